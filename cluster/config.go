@@ -1,0 +1,140 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// StateMachine is the replicated state. Apply, Snapshot and Restore are called
+// from one goroutine; the other methods may be called at any time.
+type StateMachine interface {
+	// Apply returns one outcome per command. An error stops the node.
+	Apply(fsm.Entry) (outcomes [][]byte, err error)
+	// Check reports whether Apply would understand a command. The leader
+	// calls it before it proposes a command that another node forwarded.
+	Check(command []byte) error
+	// Now returns the cluster time of the last applied entry.
+	Now() time.Duration
+	// NextTick says when the leader should commit an entry even if no command
+	// waits. The time may already be past.
+	NextTick() (at time.Duration, pending bool)
+	// Snapshot returns an immutable view, quickly.
+	Snapshot() io.WriterTo
+	// Restore reads a snapshot to its end, validates it and then swaps it in.
+	Restore(io.Reader) error
+}
+
+// Config describes one node. Name, DataDir, RaftAddr and GossipAddr are
+// required.
+type Config struct {
+	// Name is unique in the cluster. A blank node that takes the name of a
+	// dead member replaces that member.
+	Name    string
+	DataDir string
+	// RaftAddr and GossipAddr are host:port pairs to listen on. Port 0 picks
+	// a free port.
+	RaftAddr   string
+	GossipAddr string
+	// APIAddr, Region and Version are only advertised to the other nodes.
+	APIAddr string
+	Region  string
+	Version string
+	// Join lists gossip addresses of other nodes.
+	Join []string
+	// Replica keeps the node from ever voting.
+	Replica bool
+
+	// Logger defaults to one that discards.
+	Logger *slog.Logger
+	// Wall defaults to time.Now. It stamps entries for display and has no
+	// influence on cluster time.
+	Wall func() time.Time
+	// OnSync, if set, receives the duration of each durable write.
+	OnSync func(time.Duration)
+
+	// SnapshotThreshold is how many log entries make a snapshot due.
+	// The default is 16,384.
+	SnapshotThreshold uint64
+	// TrailingLogs is how many entries stay in the log after a snapshot, for
+	// the sake of slow followers. The default is 16,384.
+	TrailingLogs uint64
+	// SnapshotInterval is how often the threshold is examined. The default
+	// is 2 s.
+	SnapshotInterval time.Duration
+	// HeartbeatTimeout is how long a follower bears a silent leader, and a
+	// leader a silent majority. Keep it above the slowest normal fsync.
+	// The default is 300 ms.
+	HeartbeatTimeout time.Duration
+	// RequestTimeout is how long Propose and ReadLinearizable try to reach a
+	// quorum. The default is 4 s.
+	RequestTimeout time.Duration
+	// MaxPending bounds the commands that wait on this node; past it Propose
+	// returns ErrOverloaded. The default is 65,536.
+	MaxPending int
+}
+
+const (
+	// MaxCommandBytes is the size of the largest command that Propose takes.
+	MaxCommandBytes = 4 << 20
+
+	// The advertised strings must fit gossip's 512 bytes of metadata together.
+	maxLabelBytes   = 63
+	maxAPIAddrBytes = 160
+)
+
+func (c Config) withDefaults() Config {
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.Wall == nil {
+		c.Wall = time.Now
+	}
+	c.SnapshotThreshold = cmp.Or(c.SnapshotThreshold, 16384)
+	c.TrailingLogs = cmp.Or(c.TrailingLogs, 16384)
+	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 2*time.Second)
+	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 300*time.Millisecond)
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, 4*time.Second)
+	c.MaxPending = cmp.Or(c.MaxPending, 65536)
+	return c
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Name == "":
+		return errors.New("the node has no name: give it one that is unique in the cluster")
+	case c.DataDir == "":
+		return errors.New("the node has no data directory: name one")
+	case c.HeartbeatTimeout < 10*time.Millisecond:
+		return fmt.Errorf("heartbeat timeout %v is too short: use 10ms or more", c.HeartbeatTimeout)
+	case c.SnapshotInterval < 5*time.Millisecond:
+		return fmt.Errorf("snapshot interval %v is too short: use 5ms or more", c.SnapshotInterval)
+	case c.RequestTimeout < 0 || c.MaxPending < 0:
+		return errors.New("the request timeout and the limit on pending commands cannot be negative")
+	}
+	for _, field := range []struct {
+		what, value string
+		limit       int
+	}{
+		{"node name", c.Name, maxLabelBytes},
+		{"region", c.Region, maxLabelBytes},
+		{"version", c.Version, maxLabelBytes},
+		{"API address", c.APIAddr, maxAPIAddrBytes},
+	} {
+		if len(field.value) > field.limit {
+			return fmt.Errorf("%s %q is too long: use at most %d bytes", field.what, field.value, field.limit)
+		}
+	}
+	for _, seed := range c.Join {
+		if _, _, err := net.SplitHostPort(seed); err != nil {
+			return fmt.Errorf("join address %q is not host:port: give another node's gossip address", seed)
+		}
+	}
+	return nil
+}
