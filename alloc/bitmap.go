@@ -1,0 +1,174 @@
+package alloc
+
+import (
+	"sync"
+
+	"github.com/bits-and-blooms/bitset"
+	"github.com/tidwall/btree"
+)
+
+const (
+	// A chunk spans one value of every address byte but the last. It is small
+	// so that a lone address is cheap.
+	chunkShift = 8
+	chunkBits  = 1 << chunkShift
+	// The top bits of a chunk's index are always zero; its key holds the level there.
+	levelShift = 64 - chunkShift
+	// Nodes are narrow because the first write after a clone copies a path of them.
+	treeDegree = 16
+)
+
+// bitmap is a sparse set of 128-bit offsets. The zero value is empty.
+//
+// Level 0 has a bit for each offset. Level n+1 has a bit for each chunk of
+// level n, set exactly when that chunk is full, so a search crosses any run of
+// set bits in two lookups per level. All levels share one tree, which holds no
+// empty chunk: a level exists only once a chunk below it has filled.
+//
+// Chunks are stored by value, so the tree's copy-on-write covers their bits too.
+type bitmap struct {
+	chunks *btree.BTreeG[chunk] // nil when empty
+	// Copying a tree restamps the original. Lookups ignore the stamp, so
+	// ordering the copies is enough to make clone a read.
+	cloning sync.Mutex
+}
+
+type chunk struct {
+	key   uint128
+	words [chunkBits / 64]uint64
+}
+
+func (c *chunk) bits() *bitset.BitSet { return bitset.From(c.words[:]) }
+func (c *chunk) full() bool           { return c.bits().Count() == chunkBits }
+
+// split gives the index of the chunk that holds a position, and the bit within it.
+func split(position uint128) (index uint128, bit uint) {
+	index = uint128{position.hi >> chunkShift, position.hi<<levelShift | position.lo>>chunkShift}
+	return index, uint(position.lo % chunkBits)
+}
+
+// join undoes split. It reports false for an index past the last chunk.
+func join(index uint128, bit uint) (uint128, bool) {
+	position := uint128{index.hi<<chunkShift | index.lo>>levelShift, index.lo<<chunkShift | uint64(bit)}
+	return position, index.hi>>levelShift == 0
+}
+
+// load returns a copy of a chunk, blank if it is not stored.
+func (b *bitmap) load(level uint64, index uint128) chunk {
+	blank := chunk{key: uint128{level<<levelShift | index.hi, index.lo}}
+	if b.chunks != nil {
+		if stored, ok := b.chunks.Get(blank); ok {
+			return stored
+		}
+	}
+	return blank
+}
+
+func (b *bitmap) store(c chunk) {
+	if c.bits().None() {
+		b.chunks.Delete(c)
+		if b.chunks.Len() == 0 {
+			b.chunks = nil
+		}
+		return
+	}
+	if b.chunks == nil {
+		b.chunks = btree.NewBTreeGOptions(
+			func(x, y chunk) bool { return x.key.less(y.key) },
+			btree.Options{Degree: treeDegree, NoLocks: true})
+	}
+	b.chunks.Set(c)
+}
+
+func (b *bitmap) has(offset uint128) bool {
+	index, bit := split(offset)
+	c := b.load(0, index)
+	return c.bits().Test(bit)
+}
+
+// put sets or clears a bit, and reports whether that changed it.
+func (b *bitmap) put(level uint64, position uint128, value bool) bool {
+	index, bit := split(position)
+	c := b.load(level, index)
+	if c.bits().Test(bit) == value {
+		return false
+	}
+	wasFull := c.full()
+	c.bits().SetTo(bit, value)
+	b.store(c)
+	if c.full() != wasFull {
+		b.put(level+1, index, value)
+	}
+	return true
+}
+
+// nextClear finds the first clear bit of a level at or after a position.
+func (b *bitmap) nextClear(level uint64, position uint128) (uint128, bool) {
+	index, from := split(position)
+	c := b.load(level, index)
+	bit, found := c.bits().NextClear(from)
+	if !found {
+		// Positions above level 0 are too short to overflow, so this search succeeds.
+		index, _ = b.nextClear(level+1, index.next())
+		if _, ok := join(index, 0); !ok {
+			return uint128{}, false
+		}
+		c = b.load(level, index)
+		bit, _ = c.bits().NextClear(0)
+	}
+	return join(index, bit)
+}
+
+// count is the number of members within an interval. It visits only stored chunks.
+func (b *bitmap) count(within interval) uint64 {
+	if b.chunks == nil {
+		return 0
+	}
+	firstIndex, firstBit := split(within.first)
+	lastIndex, lastBit := split(within.last)
+	var total uint64
+	b.chunks.Ascend(chunk{key: firstIndex}, func(c chunk) bool {
+		if lastIndex.less(c.key) {
+			return false
+		}
+		from, to := uint(0), uint(chunkBits)
+		if c.key == firstIndex {
+			from = firstBit
+		}
+		if c.key == lastIndex {
+			to = lastBit + 1
+		}
+		total += uint64(c.bits().OnesBetween(from, to))
+		return true
+	})
+	return total
+}
+
+// bounds gives the lowest and highest members, or false if there are none.
+func (b *bitmap) bounds() (interval, bool) {
+	if b.chunks == nil {
+		return interval{}, false
+	}
+	low, _ := b.chunks.Min()
+	var high chunk
+	endOfLevelZero := uint128{hi: 1 << levelShift}.prev()
+	b.chunks.Descend(chunk{key: endOfLevelZero}, func(c chunk) bool {
+		high = c
+		return false
+	})
+	lowBit, _ := low.bits().NextSet(0)
+	highBit, _ := high.bits().PreviousSet(chunkBits - 1)
+	first, _ := join(low.key, lowBit)
+	last, _ := join(high.key, highBit)
+	return interval{first, last}, true
+}
+
+// clone shares the chunks until either copy writes to them.
+func (b *bitmap) clone() bitmap {
+	if b.chunks == nil {
+		return bitmap{}
+	}
+	b.cloning.Lock()
+	defer b.cloning.Unlock()
+	return bitmap{chunks: b.chunks.Copy()}
+}

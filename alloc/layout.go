@@ -1,0 +1,178 @@
+package alloc
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Layout says what each address of a prefix is for. Ranges and exclusions must
+// lie inside the prefix; they may overlap, come in any order, and cover its
+// unusable ends.
+type Layout struct {
+	Prefix netip.Prefix
+	// Gateway is never chosen automatically. It may lie outside the prefix.
+	// The zero value means none.
+	Gateway netip.Addr
+	// Ranges bound automatic choice. With none, all usable addresses are in range.
+	Ranges []Range
+	// Exclude lists addresses that nobody may be given.
+	Exclude []Range
+}
+
+// Class is what a layout makes of an address, whether or not it is taken.
+type Class int
+
+// An address has the first class that fits it.
+const (
+	// Outside is not in the prefix.
+	Outside Class = iota
+	// Unusable is in the prefix but not in [Usable].
+	Unusable
+	// Gateway is the layout's gateway.
+	Gateway
+	// Excluded is refused even to an exact request.
+	Excluded
+	// Manual is outside the ranges, so is given only to an exact request.
+	Manual
+	// Automatic may be chosen by a [Strategy].
+	Automatic
+)
+
+// String gives the class's name in lower case.
+func (c Class) String() string {
+	names := [...]string{"outside", "unusable", "gateway", "excluded", "manual", "automatic"}
+	if c < 0 || int(c) >= len(names) {
+		return fmt.Sprintf("Class(%d)", int(c))
+	}
+	return names[c]
+}
+
+func (l Layout) validate() error {
+	if !l.Prefix.IsValid() {
+		return errors.New("the prefix is missing or invalid; give a CIDR such as 192.0.2.0/24")
+	}
+	if _, err := ParsePrefix(l.Prefix.String()); err != nil {
+		return err
+	}
+	if err := l.validateGateway(); err != nil {
+		return err
+	}
+	if err := l.validateRanges("range", l.Ranges); err != nil {
+		return err
+	}
+	return l.validateRanges("exclusion", l.Exclude)
+}
+
+func (l Layout) validateGateway() error {
+	if !l.Gateway.IsValid() {
+		return nil
+	}
+	if _, err := ParseAddr(l.Gateway.String()); err != nil {
+		return fmt.Errorf("gateway: %w", err)
+	}
+	if l.Gateway.Is4() != l.Prefix.Addr().Is4() {
+		return fmt.Errorf("gateway %s is %s but %s is %s; give a gateway of the same family, or none",
+			l.Gateway, family(l.Gateway), l.Prefix, family(l.Prefix.Addr()))
+	}
+	// The first address of an IPv6 prefix belongs to its routers, so only IPv4 is checked.
+	if usable := Usable(l.Prefix); l.Gateway.Is4() && l.Prefix.Contains(l.Gateway) && !usable.Contains(l.Gateway) {
+		role := "broadcast"
+		if l.Gateway == l.Prefix.Addr() {
+			role = "network"
+		}
+		return fmt.Errorf("gateway %s is the %s address of %s; choose one from %s to %s",
+			l.Gateway, role, l.Prefix, usable.First, usable.Last)
+	}
+	return nil
+}
+
+func (l Layout) validateRanges(kind string, ranges []Range) error {
+	for _, r := range ranges {
+		if !l.Prefix.Contains(r.First) || !l.Prefix.Contains(r.Last) {
+			whole := rangeOf(l.Prefix)
+			return fmt.Errorf("%s %s is not inside %s; keep it between %s and %s",
+				kind, r, l.Prefix, whole.First, whole.Last)
+		}
+		if r.Last.Less(r.First) {
+			return fmt.Errorf("%s %s ends before it starts; put the lower address first", kind, r)
+		}
+	}
+	return nil
+}
+
+func family(addr netip.Addr) string {
+	if addr.Is4() {
+		return "IPv4"
+	}
+	return "IPv6"
+}
+
+// plan is a layout compiled for lookup. It never changes, so clones share it.
+type plan struct {
+	prefix    netip.Prefix
+	gateway   netip.Addr
+	usable    interval
+	excluded  intervals
+	automatic intervals
+}
+
+func compile(l Layout) (*plan, error) {
+	if err := l.validate(); err != nil {
+		return nil, err
+	}
+	whole, usable := rangeOf(l.Prefix), Usable(l.Prefix)
+
+	withheld := slices.Clone(l.Exclude)
+	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
+	if mapped := netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96); l.Prefix.Contains(mapped.Addr()) {
+		withheld = append(withheld, rangeOf(mapped))
+	}
+	excluded, err := subtract(withheld, nil)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, end := range []netip.Addr{whole.First, whole.Last} {
+		if !usable.Contains(end) {
+			withheld = append(withheld, Range{end, end})
+		}
+	}
+	if l.Prefix.Contains(l.Gateway) {
+		withheld = append(withheld, Range{l.Gateway, l.Gateway})
+	}
+	ranges := l.Ranges
+	if len(ranges) == 0 {
+		ranges = []Range{whole}
+	}
+	automatic, err := subtract(ranges, withheld)
+	if err != nil {
+		return nil, err
+	}
+	return &plan{
+		prefix:    l.Prefix,
+		gateway:   l.Gateway,
+		usable:    intervalOf(usable),
+		excluded:  excluded,
+		automatic: automatic,
+	}, nil
+}
+
+func (p *plan) classify(addr netip.Addr) Class {
+	offset := offsetOf(addr)
+	switch {
+	case !p.prefix.Contains(addr):
+		return Outside
+	case !p.usable.contains(offset):
+		return Unusable
+	case addr == p.gateway:
+		return Gateway
+	case p.automatic.contains(offset):
+		return Automatic
+	case p.excluded.contains(offset):
+		return Excluded
+	default:
+		return Manual
+	}
+}

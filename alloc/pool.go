@@ -1,0 +1,130 @@
+package alloc
+
+import (
+	"fmt"
+	"math/big"
+	"net/netip"
+)
+
+// Pool records which addresses of one prefix are taken.
+//
+// Take and Free need exclusive access. The other methods, and strategies, may
+// run together. A clone is independent: one copy may be written while the other
+// is read or written.
+type Pool struct {
+	plan *plan
+	// Offsets count from the start of the family and not of the prefix, so the
+	// bitmap outlives a change of prefix.
+	taken bitmap
+	// available counts the automatic addresses that are not taken.
+	available uint128
+}
+
+// NewPool returns a pool with nothing taken. It keeps no reference to the
+// layout's slices.
+func NewPool(layout Layout) (*Pool, error) {
+	return new(Pool).WithLayout(layout)
+}
+
+// WithLayout returns a pool with the same taken addresses under another layout,
+// and leaves p as it was. It fails if one of them is outside the new prefix.
+// One that becomes unusable, excluded or the gateway stays taken: the caller
+// knows its holder, and decides whether to allow that.
+func (p *Pool) WithLayout(layout Layout) (*Pool, error) {
+	plan, err := compile(layout)
+	if err != nil {
+		return nil, err
+	}
+	if bounds, ok := p.taken.bounds(); ok {
+		for _, offset := range []uint128{bounds.first, bounds.last} {
+			if addr := p.addrAt(offset); !plan.prefix.Contains(addr) {
+				return nil, fmt.Errorf("%s is taken and lies outside %s; release it first, or choose a prefix that contains it",
+					addr, plan.prefix)
+			}
+		}
+	}
+	changed := &Pool{plan: plan, taken: p.taken.clone()}
+	for _, span := range plan.automatic {
+		changed.available = changed.available.add(span.size()).sub(uint128{lo: p.taken.count(span)})
+	}
+	return changed, nil
+}
+
+// Clone returns an independent copy in constant time.
+func (p *Pool) Clone() *Pool {
+	return &Pool{plan: p.plan, taken: p.taken.clone(), available: p.available}
+}
+
+// Classify says what the layout makes of addr, whether or not it is taken.
+func (p *Pool) Classify(addr netip.Addr) Class { return p.plan.classify(addr) }
+
+// Take marks any address of the prefix as taken, whatever its class. It reports
+// false, and changes nothing, if addr is already taken or is outside the prefix.
+func (p *Pool) Take(addr netip.Addr) bool {
+	offset := offsetOf(addr)
+	if !p.plan.prefix.Contains(addr) || !p.taken.put(0, offset, true) {
+		return false
+	}
+	if p.plan.automatic.contains(offset) {
+		p.available = p.available.prev()
+	}
+	return true
+}
+
+// Free undoes Take. It reports false, and changes nothing, if addr is not taken.
+func (p *Pool) Free(addr netip.Addr) bool {
+	offset := offsetOf(addr)
+	if !p.plan.prefix.Contains(addr) || !p.taken.put(0, offset, false) {
+		return false
+	}
+	if p.plan.automatic.contains(offset) {
+		p.available = p.available.next()
+	}
+	return true
+}
+
+// Taken reports whether addr has been taken and not freed since.
+func (p *Pool) Taken(addr netip.Addr) bool {
+	return p.plan.prefix.Contains(addr) && p.taken.has(offsetOf(addr))
+}
+
+// Total counts the usable addresses, the gateway and exclusions among them.
+func (p *Pool) Total() *big.Int { return p.plan.usable.size().big() }
+
+// Available counts the [Automatic] addresses that are not taken, in constant time.
+func (p *Pool) Available() *big.Int { return p.available.big() }
+
+// HasAvailable reports whether Available is at least n, without allocating.
+func (p *Pool) HasAvailable(n uint64) bool { return !p.available.less(uint128{lo: n}) }
+
+func (p *Pool) addrAt(offset uint128) netip.Addr { return offset.addrLike(p.plan.prefix.Addr()) }
+
+// search finds the first available address at or after start, wrapping around.
+func (p *Pool) search(start uint128) (netip.Addr, bool) {
+	if !p.HasAvailable(1) {
+		return netip.Addr{}, false
+	}
+	offset, ok := p.firstAvailable(start)
+	if !ok {
+		offset, ok = p.firstAvailable(uint128{})
+	}
+	return p.addrAt(offset), ok
+}
+
+// firstAvailable leaps in turn over what is not automatic and what is taken,
+// until both agree. It takes at most one turn for each automatic interval.
+func (p *Pool) firstAvailable(offset uint128) (uint128, bool) {
+	for rest := p.plan.automatic.from(offset); len(rest) > 0; rest = rest.from(offset) {
+		if offset.less(rest[0].first) {
+			offset = rest[0].first
+		}
+		var ok bool
+		if offset, ok = p.taken.nextClear(0, offset); !ok {
+			break
+		}
+		if rest[0].contains(offset) {
+			return offset, true
+		}
+	}
+	return uint128{}, false
+}
