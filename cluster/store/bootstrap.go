@@ -1,0 +1,56 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
+
+// Bootstrap makes this node a founder of a cluster with the given members.
+// Call it while raft is not running on the Store. It returns
+// raft.ErrCantBootstrap if there is state already.
+//
+// raft.BootstrapCluster writes the term and then the configuration; a crash in
+// between leaves a node that can neither elect nor bootstrap. Here the
+// configuration goes first and decides the matter, and Open supplies the term
+// if it is missing.
+func (s *Store) Bootstrap(configuration raft.Configuration) error {
+	entry, err := foundingEntry(s.nodeID, configuration)
+	if err != nil {
+		return err
+	}
+	s.bootstrapping.Lock()
+	defer s.bootstrapping.Unlock()
+	hasState, err := s.HasState()
+	if err != nil {
+		return err
+	}
+	if hasState {
+		return raft.ErrCantBootstrap
+	}
+	if err := s.log.StoreLog(entry); err != nil {
+		return err
+	}
+	return s.finishBootstrap()
+}
+
+// foundingEntry has raft validate the configuration and build the first entry,
+// in memory.
+func foundingEntry(nodeID string, configuration raft.Configuration) (*raft.Log, error) {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(nodeID)
+	scratch := raft.NewInmemStore()
+	if err := raft.BootstrapCluster(config, scratch, scratch, raft.NewDiscardSnapshotStore(), nil, configuration); err != nil {
+		return nil, fmt.Errorf("founding configuration: %w", err)
+	}
+	entry := &raft.Log{}
+	return entry, scratch.GetLog(1, entry)
+}
+
+// finishBootstrap sets the first term if the log has begun without one.
+func (s *Store) finishBootstrap() error {
+	if s.db.extent.Load().empty() || s.db.value(raftPrefix+keyCurrentTerm) != nil {
+		return nil
+	}
+	return s.stable.SetUint64([]byte(keyCurrentTerm), 1)
+}

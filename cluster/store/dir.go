@@ -1,0 +1,173 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+const (
+	formatVersion = 1
+
+	identityFile = "node-id"
+	// draftFile is the identity file until creation is complete. While it
+	// exists no node has ever run here, so whatever lies beside it is ours
+	// to discard.
+	draftFile    = identityFile + ".creating"
+	databaseFile = "raft.db"
+	snapshotsDir = "snapshots"
+
+	// identityLayout and the checksum line after it must stay the same in
+	// every format, so that an old program can tell "newer" from "damaged".
+	identityLayout = "allot data directory\nformat %d\nnode %s\n"
+
+	directoryMode = 0o700
+	fileMode      = 0o600
+)
+
+// lockDirectory creates dir if need be and locks it until the file is closed.
+// The lock is on the directory itself, so taking it leaves no trace.
+func lockDirectory(dir string) (*os.File, error) {
+	if err := makeDirectory(filepath.Clean(dir)); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = lock.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, ErrLocked
+		}
+		return nil, fmt.Errorf("cannot lock it: %w; choose a --data-dir on a local file system", err)
+	}
+	return lock, nil
+}
+
+// makeDirectory is os.MkdirAll with each new name made durable.
+func makeDirectory(dir string) error {
+	info, err := os.Stat(dir)
+	if err == nil {
+		if !info.IsDir() {
+			return fmt.Errorf("%s is not a directory; choose another --data-dir", dir)
+		}
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); !absent || parent == dir {
+		return err
+	}
+	if err := makeDirectory(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, directoryMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncPath(parent)
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func loadOrCreateIdentity(dir string, o Options) (string, error) {
+	text, err := os.ReadFile(filepath.Join(dir, identityFile))
+	if err == nil {
+		return parseIdentity(string(text))
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if err := requireUnused(dir); err != nil {
+		return "", err
+	}
+	if err := os.Chmod(dir, directoryMode); err != nil {
+		// A mounted volume is often writable but not ours.
+		o.Logger.Warn("cannot make the data directory private", "error", err)
+	}
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // Documented never to fail.
+	nodeID := hex.EncodeToString(random[:])
+	if err := create(dir, nodeID, o); err != nil {
+		return "", err
+	}
+	o.Logger.Info("created the data directory", "dir", dir, "id", nodeID)
+	return nodeID, nil
+}
+
+// requireUnused accepts a directory without an identity only if it is empty
+// or holds the remains of an interrupted creation.
+func requireUnused(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	interrupted := slices.Contains(names, draftFile)
+	if !interrupted && slices.Contains(names, databaseFile) {
+		return damaged("it has %s but no %s", databaseFile, identityFile)
+	}
+	for _, name := range names {
+		if name != "lost+found" && name != draftFile && name != databaseFile {
+			return fmt.Errorf("it is not empty (it holds %q) and is not an allot data directory; choose an empty or new --data-dir", name)
+		}
+	}
+	return nil
+}
+
+// create fills an unused directory. The final rename is the commit point: an
+// identity file never exists without a complete database beside it.
+func create(dir, nodeID string, o Options) error {
+	draft, path := filepath.Join(dir, draftFile), filepath.Join(dir, databaseFile)
+	if err := os.WriteFile(draft, []byte(formatIdentity(formatVersion, nodeID)), fileMode); err != nil {
+		return err
+	}
+	if err := errors.Join(syncPath(draft), syncPath(dir)); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	if err := createDatabase(path, nodeID, &guard{stuckAfter: o.StuckAfter}); err != nil {
+		return err
+	}
+	if err := syncPath(dir); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, filepath.Join(dir, identityFile)); err != nil {
+		return err
+	}
+	return syncPath(dir)
+}
+
+func formatIdentity(version int, nodeID string) string {
+	text := fmt.Sprintf(identityLayout, version, nodeID)
+	return fmt.Sprintf("%schecksum %08x\n", text, checksum(0, []byte(text)))
+}
+
+func parseIdentity(text string) (string, error) {
+	var version int
+	var nodeID string
+	_, err := fmt.Sscanf(text, identityLayout, &version, &nodeID)
+	if err != nil || text != formatIdentity(version, nodeID) {
+		return "", damaged("%s fails its checksum", identityFile)
+	}
+	if version > formatVersion {
+		return "", fmt.Errorf("%w (format %d; this one reads format %d)", ErrNewerFormat, version, formatVersion)
+	}
+	return nodeID, nil
+}

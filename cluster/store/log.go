@@ -1,0 +1,165 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
+
+// sweepStep is how many deleted entries one transaction removes.
+const sweepStep = 1024
+
+// logStore is a raft.LogStore whose entries are checksummed and contiguous,
+// and start no later than just after the snapshot. A call that would break
+// this is fatal, since raft's picture of the log must then be wrong.
+type logStore struct{ db *database }
+
+var _ raft.MonotonicLogStore = (*logStore)(nil)
+
+func (l *logStore) FirstIndex() (uint64, error) { return l.db.extent.Load().First, nil }
+func (l *logStore) LastIndex() (uint64, error)  { return l.db.extent.Load().Last, nil }
+
+func (l *logStore) GetLog(index uint64, out *raft.Log) error {
+	for {
+		log := l.db.extent.Load()
+		if !log.holds(index) {
+			return raft.ErrLogNotFound
+		}
+		entry, _, err := readEntry(l.db.bolt, index)
+		switch {
+		case err == nil:
+			*out = entry
+			return nil
+		case l.db.closed.Load():
+			return ErrClosed
+		case log == l.db.extent.Load():
+			return l.db.guard.fail(err)
+		}
+		// The log changed meanwhile, so the entry may just have been swept.
+	}
+}
+
+func (l *logStore) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs appends entries in one transaction.
+func (l *logStore) StoreLogs(entries []*raft.Log) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	return l.db.exclusively(func() error {
+		next := *l.db.extent.Load()
+		if start := entries[0].Index; start > next.Last && start <= l.snapshot().Index+1 && (next.empty() || start > next.Last+1) {
+			// The snapshot bridges the gap, so the log starts afresh.
+			next = extent{First: start, Last: start - 1}
+		}
+		stored := make([]*raft.Log, len(entries), len(entries)+1) // The seal follows.
+		for i, entry := range entries {
+			if entry.Index != next.Last+1 {
+				return l.refuse("append entry %d after entry %d", entry.Index, next.Last)
+			}
+			stored[i], next.LastSum = linked(entry, next.LastSum)
+			next.Last = entry.Index
+		}
+		return l.db.commitLog(stored, next, 0)
+	})
+}
+
+// DeleteRange removes a prefix or a suffix of the log. Either is atomic,
+// because only the seal changes; the space of a prefix is then freed in steps,
+// and that of a suffix by the entries that replace it.
+func (l *logStore) DeleteRange(from, to uint64) error {
+	err := l.db.exclusively(func() error {
+		next := *l.db.extent.Load()
+		switch {
+		case next.empty() || from > to || to < next.First || from > next.Last:
+			return nil
+		case from <= next.First && to >= next.Last:
+			next = extent{}
+		case from <= next.First && to <= l.snapshot().Index:
+			next.First = to + 1
+		case to >= next.Last:
+			_, kept, err := readEntry(l.db.bolt, from-1)
+			if err != nil {
+				return l.db.guard.fail(err)
+			}
+			next.Last, next.LastSum = from-1, kept.sum
+		default:
+			return l.refuse("delete entries %d to %d, which would leave a gap", from, to)
+		}
+		return l.db.commitLog(nil, next, 0)
+	})
+	if err != nil {
+		return err
+	}
+	return l.sweepInSteps()
+}
+
+// sweepInSteps frees the entries before the log's start. raft-boltdb deletes
+// key by key under bolt's only write lock, so one big delete would stall
+// appends; here they get a turn between steps.
+func (l *logStore) sweepInSteps() error {
+	for done := false; !done; {
+		err := l.db.exclusively(func() error {
+			log := *l.db.extent.Load()
+			keepFrom := log.First
+			if log.empty() {
+				keepFrom = sealIndex
+			}
+			var oldest uint64
+			if err := contain(func() (err error) { oldest, err = l.db.bolt.FirstIndex(); return err }); err != nil {
+				return l.db.guard.fail(err)
+			}
+			if done = oldest >= keepFrom; done {
+				return nil
+			}
+			if err := l.db.commitLog(nil, log, 1); err != nil {
+				return err
+			}
+			count := min(keepFrom-oldest, sweepStep)
+			return l.db.commit(func() error { return l.db.bolt.DeleteRange(oldest, oldest+count-1) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IsMonotonic is asked by raft after it installs a snapshot, and true makes it
+// discard the whole log. That is right for a log that ends before the snapshot
+// or contradicts it: its leftovers were never committed. A log that continues
+// the snapshot, as when an install is delivered late or twice, may hold
+// acknowledged entries beyond it and must stay.
+func (l *logStore) IsMonotonic() bool {
+	continues, err := l.continuesSnapshot()
+	return err == nil && !continues
+}
+
+func (l *logStore) continuesSnapshot() (bool, error) {
+	log, snapshot := l.db.extent.Load(), l.snapshot()
+	if !log.holds(snapshot.Index) {
+		return snapshot.Index > 0 && log.First == snapshot.Index+1, nil
+	}
+	var entry raft.Log
+	err := l.GetLog(snapshot.Index, &entry)
+	return entry.Term == snapshot.Term, err
+}
+
+// finishInterruptedDeletes does at start-up what a crash kept raft from doing:
+// it discards a log that an installed snapshot has superseded, and sweeps.
+func (l *logStore) finishInterruptedDeletes() error {
+	continues, err := l.continuesSnapshot()
+	if err != nil {
+		return err
+	}
+	if l.snapshot().Index > 0 && !continues {
+		return l.DeleteRange(0, sealIndex)
+	}
+	return l.sweepInSteps()
+}
+
+func (l *logStore) snapshot() snapshotRecord { return l.db.values.Load().Snapshot }
+
+func (l *logStore) refuse(format string, args ...any) error {
+	return l.db.guard.fail(fmt.Errorf("raft asked to %s; the log is unharmed: restart the node", fmt.Sprintf(format, args...)))
+}

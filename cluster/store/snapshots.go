@@ -1,0 +1,235 @@
+package store
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/raft"
+)
+
+// The files of one snapshot, as raft's file store names them.
+const (
+	snapshotMetaFile  = "meta.json"
+	snapshotStateFile = "state.bin"
+	unfinishedSuffix  = ".tmp"
+)
+
+// A snapshotRecord names the node's snapshot, in the values record. Writing it
+// is what commits a snapshot. Raft's file store has no checksum for meta.json,
+// and passes over a snapshot that is unreadable or gone.
+type snapshotRecord struct {
+	ID                string // empty if there is no snapshot
+	Index, Term       uint64
+	MetaSum, StateSum uint32
+}
+
+func sumFile(path string) (uint32, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	sum := crc32.NewIEEE()
+	_, err = io.Copy(sum, file)
+	return sum.Sum32(), errors.Join(err, file.Close())
+}
+
+func verifySnapshot(dir string, record snapshotRecord) error {
+	if record.ID == "" {
+		return nil
+	}
+	if err := verifySnapshotFile(dir, record.ID, snapshotMetaFile, record.MetaSum); err != nil {
+		return err
+	}
+	return verifySnapshotFile(dir, record.ID, snapshotStateFile, record.StateSum)
+}
+
+func verifySnapshotFile(dir, id, file string, want uint32) error {
+	name := filepath.Join(snapshotsDir, id, file)
+	sum, err := sumFile(filepath.Join(dir, name))
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return err
+	case err != nil:
+		return damaged("%s cannot be read (%v)", name, err)
+	case sum != want:
+		return damaged("%s fails its checksum", name)
+	}
+	return nil
+}
+
+// snapshotStore is a raft.SnapshotStore with at most one current snapshot.
+type snapshotStore struct {
+	dir   string // the data directory
+	db    *database
+	files *raft.FileSnapshotStore
+
+	committing sync.Mutex // held while the set of finished snapshots is listed or changed
+}
+
+func openSnapshots(dir string, db *database) (*snapshotStore, error) {
+	s := &snapshotStore{dir: dir, db: db}
+	return s, db.guard.write("a snapshot", func() (err error) {
+		if err := makeDirectory(s.path()); err != nil {
+			return err
+		}
+		// The file store retains everything: its own pruning trusts meta.json
+		// and could remove the recorded snapshot. Its log repeats its errors.
+		if s.files, err = raft.NewFileSnapshotStore(dir, math.MaxInt, io.Discard); err != nil {
+			return err
+		}
+		// Any other is superseded, or was never reported to raft as saved.
+		return s.prune(func(name string) bool { return name == s.current().ID })
+	})
+}
+
+func (s *snapshotStore) path(names ...string) string {
+	return filepath.Join(s.dir, snapshotsDir, filepath.Join(names...))
+}
+
+func (s *snapshotStore) current() snapshotRecord { return s.db.values.Load().Snapshot }
+
+func (s *snapshotStore) prune(keep func(name string) bool) error {
+	entries, err := os.ReadDir(s.path())
+	for _, entry := range entries {
+		if entry.IsDir() && !keep(entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(s.path(entry.Name())))
+		}
+	}
+	return err
+}
+
+// List offers no older snapshot. If the newest fails to restore, raft tries
+// the next, and panics when the log no longer reaches back to that one.
+func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	record := s.current()
+	if record.ID == "" {
+		return nil, nil
+	}
+	if err := verifySnapshotFile(s.dir, record.ID, snapshotMetaFile, record.MetaSum); err != nil {
+		return nil, s.db.guard.fail(err)
+	}
+	all, err := s.files.List()
+	return slices.DeleteFunc(all, func(meta *raft.SnapshotMeta) bool { return meta.ID != record.ID }), err
+}
+
+// Open verifies a snapshot and returns it. If the current one fails, the node
+// can neither restart nor bring a follower up to date, so that is fatal.
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.files.Open(id)
+	if err != nil && id == s.current().ID {
+		err = s.db.guard.fail(damaged("snapshot %s cannot be read (%v)", id, err))
+	}
+	return meta, state, err
+}
+
+func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
+	configuration raft.Configuration, configurationIndex uint64, transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	sink := &snapshotSink{store: s, record: snapshotRecord{Index: index, Term: term}}
+	err := s.write(func() (err error) {
+		sink.file, err = s.files.Create(version, index, term, configuration, configurationIndex, transport)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	sink.record.ID = sink.file.ID()
+	return sink, nil
+}
+
+func (s *snapshotStore) write(write func() error) error {
+	if s.db.closed.Load() {
+		return ErrClosed
+	}
+	return s.db.guard.write("a snapshot", write)
+}
+
+// commit finishes a snapshot's files and makes it current, unless a later one
+// has overtaken it.
+func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) error {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	err := s.write(func() (err error) {
+		if err := file.Close(); err != nil {
+			return err
+		}
+		if record.MetaSum, err = sumFile(s.path(record.ID, snapshotMetaFile)); err != nil {
+			return err
+		}
+		// The file store syncs the files and the parent, but not the
+		// directory that names the files.
+		return syncPath(s.path(record.ID))
+	})
+	if err != nil {
+		return err
+	}
+	previous := s.current()
+	if record.Index < previous.Index {
+		return nil
+	}
+	if err := s.db.updateValues(func(next *values) { next.Snapshot = record }); err != nil {
+		return err
+	}
+	// The previous one stays for a caller who has listed but not opened it.
+	return s.write(func() error {
+		return s.prune(func(name string) bool {
+			return name == record.ID || name == previous.ID || strings.HasSuffix(name, unfinishedSuffix)
+		})
+	})
+}
+
+// snapshotSink puts a snapshot's writes under the guard and sums them.
+type snapshotSink struct {
+	store  *snapshotStore
+	file   raft.SnapshotSink
+	record snapshotRecord
+	once   sync.Once // Raft closes a sink again after the FSM has.
+	result error
+}
+
+func (s *snapshotSink) ID() string { return s.record.ID }
+
+func (s *snapshotSink) Write(data []byte) (n int, err error) {
+	err = s.store.write(func() (err error) {
+		n, err = s.file.Write(data)
+		return err
+	})
+	s.record.StateSum = crc32.Update(s.record.StateSum, crc32.IEEETable, data[:n])
+	return n, err
+}
+
+func (s *snapshotSink) Close() error {
+	s.once.Do(func() {
+		if s.result = s.store.commit(s.file, s.record); s.result != nil {
+			s.discard()
+		}
+	})
+	return s.result
+}
+
+func (s *snapshotSink) Cancel() (err error) {
+	s.once.Do(func() {
+		s.result = errors.New("the snapshot was cancelled")
+		if err = s.store.write(s.file.Cancel); err != nil {
+			s.discard()
+		}
+	})
+	return err
+}
+
+// discard gives back the space of an unfinished snapshot after a failure,
+// which may well have been a full disk.
+func (s *snapshotSink) discard() {
+	_ = s.file.Cancel()
+	_ = os.RemoveAll(s.store.path(s.record.ID + unfinishedSuffix))
+}

@@ -1,0 +1,196 @@
+// Package store is a node's data directory: its identity, Raft log, Raft
+// stable values, snapshots and a few values of its own.
+//
+//	node-id     format version and node id (dir.go)
+//	raft.db     log and values, in raft-boltdb (log.go, values.go)
+//	snapshots/  raft's file snapshot store (snapshots.go)
+//
+// Open either returns exactly what was written or refuses, and it changes
+// nothing until all of it is verified. The libraries underneath check very
+// little, so trust runs down a chain: bolt's checksummed meta page names the
+// last transaction (boltfile.go); a stamp ties that transaction to the log's
+// seal and to the values record (database.go); the seal names the last entry,
+// each entry names the one before it (entry.go), and the values record names
+// the node and its snapshot.
+//
+// Every write passes one guard (guard.go). The first that fails or hangs is
+// the last.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Errors to test for with errors.Is.
+var (
+	ErrDamaged     = errors.New("damaged")
+	ErrLocked      = errors.New("locked by another process")
+	ErrNewerFormat = errors.New("written by a newer version of allot")
+	ErrClosed      = errors.New("the data directory is closed")
+)
+
+const (
+	defaultStuckAfter = 30 * time.Second
+	// cachedEntries spares replication a bolt read and a decode per entry.
+	cachedEntries = 512
+)
+
+// Options configure a Store. The zero value is usable.
+type Options struct {
+	// Logger defaults to discarding.
+	Logger *slog.Logger
+	// OnFatal is called once, when a write fails or hangs or a read meets
+	// damage. No write succeeds afterwards, and the node must stop. It runs
+	// before the failing call returns, so it must not write to or close the
+	// Store, nor wait for raft to shut down.
+	OnFatal func(error)
+	// OnSync is told how long each durable database transaction took.
+	OnSync func(time.Duration)
+	// StuckAfter is how long one write may take before it is fatal.
+	// The default is 30 seconds.
+	StuckAfter time.Duration
+}
+
+// Store is an open, locked data directory. It is safe for concurrent use.
+type Store struct {
+	nodeID    string
+	lock      *os.File
+	db        *database
+	log       *logStore
+	cache     *raft.LogCache
+	stable    *stableStore
+	snapshots *snapshotStore
+
+	bootstrapping sync.Mutex
+	closeOnce     sync.Once
+	closeErr      error
+}
+
+// Open locks and verifies dir, first creating it with a new node id if it is
+// missing or empty. A directory that it refuses is left unchanged.
+func Open(dir string, o Options) (*Store, error) {
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.StuckAfter <= 0 {
+		o.StuckAfter = defaultStuckAfter
+	}
+	if dir == "" {
+		return nil, errors.New("no data directory was given: name one with --data-dir")
+	}
+	s := &Store{}
+	if err := s.open(dir, o); err != nil {
+		return nil, errors.Join(explain(dir, err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) open(dir string, o Options) (err error) {
+	if s.lock, err = lockDirectory(dir); err != nil {
+		return err
+	}
+	if s.nodeID, err = loadOrCreateIdentity(dir, o); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, databaseFile)
+	found, err := verifyDatabase(path, s.nodeID)
+	if err != nil {
+		return err
+	}
+	if err := verifySnapshot(dir, found.values.Snapshot); err != nil {
+		return err
+	}
+
+	// All is verified: from here on the directory may change.
+	guard := &guard{stuckAfter: o.StuckAfter}
+	if s.db, err = openDatabase(path, found, guard, o.OnSync); err != nil {
+		return err
+	}
+	s.log = &logStore{db: s.db}
+	s.stable = &stableStore{db: s.db}
+	if s.cache, err = raft.NewLogCache(cachedEntries, s.log); err != nil {
+		return err
+	}
+	if s.snapshots, err = openSnapshots(dir, s.db); err != nil {
+		return err
+	}
+	if err := s.log.finishInterruptedDeletes(); err != nil {
+		return err
+	}
+	if err := s.finishBootstrap(); err != nil {
+		return err
+	}
+	guard.arm(dir, o)
+	return nil
+}
+
+// NodeID is the id generated when the directory was created. It lives and
+// dies with the log, so a node that has forgotten its votes is a new node.
+func (s *Store) NodeID() string { return s.nodeID }
+
+// Log returns the Raft log, already behind a raft.LogCache.
+func (s *Store) Log() raft.LogStore { return s.cache }
+
+// Stable returns the store for raft's term and vote.
+func (s *Store) Stable() raft.StableStore { return s.stable }
+
+// Snapshots returns the snapshot store. It lists the newest snapshot only.
+func (s *Store) Snapshots() raft.SnapshotStore { return s.snapshots }
+
+// HasState reports whether raft has stored a term, an entry or a snapshot.
+func (s *Store) HasState() (bool, error) {
+	return raft.HasExistingState(s.log, s.stable, s.snapshots)
+}
+
+// Get returns the node-local value put under key, or nil if there is none.
+func (s *Store) Get(key string) ([]byte, error) {
+	return s.db.value(nodePrefix + key), nil
+}
+
+// Put durably sets a node-local value; a nil value removes it. All values
+// share one record that each Put rewrites, so keep them few and small.
+func (s *Store) Put(key string, value []byte) error {
+	return s.db.setValues(map[string][]byte{nodePrefix + key: value})
+}
+
+// Close waits for the write in progress and releases the directory. Shut raft
+// down first. Closing again is harmless.
+func (s *Store) Close() error {
+	s.closeOnce.Do(func() {
+		if s.db != nil {
+			s.closeErr = s.db.close()
+		}
+		if s.lock != nil {
+			s.closeErr = errors.Join(s.closeErr, s.lock.Close())
+		}
+	})
+	return s.closeErr
+}
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+// explain names the directory and adds the way out.
+func explain(dir string, err error) error {
+	switch {
+	case errors.Is(err, ErrDamaged):
+		return fmt.Errorf("data directory %s is %w; if the rest of the cluster is healthy, move the directory aside and start this node empty with --join, and it will copy their data", dir, err)
+	case errors.Is(err, ErrLocked):
+		return fmt.Errorf("data directory %s is %w; stop that node, or give this one its own --data-dir", dir, err)
+	case errors.Is(err, ErrNewerFormat):
+		return fmt.Errorf("data directory %s was %w; run that version or a later one", dir, err)
+	case errors.Is(err, os.ErrPermission):
+		return fmt.Errorf("data directory %s: %w; run allot as its owner, or choose another --data-dir", dir, err)
+	default:
+		return fmt.Errorf("data directory %s: %w", dir, err)
+	}
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// verifyDatabase reads the whole database without changing it.
+func verifyDatabase(path, nodeID string) (found contents, err error) {
+	head, err := verifyBoltFile(path)
+	if err != nil {
+		return found, err
+	}
+	bolt, err := openBolt(path, &bbolt.Options{ReadOnly: true, Timeout: boltOptions().Timeout})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return found, ErrLocked
+	}
+	if err != nil {
+		return found, err
+	}
+	defer func() { _ = bolt.Close() }() // Nothing was written.
+
+	if found.seal, err = readSeal(bolt); err != nil {
+		return found, err
+	}
+	if found.values, err = readValues(bolt); err != nil {
+		return found, err
+	}
+	if found.values.NodeID != nodeID {
+		return found, damaged("%s belongs to node %s, but %s names node %s", databaseFile, found.values.NodeID, identityFile, nodeID)
+	}
+	if err := requireCurrent(head, found.seal.Stamp, found.values.Stamp); err != nil {
+		return found, err
+	}
+	if first, covered := found.seal.Extent.First, found.values.Snapshot.Index; first > covered+1 {
+		return found, damaged("the log starts at entry %d, but the snapshot ends at %d", first, covered)
+	}
+	return found, verifyChain(bolt, found.seal.Extent)
+}
+
+func readSeal(bolt *raftboltdb.BoltStore) (found seal, err error) {
+	entry, _, err := readEntry(bolt, sealIndex)
+	if err == nil {
+		_, err = binary.Decode(entry.Data, binary.BigEndian, &found)
+	}
+	if err != nil {
+		return found, damaged("the end of the log in %s is missing or fails its checksum", databaseFile)
+	}
+	return found, nil
+}
+
+func readValues(bolt *raftboltdb.BoltStore) (found values, err error) {
+	record, err := bolt.Get([]byte(valuesKey))
+	end := len(record) - crc32.Size
+	if err != nil || end < 0 || binary.BigEndian.Uint32(record[end:]) != checksum(0, record[:end]) ||
+		json.Unmarshal(record[:end], &found) != nil {
+		return found, damaged("the term and vote record in %s is missing or fails its checksum", databaseFile)
+	}
+	return found, nil
+}
+
+// requireCurrent refuses a seal or values record that a later one replaced:
+// neither may be older than the other remembers, and one of them must account
+// for bolt's last transaction. The exception is the empty transaction with
+// which raft-boltdb opens a file, as a crash can come straight after it.
+func requireCurrent(head boltHead, seal, values stamp) error {
+	accounted := head.empty || max(seal.Covers, values.Covers) >= head.transaction
+	if !accounted || seal.Written < values.Other || values.Written < seal.Other {
+		return damaged("%s has lost its latest writes", databaseFile)
+	}
+	return nil
+}
+
+// verifyChain follows the links from the seal back to the first entry.
+func verifyChain(bolt *raftboltdb.BoltStore, log extent) error {
+	want := log.LastSum
+	for index := log.Last; log.holds(index); index-- {
+		_, found, err := readEntry(bolt, index)
+		if err != nil {
+			return err
+		}
+		if found.sum != want {
+			return damaged("log entry %d in %s is not the one last written there", index, databaseFile)
+		}
+		want = found.previous
+	}
+	return nil
+}
