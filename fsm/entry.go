@@ -35,9 +35,9 @@ const (
 	checksumSize    = 4
 )
 
-func checksum(data []byte) uint32 {
-	return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
-}
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // Append appends the entry's encoding to dst: the format version, both clocks
 // in nanoseconds, each command behind its length, and a CRC-32C of all that.

@@ -1,0 +1,113 @@
+package fsm
+
+import (
+	"fmt"
+	"iter"
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+)
+
+// Holder is who holds addresses in a space.
+type Holder struct {
+	Tenant    string `cbor:"3,keyasint"`
+	Owner     string `cbor:"4,keyasint"`
+	Interface string `cbor:"5,keyasint,omitzero"`
+}
+
+func (h Holder) String() string {
+	if h.Interface == "" {
+		return fmt.Sprintf("owner %q", h.Owner)
+	}
+	return fmt.Sprintf("owner %q, interface %q", h.Owner, h.Interface)
+}
+
+// MAC is a 48-bit hardware address. All zeros means none.
+type MAC [6]byte
+
+// Details describe a holder without identifying it.
+type Details struct {
+	MAC      MAC    `cbor:"6,keyasint,omitzero"`
+	Hostname string `cbor:"7,keyasint,omitzero"`
+	Labels   Labels `cbor:"8,keyasint,omitempty"`
+}
+
+// Allocation is an address and its holder.
+type Allocation struct {
+	Space   SpaceID    `cbor:"1,keyasint"`
+	Address netip.Addr `cbor:"2,keyasint"`
+	Holder
+	Details
+	Revision uint64 `cbor:"9,keyasint"`
+	// Created is wall time in Unix nanoseconds.
+	Created int64 `cbor:"10,keyasint"`
+}
+
+func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
+
+func addressOrder(a, b *Allocation) bool {
+	return a.Space < b.Space || a.Space == b.Space && a.Address.Less(b.Address)
+}
+
+// holderOrder puts the owner first because it is the field most likely to differ.
+func holderOrder(a, b *Allocation) bool {
+	switch {
+	case a.Owner != b.Owner:
+		return a.Owner < b.Owner
+	case a.Space != b.Space:
+		return a.Space < b.Space
+	case a.Tenant != b.Tenant:
+		return a.Tenant < b.Tenant
+	case a.Interface != b.Interface:
+		return a.Interface < b.Interface
+	}
+	return a.Address.Less(b.Address)
+}
+
+// hold records a, which lies in the mutable subnet n and is held by nobody.
+func (s *State) hold(n *subnet, a *Allocation) {
+	n.pool.Take(a.Address)
+	if alloc.Usable(n.Prefix).Contains(a.Address) {
+		n.used++
+	}
+	s.allocationsByAddr.put(a)
+	s.allocationsByHolder.put(a)
+}
+
+// drop reverses hold.
+func (s *State) drop(a *Allocation) {
+	n := s.mutable(s.subnetContaining(a.Space, a.Address))
+	n.pool.Free(a.Address)
+	if alloc.Usable(n.Prefix).Contains(a.Address) {
+		n.used--
+	}
+	s.allocationsByAddr.remove(a)
+	s.allocationsByHolder.remove(a)
+}
+
+// allocationAt returns whoever holds addr, of any tenant, or nil.
+func (s *State) allocationAt(space SpaceID, addr netip.Addr) *Allocation {
+	return s.allocationsByAddr.get(&Allocation{Space: space, Address: addr})
+}
+
+// allocationsIn yields the allocations of prefix in address order, from an address in it.
+func (s *State) allocationsIn(space SpaceID, prefix netip.Prefix, from netip.Addr) iter.Seq[*Allocation] {
+	return s.allocationsByAddr.span(&Allocation{Space: space, Address: from}, func(a *Allocation) bool {
+		return a.Space == space && prefix.Contains(a.Address)
+	})
+}
+
+// heldBy yields what one interface holds, in address order.
+func (s *State) heldBy(space SpaceID, holder Holder) iter.Seq[*Allocation] {
+	return s.allocationsByHolder.span(&Allocation{Space: space, Holder: holder}, func(a *Allocation) bool {
+		return a.Space == space && a.Holder == holder
+	})
+}
+
+// ownedBy yields what all of an owner's interfaces hold, interface by interface.
+func (s *State) ownedBy(space SpaceID, tenant, owner string) iter.Seq[*Allocation] {
+	pivot := &Allocation{Space: space, Holder: Holder{Tenant: tenant, Owner: owner}}
+	return s.allocationsByHolder.span(pivot, func(a *Allocation) bool {
+		return a.Space == space && a.Owner == owner && a.Tenant == tenant
+	})
+}

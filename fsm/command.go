@@ -1,0 +1,80 @@
+package fsm
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// Scope is whose data a call sees: a tenant, in one space.
+type Scope struct {
+	Tenant string `cbor:"1,keyasint"`
+	Space  string `cbor:"2,keyasint"`
+}
+
+// Caller is who sent a command.
+type Caller struct {
+	Scope
+	// RequestID keys the retry memory, together with the tenant. It is required.
+	RequestID string `cbor:"3,keyasint"`
+}
+
+// Operation is one kind of write. Its text has been parsed and its sizes
+// checked; whatever depends on the state is decided by apply.
+type Operation interface {
+	// apply either refuses and leaves the records alone, or does all its work.
+	apply(*txn) *Error
+}
+
+// kinds gives each operation its number in the log. Numbers are never reused.
+var kinds = []reflect.Type{
+	1: reflect.TypeFor[*Allocate](),
+	2: reflect.TypeFor[*Release](),
+	3: reflect.TypeFor[*CreateSubnet](),
+	4: reflect.TypeFor[*DeleteSubnet](),
+}
+
+// Command is one write.
+type Command struct {
+	Caller
+	Operation Operation
+}
+
+// Encode returns the command as it stands in an [Entry]: one byte for the kind
+// of operation, then the caller, then the operation.
+func (c Command) Encode() []byte {
+	kind := slices.Index(kinds, reflect.TypeOf(c.Operation))
+	if kind <= 0 {
+		panic(fmt.Sprintf("fsm: operation %T has no number", c.Operation))
+	}
+	return slices.Concat([]byte{byte(kind)}, encode(&c.Caller), encode(c.Operation))
+}
+
+// received is a decoded command with what the retry memory knows it by.
+type received struct {
+	Command
+	key         requestKey
+	fingerprint uint64
+}
+
+func decodeCommand(data []byte) (*received, error) {
+	if len(data) == 0 || data[0] == 0 {
+		return nil, fmt.Errorf("command is %w: it has no kind", ErrDamaged)
+	}
+	kind := data[0]
+	if int(kind) >= len(kinds) {
+		return nil, fmt.Errorf("command of unknown kind %d was %w", kind, ErrNewerFormat)
+	}
+	c := new(received)
+	c.Operation, _ = reflect.New(kinds[kind].Elem()).Interface().(Operation)
+	body, err := decodeFirst(data[1:], &c.Caller)
+	if err == nil {
+		err = decode(body, c.Operation)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("command of kind %d %w", kind, err)
+	}
+	c.key = newRequestKey(c.Tenant, c.RequestID)
+	c.fingerprint = fingerprint(kind, c.Space, body)
+	return c, nil
+}

@@ -1,0 +1,48 @@
+package fsm
+
+import (
+	"iter"
+	"net/netip"
+)
+
+// Link is what a holder needs to know of its subnet.
+type Link struct {
+	Subnet  string       `cbor:"1,keyasint"`
+	Prefix  netip.Prefix `cbor:"2,keyasint"`
+	Gateway netip.Addr   `cbor:"3,keyasint,omitzero"`
+}
+
+// Holdings are allocations of one space in address order, with their subnets as
+// they were at the same revision.
+type Holdings struct {
+	Allocations []*Allocation `cbor:"1,keyasint,omitempty"`
+	// Links has each of the allocations' subnets once, in address order too.
+	Links []Link `cbor:"2,keyasint,omitempty"`
+}
+
+// All yields each allocation with its subnet.
+func (h Holdings) All() iter.Seq2[*Allocation, *Link] {
+	return func(yield func(*Allocation, *Link) bool) {
+		link := 0
+		for _, a := range h.Allocations {
+			if !h.Links[link].Prefix.Contains(a.Address) {
+				link++
+			}
+			if !yield(a, &h.Links[link]) {
+				return
+			}
+		}
+	}
+}
+
+// holdings describes allocations, which are in address order.
+func (s *State) holdings(allocations ...*Allocation) Holdings {
+	h := Holdings{Allocations: allocations}
+	for _, a := range allocations {
+		if len(h.Links) == 0 || !h.Links[len(h.Links)-1].Prefix.Contains(a.Address) {
+			n := s.subnetContaining(a.Space, a.Address)
+			h.Links = append(h.Links, Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway})
+		}
+	}
+	return h
+}

@@ -1,0 +1,82 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"net/netip"
+	"time"
+)
+
+// record is one item of a snapshot. Exactly one field is set.
+type record struct {
+	Counters   *counters      `cbor:"1,keyasint,omitzero"`
+	Now        *time.Duration `cbor:"2,keyasint,omitzero"`
+	Outcome    *outcome       `cbor:"3,keyasint,omitzero"`
+	Space      *Space         `cbor:"4,keyasint,omitzero"`
+	Subnet     *subnetRecord  `cbor:"5,keyasint,omitzero"`
+	Allocation *Allocation    `cbor:"6,keyasint,omitzero"`
+}
+
+type subnetRecord struct {
+	Subnet Subnet     `cbor:"1,keyasint"`
+	Last   netip.Addr `cbor:"2,keyasint,omitzero"`
+}
+
+// each yields a record for every item, and reports whether to go on.
+func each[T any](yield func(record) bool, items iter.Seq[T], wrap func(T) record) bool {
+	for item := range items {
+		if !yield(wrap(item)) {
+			return false
+		}
+	}
+	return true
+}
+
+// revisedRecords yields all that changes only together with the revision. A
+// record follows those that it refers to.
+func (s *State) revisedRecords(yield func(record) bool) {
+	_ = yield(record{Counters: &s.counters}) &&
+		each(yield, s.spaces.all(), func(space *Space) record { return record{Space: space} }) &&
+		each(yield, s.subnetsByPrefix.all(), func(n *subnet) record {
+			return record{Subnet: &subnetRecord{Subnet: n.Subnet, Last: n.last}}
+		}) &&
+		each(yield, s.allocationsByAddr.all(), func(a *Allocation) record { return record{Allocation: a} })
+}
+
+// timedRecords yields the rest, which time and refusals change too.
+func (s *State) timedRecords(yield func(record) bool) {
+	_ = yield(record{Now: &s.now}) &&
+		each(yield, s.outcomes.all(), func(o *outcome) record { return record{Outcome: o} })
+}
+
+// load adds a record, refusing one that would break an invariant.
+func (s *State) load(r *record) error {
+	switch {
+	case r.Allocation != nil:
+		a := r.Allocation
+		n := s.subnetContaining(a.Space, a.Address)
+		if n == nil || n.pool.Taken(a.Address) {
+			return fmt.Errorf("%s is held twice or lies in no subnet", a.Address)
+		}
+		s.hold(n, a)
+	case r.Outcome != nil:
+		s.outcomes.push(*r.Outcome)
+	case r.Subnet != nil:
+		n, err := s.newSubnet(r.Subnet.Subnet)
+		if err != nil {
+			return err
+		}
+		n.last = r.Subnet.Last
+		s.putSubnet(n)
+	case r.Space != nil:
+		s.spaces.put(r.Space)
+	case r.Counters != nil:
+		s.counters = *r.Counters
+	case r.Now != nil:
+		s.now = *r.Now
+	default:
+		return errors.New("a record is empty")
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"iter"
+	"slices"
+	"time"
+)
+
+// RetryWindow is how long the outcome of a request is remembered, in cluster time.
+const RetryWindow = 60 * time.Second
+
+// retryBudget bounds the weight of the remembered outcomes, which is roughly
+// their bytes. Apply depends on it, so it is part of the format.
+const retryBudget = 3 << 30
+
+// requestKey is a digest of a tenant and a request id. It is cryptographic, so
+// that no tenant can craft an id that collides with another's.
+type requestKey [16]byte
+
+func newRequestKey(tenant, id string) requestKey {
+	var buffer [128]byte
+	text := binary.AppendUvarint(buffer[:0], uint64(len(tenant)))
+	sum := sha256.Sum256(append(append(text, tenant...), id...))
+	return requestKey(sum[:16])
+}
+
+// fingerprint digests what a request asks for, to tell a repeat from a reused id.
+func fingerprint(kind byte, space string, body []byte) uint64 {
+	var buffer [256]byte
+	text := binary.AppendUvarint(append(buffer[:0], kind), uint64(len(space)))
+	sum := sha256.Sum256(append(append(text, space...), body...))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// outcome is what became of one request.
+type outcome struct {
+	_           struct{} `cbor:",toarray"`
+	Key         requestKey
+	Fingerprint uint64
+	Expiry      time.Duration
+	Weight      int64
+	Result      []byte
+}
+
+// weigh estimates the memory of a result from the records in it. The length of
+// its encoding would not do: a release that rewords a message would then shed
+// load at another moment than its peers.
+func weigh(result *Result) int64 {
+	weight := 192
+	for _, a := range result.Holdings.Allocations {
+		weight += 64 + len(a.Owner) + len(a.Interface) + len(a.Hostname) + a.Labels.size()
+	}
+	if s := result.Subnet; s != nil {
+		weight += 64*(1+len(s.Ranges)+len(s.Exclude)) + s.Labels.size()
+	}
+	return int64(weight)
+}
+
+// outcomeQueue holds outcomes oldest first. It only appends at one end and
+// drops at the other, so a frozen copy can share its pages.
+type outcomeQueue struct {
+	pages  [][]outcome
+	weight int64
+}
+
+func (q *outcomeQueue) detach() {
+	q.pages = slices.Clone(q.pages)
+	if last := len(q.pages) - 1; last >= 0 {
+		q.pages[last] = slices.Clip(q.pages[last])
+	}
+}
+
+func (q *outcomeQueue) push(o outcome) *outcome {
+	const pageSize = 1024
+	if n := len(q.pages); n == 0 || len(q.pages[n-1]) == cap(q.pages[n-1]) {
+		q.pages = append(q.pages, make([]outcome, 0, pageSize))
+	}
+	page := &q.pages[len(q.pages)-1]
+	*page = append(*page, o)
+	q.weight += o.Weight
+	return &(*page)[len(*page)-1]
+}
+
+// popExpired removes and returns the oldest outcome if its time is up; else nil.
+func (q *outcomeQueue) popExpired(now time.Duration) *outcome {
+	if len(q.pages) == 0 || q.pages[0][0].Expiry > now {
+		return nil
+	}
+	oldest := &q.pages[0][0]
+	q.weight -= oldest.Weight
+	if q.pages[0] = q.pages[0][1:]; len(q.pages[0]) == 0 {
+		q.pages[0] = nil
+		q.pages = q.pages[1:]
+	}
+	return oldest
+}
+
+// nextExpiry is a second late, so that one tick clears many outcomes.
+func (q *outcomeQueue) nextExpiry() (time.Duration, bool) {
+	if len(q.pages) == 0 {
+		return 0, false
+	}
+	return q.pages[0][0].Expiry + time.Second, true
+}
+
+func (q *outcomeQueue) all() iter.Seq[*outcome] {
+	return func(yield func(*outcome) bool) {
+		for _, page := range q.pages {
+			for i := range page {
+				if !yield(&page[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// retryMemory finds a state's outcomes by key. Only Apply needs that, so it is
+// kept apart from the state and never frozen.
+type retryMemory struct {
+	byKey  map[requestKey]*outcome
+	budget int64
+}
+
+func newRetryMemory() retryMemory {
+	return retryMemory{byKey: map[requestKey]*outcome{}, budget: retryBudget}
+}
+
+func (m *retryMemory) rebuilt(s *State) retryMemory {
+	byKey := map[requestKey]*outcome{}
+	for o := range s.outcomes.all() {
+		byKey[o.Key] = o
+	}
+	return retryMemory{byKey: byKey, budget: m.budget}
+}
+
+func (m *retryMemory) expire(s *State) {
+	for o := s.outcomes.popExpired(s.now); o != nil; o = s.outcomes.popExpired(s.now) {
+		delete(m.byKey, o.Key)
+		if len(m.byKey) == 0 {
+			m.byKey = map[requestKey]*outcome{} // A map keeps its peak size for good.
+		}
+	}
+}
+
+// once runs a command unless its outcome is remembered, and returns that outcome.
+func (m *retryMemory) once(s *State, c *received, wall time.Time) []byte {
+	var refusal *Error
+	switch known := m.byKey[c.key]; {
+	case known != nil && known.Fingerprint == c.fingerprint:
+		return known.Result
+	case known != nil:
+		refusal = refuse(Invalid, "REQUEST_ID_REUSED",
+			"requestId %q was used for a different request in the last minute; give each request its own", c.RequestID)
+	case s.outcomes.weight >= m.budget:
+		refusal = refuse(Exhausted, "OVERLOADED",
+			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
+	default:
+		result := s.run(c.Command, wall)
+		encoded := encode(result)
+		m.byKey[c.key] = s.outcomes.push(outcome{
+			Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result), Result: encoded,
+		})
+		return encoded
+	}
+	return encode(&Result{Revision: s.Revision(), Err: refusal})
+}
