@@ -1,0 +1,64 @@
+# `make build` and `make test` need only Go. The other targets also use the
+# programs pinned in .tools/environment.yml: `make tools` installs those.
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+
+TOOLS := $(CURDIR)/.tools/env
+export PATH := $(TOOLS)/bin:$(PATH)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PYTHON_FILES = $(shell git ls-files '*.py')
+
+# $(call need,PROGRAM...) stops with advice unless every program is on PATH.
+need = @for program in $(1); do command -v $$program >/dev/null || \
+	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
+
+.PHONY: help build test test-race test-integration lint lint-go lint-proto lint-python generate tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+test-race: ## Run the same tests under the race detector (needs a C compiler)
+	go test -race ./...
+
+test-integration: ## Test against real third-party programs
+	$(call need,curl grpcurl)
+	go test -count=1 -tags integration -run '^TestIntegration' ./...
+
+lint: lint-go lint-proto lint-python ## Check style, and that generated code is current
+
+lint-go:
+	$(call need,golangci-lint)
+	go vet -tags integration ./...
+	golangci-lint run ./...
+
+lint-proto:
+	$(call need,buf)
+	cd rpc && buf lint
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+	(cd rpc && buf generate --output "$$fresh") && \
+	diff -ru rpc/allotv1 "$$fresh/allotv1" || \
+	{ echo "rpc/allotv1 does not match the schema: run 'make generate'" >&2; exit 1; }
+
+lint-python:
+ifneq ($(PYTHON_FILES),)
+	$(call need,ruff mypy)
+	ruff check $(PYTHON_FILES)
+	ruff format --check $(PYTHON_FILES)
+	mypy --ignore-missing-imports $(PYTHON_FILES)
+endif
+
+generate: ## Regenerate rpc/allotv1 from the schema
+	$(call need,buf)
+	cd rpc && buf generate
+
+tools: ## Install the pinned linters and clients into .tools/env (needs micromamba)
+	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge --file .tools/environment.yml
