@@ -1,9 +1,11 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
 // Bootstrap makes this node a founder of a cluster with the given members.
@@ -49,7 +51,11 @@ func foundingEntry(nodeID string, configuration raft.Configuration) (*raft.Log, 
 
 // finishBootstrap sets the first term if the log has begun without one.
 func (s *Store) finishBootstrap() error {
-	if s.db.extent.Load().empty() || s.db.value(raftPrefix+keyCurrentTerm) != nil {
+	term, err := s.stable.GetUint64([]byte(keyCurrentTerm))
+	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return err
+	}
+	if term > 0 || s.db.extent.Load().empty() {
 		return nil
 	}
 	return s.stable.SetUint64([]byte(keyCurrentTerm), 1)

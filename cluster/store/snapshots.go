@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -99,11 +100,17 @@ func (s *snapshotStore) current() snapshotRecord { return s.db.values.Load().Sna
 func (s *snapshotStore) prune(keep func(name string) bool) error {
 	entries, err := os.ReadDir(s.path())
 	for _, entry := range entries {
-		if entry.IsDir() && !keep(entry.Name()) {
+		if entry.IsDir() && isSnapshotName(entry.Name()) && !keep(entry.Name()) {
 			err = errors.Join(err, os.RemoveAll(s.path(entry.Name())))
 		}
 	}
 	return err
+}
+
+func isSnapshotName(name string) bool {
+	var term, index, created uint64
+	_, err := fmt.Sscanf(name, "%d-%d-%d", &term, &index, &created)
+	return err == nil
 }
 
 // List offers no older snapshot. If the newest fails to restore, raft tries

@@ -50,7 +50,8 @@ type Options struct {
 	// OnFatal is called once, when a write fails or hangs or a read meets
 	// damage. No write succeeds afterwards, and the node must stop. It runs
 	// before the failing call returns, so it must not write to or close the
-	// Store, nor wait for raft to shut down.
+	// Store, nor wait for raft to shut down. Raft panics when it cannot save
+	// a new term, so a program should exit from here.
 	OnFatal func(error)
 	// OnSync is told how long each durable database transaction took.
 	OnSync func(time.Duration)
