@@ -1,0 +1,145 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// catchUpTimeout is how long a read waits for its minRevision.
+const catchUpTimeout = time.Second
+
+type scopedRequest interface {
+	GetTenant() string
+	GetSpace() string
+}
+
+type writeRequest interface {
+	scopedRequest
+	GetRequestId() string
+}
+
+type freshnessRequest interface {
+	GetConsistency() allotv1.Consistency
+	GetMinRevision() uint64
+}
+
+type readRequest interface {
+	scopedRequest
+	freshnessRequest
+}
+
+// call is one request being served. The handler parses with it, then calls one
+// of write, view and scan, which first report any parsing error.
+type call struct {
+	parser
+	server *Server
+	scope  fsm.Scope
+	// header is set once the call has been carried out.
+	header *allotv1.ResponseHeader
+}
+
+func (s *Server) begin(req scopedRequest) *call {
+	c := &call{server: s}
+	c.scope = fsm.Scope{Tenant: c.nameOr("tenant", req.GetTenant(), fsm.Default), Space: c.nameOr("space", req.GetSpace(), fsm.Default)}
+	return c
+}
+
+func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
+	return &allotv1.ResponseHeader{ClusterId: s.node.ClusterID(), Revision: revision, Node: s.node.Name(), Stale: stale}
+}
+
+// write has the cluster commit and apply an operation.
+func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*fsm.Result, error) {
+	caller := fsm.Caller{Scope: c.scope, RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes)}
+	if c.failure != nil {
+		return nil, c.failure
+	}
+	if c.server.node.ClusterID() == "" {
+		return nil, c.server.notInitialized()
+	}
+	if caller.RequestID == "" {
+		// Forwarding may send a command twice, so even this one needs an id.
+		caller.RequestID = rand.Text()
+	}
+	outcome, err := c.server.node.Propose(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
+	if err != nil {
+		return nil, err
+	}
+	result, err := fsm.DecodeResult(outcome)
+	if err != nil {
+		return nil, err
+	}
+	c.header = c.server.header(result.Revision, false)
+	if result.Err != nil {
+		return nil, refused(result.Err, c.header)
+	}
+	return result, nil
+}
+
+// view runs a query that touches only a few records.
+func (c *call) view(ctx context.Context, req readRequest, query func(*fsm.State) *fsm.Error) error {
+	return c.read(ctx, req, c.server.machine.View, query)
+}
+
+// scan runs a query that may take long, on a frozen state.
+func (c *call) scan(ctx context.Context, req freshnessRequest, query func(*fsm.State) *fsm.Error) error {
+	return c.read(ctx, req, func(read func(*fsm.State)) { read(c.server.machine.Freeze()) }, query)
+}
+
+func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*fsm.State)), query func(*fsm.State) *fsm.Error) error {
+	if c.failure != nil {
+		return c.failure
+	}
+	stale, err := c.server.catchUp(ctx, req)
+	if err != nil {
+		return err
+	}
+	var revision uint64
+	var refusal *fsm.Error
+	open(func(state *fsm.State) { revision, refusal = state.Revision(), query(state) })
+	c.header = c.server.header(revision, stale)
+	if refusal != nil {
+		return refused(refusal, c.header)
+	}
+	return nil
+}
+
+// catchUp waits until this node's state is as fresh as the request demands.
+func (s *Server) catchUp(ctx context.Context, req freshnessRequest) (stale bool, err error) {
+	if s.node.ClusterID() == "" {
+		return false, s.notInitialized()
+	}
+	switch level := req.GetConsistency(); level {
+	case allotv1.Consistency_CONSISTENCY_LINEARIZABLE:
+		if err := s.node.ReadLinearizable(ctx); err != nil {
+			return false, err
+		}
+		return false, s.awaitRevision(ctx, req.GetMinRevision())
+	case allotv1.Consistency_CONSISTENCY_UNSPECIFIED, allotv1.Consistency_CONSISTENCY_LOCAL:
+		if err := s.awaitRevision(ctx, req.GetMinRevision()); err != nil {
+			return false, err
+		}
+		return s.node.ReadLocal(ctx), nil
+	default:
+		return false, invalid("consistency", "%d is no level; use CONSISTENCY_LOCAL or CONSISTENCY_LINEARIZABLE", level)
+	}
+}
+
+func (s *Server) awaitRevision(ctx context.Context, revision uint64) error {
+	if revision == 0 || s.machine.Revision() >= revision {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	if s.machine.Await(ctx, func(state *fsm.State) bool { return state.Revision() >= revision }) != nil {
+		return fail(connect.CodeUnavailable, "BEHIND", "node %s is at revision %d and has not reached minRevision %d; retry, or ask another node",
+			s.node.Name(), s.machine.Revision(), revision)
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// strictDecoding replaces Connect's codecs, which drop unknown fields: a
+// misspelt "address" would turn into a request for any address at all.
+func strictDecoding() []connect.HandlerOption {
+	json := strictCodec{
+		// Scripts can rely on "created": false and on empty lists being there.
+		marshal: protojson.MarshalOptions{EmitDefaultValues: true}.MarshalAppend,
+		unmarshal: func(data []byte, m proto.Message) error {
+			if len(bytes.TrimSpace(data)) == 0 {
+				return nil
+			}
+			return protojson.Unmarshal(data, m)
+		},
+	}
+	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: proto.Unmarshal}
+	return []connect.HandlerOption{json.named("json"), json.named("json; charset=utf-8"), binary.named("proto")}
+}
+
+// complaintField carries a decoding error inside the message that it concerns.
+// Connect would send a codec's error without a reason and past all interceptors,
+// so the codec succeeds and checkDecoded raises the error instead.
+const complaintField = protowire.MaxValidNumber
+
+type strictCodec struct {
+	name      string
+	marshal   func([]byte, proto.Message) ([]byte, error)
+	unmarshal func([]byte, proto.Message) error
+}
+
+func (c strictCodec) named(name string) connect.HandlerOption {
+	c.name = name
+	return connect.WithCodec(c)
+}
+
+func (c strictCodec) Name() string { return c.name }
+
+func (c strictCodec) Marshal(value any) ([]byte, error) { return c.MarshalAppend(nil, value) }
+
+func (c strictCodec) MarshalAppend(dst []byte, value any) ([]byte, error) {
+	m, ok := value.(proto.Message)
+	if !ok {
+		return nil, fmt.Errorf("%T is no protobuf message", value)
+	}
+	return c.marshal(dst, m)
+}
+
+func (c strictCodec) Unmarshal(data []byte, value any) error {
+	m, ok := value.(proto.Message)
+	if !ok {
+		return fmt.Errorf("%T is no protobuf message", value)
+	}
+	if err := c.unmarshal(data, m); err != nil {
+		proto.Reset(m)
+		tag := protowire.AppendTag(nil, complaintField, protowire.BytesType)
+		m.ProtoReflect().SetUnknown(protowire.AppendString(tag, err.Error()))
+	}
+	return nil
+}
+
+// checkDecoded refuses a request that did not decode, or that has a field which
+// this release does not know.
+func checkDecoded(m protoreflect.Message) *failure {
+	if unknown := m.GetUnknown(); len(unknown) > 0 {
+		number, _, size := protowire.ConsumeTag(unknown)
+		if number == complaintField {
+			complaint, _ := protowire.ConsumeString(unknown[size:])
+			return malformed(m.Descriptor(), complaint)
+		}
+		return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD",
+			"%s has no field number %d; the client may be newer than this server", m.Descriptor().Name(), number)
+	}
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		if field.Message() == nil || field.IsMap() || !m.Has(field) {
+			continue
+		}
+		if f := checkNested(m.Get(field), field.IsList()); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func checkNested(value protoreflect.Value, isList bool) *failure {
+	if !isList {
+		return checkDecoded(value.Message())
+	}
+	for i := range value.List().Len() {
+		if f := checkDecoded(value.List().Get(i).Message()); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func malformed(message protoreflect.MessageDescriptor, complaint string) *failure {
+	// The library varies the space after its prefix on purpose.
+	complaint = strings.TrimSpace(strings.TrimPrefix(complaint, "proto:"))
+	reason := "MALFORMED"
+	if strings.Contains(complaint, "): unknown field ") {
+		reason = "UNKNOWN_FIELD"
+	}
+	return fail(connect.CodeInvalidArgument, reason, "not a valid %s: %.300s", message.Name(), complaint)
+}

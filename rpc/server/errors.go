@@ -1,0 +1,98 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// failure is an error on its way to the caller.
+type failure struct {
+	code    connect.Code
+	reason  string
+	message string
+	// maybeApplied marks a write whose outcome is unknown.
+	maybeApplied bool
+	// header is the state that decided; nil for the node's current one.
+	header *allotv1.ResponseHeader
+}
+
+func (f *failure) Error() string { return f.message }
+
+func fail(code connect.Code, reason, format string, args ...any) *failure {
+	return &failure{code: code, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+var refusalCodes = map[fsm.Code]connect.Code{
+	fsm.Invalid:      connect.CodeInvalidArgument,
+	fsm.NotFound:     connect.CodeNotFound,
+	fsm.Exists:       connect.CodeAlreadyExists,
+	fsm.Exhausted:    connect.CodeResourceExhausted,
+	fsm.Precondition: connect.CodeFailedPrecondition,
+	fsm.Aborted:      connect.CodeAborted,
+}
+
+// refused passes on what the state machine decided.
+func refused(err *fsm.Error, header *allotv1.ResponseHeader) *failure {
+	return &failure{code: refusalCodes[err.Code], reason: err.Reason, message: err.Message, header: header}
+}
+
+// classify gives any error a code and a reason. One that it does not know could
+// have struck at any point, so a write's outcome is unknown.
+func classify(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	if unavailable, ok := errors.AsType[*cluster.UnavailableError](err); ok {
+		f := fail(connect.CodeUnavailable, "NO_QUORUM", "%v", err)
+		f.maybeApplied = unavailable.MaybeApplied
+		return f
+	}
+	var f *failure
+	switch {
+	case errors.Is(err, cluster.ErrOverloaded):
+		return fail(connect.CodeResourceExhausted, "OVERLOADED", "%v", err)
+	case errors.Is(err, cluster.ErrAlreadyInitialized):
+		return fail(connect.CodeFailedPrecondition, "ALREADY_INITIALIZED", "%v", err)
+	case errors.Is(err, cluster.ErrCommandRefused):
+		return fail(connect.CodeFailedPrecondition, "COMMAND_REFUSED", "%v", err)
+	case errors.Is(err, context.Canceled):
+		f = fail(connect.CodeCanceled, "CANCELED", "the caller gave up")
+	case errors.Is(err, context.DeadlineExceeded):
+		f = fail(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", "the caller's deadline passed")
+	default:
+		f = fail(connect.CodeInternal, "INTERNAL", "%v", err)
+	}
+	f.maybeApplied = true
+	return f
+}
+
+// wireError turns any error into what the caller gets.
+func (s *Server) wireError(err error, isWrite bool) *connect.Error {
+	f := classify(err)
+	if f.code == connect.CodeInternal {
+		s.log.Error("call failed", "error", err)
+	}
+	detail := &allotv1.ErrorDetail{Reason: f.reason, Header: f.header}
+	if detail.Header == nil {
+		detail.Header = s.header(s.machine.Revision(), s.node.Stale())
+	}
+	switch {
+	case isWrite && f.maybeApplied:
+		detail.Outcome = allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN
+	case isWrite:
+		detail.Outcome = allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED
+	}
+	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(f.message, "?")))
+	if packed, err := connect.NewErrorDetail(detail); err == nil {
+		wire.AddDetail(packed)
+	}
+	return wire
+}

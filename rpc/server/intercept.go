@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+)
+
+// clusterIDHeader lets a caller pin the cluster that it means to talk to.
+const clusterIDHeader = "Allot-Cluster-Id"
+
+// interceptor does what every call needs before and after its handler.
+func (s *Server) interceptor() connect.UnaryInterceptorFunc {
+	return func(next connect.UnaryFunc) connect.UnaryFunc {
+		return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
+			isWrite := req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects
+			if f := s.admit(req.Header(), req.Any()); f != nil {
+				return nil, s.wireError(f, isWrite)
+			}
+			response, err := next(ctx, req)
+			if err != nil {
+				return nil, s.wireError(err, isWrite)
+			}
+			return response, nil
+		}
+	}
+}
+
+func (s *Server) admit(header http.Header, request any) *failure {
+	switch pinned, id := header.Get(clusterIDHeader), s.node.ClusterID(); {
+	case pinned == "" || pinned == id:
+	case id == "":
+		return s.notInitialized()
+	default:
+		return fail(connect.CodeFailedPrecondition, "WRONG_CLUSTER",
+			"node %s belongs to cluster %s, not %.64q; check the endpoints and the pinned id", s.node.Name(), id, pinned)
+	}
+	if message, ok := request.(proto.Message); ok {
+		return checkDecoded(message.ProtoReflect())
+	}
+	return nil
+}
+
+func (s *Server) notInitialized() *failure {
+	return fail(connect.CodeUnavailable, "NOT_INITIALIZED",
+		"node %s is not in a cluster yet; let it join one, or run `allot cluster init` once to found one", s.node.Name())
+}

@@ -1,0 +1,102 @@
+// Package server serves allot's API on one port: Connect (JSON and binary), gRPC
+// and gRPC-Web, with reflection and health checks.
+//
+// A handler parses its request's text to binary with a [parser], then either
+// proposes an operation (write) or queries this node's state (view, scan). It
+// decides nothing that depends on the state. Errors reach the wire in one
+// place, [Server.wireError].
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+)
+
+// Config is what a Server serves.
+type Config struct {
+	Node *cluster.Node
+	// Machine is the state machine that Node drives.
+	Machine *fsm.Machine
+	// Logger defaults to one that discards.
+	Logger *slog.Logger
+}
+
+// Server is one node's API.
+type Server struct {
+	node     *cluster.Node
+	machine  *fsm.Machine
+	log      *slog.Logger
+	http     *http.Server
+	draining atomic.Bool
+}
+
+// New returns a server that is not listening yet.
+func New(c Config) *Server {
+	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	s.http = &http.Server{
+		Handler:           s.routes(),
+		Protocols:         protocols,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       bodyTimeout,
+		WriteTimeout:      replyTimeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	return s
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	options := append(strictDecoding(), boundedMessages()...)
+	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options)) }
+
+	api := connect.WithHandlerOptions(connect.WithHandlerOptions(options...), connect.WithInterceptors(s.interceptor()))
+	mount(allotv1connect.NewIpamServiceHandler(ipamService{s}, api))
+	mount(allotv1connect.NewClusterServiceHandler(clusterService{s}, api))
+
+	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName}
+	reflector := grpcreflect.NewStaticReflector(services...)
+	mount(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
+	mount(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
+	mount(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
+	mux.HandleFunc("GET /healthz", s.serveHealthz)
+	mux.HandleFunc("GET /readyz", s.serveReadyz)
+	return mux
+}
+
+// Serve answers calls on listener. It returns nil after Shutdown.
+func (s *Server) Serve(listener net.Listener) error {
+	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Shutdown stops taking calls and waits for those under way, or for ctx.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.draining.Store(true)
+	if err := s.http.Shutdown(ctx); err != nil {
+		return errors.Join(err, s.http.Close())
+	}
+	return nil
+}
