@@ -1,0 +1,136 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/url"
+	"reflect"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// A call is one use of an RPC, over all of its attempts.
+type call struct {
+	client  *Client
+	send    connect.UnaryFunc
+	request connect.AnyRequest
+	message protoreflect.Message // the client's own copy, which request carries
+
+	readOnly    bool
+	requestID   string                       // set for a write that is safe to repeat
+	minRevision protoreflect.FieldDescriptor // set for a read
+	callerFloor uint64                       // the min_revision that the caller gave
+
+	maybeApplied bool // never goes back to false
+}
+
+func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		call, err := c.newCall(send, request)
+		if err != nil {
+			return nil, err
+		}
+		response, err := call.run(ctx)
+		if err != nil {
+			return nil, &callError{cause: err, maybeApplied: call.maybeApplied, requestID: call.requestID}
+		}
+		return response, nil
+	}
+}
+
+func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*call, error) {
+	// The envelope was made for this call alone, but the message in it is the
+	// caller's. Connect has no setter that works for every message type.
+	slot := reflect.ValueOf(request).Elem().FieldByName("Msg")
+	message := request.Any().(proto.Message).ProtoReflect().New()
+	proto.Merge(message.Interface(), request.Any().(proto.Message))
+	slot.Set(reflect.ValueOf(message.Interface()))
+
+	fill(message, "tenant", c.config.Tenant)
+	fill(message, "space", c.config.Space)
+	call := &call{client: c, send: send, request: request, message: message}
+	fields := message.Descriptor().Fields()
+	if fields.ByName("request_id") != nil {
+		call.requestID = fill(message, "request_id", rand.Text())
+	} else if call.minRevision = fields.ByName("min_revision"); call.minRevision != nil {
+		call.readOnly = true
+		call.callerFloor = message.Get(call.minRevision).Uint()
+	} else {
+		call.readOnly = request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
+	}
+
+	// When Connect cannot encode a message, it still sends an empty one.
+	if _, err := proto.Marshal(message.Interface()); err != nil {
+		return nil, connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("the request cannot be encoded: %w", err))
+	}
+	return call, nil
+}
+
+// fill sets a string field if message has it and it is empty, and returns what
+// the field then holds.
+func fill(message protoreflect.Message, name protoreflect.Name, value string) string {
+	field := message.Descriptor().Fields().ByName(name)
+	if field == nil {
+		return ""
+	}
+	if !message.Has(field) && value != "" {
+		message.Set(field, protoreflect.ValueOfString(value))
+	}
+	return message.Get(field).String()
+}
+
+// ask puts the request to one node.
+func (c *call) ask(ctx context.Context, endpoint *url.URL) attempt {
+	if c.minRevision == nil {
+		return c.attempt(ctx, endpoint)
+	}
+	read := func() (result attempt, assumed string) {
+		assumed, floor := c.client.revisions.floor()
+		c.message.Set(c.minRevision, protoreflect.ValueOfUint64(max(floor, c.callerFloor)))
+		return c.attempt(ctx, endpoint), assumed
+	}
+	result, assumed := read()
+	// A revision of one cluster means nothing in another, such as one that was
+	// rebuilt at the same address. Ask again with the right cluster's revision.
+	if id := result.header.GetClusterId(); id != "" && assumed != "" && id != assumed && c.client.config.ClusterID == "" {
+		result, _ = read()
+	}
+	return result
+}
+
+// An attempt is the result of one exchange.
+type attempt struct {
+	response  connect.AnyResponse
+	err       error
+	header    *allotv1.ResponseHeader // nil unless allot itself answered
+	connected bool
+}
+
+func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
+	ctx, cancel := context.WithTimeout(ctx, c.client.config.AttemptTimeout)
+	defer cancel()
+	e := &exchange{endpoint: endpoint}
+	response, err := c.send(e.attach(ctx), c.request)
+
+	result := attempt{response: response, err: err, connected: e.connected.Load()}
+	if err == nil {
+		if reply, ok := response.Any().(interface {
+			GetHeader() *allotv1.ResponseHeader
+		}); ok {
+			result.header = reply.GetHeader()
+		}
+	} else {
+		result.header = Detail(err).GetHeader()
+		result.err = explain(err, e)
+		if !c.readOnly && result.connected && !surelyRefused(result.err) {
+			c.maybeApplied = true
+		}
+	}
+	c.client.revisions.observe(result.header, !c.readOnly)
+	return result
+}

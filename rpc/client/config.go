@@ -1,0 +1,99 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// MaxRetry is the longest that any call takes. The cluster remembers a
+	// requestId for twice as long, so no retry can be taken for a new write.
+	MaxRetry = 30 * time.Second
+
+	// NoRetry, as Config.RetryFor, has a call try each endpoint at most once.
+	NoRetry time.Duration = -1
+
+	// A node gives up on a quorum within five seconds, so one that is silent
+	// for longer is stuck or cut off.
+	defaultAttemptTimeout = 6 * time.Second
+)
+
+// Config describes a cluster and how to call it. Only Endpoints is required.
+type Config struct {
+	// Endpoints are the API addresses of nodes, each a URL or host:port. Calls
+	// go to the first until it fails, then stay with the next that answers.
+	Endpoints []string
+
+	// Tenant and Space fill in requests that leave those fields empty.
+	Tenant, Space string
+
+	// ClusterID, if set, makes the nodes of any other cluster refuse every call.
+	ClusterID string
+
+	// RetryFor is how long after its start a call may begin another round of the
+	// endpoints. The default, and the most, is MaxRetry. See also NoRetry.
+	RetryFor time.Duration
+
+	// AttemptTimeout is how long one node may take to answer before the next is
+	// tried. The default is six seconds.
+	AttemptTimeout time.Duration
+
+	// FailFast ends a call after a round in which no endpoint took a connection,
+	// instead of waiting for one to start. It suits interactive programs.
+	FailFast bool
+}
+
+func (c Config) withDefaults() (Config, error) {
+	if c.RetryFor > MaxRetry {
+		return c, fmt.Errorf("RetryFor is %s, but a later retry could repeat a write: give at most %s", c.RetryFor, MaxRetry)
+	}
+	if c.AttemptTimeout < 0 {
+		return c, fmt.Errorf("AttemptTimeout is %s: give a positive time, or zero for the default", c.AttemptTimeout)
+	}
+	if strings.ContainsFunc(c.ClusterID, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return c, fmt.Errorf("%q is not a cluster id: copy the clusterId from the header of any response", c.ClusterID)
+	}
+	c.RetryFor = cmp.Or(c.RetryFor, MaxRetry)
+	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaultAttemptTimeout)
+	return c, nil
+}
+
+func parseEndpoints(texts []string) ([]*url.URL, error) {
+	if len(texts) == 0 {
+		return nil, errors.New("no server is given: name at least one, such as http://127.0.0.1:7420")
+	}
+	endpoints := make([]*url.URL, len(texts))
+	for i, text := range texts {
+		endpoint, ok := parseEndpoint(strings.TrimSpace(text))
+		if !ok {
+			return nil, fmt.Errorf("server %q is not an address: give host:port or a URL such as http://127.0.0.1:7420", text)
+		}
+		endpoints[i] = endpoint
+	}
+	return endpoints, nil
+}
+
+func parseEndpoint(text string) (*url.URL, bool) {
+	bare := !strings.Contains(text, "://")
+	if bare {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, false
+	}
+	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, false
+	}
+	if bare || u.Port() != "" {
+		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
+			return nil, false
+		}
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")}, true
+}

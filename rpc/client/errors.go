@@ -1,0 +1,128 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	reasonOverloaded   = "OVERLOADED"
+	reasonWrongCluster = "WRONG_CLUSTER"
+)
+
+// ErrUnreachable is wrapped by the error of a call whose last round found an
+// endpoint that took no connection, and no node that answered.
+var ErrUnreachable = errors.New("cannot connect")
+
+// callError adds to a call's last error what is known from all of its attempts.
+type callError struct {
+	cause        error
+	maybeApplied bool
+	requestID    string
+}
+
+func (e *callError) Error() string { return e.cause.Error() }
+func (e *callError) Unwrap() error { return e.cause }
+
+// MaybeApplied reports whether the write that failed with err may have taken
+// effect, or may yet. It is true if any attempt had an unknown outcome, whatever
+// later ones were told. If it is false, this call changed nothing and never will.
+func MaybeApplied(err error) bool {
+	if failed, ok := errors.AsType[*callError](err); ok {
+		return failed.maybeApplied
+	}
+	return Detail(err).GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN
+}
+
+// RequestID returns the requestId of the write that failed with err, or "".
+// Within 60 seconds of the first try, sending it again gives the first outcome.
+func RequestID(err error) string {
+	if failed, ok := errors.AsType[*callError](err); ok {
+		return failed.requestID
+	}
+	return ""
+}
+
+// Reason returns the stable cause of err, such as "SUBNET_FULL". It is "" if err
+// is not a node's answer.
+func Reason(err error) string {
+	return Detail(err).GetReason()
+}
+
+// Detail returns what a node attached to err, or nil. Its outcome is that of one
+// attempt; [MaybeApplied] speaks for the call.
+func Detail(err error) *allotv1.ErrorDetail {
+	failure, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return nil
+	}
+	for _, encoded := range failure.Details() {
+		value, _ := encoded.Value() // a type that this program does not know is not ours
+		if detail, ok := value.(*allotv1.ErrorDetail); ok {
+			return detail
+		}
+	}
+	return nil
+}
+
+// Message returns the text of a call's error without its code.
+func Message(err error) string {
+	if failure, ok := errors.AsType[*connect.Error](err); ok {
+		return failure.Message()
+	}
+	return err.Error()
+}
+
+// explain names the endpoint in a failure that is not a node's own, and makes
+// every lost or late response unavailable.
+func explain(err error, e *exchange) error {
+	if Detail(err) != nil {
+		return err
+	}
+	code, text := connect.CodeOf(err), Message(err)
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		text = failure.Err.Error() // without the addresses
+	}
+	switch {
+	case !e.connected.Load():
+		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w to %s: %s", ErrUnreachable, e.endpoint, text))
+	case code == connect.CodeDeadlineExceeded:
+		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s did not answer in time", e.endpoint))
+	case e.broken.Load():
+		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s gave no whole answer: %s", e.endpoint, text))
+	}
+	return connect.NewError(code, fmt.Errorf("%s answered: %s", e.endpoint, text))
+}
+
+// summarize joins the failures of a round into one line.
+func summarize(failures []error) error {
+	summary := errors.Unwrap(failures[0])
+	for _, failure := range failures[1:] {
+		summary = fmt.Errorf("%w; %w", summary, errors.Unwrap(failure))
+	}
+	return summary
+}
+
+// transient reports whether another node, or the same one later, may do better.
+func transient(err error) bool {
+	if err == nil {
+		return false
+	}
+	code := connect.CodeOf(err)
+	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || Reason(err) == reasonOverloaded
+}
+
+// surelyRefused reports whether a write that was sent certainly had no effect.
+// Only allot can vouch for that: a proxy says unavailable whatever happened.
+func surelyRefused(err error) bool {
+	if detail := Detail(err); detail != nil {
+		return detail.GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED
+	}
+	code := connect.CodeOf(err)
+	return code == connect.CodeUnimplemented || code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
+}

@@ -1,0 +1,122 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"connectrpc.com/connect"
+)
+
+const (
+	firstBackoff = 20 * time.Millisecond
+	maxBackoff   = time.Second
+)
+
+// run makes rounds of the endpoints, with a growing pause between them, until
+// the call has a final answer or is out of time.
+func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
+	if !c.readOnly && c.requestID == "" {
+		// Init on a second node could found a second cluster.
+		result := c.ask(caller, c.client.endpoints[0])
+		if result.err != nil && ended(caller) != nil {
+			return nil, interrupted(ended(caller), nil)
+		}
+		return result.response, result.err
+	}
+
+	ctx, cancel := context.WithTimeout(caller, MaxRetry)
+	defer cancel()
+	lastRound := time.Now().Add(c.client.config.RetryFor)
+	var obstacle error
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		response, again, err := c.round(ctx)
+		if err == nil || !again && ended(ctx) == nil {
+			return response, err
+		}
+		// An attempt that was cut off says less than the failure before it.
+		if ended(ctx) == nil || obstacle == nil || Detail(err) != nil {
+			obstacle = err
+		}
+		pause := backoff/2 + rand.N(backoff/2)
+		if !again || time.Until(lastRound) < pause || !sleep(ctx, pause) {
+			break
+		}
+	}
+	if err := ended(caller); err != nil {
+		return nil, interrupted(err, obstacle)
+	}
+	return nil, obstacle
+}
+
+// round tries each endpoint once, until one gives a final answer. After a
+// failure, again tells whether another round could do better.
+func (c *call) round(ctx context.Context) (response connect.AnyResponse, again bool, err error) {
+	count := int64(len(c.client.endpoints))
+	start := c.client.preferred.Load()
+	var (
+		answer  error // the latest refusal by a node, which says more than silence
+		silence []error
+		reached bool
+	)
+	for step := range count {
+		index := (start + step) % count
+		result := c.ask(ctx, c.client.endpoints[index])
+		passing, foreign := transient(result.err), Reason(result.err) == reasonWrongCluster
+		if !passing && !foreign {
+			return result.response, false, result.err
+		}
+		again = again || passing
+		reached = reached || result.connected
+		if Detail(result.err) == nil {
+			silence = append(silence, result.err)
+		} else if answer == nil || !foreign {
+			answer = result.err
+		}
+		// A caller with a short deadline must leave a hung node too, or it
+		// would never get past it. One that cancels has learnt nothing.
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			c.client.preferred.CompareAndSwap(index, (index+1)%count)
+		}
+		if ended(ctx) != nil {
+			break
+		}
+	}
+	again = again && (reached || !c.client.config.FailFast)
+	if answer != nil {
+		return nil, again, answer
+	}
+	return nil, again, connect.NewError(connect.CodeUnavailable, summarize(silence))
+}
+
+// ended is ctx.Err, but does not lag the deadline: a node that was told of the
+// deadline may act on it before the context's own timer fires.
+func ended(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}
+
+// sleep reports whether the whole pause passed.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return ended(ctx) == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// interrupted is the error of a call whose context ended with cause.
+func interrupted(cause, obstacle error) error {
+	if errors.Is(cause, context.Canceled) {
+		return connect.NewError(connect.CodeCanceled, cause)
+	}
+	if obstacle != nil {
+		cause = fmt.Errorf("%w: %s", cause, Message(obstacle))
+	}
+	return connect.NewError(connect.CodeDeadlineExceeded, cause)
+}

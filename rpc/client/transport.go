@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+)
+
+const clusterIDHeader = "Allot-Cluster-Id"
+
+// newTransport speaks HTTP/1.1 only. With a connection for each call in flight,
+// a call that times out takes its dead connection with it.
+func newTransport() *http.Transport {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Transport{
+		Protocols:           &protocols,
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 5 * time.Second,
+		MaxIdleConnsPerHost: 1024,
+		IdleConnTimeout:     50 * time.Second,
+	}
+}
+
+// An exchange is one HTTP request to one node. It records what Connect's error
+// codes cannot tell: how far the request got.
+type exchange struct {
+	endpoint  *url.URL
+	connected atomic.Bool // while false, no byte of the request has left
+	broken    atomic.Bool // no whole response arrived
+}
+
+type exchangeKey struct{}
+
+// attach returns a context that steers a request through e.
+func (e *exchange) attach(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, e), &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { e.connected.Store(true) },
+	})
+}
+
+// router sends each request to the endpoint that its context names. It follows
+// no redirects.
+type router struct{ client *Client }
+
+func (r router) Do(request *http.Request) (*http.Response, error) {
+	e, ok := request.Context().Value(exchangeKey{}).(*exchange)
+	if !ok { // a stream, which the retry loop does not see
+		e = &exchange{endpoint: r.client.endpoints[r.client.preferred.Load()]}
+	}
+	// Attempts share one header map, which an abandoned one may still be reading.
+	request = request.Clone(request.Context())
+	request.URL.Scheme, request.URL.Host, request.Host = e.endpoint.Scheme, e.endpoint.Host, e.endpoint.Host
+	request.URL.Path = e.endpoint.Path + request.URL.Path
+	if id := r.client.config.ClusterID; id != "" {
+		request.Header.Set(clusterIDHeader, id)
+	}
+	response, err := r.client.transport.RoundTrip(request)
+	if err != nil {
+		e.broken.Store(true)
+		return nil, err
+	}
+	response.Body = watchedBody{response.Body, e}
+	return response, nil
+}
+
+// watchedBody notices a response that is cut short.
+type watchedBody struct {
+	io.ReadCloser
+	exchange *exchange
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		b.exchange.broken.Store(true)
+	}
+	return n, err
+}
