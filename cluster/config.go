@@ -70,7 +70,7 @@ type Config struct {
 	SnapshotInterval time.Duration
 	// HeartbeatTimeout is how long a follower bears a silent leader, and a
 	// leader a silent majority. Keep it above the slowest normal fsync.
-	// The default is 300 ms.
+	// The default is 400 ms.
 	HeartbeatTimeout time.Duration
 	// RequestTimeout is how long Propose and ReadLinearizable try to reach a
 	// quorum. The default is 4 s.
@@ -78,15 +78,17 @@ type Config struct {
 	// MaxPending bounds the commands that wait on this node; past it Propose
 	// returns ErrOverloaded. The default is 65,536.
 	MaxPending int
+
+	// wrapConn lets tests disturb the connections that this node opens.
+	wrapConn func(to string, conn net.Conn) net.Conn
 }
 
 const (
 	// MaxCommandBytes is the size of the largest command that Propose takes.
 	MaxCommandBytes = 4 << 20
 
-	// The advertised strings must fit gossip's 512 bytes of metadata together.
 	maxLabelBytes   = 63
-	maxAPIAddrBytes = 160
+	maxAPIAddrBytes = 255
 )
 
 func (c Config) withDefaults() Config {
@@ -99,11 +101,15 @@ func (c Config) withDefaults() Config {
 	c.SnapshotThreshold = cmp.Or(c.SnapshotThreshold, 16384)
 	c.TrailingLogs = cmp.Or(c.TrailingLogs, 16384)
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 2*time.Second)
-	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 300*time.Millisecond)
+	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 400*time.Millisecond)
 	c.RequestTimeout = cmp.Or(c.RequestTimeout, 4*time.Second)
 	c.MaxPending = cmp.Or(c.MaxPending, 65536)
 	return c
 }
+
+// silenceLimit is how long a peer may leave a request unanswered before its
+// connection is given up, or a member before it can be taken for dead.
+func (c Config) silenceLimit() time.Duration { return 5 * c.HeartbeatTimeout }
 
 func (c Config) validate() error {
 	switch {
@@ -111,6 +117,10 @@ func (c Config) validate() error {
 		return errors.New("the node has no name: give it one that is unique in the cluster")
 	case c.DataDir == "":
 		return errors.New("the node has no data directory: name one")
+	case c.RaftAddr == "":
+		return errors.New("the node has no Raft address: give a host:port to listen on")
+	case c.GossipAddr == "":
+		return errors.New("the node has no gossip address: give a host:port to listen on")
 	case c.HeartbeatTimeout < 10*time.Millisecond:
 		return fmt.Errorf("heartbeat timeout %v is too short: use 10ms or more", c.HeartbeatTimeout)
 	case c.SnapshotInterval < 5*time.Millisecond:

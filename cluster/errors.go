@@ -14,6 +14,16 @@ var (
 	// ErrCommandRefused means that a command is too large or that the leader
 	// does not understand it. The command was not applied.
 	ErrCommandRefused = errors.New("command refused")
+
+	errNoLeader     = errors.New("no leader is known: check that a majority of the voters is running")
+	errNoCluster    = errors.New("this node belongs to no cluster yet: join it to one, or initialize one")
+	errNotLeader    = errors.New("the leader changed")
+	errNoQuorum     = errors.New("a majority of the voters did not confirm the leader")
+	errNoAnswer     = errors.New("no answer from the leader in time")
+	errNotMember    = errors.New("this node is not a member yet")
+	errBehind       = errors.New("this node has not caught up with the leader")
+	errShuttingDown = errors.New("this node is shutting down: use another")
+	errMalformed    = errors.New("malformed message")
 )
 
 // UnavailableError reports that a call could not reach a quorum in time.

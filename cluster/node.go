@@ -1,46 +1,183 @@
-// Package cluster replicates a state machine with Raft.
+// Package cluster replicates a state machine with Raft. Commands and outcomes
+// are opaque bytes: nothing here knows about addresses.
+//
+// A write enters at [Node.Propose] and waits in the queue of the current route,
+// the way to the leader. On a follower, workers forward what has gathered as
+// one frame; on the leader they stamp it with the cluster time and commit it as
+// one log entry. A read is served from the local state machine, after
+// [Node.ReadLocal] or [Node.ReadLinearizable] has said how current that is.
+//
+// Gossip only finds nodes and carries their addresses. The leader decides who
+// is a member, through the log. Raft, forwarding and read-index calls share one
+// port, where a handshake checks the cluster and the recipient.
+//
+// Where to look:
+//
+//	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go
+//	reads       read.go, readindex.go
+//	members     founding.go, membership.go, identity.go, gossip.go, directory.go
+//	the wire    network.go, handshake.go, link.go, codec.go
+//	Raft        consensus.go, transport.go, replica.go, and package store
 package cluster
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/store"
 )
 
-// Node is one member of a cluster.
-type Node struct{ config Config }
+// retryInterval is the wait between attempts when no event says to try sooner.
+const retryInterval = 20 * time.Millisecond
 
-// Status is one node's view of the cluster.
-type Status struct {
-	ClusterID string
-	Leader    string
-	Term      uint64
-	Members   []Member
+// Node is one member of a cluster, or a blank node that waits to be one. Its
+// methods are safe for concurrent use.
+type Node struct {
+	config    Config
+	logger    *slog.Logger
+	store     *store.Store
+	replica   *replica
+	network   *network
+	gossip    *gossip
+	directory directory
+
+	identityMu sync.Mutex // held to enter a cluster
+	identity   atomic.Pointer[peer]
+	consensus  atomic.Pointer[consensus] // nil while blank
+	foundingMu sync.Mutex                // held while founding is set
+	founding   atomic.Bool
+
+	route        atomic.Pointer[route] // nil while no leader is known
+	routeChanged broadcast
+	linksMu      sync.Mutex
+	links        map[raft.ServerID]*link
+
+	pending      atomic.Int64 // calls of Propose
+	acknowledged watermark    // the last entry with a write that this node has answered
+	rounds       rounds
+	freshness    freshness
+
+	requestTimer, localReadTimer, retryTimer sharedTimer
+	proposedEntries, proposedCommands        atomic.Uint64
+
+	ctx        context.Context // ends when the node stops
+	cancel     context.CancelCauseFunc
+	tasks      sync.WaitGroup
+	draining   atomic.Bool // no new work is taken
+	leaving    atomic.Bool // the stop is orderly, so gossip is told
+	released   chan struct{}
+	releaseErr error
 }
 
-// Member describes a node.
-type Member struct {
-	ID, Name, Region, Version, RaftAddr, APIAddr string
-	Voter, Replica, Leader, Alive                bool
+// Start binds the node's ports, opens its data directory and returns. Finding a
+// cluster and catching up go on in the background; see [Node.Ready].
+//
+// A blank node founds a cluster by itself only if it has no seeds and its Raft
+// address is a loopback one. Any other waits for a leader or for [Node.Init].
+func Start(config Config, machine StateMachine) (*Node, error) {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	n := newNode(config, machine)
+
+	// Ports come first, so that one in use leaves the data directory alone.
+	var err error
+	if n.network, err = listenRaft(config.RaftAddr); err != nil {
+		return nil, listenError("Raft", config.RaftAddr, err)
+	}
+	gossipTransport, gossipAddr, err := listenGossip(config.GossipAddr, n.logger)
+	if err != nil {
+		n.network.close()
+		return nil, listenError("gossip", config.GossipAddr, err)
+	}
+	raftAddr := *n.network.listener.Addr().(*net.TCPAddr)
+	alone := raftAddr.IP.IsLoopback() && len(config.Join) == 0 && !config.Replica
+	if raftAddr.IP.IsUnspecified() {
+		raftAddr.IP = gossipAddr.IP
+	}
+	self := peer{
+		Name: config.Name, Region: config.Region, Version: config.Version, Replica: config.Replica,
+		RaftAddr: raftAddr.String(), GossipAddr: gossipAddr.String(), APIAddr: config.APIAddr,
+	}
+	if err := n.open(self, gossipTransport); err != nil {
+		n.fail(err)
+		n.network.close()
+		closeUnusedGossip(gossipTransport)
+		return nil, errors.Join(err, n.closeStorage())
+	}
+
+	n.tasks.Go(func() { n.network.serve(n.ctx, n.accept) })
+	n.tasks.Go(func() { n.gossip.rejoin(n.ctx) })
+	n.tasks.Go(func() { n.rounds.run(n.ctx, n.fetchReadIndex) })
+	n.tasks.Go(n.trackFreshness)
+	n.tasks.Go(n.rememberPeers)
+	if n.ClusterID() == "" && alone {
+		n.tasks.Go(n.foundAlone)
+	} else if n.ClusterID() == "" {
+		n.logger.Info("waiting to join a cluster, or to be initialized", "seeds", config.Join)
+	}
+	context.AfterFunc(n.ctx, n.release)
+	return n, nil
 }
 
-// Stats counts what this node proposed while it led.
-type Stats struct{ Entries, Commands uint64 }
-
-func Start(c Config, _ StateMachine) (*Node, error) {
-	return nil, errors.Join(c.withDefaults().validate(), errors.ErrUnsupported)
+func newNode(config Config, machine StateMachine) *Node {
+	n := &Node{
+		config:         config,
+		logger:         config.Logger,
+		links:          map[raft.ServerID]*link{},
+		rounds:         rounds{wanted: newWakeup()},
+		requestTimer:   sharedTimer{duration: config.RequestTimeout},
+		localReadTimer: sharedTimer{duration: localReadWait},
+		retryTimer:     sharedTimer{duration: retryInterval},
+		released:       make(chan struct{}),
+	}
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail}
+	n.gossip = &gossip{self: n.self, directory: &n.directory, seeds: config.Join, logger: n.logger}
+	return n
 }
-func (n *Node) Propose(context.Context, []byte) ([]byte, error) { return nil, errors.ErrUnsupported }
-func (n *Node) ReadLocal(context.Context) (stale bool)          { return true }
-func (n *Node) ReadLinearizable(context.Context) error          { return errors.ErrUnsupported }
-func (n *Node) Stale() bool                                     { return true }
-func (n *Node) Ready() bool                                     { return false }
-func (n *Node) Name() string                                    { return n.config.Name }
-func (n *Node) ClusterID() string                               { return "" }
-func (n *Node) RaftAddr() string                                { return n.config.RaftAddr }
-func (n *Node) GossipAddr() string                              { return n.config.GossipAddr }
-func (n *Node) Status(context.Context) Status                   { return Status{} }
-func (n *Node) Stats() Stats                                    { return Stats{} }
-func (n *Node) Init(context.Context) error                      { return errors.ErrUnsupported }
-func (n *Node) Done() <-chan struct{}                           { return nil }
-func (n *Node) Err() error                                      { return nil }
-func (n *Node) Shutdown(context.Context) error                  { return errors.ErrUnsupported }
+
+func listenError(listener, address string, err error) error {
+	return fmt.Errorf("the %s listener cannot use %s (free that address or choose another): %w", listener, address, err)
+}
+
+func (n *Node) open(self peer, gossipTransport *memberlist.NetTransport) (err error) {
+	if err := checkAdvertisable(self); err != nil {
+		return err
+	}
+	n.store, err = store.Open(n.config.DataDir, store.Options{Logger: n.logger, OnFatal: n.fail, OnSync: n.config.OnSync})
+	if err != nil {
+		return err
+	}
+	if err := n.beginRun(self); err != nil {
+		return err
+	}
+	if n.ClusterID() != "" {
+		if err := n.startConsensus(); err != nil {
+			return err
+		}
+	}
+	return n.gossip.start(gossipTransport)
+}
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.config.Name }
+
+// ClusterID is empty until the node has founded or joined a cluster.
+func (n *Node) ClusterID() string { return n.identity.Load().ClusterID }
+
+// RaftAddr returns the advertised Raft address, with its real port.
+func (n *Node) RaftAddr() string { return n.identity.Load().RaftAddr }
+
+// GossipAddr returns the advertised gossip address, which other nodes can join.
+func (n *Node) GossipAddr() string { return n.identity.Load().GossipAddr }

@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// commitTimeout bounds how long an idle follower waits to hear of a commit, to
+// between one and two of these: heartbeats do not carry the commit index.
+const commitTimeout = 5 * time.Millisecond
+
+// consensus is the running Raft library. A blank node has none.
+type consensus struct {
+	*raft.Raft
+	id        raft.ServerID
+	transport *transport
+}
+
+// startConsensus is called once, when the node has a cluster id.
+func (n *Node) startConsensus() error {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(n.self().ID)
+	config.Logger = raftLogger(n.logger)
+	config.HeartbeatTimeout = n.config.HeartbeatTimeout
+	config.ElectionTimeout = n.config.HeartbeatTimeout
+	config.LeaderLeaseTimeout = n.config.HeartbeatTimeout - time.Nanosecond // see checkLeaderNow
+	config.CommitTimeout = commitTimeout
+	config.SnapshotInterval = n.config.SnapshotInterval
+	config.SnapshotThreshold = n.config.SnapshotThreshold
+	config.TrailingLogs = n.config.TrailingLogs
+	config.ShutdownOnRemove = false
+	config.NoLegacyTelemetry = true
+
+	s := &streams{ctx: n.ctx, id: nodeAddr(config.LocalID), connect: n.connect, incoming: make(chan net.Conn)}
+	t := newTransport(s, config.Logger, func(id raft.ServerID, term uint64) bool {
+		c := n.consensus.Load()
+		return c != nil && c.leadsIn(term) && c.isMember(id)
+	})
+	r, err := newRaft(config, n.replica, n.store.Log(), n.store.Stable(), n.store.Snapshots(), t)
+	if err != nil {
+		_ = t.Close()
+		if n.Err() != nil {
+			err = n.Err() // Raft does not say why a snapshot failed
+		}
+		return fmt.Errorf("data directory %s: %w", n.config.DataDir, err)
+	}
+	c := &consensus{Raft: r, id: config.LocalID, transport: t}
+	n.consensus.Store(c)
+	n.tasks.Go(func() { n.followLeader(c) })
+	return nil
+}
+
+// newRaft is raft.NewRaft without the panics that Raft answers a failed store with.
+func newRaft(config *raft.Config, machine raft.FSM, log raft.LogStore, stable raft.StableStore,
+	snapshots raft.SnapshotStore, t raft.Transport,
+) (r *raft.Raft, err error) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("%v", failure)
+		}
+	}()
+	guarded := &haltOnFailedTerm{StableStore: stable}
+	r, err = raft.NewRaft(config, machine, log, guarded, snapshots, t)
+	guarded.running.Store(true)
+	return r, err
+}
+
+// haltOnFailedTerm ends Raft's main loop when a term cannot be saved, where Raft
+// would panic. The store has by then told the node to stop, with a clear cause.
+type haltOnFailedTerm struct {
+	raft.StableStore
+	running atomic.Bool // until then, the caller is newRaft's goroutine
+}
+
+func (s *haltOnFailedTerm) SetUint64(key []byte, value uint64) error {
+	err := s.StableStore.SetUint64(key, value)
+	if err != nil && s.running.Load() {
+		runtime.Goexit()
+	}
+	return err
+}
+
+// servers is the latest configuration, committed or not. Do not change it.
+func (c *consensus) servers() []raft.Server {
+	return c.GetConfiguration().Configuration().Servers
+}
+
+// voters returns the voters' ids in order.
+func (c *consensus) voters() []raft.ServerID {
+	var ids []raft.ServerID
+	for _, server := range c.servers() {
+		if server.Suffrage == raft.Voter {
+			ids = append(ids, server.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (c *consensus) isVoter(id raft.ServerID) bool { return slices.Contains(c.voters(), id) }
+
+func (c *consensus) isMember(id raft.ServerID) bool {
+	return slices.ContainsFunc(c.servers(), func(s raft.Server) bool { return s.ID == id })
+}
+
+// leadsIn is this node's own belief, and proves nothing about the others.
+func (c *consensus) leadsIn(term uint64) bool {
+	return c.State() == raft.Leader && c.CurrentTerm() == term
+}
+
+// electionDue reports whether this voter has waited long enough for a leader.
+// Voters wait for different times, by rank, so that they do not split the vote.
+func (c *consensus) electionDue(timeout time.Duration) bool {
+	contact := c.LastContact()
+	if c.State() != raft.Follower || time.Since(contact) < timeout {
+		return false
+	}
+	voters := c.voters()
+	rank := slices.Index(voters, c.id)
+	if rank < 0 || contact.IsZero() {
+		return rank == 0 && len(voters) == 1 // a sole voter has nobody to wait for
+	}
+	return time.Since(contact) > timeout+time.Duration(rank)*timeout/10
+}
+
+// checkLeaderNow makes Raft examine its heartbeat timeout at once, as it does
+// whenever the timeout is lowered. By itself it looks so seldom that a dead
+// leader goes unnoticed for up to three timeouts.
+func (c *consensus) checkLeaderNow() error {
+	normal := c.ReloadableConfig()
+	lowered := normal
+	lowered.HeartbeatTimeout -= time.Nanosecond
+	if err := c.ReloadConfig(lowered); err != nil {
+		return err
+	}
+	return c.ReloadConfig(normal)
+}
+
+// awaitFuture starts a Raft operation and waits for it in a goroutine that can
+// be abandoned: around a shutdown, a future may never be answered.
+func awaitFuture(ctx context.Context, start func() raft.Future) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- start().Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *consensus) barrier(ctx context.Context) error {
+	return awaitFuture(ctx, func() raft.Future { return c.Barrier(0) })
+}

@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// maxForwardsInFlight is how many batches a follower has at the leader at once:
+// enough to fill the leader's entries in flight and the one that is gathering.
+const maxForwardsInFlight = maxEntriesInFlight + 2
+
+// The first byte of an encoded result. statusOK is followed by a log index and
+// the outcomes, the others by a message.
+const (
+	statusOK byte = iota
+	statusNotApplied
+	statusUnknown
+	statusOverloaded
+	statusRefused
+)
+
+func encodeResult(res result) []byte {
+	status := statusNotApplied
+	switch {
+	case res.err == nil:
+		return appendList(append([]byte{statusOK}, encodeNumber(res.index)...), res.outcomes)
+	case res.unknown:
+		status = statusUnknown
+	case errors.Is(res.err, ErrOverloaded):
+		status = statusOverloaded
+	case errors.As(res.err, new(checkError)):
+		status = statusRefused
+	}
+	return append([]byte{status}, res.err.Error()...)
+}
+
+// decodeResult takes a reply that it cannot read for an unknown outcome.
+func decodeResult(data []byte, outcomes int) result {
+	malformed := result{err: errMalformed, unknown: true}
+	if len(data) == 0 {
+		return malformed
+	}
+	status, body := data[0], data[1:]
+	switch status {
+	case statusOK:
+		index, list, err := cutNumber(body)
+		if err != nil {
+			return malformed
+		}
+		items, err := splitList(list)
+		if err != nil || len(items) != outcomes {
+			return malformed
+		}
+		return result{index: index, outcomes: items}
+	case statusNotApplied, statusUnknown:
+		return result{err: errors.New(string(body)), unknown: status == statusUnknown}
+	case statusOverloaded:
+		return result{err: ErrOverloaded}
+	case statusRefused:
+		return result{err: fmt.Errorf("%w by the leader: %s", ErrCommandRefused, body)}
+	default:
+		return malformed
+	}
+}
+
+// checkError is the state machine's objection to a forwarded command.
+type checkError struct{ error }
+
+func (n *Node) forwardBatches(r *route) {
+	for r.queue.await(r.ctx) {
+		// Dial first: until a proposal is taken, its caller can still learn
+		// that it was not applied.
+		l, err := n.linkTo(r.ctx, r.leader)
+		if b := r.queue.take(); err != nil {
+			b.finish(result{err: err})
+		} else if len(b) > 0 {
+			forward(r.ctx, l, b)
+		}
+	}
+}
+
+func forward(ctx context.Context, l *link, b batch) {
+	commands := b.commands()
+	reply, err := l.call(ctx, kindForward, appendList(nil, commands))
+	if err != nil {
+		b.finish(result{err: err, unknown: true})
+		return
+	}
+	res := decodeResult(reply, len(commands))
+	if errors.Is(res.err, ErrCommandRefused) && len(b) > 1 {
+		// The leader refuses a batch whole. Halve it to spare the innocent.
+		forward(ctx, l, b[:len(b)/2])
+		forward(ctx, l, b[len(b)/2:])
+		return
+	}
+	b.finish(res)
+}
+
+// serveForward never forwards again: the sender finds the new leader itself.
+func (n *Node) serveForward(request []byte, reply func(result)) error {
+	commands, err := splitList(request)
+	if err != nil {
+		return err
+	}
+	r := n.route.Load()
+	if r == nil || !r.local {
+		reply(result{err: errNotLeader})
+		return nil
+	}
+	// A logged command that cannot be applied would stop every node.
+	for _, command := range commands {
+		if err := n.replica.machine.Check(command); err != nil {
+			reply(result{err: checkError{err}})
+			return nil
+		}
+	}
+	r.queue.push(&proposal{commands: commands, finish: reply})
+	return nil
+}

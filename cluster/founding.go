@@ -1,0 +1,168 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// A blank node enters a cluster once, in one of two ways: it founds one with
+// itself as the only member, or it adopts the id of a leader that invites it.
+// Every founding draws a new id and handshakes compare ids, so two logs can
+// never meet.
+
+// listenBeforeFounding is how long a lone blank node waits to hear from the
+// peers of a former self. They call its addresses several times in that span.
+const listenBeforeFounding = 750 * time.Millisecond
+
+var errRivalFounding = errors.New("another node is being initialized")
+
+func newClusterID() string { return strings.ToLower(rand.Text()) }
+
+// Init founds a cluster of this node alone, and returns once it leads. Blank
+// nodes in gossip then join. If this node or any that it sees has a cluster,
+// the error wraps ErrAlreadyInitialized.
+func (n *Node) Init(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
+	defer cancel()
+	if err := n.foundUnlessTaken(ctx); err != nil {
+		return err
+	}
+	if !poll(ctx, n.Ready) {
+		return &UnavailableError{MaybeApplied: true, Cause: errNoLeader}
+	}
+	return nil
+}
+
+// foundAlone is the start of a blank loopback node that has no seeds.
+func (n *Node) foundAlone() {
+	for wait := listenBeforeFounding; pause(n.ctx, wait, nil); wait = rejoinInterval {
+		if err := n.foundUnlessTaken(n.ctx); !errors.As(err, new(*UnavailableError)) {
+			return
+		}
+	}
+}
+
+// foundUnlessTaken raises a flag and then asks every peer for its own, so of
+// two nodes that see each other at least one notices the race. The one with the
+// higher id gives way.
+func (n *Node) foundUnlessTaken(ctx context.Context) error {
+	n.foundingMu.Lock()
+	defer n.foundingMu.Unlock()
+	if err := alreadyInitialized(n.self()); err != nil {
+		return err
+	}
+	if n.config.Replica {
+		return errors.New("a replica never votes, so it cannot found a cluster: initialize another node")
+	}
+	n.gossip.joinSeeds()
+	n.founding.Store(true)
+	defer n.founding.Store(false)
+	for {
+		err := n.surveyPeers(ctx)
+		if err == nil {
+			return n.found()
+		}
+		if errors.Is(err, ErrAlreadyInitialized) {
+			return err
+		}
+		if !pause(ctx, retryInterval, n.ctx.Done()) || n.ctx.Err() != nil {
+			return &UnavailableError{Cause: err}
+		}
+	}
+}
+
+func alreadyInitialized(p peer) error {
+	if p.ClusterID == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: node %s belongs to cluster %s", ErrAlreadyInitialized, p.Name, p.ClusterID)
+}
+
+// surveyPeers asks directly, since gossip may be a moment behind.
+func (n *Node) surveyPeers(ctx context.Context) (obstacle error) {
+	for _, entry := range n.directory.list() {
+		if err := alreadyInitialized(entry.peer); err != nil {
+			return err
+		}
+		if !entry.alive {
+			continue
+		}
+		switch w, err := n.probe(ctx, entry.ID); {
+		case err != nil:
+			obstacle = err
+		case w.From.ClusterID != "":
+			return alreadyInitialized(w.From)
+		case w.Founding && entry.ID < n.self().ID:
+			return fmt.Errorf("%w: node %s is founding it", ErrAlreadyInitialized, entry.Name)
+		case w.Founding:
+			obstacle = errRivalFounding
+		}
+	}
+	return obstacle
+}
+
+func (n *Node) found() error {
+	id := raft.ServerID(n.self().ID)
+	return n.enterCluster(newClusterID(), "founded a cluster", func() error {
+		return n.store.Bootstrap(raft.Configuration{Servers: []raft.Server{{ID: id, Address: raft.ServerAddress(id)}}})
+	})
+}
+
+// finishFounding returns a cluster id if a crash came between the two writes of
+// a founding. Nobody has heard of that cluster, so any id will do.
+func (n *Node) finishFounding() (string, error) {
+	hasState, err := n.store.HasState()
+	if err != nil || !hasState {
+		return "", err
+	}
+	last, err := n.store.Log().LastIndex()
+	if err != nil {
+		return "", err
+	}
+	if last != 1 {
+		return "", fmt.Errorf("data directory %s has a log but no cluster id: wipe it and join the node again", n.config.DataDir)
+	}
+	return newClusterID(), nil
+}
+
+// adopt accepts an invitation, which a leader may repeat.
+func (n *Node) adopt(clusterID string) error {
+	err := n.enterCluster(clusterID, "joined a cluster", func() error { return nil })
+	if errors.Is(err, ErrAlreadyInitialized) && n.ClusterID() == clusterID {
+		return nil
+	}
+	return err
+}
+
+func (n *Node) enterCluster(clusterID, event string, prepare func() error) error {
+	n.identityMu.Lock()
+	defer n.identityMu.Unlock()
+	self := n.self()
+	if err := alreadyInitialized(self); err != nil {
+		return err
+	}
+	if n.draining.Load() {
+		return &UnavailableError{Cause: errShuttingDown}
+	}
+	self.ClusterID = clusterID
+	err := prepare()
+	if err == nil {
+		err = n.setIdentity(self)
+	}
+	if err == nil {
+		err = n.startConsensus()
+	}
+	if err != nil {
+		n.fail(err)
+		return err
+	}
+	n.logger.Info(event, "cluster", clusterID)
+	n.directory.changed.notify() // the id is news to advertise, and the peers are now worth saving
+	return nil
+}

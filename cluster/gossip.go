@@ -1,0 +1,230 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	rejoinInterval = 500 * time.Millisecond
+	// seedInterval is how often a node that has company tries its seeds.
+	seedInterval = 5 * time.Second
+	// broadcastWait bounds the wait for news to go out; it spreads anyway.
+	broadcastWait = 200 * time.Millisecond
+)
+
+// gossip finds nodes and feeds the directory. It decides nothing.
+type gossip struct {
+	list      *memberlist.Memberlist
+	self      func() peer
+	directory *directory
+	seeds     []string
+	logger    *slog.Logger
+
+	joining  sync.Map // addresses with a join under way
+	reported sync.Map // problems that have been logged
+}
+
+// listenGossip binds the gossip port, for TCP and UDP, and returns the address
+// to advertise.
+func listenGossip(address string, logger *slog.Logger) (*memberlist.NetTransport, *net.TCPAddr, error) {
+	bind, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	if bind.IP == nil || bind.IP.IsUnspecified() {
+		bind.IP = net.IPv4zero // the only wildcard for which memberlist finds an address
+	}
+	config := &memberlist.NetTransportConfig{BindAddrs: []string{bind.IP.String()}, BindPort: bind.Port, Logger: gossipLogger(logger)}
+	transport, err := memberlist.NewNetTransport(config)
+	// A port that was free for TCP may be taken for UDP.
+	for tries := 0; err != nil && bind.Port == 0 && tries < 10; tries++ {
+		transport, err = memberlist.NewNetTransport(config)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	ip, port, err := transport.FinalAdvertiseAddr("", 0)
+	if err != nil {
+		closeUnusedGossip(transport)
+		return nil, nil, err
+	}
+	return transport, &net.TCPAddr{IP: ip, Port: port}, nil
+}
+
+// closeUnusedGossip closes a transport that no memberlist reads. Its Shutdown
+// would wait for ever for someone to take a packet that has already arrived.
+func closeUnusedGossip(transport *memberlist.NetTransport) {
+	closed := make(chan error, 1)
+	go func() { closed <- transport.Shutdown() }()
+	for {
+		select {
+		case <-transport.PacketCh():
+		case conn := <-transport.StreamCh():
+			_ = conn.Close()
+		case <-closed:
+			return
+		}
+	}
+}
+
+// checkAdvertisable keeps memberlist from panicking over long metadata. It
+// leaves room for the ids and the run count, which are not known yet.
+func checkAdvertisable(p peer) error {
+	p.ID, p.ClusterID, p.Run = strings.Repeat("x", 36), newClusterID(), 1<<32
+	meta, err := json.Marshal(p)
+	if excess := len(meta) - memberlist.MetaMaxSize; excess > 0 {
+		return fmt.Errorf("the node's name, region, version and addresses are too long to advertise: shorten them by %d bytes", excess)
+	}
+	return err
+}
+
+func (g *gossip) start(transport *memberlist.NetTransport) (err error) {
+	config := memberlist.DefaultLANConfig()
+	// Each run has a name of its own, because memberlist refuses a known name
+	// at a new address.
+	self := g.self()
+	config.Name = fmt.Sprintf("%s/%d", self.ID, self.Run)
+	config.Transport = transport
+	config.BindPort = transport.GetAutoBindPort()
+	config.Label = "allot"
+	config.Logger = gossipLogger(g.logger)
+	config.Delegate, config.Events, config.Alive, config.Merge = g, g, g, g
+	config.TCPTimeout = 2 * time.Second
+	config.ProbeInterval = 500 * time.Millisecond
+	config.ProbeTimeout = 250 * time.Millisecond
+	config.GossipInterval = 100 * time.Millisecond
+	config.PushPullInterval = 5 * time.Second
+	g.list, err = memberlist.Create(config)
+	return err
+}
+
+// rejoin keeps calling the seeds and the known nodes that gossip has lost.
+// Left alone, memberlist forgets them and never heals a long partition.
+func (g *gossip) rejoin(ctx context.Context) {
+	var seeded time.Time
+	advertised := g.self()
+	for {
+		changed := g.directory.changed.next()
+		alone := true
+		for _, entry := range g.directory.list() {
+			switch {
+			case foreign(entry.ClusterID, g.self().ClusterID):
+			case entry.alive:
+				alone = false
+			default:
+				go g.joinOnce(entry.GossipAddr)
+			}
+		}
+		if alone || time.Since(seeded) > seedInterval {
+			seeded = time.Now()
+			for _, seed := range g.seeds {
+				go g.joinOnce(seed)
+			}
+		}
+		if self := g.self(); self != advertised {
+			advertised = self
+			_ = g.list.UpdateNode(broadcastWait)
+		}
+		if !pause(ctx, rejoinInterval, changed) {
+			return
+		}
+	}
+}
+
+func (g *gossip) joinOnce(address string) {
+	if _, busy := g.joining.LoadOrStore(address, nil); busy {
+		return
+	}
+	defer g.joining.Delete(address)
+	if _, err := g.list.Join([]string{address}); err != nil && g.self().ClusterID == "" {
+		g.warnOnce("cannot join yet; will keep trying", "address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
+	}
+}
+
+// joinSeeds returns when every seed has answered or failed.
+func (g *gossip) joinSeeds() {
+	var joins sync.WaitGroup
+	for _, seed := range g.seeds {
+		joins.Go(func() { _, _ = g.list.Join([]string{seed}) }) // rejoin reports failures
+	}
+	joins.Wait()
+}
+
+// warnOnce logs a message once for each value of its first attribute.
+func (g *gossip) warnOnce(message, key, value string, args ...any) {
+	if _, seen := g.reported.LoadOrStore(message+value, nil); !seen {
+		g.logger.Warn(message, append([]any{key, value}, args...)...)
+	}
+}
+
+// The methods below are memberlist's hooks. They run under its lock, so they
+// must neither block nor call it.
+
+func decodeMeta(node *memberlist.Node) (p peer, err error) {
+	if err = json.Unmarshal(node.Meta, &p); err == nil && p.ID == "" {
+		err = errMalformed
+	}
+	return p, err
+}
+
+var errForeign = errors.New("it belongs to another cluster")
+
+func (g *gossip) NotifyAlive(node *memberlist.Node) error {
+	p, err := decodeMeta(node)
+	if err == nil && foreign(p.ClusterID, g.self().ClusterID) {
+		g.warnOnce("ignoring another cluster", "cluster", p.ClusterID, "peer", p.Name, "address", p.GossipAddr)
+		return errForeign
+	}
+	return err
+}
+
+// NotifyMerge refuses another cluster's whole list, its blank nodes included.
+func (g *gossip) NotifyMerge(nodes []*memberlist.Node) (refusal error) {
+	for _, node := range nodes {
+		if err := g.NotifyAlive(node); err != nil {
+			refusal = err
+		} else if p, _ := decodeMeta(node); p.ClusterID != "" {
+			return nil
+		}
+	}
+	return refusal
+}
+
+func (g *gossip) NotifyJoin(node *memberlist.Node)   { g.observe(node, true) }
+func (g *gossip) NotifyUpdate(node *memberlist.Node) { g.observe(node, true) }
+func (g *gossip) NotifyLeave(node *memberlist.Node)  { g.observe(node, false) }
+
+func (g *gossip) observe(node *memberlist.Node, alive bool) {
+	p, err := decodeMeta(node)
+	if err != nil || p.ID == g.self().ID {
+		return
+	}
+	old, _ := g.directory.lookup(p.ID)
+	g.directory.setAlive(p, alive)
+	switch now, _ := g.directory.lookup(p.ID); {
+	case now.alive && !old.alive:
+		g.logger.Info("peer is up", "peer", p.Name, "address", p.RaftAddr)
+	case old.alive && !now.alive:
+		g.logger.Warn("peer is down", "peer", p.Name, "address", p.RaftAddr)
+	}
+}
+
+func (g *gossip) NodeMeta(int) []byte {
+	meta, _ := json.Marshal(g.self()) // checkAdvertisable has tried it
+	return meta
+}
+
+func (*gossip) NotifyMsg([]byte)                {}
+func (*gossip) GetBroadcasts(_, _ int) [][]byte { return nil }
+func (*gossip) LocalState(bool) []byte          { return nil }
+func (*gossip) MergeRemoteState([]byte, bool)   {}

@@ -1,0 +1,213 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	reconcileInterval = 250 * time.Millisecond
+	// promotionInterval applies instead while a joiner is catching up.
+	promotionInterval = 20 * time.Millisecond
+)
+
+// membership is the leader's one goroutine that changes who belongs. Each pass
+// derives its steps from the replicated state, so a new leader finishes what
+// the last one began.
+type membership struct {
+	*leadership
+	since time.Time // when this node began to lead
+}
+
+func (m *membership) run() {
+	for !m.node.draining.Load() {
+		changed := m.node.directory.changed.next()
+		if err := m.reconcile(m.route.ctx); err != nil {
+			m.node.logger.Debug("membership change put off", "error", err)
+		}
+		wait := reconcileInterval
+		if m.joinerWaits() {
+			wait = promotionInterval
+		}
+		if !pause(m.route.ctx, wait, changed) {
+			return
+		}
+	}
+}
+
+func (m *membership) reconcile(ctx context.Context) error {
+	var problems []error
+	for _, server := range m.consensus.servers() {
+		// Names are checked against the records, so those come first.
+		if err := m.updateRecord(ctx, server.ID); err != nil {
+			return err
+		}
+		problems = append(problems, m.updateRole(ctx, server))
+	}
+	for _, entry := range m.node.directory.list() {
+		if entry.alive && !foreign(entry.ClusterID, m.node.ClusterID()) && !m.consensus.isMember(raft.ServerID(entry.ID)) {
+			problems = append(problems, m.admit(ctx, entry.peer))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (m *membership) record(id raft.ServerID) memberRecord {
+	return m.node.replica.records()[string(id)]
+}
+
+func (m *membership) commit(ctx context.Context, record memberRecord) error {
+	record.Peer.ClusterID = m.node.ClusterID()
+	body, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return awaitFuture(ctx, func() raft.Future { return m.consensus.Apply(seal(nil, kindMember, body), 0) })
+}
+
+// updateRecord commits what a member has advertised since its last restart.
+func (m *membership) updateRecord(ctx context.Context, id raft.ServerID) error {
+	record, latest := m.record(id), m.node.describe(string(id))
+	if record.Removed || latest.Run <= record.Peer.Run {
+		return nil
+	}
+	return m.commit(ctx, memberRecord{Peer: latest.peer})
+}
+
+func (m *membership) updateRole(ctx context.Context, server raft.Server) error {
+	id, record := server.ID, m.record(server.ID)
+	switch voter := server.Suffrage == raft.Voter; {
+	case record.Removed:
+		return m.remove(ctx, record.Peer)
+	case voter && record.Peer.Replica && m.othersHoldQuorum(id):
+		return m.change(ctx, "member demoted to replica", record.Peer, func() raft.Future { return m.consensus.DemoteVoter(id, 0, 0) })
+	case m.awaitsPromotion(server):
+		// AddVoter counts at once, so a voter that is behind or unreachable
+		// could cost the quorum.
+		if w, err := m.node.probe(ctx, string(id)); err != nil || !w.Current || w.From.Replica {
+			return err
+		}
+		return m.change(ctx, "member promoted to voter", record.Peer, func() raft.Future { return m.consensus.AddVoter(id, server.Address, 0, 0) })
+	}
+	return nil
+}
+
+func (m *membership) change(ctx context.Context, event string, p peer, start func() raft.Future) error {
+	if err := awaitFuture(ctx, start); err != nil {
+		return err
+	}
+	m.node.logger.Info(event, "member", p.Name, "id", p.ID)
+	return nil
+}
+
+func (m *membership) remove(ctx context.Context, p peer) error {
+	return m.change(ctx, "member removed", p, func() raft.Future { return m.consensus.RemoveServer(raft.ServerID(p.ID), 0, 0) })
+}
+
+func (m *membership) inTouch(id raft.ServerID) bool {
+	return id == m.consensus.id || time.Since(m.consensus.transport.lastAnswer(id)) < m.node.config.HeartbeatTimeout
+}
+
+func (m *membership) awaitsPromotion(server raft.Server) bool {
+	return server.Suffrage != raft.Voter && !m.record(server.ID).Peer.Replica && m.inTouch(server.ID)
+}
+
+func (m *membership) joinerWaits() bool {
+	for _, server := range m.consensus.servers() {
+		if server.Suffrage != raft.Voter && !m.record(server.ID).Peer.Replica && m.node.describe(string(server.ID)).alive {
+			return true
+		}
+	}
+	return false
+}
+
+// othersHoldQuorum reports whether the cluster could go on if a voter lost its vote.
+func (m *membership) othersHoldQuorum(without raft.ServerID) bool {
+	voters, present := 0, 0
+	for _, id := range m.consensus.voters() {
+		if id != without {
+			voters++
+			if m.inTouch(id) {
+				present++
+			}
+		}
+	}
+	return present > voters/2
+}
+
+// admit makes a node that gossip has found a non-voting member.
+func (m *membership) admit(ctx context.Context, p peer) error {
+	id := raft.ServerID(p.ID)
+	if m.record(id).Removed {
+		return m.reject(ctx, p, "it was removed or replaced: wipe its data directory to join as a new node")
+	}
+	old, taken := m.holderOf(p.Name)
+	if taken {
+		if m.answers(ctx, old) {
+			return m.reject(ctx, p, fmt.Sprintf("the name %q belongs to the running member at %s: choose another name", p.Name, old.RaftAddr))
+		}
+		if !m.isGone(old, p) {
+			return nil
+		}
+	}
+	// Only a node that has bound itself to this cluster changes anything in it.
+	w, err := m.node.tell(ctx, hello{Purpose: purposeInvite, To: p.ID})
+	if err != nil {
+		return err
+	}
+	if taken {
+		if err := m.commit(ctx, memberRecord{Peer: old, Removed: true}); err != nil {
+			return err
+		}
+		if err := m.remove(ctx, old); err != nil {
+			return err
+		}
+	}
+	if err := m.commit(ctx, memberRecord{Peer: w.From}); err != nil {
+		return err
+	}
+	return m.change(ctx, "member added", p, func() raft.Future { return m.consensus.AddNonvoter(id, raft.ServerAddress(id), 0, 0) })
+}
+
+func (m *membership) holderOf(name string) (peer, bool) {
+	for _, server := range m.consensus.servers() {
+		if holder := m.record(server.ID).Peer; holder.Name == name {
+			return holder, true
+		}
+	}
+	return peer{}, false
+}
+
+func (m *membership) answers(ctx context.Context, member peer) bool {
+	if member.ID == string(m.consensus.id) {
+		return true
+	}
+	_, err := m.node.probe(ctx, member.ID)
+	return err == nil
+}
+
+// isGone reports whether a member that does not answer can be taken for dead:
+// its successor has its very address, or both Raft and gossip have lost it.
+// A mistake costs a member but no data, as the removal goes through the log.
+func (m *membership) isGone(old, successor peer) bool {
+	if old.RaftAddr == successor.RaftAddr {
+		return true
+	}
+	silence := min(time.Since(m.since), time.Since(m.consensus.transport.lastAnswer(raft.ServerID(old.ID))))
+	return silence > m.node.config.silenceLimit() && !m.node.describe(old.ID).alive
+}
+
+// reject stops the node. Left waiting, it would take the name as soon as the
+// holder restarted.
+func (m *membership) reject(ctx context.Context, p peer, reason string) error {
+	if _, err := m.node.tell(ctx, hello{Purpose: purposeReject, To: p.ID, Reason: reason}); err != nil {
+		return err
+	}
+	m.node.logger.Warn("node refused", "peer", p.Name, "address", p.RaftAddr, "reason", reason)
+	return nil
+}

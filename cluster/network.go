@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+// network owns the Raft port and every connection between nodes, in or out.
+// All of them pass through track, which is the one place to wrap them.
+type network struct {
+	listener net.Listener
+
+	mu    sync.Mutex
+	conns map[*trackedConn]struct{} // nil once closed
+}
+
+// keepAlive notices a vanished peer within seconds. A follower that receives a
+// snapshot reads with no deadline, and does nothing else meanwhile.
+func keepAlive() net.KeepAliveConfig {
+	return net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second, Count: 5}
+}
+
+func listenRaft(address string) (*network, error) {
+	config := net.ListenConfig{KeepAliveConfig: keepAlive()}
+	listener, err := config.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &network{listener: listener, conns: map[*trackedConn]struct{}{}}, nil
+}
+
+// serve runs handle for each connection, in a goroutine of its own, until ctx ends.
+func (nw *network) serve(ctx context.Context, handle func(net.Conn)) {
+	for ctx.Err() == nil {
+		conn, err := nw.listener.Accept()
+		if err != nil {
+			pause(ctx, pollInterval, nil) // closed, or out of descriptors
+		} else if conn, err = nw.track(conn); err == nil {
+			go handle(conn)
+		}
+	}
+}
+
+func (nw *network) dial(ctx context.Context, address string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: keepAlive()}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return nw.track(conn)
+}
+
+func (nw *network) track(conn net.Conn) (net.Conn, error) {
+	nw.mu.Lock()
+	defer nw.mu.Unlock()
+	if nw.conns == nil {
+		_ = conn.Close()
+		return nil, errShuttingDown
+	}
+	tracked := &trackedConn{Conn: conn, network: nw}
+	nw.conns[tracked] = struct{}{}
+	return tracked, nil
+}
+
+// close cuts every connection. It must precede Raft's Shutdown, which waits
+// for the calls in flight.
+func (nw *network) close() {
+	_ = nw.listener.Close()
+	nw.mu.Lock()
+	defer nw.mu.Unlock()
+	for conn := range nw.conns {
+		_ = conn.Conn.Close()
+	}
+	nw.conns = nil
+}
+
+type trackedConn struct {
+	net.Conn
+	network *network
+}
+
+func (c *trackedConn) Close() error {
+	c.network.mu.Lock()
+	delete(c.network.conns, c)
+	c.network.mu.Unlock()
+	return c.Conn.Close()
+}

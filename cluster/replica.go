@@ -1,0 +1,213 @@
+package cluster
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/fsm"
+)
+
+const (
+	snapshotBufferBytes    = 256 << 10
+	maxSnapshotHeaderBytes = 16 << 20
+)
+
+// memberRecord is what the cluster has agreed on about a node. Whether the
+// node votes is in Raft's own configuration.
+type memberRecord struct {
+	Peer peer `json:"peer"`
+	// Removed keeps the node's id out for good.
+	Removed bool `json:"removed,omitempty"`
+}
+
+type snapshotHeader struct {
+	ClusterID string `json:"clusterId"`
+	// LastCommand is here because Raft tells Restore no index.
+	LastCommand uint64                  `json:"lastCommand"`
+	Members     map[string]memberRecord `json:"members"`
+}
+
+// replica is the raft.FSM: the caller's state machine, and the member records
+// beside it.
+type replica struct {
+	machine   StateMachine
+	clusterID func() string
+	onFatal   func(error)
+
+	// applied is the index of the last command entry that has taken effect.
+	// Raft's AppliedIndex only says what has been queued.
+	applied watermark
+
+	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
+	// is applied or saved: going on past an entry would fork the state.
+	broken error
+
+	mu      sync.Mutex
+	members map[string]memberRecord // by id; replaced whole, never changed
+}
+
+// ApplyBatch is there so that Raft counts configuration entries as applied.
+// Otherwise it cannot snapshot after a membership change until a command follows.
+func (r *replica) ApplyBatch(entries []*raft.Log) []any {
+	responses := make([]any, len(entries))
+	for i, entry := range entries {
+		if entry.Type == raft.LogCommand {
+			responses[i] = r.Apply(entry)
+		}
+	}
+	return responses
+}
+
+// Apply returns the outcomes as a [][]byte, or an error.
+func (r *replica) Apply(entry *raft.Log) any {
+	if r.broken != nil {
+		return r.broken
+	}
+	outcomes, err := r.apply(entry.Data)
+	if err != nil {
+		return r.breakDown(fmt.Errorf("log entry %d cannot be applied: %w", entry.Index, err))
+	}
+	r.applied.raise(entry.Index)
+	return outcomes
+}
+
+func (r *replica) apply(data []byte) ([][]byte, error) {
+	k, body, err := unseal(data)
+	if err != nil {
+		return nil, err
+	}
+	switch k {
+	case kindCommands:
+		return r.applyCommands(body)
+	case kindMember:
+		return nil, r.applyMember(body)
+	default:
+		return nil, fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k)
+	}
+}
+
+func (r *replica) applyCommands(body []byte) ([][]byte, error) {
+	entry, err := fsm.DecodeEntry(body)
+	if err != nil {
+		return nil, err
+	}
+	// A node that loses and regains the lead between stamping an entry and
+	// proposing it logs an old time.
+	entry.Time = max(entry.Time, r.machine.Now())
+	outcomes, err := r.machine.Apply(entry)
+	if err == nil && len(outcomes) != len(entry.Commands) {
+		err = fmt.Errorf("%d commands gave %d outcomes", len(entry.Commands), len(outcomes))
+	}
+	return outcomes, err
+}
+
+func (r *replica) applyMember(body []byte) error {
+	var record memberRecord
+	if err := json.Unmarshal(body, &record); err != nil {
+		return err
+	}
+	if err := r.checkCluster(record.Peer.ClusterID); err != nil {
+		return err
+	}
+	if r.records()[record.Peer.ID].Removed {
+		return nil
+	}
+	members := map[string]memberRecord{}
+	maps.Copy(members, r.records())
+	members[record.Peer.ID] = record
+	r.setRecords(members)
+	return nil
+}
+
+func (r *replica) checkCluster(id string) error {
+	if own := r.clusterID(); id != own {
+		return fmt.Errorf("it comes from cluster %s, but this node belongs to %s: wipe the data directory and join again", id, own)
+	}
+	return nil
+}
+
+func (r *replica) breakDown(err error) error {
+	r.broken = err
+	r.onFatal(err)
+	return err
+}
+
+func (r *replica) records() map[string]memberRecord {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.members
+}
+
+func (r *replica) setRecords(members map[string]memberRecord) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.members = members
+}
+
+func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
+	if r.broken != nil {
+		return nil, r.broken
+	}
+	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records()}
+	return &snapshot{header: header, state: r.machine.Snapshot()}, nil
+}
+
+// Restore fails for good once it has failed. Raft would fall back on an older
+// snapshot, and panic if the log no longer reaches back to it.
+func (r *replica) Restore(source io.ReadCloser) error {
+	if r.broken != nil {
+		return r.broken
+	}
+	if err := r.restore(bufio.NewReaderSize(source, snapshotBufferBytes)); err != nil {
+		return r.breakDown(fmt.Errorf("the snapshot cannot be restored: %w", err))
+	}
+	return nil
+}
+
+func (r *replica) restore(source io.Reader) error {
+	var header snapshotHeader
+	if err := readJSON(source, kindSnapshot, maxSnapshotHeaderBytes, &header); err != nil {
+		return err
+	}
+	if err := r.checkCluster(header.ClusterID); err != nil {
+		return err
+	}
+	if err := r.machine.Restore(source); err != nil {
+		return err
+	}
+	r.setRecords(header.Members)
+	r.applied.reset(header.LastCommand)
+	return nil
+}
+
+// snapshot is a header frame followed by the state machine's own stream.
+type snapshot struct {
+	header snapshotHeader
+	state  io.WriterTo
+}
+
+func (s *snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.write(bufio.NewWriterSize(sink, snapshotBufferBytes)); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (s *snapshot) write(w *bufio.Writer) error {
+	if err := writeJSON(w, kindSnapshot, s.header); err != nil {
+		return err
+	}
+	if _, err := s.state.WriteTo(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func (*snapshot) Release() {}

@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+// Done is closed when the node stops, by Shutdown or because it cannot go on.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err says why the node could not go on: damage, a command that it does not
+// know, a failed or stuck disk write, or the cluster's refusal to have it. The
+// process should then exit. Err is nil while the node runs and after Shutdown.
+func (n *Node) Err() error {
+	if err := context.Cause(n.ctx); !errors.Is(err, errShuttingDown) {
+		return err
+	}
+	return nil
+}
+
+// fail stops the node without waiting, so it is safe from any goroutine. The
+// first cause stands.
+func (n *Node) fail(cause error) {
+	n.draining.Store(true)
+	n.cancel(cause)
+}
+
+// Shutdown refuses new writes, lets those in flight finish, hands leadership
+// over and stops. The node stays a member. If ctx ends first the node stops
+// abruptly, and a further call waits for its files and ports to be released.
+func (n *Node) Shutdown(ctx context.Context) error {
+	if !n.draining.Swap(true) {
+		n.drain(ctx)
+		n.cancel(errShuttingDown)
+	}
+	select {
+	case <-n.released:
+		return n.releaseErr
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (n *Node) drain(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.ctx, cancel)()
+	if !poll(ctx, func() bool { return n.pending.Load() == 0 }) || ctx.Err() != nil {
+		return
+	}
+	if r := n.route.Load(); r != nil && r.local {
+		if err := n.handOver(ctx, r); err != nil {
+			n.logger.Warn("stopping without handing leadership over", "error", err)
+		}
+	}
+	n.leaving.Store(ctx.Err() == nil)
+}
+
+// handOver is the only transfer of leadership, and the node stops right after
+// it. A leader that is deposed during a transfer can be left refusing every
+// write when it next leads.
+func (n *Node) handOver(ctx context.Context, r *route) error {
+	ctx, cancel := context.WithTimeout(ctx, n.config.silenceLimit())
+	defer cancel()
+	c := n.consensus.Load()
+	successor, ok := n.pickSuccessor(ctx, c)
+	if !ok {
+		return nil
+	}
+	// Followers' writes are either refused, to be sent to the successor, or
+	// committed before the barrier.
+	r.queue.close(errNotLeader)
+	if err := c.barrier(ctx); err != nil {
+		return err
+	}
+	err := awaitFuture(ctx, func() raft.Future {
+		return c.LeadershipTransferToServer(successor, raft.ServerAddress(successor))
+	})
+	if err != nil {
+		return err
+	}
+	// The transfer returns when this node steps down, but the successor may
+	// yet need its vote.
+	elected := poll(ctx, func() bool {
+		_, leader := c.LeaderWithID()
+		return leader != "" && leader != c.id
+	})
+	if !elected {
+		return errNoLeader
+	}
+	return nil
+}
+
+// pickSuccessor returns the first voter to say that it is caught up and
+// staying. Raft's own choice goes by the log alone, and may be a dead node.
+func (n *Node) pickSuccessor(ctx context.Context, c *consensus) (raft.ServerID, bool) {
+	others := slices.DeleteFunc(c.voters(), func(id raft.ServerID) bool { return id == c.id })
+	answers := make(chan raft.ServerID, len(others))
+	for _, id := range others {
+		go func() {
+			if w, err := n.probe(ctx, string(id)); err != nil || !w.Current {
+				id = ""
+			}
+			answers <- id
+		}()
+	}
+	for range others {
+		if id := <-answers; id != "" {
+			return id, true
+		}
+	}
+	return "", false
+}
+
+// release runs once the node's context has ended. The network goes first, so
+// that a leader whose disk is stuck stops sending heartbeats.
+func (n *Node) release() {
+	defer close(n.released)
+	n.network.close()
+	storageErr := n.closeStorage()
+	if n.leaving.Load() {
+		_ = n.gossip.list.Leave(broadcastWait) // the peers find out anyway
+	}
+	n.releaseErr = errors.Join(storageErr, n.gossip.list.Shutdown())
+}
+
+// closeStorage ends all that uses the store, and then the store.
+func (n *Node) closeStorage() (err error) {
+	// Wait out a founding or an adoption. None begins while the node drains.
+	n.identityMu.Lock()
+	c := n.consensus.Load()
+	n.identityMu.Unlock()
+	if c != nil {
+		err = c.Shutdown().Error()
+	}
+	n.tasks.Wait()
+	if n.store != nil {
+		err = errors.Join(err, n.store.Close())
+	}
+	return err
+}

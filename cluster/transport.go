@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	raftCallTimeout = 5 * time.Second
+	// snapshotBytesPerTimeout is how much of a snapshot earns one more
+	// raftCallTimeout.
+	snapshotBytesPerTimeout = 2 << 20
+	// noPipelining as MaxRPCsInFlight: Raft's pipeline can block for good
+	// after a rejection, while heartbeats make the follower look healthy.
+	noPipelining = 1
+)
+
+// streams is Raft's view of the network. A node's Raft address is its id, which
+// is resolved at each dial, so addresses may change with no quorum to record it.
+type streams struct {
+	ctx      context.Context
+	id       nodeAddr
+	connect  func(context.Context, hello) (net.Conn, welcome, error)
+	incoming chan net.Conn
+}
+
+type nodeAddr string
+
+func (nodeAddr) Network() string  { return "allot" }
+func (a nodeAddr) String() string { return string(a) }
+
+func (s *streams) Addr() net.Addr { return s.id }
+
+// Close has nothing to release: the node ends ctx and closes the network.
+func (s *streams) Close() error { return nil }
+
+func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	conn, _, err := s.connect(s.ctx, hello{Purpose: purposeRaft, To: string(id)})
+	return conn, err
+}
+
+func (s *streams) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.incoming:
+		return conn, nil
+	case <-s.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (s *streams) deliver(conn net.Conn) {
+	select {
+	case s.incoming <- conn:
+	case <-s.ctx.Done():
+		_ = conn.Close()
+	}
+}
+
+// transport corrects Raft's. It embeds the concrete type, because the
+// interface would hide pre-vote and Close.
+type transport struct {
+	*raft.NetworkTransport
+	streams *streams
+	// replicating reports whether this node leads in a term and has the peer
+	// as a follower.
+	replicating func(id raft.ServerID, term uint64) bool
+
+	mu       sync.Mutex
+	answered map[raft.ServerID]time.Time
+}
+
+func newTransport(s *streams, logger hclog.Logger, replicating func(raft.ServerID, uint64) bool) *transport {
+	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  s,
+		Logger:                  logger,
+		MaxPool:                 3,
+		MaxRPCsInFlight:         noPipelining,
+		Timeout:                 raftCallTimeout,
+		MsgpackUseNewTimeFormat: true,
+	})
+	inner.TimeoutScale = snapshotBytesPerTimeout
+	return &transport{NetworkTransport: inner, streams: s, replicating: replicating, answered: map[raft.ServerID]time.Time{}}
+}
+
+// SetHeartbeatHandler declines the fast path, so that heartbeats go through
+// Raft's main loop. The fast path changes the term behind that loop's back, and
+// a deposed leader can then log its own entry under its successor's term.
+func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
+	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
+	err := t.NetworkTransport.AppendEntries(id, target, request, response)
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	if err == nil {
+		t.mu.Lock()
+		t.answered[id] = time.Now()
+		t.mu.Unlock()
+	} else if !heartbeat {
+		t.holdFailureUntilPeerReturns(id, request.Term)
+	}
+	return err
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
+	request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader,
+) error {
+	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
+	if err != nil {
+		t.holdFailureUntilPeerReturns(id, request.Term)
+	}
+	return err
+}
+
+// holdFailureUntilPeerReturns makes a whole outage count as one failure. Raft
+// doubles its wait after each, up to ten seconds, and a returning follower
+// would receive nothing but heartbeats for that long.
+func (t *transport) holdFailureUntilPeerReturns(id raft.ServerID, term uint64) {
+	failed := time.Now()
+	poll(t.streams.ctx, func() bool { return t.lastAnswer(id).After(failed) || !t.replicating(id, term) })
+}
+
+// lastAnswer is when the peer last answered this node as its leader.
+func (t *transport) lastAnswer(id raft.ServerID) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.answered[id]
+}
