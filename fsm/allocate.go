@@ -106,14 +106,17 @@ func (op *Allocate) checkExact(t *txn, n *subnet) *Error {
 		}
 		return refuse(Exists, "ADDRESS_TAKEN", "%s is held by %s; ask for another address", op.Address, by)
 	}
+	// The gateway comes first: in IPv6 it may be the otherwise unusable first address.
 	switch class := n.pool.Classify(op.Address); {
+	case op.Address == n.Gateway:
+		if !op.AllowGateway {
+			return refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is the gateway of %s; set allowGateway if this is the router", op.Address, n)
+		}
 	case class == alloc.Unusable:
-		return refuse(Precondition, "ADDRESS_UNUSABLE", "%s is the network or broadcast address of %s; ask for one in %s",
+		return refuse(Precondition, "ADDRESS_UNUSABLE", "%s is not usable by a host in %s; ask for an address in %s",
 			op.Address, n, alloc.Usable(n.Prefix))
 	case class == alloc.Excluded:
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", op.Address, n)
-	case class == alloc.Gateway && !op.AllowGateway:
-		return refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is the gateway of %s; set allowGateway if this is the router", op.Address, n)
 	}
 	return nil
 }

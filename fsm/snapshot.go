@@ -106,16 +106,23 @@ func (in *snapshotReader) state() (*State, error) {
 		if len(frame) == 0 {
 			return s, in.end()
 		}
-		for len(frame) > 0 {
-			var r record
-			if frame, err = decodeFirst(frame, &r); err != nil {
-				return nil, err
-			}
-			if err := s.load(&r); err != nil {
-				return nil, fmt.Errorf("is %w: %w", ErrDamaged, err)
-			}
+		if err := s.loadFrame(frame); err != nil {
+			return nil, err
 		}
 	}
+}
+
+func (s *State) loadFrame(frame []byte) (err error) {
+	for len(frame) > 0 {
+		var r record
+		if frame, err = decodeFirst(frame, &r); err != nil {
+			return err
+		}
+		if err := s.load(&r); err != nil {
+			return fmt.Errorf("is %w: %w", ErrDamaged, err)
+		}
+	}
+	return nil
 }
 
 // read returns the next size bytes, which are valid until the next call.

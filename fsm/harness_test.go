@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/alloc"
+)
+
+// failer is what testing.T and rapid.T have in common.
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// harness drives a machine one command at a time.
+type harness struct {
+	*Machine
+	t     failer
+	scope Scope
+	now   time.Duration
+	ids   int
+}
+
+func newHarness(t failer) *harness {
+	return &harness{Machine: NewMachine(), t: t, scope: Scope{Tenant: Default, Space: Default}}
+}
+
+var (
+	addr   = netip.MustParseAddr
+	prefix = netip.MustParsePrefix
+	web    = Ref{Name: "web"}
+)
+
+func ranges(texts ...string) (out []alloc.Range) {
+	for _, text := range texts {
+		out = append(out, must(alloc.ParseRange(text)))
+	}
+	return out
+}
+
+func (h *harness) entry(commands ...[]byte) Entry {
+	return Entry{Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
+}
+
+func (h *harness) command(id string, op Operation) []byte {
+	if id == "" {
+		h.ids++
+		id = fmt.Sprint("auto-", h.ids)
+	}
+	return Command{Caller: Caller{Scope: h.scope, RequestID: id}, Operation: op}.Encode()
+}
+
+func (h *harness) send(id string, op Operation) *Result {
+	return must(DecodeResult(must(h.Apply(h.entry(h.command(id, op))))[0]))
+}
+
+func (h *harness) advance(by time.Duration) {
+	h.now += by
+	must(h.Apply(h.entry()))
+}
+
+func (h *harness) ok(op Operation) *Result {
+	h.t.Helper()
+	result := h.send("", op)
+	if result.Err != nil {
+		h.t.Fatalf("%T %+v: %v", op, op, result.Err)
+	}
+	return result
+}
+
+// refused checks that op fails for the reason given, and changes no record.
+func (h *harness) refused(reason string, op Operation) *Error {
+	h.t.Helper()
+	before := h.Freeze().Hash()
+	result := h.send("", op)
+	if result.Err == nil || result.Err.Reason != reason {
+		h.t.Fatalf("%T %+v: got %+v, want %s", op, op, result.Err, reason)
+	}
+	if h.Freeze().Hash() != before {
+		h.t.Fatalf("%T was refused but changed the state", op)
+	}
+	return result.Err
+}
+
+// gives checks the addresses in op's result, which want lists between spaces.
+func (h *harness) gives(want string, op Operation) *Result {
+	h.t.Helper()
+	result := h.ok(op)
+	if got := addressesOf(result.Holdings); got != want {
+		h.t.Fatalf("%T %+v: got %q, want %q", op, op, got, want)
+	}
+	return result
+}
+
+func addressesOf(h Holdings) string {
+	var texts []string
+	for a := range h.All() {
+		texts = append(texts, a.Address.String())
+	}
+	return strings.Join(texts, " ")
+}
+
+func (h *harness) subnet(name, cidr string) {
+	h.t.Helper()
+	h.ok(&CreateSubnet{Subnet: Subnet{Name: name, Prefix: prefix(cidr)}})
+}
+
+// usage checks a subnet's "total used cooling reserved free".
+func (h *harness) usage(ref Ref, want string) {
+	h.t.Helper()
+	status, err := h.Freeze().Subnet(h.scope, ref)
+	if err != nil {
+		h.t.Fatalf("%v", err)
+	}
+	u := status.Usage
+	if got := fmt.Sprint(u.Total, u.Used, u.Cooling, u.Reserved, u.Free); got != want {
+		h.t.Fatalf("usage of %s: got %s, want %s", ref, got, want)
+	}
+}
+
+func snapshotOf(s *State) []byte {
+	var out bytes.Buffer
+	must(s.WriteTo(&out))
+	return out.Bytes()
+}
+
+// restart replaces the machine with one restored from its snapshot.
+func (h *harness) restart() {
+	h.t.Helper()
+	restored := NewMachine()
+	if err := restored.Restore(bytes.NewReader(snapshotOf(h.Freeze()))); err != nil {
+		h.t.Fatalf("restore: %v", err)
+	}
+	h.Machine = restored
+}

@@ -1,0 +1,74 @@
+package fsm
+
+import (
+	"reflect"
+	"testing"
+	"time"
+)
+
+func TestADelayedReleaseDoesNotFreeALaterAllocation(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/32")
+	h.ok(&Allocate{Subnet: web, Owner: "a"})
+	retried := h.send("release", &Release{Owner: "a"})
+	h.ok(&Allocate{Subnet: web, Owner: "a"})
+	h.restart()
+	h.advance(RetryWindow - 1)
+	if delayed := h.send("release", &Release{Owner: "a"}); !reflect.DeepEqual(delayed, retried) {
+		t.Fatalf("got %+v, want the first outcome, %+v", delayed, retried)
+	}
+	h.usage(web, "1 1 0 0 0")
+}
+
+func TestRefusalsAreRememberedForTheWindow(t *testing.T) {
+	h := newHarness(t)
+	op := &Allocate{Subnet: web, Owner: "a"}
+	h.send("id", op)
+	h.subnet("web", "10.0.0.0/24")
+	if err := h.send("id", op).Err; err == nil || err.Reason != "SUBNET_NOT_FOUND" {
+		t.Fatalf("within the window: %v", err)
+	}
+	h.advance(RetryWindow)
+	if err := h.send("id", op).Err; err != nil {
+		t.Fatalf("after the window: %v", err)
+	}
+}
+
+func TestARequestIDBelongsToOneRequestOfOneTenant(t *testing.T) {
+	h := newHarness(t)
+	h.send("id", &Release{Owner: "a"})
+	if err := h.send("id", &Release{Owner: "b"}).Err; err == nil || err.Reason != "REQUEST_ID_REUSED" {
+		t.Fatalf("another body: %v", err)
+	}
+	h.scope.Tenant = "red"
+	if err := h.send("id", &Release{Owner: "b"}).Err; err != nil {
+		t.Fatalf("another tenant: %v", err)
+	}
+}
+
+func TestAFullMemoryShedsLoadRatherThanForget(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/24")
+	remembered := h.send("id", &Allocate{Subnet: web, Owner: "a"})
+	h.memory.budget = h.state.outcomes.weight
+	h.refused("OVERLOADED", &Allocate{Subnet: web, Owner: "b"})
+	if again := h.send("id", &Allocate{Subnet: web, Owner: "a"}); !reflect.DeepEqual(again, remembered) {
+		t.Fatalf("got %+v, want %+v", again, remembered)
+	}
+	h.advance(RetryWindow)
+	h.ok(&Allocate{Subnet: web, Owner: "b"})
+}
+
+func TestTicksStopOnceNoTimerIsPending(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/24")
+	for at, pending := h.NextTick(); pending; at, pending = h.NextTick() {
+		if at <= h.now || at > RetryWindow+time.Second {
+			t.Fatalf("at %v, a tick is wanted at %v", h.now, at)
+		}
+		h.advance(at - h.now)
+	}
+	if h.now < RetryWindow {
+		t.Fatalf("ticks stopped at %v", h.now)
+	}
+}

@@ -1,0 +1,119 @@
+package fsm
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"testing"
+)
+
+func sampleHarness(t failer) *harness {
+	h := newHarness(t)
+	h.ok(&CreateSubnet{Subnet: Subnet{Name: "web", Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")}})
+	h.ok(&Allocate{Subnet: web, Owner: "a", Count: 2, Details: Details{MAC: MAC{2}, Labels: Labels{{Key: "k", Value: "v"}}}})
+	return h
+}
+
+// damagedCopies yields data with each byte flipped, cut at each length, and grown.
+func damagedCopies(data []byte) (copies [][]byte) {
+	for i := range data {
+		flipped := slices.Clone(data)
+		flipped[i] ^= 0x10
+		copies = append(copies, flipped, data[:i])
+	}
+	return append(copies, append(slices.Clone(data), 0))
+}
+
+func TestADamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
+	target := newHarness(t)
+	target.subnet("kept", "192.0.2.0/24")
+	before := target.Freeze().Hash()
+	for _, data := range damagedCopies(snapshotOf(sampleHarness(t).Freeze())) {
+		if err := target.Restore(bytes.NewReader(data)); !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewerFormat) {
+			t.Fatalf("restoring %x: %v", data, err)
+		}
+	}
+	if target.Freeze().Hash() != before {
+		t.Fatal("a refused restore changed the state")
+	}
+}
+
+func TestADamagedEntryIsRefused(t *testing.T) {
+	h := newHarness(t)
+	for _, data := range damagedCopies(h.entry(h.command("", &Release{Owner: "a"})).Append(nil)) {
+		if _, err := DecodeEntry(data); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("decoding %x: %v", data, err)
+		}
+	}
+}
+
+func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
+	h := sampleHarness(t)
+	known := h.command("", &Release{Owner: "a"})
+	for name, future := range map[string][]byte{
+		"kind":  append([]byte{byte(len(kinds))}, known[1:]...),
+		"field": slices.Concat(known[:1], encode(Caller{}), encode(map[int]int{99: 1})),
+	} {
+		_, err := h.Apply(h.entry(known, future))
+		if !errors.Is(err, ErrNewerFormat) || !errors.Is(h.Check(future), ErrNewerFormat) {
+			t.Errorf("unknown %s: %v", name, err)
+		}
+	}
+	h.usage(web, "65534 2 0 1 65531")
+}
+
+func TestApplyGoesOnWhileASnapshotIsStuck(t *testing.T) {
+	h := sampleHarness(t)
+	for _, owner := range []string{"b", "c", "d"} {
+		h.ok(&Allocate{Subnet: web, Owner: owner, Count: MaxCount})
+	}
+	want := h.Freeze().Hash()
+	r, w := io.Pipe()
+	snapshot := h.Snapshot()
+	go func() {
+		_, err := snapshot.WriteTo(w)
+		w.CloseWithError(err)
+	}()
+	start := make([]byte, 100)
+	must(io.ReadFull(r, start))
+
+	h.ok(&Release{Owner: "d"})
+	if got := must(ReadSnapshot(io.MultiReader(bytes.NewReader(start), r))); got.Hash() != want || h.Freeze().Hash() == want {
+		t.Fatal("the snapshot is not the state at the moment that it was taken")
+	}
+}
+
+func FuzzSnapshot(f *testing.F) {
+	f.Add(snapshotOf(sampleHarness(f).Freeze()))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if s, err := ReadSnapshot(bytes.NewReader(data)); err == nil {
+			checkDerived(t, s)
+		}
+	})
+}
+
+// FuzzRecords gets past the checksums, which stop nearly all of FuzzSnapshot's inputs.
+func FuzzRecords(f *testing.F) {
+	s := sampleHarness(f).Freeze()
+	f.Add(slices.Collect(frames(s.revisedRecords, s.timedRecords))[0])
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		if s := newState(); s.loadFrame(frame) == nil {
+			checkDerived(t, s)
+		}
+	})
+}
+
+func FuzzCommand(f *testing.F) {
+	seeds := newHarness(f)
+	f.Add(seeds.command("1", &Allocate{Subnet: web, Owner: "b", Count: 3}))
+	f.Add(seeds.command("2", &Release{Owner: "a", Interface: new(""), Address: addr("10.0.0.1")}))
+	f.Add(seeds.command("3", &CreateSubnet{Subnet: Subnet{Name: "n", Prefix: prefix("::/64"), Ranges: ranges("::5-::9")}}))
+	f.Fuzz(func(t *testing.T, command []byte) {
+		h := sampleHarness(t)
+		if _, err := h.Apply(must(DecodeEntry(h.entry(command).Append(nil)))); (err == nil) != (h.Check(command) == nil) {
+			t.Fatalf("Check disagrees with Apply: %v", err)
+		}
+		checkDerived(t, h.Freeze())
+	})
+}

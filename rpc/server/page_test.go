@@ -1,0 +1,25 @@
+package server
+
+import (
+	"testing"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+func FuzzPageToken(f *testing.F) {
+	f.Add(page{list: "subnets"}.token("10.0.0.0"))
+	f.Add("not a token")
+	f.Fuzz(func(t *testing.T, text string) {
+		var p parser
+		pg := p.page("subnets", &allotv1.ListSubnetsRequest{PageToken: text})
+		if p.failure == nil && text != "" && pg.token(pg.after) != text {
+			t.Fatalf("%q was accepted, but is no token", text)
+		}
+		p.afterAddr(pg)
+
+		p = parser{}
+		if pg = p.page("subnets", &allotv1.ListSubnetsRequest{PageToken: pg.token(text)}); p.failure != nil || pg.after != text {
+			t.Fatalf("the token for %q leads to %q: %v", text, pg.after, p.failure)
+		}
+	})
+}
