@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+func (a *app) clusterCommands() *cobra.Command {
+	return group("cluster", "Form and inspect the cluster",
+		rpc(a, (*client.Client).Init, spec{
+			use:   "init",
+			short: "Found a cluster on the first --server; the blank nodes that it has found join",
+		}, func(r *allotv1.InitResponse) table {
+			return sentence("Founded cluster %s on node %s.", r.GetHeader().GetClusterId(), r.GetHeader().GetNode())
+		}),
+
+		rpc(a, (*client.Client).Status, spec{
+			use:   "status",
+			short: "Show the members as one node sees them",
+		}, statusTable),
+
+		rpc(a, (*client.Client).StateHash, spec{
+			use:   "hash",
+			short: "Digest one node's records; nodes at the same revision must agree",
+		}, func(r *allotv1.StateHashResponse) table {
+			return properties([]property{{"Node", r.GetHeader().GetNode()}, {"Revision", r.GetRevision()}, {"Hash", r.GetHash()}})
+		}),
+	)
+}
+
+func statusTable(r *allotv1.StatusResponse) table {
+	header := r.GetHeader()
+	if header.GetClusterId() == "" {
+		return sentence(`Node %s is in no cluster yet. Start it with --join, or found one with "allot cluster init".`, header.GetNode())
+	}
+	summary := fmt.Sprintf("Cluster %s as %s sees it: term %d, revision %d", header.GetClusterId(), header.GetNode(), r.GetTerm(), header.GetRevision())
+	if r.GetLeader() == "" {
+		summary += ", no leader"
+	}
+	if !r.GetReady() {
+		summary += ", not ready"
+	}
+	t := columns("NAME ROLE ALIVE API RAFT REGION VERSION", r.GetMembers(), func(m *allotv1.Member) []any {
+		return []any{m.GetName(), role(m), m.GetAlive(), m.GetApiUrl(), m.GetRaftAddress(), m.GetRegion(), m.GetVersion()}
+	})
+	t.rows = append(sentence("%s.", summary).rows, t.rows...)
+	return t
+}
+
+func role(m *allotv1.Member) string {
+	switch {
+	case m.GetLeader():
+		return "leader"
+	case m.GetVoter():
+		return "voter"
+	case m.GetReplica():
+		return "replica"
+	}
+	return "joining"
+}

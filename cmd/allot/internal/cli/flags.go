@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// commonHelp describes the fields that many requests have.
+var commonHelp = map[string]string{
+	"request-id":   "makes a repeat safe: for 60 seconds it gets the first outcome (default: a random one)",
+	"consistency":  "local answers from one node's memory; linearizable confirms with a quorum first (default local)",
+	"min-revision": "refuse to answer from a state before this revision",
+	"page-size":    "how many items to fetch in each call; all pages are shown (default 1000)",
+	"page-token":   "start from this nextPageToken of an API response",
+	"if-revision":  "refuse unless the revision is still this one",
+	"labels":       "free-form notes",
+}
+
+// bindRequest makes every field of request an argument or a flag of cmd, and
+// returns the arguments.
+func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) positions {
+	// The root command has these two flags, and the client fills them in.
+	omit := append([]string{"tenant", "space"}, s.omit...)
+	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), omit)
+
+	var arguments positions
+	for _, word := range strings.Fields(s.use)[1:] {
+		name := strings.ToLower(strings.Trim(word, "[]"))
+		i := slices.IndexFunc(fields, func(f *field) bool { return f.name == name })
+		mustf(i >= 0, "%q: the request has no field %s", s.use, name)
+		argument := position{field: fields[i], optional: word[0] == '['}
+		arguments = append(arguments, argument)
+		if !argument.optional {
+			fields = slices.Delete(fields, i, i+1)
+		}
+	}
+
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	plurals := map[string]string{}
+	for _, f := range fields {
+		flag := flags.VarPF(f, f.name, "", cmp.Or(s.help[f.name], commonHelp[f.name]))
+		complete := s.complete[f.name]
+		switch {
+		case f.repeats():
+			flag.Usage += "; repeat the flag or separate with commas"
+			plurals[strings.TrimSuffix(f.name, "s")] = f.name
+		case f.descriptor.Kind() == protoreflect.BoolKind:
+			flag.NoOptDefVal = "true"
+		}
+		if complete == nil {
+			complete = cobra.FixedCompletions(choices(f.descriptor.Enum()), cobra.ShellCompDirectiveNoFileComp)
+		}
+		completeFlag(cmd, f.name, complete)
+	}
+	// --label reads better than --labels when it is given once.
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(plurals[name], name))
+	})
+	return arguments
+}
+
+// leaves flattens a message into the fields that hold values. A nested message is
+// created only when one of its fields is set.
+func leaves(holder func() protoreflect.Message, message protoreflect.MessageDescriptor, omit []string) []*field {
+	var fields []*field
+	for i := range message.Fields().Len() {
+		descriptor := message.Fields().Get(i)
+		name := strings.ReplaceAll(string(descriptor.Name()), "_", "-")
+		switch {
+		case slices.Contains(omit, name):
+		case descriptor.Message() != nil && !descriptor.IsMap() && !descriptor.IsList():
+			nested := func() protoreflect.Message { return holder().Mutable(descriptor).Message() }
+			fields = append(fields, leaves(nested, descriptor.Message(), omit)...)
+		default:
+			fields = append(fields, newField(name, holder, descriptor))
+		}
+	}
+	return fields
+}

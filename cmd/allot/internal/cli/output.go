@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+const (
+	formatTable = "table"
+	formatJSON  = "json"
+)
+
+// format is the value of --output.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(text string) error {
+	if text != formatTable && text != formatJSON {
+		return errors.New("use table or json")
+	}
+	*f = format(text)
+	return nil
+}
+
+// writeMessage prints a response as the API's JSON has it, zero values included.
+func writeMessage(w io.Writer, message proto.Message) error {
+	data, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, json.RawMessage(data)) // protojson varies its spacing on purpose
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// A table is a response as people see it.
+type table struct {
+	rows [][]string
+	// note is a remark for stderr, which keeps it out of pipes.
+	note string
+}
+
+// columns makes a table with a row for each item, under headings that are
+// separated by spaces.
+func columns[Item any](headings string, items []Item, row func(Item) []any) table {
+	t := table{rows: [][]string{strings.Fields(headings)}}
+	for _, item := range items {
+		var cells []string
+		for _, value := range row(item) {
+			cells = append(cells, cell(value))
+		}
+		t.rows = append(t.rows, cells)
+	}
+	return t
+}
+
+// A property is one line of the table that describes a single thing.
+type property struct {
+	name  string
+	value any
+}
+
+// properties makes a table of those that have a value.
+func properties(all []property) table {
+	var t table
+	for _, p := range all {
+		if text := cell(p.value); text != emptyCell {
+			t.rows = append(t.rows, []string{p.name + ":", text})
+		}
+	}
+	return t
+}
+
+// sentence makes a table that is one line of text.
+func sentence(format string, args ...any) table {
+	return table{rows: [][]string{{cell(fmt.Sprintf(format, args...))}}}
+}
+
+// noting adds a note if condition holds.
+func (t table) noting(condition bool, note string) table {
+	if condition {
+		t.note = note
+	}
+	return t
+}
+
+func (t table) write(stdout, stderr io.Writer) error {
+	aligned := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	for _, row := range t.rows {
+		if _, err := fmt.Fprintln(aligned, strings.Join(row, "\t")); err != nil {
+			return err
+		}
+	}
+	if err := aligned.Flush(); err != nil {
+		return err
+	}
+	if t.note != "" {
+		fmt.Fprintln(stderr, t.note)
+	}
+	return nil
+}
+
+const emptyCell = "-"
+
+// cell renders a value. Text that others wrote is quoted if it could break the
+// table or steer the terminal.
+func cell(value any) string {
+	var text string
+	switch value := value.(type) {
+	case bool:
+		text = "no"
+		if value {
+			text = "yes"
+		}
+	case []string:
+		text = strings.Join(value, ",")
+	case map[string]string:
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			pairs = append(pairs, key+"="+value[key])
+		}
+		text = strings.Join(pairs, ",")
+	case *timestamppb.Timestamp:
+		if value != nil {
+			text = value.AsTime().Format(time.RFC3339)
+		}
+	default:
+		text = fmt.Sprint(value)
+	}
+	switch {
+	case text == "":
+		return emptyCell
+	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return strconv.Quote(text)
+	}
+	return text
+}

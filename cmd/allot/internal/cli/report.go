@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// The exit statuses.
+const (
+	exitFailed       = 1
+	exitUsage        = 2
+	exitMaybeApplied = 3
+)
+
+// usageError is a mistake in the command line. Nothing was sent.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// report prints err with the way out of it, and returns the exit status.
+func report(cmd *cobra.Command, err error) int {
+	w := cmd.ErrOrStderr()
+	if errors.As(err, new(usageError)) {
+		fmt.Fprintf(w, "allot: %v\nSee \"%s --help\".\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+	failure, called := errors.AsType[*connect.Error](err)
+	if !called {
+		fmt.Fprintf(w, "allot: %v\n", err)
+		return exitFailed
+	}
+
+	cause := failure.Code().String()
+	if reason := client.Reason(err); reason != "" {
+		cause += ", " + reason
+	}
+	fmt.Fprintf(w, "allot: %s (%s)\n", failure.Message(), cause)
+	switch id := client.RequestID(err); {
+	case client.MaybeApplied(err) && id != "":
+		fmt.Fprintf(w, "The change may have been made. To find out, repeat the command at once with --request-id %s\n", id)
+		return exitMaybeApplied
+	case client.MaybeApplied(err):
+		fmt.Fprintln(w, "The change may have been made: check before you repeat the command.")
+		return exitMaybeApplied
+	case errors.Is(err, client.ErrUnreachable):
+		fmt.Fprintln(w, `Is allot running there? Name a node with --server or ALLOT_SERVER, or start a cluster with "allot dev".`)
+	case failure.Code() == connect.CodeUnimplemented:
+		fmt.Fprintln(w, "Check that --server is a node's API address, and that its release has this command.")
+	case failure.Code() == connect.CodeNotFound:
+		warnIfStale(w, client.Detail(err).GetHeader())
+	}
+	return exitFailed
+}
+
+func warnIfStale(w io.Writer, header *allotv1.ResponseHeader) {
+	if header.GetStale() && header.GetClusterId() != "" {
+		fmt.Fprintf(w, "warning: this answer may be stale: node %s is at revision %d and may be behind the cluster\n",
+			header.GetNode(), header.GetRevision())
+	}
+}

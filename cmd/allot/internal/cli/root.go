@@ -1,0 +1,166 @@
+// Package cli is allot's command line: the root command, and a command for each
+// RPC.
+//
+// Each resource has a file that declares its commands with [rpc]: a method of
+// the client, a [spec], and a table to show. Flags are derived from the request's
+// schema, so a new field needs only its line of help. Paging, JSON output, the
+// stale warning, completion and ALLOT_* variables come with every command.
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const defaultServer = "http://127.0.0.1:7420"
+
+// app holds the global flags.
+type app struct {
+	config  client.Config
+	output  format
+	timeout time.Duration
+}
+
+// Run executes the process's command line and returns its exit status. The
+// commands in nodes, which run servers, are mounted beside the API's.
+func Run(version string, nodes ...*cobra.Command) int {
+	cmd, err := newRoot(version, nodes...).ExecuteC()
+	if err != nil {
+		return report(cmd, err)
+	}
+	return 0
+}
+
+func newRoot(version string, nodes ...*cobra.Command) *cobra.Command {
+	a := &app{output: formatTable}
+	root := group("allot", "An IP address manager that runs as a Raft cluster",
+		a.subnetCommands(), a.ipCommands(), a.clusterCommands(), a.versionCommand(version))
+	root.Long = root.Short + `.
+
+Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
+variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable.`
+	root.Version = version
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
+
+	flags := root.PersistentFlags()
+	flags.StringSliceVar(&a.config.Endpoints, "server", []string{defaultServer}, "`URLs` or host:port of nodes, separated by commas and tried in order")
+	flags.StringVar(&a.config.Tenant, "tenant", "", "the tenant to act as (default: your own)")
+	flags.StringVar(&a.config.Space, "space", "", `the address space (default: the tenant's "default")`)
+	flags.StringVar(&a.config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
+	flags.VarP(&a.output, "output", "o", "table or json")
+	flags.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long one call may take, at most "+client.MaxRetry.String())
+	completeFlag(root, "output", cobra.FixedCompletions([]string{formatTable, formatJSON}, cobra.ShellCompDirectiveNoFileComp))
+
+	for _, node := range nodes {
+		node.Args = cobra.MatchAll(node.Args, refuseGlobalFlags)
+		root.AddCommand(node)
+	}
+	// Cobra's own group would answer an unknown shell with help and success.
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			requireSubcommand(cmd)
+		}
+	}
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	cmd.AddCommand(commands...)
+	requireSubcommand(cmd)
+	return cmd
+}
+
+func requireSubcommand(cmd *cobra.Command) {
+	cmd.SuggestionsMinimumDistance = 2
+	// So that a misspelt command is blamed, and not the flags that follow it.
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			return usagef("unknown command %q: did you mean %q?", args[0], similar[0])
+		}
+		return usagef("unknown command %q", args[0])
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
+		return usagef("a command is missing")
+	}
+}
+
+// refuseGlobalFlags keeps "serve --server" from being mistaken for --api.
+func refuseGlobalFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = usagef("--%s is for commands that call a server, and means nothing to %q", flag.Name, cmd.Name())
+		}
+	})
+	return err
+}
+
+// applyEnvironment gives each flag that the command line left out the value of
+// its variable. An empty variable counts as unset.
+func applyEnvironment(cmd *cobra.Command) error {
+	var failures []error
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		name := "ALLOT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		// Cobra's own flags are left out: install scripts tend to set ALLOT_VERSION.
+		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+			return
+		}
+		if err := cmd.Flags().Set(flag.Name, value); err != nil {
+			failures = append(failures, usagef("%s=%q is invalid: %w", name, value, cmp.Or(errors.Unwrap(err), err)))
+		}
+	})
+	return errors.Join(failures...)
+}
+
+// connect returns a client that suits someone who is waiting at a terminal.
+func (a *app) connect() (*client.Client, error) {
+	if a.timeout <= 0 || a.timeout > client.MaxRetry {
+		return nil, usagef("--timeout %s is out of range: give more than 0s and at most %s", a.timeout, client.MaxRetry)
+	}
+	config := a.config
+	config.FailFast = true
+	// Leave the last round time to finish: a node's refusal says whether the
+	// write was applied, and an attempt that the deadline cuts off does not.
+	config.RetryFor = a.timeout / 5
+	c, err := client.New(config)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return c, nil
+}
+
+func (a *app) versionCommand(version string) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			if a.output == formatJSON {
+				return writeJSON(cmd.OutOrStdout(), map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "allot %s (%s, %s)\n", version, runtime.Version(), platform)
+			return err
+		},
+	}
+}
