@@ -73,7 +73,7 @@ func (h *harness) ok(op Operation) *Result {
 }
 
 // refused checks that op fails for the reason given, and changes no record.
-func (h *harness) refused(reason string, op Operation) *Error {
+func (h *harness) refused(reason string, op Operation) (message string) {
 	h.t.Helper()
 	before := h.Freeze().Hash()
 	result := h.send("", op)
@@ -83,7 +83,7 @@ func (h *harness) refused(reason string, op Operation) *Error {
 	if h.Freeze().Hash() != before {
 		h.t.Fatalf("%T was refused but changed the state", op)
 	}
-	return result.Err
+	return result.Err.Message
 }
 
 // gives checks the addresses in op's result, which want lists between spaces.

@@ -25,8 +25,8 @@ func TestDeletingASubnetWithHoldersNamesSome(t *testing.T) {
 	h := newHarness(t)
 	h.subnet("web", "10.0.0.0/24")
 	h.ok(&Allocate{Subnet: web, Owner: "vm-1", Count: 9})
-	if err := h.refused("IN_USE", &DeleteSubnet{Subnet: web}); !strings.Contains(err.Message, "vm-1") {
-		t.Fatal(err)
+	if message := h.refused("IN_USE", &DeleteSubnet{Subnet: web}); !strings.Contains(message, "vm-1") {
+		t.Fatal(message)
 	}
 	h.ok(&Release{Owner: "vm-1"})
 	h.refused("REVISION_MISMATCH", &DeleteSubnet{Subnet: web, IfRevision: 99})

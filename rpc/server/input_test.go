@@ -20,7 +20,7 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "192.0.2.0/24"}}`)
 	long := strings.Repeat("x", 2000)
 	for name, c := range map[string]struct{ method, body, reason, mention string }{
-		"misspelt field":    {"Allocate", `{"subnet":"web","owner":"a","adress":"10.0.0.9"}`, "UNKNOWN_FIELD", "adress"},
+		"misspelt field":    {"Allocate", `{"subnet":"web","owner":"a","adress":"10.0.0.9"}`, "UNKNOWN_FIELD", "adress"}, //nolint:misspell // That is the point.
 		"nested field":      {"CreateSubnet", `{"subnet":{"name":"n","cidr":"10.0.0.0/8","gw":"none"}}`, "UNKNOWN_FIELD", "gw"},
 		"cut JSON":          {"Allocate", `{"subnet":"web",`, "MALFORMED", "AllocateRequest"},
 		"wrong type":        {"Allocate", `{"subnet":"web","owner":"a","count":-1}`, "MALFORMED", "count"},
