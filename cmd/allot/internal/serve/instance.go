@@ -1,0 +1,91 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/server"
+)
+
+// Together these stay under the 30 s that Kubernetes grants before SIGKILL.
+const (
+	// drainTimeout outlasts a call that waits in vain for a quorum.
+	drainTimeout    = 10 * time.Second
+	handoverTimeout = 10 * time.Second
+)
+
+// instance is a running node with its API server.
+type instance struct {
+	node   *cluster.Node
+	server *server.Server
+	url    string
+	log    *slog.Logger
+	served chan error
+}
+
+// start runs a node whose API is on listener, which it takes over even when it
+// fails. After a success the caller must call run.
+func start(config cluster.Config, listener net.Listener) (*instance, error) {
+	config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.RaftAddr)
+	machine := fsm.NewMachine()
+	node, err := cluster.Start(config, machine)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	in := &instance{
+		node:   node,
+		server: server.New(server.Config{Node: node, Machine: machine, Logger: config.Logger}),
+		url:    config.APIAddr,
+		log:    config.Logger,
+		served: make(chan error, 1),
+	}
+	go func() { in.served <- in.server.Serve(listener) }()
+	in.log.Info("serving", "name", config.Name, "version", config.Version, "dir", config.DataDir,
+		"api", in.url, "raft", node.RaftAddr(), "gossip", node.GossipAddr())
+	return in, nil
+}
+
+// run waits until ctx ends or the node fails, then stops everything. It
+// returns nil only after an orderly stop that ctx asked for.
+func (in *instance) run(ctx context.Context) error {
+	var failure error
+	select {
+	case <-ctx.Done():
+		in.log.Info("shutting down")
+	case <-in.node.Done():
+	case err := <-in.served:
+		failure = errors.Join(errors.New("the API server stopped"), err)
+	}
+
+	// Calls are drained first, because they need the node in order to finish.
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := in.server.Shutdown(drain); err != nil {
+		in.log.Warn("cut off calls that did not finish", "error", err)
+	}
+	handover, cancel := context.WithTimeout(context.WithoutCancel(ctx), handoverTimeout)
+	defer cancel()
+	stopErr := in.node.Shutdown(handover)
+
+	if err := in.node.Err(); err != nil {
+		return fmt.Errorf("node %s stopped: %w", in.node.Name(), err)
+	}
+	return errors.Join(failure, stopErr)
+}
+
+// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second
+// one kills the process, which is safe: all that was acknowledged is on disk.
+func untilSignal(parent context.Context, more ...os.Signal) (context.Context, context.CancelFunc) {
+	ctx, release := signal.NotifyContext(parent, append(more, os.Interrupt, syscall.SIGTERM)...)
+	context.AfterFunc(ctx, release)
+	return ctx, release
+}

@@ -1,0 +1,137 @@
+// Package serve holds the two commands that run nodes: "allot serve" runs one,
+// and "allot dev" a throwaway cluster. It is the only place where the state
+// machine, the cluster and the API server are wired together.
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cluster"
+)
+
+const (
+	defaultAPI    = "127.0.0.1:7420"
+	defaultRaft   = "127.0.0.1:7421"
+	defaultGossip = "127.0.0.1:7422"
+)
+
+// options are the flags of "allot serve".
+type options struct {
+	node     cluster.Config
+	api      string
+	insecure bool
+	logLevel string
+}
+
+// Command returns "allot serve". The node advertises version to its peers.
+func Command(version string) *cobra.Command {
+	o := options{node: cluster.Config{Version: version}}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: `Run a node.
+
+A blank node with no --join and a loopback --raft address founds a cluster of
+one, which others may join. Any other blank node waits until it finds a cluster
+or is sent "allot cluster init".
+
+On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exits.`,
+		Example: `  allot serve --name n1 --data-dir n1
+  allot serve --name n2 --data-dir n2 --join 127.0.0.1:7422 \
+    --api 127.0.0.1:7430 --raft 127.0.0.1:7431 --gossip 127.0.0.1:7432`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.node.Name, "name", "", "the node's name, unique in the cluster (default: the host name)")
+	flags.StringVar(&o.node.DataDir, "data-dir", "", "`directory` for the log and snapshots (default: allot under $XDG_STATE_HOME or ~/.local/state)")
+	flags.StringVar(&o.api, "api", defaultAPI, "`host:port` on which to serve the API")
+	flags.StringVar(&o.node.RaftAddr, "raft", defaultRaft, "`host:port` for replication, which the other nodes must reach")
+	flags.StringVar(&o.node.GossipAddr, "gossip", defaultGossip, "`host:port` for discovery, over TCP and UDP")
+	flags.StringSliceVar(&o.node.Join, "join", nil, "gossip `addresses` of other nodes, separated by commas")
+	flags.StringVar(&o.node.Region, "region", "", "where the node runs, as shown in the cluster's status")
+	flags.BoolVar(&o.node.Replica, "replica", false, "keep a full copy and take calls, but never vote")
+	flags.BoolVar(&o.insecure, "insecure", false, "allow listeners off loopback, with no encryption or authentication")
+	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
+	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
+	addLogLevelFlag(cmd, &o.logLevel, "info")
+	return cmd
+}
+
+func (o options) run(cmd *cobra.Command) error {
+	ctx, release := untilSignal(cmd.Context())
+	defer release()
+
+	var err error
+	if o.node.Logger, err = newLogger(cmd.ErrOrStderr(), o.logLevel); err != nil {
+		return err
+	}
+	if err := o.complete(); err != nil {
+		return err
+	}
+	for _, listener := range []struct{ flag, address string }{
+		{"--api", o.api}, {"--raft", o.node.RaftAddr}, {"--gossip", o.node.GossipAddr},
+	} {
+		if err := checkAddress(ctx, listener.flag, listener.address, o.insecure); err != nil {
+			return err
+		}
+	}
+	// Bound before the data directory is opened, so that a taken port changes nothing.
+	listener, err := listenAPI(o.api)
+	if err != nil {
+		return err
+	}
+	node, err := start(o.node, listener)
+	if err != nil {
+		return err
+	}
+	return node.run(ctx)
+}
+
+// complete checks the counts and fills in the defaults that depend on the machine.
+func (o *options) complete() error {
+	if o.node.SnapshotThreshold == 0 || o.node.TrailingLogs == 0 {
+		return errors.New("--snapshot-threshold and --trailing-logs must be at least 1")
+	}
+	if o.node.Name == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("the host name is unknown (%w): give --name", err)
+		}
+		o.node.Name = host
+	}
+	if o.node.DataDir == "" {
+		// Independent of the working directory and the host name: a node that
+		// missed its data would found a new cluster and hand out held addresses.
+		state := os.Getenv("XDG_STATE_HOME")
+		if !filepath.IsAbs(state) {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return fmt.Errorf("there is no default data directory (%w): give --data-dir", err)
+			}
+			state = filepath.Join(home, ".local", "state")
+		}
+		o.node.DataDir = filepath.Join(state, "allot")
+	}
+	return nil
+}
+
+func addLogLevelFlag(cmd *cobra.Command, level *string, initial string) {
+	cmd.Flags().StringVar(level, "log-level", initial, "the least severe `level` to log: debug, info, warn or error")
+}
+
+func newLogger(w io.Writer, levelName string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, fmt.Errorf("--log-level %q is unknown: use debug, info, warn or error", levelName)
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})), nil
+}
