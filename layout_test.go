@@ -1,0 +1,124 @@
+// The tests here keep the repository's shape: which top-level folders exist,
+// and which way imports run between them.
+package allot_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/allot-ipam/allot/"
+
+// mayImport lists the top-level folders, each with the parts of the module that
+// it may import besides itself. Tests are held to the same rule.
+var mayImport = map[string][]string{
+	"cmd":     {"jepsen", "rpc", "cluster", "fsm", "alloc"},
+	"jepsen":  {"rpc/client", "rpc/allotv1"},
+	"rpc":     {"cluster", "fsm", "alloc"},
+	"cluster": {"fsm"},
+	"fsm":     {"alloc"},
+	"alloc":   {},
+	"docs":    {},
+}
+
+// buildOutput lists the folders that make creates and git ignores.
+var buildOutput = []string{"bin", "dist"}
+
+func within(pkg string, trees ...string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool {
+		return pkg == tree || strings.HasPrefix(pkg, tree+"/")
+	})
+}
+
+func TestTopLevelFolders(t *testing.T) {
+	entries, err := os.ReadDir(".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if _, known := mayImport[name]; entry.IsDir() && !known && name[0] != '.' && !within(name, buildOutput...) {
+			t.Errorf("%s/ is not one of the top-level folders: move it into one", name)
+		}
+	}
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	checked := 0
+	for file, imports := range importsByFile(t) {
+		folder, _, _ := strings.Cut(file, "/")
+		for _, imported := range imports {
+			pkg, ours := strings.CutPrefix(imported, module)
+			if !ours {
+				continue
+			}
+			checked++
+			if !within(pkg, folder) && !within(pkg, mayImport[folder]...) {
+				t.Errorf("%s imports %s, but %s may import only %v", file, pkg, folder, mayImport[folder])
+			}
+		}
+	}
+	if checked == 0 {
+		t.Fatalf("no file imports anything under %s: was the module renamed?", module)
+	}
+}
+
+func TestClientLinksNoServerCode(t *testing.T) {
+	importsByFile(t) // The test cache sees what this process reads, not what "go list" does.
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "./rpc/client")
+	list.Stderr = t.Output()
+	deps, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pkg := range strings.FieldsSeq(string(deps)) {
+		if within(pkg, module+"cluster", module+"fsm",
+			"github.com/hashicorp/raft", "github.com/hashicorp/raft-boltdb", "github.com/hashicorp/memberlist",
+			"github.com/boltdb/bolt", "go.etcd.io/bbolt") {
+			t.Errorf("rpc/client links %s, and so would every program that uses it", pkg)
+		}
+	}
+}
+
+// importsByFile reads the source itself, so that no build tag or nested module
+// hides an import.
+func importsByFile(t *testing.T) map[string][]string {
+	t.Helper()
+	imports := map[string][]string{}
+	err := filepath.WalkDir(".", func(file string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && file != "." && entry.Name()[0] == '.':
+			return fs.SkipDir
+		case entry.IsDir() || path.Ext(file) != ".go":
+			return nil
+		}
+		source, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		file = filepath.ToSlash(file)
+		for _, spec := range source.Imports {
+			imported, err := strconv.Unquote(spec.Path.Value)
+			if err != nil {
+				return err
+			}
+			imports[file] = append(imports[file], imported)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return imports
+}
