@@ -35,7 +35,7 @@ type instance struct {
 // start runs a node whose API is on listener, which it takes over even when it
 // fails. After a success the caller must call run.
 func start(config cluster.Config, listener net.Listener) (*instance, error) {
-	config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.RaftAddr)
+	config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.RaftAddr, config.GossipAddr)
 	machine := fsm.NewMachine()
 	node, err := cluster.Start(config, machine)
 	if err != nil {

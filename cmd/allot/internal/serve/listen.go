@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -49,15 +50,17 @@ func listenAPI(address string) (net.Listener, error) {
 }
 
 // advertisedAPI is where other machines find an API that listens on bound. A
-// wildcard names no machine, so the host of the Raft address stands in for it.
-func advertisedAPI(bound, raft string) string {
-	api, err := netip.ParseAddrPort(bound)
-	if err != nil || !api.Addr().IsUnspecified() {
-		return bound
+// wildcard names no machine, so the node's other addresses or the host name
+// stand in for it.
+func advertisedAPI(bound string, others ...string) string {
+	_, port, _ := net.SplitHostPort(bound)
+	for _, address := range append([]string{bound}, others...) {
+		if host, _, _ := net.SplitHostPort(address); host != "" && !net.ParseIP(host).IsUnspecified() {
+			return net.JoinHostPort(host, port)
+		}
 	}
-	host, _, err := net.SplitHostPort(raft)
-	if err != nil {
-		return bound
+	if host, err := os.Hostname(); err == nil {
+		return net.JoinHostPort(host, port)
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(api.Port())))
+	return bound
 }

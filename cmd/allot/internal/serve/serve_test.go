@@ -40,7 +40,13 @@ func TestCheckAddress(t *testing.T) {
 }
 
 func TestAdvertisedAPI(t *testing.T) {
+	host, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct{ bound, raft, want string }{
+		{bound: "[::]:80", raft: "0.0.0.0:81", want: host + ":80"},
+		{bound: "[::]:80", raft: ":81", want: host + ":80"},
 		{bound: "127.0.0.1:80", raft: "192.0.2.1:81", want: "127.0.0.1:80"},
 		{bound: "[::]:80", raft: "192.0.2.1:81", want: "192.0.2.1:80"},
 		{bound: "0.0.0.0:80", raft: "[2001:db8::1]:81", want: "[2001:db8::1]:80"},
