@@ -158,6 +158,7 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 	// Only a node that has bound itself to this cluster changes anything in it.
 	w, err := m.node.tell(ctx, hello{Purpose: purposeInvite, To: p.ID})
 	if err != nil {
+		m.node.gossip.warnOnce("cannot admit a node yet; will keep trying", "address", p.RaftAddr, "error", err)
 		return err
 	}
 	if taken {

@@ -134,8 +134,10 @@ func (n *Node) trackFreshness() {
 // Stale reports whether the local state may be behind: the node knows no
 // leader, or has not lately proved with a quorum that it is caught up.
 func (n *Node) Stale() bool {
-	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.freshness.within(3*n.config.HeartbeatTimeout)
+	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp()
 }
+
+func (n *Node) recentlyCaughtUp() bool { return n.freshness.within(3 * n.config.HeartbeatTimeout) }
 
 // Ready reports whether the node is a caught-up member in its final role, voter
 // or replica. Unlike Stale it overlooks an election of ordinary length.

@@ -156,7 +156,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, r.broken
 	}
 	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records()}
-	return &snapshot{header: header, state: r.machine.Snapshot()}, nil
+	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal}, nil
 }
 
 // Restore fails for good once it has failed. Raft would fall back on an older
@@ -189,12 +189,16 @@ func (r *replica) restore(source io.Reader) error {
 
 // snapshot is a header frame followed by the state machine's own stream.
 type snapshot struct {
-	header snapshotHeader
-	state  io.WriterTo
+	header  snapshotHeader
+	state   io.WriterTo
+	onFatal func(error)
 }
 
+// Persist stops the node if it fails. Raft would only log it, and let the log
+// grow without bound.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
 	if err := s.write(bufio.NewWriterSize(sink, snapshotBufferBytes)); err != nil {
+		s.onFatal(fmt.Errorf("a snapshot cannot be written: %w", err))
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()

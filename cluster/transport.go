@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -19,6 +21,7 @@ const (
 	// noPipelining as MaxRPCsInFlight: Raft's pipeline can block for good
 	// after a rejection, while heartbeats make the follower look healthy.
 	noPipelining = 1
+	pooledConns  = 3
 )
 
 // streams is Raft's view of the network. A node's Raft address is its id, which
@@ -79,7 +82,7 @@ func newTransport(s *streams, logger hclog.Logger, replicating func(raft.ServerI
 	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  s,
 		Logger:                  logger,
-		MaxPool:                 3,
+		MaxPool:                 pooledConns,
 		MaxRPCsInFlight:         noPipelining,
 		Timeout:                 raftCallTimeout,
 		MsgpackUseNewTimeFormat: true,
@@ -114,6 +117,31 @@ func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
 	if err != nil {
 		t.holdFailureUntilPeerReturns(id, request.Term)
+	}
+	return err
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress,
+	request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
+) error {
+	return retryPastDeadConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+}
+
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress,
+	request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
+) error {
+	return retryPastDeadConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+}
+
+// retryPastDeadConns repeats a request for a vote. Connections between
+// followers lie idle in Raft's pool, and die unnoticed when the peer restarts;
+// Raft asks once, so each would cost a whole election timeout.
+func retryPastDeadConns(call func() error) (err error) {
+	for range pooledConns + 1 {
+		err = call()
+		if err == nil || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
 	}
 	return err
 }

@@ -4,9 +4,11 @@ package clustertest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -28,6 +30,7 @@ type Cluster[M cluster.StateMachine] struct {
 	Nodes []*Node[M]
 
 	tb         testing.TB
+	anyPort    string
 	newMachine func() M
 	options    []Option
 }
@@ -42,7 +45,27 @@ type Node[M cluster.StateMachine] struct {
 
 // New returns a cluster with no nodes. The options apply to all that it gets.
 func New[M cluster.StateMachine](tb testing.TB, newMachine func() M, options ...Option) *Cluster[M] {
-	return &Cluster[M]{tb: tb, newMachine: newMachine, options: options}
+	return &Cluster[M]{tb: tb, anyPort: privateLoopback(tb.Context()), newMachine: newMachine, options: options}
+}
+
+// privateLoopback returns port 0 of a loopback address that no other test uses,
+// where the system has more than one. Otherwise a parallel test could take a
+// stopped node's port, and be called by that node's peers.
+func privateLoopback(ctx context.Context) string {
+	var random [3]byte
+	_, _ = rand.Read(random[:]) // never fails
+	address := fmt.Sprintf("127.%d.%d.%d:0", 1+random[0]%254, random[1], 1+random[2]%254)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return "127.0.0.1:0"
+	}
+	_ = listener.Close()
+	return address
+}
+
+// NewPorts is an Option that moves a node to free ports.
+func (c *Cluster[M]) NewPorts(config *cluster.Config) {
+	config.RaftAddr, config.GossipAddr = c.anyPort, c.anyPort
 }
 
 // Start returns a cluster of ready voters named n1, n2 and so on.
@@ -66,8 +89,8 @@ func (c *Cluster[M]) Add(options ...Option) *Node[M] {
 	n := &Node[M]{Config: cluster.Config{
 		Name:       fmt.Sprintf("n%d", len(c.Nodes)+1),
 		DataDir:    c.tb.TempDir(),
-		RaftAddr:   "127.0.0.1:0",
-		GossipAddr: "127.0.0.1:0",
+		RaftAddr:   c.anyPort,
+		GossipAddr: c.anyPort,
 	}}
 	for _, other := range c.Running() {
 		n.Config.Join = append(n.Config.Join, other.GossipAddr())

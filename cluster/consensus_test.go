@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// failingStable refuses to save terms on demand.
+type failingStable struct {
+	*raft.InmemStore
+	failing atomic.Bool
+	refused wakeup
+}
+
+func (s *failingStable) SetUint64(key []byte, value uint64) error {
+	if s.failing.Load() {
+		s.refused.signal()
+		return errors.New("disk full")
+	}
+	return s.InmemStore.SetUint64(key, value)
+}
+
+// soleVoter starts a Raft that would not call an election by itself for an hour.
+func soleVoter(t *testing.T, failing bool) (*consensus, *failingStable, error) {
+	config := raft.DefaultConfig()
+	config.LocalID, config.Logger = "a", hclog.NewNullLogger()
+	config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour
+	stable := &failingStable{InmemStore: raft.NewInmemStore(), refused: newWakeup()}
+	snapshots := raft.NewInmemSnapshotStore()
+	address, transport := raft.NewInmemTransport("a")
+	members := raft.Configuration{Servers: []raft.Server{{ID: "a", Address: address}}}
+	if err := raft.BootstrapCluster(config, stable, stable, snapshots, transport, members); err != nil {
+		t.Fatal(err)
+	}
+	stable.failing.Store(failing)
+	r, err := newRaft(config, &replica{}, stable, stable, snapshots, transport)
+	return &consensus{Raft: r, id: "a"}, stable, err
+}
+
+func TestAFailedTermWriteDoesNotPanic(t *testing.T) {
+	if _, _, err := soleVoter(t, true); err == nil {
+		t.Error("Raft started without saving its term")
+	}
+	c, stable, err := soleVoter(t, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stable.failing.Store(true)
+	if err := c.checkLeaderNow(); err != nil { // the only way to an election in time
+		t.Fatal(err)
+	}
+	<-stable.refused
+	if err := c.Shutdown().Error(); err != nil || c.CurrentTerm() != 1 {
+		t.Errorf("stopped in term %d, with error %v", c.CurrentTerm(), err)
+	}
+}
+
+type silentFuture struct{ answer chan error }
+
+func (f silentFuture) Error() error { return <-f.answer }
+
+func TestAFutureCanBeAbandoned(t *testing.T) {
+	future := silentFuture{answer: make(chan error)}
+	defer close(future.answer)
+	ctx, cancel := context.WithCancel(t.Context())
+	if err := awaitFuture(ctx, func() raft.Future { cancel(); return future }); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyEarlyRefusalsAreSurelyNotLogged(t *testing.T) {
+	for err, want := range map[error]bool{
+		raft.ErrNotLeader:                    true,
+		raft.ErrEnqueueTimeout:               true,
+		raft.ErrLeadershipTransferInProgress: true,
+		raft.ErrLeadershipLost:               false,
+		raft.ErrRaftShutdown:                 false,
+		raft.ErrAbortedByRestore:             false,
+		errors.New("disk full"):              false,
+	} {
+		if surelyNotLogged(err) != want {
+			t.Errorf("%v: want %v", err, want)
+		}
+	}
+}
+
+func TestClockStandsStillInAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newClock(time.Hour)
+		time.Sleep(clockSampleInterval)
+		running := c.now()
+		time.Sleep(time.Minute)
+		if paused := c.now(); running != time.Hour+clockSampleInterval || paused != running+maxClockStep {
+			t.Errorf("got %v while running and %v after a pause", running, paused)
+		}
+	})
+}

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// pipedPair is two transports joined by in-memory pipes. The callee grants
+// every request that reaches its main loop.
+type pipedPair struct {
+	caller, callee *transport
+	down, deposed  atomic.Bool
+	served         atomic.Int64
+
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+func newPipedPair(t *testing.T) *pipedPair {
+	ctx, cancel := context.WithCancel(t.Context())
+	p := &pipedPair{}
+	open := func(id nodeAddr) *transport {
+		s := &streams{ctx: ctx, id: id, connect: p.connect, incoming: make(chan net.Conn)}
+		return newTransport(s, hclog.NewNullLogger(), func(raft.ServerID, uint64) bool { return !p.deposed.Load() })
+	}
+	p.caller, p.callee = open("a"), open("b")
+	go func() {
+		for {
+			select {
+			case rpc := <-p.callee.Consumer():
+				p.served.Add(1)
+				rpc.Respond(map[string]bool{"Success": true, "Granted": true}, nil)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		_, _ = p.caller.Close(), p.callee.Close()
+		cancel()
+		p.breakConns()
+	})
+	return p
+}
+
+func (p *pipedPair) connect(context.Context, hello) (net.Conn, welcome, error) {
+	if p.down.Load() {
+		return nil, welcome{}, errors.New("down")
+	}
+	near, far := net.Pipe()
+	p.mu.Lock()
+	p.conns = append(p.conns, far)
+	p.mu.Unlock()
+	p.callee.streams.deliver(far)
+	return near, welcome{}, nil
+}
+
+func (p *pipedPair) breakConns() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, conn := range p.conns {
+		_ = conn.Close()
+	}
+}
+
+// appendAfter sends a heartbeat if previous is 0.
+func (p *pipedPair) appendAfter(previous uint64) error {
+	request := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{Addr: []byte("a")}, Term: 1, PrevLogEntry: previous}
+	return p.caller.AppendEntries("b", "b", request, &raft.AppendEntriesResponse{})
+}
+
+func TestHeartbeatsGoThroughTheMainLoop(t *testing.T) {
+	p := newPipedPair(t)
+	p.callee.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(&raft.AppendEntriesResponse{}, nil) })
+	if err := p.appendAfter(0); err != nil || p.served.Load() != 1 {
+		t.Errorf("the main loop saw %d heartbeats, with error %v", p.served.Load(), err)
+	}
+}
+
+func TestTransportKeepsPreVoteAndDropsPipelining(t *testing.T) {
+	var transport raft.Transport = newPipedPair(t).caller
+	if _, ok := transport.(raft.WithPreVote); !ok {
+		t.Error("pre-vote is hidden")
+	}
+	if _, err := transport.AppendEntriesPipeline("b", "b"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
+		t.Errorf("asking for a pipeline gave %v", err)
+	}
+}
+
+func TestAnOutageCountsAsOneFailure(t *testing.T) {
+	for name, end := range map[string]func(*pipedPair) error{
+		"the peer returns": func(p *pipedPair) error { p.down.Store(false); return p.appendAfter(0) },
+		"the lead is lost": func(p *pipedPair) error { p.deposed.Store(true); return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPipedPair(t)
+				p.down.Store(true)
+				failed := make(chan error, 1)
+				go func() { failed <- p.appendAfter(7) }()
+				time.Sleep(time.Minute)
+				if p.appendAfter(0) == nil || len(failed) > 0 {
+					t.Fatal("during the outage, heartbeats must fail and the append must wait")
+				}
+				if err := end(p); err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(2 * pollInterval)
+				if len(failed) == 0 || <-failed == nil {
+					t.Error("the failure was not reported when the outage ended")
+				}
+			})
+		})
+	}
+}
+
+func TestVotesGetPastDeadPooledConnections(t *testing.T) {
+	p := newPipedPair(t)
+	for range 2 {
+		preErr := p.caller.RequestPreVote("b", "b", &raft.RequestPreVoteRequest{}, &raft.RequestPreVoteResponse{})
+		p.breakConns()
+		voteErr := p.caller.RequestVote("b", "b", &raft.RequestVoteRequest{}, &raft.RequestVoteResponse{})
+		p.breakConns()
+		if err := errors.Join(preErr, voteErr); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
