@@ -90,6 +90,9 @@ func parseEndpoint(text string) (*url.URL, bool) {
 	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, false
 	}
+	if strings.Contains(u.Hostname(), ":") && u.Host[0] != '[' {
+		return nil, false // IPv6 without brackets
+	}
 	if bare || u.Port() != "" {
 		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
 			return nil, false

@@ -18,6 +18,9 @@ const (
 // run makes rounds of the endpoints, with a growing pause between them, until
 // the call has a final answer or is out of time.
 func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
+	if err := ended(caller); err != nil {
+		return nil, interrupted(err, nil)
+	}
 	if !c.readOnly && c.requestID == "" {
 		// Init on a second node could found a second cluster.
 		result := c.ask(caller, c.client.endpoints[0])

@@ -1,0 +1,19 @@
+package client
+
+import "testing"
+
+// What error messages show of an endpoint can be given again.
+func FuzzParseEndpoint(f *testing.F) {
+	for _, seed := range []string{"node:7420", "[::1]:7420", "https://node/allot/", "::1", "http://"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		first, ok := parseEndpoint(text)
+		if !ok {
+			return
+		}
+		if second, ok := parseEndpoint(first.String()); !ok || second.String() != first.String() {
+			t.Errorf("%q became %q, which reads back as %v", text, first, second)
+		}
+	})
+}
