@@ -153,7 +153,7 @@ func (a *app) versionCommand(version string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
+		Args:  positions{}.check,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if a.output == formatJSON {
