@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,7 +88,8 @@ func (d *dev) wantNothingLeft() {
 
 func TestDevUnderGoRunPrintsLinesThatWork(t *testing.T) {
 	f := newFixture(t, 0)
-	d := f.startDev(os.Getenv("PATH"), "go", "run", "./cmd/allot", "dev")
+	// With the flags of the build before it, there is nothing left to compile.
+	d := f.startDev(os.Getenv("PATH"), slices.Concat([]string{"go", "run"}, buildFlags, []string{"./cmd/allot", "dev"})...)
 	if len(d.urls) != 3 {
 		t.Fatalf("the nodes are %v, want three", d.urls)
 	}
