@@ -10,6 +10,10 @@ import (
 // MaxCount is the most addresses that one Allocate may ask for.
 const MaxCount = 1024
 
+// maxCopiedLabelBytes bounds the labels of one holding, which each of its
+// addresses carries, and so the size of an outcome.
+const maxCopiedLabelBytes = 256 << 10
+
 // Allocate ensures that an owner's interface holds addresses. It sets
 // Result.Holdings and Result.Created.
 type Allocate struct {
@@ -27,6 +31,10 @@ type Allocate struct {
 func (op *Allocate) count() int { return max(1, int(op.Count)) }
 
 func (op *Allocate) apply(t *txn) *Error {
+	if op.count()*op.Labels.size() > maxCopiedLabelBytes {
+		return refuse(Invalid, "TOO_MANY", "%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels",
+			op.count(), maxCopiedLabelBytes>>10)
+	}
 	n, err := op.target(t)
 	if err != nil {
 		return err
@@ -106,17 +114,17 @@ func (op *Allocate) checkExact(t *txn, n *subnet) *Error {
 		}
 		return refuse(Exists, "ADDRESS_TAKEN", "%s is held by %s; ask for another address", op.Address, by)
 	}
-	// The gateway comes first: in IPv6 it may be the otherwise unusable first address.
+	excluded := slices.ContainsFunc(n.Exclude, func(r alloc.Range) bool { return r.Contains(op.Address) })
 	switch class := n.pool.Classify(op.Address); {
-	case op.Address == n.Gateway:
+	case excluded || class == alloc.Excluded:
+		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", op.Address, n)
+	case op.Address == n.Gateway: // In IPv6 it may be the otherwise unusable first address.
 		if !op.AllowGateway {
 			return refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is the gateway of %s; set allowGateway if this is the router", op.Address, n)
 		}
 	case class == alloc.Unusable:
 		return refuse(Precondition, "ADDRESS_UNUSABLE", "%s is not usable by a host in %s; ask for an address in %s",
 			op.Address, n, alloc.Usable(n.Prefix))
-	case class == alloc.Excluded:
-		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", op.Address, n)
 	}
 	return nil
 }

@@ -84,6 +84,9 @@ func TestExactRequests(t *testing.T) {
 	h.refused("SUBNET_NOT_FOUND", &Allocate{Owner: "b", Address: addr("10.0.0.16")})
 	h.gives("10.0.0.1", &Allocate{Owner: "router", Address: addr("10.0.0.1"), AllowGateway: true})
 	h.usage(web, "14 2 0 8 4")
+
+	h.ok(&CreateSubnet{Subnet: Subnet{Name: "x", Prefix: prefix("10.1.0.0/28"), Gateway: addr("10.1.0.1"), Exclude: ranges("10.1.0.1")}})
+	h.refused("ADDRESS_EXCLUDED", &Allocate{Owner: "other", Address: addr("10.1.0.1"), AllowGateway: true})
 }
 
 func TestARouterMayHoldTheFirstIPv6Address(t *testing.T) {

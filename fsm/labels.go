@@ -39,7 +39,7 @@ func (l Labels) Map() map[string]string {
 
 func (l Labels) size() (bytes int) {
 	for _, label := range l {
-		bytes += len(label.Key) + len(label.Value)
+		bytes += 4 + len(label.Key) + len(label.Value)
 	}
 	return bytes
 }

@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// MaxRelease is the most addresses that one Release may free.
-const MaxRelease = 10_000
+// What one Release frees is its outcome, which every node keeps for a minute and
+// which must fit a snapshot's frame. One interface's holding always fits both bounds.
+const (
+	maxReleased       = 10_000
+	maxReleasedWeight = 4 << 20
+)
 
 // Release frees what an owner holds, or with Force an address whoever in the
 // tenant holds it. It sets Result.Holdings to what was freed.
@@ -50,10 +54,10 @@ func (op *Release) selected(t *txn, space SpaceID) ([]*Allocation, *Error) {
 	if op.Interface != nil {
 		held = t.heldBy(space, Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: *op.Interface})
 	}
-	selected, more := take(held, MaxRelease)
-	if more {
-		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses; release them interface by interface",
-			op.Owner, MaxRelease)
+	selected, more := take(held, maxReleased)
+	if more || weighAll(selected) > maxReleasedWeight {
+		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; release them interface by interface",
+			op.Owner, maxReleased, maxReleasedWeight>>20)
 	}
 	slices.SortFunc(selected, compareAddresses)
 	return selected, nil

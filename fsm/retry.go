@@ -48,14 +48,18 @@ type outcome struct {
 // its encoding would not do: a release that rewords a message would then shed
 // load at another moment than its peers.
 func weigh(result *Result) int64 {
-	weight := 192
-	for _, a := range result.Holdings.Allocations {
-		weight += 64 + len(a.Owner) + len(a.Interface) + len(a.Hostname) + a.Labels.size()
-	}
+	weight := 192 + weighAll(result.Holdings.Allocations)
 	if s := result.Subnet; s != nil {
 		weight += 64*(1+len(s.Ranges)+len(s.Exclude)) + s.Labels.size()
 	}
 	return int64(weight)
+}
+
+func weighAll(allocations []*Allocation) (weight int) {
+	for _, a := range allocations {
+		weight += 64 + len(a.Owner) + len(a.Interface) + len(a.Hostname) + a.Labels.size()
+	}
+	return weight
 }
 
 // outcomeQueue holds outcomes oldest first. It only appends at one end and

@@ -62,6 +62,9 @@ func (s *State) WriteTo(w io.Writer) (int64, error) {
 	var written int64
 	var sum uint32
 	write := func(frame []byte) error {
+		if len(frame) > frameLimit {
+			return fmt.Errorf("a record of %d bytes would make the snapshot unreadable", len(frame))
+		}
 		out = append(binary.BigEndian.AppendUint32(out, uint32(len(frame))), frame...)
 		sum = crc32.Update(sum, castagnoli, out)
 		n, err := w.Write(binary.BigEndian.AppendUint32(out, sum))

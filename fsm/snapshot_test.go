@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -116,4 +117,19 @@ func FuzzCommand(f *testing.F) {
 		}
 		checkDerived(t, h.Freeze())
 	})
+}
+
+func TestTheLargestOutcomesSurviveASnapshot(t *testing.T) {
+	h := sampleHarness(t)
+	long := strings.Repeat("x", 255)
+	details := Details{Hostname: long, Labels: Labels{{Key: "k", Value: long[:250]}}}
+	for i := range 4 {
+		h.ok(&Allocate{Subnet: web, Owner: long, Interface: long[i:], Count: MaxCount, Details: details})
+	}
+	h.refused("TOO_MANY", &Release{Owner: long})
+	h.ok(&Release{Owner: long, Interface: &long})
+	h.ok(&Release{Owner: long})
+	details.Labels[0].Value = long
+	h.refused("TOO_MANY", &Allocate{Subnet: web, Owner: "b", Count: MaxCount, Details: details})
+	h.restart()
 }

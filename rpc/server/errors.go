@@ -41,7 +41,11 @@ var refusalCodes = map[fsm.Code]connect.Code{
 
 // refused passes on what the state machine decided.
 func refused(err *fsm.Error, header *allotv1.ResponseHeader) *failure {
-	return &failure{code: refusalCodes[err.Code], reason: err.Reason, message: err.Message, header: header}
+	return &failure{
+		code: refusalCodes[err.Code], reason: err.Reason, message: err.Message, header: header,
+		// This refusal is not remembered, so a copy that forwarding sent earlier could still apply.
+		maybeApplied: err.Reason == "OVERLOADED",
+	}
 }
 
 // classify gives any error a code and a reason. One that it does not know could
