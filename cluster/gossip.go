@@ -97,6 +97,7 @@ func (g *gossip) start(transport *memberlist.NetTransport) (err error) {
 	config.Transport = transport
 	config.BindPort = transport.GetAutoBindPort()
 	config.Label = "allot"
+	config.EnableCompression = false // it builds a 64 KiB table for every small packet
 	config.Logger = gossipLogger(g.logger)
 	config.Delegate, config.Events, config.Alive, config.Merge = g, g, g, g
 	config.TCPTimeout = 2 * time.Second
@@ -147,7 +148,7 @@ func (g *gossip) joinOnce(address string) {
 	}
 	defer g.joining.Delete(address)
 	if _, err := g.list.Join([]string{address}); err != nil && g.self().ClusterID == "" {
-		g.warnOnce("cannot join yet; will keep trying", "address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
+		g.warnOnce("cannot join yet; will keep trying (the address must be a gossip port)", "address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
 	}
 }
 
