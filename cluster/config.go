@@ -75,6 +75,9 @@ type Config struct {
 	// RequestTimeout is how long Propose and ReadLinearizable try to reach a
 	// quorum. The default is 4 s.
 	RequestTimeout time.Duration
+	// ReplaceAfter is how long a member must have been silent before a blank
+	// node at another address may take its name. The default is 1 minute.
+	ReplaceAfter time.Duration
 	// MaxPending bounds the commands that wait on this node; past it Propose
 	// returns ErrOverloaded. The default is 65,536.
 	MaxPending int
@@ -103,12 +106,13 @@ func (c Config) withDefaults() Config {
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 2*time.Second)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 400*time.Millisecond)
 	c.RequestTimeout = cmp.Or(c.RequestTimeout, 4*time.Second)
+	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, time.Minute)
 	c.MaxPending = cmp.Or(c.MaxPending, 65536)
 	return c
 }
 
 // silenceLimit is how long a peer may leave a request unanswered before its
-// connection is given up, or a member before it can be taken for dead.
+// connection is given up.
 func (c Config) silenceLimit() time.Duration { return 5 * c.HeartbeatTimeout }
 
 func (c Config) validate() error {

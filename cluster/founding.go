@@ -58,7 +58,7 @@ func (n *Node) foundUnlessTaken(ctx context.Context) error {
 		return err
 	}
 	if n.config.Replica {
-		return errors.New("a replica never votes, so it cannot found a cluster: initialize another node")
+		return fmt.Errorf("%w: a replica never votes, so it cannot found a cluster: initialize another node", ErrCommandRefused)
 	}
 	n.gossip.joinSeeds()
 	n.founding.Store(true)
@@ -90,10 +90,9 @@ func (n *Node) surveyPeers(ctx context.Context) (obstacle error) {
 		if err := alreadyInitialized(entry.peer); err != nil {
 			return err
 		}
-		if !entry.alive {
-			continue
-		}
+		// A peer that gossip does not show yet may have called to say that it is founding.
 		switch w, err := n.probe(ctx, entry.ID); {
+		case err != nil && !entry.alive:
 		case err != nil:
 			obstacle = err
 		case w.From.ClusterID != "":

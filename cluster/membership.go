@@ -151,6 +151,9 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 		if m.answers(ctx, old) {
 			return m.reject(ctx, p, fmt.Sprintf("the name %q belongs to the running member at %s: choose another name", p.Name, old.RaftAddr))
 		}
+		if p.Replica && !old.Replica {
+			return m.reject(ctx, p, fmt.Sprintf("the name %q belongs to a voter, which a replica cannot replace: choose another name", p.Name))
+		}
 		if !m.isGone(old, p) {
 			return nil
 		}
@@ -193,14 +196,15 @@ func (m *membership) answers(ctx context.Context, member peer) bool {
 }
 
 // isGone reports whether a member that does not answer can be taken for dead:
-// its successor has its very address, or both Raft and gossip have lost it.
+// its successor has its very address, or both Raft and gossip have lost it for
+// longer than a restart takes.
 // A mistake costs a member but no data, as the removal goes through the log.
 func (m *membership) isGone(old, successor peer) bool {
 	if old.RaftAddr == successor.RaftAddr {
 		return true
 	}
 	silence := min(time.Since(m.since), time.Since(m.consensus.transport.lastAnswer(raft.ServerID(old.ID))))
-	return silence > m.node.config.silenceLimit() && !m.node.describe(old.ID).alive
+	return silence > m.node.config.ReplaceAfter && !m.node.describe(old.ID).alive
 }
 
 // reject stops the node. Left waiting, it would take the name as soon as the

@@ -195,7 +195,7 @@ func TestAWipedFirstNodeRejoinsWithItsOriginalFlags(t *testing.T) {
 
 func TestAReplacedNodeStaysOut(t *testing.T) {
 	t.Parallel()
-	c := start(t, 3)
+	c := start(t, 3, func(c *cluster.Config) { c.ReplaceAfter = time.Second })
 	old := c.Nodes[2]
 	write(t, old, "kept")
 	c.Kill(old)
@@ -208,6 +208,16 @@ func TestAReplacedNodeStaysOut(t *testing.T) {
 	c.NewPorts(&old.Config)
 	c.Restart(old)
 	if err := awaitStop(t, old); !strings.Contains(err.Error(), "wipe its data directory") {
+		t.Errorf("stopped with %v", err)
+	}
+}
+
+func TestAReplicaDoesNotReplaceAVoterThatIsDown(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3, func(c *cluster.Config) { c.ReplaceAfter = time.Millisecond })
+	c.Stop(c.Nodes[2])
+	rival := c.Add(named("n3"), func(c *cluster.Config) { c.Replica = true })
+	if err := awaitStop(t, rival); !strings.Contains(err.Error(), "belongs to a voter") {
 		t.Errorf("stopped with %v", err)
 	}
 }

@@ -91,6 +91,12 @@ func (n *Node) catchUp(ctx context.Context, expired <-chan struct{}) error {
 // for the writes that this node has acknowledged, and reports whether the state
 // machine may be behind.
 func (n *Node) ReadLocal(ctx context.Context) (stale bool) {
+	// What an earlier run acknowledged is only known to be here after a round.
+	if n.freshness.current.Load() == nil {
+		waiting, cancel := context.WithTimeout(ctx, localReadWait)
+		defer cancel()
+		return !poll(waiting, func() bool { return n.freshness.current.Load() != nil }) || n.ReadLocal(ctx)
+	}
 	index := n.acknowledged.load()
 	if n.replica.applied.load() < index && !n.replica.applied.await(ctx, index, n.localReadTimer.start()) {
 		return true

@@ -91,7 +91,7 @@ func (s *State) newSubnet(spec Subnet) (*subnet, *Error) {
 	}
 	n := &subnet{Subnet: spec, pool: pool, strategy: strategy, epoch: s.epoch}
 	if other := s.subnetsByName.get(n); other != nil {
-		return nil, refuse(Exists, "NAME_TAKEN", "%s exists already; choose another name", other)
+		return nil, refuse(Exists, "NAME_TAKEN", "%s exists already; use it, or choose another name", other)
 	}
 	if other := first(s.subnetsOverlapping(spec.Space, spec.Prefix)); other != nil {
 		return nil, refuse(Exists, "OVERLAP", "%s overlaps %s; choose a free prefix or another space", spec.Prefix, other)

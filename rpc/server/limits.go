@@ -49,6 +49,8 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption) http.
 			_ = refusals.Write(w, r, tooLarge()) // The caller has gone if this fails.
 		case r.Method == http.MethodPost && (kind == "" || strings.HasPrefix(kind, "application/x-www-form")):
 			http.Error(w, "send the header Content-Type: application/json", http.StatusUnsupportedMediaType)
+		case r.Method == http.MethodGet && !r.URL.Query().Has("encoding"):
+			http.Error(w, "POST a JSON body, or for a read use GET with ?encoding=json&message={...}", http.StatusUnsupportedMediaType)
 		default:
 			if r.ContentLength < 0 {
 				r.Body = &boundedReader{ReadCloser: r.Body, tooLarge: tooLarge}

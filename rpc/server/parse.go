@@ -60,7 +60,7 @@ func (p *parser) name(field, value string) string {
 		}
 	}
 	if strings.Count(value, ".") == 3 && strings.Trim(value, "0123456789.") == "" {
-		p.check(false, field, "%q looks like an address, not a name; a subnet's CIDR needs its /length", value)
+		p.check(false, field, "%q looks like an address, not a name; give a CIDR its /length, or ask for one address with the address field", value)
 	}
 	return value
 }

@@ -35,7 +35,7 @@ func (a *app) clusterCommands() *cobra.Command {
 func statusTable(r *allotv1.StatusResponse) table {
 	header := r.GetHeader()
 	if header.GetClusterId() == "" {
-		return sentence(`Node %s is in no cluster yet. Start it with --join, or found one with "allot cluster init".`, header.GetNode())
+		return sentence(`Node %s is in no cluster yet. It waits for a leader among its --join peers; if there is none, run "allot cluster init" once.`, header.GetNode())
 	}
 	summary := fmt.Sprintf("Cluster %s as %s sees it: term %d, revision %d", header.GetClusterId(), header.GetNode(), r.GetTerm(), header.GetRevision())
 	if r.GetLeader() == "" {

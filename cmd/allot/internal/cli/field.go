@@ -56,6 +56,10 @@ func (f *field) Set(text string) error {
 	}
 	if !f.repeats() {
 		value, err := f.parse(text)
+		// Likewise "--count 0" would take an address, and "--if-revision 0" check nothing.
+		if err == nil && (f.name == "count" || f.name == "if-revision") && value.Uint() == 0 {
+			return errors.New("it is zero; give 1 or more, or leave it out")
+		}
 		if err == nil {
 			f.holder().Set(f.descriptor, value)
 		}

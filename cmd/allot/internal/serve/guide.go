@@ -16,7 +16,7 @@ const guide = `allot is running, with the subnet %[1]s (%[2]s):
 %[3]s
 In another terminal, take an address:
 
-  curl -H 'Content-Type: application/json' %[4]s/allot.v1.IpamService/Allocate -d '{"subnet": "%[1]s", "owner": "vm-1"}'
+  curl -w '\n' -H 'Content-Type: application/json' %[4]s/allot.v1.IpamService/Allocate -d '{"subnet": "%[1]s", "owner": "vm-1"}'
 
 Or use the command line. Any node takes any call:
 
