@@ -10,6 +10,8 @@ export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PYTHON_FILES = $(shell git ls-files '*.py')
+# An integration test has the build tag "integration" and is named TestIntegration...
+INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/)))
 
 # $(call need,PROGRAM...) stops with advice unless every program is on PATH.
 need = @for program in $(1); do command -v $$program >/dev/null || \
@@ -31,7 +33,7 @@ test-race: ## Run the same tests under the race detector (needs a C compiler)
 
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl)
-	go test -count=1 -tags integration -run '^TestIntegration' ./...
+	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
 lint: lint-go lint-proto lint-python ## Check style, and that generated code is current
 
