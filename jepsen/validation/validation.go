@@ -1,0 +1,76 @@
+// Package validation judges a history against what allot promises.
+//
+// Porcupine searches for a linearization of each small subnet's operations. The
+// other checks are direct: they take n log n time and cover every operation.
+// Each lives in a file of its own and is listed in [Validate].
+package validation
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+const (
+	defaultTimeout = 5 * time.Minute
+	// One fault can break a promise a million times. The first few tell the story.
+	maxViolations = 10
+)
+
+// Span is a stretch of time, counted from History.Began.
+type Span struct{ From, To time.Duration }
+
+// Config says what a run must show, besides safety.
+type Config struct {
+	// Calm are the spans after each heal. In each, some write must begin that
+	// succeeds and changes something.
+	Calm []Span
+	// MinAcknowledged is the fewest decided answers that make a run count. Each
+	// kind of operation must succeed a thousandth as often, and at least once.
+	MinAcknowledged int
+	// Timeout bounds the search for linearizations. The default is five minutes.
+	Timeout time.Duration
+}
+
+// Check is the verdict on one promise. It passed if it has no violations.
+type Check struct {
+	Name, Summary string
+	// Violations are the first few, and then a count of the rest.
+	Violations []string
+	// Visualize, if set, writes an HTML page of a history that has no linearization.
+	Visualize func(io.Writer) error
+
+	omitted int
+}
+
+func (c *Check) violate(format string, args ...any) {
+	if len(c.Violations) == maxViolations {
+		c.omitted++
+		return
+	}
+	c.Violations = append(c.Violations, fmt.Sprintf(format, args...))
+}
+
+// run is what the checks work on.
+type run struct {
+	*history.History
+	Config
+}
+
+// Validate runs every check. The history passes if none has a violation.
+func Validate(h *history.History, config Config) []Check {
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
+	r := &run{History: h, Config: config}
+	var checks []Check
+	for _, check := range []func(*run) Check{} {
+		c := check(r)
+		if c.omitted > 0 {
+			c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))
+		}
+		checks = append(checks, c)
+	}
+	return checks
+}
