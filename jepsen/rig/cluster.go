@@ -32,6 +32,9 @@ type Config struct {
 	Dir string
 	// Args are further flags for every node.
 	Args []string
+	// Host returns the IP address of node number 1, 2 and so on. The default is
+	// loopback; any other is for nodes that [Node.Wrap] puts on a test network.
+	Host func(number int) string
 }
 
 // Cluster is a set of nodes. It is safe for concurrent use.
@@ -51,7 +54,7 @@ func New(config Config) *Cluster { return &Cluster{config: config} }
 func (c *Cluster) Add() (*Node, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	node, err := newNode(c, fmt.Sprintf("n%d", len(c.nodes)+1))
+	node, err := newNode(c, len(c.nodes)+1)
 	if err != nil {
 		return nil, err
 	}

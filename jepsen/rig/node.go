@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,8 +23,8 @@ import (
 var ErrNotRunning = errors.New("not running")
 
 // Node is one member's name, ports and files, and its current process if any.
-// Its methods are safe for concurrent use. Args and Wrap may be changed
-// between runs; the other fields are for reading.
+// Its methods are safe for concurrent use. DataDir, Args and Wrap may be
+// changed between runs; the other fields are for reading.
 type Node struct {
 	Name string
 	// DataDir is created by the node's first run. Every run appends to LogPath.
@@ -51,11 +52,18 @@ type Node struct {
 	crashes  []error
 }
 
-func newNode(c *Cluster, name string) (*Node, error) {
+func newNode(c *Cluster, number int) (*Node, error) {
 	addresses, ports, err := reservePorts()
 	if err != nil {
 		return nil, err
 	}
+	if c.config.Host != nil {
+		for i, address := range addresses {
+			_, port, _ := net.SplitHostPort(address)
+			addresses[i] = net.JoinHostPort(c.config.Host(number), port)
+		}
+	}
+	name := fmt.Sprintf("n%d", number)
 	n := &Node{
 		Name:      name,
 		DataDir:   filepath.Join(c.config.Dir, name),

@@ -1,0 +1,196 @@
+// Package faults breaks a cluster of real allot processes on a seeded schedule,
+// and measures that each fault took hold.
+//
+// A [Bed] is the cluster and the means to hurt it. Without root it has signals,
+// the nodes' files, and the switch that a binary built with [BuildTag] contains.
+// After [Isolate], each node also has a network namespace and a disk of its own.
+// Either way the nodes' URLs stay the same, and no fault cuts them off.
+//
+// A kind of fault is one function and one row in catalog.go. Where to look:
+//
+//	the schedule   catalog.go, plan.go, run.go, round.go
+//	the faults     process.go, network.go, clock.go, storage.go, damage.go
+//	the means      switch.go, hosts.go, disk.go, isolate_linux.go
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// BuildTag compiles the fault switch into allot. A bed needs such a binary.
+const BuildTag = "faults"
+
+const (
+	settleTimeout = time.Minute
+	// Both are small, so that a few seconds of traffic compact the log.
+	snapshotThreshold = 16
+	trailingLogs      = 32
+)
+
+// Config describes a bed.
+type Config struct {
+	// Binary is an allot program built with BuildTag. Dir is an existing, empty
+	// directory for data and logs, which outlive the bed.
+	Binary, Dir string
+	// Nodes is at least 3.
+	Nodes int
+	// Privileged is what Isolate returned.
+	Privileged bool
+	// Args are further flags for every node. They override the bed's.
+	Args []string
+}
+
+// Bed is a cluster to inject faults into. Only Cluster may be called while
+// another method runs.
+type Bed struct {
+	cluster  *rig.Cluster
+	switches *switches
+	hosts    *hosts              // nil unless privileged
+	disks    map[*rig.Node]*disk // empty unless privileged
+}
+
+// NewBed returns once the cluster has settled. The caller must Close it.
+func NewBed(ctx context.Context, config Config) (*Bed, error) {
+	if config.Nodes < 3 {
+		return nil, fmt.Errorf("a cluster of %d survives no fault: use 3 nodes or more", config.Nodes)
+	}
+	b := &Bed{disks: map[*rig.Node]*disk{}}
+	if err := b.build(ctx, config); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	if err := b.found(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("form the cluster: %w", err), b.Close())
+	}
+	return b, nil
+}
+
+func (b *Bed) build(ctx context.Context, config Config) (err error) {
+	layout := rig.Config{Binary: config.Binary, Dir: config.Dir, Args: slices.Concat([]string{
+		fmt.Sprint("--snapshot-threshold=", snapshotThreshold), fmt.Sprint("--trailing-logs=", trailingLogs),
+	}, config.Args)}
+	if config.Privileged {
+		if b.hosts, err = newHosts(ctx); err != nil {
+			return err
+		}
+		layout.Host, layout.Args = b.hosts.address, append(layout.Args, "--insecure")
+	}
+	b.cluster = rig.New(layout)
+	b.switches = &switches{cluster: b.cluster, dir: config.Dir}
+	for range config.Nodes {
+		node, err := b.cluster.Add()
+		if err != nil {
+			return err
+		}
+		b.switches.attach(node)
+		if !config.Privileged {
+			continue
+		}
+		if err := b.hosts.attach(ctx, node); err != nil {
+			return err
+		}
+		d, err := newDisk(ctx, filepath.Join(config.Dir, node.Name))
+		if err != nil {
+			return err
+		}
+		b.disks[node], node.DataDir = d, filepath.Join(d.dir, "data")
+	}
+	return b.switches.publish(ctx)
+}
+
+func (b *Bed) found(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	nodes := b.cluster.Nodes()
+	for _, node := range nodes {
+		if err := start(ctx, node); err != nil {
+			return err
+		}
+		if _, err := b.switches.report(node); err != nil {
+			return fmt.Errorf("%s has no fault switch (%w): build allot with -tags %s", node.Name, err, BuildTag)
+		}
+	}
+	if _, err := nodes[0].Admin.Init(ctx, &allotv1.InitRequest{}); err != nil {
+		return err
+	}
+	return b.settle(ctx)
+}
+
+// settle waits until all nodes are voters and each can reach a quorum. Status
+// alone may still describe the time before a fault.
+func (b *Bed) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	if err := b.cluster.AwaitSettled(ctx); err != nil {
+		return err
+	}
+	for _, node := range b.cluster.Nodes() {
+		err := rig.Await(ctx, func(ctx context.Context) error {
+			_, err := node.Admin.StateHash(ctx, &allotv1.StateHashRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", node.Name, err)
+		}
+	}
+	return nil
+}
+
+// Cluster returns the nodes.
+func (b *Bed) Cluster() *rig.Cluster { return b.cluster }
+
+// SetLatency delays all that one node sends another, gossip included, until it
+// is called again. It outlasts restarts, and faults add to it. Nil removes it.
+func (b *Bed) SetLatency(ctx context.Context, oneWay func(from, to *rig.Node) time.Duration) error {
+	b.switches.latency = oneWay
+	return b.switches.publish(ctx)
+}
+
+// Close ends the nodes and frees their disks and network. It reports every
+// process that ended unasked.
+func (b *Bed) Close() error {
+	var errs []error
+	if b.cluster != nil {
+		errs = append(errs, b.cluster.Close())
+	}
+	for _, d := range b.disks {
+		errs = append(errs, d.unmount(context.Background()))
+	}
+	if b.hosts != nil {
+		errs = append(errs, b.hosts.close(context.Background()))
+	}
+	return errors.Join(errs...)
+}
+
+// start runs the nodes and waits until they answer.
+func start(ctx context.Context, nodes ...*rig.Node) error {
+	for _, node := range nodes {
+		if err := node.Start(); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		if err := node.AwaitListening(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// execute runs a system program and returns what it printed.
+func execute(ctx context.Context, args ...string) (string, error) {
+	output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(string(output)))
+	}
+	return string(output), nil
+}

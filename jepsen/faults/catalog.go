@@ -1,0 +1,86 @@
+package faults
+
+import (
+	"context"
+	"slices"
+)
+
+// layer is what a fault acts on. A round has at most one fault of each layer,
+// injected in this order. No fault destroys the data of more than one node, and
+// all that do are in nodeLayer, so a majority always keeps its data.
+type layer int
+
+const (
+	clockLayer layer = iota
+	linkLayer
+	nodeLayer
+)
+
+type kind struct {
+	name, description string
+	inject            func(context.Context, *round) (injury, error)
+	layer             layer
+	privileged        bool
+	// A fault that needs writes to commit is not mixed with one that may stop them.
+	needsWrites, stopsWrites bool
+}
+
+func (k kind) clashes(other kind) bool {
+	return k.layer == other.layer || k.needsWrites && other.stopsWrites || k.stopsWrites && other.needsWrites
+}
+
+func catalog() []kind {
+	return []kind{
+		{name: "kill-one", inject: killOne, layer: nodeLayer, description: "SIGKILL a follower"},
+		{name: "kill-leader", inject: killLeader, layer: nodeLayer, description: "SIGKILL the leader"},
+		{name: "kill-all", inject: killAll, layer: nodeLayer, description: "SIGKILL every node"},
+		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
+		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
+
+		{name: "partition-leader", inject: partitionLeader, layer: linkLayer, stopsWrites: true, description: "cut the leader off from all other nodes"},
+		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, stopsWrites: true, description: "split the nodes into a majority and a minority"},
+		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true, description: "split the nodes into two sides that share one node"},
+		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},
+		{name: "delay", inject: delay, layer: linkLayer, description: "delay each direction of each link by 5 to 60 ms"},
+		{name: "loss", inject: loss, layer: linkLayer, stopsWrites: true, description: "lose 10 to 30% of the packets between nodes"},
+
+		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
+		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
+
+		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a follower down until only a snapshot can bring it back"},
+		{name: "wipe", inject: wipe, layer: nodeLayer, description: "delete a node's data and bring it back blank"},
+		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, description: "flip a byte in a stopped node's log"},
+		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, description: "cut the tail off a stopped node's log"},
+		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, needsWrites: true, description: "flip a byte in a stopped node's snapshot"},
+		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, needsWrites: true, description: "cut the tail off a stopped node's snapshot"},
+
+		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
+		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true, description: "cut one node's power, losing what it has not synced"},
+		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, privileged: true, description: "cut every node's power, losing what they have not synced"},
+	}
+}
+
+func find(name string) (kind, bool) {
+	kinds := catalog()
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name }); i >= 0 {
+		return kinds[i], true
+	}
+	return kind{}, false
+}
+
+// Names lists every kind of fault that a bed can make.
+func Names(privileged bool) []string {
+	var names []string
+	for _, k := range catalog() {
+		if privileged || !k.privileged {
+			names = append(names, k.name)
+		}
+	}
+	return names
+}
+
+// Describe says in a phrase what a fault does. It is empty for an unknown name.
+func Describe(name string) string {
+	k, _ := find(name)
+	return k.description
+}

@@ -1,0 +1,34 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+func clockForward(ctx context.Context, r *round) (injury, error) { return r.jump(ctx, +1) }
+func clockBack(ctx context.Context, r *round) (injury, error)    { return r.jump(ctx, -1) }
+
+// jump moves each node's clock by an amount of its own, so that a change of
+// leader is a jump too. So is the lift, in the other direction.
+func (r *round) jump(ctx context.Context, sign time.Duration) (injury, error) {
+	stamped := r.switches.meter(func(s switchReport) int64 { return s.Skewed }, r.cluster.Nodes()...)
+	r.switches.skews = map[*rig.Node]time.Duration{}
+	var targets []string
+	for _, node := range r.cluster.Nodes() {
+		skew := sign * 2 * time.Minute << r.random.IntN(19)
+		r.switches.skews[node] = skew
+		targets = append(targets, fmt.Sprintf("%s by %v", node.Name, skew))
+	}
+	return injury{
+		targets: strings.Join(targets, ", "),
+		lift: func(ctx context.Context) error {
+			r.switches.skews = nil
+			return r.switches.publish(ctx)
+		},
+		evidence: counted("%d log entries were stamped by a wrong clock", stamped),
+	}, r.switches.publish(ctx)
+}

@@ -1,0 +1,99 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// outerVariable tells the re-executed program which namespaces it has left.
+const outerVariable = "JEPSEN_OUTER_NAMESPACES"
+
+// Isolate must be called first in main. As root on Linux it runs the program
+// again in private network and mount namespaces, and exits with its status; in
+// that second run it returns true. So no link, rule or mount touches the host or
+// survives a crash, and nothing outside can be reached, a module proxy included.
+// It returns false to other users, and to a root that may not make namespaces.
+func Isolate() (privileged bool, err error) {
+	if isolated() {
+		return true, furnish()
+	}
+	if os.Geteuid() != 0 {
+		return false, nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return false, err
+	}
+	cmd := exec.Command(self, os.Args[1:]...) //nolint:gosec // This very program, with its own arguments.
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), outerVariable+"="+strings.Join(namespaces(), " "), "NO_PROXY=*", "no_proxy=*")
+	// Go makes the new mount namespace private. The process group keeps the
+	// child from getting a terminal's signal twice.
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Setpgid: true, Pdeathsig: syscall.SIGKILL,
+	}
+	runtime.LockOSThread() // The child dies with the thread that started it.
+	defer runtime.UnlockOSThread()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer signal.Stop(signals)
+	if err := cmd.Start(); errors.Is(err, os.ErrPermission) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("enter private namespaces: %w", err)
+	}
+	go func() {
+		for received := range signals {
+			_ = cmd.Process.Signal(received) // Fails only if it has ended.
+		}
+	}()
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return false, err
+	}
+	status := cmd.ProcessState.ExitCode()
+	if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+		status = 128 + int(wait.Signal())
+	}
+	os.Exit(status)
+	return false, nil
+}
+
+func namespaces() []string {
+	network, _ := os.Readlink("/proc/self/ns/net")
+	mounts, _ := os.Readlink("/proc/self/ns/mnt")
+	return []string{network, mounts}
+}
+
+func isolated() bool {
+	outer, own := strings.Fields(os.Getenv(outerVariable)), namespaces()
+	return len(outer) == len(own) && outer[0] != own[0] && outer[1] != own[1]
+}
+
+// furnish makes the new namespaces usable.
+func furnish() error {
+	if err := os.MkdirAll(namespaceDir, 0o750); err != nil {
+		return err
+	}
+	if err := syscall.Mount("tmpfs", namespaceDir, "tmpfs", 0, ""); err != nil {
+		return fmt.Errorf("mount %s: %w", namespaceDir, err)
+	}
+	if err := exec.Command("ip", "link", "set", "lo", "up").Run(); err != nil {
+		return fmt.Errorf("bring loopback up: %w; install iproute2, or run without root", err)
+	}
+	return nil
+}
+
+// reserve allocates blocks without writing them. On failure it keeps those it got.
+func reserve(file *os.File, size int64) error {
+	for {
+		if err := syscall.Fallocate(int(file.Fd()), 0, 0, size); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}

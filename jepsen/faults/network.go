@@ -1,0 +1,110 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+func partitionLeader(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(r.partition(ctx, []*rig.Node{r.leader}, r.followers()))
+}
+
+func partitionHalves(ctx context.Context, r *round) (injury, error) {
+	nodes := shuffled(r.random, r.cluster.Nodes())
+	return r.partition(ctx, nodes[:len(nodes)/2], nodes[len(nodes)/2:])
+}
+
+// The bridge is a follower: were it the leader, Raft would notice nothing.
+func partitionBridge(ctx context.Context, r *round) (injury, error) {
+	followers := r.followers()
+	bridge, rest := followers[0], append(followers[1:], r.leader)
+	in, err := r.partition(ctx, rest[:len(rest)/2], rest[len(rest)/2:])
+	in.targets += ", bridged by " + bridge.Name
+	return in, err
+}
+
+func partitionOneWay(ctx context.Context, r *round) (injury, error) {
+	senders, receivers := []*rig.Node{r.leader}, r.followers()
+	if r.random.IntN(2) == 0 {
+		senders, receivers = receivers, senders
+	}
+	return r.deposing(r.drop(ctx, namesOf(senders...)+" to "+namesOf(receivers...), cut(senders, receivers)))
+}
+
+func loss(ctx context.Context, r *round) (injury, error) {
+	percent := 10 + r.random.IntN(21)
+	return r.drop(ctx, fmt.Sprintf("all links, %d%%", percent), func(_, _ *rig.Node) shape {
+		return shape{Loss: float64(percent) / 100}
+	})
+}
+
+// delay uses the switch even with root, because not every kernel has netem.
+func delay(ctx context.Context, r *round) (injury, error) {
+	delays := map[[2]*rig.Node]time.Duration{}
+	for _, from := range r.cluster.Nodes() {
+		for _, to := range r.cluster.Others(from) {
+			delays[[2]*rig.Node{from, to}] = r.between(5*time.Millisecond, 60*time.Millisecond)
+		}
+	}
+	return r.reshape(ctx, "all links", "delayed", func(s switchReport) int64 { return s.Delayed },
+		func(from, to *rig.Node) shape { return shape{Delay: delays[[2]*rig.Node{from, to}]} })
+}
+
+func cut(senders, receivers []*rig.Node) shaping {
+	return func(from, to *rig.Node) shape {
+		if slices.Contains(senders, from) && slices.Contains(receivers, to) {
+			return shape{Loss: 1}
+		}
+		return shape{}
+	}
+}
+
+func (r *round) partition(ctx context.Context, left, right []*rig.Node) (injury, error) {
+	oneWay := cut(left, right)
+	return r.drop(ctx, namesOf(left...)+" | "+namesOf(right...), func(a, b *rig.Node) shape {
+		return shape{Loss: max(oneWay(a, b).Loss, oneWay(b, a).Loss)}
+	})
+}
+
+// drop loses traffic in the kernel if it can, and otherwise in the switch.
+func (r *round) drop(ctx context.Context, targets string, losses shaping) (injury, error) {
+	if r.hosts == nil {
+		return r.reshape(ctx, targets, "dropped or held", func(s switchReport) int64 { return s.Dropped }, losses)
+	}
+	var dropped int64
+	return injury{
+		targets: targets,
+		lift: func(ctx context.Context) (err error) {
+			dropped, err = r.hosts.restore(ctx)
+			return err
+		},
+		evidence: func(context.Context) (string, bool) {
+			return fmt.Sprintf("nftables dropped %d packets", dropped), dropped > 0
+		},
+	}, r.hosts.drop(ctx, losses)
+}
+
+func (r *round) reshape(ctx context.Context, targets, verb string, count func(switchReport) int64, shapes shaping) (injury, error) {
+	affected := r.switches.meter(count, r.cluster.Nodes()...)
+	r.switches.shaping = shapes
+	return injury{
+		targets: targets,
+		lift: func(ctx context.Context) error {
+			r.switches.shaping = nil
+			return r.switches.publish(ctx)
+		},
+		evidence: counted("the switch "+verb+" %d messages", affected),
+	}, r.switches.publish(ctx)
+}
+
+// counted is the evidence of a fault that took hold if a meter moved.
+func counted(format string, meter func() int64) func(context.Context) (string, bool) {
+	return func(context.Context) (string, bool) {
+		count := meter()
+		return fmt.Sprintf(format, count), count > 0
+	}
+}

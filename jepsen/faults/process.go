@@ -1,0 +1,76 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// pauseProbe is over twice the nodes' heartbeat timeout.
+const pauseProbe = time.Second
+
+func killOne(ctx context.Context, r *round) (injury, error) { return kill(ctx, r.followers()[0]) }
+
+func killLeader(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(kill(ctx, r.leader))
+}
+
+func killAll(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(kill(ctx, r.cluster.Nodes()...))
+}
+
+func pauseOne(ctx context.Context, r *round) (injury, error) { return pause(ctx, r.followers()[0]) }
+
+func pauseLeader(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(pause(ctx, r.leader))
+}
+
+func kill(ctx context.Context, nodes ...*rig.Node) (injury, error) {
+	if err := killAtOnce(nodes...); err != nil {
+		return injury{}, err
+	}
+	silent := 0
+	for _, node := range nodes {
+		if !answers(ctx, node) {
+			silent++
+		}
+	}
+	text := fmt.Sprintf("%d of %d killed stopped answering", silent, len(nodes))
+	return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, silent == len(nodes))}, nil
+}
+
+// killAtOnce freezes all first, so that none works on while another is reaped.
+func killAtOnce(nodes ...*rig.Node) error {
+	for _, node := range nodes {
+		if err := node.Pause(); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		node.Kill()
+	}
+	return nil
+}
+
+func pause(ctx context.Context, node *rig.Node) (injury, error) {
+	if err := node.Pause(); err != nil {
+		return injury{}, err
+	}
+	// A signal takes a moment to reach every thread.
+	silent := eventually(ctx, func() bool { return !answers(ctx, node) })
+	return injury{
+		targets:  node.Name,
+		lift:     func(context.Context) error { return node.Resume() },
+		evidence: known(fmt.Sprintf("left a call unanswered for %v: %t", pauseProbe, silent), silent),
+	}, nil
+}
+
+func answers(ctx context.Context, node *rig.Node) bool {
+	ctx, cancel := context.WithTimeout(ctx, pauseProbe)
+	defer cancel()
+	_, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+	return err == nil
+}

@@ -1,0 +1,105 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// patience bounds the wait for a fault's effect. Past it, the fault has not
+// taken hold.
+const patience = 15 * time.Second
+
+// round is what a fault works with. It begins on a settled cluster.
+type round struct {
+	*Bed
+	random *rand.Rand
+	leader *rig.Node
+	term   uint64 // when the round began
+	alone  bool   // no other fault shares the round
+}
+
+// injury is a fault in force.
+type injury struct {
+	targets string
+	// lift ends the fault and restarts the nodes that it stopped.
+	lift func(context.Context) error
+	// evidence is called once the cluster has settled again.
+	evidence func(context.Context) (text string, tookHold bool)
+}
+
+// known is the evidence of a fault that was measured as it was injected.
+func known(text string, tookHold bool) func(context.Context) (string, bool) {
+	return func(context.Context) (string, bool) { return text, tookHold }
+}
+
+// restart is the lift of a fault that only has nodes to start.
+func restart(nodes ...*rig.Node) func(context.Context) error {
+	return func(ctx context.Context) error { return start(ctx, nodes...) }
+}
+
+func (r *round) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(r.random.Int64N(int64(most-least)))).Round(time.Millisecond)
+}
+
+func (r *round) anyNode() *rig.Node { return shuffled(r.random, r.cluster.Nodes())[0] }
+
+func (r *round) followers() []*rig.Node { return shuffled(r.random, r.cluster.Others(r.leader)) }
+
+// followLeader notes a change of leader. During a fault there may be none, and
+// the last one then keeps the title.
+func (r *round) followLeader(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, stagger)
+	defer cancel()
+	if leader, err := r.cluster.AwaitLeader(ctx); err == nil {
+		r.leader = leader
+	}
+}
+
+func (r *round) highestTerm(ctx context.Context) (term uint64) {
+	for _, node := range r.cluster.Nodes() {
+		status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		term = max(term, status.GetTerm())
+	}
+	return term
+}
+
+// deposing also demands an election of a fault. In a mixed round it only reports
+// the term, since another fault may have left no quorum to elect anyone.
+func (r *round) deposing(in injury, err error) (injury, error) {
+	own := in.evidence
+	in.evidence = func(ctx context.Context) (string, bool) {
+		text, tookHold := own(ctx)
+		term := r.highestTerm(ctx)
+		return fmt.Sprintf("%s, term %d to %d", text, r.term, term), tookHold && (term > r.term || !r.alone)
+	}
+	return in, err
+}
+
+// eventually reports whether a condition came true within patience.
+func eventually(ctx context.Context, condition func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		if condition() {
+			return true
+		}
+		sleep(ctx, 20*time.Millisecond)
+	}
+	return false
+}
+
+func namesOf(nodes ...*rig.Node) string {
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	slices.Sort(names)
+	return strings.Join(names, ",")
+}

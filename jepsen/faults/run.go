@@ -1,0 +1,126 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// A round lasts from shortestHold to twice that, unless its fault must wait
+	// for something. It is several election timeouts.
+	shortestHold = 1500 * time.Millisecond
+	// stagger lets each fault of a mixed round act before the next one comes.
+	stagger = 500 * time.Millisecond
+	calm    = time.Second
+	// roundTimeout ends a round in which a node hangs.
+	roundTimeout = 2 * time.Minute
+)
+
+// Window is the record of one round. In a mixed round, Fault joins the names
+// with "+", and TookHold speaks for all of them.
+type Window struct {
+	Fault, Targets, Evidence string
+	// At Healed the fault had been lifted and the nodes restarted. By End the
+	// cluster had settled and been left alone for a second.
+	Start, Healed, End time.Time
+	TookHold           bool
+}
+
+// Run injects each listed fault once, in seeded order, and then the mixed
+// rounds. Writes must flow meanwhile, or some faults will not take hold. It calls
+// started, unless that is nil, as each round begins.
+//
+// An error means that the cluster did not recover, that a node misbehaved, or that
+// a fault could not be made. The last window is then that of the failed round,
+// and the bed is good only for Close.
+func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name string)) ([]Window, error) {
+	rounds, err := schedule.plan(b.hosts != nil)
+	if err != nil {
+		return nil, err
+	}
+	var windows []Window
+	for i, kinds := range rounds {
+		var names []string
+		for _, k := range kinds {
+			names = append(names, k.name)
+		}
+		window := Window{Fault: strings.Join(names, "+"), Start: time.Now()}
+		if started != nil {
+			started(window.Fault)
+		}
+		// A stream for each round, so that one's draws do not shift the next one's.
+		r := &round{Bed: b, random: rand.New(rand.NewPCG(schedule.Seed, uint64(i)+1)), alone: len(kinds) == 1}
+		err := r.play(ctx, kinds, &window)
+		window.End = time.Now()
+		if window.Healed.IsZero() {
+			window.Healed = window.End
+		}
+		windows = append(windows, window)
+		if err != nil {
+			return windows, fmt.Errorf("fault %s (%s): %w", window.Fault, window.Targets, err)
+		}
+	}
+	return windows, nil
+}
+
+func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	hold := r.between(shortestHold, 2*shortestHold)
+	if r.leader, err = r.cluster.AwaitLeader(ctx); err != nil {
+		return err
+	}
+	r.term = r.highestTerm(ctx)
+
+	window.Start = time.Now()
+	var injuries []injury
+	var targets []string
+	for i, k := range kinds {
+		if i > 0 {
+			sleep(ctx, stagger)
+			r.followLeader(ctx)
+		}
+		in, err := k.inject(ctx, r)
+		if err != nil {
+			return err
+		}
+		injuries, targets = append(injuries, in), append(targets, in.targets)
+		window.Targets = strings.Join(targets, "; ")
+	}
+	sleep(ctx, max(time.Until(window.Start.Add(hold)), stagger))
+
+	// In reverse, so that nodes come back to a network that is still bad.
+	for i, in := range slices.Backward(injuries) {
+		if err := in.lift(ctx); err != nil {
+			return err
+		}
+		if i > 0 {
+			sleep(ctx, stagger)
+		}
+	}
+	window.Healed = time.Now()
+	if err := r.settle(ctx); err != nil {
+		return fmt.Errorf("the cluster did not settle after the heal: %w", err)
+	}
+	sleep(ctx, calm)
+
+	var evidence []string
+	window.TookHold = true
+	for _, in := range injuries {
+		text, tookHold := in.evidence(ctx)
+		evidence, window.TookHold = append(evidence, text), window.TookHold && tookHold
+	}
+	window.Evidence = strings.Join(evidence, "; ")
+	return ctx.Err()
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+}

@@ -1,0 +1,170 @@
+package faults
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+func snapshotInstall(ctx context.Context, r *round) (injury, error) {
+	node := r.followers()[0]
+	installed := r.switches.meter(func(s switchReport) int64 { return s.Installed }, node)
+	node.Kill()
+	var last uint64
+	if err := readLog(node, func(log logFile) error { last = log.lastIndex(); return nil }); err != nil {
+		return injury{}, err
+	}
+	// Whoever leads when it returns must have dropped the entries that it lacks.
+	for _, other := range r.cluster.Others(node) {
+		eventually(ctx, func() bool { _, index := newestSnapshot(other); return index > last+trailingLogs+1 })
+	}
+	sleep(ctx, stagger) // The log is compacted after the snapshot appears.
+	return injury{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
+}
+
+func wipe(ctx context.Context, r *round) (injury, error) {
+	node := r.anyNode()
+	before := memberID(ctx, node)
+	return injury{
+		targets: node.Name,
+		lift:    restart(node),
+		evidence: func(ctx context.Context) (string, bool) {
+			after := memberID(ctx, node)
+			return fmt.Sprintf("member %.8s came back as %.8s", before, after), before != "" && after != "" && after != before
+		},
+	}, node.Wipe()
+}
+
+// memberID is empty if the node does not say.
+func memberID(ctx context.Context, node *rig.Node) string {
+	status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+	for _, member := range status.GetMembers() {
+		if member.Name == node.Name {
+			return member.Id
+		}
+	}
+	return ""
+}
+
+// diskFull expects the node to stop and say why, and to start again with its
+// data once there is room.
+func diskFull(ctx context.Context, r *round) (injury, error) {
+	node := r.anyNode()
+	d := r.disks[node]
+	var err error
+	// Again and again, because the node frees space when it prunes a snapshot.
+	stopped := eventually(ctx, func() bool { err = d.fill(); return err != nil || !node.Up() })
+	if err != nil {
+		return injury{}, err
+	}
+	text := "it never ran out of space"
+	if stopped {
+		if text, err = refusal(ctx, node, syscall.ENOSPC.Error()); err != nil {
+			return injury{}, err
+		}
+	}
+	node.Kill()
+	return injury{targets: node.Name, evidence: known(text, stopped), lift: func(ctx context.Context) error {
+		if err := os.Remove(d.filler()); err != nil {
+			return err
+		}
+		// Freed blocks are not given out again before the journal commits.
+		if _, err := execute(ctx, "sync", "-f", d.dir); err != nil {
+			return err
+		}
+		return start(ctx, node)
+	}}, nil
+}
+
+func powerLossOne(ctx context.Context, r *round) (injury, error) {
+	return r.powerLoss(ctx, r.anyNode())
+}
+
+func powerLossAll(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(r.powerLoss(ctx, r.cluster.Nodes()...))
+}
+
+// powerLoss proves itself with two files on each disk, written a while before
+// the cut: the synced one must survive, and the other must not. The nodes must
+// then start without complaint.
+func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (injury, error) {
+	token := rand.Text()
+	synced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "synced") }
+	unsynced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "unsynced") }
+	for _, node := range nodes {
+		if err := errors.Join(plant(synced(node), token, os.O_SYNC), plant(unsynced(node), token, 0)); err != nil {
+			return injury{}, err
+		}
+	}
+	sleep(ctx, stagger)
+	if err := killAtOnce(nodes...); err != nil {
+		return injury{}, err
+	}
+	for _, node := range nodes {
+		if err := r.disks[node].capture(ctx); err != nil {
+			return injury{}, err
+		}
+	}
+	lost := 0
+	for _, node := range nodes {
+		if err := r.disks[node].revert(ctx); err != nil {
+			return injury{}, err
+		}
+		if !holds(synced(node), token) {
+			return injury{}, fmt.Errorf("the disk of %s lost a synced file, so this machine cannot simulate power loss", node.Name)
+		}
+		if !holds(unsynced(node), token) {
+			lost++
+		}
+	}
+	text := fmt.Sprintf("%d of %d disks lost an unsynced file and kept a synced one", lost, len(nodes))
+	return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, lost == len(nodes))}, nil
+}
+
+func plant(path, token string, flag int) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(token)
+	return errors.Join(err, file.Close())
+}
+
+func holds(path, token string) bool {
+	text, err := os.ReadFile(path)
+	return err == nil && string(text) == token
+}
+
+// refusal accounts for a node that has ended by itself, and returns its last words.
+func refusal(ctx context.Context, node *rig.Node, cause string) (string, error) {
+	exit := node.Wait(ctx)
+	words, proper := lastWords(node.Output(), cause)
+	if exit == nil || !proper {
+		return "", errors.Join(fmt.Errorf("%s should have failed with a plain message that says %q, but printed:\n%s", node.Name, cause, node.Output()), exit)
+	}
+	words = strings.ReplaceAll(words, node.DataDir, "DIR")
+	words, _, _ = strings.Cut(words, "; ") // Advice follows.
+	return fmt.Sprintf("it stopped with %q", words), nil
+}
+
+// lastWords finds the last line that names the cause. A Go panic is never
+// proper, whatever it says.
+func lastWords(output, cause string) (words string, proper bool) {
+	for line := range strings.Lines(output) {
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			return "", false
+		}
+		if strings.Contains(line, cause) {
+			words = strings.TrimSpace(line)
+		}
+	}
+	return words, words != ""
+}
