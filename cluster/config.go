@@ -9,6 +9,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/hashicorp/memberlist"
+
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -84,6 +86,8 @@ type Config struct {
 
 	// wrapConn lets tests disturb the connections that this node opens.
 	wrapConn func(to string, conn net.Conn) net.Conn
+	// wrapGossip does the same for gossip.
+	wrapGossip func(*memberlist.NetTransport) memberlist.Transport
 }
 
 const (

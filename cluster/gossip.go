@@ -88,13 +88,16 @@ func checkAdvertisable(p peer) error {
 	return err
 }
 
-func (g *gossip) start(transport *memberlist.NetTransport) (err error) {
+func (g *gossip) start(transport *memberlist.NetTransport, wrap func(*memberlist.NetTransport) memberlist.Transport) (err error) {
 	config := memberlist.DefaultLANConfig()
 	// Each run has a name of its own, because memberlist refuses a known name
 	// at a new address.
 	self := g.self()
 	config.Name = fmt.Sprintf("%s/%d", self.ID, self.Run)
 	config.Transport = transport
+	if wrap != nil {
+		config.Transport = wrap(transport)
+	}
 	config.BindPort = transport.GetAutoBindPort()
 	config.Label = "allot"
 	config.EnableCompression = false // it builds a 64 KiB table for every small packet

@@ -167,7 +167,7 @@ func (n *Node) open(self peer, gossipTransport *memberlist.NetTransport) (err er
 			return err
 		}
 	}
-	return n.gossip.start(gossipTransport)
+	return n.gossip.start(gossipTransport, n.config.wrapGossip)
 }
 
 // Name returns the node's name.

@@ -37,7 +37,7 @@ type instance struct {
 func start(config cluster.Config, listener net.Listener) (*instance, error) {
 	config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.RaftAddr, config.GossipAddr)
 	machine := fsm.NewMachine()
-	node, err := cluster.Start(config, machine)
+	node, err := startNode(config, machine)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
