@@ -50,7 +50,7 @@ type Op struct {
 	Stale  bool
 	Caller int32
 
-	// ID stands for a write's requestId. Only a Duplicate shares it.
+	// ID numbers the operation, and makes a write's requestId. Only a Duplicate shares it.
 	ID uint64
 	// Digest sums up the reply's body, for a Duplicate and its original.
 	Digest uint64
@@ -70,6 +70,11 @@ type Error struct {
 	Code, Reason string
 	// Message is left out for refusals, which are too many to keep it.
 	Message string
+}
+
+// Passing reports whether e is what a crash, a partition or load may cause.
+func (e *Error) Passing() bool {
+	return e.Code == "unavailable" || e.Code == "deadline_exceeded" || e.Code == "canceled" || e.Reason == "OVERLOADED"
 }
 
 // Acknowledged reports whether the cluster gave a decided answer.

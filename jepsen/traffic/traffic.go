@@ -1,25 +1,214 @@
-// Package traffic calls a cluster from many callers and records a history.
+// Package traffic calls a cluster from many callers at once, through the public
+// API alone, and records a history of what they were told.
+//
+// A workload decides what to ask. A caller decides how: through which node, how
+// long to wait, whether to retry with the same requestId or leave the outcome
+// open, and which answered writes to send again later. Besides the callers,
+// readers are pinned to each node, so that one which is paused or cut off is
+// still being read from while writes go on elsewhere.
+//
+// To add a workload, implement [workload] in a new file and list it in
+// [workloads].
+//
+// No fault may hold a request up for more than 30 s: after that, a late copy of
+// a write could outlive the cluster's memory of its requestId.
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
+const (
+	defaultCallers = 32
+	// One reader of each node reads locally, and the others linearizably.
+	readersPerNode = 3
+	readerPause    = 5 * time.Millisecond
+)
+
+// Node is one member's API.
 type Node struct{ Name, URL string }
 
+// Config describes the traffic. Only Nodes is required.
 type Config struct {
-	Nodes   func() []Node
-	Seed    uint64
+	// Nodes returns the current nodes, which may change. It is called often, from
+	// many goroutines.
+	Nodes func() []Node
+	// Seed fixes each caller's choices, though not how callers interleave.
+	Seed uint64
+	// Callers is how many make writes. The default is 32, and each workload gets
+	// at least one.
 	Callers int
-	Client  client.Config
+	// Client is the template of every client. Endpoints and time-outs are replaced.
+	Client client.Config
 }
 
-type Traffic struct{}
+// A workload is one way of using the API. Its methods, setup aside, are called
+// from many goroutines.
+type workload interface {
+	// kinds declares every kind of operation that a run must include.
+	kinds() []history.Kind
+	// setup creates what the given number of callers need. It is called again if
+	// it fails.
+	setup(ctx context.Context, c *caller, callers int) error
+	// step makes an operation or a few, as the caller with the given index.
+	step(ctx context.Context, c *caller, index int)
+	// read makes one read of something that has changed lately.
+	read(ctx context.Context, c *caller, linearizable bool)
+}
 
-func Start(context.Context, Config) (*Traffic, error)           { return nil, errors.ErrUnsupported }
-func (*Traffic) Acknowledged() int64                            { return 0 }
-func (*Traffic) Stop(context.Context) (*history.History, error) { return nil, errors.ErrUnsupported }
+// A share is a workload with its part of the callers.
+type share struct {
+	workload
+	weight int
+}
+
+func workloads() []share {
+	return []share{
+		{workload: &recycling{}, weight: 15},
+		{workload: &ledger{}, weight: 1},
+	}
+}
+
+// Traffic is a set of running callers.
+type Traffic struct {
+	config Config
+	began  time.Time
+	nodes  *directory
+	shares []share
+	// prefix keeps requestIds apart from those of any other run.
+	prefix string
+
+	lastID, acknowledged atomic.Int64
+	stopping             atomic.Bool
+	cancel               context.CancelFunc
+	running              sync.WaitGroup
+	callers              []*caller
+}
+
+// Start creates the workloads' subnets in an empty space, within ctx. It then
+// calls the cluster until Stop, which must be called once.
+func Start(ctx context.Context, config Config) (*Traffic, error) {
+	if config.Nodes == nil || len(config.Nodes()) == 0 {
+		return nil, errors.New("traffic has no node to call: set Config.Nodes")
+	}
+	t := &Traffic{config: config, began: time.Now(), shares: workloads(), prefix: fmt.Sprintf("%x-", rand.Uint32())}
+	t.nodes = &directory{config: config, members: map[Node]*member{}}
+	total := 0
+	for _, s := range t.shares {
+		total += s.weight
+	}
+	callersOf := func(s share) int { return max(1, cmp.Or(config.Callers, defaultCallers)*s.weight/total) }
+
+	founder := t.newCaller()
+	for _, s := range t.shares {
+		if err := persist(ctx, func() error { return s.setup(ctx, founder, callersOf(s)) }); err != nil {
+			t.nodes.close()
+			return nil, fmt.Errorf("set up the traffic: %w", err)
+		}
+	}
+
+	ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	for _, s := range t.shares {
+		for index := range callersOf(s) {
+			c := t.newCaller()
+			c.failsOver = index%4 == 1
+			t.repeat(c, func() {
+				c.sendDuplicates(ctx)
+				s.step(ctx, c, index)
+			})
+		}
+	}
+	// The spare set of readers covers a node that joins later.
+	for index := range readersPerNode * (len(config.Nodes()) + 1) {
+		c := t.newCaller()
+		t.repeat(c, func() {
+			sleep(ctx, readerPause)
+			if nodes := config.Nodes(); index/readersPerNode < len(nodes) {
+				c.pinned = &nodes[index/readersPerNode]
+				t.shares[c.rand.IntN(len(t.shares))].read(ctx, c, index%readersPerNode != 0)
+			}
+		})
+	}
+	return t, nil
+}
+
+func (t *Traffic) newCaller() *caller {
+	id := len(t.callers)
+	c := &caller{traffic: t, id: int32(id), rand: rand.New(rand.NewPCG(t.config.Seed, uint64(id)))}
+	t.callers = append(t.callers, c)
+	return c
+}
+
+func (t *Traffic) repeat(c *caller, step func()) {
+	t.running.Go(func() {
+		defer c.close()
+		for !t.stopping.Load() {
+			step()
+		}
+	})
+}
+
+func (t *Traffic) now() time.Duration { return time.Since(t.began) }
+
+// Acknowledged counts the operations that have had a decided answer so far.
+func (t *Traffic) Acknowledged() int64 { return t.acknowledged.Load() }
+
+// Stop ends the callers and reads the final state of every node, so the cluster
+// should be whole by then. A node that cannot be read is a finding, which the
+// history records. If ctx ends first, the history comes with an error.
+func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
+	defer t.nodes.close()
+	defer t.cancel()
+	t.stopping.Store(true)
+	defer context.AfterFunc(ctx, t.cancel)()
+	t.running.Wait()
+
+	h := &history.History{Began: t.began, Final: t.readFinal(ctx)}
+	for _, s := range t.shares {
+		h.Kinds = append(h.Kinds, s.kinds()...)
+	}
+	var ops []*history.Op
+	for _, c := range t.callers {
+		ops, c.ops = append(ops, c.ops...), nil
+	}
+	slices.SortFunc(ops, func(a, b *history.Op) int { return cmp.Compare(a.Start, b.Start) })
+	h.Ops = make([]history.Op, len(ops))
+	for i, op := range ops {
+		h.Ops[i] = *op
+	}
+	if err := ctx.Err(); err != nil {
+		return h, fmt.Errorf("read the final state: %w", err)
+	}
+	return h, nil
+}
+
+// persist calls try until it succeeds or ctx ends, and returns its last error.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil || !sleep(ctx, failurePause) {
+			return err
+		}
+	}
+}
+
+// sleep reports whether the whole pause passed.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -58,14 +58,28 @@ func (c *Check) violate(format string, args ...any) {
 type run struct {
 	*history.History
 	Config
+	// subnets is an index of the operations on addresses.
+	subnets []*subnet
 }
 
 // Validate runs every check. The history passes if none has a violation.
 func Validate(h *history.History, config Config) []Check {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
-	r := &run{History: h, Config: config}
+	r := &run{History: h, Config: config, subnets: indexSubnets(h)}
 	var checks []Check
-	for _, check := range []func(*run) Check{} {
+	for _, check := range []func(*run) Check{
+		checkLinearizable,
+		checkOrder,
+		checkOneHolder,
+		checkNothingLost,
+		checkNothingLeaked,
+		checkDuplicates,
+		checkLocalReads,
+		checkReplicas,
+		checkRecovery,
+		checkErrors,
+		checkVolume,
+	} {
 		c := check(r)
 		if c.omitted > 0 {
 			c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))

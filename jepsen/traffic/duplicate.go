@@ -1,0 +1,64 @@
+package traffic
+
+import (
+	"context"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const duplicateOneIn = 25
+
+// A duplicate is an answered write that will be sent again, as a network may do.
+type duplicate struct {
+	original *history.Op
+	send     sender
+	due      time.Duration
+}
+
+func (c *caller) planDuplicate(op *history.Op, send sender, response reply) {
+	if c.rand.IntN(duplicateOneIn) != 0 {
+		return
+	}
+	op.Digest = digest(response)
+	// Delays of every order of magnitude: the long ones span elections and restarts.
+	delay := time.Duration(c.rand.Int64N(int64(retryFor))) >> c.rand.IntN(10)
+	c.duplicates = append(c.duplicates, duplicate{original: op, send: send, due: op.End + delay})
+}
+
+// sendDuplicates sends those that are due, once each, through any node.
+func (c *caller) sendDuplicates(ctx context.Context) {
+	c.duplicates = slices.DeleteFunc(c.duplicates, func(d duplicate) bool {
+		now := c.traffic.now()
+		if now < d.due || c.traffic.stopping.Load() {
+			return false
+		}
+		if now-d.original.Start < retryFor {
+			op := c.newOp(d.original.Workload, d.original.Kind)
+			op.ID, op.Write, op.Duplicate, op.Outcome = d.original.ID, true, true, history.Failed
+			op.Digest = digest(c.throughNode(ctx, op, writeTimeout, func(ctx context.Context, api *client.Client) (reply, error) {
+				return d.send(ctx, api, c.requestID(op))
+			}))
+			c.record(ctx, op)
+		}
+		return true
+	})
+}
+
+// digest sums up a reply without its header, which names the node.
+func digest(response reply) uint64 {
+	if response == nil {
+		return 0
+	}
+	body := proto.Clone(response).ProtoReflect()
+	body.Clear(body.Descriptor().Fields().ByName("header"))
+	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(body.Interface()) // What was decoded can be encoded.
+	sum := fnv.New64a()
+	_, _ = sum.Write(data) // A hash never fails.
+	return sum.Sum64()
+}

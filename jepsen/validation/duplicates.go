@@ -1,0 +1,36 @@
+package validation
+
+import (
+	"fmt"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkDuplicates requires a write that is sent again to get its first answer.
+func checkDuplicates(r *run) Check {
+	c := Check{Name: "repeated requests"}
+	repeats := map[uint64][]*history.Op{}
+	for i := range r.Ops {
+		if op := &r.Ops[i]; op.Duplicate && op.Acknowledged() {
+			repeats[op.ID] = append(repeats[op.ID], op)
+		}
+	}
+	compared := 0
+	for i := range r.Ops {
+		first := &r.Ops[i]
+		if !first.Write || !first.Ordered() {
+			continue
+		}
+		for _, again := range repeats[first.ID] {
+			compared++
+			if again.Reason() != first.Reason() || again.Revision != first.Revision || again.Digest != first.Digest {
+				c.violate("one requestId had two outcomes: %s; then %s", first, again)
+			}
+		}
+	}
+	if compared < r.minPerKind() {
+		c.violate("only %d repeated requests were answered, and %d are needed", compared, r.minPerKind())
+	}
+	c.Summary = fmt.Sprintf("%d late duplicates compared with their first outcome", compared)
+	return c
+}

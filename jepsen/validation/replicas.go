@@ -1,0 +1,32 @@
+package validation
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkReplicas requires every node to end in the same state.
+func checkReplicas(r *run) Check {
+	c := Check{Name: "replicas agree", Summary: "no node was read"}
+	if len(r.Final) == 0 {
+		c.violate("the history has no final state")
+	}
+	var first *history.Replica
+	for _, replica := range r.Final {
+		switch {
+		case replica.Failure != "" || replica.Hash == "":
+			c.violate("the final state of %s could not be read: %s", replica.Node, replica.Failure)
+		case first == nil:
+			first = &replica
+			c.Summary = fmt.Sprintf("%d nodes compared with hash %.12s at revision %d", len(r.Final), first.Hash, first.Revision)
+		case replica.Revision != first.Revision || replica.Hash != first.Hash:
+			c.violate("%s has hash %.12s at revision %d, but %s has %.12s at %d",
+				first.Node, first.Hash, first.Revision, replica.Node, replica.Hash, replica.Revision)
+		case !reflect.DeepEqual(replica.Subnets, first.Subnets):
+			c.violate("%s and %s have one hash, but their listings or usage differ", first.Node, replica.Node)
+		}
+	}
+	return c
+}
