@@ -37,7 +37,7 @@ func catalog() []kind {
 		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
 		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
 
-		{name: "partition-leader", inject: partitionLeader, layer: linkLayer, stopsWrites: true, description: "cut the leader off from all other nodes"},
+		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, stopsWrites: true, description: "cut the leader off from all other nodes"},
 		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, stopsWrites: true, description: "split the nodes into a majority and a minority"},
 		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true, description: "split the nodes into two sides that share one node"},
 		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},

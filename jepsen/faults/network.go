@@ -9,7 +9,7 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-func partitionLeader(ctx context.Context, r *round) (injury, error) {
+func isolateLeader(ctx context.Context, r *round) (injury, error) {
 	return r.deposing(r.partition(ctx, []*rig.Node{r.leader}, r.followers()))
 }
 
