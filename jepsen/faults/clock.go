@@ -14,12 +14,12 @@ func clockBack(ctx context.Context, r *round) (injury, error)    { return r.jump
 
 // jump moves each node's clock by an amount of its own, so that a change of
 // leader is a jump too. So is the lift, in the other direction.
-func (r *round) jump(ctx context.Context, sign time.Duration) (injury, error) {
+func (r *round) jump(ctx context.Context, sign int64) (injury, error) {
 	stamped := r.switches.meter(func(s switchReport) int64 { return s.Skewed }, r.cluster.Nodes()...)
 	r.switches.skews = map[*rig.Node]time.Duration{}
 	var targets []string
 	for _, node := range r.cluster.Nodes() {
-		skew := sign * 2 * time.Minute << r.random.IntN(19)
+		skew := time.Duration(sign<<r.random.IntN(19)) * 2 * time.Minute
 		r.switches.skews[node] = skew
 		targets = append(targets, fmt.Sprintf("%s by %v", node.Name, skew))
 	}
