@@ -69,6 +69,15 @@ func (c *caller) record(ctx context.Context, op *history.Op) {
 	}
 }
 
+// mayTryAgain reports whether the last operation changed nothing, for a passing cause.
+func (c *caller) mayTryAgain() bool {
+	if len(c.ops) == 0 {
+		return false
+	}
+	last := c.ops[len(c.ops)-1]
+	return last.Outcome == history.Failed && last.Error.Passing()
+}
+
 func (c *caller) requestID(op *history.Op) string {
 	return c.traffic.prefix + strconv.FormatUint(op.ID, 10)
 }

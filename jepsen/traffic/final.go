@@ -90,3 +90,13 @@ func readState(ctx context.Context, api *client.Client) (history.Replica, error)
 	}
 	return replica, nil
 }
+
+// persist calls try until it succeeds or ctx ends, and returns its last error.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil || !sleep(ctx, failurePause) {
+			return err
+		}
+	}
+}

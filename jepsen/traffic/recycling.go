@@ -121,6 +121,9 @@ func (w *recycling) step(ctx context.Context, c *caller, index int) {
 		abandoned = c.rand.IntN(2) == 0 && a.open.Add(1) <= openPerSubnet
 		return abandoned
 	})
+	if op.Outcome == history.Unknown && !abandoned {
+		a.open.Add(1)
+	}
 	if abandoned && c.rand.IntN(2) == 0 {
 		again := *call // as a new request, which races the open one
 		c.change(ctx, recyclingName, kind, &again, func() bool { return false })

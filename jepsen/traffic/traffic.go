@@ -59,7 +59,7 @@ type workload interface {
 	// kinds declares every kind of operation that a run must include.
 	kinds() []history.Kind
 	// setup creates what the given number of callers need. It is called again if
-	// it fails.
+	// its last operation failed for a passing cause.
 	setup(ctx context.Context, c *caller, callers int) error
 	// step makes an operation or a few, as the caller with the given index.
 	step(ctx context.Context, c *caller, index int)
@@ -112,7 +112,12 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 
 	founder := t.newCaller()
 	for _, s := range t.shares {
-		if err := persist(ctx, func() error { return s.setup(ctx, founder, callersOf(s)) }); err != nil {
+		err := s.setup(ctx, founder, callersOf(s))
+		// A write that surely failed on one node may well succeed on the next.
+		for err != nil && founder.mayTryAgain() && ctx.Err() == nil {
+			err = s.setup(ctx, founder, callersOf(s))
+		}
+		if err != nil {
 			t.nodes.close()
 			return nil, fmt.Errorf("set up the traffic: %w", err)
 		}
@@ -191,16 +196,6 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 		return h, fmt.Errorf("read the final state: %w", err)
 	}
 	return h, nil
-}
-
-// persist calls try until it succeeds or ctx ends, and returns its last error.
-func persist(ctx context.Context, try func() error) error {
-	for {
-		err := try()
-		if err == nil || !sleep(ctx, failurePause) {
-			return err
-		}
-	}
 }
 
 // sleep reports whether the whole pause passed.
