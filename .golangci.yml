@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration]
+  build-tags: [integration, faults]
   allow-parallel-runners: true
 
 linters:

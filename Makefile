@@ -17,7 +17,7 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build test test-race test-integration lint lint-go lint-proto lint-python generate tools
+.PHONY: help build test test-race test-integration jepsen jepsen-full jepsen-mutants lint lint-go lint-proto lint-python generate tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,11 +35,22 @@ test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl)
 	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
+jepsen: build ## Run every fault on three nodes (some faults need root)
+	bin/allot-jepsen --seeds 2 --mixed 8 $(JEPSEN)
+
+jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
+	bin/allot-jepsen --seeds 20 $(JEPSEN)
+	bin/allot-jepsen --seeds 5 --seed 21 --nodes 5 $(JEPSEN)
+
+jepsen-mutants: build ## Show that the harness catches broken builds (needs root)
+	bin/allot-jepsen mutants
+
 lint: lint-go lint-proto lint-python ## Check style, and that generated code is current
 
 lint-go:
 	$(call need,golangci-lint)
-	go vet -tags integration ./...
+	go vet ./...
+	go vet -tags integration,faults ./...
 	golangci-lint run ./...
 
 lint-proto:

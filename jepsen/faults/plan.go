@@ -14,6 +14,9 @@ type Schedule struct {
 	Seed uint64
 	// Faults are run once each, alone.
 	Faults []string
+	// Sample, if set, runs only so many of the Faults alone. Consecutive seeds
+	// take turns, so that together they cover them all.
+	Sample int
 	// Mixed is the number of further rounds, each of several Faults at once.
 	Mixed int
 }
@@ -33,7 +36,7 @@ func (s Schedule) plan(privileged bool) ([][]kind, error) {
 	}
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	var rounds [][]kind
-	for _, k := range shuffled(random, kinds) {
+	for _, k := range shuffled(random, s.turn(kinds)) {
 		rounds = append(rounds, []kind{k})
 	}
 	for range s.Mixed {
@@ -44,6 +47,16 @@ func (s Schedule) plan(privileged bool) ([][]kind, error) {
 		rounds = append(rounds, mixed)
 	}
 	return rounds, nil
+}
+
+func (s Schedule) turn(kinds []kind) (share []kind) {
+	if s.Sample == 0 || s.Sample >= len(kinds) {
+		return kinds
+	}
+	for i := range uint64(s.Sample) {
+		share = append(share, kinds[(s.Seed*uint64(s.Sample)+i)%uint64(len(kinds))])
+	}
+	return share
 }
 
 // mix returns two or three faults that go together, or nil if there are none.

@@ -8,7 +8,7 @@ import (
 
 // checkDuplicates requires a write that is sent again to get its first answer.
 func checkDuplicates(r *run) Check {
-	c := Check{Name: "repeated requests"}
+	c := Check{Name: "repeated requests", Safety: true}
 	repeats := map[uint64][]*history.Op{}
 	for i := range r.Ops {
 		if op := &r.Ops[i]; op.Duplicate && op.Acknowledged() {

@@ -17,7 +17,7 @@ import (
 
 // checkOneHolder requires a release between any two grants of an address.
 func checkOneHolder(r *run) Check {
-	c := Check{Name: "one holder"}
+	c := Check{Name: "one holder", Safety: true}
 	grants, regrants := 0, 0
 	for _, s := range r.subnets {
 		grants += len(s.tenures)
@@ -39,7 +39,7 @@ func checkOneHolder(r *run) Check {
 // checkNothingLost requires each answer to show every grant that no release has
 // ended, and none that one has.
 func checkNothingLost(r *run) Check {
-	c := Check{Name: "nothing lost"}
+	c := Check{Name: "nothing lost", Safety: true}
 	reads := 0
 	for _, s := range r.subnets {
 		for _, t := range s.tenures {
@@ -90,7 +90,7 @@ func (s *subnet) missingFrom(read call) []*tenure {
 // checkNothingLeaked requires a request behind every holding, and usage counts
 // that agree with the listings.
 func checkNothingLeaked(r *run) Check {
-	c := Check{Name: "nothing leaked"}
+	c := Check{Name: "nothing leaked", Safety: true}
 	for _, s := range r.subnets {
 		s.traceHoldings(&c)
 	}

@@ -24,7 +24,7 @@ import (
 // order. It is also what keeps the search short: an open write could take effect
 // anywhere after its start, but it needs a revision that no answered write took.
 func checkLinearizable(r *run) Check {
-	c := Check{Name: "linearizable"}
+	c := Check{Name: "linearizable", Safety: true}
 	deadline := time.Now().Add(r.Timeout)
 	taken := takenRevisions(r.History)
 	results := make([]porcupine.CheckResult, len(r.subnets))

@@ -43,7 +43,7 @@ func later(a, b *history.Op) *history.Op {
 // a committed revision, so no write or linearizable read that begins after it
 // may show less, and no two changes share one.
 func checkOrder(r *run) Check {
-	c := Check{Name: "revisions in order"}
+	c := Check{Name: "revisions in order", Safety: true}
 	var latest *history.Op
 	changes := map[uint64]*history.Op{}
 	sweep(r.History, func(op *history.Op) { latest = later(latest, op) }, func(op *history.Op) {
@@ -69,7 +69,7 @@ func checkOrder(r *run) Check {
 // checkLocalReads requires a read that is not marked stale to show as much as
 // any earlier answer of its node, and every read to reach its minRevision.
 func checkLocalReads(r *run) Check {
-	c := Check{Name: "local reads"}
+	c := Check{Name: "local reads", Safety: true}
 	latest := map[string]*history.Op{}
 	reads, stale := 0, 0
 	sweep(r.History, func(op *history.Op) { latest[op.Node] = later(latest[op.Node], op) }, func(op *history.Op) {

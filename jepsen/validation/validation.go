@@ -38,6 +38,9 @@ type Config struct {
 // Check is the verdict on one promise. It passed if it has no violations.
 type Check struct {
 	Name, Summary string
+	// Safety marks a check whose violation is a wrong answer or lost data, as
+	// opposed to a run that went badly or proved too little.
+	Safety bool
 	// Violations are the first few, and then a count of the rest.
 	Violations []string
 	// Visualize, if set, writes an HTML page of a history that has no linearization.

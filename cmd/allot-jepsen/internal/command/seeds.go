@@ -1,0 +1,110 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/jepsen"
+	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/report"
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
+	if err := o.checkAvailable(o.faults); err != nil {
+		return err
+	}
+	if len(o.faults) > 0 && !cmd.Flags().Changed("mixed") {
+		o.mixed = 0
+	}
+	if len(o.faults) == 0 {
+		o.faults = faults.Names(o.privileged)
+		if left := len(faults.Names(true)) - len(o.faults); left > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Without root, %d kinds of fault are left out.\n", left)
+		}
+	}
+	binary := o.binary
+	if binary == "" {
+		dir, err := os.MkdirTemp("", "allot-jepsen")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		if binary, err = rig.Build(cmd.Context(), dir, "-tags", faults.BuildTag); err != nil {
+			return err
+		}
+	}
+
+	began := time.Now()
+	var total report.Counts
+	var windows, failed int
+	for i := range uint64(o.seeds) {
+		schedule := faults.Schedule{Seed: o.seed + i, Faults: o.faults, Sample: o.sample, Mixed: o.mixed}
+		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), binary, schedule, o.rerun(schedule))
+		if err != nil {
+			return err
+		}
+		total.Add(run.Counts())
+		if windows += len(run.Windows); !run.Passed() {
+			failed++
+		}
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "In all, in %v and %d fault windows: %s\n%d passed, %d failed\n",
+		time.Since(began).Round(time.Second), windows, total, o.seeds-failed, failed)
+	if failed > 0 {
+		return errors.New("a run failed; see its report")
+	}
+	return nil
+}
+
+func (o *options) rerun(s faults.Schedule) string {
+	line := fmt.Sprintf("go run ./cmd/allot-jepsen --seed %d --nodes %d --callers %d --mixed %d", s.Seed, o.nodes, o.callers, s.Mixed)
+	if names := strings.Join(s.Faults, ","); names != strings.Join(faults.Names(o.privileged), ",") {
+		line += " --faults " + names
+	}
+	if s.Sample > 0 {
+		line += fmt.Sprint(" --sample ", s.Sample)
+	}
+	if !o.privileged {
+		line += " --unprivileged"
+	}
+	return line
+}
+
+// runOnce carries out one run and reports it. A run that passes leaves only its page.
+func (o *options) runOnce(cmd *cobra.Command, name, binary string, schedule faults.Schedule, rerun string) (*report.Run, error) {
+	dir, err := filepath.Abs(filepath.Join(o.out, name))
+	if err != nil {
+		return nil, err
+	}
+	nodes := filepath.Join(dir, "nodes")
+	if err := os.RemoveAll(nodes); err != nil {
+		return nil, err
+	}
+	progress := newProgress(name)
+	run, err := jepsen.Run(cmd.Context(), jepsen.Config{
+		Bed:      faults.Config{Binary: binary, Dir: nodes, Nodes: o.nodes, Privileged: o.privileged},
+		Schedule: schedule, Callers: o.callers, Progress: progress.show,
+	})
+	progress.clear()
+	if err := errors.Join(err, cmd.Context().Err()); err != nil {
+		return nil, err
+	}
+	run.Command = rerun
+	run.WriteText(cmd.OutOrStdout())
+	page, err := run.Save(dir)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "  report: %s\n", page)
+	if run.Passed() {
+		return run, os.RemoveAll(nodes)
+	}
+	return run, nil
+}

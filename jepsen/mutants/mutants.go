@@ -1,0 +1,108 @@
+// Package mutants builds allot with deliberate defects, to show that the harness
+// would notice them. A defect is an edit that the compiler sees through an
+// overlay, so the product's source holds no switch for it.
+package mutants
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+// Mutant is one defect.
+type Mutant struct {
+	Name, Defect string
+	// Faults are those that bring the defect out.
+	Faults []string
+	// Symptom, if set, is text that shows the defect in any check's violation.
+	Symptom string
+
+	// In file, the only occurrence of old becomes new.
+	file, old, new string
+}
+
+// All lists the defects.
+func All() []Mutant {
+	return []Mutant{
+		{
+			Name: "early-reply", Defect: "the leader replies before the entry is committed",
+			Faults: []string{"isolate-leader", "kill-leader"},
+			file:   "cluster/leader.go",
+			old:    "b.finish(l.resultOf(future))",
+			new:    "outcomes, err := l.node.replica.machine.Apply(entry); b.finish(result{outcomes: outcomes, err: err}); l.resultOf(future)",
+		},
+		{
+			Name: "no-fsync", Defect: "the log is not synced to disk",
+			Faults: []string{"power-loss-all"},
+			// Every node finds its log gone, and refuses to start.
+			Symptom: "damaged",
+			file:    "cluster/store/database.go",
+			old:     "raftboltdb.Options{Path: path,",
+			new:     "raftboltdb.Options{NoSync: true, Path: path,",
+		},
+		{
+			Name: "no-quorum-read", Defect: "a linearizable read asks no quorum",
+			Faults: []string{"isolate-leader", "pause-leader"},
+			file:   "cluster/read.go",
+			old:    "err := n.catchUp(ctx, expired)",
+			new:    "var err error",
+		},
+		{
+			Name: "no-request-id", Defect: "requestId is ignored",
+			Faults: []string{"kill-leader", "pause-leader"},
+			file:   "fsm/retry.go",
+			old:    "known := m.byKey[c.key];",
+			new:    "known := (*outcome)(nil);",
+		},
+		{
+			Name: "lossy-snapshot", Defect: "a snapshot drops one holder in ten",
+			Faults: []string{"snapshot-install", "kill-all"},
+			file:   "fsm/records.go",
+			old:    "a := r.Allocation",
+			new:    "a := r.Allocation; if a.Revision%10 == 0 { return nil }",
+		},
+	}
+}
+
+// apply returns the path of the file to edit, and its edited text.
+func (m Mutant) apply(ctx context.Context) (path, text string, err error) {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", "", fmt.Errorf("find the checkout: %w", err)
+	}
+	path = filepath.Join(strings.TrimSpace(string(root)), m.file)
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return "", "", err
+	}
+	if count := strings.Count(string(source), m.old); count != 1 {
+		return "", "", fmt.Errorf("mutant %s: %s has %q %d times, not once; update the mutant", m.Name, m.file, m.old, count)
+	}
+	return path, strings.Replace(string(source), m.old, m.new, 1), nil
+}
+
+// Build compiles the defective program into dir, and returns its path.
+func (m Mutant) Build(ctx context.Context, dir string) (string, error) {
+	path, text, err := m.apply(ctx)
+	if err != nil {
+		return "", err
+	}
+	edited, overlay := filepath.Join(dir, "edited.txt"), filepath.Join(dir, "overlay.json")
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {path: edited}})
+	if err != nil {
+		return "", err
+	}
+	for name, data := range map[string][]byte{edited: []byte(text), overlay: replace} {
+		if err := os.WriteFile(name, data, 0o600); err != nil {
+			return "", err
+		}
+	}
+	return rig.Build(ctx, dir, "-tags", faults.BuildTag, "-overlay", overlay)
+}

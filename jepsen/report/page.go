@@ -1,0 +1,50 @@
+package report
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/validation"
+)
+
+//go:embed page.html
+var pageTemplate string
+
+// Save writes the run's page into dir, and returns its path.
+func (r *Run) Save(dir string) (string, error) {
+	page, err := template.New("page").Funcs(template.FuncMap{
+		"between": func(from, to time.Time) string {
+			if to.IsZero() {
+				return "never"
+			}
+			return fmt.Sprintf("%.1f s", to.Sub(from).Seconds())
+		},
+		"some": func(violations []string) []string { return violations[:min(len(violations), 50)] },
+		"visualize": func(check validation.Check) (string, error) {
+			var out strings.Builder
+			if check.Visualize == nil {
+				return "", nil
+			}
+			err := check.Visualize(&out)
+			return out.String(), err
+		},
+	}).Parse(pageTemplate)
+	if err != nil {
+		return "", err
+	}
+	var out bytes.Buffer
+	if err := page.Execute(&out, struct {
+		*Run
+		Chart chart
+	}{r, r.chart()}); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "report.html")
+	return path, os.WriteFile(path, out.Bytes(), 0o600)
+}

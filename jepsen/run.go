@@ -1,0 +1,124 @@
+// Package jepsen attacks allot's promise: no address has two holders, and no
+// acknowledged write is lost. A run starts real nodes, sends them traffic while
+// faults come and go, and then checks what the callers saw.
+//
+//	rig         starts and stops "allot serve" processes
+//	faults      breaks them on a seeded schedule
+//	traffic     calls them, and records a history
+//	model       says what a correct server would have answered
+//	validation  checks the history
+//	report      shows the verdict
+//	mutants     breaks the product on purpose, to show that the checks notice
+package jepsen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/report"
+	"github.com/allot-ipam/allot/jepsen/traffic"
+	"github.com/allot-ipam/allot/jepsen/validation"
+)
+
+const (
+	// runTimeout bounds a run whose cluster never recovers.
+	runTimeout    = 30 * time.Minute
+	finishTimeout = time.Minute
+	checkTimeout  = 3 * time.Minute
+	// leastPerWindow is how many calls a run must have had acknowledged for each
+	// fault window, or it proves too little.
+	leastPerWindow = 200
+)
+
+// Config describes one run.
+type Config struct {
+	// Bed is the cluster. Its Dir is created, and keeps the nodes' data and logs.
+	Bed      faults.Config
+	Schedule faults.Schedule
+	Callers  int
+	// Progress, if set, is called twice a second, from one goroutine.
+	Progress func(fault string, acknowledged int64)
+}
+
+// Run carries out a run. An error means that it could not even start; whatever
+// goes wrong after that is a failed check in the result.
+func Run(ctx context.Context, config Config) (*report.Run, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	if err := os.MkdirAll(config.Bed.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	bed, err := faults.NewBed(ctx, config.Bed)
+	if err != nil {
+		return nil, fmt.Errorf("start the cluster: %w", err)
+	}
+	load, err := traffic.Start(ctx, traffic.Config{Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
+	}
+
+	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Bed.Nodes, Privileged: config.Bed.Privileged}
+	var scheduleErr, finishErr error
+	run.Windows, scheduleErr = runFaults(ctx, config, bed, load)
+	finishing, cancel := context.WithTimeout(ctx, finishTimeout)
+	defer cancel()
+	run.History, finishErr = load.Stop(finishing)
+	run.Checks = []validation.Check{
+		checkRecovery(scheduleErr, finishErr, bed.Close()),
+		checkFaults(run.Windows),
+	}
+	if run.History != nil && ctx.Err() == nil {
+		run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
+			Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
+		})...)
+	}
+	return run, nil
+}
+
+func nodesOf(bed *faults.Bed) func() []traffic.Node {
+	return func() (nodes []traffic.Node) {
+		for _, n := range bed.Cluster().Nodes() {
+			nodes = append(nodes, traffic.Node{Name: n.Name, URL: n.URL})
+		}
+		return nodes
+	}
+}
+
+func runFaults(ctx context.Context, config Config, bed *faults.Bed, load *traffic.Traffic) ([]faults.Window, error) {
+	if config.Progress == nil {
+		return bed.Run(ctx, config.Schedule, func(string) {})
+	}
+	var current atomic.Pointer[string]
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	reporting, stop := context.WithCancel(ctx)
+	defer stop()
+	reporter.Go(func() {
+		for tick := time.Tick(500 * time.Millisecond); ; {
+			select {
+			case <-tick:
+				if fault := current.Load(); fault != nil {
+					config.Progress(*fault, load.Acknowledged())
+				}
+			case <-reporting.Done():
+				return
+			}
+		}
+	})
+	return bed.Run(ctx, config.Schedule, func(fault string) { current.Store(&fault) })
+}
+
+func calmSpans(run *report.Run) (spans []validation.Span) {
+	for _, w := range run.Windows {
+		if !w.End.IsZero() {
+			spans = append(spans, validation.Span{From: w.Healed.Sub(run.History.Began), To: w.End.Sub(run.History.Began)})
+		}
+	}
+	return spans
+}
