@@ -8,7 +8,7 @@
 //
 // A kind of fault is one function and one row in catalog.go. Where to look:
 //
-//	the schedule   catalog.go, plan.go, run.go, round.go
+//	the schedule   catalog.go, plan.go, run.go, round.go, watch.go
 //	the faults     process.go, network.go, clock.go, storage.go, damage.go
 //	the means      switch.go, hosts.go, disk.go, isolate_linux.go
 package faults
@@ -35,6 +35,8 @@ const (
 	// Both are small, so that a few seconds of traffic compact the log.
 	snapshotThreshold = 16
 	trailingLogs      = 32
+	// One node keeps a long log, so that others catch up from it while it leads.
+	longTrailingLogs = 1 << 14
 )
 
 // Config describes a bed.
@@ -55,6 +57,7 @@ type Config struct {
 type Bed struct {
 	cluster  *rig.Cluster
 	switches *switches
+	hashes   hashes
 	hosts    *hosts              // nil unless privileged
 	disks    map[*rig.Node]*disk // empty unless privileged
 }
@@ -64,7 +67,7 @@ func NewBed(ctx context.Context, config Config) (*Bed, error) {
 	if config.Nodes < 3 {
 		return nil, fmt.Errorf("a cluster of %d survives no fault: use 3 nodes or more", config.Nodes)
 	}
-	b := &Bed{disks: map[*rig.Node]*disk{}}
+	b := &Bed{hashes: hashes{}, disks: map[*rig.Node]*disk{}}
 	if err := b.build(ctx, config); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -104,8 +107,13 @@ func (b *Bed) build(ctx context.Context, config Config) (err error) {
 		}
 		b.disks[node], node.DataDir = d, filepath.Join(d.dir, "data")
 	}
+	long := b.longLogged()
+	long.Args = slices.Concat(long.Args, []string{fmt.Sprint("--trailing-logs=", longTrailingLogs)}, config.Args)
 	return b.switches.publish(ctx)
 }
+
+// longLogged is the node that keeps longTrailingLogs. It is the first to lead.
+func (b *Bed) longLogged() *rig.Node { return b.cluster.Nodes()[0] }
 
 func (b *Bed) found(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -122,27 +130,20 @@ func (b *Bed) found(ctx context.Context) error {
 	if _, err := nodes[0].Admin.Init(ctx, &allotv1.InitRequest{}); err != nil {
 		return err
 	}
-	return b.settle(ctx)
+	_, err := b.settle(ctx)
+	return err
 }
 
 // settle waits until all nodes are voters and each can reach a quorum. Status
-// alone may still describe the time before a fault.
-func (b *Bed) settle(ctx context.Context) error {
+// alone may still describe the time before a fault. It returns the number of
+// nodes whose state it could compare with another's.
+func (b *Bed) settle(ctx context.Context) (compared int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	if err := b.cluster.AwaitSettled(ctx); err != nil {
-		return err
+		return 0, err
 	}
-	for _, node := range b.cluster.Nodes() {
-		err := rig.Await(ctx, func(ctx context.Context) error {
-			_, err := node.Admin.StateHash(ctx, &allotv1.StateHashRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", node.Name, err)
-		}
-	}
-	return nil
+	return b.compareReplicas(ctx)
 }
 
 // Cluster returns the nodes.

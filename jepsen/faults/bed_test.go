@@ -55,6 +55,13 @@ func TestWithoutRoot(t *testing.T) {
 			}
 		}
 	})
+	run("a cluster that commits nothing makes no progress", func(t *testing.T, b *Bed) {
+		_, err := b.settle(t.Context())
+		check(t, err)
+		if b.awaitProgress(t.Context(), time.Second) == nil {
+			t.Error("progress without writes")
+		}
+	})
 	run("a partition cuts gossip and outlasts a restart", partitionCutsGossip)
 	run("latency applies in both directions", func(t *testing.T, b *Bed) {
 		const oneWay = 40 * time.Millisecond
@@ -106,7 +113,8 @@ func partitionCutsGossip(t *testing.T, b *Bed) {
 	}
 	check(t, apart(t.Context()))
 	check(t, in.lift(t.Context()))
-	check(t, b.settle(t.Context()))
+	_, err = b.settle(t.Context())
+	check(t, err)
 }
 
 func TestAPanicIsNoRefusal(t *testing.T) {

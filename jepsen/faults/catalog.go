@@ -3,7 +3,12 @@ package faults
 import (
 	"context"
 	"slices"
+	"time"
 )
+
+// staleLinger keeps a node cut off for longer than validation lets it answer
+// local reads without marking them stale.
+const staleLinger = 4 * time.Second
 
 // layer is what a fault acts on. A round has at most one fault of each layer,
 // injected in this order. No fault destroys the data of more than one node, and
@@ -23,6 +28,10 @@ type kind struct {
 	privileged        bool
 	// A fault that needs writes to commit is not mixed with one that may stop them.
 	needsWrites, stopsWrites bool
+	// Unless it takes the quorum, a fault that runs alone lasts until a majority
+	// has committed a write under it, and for linger after that.
+	takesQuorum bool
+	linger      time.Duration
 }
 
 func (k kind) clashes(other kind) bool {
@@ -33,11 +42,11 @@ func catalog() []kind {
 	return []kind{
 		{name: "kill-one", inject: killOne, layer: nodeLayer, description: "SIGKILL a follower"},
 		{name: "kill-leader", inject: killLeader, layer: nodeLayer, description: "SIGKILL the leader"},
-		{name: "kill-all", inject: killAll, layer: nodeLayer, description: "SIGKILL every node"},
+		{name: "kill-all", inject: killAll, layer: nodeLayer, takesQuorum: true, description: "SIGKILL every node"},
 		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
 		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
 
-		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, stopsWrites: true, description: "cut the leader off from all other nodes"},
+		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, linger: staleLinger, stopsWrites: true, description: "cut the leader off from all other nodes"},
 		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, stopsWrites: true, description: "split the nodes into a majority and a minority"},
 		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true, description: "split the nodes into two sides that share one node"},
 		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},
@@ -47,7 +56,7 @@ func catalog() []kind {
 		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
 		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
 
-		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a follower down until only a snapshot can bring it back"},
+		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a node down until only a snapshot can bring it back"},
 		{name: "wipe", inject: wipe, layer: nodeLayer, description: "delete a node's data and bring it back blank"},
 		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, description: "flip a byte in a stopped node's log"},
 		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, description: "cut the tail off a stopped node's log"},
@@ -56,7 +65,7 @@ func catalog() []kind {
 
 		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
 		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true, description: "cut one node's power, losing what it has not synced"},
-		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, privileged: true, description: "cut every node's power, losing what they have not synced"},
+		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, takesQuorum: true, privileged: true, description: "cut every node's power, losing what they have not synced"},
 	}
 }
 

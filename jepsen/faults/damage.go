@@ -17,8 +17,11 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-// harm changes a stopped node's files, and says what it did.
-type harm func(*rand.Rand, *rig.Node) (string, error)
+// stateFile is the body of a snapshot. A checksum covers every byte of it.
+const stateFile = "state.bin"
+
+// harm changes a stopped node's files. It says what it did, and to which file.
+type harm func(*rand.Rand, *rig.Node) (done, path string, err error)
 
 func damage(h harm) func(context.Context, *round) (injury, error) {
 	return func(ctx context.Context, r *round) (injury, error) { return r.damage(ctx, r.anyNode(), h) }
@@ -34,25 +37,44 @@ func damageSnapshot(h harm) func(context.Context, *round) (injury, error) {
 	}
 }
 
-// damage accepts two outcomes. The node refuses to start, and is wiped as its
-// message advises; or it runs, because the bytes were ones it did not need, and
-// the history and the state hashes will show whether that was so.
+// damage accepts two outcomes. The node refuses its files, before or after it
+// begins to listen, and is wiped as its message advises; or it runs, because the
+// bytes were ones it did not need, and the history and the state hashes will show
+// whether that was so. A damaged stateFile must be refused.
 func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, error) {
 	node.Kill()
-	done, err := h(r.random, node)
+	done, path, err := h(r.random, node)
 	if err != nil {
 		return injury{}, err
 	}
-	if err = start(ctx, node); err == nil {
-		return injury{targets: node.Name, lift: restart(), evidence: known(done+", and it started all the same", true)}, nil
-	} else if !errors.Is(err, rig.ErrNotRunning) {
+	if err := start(ctx, node); err != nil && !errors.Is(err, rig.ErrNotRunning) {
 		return injury{}, err
 	}
-	words, err := refusal(ctx, node, "damaged")
-	if err != nil {
-		return injury{}, fmt.Errorf("%s: %w", done, err)
-	}
-	return injury{targets: node.Name, lift: restart(node), evidence: known(done+", and "+words, true)}, node.Wipe()
+	var words string
+	return injury{
+		targets: node.Name,
+		lift: func(ctx context.Context) (err error) {
+			if r.alone { // Otherwise it may have no quorum to serve with.
+				eventually(ctx, func() bool { _, err := stateHash(ctx, node); return err == nil || !node.Up() })
+			}
+			if node.Up() {
+				return nil
+			}
+			if words, err = refusal(ctx, node, "damaged"); err != nil {
+				return fmt.Errorf("%s: %w", done, err)
+			}
+			if err := node.Wipe(); err != nil {
+				return err
+			}
+			return start(ctx, node)
+		},
+		evidence: func(context.Context) (string, bool) {
+			if words == "" {
+				return done + ", and it started all the same", filepath.Base(path) != stateFile
+			}
+			return done + ", and " + words, true
+		},
+	}, nil
 }
 
 // logFile is a stopped node's log. Most of the file is free pages and a sparse
@@ -93,47 +115,48 @@ func (l logFile) pagesInUse() (offsets []int64, size int64, err error) {
 	}
 }
 
-func flipLogByte(random *rand.Rand, node *rig.Node) (done string, err error) {
+func flipLogByte(random *rand.Rand, node *rig.Node) (done, path string, err error) {
 	err = readLog(node, func(log logFile) error {
 		offsets, size, err := log.pagesInUse()
 		if err == nil {
-			done, err = flip(random, log.path, offsets[random.IntN(len(offsets))], size)
+			path = log.path
+			done, err = flip(random, path, offsets[random.IntN(len(offsets))], size)
 		}
 		return err
 	})
-	return done, err
+	return done, path, err
 }
 
-func cutLogTail(random *rand.Rand, node *rig.Node) (string, error) {
-	var path string
+func cutLogTail(random *rand.Rand, node *rig.Node) (done, path string, err error) {
 	var keep int64
-	err := readLog(node, func(log logFile) error {
+	err = readLog(node, func(log logFile) error {
 		offsets, size, err := log.pagesInUse()
 		if err == nil {
-			path, keep = log.path, offsets[len(offsets)-1]+random.Int64N(size)
+			path = log.path
+			keep, _, err = usedByte(random, path, offsets[len(offsets)-1], size)
 		}
 		return err
 	})
-	if err != nil {
-		return "", err
+	if err == nil {
+		done, err = truncate(path, keep)
 	}
-	return truncate(path, keep)
+	return done, path, err
 }
 
-func flipSnapshotByte(random *rand.Rand, node *rig.Node) (string, error) {
+func flipSnapshotByte(random *rand.Rand, node *rig.Node) (done, path string, err error) {
 	path, size, err := snapshotFile(random, node)
-	if err != nil {
-		return "", err
+	if err == nil {
+		done, err = flip(random, path, 0, size)
 	}
-	return flip(random, path, 0, size)
+	return done, path, err
 }
 
-func cutSnapshotTail(random *rand.Rand, node *rig.Node) (string, error) {
+func cutSnapshotTail(random *rand.Rand, node *rig.Node) (done, path string, err error) {
 	path, size, err := snapshotFile(random, node)
-	if err != nil {
-		return "", err
+	if err == nil {
+		done, err = truncate(path, random.Int64N(size))
 	}
-	return truncate(path, random.Int64N(size))
+	return done, path, err
 }
 
 // newestSnapshot returns an index of 0 if the node has none.
@@ -152,7 +175,7 @@ func newestSnapshot(node *rig.Node) (dir string, newest uint64) {
 
 func snapshotFile(random *rand.Rand, node *rig.Node) (path string, size int64, err error) {
 	dir, _ := newestSnapshot(node)
-	path = filepath.Join(dir, "state.bin")
+	path = filepath.Join(dir, stateFile)
 	if random.IntN(4) == 0 {
 		path = filepath.Join(dir, "meta.json")
 	}
@@ -163,21 +186,33 @@ func snapshotFile(random *rand.Rand, node *rig.Node) (path string, size int64, e
 	return path, info.Size(), nil
 }
 
-// flip changes one byte of a span, short of the zeros that pad its end.
-func flip(random *rand.Rand, path string, offset, size int64) (string, error) {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+// usedByte picks a byte of a span, short of the zeros that pad its end.
+func usedByte(random *rand.Rand, path string, offset, size int64) (at int64, value byte, err error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return 0, 0, err
 	}
 	defer file.Close()
 	span := make([]byte, size)
 	if _, err := file.ReadAt(span, offset); err != nil {
+		return 0, 0, err
+	}
+	i := random.IntN(max(1, len(bytes.TrimRight(span, "\x00"))))
+	return offset + int64(i), span[i], nil
+}
+
+// flip changes one used byte of a span.
+func flip(random *rand.Rand, path string, offset, size int64) (string, error) {
+	at, value, err := usedByte(random, path, offset, size)
+	if err != nil {
 		return "", err
 	}
-	at := random.IntN(max(1, len(bytes.TrimRight(span, "\x00"))))
-	offset += int64(at)
-	_, err = file.WriteAt([]byte{span[at] ^ byte(1+random.IntN(255))}, offset)
-	return fmt.Sprintf("flipped byte %d of %s", offset, filepath.Base(path)), err
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteAt([]byte{value ^ byte(1+random.IntN(255))}, at)
+	return fmt.Sprintf("flipped byte %d of %s", at, filepath.Base(path)), errors.Join(err, file.Close())
 }
 
 func truncate(path string, size int64) (string, error) {

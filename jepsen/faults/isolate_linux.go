@@ -3,10 +3,13 @@ package faults
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -21,10 +24,16 @@ const outerVariable = "JEPSEN_OUTER_NAMESPACES"
 // It returns false to other users, and to a root that may not make namespaces.
 func Isolate() (privileged bool, err error) {
 	if isolated() {
+		if err := requireBareNetwork(); err != nil {
+			return false, err
+		}
 		return true, furnish()
 	}
 	if os.Geteuid() != 0 {
 		return false, nil
+	}
+	if strings.Join(namespaces(parent()), "") == "" && os.Getenv(outerVariable) != "" { // Running again would never end.
+		return false, fmt.Errorf("%s is set, but /proc does not show the parent's namespaces: unset it, or run without root", outerVariable)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -32,7 +41,7 @@ func Isolate() (privileged bool, err error) {
 	}
 	cmd := exec.Command(self, os.Args[1:]...) //nolint:gosec // This very program, with its own arguments.
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), outerVariable+"="+strings.Join(namespaces(), " "), "NO_PROXY=*", "no_proxy=*")
+	cmd.Env = append(os.Environ(), outerVariable+"="+strings.Join(namespaces("self"), " "), "NO_PROXY=*", "no_proxy=*")
 	// Go makes the new mount namespace private. The process group keeps the
 	// child from getting a terminal's signal twice.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
@@ -64,15 +73,39 @@ func Isolate() (privileged bool, err error) {
 	return false, nil
 }
 
-func namespaces() []string {
-	network, _ := os.Readlink("/proc/self/ns/net")
-	mounts, _ := os.Readlink("/proc/self/ns/mnt")
+func parent() string { return strconv.Itoa(os.Getppid()) }
+
+// namespaces has an empty string for each that cannot be read.
+func namespaces(process string) []string {
+	network, _ := os.Readlink("/proc/" + process + "/ns/net")
+	mounts, _ := os.Readlink("/proc/" + process + "/ns/mnt")
 	return []string{network, mounts}
 }
 
-func isolated() bool {
-	outer, own := strings.Fields(os.Getenv(outerVariable)), namespaces()
+func apart(outer, own []string) bool {
 	return len(outer) == len(own) && outer[0] != own[0] && outer[1] != own[1]
+}
+
+// isolated does not take the variable's word, since it may have been inherited
+// or set by hand.
+func isolated() bool {
+	own, parents := namespaces("self"), namespaces(parent())
+	return !slices.Contains(slices.Concat(own, parents), "") &&
+		apart(strings.Fields(os.Getenv(outerVariable)), own) && apart(parents, own)
+}
+
+// requireBareNetwork holds only until the first bed adds its links.
+func requireBareNetwork() error {
+	links, err := net.Interfaces()
+	if err != nil {
+		return fmt.Errorf("list the network links: %w", err)
+	}
+	for _, link := range links {
+		if link.Name != "lo" {
+			return fmt.Errorf("the network has the link %s, so it may not be private: unset %s, or run without root", link.Name, outerVariable)
+		}
+	}
+	return nil
 }
 
 // furnish makes the new namespaces usable.

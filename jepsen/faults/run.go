@@ -17,7 +17,7 @@ const (
 	stagger = 500 * time.Millisecond
 	calm    = time.Second
 	// roundTimeout ends a round in which a node hangs.
-	roundTimeout = 2 * time.Minute
+	roundTimeout = 3 * time.Minute
 )
 
 // Window is the record of one round. In a mixed round, Fault joins the names
@@ -31,7 +31,7 @@ type Window struct {
 }
 
 // Run injects each listed fault once, in seeded order, and then the mixed
-// rounds. Writes must flow meanwhile, or some faults will not take hold. It calls
+// rounds. Writes must flow meanwhile, or the rounds fail. It calls
 // started, unless that is nil, as each round begins.
 //
 // An error means that the cluster did not recover, that a node misbehaved, or that
@@ -91,7 +91,14 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		injuries, targets = append(injuries, in), append(targets, in.targets)
 		window.Targets = strings.Join(targets, "; ")
 	}
-	sleep(ctx, max(time.Until(window.Start.Add(hold)), stagger))
+	sleep(ctx, stagger) // What was in flight lands, and does not pass for progress.
+	if r.alone && !kinds[0].takesQuorum {
+		if err := r.awaitProgress(ctx, progressTimeout); err != nil {
+			return err
+		}
+		sleep(ctx, kinds[0].linger)
+	}
+	sleep(ctx, time.Until(window.Start.Add(hold)))
 
 	// In reverse, so that nodes come back to a network that is still bad.
 	for i, in := range slices.Backward(injuries) {
@@ -103,7 +110,8 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		}
 	}
 	window.Healed = time.Now()
-	if err := r.settle(ctx); err != nil {
+	compared, err := r.settle(ctx)
+	if err != nil {
 		return fmt.Errorf("the cluster did not settle after the heal: %w", err)
 	}
 	sleep(ctx, calm)
@@ -114,6 +122,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		text, tookHold := in.evidence(ctx)
 		evidence, window.TookHold = append(evidence, text), window.TookHold && tookHold
 	}
+	evidence = append(evidence, fmt.Sprintf("hashes compared on %d of %d nodes", compared, len(r.cluster.Nodes())))
 	window.Evidence = strings.Join(evidence, "; ")
 	return ctx.Err()
 }

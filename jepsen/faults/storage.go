@@ -15,7 +15,7 @@ import (
 )
 
 func snapshotInstall(ctx context.Context, r *round) (injury, error) {
-	node := r.followers()[0]
+	node := r.longLogged() // So that all the others soon compact their logs.
 	installed := r.switches.meter(func(s switchReport) int64 { return s.Installed }, node)
 	node.Kill()
 	var last uint64

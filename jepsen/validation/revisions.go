@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
+// staleAfter is how far behind a read may be without saying so. It is about twice
+// the 1.2 s after which a node that hears from no leader must say stale.
+const staleAfter = 2500 * time.Millisecond
+
 // sweep visits each acknowledged operation that is not a duplicate, in the order
-// of their starts. Before that it passes to ended all that ended earlier.
-func sweep(h *history.History, ended, started func(*history.Op)) {
+// of their starts. Before that it passes to ended all that ended over lag earlier.
+func sweep(h *history.History, lag time.Duration, ended, started func(*history.Op)) {
 	var byStart []*history.Op
 	for i := range h.Ops {
 		if op := &h.Ops[i]; op.Acknowledged() && !op.Duplicate {
@@ -21,7 +26,7 @@ func sweep(h *history.History, ended, started func(*history.Op)) {
 	slices.SortFunc(byStart, func(a, b *history.Op) int { return cmp.Compare(a.Start, b.Start) })
 	slices.SortFunc(byEnd, func(a, b *history.Op) int { return cmp.Compare(a.End, b.End) })
 	for _, op := range byStart {
-		for ; len(byEnd) > 0 && byEnd[0].End < op.Start; byEnd = byEnd[1:] {
+		for ; len(byEnd) > 0 && byEnd[0].End+lag < op.Start; byEnd = byEnd[1:] {
 			ended(byEnd[0])
 		}
 		started(op)
@@ -46,7 +51,7 @@ func checkOrder(r *run) Check {
 	c := Check{Name: "revisions in order", Safety: true}
 	var latest *history.Op
 	changes := map[uint64]*history.Op{}
-	sweep(r.History, func(op *history.Op) { latest = later(latest, op) }, func(op *history.Op) {
+	sweep(r.History, 0, func(op *history.Op) { latest = later(latest, op) }, func(op *history.Op) {
 		if op.Ordered() && latest != nil && (op.Revision < latest.Revision || op.Changed && op.Revision == latest.Revision) {
 			c.violate("the cluster went back: %s; then %s", latest, op)
 		}
@@ -67,12 +72,13 @@ func checkOrder(r *run) Check {
 }
 
 // checkLocalReads requires a read that is not marked stale to show as much as
-// any earlier answer of its node, and every read to reach its minRevision.
+// any earlier answer of its node and any write older than staleAfter, and every
+// read to reach its minRevision.
 func checkLocalReads(r *run) Check {
 	c := Check{Name: "local reads", Safety: true}
 	latest := map[string]*history.Op{}
 	reads, stale := 0, 0
-	sweep(r.History, func(op *history.Op) { latest[op.Node] = later(latest[op.Node], op) }, func(op *history.Op) {
+	sweep(r.History, 0, func(op *history.Op) { latest[op.Node] = later(latest[op.Node], op) }, func(op *history.Op) {
 		if op.Revision < op.MinRevision {
 			c.violate("a read did not reach its minRevision of %d: %s", op.MinRevision, op)
 		}
@@ -86,9 +92,24 @@ func checkLocalReads(r *run) Check {
 			c.violate("%s went back without saying stale: %s; then %s", op.Node, before, op)
 		}
 	})
+	var write *history.Op
+	behind := 0
+	sweep(r.History, staleAfter, func(op *history.Op) {
+		if op.Changed {
+			write = later(write, op)
+		}
+	}, func(op *history.Op) {
+		if op.Ordered() || write == nil || op.Revision >= write.Revision {
+			return
+		}
+		behind++
+		if !op.Stale {
+			c.violate("%s was over %v behind without saying stale: %s; then %s", op.Node, staleAfter, write, op)
+		}
+	})
 	if reads > 0 && stale == reads {
 		c.violate("every local read was marked stale, which promises nothing")
 	}
-	c.Summary = fmt.Sprintf("%d local reads, %d of them marked stale", reads, stale)
+	c.Summary = fmt.Sprintf("%d local reads, %d of them marked stale, %d over %v behind", reads, stale, behind, staleAfter)
 	return c
 }

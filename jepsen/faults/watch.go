@@ -1,0 +1,116 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	// Writes go on, so it takes a few polls to catch nodes at one revision.
+	hashPolls    = 40
+	hashPollTime = 5 * time.Second
+	// progressTimeout is many elections, even on a starved machine.
+	progressTimeout = 45 * time.Second
+)
+
+// hashes remembers, by revision and then by node, every state hash seen. A later
+// wipe or snapshot would erase a divergence before the end of the run.
+type hashes map[uint64]map[string]string
+
+// note returns the nodes that are known to agree at the revision, with their hash.
+func (h hashes) note(node string, revision uint64, hash string) (map[string]string, error) {
+	if h[revision] == nil {
+		h[revision] = map[string]string{}
+	}
+	for other, theirs := range h[revision] {
+		if theirs != hash {
+			return nil, fmt.Errorf("replicas diverge at revision %d: %s has hash %s, and %s has %s", revision, other, theirs, node, hash)
+		}
+	}
+	h[revision][node] = hash
+	return h[revision], nil
+}
+
+func stateHash(ctx context.Context, node *rig.Node) (*allotv1.StateHashResponse, error) {
+	return node.Admin.StateHash(ctx, &allotv1.StateHashRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+}
+
+// compareReplicas waits until every node can reach a quorum, and polls until each
+// has shared a revision with another. It returns how many did.
+func (b *Bed) compareReplicas(ctx context.Context) (int, error) {
+	nodes := b.cluster.Nodes()
+	compared := map[string]bool{}
+	began := time.Now()
+	for poll := 0; poll < hashPolls && len(compared) < len(nodes) && time.Since(began) < hashPollTime; poll++ {
+		replies, errs := make([]*allotv1.StateHashResponse, len(nodes)), make([]error, len(nodes))
+		var calls sync.WaitGroup
+		for i, node := range nodes {
+			calls.Go(func() {
+				err := rig.Await(ctx, func(ctx context.Context) (err error) {
+					replies[i], err = stateHash(ctx, node)
+					return err
+				})
+				if err != nil {
+					errs[i] = fmt.Errorf("%s: %w", node.Name, err)
+				}
+			})
+		}
+		calls.Wait()
+		if err := errors.Join(errs...); err != nil {
+			return 0, err
+		}
+		for i, reply := range replies {
+			agreeing, err := b.hashes.note(nodes[i].Name, reply.Revision, reply.Hash)
+			if err != nil {
+				return 0, err
+			}
+			if len(agreeing) > 1 {
+				for name := range agreeing {
+					compared[name] = true
+				}
+			}
+		}
+	}
+	return len(compared), nil
+}
+
+// revisions returns what each node that answers has applied.
+func (b *Bed) revisions(ctx context.Context) (applied []uint64) {
+	for _, node := range b.cluster.Nodes() {
+		if !node.Up() {
+			continue
+		}
+		if status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{}); err == nil {
+			applied = append(applied, status.GetHeader().GetRevision())
+		}
+	}
+	return applied
+}
+
+// awaitProgress waits until a majority is past every revision applied so far.
+func (b *Bed) awaitProgress(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var highest uint64
+	for _, revision := range b.revisions(ctx) {
+		highest = max(highest, revision)
+	}
+	for ; ctx.Err() == nil; sleep(ctx, 20*time.Millisecond) {
+		ahead := 0
+		for _, revision := range b.revisions(ctx) {
+			if revision > highest {
+				ahead++
+			}
+		}
+		if ahead > len(b.cluster.Nodes())/2 {
+			return nil
+		}
+	}
+	return fmt.Errorf("a quorum was left, but no majority got past revision %d within %v: %w", highest, limit, ctx.Err())
+}
