@@ -39,7 +39,7 @@ jepsen: build ## Run every fault on three nodes (some faults need root)
 	bin/allot-jepsen --seeds 2 --mixed 8 $(JEPSEN)
 
 jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
-	bin/allot-jepsen --seeds 20 $(JEPSEN)
+	bin/allot-jepsen --seeds 20 --min-acknowledged 1000000 $(JEPSEN)
 	bin/allot-jepsen --seeds 5 --seed 21 --nodes 5 $(JEPSEN)
 
 jepsen-mutants: build ## Show that the harness catches broken builds (needs root)

@@ -18,6 +18,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
@@ -27,8 +28,8 @@ import (
 )
 
 const (
-	// runTimeout bounds a run whose cluster never recovers.
-	runTimeout    = 30 * time.Minute
+	// roundTimeout, for each round of faults, bounds a run whose cluster never recovers.
+	roundTimeout  = 2 * time.Minute
 	finishTimeout = time.Minute
 	checkTimeout  = 3 * time.Minute
 	// leastPerWindow is how many calls a run must have had acknowledged for each
@@ -49,8 +50,6 @@ type Config struct {
 // Run carries out a run. An error means that it could not even start; whatever
 // goes wrong after that is a failed check in the result.
 func Run(ctx context.Context, config Config) (*report.Run, error) {
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
-	defer cancel()
 	if err := os.MkdirAll(config.Bed.Dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -58,6 +57,8 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the cluster: %w", err)
 	}
+	// As after a long uptime, a power loss should find the nodes' set-up on disk.
+	syscall.Sync()
 	load, err := traffic.Start(ctx, traffic.Config{Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
@@ -73,7 +74,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 		checkRecovery(scheduleErr, finishErr, bed.Close()),
 		checkFaults(run.Windows),
 	}
-	if run.History != nil && ctx.Err() == nil {
+	if run.History != nil {
 		run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
 			Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
 		})...)
@@ -91,6 +92,8 @@ func nodesOf(bed *faults.Bed) func() []traffic.Node {
 }
 
 func runFaults(ctx context.Context, config Config, bed *faults.Bed, load *traffic.Traffic) ([]faults.Window, error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout*time.Duration(len(config.Schedule.Faults)+config.Schedule.Mixed))
+	defer cancel()
 	if config.Progress == nil {
 		return bed.Run(ctx, config.Schedule, func(string) {})
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
@@ -21,8 +22,8 @@ type Mutant struct {
 	Name, Defect string
 	// Faults are those that bring the defect out.
 	Faults []string
-	// Symptom, if set, is text that shows the defect in any check's violation.
-	Symptom string
+	// Args are further flags for the nodes.
+	Args []string
 
 	// In file, the only occurrence of old becomes new.
 	file, old, new string
@@ -41,18 +42,19 @@ func All() []Mutant {
 		{
 			Name: "no-fsync", Defect: "the log is not synced to disk",
 			Faults: []string{"power-loss-all"},
-			// Every node finds its log gone, and refuses to start.
-			Symptom: "damaged",
-			file:    "cluster/store/database.go",
-			old:     "raftboltdb.Options{Path: path,",
-			new:     "raftboltdb.Options{NoSync: true, Path: path,",
+			// A synced snapshot would only make the nodes refuse their logs as damaged.
+			Args: []string{"--snapshot-threshold=1000000"},
+			file: "cluster/store/database.go",
+			old:  "raftboltdb.Options{Path: path,",
+			new:  "raftboltdb.Options{NoSync: true, Path: path,",
 		},
 		{
 			Name: "no-quorum-read", Defect: "a linearizable read asks no quorum",
-			Faults: []string{"isolate-leader", "pause-leader"},
-			file:   "cluster/read.go",
-			old:    "err := n.catchUp(ctx, expired)",
-			new:    "var err error",
+			// A deposed leader soon finds out by itself, so a read has only a moment.
+			Faults: slices.Repeat([]string{"pause-leader"}, 8),
+			file:   "cluster/readindex.go",
+			old:    "err := n.confirmTerm(c, r, asker);",
+			new:    "err := error(nil);",
 		},
 		{
 			Name: "no-request-id", Defect: "requestId is ignored",

@@ -48,3 +48,12 @@ func (r *Run) Save(dir string) (string, error) {
 	path := filepath.Join(dir, "report.html")
 	return path, os.WriteFile(path, out.Bytes(), 0o600)
 }
+
+// SaveHistory writes every call into dir, one to a line.
+func (r *Run) SaveHistory(dir string) error {
+	var out bytes.Buffer
+	for _, op := range r.ops() {
+		fmt.Fprintln(&out, op.String())
+	}
+	return os.WriteFile(filepath.Join(dir, "history.txt"), out.Bytes(), 0o600)
+}

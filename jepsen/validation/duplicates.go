@@ -29,7 +29,7 @@ func checkDuplicates(r *run) Check {
 		}
 	}
 	if compared < r.minPerKind() {
-		c.violate("only %d repeated requests were answered, and %d are needed", compared, r.minPerKind())
+		c.cannotTell("only %d repeated requests were answered, and %d are needed", compared, r.minPerKind())
 	}
 	c.Summary = fmt.Sprintf("%d late duplicates compared with their first outcome", compared)
 	return c

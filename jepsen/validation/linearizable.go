@@ -56,7 +56,7 @@ func checkLinearizable(r *run) Check {
 				}
 			}
 		case porcupine.Unknown:
-			c.violate("the search of subnet %s, with %d open writes, did not end within %s", s.Name, len(s.open), r.Timeout)
+			c.cannotTell("the search of subnet %s, with %d open writes, did not end within %s", s.Name, len(s.open), r.Timeout)
 		case porcupine.Illegal:
 			c.violate("no order of the operations on subnet %s (%s) explains their answers", s.Name, s.Prefix)
 			if c.Visualize == nil {

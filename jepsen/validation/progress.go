@@ -81,6 +81,6 @@ func checkVolume(r *run) Check {
 			c.violate("%s/%s succeeded only %d times, and %d are needed", kind.Workload, kind.Name, count, r.minPerKind())
 		}
 	}
-	c.Summary = fmt.Sprintf("%d of %d operations acknowledged, of %d kinds", acknowledged, len(r.Ops), len(r.Kinds))
+	c.Summary = fmt.Sprintf("%d of %d operations acknowledged or refused, of %d kinds", acknowledged, len(r.Ops), len(r.Kinds))
 	return c
 }

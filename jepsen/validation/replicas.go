@@ -9,15 +9,15 @@ import (
 
 // checkReplicas requires every node to end in the same state.
 func checkReplicas(r *run) Check {
-	c := Check{Name: "replicas agree", Summary: "no node was read"}
+	c := Check{Name: "replicas agree", Safety: true, Summary: "no node was read"}
 	if len(r.Final) == 0 {
-		c.violate("the history has no final state")
+		c.cannotTell("the history has no final state")
 	}
 	var first *history.Replica
 	for _, replica := range r.Final {
 		switch {
 		case replica.Failure != "" || replica.Hash == "":
-			c.violate("the final state of %s could not be read: %s", replica.Node, replica.Failure)
+			c.cannotTell("the final state of %s could not be read: %s", replica.Node, replica.Failure)
 		case first == nil:
 			first = &replica
 			c.Summary = fmt.Sprintf("%d nodes compared with hash %.12s at revision %d", len(r.Final), first.Hash, first.Revision)

@@ -46,7 +46,16 @@ type Check struct {
 	// Visualize, if set, writes an HTML page of a history that has no linearization.
 	Visualize func(io.Writer) error
 
-	omitted int
+	omitted, unproven int
+}
+
+// Unsafe reports whether the check saw a wrong answer or lost data.
+func (c *Check) Unsafe() bool { return c.Safety && len(c.Violations)+c.omitted > c.unproven }
+
+// cannotTell is a violation that blames the run, not the product.
+func (c *Check) cannotTell(format string, args ...any) {
+	c.unproven++
+	c.violate(format, args...)
 }
 
 func (c *Check) violate(format string, args ...any) {
@@ -86,6 +95,7 @@ func Validate(h *history.History, config Config) []Check {
 		c := check(r)
 		if c.omitted > 0 {
 			c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))
+			c.omitted-- // That line stands for one of them.
 		}
 		checks = append(checks, c)
 	}

@@ -22,7 +22,7 @@ type options struct {
 	seed                  uint64
 	seeds, nodes, callers int
 	faults                []string
-	sample, mixed         int
+	sample, mixed, least  int
 	unprivileged          bool
 
 	privileged bool
@@ -50,11 +50,12 @@ func Run() int {
 	flags.StringSliceVar(&o.faults, "faults", nil, `the faults to inject (default: all; see "allot-jepsen faults")`)
 	flags.IntVar(&o.sample, "sample", 0, "inject only this many of the faults in each run, taking turns by seed")
 	flags.IntVar(&o.mixed, "mixed", 4, "further rounds of several faults at once; with --faults, none unless given")
+	flags.IntVar(&o.least, "min-acknowledged", 0, "fail unless the runs together have this many calls acknowledged")
 	flags.StringVar(&o.binary, "binary", "", "an allot built with -tags "+faults.BuildTag+" (default: build one)")
 
 	root.AddCommand(
 		&cobra.Command{Use: "faults", Short: "List the faults", Args: cobra.NoArgs, Run: listFaults},
-		&cobra.Command{Use: "mutants [NAME...]", Short: "Show that deliberately broken builds are caught", RunE: o.isolated(o.runMutants)},
+		&cobra.Command{Use: "mutants [NAME...]", Short: "Show that deliberately broken builds are caught: " + mutantNames(), RunE: o.isolated(o.runMutants)},
 	)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -71,7 +72,11 @@ func (o *options) isolated(run func(*cobra.Command, []string) error) func(*cobra
 		if o.nodes < 3 || o.callers < 1 || o.seeds < 1 || o.sample < 0 || o.mixed < 0 {
 			return errors.New("--nodes must be 3 or more, --callers and --seeds 1 or more, and --sample and --mixed not negative")
 		}
-		if o.binary == "" {
+		if o.binary != "" {
+			if _, err := exec.LookPath(o.binary); err != nil {
+				return fmt.Errorf("--binary: %w", err)
+			}
+		} else {
 			// The namespace has no network, so fetch the modules now.
 			if output, err := exec.CommandContext(cmd.Context(), "go", "list", "-deps", "github.com/allot-ipam/allot/cmd/allot").CombinedOutput(); err != nil {
 				return fmt.Errorf("building allot needs Go, and a checkout as the working directory: %w\n%.500s", err, output)
@@ -81,8 +86,8 @@ func (o *options) isolated(run func(*cobra.Command, []string) error) func(*cobra
 			if o.privileged, err = faults.Isolate(); err != nil {
 				return fmt.Errorf("%w; --unprivileged does without", err)
 			}
-			if !o.privileged && os.Geteuid() == 0 {
-				return errors.New("root cannot make namespaces here; --unprivileged does without, and leaves some faults out")
+			if !o.privileged && (os.Geteuid() == 0 || os.Getenv("CI") != "") {
+				return errors.New("this process cannot make namespaces; --unprivileged does without, and leaves some faults out")
 			}
 		}
 		return run(cmd, args)
@@ -97,17 +102,4 @@ func listFaults(cmd *cobra.Command, _ []string) {
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%-18s %s%s\n", name, faults.Describe(name), note)
 	}
-}
-
-// checkAvailable refuses a fault that is unknown, or that needs root without it.
-func (o *options) checkAvailable(names []string) error {
-	for _, name := range names {
-		switch {
-		case !slices.Contains(faults.Names(true), name):
-			return fmt.Errorf(`no fault is named %q; "allot-jepsen faults" lists them`, name)
-		case !slices.Contains(faults.Names(o.privileged), name):
-			return fmt.Errorf("the fault %s needs root on Linux", name)
-		}
-	}
-	return nil
 }

@@ -16,10 +16,10 @@ import (
 func (o *options) runMutants(cmd *cobra.Command, names []string) error {
 	chosen := slices.DeleteFunc(mutants.All(), func(m mutants.Mutant) bool { return len(names) > 0 && !slices.Contains(names, m.Name) })
 	if len(chosen) < len(names) {
-		return fmt.Errorf("not all of %v are mutants; run with no names to see them all", names)
+		return fmt.Errorf("not all of %v are mutants: choose from %s", names, mutantNames())
 	}
 	for _, m := range chosen {
-		if err := o.checkAvailable(m.Faults); err != nil {
+		if err := (faults.Schedule{Faults: m.Faults}).Check(o.privileged); err != nil {
 			return fmt.Errorf("mutant %s: %w", m.Name, err)
 		}
 	}
@@ -55,14 +55,22 @@ func (o *options) hunt(cmd *cobra.Command, m mutants.Mutant) (catchers []string,
 		return nil, err
 	}
 	rerun := fmt.Sprintf("go run ./cmd/allot-jepsen mutants %s --seed %d", m.Name, o.seed)
-	run, err := o.runOnce(cmd, "mutant-"+m.Name, binary, faults.Schedule{Seed: o.seed, Faults: m.Faults}, rerun)
+	run, err := o.runOnce(cmd, "mutant-"+m.Name, faults.Config{Binary: binary, Args: m.Args}, faults.Schedule{Seed: o.seed, Faults: m.Faults}, rerun)
 	if err != nil {
 		return nil, err
 	}
 	for _, check := range run.Failed() {
-		if check.Safety || m.Symptom != "" && strings.Contains(strings.Join(check.Violations, "\n"), m.Symptom) {
+		if check.Unsafe() {
 			catchers = append(catchers, check.Name)
 		}
 	}
 	return catchers, nil
+}
+
+func mutantNames() string {
+	var names []string
+	for _, m := range mutants.All() {
+		names = append(names, m.Name)
+	}
+	return strings.Join(names, ", ")
 }

@@ -17,9 +17,6 @@ import (
 )
 
 func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
-	if err := o.checkAvailable(o.faults); err != nil {
-		return err
-	}
 	if len(o.faults) > 0 && !cmd.Flags().Changed("mixed") {
 		o.mixed = 0
 	}
@@ -28,6 +25,9 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 		if left := len(faults.Names(true)) - len(o.faults); left > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Without root, %d kinds of fault are left out.\n", left)
 		}
+	}
+	if err := (faults.Schedule{Faults: o.faults, Mixed: o.mixed}).Check(o.privileged); err != nil {
+		return err
 	}
 	binary := o.binary
 	if binary == "" {
@@ -46,7 +46,7 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 	var windows, failed int
 	for i := range uint64(o.seeds) {
 		schedule := faults.Schedule{Seed: o.seed + i, Faults: o.faults, Sample: o.sample, Mixed: o.mixed}
-		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), binary, schedule, o.rerun(schedule))
+		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), faults.Config{Binary: binary}, schedule, o.rerun(schedule))
 		if err != nil {
 			return err
 		}
@@ -60,6 +60,9 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 	if failed > 0 {
 		return errors.New("a run failed; see its report")
 	}
+	if total.Acknowledged < o.least {
+		return fmt.Errorf("only %d calls were acknowledged, and %d are needed", total.Acknowledged, o.least)
+	}
 	return nil
 }
 
@@ -67,6 +70,9 @@ func (o *options) rerun(s faults.Schedule) string {
 	line := fmt.Sprintf("go run ./cmd/allot-jepsen --seed %d --nodes %d --callers %d --mixed %d", s.Seed, o.nodes, o.callers, s.Mixed)
 	if names := strings.Join(s.Faults, ","); names != strings.Join(faults.Names(o.privileged), ",") {
 		line += " --faults " + names
+	}
+	if o.binary != "" {
+		line += " --binary " + o.binary
 	}
 	if s.Sample > 0 {
 		line += fmt.Sprint(" --sample ", s.Sample)
@@ -78,18 +84,19 @@ func (o *options) rerun(s faults.Schedule) string {
 }
 
 // runOnce carries out one run and reports it. A run that passes leaves only its page.
-func (o *options) runOnce(cmd *cobra.Command, name, binary string, schedule faults.Schedule, rerun string) (*report.Run, error) {
+func (o *options) runOnce(cmd *cobra.Command, name string, bed faults.Config, schedule faults.Schedule, rerun string) (*report.Run, error) {
 	dir, err := filepath.Abs(filepath.Join(o.out, name))
 	if err != nil {
 		return nil, err
 	}
-	nodes := filepath.Join(dir, "nodes")
-	if err := os.RemoveAll(nodes); err != nil {
-		return nil, err
+	// A rare violation may never show again, so its evidence is not overwritten.
+	if _, err := os.Stat(filepath.Join(dir, "nodes")); err == nil {
+		dir += time.Now().Format("-20060102-150405")
 	}
+	bed.Dir, bed.Nodes, bed.Privileged = filepath.Join(dir, "nodes"), o.nodes, o.privileged
 	progress := newProgress(name)
 	run, err := jepsen.Run(cmd.Context(), jepsen.Config{
-		Bed:      faults.Config{Binary: binary, Dir: nodes, Nodes: o.nodes, Privileged: o.privileged},
+		Bed:      bed,
 		Schedule: schedule, Callers: o.callers, Progress: progress.show,
 	})
 	progress.clear()
@@ -104,7 +111,7 @@ func (o *options) runOnce(cmd *cobra.Command, name, binary string, schedule faul
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "  report: %s\n", page)
 	if run.Passed() {
-		return run, os.RemoveAll(nodes)
+		return run, os.RemoveAll(bed.Dir)
 	}
-	return run, nil
+	return run, run.SaveHistory(dir)
 }
