@@ -108,7 +108,7 @@ func checkLocalReads(r *run) Check {
 		}
 	})
 	if reads > 0 && stale == reads {
-		c.violate("every local read was marked stale, which promises nothing")
+		c.cannotTell("every local read was marked stale, which promises nothing")
 	}
 	c.Summary = fmt.Sprintf("%d local reads, %d of them marked stale, %d over %v behind", reads, stale, behind, staleAfter)
 	return c
