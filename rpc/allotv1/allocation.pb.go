@@ -22,6 +22,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Family is a version of IP.
+type Family int32
+
+const (
+	Family_FAMILY_UNSPECIFIED Family = 0
+	Family_FAMILY_IPV4        Family = 1
+	Family_FAMILY_IPV6        Family = 2
+)
+
+// Enum value maps for Family.
+var (
+	Family_name = map[int32]string{
+		0: "FAMILY_UNSPECIFIED",
+		1: "FAMILY_IPV4",
+		2: "FAMILY_IPV6",
+	}
+	Family_value = map[string]int32{
+		"FAMILY_UNSPECIFIED": 0,
+		"FAMILY_IPV4":        1,
+		"FAMILY_IPV6":        2,
+	}
+)
+
+func (x Family) Enum() *Family {
+	p := new(Family)
+	*p = x
+	return p
+}
+
+func (x Family) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Family) Descriptor() protoreflect.EnumDescriptor {
+	return file_allot_v1_allocation_proto_enumTypes[0].Descriptor()
+}
+
+func (Family) Type() protoreflect.EnumType {
+	return &file_allot_v1_allocation_proto_enumTypes[0]
+}
+
+func (x Family) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Family.Descriptor instead.
+func (Family) EnumDescriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{0}
+}
+
 // Allocation is an address and its holder.
 type Allocation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -47,8 +97,14 @@ type Allocation struct {
 	// The holder's tenant.
 	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space that it lies in.
-	Space         string                 `protobuf:"bytes,12,opt,name=space,proto3" json:"space,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	Space      string                 `protobuf:"bytes,12,opt,name=space,proto3" json:"space,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Its subnet's network, if any.
+	Network string `protobuf:"bytes,14,opt,name=network,proto3" json:"network,omitempty"`
+	// The host that it was allocated for, if any.
+	Host string `protobuf:"bytes,15,opt,name=host,proto3" json:"host,omitempty"`
+	// Its subnet's options, if any.
+	Options       *SubnetOptions `protobuf:"bytes,16,opt,name=options,proto3" json:"options,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -174,18 +230,39 @@ func (x *Allocation) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Allocation) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Allocation) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Allocation) GetOptions() *SubnetOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 // AllocateRequest asks that an owner's interface hold addresses.
 type AllocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: who will hold them, such as a machine's or a port's id.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The name or CIDR of the subnet to take from. Optional if address is given.
+	// The name or CIDR of the subnet to take from. Give it, network or address.
 	Subnet string `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// Tells apart several holdings of one owner in one space.
 	Interface string `protobuf:"bytes,3,opt,name=interface,proto3" json:"interface,omitempty"`
 	// Ask for exactly this address.
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
-	// How many addresses, all or none. Default 1; at most 1024.
+	// How many addresses of each family, all or none. Default 1; at most 1024.
 	Count uint32 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
 	// The interface's MAC address, in any usual spelling.
 	Mac string `protobuf:"bytes,6,opt,name=mac,proto3" json:"mac,omitempty"`
@@ -195,6 +272,17 @@ type AllocateRequest struct {
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Let address be the subnet's gateway, as a router's port needs.
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
+	// In place of subnet: take from this network, in each family that it has for the host.
+	Network string `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
+	// Take only this family from the network.
+	Family Family `protobuf:"varint,11,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`
+	// Use only subnets that serve this host. Without it, a network passes over the
+	// subnets that have a hostSelector.
+	Host string `protobuf:"bytes,12,opt,name=host,proto3" json:"host,omitempty"`
+	// Let the addresses of each family be consecutive.
+	Contiguous bool `protobuf:"varint,13,opt,name=contiguous,proto3" json:"contiguous,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -294,6 +382,41 @@ func (x *AllocateRequest) GetLabels() map[string]string {
 func (x *AllocateRequest) GetAllowGateway() bool {
 	if x != nil {
 		return x.AllowGateway
+	}
+	return false
+}
+
+func (x *AllocateRequest) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *AllocateRequest) GetFamily() Family {
+	if x != nil {
+		return x.Family
+	}
+	return Family_FAMILY_UNSPECIFIED
+}
+
+func (x *AllocateRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *AllocateRequest) GetContiguous() bool {
+	if x != nil {
+		return x.Contiguous
+	}
+	return false
+}
+
+func (x *AllocateRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
 	}
 	return false
 }
@@ -686,6 +809,20 @@ type ListAllocationsRequest struct {
 	Subnet string `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// Only those of this owner.
 	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Only those with this MAC address.
+	Mac string `protobuf:"bytes,3,opt,name=mac,proto3" json:"mac,omitempty"`
+	// Only those with this hostname, in any case.
+	Hostname string `protobuf:"bytes,4,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// Only those that have all of these labels.
+	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only those inside this CIDR.
+	Within string `protobuf:"bytes,6,opt,name=within,proto3" json:"within,omitempty"`
+	// Only those on this network.
+	Network string `protobuf:"bytes,7,opt,name=network,proto3" json:"network,omitempty"`
+	// Only those allocated for this host.
+	Host string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	// Include other tenants' allocations. For cluster admins, in the public space.
+	AllTenants bool `protobuf:"varint,9,opt,name=all_tenants,json=allTenants,proto3" json:"all_tenants,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -744,6 +881,55 @@ func (x *ListAllocationsRequest) GetOwner() string {
 		return x.Owner
 	}
 	return ""
+}
+
+func (x *ListAllocationsRequest) GetMac() string {
+	if x != nil {
+		return x.Mac
+	}
+	return ""
+}
+
+func (x *ListAllocationsRequest) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *ListAllocationsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ListAllocationsRequest) GetWithin() string {
+	if x != nil {
+		return x.Within
+	}
+	return ""
+}
+
+func (x *ListAllocationsRequest) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *ListAllocationsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ListAllocationsRequest) GetAllTenants() bool {
+	if x != nil {
+		return x.AllTenants
+	}
+	return false
 }
 
 func (x *ListAllocationsRequest) GetTenant() string {
@@ -854,7 +1040,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x03\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x04\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -871,10 +1057,13 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18\f \x01(\tR\x05space\x12;\n" +
 	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x1a9\n" +
+	"createTime\x12\x18\n" +
+	"\anetwork\x18\x0e \x01(\tR\anetwork\x12\x12\n" +
+	"\x04host\x18\x0f \x01(\tR\x04host\x121\n" +
+	"\aoptions\x18\x10 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x04\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -884,7 +1073,15 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\a \x01(\tR\bhostname\x12=\n" +
 	"\x06labels\x18\b \x03(\v2%.allot.v1.AllocateRequest.LabelsEntryR\x06labels\x12#\n" +
-	"\rallow_gateway\x18\t \x01(\bR\fallowGateway\x12\x16\n" +
+	"\rallow_gateway\x18\t \x01(\bR\fallowGateway\x12\x18\n" +
+	"\anetwork\x18\n" +
+	" \x01(\tR\anetwork\x12(\n" +
+	"\x06family\x18\v \x01(\x0e2\x10.allot.v1.FamilyR\x06family\x12\x12\n" +
+	"\x04host\x18\f \x01(\tR\x04host\x12\x1e\n" +
+	"\n" +
+	"contiguous\x18\r \x01(\bR\n" +
+	"contiguous\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -922,21 +1119,36 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x124\n" +
 	"\n" +
 	"allocation\x18\x02 \x01(\v2\x14.allot.v1.AllocationR\n" +
-	"allocation\"\x8c\x02\n" +
+	"allocation\"\xa2\x04\n" +
 	"\x16ListAllocationsRequest\x12\x16\n" +
 	"\x06subnet\x18\x01 \x01(\tR\x06subnet\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x16\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x10\n" +
+	"\x03mac\x18\x03 \x01(\tR\x03mac\x12\x1a\n" +
+	"\bhostname\x18\x04 \x01(\tR\bhostname\x12D\n" +
+	"\x06labels\x18\x05 \x03(\v2,.allot.v1.ListAllocationsRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06within\x18\x06 \x01(\tR\x06within\x12\x18\n" +
+	"\anetwork\x18\a \x01(\tR\anetwork\x12\x12\n" +
+	"\x04host\x18\b \x01(\tR\x04host\x12\x1f\n" +
+	"\vall_tenants\x18\t \x01(\bR\n" +
+	"allTenants\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\x12\x1b\n" +
 	"\tpage_size\x18j \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18k \x01(\tR\tpageToken\"\xab\x01\n" +
+	"page_token\x18k \x01(\tR\tpageToken\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
 	"\x17ListAllocationsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageTokenB\x91\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken*B\n" +
+	"\x06Family\x12\x16\n" +
+	"\x12FAMILY_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vFAMILY_IPV4\x10\x01\x12\x0f\n" +
+	"\vFAMILY_IPV6\x10\x02B\x91\x01\n" +
 	"\fcom.allot.v1B\x0fAllocationProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -951,42 +1163,49 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 	return file_allot_v1_allocation_proto_rawDescData
 }
 
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_allot_v1_allocation_proto_goTypes = []any{
-	(*Allocation)(nil),              // 0: allot.v1.Allocation
-	(*AllocateRequest)(nil),         // 1: allot.v1.AllocateRequest
-	(*AllocateResponse)(nil),        // 2: allot.v1.AllocateResponse
-	(*ReleaseRequest)(nil),          // 3: allot.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),         // 4: allot.v1.ReleaseResponse
-	(*LookupRequest)(nil),           // 5: allot.v1.LookupRequest
-	(*LookupResponse)(nil),          // 6: allot.v1.LookupResponse
-	(*ListAllocationsRequest)(nil),  // 7: allot.v1.ListAllocationsRequest
-	(*ListAllocationsResponse)(nil), // 8: allot.v1.ListAllocationsResponse
-	nil,                             // 9: allot.v1.Allocation.LabelsEntry
-	nil,                             // 10: allot.v1.AllocateRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 11: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),          // 12: allot.v1.ResponseHeader
-	(Consistency)(0),                // 13: allot.v1.Consistency
+	(Family)(0),                     // 0: allot.v1.Family
+	(*Allocation)(nil),              // 1: allot.v1.Allocation
+	(*AllocateRequest)(nil),         // 2: allot.v1.AllocateRequest
+	(*AllocateResponse)(nil),        // 3: allot.v1.AllocateResponse
+	(*ReleaseRequest)(nil),          // 4: allot.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),         // 5: allot.v1.ReleaseResponse
+	(*LookupRequest)(nil),           // 6: allot.v1.LookupRequest
+	(*LookupResponse)(nil),          // 7: allot.v1.LookupResponse
+	(*ListAllocationsRequest)(nil),  // 8: allot.v1.ListAllocationsRequest
+	(*ListAllocationsResponse)(nil), // 9: allot.v1.ListAllocationsResponse
+	nil,                             // 10: allot.v1.Allocation.LabelsEntry
+	nil,                             // 11: allot.v1.AllocateRequest.LabelsEntry
+	nil,                             // 12: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 13: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),           // 14: allot.v1.SubnetOptions
+	(*ResponseHeader)(nil),          // 15: allot.v1.ResponseHeader
+	(Consistency)(0),                // 16: allot.v1.Consistency
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
-	9,  // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	11, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	10, // 2: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	12, // 3: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	12, // 5: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 6: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	13, // 7: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 8: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 9: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	13, // 10: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 11: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 12: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	10, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
+	13, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	14, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	11, // 3: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 4: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	15, // 5: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 6: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	15, // 7: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 8: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	16, // 9: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 10: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 11: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	12, // 12: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	16, // 13: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 14: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 15: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -995,19 +1214,21 @@ func file_allot_v1_allocation_proto_init() {
 		return
 	}
 	file_allot_v1_common_proto_init()
+	file_allot_v1_subnet_proto_init()
 	file_allot_v1_allocation_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   11,
+			NumEnums:      1,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_allot_v1_allocation_proto_goTypes,
 		DependencyIndexes: file_allot_v1_allocation_proto_depIdxs,
+		EnumInfos:         file_allot_v1_allocation_proto_enumTypes,
 		MessageInfos:      file_allot_v1_allocation_proto_msgTypes,
 	}.Build()
 	File_allot_v1_allocation_proto = out.File

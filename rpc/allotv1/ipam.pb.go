@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/subnet.proto2\xe9\x04\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/block.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto2\xd2\x17\n" +
 	"\vIpamService\x12A\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\x12>\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\x12@\n" +
@@ -33,26 +33,123 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\fCreateSubnet\x12\x1d.allot.v1.CreateSubnetRequest\x1a\x1e.allot.v1.CreateSubnetResponse\x12I\n" +
 	"\tGetSubnet\x12\x1a.allot.v1.GetSubnetRequest\x1a\x1b.allot.v1.GetSubnetResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vListSubnets\x12\x1c.allot.v1.ListSubnetsRequest\x1a\x1d.allot.v1.ListSubnetsResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponseB\x8b\x01\n" +
+	"\fUpdateSubnet\x12\x1d.allot.v1.UpdateSubnetRequest\x1a\x1e.allot.v1.UpdateSubnetResponse\x12M\n" +
+	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponse\x12M\n" +
+	"\fCreateTenant\x12\x1d.allot.v1.CreateTenantRequest\x1a\x1e.allot.v1.CreateTenantResponse\x12I\n" +
+	"\tGetTenant\x12\x1a.allot.v1.GetTenantRequest\x1a\x1b.allot.v1.GetTenantResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\vListTenants\x12\x1c.allot.v1.ListTenantsRequest\x1a\x1d.allot.v1.ListTenantsResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\fUpdateTenant\x12\x1d.allot.v1.UpdateTenantRequest\x1a\x1e.allot.v1.UpdateTenantResponse\x12M\n" +
+	"\fDeleteTenant\x12\x1d.allot.v1.DeleteTenantRequest\x1a\x1e.allot.v1.DeleteTenantResponse\x12J\n" +
+	"\vCreateSpace\x12\x1c.allot.v1.CreateSpaceRequest\x1a\x1d.allot.v1.CreateSpaceResponse\x12F\n" +
+	"\bGetSpace\x12\x19.allot.v1.GetSpaceRequest\x1a\x1a.allot.v1.GetSpaceResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\n" +
+	"ListSpaces\x12\x1b.allot.v1.ListSpacesRequest\x1a\x1c.allot.v1.ListSpacesResponse\"\x03\x90\x02\x01\x12J\n" +
+	"\vUpdateSpace\x12\x1c.allot.v1.UpdateSpaceRequest\x1a\x1d.allot.v1.UpdateSpaceResponse\x12J\n" +
+	"\vDeleteSpace\x12\x1c.allot.v1.DeleteSpaceRequest\x1a\x1d.allot.v1.DeleteSpaceResponse\x12J\n" +
+	"\vCreateBlock\x12\x1c.allot.v1.CreateBlockRequest\x1a\x1d.allot.v1.CreateBlockResponse\x12F\n" +
+	"\bGetBlock\x12\x19.allot.v1.GetBlockRequest\x1a\x1a.allot.v1.GetBlockResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\n" +
+	"ListBlocks\x12\x1b.allot.v1.ListBlocksRequest\x1a\x1c.allot.v1.ListBlocksResponse\"\x03\x90\x02\x01\x12J\n" +
+	"\vUpdateBlock\x12\x1c.allot.v1.UpdateBlockRequest\x1a\x1d.allot.v1.UpdateBlockResponse\x12J\n" +
+	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\x12^\n" +
+	"\x10ListFreePrefixes\x12!.allot.v1.ListFreePrefixesRequest\x1a\".allot.v1.ListFreePrefixesResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\rCreateNetwork\x12\x1e.allot.v1.CreateNetworkRequest\x1a\x1f.allot.v1.CreateNetworkResponse\x12L\n" +
+	"\n" +
+	"GetNetwork\x12\x1b.allot.v1.GetNetworkRequest\x1a\x1c.allot.v1.GetNetworkResponse\"\x03\x90\x02\x01\x12R\n" +
+	"\fListNetworks\x12\x1d.allot.v1.ListNetworksRequest\x1a\x1e.allot.v1.ListNetworksResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\rUpdateNetwork\x12\x1e.allot.v1.UpdateNetworkRequest\x1a\x1f.allot.v1.UpdateNetworkResponse\x12P\n" +
+	"\rDeleteNetwork\x12\x1e.allot.v1.DeleteNetworkRequest\x1a\x1f.allot.v1.DeleteNetworkResponse\x12M\n" +
+	"\fCreatePolicy\x12\x1d.allot.v1.CreatePolicyRequest\x1a\x1e.allot.v1.CreatePolicyResponse\x12I\n" +
+	"\tGetPolicy\x12\x1a.allot.v1.GetPolicyRequest\x1a\x1b.allot.v1.GetPolicyResponse\"\x03\x90\x02\x01\x12R\n" +
+	"\fListPolicies\x12\x1d.allot.v1.ListPoliciesRequest\x1a\x1e.allot.v1.ListPoliciesResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\fUpdatePolicy\x12\x1d.allot.v1.UpdatePolicyRequest\x1a\x1e.allot.v1.UpdatePolicyResponse\x12M\n" +
+	"\fDeletePolicy\x12\x1d.allot.v1.DeletePolicyRequest\x1a\x1e.allot.v1.DeletePolicyResponse\x12>\n" +
+	"\aPutHost\x12\x18.allot.v1.PutHostRequest\x1a\x19.allot.v1.PutHostResponse\x12C\n" +
+	"\aGetHost\x12\x18.allot.v1.GetHostRequest\x1a\x19.allot.v1.GetHostResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\tListHosts\x12\x1a.allot.v1.ListHostsRequest\x1a\x1b.allot.v1.ListHostsResponse\"\x03\x90\x02\x01\x12G\n" +
+	"\n" +
+	"DeleteHost\x12\x1b.allot.v1.DeleteHostRequest\x1a\x1c.allot.v1.DeleteHostResponseB\x8b\x01\n" +
 	"\fcom.allot.v1B\tIpamProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var file_allot_v1_ipam_proto_goTypes = []any{
-	(*AllocateRequest)(nil),         // 0: allot.v1.AllocateRequest
-	(*ReleaseRequest)(nil),          // 1: allot.v1.ReleaseRequest
-	(*LookupRequest)(nil),           // 2: allot.v1.LookupRequest
-	(*ListAllocationsRequest)(nil),  // 3: allot.v1.ListAllocationsRequest
-	(*CreateSubnetRequest)(nil),     // 4: allot.v1.CreateSubnetRequest
-	(*GetSubnetRequest)(nil),        // 5: allot.v1.GetSubnetRequest
-	(*ListSubnetsRequest)(nil),      // 6: allot.v1.ListSubnetsRequest
-	(*DeleteSubnetRequest)(nil),     // 7: allot.v1.DeleteSubnetRequest
-	(*AllocateResponse)(nil),        // 8: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),         // 9: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),          // 10: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil), // 11: allot.v1.ListAllocationsResponse
-	(*CreateSubnetResponse)(nil),    // 12: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),       // 13: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),     // 14: allot.v1.ListSubnetsResponse
-	(*DeleteSubnetResponse)(nil),    // 15: allot.v1.DeleteSubnetResponse
+	(*AllocateRequest)(nil),          // 0: allot.v1.AllocateRequest
+	(*ReleaseRequest)(nil),           // 1: allot.v1.ReleaseRequest
+	(*LookupRequest)(nil),            // 2: allot.v1.LookupRequest
+	(*ListAllocationsRequest)(nil),   // 3: allot.v1.ListAllocationsRequest
+	(*CreateSubnetRequest)(nil),      // 4: allot.v1.CreateSubnetRequest
+	(*GetSubnetRequest)(nil),         // 5: allot.v1.GetSubnetRequest
+	(*ListSubnetsRequest)(nil),       // 6: allot.v1.ListSubnetsRequest
+	(*UpdateSubnetRequest)(nil),      // 7: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),      // 8: allot.v1.DeleteSubnetRequest
+	(*CreateTenantRequest)(nil),      // 9: allot.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),         // 10: allot.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),       // 11: allot.v1.ListTenantsRequest
+	(*UpdateTenantRequest)(nil),      // 12: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),      // 13: allot.v1.DeleteTenantRequest
+	(*CreateSpaceRequest)(nil),       // 14: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),          // 15: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),        // 16: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),       // 17: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),       // 18: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),       // 19: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),          // 20: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),        // 21: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),       // 22: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),       // 23: allot.v1.DeleteBlockRequest
+	(*ListFreePrefixesRequest)(nil),  // 24: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),     // 25: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),        // 26: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),      // 27: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),     // 28: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),     // 29: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),      // 30: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),         // 31: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),      // 32: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),      // 33: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),      // 34: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),           // 35: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),           // 36: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),         // 37: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),        // 38: allot.v1.DeleteHostRequest
+	(*AllocateResponse)(nil),         // 39: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),          // 40: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),           // 41: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),  // 42: allot.v1.ListAllocationsResponse
+	(*CreateSubnetResponse)(nil),     // 43: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),        // 44: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),      // 45: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),     // 46: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),     // 47: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),     // 48: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),        // 49: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),      // 50: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),     // 51: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),     // 52: allot.v1.DeleteTenantResponse
+	(*CreateSpaceResponse)(nil),      // 53: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),         // 54: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),       // 55: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),      // 56: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),      // 57: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),      // 58: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),         // 59: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),       // 60: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),      // 61: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),      // 62: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil), // 63: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),    // 64: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),       // 65: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),     // 66: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),    // 67: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),    // 68: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),     // 69: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),        // 70: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),     // 71: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),     // 72: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),     // 73: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),          // 74: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),          // 75: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),        // 76: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),       // 77: allot.v1.DeleteHostResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -62,17 +159,79 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	4,  // 4: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
 	5,  // 5: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
 	6,  // 6: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
-	7,  // 7: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
-	8,  // 8: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	9,  // 9: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	10, // 10: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	11, // 11: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	12, // 12: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	13, // 13: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	14, // 14: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	15, // 15: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	8,  // [8:16] is the sub-list for method output_type
-	0,  // [0:8] is the sub-list for method input_type
+	7,  // 7: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
+	8,  // 8: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
+	9,  // 9: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
+	10, // 10: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
+	11, // 11: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
+	12, // 12: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
+	13, // 13: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
+	14, // 14: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	15, // 15: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	16, // 16: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	17, // 17: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	18, // 18: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	19, // 19: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	20, // 20: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	21, // 21: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	22, // 22: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	23, // 23: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	24, // 24: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	25, // 25: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	26, // 26: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	27, // 27: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	28, // 28: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	29, // 29: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	30, // 30: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	31, // 31: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	32, // 32: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	33, // 33: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	34, // 34: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	35, // 35: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	36, // 36: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	37, // 37: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	38, // 38: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	39, // 39: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	40, // 40: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	41, // 41: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	42, // 42: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	43, // 43: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	44, // 44: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	45, // 45: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	46, // 46: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	47, // 47: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	48, // 48: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	49, // 49: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	50, // 50: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	51, // 51: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	52, // 52: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	53, // 53: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	54, // 54: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	55, // 55: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	56, // 56: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	57, // 57: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	58, // 58: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	59, // 59: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	60, // 60: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	61, // 61: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	62, // 62: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	63, // 63: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	64, // 64: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	65, // 65: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	66, // 66: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	67, // 67: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	68, // 68: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	69, // 69: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	70, // 70: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	71, // 71: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	72, // 72: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	73, // 73: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	74, // 74: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	75, // 75: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	76, // 76: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	77, // 77: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	39, // [39:78] is the sub-list for method output_type
+	0,  // [0:39] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -84,7 +243,13 @@ func file_allot_v1_ipam_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_block_proto_init()
+	file_allot_v1_host_proto_init()
+	file_allot_v1_network_proto_init()
+	file_allot_v1_policy_proto_init()
+	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
+	file_allot_v1_tenant_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

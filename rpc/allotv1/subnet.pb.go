@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -38,7 +39,8 @@ type Subnet struct {
 	// Addresses that nobody gets, each "a", "a-b" or a CIDR.
 	Exclude []string `protobuf:"bytes,5,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	// How a free address is chosen: "next" (the default) goes on after the last one
-	// given and wraps, so a released address is reused last; "lowest" packs them.
+	// given and wraps, so a released address is reused last; "lowest" packs them;
+	// "random" scatters them; "eui64" derives one from the holder's MAC, in a /64.
 	Strategy string `protobuf:"bytes,6,opt,name=strategy,proto3" json:"strategy,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -47,7 +49,30 @@ type Subnet struct {
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// The block that it lies in. Name it to carve from it; with cidr it is optional.
+	Block string `protobuf:"bytes,11,opt,name=block,proto3" json:"block,omitempty"`
+	// In place of cidr: on creation, carve a prefix of this length from block (default:
+	// the block's defaultPrefixLength); in an update, grow or shrink to this length.
+	PrefixLength uint32 `protobuf:"varint,12,opt,name=prefix_length,json=prefixLength,proto3" json:"prefix_length,omitempty"`
+	// The name of a policy whose exclusions apply too.
+	Policy string `protobuf:"bytes,13,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The name of the network that it is part of.
+	Network string `protobuf:"bytes,14,opt,name=network,proto3" json:"network,omitempty"`
+	// A network tries its subnets from the lowest priority up, then oldest first.
+	Priority int32 `protobuf:"varint,15,opt,name=priority,proto3" json:"priority,omitempty"`
+	// It serves only the hosts that have all of these labels.
+	HostSelector map[string]string `protobuf:"bytes,16,rep,name=host_selector,json=hostSelector,proto3" json:"host_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It keeps its holders and takes no new ones.
+	Draining bool `protobuf:"varint,17,opt,name=draining,proto3" json:"draining,omitempty"`
+	// Its first and last addresses are usable too, as on a routed subnet.
+	UseFirstAndLast bool `protobuf:"varint,18,opt,name=use_first_and_last,json=useFirstAndLast,proto3" json:"use_first_and_last,omitempty"`
+	// What its holders need to configure an interface.
+	Options *SubnetOptions `protobuf:"bytes,19,opt,name=options,proto3" json:"options,omitempty"`
+	// In the public space: the one tenant that it belongs to. Only a cluster admin sets this.
+	AssignedTo string `protobuf:"bytes,20,opt,name=assigned_to,json=assignedTo,proto3" json:"assigned_to,omitempty"`
+	// In the public space: every tenant may use it. Only a cluster admin sets this.
+	Shared        bool `protobuf:"varint,21,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +177,237 @@ func (x *Subnet) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Subnet) GetBlock() string {
+	if x != nil {
+		return x.Block
+	}
+	return ""
+}
+
+func (x *Subnet) GetPrefixLength() uint32 {
+	if x != nil {
+		return x.PrefixLength
+	}
+	return 0
+}
+
+func (x *Subnet) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Subnet) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Subnet) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Subnet) GetHostSelector() map[string]string {
+	if x != nil {
+		return x.HostSelector
+	}
+	return nil
+}
+
+func (x *Subnet) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Subnet) GetUseFirstAndLast() bool {
+	if x != nil {
+		return x.UseFirstAndLast
+	}
+	return false
+}
+
+func (x *Subnet) GetOptions() *SubnetOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Subnet) GetAssignedTo() string {
+	if x != nil {
+		return x.AssignedTo
+	}
+	return ""
+}
+
+func (x *Subnet) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+// SubnetOptions is handed to every holder with its address.
+type SubnetOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Addresses of DNS servers.
+	DnsServers []string `protobuf:"bytes,1,rep,name=dns_servers,json=dnsServers,proto3" json:"dns_servers,omitempty"`
+	// DNS search domains.
+	SearchDomains []string `protobuf:"bytes,2,rep,name=search_domains,json=searchDomains,proto3" json:"search_domains,omitempty"`
+	// Addresses of NTP servers.
+	NtpServers []string `protobuf:"bytes,3,rep,name=ntp_servers,json=ntpServers,proto3" json:"ntp_servers,omitempty"`
+	Mtu        uint32   `protobuf:"varint,4,opt,name=mtu,proto3" json:"mtu,omitempty"`
+	// Static routes, besides the default one through the gateway.
+	Routes []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
+	// The address or name of the network boot server.
+	BootServer string `protobuf:"bytes,6,opt,name=boot_server,json=bootServer,proto3" json:"boot_server,omitempty"`
+	// The file or URL to boot.
+	BootFile      string `protobuf:"bytes,7,opt,name=boot_file,json=bootFile,proto3" json:"boot_file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubnetOptions) Reset() {
+	*x = SubnetOptions{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubnetOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubnetOptions) ProtoMessage() {}
+
+func (x *SubnetOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubnetOptions.ProtoReflect.Descriptor instead.
+func (*SubnetOptions) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SubnetOptions) GetDnsServers() []string {
+	if x != nil {
+		return x.DnsServers
+	}
+	return nil
+}
+
+func (x *SubnetOptions) GetSearchDomains() []string {
+	if x != nil {
+		return x.SearchDomains
+	}
+	return nil
+}
+
+func (x *SubnetOptions) GetNtpServers() []string {
+	if x != nil {
+		return x.NtpServers
+	}
+	return nil
+}
+
+func (x *SubnetOptions) GetMtu() uint32 {
+	if x != nil {
+		return x.Mtu
+	}
+	return 0
+}
+
+func (x *SubnetOptions) GetRoutes() []*Route {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+func (x *SubnetOptions) GetBootServer() string {
+	if x != nil {
+		return x.BootServer
+	}
+	return ""
+}
+
+func (x *SubnetOptions) GetBootFile() string {
+	if x != nil {
+		return x.BootFile
+	}
+	return ""
+}
+
+// Route is a static route.
+type Route struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A CIDR.
+	Destination string `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The next hop; empty if the destination is on the link.
+	Via           string `protobuf:"bytes,2,opt,name=via,proto3" json:"via,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Route) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *Route) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
 // Usage counts each usable address of a subnet once, as the first of used,
 // cooling, reserved and free that fits. Counts are decimal strings, since they
 // outgrow 64 bits.
@@ -173,7 +429,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	mi := &file_allot_v1_subnet_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +441,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	mi := &file_allot_v1_subnet_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +454,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Usage) GetTotal() string {
@@ -239,8 +495,10 @@ func (x *Usage) GetFree() string {
 // CreateSubnetRequest describes a new subnet.
 type CreateSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name and cidr are required.
+	// It needs a name, and a cidr or a block.
 	Subnet *Subnet `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -253,7 +511,7 @@ type CreateSubnetRequest struct {
 
 func (x *CreateSubnetRequest) Reset() {
 	*x = CreateSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	mi := &file_allot_v1_subnet_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +523,7 @@ func (x *CreateSubnetRequest) String() string {
 func (*CreateSubnetRequest) ProtoMessage() {}
 
 func (x *CreateSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	mi := &file_allot_v1_subnet_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +536,7 @@ func (x *CreateSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubnetRequest.ProtoReflect.Descriptor instead.
 func (*CreateSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateSubnetRequest) GetSubnet() *Subnet {
@@ -286,6 +544,13 @@ func (x *CreateSubnetRequest) GetSubnet() *Subnet {
 		return x.Subnet
 	}
 	return nil
+}
+
+func (x *CreateSubnetRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 func (x *CreateSubnetRequest) GetTenant() string {
@@ -311,16 +576,18 @@ func (x *CreateSubnetRequest) GetRequestId() string {
 
 // CreateSubnetResponse has the subnet with its defaults filled in.
 type CreateSubnetResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnet        *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Subnet *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// False if this carve had been made already.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSubnetResponse) Reset() {
 	*x = CreateSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[3]
+	mi := &file_allot_v1_subnet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +599,7 @@ func (x *CreateSubnetResponse) String() string {
 func (*CreateSubnetResponse) ProtoMessage() {}
 
 func (x *CreateSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[3]
+	mi := &file_allot_v1_subnet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +612,7 @@ func (x *CreateSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubnetResponse.ProtoReflect.Descriptor instead.
 func (*CreateSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateSubnetResponse) GetHeader() *ResponseHeader {
@@ -356,6 +623,157 @@ func (x *CreateSubnetResponse) GetHeader() *ResponseHeader {
 }
 
 func (x *CreateSubnetResponse) GetSubnet() *Subnet {
+	if x != nil {
+		return x.Subnet
+	}
+	return nil
+}
+
+func (x *CreateSubnetResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
+}
+
+// UpdateSubnetRequest changes a subnet.
+type UpdateSubnetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, which may also be its present CIDR, says which one.
+	Subnet *Subnet `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// The fields to change; one that is listed but left out is cleared. Default: those that are set.
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// Refuse with aborted unless its revision is this one.
+	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// The tenant to act as. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The address space. Default: the tenant's "default".
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSubnetRequest) Reset() {
+	*x = UpdateSubnetRequest{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSubnetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSubnetRequest) ProtoMessage() {}
+
+func (x *UpdateSubnetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSubnetRequest.ProtoReflect.Descriptor instead.
+func (*UpdateSubnetRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UpdateSubnetRequest) GetSubnet() *Subnet {
+	if x != nil {
+		return x.Subnet
+	}
+	return nil
+}
+
+func (x *UpdateSubnetRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateSubnetRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
+func (x *UpdateSubnetRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *UpdateSubnetRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *UpdateSubnetRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// UpdateSubnetResponse has the subnet as it now is.
+type UpdateSubnetResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Subnet        *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSubnetResponse) Reset() {
+	*x = UpdateSubnetResponse{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSubnetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSubnetResponse) ProtoMessage() {}
+
+func (x *UpdateSubnetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSubnetResponse.ProtoReflect.Descriptor instead.
+func (*UpdateSubnetResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdateSubnetResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *UpdateSubnetResponse) GetSubnet() *Subnet {
 	if x != nil {
 		return x.Subnet
 	}
@@ -381,7 +799,7 @@ type GetSubnetRequest struct {
 
 func (x *GetSubnetRequest) Reset() {
 	*x = GetSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[4]
+	mi := &file_allot_v1_subnet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +811,7 @@ func (x *GetSubnetRequest) String() string {
 func (*GetSubnetRequest) ProtoMessage() {}
 
 func (x *GetSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[4]
+	mi := &file_allot_v1_subnet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +824,7 @@ func (x *GetSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubnetRequest.ProtoReflect.Descriptor instead.
 func (*GetSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetSubnetRequest) GetName() string {
@@ -456,7 +874,7 @@ type GetSubnetResponse struct {
 
 func (x *GetSubnetResponse) Reset() {
 	*x = GetSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[5]
+	mi := &file_allot_v1_subnet_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +886,7 @@ func (x *GetSubnetResponse) String() string {
 func (*GetSubnetResponse) ProtoMessage() {}
 
 func (x *GetSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[5]
+	mi := &file_allot_v1_subnet_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +899,7 @@ func (x *GetSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubnetResponse.ProtoReflect.Descriptor instead.
 func (*GetSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSubnetResponse) GetHeader() *ResponseHeader {
@@ -508,6 +926,16 @@ func (x *GetSubnetResponse) GetUsage() *Usage {
 // ListSubnetsRequest asks for a page of a space's subnets.
 type ListSubnetsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only those that have all of these labels.
+	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only those of this network.
+	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	// Only those that lie directly in this block.
+	Block string `protobuf:"bytes,3,opt,name=block,proto3" json:"block,omitempty"`
+	// Only the one that contains this address or CIDR.
+	Contains string `protobuf:"bytes,4,opt,name=contains,proto3" json:"contains,omitempty"`
+	// Only those inside this CIDR.
+	Within string `protobuf:"bytes,5,opt,name=within,proto3" json:"within,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -526,7 +954,7 @@ type ListSubnetsRequest struct {
 
 func (x *ListSubnetsRequest) Reset() {
 	*x = ListSubnetsRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	mi := &file_allot_v1_subnet_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +966,7 @@ func (x *ListSubnetsRequest) String() string {
 func (*ListSubnetsRequest) ProtoMessage() {}
 
 func (x *ListSubnetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	mi := &file_allot_v1_subnet_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +979,42 @@ func (x *ListSubnetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubnetsRequest.ProtoReflect.Descriptor instead.
 func (*ListSubnetsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListSubnetsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ListSubnetsRequest) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *ListSubnetsRequest) GetBlock() string {
+	if x != nil {
+		return x.Block
+	}
+	return ""
+}
+
+func (x *ListSubnetsRequest) GetContains() string {
+	if x != nil {
+		return x.Contains
+	}
+	return ""
+}
+
+func (x *ListSubnetsRequest) GetWithin() string {
+	if x != nil {
+		return x.Within
+	}
+	return ""
 }
 
 func (x *ListSubnetsRequest) GetTenant() string {
@@ -611,7 +1074,7 @@ type ListSubnetsResponse struct {
 
 func (x *ListSubnetsResponse) Reset() {
 	*x = ListSubnetsResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	mi := &file_allot_v1_subnet_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +1086,7 @@ func (x *ListSubnetsResponse) String() string {
 func (*ListSubnetsResponse) ProtoMessage() {}
 
 func (x *ListSubnetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	mi := &file_allot_v1_subnet_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +1099,7 @@ func (x *ListSubnetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubnetsResponse.ProtoReflect.Descriptor instead.
 func (*ListSubnetsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListSubnetsResponse) GetHeader() *ResponseHeader {
@@ -686,7 +1149,7 @@ type DeleteSubnetRequest struct {
 
 func (x *DeleteSubnetRequest) Reset() {
 	*x = DeleteSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[8]
+	mi := &file_allot_v1_subnet_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +1161,7 @@ func (x *DeleteSubnetRequest) String() string {
 func (*DeleteSubnetRequest) ProtoMessage() {}
 
 func (x *DeleteSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[8]
+	mi := &file_allot_v1_subnet_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +1174,7 @@ func (x *DeleteSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubnetRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteSubnetRequest) GetName() string {
@@ -760,7 +1223,7 @@ type DeleteSubnetResponse struct {
 
 func (x *DeleteSubnetResponse) Reset() {
 	*x = DeleteSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[9]
+	mi := &file_allot_v1_subnet_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +1235,7 @@ func (x *DeleteSubnetResponse) String() string {
 func (*DeleteSubnetResponse) ProtoMessage() {}
 
 func (x *DeleteSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[9]
+	mi := &file_allot_v1_subnet_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +1248,7 @@ func (x *DeleteSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubnetResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteSubnetResponse) GetHeader() *ResponseHeader {
@@ -806,7 +1269,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf8\x02\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc0\x06\n" +
 	"\x06Subnet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -819,23 +1282,67 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\brevision\x18\t \x01(\x04R\brevision\x12;\n" +
 	"\vcreate_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x1a9\n" +
+	"createTime\x12\x14\n" +
+	"\x05block\x18\v \x01(\tR\x05block\x12#\n" +
+	"\rprefix_length\x18\f \x01(\rR\fprefixLength\x12\x16\n" +
+	"\x06policy\x18\r \x01(\tR\x06policy\x12\x18\n" +
+	"\anetwork\x18\x0e \x01(\tR\anetwork\x12\x1a\n" +
+	"\bpriority\x18\x0f \x01(\x05R\bpriority\x12G\n" +
+	"\rhost_selector\x18\x10 \x03(\v2\".allot.v1.Subnet.HostSelectorEntryR\fhostSelector\x12\x1a\n" +
+	"\bdraining\x18\x11 \x01(\bR\bdraining\x12+\n" +
+	"\x12use_first_and_last\x18\x12 \x01(\bR\x0fuseFirstAndLast\x121\n" +
+	"\aoptions\x18\x13 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x12\x1f\n" +
+	"\vassigned_to\x18\x14 \x01(\tR\n" +
+	"assignedTo\x12\x16\n" +
+	"\x06shared\x18\x15 \x01(\bR\x06shared\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"{\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11HostSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x01\n" +
+	"\rSubnetOptions\x12\x1f\n" +
+	"\vdns_servers\x18\x01 \x03(\tR\n" +
+	"dnsServers\x12%\n" +
+	"\x0esearch_domains\x18\x02 \x03(\tR\rsearchDomains\x12\x1f\n" +
+	"\vntp_servers\x18\x03 \x03(\tR\n" +
+	"ntpServers\x12\x10\n" +
+	"\x03mtu\x18\x04 \x01(\rR\x03mtu\x12'\n" +
+	"\x06routes\x18\x05 \x03(\v2\x0f.allot.v1.RouteR\x06routes\x12\x1f\n" +
+	"\vboot_server\x18\x06 \x01(\tR\n" +
+	"bootServer\x12\x1b\n" +
+	"\tboot_file\x18\a \x01(\tR\bbootFile\";\n" +
+	"\x05Route\x12 \n" +
+	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x10\n" +
+	"\x03via\x18\x02 \x01(\tR\x03via\"{\n" +
 	"\x05Usage\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\tR\x05total\x12\x12\n" +
 	"\x04used\x18\x02 \x01(\tR\x04used\x12\x18\n" +
 	"\acooling\x18\x03 \x01(\tR\acooling\x12\x1a\n" +
 	"\breserved\x18\x04 \x01(\tR\breserved\x12\x12\n" +
-	"\x04free\x18\x05 \x01(\tR\x04free\"\x8c\x01\n" +
+	"\x04free\x18\x05 \x01(\tR\x04free\"\xa5\x01\n" +
 	"\x13CreateSubnetRequest\x12(\n" +
-	"\x06subnet\x18\x01 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x16\n" +
+	"\x06subnet\x18\x01 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
+	"\x14CreateSubnetResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xea\x01\n" +
+	"\x13UpdateSubnetRequest\x12(\n" +
+	"\x06subnet\x18\x01 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12;\n" +
+	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x12\x1f\n" +
+	"\vif_revision\x18\x03 \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\"r\n" +
-	"\x14CreateSubnetResponse\x120\n" +
+	"\x14UpdateSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\"\xb0\x01\n" +
 	"\x10GetSubnetRequest\x12\x12\n" +
@@ -847,15 +1354,23 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x11GetSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12%\n" +
-	"\x05usage\x18\x03 \x01(\v2\x0f.allot.v1.UsageR\x05usage\"\xda\x01\n" +
-	"\x12ListSubnetsRequest\x12\x16\n" +
+	"\x05usage\x18\x03 \x01(\v2\x0f.allot.v1.UsageR\x05usage\"\xbb\x03\n" +
+	"\x12ListSubnetsRequest\x12@\n" +
+	"\x06labels\x18\x01 \x03(\v2(.allot.v1.ListSubnetsRequest.LabelsEntryR\x06labels\x12\x18\n" +
+	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x14\n" +
+	"\x05block\x18\x03 \x01(\tR\x05block\x12\x1a\n" +
+	"\bcontains\x18\x04 \x01(\tR\bcontains\x12\x16\n" +
+	"\x06within\x18\x05 \x01(\tR\x06within\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\x12\x1b\n" +
 	"\tpage_size\x18j \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18k \x01(\tR\tpageToken\"\xa6\x02\n" +
+	"page_token\x18k \x01(\tR\tpageToken\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
 	"\x13ListSubnetsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\asubnets\x18\x02 \x03(\v2\x10.allot.v1.SubnetR\asubnets\x12>\n" +
@@ -890,46 +1405,61 @@ func file_allot_v1_subnet_proto_rawDescGZIP() []byte {
 	return file_allot_v1_subnet_proto_rawDescData
 }
 
-var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_allot_v1_subnet_proto_goTypes = []any{
 	(*Subnet)(nil),                // 0: allot.v1.Subnet
-	(*Usage)(nil),                 // 1: allot.v1.Usage
-	(*CreateSubnetRequest)(nil),   // 2: allot.v1.CreateSubnetRequest
-	(*CreateSubnetResponse)(nil),  // 3: allot.v1.CreateSubnetResponse
-	(*GetSubnetRequest)(nil),      // 4: allot.v1.GetSubnetRequest
-	(*GetSubnetResponse)(nil),     // 5: allot.v1.GetSubnetResponse
-	(*ListSubnetsRequest)(nil),    // 6: allot.v1.ListSubnetsRequest
-	(*ListSubnetsResponse)(nil),   // 7: allot.v1.ListSubnetsResponse
-	(*DeleteSubnetRequest)(nil),   // 8: allot.v1.DeleteSubnetRequest
-	(*DeleteSubnetResponse)(nil),  // 9: allot.v1.DeleteSubnetResponse
-	nil,                           // 10: allot.v1.Subnet.LabelsEntry
-	nil,                           // 11: allot.v1.ListSubnetsResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 13: allot.v1.ResponseHeader
-	(Consistency)(0),              // 14: allot.v1.Consistency
+	(*SubnetOptions)(nil),         // 1: allot.v1.SubnetOptions
+	(*Route)(nil),                 // 2: allot.v1.Route
+	(*Usage)(nil),                 // 3: allot.v1.Usage
+	(*CreateSubnetRequest)(nil),   // 4: allot.v1.CreateSubnetRequest
+	(*CreateSubnetResponse)(nil),  // 5: allot.v1.CreateSubnetResponse
+	(*UpdateSubnetRequest)(nil),   // 6: allot.v1.UpdateSubnetRequest
+	(*UpdateSubnetResponse)(nil),  // 7: allot.v1.UpdateSubnetResponse
+	(*GetSubnetRequest)(nil),      // 8: allot.v1.GetSubnetRequest
+	(*GetSubnetResponse)(nil),     // 9: allot.v1.GetSubnetResponse
+	(*ListSubnetsRequest)(nil),    // 10: allot.v1.ListSubnetsRequest
+	(*ListSubnetsResponse)(nil),   // 11: allot.v1.ListSubnetsResponse
+	(*DeleteSubnetRequest)(nil),   // 12: allot.v1.DeleteSubnetRequest
+	(*DeleteSubnetResponse)(nil),  // 13: allot.v1.DeleteSubnetResponse
+	nil,                           // 14: allot.v1.Subnet.LabelsEntry
+	nil,                           // 15: allot.v1.Subnet.HostSelectorEntry
+	nil,                           // 16: allot.v1.ListSubnetsRequest.LabelsEntry
+	nil,                           // 17: allot.v1.ListSubnetsResponse.UsageEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 19: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 20: google.protobuf.FieldMask
+	(Consistency)(0),              // 21: allot.v1.Consistency
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
-	10, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
-	12, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	13, // 3: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	14, // 5: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	13, // 6: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	1,  // 8: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	14, // 9: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	13, // 10: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	11, // 12: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	13, // 13: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 14: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	1,  // 15: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
+	18, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
+	15, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
+	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
+	2,  // 4: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
+	0,  // 5: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	19, // 6: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 7: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	0,  // 8: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	20, // 9: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	19, // 10: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 11: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	21, // 12: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 13: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 15: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	16, // 16: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	21, // 17: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 18: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 19: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	17, // 20: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	19, // 21: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 22: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 23: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }
@@ -944,7 +1474,7 @@ func file_allot_v1_subnet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_subnet_proto_rawDesc), len(file_allot_v1_subnet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -49,9 +49,84 @@ const (
 	IpamServiceGetSubnetProcedure = "/allot.v1.IpamService/GetSubnet"
 	// IpamServiceListSubnetsProcedure is the fully-qualified name of the IpamService's ListSubnets RPC.
 	IpamServiceListSubnetsProcedure = "/allot.v1.IpamService/ListSubnets"
+	// IpamServiceUpdateSubnetProcedure is the fully-qualified name of the IpamService's UpdateSubnet
+	// RPC.
+	IpamServiceUpdateSubnetProcedure = "/allot.v1.IpamService/UpdateSubnet"
 	// IpamServiceDeleteSubnetProcedure is the fully-qualified name of the IpamService's DeleteSubnet
 	// RPC.
 	IpamServiceDeleteSubnetProcedure = "/allot.v1.IpamService/DeleteSubnet"
+	// IpamServiceCreateTenantProcedure is the fully-qualified name of the IpamService's CreateTenant
+	// RPC.
+	IpamServiceCreateTenantProcedure = "/allot.v1.IpamService/CreateTenant"
+	// IpamServiceGetTenantProcedure is the fully-qualified name of the IpamService's GetTenant RPC.
+	IpamServiceGetTenantProcedure = "/allot.v1.IpamService/GetTenant"
+	// IpamServiceListTenantsProcedure is the fully-qualified name of the IpamService's ListTenants RPC.
+	IpamServiceListTenantsProcedure = "/allot.v1.IpamService/ListTenants"
+	// IpamServiceUpdateTenantProcedure is the fully-qualified name of the IpamService's UpdateTenant
+	// RPC.
+	IpamServiceUpdateTenantProcedure = "/allot.v1.IpamService/UpdateTenant"
+	// IpamServiceDeleteTenantProcedure is the fully-qualified name of the IpamService's DeleteTenant
+	// RPC.
+	IpamServiceDeleteTenantProcedure = "/allot.v1.IpamService/DeleteTenant"
+	// IpamServiceCreateSpaceProcedure is the fully-qualified name of the IpamService's CreateSpace RPC.
+	IpamServiceCreateSpaceProcedure = "/allot.v1.IpamService/CreateSpace"
+	// IpamServiceGetSpaceProcedure is the fully-qualified name of the IpamService's GetSpace RPC.
+	IpamServiceGetSpaceProcedure = "/allot.v1.IpamService/GetSpace"
+	// IpamServiceListSpacesProcedure is the fully-qualified name of the IpamService's ListSpaces RPC.
+	IpamServiceListSpacesProcedure = "/allot.v1.IpamService/ListSpaces"
+	// IpamServiceUpdateSpaceProcedure is the fully-qualified name of the IpamService's UpdateSpace RPC.
+	IpamServiceUpdateSpaceProcedure = "/allot.v1.IpamService/UpdateSpace"
+	// IpamServiceDeleteSpaceProcedure is the fully-qualified name of the IpamService's DeleteSpace RPC.
+	IpamServiceDeleteSpaceProcedure = "/allot.v1.IpamService/DeleteSpace"
+	// IpamServiceCreateBlockProcedure is the fully-qualified name of the IpamService's CreateBlock RPC.
+	IpamServiceCreateBlockProcedure = "/allot.v1.IpamService/CreateBlock"
+	// IpamServiceGetBlockProcedure is the fully-qualified name of the IpamService's GetBlock RPC.
+	IpamServiceGetBlockProcedure = "/allot.v1.IpamService/GetBlock"
+	// IpamServiceListBlocksProcedure is the fully-qualified name of the IpamService's ListBlocks RPC.
+	IpamServiceListBlocksProcedure = "/allot.v1.IpamService/ListBlocks"
+	// IpamServiceUpdateBlockProcedure is the fully-qualified name of the IpamService's UpdateBlock RPC.
+	IpamServiceUpdateBlockProcedure = "/allot.v1.IpamService/UpdateBlock"
+	// IpamServiceDeleteBlockProcedure is the fully-qualified name of the IpamService's DeleteBlock RPC.
+	IpamServiceDeleteBlockProcedure = "/allot.v1.IpamService/DeleteBlock"
+	// IpamServiceListFreePrefixesProcedure is the fully-qualified name of the IpamService's
+	// ListFreePrefixes RPC.
+	IpamServiceListFreePrefixesProcedure = "/allot.v1.IpamService/ListFreePrefixes"
+	// IpamServiceCreateNetworkProcedure is the fully-qualified name of the IpamService's CreateNetwork
+	// RPC.
+	IpamServiceCreateNetworkProcedure = "/allot.v1.IpamService/CreateNetwork"
+	// IpamServiceGetNetworkProcedure is the fully-qualified name of the IpamService's GetNetwork RPC.
+	IpamServiceGetNetworkProcedure = "/allot.v1.IpamService/GetNetwork"
+	// IpamServiceListNetworksProcedure is the fully-qualified name of the IpamService's ListNetworks
+	// RPC.
+	IpamServiceListNetworksProcedure = "/allot.v1.IpamService/ListNetworks"
+	// IpamServiceUpdateNetworkProcedure is the fully-qualified name of the IpamService's UpdateNetwork
+	// RPC.
+	IpamServiceUpdateNetworkProcedure = "/allot.v1.IpamService/UpdateNetwork"
+	// IpamServiceDeleteNetworkProcedure is the fully-qualified name of the IpamService's DeleteNetwork
+	// RPC.
+	IpamServiceDeleteNetworkProcedure = "/allot.v1.IpamService/DeleteNetwork"
+	// IpamServiceCreatePolicyProcedure is the fully-qualified name of the IpamService's CreatePolicy
+	// RPC.
+	IpamServiceCreatePolicyProcedure = "/allot.v1.IpamService/CreatePolicy"
+	// IpamServiceGetPolicyProcedure is the fully-qualified name of the IpamService's GetPolicy RPC.
+	IpamServiceGetPolicyProcedure = "/allot.v1.IpamService/GetPolicy"
+	// IpamServiceListPoliciesProcedure is the fully-qualified name of the IpamService's ListPolicies
+	// RPC.
+	IpamServiceListPoliciesProcedure = "/allot.v1.IpamService/ListPolicies"
+	// IpamServiceUpdatePolicyProcedure is the fully-qualified name of the IpamService's UpdatePolicy
+	// RPC.
+	IpamServiceUpdatePolicyProcedure = "/allot.v1.IpamService/UpdatePolicy"
+	// IpamServiceDeletePolicyProcedure is the fully-qualified name of the IpamService's DeletePolicy
+	// RPC.
+	IpamServiceDeletePolicyProcedure = "/allot.v1.IpamService/DeletePolicy"
+	// IpamServicePutHostProcedure is the fully-qualified name of the IpamService's PutHost RPC.
+	IpamServicePutHostProcedure = "/allot.v1.IpamService/PutHost"
+	// IpamServiceGetHostProcedure is the fully-qualified name of the IpamService's GetHost RPC.
+	IpamServiceGetHostProcedure = "/allot.v1.IpamService/GetHost"
+	// IpamServiceListHostsProcedure is the fully-qualified name of the IpamService's ListHosts RPC.
+	IpamServiceListHostsProcedure = "/allot.v1.IpamService/ListHosts"
+	// IpamServiceDeleteHostProcedure is the fully-qualified name of the IpamService's DeleteHost RPC.
+	IpamServiceDeleteHostProcedure = "/allot.v1.IpamService/DeleteHost"
 )
 
 // IpamServiceClient is a client for the allot.v1.IpamService service.
@@ -67,14 +142,80 @@ type IpamServiceClient interface {
 	Lookup(context.Context, *allotv1.LookupRequest) (*allotv1.LookupResponse, error)
 	// ListAllocations pages through allocations. Pages are not one snapshot.
 	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
-	// CreateSubnet adds a subnet. A taken name or an overlap is already_exists.
+	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
+	// an overlap is already_exists, but repeating a carve returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
 	// GetSubnet returns a subnet and its usage.
 	GetSubnet(context.Context, *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error)
 	// ListSubnets pages through a space's subnets.
 	ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error)
+	// UpdateSubnet changes a subnet, also while it is in use. An edit that would strand a
+	// holder is failed_precondition, and names some.
+	UpdateSubnet(context.Context, *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error)
 	// DeleteSubnet removes a subnet. One that has holders is failed_precondition.
 	DeleteSubnet(context.Context, *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error)
+	// CreateTenant adds a tenant.
+	CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error)
+	// GetTenant returns one tenant.
+	GetTenant(context.Context, *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error)
+	// ListTenants pages through tenants.
+	ListTenants(context.Context, *allotv1.ListTenantsRequest) (*allotv1.ListTenantsResponse, error)
+	// UpdateTenant changes a tenant. A quota below what it holds only stops it from taking more.
+	UpdateTenant(context.Context, *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error)
+	// DeleteTenant removes a tenant that holds and owns nothing.
+	DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error)
+	// CreateSpace adds a private space.
+	CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error)
+	// GetSpace returns one space.
+	GetSpace(context.Context, *allotv1.GetSpaceRequest) (*allotv1.GetSpaceResponse, error)
+	// ListSpaces pages through spaces.
+	ListSpaces(context.Context, *allotv1.ListSpacesRequest) (*allotv1.ListSpacesResponse, error)
+	// UpdateSpace changes a space.
+	UpdateSpace(context.Context, *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error)
+	// DeleteSpace removes an empty space. "default" and "public" stay.
+	DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error)
+	// CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a
+	// carve returns the same block.
+	CreateBlock(context.Context, *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error)
+	// GetBlock returns one block.
+	GetBlock(context.Context, *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error)
+	// ListBlocks pages through blocks.
+	ListBlocks(context.Context, *allotv1.ListBlocksRequest) (*allotv1.ListBlocksResponse, error)
+	// UpdateBlock changes a block.
+	UpdateBlock(context.Context, *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error)
+	// DeleteBlock removes a block that has nothing in it.
+	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
+	// ListFreePrefixes pages through a block's free space.
+	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
+	// CreateNetwork adds a network.
+	CreateNetwork(context.Context, *allotv1.CreateNetworkRequest) (*allotv1.CreateNetworkResponse, error)
+	// GetNetwork returns one network.
+	GetNetwork(context.Context, *allotv1.GetNetworkRequest) (*allotv1.GetNetworkResponse, error)
+	// ListNetworks pages through networks.
+	ListNetworks(context.Context, *allotv1.ListNetworksRequest) (*allotv1.ListNetworksResponse, error)
+	// UpdateNetwork changes a network.
+	UpdateNetwork(context.Context, *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error)
+	// DeleteNetwork removes a network that has no subnets.
+	DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error)
+	// CreatePolicy adds a policy.
+	CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error)
+	// GetPolicy returns one policy.
+	GetPolicy(context.Context, *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error)
+	// ListPolicies pages through policies.
+	ListPolicies(context.Context, *allotv1.ListPoliciesRequest) (*allotv1.ListPoliciesResponse, error)
+	// UpdatePolicy changes a policy, and so every subnet that names it. It is refused if it
+	// would exclude an address that is held.
+	UpdatePolicy(context.Context, *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error)
+	// DeletePolicy removes a policy that no subnet names.
+	DeletePolicy(context.Context, *allotv1.DeletePolicyRequest) (*allotv1.DeletePolicyResponse, error)
+	// PutHost creates a host or replaces its labels. Its allocations stay as they are.
+	PutHost(context.Context, *allotv1.PutHostRequest) (*allotv1.PutHostResponse, error)
+	// GetHost returns one host.
+	GetHost(context.Context, *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error)
+	// ListHosts pages through hosts.
+	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
+	// DeleteHost removes a host. Its allocations stay as they are.
+	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
 }
 
 // NewIpamServiceClient constructs a client for the allot.v1.IpamService service. By default, it
@@ -134,10 +275,209 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		updateSubnet: connect.NewClient[allotv1.UpdateSubnetRequest, allotv1.UpdateSubnetResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateSubnetProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateSubnet")),
+			connect.WithClientOptions(opts...),
+		),
 		deleteSubnet: connect.NewClient[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse](
 			httpClient,
 			baseURL+IpamServiceDeleteSubnetProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteSubnet")),
+			connect.WithClientOptions(opts...),
+		),
+		createTenant: connect.NewClient[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse](
+			httpClient,
+			baseURL+IpamServiceCreateTenantProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateTenant")),
+			connect.WithClientOptions(opts...),
+		),
+		getTenant: connect.NewClient[allotv1.GetTenantRequest, allotv1.GetTenantResponse](
+			httpClient,
+			baseURL+IpamServiceGetTenantProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetTenant")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listTenants: connect.NewClient[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse](
+			httpClient,
+			baseURL+IpamServiceListTenantsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListTenants")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateTenant: connect.NewClient[allotv1.UpdateTenantRequest, allotv1.UpdateTenantResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateTenantProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateTenant")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteTenant: connect.NewClient[allotv1.DeleteTenantRequest, allotv1.DeleteTenantResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteTenantProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteTenant")),
+			connect.WithClientOptions(opts...),
+		),
+		createSpace: connect.NewClient[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse](
+			httpClient,
+			baseURL+IpamServiceCreateSpaceProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateSpace")),
+			connect.WithClientOptions(opts...),
+		),
+		getSpace: connect.NewClient[allotv1.GetSpaceRequest, allotv1.GetSpaceResponse](
+			httpClient,
+			baseURL+IpamServiceGetSpaceProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetSpace")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listSpaces: connect.NewClient[allotv1.ListSpacesRequest, allotv1.ListSpacesResponse](
+			httpClient,
+			baseURL+IpamServiceListSpacesProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListSpaces")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateSpace: connect.NewClient[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateSpaceProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateSpace")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteSpace: connect.NewClient[allotv1.DeleteSpaceRequest, allotv1.DeleteSpaceResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteSpaceProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteSpace")),
+			connect.WithClientOptions(opts...),
+		),
+		createBlock: connect.NewClient[allotv1.CreateBlockRequest, allotv1.CreateBlockResponse](
+			httpClient,
+			baseURL+IpamServiceCreateBlockProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateBlock")),
+			connect.WithClientOptions(opts...),
+		),
+		getBlock: connect.NewClient[allotv1.GetBlockRequest, allotv1.GetBlockResponse](
+			httpClient,
+			baseURL+IpamServiceGetBlockProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetBlock")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listBlocks: connect.NewClient[allotv1.ListBlocksRequest, allotv1.ListBlocksResponse](
+			httpClient,
+			baseURL+IpamServiceListBlocksProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListBlocks")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateBlock: connect.NewClient[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateBlockProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateBlock")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteBlock: connect.NewClient[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteBlockProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteBlock")),
+			connect.WithClientOptions(opts...),
+		),
+		listFreePrefixes: connect.NewClient[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse](
+			httpClient,
+			baseURL+IpamServiceListFreePrefixesProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListFreePrefixes")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		createNetwork: connect.NewClient[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse](
+			httpClient,
+			baseURL+IpamServiceCreateNetworkProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateNetwork")),
+			connect.WithClientOptions(opts...),
+		),
+		getNetwork: connect.NewClient[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse](
+			httpClient,
+			baseURL+IpamServiceGetNetworkProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetNetwork")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listNetworks: connect.NewClient[allotv1.ListNetworksRequest, allotv1.ListNetworksResponse](
+			httpClient,
+			baseURL+IpamServiceListNetworksProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListNetworks")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateNetwork: connect.NewClient[allotv1.UpdateNetworkRequest, allotv1.UpdateNetworkResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateNetworkProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateNetwork")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteNetwork: connect.NewClient[allotv1.DeleteNetworkRequest, allotv1.DeleteNetworkResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteNetworkProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteNetwork")),
+			connect.WithClientOptions(opts...),
+		),
+		createPolicy: connect.NewClient[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse](
+			httpClient,
+			baseURL+IpamServiceCreatePolicyProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreatePolicy")),
+			connect.WithClientOptions(opts...),
+		),
+		getPolicy: connect.NewClient[allotv1.GetPolicyRequest, allotv1.GetPolicyResponse](
+			httpClient,
+			baseURL+IpamServiceGetPolicyProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetPolicy")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listPolicies: connect.NewClient[allotv1.ListPoliciesRequest, allotv1.ListPoliciesResponse](
+			httpClient,
+			baseURL+IpamServiceListPoliciesProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListPolicies")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updatePolicy: connect.NewClient[allotv1.UpdatePolicyRequest, allotv1.UpdatePolicyResponse](
+			httpClient,
+			baseURL+IpamServiceUpdatePolicyProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdatePolicy")),
+			connect.WithClientOptions(opts...),
+		),
+		deletePolicy: connect.NewClient[allotv1.DeletePolicyRequest, allotv1.DeletePolicyResponse](
+			httpClient,
+			baseURL+IpamServiceDeletePolicyProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeletePolicy")),
+			connect.WithClientOptions(opts...),
+		),
+		putHost: connect.NewClient[allotv1.PutHostRequest, allotv1.PutHostResponse](
+			httpClient,
+			baseURL+IpamServicePutHostProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("PutHost")),
+			connect.WithClientOptions(opts...),
+		),
+		getHost: connect.NewClient[allotv1.GetHostRequest, allotv1.GetHostResponse](
+			httpClient,
+			baseURL+IpamServiceGetHostProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetHost")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listHosts: connect.NewClient[allotv1.ListHostsRequest, allotv1.ListHostsResponse](
+			httpClient,
+			baseURL+IpamServiceListHostsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListHosts")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteHost: connect.NewClient[allotv1.DeleteHostRequest, allotv1.DeleteHostResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteHostProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteHost")),
 			connect.WithClientOptions(opts...),
 		),
 	}
@@ -145,14 +485,45 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 
 // ipamServiceClient implements IpamServiceClient.
 type ipamServiceClient struct {
-	allocate        *connect.Client[allotv1.AllocateRequest, allotv1.AllocateResponse]
-	release         *connect.Client[allotv1.ReleaseRequest, allotv1.ReleaseResponse]
-	lookup          *connect.Client[allotv1.LookupRequest, allotv1.LookupResponse]
-	listAllocations *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
-	createSubnet    *connect.Client[allotv1.CreateSubnetRequest, allotv1.CreateSubnetResponse]
-	getSubnet       *connect.Client[allotv1.GetSubnetRequest, allotv1.GetSubnetResponse]
-	listSubnets     *connect.Client[allotv1.ListSubnetsRequest, allotv1.ListSubnetsResponse]
-	deleteSubnet    *connect.Client[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse]
+	allocate         *connect.Client[allotv1.AllocateRequest, allotv1.AllocateResponse]
+	release          *connect.Client[allotv1.ReleaseRequest, allotv1.ReleaseResponse]
+	lookup           *connect.Client[allotv1.LookupRequest, allotv1.LookupResponse]
+	listAllocations  *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
+	createSubnet     *connect.Client[allotv1.CreateSubnetRequest, allotv1.CreateSubnetResponse]
+	getSubnet        *connect.Client[allotv1.GetSubnetRequest, allotv1.GetSubnetResponse]
+	listSubnets      *connect.Client[allotv1.ListSubnetsRequest, allotv1.ListSubnetsResponse]
+	updateSubnet     *connect.Client[allotv1.UpdateSubnetRequest, allotv1.UpdateSubnetResponse]
+	deleteSubnet     *connect.Client[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse]
+	createTenant     *connect.Client[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse]
+	getTenant        *connect.Client[allotv1.GetTenantRequest, allotv1.GetTenantResponse]
+	listTenants      *connect.Client[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse]
+	updateTenant     *connect.Client[allotv1.UpdateTenantRequest, allotv1.UpdateTenantResponse]
+	deleteTenant     *connect.Client[allotv1.DeleteTenantRequest, allotv1.DeleteTenantResponse]
+	createSpace      *connect.Client[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse]
+	getSpace         *connect.Client[allotv1.GetSpaceRequest, allotv1.GetSpaceResponse]
+	listSpaces       *connect.Client[allotv1.ListSpacesRequest, allotv1.ListSpacesResponse]
+	updateSpace      *connect.Client[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse]
+	deleteSpace      *connect.Client[allotv1.DeleteSpaceRequest, allotv1.DeleteSpaceResponse]
+	createBlock      *connect.Client[allotv1.CreateBlockRequest, allotv1.CreateBlockResponse]
+	getBlock         *connect.Client[allotv1.GetBlockRequest, allotv1.GetBlockResponse]
+	listBlocks       *connect.Client[allotv1.ListBlocksRequest, allotv1.ListBlocksResponse]
+	updateBlock      *connect.Client[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse]
+	deleteBlock      *connect.Client[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse]
+	listFreePrefixes *connect.Client[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse]
+	createNetwork    *connect.Client[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse]
+	getNetwork       *connect.Client[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse]
+	listNetworks     *connect.Client[allotv1.ListNetworksRequest, allotv1.ListNetworksResponse]
+	updateNetwork    *connect.Client[allotv1.UpdateNetworkRequest, allotv1.UpdateNetworkResponse]
+	deleteNetwork    *connect.Client[allotv1.DeleteNetworkRequest, allotv1.DeleteNetworkResponse]
+	createPolicy     *connect.Client[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse]
+	getPolicy        *connect.Client[allotv1.GetPolicyRequest, allotv1.GetPolicyResponse]
+	listPolicies     *connect.Client[allotv1.ListPoliciesRequest, allotv1.ListPoliciesResponse]
+	updatePolicy     *connect.Client[allotv1.UpdatePolicyRequest, allotv1.UpdatePolicyResponse]
+	deletePolicy     *connect.Client[allotv1.DeletePolicyRequest, allotv1.DeletePolicyResponse]
+	putHost          *connect.Client[allotv1.PutHostRequest, allotv1.PutHostResponse]
+	getHost          *connect.Client[allotv1.GetHostRequest, allotv1.GetHostResponse]
+	listHosts        *connect.Client[allotv1.ListHostsRequest, allotv1.ListHostsResponse]
+	deleteHost       *connect.Client[allotv1.DeleteHostRequest, allotv1.DeleteHostResponse]
 }
 
 // Allocate calls allot.v1.IpamService.Allocate.
@@ -218,9 +589,288 @@ func (c *ipamServiceClient) ListSubnets(ctx context.Context, req *allotv1.ListSu
 	return nil, err
 }
 
+// UpdateSubnet calls allot.v1.IpamService.UpdateSubnet.
+func (c *ipamServiceClient) UpdateSubnet(ctx context.Context, req *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error) {
+	response, err := c.updateSubnet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // DeleteSubnet calls allot.v1.IpamService.DeleteSubnet.
 func (c *ipamServiceClient) DeleteSubnet(ctx context.Context, req *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error) {
 	response, err := c.deleteSubnet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateTenant calls allot.v1.IpamService.CreateTenant.
+func (c *ipamServiceClient) CreateTenant(ctx context.Context, req *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error) {
+	response, err := c.createTenant.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetTenant calls allot.v1.IpamService.GetTenant.
+func (c *ipamServiceClient) GetTenant(ctx context.Context, req *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error) {
+	response, err := c.getTenant.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListTenants calls allot.v1.IpamService.ListTenants.
+func (c *ipamServiceClient) ListTenants(ctx context.Context, req *allotv1.ListTenantsRequest) (*allotv1.ListTenantsResponse, error) {
+	response, err := c.listTenants.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateTenant calls allot.v1.IpamService.UpdateTenant.
+func (c *ipamServiceClient) UpdateTenant(ctx context.Context, req *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error) {
+	response, err := c.updateTenant.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteTenant calls allot.v1.IpamService.DeleteTenant.
+func (c *ipamServiceClient) DeleteTenant(ctx context.Context, req *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error) {
+	response, err := c.deleteTenant.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateSpace calls allot.v1.IpamService.CreateSpace.
+func (c *ipamServiceClient) CreateSpace(ctx context.Context, req *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error) {
+	response, err := c.createSpace.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetSpace calls allot.v1.IpamService.GetSpace.
+func (c *ipamServiceClient) GetSpace(ctx context.Context, req *allotv1.GetSpaceRequest) (*allotv1.GetSpaceResponse, error) {
+	response, err := c.getSpace.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListSpaces calls allot.v1.IpamService.ListSpaces.
+func (c *ipamServiceClient) ListSpaces(ctx context.Context, req *allotv1.ListSpacesRequest) (*allotv1.ListSpacesResponse, error) {
+	response, err := c.listSpaces.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateSpace calls allot.v1.IpamService.UpdateSpace.
+func (c *ipamServiceClient) UpdateSpace(ctx context.Context, req *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error) {
+	response, err := c.updateSpace.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteSpace calls allot.v1.IpamService.DeleteSpace.
+func (c *ipamServiceClient) DeleteSpace(ctx context.Context, req *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error) {
+	response, err := c.deleteSpace.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateBlock calls allot.v1.IpamService.CreateBlock.
+func (c *ipamServiceClient) CreateBlock(ctx context.Context, req *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error) {
+	response, err := c.createBlock.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetBlock calls allot.v1.IpamService.GetBlock.
+func (c *ipamServiceClient) GetBlock(ctx context.Context, req *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error) {
+	response, err := c.getBlock.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListBlocks calls allot.v1.IpamService.ListBlocks.
+func (c *ipamServiceClient) ListBlocks(ctx context.Context, req *allotv1.ListBlocksRequest) (*allotv1.ListBlocksResponse, error) {
+	response, err := c.listBlocks.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateBlock calls allot.v1.IpamService.UpdateBlock.
+func (c *ipamServiceClient) UpdateBlock(ctx context.Context, req *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error) {
+	response, err := c.updateBlock.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteBlock calls allot.v1.IpamService.DeleteBlock.
+func (c *ipamServiceClient) DeleteBlock(ctx context.Context, req *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
+	response, err := c.deleteBlock.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListFreePrefixes calls allot.v1.IpamService.ListFreePrefixes.
+func (c *ipamServiceClient) ListFreePrefixes(ctx context.Context, req *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {
+	response, err := c.listFreePrefixes.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateNetwork calls allot.v1.IpamService.CreateNetwork.
+func (c *ipamServiceClient) CreateNetwork(ctx context.Context, req *allotv1.CreateNetworkRequest) (*allotv1.CreateNetworkResponse, error) {
+	response, err := c.createNetwork.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetNetwork calls allot.v1.IpamService.GetNetwork.
+func (c *ipamServiceClient) GetNetwork(ctx context.Context, req *allotv1.GetNetworkRequest) (*allotv1.GetNetworkResponse, error) {
+	response, err := c.getNetwork.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListNetworks calls allot.v1.IpamService.ListNetworks.
+func (c *ipamServiceClient) ListNetworks(ctx context.Context, req *allotv1.ListNetworksRequest) (*allotv1.ListNetworksResponse, error) {
+	response, err := c.listNetworks.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateNetwork calls allot.v1.IpamService.UpdateNetwork.
+func (c *ipamServiceClient) UpdateNetwork(ctx context.Context, req *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error) {
+	response, err := c.updateNetwork.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteNetwork calls allot.v1.IpamService.DeleteNetwork.
+func (c *ipamServiceClient) DeleteNetwork(ctx context.Context, req *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error) {
+	response, err := c.deleteNetwork.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreatePolicy calls allot.v1.IpamService.CreatePolicy.
+func (c *ipamServiceClient) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error) {
+	response, err := c.createPolicy.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetPolicy calls allot.v1.IpamService.GetPolicy.
+func (c *ipamServiceClient) GetPolicy(ctx context.Context, req *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error) {
+	response, err := c.getPolicy.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListPolicies calls allot.v1.IpamService.ListPolicies.
+func (c *ipamServiceClient) ListPolicies(ctx context.Context, req *allotv1.ListPoliciesRequest) (*allotv1.ListPoliciesResponse, error) {
+	response, err := c.listPolicies.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdatePolicy calls allot.v1.IpamService.UpdatePolicy.
+func (c *ipamServiceClient) UpdatePolicy(ctx context.Context, req *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error) {
+	response, err := c.updatePolicy.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeletePolicy calls allot.v1.IpamService.DeletePolicy.
+func (c *ipamServiceClient) DeletePolicy(ctx context.Context, req *allotv1.DeletePolicyRequest) (*allotv1.DeletePolicyResponse, error) {
+	response, err := c.deletePolicy.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// PutHost calls allot.v1.IpamService.PutHost.
+func (c *ipamServiceClient) PutHost(ctx context.Context, req *allotv1.PutHostRequest) (*allotv1.PutHostResponse, error) {
+	response, err := c.putHost.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetHost calls allot.v1.IpamService.GetHost.
+func (c *ipamServiceClient) GetHost(ctx context.Context, req *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error) {
+	response, err := c.getHost.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListHosts calls allot.v1.IpamService.ListHosts.
+func (c *ipamServiceClient) ListHosts(ctx context.Context, req *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error) {
+	response, err := c.listHosts.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteHost calls allot.v1.IpamService.DeleteHost.
+func (c *ipamServiceClient) DeleteHost(ctx context.Context, req *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error) {
+	response, err := c.deleteHost.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -240,14 +890,80 @@ type IpamServiceHandler interface {
 	Lookup(context.Context, *allotv1.LookupRequest) (*allotv1.LookupResponse, error)
 	// ListAllocations pages through allocations. Pages are not one snapshot.
 	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
-	// CreateSubnet adds a subnet. A taken name or an overlap is already_exists.
+	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
+	// an overlap is already_exists, but repeating a carve returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
 	// GetSubnet returns a subnet and its usage.
 	GetSubnet(context.Context, *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error)
 	// ListSubnets pages through a space's subnets.
 	ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error)
+	// UpdateSubnet changes a subnet, also while it is in use. An edit that would strand a
+	// holder is failed_precondition, and names some.
+	UpdateSubnet(context.Context, *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error)
 	// DeleteSubnet removes a subnet. One that has holders is failed_precondition.
 	DeleteSubnet(context.Context, *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error)
+	// CreateTenant adds a tenant.
+	CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error)
+	// GetTenant returns one tenant.
+	GetTenant(context.Context, *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error)
+	// ListTenants pages through tenants.
+	ListTenants(context.Context, *allotv1.ListTenantsRequest) (*allotv1.ListTenantsResponse, error)
+	// UpdateTenant changes a tenant. A quota below what it holds only stops it from taking more.
+	UpdateTenant(context.Context, *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error)
+	// DeleteTenant removes a tenant that holds and owns nothing.
+	DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error)
+	// CreateSpace adds a private space.
+	CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error)
+	// GetSpace returns one space.
+	GetSpace(context.Context, *allotv1.GetSpaceRequest) (*allotv1.GetSpaceResponse, error)
+	// ListSpaces pages through spaces.
+	ListSpaces(context.Context, *allotv1.ListSpacesRequest) (*allotv1.ListSpacesResponse, error)
+	// UpdateSpace changes a space.
+	UpdateSpace(context.Context, *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error)
+	// DeleteSpace removes an empty space. "default" and "public" stay.
+	DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error)
+	// CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a
+	// carve returns the same block.
+	CreateBlock(context.Context, *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error)
+	// GetBlock returns one block.
+	GetBlock(context.Context, *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error)
+	// ListBlocks pages through blocks.
+	ListBlocks(context.Context, *allotv1.ListBlocksRequest) (*allotv1.ListBlocksResponse, error)
+	// UpdateBlock changes a block.
+	UpdateBlock(context.Context, *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error)
+	// DeleteBlock removes a block that has nothing in it.
+	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
+	// ListFreePrefixes pages through a block's free space.
+	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
+	// CreateNetwork adds a network.
+	CreateNetwork(context.Context, *allotv1.CreateNetworkRequest) (*allotv1.CreateNetworkResponse, error)
+	// GetNetwork returns one network.
+	GetNetwork(context.Context, *allotv1.GetNetworkRequest) (*allotv1.GetNetworkResponse, error)
+	// ListNetworks pages through networks.
+	ListNetworks(context.Context, *allotv1.ListNetworksRequest) (*allotv1.ListNetworksResponse, error)
+	// UpdateNetwork changes a network.
+	UpdateNetwork(context.Context, *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error)
+	// DeleteNetwork removes a network that has no subnets.
+	DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error)
+	// CreatePolicy adds a policy.
+	CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error)
+	// GetPolicy returns one policy.
+	GetPolicy(context.Context, *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error)
+	// ListPolicies pages through policies.
+	ListPolicies(context.Context, *allotv1.ListPoliciesRequest) (*allotv1.ListPoliciesResponse, error)
+	// UpdatePolicy changes a policy, and so every subnet that names it. It is refused if it
+	// would exclude an address that is held.
+	UpdatePolicy(context.Context, *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error)
+	// DeletePolicy removes a policy that no subnet names.
+	DeletePolicy(context.Context, *allotv1.DeletePolicyRequest) (*allotv1.DeletePolicyResponse, error)
+	// PutHost creates a host or replaces its labels. Its allocations stay as they are.
+	PutHost(context.Context, *allotv1.PutHostRequest) (*allotv1.PutHostResponse, error)
+	// GetHost returns one host.
+	GetHost(context.Context, *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error)
+	// ListHosts pages through hosts.
+	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
+	// DeleteHost removes a host. Its allocations stay as they are.
+	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
 }
 
 // NewIpamServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -303,10 +1019,209 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceUpdateSubnetHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateSubnetProcedure,
+		svc.UpdateSubnet,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateSubnet")),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceDeleteSubnetHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceDeleteSubnetProcedure,
 		svc.DeleteSubnet,
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteSubnet")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateTenantHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateTenantProcedure,
+		svc.CreateTenant,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateTenant")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetTenantHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetTenantProcedure,
+		svc.GetTenant,
+		connect.WithSchema(ipamServiceMethods.ByName("GetTenant")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListTenantsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListTenantsProcedure,
+		svc.ListTenants,
+		connect.WithSchema(ipamServiceMethods.ByName("ListTenants")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateTenantHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateTenantProcedure,
+		svc.UpdateTenant,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateTenant")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteTenantHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteTenantProcedure,
+		svc.DeleteTenant,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteTenant")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateSpaceHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateSpaceProcedure,
+		svc.CreateSpace,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateSpace")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetSpaceHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetSpaceProcedure,
+		svc.GetSpace,
+		connect.WithSchema(ipamServiceMethods.ByName("GetSpace")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListSpacesHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListSpacesProcedure,
+		svc.ListSpaces,
+		connect.WithSchema(ipamServiceMethods.ByName("ListSpaces")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateSpaceHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateSpaceProcedure,
+		svc.UpdateSpace,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateSpace")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteSpaceHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteSpaceProcedure,
+		svc.DeleteSpace,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteSpace")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateBlockHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateBlockProcedure,
+		svc.CreateBlock,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateBlock")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetBlockHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetBlockProcedure,
+		svc.GetBlock,
+		connect.WithSchema(ipamServiceMethods.ByName("GetBlock")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListBlocksHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListBlocksProcedure,
+		svc.ListBlocks,
+		connect.WithSchema(ipamServiceMethods.ByName("ListBlocks")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateBlockHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateBlockProcedure,
+		svc.UpdateBlock,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateBlock")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteBlockHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteBlockProcedure,
+		svc.DeleteBlock,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteBlock")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListFreePrefixesHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListFreePrefixesProcedure,
+		svc.ListFreePrefixes,
+		connect.WithSchema(ipamServiceMethods.ByName("ListFreePrefixes")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateNetworkHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateNetworkProcedure,
+		svc.CreateNetwork,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateNetwork")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetNetworkHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetNetworkProcedure,
+		svc.GetNetwork,
+		connect.WithSchema(ipamServiceMethods.ByName("GetNetwork")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListNetworksHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListNetworksProcedure,
+		svc.ListNetworks,
+		connect.WithSchema(ipamServiceMethods.ByName("ListNetworks")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateNetworkHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateNetworkProcedure,
+		svc.UpdateNetwork,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateNetwork")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteNetworkHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteNetworkProcedure,
+		svc.DeleteNetwork,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteNetwork")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreatePolicyHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreatePolicyProcedure,
+		svc.CreatePolicy,
+		connect.WithSchema(ipamServiceMethods.ByName("CreatePolicy")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetPolicyHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetPolicyProcedure,
+		svc.GetPolicy,
+		connect.WithSchema(ipamServiceMethods.ByName("GetPolicy")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListPoliciesHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListPoliciesProcedure,
+		svc.ListPolicies,
+		connect.WithSchema(ipamServiceMethods.ByName("ListPolicies")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdatePolicyHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdatePolicyProcedure,
+		svc.UpdatePolicy,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdatePolicy")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeletePolicyHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeletePolicyProcedure,
+		svc.DeletePolicy,
+		connect.WithSchema(ipamServiceMethods.ByName("DeletePolicy")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServicePutHostHandler := connect.NewUnaryHandlerSimple(
+		IpamServicePutHostProcedure,
+		svc.PutHost,
+		connect.WithSchema(ipamServiceMethods.ByName("PutHost")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetHostHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetHostProcedure,
+		svc.GetHost,
+		connect.WithSchema(ipamServiceMethods.ByName("GetHost")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListHostsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListHostsProcedure,
+		svc.ListHosts,
+		connect.WithSchema(ipamServiceMethods.ByName("ListHosts")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteHostHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteHostProcedure,
+		svc.DeleteHost,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteHost")),
 		connect.WithHandlerOptions(opts...),
 	)
 	return "/allot.v1.IpamService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -325,8 +1240,70 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceGetSubnetHandler.ServeHTTP(w, r)
 		case IpamServiceListSubnetsProcedure:
 			ipamServiceListSubnetsHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateSubnetProcedure:
+			ipamServiceUpdateSubnetHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteSubnetProcedure:
 			ipamServiceDeleteSubnetHandler.ServeHTTP(w, r)
+		case IpamServiceCreateTenantProcedure:
+			ipamServiceCreateTenantHandler.ServeHTTP(w, r)
+		case IpamServiceGetTenantProcedure:
+			ipamServiceGetTenantHandler.ServeHTTP(w, r)
+		case IpamServiceListTenantsProcedure:
+			ipamServiceListTenantsHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateTenantProcedure:
+			ipamServiceUpdateTenantHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteTenantProcedure:
+			ipamServiceDeleteTenantHandler.ServeHTTP(w, r)
+		case IpamServiceCreateSpaceProcedure:
+			ipamServiceCreateSpaceHandler.ServeHTTP(w, r)
+		case IpamServiceGetSpaceProcedure:
+			ipamServiceGetSpaceHandler.ServeHTTP(w, r)
+		case IpamServiceListSpacesProcedure:
+			ipamServiceListSpacesHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateSpaceProcedure:
+			ipamServiceUpdateSpaceHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteSpaceProcedure:
+			ipamServiceDeleteSpaceHandler.ServeHTTP(w, r)
+		case IpamServiceCreateBlockProcedure:
+			ipamServiceCreateBlockHandler.ServeHTTP(w, r)
+		case IpamServiceGetBlockProcedure:
+			ipamServiceGetBlockHandler.ServeHTTP(w, r)
+		case IpamServiceListBlocksProcedure:
+			ipamServiceListBlocksHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateBlockProcedure:
+			ipamServiceUpdateBlockHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteBlockProcedure:
+			ipamServiceDeleteBlockHandler.ServeHTTP(w, r)
+		case IpamServiceListFreePrefixesProcedure:
+			ipamServiceListFreePrefixesHandler.ServeHTTP(w, r)
+		case IpamServiceCreateNetworkProcedure:
+			ipamServiceCreateNetworkHandler.ServeHTTP(w, r)
+		case IpamServiceGetNetworkProcedure:
+			ipamServiceGetNetworkHandler.ServeHTTP(w, r)
+		case IpamServiceListNetworksProcedure:
+			ipamServiceListNetworksHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateNetworkProcedure:
+			ipamServiceUpdateNetworkHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteNetworkProcedure:
+			ipamServiceDeleteNetworkHandler.ServeHTTP(w, r)
+		case IpamServiceCreatePolicyProcedure:
+			ipamServiceCreatePolicyHandler.ServeHTTP(w, r)
+		case IpamServiceGetPolicyProcedure:
+			ipamServiceGetPolicyHandler.ServeHTTP(w, r)
+		case IpamServiceListPoliciesProcedure:
+			ipamServiceListPoliciesHandler.ServeHTTP(w, r)
+		case IpamServiceUpdatePolicyProcedure:
+			ipamServiceUpdatePolicyHandler.ServeHTTP(w, r)
+		case IpamServiceDeletePolicyProcedure:
+			ipamServiceDeletePolicyHandler.ServeHTTP(w, r)
+		case IpamServicePutHostProcedure:
+			ipamServicePutHostHandler.ServeHTTP(w, r)
+		case IpamServiceGetHostProcedure:
+			ipamServiceGetHostHandler.ServeHTTP(w, r)
+		case IpamServiceListHostsProcedure:
+			ipamServiceListHostsHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteHostProcedure:
+			ipamServiceDeleteHostHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -364,6 +1341,130 @@ func (UnimplementedIpamServiceHandler) ListSubnets(context.Context, *allotv1.Lis
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListSubnets is not implemented"))
 }
 
+func (UnimplementedIpamServiceHandler) UpdateSubnet(context.Context, *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateSubnet is not implemented"))
+}
+
 func (UnimplementedIpamServiceHandler) DeleteSubnet(context.Context, *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteSubnet is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateTenant is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetTenant(context.Context, *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetTenant is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListTenants(context.Context, *allotv1.ListTenantsRequest) (*allotv1.ListTenantsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListTenants is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateTenant(context.Context, *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateTenant is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteTenant is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateSpace is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetSpace(context.Context, *allotv1.GetSpaceRequest) (*allotv1.GetSpaceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetSpace is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListSpaces(context.Context, *allotv1.ListSpacesRequest) (*allotv1.ListSpacesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListSpaces is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateSpace(context.Context, *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateSpace is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteSpace is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateBlock(context.Context, *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetBlock(context.Context, *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListBlocks(context.Context, *allotv1.ListBlocksRequest) (*allotv1.ListBlocksResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListBlocks is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateBlock(context.Context, *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListFreePrefixes is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateNetwork(context.Context, *allotv1.CreateNetworkRequest) (*allotv1.CreateNetworkResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateNetwork is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetNetwork(context.Context, *allotv1.GetNetworkRequest) (*allotv1.GetNetworkResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetNetwork is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListNetworks(context.Context, *allotv1.ListNetworksRequest) (*allotv1.ListNetworksResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListNetworks is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateNetwork(context.Context, *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateNetwork is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteNetwork is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreatePolicy is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetPolicy(context.Context, *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetPolicy is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListPolicies(context.Context, *allotv1.ListPoliciesRequest) (*allotv1.ListPoliciesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListPolicies is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdatePolicy(context.Context, *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdatePolicy is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeletePolicy(context.Context, *allotv1.DeletePolicyRequest) (*allotv1.DeletePolicyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeletePolicy is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) PutHost(context.Context, *allotv1.PutHostRequest) (*allotv1.PutHostResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.PutHost is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetHost(context.Context, *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetHost is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListHosts is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteHost is not implemented"))
 }
