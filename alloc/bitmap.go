@@ -28,6 +28,8 @@ const (
 // Chunks are stored by value, so the tree's copy-on-write covers their bits too.
 type bitmap struct {
 	chunks *btree.BTreeG[chunk] // nil when empty
+	// mask is bits that a search takes for set in every chunk of level 0.
+	mask octetMask
 	// Copying a tree restamps the original. Lookups ignore the stamp, so
 	// ordering the copies is enough to make clone a read.
 	cloning sync.Mutex
@@ -39,7 +41,21 @@ type chunk struct {
 }
 
 func (c *chunk) bits() *bitset.BitSet { return bitset.From(c.words[:]) }
-func (c *chunk) full() bool           { return c.bits().Count() == chunkBits }
+
+// searchable returns a chunk as a search sees it.
+func (b *bitmap) searchable(c chunk) chunk {
+	if c.key.hi>>levelShift == 0 {
+		for i := range c.words {
+			c.words[i] |= b.mask[i]
+		}
+	}
+	return c
+}
+
+func (b *bitmap) full(c chunk) bool {
+	c = b.searchable(c)
+	return c.bits().Count() == chunkBits
+}
 
 // split gives the index of the chunk that holds a position, and the bit within it.
 func split(position uint128) (index uint128, bit uint) {
@@ -93,10 +109,10 @@ func (b *bitmap) put(level uint64, position uint128, value bool) bool {
 	if c.bits().Test(bit) == value {
 		return false
 	}
-	wasFull := c.full()
+	wasFull := b.full(c)
 	c.bits().SetTo(bit, value)
 	b.store(c)
-	if c.full() != wasFull {
+	if b.full(c) != wasFull {
 		b.put(level+1, index, value)
 	}
 	return true
@@ -105,7 +121,7 @@ func (b *bitmap) put(level uint64, position uint128, value bool) bool {
 // nextClear finds the first clear bit of a level at or after a position.
 func (b *bitmap) nextClear(level uint64, position uint128) (uint128, bool) {
 	index, from := split(position)
-	c := b.load(level, index)
+	c := b.searchable(b.load(level, index))
 	bit, found := c.bits().NextClear(from)
 	if !found {
 		// Positions above level 0 are too short to overflow, so this search succeeds.
@@ -113,13 +129,13 @@ func (b *bitmap) nextClear(level uint64, position uint128) (uint128, bool) {
 		if _, ok := join(index, 0); !ok {
 			return uint128{}, false
 		}
-		c = b.load(level, index)
+		c = b.searchable(b.load(level, index))
 		bit, _ = c.bits().NextClear(0)
 	}
 	return join(index, bit)
 }
 
-// count is the number of members within an interval. It visits only stored chunks.
+// count is the number of unmasked members within an interval. It visits only stored chunks.
 func (b *bitmap) count(within interval) uint64 {
 	if b.chunks == nil {
 		return 0
@@ -137,6 +153,9 @@ func (b *bitmap) count(within interval) uint64 {
 		}
 		if c.key == lastIndex {
 			to = lastBit + 1
+		}
+		for i := range c.words {
+			c.words[i] &^= b.mask[i]
 		}
 		total += uint64(c.bits().OnesBetween(from, to))
 		return true
@@ -166,9 +185,29 @@ func (b *bitmap) bounds() (interval, bool) {
 // clone shares the chunks until either copy writes to them.
 func (b *bitmap) clone() bitmap {
 	if b.chunks == nil {
-		return bitmap{}
+		return bitmap{mask: b.mask}
 	}
 	b.cloning.Lock()
 	defer b.cloning.Unlock()
-	return bitmap{chunks: b.chunks.Copy()}
+	return bitmap{chunks: b.chunks.Copy(), mask: b.mask}
+}
+
+// withMask returns a copy under another mask, which changes what chunks are full.
+func (b *bitmap) withMask(mask octetMask) bitmap {
+	if mask == b.mask {
+		return b.clone()
+	}
+	other := &bitmap{mask: mask}
+	if b.chunks != nil {
+		b.chunks.Scan(func(c chunk) bool {
+			if c.key.hi>>levelShift != 0 {
+				return false
+			}
+			if other.store(c); other.full(c) {
+				other.put(1, c.key, true)
+			}
+			return true
+		})
+	}
+	return bitmap{chunks: other.chunks, mask: mask}
 }

@@ -19,6 +19,18 @@ type Layout struct {
 	Ranges []Range
 	// Exclude lists addresses that nobody may be given.
 	Exclude []Range
+	// Offsets and LastOctets exclude more, relative to the prefix.
+	Offsets    []OffsetRange
+	LastOctets []byte
+	// UseEnds makes the prefix's first and last address usable too.
+	UseEnds bool
+}
+
+func (l Layout) usable() Range {
+	if l.UseEnds {
+		return rangeOf(l.Prefix)
+	}
+	return Usable(l.Prefix)
 }
 
 // Class is what a layout makes of an address, whether or not it is taken.
@@ -77,7 +89,7 @@ func (l Layout) validateGateway() error {
 			l.Gateway, family(l.Gateway), l.Prefix, family(l.Prefix.Addr()))
 	}
 	// The first address of an IPv6 prefix belongs to its routers, so only IPv4 is checked.
-	if usable := Usable(l.Prefix); l.Gateway.Is4() && l.Prefix.Contains(l.Gateway) && !usable.Contains(l.Gateway) {
+	if usable := l.usable(); l.Gateway.Is4() && l.Prefix.Contains(l.Gateway) && !usable.Contains(l.Gateway) {
 		role := "broadcast"
 		if l.Gateway == l.Prefix.Addr() {
 			role = "network"
@@ -111,20 +123,27 @@ func family(addr netip.Addr) string {
 
 // plan is a layout compiled for lookup. It never changes, so clones share it.
 type plan struct {
-	prefix    netip.Prefix
-	gateway   netip.Addr
-	usable    interval
-	excluded  intervals
+	prefix   netip.Prefix
+	gateway  netip.Addr
+	usable   interval
+	excluded intervals
+	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
+	octets    octetMask
 }
 
 func compile(l Layout) (*plan, error) {
 	if err := l.validate(); err != nil {
 		return nil, err
 	}
-	whole, usable := rangeOf(l.Prefix), Usable(l.Prefix)
+	whole, usable := rangeOf(l.Prefix), l.usable()
 
 	withheld := slices.Clone(l.Exclude)
+	for _, offsets := range l.Offsets {
+		if r, ok := offsets.within(l.Prefix); ok {
+			withheld = append(withheld, r)
+		}
+	}
 	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
 	if mapped := netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96); l.Prefix.Contains(mapped.Addr()) {
 		withheld = append(withheld, rangeOf(mapped))
@@ -156,6 +175,7 @@ func compile(l Layout) (*plan, error) {
 		usable:    intervalOf(usable),
 		excluded:  excluded,
 		automatic: automatic,
+		octets:    maskOf(l.LastOctets),
 	}, nil
 }
 
@@ -168,11 +188,18 @@ func (p *plan) classify(addr netip.Addr) Class {
 		return Unusable
 	case addr == p.gateway:
 		return Gateway
-	case p.automatic.contains(offset):
+	case p.isAutomatic(offset):
 		return Automatic
-	case p.excluded.contains(offset):
+	case p.isExcluded(offset):
 		return Excluded
 	default:
 		return Manual
 	}
+}
+
+func (p *plan) isAutomatic(offset uint128) bool {
+	return !p.octets.has(offset) && p.automatic.contains(offset)
+}
+func (p *plan) isExcluded(offset uint128) bool {
+	return p.octets.has(offset) || p.excluded.contains(offset)
 }

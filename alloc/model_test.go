@@ -220,10 +220,10 @@ func checkBitmap(t interface{ Fatalf(string, ...any) }, b *bitmap) (levels uint6
 	for _, c := range b.chunks.Items() {
 		level := c.key.hi >> levelShift
 		index, bit := split(uint128{c.key.hi &^ (level << levelShift), c.key.lo})
-		if summary := b.load(level+1, index); c.bits().None() || summary.bits().Test(bit) != c.full() {
+		if summary := b.load(level+1, index); c.bits().None() || summary.bits().Test(bit) != b.full(c) {
 			t.Fatalf("chunk %x is empty or disagrees with its summary %x", c, summary)
 		}
-		if c.full() {
+		if b.full(c) {
 			full++
 		}
 		if level > 0 {

@@ -43,9 +43,9 @@ func (p *Pool) WithLayout(layout Layout) (*Pool, error) {
 			}
 		}
 	}
-	changed := &Pool{plan: plan, taken: p.taken.clone()}
+	changed := &Pool{plan: plan, taken: p.taken.withMask(plan.octets)}
 	for _, span := range plan.automatic {
-		changed.available = changed.available.add(span.size()).sub(uint128{lo: p.taken.count(span)})
+		changed.available = changed.available.add(span.size()).sub(plan.octets.count(span)).sub(uint128{lo: changed.taken.count(span)})
 	}
 	return changed, nil
 }
@@ -58,6 +58,16 @@ func (p *Pool) Clone() *Pool {
 // Classify says what the layout makes of addr, whether or not it is taken.
 func (p *Pool) Classify(addr netip.Addr) Class { return p.plan.classify(addr) }
 
+// Usable is the span of addresses that hosts may have.
+func (p *Pool) Usable() Range {
+	return Range{p.addrAt(p.plan.usable.first), p.addrAt(p.plan.usable.last)}
+}
+
+// Excluded reports whether any exclusion covers addr, even if it is the gateway.
+func (p *Pool) Excluded(addr netip.Addr) bool {
+	return p.plan.prefix.Contains(addr) && p.plan.isExcluded(offsetOf(addr))
+}
+
 // Take marks any address of the prefix as taken, whatever its class. It reports
 // false, and changes nothing, if addr is already taken or is outside the prefix.
 func (p *Pool) Take(addr netip.Addr) bool {
@@ -65,7 +75,7 @@ func (p *Pool) Take(addr netip.Addr) bool {
 	if !p.plan.prefix.Contains(addr) || !p.taken.put(0, offset, true) {
 		return false
 	}
-	if p.plan.automatic.contains(offset) {
+	if p.plan.isAutomatic(offset) {
 		p.available = p.available.prev()
 	}
 	return true
@@ -77,7 +87,7 @@ func (p *Pool) Free(addr netip.Addr) bool {
 	if !p.plan.prefix.Contains(addr) || !p.taken.put(0, offset, false) {
 		return false
 	}
-	if p.plan.automatic.contains(offset) {
+	if p.plan.isAutomatic(offset) {
 		p.available = p.available.next()
 	}
 	return true

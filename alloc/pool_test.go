@@ -74,7 +74,7 @@ func TestOffsetsPastSixtyThreeBits(t *testing.T) {
 func TestStrategyNames(t *testing.T) {
 	wantPick(t, poolOf("192.0.2.0/24"), "", ip("192.0.2.7"), ip("192.0.2.8"))
 	_, err := StrategyNamed("highest")
-	wantError(t, err, `"highest"; use "next" or "lowest"`)
+	wantError(t, err, `"highest"; use "next", "lowest", "random" or "eui64"`)
 }
 
 func TestChangeOfPrefix(t *testing.T) {

@@ -1,7 +1,11 @@
 package alloc
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"math/big"
 	"net/netip"
 )
 
@@ -11,6 +15,10 @@ type Hint struct {
 	// Last is the address given most recently. One that is zero or outside the
 	// prefix means none.
 	Last netip.Addr
+	// Seed decides a random pick.
+	Seed uint64
+	// MAC is the holder's, or zero.
+	MAC [6]byte
 }
 
 // Strategy chooses among a pool's available addresses.
@@ -25,14 +33,20 @@ type Strategy interface {
 //   - "next" picks the first available address after the last one given, and
 //     wraps, so that a released address is reused last. The empty name means this.
 //   - "lowest" picks the lowest available address.
+//   - "random" picks the first available address from a point that the seed decides.
+//   - "eui64" picks the address that the MAC stands for, even outside the ranges.
 func StrategyNamed(name string) (Strategy, error) {
 	switch name {
 	case "next", "":
 		return next{}, nil
 	case "lowest":
 		return lowest{}, nil
+	case "random":
+		return random{}, nil
+	case "eui64":
+		return eui64{}, nil
 	default:
-		return nil, fmt.Errorf(`unknown strategy %s; use "next" or "lowest"`, quote(name))
+		return nil, fmt.Errorf(`unknown strategy %s; use "next", "lowest", "random" or "eui64"`, quote(name))
 	}
 }
 
@@ -48,3 +62,69 @@ func (next) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 type lowest struct{}
 
 func (lowest) Pick(pool *Pool, _ Hint) (netip.Addr, bool) { return pool.search(uint128{}) }
+
+type random struct{}
+
+// Pick hashes the seed, since replicas of all releases must agree on the result.
+func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
+	if !pool.HasAvailable(1) {
+		return netip.Addr{}, false
+	}
+	var total uint128
+	for _, span := range pool.plan.automatic {
+		total = total.add(span.size())
+	}
+	digest := sha256.Sum256(binary.BigEndian.AppendUint64(nil, hint.Seed))
+	point := new(big.Int).SetBytes(digest[:])
+	rest := fromBig(point.Mod(point, total.big()))
+	spans := pool.plan.automatic
+	for ; !rest.less(spans[0].size()); spans = spans[1:] {
+		rest = rest.sub(spans[0].size())
+	}
+	return pool.search(spans[0].first.add(rest))
+}
+
+type eui64 struct{}
+
+func (eui64) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
+	addr, err := EUI64(pool.plan.prefix, hint.MAC)
+	class := pool.Classify(addr)
+	return addr, err == nil && (class == Automatic || class == Manual) && !pool.Taken(addr)
+}
+
+// EUI64 returns the address that a MAC gives itself in an IPv6 /64 (RFC 4291, appendix A).
+func EUI64(prefix netip.Prefix, mac [6]byte) (netip.Addr, error) {
+	if !prefix.Addr().Is6() || prefix.Bits() != 64 {
+		return netip.Addr{}, fmt.Errorf("eui64 needs an IPv6 /64, not %s; choose another strategy", prefix)
+	}
+	if mac == [6]byte{} {
+		return netip.Addr{}, errors.New("eui64 needs a MAC address")
+	}
+	bytes := prefix.Addr().As16()
+	copy(bytes[8:], []byte{mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
+	return netip.AddrFrom16(bytes), nil
+}
+
+// PickRun returns the first of n available addresses in a row, searching from
+// where s would pick and wrapping once. It does not take them.
+func (p *Pool) PickRun(s Strategy, hint Hint, n int) (netip.Addr, bool) {
+	start, ok := s.Pick(p, hint)
+	if !ok || !p.plan.octets.leavesRun(n) {
+		return netip.Addr{}, false
+	}
+	for _, from := range []uint128{offsetOf(start), {}} {
+		for first, ok := p.firstAvailable(from); ok; first, ok = p.firstAvailable(from) {
+			length := 0
+			for from = first; length < n && !from.less(first) && p.plan.isAutomatic(from) && !p.taken.has(from); from = from.next() {
+				length++
+			}
+			if length == n {
+				return p.addrAt(first), true
+			}
+			if from.less(first) {
+				break // past the last IPv6 address
+			}
+		}
+	}
+	return netip.Addr{}, false
+}

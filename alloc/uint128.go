@@ -56,3 +56,9 @@ func (u uint128) sub(v uint128) uint128 {
 
 func (u uint128) next() uint128 { return u.add(uint128{lo: 1}) }
 func (u uint128) prev() uint128 { return u.sub(uint128{lo: 1}) }
+
+// fromBig keeps the low 128 bits of a number that is not negative and at most 2^128.
+func fromBig(n *big.Int) uint128 {
+	b := n.FillBytes(make([]byte, 17))
+	return uint128{binary.BigEndian.Uint64(b[1:]), binary.BigEndian.Uint64(b[9:])}
+}

@@ -3,143 +3,191 @@ package fsm
 import (
 	"net/netip"
 	"slices"
-
-	"github.com/allot-ipam/allot/alloc"
 )
 
-// MaxCount is the most addresses that one Allocate may ask for.
+// MaxCount is the most addresses of one family that one Allocate may ask for.
 const MaxCount = 1024
 
 // maxCopiedLabelBytes bounds the labels of one holding, which each of its
 // addresses carries, and so the size of an outcome.
 const maxCopiedLabelBytes = 256 << 10
 
+// Family is 4 or 6, or zero for either.
+type Family uint8
+
+func familyOf(addr netip.Addr) Family {
+	if addr.Is4() {
+		return 4
+	}
+	return 6
+}
+
+func (f Family) admits(addr netip.Addr) bool { return f == 0 || f == familyOf(addr) }
+
 // Allocate ensures that an owner's interface holds addresses. It sets
 // Result.Holdings and Result.Created.
 type Allocate struct {
 	Owner     string `cbor:"1,keyasint"`
 	Interface string `cbor:"2,keyasint,omitzero"`
-	// Subnet may be zero if Address is given.
+	// Subnet is zero if Network is given, and may be if Address is.
 	Subnet  Ref        `cbor:"3,keyasint,omitzero"`
 	Address netip.Addr `cbor:"4,keyasint,omitzero"`
-	// Count is how many addresses to choose when Address is zero. Zero means one.
+	// Count is how many addresses of each family to choose. Zero means one.
 	Count uint16 `cbor:"5,keyasint,omitzero"`
 	Details
-	AllowGateway bool `cbor:"9,keyasint,omitzero"`
+	AllowGateway bool   `cbor:"9,keyasint,omitzero"`
+	Network      string `cbor:"10,keyasint,omitzero"`
+	Family       Family `cbor:"11,keyasint,omitzero"`
+	Host         string `cbor:"12,keyasint,omitzero"`
+	Contiguous   bool   `cbor:"13,keyasint,omitzero"`
 }
 
-func (op *Allocate) count() int { return max(1, int(op.Count)) }
+func (op *Allocate) count() int {
+	if op.Address.IsValid() {
+		return 1
+	}
+	return max(1, int(op.Count))
+}
 
 func (op *Allocate) apply(t *txn) *Error {
 	if op.count()*op.Labels.size() > maxCopiedLabelBytes {
 		return refuse(Invalid, "TOO_MANY", "%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels",
 			op.count(), maxCopiedLabelBytes>>10)
 	}
-	n, err := op.target(t)
+	named, err := op.namedSubnet(t)
 	if err != nil {
 		return err
 	}
 	holder := Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: op.Interface}
-	if held := slices.Collect(t.heldBy(n.Space, holder)); len(held) > 0 {
-		if !op.satisfiedBy(held, n) {
+	if held := slices.Collect(t.heldBy(t.space, holder)); len(held) > 0 {
+		if !op.satisfiedBy(t, held, named) {
 			return refuse(Exists, "HOLDS_OTHER",
 				"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
-				nameSome(slices.Values(held)))
+				t.nameHolders(slices.Values(held)))
 		}
 		t.result.Holdings = t.holdings(held...)
 		return nil
 	}
-
-	addresses := []netip.Addr{op.Address}
-	if op.Address.IsValid() {
-		err = op.checkExact(t, n)
-	} else if !n.pool.HasAvailable(uint64(op.count())) {
-		err = refuse(Exhausted, "SUBNET_FULL", "%s has %s free addresses, and the request needs %d; release some or use another subnet",
-			n, n.pool.Available(), op.count())
+	families, err := op.sources(t, named)
+	if err != nil {
+		return err
 	}
+	if err := t.checkAddressQuota(len(families) * op.count()); err != nil {
+		return err
+	}
+	picks, err := op.pick(t, families)
 	if err != nil {
 		return err
 	}
 
 	revision := t.change()
-	n = t.mutable(n)
-	if !op.Address.IsValid() {
-		addresses = n.choose(op.count())
-	}
-	granted := make([]*Allocation, len(addresses))
-	for i, addr := range addresses {
+	granted := make([]*Allocation, len(picks))
+	for i, p := range picks {
 		granted[i] = &Allocation{
-			Space: n.Space, Address: addr, Holder: holder, Details: op.Details, Revision: revision, Created: t.wall,
+			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host,
+			Revision: revision, Since: revision, Created: t.wall,
 		}
-		t.hold(n, granted[i])
+		if t.hold(p.subnet, granted[i]); p.chosen {
+			p.subnet.last = p.addr
+		}
 	}
+	slices.SortFunc(granted, compareAddresses)
 	t.result.Holdings, t.result.Created = t.holdings(granted...), true
 	return nil
 }
 
-// target finds the subnet to take from.
-func (op *Allocate) target(t *txn) (*subnet, *Error) {
-	if op.Subnet == (Ref{}) {
-		space, err := t.spaceID(t.Scope)
-		if err != nil {
-			return nil, err
-		}
-		if n := t.subnetContaining(space, op.Address); n != nil {
+// namedSubnet returns the one subnet that the request points at, or nil for a network.
+func (op *Allocate) namedSubnet(t *txn) (*subnet, *Error) {
+	switch {
+	case op.Network != "":
+		_, err := t.networks.find(t.View, t.space, op.Network)
+		return nil, err
+	case op.Subnet == Ref{}:
+		if n := t.subnetContaining(t.space, op.Address); n != nil && t.sees(&n.Meta) {
 			return n, nil
 		}
-		return nil, refuse(NotFound, "SUBNET_NOT_FOUND", "no subnet of space %q contains %s; create one first", t.Space, op.Address)
+		return nil, t.subnetsByName.missing(t.View, t.space, "that contains "+op.Address.String())
 	}
-	n, err := t.findSubnet(t.Scope, op.Subnet)
+	n, err := t.findSubnet(op.Subnet)
 	if err == nil && op.Address.IsValid() && !n.Prefix.Contains(op.Address) {
 		return nil, refuse(Invalid, "ADDRESS_OUTSIDE_SUBNET", "%s is outside %s; ask for an address in it", op.Address, n)
 	}
 	return n, err
 }
 
+// sources returns, for each family that the request gets, the subnets to try in order.
+func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
+	host, err := t.hostLabels(op.Host)
+	switch {
+	case err != nil:
+		return nil, err
+	case named == nil:
+		return op.networkSources(t, host)
+	case !t.uses(&named.Meta):
+		return nil, refuse(Precondition, "ASSIGNED_ELSEWHERE", "%s is assigned to tenant %q; act as that tenant", named, named.Tenant)
+	case !op.Family.admits(named.Prefix.Addr()):
+		return nil, refuse(Invalid, "INVALID_FIELD", "family: %s is not IPv%d", named, op.Family)
+	case op.Host != "" && !host.match(named.HostSelector):
+		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "%s does not serve host %q; see its hostSelector", named, op.Host)
+	}
+	return [][]*subnet{{named}}, nil
+}
+
+func (op *Allocate) networkSources(t *txn, host Labels) (families [][]*subnet, err *Error) {
+	var byFamily [2][]*subnet
+	passedOver, addressFound := false, !op.Address.IsValid()
+	for n := range t.subnetsOn(t.space, op.Network) {
+		if !t.uses(&n.Meta) || !op.Family.admits(n.Prefix.Addr()) {
+			continue
+		}
+		if !host.match(n.HostSelector) {
+			passedOver = true
+			continue
+		}
+		addressFound = addressFound || n.Prefix.Contains(op.Address)
+		i := familyOf(n.Prefix.Addr()) / 6
+		byFamily[i] = append(byFamily[i], n)
+	}
+	families = slices.DeleteFunc(byFamily[:], func(subnets []*subnet) bool { return subnets == nil })
+	switch {
+	case len(families) == 0 && passedOver && op.Host == "":
+		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "the subnets of network %q serve only certain hosts; name the host", op.Network)
+	case len(families) == 0 && passedOver:
+		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "no subnet of network %q serves host %q; see their hostSelectors", op.Network, op.Host)
+	case len(families) == 0:
+		return nil, refuse(Precondition, "NETWORK_EMPTY", "network %q has no subnet of the family wanted that tenant %q may use; add one", op.Network, t.Tenant)
+	case !addressFound:
+		return nil, refuse(Invalid, "ADDRESS_OUTSIDE_SUBNET", "%s is in no subnet of network %q that serves this request", op.Address, op.Network)
+	}
+	return families, nil
+}
+
 // satisfiedBy reports whether held is what the request asks for.
-func (op *Allocate) satisfiedBy(held []*Allocation, n *subnet) bool {
-	if op.Address.IsValid() {
-		return len(held) == 1 && held[0].Address == op.Address
-	}
-	return len(held) == op.count() &&
-		!slices.ContainsFunc(held, func(a *Allocation) bool { return !n.Prefix.Contains(a.Address) })
-}
-
-// checkExact says why the requested address cannot be had, if it cannot.
-func (op *Allocate) checkExact(t *txn, n *subnet) *Error {
-	if other := t.allocationAt(n.Space, op.Address); other != nil {
-		by := "another tenant"
-		if other.Tenant == t.Tenant {
-			by = other.Holder.String()
+func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool {
+	var perFamily [2]int
+	hasAddress := !op.Address.IsValid()
+	for _, a := range held {
+		n := t.subnetContaining(a.Space, a.Address)
+		if named != nil && n != named || named == nil && n.Network != op.Network || !op.Family.admits(a.Address) {
+			return false
 		}
-		return refuse(Exists, "ADDRESS_TAKEN", "%s is held by %s; ask for another address", op.Address, by)
-	}
-	excluded := slices.ContainsFunc(n.Exclude, func(r alloc.Range) bool { return r.Contains(op.Address) })
-	switch class := n.pool.Classify(op.Address); {
-	case excluded || class == alloc.Excluded:
-		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", op.Address, n)
-	case op.Address == n.Gateway: // In IPv6 it may be the otherwise unusable first address.
-		if !op.AllowGateway {
-			return refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is the gateway of %s; set allowGateway if this is the router", op.Address, n)
+		if op.Host != "" && op.Host != a.Host {
+			if host, err := t.hostLabels(op.Host); err != nil || !host.match(n.HostSelector) {
+				return false
+			}
 		}
-	case class == alloc.Unusable:
-		return refuse(Precondition, "ADDRESS_UNUSABLE", "%s is not usable by a host in %s; ask for an address in %s",
-			op.Address, n, alloc.Usable(n.Prefix))
+		perFamily[familyOf(a.Address)/6]++
+		hasAddress = hasAddress || a.Address == op.Address
 	}
-	return nil
-}
-
-// choose takes count addresses from the pool of a mutable subnet that has that
-// many free, and returns them in address order.
-func (n *subnet) choose(count int) []netip.Addr {
-	addresses := make([]netip.Addr, count)
-	for i := range addresses {
-		addr, found := n.strategy.Pick(n.pool, alloc.Hint{Last: n.last})
-		if !found || !n.pool.Take(addr) {
-			panic("fsm: the free count of " + n.String() + " disagrees with its bitmap")
-		}
-		addresses[i], n.last = addr, addr
+	if !hasAddress || slices.ContainsFunc(perFamily[:], func(count int) bool { return count != 0 && count != op.count() }) {
+		return false
 	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	return addresses
+	if named != nil {
+		return true
+	}
+	// A family that the network gained after the grant is not missed.
+	families, _ := op.sources(t, nil)
+	return !slices.ContainsFunc(slices.Concat(families...), func(n *subnet) bool {
+		return perFamily[familyOf(n.Prefix.Addr())/6] == 0 && n.Joined < held[0].Since
+	})
 }

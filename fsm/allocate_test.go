@@ -42,7 +42,7 @@ func TestOffsetsBeyond63Bits(t *testing.T) {
 	}
 	h.usage(web, "18446744073709551615 2 0 0 18446744073709551613")
 
-	h.ok(&CreateSubnet{Subnet: Subnet{Name: "half", Prefix: prefix("2001:db8:7::/64"), Exclude: ranges("2001:db8:7::/65")}})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "half"}, Prefix: prefix("2001:db8:7::/64"), Exclude: ranges("2001:db8:7::/65")}})
 	h.gives("2001:db8:7:0:8000::", &Allocate{Subnet: Ref{Name: "half"}, Owner: "a"})
 }
 
@@ -69,7 +69,7 @@ func TestAllocateMeansEnsure(t *testing.T) {
 func TestExactRequests(t *testing.T) {
 	h := newHarness(t)
 	h.ok(&CreateSubnet{Subnet: Subnet{
-		Name: "web", Prefix: prefix("10.0.0.0/28"), Gateway: addr("10.0.0.1"),
+		Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/28"), Gateway: addr("10.0.0.1"),
 		Ranges: ranges("10.0.0.5-10.0.0.9"), Exclude: ranges("10.0.0.6", "10.0.0.12"),
 	}})
 	h.usage(web, "14 0 0 10 4")
@@ -85,13 +85,13 @@ func TestExactRequests(t *testing.T) {
 	h.gives("10.0.0.1", &Allocate{Owner: "router", Address: addr("10.0.0.1"), AllowGateway: true})
 	h.usage(web, "14 2 0 8 4")
 
-	h.ok(&CreateSubnet{Subnet: Subnet{Name: "x", Prefix: prefix("10.1.0.0/28"), Gateway: addr("10.1.0.1"), Exclude: ranges("10.1.0.1")}})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "x"}, Prefix: prefix("10.1.0.0/28"), Gateway: addr("10.1.0.1"), Exclude: ranges("10.1.0.1")}})
 	h.refused("ADDRESS_EXCLUDED", &Allocate{Owner: "other", Address: addr("10.1.0.1"), AllowGateway: true})
 }
 
 func TestARouterMayHoldTheFirstIPv6Address(t *testing.T) {
 	h := newHarness(t)
-	h.ok(&CreateSubnet{Subnet: Subnet{Name: "web", Prefix: prefix("2001:db8::/126"), Gateway: addr("2001:db8::")}})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("2001:db8::/126"), Gateway: addr("2001:db8::")}})
 	h.gives("2001:db8::", &Allocate{Owner: "router", Address: addr("2001:db8::"), AllowGateway: true})
 	h.usage(web, "3 0 0 0 3")
 }
@@ -108,7 +108,7 @@ func TestCountIsAllOrNothing(t *testing.T) {
 func TestStrategiesReuseAReleasedAddressLastOrFirst(t *testing.T) {
 	for strategy, want := range map[string]string{"next": "10.0.0.2", "lowest": "10.0.0.1"} {
 		h := newHarness(t)
-		h.ok(&CreateSubnet{Subnet: Subnet{Name: "web", Prefix: prefix("10.0.0.0/24"), Strategy: strategy}})
+		h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Strategy: strategy}})
 		h.gives("10.0.0.1", &Allocate{Subnet: web, Owner: "a"})
 		h.ok(&Release{Owner: "a"})
 		h.restart()

@@ -1,11 +1,12 @@
 package fsm
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"net/netip"
-
-	"github.com/allot-ipam/allot/alloc"
+	"strings"
 )
 
 // Holder is who holds addresses in a space.
@@ -41,6 +42,9 @@ type Allocation struct {
 	Revision uint64 `cbor:"9,keyasint"`
 	// Created is wall time in Unix nanoseconds.
 	Created int64 `cbor:"10,keyasint"`
+	// Since is the revision at which it was granted.
+	Since uint64 `cbor:"11,keyasint"`
+	Host  string `cbor:"12,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
@@ -64,25 +68,39 @@ func holderOrder(a, b *Allocation) bool {
 	return a.Address.Less(b.Address)
 }
 
+func macOrder(a, b *Allocation) bool {
+	return cmp.Or(bytes.Compare(a.MAC[:], b.MAC[:]), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
+}
+
+func hostnameOrder(a, b *Allocation) bool {
+	return cmp.Or(strings.Compare(strings.ToLower(a.Hostname), strings.ToLower(b.Hostname)),
+		cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
+}
+
+func (s *State) allocationIndexes() [4]index[Allocation] {
+	return [...]index[Allocation]{s.allocationsByAddr, s.allocationsByHolder, s.allocationsByMAC, s.allocationsByHostname}
+}
+
 // hold records a, which lies in the mutable subnet n and is held by nobody.
 func (s *State) hold(n *subnet, a *Allocation) {
-	n.pool.Take(a.Address)
-	if alloc.Usable(n.Prefix).Contains(a.Address) {
-		n.used++
+	n.take(a.Address)
+	s.count(a, 1)
+	for _, x := range s.allocationIndexes() {
+		x.put(a)
 	}
-	s.allocationsByAddr.put(a)
-	s.allocationsByHolder.put(a)
 }
 
 // drop reverses hold.
 func (s *State) drop(a *Allocation) {
 	n := s.mutable(s.subnetContaining(a.Space, a.Address))
 	n.pool.Free(a.Address)
-	if alloc.Usable(n.Prefix).Contains(a.Address) {
+	if n.pool.Usable().Contains(a.Address) {
 		n.used--
 	}
-	s.allocationsByAddr.remove(a)
-	s.allocationsByHolder.remove(a)
+	s.count(a, -1)
+	for _, x := range s.allocationIndexes() {
+		x.remove(a)
+	}
 }
 
 // allocationAt returns whoever holds addr, of any tenant, or nil.

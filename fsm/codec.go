@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -8,7 +9,7 @@ import (
 )
 
 var (
-	encoder = must(cbor.EncOptions{Sort: cbor.SortCoreDeterministic}.UserBufferEncMode())
+	encoder = must(cbor.EncOptions{Sort: cbor.SortCoreDeterministic, NilContainers: cbor.NilContainerAsEmpty}.UserBufferEncMode())
 	decoder = must(cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode())
 )
 
@@ -45,3 +46,6 @@ func decode(data []byte, value any) error {
 	}
 	return err
 }
+
+// same reports whether two records would be stored alike.
+func same[T any](a, b T) bool { return bytes.Equal(encode(a), encode(b)) }

@@ -6,12 +6,6 @@ import (
 	"slices"
 )
 
-// Scope is whose data a call sees: a tenant, in one space.
-type Scope struct {
-	Tenant string `cbor:"1,keyasint"`
-	Space  string `cbor:"2,keyasint"`
-}
-
 // Caller is who sent a command.
 type Caller struct {
 	Scope
@@ -28,10 +22,28 @@ type Operation interface {
 
 // kinds gives each operation its number in the log. Numbers are never reused.
 var kinds = []reflect.Type{
-	1: reflect.TypeFor[*Allocate](),
-	2: reflect.TypeFor[*Release](),
-	3: reflect.TypeFor[*CreateSubnet](),
-	4: reflect.TypeFor[*DeleteSubnet](),
+	1:  reflect.TypeFor[*Allocate](),
+	2:  reflect.TypeFor[*Release](),
+	3:  reflect.TypeFor[*CreateSubnet](),
+	4:  reflect.TypeFor[*DeleteSubnet](),
+	5:  reflect.TypeFor[*UpdateSubnet](),
+	6:  reflect.TypeFor[*CreateBlock](),
+	7:  reflect.TypeFor[*UpdateBlock](),
+	8:  reflect.TypeFor[*DeleteBlock](),
+	9:  reflect.TypeFor[*Create[Tenant, *Tenant]](),
+	10: reflect.TypeFor[*Update[Tenant, *Tenant]](),
+	11: reflect.TypeFor[*Delete[Tenant, *Tenant]](),
+	12: reflect.TypeFor[*Create[Space, *Space]](),
+	13: reflect.TypeFor[*Update[Space, *Space]](),
+	14: reflect.TypeFor[*Delete[Space, *Space]](),
+	15: reflect.TypeFor[*Create[Network, *Network]](),
+	16: reflect.TypeFor[*Update[Network, *Network]](),
+	17: reflect.TypeFor[*Delete[Network, *Network]](),
+	18: reflect.TypeFor[*Create[Policy, *Policy]](),
+	19: reflect.TypeFor[*Update[Policy, *Policy]](),
+	20: reflect.TypeFor[*Delete[Policy, *Policy]](),
+	21: reflect.TypeFor[*Update[Host, *Host]](),
+	22: reflect.TypeFor[*Delete[Host, *Host]](),
 }
 
 // Command is one write.

@@ -17,6 +17,7 @@ const (
 	Exhausted    Code = 4
 	Precondition Code = 5
 	Aborted      Code = 6
+	Denied       Code = 7
 )
 
 // Error is a refusal. It is an outcome like any other, reached alike on every node.
@@ -44,14 +45,14 @@ func checkRevision(thing fmt.Stringer, actual, wanted uint64) *Error {
 }
 
 // nameSome lists the first few of things for a message; "" if there are none.
-func nameSome[T fmt.Stringer](things iter.Seq[T]) string {
+func nameSome[T any](things iter.Seq[T], name func(T) string) string {
 	const most = 3
 	var names []string
 	for thing := range things {
 		if len(names) == most {
 			return strings.Join(names, ", ") + " and more"
 		}
-		names = append(names, thing.String())
+		names = append(names, name(thing))
 	}
 	return strings.Join(names, ", ")
 }

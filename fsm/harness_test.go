@@ -106,13 +106,13 @@ func addressesOf(h Holdings) string {
 
 func (h *harness) subnet(name, cidr string) {
 	h.t.Helper()
-	h.ok(&CreateSubnet{Subnet: Subnet{Name: name, Prefix: prefix(cidr)}})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: name}, Prefix: prefix(cidr)}})
 }
 
 // usage checks a subnet's "total used cooling reserved free".
 func (h *harness) usage(ref Ref, want string) {
 	h.t.Helper()
-	status, err := h.Freeze().Subnet(h.scope, ref)
+	status, err := h.view().Subnet(ref)
 	if err != nil {
 		h.t.Fatalf("%v", err)
 	}
@@ -136,4 +136,13 @@ func (h *harness) restart() {
 		h.t.Fatalf("restore: %v", err)
 	}
 	h.Machine = restored
+}
+
+func (h *harness) view() *View {
+	h.t.Helper()
+	v, err := h.Freeze().In(h.scope)
+	if err != nil {
+		h.t.Fatalf("%v", err)
+	}
+	return v
 }

@@ -10,6 +10,8 @@ type Link struct {
 	Subnet  string       `cbor:"1,keyasint"`
 	Prefix  netip.Prefix `cbor:"2,keyasint"`
 	Gateway netip.Addr   `cbor:"3,keyasint,omitzero"`
+	Network string       `cbor:"4,keyasint,omitzero"`
+	Options *Options     `cbor:"5,keyasint,omitzero"`
 }
 
 // Holdings are allocations of one space in address order, with their subnets as
@@ -41,7 +43,7 @@ func (s *State) holdings(allocations ...*Allocation) Holdings {
 	for _, a := range allocations {
 		if len(h.Links) == 0 || !h.Links[len(h.Links)-1].Prefix.Contains(a.Address) {
 			n := s.subnetContaining(a.Space, a.Address)
-			h.Links = append(h.Links, Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway})
+			h.Links = append(h.Links, Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options})
 		}
 	}
 	return h

@@ -10,17 +10,31 @@ import (
 // filled in that the order looks at.
 type index[T any] struct {
 	tree *btree.BTreeG[*T]
+	// wants is nil if the index keeps every record.
+	wants func(*T) bool
 }
 
 func newIndex[T any](less func(a, b *T) bool) index[T] {
-	return index[T]{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+	return index[T]{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
 }
 
 // detach gives this copy of the index a tree of its own, in constant time.
 func (x *index[T]) detach() { x.tree = x.tree.Copy() }
 
-func (x index[T]) put(record *T)    { x.tree.Set(record) }
-func (x index[T]) remove(record *T) { x.tree.Delete(record) }
+// only returns an index that ignores the records which it does not want.
+func (x index[T]) only(wants func(*T) bool) index[T] { return index[T]{tree: x.tree, wants: wants} }
+
+func (x index[T]) put(record *T) {
+	if x.wants == nil || x.wants(record) {
+		x.tree.Set(record)
+	}
+}
+
+func (x index[T]) remove(record *T) {
+	if x.wants == nil || x.wants(record) {
+		x.tree.Delete(record)
+	}
+}
 
 // get returns the record equal to pivot, or nil.
 func (x index[T]) get(pivot *T) *T {

@@ -43,3 +43,8 @@ func (l Labels) size() (bytes int) {
 	}
 	return bytes
 }
+
+// match reports whether l has every label of selector.
+func (l Labels) match(selector Labels) bool {
+	return !slices.ContainsFunc(selector, func(wanted Label) bool { return !slices.Contains(l, wanted) })
+}

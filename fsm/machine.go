@@ -59,6 +59,22 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	return outcomes, nil
 }
 
+// Preview returns what a command would do to the current state, which it leaves
+// alone. The result's revision is the current one.
+func (m *Machine) Preview(command []byte, wall time.Time) (*Result, error) {
+	c, err := decodeCommand(command)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	scratch := m.state.fork()
+	m.mu.Unlock()
+	revision := scratch.Revision()
+	result := scratch.run(c, wall)
+	result.Revision = revision
+	return result, nil
+}
+
 // announce wakes whoever waits for a change. It needs the write lock.
 func (m *Machine) announce() {
 	m.frozen = nil

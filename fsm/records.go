@@ -16,6 +16,11 @@ type record struct {
 	Space      *Space         `cbor:"4,keyasint,omitzero"`
 	Subnet     *subnetRecord  `cbor:"5,keyasint,omitzero"`
 	Allocation *Allocation    `cbor:"6,keyasint,omitzero"`
+	Tenant     *Tenant        `cbor:"7,keyasint,omitzero"`
+	Host       *Host          `cbor:"8,keyasint,omitzero"`
+	Network    *Network       `cbor:"9,keyasint,omitzero"`
+	Policy     *Policy        `cbor:"10,keyasint,omitzero"`
+	Block      *Block         `cbor:"11,keyasint,omitzero"`
 }
 
 type subnetRecord struct {
@@ -38,6 +43,11 @@ func each[T any](yield func(record) bool, items iter.Seq[T], wrap func(T) record
 func (s *State) revisedRecords(yield func(record) bool) {
 	_ = yield(record{Counters: &s.counters}) &&
 		each(yield, s.spaces.all(), func(space *Space) record { return record{Space: space} }) &&
+		each(yield, s.tenants.all(), func(r *Tenant) record { return record{Tenant: r} }) &&
+		each(yield, s.hosts.all(), func(r *Host) record { return record{Host: r} }) &&
+		each(yield, s.networks.all(), func(r *Network) record { return record{Network: r} }) &&
+		each(yield, s.policies.all(), func(r *Policy) record { return record{Policy: r} }) &&
+		each(yield, s.blocks.all(), func(b *block) record { return record{Block: &b.Block} }) &&
 		each(yield, s.subnetsByPrefix.all(), func(n *subnet) record {
 			return record{Subnet: &subnetRecord{Subnet: n.Subnet, Last: n.last}}
 		}) &&
@@ -63,12 +73,17 @@ func (s *State) load(r *record) error {
 	case r.Outcome != nil:
 		s.outcomes.push(*r.Outcome)
 	case r.Subnet != nil:
-		n, err := s.newSubnet(r.Subnet.Subnet)
-		if err != nil {
-			return err
-		}
-		n.last = r.Subnet.Last
-		s.putSubnet(n)
+		return s.loadSubnet(r.Subnet)
+	case r.Block != nil:
+		return s.loadBlock(r.Block)
+	case r.Tenant != nil:
+		s.tenants.put(r.Tenant)
+	case r.Host != nil:
+		s.hosts.put(r.Host)
+	case r.Network != nil:
+		s.networks.put(r.Network)
+	case r.Policy != nil:
+		s.policies.put(r.Policy)
 	case r.Space != nil:
 		s.spaces.put(r.Space)
 	case r.Counters != nil:
@@ -79,4 +94,35 @@ func (s *State) load(r *record) error {
 		return errors.New("a record is empty")
 	}
 	return nil
+}
+
+func (s *State) loadSubnet(r *subnetRecord) error {
+	n, err := s.newSubnet(r.Subnet, s.policies.named(r.Subnet.Space, r.Subnet.Policy))
+	if err != nil {
+		return err
+	}
+	if s.subnetsByName.get(n) != nil || first(s.subnetsOverlapping(n.Space, n.Prefix)) != nil {
+		return fmt.Errorf("%s clashes with another", n)
+	}
+	n.last = r.Last
+	s.putSubnet(n)
+	return nil
+}
+
+func (s *State) loadBlock(b *Block) error {
+	if err := b.validate(); err != nil {
+		return fmt.Errorf("%s: %w", b, err)
+	}
+	if s.blocks.named(b.Space, b.Name) != nil {
+		return fmt.Errorf("%s is there twice", b)
+	}
+	s.putBlock(&block{Block: *b})
+	return nil
+}
+
+// finishLoading works out what depends on records of several kinds.
+func (s *State) finishLoading() {
+	for b := range s.blocks.all() {
+		b.free = s.surveyFree(&b.Block)
+	}
 }

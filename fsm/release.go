@@ -6,10 +6,10 @@ import (
 )
 
 // What one Release frees is its outcome, which every node keeps for a minute and
-// which must fit a snapshot's frame. One interface's holding always fits both bounds.
+// which must fit a snapshot's frame.
 const (
-	maxReleased       = 10_000
-	maxReleasedWeight = 4 << 20
+	maxReleased      = 10_000
+	maxReleasedBytes = 4 << 20
 )
 
 // Release frees what an owner holds, or with Force an address whoever in the
@@ -24,11 +24,7 @@ type Release struct {
 }
 
 func (op *Release) apply(t *txn) *Error {
-	space, err := t.spaceID(t.Scope)
-	if err != nil {
-		return err
-	}
-	freed, err := op.selected(t, space)
+	freed, err := op.selected(t, t.space)
 	if err != nil {
 		return err
 	}
@@ -55,11 +51,11 @@ func (op *Release) selected(t *txn, space SpaceID) ([]*Allocation, *Error) {
 		held = t.heldBy(space, Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: *op.Interface})
 	}
 	selected, more := take(held, maxReleased)
-	if more || weighAll(selected) > maxReleasedWeight {
-		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; release them interface by interface",
-			op.Owner, maxReleased, maxReleasedWeight>>20)
-	}
 	slices.SortFunc(selected, compareAddresses)
+	if more || len(selected) > 64 && len(encode(t.holdings(selected...))) > maxReleasedBytes {
+		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; release them by interface or by address",
+			op.Owner, maxReleased, maxReleasedBytes>>20)
+	}
 	return selected, nil
 }
 

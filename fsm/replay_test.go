@@ -36,7 +36,7 @@ func drawOperation(t *rapid.T) Operation {
 	switch rapid.IntRange(0, 9).Draw(t, "kind") {
 	case 0, 1:
 		strategy := rapid.SampledFrom([]string{"next", "lowest"}).Draw(t, "strategy")
-		return &CreateSubnet{Subnet: Subnet{Name: name, Prefix: anyPrefix.Draw(t, "prefix"), Strategy: strategy}}
+		return &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: name}, Prefix: anyPrefix.Draw(t, "prefix"), Strategy: strategy}}
 	case 2:
 		return &DeleteSubnet{Subnet: Ref{Name: name}}
 	case 3:
@@ -103,7 +103,7 @@ func checkDerived(t failer, s *State) {
 	t.Helper()
 	rebuilt := must(ReadSnapshot(bytes.NewReader(snapshotOf(s))))
 	for n := range s.subnetsByName.all() {
-		if got, want := fmt.Sprint(n.status().Usage), fmt.Sprint(rebuilt.subnetsByName.get(n).status().Usage); got != want {
+		if got, want := fmt.Sprint(n.usage()), fmt.Sprint(rebuilt.subnetsByName.get(n).usage()); got != want {
 			t.Fatalf("usage of %s is %s, but its records make it %s", n, got, want)
 		}
 	}

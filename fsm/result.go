@@ -11,6 +11,16 @@ type Result struct {
 	Created  bool     `cbor:"3,keyasint,omitzero"`
 	Holdings Holdings `cbor:"4,keyasint,omitzero"`
 	Subnet   *Subnet  `cbor:"5,keyasint,omitzero"`
+	// SubnetBlock names the block that Subnet lies in.
+	SubnetBlock string  `cbor:"6,keyasint,omitzero"`
+	Block       *Block  `cbor:"7,keyasint,omitzero"`
+	Tenant      *Tenant `cbor:"8,keyasint,omitzero"`
+	// Tally is what Tenant holds.
+	Tally   Tally    `cbor:"9,keyasint,omitzero"`
+	Space   *Space   `cbor:"10,keyasint,omitzero"`
+	Network *Network `cbor:"11,keyasint,omitzero"`
+	Policy  *Policy  `cbor:"12,keyasint,omitzero"`
+	Host    *Host    `cbor:"13,keyasint,omitzero"`
 }
 
 // DecodeResult decodes one of the outcomes of [Machine.Apply].

@@ -26,6 +26,8 @@ func newRequestKey(tenant, id string) requestKey {
 	return requestKey(sum[:16])
 }
 
+func (k requestKey) seed() uint64 { return binary.BigEndian.Uint64(k[:]) }
+
 // fingerprint digests what a request asks for, to tell a repeat from a reused id.
 func fingerprint(kind byte, space string, body []byte) uint64 {
 	var buffer [256]byte
@@ -44,22 +46,13 @@ type outcome struct {
 	Result      []byte
 }
 
-// weigh estimates the memory of a result from the records in it. The length of
-// its encoding would not do: a release that rewords a message would then shed
-// load at another moment than its peers.
-func weigh(result *Result) int64 {
-	weight := 192 + weighAll(result.Holdings.Allocations)
-	if s := result.Subnet; s != nil {
-		weight += 64*(1+len(s.Ranges)+len(s.Exclude)) + s.Labels.size()
+// weigh estimates the memory of an outcome. A refusal's length must not count: a
+// release that rewords a message would shed load at another moment than its peers.
+func weigh(result *Result, encoded []byte) int64 {
+	if result.Err != nil {
+		return 384
 	}
-	return int64(weight)
-}
-
-func weighAll(allocations []*Allocation) (weight int) {
-	for _, a := range allocations {
-		weight += 64 + len(a.Owner) + len(a.Interface) + len(a.Hostname) + a.Labels.size()
-	}
-	return weight
+	return int64(128 + len(encoded))
 }
 
 // outcomeQueue holds outcomes oldest first. It only appends at one end and
@@ -162,10 +155,10 @@ func (m *retryMemory) once(s *State, c *received, wall time.Time) []byte {
 		refusal = refuse(Exhausted, "OVERLOADED",
 			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
 	default:
-		result := s.run(c.Command, wall)
+		result := s.run(c, wall)
 		encoded := encode(result)
 		m.byKey[c.key] = s.outcomes.push(outcome{
-			Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result), Result: encoded,
+			Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, encoded), Result: encoded,
 		})
 		return encoded
 	}

@@ -107,6 +107,7 @@ func (in *snapshotReader) state() (*State, error) {
 			return nil, err
 		}
 		if len(frame) == 0 {
+			s.finishLoading()
 			return s, in.end()
 		}
 		if err := s.loadFrame(frame); err != nil {

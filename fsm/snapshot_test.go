@@ -11,7 +11,7 @@ import (
 
 func sampleHarness(t failer) *harness {
 	h := newHarness(t)
-	h.ok(&CreateSubnet{Subnet: Subnet{Name: "web", Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")}})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")}})
 	h.ok(&Allocate{Subnet: web, Owner: "a", Count: 2, Details: Details{MAC: MAC{2}, Labels: Labels{{Key: "k", Value: "v"}}}})
 	return h
 }
@@ -109,7 +109,7 @@ func FuzzCommand(f *testing.F) {
 	seeds := newHarness(f)
 	f.Add(seeds.command("1", &Allocate{Subnet: web, Owner: "b", Count: 3}))
 	f.Add(seeds.command("2", &Release{Owner: "a", Interface: new(""), Address: addr("10.0.0.1")}))
-	f.Add(seeds.command("3", &CreateSubnet{Subnet: Subnet{Name: "n", Prefix: prefix("::/64"), Ranges: ranges("::5-::9")}}))
+	f.Add(seeds.command("3", &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "n"}, Prefix: prefix("::/64"), Ranges: ranges("::5-::9")}}))
 	f.Fuzz(func(t *testing.T, command []byte) {
 		h := sampleHarness(t)
 		if _, err := h.Apply(must(DecodeEntry(h.entry(command).Append(nil)))); (err == nil) != (h.Check(command) == nil) {

@@ -11,12 +11,26 @@ type State struct {
 	// record from another epoch is shared, and is copied before it is changed.
 	epoch *byte
 
-	spaces              index[Space]
-	subnetsByName       index[subnet]
-	subnetsByPrefix     index[subnet]
-	allocationsByAddr   index[Allocation]
-	allocationsByHolder index[Allocation]
-	outcomes            outcomeQueue
+	tenants  catalog[Tenant, *Tenant]
+	tallies  index[tally]
+	spaces   catalog[Space, *Space]
+	hosts    catalog[Host, *Host]
+	networks catalog[Network, *Network]
+	policies catalog[Policy, *Policy]
+	blocks   catalog[block, *block]
+	pieces   index[piece]
+
+	subnetsByName    catalog[subnet, *subnet]
+	subnetsByPrefix  index[subnet]
+	subnetsByNetwork index[subnet]
+	subnetsByTenant  index[subnet]
+
+	allocationsByAddr     index[Allocation]
+	allocationsByHolder   index[Allocation]
+	allocationsByMAC      index[Allocation]
+	allocationsByHostname index[Allocation]
+
+	outcomes outcomeQueue
 }
 
 type counters struct {
@@ -25,14 +39,32 @@ type counters struct {
 }
 
 func newState() *State {
-	return &State{
-		epoch:               new(byte),
-		spaces:              newIndex(spaceOrder),
-		subnetsByName:       newIndex(subnetNameOrder),
-		subnetsByPrefix:     newIndex(subnetPrefixOrder),
-		allocationsByAddr:   newIndex(addressOrder),
-		allocationsByHolder: newIndex(holderOrder),
+	s := &State{
+		counters: counters{LastSpace: publicSpace},
+		epoch:    new(byte),
+
+		tenants:  newCatalog[Tenant]("tenant"),
+		tallies:  newIndex(func(a, b *tally) bool { return a.tenant < b.tenant }),
+		spaces:   newCatalog[Space]("space"),
+		hosts:    newCatalog[Host]("host"),
+		networks: newCatalog[Network]("network"),
+		policies: newCatalog[Policy]("policy"),
+		blocks:   newCatalog[block]("block"),
+		pieces:   newIndex(pieceOrder),
+
+		subnetsByName:    catalog[subnet, *subnet]{index: newIndex(subnetNameOrder), kind: "subnet"},
+		subnetsByPrefix:  newIndex(subnetPrefixOrder),
+		subnetsByNetwork: newIndex(subnetNetworkOrder).only(func(n *subnet) bool { return n.Network != "" }),
+		subnetsByTenant:  newIndex(subnetTenantOrder).only(func(n *subnet) bool { return n.Tenant != "" }),
+
+		allocationsByAddr:     newIndex(addressOrder),
+		allocationsByHolder:   newIndex(holderOrder),
+		allocationsByMAC:      newIndex(macOrder).only(func(a *Allocation) bool { return a.MAC != MAC{} }),
+		allocationsByHostname: newIndex(hostnameOrder).only(func(a *Allocation) bool { return a.Hostname != "" }),
 	}
+	s.spaces.put(&Space{Meta: Meta{Space: publicSpace, Name: Public, Access: Access{Shared: true}}, ID: publicSpace})
+	s.enlist(&Tenant{Meta: Meta{Name: Default}})
+	return s
 }
 
 // Revision is the number of commands that have changed something.
@@ -44,43 +76,12 @@ func (s *State) fork() *State {
 	c := *s
 	s.epoch, c.epoch = new(byte), new(byte)
 	for _, part := range []interface{ detach() }{
-		&c.spaces, &c.subnetsByName, &c.subnetsByPrefix,
-		&c.allocationsByAddr, &c.allocationsByHolder, &c.outcomes,
+		&c.tenants, &c.tallies, &c.spaces, &c.hosts, &c.networks, &c.policies, &c.blocks, &c.pieces,
+		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant,
+		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
+		&c.outcomes,
 	} {
 		part.detach()
 	}
 	return &c
-}
-
-// txn is one command being applied to a state.
-type txn struct {
-	*State
-	Caller
-	// wall is the leader's wall clock in Unix nanoseconds, for display only.
-	wall    int64
-	changed bool
-	result  Result
-}
-
-// change returns the command's revision, taking the next one on the first call.
-// An operation calls it once it can no longer refuse.
-func (t *txn) change() uint64 {
-	if !t.changed {
-		t.changed = true
-		t.counters.Revision++
-	}
-	return t.counters.Revision
-}
-
-// run applies one command and returns its outcome.
-func (s *State) run(c Command, wall time.Time) *Result {
-	t := &txn{State: s, Caller: c.Caller, wall: wall.UnixNano()}
-	if err := c.Operation.apply(t); err != nil {
-		if t.changed {
-			panic("fsm: an operation changed the state and then refused: " + err.Message)
-		}
-		t.result = Result{Err: err}
-	}
-	t.result.Revision = s.Revision()
-	return &t.result
 }

@@ -11,19 +11,27 @@ import (
 
 // Subnet is one prefix that holds addresses.
 type Subnet struct {
-	Space  SpaceID      `cbor:"1,keyasint,omitzero"`
-	Name   string       `cbor:"2,keyasint"`
-	Prefix netip.Prefix `cbor:"3,keyasint,omitzero"`
+	Meta
+	Prefix netip.Prefix `cbor:"10,keyasint,omitzero"`
 	// Gateway is zero if there is none.
-	Gateway  netip.Addr    `cbor:"4,keyasint,omitzero"`
-	Ranges   []alloc.Range `cbor:"5,keyasint,omitempty"`
-	Exclude  []alloc.Range `cbor:"6,keyasint,omitempty"`
-	Strategy string        `cbor:"7,keyasint,omitzero"`
-	Labels   Labels        `cbor:"8,keyasint,omitempty"`
-	Revision uint64        `cbor:"9,keyasint,omitzero"`
-	// Created is wall time in Unix nanoseconds.
-	Created int64 `cbor:"10,keyasint,omitzero"`
+	Gateway      netip.Addr    `cbor:"11,keyasint,omitzero"`
+	Ranges       []alloc.Range `cbor:"12,keyasint,omitempty"`
+	Exclude      []alloc.Range `cbor:"13,keyasint,omitempty"`
+	Strategy     string        `cbor:"14,keyasint,omitzero"`
+	Policy       string        `cbor:"15,keyasint,omitzero"`
+	Network      string        `cbor:"16,keyasint,omitzero"`
+	Priority     int32         `cbor:"17,keyasint,omitzero"`
+	HostSelector Labels        `cbor:"18,keyasint,omitempty"`
+	Draining     bool          `cbor:"19,keyasint,omitzero"`
+	UseEnds      bool          `cbor:"20,keyasint,omitzero"`
+	Options      *Options      `cbor:"21,keyasint,omitzero"`
+	// Since and Joined are the revisions at which it was created, and joined its network.
+	Since  uint64 `cbor:"22,keyasint,omitzero"`
+	Joined uint64 `cbor:"23,keyasint,omitzero"`
 }
+
+// strategyEUI64 derives the address from the holder's MAC.
+const strategyEUI64 = "eui64"
 
 func (s *Subnet) String() string { return fmt.Sprintf("subnet %q (%s)", s.Name, s.Prefix) }
 
@@ -48,6 +56,8 @@ type Usage struct {
 // SubnetStatus is a subnet and how full it is.
 type SubnetStatus struct {
 	*Subnet
+	// Block is the name of the block that it lies in, if any.
+	Block string
 	Usage Usage
 }
 
@@ -72,41 +82,56 @@ func subnetPrefixOrder(a, b *subnet) bool {
 	return a.Space < b.Space || a.Space == b.Space && a.Prefix.Addr().Less(b.Prefix.Addr())
 }
 
-// subnetAt is a pivot for subnetPrefixOrder. The zero address comes first.
-func subnetAt(space SpaceID, addr netip.Addr) *subnet {
-	return &subnet{Subnet: Subnet{Space: space, Prefix: netip.PrefixFrom(addr, addr.BitLen())}}
+func subnetTenantOrder(a, b *subnet) bool {
+	return a.Tenant < b.Tenant || a.Tenant == b.Tenant && a.Name < b.Name
 }
 
-// newSubnet checks that spec is sound and fits beside the other subnets of its space.
-func (s *State) newSubnet(spec Subnet) (*subnet, *Error) {
-	strategy, err := alloc.StrategyNamed(spec.Strategy)
-	var pool *alloc.Pool
+// subnetAt is a pivot for subnetPrefixOrder. The zero address comes first.
+func subnetAt(space SpaceID, addr netip.Addr) *subnet {
+	return &subnet{Subnet: Subnet{Meta: Meta{Space: space}, Prefix: netip.PrefixFrom(addr, addr.BitLen())}}
+}
+
+func (s *Subnet) layout(policy *Policy) alloc.Layout {
+	layout := alloc.Layout{Prefix: s.Prefix, Gateway: s.Gateway, Ranges: s.Ranges, Exclude: s.Exclude, UseEnds: s.UseEnds}
+	if policy != nil {
+		layout.Offsets, layout.LastOctets = policy.Offsets, policy.LastOctets
+	}
+	return layout
+}
+
+// newSubnet checks spec on its own, and returns it with nothing taken.
+func (s *State) newSubnet(spec Subnet, policy *Policy) (*subnet, *Error) {
+	n := &subnet{Subnet: spec, epoch: s.epoch}
+	var err error
+	if n.strategy, err = alloc.StrategyNamed(spec.Strategy); err == nil {
+		n.pool, err = alloc.NewPool(spec.layout(policy))
+	}
+	if err == nil && spec.Strategy == strategyEUI64 {
+		_, err = alloc.EUI64(spec.Prefix, MAC{2})
+	}
 	if err == nil {
-		pool, err = alloc.NewPool(alloc.Layout{
-			Prefix: spec.Prefix, Gateway: spec.Gateway, Ranges: spec.Ranges, Exclude: spec.Exclude,
-		})
+		err = spec.Options.check(spec.Prefix)
 	}
 	if err != nil {
 		return nil, refuse(Invalid, "INVALID_SUBNET", "%s: %v", &spec, err)
 	}
-	n := &subnet{Subnet: spec, pool: pool, strategy: strategy, epoch: s.epoch}
-	if other := s.subnetsByName.get(n); other != nil {
-		return nil, refuse(Exists, "NAME_TAKEN", "%s exists already; use it, or choose another name", other)
-	}
-	if other := first(s.subnetsOverlapping(spec.Space, spec.Prefix)); other != nil {
-		return nil, refuse(Exists, "OVERLAP", "%s overlaps %s; choose a free prefix or another space", spec.Prefix, other)
-	}
 	return n, nil
 }
 
+func (s *State) subnetIndexes() [4]index[subnet] {
+	return [...]index[subnet]{s.subnetsByName.index, s.subnetsByPrefix, s.subnetsByNetwork, s.subnetsByTenant}
+}
+
 func (s *State) putSubnet(n *subnet) {
-	s.subnetsByName.put(n)
-	s.subnetsByPrefix.put(n)
+	for _, x := range s.subnetIndexes() {
+		x.put(n)
+	}
 }
 
 func (s *State) removeSubnet(n *subnet) {
-	s.subnetsByName.remove(n)
-	s.subnetsByPrefix.remove(n)
+	for _, x := range s.subnetIndexes() {
+		x.remove(n)
+	}
 }
 
 // mutable returns n, or a copy that has replaced it if a frozen state shares it.
@@ -136,49 +161,39 @@ func (s *State) subnetsOverlapping(space SpaceID, prefix netip.Prefix) iter.Seq[
 	return s.subnetsByPrefix.span(start, func(n *subnet) bool { return n.Space == space && n.Prefix.Overlaps(prefix) })
 }
 
-func (s *State) findSubnet(scope Scope, ref Ref) (*subnet, *Error) {
-	space, err := s.spaceID(scope)
-	if err != nil {
-		return nil, err
+func (v *View) findSubnet(ref Ref) (*subnet, *Error) {
+	if !ref.Prefix.IsValid() {
+		return v.subnetsByName.find(v, v.space, ref.Name)
 	}
-	if ref.Prefix.IsValid() {
-		if n := s.subnetContaining(space, ref.Prefix.Addr()); n != nil && n.Prefix == ref.Prefix {
-			return n, nil
-		}
-	} else if n := s.subnetsByName.get(&subnet{Subnet: Subnet{Space: space, Name: ref.Name}}); n != nil {
+	if n := v.subnetContaining(v.space, ref.Prefix.Addr()); n != nil && n.Prefix == ref.Prefix && v.sees(&n.Meta) {
 		return n, nil
 	}
-	return nil, refuse(NotFound, "SUBNET_NOT_FOUND",
-		"space %q has no subnet %s; check the name and the space, or create it", scope.Space, ref)
+	return nil, v.subnetsByName.missing(v, v.space, ref.String())
 }
 
-func (n *subnet) status() SubnetStatus {
+// take counts addr as held.
+func (n *subnet) take(addr netip.Addr) {
+	if n.pool.Take(addr); n.pool.Usable().Contains(addr) {
+		n.used++
+	}
+}
+
+func (n *subnet) usage() Usage {
 	u := Usage{Total: n.pool.Total(), Used: new(big.Int).SetUint64(n.used), Cooling: new(big.Int), Free: n.pool.Available()}
 	u.Reserved = new(big.Int).Sub(u.Total, u.Used)
 	u.Reserved.Sub(u.Reserved, u.Free)
-	return SubnetStatus{Subnet: &n.Subnet, Usage: u}
+	return u
+}
+
+func (s *State) statusOf(n *subnet) SubnetStatus {
+	return SubnetStatus{Subnet: &n.Subnet, Block: s.blockContaining(n.Space, n.Prefix).nameOrRoot(), Usage: n.usage()}
 }
 
 // Subnet returns one subnet.
-func (s *State) Subnet(scope Scope, ref Ref) (SubnetStatus, *Error) {
-	n, err := s.findSubnet(scope, ref)
+func (v *View) Subnet(ref Ref) (SubnetStatus, *Error) {
+	n, err := v.findSubnet(ref)
 	if err != nil {
 		return SubnetStatus{}, err
 	}
-	return n.status(), nil
-}
-
-// Subnets returns up to limit subnets that begin after an address (zero: from
-// the start), in address order, and whether more follow.
-func (s *State) Subnets(scope Scope, after netip.Addr, limit int) (page []SubnetStatus, more bool, err *Error) {
-	space, err := s.spaceID(scope)
-	if err != nil {
-		return nil, false, err
-	}
-	rest := s.subnetsByPrefix.span(subnetAt(space, after), func(n *subnet) bool { return n.Space == space })
-	subnets, more := take(filter(rest, func(n *subnet) bool { return n.Prefix.Addr() != after }), limit)
-	for _, n := range subnets {
-		page = append(page, n.status())
-	}
-	return page, more, nil
+	return v.statusOf(n), nil
 }

@@ -1,45 +1,148 @@
 package fsm
 
-// CreateSubnet adds a subnet to the caller's space. It sets Result.Subnet.
+import (
+	"cmp"
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+)
+
+// CreateSubnet adds a subnet by its prefix, or with none carves one from Block.
+// It sets Result.Subnet, Result.SubnetBlock and Result.Created.
 type CreateSubnet struct {
 	Subnet Subnet `cbor:"1,keyasint"`
+	Block  string `cbor:"2,keyasint,omitzero"`
+	Bits   uint8  `cbor:"3,keyasint,omitzero"`
+	// DefaultGateway puts the gateway where it belongs in the prefix, once that is known.
+	DefaultGateway bool `cbor:"4,keyasint,omitzero"`
+}
+
+// at returns the subnet as it would be with a prefix.
+func (op *CreateSubnet) at(spec Subnet, prefix netip.Prefix) Subnet {
+	if spec.Prefix = prefix; op.DefaultGateway && prefix.IsValid() {
+		spec.Gateway, _ = alloc.DefaultGateway(prefix)
+	}
+	return spec
 }
 
 func (op *CreateSubnet) apply(t *txn) *Error {
-	spec := op.Subnet
-	var err *Error
-	if spec.Space, err = t.spaceID(t.Scope); err != nil {
-		return err
-	}
-	n, err := t.newSubnet(spec)
+	spec, prefix := op.Subnet, op.Subnet.Prefix
+	spec.Space = t.space
+	err := t.settleAccess(&spec.Meta, nil)
 	if err != nil {
 		return err
 	}
-	n.Revision, n.Created, n.Space = t.change(), t.wall, t.recordSpace(spec.Space)
+	if err := t.subnetsByName.vacant(t.View, t.space, spec.Name); err != nil {
+		if old := t.subnetsByName.named(t.space, spec.Name); op.repeats(t, spec, old) {
+			return t.reportSubnet(old)
+		}
+		return err
+	}
+	if !prefix.IsValid() {
+		if prefix, err = t.carve(op.Block, op.Bits); err != nil {
+			return err
+		}
+	}
+	policy, err := t.checkReferences(&spec, new(Subnet))
+	if err != nil {
+		return err
+	}
+	n, err := t.newSubnet(op.at(spec, prefix), policy)
+	if err != nil {
+		return err
+	}
+	b := t.blockContaining(t.space, prefix)
+	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil)); err != nil {
+		return err
+	}
+
+	t.stamp(&n.Meta)
+	n.Space, n.Since, n.Joined = t.space, n.Revision, n.Revision
 	t.putSubnet(n)
-	t.result.Subnet = &n.Subnet
+	t.changeFree(b, nil, []netip.Prefix{prefix})
+	t.result.Created = true
+	return t.reportSubnet(n)
+}
+
+// repeats reports whether old is what this very carve made.
+func (op *CreateSubnet) repeats(t *txn, spec Subnet, old *subnet) bool {
+	b := t.blockContaining(t.space, old.Prefix)
+	if b == nil || b.Name != op.Block || !t.edits(&old.Meta) {
+		return false
+	}
+	prefix := spec.Prefix
+	if !prefix.IsValid() && old.Prefix.Bits() == int(cmp.Or(op.Bits, b.DefaultBits)) {
+		prefix = old.Prefix
+	}
+	spec = op.at(spec, prefix)
+	spec.Revision, spec.Created, spec.Since, spec.Joined = old.Revision, old.Created, old.Since, old.Joined
+	return same(&spec, &old.Subnet)
+}
+
+func (t *txn) reportSubnet(n *subnet) *Error {
+	t.result.Subnet, t.result.SubnetBlock = &n.Subnet, t.blockContaining(n.Space, n.Prefix).nameOrRoot()
 	return nil
 }
 
-// DeleteSubnet removes a subnet that has no holders. It sets Result.Subnet.
+// checkReferences checks the network and the policy that spec newly names, and
+// returns its policy, if any.
+func (t *txn) checkReferences(spec, before *Subnet) (*Policy, *Error) {
+	if spec.Network != "" && spec.Network != before.Network {
+		if _, err := t.networks.find(t.View, t.space, spec.Network); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Policy == "" || spec.Policy == before.Policy {
+		return t.policies.named(t.space, spec.Policy), nil
+	}
+	return t.policies.find(t.View, t.space, spec.Policy)
+}
+
+// checkPlace says whether n may lie where it does, directly in b, in place of old (or nil).
+func (t *txn) checkPlace(n *subnet, b *block, old *subnet) *Error {
+	if err := t.checkRoom(b, []netip.Prefix{n.Prefix}); err != nil {
+		return err
+	}
+	for other := range t.subnetsOverlapping(t.space, n.Prefix) {
+		if other != old {
+			return t.overlap(n.Prefix, other)
+		}
+	}
+	if p := first(t.piecesOverlapping(t.space, b.nameOrRoot(), n.Prefix)); p != nil {
+		return t.overlap(n.Prefix, t.blocks.named(t.space, p.block))
+	}
+	return nil
+}
+
+func (t *txn) subnetToChange(ref Ref, ifRevision uint64) (*subnet, *Error) {
+	n, err := t.findSubnet(ref)
+	if err != nil {
+		return nil, err
+	}
+	return n, t.mayChange(n, ifRevision)
+}
+
+// DeleteSubnet removes a subnet that has no holders. It sets Result.Subnet and
+// Result.SubnetBlock.
 type DeleteSubnet struct {
 	Subnet     Ref    `cbor:"1,keyasint"`
 	IfRevision uint64 `cbor:"2,keyasint,omitzero"`
 }
 
 func (op *DeleteSubnet) apply(t *txn) *Error {
-	n, err := t.findSubnet(t.Scope, op.Subnet)
+	n, err := t.subnetToChange(op.Subnet, op.IfRevision)
 	if err != nil {
 		return err
 	}
-	if err := checkRevision(n, n.Revision, op.IfRevision); err != nil {
+	b := t.blockContaining(n.Space, n.Prefix)
+	if err := t.mayGiveBack(n, b); err != nil {
 		return err
 	}
-	if holders := nameSome(t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr())); holders != "" {
+	if holders := t.nameHolders(t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr())); holders != "" {
 		return refuse(Precondition, "IN_USE", "%s still has holders: %s; release them first", n, holders)
 	}
 	t.change()
 	t.removeSubnet(n)
-	t.result.Subnet = &n.Subnet
-	return nil
+	t.changeFree(b, []netip.Prefix{n.Prefix}, nil)
+	return t.reportSubnet(n)
 }

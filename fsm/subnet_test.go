@@ -9,9 +9,9 @@ func TestSubnetsOfASpaceNeverOverlap(t *testing.T) {
 	h := newHarness(t)
 	h.subnet("web", "10.0.1.0/24")
 	for _, cidr := range []string{"10.0.1.0/24", "10.0.1.128/25", "10.0.0.0/16", "10.0.1.255/32", "0.0.0.0/0"} {
-		h.refused("OVERLAP", &CreateSubnet{Subnet: Subnet{Name: "other", Prefix: prefix(cidr)}})
+		h.refused("OVERLAP", &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "other"}, Prefix: prefix(cidr)}})
 	}
-	h.refused("NAME_TAKEN", &CreateSubnet{Subnet: Subnet{Name: "web", Prefix: prefix("10.9.0.0/24")}})
+	h.refused("NAME_TAKEN", &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.9.0.0/24")}})
 	h.subnet("below", "10.0.0.0/24")
 	h.subnet("above", "10.0.2.0/24")
 	h.subnet("six", "::/0")

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"connectrpc.com/connect"
+
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -20,9 +22,14 @@ func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest)
 			Labels:   c.labels("labels", req.GetLabels()),
 		},
 		AllowGateway: req.GetAllowGateway(),
+		Network:      c.name("network", req.GetNetwork()),
+		Family:       c.family(req.GetFamily()),
+		Host:         c.hostName("host", req.GetHost()),
+		Contiguous:   req.GetContiguous(),
 	}
 	exact := req.GetAddress() != ""
-	c.check(exact || req.GetSubnet() != "", "subnet", "is required, unless address is given")
+	c.check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
+	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
 	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
 	if count := req.GetCount(); count > 1 {
 		c.check(count <= fsm.MaxCount, "count", "is %d, and the limit is %d", count, fsm.MaxCount)
@@ -63,8 +70,8 @@ func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*a
 	c := s.begin(req)
 	addr := c.addr("address", c.require("address", req.GetAddress()))
 	var found fsm.Holdings
-	if err := c.view(ctx, req, func(state *fsm.State) (err *fsm.Error) {
-		found, err = state.Lookup(c.scope, addr)
+	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		found, err = v.Lookup(addr)
 		return err
 	}); err != nil {
 		return nil, err
@@ -74,13 +81,26 @@ func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*a
 
 func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
 	c := s.begin(req)
-	filter := fsm.Filter{Subnet: c.ref("subnet", req.GetSubnet()), Owner: c.text("owner", req.GetOwner(), maxTextBytes)}
+	filter := fsm.Filter{
+		Subnet:     c.ref("subnet", req.GetSubnet()),
+		Within:     c.area("within", req.GetWithin()),
+		Owner:      c.text("owner", req.GetOwner(), maxTextBytes),
+		Hostname:   c.text("hostname", req.GetHostname(), maxTextBytes),
+		Network:    c.name("network", req.GetNetwork()),
+		Host:       c.hostName("host", req.GetHost()),
+		MAC:        c.mac("mac", req.GetMac()),
+		Labels:     c.labels("labels", req.GetLabels()),
+		AllTenants: req.GetAllTenants(),
+	}
+	if filter.AllTenants && !c.scope.Admin {
+		return nil, fail(connect.CodePermissionDenied, "ADMIN_ONLY", "allTenants is for a cluster admin who names no other tenant")
+	}
 	pg := c.page("allocations", req)
 	after := c.afterAddr(pg)
 	var found fsm.Holdings
 	var more bool
-	if err := c.scan(ctx, req, func(state *fsm.State) (err *fsm.Error) {
-		found, more, err = state.Allocations(c.scope, filter, after, pg.size)
+	if err := c.scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		found, more, err = v.Allocations(filter, after, pg.size)
 		return err
 	}); err != nil {
 		return nil, err
@@ -109,7 +129,21 @@ func (c *call) formatHoldings(h fsm.Holdings) []*allotv1.Allocation {
 			Tenant:     a.Tenant,
 			Space:      c.scope.Space,
 			CreateTime: formatTime(a.Created),
+			Network:    link.Network,
+			Host:       a.Host,
+			Options:    formatOptions(link.Options),
 		})
 	}
 	return out
+}
+
+func (p *parser) family(family allotv1.Family) fsm.Family {
+	switch family {
+	case allotv1.Family_FAMILY_IPV4:
+		return 4
+	case allotv1.Family_FAMILY_IPV6:
+		return 6
+	}
+	p.check(family == allotv1.Family_FAMILY_UNSPECIFIED, "family", "%d is no family; use FAMILY_IPV4 or FAMILY_IPV6", family)
+	return 0
 }

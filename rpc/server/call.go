@@ -14,24 +14,13 @@ import (
 // catchUpTimeout is how long a read waits for its minRevision.
 const catchUpTimeout = time.Second
 
-type scopedRequest interface {
-	GetTenant() string
-	GetSpace() string
-}
-
 type writeRequest interface {
-	scopedRequest
 	GetRequestId() string
 }
 
 type freshnessRequest interface {
 	GetConsistency() allotv1.Consistency
 	GetMinRevision() uint64
-}
-
-type readRequest interface {
-	scopedRequest
-	freshnessRequest
 }
 
 // call is one request being served. The handler parses with it, then calls one
@@ -44,9 +33,17 @@ type call struct {
 	header *allotv1.ResponseHeader
 }
 
-func (s *Server) begin(req scopedRequest) *call {
-	c := &call{server: s}
-	c.scope = fsm.Scope{Tenant: c.nameOr("tenant", req.GetTenant(), fsm.Default), Space: c.nameOr("space", req.GetSpace(), fsm.Default)}
+// begin reads the request's tenant and space, where it has such fields. A cluster
+// admin who names another tenant gets exactly that tenant's view and rights.
+func (s *Server) begin(req any) *call {
+	c := &call{server: s, scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}}
+	if req, ok := req.(interface{ GetTenant() string }); ok {
+		c.scope.Tenant = c.nameOr("tenant", req.GetTenant(), fsm.Default)
+	}
+	if req, ok := req.(interface{ GetSpace() string }); ok {
+		c.scope.Space = c.nameOr("space", req.GetSpace(), fsm.Default)
+	}
+	c.scope.Admin = c.scope.Tenant == fsm.Default
 	return c
 }
 
@@ -67,11 +64,11 @@ func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*
 		// Forwarding may send a command twice, so even this one needs an id.
 		caller.RequestID = rand.Text()
 	}
-	outcome, err := c.server.node.Propose(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
-	if err != nil {
-		return nil, err
+	run := c.server.commit
+	if req, ok := req.(interface{ GetDryRun() bool }); ok && req.GetDryRun() {
+		run = c.server.preview
 	}
-	result, err := fsm.DecodeResult(outcome)
+	result, err := run(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
 	if err != nil {
 		return nil, err
 	}
@@ -82,17 +79,33 @@ func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*
 	return result, nil
 }
 
+func (s *Server) commit(ctx context.Context, command []byte) (*fsm.Result, error) {
+	outcome, err := s.node.Propose(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	return fsm.DecodeResult(outcome)
+}
+
+// preview tries a command on a copy of the state, as fresh as a linearizable read's.
+func (s *Server) preview(ctx context.Context, command []byte) (*fsm.Result, error) {
+	if err := s.node.ReadLinearizable(ctx); err != nil {
+		return nil, err
+	}
+	return s.machine.Preview(command, time.Now())
+}
+
 // view runs a query that touches only a few records.
-func (c *call) view(ctx context.Context, req readRequest, query func(*fsm.State) *fsm.Error) error {
+func (c *call) view(ctx context.Context, req freshnessRequest, query func(*fsm.View) *fsm.Error) error {
 	return c.read(ctx, req, c.server.machine.View, query)
 }
 
 // scan runs a query that may take long, on a frozen state.
-func (c *call) scan(ctx context.Context, req freshnessRequest, query func(*fsm.State) *fsm.Error) error {
+func (c *call) scan(ctx context.Context, req freshnessRequest, query func(*fsm.View) *fsm.Error) error {
 	return c.read(ctx, req, func(read func(*fsm.State)) { read(c.server.machine.Freeze()) }, query)
 }
 
-func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*fsm.State)), query func(*fsm.State) *fsm.Error) error {
+func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*fsm.State)), query func(*fsm.View) *fsm.Error) error {
 	if c.failure != nil {
 		return c.failure
 	}
@@ -100,10 +113,14 @@ func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*f
 	if err != nil {
 		return err
 	}
-	var revision uint64
 	var refusal *fsm.Error
-	open(func(state *fsm.State) { revision, refusal = state.Revision(), query(state) })
-	c.header = c.server.header(revision, stale)
+	open(func(state *fsm.State) {
+		c.header = c.server.header(state.Revision(), stale)
+		var view *fsm.View
+		if view, refusal = state.In(c.scope); refusal == nil {
+			refusal = query(view)
+		}
+	})
 	if refusal != nil {
 		return refused(refusal, c.header)
 	}

@@ -36,9 +36,9 @@ func (s clusterService) Init(ctx context.Context, _ *allotv1.InitRequest) (*allo
 }
 
 func (s clusterService) StateHash(ctx context.Context, req *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
-	c := &call{server: s.Server}
+	c := s.begin(req)
 	response := new(allotv1.StateHashResponse)
-	if err := c.scan(ctx, req, func(state *fsm.State) *fsm.Error {
+	if err := c.scan(ctx, req, func(state *fsm.View) *fsm.Error {
 		hash := state.Hash()
 		response.Hash, response.Revision = hex.EncodeToString(hash[:]), state.Revision()
 		return nil

@@ -36,6 +36,7 @@ var refusalCodes = map[fsm.Code]connect.Code{
 	fsm.Exists:       connect.CodeAlreadyExists,
 	fsm.Exhausted:    connect.CodeResourceExhausted,
 	fsm.Precondition: connect.CodeFailedPrecondition,
+	fsm.Denied:       connect.CodePermissionDenied,
 	fsm.Aborted:      connect.CodeAborted,
 }
 

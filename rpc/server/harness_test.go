@@ -137,3 +137,11 @@ func (r reply) fails(code, reason, mention string) reply {
 	}
 	return r.has("code", code, "details.0.debug.reason", reason)
 }
+
+func jsonOf(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}

@@ -25,6 +25,9 @@ const (
 	maxLabelValueBytes = 1024
 	maxLabelBytes      = 8 << 10
 	maxRanges          = 1024
+	maxOptionItems     = 32
+	maxRoutes          = 64
+	maxHostNameBytes   = 253
 
 	defaultPageSize = 100
 	maxPageSize     = 1000

@@ -23,3 +23,15 @@ func FuzzPageToken(f *testing.F) {
 		}
 	})
 }
+
+func FuzzOffsets(f *testing.F) {
+	f.Add("-3..-2")
+	f.Add("0..9223372036854775807")
+	f.Fuzz(func(t *testing.T, text string) {
+		if r, err := parseOffsets(text); err == nil {
+			if again, err := parseOffsets(formatOffsets(r)); err != nil || again != r || r.Length == 0 {
+				t.Fatalf("%q gave %+v, and then %+v, %v", text, r, again, err)
+			}
+		}
+	})
+}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"math/big"
 	"net/netip"
 	"strings"
 	"unicode"
@@ -50,8 +51,15 @@ func (p *parser) text(field, value string, limit int) string {
 
 // name accepts what may name a resource. No name looks like an address or a
 // CIDR, so a reference is never ambiguous.
-func (p *parser) name(field, value string) string {
-	value = p.text(field, value, maxNameBytes)
+func (p *parser) name(field, value string) string { return p.nameWithin(field, value, maxNameBytes) }
+
+// hostName is name, but as long as a DNS name may be.
+func (p *parser) hostName(field, value string) string {
+	return p.nameWithin(field, value, maxHostNameBytes)
+}
+
+func (p *parser) nameWithin(field, value string, limit int) string {
+	value = p.text(field, value, limit)
 	for i, r := range value {
 		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 		if !alphanumeric && (i == 0 || !strings.ContainsRune("._-", r)) {
@@ -88,6 +96,30 @@ func (p *parser) addr(field, value string) netip.Addr {
 
 func (p *parser) prefix(field, value string) netip.Prefix {
 	return parsed(p, field, value, alloc.ParsePrefix)
+}
+
+// area reads a CIDR, or an address as the prefix of that one address.
+func (p *parser) area(field, value string) netip.Prefix {
+	if strings.Contains(value, "/") {
+		return p.prefix(field, value)
+	}
+	addr := p.addr(field, value)
+	return netip.PrefixFrom(addr, addr.BitLen())
+}
+
+func (p *parser) bits(field string, length uint32) uint8 {
+	p.check(length <= 128, field, "is %d, but no prefix is longer than 128", length)
+	return uint8(length)
+}
+
+// amount reads a number of addresses, which is nil if the field is empty.
+func (p *parser) amount(field, value string) *big.Int {
+	if p.text(field, value, 40) == "" {
+		return nil
+	}
+	n, ok := new(big.Int).SetString(value, 10)
+	p.check(ok && n.Sign() >= 0, field, "%q is no number of addresses; write it in decimal, such as 1024", value)
+	return n
 }
 
 // list parses each item of a repeated field.

@@ -16,42 +16,68 @@ const noGateway = "none"
 type ipamService struct{ *Server }
 
 func (s ipamService) CreateSubnet(ctx context.Context, req *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error) {
-	c := s.begin(req)
-	result, err := c.write(ctx, req, &fsm.CreateSubnet{Subnet: c.subnet(req.GetSubnet())})
+	c, in := s.begin(req), req.GetSubnet()
+	name := c.name("subnet.name", c.require("subnet.name", in.GetName()))
+	op := &fsm.CreateSubnet{
+		Subnet: c.subnet(in), Block: c.name("subnet.block", in.GetBlock()),
+		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "",
+	}
+	op.Subnet.Name = name
+	c.check(in.GetCidr() != "" || op.Block != "", "subnet.cidr", "is required, unless block is given")
+	c.check(in.GetCidr() == "" || op.Bits == 0 || int(op.Bits) == op.Subnet.Prefix.Bits(),
+		"subnet.prefixLength", "disagrees with cidr; give one of the two")
+	result, err := c.write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet)}, nil
+	return &allotv1.CreateSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet, result.SubnetBlock), Created: result.Created}, nil
+}
+
+func (s ipamService) UpdateSubnet(ctx context.Context, req *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error) {
+	c, in := s.begin(req), req.GetSubnet()
+	result, err := c.write(ctx, req, &fsm.UpdateSubnet{
+		Subnet: c.ref("subnet.name", c.require("subnet.name", in.GetName())), Spec: c.subnet(in),
+		Fields: c.mask(in, req.GetUpdateMask(), "block"), IfRevision: req.GetIfRevision(),
+		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "",
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &allotv1.UpdateSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet, result.SubnetBlock)}, nil
 }
 
 func (s ipamService) GetSubnet(ctx context.Context, req *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error) {
 	c := s.begin(req)
 	ref := c.ref("name", c.require("name", req.GetName()))
 	var found fsm.SubnetStatus
-	if err := c.view(ctx, req, func(state *fsm.State) (err *fsm.Error) {
-		found, err = state.Subnet(c.scope, ref)
+	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		found, err = v.Subnet(ref)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return &allotv1.GetSubnetResponse{Header: c.header, Subnet: c.formatSubnet(found.Subnet), Usage: formatUsage(found.Usage)}, nil
+	return &allotv1.GetSubnetResponse{Header: c.header, Subnet: c.formatSubnet(found.Subnet, found.Block), Usage: formatUsage(found.Usage)}, nil
 }
 
 func (s ipamService) ListSubnets(ctx context.Context, req *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
 	c := s.begin(req)
+	filter := fsm.SubnetFilter{
+		Labels: c.labels("labels", req.GetLabels()), Network: c.name("network", req.GetNetwork()), Block: c.name("block", req.GetBlock()),
+		Contains: c.area("contains", req.GetContains()), Within: c.area("within", req.GetWithin()),
+	}
 	pg := c.page("subnets", req)
 	after := c.afterAddr(pg)
 	var found []fsm.SubnetStatus
 	var more bool
-	if err := c.scan(ctx, req, func(state *fsm.State) (err *fsm.Error) {
-		found, more, err = state.Subnets(c.scope, after, pg.size)
+	if err := c.scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		found, more, err = v.Subnets(filter, after, pg.size)
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	response := &allotv1.ListSubnetsResponse{Header: c.header, Usage: map[string]*allotv1.Usage{}}
 	for _, n := range found {
-		response.Subnets = append(response.Subnets, c.formatSubnet(n.Subnet))
+		response.Subnets = append(response.Subnets, c.formatSubnet(n.Subnet, n.Block))
 		response.Usage[n.Name] = formatUsage(n.Usage)
 	}
 	if more {
@@ -68,40 +94,55 @@ func (s ipamService) DeleteSubnet(ctx context.Context, req *allotv1.DeleteSubnet
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.DeleteSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet)}, nil
+	return &allotv1.DeleteSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet, result.SubnetBlock)}, nil
 }
 
+// subnet parses all but the name, which means different things to different calls.
 func (p *parser) subnet(in *allotv1.Subnet) fsm.Subnet {
 	out := fsm.Subnet{
-		Name:     p.name("subnet.name", p.require("subnet.name", in.GetName())),
-		Prefix:   p.prefix("subnet.cidr", p.require("subnet.cidr", in.GetCidr())),
-		Ranges:   p.ranges("subnet.ranges", in.GetRanges()),
-		Exclude:  p.ranges("subnet.exclude", in.GetExclude()),
-		Strategy: cmp.Or(in.GetStrategy(), "next"),
-		Labels:   p.labels("subnet.labels", in.GetLabels()),
+		Meta:         fsm.Meta{Labels: p.labels("subnet.labels", in.GetLabels()), Access: p.access("subnet.", in)},
+		Prefix:       p.prefix("subnet.cidr", in.GetCidr()),
+		Ranges:       p.ranges("subnet.ranges", in.GetRanges()),
+		Exclude:      p.ranges("subnet.exclude", in.GetExclude()),
+		Strategy:     cmp.Or(in.GetStrategy(), "next"),
+		Policy:       p.name("subnet.policy", in.GetPolicy()),
+		Network:      p.name("subnet.network", in.GetNetwork()),
+		Priority:     in.GetPriority(),
+		HostSelector: p.labels("subnet.hostSelector", in.GetHostSelector()),
+		Draining:     in.GetDraining(),
+		UseEnds:      in.GetUseFirstAndLast(),
+		Options:      p.options(in.GetOptions()),
 	}
 	parsed(p, "subnet.strategy", out.Strategy, alloc.StrategyNamed)
-	switch gateway := in.GetGateway(); {
-	case gateway == "" && p.failure == nil:
-		out.Gateway, _ = alloc.DefaultGateway(out.Prefix)
-	case gateway != noGateway:
-		out.Gateway = p.addr("subnet.gateway", gateway)
+	if in.GetGateway() != noGateway {
+		out.Gateway = p.addr("subnet.gateway", in.GetGateway())
 	}
 	return out
 }
 
-func (c *call) formatSubnet(n *fsm.Subnet) *allotv1.Subnet {
+func (c *call) formatSubnet(n *fsm.Subnet, block string) *allotv1.Subnet {
 	return &allotv1.Subnet{
-		Name:       n.Name,
-		Cidr:       n.Prefix.String(),
-		Gateway:    cmp.Or(formatAddr(n.Gateway), noGateway),
-		Ranges:     formatAll(n.Ranges),
-		Exclude:    formatAll(n.Exclude),
-		Strategy:   n.Strategy,
-		Labels:     n.Labels.Map(),
-		Space:      c.scope.Space,
-		Revision:   n.Revision,
-		CreateTime: formatTime(n.Created),
+		Name:            n.Name,
+		Cidr:            n.Prefix.String(),
+		Gateway:         cmp.Or(formatAddr(n.Gateway), noGateway),
+		Ranges:          formatAll(n.Ranges),
+		Exclude:         formatAll(n.Exclude),
+		Strategy:        n.Strategy,
+		Labels:          n.Labels.Map(),
+		Space:           c.scope.Space,
+		Revision:        n.Revision,
+		CreateTime:      formatTime(n.Created),
+		Block:           block,
+		PrefixLength:    uint32(n.Prefix.Bits()),
+		Policy:          n.Policy,
+		Network:         n.Network,
+		Priority:        n.Priority,
+		HostSelector:    n.HostSelector.Map(),
+		Draining:        n.Draining,
+		UseFirstAndLast: n.UseEnds,
+		Options:         formatOptions(n.Options),
+		AssignedTo:      n.Tenant,
+		Shared:          n.Shared,
 	}
 }
 

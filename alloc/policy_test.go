@@ -1,0 +1,63 @@
+package alloc
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestPoliciesAndRunsAgreeWithAList(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		prefix := netip.MustParsePrefix(rapid.SampledFrom([]string{"10.0.0.0/22", "10.0.0.248/29", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:fc00/118"}).Draw(t, "prefix"))
+		var all []netip.Addr
+		for addr := prefix.Addr(); prefix.Contains(addr); addr = addr.Next() {
+			all = append(all, addr)
+		}
+		pool, _ := NewPool(Layout{Prefix: prefix, LastOctets: []byte{7}})
+		taken := map[int]bool{}
+		for range 3 {
+			from := rapid.IntRange(0, len(all)-1).Draw(t, "from")
+			end := min(len(all), from+rapid.SampledFrom([]int{1, 255, 600}).Draw(t, "length"))
+			for i := from; i < end; i++ {
+				taken[i] = true
+				pool.Take(all[i])
+			}
+		}
+		offsets := OffsetRange{Offset: rapid.Int64Range(-12, 12).Draw(t, "offset"), Length: rapid.Uint64Range(0, 20).Draw(t, "length")}
+		octets := rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 63, 64, 250, 255}), 0, 3).Draw(t, "octets")
+		pool, _ = pool.WithLayout(Layout{Prefix: prefix, UseEnds: true, Offsets: []OffsetRange{offsets}, LastOctets: octets})
+		checkBitmap(t, &pool.taken)
+
+		from := int(offsets.Offset)
+		if from < 0 {
+			from += len(all)
+		}
+		n := rapid.SampledFrom([]int{1, 3, 200, 256}).Draw(t, "run")
+		var want netip.Addr
+		available, run := 0, 0
+		for i, addr := range all {
+			excluded := from <= i && i < from+int(offsets.Length) || slices.Contains(octets, addr.As16()[15])
+			if pool.Excluded(addr) != excluded {
+				t.Fatalf("%s: want excluded %v", addr, excluded)
+			}
+			if run++; excluded || taken[i] {
+				run = 0
+			} else if available++; run == n && !want.IsValid() {
+				want = all[i-n+1]
+			}
+		}
+		if got, _ := pool.PickRun(lowest{}, Hint{}, n); got != want || pool.Available().Int64() != int64(available) {
+			t.Fatalf("got a run at %v and %v available; want %v and %d", got, pool.Available(), want, available)
+		}
+		for seed := range uint64(available) {
+			if addr, ok := (random{}).Pick(pool, Hint{Seed: seed}); !ok || pool.Classify(addr) != Automatic || !pool.Take(addr) {
+				t.Fatalf("random picked %v, %v", addr, ok)
+			}
+		}
+		if pool.HasAvailable(1) {
+			t.Fatalf("%v are left", pool.Available())
+		}
+	})
+}

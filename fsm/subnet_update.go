@@ -1,0 +1,161 @@
+package fsm
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/allot-ipam/allot/alloc"
+)
+
+// UpdateSubnet changes the listed fields of a subnet. It sets Result.Subnet and
+// Result.SubnetBlock.
+type UpdateSubnet struct {
+	Subnet     Ref      `cbor:"1,keyasint"`
+	Spec       Subnet   `cbor:"2,keyasint"`
+	Fields     []string `cbor:"3,keyasint,omitempty"`
+	IfRevision uint64   `cbor:"4,keyasint,omitzero"`
+	// Bits is the value of the field "prefix_length".
+	Bits uint8 `cbor:"5,keyasint,omitzero"`
+	// DefaultGateway makes the field "gateway" the default of the new prefix.
+	DefaultGateway bool `cbor:"6,keyasint,omitzero"`
+}
+
+func (op *UpdateSubnet) apply(t *txn) *Error {
+	old, err := t.subnetToChange(op.Subnet, op.IfRevision)
+	if err != nil {
+		return err
+	}
+	spec, err := op.patched(old)
+	if err != nil {
+		return err
+	}
+	if same(&spec, &old.Subnet) {
+		return t.reportSubnet(old)
+	}
+	if err := t.settleAccess(&spec.Meta, &old.Meta); err != nil {
+		return err
+	}
+	policy, err := t.checkReferences(&spec, &old.Subnet)
+	if err != nil {
+		return err
+	}
+	n, err := t.reshape(old, spec, policy)
+	if err != nil {
+		return err
+	}
+	b := t.blockContaining(t.space, old.Prefix)
+	if n.Prefix != old.Prefix {
+		if err := t.checkMove(n, b, old); err != nil {
+			return err
+		}
+	}
+
+	if t.stamp(&n.Meta); n.Network != old.Network {
+		n.Joined = n.Revision
+	}
+	t.removeSubnet(old)
+	t.putSubnet(n)
+	t.changeFree(b, []netip.Prefix{old.Prefix}, []netip.Prefix{n.Prefix})
+	return t.reportSubnet(n)
+}
+
+func (op *UpdateSubnet) patched(old *subnet) (Subnet, *Error) {
+	spec := old.Subnet
+	for _, field := range op.Fields {
+		if field != "prefix_length" && !spec.patchField(&op.Spec, field) {
+			return spec, unknownField(field)
+		}
+	}
+	// A subnet that was read, edited and sent back has both cidr and prefixLength.
+	// The one that differs from before is meant.
+	if slices.Contains(op.Fields, "prefix_length") && int(op.Bits) != old.Prefix.Bits() {
+		resized, err := spec.Prefix.Addr().Prefix(int(op.Bits))
+		if err != nil || spec.Prefix != old.Prefix && spec.Prefix != resized {
+			return spec, refuse(Invalid, "INVALID_FIELD", "prefixLength: /%d does not go with %s", op.Bits, spec.Prefix)
+		}
+		spec.Prefix = resized
+	}
+	switch gatewayGiven := slices.Contains(op.Fields, "gateway"); {
+	case gatewayGiven && op.DefaultGateway && spec.Prefix.IsValid():
+		spec.Gateway, _ = alloc.DefaultGateway(spec.Prefix)
+	case !gatewayGiven && old.Prefix.Contains(old.Gateway) && !spec.Prefix.Contains(old.Gateway):
+		return spec, refuse(Invalid, "INVALID_SUBNET", "the gateway %s would lie outside %s; give a gateway in the same update", old.Gateway, spec.Prefix)
+	}
+	return spec, nil
+}
+
+func (s *Subnet) patchField(from *Subnet, field string) (known bool) {
+	switch field {
+	case "cidr":
+		s.Prefix = from.Prefix
+	case "gateway":
+		s.Gateway = from.Gateway
+	case "ranges":
+		s.Ranges = from.Ranges
+	case "exclude":
+		s.Exclude = from.Exclude
+	case "strategy":
+		s.Strategy = from.Strategy
+	case "policy":
+		s.Policy = from.Policy
+	case "network":
+		s.Network = from.Network
+	case "priority":
+		s.Priority = from.Priority
+	case "host_selector":
+		s.HostSelector = from.HostSelector
+	case "draining":
+		s.Draining = from.Draining
+	case "use_first_and_last":
+		s.UseEnds = from.UseEnds
+	default:
+		s.Options, known = s.Options.patched(from.Options, field)
+		return known || s.patch(&from.Meta, field)
+	}
+	return true
+}
+
+// checkMove says whether old, which lies in b, may take n's prefix.
+func (t *txn) checkMove(n *subnet, b *block, old *subnet) *Error {
+	if now := t.blockContaining(t.space, n.Prefix); now != b {
+		if b != nil && !covers(b.Prefixes, []netip.Prefix{n.Prefix}) {
+			return refuse(Invalid, "OUTSIDE_BLOCK", "%s would reach outside %s; add to the block first", n.Prefix, t.describe(b))
+		}
+		return t.overlap(n.Prefix, now)
+	}
+	return t.checkPlace(n, b, old)
+}
+
+// reshape returns old's successor under spec and policy, with the same addresses
+// taken. It refuses to strand a holder.
+func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error) {
+	n, err := t.newSubnet(spec, policy)
+	if err != nil {
+		return nil, err
+	}
+	n.last = old.last
+	if same(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
+		n.pool, n.used = old.pool.Clone(), old.used
+		return n, nil
+	}
+	held := t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr())
+	if stranded := t.nameHolders(filter(held, func(a *Allocation) bool { return !n.keeps(a.Address, old) })); stranded != "" {
+		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; release them first", t.describe(old), stranded)
+	}
+	for a := range held {
+		n.take(a.Address)
+	}
+	return n, nil
+}
+
+// keeps reports whether an address that is held under old may stay so under n.
+func (n *subnet) keeps(addr netip.Addr, old *subnet) bool {
+	switch class := n.pool.Classify(addr); {
+	case class == alloc.Outside || n.pool.Excluded(addr):
+		return false
+	case addr == n.Gateway:
+		return addr == old.Gateway
+	default:
+		return class != alloc.Unusable
+	}
+}
