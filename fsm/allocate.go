@@ -85,7 +85,7 @@ func (op *Allocate) apply(t *txn) *Error {
 	for i, p := range picks {
 		granted[i] = &Allocation{
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host,
-			Revision: revision, Since: revision, Created: t.wall,
+			Revision: revision, Since: revision, Created: t.wall, SoleFamily: named == nil && op.Family == 0 && len(families) == 1,
 		}
 		if t.hold(p.subnet, granted[i]); p.chosen {
 			p.subnet.last = p.addr
@@ -135,25 +135,31 @@ func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
 
 func (op *Allocate) networkSources(t *txn, host Labels) (families [][]*subnet, err *Error) {
 	var byFamily [2][]*subnet
-	passedOver, addressFound := false, !op.Address.IsValid()
+	var has [2]bool
+	addressFound := !op.Address.IsValid()
 	for n := range t.subnetsOn(t.space, op.Network) {
 		if !t.uses(&n.Meta) || !op.Family.admits(n.Prefix.Addr()) {
 			continue
 		}
-		if !host.match(n.HostSelector) {
-			passedOver = true
-			continue
-		}
-		addressFound = addressFound || n.Prefix.Contains(op.Address)
 		i := familyOf(n.Prefix.Addr()) / 6
-		byFamily[i] = append(byFamily[i], n)
+		if has[i] = true; host.match(n.HostSelector) {
+			addressFound = addressFound || n.Prefix.Contains(op.Address)
+			byFamily[i] = append(byFamily[i], n)
+		}
 	}
-	families = slices.DeleteFunc(byFamily[:], func(subnets []*subnet) bool { return subnets == nil })
+	for i, subnets := range byFamily {
+		switch {
+		case subnets != nil:
+			families = append(families, subnets)
+		case has[i] && op.Host == "":
+			return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST",
+				"the IPv%d subnets of network %q serve only certain hosts; name the host, or another family", 4+2*i, op.Network)
+		case has[i]:
+			return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST",
+				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", 4+2*i, op.Network, op.Host)
+		}
+	}
 	switch {
-	case len(families) == 0 && passedOver && op.Host == "":
-		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "the subnets of network %q serve only certain hosts; name the host", op.Network)
-	case len(families) == 0 && passedOver:
-		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "no subnet of network %q serves host %q; see their hostSelectors", op.Network, op.Host)
 	case len(families) == 0:
 		return nil, refuse(Precondition, "NETWORK_EMPTY", "network %q has no subnet of the family wanted that tenant %q may use; add one", op.Network, t.Tenant)
 	case !addressFound:
@@ -182,12 +188,11 @@ func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool 
 	if !hasAddress || slices.ContainsFunc(perFamily[:], func(count int) bool { return count != 0 && count != op.count() }) {
 		return false
 	}
-	if named != nil {
+	if named != nil || op.Family != 0 || !slices.Contains(perFamily[:], 0) {
 		return true
 	}
-	// A family that the network gained after the grant is not missed.
-	families, _ := op.sources(t, nil)
-	return !slices.ContainsFunc(slices.Concat(families...), func(n *subnet) bool {
-		return perFamily[familyOf(n.Prefix.Addr())/6] == 0 && n.Joined < held[0].Since
+	// One family is all of it if the network had no other at the grant, or has none now.
+	return held[0].SoleFamily || !slices.ContainsFunc(slices.Collect(t.subnetsOn(t.space, op.Network)), func(n *subnet) bool {
+		return t.uses(&n.Meta) && perFamily[familyOf(n.Prefix.Addr())/6] == 0
 	})
 }

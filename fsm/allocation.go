@@ -45,6 +45,8 @@ type Allocation struct {
 	// Since is the revision at which it was granted.
 	Since uint64 `cbor:"11,keyasint"`
 	Host  string `cbor:"12,keyasint,omitzero"`
+	// SoleFamily says that it came from a network that had only this family then.
+	SoleFamily bool `cbor:"13,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
@@ -72,8 +74,14 @@ func macOrder(a, b *Allocation) bool {
 	return cmp.Or(bytes.Compare(a.MAC[:], b.MAC[:]), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 
+func compareHostnames(a, b string) int {
+	return strings.Compare(strings.ToLower(a), strings.ToLower(b))
+}
+
+func sameHostname(a, b string) bool { return compareHostnames(a, b) == 0 }
+
 func hostnameOrder(a, b *Allocation) bool {
-	return cmp.Or(strings.Compare(strings.ToLower(a.Hostname), strings.ToLower(b.Hostname)),
+	return cmp.Or(compareHostnames(a.Hostname, b.Hostname),
 		cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 

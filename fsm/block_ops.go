@@ -99,7 +99,17 @@ func (t *txn) placeBlock(spec Block, old *block) *Error {
 	if parent != nil && !covers(parent.Prefixes, added) {
 		return refuse(Invalid, "OUTSIDE_BLOCK", "%s is not inside the parent, %s", prefixList(added), t.describe(parent))
 	}
+	if old != nil && parent != nil && len(added)+len(removed) > 0 {
+		for _, p := range spec.Prefixes {
+			if err := parent.checkLength(p.Bits()); err != nil && !slices.Contains(had, p) {
+				return err
+			}
+		}
+	}
 	for _, p := range removed {
+		if err := t.mayGiveBack(old, parent); err != nil {
+			return err
+		}
 		if !old.free.Contains(p) {
 			return refuse(Precondition, "IN_USE", "%s of %s overlaps %s; delete that first", p, old, t.describe(t.occupant(old, p)))
 		}
@@ -265,7 +275,7 @@ func (op *DeleteBlock) apply(t *txn) *Error {
 // mayGiveBack stops a tenant from deleting what it could not carve again.
 func (t *txn) mayGiveBack(r described, from *block) *Error {
 	if t.confined() && (from == nil || !t.uses(&from.Meta)) {
-		return refuse(Denied, "ADMIN_ONLY", "%s was handed to tenant %q by a cluster admin, who alone can delete it", r, t.Tenant)
+		return refuse(Denied, "ADMIN_ONLY", "%s was handed to tenant %q by a cluster admin, who alone can take it back", r, t.Tenant)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -49,18 +50,21 @@ func (p *picker) fromFamily(subnets []*subnet) *Error {
 		return p.exactly(subnets[i], p.op.Address)
 	}
 	goal := len(p.picks) + p.op.count()
+	var noEUI64 *Error
 	for _, n := range subnets {
 		switch {
 		case n.Draining:
 		case n.Strategy == strategyEUI64:
-			return p.fromMAC(n)
+			if noEUI64 = p.fromMAC(n); noEUI64 == nil {
+				return nil
+			}
 		case n.pool.HasAvailable(1):
 			if p.choose(p.mutable(n), goal); len(p.picks) == goal {
 				return nil
 			}
 		}
 	}
-	return p.shortage(subnets, len(p.picks)+p.op.count()-goal)
+	return cmp.Or(noEUI64, p.shortage(subnets, len(p.picks)+p.op.count()-goal))
 }
 
 // choose adds what n can give, until there are goal picks.

@@ -38,6 +38,9 @@ func (p *Policy) admit(t *txn, old *Policy) (func(), *Error) {
 	}
 	var changed []*subnet
 	for n := range p.subnets(t.State) {
+		if !t.edits(&n.Meta) {
+			return nil, refuse(Denied, "ADMIN_ONLY", "%s also governs a subnet that is not tenant %q's; a cluster admin can change it", p, t.Tenant)
+		}
 		next, err := t.reshape(n, n.Subnet, p)
 		if err != nil {
 			return nil, err

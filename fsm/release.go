@@ -61,7 +61,7 @@ func (op *Release) selected(t *txn, space SpaceID) ([]*Allocation, *Error) {
 
 func (op *Release) selectedByAddress(t *txn, space SpaceID) ([]*Allocation, *Error) {
 	switch a := t.allocationAt(space, op.Address); {
-	case a == nil:
+	case a == nil, a.Tenant != t.Tenant && !t.sees(&t.subnetContaining(space, a.Address).Meta):
 		return nil, nil
 	case a.Tenant != t.Tenant:
 		return nil, refuse(Precondition, "WRONG_HOLDER", "%s is held by another tenant, which alone can release it", op.Address)

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 // Lookup returns the tenant's allocation of addr. A cluster admin finds any tenant's.
@@ -31,7 +30,7 @@ func (f *Filter) admits(v *View, a *Allocation) bool {
 	return (a.Tenant == v.Tenant || f.AllTenants && v.Admin) &&
 		(f.Owner == "" || a.Owner == f.Owner) &&
 		(f.MAC == MAC{} || a.MAC == f.MAC) &&
-		(f.Hostname == "" || strings.EqualFold(a.Hostname, f.Hostname)) &&
+		(f.Hostname == "" || sameHostname(a.Hostname, f.Hostname)) &&
 		(f.Host == "" || a.Host == f.Host) &&
 		(!f.Within.IsValid() || f.Within.Contains(a.Address)) &&
 		a.Labels.match(f.Labels)
@@ -89,7 +88,7 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 		found = v.allocationsByMAC.span(pivot, func(a *Allocation) bool { return a.Space == v.space && a.MAC == f.MAC })
 	case f.Hostname != "":
 		found = v.allocationsByHostname.span(pivot, func(a *Allocation) bool {
-			return a.Space == v.space && strings.EqualFold(a.Hostname, f.Hostname)
+			return a.Space == v.space && sameHostname(a.Hostname, f.Hostname)
 		})
 	case f.Owner != "":
 		owned := v.allocationsByHolder.span(pivot, func(a *Allocation) bool { return a.Space == v.space && a.Owner == f.Owner })

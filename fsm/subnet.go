@@ -25,9 +25,8 @@ type Subnet struct {
 	Draining     bool          `cbor:"19,keyasint,omitzero"`
 	UseEnds      bool          `cbor:"20,keyasint,omitzero"`
 	Options      *Options      `cbor:"21,keyasint,omitzero"`
-	// Since and Joined are the revisions at which it was created, and joined its network.
-	Since  uint64 `cbor:"22,keyasint,omitzero"`
-	Joined uint64 `cbor:"23,keyasint,omitzero"`
+	// Since is the revision at which it was created.
+	Since uint64 `cbor:"22,keyasint,omitzero"`
 }
 
 // strategyEUI64 derives the address from the holder's MAC.

@@ -57,7 +57,7 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 	}
 
 	t.stamp(&n.Meta)
-	n.Space, n.Since, n.Joined = t.space, n.Revision, n.Revision
+	n.Space, n.Since = t.space, n.Revision
 	t.putSubnet(n)
 	t.changeFree(b, nil, []netip.Prefix{prefix})
 	t.result.Created = true
@@ -75,7 +75,7 @@ func (op *CreateSubnet) repeats(t *txn, spec Subnet, old *subnet) bool {
 		prefix = old.Prefix
 	}
 	spec = op.at(spec, prefix)
-	spec.Revision, spec.Created, spec.Since, spec.Joined = old.Revision, old.Created, old.Since, old.Joined
+	spec.Revision, spec.Created, spec.Since = old.Revision, old.Created, old.Since
 	return same(&spec, &old.Subnet)
 }
 

@@ -50,9 +50,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 		}
 	}
 
-	if t.stamp(&n.Meta); n.Network != old.Network {
-		n.Joined = n.Revision
-	}
+	t.stamp(&n.Meta)
 	t.removeSubnet(old)
 	t.putSubnet(n)
 	t.changeFree(b, []netip.Prefix{old.Prefix}, []netip.Prefix{n.Prefix})
@@ -70,7 +68,7 @@ func (op *UpdateSubnet) patched(old *subnet) (Subnet, *Error) {
 	// The one that differs from before is meant.
 	if slices.Contains(op.Fields, "prefix_length") && int(op.Bits) != old.Prefix.Bits() {
 		resized, err := spec.Prefix.Addr().Prefix(int(op.Bits))
-		if err != nil || spec.Prefix != old.Prefix && spec.Prefix != resized {
+		if err != nil || op.Bits == 0 || spec.Prefix != old.Prefix && spec.Prefix != resized {
 			return spec, refuse(Invalid, "INVALID_FIELD", "prefixLength: /%d does not go with %s", op.Bits, spec.Prefix)
 		}
 		spec.Prefix = resized
@@ -134,12 +132,14 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 		return nil, err
 	}
 	n.last = old.last
-	if same(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
+	if spec.Access == old.Access && same(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
 		n.pool, n.used = old.pool.Clone(), old.used
 		return n, nil
 	}
 	held := t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr())
-	if stranded := t.nameHolders(filter(held, func(a *Allocation) bool { return !n.keeps(a.Address, old) })); stranded != "" {
+	if stranded := t.nameHolders(filter(held, func(a *Allocation) bool {
+		return !n.keeps(a.Address, old) || n.Access != old.Access && !n.Shared && a.Tenant != n.Tenant
+	})); stranded != "" {
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; release them first", t.describe(old), stranded)
 	}
 	for a := range held {

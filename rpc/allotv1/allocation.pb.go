@@ -272,7 +272,7 @@ type AllocateRequest struct {
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Let address be the subnet's gateway, as a router's port needs.
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
-	// In place of subnet: take from this network, in each family that it has for the host.
+	// In place of subnet: take from this network, in each family that it has.
 	Network string `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
 	// Take only this family from the network.
 	Family Family `protobuf:"varint,11,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`

@@ -167,6 +167,9 @@ func TestHostsGetTheirOwnRacksSubnet(t *testing.T) {
 	a.call("Allocate", request, "h2").fails("failed_precondition", "NO_SUBNET_FOR_HOST", "h2")
 	a.call("Allocate", request, "h9").fails("not_found", "HOST_NOT_FOUND", "h9")
 	a.ok("Allocate", request, "h1").has("allocations.*.subnet", "[rack1]")
+	a.subnet("six", "2001:db8::/64", `, "network": "routed", "hostSelector": {"rack": "r1"}`)
+	a.ok("Allocate", request, "h1").has("allocations.*.subnet", "[rack1]", "created", "false")
+	a.call("Allocate", `{"network": "routed", "owner": "half", "host": "h0"}`).fails("failed_precondition", "NO_SUBNET_FOR_HOST", "IPv6")
 	a.ok("ListHosts", `{"labels": {"rack": "r1"}}`).has("hosts.*.name", "[h1]")
 }
 

@@ -26,7 +26,11 @@ func TestTenantsUseOnlyWhatIsSharedOrTheirs(t *testing.T) {
 	a.as("blue", "Release", `"address": "192.0.2.2", "force": true`).fails("failed_precondition", "WRONG_HOLDER", "another tenant")
 	a.as("blue", "ListAllocations", `"allTenants": true`).has("code", "permission_denied")
 	a.as("", "ListAllocations", `"allTenants": true`).has("allocations.*.tenant", "[red blue]")
-	a.ok("ListTenants", `{}`).has("tenants.*.name", "[blue default red]", "tenants.*.publicAddresses", "[1 0 1]")
+	a.as("", "UpdateSubnet", `"subnet": {"name": "all", "assignedTo": "red"}, "updateMask": "assignedTo,shared"`).
+		fails("failed_precondition", "WOULD_STRAND", "192.0.2.3")
+	a.as("red", "Allocate", `"subnet": "reds", "owner": "vm2"`).has("allocations.0.address", "198.51.100.2")
+	a.as("blue", "Release", `"address": "198.51.100.2", "force": true`).has("released", "[]")
+	a.ok("ListTenants", `{}`).has("tenants.*.name", "[blue default red]", "tenants.*.publicAddresses", "[1 0 2]")
 	a.call("DeleteTenant", `{"name": "blue"}`).fails("failed_precondition", "IN_USE", "1 addresses")
 }
 
