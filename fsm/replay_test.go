@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,45 +19,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// The generators draw from so few names and addresses that commands collide often.
-var (
-	anyName  = rapid.SampledFrom([]string{"web", "db", "mgmt"})
-	anyOwner = rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"})
-	anyAddr  = rapid.Custom(func(t *rapid.T) netip.Addr {
-		base := rapid.SampledFrom([]string{"10.0.0.%d", "2001:db8::%x"}).Draw(t, "family")
-		return addr(fmt.Sprintf(base, rapid.IntRange(0, 31).Draw(t, "offset")))
-	})
-	anyPrefix = rapid.Custom(func(t *rapid.T) netip.Prefix {
-		a := anyAddr.Draw(t, "address")
-		return must(a.Prefix(a.BitLen() - rapid.IntRange(1, 4).Draw(t, "host bits")))
-	})
-)
-
-func drawOperation(t *rapid.T) Operation {
-	name, owner := anyName.Draw(t, "name"), anyOwner.Draw(t, "owner")
-	switch rapid.IntRange(0, 9).Draw(t, "kind") {
-	case 0, 1:
-		strategy := rapid.SampledFrom([]string{"next", "lowest"}).Draw(t, "strategy")
-		return &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: name}, Prefix: anyPrefix.Draw(t, "prefix"), Strategy: strategy}}
-	case 2:
-		return &DeleteSubnet{Subnet: Ref{Name: name}}
-	case 3:
-		return &Allocate{Owner: owner, Address: anyAddr.Draw(t, "address"), Details: Details{Labels: Labels{{Key: "k", Value: name}}}}
-	case 4, 5:
-		return &Release{Owner: owner}
-	default:
-		return &Allocate{Owner: owner, Interface: name, Subnet: Ref{Name: name}, Count: uint16(rapid.IntRange(0, 3).Draw(t, "count"))}
-	}
-}
-
 func drawLog(t *rapid.T) (log [][]byte) {
-	h := newHarness(t)
-	for range rapid.IntRange(10, 60).Draw(t, "entries") {
+	d, h := drawer{t}, newHarness(t)
+	for range rapid.IntRange(30, 90).Draw(t, "entries") {
 		h.now += time.Duration(rapid.IntRange(0, 10).Draw(t, "seconds")) * time.Second
 		var commands [][]byte
 		for range rapid.IntRange(0, 4).Draw(t, "commands") {
-			h.scope.Tenant = rapid.SampledFrom([]string{Default, Default, "red"}).Draw(t, "tenant")
-			command := h.command(rapid.SampledFrom([]string{"", "", "", "reused"}).Draw(t, "id"), drawOperation(t))
+			if d.oneIn(20) {
+				h.scope = oneOf(d, d.scope(), d.scope(), d.scope(), Scope{Tenant: "red", Space: "lab"})
+			}
+			command := h.command(rapid.SampledFrom([]string{"", "", "", "reused"}).Draw(t, "id"), d.operation(h.scope))
 			if commands = append(commands, command); rapid.Bool().Draw(t, "repeat") {
 				commands = append(commands, command)
 			}
@@ -97,17 +70,38 @@ func TestReplayAndSnapshotPlusReplayAgree(t *testing.T) {
 	})
 }
 
+// describePlan prints what a state derives from its records.
+func describePlan(s *State) string {
+	var out strings.Builder
+	line := func(fields ...any) { out.WriteString(fmt.Sprintln(fields...)) }
+	for b := range s.blocks.all() {
+		line(b.Space, b, b.Access, b.Parent, b.Prefixes, b.free.Size(), slices.Collect(b.free.Pieces(netip.Addr{})))
+	}
+	for p := range s.pieces.all() {
+		line("piece", p.space, p.parent, p.prefix, p.block)
+	}
+	for i, x := range s.subnetIndexes() {
+		for n := range x.all() {
+			line(i, n.Space, n, n.Access, n.Revision, n.last, n.usage())
+		}
+	}
+	for i, x := range s.allocationIndexes() {
+		for a := range x.all() {
+			line(i, a.Space, a.Tenant, a, a.Revision)
+		}
+	}
+	for t := range s.tallies.all() {
+		line("tally", t.tenant, t.Tally)
+	}
+	return out.String()
+}
+
 // checkDerived compares what a state keeps up as it goes with what a restore
 // works out from the records.
 func checkDerived(t failer, s *State) {
 	t.Helper()
 	rebuilt := must(ReadSnapshot(bytes.NewReader(snapshotOf(s))))
-	for n := range s.subnetsByName.all() {
-		if got, want := fmt.Sprint(n.usage()), fmt.Sprint(rebuilt.subnetsByName.get(n).usage()); got != want {
-			t.Fatalf("usage of %s is %s, but its records make it %s", n, got, want)
-		}
-	}
-	if !reflect.DeepEqual(s.allocationsByHolder.tree.Items(), rebuilt.allocationsByHolder.tree.Items()) {
-		t.Fatalf("the index by holder disagrees with the records")
+	if got, want := describePlan(s), describePlan(rebuilt); got != want {
+		t.Fatalf("the state has\n%s\nbut its records make it\n%s", got, want)
 	}
 }

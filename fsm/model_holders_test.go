@@ -1,0 +1,117 @@
+package fsm
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+)
+
+// available is what n may choose by itself.
+func (s *modelSpace) available(n *Subnet) set {
+	return usable(n).where(func(a netip.Addr) bool {
+		return !s.isHeld(a) && a != n.Gateway && !excluded(n, s.policies[n.Policy], a)
+	})
+}
+
+func (m *model) heldBy(owner string) set {
+	return universe.where(func(a netip.Addr) bool { return m.held[a].Holder == Holder{Tenant: m.Tenant, Owner: owner} })
+}
+
+// targets returns the subnets that a request points at, in the order of trying.
+func (m *model) targets(op *Allocate) (targets []*Subnet) {
+	for _, n := range m.subnets {
+		if op.Network != "" {
+			if network := m.networks[op.Network]; n.Network == op.Network && m.sees(network.Access) {
+				targets = append(targets, n)
+			}
+		} else if m.sees(n.Access) && (n.Name == op.Subnet.Name || op.Subnet.Name == "" && n.Prefix.Contains(op.Address)) {
+			targets = append(targets, n)
+		}
+	}
+	slices.SortFunc(targets, func(a, b *Subnet) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since))
+	})
+	return slices.DeleteFunc(targets, func(n *Subnet) bool { return op.Family != 0 && n.Prefix.Addr().Is4() != (op.Family == 4) })
+}
+
+func (m *model) allocate(op *Allocate) bool {
+	targets, count := m.targets(op), max(1, int(op.Count))
+	if m.addresses = m.heldBy(op.Owner); len(m.addresses) > 0 {
+		return m.repeats(op, targets, count)
+	}
+	last := maps.Clone(m.last)
+	for _, is4 := range []bool{true, false} {
+		subnets := slices.DeleteFunc(slices.Clone(targets), func(n *Subnet) bool { return n.Prefix.Addr().Is4() != is4 || !m.uses(n.Access) })
+		picked := m.pick(op, subnets, count, last)
+		if len(subnets) > 0 && len(picked) < count {
+			return false
+		}
+		m.addresses = append(m.addresses, picked...)
+	}
+	slices.SortFunc(m.addresses, netip.Addr.Compare)
+	if len(m.addresses) == 0 || op.Address.IsValid() && !m.addresses.has(op.Address) {
+		return false
+	}
+	for _, a := range m.addresses {
+		m.held[a] = Allocation{Holder: Holder{Tenant: m.Tenant, Owner: op.Owner}, SoleFamily: op.Network != "" && op.Family == 0 && len(m.addresses) == count}
+	}
+	m.last, m.created = last, true
+	return true
+}
+
+// pick returns up to count addresses from the subnets of one family.
+func (m *model) pick(op *Allocate, subnets []*Subnet, count int, last map[string]netip.Addr) (picked set) {
+	if i := slices.IndexFunc(subnets, func(n *Subnet) bool { return n.Prefix.Contains(op.Address) }); i >= 0 {
+		n, a := subnets[i], op.Address
+		asRouter := a == n.Gateway && op.AllowGateway && !m.isHeld(a) && !excluded(n, m.policies[n.Policy], a)
+		if !n.Draining && (asRouter || m.available(n).has(a)) {
+			return set{a}
+		}
+		return nil
+	}
+	for _, n := range subnets {
+		order := m.available(n)
+		if n.Strategy == "next" && n.Prefix.Contains(last[n.Name]) {
+			later := order.where(last[n.Name].Less)
+			order = slices.Concat(later, order.minus(later))
+		}
+		for _, a := range order {
+			if len(picked) < count && !n.Draining {
+				picked, last[n.Name] = append(picked, a), a
+			}
+		}
+	}
+	return picked
+}
+
+// repeats reports whether the request asks for just what its owner holds.
+func (m *model) repeats(op *Allocate, targets []*Subnet, count int) bool {
+	elsewhere, perFamily := m.addresses, map[bool]int{}
+	for _, a := range m.addresses {
+		if perFamily[a.Is4()] = len(m.addresses.where(func(b netip.Addr) bool { return b.Is4() == a.Is4() })); perFamily[a.Is4()] != count {
+			return false
+		}
+	}
+	for _, n := range targets {
+		// A request for every family is not answered by a grant that asked for one.
+		if perFamily[n.Prefix.Addr().Is4()] == 0 && m.uses(n.Access) && !m.held[m.addresses[0]].SoleFamily {
+			return false
+		}
+		elsewhere = elsewhere.minus(setOf(n.Prefix))
+	}
+	return len(elsewhere) == 0 && (!op.Address.IsValid() || m.addresses.has(op.Address))
+}
+
+func (m *model) release(op *Release) bool {
+	if m.addresses = m.heldBy(op.Owner); op.Address.IsValid() {
+		m.addresses = set{op.Address}.where(m.isHeld)
+		if h := m.held[op.Address]; m.isHeld(op.Address) && (h.Tenant != m.Tenant || h.Owner != op.Owner && !op.Force) {
+			return false
+		}
+	}
+	for _, a := range m.addresses {
+		delete(m.held, a)
+	}
+	return true
+}

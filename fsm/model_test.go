@@ -1,0 +1,152 @@
+package fsm
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+)
+
+// The model is the plan's rules over 96 addresses, by brute force. It borrows
+// the record types as plain data, and none of the code that decides anything.
+
+// set is addresses in ascending order.
+type set []netip.Addr
+
+var universe = slices.Concat(setOf(prefix("10.0.0.0/26")), setOf(prefix("2001:db8::/123")))
+
+func setOf(prefixes ...netip.Prefix) (s set) {
+	for _, p := range prefixes {
+		for a := p.Addr(); p.Contains(a); a = a.Next() {
+			s = append(s, a)
+		}
+	}
+	slices.SortFunc(s, netip.Addr.Compare)
+	return slices.Compact(s)
+}
+
+func (s set) where(keep func(netip.Addr) bool) set {
+	return slices.Collect(filter(slices.Values(s), keep))
+}
+
+func (s set) has(a netip.Addr) bool {
+	_, found := slices.BinarySearchFunc(s, a, netip.Addr.Compare)
+	return found
+}
+
+func (s set) minus(o set) set   { return s.where(func(a netip.Addr) bool { return !o.has(a) }) }
+func (s set) meets(o set) bool  { return slices.ContainsFunc(s, o.has) }
+func (s set) within(o set) bool { return len(s.minus(o)) == 0 }
+
+// pieces returns the fewest prefixes that make up s, lowest first.
+func (s set) pieces() (pieces []netip.Prefix) {
+	for len(s) > 0 {
+		p := netip.PrefixFrom(s[0], s[0].BitLen())
+		for wider := p; setOf(wider).within(s); wider = must(s[0].Prefix(p.Bits() - 1)) {
+			p = wider
+		}
+		pieces, s = append(pieces, p), s.minus(setOf(p))
+	}
+	return pieces
+}
+
+// modelSpace is all that is in one space.
+type modelSpace struct {
+	blocks   map[string]*Block
+	subnets  map[string]*Subnet
+	policies map[string]*Policy
+	networks map[string]*Network
+	held     map[netip.Addr]Allocation
+	// last is the address that each subnet chose last.
+	last map[string]netip.Addr
+}
+
+func newModelSpace() *modelSpace {
+	return &modelSpace{
+		blocks: map[string]*Block{}, subnets: map[string]*Subnet{}, policies: map[string]*Policy{},
+		networks: map[string]*Network{}, held: map[netip.Addr]Allocation{}, last: map[string]netip.Addr{},
+	}
+}
+
+// model is a space as one caller meets it. Its methods that take an operation
+// report whether that is accepted, and carry it out if so.
+type model struct {
+	*modelSpace
+	Scope
+	// step numbers the command, to tell what came first.
+	step uint64
+	// addresses and created are the result that it predicts.
+	addresses set
+	created   bool
+}
+
+func (m *model) apply(op Operation) bool {
+	switch op := op.(type) {
+	case *CreateBlock:
+		return m.createBlock(op)
+	case *UpdateBlock:
+		return m.updateBlock(op)
+	case *DeleteBlock:
+		b := m.blocks[op.Name]
+		return b != nil && m.edits(b.Access) && m.mayCarve(m.blocks[b.Parent]) &&
+			setOf(b.Prefixes...).within(m.free(b)) && forget(m.blocks, op.Name)
+	case *CreateSubnet:
+		return m.createSubnet(op)
+	case *UpdateSubnet:
+		return m.updateSubnet(op)
+	case *DeleteSubnet:
+		n := m.subnets[op.Subnet.Name]
+		return n != nil && m.edits(n.Access) && m.mayCarve(m.innermost(setOf(n.Prefix))) &&
+			len(setOf(n.Prefix).where(m.isHeld)) == 0 && forget(m.subnets, n.Name) && forget(m.last, n.Name)
+	case *Create[Network, *Network]:
+		n := op.Spec
+		n.Access = m.access(n.Access)
+		return m.networks[n.Name] == nil && remember(m.networks, n.Name, &n)
+	case *Delete[Network, *Network]:
+		n := m.networks[op.Name]
+		return n != nil && m.edits(n.Access) &&
+			!m.anySubnet(func(s *Subnet) bool { return s.Network == op.Name }) && forget(m.networks, op.Name)
+	case *Update[Policy, *Policy]:
+		return m.putPolicy(op.Spec)
+	case *Delete[Policy, *Policy]:
+		p := m.policies[op.Name]
+		return p != nil && m.edits(p.Access) &&
+			!m.anySubnet(func(s *Subnet) bool { return s.Policy == op.Name }) && forget(m.policies, op.Name)
+	case *Allocate:
+		return m.allocate(op)
+	case *Release:
+		return m.release(op)
+	}
+	panic("the model does not know this operation")
+}
+
+// remember and forget return true, so that they can end a chain of conditions.
+func remember[T any](records map[string]T, name string, r T) bool {
+	records[name] = r
+	return true
+}
+
+func forget[T any](records map[string]T, name string) bool {
+	delete(records, name)
+	return true
+}
+
+func (m *model) confined() bool      { return m.Space == Public && !m.Admin }
+func (m *model) edits(a Access) bool { return !m.confined() || a.Tenant == m.Tenant }
+func (m *model) sees(a Access) bool  { return a.Shared || m.edits(a) }
+func (m *model) uses(a Access) bool  { return m.sees(a) && (a.Tenant == "" || a.Tenant == m.Tenant) }
+
+func (m *model) mayCarve(b *Block) bool { return !m.confined() || b != nil && m.uses(b.Access) }
+
+// access is whom a new record is for.
+func (m *model) access(asked Access) Access {
+	if m.confined() {
+		return Access{Tenant: m.Tenant}
+	}
+	return asked
+}
+
+func (s *modelSpace) isHeld(a netip.Addr) bool { return s.held[a].Owner != "" }
+
+func (s *modelSpace) anySubnet(is func(*Subnet) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.subnets)), is)
+}
