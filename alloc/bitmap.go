@@ -29,7 +29,7 @@ const (
 type bitmap struct {
 	chunks *btree.BTreeG[chunk] // nil when empty
 	// mask is bits that a search takes for set in every chunk of level 0.
-	mask octetMask
+	mask *octetMask
 	// Copying a tree restamps the original. Lookups ignore the stamp, so
 	// ordering the copies is enough to make clone a read.
 	cloning sync.Mutex
@@ -44,7 +44,7 @@ func (c *chunk) bits() *bitset.BitSet { return bitset.From(c.words[:]) }
 
 // searchable returns a chunk as a search sees it.
 func (b *bitmap) searchable(c chunk) chunk {
-	if c.key.hi>>levelShift == 0 {
+	if b.mask != nil && c.key.hi>>levelShift == 0 {
 		for i := range c.words {
 			c.words[i] |= b.mask[i]
 		}
@@ -52,9 +52,11 @@ func (b *bitmap) searchable(c chunk) chunk {
 	return c
 }
 
+// full is never true of an empty chunk, even if the mask covers all of it: that
+// chunk is not stored, so nothing would clear its summary bit.
 func (b *bitmap) full(c chunk) bool {
-	c = b.searchable(c)
-	return c.bits().Count() == chunkBits
+	seen := b.searchable(c)
+	return seen.bits().Count() == chunkBits && c.bits().Any()
 }
 
 // split gives the index of the chunk that holds a position, and the bit within it.
@@ -119,6 +121,7 @@ func (b *bitmap) put(level uint64, position uint128, value bool) bool {
 }
 
 // nextClear finds the first clear bit of a level at or after a position.
+// The mask must leave some bit clear.
 func (b *bitmap) nextClear(level uint64, position uint128) (uint128, bool) {
 	index, from := split(position)
 	c := b.searchable(b.load(level, index))
@@ -154,8 +157,10 @@ func (b *bitmap) count(within interval) uint64 {
 		if c.key == lastIndex {
 			to = lastBit + 1
 		}
-		for i := range c.words {
-			c.words[i] &^= b.mask[i]
+		if b.mask != nil {
+			for i := range c.words {
+				c.words[i] &^= b.mask[i]
+			}
 		}
 		total += uint64(c.bits().OnesBetween(from, to))
 		return true
@@ -193,8 +198,8 @@ func (b *bitmap) clone() bitmap {
 }
 
 // withMask returns a copy under another mask, which changes what chunks are full.
-func (b *bitmap) withMask(mask octetMask) bitmap {
-	if mask == b.mask {
+func (b *bitmap) withMask(mask *octetMask) bitmap {
+	if mask.equal(b.mask) {
 		return b.clone()
 	}
 	other := &bitmap{mask: mask}

@@ -8,4 +8,6 @@
 // sparse bitmap, so memory follows what is allocated and never the size of the
 // prefix. A [Strategy] reads a Pool to choose an address, which the caller then
 // takes.
+//
+// A [FreeSpace] is what remains of a block, from which prefixes are carved.
 package alloc

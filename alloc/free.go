@@ -13,7 +13,8 @@ import (
 
 // FreeSpace is a set of one family's addresses, kept as its largest aligned
 // prefixes, its pieces. Add and Remove need exclusive access; the rest, Clone
-// included, may run together.
+// included, may run together. A prefix's host bits are ignored, and an invalid
+// prefix changes nothing.
 type FreeSpace struct {
 	byAddr *btree.BTreeG[netip.Prefix]
 	// bySize has the smallest pieces first, each size in address order.
@@ -86,6 +87,9 @@ func (f *FreeSpace) Contains(p netip.Prefix) bool {
 
 // Add makes all of p free.
 func (f *FreeSpace) Add(p netip.Prefix) {
+	if p = p.Masked(); !p.IsValid() {
+		return
+	}
 	f.Remove(p)
 	for p.Bits() > 0 {
 		other, parent := buddy(p)
@@ -100,6 +104,7 @@ func (f *FreeSpace) Add(p netip.Prefix) {
 
 // Remove makes none of p free.
 func (f *FreeSpace) Remove(p netip.Prefix) {
+	p = p.Masked()
 	if piece, ok := f.around(p); ok {
 		f.delete(piece)
 		for p != piece {
@@ -124,12 +129,10 @@ func (f *FreeSpace) Remove(p netip.Prefix) {
 
 // BestFit returns the start of the smallest, then lowest, piece that a /bits fits in.
 func (f *FreeSpace) BestFit(bits int) (fit netip.Prefix, ok bool) {
-	if some, found := f.byAddr.Min(); found {
-		f.bySize.Ascend(netip.PrefixFrom(netip.PrefixFrom(some.Addr(), 0).Masked().Addr(), bits), func(piece netip.Prefix) bool {
-			fit = netip.PrefixFrom(piece.Addr(), bits)
-			return false
-		})
-	}
+	f.bySize.Ascend(netip.PrefixFrom(f.origin(), bits), func(piece netip.Prefix) bool {
+		fit = netip.PrefixFrom(piece.Addr(), bits)
+		return false
+	})
 	return fit, fit.IsValid()
 }
 
@@ -138,11 +141,11 @@ func (f *FreeSpace) Size() *big.Int { return f.units(0) }
 
 // Count counts the free prefixes of one length.
 func (f *FreeSpace) Count(bits int) *big.Int {
-	some, _ := f.byAddr.Min()
-	if bits > some.Addr().BitLen() {
+	width := f.origin().BitLen()
+	if bits < 0 || bits > width {
 		return new(big.Int)
 	}
-	return f.units(some.Addr().BitLen() - bits)
+	return f.units(width - bits)
 }
 
 func (f *FreeSpace) units(unitBits int) *big.Int {
@@ -179,8 +182,40 @@ func (f *FreeSpace) Prefixes(bits int, after netip.Addr) iter.Seq[netip.Prefix] 
 		if piece, ok := f.around(netip.PrefixFrom(after, after.BitLen())); ok && !walk(piece, following(after)) {
 			return
 		}
-		f.Pieces(after)(func(piece netip.Prefix) bool { return walk(piece, piece.Addr()) })
+		piece := f.nextFitting(bits, after)
+		for piece.IsValid() && walk(piece, piece.Addr()) {
+			piece = f.nextFitting(bits, piece.Addr())
+		}
 	}
+}
+
+// nextFitting returns the first piece that begins after an address and holds a
+// /bits, or zero. It seeks once for each size, so smaller pieces cost nothing.
+func (f *FreeSpace) nextFitting(bits int, after netip.Addr) (first netip.Prefix) {
+	origin := f.origin()
+	from := origin
+	if origin.Less(after) {
+		from = after
+	}
+	for size := range f.counts {
+		length := origin.BitLen() - size
+		if length > bits {
+			continue
+		}
+		f.bySize.Ascend(netip.PrefixFrom(from, length), func(piece netip.Prefix) bool {
+			if piece.Bits() == length && after.Less(piece.Addr()) && (!first.IsValid() || piece.Addr().Less(first.Addr())) {
+				first = piece
+			}
+			return piece.Addr() == after
+		})
+	}
+	return first
+}
+
+// origin is the lowest address of the set's family, or zero if the set is empty.
+func (f *FreeSpace) origin() netip.Addr {
+	some, _ := f.byAddr.Min()
+	return netip.PrefixFrom(some.Addr(), 0).Masked().Addr()
 }
 
 // Merge returns the fewest prefixes, in order, that cover add but none of remove.

@@ -46,3 +46,11 @@ func wantPick(t *testing.T, pool *Pool, strategy string, last, want netip.Addr) 
 		t.Errorf("%s after %s picked %s, %t; want %s", strategy, last, got, ok, want)
 	}
 }
+
+// octetsFrom lists the byte values from low up.
+func octetsFrom(low int) (octets []byte) {
+	for octet := low; octet < 256; octet++ {
+		octets = append(octets, byte(octet))
+	}
+	return octets
+}

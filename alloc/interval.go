@@ -16,9 +16,6 @@ func (i interval) contains(offset uint128) bool {
 	return !offset.less(i.first) && !i.last.less(offset)
 }
 
-// size would wrap for the whole of ::/0, which is never all usable.
-func (i interval) size() uint128 { return i.last.sub(i.first).next() }
-
 // intervals are sorted, and neither overlap nor touch.
 type intervals []interval
 

@@ -19,8 +19,9 @@ type Layout struct {
 	Ranges []Range
 	// Exclude lists addresses that nobody may be given.
 	Exclude []Range
-	// Offsets and LastOctets exclude more, relative to the prefix.
-	Offsets    []OffsetRange
+	// Offsets are excluded too. They are clipped, so one list fits any prefix.
+	Offsets []OffsetRange
+	// LastOctets excludes every address that ends in one of these bytes.
 	LastOctets []byte
 	// UseEnds makes the prefix's first and last address usable too.
 	UseEnds bool
@@ -40,7 +41,7 @@ type Class int
 const (
 	// Outside is not in the prefix.
 	Outside Class = iota
-	// Unusable is in the prefix but not in [Usable].
+	// Unusable is in the prefix but not in [Pool.Usable].
 	Unusable
 	// Gateway is the layout's gateway.
 	Gateway
@@ -129,7 +130,7 @@ type plan struct {
 	excluded intervals
 	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
-	octets    octetMask
+	octets    *octetMask
 }
 
 func compile(l Layout) (*plan, error) {
@@ -200,6 +201,7 @@ func (p *plan) classify(addr netip.Addr) Class {
 func (p *plan) isAutomatic(offset uint128) bool {
 	return !p.octets.has(offset) && p.automatic.contains(offset)
 }
+
 func (p *plan) isExcluded(offset uint128) bool {
 	return p.octets.has(offset) || p.excluded.contains(offset)
 }

@@ -75,6 +75,15 @@ func (s scene) drawLayout(t *rapid.T) Layout {
 		Ranges:  rapid.SliceOfN(anyRange, 0, 4).Draw(t, "ranges"),
 		Exclude: rapid.SliceOfN(anyRange, 0, 3).Draw(t, "exclude"),
 	}
+	layout.UseEnds = rapid.Bool().Draw(t, "use ends")
+	layout.Offsets = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) OffsetRange {
+		return OffsetRange{rapid.Int64Range(-1100, 1100).Draw(t, "offset"), rapid.Uint64Range(0, 300).Draw(t, "length")}
+	}), 0, 2).Draw(t, "offsets")
+	layout.LastOctets = rapid.OneOf(
+		rapid.Just([]byte(nil)),
+		rapid.SliceOfN(rapid.Byte(), 1, 3),
+		rapid.Map(rapid.IntRange(0, chunkBits), octetsFrom),
+	).Draw(t, "last octets")
 	if len(layout.Ranges) == 0 && !s.whole {
 		layout.Ranges = []Range{{s.window[0], s.window[len(s.window)-1]}}
 	}
@@ -91,18 +100,35 @@ type model struct {
 	taken  map[netip.Addr]bool
 }
 
-func (m model) classify(addr netip.Addr) Class {
-	covers := func(r Range) bool { return r.First.Compare(addr) <= 0 && addr.Compare(r.Last) <= 0 }
+func covering(addr netip.Addr) func(Range) bool {
+	return func(r Range) bool { return r.First.Compare(addr) <= 0 && addr.Compare(r.Last) <= 0 }
+}
+
+func (m model) excluded(addr netip.Addr) bool {
+	inOffsets := func(o OffsetRange) bool {
+		distance := offsetOf(addr).sub(offsetOf(m.layout.Prefix.Addr())).big()
+		if o.Offset < 0 {
+			distance.Sub(distance, Size(m.layout.Prefix))
+		}
+		distance.Sub(distance, big.NewInt(o.Offset))
+		return distance.IsUint64() && distance.Uint64() < o.Length
+	}
+	return slices.ContainsFunc(m.layout.Exclude, covering(addr)) ||
+		slices.Contains(m.layout.LastOctets, addr.As16()[15]) ||
+		slices.ContainsFunc(m.layout.Offsets, inOffsets)
+}
+
+func (m model) classify(addr netip.Addr, excluded bool) Class {
 	prefix := m.layout.Prefix
 	isEnd := addr == prefix.Addr() || addr.Is4() && !prefix.Contains(addr.Next())
 	switch {
-	case isEnd && prefix.Bits() < addr.BitLen()-1:
+	case isEnd && !m.layout.UseEnds && prefix.Bits() < addr.BitLen()-1:
 		return Unusable
 	case addr == m.layout.Gateway:
 		return Gateway
-	case slices.ContainsFunc(m.layout.Exclude, covers):
+	case excluded:
 		return Excluded
-	case len(m.layout.Ranges) > 0 && !slices.ContainsFunc(m.layout.Ranges, covers):
+	case len(m.layout.Ranges) > 0 && !slices.ContainsFunc(m.layout.Ranges, covering(addr)):
 		return Manual
 	default:
 		return Automatic
@@ -112,7 +138,11 @@ func (m model) classify(addr netip.Addr) Class {
 func (m model) check(t *rapid.T, s scene) {
 	var available []netip.Addr
 	for _, addr := range s.window {
-		class := m.classify(addr)
+		excluded := m.excluded(addr)
+		class := m.classify(addr, excluded)
+		if m.pool.Excluded(addr) != excluded || m.pool.Usable().Contains(addr) != (class != Unusable) {
+			t.Fatalf("%s has excluded %t, and %s is usable; want %t, %s", addr, m.pool.Excluded(addr), m.pool.Usable(), excluded, class)
+		}
 		if m.pool.Classify(addr) != class || m.pool.Taken(addr) != m.taken[addr] {
 			t.Fatalf("%s is %s, taken %t; want %s, %t", addr, m.pool.Classify(addr), m.pool.Taken(addr), class, m.taken[addr])
 		}
@@ -136,7 +166,26 @@ func (m model) check(t *rapid.T, s scene) {
 	if got, ok := (next{}).Pick(m.pool, hint); got != wantNext || ok != (count > 0) {
 		t.Fatalf("next after %s picked %s, %t; want %s", hint.Last, got, ok, wantNext)
 	}
+	hint.Seed = rapid.Uint64().Draw(t, "seed")
+	if got, ok := (random{}).Pick(m.pool, hint); ok != (count > 0) || ok != slices.Contains(available, got) {
+		t.Fatalf("random picked %s, %t, with %d available", got, ok, count)
+	}
+	m.checkRun(t, available, hint, wantNext)
 	checkBitmap(t, &m.pool.taken)
+}
+
+func (m model) checkRun(t *rapid.T, available []netip.Addr, hint Hint, start netip.Addr) {
+	n := rapid.IntRange(1, 300).Draw(t, "run")
+	var want netip.Addr
+	for step, from := 0, slices.Index(available, start); step < len(available) && !want.IsValid(); step++ {
+		i := (from + step) % len(available)
+		if i+n <= len(available) && offsetOf(available[i+n-1]).sub(offsetOf(available[i])) == (uint128{lo: uint64(n - 1)}) {
+			want = available[i]
+		}
+	}
+	if got, ok := m.pool.PickRun(next{}, hint, n); got != want || ok != want.IsValid() {
+		t.Fatalf("a run of %d from %s starts at %s, %t; want %s", n, start, got, ok, want)
+	}
 }
 
 // Every copy is checked after every step, which shows that copies are isolated.

@@ -34,32 +34,64 @@ func (o OffsetRange) within(prefix netip.Prefix) (Range, bool) {
 	return Range{base.add(fromBig(from)).addrLike(prefix.Addr()), base.add(fromBig(end)).prev().addrLike(prefix.Addr())}, true
 }
 
-// octetMask is a set of values of an address's last byte. It lines up with a chunk.
+// octetMask is a set of values of an address's last byte. It lines up with a
+// chunk and never changes. Nil is the empty set, so most pools pay nothing for it.
 type octetMask [chunkBits / 64]uint64
 
-func maskOf(octets []byte) (m octetMask) {
+func maskOf(octets []byte) *octetMask {
+	if len(octets) == 0 {
+		return nil
+	}
+	m := new(octetMask)
 	for _, octet := range octets {
-		m[octet/64] |= 1 << (octet % 64)
+		m.bits().Set(uint(octet))
 	}
 	return m
 }
 
-func (m *octetMask) has(offset uint128) bool { return m[offset.lo%chunkBits/64]>>(offset.lo%64)&1 != 0 }
+func (m *octetMask) bits() *bitset.BitSet { return bitset.From(m[:]) }
 
-// count is how many offsets of a span the mask covers.
-func (m *octetMask) count(span interval) uint128 {
-	if *m == (octetMask{}) {
-		return uint128{}
-	}
-	set := bitset.From(m[:])
-	firstChunk, firstBit := split(span.first)
-	lastChunk, lastBit := split(span.last)
-	whole := lastChunk.sub(firstChunk).big()
-	whole.Mul(whole, big.NewInt(int64(set.Count())))
-	return fromBig(whole).add(uint128{lo: uint64(set.OnesBetween(0, lastBit+1))}).sub(uint128{lo: uint64(set.OnesBetween(0, firstBit))})
+func (m *octetMask) equal(other *octetMask) bool {
+	return m == other || m != nil && other != nil && *m == *other
 }
 
-// leavesRun reports whether n addresses in a row can avoid the mask.
+func (m *octetMask) has(offset uint128) bool {
+	return m != nil && m.bits().Test(uint(offset.lo%chunkBits))
+}
+
+// rank counts the unmasked offsets below one.
+func (m *octetMask) rank(offset uint128) uint128 {
+	if m == nil {
+		return offset
+	}
+	index, bit := split(offset)
+	below := index.big()
+	below.Mul(below, big.NewInt(int64(chunkBits-m.bits().Count())))
+	return fromBig(below).add(uint128{lo: uint64(bit - m.bits().OnesBetween(0, bit))})
+}
+
+// unrank finds the unmasked offset that has a rank. There must be one.
+func (m *octetMask) unrank(rank uint128) uint128 {
+	if m == nil {
+		return rank
+	}
+	unmasked := m.bits().Complement()
+	index, nth := new(big.Int).QuoRem(rank.big(), big.NewInt(int64(unmasked.Count())), new(big.Int))
+	offset, _ := join(fromBig(index), unmasked.Select(uint(nth.Uint64())))
+	return offset
+}
+
+// spared counts the unmasked offsets of a span, which must not be all of ::/0.
+func (m *octetMask) spared(span interval) uint128 {
+	count := m.rank(span.last).sub(m.rank(span.first))
+	if m.has(span.last) {
+		return count
+	}
+	return count.next()
+}
+
+// leavesRun reports whether n addresses in a row can avoid the mask. Two
+// periods show every gap, the one across a chunk's edge included.
 func (m *octetMask) leavesRun(n int) bool {
 	run := 0
 	for i := uint64(0); i < 2*chunkBits && run < n; i++ {
@@ -67,5 +99,5 @@ func (m *octetMask) leavesRun(n int) bool {
 			run = 0
 		}
 	}
-	return run >= n || *m == octetMask{}
+	return m == nil || run >= n
 }

@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 	"testing"
@@ -60,4 +61,39 @@ func TestPoliciesAndRunsAgreeWithAList(t *testing.T) {
 			t.Fatalf("%v are left", pool.Available())
 		}
 	})
+}
+
+func TestPoliciesAreCountedWithoutEnumeration(t *testing.T) {
+	for name, c := range map[string]struct {
+		layout Layout
+		want   string
+	}{
+		"offsets from the end": {Layout{Prefix: cidr("10.0.0.0/29"), Offsets: []OffsetRange{{-3, 2}}}, "4"},
+		"offsets never wrap":   {Layout{Prefix: cidr("10.0.0.0/29"), Offsets: []OffsetRange{{-2, math.MaxUint64}}}, "5"},
+		"offsets far outside":  {Layout{Prefix: cidr("10.0.0.0/29"), Offsets: []OffsetRange{{math.MinInt64, 9}, {math.MaxInt64, 9}}}, "6"},
+		"octets of a /8":       {Layout{Prefix: cidr("10.0.0.0/8"), LastOctets: []byte{0, 255}}, "16646144"},
+		"octets of a /48":      {Layout{Prefix: cidr("2001:db8::/48"), LastOctets: octetsFrom(128), UseEnds: true}, "604462909807314587353088"},
+		"every octet":          {Layout{Prefix: cidr("::/0"), LastOctets: octetsFrom(0)}, "0"},
+	} {
+		if got := must(NewPool(c.layout)).Available().String(); got != c.want {
+			t.Errorf("%s: %s are available; want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestTotalOfEveryIPv6Address(t *testing.T) {
+	all := cidr("::/0")
+	if got := must(NewPool(Layout{Prefix: all, UseEnds: true})).Total(); got.Cmp(Size(all)) != 0 {
+		t.Errorf("the total is %s; want 2^128", got)
+	}
+}
+
+func TestFreeingUnderEveryOctetLeavesNothing(t *testing.T) {
+	pool := poolOf("10.0.0.0/24")
+	pool.Take(ip("10.0.0.5"))
+	pool = must(pool.WithLayout(Layout{Prefix: cidr("10.0.0.0/24"), LastOctets: octetsFrom(0)}))
+	pool.Free(ip("10.0.0.5"))
+	if _, err := pool.WithLayout(Layout{Prefix: cidr("10.0.0.0/23")}); err != nil {
+		t.Errorf("an empty pool could not grow: %v", err)
+	}
 }

@@ -45,7 +45,7 @@ func (p *Pool) WithLayout(layout Layout) (*Pool, error) {
 	}
 	changed := &Pool{plan: plan, taken: p.taken.withMask(plan.octets)}
 	for _, span := range plan.automatic {
-		changed.available = changed.available.add(span.size()).sub(plan.octets.count(span)).sub(uint128{lo: changed.taken.count(span)})
+		changed.available = changed.available.add(plan.octets.spared(span)).sub(uint128{lo: changed.taken.count(span)})
 	}
 	return changed, nil
 }
@@ -99,7 +99,11 @@ func (p *Pool) Taken(addr netip.Addr) bool {
 }
 
 // Total counts the usable addresses, the gateway and exclusions among them.
-func (p *Pool) Total() *big.Int { return p.plan.usable.size().big() }
+func (p *Pool) Total() *big.Int {
+	// All of ::/0 is one more than a uint128 holds.
+	total := p.plan.usable.last.sub(p.plan.usable.first).big()
+	return total.Add(total, big.NewInt(1))
+}
 
 // Available counts the [Automatic] addresses that are not taken, in constant time.
 func (p *Pool) Available() *big.Int { return p.available.big() }
@@ -123,6 +127,7 @@ func (p *Pool) search(start uint128) (netip.Addr, bool) {
 
 // firstAvailable leaps in turn over what is not automatic and what is taken,
 // until both agree. It takes at most one turn for each automatic interval.
+// Some address of the pool must be available.
 func (p *Pool) firstAvailable(offset uint128) (uint128, bool) {
 	for rest := p.plan.automatic.from(offset); len(rest) > 0; rest = rest.from(offset) {
 		if offset.less(rest[0].first) {

@@ -24,7 +24,7 @@ type Hint struct {
 // Strategy chooses among a pool's available addresses.
 type Strategy interface {
 	// Pick returns an [Automatic] address that is not taken, or false if there
-	// is none. It does not take the address.
+	// is none; "eui64" may give a [Manual] one. It does not take the address.
 	Pick(pool *Pool, hint Hint) (netip.Addr, bool)
 }
 
@@ -70,26 +70,29 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	if !pool.HasAvailable(1) {
 		return netip.Addr{}, false
 	}
+	spans, octets := pool.plan.automatic, pool.plan.octets
 	var total uint128
-	for _, span := range pool.plan.automatic {
-		total = total.add(span.size())
+	for _, span := range spans {
+		total = total.add(octets.spared(span))
 	}
 	digest := sha256.Sum256(binary.BigEndian.AppendUint64(nil, hint.Seed))
 	point := new(big.Int).SetBytes(digest[:])
+	// Drawing a rank, not an offset, keeps the address after an exclusion from being favoured.
 	rest := fromBig(point.Mod(point, total.big()))
-	spans := pool.plan.automatic
-	for ; !rest.less(spans[0].size()); spans = spans[1:] {
-		rest = rest.sub(spans[0].size())
+	for ; !rest.less(octets.spared(spans[0])); spans = spans[1:] {
+		rest = rest.sub(octets.spared(spans[0]))
 	}
-	return pool.search(spans[0].first.add(rest))
+	return pool.search(octets.unrank(octets.rank(spans[0].first).add(rest)))
 }
 
 type eui64 struct{}
 
 func (eui64) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	addr, err := EUI64(pool.plan.prefix, hint.MAC)
-	class := pool.Classify(addr)
-	return addr, err == nil && (class == Automatic || class == Manual) && !pool.Taken(addr)
+	if class := pool.Classify(addr); err != nil || class != Automatic && class != Manual || pool.Taken(addr) {
+		return netip.Addr{}, false
+	}
+	return addr, true
 }
 
 // EUI64 returns the address that a MAC gives itself in an IPv6 /64 (RFC 4291, appendix A).
@@ -98,7 +101,7 @@ func EUI64(prefix netip.Prefix, mac [6]byte) (netip.Addr, error) {
 		return netip.Addr{}, fmt.Errorf("eui64 needs an IPv6 /64, not %s; choose another strategy", prefix)
 	}
 	if mac == [6]byte{} {
-		return netip.Addr{}, errors.New("eui64 needs a MAC address")
+		return netip.Addr{}, errors.New("eui64 needs a MAC address; give one, or choose another strategy")
 	}
 	bytes := prefix.Addr().As16()
 	copy(bytes[8:], []byte{mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
@@ -106,10 +109,14 @@ func EUI64(prefix netip.Prefix, mac [6]byte) (netip.Addr, error) {
 }
 
 // PickRun returns the first of n available addresses in a row, searching from
-// where s would pick and wrapping once. It does not take them.
+// where s would pick and wrapping once. It does not take them. A run of one is
+// just what s picks. Cost follows n and the gaps too short for it.
 func (p *Pool) PickRun(s Strategy, hint Hint, n int) (netip.Addr, bool) {
 	start, ok := s.Pick(p, hint)
-	if !ok || !p.plan.octets.leavesRun(n) {
+	if n == 1 {
+		return start, ok
+	}
+	if !ok || n < 1 || !p.HasAvailable(uint64(n)) || !p.plan.octets.leavesRun(n) {
 		return netip.Addr{}, false
 	}
 	for _, from := range []uint128{offsetOf(start), {}} {
