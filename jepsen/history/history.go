@@ -143,8 +143,10 @@ type Replica struct {
 	Failure  string
 	Revision uint64
 	Hash     string
-	// Subnets are by name.
+	// Subnets are those of the default space, by name.
 	Subnets map[string]Contents
+	// Plan has one read of each sort, in the space whose subnets change.
+	Plan []*PlanCall
 }
 
 // Contents is a subnet's listing and its usage, whose counts are decimal.

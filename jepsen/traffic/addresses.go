@@ -43,7 +43,7 @@ func (c *caller) change(ctx context.Context, workload, kind string, call *histor
 		if call.Verb == history.Allocate {
 			return api.Allocate(ctx, &allotv1.AllocateRequest{
 				Subnet: call.Subnet.Name, Owner: call.Owner, Interface: call.Interface, Address: address,
-				Count: uint32(call.Count), Hostname: "r" + strconv.FormatUint(op.ID, 10), RequestId: requestID,
+				Count: uint32(call.Count), Hostname: hostnameOf(op), RequestId: requestID,
 			})
 		}
 		request := &allotv1.ReleaseRequest{
@@ -97,6 +97,9 @@ func queryKind(verb history.Verb, linearizable bool) string {
 		return "list-local"
 	}
 }
+
+// hostnameOf marks what op allocates, for Holding.Request.
+func hostnameOf(op *history.Op) string { return "r" + strconv.FormatUint(op.ID, 10) }
 
 // holdings leaves a field that it cannot parse zero, which no request explains.
 func holdings(allocations ...*allotv1.Allocation) []history.Holding {

@@ -88,6 +88,15 @@ func readState(ctx context.Context, api *client.Client) (history.Replica, error)
 			replica.Subnets[a.Subnet] = contents
 		}
 	}
+	for _, verb := range planReads() {
+		response, err := readPlan(ctx, api, verb, freshness{consistency: level})
+		if err := steady(response, err); err != nil {
+			return replica, err
+		}
+		call := &history.PlanCall{Verb: verb}
+		notePlan(call, response)
+		replica.Plan = append(replica.Plan, call)
+	}
 	return replica, nil
 }
 

@@ -75,8 +75,9 @@ type share struct {
 
 func workloads() []share {
 	return []share{
-		{workload: &recycling{}, weight: 15},
+		{workload: &recycling{}, weight: 11},
 		{workload: &ledger{}, weight: 1},
+		{workload: &planning{}, weight: 4},
 	}
 }
 

@@ -72,12 +72,13 @@ type run struct {
 	Config
 	// subnets is an index of the operations on addresses.
 	subnets []*subnet
+	plan    *plan
 }
 
 // Validate runs every check. The history passes if none has a violation.
 func Validate(h *history.History, config Config) []Check {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
-	r := &run{History: h, Config: config, subnets: indexSubnets(h)}
+	r := &run{History: h, Config: config, subnets: indexSubnets(h), plan: indexPlan(h)}
 	var checks []Check
 	for _, check := range []func(*run) Check{
 		checkLinearizable,
@@ -85,6 +86,11 @@ func Validate(h *history.History, config Config) []Check {
 		checkOneHolder,
 		checkNothingLost,
 		checkNothingLeaked,
+		checkNoOverlap,
+		checkCarves,
+		checkPlanUsage,
+		checkWholeGrants,
+		checkNoneStranded,
 		checkDuplicates,
 		checkLocalReads,
 		checkReplicas,

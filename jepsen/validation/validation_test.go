@@ -158,6 +158,10 @@ func TestBadHistoriesFail(t *testing.T) {
 		{"a read below its minRevision", func(s *script, a holding) { s.localList(1, a).MinRevision = 2 }, []string{local}},
 		{"a node that is always stale", func(s *script, _ holding) { s.last().Stale = true }, []string{local}},
 		{"unequal hashes", func(s *script, a holding) { s.finish(1, a); s.final[1].Hash = "abd" }, []string{replicas}},
+		{"unequal plans", func(s *script, a holding) {
+			s.finish(1, a)
+			s.final[1].Plan = []*history.PlanCall{{Verb: history.GetBlock}}
+		}, []string{replicas}},
 		{"a node that cannot be read", func(s *script, a holding) { s.finish(1, a); s.final[1].Failure = "down" }, []string{replicas}},
 		{"no final state", func(*script, holding) {}, []string{replicas}},
 		{"only reads after a heal", func(s *script, _ holding) { s.config.Calm = []Span{{From: time.Second, To: time.Hour}} }, []string{resume}},
