@@ -22,11 +22,15 @@ func snapshotInstall(ctx context.Context, r *round) (injury, error) {
 	if err := readLog(node, func(log logFile) error { last = log.lastIndex(); return nil }); err != nil {
 		return injury{}, err
 	}
-	// Whoever leads when it returns must have dropped the entries that it lacks.
+	// Whoever leads when it returns must have dropped the entries that it lacks,
+	// beyond the one batch that may already be on its way.
+	const batch = 64
 	for _, other := range r.cluster.Others(node) {
-		eventually(ctx, func() bool { _, index := newestSnapshot(other); return index > last+trailingLogs+1 })
+		var enough uint64
+		eventually(ctx, func() bool { _, enough = newestSnapshot(other); return enough > last+batch+trailingLogs+1 })
+		// The log is compacted after a snapshot appears, but before the next one does.
+		eventually(ctx, func() bool { _, index := newestSnapshot(other); return index > enough })
 	}
-	sleep(ctx, stagger) // The log is compacted after the snapshot appears.
 	return injury{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
 }
 
