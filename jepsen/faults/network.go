@@ -103,7 +103,8 @@ func (r *round) reshape(ctx context.Context, targets, verb string, count func(sw
 
 // counted is the evidence of a fault that took hold if a meter moved.
 func counted(format string, meter func() int64) func(context.Context) (string, bool) {
-	return func(context.Context) (string, bool) {
+	return func(ctx context.Context) (string, bool) {
+		eventually(ctx, func() bool { return meter() > 0 }) // A node reports only now and then.
 		count := meter()
 		return fmt.Sprintf(format, count), count > 0
 	}
