@@ -22,7 +22,9 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs the files in testdata, each with real servers of its own.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+func runScripts(t *testing.T, dir string) {
 	closed := closedPort(t)
 	hangUp := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -33,7 +35,7 @@ func TestScripts(t *testing.T) {
 	t.Cleanup(website.Close)
 
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("CLOSED", closed)
@@ -45,7 +47,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"node": startNode, "crash": crashNode, "until": until, "exits": exits, "capture": capture,
+			"node": startNode, "crash": crashNode, "until": until, "exits": exits, "capture": capture, "follow": follow,
 		},
 	})
 }

@@ -72,10 +72,10 @@ func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*c
 }
 
 // fill sets a string field if message has it and it is empty, and returns what
-// the field then holds.
+// the field then holds. Some requests have a whole resource under the same name.
 func fill(message protoreflect.Message, name protoreflect.Name, value string) string {
 	field := message.Descriptor().Fields().ByName(name)
-	if field == nil {
+	if field == nil || field.Kind() != protoreflect.StringKind {
 		return ""
 	}
 	if !message.Has(field) && value != "" {

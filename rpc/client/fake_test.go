@@ -93,6 +93,8 @@ func newFake(t *testing.T, script ...reply) *fake {
 	mux := http.NewServeMux()
 	route[allotv1.AllocateRequest, allotv1.AllocateResponse](f, mux, allotv1connect.IpamServiceAllocateProcedure)
 	route[allotv1.LookupRequest, allotv1.LookupResponse](f, mux, allotv1connect.IpamServiceLookupProcedure)
+	route[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse](f, mux, allotv1connect.IpamServiceCreateTenantProcedure)
+	route[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse](f, mux, allotv1connect.IpamServiceUpdateSpaceProcedure)
 	route[allotv1.InitRequest, allotv1.InitResponse](f, mux, allotv1connect.ClusterServiceInitProcedure)
 	route[allotv1.StatusRequest, allotv1.StatusResponse](f, mux, allotv1connect.ClusterServiceStatusProcedure)
 	server := httptest.NewUnstartedServer(mux)

@@ -36,6 +36,23 @@ func TestDefaultsFillACopy(t *testing.T) {
 	}
 }
 
+func TestDefaultsLeaveResourcesOfTheSameNameAlone(t *testing.T) {
+	node := newFake(t, ok)
+	c := newClient(t, client.Config{Tenant: "red", Space: "lab"}, node.url)
+	_, err := c.CreateTenant(t.Context(), &allotv1.CreateTenantRequest{RequestId: "a"})
+	must(t, err)
+	_, err = c.UpdateSpace(t.Context(), &allotv1.UpdateSpaceRequest{RequestId: "b"})
+	must(t, err)
+	for i, want := range []proto.Message{
+		&allotv1.CreateTenantRequest{RequestId: "a"},
+		&allotv1.UpdateSpaceRequest{RequestId: "b", Tenant: "red"},
+	} {
+		if got := node.seen()[i]; !proto.Equal(got, want) {
+			t.Errorf("sent %v, want %v", got, want)
+		}
+	}
+}
+
 func TestUnencodableRequestIsNotSent(t *testing.T) {
 	node := newFake(t, ok)
 	_, err := newClient(t, client.Config{}, node.url).Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "\xff"})

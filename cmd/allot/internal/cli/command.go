@@ -29,11 +29,15 @@ type spec struct {
 	example string
 	// help describes every field that is a flag.
 	help map[string]string
-	// omit lists the fields that only a server sets.
+	// omit lists the fields that the command cannot set.
 	omit []string
 	// complete suggests values for fields.
-	complete map[string]cobra.CompletionFunc
+	complete completions
+	// onePage is for a list that may be too long ever to end.
+	onePage bool
 }
+
+type completions = map[string]cobra.CompletionFunc
 
 // response is what every RPC returns.
 type response interface {
@@ -65,29 +69,53 @@ func rpc[Request proto.Message, Response response](
 				return usagef("invalid %s %q: %w", strings.ToUpper(positions[i].name), arg, err)
 			}
 		}
-		c, err := a.connect()
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		// An interrupted write still gets to say that it may have been applied.
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		answer, err := fetch(ctx, request.Interface().(Request), func(ctx context.Context, request Request) (Response, error) {
-			ctx, cancel := context.WithTimeout(ctx, a.timeout)
-			defer cancel()
-			return method(c, ctx, request)
+		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
+			call, message := bound(a, c, method), request.Interface().(Request)
+			var answer Response
+			var err error
+			if s.onePage {
+				answer, err = call(ctx, message)
+			} else {
+				answer, err = fetch(ctx, message, call)
+			}
+			if err != nil {
+				return err
+			}
+			warnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
+			if preview, ok := any(message).(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
+			}
+			if a.output == formatJSON {
+				return writeMessage(cmd.OutOrStdout(), answer)
+			}
+			return show(answer).write(cmd.OutOrStdout(), cmd.ErrOrStderr())
 		})
-		if err != nil {
-			return err
-		}
-		warnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
-		if a.output == formatJSON {
-			return writeMessage(cmd.OutOrStdout(), answer)
-		}
-		return show(answer).write(cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	return cmd
+}
+
+// session runs work with a client, and a context that an interrupt ends.
+func (a *app) session(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
+	c, err := a.connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	// An interrupted write still gets to say that it may have been applied.
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return work(ctx, c)
+}
+
+// bound ties method to a client, and limits each call to --timeout.
+func bound[Request, Response any](
+	a *app, c *client.Client, method func(*client.Client, context.Context, Request) (Response, error),
+) func(context.Context, Request) (Response, error) {
+	return func(ctx context.Context, request Request) (Response, error) {
+		ctx, cancel := context.WithTimeout(ctx, a.timeout)
+		defer cancel()
+		return method(c, ctx, request)
+	}
 }
 
 // fetch makes one call, or for a list as many as it has pages. The merged pages

@@ -4,8 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -14,6 +13,7 @@ import (
 // A field is a pflag.Value that writes into a request.
 type field struct {
 	name       string
+	path       string // from the request down: "subnet.options.mtu"
 	holder     func() protoreflect.Message
 	descriptor protoreflect.FieldDescriptor
 	kind       string // what help shows after the flag
@@ -22,8 +22,8 @@ type field struct {
 
 type parser func(text string) (protoreflect.Value, error)
 
-func newField(name string, holder func() protoreflect.Message, descriptor protoreflect.FieldDescriptor) *field {
-	f := &field{name: name, holder: holder, descriptor: descriptor}
+func newField(name, path string, holder func() protoreflect.Message, descriptor protoreflect.FieldDescriptor) *field {
+	f := &field{name: name, path: path, holder: holder, descriptor: descriptor}
 	element := descriptor
 	if descriptor.IsMap() {
 		element = descriptor.MapValue()
@@ -57,7 +57,7 @@ func (f *field) Set(text string) error {
 	if !f.repeats() {
 		value, err := f.parse(text)
 		// Likewise "--count 0" would take an address, and "--if-revision 0" check nothing.
-		if err == nil && (f.name == "count" || f.name == "if-revision") && value.Uint() == 0 {
+		if err == nil && slices.Contains([]string{"count", "if-revision", "prefix-length"}, f.name) && value.Uint() == 0 {
 			return errors.New("it is zero; give 1 or more, or leave it out")
 		}
 		if err == nil {
@@ -99,71 +99,4 @@ func (f *field) add(item string) error {
 		collection.List().Append(value)
 	}
 	return nil
-}
-
-// parserFor returns nil for a type that no request has needed.
-func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse parser) {
-	switch descriptor.Kind() {
-	case protoreflect.StringKind:
-		return "string", func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
-	case protoreflect.BoolKind:
-		return "bool", parseBool
-	case protoreflect.Uint32Kind:
-		return "number", unsigned[uint32](math.MaxUint32)
-	case protoreflect.Uint64Kind:
-		return "number", unsigned[uint64](math.MaxUint64)
-	case protoreflect.EnumKind:
-		return strings.Join(choices(descriptor.Enum()), "|"), enumParser(descriptor.Enum())
-	default:
-		return "", nil
-	}
-}
-
-func parseBool(text string) (protoreflect.Value, error) {
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return protoreflect.Value{}, errors.New("give true or false")
-	}
-	return protoreflect.ValueOfBool(value), nil
-}
-
-func unsigned[T uint32 | uint64](most T) parser {
-	return func(text string) (protoreflect.Value, error) {
-		value, err := strconv.ParseUint(text, 10, 64)
-		if errors.Is(err, strconv.ErrRange) || value > uint64(most) {
-			return protoreflect.Value{}, errors.New("it is too large")
-		}
-		if err != nil {
-			return protoreflect.Value{}, errors.New("give a whole number that is not negative")
-		}
-		return protoreflect.ValueOf(T(value)), nil
-	}
-}
-
-func enumParser(enum protoreflect.EnumDescriptor) parser {
-	return func(text string) (protoreflect.Value, error) {
-		words := choices(enum)
-		for i, word := range words {
-			if strings.EqualFold(text, word) {
-				return protoreflect.ValueOfEnum(enum.Values().Get(i + 1).Number()), nil
-			}
-		}
-		return protoreflect.Value{}, fmt.Errorf("use %s", strings.Join(words, " or "))
-	}
-}
-
-// choices spells an enum's values for people, so that CONSISTENCY_LOCAL is
-// "local". The first value, which is always the unspecified one, is left out.
-func choices(enum protoreflect.EnumDescriptor) []string {
-	if enum == nil {
-		return nil
-	}
-	values := enum.Values()
-	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
-	var words []string
-	for i := 1; i < values.Len(); i++ {
-		word := strings.TrimPrefix(string(values.Get(i).Name()), prefix)
-		words = append(words, strings.ToLower(strings.ReplaceAll(word, "_", "-")))
-	}
-	return words
 }

@@ -19,14 +19,17 @@ var commonHelp = map[string]string{
 	"page-token":   "start from this nextPageToken of an API response",
 	"if-revision":  "refuse unless the revision is still this one",
 	"labels":       "free-form notes",
+	"dry-run":      "only say what would happen",
+	"assigned-to":  "in the public space: the one tenant that it belongs to",
+	"shared":       "in the public space: let every tenant use it",
 }
 
 // bindRequest makes every field of request an argument or a flag of cmd, and
 // returns the arguments.
 func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) positions {
-	// The root command has these two flags, and the client fills them in.
-	omit := append([]string{"tenant", "space"}, s.omit...)
-	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), omit)
+	// The root command has the first two flags, and the client fills them in.
+	omit := append([]string{"tenant", "space", "revision", "create-time"}, s.omit...)
+	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), "", omit)
 
 	var arguments positions
 	for _, word := range strings.Fields(s.use)[1:] {
@@ -58,6 +61,9 @@ func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) posit
 		}
 		completeFlag(cmd, f.name, complete)
 	}
+	if mask := fieldOf(request.Interface(), updateMask); mask != nil {
+		bindMask(cmd, request, mask, fields)
+	}
 	// --label reads better than --labels when it is given once.
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(cmp.Or(plurals[name], name))
@@ -67,18 +73,23 @@ func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) posit
 
 // leaves flattens a message into the fields that hold values. A nested message is
 // created only when one of its fields is set.
-func leaves(holder func() protoreflect.Message, message protoreflect.MessageDescriptor, omit []string) []*field {
+func leaves(holder func() protoreflect.Message, message protoreflect.MessageDescriptor, prefix string, omit []string) []*field {
 	var fields []*field
 	for i := range message.Fields().Len() {
 		descriptor := message.Fields().Get(i)
 		name := strings.ReplaceAll(string(descriptor.Name()), "_", "-")
+		path := prefix + string(descriptor.Name())
+		_, parse := parserFor(descriptor)
+		nests := descriptor.Message() != nil && !descriptor.IsMap() && !descriptor.IsList() && parse == nil
+		// The resource itself is never omitted, though it be called "tenant" or "space".
+		isResource := nests && prefix == ""
 		switch {
-		case slices.Contains(omit, name):
-		case descriptor.Message() != nil && !descriptor.IsMap() && !descriptor.IsList():
+		case descriptor.Name() == updateMask, slices.Contains(omit, name) && !isResource:
+		case nests:
 			nested := func() protoreflect.Message { return holder().Mutable(descriptor).Message() }
-			fields = append(fields, leaves(nested, descriptor.Message(), omit)...)
+			fields = append(fields, leaves(nested, descriptor.Message(), path+".", omit)...)
 		default:
-			fields = append(fields, newField(name, holder, descriptor))
+			fields = append(fields, newField(name, path, holder, descriptor))
 		}
 	}
 	return fields

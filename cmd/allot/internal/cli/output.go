@@ -39,11 +39,14 @@ func (f *format) Set(text string) error {
 
 // writeMessage prints a response as the API's JSON has it, zero values included.
 func writeMessage(w io.Writer, message proto.Message) error {
-	data, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, json.RawMessage(data)) // protojson varies its spacing on purpose
+	return writeJSON(w, apiJSON{message}) // protojson varies its spacing on purpose
+}
+
+// apiJSON lets a message be part of a larger JSON value.
+type apiJSON struct{ proto.Message }
+
+func (m apiJSON) MarshalJSON() ([]byte, error) {
+	return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m.Message)
 }
 
 func writeJSON(w io.Writer, value any) error {
@@ -91,6 +94,15 @@ func properties(all []property) table {
 	return t
 }
 
+// ifSet hides a zero that stands for "not set".
+func ifSet[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return ""
+	}
+	return value
+}
+
 // sentence makes a table that is one line of text.
 func sentence(format string, args ...any) table {
 	return table{rows: [][]string{{cell(fmt.Sprintf(format, args...))}}}
@@ -134,6 +146,12 @@ func cell(value any) string {
 		}
 	case []string:
 		text = strings.Join(value, ",")
+	case []uint32:
+		text = strings.ReplaceAll(strings.Trim(fmt.Sprint(value), "[]"), " ", ",")
+	case *uint64:
+		if value != nil {
+			text = strconv.FormatUint(*value, 10)
+		}
 	case map[string]string:
 		var pairs []string
 		for _, key := range slices.Sorted(maps.Keys(value)) {

@@ -44,11 +44,13 @@ func Run(version string, nodes ...*cobra.Command) int {
 func newRoot(version string, nodes ...*cobra.Command) *cobra.Command {
 	a := &app{output: formatTable}
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
-		a.subnetCommands(), a.ipCommands(), a.clusterCommands(), a.versionCommand(version))
+		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
+		a.subnetCommands(), a.ipCommands(), a.treeCommand(), a.clusterCommands(), a.versionCommand(version))
 	root.Long = root.Short + `.
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
-variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable.`
+variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable, and what
+an update changes is taken from flags alone.`
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
@@ -62,6 +64,8 @@ variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable.`
 	flags.VarP(&a.output, "output", "o", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long one call may take, at most "+client.MaxRetry.String())
 	completeFlag(root, "output", cobra.FixedCompletions([]string{formatTable, formatJSON}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(root, "tenant", a.tenantNames())
+	completeFlag(root, "space", a.spaceNames())
 
 	for _, node := range nodes {
 		node.Args = cobra.MatchAll(node.Args, refuseGlobalFlags)
@@ -114,6 +118,9 @@ func refuseGlobalFlags(cmd *cobra.Command, _ []string) (err error) {
 	return err
 }
 
+// noVariable annotates a flag that only the command line can give.
+const noVariable = "allot_no_variable"
+
 // applyEnvironment gives each flag that the command line left out the value of
 // its variable. An empty variable counts as unset.
 func applyEnvironment(cmd *cobra.Command) error {
@@ -122,7 +129,7 @@ func applyEnvironment(cmd *cobra.Command) error {
 		name := "ALLOT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(name)
 		// Cobra's own flags are left out: install scripts tend to set ALLOT_VERSION.
-		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+		if value == "" || flag.Changed || flag.Annotations[noVariable] != nil || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
 			return
 		}
 		if err := cmd.Flags().Set(flag.Name, value); err != nil {

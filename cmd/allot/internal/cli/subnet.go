@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -11,68 +13,103 @@ func (a *app) subnetNames() cobra.CompletionFunc {
 	return names(a, (*client.Client).ListSubnets, (*allotv1.ListSubnetsResponse).GetSubnets)
 }
 
+var subnetHelp = map[string]string{
+	"cidr":               "its prefix, without host bits",
+	"gateway":            `the router's address, or "none" (default: the first usable address)`,
+	"ranges":             "where automatic allocation may choose, each a, a-b or a CIDR (default: everywhere)",
+	"exclude":            "addresses that nobody gets, each a, a-b or a CIDR",
+	"strategy":           "next reuses a released address last, lowest packs, random scatters, eui64 follows the MAC (default next)",
+	"block":              "the block to carve it from",
+	"prefix-length":      "in place of CIDR: the length to carve (default: the block's default)",
+	"policy":             "a policy whose exclusions apply too",
+	"network":            "the network that it is part of",
+	"priority":           "a network tries its subnets from the lowest priority up, then oldest first",
+	"host-selector":      "serve only the hosts that have all of these labels",
+	"draining":           "keep its holders, and take no new ones",
+	"use-first-and-last": "make its first and last addresses usable, as on a routed subnet",
+	"dns-servers":        "addresses of DNS servers for its holders",
+	"search-domains":     "DNS search domains for its holders",
+	"ntp-servers":        "addresses of NTP servers for its holders",
+	"mtu":                "the MTU for its holders",
+	"routes":             "static routes, each CIDR=NEXT_HOP, or a CIDR alone if it is on the link",
+	"boot-server":        "the address or name of the network boot server",
+	"boot-file":          "the file or URL to boot",
+}
+
 func (a *app) subnetCommands() *cobra.Command {
-	byName := map[string]cobra.CompletionFunc{"name": a.subnetNames()}
-	return group("subnet", "Create, inspect and delete subnets",
-		rpc(a, (*client.Client).CreateSubnet, spec{
-			use:   "create NAME CIDR",
-			short: "Add a subnet",
-			example: `  allot subnet create web 10.0.0.0/24
-  allot subnet create db 10.0.1.0/24 --range 10.0.1.100-10.0.1.200 --label site=ams`,
-			help: map[string]string{
-				"gateway":  `the router's address, or "none" (default: the first usable address)`,
-				"ranges":   "where automatic allocation may choose, each a, a-b or a CIDR (default: everywhere)",
-				"exclude":  "addresses that nobody gets, each a, a-b or a CIDR",
-				"strategy": "next reuses a released address last; lowest packs addresses (default next)",
-			},
-			omit: []string{"revision", "create-time"},
-			complete: map[string]cobra.CompletionFunc{
-				"strategy": cobra.FixedCompletions([]string{"next", "lowest"}, cobra.ShellCompDirectiveNoFileComp),
-			},
-		}, func(r *allotv1.CreateSubnetResponse) table { return describeSubnet(r.GetSubnet(), nil) }),
+	subnet := resource{noun: "subnet", names: a.subnetNames(), help: subnetHelp, complete: completions{
+		"strategy": cobra.FixedCompletions([]string{"next", "lowest", "random", "eui64"}, cobra.ShellCompDirectiveNoFileComp),
+		"block":    a.blockNames(), "policy": a.policyNames(), "network": a.networkNames(), "assigned-to": a.tenantNames(),
+	}}
+	update := subnet.update(`  allot subnet update web --mtu 9000 --clear ranges
+  allot subnet update web --prefix-length 23
+  allot subnet update web --draining=false`, "block")
+	update.help = with(update.help, "prefix-length", "grow or shrink it to this length")
 
-		rpc(a, (*client.Client).GetSubnet, spec{
-			use:      "get NAME",
-			short:    "Show a subnet, by name or CIDR, and how full it is",
-			complete: byName,
-		}, func(r *allotv1.GetSubnetResponse) table { return describeSubnet(r.GetSubnet(), r.GetUsage()) }),
-
-		rpc(a, (*client.Client).ListSubnets, spec{
-			use:   "list",
-			short: "List a space's subnets in address order",
-		}, func(r *allotv1.ListSubnetsResponse) table {
-			return columns("NAME CIDR GATEWAY USED FREE TOTAL", r.GetSubnets(), func(s *allotv1.Subnet) []any {
-				usage := r.GetUsage()[s.GetName()]
-				return []any{s.GetName(), s.GetCidr(), s.GetGateway(), usage.GetUsed(), usage.GetFree(), usage.GetTotal()}
+	return group("subnet", "Manage subnets, each known by its name or its CIDR",
+		rpc(a, (*client.Client).CreateSubnet, subnet.create("create NAME [CIDR]", `  allot subnet create web 10.0.0.0/24
+  allot subnet create db 10.0.1.0/24 --range 10.0.1.100-10.0.1.200 --label site=ams
+  allot subnet create app --block corp --prefix-length 26 --route 10.1.0.0/16=10.0.2.1`),
+			func(r *allotv1.CreateSubnetResponse) table {
+				return describeSubnet(r.GetSubnet(), nil).noting(!r.GetCreated(), repeatedCarve)
+			}),
+		rpc(a, (*client.Client).GetSubnet, subnet.get(),
+			func(r *allotv1.GetSubnetResponse) table { return describeSubnet(r.GetSubnet(), r.GetUsage()) }),
+		rpc(a, (*client.Client).ListSubnets, subnet.list("List a space's subnets in address order, and how full they are", map[string]string{
+			"network":  "only those of this network",
+			"block":    "only those that lie directly in this block",
+			"contains": "only the one that contains this address or CIDR",
+			"within":   "only those inside this CIDR",
+		}), func(r *allotv1.ListSubnetsResponse) table {
+			return columns("NAME CIDR GATEWAY USED COOLING RESERVED FREE TOTAL", r.GetSubnets(), func(s *allotv1.Subnet) []any {
+				u := r.GetUsage()[s.GetName()]
+				return []any{s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal()}
 			})
 		}),
-
-		rpc(a, (*client.Client).DeleteSubnet, spec{
-			use:      "delete NAME",
-			short:    "Remove a subnet that has no holders, by name or CIDR",
-			complete: byName,
-		}, func(r *allotv1.DeleteSubnetResponse) table {
-			return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
-		}),
+		rpc(a, (*client.Client).UpdateSubnet, update,
+			func(r *allotv1.UpdateSubnetResponse) table { return describeSubnet(r.GetSubnet(), nil) }),
+		rpc(a, (*client.Client).DeleteSubnet, subnet.delete(" that has no holders"),
+			func(r *allotv1.DeleteSubnetResponse) table {
+				return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
+			}),
 	)
 }
 
 func describeSubnet(s *allotv1.Subnet, usage *allotv1.Usage) table {
-	return properties([]property{
-		{"Name", s.GetName()},
+	return describe(s, append([]property{
 		{"CIDR", s.GetCidr()},
-		{"Space", s.GetSpace()},
+		{"Block", s.GetBlock()},
 		{"Gateway", s.GetGateway()},
 		{"Ranges", s.GetRanges()},
 		{"Exclude", s.GetExclude()},
+		{"Policy", s.GetPolicy()},
 		{"Strategy", s.GetStrategy()},
-		{"Labels", s.GetLabels()},
-		{"Revision", s.GetRevision()},
-		{"Created", s.GetCreateTime()},
+		{"Network", s.GetNetwork()},
+		{"Priority", ifSet(s.GetPriority())},
+		{"Host selector", s.GetHostSelector()},
+		{"Draining", ifSet(s.GetDraining())},
+		{"Use first and last", ifSet(s.GetUseFirstAndLast())},
+	}, optionProperties(s.GetOptions())...), []property{
 		{"Total", usage.GetTotal()},
 		{"Used", usage.GetUsed()},
 		{"Cooling", usage.GetCooling()},
 		{"Reserved", usage.GetReserved()},
 		{"Free", usage.GetFree()},
-	})
+	}...)
+}
+
+func optionProperties(o *allotv1.SubnetOptions) []property {
+	var routes []string
+	for _, route := range o.GetRoutes() {
+		routes = append(routes, strings.TrimSuffix(route.GetDestination()+"="+route.GetVia(), "="))
+	}
+	return []property{
+		{"DNS servers", o.GetDnsServers()},
+		{"Search domains", o.GetSearchDomains()},
+		{"NTP servers", o.GetNtpServers()},
+		{"MTU", ifSet(o.GetMtu())},
+		{"Routes", routes},
+		{"Boot server", o.GetBootServer()},
+		{"Boot file", o.GetBootFile()},
+	}
 }

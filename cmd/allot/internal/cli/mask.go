@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+)
+
+const updateMask = "update_mask"
+
+// bindMask makes an update change exactly the fields whose flags are given, and
+// those that --clear names. fields are the command's flags.
+func bindMask(cmd *cobra.Command, request protoreflect.Message, mask protoreflect.FieldDescriptor, fields []*field) {
+	edits := slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return f.name == "if-revision" || f.name == "request-id" })
+	var clearable []string
+	for _, f := range edits {
+		// A subnet or a block cannot be without a prefix.
+		if f.maskPath() != "" && !slices.Contains([]string{"cidr", "cidrs", "prefix-length"}, f.name) {
+			clearable = append(clearable, f.name)
+		}
+	}
+	flags := cmd.Flags()
+	toClear := flags.StringArray("clear", nil, "put these `fields`, named as their flags, back to their defaults; repeat the flag or separate with commas")
+	completeFlag(cmd, "clear", cobra.FixedCompletions(clearable, cobra.ShellCompDirectiveNoFileComp))
+
+	// ALLOT_NETWORK, exported for allocating, must not move every subnet that is updated.
+	flags.Lookup("clear").Annotations = map[string][]string{noVariable: {"true"}}
+	for _, f := range edits {
+		flags.Lookup(f.name).Annotations = map[string][]string{noVariable: {"true"}}
+	}
+
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		cleared := map[string]bool{}
+		for _, list := range *toClear {
+			for name := range strings.SplitSeq(list, ",") {
+				flag := flags.Lookup(strings.TrimSpace(name)) // which knows the singular forms
+				if flag == nil || !slices.Contains(clearable, flag.Name) {
+					return usagef("--clear cannot clear %q: name one of %s", name, strings.Join(clearable, ", "))
+				}
+				if flag.Changed {
+					return usagef("--%s is both given and cleared: drop one of the two", flag.Name)
+				}
+				cleared[flag.Name] = true
+			}
+		}
+		given := slices.DeleteFunc(slices.Clone(edits), func(f *field) bool { return !cleared[f.name] && !flags.Changed(f.name) })
+		if len(given) == 0 {
+			return usagef("nothing to change: give a field's flag, or --clear")
+		}
+		paths := &fieldmaskpb.FieldMask{}
+		for _, f := range given {
+			if path := f.maskPath(); path != "" {
+				paths.Paths = append(paths.Paths, path)
+			}
+		}
+		request.Set(mask, protoreflect.ValueOfMessage(paths.ProtoReflect()))
+		return nil
+	}
+}
+
+// maskPath is the field's path within the resource, or "" if it lies beside the resource.
+func (f *field) maskPath() string {
+	_, path, _ := strings.Cut(f.path, ".")
+	return path
+}

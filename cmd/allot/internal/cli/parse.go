@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// parserFor returns nil for a type that no request has needed.
+func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse parser) {
+	switch descriptor.Kind() {
+	case protoreflect.StringKind:
+		return "string", func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
+	case protoreflect.BoolKind:
+		return "bool", parseBool
+	case protoreflect.Int32Kind:
+		return "number", signed[int32]
+	case protoreflect.Int64Kind:
+		return "number", signed[int64]
+	case protoreflect.Uint32Kind:
+		return "number", unsigned[uint32](math.MaxUint32)
+	case protoreflect.Uint64Kind:
+		return "number", unsigned[uint64](math.MaxUint64)
+	case protoreflect.EnumKind:
+		return strings.Join(choices(descriptor.Enum()), "|"), enumParser(descriptor.Enum())
+	case protoreflect.MessageKind:
+		switch descriptor.Message().FullName() {
+		case "google.protobuf.Duration":
+			return "duration", parseDuration
+		case "allot.v1.Route":
+			return "route", parseRoute
+		}
+	}
+	return "", nil
+}
+
+func parseBool(text string) (protoreflect.Value, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return protoreflect.Value{}, errors.New("give true or false")
+	}
+	return protoreflect.ValueOfBool(value), nil
+}
+
+func unsigned[T uint32 | uint64](most T) parser {
+	return func(text string) (protoreflect.Value, error) {
+		value, err := strconv.ParseUint(text, 10, 64)
+		if errors.Is(err, strconv.ErrRange) || value > uint64(most) {
+			return protoreflect.Value{}, errors.New("it is too large")
+		}
+		if err != nil {
+			return protoreflect.Value{}, errors.New("give a whole number that is not negative")
+		}
+		return protoreflect.ValueOf(T(value)), nil
+	}
+}
+
+func signed[T int32 | int64](text string) (protoreflect.Value, error) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	if errors.Is(err, strconv.ErrRange) || int64(T(value)) != value {
+		return protoreflect.Value{}, errors.New("it is too far from zero")
+	}
+	if err != nil {
+		return protoreflect.Value{}, errors.New("give a whole number")
+	}
+	return protoreflect.ValueOf(T(value)), nil
+}
+
+// durationForm is Go's syntax, unsigned, after an optional number of days.
+var durationForm = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?([\d.].*)?$`)
+
+func parseDuration(text string) (protoreflect.Value, error) {
+	invalid := errors.New("give a duration such as 90s, 1h30m or 7d, from 0 to 292 years")
+	parts := durationForm.FindStringSubmatch(text)
+	if text == "" || parts == nil {
+		return protoreflect.Value{}, invalid
+	}
+	hourPerDay, daysErr := time.ParseDuration(cmp.Or(parts[1], "0") + "h")
+	rest, restErr := time.ParseDuration(cmp.Or(parts[2], "0"))
+	if daysErr != nil || restErr != nil || hourPerDay > (math.MaxInt64-rest)/24 {
+		return protoreflect.Value{}, invalid
+	}
+	return protoreflect.ValueOfMessage(durationpb.New(24*hourPerDay + rest).ProtoReflect()), nil
+}
+
+// parseRoute only splits: the server judges addresses.
+func parseRoute(text string) (protoreflect.Value, error) {
+	destination, via, routed := strings.Cut(text, "=")
+	if destination == "" || routed && via == "" {
+		return protoreflect.Value{}, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
+	}
+	return protoreflect.ValueOfMessage((&allotv1.Route{Destination: destination, Via: via}).ProtoReflect()), nil
+}
+
+func enumParser(enum protoreflect.EnumDescriptor) parser {
+	return func(text string) (protoreflect.Value, error) {
+		words := choices(enum)
+		for i, word := range words {
+			if strings.EqualFold(text, word) {
+				return protoreflect.ValueOfEnum(enum.Values().Get(i + 1).Number()), nil
+			}
+		}
+		return protoreflect.Value{}, fmt.Errorf("use %s", strings.Join(words, " or "))
+	}
+}
+
+// choices spells an enum's values for people, so that CONSISTENCY_LOCAL is
+// "local". The first value, which is always the unspecified one, is left out.
+func choices(enum protoreflect.EnumDescriptor) []string {
+	if enum == nil {
+		return nil
+	}
+	values := enum.Values()
+	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
+	var words []string
+	for i := 1; i < values.Len(); i++ {
+		word := strings.TrimPrefix(string(values.Get(i).Name()), prefix)
+		words = append(words, strings.ToLower(strings.ReplaceAll(word, "_", "-")))
+	}
+	return words
+}

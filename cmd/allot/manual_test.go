@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestManual follows every page of the manual that has "console" blocks, from top
+// to bottom, against an empty node of its own.
+//
+// In such a block, a line that starts with "$ " is a shell command, and the lines
+// after it are what it prints on both streams. "..." stands for any lines, and
+// output that is left out altogether is not compared. A command must succeed,
+// unless it is shown to print an error.
+func TestManual(t *testing.T) {
+	docs, err := filepath.Abs("../../docs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pages, err := os.ReadDir(docs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scripts := t.TempDir()
+	for _, page := range pages {
+		name, isPage := strings.CutSuffix(page.Name(), ".md")
+		if !isPage {
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(docs, page.Name()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !consoleBlock.Match(text) {
+			continue
+		}
+		script := fmt.Sprintf("node n1\nfollow page.md\n-- page.md --\n%s", text)
+		if err := os.WriteFile(filepath.Join(scripts, name+".txtar"), []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	runScripts(t, scripts) // which fails if there are none
+}
+
+var consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
+
+// "follow PAGE" runs the commands of a page.
+func follow(ts *testscript.TestScript, _ bool, args []string) {
+	for _, block := range consoleBlock.FindAllStringSubmatch(ts.ReadFile(args[0]), -1) {
+		steps := regexp.MustCompile(`(?m)^\$ `).Split(block[1], -1)
+		if steps[0] != "" {
+			ts.Fatalf("a console block must start with \"$ \":\n%s", block[1])
+		}
+		for _, step := range steps[1:] {
+			command, shown, _ := strings.Cut(step, "\n")
+			ts.Logf("$ %s", command)
+			err := ts.Exec("sh", "-c", "exec 2>&1; "+command)
+			if wantError := strings.HasPrefix(shown, "allot: "); wantError != (err != nil) {
+				ts.Fatalf("%s: the error was %v, but the page shows:\n%s", command, err, shown)
+			}
+			if shown != "" && !outputPattern(shown).MatchString(ts.ReadFile("stdout")) {
+				ts.Fatalf("%s: the page shows other output:\n%s", command, shown)
+			}
+		}
+	}
+}
+
+func outputPattern(shown string) *regexp.Regexp {
+	var pattern strings.Builder
+	for line := range strings.Lines(shown) {
+		if line == "...\n" {
+			pattern.WriteString(`(?:.*\n)*`)
+		} else {
+			pattern.WriteString(regexp.QuoteMeta(line))
+		}
+	}
+	return regexp.MustCompile(`\A` + pattern.String() + `\z`)
+}
