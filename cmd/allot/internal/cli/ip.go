@@ -28,7 +28,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"mac":           "the interface's MAC address",
 				"hostname":      "the holder's DNS name",
 				"allow-gateway": "let --address be the subnet's gateway",
-				"network":       "take from this network, in each family that it has for the host",
+				"network":       "take from this network, in each family that it has",
 				"family":        "take only this family from the network",
 				"host":          "use only subnets that serve this host",
 				"contiguous":    "let the addresses of each family be consecutive",
