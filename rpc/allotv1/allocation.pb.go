@@ -9,6 +9,8 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -104,7 +106,16 @@ type Allocation struct {
 	// The host that it was allocated for, if any.
 	Host string `protobuf:"bytes,15,opt,name=host,proto3" json:"host,omitempty"`
 	// Its subnet's options, if any.
-	Options       *SubnetOptions `protobuf:"bytes,16,opt,name=options,proto3" json:"options,omitempty"`
+	Options *SubnetOptions `protobuf:"bytes,16,opt,name=options,proto3" json:"options,omitempty"`
+	// When its lease ends unless it is renewed, by the leader's clock at the last
+	// renewal. An outage postpones it. Unset if it is permanent.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// It can be attached to a fixed address.
+	Floating bool `protobuf:"varint,18,opt,name=floating,proto3" json:"floating,omitempty"`
+	// The fixed address that it is attached to, if any.
+	FixedAddress string `protobuf:"bytes,19,opt,name=fixed_address,json=fixedAddress,proto3" json:"fixed_address,omitempty"`
+	// The space of that fixed address.
+	FixedSpace    string `protobuf:"bytes,20,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +262,34 @@ func (x *Allocation) GetOptions() *SubnetOptions {
 	return nil
 }
 
+func (x *Allocation) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *Allocation) GetFloating() bool {
+	if x != nil {
+		return x.Floating
+	}
+	return false
+}
+
+func (x *Allocation) GetFixedAddress() string {
+	if x != nil {
+		return x.FixedAddress
+	}
+	return ""
+}
+
+func (x *Allocation) GetFixedSpace() string {
+	if x != nil {
+		return x.FixedSpace
+	}
+	return ""
+}
+
 // AllocateRequest asks that an owner's interface hold addresses.
 type AllocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -283,6 +322,11 @@ type AllocateRequest struct {
 	Contiguous bool `protobuf:"varint,13,opt,name=contiguous,proto3" json:"contiguous,omitempty"`
 	// Only say what would happen. Nothing is changed or remembered.
 	DryRun bool `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Make it a lease that ends this long from now, from 1s to 10 years. Default:
+	// permanent. A repeat never shortens what is held.
+	Ttl *durationpb.Duration `protobuf:"bytes,15,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Make them floating addresses, which can be attached to fixed ones.
+	Floating bool `protobuf:"varint,16,opt,name=floating,proto3" json:"floating,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -421,6 +465,20 @@ func (x *AllocateRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *AllocateRequest) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *AllocateRequest) GetFloating() bool {
+	if x != nil {
+		return x.Floating
+	}
+	return false
+}
+
 func (x *AllocateRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -448,7 +506,8 @@ type AllocateResponse struct {
 	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// In address order.
 	Allocations []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
-	// False if it held them already. Nothing was changed then, not even labels.
+	// False if it held them already. A lease may have been extended then, but
+	// nothing else was changed, not even labels.
 	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -519,6 +578,9 @@ type ReleaseRequest struct {
 	Force bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
 	// Refuse with aborted unless everything to be released has this revision.
 	IfRevision uint64 `protobuf:"varint,5,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Keep what is released from everyone, its last holder too, for this long or
+	// for the subnet's cooldown, whichever is longer.
+	Quarantine *durationpb.Duration `protobuf:"bytes,6,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -592,6 +654,13 @@ func (x *ReleaseRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *ReleaseRequest) GetQuarantine() *durationpb.Duration {
+	if x != nil {
+		return x.Quarantine
+	}
+	return nil
 }
 
 func (x *ReleaseRequest) GetTenant() string {
@@ -668,6 +737,306 @@ func (x *ReleaseResponse) GetReleased() []*Allocation {
 	return nil
 }
 
+// RenewRequest extends leases.
+type RenewRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: the holder.
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Renew only what this interface holds. Given as "", it means the unnamed
+	// interface; left out, every interface.
+	Interface *string `protobuf:"bytes,2,opt,name=interface,proto3,oneof" json:"interface,omitempty"`
+	// Renew only this address.
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	// Let each lease last at least this long from now. Default: its last ttl.
+	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// The tenant to act as. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The address space. Default: the tenant's "default".
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewRequest) Reset() {
+	*x = RenewRequest{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewRequest) ProtoMessage() {}
+
+func (x *RenewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
+func (*RenewRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RenewRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *RenewRequest) GetInterface() string {
+	if x != nil && x.Interface != nil {
+		return *x.Interface
+	}
+	return ""
+}
+
+func (x *RenewRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *RenewRequest) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *RenewRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *RenewRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *RenewRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// RenewResponse has what is held.
+type RenewResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// In address order.
+	Allocations   []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewResponse) Reset() {
+	*x = RenewResponse{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewResponse) ProtoMessage() {}
+
+func (x *RenewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
+func (*RenewResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RenewResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *RenewResponse) GetAllocations() []*Allocation {
+	if x != nil {
+		return x.Allocations
+	}
+	return nil
+}
+
+// UpdateAllocationRequest changes what describes a holder.
+type UpdateAllocationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its address selects one allocation, which must be the owner's if that is given
+	// too. Without an address, owner and interface select all that they hold.
+	Allocation *Allocation `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// Which of labels, hostname and mac to change.
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// Refuse with aborted unless everything selected has this revision.
+	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// The tenant to act as. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The address space. Default: the tenant's "default".
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAllocationRequest) Reset() {
+	*x = UpdateAllocationRequest{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAllocationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAllocationRequest) ProtoMessage() {}
+
+func (x *UpdateAllocationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAllocationRequest.ProtoReflect.Descriptor instead.
+func (*UpdateAllocationRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdateAllocationRequest) GetAllocation() *Allocation {
+	if x != nil {
+		return x.Allocation
+	}
+	return nil
+}
+
+func (x *UpdateAllocationRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateAllocationRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
+func (x *UpdateAllocationRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *UpdateAllocationRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *UpdateAllocationRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// UpdateAllocationResponse has what was selected, as it is now.
+type UpdateAllocationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Allocations   []*Allocation          `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAllocationResponse) Reset() {
+	*x = UpdateAllocationResponse{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAllocationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAllocationResponse) ProtoMessage() {}
+
+func (x *UpdateAllocationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAllocationResponse.ProtoReflect.Descriptor instead.
+func (*UpdateAllocationResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UpdateAllocationResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *UpdateAllocationResponse) GetAllocations() []*Allocation {
+	if x != nil {
+		return x.Allocations
+	}
+	return nil
+}
+
 // LookupRequest asks who holds an address.
 type LookupRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -686,7 +1055,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +1067,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +1080,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LookupRequest) GetAddress() string {
@@ -751,16 +1120,18 @@ func (x *LookupRequest) GetMinRevision() uint64 {
 
 // LookupResponse has the holder. If there is none, the call fails with not_found.
 type LookupResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocation    *Allocation            `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Header     *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Allocation *Allocation            `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// The floating addresses that are attached to it, from any space.
+	Floating      []*Allocation `protobuf:"bytes,3,rep,name=floating,proto3" json:"floating,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +1143,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +1156,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LookupResponse) GetHeader() *ResponseHeader {
@@ -798,6 +1169,13 @@ func (x *LookupResponse) GetHeader() *ResponseHeader {
 func (x *LookupResponse) GetAllocation() *Allocation {
 	if x != nil {
 		return x.Allocation
+	}
+	return nil
+}
+
+func (x *LookupResponse) GetFloating() []*Allocation {
+	if x != nil {
+		return x.Floating
 	}
 	return nil
 }
@@ -823,6 +1201,8 @@ type ListAllocationsRequest struct {
 	Host string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
 	// Include other tenants' allocations. For cluster admins, in the public space.
 	AllTenants bool `protobuf:"varint,9,opt,name=all_tenants,json=allTenants,proto3" json:"all_tenants,omitempty"`
+	// Only floating addresses.
+	Floating bool `protobuf:"varint,10,opt,name=floating,proto3" json:"floating,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -841,7 +1221,7 @@ type ListAllocationsRequest struct {
 
 func (x *ListAllocationsRequest) Reset() {
 	*x = ListAllocationsRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1233,7 @@ func (x *ListAllocationsRequest) String() string {
 func (*ListAllocationsRequest) ProtoMessage() {}
 
 func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1246,7 @@ func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsRequest.ProtoReflect.Descriptor instead.
 func (*ListAllocationsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListAllocationsRequest) GetSubnet() string {
@@ -932,6 +1312,13 @@ func (x *ListAllocationsRequest) GetAllTenants() bool {
 	return false
 }
 
+func (x *ListAllocationsRequest) GetFloating() bool {
+	if x != nil {
+		return x.Floating
+	}
+	return false
+}
+
 func (x *ListAllocationsRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -987,7 +1374,7 @@ type ListAllocationsResponse struct {
 
 func (x *ListAllocationsResponse) Reset() {
 	*x = ListAllocationsResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1386,7 @@ func (x *ListAllocationsResponse) String() string {
 func (*ListAllocationsResponse) ProtoMessage() {}
 
 func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1399,7 @@ func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsResponse.ProtoReflect.Descriptor instead.
 func (*ListAllocationsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAllocationsResponse) GetHeader() *ResponseHeader {
@@ -1040,7 +1427,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x04\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x05\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -1060,10 +1447,16 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"createTime\x12\x18\n" +
 	"\anetwork\x18\x0e \x01(\tR\anetwork\x12\x12\n" +
 	"\x04host\x18\x0f \x01(\tR\x04host\x121\n" +
-	"\aoptions\x18\x10 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x1a9\n" +
+	"\aoptions\x18\x10 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x12;\n" +
+	"\vexpire_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x1a\n" +
+	"\bfloating\x18\x12 \x01(\bR\bfloating\x12#\n" +
+	"\rfixed_address\x18\x13 \x01(\tR\ffixedAddress\x12\x1f\n" +
+	"\vfixed_space\x18\x14 \x01(\tR\n" +
+	"fixedSpace\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x05\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1081,7 +1474,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
 	"contiguous\x18\r \x01(\bR\n" +
 	"contiguous\x12\x17\n" +
-	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12\x16\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12+\n" +
+	"\x03ttl\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x1a\n" +
+	"\bfloating\x18\x10 \x01(\bR\bfloating\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1092,14 +1487,17 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x10AllocateResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xf5\x01\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xb0\x02\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05force\x12\x1f\n" +
 	"\vif_revision\x18\x05 \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x129\n" +
+	"\n" +
+	"quarantine\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"quarantine\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1108,18 +1506,48 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"_interface\"u\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
-	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\"\xb3\x01\n" +
+	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\"\xe9\x01\n" +
+	"\fRenewRequest\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
+	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12+\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestIdB\f\n" +
+	"\n" +
+	"_interface\"y\n" +
+	"\rRenewResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xfa\x01\n" +
+	"\x17UpdateAllocationRequest\x124\n" +
+	"\n" +
+	"allocation\x18\x01 \x01(\v2\x14.allot.v1.AllocationR\n" +
+	"allocation\x12;\n" +
+	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x12\x1f\n" +
+	"\vif_revision\x18\x03 \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x84\x01\n" +
+	"\x18UpdateAllocationResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xb3\x01\n" +
 	"\rLookupRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
-	"\fmin_revision\x18i \x01(\x04R\vminRevision\"x\n" +
+	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\xaa\x01\n" +
 	"\x0eLookupResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x124\n" +
 	"\n" +
 	"allocation\x18\x02 \x01(\v2\x14.allot.v1.AllocationR\n" +
-	"allocation\"\xa2\x04\n" +
+	"allocation\x120\n" +
+	"\bfloating\x18\x03 \x03(\v2\x14.allot.v1.AllocationR\bfloating\"\xbe\x04\n" +
 	"\x16ListAllocationsRequest\x12\x16\n" +
 	"\x06subnet\x18\x01 \x01(\tR\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x10\n" +
@@ -1130,7 +1558,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\anetwork\x18\a \x01(\tR\anetwork\x12\x12\n" +
 	"\x04host\x18\b \x01(\tR\x04host\x12\x1f\n" +
 	"\vall_tenants\x18\t \x01(\bR\n" +
-	"allTenants\x12\x16\n" +
+	"allTenants\x12\x1a\n" +
+	"\bfloating\x18\n" +
+	" \x01(\bR\bfloating\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -1164,48 +1594,65 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_allot_v1_allocation_proto_goTypes = []any{
-	(Family)(0),                     // 0: allot.v1.Family
-	(*Allocation)(nil),              // 1: allot.v1.Allocation
-	(*AllocateRequest)(nil),         // 2: allot.v1.AllocateRequest
-	(*AllocateResponse)(nil),        // 3: allot.v1.AllocateResponse
-	(*ReleaseRequest)(nil),          // 4: allot.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),         // 5: allot.v1.ReleaseResponse
-	(*LookupRequest)(nil),           // 6: allot.v1.LookupRequest
-	(*LookupResponse)(nil),          // 7: allot.v1.LookupResponse
-	(*ListAllocationsRequest)(nil),  // 8: allot.v1.ListAllocationsRequest
-	(*ListAllocationsResponse)(nil), // 9: allot.v1.ListAllocationsResponse
-	nil,                             // 10: allot.v1.Allocation.LabelsEntry
-	nil,                             // 11: allot.v1.AllocateRequest.LabelsEntry
-	nil,                             // 12: allot.v1.ListAllocationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 13: google.protobuf.Timestamp
-	(*SubnetOptions)(nil),           // 14: allot.v1.SubnetOptions
-	(*ResponseHeader)(nil),          // 15: allot.v1.ResponseHeader
-	(Consistency)(0),                // 16: allot.v1.Consistency
+	(Family)(0),                      // 0: allot.v1.Family
+	(*Allocation)(nil),               // 1: allot.v1.Allocation
+	(*AllocateRequest)(nil),          // 2: allot.v1.AllocateRequest
+	(*AllocateResponse)(nil),         // 3: allot.v1.AllocateResponse
+	(*ReleaseRequest)(nil),           // 4: allot.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 5: allot.v1.ReleaseResponse
+	(*RenewRequest)(nil),             // 6: allot.v1.RenewRequest
+	(*RenewResponse)(nil),            // 7: allot.v1.RenewResponse
+	(*UpdateAllocationRequest)(nil),  // 8: allot.v1.UpdateAllocationRequest
+	(*UpdateAllocationResponse)(nil), // 9: allot.v1.UpdateAllocationResponse
+	(*LookupRequest)(nil),            // 10: allot.v1.LookupRequest
+	(*LookupResponse)(nil),           // 11: allot.v1.LookupResponse
+	(*ListAllocationsRequest)(nil),   // 12: allot.v1.ListAllocationsRequest
+	(*ListAllocationsResponse)(nil),  // 13: allot.v1.ListAllocationsResponse
+	nil,                              // 14: allot.v1.Allocation.LabelsEntry
+	nil,                              // 15: allot.v1.AllocateRequest.LabelsEntry
+	nil,                              // 16: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),            // 18: allot.v1.SubnetOptions
+	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 20: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
+	(Consistency)(0),                 // 22: allot.v1.Consistency
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
-	10, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	13, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	14, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
-	11, // 3: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	0,  // 4: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	15, // 5: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 6: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	15, // 7: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 8: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	16, // 9: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 10: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 11: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	12, // 12: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	16, // 13: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 14: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 15: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
+	17, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	18, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	17, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
+	15, // 4: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 5: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	19, // 6: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	20, // 7: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 8: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	19, // 9: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	20, // 10: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 11: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	19, // 12: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	20, // 13: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 14: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 15: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	21, // 16: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 17: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 18: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	22, // 19: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 20: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 21: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 22: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	16, // 23: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	22, // 24: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 25: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 26: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -1216,13 +1663,14 @@ func file_allot_v1_allocation_proto_init() {
 	file_allot_v1_common_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_allocation_proto_msgTypes[3].OneofWrappers = []any{}
+	file_allot_v1_allocation_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -468,7 +468,7 @@ var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\"\xf8\x01\n" +
+	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\"\xf8\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x0e\n" +
@@ -497,11 +497,13 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x11StateHashResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision2\xd4\x01\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision2\xfa\x02\n" +
 	"\x0eClusterService\x12@\n" +
 	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\x03\x90\x02\x01\x125\n" +
 	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\x12I\n" +
-	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01B\x8e\x01\n" +
+	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\x03\x90\x02\x01\x12S\n" +
+	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponseB\x8e\x01\n" +
 	"\fcom.allot.v1B\fClusterProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -518,33 +520,41 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 
 var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_allot_v1_cluster_proto_goTypes = []any{
-	(*Member)(nil),            // 0: allot.v1.Member
-	(*StatusRequest)(nil),     // 1: allot.v1.StatusRequest
-	(*StatusResponse)(nil),    // 2: allot.v1.StatusResponse
-	(*InitRequest)(nil),       // 3: allot.v1.InitRequest
-	(*InitResponse)(nil),      // 4: allot.v1.InitResponse
-	(*StateHashRequest)(nil),  // 5: allot.v1.StateHashRequest
-	(*StateHashResponse)(nil), // 6: allot.v1.StateHashResponse
-	(*ResponseHeader)(nil),    // 7: allot.v1.ResponseHeader
-	(Consistency)(0),          // 8: allot.v1.Consistency
+	(*Member)(nil),                 // 0: allot.v1.Member
+	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
+	(*StatusResponse)(nil),         // 2: allot.v1.StatusResponse
+	(*InitRequest)(nil),            // 3: allot.v1.InitRequest
+	(*InitResponse)(nil),           // 4: allot.v1.InitResponse
+	(*StateHashRequest)(nil),       // 5: allot.v1.StateHashRequest
+	(*StateHashResponse)(nil),      // 6: allot.v1.StateHashResponse
+	(*ResponseHeader)(nil),         // 7: allot.v1.ResponseHeader
+	(Consistency)(0),               // 8: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 9: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 10: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 11: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 12: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	7, // 0: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
-	0, // 1: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	7, // 2: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	8, // 3: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	7, // 4: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	1, // 5: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3, // 6: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5, // 7: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	2, // 8: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4, // 9: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6, // 10: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	8, // [8:11] is the sub-list for method output_type
-	5, // [5:8] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7,  // 0: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 1: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
+	7,  // 2: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	8,  // 3: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	7,  // 4: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 5: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	3,  // 6: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	5,  // 7: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	9,  // 8: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	10, // 9: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 10: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	4,  // 11: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	6,  // 12: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	11, // 13: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	12, // 14: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -553,6 +563,7 @@ func file_allot_v1_cluster_proto_init() {
 		return
 	}
 	file_allot_v1_common_proto_init()
+	file_allot_v1_settings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

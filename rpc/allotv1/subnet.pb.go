@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -72,7 +73,10 @@ type Subnet struct {
 	// In the public space: the one tenant that it belongs to. Only a cluster admin sets this.
 	AssignedTo string `protobuf:"bytes,20,opt,name=assigned_to,json=assignedTo,proto3" json:"assigned_to,omitempty"`
 	// In the public space: every tenant may use it. Only a cluster admin sets this.
-	Shared        bool `protobuf:"varint,21,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,21,opt,name=shared,proto3" json:"shared,omitempty"`
+	// How long a released or expired address rests before anyone but its last holder
+	// gets it. Default: not at all.
+	Cooldown      *durationpb.Duration `protobuf:"bytes,22,opt,name=cooldown,proto3" json:"cooldown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +256,13 @@ func (x *Subnet) GetShared() bool {
 		return x.Shared
 	}
 	return false
+}
+
+func (x *Subnet) GetCooldown() *durationpb.Duration {
+	if x != nil {
+		return x.Cooldown
+	}
+	return nil
 }
 
 // SubnetOptions is handed to every holder with its address.
@@ -1269,7 +1280,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc0\x06\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x06\n" +
 	"\x06Subnet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1294,7 +1305,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\aoptions\x18\x13 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x12\x1f\n" +
 	"\vassigned_to\x18\x14 \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\x15 \x01(\bR\x06shared\x1a9\n" +
+	"\x06shared\x18\x15 \x01(\bR\x06shared\x125\n" +
+	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
@@ -1426,40 +1438,42 @@ var file_allot_v1_subnet_proto_goTypes = []any{
 	nil,                           // 16: allot.v1.ListSubnetsRequest.LabelsEntry
 	nil,                           // 17: allot.v1.ListSubnetsResponse.UsageEntry
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 19: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil), // 20: google.protobuf.FieldMask
-	(Consistency)(0),              // 21: allot.v1.Consistency
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*ResponseHeader)(nil),        // 20: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 21: google.protobuf.FieldMask
+	(Consistency)(0),              // 22: allot.v1.Consistency
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
 	14, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
 	18, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
 	15, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
 	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
-	2,  // 4: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	0,  // 5: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	19, // 6: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	0,  // 8: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	20, // 9: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	19, // 10: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	21, // 12: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 13: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 14: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 15: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	16, // 16: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	21, // 17: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 18: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 19: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	17, // 20: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	19, // 21: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 22: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 23: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
+	2,  // 5: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
+	0,  // 6: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	20, // 7: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 8: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	0,  // 9: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	21, // 10: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 11: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 12: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	22, // 13: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 14: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 15: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 16: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	16, // 17: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	22, // 18: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 19: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 20: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	17, // 21: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	20, // 22: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 23: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 24: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }

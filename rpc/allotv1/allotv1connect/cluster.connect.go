@@ -40,6 +40,12 @@ const (
 	// ClusterServiceStateHashProcedure is the fully-qualified name of the ClusterService's StateHash
 	// RPC.
 	ClusterServiceStateHashProcedure = "/allot.v1.ClusterService/StateHash"
+	// ClusterServiceGetSettingsProcedure is the fully-qualified name of the ClusterService's
+	// GetSettings RPC.
+	ClusterServiceGetSettingsProcedure = "/allot.v1.ClusterService/GetSettings"
+	// ClusterServiceUpdateSettingsProcedure is the fully-qualified name of the ClusterService's
+	// UpdateSettings RPC.
+	ClusterServiceUpdateSettingsProcedure = "/allot.v1.ClusterService/UpdateSettings"
 )
 
 // ClusterServiceClient is a client for the allot.v1.ClusterService service.
@@ -52,6 +58,10 @@ type ClusterServiceClient interface {
 	// StateHash digests this node's copy of the records. Two nodes at the same
 	// revision must give the same hash.
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
+	// GetSettings returns the cluster-wide settings.
+	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
+	// UpdateSettings changes them.
+	UpdateSettings(context.Context, *allotv1.UpdateSettingsRequest) (*allotv1.UpdateSettingsResponse, error)
 }
 
 // NewClusterServiceClient constructs a client for the allot.v1.ClusterService service. By default,
@@ -85,14 +95,29 @@ func NewClusterServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		getSettings: connect.NewClient[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse](
+			httpClient,
+			baseURL+ClusterServiceGetSettingsProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("GetSettings")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateSettings: connect.NewClient[allotv1.UpdateSettingsRequest, allotv1.UpdateSettingsResponse](
+			httpClient,
+			baseURL+ClusterServiceUpdateSettingsProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("UpdateSettings")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // clusterServiceClient implements ClusterServiceClient.
 type clusterServiceClient struct {
-	status    *connect.Client[allotv1.StatusRequest, allotv1.StatusResponse]
-	init      *connect.Client[allotv1.InitRequest, allotv1.InitResponse]
-	stateHash *connect.Client[allotv1.StateHashRequest, allotv1.StateHashResponse]
+	status         *connect.Client[allotv1.StatusRequest, allotv1.StatusResponse]
+	init           *connect.Client[allotv1.InitRequest, allotv1.InitResponse]
+	stateHash      *connect.Client[allotv1.StateHashRequest, allotv1.StateHashResponse]
+	getSettings    *connect.Client[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse]
+	updateSettings *connect.Client[allotv1.UpdateSettingsRequest, allotv1.UpdateSettingsResponse]
 }
 
 // Status calls allot.v1.ClusterService.Status.
@@ -122,6 +147,24 @@ func (c *clusterServiceClient) StateHash(ctx context.Context, req *allotv1.State
 	return nil, err
 }
 
+// GetSettings calls allot.v1.ClusterService.GetSettings.
+func (c *clusterServiceClient) GetSettings(ctx context.Context, req *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {
+	response, err := c.getSettings.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateSettings calls allot.v1.ClusterService.UpdateSettings.
+func (c *clusterServiceClient) UpdateSettings(ctx context.Context, req *allotv1.UpdateSettingsRequest) (*allotv1.UpdateSettingsResponse, error) {
+	response, err := c.updateSettings.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ClusterServiceHandler is an implementation of the allot.v1.ClusterService service.
 type ClusterServiceHandler interface {
 	// Status describes the cluster as this node sees it. It needs no quorum.
@@ -132,6 +175,10 @@ type ClusterServiceHandler interface {
 	// StateHash digests this node's copy of the records. Two nodes at the same
 	// revision must give the same hash.
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
+	// GetSettings returns the cluster-wide settings.
+	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
+	// UpdateSettings changes them.
+	UpdateSettings(context.Context, *allotv1.UpdateSettingsRequest) (*allotv1.UpdateSettingsResponse, error)
 }
 
 // NewClusterServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -161,6 +208,19 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	clusterServiceGetSettingsHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceGetSettingsProcedure,
+		svc.GetSettings,
+		connect.WithSchema(clusterServiceMethods.ByName("GetSettings")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceUpdateSettingsHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceUpdateSettingsProcedure,
+		svc.UpdateSettings,
+		connect.WithSchema(clusterServiceMethods.ByName("UpdateSettings")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/allot.v1.ClusterService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ClusterServiceStatusProcedure:
@@ -169,6 +229,10 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 			clusterServiceInitHandler.ServeHTTP(w, r)
 		case ClusterServiceStateHashProcedure:
 			clusterServiceStateHashHandler.ServeHTTP(w, r)
+		case ClusterServiceGetSettingsProcedure:
+			clusterServiceGetSettingsHandler.ServeHTTP(w, r)
+		case ClusterServiceUpdateSettingsProcedure:
+			clusterServiceUpdateSettingsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -188,4 +252,12 @@ func (UnimplementedClusterServiceHandler) Init(context.Context, *allotv1.InitReq
 
 func (UnimplementedClusterServiceHandler) StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.StateHash is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.GetSettings is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) UpdateSettings(context.Context, *allotv1.UpdateSettingsRequest) (*allotv1.UpdateSettingsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.UpdateSettings is not implemented"))
 }

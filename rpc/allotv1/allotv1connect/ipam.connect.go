@@ -42,6 +42,45 @@ const (
 	// IpamServiceListAllocationsProcedure is the fully-qualified name of the IpamService's
 	// ListAllocations RPC.
 	IpamServiceListAllocationsProcedure = "/allot.v1.IpamService/ListAllocations"
+	// IpamServiceRenewProcedure is the fully-qualified name of the IpamService's Renew RPC.
+	IpamServiceRenewProcedure = "/allot.v1.IpamService/Renew"
+	// IpamServiceUpdateAllocationProcedure is the fully-qualified name of the IpamService's
+	// UpdateAllocation RPC.
+	IpamServiceUpdateAllocationProcedure = "/allot.v1.IpamService/UpdateAllocation"
+	// IpamServiceReconcileProcedure is the fully-qualified name of the IpamService's Reconcile RPC.
+	IpamServiceReconcileProcedure = "/allot.v1.IpamService/Reconcile"
+	// IpamServiceListHistoryProcedure is the fully-qualified name of the IpamService's ListHistory RPC.
+	IpamServiceListHistoryProcedure = "/allot.v1.IpamService/ListHistory"
+	// IpamServiceWatchProcedure is the fully-qualified name of the IpamService's Watch RPC.
+	IpamServiceWatchProcedure = "/allot.v1.IpamService/Watch"
+	// IpamServiceAttachFloatingProcedure is the fully-qualified name of the IpamService's
+	// AttachFloating RPC.
+	IpamServiceAttachFloatingProcedure = "/allot.v1.IpamService/AttachFloating"
+	// IpamServiceDetachFloatingProcedure is the fully-qualified name of the IpamService's
+	// DetachFloating RPC.
+	IpamServiceDetachFloatingProcedure = "/allot.v1.IpamService/DetachFloating"
+	// IpamServiceCreateClaimProcedure is the fully-qualified name of the IpamService's CreateClaim RPC.
+	IpamServiceCreateClaimProcedure = "/allot.v1.IpamService/CreateClaim"
+	// IpamServiceBindClaimProcedure is the fully-qualified name of the IpamService's BindClaim RPC.
+	IpamServiceBindClaimProcedure = "/allot.v1.IpamService/BindClaim"
+	// IpamServiceGetClaimProcedure is the fully-qualified name of the IpamService's GetClaim RPC.
+	IpamServiceGetClaimProcedure = "/allot.v1.IpamService/GetClaim"
+	// IpamServiceListClaimsProcedure is the fully-qualified name of the IpamService's ListClaims RPC.
+	IpamServiceListClaimsProcedure = "/allot.v1.IpamService/ListClaims"
+	// IpamServiceDeleteClaimProcedure is the fully-qualified name of the IpamService's DeleteClaim RPC.
+	IpamServiceDeleteClaimProcedure = "/allot.v1.IpamService/DeleteClaim"
+	// IpamServiceCreateReservationProcedure is the fully-qualified name of the IpamService's
+	// CreateReservation RPC.
+	IpamServiceCreateReservationProcedure = "/allot.v1.IpamService/CreateReservation"
+	// IpamServiceGetReservationProcedure is the fully-qualified name of the IpamService's
+	// GetReservation RPC.
+	IpamServiceGetReservationProcedure = "/allot.v1.IpamService/GetReservation"
+	// IpamServiceListReservationsProcedure is the fully-qualified name of the IpamService's
+	// ListReservations RPC.
+	IpamServiceListReservationsProcedure = "/allot.v1.IpamService/ListReservations"
+	// IpamServiceDeleteReservationProcedure is the fully-qualified name of the IpamService's
+	// DeleteReservation RPC.
+	IpamServiceDeleteReservationProcedure = "/allot.v1.IpamService/DeleteReservation"
 	// IpamServiceCreateSubnetProcedure is the fully-qualified name of the IpamService's CreateSubnet
 	// RPC.
 	IpamServiceCreateSubnetProcedure = "/allot.v1.IpamService/CreateSubnet"
@@ -142,6 +181,46 @@ type IpamServiceClient interface {
 	Lookup(context.Context, *allotv1.LookupRequest) (*allotv1.LookupResponse, error)
 	// ListAllocations pages through allocations. Pages are not one snapshot.
 	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
+	// Renew extends leases, and never shortens one. What is permanent stays so. If
+	// the owner holds nothing of what is named, it fails with not_found.
+	Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error)
+	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
+	// to one owner and interface; a second use is already_exists.
+	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
+	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
+	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
+	// ListHistory tells who has held an address, and how each holding ended.
+	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
+	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
+	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
+	Watch(context.Context, *allotv1.WatchRequest) (*connect.ServerStreamForClient[allotv1.WatchResponse], error)
+	// AttachFloating attaches a floating address to a fixed one, or moves it there in
+	// one step. Releasing the fixed address detaches it.
+	AttachFloating(context.Context, *allotv1.AttachFloatingRequest) (*allotv1.AttachFloatingResponse, error)
+	// DetachFloating detaches a floating address without releasing it.
+	DetachFloating(context.Context, *allotv1.DetachFloatingRequest) (*allotv1.DetachFloatingResponse, error)
+	// CreateClaim checks that a network has room, counting other pending claims, and
+	// returns a claim with no address. The same request again returns the same claim.
+	CreateClaim(context.Context, *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error)
+	// BindClaim allocates a claim's addresses from the subnets that serve a host. If it
+	// fails, the claim stays as it was. A bound claim moves to another host only if its
+	// subnets serve that host too.
+	BindClaim(context.Context, *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error)
+	// GetClaim returns a claim, and can wait until it is bound.
+	GetClaim(context.Context, *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error)
+	// ListClaims pages through claims.
+	ListClaims(context.Context, *allotv1.ListClaimsRequest) (*allotv1.ListClaimsResponse, error)
+	// DeleteClaim withdraws a claim, and releases what it holds.
+	DeleteClaim(context.Context, *allotv1.DeleteClaimRequest) (*allotv1.DeleteClaimResponse, error)
+	// CreateReservation pins an address to a client, whose Allocate then gets it.
+	// The same request again returns the same reservation.
+	CreateReservation(context.Context, *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error)
+	// GetReservation returns one reservation.
+	GetReservation(context.Context, *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error)
+	// ListReservations pages through reservations.
+	ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error)
+	// DeleteReservation unpins an address. Whoever holds it keeps it.
+	DeleteReservation(context.Context, *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error)
 	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
 	// an overlap is already_exists, but repeating a carve returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
@@ -253,6 +332,108 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			baseURL+IpamServiceListAllocationsProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("ListAllocations")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		renew: connect.NewClient[allotv1.RenewRequest, allotv1.RenewResponse](
+			httpClient,
+			baseURL+IpamServiceRenewProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Renew")),
+			connect.WithClientOptions(opts...),
+		),
+		updateAllocation: connect.NewClient[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateAllocationProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateAllocation")),
+			connect.WithClientOptions(opts...),
+		),
+		reconcile: connect.NewClient[allotv1.ReconcileRequest, allotv1.ReconcileResponse](
+			httpClient,
+			baseURL+IpamServiceReconcileProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Reconcile")),
+			connect.WithClientOptions(opts...),
+		),
+		listHistory: connect.NewClient[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse](
+			httpClient,
+			baseURL+IpamServiceListHistoryProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListHistory")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		watch: connect.NewClient[allotv1.WatchRequest, allotv1.WatchResponse](
+			httpClient,
+			baseURL+IpamServiceWatchProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Watch")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		attachFloating: connect.NewClient[allotv1.AttachFloatingRequest, allotv1.AttachFloatingResponse](
+			httpClient,
+			baseURL+IpamServiceAttachFloatingProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("AttachFloating")),
+			connect.WithClientOptions(opts...),
+		),
+		detachFloating: connect.NewClient[allotv1.DetachFloatingRequest, allotv1.DetachFloatingResponse](
+			httpClient,
+			baseURL+IpamServiceDetachFloatingProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DetachFloating")),
+			connect.WithClientOptions(opts...),
+		),
+		createClaim: connect.NewClient[allotv1.CreateClaimRequest, allotv1.CreateClaimResponse](
+			httpClient,
+			baseURL+IpamServiceCreateClaimProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateClaim")),
+			connect.WithClientOptions(opts...),
+		),
+		bindClaim: connect.NewClient[allotv1.BindClaimRequest, allotv1.BindClaimResponse](
+			httpClient,
+			baseURL+IpamServiceBindClaimProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("BindClaim")),
+			connect.WithClientOptions(opts...),
+		),
+		getClaim: connect.NewClient[allotv1.GetClaimRequest, allotv1.GetClaimResponse](
+			httpClient,
+			baseURL+IpamServiceGetClaimProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetClaim")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listClaims: connect.NewClient[allotv1.ListClaimsRequest, allotv1.ListClaimsResponse](
+			httpClient,
+			baseURL+IpamServiceListClaimsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListClaims")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteClaim: connect.NewClient[allotv1.DeleteClaimRequest, allotv1.DeleteClaimResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteClaimProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteClaim")),
+			connect.WithClientOptions(opts...),
+		),
+		createReservation: connect.NewClient[allotv1.CreateReservationRequest, allotv1.CreateReservationResponse](
+			httpClient,
+			baseURL+IpamServiceCreateReservationProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateReservation")),
+			connect.WithClientOptions(opts...),
+		),
+		getReservation: connect.NewClient[allotv1.GetReservationRequest, allotv1.GetReservationResponse](
+			httpClient,
+			baseURL+IpamServiceGetReservationProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetReservation")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listReservations: connect.NewClient[allotv1.ListReservationsRequest, allotv1.ListReservationsResponse](
+			httpClient,
+			baseURL+IpamServiceListReservationsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListReservations")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteReservation: connect.NewClient[allotv1.DeleteReservationRequest, allotv1.DeleteReservationResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteReservationProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteReservation")),
 			connect.WithClientOptions(opts...),
 		),
 		createSubnet: connect.NewClient[allotv1.CreateSubnetRequest, allotv1.CreateSubnetResponse](
@@ -485,45 +666,61 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 
 // ipamServiceClient implements IpamServiceClient.
 type ipamServiceClient struct {
-	allocate         *connect.Client[allotv1.AllocateRequest, allotv1.AllocateResponse]
-	release          *connect.Client[allotv1.ReleaseRequest, allotv1.ReleaseResponse]
-	lookup           *connect.Client[allotv1.LookupRequest, allotv1.LookupResponse]
-	listAllocations  *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
-	createSubnet     *connect.Client[allotv1.CreateSubnetRequest, allotv1.CreateSubnetResponse]
-	getSubnet        *connect.Client[allotv1.GetSubnetRequest, allotv1.GetSubnetResponse]
-	listSubnets      *connect.Client[allotv1.ListSubnetsRequest, allotv1.ListSubnetsResponse]
-	updateSubnet     *connect.Client[allotv1.UpdateSubnetRequest, allotv1.UpdateSubnetResponse]
-	deleteSubnet     *connect.Client[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse]
-	createTenant     *connect.Client[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse]
-	getTenant        *connect.Client[allotv1.GetTenantRequest, allotv1.GetTenantResponse]
-	listTenants      *connect.Client[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse]
-	updateTenant     *connect.Client[allotv1.UpdateTenantRequest, allotv1.UpdateTenantResponse]
-	deleteTenant     *connect.Client[allotv1.DeleteTenantRequest, allotv1.DeleteTenantResponse]
-	createSpace      *connect.Client[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse]
-	getSpace         *connect.Client[allotv1.GetSpaceRequest, allotv1.GetSpaceResponse]
-	listSpaces       *connect.Client[allotv1.ListSpacesRequest, allotv1.ListSpacesResponse]
-	updateSpace      *connect.Client[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse]
-	deleteSpace      *connect.Client[allotv1.DeleteSpaceRequest, allotv1.DeleteSpaceResponse]
-	createBlock      *connect.Client[allotv1.CreateBlockRequest, allotv1.CreateBlockResponse]
-	getBlock         *connect.Client[allotv1.GetBlockRequest, allotv1.GetBlockResponse]
-	listBlocks       *connect.Client[allotv1.ListBlocksRequest, allotv1.ListBlocksResponse]
-	updateBlock      *connect.Client[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse]
-	deleteBlock      *connect.Client[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse]
-	listFreePrefixes *connect.Client[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse]
-	createNetwork    *connect.Client[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse]
-	getNetwork       *connect.Client[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse]
-	listNetworks     *connect.Client[allotv1.ListNetworksRequest, allotv1.ListNetworksResponse]
-	updateNetwork    *connect.Client[allotv1.UpdateNetworkRequest, allotv1.UpdateNetworkResponse]
-	deleteNetwork    *connect.Client[allotv1.DeleteNetworkRequest, allotv1.DeleteNetworkResponse]
-	createPolicy     *connect.Client[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse]
-	getPolicy        *connect.Client[allotv1.GetPolicyRequest, allotv1.GetPolicyResponse]
-	listPolicies     *connect.Client[allotv1.ListPoliciesRequest, allotv1.ListPoliciesResponse]
-	updatePolicy     *connect.Client[allotv1.UpdatePolicyRequest, allotv1.UpdatePolicyResponse]
-	deletePolicy     *connect.Client[allotv1.DeletePolicyRequest, allotv1.DeletePolicyResponse]
-	putHost          *connect.Client[allotv1.PutHostRequest, allotv1.PutHostResponse]
-	getHost          *connect.Client[allotv1.GetHostRequest, allotv1.GetHostResponse]
-	listHosts        *connect.Client[allotv1.ListHostsRequest, allotv1.ListHostsResponse]
-	deleteHost       *connect.Client[allotv1.DeleteHostRequest, allotv1.DeleteHostResponse]
+	allocate          *connect.Client[allotv1.AllocateRequest, allotv1.AllocateResponse]
+	release           *connect.Client[allotv1.ReleaseRequest, allotv1.ReleaseResponse]
+	lookup            *connect.Client[allotv1.LookupRequest, allotv1.LookupResponse]
+	listAllocations   *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
+	renew             *connect.Client[allotv1.RenewRequest, allotv1.RenewResponse]
+	updateAllocation  *connect.Client[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse]
+	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
+	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
+	watch             *connect.Client[allotv1.WatchRequest, allotv1.WatchResponse]
+	attachFloating    *connect.Client[allotv1.AttachFloatingRequest, allotv1.AttachFloatingResponse]
+	detachFloating    *connect.Client[allotv1.DetachFloatingRequest, allotv1.DetachFloatingResponse]
+	createClaim       *connect.Client[allotv1.CreateClaimRequest, allotv1.CreateClaimResponse]
+	bindClaim         *connect.Client[allotv1.BindClaimRequest, allotv1.BindClaimResponse]
+	getClaim          *connect.Client[allotv1.GetClaimRequest, allotv1.GetClaimResponse]
+	listClaims        *connect.Client[allotv1.ListClaimsRequest, allotv1.ListClaimsResponse]
+	deleteClaim       *connect.Client[allotv1.DeleteClaimRequest, allotv1.DeleteClaimResponse]
+	createReservation *connect.Client[allotv1.CreateReservationRequest, allotv1.CreateReservationResponse]
+	getReservation    *connect.Client[allotv1.GetReservationRequest, allotv1.GetReservationResponse]
+	listReservations  *connect.Client[allotv1.ListReservationsRequest, allotv1.ListReservationsResponse]
+	deleteReservation *connect.Client[allotv1.DeleteReservationRequest, allotv1.DeleteReservationResponse]
+	createSubnet      *connect.Client[allotv1.CreateSubnetRequest, allotv1.CreateSubnetResponse]
+	getSubnet         *connect.Client[allotv1.GetSubnetRequest, allotv1.GetSubnetResponse]
+	listSubnets       *connect.Client[allotv1.ListSubnetsRequest, allotv1.ListSubnetsResponse]
+	updateSubnet      *connect.Client[allotv1.UpdateSubnetRequest, allotv1.UpdateSubnetResponse]
+	deleteSubnet      *connect.Client[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse]
+	createTenant      *connect.Client[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse]
+	getTenant         *connect.Client[allotv1.GetTenantRequest, allotv1.GetTenantResponse]
+	listTenants       *connect.Client[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse]
+	updateTenant      *connect.Client[allotv1.UpdateTenantRequest, allotv1.UpdateTenantResponse]
+	deleteTenant      *connect.Client[allotv1.DeleteTenantRequest, allotv1.DeleteTenantResponse]
+	createSpace       *connect.Client[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse]
+	getSpace          *connect.Client[allotv1.GetSpaceRequest, allotv1.GetSpaceResponse]
+	listSpaces        *connect.Client[allotv1.ListSpacesRequest, allotv1.ListSpacesResponse]
+	updateSpace       *connect.Client[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse]
+	deleteSpace       *connect.Client[allotv1.DeleteSpaceRequest, allotv1.DeleteSpaceResponse]
+	createBlock       *connect.Client[allotv1.CreateBlockRequest, allotv1.CreateBlockResponse]
+	getBlock          *connect.Client[allotv1.GetBlockRequest, allotv1.GetBlockResponse]
+	listBlocks        *connect.Client[allotv1.ListBlocksRequest, allotv1.ListBlocksResponse]
+	updateBlock       *connect.Client[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse]
+	deleteBlock       *connect.Client[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse]
+	listFreePrefixes  *connect.Client[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse]
+	createNetwork     *connect.Client[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse]
+	getNetwork        *connect.Client[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse]
+	listNetworks      *connect.Client[allotv1.ListNetworksRequest, allotv1.ListNetworksResponse]
+	updateNetwork     *connect.Client[allotv1.UpdateNetworkRequest, allotv1.UpdateNetworkResponse]
+	deleteNetwork     *connect.Client[allotv1.DeleteNetworkRequest, allotv1.DeleteNetworkResponse]
+	createPolicy      *connect.Client[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse]
+	getPolicy         *connect.Client[allotv1.GetPolicyRequest, allotv1.GetPolicyResponse]
+	listPolicies      *connect.Client[allotv1.ListPoliciesRequest, allotv1.ListPoliciesResponse]
+	updatePolicy      *connect.Client[allotv1.UpdatePolicyRequest, allotv1.UpdatePolicyResponse]
+	deletePolicy      *connect.Client[allotv1.DeletePolicyRequest, allotv1.DeletePolicyResponse]
+	putHost           *connect.Client[allotv1.PutHostRequest, allotv1.PutHostResponse]
+	getHost           *connect.Client[allotv1.GetHostRequest, allotv1.GetHostResponse]
+	listHosts         *connect.Client[allotv1.ListHostsRequest, allotv1.ListHostsResponse]
+	deleteHost        *connect.Client[allotv1.DeleteHostRequest, allotv1.DeleteHostResponse]
 }
 
 // Allocate calls allot.v1.IpamService.Allocate.
@@ -556,6 +753,146 @@ func (c *ipamServiceClient) Lookup(ctx context.Context, req *allotv1.LookupReque
 // ListAllocations calls allot.v1.IpamService.ListAllocations.
 func (c *ipamServiceClient) ListAllocations(ctx context.Context, req *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
 	response, err := c.listAllocations.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Renew calls allot.v1.IpamService.Renew.
+func (c *ipamServiceClient) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
+	response, err := c.renew.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateAllocation calls allot.v1.IpamService.UpdateAllocation.
+func (c *ipamServiceClient) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
+	response, err := c.updateAllocation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Reconcile calls allot.v1.IpamService.Reconcile.
+func (c *ipamServiceClient) Reconcile(ctx context.Context, req *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
+	response, err := c.reconcile.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListHistory calls allot.v1.IpamService.ListHistory.
+func (c *ipamServiceClient) ListHistory(ctx context.Context, req *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {
+	response, err := c.listHistory.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Watch calls allot.v1.IpamService.Watch.
+func (c *ipamServiceClient) Watch(ctx context.Context, req *allotv1.WatchRequest) (*connect.ServerStreamForClient[allotv1.WatchResponse], error) {
+	return c.watch.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// AttachFloating calls allot.v1.IpamService.AttachFloating.
+func (c *ipamServiceClient) AttachFloating(ctx context.Context, req *allotv1.AttachFloatingRequest) (*allotv1.AttachFloatingResponse, error) {
+	response, err := c.attachFloating.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DetachFloating calls allot.v1.IpamService.DetachFloating.
+func (c *ipamServiceClient) DetachFloating(ctx context.Context, req *allotv1.DetachFloatingRequest) (*allotv1.DetachFloatingResponse, error) {
+	response, err := c.detachFloating.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateClaim calls allot.v1.IpamService.CreateClaim.
+func (c *ipamServiceClient) CreateClaim(ctx context.Context, req *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error) {
+	response, err := c.createClaim.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// BindClaim calls allot.v1.IpamService.BindClaim.
+func (c *ipamServiceClient) BindClaim(ctx context.Context, req *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error) {
+	response, err := c.bindClaim.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetClaim calls allot.v1.IpamService.GetClaim.
+func (c *ipamServiceClient) GetClaim(ctx context.Context, req *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
+	response, err := c.getClaim.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListClaims calls allot.v1.IpamService.ListClaims.
+func (c *ipamServiceClient) ListClaims(ctx context.Context, req *allotv1.ListClaimsRequest) (*allotv1.ListClaimsResponse, error) {
+	response, err := c.listClaims.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteClaim calls allot.v1.IpamService.DeleteClaim.
+func (c *ipamServiceClient) DeleteClaim(ctx context.Context, req *allotv1.DeleteClaimRequest) (*allotv1.DeleteClaimResponse, error) {
+	response, err := c.deleteClaim.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateReservation calls allot.v1.IpamService.CreateReservation.
+func (c *ipamServiceClient) CreateReservation(ctx context.Context, req *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error) {
+	response, err := c.createReservation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetReservation calls allot.v1.IpamService.GetReservation.
+func (c *ipamServiceClient) GetReservation(ctx context.Context, req *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error) {
+	response, err := c.getReservation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListReservations calls allot.v1.IpamService.ListReservations.
+func (c *ipamServiceClient) ListReservations(ctx context.Context, req *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
+	response, err := c.listReservations.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteReservation calls allot.v1.IpamService.DeleteReservation.
+func (c *ipamServiceClient) DeleteReservation(ctx context.Context, req *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error) {
+	response, err := c.deleteReservation.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -890,6 +1227,46 @@ type IpamServiceHandler interface {
 	Lookup(context.Context, *allotv1.LookupRequest) (*allotv1.LookupResponse, error)
 	// ListAllocations pages through allocations. Pages are not one snapshot.
 	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
+	// Renew extends leases, and never shortens one. What is permanent stays so. If
+	// the owner holds nothing of what is named, it fails with not_found.
+	Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error)
+	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
+	// to one owner and interface; a second use is already_exists.
+	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
+	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
+	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
+	// ListHistory tells who has held an address, and how each holding ended.
+	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
+	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
+	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
+	Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error
+	// AttachFloating attaches a floating address to a fixed one, or moves it there in
+	// one step. Releasing the fixed address detaches it.
+	AttachFloating(context.Context, *allotv1.AttachFloatingRequest) (*allotv1.AttachFloatingResponse, error)
+	// DetachFloating detaches a floating address without releasing it.
+	DetachFloating(context.Context, *allotv1.DetachFloatingRequest) (*allotv1.DetachFloatingResponse, error)
+	// CreateClaim checks that a network has room, counting other pending claims, and
+	// returns a claim with no address. The same request again returns the same claim.
+	CreateClaim(context.Context, *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error)
+	// BindClaim allocates a claim's addresses from the subnets that serve a host. If it
+	// fails, the claim stays as it was. A bound claim moves to another host only if its
+	// subnets serve that host too.
+	BindClaim(context.Context, *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error)
+	// GetClaim returns a claim, and can wait until it is bound.
+	GetClaim(context.Context, *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error)
+	// ListClaims pages through claims.
+	ListClaims(context.Context, *allotv1.ListClaimsRequest) (*allotv1.ListClaimsResponse, error)
+	// DeleteClaim withdraws a claim, and releases what it holds.
+	DeleteClaim(context.Context, *allotv1.DeleteClaimRequest) (*allotv1.DeleteClaimResponse, error)
+	// CreateReservation pins an address to a client, whose Allocate then gets it.
+	// The same request again returns the same reservation.
+	CreateReservation(context.Context, *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error)
+	// GetReservation returns one reservation.
+	GetReservation(context.Context, *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error)
+	// ListReservations pages through reservations.
+	ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error)
+	// DeleteReservation unpins an address. Whoever holds it keeps it.
+	DeleteReservation(context.Context, *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error)
 	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
 	// an overlap is already_exists, but repeating a carve returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
@@ -997,6 +1374,108 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		svc.ListAllocations,
 		connect.WithSchema(ipamServiceMethods.ByName("ListAllocations")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceRenewHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceRenewProcedure,
+		svc.Renew,
+		connect.WithSchema(ipamServiceMethods.ByName("Renew")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateAllocationHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateAllocationProcedure,
+		svc.UpdateAllocation,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateAllocation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceReconcileHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceReconcileProcedure,
+		svc.Reconcile,
+		connect.WithSchema(ipamServiceMethods.ByName("Reconcile")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListHistoryHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListHistoryProcedure,
+		svc.ListHistory,
+		connect.WithSchema(ipamServiceMethods.ByName("ListHistory")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceWatchHandler := connect.NewServerStreamHandlerSimple(
+		IpamServiceWatchProcedure,
+		svc.Watch,
+		connect.WithSchema(ipamServiceMethods.ByName("Watch")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceAttachFloatingHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceAttachFloatingProcedure,
+		svc.AttachFloating,
+		connect.WithSchema(ipamServiceMethods.ByName("AttachFloating")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDetachFloatingHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDetachFloatingProcedure,
+		svc.DetachFloating,
+		connect.WithSchema(ipamServiceMethods.ByName("DetachFloating")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateClaimHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateClaimProcedure,
+		svc.CreateClaim,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateClaim")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceBindClaimHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceBindClaimProcedure,
+		svc.BindClaim,
+		connect.WithSchema(ipamServiceMethods.ByName("BindClaim")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetClaimHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetClaimProcedure,
+		svc.GetClaim,
+		connect.WithSchema(ipamServiceMethods.ByName("GetClaim")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListClaimsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListClaimsProcedure,
+		svc.ListClaims,
+		connect.WithSchema(ipamServiceMethods.ByName("ListClaims")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteClaimHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteClaimProcedure,
+		svc.DeleteClaim,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteClaim")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceCreateReservationHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateReservationProcedure,
+		svc.CreateReservation,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateReservation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetReservationHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetReservationProcedure,
+		svc.GetReservation,
+		connect.WithSchema(ipamServiceMethods.ByName("GetReservation")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListReservationsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListReservationsProcedure,
+		svc.ListReservations,
+		connect.WithSchema(ipamServiceMethods.ByName("ListReservations")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteReservationHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteReservationProcedure,
+		svc.DeleteReservation,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteReservation")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceCreateSubnetHandler := connect.NewUnaryHandlerSimple(
@@ -1234,6 +1713,38 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceLookupHandler.ServeHTTP(w, r)
 		case IpamServiceListAllocationsProcedure:
 			ipamServiceListAllocationsHandler.ServeHTTP(w, r)
+		case IpamServiceRenewProcedure:
+			ipamServiceRenewHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateAllocationProcedure:
+			ipamServiceUpdateAllocationHandler.ServeHTTP(w, r)
+		case IpamServiceReconcileProcedure:
+			ipamServiceReconcileHandler.ServeHTTP(w, r)
+		case IpamServiceListHistoryProcedure:
+			ipamServiceListHistoryHandler.ServeHTTP(w, r)
+		case IpamServiceWatchProcedure:
+			ipamServiceWatchHandler.ServeHTTP(w, r)
+		case IpamServiceAttachFloatingProcedure:
+			ipamServiceAttachFloatingHandler.ServeHTTP(w, r)
+		case IpamServiceDetachFloatingProcedure:
+			ipamServiceDetachFloatingHandler.ServeHTTP(w, r)
+		case IpamServiceCreateClaimProcedure:
+			ipamServiceCreateClaimHandler.ServeHTTP(w, r)
+		case IpamServiceBindClaimProcedure:
+			ipamServiceBindClaimHandler.ServeHTTP(w, r)
+		case IpamServiceGetClaimProcedure:
+			ipamServiceGetClaimHandler.ServeHTTP(w, r)
+		case IpamServiceListClaimsProcedure:
+			ipamServiceListClaimsHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteClaimProcedure:
+			ipamServiceDeleteClaimHandler.ServeHTTP(w, r)
+		case IpamServiceCreateReservationProcedure:
+			ipamServiceCreateReservationHandler.ServeHTTP(w, r)
+		case IpamServiceGetReservationProcedure:
+			ipamServiceGetReservationHandler.ServeHTTP(w, r)
+		case IpamServiceListReservationsProcedure:
+			ipamServiceListReservationsHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteReservationProcedure:
+			ipamServiceDeleteReservationHandler.ServeHTTP(w, r)
 		case IpamServiceCreateSubnetProcedure:
 			ipamServiceCreateSubnetHandler.ServeHTTP(w, r)
 		case IpamServiceGetSubnetProcedure:
@@ -1327,6 +1838,70 @@ func (UnimplementedIpamServiceHandler) Lookup(context.Context, *allotv1.LookupRe
 
 func (UnimplementedIpamServiceHandler) ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListAllocations is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Renew is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateAllocation is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Reconcile is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListHistory is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Watch is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) AttachFloating(context.Context, *allotv1.AttachFloatingRequest) (*allotv1.AttachFloatingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.AttachFloating is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DetachFloating(context.Context, *allotv1.DetachFloatingRequest) (*allotv1.DetachFloatingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DetachFloating is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateClaim(context.Context, *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateClaim is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) BindClaim(context.Context, *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.BindClaim is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetClaim(context.Context, *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetClaim is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListClaims(context.Context, *allotv1.ListClaimsRequest) (*allotv1.ListClaimsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListClaims is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteClaim(context.Context, *allotv1.DeleteClaimRequest) (*allotv1.DeleteClaimResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteClaim is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateReservation(context.Context, *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateReservation is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetReservation(context.Context, *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetReservation is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListReservations is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteReservation(context.Context, *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteReservation is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error) {
