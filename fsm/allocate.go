@@ -3,6 +3,7 @@ package fsm
 import (
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // MaxCount is the most addresses of one family that one Allocate may ask for.
@@ -40,6 +41,9 @@ type Allocate struct {
 	Family       Family `cbor:"11,keyasint,omitzero"`
 	Host         string `cbor:"12,keyasint,omitzero"`
 	Contiguous   bool   `cbor:"13,keyasint,omitzero"`
+	// TTL is zero for a permanent allocation.
+	TTL      time.Duration `cbor:"14,keyasint,omitzero"`
+	Floating bool          `cbor:"15,keyasint,omitzero"`
 }
 
 func (op *Allocate) count() int {
@@ -49,51 +53,77 @@ func (op *Allocate) count() int {
 	return max(1, int(op.Count))
 }
 
+func checkCopiedLabels(copies int, labels Labels, limit int) *Error {
+	if copies*labels.size() > limit {
+		return refuse(Invalid, "TOO_MANY", "%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels", copies, limit>>10)
+	}
+	return nil
+}
+
 func (op *Allocate) apply(t *txn) *Error {
-	if op.count()*op.Labels.size() > maxCopiedLabelBytes {
-		return refuse(Invalid, "TOO_MANY", "%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels",
-			op.count(), maxCopiedLabelBytes>>10)
+	if err := checkCopiedLabels(op.count(), op.Labels, maxCopiedLabelBytes); err != nil {
+		return err
 	}
 	named, err := op.namedSubnet(t)
 	if err != nil {
 		return err
 	}
-	holder := Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: op.Interface}
-	if held := slices.Collect(t.heldBy(t.space, holder)); len(held) > 0 {
-		if !op.satisfiedBy(t, held, named) {
-			return refuse(Exists, "HOLDS_OTHER",
-				"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
-				t.nameHolders(slices.Values(held)))
+	holder := t.holder(op.Owner, op.Interface)
+	held := slices.Collect(t.heldBy(t.space, holder))
+	switch claim := t.claimBy(t.space, holder); {
+	case len(held) == 0 && claim != nil:
+		return refuse(Precondition, "CLAIM_PENDING", "%s waits for a host; bind it or delete it", claim)
+	case len(held) == 0:
+		held, err = op.grant(t, named, 0)
+		t.result.Created = true
+	case !op.satisfiedBy(t, held, named):
+		return refuse(Exists, "HOLDS_OTHER",
+			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
+			t.nameHolders(slices.Values(held)))
+	default:
+		term := t.lease(op.TTL)
+		for i, a := range held {
+			held[i] = t.extend(a, term)
 		}
-		t.result.Holdings = t.holdings(held...)
-		return nil
 	}
+	t.result.Holdings = t.holdings(held...)
+	return err
+}
+
+// grant gives addresses to an interface that holds none, and returns them in order.
+// Of the tenant's quota, pledged addresses are set aside for it already.
+func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *Error) {
 	families, err := op.sources(t, named)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := t.checkAddressQuota(len(families) * op.count()); err != nil {
-		return err
+	holder := t.holder(op.Owner, op.Interface)
+	if err := t.checkMAC(families[0][0].Network, holder, op.MAC, nil); err != nil {
+		return nil, err
 	}
-	picks, err := op.pick(t, families)
+	picks, err := op.pick(t, families, pledged)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	revision := t.change()
+	revision, term := t.change(), t.lease(op.TTL)
 	granted := make([]*Allocation, len(picks))
 	for i, p := range picks {
 		granted[i] = &Allocation{
-			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host,
-			Revision: revision, Since: revision, Created: t.wall, SoleFamily: named == nil && op.Family == 0 && len(families) == 1,
+			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
+			Revision: revision, Since: revision, Created: t.wall, Granted: t.now,
+			SoleFamily: named == nil && op.Family == 0 && len(families) == 1,
+		}
+		if p.subnet == nil {
+			p.subnet = t.mutableAt(t.space, p.addr)
 		}
 		if t.hold(p.subnet, granted[i]); p.chosen {
 			p.subnet.last = p.addr
 		}
+		t.emit(Change{Type: Created, Subject: granted[i], Link: p.subnet.link})
 	}
 	slices.SortFunc(granted, compareAddresses)
-	t.result.Holdings, t.result.Created = t.holdings(granted...), true
-	return nil
+	return granted, nil
 }
 
 // namedSubnet returns the one subnet that the request points at, or nil for a network.
@@ -161,11 +191,15 @@ func (op *Allocate) networkSources(t *txn, host Labels) (families [][]*subnet, e
 	}
 	switch {
 	case len(families) == 0:
-		return nil, refuse(Precondition, "NETWORK_EMPTY", "network %q has no subnet of the family wanted that tenant %q may use; add one", op.Network, t.Tenant)
+		return nil, t.emptyNetwork(op.Network)
 	case !addressFound:
 		return nil, refuse(Invalid, "ADDRESS_OUTSIDE_SUBNET", "%s is in no subnet of network %q that serves this request", op.Address, op.Network)
 	}
 	return families, nil
+}
+
+func (v *View) emptyNetwork(name string) *Error {
+	return refuse(Precondition, "NETWORK_EMPTY", "network %q has no subnet of the family wanted that tenant %q may use; add one", name, v.Tenant)
 }
 
 // satisfiedBy reports whether held is what the request asks for.
@@ -174,7 +208,7 @@ func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool 
 	hasAddress := !op.Address.IsValid()
 	for _, a := range held {
 		n := t.subnetContaining(a.Space, a.Address)
-		if named != nil && n != named || named == nil && n.Network != op.Network || !op.Family.admits(a.Address) {
+		if named != nil && n != named || named == nil && n.Network != op.Network || !op.Family.admits(a.Address) || a.Floating != op.Floating {
 			return false
 		}
 		if op.Host != "" && op.Host != a.Host {

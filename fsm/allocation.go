@@ -7,6 +7,7 @@ import (
 	"iter"
 	"net/netip"
 	"strings"
+	"time"
 )
 
 // Holder is who holds addresses in a space.
@@ -21,6 +22,14 @@ func (h Holder) String() string {
 		return fmt.Sprintf("owner %q", h.Owner)
 	}
 	return fmt.Sprintf("owner %q, interface %q", h.Owner, h.Interface)
+}
+
+func (h Holder) compare(other Holder) int {
+	return cmp.Or(strings.Compare(h.Owner, other.Owner), strings.Compare(h.Tenant, other.Tenant), strings.Compare(h.Interface, other.Interface))
+}
+
+func (v *View) holder(owner, iface string) Holder {
+	return Holder{Tenant: v.Tenant, Owner: owner, Interface: iface}
 }
 
 // MAC is a 48-bit hardware address. All zeros means none.
@@ -47,6 +56,13 @@ type Allocation struct {
 	Host  string `cbor:"12,keyasint,omitzero"`
 	// SoleFamily says that it came from a network that had only this family then.
 	SoleFamily bool `cbor:"13,keyasint,omitzero"`
+	Floating   bool `cbor:"14,keyasint,omitzero"`
+	// Lease is nil if it is permanent.
+	Lease *Lease `cbor:"15,keyasint,omitzero"`
+	// Target is nil unless it is floating and attached.
+	Target *Target `cbor:"16,keyasint,omitzero"`
+	// Granted is the cluster time at which it was granted.
+	Granted time.Duration `cbor:"17,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
@@ -85,30 +101,48 @@ func hostnameOrder(a, b *Allocation) bool {
 		cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 
-func (s *State) allocationIndexes() [4]index[Allocation] {
-	return [...]index[Allocation]{s.allocationsByAddr, s.allocationsByHolder, s.allocationsByMAC, s.allocationsByHostname}
+// allocationIndexes begins with the two whose keys no revision changes.
+func (s *State) allocationIndexes() [6]index[Allocation] {
+	return [...]index[Allocation]{
+		s.allocationsByAddr, s.allocationsByHolder,
+		s.allocationsByMAC, s.allocationsByHostname, s.allocationsByDeadline, s.allocationsByTarget,
+	}
 }
 
 // hold records a, which lies in the mutable subnet n and is held by nobody.
 func (s *State) hold(n *subnet, a *Allocation) {
-	n.take(a.Address)
+	if r := s.restAt(a.Space, a.Address); r != nil {
+		s.removeRest(n, r)
+	}
+	n.mark(a.Address, &n.used)
 	s.count(a, 1)
 	for _, x := range s.allocationIndexes() {
 		x.put(a)
 	}
 }
 
-// drop reverses hold.
-func (s *State) drop(a *Allocation) {
-	n := s.mutable(s.subnetContaining(a.Space, a.Address))
-	n.pool.Free(a.Address)
-	if n.pool.Usable().Contains(a.Address) {
-		n.used--
-	}
+// drop reverses hold, but leaves the address marked in the pool.
+func (s *State) drop(n *subnet, a *Allocation) {
+	n.uncount(a.Address, &n.used)
 	s.count(a, -1)
 	for _, x := range s.allocationIndexes() {
 		x.remove(a)
 	}
+}
+
+// revise replaces a with an edited copy, which keeps its address and holder.
+func (t *txn) revise(a *Allocation, kind ChangeType, edit func(next *Allocation)) *Allocation {
+	next := *a
+	edit(&next)
+	next.Revision = t.change()
+	for i, x := range t.allocationIndexes() {
+		if i >= 2 {
+			x.remove(a)
+		}
+		x.put(&next)
+	}
+	t.emit(Change{Type: kind, Subject: &next, Before: a, Link: t.subnetContaining(a.Space, a.Address).link})
+	return &next
 }
 
 // allocationAt returns whoever holds addr, of any tenant, or nil.

@@ -11,6 +11,8 @@ type Caller struct {
 	Scope
 	// RequestID keys the retry memory, together with the tenant. It is required.
 	RequestID string `cbor:"3,keyasint"`
+	// Actor is who made the call, for the record. It decides nothing.
+	Actor string `cbor:"5,keyasint,omitzero"`
 }
 
 // Operation is one kind of write. Its text has been parsed and its sizes
@@ -44,6 +46,16 @@ var kinds = []reflect.Type{
 	20: reflect.TypeFor[*Delete[Policy, *Policy]](),
 	21: reflect.TypeFor[*Update[Host, *Host]](),
 	22: reflect.TypeFor[*Delete[Host, *Host]](),
+	23: reflect.TypeFor[*Renew](),
+	24: reflect.TypeFor[*UpdateAllocation](),
+	25: reflect.TypeFor[*Attach](),
+	26: reflect.TypeFor[*CreateClaim](),
+	27: reflect.TypeFor[*BindClaim](),
+	28: reflect.TypeFor[*DeleteClaim](),
+	29: reflect.TypeFor[*CreateReservation](),
+	30: reflect.TypeFor[*DeleteReservation](),
+	31: reflect.TypeFor[*Reconcile](),
+	32: reflect.TypeFor[*UpdateSettings](),
 }
 
 // Command is one write.
@@ -85,6 +97,9 @@ func decodeCommand(data []byte) (*received, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("command of kind %d %w", kind, err)
+	}
+	if op, ok := c.Operation.(interface{ identity() []byte }); ok {
+		body = op.identity()
 	}
 	c.key = newRequestKey(c.Tenant, c.RequestID)
 	c.fingerprint = fingerprint(kind, c.Space, body)

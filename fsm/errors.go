@@ -18,6 +18,7 @@ const (
 	Precondition Code = 5
 	Aborted      Code = 6
 	Denied       Code = 7
+	TooOld       Code = 8
 )
 
 // Error is a refusal. It is an outcome like any other, reached alike on every node.

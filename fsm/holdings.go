@@ -14,6 +14,14 @@ type Link struct {
 	Options *Options     `cbor:"5,keyasint,omitzero"`
 }
 
+// brief returns the link without its options.
+func (l *Link) brief() *Link {
+	if l.Options == nil {
+		return l
+	}
+	return &Link{Subnet: l.Subnet, Prefix: l.Prefix, Gateway: l.Gateway, Network: l.Network}
+}
+
 // Holdings are allocations of one space in address order, with their subnets as
 // they were at the same revision.
 type Holdings struct {
@@ -42,8 +50,7 @@ func (s *State) holdings(allocations ...*Allocation) Holdings {
 	h := Holdings{Allocations: allocations}
 	for _, a := range allocations {
 		if len(h.Links) == 0 || !h.Links[len(h.Links)-1].Prefix.Contains(a.Address) {
-			n := s.subnetContaining(a.Space, a.Address)
-			h.Links = append(h.Links, Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options})
+			h.Links = append(h.Links, *s.subnetContaining(a.Space, a.Address).link)
 		}
 	}
 	return h

@@ -51,6 +51,15 @@ func (x index[T]) floor(pivot *T) (found *T) {
 	return found
 }
 
+// min returns the first record, or nil.
+func (x index[T]) min() *T {
+	record, _ := x.tree.Min()
+	return record
+}
+
+func (x index[T]) len() int    { return x.tree.Len() }
+func (x index[T]) empty() bool { return x.len() == 0 }
+
 func (x index[T]) all() iter.Seq[*T] { return x.tree.Scan }
 
 // span yields the records from pivot on, for as long as they are within.

@@ -7,10 +7,6 @@ import (
 	"time"
 )
 
-// tickInterval is how often time is committed while a timer is pending. A change
-// of leader loses at most this much, which only makes timers run longer.
-const tickInterval = 5 * time.Second
-
 // Machine owns a node's state. Apply and Restore are called from one goroutine;
 // all else is safe from any.
 type Machine struct {
@@ -25,7 +21,9 @@ type Machine struct {
 
 // NewMachine returns a machine with nothing in it.
 func NewMachine() *Machine {
-	return &Machine{state: newState(), advanced: make(chan struct{}), memory: newRetryMemory()}
+	state := newState()
+	state.journal = newJournal(0)
+	return &Machine{state: state, advanced: make(chan struct{}), memory: newRetryMemory()}
 }
 
 // Check reports whether this release can apply command.
@@ -52,6 +50,7 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	s := m.state
 	s.now = max(s.now, entry.Time)
 	m.memory.expire(s)
+	s.sweep(entry.Wall)
 	for i, command := range commands {
 		outcomes[i] = m.memory.once(s, command, entry.Wall)
 	}
@@ -138,8 +137,7 @@ func (m *Machine) Now() time.Duration {
 func (m *Machine) NextTick() (at time.Duration, pending bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	at, pending = m.state.outcomes.nextExpiry()
-	return min(at, m.state.now+tickInterval), pending
+	return m.state.nextTick()
 }
 
 // Snapshot returns the current state, to be written out while Apply goes on.
@@ -152,6 +150,7 @@ func (m *Machine) Restore(r io.Reader) error {
 		return err
 	}
 	memory := m.memory.rebuilt(state)
+	state.journal = newJournal(state.Revision())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state, m.memory = state, memory

@@ -3,16 +3,18 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 
 	"github.com/allot-ipam/allot/alloc"
 )
 
-// pick is an address that is marked in its mutable subnet's pool, but not yet recorded.
+// pick is an address that is marked in its subnet's pool, but not yet recorded.
 type pick struct {
+	addr netip.Addr
+	// subnet is mutable. It is nil if a reservation or a rest had marked the address already.
 	subnet *subnet
-	addr   netip.Addr
 	// chosen is true if a strategy chose it.
 	chosen bool
 }
@@ -24,18 +26,34 @@ type picker struct {
 	picks []pick
 }
 
-// pick finds all of a request's addresses, or leaves every pool as it was.
-func (op *Allocate) pick(t *txn, families [][]*subnet) ([]pick, *Error) {
+// pick finds all of a request's addresses within the tenant's quota, of which
+// pledged are set aside for it already, or leaves every pool as it was.
+func (op *Allocate) pick(t *txn, families [][]*subnet, pledged int) ([]pick, *Error) {
 	p := picker{txn: t, op: op}
+	var err *Error
 	for _, subnets := range families {
-		if err := p.fromFamily(subnets); err != nil {
-			for _, undone := range p.picks {
-				undone.subnet.pool.Free(undone.addr)
-			}
-			return nil, err
+		if err = p.fromFamily(subnets); err != nil {
+			break
 		}
 	}
-	return p.picks, nil
+	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countPinned(p.picks)), err); err == nil {
+		return p.picks, nil
+	}
+	for _, undone := range p.picks {
+		if undone.subnet != nil {
+			undone.subnet.pool.Free(undone.addr)
+		}
+	}
+	return nil, err
+}
+
+func (t *txn) countPinned(picks []pick) (pinned int) {
+	for _, p := range picks {
+		if p.subnet == nil && t.reservationAt(t.space, p.addr) != nil {
+			pinned++
+		}
+	}
+	return pinned
 }
 
 func (p *picker) add(n *subnet, addr netip.Addr, chosen bool) {
@@ -45,11 +63,60 @@ func (p *picker) add(n *subnet, addr netip.Addr, chosen bool) {
 	p.picks = append(p.picks, pick{subnet: n, addr: addr, chosen: chosen})
 }
 
+func subnetWith(subnets []*subnet, addr netip.Addr) *subnet {
+	if i := slices.IndexFunc(subnets, func(n *subnet) bool { return n.Prefix.Contains(addr) }); i >= 0 {
+		return subnets[i]
+	}
+	return nil
+}
+
+// keptFor returns up to limit addresses of subnets that wait for a client: those
+// pinned to it, then those that it was the last to hold. It refuses if one that is
+// pinned cannot be had, since another address would be the wrong one.
+func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kept []pick, err *Error) {
+	if t.reservationsByAddr.empty() && t.restsByAddr.empty() {
+		return nil, nil
+	}
+	for _, pins := range []iter.Seq[*Reservation]{
+		t.reservationsFor(t.space, holder, MAC{}), t.reservationsFor(t.space, Holder{Tenant: holder.Tenant}, mac),
+	} {
+		for r := range pins {
+			if len(kept) == limit || subnetWith(subnets, r.Address) == nil {
+				continue
+			}
+			if busy := t.checkVacant(r.Address, holder, mac); busy != nil {
+				err = cmp.Or(err, busy)
+			} else {
+				kept = append(kept, pick{addr: r.Address})
+			}
+		}
+	}
+	if err != nil && len(kept) < limit {
+		return nil, err
+	}
+	for r := range t.restsOf(t.space, holder) {
+		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != strategyEUI64 &&
+			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, t.now) && t.reservationAt(r.Space, r.Address) == nil {
+			kept = append(kept, pick{addr: r.Address})
+		}
+	}
+	return kept, nil
+}
+
 func (p *picker) fromFamily(subnets []*subnet) *Error {
-	if i := slices.IndexFunc(subnets, func(n *subnet) bool { return n.Prefix.Contains(p.op.Address) }); i >= 0 {
-		return p.exactly(subnets[i], p.op.Address)
+	if n := subnetWith(subnets, p.op.Address); n != nil {
+		return p.exactly(n, p.op.Address)
 	}
 	goal := len(p.picks) + p.op.count()
+	kept, err := p.keptFor(p.holder(p.op.Owner, p.op.Interface), p.op.MAC, subnets, p.op.count())
+	if err != nil {
+		return err
+	}
+	if !p.op.Contiguous || isRun(kept, p.op.count()) {
+		if p.picks = append(p.picks, kept...); len(p.picks) == goal {
+			return nil
+		}
+	}
 	var noEUI64 *Error
 	for _, n := range subnets {
 		switch {
@@ -65,6 +132,16 @@ func (p *picker) fromFamily(subnets []*subnet) *Error {
 		}
 	}
 	return cmp.Or(noEUI64, p.shortage(subnets, len(p.picks)+p.op.count()-goal))
+}
+
+// isRun reports whether picks are that many consecutive addresses.
+func isRun(picks []pick, length int) bool {
+	for i := 1; i < len(picks); i++ {
+		if picks[i].addr != picks[i-1].addr.Next() {
+			return false
+		}
+	}
+	return len(picks) == length
 }
 
 // choose adds what n can give, until there are goal picks.
@@ -95,17 +172,34 @@ func (p *picker) fromMAC(n *subnet) *Error {
 	return p.exactly(n, addr)
 }
 
-// exactly adds one address of n, or says why it cannot be had.
-func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
-	if other := p.allocationAt(n.Space, addr); other != nil {
+// checkVacant says whether a holder, a reservation or a rest keeps a client from addr.
+func (t *txn) checkVacant(addr netip.Addr, holder Holder, mac MAC) *Error {
+	if other := t.allocationAt(t.space, addr); other != nil {
 		by := "another tenant"
-		if other.Tenant == p.Tenant {
+		if other.Tenant == t.Tenant {
 			by = other.Holder.String()
 		}
 		return refuse(Exists, "ADDRESS_TAKEN", "%s is held by %s; ask for another address", addr, by)
 	}
+	pin, resting := t.reservationAt(t.space, addr), t.restAt(t.space, addr)
 	switch {
-	case n.Draining:
+	case pin != nil && pin.Tenant != t.Tenant:
+		return refuse(Precondition, "ADDRESS_RESERVED", "%s is reserved by another tenant; ask for another address", addr)
+	case pin != nil && !pin.isFor(holder, mac):
+		return refuse(Precondition, "ADDRESS_RESERVED", "%s is reserved for %s; ask for another address, or delete the reservation", addr, pin.client())
+	case resting != nil && !resting.yieldsTo(holder, t.now) && (pin == nil || resting.Barred > t.now):
+		return t.cooling(resting)
+	}
+	return nil
+}
+
+// exactly adds one address of n, or says why it cannot be had.
+func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
+	if err := p.checkVacant(addr, p.holder(p.op.Owner, p.op.Interface), p.op.MAC); err != nil {
+		return err
+	}
+	switch {
+	case n.Draining && p.reservationAt(n.Space, addr) == nil:
 		return draining(n.String())
 	case n.pool.Excluded(addr):
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", addr, n)
@@ -118,7 +212,11 @@ func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
 	case n.pool.Classify(addr) == alloc.Excluded:
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is an IPv4-mapped address; ask for another", addr)
 	}
-	p.add(p.mutable(n), addr, false)
+	if n.pool.Taken(addr) {
+		p.picks = append(p.picks, pick{addr: addr})
+	} else {
+		p.add(p.mutable(n), addr, false)
+	}
 	return nil
 }
 
@@ -135,9 +233,19 @@ func (p *picker) shortage(subnets []*subnet, found int) *Error {
 	if !slices.ContainsFunc(subnets, func(n *subnet) bool { return !n.Draining }) {
 		return draining(what)
 	}
-	if p.op.Contiguous {
-		return refuse(Exhausted, "SUBNET_FULL", "%s has no %d free addresses in a row; ask for fewer, or use another subnet", what, p.op.count())
+	var resting uint64
+	for _, n := range subnets {
+		resting += n.cooling
 	}
-	return refuse(Exhausted, "SUBNET_FULL", "%s has %d free addresses, and the request needs %d; release some or use another subnet",
-		what, found, p.op.count())
+	wayOut := "release some or use another subnet"
+	switch {
+	case resting == 1:
+		wayOut = "1 address is cooling down, so wait, " + wayOut
+	case resting > 1:
+		wayOut = fmt.Sprintf("%d addresses are cooling down, so wait, %s", resting, wayOut)
+	}
+	if p.op.Contiguous {
+		return refuse(Exhausted, "SUBNET_FULL", "%s has no %d free addresses in a row; %s", what, p.op.count(), wayOut)
+	}
+	return refuse(Exhausted, "SUBNET_FULL", "%s has %d free addresses, and the request needs %d; %s", what, found, p.op.count(), wayOut)
 }

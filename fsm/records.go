@@ -10,17 +10,22 @@ import (
 
 // record is one item of a snapshot. Exactly one field is set.
 type record struct {
-	Counters   *counters      `cbor:"1,keyasint,omitzero"`
-	Now        *time.Duration `cbor:"2,keyasint,omitzero"`
-	Outcome    *outcome       `cbor:"3,keyasint,omitzero"`
-	Space      *Space         `cbor:"4,keyasint,omitzero"`
-	Subnet     *subnetRecord  `cbor:"5,keyasint,omitzero"`
-	Allocation *Allocation    `cbor:"6,keyasint,omitzero"`
-	Tenant     *Tenant        `cbor:"7,keyasint,omitzero"`
-	Host       *Host          `cbor:"8,keyasint,omitzero"`
-	Network    *Network       `cbor:"9,keyasint,omitzero"`
-	Policy     *Policy        `cbor:"10,keyasint,omitzero"`
-	Block      *Block         `cbor:"11,keyasint,omitzero"`
+	Counters    *counters      `cbor:"1,keyasint,omitzero"`
+	Now         *time.Duration `cbor:"2,keyasint,omitzero"`
+	Outcome     *outcome       `cbor:"3,keyasint,omitzero"`
+	Space       *Space         `cbor:"4,keyasint,omitzero"`
+	Subnet      *subnetRecord  `cbor:"5,keyasint,omitzero"`
+	Allocation  *Allocation    `cbor:"6,keyasint,omitzero"`
+	Tenant      *Tenant        `cbor:"7,keyasint,omitzero"`
+	Host        *Host          `cbor:"8,keyasint,omitzero"`
+	Network     *Network       `cbor:"9,keyasint,omitzero"`
+	Policy      *Policy        `cbor:"10,keyasint,omitzero"`
+	Block       *Block         `cbor:"11,keyasint,omitzero"`
+	Settings    *Settings      `cbor:"12,keyasint,omitzero"`
+	Reservation *Reservation   `cbor:"13,keyasint,omitzero"`
+	Rest        *rest          `cbor:"14,keyasint,omitzero"`
+	Claim       *Claim         `cbor:"15,keyasint,omitzero"`
+	Tenure      *Tenure        `cbor:"16,keyasint,omitzero"`
 }
 
 type subnetRecord struct {
@@ -41,7 +46,7 @@ func each[T any](yield func(record) bool, items iter.Seq[T], wrap func(T) record
 // revisedRecords yields all that changes only together with the revision. A
 // record follows those that it refers to.
 func (s *State) revisedRecords(yield func(record) bool) {
-	_ = yield(record{Counters: &s.counters}) &&
+	_ = yield(record{Counters: &s.counters}) && yield(record{Settings: &s.settings}) &&
 		each(yield, s.spaces.all(), func(space *Space) record { return record{Space: space} }) &&
 		each(yield, s.tenants.all(), func(r *Tenant) record { return record{Tenant: r} }) &&
 		each(yield, s.hosts.all(), func(r *Host) record { return record{Host: r} }) &&
@@ -51,12 +56,16 @@ func (s *State) revisedRecords(yield func(record) bool) {
 		each(yield, s.subnetsByPrefix.all(), func(n *subnet) record {
 			return record{Subnet: &subnetRecord{Subnet: n.Subnet, Last: n.last}}
 		}) &&
-		each(yield, s.allocationsByAddr.all(), func(a *Allocation) record { return record{Allocation: a} })
+		each(yield, s.allocationsByAddr.all(), func(a *Allocation) record { return record{Allocation: a} }) &&
+		each(yield, s.reservationsByAddr.all(), func(r *Reservation) record { return record{Reservation: r} }) &&
+		each(yield, s.restsByAddr.all(), func(r *rest) record { return record{Rest: r} }) &&
+		each(yield, s.claims.all(), func(c *Claim) record { return record{Claim: c} })
 }
 
 // timedRecords yields the rest, which time and refusals change too.
 func (s *State) timedRecords(yield func(record) bool) {
 	_ = yield(record{Now: &s.now}) &&
+		each(yield, s.historyByAge.all(), func(e *Tenure) record { return record{Tenure: e} }) &&
 		each(yield, s.outcomes.all(), func(o *outcome) record { return record{Outcome: o} })
 }
 
@@ -70,6 +79,25 @@ func (s *State) load(r *record) error {
 			return fmt.Errorf("%s is held twice or lies in no subnet", a.Address)
 		}
 		s.hold(n, a)
+	case r.Reservation != nil:
+		return s.loadReservation(r.Reservation)
+	case r.Rest != nil:
+		if at := r.Rest; s.allocationAt(at.Space, at.Address) != nil || s.restAt(at.Space, at.Address) != nil {
+			return fmt.Errorf("%s rests twice, or while it is held", at.Address)
+		}
+		s.putRest(s.subnetContaining(r.Rest.Space, r.Rest.Address), r.Rest)
+	case r.Claim != nil:
+		if s.claimBy(r.Claim.Space, r.Claim.Holder) != nil {
+			return fmt.Errorf("%s is there twice", r.Claim)
+		}
+		s.putClaim(r.Claim)
+	case r.Tenure != nil:
+		if r.Tenure.Allocation == nil || r.Tenure.Link == nil {
+			return errors.New("a history record is incomplete")
+		}
+		s.putTenure(r.Tenure)
+	case r.Settings != nil:
+		s.settings = *r.Settings
 	case r.Outcome != nil:
 		s.outcomes.push(*r.Outcome)
 	case r.Subnet != nil:
@@ -93,6 +121,15 @@ func (s *State) load(r *record) error {
 	default:
 		return errors.New("a record is empty")
 	}
+	return nil
+}
+
+func (s *State) loadReservation(r *Reservation) error {
+	n := s.subnetContaining(r.Space, r.Address)
+	if n == nil || s.reservationAt(r.Space, r.Address) != nil {
+		return fmt.Errorf("%s is reserved twice or lies in no subnet", r.Address)
+	}
+	s.pin(n, r)
 	return nil
 }
 

@@ -3,73 +3,92 @@ package fsm
 import (
 	"net/netip"
 	"slices"
-)
-
-// What one Release frees is its outcome, which every node keeps for a minute and
-// which must fit a snapshot's frame.
-const (
-	maxReleased      = 10_000
-	maxReleasedBytes = 4 << 20
+	"time"
 )
 
 // Release frees what an owner holds, or with Force an address whoever in the
-// tenant holds it. It sets Result.Holdings to what was freed.
+// tenant holds it. It sets Result.Holdings to what was freed. Without Address it
+// also withdraws the owner's pending claims.
 type Release struct {
 	Owner string `cbor:"1,keyasint,omitzero"`
 	// Interface is nil for all of the owner's interfaces.
-	Interface  *string    `cbor:"2,keyasint,omitzero"`
-	Address    netip.Addr `cbor:"3,keyasint,omitzero"`
-	Force      bool       `cbor:"4,keyasint,omitzero"`
-	IfRevision uint64     `cbor:"5,keyasint,omitzero"`
+	Interface  *string       `cbor:"2,keyasint,omitzero"`
+	Address    netip.Addr    `cbor:"3,keyasint,omitzero"`
+	Force      bool          `cbor:"4,keyasint,omitzero"`
+	IfRevision uint64        `cbor:"5,keyasint,omitzero"`
+	Quarantine time.Duration `cbor:"6,keyasint,omitzero"`
 }
 
 func (op *Release) apply(t *txn) *Error {
-	freed, err := op.selected(t, t.space)
+	freed, err := op.selected(t)
 	if err != nil {
 		return err
 	}
-	for _, a := range freed {
-		if err := checkRevision(a, a.Revision, op.IfRevision); err != nil {
-			return err
+	if err := checkRevisions(freed, op.IfRevision); err != nil {
+		return err
+	}
+	if !op.Address.IsValid() && op.IfRevision == 0 {
+		for _, c := range slices.Collect(t.claimsOf(op.Owner)) {
+			if c.Pending() && c.is(op.Owner, op.Interface) {
+				t.dropClaim(c, Deleted)
+			}
 		}
 	}
-	t.result.Holdings = t.holdings(freed...)
-	for _, a := range freed {
-		t.change()
-		t.drop(a)
+	cause := CauseReleased
+	if op.Force {
+		cause = CauseForced
 	}
+	t.result.Holdings = t.holdings(freed...)
+	t.endAll(freed, cause, op.Quarantine)
 	return nil
 }
 
 // selected returns what the request refers to, in address order.
-func (op *Release) selected(t *txn, space SpaceID) ([]*Allocation, *Error) {
-	if op.Address.IsValid() {
-		return op.selectedByAddress(t, space)
+func (op *Release) selected(t *txn) ([]*Allocation, *Error) {
+	if !op.Address.IsValid() {
+		return t.selectOwned(op.Owner, op.Interface)
 	}
-	held := t.ownedBy(space, t.Tenant, op.Owner)
-	if op.Interface != nil {
-		held = t.heldBy(space, Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: *op.Interface})
-	}
-	selected, more := take(held, maxReleased)
-	slices.SortFunc(selected, compareAddresses)
-	if more || len(selected) > 64 && len(encode(t.holdings(selected...))) > maxReleasedBytes {
-		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; release them by interface or by address",
-			op.Owner, maxReleased, maxReleasedBytes>>20)
-	}
-	return selected, nil
-}
-
-func (op *Release) selectedByAddress(t *txn, space SpaceID) ([]*Allocation, *Error) {
-	switch a := t.allocationAt(space, op.Address); {
-	case a == nil, a.Tenant != t.Tenant && !t.sees(&t.subnetContaining(space, a.Address).Meta):
+	switch a := t.allocationAt(t.space, op.Address); {
+	case a == nil, a.Tenant != t.Tenant && !t.sees(&t.subnetContaining(t.space, a.Address).Meta):
 		return nil, nil
 	case a.Tenant != t.Tenant:
 		return nil, refuse(Precondition, "WRONG_HOLDER", "%s is held by another tenant, which alone can release it", op.Address)
-	case op.Force || a.Owner == op.Owner && (op.Interface == nil || *op.Interface == a.Interface):
+	case op.Force || a.is(op.Owner, op.Interface):
 		return []*Allocation{a}, nil
 	default:
 		return nil, refuse(Precondition, "WRONG_HOLDER", "%s is held by %s; name that holder, or set force", op.Address, a.Holder)
 	}
 }
 
-func compareAddresses(a, b *Allocation) int { return a.Address.Compare(b.Address) }
+// endAll ends floating addresses first, since ending a fixed one revises them.
+func (t *txn) endAll(held []*Allocation, cause Cause, quarantine time.Duration) {
+	for _, floating := range []bool{true, false} {
+		for _, a := range held {
+			if a.Floating == floating {
+				t.end(a, cause, quarantine)
+			}
+		}
+	}
+}
+
+// end is the one way in which a holding ends.
+func (t *txn) end(a *Allocation, cause Cause, quarantine time.Duration) {
+	t.change()
+	for _, floating := range slices.Collect(t.attachedTo(a.Space, a.Address)) {
+		t.point(floating, nil)
+	}
+	n := t.mutable(t.subnetContaining(a.Space, a.Address))
+	t.drop(n, a)
+	t.coolDown(n, a, quarantine)
+	t.vacate(n, a.Address)
+	t.remember(a, n.link, cause)
+
+	kind := Deleted
+	if cause == CauseExpired {
+		kind = Expired
+	}
+	t.emit(Change{Type: kind, Subject: a, Link: n.link})
+	if c := t.claimBy(a.Space, a.Holder); c != nil && first(t.heldBy(a.Space, a.Holder)) == nil {
+		t.dropClaim(c, kind)
+	}
+}

@@ -16,11 +16,16 @@ type Result struct {
 	Block       *Block  `cbor:"7,keyasint,omitzero"`
 	Tenant      *Tenant `cbor:"8,keyasint,omitzero"`
 	// Tally is what Tenant holds.
-	Tally   Tally    `cbor:"9,keyasint,omitzero"`
-	Space   *Space   `cbor:"10,keyasint,omitzero"`
-	Network *Network `cbor:"11,keyasint,omitzero"`
-	Policy  *Policy  `cbor:"12,keyasint,omitzero"`
-	Host    *Host    `cbor:"13,keyasint,omitzero"`
+	Tally    Tally       `cbor:"9,keyasint,omitzero"`
+	Space    *Space      `cbor:"10,keyasint,omitzero"`
+	Network  *Network    `cbor:"11,keyasint,omitzero"`
+	Policy   *Policy     `cbor:"12,keyasint,omitzero"`
+	Host     *Host       `cbor:"13,keyasint,omitzero"`
+	Claim    ClaimStatus `cbor:"14,keyasint,omitzero"`
+	Pinned   Pinned      `cbor:"15,keyasint,omitzero"`
+	Spared   uint32      `cbor:"16,keyasint,omitzero"`
+	More     bool        `cbor:"17,keyasint,omitzero"`
+	Settings *Settings   `cbor:"18,keyasint,omitzero"`
 }
 
 // DecodeResult decodes one of the outcomes of [Machine.Apply].

@@ -10,7 +10,7 @@ import (
 func (v *View) Lookup(addr netip.Addr) (Holdings, *Error) {
 	a := v.allocationAt(v.space, addr)
 	if a == nil || a.Tenant != v.Tenant && !v.Admin {
-		return Holdings{}, refuse(NotFound, "ADDRESS_NOT_HELD", "%s is not allocated to tenant %q in space %q", addr, v.Tenant, v.Space)
+		return Holdings{}, v.notHeld(addr)
 	}
 	return v.holdings(a), nil
 }
@@ -22,6 +22,7 @@ type Filter struct {
 	Owner, Hostname, Network, Host string
 	MAC                            MAC
 	Labels                         Labels
+	Floating                       bool
 	// AllTenants has effect only for a cluster admin.
 	AllTenants bool
 }
@@ -31,6 +32,7 @@ func (f *Filter) admits(v *View, a *Allocation) bool {
 		(f.Owner == "" || a.Owner == f.Owner) &&
 		(f.MAC == MAC{} || a.MAC == f.MAC) &&
 		(f.Hostname == "" || sameHostname(a.Hostname, f.Hostname)) &&
+		(!f.Floating || a.Floating) &&
 		(f.Host == "" || a.Host == f.Host) &&
 		(!f.Within.IsValid() || f.Within.Contains(a.Address)) &&
 		a.Labels.match(f.Labels)

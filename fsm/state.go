@@ -29,8 +29,27 @@ type State struct {
 	allocationsByHolder   index[Allocation]
 	allocationsByMAC      index[Allocation]
 	allocationsByHostname index[Allocation]
+	allocationsByDeadline index[Allocation]
+	allocationsByTarget   index[Allocation]
 
+	reservationsByAddr   index[Reservation]
+	reservationsByClient index[Reservation]
+
+	restsByAddr     index[rest]
+	restsByHolder   index[rest]
+	restsByDeadline index[rest]
+
+	claims           index[Claim]
+	claimsByDeadline index[Claim]
+	demands          index[demand]
+
+	historyByAddr index[Tenure]
+	historyByAge  index[Tenure]
+
+	settings Settings
 	outcomes outcomeQueue
+	// journal is nil in all but a machine's current state.
+	journal *journal
 }
 
 type counters struct {
@@ -61,6 +80,24 @@ func newState() *State {
 		allocationsByHolder:   newIndex(holderOrder),
 		allocationsByMAC:      newIndex(macOrder).only(func(a *Allocation) bool { return a.MAC != MAC{} }),
 		allocationsByHostname: newIndex(hostnameOrder).only(func(a *Allocation) bool { return a.Hostname != "" }),
+		allocationsByDeadline: newIndex(leaseOrder).only(func(a *Allocation) bool { return a.Lease != nil }),
+		allocationsByTarget:   newIndex(targetOrder).only(func(a *Allocation) bool { return a.Target != nil }),
+
+		reservationsByAddr:   newIndex(reservationAddressOrder),
+		reservationsByClient: newIndex(reservationClientOrder),
+
+		restsByAddr:     newIndex(restAddressOrder),
+		restsByHolder:   newIndex(restHolderOrder).only(func(r *rest) bool { return r.Owner != "" }),
+		restsByDeadline: newIndex(restDeadlineOrder),
+
+		claims:           newIndex(claimOrder),
+		claimsByDeadline: newIndex(claimDeadlineOrder).only((*Claim).Pending),
+		demands:          newIndex(demandOrder),
+
+		historyByAddr: newIndex(tenureAddressOrder),
+		historyByAge:  newIndex(tenureAgeOrder),
+
+		settings: defaultSettings,
 	}
 	s.spaces.put(&Space{Meta: Meta{Space: publicSpace, Name: Public, Access: Access{Shared: true}}, ID: publicSpace})
 	s.enlist(&Tenant{Meta: Meta{Name: Default}})
@@ -74,12 +111,14 @@ func (s *State) Revision() uint64 { return s.counters.Revision }
 // exclusive access to s.
 func (s *State) fork() *State {
 	c := *s
-	s.epoch, c.epoch = new(byte), new(byte)
+	s.epoch, c.epoch, c.journal = new(byte), new(byte), nil
 	for _, part := range []interface{ detach() }{
 		&c.tenants, &c.tallies, &c.spaces, &c.hosts, &c.networks, &c.policies, &c.blocks, &c.pieces,
 		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant,
 		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
-		&c.outcomes,
+		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
+		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
+		&c.historyByAddr, &c.historyByAge, &c.outcomes,
 	} {
 		part.detach()
 	}

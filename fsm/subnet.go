@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/big"
 	"net/netip"
+	"time"
 
 	"github.com/allot-ipam/allot/alloc"
 )
@@ -26,7 +27,8 @@ type Subnet struct {
 	UseEnds      bool          `cbor:"20,keyasint,omitzero"`
 	Options      *Options      `cbor:"21,keyasint,omitzero"`
 	// Since is the revision at which it was created.
-	Since uint64 `cbor:"22,keyasint,omitzero"`
+	Since    uint64        `cbor:"22,keyasint,omitzero"`
+	Cooldown time.Duration `cbor:"23,keyasint,omitzero"`
 }
 
 // strategyEUI64 derives the address from the holder's MAC.
@@ -68,9 +70,11 @@ type subnet struct {
 	last     netip.Addr
 	pool     *alloc.Pool
 	strategy alloc.Strategy
-	// used counts the holders of usable addresses.
-	used  uint64
-	epoch *byte
+	link     *Link
+	// used and cooling count the usable addresses that are held, and that rest. The
+	// pool marks those and the pinned ones.
+	used, cooling uint64
+	epoch         *byte
 }
 
 func subnetNameOrder(a, b *subnet) bool {
@@ -101,6 +105,7 @@ func (s *Subnet) layout(policy *Policy) alloc.Layout {
 // newSubnet checks spec on its own, and returns it with nothing taken.
 func (s *State) newSubnet(spec Subnet, policy *Policy) (*subnet, *Error) {
 	n := &subnet{Subnet: spec, epoch: s.epoch}
+	n.link = &Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options}
 	var err error
 	if n.strategy, err = alloc.StrategyNamed(spec.Strategy); err == nil {
 		n.pool, err = alloc.NewPool(spec.layout(policy))
@@ -144,6 +149,14 @@ func (s *State) mutable(n *subnet) *subnet {
 	return &own
 }
 
+// mutableAt returns the mutable subnet that addr lies in, or nil.
+func (s *State) mutableAt(space SpaceID, addr netip.Addr) *subnet {
+	if n := s.subnetContaining(space, addr); n != nil {
+		return s.mutable(n)
+	}
+	return nil
+}
+
 // subnetContaining returns the subnet that addr lies in, or nil.
 func (s *State) subnetContaining(space SpaceID, addr netip.Addr) *subnet {
 	if n := s.subnetsByPrefix.floor(subnetAt(space, addr)); n != nil && n.Space == space && n.Prefix.Contains(addr) {
@@ -170,17 +183,36 @@ func (v *View) findSubnet(ref Ref) (*subnet, *Error) {
 	return nil, v.subnetsByName.missing(v, v.space, ref.String())
 }
 
-// take counts addr as held.
-func (n *subnet) take(addr netip.Addr) {
+// mark takes addr in the pool, and adds it to one of n's counts.
+func (n *subnet) mark(addr netip.Addr, count *uint64) {
 	if n.pool.Take(addr); n.pool.Usable().Contains(addr) {
-		n.used++
+		*count++
+	}
+}
+
+func (n *subnet) uncount(addr netip.Addr, count *uint64) {
+	if n.pool.Usable().Contains(addr) {
+		*count--
+	}
+}
+
+// occupy marks in the new subnet n all that is held, pinned or resting in its prefix.
+func (s *State) occupy(n *subnet) {
+	for a := range s.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		n.mark(a.Address, &n.used)
+	}
+	for r := range s.reservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		n.pool.Take(r.Address)
+	}
+	for r := range s.restsIn(n.Space, n.Prefix) {
+		n.mark(r.Address, &n.cooling)
 	}
 }
 
 func (n *subnet) usage() Usage {
-	u := Usage{Total: n.pool.Total(), Used: new(big.Int).SetUint64(n.used), Cooling: new(big.Int), Free: n.pool.Available()}
+	u := Usage{Total: n.pool.Total(), Used: new(big.Int).SetUint64(n.used), Cooling: new(big.Int).SetUint64(n.cooling), Free: n.pool.Available()}
 	u.Reserved = new(big.Int).Sub(u.Total, u.Used)
-	u.Reserved.Sub(u.Reserved, u.Free)
+	u.Reserved.Sub(u.Reserved, u.Cooling).Sub(u.Reserved, u.Free)
 	return u
 }
 

@@ -58,7 +58,9 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 
 	t.stamp(&n.Meta)
 	n.Space, n.Since = t.space, n.Revision
+	t.occupy(n)
 	t.putSubnet(n)
+	t.emitSubnet(Created, n, nil)
 	t.changeFree(b, nil, []netip.Prefix{prefix})
 	t.result.Created = true
 	return t.reportSubnet(n)
@@ -141,8 +143,12 @@ func (op *DeleteSubnet) apply(t *txn) *Error {
 	if holders := t.nameHolders(t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr())); holders != "" {
 		return refuse(Precondition, "IN_USE", "%s still has holders: %s; release them first", n, holders)
 	}
+	if pins := t.namePins(t.reservationsIn(n.Space, n.Prefix, n.Prefix.Addr())); pins != "" {
+		return refuse(Precondition, "IN_USE", "%s still has reservations: %s; delete them first", n, pins)
+	}
 	t.change()
 	t.removeSubnet(n)
+	t.emitSubnet(Deleted, n, nil)
 	t.changeFree(b, []netip.Prefix{n.Prefix}, nil)
 	return t.reportSubnet(n)
 }

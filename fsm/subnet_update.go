@@ -49,10 +49,16 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 			return err
 		}
 	}
+	if n.Network != old.Network {
+		if err := t.checkJoin(old, n.Network); err != nil {
+			return err
+		}
+	}
 
 	t.stamp(&n.Meta)
 	t.removeSubnet(old)
 	t.putSubnet(n)
+	t.emitSubnet(Updated, n, old)
 	t.changeFree(b, []netip.Prefix{old.Prefix}, []netip.Prefix{n.Prefix})
 	return t.reportSubnet(n)
 }
@@ -102,6 +108,8 @@ func (s *Subnet) patchField(from *Subnet, field string) (known bool) {
 		s.Priority = from.Priority
 	case "host_selector":
 		s.HostSelector = from.HostSelector
+	case "cooldown":
+		s.Cooldown = from.Cooldown
 	case "draining":
 		s.Draining = from.Draining
 	case "use_first_and_last":
@@ -133,18 +141,23 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 	}
 	n.last = old.last
 	if spec.Access == old.Access && same(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
-		n.pool, n.used = old.pool.Clone(), old.used
+		n.pool, n.used, n.cooling = old.pool.Clone(), old.used, old.cooling
 		return n, nil
 	}
-	held := t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr())
-	if stranded := t.nameHolders(filter(held, func(a *Allocation) bool {
-		return !n.keeps(a.Address, old) || n.Access != old.Access && !n.Shared && a.Tenant != n.Tenant
+	strands := func(addr netip.Addr, tenant string) bool {
+		return !n.keeps(addr, old) || n.Access != old.Access && !n.Shared && tenant != n.Tenant
+	}
+	if stranded := t.nameHolders(filter(t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(a *Allocation) bool {
+		return strands(a.Address, a.Tenant)
 	})); stranded != "" {
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; release them first", t.describe(old), stranded)
 	}
-	for a := range held {
-		n.take(a.Address)
+	if stranded := t.namePins(filter(t.reservationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(r *Reservation) bool {
+		return strands(r.Address, r.Tenant)
+	})); stranded != "" {
+		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep the reservations of %s; delete them first", t.describe(old), stranded)
 	}
+	t.occupy(n)
 	return n, nil
 }
 

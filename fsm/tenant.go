@@ -34,8 +34,10 @@ type Tally struct {
 
 type tally struct {
 	Tally
-	tenant string
-	epoch  *byte
+	// pledged counts what its reservations and pending claims have yet to take.
+	pledged Tally
+	tenant  string
+	epoch   *byte
 }
 
 func (n *Tenant) String() string                      { return fmt.Sprintf("tenant %q", n.Name) }
@@ -80,6 +82,9 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 	if held := t.TallyOf(n.Name).Addresses; held > 0 {
 		return nil, refuse(Precondition, "IN_USE", "%s still holds %d addresses; release them first", n, held)
 	}
+	if t.charged(n.Name).Addresses > 0 {
+		return nil, refuse(Precondition, "IN_USE", "%s still has reservations or pending claims; delete them first", n)
+	}
 	for _, content := range []described{
 		firstIn(&t.spaces, n.Home, func(m *Meta) bool { return m.Name != Default }),
 		t.contentOf(n.Home, func(*Meta) bool { return true }),
@@ -108,35 +113,62 @@ func (s *State) TallyOf(tenant string) Tally {
 	return Tally{}
 }
 
-// count adds an allocation to its tenant's tally, or with a step of -1 takes it off.
-func (s *State) count(a *Allocation, step int) {
-	t := s.tallies.get(&tally{tenant: a.Tenant})
-	if t == nil || t.epoch != s.epoch {
-		t = &tally{Tally: s.TallyOf(a.Tenant), tenant: a.Tenant, epoch: s.epoch}
-		s.tallies.put(t)
-	}
-	if t.Addresses += uint64(step); a.Space == publicSpace {
+func (t *Tally) add(space SpaceID, step int) {
+	if t.Addresses += uint64(step); space == publicSpace {
 		t.Public += uint64(step)
 	}
-	if t.Addresses == 0 {
+}
+
+// recount changes how many addresses of a space a tenant holds, and has pledged.
+func (s *State) recount(tenant string, space SpaceID, held, pledged int) {
+	t := s.tallies.get(&tally{tenant: tenant})
+	if t == nil || t.epoch != s.epoch {
+		own := tally{tenant: tenant, epoch: s.epoch}
+		if t != nil {
+			own.Tally, own.pledged = t.Tally, t.pledged
+		}
+		t = &own
+		s.tallies.put(t)
+	}
+	t.add(space, held)
+	if t.pledged.add(space, pledged); t.Addresses == 0 && t.pledged.Addresses == 0 {
 		s.tallies.remove(t)
 	}
+}
+
+func (s *State) pledge(tenant string, space SpaceID, step int) { s.recount(tenant, space, 0, step) }
+
+// count adds an allocation to its tenant's tally, or with a step of -1 takes it off.
+func (s *State) count(a *Allocation, step int) {
+	if s.reservationAt(a.Space, a.Address) != nil {
+		s.recount(a.Tenant, a.Space, step, -step)
+	} else {
+		s.recount(a.Tenant, a.Space, step, 0)
+	}
+}
+
+// charged is what counts toward a tenant's quotas.
+func (s *State) charged(tenant string) Tally {
+	if t := s.tallies.get(&tally{tenant: tenant}); t != nil {
+		return Tally{Addresses: t.Addresses + t.pledged.Addresses, Public: t.Public + t.pledged.Public}
+	}
+	return Tally{}
 }
 
 // checkAddressQuota says whether the caller's tenant may take more addresses.
 func (v *View) checkAddressQuota(more int) *Error {
 	n := v.tenants.named(0, v.Tenant)
-	if n == nil || n.MaxAddresses == nil && n.MaxPublicAddresses == nil {
+	if more <= 0 || n == nil || n.MaxAddresses == nil && n.MaxPublicAddresses == nil {
 		return nil
 	}
 	check := func(limit *uint64, held uint64, what string) *Error {
 		if limit == nil || held+uint64(more) <= *limit {
 			return nil
 		}
-		return refuse(Exhausted, "QUOTA_EXCEEDED", "%s holds %d %s and asks for %d more, but its quota is %d; release some, or have it raised",
+		return refuse(Exhausted, "QUOTA_EXCEEDED", "%s holds, reserves or claims %d %s and asks for %d more, but its quota is %d; release some, or have it raised",
 			n, held, what, more, *limit)
 	}
-	held := v.TallyOf(v.Tenant)
+	held := v.charged(v.Tenant)
 	if err := check(n.MaxAddresses, held.Addresses, "addresses"); err != nil || v.space != publicSpace {
 		return err
 	}

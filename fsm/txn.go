@@ -2,20 +2,21 @@ package fsm
 
 import "time"
 
-// txn is one command being applied to a state.
+// txn is one command being applied to a state, or with no scope a sweep of timers.
 type txn struct {
 	*View
 	// wall is the leader's wall clock in Unix nanoseconds, for display only.
 	wall int64
 	// seed is the command's only source of randomness.
 	seed    uint64
+	actor   string
 	changed bool
 	result  Result
 }
 
 // run applies one command and returns its outcome.
 func (s *State) run(c *received, wall time.Time) *Result {
-	t := &txn{wall: wall.UnixNano(), seed: c.key.seed() ^ s.Revision()}
+	t := &txn{wall: wall.UnixNano(), actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
 	var err *Error
 	if t.View, err = s.In(c.Scope); err == nil {
 		err = c.Operation.apply(t)
@@ -37,7 +38,7 @@ func (t *txn) change() uint64 {
 	if !t.changed {
 		t.changed = true
 		t.counters.Revision++
-		if (t.space == 0 || t.space == publicSpace) && t.tenants.named(0, t.Tenant) == nil {
+		if t.Tenant != "" && (t.space == 0 || t.space == publicSpace) && t.tenants.named(0, t.Tenant) == nil {
 			tenant := &Tenant{Meta: Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall}}
 			t.enlist(tenant)
 			t.space = t.spaceNamed(t.Space).ID

@@ -12,30 +12,25 @@ import (
 func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
 	c := s.begin(req)
 	op := &fsm.Allocate{
-		Owner:     c.text("owner", c.require("owner", req.GetOwner()), maxTextBytes),
-		Interface: c.text("interface", req.GetInterface(), maxTextBytes),
-		Subnet:    c.ref("subnet", req.GetSubnet()),
-		Address:   c.addr("address", req.GetAddress()),
-		Details: fsm.Details{
-			MAC:      c.mac("mac", req.GetMac()),
-			Hostname: c.text("hostname", req.GetHostname(), maxTextBytes),
-			Labels:   c.labels("labels", req.GetLabels()),
-		},
+		Owner:        c.owner(req),
+		Interface:    c.text("interface", req.GetInterface(), maxTextBytes),
+		Subnet:       c.ref("subnet", req.GetSubnet()),
+		Address:      c.addr("address", req.GetAddress()),
+		Details:      c.details("", req),
 		AllowGateway: req.GetAllowGateway(),
 		Network:      c.name("network", req.GetNetwork()),
 		Family:       c.family(req.GetFamily()),
 		Host:         c.hostName("host", req.GetHost()),
 		Contiguous:   req.GetContiguous(),
+		TTL:          c.ttl("ttl", req.GetTtl()),
+		Floating:     req.GetFloating(),
 	}
 	exact := req.GetAddress() != ""
 	c.check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
 	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
 	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
-	if count := req.GetCount(); count > 1 {
-		c.check(count <= fsm.MaxCount, "count", "is %d, and the limit is %d", count, fsm.MaxCount)
-		c.check(!exact, "count", "cannot be %d together with address, which names one", count)
-		op.Count = uint16(count)
-	}
+	op.Count = c.count(req.GetCount())
+	c.check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
 	result, err := c.write(ctx, req, op)
 	if err != nil {
 		return nil, err
@@ -51,6 +46,7 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 		Address:    c.addr("address", req.GetAddress()),
 		Force:      req.GetForce(),
 		IfRevision: req.GetIfRevision(),
+		Quarantine: c.duration("quarantine", req.GetQuarantine(), maxDuration),
 	}
 	c.text("interface", req.GetInterface(), maxTextBytes)
 	if op.Force {
@@ -66,17 +62,58 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings)}, nil
 }
 
+func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
+	c := s.begin(req)
+	c.text("interface", req.GetInterface(), maxTextBytes)
+	result, err := c.write(ctx, req, &fsm.Renew{
+		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &allotv1.RenewResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}, nil
+}
+
+func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
+	c, in := s.begin(req), req.GetAllocation()
+	op := &fsm.UpdateAllocation{
+		Owner:   c.text("allocation.owner", in.GetOwner(), maxTextBytes),
+		Address: c.addr("allocation.address", in.GetAddress()),
+		Details: c.details("allocation.", in), IfRevision: req.GetIfRevision(),
+		// The rest selects, or is output of an earlier call.
+		Fields: c.mask(&allotv1.Allocation{Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac()}, req.GetUpdateMask()),
+	}
+	if iface := c.text("allocation.interface", in.GetInterface(), maxTextBytes); iface != "" || in.GetAddress() == "" {
+		op.Interface = &iface
+	}
+	c.check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
+	result, err := c.write(ctx, req, op)
+	if err != nil {
+		return nil, err
+	}
+	return &allotv1.UpdateAllocationResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}, nil
+}
+
 func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
 	c := s.begin(req)
-	addr := c.addr("address", c.require("address", req.GetAddress()))
+	addr := c.address(req)
 	var found fsm.Holdings
+	var attached []fsm.Holdings
 	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, err = v.Lookup(addr)
+		if found, err = v.Lookup(addr); err == nil {
+			attached = v.Attached(found.Allocations[0])
+		}
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return &allotv1.LookupResponse{Header: c.header, Allocation: c.formatHoldings(found)[0]}, nil
+	response := &allotv1.LookupResponse{Header: c.header, Allocation: c.formatHoldings(found)[0]}
+	for _, h := range attached {
+		floating := c.formatHoldings(h)[0]
+		floating.Space = h.Allocations[0].Target.From
+		response.Floating = append(response.Floating, floating)
+	}
+	return response, nil
 }
 
 func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
@@ -90,10 +127,8 @@ func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAlloc
 		Host:       c.hostName("host", req.GetHost()),
 		MAC:        c.mac("mac", req.GetMac()),
 		Labels:     c.labels("labels", req.GetLabels()),
-		AllTenants: req.GetAllTenants(),
-	}
-	if filter.AllTenants && !c.scope.Admin {
-		return nil, fail(connect.CodePermissionDenied, "ADMIN_ONLY", "allTenants is for a cluster admin who names no other tenant")
+		Floating:   req.GetFloating(),
+		AllTenants: c.allTenants(req.GetAllTenants()),
 	}
 	pg := c.page("allocations", req)
 	after := c.afterAddr(pg)
@@ -115,26 +150,69 @@ func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAlloc
 func (c *call) formatHoldings(h fsm.Holdings) []*allotv1.Allocation {
 	out := make([]*allotv1.Allocation, 0, len(h.Allocations))
 	for a, link := range h.All() {
-		out = append(out, &allotv1.Allocation{
-			Address:    a.Address.String(),
-			Subnet:     link.Subnet,
-			Cidr:       link.Prefix.String(),
-			Gateway:    formatAddr(link.Gateway),
-			Owner:      a.Owner,
-			Interface:  a.Interface,
-			Revision:   a.Revision,
-			Mac:        formatMAC(a.MAC),
-			Hostname:   a.Hostname,
-			Labels:     a.Labels.Map(),
-			Tenant:     a.Tenant,
-			Space:      c.scope.Space,
-			CreateTime: formatTime(a.Created),
-			Network:    link.Network,
-			Host:       a.Host,
-			Options:    formatOptions(link.Options),
-		})
+		out = append(out, c.formatAllocation(a, link))
 	}
 	return out
+}
+
+func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allocation {
+	out := &allotv1.Allocation{
+		Address:    a.Address.String(),
+		Subnet:     link.Subnet,
+		Cidr:       link.Prefix.String(),
+		Gateway:    formatAddr(link.Gateway),
+		Owner:      a.Owner,
+		Interface:  a.Interface,
+		Revision:   a.Revision,
+		Mac:        formatMAC(a.MAC),
+		Hostname:   a.Hostname,
+		Labels:     a.Labels.Map(),
+		Tenant:     a.Tenant,
+		Space:      c.scope.Space,
+		CreateTime: formatTime(a.Created),
+		Network:    link.Network,
+		Host:       a.Host,
+		Options:    formatOptions(link.Options),
+		ExpireTime: formatExpiry(a.Lease),
+		Floating:   a.Floating,
+	}
+	if a.Target != nil {
+		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
+	}
+	return out
+}
+
+func (c *call) allTenants(asked bool) bool {
+	if asked && !c.scope.Admin && c.failure == nil {
+		c.failure = fail(connect.CodePermissionDenied, "ADMIN_ONLY", "allTenants is for a cluster admin who names no other tenant")
+	}
+	return asked
+}
+
+func (p *parser) owner(req interface{ GetOwner() string }) string {
+	return p.text("owner", p.require("owner", req.GetOwner()), maxTextBytes)
+}
+
+type detailed interface {
+	GetMac() string
+	GetHostname() string
+	GetLabels() map[string]string
+}
+
+func (p *parser) details(prefix string, in detailed) fsm.Details {
+	return fsm.Details{
+		MAC:      p.mac(prefix+"mac", in.GetMac()),
+		Hostname: p.text(prefix+"hostname", in.GetHostname(), maxTextBytes),
+		Labels:   p.labels(prefix+"labels", in.GetLabels()),
+	}
+}
+
+// count gives zero for one, so that both spellings make the same command.
+func (p *parser) count(count uint32) uint16 {
+	if count <= 1 || !p.check(count <= fsm.MaxCount, "count", "is %d, and the limit is %d", count, fsm.MaxCount) {
+		return 0
+	}
+	return uint16(count)
 }
 
 func (p *parser) family(family allotv1.Family) fsm.Family {

@@ -53,7 +53,7 @@ func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
 
 // write has the cluster commit and apply an operation.
 func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*fsm.Result, error) {
-	caller := fsm.Caller{Scope: c.scope, RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes)}
+	caller := fsm.Caller{Scope: c.scope, Actor: originOf(ctx).actor(), RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes)}
 	if c.failure != nil {
 		return nil, c.failure
 	}

@@ -37,6 +37,7 @@ var refusalCodes = map[fsm.Code]connect.Code{
 	fsm.Exhausted:    connect.CodeResourceExhausted,
 	fsm.Precondition: connect.CodeFailedPrecondition,
 	fsm.Denied:       connect.CodePermissionDenied,
+	fsm.TooOld:       connect.CodeOutOfRange,
 	fsm.Aborted:      connect.CodeAborted,
 }
 

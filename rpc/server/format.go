@@ -2,10 +2,10 @@ package server
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/fsm"
@@ -23,7 +23,7 @@ func formatMAC(mac fsm.MAC) string {
 	if mac == (fsm.MAC{}) {
 		return ""
 	}
-	return net.HardwareAddr(mac[:]).String()
+	return mac.String()
 }
 
 func formatAll[T fmt.Stringer](items []T) (texts []string) {
@@ -39,4 +39,19 @@ func formatTime(nanos int64) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(time.Unix(0, nanos))
+}
+
+// formatDuration gives nil for zero.
+func formatDuration(d time.Duration) *durationpb.Duration {
+	if d == 0 {
+		return nil
+	}
+	return durationpb.New(d)
+}
+
+func formatExpiry(lease *fsm.Lease) *timestamppb.Timestamp {
+	if lease == nil {
+		return nil
+	}
+	return formatTime(lease.Ends)
 }

@@ -29,6 +29,11 @@ const (
 	maxRoutes          = 64
 	maxHostNameBytes   = 253
 
+	minTTL          = time.Second
+	maxDuration     = 10 * 365 * 24 * time.Hour
+	maxClaimWait    = 20 * time.Second
+	maxHistoryCount = 100_000_000
+
 	defaultPageSize = 100
 	maxPageSize     = 1000
 )
@@ -58,7 +63,7 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption) http.
 			if r.ContentLength < 0 {
 				r.Body = &boundedReader{ReadCloser: r.Body, tooLarge: tooLarge}
 			}
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(withOrigin(w, r)))
 		}
 	})
 }

@@ -5,9 +5,11 @@ import (
 	"math/big"
 	"net/netip"
 	"strings"
+	"time"
 	"unicode"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
@@ -94,6 +96,11 @@ func (p *parser) addr(field, value string) netip.Addr {
 	return parsed(p, field, value, alloc.ParseAddr)
 }
 
+// address reads a request's required field of that name.
+func (p *parser) address(req interface{ GetAddress() string }) netip.Addr {
+	return p.addr("address", p.require("address", req.GetAddress()))
+}
+
 func (p *parser) prefix(field, value string) netip.Prefix {
 	return parsed(p, field, value, alloc.ParsePrefix)
 }
@@ -110,6 +117,24 @@ func (p *parser) area(field, value string) netip.Prefix {
 func (p *parser) bits(field string, length uint32) uint8 {
 	p.check(length <= 128, field, "is %d, but no prefix is longer than 128", length)
 	return uint8(length)
+}
+
+// duration reads a length of time from zero to limit.
+func (p *parser) duration(field string, value *durationpb.Duration, limit time.Duration) time.Duration {
+	if value == nil {
+		return 0
+	}
+	d := value.AsDuration()
+	p.check(value.IsValid() && d >= 0, field, "is negative or malformed; give a length of time, such as 60s")
+	p.check(d <= limit, field, "is too long: the limit is %.0fs", limit.Seconds())
+	return d
+}
+
+// ttl reads the length of a lease, which is zero only if it is left out.
+func (p *parser) ttl(field string, value *durationpb.Duration) time.Duration {
+	d := p.duration(field, value, maxDuration)
+	p.check(value == nil || d >= minTTL, field, "is %s, and must be at least %s; leave it out for the default", d, minTTL)
+	return d
 }
 
 // amount reads a number of addresses, which is nil if the field is empty.

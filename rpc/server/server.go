@@ -41,11 +41,15 @@ type Server struct {
 	log      *slog.Logger
 	http     *http.Server
 	draining atomic.Bool
+	// stopping ends when Shutdown begins, and with it every watch and wait.
+	stopping context.Context
+	stop     context.CancelFunc
 }
 
 // New returns a server that is not listening yet.
 func New(c Config) *Server {
 	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger}
+	s.stopping, s.stop = context.WithCancel(context.Background())
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
@@ -95,6 +99,7 @@ func (s *Server) Serve(listener net.Listener) error {
 // Shutdown stops taking calls and waits for those under way, or for ctx.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.draining.Store(true)
+	s.stop()
 	if err := s.http.Shutdown(ctx); err != nil {
 		return errors.Join(err, s.http.Close())
 	}

@@ -112,6 +112,7 @@ func (p *parser) subnet(in *allotv1.Subnet) fsm.Subnet {
 		Draining:     in.GetDraining(),
 		UseEnds:      in.GetUseFirstAndLast(),
 		Options:      p.options(in.GetOptions()),
+		Cooldown:     p.duration("subnet.cooldown", in.GetCooldown(), maxDuration),
 	}
 	parsed(p, "subnet.strategy", out.Strategy, alloc.StrategyNamed)
 	if in.GetGateway() != noGateway {
@@ -143,6 +144,7 @@ func (c *call) formatSubnet(n *fsm.Subnet, block string) *allotv1.Subnet {
 		Options:         formatOptions(n.Options),
 		AssignedTo:      n.Tenant,
 		Shared:          n.Shared,
+		Cooldown:        formatDuration(n.Cooldown),
 	}
 }
 

@@ -1,0 +1,106 @@
+package fsm
+
+import (
+	"iter"
+	"net/netip"
+)
+
+// UpdateAllocation changes the listed details of one address, or without one of
+// all that an interface holds. It sets Result.Holdings.
+type UpdateAllocation struct {
+	Owner   string     `cbor:"1,keyasint,omitzero"`
+	Address netip.Addr `cbor:"2,keyasint,omitzero"`
+	// Interface is nil if Address is given and any interface will do.
+	Interface *string `cbor:"3,keyasint,omitzero"`
+	Details
+	Fields     []string `cbor:"9,keyasint,omitempty"`
+	IfRevision uint64   `cbor:"10,keyasint,omitzero"`
+}
+
+func (op *UpdateAllocation) apply(t *txn) *Error {
+	held, err := t.requireHeld(op.Owner, op.Interface, op.Address)
+	if err != nil {
+		return err
+	}
+	if err := checkRevisions(held, op.IfRevision); err != nil {
+		return err
+	}
+	if err := checkCopiedLabels(len(held), op.Labels, 2*maxCopiedLabelBytes); err != nil {
+		return err
+	}
+	patched := make([]Details, len(held))
+	for i, a := range held {
+		if patched[i], err = op.patched(a.Details); err != nil {
+			return err
+		}
+		if mac := patched[i].MAC; mac != a.MAC {
+			if err := t.checkNewMAC(a, mac); err != nil {
+				return err
+			}
+		}
+	}
+	for i, a := range held {
+		if !same(&patched[i], &a.Details) {
+			held[i] = t.revise(a, Updated, func(next *Allocation) { next.Details = patched[i] })
+		}
+	}
+	t.result.Holdings = t.holdings(held...)
+	return nil
+}
+
+func (op *UpdateAllocation) patched(d Details) (Details, *Error) {
+	for _, field := range op.Fields {
+		switch field {
+		case "labels":
+			d.Labels = op.Labels
+		case "hostname":
+			d.Hostname = op.Hostname
+		case "mac":
+			d.MAC = op.MAC
+		default:
+			return d, unknownField(field)
+		}
+	}
+	return d, nil
+}
+
+func (t *txn) checkNewMAC(a *Allocation, mac MAC) *Error {
+	if pin := t.reservationAt(a.Space, a.Address); pin != nil && !pin.isFor(a.Holder, mac) {
+		return refuse(Precondition, "ADDRESS_RESERVED", "%s ties the address to that MAC; delete it first", pin)
+	}
+	return t.checkMAC(t.subnetContaining(a.Space, a.Address).Network, a.Holder, mac, nil)
+}
+
+func (s *State) withMAC(space SpaceID, mac MAC) iter.Seq[*Allocation] {
+	return s.allocationsByMAC.span(&Allocation{Space: space, Details: Details{MAC: mac}}, func(a *Allocation) bool {
+		return a.Space == space && a.MAC == mac
+	})
+}
+
+// checkMAC says whether holder may use mac on a network, counting joining (or nil)
+// among its subnets.
+func (t *txn) checkMAC(network string, holder Holder, mac MAC, joining *subnet) *Error {
+	if network == "" || mac == (MAC{}) {
+		return nil
+	}
+	for other := range t.withMAC(t.space, mac) {
+		if other.Holder == holder {
+			continue
+		}
+		if n := t.subnetContaining(other.Space, other.Address); n == joining || n.Network == network {
+			return refuse(Exists, "MAC_IN_USE", "on network %q, MAC %s belongs to %s; release that, or use another MAC",
+				network, mac, t.nameHolder(other))
+		}
+	}
+	return nil
+}
+
+// checkJoin says whether the MACs of n's holders may appear on a network.
+func (t *txn) checkJoin(n *subnet, network string) *Error {
+	for a := range t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		if err := t.checkMAC(network, a.Holder, a.MAC, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}

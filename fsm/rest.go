@@ -1,0 +1,122 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"net/netip"
+	"time"
+)
+
+// rest keeps an address that nobody holds out of use for a while. It belongs to
+// no subnet, so deleting and recreating one does not cut it short.
+type rest struct {
+	Space   SpaceID    `cbor:"1,keyasint"`
+	Address netip.Addr `cbor:"2,keyasint"`
+	// Holder held it last. It is zero if that gives no right to it.
+	Holder
+	// Until is when it ends, in cluster time.
+	Until time.Duration `cbor:"6,keyasint"`
+	// Barred is when its quarantine ends, before which not even Holder gets it.
+	Barred time.Duration `cbor:"7,keyasint,omitzero"`
+}
+
+func restAddressOrder(a, b *rest) bool {
+	return a.Space < b.Space || a.Space == b.Space && a.Address.Less(b.Address)
+}
+
+func restHolderOrder(a, b *rest) bool {
+	return cmp.Or(a.compare(b.Holder), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
+}
+
+func restDeadlineOrder(a, b *rest) bool {
+	return a.Until < b.Until || a.Until == b.Until && restAddressOrder(a, b)
+}
+
+func (s *State) restIndexes() [3]index[rest] {
+	return [...]index[rest]{s.restsByAddr, s.restsByHolder, s.restsByDeadline}
+}
+
+func (s *State) restAt(space SpaceID, addr netip.Addr) *rest {
+	if s.restsByAddr.empty() {
+		return nil
+	}
+	return s.restsByAddr.get(&rest{Space: space, Address: addr})
+}
+
+func (s *State) restsIn(space SpaceID, prefix netip.Prefix) iter.Seq[*rest] {
+	return s.restsByAddr.span(&rest{Space: space, Address: prefix.Addr()}, func(r *rest) bool {
+		return r.Space == space && prefix.Contains(r.Address)
+	})
+}
+
+func (s *State) restsOf(space SpaceID, holder Holder) iter.Seq[*rest] {
+	return s.restsByHolder.span(&rest{Space: space, Holder: holder}, func(r *rest) bool { return r.Space == space && r.Holder == holder })
+}
+
+// putRest records r. n is the mutable subnet that it lies in, or nil.
+func (s *State) putRest(n *subnet, r *rest) {
+	if n != nil {
+		n.mark(r.Address, &n.cooling)
+	}
+	for _, x := range s.restIndexes() {
+		x.put(r)
+	}
+}
+
+// removeRest reverses putRest, but leaves the address marked in the pool.
+func (s *State) removeRest(n *subnet, r *rest) {
+	if n != nil {
+		n.uncount(r.Address, &n.cooling)
+	}
+	for _, x := range s.restIndexes() {
+		x.remove(r)
+	}
+}
+
+// coolDown starts the rest, if any, of an address that a has just given up. A pinned
+// one goes to nobody else anyway, so its cooldown counts only if it is unpinned.
+func (t *txn) coolDown(n *subnet, a *Allocation, quarantine time.Duration) {
+	length := max(n.Cooldown, quarantine)
+	if pin := t.reservationAt(a.Space, a.Address); pin != nil && length > 0 {
+		next := *pin
+		next.CoolUntil, length = t.now+length, quarantine
+		t.indexReservation(&next)
+	}
+	if length == 0 {
+		return
+	}
+	r := &rest{Space: a.Space, Address: a.Address, Holder: a.Holder, Until: t.now + length}
+	if quarantine > 0 {
+		r.Barred = t.now + quarantine
+	}
+	t.putRest(n, r)
+}
+
+// finishRest lets a rested address go.
+func (t *txn) finishRest(r *rest) {
+	t.change()
+	n := t.mutableAt(r.Space, r.Address)
+	if t.removeRest(n, r); n != nil {
+		t.vacate(n, r.Address)
+	}
+}
+
+// vacate frees an address in its mutable subnet's pool, unless something still occupies it.
+func (s *State) vacate(n *subnet, addr netip.Addr) {
+	if s.restAt(n.Space, addr) == nil && s.reservationAt(n.Space, addr) == nil && s.allocationAt(n.Space, addr) == nil {
+		n.pool.Free(addr)
+	}
+}
+
+// yieldsTo reports whether holder may have the address although it rests.
+func (r *rest) yieldsTo(holder Holder, now time.Duration) bool {
+	return r.Owner != "" && r.Holder == holder && r.Barred <= now
+}
+
+func (t *txn) cooling(r *rest) *Error {
+	left := max(r.Until-t.now, 0).Truncate(time.Second) + time.Second
+	if r.Barred > t.now {
+		return refuse(Precondition, "ADDRESS_COOLING", "%s is in quarantine; wait up to %s, or ask for another address", r.Address, left)
+	}
+	return refuse(Precondition, "ADDRESS_COOLING", "%s is cooling down after a release; wait up to %s, or ask for another address", r.Address, left)
+}

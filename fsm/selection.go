@@ -1,0 +1,72 @@
+package fsm
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// What one command selects is its outcome, which every node keeps for a minute and
+// which must fit a snapshot's frame.
+const (
+	maxSelected      = 10_000
+	maxSelectedBytes = 4 << 20
+)
+
+func compareAddresses(a, b *Allocation) int { return a.Address.Compare(b.Address) }
+
+// is reports whether h is that owner's interface, where nil stands for any.
+func (h Holder) is(owner string, iface *string) bool {
+	return h.Owner == owner && (iface == nil || *iface == h.Interface)
+}
+
+// selectOwned returns what an owner holds on one interface or, with nil, on all,
+// in address order.
+func (t *txn) selectOwned(owner string, iface *string) ([]*Allocation, *Error) {
+	held := t.ownedBy(t.space, t.Tenant, owner)
+	if iface != nil {
+		held = t.heldBy(t.space, Holder{Tenant: t.Tenant, Owner: owner, Interface: *iface})
+	}
+	selected, more := take(held, maxSelected)
+	slices.SortFunc(selected, compareAddresses)
+	if more || len(selected) > 64 && len(encode(t.holdings(selected...))) > maxSelectedBytes {
+		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; name an interface or an address",
+			owner, maxSelected, maxSelectedBytes>>20)
+	}
+	return selected, nil
+}
+
+// requireHeld is selectOwned narrowed by an address, which alone selects whoever
+// in the tenant holds it. It refuses to select nothing.
+func (t *txn) requireHeld(owner string, iface *string, addr netip.Addr) ([]*Allocation, *Error) {
+	holder := Holder{Owner: owner}
+	if iface != nil {
+		holder.Interface = *iface
+	}
+	if !addr.IsValid() {
+		held, err := t.selectOwned(owner, iface)
+		if err == nil && len(held) == 0 {
+			err = refuse(NotFound, "ADDRESS_NOT_HELD", "%s holds nothing in space %q; a lease may have ended, so allocate afresh", holder, t.Space)
+		}
+		return held, err
+	}
+	switch a := t.allocationAt(t.space, addr); {
+	case a != nil && a.Tenant == t.Tenant && (owner == "" || a.is(owner, iface)):
+		return []*Allocation{a}, nil
+	case owner == "":
+		return nil, t.notHeld(addr)
+	}
+	return nil, refuse(NotFound, "ADDRESS_NOT_HELD", "%s does not hold %s; a lease may have ended, so stop using it and allocate afresh", holder, addr)
+}
+
+func (v *View) notHeld(addr netip.Addr) *Error {
+	return refuse(NotFound, "ADDRESS_NOT_HELD", "%s is not allocated to tenant %q in space %q", addr, v.Tenant, v.Space)
+}
+
+func checkRevisions(selected []*Allocation, wanted uint64) *Error {
+	for _, a := range selected {
+		if err := checkRevision(a, a.Revision, wanted); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// progressInterval is the longest that a watch stays silent.
+const progressInterval = 2 * time.Second
+
+var eventKinds = map[allotv1.EventKind]fsm.Kinds{
+	allotv1.EventKind_EVENT_KIND_ALLOCATION:  fsm.Allocations,
+	allotv1.EventKind_EVENT_KIND_CLAIM:       fsm.Claims,
+	allotv1.EventKind_EVENT_KIND_RESERVATION: fsm.Reservations,
+	allotv1.EventKind_EVENT_KIND_SUBNET:      fsm.Subnets,
+}
+
+var eventTypes = map[fsm.ChangeType]allotv1.EventType{
+	fsm.Created: allotv1.EventType_EVENT_TYPE_CREATED,
+	fsm.Updated: allotv1.EventType_EVENT_TYPE_UPDATED,
+	fsm.Renewed: allotv1.EventType_EVENT_TYPE_RENEWED,
+	fsm.Deleted: allotv1.EventType_EVENT_TYPE_DELETED,
+	fsm.Expired: allotv1.EventType_EVENT_TYPE_EXPIRED,
+}
+
+// watcher reads the node's journal at its caller's pace, so Apply never waits for it.
+type watcher struct {
+	*call
+	filter   fsm.WatchFilter
+	position uint64
+	stream   *connect.ServerStream[allotv1.WatchResponse]
+	link     *http.ResponseController
+	lastSent time.Time
+}
+
+func (s ipamService) Watch(ctx context.Context, req *allotv1.WatchRequest, stream *connect.ServerStream[allotv1.WatchResponse]) error {
+	o := originOf(ctx)
+	if f := s.admit(o.request.Header, req); f != nil {
+		return s.wireError(f, false)
+	}
+	c := s.begin(req)
+	w := &watcher{call: c, stream: stream, link: http.NewResponseController(o.writer), filter: fsm.WatchFilter{
+		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
+		Owner: c.text("owner", req.GetOwner(), maxTextBytes), Host: c.hostName("host", req.GetHost()),
+		Labels: c.labels("labels", req.GetLabels()), AllTenants: c.allTenants(req.GetAllTenants()),
+	}}
+	for _, kind := range req.GetKinds() {
+		c.check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
+		w.filter.Kinds |= eventKinds[kind]
+	}
+	err := c.view(ctx, &allotv1.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *fsm.View) *fsm.Error {
+		if req.AfterRevision != nil {
+			// What the filter names may be gone, and that is among the changes to come.
+			w.position = req.GetAfterRevision()
+			return nil
+		}
+		w.position = v.Revision()
+		return w.filter.Check(v)
+	})
+	if err == nil {
+		err = w.run(ctx)
+	}
+	return s.wireError(err, false)
+}
+
+// run ends only with an error.
+func (w *watcher) run(ctx context.Context) error {
+	s := w.server
+	if err := w.link.SetReadDeadline(time.Time{}); err != nil {
+		return err
+	}
+	for {
+		changes, upTo, refusal := s.machine.Changes(w.scope, &w.filter, w.position)
+		if refusal != nil {
+			return refused(refusal, nil)
+		}
+		if err := w.deliver(changes, upTo); err != nil {
+			return fail(connect.CodeCanceled, "CANCELED", "the watcher is gone, or has not read for %s: %v", replyTimeout, err)
+		}
+		s.await(ctx, progressInterval-time.Since(w.lastSent), func(state *fsm.State) bool { return state.Revision() > w.position })
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case s.stopping.Err() != nil:
+			return fail(connect.CodeUnavailable, "SHUTTING_DOWN", "node %s is stopping; resume after revision %d on another", s.node.Name(), w.position)
+		}
+	}
+}
+
+// deliver sends changes, a message for each revision, and moves on to upTo.
+func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
+	if w.lastSent.IsZero() {
+		if err := w.send(w.position, nil); err != nil {
+			return err
+		}
+	}
+	var events []*allotv1.Event
+	for i, change := range changes {
+		events = append(events, w.formatEvent(change))
+		if i+1 == len(changes) || changes[i+1].Revision != change.Revision {
+			if err := w.send(change.Revision, events); err != nil {
+				return err
+			}
+			events = nil
+		}
+	}
+	if w.position = upTo; time.Since(w.lastSent) >= progressInterval {
+		return w.send(upTo, nil)
+	}
+	return nil
+}
+
+func (w *watcher) send(revision uint64, events []*allotv1.Event) error {
+	w.lastSent = time.Now()
+	if err := w.link.SetWriteDeadline(w.lastSent.Add(replyTimeout)); err != nil {
+		return err
+	}
+	return w.stream.Send(&allotv1.WatchResponse{Header: w.server.header(revision, w.server.node.Stale()), Events: events})
+}
+
+func (c *call) formatEvent(change fsm.Change) *allotv1.Event {
+	event := &allotv1.Event{Type: eventTypes[change.Type], Time: formatTime(change.Wall), Actor: change.Actor}
+	switch subject := change.Subject.(type) {
+	case *fsm.Allocation:
+		event.Subject = &allotv1.Event_Allocation{Allocation: c.formatAllocation(subject, change.Link)}
+	case *fsm.Claim:
+		event.Subject = &allotv1.Event_Claim{Claim: c.formatClaim(fsm.ClaimStatus{Claim: subject})}
+	case *fsm.Reservation:
+		event.Subject = &allotv1.Event_Reservation{Reservation: c.formatReservation(fsm.Pinned{Reservation: subject, Subnet: change.Link.Subnet})}
+	case *fsm.SubnetStatus:
+		event.Subject = &allotv1.Event_Subnet{Subnet: c.formatSubnet(subject.Subnet, subject.Block)}
+	}
+	return event
+}
+
+// await returns when reached is true of the state, the time is up, the caller has
+// gone or the server is stopping.
+func (s *Server) await(ctx context.Context, limit time.Duration, reached func(*fsm.State) bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer context.AfterFunc(s.stopping, cancel)()
+	_ = s.machine.Await(ctx, reached) // The caller looks at the state again anyway.
+}
