@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -25,6 +27,9 @@ type call struct {
 	requestID   string                       // set for a write that is safe to repeat
 	minRevision protoreflect.FieldDescriptor // set for a read
 	callerFloor uint64                       // the min_revision that the caller gave
+
+	wait     time.Duration // how long the caller lets a node hold the request
+	firstTry time.Time
 
 	maybeApplied bool // never goes back to false
 }
@@ -63,12 +68,34 @@ func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*c
 	} else {
 		call.readOnly = request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
 	}
-
-	// When Connect cannot encode a message, it still sends an empty one.
-	if _, err := proto.Marshal(message.Interface()); err != nil {
-		return nil, connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("the request cannot be encoded: %w", err))
+	if waiting, ok := request.Any().(interface{ GetWait() *durationpb.Duration }); ok {
+		call.wait = min(max(waiting.GetWait().AsDuration(), 0), MaxRetry)
 	}
-	return call, nil
+	return call, checkEncodable(message.Interface())
+}
+
+// checkEncodable is needed because Connect sends an empty message in place of one
+// that it cannot encode.
+func checkEncodable(request proto.Message) error {
+	if _, err := proto.Marshal(request); err != nil {
+		return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("the request cannot be encoded: %w", err))
+	}
+	return nil
+}
+
+// remainingWait returns how long a node may hold the next attempt. A retry asks
+// only for what is left of the caller's wait.
+func (c *call) remainingWait() time.Duration {
+	if c.wait == 0 {
+		return 0
+	}
+	if c.firstTry.IsZero() {
+		c.firstTry = time.Now()
+		return c.wait
+	}
+	left := max(c.wait-time.Since(c.firstTry), 0)
+	c.message.Set(c.message.Descriptor().Fields().ByName("wait"), protoreflect.ValueOfMessage(durationpb.New(left).ProtoReflect()))
+	return left
 }
 
 // fill sets a string field if message has it and it is empty, and returns what
@@ -112,7 +139,7 @@ type attempt struct {
 }
 
 func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
-	ctx, cancel := context.WithTimeout(ctx, c.client.config.AttemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.client.config.AttemptTimeout+c.remainingWait())
 	defer cancel()
 	e := &exchange{endpoint: endpoint}
 	response, err := c.send(e.attach(ctx), c.request)

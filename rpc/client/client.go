@@ -10,6 +10,8 @@
 //     highest revision that any reply to this client's writes has shown.
 //   - Any other RPC is repeated only if it is declared free of side effects.
 //     The rest, such as Init, go once to the first endpoint.
+//
+// Watch is a single stream from one node. [Client.Follow] resumes it on others.
 package client
 
 import (

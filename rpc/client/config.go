@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strconv"
 	"strings"
@@ -40,12 +41,16 @@ type Config struct {
 	RetryFor time.Duration
 
 	// AttemptTimeout is how long one node may take to answer before the next is
-	// tried. The default is six seconds.
+	// tried, on top of a request's own wait. The default is six seconds.
 	AttemptTimeout time.Duration
 
 	// FailFast ends a call after a round in which no endpoint took a connection,
 	// instead of waiting for one to start. It suits interactive programs.
 	FailFast bool
+
+	// Logger is told when Follow loses a stream and when it has another. The
+	// default discards that.
+	Logger *slog.Logger
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -60,6 +65,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.RetryFor = cmp.Or(c.RetryFor, MaxRetry)
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaultAttemptTimeout)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c, nil
 }
 

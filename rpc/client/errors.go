@@ -13,6 +13,7 @@ import (
 const (
 	reasonOverloaded   = "OVERLOADED"
 	reasonWrongCluster = "WRONG_CLUSTER"
+	reasonWatchTooOld  = "WATCH_TOO_OLD"
 )
 
 // ErrUnreachable is wrapped by the error of a call whose last round found an

@@ -6,22 +6,27 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // PageRequest is the request of any list RPC.
 type PageRequest interface {
 	proto.Message
+	GetMinRevision() uint64
 	GetPageToken() string
 }
 
 // PageResponse is the response of any list RPC.
 type PageResponse interface {
 	proto.Message
+	GetHeader() *allotv1.ResponseHeader
 	GetNextPageToken() string
 }
 
 // Pages calls list for one page after another, from request's pageToken on. An
-// error is the last thing that it yields. Pages are not one snapshot.
+// error is the last thing that it yields. Pages are not one snapshot, but none is
+// older than the first, so a watch from that one's revision misses nothing.
 func Pages[Request PageRequest, Response PageResponse](
 	ctx context.Context, list func(context.Context, Request) (Response, error), request Request,
 ) iter.Seq2[Response, error] {
@@ -29,13 +34,17 @@ func Pages[Request PageRequest, Response PageResponse](
 		next := request.ProtoReflect().New()
 		proto.Merge(next.Interface(), request)
 		tokenField := next.Descriptor().Fields().ByName("page_token")
-		for {
+		floorField := next.Descriptor().Fields().ByName("min_revision")
+		for first := true; ; first = false {
 			page, err := list(ctx, next.Interface().(Request))
 			if err != nil {
 				yield(page, err)
 				return
 			}
 			token := page.GetNextPageToken()
+			if first {
+				next.Set(floorField, protoreflect.ValueOfUint64(page.GetHeader().GetRevision()))
+			}
 			if !yield(page, nil) || token == "" {
 				return
 			}

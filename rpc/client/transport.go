@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,6 +34,7 @@ func newTransport() *http.Transport {
 // codes cannot tell: how far the request got.
 type exchange struct {
 	endpoint  *url.URL
+	clusterID string      // a pin for this request alone
 	connected atomic.Bool // while false, no byte of the request has left
 	broken    atomic.Bool // no whole response arrived
 }
@@ -52,14 +54,14 @@ type router struct{ client *Client }
 
 func (r router) Do(request *http.Request) (*http.Response, error) {
 	e, ok := request.Context().Value(exchangeKey{}).(*exchange)
-	if !ok { // a stream, which the retry loop does not see
+	if !ok { // a bare Watch, which no retry loop sees
 		e = &exchange{endpoint: r.client.endpoints[r.client.preferred.Load()]}
 	}
 	// Attempts share one header map, which an abandoned one may still be reading.
 	request = request.Clone(request.Context())
 	request.URL.Scheme, request.URL.Host, request.Host = e.endpoint.Scheme, e.endpoint.Host, e.endpoint.Host
 	request.URL.Path = e.endpoint.Path + request.URL.Path
-	if id := r.client.config.ClusterID; id != "" {
+	if id := cmp.Or(e.clusterID, r.client.config.ClusterID); id != "" {
 		request.Header.Set(clusterIDHeader, id)
 	}
 	response, err := r.client.transport.RoundTrip(request)
