@@ -1,0 +1,55 @@
+// Package relay hands a watch's changes on, in order and at least once.
+//
+// A [Relay] delivers one revision and only then saves its [Position], so a crash
+// between the two repeats that revision and never skips it. A [Webhook] delivers by
+// signed POST.
+package relay
+
+import (
+	"context"
+	"iter"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// Deliver hands on one revision's events. An error ends the relay.
+type Deliver func(context.Context, *allotv1.WatchResponse) error
+
+// A Relay connects a watch to a destination.
+type Relay struct {
+	Deliver Deliver
+	// PositionFile, if set, is kept at the last revision that needs no delivery again.
+	PositionFile string
+	// Until, if set, is the last revision to deliver.
+	Until uint64
+}
+
+// Run returns nil once it has passed Until, and otherwise the first error.
+func (r Relay) Run(ctx context.Context, watch iter.Seq2[*allotv1.WatchResponse, error]) error {
+	var saved Position
+	for message, err := range watch {
+		if err != nil {
+			return err
+		}
+		position := Position{ClusterID: message.GetHeader().GetClusterId(), Revision: message.GetHeader().GetRevision()}
+		if len(message.GetEvents()) > 0 {
+			if r.Until != 0 && position.Revision > r.Until {
+				return nil
+			}
+			if err := r.Deliver(ctx, message); err != nil {
+				return err
+			}
+		}
+		// Empty messages count too, or a quiet filter would let the position grow too old.
+		if r.PositionFile != "" && position != saved {
+			if err := position.save(r.PositionFile); err != nil {
+				return err
+			}
+			saved = position
+		}
+		if r.Until != 0 && position.Revision >= r.Until {
+			return nil
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	firstBackoff  = 500 * time.Millisecond
+	maxBackoff    = 30 * time.Second
+	maxRetryAfter = 5 * time.Minute
+
+	minKeyBytes = 24
+	// maxReplyBytes is how much of a reply is read in order to reuse its connection.
+	maxReplyBytes = 64 << 10
+)
+
+// WebhookConfig describes a receiver. Every field is required.
+type WebhookConfig struct {
+	URL string
+	// Secret is the signing key in base64, with or without "whsec_" before it.
+	Secret string
+	// Filter is the watch that is relayed. Two relays that pick different events from
+	// one revision give them different ids, so that a receiver drops neither.
+	Filter *allotv1.WatchRequest
+	// Timeout bounds one attempt.
+	Timeout time.Duration
+	// Logger is told of each failed attempt, and of the success that follows.
+	Logger *slog.Logger
+}
+
+// A Webhook POSTs revisions with the headers of the Standard Webhooks scheme.
+type Webhook struct {
+	url      string
+	signer   *standardwebhooks.Webhook
+	filterID string
+	client   *http.Client
+	logger   *slog.Logger
+}
+
+// NewWebhook checks config. No error or log line shows the URL or the secret,
+// since a URL often has a token in it.
+func NewWebhook(config WebhookConfig) (*Webhook, error) {
+	if u, err := url.Parse(config.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, errors.New("the webhook is not a URL: give one such as https://dns.example/allot")
+	}
+	secret := strings.TrimSpace(strings.TrimPrefix(config.Secret, "\ufeff"))
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	if err != nil || len(key) < minKeyBytes {
+		return nil, fmt.Errorf(`the webhook's secret must be at least %d bytes in base64: make one with "openssl rand -base64 32"`, minKeyBytes)
+	}
+	signer, err := standardwebhooks.NewWebhookRaw(key)
+	if err != nil {
+		return nil, err
+	}
+	filter := proto.CloneOf(config.Filter)
+	filter.AfterRevision = nil
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(filter)
+	if err != nil {
+		return nil, fmt.Errorf("the filter cannot be encoded: %w", err)
+	}
+	digest := sha256.Sum256(encoded)
+	return &Webhook{
+		url: config.URL, signer: signer, filterID: fmt.Sprintf("%x", digest[:6]), logger: config.Logger,
+		client: &http.Client{
+			Timeout: config.Timeout,
+			// A redirect would hand signed events to whoever it names, or turn them into a GET.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+// ErrGone is the receiver's way, status 410, of asking for no more.
+var ErrGone = errors.New("the webhook answered 410 Gone, so it wants no more events")
+
+// Deliver tries until the receiver answers 2xx, or ctx ends, or with [ErrGone]. Any
+// other refusal is retried too, because to skip a revision would leave a gap.
+func (w *Webhook) Deliver(ctx context.Context, message *allotv1.WatchResponse) error {
+	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+	if err != nil {
+		return err
+	}
+	var body bytes.Buffer
+	if err := json.Compact(&body, encoded); err != nil { // protojson varies its spacing on purpose
+		return err
+	}
+	revision := message.GetHeader().GetRevision()
+	id := fmt.Sprintf("%s_%s_%d", message.GetHeader().GetClusterId(), w.filterID, revision)
+
+	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, min(2*backoff, maxBackoff) {
+		retryAfter, err := w.post(ctx, id, body.Bytes())
+		if err == nil && attempt > 1 {
+			w.logger.Info("webhook delivered", "revision", revision, "attempt", attempt)
+		}
+		if err == nil || errors.Is(err, ErrGone) || ctx.Err() != nil {
+			return err
+		}
+		pause := max(backoff/2+rand.N(backoff/2), retryAfter)
+		w.logger.Warn("webhook failed", "revision", revision, "attempt", attempt, "retry_in", pause.Round(time.Millisecond), "cause", err)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// post makes one attempt, signed with the present time.
+func (w *Webhook) post(ctx context.Context, id string, body []byte) (retryAfter time.Duration, err error) {
+	now := time.Now()
+	signature, err := w.signer.Sign(id, now, body)
+	if err != nil {
+		return 0, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "allot")
+	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	response, err := w.client.Do(request)
+	if err != nil {
+		return 0, cmp.Or(errors.Unwrap(err), err) // without the URL
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes) // The status has said it all.
+
+	switch status := response.StatusCode; {
+	case status/100 == 2:
+		return 0, nil
+	case status == http.StatusGone:
+		return 0, ErrGone
+	case status/100 == 3:
+		return 0, fmt.Errorf("status %d, and redirects are not followed: give the final URL", status)
+	default:
+		return parseRetryAfter(response.Header.Get("Retry-After")), fmt.Errorf("status %d", status)
+	}
+}
+
+// parseRetryAfter takes seconds or a date, and returns 0 for anything else.
+func parseRetryAfter(text string) time.Duration {
+	var pause time.Duration
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		pause = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(text); err == nil {
+		pause = time.Until(date)
+	}
+	return min(pause, maxRetryAfter)
+}
