@@ -29,7 +29,31 @@ func (a *app) clusterCommands() *cobra.Command {
 		}, func(r *allotv1.StateHashResponse) table {
 			return properties([]property{{"Node", r.GetHeader().GetNode()}, {"Revision", r.GetRevision()}, {"Hash", r.GetHash()}})
 		}),
+
+		group("settings", "Show and change what holds for the whole cluster",
+			rpc(a, (*client.Client).GetSettings, spec{
+				use:   "get",
+				short: "Show the cluster's settings",
+			}, func(r *allotv1.GetSettingsResponse) table { return describeSettings(r.GetSettings()) }),
+			rpc(a, (*client.Client).UpdateSettings, spec{
+				use:     "update",
+				short:   "Change the given settings",
+				example: "  allot cluster settings update --history-max-age 365d --history-max-count 1000000",
+				help: map[string]string{
+					"history-max-age":   "how long a holding stays in the history after it ends, such as 90d; 0 turns the history off",
+					"history-max-count": "how many ended holdings the history keeps; 0 turns the history off",
+				},
+			}, func(r *allotv1.UpdateSettingsResponse) table { return describeSettings(r.GetSettings()) }),
+		),
 	)
+}
+
+func describeSettings(s *allotv1.Settings) table {
+	return properties([]property{
+		{"History max age", formatDuration(s.GetHistoryMaxAge().AsDuration())},
+		{"History max count", s.GetHistoryMaxCount()},
+		{"Revision", s.GetRevision()},
+	})
 }
 
 func statusTable(r *allotv1.StatusResponse) table {

@@ -35,6 +35,10 @@ type spec struct {
 	complete completions
 	// onePage is for a list that may be too long ever to end.
 	onePage bool
+	// selectors are the flags of an update that say what to change, not how.
+	selectors []string
+	// untimed is for a method that decides itself how long it may take.
+	untimed bool
 }
 
 type completions = map[string]cobra.CompletionFunc
@@ -73,25 +77,33 @@ func rpc[Request proto.Message, Response response](
 			call, message := bound(a, c, method), request.Interface().(Request)
 			var answer Response
 			var err error
-			if s.onePage {
+			switch {
+			case s.untimed:
+				answer, err = method(c, ctx, message)
+			case s.onePage:
 				answer, err = call(ctx, message)
-			} else {
+			default:
 				answer, err = fetch(ctx, message, call)
 			}
 			if err != nil {
 				return err
 			}
-			warnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
-			if preview, ok := any(message).(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
-			}
-			if a.output == formatJSON {
-				return writeMessage(cmd.OutOrStdout(), answer)
-			}
-			return show(answer).write(cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return a.print(cmd, message, answer, show(answer))
 		})
 	}
 	return cmd
+}
+
+// print shows the answer to request as JSON, or else as t.
+func (a *app) print(cmd *cobra.Command, request proto.Message, answer response, t table) error {
+	warnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
+	if preview, ok := request.(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
+	}
+	if a.output == formatJSON {
+		return writeMessage(cmd.OutOrStdout(), answer)
+	}
+	return t.write(cmd.OutOrStdout(), cmd.ErrOrStderr())
 }
 
 // session runs work with a client, and a context that an interrupt ends.

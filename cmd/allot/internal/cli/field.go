@@ -42,7 +42,7 @@ func (f *field) Type() string {
 	switch {
 	case f.descriptor.IsMap():
 		return "key=value"
-	case f.descriptor.IsList():
+	case f.descriptor.IsList() && f.descriptor.Enum() == nil:
 		return f.kind + "s"
 	}
 	return f.kind

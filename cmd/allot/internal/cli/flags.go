@@ -62,7 +62,7 @@ func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) posit
 		completeFlag(cmd, f.name, complete)
 	}
 	if mask := fieldOf(request.Interface(), updateMask); mask != nil {
-		bindMask(cmd, request, mask, fields)
+		bindMask(cmd, request, mask, slices.DeleteFunc(fields, func(f *field) bool { return slices.Contains(s.selectors, f.name) }))
 	}
 	// --label reads better than --labels when it is given once.
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {

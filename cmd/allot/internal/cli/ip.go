@@ -12,13 +12,16 @@ import (
 func (a *app) ipCommands() *cobra.Command {
 	targets := completions{"subnet": a.subnetNames(), "network": a.networkNames(), "host": a.hostNames()}
 	return group("ip", "Allocate, release and look up addresses",
+		a.attachCommand(), a.detachCommand(), a.historyCommand(), a.reconcileCommand(),
+
 		rpc(a, (*client.Client).Allocate, spec{
 			use:   "alloc [SUBNET]",
 			short: "Ensure that an owner holds addresses; a repeat returns the same ones",
 			example: `  allot ip alloc web --owner vm-1
   allot ip alloc web --owner vm-1 --interface eth1 --count 4
   allot ip alloc --owner db-1 --address 10.0.0.50
-  allot ip alloc --network prod --host rack1-a --owner vm-2`,
+  allot ip alloc --network prod --host rack1-a --owner vm-2
+  allot ip alloc web --owner job-7 --ttl 1h`,
 			help: map[string]string{
 				"owner":         "who will hold them, such as a machine's id (required)",
 				"subnet":        "the name or CIDR of the subnet to take from; or give --network or --address",
@@ -32,10 +35,49 @@ func (a *app) ipCommands() *cobra.Command {
 				"family":        "take only this family from the network",
 				"host":          "use only subnets that serve this host",
 				"contiguous":    "let the addresses of each family be consecutive",
+				"ttl":           "make it a lease that ends this long from now, such as 90s or 7d (default: permanent)",
+				"floating":      "make them floating addresses, which can be attached to fixed ones",
 			},
 			complete: targets,
 		}, func(r *allotv1.AllocateResponse) table {
-			return allocationTable(r.GetAllocations()).noting(!r.GetCreated(), "Already held: nothing was changed.")
+			note := "Already held: nothing was changed."
+			if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
+				note = "Already held: nothing but the lease may have changed."
+			}
+			return allocationTable(r.GetAllocations()).noting(!r.GetCreated(), note)
+		}),
+
+		rpc(a, (*client.Client).Renew, spec{
+			use:     "renew [ADDRESS]",
+			short:   "Extend an owner's leases; none is ever shortened",
+			example: "  allot ip renew --owner job-7 --ttl 2h",
+			help: map[string]string{
+				"owner":     "the holder (required)",
+				"interface": `renew only what this interface holds; "" is the unnamed one`,
+				"address":   "renew only this address",
+				"ttl":       "let each lease last at least this long from now (default: its last ttl)",
+			},
+		}, func(r *allotv1.RenewResponse) table { return allocationTable(r.GetAllocations()) }),
+
+		rpc(a, (*client.Client).UpdateAllocation, spec{
+			use:   "update [ADDRESS]",
+			short: "Change the labels, hostname or MAC of an address, or of all that an interface holds",
+			example: `  allot ip update 10.0.0.50 --hostname db-1.example --clear labels
+  allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07`,
+			help: map[string]string{
+				"address":   "change this address",
+				"owner":     "change what this owner holds; with an address, refuse unless it is this owner's",
+				"interface": "the owner's interface (default: the unnamed one)",
+				"mac":       "the new MAC address",
+				"hostname":  "the new DNS name",
+				"labels":    "the new labels, which replace all",
+			},
+			selectors: []string{"address", "owner", "interface"},
+			omit:      []string{"subnet", "cidr", "gateway", "network", "host", "options", "expire-time", "floating", "fixed-address", "fixed-space"},
+		}, func(r *allotv1.UpdateAllocationResponse) table {
+			return columns("ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION", r.GetAllocations(), func(a *allotv1.Allocation) []any {
+				return []any{a.GetAddress(), a.GetOwner(), a.GetInterface(), a.GetMac(), a.GetHostname(), a.GetLabels(), a.GetRevision()}
+			})
 		}),
 
 		rpc(a, (*client.Client).Release, spec{
@@ -45,10 +87,11 @@ func (a *app) ipCommands() *cobra.Command {
   allot ip release 10.0.0.50 --owner db-1
   allot ip release 10.0.0.50 --force`,
 			help: map[string]string{
-				"owner":     "the holder; alone, it releases all that the owner holds in the space",
-				"interface": `release only what this interface holds; "" is the unnamed one`,
-				"address":   "release only this address",
-				"force":     "release the address whoever holds it",
+				"owner":      "the holder; alone, it releases all that the owner holds in the space",
+				"interface":  `release only what this interface holds; "" is the unnamed one`,
+				"address":    "release only this address",
+				"force":      "release the address whoever holds it",
+				"quarantine": "keep what is released from everyone, its last holder too, for this long",
 			},
 		}, func(r *allotv1.ReleaseResponse) table {
 			return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held, so nothing was released.")
@@ -56,8 +99,8 @@ func (a *app) ipCommands() *cobra.Command {
 
 		rpc(a, (*client.Client).Lookup, spec{
 			use:   "lookup ADDRESS",
-			short: "Show who holds an address",
-		}, func(r *allotv1.LookupResponse) table { return describeAllocation(r.GetAllocation()) }),
+			short: "Show who holds an address, and the floating addresses that are attached to it",
+		}, func(r *allotv1.LookupResponse) table { return describeAllocation(r.GetAllocation(), r.GetFloating()) }),
 
 		rpc(a, (*client.Client).ListAllocations, spec{
 			use:   "list [SUBNET]",
@@ -72,6 +115,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"network":     "only those on this network",
 				"host":        "only those allocated for this host",
 				"all-tenants": "in the public space: include other tenants' allocations",
+				"floating":    "only floating addresses",
 			},
 			complete: targets,
 		}, func(r *allotv1.ListAllocationsResponse) table { return allocationTable(r.GetAllocations()) }),
@@ -79,22 +123,44 @@ func (a *app) ipCommands() *cobra.Command {
 }
 
 func allocationTable(allocations []*allotv1.Allocation) table {
-	headings := "ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION"
-	// Only in the public space does an owner's name not say whose an address is.
-	public := len(allocations) > 0 && allocations[0].GetSpace() == publicSpace
-	if public {
-		headings += " TENANT"
-	}
-	return columns(headings, allocations, func(a *allotv1.Allocation) []any {
-		row := []any{a.GetAddress(), a.GetSubnet(), a.GetGateway(), a.GetOwner(), a.GetInterface(), a.GetRevision()}
-		if public {
-			row = append(row, a.GetTenant())
-		}
-		return row
-	})
+	return columns("ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION EXPIRES FLOATING TENANT", allocations, func(a *allotv1.Allocation) []any {
+		return []any{a.GetAddress(), a.GetSubnet(), a.GetGateway(), a.GetOwner(), a.GetInterface(), a.GetRevision(), a.GetExpireTime(), attachment(a), publicTenant(a)}
+	}).dropEmpty("EXPIRES", "FLOATING", "TENANT")
 }
 
-func describeAllocation(a *allotv1.Allocation) table {
+// publicTenant is "" outside the public space, where an owner's name says whose an
+// address is.
+func publicTenant(a *allotv1.Allocation) string {
+	if a.GetSpace() != publicSpace {
+		return ""
+	}
+	return a.GetTenant()
+}
+
+// attachment says where a floating address points, and is "" for any other.
+func attachment(a *allotv1.Allocation) string {
+	switch {
+	case !a.GetFloating():
+		return ""
+	case a.GetFixedAddress() == "":
+		return "detached"
+	}
+	return inSpace(a.GetFixedAddress(), a.GetFixedSpace(), a.GetSpace())
+}
+
+// inSpace names an address's space if it is not the one at hand.
+func inSpace(address, space, here string) string {
+	if space == here {
+		return address
+	}
+	return address + "@" + space
+}
+
+func describeAllocation(a *allotv1.Allocation, floating []*allotv1.Allocation) table {
+	var attached []string
+	for _, f := range floating {
+		attached = append(attached, inSpace(f.GetAddress(), f.GetSpace(), a.GetSpace()))
+	}
 	return properties(slices.Concat([]property{
 		{"Address", a.GetAddress()},
 		{"Owner", a.GetOwner()},
@@ -103,6 +169,9 @@ func describeAllocation(a *allotv1.Allocation) table {
 		{"Hostname", a.GetHostname()},
 		{"Host", a.GetHost()},
 		{"Labels", a.GetLabels()},
+		{"Expires", a.GetExpireTime()},
+		{"Floating", attachment(a)},
+		{"Attached", attached},
 		{"Subnet", a.GetSubnet()},
 		{"Network", a.GetNetwork()},
 		{"CIDR", a.GetCidr()},

@@ -11,30 +11,38 @@ import (
 
 const updateMask = "update_mask"
 
+// A subnet or a block cannot be without a prefix, and an empty limit on the history
+// would erase it instead of restoring the default.
+var unclearable = []string{"cidr", "cidrs", "prefix-length", "history-max-age", "history-max-count"}
+
 // bindMask makes an update change exactly the fields whose flags are given, and
 // those that --clear names. fields are the command's flags.
 func bindMask(cmd *cobra.Command, request protoreflect.Message, mask protoreflect.FieldDescriptor, fields []*field) {
 	edits := slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return f.name == "if-revision" || f.name == "request-id" })
 	var clearable []string
 	for _, f := range edits {
-		// A subnet or a block cannot be without a prefix.
-		if f.maskPath() != "" && !slices.Contains([]string{"cidr", "cidrs", "prefix-length"}, f.name) {
+		if f.maskPath() != "" && !slices.Contains(unclearable, f.name) {
 			clearable = append(clearable, f.name)
 		}
 	}
 	flags := cmd.Flags()
-	toClear := flags.StringArray("clear", nil, "put these `fields`, named as their flags, back to their defaults; repeat the flag or separate with commas")
-	completeFlag(cmd, "clear", cobra.FixedCompletions(clearable, cobra.ShellCompDirectiveNoFileComp))
+	var toClear []string
+	remedy := "give a field's flag"
+	if len(clearable) > 0 {
+		flags.StringArrayVar(&toClear, "clear", nil, "put these `fields`, named as their flags, back to their defaults; repeat the flag or separate with commas")
+		completeFlag(cmd, "clear", cobra.FixedCompletions(clearable, cobra.ShellCompDirectiveNoFileComp))
+		refuseVariables(cmd, "clear")
+		remedy += ", or --clear"
+	}
 
 	// ALLOT_NETWORK, exported for allocating, must not move every subnet that is updated.
-	flags.Lookup("clear").Annotations = map[string][]string{noVariable: {"true"}}
 	for _, f := range edits {
-		flags.Lookup(f.name).Annotations = map[string][]string{noVariable: {"true"}}
+		refuseVariables(cmd, f.name)
 	}
 
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		cleared := map[string]bool{}
-		for _, list := range *toClear {
+		for _, list := range toClear {
 			for name := range strings.SplitSeq(list, ",") {
 				flag := flags.Lookup(strings.TrimSpace(name)) // which knows the singular forms
 				if flag == nil || !slices.Contains(clearable, flag.Name) {
@@ -48,7 +56,7 @@ func bindMask(cmd *cobra.Command, request protoreflect.Message, mask protoreflec
 		}
 		given := slices.DeleteFunc(slices.Clone(edits), func(f *field) bool { return !cleared[f.name] && !flags.Changed(f.name) })
 		if len(given) == 0 {
-			return usagef("nothing to change: give a field's flag, or --clear")
+			return usagef("nothing to change: %s", remedy)
 		}
 		paths := &fieldmaskpb.FieldMask{}
 		for _, f := range given {

@@ -15,6 +15,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
@@ -77,6 +79,19 @@ func columns[Item any](headings string, items []Item, row func(Item) []any) tabl
 	return t
 }
 
+// dropEmpty removes those of the named columns that have no value in any row.
+func (t table) dropEmpty(headings ...string) table {
+	for _, heading := range headings {
+		i := slices.Index(t.rows[0], heading)
+		if !slices.ContainsFunc(t.rows[1:], func(row []string) bool { return row[i] != emptyCell }) {
+			for r, row := range t.rows {
+				t.rows[r] = slices.Delete(row, i, i+1)
+			}
+		}
+	}
+	return t
+}
+
 // A property is one line of the table that describes a single thing.
 type property struct {
 	name  string
@@ -132,6 +147,24 @@ func (t table) write(stdout, stderr io.Writer) error {
 	return nil
 }
 
+// formatDuration writes what parseDuration reads, without the units that are zero.
+func formatDuration(d time.Duration) string {
+	var text strings.Builder
+	for _, unit := range []struct {
+		size time.Duration
+		name string
+	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
+		if d >= unit.size {
+			fmt.Fprintf(&text, "%d%s", int64(d/unit.size), unit.name)
+			d %= unit.size
+		}
+	}
+	if d != 0 || text.Len() == 0 {
+		text.WriteString(d.String())
+	}
+	return text.String()
+}
+
 const emptyCell = "-"
 
 // cell renders a value. Text that others wrote is quoted if it could break the
@@ -162,6 +195,12 @@ func cell(value any) string {
 		if value != nil {
 			text = value.AsTime().Format(time.RFC3339)
 		}
+	case *durationpb.Duration:
+		if value != nil {
+			text = formatDuration(value.AsDuration())
+		}
+	case protoreflect.Enum:
+		text = spell(value.Descriptor(), value.Number())
 	default:
 		text = fmt.Sprint(value)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -37,6 +38,8 @@ func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse pars
 		switch descriptor.Message().FullName() {
 		case "google.protobuf.Duration":
 			return "duration", parseDuration
+		case "google.protobuf.Timestamp":
+			return "time", parseTime
 		case "allot.v1.Route":
 			return "route", parseRoute
 		}
@@ -93,6 +96,34 @@ func parseDuration(text string) (protoreflect.Value, error) {
 	return protoreflect.ValueOfMessage(durationpb.New(24*hourPerDay + rest).ProtoReflect()), nil
 }
 
+// parseTime insists on a zone: a guess that is hours off would name the wrong holder.
+func parseTime(text string) (protoreflect.Value, error) {
+	text = strings.TrimSpace(text)
+	if age, relative := strings.CutSuffix(text, "ago"); relative {
+		value, err := parseDuration(strings.TrimSpace(age))
+		if err != nil {
+			return value, err
+		}
+		moment := time.Now().Add(-value.Message().Interface().(*durationpb.Duration).AsDuration())
+		return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+	}
+	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
+		text = text[:date] + "T" + text[date+1:]
+	}
+	compact := strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z").Replace(strings.ToUpper(text))
+	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+			if moment, err := time.Parse(clock+zone, compact); err == nil {
+				return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+			}
+		}
+		if _, err := time.Parse(clock, compact); err == nil {
+			return protoreflect.Value{}, errors.New("it has no time zone; add Z for UTC, or an offset such as +02:00")
+		}
+	}
+	return protoreflect.Value{}, errors.New(`give a time such as 2026-03-01T14:30:00Z, or an age such as "2h ago"`)
+}
+
 // parseRoute only splits: the server judges addresses.
 func parseRoute(text string) (protoreflect.Value, error) {
 	destination, via, routed := strings.Cut(text, "=")
@@ -121,11 +152,23 @@ func choices(enum protoreflect.EnumDescriptor) []string {
 		return nil
 	}
 	values := enum.Values()
-	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
 	var words []string
 	for i := 1; i < values.Len(); i++ {
-		word := strings.TrimPrefix(string(values.Get(i).Name()), prefix)
-		words = append(words, strings.ToLower(strings.ReplaceAll(word, "_", "-")))
+		words = append(words, spell(enum, values.Get(i).Number()))
 	}
 	return words
+}
+
+// spell returns "" for the unspecified value, and the number of one that is newer
+// than this program.
+func spell(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) string {
+	value := enum.Values().ByNumber(number)
+	switch {
+	case number == 0:
+		return ""
+	case value == nil:
+		return strconv.Itoa(int(number))
+	}
+	prefix := strings.TrimSuffix(string(enum.Values().Get(0).Name()), "UNSPECIFIED")
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(string(value.Name()), prefix), "_", "-"))
 }

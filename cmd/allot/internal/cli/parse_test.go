@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,6 +60,39 @@ func FuzzParseDuration(f *testing.F) {
 		}
 		if got := value.Message().Interface().(*durationpb.Duration).AsDuration(); got < 0 || goErr == nil && got != want {
 			t.Fatalf("%q became %v", text, got)
+		}
+	})
+}
+
+func TestFormatDuration(t *testing.T) {
+	for _, text := range []string{"0s", "500ms", "1m30s", "2h", "90d", "1d1h1m1.5s"} {
+		value, err := parseDuration(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cell(value.Message().Interface()); got != text {
+			t.Errorf("%s is shown as %s", text, got)
+		}
+	}
+}
+
+func TestParseTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // whose clock starts in 2000
+		const moment = "2026-03-01T14:30:00Z"
+		for text, want := range map[string]string{
+			moment: moment, "2026-03-01t14:30:00.25z": moment, "2026-03-01 15:30+01:00": moment, "2026-03-01 09:30:00 -0500": moment,
+			"2026-03-01 14:30:00 UTC": moment, "2026-03-01 16:30:00+02": moment, "1d2h ago": "1999-12-30T22:00:00Z",
+			"2026-03-01 14:30": "no time zone", "2026-03-01 14:30 CET": "give a time", "01/03/2026": "give a time",
+			"2026-02-30T00:00Z": "give a time", "": "give a time", "long ago": "give a duration",
+		} {
+			value, err := parseTime(text)
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = cell(value.Message().Interface())
+			}
+			if !strings.Contains(got, want) {
+				t.Errorf("%q: got %s, want %s", text, got, want)
+			}
 		}
 	})
 }

@@ -26,12 +26,19 @@ func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
+// partialError ends a command that had already changed something.
+type partialError struct{ error }
+
 // report prints err with the way out of it, and returns the exit status.
 func report(cmd *cobra.Command, err error) int {
 	w := cmd.ErrOrStderr()
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(w, "allot: %v\nSee \"%s --help\".\n", err, cmd.CommandPath())
 		return exitUsage
+	}
+	if errors.As(err, new(partialError)) {
+		fmt.Fprintf(w, "allot: %v\n", err)
+		return exitMaybeApplied
 	}
 	failure, called := errors.AsType[*connect.Error](err)
 	if !called {

@@ -45,7 +45,8 @@ func newRoot(version string, nodes ...*cobra.Command) *cobra.Command {
 	a := &app{output: formatTable}
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
 		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
-		a.subnetCommands(), a.ipCommands(), a.treeCommand(), a.clusterCommands(), a.versionCommand(version))
+		a.subnetCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
+		a.treeCommand(), a.clusterCommands(), a.versionCommand(version))
 	root.Long = root.Short + `.
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
@@ -120,6 +121,12 @@ func refuseGlobalFlags(cmd *cobra.Command, _ []string) (err error) {
 
 // noVariable annotates a flag that only the command line can give.
 const noVariable = "allot_no_variable"
+
+func refuseVariables(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cmd.Flags().Lookup(name).Annotations = map[string][]string{noVariable: {"true"}}
+	}
+}
 
 // applyEnvironment gives each flag that the command line left out the value of
 // its variable. An empty variable counts as unset.

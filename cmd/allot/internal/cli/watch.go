@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/relay"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// secretVariable has no flag, since a command line is there for any user to read.
+const secretVariable = "ALLOT_WEBHOOK_SECRET" //nolint:gosec // It is the name, not the secret.
+
+type watchFlags struct {
+	until        uint64
+	positionFile string
+	webhook      string
+	secretFile   string
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch",
+		Short: "Print a space's changes as they happen, or relay them to a webhook",
+		Example: `  allot watch
+  allot watch --host rack1-a --kind allocation -o json
+  allot watch --webhook https://dns.example/allot --webhook-secret-file secret --position-file position.json`,
+		Args: positions{}.check,
+	}
+	request := &allotv1.WatchRequest{}
+	bindRequest(cmd, request.ProtoReflect(), spec{
+		use: cmd.Use,
+		help: map[string]string{
+			"after-revision": "start after this revision, unless there is a saved position (default: from now on)",
+			"kinds":          "only changes to these kinds of thing",
+			"subnet":         "only what lies in this subnet, by name or CIDR",
+			"network":        "only what is on this network",
+			"owner":          "only what is this owner's",
+			"host":           "only what is for this host",
+			"labels":         "only what has all of these labels",
+			"all-tenants":    "in the public space: include other tenants' changes",
+		},
+		complete: completions{"subnet": a.subnetNames(), "network": a.networkNames(), "host": a.hostNames()},
+	})
+	var w watchFlags
+	flags := cmd.Flags()
+	flags.Uint64Var(&w.until, "until-revision", 0, "exit once this `revision` has been passed (default: run until interrupted)")
+	flags.StringVar(&w.positionFile, "position-file", "", "save the position in this `file`, and resume from it")
+	flags.StringVar(&w.webhook, "webhook", "", "POST each revision's changes to this `URL` instead of printing them; needs --position-file")
+	flags.StringVar(&w.secretFile, "webhook-secret-file", "", "the `file` with the secret that signs them (default: the variable "+secretVariable+")")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for _, name := range []string{"position-file", "webhook", "webhook-secret-file"} {
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return usagef("--%s is empty; give a value or leave it out", name)
+			}
+		}
+		if flags.Changed("until-revision") && w.until <= request.GetAfterRevision() {
+			return usagef("--until-revision must be more than %d", request.GetAfterRevision())
+		}
+		request.Tenant, request.Space = a.config.Tenant, a.config.Space
+		a.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		r := relay.Relay{PositionFile: w.positionFile, Until: w.until}
+		var err error
+		if r.Deliver, err = a.destination(cmd, w, request); err != nil {
+			return err
+		}
+		if err := a.resume(w.positionFile, request); err != nil {
+			return err
+		}
+		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
+			err := r.Run(ctx, c.Follow(ctx, request))
+			if ctx.Err() != nil {
+				return nil // An interrupt is how a watch is meant to end.
+			}
+			return explainWatchEnd(err, w.positionFile)
+		})
+	}
+	return cmd
+}
+
+// destination returns what takes each revision's events: a printer or a webhook.
+func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.WatchRequest) (relay.Deliver, error) {
+	if w.webhook == "" {
+		if w.secretFile != "" {
+			return nil, usagef("--webhook-secret-file needs a --webhook")
+		}
+		return func(_ context.Context, message *allotv1.WatchResponse) error {
+			return writeEvents(cmd.OutOrStdout(), a.output, message)
+		}, nil
+	}
+	if w.positionFile == "" {
+		return nil, usagef("--webhook needs a --position-file, or a restart would skip changes")
+	}
+	secret := os.Getenv(secretVariable)
+	if w.secretFile != "" {
+		content, err := os.ReadFile(w.secretFile)
+		if err != nil {
+			return nil, usagef("--webhook-secret-file: %w", err)
+		}
+		secret = string(content)
+	} else if secret == "" {
+		return nil, usagef("--webhook needs a secret to sign with: give --webhook-secret-file or set %s", secretVariable)
+	}
+	webhook, err := relay.NewWebhook(relay.WebhookConfig{
+		URL: w.webhook, Secret: secret, Filter: request, Timeout: a.timeout, Logger: a.config.Logger,
+	})
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return webhook.Deliver, nil
+}
+
+// resume starts request from the saved position, if there is one, and pins its cluster.
+func (a *app) resume(positionFile string, request *allotv1.WatchRequest) error {
+	if positionFile == "" {
+		return nil
+	}
+	position, err := relay.LoadPosition(positionFile)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if pinned := a.config.ClusterID; pinned != "" && pinned != position.ClusterID {
+		return usagef("--cluster-id is %s, but %s is a position in cluster %s", pinned, positionFile, position.ClusterID)
+	}
+	a.config.ClusterID, request.AfterRevision = position.ClusterID, &position.Revision
+	a.config.Logger.Info("resuming from the saved position", "revision", position.Revision)
+	return nil
+}
+
+// explainWatchEnd adds the way out to the errors that starting again would not cure.
+func explainWatchEnd(err error, positionFile string) error {
+	again := "watch again"
+	if positionFile != "" {
+		again = "delete " + positionFile + " and " + again
+	}
+	switch {
+	case client.TooOld(err):
+		return fmt.Errorf("%s (%s)\nThe position is too old, so changes have been missed. Catch up from a list, such as "+
+			"\"allot ip list -o json\", then %s with its header.revision as --after-revision", client.Message(err), client.Reason(err), again)
+	case client.Reason(err) == "WRONG_CLUSTER" && positionFile != "":
+		return fmt.Errorf("%s (%s)\nA position holds in one cluster only. Check --server; if the cluster was rebuilt, catch up from a list, then %s",
+			client.Message(err), client.Reason(err), again)
+	}
+	return err
+}
