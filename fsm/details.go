@@ -10,15 +10,19 @@ import (
 type UpdateAllocation struct {
 	Owner   string     `cbor:"1,keyasint,omitzero"`
 	Address netip.Addr `cbor:"2,keyasint,omitzero"`
-	// Interface is nil if Address is given and any interface will do.
-	Interface *string `cbor:"3,keyasint,omitzero"`
+	// Interface narrows an Address only if it is not empty.
+	Interface string `cbor:"3,keyasint,omitzero"`
 	Details
 	Fields     []string `cbor:"9,keyasint,omitempty"`
 	IfRevision uint64   `cbor:"10,keyasint,omitzero"`
 }
 
 func (op *UpdateAllocation) apply(t *txn) *Error {
-	held, err := t.requireHeld(op.Owner, op.Interface, op.Address)
+	iface := &op.Interface
+	if op.Address.IsValid() && op.Interface == "" {
+		iface = nil
+	}
+	held, err := t.requireHeld(op.Owner, iface, op.Address)
 	if err != nil {
 		return err
 	}

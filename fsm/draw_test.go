@@ -3,6 +3,7 @@ package fsm
 import (
 	"math/big"
 	"net/netip"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -155,6 +156,11 @@ func (d drawer) operation(scope Scope) Operation {
 			Subnet: d.subnet(), Spec: Subnet{Strategy: "random", HostSelector: rack, Ranges: some, Exclude: some},
 			Fields: []string{oneOf(d, "strategy", "host_selector", "ranges", "exclude")},
 		},
+		&Allocate{Owner: d.owner(), Network: d.network(), TTL: 20 * time.Second, Floating: d.oneIn(2)},
+		&Release{Owner: d.owner(), Quarantine: 30 * time.Second},
+		&CreateReservation{Spec: Reservation{Holder: Holder{Owner: d.owner()}}, Subnet: d.subnet()},
+		&CreateClaim{Spec: Claim{Holder: Holder{Owner: d.owner()}, Network: d.network()}, BindWithin: time.Minute},
+		&BindClaim{Owner: d.owner(), Host: "h"},
 		&Allocate{Owner: d.owner(), Interface: "eth1", Subnet: d.subnet(), Count: 2, Contiguous: d.oneIn(2)},
 		&Allocate{Owner: d.owner(), Network: d.network(), Host: "h", Details: Details{MAC: MAC{2}, Hostname: "vm", Labels: rack}},
 	)

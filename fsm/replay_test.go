@@ -91,8 +91,12 @@ func describePlan(s *State) string {
 		}
 	}
 	for t := range s.tallies.all() {
-		line("tally", t.tenant, t.Tally)
+		line("tally", t.tenant, t.Tally, t.pledged)
 	}
+	for d := range s.demands.all() {
+		line("demand", *d)
+	}
+	line(s.reservationsByClient.len(), s.restsByHolder.len(), s.restsByDeadline.len(), s.claimsByDeadline.len(), s.historyByAddr.len())
 	return out.String()
 }
 

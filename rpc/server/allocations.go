@@ -77,14 +77,12 @@ func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*all
 func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
 	c, in := s.begin(req), req.GetAllocation()
 	op := &fsm.UpdateAllocation{
-		Owner:   c.text("allocation.owner", in.GetOwner(), maxTextBytes),
-		Address: c.addr("allocation.address", in.GetAddress()),
-		Details: c.details("allocation.", in), IfRevision: req.GetIfRevision(),
+		Owner:     c.text("allocation.owner", in.GetOwner(), maxTextBytes),
+		Interface: c.text("allocation.interface", in.GetInterface(), maxTextBytes),
+		Address:   c.addr("allocation.address", in.GetAddress()),
+		Details:   c.details("allocation.", in), IfRevision: req.GetIfRevision(),
 		// The rest selects, or is output of an earlier call.
 		Fields: c.mask(&allotv1.Allocation{Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac()}, req.GetUpdateMask()),
-	}
-	if iface := c.text("allocation.interface", in.GetInterface(), maxTextBytes); iface != "" || in.GetAddress() == "" {
-		op.Interface = &iface
 	}
 	c.check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
 	result, err := c.write(ctx, req, op)

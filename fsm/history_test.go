@@ -1,0 +1,52 @@
+package fsm
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func (h *harness) historyIs(at time.Duration, want string) {
+	h.t.Helper()
+	var wall int64
+	if at != 0 {
+		wall = time.Unix(1e9, int64(at)).UnixNano()
+	}
+	got := ""
+	for before, more := uint64(0), true; more; {
+		var page []*Tenure
+		if page, more = h.view().History(addr("10.0.0.1"), wall, before, 1); len(page) > 0 {
+			got, before = got+fmt.Sprint(page[0].Allocation.Owner, page[0].Cause, " "), page[0].Allocation.Since
+		}
+	}
+	if got != want {
+		h.t.Fatalf("history at %s: got %q, want %q", at, got, want)
+	}
+}
+
+func TestHistoryOutlivesTheSubnetWithinItsBounds(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.1/32")
+	for i, end := range []Operation{&Release{Owner: "a"}, &Release{Address: addr("10.0.0.1"), Force: true}, &Release{Owner: "nobody"}} {
+		h.ok(&Allocate{Owner: string(rune('a' + i)), Subnet: web, TTL: 90 * time.Minute})
+		h.advance(time.Hour)
+		h.ok(end)
+	}
+	h.historyIs(0, "c0 b2 a1 ")
+	h.advance(time.Hour)
+	h.ok(&DeleteSubnet{Subnet: web})
+	h.restart()
+	h.historyIs(0, "c3 b2 a1 ")
+	h.historyIs(90*time.Minute, "b2 ")
+	h.historyIs(5*time.Hour, "")
+
+	h.ok(&UpdateSettings{Spec: Settings{HistoryCount: 2}, Fields: []string{"history_max_count"}})
+	h.advance(2 * RetryWindow)
+	h.historyIs(0, "c3 b2 ")
+	at, _ := h.NextTick()
+	if at < 2*time.Hour+defaultSettings.HistoryAge {
+		t.Fatalf("the history asks for a tick at %s", at)
+	}
+	h.advance(2*time.Hour + defaultSettings.HistoryAge - h.now)
+	h.historyIs(0, "c3 ")
+}

@@ -1,0 +1,117 @@
+package fsm
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestALeaseEndsOnTimeAndALateRenewIsRefused(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "198.51.100.1/32")
+	h.gives("198.51.100.1", &Allocate{Owner: "a", Subnet: web, TTL: time.Minute})
+	h.advance(59 * time.Second)
+	h.refused("SUBNET_FULL", &Allocate{Owner: "b", Subnet: web})
+	h.restart()
+	h.now += 2 * time.Second
+	h.gives("198.51.100.1", &Allocate{Owner: "b", Subnet: web})
+	h.refused("ADDRESS_NOT_HELD", &Renew{Owner: "a"})
+	h.refused("ADDRESS_NOT_HELD", &Renew{Owner: "a", Address: addr("198.51.100.1")})
+}
+
+func TestRepeatsAndRenewalsOnlyExtend(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/24")
+	ends := func(want time.Duration, op Operation) {
+		t.Helper()
+		got := never
+		if lease := h.ok(op).Holdings.Allocations[0].Lease; lease != nil {
+			got = lease.Deadline
+		}
+		if got != want {
+			t.Fatalf("%+v: the lease ends at %s, want %s", op, got, want)
+		}
+	}
+	ends(time.Minute, &Allocate{Owner: "a", Subnet: web, TTL: time.Minute})
+	h.ok(&UpdateSubnet{Subnet: web, Spec: Subnet{Draining: true}, Fields: []string{"draining"}})
+	h.advance(10 * time.Second)
+	ends(time.Minute, &Renew{Owner: "a", TTL: time.Second})
+	ends(time.Minute, &Allocate{Owner: "a", Subnet: web, TTL: time.Second})
+	ends(70*time.Second, &Renew{Owner: "a"})
+	ends(130*time.Second, &Allocate{Owner: "a", Subnet: web, TTL: 2 * time.Minute})
+	ends(never, &Allocate{Owner: "a", Subnet: web})
+	ends(never, &Renew{Owner: "a", TTL: time.Second})
+	ends(never, &Allocate{Owner: "a", Subnet: web, TTL: time.Second})
+}
+
+func TestExpiryIsBoundedAndThenAllIsQuiet(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/16")
+	h.ok(&UpdateSettings{Fields: []string{"history_max_count"}})
+	h.ok(&Allocate{Owner: "a", Subnet: web, Count: 3*sweepLimit + 1, TTL: time.Hour})
+	h.advance(2 * RetryWindow)
+	if at, pending := h.NextTick(); !pending || at != h.now+tickInterval {
+		t.Fatalf("next tick at %s, %t", at, pending)
+	}
+	h.now += time.Hour
+	for left := 3*sweepLimit + 1; left > 0; left -= sweepLimit {
+		if at, pending := h.NextTick(); !pending || at > h.now || h.view().allocationsByAddr.len() != left {
+			t.Fatalf("next tick at %s, %t; want %d leases left", at, pending, left)
+		}
+		h.advance(0)
+	}
+	if _, pending := h.NextTick(); pending {
+		t.Fatal("a tick is pending without a timer")
+	}
+}
+
+func (h *harness) coolingSubnet(cidr string) {
+	h.t.Helper()
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix(cidr), Cooldown: time.Minute}})
+}
+
+func TestAReleasedAddressCoolsDownAcrossARestart(t *testing.T) {
+	h := newHarness(t)
+	h.coolingSubnet("198.51.100.0/29")
+	h.gives("198.51.100.1", &Allocate{Owner: "a", Subnet: web})
+	h.ok(&Release{Owner: "a"})
+	h.restart()
+	h.advance(10 * time.Second)
+	for i := 2; i <= 6; i++ {
+		h.gives(fmt.Sprint("198.51.100.", i), &Allocate{Owner: fmt.Sprint(i), Subnet: web})
+	}
+	if message := h.refused("SUBNET_FULL", &Allocate{Owner: "b", Subnet: web}); !strings.Contains(message, "1 address is cooling") {
+		t.Fatal(message)
+	}
+	h.refused("ADDRESS_COOLING", &Allocate{Owner: "b", Address: addr("198.51.100.1")})
+	h.usage(web, "6 5 1 0 0")
+	h.advance(51 * time.Second)
+	h.gives("198.51.100.1", &Allocate{Owner: "b", Subnet: web})
+}
+
+func TestTheLastHolderTakesItBackUnlessQuarantined(t *testing.T) {
+	h := newHarness(t)
+	h.coolingSubnet("10.0.0.0/29")
+	h.gives("10.0.0.1", &Allocate{Owner: "a", Subnet: web, TTL: time.Second})
+	h.advance(time.Second)
+	h.gives("10.0.0.1", &Allocate{Owner: "a", Subnet: web})
+	h.ok(&Release{Owner: "a", Quarantine: 30 * time.Second})
+	h.refused("ADDRESS_COOLING", &Allocate{Owner: "a", Address: addr("10.0.0.1")})
+	h.advance(30 * time.Second)
+	h.refused("ADDRESS_COOLING", &Allocate{Owner: "b", Address: addr("10.0.0.1")})
+	h.gives("10.0.0.1", &Allocate{Owner: "a", Address: addr("10.0.0.1")})
+}
+
+func TestARestOutlivesItsSubnet(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/29")
+	h.ok(&Allocate{Owner: "a", Subnet: web})
+	h.ok(&Release{Owner: "a", Quarantine: time.Hour})
+	h.ok(&DeleteSubnet{Subnet: web})
+	h.restart()
+	h.subnet("web", "10.0.0.0/28")
+	h.gives("10.0.0.2", &Allocate{Owner: "a", Subnet: web})
+	h.advance(time.Hour)
+	h.usage(web, "14 1 0 0 13")
+}

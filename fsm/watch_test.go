@@ -1,0 +1,70 @@
+package fsm
+
+import (
+	"fmt"
+	"testing"
+)
+
+// changesAfter reads to the end, and checks that no revision is split between reads.
+func (h *harness) changesAfter(f WatchFilter, after uint64) (all []Change) {
+	h.t.Helper()
+	for after < h.Revision() {
+		changes, upTo, err := h.Changes(h.scope, &f, after)
+		if err != nil || upTo <= after || len(changes) > 0 && (changes[0].Revision <= after || changes[len(changes)-1].Revision > upTo) {
+			h.t.Fatalf("after %d: up to %d, %v", after, upTo, err)
+		}
+		all, after = append(all, changes...), upTo
+	}
+	return all
+}
+
+func TestAWatchResumesAtAnyRevisionAcrossPages(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/16")
+	counts, left := []int{1, 1022, 1, 1024, 1000, 1000, 3}, 0
+	for i, count := range counts {
+		h.ok(&Allocate{Owner: "a", Interface: fmt.Sprint(i), Subnet: web, Count: uint16(count)})
+		left += count
+	}
+	released := len(h.ok(&Release{Owner: "a"}).Holdings.Allocations)
+	for i, count := range append(counts, 0) {
+		if got := len(h.changesAfter(WatchFilter{}, uint64(1+i))); got != left+released {
+			t.Fatalf("%d changes after revision %d, want %d", got, 1+i, left+released)
+		}
+		left -= count
+	}
+}
+
+func TestAWatcherThatFellBehindIsToldSo(t *testing.T) {
+	for name, lose := range map[string]func(*harness){
+		"restart": (*harness).restart,
+		"overflow": func(h *harness) {
+			h.state.journal.budget = 1
+			h.ok(&Allocate{Owner: "b", Subnet: web, Count: MaxCount})
+		},
+	} {
+		h := newHarness(t)
+		h.subnet("web", "10.0.0.0/16")
+		h.ok(&Allocate{Owner: "a", Subnet: web})
+		lose(h)
+		now := h.Revision()
+		if _, _, err := h.Changes(h.scope, new(WatchFilter), now-1); err == nil || err.Reason != "WATCH_TOO_OLD" {
+			t.Fatalf("%s: got %v", name, err)
+		}
+		h.ok(&Release{Owner: "a"})
+		if got := h.changesAfter(WatchFilter{}, now); len(got) != 1 {
+			t.Fatalf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestAWatcherSeesWhatLeavesItsFilter(t *testing.T) {
+	h, blue := newHarness(t), Labels{{Key: "team", Value: "blue"}}
+	h.subnet("web", "10.0.0.0/24")
+	h.ok(&Allocate{Owner: "a", Subnet: web, Details: Details{Labels: blue}})
+	h.ok(&UpdateAllocation{Owner: "a", Fields: []string{"labels"}})
+	h.ok(&Release{Owner: "a"})
+	if got := h.changesAfter(WatchFilter{Labels: blue}, 0); len(got) != 2 || got[0].Type != Created || got[1].Type != Updated {
+		t.Fatalf("got %+v", got)
+	}
+}
