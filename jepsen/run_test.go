@@ -18,8 +18,7 @@ func TestAShortRunWithoutRoot(t *testing.T) {
 	}
 	run, err := Run(t.Context(), Config{
 		Bed:      faults.Config{Binary: binary, Dir: dir, Nodes: 3},
-		Schedule: faults.Schedule{Seed: 1, Faults: []string{"kill-leader", "pause-leader", "isolate-leader", "kill-all"}},
-		Callers:  8,
+		Schedule: faults.Schedule{Seed: 1, Faults: []string{"clock-forward", "pause-leader", "isolate-leader", "kill-all"}},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -134,6 +134,8 @@ type History struct {
 	Kinds []Kind
 	// Final has each node's state after the last operation ended.
 	Final []Replica
+	// Lifecycle is nil if the run had no such workload.
+	Lifecycle *Lifecycle
 }
 
 // Replica is what one node held at one revision, by linearizable reads.
@@ -147,6 +149,8 @@ type Replica struct {
 	Subnets map[string]Contents
 	// Plan has one read of each sort, in the space whose subnets change.
 	Plan []*PlanCall
+	// Life has both listings of the space of leases, claims and floating addresses.
+	Life []*LifeCall
 }
 
 // Contents is a subnet's listing and its usage, whose counts are decimal.

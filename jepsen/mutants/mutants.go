@@ -70,6 +70,13 @@ func All() []Mutant {
 			old:    "a := r.Allocation",
 			new:    "a := r.Allocation; if a.Revision%10 == 0 { return nil }",
 		},
+		{
+			Name: "wall-clock-lease", Defect: "a lease ends when the wall clock says so",
+			Faults: []string{"clock-forward", "clock-back"},
+			file:   "fsm/timers.go",
+			old:    "if due > s.now {",
+			new:    "if due > s.now && (due != lease || lease == never || s.allocationsByDeadline.min().Lease.Ends > wall.UnixNano()) {",
+		},
 	}
 }
 

@@ -49,11 +49,19 @@ func (r *Run) Save(dir string) (string, error) {
 	return path, os.WriteFile(path, out.Bytes(), 0o600)
 }
 
-// SaveHistory writes every call into dir, one to a line.
+// SaveHistory writes every call and then every watch's messages into dir, one to a line.
 func (r *Run) SaveHistory(dir string) error {
 	var out bytes.Buffer
 	for _, op := range r.ops() {
 		fmt.Fprintln(&out, op.String())
+	}
+	if r.History != nil && r.History.Lifecycle != nil {
+		for _, w := range r.History.Lifecycle.Watches {
+			fmt.Fprintf(&out, "watcher %d listed at revision %d\n", w.Watcher, w.After)
+			for _, message := range w.Messages {
+				fmt.Fprintln(&out, message)
+			}
+		}
 	}
 	return os.WriteFile(filepath.Join(dir, "history.txt"), out.Bytes(), 0o600)
 }

@@ -14,6 +14,8 @@ import (
 
 const (
 	finalTimeout = time.Minute
+	// quietTimeout bounds the wait for leases to end, and that for watchers to catch up.
+	quietTimeout = 15 * time.Second
 	// An open write may land between the readings of two nodes. Nodes that
 	// still differ after so many rounds have diverged.
 	finalRounds = 5
@@ -96,6 +98,15 @@ func readState(ctx context.Context, api *client.Client) (history.Replica, error)
 		call := &history.PlanCall{Verb: verb}
 		notePlan(call, response)
 		replica.Plan = append(replica.Plan, call)
+	}
+	for _, verb := range []history.LifeVerb{history.ListHeld, history.ListClaims} {
+		call := &history.LifeCall{Verb: verb}
+		response, err := readLife(ctx, api, call, freshness{consistency: level})
+		if err := steady(response, err); err != nil {
+			return replica, err
+		}
+		noteLife(call, response)
+		replica.Life = append(replica.Life, call)
 	}
 	return replica, nil
 }

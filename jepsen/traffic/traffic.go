@@ -5,7 +5,8 @@
 // long to wait, whether to retry with the same requestId or leave the outcome
 // open, and which answered writes to send again later. Besides the callers,
 // readers are pinned to each node, so that one which is paused or cut off is
-// still being read from while writes go on elsewhere.
+// still being read from while writes go on elsewhere. Watchers move from node to
+// node, and record what they are sent.
 //
 // To add a workload, implement [workload] in a new file and list it in
 // [workloads].
@@ -75,9 +76,10 @@ type share struct {
 
 func workloads() []share {
 	return []share{
-		{workload: &recycling{}, weight: 11},
+		{workload: &recycling{}, weight: 9},
 		{workload: &ledger{}, weight: 1},
 		{workload: &planning{}, weight: 4},
+		{workload: &lifecycle{}, weight: 2},
 	}
 }
 
@@ -95,6 +97,11 @@ type Traffic struct {
 	cancel               context.CancelFunc
 	running              sync.WaitGroup
 	callers              []*caller
+
+	// The watchers outlast the callers.
+	watchers     []*watcher
+	watching     sync.WaitGroup
+	stopWatchers context.CancelFunc
 }
 
 // Start creates the workloads' subnets in an empty space, within ctx. It then
@@ -125,6 +132,7 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	}
 
 	ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	t.startWatchers(ctx)
 	for _, s := range t.shares {
 		for index := range callersOf(s) {
 			c := t.newCaller()
@@ -170,17 +178,19 @@ func (t *Traffic) now() time.Duration { return time.Since(t.began) }
 // Acknowledged counts the operations that have had a decided answer so far.
 func (t *Traffic) Acknowledged() int64 { return t.acknowledged.Load() }
 
-// Stop ends the callers and reads the final state of every node, so the cluster
-// should be whole by then. A node that cannot be read is a finding, which the
-// history records. If ctx ends first, the history comes with an error.
+// Stop ends the callers, lets leases run out and reads the final state of every
+// node, so the cluster should be whole by then. A node that cannot be read is a
+// finding, which the history records. If ctx ends first, the history comes with an error.
 func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 	defer t.nodes.close()
 	defer t.cancel()
 	t.stopping.Store(true)
 	defer context.AfterFunc(ctx, t.cancel)()
 	t.running.Wait()
+	awaitExpiry(ctx, t.newCaller())
 
 	h := &history.History{Began: t.began, Final: t.readFinal(ctx)}
+	h.Lifecycle = &history.Lifecycle{Racks: racks(), Watches: t.finishWatches(ctx, h.Final[0].Revision)}
 	for _, s := range t.shares {
 		h.Kinds = append(h.Kinds, s.kinds()...)
 	}

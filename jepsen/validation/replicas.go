@@ -24,7 +24,8 @@ func checkReplicas(r *run) Check {
 		case replica.Revision != first.Revision || replica.Hash != first.Hash:
 			c.violate("%s has hash %.12s at revision %d, but %s has %.12s at %d",
 				first.Node, first.Hash, first.Revision, replica.Node, replica.Hash, replica.Revision)
-		case !reflect.DeepEqual(replica.Subnets, first.Subnets) || !reflect.DeepEqual(replica.Plan, first.Plan):
+		case !reflect.DeepEqual(replica.Subnets, first.Subnets) || !reflect.DeepEqual(replica.Plan, first.Plan) ||
+			!reflect.DeepEqual(replica.Life, first.Life):
 			c.violate("%s and %s have one hash, but their listings or usage differ", first.Node, replica.Node)
 		}
 	}

@@ -2,6 +2,7 @@ package validation
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -26,7 +27,7 @@ type fact[T comparable] struct {
 	value       T
 	from, until uint64
 	// witness is the reply that shows it at the highest revision.
-	witness *history.Op
+	witness fmt.Stringer
 }
 
 // A timeline works out which values held at which revisions. Values are grouped
@@ -68,7 +69,7 @@ func (t *timeline[T]) wrote(name string, op *history.Op) {
 }
 
 // saw notes that op shows a value, made at revision from, to hold at revision at.
-func (t *timeline[T]) saw(name string, value T, from, at uint64, op *history.Op) {
+func (t *timeline[T]) saw(name string, value T, from, at uint64, op fmt.Stringer) {
 	f := t.facts[value]
 	if f == nil {
 		f = &fact[T]{value: value, from: from, until: at, witness: op}

@@ -73,12 +73,14 @@ type run struct {
 	// subnets is an index of the operations on addresses.
 	subnets []*subnet
 	plan    *plan
+	life    *life
 }
 
 // Validate runs every check. The history passes if none has a violation.
 func Validate(h *history.History, config Config) []Check {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	r := &run{History: h, Config: config, subnets: indexSubnets(h), plan: indexPlan(h)}
+	r.life = indexLife(r)
 	var checks []Check
 	for _, check := range []func(*run) Check{
 		checkLinearizable,
@@ -91,6 +93,11 @@ func Validate(h *history.History, config Config) []Check {
 		checkPlanUsage,
 		checkWholeGrants,
 		checkNoneStranded,
+		checkLeasesLast,
+		checkLeasesEnd,
+		checkClaims,
+		checkFloating,
+		checkWatches,
 		checkDuplicates,
 		checkLocalReads,
 		checkReplicas,

@@ -1,0 +1,142 @@
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	// longestStream bounds a watcher's stay on one node. It is more than the pause
+	// between two empty messages, so some streams see one.
+	longestStream = 2500 * time.Millisecond
+	// One watcher stays away for up to longestAbsence, and so asks nodes for changes
+	// from before their last restart or snapshot install.
+	longestAbsence = 8 * time.Second
+)
+
+// A watcher follows the lifecycle workload's space. It goes round the nodes, and
+// resumes on each after the last message that it got. It trusts the streams and
+// drops nothing, so that a repeat reaches the history.
+type watcher struct {
+	*caller
+	// subnet, if set, is its filter.
+	subnet  netip.Prefix
+	dawdles bool
+	watches []*history.Watch
+	// turn picks the next node.
+	turn    int
+	reached atomic.Uint64
+}
+
+func (t *Traffic) startWatchers(ctx context.Context) {
+	ctx, t.stopWatchers = context.WithCancel(ctx)
+	for i, subnet := range []netip.Prefix{{}, {}, {}, netip.MustParsePrefix(leasedCIDR)} {
+		w := &watcher{caller: t.newCaller(), subnet: subnet, dawdles: i == 0, turn: i}
+		t.watchers = append(t.watchers, w)
+		t.watching.Go(func() {
+			for ctx.Err() == nil {
+				if op := w.inspect(ctx, &history.LifeCall{Verb: history.ListHeld}, true); op.Outcome == history.OK {
+					watch := &history.Watch{Watcher: i, Subnet: subnet, After: op.Revision}
+					w.watches = append(w.watches, watch)
+					w.follow(ctx, watch)
+				}
+			}
+		})
+	}
+}
+
+// follow returns when ctx ends, or when no node has the changes that it needs.
+func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
+	for lapsed := 0; ctx.Err() == nil; w.turn++ {
+		nodes, before := w.traffic.config.Nodes(), watch.Reached()
+		if lapsed >= len(nodes) {
+			return
+		}
+		w.reached.Store(before)
+		node := nodes[w.turn%len(nodes)]
+		err := w.stream(ctx, node, watch)
+		if watch.Reached() != before {
+			lapsed = 0
+			w.dawdle(ctx)
+		}
+		failure := history.Error{Code: connect.CodeOf(err).String(), Reason: client.Reason(err)}
+		switch failure.Reason {
+		case "WATCH_TOO_OLD":
+			lapsed++
+			watch.TooOld++
+		case "", "SPACE_NOT_FOUND": // a broken connection, or a node that has yet to hear of the space
+		default:
+			if !failure.Passing() {
+				watch.Errors = append(watch.Errors, fmt.Sprintf("%s, after revision %d: %v", node.Name, watch.Reached(), err))
+			}
+		}
+		sleep(ctx, failurePause)
+	}
+	watch.Last = true
+}
+
+func (w *watcher) dawdle(ctx context.Context) {
+	until := w.traffic.now() + time.Duration(w.rand.Int64N(int64(longestAbsence)))
+	for w.dawdles && w.traffic.now() < until && !w.traffic.stopping.Load() && ctx.Err() == nil {
+		sleep(ctx, failurePause)
+	}
+}
+
+func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) error {
+	m, err := w.traffic.nodes.member(node)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer time.AfterFunc(time.Duration(w.rand.Int64N(int64(longestStream)))>>w.rand.IntN(3), cancel).Stop()
+	request := &allotv1.WatchRequest{Space: lifecycleName, AfterRevision: new(watch.Reached())}
+	if w.subnet.IsValid() {
+		request.Subnet = w.subnet.String()
+	}
+	// Not Follow, whose resuming would be judged in place of the nodes.
+	stream, err := m.reader.Watch(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for stream.Receive() {
+		message := history.Message{Node: node.Name, At: w.traffic.now(), Revision: stream.Msg().GetHeader().GetRevision()}
+		for _, e := range stream.Msg().Events {
+			event := history.Event{Change: history.Change(e.Type), Record: allocationRecord(e.GetAllocation())}
+			if claim := e.GetClaim(); claim != nil {
+				event.Record = claimRecord(claim)
+			}
+			message.Events = append(message.Events, event)
+		}
+		watch.Messages = append(watch.Messages, message)
+		w.reached.Store(message.Revision)
+	}
+	return stream.Err()
+}
+
+// finishWatches lets the watchers that have no filter reach a revision, and stops all.
+func (t *Traffic) finishWatches(ctx context.Context, revision uint64) (watches []*history.Watch) {
+	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
+	defer cancel()
+	for _, w := range t.watchers {
+		for !w.subnet.IsValid() && w.reached.Load() < revision && ctx.Err() == nil {
+			sleep(ctx, readerPause)
+		}
+	}
+	t.stopWatchers()
+	t.watching.Wait()
+	for _, w := range t.watchers {
+		watches = append(watches, w.watches...)
+	}
+	return watches
+}
