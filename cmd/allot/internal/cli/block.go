@@ -54,7 +54,7 @@ func (a *app) blockCommands() *cobra.Command {
 			use:     "free BLOCK",
 			short:   "List a block's free space in address order, a page at a time",
 			example: "  allot block free corp --prefix-length 24",
-			help: map[string]string{
+			help: map[string]string{ //nolint:gosec // A page token is no credential.
 				"prefix-length": "list the free prefixes of this length (default: the largest free pieces)",
 				"page-size":     "how many to show, at most 1000 (default 100)",
 				"page-token":    "go on where an earlier page ended",
