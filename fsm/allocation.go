@@ -61,8 +61,8 @@ type Allocation struct {
 	Lease *Lease `cbor:"15,keyasint,omitzero"`
 	// Target is nil unless it is floating and attached.
 	Target *Target `cbor:"16,keyasint,omitzero"`
-	// Granted is the cluster time at which it was granted.
-	Granted time.Duration `cbor:"17,keyasint,omitzero"`
+	// Touched is the cluster time of its last change.
+	Touched time.Duration `cbor:"17,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
@@ -134,7 +134,7 @@ func (s *State) drop(n *subnet, a *Allocation) {
 func (t *txn) revise(a *Allocation, kind ChangeType, edit func(next *Allocation)) *Allocation {
 	next := *a
 	edit(&next)
-	next.Revision = t.change()
+	next.Revision, next.Touched = t.change(), t.now
 	for i, x := range t.allocationIndexes() {
 		if i >= 2 {
 			x.remove(a)

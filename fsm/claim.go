@@ -23,11 +23,14 @@ type Claim struct {
 	Host string `cbor:"13,keyasint,omitzero"`
 	// Lease is the time that is left to bind it; nil once it is bound.
 	Lease *Lease `cbor:"14,keyasint,omitzero"`
-	// Wants is how many IPv4 and IPv6 addresses it waits for.
+	// Wants is how many IPv4 and IPv6 addresses it waits for, besides those pinned for it.
 	Wants    [2]uint16 `cbor:"15,keyasint,omitzero"`
 	Revision uint64    `cbor:"16,keyasint,omitzero"`
 	// Created is wall time in Unix nanoseconds.
 	Created int64 `cbor:"17,keyasint,omitzero"`
+	// Apart says that its tenant had subnets of its own on the network, so that it does
+	// not count against those that all share.
+	Apart bool `cbor:"18,keyasint,omitzero"`
 }
 
 // ClaimStatus is a claim with what it holds.
@@ -58,22 +61,25 @@ func claimDeadlineOrder(a, b *Claim) bool {
 	return a.Lease.Deadline < b.Lease.Deadline || a.Lease.Deadline == b.Lease.Deadline && claimOrder(a, b)
 }
 
-// demand sums the Wants of one network's pending claims.
+// demand sums the Wants of one network's pending claims: one tenant's that are Apart,
+// or with no tenant all others.
 type demand struct {
-	space   SpaceID
-	network string
-	wants   [2]int
+	space           SpaceID
+	network, tenant string
+	wants           [2]int
 }
 
 func demandOrder(a, b *demand) bool {
-	return a.space < b.space || a.space == b.space && a.network < b.network
+	return cmp.Or(cmp.Compare(a.space, b.space), cmp.Compare(a.network, b.network), cmp.Compare(a.tenant, b.tenant)) < 0
 }
 
-func (s *State) demandOn(space SpaceID, network string) [2]int {
-	if d := s.demands.get(&demand{space: space, network: network}); d != nil {
-		return d.wants
-	}
-	return [2]int{}
+func (s *State) demandOn(space SpaceID, network, tenant string) demand {
+	none := demand{space: space, network: network, tenant: tenant}
+	return *cmp.Or(s.demands.get(&none), &none)
+}
+
+func (s *State) inDemand(n *Network) bool {
+	return first(s.demands.span(&demand{space: n.Space, network: n.Name}, func(d *demand) bool { return d.space == n.Space && d.network == n.Name })) != nil
 }
 
 // countClaim adds what c waits for to its network and its tenant, or with a step
@@ -83,7 +89,10 @@ func (s *State) countClaim(c *Claim, step int) {
 		return
 	}
 	s.pledge(c.Tenant, c.Space, step*c.wanted())
-	d := &demand{space: c.Space, network: c.Network, wants: s.demandOn(c.Space, c.Network)}
+	d := new(s.demandOn(c.Space, c.Network, ""))
+	if c.Apart {
+		*d = s.demandOn(c.Space, c.Network, c.Tenant)
+	}
 	for i, wants := range c.Wants {
 		d.wants[i] += step * int(wants)
 	}
@@ -126,8 +135,8 @@ func (v *View) claimsFrom(owner, iface string, within func(*Claim) bool) iter.Se
 	})
 }
 
-func (v *View) claimsOf(owner string) iter.Seq[*Claim] {
-	return v.claimsFrom(owner, "", func(c *Claim) bool { return c.Owner == owner })
+func (v *View) claimsOf(owner string, iface *string) iter.Seq[*Claim] {
+	return v.claimsFrom(owner, *cmp.Or(iface, new("")), func(c *Claim) bool { return c.is(owner, iface) })
 }
 
 func (s *State) statusOfClaim(c *Claim) ClaimStatus {

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"math/big"
 	"slices"
 	"time"
 )
@@ -31,9 +30,9 @@ func (op *CreateClaim) apply(t *txn) *Error {
 	if held := t.nameHolders(t.heldBy(c.Space, c.Holder)); held != "" {
 		return refuse(Exists, "HOLDS_OTHER", "this owner and interface hold %s without a claim; release that first, or name another interface", held)
 	}
-	pinned, err := t.checkRoomFor(&c)
+	err := t.checkRoomFor(&c)
 	if err := cmp.Or(err, checkCopiedLabels(int(c.Count), c.Labels, maxCopiedLabelBytes),
-		t.checkMAC(c.Network, c.Holder, c.MAC, nil), t.checkAddressQuota(c.wanted()-pinned)); err != nil {
+		t.checkMAC(c.Network, c.Holder, c.MAC, nil), t.checkAddressQuota(c.wanted())); err != nil {
 		return err
 	}
 
@@ -44,40 +43,54 @@ func (op *CreateClaim) apply(t *txn) *Error {
 	return nil
 }
 
-// checkRoomFor sets c.Wants, and says whether the network as a whole has that many
-// addresses beyond what other claims wait for. It returns how many are pinned for c.
-func (t *txn) checkRoomFor(c *Claim) (pinned int, err *Error) {
+// checkRoomFor sets c.Wants and c.Apart, and says whether the network as a whole has
+// that many addresses beyond what other claims wait for.
+func (t *txn) checkRoomFor(c *Claim) *Error {
 	var byFamily [2][]*subnet
+	c.Wants, c.Apart = [2]uint16{}, false
 	for n := range t.subnetsOn(c.Space, c.Network) {
 		if addr := n.Prefix.Addr(); t.uses(&n.Meta) && c.Family.admits(addr) {
 			byFamily[familyOf(addr)/6] = append(byFamily[familyOf(addr)/6], n)
+			c.Apart = c.Apart || !n.Shared
 		}
 	}
-	c.Wants = [2]uint16{}
+	if byFamily[0] == nil && byFamily[1] == nil {
+		return t.emptyNetwork(c.Network)
+	}
+	common, own := t.demandOn(c.Space, c.Network, ""), t.demandOn(c.Space, c.Network, c.Tenant)
 	for i, subnets := range byFamily {
 		if subnets == nil {
 			continue
 		}
-		c.Wants[i] = c.Count
-		own, _ := t.keptFor(c.Holder, c.MAC, subnets, int(c.Count))
-		pinned += t.countPinned(own)
-		free := new(big.Int)
-		for _, n := range subnets {
-			if !n.Draining {
-				free.Add(free, n.pool.Available())
-			}
-		}
-		need, others := int(c.Count)-len(own), t.demandOn(c.Space, c.Network)[i]
-		if need > 0 && free.Cmp(big.NewInt(int64(need+others))) < 0 {
-			return 0, refuse(Exhausted, "SUBNET_FULL",
-				"the IPv%d side of network %q has %s free addresses, pending claims wait for %d, and this one needs %d; release some or add a subnet",
-				4+2*i, c.Network, free, others, need)
+		kept, _ := t.keptFor(c.Holder, c.MAC, subnets, int(c.Count))
+		c.Wants[i] = c.Count - uint16(t.countPinned(kept))
+		shared, apart := countFree(subnets)
+		if need := int(c.Count) - len(kept); need > max(0, max(0, shared-common.wants[i])+apart-own.wants[i]) {
+			return refuse(Exhausted, "SUBNET_FULL",
+				"the IPv%d side of network %q has %d free addresses, and lacks room for %d more beside its pending claims; release some or add a subnet",
+				4+2*i, c.Network, shared+apart, need)
 		}
 	}
-	if c.wanted() == 0 {
-		return 0, t.emptyNetwork(c.Network)
+	return nil
+}
+
+// countFree counts what the shared subnets can give, and the others, as far as it matters.
+func countFree(subnets []*subnet) (shared, apart int) {
+	const plenty = 1 << 29
+	for _, n := range subnets {
+		free := plenty
+		if !n.pool.HasAvailable(plenty) {
+			free = int(n.pool.Available().Int64())
+		}
+		switch {
+		case n.Draining:
+		case n.Shared:
+			shared = min(shared+free, plenty)
+		default:
+			apart = min(apart+free, plenty)
+		}
 	}
-	return pinned, nil
+	return shared, apart
 }
 
 // BindClaim names a claim's host. It sets Result.Claim.

@@ -85,3 +85,19 @@ func TestPendingClaimsTakeRoomUntilTheyGo(t *testing.T) {
 	}
 	h.refused("CLAIM_NOT_FOUND", &BindClaim{Owner: "c", Host: "h1"})
 }
+
+func TestClaimsCountOnlyAgainstSubnetsThatTheyCanUse(t *testing.T) {
+	h := newHarness(t)
+	h.scope = Scope{Tenant: Default, Space: Public, Admin: true}
+	h.ok(&Create[Network, *Network]{Spec: Network{Meta: Meta{Name: "net", Access: Access{Shared: true}}}})
+	for i, tenant := range []string{"red", "blue"} {
+		h.scope = Scope{Tenant: Default, Space: Public, Admin: true}
+		h.ok(&Create[Tenant, *Tenant]{Spec: Tenant{Meta: Meta{Name: tenant}}})
+		h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: tenant, Access: Access{Tenant: tenant}}, Prefix: prefix(fmt.Sprintf("10.0.%d.0/30", i)), Network: "net"}})
+		h.scope = Scope{Tenant: tenant, Space: Public}
+		h.ok(&CreateReservation{Subnet: Ref{Name: tenant}, Spec: Reservation{Holder: Holder{Owner: "a"}}})
+		h.ok(claimFor("a"))
+		h.ok(claimFor("b"))
+		h.refused("SUBNET_FULL", claimFor("c"))
+	}
+}

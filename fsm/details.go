@@ -3,6 +3,8 @@ package fsm
 import (
 	"iter"
 	"net/netip"
+
+	"go4.org/netipx"
 )
 
 // UpdateAllocation changes the listed details of one address, or without one of
@@ -32,13 +34,13 @@ func (op *UpdateAllocation) apply(t *txn) *Error {
 	if err := checkCopiedLabels(len(held), op.Labels, 2*maxCopiedLabelBytes); err != nil {
 		return err
 	}
-	patched := make([]Details, len(held))
+	patched, checked := make([]Details, len(held)), map[string]bool{}
 	for i, a := range held {
 		if patched[i], err = op.patched(a.Details); err != nil {
 			return err
 		}
 		if mac := patched[i].MAC; mac != a.MAC {
-			if err := t.checkNewMAC(a, mac); err != nil {
+			if err := t.checkNewMAC(a, mac, checked); err != nil {
 				return err
 			}
 		}
@@ -68,15 +70,21 @@ func (op *UpdateAllocation) patched(d Details) (Details, *Error) {
 	return d, nil
 }
 
-func (t *txn) checkNewMAC(a *Allocation, mac MAC) *Error {
+// checkNewMAC skips the networks in checked, and adds a's.
+func (t *txn) checkNewMAC(a *Allocation, mac MAC, checked map[string]bool) *Error {
 	if pin := t.reservationAt(a.Space, a.Address); pin != nil && !pin.isFor(a.Holder, mac) {
 		return refuse(Precondition, "ADDRESS_RESERVED", "%s ties the address to that MAC; delete it first", pin)
 	}
-	return t.checkMAC(t.subnetContaining(a.Space, a.Address).Network, a.Holder, mac, nil)
+	network := t.subnetContaining(a.Space, a.Address).Network
+	if checked[network] {
+		return nil
+	}
+	checked[network] = true
+	return t.checkMAC(network, a.Holder, mac, nil)
 }
 
-func (s *State) withMAC(space SpaceID, mac MAC) iter.Seq[*Allocation] {
-	return s.allocationsByMAC.span(&Allocation{Space: space, Details: Details{MAC: mac}}, func(a *Allocation) bool {
+func (s *State) withMAC(space SpaceID, mac MAC, from netip.Addr) iter.Seq[*Allocation] {
+	return s.allocationsByMAC.span(&Allocation{Space: space, Address: from, Details: Details{MAC: mac}}, func(a *Allocation) bool {
 		return a.Space == space && a.MAC == mac
 	})
 }
@@ -87,13 +95,19 @@ func (t *txn) checkMAC(network string, holder Holder, mac MAC, joining *subnet) 
 	if network == "" || mac == (MAC{}) {
 		return nil
 	}
-	for other := range t.withMAC(t.space, mac) {
-		if other.Holder == holder {
-			continue
-		}
-		if n := t.subnetContaining(other.Space, other.Address); n == joining || n.Network == network {
-			return refuse(Exists, "MAC_IN_USE", "on network %q, MAC %s belongs to %s; release that, or use another MAC",
-				network, mac, t.nameHolder(other))
+	// One MAC may have any number of addresses elsewhere, so whole subnets are passed over.
+	for other := first(t.withMAC(t.space, mac, netip.Addr{})); other != nil; {
+		n := t.subnetContaining(other.Space, other.Address)
+		switch {
+		case n != joining && n.Network != network:
+			last := netipx.PrefixLastIP(n.Prefix)
+			other = first(filter(t.withMAC(t.space, mac, last), func(a *Allocation) bool { return a.Address != last }))
+		case other.Holder == holder:
+			other = first(filter(t.withMAC(t.space, mac, other.Address), func(a *Allocation) bool { return a.Holder != holder }))
+		case other.Tenant != t.Tenant && !t.Admin:
+			return refuse(Exists, "MAC_IN_USE", "on network %q, MAC %s belongs to another tenant; use another MAC", network, mac)
+		default:
+			return refuse(Exists, "MAC_IN_USE", "on network %q, MAC %s belongs to %s; release that, or use another MAC", network, mac, other)
 		}
 	}
 	return nil
@@ -101,9 +115,13 @@ func (t *txn) checkMAC(network string, holder Holder, mac MAC, joining *subnet) 
 
 // checkJoin says whether the MACs of n's holders may appear on a network.
 func (t *txn) checkJoin(n *subnet, network string) *Error {
+	checked := map[MAC]bool{}
 	for a := range t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-		if err := t.checkMAC(network, a.Holder, a.MAC, n); err != nil {
-			return err
+		if !checked[a.MAC] {
+			if err := t.checkMAC(network, a.Holder, a.MAC, n); err != nil {
+				return err
+			}
+			checked[a.MAC] = true
 		}
 	}
 	return nil

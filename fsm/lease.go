@@ -31,6 +31,7 @@ func leaseOrder(a, b *Allocation) bool {
 // extend returns a under the longer of its own term and term, where nil is forever.
 func (t *txn) extend(a *Allocation, term *Lease) *Allocation {
 	if a.Lease == nil || term != nil && term.Deadline <= a.Lease.Deadline {
+		t.sightings.put(&sighting{Space: a.Space, Address: a.Address, At: t.now})
 		return a
 	}
 	return t.revise(a, Renewed, func(next *Allocation) { next.Lease = term })
@@ -52,9 +53,7 @@ func (op *Renew) apply(t *txn) *Error {
 		return err
 	}
 	for i, a := range held {
-		if a.Lease != nil {
-			held[i] = t.extend(a, t.lease(cmp.Or(op.TTL, a.Lease.TTL)))
-		}
+		held[i] = t.extend(a, t.lease(cmp.Or(op.TTL, cmp.Or(a.Lease, new(Lease)).TTL)))
 	}
 	t.result.Holdings = t.holdings(held...)
 	return nil

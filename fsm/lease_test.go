@@ -115,3 +115,21 @@ func TestARestOutlivesItsSubnet(t *testing.T) {
 	h.advance(time.Hour)
 	h.usage(web, "14 1 0 0 13")
 }
+
+func TestAPublicQuarantineCountsTowardTheQuotaUntilAnAdminEndsIt(t *testing.T) {
+	h := newHarness(t)
+	admin, red := Scope{Tenant: Default, Space: Public, Admin: true}, Scope{Tenant: "red", Space: Public}
+	h.scope = admin
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web", Access: Access{Shared: true}}, Prefix: prefix("10.0.0.0/29")}})
+	h.ok(&Create[Tenant, *Tenant]{Spec: Tenant{Meta: Meta{Name: "red"}, MaxAddresses: new(uint64(1))}})
+	h.scope = red
+	h.ok(&Allocate{Owner: "a", Subnet: web})
+	h.ok(&Release{Owner: "a", Quarantine: time.Hour})
+	h.refused("QUOTA_EXCEEDED", &Allocate{Owner: "b", Subnet: web})
+	end := &Release{Address: addr("10.0.0.1"), EndCooling: true}
+	h.refused("ADMIN_ONLY", end)
+	h.scope = admin
+	h.ok(end)
+	h.scope = red
+	h.ok(&Allocate{Owner: "b", Address: end.Address})
+}

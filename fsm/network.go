@@ -22,7 +22,7 @@ func (n *Network) retire(t *txn) (func(), *Error) {
 	if member := first(t.subnetsOn(n.Space, n.Name)); member != nil {
 		return nil, refuse(Precondition, "IN_USE", "%s still has %s; delete or move its subnets first", n, t.describe(member))
 	}
-	if t.demandOn(n.Space, n.Name) != [2]int{} {
+	if t.inDemand(n) {
 		return nil, refuse(Precondition, "IN_USE", "%s still has pending claims; delete them, or let them expire", n)
 	}
 	return nil, nil

@@ -94,7 +94,9 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 	if err != nil && len(kept) < limit {
 		return nil, err
 	}
-	for r := range t.restsOf(t.space, holder) {
+	// One holder may have left any number at rest, and taking them back is only a courtesy.
+	resting, _ := take(t.restsOf(t.space, holder), 2*MaxCount)
+	for _, r := range resting {
 		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != strategyEUI64 &&
 			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, t.now) && t.reservationAt(r.Space, r.Address) == nil {
 			kept = append(kept, pick{addr: r.Address})

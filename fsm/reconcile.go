@@ -14,6 +14,26 @@ type Suspect struct {
 	Revision uint64
 }
 
+// sighting is when a holder last asked for what it held already. That changes no
+// allocation and takes no revision, but shows Reconcile that the holder is alive.
+type sighting struct {
+	_       struct{} `cbor:",toarray"`
+	Space   SpaceID
+	Address netip.Addr
+	At      time.Duration
+}
+
+func sightingOrder(a, b *sighting) bool {
+	return a.Space < b.Space || a.Space == b.Space && a.Address.Less(b.Address)
+}
+
+func (s *State) lastSeen(a *Allocation) time.Duration {
+	if seen := s.sightings.get(&sighting{Space: a.Space, Address: a.Address}); seen != nil {
+		return max(seen.At, a.Touched)
+	}
+	return a.Touched
+}
+
 // Suspects returns the oldest allocations that pass f and whose owners are not
 // alive, and whether there are more. Call it on a frozen state.
 func (v *View) Suspects(f Filter, alive map[string]bool) (suspects []Suspect, more bool, err *Error) {
@@ -23,7 +43,7 @@ func (v *View) Suspects(f Filter, alive map[string]bool) (suspects []Suspect, mo
 	}
 	found := slices.SortedStableFunc(filter(v.candidates(&f, areas, netip.Addr{}), func(a *Allocation) bool {
 		return f.admits(v, a) && !alive[a.Owner]
-	}), func(a, b *Allocation) int { return cmp.Compare(a.Since, b.Since) })
+	}), func(a, b *Allocation) int { return cmp.Compare(v.lastSeen(a), v.lastSeen(b)) })
 	for _, a := range found[:min(len(found), maxSelected)] {
 		suspects = append(suspects, Suspect{Address: a.Address, Revision: a.Revision})
 	}
@@ -49,7 +69,7 @@ func (op *Reconcile) identity() []byte { return op.Request }
 
 func (op *Reconcile) apply(t *txn) *Error {
 	var freed []*Allocation
-	size := 0
+	size, links := 0, map[*Link]bool{}
 	t.result.More = op.More
 	for _, suspect := range op.Suspects {
 		a := t.allocationAt(t.space, suspect.Address)
@@ -57,7 +77,7 @@ func (op *Reconcile) apply(t *txn) *Error {
 		case a == nil || a.Tenant != t.Tenant:
 		case a.Revision != suspect.Revision:
 			t.result.Spared++
-		case t.now-a.Granted < op.Grace:
+		case t.now-t.lastSeen(a) < op.Grace:
 			// Those that were left out are younger still.
 			t.result.Spared++
 			t.result.More = t.result.More && size > maxSelectedBytes
@@ -66,6 +86,9 @@ func (op *Reconcile) apply(t *txn) *Error {
 		default:
 			freed = append(freed, a)
 			size += a.weight()
+			if link := t.subnetContaining(a.Space, a.Address).link; !links[link] {
+				size, links[link] = size+len(encode(link)), true
+			}
 		}
 	}
 	slices.SortFunc(freed, compareAddresses)

@@ -26,6 +26,7 @@ type record struct {
 	Rest        *rest          `cbor:"14,keyasint,omitzero"`
 	Claim       *Claim         `cbor:"15,keyasint,omitzero"`
 	Tenure      *Tenure        `cbor:"16,keyasint,omitzero"`
+	Sighting    *sighting      `cbor:"17,keyasint,omitzero"`
 }
 
 type subnetRecord struct {
@@ -65,6 +66,7 @@ func (s *State) revisedRecords(yield func(record) bool) {
 // timedRecords yields the rest, which time and refusals change too.
 func (s *State) timedRecords(yield func(record) bool) {
 	_ = yield(record{Now: &s.now}) &&
+		each(yield, s.sightings.all(), func(r *sighting) record { return record{Sighting: r} }) &&
 		each(yield, s.historyByAge.all(), func(e *Tenure) record { return record{Tenure: e} }) &&
 		each(yield, s.outcomes.all(), func(o *outcome) record { return record{Outcome: o} })
 }
@@ -96,6 +98,8 @@ func (s *State) load(r *record) error {
 			return errors.New("a history record is incomplete")
 		}
 		s.putTenure(r.Tenure)
+	case r.Sighting != nil:
+		s.sightings.put(r.Sighting)
 	case r.Settings != nil:
 		s.settings = *r.Settings
 	case r.Outcome != nil:

@@ -17,9 +17,14 @@ type Release struct {
 	Force      bool          `cbor:"4,keyasint,omitzero"`
 	IfRevision uint64        `cbor:"5,keyasint,omitzero"`
 	Quarantine time.Duration `cbor:"6,keyasint,omitzero"`
+	// EndCooling releases nothing, but ends the cooldown or quarantine of Address.
+	EndCooling bool `cbor:"7,keyasint,omitzero"`
 }
 
 func (op *Release) apply(t *txn) *Error {
+	if op.EndCooling {
+		return t.endRest(op.Address)
+	}
 	freed, err := op.selected(t)
 	if err != nil {
 		return err
@@ -28,10 +33,12 @@ func (op *Release) apply(t *txn) *Error {
 		return err
 	}
 	if !op.Address.IsValid() && op.IfRevision == 0 {
-		for _, c := range slices.Collect(t.claimsOf(op.Owner)) {
-			if c.Pending() && c.is(op.Owner, op.Interface) {
-				t.dropClaim(c, Deleted)
-			}
+		claims, more := take(filter(t.claimsOf(op.Owner, op.Interface), (*Claim).Pending), maxSelected)
+		if more {
+			return refuse(Invalid, "TOO_MANY", "owner %q has more than %d pending claims; name an interface", op.Owner, maxSelected)
+		}
+		for _, c := range claims {
+			t.dropClaim(c, Deleted)
 		}
 	}
 	cause := CauseReleased
@@ -79,6 +86,7 @@ func (t *txn) end(a *Allocation, cause Cause, quarantine time.Duration) {
 	}
 	n := t.mutable(t.subnetContaining(a.Space, a.Address))
 	t.drop(n, a)
+	t.sightings.remove(&sighting{Space: a.Space, Address: a.Address})
 	t.coolDown(n, a, quarantine)
 	t.vacate(n, a.Address)
 	t.remember(a, n.link, cause)

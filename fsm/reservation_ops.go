@@ -48,7 +48,7 @@ func (op *CreateReservation) address(t *txn, r *Reservation, request *Allocate, 
 	}
 	held := t.heldBy(r.Space, r.Holder)
 	if r.Owner == "" {
-		held = t.withMAC(r.Space, r.MAC)
+		held = t.withMAC(r.Space, r.MAC, n.Prefix.Addr())
 	}
 	for a := range held {
 		if r.isFor(a.Holder, a.MAC) && t.reservationAt(a.Space, a.Address) == nil &&

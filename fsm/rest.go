@@ -58,6 +58,7 @@ func (s *State) putRest(n *subnet, r *rest) {
 	if n != nil {
 		n.mark(r.Address, &n.cooling)
 	}
+	s.chargeRest(r, 1)
 	for _, x := range s.restIndexes() {
 		x.put(r)
 	}
@@ -68,9 +69,29 @@ func (s *State) removeRest(n *subnet, r *rest) {
 	if n != nil {
 		n.uncount(r.Address, &n.cooling)
 	}
+	s.chargeRest(r, -1)
 	for _, x := range s.restIndexes() {
 		x.remove(r)
 	}
+}
+
+// chargeRest counts a public address in quarantine toward its tenant's quota, which
+// could otherwise keep a whole shared subnet from everyone.
+func (s *State) chargeRest(r *rest, step int) {
+	if r.Space == publicSpace && r.Barred != 0 {
+		s.pledge(r.Tenant, r.Space, step)
+	}
+}
+
+// endRest cuts a rest short, for whoever may edit its subnet.
+func (t *txn) endRest(addr netip.Addr) *Error {
+	if n := t.subnetContaining(t.space, addr); t.confined() && (n == nil || !t.edits(&n.Meta)) {
+		return refuse(Denied, "ADMIN_ONLY", "%s is in no subnet of tenant %q's own; a cluster admin can end its cooling", addr, t.Tenant)
+	}
+	if r := t.restAt(t.space, addr); r != nil {
+		t.finishRest(r)
+	}
+	return nil
 }
 
 // coolDown starts the rest, if any, of an address that a has just given up. A pinned

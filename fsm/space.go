@@ -67,7 +67,7 @@ func (s *Space) retire(t *txn) (func(), *Error) {
 	if content := t.contentOf(s.ID, func(*Meta) bool { return true }); content != nil {
 		return nil, refuse(Precondition, "IN_USE", "%s still has %s; delete what is in it first", s, content)
 	}
-	return nil, nil
+	return func() { t.emit(Change{Subject: spaceGone{Tenant: t.Tenant, Space: s.Name}}) }, nil
 }
 
 // contentOf returns some part of a space's plan that matches, or nil.

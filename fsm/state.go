@@ -46,8 +46,9 @@ type State struct {
 	historyByAddr index[Tenure]
 	historyByAge  index[Tenure]
 
-	settings Settings
-	outcomes outcomeQueue
+	sightings index[sighting]
+	settings  Settings
+	outcomes  outcomeQueue
 	// journal is nil in all but a machine's current state.
 	journal *journal
 }
@@ -97,7 +98,8 @@ func newState() *State {
 		historyByAddr: newIndex(tenureAddressOrder),
 		historyByAge:  newIndex(tenureAgeOrder),
 
-		settings: defaultSettings,
+		sightings: newIndex(sightingOrder),
+		settings:  defaultSettings,
 	}
 	s.spaces.put(&Space{Meta: Meta{Space: publicSpace, Name: Public, Access: Access{Shared: true}}, ID: publicSpace})
 	s.enlist(&Tenant{Meta: Meta{Name: Default}})
@@ -118,7 +120,7 @@ func (s *State) fork() *State {
 		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
 		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
 		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
-		&c.historyByAddr, &c.historyByAge, &c.outcomes,
+		&c.historyByAddr, &c.historyByAge, &c.sightings, &c.outcomes,
 	} {
 		part.detach()
 	}

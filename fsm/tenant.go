@@ -83,7 +83,7 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 		return nil, refuse(Precondition, "IN_USE", "%s still holds %d addresses; release them first", n, held)
 	}
 	if t.charged(n.Name).Addresses > 0 {
-		return nil, refuse(Precondition, "IN_USE", "%s still has reservations or pending claims; delete them first", n)
+		return nil, refuse(Precondition, "IN_USE", "%s still has reservations, pending claims or public addresses in quarantine; end those first", n)
 	}
 	for _, content := range []described{
 		firstIn(&t.spaces, n.Home, func(m *Meta) bool { return m.Name != Default }),
@@ -94,7 +94,10 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 			return nil, refuse(Precondition, "IN_USE", "%s still has %s; delete that first", n, content)
 		}
 	}
-	return func() { t.spaces.remove(t.spaces.pivot(n.Home, Default)) }, nil
+	return func() {
+		t.spaces.remove(t.spaces.pivot(n.Home, Default))
+		t.emit(Change{Subject: spaceGone{Tenant: n.Name, Space: Default}})
+	}, nil
 }
 
 // enlist records a new tenant and its default space.

@@ -63,12 +63,10 @@ func (v *View) describe(r described) string {
 
 // nameHolders names a few holders for a message; "" if there are none.
 func (v *View) nameHolders(held iter.Seq[*Allocation]) string {
-	return nameSome(held, v.nameHolder)
-}
-
-func (v *View) nameHolder(a *Allocation) string {
-	if a.Tenant != v.Tenant && !v.Admin {
-		return a.Address.String() + " (another tenant)"
-	}
-	return a.String()
+	return nameSome(held, func(a *Allocation) string {
+		if a.Tenant != v.Tenant && !v.Admin {
+			return a.Address.String() + " (another tenant)"
+		}
+		return a.String()
+	})
 }

@@ -62,6 +62,13 @@ func (n *SubnetStatus) weight() int {
 	return 4*baseWeight + n.Labels.size() + n.HostSelector.size() + 48*(len(n.Ranges)+len(n.Exclude))
 }
 
+// spaceGone marks the deletion of a space. A later one of that name has another id, so
+// a watcher that resumes from before would miss the changes to this one.
+type spaceGone Scope
+
+func (spaceGone) traits() traits { return traits{} }
+func (spaceGone) weight() int    { return baseWeight }
+
 // WatchFilter narrows a watch. A zero field lets everything pass.
 type WatchFilter struct {
 	Kinds                Kinds
@@ -132,6 +139,9 @@ func (m *Machine) Changes(scope Scope, f *WatchFilter, after uint64) (changes []
 	}
 	for _, piece := range pieces {
 		for _, c := range piece {
+			if gone, ok := c.Subject.(spaceGone); ok && gone.Tenant == scope.Tenant && gone.Space == scope.Space {
+				return nil, 0, refuse(TooOld, "WATCH_TOO_OLD", "space %q was deleted at revision %d; list again, and watch from the first page's revision", scope.Space, c.Revision)
+			}
 			if c, ok := f.admit(v, c); ok {
 				changes = append(changes, c)
 			}

@@ -68,3 +68,13 @@ func TestAWatcherSeesWhatLeavesItsFilter(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 }
+
+func TestAWatcherOfADeletedSpaceMustListAgain(t *testing.T) {
+	h := newHarness(t)
+	h.ok(&Create[Space, *Space]{Spec: Space{Meta: Meta{Name: "lab"}}})
+	h.ok(&Delete[Space, *Space]{Name: "lab"})
+	h.ok(&Create[Space, *Space]{Spec: Space{Meta: Meta{Name: "lab"}}})
+	if _, _, err := h.Changes(Scope{Tenant: Default, Space: "lab"}, new(WatchFilter), 1); err == nil || err.Reason != "WATCH_TOO_OLD" {
+		t.Fatalf("got %v", err)
+	}
+}

@@ -581,6 +581,9 @@ type ReleaseRequest struct {
 	// Keep what is released from everyone, its last holder too, for this long or
 	// for the subnet's cooldown, whichever is longer.
 	Quarantine *durationpb.Duration `protobuf:"bytes,6,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
+	// Release nothing, but end the cooldown or quarantine of address now. For whoever
+	// may edit its subnet.
+	EndCooling bool `protobuf:"varint,7,opt,name=end_cooling,json=endCooling,proto3" json:"end_cooling,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -661,6 +664,13 @@ func (x *ReleaseRequest) GetQuarantine() *durationpb.Duration {
 		return x.Quarantine
 	}
 	return nil
+}
+
+func (x *ReleaseRequest) GetEndCooling() bool {
+	if x != nil {
+		return x.EndCooling
+	}
+	return false
 }
 
 func (x *ReleaseRequest) GetTenant() string {
@@ -1487,7 +1497,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x10AllocateResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xb0\x02\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xd1\x02\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1497,7 +1507,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"ifRevision\x129\n" +
 	"\n" +
 	"quarantine\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"quarantine\x12\x16\n" +
+	"quarantine\x12\x1f\n" +
+	"\vend_cooling\x18\a \x01(\bR\n" +
+	"endCooling\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -29,8 +29,8 @@ type ReconcileRequest struct {
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Who is still alive. Unset releases nothing; set and empty, the whole scope.
 	Live *LiveOwners `protobuf:"bytes,2,opt,name=live,proto3" json:"live,omitempty"`
-	// Spare what was granted within this time, since its owner may be newer than the
-	// list. Default: 60s.
+	// Spare what was granted, asked for again, renewed or edited within this time, since
+	// its owner may be newer than the list. Default: 60s.
 	Grace *durationpb.Duration `protobuf:"bytes,3,opt,name=grace,proto3" json:"grace,omitempty"`
 	// Only say what would be released.
 	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`

@@ -46,13 +46,17 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 		Address:    c.addr("address", req.GetAddress()),
 		Force:      req.GetForce(),
 		IfRevision: req.GetIfRevision(),
+		EndCooling: req.GetEndCooling(),
 		Quarantine: c.duration("quarantine", req.GetQuarantine(), maxDuration),
 	}
 	c.text("interface", req.GetInterface(), maxTextBytes)
-	if op.Force {
+	switch {
+	case op.EndCooling:
+		c.check(req.GetAddress() != "" && *op == fsm.Release{Address: op.Address, EndCooling: true}, "endCooling", "takes address, and nothing else")
+	case op.Force:
 		c.check(req.GetAddress() != "", "force", "needs address")
 		c.check(op.Owner == "" && op.Interface == nil, "force", "ignores the holder; leave out owner and interface, or force")
-	} else {
+	default:
 		c.check(op.Owner != "", "owner", "is required; to release an address whoever holds it, set force")
 	}
 	result, err := c.write(ctx, req, op)

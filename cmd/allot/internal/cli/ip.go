@@ -87,11 +87,12 @@ func (a *app) ipCommands() *cobra.Command {
   allot ip release 10.0.0.50 --owner db-1
   allot ip release 10.0.0.50 --force`,
 			help: map[string]string{
-				"owner":      "the holder; alone, it releases all that the owner holds in the space",
-				"interface":  `release only what this interface holds; "" is the unnamed one`,
-				"address":    "release only this address",
-				"force":      "release the address whoever holds it",
-				"quarantine": "keep what is released from everyone, its last holder too, for this long",
+				"owner":       "the holder; alone, it releases all that the owner holds in the space",
+				"interface":   `release only what this interface holds; "" is the unnamed one`,
+				"address":     "release only this address",
+				"force":       "release the address whoever holds it",
+				"quarantine":  "keep what is released from everyone, its last holder too, for this long",
+				"end-cooling": "release nothing, but end the address's cooldown or quarantine now",
 			},
 		}, func(r *allotv1.ReleaseResponse) table {
 			return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held, so nothing was released.")
