@@ -29,6 +29,8 @@ const (
 	kindCommands kind = 1 // log entry: an fsm.Entry
 	kindMember   kind = 2 // log entry: a memberRecord
 	kindSnapshot kind = 3 // start of a snapshot: a snapshotHeader
+	kindFormat   kind = 4 // log entry: the command format that every member knows
+	kindMark     kind = 5 // log entry: a point at which replicas are compared
 
 	kindHello   kind = 16
 	kindWelcome kind = 17
@@ -37,6 +39,9 @@ const (
 	kindForward   kind = 33
 	kindReadIndex kind = 34
 	kindTerm      kind = 35
+	kindOrder     kind = 36
+	kindPulse     kind = 37
+	kindDigest    kind = 38
 )
 
 var errChecksum = errors.New("checksum mismatch: the data is damaged")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -44,6 +45,10 @@ type Config struct {
 	// a free port.
 	RaftAddr   string
 	GossipAddr string
+	// AdvertiseRaft and AdvertiseGossip are the host:port pairs at which other nodes
+	// reach those listeners, if that differs, as behind NAT. The gossip host is resolved
+	// once, at the start.
+	AdvertiseRaft, AdvertiseGossip string
 	// APIAddr, Region and Version are only advertised to the other nodes.
 	APIAddr string
 	Region  string
@@ -52,6 +57,9 @@ type Config struct {
 	Join []string
 	// Replica keeps the node from ever voting.
 	Replica bool
+	// WAN lengthens the default timeouts, for round trips of up to about 300 ms. All
+	// nodes of a cluster should agree on it.
+	WAN bool
 
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
@@ -60,6 +68,9 @@ type Config struct {
 	Wall func() time.Time
 	// OnSync, if set, receives the duration of each durable write.
 	OnSync func(time.Duration)
+	// OnBatch, if set, receives the number of commands in each entry that this node
+	// proposes as the leader.
+	OnBatch func(commands int)
 
 	// SnapshotThreshold is how many log entries make a snapshot due.
 	// The default is 16,384.
@@ -72,10 +83,10 @@ type Config struct {
 	SnapshotInterval time.Duration
 	// HeartbeatTimeout is how long a follower bears a silent leader, and a
 	// leader a silent majority. Keep it above the slowest normal fsync.
-	// The default is 400 ms.
+	// The default is 400 ms, and 1.5 s with WAN.
 	HeartbeatTimeout time.Duration
 	// RequestTimeout is how long Propose and ReadLinearizable try to reach a
-	// quorum. The default is 4 s.
+	// quorum. The default is 4 s, and 5.5 s with WAN.
 	RequestTimeout time.Duration
 	// ReplaceAfter is how long a member must have been silent before a blank
 	// node at another address may take its name. The default is 1 minute.
@@ -84,6 +95,9 @@ type Config struct {
 	// returns ErrOverloaded. The default is 65,536.
 	MaxPending int
 
+	// format and formatOf let tests play releases with other command formats.
+	format   uint64
+	formatOf func(command []byte) uint64
 	// wrapConn lets tests disturb the connections that this node opens.
 	wrapConn func(to string, conn net.Conn) net.Conn
 	// wrapGossip does the same for gossip.
@@ -104,6 +118,16 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Wall == nil {
 		c.Wall = time.Now
+	}
+	if c.OnBatch == nil {
+		c.OnBatch = func(int) {}
+	}
+	if c.formatOf == nil {
+		c.format, c.formatOf = fsm.CommandFormat, fsm.FormatOf
+	}
+	if c.WAN {
+		c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 1500*time.Millisecond)
+		c.RequestTimeout = cmp.Or(c.RequestTimeout, 5500*time.Millisecond)
 	}
 	c.SnapshotThreshold = cmp.Or(c.SnapshotThreshold, 16384)
 	c.TrailingLogs = cmp.Or(c.TrailingLogs, 16384)
@@ -147,6 +171,12 @@ func (c Config) validate() error {
 	} {
 		if len(field.value) > field.limit {
 			return fmt.Errorf("%s %q is too long: use at most %d bytes", field.what, field.value, field.limit)
+		}
+	}
+	for _, address := range []string{c.AdvertiseRaft, c.AdvertiseGossip} {
+		host, port, _ := net.SplitHostPort(address)
+		if number, _ := strconv.ParseUint(port, 10, 32); address != "" && (host == "" || net.ParseIP(host).IsUnspecified() || number == 0 || number > 65535) {
+			return fmt.Errorf("the advertised address %q names no host and port: give those at which other nodes reach this one", address)
 		}
 	}
 	for _, seed := range c.Join {

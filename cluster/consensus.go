@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"runtime"
@@ -21,6 +22,9 @@ type consensus struct {
 	*raft.Raft
 	id        raft.ServerID
 	transport *transport
+	// transferring is when Raft began to refuse entries because of a transfer, or nil.
+	transferring atomic.Pointer[time.Time]
+	stuck        func(since time.Duration)
 }
 
 // startConsensus is called once, when the node has a cluster id.
@@ -51,7 +55,11 @@ func (n *Node) startConsensus() error {
 		}
 		return fmt.Errorf("data directory %s: %w", n.config.DataDir, err)
 	}
-	c := &consensus{Raft: r, id: config.LocalID, transport: t}
+	c := &consensus{Raft: r, id: config.LocalID, transport: t, stuck: func(since time.Duration) {
+		if since > raftCallTimeout+2*n.config.silenceLimit() {
+			n.fail(errors.New("a transfer of leadership has got stuck and blocks all writes: start the node again"))
+		}
+	}}
 	n.consensus.Store(c)
 	n.tasks.Go(func() { n.followLeader(c) })
 	return nil
@@ -160,5 +168,27 @@ func awaitFuture(ctx context.Context, start func() raft.Future) error {
 }
 
 func (c *consensus) barrier(ctx context.Context) error {
-	return awaitFuture(ctx, func() raft.Future { return c.Barrier(0) })
+	return c.watchTransfer(awaitFuture(ctx, func() raft.Future { return c.Barrier(0) }))
+}
+
+// transferTo returns nil once this node has stopped leading, whoever follows it.
+func (c *consensus) transferTo(ctx context.Context, successor raft.ServerID) error {
+	if err := c.barrier(ctx); err != nil {
+		return err
+	}
+	return awaitFuture(ctx, func() raft.Future { return c.LeadershipTransferToServer(successor, raft.ServerAddress(successor)) })
+}
+
+// watchTransfer passes on the outcome of an entry. A leader that is deposed during a
+// transfer can be left refusing every entry whenever it leads again, and only a
+// restart helps.
+func (c *consensus) watchTransfer(err error) error {
+	if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		c.transferring.Store(nil)
+	} else if since := c.transferring.Load(); since == nil {
+		c.transferring.Store(new(time.Now()))
+	} else {
+		c.stuck(time.Since(*since))
+	}
+	return err
 }

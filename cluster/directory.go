@@ -21,6 +21,8 @@ type peer struct {
 	GossipAddr string `json:"gossip"`
 	APIAddr    string `json:"api,omitempty"`
 	Replica    bool   `json:"replica,omitempty"`
+	// Format is the newest command format that it knows.
+	Format uint64 `json:"format"`
 }
 
 // foreign reports whether two cluster ids name different clusters. A blank

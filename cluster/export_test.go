@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"bytes"
 	"net"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -20,4 +22,22 @@ func (n *Node) RoundWanted() bool {
 	n.rounds.mu.Lock()
 	defer n.rounds.mu.Unlock()
 	return n.rounds.next != nil
+}
+
+// PlayRelease makes the node know command formats up to known. A command that
+// starts with "new" needs format 2.
+func (c *Config) PlayRelease(known uint64) {
+	c.format, c.formatOf = known, func(command []byte) uint64 {
+		if bytes.HasPrefix(command, []byte("new")) {
+			return 2
+		}
+		return 1
+	}
+}
+
+// TransferStuckFor makes it look as if Raft had refused entries for that long.
+func (n *Node) TransferStuckFor(d time.Duration) {
+	c := n.consensus.Load()
+	c.transferring.Store(new(time.Now().Add(-d)))
+	_ = c.watchTransfer(raft.ErrLeadershipTransferInProgress)
 }

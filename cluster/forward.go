@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +111,7 @@ func (n *Node) serveForward(request []byte, reply func(result)) error {
 	}
 	// A logged command that cannot be applied would stop every node.
 	for _, command := range commands {
-		if err := n.replica.machine.Check(command); err != nil {
+		if err := cmp.Or(n.replica.machine.Check(command), n.checkFormat(command)); err != nil {
 			reply(result{err: checkError{err}})
 			return nil
 		}

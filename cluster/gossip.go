@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -36,10 +37,16 @@ type gossip struct {
 
 // listenGossip binds the gossip port, for TCP and UDP, and returns the address
 // to advertise.
-func listenGossip(address string, logger *slog.Logger) (*memberlist.NetTransport, *net.TCPAddr, error) {
+func listenGossip(address, advertise string, logger *slog.Logger) (*memberlist.NetTransport, *net.TCPAddr, error) {
 	bind, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, nil, err
+	}
+	var public *net.TCPAddr
+	if advertise != "" {
+		if public, err = net.ResolveTCPAddr("tcp", advertise); err != nil {
+			return nil, nil, err
+		}
 	}
 	if bind.IP == nil || bind.IP.IsUnspecified() {
 		bind.IP = net.IPv4zero // the only wildcard for which memberlist finds an address
@@ -50,8 +57,8 @@ func listenGossip(address string, logger *slog.Logger) (*memberlist.NetTransport
 	for tries := 0; err != nil && bind.Port == 0 && tries < 10; tries++ {
 		transport, err = memberlist.NewNetTransport(config)
 	}
-	if err != nil {
-		return nil, nil, err
+	if err != nil || public != nil {
+		return transport, public, err
 	}
 	ip, port, err := transport.FinalAdvertiseAddr("", 0)
 	if err != nil {
@@ -88,15 +95,22 @@ func checkAdvertisable(p peer) error {
 	return err
 }
 
-func (g *gossip) start(transport *memberlist.NetTransport, wrap func(*memberlist.NetTransport) memberlist.Transport) (err error) {
+func (g *gossip) start(transport *memberlist.NetTransport, c *Config) (err error) {
 	config := memberlist.DefaultLANConfig()
 	// Each run has a name of its own, because memberlist refuses a known name
 	// at a new address.
 	self := g.self()
 	config.Name = fmt.Sprintf("%s/%d", self.ID, self.Run)
 	config.Transport = transport
-	if wrap != nil {
-		config.Transport = wrap(transport)
+	if c.wrapGossip != nil {
+		config.Transport = c.wrapGossip(transport)
+	}
+	if c.AdvertiseGossip != "" {
+		public, err := netip.ParseAddrPort(self.GossipAddr)
+		if err != nil {
+			return err
+		}
+		config.AdvertiseAddr, config.AdvertisePort = public.Addr().String(), int(public.Port())
 	}
 	config.BindPort = transport.GetAutoBindPort()
 	config.Label = "allot"
@@ -108,6 +122,9 @@ func (g *gossip) start(transport *memberlist.NetTransport, wrap func(*memberlist
 	config.ProbeTimeout = 250 * time.Millisecond
 	config.GossipInterval = 100 * time.Millisecond
 	config.PushPullInterval = 5 * time.Second
+	if c.WAN {
+		config.TCPTimeout, config.ProbeInterval, config.ProbeTimeout = 5*time.Second, 2*time.Second, time.Second
+	}
 	g.list, err = memberlist.Create(config)
 	return err
 }

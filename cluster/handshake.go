@@ -34,6 +34,7 @@ type hello struct {
 	From    peer    `json:"from"`
 	To      string  `json:"to"`
 	Reason  string  `json:"reason,omitempty"` // with purposeReject
+	Final   bool    `json:"final,omitempty"`  // with purposeReject: it holds after a restart too
 }
 
 type welcome struct {
@@ -113,10 +114,15 @@ func (n *Node) accept(conn net.Conn) {
 	case h.Purpose == purposeCalls:
 		n.serveCalls(conn, h.From.ID)
 	case h.Purpose == purposeReject:
-		n.fail(fmt.Errorf("the cluster refuses this node: %s", h.Reason))
+		if h.Final {
+			err = n.save(keyRemoved, h.Reason)
+		}
+		n.fail(errors.Join(refusedBy(h.Reason), err))
 	}
 	_ = conn.Close()
 }
+
+func refusedBy(reason string) error { return fmt.Errorf("the cluster refuses this node: %s", reason) }
 
 func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {

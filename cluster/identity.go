@@ -13,6 +13,8 @@ import (
 const (
 	keyIdentity = "identity"
 	keyPeers    = "peers"
+	// keyRemoved holds the reason, once the node has heard that it is out for good.
+	keyRemoved = "removed"
 )
 
 func (n *Node) self() peer { return *n.identity.Load() }
@@ -50,6 +52,9 @@ func (n *Node) setIdentity(self peer) error {
 func (n *Node) beginRun(self peer) error {
 	var last peer
 	var peers []peer
+	if err := n.checkUsable(); err != nil {
+		return err
+	}
 	if err := n.load(keyIdentity, &last); err != nil {
 		return err
 	}

@@ -54,6 +54,7 @@ func (l *leadership) commitBatches() {
 
 		l.node.proposedEntries.Add(1)
 		l.node.proposedCommands.Add(uint64(len(entry.Commands)))
+		l.node.config.OnBatch(len(entry.Commands))
 		b.finish(l.resultOf(future))
 	}
 }
@@ -61,7 +62,7 @@ func (l *leadership) commitBatches() {
 // resultOf outlasts the route: Raft answers when the lead is lost, and may
 // know by then that the entry was committed.
 func (l *leadership) resultOf(future raft.ApplyFuture) result {
-	if err := awaitFuture(l.node.ctx, func() raft.Future { return future }); err != nil {
+	if err := l.consensus.watchTransfer(awaitFuture(l.node.ctx, func() raft.Future { return future })); err != nil {
 		if l.node.ctx.Err() != nil {
 			return result{err: errShuttingDown, unknown: true}
 		}

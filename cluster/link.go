@@ -192,15 +192,22 @@ func (n *Node) runLink(l *link, id raft.ServerID) {
 func (n *Node) serveCalls(conn net.Conn, from string) {
 	writer := &frameWriter{filled: newWakeup()}
 	err := exchangeFrames(conn, writer, maxRequestBytes, func(k kind, call uint64, body []byte) error {
-		reply := func(res result) { writer.send(kindReply, call, encodeResult(res)) }
+		send := func(body []byte) { writer.send(kindReply, call, body) }
+		reply := func(res result) { send(encodeResult(res)) }
 		switch k {
 		case kindForward:
 			return n.serveForward(body, reply)
 		case kindReadIndex:
 			return n.serveReadIndex(raft.ServerID(from), body, reply)
 		case kindTerm:
-			writer.send(kindReply, call, encodeNumber(n.consensus.Load().CurrentTerm()))
+			send(encodeNumber(n.consensus.Load().CurrentTerm()))
 			return nil
+		case kindOrder:
+			return answer(n, body, send, n.obey)
+		case kindPulse:
+			return answer(n, body, send, n.pulse)
+		case kindDigest:
+			return answer(n, body, send, n.digest)
 		default:
 			return fmt.Errorf("%w: unknown call %d", errMalformed, k)
 		}

@@ -34,14 +34,19 @@ func (m *membership) run() {
 		if m.joinerWaits() {
 			wait = promotionInterval
 		}
-		if !pause(m.route.ctx, wait, changed) {
+		select {
+		case o := <-m.route.orders:
+			o.reply(m.carryOut(m.route.ctx, o.order))
+		case <-changed:
+		case <-time.After(wait):
+		case <-m.route.ctx.Done():
 			return
 		}
 	}
 }
 
 func (m *membership) reconcile(ctx context.Context) error {
-	var problems []error
+	problems := []error{m.raiseFormat(ctx)}
 	for _, server := range m.consensus.servers() {
 		// Names are checked against the records, so those come first.
 		if err := m.updateRecord(ctx, server.ID); err != nil {
@@ -76,25 +81,36 @@ func (m *membership) updateRecord(ctx context.Context, id raft.ServerID) error {
 	if record.Removed || latest.Run <= record.Peer.Run {
 		return nil
 	}
-	return m.commit(ctx, memberRecord{Peer: latest.peer})
+	record.Peer = latest.peer
+	return m.commit(ctx, record)
 }
 
 func (m *membership) updateRole(ctx context.Context, server raft.Server) error {
 	id, record := server.ID, m.record(server.ID)
 	switch voter := server.Suffrage == raft.Voter; {
-	case record.Removed:
+	case voter && !record.mayVote() && id == m.consensus.id:
+		return m.stepAside(ctx, "")
+	case record.Removed && (!voter || m.othersHoldQuorum(id)):
 		return m.remove(ctx, record.Peer)
-	case voter && record.Peer.Replica && m.othersHoldQuorum(id):
-		return m.change(ctx, "member demoted to replica", record.Peer, func() raft.Future { return m.consensus.DemoteVoter(id, 0, 0) })
+	case voter && !record.mayVote() && m.othersHoldQuorum(id):
+		return m.takeVote(ctx, id)
 	case m.awaitsPromotion(server):
 		// AddVoter counts at once, so a voter that is behind or unreachable
 		// could cost the quorum.
 		if w, err := m.node.probe(ctx, string(id)); err != nil || !w.Current || w.From.Replica {
 			return err
 		}
-		return m.change(ctx, "member promoted to voter", record.Peer, func() raft.Future { return m.consensus.AddVoter(id, server.Address, 0, 0) })
+		return m.giveVote(ctx, server)
 	}
 	return nil
+}
+
+func (m *membership) giveVote(ctx context.Context, server raft.Server) error {
+	return m.change(ctx, "member promoted to voter", m.record(server.ID).Peer, func() raft.Future { return m.consensus.AddVoter(server.ID, server.Address, 0, 0) })
+}
+
+func (m *membership) takeVote(ctx context.Context, id raft.ServerID) error {
+	return m.change(ctx, "member demoted", m.record(id).Peer, func() raft.Future { return m.consensus.DemoteVoter(id, 0, 0) })
 }
 
 func (m *membership) change(ctx context.Context, event string, p peer, start func() raft.Future) error {
@@ -114,12 +130,12 @@ func (m *membership) inTouch(id raft.ServerID) bool {
 }
 
 func (m *membership) awaitsPromotion(server raft.Server) bool {
-	return server.Suffrage != raft.Voter && !m.record(server.ID).Peer.Replica && m.inTouch(server.ID)
+	return server.Suffrage != raft.Voter && m.record(server.ID).mayVote() && m.inTouch(server.ID)
 }
 
 func (m *membership) joinerWaits() bool {
 	for _, server := range m.consensus.servers() {
-		if server.Suffrage != raft.Voter && !m.record(server.ID).Peer.Replica && m.node.describe(string(server.ID)).alive {
+		if server.Suffrage != raft.Voter && m.record(server.ID).mayVote() && m.node.describe(string(server.ID)).alive {
 			return true
 		}
 	}
@@ -145,6 +161,9 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 	id := raft.ServerID(p.ID)
 	if m.record(id).Removed {
 		return m.reject(ctx, p, "it was removed or replaced: wipe its data directory to join as a new node")
+	}
+	if format := m.node.replica.format(); p.Format < format {
+		return m.reject(ctx, p, fmt.Sprintf("the cluster uses command format %d, and this node knows only %d: upgrade it", format, p.Format))
 	}
 	old, taken := m.holderOf(p.Name)
 	if taken {
@@ -210,7 +229,7 @@ func (m *membership) isGone(old, successor peer) bool {
 // reject stops the node. Left waiting, it would take the name as soon as the
 // holder restarted.
 func (m *membership) reject(ctx context.Context, p peer, reason string) error {
-	if _, err := m.node.tell(ctx, hello{Purpose: purposeReject, To: p.ID, Reason: reason}); err != nil {
+	if _, err := m.node.tell(ctx, hello{Purpose: purposeReject, To: p.ID, Reason: reason, Final: m.record(raft.ServerID(p.ID)).Removed}); err != nil {
 		return err
 	}
 	m.node.logger.Warn("node refused", "peer", p.Name, "address", p.RaftAddr, "reason", reason)

@@ -16,11 +16,13 @@
 //	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go
 //	reads       read.go, readindex.go
 //	members     founding.go, membership.go, identity.go, gossip.go, directory.go
+//	operators   operator.go, orders.go, status.go, survey.go, verify.go, format.go, reseed.go
 //	the wire    network.go, handshake.go, link.go, codec.go
 //	Raft        consensus.go, transport.go, replica.go, and package store
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,9 +67,10 @@ type Node struct {
 	acknowledged watermark    // the last entry with a write that this node has answered
 	rounds       rounds
 	freshness    freshness
+	pulses       atomic.Pointer[map[raft.ServerID]pulse] // of the latest survey
 
-	requestTimer, localReadTimer, retryTimer sharedTimer
-	proposedEntries, proposedCommands        atomic.Uint64
+	requestTimer, localReadTimer, retryTimer     sharedTimer
+	proposedEntries, proposedCommands, elections atomic.Uint64
 
 	ctx        context.Context // ends when the node stops
 	cancel     context.CancelCauseFunc
@@ -95,19 +98,20 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 	if n.network, err = listenRaft(config.RaftAddr); err != nil {
 		return nil, listenError("Raft", config.RaftAddr, err)
 	}
-	gossipTransport, gossipAddr, err := listenGossip(config.GossipAddr, n.logger)
+	gossipTransport, gossipAddr, err := listenGossip(config.GossipAddr, config.AdvertiseGossip, n.logger)
 	if err != nil {
 		n.network.close()
 		return nil, listenError("gossip", config.GossipAddr, err)
 	}
 	raftAddr := *n.network.listener.Addr().(*net.TCPAddr)
-	alone := raftAddr.IP.IsLoopback() && len(config.Join) == 0 && !config.Replica
+	alone := raftAddr.IP.IsLoopback() && len(config.Join) == 0 && !config.Replica && config.AdvertiseRaft == ""
 	if raftAddr.IP.IsUnspecified() {
 		raftAddr.IP = gossipAddr.IP
 	}
 	self := peer{
 		Name: config.Name, Region: config.Region, Version: config.Version, Replica: config.Replica,
-		RaftAddr: raftAddr.String(), GossipAddr: gossipAddr.String(), APIAddr: config.APIAddr,
+		RaftAddr: cmp.Or(config.AdvertiseRaft, raftAddr.String()), GossipAddr: gossipAddr.String(), APIAddr: config.APIAddr,
+		Format: config.format,
 	}
 	if err := n.open(self, gossipTransport); err != nil {
 		n.fail(err)
@@ -121,6 +125,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 	n.tasks.Go(func() { n.rounds.run(n.ctx, n.fetchReadIndex) })
 	n.tasks.Go(n.trackFreshness)
 	n.tasks.Go(n.rememberPeers)
+	n.tasks.Go(n.survey)
 	if n.ClusterID() == "" && alone {
 		n.tasks.Go(n.foundAlone)
 	} else if n.ClusterID() == "" {
@@ -142,7 +147,7 @@ func newNode(config Config, machine StateMachine) *Node {
 		released:       make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
-	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail}
+	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, knownFormat: config.format}
 	n.gossip = &gossip{self: n.self, directory: &n.directory, seeds: config.Join, logger: n.logger}
 	return n
 }
@@ -167,11 +172,14 @@ func (n *Node) open(self peer, gossipTransport *memberlist.NetTransport) (err er
 			return err
 		}
 	}
-	return n.gossip.start(gossipTransport, n.config.wrapGossip)
+	return n.gossip.start(gossipTransport, &n.config)
 }
 
 // Name returns the node's name.
 func (n *Node) Name() string { return n.config.Name }
+
+// Version returns the release that the node advertises.
+func (n *Node) Version() string { return n.config.Version }
 
 // ClusterID is empty until the node has founded or joined a cluster.
 func (n *Node) ClusterID() string { return n.identity.Load().ClusterID }

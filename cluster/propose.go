@@ -62,6 +62,11 @@ func (n *Node) attempt(ctx context.Context, command []byte, expired <-chan struc
 	if err != nil {
 		return result{err: err}
 	}
+	if r.local {
+		if err := n.checkFormat(command); err != nil {
+			return result{err: fmt.Errorf("%w: %w", ErrCommandRefused, err)}
+		}
+	}
 	done := make(chan result, 1)
 	p := &proposal{commands: [][]byte{command}, finish: func(res result) { done <- res }}
 	r.queue.push(p)

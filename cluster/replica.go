@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -25,21 +26,31 @@ type memberRecord struct {
 	Peer peer `json:"peer"`
 	// Removed keeps the node's id out for good.
 	Removed bool `json:"removed,omitempty"`
+	// Demoted keeps it from voting until an operator promotes it.
+	Demoted bool `json:"demoted,omitempty"`
 }
+
+func (r memberRecord) mayVote() bool { return !r.Removed && !r.Demoted && !r.Peer.Replica }
 
 type snapshotHeader struct {
 	ClusterID string `json:"clusterId"`
 	// LastCommand is here because Raft tells Restore no index.
 	LastCommand uint64                  `json:"lastCommand"`
 	Members     map[string]memberRecord `json:"members"`
+	Format      uint64                  `json:"format,omitempty"`
 }
 
 // replica is the raft.FSM: the caller's state machine, and the member records
 // beside it.
 type replica struct {
-	machine   StateMachine
+	machine StateMachine
+	// clusterID is nil during a recovery, which takes the data of any cluster.
 	clusterID func() string
 	onFatal   func(error)
+
+	knownFormat  uint64
+	agreedFormat atomic.Uint64
+	views        sync.Map // a state by the index of its mark
 
 	// applied is the index of the last command entry that has taken effect.
 	// Raft's AppliedIndex only says what has been queued.
@@ -70,7 +81,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
 	}
-	outcomes, err := r.apply(entry.Data)
+	outcomes, err := r.apply(entry)
 	if err != nil {
 		return r.breakDown(fmt.Errorf("log entry %d cannot be applied: %w", entry.Index, err))
 	}
@@ -78,8 +89,8 @@ func (r *replica) Apply(entry *raft.Log) any {
 	return outcomes
 }
 
-func (r *replica) apply(data []byte) ([][]byte, error) {
-	k, body, err := unseal(data)
+func (r *replica) apply(entry *raft.Log) ([][]byte, error) {
+	k, body, err := unseal(entry.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +99,11 @@ func (r *replica) apply(data []byte) ([][]byte, error) {
 		return r.applyCommands(body)
 	case kindMember:
 		return nil, r.applyMember(body)
+	case kindFormat:
+		return nil, r.applyFormat(body)
+	case kindMark:
+		r.keepView(entry.Index)
+		return nil, nil
 	default:
 		return nil, fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k)
 	}
@@ -127,6 +143,9 @@ func (r *replica) applyMember(body []byte) error {
 }
 
 func (r *replica) checkCluster(id string) error {
+	if r.clusterID == nil {
+		return nil
+	}
 	if own := r.clusterID(); id != own {
 		return fmt.Errorf("it comes from cluster %s, but this node belongs to %s: wipe the data directory and join again", id, own)
 	}
@@ -155,7 +174,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records()}
+	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records(), Format: r.format()}
 	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal}, nil
 }
 
@@ -177,6 +196,9 @@ func (r *replica) restore(source io.Reader) error {
 		return err
 	}
 	if err := r.checkCluster(header.ClusterID); err != nil {
+		return err
+	}
+	if err := r.setFormat(header.Format); err != nil {
 		return err
 	}
 	if err := r.machine.Restore(source); err != nil {

@@ -19,6 +19,8 @@ type route struct {
 	// established is closed once a local leader has applied all that earlier
 	// terms committed. Until then its commit index and its time are stale.
 	established chan struct{}
+	// orders leads to a local leader's membership goroutine.
+	orders chan pendingOrder
 }
 
 // followLeader keeps n.route in step with Raft. Raft drops events for a busy
@@ -54,6 +56,7 @@ func (n *Node) switchRoute(c *consensus, leader raft.ServerID, term uint64) {
 	}
 	var next *route
 	if leader != "" {
+		n.elections.Add(1)
 		next = n.openRoute(c, leader, term)
 		n.logger.Info("leader elected", "leader", n.nameOf(string(leader)), "term", term)
 	} else if !n.draining.Load() {
@@ -71,7 +74,7 @@ func (n *Node) openRoute(c *consensus, leader raft.ServerID, term uint64) *route
 	r := &route{leader: leader, term: term, queue: newQueue(n.config.MaxPending), local: leader == c.id}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
 	if r.local {
-		r.established = make(chan struct{})
+		r.established, r.orders = make(chan struct{}), make(chan pendingOrder)
 		n.tasks.Go(func() { n.lead(c, r) })
 		return r
 	}

@@ -59,9 +59,6 @@ func (n *Node) drain(ctx context.Context) {
 	n.leaving.Store(ctx.Err() == nil)
 }
 
-// handOver is the only transfer of leadership, and the node stops right after
-// it. A leader that is deposed during a transfer can be left refusing every
-// write when it next leads.
 func (n *Node) handOver(ctx context.Context, r *route) error {
 	ctx, cancel := context.WithTimeout(ctx, n.config.silenceLimit())
 	defer cancel()
@@ -73,13 +70,7 @@ func (n *Node) handOver(ctx context.Context, r *route) error {
 	// Followers' writes are either refused, to be sent to the successor, or
 	// committed before the barrier.
 	r.queue.close(errNotLeader)
-	if err := c.barrier(ctx); err != nil {
-		return err
-	}
-	err := awaitFuture(ctx, func() raft.Future {
-		return c.LeadershipTransferToServer(successor, raft.ServerAddress(successor))
-	})
-	if err != nil {
+	if err := c.transferTo(ctx, successor); err != nil {
 		return err
 	}
 	// The transfer returns when this node steps down, but the successor may
@@ -97,7 +88,9 @@ func (n *Node) handOver(ctx context.Context, r *route) error {
 // pickSuccessor returns the first voter to say that it is caught up and
 // staying. Raft's own choice goes by the log alone, and may be a dead node.
 func (n *Node) pickSuccessor(ctx context.Context, c *consensus) (raft.ServerID, bool) {
-	others := slices.DeleteFunc(c.voters(), func(id raft.ServerID) bool { return id == c.id })
+	others := slices.DeleteFunc(c.voters(), func(id raft.ServerID) bool {
+		return id == c.id || !n.replica.records()[string(id)].mayVote()
+	})
 	answers := make(chan raft.ServerID, len(others))
 	for _, id := range others {
 		go func() {

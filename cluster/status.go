@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -18,6 +19,11 @@ type Status struct {
 	// Members is in name order. A node that is no member yet lists itself and
 	// the nodes that gossip shows.
 	Members []Member
+	// Format is the command format in use.
+	Format uint64
+	// FailuresTolerated is how many more voters may fail without the quorum being
+	// lost. It is negative if this node cannot reach a healthy quorum now.
+	FailuresTolerated int
 }
 
 // Member describes a node.
@@ -27,24 +33,48 @@ type Member struct {
 	Voter   bool
 	Replica bool // will never be promoted
 	Leader  bool
-	Alive   bool // as gossip has it, a few seconds late
+	Alive   bool   // as gossip has it, a few seconds late
+	Demoted bool   // by an operator
+	Format  uint64 // the newest command format that it knows
+
+	// The rest is from this node's latest survey, about half a second old.
+	Reachable bool
+	Healthy   bool   // reachable, caught up and not stopping
+	Lag       uint64 // log entries behind the member that is furthest on
+	RoundTrip time.Duration
 }
 
-// Stats counts what this node has proposed as a leader since it started.
-// Commands over Entries is the mean size of a batch.
+func (e directoryEntry) member() Member {
+	return Member{
+		ID: e.ID, Name: e.Name, Region: e.Region, Version: e.Version, RaftAddr: e.RaftAddr, APIAddr: e.APIAddr,
+		Replica: e.Replica, Alive: e.alive, Format: e.Format,
+	}
+}
+
+// Stats counts what this node has done since it started.
 type Stats struct {
-	Entries  uint64 // ticks included
-	Commands uint64
+	// Entries and Commands were proposed by it as a leader, ticks included. Their
+	// ratio is the mean size of a batch.
+	Entries, Commands uint64
+	// Elections is how often it has learned of a new leader.
+	Elections uint64
+	// Applied is the index of the last log entry that has taken effect here.
+	Applied uint64
+	// Pending is how many writes wait here now.
+	Pending int64
 }
 
 // Stats returns the node's counters.
 func (n *Node) Stats() Stats {
-	return Stats{Entries: n.proposedEntries.Load(), Commands: n.proposedCommands.Load()}
+	return Stats{
+		Entries: n.proposedEntries.Load(), Commands: n.proposedCommands.Load(), Elections: n.elections.Load(),
+		Applied: n.replica.applied.load(), Pending: n.pending.Load(),
+	}
 }
 
 // Status asks no other node, so it works without a quorum.
 func (n *Node) Status(context.Context) Status {
-	status := Status{ClusterID: n.ClusterID()}
+	status := Status{ClusterID: n.ClusterID(), Format: n.replica.format()}
 	var servers []raft.Server
 	var leader raft.ServerID
 	if c := n.consensus.Load(); c != nil {
@@ -56,13 +86,29 @@ func (n *Node) Status(context.Context) Status {
 	if len(servers) == 0 {
 		servers = n.visibleNodes()
 	}
-	for _, server := range servers {
-		e := n.describe(string(server.ID))
-		status.Members = append(status.Members, Member{
-			ID: e.ID, Name: e.Name, Region: e.Region, Version: e.Version, RaftAddr: e.RaftAddr, APIAddr: e.APIAddr,
-			Voter: server.Suffrage == raft.Voter, Replica: e.Replica, Leader: server.ID == leader, Alive: e.alive,
-		})
+	var pulses map[raft.ServerID]pulse
+	var furthest uint64
+	if latest := n.pulses.Load(); latest != nil {
+		pulses = *latest
 	}
+	for _, p := range pulses {
+		furthest = max(furthest, p.Applied)
+	}
+	voters := 0
+	for _, server := range servers {
+		m := n.describe(string(server.ID)).member()
+		m.Voter, m.Leader, m.Demoted = server.Suffrage == raft.Voter, server.ID == leader, n.replica.records()[m.ID].Demoted
+		if p, ok := pulses[server.ID]; ok {
+			m.Reachable, m.Healthy, m.Lag, m.RoundTrip = true, p.Current, furthest-p.Applied, p.roundTrip
+		}
+		if m.Voter {
+			if voters++; m.Healthy {
+				status.FailuresTolerated++
+			}
+		}
+		status.Members = append(status.Members, m)
+	}
+	status.FailuresTolerated -= voters/2 + 1
 	slices.SortFunc(status.Members, func(a, b Member) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})

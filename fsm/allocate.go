@@ -44,6 +44,9 @@ type Allocate struct {
 	// TTL is zero for a permanent allocation.
 	TTL      time.Duration `cbor:"14,keyasint,omitzero"`
 	Floating bool          `cbor:"15,keyasint,omitzero"`
+	// Addresses, in order and each once, asks for exactly these, in any subnets. It takes
+	// the place of Subnet, Network, Address, Count and Family.
+	Addresses []netip.Addr `cbor:"16,keyasint,omitempty"`
 }
 
 func (op *Allocate) count() int {
@@ -61,7 +64,7 @@ func checkCopiedLabels(copies int, labels Labels, limit int) *Error {
 }
 
 func (op *Allocate) apply(t *txn) *Error {
-	if err := checkCopiedLabels(op.count(), op.Labels, maxCopiedLabelBytes); err != nil {
+	if err := checkCopiedLabels(max(op.count(), len(op.Addresses)), op.Labels, maxCopiedLabelBytes); err != nil {
 		return err
 	}
 	named, err := op.namedSubnet(t)
@@ -98,8 +101,12 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 		return nil, err
 	}
 	holder := t.holder(op.Owner, op.Interface)
-	if err := t.checkMAC(families[0][0].Network, holder, op.MAC, nil); err != nil {
-		return nil, err
+	for i, subnets := range families {
+		if network := subnets[0].Network; i == 0 || network != families[i-1][0].Network {
+			if err := t.checkMAC(network, holder, op.MAC, nil); err != nil {
+				return nil, err
+			}
+		}
 	}
 	picks, err := op.pick(t, families, pledged)
 	if err != nil {
@@ -112,7 +119,7 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 		granted[i] = &Allocation{
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
 			Revision: revision, Since: revision, Created: t.wall, Touched: t.now,
-			SoleFamily: named == nil && op.Family == 0 && len(families) == 1,
+			SoleFamily: op.Network != "" && op.Family == 0 && len(families) == 1,
 		}
 		if p.subnet == nil {
 			p.subnet = t.mutableAt(t.space, p.addr)
@@ -126,9 +133,11 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 	return granted, nil
 }
 
-// namedSubnet returns the one subnet that the request points at, or nil for a network.
+// namedSubnet returns the one subnet that the request points at, or nil for a network or a list.
 func (op *Allocate) namedSubnet(t *txn) (*subnet, *Error) {
 	switch {
+	case len(op.Addresses) > 0:
+		return nil, nil
 	case op.Network != "":
 		_, err := t.networks.find(t.View, t.space, op.Network)
 		return nil, err
@@ -146,11 +155,14 @@ func (op *Allocate) namedSubnet(t *txn) (*subnet, *Error) {
 }
 
 // sources returns, for each family that the request gets, the subnets to try in order.
+// For a list, it returns each address's subnet.
 func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
 	host, err := t.hostLabels(op.Host)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(op.Addresses) > 0:
+		return op.listSources(t)
 	case named == nil:
 		return op.networkSources(t, host)
 	case !t.uses(&named.Meta):
@@ -161,6 +173,21 @@ func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
 		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "%s does not serve host %q; see its hostSelector", named, op.Host)
 	}
 	return [][]*subnet{{named}}, nil
+}
+
+func (op *Allocate) listSources(t *txn) (each [][]*subnet, err *Error) {
+	for _, addr := range op.Addresses {
+		one := &Allocate{Address: addr, Host: op.Host}
+		n, err := one.namedSubnet(t)
+		if err == nil {
+			_, err = one.sources(t, n)
+		}
+		if err != nil {
+			return nil, err
+		}
+		each = append(each, []*subnet{n})
+	}
+	return each, nil
 }
 
 func (op *Allocate) networkSources(t *txn, host Labels) (families [][]*subnet, err *Error) {
@@ -204,6 +231,9 @@ func (v *View) emptyNetwork(name string) *Error {
 
 // satisfiedBy reports whether held is what the request asks for.
 func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool {
+	if len(op.Addresses) > 0 {
+		return slices.EqualFunc(held, op.Addresses, func(a *Allocation, addr netip.Addr) bool { return a.Address == addr && a.Floating == op.Floating })
+	}
 	var perFamily [2]int
 	hasAddress := !op.Address.IsValid()
 	for _, a := range held {

@@ -130,17 +130,21 @@ func (s *State) drop(n *subnet, a *Allocation) {
 	}
 }
 
+func (s *State) replace(a, next *Allocation) {
+	for i, x := range s.allocationIndexes() {
+		if i >= 2 {
+			x.remove(a)
+		}
+		x.put(next)
+	}
+}
+
 // revise replaces a with an edited copy, which keeps its address and holder.
 func (t *txn) revise(a *Allocation, kind ChangeType, edit func(next *Allocation)) *Allocation {
 	next := *a
 	edit(&next)
 	next.Revision, next.Touched = t.change(), t.now
-	for i, x := range t.allocationIndexes() {
-		if i >= 2 {
-			x.remove(a)
-		}
-		x.put(&next)
-	}
+	t.replace(a, &next)
 	t.emit(Change{Type: kind, Subject: &next, Before: a, Link: t.subnetContaining(a.Space, a.Address).link})
 	return &next
 }

@@ -18,6 +18,9 @@ func (v *View) carve(name string, bits uint8) (netip.Prefix, *Error) {
 	if err := b.checkLength(int(bits)); err != nil {
 		return netip.Prefix{}, err
 	}
+	if err := v.checkNotPaused("give the exact CIDR"); err != nil {
+		return netip.Prefix{}, err
+	}
 	prefix, found := b.free.BestFit(int(bits))
 	if !found {
 		return prefix, refuse(Exhausted, "BLOCK_FULL", "%s has no free /%d among its %s free addresses; ask for a longer prefix, or add to the block",

@@ -56,6 +56,25 @@ var kinds = []reflect.Type{
 	30: reflect.TypeFor[*DeleteReservation](),
 	31: reflect.TypeFor[*Reconcile](),
 	32: reflect.TypeFor[*UpdateSettings](),
+	33: reflect.TypeFor[*Resume](),
+}
+
+// CommandFormat is the newest format of commands that this release knows. A release
+// that adds an operation, or changes what one holds or does, gives it a new number
+// in kinds, raises CommandFormat, and adds to lastKinds. The old kind stays as it
+// is, since logs and members of the last release still have it.
+const CommandFormat = uint64(len(lastKinds))
+
+// lastKinds has the highest kind of each format, from format 1 on.
+var lastKinds = [...]byte{63}
+
+// FormatOf returns the format that a cluster must use before it takes a command.
+func FormatOf(command []byte) uint64 {
+	if len(command) == 0 {
+		return 1
+	}
+	format, _ := slices.BinarySearch(lastKinds[:], command[0])
+	return min(uint64(format)+1, CommandFormat)
 }
 
 // Command is one write.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ func (d drawer) lifecycle(Scope) Operation {
 		&Allocate{Owner: owner, Network: "net", Host: host, TTL: seconds(), Details: details},
 		&Allocate{Owner: owner, Address: address(), TTL: seconds(), Details: details},
 		&Allocate{Owner: owner, Interface: "vip", Subnet: rack, Floating: true, TTL: seconds()},
+		&Allocate{Owner: owner, Addresses: slices.Compact(slices.SortedFunc(slices.Values([]netip.Addr{address(), address()}), netip.Addr.Compare))},
 		&Release{Owner: owner, Quarantine: seconds()},
 		&Release{Address: address(), Force: true},
 		&Renew{Owner: owner, TTL: seconds()},

@@ -31,9 +31,12 @@ type picker struct {
 func (op *Allocate) pick(t *txn, families [][]*subnet, pledged int) ([]pick, *Error) {
 	p := picker{txn: t, op: op}
 	var err *Error
-	for _, subnets := range families {
-		if err = p.fromFamily(subnets); err != nil {
-			break
+	for i := 0; i < len(families) && err == nil; i++ {
+		if len(op.Addresses) > 0 {
+			// An earlier pick may have replaced the subnet with a mutable copy.
+			err = p.exactly(t.subnetContaining(t.space, op.Addresses[i]), op.Addresses[i])
+		} else {
+			err = p.fromFamily(families[i])
 		}
 	}
 	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countPinned(p.picks)), err); err == nil {
@@ -108,6 +111,9 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 func (p *picker) fromFamily(subnets []*subnet) *Error {
 	if n := subnetWith(subnets, p.op.Address); n != nil {
 		return p.exactly(n, p.op.Address)
+	}
+	if err := p.checkNotPaused("ask for exact addresses"); err != nil {
+		return err
 	}
 	goal := len(p.picks) + p.op.count()
 	kept, err := p.keptFor(p.holder(p.op.Owner, p.op.Interface), p.op.MAC, subnets, p.op.count())

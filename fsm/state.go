@@ -56,6 +56,8 @@ type State struct {
 type counters struct {
 	Revision  uint64  `cbor:"1,keyasint"`
 	LastSpace SpaceID `cbor:"2,keyasint"`
+	// Paused stops automatic allocation; see [State.Reopened].
+	Paused bool `cbor:"3,keyasint,omitzero"`
 }
 
 func newState() *State {

@@ -51,12 +51,20 @@ func foundingEntry(nodeID string, configuration raft.Configuration) (*raft.Log, 
 
 // finishBootstrap sets the first term if the log has begun without one.
 func (s *Store) finishBootstrap() error {
+	if s.db.extent.Load().empty() {
+		return nil
+	}
+	return s.RaiseTerm(1)
+}
+
+// RaiseTerm makes the current term at least this. Call it while raft is not running.
+func (s *Store) RaiseTerm(least uint64) error {
 	term, err := s.stable.GetUint64([]byte(keyCurrentTerm))
 	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return err
 	}
-	if term > 0 || s.db.extent.Load().empty() {
+	if term >= least {
 		return nil
 	}
-	return s.stable.SetUint64([]byte(keyCurrentTerm), 1)
+	return s.stable.SetUint64([]byte(keyCurrentTerm), least)
 }

@@ -327,6 +327,9 @@ type AllocateRequest struct {
 	Ttl *durationpb.Duration `protobuf:"bytes,15,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Make them floating addresses, which can be attached to fixed ones.
 	Floating bool `protobuf:"varint,16,opt,name=floating,proto3" json:"floating,omitempty"`
+	// Ask for exactly these addresses, of any subnets, all or none; at most 2048. It takes
+	// the place of subnet, network, address, count and family.
+	Addresses []string `protobuf:"bytes,17,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -477,6 +480,13 @@ func (x *AllocateRequest) GetFloating() bool {
 		return x.Floating
 	}
 	return false
+}
+
+func (x *AllocateRequest) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
 }
 
 func (x *AllocateRequest) GetTenant() string {
@@ -1466,7 +1476,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"fixedSpace\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x05\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1486,7 +1496,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"contiguous\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12+\n" +
 	"\x03ttl\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x1a\n" +
-	"\bfloating\x18\x10 \x01(\bR\bfloating\x12\x16\n" +
+	"\bfloating\x18\x10 \x01(\bR\bfloating\x12\x1c\n" +
+	"\taddresses\x18\x11 \x03(\tR\taddresses\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -40,7 +41,19 @@ type Member struct {
 	// The URL of its API.
 	ApiUrl string `protobuf:"bytes,9,opt,name=api_url,json=apiUrl,proto3" json:"api_url,omitempty"`
 	// Where other nodes reach its Raft port.
-	RaftAddress   string `protobuf:"bytes,10,opt,name=raft_address,json=raftAddress,proto3" json:"raft_address,omitempty"`
+	RaftAddress string `protobuf:"bytes,10,opt,name=raft_address,json=raftAddress,proto3" json:"raft_address,omitempty"`
+	// An operator has taken its vote away.
+	Demoted bool `protobuf:"varint,11,opt,name=demoted,proto3" json:"demoted,omitempty"`
+	// The newest format of commands that it knows.
+	Format uint32 `protobuf:"varint,12,opt,name=format,proto3" json:"format,omitempty"`
+	// It answered when this node last asked, which it does twice a second.
+	Reachable bool `protobuf:"varint,13,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// It was reachable, caught up and not stopping.
+	Healthy bool `protobuf:"varint,14,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	// How many log entries it was behind the member that was furthest on.
+	Lag uint32 `protobuf:"varint,15,opt,name=lag,proto3" json:"lag,omitempty"`
+	// How long its answer took. Unset for the answering node, and if it is not reachable.
+	RoundTrip     *durationpb.Duration `protobuf:"bytes,16,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +158,48 @@ func (x *Member) GetRaftAddress() string {
 	return ""
 }
 
+func (x *Member) GetDemoted() bool {
+	if x != nil {
+		return x.Demoted
+	}
+	return false
+}
+
+func (x *Member) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Member) GetReachable() bool {
+	if x != nil {
+		return x.Reachable
+	}
+	return false
+}
+
+func (x *Member) GetHealthy() bool {
+	if x != nil {
+		return x.Healthy
+	}
+	return false
+}
+
+func (x *Member) GetLag() uint32 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *Member) GetRoundTrip() *durationpb.Duration {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return nil
+}
+
 // StatusRequest has no parameters.
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -194,7 +249,14 @@ type StatusResponse struct {
 	// The Raft term, which rises with every election.
 	Term uint64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
 	// This node is a caught-up member.
-	Ready         bool `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
+	Ready bool `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
+	// How many more voters may fail without the quorum being lost. Negative if this node
+	// sees no healthy quorum now.
+	FailuresTolerated int32 `protobuf:"varint,6,opt,name=failures_tolerated,json=failuresTolerated,proto3" json:"failures_tolerated,omitempty"`
+	// Automatic allocation is refused until Resume, after a restore or a recovery.
+	Paused bool `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The format of commands in use: the newest that every member has known.
+	Format        uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +324,27 @@ func (x *StatusResponse) GetReady() bool {
 		return x.Ready
 	}
 	return false
+}
+
+func (x *StatusResponse) GetFailuresTolerated() int32 {
+	if x != nil {
+		return x.FailuresTolerated
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *StatusResponse) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 // InitRequest has no parameters.
@@ -464,11 +547,787 @@ func (x *StateHashResponse) GetRevision() uint64 {
 	return 0
 }
 
+// RemoveMemberRequest names the member to remove.
+type RemoveMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: its name or id.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberRequest) Reset() {
+	*x = RemoveMemberRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberRequest) ProtoMessage() {}
+
+func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
+func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RemoveMemberRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// RemoveMemberResponse has the member.
+type RemoveMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Member        *Member                `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberResponse) Reset() {
+	*x = RemoveMemberResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberResponse) ProtoMessage() {}
+
+func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
+func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RemoveMemberResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *RemoveMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// DemoteMemberRequest names the member to demote.
+type DemoteMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: its name or id.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DemoteMemberRequest) Reset() {
+	*x = DemoteMemberRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DemoteMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DemoteMemberRequest) ProtoMessage() {}
+
+func (x *DemoteMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DemoteMemberRequest.ProtoReflect.Descriptor instead.
+func (*DemoteMemberRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DemoteMemberRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// DemoteMemberResponse has the member.
+type DemoteMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Member        *Member                `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DemoteMemberResponse) Reset() {
+	*x = DemoteMemberResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DemoteMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DemoteMemberResponse) ProtoMessage() {}
+
+func (x *DemoteMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DemoteMemberResponse.ProtoReflect.Descriptor instead.
+func (*DemoteMemberResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DemoteMemberResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *DemoteMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// PromoteMemberRequest names the member to promote.
+type PromoteMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: its name or id.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromoteMemberRequest) Reset() {
+	*x = PromoteMemberRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromoteMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromoteMemberRequest) ProtoMessage() {}
+
+func (x *PromoteMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromoteMemberRequest.ProtoReflect.Descriptor instead.
+func (*PromoteMemberRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PromoteMemberRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// PromoteMemberResponse has the member.
+type PromoteMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Member        *Member                `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromoteMemberResponse) Reset() {
+	*x = PromoteMemberResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromoteMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromoteMemberResponse) ProtoMessage() {}
+
+func (x *PromoteMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromoteMemberResponse.ProtoReflect.Descriptor instead.
+func (*PromoteMemberResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PromoteMemberResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *PromoteMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// TransferLeaderRequest names the next leader.
+type TransferLeaderRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A voter's name or id. Default: any other that is caught up.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferLeaderRequest) Reset() {
+	*x = TransferLeaderRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferLeaderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferLeaderRequest) ProtoMessage() {}
+
+func (x *TransferLeaderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferLeaderRequest.ProtoReflect.Descriptor instead.
+func (*TransferLeaderRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *TransferLeaderRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// TransferLeaderResponse has the new leader.
+type TransferLeaderResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Member        *Member                `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferLeaderResponse) Reset() {
+	*x = TransferLeaderResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferLeaderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferLeaderResponse) ProtoMessage() {}
+
+func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferLeaderResponse.ProtoReflect.Descriptor instead.
+func (*TransferLeaderResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *TransferLeaderResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *TransferLeaderResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// VerifyRequest has no parameters.
+type VerifyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyRequest) Reset() {
+	*x = VerifyRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyRequest) ProtoMessage() {}
+
+func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
+func (*VerifyRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+// MemberHash is one member's digest of its records.
+type MemberHash struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// SHA-256, in hexadecimal.
+	Hash string `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	// The revision that was digested.
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Why it gave no hash.
+	Problem       string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberHash) Reset() {
+	*x = MemberHash{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberHash) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberHash) ProtoMessage() {}
+
+func (x *MemberHash) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
+func (*MemberHash) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MemberHash) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MemberHash) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+func (x *MemberHash) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *MemberHash) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+// VerifyResponse has every member's digest.
+type VerifyResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// In name order.
+	Members []*MemberHash `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	// Every member gave a hash, and all are the same.
+	Consistent    bool `protobuf:"varint,3,opt,name=consistent,proto3" json:"consistent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyResponse) Reset() {
+	*x = VerifyResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyResponse) ProtoMessage() {}
+
+func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
+func (*VerifyResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *VerifyResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *VerifyResponse) GetMembers() []*MemberHash {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *VerifyResponse) GetConsistent() bool {
+	if x != nil {
+		return x.Consistent
+	}
+	return false
+}
+
+// SaveSnapshotRequest says how fresh the backup must be.
+type SaveSnapshotRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default: linearizable, unlike other reads. Local works without a quorum.
+	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
+	// Wait up to a second for this revision, and refuse if it does not arrive.
+	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveSnapshotRequest) Reset() {
+	*x = SaveSnapshotRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveSnapshotRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveSnapshotRequest) ProtoMessage() {}
+
+func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveSnapshotRequest.ProtoReflect.Descriptor instead.
+func (*SaveSnapshotRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SaveSnapshotRequest) GetConsistency() Consistency {
+	if x != nil {
+		return x.Consistency
+	}
+	return Consistency_CONSISTENCY_UNSPECIFIED
+}
+
+func (x *SaveSnapshotRequest) GetMinRevision() uint64 {
+	if x != nil {
+		return x.MinRevision
+	}
+	return 0
+}
+
+// SaveSnapshotResponse is the next piece of the backup file.
+type SaveSnapshotResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its revision is that of the backup.
+	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Data          []byte          `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveSnapshotResponse) Reset() {
+	*x = SaveSnapshotResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveSnapshotResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveSnapshotResponse) ProtoMessage() {}
+
+func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveSnapshotResponse.ProtoReflect.Descriptor instead.
+func (*SaveSnapshotResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SaveSnapshotResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *SaveSnapshotResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// ResumeRequest says that all that is in use has been registered again.
+type ResumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ResumeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// ResumeResponse says whether there was a pause to end.
+type ResumeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Resumed       bool                   `protobuf:"varint,2,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeResponse) Reset() {
+	*x = ResumeResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeResponse) ProtoMessage() {}
+
+func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
+func (*ResumeResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ResumeResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *ResumeResponse) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
 var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\"\xf8\x01\n" +
+	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xae\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x0e\n" +
@@ -480,14 +1339,24 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\tR\aversion\x12\x17\n" +
 	"\aapi_url\x18\t \x01(\tR\x06apiUrl\x12!\n" +
 	"\fraft_address\x18\n" +
-	" \x01(\tR\vraftAddress\"\x0f\n" +
-	"\rStatusRequest\"\xb0\x01\n" +
+	" \x01(\tR\vraftAddress\x12\x18\n" +
+	"\ademoted\x18\v \x01(\bR\ademoted\x12\x16\n" +
+	"\x06format\x18\f \x01(\rR\x06format\x12\x1c\n" +
+	"\treachable\x18\r \x01(\bR\treachable\x12\x18\n" +
+	"\ahealthy\x18\x0e \x01(\bR\ahealthy\x12\x10\n" +
+	"\x03lag\x18\x0f \x01(\rR\x03lag\x128\n" +
+	"\n" +
+	"round_trip\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\"\x0f\n" +
+	"\rStatusRequest\"\x8f\x02\n" +
 	"\x0eStatusResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
 	"\amembers\x18\x03 \x03(\v2\x10.allot.v1.MemberR\amembers\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x12\x14\n" +
-	"\x05ready\x18\x05 \x01(\bR\x05ready\"\r\n" +
+	"\x05ready\x18\x05 \x01(\bR\x05ready\x12-\n" +
+	"\x12failures_tolerated\x18\x06 \x01(\x05R\x11failuresTolerated\x12\x16\n" +
+	"\x06paused\x18\a \x01(\bR\x06paused\x12\x16\n" +
+	"\x06format\x18\b \x01(\rR\x06format\"\r\n" +
 	"\vInitRequest\"@\n" +
 	"\fInitResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\"n\n" +
@@ -497,11 +1366,63 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x11StateHashResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision2\xfa\x02\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\")\n" +
+	"\x13RemoveMemberRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"r\n" +
+	"\x14RemoveMemberResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\")\n" +
+	"\x13DemoteMemberRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"r\n" +
+	"\x14DemoteMemberResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"*\n" +
+	"\x14PromoteMemberRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"s\n" +
+	"\x15PromoteMemberResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"+\n" +
+	"\x15TransferLeaderRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"t\n" +
+	"\x16TransferLeaderResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"\x0f\n" +
+	"\rVerifyRequest\"j\n" +
+	"\n" +
+	"MemberHash\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x18\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\"\x92\x01\n" +
+	"\x0eVerifyResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
+	"\amembers\x18\x02 \x03(\v2\x14.allot.v1.MemberHashR\amembers\x12\x1e\n" +
+	"\n" +
+	"consistent\x18\x03 \x01(\bR\n" +
+	"consistent\"q\n" +
+	"\x13SaveSnapshotRequest\x127\n" +
+	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
+	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\\\n" +
+	"\x14SaveSnapshotResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\".\n" +
+	"\rResumeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
+	"\x0eResumeResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\x8f\a\n" +
 	"\x0eClusterService\x12@\n" +
 	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\x03\x90\x02\x01\x125\n" +
 	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\x12I\n" +
-	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01\x12;\n" +
+	"\x06Verify\x12\x17.allot.v1.VerifyRequest\x1a\x18.allot.v1.VerifyResponse\x12M\n" +
+	"\fRemoveMember\x12\x1d.allot.v1.RemoveMemberRequest\x1a\x1e.allot.v1.RemoveMemberResponse\x12M\n" +
+	"\fDemoteMember\x12\x1d.allot.v1.DemoteMemberRequest\x1a\x1e.allot.v1.DemoteMemberResponse\x12P\n" +
+	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\x12S\n" +
+	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\x12T\n" +
+	"\fSaveSnapshot\x12\x1d.allot.v1.SaveSnapshotRequest\x1a\x1e.allot.v1.SaveSnapshotResponse\"\x03\x90\x02\x010\x01\x12;\n" +
+	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\x12O\n" +
 	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\x03\x90\x02\x01\x12S\n" +
 	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponseB\x8e\x01\n" +
 	"\fcom.allot.v1B\fClusterProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
@@ -518,7 +1439,7 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
@@ -527,34 +1448,78 @@ var file_allot_v1_cluster_proto_goTypes = []any{
 	(*InitResponse)(nil),           // 4: allot.v1.InitResponse
 	(*StateHashRequest)(nil),       // 5: allot.v1.StateHashRequest
 	(*StateHashResponse)(nil),      // 6: allot.v1.StateHashResponse
-	(*ResponseHeader)(nil),         // 7: allot.v1.ResponseHeader
-	(Consistency)(0),               // 8: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 9: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 10: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 11: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 12: allot.v1.UpdateSettingsResponse
+	(*RemoveMemberRequest)(nil),    // 7: allot.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),   // 8: allot.v1.RemoveMemberResponse
+	(*DemoteMemberRequest)(nil),    // 9: allot.v1.DemoteMemberRequest
+	(*DemoteMemberResponse)(nil),   // 10: allot.v1.DemoteMemberResponse
+	(*PromoteMemberRequest)(nil),   // 11: allot.v1.PromoteMemberRequest
+	(*PromoteMemberResponse)(nil),  // 12: allot.v1.PromoteMemberResponse
+	(*TransferLeaderRequest)(nil),  // 13: allot.v1.TransferLeaderRequest
+	(*TransferLeaderResponse)(nil), // 14: allot.v1.TransferLeaderResponse
+	(*VerifyRequest)(nil),          // 15: allot.v1.VerifyRequest
+	(*MemberHash)(nil),             // 16: allot.v1.MemberHash
+	(*VerifyResponse)(nil),         // 17: allot.v1.VerifyResponse
+	(*SaveSnapshotRequest)(nil),    // 18: allot.v1.SaveSnapshotRequest
+	(*SaveSnapshotResponse)(nil),   // 19: allot.v1.SaveSnapshotResponse
+	(*ResumeRequest)(nil),          // 20: allot.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 21: allot.v1.ResumeResponse
+	(*durationpb.Duration)(nil),    // 22: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 23: allot.v1.ResponseHeader
+	(Consistency)(0),               // 24: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 25: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 26: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 27: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 28: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	7,  // 0: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 1: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	7,  // 2: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	8,  // 3: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	7,  // 4: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 5: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3,  // 6: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5,  // 7: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	9,  // 8: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	10, // 9: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 10: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4,  // 11: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6,  // 12: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	11, // 13: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	12, // 14: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	10, // [10:15] is the sub-list for method output_type
-	5,  // [5:10] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	22, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	23, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
+	23, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 7: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
+	23, // 8: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 9: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
+	23, // 10: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 11: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
+	23, // 12: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
+	23, // 14: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 15: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
+	24, // 16: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 17: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 18: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 19: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	3,  // 20: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	5,  // 21: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	15, // 22: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	7,  // 23: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	9,  // 24: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	11, // 25: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	13, // 26: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	18, // 27: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	20, // 28: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	25, // 29: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	26, // 30: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 31: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	4,  // 32: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	6,  // 33: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	17, // 34: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	8,  // 35: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	10, // 36: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	12, // 37: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	14, // 38: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	19, // 39: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	21, // 40: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	27, // 41: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	28, // 42: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	31, // [31:43] is the sub-list for method output_type
+	19, // [19:31] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -570,7 +1535,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,9 +2,12 @@ package server
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 
 	"connectrpc.com/connect"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -26,6 +29,12 @@ func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest)
 		Floating:     req.GetFloating(),
 	}
 	exact := req.GetAddress() != ""
+	if op.Addresses = list(&c.parser, "addresses", req.GetAddresses(), 2*fsm.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
+		c.check(!exact && req.GetSubnet()+op.Network == "" && op.Family == 0 && req.GetCount() == 0 && !op.Contiguous,
+			"addresses", "cannot be given together with subnet, network, address, count, family or contiguous")
+		slices.SortFunc(op.Addresses, netip.Addr.Compare)
+		op.Addresses, exact = slices.Compact(op.Addresses), true
+	}
 	c.check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
 	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
 	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")

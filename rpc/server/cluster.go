@@ -3,7 +3,9 @@ package server
 import (
 	"context"
 	"encoding/hex"
+	"math"
 
+	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -14,18 +16,26 @@ type clusterService struct{ *Server }
 func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
 	status := s.node.Status(ctx)
 	response := &allotv1.StatusResponse{
-		Header: s.header(s.machine.Revision(), s.node.Stale()),
-		Leader: status.Leader,
-		Term:   status.Term,
-		Ready:  s.unready() == "",
+		Header:            s.header(s.machine.Revision(), s.node.Stale()),
+		Leader:            status.Leader,
+		Term:              status.Term,
+		Ready:             s.unready() == "",
+		Format:            uint32(status.Format),
+		FailuresTolerated: int32(status.FailuresTolerated),
 	}
+	s.machine.View(func(state *fsm.State) { response.Paused = state.Paused })
 	for _, m := range status.Members {
-		response.Members = append(response.Members, &allotv1.Member{
-			Name: m.Name, Voter: m.Voter, Id: m.ID, Replica: m.Replica, Leader: m.Leader, Alive: m.Alive,
-			Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr,
-		})
+		response.Members = append(response.Members, formatMember(m))
 	}
 	return response, nil
+}
+
+func formatMember(m cluster.Member) *allotv1.Member {
+	return &allotv1.Member{
+		Name: m.Name, Voter: m.Voter, Id: m.ID, Replica: m.Replica, Leader: m.Leader, Alive: m.Alive,
+		Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr, Demoted: m.Demoted, Format: uint32(m.Format),
+		Reachable: m.Reachable, Healthy: m.Healthy, Lag: uint32(min(m.Lag, math.MaxUint32)), RoundTrip: formatDuration(m.RoundTrip),
+	}
 }
 
 func (s clusterService) Init(ctx context.Context, _ *allotv1.InitRequest) (*allotv1.InitResponse, error) {
@@ -47,4 +57,26 @@ func (s clusterService) StateHash(ctx context.Context, req *allotv1.StateHashReq
 	}
 	response.Header = c.header
 	return response, nil
+}
+
+func (s clusterService) Verify(ctx context.Context, _ *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error) {
+	digests, err := s.node.Verify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response := &allotv1.VerifyResponse{Header: s.header(s.machine.Revision(), false), Consistent: true}
+	for _, d := range digests {
+		response.Members = append(response.Members, &allotv1.MemberHash{Name: d.Member, Hash: d.Hash, Revision: d.Revision, Problem: d.Problem})
+		response.Consistent = response.Consistent && d.Hash != "" && d.Hash == digests[0].Hash
+	}
+	return response, nil
+}
+
+func (s clusterService) Resume(ctx context.Context, req *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
+	c := s.begin(req)
+	result, err := c.write(ctx, req, new(fsm.Resume))
+	if err != nil {
+		return nil, err
+	}
+	return &allotv1.ResumeResponse{Header: c.header, Resumed: result.Created}, nil
 }

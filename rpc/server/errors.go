@@ -61,6 +61,12 @@ func classify(err error) *failure {
 		f.maybeApplied = unavailable.MaybeApplied
 		return f
 	}
+	if refusal, ok := errors.AsType[*cluster.Refusal](err); ok {
+		if refusal.Reason == cluster.ReasonNoSuchMember {
+			return fail(connect.CodeNotFound, refusal.Reason, "%v", err)
+		}
+		return fail(connect.CodeFailedPrecondition, refusal.Reason, "%v", err)
+	}
 	var f *failure
 	switch {
 	case errors.Is(err, cluster.ErrOverloaded):

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"connectrpc.com/connect"
@@ -34,18 +33,17 @@ type watcher struct {
 	*call
 	filter   fsm.WatchFilter
 	position uint64
-	stream   *connect.ServerStream[allotv1.WatchResponse]
-	link     *http.ResponseController
+	stream   func(*allotv1.WatchResponse) error
 	lastSent time.Time
 }
 
 func (s ipamService) Watch(ctx context.Context, req *allotv1.WatchRequest, stream *connect.ServerStream[allotv1.WatchResponse]) error {
-	o := originOf(ctx)
-	if f := s.admit(o.request.Header, req); f != nil {
-		return s.wireError(f, false)
-	}
+	return serveStream(ctx, s.Server, req, stream, s.watch)
+}
+
+func (s ipamService) watch(ctx context.Context, req *allotv1.WatchRequest, send func(*allotv1.WatchResponse) error) error {
 	c := s.begin(req)
-	w := &watcher{call: c, stream: stream, link: http.NewResponseController(o.writer), filter: fsm.WatchFilter{
+	w := &watcher{call: c, stream: send, filter: fsm.WatchFilter{
 		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
 		Owner: c.text("owner", req.GetOwner(), maxTextBytes), Host: c.hostName("host", req.GetHost()),
 		Labels: c.labels("labels", req.GetLabels()), AllTenants: c.allTenants(req.GetAllTenants()),
@@ -63,25 +61,22 @@ func (s ipamService) Watch(ctx context.Context, req *allotv1.WatchRequest, strea
 		w.position = v.Revision()
 		return w.filter.Check(v)
 	})
-	if err == nil {
-		err = w.run(ctx)
+	if err != nil {
+		return err
 	}
-	return s.wireError(err, false)
+	return w.run(ctx)
 }
 
 // run ends only with an error.
 func (w *watcher) run(ctx context.Context) error {
 	s := w.server
-	if err := w.link.SetReadDeadline(time.Time{}); err != nil {
-		return err
-	}
 	for {
 		changes, upTo, refusal := s.machine.Changes(w.scope, &w.filter, w.position)
 		if refusal != nil {
 			return refused(refusal, nil)
 		}
 		if err := w.deliver(changes, upTo); err != nil {
-			return fail(connect.CodeCanceled, "CANCELED", "the watcher is gone, or has not read for %s: %v", replyTimeout, err)
+			return err
 		}
 		s.await(ctx, progressInterval-time.Since(w.lastSent), func(state *fsm.State) bool { return state.Revision() > w.position })
 		switch {
@@ -118,10 +113,7 @@ func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
 
 func (w *watcher) send(revision uint64, events []*allotv1.Event) error {
 	w.lastSent = time.Now()
-	if err := w.link.SetWriteDeadline(w.lastSent.Add(replyTimeout)); err != nil {
-		return err
-	}
-	return w.stream.Send(&allotv1.WatchResponse{Header: w.server.header(revision, w.server.node.Stale()), Events: events})
+	return w.stream(&allotv1.WatchResponse{Header: w.server.header(revision, w.server.node.Stale()), Events: events})
 }
 
 func (c *call) formatEvent(change fsm.Change) *allotv1.Event {

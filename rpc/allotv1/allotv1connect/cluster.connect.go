@@ -40,6 +40,25 @@ const (
 	// ClusterServiceStateHashProcedure is the fully-qualified name of the ClusterService's StateHash
 	// RPC.
 	ClusterServiceStateHashProcedure = "/allot.v1.ClusterService/StateHash"
+	// ClusterServiceVerifyProcedure is the fully-qualified name of the ClusterService's Verify RPC.
+	ClusterServiceVerifyProcedure = "/allot.v1.ClusterService/Verify"
+	// ClusterServiceRemoveMemberProcedure is the fully-qualified name of the ClusterService's
+	// RemoveMember RPC.
+	ClusterServiceRemoveMemberProcedure = "/allot.v1.ClusterService/RemoveMember"
+	// ClusterServiceDemoteMemberProcedure is the fully-qualified name of the ClusterService's
+	// DemoteMember RPC.
+	ClusterServiceDemoteMemberProcedure = "/allot.v1.ClusterService/DemoteMember"
+	// ClusterServicePromoteMemberProcedure is the fully-qualified name of the ClusterService's
+	// PromoteMember RPC.
+	ClusterServicePromoteMemberProcedure = "/allot.v1.ClusterService/PromoteMember"
+	// ClusterServiceTransferLeaderProcedure is the fully-qualified name of the ClusterService's
+	// TransferLeader RPC.
+	ClusterServiceTransferLeaderProcedure = "/allot.v1.ClusterService/TransferLeader"
+	// ClusterServiceSaveSnapshotProcedure is the fully-qualified name of the ClusterService's
+	// SaveSnapshot RPC.
+	ClusterServiceSaveSnapshotProcedure = "/allot.v1.ClusterService/SaveSnapshot"
+	// ClusterServiceResumeProcedure is the fully-qualified name of the ClusterService's Resume RPC.
+	ClusterServiceResumeProcedure = "/allot.v1.ClusterService/Resume"
 	// ClusterServiceGetSettingsProcedure is the fully-qualified name of the ClusterService's
 	// GetSettings RPC.
 	ClusterServiceGetSettingsProcedure = "/allot.v1.ClusterService/GetSettings"
@@ -58,6 +77,22 @@ type ClusterServiceClient interface {
 	// StateHash digests this node's copy of the records. Two nodes at the same
 	// revision must give the same hash.
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
+	// Verify compares every member's records as they were at one point of the log.
+	Verify(context.Context, *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error)
+	// RemoveMember takes a member out for good; it stops, and can come back only wiped.
+	// Like DemoteMember, it is failed_precondition if the rest could not form a quorum.
+	// A leader hands over first.
+	RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error)
+	// DemoteMember takes a member's vote away until it is promoted.
+	DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error)
+	// PromoteMember gives a demoted member that has caught up its vote back.
+	PromoteMember(context.Context, *allotv1.PromoteMemberRequest) (*allotv1.PromoteMemberResponse, error)
+	// TransferLeader makes another voter the leader.
+	TransferLeader(context.Context, *allotv1.TransferLeaderRequest) (*allotv1.TransferLeaderResponse, error)
+	// SaveSnapshot streams a backup of all records at one revision. Writes go on meanwhile.
+	SaveSnapshot(context.Context, *allotv1.SaveSnapshotRequest) (*connect.ServerStreamForClient[allotv1.SaveSnapshotResponse], error)
+	// Resume lets automatic allocation go on after a restore or a recovery.
+	Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error)
 	// GetSettings returns the cluster-wide settings.
 	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
 	// UpdateSettings changes them.
@@ -95,6 +130,49 @@ func NewClusterServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		verify: connect.NewClient[allotv1.VerifyRequest, allotv1.VerifyResponse](
+			httpClient,
+			baseURL+ClusterServiceVerifyProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("Verify")),
+			connect.WithClientOptions(opts...),
+		),
+		removeMember: connect.NewClient[allotv1.RemoveMemberRequest, allotv1.RemoveMemberResponse](
+			httpClient,
+			baseURL+ClusterServiceRemoveMemberProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("RemoveMember")),
+			connect.WithClientOptions(opts...),
+		),
+		demoteMember: connect.NewClient[allotv1.DemoteMemberRequest, allotv1.DemoteMemberResponse](
+			httpClient,
+			baseURL+ClusterServiceDemoteMemberProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("DemoteMember")),
+			connect.WithClientOptions(opts...),
+		),
+		promoteMember: connect.NewClient[allotv1.PromoteMemberRequest, allotv1.PromoteMemberResponse](
+			httpClient,
+			baseURL+ClusterServicePromoteMemberProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("PromoteMember")),
+			connect.WithClientOptions(opts...),
+		),
+		transferLeader: connect.NewClient[allotv1.TransferLeaderRequest, allotv1.TransferLeaderResponse](
+			httpClient,
+			baseURL+ClusterServiceTransferLeaderProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("TransferLeader")),
+			connect.WithClientOptions(opts...),
+		),
+		saveSnapshot: connect.NewClient[allotv1.SaveSnapshotRequest, allotv1.SaveSnapshotResponse](
+			httpClient,
+			baseURL+ClusterServiceSaveSnapshotProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("SaveSnapshot")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		resume: connect.NewClient[allotv1.ResumeRequest, allotv1.ResumeResponse](
+			httpClient,
+			baseURL+ClusterServiceResumeProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("Resume")),
+			connect.WithClientOptions(opts...),
+		),
 		getSettings: connect.NewClient[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse](
 			httpClient,
 			baseURL+ClusterServiceGetSettingsProcedure,
@@ -116,6 +194,13 @@ type clusterServiceClient struct {
 	status         *connect.Client[allotv1.StatusRequest, allotv1.StatusResponse]
 	init           *connect.Client[allotv1.InitRequest, allotv1.InitResponse]
 	stateHash      *connect.Client[allotv1.StateHashRequest, allotv1.StateHashResponse]
+	verify         *connect.Client[allotv1.VerifyRequest, allotv1.VerifyResponse]
+	removeMember   *connect.Client[allotv1.RemoveMemberRequest, allotv1.RemoveMemberResponse]
+	demoteMember   *connect.Client[allotv1.DemoteMemberRequest, allotv1.DemoteMemberResponse]
+	promoteMember  *connect.Client[allotv1.PromoteMemberRequest, allotv1.PromoteMemberResponse]
+	transferLeader *connect.Client[allotv1.TransferLeaderRequest, allotv1.TransferLeaderResponse]
+	saveSnapshot   *connect.Client[allotv1.SaveSnapshotRequest, allotv1.SaveSnapshotResponse]
+	resume         *connect.Client[allotv1.ResumeRequest, allotv1.ResumeResponse]
 	getSettings    *connect.Client[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse]
 	updateSettings *connect.Client[allotv1.UpdateSettingsRequest, allotv1.UpdateSettingsResponse]
 }
@@ -141,6 +226,65 @@ func (c *clusterServiceClient) Init(ctx context.Context, req *allotv1.InitReques
 // StateHash calls allot.v1.ClusterService.StateHash.
 func (c *clusterServiceClient) StateHash(ctx context.Context, req *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
 	response, err := c.stateHash.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Verify calls allot.v1.ClusterService.Verify.
+func (c *clusterServiceClient) Verify(ctx context.Context, req *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error) {
+	response, err := c.verify.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RemoveMember calls allot.v1.ClusterService.RemoveMember.
+func (c *clusterServiceClient) RemoveMember(ctx context.Context, req *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {
+	response, err := c.removeMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DemoteMember calls allot.v1.ClusterService.DemoteMember.
+func (c *clusterServiceClient) DemoteMember(ctx context.Context, req *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error) {
+	response, err := c.demoteMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// PromoteMember calls allot.v1.ClusterService.PromoteMember.
+func (c *clusterServiceClient) PromoteMember(ctx context.Context, req *allotv1.PromoteMemberRequest) (*allotv1.PromoteMemberResponse, error) {
+	response, err := c.promoteMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// TransferLeader calls allot.v1.ClusterService.TransferLeader.
+func (c *clusterServiceClient) TransferLeader(ctx context.Context, req *allotv1.TransferLeaderRequest) (*allotv1.TransferLeaderResponse, error) {
+	response, err := c.transferLeader.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SaveSnapshot calls allot.v1.ClusterService.SaveSnapshot.
+func (c *clusterServiceClient) SaveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest) (*connect.ServerStreamForClient[allotv1.SaveSnapshotResponse], error) {
+	return c.saveSnapshot.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// Resume calls allot.v1.ClusterService.Resume.
+func (c *clusterServiceClient) Resume(ctx context.Context, req *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
+	response, err := c.resume.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -175,6 +319,22 @@ type ClusterServiceHandler interface {
 	// StateHash digests this node's copy of the records. Two nodes at the same
 	// revision must give the same hash.
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
+	// Verify compares every member's records as they were at one point of the log.
+	Verify(context.Context, *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error)
+	// RemoveMember takes a member out for good; it stops, and can come back only wiped.
+	// Like DemoteMember, it is failed_precondition if the rest could not form a quorum.
+	// A leader hands over first.
+	RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error)
+	// DemoteMember takes a member's vote away until it is promoted.
+	DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error)
+	// PromoteMember gives a demoted member that has caught up its vote back.
+	PromoteMember(context.Context, *allotv1.PromoteMemberRequest) (*allotv1.PromoteMemberResponse, error)
+	// TransferLeader makes another voter the leader.
+	TransferLeader(context.Context, *allotv1.TransferLeaderRequest) (*allotv1.TransferLeaderResponse, error)
+	// SaveSnapshot streams a backup of all records at one revision. Writes go on meanwhile.
+	SaveSnapshot(context.Context, *allotv1.SaveSnapshotRequest, *connect.ServerStream[allotv1.SaveSnapshotResponse]) error
+	// Resume lets automatic allocation go on after a restore or a recovery.
+	Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error)
 	// GetSettings returns the cluster-wide settings.
 	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
 	// UpdateSettings changes them.
@@ -208,6 +368,49 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	clusterServiceVerifyHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceVerifyProcedure,
+		svc.Verify,
+		connect.WithSchema(clusterServiceMethods.ByName("Verify")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceRemoveMemberHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceRemoveMemberProcedure,
+		svc.RemoveMember,
+		connect.WithSchema(clusterServiceMethods.ByName("RemoveMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceDemoteMemberHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceDemoteMemberProcedure,
+		svc.DemoteMember,
+		connect.WithSchema(clusterServiceMethods.ByName("DemoteMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServicePromoteMemberHandler := connect.NewUnaryHandlerSimple(
+		ClusterServicePromoteMemberProcedure,
+		svc.PromoteMember,
+		connect.WithSchema(clusterServiceMethods.ByName("PromoteMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceTransferLeaderHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceTransferLeaderProcedure,
+		svc.TransferLeader,
+		connect.WithSchema(clusterServiceMethods.ByName("TransferLeader")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceSaveSnapshotHandler := connect.NewServerStreamHandlerSimple(
+		ClusterServiceSaveSnapshotProcedure,
+		svc.SaveSnapshot,
+		connect.WithSchema(clusterServiceMethods.ByName("SaveSnapshot")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceResumeHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceResumeProcedure,
+		svc.Resume,
+		connect.WithSchema(clusterServiceMethods.ByName("Resume")),
+		connect.WithHandlerOptions(opts...),
+	)
 	clusterServiceGetSettingsHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceGetSettingsProcedure,
 		svc.GetSettings,
@@ -229,6 +432,20 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 			clusterServiceInitHandler.ServeHTTP(w, r)
 		case ClusterServiceStateHashProcedure:
 			clusterServiceStateHashHandler.ServeHTTP(w, r)
+		case ClusterServiceVerifyProcedure:
+			clusterServiceVerifyHandler.ServeHTTP(w, r)
+		case ClusterServiceRemoveMemberProcedure:
+			clusterServiceRemoveMemberHandler.ServeHTTP(w, r)
+		case ClusterServiceDemoteMemberProcedure:
+			clusterServiceDemoteMemberHandler.ServeHTTP(w, r)
+		case ClusterServicePromoteMemberProcedure:
+			clusterServicePromoteMemberHandler.ServeHTTP(w, r)
+		case ClusterServiceTransferLeaderProcedure:
+			clusterServiceTransferLeaderHandler.ServeHTTP(w, r)
+		case ClusterServiceSaveSnapshotProcedure:
+			clusterServiceSaveSnapshotHandler.ServeHTTP(w, r)
+		case ClusterServiceResumeProcedure:
+			clusterServiceResumeHandler.ServeHTTP(w, r)
 		case ClusterServiceGetSettingsProcedure:
 			clusterServiceGetSettingsHandler.ServeHTTP(w, r)
 		case ClusterServiceUpdateSettingsProcedure:
@@ -252,6 +469,34 @@ func (UnimplementedClusterServiceHandler) Init(context.Context, *allotv1.InitReq
 
 func (UnimplementedClusterServiceHandler) StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.StateHash is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) Verify(context.Context, *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.Verify is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.RemoveMember is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.DemoteMember is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) PromoteMember(context.Context, *allotv1.PromoteMemberRequest) (*allotv1.PromoteMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.PromoteMember is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) TransferLeader(context.Context, *allotv1.TransferLeaderRequest) (*allotv1.TransferLeaderResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.TransferLeader is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) SaveSnapshot(context.Context, *allotv1.SaveSnapshotRequest, *connect.ServerStream[allotv1.SaveSnapshotResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.SaveSnapshot is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.Resume is not implemented"))
 }
 
 func (UnimplementedClusterServiceHandler) GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {

@@ -36,6 +36,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"host":          "use only subnets that serve this host",
 				"contiguous":    "let the addresses of each family be consecutive",
 				"ttl":           "make it a lease that ends this long from now, such as 90s or 7d (default: permanent)",
+				"addresses":     "ask for exactly these addresses, of any subnets, all or none",
 				"floating":      "make them floating addresses, which can be attached to fixed ones",
 			},
 			complete: targets,

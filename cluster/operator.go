@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+// Action is something that an operator has the leader do.
+type Action string
+
+// The actions on a member. Each succeeds at once if there is nothing left to do.
+const (
+	// Remove takes a member out for good.
+	Remove Action = "remove"
+	// Promote gives a demoted member its vote back.
+	Promote Action = "promote"
+	// Demote takes a member's vote away until it is promoted.
+	Demote Action = "demote"
+	// Transfer makes a voter the leader.
+	Transfer Action = "transfer"
+
+	actionMark Action = "mark" // see verify.go
+)
+
+// The reasons of a [Refusal].
+const (
+	ReasonNoSuchMember = "MEMBER_NOT_FOUND"
+	ReasonQuorum       = "WOULD_LOSE_QUORUM"
+	ReasonUnfit        = "MEMBER_UNFIT"
+)
+
+// Refusal is the leader's answer to an action that it will not take.
+type Refusal struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(reason, format string, args ...any) *Refusal {
+	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+type order struct {
+	Action Action `json:"action"`
+	// Member is a name or an id.
+	Member string `json:"member,omitempty"`
+	// Avoid is for a transfer to no member in particular: it is done unless this one leads.
+	Avoid string `json:"avoid,omitempty"`
+}
+
+type verdict struct {
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// Obstacle is set if the order is worth repeating.
+	Obstacle string `json:"obstacle,omitempty"`
+	// Member is the id of whom it concerned.
+	Member string `json:"member,omitempty"`
+	Index  uint64 `json:"index,omitempty"`
+}
+
+type pendingOrder struct {
+	order
+	reply func(verdict)
+}
+
+// Change has the leader act on a member, given by name or id, and returns that
+// member. A Transfer to "" picks any fit voter. The error is a *Refusal or an
+// *UnavailableError.
+func (n *Node) Change(ctx context.Context, action Action, member string) (Member, error) {
+	o := order{Action: action, Member: member}
+	if c := n.consensus.Load(); c != nil {
+		// Ids make a repeat harmless: by then the name may be another node's, or nobody's.
+		if err := n.ReadLinearizable(ctx); err != nil {
+			return Member{}, err
+		}
+		if server, ok := n.find(c, member); ok {
+			o.Member = string(server.ID)
+		}
+		if _, leader := c.LeaderWithID(); member == "" {
+			o.Avoid = string(leader)
+		}
+	}
+	v, err := n.order(ctx, o)
+	if err != nil {
+		return Member{}, err
+	}
+	_ = n.ReadLinearizable(ctx) // So that this node's status shows it; a removed node cannot.
+	members := n.Status(ctx).Members
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.ID == v.Member }); i >= 0 && action != Remove {
+		return members[i], nil
+	}
+	return n.describe(v.Member).member(), nil
+}
+
+func (n *Node) find(c *consensus, nameOrID string) (raft.Server, bool) {
+	for _, server := range c.servers() {
+		if string(server.ID) == nameOrID || n.nameOf(string(server.ID)) == nameOrID {
+			return server, true
+		}
+	}
+	return raft.Server{}, false
+}
+
+// order repeats an order, through changes of leader, until there is a verdict.
+func (n *Node) order(ctx context.Context, o order) (verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
+	defer cancel()
+	for sent := false; ; {
+		routeChanged := n.routeChanged.next()
+		r, err := n.currentRoute()
+		var v verdict
+		if err == nil {
+			sent = true
+			v, err = n.sendOrder(ctx, r, o)
+		}
+		switch {
+		case err != nil:
+		case v.Refusal != nil:
+			return v, v.Refusal
+		case v.Obstacle == "":
+			return v, nil
+		default:
+			err = errors.New(v.Obstacle)
+		}
+		if n.awaitRetry(ctx, routeChanged, nil, err) != nil {
+			return v, &UnavailableError{MaybeApplied: sent, Cause: err}
+		}
+	}
+}
+
+func (n *Node) sendOrder(ctx context.Context, r *route, o order) (v verdict, err error) {
+	if !r.local {
+		return v, n.ask(ctx, r.leader, kindOrder, o, &v)
+	}
+	return n.obey(ctx, o), nil
+}
+
+// obey hands an order to the leader's membership goroutine.
+func (n *Node) obey(ctx context.Context, o order) verdict {
+	r := n.route.Load()
+	if r == nil || !r.local {
+		return verdict{Obstacle: errNotLeader.Error()}
+	}
+	done := make(chan verdict, 1)
+	select {
+	case r.orders <- pendingOrder{order: o, reply: func(v verdict) { done <- v }}:
+	case <-r.ctx.Done():
+		return verdict{Obstacle: errNotLeader.Error()}
+	case <-ctx.Done():
+		return verdict{Obstacle: errNoAnswer.Error()}
+	}
+	select {
+	case v := <-done:
+		return v
+	case <-ctx.Done():
+		return verdict{Obstacle: errNoAnswer.Error()}
+	}
+}
+
+// ask makes a rare call to another node, in JSON.
+func (n *Node) ask(ctx context.Context, id raft.ServerID, k kind, request, reply any) error {
+	l, err := n.linkTo(ctx, id)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	if body, err = l.call(ctx, k, body); err != nil {
+		return err
+	}
+	return json.Unmarshal(body, reply)
+}
+
+// answer serves ask without holding up the link.
+func answer[Request, Reply any](n *Node, body []byte, send func([]byte), handle func(context.Context, Request) Reply) error {
+	var request Request
+	if err := json.Unmarshal(body, &request); err != nil {
+		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	go func() {
+		ctx, cancel := context.WithTimeout(n.ctx, n.config.RequestTimeout)
+		defer cancel()
+		reply, _ := json.Marshal(handle(ctx, request)) // plain structs
+		send(reply)
+	}()
+	return nil
+}

@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/store"
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// Restore and Recover work on the data directory of a stopped node. Both leave it
+// as the only member of a cluster with a new id, so that no node of the old one
+// can mix its log with it.
+
+// keyReseeding is set while a directory is neither the old cluster's nor the new one's.
+const keyReseeding = "reseeding"
+
+// Restore makes a missing or empty directory that of a node with the given state,
+// which is what [StateMachine.Snapshot] returns. It returns the new cluster's id.
+func Restore(dir, name string, state io.WriterTo) (clusterID string, err error) {
+	if name == "" || len(name) > maxLabelBytes {
+		return "", fmt.Errorf("the node's name must have 1 to %d bytes", maxLabelBytes)
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 1 || len(entries) == 1 && entries[0].Name() != "lost+found" {
+		return "", fmt.Errorf("data directory %s is not empty: move it aside, or name another", dir)
+	}
+	n, err := openStopped(dir)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, n.store.Close()) }()
+	return n.reseed(peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, fsm.CommandFormat, state)
+}
+
+// Recovered describes the outcome of [Recover].
+type Recovered struct {
+	Name, OldClusterID, ClusterID string
+	// LastIndex is the last entry of the survivor's log, and LastTerm its term. The
+	// survivor with the highest term, then index, knows the most.
+	LastIndex, LastTerm uint64
+}
+
+// Recover applies all that a survivor's directory holds to a blank machine, committed
+// or not. It then calls amend, and makes the state that this returns the directory's.
+// If that is nil, it changes nothing.
+func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)) (done Recovered, err error) {
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+		return done, fmt.Errorf("data directory %s is missing or empty: name that of a surviving node", dir)
+	}
+	n, err := openStopped(dir)
+	if err != nil {
+		return done, err
+	}
+	defer func() { err = errors.Join(err, n.store.Close()) }()
+	var self peer
+	if err := n.load(keyIdentity, &self); err != nil {
+		return done, err
+	}
+	r := &replica{machine: machine, knownFormat: fsm.CommandFormat, onFatal: func(error) {}}
+	last, err := r.replay(n.store)
+	if err != nil {
+		return done, fmt.Errorf("data directory %s: %w", dir, err)
+	}
+	if self.ClusterID == "" || last.Index == 0 {
+		return done, fmt.Errorf("data directory %s never held a cluster's data: name another survivor's, or restore a backup", dir)
+	}
+	done = Recovered{Name: self.Name, OldClusterID: self.ClusterID, LastIndex: last.Index, LastTerm: last.Term}
+	state, err := amend()
+	if err != nil || state == nil {
+		return done, err
+	}
+	last.Index++
+	done.ClusterID, err = n.reseed(peer{Name: self.Name, Run: self.Run}, last, r.format(), state)
+	return done, err
+}
+
+func openStopped(dir string) (*Node, error) {
+	s, err := store.Open(dir, store.Options{})
+	return &Node{config: Config{DataDir: dir}, logger: slog.New(slog.DiscardHandler), store: s}, err
+}
+
+// replay returns the index and term of the last entry.
+func (r *replica) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
+	snapshots, err := s.Snapshots().List()
+	if err != nil {
+		return last, err
+	}
+	if len(snapshots) > 0 {
+		meta, source, err := s.Snapshots().Open(snapshots[0].ID)
+		if err != nil {
+			return last, err
+		}
+		if err := errors.Join(r.Restore(source), source.Close()); err != nil {
+			return last, err
+		}
+		last = *meta
+	}
+	end, err := s.Log().LastIndex()
+	for err == nil && last.Index < end {
+		var entry raft.Log
+		if err = s.Log().GetLog(last.Index+1, &entry); err == nil {
+			r.ApplyBatch([]*raft.Log{&entry})
+			last.Index, last.Term, err = entry.Index, entry.Term, r.broken
+		}
+	}
+	return last, err
+}
+
+// reseed replaces the directory's history with one snapshot.
+func (n *Node) reseed(self peer, at raft.SnapshotMeta, format uint64, state io.WriterTo) (string, error) {
+	self.ID, self.ClusterID = n.store.NodeID(), newClusterID()
+	if err := n.save(keyReseeding, true); err != nil {
+		return "", err
+	}
+	id := raft.ServerID(self.ID)
+	_, addresses := raft.NewInmemTransport(raft.ServerAddress(id))
+	alone := raft.Configuration{Servers: []raft.Server{{ID: id, Address: raft.ServerAddress(id)}}}
+	sink, err := n.store.Snapshots().Create(raft.SnapshotVersionMax, at.Index, at.Term, alone, at.Index, addresses)
+	if err != nil {
+		return "", err
+	}
+	header := snapshotHeader{ClusterID: self.ClusterID, LastCommand: at.Index, Format: format, Members: map[string]memberRecord{self.ID: {Peer: self}}}
+	if err := (&snapshot{header: header, state: state}).write(bufio.NewWriterSize(sink, snapshotBufferBytes)); err != nil {
+		return "", errors.Join(err, sink.Cancel())
+	}
+	for _, step := range []func() error{
+		sink.Close,
+		func() error { return n.store.Log().DeleteRange(0, at.Index) },
+		func() error { return n.store.RaiseTerm(at.Term) },
+		func() error { return n.store.Put(keyPeers, nil) },
+		func() error { return n.store.Put(keyRemoved, nil) },
+		func() error { return n.setIdentity(self) },
+		func() error { return n.store.Put(keyReseeding, nil) },
+	} {
+		if err := step(); err != nil {
+			return "", err
+		}
+	}
+	return self.ClusterID, nil
+}
+
+// checkUsable refuses a directory whose node must not run.
+func (n *Node) checkUsable() error {
+	var reseeding bool
+	var removed string
+	switch err := cmp.Or(n.load(keyReseeding, &reseeding), n.load(keyRemoved, &removed)); {
+	case err != nil:
+		return err
+	case reseeding:
+		return fmt.Errorf("data directory %s was left half done: run the recovery again, or wipe it and run the restore again", n.config.DataDir)
+	case removed != "":
+		return refusedBy(removed)
+	}
+	return nil
+}

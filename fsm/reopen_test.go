@@ -1,0 +1,41 @@
+package fsm
+
+import (
+	"bytes"
+	"net/netip"
+	"testing"
+	"time"
+)
+
+func TestAReopenedStateChoosesNothingUntilItIsResumed(t *testing.T) {
+	h := newHarness(t)
+	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "site"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/16")}}})
+	h.subnet("web", "10.0.0.0/24")
+	h.subnet("web6", "2001:db8::/64")
+	h.ok(&Allocate{Owner: "a", Subnet: web, TTL: time.Minute})
+	h.advance(59 * time.Second)
+	if _, err := h.Freeze().Reopened(time.Unix(5, 0)); err == nil {
+		t.Fatal("a clock from before the data was accepted")
+	}
+	must(0, h.Restore(bytes.NewReader(snapshotOf(must(h.Freeze().Reopened(time.Unix(2e9, 0)))))))
+	h.advance(59 * time.Second)
+
+	h.refused("ALLOCATION_PAUSED", &Allocate{Owner: "b", Subnet: web})
+	h.refused("ALLOCATION_PAUSED", &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "db"}}, Block: "site", Bits: 24})
+	h.gives("10.0.0.1", &Renew{Owner: "a"})
+	live := &Allocate{Owner: "b", Addresses: []netip.Addr{addr("10.0.0.2"), addr("10.0.0.3"), addr("2001:db8::2")}}
+	for range 2 {
+		if got := h.gives("10.0.0.2 10.0.0.3 2001:db8::2", live).Revision; got != 2e15+2 {
+			t.Fatalf("revision %d", got)
+		}
+	}
+	h.refused("ADDRESS_TAKEN", &Allocate{Owner: "c", Addresses: []netip.Addr{addr("10.0.0.4"), addr("2001:db8::2")}})
+	h.ok(new(Resume))
+	h.gives("10.0.0.4", &Allocate{Owner: "c", Subnet: web})
+}
+
+func TestEveryKindOfCommandHasAFormat(t *testing.T) {
+	if len(kinds)-1 > int(lastKinds[CommandFormat-1]) || FormatOf([]byte{byte(len(kinds) - 1)}) != CommandFormat {
+		t.Fatalf("kind %d is not of the newest format", len(kinds)-1)
+	}
+}

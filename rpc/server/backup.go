@@ -1,0 +1,44 @@
+package server
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/cluster/backup"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const backupPieceBytes = 256 << 10
+
+func (s clusterService) SaveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest, stream *connect.ServerStream[allotv1.SaveSnapshotResponse]) error {
+	return serveStream(ctx, s.Server, req, stream, s.saveSnapshot)
+}
+
+func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest, send func(*allotv1.SaveSnapshotResponse) error) error {
+	c := s.begin(req)
+	req.Consistency = cmp.Or(req.GetConsistency(), allotv1.Consistency_CONSISTENCY_LINEARIZABLE)
+	var state *fsm.State
+	if err := c.scan(ctx, req, func(v *fsm.View) *fsm.Error {
+		state = v.State
+		return nil
+	}); err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
+		return len(data), send(&allotv1.SaveSnapshotResponse{Header: c.header, Data: data})
+	}), backupPieceBytes)
+	origin := backup.Origin{ClusterID: s.node.ClusterID(), Node: s.node.Name(), Version: s.node.Version(), Time: time.Now(), Stale: c.header.GetStale()}
+	if err := backup.Write(out, origin, state); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(data []byte) (int, error) { return w(data) }

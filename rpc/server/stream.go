@@ -1,0 +1,38 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+)
+
+// serveStream does for a streaming read what the interceptor does for other calls. The
+// time limit applies to each message, and not to the whole.
+func serveStream[Request, Response any](ctx context.Context, s *Server, req *Request, stream *connect.ServerStream[Response],
+	handle func(context.Context, *Request, func(*Response) error) error,
+) error {
+	o := originOf(ctx)
+	if f := s.admit(o.request.Header, req); f != nil {
+		return s.wireError(f, false)
+	}
+	link := http.NewResponseController(o.writer)
+	err := link.SetReadDeadline(time.Time{})
+	if err == nil {
+		err = handle(ctx, req, func(message *Response) error {
+			err := link.SetWriteDeadline(time.Now().Add(replyTimeout))
+			if err == nil {
+				err = stream.Send(message)
+			}
+			if err != nil {
+				return fail(connect.CodeCanceled, "CANCELED", "the caller is gone, or has not read for %s: %v", replyTimeout, err)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return s.wireError(err, false)
+	}
+	return nil
+}
