@@ -35,7 +35,9 @@ type instance struct {
 // start runs a node whose API is on listener, which it takes over even when it
 // fails. After a success the caller must call run.
 func start(config cluster.Config, listener net.Listener) (*instance, error) {
-	config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.RaftAddr, config.GossipAddr)
+	if config.APIAddr == "" {
+		config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
+	}
 	machine := fsm.NewMachine()
 	node, err := startNode(config, machine)
 	if err != nil {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -47,6 +49,27 @@ func listenAPI(address string) (net.Listener, error) {
 		return nil, fmt.Errorf("cannot serve the API: %w; choose another --api", err)
 	}
 	return listener, nil
+}
+
+// parseAdvertisedAPI returns --advertise-api as a URL, or "" if it is not set.
+func parseAdvertisedAPI(given string) (string, error) {
+	if given == "" {
+		return "", nil
+	}
+	full := given
+	if !strings.Contains(given, "://") {
+		full = "http://" + given
+	}
+	u, err := url.Parse(full)
+	if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !net.ParseIP(u.Hostname()).IsUnspecified() {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		// A URL may leave its port to the scheme; a bare host has more likely forgotten it.
+		portOK := err == nil && port > 0 || u.Port() == "" && full == given
+		if origin := u.Scheme + "://" + u.Host; portOK && strings.EqualFold(origin, strings.TrimSuffix(full, "/")) {
+			return origin, nil
+		}
+	}
+	return "", fmt.Errorf("--advertise-api %q is not where a client can call: write it like http://n1.example.net:7420, with no path", given)
 }
 
 // advertisedAPI is where other machines find an API that listens on bound. A

@@ -26,6 +26,7 @@ const (
 type options struct {
 	node     cluster.Config
 	api      string
+	timing   string
 	insecure bool
 	logLevel string
 }
@@ -56,9 +57,13 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.StringVar(&o.api, "api", defaultAPI, "`host:port` on which to serve the API")
 	flags.StringVar(&o.node.RaftAddr, "raft", defaultRaft, "`host:port` for replication, which the other nodes must reach")
 	flags.StringVar(&o.node.GossipAddr, "gossip", defaultGossip, "`host:port` for discovery, over TCP and UDP")
+	flags.StringVar(&o.node.APIAddr, "advertise-api", "", "the `URL` at which clients reach the API, if not at --api, as behind NAT")
+	flags.StringVar(&o.node.AdvertiseRaft, "advertise-raft", "", "the `host:port` at which other nodes reach --raft, if that differs")
+	flags.StringVar(&o.node.AdvertiseGossip, "advertise-gossip", "", "the `host:port` at which other nodes reach --gossip, if that differs")
 	flags.StringSliceVar(&o.node.Join, "join", nil, "gossip `addresses` of other nodes, separated by commas")
 	flags.StringVar(&o.node.Region, "region", "", "where the node runs, as shown in the cluster's status")
 	flags.BoolVar(&o.node.Replica, "replica", false, "keep a full copy and take calls, but never vote")
+	flags.StringVar(&o.timing, "timing", "lan", "timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
 	flags.BoolVar(&o.insecure, "insecure", false, "allow listeners off loopback, with no encryption or authentication")
 	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
 	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
@@ -72,6 +77,12 @@ func (o options) run(cmd *cobra.Command) error {
 
 	var err error
 	if o.node.Logger, err = newLogger(cmd.ErrOrStderr(), o.logLevel); err != nil {
+		return err
+	}
+	if o.node.WAN = o.timing == "wan"; !o.node.WAN && o.timing != "lan" {
+		return fmt.Errorf("--timing %q is unknown: use lan or wan", o.timing)
+	}
+	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr); err != nil {
 		return err
 	}
 	if err := o.complete(); err != nil {
