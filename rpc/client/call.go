@@ -124,7 +124,7 @@ func (c *call) ask(ctx context.Context, endpoint *url.URL) attempt {
 	result, assumed := read()
 	// A revision of one cluster means nothing in another, such as one that was
 	// rebuilt at the same address. Ask again with the right cluster's revision.
-	if id := result.header.GetClusterId(); id != "" && assumed != "" && id != assumed && c.client.config.ClusterID == "" {
+	if id := result.header.GetClusterId(); id != "" && assumed != "" && id != assumed && c.client.revisions.pin() == "" {
 		result, _ = read()
 	}
 	return result

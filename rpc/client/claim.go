@@ -23,7 +23,7 @@ func (c *Client) AwaitClaim(ctx context.Context, request *allotv1.GetClaimReques
 	proto.Merge(poll, request)
 	poll.Wait = durationpb.New(claimPoll)
 	for {
-		asked := c.preferred.Load()
+		asked := c.endpoints.preferred()
 		response, err := c.GetClaim(ctx, poll)
 		switch {
 		case connect.CodeOf(err) == connect.CodeNotFound && poll.Consistency != allotv1.Consistency_CONSISTENCY_LINEARIZABLE:
@@ -35,7 +35,7 @@ func (c *Client) AwaitClaim(ctx context.Context, request *allotv1.GetClaimReques
 		case response.GetClaim().GetState() == allotv1.ClaimState_CLAIM_STATE_BOUND:
 			return response, nil
 		case response.GetHeader().GetStale():
-			c.preferred.CompareAndSwap(asked, (asked+1)%int64(len(c.endpoints)))
+			c.endpoints.leave(asked)
 		}
 		poll.Consistency = request.GetConsistency()
 		if !sleep(ctx, firstBackoff) { // A node that is stopping answers at once.

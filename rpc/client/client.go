@@ -15,9 +15,9 @@
 package client
 
 import (
+	"context"
 	"net/http"
-	"net/url"
-	"sync/atomic"
+	"sync"
 
 	"connectrpc.com/connect"
 
@@ -31,34 +31,45 @@ type Client struct {
 	allotv1connect.ClusterServiceClient
 
 	config    Config
-	endpoints []*url.URL
-	preferred atomic.Int64 // the index of the endpoint that calls try first
+	endpoints *endpoints
 	transport *http.Transport
 	revisions revisions
+
+	stopDiscovery context.CancelFunc // nil without Config.Discover
+	discovery     sync.WaitGroup
 }
 
-// New checks config and returns a client. It connects only when it is called.
+// New checks config and returns a client. Without Config.Discover, it connects
+// only when it is called.
 func New(config Config) (*Client, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	endpoints, err := parseEndpoints(config.Endpoints)
+	configured, err := parseEndpoints(config.Endpoints)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, endpoints: endpoints, transport: newTransport()}
+	c := &Client{config: config, endpoints: newEndpoints(configured), transport: newTransport()}
 	c.revisions.pinned = config.ClusterID
 
-	// The router replaces this URL's host on every attempt.
-	const base = "http://allot.invalid"
 	interceptor := connect.WithInterceptors(connect.UnaryInterceptorFunc(c.intercept))
-	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, base, interceptor)
-	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, base, interceptor)
+	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, interceptor)
+	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, interceptor)
+	if config.Discover {
+		var ctx context.Context
+		ctx, c.stopDiscovery = context.WithCancel(context.Background())
+		c.discovery.Go(func() { c.discover(ctx) })
+	}
 	return c, nil
 }
 
-// Close drops the client's idle connections. Calls in progress run to their end.
+// Close ends discovery and drops the client's idle connections. Calls in progress
+// run to their end.
 func (c *Client) Close() {
+	if c.stopDiscovery != nil {
+		c.stopDiscovery()
+		c.discovery.Wait()
+	}
 	c.transport.CloseIdleConnections()
 }

@@ -30,6 +30,15 @@ type Config struct {
 	// go to the first until it fails, then stay with the next that answers.
 	Endpoints []string
 
+	// Discover has the client learn the members' advertised URLs in the background,
+	// until Close, and prefer a healthy node nearby. It then keeps to the first
+	// cluster that it finds, as if ClusterID were set. If any of Endpoints is https,
+	// only https URLs are learnt.
+	Discover bool
+
+	// Region, with Discover, puts the healthy nodes of that region before nearer ones.
+	Region string
+
 	// Tenant and Space fill in requests that leave those fields empty.
 	Tenant, Space string
 
@@ -62,6 +71,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if strings.ContainsFunc(c.ClusterID, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return c, fmt.Errorf("%q is not a cluster id: copy the clusterId from the header of any response", c.ClusterID)
+	}
+	if c.Region != "" && !c.Discover {
+		return c, fmt.Errorf("the region %q has no effect without Discover: set both, or neither", c.Region)
 	}
 	c.RetryFor = cmp.Or(c.RetryFor, MaxRetry)
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaultAttemptTimeout)

@@ -33,7 +33,7 @@ const heartbeat = 2 * time.Second
 // this client, or else to the one that sends the first message.
 func (c *Client) Follow(ctx context.Context, request *allotv1.WatchRequest) iter.Seq2[*allotv1.WatchResponse, error] {
 	return func(yield func(*allotv1.WatchResponse, error) bool) {
-		f := &follower{client: c, yield: yield, request: &allotv1.WatchRequest{}, clusterID: c.config.ClusterID}
+		f := &follower{client: c, yield: yield, request: &allotv1.WatchRequest{}, clusterID: c.revisions.pin()}
 		proto.Merge(f.request, request)
 		f.request.Tenant, f.request.Space = cmp.Or(f.request.Tenant, c.config.Tenant), cmp.Or(f.request.Space, c.config.Space)
 		if f.request.AfterRevision != nil {
@@ -66,19 +66,18 @@ func (f *follower) run(ctx context.Context) error {
 		return err
 	}
 	c := f.client
-	count := int64(len(c.endpoints))
 	lastRound := time.Now().Add(c.config.RetryFor)
 	backoff := firstBackoff
 	var round watchRound
-	for index := c.preferred.Load(); ; index = (index + 1) % count {
-		end := f.stream(ctx, c.endpoints[index])
+	for endpoint := c.endpoints.preferred(); ; {
+		end := f.stream(ctx, endpoint)
 		switch {
 		case end.err == nil:
 			return nil
 		case ended(ctx) != nil:
 			return interrupted(ended(ctx), round.obstacle())
 		case transient(end.err):
-			c.preferred.CompareAndSwap(index, (index+1)%count)
+			c.endpoints.leave(endpoint)
 		case !TooOld(end.err) && Reason(end.err) != reasonWrongCluster:
 			return end.err
 		}
@@ -90,7 +89,8 @@ func (f *follower) run(ctx context.Context) error {
 		if end.messages > 1 {
 			round, backoff = watchRound{}, firstBackoff
 		}
-		if round = append(round, end); int64(len(round)) < count {
+		round = append(round, end)
+		if endpoint = round.untried(c.endpoints.list()); endpoint != nil {
 			continue
 		}
 
@@ -102,12 +102,13 @@ func (f *follower) run(ctx context.Context) error {
 		if !sleep(ctx, pause) {
 			return interrupted(ended(ctx), round.obstacle())
 		}
-		round, backoff = nil, min(2*backoff, maxBackoff)
+		endpoint, round, backoff = c.endpoints.preferred(), nil, min(2*backoff, maxBackoff)
 	}
 }
 
 // streamEnd tells how one stream went.
 type streamEnd struct {
+	endpoint  *url.URL
 	err       error // nil if the caller left its loop
 	messages  int
 	connected bool
@@ -116,7 +117,7 @@ type streamEnd struct {
 // stream yields what one node sends, for as long as that node is worth hearing.
 func (f *follower) stream(ctx context.Context, endpoint *url.URL) (end streamEnd) {
 	e := &exchange{endpoint: endpoint, clusterID: f.clusterID}
-	defer func() { end.connected = e.connected.Load() }()
+	defer func() { end.endpoint, end.connected = endpoint, e.connected.Load() }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	patience := f.client.config.AttemptTimeout
@@ -139,7 +140,7 @@ func (f *follower) stream(ctx context.Context, endpoint *url.URL) (end streamEnd
 				return end
 			}
 			switch {
-			case !stale || len(f.client.endpoints) == 1:
+			case !stale || len(f.client.endpoints.list()) == 1:
 				staleSince = time.Time{}
 			case staleSince.IsZero():
 				staleSince = time.Now()
@@ -179,6 +180,16 @@ func (f *follower) deliver(message *allotv1.WatchResponse) bool {
 
 // A watchRound is how the streams to consecutive endpoints ended.
 type watchRound []streamEnd
+
+// untried returns the first of endpoints that the round has not had, or nil.
+func (r watchRound) untried(endpoints []*url.URL) *url.URL {
+	for _, endpoint := range endpoints {
+		if !slices.ContainsFunc(r, func(end streamEnd) bool { return end.endpoint == endpoint }) {
+			return endpoint
+		}
+	}
+	return nil
+}
 
 func (r watchRound) reached() bool {
 	return slices.ContainsFunc(r, func(end streamEnd) bool { return end.connected })

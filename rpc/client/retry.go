@@ -23,7 +23,7 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 	}
 	if !c.readOnly && c.requestID == "" {
 		// Init on a second node could found a second cluster.
-		result := c.ask(caller, c.client.endpoints[0])
+		result := c.ask(caller, c.client.endpoints.configured[0])
 		if result.err != nil && ended(caller) != nil {
 			return nil, interrupted(ended(caller), nil)
 		}
@@ -57,16 +57,13 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 // round tries each endpoint once, until one gives a final answer. After a
 // failure, again tells whether another round could do better.
 func (c *call) round(ctx context.Context) (response connect.AnyResponse, again bool, err error) {
-	count := int64(len(c.client.endpoints))
-	start := c.client.preferred.Load()
 	var (
 		answer  error // the latest refusal by a node, which says more than silence
 		silence []error
 		reached bool
 	)
-	for step := range count {
-		index := (start + step) % count
-		result := c.ask(ctx, c.client.endpoints[index])
+	for _, endpoint := range c.client.endpoints.list() {
+		result := c.ask(ctx, endpoint)
 		passing, foreign := transient(result.err), Reason(result.err) == reasonWrongCluster
 		if !passing && !foreign {
 			return result.response, false, result.err
@@ -81,7 +78,7 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 		// A caller with a short deadline must leave a hung node too, or it
 		// would never get past it. One that cancels has learnt nothing.
 		if !errors.Is(ctx.Err(), context.Canceled) {
-			c.client.preferred.CompareAndSwap(index, (index+1)%count)
+			c.client.endpoints.leave(endpoint)
 		}
 		if ended(ctx) != nil {
 			break

@@ -10,11 +10,23 @@ import (
 // revisions remembers how far a node must have got to show the client's writes.
 // Refusals count: after "that name is taken", a read must find the name.
 type revisions struct {
-	pinned string // Config.ClusterID
-
 	mu      sync.Mutex
+	pinned  string            // Config.ClusterID, or else the cluster that discovery found
 	latest  string            // the cluster that answered last
 	written map[string]uint64 // by cluster id
+}
+
+// pin returns the only cluster that may answer, or "" if any may.
+func (r *revisions) pin() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pinned
+}
+
+func (r *revisions) setPin(clusterID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pinned = clusterID
 }
 
 func (r *revisions) observe(header *allotv1.ResponseHeader, write bool) {

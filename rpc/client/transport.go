@@ -13,7 +13,11 @@ import (
 	"time"
 )
 
-const clusterIDHeader = "Allot-Cluster-Id"
+const (
+	clusterIDHeader = "Allot-Cluster-Id"
+	// The router replaces this URL's host on every attempt.
+	routedBase = "http://allot.invalid"
+)
 
 // newTransport speaks HTTP/1.1 only. With a connection for each call in flight,
 // a call that times out takes its dead connection with it.
@@ -55,13 +59,13 @@ type router struct{ client *Client }
 func (r router) Do(request *http.Request) (*http.Response, error) {
 	e, ok := request.Context().Value(exchangeKey{}).(*exchange)
 	if !ok { // a bare Watch, which no retry loop sees
-		e = &exchange{endpoint: r.client.endpoints[r.client.preferred.Load()]}
+		e = &exchange{endpoint: r.client.endpoints.preferred()}
 	}
 	// Attempts share one header map, which an abandoned one may still be reading.
 	request = request.Clone(request.Context())
 	request.URL.Scheme, request.URL.Host, request.Host = e.endpoint.Scheme, e.endpoint.Host, e.endpoint.Host
 	request.URL.Path = e.endpoint.Path + request.URL.Path
-	if id := cmp.Or(e.clusterID, r.client.config.ClusterID); id != "" {
+	if id := cmp.Or(e.clusterID, r.client.revisions.pin()); id != "" {
 		request.Header.Set(clusterIDHeader, id)
 	}
 	response, err := r.client.transport.RoundTrip(request)
