@@ -134,7 +134,7 @@ func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 	refusal := n.vet(h)
 	// Founding is read before the cluster id, which a founder sets before it
 	// clears the flag: a rival must see one or the other.
-	w := welcome{Founding: n.founding.Load(), Current: n.recentlyCaughtUp() && !n.draining.Load()}
+	w := welcome{Founding: n.founding.Load(), Current: n.current()}
 	w.From = n.self()
 	if refusal != nil {
 		w.Refusal = refusal.Error()

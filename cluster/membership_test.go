@@ -42,8 +42,14 @@ func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 	for i := range want {
 		m := &want[i]
 		m.ID, m.Region, m.Version, m.APIAddr, m.Alive = memberID(t, first, m.Name), "eu", "v1", "api", true
+		m.Format, m.Reachable, m.Healthy = 1, true, true
 	}
-	if got := second.Status(t.Context()); got.ClusterID != first.ClusterID() || got.Leader != "n1" || !slices.Equal(got.Members, want) {
+	var got cluster.Status
+	clustertest.Await(t, "a survey to find both in step", func() bool {
+		got = second.Status(t.Context())
+		return !slices.ContainsFunc(got.Members, func(m cluster.Member) bool { return !m.Healthy || m.Lag > 0 })
+	})
+	if got.Members[0].RoundTrip = 0; got.ClusterID != first.ClusterID() || got.Leader != "n1" || !slices.Equal(got.Members, want) {
 		t.Errorf("got %+v, want the members %+v", got, want)
 	}
 	for _, n := range c.Nodes {

@@ -145,12 +145,12 @@ func (n *Node) Stale() bool {
 
 func (n *Node) recentlyCaughtUp() bool { return n.freshness.within(3 * n.config.HeartbeatTimeout) }
 
-// Ready reports whether the node is a caught-up member in its final role, voter
-// or replica. Unlike Stale it overlooks an election of ordinary length.
+// Ready reports whether the node is a caught-up member in its final role: voter,
+// replica or demoted. Unlike Stale it overlooks an election of ordinary length.
 func (n *Node) Ready() bool {
 	c := n.consensus.Load()
 	if c == nil || n.draining.Load() || !n.freshness.within(n.config.silenceLimit()) {
 		return false
 	}
-	return n.config.Replica || c.isVoter(c.id)
+	return n.config.Replica || c.isVoter(c.id) || n.replica.records()[string(c.id)].Demoted
 }

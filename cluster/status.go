@@ -101,6 +101,9 @@ func (n *Node) Status(context.Context) Status {
 		if p, ok := pulses[server.ID]; ok {
 			m.Reachable, m.Healthy, m.Lag, m.RoundTrip = true, p.Current, furthest-p.Applied, p.roundTrip
 		}
+		if m.ID == n.self().ID {
+			m.Reachable, m.Healthy = true, n.current()
+		}
 		if m.Voter {
 			if voters++; m.Healthy {
 				status.FailuresTolerated++
