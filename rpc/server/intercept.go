@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -14,7 +15,9 @@ const clusterIDHeader = "Allot-Cluster-Id"
 // interceptor does what every call needs before and after its handler.
 func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 	return func(next connect.UnaryFunc) connect.UnaryFunc {
-		return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
+		return func(ctx context.Context, req connect.AnyRequest) (_ connect.AnyResponse, err error) {
+			began := time.Now()
+			defer func() { s.metrics.ObserveCall(req.Spec().Procedure, err, time.Since(began)) }()
 			isWrite := req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects
 			if f := s.admit(req.Header(), req.Any()); f != nil {
 				return nil, s.wireError(f, isWrite)

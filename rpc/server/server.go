@@ -23,6 +23,7 @@ import (
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
 // Config is what a Server serves.
@@ -32,6 +33,9 @@ type Config struct {
 	Machine *fsm.Machine
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
+	// Metrics records calls and is served at /metrics. It defaults to a new set,
+	// which reports nothing of the node.
+	Metrics *metrics.Set
 }
 
 // Server is one node's API.
@@ -39,6 +43,7 @@ type Server struct {
 	node     *cluster.Node
 	machine  *fsm.Machine
 	log      *slog.Logger
+	metrics  *metrics.Set
 	http     *http.Server
 	draining atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
@@ -48,10 +53,13 @@ type Server struct {
 
 // New returns a server that is not listening yet.
 func New(c Config) *Server {
-	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger}
+	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
+	}
+	if s.metrics == nil {
+		s.metrics = metrics.New()
 	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
@@ -85,8 +93,13 @@ func (s *Server) routes() http.Handler {
 	mount(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
 	mux.HandleFunc("GET /healthz", s.serveHealthz)
 	mux.HandleFunc("GET /readyz", s.serveReadyz)
+	mux.Handle("GET /metrics", s.metrics.Handler(s.log, s.seesAllTenants))
 	return mux
 }
+
+// seesAllTenants reports whether a scrape may learn tenants' names and subnets.
+// Without authentication, every caller is a cluster admin.
+func (*Server) seesAllTenants(*http.Request) bool { return true }
 
 // Serve answers calls on listener. It returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {

@@ -12,13 +12,15 @@ import (
 // time limit applies to each message, and not to the whole.
 func serveStream[Request, Response any](ctx context.Context, s *Server, req *Request, stream *connect.ServerStream[Response],
 	handle func(context.Context, *Request, func(*Response) error) error,
-) error {
+) (err error) {
+	end := s.metrics.OpenStream(stream.Conn().Spec().Procedure)
+	defer func() { end(err) }()
 	o := originOf(ctx)
 	if f := s.admit(o.request.Header, req); f != nil {
 		return s.wireError(f, false)
 	}
 	link := http.NewResponseController(o.writer)
-	err := link.SetReadDeadline(time.Time{})
+	err = link.SetReadDeadline(time.Time{})
 	if err == nil {
 		err = handle(ctx, req, func(message *Response) error {
 			err := link.SetWriteDeadline(time.Now().Add(replyTimeout))

@@ -17,6 +17,7 @@ import (
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
+	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
 const (
@@ -32,7 +33,7 @@ type devOptions struct {
 	version   string
 	nodes     int
 	freePorts bool
-	logLevel  string
+	log       logOptions
 }
 
 // DevCommand returns "allot dev".
@@ -50,7 +51,7 @@ The nodes share this process and listen on loopback. The first serves its API on
 	}
 	cmd.Flags().IntVar(&o.nodes, "nodes", 3, fmt.Sprintf("how many nodes to run, from 1 to %d", maxDevNodes))
 	cmd.Flags().BoolVar(&o.freePorts, "free-ports", false, "leave "+defaultAPI+" alone and use only ports that the system picks")
-	addLogLevelFlag(cmd, &o.logLevel, "error")
+	o.log.addFlags(cmd.Flags(), "error")
 	return cmd
 }
 
@@ -58,7 +59,7 @@ func (o devOptions) run(cmd *cobra.Command) (err error) {
 	if o.nodes < 1 || o.nodes > maxDevNodes {
 		return fmt.Errorf("--nodes %d is out of range: use 1 to %d", o.nodes, maxDevNodes)
 	}
-	log, err := newLogger(cmd.ErrOrStderr(), o.logLevel)
+	log, err := o.log.logger(cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -115,7 +116,7 @@ func (o devOptions) startNext(running []*instance, dir string, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return start(config, listener)
+	return start(instanceConfig{node: config, metricsSubnets: metrics.DefaultSubnets}, listener)
 }
 
 // listenPreferring listens on address, or failing that on a free port.

@@ -8,11 +8,14 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cmd/allot/internal/autobackup"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/metrics"
 	"github.com/allot-ipam/allot/rpc/server"
 )
 
@@ -23,18 +26,29 @@ const (
 	handoverTimeout = 10 * time.Second
 )
 
+// instanceConfig is a node's configuration, and that of what runs beside it.
+type instanceConfig struct {
+	node cluster.Config
+	// backups has no directory if none are to be made.
+	backups        autobackup.Config
+	metricsSubnets uint16
+}
+
 // instance is a running node with its API server.
 type instance struct {
-	node   *cluster.Node
-	server *server.Server
-	url    string
-	log    *slog.Logger
-	served chan error
+	node    *cluster.Node
+	server  *server.Server
+	url     string
+	log     *slog.Logger
+	served  chan error
+	backups *autobackup.Schedule // or nil
 }
 
 // start runs a node whose API is on listener, which it takes over even when it
 // fails. After a success the caller must call run.
-func start(config cluster.Config, listener net.Listener) (*instance, error) {
+func start(c instanceConfig, listener net.Listener) (*instance, error) {
+	config, measured := c.node, metrics.New()
+	config.OnSync, config.OnBatch = measured.ObserveSync, measured.ObserveBatch
 	if config.APIAddr == "" {
 		config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
 	}
@@ -43,12 +57,16 @@ func start(config cluster.Config, listener net.Listener) (*instance, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	measured.Attach(node, machine, int(c.metricsSubnets))
 	in := &instance{
 		node:   node,
-		server: server.New(server.Config{Node: node, Machine: machine, Logger: config.Logger}),
+		server: server.New(server.Config{Node: node, Machine: machine, Logger: config.Logger, Metrics: measured}),
 		url:    config.APIAddr,
 		log:    config.Logger,
 		served: make(chan error, 1),
+	}
+	if c.backups.Dir != "" {
+		in.backups = autobackup.New(c.backups, node, machine, in.log, measured.Registerer())
 	}
 	go func() { in.served <- in.server.Serve(listener) }()
 	in.log.Info("serving", "name", config.Name, "version", config.Version, "dir", config.DataDir,
@@ -59,6 +77,13 @@ func start(config cluster.Config, listener net.Listener) (*instance, error) {
 // run waits until ctx ends or the node fails, then stops everything. It
 // returns nil only after an orderly stop that ctx asked for.
 func (in *instance) run(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	running, stopBackground := context.WithCancel(ctx)
+	if in.backups != nil {
+		background.Go(func() { in.backups.Run(running) })
+	}
+
 	var failure error
 	select {
 	case <-ctx.Done():
@@ -67,6 +92,7 @@ func (in *instance) run(ctx context.Context) error {
 	case err := <-in.served:
 		failure = errors.Join(errors.New("the API server stopped"), err)
 	}
+	stopBackground()
 
 	// Calls are drained first, because they need the node in order to finish.
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)

@@ -4,16 +4,16 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
+	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
 const (
@@ -24,16 +24,18 @@ const (
 
 // options are the flags of "allot serve".
 type options struct {
-	node     cluster.Config
-	api      string
-	timing   string
-	insecure bool
-	logLevel string
+	instanceConfig
+	configFile string
+	api, pprof string
+	timing     choice
+	insecure   bool
+	log        logOptions
 }
 
 // Command returns "allot serve". The node advertises version to its peers.
 func Command(version string) *cobra.Command {
-	o := options{node: cluster.Config{Version: version}}
+	o := options{timing: newChoice("lan", "wan")}
+	o.node.Version = version
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a node",
@@ -42,6 +44,9 @@ func Command(version string) *cobra.Command {
 A blank node with no --join and a loopback --raft address founds a cluster of
 one, which others may join. Any other blank node waits until it finds a cluster
 or is sent "allot cluster init".
+
+Each flag is also a key of the --config file. A flag wins over its ALLOT_*
+variable, and the variable over the file.
 
 On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exits.`,
 		Example: `  allot serve --name n1 --data-dir n1
@@ -52,6 +57,7 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&o.configFile, "config", "", "a YAML `file` whose keys are these flags' names")
 	flags.StringVar(&o.node.Name, "name", "", "the node's name, unique in the cluster (default: the host name)")
 	flags.StringVar(&o.node.DataDir, "data-dir", "", "`directory` for the log and snapshots (default: allot under $XDG_STATE_HOME or ~/.local/state)")
 	flags.StringVar(&o.api, "api", defaultAPI, "`host:port` on which to serve the API")
@@ -63,52 +69,87 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.StringSliceVar(&o.node.Join, "join", nil, "gossip `addresses` of other nodes, separated by commas")
 	flags.StringVar(&o.node.Region, "region", "", "where the node runs, as shown in the cluster's status")
 	flags.BoolVar(&o.node.Replica, "replica", false, "keep a full copy and take calls, but never vote")
-	flags.StringVar(&o.timing, "timing", "lan", "timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
+	flags.Var(&o.timing, "timing", "timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
 	flags.BoolVar(&o.insecure, "insecure", false, "allow listeners off loopback, with no encryption or authentication")
 	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
 	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
-	addLogLevelFlag(cmd, &o.logLevel, "info")
+	addBackupFlags(flags, &o.backups)
+	o.log.addFlags(flags, "info")
+	flags.Uint16Var(&o.metricsSubnets, "metrics-subnets", metrics.DefaultSubnets, "how many of the fullest `subnets` /metrics reports")
+	flags.StringVar(&o.pprof, "pprof", "", "`host:port` on which to serve Go's profiles (default: none)")
+	// These marks also make a relative path in the config file start at the file.
+	cobra.CheckErr(errors.Join(cmd.MarkFlagFilename("config"), cmd.MarkFlagDirname("data-dir"), cmd.MarkFlagDirname("backup-dir")))
 	return cmd
 }
 
-func (o options) run(cmd *cobra.Command) error {
+func (o *options) run(cmd *cobra.Command) error {
 	ctx, release := untilSignal(cmd.Context())
 	defer release()
 
+	// The variables are applied by now, so the file comes last.
+	if o.configFile != "" {
+		if err := configfile.Apply(o.configFile, cmd.LocalFlags(), "config", "help"); err != nil {
+			return err
+		}
+	}
 	var err error
-	if o.node.Logger, err = newLogger(cmd.ErrOrStderr(), o.logLevel); err != nil {
-		return err
-	}
-	if o.node.WAN = o.timing == "wan"; !o.node.WAN && o.timing != "lan" {
-		return fmt.Errorf("--timing %q is unknown: use lan or wan", o.timing)
-	}
-	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr); err != nil {
+	if o.node.Logger, err = o.log.logger(cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	if err := o.complete(); err != nil {
 		return err
 	}
-	for _, listener := range []struct{ flag, address string }{
-		{"--api", o.api}, {"--raft", o.node.RaftAddr}, {"--gossip", o.node.GossipAddr},
-	} {
-		if err := checkAddress(ctx, listener.flag, listener.address, o.insecure); err != nil {
-			return err
+	if err := o.checkListeners(ctx); err != nil {
+		return err
+	}
+	if err := checkBackups(cmd.Flags(), o.backups, o.node.DataDir); err != nil {
+		return err
+	}
+
+	// All this comes before the data directory is opened, so that a failure changes nothing there.
+	if o.backups.Dir != "" {
+		if err := o.backups.Prepare(); err != nil {
+			return fmt.Errorf("cannot write backups: %w; choose another --backup-dir", err)
 		}
 	}
-	// Bound before the data directory is opened, so that a taken port changes nothing.
+	if o.pprof != "" {
+		stop, err := servePprof(o.pprof, o.node.Logger)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	listener, err := listenAPI(o.api)
 	if err != nil {
 		return err
 	}
-	node, err := start(o.node, listener)
+	node, err := start(o.instanceConfig, listener)
 	if err != nil {
 		return err
 	}
 	return node.run(ctx)
 }
 
-// complete checks the counts and fills in the defaults that depend on the machine.
-func (o *options) complete() error {
+func (o *options) checkListeners(ctx context.Context) error {
+	type listener struct{ flag, address string }
+	listeners := []listener{{"--api", o.api}, {"--raft", o.node.RaftAddr}, {"--gossip", o.node.GossipAddr}}
+	if o.pprof != "" {
+		listeners = append(listeners, listener{"--pprof", o.pprof})
+	}
+	for _, l := range listeners {
+		if err := checkAddress(ctx, l.flag, l.address, o.insecure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// complete checks the node's settings and fills in the defaults that depend on the machine.
+func (o *options) complete() (err error) {
+	o.node.WAN = o.timing.value == "wan"
+	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr); err != nil {
+		return err
+	}
 	if o.node.SnapshotThreshold == 0 || o.node.TrailingLogs == 0 {
 		return errors.New("--snapshot-threshold and --trailing-logs must be at least 1")
 	}
@@ -133,16 +174,4 @@ func (o *options) complete() error {
 		o.node.DataDir = filepath.Join(state, "allot")
 	}
 	return nil
-}
-
-func addLogLevelFlag(cmd *cobra.Command, level *string, initial string) {
-	cmd.Flags().StringVar(level, "log-level", initial, "the least severe `level` to log: debug, info, warn or error")
-}
-
-func newLogger(w io.Writer, levelName string) (*slog.Logger, error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(levelName)) != nil {
-		return nil, fmt.Errorf("--log-level %q is unknown: use debug, info, warn or error", levelName)
-	}
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})), nil
 }

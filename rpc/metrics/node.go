@@ -1,0 +1,64 @@
+package metrics
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// nodeCollector asks no other node, so it works without a quorum.
+func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
+	return func(s scrape) {
+		status, stats := node.Status(context.Background()), node.Stats()
+		s.gauge("allot_node_info", "Always 1. The cluster id is empty on a blank node.", 1,
+			prometheus.Labels{"name": node.Name(), "version": node.Version(), "cluster_id": status.ClusterID})
+		s.gauge("allot_ready", "1 if this node is a caught-up member.", oneIf(node.Ready()), nil)
+		s.gauge("allot_has_leader", "1 if this node knows a leader.", oneIf(status.Leader != ""), nil)
+		s.gauge("allot_is_leader", "1 if this node leads.", oneIf(status.Leader == node.Name()), nil)
+		s.counter("allot_elections_total", "Times that this node has learned of a new leader.", stats.Elections)
+		s.gauge("allot_raft_term", "The current Raft term.", float64(status.Term), nil)
+		s.gauge("allot_raft_applied_index", "The last log entry that has taken effect here.", float64(stats.Applied), nil)
+		s.gauge("allot_pending_writes", "Writes that wait on this node.", float64(stats.Pending), nil)
+		// A blank node lists the nodes that gossip shows, which are not its cluster.
+		if status.ClusterID != "" {
+			collectMembers(s, status)
+		}
+		collectState(s, machine)
+	}
+}
+
+func collectMembers(s scrape, status cluster.Status) {
+	s.gauge("allot_failures_tolerated", "Voters that may yet fail without loss of the quorum; negative if it is lost.", float64(status.FailuresTolerated), nil)
+	voters := 0.0
+	for _, m := range status.Members {
+		voters += oneIf(m.Voter)
+		// With the id, because a node that replaces another shares its name for a moment.
+		labels := prometheus.Labels{"member": m.Name, "member_id": m.ID}
+		s.gauge("allot_member_healthy", "1 if the member answers this node and is caught up.", oneIf(m.Healthy), labels)
+		if m.Reachable {
+			s.gauge("allot_member_lag_entries", "Log entries by which the member trails the one furthest on.", float64(m.Lag), labels)
+			s.gauge("allot_member_round_trip_seconds", "The latest round trip from this node to the member.", m.RoundTrip.Seconds(), labels)
+		}
+	}
+	s.gauge("allot_voters", "Members that vote.", voters, nil)
+}
+
+func collectState(s scrape, machine *fsm.Machine) {
+	var (
+		revision uint64
+		paused   bool
+		census   fsm.Census
+	)
+	machine.View(func(state *fsm.State) { revision, paused, census = state.Revision(), state.Paused, state.Census() })
+	s.gauge("allot_revision", "The revision of this node's state.", float64(revision), nil)
+	s.gauge("allot_allocation_paused", "1 while automatic allocation is paused after a restore or a recovery.", oneIf(paused), nil)
+	for kind, count := range map[string]int{
+		"tenant": census.Tenants, "space": census.Spaces, "block": census.Blocks, "network": census.Networks, "subnet": census.Subnets,
+		"allocation": census.Allocations, "reservation": census.Reservations, "claim": census.Claims, "history": census.History,
+	} {
+		s.gauge("allot_records", "Records in this node's state, of all tenants together.", float64(count), prometheus.Labels{"kind": kind})
+	}
+}
