@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -10,7 +8,7 @@ import (
 )
 
 func (a *app) clusterCommands() *cobra.Command {
-	return group("cluster", "Form and inspect the cluster",
+	return group("cluster", "Form, inspect, change and repair the cluster",
 		rpc(a, (*client.Client).Init, spec{
 			use:   "init",
 			short: "Found a cluster on the first --server; the blank nodes that it has found join",
@@ -22,6 +20,18 @@ func (a *app) clusterCommands() *cobra.Command {
 			use:   "status",
 			short: "Show the members as one node sees them",
 		}, statusTable),
+
+		a.removeCommand(), a.demoteCommand(), a.promoteCommand(), a.transferCommand(), a.verifyCommand(), a.recoverCommand(),
+
+		rpc(a, (*client.Client).Resume, spec{
+			use:   "resume",
+			short: "End the pause after a restore or a recovery, once all that is in use is registered",
+		}, func(r *allotv1.ResumeResponse) table {
+			if !r.GetResumed() {
+				return sentence("Automatic allocation was not paused.")
+			}
+			return sentence("Automatic allocation has resumed.")
+		}),
 
 		rpc(a, (*client.Client).StateHash, spec{
 			use:   "hash",
@@ -54,35 +64,4 @@ func describeSettings(s *allotv1.Settings) table {
 		{"History max count", s.GetHistoryMaxCount()},
 		{"Revision", s.GetRevision()},
 	})
-}
-
-func statusTable(r *allotv1.StatusResponse) table {
-	header := r.GetHeader()
-	if header.GetClusterId() == "" {
-		return sentence(`Node %s is in no cluster yet. It waits for a leader among its --join peers; if there is none, run "allot cluster init" once.`, header.GetNode())
-	}
-	summary := fmt.Sprintf("Cluster %s as %s sees it: term %d, revision %d", header.GetClusterId(), header.GetNode(), r.GetTerm(), header.GetRevision())
-	if r.GetLeader() == "" {
-		summary += ", no leader"
-	}
-	if !r.GetReady() {
-		summary += ", not ready"
-	}
-	t := columns("NAME ROLE ALIVE API RAFT REGION VERSION", r.GetMembers(), func(m *allotv1.Member) []any {
-		return []any{m.GetName(), role(m), m.GetAlive(), m.GetApiUrl(), m.GetRaftAddress(), m.GetRegion(), m.GetVersion()}
-	})
-	t.rows = append(sentence("%s.", summary).rows, t.rows...)
-	return t
-}
-
-func role(m *allotv1.Member) string {
-	switch {
-	case m.GetLeader():
-		return "leader"
-	case m.GetVoter():
-		return "voter"
-	case m.GetReplica():
-		return "replica"
-	}
-	return "joining"
 }

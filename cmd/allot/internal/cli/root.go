@@ -46,7 +46,7 @@ func newRoot(version string, nodes ...*cobra.Command) *cobra.Command {
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
 		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
 		a.subnetCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
-		a.treeCommand(), a.clusterCommands(), a.versionCommand(version))
+		a.treeCommand(), a.clusterCommands(), a.snapshotCommands(), a.versionCommand(version))
 	root.Long = root.Short + `.
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
