@@ -2,9 +2,12 @@ package jepsen
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/jepsen/validation"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // checkRecovery fails if the cluster did not come back from a fault, could not be
@@ -14,6 +17,28 @@ func checkRecovery(problems ...error) validation.Check {
 	for _, problem := range problems {
 		if problem != nil {
 			check.Violations = append(check.Violations, problem.Error())
+		}
+	}
+	return check
+}
+
+// checkVerify fails unless the cluster's own comparison finds the members alike, with
+// the hashes that the harness read from each.
+func checkVerify(reply *allotv1.VerifyResponse, err error, final []history.Replica) validation.Check {
+	check := validation.Check{Name: "verify agrees", Summary: fmt.Sprintf("%d members", len(reply.GetMembers()))}
+	if err != nil {
+		check.Violations = []string{err.Error()}
+		return check
+	}
+	if !reply.Consistent {
+		check.Violations = []string{fmt.Sprintf("the members differ: %v", reply.Members)}
+	}
+	for _, replica := range final {
+		if !slices.ContainsFunc(reply.Members, func(m *allotv1.MemberHash) bool {
+			return m.Name == replica.Node && m.Revision == replica.Revision && m.Hash == replica.Hash
+		}) {
+			check.Violations = append(check.Violations,
+				fmt.Sprintf("%s ended with hash %.12s at revision %d, but Verify has %v", replica.Node, replica.Hash, replica.Revision, reply.Members))
 		}
 	}
 	return check

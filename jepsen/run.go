@@ -70,6 +70,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	finishing, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
 	run.History, finishErr = load.Stop(finishing)
+	verified, verifyErr := bed.Verify(finishing)
 	run.Checks = []validation.Check{
 		checkRecovery(scheduleErr, finishErr, bed.Close()),
 		checkFaults(run.Windows),
@@ -78,6 +79,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 		run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
 			Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
 		})...)
+		run.Checks = append(run.Checks, checkVerify(verified, verifyErr, run.History.Final))
 	}
 	return run, nil
 }

@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/jepsen/validation"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func TestAShortRunWithoutRoot(t *testing.T) {
@@ -18,7 +21,7 @@ func TestAShortRunWithoutRoot(t *testing.T) {
 	}
 	run, err := Run(t.Context(), Config{
 		Bed:      faults.Config{Binary: binary, Dir: dir, Nodes: 3},
-		Schedule: faults.Schedule{Seed: 1, Faults: []string{"clock-forward", "pause-leader", "isolate-leader", "kill-all"}},
+		Schedule: faults.Schedule{Seed: 1, Faults: []string{"remove-leader", "pause-leader", "isolate-leader", "kill-all"}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -38,6 +41,27 @@ func must(path string, err error) string {
 		panic(err)
 	}
 	return path
+}
+
+func TestVerifyMustAgreeWithTheFinalState(t *testing.T) {
+	final := []history.Replica{{Node: "n1", Hash: "aa", Revision: 7}}
+	reply := func(consistent bool, name, hash string, revision uint64) *allotv1.VerifyResponse {
+		return &allotv1.VerifyResponse{Consistent: consistent, Members: []*allotv1.MemberHash{{Name: name, Hash: hash, Revision: revision}}}
+	}
+	if check := checkVerify(reply(true, "n1", "aa", 7), nil, final); len(check.Violations) != 0 {
+		t.Errorf("agreement: %+v", check)
+	}
+	for name, check := range map[string]validation.Check{
+		"no answer":        checkVerify(nil, errors.New("no leader"), final),
+		"inconsistent":     checkVerify(reply(false, "n1", "aa", 7), nil, final),
+		"another member":   checkVerify(reply(true, "n2", "aa", 7), nil, final),
+		"another hash":     checkVerify(reply(true, "n1", "bb", 7), nil, final),
+		"another revision": checkVerify(reply(true, "n1", "aa", 6), nil, final),
+	} {
+		if len(check.Violations) != 1 {
+			t.Errorf("%s: %+v", name, check)
+		}
+	}
 }
 
 func TestARunThatProvesNothingFails(t *testing.T) {

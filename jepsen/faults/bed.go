@@ -9,8 +9,8 @@
 // A kind of fault is one function and one row in catalog.go. Where to look:
 //
 //	the schedule   catalog.go, plan.go, run.go, round.go, watch.go
-//	the faults     process.go, network.go, clock.go, storage.go, damage.go
-//	the means      switch.go, hosts.go, disk.go, isolate_linux.go
+//	the faults     process.go, network.go, clock.go, storage.go, damage.go, membership.go
+//	the means      switch.go, hosts.go, disk.go, orders.go, isolate_linux.go
 package faults
 
 import (
@@ -60,6 +60,7 @@ type Bed struct {
 	hashes   hashes
 	hosts    *hosts              // nil unless privileged
 	disks    map[*rig.Node]*disk // empty unless privileged
+	spare    *rig.Node           // nil before the first join, and set aside between joins
 }
 
 // NewBed returns once the cluster has settled. The caller must Close it.
@@ -90,26 +91,33 @@ func (b *Bed) build(ctx context.Context, config Config) (err error) {
 	b.cluster = rig.New(layout)
 	b.switches = &switches{cluster: b.cluster, dir: config.Dir}
 	for range config.Nodes {
-		node, err := b.cluster.Add()
-		if err != nil {
+		if _, err := b.addNode(ctx); err != nil {
 			return err
 		}
-		b.switches.attach(node)
-		if !config.Privileged {
-			continue
-		}
-		if err := b.hosts.attach(ctx, node); err != nil {
-			return err
-		}
-		d, err := newDisk(ctx, filepath.Join(config.Dir, node.Name))
-		if err != nil {
-			return err
-		}
-		b.disks[node], node.DataDir = d, filepath.Join(d.dir, "data")
 	}
 	long := b.longLogged()
 	long.Args = slices.Concat(long.Args, []string{fmt.Sprint("--trailing-logs=", longTrailingLogs)}, config.Args)
 	return b.switches.publish(ctx)
+}
+
+func (b *Bed) addNode(ctx context.Context) (*rig.Node, error) {
+	node, err := b.cluster.Add()
+	if err != nil {
+		return nil, err
+	}
+	b.switches.attach(node)
+	if b.hosts == nil {
+		return node, nil
+	}
+	if err := b.hosts.attach(ctx, node); err != nil {
+		return nil, err
+	}
+	d, err := newDisk(ctx, node.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	b.disks[node], node.DataDir = d, filepath.Join(d.dir, "data")
+	return node, nil
 }
 
 // longLogged is the node that keeps longTrailingLogs. It is the first to lead.
@@ -172,7 +180,7 @@ func (b *Bed) Close() error {
 	return errors.Join(errs...)
 }
 
-// start runs the nodes and waits until they answer.
+// start runs the nodes and waits until they answer, or have said that they were removed.
 func start(ctx context.Context, nodes ...*rig.Node) error {
 	for _, node := range nodes {
 		if err := node.Start(); err != nil {
@@ -180,7 +188,7 @@ func start(ctx context.Context, nodes ...*rig.Node) error {
 		}
 	}
 	for _, node := range nodes {
-		if err := node.AwaitListening(ctx); err != nil {
+		if err := node.AwaitListening(ctx); err != nil && !node.Excused() {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ type layer int
 
 const (
 	clockLayer layer = iota
+	memberLayer
 	linkLayer
 	nodeLayer
 )
@@ -28,6 +29,9 @@ type kind struct {
 	privileged        bool
 	// A fault that needs writes to commit is not mixed with one that may stop them.
 	needsWrites, stopsWrites bool
+	// Nor is one that destroys a node's data mixed with one that may leave two voters:
+	// they could never again form the quorum that replaces the node.
+	destroys, shrinks bool
 	// Unless it takes the quorum, a fault that runs alone lasts until a majority
 	// has committed a write under it, and for linger after that.
 	takesQuorum bool
@@ -35,7 +39,11 @@ type kind struct {
 }
 
 func (k kind) clashes(other kind) bool {
-	return k.layer == other.layer || k.needsWrites && other.stopsWrites || k.stopsWrites && other.needsWrites
+	return k.layer == other.layer || k.spoils(other) || other.spoils(k)
+}
+
+func (k kind) spoils(other kind) bool {
+	return k.stopsWrites && other.needsWrites || k.shrinks && (other.destroys || other.needsWrites)
 }
 
 func catalog() []kind {
@@ -56,12 +64,18 @@ func catalog() []kind {
 		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
 		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
 
+		{name: "join", inject: join, layer: memberLayer, stopsWrites: true, description: "add a blank node as a voter, then remove it"},
+		{name: "remove-one", inject: removeOne, layer: memberLayer, shrinks: true, description: "remove a running follower, then wipe it and let it join"},
+		{name: "remove-leader", inject: removeLeader, layer: memberLayer, shrinks: true, description: "remove the leader, then wipe it and let it join"},
+		{name: "demote", inject: demote, layer: memberLayer, shrinks: true, description: "demote a follower or the leader, then promote it"},
+		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, description: "hand the lead on several times a second"},
+
 		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a node down until only a snapshot can bring it back"},
-		{name: "wipe", inject: wipe, layer: nodeLayer, description: "delete a node's data and bring it back blank"},
-		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, description: "flip a byte in a stopped node's log"},
-		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, description: "cut the tail off a stopped node's log"},
-		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, needsWrites: true, description: "flip a byte in a stopped node's snapshot"},
-		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, needsWrites: true, description: "cut the tail off a stopped node's snapshot"},
+		{name: "wipe", inject: wipe, layer: nodeLayer, destroys: true, description: "delete a node's data and bring it back blank"},
+		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, destroys: true, description: "flip a byte in a stopped node's log"},
+		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, destroys: true, description: "cut the tail off a stopped node's log"},
+		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, destroys: true, needsWrites: true, description: "flip a byte in a stopped node's snapshot"},
+		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, destroys: true, needsWrites: true, description: "cut the tail off a stopped node's snapshot"},
 
 		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
 		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true, description: "cut one node's power, losing what it has not synced"},

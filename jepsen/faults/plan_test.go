@@ -32,7 +32,8 @@ func TestTheSeedDecidesThePlan(t *testing.T) {
 
 func TestEachFaultRunsAloneAndMixesSpareAMajority(t *testing.T) {
 	all := Names(true)
-	destructive := []string{"wipe", "log-flip", "log-cut", "snapshot-flip", "snapshot-cut"}
+	// Each of these leaves a voter fewer, and only one can be spared.
+	destructive := []string{"wipe", "log-flip", "log-cut", "snapshot-flip", "snapshot-cut", "remove-one", "remove-leader", "demote"}
 	for seed := range uint64(100) {
 		rounds := planned(t, Schedule{Seed: seed, Faults: all, Mixed: 10})
 		alone, mixed := slices.Concat(rounds[:len(all)]...), rounds[len(all):]

@@ -45,7 +45,7 @@ func kill(ctx context.Context, nodes ...*rig.Node) (injury, error) {
 // killAtOnce freezes all first, so that none works on while another is reaped.
 func killAtOnce(nodes ...*rig.Node) error {
 	for _, node := range nodes {
-		if err := node.Pause(); err != nil {
+		if err := unlessGone(node, node.Pause()); err != nil {
 			return err
 		}
 	}
@@ -56,16 +56,24 @@ func killAtOnce(nodes ...*rig.Node) error {
 }
 
 func pause(ctx context.Context, node *rig.Node) (injury, error) {
-	if err := node.Pause(); err != nil {
+	if err := unlessGone(node, node.Pause()); err != nil {
 		return injury{}, err
 	}
 	// A signal takes a moment to reach every thread.
 	silent := eventually(ctx, func() bool { return !answers(ctx, node) })
 	return injury{
 		targets:  node.Name,
-		lift:     func(context.Context) error { return node.Resume() },
+		lift:     func(context.Context) error { return unlessGone(node, node.Resume()) },
 		evidence: known(fmt.Sprintf("left a call unanswered for %v: %t", pauseProbe, silent), silent),
 	}, nil
+}
+
+// unlessGone forgives a signal that missed a node because it was removed meanwhile.
+func unlessGone(node *rig.Node, err error) error {
+	if node.Excused() {
+		return nil
+	}
+	return err
 }
 
 func answers(ctx context.Context, node *rig.Node) bool {

@@ -50,7 +50,18 @@ func (r *round) between(least, most time.Duration) time.Duration {
 
 func (r *round) anyNode() *rig.Node { return shuffled(r.random, r.cluster.Nodes())[0] }
 
-func (r *round) followers() []*rig.Node { return shuffled(r.random, r.cluster.Others(r.leader)) }
+// followers puts last a node that has been removed and has stopped.
+func (r *round) followers() []*rig.Node {
+	var up, down []*rig.Node
+	for _, node := range shuffled(r.random, r.cluster.Others(r.leader)) {
+		if node.Up() {
+			up = append(up, node)
+		} else {
+			down = append(down, node)
+		}
+	}
+	return append(up, down...)
+}
 
 // followLeader notes a change of leader. During a fault there may be none, and
 // the last one then keeps the title.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -78,6 +79,21 @@ func (b *Bed) compareReplicas(ctx context.Context) (int, error) {
 		}
 	}
 	return len(compared), nil
+}
+
+// Verify has the cluster compare its members' states, and returns the first reply in
+// which every node has a hash. Whether they agree is for the caller to judge.
+func (b *Bed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, err error) {
+	_, err = b.insist(ctx, 0, func(ctx context.Context, via *rig.Node) (err error) {
+		if reply, err = via.Admin.Verify(ctx, &allotv1.VerifyRequest{}); err != nil {
+			return err
+		}
+		if len(reply.Members) != len(b.cluster.Nodes()) || slices.ContainsFunc(reply.Members, func(m *allotv1.MemberHash) bool { return m.Hash == "" }) {
+			return fmt.Errorf("not every node gave a hash: %v", reply.Members)
+		}
+		return nil
+	})
+	return reply, err
 }
 
 // revisions returns what each node that answers has applied.

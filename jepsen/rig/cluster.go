@@ -42,10 +42,11 @@ type Cluster struct {
 	config Config
 	mu     sync.Mutex
 	nodes  []*Node
+	aside  map[*Node]bool
 }
 
 // New returns a cluster with no nodes. The caller must Close it.
-func New(config Config) *Cluster { return &Cluster{config: config} }
+func New(config Config) *Cluster { return &Cluster{config: config, aside: map[*Node]bool{}} }
 
 // Add makes a node named n1, n2 and so on, without starting it. It will join
 // the nodes added before it, and they will look for it when they next start.
@@ -80,11 +81,19 @@ func (c *Cluster) Grow(ctx context.Context, count int) error {
 	return c.AwaitSettled(ctx)
 }
 
-// Nodes returns all nodes in the order of their names' numbers.
+// SetAside says whether a node is to be left out of Nodes, and so of all waits and
+// of the others' --join flags. It keeps its ports until Close.
+func (c *Cluster) SetAside(node *Node, aside bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.aside[node] = aside
+}
+
+// Nodes returns the nodes in the order of their names' numbers.
 func (c *Cluster) Nodes() []*Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Clone(c.nodes)
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *Node) bool { return c.aside[n] })
 }
 
 // Others returns all nodes but one.
@@ -141,8 +150,11 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (*Node, error) {
 // Close kills every node and gives up its ports. It reports the processes that
 // ended unasked and that nobody waited for, since a crash is always a finding.
 func (c *Cluster) Close() error {
+	c.mu.Lock()
+	nodes := slices.Clone(c.nodes)
+	c.mu.Unlock()
 	var errs []error
-	for _, node := range c.Nodes() {
+	for _, node := range nodes {
 		errs = append(errs, node.close())
 	}
 	return errors.Join(errs...)

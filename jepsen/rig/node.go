@@ -50,6 +50,7 @@ type Node struct {
 	logStart int64
 	paused   bool
 	crashes  []error
+	excuse   func(output string) bool
 }
 
 func newNode(c *Cluster, number int) (*Node, error) {
@@ -175,6 +176,21 @@ func (n *Node) Wipe() error {
 	return os.RemoveAll(n.DataDir)
 }
 
+// Excuse lets the node end by itself, without that counting as a crash, if accept
+// likes what it printed. Nil withdraws that.
+func (n *Node) Excuse(accept func(output string) bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.excuse = accept
+}
+
+// Excused reports whether the latest process has printed what Excuse accepts.
+func (n *Node) Excused() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.excused()
+}
+
 // Up reports whether the process is running and not paused.
 func (n *Node) Up() bool {
 	n.mu.Lock()
@@ -237,10 +253,12 @@ func (n *Node) close() error {
 
 func (n *Node) running() bool { return n.process != nil && !n.process.Exited() }
 
+func (n *Node) excused() bool { return n.excuse != nil && n.excuse(n.output()) }
+
 // forget drops what belonged to a process that has ended. If nobody killed it
-// or waited for it, it crashed.
+// or waited for it, and it has no excuse, it crashed.
 func (n *Node) forget() {
-	if n.process != nil {
+	if n.process != nil && !n.excused() {
 		n.crashes = append(n.crashes, fmt.Errorf("%s ended by itself (%v); it printed:\n%s",
 			n.Name, n.process.cmd.ProcessState, n.output()))
 	}
