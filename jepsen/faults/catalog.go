@@ -29,9 +29,9 @@ type kind struct {
 	privileged        bool
 	// A fault that needs writes to commit is not mixed with one that may stop them.
 	needsWrites, stopsWrites bool
-	// Nor is one that destroys a node's data mixed with one that may leave two voters:
-	// they could never again form the quorum that replaces the node.
-	destroys, shrinks bool
+	// Nor is either that or one that destroys a node's data mixed with a change of
+	// voters: two that lose one's data can never form the quorum that replaces it.
+	destroys, reconfigures bool
 	// Unless it takes the quorum, a fault that runs alone lasts until a majority
 	// has committed a write under it, and for linger after that.
 	takesQuorum bool
@@ -43,7 +43,7 @@ func (k kind) clashes(other kind) bool {
 }
 
 func (k kind) spoils(other kind) bool {
-	return k.stopsWrites && other.needsWrites || k.shrinks && (other.destroys || other.needsWrites)
+	return k.stopsWrites && other.needsWrites || k.reconfigures && (other.destroys || other.needsWrites)
 }
 
 func catalog() []kind {
@@ -64,10 +64,10 @@ func catalog() []kind {
 		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
 		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
 
-		{name: "join", inject: join, layer: memberLayer, stopsWrites: true, description: "add a blank node as a voter, then remove it"},
-		{name: "remove-one", inject: removeOne, layer: memberLayer, shrinks: true, description: "remove a running follower, then wipe it and let it join"},
-		{name: "remove-leader", inject: removeLeader, layer: memberLayer, shrinks: true, description: "remove the leader, then wipe it and let it join"},
-		{name: "demote", inject: demote, layer: memberLayer, shrinks: true, description: "demote a follower or the leader, then promote it"},
+		{name: "join", inject: join, layer: memberLayer, reconfigures: true, description: "add a blank node as a voter, then remove it"},
+		{name: "remove-one", inject: removeOne, layer: memberLayer, reconfigures: true, description: "remove a running follower, then wipe it and let it join"},
+		{name: "remove-leader", inject: removeLeader, layer: memberLayer, reconfigures: true, description: "remove the leader, then wipe it and let it join"},
+		{name: "demote", inject: demote, layer: memberLayer, reconfigures: true, description: "demote a follower or the leader, then promote it"},
 		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, description: "hand the lead on several times a second"},
 
 		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a node down until only a snapshot can bring it back"},

@@ -11,7 +11,7 @@ import (
 )
 
 // dismissal is what a removed node must say as it stops.
-const dismissal = "it was removed"
+const dismissal = "refuses this node: it was removed"
 
 // join grows the cluster by a blank node, which is removed again at the lift.
 func join(ctx context.Context, r *round) (injury, error) {

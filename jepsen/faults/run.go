@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// A round lasts from shortestHold to twice that, unless its fault must wait
+	// A round lasts from shortestHold to longestHold, unless its fault must wait
 	// for something. It is several election timeouts.
 	shortestHold = 1500 * time.Millisecond
+	longestHold  = 2 * time.Second
 	// stagger lets each fault of a mixed round act before the next one comes.
 	stagger = 500 * time.Millisecond
 	calm    = time.Second
@@ -70,7 +71,7 @@ func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name stri
 func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	hold := r.between(shortestHold, 2*shortestHold)
+	hold := r.between(shortestHold, longestHold)
 	if r.leader, err = r.cluster.AwaitLeader(ctx); err != nil {
 		return err
 	}
