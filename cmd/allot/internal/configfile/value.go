@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ import (
 )
 
 const nullTag = "!!null"
+
+var spacedComma = regexp.MustCompile(`\s*,\s*`)
 
 // set checks the value's type even if the flag is set already, so that a mistake
 // does not lie in wait for the day that the flag is dropped.
@@ -39,6 +42,8 @@ func set(flag *pflag.Flag, value *yaml.Node, dir string) error {
 	case flag.Changed:
 	case isList:
 		err = list.Replace(texts)
+	case list != nil:
+		err = flag.Value.Set(spacedComma.ReplaceAllString(texts[0], ","))
 	default:
 		err = flag.Value.Set(texts[0])
 	}

@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
 )
 
 func TestCheckAddress(t *testing.T) {
@@ -57,6 +60,46 @@ func TestAdvertisedAPI(t *testing.T) {
 	}
 }
 
+func TestParseAdvertisedAPI(t *testing.T) {
+	for given, want := range map[string]string{
+		"n1.example.net:7420":      "http://n1.example.net:7420",
+		"HTTPS://n1.example.net/":  "https://n1.example.net",
+		"[2001:db8::1]:7420":       "http://[2001:db8::1]:7420",
+		"n1":                       "",
+		"0.0.0.0:7420":             "",
+		"http://n1:74200":          "",
+		"http://n1:7420/api":       "",
+		"http://me:secret@n1:7420": "",
+		"grpc://n1:7420":           "",
+	} {
+		if got, err := parseAdvertisedAPI(given); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s: got %q, %v; want %q", given, got, err, want)
+		}
+	}
+}
+
+func TestTheManualsConfigFileLoadsAndEveryKeyIsListed(t *testing.T) {
+	page, err := os.ReadFile("../../../../docs/config.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	path := filepath.Join(t.TempDir(), "allot.yml")
+	if err := os.WriteFile(path, []byte(example), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	flags := Command("test").Flags()
+	if err := configfile.Apply(path, flags); err != nil || !flags.Changed("join") {
+		t.Errorf("the example did not load: %v", err)
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "config" && !strings.Contains(string(page), "`"+flag.Name+"`") {
+			t.Errorf("docs/config.md does not list %s", flag.Name)
+		}
+	})
+}
+
 func TestBadFlagsAreNamedAndChangeNothing(t *testing.T) {
 	serve := func(args ...string) *cobra.Command {
 		cmd := Command("test")
@@ -75,6 +118,16 @@ func TestBadFlagsAreNamedAndChangeNothing(t *testing.T) {
 		`--log-level "loud" is unknown`:          serve("--log-level", "loud"),
 		"must be at least 1":                     serve("--snapshot-threshold", "0"),
 		`"n2" is not host:port`:                  serve("--join", "n2"),
+		"--pprof 192.0.2.1:0 is not a loopback":  serve("--pprof", "192.0.2.1:0"),
+		"use lan or wan":                         serve("--timing", "far"),
+		"use text or json":                       serve("--log-format", "xml"),
+		"names no host and port":                 serve("--advertise-raft", "0.0.0.0:7421"),
+		"cannot read the config file":            serve("--config", "missing.yml"),
+		"nothing without --backup-dir":           serve("--backup-keep", "3"),
+		"would keep nothing":                     serve("--backup-dir", t.TempDir(), "--backup-keep", "0"),
+		"is too short":                           serve("--backup-dir", t.TempDir(), "--backup-interval", "0s"),
+		"inside the data directory":              serve("--data-dir", "d", "--backup-dir", "./d/b"),
+		"cannot write backups":                   serve("--backup-dir", "serve.go"),
 		"--nodes 0 is out of range":              dev("--nodes", "0"),
 		"--nodes 10 is out of range":             dev("--nodes", "10"),
 	} {

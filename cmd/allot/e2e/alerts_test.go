@@ -1,0 +1,73 @@
+//go:build integration
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const (
+	alertRules = repositoryRoot + "/docs/alerts.yml"
+	alertCases = "../testdata/alerts_test.yml"
+	monitoring = repositoryRoot + "/docs/monitoring.md"
+)
+
+func newPromtoolFixture(t *testing.T, size int, args ...string) *fixture {
+	if _, err := exec.LookPath("promtool"); err != nil {
+		t.Fatal("promtool is not on PATH: it comes with Prometheus, and in Debian's prometheus package")
+	}
+	return newFixture(t, size, args...)
+}
+
+func (f *fixture) textOf(path string) string {
+	f.t.Helper()
+	text, err := os.ReadFile(path)
+	f.must(err)
+	return string(text)
+}
+
+// matches returns the first group of each match, of which there must be some.
+func (f *fixture) matches(pattern, text string) (groups []string) {
+	f.t.Helper()
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		groups = append(groups, match[1])
+	}
+	if len(groups) == 0 {
+		f.t.Fatalf("nothing matches %s", pattern)
+	}
+	return groups
+}
+
+func TestIntegrationAlertRules(t *testing.T) {
+	f := newPromtoolFixture(t, 0)
+	f.succeed("promtool", "check", "rules", alertRules)
+	f.succeed("promtool", "test", "rules", alertCases)
+	for _, alert := range f.matches(`- alert: (\w+)`, f.textOf(alertRules)) {
+		f.wantText(f.textOf(alertCases), "- alertname: "+alert+"\n")
+		f.wantText(f.textOf(monitoring), "`"+alert+"`")
+	}
+}
+
+func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
+	f := newPromtoolFixture(t, 1, "--backup-dir", t.TempDir())
+	f.createSubnet("192.0.2.0/24", "")
+	scrape := f.awaitMetrics(f.Nodes()[0], "allot_member_lag_entries.*")
+
+	check := exec.CommandContext(f.ctx, "promtool", "check", "metrics")
+	check.Stdin = strings.NewReader(scrape)
+	if output, err := check.CombinedOutput(); err != nil {
+		t.Errorf("promtool check metrics: %v\n%s", err, output)
+	}
+	for _, name := range f.matches(`\b(allot_\w+)`, f.textOf(alertRules)+f.textOf(monitoring)) {
+		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(scrape) {
+			t.Errorf("a node has no metric %s", name)
+		}
+	}
+	for _, name := range f.matches(`# TYPE (allot_\w+)`, scrape) {
+		f.wantText(f.textOf(monitoring), "`"+name+"`")
+	}
+}

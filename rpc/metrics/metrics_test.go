@@ -1,0 +1,98 @@
+package metrics
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/cluster/clustertest"
+	"github.com/allot-ipam/allot/fsm"
+)
+
+const allocate = "/allot.v1.IpamService/Allocate"
+
+func scrapeOf(s *Set, seesTenants bool) string {
+	reply := httptest.NewRecorder()
+	s.Handler(slog.Default(), func(*http.Request) bool { return seesTenants }).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	return reply.Body.String()
+}
+
+func TestCallsAreCountedByCodeAndBySet(t *testing.T) {
+	s, other := New(), New()
+	s.ObserveCall(allocate, nil, time.Second)
+	s.ObserveCall(allocate, nil, time.Second)
+	s.ObserveCall(allocate, connect.NewError(connect.CodeNotFound, errors.New("no")), time.Second)
+	s.ObserveCall(allocate, connect.NewError(99, errors.New("no")), time.Second)
+	s.ObserveBatch(0)
+	s.ObserveBatch(7)
+	text := scrapeOf(s, true)
+	for _, line := range []string{
+		`allot_calls_total{code="ok",method="Allocate",service="IpamService"} 2`,
+		`allot_calls_total{code="not_found",method="Allocate",service="IpamService"} 1`,
+		`allot_calls_total{code="unknown",method="Allocate",service="IpamService"} 1`,
+		`allot_calls_total{code="unavailable",method="Allocate",service="IpamService"} 0`,
+		`allot_call_duration_seconds_sum{method="Allocate",service="IpamService"} 4`,
+		`allot_batch_commands_count 1`,
+	} {
+		if !strings.Contains(text, line+"\n") {
+			t.Errorf("%s is missing from:\n%s", line, text)
+		}
+	}
+	if strings.Contains(scrapeOf(other, true), "Allocate") {
+		t.Error("another set shows the calls")
+	}
+}
+
+func TestACallAllocatesNothing(t *testing.T) {
+	s := New()
+	if n := testing.AllocsPerRun(100, func() { s.ObserveCall(allocate, nil, time.Millisecond) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
+	node := clustertest.Start(t, 1, fsm.NewMachine).Leader()
+	for i := range 10 {
+		subnet := fsm.Subnet{Meta: fsm.Meta{Name: fmt.Sprint("secret", i)}, Prefix: netip.MustParsePrefix(fmt.Sprintf("10.77.%d.0/24", i))}
+		caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: subnet.Name}
+		if _, err := node.Propose(t.Context(), fsm.Command{Caller: caller, Operation: &fsm.CreateSubnet{Subnet: subnet}}.Encode()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, c := range []struct {
+		limit, series int
+		seesTenants   bool
+	}{
+		{limit: 3, seesTenants: true, series: 15},
+		{limit: 100, seesTenants: true, series: 50},
+		{limit: 0, seesTenants: true},
+		{limit: 100},
+	} {
+		s := New()
+		s.Attach(node.Node, node.Machine, c.limit)
+		text := scrapeOf(s, c.seesTenants)
+		for _, private := range []string{"secret", `"10.77.`, "tenant="} {
+			if got := strings.Count(text, private); got != c.series {
+				t.Errorf("%+v: %s occurs %d times", c, private, got)
+			}
+		}
+		if !strings.Contains(text, `allot_records{kind="subnet"} 10`) {
+			t.Errorf("%+v: the general series are missing from:\n%s", c, text)
+		}
+	}
+}
+
+func BenchmarkObserveCall(b *testing.B) {
+	s := New()
+	for b.Loop() {
+		s.ObserveCall(allocate, nil, time.Millisecond)
+	}
+}
