@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -55,8 +56,8 @@ func (m *membership) spare(ctx context.Context, server raft.Server) error {
 		if id == server.ID {
 			continue
 		}
-		// Raft's last contact alone would count a voter that died a moment ago.
-		if others++; id != m.consensus.id && (!m.inTouch(id) || !m.answers(ctx, peer{ID: string(id)})) {
+		// Raft's last contact alone would count a voter that died a moment ago, and a new leader has had none yet.
+		if others++; id != m.consensus.id && (!m.inTouch(id) && time.Since(m.since) > m.node.config.HeartbeatTimeout || !m.answers(ctx, peer{ID: string(id)})) {
 			silent = append(silent, m.node.nameOf(string(id)))
 		}
 	}
