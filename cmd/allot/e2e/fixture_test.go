@@ -164,8 +164,13 @@ func (f *fixture) allocate(via *client.Client, request *allotv1.AllocateRequest)
 // have the same state.
 func (f *fixture) wantEverywhere(want holders) {
 	f.t.Helper()
+	f.wantOn(f.Nodes(), want)
+}
+
+func (f *fixture) wantOn(nodes []*rig.Node, want holders) {
+	f.t.Helper()
 	hashes := map[string][]string{}
-	for _, node := range f.Nodes() {
+	for _, node := range nodes {
 		only := f.client(node)
 		got := holders{}
 		request := &allotv1.ListAllocationsRequest{Consistency: linearizable, PageSize: 1000}

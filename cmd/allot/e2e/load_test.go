@@ -31,12 +31,18 @@ type load struct {
 
 // startLoad spreads the callers' first choices over all nodes.
 func (f *fixture) startLoad() *load {
+	nodes := f.Nodes()
+	return f.startLoadVia(func(caller int) *client.Client {
+		first := caller % len(nodes)
+		return f.client(slices.Concat(nodes[first:], nodes[:first])...)
+	})
+}
+
+func (f *fixture) startLoadVia(clientOf func(caller int) *client.Client) *load {
 	l := &load{f: f, acked: holders{}, answered: map[string]int{}}
 	f.t.Cleanup(l.stop)
-	nodes := f.Nodes()
 	for caller := range callers {
-		first := caller % len(nodes)
-		via := f.client(slices.Concat(nodes[first:], nodes[:first])...)
+		via := clientOf(caller)
 		l.callers.Go(func() {
 			for call := 0; call < callsPerCaller && !l.stopping.Load(); call++ {
 				if err := l.allocate(via, fmt.Sprintf("c%d-%d", caller, call)); err != nil {
