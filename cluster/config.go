@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -60,6 +61,13 @@ type Config struct {
 	// WAN lengthens the default timeouts, for round trips of up to about 300 ms. All
 	// nodes of a cluster should agree on it.
 	WAN bool
+
+	// ServerTLS and ClientTLS, if set, guard the Raft port and the connections to those of
+	// other nodes. Each must verify that its peer is a node.
+	ServerTLS, ClientTLS *tls.Config
+	// GossipKeys, if any, are AES keys of 16, 24 or 32 bytes. Gossip is sent under the first,
+	// and read under any, so that a key can be replaced node by node.
+	GossipKeys [][]byte
 
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
@@ -157,6 +165,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("heartbeat timeout %v is too short: use 10ms or more", c.HeartbeatTimeout)
 	case c.SnapshotInterval < 5*time.Millisecond:
 		return fmt.Errorf("snapshot interval %v is too short: use 5ms or more", c.SnapshotInterval)
+	case (c.ServerTLS == nil) != (c.ClientTLS == nil):
+		return errors.New("TLS between nodes is set up for one direction only")
 	case c.RequestTimeout < 0 || c.MaxPending < 0:
 		return errors.New("the request timeout and the limit on pending commands cannot be negative")
 	}

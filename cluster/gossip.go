@@ -122,6 +122,11 @@ func (g *gossip) start(transport *memberlist.NetTransport, c *Config) (err error
 	config.ProbeTimeout = 250 * time.Millisecond
 	config.GossipInterval = 100 * time.Millisecond
 	config.PushPullInterval = 5 * time.Second
+	if len(c.GossipKeys) > 0 {
+		if config.Keyring, err = memberlist.NewKeyring(c.GossipKeys, c.GossipKeys[0]); err != nil {
+			return fmt.Errorf("gossip key: %w", err)
+		}
+	}
 	if c.WAN {
 		config.TCPTimeout, config.ProbeInterval, config.ProbeTimeout = 5*time.Second, 2*time.Second, time.Second
 	}
@@ -168,7 +173,7 @@ func (g *gossip) joinOnce(address string) {
 	}
 	defer g.joining.Delete(address)
 	if _, err := g.list.Join([]string{address}); err != nil && g.self().ClusterID == "" {
-		g.warnOnce("cannot join yet; will keep trying (the address must be a gossip port)", "address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
+		g.warnOnce("cannot join yet; will keep trying (the address must be a gossip port, and the gossip keys must match)", "address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
 	}
 }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -10,7 +11,8 @@ import (
 // network owns the Raft port and every connection between nodes, in or out.
 // All of them pass through track, which is the one place to wrap them.
 type network struct {
-	listener net.Listener
+	listener             net.Listener
+	serverTLS, clientTLS *tls.Config
 
 	mu    sync.Mutex
 	conns map[*trackedConn]struct{} // nil once closed
@@ -22,13 +24,13 @@ func keepAlive() net.KeepAliveConfig {
 	return net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second, Count: 5}
 }
 
-func listenRaft(address string) (*network, error) {
+func listenRaft(c *Config) (*network, error) {
 	config := net.ListenConfig{KeepAliveConfig: keepAlive()}
-	listener, err := config.Listen(context.Background(), "tcp", address)
+	listener, err := config.Listen(context.Background(), "tcp", c.RaftAddr)
 	if err != nil {
 		return nil, err
 	}
-	return &network{listener: listener, conns: map[*trackedConn]struct{}{}}, nil
+	return &network{listener: listener, serverTLS: c.ServerTLS, clientTLS: c.ClientTLS, conns: map[*trackedConn]struct{}{}}, nil
 }
 
 // serve runs handle for each connection, in a goroutine of its own, until ctx ends.
@@ -37,7 +39,7 @@ func (nw *network) serve(ctx context.Context, handle func(net.Conn)) {
 		conn, err := nw.listener.Accept()
 		if err != nil {
 			pause(ctx, pollInterval, nil) // closed, or out of descriptors
-		} else if conn, err = nw.track(conn); err == nil {
+		} else if conn, err = nw.track(conn, tls.Server, nw.serverTLS); err == nil {
 			go handle(conn)
 		}
 	}
@@ -49,17 +51,21 @@ func (nw *network) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nw.track(conn)
+	return nw.track(conn, tls.Client, nw.clientTLS)
 }
 
-func (nw *network) track(conn net.Conn) (net.Conn, error) {
+// track leaves the TLS handshake to the first read or write, and so to its deadline.
+func (nw *network) track(conn net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (net.Conn, error) {
 	nw.mu.Lock()
 	defer nw.mu.Unlock()
 	if nw.conns == nil {
 		_ = conn.Close()
 		return nil, errShuttingDown
 	}
-	tracked := &trackedConn{Conn: conn, network: nw}
+	tracked := &trackedConn{Conn: conn, socket: conn, network: nw}
+	if config != nil {
+		tracked.Conn = secure(conn, config)
+	}
 	nw.conns[tracked] = struct{}{}
 	return tracked, nil
 }
@@ -71,13 +77,15 @@ func (nw *network) close() {
 	nw.mu.Lock()
 	defer nw.mu.Unlock()
 	for conn := range nw.conns {
-		_ = conn.Conn.Close()
+		_ = conn.socket.Close()
 	}
 	nw.conns = nil
 }
 
 type trackedConn struct {
 	net.Conn
+	// socket is closed directly: TLS would first wait for a silent peer to take its goodbye.
+	socket  net.Conn
 	network *network
 }
 
@@ -85,5 +93,5 @@ func (c *trackedConn) Close() error {
 	c.network.mu.Lock()
 	delete(c.network.conns, c)
 	c.network.mu.Unlock()
-	return c.Conn.Close()
+	return c.socket.Close()
 }

@@ -95,7 +95,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 
 	// Ports come first, so that one in use leaves the data directory alone.
 	var err error
-	if n.network, err = listenRaft(config.RaftAddr); err != nil {
+	if n.network, err = listenRaft(&config); err != nil {
 		return nil, listenError("Raft", config.RaftAddr, err)
 	}
 	gossipTransport, gossipAddr, err := listenGossip(config.GossipAddr, config.AdvertiseGossip, n.logger)

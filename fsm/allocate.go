@@ -118,7 +118,7 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 	for i, p := range picks {
 		granted[i] = &Allocation{
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
-			Revision: revision, Since: revision, Created: t.wall, Touched: t.now,
+			Revision: revision, Since: revision, Created: t.wall, Touched: t.now, By: t.actor,
 			SoleFamily: op.Network != "" && op.Family == 0 && len(families) == 1,
 		}
 		if p.subnet == nil {

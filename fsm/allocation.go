@@ -63,6 +63,8 @@ type Allocation struct {
 	Target *Target `cbor:"16,keyasint,omitzero"`
 	// Touched is the cluster time of its last change.
 	Touched time.Duration `cbor:"17,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"18,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
@@ -143,7 +145,7 @@ func (s *State) replace(a, next *Allocation) {
 func (t *txn) revise(a *Allocation, kind ChangeType, edit func(next *Allocation)) *Allocation {
 	next := *a
 	edit(&next)
-	next.Revision, next.Touched = t.change(), t.now
+	next.Revision, next.Touched, next.By = t.change(), t.now, t.actor
 	t.replace(a, &next)
 	t.emit(Change{Type: kind, Subject: &next, Before: a, Link: t.subnetContaining(a.Space, a.Address).link})
 	return &next

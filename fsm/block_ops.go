@@ -65,7 +65,7 @@ func (op *CreateBlock) repeats(t *txn, spec Block, old *block) bool {
 	if len(spec.Prefixes) == 0 && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(cmp.Or(op.Bits, parent.DefaultBits)) {
 		spec.Prefixes = old.Prefixes
 	}
-	spec.Revision, spec.Created = old.Revision, old.Created
+	spec.Revision, spec.Created, spec.By = old.Revision, old.Created, old.By
 	return t.tidyBlock(&spec, nil) == nil && same(&spec, &old.Block)
 }
 

@@ -23,6 +23,8 @@ type Meta struct {
 	Revision uint64 `cbor:"6,keyasint,omitzero"`
 	// Created is wall time in Unix nanoseconds.
 	Created int64 `cbor:"7,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"8,keyasint,omitzero"`
 }
 
 func (m *Meta) meta() *Meta { return m }

@@ -31,6 +31,8 @@ type Claim struct {
 	// Apart says that its tenant had subnets of its own on the network, so that it does
 	// not count against those that all share.
 	Apart bool `cbor:"18,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"19,keyasint,omitzero"`
 }
 
 // ClaimStatus is a claim with what it holds.

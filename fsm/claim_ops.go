@@ -37,6 +37,7 @@ func (op *CreateClaim) apply(t *txn) *Error {
 	}
 
 	c.Revision, c.Created, c.Host, c.Lease = t.change(), t.wall, "", t.lease(max(op.BindWithin, 1))
+	c.By = t.actor
 	t.putClaim(&c)
 	t.emit(Change{Type: Created, Subject: &c})
 	t.result.Claim, t.result.Created = ClaimStatus{Claim: &c}, true
@@ -121,6 +122,7 @@ func (op *BindClaim) apply(t *txn) *Error {
 	c := *old
 	c.Revision, c.Host, c.Lease, c.Wants = t.change(), op.Host, nil, [2]uint16{}
 	t.removeClaim(old)
+	c.By = t.actor
 	t.putClaim(&c)
 	t.emit(Change{Type: Updated, Subject: &c, Before: old})
 	t.result.Claim = t.statusOfClaim(&c)

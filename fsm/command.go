@@ -13,6 +13,8 @@ type Caller struct {
 	RequestID string `cbor:"3,keyasint"`
 	// Actor is who made the call, for the record. It decides nothing.
 	Actor string `cbor:"5,keyasint,omitzero"`
+	// Token is the id of the token that it came with, if that is one of allot's own.
+	Token uint64 `cbor:"6,keyasint,omitzero"`
 }
 
 // Operation is one kind of write. Its text has been parsed and its sizes
@@ -57,6 +59,8 @@ var kinds = []reflect.Type{
 	31: reflect.TypeFor[*Reconcile](),
 	32: reflect.TypeFor[*UpdateSettings](),
 	33: reflect.TypeFor[*Resume](),
+	34: reflect.TypeFor[*CreateToken](),
+	35: reflect.TypeFor[*RevokeToken](),
 }
 
 // CommandFormat is the newest format of commands that this release knows. A release
@@ -121,6 +125,6 @@ func decodeCommand(data []byte) (*received, error) {
 		body = op.identity()
 	}
 	c.key = newRequestKey(c.Tenant, c.RequestID)
-	c.fingerprint = fingerprint(kind, c.Space, body)
+	c.fingerprint = fingerprint(kind, c.Scope, body)
 	return c, nil
 }

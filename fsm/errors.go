@@ -11,14 +11,15 @@ type Code uint8
 
 // The codes are stored in the retry memory, so their numbers are fixed.
 const (
-	Invalid      Code = 1
-	NotFound     Code = 2
-	Exists       Code = 3
-	Exhausted    Code = 4
-	Precondition Code = 5
-	Aborted      Code = 6
-	Denied       Code = 7
-	TooOld       Code = 8
+	Invalid         Code = 1
+	NotFound        Code = 2
+	Exists          Code = 3
+	Exhausted       Code = 4
+	Precondition    Code = 5
+	Aborted         Code = 6
+	Denied          Code = 7
+	TooOld          Code = 8
+	Unauthenticated Code = 9
 )
 
 // Error is a refusal. It is an outcome like any other, reached alike on every node.

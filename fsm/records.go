@@ -27,6 +27,7 @@ type record struct {
 	Claim       *Claim         `cbor:"15,keyasint,omitzero"`
 	Tenure      *Tenure        `cbor:"16,keyasint,omitzero"`
 	Sighting    *sighting      `cbor:"17,keyasint,omitzero"`
+	Token       *Token         `cbor:"18,keyasint,omitzero"`
 }
 
 type subnetRecord struct {
@@ -50,6 +51,7 @@ func (s *State) revisedRecords(yield func(record) bool) {
 	_ = yield(record{Counters: &s.counters}) && yield(record{Settings: &s.settings}) &&
 		each(yield, s.spaces.all(), func(space *Space) record { return record{Space: space} }) &&
 		each(yield, s.tenants.all(), func(r *Tenant) record { return record{Tenant: r} }) &&
+		each(yield, s.tokensByDigest.all(), func(k *Token) record { return record{Token: k} }) &&
 		each(yield, s.hosts.all(), func(r *Host) record { return record{Host: r} }) &&
 		each(yield, s.networks.all(), func(r *Network) record { return record{Network: r} }) &&
 		each(yield, s.policies.all(), func(r *Policy) record { return record{Policy: r} }) &&
@@ -100,6 +102,8 @@ func (s *State) load(r *record) error {
 		s.putTenure(r.Tenure)
 	case r.Sighting != nil:
 		s.sightings.put(r.Sighting)
+	case r.Token != nil:
+		s.putToken(r.Token)
 	case r.Settings != nil:
 		s.settings = *r.Settings
 	case r.Outcome != nil:

@@ -23,6 +23,8 @@ type Reservation struct {
 	Created int64 `cbor:"10,keyasint,omitzero"`
 	// CoolUntil is when the cooldown after its last release ends, in cluster time.
 	CoolUntil time.Duration `cbor:"11,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"12,keyasint,omitzero"`
 }
 
 // Pinned is a reservation with the name of its subnet.

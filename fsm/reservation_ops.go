@@ -27,7 +27,7 @@ func (op *CreateReservation) apply(t *txn) *Error {
 		return err
 	}
 
-	r.Revision, r.Created = t.change(), t.wall
+	r.Revision, r.Created, r.By = t.change(), t.wall, t.actor
 	n = t.mutableAt(r.Space, r.Address)
 	if resting := t.restAt(r.Space, r.Address); resting != nil {
 		t.removeRest(n, resting)

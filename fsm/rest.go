@@ -135,6 +135,9 @@ func (r *rest) yieldsTo(holder Holder, now time.Duration) bool {
 }
 
 func (t *txn) cooling(r *rest) *Error {
+	if r.Tenant != t.Tenant && t.confined() {
+		return refuse(Precondition, "ADDRESS_COOLING", "%s is not available yet; ask for another address", r.Address)
+	}
 	left := max(r.Until-t.now, 0).Truncate(time.Second) + time.Second
 	if r.Barred > t.now {
 		return refuse(Precondition, "ADDRESS_COOLING", "%s is in quarantine; wait up to %s, or ask for another address", r.Address, left)

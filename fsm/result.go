@@ -26,6 +26,7 @@ type Result struct {
 	Spared   uint32      `cbor:"16,keyasint,omitzero"`
 	More     bool        `cbor:"17,keyasint,omitzero"`
 	Settings *Settings   `cbor:"18,keyasint,omitzero"`
+	Token    *Token      `cbor:"19,keyasint,omitzero"`
 }
 
 // DecodeResult decodes one of the outcomes of [Machine.Apply].

@@ -7,6 +7,8 @@ type Settings struct {
 	HistoryAge   time.Duration `cbor:"1,keyasint,omitzero"`
 	HistoryCount uint64        `cbor:"2,keyasint,omitzero"`
 	Revision     uint64        `cbor:"3,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"4,keyasint,omitzero"`
 }
 
 // defaultSettings are those of a new cluster. Apply depends on them, so they are
@@ -41,7 +43,7 @@ func (op *UpdateSettings) apply(t *txn) *Error {
 		}
 	}
 	if next != t.settings {
-		next.Revision = t.change()
+		next.Revision, next.By = t.change(), t.actor
 		t.settings = next
 	}
 	t.result.Settings = &next

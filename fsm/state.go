@@ -46,6 +46,9 @@ type State struct {
 	historyByAddr index[Tenure]
 	historyByAge  index[Tenure]
 
+	tokensByName   index[Token]
+	tokensByDigest index[Token]
+
 	sightings index[sighting]
 	settings  Settings
 	outcomes  outcomeQueue
@@ -100,6 +103,9 @@ func newState() *State {
 		historyByAddr: newIndex(tenureAddressOrder),
 		historyByAge:  newIndex(tenureAgeOrder),
 
+		tokensByName:   newIndex(tokenNameOrder).only(func(k *Token) bool { return !k.Revoked }),
+		tokensByDigest: newIndex(tokenDigestOrder),
+
 		sightings: newIndex(sightingOrder),
 		settings:  defaultSettings,
 	}
@@ -122,7 +128,7 @@ func (s *State) fork() *State {
 		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
 		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
 		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
-		&c.historyByAddr, &c.historyByAge, &c.sightings, &c.outcomes,
+		&c.historyByAddr, &c.historyByAge, &c.tokensByName, &c.tokensByDigest, &c.sightings, &c.outcomes,
 	} {
 		part.detach()
 	}

@@ -77,7 +77,7 @@ func (op *CreateSubnet) repeats(t *txn, spec Subnet, old *subnet) bool {
 		prefix = old.Prefix
 	}
 	spec = op.at(spec, prefix)
-	spec.Revision, spec.Created, spec.Since = old.Revision, old.Created, old.Since
+	spec.Revision, spec.Created, spec.Since, spec.By = old.Revision, old.Created, old.Since, old.By
 	return same(&spec, &old.Subnet)
 }
 

@@ -85,6 +85,9 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 	if t.charged(n.Name).Addresses > 0 {
 		return nil, refuse(Precondition, "IN_USE", "%s still has reservations, pending claims or public addresses in quarantine; end those first", n)
 	}
+	if k := first(t.tokensOf(n.Name)); k != nil {
+		return nil, refuse(Precondition, "IN_USE", "%s still has %s; revoke its tokens first", n, k)
+	}
 	for _, content := range []described{
 		firstIn(&t.spaces, n.Home, func(m *Meta) bool { return m.Name != Default }),
 		t.contentOf(n.Home, func(*Meta) bool { return true }),
@@ -105,7 +108,7 @@ func (s *State) enlist(n *Tenant) {
 	s.LastSpace++
 	n.Home = s.LastSpace
 	s.tenants.put(n)
-	s.spaces.put(&Space{Meta: Meta{Space: n.Home, Name: Default, Revision: n.Revision, Created: n.Created}, ID: n.Home})
+	s.spaces.put(&Space{Meta: Meta{Space: n.Home, Name: Default, Revision: n.Revision, Created: n.Created, By: n.By}, ID: n.Home})
 }
 
 // TallyOf counts what a tenant holds.

@@ -39,7 +39,7 @@ func (t *txn) change() uint64 {
 		t.changed = true
 		t.counters.Revision++
 		if t.Tenant != "" && (t.space == 0 || t.space == publicSpace) && t.tenants.named(0, t.Tenant) == nil {
-			tenant := &Tenant{Meta: Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall}}
+			tenant := &Tenant{Meta: Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.actor}}
 			t.enlist(tenant)
 			t.space = t.spaceNamed(t.Space).ID
 		}
@@ -52,7 +52,7 @@ func (t *txn) stamp(m *Meta) {
 	if m.Revision == 0 && m.Created == 0 {
 		m.Created = t.wall
 	}
-	m.Revision = t.change()
+	m.Revision, m.By = t.change(), t.actor
 }
 
 // mayChange checks the caller's right to edit a record that it sees, and ifRevision.

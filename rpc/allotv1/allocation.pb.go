@@ -115,7 +115,9 @@ type Allocation struct {
 	// The fixed address that it is attached to, if any.
 	FixedAddress string `protobuf:"bytes,19,opt,name=fixed_address,json=fixedAddress,proto3" json:"fixed_address,omitempty"`
 	// The space of that fixed address.
-	FixedSpace    string `protobuf:"bytes,20,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
+	FixedSpace string `protobuf:"bytes,20,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,21,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +288,13 @@ func (x *Allocation) GetFixedAddress() string {
 func (x *Allocation) GetFixedSpace() string {
 	if x != nil {
 		return x.FixedSpace
+	}
+	return ""
+}
+
+func (x *Allocation) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
 	}
 	return ""
 }
@@ -1447,7 +1456,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x05\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x05\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -1473,7 +1482,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\bfloating\x18\x12 \x01(\bR\bfloating\x12#\n" +
 	"\rfixed_address\x18\x13 \x01(\tR\ffixedAddress\x12\x1f\n" +
 	"\vfixed_space\x18\x14 \x01(\tR\n" +
-	"fixedSpace\x1a9\n" +
+	"fixedSpace\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\x15 \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x05\n" +

@@ -40,7 +40,9 @@ type Network struct {
 	// In the public space: the one tenant that it belongs to. Only a cluster admin sets this.
 	AssignedTo string `protobuf:"bytes,6,opt,name=assigned_to,json=assignedTo,proto3" json:"assigned_to,omitempty"`
 	// In the public space: every tenant may use it. Only a cluster admin sets this.
-	Shared        bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,8,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,6 +124,13 @@ func (x *Network) GetShared() bool {
 		return x.Shared
 	}
 	return false
+}
+
+func (x *Network) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // CreateNetworkRequest describes a new network.
@@ -827,7 +836,7 @@ var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x02\n" +
+	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd6\x02\n" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12\x1a\n" +
@@ -837,7 +846,9 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x05space\x18\x05 \x01(\tR\x05space\x12\x1f\n" +
 	"\vassigned_to\x18\x06 \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\a \x01(\bR\x06shared\x1a9\n" +
+	"\x06shared\x18\a \x01(\bR\x06shared\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\b \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +

@@ -44,7 +44,9 @@ type Policy struct {
 	// In the public space: the one tenant that it belongs to. Only a cluster admin sets this.
 	AssignedTo string `protobuf:"bytes,8,opt,name=assigned_to,json=assignedTo,proto3" json:"assigned_to,omitempty"`
 	// In the public space: every tenant may use it. Only a cluster admin sets this.
-	Shared        bool `protobuf:"varint,9,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,9,opt,name=shared,proto3" json:"shared,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,10,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +142,13 @@ func (x *Policy) GetShared() bool {
 		return x.Shared
 	}
 	return false
+}
+
+func (x *Policy) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // CreatePolicyRequest describes a new policy.
@@ -845,7 +854,7 @@ var File_allot_v1_policy_proto protoreflect.FileDescriptor
 
 const file_allot_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf0\x02\n" +
+	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x03\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aoffsets\x18\x02 \x03(\tR\aoffsets\x12\x1f\n" +
@@ -858,7 +867,10 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x05space\x18\a \x01(\tR\x05space\x12\x1f\n" +
 	"\vassigned_to\x18\b \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\t \x01(\bR\x06shared\x1a9\n" +
+	"\x06shared\x18\t \x01(\bR\x06shared\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\n" +
+	" \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +

@@ -44,7 +44,9 @@ type Reservation struct {
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,11,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *Reservation) GetCreateTime() *timestamppb.Timestamp {
 		return x.CreateTime
 	}
 	return nil
+}
+
+func (x *Reservation) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // CreateReservationRequest pins an address that is free, or that the client holds.
@@ -755,7 +764,7 @@ var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x03\n" +
+	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x03\n" +
 	"\vReservation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x14\n" +
@@ -768,7 +777,9 @@ const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\brevision\x18\t \x01(\x04R\brevision\x12;\n" +
 	"\vcreate_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x1a9\n" +
+	"createTime\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\v \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +

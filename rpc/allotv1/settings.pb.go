@@ -31,7 +31,9 @@ type Settings struct {
 	// How many ended holdings the history keeps; the oldest go first. Default: 100000.
 	HistoryMaxCount uint64 `protobuf:"varint,2,opt,name=history_max_count,json=historyMaxCount,proto3" json:"history_max_count,omitempty"`
 	// Output only. The revision of their last change.
-	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,4,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,6 +87,13 @@ func (x *Settings) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *Settings) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // GetSettingsRequest asks for the settings.
@@ -324,11 +333,13 @@ var File_allot_v1_settings_proto protoreflect.FileDescriptor
 
 const file_allot_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\x95\x01\n" +
+	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xb4\x01\n" +
 	"\bSettings\x12A\n" +
 	"\x0fhistory_max_age\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\rhistoryMaxAge\x12*\n" +
 	"\x11history_max_count\x18\x02 \x01(\x04R\x0fhistoryMaxCount\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\"p\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\x04 \x01(\tR\tchangedBy\"p\n" +
 	"\x12GetSettingsRequest\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"w\n" +

@@ -76,7 +76,9 @@ type Subnet struct {
 	Shared bool `protobuf:"varint,21,opt,name=shared,proto3" json:"shared,omitempty"`
 	// How long a released or expired address rests before anyone but its last holder
 	// gets it. Default: not at all.
-	Cooldown      *durationpb.Duration `protobuf:"bytes,22,opt,name=cooldown,proto3" json:"cooldown,omitempty"`
+	Cooldown *durationpb.Duration `protobuf:"bytes,22,opt,name=cooldown,proto3" json:"cooldown,omitempty"`
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,23,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +265,13 @@ func (x *Subnet) GetCooldown() *durationpb.Duration {
 		return x.Cooldown
 	}
 	return nil
+}
+
+func (x *Subnet) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // SubnetOptions is handed to every holder with its address.
@@ -1280,7 +1289,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x06\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\a\n" +
 	"\x06Subnet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1306,7 +1315,9 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\vassigned_to\x18\x14 \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
 	"\x06shared\x18\x15 \x01(\bR\x06shared\x125\n" +
-	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x1a9\n" +
+	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\x17 \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +

@@ -45,8 +45,10 @@ type Tenant struct {
 	Addresses uint64 `protobuf:"varint,8,opt,name=addresses,proto3" json:"addresses,omitempty"`
 	// Output only. Those of them in the public space.
 	PublicAddresses uint64 `protobuf:"varint,9,opt,name=public_addresses,json=publicAddresses,proto3" json:"public_addresses,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Output only. Who changed it last: the subject of a credential, or an IP address.
+	ChangedBy     string `protobuf:"bytes,10,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tenant) Reset() {
@@ -140,6 +142,13 @@ func (x *Tenant) GetPublicAddresses() uint64 {
 		return x.PublicAddresses
 	}
 	return 0
+}
+
+func (x *Tenant) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 // CreateTenantRequest describes a new tenant.
@@ -755,7 +764,7 @@ var File_allot_v1_tenant_proto protoreflect.FileDescriptor
 
 const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x04\n" +
+	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x04\n" +
 	"\x06Tenant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\rmax_addresses\x18\x02 \x01(\x04H\x00R\fmaxAddresses\x88\x01\x01\x125\n" +
@@ -766,7 +775,10 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12\x1c\n" +
 	"\taddresses\x18\b \x01(\x04R\taddresses\x12)\n" +
-	"\x10public_addresses\x18\t \x01(\x04R\x0fpublicAddresses\x1a>\n" +
+	"\x10public_addresses\x18\t \x01(\x04R\x0fpublicAddresses\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\n" +
+	" \x01(\tR\tchangedBy\x1a>\n" +
 	"\x10BlockQuotasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

@@ -1,0 +1,66 @@
+// Package auth finds out who a bearer credential belongs to. Each kind of credential
+// has a [Source]: allot's own tokens (tokens.go), OIDC (package oidc) and OpenStack
+// Keystone (package keystone). What an identity may do is the server's business.
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// Identity is who is calling.
+type Identity struct {
+	// Subject names the caller in records and logs, after its source: "token:ci".
+	// It is printable, and at most MaxSubjectBytes long.
+	Subject string
+	// Tenant is a valid tenant name.
+	Tenant string
+	Role   fsm.Role
+	// Expiry is when the credential ends; zero for never.
+	Expiry time.Time
+	// Token is the id of one of allot's own tokens, by which Apply checks it again.
+	Token uint64
+}
+
+// MaxSubjectBytes bounds Identity.Subject.
+const MaxSubjectBytes = 255
+
+// Source verifies one kind of credential. It is asked on every call, and during a watch
+// again and again, so one that is slow keeps a cache. Its errors wrap one of the three
+// below. They are shown to the caller, so they hold neither a credential nor an inside address.
+type Source interface {
+	Authenticate(ctx context.Context, credential string) (Identity, error)
+}
+
+var (
+	// ErrOtherKind leaves the credential to the next source.
+	ErrOtherKind = errors.New("the credential is of no kind that this cluster accepts")
+	// ErrRefused means that the credential is surely not good.
+	ErrRefused = errors.New("the credential is refused")
+	// ErrUnverifiable means that nobody could be asked just now.
+	ErrUnverifiable = errors.New("the credential cannot be verified just now")
+)
+
+// Sources asks each source in turn, until one knows the credential's kind. So no
+// credential is sent to a service that did not issue it, if Keystone comes last.
+type Sources []Source
+
+// Authenticate also refuses an identity that has expired.
+func (sources Sources) Authenticate(ctx context.Context, credential string) (Identity, error) {
+	for _, source := range sources {
+		switch identity, err := source.Authenticate(ctx, credential); {
+		case errors.Is(err, ErrOtherKind):
+		case err != nil:
+			return Identity{}, err
+		case !identity.Expiry.IsZero() && !time.Now().Before(identity.Expiry):
+			return Identity{}, fmt.Errorf("%w: it expired at %s; get a new one", ErrRefused, identity.Expiry.UTC().Format(time.RFC3339))
+		default:
+			return identity, nil
+		}
+	}
+	return Identity{}, ErrOtherKind
+}
