@@ -135,7 +135,8 @@ func (n *Node) order(ctx context.Context, o order) (verdict, error) {
 
 func (n *Node) sendOrder(ctx context.Context, r *route, o order) (v verdict, err error) {
 	if !r.local {
-		return v, n.ask(ctx, r.leader, kindOrder, o, &v)
+		err = n.ask(ctx, r.leader, kindOrder, o, &v)
+		return v, err
 	}
 	return n.obey(ctx, o), nil
 }

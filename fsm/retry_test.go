@@ -72,3 +72,15 @@ func TestTicksStopOnceNoTimerIsPending(t *testing.T) {
 		t.Fatalf("ticks stopped at %v", h.now)
 	}
 }
+
+func TestOneTenantCannotFillTheRetryMemory(t *testing.T) {
+	h := newHarness(t)
+	h.memory.budget = 100_000
+	for h.send("", &Release{Owner: "a"}).Err == nil {
+	}
+	h.restart()
+	h.memory.budget = 100_000
+	h.refused("OVERLOADED", &Release{Owner: "a"})
+	h.scope.Tenant = "other"
+	h.ok(&Release{Owner: "a"})
+}

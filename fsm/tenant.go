@@ -111,6 +111,25 @@ func (s *State) enlist(n *Tenant) {
 	s.spaces.put(&Space{Meta: Meta{Space: n.Home, Name: Default, Revision: n.Revision, Created: n.Created, By: n.By}, ID: n.Home})
 }
 
+// TenantNamed returns a tenant. For all but a cluster admin, there is only its own.
+func (v *View) TenantNamed(name string) (*Tenant, *Error) {
+	if !v.Admin && name != v.Tenant {
+		return nil, v.tenants.missing(v, 0, fmt.Sprintf("%q", name))
+	}
+	return Get[Tenant](v, name)
+}
+
+// Tenants returns a page of the tenants that the caller sees, and whether more follow.
+func (v *View) Tenants(page Page) (tenants []*Tenant, more bool) {
+	if v.Admin {
+		return List[Tenant](v, page)
+	}
+	if own := v.tenants.named(0, v.Tenant); own != nil && own.Name > page.After && page.admits(v, &own.Meta) {
+		tenants = append(tenants, own)
+	}
+	return tenants, false
+}
+
 // TallyOf counts what a tenant holds.
 func (s *State) TallyOf(tenant string) Tally {
 	if t := s.tallies.get(&tally{tenant: tenant}); t != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	op := &fsm.Allocate{
 		Owner:        c.owner(req),
 		Interface:    c.text("interface", req.GetInterface(), maxTextBytes),
@@ -39,6 +39,7 @@ func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest)
 	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
 	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
 	op.Count = c.count(req.GetCount())
+	c.expect(int(op.Count) + len(op.Addresses))
 	c.check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
 	result, err := c.write(ctx, req, op)
 	if err != nil {
@@ -48,7 +49,7 @@ func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest)
 }
 
 func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (*allotv1.ReleaseResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	op := &fsm.Release{
 		Owner:      c.text("owner", req.GetOwner(), maxTextBytes),
 		Interface:  req.Interface,
@@ -61,6 +62,7 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 	c.text("interface", req.GetInterface(), maxTextBytes)
 	switch {
 	case op.EndCooling:
+		c.needs(fsm.TenantAdmin, "endCooling")
 		c.check(req.GetAddress() != "" && *op == fsm.Release{Address: op.Address, EndCooling: true}, "endCooling", "takes address, and nothing else")
 	case op.Force:
 		c.check(req.GetAddress() != "", "force", "needs address")
@@ -76,7 +78,7 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 }
 
 func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	c.text("interface", req.GetInterface(), maxTextBytes)
 	result, err := c.write(ctx, req, &fsm.Renew{
 		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
@@ -88,7 +90,7 @@ func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*all
 }
 
 func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
-	c, in := s.begin(req), req.GetAllocation()
+	c, in := s.begin(ctx, req), req.GetAllocation()
 	op := &fsm.UpdateAllocation{
 		Owner:     c.text("allocation.owner", in.GetOwner(), maxTextBytes),
 		Interface: c.text("allocation.interface", in.GetInterface(), maxTextBytes),
@@ -106,7 +108,7 @@ func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAl
 }
 
 func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	addr := c.address(req)
 	var found fsm.Holdings
 	var attached []fsm.Holdings
@@ -128,7 +130,7 @@ func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*a
 }
 
 func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	filter := fsm.Filter{
 		Subnet:     c.ref("subnet", req.GetSubnet()),
 		Within:     c.area("within", req.GetWithin()),
@@ -181,6 +183,7 @@ func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allo
 		Tenant:     a.Tenant,
 		Space:      c.scope.Space,
 		CreateTime: formatTime(a.Created),
+		ChangedBy:  a.By,
 		Network:    link.Network,
 		Host:       a.Host,
 		Options:    formatOptions(link.Options),

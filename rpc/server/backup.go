@@ -20,7 +20,7 @@ func (s clusterService) SaveSnapshot(ctx context.Context, req *allotv1.SaveSnaps
 }
 
 func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest, send func(*allotv1.SaveSnapshotResponse) error) error {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	req.Consistency = cmp.Or(req.GetConsistency(), allotv1.Consistency_CONSISTENCY_LINEARIZABLE)
 	var state *fsm.State
 	if err := c.scan(ctx, req, func(v *fsm.View) *fsm.Error {

@@ -11,7 +11,7 @@ import (
 )
 
 func (s ipamService) CreateBlock(ctx context.Context, req *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error) {
-	c, in := s.begin(req), req.GetBlock()
+	c, in := s.begin(ctx, req), req.GetBlock()
 	op := &fsm.CreateBlock{Block: c.block(in), Bits: c.bits("block.prefixLength", in.GetPrefixLength())}
 	c.check(len(in.GetCidrs()) > 0 || in.GetParent() != "", "block.cidrs", "is required, unless parent is given")
 	c.check(len(in.GetCidrs()) == 0 || op.Bits == 0, "block.prefixLength", "cannot be given together with cidrs; choose one")
@@ -23,7 +23,7 @@ func (s ipamService) CreateBlock(ctx context.Context, req *allotv1.CreateBlockRe
 }
 
 func (s ipamService) UpdateBlock(ctx context.Context, req *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.UpdateBlock{
 		Block: c.block(req.GetBlock()), Fields: c.mask(req.GetBlock(), req.GetUpdateMask(), "parent"), IfRevision: req.GetIfRevision(),
 		Add: c.prefixes("addCidrs", req.GetAddCidrs()), Remove: c.prefixes("removeCidrs", req.GetRemoveCidrs()),
@@ -35,7 +35,7 @@ func (s ipamService) UpdateBlock(ctx context.Context, req *allotv1.UpdateBlockRe
 }
 
 func (s ipamService) DeleteBlock(ctx context.Context, req *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteBlock{Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision()})
 	if err != nil {
 		return nil, err
@@ -44,14 +44,14 @@ func (s ipamService) DeleteBlock(ctx context.Context, req *allotv1.DeleteBlockRe
 }
 
 func (s ipamService) GetBlock(ctx context.Context, req *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	return getNamed(ctx, c, req, (*fsm.View).Block, func(_ *fsm.View, b fsm.BlockStatus) *allotv1.GetBlockResponse {
 		return &allotv1.GetBlockResponse{Header: c.header, Block: c.formatBlock(b.Block), Usage: formatBlockUsage(b)}
 	})
 }
 
 func (s ipamService) ListBlocks(ctx context.Context, req *allotv1.ListBlocksRequest) (*allotv1.ListBlocksResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	pg, wanted := c.namePage(req)
 	parent, containing := c.name("parent", req.GetParent()), c.area("contains", req.GetContains())
 	response := &allotv1.ListBlocksResponse{Usage: map[string]*allotv1.BlockUsage{}}
@@ -70,7 +70,7 @@ func (s ipamService) ListBlocks(ctx context.Context, req *allotv1.ListBlocksRequ
 }
 
 func (s ipamService) ListFreePrefixes(ctx context.Context, req *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	name, bits := c.name("block", c.require("block", req.GetBlock())), c.bits("prefixLength", req.GetPrefixLength())
 	pg := c.page("free prefixes", req)
 	after := c.afterAddr(pg)
@@ -108,7 +108,7 @@ func (c *call) formatBlock(b *fsm.Block) *allotv1.Block {
 	out := &allotv1.Block{
 		Name: b.Name, Cidrs: formatAll(b.Prefixes), Parent: b.Parent,
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
-		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: formatTime(b.Created),
+		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: formatTime(b.Created), ChangedBy: b.By,
 		Space: c.scope.Space, AssignedTo: b.Tenant, Shared: b.Shared,
 	}
 	if b.TenantQuota != nil {

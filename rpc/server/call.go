@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/limit"
 )
 
 // catchUpTimeout is how long a read waits for its minRevision.
@@ -28,23 +30,48 @@ type freshnessRequest interface {
 type call struct {
 	parser
 	server *Server
+	origin *origin
 	scope  fsm.Scope
 	// header is set once the call has been carried out.
 	header *allotv1.ResponseHeader
 }
 
-// begin reads the request's tenant and space, where it has such fields. A cluster
-// admin who names another tenant gets exactly that tenant's view and rights.
-func (s *Server) begin(req any) *call {
-	c := &call{server: s, scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}}
+// begin reads the request's tenant and space, where it has such fields. The credential
+// decides the tenant; a cluster admin who names another gets exactly that tenant's view.
+func (s *Server) begin(ctx context.Context, req any) *call {
+	o := originOf(ctx)
+	own := o.identity.Tenant
+	c := &call{server: s, origin: o, scope: fsm.Scope{Tenant: own, Space: fsm.Default}}
 	if req, ok := req.(interface{ GetTenant() string }); ok {
-		c.scope.Tenant = c.nameOr("tenant", req.GetTenant(), fsm.Default)
+		c.scope.Tenant = c.nameOr("tenant", req.GetTenant(), own)
 	}
 	if req, ok := req.(interface{ GetSpace() string }); ok {
 		c.scope.Space = c.nameOr("space", req.GetSpace(), fsm.Default)
 	}
-	c.scope.Admin = c.scope.Tenant == fsm.Default
+	if c.scope.Tenant != own {
+		c.needs(fsm.ClusterAdmin, "naming another tenant")
+	}
+	c.scope.Admin = c.scope.Tenant == own && o.identity.Role == fsm.ClusterAdmin
 	return c
+}
+
+// needs fails the call unless the caller has a role.
+func (c *call) needs(role fsm.Role, what string) {
+	c.failure = cmp.Or(c.failure, checkRole(&c.origin.identity, role, what))
+}
+
+// expect fails the call unless the node has room for a reply of that many items.
+func (c *call) expect(items int) {
+	if items > 1 && c.failure == nil {
+		c.failure = c.origin.hold(limit.Bytes, items*bytesPerItem)
+	}
+}
+
+// page also makes room for the reply.
+func (c *call) page(list string, req pageRequest) page {
+	pg := c.parser.page(list, req)
+	c.expect(pg.size)
+	return pg
 }
 
 func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
@@ -53,7 +80,10 @@ func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
 
 // write has the cluster commit and apply an operation.
 func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*fsm.Result, error) {
-	caller := fsm.Caller{Scope: c.scope, Actor: originOf(ctx).actor(), RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes)}
+	caller := fsm.Caller{
+		Scope: c.scope, Actor: c.origin.identity.Subject, Token: c.origin.identity.Token,
+		RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes),
+	}
 	if c.failure != nil {
 		return nil, c.failure
 	}
@@ -116,6 +146,9 @@ func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*f
 	var refusal *fsm.Error
 	open(func(state *fsm.State) {
 		c.header = c.server.header(state.Revision(), stale)
+		if refusal = state.CheckToken(c.origin.identity.Token); refusal != nil {
+			return
+		}
 		var view *fsm.View
 		if view, refusal = state.In(c.scope); refusal == nil {
 			refusal = query(view)

@@ -22,7 +22,7 @@ func (p *parser) holder(req holderRequest) fsm.Holder {
 }
 
 func (s ipamService) CreateClaim(ctx context.Context, req *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.CreateClaim{
 		Spec: fsm.Claim{
 			Holder: c.holder(req), Network: c.name("network", c.require("network", req.GetNetwork())), Details: c.details("", req),
@@ -37,7 +37,7 @@ func (s ipamService) CreateClaim(ctx context.Context, req *allotv1.CreateClaimRe
 }
 
 func (s ipamService) BindClaim(ctx context.Context, req *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	h := c.holder(req)
 	result, err := c.write(ctx, req, &fsm.BindClaim{Owner: h.Owner, Interface: h.Interface, Host: c.hostName("host", c.require("host", req.GetHost()))})
 	if err != nil {
@@ -47,7 +47,7 @@ func (s ipamService) BindClaim(ctx context.Context, req *allotv1.BindClaimReques
 }
 
 func (s ipamService) DeleteClaim(ctx context.Context, req *allotv1.DeleteClaimRequest) (*allotv1.DeleteClaimResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	h := c.holder(req)
 	result, err := c.write(ctx, req, &fsm.DeleteClaim{Owner: h.Owner, Interface: h.Interface, IfRevision: req.GetIfRevision()})
 	if err != nil {
@@ -57,7 +57,7 @@ func (s ipamService) DeleteClaim(ctx context.Context, req *allotv1.DeleteClaimRe
 }
 
 func (s ipamService) GetClaim(ctx context.Context, req *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	h, wait := c.holder(req), c.duration("wait", req.GetWait(), maxClaimWait)
 	var found fsm.ClaimStatus
 	get := func(v *fsm.View) (err *fsm.Error) {
@@ -79,7 +79,7 @@ func (s ipamService) GetClaim(ctx context.Context, req *allotv1.GetClaimRequest)
 }
 
 func (s ipamService) ListClaims(ctx context.Context, req *allotv1.ListClaimsRequest) (*allotv1.ListClaimsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	filter := fsm.ClaimFilter{
 		Owner: c.text("owner", req.GetOwner(), maxTextBytes), Network: c.name("network", req.GetNetwork()), Labels: c.labels("labels", req.GetLabels()),
 	}
@@ -118,7 +118,7 @@ func (c *call) formatClaim(status fsm.ClaimStatus) *allotv1.Claim {
 		Owner: in.Owner, Interface: in.Interface, Network: in.Network, Host: in.Host, State: allotv1.ClaimState_CLAIM_STATE_BOUND,
 		Allocations: c.formatHoldings(status.Holdings), Count: uint32(in.Count),
 		Mac: formatMAC(in.MAC), Hostname: in.Hostname, Labels: in.Labels.Map(), Tenant: in.Tenant, Space: c.scope.Space,
-		Revision: in.Revision, CreateTime: formatTime(in.Created), ExpireTime: formatExpiry(in.Lease),
+		Revision: in.Revision, CreateTime: formatTime(in.Created), ChangedBy: in.By, ExpireTime: formatExpiry(in.Lease),
 	}
 	if in.Pending() {
 		out.State = allotv1.ClaimState_CLAIM_STATE_PENDING

@@ -25,6 +25,9 @@ func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*
 	}
 	s.machine.View(func(state *fsm.State) { response.Paused = state.Paused })
 	for _, m := range status.Members {
+		if originOf(ctx).identity.Role != fsm.ClusterAdmin { // Others need only find a node.
+			m.ID, m.RaftAddr, m.Version = "", "", ""
+		}
 		response.Members = append(response.Members, formatMember(m))
 	}
 	return response, nil
@@ -46,7 +49,7 @@ func (s clusterService) Init(ctx context.Context, _ *allotv1.InitRequest) (*allo
 }
 
 func (s clusterService) StateHash(ctx context.Context, req *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	response := new(allotv1.StateHashResponse)
 	if err := c.scan(ctx, req, func(state *fsm.View) *fsm.Error {
 		hash := state.Hash()
@@ -73,7 +76,7 @@ func (s clusterService) Verify(ctx context.Context, _ *allotv1.VerifyRequest) (*
 }
 
 func (s clusterService) Resume(ctx context.Context, req *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, new(fsm.Resume))
 	if err != nil {
 		return nil, err

@@ -31,14 +31,15 @@ func fail(code connect.Code, reason, format string, args ...any) *failure {
 }
 
 var refusalCodes = map[fsm.Code]connect.Code{
-	fsm.Invalid:      connect.CodeInvalidArgument,
-	fsm.NotFound:     connect.CodeNotFound,
-	fsm.Exists:       connect.CodeAlreadyExists,
-	fsm.Exhausted:    connect.CodeResourceExhausted,
-	fsm.Precondition: connect.CodeFailedPrecondition,
-	fsm.Denied:       connect.CodePermissionDenied,
-	fsm.TooOld:       connect.CodeOutOfRange,
-	fsm.Aborted:      connect.CodeAborted,
+	fsm.Invalid:         connect.CodeInvalidArgument,
+	fsm.NotFound:        connect.CodeNotFound,
+	fsm.Exists:          connect.CodeAlreadyExists,
+	fsm.Exhausted:       connect.CodeResourceExhausted,
+	fsm.Precondition:    connect.CodeFailedPrecondition,
+	fsm.Denied:          connect.CodePermissionDenied,
+	fsm.Unauthenticated: connect.CodeUnauthenticated,
+	fsm.TooOld:          connect.CodeOutOfRange,
+	fsm.Aborted:         connect.CodeAborted,
 }
 
 // refused passes on what the state machine decided.

@@ -8,7 +8,7 @@ import (
 )
 
 func (s ipamService) AttachFloating(ctx context.Context, req *allotv1.AttachFloatingRequest) (*allotv1.AttachFloatingResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Attach{
 		Address:    c.address(req),
 		Fixed:      c.addr("fixedAddress", c.require("fixedAddress", req.GetFixedAddress())),
@@ -22,7 +22,7 @@ func (s ipamService) AttachFloating(ctx context.Context, req *allotv1.AttachFloa
 }
 
 func (s ipamService) DetachFloating(ctx context.Context, req *allotv1.DetachFloatingRequest) (*allotv1.DetachFloatingResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Attach{Address: c.address(req), IfRevision: req.GetIfRevision()})
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/clustertest"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/metrics"
 	"github.com/allot-ipam/allot/rpc/server"
 )
 
@@ -20,17 +21,23 @@ type testCluster = clustertest.Cluster[*fsm.Machine]
 
 // api calls one node as curl would.
 type api struct {
-	tb  testing.TB
-	url string
+	tb    testing.TB
+	url   string
+	token string
 }
 
-func serve(tb testing.TB, node *clustertest.Node[*fsm.Machine]) api {
+func serve(tb testing.TB, node *clustertest.Node[*fsm.Machine], options ...func(*server.Config)) api {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s := server.New(server.Config{Node: node.Node, Machine: node.Machine})
+	config := server.Config{Node: node.Node, Machine: node.Machine, Metrics: metrics.New()}
+	config.Metrics.Attach(node.Node, node.Machine, metrics.DefaultSubnets)
+	for _, option := range options {
+		option(&config)
+	}
+	s := server.New(config)
 	served := make(chan error, 1)
 	go func() { served <- s.Serve(listener) }()
 	tb.Cleanup(func() {
@@ -39,7 +46,7 @@ func serve(tb testing.TB, node *clustertest.Node[*fsm.Machine]) api {
 			tb.Errorf("shutdown: %v", err)
 		}
 	})
-	return api{tb, "http://" + listener.Addr().String()}
+	return api{tb: tb, url: "http://" + listener.Addr().String()}
 }
 
 func startCluster(tb testing.TB, size int) *testCluster {
@@ -65,6 +72,10 @@ func (a api) do(method, path string, body io.Reader, headers ...string) reply {
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
+	if a.token != "" {
+		req.Header.Set("Authorization", "Bearer "+a.token)
+	}
+	req.Host = req.Header.Get("Host")
 	response, err := http.DefaultClient.Do(req)
 	if err != nil {
 		a.tb.Fatal(err)

@@ -16,7 +16,7 @@ var endCauses = map[fsm.Cause]allotv1.EndCause{
 }
 
 func (s ipamService) ListHistory(ctx context.Context, req *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	addr, pg := c.address(req), c.page("history", req)
 	before := parsed(&c.parser, "pageToken", pg.after, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) })
 	var at int64

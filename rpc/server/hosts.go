@@ -8,7 +8,7 @@ import (
 )
 
 func (s ipamService) PutHost(ctx context.Context, req *allotv1.PutHostRequest) (*allotv1.PutHostResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Update[fsm.Host, *fsm.Host]{
 		Spec: c.host(req.GetHost()), Fields: []string{"labels"}, IfRevision: req.GetIfRevision(), OrCreate: true,
 	})
@@ -19,7 +19,7 @@ func (s ipamService) PutHost(ctx context.Context, req *allotv1.PutHostRequest) (
 }
 
 func (s ipamService) DeleteHost(ctx context.Context, req *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Host, *fsm.Host]{
 		Name: c.hostName("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
@@ -30,13 +30,13 @@ func (s ipamService) DeleteHost(ctx context.Context, req *allotv1.DeleteHostRequ
 }
 
 func (s ipamService) GetHost(ctx context.Context, req *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	found, err := getNamed(ctx, c, req, fsm.Get[fsm.Host], ignoringView(formatHost))
 	return &allotv1.GetHostResponse{Header: c.header, Host: found}, err
 }
 
 func (s ipamService) ListHosts(ctx context.Context, req *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	found, next, err := listNamed(ctx, c, req, fsm.List[fsm.Host], ignoringView(formatHost))
 	return &allotv1.ListHostsResponse{Header: c.header, Hosts: found, NextPageToken: next}, err
 }
@@ -49,6 +49,6 @@ func (p *parser) host(in *allotv1.Host) fsm.Host {
 
 func formatHost(r *fsm.Host) *allotv1.Host {
 	return &allotv1.Host{
-		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created),
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created), ChangedBy: r.By,
 	}
 }

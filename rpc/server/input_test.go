@@ -44,7 +44,7 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		"consistency":       {"Lookup", `{"address":"192.0.2.9","consistency":7}`, "INVALID_FIELD", "consistency"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			api{t, a.url}.call(c.method, "%s", c.body).fails("invalid_argument", c.reason, c.mention)
+			api{tb: t, url: a.url}.call(c.method, "%s", c.body).fails("invalid_argument", c.reason, c.mention)
 		})
 	}
 	a.ok("ListAllocations", `{}`).has("header.revision", "1", "allocations", "[]")

@@ -3,10 +3,13 @@ package server
 import (
 	"context"
 	"net/http"
+	"path"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // clusterIDHeader lets a caller pin the cluster that it means to talk to.
@@ -26,9 +29,33 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 			if err != nil {
 				return nil, s.wireError(err, isWrite)
 			}
+			if isWrite {
+				s.audit(ctx, req)
+			}
 			return response, nil
 		}
 	}
+}
+
+// audit logs who changed the plan, the tokens or the cluster. A record says who changed it
+// last, but a deleted one cannot. Allocations have their history.
+func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
+	if rules[req.Spec().Procedure].role < fsm.TenantAdmin {
+		return
+	}
+	c := s.begin(ctx, req.Any())
+	attrs := []any{"call", path.Base(req.Spec().Procedure), "actor", c.origin.identity.Subject, "tenant", c.scope.Tenant, "space", c.scope.Space}
+	if message, ok := req.Any().(proto.Message); ok && message.ProtoReflect().Descriptor().Fields().Len() > 0 {
+		// A request has the name, or has first the resource that does.
+		m := message.ProtoReflect()
+		if first := m.Descriptor().Fields().Get(0); first.Message() != nil {
+			message = m.Get(first).Message().Interface()
+		}
+		if named, ok := message.(interface{ GetName() string }); ok {
+			attrs = append(attrs, "name", named.GetName())
+		}
+	}
+	s.log.Info("changed", attrs...)
 }
 
 func (s *Server) admit(header http.Header, request any) *failure {

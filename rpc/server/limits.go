@@ -3,8 +3,6 @@ package server
 import (
 	"compress/gzip"
 	"io"
-	"net/http"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -38,34 +36,16 @@ const (
 	maxPageSize     = 1000
 )
 
+// What a call is reckoned to take of the node's memory, beyond what any call does.
+const (
+	smallBodyBytes = 2 << 10
+	decodedPerByte = 8
+	bytesPerItem   = 2 << 10 // of a reply
+)
+
 func bodyTooLarge() *failure {
 	return fail(connect.CodeInvalidArgument, "BODY_TOO_LARGE",
 		"the request is larger than the limit of %d MiB; send less in one call", maxBodyBytes>>20)
-}
-
-// guard refuses, in the caller's own protocol, what is wrong with a request
-// before its body is decoded.
-func (s *Server) guard(next http.Handler, options []connect.HandlerOption) http.Handler {
-	refusals := connect.NewErrorWriter(options...)
-	tooLarge := func() error { return s.wireError(bodyTooLarge(), true) }
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
-			w.Header().Set("Cache-Control", "no-store")
-		}
-		switch kind := r.Header.Get("Content-Type"); {
-		case r.ContentLength > maxBodyBytes:
-			_ = refusals.Write(w, r, tooLarge()) // The caller has gone if this fails.
-		case r.Method == http.MethodPost && (kind == "" || strings.HasPrefix(kind, "application/x-www-form")):
-			http.Error(w, "send the header Content-Type: application/json", http.StatusUnsupportedMediaType)
-		case r.Method == http.MethodGet && !r.URL.Query().Has("encoding"):
-			http.Error(w, "POST a JSON body, or for a read use GET with ?encoding=json&message={...}", http.StatusUnsupportedMediaType)
-		default:
-			if r.ContentLength < 0 {
-				r.Body = &boundedReader{ReadCloser: r.Body, tooLarge: tooLarge}
-			}
-			next.ServeHTTP(w, r.WithContext(withOrigin(w, r)))
-		}
-	})
 }
 
 // boundedReader fails past maxBodyBytes. Connect's own limit would answer
@@ -73,14 +53,17 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption) http.
 // end just to report its size.
 type boundedReader struct {
 	io.ReadCloser
-	read     int
-	tooLarge func() error
+	read int
+	// refuse is told how much has been read, and how much of that is new.
+	refuse func(read, more int) error
 }
 
 func (b *boundedReader) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.read += n; b.read > maxBodyBytes {
-		return 0, b.tooLarge()
+	if b.read += n; b.read > smallBodyBytes {
+		if err := b.refuse(b.read, n); err != nil {
+			return 0, err
+		}
 	}
 	return n, err
 }
@@ -91,7 +74,12 @@ type boundedGzip struct {
 }
 
 func (b *boundedGzip) Reset(r io.Reader) error {
-	b.boundedReader = boundedReader{ReadCloser: &b.gzip, tooLarge: func() error { return bodyTooLarge() }}
+	b.boundedReader = boundedReader{ReadCloser: &b.gzip, refuse: func(read, _ int) error {
+		if read > maxBodyBytes {
+			return bodyTooLarge()
+		}
+		return nil
+	}}
 	return b.gzip.Reset(r)
 }
 

@@ -47,7 +47,7 @@ func (p *parser) mask(in proto.Message, mask *fieldmaskpb.FieldMask, outputOnly 
 		}
 		return paths
 	}
-	outputOnly = append(outputOnly, "name", "space", "revision", "create_time")
+	outputOnly = append(outputOnly, "name", "space", "revision", "create_time", "changed_by")
 	return slices.DeleteFunc(setFields("", in.ProtoReflect()), func(path string) bool { return slices.Contains(outputOnly, path) })
 }
 
@@ -97,9 +97,9 @@ type listRequest interface {
 }
 
 // namePage reads the paging fields and labels of a list in name order.
-func (p *parser) namePage(req listRequest) (page, fsm.Page) {
-	pg := p.page(string(proto.MessageName(req)), req)
-	return pg, fsm.Page{After: pg.after, Limit: pg.size, Labels: p.labels("labels", req.GetLabels())}
+func (c *call) namePage(req listRequest) (page, fsm.Page) {
+	pg := c.page(string(proto.MessageName(req)), req)
+	return pg, fsm.Page{After: pg.after, Limit: pg.size, Labels: c.labels("labels", req.GetLabels())}
 }
 
 func listNamed[T any, M labelled](

@@ -13,7 +13,7 @@ import (
 )
 
 func (s ipamService) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Create[fsm.Policy, *fsm.Policy]{Spec: c.policy(req.GetPolicy())})
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (s ipamService) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicy
 }
 
 func (s ipamService) UpdatePolicy(ctx context.Context, req *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Update[fsm.Policy, *fsm.Policy]{
 		Spec: c.policy(req.GetPolicy()), Fields: c.mask(req.GetPolicy(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 	})
@@ -33,7 +33,7 @@ func (s ipamService) UpdatePolicy(ctx context.Context, req *allotv1.UpdatePolicy
 }
 
 func (s ipamService) DeletePolicy(ctx context.Context, req *allotv1.DeletePolicyRequest) (*allotv1.DeletePolicyResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Policy, *fsm.Policy]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
@@ -44,13 +44,13 @@ func (s ipamService) DeletePolicy(ctx context.Context, req *allotv1.DeletePolicy
 }
 
 func (s ipamService) GetPolicy(ctx context.Context, req *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	found, err := getNamed(ctx, c, req, fsm.Get[fsm.Policy], ignoringView(c.formatPolicy))
 	return &allotv1.GetPolicyResponse{Header: c.header, Policy: found}, err
 }
 
 func (s ipamService) ListPolicies(ctx context.Context, req *allotv1.ListPoliciesRequest) (*allotv1.ListPoliciesResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	found, next, err := listNamed(ctx, c, req, fsm.List[fsm.Policy], ignoringView(c.formatPolicy))
 	return &allotv1.ListPoliciesResponse{Header: c.header, Policies: found, NextPageToken: next}, err
 }
@@ -92,7 +92,7 @@ func formatOffsets(r alloc.OffsetRange) string {
 
 func (c *call) formatPolicy(r *fsm.Policy) *allotv1.Policy {
 	out := &allotv1.Policy{
-		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created),
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created), ChangedBy: r.By,
 		Space: c.scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
 	}
 	for _, offsets := range r.Offsets {

@@ -17,7 +17,7 @@ const defaultGrace = time.Minute
 type logged struct{ writeRequest }
 
 func (s ipamService) Reconcile(ctx context.Context, req *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	filter := fsm.Filter{Labels: c.labels("labels", req.GetLabels()), Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork())}
 	c.check(len(req.GetLabels()) > 0, "labels", "is required: it says whose allocations the live list speaks for")
 	op := &fsm.Reconcile{Grace: defaultGrace, DryRun: req.GetDryRun()}
@@ -28,6 +28,7 @@ func (s ipamService) Reconcile(ctx context.Context, req *allotv1.ReconcileReques
 	for _, owner := range req.GetLive().GetOwners() {
 		alive[c.text("live.owners", c.require("live.owners", owner), maxTextBytes)] = true
 	}
+	c.expect(maxPageSize)
 	asked := proto.CloneOf(req)
 	asked.Tenant, asked.Space = "", ""
 	wire, err := proto.MarshalOptions{Deterministic: true}.Marshal(asked)

@@ -8,7 +8,7 @@ import (
 )
 
 func (s ipamService) CreateReservation(ctx context.Context, req *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error) {
-	c, in := s.begin(req), req.GetReservation()
+	c, in := s.begin(ctx, req), req.GetReservation()
 	op := &fsm.CreateReservation{
 		Subnet: c.ref("reservation.subnet", in.GetSubnet()),
 		Spec: fsm.Reservation{
@@ -31,7 +31,7 @@ func (s ipamService) CreateReservation(ctx context.Context, req *allotv1.CreateR
 }
 
 func (s ipamService) DeleteReservation(ctx context.Context, req *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteReservation{Address: c.address(req), IfRevision: req.GetIfRevision()})
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (s ipamService) DeleteReservation(ctx context.Context, req *allotv1.DeleteR
 }
 
 func (s ipamService) GetReservation(ctx context.Context, req *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	addr := c.address(req)
 	var found fsm.Pinned
 	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
@@ -53,7 +53,7 @@ func (s ipamService) GetReservation(ctx context.Context, req *allotv1.GetReserva
 }
 
 func (s ipamService) ListReservations(ctx context.Context, req *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	filter := fsm.Filter{
 		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
 		Owner: c.text("owner", req.GetOwner(), maxTextBytes), MAC: c.mac("mac", req.GetMac()), Labels: c.labels("labels", req.GetLabels()),
@@ -82,6 +82,6 @@ func (c *call) formatReservation(pinned fsm.Pinned) *allotv1.Reservation {
 	r := pinned.Reservation
 	return &allotv1.Reservation{
 		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: formatMAC(r.MAC),
-		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: c.scope.Space, Revision: r.Revision, CreateTime: formatTime(r.Created),
+		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: c.scope.Space, Revision: r.Revision, CreateTime: formatTime(r.Created), ChangedBy: r.By,
 	}
 }

@@ -9,6 +9,8 @@ package server
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -23,6 +25,8 @@ import (
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
@@ -36,16 +40,38 @@ type Config struct {
 	// Metrics records calls and is served at /metrics. It defaults to a new set,
 	// which reports nothing of the node.
 	Metrics *metrics.Set
+	// TLS, if set, is required of every caller.
+	TLS *tls.Config
+	// Auth, if set, makes every call need a credential. Without it, every caller is a
+	// cluster admin.
+	Auth *Auth
+	// AnyHost lets a server without Auth be called by any name, not just as localhost.
+	AnyHost bool
+	Limits  limit.Config
+}
+
+// Auth says which credentials are accepted besides the tokens in the cluster's records.
+type Auth struct {
+	// Setup is as in [auth.Tokens], and may be nil.
+	Setup func() (digest [sha256.Size]byte, ok bool)
+	// Sources are asked in order.
+	Sources []auth.Source
 }
 
 // Server is one node's API.
 type Server struct {
-	node     *cluster.Node
-	machine  *fsm.Machine
-	log      *slog.Logger
-	metrics  *metrics.Set
-	http     *http.Server
-	draining atomic.Bool
+	node    *cluster.Node
+	machine *fsm.Machine
+	log     *slog.Logger
+	metrics *metrics.Set
+	tokens  *auth.Tokens
+	auth    auth.Sources // nil without authentication
+	anyHost bool
+	limiter *limit.Limiter
+	// verifying shares out the credentials that are being checked, as if they were connections.
+	verifying *limit.Limiter
+	http      *http.Server
+	draining  atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -53,7 +79,12 @@ type Server struct {
 
 // New returns a server that is not listening yet.
 func New(c Config) *Server {
-	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics}
+	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics, anyHost: c.AnyHost}
+	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
+	s.limiter, s.verifying = limit.New(c.Limits), limit.New(c.Limits)
+	if c.Auth != nil {
+		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)
+	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -63,9 +94,11 @@ func New(c Config) *Server {
 	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(c.TLS == nil)
 	s.http = &http.Server{
 		Handler:           s.routes(),
+		TLSConfig:         c.TLS.Clone(),
 		Protocols:         protocols,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       bodyTimeout,
@@ -80,30 +113,37 @@ func New(c Config) *Server {
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	options := append(strictDecoding(), boundedMessages()...)
-	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options)) }
+	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, false)) }
+	mountPublic := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, true)) }
 
 	api := connect.WithHandlerOptions(connect.WithHandlerOptions(options...), connect.WithInterceptors(s.interceptor()))
 	mount(allotv1connect.NewIpamServiceHandler(ipamService{s}, api))
 	mount(allotv1connect.NewClusterServiceHandler(clusterService{s}, api))
+	mount(allotv1connect.NewAuthServiceHandler(authService{s}, api))
 
-	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName}
+	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName}
 	reflector := grpcreflect.NewStaticReflector(services...)
-	mount(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
-	mount(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
-	mount(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
+	mountPublic(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
+	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
+	mountPublic(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
 	mux.HandleFunc("GET /healthz", s.serveHealthz)
 	mux.HandleFunc("GET /readyz", s.serveReadyz)
-	mux.Handle("GET /metrics", s.metrics.Handler(s.log, s.seesAllTenants))
+	mux.Handle("GET /metrics", s.protect(s.metrics.Handler(s.log, seesAllTenants)))
 	return mux
 }
 
 // seesAllTenants reports whether a scrape may learn tenants' names and subnets.
-// Without authentication, every caller is a cluster admin.
-func (*Server) seesAllTenants(*http.Request) bool { return true }
+func seesAllTenants(r *http.Request) bool {
+	return originOf(r.Context()).identity.Role == fsm.ClusterAdmin
+}
 
 // Serve answers calls on listener. It returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
-	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	serve := s.http.Serve
+	if s.http.TLSConfig != nil {
+		serve = func(l net.Listener) error { return s.http.ServeTLS(l, "", "") }
+	}
+	if err := serve(s.limiter.Listener(listener)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 )
 
 func (s clusterService) GetSettings(ctx context.Context, req *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	var found fsm.Settings
 	if err := c.view(ctx, req, func(v *fsm.View) *fsm.Error {
 		found = v.Settings()
@@ -22,7 +22,7 @@ func (s clusterService) GetSettings(ctx context.Context, req *allotv1.GetSetting
 }
 
 func (s clusterService) UpdateSettings(ctx context.Context, req *allotv1.UpdateSettingsRequest) (*allotv1.UpdateSettingsResponse, error) {
-	c, in := s.begin(req), req.GetSettings()
+	c, in := s.begin(ctx, req), req.GetSettings()
 	count := in.GetHistoryMaxCount()
 	c.check(count <= maxHistoryCount, "settings.historyMaxCount", "is %d, and the limit is %d", count, maxHistoryCount)
 	result, err := c.write(ctx, req, &fsm.UpdateSettings{
@@ -36,5 +36,5 @@ func (s clusterService) UpdateSettings(ctx context.Context, req *allotv1.UpdateS
 }
 
 func formatSettings(in fsm.Settings) *allotv1.Settings {
-	return &allotv1.Settings{HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, Revision: in.Revision}
+	return &allotv1.Settings{HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, Revision: in.Revision, ChangedBy: in.By}
 }

@@ -16,7 +16,7 @@ const noGateway = "none"
 type ipamService struct{ *Server }
 
 func (s ipamService) CreateSubnet(ctx context.Context, req *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error) {
-	c, in := s.begin(req), req.GetSubnet()
+	c, in := s.begin(ctx, req), req.GetSubnet()
 	name := c.name("subnet.name", c.require("subnet.name", in.GetName()))
 	op := &fsm.CreateSubnet{
 		Subnet: c.subnet(in), Block: c.name("subnet.block", in.GetBlock()),
@@ -34,7 +34,7 @@ func (s ipamService) CreateSubnet(ctx context.Context, req *allotv1.CreateSubnet
 }
 
 func (s ipamService) UpdateSubnet(ctx context.Context, req *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error) {
-	c, in := s.begin(req), req.GetSubnet()
+	c, in := s.begin(ctx, req), req.GetSubnet()
 	result, err := c.write(ctx, req, &fsm.UpdateSubnet{
 		Subnet: c.ref("subnet.name", c.require("subnet.name", in.GetName())), Spec: c.subnet(in),
 		Fields: c.mask(in, req.GetUpdateMask(), "block"), IfRevision: req.GetIfRevision(),
@@ -47,7 +47,7 @@ func (s ipamService) UpdateSubnet(ctx context.Context, req *allotv1.UpdateSubnet
 }
 
 func (s ipamService) GetSubnet(ctx context.Context, req *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	ref := c.ref("name", c.require("name", req.GetName()))
 	var found fsm.SubnetStatus
 	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
@@ -60,7 +60,7 @@ func (s ipamService) GetSubnet(ctx context.Context, req *allotv1.GetSubnetReques
 }
 
 func (s ipamService) ListSubnets(ctx context.Context, req *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	filter := fsm.SubnetFilter{
 		Labels: c.labels("labels", req.GetLabels()), Network: c.name("network", req.GetNetwork()), Block: c.name("block", req.GetBlock()),
 		Contains: c.area("contains", req.GetContains()), Within: c.area("within", req.GetWithin()),
@@ -87,7 +87,7 @@ func (s ipamService) ListSubnets(ctx context.Context, req *allotv1.ListSubnetsRe
 }
 
 func (s ipamService) DeleteSubnet(ctx context.Context, req *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteSubnet{
 		Subnet: c.ref("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
@@ -133,6 +133,7 @@ func (c *call) formatSubnet(n *fsm.Subnet, block string) *allotv1.Subnet {
 		Space:           c.scope.Space,
 		Revision:        n.Revision,
 		CreateTime:      formatTime(n.Created),
+		ChangedBy:       n.By,
 		Block:           block,
 		PrefixLength:    uint32(n.Prefix.Bits()),
 		Policy:          n.Policy,

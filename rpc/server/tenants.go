@@ -10,7 +10,7 @@ import (
 )
 
 func (s ipamService) CreateTenant(ctx context.Context, req *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Create[fsm.Tenant, *fsm.Tenant]{Spec: c.tenant(req.GetTenant())})
 	if err != nil {
 		return nil, err
@@ -19,7 +19,7 @@ func (s ipamService) CreateTenant(ctx context.Context, req *allotv1.CreateTenant
 }
 
 func (s ipamService) UpdateTenant(ctx context.Context, req *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Update[fsm.Tenant, *fsm.Tenant]{
 		Spec: c.tenant(req.GetTenant()), Fields: c.mask(req.GetTenant(), req.GetUpdateMask(), "addresses", "public_addresses"), IfRevision: req.GetIfRevision(),
 	})
@@ -30,7 +30,7 @@ func (s ipamService) UpdateTenant(ctx context.Context, req *allotv1.UpdateTenant
 }
 
 func (s ipamService) DeleteTenant(ctx context.Context, req *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error) {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Tenant, *fsm.Tenant]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
@@ -41,14 +41,14 @@ func (s ipamService) DeleteTenant(ctx context.Context, req *allotv1.DeleteTenant
 }
 
 func (s ipamService) GetTenant(ctx context.Context, req *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error) {
-	c := s.begin(req)
-	found, err := getNamed(ctx, c, req, fsm.Get[fsm.Tenant], viewTenant)
+	c := s.begin(ctx, req)
+	found, err := getNamed(ctx, c, req, (*fsm.View).TenantNamed, viewTenant)
 	return &allotv1.GetTenantResponse{Header: c.header, Tenant: found}, err
 }
 
 func (s ipamService) ListTenants(ctx context.Context, req *allotv1.ListTenantsRequest) (*allotv1.ListTenantsResponse, error) {
-	c := s.begin(req)
-	found, next, err := listNamed(ctx, c, req, fsm.List[fsm.Tenant], viewTenant)
+	c := s.begin(ctx, req)
+	found, next, err := listNamed(ctx, c, req, (*fsm.View).Tenants, viewTenant)
 	return &allotv1.ListTenantsResponse{Header: c.header, Tenants: found, NextPageToken: next}, err
 }
 
@@ -74,7 +74,7 @@ func viewTenant(v *fsm.View, r *fsm.Tenant) *allotv1.Tenant {
 
 func formatTenant(r *fsm.Tenant, held fsm.Tally) *allotv1.Tenant {
 	out := &allotv1.Tenant{
-		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created),
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: formatTime(r.Created), ChangedBy: r.By,
 		MaxAddresses: r.MaxAddresses, MaxPublicAddresses: r.MaxPublicAddresses, BlockQuotas: map[string]string{},
 		Addresses: held.Addresses, PublicAddresses: held.Public,
 	}

@@ -42,7 +42,7 @@ func (s ipamService) Watch(ctx context.Context, req *allotv1.WatchRequest, strea
 }
 
 func (s ipamService) watch(ctx context.Context, req *allotv1.WatchRequest, send func(*allotv1.WatchResponse) error) error {
-	c := s.begin(req)
+	c := s.begin(ctx, req)
 	w := &watcher{call: c, stream: send, filter: fsm.WatchFilter{
 		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
 		Owner: c.text("owner", req.GetOwner(), maxTextBytes), Host: c.hostName("host", req.GetHost()),
@@ -72,6 +72,10 @@ func (w *watcher) run(ctx context.Context) error {
 	s := w.server
 	for {
 		changes, upTo, refusal := s.machine.Changes(w.scope, &w.filter, w.position)
+		// After the changes were read, so that none from after a revocation is sent.
+		if _, f := s.identify(w.origin.request); f != nil {
+			return f
+		}
 		if refusal != nil {
 			return refused(refusal, nil)
 		}

@@ -28,7 +28,7 @@ var commonHelp = map[string]string{
 // returns the arguments.
 func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) positions {
 	// The root command has the first two flags, and the client fills them in.
-	omit := append([]string{"tenant", "space", "revision", "create-time"}, s.omit...)
+	omit := append([]string{"tenant", "space", "revision", "create-time", "changed-by"}, s.omit...)
 	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), "", omit)
 
 	var arguments positions

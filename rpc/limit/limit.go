@@ -1,0 +1,162 @@
+// Package limit decides at once whether a node takes on more work. It queues nothing.
+//
+// Each resource has a capacity, and whoever holds some may have at most three times what is
+// still free. One tenant alone can so use three quarters of it, yet a flood always leaves
+// room for the next.
+package limit
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Config holds one node's limits. A zero field means the default.
+type Config struct {
+	// TenantRate is how many operations a second one tenant may start, with a burst of a second's worth.
+	TenantRate int
+	// Calls bounds the operations in progress, queued writes among them.
+	Calls int
+	// Streams bounds open watches and backups.
+	Streams int
+	// Bytes bounds the estimated memory of the requests and replies in progress.
+	Bytes int
+	// Connections bounds open connections, shared out by the caller's IP address.
+	Connections int
+}
+
+// Defaults are far above real use.
+var Defaults = Config{TenantRate: 500_000, Calls: 32_768, Streams: 4096, Bytes: 512 << 20, Connections: 16_384}
+
+// Resource is something that work holds while it lasts.
+type Resource int
+
+// The resources; see [Config].
+const (
+	Calls Resource = iota
+	Streams
+	Bytes
+	Connections
+	resources
+)
+
+// Exceeded is a refusal.
+type Exceeded struct {
+	// Rate is true if the tenant's rate was passed, and false if a resource ran short.
+	Rate    bool
+	message string
+}
+
+func (e *Exceeded) Error() string { return e.message }
+
+// Limiter is safe for concurrent use.
+type Limiter struct {
+	rate     int
+	capacity [resources]int
+	now      func() time.Duration
+
+	mu       sync.Mutex
+	used     [resources]int
+	accounts map[string]*account
+	sweepAt  int
+}
+
+type account struct {
+	held    [resources]int
+	tickets int
+	// paidUntil is when the operations that it has started would all have been due.
+	paidUntil time.Duration
+}
+
+// New returns a limiter with nothing in use.
+func New(c Config) *Limiter {
+	start := time.Now()
+	return &Limiter{
+		rate: cmp.Or(c.TenantRate, Defaults.TenantRate), accounts: map[string]*account{},
+		now: func() time.Duration { return time.Since(start) },
+		capacity: [resources]int{
+			Calls: cmp.Or(c.Calls, Defaults.Calls), Streams: cmp.Or(c.Streams, Defaults.Streams),
+			Bytes: cmp.Or(c.Bytes, Defaults.Bytes), Connections: cmp.Or(c.Connections, Defaults.Connections),
+		},
+	}
+}
+
+// Ticket is what one piece of work holds. It must be closed.
+type Ticket struct {
+	limiter *Limiter
+	account *account
+	held    [resources]int
+}
+
+// Open returns a ticket that holds nothing yet, for a tenant or another party.
+func (l *Limiter) Open(party string) *Ticket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.accounts[party]
+	if a == nil {
+		l.sweep()
+		a = new(account)
+		l.accounts[party] = a
+	}
+	a.tickets++
+	return &Ticket{limiter: l, account: a}
+}
+
+// sweep drops idle accounts whenever their number has doubled.
+func (l *Limiter) sweep() {
+	if len(l.accounts) < l.sweepAt {
+		return
+	}
+	now := l.now()
+	for party, a := range l.accounts {
+		if a.tickets == 0 && a.paidUntil <= now {
+			delete(l.accounts, party)
+		}
+	}
+	l.sweepAt = 2*len(l.accounts) + 64
+}
+
+// Take holds more of a resource until Close. Calls and streams also count toward the rate.
+// The only ticket that holds a resource may take any amount, so no request is too big for good.
+func (t *Ticket) Take(r Resource, amount int) *Exceeded {
+	l := t.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := t.account
+	if a == nil {
+		return &Exceeded{message: "the call is over"}
+	}
+	free := l.capacity[r] - l.used[r] - amount
+	if alone := l.used[r] == t.held[r]; !alone && (free < 0 || a.held[r] > t.held[r] && a.held[r]+amount > 3*free) {
+		what := [...]string{Calls: "calls in progress", Streams: "open streams", Bytes: "data in flight", Connections: "connections"}[r]
+		return &Exceeded{message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what)}
+	}
+	if r == Calls || r == Streams {
+		now := l.now()
+		if a.paidUntil >= now+time.Second {
+			return &Exceeded{Rate: true, message: fmt.Sprintf("the tenant is past this node's limit of %d operations a second; slow down", l.rate)}
+		}
+		a.paidUntil = max(a.paidUntil, now) + time.Duration(amount)*time.Second/time.Duration(l.rate)
+	}
+	l.used[r] += amount
+	a.held[r] += amount
+	t.held[r] += amount
+	return nil
+}
+
+// Close gives back all that the ticket holds. Closing again is harmless.
+func (t *Ticket) Close() {
+	l := t.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.account == nil {
+		return
+	}
+	for r, amount := range t.held {
+		l.used[r] -= amount
+		t.account.held[r] -= amount
+	}
+	t.account.tickets--
+	t.account = nil
+}

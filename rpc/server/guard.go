@@ -1,0 +1,115 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/limit"
+)
+
+// guard refuses, in the caller's own protocol, all that it can before a request's body
+// is read: an unknown caller, too low a role, too much work, too large a body. What is
+// public needs no rule.
+func (s *Server) guard(next http.Handler, options []connect.HandlerOption, public bool) http.Handler {
+	refusals := connect.NewErrorWriter(options...)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began, o, rule := time.Now(), &origin{request: r, writer: w}, rules[r.URL.Path]
+		if r.Method == http.MethodGet {
+			w.Header().Set("Cache-Control", "no-store")
+		}
+		var f *failure
+		if public {
+			o.ticket = s.limiter.Open(limit.Peer(r.RemoteAddr))
+			f = o.hold(limit.Calls, 1)
+		} else {
+			f = s.enter(o, rule)
+		}
+		if o.ticket != nil {
+			defer o.ticket.Close()
+		}
+		if f == nil {
+			f = s.boundBody(o)
+		}
+		switch kind := r.Header.Get("Content-Type"); {
+		case f != nil:
+			err := s.wireError(f, rule.write)
+			if rule.role != 0 {
+				s.metrics.ObserveCall(r.URL.Path, err, time.Since(began))
+			}
+			_ = refusals.Write(w, r, err) // The caller has gone if this fails.
+		case r.Method == http.MethodPost && (kind == "" || strings.HasPrefix(kind, "application/x-www-form")):
+			http.Error(w, "send the header Content-Type: application/json", http.StatusUnsupportedMediaType)
+		case r.Method == http.MethodGet && !r.URL.Query().Has("encoding"):
+			http.Error(w, "POST a JSON body, or for a read use GET with ?encoding=json&message={...}", http.StatusUnsupportedMediaType)
+		default:
+			next.ServeHTTP(w, r.WithContext(withOrigin(r.Context(), o)))
+		}
+	})
+}
+
+// enter finds out who calls, and whether that caller may do so now.
+func (s *Server) enter(o *origin, r rule) (f *failure) {
+	if o.identity, f = s.identify(o.request); f != nil {
+		if f.code == connect.CodeUnauthenticated {
+			o.writer.Header().Set("WWW-Authenticate", `Bearer realm="allot"`)
+		}
+		return f
+	}
+	party := o.identity.Tenant
+	if o.identity.Role == fsm.ClusterAdmin {
+		party = "" // No tenant's flood keeps an operator out.
+	}
+	o.ticket = s.limiter.Open(party)
+	resource := limit.Calls
+	if r.stream {
+		resource = limit.Streams
+	}
+	if f := o.hold(resource, 1); f != nil {
+		return f
+	}
+	return checkRole(&o.identity, r.role, o.request.URL.Path)
+}
+
+// boundBody counts a body against its caller: ahead if its size is known, else as it comes.
+func (s *Server) boundBody(o *origin) *failure {
+	r := o.request
+	size := int(r.ContentLength)
+	switch {
+	case size > maxBodyBytes:
+		return bodyTooLarge()
+	case size < 0:
+		r.Body = &boundedReader{ReadCloser: r.Body, refuse: func(read, more int) error {
+			f := bodyTooLarge()
+			if read <= maxBodyBytes {
+				f = o.hold(limit.Bytes, decodedPerByte*more)
+			}
+			if f == nil {
+				return nil
+			}
+			return s.wireError(f, true)
+		}}
+	}
+	for _, header := range []string{"Content-Encoding", "Grpc-Encoding", "Connect-Content-Encoding"} {
+		if encoding := r.Header[header]; len(encoding) > 0 && encoding[0] != "identity" {
+			return o.hold(limit.Bytes, maxBodyBytes)
+		}
+	}
+	if r.Method == http.MethodGet && r.URL.Query().Has("compression") {
+		return o.hold(limit.Bytes, maxBodyBytes)
+	}
+	if size > smallBodyBytes {
+		return o.hold(limit.Bytes, decodedPerByte*size)
+	}
+	return nil
+}
+
+func overloaded(exceeded *limit.Exceeded) *failure {
+	if exceeded.Rate {
+		return fail(connect.CodeResourceExhausted, "RATE_LIMITED", "%v", exceeded)
+	}
+	return fail(connect.CodeResourceExhausted, "OVERLOADED", "%v", exceeded)
+}
