@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/secret"
 )
 
 // A call is one use of an RPC, over all of its attempts.
@@ -58,6 +59,9 @@ func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*c
 
 	fill(message, "tenant", c.config.Tenant)
 	fill(message, "space", c.config.Space)
+	if create, ok := message.Interface().(*allotv1.CreateTokenRequest); ok && create.GetSecret() == "" {
+		create.Secret = secret.New() // One that a node drew would be lost with its reply.
+	}
 	call := &call{client: c, send: send, request: request, message: message}
 	fields := message.Descriptor().Fields()
 	if fields.ByName("request_id") != nil {

@@ -29,6 +29,7 @@ import (
 type Client struct {
 	allotv1connect.IpamServiceClient
 	allotv1connect.ClusterServiceClient
+	allotv1connect.AuthServiceClient
 
 	config    Config
 	endpoints *endpoints
@@ -46,16 +47,17 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	configured, err := parseEndpoints(config.Endpoints)
+	configured, err := config.parseEndpoints()
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, endpoints: newEndpoints(configured), transport: newTransport()}
+	c := &Client{config: config, endpoints: newEndpoints(configured), transport: newTransport(config.TLS)}
 	c.revisions.pinned = config.ClusterID
 
 	interceptor := connect.WithInterceptors(connect.UnaryInterceptorFunc(c.intercept))
 	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, interceptor)
 	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, interceptor)
+	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, interceptor)
 	if config.Discover {
 		var ctx context.Context
 		ctx, c.stopDiscovery = context.WithCancel(context.Background())

@@ -2,9 +2,12 @@ package client
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -29,6 +32,22 @@ type Config struct {
 	// Endpoints are the API addresses of nodes, each a URL or host:port. Calls
 	// go to the first until it fails, then stay with the next that answers.
 	Endpoints []string
+
+	// TLS configures https connections, and makes host:port mean https. Without it,
+	// https URLs are checked against the system's authorities. See [Config.LoadCredentials].
+	TLS *tls.Config
+
+	// Token is the bearer credential of every call: one of allot's own, or one from
+	// an identity service that the cluster trusts.
+	Token string
+
+	// TokenSource, in place of Token, is asked before every request, from many
+	// goroutines at once, so it should cache. An error from it ends the call.
+	TokenSource func(context.Context) (string, error)
+
+	// InsecureToken lets the token go over plain http to hosts other than loopback.
+	// Without it, New refuses such an endpoint and discovery learns none.
+	InsecureToken bool
 
 	// Discover has the client learn the members' advertised URLs in the background,
 	// until Close, and prefer a healthy node nearby. It then keeps to the first
@@ -69,11 +88,19 @@ func (c Config) withDefaults() (Config, error) {
 	if c.AttemptTimeout < 0 {
 		return c, fmt.Errorf("AttemptTimeout is %s: give a positive time, or zero for the default", c.AttemptTimeout)
 	}
-	if strings.ContainsFunc(c.ClusterID, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !isHeaderWord(c.ClusterID) {
 		return c, fmt.Errorf("%q is not a cluster id: copy the clusterId from the header of any response", c.ClusterID)
 	}
 	if c.Region != "" && !c.Discover {
 		return c, fmt.Errorf("the region %q has no effect without Discover: set both, or neither", c.Region)
+	}
+	if c.Token != "" {
+		if c.TokenSource != nil {
+			return c, errors.New("both Token and TokenSource are set: give one")
+		}
+		if err := checkToken(c.Token); err != nil {
+			return c, err
+		}
 	}
 	c.RetryFor = cmp.Or(c.RetryFor, MaxRetry)
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaultAttemptTimeout)
@@ -81,24 +108,39 @@ func (c Config) withDefaults() (Config, error) {
 	return c, nil
 }
 
-func parseEndpoints(texts []string) ([]*url.URL, error) {
+// exposesToken reports whether calling endpoint would put the token on a network in
+// the clear, without the caller's consent.
+func (c Config) exposesToken(endpoint *url.URL) bool {
+	ip, _ := netip.ParseAddr(endpoint.Hostname())
+	protected := endpoint.Scheme == "https" || endpoint.Hostname() == "localhost" || ip.IsLoopback()
+	return (c.Token != "" || c.TokenSource != nil) && !protected && !c.InsecureToken
+}
+
+func (c Config) parseEndpoints() ([]*url.URL, error) {
+	texts := c.Endpoints
 	if len(texts) == 0 {
 		return nil, errors.New("no server is given: name at least one, such as http://127.0.0.1:7420")
 	}
 	endpoints := make([]*url.URL, len(texts))
 	for i, text := range texts {
-		endpoint, ok := parseEndpoint(strings.TrimSpace(text))
+		endpoint, ok := parseEndpoint(strings.TrimSpace(text), c.TLS != nil)
 		if !ok {
 			return nil, fmt.Errorf("server %q is not an address: give host:port or a URL such as http://127.0.0.1:7420", text)
+		}
+		if c.exposesToken(endpoint) {
+			return nil, fmt.Errorf("%w to %s: use https", ErrPlainToken, endpoint)
 		}
 		endpoints[i] = endpoint
 	}
 	return endpoints, nil
 }
 
-func parseEndpoint(text string) (*url.URL, bool) {
+// parseEndpoint takes a bare host:port for https if secure is true.
+func parseEndpoint(text string, secure bool) (*url.URL, bool) {
 	bare := !strings.Contains(text, "://")
-	if bare {
+	if bare && secure {
+		text = "https://" + text
+	} else if bare {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)

@@ -8,11 +8,11 @@ func FuzzParseEndpoint(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		first, ok := parseEndpoint(text)
+		first, ok := parseEndpoint(text, false)
 		if !ok {
 			return
 		}
-		if second, ok := parseEndpoint(first.String()); !ok || second.String() != first.String() {
+		if second, ok := parseEndpoint(first.String(), true); !ok || second.String() != first.String() {
 			t.Errorf("%q became %q, which reads back as %v", text, first, second)
 		}
 	})

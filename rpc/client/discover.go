@@ -195,7 +195,8 @@ func (d *discoverer) updateMembers() {
 func (d *discoverer) advertised(status *allotv1.StatusResponse) []url.URL {
 	var urls []url.URL
 	for _, member := range status.GetMembers() {
-		if endpoint, ok := parseEndpoint(member.GetApiUrl()); ok && (endpoint.Scheme == "https" || !d.secure) {
+		endpoint, ok := parseEndpoint(member.GetApiUrl(), false)
+		if ok && (endpoint.Scheme == "https" || !d.secure) && !d.client.config.exposesToken(endpoint) {
 			urls = append(urls, *endpoint)
 		}
 	}

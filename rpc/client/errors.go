@@ -12,6 +12,7 @@ import (
 
 const (
 	reasonOverloaded   = "OVERLOADED"
+	reasonRateLimited  = "RATE_LIMITED"
 	reasonWrongCluster = "WRONG_CLUSTER"
 	reasonWatchTooOld  = "WATCH_TOO_OLD"
 )
@@ -19,6 +20,18 @@ const (
 // ErrUnreachable is wrapped by the error of a call whose last round found an
 // endpoint that took no connection, and no node that answered.
 var ErrUnreachable = errors.New("cannot connect")
+
+// ErrTLS is wrapped by the error of a call that found a certificate it does not
+// trust, or TLS at only one end. The other endpoints are tried, but waiting cures
+// neither, so that alone starts no further round.
+var ErrTLS = errors.New("no secure connection")
+
+// ErrNoToken is wrapped, with the cause, by the error of a call for which
+// Config.TokenSource gave no token. Its code is unauthenticated.
+var ErrNoToken = errors.New("the token source failed")
+
+// ErrPlainToken is wrapped by the error of [New] if Config.InsecureToken is needed.
+var ErrPlainToken = errors.New("the token would travel unencrypted")
 
 // callError adds to a call's last error what is known from all of its attempts.
 type callError struct {
@@ -82,7 +95,7 @@ func Message(err error) string {
 // explain names the endpoint in a failure that is not a node's own, and makes
 // every lost or late response unavailable.
 func explain(err error, e *exchange) error {
-	if Detail(err) != nil {
+	if Detail(err) != nil || errors.Is(err, ErrTLS) || errors.Is(err, ErrNoToken) {
 		return err
 	}
 	code, text := connect.CodeOf(err), Message(err)
@@ -111,11 +124,17 @@ func summarize(failures []error) error {
 
 // transient reports whether another node, or the same one later, may do better.
 func transient(err error) bool {
-	if err == nil {
+	if err == nil || errors.Is(err, ErrTLS) {
 		return false
 	}
-	code := connect.CodeOf(err)
-	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || Reason(err) == reasonOverloaded
+	code, reason := connect.CodeOf(err), Reason(err)
+	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || reason == reasonOverloaded || reason == reasonRateLimited
+}
+
+// misdirected reports whether an endpoint is not one of the cluster's nodes, as far
+// as the client can tell. Another may be, but this one will not change.
+func misdirected(err error) bool {
+	return Reason(err) == reasonWrongCluster || errors.Is(err, ErrTLS)
 }
 
 // surelyRefused reports whether a write that was sent certainly had no effect.
@@ -125,5 +144,5 @@ func surelyRefused(err error) bool {
 		return detail.GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED
 	}
 	code := connect.CodeOf(err)
-	return code == connect.CodeUnimplemented || code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
+	return errors.Is(err, ErrTLS) || code == connect.CodeUnimplemented || code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
 }

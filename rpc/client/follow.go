@@ -26,7 +26,8 @@ const heartbeat = 2 * time.Second
 // It moves to the next endpoint when a stream breaks, falls silent or stays stale.
 // Until the first message it gives up as any call does; after that it tries for as
 // long as ctx lasts. It ends early only on a refusal that waiting cannot cure, such
-// as one for which [TooOld] is true.
+// as one for which [TooOld] is true. Unauthenticated is one, unless Config.TokenSource
+// has another token by then, which gets one try.
 //
 // A revision means something in one cluster only. So Follow keeps to
 // Config.ClusterID, or else with an afterRevision to the cluster that last answered
@@ -58,6 +59,7 @@ type follower struct {
 
 	started bool // a message has been yielded
 	broken  bool // a stream has ended, and no other has answered since
+	renewed bool // a refused token was replaced, and no stream has lasted since
 }
 
 // run returns nil if the caller leaves its loop.
@@ -71,6 +73,7 @@ func (f *follower) run(ctx context.Context) error {
 	var round watchRound
 	for endpoint := c.endpoints.preferred(); ; {
 		end := f.stream(ctx, endpoint)
+		f.renewed = f.renewed && end.messages <= 1
 		switch {
 		case end.err == nil:
 			return nil
@@ -78,7 +81,9 @@ func (f *follower) run(ctx context.Context) error {
 			return interrupted(ended(ctx), round.obstacle())
 		case transient(end.err):
 			c.endpoints.leave(endpoint)
-		case !TooOld(end.err) && Reason(end.err) != reasonWrongCluster:
+		case f.renew(ctx, end):
+			continue
+		case !TooOld(end.err) && !misdirected(end.err):
 			return end.err
 		}
 		if f.started && !f.broken {
@@ -106,18 +111,29 @@ func (f *follower) run(ctx context.Context) error {
 	}
 }
 
+// renew reports whether a stream ended for its token, and another is worth a try.
+func (f *follower) renew(ctx context.Context, end streamEnd) bool {
+	if f.renewed || end.token == nil || connect.CodeOf(end.err) != connect.CodeUnauthenticated {
+		return false
+	}
+	token, err := f.client.token(ctx)
+	f.renewed = err == nil && token != *end.token
+	return f.renewed
+}
+
 // streamEnd tells how one stream went.
 type streamEnd struct {
 	endpoint  *url.URL
 	err       error // nil if the caller left its loop
 	messages  int
 	connected bool
+	token     *string // nil if none was sent
 }
 
 // stream yields what one node sends, for as long as that node is worth hearing.
 func (f *follower) stream(ctx context.Context, endpoint *url.URL) (end streamEnd) {
 	e := &exchange{endpoint: endpoint, clusterID: f.clusterID}
-	defer func() { end.endpoint, end.connected = endpoint, e.connected.Load() }()
+	defer func() { end.endpoint, end.connected, end.token = endpoint, e.connected.Load(), e.token.Load() }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	patience := f.client.config.AttemptTimeout

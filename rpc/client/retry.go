@@ -64,7 +64,7 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 	)
 	for _, endpoint := range c.client.endpoints.list() {
 		result := c.ask(ctx, endpoint)
-		passing, foreign := transient(result.err), Reason(result.err) == reasonWrongCluster
+		passing, foreign := transient(result.err), misdirected(result.err)
 		if !passing && !foreign {
 			return result.response, false, result.err
 		}

@@ -3,7 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +13,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"connectrpc.com/connect"
 )
 
 const (
@@ -21,13 +25,17 @@ const (
 
 // newTransport speaks HTTP/1.1 only. With a connection for each call in flight,
 // a call that times out takes its dead connection with it.
-func newTransport() *http.Transport {
+func newTransport(secure *tls.Config) *http.Transport {
+	if secure = secure.Clone(); secure != nil {
+		secure.NextProtos = nil // The caller's may offer HTTP/2.
+	}
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Protocols:           &protocols,
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSClientConfig:     secure,
 		TLSHandshakeTimeout: 5 * time.Second,
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     50 * time.Second,
@@ -38,9 +46,10 @@ func newTransport() *http.Transport {
 // codes cannot tell: how far the request got.
 type exchange struct {
 	endpoint  *url.URL
-	clusterID string      // a pin for this request alone
-	connected atomic.Bool // while false, no byte of the request has left
-	broken    atomic.Bool // no whole response arrived
+	clusterID string                 // a pin for this request alone
+	connected atomic.Bool            // while false, no byte of the request has left
+	broken    atomic.Bool            // no whole response arrived
+	token     atomic.Pointer[string] // what the request carried
 }
 
 type exchangeKey struct{}
@@ -68,13 +77,44 @@ func (r router) Do(request *http.Request) (*http.Response, error) {
 	if id := cmp.Or(e.clusterID, r.client.revisions.pin()); id != "" {
 		request.Header.Set(clusterIDHeader, id)
 	}
+	token, err := r.client.token(request.Context())
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close() // as RoundTrip would have
+		}
+		return nil, connect.NewError(connect.CodeUnauthenticated, err)
+	}
+	if token != "" {
+		e.token.Store(&token)
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	response, err := r.client.transport.RoundTrip(request)
+	if cause := tlsFailure(response, err); cause != nil {
+		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w to %s: %w", ErrTLS, e.endpoint, cause))
+	}
 	if err != nil {
 		e.broken.Store(true)
 		return nil, err
 	}
 	response.Body = watchedBody{response.Body, e}
 	return response, nil
+}
+
+// tlsFailure returns the cause if a round trip shows that the two ends disagree
+// about TLS, and has then closed the response. A handshake that broke off is not that.
+func tlsFailure(response *http.Response, err error) error {
+	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("its certificate is refused: %w", failure.Err)
+	}
+	if failure, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(failure.RecordHeader[:]) == "HTTP/" {
+		return errors.New("it speaks plain http")
+	}
+	// Go's TLS listener answers plain HTTP so, and a node answers HTTP/1.1 in kind.
+	if err == nil && response.TLS == nil && response.StatusCode == http.StatusBadRequest && response.Proto == "HTTP/1.0" {
+		_ = response.Body.Close()
+		return errors.New("it speaks only https")
+	}
+	return nil
 }
 
 // watchedBody notices a response that is cut short.
