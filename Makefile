@@ -9,6 +9,9 @@ TOOLS := $(CURDIR)/.tools/env
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+FUZZTIME ?= 5m
+# By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
+FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
 PYTHON_FILES = $(shell git ls-files '*.py')
 # An integration test has the build tag "integration" and is named TestIntegration...
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/)))
@@ -17,7 +20,7 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build test test-race test-integration jepsen jepsen-full jepsen-mutants lint lint-go lint-proto lint-python generate tools
+.PHONY: help build test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants lint lint-go lint-proto lint-python generate tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,6 +37,12 @@ test-race: ## Run the same tests under the race detector (needs a C compiler)
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl)
 	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
+
+fuzz: ## Fuzz the address parser, commands, snapshots and page tokens, each for FUZZTIME
+	$(FUZZ) '^FuzzParse$$' ./alloc
+	$(FUZZ) '^FuzzCommand$$' ./fsm
+	$(FUZZ) '^FuzzSnapshot$$' ./fsm
+	$(FUZZ) '^FuzzPageToken$$' ./rpc/server
 
 jepsen: build ## Run every fault on three nodes (some faults need root)
 	bin/allot-jepsen --seeds 2 --mixed 8 $(JEPSEN)

@@ -2,6 +2,7 @@ package alloc
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -95,10 +96,19 @@ func TestParsePrefix(t *testing.T) { checkText(t, ParsePrefix, prefixCases()) }
 func TestParseRange(t *testing.T)  { checkText(t, ParseRange, rangeCases()) }
 func TestParseMAC(t *testing.T)    { checkText(t, ParseMAC, macCases()) }
 
-func FuzzParseAddr(f *testing.F)   { fuzzText(f, ParseAddr, addrCases()) }
-func FuzzParsePrefix(f *testing.F) { fuzzText(f, ParsePrefix, prefixCases()) }
-func FuzzParseRange(f *testing.F)  { fuzzText(f, ParseRange, rangeCases()) }
-func FuzzParseMAC(f *testing.F)    { fuzzText(f, ParseMAC, macCases()) }
+// FuzzParse gives each text to every parser.
+func FuzzParse(f *testing.F) {
+	for _, seed := range slices.Concat(addrCases(), prefixCases(), rangeCases(), macCases()) {
+		f.Add(seed.text)
+	}
+	f.Add(strings.Repeat("1.", 1000))
+	f.Fuzz(func(t *testing.T, text string) {
+		checkAnyText(t, ParseAddr, text)
+		checkAnyText(t, ParsePrefix, text)
+		checkAnyText(t, ParseRange, text)
+		checkAnyText(t, ParseMAC, text)
+	})
+}
 
 func checkText[T fmt.Stringer](t *testing.T, parse func(string) (T, error), cases []textCase) {
 	t.Helper()
@@ -112,32 +122,26 @@ func checkText[T fmt.Stringer](t *testing.T, parse func(string) (T, error), case
 	}
 }
 
-// fuzzText checks that accepted text survives a round trip, that a refusal is
+// checkAnyText checks that accepted text survives a round trip, that a refusal is
 // short and quotes its input, and that any suggestion would be accepted.
-func fuzzText[T fmt.Stringer](f *testing.F, parse func(string) (T, error), seeds []textCase) {
-	f.Helper()
-	for _, seed := range seeds {
-		f.Add(seed.text)
+func checkAnyText[T fmt.Stringer](t *testing.T, parse func(string) (T, error), text string) {
+	t.Helper()
+	value, err := parse(text)
+	var canonical string
+	if err == nil {
+		canonical = value.String()
+	} else {
+		_, advice, quoted := strings.Cut(err.Error(), quote(text))
+		if !quoted || len(err.Error()) > 700 {
+			t.Fatalf("%q gave an overlong error, or one without the input: %v", text, err)
+		}
+		_, suggestion, ok := strings.Cut(advice, "did you mean ")
+		if !ok {
+			return
+		}
+		canonical = strings.TrimSuffix(suggestion, "?")
 	}
-	f.Add(strings.Repeat("1.", 1000))
-	f.Fuzz(func(t *testing.T, text string) {
-		value, err := parse(text)
-		var canonical string
-		if err == nil {
-			canonical = value.String()
-		} else {
-			_, advice, quoted := strings.Cut(err.Error(), quote(text))
-			if !quoted || len(err.Error()) > 700 {
-				t.Fatalf("%q gave an overlong error, or one without the input: %v", text, err)
-			}
-			_, suggestion, ok := strings.Cut(advice, "did you mean ")
-			if !ok {
-				return
-			}
-			canonical = strings.TrimSuffix(suggestion, "?")
-		}
-		if again, err := parse(canonical); err != nil || again.String() != canonical {
-			t.Fatalf("%q led to %q, which gave %v, %v", text, canonical, again, err)
-		}
-	})
+	if again, err := parse(canonical); err != nil || again.String() != canonical {
+		t.Fatalf("%q led to %q, which gave %v, %v", text, canonical, again, err)
+	}
 }

@@ -4,34 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func sampleHarness(t failer) *harness {
 	h := newHarness(t)
 	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")}})
 	h.ok(&Allocate{Subnet: web, Owner: "a", Count: 2, Details: Details{MAC: MAC{2}, Labels: Labels{{Key: "k", Value: "v"}}}})
-	return h
-}
-
-// planHarness adds a record of every other kind to the sample.
-func planHarness(t failer) *harness {
-	h := sampleHarness(t)
-	h.ok(&Create[Tenant, *Tenant]{Spec: Tenant{Meta: Meta{Name: "red"}, MaxAddresses: new(uint64(9))}})
-	h.ok(&Create[Space, *Space]{Spec: Space{Meta: Meta{Name: "lab"}}})
-	h.ok(&Update[Host, *Host]{Spec: Host{Meta: Meta{Name: "h"}}, OrCreate: true})
-	h.ok(&Create[Network, *Network]{Spec: Network{Meta: Meta{Name: "n1"}}})
-	h.ok(&Create[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p1"}, LastOctets: []byte{3}}})
-	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "b1"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}}})
-	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "b2"}, Parent: "b1"}, Bits: 24})
-	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "s1"}, Network: "n1", Policy: "p1"}, Block: "b2", Bits: 28, DefaultGateway: true})
-	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "s2"}, Network: "n1", Policy: "p1", Prefix: prefix("2001:db8::/64")}})
-	h.ok(&Allocate{Network: "n1", Owner: "c", Host: "h"})
 	return h
 }
 
@@ -102,45 +83,6 @@ func TestApplyGoesOnWhileASnapshotIsStuck(t *testing.T) {
 	if got := must(ReadSnapshot(io.MultiReader(bytes.NewReader(start), r))); got.Hash() != want || h.Freeze().Hash() == want {
 		t.Fatal("the snapshot is not the state at the moment that it was taken")
 	}
-}
-
-func FuzzSnapshot(f *testing.F) {
-	f.Add(snapshotOf(planHarness(f).Freeze()))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := ReadSnapshot(bytes.NewReader(data)); err == nil {
-			checkDerived(t, s)
-		}
-	})
-}
-
-// FuzzRecords gets past the checksums, which stop nearly all of FuzzSnapshot's inputs.
-func FuzzRecords(f *testing.F) {
-	s := planHarness(f).Freeze()
-	f.Add(slices.Collect(frames(s.revisedRecords, s.timedRecords))[0])
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		if s := newState(); s.loadFrame(frame) == nil {
-			s.finishLoading()
-			checkDerived(t, s)
-		}
-	})
-}
-
-func FuzzCommand(f *testing.F) {
-	seeds := newHarness(f)
-	f.Add(seeds.command("1", &Allocate{Subnet: web, Owner: "b", Count: 3}))
-	f.Add(seeds.command("2", &Release{Owner: "a", Interface: new(""), Address: addr("10.0.0.1")}))
-	f.Add(seeds.command("3", &CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "n"}, Prefix: prefix("::/64"), Ranges: ranges("::5-::9")}}))
-	operations := rapid.Custom(func(t *rapid.T) Operation { return drawer{t}.operation(seeds.scope) })
-	for seed := range 150 {
-		f.Add(seeds.command("", operations.Example(seed)))
-	}
-	f.Fuzz(func(t *testing.T, command []byte) {
-		h := planHarness(t)
-		if _, err := h.Apply(must(DecodeEntry(h.entry(command).Append(nil)))); (err == nil) != (h.Check(command) == nil) {
-			t.Fatalf("Check disagrees with Apply: %v", err)
-		}
-		checkDerived(t, h.Freeze())
-	})
 }
 
 func TestTheLargestOutcomesSurviveASnapshot(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 func FuzzPageToken(f *testing.F) {
 	f.Add(page{list: "subnets"}.token("10.0.0.0"))
 	f.Add("not a token")
+	f.Add("2001:db8::1")
 	f.Fuzz(func(t *testing.T, text string) {
 		var p parser
 		pg := p.page("subnets", &allotv1.ListSubnetsRequest{PageToken: text})
@@ -20,6 +21,10 @@ func FuzzPageToken(f *testing.F) {
 		p = parser{}
 		if pg = p.page("subnets", &allotv1.ListSubnetsRequest{PageToken: pg.token(text)}); p.failure != nil || pg.after != text {
 			t.Fatalf("the token for %q leads to %q: %v", text, pg.after, p.failure)
+		}
+		// Anyone can make a right checksum, so the key is input too.
+		if addr := p.afterAddr(pg); text != "" && addr.IsValid() == (p.failure != nil) {
+			t.Fatalf("the key %q gives %v and %v", text, addr, p.failure)
 		}
 	})
 }
