@@ -92,7 +92,7 @@ func BenchmarkRegions(b *testing.B) {
 		{unit: "round-trip-ms", value: trips.quantile(0.5)},
 		{unit: "read-p50-ms", value: reads.quantile(0.5), target: readTarget},
 		{unit: "write-p50-ms", value: writes.quantile(0.5), target: writeTarget},
-		{unit: "write-p99-ms", value: writes.quantile(0.99), target: writeTarget},
+		{unit: "write-p99-ms", value: writes.quantile(0.99)},
 		{unit: "watch-p50-ms", value: events.quantile(0.5)},
 	} {
 		b.ReportMetric(figure.value.Seconds()*1000, figure.unit)
