@@ -97,6 +97,7 @@ func newFake(t *testing.T, script ...reply) *fake {
 	route[allotv1.UpdateSpaceRequest, allotv1.UpdateSpaceResponse](f, mux, allotv1connect.IpamServiceUpdateSpaceProcedure)
 	route[allotv1.InitRequest, allotv1.InitResponse](f, mux, allotv1connect.ClusterServiceInitProcedure)
 	route[allotv1.StatusRequest, allotv1.StatusResponse](f, mux, allotv1connect.ClusterServiceStatusProcedure)
+	route[allotv1.CreateTokenRequest, allotv1.CreateTokenResponse](f, mux, allotv1connect.AuthServiceCreateTokenProcedure)
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
