@@ -1,0 +1,111 @@
+package oidc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	gooidc "github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/secret"
+)
+
+// algorithms are those with a public key: neither "none" nor an HMAC.
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+var (
+	errNoKeys    = fmt.Errorf("%w: this node cannot get the OIDC issuer's keys; retry", auth.ErrUnverifiable)
+	errNewKey    = fmt.Errorf("%w: this node does not know the token's key, and cannot ask the issuer yet; retry", auth.ErrUnverifiable)
+	errSignature = outside.Refuse("no key of the issuer signed the token; get a new one")
+)
+
+type source struct {
+	issuer, audience string
+	mapping          mapping
+	client           *http.Client
+	now              func() time.Time
+	keys             outside.Fetched[keySet]
+	health           outside.Health
+}
+
+func (s *source) Authenticate(ctx context.Context, credential string) (auth.Identity, error) {
+	digest := secret.Digest(credential)
+	if set := s.keys.Latest(); set != nil && s.now().Sub(set.fetched) < freshFor {
+		if identity, ok := set.verified.Get(digest); ok && s.now().Before(identity.Expiry) {
+			return identity, nil
+		}
+	}
+
+	var unverified struct {
+		Issuer string `json:"iss"`
+	}
+	if !outside.Peek(credential, &unverified) || unverified.Issuer != s.issuer {
+		return auth.Identity{}, auth.ErrOtherKind
+	}
+	signed, err := jose.ParseSignedCompact(credential, algorithms)
+	if err != nil {
+		return auth.Identity{}, outside.Refuse("the token is malformed, or not signed with RSA, ECDSA or Ed25519")
+	}
+	header := signed.Signatures[0].Header
+	set, justFetched := s.currentKeys(ctx)
+	if set == nil {
+		return auth.Identity{}, errNoKeys
+	}
+	identity, err := s.verify(ctx, credential, header, set)
+	if errors.Is(err, errSignature) && !justFetched && (header.KeyID == "" || set.candidates(header.KeyID) == nil) {
+		// The issuer may have a new key.
+		if set = s.keys.Newer(ctx, set); set == nil {
+			return auth.Identity{}, errNewKey
+		}
+		identity, err = s.verify(ctx, credential, header, set)
+	}
+	if err == nil {
+		set.verified.Add(digest, identity)
+	}
+	return identity, err
+}
+
+func (s *source) verify(ctx context.Context, credential string, header jose.Header, set *keySet) (auth.Identity, error) {
+	keys := &notingKeys{StaticKeySet: gooidc.StaticKeySet{PublicKeys: set.candidates(header.KeyID)}}
+	config := &gooidc.Config{ClientID: s.audience, SupportedSigningAlgs: []string{header.Algorithm}, Now: s.now}
+	token, err := gooidc.NewVerifier(s.issuer, keys, config).Verify(ctx, credential)
+	switch expired, isExpired := errors.AsType[*gooidc.TokenExpiredError](err); {
+	case keys.failed:
+		return auth.Identity{}, errSignature
+	case isExpired && expired.Expiry.IsZero():
+		return auth.Identity{}, outside.Refuse("the token has no exp claim")
+	case isExpired:
+		return auth.Identity{}, outside.Refuse("it expired at %s; get a new one", expired.Expiry.UTC().Format(time.RFC3339))
+	case err != nil:
+		return auth.Identity{}, outside.Refuse("%.200s", strings.TrimPrefix(err.Error(), "oidc: "))
+	}
+	var verified claims
+	if token.Claims(&verified) != nil {
+		return auth.Identity{}, outside.Refuse("the token's claims are malformed")
+	}
+	identity, err := s.mapping.identity(verified)
+	if err == nil {
+		identity.Expiry = token.Expiry
+	}
+	return identity, err
+}
+
+// notingKeys tells a bad signature from a verifier's other errors, which have no type.
+type notingKeys struct {
+	gooidc.StaticKeySet
+	failed bool
+}
+
+func (k *notingKeys) VerifySignature(ctx context.Context, jwt string) ([]byte, error) {
+	payload, err := k.StaticKeySet.VerifySignature(ctx, jwt)
+	k.failed = err != nil
+	return payload, err
+}
