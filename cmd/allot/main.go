@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli"
+	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/cmd/allot/internal/serve"
 )
 
@@ -12,5 +13,5 @@ import (
 var version = "devel"
 
 func main() {
-	os.Exit(cli.Run(version, serve.Command(version), serve.DevCommand(version)))
+	os.Exit(cli.Run(version, serve.Command(version), serve.DevCommand(version), credentials.Command()))
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 	"github.com/allot-ipam/allot/rpc/metrics"
@@ -116,7 +117,7 @@ func (o devOptions) startNext(running []*instance, dir string, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return start(instanceConfig{node: config, metricsSubnets: metrics.DefaultSubnets}, listener)
+	return start(instanceConfig{node: config, metricsSubnets: metrics.DefaultSubnets, security: security{credentials: new(credentials.Set)}}, listener)
 }
 
 // listenPreferring listens on address, or failing that on a free port.

@@ -14,7 +14,9 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cmd/allot/internal/autobackup"
+	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
 	"github.com/allot-ipam/allot/rpc/server"
 )
@@ -32,16 +34,20 @@ type instanceConfig struct {
 	// backups has no directory if none are to be made.
 	backups        autobackup.Config
 	metricsSubnets uint16
+	security       security
+	insecure       bool
+	limits         limit.Config
 }
 
 // instance is a running node with its API server.
 type instance struct {
-	node    *cluster.Node
-	server  *server.Server
-	url     string
-	log     *slog.Logger
-	served  chan error
-	backups *autobackup.Schedule // or nil
+	node        *cluster.Node
+	server      *server.Server
+	url         string
+	log         *slog.Logger
+	served      chan error
+	backups     *autobackup.Schedule // or nil
+	credentials *credentials.Set
 }
 
 // start runs a node whose API is on listener, which it takes over even when it
@@ -49,8 +55,11 @@ type instance struct {
 func start(c instanceConfig, listener net.Listener) (*instance, error) {
 	config, measured := c.node, metrics.New()
 	config.OnSync, config.OnBatch = measured.ObserveSync, measured.ObserveBatch
+	set := c.security.credentials
+	config.ServerTLS, config.ClientTLS = set.PeerTLS()
+	config.GossipKeys = c.security.gossipKeys
 	if config.APIAddr == "" {
-		config.APIAddr = "http://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
+		config.APIAddr = c.security.apiScheme() + "://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
 	}
 	machine := fsm.NewMachine()
 	node, err := startNode(config, machine)
@@ -58,18 +67,29 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	measured.Attach(node, machine, int(c.metricsSubnets))
+	set.Register(measured.Registerer())
 	in := &instance{
-		node:   node,
-		server: server.New(server.Config{Node: node, Machine: machine, Logger: config.Logger, Metrics: measured}),
-		url:    config.APIAddr,
-		log:    config.Logger,
-		served: make(chan error, 1),
+		node: node,
+		server: server.New(server.Config{
+			Node: node, Machine: machine, Logger: config.Logger, Metrics: measured,
+			TLS: set.APITLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
+		}),
+		credentials: set,
+		url:         config.APIAddr,
+		log:         config.Logger,
+		served:      make(chan error, 1),
 	}
 	if c.backups.Dir != "" {
 		in.backups = autobackup.New(c.backups, node, machine, in.log, measured.Registerer())
 	}
+	if certificate := set.APICertificate(); certificate != nil {
+		if err := certificate.Leaf.VerifyHostname(hostOfURL(in.url)); err != nil {
+			in.log.Warn("clients will refuse the certificate at the advertised URL; add that host to it, or set --advertise-api", "url", in.url, "error", err)
+		}
+	}
 	go func() { in.served <- in.server.Serve(listener) }()
 	in.log.Info("serving", "name", config.Name, "version", config.Version, "dir", config.DataDir,
+		"auth", c.security.auth != nil, "peer_tls", config.ServerTLS != nil, "gossip_keys", len(config.GossipKeys),
 		"api", in.url, "raft", node.RaftAddr(), "gossip", node.GossipAddr())
 	return in, nil
 }
@@ -80,6 +100,7 @@ func (in *instance) run(ctx context.Context) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	running, stopBackground := context.WithCancel(ctx)
+	background.Go(func() { in.credentials.Follow(running) })
 	if in.backups != nil {
 		background.Go(func() { in.backups.Run(running) })
 	}

@@ -14,30 +14,25 @@ import (
 	"syscall"
 )
 
-// checkAddress refuses a malformed listen address, and one that other machines
-// could reach unless insecure is set.
-func checkAddress(ctx context.Context, flag, address string, insecure bool) error {
-	host, port, err := net.SplitHostPort(address)
+// checkAddress refuses a malformed listen address.
+func checkAddress(flag, address string) error {
+	_, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return fmt.Errorf("%s %q is not host:port: write it like %s or [::1]:7420", flag, address, defaultAPI)
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return fmt.Errorf("%s %q has a bad port: use a number up to 65535", flag, address)
 	}
-	if insecure {
-		return nil
+	return nil
+}
+
+func listensOnLoopback(ctx context.Context, address string) (bool, error) {
+	host, _, err := net.SplitHostPort(address)
+	if host == "" {
+		return false, err
 	}
-	if host != "" {
-		ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		if err != nil {
-			return fmt.Errorf("%s %s: %w; give an address of this machine", flag, address, err)
-		}
-		if !slices.ContainsFunc(ips, func(ip netip.Addr) bool { return !ip.IsLoopback() }) {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s %s is not a loopback address, and anyone who reaches it could read and change everything: "+
-		"listen on loopback, or pass --insecure on a network that you trust", flag, address)
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return err == nil && !slices.ContainsFunc(ips, func(ip netip.Addr) bool { return !ip.IsLoopback() }), err
 }
 
 func listenAPI(address string) (net.Listener, error) {
@@ -51,16 +46,20 @@ func listenAPI(address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// parseAdvertisedAPI returns --advertise-api as a URL, or "" if it is not set.
-func parseAdvertisedAPI(given string) (string, error) {
+// parseAdvertisedAPI returns --advertise-api as a URL, or "" if it is not set. The
+// scheme is the listener's; a proxy may add TLS, but none may take it away.
+func parseAdvertisedAPI(given, scheme string) (string, error) {
 	if given == "" {
 		return "", nil
 	}
 	full := given
 	if !strings.Contains(given, "://") {
-		full = "http://" + given
+		full = scheme + "://" + given
 	}
 	u, err := url.Parse(full)
+	if err == nil && u.Scheme == "http" && scheme == "https" {
+		return "", errors.New("--advertise-api is an http URL, but the API has TLS: write https")
+	}
 	if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !net.ParseIP(u.Hostname()).IsUnspecified() {
 		port, err := strconv.ParseUint(u.Port(), 10, 16)
 		// A URL may leave its port to the scheme; a bare host has more likely forgotten it.
@@ -69,7 +68,7 @@ func parseAdvertisedAPI(given string) (string, error) {
 			return origin, nil
 		}
 	}
-	return "", fmt.Errorf("--advertise-api %q is not where a client can call: write it like http://n1.example.net:7420, with no path", given)
+	return "", fmt.Errorf("--advertise-api %q is not where a client can call: write it like %s://n1.example.net:7420, with no path", given, scheme)
 }
 
 // advertisedAPI is where other machines find an API that listens on bound. A

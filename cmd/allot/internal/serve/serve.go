@@ -28,13 +28,16 @@ type options struct {
 	configFile string
 	api, pprof string
 	timing     choice
-	insecure   bool
+	guards     securityOptions
+	limit      limitOptions
 	log        logOptions
 }
 
 // Command returns "allot serve". The node advertises version to its peers.
-func Command(version string) *cobra.Command {
-	o := options{timing: newChoice("lan", "wan")}
+func Command(version string) *cobra.Command { return new(options).command(version) }
+
+func (o *options) command(version string) *cobra.Command {
+	o.timing = newChoice("lan", "wan")
 	o.node.Version = version
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -44,6 +47,9 @@ func Command(version string) *cobra.Command {
 A blank node with no --join and a loopback --raft address founds a cluster of
 one, which others may join. Any other blank node waits until it finds a cluster
 or is sent "allot cluster init".
+
+A port off loopback needs --credentials, from "allot credentials create", or
+else --insecure. The flags that name single files override that directory's.
 
 Each flag is also a key of the --config file. A flag wins over its ALLOT_*
 variable, and the variable over the file.
@@ -70,7 +76,9 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.StringVar(&o.node.Region, "region", "", "where the node runs, as shown in the cluster's status")
 	flags.BoolVar(&o.node.Replica, "replica", false, "keep a full copy and take calls, but never vote")
 	flags.Var(&o.timing, "timing", "timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
-	flags.BoolVar(&o.insecure, "insecure", false, "allow listeners off loopback, with no encryption or authentication")
+	o.guards.addFlags(flags)
+	flags.BoolVar(&o.insecure, "insecure", false, "allow ports off loopback that lack encryption or authentication")
+	o.limit.addFlags(flags)
 	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
 	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
 	addBackupFlags(flags, &o.backups)
@@ -82,10 +90,8 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	return cmd
 }
 
-func (o *options) run(cmd *cobra.Command) error {
-	ctx, release := untilSignal(cmd.Context())
-	defer release()
-
+// configure reads and checks every setting. It opens no port and writes nothing.
+func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 	// The variables are applied by now, so the file comes last.
 	if o.configFile != "" {
 		if err := configfile.Apply(o.configFile, cmd.LocalFlags(), "config", "help"); err != nil {
@@ -99,10 +105,25 @@ func (o *options) run(cmd *cobra.Command) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
+	if o.limits, err = o.limit.limits(); err != nil {
+		return err
+	}
+	if o.security, err = o.guards.open(o.node.Logger); err != nil {
+		return err
+	}
+	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr, o.security.apiScheme()); err != nil {
+		return err
+	}
 	if err := o.checkListeners(ctx); err != nil {
 		return err
 	}
-	if err := checkBackups(cmd.Flags(), o.backups, o.node.DataDir); err != nil {
+	return checkBackups(cmd.Flags(), o.backups, o.node.DataDir)
+}
+
+func (o *options) run(cmd *cobra.Command) error {
+	ctx, release := untilSignal(cmd.Context())
+	defer release()
+	if err := o.configure(ctx, cmd); err != nil {
 		return err
 	}
 
@@ -130,26 +151,9 @@ func (o *options) run(cmd *cobra.Command) error {
 	return node.run(ctx)
 }
 
-func (o *options) checkListeners(ctx context.Context) error {
-	type listener struct{ flag, address string }
-	listeners := []listener{{"--api", o.api}, {"--raft", o.node.RaftAddr}, {"--gossip", o.node.GossipAddr}}
-	if o.pprof != "" {
-		listeners = append(listeners, listener{"--pprof", o.pprof})
-	}
-	for _, l := range listeners {
-		if err := checkAddress(ctx, l.flag, l.address, o.insecure); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // complete checks the node's settings and fills in the defaults that depend on the machine.
-func (o *options) complete() (err error) {
+func (o *options) complete() error {
 	o.node.WAN = o.timing.value == "wan"
-	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr); err != nil {
-		return err
-	}
 	if o.node.SnapshotThreshold == 0 || o.node.TrailingLogs == 0 {
 		return errors.New("--snapshot-threshold and --trailing-logs must be at least 1")
 	}

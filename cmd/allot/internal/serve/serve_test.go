@@ -35,7 +35,11 @@ func TestCheckAddress(t *testing.T) {
 		{address: "127.0.0.1:74200", refusal: "bad port"},
 		{address: "127.0.0.1:", refusal: "bad port"},
 	} {
-		err := checkAddress(t.Context(), "--api", c.address, c.insecure)
+		args := []string{"--api", c.address}
+		if c.insecure {
+			args = append(args, "--insecure")
+		}
+		_, err := configure(t, args...)
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -72,7 +76,7 @@ func TestParseAdvertisedAPI(t *testing.T) {
 		"http://me:secret@n1:7420": "",
 		"grpc://n1:7420":           "",
 	} {
-		if got, err := parseAdvertisedAPI(given); got != want || (err != nil) != (want == "") {
+		if got, err := parseAdvertisedAPI(given, "http"); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v; want %q", given, got, err, want)
 		}
 	}

@@ -1,0 +1,133 @@
+package credentials
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+)
+
+const pollInterval = time.Second
+
+// Set is a running node's certificates and admin digest. The zero Set has none.
+type Set struct {
+	log *slog.Logger
+	// Each of these is nil if the node lacks it.
+	node  *reloading[identity]
+	api   *reloading[tls.Certificate]
+	admin *reloading[[sha256.Size]byte]
+
+	parts    []part
+	warnings throttle
+}
+
+type part interface {
+	poll(*slog.Logger)
+	isFailing() bool
+}
+
+// Open reads and checks all of files but the gossip key, which cannot be reloaded.
+func Open(files Files, log *slog.Logger) (s *Set, err error) {
+	s = &Set{log: log}
+	if files.Cert != "" {
+		if s.node, err = load(files.parseIdentity, files.CA, files.Cert, files.Key); err != nil {
+			return nil, err
+		}
+		s.parts = append(s.parts, s.node)
+	}
+	if files.APICert != "" {
+		if s.api, err = load(files.parseAPI, files.APICert, files.APIKey); err != nil {
+			return nil, err
+		}
+		s.parts = append(s.parts, s.api)
+	}
+	if files.AdminDigest != "" {
+		if s.admin, err = load(files.parseAdmin, files.AdminDigest); err != nil {
+			return nil, err
+		}
+		s.parts = append(s.parts, s.admin)
+	}
+	return s, nil
+}
+
+func (f Files) parseAPI(texts [][]byte) (*tls.Certificate, error) {
+	pair, _, err := parsePair(f.APICert, f.APIKey, texts[0], texts[1])
+	return pair, err
+}
+
+func (f Files) parseAdmin(texts [][]byte) (*[sha256.Size]byte, error) {
+	digest, err := parseDigest(texts[0])
+	return &digest, inFile(f.AdminDigest, err)
+}
+
+// parsePair returns a certificate that is valid now, and its parsed chain.
+func parsePair(certPath, keyPath string, certPEM, keyPEM []byte) (*tls.Certificate, []*x509.Certificate, error) {
+	chain, err := parseCertificates(certPEM)
+	if err != nil {
+		return nil, nil, inFile(certPath, err)
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s is not the key of %s: %w", keyPath, certPath, err)
+	}
+	pair.Leaf = chain[0]
+	if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
+		return nil, nil, fmt.Errorf("%s is valid only from %s to %s: renew it, or set the clock",
+			certPath, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
+	}
+	return &pair, chain, nil
+}
+
+// Follow reloads the files that change, until ctx ends. Call it once.
+func (s *Set) Follow(ctx context.Context) {
+	for len(s.parts) > 0 {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pollInterval):
+			s.poll()
+		}
+	}
+}
+
+func (s *Set) poll() {
+	for _, p := range s.parts {
+		p.poll(s.log)
+	}
+}
+
+func (s *Set) isFailing() bool { return slices.ContainsFunc(s.parts, part.isFailing) }
+
+// AdminDigest returns the present digest of the first admin token, if there is one.
+func (s *Set) AdminDigest() (digest [sha256.Size]byte, ok bool) {
+	if s.admin == nil {
+		return digest, false
+	}
+	return *s.admin.value.Load(), true
+}
+
+// APICertificate returns what the API port presents now, or nil.
+func (s *Set) APICertificate() *tls.Certificate {
+	switch {
+	case s.api != nil:
+		return s.api.value.Load()
+	case s.node != nil:
+		return s.node.value.Load().certificate
+	}
+	return nil
+}
+
+// APITLS returns the API port's configuration, or nil if there is no certificate.
+func (s *Set) APITLS() *tls.Config {
+	if s.APICertificate() == nil {
+		return nil
+	}
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.APICertificate(), nil },
+	}
+}
