@@ -43,9 +43,9 @@ func TestCacheTimes(t *testing.T) {
 					}
 				}
 				want(1)
-				time.Sleep(c.kept - 1)
+				time.Sleep(c.kept - time.Nanosecond)
 				want(1)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				want(2)
 			})
 		})

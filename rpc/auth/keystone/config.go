@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	passwordVariable = "ALLOT_KEYSTONE_PASSWORD" //nolint:gosec // It is the name, not the secret.
+	passwordVariable = "ALLOT_KEYSTONE_PASSWORD"
 	maxCacheTime     = 5 * time.Minute
 )
 
@@ -110,7 +110,8 @@ func (c *Config) password() (string, error) {
 	if c.PasswordFile != "" {
 		text, err := os.ReadFile(c.PasswordFile)
 		if err != nil {
-			return "", fmt.Errorf("--keystone-password-file: %w", err)
+			// Without the path, which may be the password itself, given by mistake.
+			return "", fmt.Errorf("cannot read the --keystone-password-file: %w", errors.Unwrap(err))
 		}
 		password = strings.TrimRight(string(text), "\r\n")
 	}

@@ -179,6 +179,7 @@ func TestMistakesInTheConfiguration(t *testing.T) {
 		"--keystone-url=":                          "--keystone-url must be a URL",
 		"--keystone-user=":                         "either --keystone-user or",
 		"--keystone-application-credential a":      "either --keystone-user or",
+		"--keystone-password-file hidden":          "-file: no such file",
 		"--keystone-cache 1h":                      "from 1s to 5m",
 		"--keystone-role-map admin=cluster-admin":  "no role that can be given here",
 		"--keystone-tenant-map p1=":                "no tenant name",
