@@ -29,7 +29,7 @@ func (s *Server) identify(r *http.Request) (auth.Identity, *failure) {
 			`this cluster needs a credential; send the header "Authorization: Bearer" and a token`))
 	}
 	// Verifying may take a while, and anyone can ask for it.
-	verifying := s.verifying.Open(limit.Peer(r.RemoteAddr))
+	verifying := s.strangers.Open(limit.Peer(r.RemoteAddr))
 	defer verifying.Close()
 	if exceeded := verifying.Take(limit.Connections, 1); exceeded != nil {
 		return auth.Identity{}, anonymous(overloaded(exceeded))

@@ -119,10 +119,24 @@ func (s *Server) commit(ctx context.Context, command []byte) (*fsm.Result, error
 
 // preview tries a command on a copy of the state, as fresh as a linearizable read's.
 func (s *Server) preview(ctx context.Context, command []byte) (*fsm.Result, error) {
-	if err := s.node.ReadLinearizable(ctx); err != nil {
+	if err := s.confirmToken(ctx); err != nil {
 		return nil, err
 	}
 	return s.machine.Preview(command, time.Now())
+}
+
+// confirmToken catches up with the leader, and refuses a token that was revoked by then. It is
+// for what passes neither Apply nor a read, which both check for themselves.
+func (s *Server) confirmToken(ctx context.Context) error {
+	if err := s.node.ReadLinearizable(ctx); err != nil {
+		return err
+	}
+	var refusal *fsm.Error
+	s.machine.View(func(state *fsm.State) { refusal = state.CheckToken(originOf(ctx).identity.Token) })
+	if refusal != nil {
+		return refused(refusal, nil)
+	}
+	return nil
 }
 
 // view runs a query that touches only a few records.

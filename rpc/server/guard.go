@@ -23,7 +23,7 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 		}
 		var f *failure
 		if public {
-			o.ticket = s.limiter.Open(limit.Peer(r.RemoteAddr))
+			o.ticket = s.strangers.Open(limit.Peer(r.RemoteAddr))
 			f = o.hold(limit.Calls, 1)
 		} else {
 			f = s.enter(o, rule)
@@ -76,35 +76,44 @@ func (s *Server) enter(o *origin, r rule) (f *failure) {
 
 // boundBody counts a body against its caller: ahead if its size is known, else as it comes.
 func (s *Server) boundBody(o *origin) *failure {
-	r := o.request
-	size := int(r.ContentLength)
-	switch {
-	case size > maxBodyBytes:
-		return bodyTooLarge()
-	case size < 0:
-		r.Body = &boundedReader{ReadCloser: r.Body, refuse: func(read, more int) error {
-			f := bodyTooLarge()
-			if read <= maxBodyBytes {
-				f = o.hold(limit.Bytes, decodedPerByte*more)
-			}
-			if f == nil {
-				return nil
-			}
-			return s.wireError(f, true)
-		}}
+	r, inflation, counted := o.request, 1, 0
+	if compressed(r) {
+		inflation = maxInflation
 	}
+	count := func(size int) *failure {
+		if size > maxBodyBytes {
+			return bodyTooLarge()
+		}
+		size = min(size*inflation, maxBodyBytes)
+		if size <= max(smallBodyBytes, counted) {
+			return nil
+		}
+		more := size - counted
+		counted = size
+		return o.hold(limit.Bytes, decodedPerByte*more)
+	}
+	switch {
+	case r.Method == http.MethodGet:
+		return count(len(r.URL.RawQuery))
+	case r.ContentLength >= 0:
+		return count(int(r.ContentLength))
+	}
+	r.Body = &boundedReader{ReadCloser: r.Body, refuse: func(read int) error {
+		if f := count(read); f != nil {
+			return s.wireError(f, true)
+		}
+		return nil
+	}}
+	return nil
+}
+
+func compressed(r *http.Request) bool {
 	for _, header := range []string{"Content-Encoding", "Grpc-Encoding", "Connect-Content-Encoding"} {
 		if encoding := r.Header[header]; len(encoding) > 0 && encoding[0] != "identity" {
-			return o.hold(limit.Bytes, maxBodyBytes)
+			return true
 		}
 	}
-	if r.Method == http.MethodGet && r.URL.Query().Has("compression") {
-		return o.hold(limit.Bytes, maxBodyBytes)
-	}
-	if size > smallBodyBytes {
-		return o.hold(limit.Bytes, decodedPerByte*size)
-	}
-	return nil
+	return r.Method == http.MethodGet && r.URL.Query().Has("compression")
 }
 
 func overloaded(exceeded *limit.Exceeded) *failure {

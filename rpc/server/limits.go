@@ -12,6 +12,8 @@ import (
 const (
 	maxBodyBytes   = 4 << 20
 	maxHeaderBytes = 64 << 10
+	maxFrameBytes  = 16 << 10 // of HTTP/2; each connection keeps a buffer for its largest frame
+	strangersBytes = 32 << 20 // for all calls that need no credential
 	headerTimeout  = 10 * time.Second
 	bodyTimeout    = 30 * time.Second
 	replyTimeout   = 60 * time.Second
@@ -40,6 +42,7 @@ const (
 const (
 	smallBodyBytes = 2 << 10
 	decodedPerByte = 8
+	maxInflation   = 1032    // the most that gzip makes of one byte
 	bytesPerItem   = 2 << 10 // of a reply
 )
 
@@ -54,16 +57,15 @@ func bodyTooLarge() *failure {
 type boundedReader struct {
 	io.ReadCloser
 	read int
-	// refuse is told how much has been read, and how much of that is new.
-	refuse func(read, more int) error
+	// refuse is told how much has been read so far.
+	refuse func(read int) error
 }
 
 func (b *boundedReader) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.read += n; b.read > smallBodyBytes {
-		if err := b.refuse(b.read, n); err != nil {
-			return 0, err
-		}
+	b.read += n
+	if err := b.refuse(b.read); err != nil {
+		return 0, err
 	}
 	return n, err
 }
@@ -74,7 +76,7 @@ type boundedGzip struct {
 }
 
 func (b *boundedGzip) Reset(r io.Reader) error {
-	b.boundedReader = boundedReader{ReadCloser: &b.gzip, refuse: func(read, _ int) error {
+	b.boundedReader = boundedReader{ReadCloser: &b.gzip, refuse: func(read int) error {
 		if read > maxBodyBytes {
 			return bodyTooLarge()
 		}

@@ -18,6 +18,11 @@ func (s clusterService) change(ctx context.Context, action cluster.Action, name 
 	case s.node.ClusterID() == "":
 		return nil, nil, s.notInitialized()
 	}
+	if originOf(ctx).identity.Token != 0 {
+		if err := s.confirmToken(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 	member, err := s.node.Change(ctx, action, name)
 	return s.header(s.machine.Revision(), false), formatMember(member), err
 }

@@ -68,8 +68,9 @@ type Server struct {
 	auth    auth.Sources // nil without authentication
 	anyHost bool
 	limiter *limit.Limiter
-	// verifying shares out the credentials that are being checked, as if they were connections.
-	verifying *limit.Limiter
+	// strangers shares out the work for callers who are not known, so that it takes nothing from
+	// tenants: public calls, and the credentials being checked, as if those were connections.
+	strangers *limit.Limiter
 	http      *http.Server
 	draining  atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
@@ -81,7 +82,9 @@ type Server struct {
 func New(c Config) *Server {
 	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics, anyHost: c.AnyHost}
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
-	s.limiter, s.verifying = limit.New(c.Limits), limit.New(c.Limits)
+	strangers := c.Limits
+	strangers.Bytes = strangersBytes
+	s.limiter, s.strangers = limit.New(c.Limits), limit.New(strangers)
 	if c.Auth != nil {
 		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)
 	}
@@ -105,6 +108,7 @@ func New(c Config) *Server {
 		WriteTimeout:      replyTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2:             &http.HTTP2Config{MaxReadFrameSize: maxFrameBytes},
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	return s

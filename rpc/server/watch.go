@@ -73,7 +73,7 @@ func (w *watcher) run(ctx context.Context) error {
 	for {
 		changes, upTo, refusal := s.machine.Changes(w.scope, &w.filter, w.position)
 		// After the changes were read, so that none from after a revocation is sent.
-		if _, f := s.identify(w.origin.request); f != nil {
+		if f := w.checkCredential(); f != nil {
 			return f
 		}
 		if refusal != nil {
@@ -90,6 +90,16 @@ func (w *watcher) run(ctx context.Context) error {
 			return fail(connect.CodeUnavailable, "SHUTTING_DOWN", "node %s is stopping; resume after revision %d on another", s.node.Name(), w.position)
 		}
 	}
+}
+
+// checkCredential ends the watch unless its credential still stands for what it did at first.
+// A role can be taken away, and a revoked secret can be given to another tenant's token.
+func (w *watcher) checkCredential() *failure {
+	now, f := w.server.identify(w.origin.request)
+	if was := w.origin.identity; f == nil && (now.Tenant != was.Tenant || now.Role < was.Role) {
+		return fail(connect.CodeUnauthenticated, "CREDENTIAL_REFUSED", "the credential has lost the tenant or role that it had when the watch began; watch again")
+	}
+	return f
 }
 
 // deliver sends changes, a message for each revision, and moves on to upTo.
