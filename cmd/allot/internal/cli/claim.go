@@ -126,6 +126,7 @@ func describeClaim(c *allotv1.Claim) table {
 		{"Tenant", c.GetTenant()},
 		{"Space", c.GetSpace()},
 		{"Revision", c.GetRevision()},
+		{"Changed by", c.GetChangedBy()},
 		{"Created", c.GetCreateTime()},
 	})
 }

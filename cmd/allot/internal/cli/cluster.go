@@ -63,5 +63,6 @@ func describeSettings(s *allotv1.Settings) table {
 		{"History max age", formatDuration(s.GetHistoryMaxAge().AsDuration())},
 		{"History max count", s.GetHistoryMaxCount()},
 		{"Revision", s.GetRevision()},
+		{"Changed by", s.GetChangedBy()},
 	})
 }

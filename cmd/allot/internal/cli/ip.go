@@ -182,6 +182,7 @@ func describeAllocation(a *allotv1.Allocation, floating []*allotv1.Allocation) t
 		{"Tenant", a.GetTenant()},
 		{"Space", a.GetSpace()},
 		{"Revision", a.GetRevision()},
+		{"Changed by", a.GetChangedBy()},
 		{"Created", a.GetCreateTime()},
 	}))
 }

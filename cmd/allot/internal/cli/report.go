@@ -30,7 +30,7 @@ func usagef(format string, args ...any) error {
 type partialError struct{ error }
 
 // report prints err with the way out of it, and returns the exit status.
-func report(cmd *cobra.Command, err error) int {
+func (a *app) report(cmd *cobra.Command, err error) int {
 	w := cmd.ErrOrStderr()
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(w, "allot: %v\nSee \"%s --help\".\n", err, cmd.CommandPath())
@@ -58,6 +58,12 @@ func report(cmd *cobra.Command, err error) int {
 	case client.MaybeApplied(err):
 		fmt.Fprintln(w, "The change may have been made: check before you repeat the command.")
 		return exitMaybeApplied
+	case errors.Is(err, client.ErrTLS):
+		fmt.Fprintln(w, "Check that --ca-file is this cluster's ca.pem, and that --server has the node's scheme and a name that is in its certificate.")
+	case client.Reason(err) == "CREDENTIAL_REQUIRED" && a.tokenWithheld:
+		fmt.Fprintf(w, "The token of context %s goes only to its own servers. Drop --server and ALLOT_SERVER, or give --token-file.\n", a.context)
+	case client.Reason(err) == "CREDENTIAL_REQUIRED":
+		fmt.Fprintf(w, "Give a token with --token-file or %s, or save one with \"allot context set\".\n", tokenVariable)
 	case errors.Is(err, client.ErrUnreachable):
 		fmt.Fprintln(w, `Is allot running there? Name a node with --server or ALLOT_SERVER, or start a cluster with "allot dev".`)
 	case failure.Code() == connect.CodeUnimplemented:

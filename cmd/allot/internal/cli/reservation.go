@@ -69,6 +69,7 @@ func describeReservation(r *allotv1.Reservation) table {
 		{"Tenant", r.GetTenant()},
 		{"Space", r.GetSpace()},
 		{"Revision", r.GetRevision()},
+		{"Changed by", r.GetChangedBy()},
 		{"Created", r.GetCreateTime()},
 	})
 }

@@ -65,6 +65,7 @@ type record interface {
 	GetName() string
 	GetLabels() map[string]string
 	GetRevision() uint64
+	GetChangedBy() string
 	GetCreateTime() *timestamppb.Timestamp
 }
 
@@ -82,7 +83,8 @@ func describe(r record, own []property, counts ...property) table {
 	if p, ok := r.(planned); ok {
 		all = append(all, property{"Space", p.GetSpace()}, property{"Assigned to", p.GetAssignedTo()}, property{"Shared", ifSet(p.GetShared())})
 	}
-	all = append(all, property{"Labels", r.GetLabels()}, property{"Revision", r.GetRevision()}, property{"Created", r.GetCreateTime()})
+	all = append(all, property{"Labels", r.GetLabels()}, property{"Revision", r.GetRevision()},
+		property{"Changed by", r.GetChangedBy()}, property{"Created", r.GetCreateTime()})
 	return properties(append(all, counts...))
 }
 

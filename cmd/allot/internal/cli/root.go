@@ -22,49 +22,63 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-const defaultServer = "http://127.0.0.1:7420"
+const defaultServer = "127.0.0.1:7420"
 
 // app holds the global flags.
 type app struct {
 	config  client.Config
 	output  format
 	timeout time.Duration
+
+	context, caFile, tokenFile string
+
+	flags         *pflag.FlagSet
+	resolved      bool // config has what the files and the context add
+	tokenWithheld bool // the context has a token, but for other servers
 }
 
 // Run executes the process's command line and returns its exit status. The
 // commands in nodes, which run servers, are mounted beside the API's.
 func Run(version string, nodes ...*cobra.Command) int {
-	cmd, err := newRoot(version, nodes...).ExecuteC()
+	a := &app{output: formatTable}
+	cmd, err := a.root(version, nodes...).ExecuteC()
 	if err != nil {
-		return report(cmd, err)
+		return a.report(cmd, err)
 	}
 	return 0
 }
 
-func newRoot(version string, nodes ...*cobra.Command) *cobra.Command {
-	a := &app{output: formatTable}
+func (a *app) root(version string, nodes ...*cobra.Command) *cobra.Command {
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
 		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
 		a.subnetCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
-		a.treeCommand(), a.clusterCommands(), a.snapshotCommands(), a.versionCommand(version))
+		a.treeCommand(), a.benchCommand(), a.clusterCommands(), a.snapshotCommands(), a.tokenCommands(), a.whoamiCommand(), a.contextCommands(),
+		a.versionCommand(version))
 	root.Long = root.Short + `.
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
-variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable, and what
-an update changes is taken from flags alone.`
+variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable, and both
+over the context. What an update changes is taken from flags alone.`
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
 
 	flags := root.PersistentFlags()
+	a.flags = flags
+	flags.StringVar(&a.context, "context", "", "the saved context to take defaults from, or none (default: the current one)")
 	flags.StringSliceVar(&a.config.Endpoints, "server", []string{defaultServer}, "`URLs` or host:port of nodes, separated by commas and tried in order")
+	flags.BoolVar(&a.config.Discover, "discover", false, "also use the members that those nodes advertise; suits a long watch")
+	flags.StringVar(&a.caFile, "ca-file", "", "trust the authorities in this PEM `file`, and take host:port for https")
+	flags.StringVar(&a.tokenFile, "token-file", "", "the `file` with your token (default: the variable "+tokenVariable+")")
+	flags.BoolVar(&a.config.InsecureToken, "insecure-token", false, "send the token even over plain http to another machine")
 	flags.StringVar(&a.config.Tenant, "tenant", "", "the tenant to act as (default: your own)")
 	flags.StringVar(&a.config.Space, "space", "", `the address space (default: the tenant's "default")`)
 	flags.StringVar(&a.config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
 	flags.VarP(&a.output, "output", "o", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long one call may take, at most "+client.MaxRetry.String())
 	completeFlag(root, "output", cobra.FixedCompletions([]string{formatTable, formatJSON}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(root, "context", contextNames)
 	completeFlag(root, "tenant", a.tenantNames())
 	completeFlag(root, "space", a.spaceNames())
 
@@ -144,23 +158,6 @@ func applyEnvironment(cmd *cobra.Command) error {
 		}
 	})
 	return errors.Join(failures...)
-}
-
-// connect returns a client that suits someone who is waiting at a terminal.
-func (a *app) connect() (*client.Client, error) {
-	if a.timeout <= 0 || a.timeout > client.MaxRetry {
-		return nil, usagef("--timeout %s is out of range: give more than 0s and at most %s", a.timeout, client.MaxRetry)
-	}
-	config := a.config
-	config.FailFast = true
-	// Leave the last round time to finish: a node's refusal says whether the
-	// write was applied, and an attempt that the deadline cuts off does not.
-	config.RetryFor = a.timeout / 5
-	c, err := client.New(config)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return c, nil
 }
 
 func (a *app) versionCommand(version string) *cobra.Command {

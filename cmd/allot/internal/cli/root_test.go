@@ -10,7 +10,7 @@ import (
 
 // Flags appear by themselves when the schema grows, and their help does not.
 func TestEveryCommandAndFlagHasHelp(t *testing.T) {
-	root := newRoot("test")
+	root := new(app).root("test")
 	commands := []*cobra.Command{root}
 	for i := 0; i < len(commands); i++ {
 		cmd := commands[i]

@@ -12,10 +12,13 @@ import (
 // eachServer is failover for the calls that the client does not repeat. It gives try
 // a client of one server after another, each of which may take patience to answer.
 func (a *app) eachServer(ctx context.Context, patience time.Duration, try func(c *client.Client, server string) (again bool, err error)) error {
+	if err := a.resolve(); err != nil {
+		return err
+	}
 	var obstacle error
 	for _, server := range a.config.Endpoints {
 		only := *a
-		only.config.Endpoints, only.config.AttemptTimeout = []string{server}, patience
+		only.config.Endpoints, only.config.AttemptTimeout, only.config.Discover = []string{server}, patience, false
 		c, err := only.connect()
 		if err != nil {
 			return err

@@ -64,6 +64,9 @@ func (a *app) watchCommand() *cobra.Command {
 		if flags.Changed("until-revision") && w.until <= request.GetAfterRevision() {
 			return usagef("--until-revision must be more than %d", request.GetAfterRevision())
 		}
+		if err := a.resolve(); err != nil {
+			return err
+		}
 		request.Tenant, request.Space = a.config.Tenant, a.config.Space
 		a.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		r := relay.Relay{PositionFile: w.positionFile, Until: w.until}

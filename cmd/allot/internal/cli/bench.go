@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/loadtest"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	maxBenchCallers  = 4096
+	maxBenchDuration = 24 * time.Hour
+)
+
+var benchWork = []string{loadtest.Allocate, loadtest.Churn, loadtest.Lookup}
+
+func (a *app) benchCommand() *cobra.Command {
+	var config loadtest.Config
+	var confirmed bool
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Load the cluster in a scratch space, and print the rate and latency",
+		Long: `Load the cluster in a scratch space, and print the rate and latency. It checks for
+duplicates and losses, and then deletes the space, also when it is interrupted.
+
+Other callers slow down meanwhile, and watchers see every change. What it releases
+pushes older entries out of the history, so a cluster that keeps one needs --yes.`,
+		Example: "  allot bench --work allocate-release --callers 256 --duration 30s --yes",
+		Args:    positions{}.check,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkBench(config); err != nil {
+				return err
+			}
+			config.Timeout = a.timeout
+			config.Note = func(format string, args ...any) { fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", args...) }
+			return a.session(cmd, func(ctx context.Context, c *client.Client) error {
+				if !confirmed {
+					if err := a.spareHistory(ctx, c); err != nil {
+						return err
+					}
+				}
+				// The first interrupt starts the cleaning, and a second gives it up.
+				defer context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt, syscall.SIGTERM) })()
+				result, err := loadtest.Run(ctx, c, config)
+				if result != nil {
+					err = errors.Join(a.printBench(cmd, result), err)
+				}
+				if _, left := errors.AsType[*loadtest.LeftError](err); left {
+					return partialError{err}
+				}
+				return err
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&config.Work, "work", loadtest.Allocate, "what each caller repeats: "+strings.Join(benchWork, ", "))
+	flags.IntVar(&config.Callers, "callers", 64, "how many calls are in progress at once")
+	flags.DurationVar(&config.Duration, "duration", 10*time.Second, "how long to go on")
+	flags.IntVar(&config.MaxHeld, "max-held", 250_000, "hold at most this many allocations, and stop early on reaching it")
+	flags.BoolVar(&confirmed, "yes", false, "accept that older entries may be pushed out of the history")
+	refuseVariables(cmd, "yes")
+	completeFlag(cmd, "work", cobra.FixedCompletions(benchWork, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func checkBench(config loadtest.Config) error {
+	switch {
+	case !slices.Contains(benchWork, config.Work):
+		return usagef("--work %q is unknown: give one of %s", config.Work, strings.Join(benchWork, ", "))
+	case config.Callers < 1 || config.Callers > maxBenchCallers:
+		return usagef("--callers %d is out of range: give from 1 to %d", config.Callers, maxBenchCallers)
+	case config.Duration <= 0 || config.Duration > maxBenchDuration:
+		return usagef("--duration %s is out of range: give more than 0s and at most 24h", config.Duration)
+	case config.MaxHeld < config.Callers:
+		return usagef("--max-held %d is too low: give at least as many as --callers", config.MaxHeld)
+	}
+	return nil
+}
+
+// spareHistory refuses a cluster that keeps a history, the one thing that cleaning up cannot restore.
+func (a *app) spareHistory(ctx context.Context, c *client.Client) error {
+	const advice = "what this releases would push out the oldest entries, of any tenant: confirm with --yes"
+	answer, err := bound(a, c, (*client.Client).GetSettings)(ctx, &allotv1.GetSettingsRequest{})
+	switch settings := answer.GetSettings(); {
+	case connect.CodeOf(err) == connect.CodePermissionDenied:
+		return fmt.Errorf("the cluster may keep a history, and %s", advice)
+	case err == nil && settings.GetHistoryMaxCount() > 0 && settings.GetHistoryMaxAge().AsDuration() > 0:
+		return fmt.Errorf("the cluster's history keeps %d ended allocations, and %s", settings.GetHistoryMaxCount(), advice)
+	}
+	return err
+}
+
+// printBench fails if the result shows a fault or is of a run cut short.
+func (a *app) printBench(cmd *cobra.Command, r *loadtest.Result) (err error) {
+	if a.output == formatJSON {
+		err = writeJSON(cmd.OutOrStdout(), r)
+	} else {
+		ms := func(value float64) string { return fmt.Sprintf("%.2f ms", value) }
+		err = properties([]property{
+			{"Work", r.Work}, {"Callers", r.Callers},
+			{"Calls", fmt.Sprintf("%d in %.1f s", r.Calls, r.Seconds)}, {"Rate", fmt.Sprintf("%.0f/s", r.Rate)},
+			{"p50", ms(r.Latency.P50)}, {"p90", ms(r.Latency.P90)}, {"p99", ms(r.Latency.P99)},
+			{"p99.9", ms(r.Latency.P999)}, {"Slowest", ms(r.Latency.Max)},
+			{"Duplicates", r.Duplicates}, {"Lost", r.Lost},
+		}).write(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	switch {
+	case r.Duplicates > 0 || r.Lost > 0:
+		return fmt.Errorf(`the cluster made %d duplicates and lost %d allocations: run "allot cluster verify", and keep the nodes' logs`, r.Duplicates, r.Lost)
+	case r.Interrupted:
+		return errors.New("interrupted: the figures are for the time until then")
+	}
+	return err
+}
