@@ -44,8 +44,9 @@ fuzz: ## Fuzz the address parser, commands, snapshots and page tokens, each for 
 	$(FUZZ) '^FuzzSnapshot$$' ./fsm
 	$(FUZZ) '^FuzzPageToken$$' ./rpc/server
 
-jepsen: build ## Run every fault on three nodes (some faults need root)
-	bin/allot-jepsen --seeds 2 --mixed 8 $(JEPSEN)
+jepsen: build ## Run every fault on three nodes, without and with TLS (some faults need root)
+	bin/allot-jepsen --seed 1 --mixed 8 $(JEPSEN)
+	bin/allot-jepsen --seed 2 --mixed 8 --secure $(JEPSEN)
 
 jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 	bin/allot-jepsen --seeds 20 --min-acknowledged 1000000 $(JEPSEN)

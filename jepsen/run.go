@@ -57,14 +57,20 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the cluster: %w", err)
 	}
+	access, err := bed.Admit(ctx)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("get a token for the traffic: %w", err), bed.Close())
+	}
 	// As after a long uptime, a power loss should find the nodes' set-up on disk.
 	syscall.Sync()
-	load, err := traffic.Start(ctx, traffic.Config{Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers})
+	load, err := traffic.Start(ctx, traffic.Config{
+		Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers, Client: access, AdminToken: bed.Cluster().Access().Token,
+	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
 	}
 
-	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Bed.Nodes, Privileged: config.Bed.Privileged}
+	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Bed.Nodes, Privileged: config.Bed.Privileged, Secure: config.Bed.Secure}
 	var scheduleErr, finishErr error
 	run.Windows, scheduleErr = runFaults(ctx, config, bed, load)
 	finishing, cancel := context.WithTimeout(ctx, finishTimeout)

@@ -13,14 +13,14 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-func TestAShortRunWithoutRoot(t *testing.T) {
+func TestAShortSecureRunWithoutRoot(t *testing.T) {
 	dir := t.TempDir()
 	binary, err := rig.Build(t.Context(), dir, "-tags", faults.BuildTag)
 	if err != nil {
 		t.Fatal(err)
 	}
 	run, err := Run(t.Context(), Config{
-		Bed:      faults.Config{Binary: binary, Dir: dir, Nodes: 3},
+		Bed:      faults.Config{Binary: binary, Dir: dir, Nodes: 3, Secure: true},
 		Schedule: faults.Schedule{Seed: 1, Faults: []string{"remove-leader", "pause-leader", "isolate-leader", "kill-all"}},
 	})
 	if err != nil {

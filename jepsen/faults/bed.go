@@ -48,6 +48,8 @@ type Config struct {
 	Nodes int
 	// Privileged is what Isolate returned.
 	Privileged bool
+	// Secure turns on TLS, encrypted gossip and authentication. See [Bed.Admit].
+	Secure bool
 	// Args are further flags for every node. They override the bed's.
 	Args []string
 }
@@ -86,9 +88,16 @@ func (b *Bed) build(ctx context.Context, config Config) (err error) {
 		if b.hosts, err = newHosts(ctx); err != nil {
 			return err
 		}
-		layout.Host, layout.Args = b.hosts.address, append(layout.Args, "--insecure")
+		if layout.Host = b.hosts.address; !config.Secure {
+			layout.Args = append(layout.Args, "--insecure")
+		}
 	}
 	b.cluster = rig.New(layout)
+	if config.Secure {
+		if err := b.cluster.Secure(ctx, config.Nodes+1); err != nil { // with the spare
+			return err
+		}
+	}
 	b.switches = &switches{cluster: b.cluster, dir: config.Dir}
 	for range config.Nodes {
 		if _, err := b.addNode(ctx); err != nil {

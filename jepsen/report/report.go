@@ -17,6 +17,7 @@ type Run struct {
 	Seed       uint64
 	Nodes      int
 	Privileged bool
+	Secure     bool
 	// Command runs the same schedule again.
 	Command string
 	Windows []faults.Window

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const (
@@ -40,9 +41,13 @@ type Config struct {
 // Cluster is a set of nodes. It is safe for concurrent use.
 type Cluster struct {
 	config Config
-	mu     sync.Mutex
-	nodes  []*Node
-	aside  map[*Node]bool
+	// Both are set by Secure.
+	credentials string
+	admin       client.Config
+
+	mu    sync.Mutex
+	nodes []*Node
+	aside map[*Node]bool
 }
 
 // New returns a cluster with no nodes. The caller must Close it.

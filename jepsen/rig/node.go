@@ -53,6 +53,8 @@ type Node struct {
 	excuse   func(output string) bool
 }
 
+func nodeName(number int) string { return fmt.Sprintf("n%d", number) }
+
 func newNode(c *Cluster, number int) (*Node, error) {
 	addresses, ports, err := reservePorts()
 	if err != nil {
@@ -64,7 +66,10 @@ func newNode(c *Cluster, number int) (*Node, error) {
 			addresses[i] = net.JoinHostPort(c.config.Host(number), port)
 		}
 	}
-	name := fmt.Sprintf("n%d", number)
+	name, scheme := nodeName(number), "http://"
+	if c.admin.TLS != nil {
+		scheme = "https://"
+	}
 	n := &Node{
 		Name:      name,
 		DataDir:   filepath.Join(c.config.Dir, name),
@@ -72,12 +77,12 @@ func newNode(c *Cluster, number int) (*Node, error) {
 		API:       addresses[0],
 		Raft:      addresses[1],
 		Gossip:    addresses[2],
-		URL:       "http://" + addresses[0],
+		URL:       scheme + addresses[0],
 		cluster:   c,
 		ports:     ports,
-		transport: &http.Transport{MaxIdleConnsPerHost: 256},
+		transport: &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: c.admin.TLS},
 	}
-	caller := &http.Client{Transport: n.transport}
+	caller := &http.Client{Transport: bearer{c.admin.Token, n.transport}}
 	n.IPAM = allotv1connect.NewIpamServiceClient(caller, n.URL)
 	n.Admin = allotv1connect.NewClusterServiceClient(caller, n.URL)
 	return n, nil
@@ -90,6 +95,9 @@ func (n *Node) command() *exec.Cmd {
 	})
 	for _, peer := range n.cluster.Others(n) {
 		args = append(args, "--join", peer.Gossip)
+	}
+	if dir := n.cluster.credentials; dir != "" {
+		args = append(args, "--credentials", filepath.Join(dir, n.Name))
 	}
 	args = slices.Concat(args, n.cluster.config.Args, n.Args)
 	cmd := exec.Command(args[0], args[1:]...)

@@ -29,11 +29,11 @@ func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 }
 
 // Environ is the environment for a child: this process's, less the ALLOT_
-// variables, which might point at a real cluster. A binary built with -race
-// exits at the first race, so that the race is seen as a crash.
+// variables and the user's context, which might point at a real cluster. A binary
+// built with -race exits at the first race, so that the race is seen as a crash.
 func Environ() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ALLOT_") })
-	return append(env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return append(env, "ALLOT_CONTEXT=none", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
 
 // Process is a child in a process group of its own. On Linux the kernel kills

@@ -39,6 +39,7 @@ type caller struct {
 	// pinned, if set, is the only node that it calls.
 	pinned *Node
 	// failsOver leaves the choice of node, and retries, to the Go client.
+	admin         bool // calls with Config.AdminToken
 	failsOver     bool
 	failover      *client.Client
 	failoverNodes []Node
@@ -140,7 +141,9 @@ func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.D
 		return settle(op, nil, err)
 	}
 	api := m.reader
-	if op.Write {
+	if c.admin {
+		api = m.admin
+	} else if op.Write {
 		api = m.writer
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"sync"
@@ -19,6 +20,7 @@ type member struct {
 	// The reader never writes. A client that does raises minRevision on its
 	// reads, which would hide a node that is behind.
 	writer, reader *client.Client
+	admin          *client.Client // has Config.AdminToken
 	// nextProbe is a time on the history's clock, or zero while the node answers.
 	nextProbe atomic.Int64
 }
@@ -55,10 +57,12 @@ func (d *directory) member(node Node) (*member, error) {
 	config.Endpoints, config.RetryFor, config.AttemptTimeout = []string{node.URL}, client.NoRetry, 0
 	writer, writerErr := client.New(config)
 	reader, readerErr := client.New(config)
-	if writerErr != nil || readerErr != nil {
-		return nil, errors.Join(writerErr, readerErr)
+	config.Token = cmp.Or(d.config.AdminToken, config.Token)
+	admin, adminErr := client.New(config)
+	if err := errors.Join(writerErr, readerErr, adminErr); err != nil {
+		return nil, err
 	}
-	d.members[node] = &member{Node: node, writer: writer, reader: reader}
+	d.members[node] = &member{Node: node, writer: writer, reader: reader, admin: admin}
 	return d.members[node], nil
 }
 
@@ -80,5 +84,6 @@ func (d *directory) close() {
 	for _, m := range d.members {
 		m.writer.Close()
 		m.reader.Close()
+		m.admin.Close()
 	}
 }

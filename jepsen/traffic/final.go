@@ -47,7 +47,7 @@ func (t *Traffic) readReplica(ctx context.Context, node Node) history.Replica {
 	m, err := t.nodes.member(node)
 	if err == nil {
 		err = persist(ctx, func() (err error) {
-			replica, err = readState(ctx, m.reader)
+			replica, err = readState(ctx, m)
 			return err
 		})
 	}
@@ -59,9 +59,10 @@ func (t *Traffic) readReplica(ctx context.Context, node Node) history.Replica {
 }
 
 // readState fails unless every page shows the revision that was hashed.
-func readState(ctx context.Context, api *client.Client) (history.Replica, error) {
+func readState(ctx context.Context, m *member) (history.Replica, error) {
 	const level = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
-	hash, err := api.StateHash(ctx, &allotv1.StateHashRequest{Consistency: level})
+	api := m.reader
+	hash, err := m.admin.StateHash(ctx, &allotv1.StateHashRequest{Consistency: level})
 	if err != nil {
 		return history.Replica{}, err
 	}

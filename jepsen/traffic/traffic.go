@@ -52,6 +52,9 @@ type Config struct {
 	Callers int
 	// Client is the template of every client. Endpoints and time-outs are replaced.
 	Client client.Config
+	// AdminToken replaces Client.Token for the set-up and the final state hashes,
+	// which need a cluster admin.
+	AdminToken string
 }
 
 // A workload is one way of using the API. Its methods, setup aside, are called
@@ -119,6 +122,7 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	callersOf := func(s share) int { return max(1, cmp.Or(config.Callers, defaultCallers)*s.weight/total) }
 
 	founder := t.newCaller()
+	founder.admin = true
 	for _, s := range t.shares {
 		err := s.setup(ctx, founder, callersOf(s))
 		// A write that surely failed on one node may well succeed on the next.

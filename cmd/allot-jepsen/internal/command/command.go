@@ -23,7 +23,7 @@ type options struct {
 	seeds, nodes, callers int
 	faults                []string
 	sample, mixed, least  int
-	unprivileged          bool
+	unprivileged, secure  bool
 
 	privileged bool
 }
@@ -51,6 +51,7 @@ func Run() int {
 	flags.IntVar(&o.sample, "sample", 0, "inject only this many of the faults in each run, taking turns by seed")
 	flags.IntVar(&o.mixed, "mixed", 4, "further rounds of several faults at once; with --faults, none unless given")
 	flags.IntVar(&o.least, "min-acknowledged", 0, "fail unless the runs together have this many calls acknowledged")
+	flags.BoolVar(&o.secure, "secure", false, "turn on TLS, encrypted gossip and authentication")
 	flags.StringVar(&o.binary, "binary", "", "an allot built with -tags "+faults.BuildTag+" (default: build one)")
 
 	root.AddCommand(

@@ -46,7 +46,7 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 	var windows, failed int
 	for i := range uint64(o.seeds) {
 		schedule := faults.Schedule{Seed: o.seed + i, Faults: o.faults, Sample: o.sample, Mixed: o.mixed}
-		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), faults.Config{Binary: binary}, schedule, o.rerun(schedule))
+		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), faults.Config{Binary: binary, Secure: o.secure}, schedule, o.rerun(schedule))
 		if err != nil {
 			return err
 		}
@@ -76,6 +76,9 @@ func (o *options) rerun(s faults.Schedule) string {
 	}
 	if s.Sample > 0 {
 		line += fmt.Sprint(" --sample ", s.Sample)
+	}
+	if o.secure {
+		line += " --secure"
 	}
 	if !o.privileged {
 		line += " --unprivileged"

@@ -1,0 +1,54 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// Secure runs "allot credentials create" for the first count nodes. They then speak
+// TLS and ask for tokens, and the rig calls them as the first admin. Call it before Add.
+func (c *Cluster) Secure(ctx context.Context, count int) error {
+	dir := filepath.Join(c.config.Dir, "credentials")
+	args := []string{"credentials", "create", dir}
+	for number := 1; number <= count; number++ {
+		host := "127.0.0.1"
+		if c.config.Host != nil {
+			host = c.config.Host(number)
+		}
+		args = append(args, "--node", nodeName(number)+"="+host)
+	}
+	cmd := exec.CommandContext(ctx, c.config.Binary, args...)
+	cmd.Env = Environ()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("create credentials: %w\n%s", err, output)
+	}
+	c.credentials = dir
+	if err := c.admin.LoadCredentials(filepath.Join(dir, "ca.pem"), ""); err != nil {
+		return err
+	}
+	c.admin.Token, err = client.ReadToken(filepath.Join(dir, "admin.token"))
+	return err
+}
+
+// Access returns the TLS and Token of a cluster admin, which are empty without Secure.
+func (c *Cluster) Access() client.Config { return c.admin }
+
+// bearer adds a token, if there is one, to every request.
+type bearer struct {
+	token string
+	next  http.RoundTripper
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if b.token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+b.token)
+	}
+	return b.next.RoundTrip(request)
+}
