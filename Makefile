@@ -9,6 +9,7 @@ TOOLS := $(CURDIR)/.tools/env
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+BENCH ?= all
 FUZZTIME ?= 5m
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
@@ -20,7 +21,7 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants lint lint-go lint-proto lint-python generate tools
+.PHONY: help build test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,13 +56,26 @@ jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 jepsen-mutants: build ## Show that the harness catches broken builds (needs root)
 	bin/allot-jepsen mutants
 
-lint: lint-go lint-proto lint-python ## Check style, and that generated code is current
+bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for the first three rows)
+	@bin/bench/bench --rows $(BENCH) $(BENCHFLAGS)
+
+# etcd is built as allot is, and from a module of its own, which keeps it out of go.mod.
+bench-build:
+	CGO_ENABLED=0 go -C jepsen/bench build -trimpath -o $(CURDIR)/bin/bench/bench .
+	CGO_ENABLED=0 go -C jepsen/bench build -trimpath -o $(CURDIR)/bin/bench/etcd go.etcd.io/etcd/server/v3
+
+lint: lint-go lint-bench lint-proto lint-python ## Check style, and that generated code is current
 
 lint-go:
 	$(call need,golangci-lint)
 	go vet ./...
 	go vet -tags integration,faults ./...
 	golangci-lint run ./...
+
+# ./... stops at the benchmark's module. Its tests start no server.
+lint-bench:
+	$(call need,golangci-lint)
+	cd jepsen/bench && go vet ./... && go test ./... && golangci-lint run ./...
 
 lint-proto:
 	$(call need,buf)

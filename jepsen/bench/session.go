@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/bench/load"
+	"github.com/allot-ipam/allot/jepsen/bench/system"
+)
+
+const (
+	// roomySubnet outlasts any trial.
+	roomySubnet  = "10.0.0.0/8"
+	startTimeout = time.Minute
+	// postgresCeiling, in calls a second, sizes the free list.
+	postgresCeiling = 60_000
+	mebibyte        = 1 << 20
+)
+
+// A trial is one kind of load on one system.
+type trial struct {
+	// name is the subject of its samples. It may have further subjects.
+	name     string
+	subjects []string
+	system   string
+	// once is for a trial too long to repeat, and thrice for one whose result is largely chance.
+	once, thrice bool
+	run          func(context.Context, *session) error
+}
+
+func (t *trial) rounds(usual int) int {
+	switch {
+	case t.once:
+		return 1
+	case t.thrice:
+		return 3 * usual
+	}
+	return usual
+}
+
+// A session is one round of a trial. It owns the systems that it starts.
+type session struct {
+	*bench
+	trial   *trial
+	round   int
+	dir     string
+	started []system.System
+	notes   []string
+}
+
+// A target is a running system with the account of what it has acknowledged.
+type target[S system.System] struct {
+	system S
+	load.Ledger
+}
+
+func (s *session) record(metric string, value float64) {
+	s.samples.Add(s.trial.name, metric, value)
+	s.notes = append(s.notes, fmt.Sprintf("%.6g %s", math.Round(value*100)/100, metric))
+}
+
+// launch gives start a folder of its own, and closes the system with the session.
+func launch[S system.System](ctx context.Context, s *session, start func(context.Context, string) (S, error)) (*target[S], error) {
+	dir := filepath.Join(s.dir, strconv.Itoa(len(s.started)+1))
+	// Others may pass through, because PostgreSQL may run as another user.
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o711), os.Chmod(s.dir, 0o711)); err != nil { //nolint:gosec // see above
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	started, err := start(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	s.started = append(s.started, started)
+	syscall.Sync() // What came before must not be flushed at this trial's cost.
+	return &target[S]{system: started}, nil
+}
+
+func (s *session) startAllot(ctx context.Context, nodes int, cidr string) (*target[*system.Allot], error) {
+	return launch(ctx, s, func(ctx context.Context, dir string) (*system.Allot, error) {
+		return system.StartAllot(ctx, s.allot, dir, nodes, cidr, s.profilesDir != "")
+	})
+}
+
+// start starts the trial's system in its usual form.
+func (s *session) start(ctx context.Context) (*target[system.System], error) {
+	return launch(ctx, s, func(ctx context.Context, dir string) (system.System, error) {
+		switch s.trial.system {
+		case etcd:
+			return system.StartEtcd(ctx, s.etcd, dir)
+		case postgres:
+			return system.StartPostgres(ctx, s.postgres, dir, int(postgresCeiling*(s.warmUp+s.duration+time.Second).Seconds()))
+		}
+		return system.StartAllot(ctx, s.allot, dir, 3, roomySubnet, s.profilesDir != "")
+	})
+}
+
+func (s *session) close() (err error) {
+	for _, started := range s.started {
+		err = errors.Join(err, started.Close())
+	}
+	return err
+}
+
+// check looks for duplicates and losses.
+func (t *target[S]) check(ctx context.Context) error {
+	return t.Check(func(visit func(netip.Addr, string)) error { return t.system.List(ctx, visit) })
+}
+
+// A holding is an acknowledged allocation.
+type holding struct {
+	address netip.Addr
+	owner   load.Owner
+}
+
+// keep allocates for a new owner, for good.
+func (t *target[S]) keep(ctx context.Context, allocate system.Allocate) (holding, error) {
+	owner := t.NewOwner()
+	address, err := allocate(ctx, owner.String())
+	if err != nil {
+		t.Doubt(owner)
+		return holding{}, err
+	}
+	t.Keep(address, owner)
+	return holding{address, owner}, nil
+}
+
+// borrow allocates for a new owner, until giveBack.
+func (t *target[S]) borrow(ctx context.Context, allocate system.Allocate) (holding, error) {
+	owner := t.NewOwner()
+	address, err := allocate(ctx, owner.String())
+	if err != nil {
+		return holding{}, err
+	}
+	return holding{address, owner}, t.Borrow(address, owner)
+}
+
+func giveBack(ctx context.Context, t *target[*system.Allot], h holding) error {
+	t.Return(h.address)
+	return t.system.Release(ctx, h.owner.String(), h.address)
+}
+
+// bulkLoad allocates count addresses, a thousand to an owner and a call, and
+// passes each to visit, from several goroutines.
+func bulkLoad(ctx context.Context, t *target[*system.Allot], count int, visit func(netip.Addr, load.Owner)) error {
+	const each = 1000
+	return load.Each(ctx, 4, (count+each-1)/each, func(ctx context.Context, i int) error {
+		owner := t.NewOwner()
+		addresses, err := t.system.AllocateMany(ctx, owner.String(), min(each, count-i*each))
+		for _, address := range addresses {
+			visit(address, owner)
+		}
+		return err
+	})
+}

@@ -1,0 +1,227 @@
+package system
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const subnet = "bench"
+
+// Allot is a cluster with default settings and one subnet.
+type Allot struct {
+	cluster *rig.Cluster
+	// leader led when the cluster started.
+	leader *rig.Node
+	term   uint64
+	// client serves every call that no route is given for. It tries the leader first.
+	client  *client.Client
+	closers []func()
+}
+
+// StartAllot starts that many nodes in dir. If profiled, they serve profiles.
+func StartAllot(ctx context.Context, binary, dir string, nodes int, cidr string, profiled bool) (*Allot, error) {
+	config := rig.Config{Binary: binary, Dir: dir}
+	if profiled {
+		config.Args = []string{"--pprof", "127.0.0.1:0"}
+	}
+	a := &Allot{cluster: rig.New(config)}
+	if err := a.start(ctx, nodes, cidr); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func (a *Allot) start(ctx context.Context, nodes int, cidr string) (err error) {
+	for range nodes {
+		node, err := a.cluster.Add()
+		if err != nil {
+			return err
+		}
+		node.Wrap = []string{"sh", "-c", `echo $$ >"$0" && exec "$@"`, node.DataDir + ".pid"}
+		if err := node.Start(); err != nil {
+			return err
+		}
+		if err := node.AwaitListening(ctx); err != nil {
+			return err
+		}
+	}
+	if err := a.cluster.AwaitSettled(ctx); err != nil {
+		return err
+	}
+	if a.leader, err = a.cluster.AwaitLeader(ctx); err != nil {
+		return err
+	}
+	if a.client, err = a.dial(append([]*rig.Node{a.leader}, a.cluster.Others(a.leader)...)...); err != nil {
+		return err
+	}
+	if _, err := a.client.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: subnet, Cidr: cidr}}); err != nil {
+		return err
+	}
+	status, err := a.client.Status(ctx, &allotv1.StatusRequest{})
+	a.term = status.GetTerm()
+	return err
+}
+
+func (a *Allot) dial(nodes ...*rig.Node) (*client.Client, error) {
+	var config client.Config
+	for _, node := range nodes {
+		config.Endpoints = append(config.Endpoints, node.URL)
+	}
+	c, err := client.New(config)
+	if err == nil {
+		a.closers = append(a.closers, c.Close)
+	}
+	return c, err
+}
+
+// Connect has every route. The Go client merges calls by itself.
+func (a *Allot) Connect(_ context.Context, route Route, callers int) (Allocate, error) {
+	var api allotv1connect.IpamServiceClient = a.client
+	switch route {
+	case Follower:
+		follower, err := a.dial(a.cluster.Others(a.leader)[0])
+		if err != nil {
+			return nil, err
+		}
+		api = follower
+	case Plain:
+		transport := &http.Transport{MaxConnsPerHost: callers, MaxIdleConnsPerHost: callers}
+		a.closers = append(a.closers, transport.CloseIdleConnections)
+		api = allotv1connect.NewIpamServiceClient(&http.Client{Transport: transport}, a.leader.URL)
+	}
+	return func(ctx context.Context, owner string) (netip.Addr, error) {
+		answer, err := api.Allocate(ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: owner})
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		if !answer.Created || len(answer.Allocations) != 1 || answer.Allocations[0].Owner != owner {
+			return netip.Addr{}, fmt.Errorf("%s asked for one new address, and got %v", owner, answer)
+		}
+		return netip.ParseAddr(answer.Allocations[0].Address)
+	}, nil
+}
+
+// AllocateMany gives owner count addresses in one call.
+func (a *Allot) AllocateMany(ctx context.Context, owner string, count int) ([]netip.Addr, error) {
+	answer, err := a.client.Allocate(ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: owner, Count: uint32(count)})
+	if err != nil {
+		return nil, err
+	}
+	if len(answer.Allocations) != count {
+		return nil, fmt.Errorf("%s asked for %d addresses, and got %d", owner, count, len(answer.Allocations))
+	}
+	addresses := make([]netip.Addr, count)
+	for i, allocation := range answer.Allocations {
+		if addresses[i], err = netip.ParseAddr(allocation.Address); err != nil {
+			return nil, err
+		}
+	}
+	return addresses, nil
+}
+
+// Release fails unless owner held address.
+func (a *Allot) Release(ctx context.Context, owner string, address netip.Addr) error {
+	answer, err := a.client.Release(ctx, &allotv1.ReleaseRequest{Owner: owner, Address: address.String()})
+	if err == nil && len(answer.Released) != 1 {
+		return fmt.Errorf("lost: %s was given to %s, whose release freed %d addresses", address, owner, len(answer.Released))
+	}
+	return err
+}
+
+// Reader is part of [Cluster].
+func (a *Allot) Reader(linearizable bool) Lookup {
+	consistency := allotv1.Consistency_CONSISTENCY_LOCAL
+	if linearizable {
+		consistency = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+	}
+	return func(ctx context.Context, address netip.Addr) (string, error) {
+		answer, err := a.client.Lookup(ctx, &allotv1.LookupRequest{Address: address.String(), Consistency: consistency})
+		return answer.GetAllocation().GetOwner(), err
+	}
+}
+
+// List is part of [System].
+func (a *Allot) List(ctx context.Context, visit func(netip.Addr, string)) error {
+	request := &allotv1.ListAllocationsRequest{PageSize: 1000, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+	for allocation, err := range client.Items(ctx, a.client.ListAllocations, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
+		if err != nil {
+			return err
+		}
+		address, err := netip.ParseAddr(allocation.Address)
+		if err != nil {
+			return err
+		}
+		visit(address, allocation.Owner)
+	}
+	return nil
+}
+
+// Elections returns how far the term has risen since the start.
+func (a *Allot) Elections(ctx context.Context) (uint64, error) {
+	term := a.term
+	for _, node := range a.cluster.Nodes() {
+		status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		if err != nil {
+			return 0, err
+		}
+		term = max(term, status.Term)
+	}
+	return term - a.term, nil
+}
+
+// KillLeader is part of [Cluster].
+func (a *Allot) KillLeader(ctx context.Context) (time.Time, error) {
+	leader, err := a.cluster.AwaitLeader(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	at := time.Now()
+	leader.Kill()
+	return at, nil
+}
+
+// Restart runs a lone node again after KillLeader, with these flags, until it is ready.
+func (a *Allot) Restart(ctx context.Context, flags ...string) error {
+	a.leader.Args = flags
+	if err := a.leader.Start(); err != nil {
+		return err
+	}
+	return a.cluster.AwaitSettled(ctx)
+}
+
+// Processes is part of [System].
+func (a *Allot) Processes() ([]int, error) {
+	var ids []int
+	for _, node := range a.cluster.Nodes() {
+		text, err := os.ReadFile(node.DataDir + ".pid")
+		if err != nil {
+			return nil, err
+		}
+		id, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// Close kills the nodes, and fails if one had crashed.
+func (a *Allot) Close() error {
+	for _, closer := range a.closers {
+		closer()
+	}
+	return a.cluster.Close()
+}

@@ -1,0 +1,104 @@
+package system
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-ipam/allot/jepsen/bench/load"
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+var (
+	// Raft names a snapshot's folder by term, index and the Unix millisecond of
+	// its start, with ".tmp" added until it is written and synced.
+	finishedSnapshot = regexp.MustCompile(`^\d+-\d+-(\d+)$`)
+	profileURL       = regexp.MustCompile(`msg=profiling .*url=(\S+)`)
+)
+
+// AwaitSnapshot returns when the leader has written a snapshot that it began after this call.
+func (a *Allot) AwaitSnapshot(ctx context.Context) (start, end time.Time, err error) {
+	for called := time.Now(); ; {
+		entries, err := os.ReadDir(filepath.Join(a.leader.DataDir, "snapshots"))
+		if err != nil {
+			return start, end, err
+		}
+		for _, entry := range entries {
+			if match := finishedSnapshot.FindStringSubmatch(entry.Name()); match != nil {
+				milliseconds, err := strconv.ParseInt(match[1], 10, 64)
+				if start = time.UnixMilli(milliseconds); err != nil || start.After(called) {
+					return start, time.Now(), err
+				}
+			}
+		}
+		if err := load.Sleep(ctx, 5*time.Millisecond); err != nil {
+			return start, end, fmt.Errorf("no snapshot was written: %w", err)
+		}
+	}
+}
+
+// Disk returns the bytes in the largest data directory.
+func (a *Allot) Disk() (int, error) {
+	largest := 0
+	for _, node := range a.cluster.Nodes() {
+		size := 0
+		err := filepath.Walk(node.DataDir, func(_ string, info fs.FileInfo, err error) error {
+			if err == nil {
+				size += int(info.Size())
+			} else if !errors.Is(err, fs.ErrNotExist) { // Snapshots come and go.
+				return err
+			}
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
+		largest = max(largest, size)
+	}
+	return largest, nil
+}
+
+// SaveProfiles fetches a profile, such as "heap", from the leader and from the
+// follower that [Follower] uses, both at once, into the files that path names.
+func (a *Allot) SaveProfiles(ctx context.Context, query string, path func(role string) string) error {
+	var group errgroup.Group
+	group.Go(func() error { return saveProfile(ctx, a.leader, query, path("leader")) })
+	if others := a.cluster.Others(a.leader); len(others) > 0 {
+		group.Go(func() error { return saveProfile(ctx, others[0], query, path("follower")) })
+	}
+	return group.Wait()
+}
+
+func saveProfile(ctx context.Context, node *rig.Node, query, path string) error {
+	match := profileURL.FindStringSubmatch(node.Output())
+	if match == nil {
+		return fmt.Errorf("%s has not logged where it serves profiles", node.Name)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, match[1]+query, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
+	}
+	return os.WriteFile(path, body, 0o600)
+}

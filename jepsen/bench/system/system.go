@@ -1,0 +1,124 @@
+// Package system starts the systems that are compared, as real processes on
+// loopback that sync every write, and gives them one face. It needs Linux.
+package system
+
+import (
+	"context"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+// Allocate durably gives owner one address.
+type Allocate func(ctx context.Context, owner string) (netip.Addr, error)
+
+// Lookup returns the owner of an address.
+type Lookup func(ctx context.Context, address netip.Addr) (string, error)
+
+// A Route is a way for calls to reach a system.
+type Route int
+
+// A system that lacks a route refuses it.
+const (
+	// Leader is the system's own Go client, shared by all callers and aimed at the leader.
+	Leader Route = iota
+	// Merged is as Leader, with waiting callers merged into one request.
+	Merged
+	// Follower is as Leader, but aimed at a follower.
+	Follower
+	// Anywhere is a client that knows all nodes, and so outlives the leader.
+	Anywhere
+	// Plain is one request for each call, over HTTP/1.1 with a connection for each caller.
+	Plain
+)
+
+// A System is a running, empty store of allocations.
+type System interface {
+	// Connect returns a function for that many callers to share, until Close.
+	Connect(ctx context.Context, route Route, callers int) (Allocate, error)
+	// List passes every allocation to visit, with no stale read.
+	List(ctx context.Context, visit func(address netip.Addr, owner string)) error
+	// Processes returns the ids of the servers.
+	Processes() ([]int, error)
+	Close() error
+}
+
+// A Cluster is a system with replicas.
+type Cluster interface {
+	System
+	// Reader returns a function that asks the leader.
+	Reader(linearizable bool) Lookup
+	// KillLeader sends SIGKILL, and returns when it did so once the process is gone.
+	KillLeader(ctx context.Context) (time.Time, error)
+}
+
+// CPU returns the processor time that the processes have used, user and system.
+func CPU(ids ...int) (time.Duration, error) {
+	var seconds float64
+	err := eachStat(ids, func(stat procfs.ProcStat) { seconds += stat.CPUTime() })
+	return time.Duration(seconds * float64(time.Second)), err
+}
+
+// RSS returns the resident bytes of the largest of a system's processes.
+func RSS(s System) (int, error) {
+	ids, err := s.Processes()
+	if err != nil {
+		return 0, err
+	}
+	largest := 0
+	err = eachStat(ids, func(stat procfs.ProcStat) { largest = max(largest, stat.ResidentMemory()) })
+	return largest, err
+}
+
+func eachStat(ids []int, visit func(procfs.ProcStat)) error {
+	for _, id := range ids {
+		process, err := procfs.NewProc(id)
+		if err != nil {
+			return err
+		}
+		stat, err := process.Stat()
+		if err != nil {
+			return err
+		}
+		visit(stat)
+	}
+	return nil
+}
+
+// A server is a peer's process.
+type server struct {
+	*rig.Process
+	id int
+}
+
+func spawn(logPath string, command ...[]string) (server, error) {
+	log, err := os.Create(logPath)
+	if err != nil {
+		return server{}, err
+	}
+	defer log.Close()
+	args := slices.Concat(command...)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
+	cmd.Env = cleanEnvironment()
+	process, err := rig.Spawn(cmd)
+	if err != nil {
+		return server{}, err
+	}
+	return server{process, cmd.Process.Pid}, nil
+}
+
+// cleanEnvironment keeps a peer from being configured by ETCD_ and PG variables.
+// Go's own, such as GOGC, reach etcd as they reach allot.
+func cleanEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "ETCD_") || strings.HasPrefix(entry, "PG")
+	})
+}
