@@ -63,7 +63,7 @@ type Node struct {
 	linksMu      sync.Mutex
 	links        map[raft.ServerID]*link
 
-	pending      atomic.Int64 // calls of Propose
+	pending      atomic.Int64 // commands in calls of Propose
 	acknowledged watermark    // the last entry with a write that this node has answered
 	rounds       rounds
 	freshness    freshness

@@ -14,12 +14,26 @@ import (
 // The error is ErrOverloaded, wraps ErrCommandRefused, or is an
 // *UnavailableError. Only the last can mean that the command was applied.
 func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
-	if len(command) > MaxCommandBytes {
-		return nil, fmt.Errorf("%w: its %d bytes are over the limit of %d", ErrCommandRefused, len(command), MaxCommandBytes)
+	outcomes, err := n.ProposeAll(ctx, [][]byte{command})
+	if err != nil {
+		return nil, err
+	}
+	return outcomes[0], nil
+}
+
+// ProposeAll is Propose for commands that go into one log entry, in order. The limit on
+// size is for all of them together.
+func (n *Node) ProposeAll(ctx context.Context, commands [][]byte) ([][]byte, error) {
+	size := 0
+	for _, command := range commands {
+		size += len(command)
+	}
+	if size > MaxCommandBytes {
+		return nil, fmt.Errorf("%w: its %d bytes are over the limit of %d", ErrCommandRefused, size, MaxCommandBytes)
 	}
 	// Counted before draining is read, so that Shutdown misses no call.
-	pending := n.pending.Add(1)
-	defer n.pending.Add(-1)
+	pending := n.pending.Add(int64(len(commands)))
+	defer n.pending.Add(-int64(len(commands)))
 	switch {
 	case n.draining.Load():
 		return nil, &UnavailableError{Cause: errShuttingDown}
@@ -33,10 +47,10 @@ func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
 	unknown := false // once true, no later refusal can undo it
 	for {
 		routeChanged := n.routeChanged.next()
-		attempt := n.attempt(ctx, command, expired)
+		attempt := n.attempt(ctx, commands, expired)
 		if attempt.err == nil {
 			n.acknowledged.raise(attempt.index)
-			return attempt.outcomes[0], nil
+			return attempt.outcomes, nil
 		}
 		unknown = unknown || attempt.unknown
 		if !unknown && (errors.Is(attempt.err, ErrOverloaded) || errors.Is(attempt.err, ErrCommandRefused)) {
@@ -57,18 +71,18 @@ func unavailable(maybeApplied bool, cause error) error {
 	return &UnavailableError{MaybeApplied: maybeApplied, Cause: cause}
 }
 
-func (n *Node) attempt(ctx context.Context, command []byte, expired <-chan struct{}) result {
+func (n *Node) attempt(ctx context.Context, commands [][]byte, expired <-chan struct{}) result {
 	r, err := n.currentRoute()
 	if err != nil {
 		return result{err: err}
 	}
-	if r.local {
-		if err := n.checkFormat(command); err != nil {
+	for _, command := range commands {
+		if err := n.checkFormat(command); err != nil && r.local {
 			return result{err: fmt.Errorf("%w: %w", ErrCommandRefused, err)}
 		}
 	}
 	done := make(chan result, 1)
-	p := &proposal{commands: [][]byte{command}, finish: func(res result) { done <- res }}
+	p := &proposal{commands: commands, finish: func(res result) { done <- res }}
 	r.queue.push(p)
 	// The end of the route, or of the node, finishes every proposal.
 	select {

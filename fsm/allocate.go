@@ -72,7 +72,7 @@ func (op *Allocate) apply(t *txn) *Error {
 		return err
 	}
 	holder := t.holder(op.Owner, op.Interface)
-	held := slices.Collect(t.heldBy(t.space, holder))
+	held := t.collectHeld(t.space, holder)
 	switch claim := t.claimBy(t.space, holder); {
 	case len(held) == 0 && claim != nil:
 		return refuse(Precondition, "CLAIM_PENDING", "%s waits for a host; bind it or delete it", claim)

@@ -3,8 +3,10 @@ package fsm
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"iter"
+	"math"
 	"net/netip"
 	"strings"
 	"time"
@@ -73,7 +75,32 @@ func addressOrder(a, b *Allocation) bool {
 	return a.Space < b.Space || a.Space == b.Space && a.Address.Less(b.Address)
 }
 
-// holderOrder puts the owner first because it is the field most likely to differ.
+// addressRank agrees with addressOrder, as far as its bits go.
+func addressRank(a *Allocation) uint64 {
+	const spaceBits = 30
+	if a.Space >= 1<<spaceBits {
+		return math.MaxUint64
+	}
+	rank, octets := uint64(a.Space)<<(64-spaceBits), a.Address.As16()
+	switch {
+	case a.Address.Is4():
+		rank |= 1<<32 | uint64(binary.BigEndian.Uint32(octets[12:]))
+	case a.Address.Is6():
+		rank |= 2<<32 | uint64(binary.BigEndian.Uint32(octets[:]))
+	}
+	return rank
+}
+
+// ownerRank scatters owners, whose order nothing depends on. Should some collide, they
+// are only as slow as without a rank.
+func ownerRank(a *Allocation) (hash uint64) {
+	for i := range len(a.Owner) {
+		hash = (hash + uint64(a.Owner[i])) * 0x9e3779b97f4a7c15
+	}
+	return hash
+}
+
+// holderOrder puts the owner first, to agree with ownerRank.
 func holderOrder(a, b *Allocation) bool {
 	switch {
 	case a.Owner != b.Owner:
@@ -168,6 +195,14 @@ func (s *State) heldBy(space SpaceID, holder Holder) iter.Seq[*Allocation] {
 	return s.allocationsByHolder.span(&Allocation{Space: space, Holder: holder}, func(a *Allocation) bool {
 		return a.Space == space && a.Holder == holder
 	})
+}
+
+// collectHeld is heldBy for the path that every allocation takes, and leaves no garbage.
+func (s *State) collectHeld(space SpaceID, holder Holder) (held []*Allocation) {
+	s.allocationsByHolder.walk(&Allocation{Space: space, Holder: holder},
+		func(a *Allocation) bool { return a.Space == space && a.Holder == holder },
+		func(a *Allocation) bool { held = append(held, a); return true })
+	return held
 }
 
 // ownedBy yields what all of an owner's interfaces hold, interface by interface.

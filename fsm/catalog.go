@@ -75,7 +75,12 @@ func (*catalog[T, P]) pivot(space SpaceID, name string) *T {
 }
 
 // named returns a record whoever may see it, or nil.
-func (c *catalog[T, P]) named(space SpaceID, name string) *T { return c.get(c.pivot(space, name)) }
+func (c *catalog[T, P]) named(space SpaceID, name string) *T {
+	pivot := c.borrow()
+	m := P(pivot).meta()
+	m.Space, m.Name = space, name
+	return c.getBorrowed(pivot)
+}
 
 // find returns a record that the caller may see.
 func (c *catalog[T, P]) find(v *View, space SpaceID, name string) (*T, *Error) {

@@ -124,9 +124,6 @@ func (t *txn) dropClaim(c *Claim, why ChangeType) {
 }
 
 func (s *State) claimBy(space SpaceID, holder Holder) *Claim {
-	if s.claims.empty() {
-		return nil
-	}
 	return s.claims.get(&Claim{Space: space, Holder: holder})
 }
 

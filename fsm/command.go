@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -94,7 +95,10 @@ func (c Command) Encode() []byte {
 	if kind <= 0 {
 		panic(fmt.Sprintf("fsm: operation %T has no number", c.Operation))
 	}
-	return slices.Concat([]byte{byte(kind)}, encode(&c.Caller), encode(c.Operation))
+	out := bytes.NewBuffer(append(make([]byte, 0, 160), byte(kind)))
+	must(0, encoder.MarshalToBuffer(&c.Caller, out))
+	must(0, encoder.MarshalToBuffer(c.Operation, out))
+	return out.Bytes()
 }
 
 // received is a decoded command with what the retry memory knows it by.

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/tidwall/btree"
 )
@@ -9,64 +10,131 @@ import (
 // index keeps records in one order. A pivot is a record with just the fields
 // filled in that the order looks at.
 type index[T any] struct {
-	tree *btree.BTreeG[*T]
+	tree *btree.BTreeG[item[T]]
+	*ordering[T]
+}
+
+type ordering[T any] struct {
 	// wants is nil if the index keeps every record.
 	wants func(*T) bool
+	// rank, if set, orders records before the index's own comparison does.
+	rank func(*T) uint64
+	// pivots spares each search an allocation the size of a record.
+	pivots sync.Pool
+}
+
+// item has its record's rank at hand, so that a search seldom waits for a record to
+// come from memory.
+type item[T any] struct {
+	rank   uint64
+	record *T
 }
 
 func newIndex[T any](less func(a, b *T) bool) index[T] {
-	return index[T]{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+	return index[T]{
+		tree: btree.NewBTreeGOptions(func(a, b item[T]) bool {
+			if a.rank != b.rank {
+				return a.rank < b.rank
+			}
+			return less(a.record, b.record)
+		}, btree.Options{NoLocks: true}),
+		ordering: &ordering[T]{pivots: sync.Pool{New: func() any { return new(T) }}},
+	}
 }
 
 // detach gives this copy of the index a tree of its own, in constant time.
 func (x *index[T]) detach() { x.tree = x.tree.Copy() }
 
-// only returns an index that ignores the records which it does not want.
-func (x index[T]) only(wants func(*T) bool) index[T] { return index[T]{tree: x.tree, wants: wants} }
+// only makes a new index ignore the records which it does not want.
+func (x index[T]) only(wants func(*T) bool) index[T] {
+	x.wants = wants
+	return x
+}
+
+// ranked gives a new index a rank.
+func (x index[T]) ranked(rank func(*T) uint64) index[T] {
+	x.rank = rank
+	return x
+}
+
+func (x index[T]) itemOf(record *T) item[T] {
+	if x.rank == nil {
+		return item[T]{record: record}
+	}
+	return item[T]{rank: x.rank(record), record: record}
+}
+
+// borrow returns a pivot with any content, which goes back into x.pivots.
+func (x index[T]) borrow() *T {
+	pivot, _ := x.pivots.Get().(*T)
+	return pivot
+}
 
 func (x index[T]) put(record *T) {
 	if x.wants == nil || x.wants(record) {
-		x.tree.Set(record)
+		x.tree.Set(x.itemOf(record))
 	}
 }
 
 func (x index[T]) remove(record *T) {
 	if x.wants == nil || x.wants(record) {
-		x.tree.Delete(record)
+		x.tree.Delete(x.itemOf(record))
 	}
 }
 
 // get returns the record equal to pivot, or nil.
 func (x index[T]) get(pivot *T) *T {
-	record, _ := x.tree.Get(pivot)
-	return record
+	if x.empty() {
+		return nil
+	}
+	borrowed := x.borrow()
+	*borrowed = *pivot
+	return x.getBorrowed(borrowed)
+}
+
+func (x index[T]) getBorrowed(pivot *T) *T {
+	found, _ := x.tree.Get(x.itemOf(pivot))
+	x.pivots.Put(pivot)
+	return found.record
 }
 
 // floor returns the last record that is not after pivot, or nil.
 func (x index[T]) floor(pivot *T) (found *T) {
-	x.tree.Descend(pivot, func(record *T) bool {
-		found = record
+	borrowed := x.borrow()
+	*borrowed = *pivot
+	x.tree.Descend(x.itemOf(borrowed), func(i item[T]) bool {
+		found = i.record
 		return false
 	})
+	x.pivots.Put(borrowed)
 	return found
 }
 
 // min returns the first record, or nil.
 func (x index[T]) min() *T {
-	record, _ := x.tree.Min()
-	return record
+	found, _ := x.tree.Min()
+	return found.record
 }
 
 func (x index[T]) len() int    { return x.tree.Len() }
 func (x index[T]) empty() bool { return x.len() == 0 }
 
-func (x index[T]) all() iter.Seq[*T] { return x.tree.Scan }
+func (x index[T]) all() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		x.tree.Scan(func(i item[T]) bool { return yield(i.record) })
+	}
+}
 
 // span yields the records from pivot on, for as long as they are within.
 func (x index[T]) span(pivot *T, within func(*T) bool) iter.Seq[*T] {
-	return func(yield func(*T) bool) {
-		x.tree.Ascend(pivot, func(record *T) bool { return within(record) && yield(record) })
-	}
+	return func(yield func(*T) bool) { x.walk(pivot, within, yield) }
+}
+
+func (x index[T]) walk(pivot *T, within, yield func(*T) bool) {
+	borrowed := x.borrow()
+	*borrowed = *pivot
+	x.tree.Ascend(x.itemOf(borrowed), func(i item[T]) bool { return within(i.record) && yield(i.record) })
+	x.pivots.Put(borrowed)
 }
 
 func filter[T any](items iter.Seq[T], keep func(T) bool) iter.Seq[T] {

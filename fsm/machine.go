@@ -17,6 +17,7 @@ type Machine struct {
 	// advanced is closed and replaced whenever the state changes.
 	advanced chan struct{}
 	memory   retryMemory
+	names    names
 }
 
 // NewMachine returns a machine with nothing in it.
@@ -52,6 +53,7 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	m.memory.expire(s)
 	s.sweep(entry.Wall)
 	for i, command := range commands {
+		command.Tenant, command.Actor = m.names.share(command.Tenant), m.names.share(command.Actor)
 		outcomes[i] = m.memory.once(s, command, entry.Wall)
 	}
 	m.announce()
@@ -69,7 +71,7 @@ func (m *Machine) Preview(command []byte, wall time.Time) (*Result, error) {
 	scratch := m.state.fork()
 	m.mu.Unlock()
 	revision := scratch.Revision()
-	result := scratch.run(c, wall)
+	result := new(txn).run(scratch, c, wall)
 	result.Revision = revision
 	return result, nil
 }

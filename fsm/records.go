@@ -70,7 +70,16 @@ func (s *State) timedRecords(yield func(record) bool) {
 	_ = yield(record{Now: &s.now}) &&
 		each(yield, s.sightings.all(), func(r *sighting) record { return record{Sighting: r} }) &&
 		each(yield, s.historyByAge.all(), func(e *Tenure) record { return record{Tenure: e} }) &&
-		each(yield, s.outcomes.all(), func(o *outcome) record { return record{Outcome: o} })
+		s.outcomeRecords(yield)
+}
+
+func (s *State) outcomeRecords(yield func(record) bool) bool {
+	for o := range s.outcomes.all() {
+		if !yield(record{Outcome: o}) {
+			return false
+		}
+	}
+	return true
 }
 
 // load adds a record, refusing one that would break an invariant.
@@ -107,7 +116,7 @@ func (s *State) load(r *record) error {
 	case r.Settings != nil:
 		s.settings = *r.Settings
 	case r.Outcome != nil:
-		s.outcomes.push(*r.Outcome)
+		s.outcomes.push(r.Outcome)
 	case r.Subnet != nil:
 		return s.loadSubnet(r.Subnet)
 	case r.Block != nil:

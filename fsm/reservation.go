@@ -62,9 +62,6 @@ func reservationClientOrder(a, b *Reservation) bool {
 }
 
 func (s *State) reservationAt(space SpaceID, addr netip.Addr) *Reservation {
-	if s.reservationsByAddr.empty() {
-		return nil
-	}
 	return s.reservationsByAddr.get(&Reservation{Space: space, Address: addr})
 }
 

@@ -37,9 +37,6 @@ func (s *State) restIndexes() [3]index[rest] {
 }
 
 func (s *State) restAt(space SpaceID, addr netip.Addr) *rest {
-	if s.restsByAddr.empty() {
-		return nil
-	}
 	return s.restsByAddr.get(&rest{Space: space, Address: addr})
 }
 

@@ -1,10 +1,9 @@
 package fsm
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"iter"
-	"slices"
 	"time"
 )
 
@@ -45,17 +44,6 @@ func fingerprint(kind byte, scope Scope, body []byte) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// outcome is what became of one request.
-type outcome struct {
-	_           struct{} `cbor:",toarray"`
-	Key         requestKey
-	Fingerprint uint64
-	Expiry      time.Duration
-	Weight      int32
-	Account     account
-	Result      []byte
-}
-
 // weigh estimates the memory of an outcome. A refusal's length must not count: a
 // release that rewords a message would shed load at another moment than its peers.
 func weigh(result *Result, encoded []byte) int32 {
@@ -65,88 +53,32 @@ func weigh(result *Result, encoded []byte) int32 {
 	return int32(128 + len(encoded))
 }
 
-// outcomeQueue holds outcomes oldest first. It only appends at one end and
-// drops at the other, so a frozen copy can share its pages.
-type outcomeQueue struct {
-	pages  [][]outcome
-	weight int64
-}
-
-func (q *outcomeQueue) detach() {
-	q.pages = slices.Clone(q.pages)
-	if last := len(q.pages) - 1; last >= 0 {
-		q.pages[last] = slices.Clip(q.pages[last])
-	}
-}
-
-func (q *outcomeQueue) push(o outcome) *outcome {
-	const pageSize = 1024
-	if n := len(q.pages); n == 0 || len(q.pages[n-1]) == cap(q.pages[n-1]) {
-		q.pages = append(q.pages, make([]outcome, 0, pageSize))
-	}
-	page := &q.pages[len(q.pages)-1]
-	*page = append(*page, o)
-	q.weight += int64(o.Weight)
-	return &(*page)[len(*page)-1]
-}
-
-// popExpired removes and returns the oldest outcome if its time is up; else nil.
-func (q *outcomeQueue) popExpired(now time.Duration) *outcome {
-	if len(q.pages) == 0 || q.pages[0][0].Expiry > now {
-		return nil
-	}
-	oldest := &q.pages[0][0]
-	q.weight -= int64(oldest.Weight)
-	if q.pages[0] = q.pages[0][1:]; len(q.pages[0]) == 0 {
-		q.pages[0] = nil
-		q.pages = q.pages[1:]
-	}
-	return oldest
-}
-
-// nextExpiry is a second late, so that one tick clears many outcomes.
-func (q *outcomeQueue) nextExpiry() (time.Duration, bool) {
-	if len(q.pages) == 0 {
-		return 0, false
-	}
-	return q.pages[0][0].Expiry + time.Second, true
-}
-
-func (q *outcomeQueue) all() iter.Seq[*outcome] {
-	return func(yield func(*outcome) bool) {
-		for _, page := range q.pages {
-			for i := range page {
-				if !yield(&page[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // retryMemory finds a state's outcomes by key. Only Apply needs that, so it is
 // kept apart from the state and never frozen.
 type retryMemory struct {
-	byKey   map[requestKey]*outcome
+	byKey   map[requestKey]place
 	weights map[account]int64
 	budget  int64
+	// txn and scratch serve one command after another.
+	txn     txn
+	scratch bytes.Buffer
 }
 
 func newRetryMemory() retryMemory {
-	return retryMemory{byKey: map[requestKey]*outcome{}, weights: map[account]int64{}, budget: retryBudget}
+	return retryMemory{byKey: map[requestKey]place{}, weights: map[account]int64{}, budget: retryBudget}
 }
 
 func (m *retryMemory) rebuilt(s *State) retryMemory {
 	next := newRetryMemory()
 	next.budget = m.budget
-	for o := range s.outcomes.all() {
-		next.add(o)
+	for o, at := range s.outcomes.all() {
+		next.add(o, at)
 	}
 	return next
 }
 
-func (m *retryMemory) add(o *outcome) {
-	m.byKey[o.Key] = o
+func (m *retryMemory) add(o *outcome, at place) {
+	m.byKey[o.Key] = at
 	m.weights[o.Account] += int64(o.Weight)
 }
 
@@ -157,13 +89,13 @@ func (m *retryMemory) full(s *State, a account) bool {
 }
 
 func (m *retryMemory) expire(s *State) {
-	for o := s.outcomes.popExpired(s.now); o != nil; o = s.outcomes.popExpired(s.now) {
+	for o, ok := s.outcomes.popExpired(s.now); ok; o, ok = s.outcomes.popExpired(s.now) {
 		delete(m.byKey, o.Key)
 		if m.weights[o.Account] -= int64(o.Weight); m.weights[o.Account] == 0 {
 			delete(m.weights, o.Account)
 		}
 		if len(m.byKey) == 0 {
-			m.byKey = map[requestKey]*outcome{} // A map keeps its peak size for good.
+			m.byKey = map[requestKey]place{} // A map keeps its peak size for good.
 		}
 	}
 }
@@ -171,23 +103,25 @@ func (m *retryMemory) expire(s *State) {
 // once runs a command unless its outcome is remembered, and returns that outcome.
 func (m *retryMemory) once(s *State, c *received, wall time.Time) []byte {
 	refusal, account := s.CheckToken(c.Token), accountOf(c.Tenant)
-	switch known := m.byKey[c.key]; {
-	case known != nil && known.Fingerprint == c.fingerprint:
-		return known.Result
+	switch at, known := m.byKey[c.key]; {
+	case known && s.outcomes.at(at).Fingerprint == c.fingerprint:
+		return s.outcomes.at(at).Result
 	case refusal != nil:
-	case known != nil:
+	case known:
 		refusal = refuse(Invalid, "REQUEST_ID_REUSED",
 			"requestId %q was used for a different request in the last minute; give each request its own", c.RequestID)
 	case m.full(s, account):
 		refusal = refuse(Exhausted, "OVERLOADED",
 			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
 	default:
-		result := s.run(c, wall)
-		encoded := encode(result)
-		m.add(s.outcomes.push(outcome{
-			Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, encoded), Account: account, Result: encoded,
-		}))
-		return encoded
+		result := m.txn.run(s, c, wall)
+		m.scratch.Reset()
+		must(0, encoder.MarshalToBuffer(result, &m.scratch))
+		encoded := m.scratch.Bytes()
+		o := &outcome{Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, encoded), Account: account, Result: encoded}
+		at = s.outcomes.push(o)
+		m.add(o, at)
+		return s.outcomes.at(at).Result
 	}
 	return encode(&Result{Revision: s.Revision(), Err: refusal})
 }

@@ -101,6 +101,7 @@ func (in *snapshotReader) state() (*State, error) {
 		return nil, err
 	}
 	s := newState()
+	var shared names
 	for {
 		frame, err := in.frame()
 		if err != nil {
@@ -110,17 +111,20 @@ func (in *snapshotReader) state() (*State, error) {
 			s.finishLoading()
 			return s, in.end()
 		}
-		if err := s.loadFrame(frame); err != nil {
+		if err := s.loadFrame(frame, &shared); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (s *State) loadFrame(frame []byte) (err error) {
+func (s *State) loadFrame(frame []byte, shared *names) (err error) {
 	for len(frame) > 0 {
 		var r record
 		if frame, err = decodeFirst(frame, &r); err != nil {
 			return err
+		}
+		if a := r.Allocation; a != nil {
+			a.Tenant, a.By = shared.share(a.Tenant), shared.share(a.By)
 		}
 		if err := s.load(&r); err != nil {
 			return fmt.Errorf("is %w: %w", ErrDamaged, err)

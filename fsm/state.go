@@ -82,8 +82,8 @@ func newState() *State {
 		subnetsByNetwork: newIndex(subnetNetworkOrder).only(func(n *subnet) bool { return n.Network != "" }),
 		subnetsByTenant:  newIndex(subnetTenantOrder).only(func(n *subnet) bool { return n.Tenant != "" }),
 
-		allocationsByAddr:     newIndex(addressOrder),
-		allocationsByHolder:   newIndex(holderOrder),
+		allocationsByAddr:     newIndex(addressOrder).ranked(addressRank),
+		allocationsByHolder:   newIndex(holderOrder).ranked(ownerRank),
 		allocationsByMAC:      newIndex(macOrder).only(func(a *Allocation) bool { return a.MAC != MAC{} }),
 		allocationsByHostname: newIndex(hostnameOrder).only(func(a *Allocation) bool { return a.Hostname != "" }),
 		allocationsByDeadline: newIndex(leaseOrder).only(func(a *Allocation) bool { return a.Lease != nil }),

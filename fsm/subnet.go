@@ -159,7 +159,9 @@ func (s *State) mutableAt(space SpaceID, addr netip.Addr) *subnet {
 
 // subnetContaining returns the subnet that addr lies in, or nil.
 func (s *State) subnetContaining(space SpaceID, addr netip.Addr) *subnet {
-	if n := s.subnetsByPrefix.floor(subnetAt(space, addr)); n != nil && n.Space == space && n.Prefix.Contains(addr) {
+	var pivot subnet // subnetAt would allocate it.
+	pivot.Space, pivot.Prefix = space, netip.PrefixFrom(addr, addr.BitLen())
+	if n := s.subnetsByPrefix.floor(&pivot); n != nil && n.Space == space && n.Prefix.Contains(addr) {
 		return n
 	}
 	return nil

@@ -5,6 +5,7 @@ import "time"
 // txn is one command being applied to a state, or with no scope a sweep of timers.
 type txn struct {
 	*View
+	view View // what View points at in run
 	// wall is the leader's wall clock in Unix nanoseconds, for display only.
 	wall int64
 	// seed is the command's only source of randomness.
@@ -14,11 +15,11 @@ type txn struct {
 	result  Result
 }
 
-// run applies one command and returns its outcome.
-func (s *State) run(c *received, wall time.Time) *Result {
-	t := &txn{wall: wall.UnixNano(), actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
-	var err *Error
-	if t.View, err = s.In(c.Scope); err == nil {
+// run applies one command, and returns its outcome, which lasts until t is used again.
+func (t *txn) run(s *State, c *received, wall time.Time) *Result {
+	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall.UnixNano(), actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+	err := t.enter()
+	if err == nil {
 		err = c.Operation.apply(t)
 	}
 	if err != nil {

@@ -29,12 +29,20 @@ type View struct {
 // In returns the state as scope sees it.
 func (s *State) In(scope Scope) (*View, *Error) {
 	v := &View{State: s, Scope: scope}
-	space := v.spaceNamed(scope.Space)
+	if err := v.enter(); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// enter finds the space that the scope names.
+func (v *View) enter() *Error {
+	space := v.spaceNamed(v.Space)
 	if space == nil {
-		return nil, refuse(NotFound, "SPACE_NOT_FOUND", "tenant %q has no space %q; check the name, or create it", scope.Tenant, scope.Space)
+		return refuse(NotFound, "SPACE_NOT_FOUND", "tenant %q has no space %q; check the name, or create it", v.Tenant, v.Space)
 	}
 	v.space = space.ID
-	return v, nil
+	return nil
 }
 
 // Outside the public space a view reaches only its own tenant's records, so the

@@ -60,8 +60,8 @@ func All() []Mutant {
 			Name: "no-request-id", Defect: "requestId is ignored",
 			Faults: []string{"kill-leader", "pause-leader"},
 			file:   "fsm/retry.go",
-			old:    "known := m.byKey[c.key];",
-			new:    "known := (*outcome)(nil);",
+			old:    "at, known := m.byKey[c.key];",
+			new:    "at, known := m.byKey[requestKey{}];",
 		},
 		{
 			Name: "lossy-snapshot", Defect: "a snapshot drops one holder in ten",

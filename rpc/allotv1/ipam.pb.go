@@ -24,13 +24,14 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x14allot/v1/watch.proto2\xd3!\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x14allot/v1/watch.proto2\x8d\"\n" +
 	"\vIpamService\x12A\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\x12>\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\x12@\n" +
 	"\x06Lookup\x12\x17.allot.v1.LookupRequest\x1a\x18.allot.v1.LookupResponse\"\x03\x90\x02\x01\x12[\n" +
 	"\x0fListAllocations\x12 .allot.v1.ListAllocationsRequest\x1a!.allot.v1.ListAllocationsResponse\"\x03\x90\x02\x01\x128\n" +
-	"\x05Renew\x12\x16.allot.v1.RenewRequest\x1a\x17.allot.v1.RenewResponse\x12Y\n" +
+	"\x05Renew\x12\x16.allot.v1.RenewRequest\x1a\x17.allot.v1.RenewResponse\x128\n" +
+	"\x05Batch\x12\x16.allot.v1.BatchRequest\x1a\x17.allot.v1.BatchResponse\x12Y\n" +
 	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\x12D\n" +
 	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\x12O\n" +
 	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\x03\x90\x02\x01\x12?\n" +
@@ -94,111 +95,113 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*LookupRequest)(nil),             // 2: allot.v1.LookupRequest
 	(*ListAllocationsRequest)(nil),    // 3: allot.v1.ListAllocationsRequest
 	(*RenewRequest)(nil),              // 4: allot.v1.RenewRequest
-	(*UpdateAllocationRequest)(nil),   // 5: allot.v1.UpdateAllocationRequest
-	(*ReconcileRequest)(nil),          // 6: allot.v1.ReconcileRequest
-	(*ListHistoryRequest)(nil),        // 7: allot.v1.ListHistoryRequest
-	(*WatchRequest)(nil),              // 8: allot.v1.WatchRequest
-	(*AttachFloatingRequest)(nil),     // 9: allot.v1.AttachFloatingRequest
-	(*DetachFloatingRequest)(nil),     // 10: allot.v1.DetachFloatingRequest
-	(*CreateClaimRequest)(nil),        // 11: allot.v1.CreateClaimRequest
-	(*BindClaimRequest)(nil),          // 12: allot.v1.BindClaimRequest
-	(*GetClaimRequest)(nil),           // 13: allot.v1.GetClaimRequest
-	(*ListClaimsRequest)(nil),         // 14: allot.v1.ListClaimsRequest
-	(*DeleteClaimRequest)(nil),        // 15: allot.v1.DeleteClaimRequest
-	(*CreateReservationRequest)(nil),  // 16: allot.v1.CreateReservationRequest
-	(*GetReservationRequest)(nil),     // 17: allot.v1.GetReservationRequest
-	(*ListReservationsRequest)(nil),   // 18: allot.v1.ListReservationsRequest
-	(*DeleteReservationRequest)(nil),  // 19: allot.v1.DeleteReservationRequest
-	(*CreateSubnetRequest)(nil),       // 20: allot.v1.CreateSubnetRequest
-	(*GetSubnetRequest)(nil),          // 21: allot.v1.GetSubnetRequest
-	(*ListSubnetsRequest)(nil),        // 22: allot.v1.ListSubnetsRequest
-	(*UpdateSubnetRequest)(nil),       // 23: allot.v1.UpdateSubnetRequest
-	(*DeleteSubnetRequest)(nil),       // 24: allot.v1.DeleteSubnetRequest
-	(*CreateTenantRequest)(nil),       // 25: allot.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),          // 26: allot.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),        // 27: allot.v1.ListTenantsRequest
-	(*UpdateTenantRequest)(nil),       // 28: allot.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),       // 29: allot.v1.DeleteTenantRequest
-	(*CreateSpaceRequest)(nil),        // 30: allot.v1.CreateSpaceRequest
-	(*GetSpaceRequest)(nil),           // 31: allot.v1.GetSpaceRequest
-	(*ListSpacesRequest)(nil),         // 32: allot.v1.ListSpacesRequest
-	(*UpdateSpaceRequest)(nil),        // 33: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 34: allot.v1.DeleteSpaceRequest
-	(*CreateBlockRequest)(nil),        // 35: allot.v1.CreateBlockRequest
-	(*GetBlockRequest)(nil),           // 36: allot.v1.GetBlockRequest
-	(*ListBlocksRequest)(nil),         // 37: allot.v1.ListBlocksRequest
-	(*UpdateBlockRequest)(nil),        // 38: allot.v1.UpdateBlockRequest
-	(*DeleteBlockRequest)(nil),        // 39: allot.v1.DeleteBlockRequest
-	(*ListFreePrefixesRequest)(nil),   // 40: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 41: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 42: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 43: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 44: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 45: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 46: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 47: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 48: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 49: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 50: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 51: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 52: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 53: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 54: allot.v1.DeleteHostRequest
-	(*AllocateResponse)(nil),          // 55: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 56: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 57: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 58: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 59: allot.v1.RenewResponse
-	(*UpdateAllocationResponse)(nil),  // 60: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 61: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 62: allot.v1.ListHistoryResponse
-	(*WatchResponse)(nil),             // 63: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 64: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 65: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 66: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 67: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 68: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 69: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 70: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 71: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 72: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 73: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 74: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 75: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 76: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 77: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 78: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 79: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 80: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 81: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 82: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 83: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 84: allot.v1.DeleteTenantResponse
-	(*CreateSpaceResponse)(nil),       // 85: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 86: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 87: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 88: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 89: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 90: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 91: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 92: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 93: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 94: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 95: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 96: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 97: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 98: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 99: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 100: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 101: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 102: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 103: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 104: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 105: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 106: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 107: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 108: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 109: allot.v1.DeleteHostResponse
+	(*BatchRequest)(nil),              // 5: allot.v1.BatchRequest
+	(*UpdateAllocationRequest)(nil),   // 6: allot.v1.UpdateAllocationRequest
+	(*ReconcileRequest)(nil),          // 7: allot.v1.ReconcileRequest
+	(*ListHistoryRequest)(nil),        // 8: allot.v1.ListHistoryRequest
+	(*WatchRequest)(nil),              // 9: allot.v1.WatchRequest
+	(*AttachFloatingRequest)(nil),     // 10: allot.v1.AttachFloatingRequest
+	(*DetachFloatingRequest)(nil),     // 11: allot.v1.DetachFloatingRequest
+	(*CreateClaimRequest)(nil),        // 12: allot.v1.CreateClaimRequest
+	(*BindClaimRequest)(nil),          // 13: allot.v1.BindClaimRequest
+	(*GetClaimRequest)(nil),           // 14: allot.v1.GetClaimRequest
+	(*ListClaimsRequest)(nil),         // 15: allot.v1.ListClaimsRequest
+	(*DeleteClaimRequest)(nil),        // 16: allot.v1.DeleteClaimRequest
+	(*CreateReservationRequest)(nil),  // 17: allot.v1.CreateReservationRequest
+	(*GetReservationRequest)(nil),     // 18: allot.v1.GetReservationRequest
+	(*ListReservationsRequest)(nil),   // 19: allot.v1.ListReservationsRequest
+	(*DeleteReservationRequest)(nil),  // 20: allot.v1.DeleteReservationRequest
+	(*CreateSubnetRequest)(nil),       // 21: allot.v1.CreateSubnetRequest
+	(*GetSubnetRequest)(nil),          // 22: allot.v1.GetSubnetRequest
+	(*ListSubnetsRequest)(nil),        // 23: allot.v1.ListSubnetsRequest
+	(*UpdateSubnetRequest)(nil),       // 24: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),       // 25: allot.v1.DeleteSubnetRequest
+	(*CreateTenantRequest)(nil),       // 26: allot.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),          // 27: allot.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),        // 28: allot.v1.ListTenantsRequest
+	(*UpdateTenantRequest)(nil),       // 29: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 30: allot.v1.DeleteTenantRequest
+	(*CreateSpaceRequest)(nil),        // 31: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),           // 32: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),         // 33: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),        // 34: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 35: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),        // 36: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),           // 37: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),         // 38: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),        // 39: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 40: allot.v1.DeleteBlockRequest
+	(*ListFreePrefixesRequest)(nil),   // 41: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 42: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 43: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 44: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 45: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 46: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 47: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 48: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 49: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 50: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 51: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 52: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 53: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 54: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 55: allot.v1.DeleteHostRequest
+	(*AllocateResponse)(nil),          // 56: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 57: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 58: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 59: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 60: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 61: allot.v1.BatchResponse
+	(*UpdateAllocationResponse)(nil),  // 62: allot.v1.UpdateAllocationResponse
+	(*ReconcileResponse)(nil),         // 63: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 64: allot.v1.ListHistoryResponse
+	(*WatchResponse)(nil),             // 65: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 66: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 67: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 68: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 69: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 70: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 71: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 72: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 73: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 74: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 75: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 76: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 77: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 78: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 79: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 80: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 81: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),      // 82: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 83: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 84: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 85: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 86: allot.v1.DeleteTenantResponse
+	(*CreateSpaceResponse)(nil),       // 87: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 88: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 89: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 90: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 91: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 92: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 93: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 94: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 95: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 96: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 97: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 98: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 99: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 100: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 101: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 102: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 103: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 104: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 105: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 106: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 107: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 108: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 109: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 110: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 111: allot.v1.DeleteHostResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -206,113 +209,115 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	2,   // 2: allot.v1.IpamService.Lookup:input_type -> allot.v1.LookupRequest
 	3,   // 3: allot.v1.IpamService.ListAllocations:input_type -> allot.v1.ListAllocationsRequest
 	4,   // 4: allot.v1.IpamService.Renew:input_type -> allot.v1.RenewRequest
-	5,   // 5: allot.v1.IpamService.UpdateAllocation:input_type -> allot.v1.UpdateAllocationRequest
-	6,   // 6: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
-	7,   // 7: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
-	8,   // 8: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
-	9,   // 9: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
-	10,  // 10: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
-	11,  // 11: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
-	12,  // 12: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
-	13,  // 13: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
-	14,  // 14: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
-	15,  // 15: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
-	16,  // 16: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
-	17,  // 17: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
-	18,  // 18: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
-	19,  // 19: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
-	20,  // 20: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
-	21,  // 21: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
-	22,  // 22: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
-	23,  // 23: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
-	24,  // 24: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
-	25,  // 25: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
-	26,  // 26: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
-	27,  // 27: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
-	28,  // 28: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
-	29,  // 29: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
-	30,  // 30: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
-	31,  // 31: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
-	32,  // 32: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
-	33,  // 33: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
-	34,  // 34: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
-	35,  // 35: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
-	36,  // 36: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
-	37,  // 37: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
-	38,  // 38: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
-	39,  // 39: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
-	40,  // 40: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	41,  // 41: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	42,  // 42: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	43,  // 43: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	44,  // 44: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	45,  // 45: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	46,  // 46: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	47,  // 47: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	48,  // 48: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	49,  // 49: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	50,  // 50: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	51,  // 51: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	52,  // 52: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	53,  // 53: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	54,  // 54: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	55,  // 55: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	56,  // 56: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	57,  // 57: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	58,  // 58: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	59,  // 59: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	60,  // 60: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	61,  // 61: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	62,  // 62: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	63,  // 63: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	64,  // 64: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	65,  // 65: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	66,  // 66: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	67,  // 67: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	68,  // 68: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	69,  // 69: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	70,  // 70: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	71,  // 71: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	72,  // 72: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	73,  // 73: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	74,  // 74: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	75,  // 75: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	76,  // 76: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	77,  // 77: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	78,  // 78: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	79,  // 79: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	80,  // 80: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	81,  // 81: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	82,  // 82: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	83,  // 83: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	84,  // 84: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	85,  // 85: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	86,  // 86: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	87,  // 87: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	88,  // 88: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	89,  // 89: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	90,  // 90: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	91,  // 91: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	92,  // 92: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	93,  // 93: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	94,  // 94: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	95,  // 95: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	96,  // 96: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	97,  // 97: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	98,  // 98: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	99,  // 99: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	100, // 100: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	101, // 101: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	102, // 102: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	103, // 103: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	104, // 104: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	105, // 105: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	106, // 106: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	107, // 107: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	108, // 108: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	109, // 109: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	55,  // [55:110] is the sub-list for method output_type
-	0,   // [0:55] is the sub-list for method input_type
+	5,   // 5: allot.v1.IpamService.Batch:input_type -> allot.v1.BatchRequest
+	6,   // 6: allot.v1.IpamService.UpdateAllocation:input_type -> allot.v1.UpdateAllocationRequest
+	7,   // 7: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
+	8,   // 8: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
+	9,   // 9: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
+	10,  // 10: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
+	11,  // 11: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
+	12,  // 12: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
+	13,  // 13: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
+	14,  // 14: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
+	15,  // 15: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
+	16,  // 16: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
+	17,  // 17: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
+	18,  // 18: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
+	19,  // 19: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
+	20,  // 20: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
+	21,  // 21: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
+	22,  // 22: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
+	23,  // 23: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
+	24,  // 24: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
+	25,  // 25: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
+	26,  // 26: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
+	27,  // 27: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
+	28,  // 28: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
+	29,  // 29: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
+	30,  // 30: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
+	31,  // 31: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	32,  // 32: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	33,  // 33: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	34,  // 34: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	35,  // 35: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	36,  // 36: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	37,  // 37: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	38,  // 38: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	39,  // 39: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	40,  // 40: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	41,  // 41: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	42,  // 42: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	43,  // 43: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	44,  // 44: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	45,  // 45: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	46,  // 46: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	47,  // 47: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	48,  // 48: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	49,  // 49: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	50,  // 50: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	51,  // 51: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	52,  // 52: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	53,  // 53: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	54,  // 54: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	55,  // 55: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	56,  // 56: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	57,  // 57: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	58,  // 58: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	59,  // 59: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	60,  // 60: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	61,  // 61: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	62,  // 62: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	63,  // 63: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	64,  // 64: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	65,  // 65: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	66,  // 66: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	67,  // 67: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	68,  // 68: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	69,  // 69: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	70,  // 70: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	71,  // 71: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	72,  // 72: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	73,  // 73: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	74,  // 74: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	75,  // 75: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	76,  // 76: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	77,  // 77: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	78,  // 78: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	79,  // 79: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	80,  // 80: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	81,  // 81: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	82,  // 82: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	83,  // 83: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	84,  // 84: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	85,  // 85: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	86,  // 86: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	87,  // 87: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	88,  // 88: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	89,  // 89: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	90,  // 90: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	91,  // 91: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	92,  // 92: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	93,  // 93: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	94,  // 94: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	95,  // 95: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	96,  // 96: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	97,  // 97: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	98,  // 98: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	99,  // 99: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	100, // 100: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	101, // 101: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	102, // 102: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	103, // 103: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	104, // 104: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	105, // 105: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	106, // 106: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	107, // 107: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	108, // 108: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	109, // 109: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	110, // 110: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	111, // 111: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	56,  // [56:112] is the sub-list for method output_type
+	0,   // [0:56] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -324,6 +329,7 @@ func file_allot_v1_ipam_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_batch_proto_init()
 	file_allot_v1_block_proto_init()
 	file_allot_v1_claim_proto_init()
 	file_allot_v1_floating_proto_init()

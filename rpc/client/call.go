@@ -24,7 +24,11 @@ type call struct {
 	request connect.AnyRequest
 	message protoreflect.Message // the client's own copy, which request carries
 
+	began time.Time
+	first *firstAttempt // until a round has used it
+
 	readOnly    bool
+	repeatable  bool
 	requestID   string                       // set for a write that is safe to repeat
 	minRevision protoreflect.FieldDescriptor // set for a read
 	callerFloor uint64                       // the min_revision that the caller gave
@@ -37,7 +41,7 @@ type call struct {
 
 func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-		call, err := c.newCall(send, request)
+		call, err := c.newCall(ctx, send, request)
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +53,7 @@ func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
 	}
 }
 
-func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*call, error) {
+func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request connect.AnyRequest) (*call, error) {
 	// The envelope was made for this call alone, but the message in it is the
 	// caller's. Connect has no setter that works for every message type.
 	slot := reflect.ValueOf(request).Elem().FieldByName("Msg")
@@ -62,15 +66,24 @@ func (c *Client) newCall(send connect.UnaryFunc, request connect.AnyRequest) (*c
 	if create, ok := message.Interface().(*allotv1.CreateTokenRequest); ok && create.GetSecret() == "" {
 		create.Secret = secret.New() // One that a node drew would be lost with its reply.
 	}
-	call := &call{client: c, send: send, request: request, message: message}
+	call := &call{client: c, send: send, request: request, message: message, began: time.Now()}
+	if call.first, _ = ctx.Value(firstAttemptKey{}).(*firstAttempt); call.first != nil {
+		call.began = call.first.began
+		fill(message, "request_id", call.first.requestID)
+	}
 	fields := message.Descriptor().Fields()
-	if fields.ByName("request_id") != nil {
+	if batch, ok := message.Interface().(*allotv1.BatchRequest); ok {
+		call.readOnly, call.repeatable = c.prepareBatch(batch), true
+	} else if fields.ByName("request_id") != nil {
 		call.requestID = fill(message, "request_id", rand.Text())
 	} else if call.minRevision = fields.ByName("min_revision"); call.minRevision != nil {
 		call.readOnly = true
 		call.callerFloor = message.Get(call.minRevision).Uint()
 	} else {
 		call.readOnly = request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
+	}
+	if call.repeatable = call.repeatable || call.readOnly || call.requestID != ""; call.first != nil {
+		call.noteFailure(call.first.attempt)
 	}
 	if waiting, ok := request.Any().(interface{ GetWait() *durationpb.Duration }); ok {
 		call.wait = min(max(waiting.GetWait().AsDuration(), 0), MaxRetry)
@@ -117,6 +130,10 @@ func fill(message protoreflect.Message, name protoreflect.Name, value string) st
 
 // ask puts the request to one node.
 func (c *call) ask(ctx context.Context, endpoint *url.URL) attempt {
+	if first := c.first; first != nil {
+		c.first = nil
+		return first.attempt
+	}
 	if c.minRevision == nil {
 		return c.attempt(ctx, endpoint)
 	}
@@ -158,10 +175,14 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 	} else {
 		result.header = Detail(err).GetHeader()
 		result.err = explain(err, e)
-		if !c.readOnly && result.connected && !surelyRefused(result.err) {
-			c.maybeApplied = true
-		}
+		c.noteFailure(result)
 	}
 	c.client.revisions.observe(result.header, !c.readOnly)
 	return result
+}
+
+func (c *call) noteFailure(result attempt) {
+	if !c.readOnly && result.connected && !surelyRefused(result.err) {
+		c.maybeApplied = true
+	}
 }

@@ -11,6 +11,8 @@
 //   - Any other RPC is repeated only if it is declared free of side effects.
 //     The rest, such as Init, go once to the first endpoint.
 //
+// Concurrent calls of Allocate, Release, Renew and Lookup share requests; see [Config.NoMerge].
+//
 // Watch is a single stream from one node. [Client.Follow] resumes it on others.
 package client
 
@@ -36,6 +38,10 @@ type Client struct {
 	transport *http.Transport
 	revisions revisions
 
+	writes, localReads, quorumReads lane
+	// batches makes one attempt, without the loop.
+	batches allotv1connect.IpamServiceClient
+
 	stopDiscovery context.CancelFunc // nil without Config.Discover
 	discovery     sync.WaitGroup
 }
@@ -58,6 +64,9 @@ func New(config Config) (*Client, error) {
 	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, interceptor)
 	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, interceptor)
 	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, interceptor)
+	c.writes.client, c.localReads.client, c.quorumReads.client, c.writes.writes = c, c, c, true
+	// Compressing a batch's reply would cost more than all its operations.
+	c.batches = allotv1connect.NewIpamServiceClient(router{c}, routedBase, connect.WithAcceptCompression("gzip", nil, nil))
 	if config.Discover {
 		var ctx context.Context
 		ctx, c.stopDiscovery = context.WithCancel(context.Background())

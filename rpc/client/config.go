@@ -76,6 +76,11 @@ type Config struct {
 	// instead of waiting for one to start. It suits interactive programs.
 	FailFast bool
 
+	// NoMerge gives each call a request of its own. By default, calls of Allocate, Release,
+	// Renew and Lookup that are made while another is under way travel together as a Batch.
+	// Such a call is still sent if its context ends first, and does not pass on the context's values.
+	NoMerge bool
+
 	// Logger is told when Follow loses a stream and when it has another. The
 	// default discards that.
 	Logger *slog.Logger

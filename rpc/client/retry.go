@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -21,7 +23,7 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 	if err := ended(caller); err != nil {
 		return nil, interrupted(err, nil)
 	}
-	if !c.readOnly && c.requestID == "" {
+	if !c.repeatable {
 		// Init on a second node could found a second cluster.
 		result := c.ask(caller, c.client.endpoints.configured[0])
 		if result.err != nil && ended(caller) != nil {
@@ -30,9 +32,9 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 		return result.response, result.err
 	}
 
-	ctx, cancel := context.WithTimeout(caller, MaxRetry)
+	ctx, cancel := context.WithDeadline(caller, c.began.Add(MaxRetry))
 	defer cancel()
-	lastRound := time.Now().Add(c.client.config.RetryFor)
+	lastRound := c.began.Add(c.client.config.RetryFor)
 	var obstacle error
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		response, again, err := c.round(ctx)
@@ -62,7 +64,11 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 		silence []error
 		reached bool
 	)
-	for _, endpoint := range c.client.endpoints.list() {
+	order := c.client.endpoints.list()
+	if c.first != nil {
+		order = slices.Insert(slices.DeleteFunc(slices.Clone(order), func(u *url.URL) bool { return u == c.first.endpoint }), 0, c.first.endpoint)
+	}
+	for _, endpoint := range order {
 		result := c.ask(ctx, endpoint)
 		passing, foreign := transient(result.err), misdirected(result.err)
 		if !passing && !foreign {

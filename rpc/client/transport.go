@@ -37,6 +37,7 @@ func newTransport(secure *tls.Config) *http.Transport {
 		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
 		TLSClientConfig:     secure,
 		TLSHandshakeTimeout: 5 * time.Second,
+		DisableCompression:  true, // Connect asks for it where it is wanted.
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     50 * time.Second,
 	}

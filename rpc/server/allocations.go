@@ -14,6 +14,14 @@ import (
 
 func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
 	c := s.begin(ctx, req)
+	result, err := c.write(ctx, req, c.parseAllocate(req))
+	if err != nil {
+		return nil, err
+	}
+	return c.formatAllocate(result), nil
+}
+
+func (c *call) parseAllocate(req *allotv1.AllocateRequest) fsm.Operation {
 	op := &fsm.Allocate{
 		Owner:        c.owner(req),
 		Interface:    c.text("interface", req.GetInterface(), maxTextBytes),
@@ -41,15 +49,23 @@ func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest)
 	op.Count = c.count(req.GetCount())
 	c.expect(int(op.Count) + len(op.Addresses))
 	c.check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
-	result, err := c.write(ctx, req, op)
-	if err != nil {
-		return nil, err
-	}
-	return &allotv1.AllocateResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings), Created: result.Created}, nil
+	return op
+}
+
+func (c *call) formatAllocate(result *fsm.Result) *allotv1.AllocateResponse {
+	return &allotv1.AllocateResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings), Created: result.Created}
 }
 
 func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (*allotv1.ReleaseResponse, error) {
 	c := s.begin(ctx, req)
+	result, err := c.write(ctx, req, c.parseRelease(req))
+	if err != nil {
+		return nil, err
+	}
+	return c.formatRelease(result), nil
+}
+
+func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
 	op := &fsm.Release{
 		Owner:      c.text("owner", req.GetOwner(), maxTextBytes),
 		Interface:  req.Interface,
@@ -70,23 +86,31 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 	default:
 		c.check(op.Owner != "", "owner", "is required; to release an address whoever holds it, set force")
 	}
-	result, err := c.write(ctx, req, op)
-	if err != nil {
-		return nil, err
-	}
-	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings)}, nil
+	return op
+}
+
+func (c *call) formatRelease(result *fsm.Result) *allotv1.ReleaseResponse {
+	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings)}
 }
 
 func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
 	c := s.begin(ctx, req)
-	c.text("interface", req.GetInterface(), maxTextBytes)
-	result, err := c.write(ctx, req, &fsm.Renew{
-		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
-	})
+	result, err := c.write(ctx, req, c.parseRenew(req))
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.RenewResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}, nil
+	return c.formatRenew(result), nil
+}
+
+func (c *call) parseRenew(req *allotv1.RenewRequest) fsm.Operation {
+	c.text("interface", req.GetInterface(), maxTextBytes)
+	return &fsm.Renew{
+		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
+	}
+}
+
+func (c *call) formatRenew(result *fsm.Result) *allotv1.RenewResponse {
+	return &allotv1.RenewResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}
 }
 
 func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
@@ -108,7 +132,10 @@ func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAl
 }
 
 func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
-	c := s.begin(ctx, req)
+	return s.begin(ctx, req).lookup(ctx, req)
+}
+
+func (c *call) lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
 	addr := c.address(req)
 	var found fsm.Holdings
 	var attached []fsm.Holdings
@@ -158,42 +185,6 @@ func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAlloc
 		response.NextPageToken = pg.token(found.Allocations[len(found.Allocations)-1].Address.String())
 	}
 	return response, nil
-}
-
-func (c *call) formatHoldings(h fsm.Holdings) []*allotv1.Allocation {
-	out := make([]*allotv1.Allocation, 0, len(h.Allocations))
-	for a, link := range h.All() {
-		out = append(out, c.formatAllocation(a, link))
-	}
-	return out
-}
-
-func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allocation {
-	out := &allotv1.Allocation{
-		Address:    a.Address.String(),
-		Subnet:     link.Subnet,
-		Cidr:       link.Prefix.String(),
-		Gateway:    formatAddr(link.Gateway),
-		Owner:      a.Owner,
-		Interface:  a.Interface,
-		Revision:   a.Revision,
-		Mac:        formatMAC(a.MAC),
-		Hostname:   a.Hostname,
-		Labels:     a.Labels.Map(),
-		Tenant:     a.Tenant,
-		Space:      c.scope.Space,
-		CreateTime: formatTime(a.Created),
-		ChangedBy:  a.By,
-		Network:    link.Network,
-		Host:       a.Host,
-		Options:    formatOptions(link.Options),
-		ExpireTime: formatExpiry(a.Lease),
-		Floating:   a.Floating,
-	}
-	if a.Target != nil {
-		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
-	}
-	return out
 }
 
 func (c *call) allTenants(asked bool) bool {

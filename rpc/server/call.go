@@ -34,25 +34,32 @@ type call struct {
 	scope  fsm.Scope
 	// header is set once the call has been carried out.
 	header *allotv1.ResponseHeader
+	// batch is nil unless the call is an operation of one.
+	batch *batch
 }
 
 // begin reads the request's tenant and space, where it has such fields. The credential
 // decides the tenant; a cluster admin who names another gets exactly that tenant's view.
 func (s *Server) begin(ctx context.Context, req any) *call {
 	o := originOf(ctx)
-	own := o.identity.Tenant
-	c := &call{server: s, origin: o, scope: fsm.Scope{Tenant: own, Space: fsm.Default}}
+	c := &call{server: s, origin: o, scope: fsm.Scope{Tenant: o.identity.Tenant, Space: fsm.Default}}
+	c.enterScope(req)
+	return c
+}
+
+// enterScope overrides the call's tenant and space with those that req names.
+func (c *call) enterScope(req any) {
+	own := c.origin.identity.Tenant
 	if req, ok := req.(interface{ GetTenant() string }); ok {
-		c.scope.Tenant = c.nameOr("tenant", req.GetTenant(), own)
+		c.scope.Tenant = c.nameOr("tenant", req.GetTenant(), c.scope.Tenant)
 	}
 	if req, ok := req.(interface{ GetSpace() string }); ok {
-		c.scope.Space = c.nameOr("space", req.GetSpace(), fsm.Default)
+		c.scope.Space = c.nameOr("space", req.GetSpace(), c.scope.Space)
 	}
 	if c.scope.Tenant != own {
 		c.needs(fsm.ClusterAdmin, "naming another tenant")
 	}
-	c.scope.Admin = c.scope.Tenant == own && o.identity.Role == fsm.ClusterAdmin
-	return c
+	c.scope.Admin = c.scope.Tenant == own && c.origin.identity.Role == fsm.ClusterAdmin
 }
 
 // needs fails the call unless the caller has a role.
@@ -78,8 +85,29 @@ func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
 	return &allotv1.ResponseHeader{ClusterId: s.node.ClusterID(), Revision: revision, Node: s.node.Name(), Stale: stale}
 }
 
+// stamp sets the header. In a batch it leaves out what the batch's own header says.
+func (c *call) stamp(revision uint64, stale bool) {
+	if c.batch != nil {
+		c.header = &allotv1.ResponseHeader{Revision: revision, Stale: stale}
+	} else {
+		c.header = c.server.header(revision, stale)
+	}
+}
+
 // write has the cluster commit and apply an operation.
 func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*fsm.Result, error) {
+	command, err := c.command(req, op)
+	if err != nil {
+		return nil, err
+	}
+	run := c.server.commit
+	if req, ok := req.(interface{ GetDryRun() bool }); ok && req.GetDryRun() {
+		run = c.server.preview
+	}
+	return c.settle(run(ctx, command))
+}
+
+func (c *call) command(req writeRequest, op fsm.Operation) ([]byte, error) {
 	caller := fsm.Caller{
 		Scope: c.scope, Actor: c.origin.identity.Subject, Token: c.origin.identity.Token,
 		RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes),
@@ -94,16 +122,15 @@ func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*
 		// Forwarding may send a command twice, so even this one needs an id.
 		caller.RequestID = rand.Text()
 	}
-	run := c.server.commit
-	if req, ok := req.(interface{ GetDryRun() bool }); ok && req.GetDryRun() {
-		run = c.server.preview
-	}
-	result, err := run(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
+	return fsm.Command{Caller: caller, Operation: op}.Encode(), nil
+}
+
+// settle turns a refusal into an error.
+func (c *call) settle(result *fsm.Result, err error) (*fsm.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.header = c.server.header(result.Revision, false)
-	if result.Err != nil {
+	if c.stamp(result.Revision, false); result.Err != nil {
 		return nil, refused(result.Err, c.header)
 	}
 	return result, nil
@@ -153,13 +180,17 @@ func (c *call) read(ctx context.Context, req freshnessRequest, open func(func(*f
 	if c.failure != nil {
 		return c.failure
 	}
-	stale, err := c.server.catchUp(ctx, req)
+	catchUp := c.server.catchUp
+	if c.batch != nil {
+		catchUp = c.batch.catchUp
+	}
+	stale, err := catchUp(ctx, req)
 	if err != nil {
 		return err
 	}
 	var refusal *fsm.Error
 	open(func(state *fsm.State) {
-		c.header = c.server.header(state.Revision(), stale)
+		c.stamp(state.Revision(), stale)
 		if refusal = state.CheckToken(c.origin.identity.Token); refusal != nil {
 			return
 		}

@@ -73,14 +73,8 @@ func (c strictCodec) Unmarshal(data []byte, value any) error {
 // checkDecoded refuses a request that did not decode, or that has a field which
 // this release does not know.
 func checkDecoded(m protoreflect.Message) *failure {
-	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		number, _, size := protowire.ConsumeTag(unknown)
-		if number == complaintField {
-			complaint, _ := protowire.ConsumeString(unknown[size:])
-			return malformed(m.Descriptor(), complaint)
-		}
-		return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD",
-			"%s has no field number %d; the client may be newer than this server", m.Descriptor().Name(), number)
+	if f := checkKnown(m); f != nil {
+		return f
 	}
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -93,6 +87,21 @@ func checkDecoded(m protoreflect.Message) *failure {
 		}
 	}
 	return nil
+}
+
+// checkKnown is checkDecoded without the messages inside m.
+func checkKnown(m protoreflect.Message) *failure {
+	unknown := m.GetUnknown()
+	if len(unknown) == 0 {
+		return nil
+	}
+	number, _, size := protowire.ConsumeTag(unknown)
+	if number == complaintField {
+		complaint, _ := protowire.ConsumeString(unknown[size:])
+		return malformed(m.Descriptor(), complaint)
+	}
+	return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD",
+		"%s has no field number %d; the client may be newer than this server", m.Descriptor().Name(), number)
 }
 
 func checkNested(value protoreflect.Value, isList bool) *failure {

@@ -89,6 +89,15 @@ func classify(err error) *failure {
 
 // wireError turns any error into what the caller gets.
 func (s *Server) wireError(err error, isWrite bool) *connect.Error {
+	f, detail := s.describe(err, isWrite)
+	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(f.message, "?")))
+	if packed, err := connect.NewErrorDetail(detail); err == nil {
+		wire.AddDetail(packed)
+	}
+	return wire
+}
+
+func (s *Server) describe(err error, isWrite bool) (*failure, *allotv1.ErrorDetail) {
 	f := classify(err)
 	if f.code == connect.CodeInternal {
 		s.log.Error("call failed", "error", err)
@@ -103,9 +112,5 @@ func (s *Server) wireError(err error, isWrite bool) *connect.Error {
 	case isWrite:
 		detail.Outcome = allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED
 	}
-	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(f.message, "?")))
-	if packed, err := connect.NewErrorDetail(detail); err == nil {
-		wire.AddDetail(packed)
-	}
-	return wire
+	return f, detail
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // formatAddr gives "" for the zero address.
@@ -54,4 +55,40 @@ func formatExpiry(lease *fsm.Lease) *timestamppb.Timestamp {
 		return nil
 	}
 	return formatTime(lease.Ends)
+}
+
+func (c *call) formatHoldings(h fsm.Holdings) []*allotv1.Allocation {
+	out := make([]*allotv1.Allocation, 0, len(h.Allocations))
+	for a, link := range h.All() {
+		out = append(out, c.formatAllocation(a, link))
+	}
+	return out
+}
+
+func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allocation {
+	out := &allotv1.Allocation{
+		Address:    a.Address.String(),
+		Subnet:     link.Subnet,
+		Cidr:       link.Prefix.String(),
+		Gateway:    formatAddr(link.Gateway),
+		Owner:      a.Owner,
+		Interface:  a.Interface,
+		Revision:   a.Revision,
+		Mac:        formatMAC(a.MAC),
+		Hostname:   a.Hostname,
+		Labels:     a.Labels.Map(),
+		Tenant:     a.Tenant,
+		Space:      c.scope.Space,
+		CreateTime: formatTime(a.Created),
+		ChangedBy:  a.By,
+		Network:    link.Network,
+		Host:       a.Host,
+		Options:    formatOptions(link.Options),
+		ExpireTime: formatExpiry(a.Lease),
+		Floating:   a.Floating,
+	}
+	if a.Target != nil {
+		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
+	}
+	return out
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // clusterIDHeader lets a caller pin the cluster that it means to talk to.
@@ -66,6 +67,9 @@ func (s *Server) admit(header http.Header, request any) *failure {
 	default:
 		return fail(connect.CodeFailedPrecondition, "WRONG_CLUSTER",
 			"node %s belongs to cluster %s, not %.64q; check the endpoints and the pinned id", s.node.Name(), id, pinned)
+	}
+	if batch, ok := request.(*allotv1.BatchRequest); ok {
+		return checkKnown(batch.ProtoReflect()) // Each operation answers for itself.
 	}
 	if message, ok := request.(proto.Message); ok {
 		return checkDecoded(message.ProtoReflect())

@@ -34,6 +34,9 @@ const (
 	maxClaimWait    = 20 * time.Second
 	maxHistoryCount = 100_000_000
 
+	maxOperations     = 1024
+	maxBatchAddresses = 16384
+
 	defaultPageSize = 100
 	maxPageSize     = 1000
 )

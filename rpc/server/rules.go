@@ -13,6 +13,7 @@ import (
 var rules = byMethod(map[fsm.Role]map[string][]string{
 	fsm.Reader: {
 		"IpamService": {
+			"Batch", // Each of its operations has its own rule.
 			"Lookup", "ListAllocations", "ListHistory", "Watch", "GetClaim", "ListClaims", "GetReservation", "ListReservations",
 			"GetSubnet", "ListSubnets", "GetTenant", "ListTenants", "GetSpace", "ListSpaces", "GetBlock", "ListBlocks",
 			"ListFreePrefixes", "GetNetwork", "ListNetworks", "GetPolicy", "ListPolicies", "GetHost", "ListHosts",

@@ -44,6 +44,8 @@ const (
 	IpamServiceListAllocationsProcedure = "/allot.v1.IpamService/ListAllocations"
 	// IpamServiceRenewProcedure is the fully-qualified name of the IpamService's Renew RPC.
 	IpamServiceRenewProcedure = "/allot.v1.IpamService/Renew"
+	// IpamServiceBatchProcedure is the fully-qualified name of the IpamService's Batch RPC.
+	IpamServiceBatchProcedure = "/allot.v1.IpamService/Batch"
 	// IpamServiceUpdateAllocationProcedure is the fully-qualified name of the IpamService's
 	// UpdateAllocation RPC.
 	IpamServiceUpdateAllocationProcedure = "/allot.v1.IpamService/UpdateAllocation"
@@ -184,6 +186,9 @@ type IpamServiceClient interface {
 	// Renew extends leases, and never shortens one. What is permanent stays so. If
 	// the owner holds nothing of what is named, it fails with not_found.
 	Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error)
+	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
+	// Without a quorum, one that has a write fails as a whole.
+	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
 	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
 	// to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
@@ -338,6 +343,12 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			httpClient,
 			baseURL+IpamServiceRenewProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("Renew")),
+			connect.WithClientOptions(opts...),
+		),
+		batch: connect.NewClient[allotv1.BatchRequest, allotv1.BatchResponse](
+			httpClient,
+			baseURL+IpamServiceBatchProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Batch")),
 			connect.WithClientOptions(opts...),
 		),
 		updateAllocation: connect.NewClient[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse](
@@ -671,6 +682,7 @@ type ipamServiceClient struct {
 	lookup            *connect.Client[allotv1.LookupRequest, allotv1.LookupResponse]
 	listAllocations   *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
 	renew             *connect.Client[allotv1.RenewRequest, allotv1.RenewResponse]
+	batch             *connect.Client[allotv1.BatchRequest, allotv1.BatchResponse]
 	updateAllocation  *connect.Client[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse]
 	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
 	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
@@ -762,6 +774,15 @@ func (c *ipamServiceClient) ListAllocations(ctx context.Context, req *allotv1.Li
 // Renew calls allot.v1.IpamService.Renew.
 func (c *ipamServiceClient) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
 	response, err := c.renew.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Batch calls allot.v1.IpamService.Batch.
+func (c *ipamServiceClient) Batch(ctx context.Context, req *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
+	response, err := c.batch.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1230,6 +1251,9 @@ type IpamServiceHandler interface {
 	// Renew extends leases, and never shortens one. What is permanent stays so. If
 	// the owner holds nothing of what is named, it fails with not_found.
 	Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error)
+	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
+	// Without a quorum, one that has a write fails as a whole.
+	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
 	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
 	// to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
@@ -1380,6 +1404,12 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		IpamServiceRenewProcedure,
 		svc.Renew,
 		connect.WithSchema(ipamServiceMethods.ByName("Renew")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceBatchHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceBatchProcedure,
+		svc.Batch,
+		connect.WithSchema(ipamServiceMethods.ByName("Batch")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceUpdateAllocationHandler := connect.NewUnaryHandlerSimple(
@@ -1715,6 +1745,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceListAllocationsHandler.ServeHTTP(w, r)
 		case IpamServiceRenewProcedure:
 			ipamServiceRenewHandler.ServeHTTP(w, r)
+		case IpamServiceBatchProcedure:
+			ipamServiceBatchHandler.ServeHTTP(w, r)
 		case IpamServiceUpdateAllocationProcedure:
 			ipamServiceUpdateAllocationHandler.ServeHTTP(w, r)
 		case IpamServiceReconcileProcedure:
@@ -1842,6 +1874,10 @@ func (UnimplementedIpamServiceHandler) ListAllocations(context.Context, *allotv1
 
 func (UnimplementedIpamServiceHandler) Renew(context.Context, *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Renew is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Batch is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {

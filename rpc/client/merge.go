@@ -1,0 +1,175 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// The cost of a call is mostly that of its HTTP request. So the first attempt at one of
+// the calls below joins others in a Batch, unless the client is idle. If that attempt
+// fails, the usual loop takes over, and counts it as its own first.
+
+// The numbers of the fields that a merged call writes by hand.
+const (
+	fieldOperations  = 1 // of BatchRequest
+	fieldAllocate    = 1 // of Operation
+	fieldRelease     = 2
+	fieldRenew       = 3
+	fieldLookup      = 4
+	fieldRequestID   = 103
+	fieldMinRevision = 105
+)
+
+// Larger calls gain little from company, and could take a batch past its limits.
+const (
+	maxMergedBytes     = 2 << 10
+	maxMergedAddresses = 16
+)
+
+// Allocate ensures that an owner's interface holds addresses.
+func (c *Client) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
+	if req.GetDryRun() || int(req.GetCount())+len(req.GetAddresses()) > maxMergedAddresses {
+		return c.IpamServiceClient.Allocate(ctx, req)
+	}
+	return merged(ctx, &c.writes, fieldAllocate, req, c.IpamServiceClient.Allocate, (*allotv1.OperationResult).GetAllocate)
+}
+
+// Release frees addresses after checking their holder.
+func (c *Client) Release(ctx context.Context, req *allotv1.ReleaseRequest) (*allotv1.ReleaseResponse, error) {
+	return merged(ctx, &c.writes, fieldRelease, req, c.IpamServiceClient.Release, (*allotv1.OperationResult).GetRelease)
+}
+
+// Renew extends leases.
+func (c *Client) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
+	return merged(ctx, &c.writes, fieldRenew, req, c.IpamServiceClient.Renew, (*allotv1.OperationResult).GetRenew)
+}
+
+// Lookup tells who holds an address.
+func (c *Client) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
+	l := &c.localReads
+	switch {
+	case req.GetMinRevision() != 0: // It may wait, and would hold the others up.
+		return c.IpamServiceClient.Lookup(ctx, req)
+	case req.GetConsistency() == allotv1.Consistency_CONSISTENCY_LINEARIZABLE:
+		l = &c.quorumReads
+	}
+	return merged(ctx, l, fieldLookup, req, c.IpamServiceClient.Lookup, (*allotv1.OperationResult).GetLookup)
+}
+
+type headed interface {
+	comparable
+	GetHeader() *allotv1.ResponseHeader
+}
+
+func merged[Request proto.Message, Response headed](ctx context.Context, l *lane, field protowire.Number, req Request,
+	alone func(context.Context, Request) (Response, error), pick func(*allotv1.OperationResult) Response,
+) (none Response, err error) {
+	c := l.client
+	if c.config.NoMerge || ended(ctx) != nil {
+		return alone(ctx, req)
+	}
+	var buffer [256]byte
+	wire, err := proto.MarshalOptions{}.MarshalAppend(buffer[:0], req)
+	if err != nil || len(wire) > maxMergedBytes {
+		return alone(ctx, req)
+	}
+	// A field that is written again overrides, so the caller's request needs no copy.
+	var requestID, assumed string
+	if write, ok := any(req).(interface{ GetRequestId() string }); !ok {
+		var floor uint64
+		assumed, floor = c.revisions.floor()
+		wire = protowire.AppendVarint(protowire.AppendTag(wire, fieldMinRevision, protowire.VarintType), floor)
+	} else if requestID = write.GetRequestId(); requestID == "" {
+		requestID = rand.Text()
+		wire = protowire.AppendString(protowire.AppendTag(wire, fieldRequestID, protowire.BytesType), requestID)
+	}
+
+	f, seat := l.board(field, wire)
+	if seat == soloSeat {
+		defer f.land()
+		return alone(ctx, req)
+	}
+	if !f.await(ctx) {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			f.blame(c.endpoints)
+		}
+		return none, &callError{cause: interrupted(ctx.Err(), nil), maybeApplied: requestID != "", requestID: requestID}
+	}
+	result := f.attempt
+	if id := result.header.GetClusterId(); assumed != "" && id != "" && id != assumed && c.revisions.pin() == "" {
+		return alone(ctx, req) // The floor was another cluster's.
+	}
+	if result.err == nil {
+		if response := pick(f.results[seat]); response != none && response.GetHeader() != nil {
+			complete(response.GetHeader(), result.header)
+			return response, nil
+		}
+		result.err = operationError(f.results[seat].GetError(), result.header)
+	}
+	first := &firstAttempt{attempt: result, endpoint: f.endpoint.Load(), began: f.opened, requestID: requestID}
+	return alone(context.WithValue(ctx, firstAttemptKey{}, first), req)
+}
+
+// complete adds to an operation's header what its batch's says.
+func complete(header, batch *allotv1.ResponseHeader) {
+	header.ClusterId, header.Node = batch.GetClusterId(), batch.GetNode()
+}
+
+// OperationError returns the failure of one operation of a Batch as an error that
+// [Reason], [Detail] and connect.CodeOf understand, or nil if the operation succeeded.
+func OperationError(result *allotv1.OperationResult) error {
+	if result.GetError() == nil {
+		return nil
+	}
+	return operationError(result.GetError(), nil)
+}
+
+func operationError(failure *allotv1.OperationError, batch *allotv1.ResponseHeader) error {
+	var code connect.Code
+	if code.UnmarshalText([]byte(failure.GetCode())) != nil {
+		return connect.NewError(connect.CodeUnknown, errors.New("the node's answer to a batch lacks this call's result"))
+	}
+	if header := failure.GetDetail().GetHeader(); header != nil && batch != nil {
+		complete(header, batch)
+	}
+	err := connect.NewWireError(code, errors.New(failure.GetMessage()))
+	if detail, packing := connect.NewErrorDetail(failure.GetDetail()); packing == nil {
+		err.AddDetail(detail)
+	}
+	return err
+}
+
+// firstAttempt is a merged attempt that failed, on its way to the retry loop.
+type firstAttempt struct {
+	attempt
+	endpoint  *url.URL
+	began     time.Time
+	requestID string
+}
+
+type firstAttemptKey struct{}
+
+// prepareBatch does for each operation of a caller's own Batch what is done for a call.
+func (c *Client) prepareBatch(batch *allotv1.BatchRequest) (readOnly bool) {
+	_, floor := c.revisions.floor()
+	readOnly = true
+	for _, operation := range batch.GetOperations() {
+		m := operation.ProtoReflect()
+		if lookup := operation.GetLookup(); lookup != nil {
+			lookup.MinRevision = max(lookup.GetMinRevision(), floor)
+		} else if field := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); field != nil {
+			fill(m.Mutable(field).Message(), "request_id", rand.Text())
+			readOnly = false
+		}
+	}
+	return readOnly
+}

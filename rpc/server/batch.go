@@ -1,0 +1,178 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/limit"
+)
+
+// batch is one Batch call. Its writes go to the leader as one proposal, and its lookups
+// share their waits.
+type batch struct {
+	server *Server
+	steps  []step
+	// caughtUp has the outcome of the first wait at each level of consistency.
+	caughtUp map[allotv1.Consistency]freshness
+	// patience ends a second after the first wait for a minRevision began.
+	patience time.Time
+}
+
+type freshness struct {
+	stale bool
+	err   error
+}
+
+// step is one operation of a batch.
+type step struct {
+	call
+	operation *allotv1.Operation
+	procedure string
+	result    allotv1.OperationResult
+	err       error
+}
+
+func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
+	began, c, operations := time.Now(), s.begin(ctx, req), req.GetOperations()
+	addresses := 0
+	for _, operation := range operations {
+		addresses += int(min(operation.GetAllocate().GetCount(), fsm.MaxCount)) + len(operation.GetAllocate().GetAddresses())
+	}
+	c.check(len(operations) <= maxOperations, "operations", "has %d items, and the limit is %d", len(operations), maxOperations)
+	c.check(addresses <= maxBatchAddresses, "operations", "ask for %d addresses, and the limit is %d", addresses, maxBatchAddresses)
+	if c.expect(len(operations)); c.failure == nil && len(operations) > 1 {
+		c.failure = c.origin.hold(limit.Calls, len(operations)-1)
+	}
+	if c.failure != nil {
+		return nil, c.failure
+	}
+
+	b := &batch{server: s.Server, steps: make([]step, len(operations))}
+	c.batch = b
+	for i, operation := range operations {
+		b.steps[i].call, b.steps[i].operation = *c, operation
+	}
+	if err := b.write(ctx); err != nil {
+		return nil, err
+	}
+	var revision uint64
+	response := &allotv1.BatchResponse{Results: make([]*allotv1.OperationResult, len(operations))}
+	for i := range b.steps {
+		st := &b.steps[i]
+		if req := st.operation.GetLookup(); req != nil && st.err == nil {
+			var found *allotv1.LookupResponse
+			found, st.err = st.lookup(ctx, req)
+			st.result.Result = &allotv1.OperationResult_Lookup{Lookup: found}
+		}
+		st.conclude(time.Since(began))
+		response.Results[i], revision = &st.result, max(revision, st.header.GetRevision())
+	}
+	response.Header = s.header(cmp.Or(revision, s.machine.Revision()), s.node.Stale())
+	return response, nil
+}
+
+// write carries out all steps but the lookups. If it fails, so does the whole call.
+func (b *batch) write(ctx context.Context) error {
+	commands, writers := make([][]byte, 0, len(b.steps)), make([]*step, 0, len(b.steps))
+	for i := range b.steps {
+		st := &b.steps[i]
+		var command []byte
+		if command, st.err = st.prepare(); command != nil {
+			commands, writers = append(commands, command), append(writers, st)
+		}
+	}
+	if len(commands) == 0 {
+		return nil
+	}
+	outcomes, err := b.server.node.ProposeAll(ctx, commands)
+	for i, outcome := range outcomes {
+		writers[i].err = writers[i].finish(outcome)
+	}
+	return err
+}
+
+// prepare returns a write's command, and nil for a lookup.
+func (st *step) prepare() ([]byte, error) {
+	switch request := st.operation.GetRequest().(type) {
+	case *allotv1.Operation_Allocate:
+		st.open(allotv1connect.IpamServiceAllocateProcedure, request.Allocate)
+		st.check(!request.Allocate.GetDryRun(), "dryRun", "cannot be part of a batch; call Allocate")
+		return st.command(request.Allocate, st.parseAllocate(request.Allocate))
+	case *allotv1.Operation_Release:
+		st.open(allotv1connect.IpamServiceReleaseProcedure, request.Release)
+		return st.command(request.Release, st.parseRelease(request.Release))
+	case *allotv1.Operation_Renew:
+		st.open(allotv1connect.IpamServiceRenewProcedure, request.Renew)
+		return st.command(request.Renew, st.parseRenew(request.Renew))
+	case *allotv1.Operation_Lookup:
+		st.open(allotv1connect.IpamServiceLookupProcedure, request.Lookup)
+		return nil, nil
+	}
+	return nil, cmp.Or(checkKnown(st.operation.ProtoReflect()), invalid("operations", "one is empty; give allocate, release, renew or lookup"))
+}
+
+// open does what the guard, the interceptor and [Server.begin] do for a call by itself.
+func (st *step) open(procedure string, req proto.Message) {
+	st.procedure = procedure
+	st.needs(rules[procedure].role, procedure)
+	st.failure = cmp.Or(st.failure, checkKnown(req.ProtoReflect()))
+	st.enterScope(req)
+}
+
+func (st *step) finish(outcome []byte) error {
+	result, err := st.settle(fsm.DecodeResult(outcome))
+	if err != nil {
+		return err
+	}
+	switch st.operation.GetRequest().(type) {
+	case *allotv1.Operation_Allocate:
+		st.result.Result = &allotv1.OperationResult_Allocate{Allocate: st.formatAllocate(result)}
+	case *allotv1.Operation_Release:
+		st.result.Result = &allotv1.OperationResult_Release{Release: st.formatRelease(result)}
+	default:
+		st.result.Result = &allotv1.OperationResult_Renew{Renew: st.formatRenew(result)}
+	}
+	return nil
+}
+
+// conclude puts an error in place of the result, and counts the step as a call of its own.
+func (st *step) conclude(took time.Duration) {
+	var coded error
+	if st.err != nil {
+		f, detail := st.server.describe(st.err, st.operation.GetLookup() == nil)
+		st.result.Result = &allotv1.OperationResult_Error{Error: &allotv1.OperationError{
+			Code: f.code.String(), Message: strings.ToValidUTF8(f.message, "?"), Detail: detail,
+		}}
+		coded = connect.NewError(f.code, f)
+	}
+	if st.procedure != "" {
+		st.server.metrics.ObserveCall(st.procedure, coded, took)
+	}
+}
+
+// catchUp is [Server.catchUp], but a batch waits for each thing only once.
+func (b *batch) catchUp(ctx context.Context, req freshnessRequest) (stale bool, err error) {
+	level := req.GetConsistency()
+	outcome, known := b.caughtUp[level]
+	if !known {
+		outcome.stale, outcome.err = b.server.catchUp(ctx, &allotv1.LookupRequest{Consistency: level})
+		if b.caughtUp == nil {
+			b.caughtUp, b.patience = map[allotv1.Consistency]freshness{}, time.Now().Add(catchUpTimeout)
+		}
+		b.caughtUp[level] = outcome
+	}
+	if outcome.err == nil && b.server.machine.Revision() < req.GetMinRevision() {
+		ctx, cancel := context.WithDeadline(ctx, b.patience)
+		defer cancel()
+		return outcome.stale, b.server.awaitRevision(ctx, req.GetMinRevision())
+	}
+	return outcome.stale, outcome.err
+}
