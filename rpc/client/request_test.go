@@ -127,7 +127,7 @@ func TestConnectionsAreKept(t *testing.T) {
 		}}, callers)...)
 	}
 	node := newFake(t, script...)
-	c := newClient(t, client.Config{AttemptTimeout: client.MaxRetry}, node.url)
+	c := newClient(t, client.Config{NoMerge: true, AttemptTimeout: client.MaxRetry}, node.url)
 	for range waves {
 		var group sync.WaitGroup
 		for range callers {

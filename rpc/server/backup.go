@@ -30,6 +30,10 @@ func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnaps
 		return err
 	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
+		var refusal *fsm.Error
+		if s.machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.origin.identity.Token) }); refusal != nil {
+			return 0, refused(refusal, nil)
+		}
 		return len(data), send(&allotv1.SaveSnapshotResponse{Header: c.header, Data: data})
 	}), backupPieceBytes)
 	origin := backup.Origin{ClusterID: s.node.ClusterID(), Node: s.node.Name(), Version: s.node.Version(), Time: time.Now(), Stale: c.header.GetStale()}

@@ -63,6 +63,9 @@ func (s clusterService) StateHash(ctx context.Context, req *allotv1.StateHashReq
 }
 
 func (s clusterService) Verify(ctx context.Context, _ *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error) {
+	if err := s.confirmToken(ctx); err != nil {
+		return nil, err
+	}
 	digests, err := s.node.Verify(ctx)
 	if err != nil {
 		return nil, err
