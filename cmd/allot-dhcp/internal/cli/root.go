@@ -1,0 +1,104 @@
+// Package cli is allot-dhcp's root command: the flags, the connection and the
+// metrics that all back ends share.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// tokenVariable has no flag, since a command line is there for any user to read.
+const tokenVariable = "ALLOT_TOKEN"
+
+// app holds the global flags.
+type app struct {
+	config                     client.Config
+	caFile, tokenFile, metrics string
+	logLevel                   slog.Level
+
+	started bool // the command line was accepted
+}
+
+// Run executes a command line and returns its exit status: 2 if the command line
+// is wrong, and 1 for any other failure.
+func Run(version string, args []string, backends ...backend.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	a := new(app)
+	root := a.root(version, backends)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "allot-dhcp:", err)
+	if a.started {
+		return 1
+	}
+	fmt.Fprintf(os.Stderr, "See %q.\n", cmd.CommandPath()+" --help")
+	return 2
+}
+
+func (a *app) root(version string, backends []backend.Command) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "allot-dhcp",
+		Short: "Tell machines the addresses that an allot cluster holds for them",
+		Long: `Tell machines the addresses that an allot cluster holds for them.
+
+Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its variable.`,
+		Version:           version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name a back end")
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringSliceVar(&a.config.Endpoints, "server", []string{"127.0.0.1:7420"}, "`URLs` or host:port of nodes, separated by commas and tried in order")
+	flags.BoolVar(&a.config.Discover, "discover", false, "also use the members that those nodes advertise")
+	flags.StringVar(&a.caFile, "ca-file", "", "trust the authorities in this PEM `file`, and take host:port for https")
+	flags.StringVar(&a.tokenFile, "token-file", "", "the `file` with the token (default: the variable "+tokenVariable+")")
+	flags.BoolVar(&a.config.InsecureToken, "insecure-token", false, "send the token even over plain http to another machine")
+	flags.StringVar(&a.config.Tenant, "tenant", "", "the tenant to act as (default: the token's own)")
+	flags.StringVar(&a.config.Space, "space", "", `the address space (default: the tenant's "default")`)
+	flags.StringVar(&a.config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
+	flags.StringVar(&a.metrics, "metrics", "", "serve /metrics, /healthz and /readyz on this `host:port`")
+	flags.TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the `level`: debug, info, warn or error")
+
+	for _, command := range backends {
+		root.AddCommand(command(a.run))
+	}
+	return root
+}
+
+// applyEnvironment gives each flag that the command line left out the value of
+// its variable. An empty variable counts as unset.
+func applyEnvironment(flags *pflag.FlagSet) (failures error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "ALLOT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		// Cobra's own flags are left out: install scripts tend to set ALLOT_VERSION.
+		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s=%q is invalid: %w", name, value, cmp.Or(errors.Unwrap(err), err)))
+		}
+	})
+	return failures
+}

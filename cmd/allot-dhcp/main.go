@@ -1,0 +1,15 @@
+// Command allot-dhcp tells machines the addresses that an allot cluster holds for them.
+package main
+
+import (
+	"os"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/cli"
+)
+
+// version is set by the linker in "make build".
+var version = "devel"
+
+func main() {
+	os.Exit(cli.Run(version, os.Args[1:]))
+}
