@@ -28,25 +28,27 @@ func (f Family) admits(addr netip.Addr) bool { return f == 0 || f == familyOf(ad
 // Allocate ensures that an owner's interface holds addresses. It sets
 // Result.Holdings and Result.Created.
 type Allocate struct {
-	Owner     string `cbor:"1,keyasint"`
-	Interface string `cbor:"2,keyasint,omitzero"`
+	Owner     string
+	Interface string
 	// Subnet is zero if Network is given, and may be if Address is.
-	Subnet  Ref        `cbor:"3,keyasint,omitzero"`
-	Address netip.Addr `cbor:"4,keyasint,omitzero"`
+	Subnet  Ref
+	Address netip.Addr
 	// Count is how many addresses of each family to choose. Zero means one.
-	Count uint16 `cbor:"5,keyasint,omitzero"`
+	Count uint16
 	Details
-	AllowGateway bool   `cbor:"9,keyasint,omitzero"`
-	Network      string `cbor:"10,keyasint,omitzero"`
-	Family       Family `cbor:"11,keyasint,omitzero"`
-	Host         string `cbor:"12,keyasint,omitzero"`
-	Contiguous   bool   `cbor:"13,keyasint,omitzero"`
+	AllowGateway bool
+	Network      string
+	Family       Family
+	Host         string
+	Contiguous   bool
 	// TTL is zero for a permanent allocation.
-	TTL      time.Duration `cbor:"14,keyasint,omitzero"`
-	Floating bool          `cbor:"15,keyasint,omitzero"`
+	TTL      time.Duration
+	Floating bool
+	// InUseFor is as in [Renew].
+	InUseFor time.Duration
 	// Addresses, in order and each once, asks for exactly these, in any subnets. It takes
 	// the place of Subnet, Network, Address, Count and Family.
-	Addresses []netip.Addr `cbor:"16,keyasint,omitempty"`
+	Addresses []netip.Addr
 }
 
 func (op *Allocate) count() int {
@@ -86,7 +88,7 @@ func (op *Allocate) apply(t *txn) *Error {
 	default:
 		term := t.lease(op.TTL)
 		for i, a := range held {
-			held[i] = t.extend(a, term)
+			held[i] = t.extend(a, term, op.InUseFor)
 		}
 	}
 	t.result.Holdings = t.holdings(held...)
@@ -118,11 +120,14 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 	for i, p := range picks {
 		granted[i] = &Allocation{
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
-			Revision: revision, Since: revision, Created: t.wall, Touched: t.now, By: t.actor,
+			Revision: revision, Since: revision, Created: t.wall, Touched: t.now, By: t.actor, InUseUntil: t.after(op.InUseFor),
 			SoleFamily: op.Network != "" && op.Family == 0 && len(families) == 1,
 		}
 		if p.subnet == nil {
 			p.subnet = t.mutableAt(t.space, p.addr)
+			if r := t.restAt(t.space, p.addr); r != nil {
+				granted[i].InUseUntil = max(granted[i].InUseUntil, r.InUseUntil)
+			}
 		}
 		if t.hold(p.subnet, granted[i]); p.chosen {
 			p.subnet.last = p.addr

@@ -67,6 +67,8 @@ type Allocation struct {
 	Touched time.Duration `cbor:"17,keyasint,omitzero"`
 	// By is who changed it last.
 	By string `cbor:"18,keyasint,omitzero"`
+	// InUseUntil is the cluster time until which its machine may use it, even after a release.
+	InUseUntil time.Duration `cbor:"19,keyasint,omitzero"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }

@@ -38,9 +38,14 @@ func decodeFirst(data []byte, value any) (rest []byte, err error) {
 	return rest, nil
 }
 
-// decode fills value from the whole of data.
-func decode(data []byte, value any) error {
-	rest, err := decodeFirst(data, value)
+// decode fills value from the whole of data, which is packed if value is of such a type.
+func decode(data []byte, value any) (err error) {
+	var rest []byte
+	if packed, ok := value.(packable); ok {
+		rest, err = unpack(data, packed)
+	} else {
+		rest, err = decodeFirst(data, value)
+	}
 	if err == nil && len(rest) > 0 {
 		return fmt.Errorf("is %w: %d bytes follow its end", ErrDamaged, len(rest))
 	}

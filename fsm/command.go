@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,11 +10,11 @@ import (
 type Caller struct {
 	Scope
 	// RequestID keys the retry memory, together with the tenant. It is required.
-	RequestID string `cbor:"3,keyasint"`
+	RequestID string
 	// Actor is who made the call, for the record. It decides nothing.
-	Actor string `cbor:"5,keyasint,omitzero"`
+	Actor string
 	// Token is the id of the token that it came with, if that is one of allot's own.
-	Token uint64 `cbor:"6,keyasint,omitzero"`
+	Token uint64
 }
 
 // Operation is one kind of write. Its text has been parsed and its sizes
@@ -95,10 +94,13 @@ func (c Command) Encode() []byte {
 	if kind <= 0 {
 		panic(fmt.Sprintf("fsm: operation %T has no number", c.Operation))
 	}
-	out := bytes.NewBuffer(append(make([]byte, 0, 160), byte(kind)))
-	must(0, encoder.MarshalToBuffer(&c.Caller, out))
-	must(0, encoder.MarshalToBuffer(c.Operation, out))
-	return out.Bytes()
+	p := packer{data: append(make([]byte, 0, 128), byte(kind))}
+	c.pack(&p)
+	if op, ok := c.Operation.(packable); ok {
+		op.pack(&p)
+		return p.data
+	}
+	return append(p.data, encode(c.Operation)...)
 }
 
 // received is a decoded command with what the retry memory knows it by.
@@ -118,7 +120,7 @@ func decodeCommand(data []byte) (*received, error) {
 	}
 	c := new(received)
 	c.Operation, _ = reflect.New(kinds[kind].Elem()).Interface().(Operation)
-	body, err := decodeFirst(data[1:], &c.Caller)
+	body, err := unpack(data[1:], &c.Caller)
 	if err == nil {
 		err = decode(body, c.Operation)
 	}

@@ -28,13 +28,26 @@ func leaseOrder(a, b *Allocation) bool {
 	return cmp.Or(cmp.Compare(a.Lease.Deadline, b.Lease.Deadline), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 
-// extend returns a under the longer of its own term and term, where nil is forever.
-func (t *txn) extend(a *Allocation, term *Lease) *Allocation {
+// extend returns a under the longer of its own term and term, where nil is forever,
+// and in use for at least that long.
+func (t *txn) extend(a *Allocation, term *Lease, inUseFor time.Duration) *Allocation {
 	if a.Lease == nil || term != nil && term.Deadline <= a.Lease.Deadline {
+		term = a.Lease
+	}
+	inUseUntil := max(a.InUseUntil, t.after(inUseFor))
+	if term == a.Lease && inUseUntil == a.InUseUntil {
 		t.sightings.put(&sighting{Space: a.Space, Address: a.Address, At: t.now})
 		return a
 	}
-	return t.revise(a, Renewed, func(next *Allocation) { next.Lease = term })
+	return t.revise(a, Renewed, func(next *Allocation) { next.Lease, next.InUseUntil = term, inUseUntil })
+}
+
+// after returns the cluster time when d has passed, or zero for zero.
+func (t *txn) after(d time.Duration) time.Duration {
+	if d == 0 {
+		return 0
+	}
+	return t.now + d
 }
 
 // Renew extends what an owner holds. It sets Result.Holdings.
@@ -45,6 +58,9 @@ type Renew struct {
 	Address   netip.Addr `cbor:"3,keyasint,omitzero"`
 	// TTL is zero for each lease's own.
 	TTL time.Duration `cbor:"4,keyasint,omitzero"`
+	// InUseFor is how long the holder's machine may use the addresses whatever becomes of
+	// them, as under a DHCP lease. With it, a TTL of zero extends no lease.
+	InUseFor time.Duration `cbor:"5,keyasint,omitzero"`
 }
 
 func (op *Renew) apply(t *txn) *Error {
@@ -53,7 +69,11 @@ func (op *Renew) apply(t *txn) *Error {
 		return err
 	}
 	for i, a := range held {
-		held[i] = t.extend(a, t.lease(cmp.Or(op.TTL, cmp.Or(a.Lease, new(Lease)).TTL)))
+		term := a.Lease
+		if term != nil && (op.TTL != 0 || op.InUseFor == 0) {
+			term = t.lease(cmp.Or(op.TTL, term.TTL))
+		}
+		held[i] = t.extend(a, term, op.InUseFor)
 	}
 	t.result.Holdings = t.holdings(held...)
 	return nil

@@ -133,3 +133,23 @@ func TestAPublicQuarantineCountsTowardTheQuotaUntilAnAdminEndsIt(t *testing.T) {
 	h.scope = red
 	h.ok(&Allocate{Owner: "b", Address: end.Address})
 }
+
+func TestAnAddressInUseOutlastsItsRelease(t *testing.T) {
+	h, machine, other := newHarness(t), Details{MAC: MAC{2, 1}}, Details{MAC: MAC{2, 2}}
+	h.subnet("web", "10.0.0.1/32")
+	h.ok(&Allocate{Owner: "a", Subnet: web, Details: machine, TTL: time.Minute})
+	h.advance(30 * time.Second)
+	h.ok(&Renew{Owner: "a", InUseFor: time.Hour})
+	h.advance(30 * time.Second)
+	h.usage(web, "1 0 1 0 0")
+	h.restart()
+	for range 2 {
+		h.refused("SUBNET_FULL", &Allocate{Owner: "a", Subnet: web, Details: other})
+		h.ok(&Allocate{Owner: "a", Subnet: web, Details: machine})
+		h.ok(&Release{Owner: "a"})
+	}
+	h.advance(time.Hour)
+	h.ok(&Allocate{Owner: "b", Subnet: web, Details: other, InUseFor: time.Hour})
+	h.ok(&Release{Owner: "b", Unused: true})
+	h.usage(web, "1 0 0 0 1")
+}

@@ -3,17 +3,20 @@ package fsm
 import (
 	"fmt"
 	"net/netip"
+	"time"
 )
 
 // Options are what a subnet's holders need to configure an interface.
 type Options struct {
-	DNSServers    []netip.Addr `cbor:"1,keyasint,omitempty"`
-	SearchDomains []string     `cbor:"2,keyasint,omitempty"`
-	NTPServers    []netip.Addr `cbor:"3,keyasint,omitempty"`
-	MTU           uint16       `cbor:"4,keyasint,omitzero"`
-	Routes        []Route      `cbor:"5,keyasint,omitempty"`
-	BootServer    string       `cbor:"6,keyasint,omitzero"`
-	BootFile      string       `cbor:"7,keyasint,omitzero"`
+	DNSServers    []netip.Addr  `cbor:"1,keyasint,omitempty"`
+	SearchDomains []string      `cbor:"2,keyasint,omitempty"`
+	NTPServers    []netip.Addr  `cbor:"3,keyasint,omitempty"`
+	MTU           uint16        `cbor:"4,keyasint,omitzero"`
+	Routes        []Route       `cbor:"5,keyasint,omitempty"`
+	BootServer    string        `cbor:"6,keyasint,omitzero"`
+	BootFile      string        `cbor:"7,keyasint,omitzero"`
+	DHCPDynamic   bool          `cbor:"8,keyasint,omitzero"`
+	DHCPLeaseTime time.Duration `cbor:"9,keyasint,omitzero"`
 }
 
 // Route is a static route. Via is zero for a destination on the link.
@@ -69,6 +72,10 @@ func (o *Options) patched(from *Options, field string) (*Options, bool) {
 		next.BootServer = from.BootServer
 	case "options.boot_file":
 		next.BootFile = from.BootFile
+	case "options.dhcp_dynamic":
+		next.DHCPDynamic = from.DHCPDynamic
+	case "options.dhcp_lease_time":
+		next.DHCPLeaseTime = from.DHCPLeaseTime
 	default:
 		return o, false
 	}

@@ -101,7 +101,7 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 	resting, _ := take(t.restsOf(t.space, holder), 2*MaxCount)
 	for _, r := range resting {
 		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != strategyEUI64 &&
-			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, t.now) && t.reservationAt(r.Space, r.Address) == nil {
+			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, mac, false, t.now) && t.reservationAt(r.Space, r.Address) == nil {
 			kept = append(kept, pick{addr: r.Address})
 		}
 	}
@@ -195,7 +195,7 @@ func (t *txn) checkVacant(addr netip.Addr, holder Holder, mac MAC) *Error {
 		return refuse(Precondition, "ADDRESS_RESERVED", "%s is reserved by another tenant; ask for another address", addr)
 	case pin != nil && !pin.isFor(holder, mac):
 		return refuse(Precondition, "ADDRESS_RESERVED", "%s is reserved for %s; ask for another address, or delete the reservation", addr, pin.client())
-	case resting != nil && !resting.yieldsTo(holder, t.now) && (pin == nil || resting.Barred > t.now):
+	case resting != nil && !resting.yieldsTo(holder, mac, pin != nil, t.now):
 		return t.cooling(resting)
 	}
 	return nil

@@ -10,15 +10,17 @@ import (
 // tenant holds it. It sets Result.Holdings to what was freed. Without Address it
 // also withdraws the owner's pending claims.
 type Release struct {
-	Owner string `cbor:"1,keyasint,omitzero"`
+	Owner string
 	// Interface is nil for all of the owner's interfaces.
-	Interface  *string       `cbor:"2,keyasint,omitzero"`
-	Address    netip.Addr    `cbor:"3,keyasint,omitzero"`
-	Force      bool          `cbor:"4,keyasint,omitzero"`
-	IfRevision uint64        `cbor:"5,keyasint,omitzero"`
-	Quarantine time.Duration `cbor:"6,keyasint,omitzero"`
+	Interface  *string
+	Address    netip.Addr
+	Force      bool
+	IfRevision uint64
+	Quarantine time.Duration
 	// EndCooling releases nothing, but ends the cooldown or quarantine of Address.
-	EndCooling bool `cbor:"7,keyasint,omitzero"`
+	EndCooling bool
+	// Unused says that the holder has let go, whatever its InUseUntil.
+	Unused bool
 }
 
 func (op *Release) apply(t *txn) *Error {
@@ -46,6 +48,12 @@ func (op *Release) apply(t *txn) *Error {
 		cause = CauseForced
 	}
 	t.result.Holdings = t.holdings(freed...)
+	if op.Unused {
+		for i, a := range freed {
+			freed[i] = new(*a)
+			freed[i].InUseUntil = 0
+		}
+	}
 	t.endAll(freed, cause, op.Quarantine)
 	return nil
 }

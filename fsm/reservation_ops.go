@@ -29,7 +29,7 @@ func (op *CreateReservation) apply(t *txn) *Error {
 
 	r.Revision, r.Created, r.By = t.change(), t.wall, t.actor
 	n = t.mutableAt(r.Space, r.Address)
-	if resting := t.restAt(r.Space, r.Address); resting != nil {
+	if resting := t.restAt(r.Space, r.Address); resting != nil && resting.InUseUntil <= t.now {
 		t.removeRest(n, resting)
 		r.CoolUntil = resting.Until
 	}
@@ -94,7 +94,7 @@ func (op *DeleteReservation) apply(t *txn) *Error {
 			t.removeRest(n, old)
 			resting = *old
 		}
-		resting.Until = r.CoolUntil
+		resting.Until = max(resting.Until, r.CoolUntil)
 		t.putRest(n, &resting)
 	}
 	t.vacate(n, r.Address)

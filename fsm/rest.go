@@ -18,6 +18,10 @@ type rest struct {
 	Until time.Duration `cbor:"6,keyasint"`
 	// Barred is when its quarantine ends, before which not even Holder gets it.
 	Barred time.Duration `cbor:"7,keyasint,omitzero"`
+	// InUseUntil is when the machine with MAC must have stopped using it. Until then, it
+	// goes only to a request with that MAC.
+	InUseUntil time.Duration `cbor:"8,keyasint,omitzero"`
+	MAC        MAC           `cbor:"9,keyasint,omitzero"`
 }
 
 func restAddressOrder(a, b *rest) bool {
@@ -100,10 +104,13 @@ func (t *txn) coolDown(n *subnet, a *Allocation, quarantine time.Duration) {
 		next.CoolUntil, length = t.now+length, quarantine
 		t.indexReservation(&next)
 	}
-	if length == 0 {
+	if length == 0 && a.InUseUntil <= t.now {
 		return
 	}
-	r := &rest{Space: a.Space, Address: a.Address, Holder: a.Holder, Until: t.now + length}
+	r := &rest{Space: a.Space, Address: a.Address, Holder: a.Holder, Until: max(t.now+length, a.InUseUntil)}
+	if a.InUseUntil > t.now {
+		r.InUseUntil, r.MAC = a.InUseUntil, a.MAC
+	}
 	if quarantine > 0 {
 		r.Barred = t.now + quarantine
 	}
@@ -126,9 +133,12 @@ func (s *State) vacate(n *subnet, addr netip.Addr) {
 	}
 }
 
-// yieldsTo reports whether holder may have the address although it rests.
-func (r *rest) yieldsTo(holder Holder, now time.Duration) bool {
-	return r.Owner != "" && r.Holder == holder && r.Barred <= now
+// yieldsTo reports whether a client may have the address although it rests.
+func (r *rest) yieldsTo(holder Holder, mac MAC, pinned bool, now time.Duration) bool {
+	if r.InUseUntil > now && (mac != r.MAC || mac == MAC{} && holder != r.Holder) {
+		return false
+	}
+	return r.Barred <= now && (pinned || r.Owner != "" && r.Holder == holder)
 }
 
 func (t *txn) cooling(r *rest) *Error {

@@ -29,10 +29,24 @@ type Result struct {
 	Token    *Token      `cbor:"19,keyasint,omitzero"`
 }
 
+// appendTo packs the commonest kind of result, and leaves the others to CBOR.
+func (r *Result) appendTo(p *packer) {
+	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More {
+		p.data = append(p.data, encode(r)...)
+		return
+	}
+	p.data = append(p.data, packedResult)
+	(*heldResult)(r).pack(p)
+}
+
 // DecodeResult decodes one of the outcomes of [Machine.Apply].
 func DecodeResult(outcome []byte) (*Result, error) {
 	result := new(Result)
-	if err := decode(outcome, result); err != nil {
+	var value any = result
+	if len(outcome) > 0 && outcome[0] == packedResult {
+		value, outcome = (*heldResult)(result), outcome[1:]
+	}
+	if err := decode(outcome, value); err != nil {
 		return nil, fmt.Errorf("outcome %w", err)
 	}
 	return result, nil

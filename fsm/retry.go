@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"time"
@@ -61,7 +60,7 @@ type retryMemory struct {
 	budget  int64
 	// txn and scratch serve one command after another.
 	txn     txn
-	scratch bytes.Buffer
+	scratch packer
 }
 
 func newRetryMemory() retryMemory {
@@ -115,9 +114,9 @@ func (m *retryMemory) once(s *State, c *received, wall time.Time) []byte {
 			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
 	default:
 		result := m.txn.run(s, c, wall)
-		m.scratch.Reset()
-		must(0, encoder.MarshalToBuffer(result, &m.scratch))
-		encoded := m.scratch.Bytes()
+		m.scratch.data = m.scratch.data[:0]
+		result.appendTo(&m.scratch)
+		encoded := m.scratch.data
 		o := &outcome{Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, encoded), Account: account, Result: encoded}
 		at = s.outcomes.push(o)
 		m.add(o, at)

@@ -11,11 +11,11 @@ const (
 
 // Scope is whose data a call sees: a tenant, in one space.
 type Scope struct {
-	Tenant string `cbor:"1,keyasint"`
-	Space  string `cbor:"2,keyasint"`
+	Tenant string
+	Space  string
 	// Admin is a cluster admin acting as itself, who sees and may change the whole
 	// plan of the public space.
-	Admin bool `cbor:"4,keyasint,omitzero"`
+	Admin bool
 }
 
 // View is a state as one scope sees it. Its exported methods are the queries.

@@ -339,6 +339,8 @@ type AllocateRequest struct {
 	// Ask for exactly these addresses, of any subnets, all or none; at most 2048. It takes
 	// the place of subnet, network, address, count and family.
 	Addresses []string `protobuf:"bytes,17,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// As in RenewRequest.
+	InUseFor *durationpb.Duration `protobuf:"bytes,18,opt,name=in_use_for,json=inUseFor,proto3" json:"in_use_for,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -498,6 +500,13 @@ func (x *AllocateRequest) GetAddresses() []string {
 	return nil
 }
 
+func (x *AllocateRequest) GetInUseFor() *durationpb.Duration {
+	if x != nil {
+		return x.InUseFor
+	}
+	return nil
+}
+
 func (x *AllocateRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -603,6 +612,8 @@ type ReleaseRequest struct {
 	// Release nothing, but end the cooldown or quarantine of address now. For whoever
 	// may edit its subnet.
 	EndCooling bool `protobuf:"varint,7,opt,name=end_cooling,json=endCooling,proto3" json:"end_cooling,omitempty"`
+	// The machine has let go of the addresses, so an earlier inUseFor no longer counts.
+	Unused bool `protobuf:"varint,8,opt,name=unused,proto3" json:"unused,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -688,6 +699,13 @@ func (x *ReleaseRequest) GetQuarantine() *durationpb.Duration {
 func (x *ReleaseRequest) GetEndCooling() bool {
 	if x != nil {
 		return x.EndCooling
+	}
+	return false
+}
+
+func (x *ReleaseRequest) GetUnused() bool {
+	if x != nil {
+		return x.Unused
 	}
 	return false
 }
@@ -778,6 +796,10 @@ type RenewRequest struct {
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// Let each lease last at least this long from now. Default: its last ttl.
 	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// The holder's machine may use the addresses for this long whatever becomes of them, as
+	// under a DHCP lease. One that is released or expires sooner rests until then, for all
+	// but a request with the same MAC. With this and no ttl, no lease is extended.
+	InUseFor *durationpb.Duration `protobuf:"bytes,5,opt,name=in_use_for,json=inUseFor,proto3" json:"in_use_for,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -842,6 +864,13 @@ func (x *RenewRequest) GetAddress() string {
 func (x *RenewRequest) GetTtl() *durationpb.Duration {
 	if x != nil {
 		return x.Ttl
+	}
+	return nil
+}
+
+func (x *RenewRequest) GetInUseFor() *durationpb.Duration {
+	if x != nil {
+		return x.InUseFor
 	}
 	return nil
 }
@@ -1487,7 +1516,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"changed_by\x18\x15 \x01(\tR\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x05\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1508,7 +1537,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12+\n" +
 	"\x03ttl\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x1a\n" +
 	"\bfloating\x18\x10 \x01(\bR\bfloating\x12\x1c\n" +
-	"\taddresses\x18\x11 \x03(\tR\taddresses\x12\x16\n" +
+	"\taddresses\x18\x11 \x03(\tR\taddresses\x127\n" +
+	"\n" +
+	"in_use_for\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1519,7 +1550,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x10AllocateResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xd1\x02\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xe9\x02\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1532,6 +1563,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"quarantine\x12\x1f\n" +
 	"\vend_cooling\x18\a \x01(\bR\n" +
 	"endCooling\x12\x16\n" +
+	"\x06unused\x18\b \x01(\bR\x06unused\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1540,12 +1572,14 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"_interface\"u\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
-	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\"\xe9\x01\n" +
+	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\"\xa2\x02\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12+\n" +
-	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x127\n" +
+	"\n" +
+	"in_use_for\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1662,31 +1696,33 @@ var file_allot_v1_allocation_proto_depIdxs = []int32{
 	15, // 4: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
 	0,  // 5: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
 	19, // 6: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	20, // 7: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 8: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	19, // 9: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	20, // 10: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 11: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	19, // 12: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	20, // 13: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 14: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
-	1,  // 15: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	21, // 16: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 17: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 18: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	22, // 19: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 20: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 21: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 22: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	16, // 23: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	22, // 24: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 25: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 26: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	19, // 7: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	20, // 8: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 9: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	19, // 10: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	20, // 11: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 12: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	19, // 13: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	19, // 14: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	20, // 15: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 16: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 17: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	21, // 18: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 19: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 20: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	22, // 21: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 22: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 24: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	16, // 25: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	22, // 26: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 27: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 28: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }

@@ -289,7 +289,11 @@ type SubnetOptions struct {
 	// The address or name of the network boot server.
 	BootServer string `protobuf:"bytes,6,opt,name=boot_server,json=bootServer,proto3" json:"boot_server,omitempty"`
 	// The file or URL to boot.
-	BootFile      string `protobuf:"bytes,7,opt,name=boot_file,json=bootFile,proto3" json:"boot_file,omitempty"`
+	BootFile string `protobuf:"bytes,7,opt,name=boot_file,json=bootFile,proto3" json:"boot_file,omitempty"`
+	// DHCP gives a dynamic lease here to a machine that has no allocation or reservation.
+	DhcpDynamic bool `protobuf:"varint,8,opt,name=dhcp_dynamic,json=dhcpDynamic,proto3" json:"dhcp_dynamic,omitempty"`
+	// How long a DHCP lease lasts. Default: the DHCP server's own setting.
+	DhcpLeaseTime *durationpb.Duration `protobuf:"bytes,9,opt,name=dhcp_lease_time,json=dhcpLeaseTime,proto3" json:"dhcp_lease_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +375,20 @@ func (x *SubnetOptions) GetBootFile() string {
 		return x.BootFile
 	}
 	return ""
+}
+
+func (x *SubnetOptions) GetDhcpDynamic() bool {
+	if x != nil {
+		return x.DhcpDynamic
+	}
+	return false
+}
+
+func (x *SubnetOptions) GetDhcpLeaseTime() *durationpb.Duration {
+	if x != nil {
+		return x.DhcpLeaseTime
+	}
+	return nil
 }
 
 // Route is a static route.
@@ -1323,7 +1341,7 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11HostSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd7\x02\n" +
 	"\rSubnetOptions\x12\x1f\n" +
 	"\vdns_servers\x18\x01 \x03(\tR\n" +
 	"dnsServers\x12%\n" +
@@ -1334,7 +1352,9 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06routes\x18\x05 \x03(\v2\x0f.allot.v1.RouteR\x06routes\x12\x1f\n" +
 	"\vboot_server\x18\x06 \x01(\tR\n" +
 	"bootServer\x12\x1b\n" +
-	"\tboot_file\x18\a \x01(\tR\bbootFile\";\n" +
+	"\tboot_file\x18\a \x01(\tR\bbootFile\x12!\n" +
+	"\fdhcp_dynamic\x18\b \x01(\bR\vdhcpDynamic\x12A\n" +
+	"\x0fdhcp_lease_time\x18\t \x01(\v2\x19.google.protobuf.DurationR\rdhcpLeaseTime\";\n" +
 	"\x05Route\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x10\n" +
 	"\x03via\x18\x02 \x01(\tR\x03via\"{\n" +
@@ -1461,30 +1481,31 @@ var file_allot_v1_subnet_proto_depIdxs = []int32{
 	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
 	19, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
 	2,  // 5: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	0,  // 6: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	20, // 7: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 8: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	0,  // 9: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	21, // 10: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 11: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 12: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	22, // 13: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 14: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 16: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	16, // 17: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	22, // 18: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 19: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 20: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	17, // 21: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	20, // 22: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 23: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 24: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
+	0,  // 7: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	20, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 9: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	0,  // 10: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	21, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 12: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	22, // 14: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 15: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 17: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	16, // 18: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	22, // 19: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 20: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 21: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	17, // 22: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	20, // 23: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 24: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 25: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }

@@ -35,6 +35,7 @@ func (c *call) parseAllocate(req *allotv1.AllocateRequest) fsm.Operation {
 		Contiguous:   req.GetContiguous(),
 		TTL:          c.ttl("ttl", req.GetTtl()),
 		Floating:     req.GetFloating(),
+		InUseFor:     c.duration("inUseFor", req.GetInUseFor(), maxDuration),
 	}
 	exact := req.GetAddress() != ""
 	if op.Addresses = list(&c.parser, "addresses", req.GetAddresses(), 2*fsm.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
@@ -72,6 +73,7 @@ func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
 		Address:    c.addr("address", req.GetAddress()),
 		Force:      req.GetForce(),
 		IfRevision: req.GetIfRevision(),
+		Unused:     req.GetUnused(),
 		EndCooling: req.GetEndCooling(),
 		Quarantine: c.duration("quarantine", req.GetQuarantine(), maxDuration),
 	}
@@ -106,6 +108,7 @@ func (c *call) parseRenew(req *allotv1.RenewRequest) fsm.Operation {
 	c.text("interface", req.GetInterface(), maxTextBytes)
 	return &fsm.Renew{
 		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
+		InUseFor: c.duration("inUseFor", req.GetInUseFor(), maxDuration),
 	}
 }
 

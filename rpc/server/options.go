@@ -22,6 +22,8 @@ func (p *parser) options(in *allotv1.SubnetOptions) *fsm.Options {
 		MTU:           uint16(in.GetMtu()),
 		BootServer:    parsed(p, at+"bootServer", in.GetBootServer(), parseServer),
 		BootFile:      p.text(at+"bootFile", in.GetBootFile(), maxTextBytes),
+		DHCPDynamic:   in.GetDhcpDynamic(),
+		DHCPLeaseTime: p.ttl(at+"dhcpLeaseTime", in.GetDhcpLeaseTime()),
 	}
 	p.check(in.GetMtu() <= math.MaxUint16, at+"mtu", "is %d, and the limit is %d", in.GetMtu(), math.MaxUint16)
 	if p.check(len(in.GetRoutes()) <= maxRoutes, at+"routes", "has %d items, and the limit is %d", len(in.GetRoutes()), maxRoutes) {
@@ -63,6 +65,7 @@ func formatOptions(o *fsm.Options) *allotv1.SubnetOptions {
 	out := &allotv1.SubnetOptions{
 		DnsServers: formatAll(o.DNSServers), SearchDomains: o.SearchDomains, NtpServers: formatAll(o.NTPServers),
 		Mtu: uint32(o.MTU), BootServer: o.BootServer, BootFile: o.BootFile,
+		DhcpDynamic: o.DHCPDynamic, DhcpLeaseTime: formatDuration(o.DHCPLeaseTime),
 	}
 	for _, route := range o.Routes {
 		out.Routes = append(out.Routes, &allotv1.Route{Destination: route.Destination.String(), Via: formatAddr(route.Via)})

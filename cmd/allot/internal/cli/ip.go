@@ -35,6 +35,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"family":        "take only this family from the network",
 				"host":          "use only subnets that serve this host",
 				"contiguous":    "let the addresses of each family be consecutive",
+				"in-use-for":    "keep the addresses from other machines for this long, even after a release",
 				"ttl":           "make it a lease that ends this long from now, such as 90s or 7d (default: permanent)",
 				"addresses":     "ask for exactly these addresses, of any subnets, all or none",
 				"floating":      "make them floating addresses, which can be attached to fixed ones",
@@ -53,10 +54,11 @@ func (a *app) ipCommands() *cobra.Command {
 			short:   "Extend an owner's leases; none is ever shortened",
 			example: "  allot ip renew --owner job-7 --ttl 2h",
 			help: map[string]string{
-				"owner":     "the holder (required)",
-				"interface": `renew only what this interface holds; "" is the unnamed one`,
-				"address":   "renew only this address",
-				"ttl":       "let each lease last at least this long from now (default: its last ttl)",
+				"owner":      "the holder (required)",
+				"interface":  `renew only what this interface holds; "" is the unnamed one`,
+				"address":    "renew only this address",
+				"in-use-for": "keep the addresses from other machines for this long, even after a release",
+				"ttl":        "let each lease last at least this long from now (default: its last ttl)",
 			},
 		}, func(r *allotv1.RenewResponse) table { return allocationTable(r.GetAllocations()) }),
 
@@ -93,6 +95,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"address":     "release only this address",
 				"force":       "release the address whoever holds it",
 				"quarantine":  "keep what is released from everyone, its last holder too, for this long",
+				"unused":      "the machine has let go, so an earlier --in-use-for no longer counts",
 				"end-cooling": "release nothing, but end the address's cooldown or quarantine now",
 			},
 		}, func(r *allotv1.ReleaseResponse) table {

@@ -35,6 +35,8 @@ var subnetHelp = map[string]string{
 	"routes":             "static routes, each CIDR=NEXT_HOP, or a CIDR alone if it is on the link",
 	"boot-server":        "the address or name of the network boot server",
 	"boot-file":          "the file or URL to boot",
+	"dhcp-dynamic":       "let DHCP give unknown machines a dynamic lease here",
+	"dhcp-lease-time":    "how long a DHCP lease lasts",
 }
 
 func (a *app) subnetCommands() *cobra.Command {
