@@ -51,10 +51,10 @@ func TestADamagedEntryIsRefused(t *testing.T) {
 
 func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
 	h := sampleHarness(t)
-	known := h.command("", &Release{Owner: "a"})
+	known, resume := h.command("", &Release{Owner: "a"}), h.command("", new(Resume))
 	for name, future := range map[string][]byte{
 		"kind":  append([]byte{byte(len(kinds))}, known[1:]...),
-		"field": slices.Concat(known[:1], encode(Caller{}), encode(map[int]int{99: 1})),
+		"field": slices.Concat(resume[:len(resume)-1], encode(map[int]int{99: 1})),
 	} {
 		_, err := h.Apply(h.entry(known, future))
 		if !errors.Is(err, ErrNewerFormat) || !errors.Is(h.Check(future), ErrNewerFormat) {
