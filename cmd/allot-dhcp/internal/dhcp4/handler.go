@@ -1,0 +1,185 @@
+// Package dhcp4 answers DHCPv4 packets as RFC 2131 says. Package lease decides
+// who gets which address.
+package dhcp4
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/insomniacslk/dhcp/dhcpv4"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+)
+
+var broadcast = netip.AddrFrom4([4]byte{255, 255, 255, 255})
+
+// Handler keeps nothing between packets.
+type Handler struct {
+	Desk *lease.Desk
+	// ServerID is the identity that servers share. If it is zero, each uses its own address.
+	ServerID netip.Addr
+}
+
+// Handle is a [packet.Handler].
+func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err error) {
+	r, err := parse(in)
+	if err != nil {
+		return out, err
+	}
+	var name string
+	var serve func(context.Context, *request) (packet.Out, error)
+	switch r.MessageType() {
+	case dhcpv4.MessageTypeDiscover:
+		name, serve = "discover", h.discover
+	case dhcpv4.MessageTypeRequest:
+		name, serve = "request", h.request
+	case dhcpv4.MessageTypeDecline:
+		name, serve = "decline", h.decline
+	case dhcpv4.MessageTypeRelease:
+		name, serve = "release", h.release
+	case dhcpv4.MessageTypeInform:
+		name, serve = "inform", h.inform
+	default:
+		return out, packet.Unsupported
+	}
+	switch {
+	case !h.identity(r).IsValid():
+		err = packet.Unsupported // The interface has no address to answer from.
+	case r.server.IsValid() && r.server != h.identity(r) && r.server != in.Local && r.MessageType() != dhcpv4.MessageTypeDiscover:
+		// The offer is left to expire: the other server may be one of ours, and have made the same.
+		err = packet.OtherServer
+	default:
+		out, err = serve(ctx, r)
+	}
+	out.Request = name
+	return out, err
+}
+
+func (h *Handler) identity(r *request) netip.Addr { return cmp.Or(r.override, h.ServerID, r.in.Local) }
+
+func (h *Handler) discover(ctx context.Context, r *request) (packet.Out, error) {
+	offer, err := h.Desk.Offer(ctx, &r.machine, r.requested)
+	if err != nil {
+		return packet.Out{}, err
+	}
+	return h.grant(r, dhcpv4.MessageTypeOffer, "offer", offer), nil
+}
+
+// request tells the client's state as in RFC 2131, 4.3.2.
+func (h *Handler) request(ctx context.Context, r *request) (packet.Out, error) {
+	var (
+		selecting = r.server.IsValid() && r.requested.IsValid()
+		rebooting = !selecting && !r.client.IsValid()
+		renewing  = r.client.IsValid() && r.in.Unicast && !r.relay.IsValid()
+		addr      = cmp.Or(r.client, r.requested)
+	)
+	if selecting {
+		addr = r.requested
+	}
+	if !addr.IsValid() {
+		return packet.Out{}, packet.Malformed
+	}
+	granted, err := h.Desk.Commit(ctx, &r.machine, addr, !rebooting)
+	switch {
+	case err == nil:
+		return h.grant(r, dhcpv4.MessageTypeAck, "ack", granted), nil
+	// A client that asks all servers, and of which we know nothing, may be another's.
+	case errors.Is(err, lease.ErrWrong), errors.Is(err, lease.ErrUnknown) && (selecting || renewing):
+		return h.refuse(r), nil
+	}
+	return packet.Out{}, err
+}
+
+func (h *Handler) decline(ctx context.Context, r *request) (packet.Out, error) {
+	if !r.requested.IsValid() {
+		return packet.Out{}, packet.Malformed
+	}
+	return packet.Out{}, h.Desk.Decline(ctx, &r.machine, r.requested)
+}
+
+func (h *Handler) release(ctx context.Context, r *request) (packet.Out, error) {
+	if !r.client.IsValid() {
+		return packet.Out{}, packet.Malformed
+	}
+	return packet.Out{}, h.Desk.Release(ctx, &r.machine, r.client)
+}
+
+// inform gives options and no lease, straight to the client (RFC 2131, 4.3.5).
+func (h *Handler) inform(ctx context.Context, r *request) (packet.Out, error) {
+	if !r.client.IsValid() {
+		return packet.Out{}, packet.Malformed
+	}
+	segment, err := h.Desk.Survey(ctx, &r.machine)
+	if err != nil {
+		return packet.Out{}, err
+	}
+	subnet := segment.Containing(r.client)
+	if subnet == nil {
+		return packet.Out{}, lease.ErrNoLink
+	}
+	reply := h.reply(r, dhcpv4.MessageTypeAck)
+	reply.ClientIPAddr = r.ClientIPAddr
+	configure(reply, r, subnet, "")
+	return packet.Out{Reply: "ack", Data: reply.ToBytes(), To: netip.AddrPortFrom(r.client, dhcpv4.ClientPort)}, nil
+}
+
+// reply has what all replies have, with the client's identifier (RFC 6842) and the relay's
+// information (RFC 3046) as they came.
+func (h *Handler) reply(r *request, kind dhcpv4.MessageType) *dhcpv4.DHCPv4 {
+	reply := &dhcpv4.DHCPv4{
+		OpCode: dhcpv4.OpcodeBootReply, HWType: r.HWType, TransactionID: r.TransactionID, Flags: r.Flags,
+		GatewayIPAddr: r.GatewayIPAddr, ClientHWAddr: r.ClientHWAddr, Options: dhcpv4.Options{},
+	}
+	reply.UpdateOption(dhcpv4.OptMessageType(kind))
+	reply.UpdateOption(dhcpv4.OptServerIdentifier(h.identity(r).AsSlice()))
+	for _, code := range []dhcpv4.OptionCode{dhcpv4.OptionClientIdentifier, dhcpv4.OptionRelayAgentInformation} {
+		if value := r.Options.Get(code); len(value) > 0 {
+			reply.Options[code.Code()] = value
+		}
+	}
+	return reply
+}
+
+// grant makes an OFFER or an ACK, and addresses it as in RFC 2131, 4.1.
+func (h *Handler) grant(r *request, kind dhcpv4.MessageType, name string, l lease.Lease) packet.Out {
+	reply := h.reply(r, kind)
+	reply.YourIPAddr = l.Addr.AsSlice()
+	if kind == dhcpv4.MessageTypeAck {
+		reply.ClientIPAddr = r.ClientIPAddr
+	}
+	reply.UpdateOption(dhcpv4.OptIPAddressLeaseTime(l.Time))
+	reply.UpdateOption(dhcpv4.OptRenewTimeValue(l.Time / 2))
+	reply.UpdateOption(dhcpv4.OptRebindingTimeValue(l.Time / 8 * 7))
+	configure(reply, r, l.Subnet, l.Hostname)
+
+	out := packet.Out{Reply: name, Data: reply.ToBytes()}
+	switch {
+	case r.relay.IsValid():
+		out.To = netip.AddrPortFrom(r.relay, dhcpv4.ServerPort)
+	case r.client.IsValid():
+		out.To = netip.AddrPortFrom(r.client, dhcpv4.ClientPort)
+	case r.IsBroadcast() || r.machine.MAC == "":
+		out.To = netip.AddrPortFrom(broadcast, dhcpv4.ClientPort)
+	default:
+		out.To, out.MAC = netip.AddrPortFrom(l.Addr, dhcpv4.ClientPort), r.ClientHWAddr
+	}
+	return out
+}
+
+// refuse makes a NAK. It is broadcast on the client's link, since its address may be wrong there.
+func (h *Handler) refuse(r *request) packet.Out {
+	reply := h.reply(r, dhcpv4.MessageTypeNak)
+	reply.UpdateOption(dhcpv4.OptMessage("this address is not yours on this link"))
+	to := netip.AddrPortFrom(broadcast, dhcpv4.ClientPort)
+	switch {
+	case r.relay.IsValid():
+		reply.SetBroadcast()
+		to = netip.AddrPortFrom(r.relay, dhcpv4.ServerPort)
+	case r.in.Unicast && r.client.IsValid() && h.Desk.Segment(lease.Link{Names: r.in.Serves}).Containing(r.client) == nil:
+		to = netip.AddrPortFrom(r.client, dhcpv4.ClientPort) // No broadcast would cross the router.
+	}
+	return packet.Out{Reply: "nak", Data: reply.ToBytes(), To: to}
+}

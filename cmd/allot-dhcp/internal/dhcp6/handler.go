@@ -1,0 +1,259 @@
+// Package dhcp6 answers DHCPv6 packets as RFC 8415 says, for non-temporary
+// addresses. Package lease decides who gets which.
+package dhcp6
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"net/netip"
+
+	"github.com/insomniacslk/dhcp/dhcpv6"
+	"github.com/insomniacslk/dhcp/iana"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+)
+
+// Handler keeps nothing between packets.
+type Handler struct {
+	Desk *lease.Desk
+}
+
+// addressee says whether a type of message names its server (RFC 8415, 16).
+type addressee int
+
+const (
+	allServers addressee = iota
+	oneServer
+	either
+)
+
+type rule struct {
+	name  string
+	to    addressee
+	serve func(*Handler, context.Context, *request, *reply) error
+}
+
+var rules = map[dhcpv6.MessageType]rule{
+	dhcpv6.MessageTypeSolicit:            {"solicit", allServers, (*Handler).solicit},
+	dhcpv6.MessageTypeRequest:            {"request", oneServer, (*Handler).request},
+	dhcpv6.MessageTypeConfirm:            {"confirm", allServers, (*Handler).confirm},
+	dhcpv6.MessageTypeRenew:              {"renew", oneServer, (*Handler).extend},
+	dhcpv6.MessageTypeRebind:             {"rebind", allServers, (*Handler).extend},
+	dhcpv6.MessageTypeRelease:            {"release", oneServer, (*Handler).giveBack},
+	dhcpv6.MessageTypeDecline:            {"decline", oneServer, (*Handler).giveBack},
+	dhcpv6.MessageTypeInformationRequest: {"information_request", either, (*Handler).inform},
+}
+
+// Handle is a [packet.Handler].
+func (h *Handler) Handle(ctx context.Context, in packet.In) (packet.Out, error) {
+	r, err := parse(in)
+	if err != nil {
+		return packet.Out{}, err
+	}
+	rule, known := rules[r.MessageType]
+	if !known {
+		return packet.Out{}, packet.Unsupported
+	}
+	identity, named := h.identity(), r.Options.ServerID()
+	w := newReply(r, identity)
+	unicast := in.Unicast && len(r.relays) == 0
+	switch {
+	case rule.to != either && (r.machine.Owner == "" || (named != nil) != (rule.to == oneServer)):
+		err = packet.Malformed
+	case named != nil && !identity.Equal(named):
+		err = packet.OtherServer
+	case len(r.relays) == 0 && len(in.Serves) == 0:
+		err = lease.ErrNoLink
+	case unicast && rule.to != oneServer:
+		err = packet.Malformed
+	case unicast: // A unicast would not tell which link the client is on (RFC 8415, 18.4).
+		w.AddOption(status(iana.StatusUseMulticast))
+	default:
+		err = rule.serve(h, ctx, r, w)
+	}
+	if err != nil {
+		return packet.Out{Request: rule.name}, err
+	}
+	return w.finish(rule.name), nil
+}
+
+// identity is the same for all servers of a cluster, so any of them answers a client
+// that names one. It is a UUID of version 8 (RFC 6355 and RFC 9562).
+func (h *Handler) identity() dhcpv6.DUID {
+	clusterID, _ := h.Desk.Position()
+	sum := sha256.Sum256([]byte("allot-dhcp " + clusterID))
+	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
+	return &dhcpv6.DUIDUUID{UUID: [16]byte(sum[:16])}
+}
+
+// unavailable reports whether the answer is that there is no address, rather than silence.
+func unavailable(err error) bool {
+	return errors.Is(err, lease.ErrFull) || errors.Is(err, lease.ErrUnknown) || errors.Is(err, lease.ErrWrong)
+}
+
+// solicit says nothing to a machine that the link is not for, which may be another server's.
+func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
+	choose := h.Desk.Assign
+	if r.GetOneOption(dhcpv6.OptionRapidCommit) == nil {
+		choose, w.MessageType = h.Desk.Offer, dhcpv6.MessageTypeAdvertise
+	}
+	silence := error(packet.Unsupported)
+	for _, a := range r.associations {
+		l, err := choose(ctx, a.machine, a.hint())
+		switch {
+		case err == nil:
+			w.grant(a, []lease.Lease{l}, nil)
+		case unavailable(err):
+			w.deny(a, iana.StatusNoAddrsAvail)
+		default:
+			return err
+		}
+		if silence != nil {
+			if silence = nil; errors.Is(err, lease.ErrUnknown) {
+				silence = err
+			}
+		}
+	}
+	if w.first == nil {
+		w.MessageType = dhcpv6.MessageTypeAdvertise // A Reply would end the client's search.
+	} else if w.MessageType == dhcpv6.MessageTypeReply {
+		w.AddOption(&dhcpv6.OptionGeneric{OptionCode: dhcpv6.OptionRapidCommit})
+	}
+	w.denyOtherKinds(iana.StatusNoAddrsAvail, iana.StatusNoPrefixAvail)
+	return silence
+}
+
+// request takes the client's addresses as hints (RFC 8415, 18.3.2).
+func (h *Handler) request(ctx context.Context, r *request, w *reply) error {
+	for _, a := range r.associations {
+		var l lease.Lease
+		err := lease.ErrUnknown
+		if a.hint().IsValid() {
+			l, err = h.Desk.Commit(ctx, a.machine, a.hint(), true)
+		}
+		if unavailable(err) {
+			var segment lease.Segment
+			if segment, err = h.Desk.Survey(ctx, a.machine); err != nil {
+				return err
+			}
+			if !onLink(segment, a.addrs) {
+				w.deny(a, iana.StatusNotOnLink)
+				continue
+			}
+			l, err = h.Desk.Assign(ctx, a.machine, netip.Addr{})
+		}
+		switch {
+		case err == nil:
+			w.grant(a, []lease.Lease{l}, nil)
+		case unavailable(err):
+			w.deny(a, iana.StatusNoAddrsAvail)
+		default:
+			return err
+		}
+	}
+	w.denyOtherKinds(iana.StatusNoAddrsAvail, iana.StatusNoPrefixAvail)
+	return nil
+}
+
+// extend serves Renew and Rebind (RFC 8415, 18.3.4 and 18.3.5). An address that is not the
+// client's comes back with no lifetime, beside the one that is.
+func (h *Handler) extend(ctx context.Context, r *request, w *reply) error {
+	known := false
+	for _, a := range r.associations {
+		var leases []lease.Lease
+		var ended []netip.Addr
+		for _, addr := range a.addrs {
+			switch l, err := h.Desk.Commit(ctx, a.machine, addr, true); {
+			case err == nil:
+				leases = append(leases, l)
+			case errors.Is(err, lease.ErrWrong):
+				ended = append(ended, addr)
+			case !errors.Is(err, lease.ErrUnknown):
+				return err
+			}
+		}
+		if len(leases) == 0 && len(ended) == len(a.addrs) {
+			if l, err := h.Desk.Assign(ctx, a.machine, netip.Addr{}); err == nil {
+				leases = append(leases, l)
+			} else if !unavailable(err) {
+				return err
+			}
+		}
+		if len(leases)+len(ended) == 0 {
+			w.deny(a, iana.StatusNoBinding)
+			continue
+		}
+		w.grant(a, leases, ended)
+		known = true
+	}
+	if !known && r.MessageType == dhcpv6.MessageTypeRebind {
+		return lease.ErrUnknown // It may be another server's client.
+	}
+	w.denyOtherKinds(iana.StatusNoBinding, iana.StatusNoBinding)
+	return nil
+}
+
+// confirm says only whether the addresses suit the link (RFC 8415, 18.3.3).
+func (h *Handler) confirm(ctx context.Context, r *request, w *reply) error {
+	var addrs []netip.Addr
+	for _, a := range r.associations {
+		addrs = append(addrs, a.addrs...)
+	}
+	if len(addrs) == 0 {
+		return packet.Unsupported
+	}
+	segment, err := h.Desk.Survey(ctx, &r.machine)
+	if onLink(segment, addrs) {
+		w.AddOption(status(iana.StatusSuccess))
+	} else {
+		w.AddOption(status(iana.StatusNotOnLink))
+	}
+	return err
+}
+
+func onLink(segment lease.Segment, addrs []netip.Addr) bool {
+	for _, addr := range addrs {
+		if segment.Containing(addr) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// giveBack serves Release and Decline (RFC 8415, 18.3.7 and 18.3.8).
+func (h *Handler) giveBack(ctx context.Context, r *request, w *reply) error {
+	end := h.Desk.Release
+	if r.MessageType == dhcpv6.MessageTypeDecline {
+		end = h.Desk.Decline
+	}
+	for _, a := range r.associations {
+		bound := false
+		for _, addr := range a.addrs {
+			err := end(ctx, a.machine, addr)
+			if err != nil && !errors.Is(err, lease.ErrUnknown) {
+				return err
+			}
+			bound = bound || err == nil
+		}
+		if !bound {
+			w.deny(a, iana.StatusNoBinding)
+		}
+	}
+	w.denyOtherKinds(iana.StatusNoBinding, iana.StatusNoBinding)
+	w.AddOption(status(iana.StatusSuccess))
+	return nil
+}
+
+// inform gives the options of the link's first subnet (RFC 8415, 18.3.6).
+func (h *Handler) inform(ctx context.Context, r *request, w *reply) error {
+	if len(r.associations)+len(r.Options.IATA())+len(r.Options.IAPD()) > 0 {
+		return packet.Malformed
+	}
+	segment, err := h.Desk.Survey(ctx, &r.machine)
+	if err == nil {
+		w.first = &lease.Lease{Subnet: segment[0]}
+	}
+	return err
+}

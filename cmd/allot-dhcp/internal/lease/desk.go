@@ -1,0 +1,212 @@
+// Package lease decides which address a machine gets, for DHCPv4 and DHCPv6 alike.
+//
+// A [Cache] of the space only chooses what to ask the cluster. A lease is given once
+// a write has committed that marks its address as in use for longer than the lease, so
+// that nothing done to the allocation can hand the address to a second machine. A lease
+// is refused only after a quorum has named its revision, and the cache has reached it.
+// So servers need not know of each other, and one that is cut off says nothing.
+package lease
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	// Patience is how long after a packet's arrival its reply may still be sent.
+	Patience = 5 * time.Second
+	// MaxLeaseTime caps a subnet's setting.
+	MaxLeaseTime = 365 * 24 * time.Hour
+	// maxCatchingUp bounds the packets that wait for the cache, so that wrong requests
+	// cannot occupy every worker.
+	maxCatchingUp = 256
+)
+
+// The reasons for giving no lease. Any other error is the cluster's, and calls for silence.
+var (
+	// ErrWrong is the only one that tells a machine to stop using an address.
+	ErrWrong   = errors.New("the address is not this machine's")
+	ErrUnknown = errors.New("nothing is kept for this machine")
+	ErrNoLink  = errors.New("no subnet is on this link")
+	ErrFull    = errors.New("no address is available")
+	ErrBusy    = errors.New("too many packets are waiting")
+	// errStale means that the cluster contradicted the cache.
+	errStale = errors.New("the allocation changed meanwhile")
+)
+
+// Times are a server's settings.
+type Times struct {
+	// Lease is for subnets that set none.
+	Lease time.Duration
+	// Offer is how long an offered address waits for its machine.
+	Offer time.Duration
+	// Quarantine is how long a declined address rests.
+	Quarantine time.Duration
+}
+
+// Lease is an address and its term.
+type Lease struct {
+	Addr     netip.Addr
+	Subnet   *Subnet
+	Hostname string
+	// Time is in whole seconds.
+	Time time.Duration
+}
+
+// Desk gives out leases. It serves any number of goroutines.
+type Desk struct {
+	*Cache
+	times      Times
+	catchingUp chan struct{}
+}
+
+// NewDesk returns a desk, whose cache the caller must run.
+func NewDesk(c *client.Client, logger *slog.Logger, times Times) *Desk {
+	return &Desk{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
+}
+
+// Offer chooses an address, and holds it briefly. The machine may not use it yet.
+// It gets hint, which may be zero, if it has no address and that one is free to lend.
+func (d *Desk) Offer(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
+	lease, err := d.offer(ctx, d.view(m), hint)
+	if stale(err) {
+		if _, err := d.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
+			return Lease{}, err
+		}
+		lease, err = d.offer(ctx, d.view(m), hint)
+	}
+	if exhausted(err) || denied(err) {
+		return Lease{}, errors.Join(ErrFull, err)
+	}
+	return lease, err
+}
+
+func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, error) {
+	switch known := v.bindings(); {
+	case len(v.segment) == 0:
+		return Lease{}, ErrNoLink
+	case len(v.fixed) > 0 && v.Index >= len(v.fixed):
+		return Lease{}, ErrFull
+	case find(known, hint) != nil:
+		return d.hold(ctx, v, *find(known, hint), false)
+	case len(v.fixed) > 0:
+		return d.hold(ctx, v, v.fixed[v.Index], false)
+	case len(known) > 0:
+		return d.hold(ctx, v, known[0], false)
+	}
+	if n := v.segment.Containing(hint); n.lends(hint) {
+		if lease, err := d.hold(ctx, v, binding{kind: dynamic, addr: hint, subnet: n}, false); !denied(err) {
+			return lease, err
+		}
+	}
+	err := ErrUnknown
+	for _, n := range v.segment {
+		if n.dynamic {
+			var lease Lease
+			if lease, err = d.hold(ctx, v, binding{kind: dynamic, subnet: n}, false); !exhausted(err) && !denied(err) {
+				return lease, err
+			}
+		}
+	}
+	return Lease{}, err
+}
+
+// Commit gives the machine a lease on addr, or extends it. With adopt, a machine that has
+// no address gets addr if that is free to lend, as after its offer or a restore lost it.
+func (d *Desk) Commit(ctx context.Context, m *Machine, addr netip.Addr, adopt bool) (Lease, error) {
+	lease, err := d.commit(ctx, d.view(m), addr, adopt)
+	if !errors.Is(err, ErrWrong) && !errors.Is(err, ErrUnknown) && !stale(err) && !denied(err) {
+		return lease, err
+	}
+	holder, err := d.catchUp(ctx, addr)
+	if err != nil {
+		return Lease{}, err
+	}
+	lease, err = d.commit(ctx, d.view(m), addr, adopt)
+	if denied(err) || errors.Is(err, ErrUnknown) && (holder != nil || d.pinned(addr)) {
+		return Lease{}, ErrWrong
+	}
+	return lease, err
+}
+
+func (d *Desk) commit(ctx context.Context, v *view, addr netip.Addr, adopt bool) (Lease, error) {
+	switch n, known := v.segment.Containing(addr), v.bindings(); {
+	case len(v.segment) == 0:
+		return Lease{}, ErrNoLink
+	case find(known, addr) != nil:
+		return d.hold(ctx, v, *find(known, addr), true)
+	case n == nil || len(known) > 0:
+		return Lease{}, ErrWrong
+	case adopt && n.lends(addr):
+		return d.hold(ctx, v, binding{kind: dynamic, addr: addr, subnet: n}, true)
+	}
+	return Lease{}, ErrUnknown
+}
+
+// Assign chooses an address, and gives the machine a lease on it.
+func (d *Desk) Assign(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
+	offer, err := d.Offer(ctx, m, hint)
+	if err != nil {
+		return Lease{}, err
+	}
+	return d.Commit(ctx, m, offer.Addr, true)
+}
+
+// Survey returns the subnets of the machine's family on its link, as a quorum has them.
+func (d *Desk) Survey(ctx context.Context, m *Machine) (Segment, error) {
+	if len(d.view(m).segment) > 0 {
+		if _, err := d.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
+			return nil, err
+		}
+	}
+	if segment := d.view(m).segment; len(segment) > 0 {
+		return segment, nil
+	}
+	return nil, ErrNoLink
+}
+
+// catchUp brings the cache up to all that was committed before the call. It asks for
+// the revision with a Lookup, which shares a batch, and returns addr's holder or nil.
+func (d *Desk) catchUp(ctx context.Context, addr netip.Addr) (*allotv1.Allocation, error) {
+	select {
+	case d.catchingUp <- struct{}{}:
+		defer func() { <-d.catchingUp }()
+	default:
+		return nil, ErrBusy
+	}
+	reply, err := d.client.Lookup(ctx, &allotv1.LookupRequest{Address: addr.String(), Consistency: linearizable})
+	header := reply.GetHeader()
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		header = client.Detail(err).GetHeader()
+	}
+	if header == nil {
+		return nil, err
+	}
+	return reply.GetAllocation(), d.Await(ctx, header)
+}
+
+func hasReason(err error, reasons ...string) bool {
+	return err != nil && slices.Contains(reasons, client.Reason(err))
+}
+
+// stale reports whether a fresher cache might have asked for something else.
+func stale(err error) bool {
+	return errors.Is(err, errStale) || hasReason(err, "ADDRESS_NOT_HELD", "HOLDS_OTHER", "MAC_IN_USE")
+}
+
+// denied reports whether the cluster said that the machine cannot have the address.
+func denied(err error) bool {
+	return hasReason(err, "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_COOLING", "ADDRESS_EXCLUDED", "ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "DRAINING")
+}
+
+// exhausted reports whether a subnet has nothing for the machine, though another may.
+func exhausted(err error) bool { return hasReason(err, "SUBNET_FULL", "MAC_REQUIRED") }

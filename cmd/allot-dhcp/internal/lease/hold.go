@@ -1,0 +1,149 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// shortestLease keeps a machine whose allocation is about to expire from asking without pause.
+const shortestLease = 10 * time.Second
+
+// term is what a write asks for. A nil field asks for nothing.
+type term struct{ ttl, inUseFor *durationpb.Duration }
+
+// leaseTime is the subnet's, cut to what is left of an allocation that is not ours to extend.
+func (d *Desk) leaseTime(b binding) time.Duration {
+	length := min(cmp.Or(b.subnet.leaseTime, d.times.Lease), MaxLeaseTime)
+	if b.kind == allocated && !b.held.expires.IsZero() {
+		length = min(length, max(time.Until(b.held.expires), shortestLease))
+	}
+	return length.Truncate(time.Second)
+}
+
+// outlasting is how long the cluster must keep an address for a lease of some length.
+// Machines count from when the reply reaches them, and on clocks that may be slow.
+func outlasting(length time.Duration) time.Duration { return length + 2*Patience + length/1000 }
+
+// hold gets the cluster's word for a binding: for a lease if commit is set, else for an
+// offer. If the binding has no address, the cluster chooses one.
+func (d *Desk) hold(ctx context.Context, v *view, b binding, commit bool) (Lease, error) {
+	length := d.leaseTime(b)
+	t := term{ttl: durationpb.New(d.times.Offer)}
+	if commit {
+		t.ttl = durationpb.New(outlasting(length))
+		t.inUseFor = t.ttl
+	}
+	var held []*allotv1.Allocation
+	var err error
+	switch {
+	case b.kind == allocated && !commit:
+		held, err = d.lookup(ctx, b.addr)
+	case b.kind == allocated:
+		held, err = d.renew(ctx, b.held, term{inUseFor: t.inUseFor})
+	case b.held != nil:
+		held, err = d.renew(ctx, b.held, t)
+	case b.kind == reserved:
+		held, err = d.takeReserved(ctx, v, b, t)
+	default:
+		request := &allotv1.AllocateRequest{Owner: v.Owner, Interface: v.iface(b.subnet), Subnet: b.subnet.Name, Mac: v.macFor(b.subnet)}
+		if b.addr.IsValid() {
+			request.Address = b.addr.String()
+		}
+		held, err = d.allocate(ctx, request, t)
+	}
+	if err != nil {
+		return Lease{}, err
+	}
+	lease, err := Lease{}, errStale
+	for _, a := range held {
+		r, malformed := parseRecord(a)
+		if malformed != nil {
+			return Lease{}, malformed
+		}
+		d.learn(r)
+		entitled := b.kind == dynamic && a.GetOptions().GetDhcpDynamic() || b.kind != dynamic && r.mac == v.MAC
+		if entitled && b.subnet.Prefix.Contains(r.addr) && (r.addr == b.addr || !b.addr.IsValid()) {
+			lease, err = Lease{Addr: r.addr, Subnet: b.subnet, Hostname: r.hostname, Time: length}, nil
+		}
+	}
+	return lease, err
+}
+
+func (d *Desk) lookup(ctx context.Context, addr netip.Addr) ([]*allotv1.Allocation, error) {
+	reply, err := d.client.Lookup(ctx, &allotv1.LookupRequest{Address: addr.String(), Consistency: linearizable})
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		return nil, errStale
+	}
+	return []*allotv1.Allocation{reply.GetAllocation()}, err
+}
+
+func (d *Desk) renew(ctx context.Context, r *record, t term) ([]*allotv1.Allocation, error) {
+	reply, err := d.client.Renew(ctx, &allotv1.RenewRequest{
+		Owner: r.owner, Interface: &r.iface, Address: r.addr.String(), Ttl: t.ttl, InUseFor: t.inUseFor,
+	})
+	return reply.GetAllocations(), err
+}
+
+func (d *Desk) allocate(ctx context.Context, request *allotv1.AllocateRequest, t term) ([]*allotv1.Allocation, error) {
+	request.Ttl, request.InUseFor = t.ttl, t.inUseFor
+	reply, err := d.client.Allocate(ctx, request)
+	return reply.GetAllocations(), err
+}
+
+// takeReserved allocates a reserved address, which needs the MAC. On a network only one
+// holder can have that, and a holder cannot add to what it has. So our other leases make
+// way, and the MAC's reservations are taken together. A lease that is released here is
+// still in use, so nobody else gets its address.
+func (d *Desk) takeReserved(ctx context.Context, v *view, b binding, t term) ([]*allotv1.Allocation, error) {
+	network := b.subnet.network
+	together := []string{b.addr.String()}
+	for _, addr := range v.pins {
+		if n := v.link.Containing(addr); addr != b.addr && (n == b.subnet || network != "" && n.network == network) {
+			together = append(together, addr.String())
+		}
+	}
+	for _, other := range v.sameMAC {
+		if !other.held.ours() || other.subnet != b.subnet && (network == "" || other.subnet == nil || other.subnet.network != network) {
+			continue
+		}
+		if err := d.makeWay(ctx, other.held, b.subnet.sameFamily(other.addr) || d.pinned(other.addr)); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(together)
+	request := func(addresses []string) *allotv1.AllocateRequest {
+		return &allotv1.AllocateRequest{
+			Owner: OwnerByMAC(v.MAC), Interface: cmp.Or(network, b.subnet.Name) + reservedInterface, Mac: v.MAC, Addresses: addresses,
+		}
+	}
+	held, err := d.allocate(ctx, request(together), t)
+	if denied(err) && len(together) > 1 {
+		return d.allocate(ctx, request([]string{b.addr.String()}), t)
+	}
+	return held, err
+}
+
+// makeWay releases one of our leases, or else takes the MAC off it.
+func (d *Desk) makeWay(ctx context.Context, r *record, release bool) (err error) {
+	if release {
+		_, err = d.client.Release(ctx, &allotv1.ReleaseRequest{Owner: r.owner, Interface: &r.iface, Address: r.addr.String(), IfRevision: r.revision})
+	} else {
+		_, err = d.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
+			Allocation: &allotv1.Allocation{Owner: r.owner, Interface: r.iface, Address: r.addr.String()},
+			UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"mac"}}, IfRevision: r.revision,
+		})
+	}
+	if connect.CodeOf(err) == connect.CodeAborted || hasReason(err, "WRONG_HOLDER") {
+		return errStale
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+package lease
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// ownerPrefix marks the allocations that DHCP servers make, and may release.
+	ownerPrefix = "dhcp:"
+	// reservedInterface ends the interface of a lease on a reserved address.
+	reservedInterface = "/reserved"
+	// maxPlainID is the longest identifier, in bytes, that an owner spells out.
+	maxPlainID = 64
+)
+
+// Machine is who asks: one interface in IPv4, and one identity association in IPv6.
+type Machine struct {
+	Link Link
+	IPv6 bool
+	// MAC is from [MAC], and empty if it is not known.
+	MAC string
+	// Owner is from [OwnerByMAC] or [OwnerByID], and holds the machine's dynamic leases.
+	Owner string
+	// IAID tells apart the leases of one owner on a link. It is empty in IPv4.
+	IAID string
+	// Index is which of the addresses that are kept for the MAC it is offered.
+	Index int
+	// Heard is when its packet arrived.
+	Heard time.Time
+}
+
+// MAC spells an Ethernet interface's address as the API does, and anything else as "".
+func MAC(address net.HardwareAddr) string {
+	if len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
+		return ""
+	}
+	return address.String()
+}
+
+// OwnerByMAC names a machine that has no other identifier.
+func OwnerByMAC(mac string) string { return ownerPrefix + mac }
+
+// OwnerByID names a machine by an identifier of some kind.
+func OwnerByID(kind string, id []byte) string {
+	if len(id) > maxPlainID {
+		sum := sha256.Sum256(id)
+		kind, id = kind+"-sha256", sum[:]
+	}
+	return ownerPrefix + kind + ":" + hex.EncodeToString(id)
+}
+
+// iface is the interface of m's dynamic lease in a subnet.
+func (m *Machine) iface(n *Subnet) string {
+	if m.IAID == "" {
+		return n.Name
+	}
+	return n.Name + "/" + m.IAID
+}
+
+// kind is why an address is a machine's.
+type kind int
+
+const (
+	// allocated: someone else, such as a cloud, allocated it to the MAC.
+	allocated kind = iota
+	// reserved: it is pinned to the MAC, and we hold it while the machine uses it.
+	reserved
+	// dynamic: we allocated it to the machine's identifier.
+	dynamic
+)
+
+// binding is an address that a machine may use.
+type binding struct {
+	kind   kind
+	addr   netip.Addr
+	subnet *Subnet
+	// held is nil if nobody is known to hold it for the machine.
+	held *record
+}
+
+// view is what the cache knew of one machine at one moment.
+type view struct {
+	*Machine
+	// link has both families, and segment only the machine's.
+	link, segment Segment
+	// fixed are kept for its MAC. If there are any, it gets no other address.
+	fixed []binding
+	// leases are its dynamic ones.
+	leases []binding
+	// sameMAC is all that is held under its MAC, with each one's subnet.
+	sameMAC []binding
+	// pins are its MAC's reservations on the link, in both families and in order.
+	pins []netip.Addr
+}
+
+func (c *Cache) view(m *Machine) *view {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	s := c.state
+	v := &view{Machine: m, link: s.segment(m.Link)}
+	v.segment = slices.DeleteFunc(slices.Clone(v.link), func(n *Subnet) bool { return n.Prefix.Addr().Is6() != m.IPv6 })
+
+	for _, r := range s.byMAC[m.MAC] {
+		v.sameMAC = append(v.sameMAC, binding{addr: r.addr, subnet: s.containing(r.addr), held: r})
+		switch n := v.segment.Containing(r.addr); {
+		case n == nil || r.floating:
+		case !r.ours():
+			v.fixed = append(v.fixed, binding{kind: allocated, addr: r.addr, subnet: n, held: r})
+		case s.pins[r.addr] == m.MAC:
+			v.fixed = append(v.fixed, binding{kind: reserved, addr: r.addr, subnet: n, held: r})
+		case n.dynamic && strings.HasSuffix(r.iface, reservedInterface): // Its reservation was deleted.
+			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
+		}
+	}
+	for _, addr := range s.pinsByMAC[m.MAC] {
+		if v.link.Containing(addr) != nil {
+			v.pins = append(v.pins, addr)
+		}
+		if n := v.segment.Containing(addr); n != nil && find(v.fixed, addr) == nil {
+			v.fixed = append(v.fixed, binding{kind: reserved, addr: addr, subnet: n})
+		}
+	}
+	for _, r := range s.byOwner[m.Owner] {
+		if n := v.segment.Containing(r.addr); n != nil && n.dynamic && r.iface == m.iface(n) {
+			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
+		}
+	}
+	// Every server must choose alike, whatever order it learnt things in.
+	order := func(a, b binding) int {
+		if a.kind != b.kind {
+			return int(a.kind - b.kind)
+		}
+		return a.addr.Compare(b.addr)
+	}
+	slices.SortFunc(v.fixed, order)
+	slices.SortFunc(v.leases, order)
+	slices.SortFunc(v.pins, netip.Addr.Compare)
+	return v
+}
+
+func (c *Cache) pinned(addr netip.Addr) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	_, found := c.state.pins[addr]
+	return found
+}
+
+func find(bindings []binding, addr netip.Addr) *binding {
+	for i := range bindings {
+		if bindings[i].addr == addr {
+			return &bindings[i]
+		}
+	}
+	return nil
+}
+
+// bindings are the addresses that the machine may use.
+func (v *view) bindings() []binding {
+	if len(v.fixed) > 0 {
+		return v.fixed
+	}
+	return v.leases
+}
+
+// macFor returns the MAC to record with a new dynamic lease. On a network, a MAC belongs
+// to one owner and interface. The IPv4 lease gets it, unless another has it already.
+func (v *view) macFor(n *Subnet) string {
+	taken := n.network != "" && slices.ContainsFunc(v.sameMAC, func(b binding) bool {
+		return b.subnet != nil && b.subnet.network == n.network && (b.held.owner != v.Owner || b.held.iface != v.iface(n))
+	})
+	if !n.needsMAC && (v.IPv6 || taken) {
+		return ""
+	}
+	return v.MAC
+}

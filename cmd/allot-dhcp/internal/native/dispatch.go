@@ -1,0 +1,169 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+)
+
+const (
+	maxWorkers = 1 << 16
+	// queuePerWorker packets wait for each worker. More are dropped, and their clients ask again.
+	queuePerWorker = 4
+	// warnEvery spaces the warnings about one reason, which any machine can cause.
+	warnEvery = 10 * time.Second
+)
+
+// The reasons for silence that are the server's, or the cluster's.
+const (
+	overloaded  packet.Drop = "overloaded"
+	late        packet.Drop = "late"
+	sendFailed  packet.Drop = "send_failed"
+	panicked    packet.Drop = "panic"
+	noLink      packet.Drop = "unknown_link"
+	unknown     packet.Drop = "unknown_machine"
+	full        packet.Drop = "no_address"
+	unavailable packet.Drop = "unavailable"
+	refused     packet.Drop = "refused"
+)
+
+type job struct {
+	from *listener
+	in   packet.In
+}
+
+// dispatcher hands packets to a fixed number of workers. Each waits for the cluster
+// most of the time, and the client merges their calls into batches.
+type dispatcher struct {
+	queue   chan job
+	logger  *slog.Logger
+	metrics *metrics
+
+	mu     sync.Mutex
+	warned map[packet.Drop]time.Time
+}
+
+func newDispatcher(workers int, logger *slog.Logger, registry prometheus.Registerer, cache *lease.Cache) *dispatcher {
+	d := &dispatcher{queue: make(chan job, workers*queuePerWorker), logger: logger, warned: map[packet.Drop]time.Time{}}
+	d.metrics = newMetrics(registry, cache, d.queue)
+	return d
+}
+
+// read returns nil once the socket is closed.
+func (d *dispatcher) read(l *listener) error {
+	for {
+		in, err := l.receive()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return nil
+		case errors.Is(err, packet.Malformed):
+			d.drop(l, in, "", err)
+			continue
+		case err != nil:
+			return fmt.Errorf("receiving on %s: %w", l.iface, err)
+		}
+		in.Serves = l.serves
+		select {
+		case d.queue <- job{from: l, in: in}:
+		default:
+			d.drop(l, in, "", overloaded)
+		}
+	}
+}
+
+func (d *dispatcher) work(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case next := <-d.queue:
+			if out, err := d.serve(ctx, next.from, next.in); err == nil {
+				d.metrics.served(next.from.family, out, time.Since(next.in.Heard))
+			} else if ctx.Err() == nil {
+				d.drop(next.from, next.in, out.Request, err)
+			}
+		}
+	}
+}
+
+func (d *dispatcher) serve(ctx context.Context, l *listener, in packet.In) (out packet.Out, err error) {
+	// A broadcast reaches every server, so a packet that crashed one would crash them all.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v\n%s", panicked, cause, debug.Stack())
+		}
+	}()
+	deadline := in.Heard.Add(lease.Patience)
+	if time.Now().After(deadline) {
+		return out, late
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	switch out, err = l.handle(ctx, in); {
+	case err != nil || out.Data == nil:
+		return out, err
+	case time.Now().After(deadline): // The client would count its lease from too late.
+		return out, late
+	}
+	if err := l.send(in, out); err != nil {
+		return out, fmt.Errorf("%w: %w", sendFailed, err)
+	}
+	if d.logger.Enabled(ctx, slog.LevelDebug) {
+		d.logger.Debug("answered", "interface", l.iface, "request", out.Request, "reply", out.Reply, "to", out.To)
+	}
+	return out, nil
+}
+
+func (d *dispatcher) drop(l *listener, in packet.In, request string, err error) {
+	why := reason(err)
+	d.metrics.dropped(l.family, request, why)
+	level := slog.LevelDebug
+	if d.worthWarning(why) {
+		level = slog.LevelWarn
+	}
+	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From, "request", request, "reason", string(why), "error", err)
+}
+
+func (d *dispatcher) worthWarning(why packet.Drop) bool {
+	switch why {
+	case packet.Malformed, packet.Unsupported, packet.OtherServer, noLink, unknown:
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.warned[why]) < warnEvery {
+		return false
+	}
+	d.warned[why] = time.Now()
+	return true
+}
+
+func reason(err error) packet.Drop {
+	if why, ok := errors.AsType[packet.Drop](err); ok {
+		return why
+	}
+	switch code := connect.CodeOf(err); {
+	case errors.Is(err, lease.ErrNoLink):
+		return noLink
+	case errors.Is(err, lease.ErrUnknown):
+		return unknown
+	case errors.Is(err, lease.ErrFull):
+		return full
+	case errors.Is(err, lease.ErrBusy):
+		return overloaded
+	case code == connect.CodeUnavailable, code == connect.CodeDeadlineExceeded, errors.Is(err, context.DeadlineExceeded):
+		return unavailable
+	}
+	return refused
+}
