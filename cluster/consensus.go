@@ -47,7 +47,18 @@ func (n *Node) startConsensus() error {
 		c := n.consensus.Load()
 		return c != nil && c.leadsIn(term) && c.isMember(id)
 	})
-	r, err := newRaft(config, n.replica, n.store.Log(), n.store.Stable(), n.store.Snapshots(), t)
+	t.pacer.committed = func() uint64 {
+		if c := n.consensus.Load(); c != nil {
+			return c.CommitIndex()
+		}
+		return 0
+	}
+	log := &overlappedLog{LogStore: n.store.Log(), stable: n.store.Stable(), needsFollower: func() bool {
+		c := n.consensus.Load()
+		return c != nil && c.State() == raft.Leader && len(c.voters()) > 1
+	}}
+	t.synced = log.await
+	r, err := newRaft(config, n.replica, log, log, n.store.Snapshots(), t)
 	if err != nil {
 		_ = t.Close()
 		if n.Err() != nil {

@@ -194,6 +194,9 @@ func (n *Node) serveCalls(conn net.Conn, from string) {
 	err := exchangeFrames(conn, writer, maxRequestBytes, func(k kind, call uint64, body []byte) error {
 		send := func(body []byte) { writer.send(kindReply, call, body) }
 		reply := func(res result) { send(encodeResult(res)) }
+		if k == kindForward || k == kindReadIndex {
+			n.consensus.Load().transport.pacer.hurry(raft.ServerID(from))
+		}
 		switch k {
 		case kindForward:
 			return n.serveForward(body, reply)

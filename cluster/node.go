@@ -18,7 +18,7 @@
 //	members     founding.go, membership.go, identity.go, gossip.go, directory.go
 //	operators   operator.go, orders.go, status.go, survey.go, verify.go, format.go, reseed.go
 //	the wire    network.go, handshake.go, link.go, codec.go
-//	Raft        consensus.go, transport.go, replica.go, and package store
+//	Raft        consensus.go, transport.go, overlap.go, pacing.go, replica.go, and package store
 package cluster
 
 import (

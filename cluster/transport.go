@@ -74,6 +74,10 @@ type transport struct {
 	// as a follower.
 	replicating func(id raft.ServerID, term uint64) bool
 
+	// synced waits until this node's own log is on disk up to an index; see overlappedLog.
+	synced func(index uint64) error
+	pacer  pacer
+
 	mu       sync.Mutex
 	answered map[raft.ServerID]time.Time
 }
@@ -88,7 +92,10 @@ func newTransport(s *streams, logger hclog.Logger, replicating func(raft.ServerI
 		MsgpackUseNewTimeFormat: true,
 	})
 	inner.TimeoutScale = snapshotBytesPerTimeout
-	return &transport{NetworkTransport: inner, streams: s, replicating: replicating, answered: map[raft.ServerID]time.Time{}}
+	return &transport{
+		NetworkTransport: inner, streams: s, replicating: replicating, answered: map[raft.ServerID]time.Time{},
+		synced: func(uint64) error { return nil },
+	}
 }
 
 // SetHeartbeatHandler declines the fast path, so that heartbeats go through
@@ -105,6 +112,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 		t.mu.Lock()
 		t.answered[id] = time.Now()
 		t.mu.Unlock()
+		if n := len(request.Entries); n > 0 && response.Success {
+			err = t.synced(request.Entries[n-1].Index)
+			t.pacer.pace(t.streams.ctx, id, request.Entries)
+		}
 	} else if !heartbeat {
 		t.holdFailureUntilPeerReturns(id, request.Term)
 	}

@@ -15,7 +15,7 @@ import (
 // lifecycle returns an operation on the plan of TestLifecyclesKeepTheirPromises.
 func (d drawer) lifecycle(Scope) Operation {
 	address := func() netip.Addr { return addr(fmt.Sprintf("10.0.%d.%d", 1+d.below(2), 1+d.below(6))) }
-	seconds := func() time.Duration { return oneOf[time.Duration](d, 0, 0, 5, 20, 60) * time.Second }
+	seconds := func() time.Duration { return time.Duration(oneOf(d, 0, 0, 5, 20, 60)) * time.Second }
 	owner, rack, host := oneOf(d, "a", "b", "c", "d", "e"), Ref{Name: oneOf(d, "rack1", "rack2")}, oneOf(d, "h1", "g1", "h2", "h3")
 	details, holder := Details{MAC: oneOf(d, MAC{}, MAC{}, MAC{2, 1}, MAC{2, 2})}, Holder{Owner: owner}
 	return oneOf[Operation](d,

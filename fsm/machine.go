@@ -142,6 +142,14 @@ func (m *Machine) NextTick() (at time.Duration, pending bool) {
 	return m.state.nextTick()
 }
 
+// Quiet reports whether no write has come for as long as outcomes are remembered.
+func (m *Machine) Quiet() bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	_, remembered := m.state.outcomes.nextExpiry()
+	return !remembered
+}
+
 // Snapshot returns the current state, to be written out while Apply goes on.
 func (m *Machine) Snapshot() io.WriterTo { return m.Freeze() }
 

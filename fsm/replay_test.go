@@ -73,7 +73,7 @@ func TestReplayAndSnapshotPlusReplayAgree(t *testing.T) {
 // describePlan prints what a state derives from its records.
 func describePlan(s *State) string {
 	var out strings.Builder
-	line := func(fields ...any) { out.WriteString(fmt.Sprintln(fields...)) }
+	line := func(fields ...any) { fmt.Fprintln(&out, fields...) }
 	for b := range s.blocks.all() {
 		line(b.Space, b, b.Access, b.Parent, b.Prefixes, b.free.Size(), slices.Collect(b.free.Pieces(netip.Addr{})))
 	}

@@ -4,6 +4,19 @@ package fsm
 // this file. Subnets and blocks, which take up address space, have their own.
 type resource[T any] interface {
 	named[T]
+	hooks[T]
+}
+
+// The kinds of resource.
+var (
+	_ hooks[Tenant]  = (*Tenant)(nil)
+	_ hooks[Space]   = (*Space)(nil)
+	_ hooks[Network] = (*Network)(nil)
+	_ hooks[Policy]  = (*Policy)(nil)
+	_ hooks[Host]    = (*Host)(nil)
+)
+
+type hooks[T any] interface {
 	// home returns the index that the record belongs in, and its Meta.Space there.
 	home(v *View) (index[T], SpaceID)
 	// patchOwn is Meta.patch for the record's other fields.

@@ -78,6 +78,7 @@ type database struct {
 	turn        chan struct{}
 	transaction uint64 // the last one committed
 	sealWritten uint64
+	runway      runway
 }
 
 func boltOptions() *bbolt.Options {
@@ -110,7 +111,7 @@ func createDatabase(path, nodeID string, guard *guard) error {
 
 // openDatabase opens a new or verified file that holds found.
 func openDatabase(path string, found contents, guard *guard, onSync func(time.Duration)) (*database, error) {
-	db := &database{guard: guard, onSync: onSync, turn: make(chan struct{}, 1)}
+	db := &database{guard: guard, onSync: onSync, turn: make(chan struct{}, 1), runway: runway{path: path}}
 	db.values.Store(&found.values)
 	err := guard.write(databaseFile, func() (err error) {
 		db.bolt, err = openBolt(path, boltOptions())
@@ -176,6 +177,7 @@ func (db *database) commitLog(entries []*raft.Log, next extent, sweeps uint64) e
 	}
 	db.sealWritten = now
 	db.extent.Store(&next)
+	db.runway.extend()
 	return nil
 }
 

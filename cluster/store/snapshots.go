@@ -197,19 +197,28 @@ func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) er
 
 // snapshotSink puts a snapshot's writes under the guard and sums them.
 type snapshotSink struct {
-	store  *snapshotStore
-	file   raft.SnapshotSink
-	record snapshotRecord
-	once   sync.Once // Raft closes a sink again after the FSM has.
-	result error
+	store    *snapshotStore
+	file     raft.SnapshotSink
+	record   snapshotRecord
+	once     sync.Once // Raft closes a sink again after the FSM has.
+	result   error
+	unsynced int
 }
+
+// snapshotSyncBytes is how much of a snapshot is synced at a time. The log's syncs would
+// wait behind one of the whole.
+const snapshotSyncBytes = 2 << 20
 
 func (s *snapshotSink) ID() string { return s.record.ID }
 
 func (s *snapshotSink) Write(data []byte) (n int, err error) {
 	err = s.store.write(func() (err error) {
 		n, err = s.file.Write(data)
-		return err
+		if s.unsynced += n; err != nil || s.unsynced < snapshotSyncBytes {
+			return err
+		}
+		s.unsynced = 0
+		return syncPath(s.store.path(s.record.ID+unfinishedSuffix, snapshotStateFile))
 	})
 	s.record.StateSum = crc32.Update(s.record.StateSum, crc32.IEEETable, data[:n])
 	return n, err

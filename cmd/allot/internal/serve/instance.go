@@ -41,6 +41,7 @@ type instanceConfig struct {
 
 // instance is a running node with its API server.
 type instance struct {
+	machine     *fsm.Machine
 	node        *cluster.Node
 	server      *server.Server
 	url         string
@@ -69,7 +70,8 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 	measured.Attach(node, machine, int(c.metricsSubnets))
 	set.Register(measured.Registerer())
 	in := &instance{
-		node: node,
+		machine: machine,
+		node:    node,
 		server: server.New(server.Config{
 			Node: node, Machine: machine, Logger: config.Logger, Metrics: measured,
 			TLS: set.APITLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
@@ -101,6 +103,7 @@ func (in *instance) run(ctx context.Context) error {
 	defer background.Wait()
 	running, stopBackground := context.WithCancel(ctx)
 	background.Go(func() { in.credentials.Follow(running) })
+	background.Go(func() { giveBackMemory(running, in.machine) })
 	if in.backups != nil {
 		background.Go(func() { in.backups.Run(running) })
 	}

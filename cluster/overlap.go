@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+)
+
+// overlappedLog lets a leader replicate entries while it syncs them, where Raft would do one
+// after the other. Raft then counts the leader's own copy too early. That is safe because:
+//
+//   - it is done only while a commit also needs a follower, and the transport withholds each
+//     follower's answer until the leader's copy is on disk;
+//   - any other change to the log, term or vote first waits for the sync, so the node has it
+//     before it answers anyone as a follower, or changes who votes.
+type overlappedLog struct {
+	raft.LogStore
+	stable raft.StableStore
+	// needsFollower reports whether this node leads more voters than itself.
+	needsFollower func() bool
+	latest        atomic.Pointer[logWrite]
+}
+
+// logWrite is a sync that may still be under way.
+type logWrite struct {
+	entries []*raft.Log
+	done    chan struct{}
+	err     error
+}
+
+// await returns once the entries up to index are on disk. The error, if any, is final.
+func (l *overlappedLog) await(index uint64) error {
+	w := l.latest.Load()
+	if w == nil || index < w.entries[0].Index {
+		return nil
+	}
+	<-w.done
+	return w.err
+}
+
+func (l *overlappedLog) settle() error { return l.await(^uint64(0)) }
+
+// unsynced returns the entries that the store beneath may lack.
+func (l *overlappedLog) unsynced() []*raft.Log {
+	if w := l.latest.Load(); w != nil && !isClosed(w.done) {
+		return w.entries
+	}
+	return nil
+}
+
+func (l *overlappedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs is called by Raft's main loop alone.
+func (l *overlappedLog) StoreLogs(entries []*raft.Log) error {
+	if err := l.settle(); err != nil {
+		return err
+	}
+	if len(entries) == 0 || slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) || !l.needsFollower() {
+		return l.LogStore.StoreLogs(entries)
+	}
+	w := &logWrite{entries: entries, done: make(chan struct{})}
+	l.latest.Store(w)
+	go func() {
+		w.err = l.LogStore.StoreLogs(entries)
+		close(w.done)
+	}()
+	return nil
+}
+
+func (l *overlappedLog) GetLog(index uint64, out *raft.Log) error {
+	if entries := l.unsynced(); len(entries) > 0 && index >= entries[0].Index && index-entries[0].Index < uint64(len(entries)) {
+		*out = *entries[index-entries[0].Index]
+		return nil
+	}
+	return l.LogStore.GetLog(index, out)
+}
+
+func (l *overlappedLog) LastIndex() (uint64, error) {
+	if entries := l.unsynced(); len(entries) > 0 {
+		return entries[len(entries)-1].Index, nil
+	}
+	return l.LogStore.LastIndex()
+}
+
+func (l *overlappedLog) DeleteRange(from, to uint64) error {
+	if err := l.settle(); err != nil {
+		return err
+	}
+	return l.LogStore.DeleteRange(from, to)
+}
+
+// IsMonotonic would be hidden by the embedded interface.
+func (l *overlappedLog) IsMonotonic() bool {
+	monotonic, ok := l.LogStore.(raft.MonotonicLogStore)
+	return ok && monotonic.IsMonotonic()
+}
+
+// The rest makes it the raft.StableStore too.
+
+func (l *overlappedLog) Get(key []byte) ([]byte, error)       { return l.stable.Get(key) }
+func (l *overlappedLog) GetUint64(key []byte) (uint64, error) { return l.stable.GetUint64(key) }
+
+func (l *overlappedLog) Set(key, value []byte) error {
+	if err := l.settle(); err != nil {
+		return err
+	}
+	return l.stable.Set(key, value)
+}
+
+func (l *overlappedLog) SetUint64(key []byte, value uint64) error {
+	if err := l.settle(); err != nil {
+		return err
+	}
+	return l.stable.SetUint64(key, value)
+}
