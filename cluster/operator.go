@@ -27,23 +27,23 @@ const (
 	actionMark Action = "mark" // see verify.go
 )
 
-// The reasons of a [Refusal].
+// The reasons of a [RefusalError].
 const (
 	ReasonNoSuchMember = "MEMBER_NOT_FOUND"
 	ReasonQuorum       = "WOULD_LOSE_QUORUM"
 	ReasonUnfit        = "MEMBER_UNFIT"
 )
 
-// Refusal is the leader's answer to an action that it will not take.
-type Refusal struct {
+// RefusalError is the leader's answer to an action that it will not take.
+type RefusalError struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }
 
-func (r *Refusal) Error() string { return r.Message }
+func (r *RefusalError) Error() string { return r.Message }
 
-func refuse(reason, format string, args ...any) *Refusal {
-	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func refuse(reason, format string, args ...any) *RefusalError {
+	return &RefusalError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 type order struct {
@@ -55,7 +55,7 @@ type order struct {
 }
 
 type verdict struct {
-	Refusal *Refusal `json:"refusal,omitempty"`
+	Refusal *RefusalError `json:"refusal,omitempty"`
 	// Obstacle is set if the order is worth repeating.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Member is the id of whom it concerned.
@@ -69,7 +69,7 @@ type pendingOrder struct {
 }
 
 // Change has the leader act on a member, given by name or id, and returns that
-// member. A Transfer to "" picks any fit voter. The error is a *Refusal or an
+// member. A Transfer to "" picks any fit voter. The error is a *RefusalError or an
 // *UnavailableError.
 func (n *Node) Change(ctx context.Context, action Action, member string) (Member, error) {
 	o := order{Action: action, Member: member}

@@ -24,7 +24,7 @@ func change(t *testing.T, through *testNode, action cluster.Action, member strin
 func mustRefuse(t *testing.T, through *testNode, action cluster.Action, member, reason, mention string) {
 	t.Helper()
 	_, err := through.Change(t.Context(), action, member)
-	if refusal, ok := errors.AsType[*cluster.Refusal](err); !ok || refusal.Reason != reason || !strings.Contains(refusal.Message, mention) {
+	if refusal, ok := errors.AsType[*cluster.RefusalError](err); !ok || refusal.Reason != reason || !strings.Contains(refusal.Message, mention) {
 		t.Fatalf("%s %s: got %v, want %s with %q", action, member, err, reason, mention)
 	}
 }

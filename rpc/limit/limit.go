@@ -41,14 +41,14 @@ const (
 	resources
 )
 
-// Exceeded is a refusal.
-type Exceeded struct {
+// ExceededError is a refusal.
+type ExceededError struct {
 	// Rate is true if the tenant's rate was passed, and false if a resource ran short.
 	Rate    bool
 	message string
 }
 
-func (e *Exceeded) Error() string { return e.message }
+func (e *ExceededError) Error() string { return e.message }
 
 // Limiter is safe for concurrent use.
 type Limiter struct {
@@ -119,23 +119,23 @@ func (l *Limiter) sweep() {
 
 // Take holds more of a resource until Close. Calls and streams also count toward the rate.
 // The only ticket that holds a resource may take any amount, so no request is too big for good.
-func (t *Ticket) Take(r Resource, amount int) *Exceeded {
+func (t *Ticket) Take(r Resource, amount int) *ExceededError {
 	l := t.limiter
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := t.account
 	if a == nil {
-		return &Exceeded{message: "the call is over"}
+		return &ExceededError{message: "the call is over"}
 	}
 	free := l.capacity[r] - l.used[r] - amount
 	if alone := l.used[r] == t.held[r]; !alone && (free < 0 || a.held[r] > t.held[r] && a.held[r]+amount > 3*free) {
 		what := [...]string{Calls: "calls in progress", Streams: "open streams", Bytes: "data in flight", Connections: "connections"}[r]
-		return &Exceeded{message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what)}
+		return &ExceededError{message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what)}
 	}
 	if r == Calls || r == Streams {
 		now := l.now()
 		if a.paidUntil >= now+time.Second {
-			return &Exceeded{Rate: true, message: fmt.Sprintf("the tenant is past this node's limit of %d operations a second; slow down", l.rate)}
+			return &ExceededError{Rate: true, message: fmt.Sprintf("the tenant is past this node's limit of %d operations a second; slow down", l.rate)}
 		}
 		a.paidUntil = max(a.paidUntil, now) + time.Duration(amount)*time.Second/time.Duration(l.rate)
 	}

@@ -62,7 +62,7 @@ func classify(err error) *failure {
 		f.maybeApplied = unavailable.MaybeApplied
 		return f
 	}
-	if refusal, ok := errors.AsType[*cluster.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*cluster.RefusalError](err); ok {
 		if refusal.Reason == cluster.ReasonNoSuchMember {
 			return fail(connect.CodeNotFound, refusal.Reason, "%v", err)
 		}

@@ -116,7 +116,7 @@ func compressed(r *http.Request) bool {
 	return r.Method == http.MethodGet && r.URL.Query().Has("compression")
 }
 
-func overloaded(exceeded *limit.Exceeded) *failure {
+func overloaded(exceeded *limit.ExceededError) *failure {
 	if exceeded.Rate {
 		return fail(connect.CodeResourceExhausted, "RATE_LIMITED", "%v", exceeded)
 	}

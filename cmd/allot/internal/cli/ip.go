@@ -12,7 +12,7 @@ import (
 func (a *app) ipCommands() *cobra.Command {
 	targets := completions{"subnet": a.subnetNames(), "network": a.networkNames(), "host": a.hostNames()}
 	return group("ip", "Allocate, release and look up addresses",
-		a.attachCommand(), a.detachCommand(), a.historyCommand(), a.reconcileCommand(),
+		a.attachCommand(), a.detachCommand(), a.historyCommand(), a.reconcileCommand(), a.batchCommand(),
 
 		rpc(a, (*client.Client).Allocate, spec{
 			use:   "alloc [SUBNET]",
