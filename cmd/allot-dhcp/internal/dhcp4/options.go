@@ -54,13 +54,11 @@ func (f *filler) asked(code dhcpv4.OptionCode) bool {
 	return bytes.IndexByte(f.wanted, code.Code()) >= 0
 }
 
-func (f *filler) add(code dhcpv4.OptionCode, value []byte) bool {
-	if len(value) == 0 || encodedSize(value) > f.room {
-		return false
+func (f *filler) add(code dhcpv4.OptionCode, value []byte) {
+	if len(value) > 0 && encodedSize(value) <= f.room {
+		f.options[code.Code()] = value
+		f.room -= encodedSize(value)
 	}
-	f.options[code.Code()] = value
-	f.room -= encodedSize(value)
-	return true
 }
 
 func (f *filler) addIfWanted(code dhcpv4.OptionCode, value []byte) {
@@ -73,9 +71,11 @@ func (f *filler) addIfWanted(code dhcpv4.OptionCode, value []byte) {
 func configure(reply *dhcpv4.DHCPv4, r *request, n *lease.Subnet, hostname string) {
 	f := newFiller(reply, r)
 	f.add(dhcpv4.OptionSubnetMask, net.CIDRMask(n.Prefix.Bits(), 32))
-	// Classless routes go only to a client that asks, and replace the router (RFC 3442).
-	if !f.asked(dhcpv4.OptionClasslessStaticRoute) || !f.add(dhcpv4.OptionClasslessStaticRoute, classlessRoutes(n)) {
-		f.add(dhcpv4.OptionRouter, n.Gateway.AsSlice())
+	// RFC 3442 would leave the router out beside classless routes, but some clients
+	// ask for those and then run a script that reads only the router.
+	f.add(dhcpv4.OptionRouter, n.Gateway.AsSlice())
+	if f.asked(dhcpv4.OptionClasslessStaticRoute) {
+		f.add(dhcpv4.OptionClasslessStaticRoute, classlessRoutes(n))
 	}
 	f.addIfWanted(dhcpv4.OptionDomainNameServer, join(n.DNS))
 	if n.MTU >= minMTU {

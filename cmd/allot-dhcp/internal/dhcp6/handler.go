@@ -99,21 +99,18 @@ func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
 	if r.GetOneOption(dhcpv6.OptionRapidCommit) == nil {
 		choose, w.MessageType = h.Desk.Offer, dhcpv6.MessageTypeAdvertise
 	}
-	silence := error(packet.Unsupported)
-	for _, a := range r.associations {
+	if len(r.associations) == 0 {
+		return packet.Unsupported
+	}
+	for i, a := range r.associations {
 		l, err := choose(ctx, a.machine, a.hint())
 		switch {
 		case err == nil:
 			w.grant(a, []lease.Lease{l}, nil)
-		case unavailable(err):
-			w.deny(a, iana.StatusNoAddrsAvail)
-		default:
+		case !unavailable(err), i == 0 && errors.Is(err, lease.ErrUnknown):
 			return err
-		}
-		if silence != nil {
-			if silence = nil; errors.Is(err, lease.ErrUnknown) {
-				silence = err
-			}
+		default:
+			w.deny(a, iana.StatusNoAddrsAvail)
 		}
 	}
 	if w.first == nil {
@@ -122,7 +119,7 @@ func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
 		w.AddOption(&dhcpv6.OptionGeneric{OptionCode: dhcpv6.OptionRapidCommit})
 	}
 	w.denyOtherKinds(iana.StatusNoAddrsAvail, iana.StatusNoPrefixAvail)
-	return silence
+	return nil
 }
 
 // request takes the client's addresses as hints (RFC 8415, 18.3.2).

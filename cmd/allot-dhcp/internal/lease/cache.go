@@ -24,6 +24,7 @@ type Cache struct {
 	client *client.Client
 	logger *slog.Logger
 	loaded chan struct{}
+	once   sync.Once // closes loaded
 
 	mu    sync.RWMutex
 	state *state
@@ -42,7 +43,7 @@ func (c *Cache) Loaded() <-chan struct{} { return c.loaded }
 // Run keeps the cache in step until ctx ends. It fails only if the cluster
 // refuses the first listing, which points to a wrong flag or token.
 func (c *Cache) Run(ctx context.Context) error {
-	markLoaded, started := sync.OnceFunc(func() { close(c.loaded) }), false
+	started := false
 	for {
 		listed, err := c.list(ctx)
 		if err == nil {
@@ -50,7 +51,7 @@ func (c *Cache) Run(ctx context.Context) error {
 			c.state = listed
 			c.wake()
 			c.mu.Unlock()
-			markLoaded()
+			c.once.Do(func() { close(c.loaded) })
 			started, err = true, c.follow(ctx, listed.revision)
 		}
 		switch code := connect.CodeOf(err); {

@@ -54,11 +54,7 @@ func (d *Desk) hold(ctx context.Context, v *view, b binding, commit bool) (Lease
 	case b.kind == reserved:
 		held, err = d.takeReserved(ctx, v, b, t)
 	default:
-		request := &allotv1.AllocateRequest{Owner: v.Owner, Interface: v.iface(b.subnet), Subnet: b.subnet.Name, Mac: v.macFor(b.subnet)}
-		if b.addr.IsValid() {
-			request.Address = b.addr.String()
-		}
-		held, err = d.allocate(ctx, request, t)
+		held, err = d.takeDynamic(ctx, v, b, t)
 	}
 	if err != nil {
 		return Lease{}, err
@@ -97,6 +93,23 @@ func (d *Desk) allocate(ctx context.Context, request *allotv1.AllocateRequest, t
 	request.Ttl, request.InUseFor = t.ttl, t.inUseFor
 	reply, err := d.client.Allocate(ctx, request)
 	return reply.GetAllocations(), err
+}
+
+// takeDynamic allocates a new lease. If another holder has the MAC, as the lease of the other
+// family may, this one goes without, unless its address is derived from it.
+func (d *Desk) takeDynamic(ctx context.Context, v *view, b binding, t term) ([]*allotv1.Allocation, error) {
+	request := &allotv1.AllocateRequest{Owner: v.Owner, Interface: v.iface(b.subnet), Subnet: b.subnet.Name, Mac: v.MAC}
+	if b.addr.IsValid() {
+		request.Address = b.addr.String()
+	}
+	for _, rival := range v.rivals(b.subnet, request.GetOwner(), request.GetInterface()) {
+		if !b.subnet.needsMAC || !rival.held.ours() || d.pinned(rival.addr) {
+			request.Mac = ""
+		} else if err := d.makeWay(ctx, rival.held, false); err != nil {
+			return nil, err
+		}
+	}
+	return d.allocate(ctx, request, t)
 }
 
 // takeReserved allocates a reserved address, which needs the MAC. On a network only one

@@ -168,14 +168,10 @@ func (v *view) bindings() []binding {
 	return v.leases
 }
 
-// macFor returns the MAC to record with a new dynamic lease. On a network, a MAC belongs
-// to one owner and interface. The IPv4 lease gets it, unless another has it already.
-func (v *view) macFor(n *Subnet) string {
-	taken := n.network != "" && slices.ContainsFunc(v.sameMAC, func(b binding) bool {
-		return b.subnet != nil && b.subnet.network == n.network && (b.held.owner != v.Owner || b.held.iface != v.iface(n))
+// rivals returns what keeps a holder from recording the MAC in n. On a network, a MAC
+// belongs to one owner and interface.
+func (v *view) rivals(n *Subnet, owner, iface string) []binding {
+	return slices.DeleteFunc(slices.Clone(v.sameMAC), func(b binding) bool {
+		return n.network == "" || b.subnet == nil || b.subnet.network != n.network || b.held.owner == owner && b.held.iface == iface
 	})
-	if !n.needsMAC && (v.IPv6 || taken) {
-		return ""
-	}
-	return v.MAC
 }

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+)
+
+type backendFunc func(backend.Env) error
+
+func (f backendFunc) Run(_ context.Context, env backend.Env) error { return f(env) }
+
+func (f backendFunc) command(run backend.Runner) *cobra.Command {
+	return &cobra.Command{Use: "test", RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd, f) }}
+}
+
+func TestAFlagWinsOverItsVariable(t *testing.T) {
+	t.Setenv("ALLOT_SERVER", "a.invalid:1")
+	var got string
+	look := backendFunc(func(env backend.Env) error {
+		got += fmt.Sprint(env.Client.Endpoints())
+		return nil
+	})
+	status := Run("", []string{"test"}, look.command) + Run("", []string{"test", "--server", "b.invalid:2"}, look.command)
+	if want := "[http://a.invalid:1][http://b.invalid:2]"; status != 0 || got != want {
+		t.Errorf("got %s and status %d, want %s", got, status, want)
+	}
+}
+
+func TestExitStatus(t *testing.T) {
+	fail := backendFunc(func(backend.Env) error { return errors.New("broken") })
+	for name, c := range map[string]struct {
+		args []string
+		want int
+	}{
+		"no back end":          {args: []string{}, want: 2},
+		"an unknown flag":      {args: []string{"test", "--nope"}, want: 2},
+		"a missing token file": {args: []string{"test", "--token-file", t.TempDir() + "/none"}, want: 2},
+		"a back end's failure": {args: []string{"test"}, want: 1},
+	} {
+		if got := Run("", c.args, fail.command); got != c.want {
+			t.Errorf("%s: the status is %d, want %d", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package dhcp6_test
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/insomniacslk/dhcp/dhcpv6"
+	"github.com/insomniacslk/dhcp/iana"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcp6"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcptest"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+)
+
+var (
+	unknownMachine = "silence: " + lease.ErrUnknown.Error()
+	unknownLink    = "silence: " + lease.ErrNoLink.Error()
+)
+
+func TestTheLifeOfALease(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.bind(1, "fd00::100")
+	l.handler = &dhcp6.Handler{Desk: l.Server(dhcptest.Times).Desk} // Any server answers to the first one's name.
+
+	renewed := l.send(renew, 1, ia(1, "fd00::100"))
+	want(t, "Renew", []any{renewed, renewed.out.To}, "[reply [fd00::100] [fe80::1%eth0]:546]")
+	option := renewed.message.Options.OneIANA()
+	want(t, "times", []any{option.T1, option.T2, option.Options.OneAddress().ValidLifetime}, "[30m0s 48m0s 1h0m0s]")
+	want(t, "Rebind", l.send(rebind, 1, ia(1, "fd00::100")), "reply [fd00::100]")
+	want(t, "Confirm", l.send(confirm, 1, ia(1, "fd00::100")), "reply Success")
+	want(t, "Confirm after a move", l.send(confirm, 1, ia(1, "fd00::100", "fd07::1")), "reply NotOnLink")
+	want(t, "another's Release", l.send(release, 2, ia(1, "fd00::100")), "reply Success [NoBinding]")
+	l.WantUsage("web", 1, 0)
+	want(t, "Release", l.send(release, 1, ia(1, "fd00::100")), "reply Success")
+	l.WantUsage("web", 0, 0)
+}
+
+func TestAddressesThatAreNotTheClients(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.bind(1, "fd00::100")
+	want(t, "Request", l.send(request, 2, ia(1, "fd00::100")), "reply [fd00::101]")
+	want(t, "Renew", l.send(renew, 3, ia(1, "fd00::100")), "reply [fd00::102 -fd00::100]")
+	want(t, "Request on another link", l.send(request, 4, ia(1, "fd07::1")), "reply [NotOnLink]")
+	want(t, "Rebind on another link", l.send(rebind, 1, ia(1, "fd07::1")), "reply [fd00::100 -fd07::1]")
+	want(t, "Renew outside the ranges", l.send(renew, 4, ia(1, "fd00::7")), "reply [NoBinding]")
+	want(t, "Rebind outside the ranges", l.send(rebind, 4, ia(1, "fd00::7")), unknownMachine)
+}
+
+func TestRapidCommit(t *testing.T) {
+	t.Parallel()
+	l := start(t, dhcptest.Dynamic("web", "fd00::/64", "fd00::100"))
+	got := l.send(solicit, 1, ia(1), rapidCommit)
+	want(t, "Solicit", []any{got, got.message.GetOneOption(dhcpv6.OptionRapidCommit) != nil}, "[reply [fd00::100] true]")
+	l.Release("fd00::100")
+	want(t, "while that lease runs", l.send(solicit, 2, ia(1), rapidCommit), "advertise [NoAddrsAvail]")
+}
+
+func TestDecline(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.bind(1, "fd00::100")
+	want(t, "Decline", l.send(decline, 1, ia(1, "fd00::100")), "reply Success")
+	l.bind(1, "fd00::101")
+	l.WantUsage("web", 1, 1)
+}
+
+func TestSeveralAssociations(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	got := l.send(request, 1, ia(1), ia(2), &dhcpv6.OptIAPD{})
+	want(t, "a dynamic machine", got, "reply [fd00::100] [fd00::101]")
+	want(t, "its prefix", got.message.Options.OneIAPD().Options.Status().StatusCode, "NoPrefixAvail")
+	l.Allocate("fd00::20", mac(2))
+	want(t, "a machine with one allocation", l.send(request, 2, ia(1), ia(2)), "reply [fd00::20] [NoAddrsAvail]")
+	want(t, "its Release", l.send(release, 2, ia(1, "fd00::20")), "reply Success")
+	want(t, "the holder", l.Holder("fd00::20").GetOwner(), "vm")
+}
+
+func TestTheLinkLocalAddressTellsTheMACBeforeTheDUID(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.Reserve("fd00::21", mac(1))
+	l.Reserve("fd00::22", mac(2))
+	l.bind(1, "fd00::21")
+	l.in.From = netip.MustParseAddrPort("[fe80::ff:fe00:2%eth0]:546")
+	l.bind(1, "fd00::22")
+}
+
+func TestRelays(t *testing.T) {
+	t.Parallel()
+	l := start(t, web(), far())
+	l.Allocate("fd09::20", mac(2))
+	l.in.From, l.in.Unicast, l.in.Serves = netip.MustParseAddrPort("[fd00::1]:547"), true, nil
+	through := func(message *dhcpv6.Message, options ...dhcpv6.Option) answer {
+		return l.deliver(relayed(relayed(message, 0, "fd09::1", options...), 1, "fd00::1").ToBytes())
+	}
+	want(t, "an unknown machine", through(l.message(solicit, 1, ia(1))), unknownMachine)
+	got := through(l.message(request, 1, ia(1)), dhcpv6.OptInterfaceID([]byte("p7")), dhcpv6.OptClientLinkLayerAddress(iana.HWTypeEthernet, mac(2)))
+	want(t, "a MAC that the relay tells", []any{got, got.out.To}, "[reply [fd09::20] [fd00::1]:547]")
+	outer := got.whole.(*dhcpv6.RelayMessage)
+	inner := outer.Options.RelayMessage().(*dhcpv6.RelayMessage)
+	want(t, "the outer message", []any{outer.MessageType, outer.HopCount, outer.LinkAddr}, "[RELAY-REPL 1 fd00::1]")
+	want(t, "the inner one", []any{inner.LinkAddr, inner.PeerAddr, string(inner.Options.InterfaceID())}, "[fd09::1 fe80::7 p7]")
+
+	l.in.Unicast = false
+	want(t, "a client on the relays' link", l.send(solicit, 1, ia(1)), unknownLink)
+}
+
+func TestOptions(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	asking := dhcpv6.OptRequestedOption(dhcpv6.OptionDNSRecursiveNameServer, dhcpv6.OptionDomainSearchList,
+		dhcpv6.OptionNTPServer, dhcpv6.OptionSNTPServerList, dhcpv6.OptionBootfileURL)
+	anonymous := l.message(inform, 1, asking)
+	anonymous.Options.Del(dhcpv6.OptionClientID)
+	for name, got := range map[string]answer{"Request": l.send(request, 1, ia(1), asking), "Information-request": l.deliver(anonymous.ToBytes())} {
+		o := got.message.Options
+		want(t, name, []any{o.DNS(), o.DomainSearchList(), o.NTPServers(), o.SNTP(), o.BootFileURL()},
+			"[[fd00::53] [a.example] [fd00::23 fd00::24] [fd00::23 fd00::24] http://[fd00::69]/boot.efi]")
+	}
+	want(t, "servers that were not asked for", l.send(inform, 1).message.Options.DNS(), "[]")
+}
+
+func TestUnicast(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.in.Unicast = true
+	want(t, "Solicit", l.send(solicit, 1, ia(1)), "silence: malformed")
+	want(t, "Request", l.send(request, 1, ia(1)), "reply UseMulticast")
+	l.WantUsage("web", 0, 0)
+}
