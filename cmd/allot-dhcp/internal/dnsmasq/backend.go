@@ -1,0 +1,188 @@
+// Package dnsmasq is the back end for sites that keep their own dnsmasq. It lists a
+// space, follows its changes, and keeps dnsmasq's host, option and name files in step.
+// It only reads from the cluster, and never learns what dnsmasq has leased.
+package dnsmasq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// retryPause comes between two lists, and between two tries at publishing.
+const retryPause = time.Second
+
+// Config is the back end's settings, and a [backend.Backend].
+type Config struct {
+	// Dir is the absolute path of the directory for the files.
+	Dir string
+	// PIDFile is where dnsmasq writes its process id.
+	PIDFile string
+	// Serve has networks and subnets, by name or CIDR. Empty means the whole space.
+	Serve []string
+	// Domain completes a hostname that has no dot.
+	Domain string
+	// LeaseTime is for subnets that set none.
+	LeaseTime time.Duration
+	// Interval is the least time between two reloads.
+	Interval time.Duration
+}
+
+// Run implements [backend.Backend].
+func (c Config) Run(ctx context.Context, env backend.Env) error {
+	if err := os.MkdirAll(c.Dir, 0o755); err != nil { //nolint:gosec // dnsmasq reads it as another user.
+		return err
+	}
+	return newSyncer(c, env, env.Client, func() error { return hangUp(c.PIDFile) }).run(ctx)
+}
+
+// syncer follows in one goroutine and publishes in another, so that a burst of
+// changes costs one reload and a slow disk does not hold up the watch.
+type syncer struct {
+	config    Config
+	cluster   Cluster
+	log       *slog.Logger
+	ready     func()
+	metrics   *metrics
+	publisher *publisher
+
+	mu      sync.Mutex
+	mirror  *mirror       // the latest coherent one
+	changed chan struct{} // holds a token while the files may lag the mirror
+}
+
+func newSyncer(config Config, env backend.Env, cluster Cluster, reload func() error) *syncer {
+	s := &syncer{
+		config: config, cluster: cluster, log: env.Logger, ready: env.Ready,
+		metrics: newMetrics(env.Metrics), changed: make(chan struct{}, 1),
+	}
+	s.publisher = &publisher{dir: config.Dir, log: env.Logger, reload: func() error {
+		err := reload()
+		if err == nil {
+			s.metrics.reloads.Inc()
+		}
+		return err
+	}}
+	return s
+}
+
+func (s *syncer) run(ctx context.Context) error {
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.keepFollowing(running) })
+	group.Go(func() error { return s.keepPublishing(running) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *syncer) keepFollowing(ctx context.Context) error {
+	for {
+		err := s.follow(ctx)
+		if ctx.Err() != nil || !curable(err) {
+			return err
+		}
+		s.log.Warn("listing again; the files stay as they are meanwhile", "cause", err)
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
+	}
+}
+
+func curable(err error) bool {
+	switch connect.CodeOf(err) {
+	case connect.CodeUnavailable, connect.CodeDeadlineExceeded, connect.CodeResourceExhausted:
+		return true
+	default:
+		return client.TooOld(err)
+	}
+}
+
+// follow lists, and applies changes until it fails.
+func (s *syncer) follow(ctx context.Context) error {
+	m, err := list(ctx, s.cluster)
+	if err != nil {
+		return err
+	}
+	s.metrics.lists.Inc()
+	request := &allotv1.WatchRequest{AfterRevision: new(m.position), Kinds: []allotv1.EventKind{
+		allotv1.EventKind_EVENT_KIND_SUBNET, allotv1.EventKind_EVENT_KIND_ALLOCATION, allotv1.EventKind_EVENT_KIND_RESERVATION,
+	}}
+	for message, err := range s.cluster.Follow(ctx, request) {
+		if err != nil {
+			return fmt.Errorf("watch: %w", err)
+		}
+		s.mu.Lock()
+		m.apply(message)
+		if m.coherent() && (s.mirror != m || len(message.GetEvents()) > 0) {
+			s.mirror = m
+			s.markChanged()
+		}
+		s.mu.Unlock()
+		if !message.GetHeader().GetStale() {
+			s.metrics.heard.SetToCurrentTime()
+		}
+	}
+	return errors.New("the watch ended without a reason")
+}
+
+func (s *syncer) markChanged() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *syncer) keepPublishing(ctx context.Context) error {
+	var lastFailure string
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.changed:
+		}
+		s.mu.Lock()
+		r := render(s.mirror, s.config)
+		s.mu.Unlock()
+		s.metrics.warnings.Set(float64(len(r.warnings)))
+
+		wait := s.config.Interval
+		if err := s.publisher.publish(r); err != nil {
+			if err.Error() != lastFailure {
+				s.log.Warn("dnsmasq is not up to date; trying until it is", "error", err)
+			}
+			lastFailure, wait = err.Error(), max(wait, retryPause)
+			s.metrics.failures.Inc()
+			s.markChanged()
+		} else {
+			if lastFailure != "" {
+				s.log.Info("dnsmasq is up to date")
+			}
+			lastFailure = ""
+			s.ready()
+		}
+		if err := pause(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

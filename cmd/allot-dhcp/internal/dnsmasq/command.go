@@ -1,0 +1,63 @@
+package dnsmasq
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+)
+
+// maxDir leaves room on a line for a setting's name, even if every byte is escaped.
+const maxDir = 400
+
+// Command is the [backend.Command] of "allot-dhcp dnsmasq".
+func Command(run backend.Runner) *cobra.Command {
+	var config Config
+	cmd := &cobra.Command{
+		Use:   "dnsmasq --dir DIR --pid-file FILE",
+		Short: "Keep the files of a dnsmasq in step with the cluster",
+		Long: `Keep the files of a dnsmasq in step with the cluster.
+
+Add "conf-file=DIR/` + confFile + `" to dnsmasq's configuration. dnsmasq then gives each MAC the
+address that is allocated or reserved for it, and resolves the hostnames of allocations.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Dir == "" || config.PIDFile == "" {
+				return errors.New("--dir and --pid-file are required")
+			}
+			if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+				return err
+			}
+			if err := config.check(); err != nil {
+				return err
+			}
+			return run(cmd, config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&config.Dir, "dir", "", "the `directory` to write the files in, which should hold nothing else")
+	flags.StringVar(&config.PIDFile, "pid-file", "", "the `file` that dnsmasq writes its process id to")
+	flags.StringSliceVar(&config.Serve, "serve", nil, "only these networks and subnets, by `name` or CIDR (default: the whole space)")
+	flags.StringVar(&config.Domain, "domain", "allot.internal", "the `domain` of hostnames that have no dot")
+	flags.DurationVar(&config.LeaseTime, "lease-time", time.Hour, "the lease time in subnets that set none")
+	flags.DurationVar(&config.Interval, "reload-interval", time.Second, "the least time between two reloads")
+	return cmd
+}
+
+func (c Config) check() error {
+	switch _, quotable := quote(c.Dir); {
+	case !quotable || len(c.Dir) > maxDir:
+		return fmt.Errorf("--dir must have no control characters, and at most %d bytes", maxDir)
+	case !isName(c.Domain):
+		return fmt.Errorf("--domain %q is no DNS name; write one like cloud.example.com", c.Domain)
+	case c.LeaseTime < minLeaseTime:
+		return fmt.Errorf("--lease-time is %s, and dnsmasq gives no less than %s", c.LeaseTime, minLeaseTime)
+	case c.Interval < 0:
+		return errors.New("--reload-interval is negative")
+	}
+	return nil
+}

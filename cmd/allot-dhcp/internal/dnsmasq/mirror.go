@@ -1,0 +1,107 @@
+package dnsmasq
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const pageSize = 1000
+
+// Cluster is the part of [client.Client] that the back end uses. It never writes.
+type Cluster interface {
+	ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error)
+	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
+	ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error)
+	Follow(context.Context, *allotv1.WatchRequest) iter.Seq2[*allotv1.WatchResponse, error]
+}
+
+// mirror is a copy of one space.
+type mirror struct {
+	subnets      map[string]*allotv1.Subnet      // by name
+	allocations  map[string]*allotv1.Allocation  // by address
+	reservations map[string]*allotv1.Reservation // by address
+
+	// position is the revision up to which events have been applied, and newest
+	// that of the latest page listed.
+	position, newest uint64
+}
+
+func newMirror() *mirror {
+	return &mirror{
+		subnets:      map[string]*allotv1.Subnet{},
+		allocations:  map[string]*allotv1.Allocation{},
+		reservations: map[string]*allotv1.Reservation{},
+	}
+}
+
+// list copies the space. A quorum confirms the subnets and the rest is no older,
+// so a node that is behind cannot bring back what was released.
+func list(ctx context.Context, cluster Cluster) (*mirror, error) {
+	m := newMirror()
+	first := true
+	subnets := &allotv1.ListSubnetsRequest{PageSize: pageSize, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+	for page, err := range client.Pages(ctx, cluster.ListSubnets, subnets) {
+		if err != nil {
+			return nil, fmt.Errorf("list subnets: %w", err)
+		}
+		if first {
+			m.position, first = page.GetHeader().GetRevision(), false
+		}
+		m.newest = max(m.newest, page.GetHeader().GetRevision())
+		for _, subnet := range page.GetSubnets() {
+			m.subnets[subnet.GetName()] = subnet
+		}
+	}
+	allocations := &allotv1.ListAllocationsRequest{PageSize: pageSize, MinRevision: m.position}
+	for page, err := range client.Pages(ctx, cluster.ListAllocations, allocations) {
+		if err != nil {
+			return nil, fmt.Errorf("list allocations: %w", err)
+		}
+		m.newest = max(m.newest, page.GetHeader().GetRevision())
+		for _, allocation := range page.GetAllocations() {
+			m.allocations[allocation.GetAddress()] = allocation
+		}
+	}
+	reservations := &allotv1.ListReservationsRequest{PageSize: pageSize, MinRevision: m.position}
+	for page, err := range client.Pages(ctx, cluster.ListReservations, reservations) {
+		if err != nil {
+			return nil, fmt.Errorf("list reservations: %w", err)
+		}
+		m.newest = max(m.newest, page.GetHeader().GetRevision())
+		for _, reservation := range page.GetReservations() {
+			m.reservations[reservation.GetAddress()] = reservation
+		}
+	}
+	return m, nil
+}
+
+// coherent reports whether the copy shows the space as it was at one revision.
+// Pages are not one snapshot, so it does not until the events have caught up with them.
+func (m *mirror) coherent() bool { return m.position >= m.newest }
+
+func (m *mirror) apply(message *allotv1.WatchResponse) {
+	for _, event := range message.GetEvents() {
+		gone := event.GetType() == allotv1.EventType_EVENT_TYPE_DELETED || event.GetType() == allotv1.EventType_EVENT_TYPE_EXPIRED
+		switch subject := event.GetSubject().(type) {
+		case *allotv1.Event_Subnet:
+			record(m.subnets, subject.Subnet.GetName(), subject.Subnet, gone)
+		case *allotv1.Event_Allocation:
+			record(m.allocations, subject.Allocation.GetAddress(), subject.Allocation, gone)
+		case *allotv1.Event_Reservation:
+			record(m.reservations, subject.Reservation.GetAddress(), subject.Reservation, gone)
+		}
+	}
+	m.position = message.GetHeader().GetRevision()
+}
+
+func record[T any](things map[string]T, key string, thing T, gone bool) {
+	if gone {
+		delete(things, key)
+	} else {
+		things[key] = thing
+	}
+}

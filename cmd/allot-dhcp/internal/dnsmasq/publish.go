@@ -1,0 +1,99 @@
+package dnsmasq
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// publisher hands renderings to dnsmasq.
+type publisher struct {
+	dir string
+	log *slog.Logger
+	// reload has dnsmasq read the files again.
+	reload func() error
+	// loaded is whether it has been told to since they last changed. At first that
+	// is unknown: the last run may have ended between writing and telling.
+	loaded bool
+	warned map[string]bool
+}
+
+// publish replaces each file that differs. After an error it can be called again.
+func (p *publisher) publish(r *rendering) error {
+	warned := make(map[string]bool, len(r.warnings))
+	for _, warning := range r.warnings {
+		if !p.warned[warning] {
+			p.log.Warn(warning) //nolint:sloglint // Each is a sentence of its own.
+		}
+		warned[warning] = true
+	}
+	p.warned = warned
+
+	// A file comes after those that it refers to, in case dnsmasq starts meanwhile.
+	for _, file := range []struct {
+		name string
+		text *bytes.Buffer
+	}{{optionsFile, &r.options}, {namesFile, &r.names}, {hostsFile, &r.hosts}, {confFile, &r.conf}} {
+		path := filepath.Join(p.dir, file.name)
+		old, err := os.ReadFile(path)
+		if err == nil && bytes.Equal(old, file.text.Bytes()) {
+			continue
+		}
+		// dnsmasq reads them after it has given up root.
+		if err := renameio.WriteFile(path, file.text.Bytes(), 0o644, renameio.WithTempDir(p.dir), renameio.IgnoreUmask()); err != nil {
+			return err
+		}
+		p.loaded = false
+		if file.name == confFile && old != nil {
+			p.log.Warn("the subnets have changed: restart dnsmasq, which reads its ranges only when it starts", "file", path)
+		}
+	}
+	if p.loaded {
+		return nil
+	}
+	if err := p.reload(); err != nil {
+		return fmt.Errorf("reload dnsmasq: %w", err)
+	}
+	p.loaded = true
+	return nil
+}
+
+// hangUp sends SIGHUP to the dnsmasq that pidFile names. That ends most programs, and
+// a pid file may outlast its process, so on Linux no other program is signalled.
+func hangUp(pidFile string) error {
+	text, err := os.ReadFile(pidFile)
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
+	if err != nil || pid <= 0 { // Zero and below mean groups of processes.
+		return fmt.Errorf("%s holds no process id", pidFile)
+	}
+	process, err := os.FindProcess(int(pid))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = process.Release() }()
+	if runtime.GOOS == "linux" {
+		name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+		switch name := strings.TrimSpace(string(name)); {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("process %d of %s is not running", pid, pidFile)
+		case err != nil:
+			return err
+		case name != "dnsmasq":
+			return fmt.Errorf("process %d of %s is %q, not dnsmasq", pid, pidFile, name)
+		}
+	}
+	return process.Signal(syscall.SIGHUP)
+}

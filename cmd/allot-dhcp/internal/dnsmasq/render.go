@@ -1,0 +1,216 @@
+package dnsmasq
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// The files in Config.Dir. dnsmasq reads confFile when it starts, and the others
+// on SIGHUP too.
+const (
+	confFile    = "allot.conf"
+	hostsFile   = "hosts"
+	optionsFile = "options"
+	namesFile   = "names"
+)
+
+// minLeaseTime is dnsmasq's own: it lengthens any shorter lease.
+const minLeaseTime = 2 * time.Minute
+
+// rendering is the text of the files, and what the operator should know about it.
+// The same state always gives the same bytes.
+type rendering struct {
+	conf, hosts, options, names bytes.Buffer
+	warnings                    []string
+}
+
+// subnet is one that is served.
+type subnet struct {
+	*allotv1.Subnet
+	prefix    netip.Prefix
+	tag       string
+	leaseTime time.Duration
+}
+
+func (s *subnet) String() string { return "subnet " + s.prefix.String() }
+
+// host is an address that a machine may ask for, or that has a name, or both.
+type host struct {
+	subnet        *subnet
+	addr          netip.Addr
+	mac, hostname string
+	reserved      bool // and not allocated
+	since         time.Time
+}
+
+func render(m *mirror, config Config) *rendering {
+	r := new(rendering)
+	for _, file := range []*bytes.Buffer{&r.conf, &r.hosts, &r.options, &r.names} {
+		file.WriteString("# Written by allot-dhcp, which overwrites any change.\n")
+	}
+	for _, include := range [][2]string{{"dhcp-hostsfile", hostsFile}, {"dhcp-optsfile", optionsFile}, {"addn-hosts", namesFile}} {
+		path, _ := quote(filepath.Join(config.Dir, include[1])) // Config.check has tried it.
+		fmt.Fprintf(&r.conf, "%s=%s\n", include[0], path)
+	}
+
+	subnets := r.served(m, config)
+	for _, s := range slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.prefix.Compare(b.prefix) }) {
+		r.subnetRange(s)
+		r.subnetOptions(s)
+	}
+	hosts := hostsOf(m, subnets)
+	chosen := choose(hosts)
+	for _, h := range hosts {
+		r.name(h, config.Domain)
+		if chosen[h] {
+			r.host(h)
+		}
+	}
+	return r
+}
+
+func (r *rendering) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+// served returns the subnets that config asks for, by name.
+func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
+	subnets, found := map[string]*subnet{}, map[string]bool{}
+	for name, s := range m.subnets {
+		prefix, err := netip.ParsePrefix(s.GetCidr())
+		wanted := len(config.Serve) == 0
+		for _, alias := range []string{name, s.GetCidr(), s.GetNetwork()} {
+			if slices.Contains(config.Serve, alias) {
+				wanted, found[alias] = true, true
+			}
+		}
+		if wanted && err == nil {
+			leaseTime := cmp.Or(s.GetOptions().GetDhcpLeaseTime().AsDuration(), config.LeaseTime)
+			subnets[name] = &subnet{Subnet: s, prefix: prefix, tag: tag(prefix), leaseTime: max(leaseTime, minLeaseTime)}
+		}
+	}
+	for _, name := range config.Serve {
+		if !found[name] {
+			r.warn("no subnet is called %q, or is on a network of that name", name)
+		}
+	}
+	return subnets
+}
+
+// subnetRange lets dnsmasq answer on the subnet, but choose no address itself.
+func (r *rendering) subnetRange(s *subnet) {
+	switch first := s.prefix.Addr(); {
+	case first.Is4():
+		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%s\n", s.tag, first, net.IP(net.CIDRMask(s.prefix.Bits(), 32)))
+	case s.prefix.Bits() >= 64:
+		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%d\n", s.tag, first, s.prefix.Bits())
+	default: // dnsmasq would refuse to start.
+		r.warn("%s gets no DHCP: dnsmasq serves no IPv6 prefix shorter than /64", s)
+	}
+	// A name that a machine gives itself would enter DNS, and stay as long as its lease.
+	fmt.Fprintf(&r.conf, "dhcp-ignore-names=tag:%s\n", s.tag)
+	if cooldown := s.GetCooldown().AsDuration(); cooldown < s.leaseTime {
+		r.warn("%s: its cooldown, %s, is less than its lease time, %s, so an address may be given out again while in use", s, cooldown, s.leaseTime)
+	}
+	if s.GetOptions().GetDhcpDynamic() {
+		r.warn("%s: unknown machines get no lease from dnsmasq, despite dhcpDynamic", s)
+	}
+}
+
+// hostsOf returns one host for each held address of subnets, in address order.
+func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
+	add := func(address, mac string, h host) {
+		var ok bool
+		if h.addr, ok = parseAddr(address); !ok || h.subnet == nil {
+			return
+		}
+		if parsed, err := net.ParseMAC(mac); err == nil && len(parsed) == 6 {
+			h.mac = parsed.String()
+		}
+		hosts = append(hosts, &h)
+	}
+	for address, a := range m.allocations {
+		mac := cmp.Or(a.GetMac(), m.reservations[address].GetMac())
+		if a.GetFloating() { // A router translates it; no interface asks for it.
+			mac = ""
+		}
+		add(address, mac, host{subnet: subnets[a.GetSubnet()], hostname: a.GetHostname(), since: a.GetCreateTime().AsTime()})
+	}
+	for address, reservation := range m.reservations {
+		if m.allocations[address] == nil {
+			add(address, reservation.GetMac(), host{subnet: subnets[reservation.GetSubnet()], reserved: true, since: reservation.GetCreateTime().AsTime()})
+		}
+	}
+	slices.SortFunc(hosts, func(a, b *host) int { return a.addr.Compare(b.addr) })
+	return hosts
+}
+
+// choose picks one address for each MAC in each subnet: an allocation before a
+// reservation, then the oldest, so that a newcomer cannot renumber a running machine.
+func choose(hosts []*host) map[*host]bool {
+	type key struct {
+		subnet *subnet
+		mac    string
+	}
+	best := map[key]*host{}
+	for _, h := range hosts {
+		k := key{h.subnet, h.mac}
+		if rival := best[k]; h.mac != "" && (rival == nil || h.outranks(rival)) {
+			best[k] = h
+		}
+	}
+	chosen := make(map[*host]bool, len(best))
+	for _, h := range best {
+		chosen[h] = true
+	}
+	return chosen
+}
+
+func (h *host) outranks(rival *host) bool {
+	if h.reserved != rival.reserved {
+		return rival.reserved
+	}
+	return h.since.Before(rival.since)
+}
+
+// name writes the host's DNS names.
+//
+// dnsmasq copies an address's first name into its lease, and answers from there
+// after the line is gone, unless that name is in a domain other than its own
+// "domain" setting. So a bare name comes second.
+func (r *rendering) name(h *host, domain string) {
+	if h.hostname == "" {
+		return
+	}
+	names := []string{strings.TrimSuffix(h.hostname, ".")}
+	if !strings.Contains(names[0], ".") {
+		names = []string{names[0] + "." + domain, names[0]}
+	}
+	if !isName(names[0]) {
+		r.warn("%s: the hostname %q is left out: it is no DNS name", h.addr, h.hostname)
+		return
+	}
+	fmt.Fprintf(&r.names, "%s %s\n", h.addr, strings.Join(names, " "))
+}
+
+// host binds the address to the MAC, and says no more. A hostname here would stay in
+// DNS for as long as the lease, and "ignore", "infinite" or "12h" would be an
+// instruction. With tags here, dnsmasq 2.90 does not survive a reload once it has
+// used them.
+func (r *rendering) host(h *host) {
+	id := ""
+	if h.addr.Is4() {
+		id = "id:*," // The MAC decides, whatever the client id.
+	}
+	fmt.Fprintf(&r.hosts, "%s,%s%s,%d\n", h.mac, id, literal(h.addr), h.subnet.leaseTime/time.Second)
+}
