@@ -33,7 +33,7 @@ func (p *publisher) publish(r *rendering) error {
 	warned := make(map[string]bool, len(r.warnings))
 	for _, warning := range r.warnings {
 		if !p.warned[warning] {
-			p.log.Warn(warning) //nolint:sloglint // Each is a sentence of its own.
+			p.log.Warn(warning)
 		}
 		warned[warning] = true
 	}
