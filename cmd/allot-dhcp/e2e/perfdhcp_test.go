@@ -103,10 +103,11 @@ func peak(b *testing.B, c contender) (best float64) {
 		defer s.close()
 		lan := s.segment()
 		c.start(s, lan)
-		r := s.perfdhcp(lan, offered, "-p", strconv.Itoa(*trialSeconds))
-		b.Logf("%-10s offered %5d/s: gave %5.0f/s, %5d leases", c.name, offered, r.rate, r.acks)
-		best = max(best, r.rate)
-		return r.rate >= keptUp*float64(offered)
+		given := leases{}
+		rate := s.perfdhcp(lan, given, offered, "-p", strconv.Itoa(*trialSeconds))
+		b.Logf("%-10s offered %5d/s: gave %5.0f/s, %5d leases", c.name, offered, rate, len(given))
+		best = max(best, rate)
+		return rate >= keptUp*float64(offered)
 	}
 	low, high := 0, c.firstRate
 	for misses := 0; misses < 2; { // One may be a hiccup of the machine's.
@@ -136,20 +137,12 @@ func checkEveryClient(b *testing.B, rate int) {
 	defer s.close()
 	lan := s.segment()
 	c := startAllot(s, lan)
-	holders := map[string]string{} // by address, the MAC as hex
+	holders := leases{}
 	for pass := 1; len(holders) < *clients; pass++ {
 		if pass > 3 {
 			b.Fatalf("only %d of %d clients got a lease", len(holders), *clients)
 		}
-		r := s.perfdhcp(lan, max(rate/pass, 1), "-W", "1000000", "-d", "5", "-x", "l")
-		_, acks, _ := strings.Cut(r.output, "Leases for REQUEST-ACK")
-		for _, lease := range leasePattern.FindAllStringSubmatch(acks, -1) {
-			mac, address := strings.ToLower(lease[1]), lease[2]
-			if other, taken := holders[address]; taken && other != mac {
-				b.Fatalf("%s was given to both %s and %s", address, other, mac)
-			}
-			holders[address] = mac
-		}
+		s.perfdhcp(lan, holders, max(rate/pass, 1), "-W", "1000000", "-d", "5")
 	}
 
 	held := map[string]bool{}
@@ -166,24 +159,24 @@ func checkEveryClient(b *testing.B, rate int) {
 	b.Logf("%d clients got %d different addresses, each as the cluster has it", len(held), len(holders))
 }
 
-// report is what perfdhcp printed.
-type report struct {
-	output string
-	rate   float64 // of whole exchanges, from DISCOVER to ACK
-	acks   int
-}
+// leases has the MAC, in hex, that each address was given to. It is empty for dnsmasq,
+// whose ACKs do not repeat the client id.
+type leases map[string]string
 
 var (
-	reportPattern = regexp.MustCompile(`(?s)Rate: ([0-9.e+]+) .*Statistics for: REQUEST-ACK.*?received packets: (\d+).*?non unique addresses: (\d+)`)
-	leasePattern  = regexp.MustCompile(`(?m)^01([0-9A-Fa-f]{12}),([0-9.]+),`)
+	reportPattern = regexp.MustCompile(`(?s)Rate: ([0-9.e+]+) .*Statistics for: REQUEST-ACK.*?received packets: (\d+).*Leases for REQUEST-ACK(.*)`)
+	leasePattern  = regexp.MustCompile(`(?m)^(?:01([0-9a-f]{12}))?,([0-9.]+),`)
 )
 
-// perfdhcp has each client ask once, from a new machine. No address may be given twice.
-func (s *site) perfdhcp(lan segment, rate int, args ...string) report {
+// perfdhcp has the clients ask, from a new machine, and returns the whole exchanges per
+// second. It adds each ACK to given, and fails if an address goes to a second client.
+// perfdhcp's own check, -u, will not do: its last burst may pass -n and begin the clients
+// again, and it counts a client that keeps its address.
+func (s *site) perfdhcp(lan segment, given leases, offered int, args ...string) (rate float64) {
 	m := s.machine("perfdhcp")
 	m.plug("eth0", lan, "02:00:00:00:00:01", "10.77.0.2/16")
 	count := strconv.Itoa(*clients)
-	args = append([]string{"perfdhcp", "-4", "-g", "single", "-l", "eth0", "-u", "-R", count, "-n", count, "-r", strconv.Itoa(rate)}, args...)
+	args = append([]string{"perfdhcp", "-4", "-g", "single", "-l", "eth0", "-x", "l", "-R", count, "-n", count, "-r", strconv.Itoa(offered)}, args...)
 	p := m.start(append(args, serverAddress)...)
 	ctx, cancel := context.WithTimeout(s.Context(), 5*time.Minute)
 	defer cancel()
@@ -194,16 +187,22 @@ func (s *site) perfdhcp(lan segment, rate int, args ...string) report {
 	}
 	s.ip("-n %s link delete eth0", m.namespace) // The next one takes its addresses.
 
-	r := report{output: p.output()}
-	match := reportPattern.FindStringSubmatch(r.output)
-	if match == nil {
+	report := reportPattern.FindStringSubmatch(p.output())
+	if report == nil {
 		s.Fatal("perfdhcp printed no report")
 	}
-	var repeated int
-	_, err = fmt.Sscan(strings.Join(match[1:], " "), &r.rate, &r.acks, &repeated)
-	s.check(err)
-	if repeated != 0 {
-		s.Fatalf("%d addresses were given twice", repeated)
+	acks := leasePattern.FindAllStringSubmatch(report[3], -1)
+	if strconv.Itoa(len(acks)) != report[2] {
+		s.Fatalf("perfdhcp got %s ACKs, and lists %d", report[2], len(acks))
 	}
-	return r
+	for _, ack := range acks {
+		mac, address := ack[1], ack[2]
+		if other, taken := given[address]; taken && other != mac {
+			s.Fatalf("%s was given to both %s and %s", address, other, mac)
+		}
+		given[address] = mac
+	}
+	rate, err = strconv.ParseFloat(report[1], 64)
+	s.check(err)
+	return rate
 }
