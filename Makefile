@@ -39,11 +39,9 @@ test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl busybox dhclient dhcrelay dnsmasq)
 	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
-fuzz: ## Fuzz the address parser, commands, snapshots and page tokens, each for FUZZTIME
-	$(FUZZ) '^FuzzParse$$' ./alloc
-	$(FUZZ) '^FuzzCommand$$' ./fsm
-	$(FUZZ) '^FuzzSnapshot$$' ./fsm
-	$(FUZZ) '^FuzzPageToken$$' ./rpc/server
+fuzz: ## Run every fuzz target, each for FUZZTIME
+	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \
+		echo "== $$name in $${file%/*}"; $(FUZZ) "^$$name"'$$' "$${file%/*}"; done
 
 jepsen: build ## Run every fault on three nodes, without and with TLS (some faults need root)
 	bin/allot-jepsen --seed 1 --mixed 8 $(JEPSEN)
