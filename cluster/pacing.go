@@ -17,7 +17,8 @@ const (
 
 // pacer slows the appends to a follower whose answer came after the quorum's. It then
 // syncs its disk once for several entries, which leaves processors and disks to the nodes that
-// a write is waiting for. A follower that is needed again, or has callers, is not slowed.
+// a write is waiting for. A follower that has callers is not slowed. If the faster one
+// fails, a write waits for at most one delay.
 type pacer struct {
 	// committed returns the leader's commit index. If it is nil, nobody is slowed.
 	committed func() uint64

@@ -143,6 +143,10 @@ func (n *Node) Stale() bool {
 	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp()
 }
 
+// HasCaughtUp reports whether the node has been current at some time since it started. Until
+// then its state is only that of its last snapshot, whatever its log holds.
+func (n *Node) HasCaughtUp() bool { return n.freshness.current.Load() != nil }
+
 func (n *Node) recentlyCaughtUp() bool { return n.freshness.within(3 * n.config.HeartbeatTimeout) }
 
 // Ready reports whether the node is a caught-up member in its final role: voter,

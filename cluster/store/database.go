@@ -177,8 +177,7 @@ func (db *database) commitLog(entries []*raft.Log, next extent, sweeps uint64) e
 	}
 	db.sealWritten = now
 	db.extent.Store(&next)
-	db.runway.extend()
-	return nil
+	return db.runway.tend(db.guard)
 }
 
 // updateValues durably applies change to a shallow copy of the values record.

@@ -19,12 +19,20 @@ type runway struct {
 	end     int64
 }
 
-// extend needs the writers' turn: bolt must not take pages meanwhile. It never touches a
-// page that bolt has used, so a failure costs only speed.
-func (r *runway) extend() {
+// tend needs the writers' turn: bolt must not take pages meanwhile. It fails only if the
+// disk is stuck, or has failed before.
+func (r *runway) tend(g *guard) error {
 	if r.commits++; r.commits%runwayChecks != 0 {
-		return
+		return nil
 	}
+	return g.write(databaseFile, func() error {
+		r.extend()
+		return nil
+	})
+}
+
+// extend never touches a page that bolt has used, so a failure costs only speed.
+func (r *runway) extend() {
 	file, err := os.OpenFile(r.path, os.O_RDWR, 0)
 	if err != nil {
 		return

@@ -49,6 +49,9 @@ func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
 		if err != nil {
 			return nil, &callError{cause: err, maybeApplied: call.maybeApplied, requestID: call.requestID}
 		}
+		if batch, ok := response.Any().(*allotv1.BatchResponse); ok && call.maybeApplied {
+			doubt(batch)
+		}
 		return response, nil
 	}
 }

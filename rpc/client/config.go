@@ -42,7 +42,8 @@ type Config struct {
 	Token string
 
 	// TokenSource, in place of Token, is asked before every request, from many
-	// goroutines at once, so it should cache. An error from it ends the call.
+	// goroutines at once, so it should cache. A request may serve several calls, so the
+	// token must not depend on the context's values. An error from it ends the call.
 	TokenSource func(context.Context) (string, error)
 
 	// InsecureToken lets the token go over plain http to hosts other than loopback.

@@ -173,3 +173,12 @@ func (c *Client) prepareBatch(batch *allotv1.BatchRequest) (readOnly bool) {
 	}
 	return readOnly
 }
+
+// doubt marks a batch's failed writes as unknown, since an earlier attempt may have applied them.
+func doubt(batch *allotv1.BatchResponse) {
+	for _, result := range batch.GetResults() {
+		if detail := result.GetError().GetDetail(); detail.GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED {
+			detail.Outcome = allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN
+		}
+	}
+}

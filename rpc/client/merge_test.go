@@ -136,7 +136,8 @@ func TestACallersOwnBatchIsSafeToRetry(t *testing.T) {
 	got, err := newClient(t, client.Config{Tenant: "red"}, loseReplies(t, endpoint), endpoint).
 		Batch(t.Context(), &allotv1.BatchRequest{Operations: []*allotv1.Operation{allocate("a"), allocate("b")}})
 	must(t, err)
-	if results := got.GetResults(); !results[0].GetAllocate().GetCreated() || client.Reason(client.OperationError(results[1])) != "SUBNET_FULL" {
+	if results := got.GetResults(); !results[0].GetAllocate().GetCreated() || client.Reason(client.OperationError(results[1])) != "SUBNET_FULL" ||
+		!client.MaybeApplied(client.OperationError(results[1])) {
 		t.Fatalf("got %v", got)
 	}
 }

@@ -5,6 +5,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 )
 
 func TestAnAllocationComesBackInCanonicalForm(t *testing.T) {
@@ -75,4 +80,17 @@ func TestAPinnedClusterIDKeepsOtherClustersOut(t *testing.T) {
 	const path = "/allot.v1.IpamService/ListSubnets"
 	a.do(http.MethodPost, path, nil, "Allot-Cluster-Id", id).has("header.clusterId", id)
 	a.do(http.MethodPost, path, nil, "Allot-Cluster-Id", "other").fails("failed_precondition", "WRONG_CLUSTER", id)
+}
+
+func TestANodeThatHasNotCaughtUpGivesNoBackup(t *testing.T) {
+	c := startCluster(t, 2)
+	for _, n := range c.Nodes {
+		c.Kill(n)
+	}
+	c.Restart(c.Nodes[0])
+	stream, err := allotv1connect.NewClusterServiceClient(http.DefaultClient, serve(t, c.Nodes[0]).url).
+		SaveSnapshot(t.Context(), &allotv1.SaveSnapshotRequest{Consistency: allotv1.Consistency_CONSISTENCY_LOCAL})
+	if err != nil || stream.Receive() || connect.CodeOf(stream.Err()) != connect.CodeFailedPrecondition {
+		t.Fatalf("got %v, %v", err, stream.Err())
+	}
 }

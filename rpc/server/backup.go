@@ -29,6 +29,10 @@ func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnaps
 	}); err != nil {
 		return err
 	}
+	if c.header.GetStale() && !s.node.HasCaughtUp() {
+		return fail(connect.CodeFailedPrecondition, "NOT_CAUGHT_UP", "node %s has seen no quorum since it started, so a backup would lack what its log holds; "+
+			"stop it and copy its data directory, which `allot cluster recover` can use", s.node.Name())
+	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
 		var refusal *fsm.Error
 		if s.machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.origin.identity.Token) }); refusal != nil {

@@ -123,7 +123,7 @@ func (st *step) prepare() ([]byte, error) {
 func (st *step) open(procedure string, req proto.Message) {
 	st.procedure = procedure
 	st.needs(rules[procedure].role, procedure)
-	st.failure = cmp.Or(st.failure, checkKnown(req.ProtoReflect()))
+	st.failure = cmp.Or(st.failure, checkKnown(st.operation.ProtoReflect()), checkKnown(req.ProtoReflect()))
 	st.enterScope(req)
 }
 

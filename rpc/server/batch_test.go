@@ -36,6 +36,7 @@ func TestEachOperationOfABatchHasItsOwnResult(t *testing.T) {
 func TestABatchIsBounded(t *testing.T) {
 	a := startNode(t)
 	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(",{}", 1024)).fails("invalid_argument", "INVALID_FIELD", "1025")
+	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(",{}", 100_000)).fails("invalid_argument", "MALFORMED", "far more")
 	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(`,{"allocate": {"count": 1024}}`, 17)).fails("invalid_argument", "INVALID_FIELD", "16384")
 }
 

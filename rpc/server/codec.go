@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // strictDecoding replaces Connect's codecs, which drop unknown fields: a
@@ -22,11 +24,39 @@ func strictDecoding() []connect.HandlerOption {
 			if len(bytes.TrimSpace(data)) == 0 {
 				return nil
 			}
+			if err := checkCrowding(m, func() int { return bytes.Count(data, []byte("{")) }); err != nil {
+				return err
+			}
 			return protojson.Unmarshal(data, m)
 		},
 	}
-	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: proto.Unmarshal}
+	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: func(data []byte, m proto.Message) error {
+		if err := checkCrowding(m, func() int { return countFields(data) }); err != nil {
+			return err
+		}
+		return proto.Unmarshal(data, m)
+	}}
 	return []connect.HandlerOption{json.named("json"), json.named("json; charset=utf-8"), binary.named("proto")}
+}
+
+// checkCrowding refuses a batch far past its limit before it is decoded, which would take
+// a hundred times its size.
+func checkCrowding(m proto.Message, parts func() int) error {
+	if _, ok := m.(*allotv1.BatchRequest); ok && parts() > 16*maxOperations {
+		return fmt.Errorf("it has far more than %d operations", maxOperations)
+	}
+	return nil
+}
+
+func countFields(data []byte) (count int) {
+	for ; len(data) > 0; count++ {
+		_, _, size := protowire.ConsumeField(data)
+		if size < 0 {
+			break
+		}
+		data = data[size:]
+	}
+	return count
 }
 
 // complaintField carries a decoding error inside the message that it concerns.

@@ -42,7 +42,7 @@ func (a *app) ipCommands() *cobra.Command {
 			},
 			complete: targets,
 		}, func(r *allotv1.AllocateResponse) table {
-			note := "Already held: nothing was changed."
+			note := "Already held, and permanent: a repeat without --ttl makes a lease so."
 			if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
 				note = "Already held: nothing but the lease may have changed."
 			}
