@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"github.com/insomniacslk/dhcp/dhcpv6"
 	"github.com/insomniacslk/dhcp/iana"
@@ -93,9 +94,26 @@ func unavailable(err error) bool {
 	return errors.Is(err, lease.ErrFull) || errors.Is(err, lease.ErrUnknown) || errors.Is(err, lease.ErrWrong)
 }
 
+// chooser is [lease.Desk.Offer] or [lease.Desk.Assign].
+type chooser func(context.Context, *lease.Machine, netip.Addr) (lease.Lease, error)
+
+// distinct chooses an address that is not in taken. The desk would give one that is kept
+// for the MAC to each of its associations.
+func (choose chooser) distinct(ctx context.Context, a association, hint netip.Addr, taken []netip.Addr) (lease.Lease, error) {
+	if slices.Contains(taken, hint) {
+		hint = netip.Addr{}
+	}
+	for m := *a.machine; m.Index <= len(taken); m.Index++ {
+		if l, err := choose(ctx, &m, hint); err != nil || !slices.Contains(taken, l.Addr) {
+			return l, err
+		}
+	}
+	return lease.Lease{}, lease.ErrFull
+}
+
 // solicit says nothing to a machine that the link is not for, which may be another server's.
 func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
-	choose := h.Desk.Assign
+	choose := chooser(h.Desk.Assign)
 	if r.GetOneOption(dhcpv6.OptionRapidCommit) == nil {
 		choose, w.MessageType = h.Desk.Offer, dhcpv6.MessageTypeAdvertise
 	}
@@ -103,7 +121,7 @@ func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
 		return packet.Unsupported
 	}
 	for i, a := range r.associations {
-		l, err := choose(ctx, a.machine, a.hint())
+		l, err := choose.distinct(ctx, a, a.hint(), w.taken)
 		switch {
 		case err == nil:
 			w.grant(a, []lease.Lease{l}, nil)
@@ -127,19 +145,22 @@ func (h *Handler) request(ctx context.Context, r *request, w *reply) error {
 	for _, a := range r.associations {
 		var l lease.Lease
 		err := lease.ErrUnknown
-		if a.hint().IsValid() {
+		if a.hint().IsValid() && !slices.Contains(w.taken, a.hint()) {
 			l, err = h.Desk.Commit(ctx, a.machine, a.hint(), true)
 		}
 		if unavailable(err) {
-			var segment lease.Segment
-			if segment, err = h.Desk.Survey(ctx, a.machine); err != nil {
-				return err
+			// Only a refusal needs a quorum's word, which can take seconds for each association.
+			if !onLink(h.Desk.Segment(a.machine.Link), a.addrs) {
+				segment, err := h.Desk.Survey(ctx, a.machine)
+				if err != nil {
+					return err
+				}
+				if !onLink(segment, a.addrs) {
+					w.deny(a, iana.StatusNotOnLink)
+					continue
+				}
 			}
-			if !onLink(segment, a.addrs) {
-				w.deny(a, iana.StatusNotOnLink)
-				continue
-			}
-			l, err = h.Desk.Assign(ctx, a.machine, netip.Addr{})
+			l, err = chooser(h.Desk.Assign).distinct(ctx, a, netip.Addr{}, w.taken)
 		}
 		switch {
 		case err == nil:
@@ -157,32 +178,42 @@ func (h *Handler) request(ctx context.Context, r *request, w *reply) error {
 // extend serves Renew and Rebind (RFC 8415, 18.3.4 and 18.3.5). An address that is not the
 // client's comes back with no lifetime, beside the one that is.
 func (h *Handler) extend(ctx context.Context, r *request, w *reply) error {
-	known := false
-	for _, a := range r.associations {
-		var leases []lease.Lease
-		var ended []netip.Addr
+	// Every association keeps what it has before any gets a replacement.
+	var taken []netip.Addr
+	leases, ended := make([][]lease.Lease, len(r.associations)), make([][]netip.Addr, len(r.associations))
+	for i, a := range r.associations {
 		for _, addr := range a.addrs {
+			if slices.Contains(taken, addr) {
+				continue
+			}
 			switch l, err := h.Desk.Commit(ctx, a.machine, addr, true); {
 			case err == nil:
-				leases = append(leases, l)
+				leases[i], taken = append(leases[i], l), append(taken, addr)
 			case errors.Is(err, lease.ErrWrong):
-				ended = append(ended, addr)
+				ended[i] = append(ended[i], addr)
 			case !errors.Is(err, lease.ErrUnknown):
 				return err
 			}
 		}
-		if len(leases) == 0 && len(ended) == len(a.addrs) {
-			if l, err := h.Desk.Assign(ctx, a.machine, netip.Addr{}); err == nil {
-				leases = append(leases, l)
+	}
+	// A dynamic lease that one association names is wrong for it, but may be good for another.
+	for i := range ended {
+		ended[i] = slices.DeleteFunc(ended[i], func(addr netip.Addr) bool { return slices.Contains(taken, addr) })
+	}
+	known := false
+	for i, a := range r.associations {
+		if len(leases[i]) == 0 && len(ended[i]) == len(a.addrs) {
+			if l, err := chooser(h.Desk.Assign).distinct(ctx, a, netip.Addr{}, taken); err == nil {
+				leases[i], taken = append(leases[i], l), append(taken, l.Addr)
 			} else if !unavailable(err) {
 				return err
 			}
 		}
-		if len(leases)+len(ended) == 0 {
+		if len(leases[i])+len(ended[i]) == 0 {
 			w.deny(a, iana.StatusNoBinding)
 			continue
 		}
-		w.grant(a, leases, ended)
+		w.grant(a, leases[i], ended[i])
 		known = true
 	}
 	if !known && r.MessageType == dhcpv6.MessageTypeRebind {

@@ -10,6 +10,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcp6"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcptest"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 var (
@@ -130,4 +131,44 @@ func TestUnicast(t *testing.T) {
 	want(t, "Solicit", l.send(solicit, 1, ia(1)), "silence: malformed")
 	want(t, "Request", l.send(request, 1, ia(1)), "reply UseMulticast")
 	l.WantUsage("web", 0, 0)
+}
+
+func TestNoAddressIsInTwoAssociations(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	l.Reserve("fd00::21", mac(1))
+	l.Reserve("fd00::22", mac(1))
+	want(t, "Solicit", l.send(solicit, 1, ia(1, "fd00::22"), ia(2)), "advertise [fd00::22] [fd00::21]")
+	want(t, "Request", l.send(request, 1, ia(1), ia(2, "fd00::21")), "reply [fd00::21] [fd00::22]")
+	want(t, "Renew of one twice", l.send(renew, 1, ia(1, "fd00::21"), ia(2, "fd00::21")), "reply [fd00::21] [NoBinding]")
+
+	l.Do(l.API.Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "vm", Addresses: []string{"fd00::31", "fd00::32"}, Mac: mac(2).String()}))
+	want(t, "two allocations", l.send(request, 2, ia(1), ia(2)), "reply [fd00::31] [fd00::32]")
+	l.Release("fd00::31")
+	want(t, "after one is released", l.send(renew, 2, ia(1, "fd00::31"), ia(2, "fd00::32")), "reply [-fd00::31] [fd00::32]")
+
+	l.bind(3, "fd00::100")
+	want(t, "a dynamic lease twice", l.send(renew, 3, ia(2, "fd00::100"), ia(1, "fd00::100")), "reply [NoBinding] [fd00::100]")
+}
+
+func TestARequestThatIsGrantedDoesNotWaitForTheCache(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	lagging := l.Server(dhcptest.Times)
+	l.handler = &dhcp6.Handler{Desk: lagging.Desk}
+	lagging.Freeze()
+	l.Allocate("fd00::20", mac(2))
+	want(t, "Request", l.send(request, 1, ia(1), ia(2), ia(3)), "reply [fd00::100] [fd00::101] [fd00::102]")
+}
+
+func TestARelayWithOnlyALinkLocalAddress(t *testing.T) {
+	t.Parallel()
+	l := start(t, web(), far())
+	l.Allocate("fd09::20", mac(1))
+	l.in.From, l.in.Unicast = netip.MustParseAddrPort("[fd00::1]:547"), true
+	inner := relayed(l.message(rebind, 1, ia(1, "fd09::20")), 0, "fe80::9")
+	want(t, "a good lease", l.deliver(inner.ToBytes()), unknownLink)
+	want(t, "through a second relay", l.deliver(relayed(inner, 1, "fd00::1").ToBytes()), unknownLink)
+	// A switch that relays (RFC 6221) names no link, since it is on ours.
+	want(t, "through a switch", l.deliver(relayed(l.message(solicit, 2, ia(1)), 0, "::").ToBytes()), "advertise [fd00::100]")
 }

@@ -23,6 +23,8 @@ type reply struct {
 	first    *lease.Lease
 	granted  []*dhcpv6.OptIANA
 	shortest time.Duration
+	// taken are the addresses granted so far.
+	taken []netip.Addr
 }
 
 func newReply(r *request, server dhcpv6.DUID) *reply {
@@ -43,6 +45,7 @@ func (w *reply) grant(a association, leases []lease.Lease, ended []netip.Addr) {
 	option := &dhcpv6.OptIANA{IaId: a.id}
 	for _, l := range leases {
 		option.Options.Add(&dhcpv6.OptIAAddress{IPv6Addr: l.Addr.AsSlice(), PreferredLifetime: l.Time, ValidLifetime: l.Time})
+		w.taken = append(w.taken, l.Addr)
 		if w.shortest = min(w.shortest, l.Time); w.first == nil {
 			w.first = &l
 		}

@@ -54,8 +54,9 @@ func parse(in packet.In) (*request, error) {
 	for err == nil && message.Type() == dhcpv6.MessageTypeRelayForward {
 		relay, _ := message.(*dhcpv6.RelayMessage)
 		r.relays = append(r.relays, relay)
-		// The relay nearest to the client that names a link decides (RFC 8415, 13.1).
-		if link := address(relay.LinkAddr); link.IsGlobalUnicast() {
+		// The relay nearest to the client that names a link decides (RFC 8415, 13.1). A link-local
+		// address fits no subnet, and does not mean that the client is on the next relay's link or ours.
+		if link := address(relay.LinkAddr); !link.IsUnspecified() {
 			r.machine.Link.Addr = link
 		}
 		message, err = dhcpv6.DecapsulateRelay(relay)
@@ -80,12 +81,12 @@ func (r *request) readAssociations() error {
 	if len(r.Options.IANA())+len(r.Options.IATA())+len(r.Options.IAPD()) > maxAssociations {
 		return packet.Unsupported
 	}
-	for i, option := range r.Options.IANA() {
+	for _, option := range r.Options.IANA() {
 		if slices.ContainsFunc(r.associations, func(a association) bool { return a.id == option.IaId }) {
 			return packet.Malformed
 		}
 		a := association{id: option.IaId, machine: new(r.machine)}
-		a.machine.IAID, a.machine.Index = hex.EncodeToString(a.id[:]), i
+		a.machine.IAID = hex.EncodeToString(a.id[:])
 		for _, given := range option.Options.Addresses() {
 			switch addr := address(given.IPv6Addr); {
 			case addr.Is4In6():
