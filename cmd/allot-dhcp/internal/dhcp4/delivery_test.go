@@ -59,3 +59,13 @@ func TestAnInterfaceForRelaysOnly(t *testing.T) {
 	l.machine(1, via("10.9.0.1")).bind("10.9.0.100")
 	want(t, "a renewal", l.machine(1).renew("10.9.0.100"), "ack 10.9.0.100")
 }
+
+func TestARelaysInformationDoesNotReachTheClient(t *testing.T) {
+	t.Parallel()
+	l := start(t, web(), far())
+	circuit := withAgent(1, 2, 'p', '7')
+	ack := l.machine(1, via("10.9.0.1"), circuit).send(dhcpv4.MessageTypeInform, true, from("10.9.0.7"))
+	want(t, "past a relay", []any{ack.out.To, ack.message.Options.Has(dhcpv4.OptionRelayAgentInformation)}, "[10.9.0.7:68 false]")
+	ack = l.machine(1, circuit).send(dhcpv4.MessageTypeInform, false, from("10.0.0.7"))
+	want(t, "through a switch, which takes it off", ack.message.Options.Has(dhcpv4.OptionRelayAgentInformation), "true")
+}

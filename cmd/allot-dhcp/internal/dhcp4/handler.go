@@ -122,6 +122,9 @@ func (h *Handler) inform(ctx context.Context, r *request) (packet.Out, error) {
 	}
 	reply := h.reply(r, dhcpv4.MessageTypeAck)
 	reply.ClientIPAddr = r.ClientIPAddr
+	if r.relay.IsValid() { // The relay is passed by, and so cannot take its information off (RFC 3046, 2.1).
+		reply.Options.Del(dhcpv4.OptionRelayAgentInformation)
+	}
 	configure(reply, r, subnet, "")
 	return packet.Out{Reply: "ack", Data: reply.ToBytes(), To: netip.AddrPortFrom(r.client, dhcpv4.ClientPort)}, nil
 }

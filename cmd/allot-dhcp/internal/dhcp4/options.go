@@ -92,7 +92,8 @@ func configure(reply *dhcpv4.DHCPv4, r *request, n *lease.Subnet, hostname strin
 	}
 
 	// Boot ROMs read the header's fields, and later stages the options.
-	switch server, err := netip.ParseAddr(n.BootServer); {
+	server, err := netip.ParseAddr(n.BootServer)
+	switch {
 	case server.Is4():
 		reply.ServerIPAddr = server.AsSlice()
 	case err != nil && len(n.BootServer) <= maxServerName:
@@ -101,7 +102,9 @@ func configure(reply *dhcpv4.DHCPv4, r *request, n *lease.Subnet, hostname strin
 	if len(n.BootFile) <= maxFileName {
 		reply.BootFileName = n.BootFile
 	}
-	f.addIfWanted(dhcpv4.OptionTFTPServerName, []byte(n.BootServer))
+	if !server.Is6() {
+		f.addIfWanted(dhcpv4.OptionTFTPServerName, []byte(n.BootServer))
+	}
 	f.addIfWanted(dhcpv4.OptionBootfileName, []byte(n.BootFile))
 }
 

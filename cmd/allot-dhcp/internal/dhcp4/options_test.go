@@ -66,3 +66,11 @@ func TestAReplyFitsTheClient(t *testing.T) {
 	large := l.machine(1).discover(dhcpv4.WithOption(dhcpv4.OptMaxMessageSize(1500)))
 	want(t, "search domains", large.message.DomainSearch(), fmt.Sprint(subnet.GetOptions().GetSearchDomains()))
 }
+
+func TestAnIPv6BootServerIsLeftOut(t *testing.T) {
+	t.Parallel()
+	subnet := web()
+	subnet.Options.BootServer = "fd00::69"
+	m := start(t, subnet).machine(1).discover().message
+	want(t, "the server", []any{m.ServerIPAddr, m.ServerHostName + m.TFTPServerName()}, "[0.0.0.0 ]")
+}

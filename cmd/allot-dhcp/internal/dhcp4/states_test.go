@@ -3,6 +3,7 @@ package dhcp4_test
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/iana"
@@ -111,6 +112,37 @@ func TestADeclinedAddressIsQuarantined(t *testing.T) {
 	want(t, "DISCOVER", m.discover(asking("10.0.0.100")), "offer 10.0.0.101")
 	want(t, "another's REQUEST", l.machine(2).selects("10.0.0.100"), "nak")
 	l.WantUsage("web", 1, 1)
+}
+
+func TestAQuarantineEnds(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	times := dhcptest.Times
+	times.Quarantine = time.Second
+	l.handler.Desk = l.Server(times).Desk
+	l.machine(1).bind("10.0.0.100")
+	began := time.Now()
+	want(t, "DECLINE", l.machine(1).decline("10.0.0.100"), "done")
+	for tick := time.Tick(50 * time.Millisecond); l.machine(2).selects("10.0.0.100").String() != "ack 10.0.0.100"; <-tick {
+		if time.Since(began) > dhcptest.Patience {
+			t.Fatal("the quarantine has not ended")
+		}
+	}
+	// Cluster time advances in steps, so the quarantine may count from a little before the DECLINE.
+	if lasted := time.Since(began); lasted < times.Quarantine/2 {
+		t.Fatalf("the quarantine lasted only %s", lasted)
+	}
+}
+
+func TestAFormerAddressThatIsNowReservedToAnother(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	m := l.machine(1)
+	m.bind("10.0.0.100")
+	want(t, "RELEASE", m.release("10.0.0.100"), "done")
+	l.Reserve("10.0.0.100", mac(2))
+	want(t, "REQUESTs", []any{m.selects("10.0.0.100"), m.reboot("10.0.0.100"), m.renew("10.0.0.100"), m.rebind("10.0.0.100")}, "[nak nak nak nak]")
+	l.machine(2).bind("10.0.0.100")
 }
 
 func TestReleaseFreesOnlyTheMachinesOwnLease(t *testing.T) {
