@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,6 +57,8 @@ func (c Config) check() error {
 		return fmt.Errorf("--domain %q is no DNS name; write one like cloud.example.com", c.Domain)
 	case c.LeaseTime < minLeaseTime:
 		return fmt.Errorf("--lease-time is %s, and dnsmasq gives no less than %s", c.LeaseTime, minLeaseTime)
+	case slices.Contains(c.Serve, ""): // It would match every subnet that is on no network.
+		return errors.New("--serve has an empty name")
 	case c.Interval < 0:
 		return errors.New("--reload-interval is negative")
 	}

@@ -40,7 +40,9 @@ func (r *rendering) subnetOptions(s *subnet) {
 	put("domain-search", domains...)
 	put("ntp-server", s.ofFamily(options.GetNtpServers())...)
 	if s.prefix.Addr().Is6() {
-		putText("bootfile-url", options.GetBootFile())
+		if strings.Contains(options.GetBootFile(), "://") { // RFC 5970 has no way to send a bare file name.
+			putText("bootfile-url", options.GetBootFile())
+		}
 		return
 	}
 
@@ -51,7 +53,9 @@ func (r *rendering) subnetOptions(s *subnet) {
 		put("mtu", strconv.Itoa(int(mtu)))
 	}
 	put("server-ip-address", s.ofFamily([]string{options.GetBootServer()})...)
-	putText("tftp-server", options.GetBootServer())
+	if server, _ := parseAddr(options.GetBootServer()); !server.Is6() {
+		putText("tftp-server", options.GetBootServer())
+	}
 	putText("bootfile-name", options.GetBootFile())
 }
 

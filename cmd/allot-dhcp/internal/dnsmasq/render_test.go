@@ -150,3 +150,25 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 }
+
+func TestBootOptionsSuitTheFamily(t *testing.T) {
+	for _, c := range []struct {
+		cidr, server, file string
+		want               []string
+	}{
+		{cidr: "fd00::/64", file: "boot.efi"},
+		{cidr: "fd00::/64", file: "tftp://b/c", want: []string{`tag:allot-fd00__,option6:bootfile-url,"tftp://b/c"`}},
+		{cidr: "10.0.0.0/24", server: "fd00::69", want: []string{"tag:allot-10.0.0.0,option:router"}},
+	} {
+		s := &allotv1.Subnet{Name: "web", Cidr: c.cidr, Options: &allotv1.SubnetOptions{BootServer: c.server, BootFile: c.file}}
+		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d")).options), c.want...)
+	}
+}
+
+func TestAnEmptyNameToServeIsRefused(t *testing.T) {
+	config := testConfig("/d")
+	config.Serve = []string{"web", ""}
+	if err := config.check(); err == nil || !strings.Contains(err.Error(), "--serve") {
+		t.Fatalf("got %v", err)
+	}
+}

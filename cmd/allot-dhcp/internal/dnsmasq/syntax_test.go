@@ -60,7 +60,7 @@ var (
 
 var fragments = []string{
 	"vm", ".", ",", "\n", "\r", "\x00", "\x1f", " ", "\t", "#", `"`, `\`, "=", "\xff", "é", "ignore", "12h", "tag:x", "option:router",
-	"10.0.0.7", "10.7.0.0/16", "fe80::1%", "fd00::7", mac2, strings.Repeat("a", 60) + ".", strings.Repeat(strings.Repeat("b", 60)+".", 3) + strings.Repeat("c", 60),
+	"tftp://", "10.0.0.7", "10.7.0.0/16", "fe80::1%", "fd00::7", mac2, strings.Repeat("a", 60) + ".", strings.Repeat(strings.Repeat("b", 60)+".", 3) + strings.Repeat("c", 60),
 }
 
 func TestTextStaysData(t *testing.T) {
