@@ -8,6 +8,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -96,12 +97,18 @@ func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, erro
 		return Lease{}, ErrNoLink
 	case len(v.fixed) > 0 && v.Index >= len(v.fixed):
 		return Lease{}, ErrFull
-	case find(known, hint) != nil:
-		return d.hold(ctx, v, *find(known, hint), false)
 	case len(v.fixed) > 0:
-		return d.hold(ctx, v, v.fixed[v.Index], false)
+		return d.hold(ctx, v, *cmp.Or(find(known, hint), &v.fixed[v.Index]), false)
 	case len(known) > 0:
-		return d.hold(ctx, v, known[0], false)
+		b := cmp.Or(find(known, hint), &known[0])
+		lease, err := d.hold(ctx, v, *b, false)
+		if !hasReason(err, "ADDRESS_RESERVED") {
+			return lease, err
+		}
+		// The address stays with the MAC that the machine has left, so it needs another.
+		if err := d.makeWay(ctx, b.held, true); err != nil {
+			return Lease{}, err
+		}
 	}
 	if n := v.segment.Containing(hint); n.lends(hint) {
 		if lease, err := d.hold(ctx, v, binding{kind: dynamic, addr: hint, subnet: n}, false); !denied(err) {

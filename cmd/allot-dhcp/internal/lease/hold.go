@@ -42,6 +42,9 @@ func (d *Desk) hold(ctx context.Context, v *view, b binding, commit bool) (Lease
 		t.ttl = durationpb.New(outlasting(length))
 		t.inUseFor = t.ttl
 	}
+	if err := d.followMAC(ctx, v, b); err != nil {
+		return Lease{}, err
+	}
 	var held []*allotv1.Allocation
 	var err error
 	switch {
@@ -145,16 +148,38 @@ func (d *Desk) takeReserved(ctx context.Context, v *view, b binding, t term) ([]
 	return held, err
 }
 
-// makeWay releases one of our leases, or else takes the MAC off it.
-func (d *Desk) makeWay(ctx context.Context, r *record, release bool) (err error) {
-	if release {
-		_, err = d.client.Release(ctx, &allotv1.ReleaseRequest{Owner: r.owner, Interface: &r.iface, Address: r.addr.String(), IfRevision: r.revision})
-	} else {
-		_, err = d.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
-			Allocation: &allotv1.Allocation{Owner: r.owner, Interface: r.iface, Address: r.addr.String()},
-			UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"mac"}}, IfRevision: r.revision,
-		})
+// followMAC records that a dynamic lease's client id has moved to another MAC. Otherwise a
+// reservation could give the address to the old MAC as well. If there is one already, the
+// cluster refuses.
+func (d *Desk) followMAC(ctx context.Context, v *view, b binding) error {
+	if b.kind != dynamic || b.held == nil || b.held.mac == "" || v.MAC == "" || b.held.mac == v.MAC {
+		return nil
 	}
+	if len(v.rivals(b.subnet, b.held.owner, b.held.iface)) > 0 {
+		return d.setMAC(ctx, b.held, "")
+	}
+	return d.setMAC(ctx, b.held, v.MAC)
+}
+
+// makeWay releases one of our leases, or else takes the MAC off it.
+func (d *Desk) makeWay(ctx context.Context, r *record, release bool) error {
+	if !release {
+		return d.setMAC(ctx, r, "")
+	}
+	_, err := d.client.Release(ctx, &allotv1.ReleaseRequest{Owner: r.owner, Interface: &r.iface, Address: r.addr.String(), IfRevision: r.revision})
+	return unlessChanged(err)
+}
+
+func (d *Desk) setMAC(ctx context.Context, r *record, mac string) error {
+	_, err := d.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
+		Allocation: &allotv1.Allocation{Owner: r.owner, Interface: r.iface, Address: r.addr.String(), Mac: mac},
+		UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"mac"}}, IfRevision: r.revision,
+	})
+	return unlessChanged(err)
+}
+
+// unlessChanged turns a failed condition into errStale.
+func unlessChanged(err error) error {
 	if connect.CodeOf(err) == connect.CodeAborted || hasReason(err, "WRONG_HOLDER") {
 		return errStale
 	}

@@ -66,6 +66,35 @@ func TestALaggingCacheNeitherGrantsNorRefuses(t *testing.T) {
 	wantError(t, commit(t, s, machine(3), "10.0.0.23"), nil)
 }
 
+func TestAClientIDOnAnotherMACNeverSharesAReservedAddress(t *testing.T) {
+	t.Parallel()
+	moved := func() *lease.Machine {
+		m := machine(2)
+		m.Owner = machine(1).Owner
+		return m
+	}
+	t.Run("reserved first", func(t *testing.T) {
+		site := dhcptest.Start(t, 1, web())
+		s := site.Server(dhcptest.Times)
+		assign(t, s, machine(1), "10.0.0.100")
+		site.Reserve("10.0.0.100", mac(1))
+		wantError(t, commit(t, s, moved(), "10.0.0.100"), lease.ErrWrong)
+		assign(t, s, moved(), "10.0.0.101")
+		site.Settle()
+		assign(t, s, machine(1), "10.0.0.100")
+	})
+	t.Run("moved first", func(t *testing.T) {
+		site := dhcptest.Start(t, 1, web())
+		s := site.Server(dhcptest.Times)
+		assign(t, s, machine(1), "10.0.0.100")
+		wantError(t, commit(t, s, moved(), "10.0.0.100"), nil)
+		_, err := site.API.CreateReservation(t.Context(), &allotv1.CreateReservationRequest{
+			Reservation: &allotv1.Reservation{Address: "10.0.0.100", Mac: mac(1).String()},
+		})
+		want(t, "reserving it for the old MAC", client.Reason(err), "ADDRESS_TAKEN")
+	})
+}
+
 func TestSilenceWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	site := dhcptest.Start(t, 3, web())
