@@ -29,6 +29,7 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err
 	if err != nil {
 		return out, err
 	}
+	r.machine.Avoid = []netip.Addr{in.Local, h.identity(r), r.relay}
 	var name string
 	var serve func(context.Context, *request) (packet.Out, error)
 	switch r.MessageType() {
@@ -47,14 +48,14 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err
 	}
 	switch {
 	case !h.identity(r).IsValid():
-		err = packet.Unsupported // The interface has no address to answer from.
+		err = packet.NoOwnAddress
 	case r.server.IsValid() && r.server != h.identity(r) && r.server != in.Local && r.MessageType() != dhcpv4.MessageTypeDiscover:
 		// The offer is left to expire: the other server may be one of ours, and have made the same.
 		err = packet.OtherServer
 	default:
 		out, err = serve(ctx, r)
 	}
-	out.Request = name
+	out.Request, out.Client = name, r.machine.MAC
 	return out, err
 }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -110,7 +111,7 @@ func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, erro
 			return Lease{}, err
 		}
 	}
-	if n := v.segment.Containing(hint); n.lends(hint) {
+	if n := v.segment.Containing(hint); n.lends(hint) && !slices.Contains(v.Avoid, hint) {
 		if lease, err := d.hold(ctx, v, binding{kind: dynamic, addr: hint, subnet: n}, false); !denied(err) {
 			return lease, err
 		}
@@ -119,12 +120,29 @@ func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, erro
 	for _, n := range v.segment {
 		if n.dynamic {
 			var lease Lease
-			if lease, err = d.hold(ctx, v, binding{kind: dynamic, subnet: n}, false); !exhausted(err) && !denied(err) {
+			if lease, err = d.lend(ctx, v, n); !exhausted(err) && !denied(err) {
 				return lease, err
 			}
 		}
 	}
 	return Lease{}, err
+}
+
+// lend has the cluster choose an address of n. One to avoid goes into quarantine.
+func (d *Desk) lend(ctx context.Context, v *view, n *Subnet) (Lease, error) {
+	for range len(v.Avoid) + 1 {
+		lease, err := d.hold(ctx, v, binding{kind: dynamic, subnet: n}, false)
+		if err != nil || !slices.Contains(v.Avoid, lease.Addr) {
+			return lease, err
+		}
+		d.logger.Warn("the address of this server or of a relay is free in its subnet; exclude it", "address", lease.Addr, "subnet", n.Name)
+		if _, err := d.client.Release(ctx, &allotv1.ReleaseRequest{
+			Owner: v.Owner, Address: lease.Addr.String(), Quarantine: durationpb.New(max(d.times.Quarantine, time.Second)),
+		}); err != nil {
+			return Lease{}, err
+		}
+	}
+	return Lease{}, ErrFull
 }
 
 // Commit gives the machine a lease on addr, or extends it. With adopt, a machine that has
@@ -153,7 +171,7 @@ func (d *Desk) commit(ctx context.Context, v *view, addr netip.Addr, adopt bool)
 		return d.hold(ctx, v, *find(known, addr), true)
 	case n == nil || len(known) > 0:
 		return Lease{}, ErrWrong
-	case adopt && n.lends(addr):
+	case adopt && n.lends(addr) && !slices.Contains(v.Avoid, addr):
 		return d.hold(ctx, v, binding{kind: dynamic, addr: addr, subnet: n}, true)
 	}
 	return Lease{}, ErrUnknown

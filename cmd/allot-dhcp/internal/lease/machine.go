@@ -31,6 +31,8 @@ type Machine struct {
 	IAID string
 	// Index is which of the addresses that are kept for the MAC it is offered.
 	Index int
+	// Avoid has the addresses of the server and the relay, which are never lent.
+	Avoid []netip.Addr
 	// Heard is when its packet arrived.
 	Heard time.Time
 }

@@ -95,6 +95,15 @@ func TestAClientIDOnAnotherMACNeverSharesAReservedAddress(t *testing.T) {
 	})
 }
 
+func TestTheServersOwnAddressIsNeverLent(t *testing.T) {
+	t.Parallel()
+	s, m := dhcptest.Start(t, 1, web()).Server(dhcptest.Times), machine(1)
+	m.Avoid = []netip.Addr{addr("10.0.0.100"), addr("10.0.0.150")}
+	wantError(t, commit(t, s, m, "10.0.0.150"), lease.ErrUnknown)
+	got, err := s.Assign(within(t, dhcptest.Patience), m, addr("10.0.0.150"))
+	want(t, "the lease", []any{got.Addr, err}, "[10.0.0.101 <nil>]")
+}
+
 func TestSilenceWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	site := dhcptest.Start(t, 3, web())

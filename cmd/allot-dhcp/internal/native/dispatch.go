@@ -68,7 +68,7 @@ func (d *dispatcher) read(l *listener) error {
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		case errors.Is(err, packet.Malformed):
-			d.drop(l, in, "", err)
+			d.drop(l, in, packet.Out{}, err)
 			continue
 		case err != nil:
 			return fmt.Errorf("receiving on %s: %w", l.iface, err)
@@ -77,7 +77,7 @@ func (d *dispatcher) read(l *listener) error {
 		select {
 		case d.queue <- job{from: l, in: in}:
 		default:
-			d.drop(l, in, "", overloaded)
+			d.drop(l, in, packet.Out{}, overloaded)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (d *dispatcher) work(ctx context.Context) {
 			if out, err := d.serve(ctx, next.from, next.in); err == nil {
 				d.metrics.served(next.from.family, out, time.Since(next.in.Heard))
 			} else if ctx.Err() == nil {
-				d.drop(next.from, next.in, out.Request, err)
+				d.drop(next.from, next.in, out, err)
 			}
 		}
 	}
@@ -120,19 +120,19 @@ func (d *dispatcher) serve(ctx context.Context, l *listener, in packet.In) (out 
 		return out, fmt.Errorf("%w: %w", sendFailed, err)
 	}
 	if d.logger.Enabled(ctx, slog.LevelDebug) {
-		d.logger.Debug("answered", "interface", l.iface, "request", out.Request, "reply", out.Reply, "to", out.To)
+		d.logger.Debug("answered", "interface", l.iface, "mac", out.Client, "request", out.Request, "reply", out.Reply, "to", out.To)
 	}
 	return out, nil
 }
 
-func (d *dispatcher) drop(l *listener, in packet.In, request string, err error) {
+func (d *dispatcher) drop(l *listener, in packet.In, out packet.Out, err error) {
 	why := reason(err)
-	d.metrics.dropped(l.family, request, why)
+	d.metrics.dropped(l.family, out.Request, why)
 	level := slog.LevelDebug
 	if d.worthWarning(why) {
 		level = slog.LevelWarn
 	}
-	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From, "request", request, "reason", string(why), "error", err)
+	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From, "mac", out.Client, "request", out.Request, "reason", string(why), "error", err)
 }
 
 func (d *dispatcher) worthWarning(why packet.Drop) bool {

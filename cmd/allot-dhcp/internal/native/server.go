@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,6 +59,7 @@ func (s *server) Run(ctx context.Context, env backend.Env) error {
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, closeAll)
 	group.Go(func() error { return desk.Run(ctx) })
+	env.Logger.Info("waiting for the cluster")
 	select {
 	case <-ctx.Done():
 		return group.Wait()
@@ -67,7 +69,7 @@ func (s *server) Run(ctx context.Context, env backend.Env) error {
 	for iface, names := range s.interfaces {
 		for _, name := range names {
 			if len(desk.Segment(lease.Link{Names: []string{name}})) == 0 {
-				env.Logger.Warn("no subnet goes by this name yet, nor is on such a network without a host selector", "interface", iface, "name", name)
+				env.Logger.Warn("nothing to serve yet: create a subnet of this name, or one without a host selector on a network of this name", "interface", iface, "name", name)
 			}
 		}
 	}
@@ -103,6 +105,9 @@ func (s *server) listen(desk *lease.Desk) (listeners []*listener, _ error) {
 				continue
 			}
 			opened, err := p.open(iface)
+			if errors.Is(err, os.ErrPermission) {
+				return listeners, fmt.Errorf("serving %s on %s needs CAP_NET_BIND_SERVICE: %w", p.family, name, cause(err))
+			}
 			if err != nil {
 				return listeners, fmt.Errorf("serving %s on %s (--no-%[1]s turns that off): %[3]w", p.family, name, cause(err))
 			}

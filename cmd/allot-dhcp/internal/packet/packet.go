@@ -32,6 +32,8 @@ type In struct {
 type Out struct {
 	// Request and Reply name the two messages' types, each from a fixed set.
 	Request, Reply string
+	// Client is the MAC that asked, if it is known. It is for the log.
+	Client string
 	// Data is nil if the protocol has no reply to this request.
 	Data []byte
 	To   netip.AddrPort
@@ -49,6 +51,8 @@ const (
 	Malformed Drop = "malformed"
 	// Unsupported is well-formed, but nothing that this server answers.
 	Unsupported Drop = "unsupported"
+	// NoOwnAddress came in on an interface that has no address to answer from.
+	NoOwnAddress Drop = "interface_without_address"
 	// OtherServer names a server that is not this one.
 	OtherServer Drop = "other_server"
 )

@@ -107,6 +107,13 @@ func optionProperties(o *allotv1.SubnetOptions) []property {
 	for _, route := range o.GetRoutes() {
 		routes = append(routes, strings.TrimSuffix(route.GetDestination()+"="+route.GetVia(), "="))
 	}
+	var dynamic, leaseTime string
+	if o.GetDhcpDynamic() {
+		dynamic = "yes"
+	}
+	if o.GetDhcpLeaseTime() != nil {
+		leaseTime = o.GetDhcpLeaseTime().AsDuration().String()
+	}
 	return []property{
 		{"DNS servers", o.GetDnsServers()},
 		{"Search domains", o.GetSearchDomains()},
@@ -115,5 +122,7 @@ func optionProperties(o *allotv1.SubnetOptions) []property {
 		{"Routes", routes},
 		{"Boot server", o.GetBootServer()},
 		{"Boot file", o.GetBootFile()},
+		{"Dynamic DHCP", dynamic},
+		{"DHCP lease time", leaseTime},
 	}
 }
