@@ -26,12 +26,20 @@ func snapshotInstall(ctx context.Context, r *round) (injury, error) {
 	// beyond the one batch that may already be on its way.
 	const batch = 64
 	for _, other := range r.cluster.Others(node) {
-		var enough uint64
-		eventually(ctx, func() bool { _, enough = newestSnapshot(other); return enough > last+batch+trailingLogs+1 })
 		// The log is compacted after a snapshot appears, but before the next one does.
-		eventually(ctx, func() bool { _, index := newestSnapshot(other); return index > enough })
+		awaitSnapshotPast(ctx, other, awaitSnapshotPast(ctx, other, last+batch+trailingLogs+1))
 	}
 	return injury{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
+}
+
+// awaitSnapshotPast returns the index of a node's newest snapshot, once that is past goal. A
+// delayed link lets few entries through, so it waits for as long as snapshots keep coming.
+func awaitSnapshotPast(ctx context.Context, node *rig.Node, goal uint64) (newest uint64) {
+	for progress := true; progress && newest <= goal; {
+		before := newest
+		progress = eventually(ctx, func() bool { _, newest = newestSnapshot(node); return newest > before })
+	}
+	return newest
 }
 
 func wipe(ctx context.Context, r *round) (injury, error) {
