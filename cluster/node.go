@@ -13,7 +13,7 @@
 //
 // Where to look:
 //
-//	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go
+//	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go, hook.go
 //	reads       read.go, readindex.go
 //	members     founding.go, membership.go, identity.go, gossip.go, directory.go
 //	operators   operator.go, orders.go, status.go, survey.go, verify.go, format.go, reseed.go

@@ -172,6 +172,8 @@ func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
 		return op.networkSources(t, host)
 	case !t.uses(&named.Meta):
 		return nil, refuse(Precondition, "ASSIGNED_ELSEWHERE", "%s is assigned to tenant %q; act as that tenant", named, named.Tenant)
+	case named.Delegation != Delegation{}:
+		return nil, named.checkNotDelegated("allocate there")
 	case !op.Family.admits(named.Prefix.Addr()):
 		return nil, refuse(Invalid, "INVALID_FIELD", "family: %s is not IPv%d", named, op.Family)
 	case op.Host != "" && !host.match(named.HostSelector):

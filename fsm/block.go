@@ -25,6 +25,8 @@ type Block struct {
 	MaxBits     uint8 `cbor:"14,keyasint,omitzero"`
 	// TenantQuota is nil for no limit.
 	TenantQuota *big.Int `cbor:"15,keyasint,omitzero"`
+	// Driver decides what is carved from it.
+	Driver string `cbor:"16,keyasint,omitzero"`
 }
 
 func (b *Block) String() string { return fmt.Sprintf("block %q", b.Name) }

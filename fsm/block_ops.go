@@ -16,12 +16,14 @@ const maxBlockPrefixes = 1024
 type CreateBlock struct {
 	Block Block `cbor:"1,keyasint"`
 	Bits  uint8 `cbor:"2,keyasint,omitzero"`
+	// MaySetDriver is as in [CreateSubnet].
+	MaySetDriver bool `cbor:"3,keyasint,omitzero"`
 }
 
 func (op *CreateBlock) apply(t *txn) *Error {
 	spec := op.Block
 	spec.Space = t.space
-	if err := t.settleAccess(&spec.Meta, nil); err != nil {
+	if err := cmp.Or(t.settleAccess(&spec.Meta, nil), t.checkDriver(spec.Driver, "", op.MaySetDriver)); err != nil {
 		return err
 	}
 	if err := t.blocks.vacant(t.View, t.space, spec.Name); err != nil {
@@ -32,7 +34,7 @@ func (op *CreateBlock) apply(t *txn) *Error {
 		return err
 	}
 	if len(spec.Prefixes) == 0 {
-		prefix, err := t.carve(spec.Parent, op.Bits)
+		prefix, err := t.carve(spec.Parent, netip.Prefix{}, op.Bits, spec.Name)
 		if err != nil {
 			return err
 		}
@@ -53,7 +55,7 @@ func (op *CreateBlock) apply(t *txn) *Error {
 	}
 	spec.Parent = parent.nameOrRoot()
 	t.result.Created = true
-	return t.placeBlock(spec, nil)
+	return t.placeBlock(spec, nil, len(op.Block.Prefixes) == 0)
 }
 
 // repeats reports whether old is what this very carve made.
@@ -88,8 +90,9 @@ func (t *txn) tidyBlock(b *Block, remove []netip.Prefix) *Error {
 }
 
 // placeBlock stores spec in place of old, which is nil for a new block. Sibling
-// blocks and subnets that it comes to cover become its own.
-func (t *txn) placeBlock(spec Block, old *block) *Error {
+// blocks and subnets that it comes to cover become its own. If it was carved, its
+// parent's driver has granted it already.
+func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
 	var had []netip.Prefix
 	if old != nil {
 		had = old.Prefixes
@@ -100,6 +103,9 @@ func (t *txn) placeBlock(spec Block, old *block) *Error {
 		return refuse(Invalid, "OUTSIDE_BLOCK", "%s is not inside the parent, %s", prefixList(added), t.describe(parent))
 	}
 	if old != nil && parent != nil && len(added)+len(removed) > 0 {
+		if err := t.checkResizable(old, parent); err != nil {
+			return err
+		}
 		for _, p := range spec.Prefixes {
 			if err := parent.checkLength(p.Bits()); err != nil && !slices.Contains(had, p) {
 				return err
@@ -115,6 +121,9 @@ func (t *txn) placeBlock(spec Block, old *block) *Error {
 		}
 	}
 	adopted, err := t.adoptions(&spec, parent, added)
+	if err == nil && !carved {
+		err = t.confirmCarve(parent, added, spec.Name)
+	}
 	if err != nil {
 		return err
 	}
@@ -123,6 +132,9 @@ func (t *txn) placeBlock(spec Block, old *block) *Error {
 	spec.Space = t.space
 	b := &block{Block: spec}
 	if old != nil {
+		if old.Driver != spec.Driver {
+			t.disown(old.Driver, had, true)
+		}
 		t.removeBlock(old)
 		b.free = old.free
 	}
@@ -151,7 +163,7 @@ func (t *txn) adoptions(spec *Block, parent *block, added []netip.Prefix) (adopt
 	}
 	seen := map[string]bool{}
 	for _, p := range added {
-		if t.confined() && !parent.free.Contains(p) {
+		if (t.confined() || parent != nil && parent.Driver != "") && !parent.free.Contains(p) {
 			return nil, t.overlap(p, t.occupant(parent, p))
 		}
 		if n := first(t.subnetsOverlapping(t.space, p)); n != nil && !contains(p, n.Prefix) {
@@ -187,6 +199,8 @@ type UpdateBlock struct {
 	IfRevision uint64         `cbor:"3,keyasint,omitzero"`
 	Add        []netip.Prefix `cbor:"4,keyasint,omitempty"`
 	Remove     []netip.Prefix `cbor:"5,keyasint,omitempty"`
+	// MaySetDriver is as in [CreateSubnet].
+	MaySetDriver bool `cbor:"6,keyasint,omitzero"`
 }
 
 func (op *UpdateBlock) apply(t *txn) *Error {
@@ -209,14 +223,14 @@ func (op *UpdateBlock) apply(t *txn) *Error {
 			return refuse(Invalid, "INVALID_BLOCK", "%s has nothing of the family of %s to remove", old, p)
 		}
 	}
-	if err := cmp.Or(t.tidyBlock(&spec, op.Remove), t.settleAccess(&spec.Meta, &old.Meta)); err != nil {
+	if err := cmp.Or(t.tidyBlock(&spec, op.Remove), t.settleAccess(&spec.Meta, &old.Meta), t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver)); err != nil {
 		return err
 	}
 	if same(&spec, &old.Block) {
 		t.result.Block = &old.Block
 		return nil
 	}
-	return t.placeBlock(spec, old)
+	return t.placeBlock(spec, old, false)
 }
 
 func (b *Block) patchField(from *Block, field string) bool {
@@ -229,6 +243,8 @@ func (b *Block) patchField(from *Block, field string) bool {
 		b.DefaultBits = from.DefaultBits
 	case "max_prefix_length":
 		b.MaxBits = from.MaxBits
+	case "driver":
+		b.Driver = from.Driver
 	case "tenant_quota":
 		b.TenantQuota = from.TenantQuota
 	default:
@@ -266,6 +282,9 @@ func (op *DeleteBlock) apply(t *txn) *Error {
 		}
 	}
 	t.change()
+	for _, p := range b.Prefixes {
+		t.giveBack(b.Space, Lot{Prefix: p, Subnet: true}, b.Parent)
+	}
 	t.removeBlock(b)
 	t.changeFree(parent, b.Prefixes, nil)
 	t.result.Block = &b.Block

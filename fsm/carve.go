@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+
+	"github.com/allot-ipam/allot/alloc"
 )
 
-// carve chooses a free prefix in the named block by best fit. Zero bits mean its default length.
-func (v *View) carve(name string, bits uint8) (netip.Prefix, *Error) {
-	b, err := v.blocks.find(v, v.space, name)
+// carve chooses a free prefix in the named block, by best fit or through its driver, for
+// something of some name. Zero bits mean its default length, and a zero within all of it.
+func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) (netip.Prefix, *Error) {
+	b, err := t.blocks.find(t.View, t.space, block)
 	if err != nil {
 		return netip.Prefix{}, err
 	}
@@ -18,15 +21,29 @@ func (v *View) carve(name string, bits uint8) (netip.Prefix, *Error) {
 	if err := b.checkLength(int(bits)); err != nil {
 		return netip.Prefix{}, err
 	}
-	if err := v.checkNotPaused("give the exact CIDR"); err != nil {
+	if err := t.checkNotPaused("give the exact CIDR"); err != nil {
 		return netip.Prefix{}, err
 	}
-	prefix, found := b.free.BestFit(int(bits))
+	area, free := b.Prefixes, b.free
+	if within.IsValid() {
+		area, free = []netip.Prefix{within}, free.Clone()
+		for _, outside := range alloc.Merge(b.Prefixes, area) {
+			free.Remove(outside)
+		}
+	}
+	prefix, found := free.BestFit(int(bits))
 	if !found {
 		return prefix, refuse(Exhausted, "BLOCK_FULL", "%s has no free /%d among its %s free addresses; ask for a longer prefix, or add to the block",
-			b, bits, b.free.Size())
+			b, bits, free.Size())
 	}
-	return prefix, nil
+	if b.Driver == "" {
+		return prefix, nil
+	}
+	// The local choice stands in for the driver's, so that a refused request never reaches it.
+	if err := t.checkRoom(b, []netip.Prefix{prefix}); err != nil {
+		return netip.Prefix{}, err
+	}
+	return t.carveByDriver(b, area, bits, name)
 }
 
 func (b *block) checkLength(bits int) *Error {

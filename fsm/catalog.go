@@ -93,7 +93,7 @@ func (c *catalog[T, P]) find(v *View, space SpaceID, name string) (*T, *Error) {
 func (c *catalog[T, P]) missing(v *View, space SpaceID, ref string) *Error {
 	where, wayOut := "there is", "check the name, or create it"
 	switch {
-	case c.kind == "host" || c.kind == "tenant" || c.kind == "space":
+	case c.kind == "host" || c.kind == "driver" || c.kind == "tenant" || c.kind == "space":
 	case space == publicSpace && !v.Admin:
 		where, wayOut = `space "public" has`, fmt.Sprintf("check the name, or have it shared with tenant %q", v.Tenant)
 	default:

@@ -61,6 +61,14 @@ var kinds = []reflect.Type{
 	33: reflect.TypeFor[*Resume](),
 	34: reflect.TypeFor[*CreateToken](),
 	35: reflect.TypeFor[*RevokeToken](),
+	36: reflect.TypeFor[*Create[Driver, *Driver]](),
+	37: reflect.TypeFor[*Update[Driver, *Driver]](),
+	38: reflect.TypeFor[*Delete[Driver, *Driver]](),
+	39: reflect.TypeFor[*Answer](),
+	40: reflect.TypeFor[*Released](),
+	41: reflect.TypeFor[*Regrant](),
+	42: reflect.TypeFor[*Delegate](),
+	43: reflect.TypeFor[*Undelegate](),
 }
 
 // CommandFormat is the newest format of commands that this release knows. A release

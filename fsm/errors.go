@@ -20,6 +20,7 @@ const (
 	Denied          Code = 7
 	TooOld          Code = 8
 	Unauthenticated Code = 9
+	Unavailable     Code = 10
 )
 
 // Error is a refusal. It is an outcome like any other, reached alike on every node.

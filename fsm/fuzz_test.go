@@ -36,6 +36,12 @@ func fullHarness(t failer) *harness {
 	h.ok(&CreateReservation{Spec: Reservation{Holder: Holder{Owner: "pinned"}, Address: addr("10.0.0.20")}})
 	h.ok(&CreateClaim{Spec: Claim{Holder: Holder{Owner: "pod"}, Network: "n1"}, BindWithin: time.Hour})
 	h.ok(&CreateToken{Spec: Token{Name: "ci", Role: Reader, Digest: [32]byte{1}}})
+	h.driver("far")
+	h.driver("spare")
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "far"}, Prefix: prefix("198.51.100.0/24"), Driver: "far"}, MaySetDriver: true})
+	h.ok(grants(h.ok(&Allocate{Subnet: far, Owner: "granted"}), "198.51.100.7/32"))
+	h.ok(&Allocate{Subnet: far, Owner: "waiting"})
+	h.ok(&Delegate{To: Delegation{Client: "c", Key: "k"}, Within: []netip.Prefix{prefix("10.0.0.0/8")}, Bits: 24})
 	h.advance(2 * RetryWindow)
 	h.ok(&Allocate{Network: "n1", Owner: "c", Host: "h"}) // A repeat leaves a sighting.
 	return h
@@ -43,6 +49,7 @@ func fullHarness(t failer) *harness {
 
 // everyOperation has one of each kind. Each succeeds on a fresh fullHarness.
 func everyOperation() []Operation {
+	full := fullHarness(nil).Freeze()
 	labels, fields := Labels{{Key: "k", Value: "new"}}, []string{"labels"}
 	meta := func(name string) Meta { return Meta{Name: name, Labels: labels} }
 	return []Operation{
@@ -81,6 +88,14 @@ func everyOperation() []Operation {
 		&Resume{},
 		&CreateToken{Spec: Token{Name: "new", Role: Allocator, Digest: [32]byte{2}}, Lifetime: 1e9},
 		&RevokeToken{Name: "ci"},
+		&Create[Driver, *Driver]{Spec: Driver{Meta: meta("new"), URLs: []string{"u"}, Client: "new"}},
+		&Update[Driver, *Driver]{Spec: Driver{Meta: meta("far")}, Fields: fields},
+		&Delete[Driver, *Driver]{Name: "spare"},
+		grants(&Result{Intent: full.intents.min().ID}, "198.51.100.8/32"),
+		&Released{Driver: "far", Keys: []string{"k"}},
+		&Regrant{Driver: "far", Use: slices.Collect(full.Uses("far"))[0], Adopt: "k"},
+		&Delegate{To: Delegation{Client: "c", Key: "new"}, Exact: prefix("10.9.0.0/24")},
+		&Undelegate{From: Delegation{Client: "c", Key: "k"}},
 	}
 }
 

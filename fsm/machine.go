@@ -72,6 +72,9 @@ func (m *Machine) Preview(command []byte, wall time.Time) (*Result, error) {
 	m.mu.Unlock()
 	revision := scratch.Revision()
 	result := new(txn).run(scratch, c, wall)
+	if result.Intent != 0 {
+		result = &Result{Err: refuse(Precondition, "DRIVER_DECIDES", "nothing here stands in the way, but a driver decides this, and a dry run does not ask it")}
+	}
 	result.Revision = revision
 	return result, nil
 }

@@ -30,7 +30,7 @@ type picker struct {
 // pledged are set aside for it already, or leaves every pool as it was.
 func (op *Allocate) pick(t *txn, families [][]*subnet, pledged int) ([]pick, *Error) {
 	p := picker{txn: t, op: op}
-	var err *Error
+	var err, asking *Error
 	for i := 0; i < len(families) && err == nil; i++ {
 		if len(op.Addresses) > 0 {
 			// An earlier pick may have replaced the subnet with a mutable copy.
@@ -38,8 +38,11 @@ func (op *Allocate) pick(t *txn, families [][]*subnet, pledged int) ([]pick, *Er
 		} else {
 			err = p.fromFamily(families[i])
 		}
+		if err == errAsking { // One intent takes all the questions.
+			err, asking = nil, err
+		}
 	}
-	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countPinned(p.picks)), err); err == nil {
+	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countPinned(p.picks)), err, asking); err == nil {
 		return p.picks, nil
 	}
 	for _, undone := range p.picks {
@@ -125,13 +128,17 @@ func (p *picker) fromFamily(subnets []*subnet) *Error {
 			return nil
 		}
 	}
-	var noEUI64 *Error
+	var refusal *Error
 	for _, n := range subnets {
 		switch {
 		case n.Draining:
 		case n.Strategy == strategyEUI64:
-			if noEUI64 = p.fromMAC(n); noEUI64 == nil {
-				return nil
+			if refusal = p.fromMAC(n); refusal == nil || refusal == errAsking {
+				return refusal
+			}
+		case n.Driver != "":
+			if refusal = p.fromDriver(n, goal); refusal == nil || refusal == errAsking {
+				return refusal
 			}
 		case n.pool.HasAvailable(1):
 			if p.choose(p.mutable(n), goal); len(p.picks) == goal {
@@ -139,7 +146,7 @@ func (p *picker) fromFamily(subnets []*subnet) *Error {
 			}
 		}
 	}
-	return cmp.Or(noEUI64, p.shortage(subnets, len(p.picks)+p.op.count()-goal))
+	return cmp.Or(refusal, p.shortage(subnets, len(p.picks)+p.op.count()-goal))
 }
 
 // isRun reports whether picks are that many consecutive addresses.
@@ -222,10 +229,13 @@ func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
 	}
 	if n.pool.Taken(addr) {
 		p.picks = append(p.picks, pick{addr: addr})
-	} else {
+		return nil
+	}
+	err := p.confirm(n, addr)
+	if err == nil {
 		p.add(p.mutable(n), addr, false)
 	}
-	return nil
+	return err
 }
 
 func draining(what string) *Error {

@@ -28,6 +28,9 @@ type record struct {
 	Tenure      *Tenure        `cbor:"16,keyasint,omitzero"`
 	Sighting    *sighting      `cbor:"17,keyasint,omitzero"`
 	Token       *Token         `cbor:"18,keyasint,omitzero"`
+	Driver      *Driver        `cbor:"19,keyasint,omitzero"`
+	Grant       *Grant         `cbor:"20,keyasint,omitzero"`
+	Intent      *Intent        `cbor:"21,keyasint,omitzero"`
 }
 
 type subnetRecord struct {
@@ -62,7 +65,10 @@ func (s *State) revisedRecords(yield func(record) bool) {
 		each(yield, s.allocationsByAddr.all(), func(a *Allocation) record { return record{Allocation: a} }) &&
 		each(yield, s.reservationsByAddr.all(), func(r *Reservation) record { return record{Reservation: r} }) &&
 		each(yield, s.restsByAddr.all(), func(r *rest) record { return record{Rest: r} }) &&
-		each(yield, s.claims.all(), func(c *Claim) record { return record{Claim: c} })
+		each(yield, s.claims.all(), func(c *Claim) record { return record{Claim: c} }) &&
+		each(yield, s.drivers.all(), func(d *Driver) record { return record{Driver: d} }) &&
+		each(yield, s.grantsByKey.all(), func(g *Grant) record { return record{Grant: g} }) &&
+		each(yield, s.intents.all(), func(in *Intent) record { return record{Intent: in} })
 }
 
 // timedRecords yields the rest, which time and refusals change too.
@@ -113,6 +119,12 @@ func (s *State) load(r *record) error {
 		s.sightings.put(r.Sighting)
 	case r.Token != nil:
 		s.putToken(r.Token)
+	case r.Driver != nil:
+		s.drivers.put(r.Driver)
+	case r.Grant != nil:
+		s.putGrant(r.Grant)
+	case r.Intent != nil:
+		return s.loadIntent(r.Intent)
 	case r.Settings != nil:
 		s.settings = *r.Settings
 	case r.Outcome != nil:
@@ -147,6 +159,19 @@ func (s *State) loadReservation(r *Reservation) error {
 		return fmt.Errorf("%s is reserved twice or lies in no subnet", r.Address)
 	}
 	s.pin(n, r)
+	return nil
+}
+
+func (s *State) loadIntent(in *Intent) error {
+	for _, a := range in.Asks {
+		if s.DriverNamed(a.Want.Driver) == nil || len(a.Want.Within) == 0 {
+			return fmt.Errorf("intent %d has no driver, or no range", in.ID)
+		}
+	}
+	if _, err := decodeCommand(in.Command); err != nil {
+		return err
+	}
+	s.intents.put(in)
 	return nil
 }
 

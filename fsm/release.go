@@ -96,7 +96,7 @@ func (t *txn) end(a *Allocation, cause Cause, quarantine time.Duration) {
 	t.drop(n, a)
 	t.sightings.remove(&sighting{Space: a.Space, Address: a.Address})
 	t.coolDown(n, a, quarantine)
-	t.vacate(n, a.Address)
+	t.vacate(n, a.Space, a.Address)
 	t.remember(a, n.link, cause)
 
 	kind := Deleted

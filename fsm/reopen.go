@@ -15,6 +15,7 @@ import (
 //   - Automatic allocation is paused, since addresses that look free may be in use.
 //   - Each lease and pending claim gets its full length again, since it may have been renewed.
 //   - Remembered outcomes go, since they name revisions of the old cluster.
+//   - Intents go, and nothing is given back for them, since they may have been carried out.
 func (s *State) Reopened(now time.Time) (*State, error) {
 	newest := s.Revision()
 	for a := range s.allocationsByAddr.all() {
@@ -27,6 +28,9 @@ func (s *State) Reopened(now time.Time) (*State, error) {
 	}
 	next := s.fork()
 	next.counters.Revision, next.Paused, next.outcomes = revision, true, outcomeQueue{}
+	for _, in := range slices.Collect(next.intents.all()) {
+		next.intents.remove(in)
+	}
 	afresh := func(lease Lease) *Lease {
 		lease.Deadline = max(lease.Deadline, next.now+lease.TTL)
 		return &lease

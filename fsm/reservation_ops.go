@@ -97,7 +97,7 @@ func (op *DeleteReservation) apply(t *txn) *Error {
 		resting.Until = max(resting.Until, r.CoolUntil)
 		t.putRest(n, &resting)
 	}
-	t.vacate(n, r.Address)
+	t.vacate(n, r.Space, r.Address)
 	t.emit(Change{Type: Deleted, Subject: r, Link: n.link})
 	t.result.Pinned = pinned
 	return nil

@@ -14,6 +14,7 @@ var (
 	_ hooks[Network] = (*Network)(nil)
 	_ hooks[Policy]  = (*Policy)(nil)
 	_ hooks[Host]    = (*Host)(nil)
+	_ hooks[Driver]  = (*Driver)(nil)
 )
 
 type hooks[T any] interface {
@@ -45,13 +46,13 @@ func shelf[T any, P resource[T]](v *View, name string) (*catalog[T, P], SpaceID)
 	return &catalog[T, P]{index: records, kind: probe.kind()}, space
 }
 
-// Get returns a tenant, space, network, policy or host.
+// Get returns a tenant, space, network, policy, host or driver.
 func Get[T any, P resource[T]](v *View, name string) (*T, *Error) {
 	c, space := shelf[T, P](v, name)
 	return c.find(v, space, name)
 }
 
-// List returns a page of tenants, networks, policies or hosts, and whether more follow.
+// List returns a page of tenants, networks, policies, hosts or drivers, and whether more follow.
 func List[T any, P resource[T]](v *View, page Page) (records []*T, more bool) {
 	c, space := shelf[T, P](v, "")
 	return take(filter(c.after(space, page.After), func(r *T) bool { return page.admits(v, P(r).meta()) }), page.Limit)

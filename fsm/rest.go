@@ -121,14 +121,21 @@ func (t *txn) coolDown(n *subnet, a *Allocation, quarantine time.Duration) {
 func (t *txn) finishRest(r *rest) {
 	t.change()
 	n := t.mutableAt(r.Space, r.Address)
-	if t.removeRest(n, r); n != nil {
-		t.vacate(n, r.Address)
-	}
+	t.removeRest(n, r)
+	t.vacate(n, r.Space, r.Address)
 }
 
-// vacate frees an address in its mutable subnet's pool, unless something still occupies it.
-func (s *State) vacate(n *subnet, addr netip.Addr) {
-	if s.restAt(n.Space, addr) == nil && s.reservationAt(n.Space, addr) == nil && s.allocationAt(n.Space, addr) == nil {
+// occupied reports whether an address is held, resting or reserved.
+func (s *State) occupied(space SpaceID, addr netip.Addr) bool {
+	return s.restAt(space, addr) != nil || s.reservationAt(space, addr) != nil || s.allocationAt(space, addr) != nil
+}
+
+// vacate frees an address, unless something still occupies it. n is its mutable subnet, or nil.
+func (s *State) vacate(n *subnet, space SpaceID, addr netip.Addr) {
+	if s.occupied(space, addr) {
+		return
+	}
+	if s.giveBack(space, AddressLot(addr), ""); n != nil {
 		n.pool.Free(addr)
 	}
 }

@@ -27,6 +27,9 @@ type Result struct {
 	More     bool        `cbor:"17,keyasint,omitzero"`
 	Settings *Settings   `cbor:"18,keyasint,omitzero"`
 	Token    *Token      `cbor:"19,keyasint,omitzero"`
+	Driver   *Driver     `cbor:"20,keyasint,omitzero"`
+	// Intent is set, and nothing else, if the command waits for a driver; see [Machine.AwaitAnswer].
+	Intent uint64 `cbor:"21,keyasint,omitzero"`
 }
 
 // appendTo packs the commonest kind of result, and leaves the others to CBOR.

@@ -49,6 +49,12 @@ type State struct {
 	tokensByName   index[Token]
 	tokensByDigest index[Token]
 
+	drivers                                     catalog[Driver, *Driver]
+	intents                                     index[Intent]
+	grantsByKey, grantsByPlace, grantsReleasing index[Grant]
+	// errands counts what has been added for the leader to do. It is not replicated.
+	errands uint64
+
 	sightings index[sighting]
 	settings  Settings
 	outcomes  outcomeQueue
@@ -106,6 +112,12 @@ func newState() *State {
 		tokensByName:   newIndex(tokenNameOrder).only(func(k *Token) bool { return !k.Revoked }),
 		tokensByDigest: newIndex(tokenDigestOrder),
 
+		drivers:         newCatalog[Driver]("driver"),
+		intents:         newIndex(func(a, b *Intent) bool { return a.ID < b.ID }),
+		grantsByKey:     newIndex(grantKeyOrder),
+		grantsByPlace:   newIndex(grantPlaceOrder),
+		grantsReleasing: newIndex(grantKeyOrder).only(func(g *Grant) bool { return g.Releasing }),
+
 		sightings: newIndex(sightingOrder),
 		settings:  defaultSettings,
 	}
@@ -129,6 +141,7 @@ func (s *State) fork() *State {
 		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
 		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
 		&c.historyByAddr, &c.historyByAge, &c.tokensByName, &c.tokensByDigest, &c.sightings, &c.outcomes,
+		&c.drivers, &c.intents, &c.grantsByKey, &c.grantsByPlace, &c.grantsReleasing,
 	} {
 		part.detach()
 	}

@@ -29,6 +29,9 @@ type Subnet struct {
 	// Since is the revision at which it was created.
 	Since    uint64        `cbor:"22,keyasint,omitzero"`
 	Cooldown time.Duration `cbor:"23,keyasint,omitzero"`
+	Driver   string        `cbor:"24,keyasint,omitzero"`
+	// Delegation is zero unless the subnet was handed to a client of this cluster as a driver.
+	Delegation Delegation `cbor:"25,keyasint,omitzero"`
 }
 
 // strategyEUI64 derives the address from the holder's MAC.
@@ -96,6 +99,9 @@ func subnetAt(space SpaceID, addr netip.Addr) *subnet {
 
 func (s *Subnet) layout(policy *Policy) alloc.Layout {
 	layout := alloc.Layout{Prefix: s.Prefix, Gateway: s.Gateway, Ranges: s.Ranges, Exclude: s.Exclude, UseEnds: s.UseEnds}
+	if s.Delegation != (Delegation{}) {
+		layout.Exclude = wholly(s.Prefix)
+	}
 	if policy != nil {
 		layout.Offsets, layout.LastOctets = policy.Offsets, policy.LastOctets
 	}

@@ -15,6 +15,10 @@ type CreateSubnet struct {
 	Bits   uint8  `cbor:"3,keyasint,omitzero"`
 	// DefaultGateway puts the gateway where it belongs in the prefix, once that is known.
 	DefaultGateway bool `cbor:"4,keyasint,omitzero"`
+	// MaySetDriver says that the caller is a cluster admin, whichever tenant it acts as.
+	MaySetDriver bool `cbor:"5,keyasint,omitzero"`
+	// within, if set, is the part of Block to carve from.
+	within netip.Prefix
 }
 
 // at returns the subnet as it would be with a prefix.
@@ -28,7 +32,7 @@ func (op *CreateSubnet) at(spec Subnet, prefix netip.Prefix) Subnet {
 func (op *CreateSubnet) apply(t *txn) *Error {
 	spec, prefix := op.Subnet, op.Subnet.Prefix
 	spec.Space = t.space
-	err := t.settleAccess(&spec.Meta, nil)
+	err := cmp.Or(t.settleAccess(&spec.Meta, nil), t.checkDriver(spec.Driver, "", op.MaySetDriver))
 	if err != nil {
 		return err
 	}
@@ -38,12 +42,10 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 		}
 		return err
 	}
-	if !prefix.IsValid() {
-		if prefix, err = t.carve(op.Block, op.Bits); err != nil {
-			return err
-		}
-	}
 	policy, err := t.checkReferences(&spec, new(Subnet))
+	if err == nil && !prefix.IsValid() {
+		prefix, err = t.carve(op.Block, op.within, op.Bits, spec.Name)
+	}
 	if err != nil {
 		return err
 	}
@@ -52,8 +54,13 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 		return err
 	}
 	b := t.blockContaining(t.space, prefix)
-	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil)); err != nil {
+	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil), t.checkDelegable(n)); err != nil {
 		return err
+	}
+	if spec.Prefix.IsValid() {
+		if err := t.confirmCarve(b, []netip.Prefix{prefix}, spec.Name); err != nil {
+			return err
+		}
 	}
 
 	t.stamp(&n.Meta)
@@ -129,6 +136,8 @@ func (t *txn) subnetToChange(ref Ref, ifRevision uint64) (*subnet, *Error) {
 type DeleteSubnet struct {
 	Subnet     Ref    `cbor:"1,keyasint"`
 	IfRevision uint64 `cbor:"2,keyasint,omitzero"`
+	// Revoke lets it be one that is delegated.
+	Revoke bool `cbor:"3,keyasint,omitzero"`
 }
 
 func (op *DeleteSubnet) apply(t *txn) *Error {
@@ -146,7 +155,15 @@ func (op *DeleteSubnet) apply(t *txn) *Error {
 	if pins := t.namePins(t.reservationsIn(n.Space, n.Prefix, n.Prefix.Addr())); pins != "" {
 		return refuse(Precondition, "IN_USE", "%s still has reservations: %s; delete them first", n, pins)
 	}
+	if err := n.checkNotDelegated("delete it there, or set revoke if that client is gone for good"); err != nil && !op.Revoke {
+		return err
+	}
+	lot := Lot{Prefix: n.Prefix, Subnet: true}
+	if n.cooling > 0 && t.grantFor(n.Space, lot, b.nameOrRoot()) != nil {
+		return refuse(Precondition, "IN_USE", "%s has addresses that are cooling down, and would go back to its driver; wait, or end their cooling", n)
+	}
 	t.change()
+	t.giveBack(n.Space, lot, b.nameOrRoot())
 	t.removeSubnet(n)
 	t.emitSubnet(Deleted, n, nil)
 	t.changeFree(b, []netip.Prefix{n.Prefix}, nil)

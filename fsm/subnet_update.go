@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -18,6 +19,8 @@ type UpdateSubnet struct {
 	Bits uint8 `cbor:"5,keyasint,omitzero"`
 	// DefaultGateway makes the field "gateway" the default of the new prefix.
 	DefaultGateway bool `cbor:"6,keyasint,omitzero"`
+	// MaySetDriver is as in [CreateSubnet].
+	MaySetDriver bool `cbor:"7,keyasint,omitzero"`
 }
 
 func (op *UpdateSubnet) apply(t *txn) *Error {
@@ -32,7 +35,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 	if same(&spec, &old.Subnet) {
 		return t.reportSubnet(old)
 	}
-	if err := t.settleAccess(&spec.Meta, &old.Meta); err != nil {
+	if err := cmp.Or(old.checkNotDelegated("change it there"), t.settleAccess(&spec.Meta, &old.Meta), t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver)); err != nil {
 		return err
 	}
 	policy, err := t.checkReferences(&spec, &old.Subnet)
@@ -45,7 +48,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 	}
 	b := t.blockContaining(t.space, old.Prefix)
 	if n.Prefix != old.Prefix {
-		if err := t.checkMove(n, b, old); err != nil {
+		if err := cmp.Or(t.checkResizable(old, b), t.checkMove(n, b, old)); err != nil {
 			return err
 		}
 	}
@@ -56,6 +59,9 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 	}
 
 	t.stamp(&n.Meta)
+	if n.Driver != old.Driver {
+		t.disown(old.Driver, []netip.Prefix{old.Prefix}, false)
+	}
 	t.removeSubnet(old)
 	t.putSubnet(n)
 	t.emitSubnet(Updated, n, old)
@@ -110,6 +116,8 @@ func (s *Subnet) patchField(from *Subnet, field string) (known bool) {
 		s.HostSelector = from.HostSelector
 	case "cooldown":
 		s.Cooldown = from.Cooldown
+	case "driver":
+		s.Driver = from.Driver
 	case "draining":
 		s.Draining = from.Draining
 	case "use_first_and_last":

@@ -13,14 +13,27 @@ type txn struct {
 	actor   string
 	changed bool
 	result  Result
+	// asks are the command's questions to drivers, with the replies so far.
+	asks []Ask
 }
 
 // run applies one command, and returns its outcome, which lasts until t is used again.
 func (t *txn) run(s *State, c *received, wall time.Time) *Result {
-	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall.UnixNano(), actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+	t.begin(s, c, wall.UnixNano())
+	return t.carryOut(c)
+}
+
+func (t *txn) begin(s *State, c *received, wall int64) {
+	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+}
+
+func (t *txn) carryOut(c *received) *Result {
 	err := t.enter()
 	if err == nil {
 		err = c.Operation.apply(t)
+	}
+	if err == errAsking && !t.changed {
+		err = t.openIntent(c)
 	}
 	if err != nil {
 		if t.changed {
@@ -28,7 +41,7 @@ func (t *txn) run(s *State, c *received, wall time.Time) *Result {
 		}
 		t.result = Result{Err: err}
 	}
-	t.result.Revision = s.Revision()
+	t.result.Revision = t.Revision()
 	return &t.result
 }
 

@@ -27,6 +27,9 @@ type BatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1024, which together may ask for at most 16384 addresses.
 	Operations []*Operation `protobuf:"bytes,1,rep,name=operations,proto3" json:"operations,omitempty"`
+	// Do not let a slow driver hold up the others: an operation that waits for one ends in
+	// DRIVER_PENDING, and a repeat with its requestId gets the outcome.
+	SkipDriverWaits bool `protobuf:"varint,2,opt,name=skip_driver_waits,json=skipDriverWaits,proto3" json:"skip_driver_waits,omitempty"`
 	// The tenant of the operations that name none. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space of the operations that name none. Default: the tenant's "default".
@@ -70,6 +73,13 @@ func (x *BatchRequest) GetOperations() []*Operation {
 		return x.Operations
 	}
 	return nil
+}
+
+func (x *BatchRequest) GetSkipDriverWaits() bool {
+	if x != nil {
+		return x.SkipDriverWaits
+	}
+	return false
 }
 
 func (x *BatchRequest) GetTenant() string {
@@ -454,11 +464,12 @@ var File_allot_v1_batch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"q\n" +
+	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\x9d\x01\n" +
 	"\fBatchRequest\x123\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x13.allot.v1.OperationR\n" +
-	"operations\x12\x16\n" +
+	"operations\x12*\n" +
+	"\x11skip_driver_waits\x18\x02 \x01(\bR\x0fskipDriverWaits\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\"\xe8\x01\n" +
 	"\tOperation\x127\n" +

@@ -57,7 +57,10 @@ type Block struct {
 	// In the public space: every tenant may use it. Only a cluster admin sets this.
 	Shared bool `protobuf:"varint,14,opt,name=shared,proto3" json:"shared,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,15,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,15,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// The driver that decides what is carved from it. Addresses in those subnets are still
+	// allocated here. Only a cluster admin sets this.
+	Driver        string `protobuf:"bytes,16,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +196,13 @@ func (x *Block) GetShared() bool {
 func (x *Block) GetChangedBy() string {
 	if x != nil {
 		return x.ChangedBy
+	}
+	return ""
+}
+
+func (x *Block) GetDriver() string {
+	if x != nil {
+		return x.Driver
 	}
 	return ""
 }
@@ -1213,7 +1223,7 @@ var File_allot_v1_block_proto protoreflect.FileDescriptor
 
 const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x04\n" +
+	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x04\n" +
 	"\x05Block\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x16\n" +
@@ -1233,7 +1243,8 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"assignedTo\x12\x16\n" +
 	"\x06shared\x18\x0e \x01(\bR\x06shared\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\x0f \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x0f \x01(\tR\tchangedBy\x12\x16\n" +
+	"\x06driver\x18\x10 \x01(\tR\x06driver\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +

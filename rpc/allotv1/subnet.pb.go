@@ -78,7 +78,13 @@ type Subnet struct {
 	// gets it. Default: not at all.
 	Cooldown *durationpb.Duration `protobuf:"bytes,22,opt,name=cooldown,proto3" json:"cooldown,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,23,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,23,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// The driver that decides its addresses. Default: the built-in allocator. Only a cluster
+	// admin sets this.
+	Driver string `protobuf:"bytes,24,opt,name=driver,proto3" json:"driver,omitempty"`
+	// Output only. The client that it was handed to through DriverService. It gives out
+	// nothing here.
+	DelegatedTo   string `protobuf:"bytes,25,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +276,20 @@ func (x *Subnet) GetCooldown() *durationpb.Duration {
 func (x *Subnet) GetChangedBy() string {
 	if x != nil {
 		return x.ChangedBy
+	}
+	return ""
+}
+
+func (x *Subnet) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+func (x *Subnet) GetDelegatedTo() string {
+	if x != nil {
+		return x.DelegatedTo
 	}
 	return ""
 }
@@ -1175,6 +1195,9 @@ type DeleteSubnetRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Refuse with aborted unless the subnet's revision is this one.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Take it back although it is delegated. Its client is not told, so do this only when
+	// that client is gone for good.
+	Revoke bool `protobuf:"varint,3,opt,name=revoke,proto3" json:"revoke,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1227,6 +1250,13 @@ func (x *DeleteSubnetRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *DeleteSubnetRequest) GetRevoke() bool {
+	if x != nil {
+		return x.Revoke
+	}
+	return false
 }
 
 func (x *DeleteSubnetRequest) GetTenant() string {
@@ -1307,7 +1337,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\a\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\a\n" +
 	"\x06Subnet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1335,7 +1365,9 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06shared\x18\x15 \x01(\bR\x06shared\x125\n" +
 	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\x17 \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x17 \x01(\tR\tchangedBy\x12\x16\n" +
+	"\x06driver\x18\x18 \x01(\tR\x06driver\x12!\n" +
+	"\fdelegated_to\x18\x19 \x01(\tR\vdelegatedTo\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
@@ -1422,11 +1454,12 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.allot.v1.UsageR\x05value:\x028\x01\"\x97\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.allot.v1.UsageR\x05value:\x028\x01\"\xaf\x01\n" +
 	"\x13DeleteSubnetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x16\n" +
+	"\x06revoke\x18\x03 \x01(\bR\x06revoke\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -17,6 +17,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
+const reasonDriverPending = "DRIVER_PENDING"
+
 // A call is one use of an RPC, over all of its attempts.
 type call struct {
 	client  *Client
@@ -29,6 +31,7 @@ type call struct {
 
 	readOnly    bool
 	repeatable  bool
+	slow        bool                         // one attempt may take all the time
 	requestID   string                       // set for a write that is safe to repeat
 	minRevision protoreflect.FieldDescriptor // set for a read
 	callerFloor uint64                       // the min_revision that the caller gave
@@ -84,12 +87,19 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 		call.callerFloor = message.Get(call.minRevision).Uint()
 	} else {
 		call.readOnly = request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
+		call.repeatable = request.Spec().IdempotencyLevel == connect.IdempotencyIdempotent
 	}
 	if call.repeatable = call.repeatable || call.readOnly || call.requestID != ""; call.first != nil {
-		call.noteFailure(call.first.attempt)
+		// A batch does not wait for drivers. That is no fault of its node, which is asked again.
+		if call.noteFailure(call.first.attempt); Reason(call.first.err) == reasonDriverPending {
+			call.first = nil
+		}
 	}
 	if waiting, ok := request.Any().(interface{ GetWait() *durationpb.Duration }); ok {
 		call.wait = min(max(waiting.GetWait().AsDuration(), 0), MaxRetry)
+	}
+	if _, ok := request.Any().(*allotv1.SyncDriverRequest); ok {
+		call.slow = true
 	}
 	return call, checkEncodable(message.Interface())
 }
@@ -163,7 +173,11 @@ type attempt struct {
 }
 
 func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
-	ctx, cancel := context.WithTimeout(ctx, c.client.config.AttemptTimeout+c.remainingWait())
+	patience := c.client.config.AttemptTimeout + c.remainingWait()
+	if c.slow {
+		patience = max(patience, MaxRetry)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	e := &exchange{endpoint: endpoint}
 	response, err := c.send(e.attach(ctx), c.request)

@@ -8,7 +8,7 @@
 //     that the cluster applies it at most once however often it is sent.
 //   - A request with a min_revision is a read. That field is raised to the
 //     highest revision that any reply to this client's writes has shown.
-//   - Any other RPC is repeated only if it is declared free of side effects.
+//   - Any other RPC is repeated only if it is declared idempotent or free of side effects.
 //     The rest, such as Init, go once to the first endpoint.
 //
 // Concurrent calls of Allocate, Release, Renew and Lookup share requests; see [Config.NoMerge].
@@ -32,6 +32,7 @@ type Client struct {
 	allotv1connect.IpamServiceClient
 	allotv1connect.ClusterServiceClient
 	allotv1connect.AuthServiceClient
+	allotv1connect.DriverServiceClient
 
 	config    Config
 	endpoints *endpoints
@@ -64,6 +65,7 @@ func New(config Config) (*Client, error) {
 	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, interceptor)
 	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, interceptor)
 	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, interceptor)
+	c.DriverServiceClient = allotv1connect.NewDriverServiceClient(router{c}, routedBase, interceptor)
 	c.writes.client, c.localReads.client, c.quorumReads.client, c.writes.writes = c, c, c, true
 	// Compressing a batch's reply would cost more than all its operations.
 	c.batches = allotv1connect.NewIpamServiceClient(router{c}, routedBase, connect.WithAcceptCompression("gzip", nil, nil))

@@ -124,7 +124,8 @@ func summarize(failures []error) error {
 
 // transient reports whether another node, or the same one later, may do better.
 func transient(err error) bool {
-	if err == nil || errors.Is(err, ErrTLS) {
+	// A driver's failure is remembered under the requestId, so a repeat would get it again.
+	if err == nil || errors.Is(err, ErrTLS) || Reason(err) == "DRIVER_UNAVAILABLE" {
 		return false
 	}
 	code, reason := connect.CodeOf(err), Reason(err)

@@ -154,7 +154,7 @@ func (l *lane) fly(f *flight) {
 	f.endpoint.Store(e.endpoint)
 	ctx, cancel := context.WithTimeout(context.Background(), c.config.AttemptTimeout)
 	defer cancel()
-	request := &allotv1.BatchRequest{Tenant: c.config.Tenant, Space: c.config.Space}
+	request := &allotv1.BatchRequest{Tenant: c.config.Tenant, Space: c.config.Space, SkipDriverWaits: true}
 	request.ProtoReflect().SetUnknown(f.wire)
 	response, err := c.batches.Batch(e.attach(ctx), request)
 	if f.results = response.GetResults(); err == nil && len(f.results) != int(f.seats.Load()) {

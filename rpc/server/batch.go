@@ -60,7 +60,11 @@ func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*all
 	for i, operation := range operations {
 		b.steps[i].call, b.steps[i].operation = *c, operation
 	}
-	if err := b.write(ctx); err != nil {
+	wait := driverWait
+	if req.GetSkipDriverWaits() {
+		wait = 0
+	}
+	if err := b.write(ctx, wait); err != nil {
 		return nil, err
 	}
 	var revision uint64
@@ -80,7 +84,7 @@ func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*all
 }
 
 // write carries out all steps but the lookups. If it fails, so does the whole call.
-func (b *batch) write(ctx context.Context) error {
+func (b *batch) write(ctx context.Context, driverWait time.Duration) error {
 	commands, writers := make([][]byte, 0, len(b.steps)), make([]*step, 0, len(b.steps))
 	for i := range b.steps {
 		st := &b.steps[i]
@@ -93,8 +97,9 @@ func (b *batch) write(ctx context.Context) error {
 		return nil
 	}
 	outcomes, err := b.server.node.ProposeAll(ctx, commands)
+	committed := time.Now()
 	for i, outcome := range outcomes {
-		writers[i].err = writers[i].finish(outcome)
+		writers[i].err = writers[i].finish(b.server.conclude(ctx, outcome, driverWait-time.Since(committed)))
 	}
 	return err
 }
@@ -127,9 +132,8 @@ func (st *step) open(procedure string, req proto.Message) {
 	st.enterScope(req)
 }
 
-func (st *step) finish(outcome []byte) error {
-	result, err := st.settle(fsm.DecodeResult(outcome))
-	if err != nil {
+func (st *step) finish(result *fsm.Result, err error) error {
+	if result, err = st.settle(result, err); err != nil {
 		return err
 	}
 	switch st.operation.GetRequest().(type) {

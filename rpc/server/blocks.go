@@ -12,7 +12,7 @@ import (
 
 func (s ipamService) CreateBlock(ctx context.Context, req *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error) {
 	c, in := s.begin(ctx, req), req.GetBlock()
-	op := &fsm.CreateBlock{Block: c.block(in), Bits: c.bits("block.prefixLength", in.GetPrefixLength())}
+	op := &fsm.CreateBlock{Block: c.block(in), Bits: c.bits("block.prefixLength", in.GetPrefixLength()), MaySetDriver: c.isClusterAdmin()}
 	c.check(len(in.GetCidrs()) > 0 || in.GetParent() != "", "block.cidrs", "is required, unless parent is given")
 	c.check(len(in.GetCidrs()) == 0 || op.Bits == 0, "block.prefixLength", "cannot be given together with cidrs; choose one")
 	result, err := c.write(ctx, req, op)
@@ -26,7 +26,7 @@ func (s ipamService) UpdateBlock(ctx context.Context, req *allotv1.UpdateBlockRe
 	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.UpdateBlock{
 		Block: c.block(req.GetBlock()), Fields: c.mask(req.GetBlock(), req.GetUpdateMask(), "parent"), IfRevision: req.GetIfRevision(),
-		Add: c.prefixes("addCidrs", req.GetAddCidrs()), Remove: c.prefixes("removeCidrs", req.GetRemoveCidrs()),
+		Add: c.prefixes("addCidrs", req.GetAddCidrs()), Remove: c.prefixes("removeCidrs", req.GetRemoveCidrs()), MaySetDriver: c.isClusterAdmin(),
 	})
 	if err != nil {
 		return nil, err
@@ -101,6 +101,7 @@ func (p *parser) block(in *allotv1.Block) fsm.Block {
 		DefaultBits: p.bits("block.defaultPrefixLength", in.GetDefaultPrefixLength()),
 		MaxBits:     p.bits("block.maxPrefixLength", in.GetMaxPrefixLength()),
 		TenantQuota: p.amount("block.tenantQuota", in.GetTenantQuota()),
+		Driver:      p.name("block.driver", in.GetDriver()),
 	}
 }
 
@@ -109,7 +110,7 @@ func (c *call) formatBlock(b *fsm.Block) *allotv1.Block {
 		Name: b.Name, Cidrs: formatAll(b.Prefixes), Parent: b.Parent,
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
 		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: formatTime(b.Created), ChangedBy: b.By,
-		Space: c.scope.Space, AssignedTo: b.Tenant, Shared: b.Shared,
+		Space: c.scope.Space, AssignedTo: b.Tenant, Shared: b.Shared, Driver: b.Driver,
 	}
 	if b.TenantQuota != nil {
 		out.TenantQuota = b.TenantQuota.String()

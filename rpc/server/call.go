@@ -141,7 +141,16 @@ func (s *Server) commit(ctx context.Context, command []byte) (*fsm.Result, error
 	if err != nil {
 		return nil, err
 	}
-	return fsm.DecodeResult(outcome)
+	return s.conclude(ctx, outcome, driverWait)
+}
+
+// conclude decodes an outcome, and waits for any driver that the command needs.
+func (s *Server) conclude(ctx context.Context, outcome []byte, wait time.Duration) (*fsm.Result, error) {
+	result, err := fsm.DecodeResult(outcome)
+	if err != nil {
+		return nil, err
+	}
+	return s.awaitDrivers(ctx, result, wait)
 }
 
 // preview tries a command on a copy of the state, as fresh as a linearizable read's.

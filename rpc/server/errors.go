@@ -39,6 +39,7 @@ var refusalCodes = map[fsm.Code]connect.Code{
 	fsm.Denied:          connect.CodePermissionDenied,
 	fsm.Unauthenticated: connect.CodeUnauthenticated,
 	fsm.TooOld:          connect.CodeOutOfRange,
+	fsm.Unavailable:     connect.CodeUnavailable,
 	fsm.Aborted:         connect.CodeAborted,
 }
 

@@ -20,12 +20,14 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 		},
 		"ClusterService": {"Status"},
 		"AuthService":    {"GetIdentity"},
+		"DriverService":  {"ListGrants"},
 	},
 	fsm.Allocator: {
 		"IpamService": {
 			"Allocate", "Release", "Renew", "UpdateAllocation", "Reconcile", "AttachFloating", "DetachFloating",
 			"CreateClaim", "BindClaim", "DeleteClaim", "CreateReservation", "DeleteReservation",
 		},
+		"DriverService": {"AllocateAddress", "ReleaseAddress"},
 	},
 	fsm.TenantAdmin: {
 		"IpamService": {
@@ -33,10 +35,14 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 			"CreateBlock", "UpdateBlock", "DeleteBlock", "CreateNetwork", "UpdateNetwork", "DeleteNetwork",
 			"CreatePolicy", "UpdatePolicy", "DeletePolicy",
 		},
-		"AuthService": {"CreateToken", "ListTokens", "RevokeToken"},
+		"AuthService":   {"CreateToken", "ListTokens", "RevokeToken"},
+		"DriverService": {"AllocateSubnet", "ReleaseSubnet"},
 	},
 	fsm.ClusterAdmin: {
-		"IpamService": {"CreateTenant", "UpdateTenant", "DeleteTenant", "PutHost", "DeleteHost"},
+		"IpamService": {
+			"CreateTenant", "UpdateTenant", "DeleteTenant", "PutHost", "DeleteHost",
+			"CreateDriver", "GetDriver", "ListDrivers", "UpdateDriver", "DeleteDriver", "SyncDriver",
+		},
 		"ClusterService": {
 			"Init", "StateHash", "Verify", "RemoveMember", "DemoteMember", "PromoteMember", "TransferLeader",
 			"SaveSnapshot", "Resume", "GetSettings", "UpdateSettings",

@@ -26,6 +26,7 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
 )
@@ -72,6 +73,7 @@ type Server struct {
 	// tenants: public calls, and the credentials being checked, as if those were connections.
 	strangers *limit.Limiter
 	http      *http.Server
+	drivers   *driver.Worker
 	draining  atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
@@ -95,6 +97,7 @@ func New(c Config) *Server {
 	if s.metrics == nil {
 		s.metrics = metrics.New()
 	}
+	s.drivers = driver.NewWorker(s.node, s.machine, s.log)
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -124,8 +127,9 @@ func (s *Server) routes() http.Handler {
 	mount(allotv1connect.NewIpamServiceHandler(ipamService{s}, api))
 	mount(allotv1connect.NewClusterServiceHandler(clusterService{s}, api))
 	mount(allotv1connect.NewAuthServiceHandler(authService{s}, api))
+	mount(allotv1connect.NewDriverServiceHandler(driverService{s}, api))
 
-	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName}
+	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName, allotv1connect.DriverServiceName}
 	reflector := grpcreflect.NewStaticReflector(services...)
 	mountPublic(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
 	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
@@ -141,8 +145,10 @@ func seesAllTenants(r *http.Request) bool {
 	return originOf(r.Context()).identity.Role == fsm.ClusterAdmin
 }
 
-// Serve answers calls on listener. It returns nil after Shutdown.
+// Serve answers calls on listener, and returns nil after Shutdown. It also starts the work
+// with drivers, which lasts until the node stops, since the calls that are drained need it.
 func (s *Server) Serve(listener net.Listener) error {
+	go s.drivers.Run(context.Background())
 	serve := s.http.Serve
 	if s.http.TLSConfig != nil {
 		serve = func(l net.Listener) error { return s.http.ServeTLS(l, "", "") }

@@ -20,7 +20,7 @@ func (s ipamService) CreateSubnet(ctx context.Context, req *allotv1.CreateSubnet
 	name := c.name("subnet.name", c.require("subnet.name", in.GetName()))
 	op := &fsm.CreateSubnet{
 		Subnet: c.subnet(in), Block: c.name("subnet.block", in.GetBlock()),
-		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "",
+		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "", MaySetDriver: c.isClusterAdmin(),
 	}
 	op.Subnet.Name = name
 	c.check(in.GetCidr() != "" || op.Block != "", "subnet.cidr", "is required, unless block is given")
@@ -37,8 +37,8 @@ func (s ipamService) UpdateSubnet(ctx context.Context, req *allotv1.UpdateSubnet
 	c, in := s.begin(ctx, req), req.GetSubnet()
 	result, err := c.write(ctx, req, &fsm.UpdateSubnet{
 		Subnet: c.ref("subnet.name", c.require("subnet.name", in.GetName())), Spec: c.subnet(in),
-		Fields: c.mask(in, req.GetUpdateMask(), "block"), IfRevision: req.GetIfRevision(),
-		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "",
+		Fields: c.mask(in, req.GetUpdateMask(), "block", "delegated_to"), IfRevision: req.GetIfRevision(),
+		Bits: c.bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "", MaySetDriver: c.isClusterAdmin(),
 	})
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (s ipamService) ListSubnets(ctx context.Context, req *allotv1.ListSubnetsRe
 func (s ipamService) DeleteSubnet(ctx context.Context, req *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error) {
 	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteSubnet{
-		Subnet: c.ref("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
+		Subnet: c.ref("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(), Revoke: req.GetRevoke(),
 	})
 	if err != nil {
 		return nil, err
@@ -113,6 +113,7 @@ func (p *parser) subnet(in *allotv1.Subnet) fsm.Subnet {
 		UseEnds:      in.GetUseFirstAndLast(),
 		Options:      p.options(in.GetOptions()),
 		Cooldown:     p.duration("subnet.cooldown", in.GetCooldown(), maxDuration),
+		Driver:       p.name("subnet.driver", in.GetDriver()),
 	}
 	parsed(p, "subnet.strategy", out.Strategy, alloc.StrategyNamed)
 	if in.GetGateway() != noGateway {
@@ -146,6 +147,8 @@ func (c *call) formatSubnet(n *fsm.Subnet, block string) *allotv1.Subnet {
 		AssignedTo:      n.Tenant,
 		Shared:          n.Shared,
 		Cooldown:        formatDuration(n.Cooldown),
+		Driver:          n.Driver,
+		DelegatedTo:     n.Delegation.Client,
 	}
 }
 

@@ -168,6 +168,21 @@ const (
 	IpamServiceListHostsProcedure = "/allot.v1.IpamService/ListHosts"
 	// IpamServiceDeleteHostProcedure is the fully-qualified name of the IpamService's DeleteHost RPC.
 	IpamServiceDeleteHostProcedure = "/allot.v1.IpamService/DeleteHost"
+	// IpamServiceCreateDriverProcedure is the fully-qualified name of the IpamService's CreateDriver
+	// RPC.
+	IpamServiceCreateDriverProcedure = "/allot.v1.IpamService/CreateDriver"
+	// IpamServiceGetDriverProcedure is the fully-qualified name of the IpamService's GetDriver RPC.
+	IpamServiceGetDriverProcedure = "/allot.v1.IpamService/GetDriver"
+	// IpamServiceListDriversProcedure is the fully-qualified name of the IpamService's ListDrivers RPC.
+	IpamServiceListDriversProcedure = "/allot.v1.IpamService/ListDrivers"
+	// IpamServiceUpdateDriverProcedure is the fully-qualified name of the IpamService's UpdateDriver
+	// RPC.
+	IpamServiceUpdateDriverProcedure = "/allot.v1.IpamService/UpdateDriver"
+	// IpamServiceDeleteDriverProcedure is the fully-qualified name of the IpamService's DeleteDriver
+	// RPC.
+	IpamServiceDeleteDriverProcedure = "/allot.v1.IpamService/DeleteDriver"
+	// IpamServiceSyncDriverProcedure is the fully-qualified name of the IpamService's SyncDriver RPC.
+	IpamServiceSyncDriverProcedure = "/allot.v1.IpamService/SyncDriver"
 )
 
 // IpamServiceClient is a client for the allot.v1.IpamService service.
@@ -300,6 +315,18 @@ type IpamServiceClient interface {
 	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
 	// DeleteHost removes a host. Its allocations stay as they are.
 	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
+	// CreateDriver adds an outside IPAM that blocks and subnets may name.
+	CreateDriver(context.Context, *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error)
+	// GetDriver returns one driver.
+	GetDriver(context.Context, *allotv1.GetDriverRequest) (*allotv1.GetDriverResponse, error)
+	// ListDrivers returns a page of drivers.
+	ListDrivers(context.Context, *allotv1.ListDriversRequest) (*allotv1.ListDriversResponse, error)
+	// UpdateDriver changes how a driver is reached.
+	UpdateDriver(context.Context, *allotv1.UpdateDriverRequest) (*allotv1.UpdateDriverResponse, error)
+	// DeleteDriver removes a driver that nothing names.
+	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
+	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
+	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
 }
 
 // NewIpamServiceClient constructs a client for the allot.v1.IpamService service. By default, it
@@ -672,6 +699,45 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteHost")),
 			connect.WithClientOptions(opts...),
 		),
+		createDriver: connect.NewClient[allotv1.CreateDriverRequest, allotv1.CreateDriverResponse](
+			httpClient,
+			baseURL+IpamServiceCreateDriverProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreateDriver")),
+			connect.WithClientOptions(opts...),
+		),
+		getDriver: connect.NewClient[allotv1.GetDriverRequest, allotv1.GetDriverResponse](
+			httpClient,
+			baseURL+IpamServiceGetDriverProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetDriver")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listDrivers: connect.NewClient[allotv1.ListDriversRequest, allotv1.ListDriversResponse](
+			httpClient,
+			baseURL+IpamServiceListDriversProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListDrivers")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateDriver: connect.NewClient[allotv1.UpdateDriverRequest, allotv1.UpdateDriverResponse](
+			httpClient,
+			baseURL+IpamServiceUpdateDriverProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdateDriver")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteDriver: connect.NewClient[allotv1.DeleteDriverRequest, allotv1.DeleteDriverResponse](
+			httpClient,
+			baseURL+IpamServiceDeleteDriverProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeleteDriver")),
+			connect.WithClientOptions(opts...),
+		),
+		syncDriver: connect.NewClient[allotv1.SyncDriverRequest, allotv1.SyncDriverResponse](
+			httpClient,
+			baseURL+IpamServiceSyncDriverProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("SyncDriver")),
+			connect.WithIdempotency(connect.IdempotencyIdempotent),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -733,6 +799,12 @@ type ipamServiceClient struct {
 	getHost           *connect.Client[allotv1.GetHostRequest, allotv1.GetHostResponse]
 	listHosts         *connect.Client[allotv1.ListHostsRequest, allotv1.ListHostsResponse]
 	deleteHost        *connect.Client[allotv1.DeleteHostRequest, allotv1.DeleteHostResponse]
+	createDriver      *connect.Client[allotv1.CreateDriverRequest, allotv1.CreateDriverResponse]
+	getDriver         *connect.Client[allotv1.GetDriverRequest, allotv1.GetDriverResponse]
+	listDrivers       *connect.Client[allotv1.ListDriversRequest, allotv1.ListDriversResponse]
+	updateDriver      *connect.Client[allotv1.UpdateDriverRequest, allotv1.UpdateDriverResponse]
+	deleteDriver      *connect.Client[allotv1.DeleteDriverRequest, allotv1.DeleteDriverResponse]
+	syncDriver        *connect.Client[allotv1.SyncDriverRequest, allotv1.SyncDriverResponse]
 }
 
 // Allocate calls allot.v1.IpamService.Allocate.
@@ -1235,6 +1307,60 @@ func (c *ipamServiceClient) DeleteHost(ctx context.Context, req *allotv1.DeleteH
 	return nil, err
 }
 
+// CreateDriver calls allot.v1.IpamService.CreateDriver.
+func (c *ipamServiceClient) CreateDriver(ctx context.Context, req *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error) {
+	response, err := c.createDriver.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetDriver calls allot.v1.IpamService.GetDriver.
+func (c *ipamServiceClient) GetDriver(ctx context.Context, req *allotv1.GetDriverRequest) (*allotv1.GetDriverResponse, error) {
+	response, err := c.getDriver.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListDrivers calls allot.v1.IpamService.ListDrivers.
+func (c *ipamServiceClient) ListDrivers(ctx context.Context, req *allotv1.ListDriversRequest) (*allotv1.ListDriversResponse, error) {
+	response, err := c.listDrivers.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateDriver calls allot.v1.IpamService.UpdateDriver.
+func (c *ipamServiceClient) UpdateDriver(ctx context.Context, req *allotv1.UpdateDriverRequest) (*allotv1.UpdateDriverResponse, error) {
+	response, err := c.updateDriver.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteDriver calls allot.v1.IpamService.DeleteDriver.
+func (c *ipamServiceClient) DeleteDriver(ctx context.Context, req *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error) {
+	response, err := c.deleteDriver.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SyncDriver calls allot.v1.IpamService.SyncDriver.
+func (c *ipamServiceClient) SyncDriver(ctx context.Context, req *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error) {
+	response, err := c.syncDriver.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // IpamServiceHandler is an implementation of the allot.v1.IpamService service.
 type IpamServiceHandler interface {
 	// Allocate ensures that (tenant, space, owner, interface) holds addresses. The
@@ -1365,6 +1491,18 @@ type IpamServiceHandler interface {
 	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
 	// DeleteHost removes a host. Its allocations stay as they are.
 	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
+	// CreateDriver adds an outside IPAM that blocks and subnets may name.
+	CreateDriver(context.Context, *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error)
+	// GetDriver returns one driver.
+	GetDriver(context.Context, *allotv1.GetDriverRequest) (*allotv1.GetDriverResponse, error)
+	// ListDrivers returns a page of drivers.
+	ListDrivers(context.Context, *allotv1.ListDriversRequest) (*allotv1.ListDriversResponse, error)
+	// UpdateDriver changes how a driver is reached.
+	UpdateDriver(context.Context, *allotv1.UpdateDriverRequest) (*allotv1.UpdateDriverResponse, error)
+	// DeleteDriver removes a driver that nothing names.
+	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
+	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
+	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
 }
 
 // NewIpamServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -1733,6 +1871,45 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteHost")),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceCreateDriverHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreateDriverProcedure,
+		svc.CreateDriver,
+		connect.WithSchema(ipamServiceMethods.ByName("CreateDriver")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetDriverHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetDriverProcedure,
+		svc.GetDriver,
+		connect.WithSchema(ipamServiceMethods.ByName("GetDriver")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListDriversHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListDriversProcedure,
+		svc.ListDrivers,
+		connect.WithSchema(ipamServiceMethods.ByName("ListDrivers")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdateDriverHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdateDriverProcedure,
+		svc.UpdateDriver,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdateDriver")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeleteDriverHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeleteDriverProcedure,
+		svc.DeleteDriver,
+		connect.WithSchema(ipamServiceMethods.ByName("DeleteDriver")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceSyncDriverHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceSyncDriverProcedure,
+		svc.SyncDriver,
+		connect.WithSchema(ipamServiceMethods.ByName("SyncDriver")),
+		connect.WithIdempotency(connect.IdempotencyIdempotent),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/allot.v1.IpamService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case IpamServiceAllocateProcedure:
@@ -1847,6 +2024,18 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceListHostsHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteHostProcedure:
 			ipamServiceDeleteHostHandler.ServeHTTP(w, r)
+		case IpamServiceCreateDriverProcedure:
+			ipamServiceCreateDriverHandler.ServeHTTP(w, r)
+		case IpamServiceGetDriverProcedure:
+			ipamServiceGetDriverHandler.ServeHTTP(w, r)
+		case IpamServiceListDriversProcedure:
+			ipamServiceListDriversHandler.ServeHTTP(w, r)
+		case IpamServiceUpdateDriverProcedure:
+			ipamServiceUpdateDriverHandler.ServeHTTP(w, r)
+		case IpamServiceDeleteDriverProcedure:
+			ipamServiceDeleteDriverHandler.ServeHTTP(w, r)
+		case IpamServiceSyncDriverProcedure:
+			ipamServiceSyncDriverHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -2078,4 +2267,28 @@ func (UnimplementedIpamServiceHandler) ListHosts(context.Context, *allotv1.ListH
 
 func (UnimplementedIpamServiceHandler) DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteHost is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreateDriver(context.Context, *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetDriver(context.Context, *allotv1.GetDriverRequest) (*allotv1.GetDriverResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListDrivers(context.Context, *allotv1.ListDriversRequest) (*allotv1.ListDriversResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListDrivers is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdateDriver(context.Context, *allotv1.UpdateDriverRequest) (*allotv1.UpdateDriverResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.SyncDriver is not implemented"))
 }

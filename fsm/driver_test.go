@@ -1,0 +1,220 @@
+package fsm
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var far = Ref{Name: "far"}
+
+func (h *harness) driver(name string) {
+	h.ok(&Create[Driver, *Driver]{Spec: Driver{Meta: Meta{Name: name}, URLs: []string{"u"}, Client: name}})
+}
+
+// grants answers an intent with prefixes, "full" or "silence".
+func grants(pending *Result, replies ...string) *Answer {
+	op := &Answer{Intent: pending.Intent}
+	for _, text := range replies {
+		switch text {
+		case "full":
+			op.Replies = append(op.Replies, Reply{Refusal: refuse(Exhausted, "SUBNET_FULL", "full")})
+		case "silence":
+			op.Replies = append(op.Replies, Reply{Refusal: refuse(Unavailable, "DRIVER_UNAVAILABLE", "silence"), Doubt: true})
+		default:
+			op.Replies = append(op.Replies, Reply{Prefix: prefix(text)})
+		}
+	}
+	return op
+}
+
+func drivenHarness(t *testing.T, spec Subnet) *harness {
+	h := newHarness(t)
+	h.driver("far")
+	h.ok(&Create[Network, *Network]{Spec: Network{Meta: Meta{Name: "lan"}}})
+	spec.Name, spec.Prefix, spec.Driver = "far", prefix("10.0.0.0/24"), "far"
+	h.ok(&CreateSubnet{Subnet: spec, DefaultGateway: true, MaySetDriver: true})
+	return h
+}
+
+// owes checks what the driver must be told to release, after a restart.
+func (h *harness) owes(want string) {
+	h.t.Helper()
+	h.restart()
+	var lots []string
+	for _, g := range h.Freeze().Releases("far", "", 100) {
+		lots = append(lots, g.String())
+	}
+	if slices.Sort(lots); strings.Join(lots, " ") != want {
+		h.t.Fatalf("owes %q, want %q", lots, want)
+	}
+}
+
+func (h *harness) fails(reason string, op *Answer) {
+	h.t.Helper()
+	if result := h.send("", op); result.Err == nil || result.Err.Reason != reason {
+		h.t.Fatalf("got %+v, want %s", result, reason)
+	}
+}
+
+func TestADriverDecidesAndIsToldOfTheRelease(t *testing.T) {
+	h := drivenHarness(t, Subnet{Cooldown: time.Minute})
+	request := &Allocate{Subnet: far, Owner: "a", Count: 2}
+	pending := h.ok(request)
+	h.usage(far, "254 0 0 1 253")
+	h.restart()
+	h.gives("10.0.0.9 10.0.0.77", grants(pending, "10.0.0.77/32", "10.0.0.9/32"))
+	h.gives("10.0.0.9 10.0.0.77", request)
+
+	h.ok(&Release{Owner: "a"})
+	h.owes("")
+	h.gives("10.0.0.9", &Allocate{Subnet: far, Owner: "a"}) // It rests, so the driver still holds it.
+	h.advance(2 * time.Minute)
+	h.owes("10.0.0.77")
+	h.ok(&Released{Driver: "far", Keys: []string{h.Freeze().Releases("far", "", 1)[0].Key}})
+	h.owes("")
+}
+
+func TestTheFirstAnswerStands(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	pending := h.ok(&Allocate{Subnet: far, Owner: "a"})
+	for _, reply := range []string{"10.0.0.5/32", "silence"} {
+		must(h.Apply(h.entry(grants(pending, reply).Command().Encode())))
+		if got := addressesOf(must(h.AwaitAnswer(t.Context(), pending.Intent)).Holdings); got != "10.0.0.5" {
+			t.Fatalf("after %s the outcome has %q", reply, got)
+		}
+	}
+	h.owes("")
+}
+
+func TestWhatAFailedRequestWasGrantedGoesBack(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	h.fails("SUBNET_FULL", grants(h.ok(&Allocate{Subnet: far, Owner: "a", Count: 2}), "10.0.0.5/32", "full"))
+	h.usage(far, "254 0 0 1 253")
+	h.owes("10.0.0.5")
+	h.fails("DRIVER_UNAVAILABLE", grants(h.ok(&Allocate{Subnet: far, Owner: "a"}), "silence"))
+	h.owes("10.0.0.5 invalid IP")
+}
+
+func TestARequestMadeTwiceKeepsOneGrant(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	one, two := h.ok(&Allocate{Subnet: far, Owner: "a"}), h.ok(&Allocate{Subnet: far, Owner: "a"})
+	h.gives("10.0.0.5", grants(one, "10.0.0.5/32"))
+	h.gives("10.0.0.5", grants(two, "10.0.0.6/32"))
+	h.owes("10.0.0.6")
+}
+
+func TestWrongAnswersAreRefusedAndAHeldAddressStays(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	h.subnet("near", "10.1.0.0/24")
+	h.gives("10.1.0.1", &Allocate{Subnet: Ref{Name: "near"}, Owner: "near"})
+	h.ok(grants(h.ok(&Allocate{Subnet: far, Owner: "a"}), "10.0.0.5/32"))
+	wrong := []string{"10.0.0.5/32", "10.1.0.1/32", "10.0.0.1/32", "10.0.0.255/32", "10.9.9.9/32"}
+	for _, reply := range wrong {
+		h.fails("DRIVER_DRIFT", grants(h.ok(&Allocate{Subnet: far, Owner: "b"}), reply))
+	}
+	h.fails("DRIVER_DRIFT", grants(h.ok(&Allocate{Address: addr("10.0.0.6"), Owner: "b"}), "10.0.0.7/32"))
+	h.owes("10.0.0.1 10.0.0.255 10.0.0.7 10.9.9.9")
+	h.usage(far, "254 1 0 1 252")
+	if got := h.Freeze().DriverNamed("far").Rejections; len(got) != len(wrong)+1 {
+		t.Errorf("reported %v", got)
+	}
+}
+
+func TestAGrantEndsTheReleaseOfItsAddress(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	h.ok(grants(h.ok(&Allocate{Subnet: far, Owner: "a"}), "10.0.0.5/32"))
+	h.ok(&Release{Owner: "a"})
+	h.owes("10.0.0.5")
+	h.ok(grants(h.ok(&Allocate{Subnet: far, Owner: "b"}), "10.0.0.5/32"))
+	h.owes("")
+}
+
+func TestANetworkPassesADriverThatFails(t *testing.T) {
+	h := drivenHarness(t, Subnet{Network: "lan"})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "near"}, Prefix: prefix("10.1.0.0/24"), Network: "lan", Priority: 1}})
+	h.gives("10.1.0.1", grants(h.ok(&Allocate{Network: "lan", Owner: "a"}), "silence"))
+}
+
+func TestLocalRefusalsNeverReachADriver(t *testing.T) {
+	h := drivenHarness(t, Subnet{Exclude: ranges("10.0.0.9")})
+	h.refused("ADDRESS_EXCLUDED", &Allocate{Address: addr("10.0.0.9"), Owner: "a"})
+	h.refused("DRIVER_DECIDES", &Allocate{Subnet: far, Owner: "a", Count: 2, Contiguous: true})
+	h.refused("ADMIN_ONLY", &UpdateSubnet{Subnet: far, Fields: []string{"driver"}})
+	h.refused("IN_USE", &Delete[Driver, *Driver]{Name: "far"})
+	if result := must(h.Preview(h.command("", &Allocate{Subnet: far, Owner: "a"}), time.Time{})); result.Err.Reason != "DRIVER_DECIDES" {
+		t.Errorf("a dry run gave %+v", result)
+	}
+}
+
+func TestAReservationKeepsItsGrant(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	h.ok(grants(h.ok(&CreateReservation{Spec: Reservation{Holder: Holder{Owner: "a"}}, Subnet: far}), "10.0.0.5/32"))
+	h.gives("10.0.0.5", &Allocate{Subnet: far, Owner: "a"})
+	h.ok(&Release{Owner: "a"})
+	h.owes("")
+	h.ok(&DeleteReservation{Address: addr("10.0.0.5")})
+	h.owes("10.0.0.5")
+}
+
+func TestABlocksDriverOnlyCarves(t *testing.T) {
+	h := newHarness(t)
+	h.driver("far")
+	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "all"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}, Driver: "far"}, MaySetDriver: true})
+	carve := func(name string) *Result {
+		return h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: name}}, Block: "all", Bits: 24})
+	}
+	h.ok(grants(carve("web"), "10.7.0.0/24"))
+	h.gives("10.7.0.1", &Allocate{Subnet: web, Owner: "a"})
+	h.fails("DRIVER_DRIFT", grants(carve("twice"), "10.7.0.0/24"))
+	h.refused("DRIVER_DECIDES", &UpdateSubnet{Subnet: web, Bits: 23, Fields: []string{"prefix_length"}})
+
+	h.ok(grants(h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "site"}, Prefixes: []netip.Prefix{prefix("10.8.0.0/16")}}}), "10.8.0.0/16"))
+	h.subnet("inner", "10.8.0.0/16")
+	h.ok(&DeleteSubnet{Subnet: Ref{Name: "inner"}})
+	h.owes("")
+	h.ok(&DeleteBlock{Name: "site"})
+	h.ok(&Release{Owner: "a"})
+	h.ok(&DeleteSubnet{Subnet: web})
+	h.owes("10.7.0.0/24 10.8.0.0/16")
+}
+
+func TestADriverCanBeAddedAndTakenOff(t *testing.T) {
+	h := newHarness(t)
+	h.driver("far")
+	h.subnet("web", "10.0.0.0/24")
+	h.gives("10.0.0.1", &Allocate{Subnet: web, Owner: "a"})
+	h.ok(&UpdateSubnet{Subnet: web, Spec: Subnet{Driver: "far"}, Fields: []string{"driver"}, MaySetDriver: true})
+	repair := &Regrant{Driver: "far", Use: slices.Collect(h.Freeze().Uses("far"))[0]}
+	h.ok(grants(h.ok(repair), "10.0.0.1/32"))
+	h.refused("REVISION_MISMATCH", repair)
+	h.ok(&UpdateSubnet{Subnet: web, Fields: []string{"driver"}, MaySetDriver: true})
+	h.ok(&Release{Owner: "a"})
+	h.owes("")
+}
+
+func TestADelegatedSubnetGivesOutNothing(t *testing.T) {
+	h := newHarness(t)
+	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "all"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}}})
+	to := Delegation{Client: "eu", Key: "1"}
+	request := &Delegate{To: to, Within: []netip.Prefix{prefix("10.64.0.0/10")}, Bits: 24}
+	n := h.ok(request).Subnet
+	if again := h.ok(request).Subnet; n.Prefix != prefix("10.64.0.0/24") || again.Prefix != n.Prefix {
+		t.Fatalf("got %s, then %s", n, again)
+	}
+	h.restart()
+	ref := Ref{Prefix: n.Prefix}
+	h.usage(ref, "254 0 0 254 0")
+	h.refused("DELEGATED", &Allocate{Subnet: ref, Owner: "a"})
+	h.refused("DELEGATED", &Allocate{Address: addr("10.64.0.9"), Owner: "a"})
+	h.refused("DELEGATED", &CreateReservation{Spec: Reservation{Holder: Holder{Owner: "a"}}, Subnet: ref})
+	h.refused("DELEGATED", &UpdateSubnet{Subnet: ref, Bits: 25, Fields: []string{"prefix_length"}})
+	h.refused("DELEGATED", &DeleteSubnet{Subnet: ref})
+	h.refused("OVERLAP", &Delegate{To: Delegation{Client: "us", Key: "1"}, Exact: n.Prefix})
+	h.ok(&Undelegate{From: Delegation{Client: "us", Key: "1"}})
+	h.usage(ref, "254 0 0 254 0")
+	h.ok(&Undelegate{From: to})
+	h.subnet("web", n.Prefix.String())
+}

@@ -1,0 +1,185 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	maxDrift = 1000
+	// repairTime leaves a caller with the usual patience time for the answer.
+	repairTime = 15 * time.Second
+)
+
+// ErrListing says that a driver's grants could not be read.
+var ErrListing = errors.New("its grants could not be listed")
+
+// drift is one disagreement, and how to mend it. A nil mend means that a person must.
+type drift struct {
+	*allotv1.Drift
+	lot  fsm.Lot
+	mend func(context.Context) error
+}
+
+// Sync compares the cluster's records with a driver's. Any node may call it.
+//
+// The listing takes time, so the records are read before it and after. A key is leaked only if
+// neither reading knows it, and keys are never used again, so its release cannot hurt. A grant
+// is missing only if both readings have it.
+func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.SyncDriverResponse, error) {
+	before, err := w.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := w.link(name)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := l.Grants(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %.500s", ErrListing, client.Message(err))
+	}
+	after, err := w.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &comparison{Worker: w, link: l, listed: listed, before: before.Keys(name), after: after.Keys(name)}
+	found, agreed := c.compare(after)
+	response := &allotv1.SyncDriverResponse{Agreed: uint32(agreed), More: len(found) > maxDrift}
+	found = found[:min(len(found), maxDrift)]
+	if repair {
+		response.More = !mendAll(ctx, found) || response.GetMore()
+	}
+	for _, d := range found {
+		response.Drift = append(response.Drift, d.Drift)
+	}
+	return response, nil
+}
+
+func (w *Worker) latest(ctx context.Context) (*fsm.State, error) {
+	if err := w.node.ReadLinearizable(ctx); err != nil {
+		return nil, err
+	}
+	return w.machine.Freeze(), nil
+}
+
+// mendAll reports whether there was time to try everything.
+func mendAll(ctx context.Context, found []drift) bool {
+	var repairs errgroup.Group
+	repairs.SetLimit(releasesAtOnce)
+	defer func() { _ = repairs.Wait() }() // Each failure is in its drift.
+	began := time.Now()
+	for _, d := range found {
+		if time.Since(began) > repairTime {
+			return false
+		}
+		if d.mend != nil {
+			repairs.Go(func() error {
+				err := d.mend(ctx)
+				if d.Repaired = err == nil; err != nil {
+					d.Detail = fmt.Sprintf("%s; not repaired: %.500s", d.Detail, client.Message(err))
+				}
+				return nil
+			})
+		}
+	}
+	return true
+}
+
+type comparison struct {
+	*Worker
+	link   *Link
+	listed map[string]fsm.Lot
+	// before and after are from [fsm.State.Keys].
+	before, after map[string]bool
+	found         []drift
+}
+
+func (c *comparison) add(kind allotv1.DriftKind, lot fsm.Lot, key, detail string, mend func(context.Context) error) {
+	c.found = append(c.found, drift{Drift: &allotv1.Drift{Kind: kind, Resource: lot.String(), Key: key, Detail: detail}, lot: lot, mend: mend})
+}
+
+func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
+	name := c.link.config.Name
+	strays := map[fsm.Lot][]string{}
+	for _, key := range slices.Sorted(maps.Keys(c.listed)) {
+		_, was := c.before[key]
+		if _, is := c.after[key]; !was && !is {
+			strays[c.listed[key]] = append(strays[c.listed[key]], key)
+		}
+	}
+	inUse := map[fsm.Use]bool{}
+	for u := range s.Uses(name) {
+		if inUse[u] {
+			continue
+		}
+		switch inUse[u] = true; {
+		case u.Key != "" && c.listed[u.Key] == u.Lot:
+			agreed++
+		case u.Key != "" && !c.before[u.Key]: // It is newer than the listing.
+		case len(strays[u.Lot]) > 0:
+			key := strays[u.Lot][0]
+			strays[u.Lot] = strays[u.Lot][1:]
+			c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, u.Lot, key, "the driver holds it under a key that is not known here", c.regrant(u, key))
+		default:
+			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.Lot, u.Key, "it is in use here, and the driver does not hold it", c.regrant(u, ""))
+		}
+	}
+	for lot, keys := range strays {
+		for _, key := range keys {
+			if s.InUseUnder(name, lot) {
+				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, lot, key, "the driver has granted twice what is in use here; release it here, then sync again", nil)
+				continue
+			}
+			c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, lot, key, "the driver holds it, and nothing here does", func(ctx context.Context) error {
+				if s.Paused {
+					return errors.New("the cluster was restored, and may not know all that is in use; run `allot cluster resume` first")
+				}
+				return c.link.release(ctx, key, lot.Subnet)
+			})
+		}
+	}
+	if d := s.DriverNamed(name); d != nil {
+		for _, r := range d.Rejections {
+			c.add(allotv1.DriftKind_DRIFT_KIND_REFUSED, r.Lot, r.Key, "the driver granted it, but it "+r.Why,
+				c.carryOut(&fsm.Update[fsm.Driver, *fsm.Driver]{Spec: fsm.Driver{Meta: fsm.Meta{Name: name}}, Fields: []string{"rejections"}}))
+		}
+	}
+	slices.SortStableFunc(c.found, func(a, b drift) int {
+		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), a.lot.Prefix.Compare(b.lot.Prefix))
+	})
+	return c.found, agreed
+}
+
+func (c *comparison) regrant(u fsm.Use, adopt string) func(context.Context) error {
+	return c.carryOut(&fsm.Regrant{Driver: c.link.config.Name, Use: u, Adopt: adopt})
+}
+
+func (c *comparison) carryOut(op fsm.Operation) func(context.Context) error {
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 2*c.link.config.Timeout+5*time.Second)
+		defer cancel()
+		command := fsm.Internal(rand.Text(), op)
+		command.Actor = "sync"
+		result, err := c.commit(ctx, command)
+		if err == nil {
+			result, err = c.Follow(ctx, result)
+		}
+		if err == nil && result.Err != nil {
+			return result.Err
+		}
+		return err
+	}
+}

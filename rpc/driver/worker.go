@@ -1,0 +1,287 @@
+package driver
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+)
+
+const (
+	// releasesAtOnce leaves most of a driver's calls to requests that someone waits for.
+	releasesAtOnce = maxCalls / 4
+	releaseBatch   = 256
+	// retryPause follows a failed release or commit.
+	retryPause = time.Second
+	warnEvery  = 10 * time.Second
+)
+
+// Worker does a node's business with drivers.
+type Worker struct {
+	node    *cluster.Node
+	machine *fsm.Machine
+	log     *slog.Logger
+
+	mu     sync.Mutex
+	links  map[string]*Link
+	warned map[string]time.Time
+}
+
+// NewWorker returns a worker that does nothing until it is run.
+func NewWorker(node *cluster.Node, machine *fsm.Machine, log *slog.Logger) *Worker {
+	return &Worker{node: node, machine: machine, log: log, links: map[string]*Link{}, warned: map[string]time.Time{}}
+}
+
+// Run works whenever the node leads, until ctx ends.
+func (w *Worker) Run(ctx context.Context) {
+	w.node.WhileLeading(ctx, w.lead)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, l := range w.links {
+		l.Close()
+	}
+}
+
+// link follows a driver's record.
+func (w *Worker) link(name string) (*Link, error) {
+	var d *fsm.Driver
+	w.machine.View(func(s *fsm.State) { d = s.DriverNamed(name) })
+	if d == nil {
+		return nil, fmt.Errorf("driver %q was deleted", name)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if old := w.links[name]; old != nil && old.config.Revision == d.Revision {
+		return old, nil
+	} else if old != nil {
+		old.Close()
+	}
+	l, err := Dial(d)
+	if err != nil {
+		return nil, connect.NewError(connect.CodeInvalidArgument, err)
+	}
+	w.links[name] = l
+	return l, nil
+}
+
+func (w *Worker) warn(driver, doing string, err error) {
+	w.mu.Lock()
+	due := time.Since(w.warned[driver+doing]) > warnEvery
+	if due {
+		w.warned[driver+doing] = time.Now()
+	}
+	w.mu.Unlock()
+	if due {
+		w.log.Warn("a call to a driver failed", "driver", driver, "call", doing, "error", fmt.Sprintf("%.500s", err.Error()))
+	}
+}
+
+// errand is an intent being served, or a driver being told of releases.
+type errand struct {
+	done chan struct{}
+	asks []fsm.Ask
+}
+
+func (e *errand) finished() bool {
+	select {
+	case <-e.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// rivals reports whether both name one lot. The later must wait, or its holder could be told
+// that what it asked for twice is taken.
+func (e *errand) rivals(in *fsm.Intent) bool {
+	exact, other := e.asks[0].Want, in.Asks[0].Want
+	return exact.Exact.IsValid() && exact.Exact == other.Exact && exact.Driver == other.Driver
+}
+
+func (w *Worker) lead(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	start := func(asks []fsm.Ask, work func()) *errand {
+		e := &errand{done: make(chan struct{}), asks: asks}
+		tasks.Go(func() { defer close(e.done); work() })
+		return e
+	}
+	serving, releasing := map[uint64]*errand{}, map[string]*errand{}
+	// What is open at first, the last leader may have begun.
+	for inherited := true; ctx.Err() == nil; inherited = false {
+		var open []*fsm.Intent
+		var owed []string
+		var version uint64
+		w.machine.View(func(s *fsm.State) { open, owed, version = s.Errands() })
+		still := make(map[uint64]*errand, len(open))
+		for _, in := range open {
+			if still[in.ID] = serving[in.ID]; still[in.ID] != nil {
+				continue
+			}
+			var ahead []*errand
+			for _, e := range still {
+				if e != nil && e.rivals(in) {
+					ahead = append(ahead, e)
+				}
+			}
+			doubt := inherited
+			still[in.ID] = start(in.Asks, func() { w.serve(ctx, in, ahead, doubt) })
+		}
+		serving = still
+		for _, driver := range owed {
+			if e := releasing[driver]; e == nil || e.finished() {
+				releasing[driver] = start(nil, func() { w.releaseAll(ctx, driver) })
+			}
+		}
+		w.await(ctx, version, len(owed) > 0)
+	}
+}
+
+// await returns when there is more to do. With poll it also returns after a while, for a
+// release that was owed just as its driver's errand ended.
+func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
+	if poll {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, retryPause/4)
+		defer cancel()
+	}
+	_ = w.machine.Await(ctx, func(s *fsm.State) bool { return s.ErrandsSince(version) }) // The caller looks again either way.
+}
+
+// serve puts an intent's questions, and commits the replies.
+func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*errand, doubt bool) {
+	open := slices.DeleteFunc(slices.Clone(in.Asks), func(a fsm.Ask) bool { return a.Reply != nil })
+	answer := &fsm.Answer{Intent: in.ID, Replies: make([]fsm.Reply, len(open))}
+	began := time.Now()
+	var calls sync.WaitGroup
+	for i := range open {
+		calls.Go(func() {
+			answer.Replies[i] = w.ask(ctx, &open[i], began, ahead)
+			answer.Replies[i].Doubt = answer.Replies[i].Doubt || doubt
+		})
+	}
+	calls.Wait()
+	// A deposed leader's calls were cut short, so its replies must not reach the next one's log.
+	for ctx.Err() == nil {
+		result, err := w.commit(ctx, answer.Command())
+		if err == nil && (result.Err == nil || result.Err.Reason != "OVERLOADED") {
+			return
+		}
+		sleep(ctx, retryPause)
+	}
+}
+
+func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*errand) (reply fsm.Reply) {
+	l, err := w.link(a.Want.Driver)
+	if err == nil {
+		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
+		defer cancel()
+		for _, e := range ahead {
+			select {
+			case <-e.done:
+			case <-ctx.Done():
+			}
+		}
+		// A release is answered before its driver hears of it, and may be what stands in the way.
+		var owed []*fsm.Grant
+		w.machine.View(func(s *fsm.State) { owed = s.Releases(a.Want.Driver, "", 1) })
+		if len(owed) > 0 {
+			owed = w.machine.Freeze().ReleasesInTheWay(&a.Want, releasesAtOnce)
+		}
+		reply.Prefix, reply.Doubt, err = l.allocate(ctx, a)
+		if len(owed) > 0 && lacking(err) && len(w.release(ctx, l, owed)) > 0 {
+			doubt := reply.Doubt
+			reply.Prefix, reply.Doubt, err = l.allocate(ctx, a)
+			reply.Doubt = reply.Doubt || doubt
+		}
+	}
+	if err != nil {
+		if reply.Refusal = refusal(&a.Want, err); !lacking(err) {
+			w.warn(a.Want.Driver, "allocate", err)
+		}
+	}
+	return reply
+}
+
+func lacking(err error) bool {
+	return err != nil && !passing(err) && (connect.CodeOf(err) == connect.CodeAlreadyExists || connect.CodeOf(err) == connect.CodeResourceExhausted)
+}
+
+// releaseAll returns once a driver is owed nothing. A key that keeps failing holds up no other.
+func (w *Worker) releaseAll(ctx context.Context, driver string) {
+	for after := ""; ctx.Err() == nil; {
+		var owed []*fsm.Grant
+		w.machine.View(func(s *fsm.State) { owed = s.Releases(driver, after, releaseBatch) })
+		if len(owed) == 0 && after == "" {
+			return
+		}
+		if after = ""; len(owed) == releaseBatch {
+			after = owed[len(owed)-1].Key
+		}
+		var keys []string
+		l, err := w.link(driver)
+		if err == nil {
+			keys = w.release(ctx, l, owed)
+		}
+		if len(keys) > 0 {
+			var result *fsm.Result
+			if result, err = w.commit(ctx, fsm.Internal(rand.Text(), &fsm.Released{Driver: driver, Keys: keys})); err == nil && result.Err != nil {
+				err = result.Err
+			}
+		}
+		if err != nil || len(keys) < len(owed) {
+			sleep(ctx, retryPause)
+		}
+	}
+}
+
+// release returns the keys that the driver has confirmed. It stops if the driver is down.
+func (w *Worker) release(ctx context.Context, l *Link, owed []*fsm.Grant) []string {
+	keys := make([]string, len(owed))
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(releasesAtOnce)
+	for i, g := range owed {
+		if ctx.Err() != nil {
+			break
+		}
+		calls.Go(func() error {
+			err := l.release(ctx, g.Key, g.Subnet)
+			if err == nil {
+				keys[i] = g.Key
+			} else if ctx.Err() == nil {
+				w.warn(g.Driver, "release", err)
+			}
+			if unsent(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait() // It was logged.
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+}
+
+func (w *Worker) commit(ctx context.Context, c fsm.Command) (*fsm.Result, error) {
+	outcome, err := w.node.Propose(ctx, c.Encode())
+	if err != nil {
+		return nil, err
+	}
+	return fsm.DecodeResult(outcome)
+}
+
+// Follow returns a command's last result, waiting for drivers if the one given names an intent.
+func (w *Worker) Follow(ctx context.Context, result *fsm.Result) (_ *fsm.Result, err error) {
+	for err == nil && result.Intent != 0 {
+		result, err = w.machine.AwaitAnswer(ctx, result.Intent)
+	}
+	return result, err
+}
