@@ -24,6 +24,7 @@ func (a *app) blockCommands() *cobra.Command {
 			"default-prefix-length": "the length that is carved when a request gives none",
 			"max-prefix-length":     "the longest prefix that may be made in it",
 			"tenant-quota":          "in the public space: how many addresses each tenant may carve from it (default: no limit)",
+			"driver":                "the outside IPAM that grants what is carved from it (default: allot itself)",
 			"add-cidrs":             "prefixes to add",
 			"remove-cidrs":          "prefixes to take out, in which nothing may lie",
 		},
@@ -40,10 +41,10 @@ func (a *app) blockCommands() *cobra.Command {
 			"parent":   "only the children of this block",
 			"contains": "only those that contain this address or CIDR",
 		}), func(r *allotv1.ListBlocksResponse) table {
-			return columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL", r.GetBlocks(), func(b *allotv1.Block) []any {
+			return columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL DRIVER", r.GetBlocks(), func(b *allotv1.Block) []any {
 				usage := r.GetUsage()[b.GetName()]
-				return []any{b.GetName(), b.GetCidrs(), b.GetParent(), access(b), usage.GetCarved(), usage.GetFree(), usage.GetTotal()}
-			})
+				return []any{b.GetName(), b.GetCidrs(), b.GetParent(), access(b), usage.GetCarved(), usage.GetFree(), usage.GetTotal(), b.GetDriver()}
+			}).dropEmpty("DRIVER")
 		}),
 		rpc(a, (*client.Client).UpdateBlock, block.update("  allot block update corp --add-cidr 172.16.0.0/12", "parent", "prefix-length"),
 			func(r *allotv1.UpdateBlockResponse) table { return describeBlock(r.GetBlock(), nil) }),
@@ -73,6 +74,7 @@ func describeBlock(b *allotv1.Block, usage *allotv1.BlockUsage) table {
 	return describe(b, []property{
 		{"CIDRs", b.GetCidrs()},
 		{"Parent", b.GetParent()},
+		{"Driver", b.GetDriver()},
 		{"Min prefix length", ifSet(b.GetMinPrefixLength())},
 		{"Default prefix length", ifSet(b.GetDefaultPrefixLength())},
 		{"Max prefix length", ifSet(b.GetMaxPrefixLength())},

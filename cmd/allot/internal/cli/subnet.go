@@ -21,6 +21,7 @@ var subnetHelp = map[string]string{
 	"strategy":           "next reuses a released address last, lowest packs, random scatters, eui64 follows the MAC (default next)",
 	"block":              "the block to carve it from",
 	"prefix-length":      "in place of CIDR: the length to carve (default: the block's default)",
+	"driver":             "the outside IPAM that grants its addresses (default: allot itself)",
 	"policy":             "a policy whose exclusions apply too",
 	"network":            "the network that it is part of",
 	"priority":           "a network tries its subnets from the lowest priority up, then oldest first",
@@ -40,7 +41,7 @@ var subnetHelp = map[string]string{
 }
 
 func (a *app) subnetCommands() *cobra.Command {
-	subnet := resource{noun: "subnet", names: a.subnetNames(), help: subnetHelp, complete: completions{
+	subnet := resource{noun: "subnet", names: a.subnetNames(), help: subnetHelp, omit: []string{"delegated-to"}, complete: completions{
 		"strategy": cobra.FixedCompletions([]string{"next", "lowest", "random", "eui64"}, cobra.ShellCompDirectiveNoFileComp),
 		"block":    a.blockNames(), "policy": a.policyNames(), "network": a.networkNames(), "assigned-to": a.tenantNames(),
 	}}
@@ -48,6 +49,8 @@ func (a *app) subnetCommands() *cobra.Command {
   allot subnet update web --prefix-length 23
   allot subnet update web --draining=false`, "block")
 	update.help = with(update.help, "prefix-length", "grow or shrink it to this length")
+	remove := subnet.delete(" that has no holders")
+	remove.help = map[string]string{"revoke": "even if it was handed to a driver client, which is not told and may go on using it"}
 
 	return group("subnet", "Manage subnets, each known by its name or its CIDR",
 		rpc(a, (*client.Client).CreateSubnet, subnet.create("create NAME [CIDR]", `  allot subnet create web 10.0.0.0/24
@@ -64,14 +67,17 @@ func (a *app) subnetCommands() *cobra.Command {
 			"contains": "only the one that contains this address or CIDR",
 			"within":   "only those inside this CIDR",
 		}), func(r *allotv1.ListSubnetsResponse) table {
-			return columns("NAME CIDR GATEWAY USED COOLING RESERVED FREE TOTAL", r.GetSubnets(), func(s *allotv1.Subnet) []any {
+			return columns("NAME CIDR GATEWAY USED COOLING RESERVED FREE TOTAL DRIVER DELEGATED-TO", r.GetSubnets(), func(s *allotv1.Subnet) []any {
 				u := r.GetUsage()[s.GetName()]
-				return []any{s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal()}
-			})
+				return []any{
+					s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal(),
+					s.GetDriver(), s.GetDelegatedTo(),
+				}
+			}).dropEmpty("DRIVER", "DELEGATED-TO")
 		}),
 		rpc(a, (*client.Client).UpdateSubnet, update,
 			func(r *allotv1.UpdateSubnetResponse) table { return describeSubnet(r.GetSubnet(), nil) }),
-		rpc(a, (*client.Client).DeleteSubnet, subnet.delete(" that has no holders"),
+		rpc(a, (*client.Client).DeleteSubnet, remove,
 			func(r *allotv1.DeleteSubnetResponse) table {
 				return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
 			}),
@@ -82,6 +88,8 @@ func describeSubnet(s *allotv1.Subnet, usage *allotv1.Usage) table {
 	return describe(s, append([]property{
 		{"CIDR", s.GetCidr()},
 		{"Block", s.GetBlock()},
+		{"Driver", s.GetDriver()},
+		{"Delegated to", s.GetDelegatedTo()},
 		{"Gateway", s.GetGateway()},
 		{"Ranges", s.GetRanges()},
 		{"Exclude", s.GetExclude()},
