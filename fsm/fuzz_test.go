@@ -48,8 +48,8 @@ func fullHarness(t failer) *harness {
 }
 
 // everyOperation has one of each kind. Each succeeds on a fresh fullHarness.
-func everyOperation() []Operation {
-	full := fullHarness(nil).Freeze()
+func everyOperation(t failer) []Operation {
+	full := fullHarness(t).Freeze()
 	labels, fields := Labels{{Key: "k", Value: "new"}}, []string{"labels"}
 	meta := func(name string) Meta { return Meta{Name: name, Labels: labels} }
 	return []Operation{
@@ -101,7 +101,7 @@ func everyOperation() []Operation {
 
 func TestTheFuzzSeedsHaveEveryKind(t *testing.T) {
 	missing := slices.Clone(kinds[1:])
-	for _, op := range everyOperation() {
+	for _, op := range everyOperation(t) {
 		fullHarness(t).ok(op)
 		missing = slices.DeleteFunc(missing, func(kind reflect.Type) bool { return kind == reflect.TypeOf(op) })
 	}
@@ -153,7 +153,7 @@ func FuzzSnapshot(f *testing.F) {
 // FuzzCommand applies whatever decodes, and then lets every timer run out.
 func FuzzCommand(f *testing.F) {
 	seeds := fullHarness(f)
-	for _, op := range everyOperation() {
+	for _, op := range everyOperation(f) {
 		f.Add(seeds.command("", op))
 	}
 	operations := rapid.Custom(func(t *rapid.T) Operation { return drawer{t}.operation(seeds.scope) })
