@@ -1,0 +1,107 @@
+package plugin
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/containernetworking/cni/pkg/types"
+)
+
+const (
+	labelNetwork   = "cni.network"
+	labelNode      = "cni.node"
+	labelContainer = "cni.container"
+
+	// The API's limits.
+	maxOwnerBytes = 255
+	maxLabelBytes = 1024
+)
+
+// podLabels maps keys of CNI_ARGS to labels.
+var podLabels = map[string]string{
+	"K8S_POD_NAMESPACE": "k8s.pod.namespace",
+	"K8S_POD_NAME":      "k8s.pod.name",
+	"K8S_POD_UID":       "k8s.pod.uid",
+}
+
+// owner names an attachment. CNI allows no slash in any of the parts, so no two
+// attachments share a name. It is stored: changing it would orphan what is held.
+func owner(network, container, ifname string) string {
+	name := "cni/" + network + "/" + container + "/" + ifname
+	if !storable(name, maxOwnerBytes) {
+		return fmt.Sprintf("cni/%x", sha256.Sum256([]byte(name)))
+	}
+	return name
+}
+
+func storable(text string, limit int) bool {
+	return len(text) <= limit && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+// scope returns the labels of all that this node holds on this CNI network.
+func (c *config) scope() map[string]string {
+	return map[string]string{labelNetwork: c.Name, labelNode: c.node}
+}
+
+// labels leaves out a note that the cluster would refuse, since no container should fail over one.
+func (c *config) labels(container string, args map[string]string) map[string]string {
+	labels := c.scope()
+	note := func(label, value string) {
+		if value != "" && storable(value, maxLabelBytes) {
+			labels[label] = value
+		}
+	}
+	note(labelContainer, container)
+	for key, label := range podLabels {
+		note(label, args[key])
+	}
+	return labels
+}
+
+// parseArgs reads CNI_ARGS. Unknown keys are no error, as they are meant for other plugins.
+func parseArgs(text string) (map[string]string, error) {
+	args := map[string]string{}
+	for pair := range strings.SplitSeq(text, ";") {
+		if key, value, ok := strings.Cut(pair, "="); ok {
+			args[key] = value
+		} else if pair != "" {
+			return nil, types.NewError(types.ErrInvalidEnvironmentVariables, "invalid CNI_ARGS", fmt.Sprintf("%q is not KEY=VALUE", pair))
+		}
+	}
+	return args, nil
+}
+
+// requested returns the addresses of the first source that has any, in order and each once.
+func (c *config) requested(args map[string]string) ([]netip.Addr, error) {
+	texts, source, code := c.RuntimeConfig.IPs, "runtimeConfig.ips", types.ErrInvalidNetworkConfig
+	if len(texts) == 0 {
+		texts, source = c.Args.CNI.IPs, "args.cni.ips"
+	}
+	if len(texts) == 0 && args["IP"] != "" {
+		texts, source, code = strings.Split(args["IP"], ","), "IP in CNI_ARGS", types.ErrInvalidEnvironmentVariables
+	}
+	var addresses []netip.Addr
+	for _, text := range texts {
+		address, ok := parseAddress(text)
+		if !ok {
+			return nil, types.NewError(code, "invalid "+source, fmt.Sprintf("%q is not an IP address", text))
+		}
+		addresses = append(addresses, address)
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses), nil
+}
+
+// parseAddress drops a prefix length, since the subnet decides that.
+func parseAddress(text string) (netip.Addr, bool) {
+	address, err := netip.ParseAddr(text)
+	if prefix, prefixErr := netip.ParsePrefix(text); prefixErr == nil {
+		address, err = prefix.Addr(), nil
+	}
+	return address, err == nil && address.Zone() == "" && !address.Is4In6()
+}

@@ -1,0 +1,220 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+
+	"connectrpc.com/connect"
+	"github.com/containernetworking/cni/pkg/types"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const linearizable = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+
+func (c *call) owner() string { return owner(c.Name, c.args.ContainerID, c.args.IfName) }
+
+func (c *call) add(ctx context.Context) error {
+	args, err := parseArgs(c.args.Args)
+	if err != nil {
+		return err
+	}
+	request := c.request(c.owner())
+	request.Interface, request.Labels = c.args.IfName, c.labels(c.args.ContainerID, args)
+	switch requested, err := c.requested(args); {
+	case err != nil:
+		return err
+	case len(requested) == 1:
+		request.Address = requested[0].String()
+	case len(requested) > 1:
+		request.Network, request.Subnet, request.Family = "", "", allotv1.Family_FAMILY_UNSPECIFIED
+		for _, address := range requested {
+			if err := c.checkInScope(ctx, address); err != nil {
+				return err
+			}
+			request.Addresses = append(request.Addresses, address.String())
+		}
+	}
+	reply, err := c.allocate(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := c.checkNode(reply.GetAllocations()); err != nil {
+		return err
+	}
+	result, err := c.IPAM.result(reply.GetAllocations())
+	if err != nil {
+		return err
+	}
+	return types.PrintResult(result, c.CNIVersion)
+}
+
+func (c *call) request(owner string) *allotv1.AllocateRequest {
+	return &allotv1.AllocateRequest{Owner: owner, Network: c.IPAM.Network, Subnet: c.IPAM.Subnet, Family: c.family, Host: cmp.Or(c.IPAM.Host, c.node)}
+}
+
+// allocate does without a host if none was configured and the node is not registered as one.
+func (c *call) allocate(ctx context.Context, request *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
+	reply, err := c.api.Allocate(ctx, request)
+	// To a repeat, an unknown host is a difference from what is held.
+	if reason := client.Reason(err); c.IPAM.Host == "" && (reason == "HOST_NOT_FOUND" || reason == "HOLDS_OTHER") {
+		request.Host = ""
+		return c.api.Allocate(ctx, request)
+	}
+	return reply, err
+}
+
+// checkInScope does for a list of addresses what the cluster does for a single one.
+// Without it, a container could ask for any address of the space.
+func (c *call) checkInScope(ctx context.Context, address netip.Addr) error {
+	var subnets []*allotv1.Subnet
+	if c.IPAM.Subnet != "" {
+		reply, err := c.api.GetSubnet(ctx, &allotv1.GetSubnetRequest{Name: c.IPAM.Subnet, Consistency: linearizable})
+		if err != nil {
+			return err
+		}
+		subnets = append(subnets, reply.GetSubnet())
+	} else {
+		reply, err := c.api.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Network: c.IPAM.Network, Contains: address.String(), Consistency: linearizable})
+		if err != nil {
+			return err
+		}
+		subnets = reply.GetSubnets()
+	}
+	wrongFamily := c.family != allotv1.Family_FAMILY_UNSPECIFIED && address.Is4() != (c.family == allotv1.Family_FAMILY_IPV4)
+	if wrongFamily || !slices.ContainsFunc(subnets, func(subnet *allotv1.Subnet) bool {
+		prefix, err := netip.ParsePrefix(subnet.GetCidr())
+		return err == nil && prefix.Contains(address)
+	}) {
+		return types.NewError(codeRefused, "the requested address is not available", fmt.Sprintf("%s is in no subnet that network %q takes from", address, c.Name))
+	}
+	return nil
+}
+
+// checkNode keeps two nodes whose containers have the same id from sharing an address.
+func (c *call) checkNode(held []*allotv1.Allocation) error {
+	for _, a := range held {
+		// One without the label was made or edited by hand, for whoever has this key.
+		if node := a.GetLabels()[labelNode]; node != "" && node != c.node {
+			return types.NewError(codeConflict, "the attachment belongs to another node",
+				fmt.Sprintf("%s holds %s on node %q, and this is %q", a.GetOwner(), a.GetAddress(), node, c.node))
+		}
+	}
+	return nil
+}
+
+func (c *call) held(ctx context.Context) (held []*allotv1.Allocation, err error) {
+	request := &allotv1.ListAllocationsRequest{Owner: c.owner(), Consistency: linearizable}
+	for a, err := range client.Items(ctx, c.api.ListAllocations, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
+		if err != nil {
+			return nil, ignoreNotFound(err)
+		}
+		held = append(held, a)
+	}
+	return held, nil
+}
+
+// ignoreNotFound is for calls that look for holdings: a space that does not exist has none.
+func ignoreNotFound(err error) error {
+	if connect.CodeOf(err) == connect.CodeNotFound && client.Reason(err) != "" {
+		return nil
+	}
+	return err
+}
+
+// del releases by owner and never by prevResult, whose addresses may be another's by now.
+func (c *call) del(ctx context.Context) error {
+	held, err := c.held(ctx)
+	if err != nil || len(held) == 0 {
+		return err
+	}
+	// A DEL follows every failed ADD, so also one that checkNode refused.
+	if err := c.checkNode(held); err != nil {
+		fmt.Fprintf(os.Stderr, "allot-cni: released nothing: %v\n", err)
+		return nil
+	}
+	_, err = c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner()})
+	return err
+}
+
+// check allows further addresses in prevResult, which other plugins of the chain may have added.
+func (c *call) check(ctx context.Context) error {
+	if c.PrevResult == nil {
+		return invalid("CHECK needs prevResult")
+	}
+	listed := map[string]bool{}
+	for _, ip := range c.PrevResult.IPs {
+		address, ok := parseAddress(ip.Address)
+		if !ok {
+			return types.NewError(types.ErrDecodingFailure, "cannot decode prevResult", fmt.Sprintf("%q is not an IP address", ip.Address))
+		}
+		listed[address.String()] = true
+	}
+	held, err := c.held(ctx)
+	if err != nil {
+		return err
+	}
+	lost := func(format string, args ...any) error {
+		return types.NewError(codeNotHeld, "the container's addresses differ from the cluster's record", fmt.Sprintf(format, args...))
+	}
+	if len(held) == 0 {
+		return lost("%s holds no address", c.owner())
+	}
+	for _, a := range held {
+		if !listed[a.GetAddress()] {
+			return lost("%s holds %s, which prevResult lacks", c.owner(), a.GetAddress())
+		}
+		delete(listed, a.GetAddress())
+	}
+	for text := range listed {
+		switch err := c.checkInScope(ctx, netip.MustParseAddr(text)); {
+		case err == nil:
+			return lost("%s does not hold %s", c.owner(), text)
+		case translate(err).Code != codeRefused:
+			return err
+		}
+	}
+	return c.checkNode(held)
+}
+
+// collect is GC. An ADD that the runtime's list is too old to include is safe through
+// the grace, which the cluster measures on its own clock as it applies the release.
+func (c *call) collect(ctx context.Context) error {
+	valid := c.Valid
+	if valid == nil {
+		valid = c.ValidAlias
+	}
+	if valid == nil {
+		return nil
+	}
+	live := &allotv1.LiveOwners{}
+	for _, attachment := range valid {
+		if attachment.ContainerID == "" || attachment.IfName == "" {
+			return invalid("each of cni.dev/valid-attachments needs a containerID and an ifname")
+		}
+		live.Owners = append(live.Owners, owner(c.Name, attachment.ContainerID, attachment.IfName))
+	}
+	for {
+		reply, err := c.api.Reconcile(ctx, &allotv1.ReconcileRequest{Labels: c.scope(), Live: live, Grace: durationpb.New(c.grace)})
+		if err != nil || !reply.GetMore() {
+			return ignoreNotFound(err)
+		}
+	}
+}
+
+// status rehearses an ADD. It never answers 51: containers keep working without the cluster.
+func (c *call) status(ctx context.Context) error {
+	probe := c.request("cni/status")
+	probe.DryRun = true
+	// A dry run does not ask an outside driver, so nothing is known against that.
+	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != "DRIVER_DECIDES" {
+		return types.NewError(codeNotAvailable, "allot cannot give out addresses", translate(err).Details)
+	}
+	return nil
+}
