@@ -1,0 +1,291 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// rounds is how often a race is run.
+const rounds = 3
+
+// Each check starts with nothing held. If the first fails, the others are not tried.
+var checks = []struct {
+	name          string
+	run           func(trial, context.Context) error
+	addressesOnly bool
+}{
+	{name: "any", run: trial.anyFree},
+	{name: "exact", run: trial.exact},
+	{name: "eui64", run: trial.eui64, addressesOnly: true},
+	{name: "repeat", run: trial.repeat},
+	{name: "concurrent-repeat", run: raced(trial.concurrentRepeat)},
+	{name: "concurrent-any", run: raced(trial.concurrentAny)},
+	{name: "concurrent-exact", run: raced(trial.concurrentExact)},
+	{name: "taken", run: trial.taken},
+	{name: "refusal-forgotten", run: trial.refusalForgotten},
+	{name: "release-unknown", run: trial.releaseUnknown},
+	{name: "release-late", run: trial.releaseLate},
+	{name: "clients-apart", run: trial.clientsApart},
+	{name: "list", run: trial.listing},
+}
+
+func raced(race func(trial, context.Context) error) func(trial, context.Context) error {
+	return func(t trial, ctx context.Context) error {
+		for range rounds {
+			if err := race(t, ctx); err != nil {
+				return err
+			}
+			if err := t.releaseAll(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// hold has n new keys take anything, one after another.
+func (t trial) hold(ctx context.Context, n int) ([]holder, []fsm.Lot, error) {
+	holders, lots := make([]holder, n), make([]fsm.Lot, n)
+	for i := range n {
+		var err error
+		holders[i] = t.holder()
+		if lots[i], err = t.allocate(ctx, holders[i], wish{}); err != nil {
+			return nil, nil, while("asking for any free "+t.noun(), err)
+		}
+	}
+	return holders, lots, distinct(lots)
+}
+
+func distinct(lots []fsm.Lot) error {
+	for i, lot := range lots {
+		if slices.Contains(lots[:i], lot) {
+			return fmt.Errorf("it granted %s to two keys", lot)
+		}
+	}
+	return nil
+}
+
+// spare returns something free, which the driver is unlikely to choose next by itself.
+func (t trial) spare(ctx context.Context) (fsm.Lot, error) {
+	_, lots, err := t.hold(ctx, 3)
+	if err != nil {
+		return fsm.Lot{}, err
+	}
+	return lots[1], t.releaseAll(ctx)
+}
+
+// refused makes sure that a new key cannot have what is held.
+func (t trial) refused(ctx context.Context, h holder, lot fsm.Lot) error {
+	granted, err := t.allocate(ctx, h, wish{exact: lot})
+	switch {
+	case err == nil:
+		return fmt.Errorf("it granted %s to a second key", lot)
+	case granted.Prefix.IsValid():
+		return err
+	}
+	return nil
+}
+
+func (t trial) anyFree(ctx context.Context) error {
+	_, _, err := t.hold(ctx, Room)
+	return err
+}
+
+func (t trial) exact(ctx context.Context) error {
+	lot, err := t.spare(ctx)
+	if err != nil {
+		return err
+	}
+	return t.twice(ctx, wish{exact: lot}, fmt.Sprintf("asking for %s, which was just released", lot))
+}
+
+func (t trial) twice(ctx context.Context, w wish, doing string) error {
+	h := t.holder()
+	if _, err := t.allocate(ctx, h, w); err != nil {
+		return while(doing, err)
+	}
+	_, err := t.allocate(ctx, h, w)
+	return while(fmt.Sprintf("asking again for %s with the key that holds it", w.exact), err)
+}
+
+func (t trial) eui64(ctx context.Context) error {
+	var mac [6]byte
+	rand.Read(mac[:])
+	mac[0] = 0x02 // Locally administered, so no machine's own.
+	addr, err := alloc.EUI64(t.within, mac)
+	if err != nil {
+		return skipped{errors.New("it needs an IPv6 /64")}
+	}
+	w := wish{exact: fsm.AddressLot(addr), mac: mac[:]}
+	return t.twice(ctx, w, "asking for the EUI-64 address of "+w.mac.String())
+}
+
+func (t trial) repeat(ctx context.Context) error {
+	holders, lots, err := t.hold(ctx, 2)
+	if err != nil {
+		return err
+	}
+	again, err := t.allocate(ctx, holders[0], wish{})
+	if err == nil && again != lots[0] {
+		return fmt.Errorf("one key got %s, and then %s", lots[0], again)
+	}
+	return while("repeating a request", err)
+}
+
+// race makes Room requests at once.
+func (t trial) race(ctx context.Context, who func() holder, w wish) ([]fsm.Lot, []error) {
+	lots := make([]fsm.Lot, Room)
+	return lots, atOnce(Room, func(i int) (err error) {
+		lots[i], err = t.allocate(ctx, who(), w)
+		return err
+	})
+}
+
+func (t trial) concurrentRepeat(ctx context.Context) error {
+	h := t.holder()
+	lots, errs := t.race(ctx, func() holder { return h }, wish{})
+	if err := firstError(errs); err != nil {
+		return err
+	}
+	if lots = slices.Compact(lots); len(lots) > 1 {
+		return fmt.Errorf("one key got both %s and %s", lots[0], lots[1])
+	}
+	return nil
+}
+
+func (t trial) concurrentAny(ctx context.Context) error {
+	lots, errs := t.race(ctx, t.holder, wish{})
+	if err := firstError(errs); err != nil {
+		return err
+	}
+	return distinct(lots)
+}
+
+func (t trial) concurrentExact(ctx context.Context) error {
+	lot, err := t.spare(ctx)
+	if err != nil {
+		return err
+	}
+	_, errs := t.race(ctx, t.holder, wish{exact: lot})
+	switch refusals := slices.DeleteFunc(errs, func(err error) bool { return err == nil }); Room - len(refusals) {
+	case 0:
+		return while(fmt.Sprintf("none of %d keys got %s", Room, lot), refusals[0])
+	case 1:
+		return nil
+	default:
+		return fmt.Errorf("it granted %s to %d keys", lot, Room-len(refusals))
+	}
+}
+
+func (t trial) taken(ctx context.Context) error {
+	_, lots, err := t.hold(ctx, 1)
+	if err != nil {
+		return err
+	}
+	switch _, err = t.allocate(ctx, t.holder(), wish{exact: lots[0]}); {
+	case err == nil:
+		return fmt.Errorf("it granted %s to a second key", lots[0])
+	case connect.CodeOf(err) != connect.CodeAlreadyExists:
+		return while(fmt.Sprintf("%s is taken, so the answer must be already_exists", lots[0]), err)
+	}
+	return nil
+}
+
+func (t trial) refusalForgotten(ctx context.Context) error {
+	holders, lots, err := t.hold(ctx, 1)
+	if err != nil {
+		return err
+	}
+	second := t.holder()
+	if err := t.refused(ctx, second, lots[0]); err != nil {
+		return err
+	}
+	if err := t.release(ctx, holders[0]); err != nil {
+		return err
+	}
+	_, err = t.allocate(ctx, second, wish{exact: lots[0]})
+	return while(fmt.Sprintf("a key that was refused %s asked again after its release", lots[0]), err)
+}
+
+func (t trial) releaseUnknown(ctx context.Context) error {
+	return while("for a key that holds nothing", t.release(ctx, t.holder()))
+}
+
+func (t trial) releaseLate(ctx context.Context) error {
+	holders, lots, err := t.hold(ctx, 1)
+	if err != nil {
+		return err
+	}
+	if err := t.release(ctx, holders[0]); err != nil {
+		return err
+	}
+	if _, err := t.allocate(ctx, t.holder(), wish{exact: lots[0]}); err != nil {
+		return while(fmt.Sprintf("asking for %s, which was just released", lots[0]), err)
+	}
+	if err := t.release(ctx, holders[0]); err != nil {
+		return while("for a key that was released before", err)
+	}
+	return while("after its former key was released again", t.refused(ctx, t.holder(), lots[0]))
+}
+
+func (t trial) clientsApart(ctx context.Context) error {
+	holders, lots, err := t.hold(ctx, 1)
+	if err != nil {
+		return err
+	}
+	other := t.neighbour(holders[0])
+	theirs, err := t.allocate(ctx, other, wish{})
+	if err != nil {
+		return while("asking as a second client", err)
+	}
+	if theirs == lots[0] {
+		return fmt.Errorf("it granted %s to two clients that use the same key", theirs)
+	}
+	if err := t.release(ctx, other); err != nil {
+		return err
+	}
+	if err := t.refused(ctx, t.holder(), lots[0]); err != nil {
+		return while("after another client released the same key", err)
+	}
+	listed, err := t.list(ctx, other.client, 0)
+	if err == nil && len(listed) > 0 {
+		return fmt.Errorf("it lists %d grants for a client that holds none", len(listed))
+	}
+	return err
+}
+
+func (t trial) listing(ctx context.Context) error {
+	holders, lots, err := t.hold(ctx, 6)
+	if err != nil {
+		return err
+	}
+	if err := t.release(ctx, holders[0]); err != nil {
+		return err
+	}
+	for _, size := range []int{1000, 2, 1} {
+		listed, err := t.list(ctx, holders[0].client, size)
+		if err != nil {
+			return err
+		}
+		if _, found := listed[holders[0].key]; found {
+			return fmt.Errorf("it lists %s after its release", lots[0])
+		}
+		for i := 1; i < len(holders); i++ {
+			if listed[holders[i].key] != lots[i] {
+				return fmt.Errorf("in pages of %d, it does not list %s under its key", size, lots[i])
+			}
+		}
+		if len(listed) != len(holders)-1 {
+			return fmt.Errorf("it lists %d grants for a client that holds %d", len(listed), len(holders)-1)
+		}
+	}
+	return nil
+}
