@@ -15,7 +15,7 @@ func (a *app) blockNames() cobra.CompletionFunc {
 
 func (a *app) blockCommands() *cobra.Command {
 	block := resource{
-		noun: "block", names: a.blockNames(), complete: completions{"parent": a.blockNames(), "assigned-to": a.tenantNames()},
+		noun: "block", names: a.blockNames(), complete: completions{"parent": a.blockNames(), "assigned-to": a.tenantNames(), "driver": a.driverNames()},
 		help: map[string]string{
 			"cidrs":                 "all of its prefixes, of one family",
 			"parent":                "the block to carve it from",

@@ -31,6 +31,8 @@ type spec struct {
 	help map[string]string
 	// omit lists the fields that the command cannot set.
 	omit []string
+	// adapt may rename a field, or change how it is read. Only omit goes by the old name.
+	adapt func(*field)
 	// complete suggests values for fields.
 	complete completions
 	// onePage is for a list that may be too long ever to end.
@@ -59,19 +61,10 @@ func rpc[Request proto.Message, Response response](
 	positions := bindRequest(cmd, request, s)
 
 	cmd.Args = positions.check
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) < len(positions) {
-			if complete := s.complete[positions[len(args)].name]; complete != nil {
-				return complete(cmd, args, prefix)
-			}
-		}
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
+	cmd.ValidArgsFunction = positions.completer(s.complete)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for i, arg := range args {
-			if err := positions[i].Set(arg); err != nil {
-				return usagef("invalid %s %q: %w", strings.ToUpper(positions[i].name), arg, err)
-			}
+		if err := positions.set(args); err != nil {
+			return err
 		}
 		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
 			call, message := bound(a, c, method), request.Interface().(Request)
@@ -191,6 +184,26 @@ func (p positions) check(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return nil
+}
+
+func (p positions) set(args []string) error {
+	for i, arg := range args {
+		if err := p[i].Set(arg); err != nil {
+			return usagef("invalid %s %q: %w", strings.ToUpper(p[i].name), arg, err)
+		}
+	}
+	return nil
+}
+
+func (p positions) completer(suggestions completions) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) < len(p) {
+			if complete := suggestions[p[len(args)].name]; complete != nil {
+				return complete(cmd, args, prefix)
+			}
+		}
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 // mustf stops the program if a command is declared wrongly, which any run shows.

@@ -30,6 +30,11 @@ func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) posit
 	// The root command has the first two flags, and the client fills them in.
 	omit := append([]string{"tenant", "space", "revision", "create-time", "changed-by"}, s.omit...)
 	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), "", omit)
+	if s.adapt != nil {
+		for _, f := range fields {
+			s.adapt(f)
+		}
+	}
 
 	var arguments positions
 	for _, word := range strings.Fields(s.use)[1:] {

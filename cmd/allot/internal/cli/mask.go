@@ -11,9 +11,9 @@ import (
 
 const updateMask = "update_mask"
 
-// A subnet or a block cannot be without a prefix, and an empty limit on the history
+// A subnet or a block cannot be without a prefix, nor a driver without a URL, and an empty limit on the history
 // would erase it instead of restoring the default.
-var unclearable = []string{"cidr", "cidrs", "prefix-length", "history-max-age", "history-max-count"}
+var unclearable = []string{"cidr", "cidrs", "prefix-length", "urls", "history-max-age", "history-max-count"}
 
 // bindMask makes an update change exactly the fields whose flags are given, and
 // those that --clear names. fields are the command's flags.

@@ -18,14 +18,15 @@ const (
 type resource struct {
 	noun  string
 	names cobra.CompletionFunc
-	// help and omit concern the thing's own fields, in a create or an update.
+	// help, omit and adapt concern the thing's own fields, in a create or an update.
 	help     map[string]string
 	omit     []string
+	adapt    func(*field)
 	complete completions
 }
 
 func (r resource) create(use, example string) spec {
-	return spec{use: use, short: "Add a " + r.noun, example: example, help: r.help, omit: r.omit, complete: r.complete}
+	return spec{use: use, short: "Add a " + r.noun, example: example, help: r.help, omit: r.omit, adapt: r.adapt, complete: r.complete}
 }
 
 func (r resource) get() spec {
@@ -40,7 +41,7 @@ func (r resource) list(short string, filters map[string]string) spec {
 func (r resource) update(example string, fixed ...string) spec {
 	return spec{
 		use: "update NAME", short: "Change the given fields of a " + r.noun + "; a list or a map is replaced whole", example: example,
-		help: r.help, omit: slices.Concat(r.omit, fixed), complete: with(r.complete, "name", r.names),
+		help: r.help, omit: slices.Concat(r.omit, fixed), adapt: r.adapt, complete: with(r.complete, "name", r.names),
 	}
 }
 

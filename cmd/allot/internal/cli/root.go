@@ -51,7 +51,7 @@ func Run(version string, nodes ...*cobra.Command) int {
 func (a *app) root(version string, nodes ...*cobra.Command) *cobra.Command {
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
 		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
-		a.subnetCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
+		a.subnetCommands(), a.driverCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
 		a.treeCommand(), a.benchCommand(), a.clusterCommands(), a.snapshotCommands(), a.tokenCommands(), a.whoamiCommand(), a.contextCommands(),
 		a.versionCommand(version))
 	root.Long = root.Short + `.

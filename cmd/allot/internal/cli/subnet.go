@@ -44,6 +44,7 @@ func (a *app) subnetCommands() *cobra.Command {
 	subnet := resource{noun: "subnet", names: a.subnetNames(), help: subnetHelp, omit: []string{"delegated-to"}, complete: completions{
 		"strategy": cobra.FixedCompletions([]string{"next", "lowest", "random", "eui64"}, cobra.ShellCompDirectiveNoFileComp),
 		"block":    a.blockNames(), "policy": a.policyNames(), "network": a.networkNames(), "assigned-to": a.tenantNames(),
+		"driver": a.driverNames(),
 	}}
 	update := subnet.update(`  allot subnet update web --mtu 9000 --clear ranges
   allot subnet update web --prefix-length 23
@@ -51,6 +52,10 @@ func (a *app) subnetCommands() *cobra.Command {
 	update.help = with(update.help, "prefix-length", "grow or shrink it to this length")
 	remove := subnet.delete(" that has no holders")
 	remove.help = map[string]string{"revoke": "even if it was handed to a driver client, which is not told and may go on using it"}
+	deleteCommand := rpc(a, (*client.Client).DeleteSubnet, remove, func(r *allotv1.DeleteSubnetResponse) table {
+		return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
+	})
+	refuseVariables(deleteCommand, "revoke")
 
 	return group("subnet", "Manage subnets, each known by its name or its CIDR",
 		rpc(a, (*client.Client).CreateSubnet, subnet.create("create NAME [CIDR]", `  allot subnet create web 10.0.0.0/24
@@ -77,10 +82,7 @@ func (a *app) subnetCommands() *cobra.Command {
 		}),
 		rpc(a, (*client.Client).UpdateSubnet, update,
 			func(r *allotv1.UpdateSubnetResponse) table { return describeSubnet(r.GetSubnet(), nil) }),
-		rpc(a, (*client.Client).DeleteSubnet, remove,
-			func(r *allotv1.DeleteSubnetResponse) table {
-				return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
-			}),
+		deleteCommand,
 	)
 }
 

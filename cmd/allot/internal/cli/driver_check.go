@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/driver/conformance"
+)
+
+// checkTimeout is a driver's default timeout in a cluster.
+const checkTimeout = 4 * time.Second
+
+func (a *app) checkCommand(driver resource) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check URLS",
+		Short: "Test whether a driver keeps to the protocol",
+		Long: fmt.Sprintf(`Test whether a driver keeps to the protocol. It calls the driver itself, and no cluster.
+
+It allocates in the ranges that you name, and releases all of it again. Each needs
+room for %d grants, no cooldown, and nobody else allocating. Ctrl-C cleans up
+first; a second one gives that up.`, conformance.Room),
+		Example: "  allot driver check http://127.0.0.1:7430 --subnet 2001:db8::/64 --block 10.99.0.0/16",
+	}
+	var target conformance.Target
+	flags := cmd.Flags()
+	flags.Func("subnet", "test addresses in this `CIDR`; EUI-64 needs an IPv6 /64", prefixInto(&target.Subnet))
+	flags.Func("block", "test subnets in this `CIDR`", prefixInto(&target.Block))
+	flags.IntVar(&target.PrefixLength, "prefix-length", 0, "the `length` of those subnets (default: a sixteenth of the block)")
+	d := new(allotv1.Driver)
+	positions := bindRequest(cmd, d.ProtoReflect(), spec{
+		use: cmd.Use, omit: []string{"name", "has-token", "client", "labels"}, adapt: driver.adapt, complete: driver.complete,
+		help: with(driver.help, "driver-timeout", "how long one call may take (default 4s)"),
+	})
+	// A variable that was exported for allocating must not aim the test at a range in use.
+	refuseVariables(cmd, "subnet", "block", "prefix-length", "insecure")
+	cmd.Args, cmd.ValidArgsFunction = cobra.MatchAll(positions.check, refuseClusterFlags), cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := positions.set(args); err != nil {
+			return err
+		}
+		if !target.Subnet.IsValid() && !target.Block.IsValid() {
+			return usagef("give --subnet, --block or both: ranges of the driver's in which the test may allocate")
+		}
+		target.Driver = fsm.Driver{
+			URLs: d.GetUrls(), Token: d.GetToken(), CA: d.GetCa(), Insecure: d.GetInsecure(),
+			RemoteTenant: d.GetRemoteTenant(), RemoteSpace: d.GetRemoteSpace(), Timeout: cmp.Or(d.GetTimeout().AsDuration(), checkTimeout),
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // so that a second interrupt ends the process
+		results, err := conformance.Run(ctx, target)
+		if err != nil {
+			return usageError{err}
+		}
+		if err := a.printChecks(cmd, results); err != nil || ctx.Err() == nil {
+			return err
+		}
+		return errors.New("interrupted before all checks had run")
+	}
+	return cmd
+}
+
+func prefixInto(p *netip.Prefix) func(string) error {
+	return func(text string) (err error) {
+		*p, err = alloc.ParsePrefix(text)
+		return err
+	}
+}
+
+// refuseClusterFlags keeps --token-file and its like from being mistaken for the driver's.
+func refuseClusterFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed || flag.Name == "output" {
+			return
+		}
+		err = usagef("--%s is for calls to a cluster, and this command calls only the driver", flag.Name)
+		if own := cmp.Or(cmd.Flags().Lookup("driver-"+flag.Name), cmd.Flags().Lookup("remote-"+flag.Name)); own != nil {
+			err = usagef("%w: use --%s", err, own.Name)
+		}
+	})
+	return err
+}
+
+// printChecks fails if a check did.
+func (a *app) printChecks(cmd *cobra.Command, results []conformance.Result) (err error) {
+	counts := map[conformance.Verdict]int{}
+	t := columns("CHECK VERDICT DETAIL", results, func(r conformance.Result) []any {
+		counts[r.Verdict]++
+		return []any{r.Check, r.Verdict, r.Detail}
+	}).dropEmpty("DETAIL")
+	summary := fmt.Sprintf("%d passed, %d failed, %d skipped", counts[conformance.Pass], counts[conformance.Fail], counts[conformance.Skip])
+	failed := counts[conformance.Fail] > 0
+	if a.output == formatJSON {
+		err = writeJSON(cmd.OutOrStdout(), map[string]any{"results": results})
+	} else {
+		err = t.noting(!failed, summary+".").write(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	if err == nil && failed {
+		return errors.New(summary)
+	}
+	return err
+}

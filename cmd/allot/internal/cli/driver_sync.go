@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// maxWholeSyncs ends a repair although each look finds new drift.
+const maxWholeSyncs = 3
+
+func (a *app) syncCommand() *cobra.Command {
+	request := new(allotv1.SyncDriverRequest)
+	cmd := &cobra.Command{
+		Use:   "sync NAME",
+		Short: "Show where the cluster and a driver disagree, and fail if they do",
+		Long: `Show where the cluster and a driver disagree, and fail if they do. It is safe
+beside traffic. With --repair it goes on while it makes progress, and fails only
+if drift remains. Each call may take 30s, unless --timeout is given.`,
+		Example: "  allot driver sync global --repair",
+	}
+	positions := bindRequest(cmd, request.ProtoReflect(), spec{
+		use: cmd.Use, help: map[string]string{"repair": "mend what can be mended; no holder loses an address"},
+	})
+	refuseVariables(cmd, "repair")
+	cmd.Args, cmd.ValidArgsFunction = positions.check, positions.completer(completions{"name": a.driverNames()})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := positions.set(args); err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("timeout") {
+			a.timeout = client.MaxRetry
+		}
+		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
+			total, err := syncAll(func() (*allotv1.SyncDriverResponse, error) {
+				return bound(a, c, (*client.Client).SyncDriver)(ctx, request)
+			})
+			if total == nil {
+				if client.MaybeApplied(err) && !request.GetRepair() {
+					return connect.NewError(connect.CodeOf(err), errors.New(client.Message(err)))
+				}
+				return err
+			}
+			if err := a.print(cmd, request, total, driftTable(total)); err != nil {
+				return err
+			}
+			if err != nil {
+				return partialError{fmt.Errorf("the repair stopped partway, and is safe to repeat: %w", err)}
+			}
+			return remainingDrift(total, request.GetRepair())
+		})
+	}
+	return cmd
+}
+
+// syncAll calls again while repairs make progress, so that a last look confirms them. It returns
+// all that was repaired, and what that look found. After an error it returns what it has, or nil.
+func syncAll(call func() (*allotv1.SyncDriverResponse, error)) (total *allotv1.SyncDriverResponse, _ error) {
+	// The key is no part of it: a driver that forgets a grant is asked under a new key each time.
+	type subject struct {
+		kind     allotv1.DriftKind
+		resource string
+	}
+	var repaired []*allotv1.Drift
+	mended := map[subject]bool{}
+	for whole := 0; ; {
+		answer, err := call()
+		if err != nil {
+			return total, err
+		}
+		var fresh, open []*allotv1.Drift
+		for _, d := range answer.GetDrift() {
+			if d.GetRepaired() && mended[subject{d.GetKind(), d.GetResource()}] {
+				d.Repaired, d.Detail = false, d.GetDetail()+"; it came back after a repair"
+			}
+			if d.GetRepaired() {
+				fresh = append(fresh, d)
+			} else {
+				open = append(open, d)
+			}
+		}
+		for _, d := range fresh {
+			mended[subject{d.GetKind(), d.GetResource()}] = true
+		}
+		repaired = append(repaired, fresh...)
+		total, answer.Drift = answer, slices.Concat(repaired, open)
+		if !answer.GetMore() {
+			whole++
+		}
+		if len(fresh) == 0 || whole == maxWholeSyncs {
+			return total, nil
+		}
+	}
+}
+
+func driftTable(r *allotv1.SyncDriverResponse) table {
+	var t table
+	if len(r.GetDrift()) > 0 {
+		t = columns("KIND RESOURCE KEY REPAIRED DETAIL", r.GetDrift(), func(d *allotv1.Drift) []any {
+			return []any{d.GetKind(), d.GetResource(), d.GetKey(), ifSet(d.GetRepaired()), d.GetDetail()}
+		}).dropEmpty("KEY", "REPAIRED")
+	}
+	t.note = fmt.Sprintf("Addresses and subnets on which both agree: %d.", r.GetAgreed())
+	return t
+}
+
+func remainingDrift(r *allotv1.SyncDriverResponse, repair bool) error {
+	open := len(slices.DeleteFunc(slices.Clone(r.GetDrift()), (*allotv1.Drift).GetRepaired))
+	count := fmt.Sprint(open)
+	if r.GetMore() {
+		count += " shown, and there are more"
+	}
+	switch {
+	case open == 0 && !r.GetMore():
+		return nil
+	case repair:
+		return fmt.Errorf("disagreements that remain: %s", count)
+	}
+	return fmt.Errorf("disagreements: %s; to mend them, add --repair", count)
+}
