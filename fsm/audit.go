@@ -21,11 +21,7 @@ func (s *State) Uses(driver string) iter.Seq[Use] {
 	return func(yield func(Use) bool) {
 		going := true
 		emit := func(space SpaceID, lot Lot, block string) {
-			use := Use{Lot: lot, Space: space, Block: block}
-			if g := s.grantFor(space, lot, block); g != nil {
-				use.Key = g.Key
-			}
-			going = going && yield(use)
+			going = going && yield(Use{Lot: lot, Space: space, Block: block, Key: s.keyFor(driver, space, lot, block)})
 		}
 		for n := range filter(s.subnetsByPrefix.all(), func(n *subnet) bool { return going && n.Driver == driver }) {
 			for a := range s.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
@@ -56,7 +52,9 @@ func (s *State) Uses(driver string) iter.Seq[Use] {
 func (s *State) Keys(driver string) map[string]bool {
 	keys := map[string]bool{}
 	for g := range s.grantsOf(driver) {
-		keys[g.Key] = !g.Releasing
+		if !g.Disowned || s.inUse(g) {
+			keys[g.Key] = !g.Releasing
+		}
 	}
 	for in := range s.intents.all() {
 		for _, a := range in.Asks {
@@ -77,9 +75,8 @@ type Regrant struct {
 func (op *Regrant) apply(t *txn) *Error {
 	u := op.Use
 	t.space = u.Space
-	w, found := op.want(t)
-	old := t.grantFor(u.Space, u.Lot, u.Block)
-	if !found || w.Driver != op.Driver || old == nil && u.Key != "" || old != nil && old.Key != u.Key ||
+	w, found := t.wantOf(u)
+	if !found || op.Driver == "" || w.Driver != op.Driver || t.keyFor(op.Driver, u.Space, u.Lot, u.Block) != u.Key ||
 		t.grantsByKey.get(&Grant{Driver: op.Driver, Key: op.Adopt}) != nil {
 		return refuse(Aborted, "REVISION_MISMATCH", "%s has changed meanwhile; sync again", u.Lot)
 	}
@@ -92,10 +89,10 @@ func (op *Regrant) apply(t *txn) *Error {
 	return nil
 }
 
-// want reports whether the lot is still in use.
-func (op *Regrant) want(t *txn) (w Want, found bool) {
-	u, addr := op.Use, op.Use.Prefix.Addr()
-	if !u.Prefix.IsValid() || op.Driver == "" || u.Subnet != (u.Block != "") {
+// wantOf returns what a driver would be asked for u, and whether u is still in use.
+func (t *txn) wantOf(u Use) (w Want, found bool) {
+	addr := u.Prefix.Addr()
+	if !u.Prefix.IsValid() || u.Subnet != (u.Block != "") {
 		return w, false
 	}
 	n := t.subnetContaining(u.Space, addr)

@@ -132,9 +132,6 @@ func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
 	spec.Space = t.space
 	b := &block{Block: spec}
 	if old != nil {
-		if old.Driver != spec.Driver {
-			t.disown(old.Driver, had, true)
-		}
 		t.removeBlock(old)
 		b.free = old.free
 	}
@@ -148,6 +145,9 @@ func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
 		b.free = t.surveyFree(&spec)
 	}
 	t.putBlock(b)
+	if old != nil && old.Driver != spec.Driver {
+		t.handOver(spec.Driver, had, spec.Name)
+	}
 	t.changeFree(parent, removed, added)
 	t.result.Block = &b.Block
 	return nil
@@ -226,6 +226,9 @@ func (op *UpdateBlock) apply(t *txn) *Error {
 	if err := cmp.Or(t.tidyBlock(&spec, op.Remove), t.settleAccess(&spec.Meta, &old.Meta), t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver)); err != nil {
 		return err
 	}
+	if err := checkReach(old, spec.Driver, old.Prefixes, spec.Prefixes, op.MaySetDriver); err != nil {
+		return err
+	}
 	if same(&spec, &old.Block) {
 		t.result.Block = &old.Block
 		return nil
@@ -279,6 +282,9 @@ func (op *DeleteBlock) apply(t *txn) *Error {
 	for _, p := range b.Prefixes {
 		if !b.free.Contains(p) {
 			return refuse(Precondition, "IN_USE", "%s still has %s; delete what is in it first", b, t.describe(t.occupant(b, p)))
+		}
+		if err := t.checkRested(b, p, b.Parent); err != nil {
+			return err
 		}
 	}
 	t.change()

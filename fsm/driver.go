@@ -114,14 +114,30 @@ func (t *txn) checkDriver(name, before string, permitted bool) *Error {
 	return err
 }
 
-// disown forgets the grants in prefixes that a driver no longer decides for. It is not told,
-// since they are still in use.
-func (t *txn) disown(driver string, prefixes []netip.Prefix, subnets bool) {
+// checkReach keeps a tenant from pointing a driver, and so an admin's credentials, at more addresses.
+func checkReach(r described, driver string, before, after []netip.Prefix, permitted bool) *Error {
+	if driver == "" || permitted || covers(before, after) {
+		return nil
+	}
+	return refuse(Denied, "ADMIN_ONLY", "%s has a driver, so only a cluster admin can extend it", r)
+}
+
+// handOver makes a driver, or with "" none, the one that decides for the prefixes of a block,
+// or with no block for their addresses. The one before is not told, since they are still in use.
+func (t *txn) handOver(driver string, prefixes []netip.Prefix, block string) {
 	for _, p := range prefixes {
 		for _, g := range slices.Collect(t.grantsIn(t.space, p)) {
-			if g.Driver == driver && g.Subnet == subnets && !g.Releasing {
-				t.removeGrant(g)
+			if g.Block != block || g.Releasing {
+				continue
 			}
+			// What was disowned may have been resized or moved since.
+			if _, stands := t.wantOf(Use{Lot: g.Lot, Space: g.Space, Block: block}); g.Subnet && !stands {
+				t.removeGrant(g)
+				continue
+			}
+			next := *g
+			next.Disowned = g.Driver != driver
+			t.putGrant(&next)
 		}
 	}
 }
@@ -141,9 +157,23 @@ func (s *State) UsageOf(driver string) DriverUsage {
 	for g := range s.grantsOf(driver) {
 		if g.Releasing {
 			u.Releasing++
-		} else {
+		} else if !g.Disowned {
 			u.Held++
 		}
 	}
 	return u
+}
+
+// Backlogs returns each driver's usage without Held, and so visits only what waits.
+func (s *State) Backlogs() map[string]DriverUsage {
+	backlogs := map[string]DriverUsage{}
+	for d := range s.drivers.all() {
+		backlogs[d.Name] = DriverUsage{Pending: s.waitingFor(d.Name)}
+	}
+	for g := range s.grantsReleasing.all() {
+		u := backlogs[g.Driver]
+		u.Releasing++
+		backlogs[g.Driver] = u
+	}
+	return backlogs
 }

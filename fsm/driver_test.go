@@ -218,3 +218,91 @@ func TestADelegatedSubnetGivesOutNothing(t *testing.T) {
 	h.ok(&Undelegate{From: to})
 	h.subnet("web", n.Prefix.String())
 }
+
+func drivenBlock(t *testing.T) *harness {
+	h := newHarness(t)
+	h.driver("far")
+	h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "all"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}, Driver: "far"}, MaySetDriver: true})
+	h.ok(grants(h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "site"}, Parent: "all"}, Bits: 16}), "10.8.0.0/16"))
+	return h
+}
+
+func TestABlockGoesBackOnlyOnceItsAddressesHaveRested(t *testing.T) {
+	h := drivenBlock(t)
+	h.subnet("web", "10.8.0.0/24")
+	h.ok(&Allocate{Subnet: web, Owner: "a", InUseFor: time.Hour})
+	h.ok(&Release{Owner: "a"})
+	h.ok(&DeleteSubnet{Subnet: web})
+	h.refused("IN_USE", &DeleteBlock{Name: "site"})
+	h.advance(2 * time.Hour)
+	h.ok(&DeleteBlock{Name: "site"})
+	h.owes("10.8.0.0/16")
+}
+
+func TestABlockKeepsItsOwnGrantWhenItsDriverChanges(t *testing.T) {
+	h := drivenBlock(t)
+	for _, driver := range []string{"far", ""} {
+		h.ok(&UpdateBlock{Block: Block{Meta: Meta{Name: "site"}, Driver: driver}, Fields: []string{"driver"}, MaySetDriver: true})
+	}
+	h.ok(&DeleteBlock{Name: "site"})
+	h.owes("10.8.0.0/16")
+}
+
+func TestOnlyAClusterAdminExtendsWhatHasADriver(t *testing.T) {
+	h := drivenBlock(t)
+	h.refused("ADMIN_ONLY", &UpdateBlock{Block: Block{Meta: Meta{Name: "all"}}, Add: []netip.Prefix{prefix("11.0.0.0/8")}})
+	h = drivenHarness(t, Subnet{})
+	h.refused("ADMIN_ONLY", &UpdateSubnet{Subnet: far, Bits: 23, Fields: []string{"prefix_length"}})
+	h.ok(&UpdateSubnet{Subnet: far, Bits: 25, Fields: []string{"prefix_length"}})
+	h.ok(&UpdateSubnet{Subnet: far, Bits: 23, Fields: []string{"prefix_length"}, MaySetDriver: true})
+}
+
+func TestOneDriversKeyDoesNotStandForAnothers(t *testing.T) {
+	h := drivenHarness(t, Subnet{Cooldown: time.Minute})
+	h.driver("other")
+	h.ok(grants(h.ok(&Allocate{Subnet: far, Owner: "a"}), "10.0.0.5/32"))
+	h.ok(&Release{Owner: "a"})
+	h.ok(&DeleteSubnet{Subnet: far})
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "far"}, Prefix: prefix("10.0.0.0/24"), Driver: "other"}, MaySetDriver: true})
+	h.gives("10.0.0.5", &Allocate{Subnet: far, Owner: "a"})
+	use := slices.Collect(h.Freeze().Uses("other"))[0]
+	if use.Key != "" {
+		t.Fatalf("it has the key %q", use.Key)
+	}
+	h.ok(grants(h.ok(&Regrant{Driver: "other", Use: use}), "10.0.0.5/32"))
+	h.ok(&Release{Owner: "a"})
+	if got := h.Freeze().Backlogs(); got["far"].Releasing != 1 || got["other"].Releasing != 1 {
+		t.Errorf("the backlogs are %v", got)
+	}
+}
+
+func TestASlowDriverLeavesRoomAtAnother(t *testing.T) {
+	h := drivenHarness(t, Subnet{Network: "lan"})
+	h.driver("slow")
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "six"}, Prefix: prefix("fd00::/64"), Network: "lan", Driver: "slow"}, MaySetDriver: true})
+	both := &Allocate{Network: "lan", Owner: "a"}
+	for range maxWaiting {
+		h.ok(both)
+	}
+	h.restart()
+	h.refused("DRIVER_UNAVAILABLE", both)
+	h.gives("10.0.0.5", grants(h.ok(&Allocate{Subnet: far, Owner: "b"}), "10.0.0.5/32"))
+}
+
+func TestAMalformedReplyCountsAsSilence(t *testing.T) {
+	h := drivenBlock(t)
+	h.fails("DRIVER_UNAVAILABLE", grants(h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}}, Block: "all", Bits: 24}), "10.7.0.5/24"))
+	h.owes("invalid Prefix")
+}
+
+func TestARevokedTokensIntentIsRefused(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	token := Token{Tenant: Default, Role: Allocator}
+	token.Name, token.Digest[7] = "k", 2
+	h.ok(&CreateToken{Spec: token})
+	command := Command{Caller: Caller{Scope: h.scope, RequestID: "r", Token: token.ID()}, Operation: &Allocate{Subnet: far, Owner: "a"}}
+	pending := must(DecodeResult(must(h.Apply(h.entry(command.Encode())))[0]))
+	h.ok(&RevokeToken{Name: "k"})
+	h.fails("CREDENTIAL_REFUSED", grants(pending, "10.0.0.5/32"))
+	h.owes("10.0.0.5")
+}

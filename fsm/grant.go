@@ -35,6 +35,9 @@ type Grant struct {
 	Block string `cbor:"6,keyasint,omitzero"`
 	// Releasing means that nothing here has it, and the driver has yet to confirm its release.
 	Releasing bool `cbor:"7,keyasint,omitzero"`
+	// Disowned means that the driver no longer decides for the lot, and is told nothing of it.
+	// The record keeps a sync from taking the key for a leak while the lot is in use.
+	Disowned bool `cbor:"8,keyasint,omitzero"`
 }
 
 func grantKeyOrder(a, b *Grant) bool {
@@ -81,21 +84,48 @@ func (s *State) grantsAt(space SpaceID, lot Lot) iter.Seq[*Grant] {
 	return filter(s.grantsIn(space, AddressLot(lot.Prefix.Addr()).Prefix), func(g *Grant) bool { return g.Lot == lot })
 }
 
-// grantFor returns the grant under which a lot is in use, or nil.
-func (s *State) grantFor(space SpaceID, lot Lot, block string) *Grant {
-	if s.grantsByPlace.empty() {
-		return nil
+// grantsFor yields the grants under which a lot is in use: at most one for each driver.
+func (s *State) grantsFor(space SpaceID, lot Lot, block string) iter.Seq[*Grant] {
+	return filter(s.grantsAt(space, lot), func(g *Grant) bool { return !g.Releasing && g.Block == block })
+}
+
+// keyFor returns the key under which a driver holds a lot that is in use, or "".
+func (s *State) keyFor(driver string, space SpaceID, lot Lot, block string) string {
+	for g := range s.grantsFor(space, lot, block) {
+		if g.Driver == driver {
+			return g.Key
+		}
 	}
-	return first(filter(s.grantsAt(space, lot), func(g *Grant) bool { return !g.Releasing && g.Block == block }))
+	return ""
 }
 
 // giveBack has the leader release a lot that is no longer in use, if a driver granted it.
 func (s *State) giveBack(space SpaceID, lot Lot, block string) {
-	if g := s.grantFor(space, lot, block); g != nil {
+	if !s.grantsByPlace.empty() {
+		s.endGrants(space, lot, block)
+	}
+}
+
+func (s *State) endGrants(space SpaceID, lot Lot, block string) {
+	for _, g := range slices.Collect(s.grantsFor(space, lot, block)) {
+		if g.Disowned {
+			s.removeGrant(g)
+			continue
+		}
 		releasing := *g
 		releasing.Releasing = true
 		s.putGrant(&releasing)
 	}
+}
+
+// checkRested refuses to give a driver back a prefix of r's that machines may still be using.
+func (t *txn) checkRested(r described, prefix netip.Prefix, block string) *Error {
+	for g := range t.grantsFor(t.space, Lot{Prefix: prefix, Subnet: true}, block) {
+		if !g.Disowned && first(t.restsIn(t.space, prefix)) != nil {
+			return refuse(Precondition, "IN_USE", "%s has addresses that are cooling down, and would go back to its driver; wait, or end their cooling", r)
+		}
+	}
+	return nil
 }
 
 // adopt records that g's lot is in use under its key. The driver has granted the lot again,

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A command that needs a driver's word runs twice. The first run gathers its questions, changes
@@ -15,7 +16,8 @@ import (
 // does not use is given back.
 
 const (
-	// maxWaiting bounds the intents of one driver, so that a slow one ties up little.
+	// maxWaiting bounds the intents that wait for the same drivers, so that a slow one ties up
+	// little, and leaves room at another that some of its requests need too.
 	maxWaiting = 1024
 	// maxAsks bounds the questions of one command, over all its runs.
 	maxAsks = 8 * MaxCount
@@ -57,6 +59,10 @@ type Reply struct {
 	Doubt bool `cbor:"3,keyasint,omitzero"`
 }
 
+func (r *Reply) wellFormed() bool {
+	return r.Prefix.IsValid() != (r.Refusal != nil) && r.Prefix == r.Prefix.Masked()
+}
+
 // Ask is one question to a driver.
 type Ask struct {
 	Want Want `cbor:"1,keyasint"`
@@ -76,6 +82,8 @@ type Intent struct {
 	ID      uint64 `cbor:"1,keyasint"`
 	Command []byte `cbor:"2,keyasint"`
 	Asks    []Ask  `cbor:"3,keyasint"`
+	// Awaits names the drivers that have yet to reply, in order.
+	Awaits string `cbor:"4,keyasint,omitzero"`
 }
 
 func (in *Intent) needs(driver string) bool {
@@ -150,15 +158,18 @@ func (t *txn) consult(w Want, count int, check func(netip.Prefix) string) (refus
 
 // openIntent records a command whose run has left questions. It sets Result.Intent.
 func (t *txn) openIntent(c *received) *Error {
-	checked := map[string]bool{}
+	var drivers []string
 	for _, a := range t.asks {
-		if driver := a.Want.Driver; a.Reply == nil && !checked[driver] {
-			if checked[driver] = true; t.waitingFor(driver) >= maxWaiting {
-				return refuse(Unavailable, "DRIVER_UNAVAILABLE", "driver %q has %d requests to answer already; try again later", driver, maxWaiting)
-			}
+		if a.Reply == nil && !slices.Contains(drivers, a.Want.Driver) {
+			drivers = append(drivers, a.Want.Driver)
 		}
 	}
-	in := &Intent{ID: t.change(), Command: c.Encode(), Asks: t.asks}
+	slices.Sort(drivers)
+	awaits := strings.Join(drivers, " and ")
+	if _, full := take(filter(t.intents.all(), func(in *Intent) bool { return in.Awaits == awaits }), maxWaiting-1); full {
+		return refuse(Unavailable, "DRIVER_UNAVAILABLE", "%d requests wait for driver %s already; try again later", maxWaiting, awaits)
+	}
+	in := &Intent{ID: t.change(), Command: c.Encode(), Asks: t.asks, Awaits: awaits}
 	for i := range in.Asks {
 		if in.Asks[i].used = false; in.Asks[i].Key == "" {
 			// The seed sets it apart from the keys of another cluster that had the same client name.
@@ -223,7 +234,7 @@ func (op *Answer) apply(t *txn) *Error {
 			continue
 		}
 		asks[i].Reply = &Reply{Refusal: refuse(Unavailable, "DRIVER_UNAVAILABLE", "driver %q gave no answer", asks[i].Want.Driver), Doubt: true}
-		if len(replies) > 0 && replies[0].Prefix.IsValid() != (replies[0].Refusal != nil) {
+		if len(replies) > 0 && replies[0].wellFormed() {
 			asks[i].Reply = &replies[0]
 		}
 		replies = replies[min(1, len(replies)):]
@@ -233,7 +244,11 @@ func (op *Answer) apply(t *txn) *Error {
 	again := new(txn)
 	again.begin(t.State, c, t.wall)
 	again.asks = asks
-	t.result = *again.carryOut(c)
+	if refusal := t.CheckToken(c.Token); refusal != nil {
+		t.result = Result{Err: refusal}
+	} else {
+		t.result = *again.carryOut(c)
+	}
 	t.changed = again.changed
 	if t.change(); t.result.Intent == 0 {
 		t.settle(again.asks, t.result.Err == nil)

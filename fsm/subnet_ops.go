@@ -158,12 +158,11 @@ func (op *DeleteSubnet) apply(t *txn) *Error {
 	if err := n.checkNotDelegated("delete it there, or set revoke if that client is gone for good"); err != nil && !op.Revoke {
 		return err
 	}
-	lot := Lot{Prefix: n.Prefix, Subnet: true}
-	if n.cooling > 0 && t.grantFor(n.Space, lot, b.nameOrRoot()) != nil {
-		return refuse(Precondition, "IN_USE", "%s has addresses that are cooling down, and would go back to its driver; wait, or end their cooling", n)
+	if err := t.checkRested(n, n.Prefix, b.nameOrRoot()); err != nil {
+		return err
 	}
 	t.change()
-	t.giveBack(n.Space, lot, b.nameOrRoot())
+	t.giveBack(n.Space, Lot{Prefix: n.Prefix, Subnet: true}, b.nameOrRoot())
 	t.removeSubnet(n)
 	t.emitSubnet(Deleted, n, nil)
 	t.changeFree(b, []netip.Prefix{n.Prefix}, nil)

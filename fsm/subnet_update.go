@@ -48,7 +48,8 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 	}
 	b := t.blockContaining(t.space, old.Prefix)
 	if n.Prefix != old.Prefix {
-		if err := cmp.Or(t.checkResizable(old, b), t.checkMove(n, b, old)); err != nil {
+		if err := cmp.Or(checkReach(old, n.Driver, []netip.Prefix{old.Prefix}, []netip.Prefix{n.Prefix}, op.MaySetDriver),
+			t.checkResizable(old, b), t.checkMove(n, b, old)); err != nil {
 			return err
 		}
 	}
@@ -60,7 +61,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 
 	t.stamp(&n.Meta)
 	if n.Driver != old.Driver {
-		t.disown(old.Driver, []netip.Prefix{old.Prefix}, false)
+		t.handOver(n.Driver, []netip.Prefix{old.Prefix}, "")
 	}
 	t.removeSubnet(old)
 	t.putSubnet(n)
