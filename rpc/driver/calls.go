@@ -39,10 +39,16 @@ func (l *Link) allocate(ctx context.Context, a *fsm.Ask) (granted netip.Prefix, 
 		return err
 	})
 	if err != nil {
-		return granted, doubt, err
+		return granted, doubt || unreadable(err), err
 	}
 	lot, err := parseLot(&answer)
 	return lot.Prefix, doubt || err != nil, err
+}
+
+// unreadable reports whether Connect could not decode a reply, which may have been a grant.
+func unreadable(err error) bool {
+	code := connect.CodeOf(err)
+	return !connect.IsWireError(err) && (code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted)
 }
 
 func (l *Link) subnetRequest(a *fsm.Ask) *allotv1.AllocateSubnetRequest {

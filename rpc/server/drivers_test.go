@@ -119,6 +119,28 @@ func TestAnUnansweredCallIsUndone(t *testing.T) {
 	d.global.ok("ListAllocations", `{}`).has("allocations", "[]")
 }
 
+func TestAnUnreadableAnswerIsUndone(t *testing.T) {
+	d := startDriven(t, "20s")
+	d.on("/AllocateAddress", func(w http.ResponseWriter, r *http.Request) {
+		d.global.do(http.MethodPost, r.URL.Path, r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"address": 7}`)
+	})
+	d.call("Allocate", `{"subnet": "far", "owner": "a"}`).fails("failed_precondition", "DRIVER_REFUSED", "global")
+	d.awaitUsage("releasing", "0")
+	d.global.ok("ListAllocations", `{}`).has("allocations", "[]")
+}
+
+func TestSyncKeepsWhatIsInUseAfterADriverIsTakenOff(t *testing.T) {
+	d := startDriven(t, "20s")
+	d.ok("Allocate", `{"subnet": "far", "owner": "a"}`)
+	d.ok("UpdateSubnet", `{"subnet": {"name": "far"}, "updateMask": "driver"}`)
+	d.ok("SyncDriver", `{"name": "global", "repair": true}`).has("drift", "[]")
+	d.ok("Release", `{"owner": "a"}`)
+	d.ok("SyncDriver", `{"name": "global", "repair": true}`).has("drift.*.kind", "[DRIFT_KIND_LEAKED]")
+	d.global.ok("ListAllocations", `{}`).has("allocations", "[]")
+}
+
 func TestSyncShowsDriftAndRepairsIt(t *testing.T) {
 	d := startDriven(t, "20s")
 	for _, owner := range []string{"missing", "stolen", "rekeyed"} {
