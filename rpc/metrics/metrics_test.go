@@ -90,6 +90,38 @@ func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
 	}
 }
 
+func TestADriversBacklogIsShown(t *testing.T) {
+	node := clustertest.Start(t, 1, fsm.NewMachine).Leader()
+	far := fsm.Ref{Name: "far"}
+	var result *fsm.Result
+	propose := func(id string, op fsm.Operation) {
+		caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: id}
+		outcome, err := node.Propose(t.Context(), fsm.Command{Caller: caller, Operation: op}.Encode())
+		if err == nil {
+			result, err = fsm.DecodeResult(outcome)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	propose("driver", &fsm.Create[fsm.Driver, *fsm.Driver]{Spec: fsm.Driver{Meta: fsm.Meta{Name: "far"}, URLs: []string{"u"}}})
+	propose("subnet", &fsm.CreateSubnet{
+		Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "far"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Driver: "far"}, MaySetDriver: true,
+	})
+	for _, owner := range []string{"a", "b", "c"} {
+		propose(owner, &fsm.Allocate{Subnet: far, Owner: owner})
+	}
+	propose("silence", &fsm.Answer{Intent: result.Intent})
+	s := New()
+	s.Attach(node.Node, node.Machine, 0)
+	text := scrapeOf(s, false)
+	for _, line := range []string{`allot_driver_pending_requests{driver="far"} 2`, `allot_driver_unconfirmed_releases{driver="far"} 1`} {
+		if !strings.Contains(text, line+"\n") {
+			t.Errorf("%s is missing from:\n%s", line, text)
+		}
+	}
+}
+
 func BenchmarkObserveCall(b *testing.B) {
 	s := New()
 	for b.Loop() {

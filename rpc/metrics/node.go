@@ -27,6 +27,7 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 			collectMembers(s, status)
 		}
 		collectState(s, machine)
+		collectDrivers(s, machine)
 	}
 }
 
@@ -44,6 +45,14 @@ func collectMembers(s scrape, status cluster.Status) {
 		}
 	}
 	s.gauge("allot_voters", "Members that vote.", voters, nil)
+}
+
+func collectDrivers(s scrape, machine *fsm.Machine) {
+	for name, backlog := range machine.Freeze().Backlogs() {
+		labels := prometheus.Labels{"driver": name}
+		s.gauge("allot_driver_pending_requests", "Requests that wait for a driver.", float64(backlog.Pending), labels)
+		s.gauge("allot_driver_unconfirmed_releases", "Releases that a driver has yet to confirm.", float64(backlog.Releasing), labels)
+	}
 }
 
 func collectState(s scrape, machine *fsm.Machine) {
