@@ -40,6 +40,7 @@ type call struct {
 	firstTry time.Time
 
 	maybeApplied bool // never goes back to false
+	pending      bool // an attempt was committed, and its outcome waits for a driver
 }
 
 func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
@@ -50,7 +51,7 @@ func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
 		}
 		response, err := call.run(ctx)
 		if err != nil {
-			return nil, &callError{cause: err, maybeApplied: call.maybeApplied, requestID: call.requestID}
+			return nil, &callError{cause: err, maybeApplied: call.maybeApplied || call.pending, requestID: call.requestID}
 		}
 		if batch, ok := response.Any().(*allotv1.BatchResponse); ok && call.maybeApplied {
 			doubt(batch)
@@ -199,7 +200,14 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 }
 
 func (c *call) noteFailure(result attempt) {
-	if !c.readOnly && result.connected && !surelyRefused(result.err) {
+	switch {
+	case c.readOnly || !result.connected:
+	case c.requestID != "" && Reason(result.err) == reasonDriverPending:
+		c.pending = true
+	case !surelyRefused(result.err):
 		c.maybeApplied = true
+	case decided(result.err):
+		// The requestId is remembered for longer than a call lasts, so this is that attempt's outcome.
+		c.pending = false
 	}
 }

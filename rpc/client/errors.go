@@ -45,7 +45,8 @@ func (e *callError) Unwrap() error { return e.cause }
 
 // MaybeApplied reports whether the write that failed with err may have taken
 // effect, or may yet. It is true if any attempt had an unknown outcome, whatever
-// later ones were told. If it is false, this call changed nothing and never will.
+// later ones were told, unless it only waited for a driver that has since refused or
+// failed. If it is false, this call changed nothing and never will.
 func MaybeApplied(err error) bool {
 	if failed, ok := errors.AsType[*callError](err); ok {
 		return failed.maybeApplied
@@ -136,6 +137,16 @@ func transient(err error) bool {
 // as the client can tell. Another may be, but this one will not change.
 func misdirected(err error) bool {
 	return Reason(err) == reasonWrongCluster || errors.Is(err, ErrTLS)
+}
+
+// decided reports whether err is one of the outcomes that a driver's answer leads to. Only
+// the replicated state gives these, never a node that turns an attempt away.
+func decided(err error) bool {
+	switch Reason(err) {
+	case "DRIVER_UNAVAILABLE", "DRIVER_REFUSED", "DRIVER_DRIFT", "ADDRESS_TAKEN", "SUBNET_FULL", "OVERLAP", "BLOCK_FULL":
+		return true
+	}
+	return false
 }
 
 // surelyRefused reports whether a write that was sent certainly had no effect.

@@ -71,6 +71,8 @@ var (
 	full         = refuse(connect.CodeResourceExhausted, "SUBNET_FULL", nil)
 	wrongCluster = refuse(connect.CodeFailedPrecondition, "WRONG_CLUSTER", at("other", 1))
 	leaderLost   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "NO_QUORUM", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
+	driverBusy   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "DRIVER_PENDING", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
+	driverDown   = refuse(connect.CodeUnavailable, "DRIVER_UNAVAILABLE", nil)
 	hangUp       = raw("")
 	cutShort     = raw("HTTP/1.1 200 OK\r\nContent-Type: application/proto\r\nContent-Length: 99\r\n\r\nhalf")
 	badGateway   = raw("HTTP/1.1 502 Bad Gateway\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")

@@ -82,8 +82,9 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 			answer = result.err
 		}
 		// A caller with a short deadline must leave a hung node too, or it
-		// would never get past it. One that cancels has learnt nothing.
-		if !errors.Is(ctx.Err(), context.Canceled) {
+		// would never get past it. One that cancels has learnt nothing, and
+		// a slow driver is no fault of the node's.
+		if !errors.Is(ctx.Err(), context.Canceled) && Reason(result.err) != reasonDriverPending {
 			c.client.endpoints.leave(endpoint)
 		}
 		if ended(ctx) != nil {

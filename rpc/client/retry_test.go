@@ -76,6 +76,16 @@ func TestRetriesOneNodeUntilItRecovers(t *testing.T) {
 	}
 }
 
+func TestASlowDriverDoesNotMoveTheClient(t *testing.T) {
+	first, second := newFake(t, driverBusy, ok), newFake(t, ok)
+	c := newClient(t, client.Config{}, first.url, second.url)
+	must(t, write(t.Context(), c))
+	must(t, write(t.Context(), c))
+	if n := len(first.seen()); n != 2 {
+		t.Errorf("the first node saw %d requests, want 2", n)
+	}
+}
+
 func TestOutcomeOfAFailedWrite(t *testing.T) {
 	for _, test := range []struct {
 		name         string
@@ -91,6 +101,10 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 		{name: "refused until time is up", script: []reply{noQuorum}, retryFor: 100 * time.Millisecond, code: connect.CodeUnavailable, reason: "NO_QUORUM"},
 		{name: "retries off", script: []reply{overloaded, ok}, retryFor: client.NoRetry, code: connect.CodeResourceExhausted, reason: "OVERLOADED"},
 		{name: "unknown then refused", script: []reply{leaderLost, noQuorum, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
+		{name: "pending then refused", script: []reply{driverBusy, noQuorum, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL"},
+		{name: "pending then driver down", script: []reply{driverBusy, driverDown, ok}, code: connect.CodeUnavailable, reason: "DRIVER_UNAVAILABLE"},
+		{name: "pending then turned away", script: []reply{driverBusy, wrongCluster}, code: connect.CodeFailedPrecondition, reason: "WRONG_CLUSTER", maybeApplied: true},
+		{name: "lost then pending", script: []reply{hangUp, driverBusy, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
 		{name: "proxy error", script: []reply{badGateway}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
 		{name: "hangs up", script: []reply{hangUp}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
 		{name: "cut short", script: []reply{cutShort}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
