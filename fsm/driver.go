@@ -14,11 +14,10 @@ const maxRejections = 32
 // calls it: see [Intent].
 type Driver struct {
 	Meta
-	plain[Driver] `cbor:"-"`
-	URLs          []string `cbor:"10,keyasint,omitempty"`
-	Token         string   `cbor:"11,keyasint,omitzero"`
-	CA            string   `cbor:"12,keyasint,omitzero"`
-	Insecure      bool     `cbor:"13,keyasint,omitzero"`
+	URLs     []string `cbor:"10,keyasint,omitempty"`
+	Token    string   `cbor:"11,keyasint,omitzero"`
+	CA       string   `cbor:"12,keyasint,omitzero"`
+	Insecure bool     `cbor:"13,keyasint,omitzero"`
 	// Client, RemoteTenant and RemoteSpace say where its grants are kept, so they never change.
 	Client       string        `cbor:"14,keyasint,omitzero"`
 	RemoteTenant string        `cbor:"15,keyasint,omitzero"`
