@@ -12,6 +12,16 @@ type interval struct{ first, last uint128 }
 
 func intervalOf(r Range) interval { return interval{offsetOf(r.First), offsetOf(r.Last)} }
 
+func (i interval) overlap(other interval) (interval, bool) {
+	if i.first.less(other.first) {
+		i.first = other.first
+	}
+	if other.last.less(i.last) {
+		i.last = other.last
+	}
+	return i, !i.last.less(i.first)
+}
+
 func (i interval) contains(offset uint128) bool {
 	return !offset.less(i.first) && !i.last.less(offset)
 }

@@ -108,6 +108,23 @@ func (p *Pool) Total() *big.Int {
 // Available counts the [Automatic] addresses that are not taken, in constant time.
 func (p *Pool) Available() *big.Int { return p.available.big() }
 
+// CountIn counts the usable addresses of a part of the pool, and those of them that are available.
+func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
+	area := intervalOf(rangeOf(part))
+	usable, available = new(big.Int), new(big.Int)
+	if span, ok := area.overlap(p.plan.usable); ok {
+		usable.Add(span.last.sub(span.first).big(), big.NewInt(1))
+	}
+	for _, automatic := range p.plan.automatic.from(area.first) {
+		span, ok := area.overlap(automatic)
+		if !ok {
+			break
+		}
+		available.Add(available, p.plan.octets.spared(span).sub(uint128{lo: p.taken.count(span)}).big())
+	}
+	return usable, available
+}
+
 // HasAvailable reports whether Available is at least n, without allocating.
 func (p *Pool) HasAvailable(n uint64) bool { return !p.available.less(uint128{lo: n}) }
 

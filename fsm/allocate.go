@@ -97,7 +97,7 @@ func (op *Allocate) apply(t *txn) *Error {
 
 // grant gives addresses to an interface that holds none, and returns them in order.
 // Of the tenant's quota, pledged addresses are set aside for it already.
-func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *Error) {
+func (op *Allocate) grant(t *txn, named *subnet, pledged int, edits ...func(*Allocation)) ([]*Allocation, *Error) {
 	families, err := op.sources(t, named)
 	if err != nil {
 		return nil, err
@@ -122,6 +122,9 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int) ([]*Allocation, *E
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
 			Revision: revision, Since: revision, Created: t.wall, Touched: t.now, By: t.actor, InUseUntil: t.after(op.InUseFor),
 			SoleFamily: op.Network != "" && op.Family == 0 && len(families) == 1,
+		}
+		for _, edit := range edits {
+			edit(granted[i])
 		}
 		if p.subnet == nil {
 			p.subnet = t.mutableAt(t.space, p.addr)

@@ -15,6 +15,10 @@ type Caller struct {
 	Actor string
 	// Token is the id of the token that it came with, if that is one of allot's own.
 	Token uint64
+	// Importing says that the command records what is so already, as in a draining subnet.
+	Importing bool
+	// SkipDrivers says that a cluster admin vouches for what a driver would be asked to confirm.
+	SkipDrivers bool
 }
 
 // Operation is one kind of write. Its text has been parsed and its sizes
@@ -69,6 +73,8 @@ var kinds = []reflect.Type{
 	41: reflect.TypeFor[*Regrant](),
 	42: reflect.TypeFor[*Delegate](),
 	43: reflect.TypeFor[*Undelegate](),
+	44: reflect.TypeFor[*ImportAllocation](),
+	45: reflect.TypeFor[*ImportClaim](),
 }
 
 // CommandFormat is the newest format of commands that this release knows. A release

@@ -88,6 +88,8 @@ func everyOperation(t failer) []Operation {
 		&Resume{},
 		&CreateToken{Spec: Token{Name: "new", Role: Allocator, Digest: [32]byte{2}}, Lifetime: 1e9},
 		&RevokeToken{Name: "ci"},
+		&ImportAllocation{Address: addr("10.0.0.77"), Holder: Holder{Owner: "a"}, Host: "gone", Ends: 2e18},
+		&ImportClaim{Spec: Claim{Holder: Holder{Owner: "c"}, Network: "n1", Host: "h"}},
 		&Create[Driver, *Driver]{Spec: Driver{Meta: meta("new"), URLs: []string{"u"}, Client: "new"}},
 		&Update[Driver, *Driver]{Spec: Driver{Meta: meta("far")}, Fields: fields},
 		&Delete[Driver, *Driver]{Name: "spare"},

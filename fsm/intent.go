@@ -117,7 +117,9 @@ func (s *State) ErrandsSince(version uint64) bool { return s.errands != version 
 // what is wrong with it, and takes it if nothing is. If there are too few, it returns why:
 // the driver's refusal, or errAsking.
 func (t *txn) consult(w Want, count int, check func(netip.Prefix) string) (refusal *Error) {
-	w.Space = t.space
+	if w.Space = t.space; t.skipDrivers && w.Exact.IsValid() {
+		return nil
+	}
 	for i := 0; i < len(t.asks) && count > 0; i++ {
 		a := &t.asks[i]
 		if a.used || a.Reply == nil || !a.Want.equals(&w) {

@@ -67,14 +67,9 @@ func (m *Machine) Preview(command []byte, wall time.Time) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.mu.Lock()
-	scratch := m.state.fork()
-	m.mu.Unlock()
+	scratch := m.Scratch()
 	revision := scratch.Revision()
-	result := new(txn).run(scratch, c, wall)
-	if result.Intent != 0 {
-		result = &Result{Err: refuse(Precondition, "DRIVER_DECIDES", "nothing here stands in the way, but a driver decides this, and a dry run does not ask it")}
-	}
+	result := scratch.Try(c.Command, wall)
 	result.Revision = revision
 	return result, nil
 }

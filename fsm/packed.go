@@ -129,7 +129,7 @@ func packRare[T any](p *packer, value **T) {
 
 func (c *Caller) pack(p *packer) {
 	p.text(&c.Tenant, &c.Space, &c.RequestID, &c.Actor)
-	p.flags(&c.Admin)
+	p.flags(&c.Admin, &c.Importing, &c.SkipDrivers)
 	packNumber(p, &c.Token)
 }
 

@@ -214,7 +214,7 @@ func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
 		return err
 	}
 	switch {
-	case n.Draining && p.reservationAt(n.Space, addr) == nil:
+	case n.Draining && p.reservationAt(n.Space, addr) == nil && !p.admitsImport(n):
 		return draining(n.String())
 	case n.pool.Excluded(addr):
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", addr, n)

@@ -12,7 +12,7 @@ type CreateReservation struct {
 func (op *CreateReservation) apply(t *txn) *Error {
 	r := op.Spec
 	r.Space, r.Tenant = t.space, t.Tenant
-	request := &Allocate{Owner: r.Owner, Interface: r.Interface, Subnet: op.Subnet, Address: r.Address, Details: Details{MAC: r.MAC}}
+	request := &Allocate{Owner: r.Owner, Interface: r.Interface, Subnet: op.Subnet, Address: r.Address, Details: Details{MAC: r.MAC}, AllowGateway: t.importing}
 	n, err := request.namedSubnet(t)
 	if err != nil {
 		return err

@@ -1,8 +1,8 @@
 package fsm
 
-// resource is a named record that needs nothing but the generic operations in
+// Resource is a named record that needs nothing but the generic operations in
 // this file. Subnets and blocks, which take up address space, have their own.
-type resource[T any] interface {
+type Resource[T any] interface {
 	named[T]
 	hooks[T]
 }
@@ -39,7 +39,7 @@ func (plain[T]) admit(*txn, *T) (func(), *Error) { return nil, nil }
 func (plain[T]) retire(*txn) (func(), *Error)    { return nil, nil }
 
 // shelf returns where a record of that name is kept.
-func shelf[T any, P resource[T]](v *View, name string) (*catalog[T, P], SpaceID) {
+func shelf[T any, P Resource[T]](v *View, name string) (*catalog[T, P], SpaceID) {
 	probe := P(new(T))
 	probe.meta().Name = name
 	records, space := probe.home(v)
@@ -47,19 +47,19 @@ func shelf[T any, P resource[T]](v *View, name string) (*catalog[T, P], SpaceID)
 }
 
 // Get returns a tenant, space, network, policy, host or driver.
-func Get[T any, P resource[T]](v *View, name string) (*T, *Error) {
+func Get[T any, P Resource[T]](v *View, name string) (*T, *Error) {
 	c, space := shelf[T, P](v, name)
 	return c.find(v, space, name)
 }
 
 // List returns a page of tenants, networks, policies, hosts or drivers, and whether more follow.
-func List[T any, P resource[T]](v *View, page Page) (records []*T, more bool) {
+func List[T any, P Resource[T]](v *View, page Page) (records []*T, more bool) {
 	c, space := shelf[T, P](v, "")
 	return take(filter(c.after(space, page.After), func(r *T) bool { return page.admits(v, P(r).meta()) }), page.Limit)
 }
 
 // Create adds a resource. It sets the Result's field for that kind.
-type Create[T any, P resource[T]] struct {
+type Create[T any, P Resource[T]] struct {
 	Spec T `cbor:"1,keyasint"`
 }
 
@@ -76,7 +76,7 @@ func (op *Create[T, P]) apply(t *txn) *Error {
 
 // Update changes the listed fields of the resource that Spec names. It sets the
 // Result's field for that kind.
-type Update[T any, P resource[T]] struct {
+type Update[T any, P Resource[T]] struct {
 	Spec       T        `cbor:"1,keyasint"`
 	Fields     []string `cbor:"2,keyasint,omitempty"`
 	IfRevision uint64   `cbor:"3,keyasint,omitzero"`
@@ -111,7 +111,7 @@ func unknownField(field string) *Error {
 	return refuse(Invalid, "INVALID_FIELD", "updateMask: %q cannot be changed", field)
 }
 
-func store[T any, P resource[T]](t *txn, r P, old *T) *Error {
+func store[T any, P Resource[T]](t *txn, r P, old *T) *Error {
 	var before *Meta
 	if old != nil {
 		before = P(old).meta()
@@ -134,7 +134,7 @@ func store[T any, P resource[T]](t *txn, r P, old *T) *Error {
 }
 
 // Delete removes a resource that nothing needs. It sets the Result's field for that kind.
-type Delete[T any, P resource[T]] struct {
+type Delete[T any, P Resource[T]] struct {
 	Name       string `cbor:"1,keyasint"`
 	IfRevision uint64 `cbor:"2,keyasint,omitzero"`
 }
@@ -159,7 +159,7 @@ func (op *Delete[T, P]) apply(t *txn) *Error {
 	return report(t, P(r))
 }
 
-func report[T any, P resource[T]](t *txn, r P) *Error {
+func report[T any, P Resource[T]](t *txn, r P) *Error {
 	if r.report(&t.result); t.result.Tenant != nil {
 		t.result.Tally = t.TallyOf(t.result.Tenant.Name)
 	}

@@ -218,10 +218,7 @@ func (s *State) occupy(n *subnet) {
 }
 
 func (n *subnet) usage() Usage {
-	u := Usage{Total: n.pool.Total(), Used: new(big.Int).SetUint64(n.used), Cooling: new(big.Int).SetUint64(n.cooling), Free: n.pool.Available()}
-	u.Reserved = new(big.Int).Sub(u.Total, u.Used)
-	u.Reserved.Sub(u.Reserved, u.Cooling).Sub(u.Reserved, u.Free)
-	return u
+	return usageOf(n.pool.Total(), n.used, n.cooling, n.pool.Available())
 }
 
 func (s *State) statusOf(n *subnet) SubnetStatus {

@@ -9,10 +9,12 @@ type txn struct {
 	// wall is the leader's wall clock in Unix nanoseconds, for display only.
 	wall int64
 	// seed is the command's only source of randomness.
-	seed    uint64
-	actor   string
-	changed bool
-	result  Result
+	seed  uint64
+	actor string
+	// importing and skipDrivers are as in [Caller].
+	importing, skipDrivers bool
+	changed                bool
+	result                 Result
 	// asks are the command's questions to drivers, with the replies so far.
 	asks []Ask
 }
@@ -25,6 +27,7 @@ func (t *txn) run(s *State, c *received, wall time.Time) *Result {
 
 func (t *txn) begin(s *State, c *received, wall int64) {
 	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+	t.importing, t.skipDrivers = c.Importing, c.SkipDrivers
 }
 
 func (t *txn) carryOut(c *received) *Result {

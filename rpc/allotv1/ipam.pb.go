@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x14allot/v1/watch.proto2\xe4%\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xb0'\n" +
 	"\vIpamService\x12A\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\x12>\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\x12@\n" +
@@ -93,7 +93,10 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\fUpdateDriver\x12\x1d.allot.v1.UpdateDriverRequest\x1a\x1e.allot.v1.UpdateDriverResponse\x12M\n" +
 	"\fDeleteDriver\x12\x1d.allot.v1.DeleteDriverRequest\x1a\x1e.allot.v1.DeleteDriverResponse\x12L\n" +
 	"\n" +
-	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\x03\x90\x02\x02B\x8b\x01\n" +
+	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\x03\x90\x02\x02\x12I\n" +
+	"\tMapSubnet\x12\x1a.allot.v1.MapSubnetRequest\x1a\x1b.allot.v1.MapSubnetResponse\"\x03\x90\x02\x01\x12B\n" +
+	"\x06Export\x12\x17.allot.v1.ExportRequest\x1a\x18.allot.v1.ExportResponse\"\x03\x90\x02\x010\x01\x12;\n" +
+	"\x06Import\x12\x17.allot.v1.ImportRequest\x1a\x18.allot.v1.ImportResponseB\x8b\x01\n" +
 	"\fcom.allot.v1B\tIpamProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var file_allot_v1_ipam_proto_goTypes = []any{
@@ -159,68 +162,74 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*UpdateDriverRequest)(nil),       // 59: allot.v1.UpdateDriverRequest
 	(*DeleteDriverRequest)(nil),       // 60: allot.v1.DeleteDriverRequest
 	(*SyncDriverRequest)(nil),         // 61: allot.v1.SyncDriverRequest
-	(*AllocateResponse)(nil),          // 62: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 63: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 64: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 65: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 66: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 67: allot.v1.BatchResponse
-	(*UpdateAllocationResponse)(nil),  // 68: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 69: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 70: allot.v1.ListHistoryResponse
-	(*WatchResponse)(nil),             // 71: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 72: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 73: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 74: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 75: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 76: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 77: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 78: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 79: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 80: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 81: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 82: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 83: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 84: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 85: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 86: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 87: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 88: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 89: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 90: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 91: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 92: allot.v1.DeleteTenantResponse
-	(*CreateSpaceResponse)(nil),       // 93: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 94: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 95: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 96: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 97: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 98: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 99: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 100: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 101: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 102: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 103: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 104: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 105: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 106: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 107: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 108: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 109: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 110: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 111: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 112: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 113: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 114: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 115: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 116: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 117: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 118: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 119: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 120: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 121: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 122: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 123: allot.v1.SyncDriverResponse
+	(*MapSubnetRequest)(nil),          // 62: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 63: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 64: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 65: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 66: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 67: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 68: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 69: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 70: allot.v1.BatchResponse
+	(*UpdateAllocationResponse)(nil),  // 71: allot.v1.UpdateAllocationResponse
+	(*ReconcileResponse)(nil),         // 72: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 73: allot.v1.ListHistoryResponse
+	(*WatchResponse)(nil),             // 74: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 75: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 76: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 77: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 78: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 79: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 80: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 81: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 82: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 83: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 84: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 85: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 86: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 87: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 88: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 89: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 90: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),      // 91: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 92: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 93: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 94: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 95: allot.v1.DeleteTenantResponse
+	(*CreateSpaceResponse)(nil),       // 96: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 97: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 98: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 99: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 100: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 101: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 102: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 103: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 104: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 105: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 106: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 107: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 108: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 109: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 110: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 111: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 112: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 113: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 114: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 115: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 116: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 117: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 118: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 119: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 120: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 121: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 122: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 123: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 124: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 125: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 126: allot.v1.SyncDriverResponse
+	(*MapSubnetResponse)(nil),         // 127: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 128: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 129: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -285,70 +294,76 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	59,  // 59: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
 	60,  // 60: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
 	61,  // 61: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	62,  // 62: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	63,  // 63: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	64,  // 64: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	65,  // 65: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	66,  // 66: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	67,  // 67: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	68,  // 68: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	69,  // 69: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	70,  // 70: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	71,  // 71: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	72,  // 72: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	73,  // 73: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	74,  // 74: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	75,  // 75: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	76,  // 76: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	77,  // 77: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	78,  // 78: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	79,  // 79: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	80,  // 80: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	81,  // 81: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	82,  // 82: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	83,  // 83: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	84,  // 84: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	85,  // 85: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	86,  // 86: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	87,  // 87: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	88,  // 88: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	89,  // 89: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	90,  // 90: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	91,  // 91: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	92,  // 92: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	93,  // 93: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	94,  // 94: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	95,  // 95: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	96,  // 96: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	97,  // 97: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	98,  // 98: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	99,  // 99: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	100, // 100: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	101, // 101: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	102, // 102: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	103, // 103: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	104, // 104: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	105, // 105: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	106, // 106: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	107, // 107: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	108, // 108: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	109, // 109: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	110, // 110: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	111, // 111: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	112, // 112: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	113, // 113: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	114, // 114: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	115, // 115: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	116, // 116: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	117, // 117: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	118, // 118: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	119, // 119: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	120, // 120: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	121, // 121: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	122, // 122: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	123, // 123: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	62,  // [62:124] is the sub-list for method output_type
-	0,   // [0:62] is the sub-list for method input_type
+	62,  // 62: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	63,  // 63: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	64,  // 64: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	65,  // 65: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	66,  // 66: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	67,  // 67: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	68,  // 68: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	69,  // 69: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	70,  // 70: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	71,  // 71: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	72,  // 72: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	73,  // 73: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	74,  // 74: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	75,  // 75: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	76,  // 76: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	77,  // 77: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	78,  // 78: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	79,  // 79: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	80,  // 80: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	81,  // 81: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	82,  // 82: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	83,  // 83: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	84,  // 84: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	85,  // 85: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	86,  // 86: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	87,  // 87: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	88,  // 88: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	89,  // 89: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	90,  // 90: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	91,  // 91: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	92,  // 92: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	93,  // 93: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	94,  // 94: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	95,  // 95: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	96,  // 96: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	97,  // 97: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	98,  // 98: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	99,  // 99: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	100, // 100: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	101, // 101: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	102, // 102: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	103, // 103: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	104, // 104: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	105, // 105: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	106, // 106: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	107, // 107: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	108, // 108: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	109, // 109: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	110, // 110: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	111, // 111: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	112, // 112: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	113, // 113: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	114, // 114: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	115, // 115: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	116, // 116: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	117, // 117: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	118, // 118: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	119, // 119: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	120, // 120: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	121, // 121: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	122, // 122: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	123, // 123: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	124, // 124: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	125, // 125: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	126, // 126: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	127, // 127: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	128, // 128: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	129, // 129: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	65,  // [65:130] is the sub-list for method output_type
+	0,   // [0:65] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -374,6 +389,7 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()
+	file_allot_v1_transfer_proto_init()
 	file_allot_v1_watch_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

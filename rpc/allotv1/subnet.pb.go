@@ -1333,6 +1333,204 @@ func (x *DeleteSubnetResponse) GetSubnet() *Subnet {
 	return nil
 }
 
+// MapSubnetRequest asks where in a subnet its addresses are used.
+type MapSubnetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name or CIDR.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Map only this CIDR in it.
+	Within string `protobuf:"bytes,2,opt,name=within,proto3" json:"within,omitempty"`
+	// The tenant to act as. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The address space. Default: the tenant's "default".
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// How fresh the answer must be. Default: local.
+	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
+	// Wait up to a second for this revision, and refuse if it does not arrive.
+	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapSubnetRequest) Reset() {
+	*x = MapSubnetRequest{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapSubnetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapSubnetRequest) ProtoMessage() {}
+
+func (x *MapSubnetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapSubnetRequest.ProtoReflect.Descriptor instead.
+func (*MapSubnetRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MapSubnetRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MapSubnetRequest) GetWithin() string {
+	if x != nil {
+		return x.Within
+	}
+	return ""
+}
+
+func (x *MapSubnetRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *MapSubnetRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *MapSubnetRequest) GetConsistency() Consistency {
+	if x != nil {
+		return x.Consistency
+	}
+	return Consistency_CONSISTENCY_UNSPECIFIED
+}
+
+func (x *MapSubnetRequest) GetMinRevision() uint64 {
+	if x != nil {
+		return x.MinRevision
+	}
+	return 0
+}
+
+// MapSubnetResponse divides the area into 256 equal cells, or into single addresses if it has fewer.
+type MapSubnetResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// In address order.
+	Cells         []*MapCell `protobuf:"bytes,2,rep,name=cells,proto3" json:"cells,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapSubnetResponse) Reset() {
+	*x = MapSubnetResponse{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapSubnetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapSubnetResponse) ProtoMessage() {}
+
+func (x *MapSubnetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapSubnetResponse.ProtoReflect.Descriptor instead.
+func (*MapSubnetResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *MapSubnetResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *MapSubnetResponse) GetCells() []*MapCell {
+	if x != nil {
+		return x.Cells
+	}
+	return nil
+}
+
+// MapCell is one part of a subnet. Its total is zero if it has no usable address.
+type MapCell struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cidr          string                 `protobuf:"bytes,1,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	Usage         *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapCell) Reset() {
+	*x = MapCell{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapCell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapCell) ProtoMessage() {}
+
+func (x *MapCell) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapCell.ProtoReflect.Descriptor instead.
+func (*MapCell) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MapCell) GetCidr() string {
+	if x != nil {
+		return x.Cidr
+	}
+	return ""
+}
+
+func (x *MapCell) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
@@ -1466,7 +1664,20 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\"r\n" +
 	"\x14DeleteSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnetB\x8d\x01\n" +
+	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\"\xc8\x01\n" +
+	"\x10MapSubnetRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06within\x18\x02 \x01(\tR\x06within\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\x127\n" +
+	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
+	"\fmin_revision\x18i \x01(\x04R\vminRevision\"n\n" +
+	"\x11MapSubnetResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
+	"\x05cells\x18\x02 \x03(\v2\x11.allot.v1.MapCellR\x05cells\"D\n" +
+	"\aMapCell\x12\x12\n" +
+	"\x04cidr\x18\x01 \x01(\tR\x04cidr\x12%\n" +
+	"\x05usage\x18\x02 \x01(\v2\x0f.allot.v1.UsageR\x05usageB\x8d\x01\n" +
 	"\fcom.allot.v1B\vSubnetProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -1481,7 +1692,7 @@ func file_allot_v1_subnet_proto_rawDescGZIP() []byte {
 	return file_allot_v1_subnet_proto_rawDescData
 }
 
-var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_allot_v1_subnet_proto_goTypes = []any{
 	(*Subnet)(nil),                // 0: allot.v1.Subnet
 	(*SubnetOptions)(nil),         // 1: allot.v1.SubnetOptions
@@ -1497,48 +1708,55 @@ var file_allot_v1_subnet_proto_goTypes = []any{
 	(*ListSubnetsResponse)(nil),   // 11: allot.v1.ListSubnetsResponse
 	(*DeleteSubnetRequest)(nil),   // 12: allot.v1.DeleteSubnetRequest
 	(*DeleteSubnetResponse)(nil),  // 13: allot.v1.DeleteSubnetResponse
-	nil,                           // 14: allot.v1.Subnet.LabelsEntry
-	nil,                           // 15: allot.v1.Subnet.HostSelectorEntry
-	nil,                           // 16: allot.v1.ListSubnetsRequest.LabelsEntry
-	nil,                           // 17: allot.v1.ListSubnetsResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*ResponseHeader)(nil),        // 20: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil), // 21: google.protobuf.FieldMask
-	(Consistency)(0),              // 22: allot.v1.Consistency
+	(*MapSubnetRequest)(nil),      // 14: allot.v1.MapSubnetRequest
+	(*MapSubnetResponse)(nil),     // 15: allot.v1.MapSubnetResponse
+	(*MapCell)(nil),               // 16: allot.v1.MapCell
+	nil,                           // 17: allot.v1.Subnet.LabelsEntry
+	nil,                           // 18: allot.v1.Subnet.HostSelectorEntry
+	nil,                           // 19: allot.v1.ListSubnetsRequest.LabelsEntry
+	nil,                           // 20: allot.v1.ListSubnetsResponse.UsageEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*ResponseHeader)(nil),        // 23: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 24: google.protobuf.FieldMask
+	(Consistency)(0),              // 25: allot.v1.Consistency
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
-	14, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
-	18, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
-	15, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
+	17, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
+	21, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
+	18, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
 	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
-	19, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
+	22, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
 	2,  // 5: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	19, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
+	22, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
 	0,  // 7: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	20, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 9: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
 	0,  // 10: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	21, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 12: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	23, // 12: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 13: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	22, // 14: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 15: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 14: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 15: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 16: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
 	3,  // 17: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	16, // 18: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	22, // 19: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 20: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 18: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	25, // 19: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 20: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 21: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	17, // 22: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	20, // 23: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	20, // 22: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	23, // 23: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 24: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 25: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	25, // 25: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 26: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 27: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
+	3,  // 28: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
+	3,  // 29: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }
@@ -1553,7 +1771,7 @@ func file_allot_v1_subnet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_subnet_proto_rawDesc), len(file_allot_v1_subnet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

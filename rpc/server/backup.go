@@ -34,9 +34,8 @@ func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnaps
 			"stop it and copy its data directory, which `allot cluster recover` can use", s.node.Name())
 	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
-		var refusal *fsm.Error
-		if s.machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.origin.identity.Token) }); refusal != nil {
-			return 0, refused(refusal, nil)
+		if err := c.checkStillValid(); err != nil {
+			return 0, err
 		}
 		return len(data), send(&allotv1.SaveSnapshotResponse{Header: c.header, Data: data})
 	}), backupPieceBytes)

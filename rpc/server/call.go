@@ -167,9 +167,13 @@ func (s *Server) confirmToken(ctx context.Context) error {
 	if err := s.node.ReadLinearizable(ctx); err != nil {
 		return err
 	}
+	return s.begin(ctx, nil).checkStillValid()
+}
+
+// checkStillValid refuses a token that this node knows to be revoked.
+func (c *call) checkStillValid() error {
 	var refusal *fsm.Error
-	s.machine.View(func(state *fsm.State) { refusal = state.CheckToken(originOf(ctx).identity.Token) })
-	if refusal != nil {
+	if c.server.machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.origin.identity.Token) }); refusal != nil {
 		return refused(refusal, nil)
 	}
 	return nil

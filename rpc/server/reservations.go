@@ -9,20 +9,7 @@ import (
 
 func (s ipamService) CreateReservation(ctx context.Context, req *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error) {
 	c, in := s.begin(ctx, req), req.GetReservation()
-	op := &fsm.CreateReservation{
-		Subnet: c.ref("reservation.subnet", in.GetSubnet()),
-		Spec: fsm.Reservation{
-			Address: c.addr("reservation.address", in.GetAddress()),
-			Holder: fsm.Holder{
-				Owner:     c.text("reservation.owner", in.GetOwner(), maxTextBytes),
-				Interface: c.text("reservation.interface", in.GetInterface(), maxTextBytes),
-			},
-			MAC: c.mac("reservation.mac", in.GetMac()), Labels: c.labels("reservation.labels", in.GetLabels()),
-		},
-	}
-	c.check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
-	c.check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
-	c.check(in.GetMac() == "" || in.GetOwner()+in.GetInterface() == "", "reservation.mac", "cannot be given together with owner or interface; choose one")
+	op := &fsm.CreateReservation{Subnet: c.ref("reservation.subnet", in.GetSubnet()), Spec: c.reservation(in)}
 	result, err := c.write(ctx, req, op)
 	if err != nil {
 		return nil, err
@@ -76,6 +63,21 @@ func (s ipamService) ListReservations(ctx context.Context, req *allotv1.ListRese
 		response.NextPageToken = pg.token(found[len(found)-1].Reservation.Address.String())
 	}
 	return response, nil
+}
+
+func (p *parser) reservation(in *allotv1.Reservation) fsm.Reservation {
+	out := fsm.Reservation{
+		Address: p.addr("reservation.address", in.GetAddress()),
+		Holder: fsm.Holder{
+			Owner:     p.text("reservation.owner", in.GetOwner(), maxTextBytes),
+			Interface: p.text("reservation.interface", in.GetInterface(), maxTextBytes),
+		},
+		MAC: p.mac("reservation.mac", in.GetMac()), Labels: p.labels("reservation.labels", in.GetLabels()),
+	}
+	p.check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
+	p.check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
+	p.check(in.GetMac() == "" || in.GetOwner()+in.GetInterface() == "", "reservation.mac", "cannot be given together with owner or interface; choose one")
+	return out
 }
 
 func (c *call) formatReservation(pinned fsm.Pinned) *allotv1.Reservation {

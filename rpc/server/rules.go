@@ -16,7 +16,7 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 			"Batch", // Each of its operations has its own rule.
 			"Lookup", "ListAllocations", "ListHistory", "Watch", "GetClaim", "ListClaims", "GetReservation", "ListReservations",
 			"GetSubnet", "ListSubnets", "GetTenant", "ListTenants", "GetSpace", "ListSpaces", "GetBlock", "ListBlocks",
-			"ListFreePrefixes", "GetNetwork", "ListNetworks", "GetPolicy", "ListPolicies", "GetHost", "ListHosts",
+			"ListFreePrefixes", "GetNetwork", "ListNetworks", "GetPolicy", "ListPolicies", "GetHost", "ListHosts", "MapSubnet", "Export",
 		},
 		"ClusterService": {"Status"},
 		"AuthService":    {"GetIdentity"},
@@ -33,7 +33,7 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 		"IpamService": {
 			"CreateSubnet", "UpdateSubnet", "DeleteSubnet", "CreateSpace", "UpdateSpace", "DeleteSpace",
 			"CreateBlock", "UpdateBlock", "DeleteBlock", "CreateNetwork", "UpdateNetwork", "DeleteNetwork",
-			"CreatePolicy", "UpdatePolicy", "DeletePolicy",
+			"CreatePolicy", "UpdatePolicy", "DeletePolicy", "Import",
 		},
 		"AuthService":   {"CreateToken", "ListTokens", "RevokeToken"},
 		"DriverService": {"AllocateSubnet", "ReleaseSubnet"},

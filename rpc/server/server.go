@@ -71,10 +71,11 @@ type Server struct {
 	limiter *limit.Limiter
 	// strangers shares out the work for callers who are not known, so that it takes nothing from
 	// tenants: public calls, and the credentials being checked, as if those were connections.
-	strangers *limit.Limiter
-	http      *http.Server
-	drivers   *driver.Worker
-	draining  atomic.Bool
+	strangers  *limit.Limiter
+	http       *http.Server
+	drivers    *driver.Worker
+	rehearsals rehearsals
+	draining   atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc

@@ -59,6 +59,20 @@ func (s ipamService) GetSubnet(ctx context.Context, req *allotv1.GetSubnetReques
 	return &allotv1.GetSubnetResponse{Header: c.header, Subnet: c.formatSubnet(found.Subnet, found.Block), Usage: formatUsage(found.Usage)}, nil
 }
 
+func (s ipamService) MapSubnet(ctx context.Context, req *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error) {
+	c := s.begin(ctx, req)
+	ref, area := c.ref("name", c.require("name", req.GetName())), c.area("within", req.GetWithin())
+	response := new(allotv1.MapSubnetResponse)
+	return response, c.scan(ctx, req, func(v *fsm.View) *fsm.Error {
+		cells, err := v.Map(ref, area)
+		response.Header = c.header
+		for _, cell := range cells {
+			response.Cells = append(response.Cells, &allotv1.MapCell{Cidr: cell.Prefix.String(), Usage: formatUsage(cell.Usage)})
+		}
+		return err
+	})
+}
+
 func (s ipamService) ListSubnets(ctx context.Context, req *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
 	c := s.begin(ctx, req)
 	filter := fsm.SubnetFilter{

@@ -183,6 +183,12 @@ const (
 	IpamServiceDeleteDriverProcedure = "/allot.v1.IpamService/DeleteDriver"
 	// IpamServiceSyncDriverProcedure is the fully-qualified name of the IpamService's SyncDriver RPC.
 	IpamServiceSyncDriverProcedure = "/allot.v1.IpamService/SyncDriver"
+	// IpamServiceMapSubnetProcedure is the fully-qualified name of the IpamService's MapSubnet RPC.
+	IpamServiceMapSubnetProcedure = "/allot.v1.IpamService/MapSubnet"
+	// IpamServiceExportProcedure is the fully-qualified name of the IpamService's Export RPC.
+	IpamServiceExportProcedure = "/allot.v1.IpamService/Export"
+	// IpamServiceImportProcedure is the fully-qualified name of the IpamService's Import RPC.
+	IpamServiceImportProcedure = "/allot.v1.IpamService/Import"
 )
 
 // IpamServiceClient is a client for the allot.v1.IpamService service.
@@ -327,6 +333,12 @@ type IpamServiceClient interface {
 	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
 	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
 	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
+	// MapSubnet counts a subnet's usage part by part.
+	MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error)
+	// Export streams a tenant's plan and holdings, all from one revision.
+	Export(context.Context, *allotv1.ExportRequest) (*connect.ServerStreamForClient[allotv1.ExportResponse], error)
+	// Import ensures that records exist, such as those of an export.
+	Import(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error)
 }
 
 // NewIpamServiceClient constructs a client for the allot.v1.IpamService service. By default, it
@@ -738,6 +750,26 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithIdempotency(connect.IdempotencyIdempotent),
 			connect.WithClientOptions(opts...),
 		),
+		mapSubnet: connect.NewClient[allotv1.MapSubnetRequest, allotv1.MapSubnetResponse](
+			httpClient,
+			baseURL+IpamServiceMapSubnetProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("MapSubnet")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		export: connect.NewClient[allotv1.ExportRequest, allotv1.ExportResponse](
+			httpClient,
+			baseURL+IpamServiceExportProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Export")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		_import: connect.NewClient[allotv1.ImportRequest, allotv1.ImportResponse](
+			httpClient,
+			baseURL+IpamServiceImportProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Import")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -805,6 +837,9 @@ type ipamServiceClient struct {
 	updateDriver      *connect.Client[allotv1.UpdateDriverRequest, allotv1.UpdateDriverResponse]
 	deleteDriver      *connect.Client[allotv1.DeleteDriverRequest, allotv1.DeleteDriverResponse]
 	syncDriver        *connect.Client[allotv1.SyncDriverRequest, allotv1.SyncDriverResponse]
+	mapSubnet         *connect.Client[allotv1.MapSubnetRequest, allotv1.MapSubnetResponse]
+	export            *connect.Client[allotv1.ExportRequest, allotv1.ExportResponse]
+	_import           *connect.Client[allotv1.ImportRequest, allotv1.ImportResponse]
 }
 
 // Allocate calls allot.v1.IpamService.Allocate.
@@ -1361,6 +1396,29 @@ func (c *ipamServiceClient) SyncDriver(ctx context.Context, req *allotv1.SyncDri
 	return nil, err
 }
 
+// MapSubnet calls allot.v1.IpamService.MapSubnet.
+func (c *ipamServiceClient) MapSubnet(ctx context.Context, req *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error) {
+	response, err := c.mapSubnet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Export calls allot.v1.IpamService.Export.
+func (c *ipamServiceClient) Export(ctx context.Context, req *allotv1.ExportRequest) (*connect.ServerStreamForClient[allotv1.ExportResponse], error) {
+	return c.export.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// Import calls allot.v1.IpamService.Import.
+func (c *ipamServiceClient) Import(ctx context.Context, req *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+	response, err := c._import.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // IpamServiceHandler is an implementation of the allot.v1.IpamService service.
 type IpamServiceHandler interface {
 	// Allocate ensures that (tenant, space, owner, interface) holds addresses. The
@@ -1503,6 +1561,12 @@ type IpamServiceHandler interface {
 	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
 	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
 	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
+	// MapSubnet counts a subnet's usage part by part.
+	MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error)
+	// Export streams a tenant's plan and holdings, all from one revision.
+	Export(context.Context, *allotv1.ExportRequest, *connect.ServerStream[allotv1.ExportResponse]) error
+	// Import ensures that records exist, such as those of an export.
+	Import(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error)
 }
 
 // NewIpamServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -1910,6 +1974,26 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithIdempotency(connect.IdempotencyIdempotent),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceMapSubnetHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceMapSubnetProcedure,
+		svc.MapSubnet,
+		connect.WithSchema(ipamServiceMethods.ByName("MapSubnet")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceExportHandler := connect.NewServerStreamHandlerSimple(
+		IpamServiceExportProcedure,
+		svc.Export,
+		connect.WithSchema(ipamServiceMethods.ByName("Export")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceImportHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceImportProcedure,
+		svc.Import,
+		connect.WithSchema(ipamServiceMethods.ByName("Import")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/allot.v1.IpamService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case IpamServiceAllocateProcedure:
@@ -2036,6 +2120,12 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceDeleteDriverHandler.ServeHTTP(w, r)
 		case IpamServiceSyncDriverProcedure:
 			ipamServiceSyncDriverHandler.ServeHTTP(w, r)
+		case IpamServiceMapSubnetProcedure:
+			ipamServiceMapSubnetHandler.ServeHTTP(w, r)
+		case IpamServiceExportProcedure:
+			ipamServiceExportHandler.ServeHTTP(w, r)
+		case IpamServiceImportProcedure:
+			ipamServiceImportHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -2291,4 +2381,16 @@ func (UnimplementedIpamServiceHandler) DeleteDriver(context.Context, *allotv1.De
 
 func (UnimplementedIpamServiceHandler) SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.SyncDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.MapSubnet is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Export(context.Context, *allotv1.ExportRequest, *connect.ServerStream[allotv1.ExportResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Export is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Import(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Import is not implemented"))
 }

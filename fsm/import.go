@@ -1,0 +1,107 @@
+package fsm
+
+import (
+	"net/netip"
+	"time"
+)
+
+// An import is mostly ordinary commands with Caller.Importing set. The two below make what
+// no single request could.
+
+// Scratch is a copy of a state on which commands are tried, one after another.
+type Scratch struct{ *State }
+
+// Scratch returns a copy of the current state. It copies no records.
+func (m *Machine) Scratch() Scratch {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return Scratch{m.state.fork()}
+}
+
+// Try applies a command. One that needs a driver is refused.
+func (s Scratch) Try(c Command, wall time.Time) *Result {
+	result := new(txn).run(s.State, &received{Command: c, key: newRequestKey(c.Tenant, c.RequestID)}, wall)
+	if result.Intent == 0 {
+		return result
+	}
+	s.intents.remove(&Intent{ID: result.Intent})
+	return &Result{Err: refuse(Precondition, "DRIVER_DECIDES", "nothing here stands in the way, but a driver decides this, and a dry run does not ask it")}
+}
+
+// admitsImport reports whether the command may put a holder in n although it is draining.
+func (t *txn) admitsImport(n *subnet) bool { return t.importing && t.edits(&n.Meta) }
+
+// leaseUntil returns a term that ends at a wall time in Unix nanoseconds, or nil for zero.
+func (t *txn) leaseUntil(ends int64, ttl time.Duration) *Lease {
+	if ends == 0 {
+		return nil
+	}
+	left := max(time.Duration(ends-t.wall), time.Second)
+	if ttl == 0 {
+		ttl = left.Round(time.Second)
+	}
+	return &Lease{TTL: ttl, Deadline: t.now + left, Ends: ends}
+}
+
+// ImportAllocation adds an address to what an interface holds.
+type ImportAllocation struct {
+	Address netip.Addr `cbor:"2,keyasint"`
+	Holder
+	Details
+	// Host need not exist any more.
+	Host     string `cbor:"9,keyasint,omitzero"`
+	Floating bool   `cbor:"10,keyasint,omitzero"`
+	// Ends is wall time in Unix nanoseconds, and zero if it is permanent.
+	Ends int64         `cbor:"11,keyasint,omitzero"`
+	TTL  time.Duration `cbor:"12,keyasint,omitzero"`
+}
+
+func (op *ImportAllocation) apply(t *txn) *Error {
+	holder := t.holder(op.Owner, op.Interface)
+	held := t.collectHeld(t.space, holder)
+	switch claim := t.claimBy(t.space, holder); {
+	case claim != nil && claim.Pending():
+		return refuse(Precondition, "CLAIM_PENDING", "%s waits for a host; bind it or delete it", claim)
+	case len(held) >= 2*MaxCount:
+		return refuse(Invalid, "TOO_MANY", "%s would hold more than %d addresses; give each its own interface", holder, 2*MaxCount)
+	case len(held) > 0 && held[0].Floating != op.Floating:
+		return refuse(Exists, "HOLDS_OTHER", "%s would hold both floating and fixed addresses; name another interface", holder)
+	}
+	if err := checkCopiedLabels(len(held)+1, op.Labels, 2*maxCopiedLabelBytes); err != nil {
+		return err
+	}
+	request := &Allocate{
+		Owner: op.Owner, Interface: op.Interface, Addresses: []netip.Addr{op.Address}, Details: op.Details, AllowGateway: true, Floating: op.Floating,
+	}
+	_, err := request.grant(t, nil, 0, func(a *Allocation) {
+		a.Host, a.Lease, a.SoleFamily = op.Host, t.leaseUntil(op.Ends, op.TTL), true
+	})
+	t.result.Created = true
+	return err
+}
+
+// ImportClaim adds a claim: a pending one, or with Spec.Host one whose addresses are held already.
+type ImportClaim struct {
+	Spec Claim `cbor:"1,keyasint"`
+	// Ends is when a pending one lapses, as wall time in Unix nanoseconds.
+	Ends int64 `cbor:"2,keyasint,omitzero"`
+}
+
+func (op *ImportClaim) apply(t *txn) *Error {
+	c := op.Spec
+	if c.Host == "" {
+		return (&CreateClaim{Spec: c, BindWithin: max(time.Duration(op.Ends-t.wall), time.Second)}).apply(t)
+	}
+	c.Space, c.Tenant, c.Count, c.Lease, c.Wants = t.space, t.Tenant, max(c.Count, 1), nil, [2]uint16{}
+	switch {
+	case t.claimBy(c.Space, c.Holder) != nil:
+		return refuse(Exists, "HOLDS_OTHER", "%s exists already", &c)
+	case first(t.heldBy(c.Space, c.Holder)) == nil:
+		return refuse(Precondition, "ADDRESS_NOT_HELD", "%s is bound, but its holder has no address; import those first", &c)
+	}
+	c.Revision, c.Created, c.By = t.change(), t.wall, t.actor
+	t.putClaim(&c)
+	t.emit(Change{Type: Created, Subject: &c})
+	t.result.Created = true
+	return nil
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	// A rehearsal takes as much memory as its import would, so a node has few, and drops them soon.
+	maxRehearsals       = 8
+	maxRehearsedRecords = 20_000_000
+	rehearsalLife       = time.Minute
+)
+
+// rehearsal is a dry run of an import that spans several calls.
+type rehearsal struct {
+	expiry *time.Timer
+
+	mu      sync.Mutex // held by the call that works on it
+	scratch fsm.Scratch
+	records int
+	// next is the token of the next call. last is that of the one before, which gets reply again.
+	next, last string
+	reply      *allotv1.ImportResponse
+}
+
+// rehearsals has at most one for each tenant.
+type rehearsals struct {
+	mu       sync.Mutex
+	byTenant map[string]*rehearsal
+}
+
+func (all *rehearsals) begin(tenant string, scratch fsm.Scratch) (*rehearsal, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byTenant[tenant] == nil && len(all.byTenant) == maxRehearsals {
+		return nil, fail(connect.CodeResourceExhausted, "OVERLOADED", "this node is checking %d other imports; try again shortly", maxRehearsals)
+	}
+	if all.byTenant == nil {
+		all.byTenant = map[string]*rehearsal{}
+	}
+	if old := all.byTenant[tenant]; old != nil {
+		old.expiry.Stop()
+	}
+	r := &rehearsal{scratch: scratch}
+	r.expiry, all.byTenant[tenant] = time.AfterFunc(rehearsalLife, func() { all.end(tenant, r) }), r
+	return r, nil
+}
+
+func (all *rehearsals) end(tenant string, r *rehearsal) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byTenant[tenant] == r {
+		delete(all.byTenant, tenant)
+	}
+}
+
+func (all *rehearsals) resume(tenant string) *rehearsal {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	r := all.byTenant[tenant]
+	if r != nil {
+		r.expiry.Reset(rehearsalLife)
+	}
+	return r
+}
+
+// step has play check a call's records, unless the call is a repeat.
+func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *allotv1.ImportResponse) (*allotv1.ImportResponse, error) {
+	lost := fail(connect.CodeFailedPrecondition, "REHEARSAL_LOST",
+		"this node does not have that dry run: it was on another node, has lapsed, or has given way to a newer one; begin it again")
+	if r == nil {
+		return nil, lost
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch token := req.GetRehearsal(); {
+	case token == r.last && r.reply != nil:
+		return r.reply, nil
+	case token != r.next || r.scratch.State == nil:
+		return nil, lost
+	case r.records > maxRehearsedRecords:
+		return nil, fail(connect.CodeInvalidArgument, "TOO_MANY", "a dry run takes at most %d records; split the import", maxRehearsedRecords)
+	}
+	r.reply, r.last, r.records = play(r.scratch), r.next, r.records+len(req.GetRecords())
+	if r.next = rand.Text(); req.GetMore() {
+		r.reply.Rehearsal = r.next
+	} else {
+		r.scratch = fsm.Scratch{}
+	}
+	return r.reply, nil
+}
