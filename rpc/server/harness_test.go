@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,6 +35,7 @@ func serve(tb testing.TB, node *clustertest.Node[*fsm.Machine], options ...func(
 		tb.Fatal(err)
 	}
 	config := server.Config{Node: node.Node, Machine: node.Machine, Metrics: metrics.New()}
+	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	config.Metrics.Attach(node.Node, node.Machine, metrics.DefaultSubnets)
 	for _, option := range options {
 		option(&config)

@@ -41,7 +41,8 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 // audit logs who changed the plan, the tokens or the cluster. A record says who changed it
 // last, but a deleted one cannot. Allocations have their history.
 func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
-	if rules[req.Spec().Procedure].role < fsm.TenantAdmin {
+	trial, _ := req.Any().(interface{ GetDryRun() bool })
+	if rules[req.Spec().Procedure].role < fsm.TenantAdmin || trial != nil && trial.GetDryRun() {
 		return
 	}
 	c := s.begin(ctx, req.Any())
@@ -49,7 +50,7 @@ func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
 	if message, ok := req.Any().(proto.Message); ok && message.ProtoReflect().Descriptor().Fields().Len() > 0 {
 		// A request has the name, or has first the resource that does.
 		m := message.ProtoReflect()
-		if first := m.Descriptor().Fields().Get(0); first.Message() != nil {
+		if first := m.Descriptor().Fields().Get(0); first.Message() != nil && !first.IsList() {
 			message = m.Get(first).Message().Interface()
 		}
 		if named, ok := message.(interface{ GetName() string }); ok {

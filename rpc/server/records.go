@@ -53,25 +53,25 @@ func ensuringNamed[T any, P fsm.Resource[T], M interface {
 			return existing(r, err, format)
 		},
 		canonical: func(in M) M { return format(new(parse(in))) },
-		create:    func(in M) error { return im.tryFor(in, &fsm.Create[T, P]{Spec: parse(in)}) },
+		create:    func(in M) error { return im.tryFor(in, &fsm.Update[T, P]{Spec: parse(in), OrCreate: true}) },
 		update:    func(in M, fields []string) error { return im.try(&fsm.Update[T, P]{Spec: parse(in), Fields: fields}) },
 	}
 }
 
 // tryFor first makes the tenant, if something is assigned to it before it has done anything.
 func (im *importer) tryFor(record any, op fsm.Operation) error {
-	if in, ok := record.(assignable); ok && in.GetAssignedTo() == im.scope.Tenant && !im.tenantExists() && im.isClusterAdmin() {
-		if err := im.try(&fsm.Create[fsm.Tenant, *fsm.Tenant]{Spec: fsm.Tenant{Meta: fsm.Meta{Name: im.scope.Tenant}}}); err != nil {
-			return err
-		}
+	if in, ok := record.(assignable); ok && in.GetAssignedTo() == im.scope.Tenant && im.isClusterAdmin() {
+		return im.tryWithTenant(op)
 	}
 	return im.try(op)
 }
 
-func (im *importer) tenantExists() bool {
-	v, _ := im.scratch.In(fsm.Scope{Tenant: im.scope.Tenant, Space: fsm.Default, Admin: true}) // Every tenant has that space.
-	_, err := fsm.Get[fsm.Tenant](v, im.scope.Tenant)
-	return err == nil
+// tryWithTenant gives the tenant a record if it has none, as its first write would.
+func (im *importer) tryWithTenant(op fsm.Operation) error {
+	if err := im.try(&fsm.Update[fsm.Tenant, *fsm.Tenant]{Spec: fsm.Tenant{Meta: fsm.Meta{Name: im.scope.Tenant}}, OrCreate: true}); err != nil {
+		return err
+	}
+	return im.try(op)
 }
 
 func (im *importer) ensureTenant(in *allotv1.Tenant) error {
@@ -85,6 +85,9 @@ func (im *importer) ensureSpace(in *allotv1.Space) error {
 	parse := func(in *allotv1.Space) fsm.Space { return fsm.Space{Meta: im.meta("space.", in)} }
 	k := ensuringNamed(im, in, parse, im.formatSpace)
 	k.builtIn = in.GetName() == fsm.Default
+	k.update = func(in *allotv1.Space, fields []string) error {
+		return im.tryWithTenant(&fsm.Update[fsm.Space, *fsm.Space]{Spec: parse(in), Fields: fields})
+	}
 	k.find = func(v *fsm.View) *allotv1.Space {
 		r, err := v.SpaceNamed(in.GetName())
 		return existing(r, err, im.formatSpace)
@@ -199,6 +202,7 @@ func (im *importer) ensureReservation(in *allotv1.Reservation) error {
 	format := func(r *fsm.Reservation) *allotv1.Reservation { return im.formatReservation(fsm.Pinned{Reservation: r}) }
 	return ensuring[*allotv1.Reservation]{
 		find: func(v *fsm.View) *allotv1.Reservation {
+			v.Admin = false // Another tenant's is not found, so that creating it says who has it.
 			pinned, err := v.Reservation(spec.Address)
 			return existing(pinned.Reservation, err, format)
 		},

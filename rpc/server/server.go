@@ -12,9 +12,11 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -113,9 +115,19 @@ func New(c Config) *Server {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
 		HTTP2:             &http.HTTP2Config{MaxReadFrameSize: maxFrameBytes},
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		ErrorLog:          log.New(writerFunc(s.logHTTP), "", 0),
 	}
 	return s
+}
+
+// logHTTP takes net/http's complaints. Any caller can cause most of them, but a panic is a bug.
+func (s *Server) logHTTP(line []byte) (int, error) {
+	level, text := slog.LevelDebug, strings.TrimSpace(string(line))
+	if strings.HasPrefix(text, "http: panic") || strings.HasPrefix(text, "http2: panic") {
+		level = slog.LevelError
+	}
+	s.log.Log(context.Background(), level, text)
+	return len(line), nil
 }
 
 func (s *Server) routes() http.Handler {
