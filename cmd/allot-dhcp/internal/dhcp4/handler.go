@@ -44,14 +44,14 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err
 	case dhcpv4.MessageTypeInform:
 		name, serve = "inform", h.inform
 	default:
-		return out, packet.Unsupported
+		return out, packet.ErrUnsupported
 	}
 	switch {
 	case !h.identity(r).IsValid():
-		err = packet.NoOwnAddress
+		err = packet.ErrNoOwnAddress
 	case r.server.IsValid() && r.server != h.identity(r) && r.server != in.Local && r.MessageType() != dhcpv4.MessageTypeDiscover:
 		// The offer is left to expire: the other server may be one of ours, and have made the same.
-		err = packet.OtherServer
+		err = packet.ErrOtherServer
 	default:
 		out, err = serve(ctx, r)
 	}
@@ -81,7 +81,7 @@ func (h *Handler) request(ctx context.Context, r *request) (packet.Out, error) {
 		addr = r.requested
 	}
 	if !addr.IsValid() {
-		return packet.Out{}, packet.Malformed
+		return packet.Out{}, packet.ErrMalformed
 	}
 	granted, err := h.Desk.Commit(ctx, &r.machine, addr, !rebooting)
 	switch {
@@ -96,14 +96,14 @@ func (h *Handler) request(ctx context.Context, r *request) (packet.Out, error) {
 
 func (h *Handler) decline(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.requested.IsValid() {
-		return packet.Out{}, packet.Malformed
+		return packet.Out{}, packet.ErrMalformed
 	}
 	return packet.Out{}, h.Desk.Decline(ctx, &r.machine, r.requested)
 }
 
 func (h *Handler) release(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.client.IsValid() {
-		return packet.Out{}, packet.Malformed
+		return packet.Out{}, packet.ErrMalformed
 	}
 	return packet.Out{}, h.Desk.Release(ctx, &r.machine, r.client)
 }
@@ -111,7 +111,7 @@ func (h *Handler) release(ctx context.Context, r *request) (packet.Out, error) {
 // inform gives options and no lease, straight to the client (RFC 2131, 4.3.5).
 func (h *Handler) inform(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.client.IsValid() {
-		return packet.Out{}, packet.Malformed
+		return packet.Out{}, packet.ErrMalformed
 	}
 	segment, err := h.Desk.Survey(ctx, &r.machine)
 	if err != nil {

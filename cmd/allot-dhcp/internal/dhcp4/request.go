@@ -43,11 +43,11 @@ func (a *addresses) read(data []byte) netip.Addr {
 func parse(in packet.In) (*request, error) {
 	message, err := dhcpv4.FromBytes(in.Data)
 	if err != nil {
-		return nil, packet.Malformed
+		return nil, packet.ErrMalformed
 	}
 	kind := message.Options.Get(dhcpv4.OptionDHCPMessageType)
 	if message.OpCode == dhcpv4.OpcodeBootReply || message.OpCode == dhcpv4.OpcodeBootRequest && kind == nil {
-		return nil, packet.Unsupported // a reply for a relay, or BOOTP
+		return nil, packet.ErrUnsupported // a reply for a relay, or BOOTP
 	}
 	var a addresses
 	r := &request{
@@ -69,7 +69,7 @@ func parse(in packet.In) (*request, error) {
 		r.machine.Link.Addr = r.client
 	}
 	if a.bad || message.OpCode != dhcpv4.OpcodeBootRequest || len(kind) != 1 || len(information) > maxEchoed || !r.identify() {
-		return nil, packet.Malformed
+		return nil, packet.ErrMalformed
 	}
 	return r, nil
 }

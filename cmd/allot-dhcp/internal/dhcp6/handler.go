@@ -55,20 +55,20 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (packet.Out, error) 
 	}
 	rule, known := rules[r.MessageType]
 	if !known {
-		return packet.Out{}, packet.Unsupported
+		return packet.Out{}, packet.ErrUnsupported
 	}
 	identity, named := h.identity(), r.Options.ServerID()
 	w := newReply(r, identity)
 	unicast := in.Unicast && len(r.relays) == 0
 	switch {
 	case rule.to != either && (r.machine.Owner == "" || (named != nil) != (rule.to == oneServer)):
-		err = packet.Malformed
+		err = packet.ErrMalformed
 	case named != nil && !identity.Equal(named):
-		err = packet.OtherServer
+		err = packet.ErrOtherServer
 	case len(r.relays) == 0 && len(in.Serves) == 0:
 		err = lease.ErrNoLink
 	case unicast && rule.to != oneServer:
-		err = packet.Malformed
+		err = packet.ErrMalformed
 	case unicast: // A unicast would not tell which link the client is on (RFC 8415, 18.4).
 		w.AddOption(status(iana.StatusUseMulticast))
 	default:
@@ -118,7 +118,7 @@ func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
 		choose, w.MessageType = h.Desk.Offer, dhcpv6.MessageTypeAdvertise
 	}
 	if len(r.associations) == 0 {
-		return packet.Unsupported
+		return packet.ErrUnsupported
 	}
 	for i, a := range r.associations {
 		l, err := choose.distinct(ctx, a, a.hint(), w.taken)
@@ -230,7 +230,7 @@ func (h *Handler) confirm(ctx context.Context, r *request, w *reply) error {
 		addrs = append(addrs, a.addrs...)
 	}
 	if len(addrs) == 0 {
-		return packet.Unsupported
+		return packet.ErrUnsupported
 	}
 	segment, err := h.Desk.Survey(ctx, &r.machine)
 	if onLink(segment, addrs) {
@@ -277,7 +277,7 @@ func (h *Handler) giveBack(ctx context.Context, r *request, w *reply) error {
 // inform gives the options of the link's first subnet (RFC 8415, 18.3.6).
 func (h *Handler) inform(ctx context.Context, r *request, w *reply) error {
 	if len(r.associations)+len(r.Options.IATA())+len(r.Options.IAPD()) > 0 {
-		return packet.Malformed
+		return packet.ErrMalformed
 	}
 	segment, err := h.Desk.Survey(ctx, &r.machine)
 	if err == nil {

@@ -62,15 +62,15 @@ func parse(in packet.In) (*request, error) {
 		message, err = dhcpv6.DecapsulateRelay(relay)
 	}
 	if err != nil || len(r.relays) > maxRelays {
-		return nil, packet.Malformed
+		return nil, packet.ErrMalformed
 	}
 	if r.Message, _ = message.(*dhcpv6.Message); r.Message == nil {
-		return nil, packet.Unsupported // a reply for a relay
+		return nil, packet.ErrUnsupported // a reply for a relay
 	}
 	if duid := r.Options.ClientID(); duid != nil {
 		id := duid.ToBytes()
 		if len(id) < minDUID || len(id) > maxDUID {
-			return nil, packet.Malformed
+			return nil, packet.ErrMalformed
 		}
 		r.machine.Owner, r.machine.MAC = lease.OwnerByID("duid", id), r.mac(duid)
 	}
@@ -79,24 +79,24 @@ func parse(in packet.In) (*request, error) {
 
 func (r *request) readAssociations() error {
 	if len(r.Options.IANA())+len(r.Options.IATA())+len(r.Options.IAPD()) > maxAssociations {
-		return packet.Unsupported
+		return packet.ErrUnsupported
 	}
 	for _, option := range r.Options.IANA() {
 		if slices.ContainsFunc(r.associations, func(a association) bool { return a.id == option.IaId }) {
-			return packet.Malformed
+			return packet.ErrMalformed
 		}
 		a := association{id: option.IaId, machine: new(r.machine)}
 		a.machine.IAID = hex.EncodeToString(a.id[:])
 		for _, given := range option.Options.Addresses() {
 			switch addr := address(given.IPv6Addr); {
 			case addr.Is4In6():
-				return packet.Malformed
+				return packet.ErrMalformed
 			case !addr.IsUnspecified(): // That only hints at lifetimes.
 				a.addrs = append(a.addrs, addr)
 			}
 		}
 		if len(a.addrs) > maxAddresses {
-			return packet.Unsupported
+			return packet.ErrUnsupported
 		}
 		r.associations = append(r.associations, a)
 	}

@@ -27,15 +27,15 @@ const (
 
 // The reasons for silence that are the server's, or the cluster's.
 const (
-	overloaded  packet.Drop = "overloaded"
-	late        packet.Drop = "late"
-	sendFailed  packet.Drop = "send_failed"
-	panicked    packet.Drop = "panic"
-	noLink      packet.Drop = "unknown_link"
-	unknown     packet.Drop = "unknown_machine"
-	full        packet.Drop = "no_address"
-	unavailable packet.Drop = "unavailable"
-	refused     packet.Drop = "refused"
+	errOverloaded  packet.DropError = "overloaded"
+	errLate        packet.DropError = "late"
+	errSendFailed  packet.DropError = "send_failed"
+	errPanicked    packet.DropError = "panic"
+	errNoLink      packet.DropError = "unknown_link"
+	errUnknown     packet.DropError = "unknown_machine"
+	errFull        packet.DropError = "no_address"
+	errUnavailable packet.DropError = "unavailable"
+	errRefused     packet.DropError = "refused"
 )
 
 type job struct {
@@ -51,11 +51,11 @@ type dispatcher struct {
 	metrics *metrics
 
 	mu     sync.Mutex
-	warned map[packet.Drop]time.Time
+	warned map[packet.DropError]time.Time
 }
 
 func newDispatcher(workers int, logger *slog.Logger, registry prometheus.Registerer, cache *lease.Cache) *dispatcher {
-	d := &dispatcher{queue: make(chan job, workers*queuePerWorker), logger: logger, warned: map[packet.Drop]time.Time{}}
+	d := &dispatcher{queue: make(chan job, workers*queuePerWorker), logger: logger, warned: map[packet.DropError]time.Time{}}
 	d.metrics = newMetrics(registry, cache, d.queue)
 	return d
 }
@@ -67,7 +67,7 @@ func (d *dispatcher) read(l *listener) error {
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return nil
-		case errors.Is(err, packet.Malformed):
+		case errors.Is(err, packet.ErrMalformed):
 			d.drop(l, in, packet.Out{}, err)
 			continue
 		case err != nil:
@@ -77,7 +77,7 @@ func (d *dispatcher) read(l *listener) error {
 		select {
 		case d.queue <- job{from: l, in: in}:
 		default:
-			d.drop(l, in, packet.Out{}, overloaded)
+			d.drop(l, in, packet.Out{}, errOverloaded)
 		}
 	}
 }
@@ -101,12 +101,12 @@ func (d *dispatcher) serve(ctx context.Context, l *listener, in packet.In) (out 
 	// A broadcast reaches every server, so a packet that crashed one would crash them all.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", panicked, cause, debug.Stack())
+			err = fmt.Errorf("%w: %v\n%s", errPanicked, cause, debug.Stack())
 		}
 	}()
 	deadline := in.Heard.Add(lease.Patience)
 	if time.Now().After(deadline) {
-		return out, late
+		return out, errLate
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -114,10 +114,10 @@ func (d *dispatcher) serve(ctx context.Context, l *listener, in packet.In) (out 
 	case err != nil || out.Data == nil:
 		return out, err
 	case time.Now().After(deadline): // The client would count its lease from too late.
-		return out, late
+		return out, errLate
 	}
 	if err := l.send(in, out); err != nil {
-		return out, fmt.Errorf("%w: %w", sendFailed, err)
+		return out, fmt.Errorf("%w: %w", errSendFailed, err)
 	}
 	if d.logger.Enabled(ctx, slog.LevelDebug) {
 		d.logger.Debug("answered", "interface", l.iface, "mac", out.Client, "request", out.Request, "reply", out.Reply, "to", out.To)
@@ -135,9 +135,9 @@ func (d *dispatcher) drop(l *listener, in packet.In, out packet.Out, err error) 
 	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From, "mac", out.Client, "request", out.Request, "reason", string(why), "error", err)
 }
 
-func (d *dispatcher) worthWarning(why packet.Drop) bool {
+func (d *dispatcher) worthWarning(why packet.DropError) bool {
 	switch why {
-	case packet.Malformed, packet.Unsupported, packet.OtherServer, noLink, unknown:
+	case packet.ErrMalformed, packet.ErrUnsupported, packet.ErrOtherServer, errNoLink, errUnknown:
 		return false
 	}
 	d.mu.Lock()
@@ -149,21 +149,21 @@ func (d *dispatcher) worthWarning(why packet.Drop) bool {
 	return true
 }
 
-func reason(err error) packet.Drop {
-	if why, ok := errors.AsType[packet.Drop](err); ok {
+func reason(err error) packet.DropError {
+	if why, ok := errors.AsType[packet.DropError](err); ok {
 		return why
 	}
 	switch code := connect.CodeOf(err); {
 	case errors.Is(err, lease.ErrNoLink):
-		return noLink
+		return errNoLink
 	case errors.Is(err, lease.ErrUnknown):
-		return unknown
+		return errUnknown
 	case errors.Is(err, lease.ErrFull):
-		return full
+		return errFull
 	case errors.Is(err, lease.ErrBusy):
-		return overloaded
+		return errOverloaded
 	case code == connect.CodeUnavailable, code == connect.CodeDeadlineExceeded, errors.Is(err, context.DeadlineExceeded):
-		return unavailable
+		return errUnavailable
 	}
-	return refused
+	return errRefused
 }

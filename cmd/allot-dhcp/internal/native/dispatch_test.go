@@ -42,7 +42,7 @@ func obey(ctx context.Context, in packet.In) (packet.Out, error) {
 	out := packet.Out{Request: "request"}
 	switch string(in.Data) {
 	case "garbage":
-		return packet.Out{}, packet.Malformed
+		return packet.Out{}, packet.ErrMalformed
 	case "crash":
 		panic("a bug")
 	case "stranger":

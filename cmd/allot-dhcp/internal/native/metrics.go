@@ -43,7 +43,7 @@ func (m *metrics) served(family string, out packet.Out, took time.Duration) {
 	}
 }
 
-func (m *metrics) dropped(family, request string, why packet.Drop) {
+func (m *metrics) dropped(family, request string, why packet.DropError) {
 	m.requests.WithLabelValues(family, cmp.Or(request, "other")).Inc()
 	m.drops.WithLabelValues(family, string(why)).Inc()
 }

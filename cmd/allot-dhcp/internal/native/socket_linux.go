@@ -58,7 +58,7 @@ func (s *udpSocket) receive() (packet.In, error) {
 	}
 	in := packet.In{Data: bytes.Clone(s.data[:n]), From: from, Heard: time.Now()}
 	if flags&unix.MSG_TRUNC != 0 {
-		return in, packet.Malformed
+		return in, packet.ErrMalformed
 	}
 	for rest := s.control[:controlLength]; len(rest) > 0; {
 		var header unix.Cmsghdr

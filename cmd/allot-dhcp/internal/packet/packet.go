@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Handler answers one datagram. An error means silence, and says why: a [Drop], an
+// Handler answers one datagram. An error means silence, and says why: a [DropError], an
 // error of package lease, or the cluster's. Out.Request is set even then, if it is known.
 type Handler func(context.Context, In) (Out, error)
 
@@ -41,18 +41,18 @@ type Out struct {
 	MAC net.HardwareAddr
 }
 
-// Drop is a reason for silence that lies in the packet.
-type Drop string
+// DropError is a reason for silence that lies in the packet.
+type DropError string
 
-func (d Drop) Error() string { return string(d) }
+func (d DropError) Error() string { return string(d) }
 
 const (
-	// Malformed breaks the protocol.
-	Malformed Drop = "malformed"
-	// Unsupported is well-formed, but nothing that this server answers.
-	Unsupported Drop = "unsupported"
-	// NoOwnAddress came in on an interface that has no address to answer from.
-	NoOwnAddress Drop = "interface_without_address"
-	// OtherServer names a server that is not this one.
-	OtherServer Drop = "other_server"
+	// ErrMalformed breaks the protocol.
+	ErrMalformed DropError = "malformed"
+	// ErrUnsupported is well-formed, but nothing that this server answers.
+	ErrUnsupported DropError = "unsupported"
+	// ErrNoOwnAddress came in on an interface that has no address to answer from.
+	ErrNoOwnAddress DropError = "interface_without_address"
+	// ErrOtherServer names a server that is not this one.
+	ErrOtherServer DropError = "other_server"
 )
