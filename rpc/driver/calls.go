@@ -158,7 +158,7 @@ func refusal(w *fsm.Want, err error) *fsm.Error {
 	case errors.Is(err, errMalformed):
 		return refuse(fsm.Precondition, "DRIVER_DRIFT", "gave a malformed answer when asked for %s; the leader's log has it", what)
 	case passing(err):
-		return refuse(fsm.Unavailable, "DRIVER_UNAVAILABLE", "did not answer when asked for %s; nothing was allocated, so try again later with a new requestId", what)
+		return refuse(fsm.Unavailable, "DRIVER_UNAVAILABLE", "did not answer when asked for %s; nothing was allocated, so try again later with a new requestId. `allot driver sync` shows the cause", what)
 	case code == connect.CodeAlreadyExists:
 		return refuse(fsm.Exists, taken, "says that %s is taken; ask for another", what)
 	case code == connect.CodeResourceExhausted:

@@ -177,6 +177,9 @@ func (c *comparison) carryOut(op fsm.Operation) func(context.Context) error {
 		if err == nil {
 			result, err = c.Follow(ctx, result)
 		}
+		if err == nil && result.Err != nil && result.Err.Code == fsm.Exists {
+			return errors.New("the driver has given it to someone else, so two hold it; release it on one side, then repair again")
+		}
 		if err == nil && result.Err != nil {
 			return result.Err
 		}
