@@ -28,6 +28,7 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/console"
 	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
@@ -147,6 +148,7 @@ func (s *Server) routes() http.Handler {
 	mountPublic(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
 	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
 	mountPublic(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
+	console.Mount(mux)
 	mux.HandleFunc("GET /healthz", s.serveHealthz)
 	mux.HandleFunc("GET /readyz", s.serveReadyz)
 	mux.Handle("GET /metrics", s.protect(s.metrics.Handler(s.log, seesAllTenants)))

@@ -14,6 +14,8 @@ import (
 const guide = `allot is running, with the subnet %[1]s (%[2]s):
 
 %[3]s
+The console is at %[4]s/
+
 In another terminal, take an address:
 
   curl -w '\n' -H 'Content-Type: application/json' %[4]s/allot.v1.IpamService/Allocate -d '{"subnet": "%[1]s", "owner": "vm-1"}'

@@ -1,0 +1,40 @@
+// The lists that several views share.
+
+import { h } from "../lib/dom.js";
+import { allTenants, may } from "../lib/session.js";
+import { release, unreserve } from "./actions.js";
+import { badge, labels, link, meter, mono, muted, table, time } from "./parts.js";
+
+export const holder = (record) => record.owner && [link("search", record.owner), record.interface && muted(` ${record.interface}`)];
+export const subnetMeter = (usage) => meter(usage, ["used", "cooling", "reserved"]);
+
+const rowAction = (verb, record, act) =>
+  may.allocate() && h("button.button.quiet", { type: "button", "aria-label": `${verb} ${record.address}`, onclick: () => act(record) }, verb);
+
+export const allocationTable = (allocations, { showSubnet } = {}) => table(allocations, (a) => a.address, {
+  Address: (a) => [link("address", a.address), a.floating && badge("floating")],
+  Subnet: (a) => showSubnet && link("subnet", a.subnet),
+  Tenant: (a) => allTenants() && a.tenant,
+  Owner: holder,
+  Hostname: (a) => a.hostname,
+  MAC: (a) => mono(a.mac),
+  Labels: (a) => labels(a.labels),
+  Expires: (a) => time(a.expireTime),
+  Action: (a) => rowAction("Release", a, release),
+});
+
+export const reservationTable = (reservations) => table(reservations, (r) => r.address, {
+  Address: (r) => link("address", r.address),
+  Owner: holder,
+  MAC: (r) => mono(r.mac),
+  Labels: (r) => labels(r.labels),
+  Since: (r) => time(r.createTime),
+  Action: (r) => rowAction("Remove", r, unreserve),
+});
+
+export const subnetTable = ({ subnets, usage }) => table(subnets, (s) => s.name, {
+  Name: (s) => link("subnet", s.name),
+  Prefix: (s) => mono(s.cidr),
+  Labels: (s) => labels(s.labels),
+  Usage: (s) => subnetMeter(usage[s.name]),
+});
