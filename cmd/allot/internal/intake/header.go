@@ -1,0 +1,230 @@
+package intake
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const none = -1
+
+// header says what each column of a table is for. Titles such as "Network" and "Prefix"
+// mean several things, so it is bound only once a row of data shows which.
+type header struct {
+	titles, folded []string
+	bound          bool
+
+	addresses, netBox, phpIPAM bool
+	// Positions, or none. key has the address or the prefix, and within an address's subnet.
+	key, end, mask, within, kind, status, vrf int
+	// devices name an owner when the Owner column does not.
+	devices []int
+	uses    []use
+}
+
+// use is the fate of a column's cells. With neither a column nor a label, they are not used.
+type use struct {
+	column *column
+	label  string
+	// taken says that the row's reader looks at the cell itself.
+	taken bool
+}
+
+// Columns that NetBox and phpIPAM compute, and which would differ in the next export.
+var computedTitles = strings.Fields("id children utilization depth prefixflat created lastupdated assigned lastseen")
+
+var remark = regexp.MustCompile(`\s*[(\[][^()\[\]]*[)\]]$`)
+
+// foldTitle also drops a remark, as in "Subnet (CIDR)", unless it makes another column.
+func foldTitle(title string) string {
+	folded := fold(title)
+	if knownTitles[folded] || folded == "prefixflat" || !strings.ContainsAny(title, "([") {
+		return folded
+	}
+	if bare := fold(remark.ReplaceAllString(strings.TrimSpace(title), "")); knownTitles[bare] {
+		return bare
+	}
+	return folded
+}
+
+var keyTitles, knownTitles = func() (keys, known map[string]bool) {
+	keys, known = map[string]bool{}, map[string]bool{}
+	for _, title := range slices.Concat(addressTitles, prefixTitles, []string{"startaddress"}) {
+		keys[title], known[title] = true, true
+	}
+	for _, title := range slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress description vlan")) {
+		known[title] = true
+	}
+	for _, index := range []map[string]*column{subnetsByTitle, addressesByTitle} {
+		for title := range index {
+			known[title] = true
+		}
+	}
+	return keys, known
+}()
+
+// headerScore counts a row's known titles, or returns 0 if it is no header.
+func headerScore(cells []string) (known int) {
+	if slices.ContainsFunc(cells, looksLikeAddress) {
+		return 0
+	}
+	keyed := false
+	for _, cell := range cells {
+		if title := foldTitle(cell); knownTitles[title] {
+			known, keyed = known+1, keyed || keyTitles[title]
+		}
+	}
+	if !keyed {
+		return 0
+	}
+	return known
+}
+
+func newHeader(cells []string) *header {
+	h := &header{titles: slices.Clone(cells)}
+	for _, title := range cells {
+		h.folded = append(h.folded, foldTitle(title))
+	}
+	h.netBox = h.has("status") && (h.has("vrf") && h.has("tenant") ||
+		h.has("children", "utilization", "scopetype", "ispool", "virtualmachine", "isprimary", "natinside", "ownergroup"))
+	h.phpIPAM = h.has("ipstate", "mastersubnet", "fwobject") || h.has("section", "tag") && h.has("ipaddress", "ipaddr") && !h.netBox
+	return h
+}
+
+func (h *header) has(titles ...string) bool {
+	return slices.ContainsFunc(titles, func(title string) bool { return slices.Contains(h.folded, title) })
+}
+
+// claim takes the first free column with one of the titles whose sample cell passes a test.
+func (h *header) claim(titles []string, sample []string, test func(string) bool) int {
+	for _, title := range titles {
+		for i, folded := range h.folded {
+			if folded == title && !h.uses[i].taken && (test == nil || test(cellAt(sample, i))) {
+				h.uses[i].taken = true
+				return i
+			}
+		}
+	}
+	return none
+}
+
+func cellAt(cells []string, i int) string {
+	if i < 0 || i >= len(cells) {
+		return ""
+	}
+	return cells[i]
+}
+
+func (h *header) bind(r *reader, sample []string) {
+	h.bound, h.uses = true, make([]use, len(h.titles))
+	h.bindPlace(sample)
+	h.kind = h.claim([]string{"kind"}, sample, func(cell string) bool { return newRecord(strings.ToLower(cell)) != nil })
+	h.vrf = h.claim([]string{"vrf", "vrfname"}, nil, nil)
+	h.status = h.claim(statusTitles, nil, nil)
+	if h.phpIPAM && h.status == none {
+		h.status = h.claim([]string{"tag"}, nil, nil)
+	}
+	h.bindFields(r, sample)
+
+	labelled := map[string]bool{}
+	for i, title := range h.titles {
+		u, folded := &h.uses[i], h.folded[i]
+		if h.addresses && !h.phpIPAM && (slices.Contains(deviceTitles, folded) || h.netBox && folded == "parent") {
+			h.devices = append(h.devices, i)
+		}
+		if u.taken && i != h.status && i != h.within || title == "" || (h.netBox || h.phpIPAM) && slices.Contains(computedTitles, folded) {
+			continue
+		}
+		if u.label = labelKey(title); labelled[u.label] && u.column == nil {
+			u.label += "-" + columnLetters(i)
+		}
+		labelled[u.label] = true
+	}
+	for i, folded := range h.folded {
+		// A second column of addresses must not pass for a remark.
+		if i != h.key && folded == h.folded[h.key] || h.addresses && !h.uses[i].taken && folded != "address" && slices.Contains(addressTitles, folded) {
+			r.problem("columns %s and %s both seem to say what a row is about: give each address or subnet a row of its own, or rename one column",
+				quote(h.titles[h.key]), quote(h.titles[i]))
+		}
+	}
+}
+
+// bindPlace finds the columns that say which address or prefix a row is about.
+func (h *header) bindPlace(sample []string) {
+	located := func(cell string) bool { return looksLikeAddress(cell) && !looksLikeMask(cell) }
+	h.end, h.within = none, none
+	if h.key = h.claim([]string{"startaddress"}, sample, func(string) bool { return !h.has(prefixTitles...) }); h.key != none {
+		h.addresses, h.end = true, h.claim([]string{"endaddress"}, nil, nil)
+	}
+	for _, test := range []func(string) bool{located, nil} {
+		if h.key == none {
+			h.key = h.claim(addressTitles, sample, test)
+			h.addresses = h.key != none
+		}
+		if h.key == none {
+			h.key = h.claim(prefixTitles, sample, test)
+		}
+	}
+	if h.addresses {
+		h.within = h.claim(prefixTitles, sample, located)
+	}
+	if h.mask = h.claim(maskTitles[:len(maskTitles)-1], nil, nil); h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") {
+		h.mask = h.claim([]string{"cidr", "prefix", "subnet", "length", "size"}, sample, looksLikeMask)
+	}
+}
+
+func (h *header) bindFields(r *reader, sample []string) {
+	index, at := subnetsByTitle, map[*column]int{}
+	if h.addresses {
+		index = addressesByTitle
+	}
+	for i, folded := range h.folded {
+		c := index[folded]
+		switch {
+		case c == nil || h.uses[i].taken || c == cidrColumn || c == addressColumn:
+		case c.own && h.kind == none && (c != ttlColumn || !h.has("expiretime")):
+		case c == subnetColumn && h.kind == none:
+		case c == networkColumn && h.kind == none && looksLikeAddress(cellAt(sample, i)):
+		case c == ownerColumn && h.netBox: // NetBox's owner is who looks after the entry.
+		case c == spaceColumn && h.vrf != none:
+			r.problem("columns %s and %s both give the space: remove or rename one", quote(h.titles[h.vrf]), quote(h.titles[i]))
+		default:
+			if first, twice := at[c]; !twice {
+				at[c], h.uses[i].column = i, c
+			} else if h.folded[first] == folded {
+				r.problem("two columns are called %s: remove or rename one", quote(h.titles[i]))
+			}
+		}
+	}
+	standIn := func(c *column, titles ...string) {
+		if _, present := at[c]; present || h.kind != none {
+			return
+		}
+		if i := h.claim(titles, sample, func(cell string) bool { return !looksLikeAddress(cell) }); i != none {
+			h.uses[i] = use{column: c}
+		}
+	}
+	if h.addresses {
+		standIn(hostnameColumn, "host", "name")
+		standIn(ownerColumn, "assignedto", "usedby")
+	} else {
+		standIn(nameColumn, "subnet")
+	}
+}
+
+// labelKey turns "VLAN Group" into "vlan-group".
+func labelKey(title string) string {
+	words := strings.FieldsFunc(strings.ToLower(oneLine(title)), func(r rune) bool { return strings.ContainsRune(" _=,()*:", r) })
+	if len(words) == 0 {
+		return "column"
+	}
+	return strings.Join(words, "-")
+}
+
+// columnLetters names a column as a spreadsheet does.
+func columnLetters(i int) string {
+	if i < 26 {
+		return string(rune('A' + i))
+	}
+	return columnLetters(i/26-1) + columnLetters(i%26)
+}

@@ -1,0 +1,172 @@
+package intake
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// Owners and interfaces here must be those that allot-dhcp gives (its package lease, which
+// cannot be imported from here), or it will not renew an imported lease.
+const (
+	dhcpOwner  = "dhcp:"
+	maxPlainID = 64
+	ethernet   = 1
+)
+
+// lease is what a DHCP server knew of an address.
+type lease struct {
+	place
+	addr         netip.Addr
+	hardwareType byte
+	// client is a client identifier in IPv4, and a DUID in IPv6.
+	hardware, client []byte
+	iaid             uint32
+	temporary        bool
+	hostname         string
+	// ends is zero for never, and length if it is not known.
+	ends   time.Time
+	length time.Duration
+	// passOver, if set, is why the lease is not imported.
+	passOver string
+}
+
+func unicastMAC(address []byte) string {
+	if len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
+		return ""
+	}
+	return net.HardwareAddr(address).String()
+}
+
+func ownerByID(kind string, id []byte) string {
+	if len(id) > maxPlainID {
+		sum := sha256.Sum256(id)
+		kind, id = kind+"-sha256", sum[:]
+	}
+	return dhcpOwner + kind + ":" + hex.EncodeToString(id)
+}
+
+func (l *lease) mac() string {
+	if l.hardwareType != ethernet {
+		return ""
+	}
+	return unicastMAC(l.hardware)
+}
+
+// owner is empty if the lease does not identify its client.
+func (l *lease) owner() string {
+	switch id := l.client; {
+	case l.addr.Is6() && len(id) > 0:
+		return ownerByID("duid", id)
+	case l.addr.Is6():
+	case len(id) > 0 && id[0] == ethernet && unicastMAC(id[1:]) != "":
+		return dhcpOwner + unicastMAC(id[1:])
+	case len(id) > 0:
+		return ownerByID("id", id)
+	case l.mac() != "":
+		return dhcpOwner + l.mac()
+	case l.hardwareType != ethernet && len(l.hardware) > 0:
+		return ownerByID("hw", append([]byte{l.hardwareType}, l.hardware...))
+	}
+	return ""
+}
+
+// addLeases takes leases in the order in which they were written. The last for an address wins.
+func (r *reader) addLeases(leases []lease) {
+	last, macs := make(map[netip.Addr]int, len(leases)), map[string]bool{}
+	for i := range leases {
+		last[leases[i].addr] = i
+	}
+	for i := range leases {
+		l := &leases[i]
+		switch r.place = l.place; {
+		case last[l.addr] != i:
+			r.noteRow("rows that a later one replaces")
+		case l.passOver != "":
+			r.noteRow(l.passOver)
+		case !l.ends.IsZero() && !l.ends.After(r.Now):
+			r.noteRow("ended leases passed over")
+		default:
+			r.addLease(l, macs)
+		}
+	}
+}
+
+func (r *reader) addLease(l *lease, macs map[string]bool) {
+	a := &allotv1.Allocation{Address: l.addr.String(), Owner: l.owner(), Hostname: oneLine(l.hostname)}
+	if r.SubnetName != nil {
+		a.Interface = r.SubnetName("", l.addr)
+	}
+	switch {
+	case a.GetOwner() == "":
+		a.Owner, a.Interface = defaultOwner+a.GetAddress(), ""
+		r.noteRow("leases that allot-dhcp will not renew, since they identify no client")
+	case a.GetInterface() == "":
+		a.Interface = a.GetAddress()
+		r.noteRow("leases that allot-dhcp will not renew, since their subnet is not known")
+	case l.temporary:
+		a.Interface = a.GetAddress()
+		r.noteRow("temporary addresses, which are kept until they end but not renewed")
+	case l.addr.Is6():
+		a.Interface += fmt.Sprintf("/%08x", l.iaid)
+	}
+	// On a network a MAC belongs to one holder, and each of a machine's leases is another.
+	if mac := l.mac(); mac != "" && l.addr.Is4() && !macs[mac] {
+		a.Mac, macs[mac] = mac, true
+	} else if mac != "" {
+		a.Labels = map[string]string{"mac": mac}
+	}
+	record := &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: a}}
+	if !l.ends.IsZero() {
+		if a.ExpireTime = timestamppb.New(l.ends); l.length > 0 {
+			record.Ttl = durationpb.New(l.length)
+		}
+	}
+	r.add(record)
+}
+
+// fields reads the parts of a line, and keeps what is wrong with them.
+type fields struct{ faults []error }
+
+func (f *fields) check(name string, err error) {
+	if err != nil {
+		f.faults = append(f.faults, fmt.Errorf("%s: %w", name, err))
+	}
+}
+
+func (f *fields) number(name, text string, bits int) uint64 {
+	n, err := strconv.ParseUint(text, 10, bits)
+	if err != nil {
+		f.check(name, errors.New(quote(text)+" is no whole number, or is too large"))
+	}
+	return n
+}
+
+// seconds reads a Unix time, within the years that a timestamp can hold.
+func (f *fields) seconds(name, text string) int64 { return int64(f.number(name, text, 37)) }
+
+func (f *fields) octets(name, text string) []byte {
+	octets, err := hex.DecodeString(strings.ReplaceAll(text, ":", ""))
+	if err != nil {
+		f.check(name, errors.New(quote(text)+" is not bytes in hexadecimal"))
+	}
+	return octets
+}
+
+func (f *fields) sound(r *reader) bool {
+	for _, err := range f.faults {
+		r.problem("%v", err)
+	}
+	return len(f.faults) == 0
+}

@@ -1,0 +1,322 @@
+package intake
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	// defaultOwner begins the owner of an address whose row names nobody.
+	defaultOwner = "imported:"
+	// A range becomes a reservation for each address, so a short file must not ask for too many.
+	maxRangeAddresses = 1 << 18
+)
+
+// row reads one row of data.
+type row struct {
+	*sheet
+	h     *header
+	cells []string
+	// literal says that the row states its kind, so nothing in it is a guess or gets a default.
+	literal  bool
+	record   *allotv1.Record
+	resource protoreflect.Message
+	labels   map[string]string
+}
+
+func newRecord(kind string) *allotv1.Record {
+	switch kind {
+	case "subnet":
+		return &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: new(allotv1.Subnet)}}
+	case "block":
+		return &allotv1.Record{Kind: &allotv1.Record_Block{Block: new(allotv1.Block)}}
+	case "allocation":
+		return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: new(allotv1.Allocation)}}
+	case "reservation":
+		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: new(allotv1.Reservation)}}
+	}
+	return nil
+}
+
+func (r *row) cell(i int) string {
+	text := cellAt(r.cells, i)
+	if !r.literal && isPlaceholder(text) {
+		return ""
+	}
+	return unguard(text)
+}
+
+func (r *row) fault(i int, err error) { r.problem("column %s: %v", quote(r.h.titles[i]), err) }
+
+func (r *row) read() {
+	h := r.h
+	kinds := []string{"subnet", "block"}
+	if h.addresses {
+		kinds = []string{"allocation", "reservation"}
+	}
+	kind, status := strings.ToLower(r.cell(h.kind)), strings.ToLower(r.cell(h.status))
+	r.literal = kind != ""
+	switch {
+	case r.literal && !slices.Contains(kinds, kind):
+		r.problem("column %s: %s is no kind of this sheet; write %s or %s", quote(h.titles[h.kind]), quote(kind), kinds[0], kinds[1])
+		return
+	case r.cell(h.key) == "":
+		r.problem("column %s is empty: fill it in, or remove the row", quote(h.titles[h.key]))
+		return
+	case r.literal:
+	case status == "free" || status == "available" || status == "unused" || status == "unassigned":
+		r.noteRow("rows passed over, since their status says that they are free")
+		return
+	case h.addresses && (status == "reserved" || h.end != none) || !h.addresses && status == "container":
+		kind = kinds[1]
+	default:
+		kind = kinds[0]
+	}
+	before := len(r.report.Problems)
+	r.record = newRecord(kind)
+	r.resource, _ = resourceOf(r.record)
+	r.readFields(kind)
+	space := r.readSpace()
+	if h.addresses {
+		r.readAddress(space, before)
+	} else {
+		r.readPrefix(space, before)
+	}
+}
+
+func (r *row) readFields(kind string) {
+	for i := range r.cells {
+		text := r.cell(i)
+		if text == "" {
+			continue
+		}
+		var u use
+		if i < len(r.h.uses) {
+			u = r.h.uses[i]
+		}
+		if u.column != nil {
+			if m, field := u.column.locate(r.record, r.resource, true); field != nil {
+				r.readField(i, m, field, text)
+				continue
+			} else if r.literal {
+				r.problem("column %s does not apply to a %s: empty it", quote(r.h.titles[i]), kind)
+				continue
+			}
+		}
+		switch {
+		case i == r.h.within:
+		case u.label != "":
+			r.label(u.label, oneLine(text))
+			r.notes.add("columns that became labels", u.label)
+		case u.taken:
+		case cellAt(r.h.titles, i) == "":
+			r.notes.add("columns not used, for lack of a title", columnLetters(i))
+		default:
+			r.notes.add("columns not used", r.h.titles[i])
+		}
+	}
+}
+
+func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldDescriptor, text string) {
+	c := r.h.uses[i].column
+	if !r.literal {
+		text = oneLine(text)
+	}
+	if c != labelsColumn {
+		if err := parseField(m, field, c.spell, text); err != nil {
+			r.fault(i, err)
+		}
+		return
+	}
+	pairs, err := parsePairs(text)
+	switch {
+	case err == nil:
+		for key, value := range pairs {
+			r.label(key, value)
+		}
+	case r.literal || strings.Contains(text, "="):
+		r.fault(i, err)
+	default: // Someone else's tags.
+		r.label("labels", text)
+		r.notes.add("columns that became labels", "labels")
+	}
+}
+
+func (r *row) label(key, value string) {
+	if old, set := r.labels[key]; set && old != value {
+		r.problem("the label %s is both %s and %s: keep one", quote(key), quote(old), quote(value))
+	}
+	if r.labels == nil {
+		r.labels = map[string]string{}
+	}
+	r.labels[key] = value
+}
+
+func (r *row) readSpace() string {
+	field := r.resource.Descriptor().Fields().ByName("space")
+	text, rd := r.resource.Get(field).String(), ""
+	if r.h.vrf != none {
+		text, rd = splitVRF(r.cell(r.h.vrf))
+	}
+	if text == "" {
+		return ""
+	}
+	name := r.declareSpace(text, rd)
+	r.resource.Set(field, protoreflect.ValueOfString(name))
+	return name
+}
+
+// readPrefix finishes a subnet or block, and keeps it if no problem has come up since before.
+func (r *row) readPrefix(space string, before int) {
+	texts := []string{r.cell(r.h.key)}
+	block, subnet := r.record.GetBlock(), r.record.GetSubnet()
+	if block != nil && r.literal {
+		texts = strings.FieldsFunc(texts[0], func(r rune) bool { return r == ',' || r == ';' })
+	}
+	var prefix netip.Prefix
+	var cidrs []string
+	for _, text := range texts {
+		var err error
+		if prefix, err = parsePrefix(text, r.cell(r.h.mask)); err != nil {
+			r.fault(r.h.key, err)
+		}
+		cidrs = append(cidrs, prefix.String())
+	}
+	if block != nil {
+		block.Name = cmp.Or(r.readName(block.GetName()), blockName(prefix))
+		block.Cidrs, block.Labels = cidrs, r.labels
+	} else {
+		subnet.Name = r.readName(subnet.GetName())
+		subnet.Cidr, subnet.Labels = cidrs[0], r.labels
+		if subnet.GetNetwork() != "" {
+			subnet.Network = r.declareNetwork(space, subnet.GetNetwork())
+		}
+	}
+	if len(r.report.Problems) == before {
+		r.keep(r.record, space, prefix, r.literal)
+	}
+}
+
+func (r *row) readName(text string) string {
+	name := toName(text)
+	if name != text {
+		r.label("name", text)
+		r.noteRow(`names respelled to fit, with the original in the label "name"`)
+	}
+	return name
+}
+
+// readAddress is readPrefix for an allocation or reservation.
+func (r *row) readAddress(space string, before int) {
+	addr, ok := r.address(r.h.key)
+	if !ok {
+		return
+	}
+	if a := r.record.GetAllocation(); a != nil {
+		a.Address, a.Labels = addr.String(), r.labels
+		if a.GetOwner() == "" {
+			a.Owner = r.standInOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
+		}
+	} else {
+		pin := r.record.GetReservation()
+		if pin.GetMac() != "" && !r.literal { // It can be kept for only one of the two.
+			r.demote("owner", &pin.Owner)
+			r.demote("interface", &pin.Interface)
+		}
+		if pin.GetMac() == "" && pin.GetOwner() == "" {
+			pin.Owner = r.standInOwner("", addr.String())
+		}
+		pin.Address, pin.Labels = addr.String(), r.labels
+	}
+	switch {
+	case len(r.report.Problems) > before:
+	case r.h.end != none:
+		r.keepRange(space, addr)
+	default:
+		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.literal)
+	}
+}
+
+func (r *row) demote(key string, field *string) {
+	if *field != "" {
+		r.label(key, *field)
+		*field = ""
+		r.noteRow("reserved for the MAC, with owner and interface as labels")
+	}
+}
+
+func (r *row) standInOwner(hostname, last string) string {
+	for _, i := range r.h.devices {
+		if device := r.cell(i); device != "" {
+			r.noteRow("the device is the owner")
+			return oneLine(device)
+		}
+	}
+	if hostname != "" {
+		r.noteRow("no owner, so the hostname is the owner")
+		return hostname
+	}
+	r.noteRow(`no owner, so it is "` + defaultOwner + `" and the MAC or address`)
+	return defaultOwner + last
+}
+
+// address reads a cell, and checks it against what the sheet says of its subnet.
+func (r *row) address(i int) (netip.Addr, bool) {
+	addr, bits, err := parseMasked(r.cell(i), r.cell(r.h.mask))
+	if err != nil {
+		r.fault(i, err)
+		return addr, false
+	}
+	var subnet netip.Prefix
+	if bits != none && bits < addr.BitLen() {
+		subnet = netip.PrefixFrom(addr, bits).Masked()
+		if subnet.Addr() == addr && addr.Is4() && bits < 31 && !r.literal && r.h.end == none {
+			r.problem(`%s is a subnet, not an address in one: if the sheet lists subnets, call column %s "CIDR"`, subnet, quote(r.h.titles[i]))
+		}
+	}
+	if text := r.cell(r.h.within); text != "" && strings.Contains(text, "/") {
+		if subnet, err = parsePrefix(text, ""); err != nil {
+			r.fault(r.h.within, err)
+			return addr, false
+		}
+	} else if text != "" {
+		r.notes.add("columns not used", r.h.titles[r.h.within])
+	}
+	if subnet.IsValid() {
+		r.imply(subnet)
+	}
+	if subnet = cmp.Or(subnet, r.under); subnet.IsValid() && !subnet.Contains(addr) {
+		r.problem("%s is not in its subnet, %s: correct one of them", addr, subnet)
+	}
+	return addr, true
+}
+
+func (r *row) keepRange(space string, first netip.Addr) {
+	last, ok := r.address(r.h.end)
+	if !ok {
+		return
+	}
+	if last.Less(first) || last.Is4() != first.Is4() {
+		r.problem("%s to %s is no range: give the lower address first, both of one family", first, last)
+		return
+	}
+	r.noteRow("ranges that became a reservation for each address")
+	for addr := first; addr.IsValid() && !last.Less(addr); addr = addr.Next() {
+		if r.ranged++; r.ranged > maxRangeAddresses {
+			r.problem("the ranges up to here have more than %d addresses: put large ones in their subnet's Exclude or Ranges column", maxRangeAddresses)
+			return
+		}
+		record := proto.CloneOf(r.record)
+		record.GetReservation().Address = addr.String()
+		if !r.keep(record, space, netip.PrefixFrom(addr, addr.BitLen()), false) {
+			return
+		}
+	}
+}

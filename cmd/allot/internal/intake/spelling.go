@@ -1,0 +1,181 @@
+package intake
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/allot-ipam/allot/alloc"
+)
+
+// This file reads addresses, masks and names as people type them.
+
+const maxNameBytes = 63
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+func trim(text string) string { return strings.TrimFunc(text, isBlank) }
+
+// oneLine replaces line breaks and other control characters, which no field may hold.
+func oneLine(text string) string {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	if !strings.ContainsFunc(text, unicode.IsControl) {
+		return text
+	}
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
+
+func isPlaceholder(text string) bool {
+	switch text {
+	case "-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`:
+		return true
+	}
+	return false
+}
+
+// looksLikeAddress reports whether a cell begins with an IP address, even a misspelt one.
+func looksLikeAddress(cell string) bool {
+	cell = trim(unguard(trim(cell)))
+	if end := strings.IndexAny(cell, "/ \u00a0"); end >= 0 {
+		cell = cell[:end]
+	}
+	if strings.Count(cell, ".") == 3 && strings.Trim(cell, "0123456789.") == "" {
+		return true
+	}
+	if !strings.Contains(cell, ":") {
+		return false
+	}
+	_, err := netip.ParseAddr(cell)
+	return err == nil
+}
+
+func looksLikeMask(cell string) bool {
+	_, err := parseMask(cell, 128)
+	return err == nil || strings.HasPrefix(cell, "255.") && !strings.Contains(cell, "/")
+}
+
+// parseMask reads "24", "/24", "255.255.255.0", or one of the last two with the other in brackets.
+func parseMask(text string, width int) (int, error) {
+	if outer, inner, both := strings.Cut(text, "("); both && !strings.Contains(inner, "(") {
+		a, errA := parseMask(outer, width)
+		if b, errB := parseMask(strings.TrimSuffix(inner, ")"), width); errA == nil && errB == nil && a == b {
+			return a, nil
+		}
+	}
+	bare := trim(strings.TrimPrefix(trim(text), "/"))
+	if mask, err := netip.ParseAddr(bare); err == nil && mask.BitLen() == width {
+		if ones, bits := net.IPMask(mask.AsSlice()).Size(); bits != 0 {
+			return ones, nil
+		}
+	} else if bits, err := strconv.ParseUint(zeroFraction.ReplaceAllString(bare, ""), 10, 8); err == nil && int(bits) <= width {
+		return int(bits), nil
+	}
+	return 0, fmt.Errorf("%s is no mask for this address; write a length such as 24, or a netmask such as 255.255.255.0", quote(text))
+}
+
+// parseMasked reads an address whose mask follows it, stands in another cell, or is none.
+func parseMasked(text, maskCell string) (addr netip.Addr, bits int, err error) {
+	text, attached := trim(text), ""
+	if end := strings.IndexFunc(text, func(r rune) bool { return r == '/' || isBlank(r) }); end > 0 {
+		text, attached = text[:end], text[end:]
+	}
+	if addr, err = alloc.ParseAddr(text); err != nil {
+		return addr, none, err
+	}
+	bits = none
+	for _, mask := range []string{attached, maskCell} {
+		if mask == "" {
+			continue
+		}
+		length, err := parseMask(mask, addr.BitLen())
+		if err != nil {
+			return addr, none, err
+		}
+		if bits != none && bits != length {
+			return addr, none, fmt.Errorf("it says /%d, but the mask says /%d; correct one", bits, length)
+		}
+		bits = length
+	}
+	return addr, bits, nil
+}
+
+func parsePrefix(text, maskCell string) (netip.Prefix, error) {
+	addr, bits, err := parseMasked(text, maskCell)
+	if err != nil {
+		return netip.Prefix{}, err
+	}
+	if bits == none {
+		return netip.Prefix{}, fmt.Errorf(`%s has no length; add one such as /24, or a column "Mask"`, addr)
+	}
+	return alloc.ParsePrefix(netip.PrefixFrom(addr, bits).String())
+}
+
+func spellAddress(text string) (string, error) {
+	addr, err := alloc.ParseAddr(text)
+	return addr.String(), err
+}
+
+func spellGateway(text string) (string, error) {
+	if strings.EqualFold(text, "none") {
+		return "none", nil
+	}
+	addr, _, err := parseMasked(text, "")
+	return addr.String(), err
+}
+
+func spellRange(text string) (string, error) {
+	_, err := alloc.ParseRange(text)
+	return text, err
+}
+
+var scientific = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+
+func spellMAC(text string) (string, error) {
+	mac, err := alloc.ParseMAC(strings.Join(strings.Fields(strings.TrimPrefix(text, "0x")), ":"))
+	if err != nil && scientific.MatchString(text) {
+		return "", errors.New(quote(text) + " is a MAC that a spreadsheet took for a number; type it again, with colons")
+	}
+	return mac.String(), err
+}
+
+var distinguished = regexp.MustCompile(`^(.+?) \(([^()]*:[^()]*)\)$`)
+
+// splitVRF reads NetBox's "name (rd)". The name is empty for the global table.
+func splitVRF(text string) (name, rd string) {
+	if parts := distinguished.FindStringSubmatch(text); parts != nil {
+		return parts[1], parts[2]
+	}
+	if strings.EqualFold(text, "global") || strings.EqualFold(text, "default") || strings.EqualFold(text, "none") {
+		return "", ""
+	}
+	return text, ""
+}
+
+// toName returns the nearest valid name, which is empty if no letter of the text can be in one.
+func toName(text string) string {
+	var name []byte
+	gap := false
+	for _, r := range norm.NFD.String(text) {
+		switch {
+		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)), len(name) > 0 && !gap && strings.ContainsRune("._-", r):
+			if gap && len(name) > 0 {
+				name = append(name, '-')
+			}
+			name, gap = append(name, byte(r)), false
+		case !unicode.Is(unicode.Mn, r):
+			gap = true
+		}
+	}
+	return string(name[:min(len(name), maxNameBytes)])
+}
+
+var nameOfPrefix = strings.NewReplacer(".", "-", ":", "-", "/", "_")
+
+func blockName(prefix netip.Prefix) string { return "block-" + nameOfPrefix.Replace(prefix.String()) }

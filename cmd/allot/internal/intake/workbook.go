@@ -1,0 +1,100 @@
+package intake
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/xuri/excelize/v2"
+)
+
+const (
+	maxUnzippedBytes = 4 << 30
+	// maxMergedBytes is the largest workbook whose merged cells are looked for, which takes
+	// each worksheet into memory whole.
+	maxMergedBytes = 2 << 20
+)
+
+func (r *reader) readWorkbook(data []byte) {
+	path := r.file
+	file, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxUnzippedBytes, ShortDatePattern: "yyyy-mm-dd"})
+	if err != nil {
+		r.problem("it is no .xlsx workbook (%v): save it as .xlsx or CSV", err)
+		return
+	}
+	defer file.Close()
+	small := len(data) <= maxMergedBytes
+	if !small {
+		r.notes.add("the workbook is large, so a merged cell counts only in its first row", "")
+	}
+	book := newBook(r)
+	for _, name := range file.GetSheetList() {
+		r.place = place{file: path + "[" + name + "]"}
+		sheet := sheet{book: book}
+		if err := sheet.readWorksheet(file, name, small); err != nil {
+			r.problem("the worksheet cannot be read: %v", err)
+		} else if sheet.header == nil && r.line > 0 {
+			r.notes.add("worksheets passed over, for lack of a subnet or address column", quote(name))
+		}
+	}
+	r.file = path
+	book.finish()
+}
+
+// span is a cell that is merged with those below it.
+type span struct{ column, lastLine int }
+
+func (s *sheet) readWorksheet(file *excelize.File, name string, fillMerged bool) error {
+	rows, err := file.Rows(name)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	var starts map[int][]span
+	if fillMerged {
+		starts = mergedDown(file, name)
+	}
+	filling := map[span]string{}
+	for s.line < excelize.TotalRows && rows.Next() {
+		s.line++
+		cells, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		for merged, text := range filling {
+			if s.line > merged.lastLine {
+				delete(filling, merged)
+			} else if len(cells) > 0 {
+				cells = append(cells, make([]string, max(merged.column+1-len(cells), 0))...)
+				cells[merged.column] = text
+			}
+		}
+		for _, merged := range starts[s.line] {
+			if merged.column < len(cells) {
+				filling[merged] = cells[merged.column]
+			}
+		}
+		s.take(slices.Clip(cells))
+	}
+	if s.line == excelize.TotalRows && rows.Next() {
+		return errors.New("it has more rows than a worksheet can")
+	}
+	return rows.Error()
+}
+
+// mergedDown returns the cells that span rows, by their first line.
+func mergedDown(file *excelize.File, name string) map[int][]span {
+	merged, err := file.GetMergeCells(name, true)
+	if err != nil {
+		return nil // It is a chart, or reading its rows reports the damage.
+	}
+	starts := map[int][]span{}
+	for _, m := range merged {
+		column, first, startErr := excelize.CellNameToCoordinates(m.GetStartAxis())
+		_, last, endErr := excelize.CellNameToCoordinates(m.GetEndAxis())
+		if startErr == nil && endErr == nil && last > first {
+			starts[first] = append(starts[first], span{column - 1, last})
+		}
+	}
+	return starts
+}
