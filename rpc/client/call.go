@@ -81,6 +81,8 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	fields := message.Descriptor().Fields()
 	if batch, ok := message.Interface().(*allotv1.BatchRequest); ok {
 		call.readOnly, call.repeatable = c.prepareBatch(batch), true
+	} else if check, ok := message.Interface().(*allotv1.ImportRequest); ok && check.GetDryRun() {
+		call.readOnly = true
 	} else if fields.ByName("request_id") != nil {
 		call.requestID = fill(message, "request_id", rand.Text())
 	} else if call.minRevision = fields.ByName("min_revision"); call.minRevision != nil {
@@ -175,6 +177,9 @@ type attempt struct {
 
 func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 	patience := c.client.config.AttemptTimeout + c.remainingWait()
+	if batch, ok := c.request.Any().(*allotv1.ImportRequest); ok {
+		patience += time.Duration(len(batch.GetRecords())) * importPatience
+	}
 	if c.slow {
 		patience = max(patience, MaxRetry)
 	}

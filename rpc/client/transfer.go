@@ -1,0 +1,143 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math/rand/v2"
+	"net/url"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+const (
+	// importPatience is what each record adds to the time that a node has for an Import. A
+	// full batch still leaves a call the time to try a second node.
+	importPatience = 10 * time.Millisecond
+
+	// maxRehearsals ends the contest of two dry runs that keep displacing each other.
+	maxRehearsals       = 3
+	reasonRehearsalLost = "REHEARSAL_LOST"
+)
+
+// Exported is Export with failover. Until the first message it tries the endpoints as
+// any read does. After that it cannot move, since no other node has that revision at hand, so
+// a stream that breaks or falls silent ends in an error, and what came before is not a whole
+// export. An error is the last thing that it yields.
+func (c *Client) Exported(ctx context.Context, request *allotv1.ExportRequest) iter.Seq2[*allotv1.ExportResponse, error] {
+	return func(yield func(*allotv1.ExportResponse, error) bool) {
+		own := &allotv1.ExportRequest{}
+		proto.Merge(own, request)
+		own.Tenant = cmp.Or(own.Tenant, c.config.Tenant)
+		if err := c.export(ctx, own, yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yield func(*allotv1.ExportResponse, error) bool) error {
+	if err := checkEncodable(request); err != nil {
+		return err
+	}
+	lastRound := time.Now().Add(c.config.RetryFor)
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		var round watchRound
+		for _, endpoint := range c.endpoints.list() {
+			end := c.exportFrom(ctx, endpoint, proto.CloneOf(request), yield)
+			switch {
+			case end.err == nil:
+				return nil
+			case ended(ctx) != nil:
+				return interrupted(ended(ctx), round.obstacle())
+			case !transient(end.err) && !misdirected(end.err):
+				return end.err
+			}
+			if c.endpoints.leave(endpoint); end.messages > 0 {
+				return end.err
+			}
+			round = append(round, end)
+		}
+		pause := backoff/2 + rand.N(backoff/2)
+		if round.hopeless() || time.Until(lastRound) < pause || c.config.FailFast && !round.reached() {
+			return round.obstacle()
+		}
+		if !sleep(ctx, pause) {
+			return interrupted(ended(ctx), round.obstacle())
+		}
+	}
+}
+
+// exportFrom yields what one node sends. The end has no error if that was all, or all that was wanted.
+func (c *Client) exportFrom(ctx context.Context, endpoint *url.URL, request *allotv1.ExportRequest, yield func(*allotv1.ExportResponse, error) bool) (end streamEnd) {
+	e := &exchange{endpoint: endpoint}
+	defer func() { end.endpoint, end.connected = endpoint, e.connected.Load() }()
+	if request.GetConsistency() == allotv1.Consistency_CONSISTENCY_LOCAL {
+		var floor uint64
+		e.clusterID, floor = c.revisions.floor()
+		request.MinRevision = max(request.GetMinRevision(), floor)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(c.config.AttemptTimeout, cancel)
+	defer silence.Stop()
+
+	stream, err := c.Export(e.attach(ctx), request)
+	if err == nil {
+		defer func() {
+			cancel() // or Close would wait for the stream's end
+			_ = stream.Close()
+		}()
+		for stream.Receive() {
+			silence.Stop() // The caller's time is not the node's silence.
+			if end.messages++; !yield(stream.Msg(), nil) {
+				return end
+			}
+			// There is no other node to turn to now, so this one gets longer.
+			silence.Reset(max(c.config.AttemptTimeout, MaxRetry))
+		}
+		err = stream.Err()
+	}
+	switch {
+	case err == nil && end.messages > 0:
+	case Detail(err) != nil:
+		end.err = err
+	case ctx.Err() != nil && e.connected.Load():
+		end.err = unavailablef("%s fell silent", endpoint)
+	case err == nil || end.messages > 0:
+		end.err = unavailablef("the export from %s broke off", endpoint)
+	default:
+		end.err = explain(err, e)
+	}
+	return end
+}
+
+// Rehearse checks an import of several batches as one dry run, in which each batch meets what
+// those before it would have made. It takes batch(0) to batch(batches-1), sends them with call,
+// which is a client's Import, and passes each reply to checked.
+//
+// A dry run lives on one node. If it is lost, Rehearse begins again, twice at most, so a later
+// reply for a batch replaces an earlier one.
+func Rehearse(
+	ctx context.Context, call func(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error),
+	batches int, batch func(int) *allotv1.ImportRequest, checked func(int, *allotv1.ImportResponse),
+) error {
+	var token string
+	for i, begun := 0, 1; i < batches; {
+		request := proto.CloneOf(batch(i))
+		request.DryRun, request.Rehearsal, request.More = true, token, i < batches-1
+		response, err := call(ctx, request)
+		switch {
+		case Reason(err) == reasonRehearsalLost && begun < maxRehearsals:
+			i, token, begun = 0, "", begun+1
+		case err != nil:
+			return err
+		default:
+			checked(i, response)
+			i, token = i+1, response.GetRehearsal()
+		}
+	}
+	return nil
+}
