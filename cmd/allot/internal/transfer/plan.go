@@ -1,0 +1,136 @@
+package transfer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// A row is a record in wire format, which is far smaller than its message.
+type row struct {
+	data []byte
+	hash uint64 // of its identity
+	line int32
+	file int32
+	// earlier is one more than the index of the last row before it that has the same hash, or zero.
+	earlier int32
+	rank    uint8
+	outcome uint8 // an allotv1.ImportOutcome
+}
+
+func (r *row) record() *allotv1.Record {
+	record := new(allotv1.Record)
+	if err := proto.Unmarshal(r.data, record); err != nil {
+		panic(err) // This process encoded it.
+	}
+	return record
+}
+
+func (r *row) is(outcome allotv1.ImportOutcome) bool {
+	return allotv1.ImportOutcome(r.outcome) == outcome
+}
+
+// Problem is a reason not to import. Line 0 stands for the whole file.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+	// Reason is the API's, if the cluster found the problem.
+	Reason string `json:"reason,omitempty"`
+}
+
+func (p Problem) String() string { return place(p.File, p.Line) + ": " + p.Message }
+
+func place(file string, line int) string {
+	if line == 0 {
+		return file
+	}
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+// File is what there is to say about one input.
+type File struct {
+	Name    string   `json:"name"`
+	Format  string   `json:"format"`
+	Records int      `json:"records"`
+	Notes   []string `json:"notes"`
+	// Tenant is whose export it is, if it is one.
+	Tenant string `json:"tenant,omitempty"`
+}
+
+// A Plan is the records of some files, in the order in which to import them.
+type Plan struct {
+	Files []File
+	// Duplicates counts the records that were dropped for being the same as an earlier one.
+	Duplicates int
+
+	space    string
+	rows     []row
+	problems []Problem                     // of the files themselves
+	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
+}
+
+// arrange sorts the rows, and drops those that repeat or contradict an earlier one.
+func (p *Plan) arrange() {
+	slices.SortStableFunc(p.rows, func(a, b row) int { return cmp.Compare(a.rank, b.rank) })
+	p.orderBlocks()
+	latest := make(map[uint64]int32, len(p.rows))
+	kept := p.rows[:0]
+	for _, r := range p.rows {
+		if r.earlier = latest[r.hash]; r.earlier == 0 || p.addsTo(kept, &r) {
+			kept = append(kept, r)
+			latest[r.hash] = int32(len(kept))
+		}
+	}
+	p.rows = kept
+}
+
+// addsTo compares a row with the earlier ones about the same thing. The cluster cannot: when
+// told to update, it would let two that contradict each other take turns on every run.
+func (p *Plan) addsTo(kept []row, r *row) bool {
+	const maxCompared = 16
+	record := r.record()
+	id := identify(record, p.space)
+	for at, compared := r.earlier, 0; at != 0 && compared < maxCompared; at, compared = kept[at-1].earlier, compared+1 {
+		other := &kept[at-1]
+		if slices.Equal(other.data, r.data) {
+			p.Duplicates++
+			return false
+		}
+		theirs := other.record()
+		if fields := contradictions(record.ProtoReflect(), theirs.ProtoReflect()); len(fields) > 0 && identify(theirs, p.space) == id {
+			p.problems = append(p.problems, Problem{File: p.Files[r.file].Name, Line: int(r.line), Message: fmt.Sprintf(
+				"%s is also at %s, and differs in %s; keep one of the two", id.label(p.space), p.place(other), strings.Join(fields, ", "))})
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Plan) place(r *row) string { return place(p.Files[r.file].Name, int(r.line)) }
+
+// orderBlocks puts parents before their children. The rows are sorted by rank.
+func (p *Plan) orderBlocks() {
+	blockRank := rank(&allotv1.Record{Kind: &allotv1.Record_Block{}})
+	start, _ := slices.BinarySearchFunc(p.rows, blockRank, func(r row, rank uint8) int { return cmp.Compare(r.rank, rank) })
+	end := start
+	parents, ids := map[identity]string{}, map[uint64]identity{}
+	for ; end < len(p.rows) && p.rows[end].rank == blockRank; end++ {
+		record := p.rows[end].record()
+		id := identify(record, p.space)
+		parents[id], ids[p.rows[end].hash] = cmp.Or(parents[id], record.GetBlock().GetParent()), id
+	}
+	const maxDepth = 256 // which ends a cycle; the cluster then finds a parent missing
+	depths := map[uint64]int{}
+	for hash, id := range ids {
+		for ; parents[id] != "" && depths[hash] < maxDepth; id.name = parents[id] {
+			depths[hash]++
+		}
+	}
+	slices.SortStableFunc(p.rows[start:end], func(a, b row) int { return depths[a.hash] - depths[b.hash] })
+}

@@ -1,0 +1,104 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+func quiet(string, int, int) {}
+
+func load(t *testing.T, lines ...string) *Plan {
+	t.Helper()
+	text := fmt.Sprintf("{\"format\":\"allot-export\",\"version\":1}\n%s\n{\"records\":%d}", strings.Join(lines, "\n"), len(lines))
+	plan, err := Load(t.Context(), Source{Paths: []string{"-"}, Stdin: strings.NewReader(text), Space: "default", Progress: quiet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func TestRecordsFollowThoseThatTheyNeed(t *testing.T) {
+	plan := load(t,
+		`{"allocation":{"address":"10.0.0.9","floating":true}}`,
+		`{"block":{"name":"rack","parent":"site"}}`,
+		`{"allocation":{"address":"10.0.0.5"}}`,
+		`{"subnet":{"cidr":"10.0.1.0/24"}}`,
+		`{"block":{"name":"site","parent":"corp"}}`,
+		`{"block":{"name":"loop","parent":"loop"}}`,
+		`{"subnet":{"cidr":"10.0.0.0/24","space":"lab"}}`,
+		`{"block":{"name":"corp"}}`,
+		`{"allocation":{"address":"10.0.0.5"}}`)
+	var got []string
+	for _, r := range plan.rows {
+		got = append(got, identify(r.record(), "default").label("default"))
+	}
+	want := []string{"block corp", "block site", "block rack", "block loop", "subnet 10.0.1.0/24", "subnet 10.0.0.0/24@lab", "allocation 10.0.0.5", "allocation 10.0.0.9"}
+	if !slices.Equal(got, want) || plan.Duplicates != 1 || len(plan.Problems()) > 0 {
+		t.Errorf("got %q, %d duplicates, problems %v", got, plan.Duplicates, plan.Problems())
+	}
+}
+
+func TestRecordsThatContradictEachOtherAreAProblem(t *testing.T) {
+	problems := load(t,
+		`{"allocation":{"address":"fd00::5","owner":"a","labels":{"x":"1"}}}`,
+		`{"allocation":{"address":"fd00::5","owner":"a","hostname":"one"}}`,
+		`{"allocation":{"address":"fd00::5","owner":"b","space":"lab"}}`,
+		`{"allocation":{"address":"FD00:0::5","owner":"a","space":"default","labels":{"x":"2"}}}`).Problems()
+	if want := "[stdin:5: allocation fd00::5 is also at stdin:2, and differs in labels.x; keep one of the two]"; fmt.Sprint(problems) != want {
+		t.Errorf("got %v, want %s", problems, want)
+	}
+}
+
+func TestBatchesAreBoundedAndAWriteStopsAtAProblem(t *testing.T) {
+	var lines []string
+	for i := range 2500 {
+		lines = append(lines, fmt.Sprintf(`{"allocation":{"address":"fd00::%x","labels":{"x":%q}}}`, i, strings.Repeat("x", i/1500*3000)))
+	}
+	plan, writes := load(t, lines...), 0
+	target := Target{Progress: quiet, Import: func(_ context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+		if len(request.GetRecords()) > maxBatchRecords || proto.Size(request) > maxBatchBytes*11/10 {
+			t.Errorf("a batch has %d records in %d bytes", len(request.GetRecords()), proto.Size(request))
+		}
+		response := &allotv1.ImportResponse{Written: !request.GetDryRun()}
+		for range request.GetRecords() {
+			response.Results = append(response.Results, &allotv1.ImportResult{Outcome: created})
+		}
+		if request.GetDryRun() {
+			return response, nil
+		}
+		if writes++; writes == 2 {
+			response.Written, response.Results[3] = false, &allotv1.ImportResult{Outcome: problem, Error: &allotv1.OperationError{Message: "taken"}}
+		}
+		return response, nil
+	}}
+	if err := plan.Check(t.Context(), target); err != nil {
+		t.Fatal(err)
+	}
+	written, err := plan.Write(t.Context(), target)
+	if problems := fmt.Sprint(plan.Problems()); written != 1000 || !errors.Is(err, ErrOvertaken) || problems != "[stdin:1005: allocation fd00::3eb: taken]" {
+		t.Errorf("wrote %d, error %v, problems %s", written, err, problems)
+	}
+}
+
+func TestASubnetHasTheNameThatItWillHaveInTheCluster(t *testing.T) {
+	index := subnetIndex{list: func(string) ([]*allotv1.Subnet, error) {
+		return []*allotv1.Subnet{{Name: "web", Cidr: "10.0.0.0/24"}}, nil
+	}}
+	for _, subnet := range []*allotv1.Subnet{{Cidr: "10.0.0.0/24"}, {Cidr: "10.1.0.0/16"}, {Name: "six", Cidr: "fd00::/64"}} {
+		index.add("default", subnet)
+	}
+	for address, want := range map[string]string{"10.0.0.5": "web", "10.1.2.3": "net-10-1-0-0_16", "fd00::1": "six", "10.2.0.1": ""} {
+		if got := index.name("default", netip.MustParseAddr(address)); got != want {
+			t.Errorf("%s is in %q, want %q", address, got, want)
+		}
+	}
+}
