@@ -52,6 +52,7 @@ func (a *app) root(version string, nodes ...*cobra.Command) *cobra.Command {
 	root := group("allot", "An IP address manager that runs as a Raft cluster",
 		a.tenantCommands(), a.spaceCommands(), a.blockCommands(), a.networkCommands(), a.policyCommands(), a.hostCommands(),
 		a.subnetCommands(), a.driverCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
+		a.importCommand(), a.exportCommand(),
 		a.treeCommand(), a.benchCommand(), a.clusterCommands(), a.snapshotCommands(), a.tokenCommands(), a.whoamiCommand(), a.contextCommands(),
 		a.versionCommand(version))
 	root.Long = root.Short + `.

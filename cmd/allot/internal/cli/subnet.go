@@ -80,6 +80,17 @@ func (a *app) subnetCommands() *cobra.Command {
 				}
 			}).dropEmpty("DRIVER", "DELEGATED-TO")
 		}),
+		rpc(a, (*client.Client).MapSubnet, spec{
+			use: "map NAME", short: "Show where a subnet's addresses are used, in up to 256 equal parts",
+			example:  "  allot subnet map campus\n  allot subnet map campus --within 10.0.4.0/24",
+			help:     map[string]string{"within": "map only this CIDR in it"},
+			complete: completions{"name": a.subnetNames()},
+		}, func(r *allotv1.MapSubnetResponse) table {
+			return columns("CIDR USED COOLING RESERVED FREE TOTAL", r.GetCells(), func(c *allotv1.MapCell) []any {
+				u := c.GetUsage()
+				return []any{c.GetCidr(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal()}
+			})
+		}),
 		rpc(a, (*client.Client).UpdateSubnet, update,
 			func(r *allotv1.UpdateSubnetResponse) table { return describeSubnet(r.GetSubnet(), nil) }),
 		deleteCommand,

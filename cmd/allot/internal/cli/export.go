@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/intake"
+	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const formatCSV = "csv"
+
+var sheets = map[string]func(io.Writer) *intake.SheetWriter{"subnets": intake.WriteSubnets, "addresses": intake.WriteAddresses}
+
+// exporting is one run of "allot export".
+type exporting struct {
+	*app
+	cmd                 *cobra.Command
+	request             *allotv1.ExportRequest
+	path, format, sheet string // path is empty for stdout
+
+	writers []recordWriter
+	files   []*renameio.PendingFile
+	paths   []string
+}
+
+type recordWriter interface {
+	Write(*allotv1.Record) error
+	Close() error
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export [PATH]",
+		Short: "Write a tenant's plan and holdings as JSON Lines or CSV",
+		Long: `Write a tenant's plan and holdings, all from one revision, to PATH or standard output.
+
+JSON Lines carries everything. CSV is for people: one --sheet, or without that flag
+subnets.csv and addresses.csv in the directory PATH. A file is replaced only by a
+whole export. History, cooling addresses, tokens and drivers' settings are left out;
+"allot snapshot save" has those too.`,
+		Example: `  allot export plan.jsonl
+  allot export --format csv sheets/
+  allot export --sheet addresses --space lab > lab.csv`,
+		Args: positions{{field: &field{name: "path"}, optional: true}}.check,
+	}
+	ex := &exporting{app: a, cmd: cmd, request: &allotv1.ExportRequest{}, paths: []string{}}
+	// Here --space is short for --spaces, so that no context or variable narrows an export unseen.
+	bindRequest(cmd, ex.request.ProtoReflect(), spec{use: "export", complete: completions{"spaces": a.spaceNames()}, help: map[string]string{
+		"spaces":      "only these spaces, and no hosts or quotas (default: all)",
+		"consistency": "linearizable has every acknowledged write; local works without a quorum (default linearizable)",
+	}})
+	cmd.Flags().StringVar(&ex.format, "format", "", "jsonl or csv (default: csv with --sheet or a PATH that ends in .csv, or else jsonl)")
+	cmd.Flags().StringVar(&ex.sheet, "sheet", "", "write only this CSV sheet: subnets or addresses")
+	refuseVariables(cmd, "format", "sheet")
+	completeFlag(cmd, "format", cobra.FixedCompletions([]string{transfer.FormatJSONL, formatCSV}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "sheet", cobra.FixedCompletions(slices.Sorted(maps.Keys(sheets)), cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := ex.settle(args); err != nil {
+			return err
+		}
+		return a.session(cmd, ex.run)
+	}
+	return cmd
+}
+
+// settle decides where the export goes, and in which format.
+func (ex *exporting) settle(args []string) error {
+	if len(args) > 0 && args[0] != "-" {
+		if ex.path = args[0]; ex.path == "" {
+			return usagef("PATH is empty; name a file or leave it out")
+		}
+	}
+	namedCSV := strings.EqualFold(filepath.Ext(ex.path), ".csv")
+	if ex.format == "" {
+		if ex.format = transfer.FormatJSONL; namedCSV || ex.sheet != "" {
+			ex.format = formatCSV
+		}
+	}
+	switch {
+	case ex.format != formatCSV && ex.format != transfer.FormatJSONL:
+		return usagef("--format %q is unknown: use jsonl or csv", ex.format)
+	case ex.sheet != "" && sheets[ex.sheet] == nil:
+		return usagef("--sheet %q is unknown: use subnets or addresses", ex.sheet)
+	case ex.sheet != "" && ex.format != formatCSV:
+		return usagef("--sheet is for --format csv")
+	case ex.sheet == "" && ex.format == formatCSV && (ex.path == "" || namedCSV):
+		return usagef("CSV has two sheets: choose --sheet subnets or --sheet addresses, or name a directory for both")
+	}
+	return nil
+}
+
+func (ex *exporting) run(ctx context.Context, c *client.Client) (err error) {
+	defer func() {
+		for _, file := range ex.files {
+			err = errors.Join(err, file.Cleanup())
+		}
+	}()
+	progress := newMeter(ex.cmd.ErrOrStderr())
+	defer progress.clear()
+	var first *allotv1.ExportResponse
+	records, lost := 0, transfer.Losses{}
+	for piece, err := range c.Exported(ctx, ex.request) {
+		if err == nil && first == nil {
+			first, err = piece, ex.open(piece)
+		}
+		if err != nil {
+			return err
+		}
+		for _, record := range piece.GetRecords() {
+			for _, w := range ex.writers {
+				if err := w.Write(record); err != nil {
+					return err
+				}
+			}
+			if ex.format != formatCSV || lost.Note(record, ex.sheet) {
+				records++
+			}
+		}
+		if ex.path != "" || !isTerminal(ex.cmd.OutOrStdout()) {
+			progress.show("Exporting", records, 0)
+		}
+	}
+	if err := ex.commit(); err != nil {
+		return err
+	}
+	progress.clear()
+	warnIfStale(ex.cmd.ErrOrStderr(), first.GetHeader())
+	if len(lost) > 0 {
+		fmt.Fprintf(ex.cmd.ErrOrStderr(), "note: CSV cannot carry these, which --format jsonl does: %s\n", lost)
+	}
+	if ex.path == "" {
+		return nil
+	}
+	revision := first.GetHeader().GetRevision()
+	return ex.printValue(ex.cmd,
+		map[string]any{"tenant": first.GetTenant(), "revision": strconv.FormatUint(revision, 10), "records": records, "files": ex.paths},
+		sentence("Exported %s of tenant %s at revision %d to %s.", counted(records, "record"), first.GetTenant(), revision, strings.Join(ex.paths, " and ")))
+}
+
+func (ex *exporting) open(first *allotv1.ExportResponse) error {
+	if ex.format == formatCSV && ex.sheet == "" {
+		if err := os.MkdirAll(ex.path, 0o700); err != nil {
+			return err
+		}
+		for _, name := range []string{"subnets", "addresses"} {
+			w, err := ex.create(filepath.Join(ex.path, name+".csv"))
+			if err != nil {
+				return err
+			}
+			ex.writers = append(ex.writers, sheets[name](w))
+		}
+		return nil
+	}
+	w, err := ex.create(ex.path)
+	switch {
+	case err != nil:
+	case ex.format == formatCSV:
+		ex.writers = append(ex.writers, sheets[ex.sheet](w))
+	default:
+		ex.writers = append(ex.writers, transfer.NewWriter(w, first.GetTenant(), first.GetHeader().GetRevision()))
+	}
+	return err
+}
+
+// create returns stdout, or a file that takes the place of path on commit.
+func (ex *exporting) create(path string) (io.Writer, error) {
+	if path == "" {
+		return ex.cmd.OutOrStdout(), nil
+	}
+	ex.paths = append(ex.paths, path)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a directory, a pipe or a device: name a plain file, or none for standard output", path)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	ex.files = append(ex.files, file)
+	return file, nil
+}
+
+func (ex *exporting) commit() error {
+	for _, w := range ex.writers {
+		if err := w.Close(); err != nil {
+			return err
+		}
+	}
+	for _, file := range ex.files {
+		if err := file.CloseAtomicallyReplace(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

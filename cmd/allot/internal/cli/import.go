@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// importing is one run of "allot import".
+type importing struct {
+	*app
+	cmd    *cobra.Command
+	dryRun bool
+	source transfer.Source
+	target transfer.Target
+}
+
+func (a *app) importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Add the subnets and addresses of spreadsheets, lease files and exports",
+		Long: `Add the subnets and addresses of spreadsheets, lease files and exports.
+
+Files are recognised by their content, and may come in any order; - is standard input.
+All are checked first. If there is a problem, each is listed and nothing is written.
+What is there already is left alone, so running it again finishes an interrupted import.
+Each call may take 30s, unless --timeout is given.`,
+		Example: `  allot import subnets.xlsx addresses.csv --dry-run
+  allot import /var/lib/kea/kea-leases4.csv
+  allot --context old export | allot --context new import -`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch first := slices.Index(args, "-"); {
+			case len(args) == 0 || slices.Contains(args, ""):
+				return usagef("FILE is missing: the form is %q", cmd.UseLine())
+			case slices.Contains(args[first+1:], "-"):
+				return usagef("- is given twice, but standard input can be read only once")
+			}
+			return nil
+		},
+	}
+	im, flags := &importing{app: a, cmd: cmd}, cmd.Flags()
+	flags.BoolVar(&im.dryRun, "dry-run", false, "only check, and list what would change")
+	flags.BoolVar(&im.target.Update, "update", false, "change what is there already to agree with the files; no address changes its holder")
+	flags.BoolVar(&im.target.SkipDrivers, "skip-drivers", false, "for cluster admins: record what lies in a driver's ranges without asking the driver")
+	flags.StringVar(&im.source.Format, "format", "", "read every file as one of "+strings.Join(transfer.Formats(), ", ")+" (default: by its content)")
+	refuseVariables(cmd, "update", "skip-drivers", "format")
+	completeFlag(cmd, "format", cobra.FixedCompletions(transfer.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("format") && !slices.Contains(transfer.Formats(), im.source.Format) {
+			return usagef("--format %q is unknown: use one of %s", im.source.Format, strings.Join(transfer.Formats(), ", "))
+		}
+		if !cmd.Flags().Changed("timeout") {
+			a.timeout = client.MaxRetry
+		}
+		im.source.Paths, im.source.Stdin = args, cmd.InOrStdin()
+		return a.session(cmd, im.run)
+	}
+	return cmd
+}
+
+func (im *importing) run(ctx context.Context, c *client.Client) error {
+	// Before a long read, learn whether there is a cluster to import into, and as whom.
+	identity, err := bound(im.app, c, (*client.Client).GetIdentity)(ctx, &allotv1.GetIdentityRequest{})
+	if err != nil {
+		return err
+	}
+	progress := newMeter(im.cmd.ErrOrStderr())
+	defer progress.clear()
+	im.source.Space, im.source.Progress, im.target.Progress = cmp.Or(im.config.Space, "default"), progress.show, progress.show
+	im.source.Subnets = func(space string) ([]*allotv1.Subnet, error) {
+		request := &allotv1.ListSubnetsRequest{Space: space, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+		found, err := fetch(ctx, request, bound(im.app, c, (*client.Client).ListSubnets))
+		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument {
+			return nil, nil // A file may make that space, or else the check says what is wrong with it.
+		}
+		return found.GetSubnets(), err
+	}
+	im.target.Import = bound(im.app, c, (*client.Client).Import)
+
+	plan, err := transfer.Load(ctx, im.source)
+	if err != nil {
+		return err
+	}
+	progress.clear()
+	tenant := cmp.Or(im.config.Tenant, identity.GetTenant(), "default")
+	im.describeFiles(plan, tenant)
+	// A node checks against what it has, so have it catch up first.
+	catchUp := &allotv1.ListSpacesRequest{PageSize: 1, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+	if _, err := bound(im.app, c, (*client.Client).ListSpaces)(ctx, catchUp); err != nil {
+		return err
+	}
+	if err := plan.Check(ctx, im.target); err != nil {
+		return err
+	}
+	written := 0
+	if len(plan.Problems()) == 0 && !im.dryRun {
+		written, err = plan.Write(ctx, im.target)
+	}
+	progress.clear()
+	if err == nil || errors.Is(err, transfer.ErrOvertaken) {
+		err = cmp.Or(err, im.summarize(plan, tenant, written))
+	}
+	if written > 0 && err != nil || client.MaybeApplied(err) {
+		return partialError{fmt.Errorf("%s\nThe import stopped after writing at least %s. Run it again to finish it", client.Message(err), counted(written, "record"))}
+	}
+	return err
+}
+
+func (im *importing) describeFiles(plan *transfer.Plan, tenant string) {
+	say := func(format string, args ...any) {
+		fmt.Fprintln(im.cmd.ErrOrStderr(), cell(fmt.Sprintf(format, args...)))
+	}
+	for _, file := range plan.Files {
+		if file.Format != "" {
+			say("%s: %s, %s", file.Name, file.Format, counted(file.Records, "record"))
+		}
+		for _, note := range file.Notes {
+			say("%s: note: %s", file.Name, note)
+		}
+		if file.Tenant != "" && file.Tenant != tenant {
+			say("%s: note: this is an export of tenant %s, and it goes to tenant %s", file.Name, file.Tenant, tenant)
+		}
+	}
+	if plan.Duplicates > 0 {
+		say("note: left out %s that an earlier line has too", counted(plan.Duplicates, "record"))
+	}
+}
+
+// importSummary is the result of an import in JSON.
+type importSummary struct {
+	Tenant     string             `json:"tenant"`
+	DryRun     bool               `json:"dryRun"`
+	Written    int                `json:"written"`
+	Duplicates int                `json:"duplicates"`
+	Files      []transfer.File    `json:"files"`
+	Kinds      []transfer.Tally   `json:"kinds"`
+	Skipped    map[string]int     `json:"skipped"`
+	Problems   []transfer.Problem `json:"problems"`
+	Changes    []transfer.Change  `json:"changes,omitzero"`
+}
+
+// summarize prints the outcome, and returns an error if it has problems.
+func (im *importing) summarize(plan *transfer.Plan, tenant string, written int) error {
+	s := importSummary{Tenant: tenant, DryRun: im.dryRun, Written: written, Duplicates: plan.Duplicates, Files: plan.Files, Problems: plan.Problems()}
+	s.Kinds, s.Skipped = plan.Tallies()
+	stdout, stderr := bufio.NewWriter(im.cmd.OutOrStdout()), bufio.NewWriter(im.cmd.ErrOrStderr())
+	var err error
+	switch {
+	case im.output == formatJSON:
+		if im.dryRun {
+			s.Changes = slices.AppendSeq([]transfer.Change{}, plan.Changes())
+		}
+		err = writeJSON(stdout, s)
+	case len(s.Problems) > 0:
+		listProblems(stderr, s.Problems)
+	default:
+		if im.dryRun {
+			for change := range plan.Changes() {
+				fmt.Fprintln(stdout, cell(change))
+			}
+		}
+		err = columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Tally) []any {
+			return []any{t.Kind, t.Created, t.Updated, t.Unchanged, t.Skipped}
+		}).write(stdout, stderr)
+		for _, why := range slices.Sorted(maps.Keys(s.Skipped)) {
+			fmt.Fprintf(stderr, "Skipped %s: %s.\n", counted(s.Skipped[why], "record"), cell(why))
+		}
+	}
+	switch {
+	case len(s.Problems) > 0:
+		err = fmt.Errorf("found %s; nothing was written", counted(len(s.Problems), "problem"))
+	case im.dryRun:
+		fmt.Fprintln(stderr, "Dry run: nothing was changed.")
+	case written == 0:
+		fmt.Fprintln(stderr, "Nothing to change.")
+	case im.target.SkipDrivers:
+		fmt.Fprintln(stderr, `No driver was asked. Tell each with "allot driver sync NAME --repair".`)
+	}
+	return errors.Join(err, stdout.Flush(), stderr.Flush())
+}
+
+// importHints say what to do at the command line about a reason. Each is given once.
+var importHints = map[string]string{
+	"SUBNET_NOT_FOUND": `An address needs its subnet. Add a sheet of subnets to this command, mend the subnet's own line, or use "allot subnet create".`,
+	"SPACE_NOT_FOUND":  `A sheet does not make a space. Create it with "allot space create".`,
+	"DIFFERS":          "To let the files change what is there already, add --update.",
+	"DRIVER_DECIDES":   "To record these without asking their driver, a cluster admin can add --skip-drivers.",
+}
+
+func listProblems(w *bufio.Writer, problems []transfer.Problem) {
+	hints := map[string]bool{}
+	for _, problem := range problems {
+		fmt.Fprintln(w, cell(problem))
+		if hint := importHints[problem.Reason]; hint != "" {
+			hints[hint] = true
+		}
+	}
+	for _, hint := range slices.Sorted(maps.Keys(hints)) {
+		fmt.Fprintln(w, "hint:", hint)
+	}
+}
