@@ -70,5 +70,5 @@ function update(old, node) {
   for (const name of events) old[name] = node[name];
   const { value } = node;
   patch(old, node);
-  if (old instanceof HTMLSelectElement) old.value = value;
+  if (old instanceof HTMLSelectElement && old.value !== value) old.value = value;
 }

@@ -77,9 +77,9 @@ export function meter(usage, parts) {
 export function table(items, key, columns) {
   const filled = Object.entries(columns).map(([name, cell]) => ({ name, cells: items.map(cell) })).filter(({ cells }) => cells.some(Boolean));
   return h("div.scroll", null, h("table", null,
-    h("thead", null, h("tr", null, filled.map(({ name }) => h("th", { scope: "col", "data-column": name }, name)))),
+    h("thead", null, h("tr", null, filled.map(({ name }) => h("th", { scope: "col", "data-key": name }, name)))),
     h("tbody", null, items.map((item, row) =>
-      h("tr", { "data-key": key(item) }, filled.map(({ name, cells }) => h("td", { "data-column": name }, cells[row])))))));
+      h("tr", { "data-key": key(item) }, filled.map(({ name, cells }) => h("td", { "data-key": name }, cells[row])))))));
 }
 
 /** The fields that ask for the page whose token is in the route's param. */

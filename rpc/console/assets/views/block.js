@@ -18,10 +18,10 @@ async function map(scope, block, children, whole, area, carve) {
   const [inside, above] = await Promise.all([call("ListSubnets", { ...request, within: ip.cidr(area) }), call("ListSubnets", { ...request, contains: ip.cidr(area) })]);
   const pieces = [
     ...children.flatMap(({ name, cidrs }) => cidrs.map((cidr) => ({ kind: "block", name, prefix: ip.parse(cidr) }))),
-    ...[...above.subnets, ...inside.subnets].map(({ name, cidr }) => ({ kind: "subnet", name, prefix: ip.parse(cidr) })),
+    ...[above, inside].flatMap(({ subnets, usage }) => subnets.map(({ name, cidr }) => ({ kind: "subnet", name, prefix: ip.parse(cidr), usage: usage[name] }))),
   ];
   return h("div.map", null, zoomTrail(whole, area), blockMap(area, pieces, inside.nextPageToken ? pieces.at(-1).prefix.last : null, carve),
-    h("footer", null, legend({ used: "Subnet", carved: "Block", mixed: "Smaller pieces", free: "Free" })));
+    h("footer", null, legend({ used: "Subnet, stronger when fuller", carved: "Block", mixed: "Smaller pieces", free: "Free" })));
 }
 
 /** @param {import("../lib/route.js").Route} route */
