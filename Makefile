@@ -36,7 +36,7 @@ test-race: ## Run the same tests under the race detector (needs a C compiler)
 	go test -race ./...
 
 test-integration: ## Test against real third-party programs
-	$(call need,curl grpcurl busybox dhclient dhcrelay dnsmasq ping)
+	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping)
 	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
 fuzz: ## Run every fuzz target, each for FUZZTIME
