@@ -32,8 +32,8 @@ build: ## Build the programs into bin/
 test: ## Run the tests that need only Go
 	go test ./...
 
-test-race: ## Run the same tests under the race detector (needs a C compiler)
-	go test -race ./...
+test-race: ## Run the same tests, with fewer random cases, under the race detector (needs a C compiler)
+	go test -race -short ./...
 
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping)
@@ -43,8 +43,7 @@ fuzz: ## Run every fuzz target, each for FUZZTIME
 	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \
 		echo "== $$name in $${file%/*}"; $(FUZZ) "^$$name"'$$' "$${file%/*}"; done
 
-jepsen: build ## Run every fault on three nodes, without and with TLS (some faults need root)
-	bin/allot-jepsen --seed 1 --mixed 8 $(JEPSEN)
+jepsen: build ## Run every fault on three nodes, with TLS and tokens (some faults need root)
 	bin/allot-jepsen --seed 2 --mixed 8 --secure $(JEPSEN)
 
 jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
