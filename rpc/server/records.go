@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/alloc"
@@ -138,7 +139,18 @@ func (im *importer) ensureSubnet(in *allotv1.Subnet, delegationKey string) error
 				return im.tryFor(in, &fsm.CreateSubnet{Subnet: n, DefaultGateway: in.GetGateway() == "", MaySetDriver: im.isClusterAdmin()})
 			}
 			to := im.delegation(&allotv1.ReleaseSubnetRequest{Client: n.Delegation.Client, Key: n.Delegation.Key})
-			return im.try(&fsm.Delegate{To: to, Exact: prefix, Labels: n.Labels})
+			// A delegation names no tenant: it is assigned to a caller who is no admin.
+			im.scope.Admin = im.scope.Admin && in.GetAssignedTo() != im.scope.Tenant
+			if err := im.try(&fsm.Delegate{To: to, Exact: prefix, Labels: n.Labels}); err != nil {
+				return err
+			}
+			// Delegate takes a key that it knows for a retry, whatever the prefix.
+			if view, refusal := im.scratch.In(im.scope); refusal == nil {
+				if _, missing := view.Subnet(fsm.Ref{Prefix: prefix}); missing != nil {
+					return fail(connect.CodeAlreadyExists, "DIFFERS", "client %q has another subnet under this delegationKey; release that first, or correct the record", to.Client)
+				}
+			}
+			return nil
 		},
 		update: func(in *allotv1.Subnet, fields []string) error {
 			return im.try(&fsm.UpdateSubnet{Subnet: fsm.Ref{Prefix: prefix}, Spec: parse(in), Fields: fields, MaySetDriver: im.isClusterAdmin()})
@@ -161,8 +173,12 @@ func (im *importer) ensureAllocation(in *allotv1.Allocation, ttl time.Duration) 
 	attach := &fsm.Attach{Address: op.Address, Fixed: im.addr("fixedAddress", in.GetFixedAddress()), FixedSpace: im.nameOr("fixedSpace", in.GetFixedSpace(), fsm.Default)}
 	var expired bool
 	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
+	im.check(in.GetFixedSpace() == "" || in.GetFixedAddress() != "", "fixedSpace", "needs fixedAddress")
 	if expired && im.failure == nil {
 		return im.skip("its lease has ended")
+	}
+	if op.Ends == 0 && ttl > 0 {
+		op.Ends = im.now.Add(ttl).UnixNano()
 	}
 	return ensuring[*allotv1.Allocation]{
 		// Another holder's is not found, so that creating it says who has it.
@@ -230,6 +246,13 @@ func (im *importer) ensureClaim(in *allotv1.Claim, ttl time.Duration) error {
 			return existing(status.Claim, err, format)
 		},
 		canonical: func(*allotv1.Claim) *allotv1.Claim { return format(&op.Spec) },
-		create:    func(*allotv1.Claim) error { return im.try(op) },
+		create: func(*allotv1.Claim) error {
+			err := im.try(op)
+			// A bound claim ends with its leases, which were skipped if they have ended since the export.
+			if err != nil && ttl > 0 && classify(err).reason == "ADDRESS_NOT_HELD" {
+				return im.skip("its lease has ended")
+			}
+			return err
+		},
 	}.run(im, in)
 }

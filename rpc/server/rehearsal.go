@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -20,7 +21,8 @@ const (
 
 // rehearsal is a dry run of an import that spans several calls.
 type rehearsal struct {
-	expiry *time.Timer
+	expiry   *time.Timer
+	finished atomic.Bool
 
 	mu      sync.Mutex // held by the call that works on it
 	scratch fsm.Scratch
@@ -39,7 +41,7 @@ type rehearsals struct {
 func (all *rehearsals) begin(tenant string, scratch fsm.Scratch) (*rehearsal, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.byTenant[tenant] == nil && len(all.byTenant) == maxRehearsals {
+	if all.byTenant[tenant] == nil && len(all.byTenant) == maxRehearsals && !all.dropFinished() {
 		return nil, fail(connect.CodeResourceExhausted, "OVERLOADED", "this node is checking %d other imports; try again shortly", maxRehearsals)
 	}
 	if all.byTenant == nil {
@@ -51,6 +53,18 @@ func (all *rehearsals) begin(tenant string, scratch fsm.Scratch) (*rehearsal, er
 	r := &rehearsal{scratch: scratch}
 	r.expiry, all.byTenant[tenant] = time.AfterFunc(rehearsalLife, func() { all.end(tenant, r) }), r
 	return r, nil
+}
+
+// dropFinished makes room, if a rehearsal is kept only for a repeat of its last call.
+func (all *rehearsals) dropFinished() bool {
+	for tenant, r := range all.byTenant {
+		if r.finished.Load() {
+			r.expiry.Stop()
+			delete(all.byTenant, tenant)
+			return true
+		}
+	}
+	return false
 }
 
 func (all *rehearsals) end(tenant string, r *rehearsal) {
@@ -93,6 +107,7 @@ func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *all
 		r.reply.Rehearsal = r.next
 	} else {
 		r.scratch = fsm.Scratch{}
+		r.finished.Store(true)
 	}
 	return r.reply, nil
 }
