@@ -71,21 +71,23 @@ func (v *View) checkNamedBlock(name string, actual *block, prefixes []netip.Pref
 
 // checkRoom says whether the caller may occupy prefixes, which lie directly in
 // b, or in no block if b is nil.
-func (v *View) checkRoom(b *block, prefixes []netip.Prefix) *Error {
-	if v.confined() && (b == nil || !v.uses(&b.Meta)) {
+func (t *txn) checkRoom(b *block, prefixes []netip.Prefix) *Error {
+	if t.confined() && (b == nil || !t.uses(&b.Meta)) {
 		return refuse(Denied, "ADMIN_ONLY", "%s lies in no public block that tenant %q may carve from; only a cluster admin can put something there",
-			prefixList(prefixes), v.Tenant)
+			prefixList(prefixes), t.Tenant)
 	}
 	if b == nil {
 		return nil
 	}
+	// What an import brings may be older than the block's rules.
+	exempt := t.importing && t.edits(&b.Meta)
 	for _, p := range prefixes {
-		if err := b.checkLength(p.Bits()); err != nil {
+		if err := b.checkLength(p.Bits()); err != nil && !exempt {
 			return err
 		}
 	}
-	if v.confined() {
-		return v.checkCarveQuota(b, prefixes)
+	if t.confined() {
+		return t.checkCarveQuota(b, prefixes)
 	}
 	return nil
 }

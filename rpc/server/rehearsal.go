@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -14,9 +15,11 @@ import (
 
 const (
 	// A rehearsal takes as much memory as its import would, so a node has few, and drops them soon.
-	maxRehearsals       = 8
-	maxRehearsedRecords = 20_000_000
-	rehearsalLife       = time.Minute
+	maxRehearsals           = 8
+	maxRehearsedBytes int64 = 4 << 30
+	// bytesPerRecord is what a record takes in a state beyond its size on the wire.
+	bytesPerRecord = 256
+	rehearsalLife  = time.Minute
 )
 
 // rehearsal is a dry run of an import that spans several calls.
@@ -26,7 +29,7 @@ type rehearsal struct {
 
 	mu      sync.Mutex // held by the call that works on it
 	scratch fsm.Scratch
-	records int
+	bytes   int64
 	// next is the token of the next call. last is that of the one before, which gets reply again.
 	next, last string
 	reply      *allotv1.ImportResponse
@@ -99,10 +102,11 @@ func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *all
 		return r.reply, nil
 	case token != r.next || r.scratch.State == nil:
 		return nil, lost
-	case r.records > maxRehearsedRecords:
-		return nil, fail(connect.CodeInvalidArgument, "TOO_MANY", "a dry run takes at most %d records; split the import", maxRehearsedRecords)
+	case r.bytes > maxRehearsedBytes:
+		return nil, fail(connect.CodeInvalidArgument, "TOO_MANY", "a dry run takes at most %d GiB of records; split the import", maxRehearsedBytes>>30)
 	}
-	r.reply, r.last, r.records = play(r.scratch), r.next, r.records+len(req.GetRecords())
+	r.bytes += int64(proto.Size(req) + bytesPerRecord*len(req.GetRecords()))
+	r.reply, r.last = play(r.scratch), r.next
 	if r.next = rand.Text(); req.GetMore() {
 		r.reply.Rehearsal = r.next
 	} else {

@@ -57,6 +57,7 @@ func TestEveryKindOfRecordSurvivesExportAndImport(t *testing.T) {
 		{"CreateClaim", `{"tenant": "red", "network": "lan", "owner": "bound", "ttl": "600s"}`},
 		{"BindClaim", `{"tenant": "red", "owner": "bound", "host": "h"}`},
 		{"CreateClaim", `{"tenant": "red", "network": "lan", "owner": "pending"}`},
+		{"UpdateBlock", `{"tenant": "red", "block": {"name": "a", "maxPrefixLength": 20}}`},
 		{"UpdateTenant", `{"tenant": {"name": "red", "maxAddresses": "0", "blockQuotas": {"pub": "16"}}}`},
 	} {
 		from.ok(step[0], "%s", step[1])
