@@ -81,7 +81,7 @@ func read(path string) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pairs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %s; %s", path, strings.TrimPrefix(err.Error(), "yaml: "), advise(err))
+			return nil, fmt.Errorf("%s is not valid YAML: %s; %s", path, strings.TrimPrefix(err.Error(), "yaml: "), advise(err, text))
 		}
 		switch root := document.Content[0]; {
 		case root.Tag == nullTag:
@@ -95,9 +95,17 @@ func read(path string) ([]*yaml.Node, error) {
 	}
 }
 
-func advise(syntax error) string {
+func advise(syntax error, file []byte) string {
 	if text := syntax.Error(); strings.Contains(text, "UTF-") || strings.Contains(text, "control characters") {
 		return "save it as UTF-8"
+	}
+	for i, line := range strings.Split(string(file), "\n") {
+		if strings.HasPrefix(line, "```") {
+			return fmt.Sprintf("remove the Markdown fence on line %d", i+1)
+		}
+		if strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0") {
+			return fmt.Sprintf("line %d has a no-break space: type a plain one", i+1)
+		}
 	}
 	return `write "key: value", indent with spaces, and quote a value such as "[::1]:7420"`
 }

@@ -89,8 +89,8 @@ func (b *book) imply(subnet netip.Prefix) {
 	}
 }
 
-func (b *book) declareSpace(text, rd string) string {
-	name, fresh := b.declare("space", "", text, rd)
+func (b *book) declareSpace(text, rd string, literal bool) string {
+	name, fresh := b.declare("space", "", text, rd, literal)
 	if fresh && name != "default" && name != "public" {
 		b.add(&allotv1.Record{Kind: &allotv1.Record_Space{Space: &allotv1.Space{Name: name}}})
 	}
@@ -100,20 +100,25 @@ func (b *book) declareSpace(text, rd string) string {
 	return name
 }
 
-func (b *book) declareNetwork(space, text string) string {
-	name, fresh := b.declare("network", space, text, "")
+func (b *book) declareNetwork(space, text string, literal bool) string {
+	name, fresh := b.declare("network", space, text, "", literal)
 	if fresh {
 		b.add(&allotv1.Record{Kind: &allotv1.Record_Network{Network: &allotv1.Network{Name: name, Space: space}}})
 	}
 	return name
 }
 
-func (b *book) declare(kind, space, text, rd string) (name string, fresh bool) {
+// declare refuses names that differ only in case or a closing dot, which are more likely a
+// slip than two things, unless the row is literal.
+func (b *book) declare(kind, space, text, rd string, literal bool) (name string, fresh bool) {
 	if name = toName(text); name == "" {
 		b.problem("%s cannot name a %s: use letters from a to z, digits, '.', '_' and '-'", quote(text), kind)
 		return "", false
 	}
 	id := identity{kind: kind, space: space, name: name}
+	if !literal {
+		id.name = strings.ToLower(strings.TrimRight(name, "."))
+	}
 	first, known := b.declared[id]
 	switch {
 	case !known || first.text == text && first.rd == "" && rd != "":
@@ -121,8 +126,8 @@ func (b *book) declare(kind, space, text, rd string) (name string, fresh bool) {
 			b.notes.add("names respelled to fit", quote(text)+" as "+name)
 		}
 	case first.text != text || rd != "" && rd != first.rd:
-		b.problem("%s here and %s on %s would both be the %s %q: rename one, or spell them alike",
-			quote(trim(text+" "+rd)), quote(trim(first.text+" "+first.rd)), first.at.from(b.place), kind, name)
+		b.problem("%s here and %s on %s may or may not be one %s: spell them alike, or rename one",
+			quote(trim(text+" "+rd)), quote(trim(first.text+" "+first.rd)), first.at.from(b.place), kind)
 	}
 	return name, !known
 }

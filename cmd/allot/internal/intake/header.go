@@ -118,7 +118,7 @@ func cellAt(cells []string, i int) string {
 func (h *header) bind(r *reader, sample []string) {
 	h.bound, h.uses = true, make([]use, len(h.titles))
 	h.bindPlace(sample)
-	h.kind = h.claim([]string{"kind"}, sample, func(cell string) bool { return newRecord(strings.ToLower(cell)) != nil })
+	h.kind = h.claim([]string{"kind"}, sample, func(cell string) bool { return cell == "" || newRecord(strings.ToLower(cell)) != nil })
 	h.vrf = h.claim([]string{"vrf", "vrfname"}, nil, nil)
 	h.status = h.claim(statusTitles, nil, nil)
 	if h.phpIPAM && h.status == none {
@@ -159,6 +159,9 @@ func (h *header) bindPlace(sample []string) {
 	for _, test := range []func(string) bool{located, nil} {
 		if h.key == none {
 			h.key = h.claim(addressTitles, sample, test)
+			if h.key == none { // A bad first address must not make it a sheet of subnets.
+				h.key = h.claim([]string{"ipaddress", "ip", "ipaddr"}, nil, nil)
+			}
 			h.addresses = h.key != none
 		}
 		if h.key == none {
@@ -168,7 +171,7 @@ func (h *header) bindPlace(sample []string) {
 	if h.addresses {
 		h.within = h.claim(prefixTitles, sample, located)
 	}
-	if h.mask = h.claim(maskTitles[:len(maskTitles)-1], nil, nil); h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") {
+	if h.mask = h.claim(maskTitles[:len(maskTitles)-1], nil, nil); h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") && (!h.addresses || !h.has("kind")) {
 		h.mask = h.claim([]string{"cidr", "prefix", "subnet", "length", "size"}, sample, looksLikeMask)
 	}
 }
@@ -183,7 +186,7 @@ func (h *header) bindFields(r *reader, sample []string) {
 		switch {
 		case c == nil || h.uses[i].taken || c == cidrColumn || c == addressColumn:
 		case c.own && h.kind == none && (c != ttlColumn || !h.has("expiretime")):
-		case c == subnetColumn && h.kind == none:
+		case c == subnetColumn && h.kind == none: // The server derives it.
 		case c == networkColumn && h.kind == none && looksLikeAddress(cellAt(sample, i)):
 		case c == ownerColumn && h.netBox: // NetBox's owner is who looks after the entry.
 		case c == spaceColumn && h.vrf != none:

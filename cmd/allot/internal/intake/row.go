@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -47,10 +48,13 @@ func newRecord(kind string) *allotv1.Record {
 
 func (r *row) cell(i int) string {
 	text := cellAt(r.cells, i)
-	if !r.literal && isPlaceholder(text) {
+	switch {
+	case r.literal:
+		return unguard(text)
+	case isPlaceholder(text):
 		return ""
 	}
-	return unguard(text)
+	return norm.NFC.String(unguard(text))
 }
 
 func (r *row) fault(i int, err error) { r.problem("column %s: %v", quote(r.h.titles[i]), err) }
@@ -113,6 +117,9 @@ func (r *row) readFields(kind string) {
 		switch {
 		case i == r.h.within:
 		case u.label != "":
+			if u.label == "vlan" || u.label == "vlan-id" {
+				text = zeroFraction.ReplaceAllString(text, "") // A column with gaps is often saved as 10.0.
+			}
 			r.label(u.label, oneLine(text))
 			r.notes.add("columns that became labels", u.label)
 		case u.taken:
@@ -168,7 +175,7 @@ func (r *row) readSpace() string {
 	if text == "" {
 		return ""
 	}
-	name := r.declareSpace(text, rd)
+	name := r.declareSpace(text, rd, r.literal)
 	r.resource.Set(field, protoreflect.ValueOfString(name))
 	return name
 }
@@ -196,7 +203,7 @@ func (r *row) readPrefix(space string, before int) {
 		subnet.Name = r.readName(subnet.GetName())
 		subnet.Cidr, subnet.Labels = cidrs[0], r.labels
 		if subnet.GetNetwork() != "" {
-			subnet.Network = r.declareNetwork(space, subnet.GetNetwork())
+			subnet.Network = r.declareNetwork(space, subnet.GetNetwork(), r.literal)
 		}
 	}
 	if len(r.report.Problems) == before {

@@ -162,7 +162,7 @@ func splitVRF(text string) (name, rd string) {
 func toName(text string) string {
 	var name []byte
 	gap := false
-	for _, r := range norm.NFD.String(text) {
+	for _, r := range norm.NFKD.String(text) {
 		switch {
 		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)), len(name) > 0 && !gap && strings.ContainsRune("._-", r):
 			if gap && len(name) > 0 {
