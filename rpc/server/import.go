@@ -104,11 +104,11 @@ func (im *importer) try(op fsm.Operation) error {
 		Scope: im.scope, Actor: im.origin.identity.Subject, Token: im.origin.identity.Token,
 		RequestID: fmt.Sprintf("%s/%d", im.id, len(im.commands)), Importing: true, SkipDrivers: im.request.GetSkipDrivers(),
 	}}
-	if !im.request.GetDryRun() {
-		im.commands = append(im.commands, command.Encode())
-	}
 	refusal := im.scratch.Try(command, im.now).Err
 	if refusal == nil {
+		if !im.request.GetDryRun() {
+			im.commands = append(im.commands, command.Encode())
+		}
 		return nil
 	}
 	f := refused(refusal, nil)
