@@ -63,7 +63,7 @@ whole export. History, cooling addresses, tokens and drivers' settings are left 
 		"spaces":      "only these spaces, and no hosts or quotas (default: all)",
 		"consistency": "linearizable has every acknowledged write; local works without a quorum (default linearizable)",
 	}})
-	cmd.Flags().StringVar(&ex.format, "format", "", "jsonl or csv (default: csv with --sheet or a PATH that ends in .csv, or else jsonl)")
+	cmd.Flags().StringVar(&ex.format, "format", "", "jsonl or csv (default: csv with --sheet or a PATH that ends in .csv or /, or else jsonl)")
 	cmd.Flags().StringVar(&ex.sheet, "sheet", "", "write only this CSV sheet: subnets or addresses")
 	refuseVariables(cmd, "format", "sheet")
 	completeFlag(cmd, "format", cobra.FixedCompletions([]string{transfer.FormatJSONL, formatCSV}, cobra.ShellCompDirectiveNoFileComp))
@@ -86,11 +86,13 @@ func (ex *exporting) settle(args []string) error {
 	}
 	namedCSV := strings.EqualFold(filepath.Ext(ex.path), ".csv")
 	if ex.format == "" {
-		if ex.format = transfer.FormatJSONL; namedCSV || ex.sheet != "" {
+		if ex.format = transfer.FormatJSONL; namedCSV || ex.sheet != "" || strings.HasSuffix(ex.path, "/") {
 			ex.format = formatCSV
 		}
 	}
-	switch {
+	switch extension := strings.ToLower(filepath.Ext(ex.path)); {
+	case extension == ".xlsx" || extension == ".xls":
+		return usagef("allot writes no workbooks: use --format csv, which spreadsheets open")
 	case ex.format != formatCSV && ex.format != transfer.FormatJSONL:
 		return usagef("--format %q is unknown: use jsonl or csv", ex.format)
 	case ex.sheet != "" && sheets[ex.sheet] == nil:

@@ -44,7 +44,7 @@ var subnetColumns = []*column{
 	{title: "Parent", field: "parent", otherwise: "block", own: true},
 	{title: "Gateway", field: "gateway", aliases: "gw defaultgateway defaultgw gatewayip gatewayaddress", spell: spellGateway},
 	networkColumn, labelsColumn,
-	{title: "Ranges", field: "ranges", spell: spellRange},
+	{title: "Ranges", field: "ranges", aliases: "dhcprange dhcppool allocationpools", spell: spellRange},
 	{title: "Exclude", field: "exclude", aliases: "excluded exclusions", spell: spellRange},
 	{title: "Strategy", field: "strategy", spell: func(text string) (string, error) { return strings.ToLower(text), nil }},
 	{title: "Policy", field: "policy", own: true},

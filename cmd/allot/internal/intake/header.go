@@ -207,12 +207,31 @@ func (h *header) bindFields(r *reader, sample []string) {
 			h.uses[i] = use{column: c}
 		}
 	}
+	// These titles mean a setting only if they hold addresses.
+	holdsAddresses := func(c *column, titles ...string) {
+		if _, present := at[c]; !present && h.kind == none {
+			if i := h.claim(titles, sample, func(cell string) bool { return looksLikeAddress(firstWord(cell)) }); i != none {
+				h.uses[i] = use{column: c}
+			}
+		}
+	}
 	if h.addresses {
 		standIn(hostnameColumn, "host", "name")
 		standIn(ownerColumn, "assignedto", "usedby")
 	} else {
 		standIn(nameColumn, "subnet")
+		holdsAddresses(subnetsByTitle["gateway"], "router", "defaultrouter", "routerip")
+		holdsAddresses(subnetsByTitle["ranges"], "range")
+		holdsAddresses(subnetsByTitle["dnsservers"], "dns")
 	}
+}
+
+// firstWord returns the first item of a list or a range.
+func firstWord(cell string) string {
+	if end := strings.IndexAny(cell, " ,;-"); end >= 0 {
+		return cell[:end]
+	}
+	return cell
 }
 
 // labelKey turns "VLAN Group" into "vlan-group".

@@ -128,7 +128,11 @@ allocation{address:"10.0.0.5" owner:"pc" hostname:"pc"`+labels("device", "sw1")+
 subnet{cidr:"10.0.1.0/24"}
 allocation{address:"10.0.1.5" owner:"ann"}`, "title rows: 10.0.0.0/24, 10.0.1.0/24")
 	expect(t, "Section,IP Address,Hostname,VRF,Subnet,Tag,Gateway\nHQ,10.0.0.1,gw,default,10.0.0.0/24,Used,Yes",
-		`allocation{address:"10.0.0.1" owner:"gw" hostname:"gw"`+labels("section", "HQ", "tag", "Used", "gateway", "Yes")+`}`)
+		`allocation{address:"10.0.0.1" owner:"gw" hostname:"gw"`+labels("section", "HQ", "tag", "Used", "gateway", "Yes")+`}
+		subnet{cidr:"10.0.0.0/24" gateway:"10.0.0.1"}`)
+	expect(t, "CIDR,Router,Range,DNS\n10.7.0.0/24,10.7.0.254,10.7.0.100-10.7.0.200,10.0.0.53",
+		`subnet{cidr:"10.7.0.0/24" gateway:"10.7.0.254" ranges:"10.7.0.100-10.7.0.200" options:{dns_servers:"10.0.0.53"}}`)
+	expect(t, "IP,Hostname,Status\n10.0.0.5,FREE,\n10.0.0.6,,Not in use\n10.0.0.7,web,", `allocation{address:"10.0.0.7" owner:"web" hostname:"web"}`)
 }
 
 func TestProblemsNameLineAndCause(t *testing.T) {

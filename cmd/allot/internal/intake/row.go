@@ -20,6 +20,8 @@ const (
 	maxRangeAddresses = 1 << 18
 )
 
+var freeWords = strings.Fields("free available unused unassigned notinuse notused spare vacant")
+
 // row reads one row of data.
 type row struct {
 	*sheet
@@ -30,6 +32,8 @@ type row struct {
 	record   *allotv1.Record
 	resource protoreflect.Message
 	labels   map[string]string
+	// subnet is what the sheet says that the row's address lies in, if anything.
+	subnet netip.Prefix
 }
 
 func newRecord(kind string) *allotv1.Record {
@@ -75,7 +79,7 @@ func (r *row) read() {
 		r.problem("column %s is empty: fill it in, or remove the row", quote(h.titles[h.key]))
 		return
 	case r.literal:
-	case status == "free" || status == "available" || status == "unused" || status == "unassigned":
+	case slices.Contains(freeWords, fold(status)):
 		r.noteRow("rows passed over, since their status says that they are free")
 		return
 	case h.addresses && (status == "reserved" || h.end != none) || !h.addresses && status == "container":
@@ -228,6 +232,10 @@ func (r *row) readAddress(space string, before int) {
 	}
 	if a := r.record.GetAllocation(); a != nil {
 		a.Address, a.Labels = addr.String(), r.labels
+		if !r.literal && a.GetMac() == "" && slices.Contains(freeWords, fold(a.GetOwner()+a.GetHostname())) {
+			r.noteRow("rows passed over, since their owner or hostname says that they are free")
+			return
+		}
 		if a.GetOwner() == "" {
 			a.Owner = r.standInOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
 		}
@@ -248,7 +256,21 @@ func (r *row) readAddress(space string, before int) {
 		r.keepRange(space, addr)
 	default:
 		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.literal)
+		r.readGatewayMark(space, addr)
 	}
+}
+
+// readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.
+func (r *row) readGatewayMark(space string, addr netip.Addr) {
+	if marked, _ := parseBool(cmp.Or(r.labels["gateway"], r.labels["is-gateway"])); !marked || r.literal { // Other text is a mere label.
+		return
+	}
+	if !r.subnet.IsValid() {
+		r.problem("%s is marked as a gateway, but of which subnet is not said: give it a mask or a Subnet column", addr)
+		return
+	}
+	r.noteRow("marked as the gateway, which makes or sets its subnet")
+	r.add(&allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: &allotv1.Subnet{Space: space, Cidr: r.subnet.String(), Gateway: addr.String()}}})
 }
 
 func (r *row) demote(key string, field *string) {
@@ -299,8 +321,8 @@ func (r *row) address(i int) (netip.Addr, bool) {
 	if subnet.IsValid() {
 		r.imply(subnet)
 	}
-	if subnet = cmp.Or(subnet, r.under); subnet.IsValid() && !subnet.Contains(addr) {
-		r.problem("%s is not in its subnet, %s: correct one of them", addr, subnet)
+	if r.subnet = cmp.Or(subnet, r.under); r.subnet.IsValid() && !r.subnet.Contains(addr) {
+		r.problem("%s is not in its subnet, %s: correct one of them", addr, r.subnet)
 	}
 	return addr, true
 }

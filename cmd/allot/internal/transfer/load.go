@@ -42,7 +42,7 @@ type Source struct {
 func Load(ctx context.Context, source Source) (*Plan, error) {
 	dir := &spool{}
 	defer dir.remove()
-	l := &loader{Source: source, spool: dir, seed: maphash.MakeSeed(), now: time.Now(), subnets: subnetIndex{list: source.Subnets}}
+	l := &loader{Source: source, spool: dir, seed: maphash.MakeSeed(), now: time.Now(), subnets: subnetIndex{list: source.Subnets}, gateways: map[uint64]string{}}
 	// Neither a pipe nor a spreadsheet's reader can be interrupted, so they are left behind.
 	loaded := make(chan *Plan, 1)
 	go func() { loaded <- l.load() }()
@@ -61,6 +61,8 @@ type loader struct {
 	now     time.Time
 	subnets subnetIndex
 	done    int
+	// gateways has what any record says of each subnet's, by its row's hash.
+	gateways map[uint64]string
 }
 
 // An input is one reading of one file.
@@ -106,8 +108,33 @@ func (l *loader) load() *Plan {
 		}
 		in.rows = nil
 	}
+	l.shareGateways(plan)
 	plan.arrange()
 	return plan
+}
+
+// shareGateways gives a subnet the gateway that another file names for it, and says how
+// many are left with the default, since that is a guess.
+func (l *loader) shareGateways(plan *Plan) {
+	guessed := make([]int, len(plan.Files))
+	for i := range plan.rows {
+		r := &plan.rows[i]
+		gateway, isSubnet := l.gateways[r.hash]
+		if !isSubnet {
+			continue
+		}
+		if record := r.record(); gateway == "" {
+			guessed[r.file]++
+		} else if subnet := record.GetSubnet(); subnet != nil && subnet.GetGateway() == "" {
+			subnet.Gateway = gateway
+			r.data, _ = proto.MarshalOptions{Deterministic: true}.Marshal(record) // It has been encoded before.
+		}
+	}
+	for i, count := range guessed {
+		if count > 0 {
+			plan.Files[i].Notes = append(plan.Files[i].Notes, fmt.Sprintf("subnets with no gateway given, which if new get their first usable address: %d", count))
+		}
+	}
 }
 
 func (in *input) fail(err error) {
@@ -156,6 +183,8 @@ func (l *loader) add(index int, in *input, line int, record *allotv1.Record) {
 	id := identify(record, l.Space)
 	if subnet := record.GetSubnet(); subnet != nil {
 		l.subnets.add(id.space, subnet)
+		hash := maphash.Comparable(l.seed, id)
+		l.gateways[hash] = cmp.Or(l.gateways[hash], subnet.GetGateway())
 	}
 	in.rows = append(in.rows, row{data: data, hash: maphash.Comparable(l.seed, id), file: int32(index), line: int32(line), rank: rank(record)})
 	in.Records++
