@@ -14,6 +14,9 @@ import (
 type clusterService struct{ *Server }
 
 func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
+	if s.node.HasCaughtUp() { // Like any read, it shows the writes that this node has acknowledged.
+		s.node.ReadLocal(ctx)
+	}
 	status := s.node.Status(ctx)
 	response := &allotv1.StatusResponse{
 		Header:            s.header(s.machine.Revision(), s.node.Stale()),
