@@ -32,7 +32,7 @@ build: ## Build the programs into bin/
 test: ## Run the tests that need only Go
 	go test ./...
 
-test-race: ## Run the same tests, with fewer random cases, under the race detector (needs a C compiler)
+test-race: ## Run the tests, with fewer random cases and no fault runs, under the race detector (needs a C compiler)
 	go test -race -short ./...
 
 test-integration: ## Test against real third-party programs
@@ -43,8 +43,8 @@ fuzz: ## Run every fuzz target, each for FUZZTIME
 	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \
 		echo "== $$name in $${file%/*}"; $(FUZZ) "^$$name"'$$' "$${file%/*}"; done
 
-jepsen: build ## Run every fault on three nodes, with TLS and tokens (some faults need root)
-	bin/allot-jepsen --seed 2 --mixed 8 --secure $(JEPSEN)
+jepsen: ## Run every fault on three nodes, with TLS and tokens (some faults need root)
+	go run ./cmd/allot-jepsen --seed 2 --mixed 8 --secure $(JEPSEN)
 
 jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 	bin/allot-jepsen --seeds 20 --min-acknowledged 1000000 $(JEPSEN)

@@ -14,6 +14,9 @@ import (
 )
 
 func TestAShortSecureRunWithoutRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes minutes")
+	}
 	dir := t.TempDir()
 	binary, err := rig.Build(t.Context(), dir, "-tags", faults.BuildTag)
 	if err != nil {

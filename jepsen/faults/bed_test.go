@@ -32,6 +32,9 @@ func TestANormalBuildHasNoSwitch(t *testing.T) {
 }
 
 func TestWithoutRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes minutes")
+	}
 	t.Parallel()
 	binary := build(t, "-tags", BuildTag)
 	run := func(name string, test func(*testing.T, *Bed)) {
