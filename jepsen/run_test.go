@@ -15,7 +15,7 @@ import (
 
 func TestAShortSecureRunWithoutRoot(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it takes minutes")
+		t.Skip("it runs a cluster through faults")
 	}
 	dir := t.TempDir()
 	binary, err := rig.Build(t.Context(), dir, "-tags", faults.BuildTag)

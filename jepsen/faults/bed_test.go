@@ -33,7 +33,7 @@ func TestANormalBuildHasNoSwitch(t *testing.T) {
 
 func TestWithoutRoot(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it takes minutes")
+		t.Skip("it runs a cluster through faults")
 	}
 	t.Parallel()
 	binary := build(t, "-tags", BuildTag)
