@@ -20,7 +20,7 @@ func (a *app) driverCommands() *cobra.Command {
 	driver := resource{
 		noun: "driver", names: a.driverNames(), omit: []string{"has-token"}, adapt: adaptDriverField,
 		complete: completions{"driver-token-file": completeFiles, "driver-ca-file": completeFiles},
-		help: map[string]string{ //nolint:gosec // Help is no credential.
+		help: map[string]string{
 			"urls":              "where its DriverService is, tried in turn",
 			"driver-token-file": "the file with the token to send to the driver",
 			"driver-ca-file":    "the PEM file of the authorities that vouch for the driver (default: the system's)",
