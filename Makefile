@@ -14,6 +14,8 @@ FUZZTIME ?= 5m
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
 PYTHON_FILES = $(shell git ls-files '*.py')
+# The tests left out run one short command after another: the detector slows them most, and has least to find.
+RACE_PACKAGES = $(filter-out %/cmd/allot %/cmd/allot-cni/e2e,$(shell go list ./...))
 # An integration test has the build tag "integration" and is named TestIntegration...
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/)))
 
@@ -33,7 +35,7 @@ test: ## Run the tests that need only Go
 	go test ./...
 
 test-race: ## Run the tests, with fewer random cases and no fault runs, under the race detector (needs a C compiler)
-	go test -race -short ./...
+	go test -race -short $(RACE_PACKAGES)
 
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping)
