@@ -18,8 +18,8 @@ func snapshotInstall(ctx context.Context, r *round) (injury, error) {
 	node := r.longLogged() // So that all the others soon compact their logs.
 	installed := r.switches.meter(func(s switchReport) int64 { return s.Installed }, node)
 	node.Kill()
-	var last uint64
-	if err := readLog(node, func(log logFile) error { last = log.lastIndex(); return nil }); err != nil {
+	_, last := newestSnapshot(node) // Its log is empty if it has just installed one.
+	if err := readLog(node, func(log logFile) error { last = max(last, log.lastIndex()); return nil }); err != nil {
 		return injury{}, err
 	}
 	// Whoever leads when it returns must have dropped the entries that it lacks,
