@@ -55,6 +55,7 @@ func TestIntegrationAlertRules(t *testing.T) {
 func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
 	f := newPromtoolFixture(t, 1, "--backup-dir", t.TempDir())
 	f.createSubnet("192.0.2.0/24", "")
+	f.cli(f.Nodes()[0], "driver", "create", "itself", f.Nodes()[0].URL)
 	scrape := f.awaitMetrics(f.Nodes()[0], "allot_member_lag_entries.*")
 
 	check := exec.CommandContext(f.ctx, "promtool", "check", "metrics")
