@@ -46,6 +46,17 @@ func TestWithoutRoot(t *testing.T) {
 	run("storage faults take hold", func(t *testing.T, b *Bed) {
 		survive(t, b, Schedule{Seed: 1, Faults: []string{"snapshot-install", "log-flip", "snapshot-cut"}})
 	})
+	run("a log's last index is that of an entry", func(t *testing.T, b *Bed) {
+		node := b.Cluster().Nodes()[0]
+		node.Kill()
+		check(t, readLog(node, func(log logFile) error {
+			if last := log.lastIndex(); last == 0 || last > 1<<20 {
+				t.Errorf("a new cluster's log ends at %d", last)
+			}
+			return nil
+		}))
+		check(t, node.Start())
+	})
 	run("a fault that did nothing says so", func(t *testing.T, b *Bed) {
 		r := &round{Bed: b, alone: true, term: 1 << 32}
 		in, err := r.drop(t.Context(), "nobody", cut(nil, nil))

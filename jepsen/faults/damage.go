@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -93,8 +94,14 @@ func readLog(node *rig.Node, read func(logFile) error) error {
 	return errors.Join(db.View(func(tx *bbolt.Tx) error { return read(logFile{Tx: tx, path: path}) }), db.Close())
 }
 
+// lastIndex passes over the store's seal, which has the highest key of all.
 func (l logFile) lastIndex() uint64 {
-	if key, _ := l.Bucket([]byte("logs")).Cursor().Last(); key != nil {
+	cursor := l.Bucket([]byte("logs")).Cursor()
+	key, _ := cursor.Last()
+	if key != nil && binary.BigEndian.Uint64(key) == math.MaxUint64 {
+		key, _ = cursor.Prev()
+	}
+	if key != nil {
 		return binary.BigEndian.Uint64(key)
 	}
 	return 0
