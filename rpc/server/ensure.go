@@ -72,9 +72,11 @@ func (k ensuring[M]) run(im *importer, in M) error {
 	}
 	// Labels that the record does not mention stay.
 	if labels := in.GetLabels(); len(labels) > 0 {
-		merged := maps.Clone(labels)
-		maps.Copy(labels, current.GetLabels())
-		maps.Copy(labels, merged)
+		for key, value := range current.GetLabels() {
+			if _, mentioned := labels[key]; !mentioned {
+				labels[key] = value
+			}
+		}
 	}
 	return k.update(in, fields)
 }
