@@ -12,3 +12,6 @@ plugins:
   - local: [go, tool, -modfile=../.tools/go.mod, protoc-gen-connect-go]
     out: .
     opt: [module=github.com/allot-ipam/allot/rpc, simple]
+  - local: [go, run, ./internal/protoc-gen-reference]
+    out: ../docs
+    strategy: all

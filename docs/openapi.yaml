@@ -1,0 +1,6331 @@
+# Generated from rpc/proto by "make generate". Do not edit.
+openapi: 3.1.0
+info:
+  title: allot
+  version: v1
+  description: |-
+    allot's unary calls, as the Connect protocol serves them in JSON. Any node takes any call.
+
+    A request with an unknown field is refused. A reply includes fields that are false, zero or empty, but leaves out a message, a time, a duration or an optional field that is unset. 64-bit numbers are strings.
+
+    A call marked x-allot-read also works by GET, with the query parameters encoding=json and message=REQUEST.
+
+    These calls stream their replies, which OpenAPI cannot describe, and need a Connect or gRPC client: ClusterService.SaveSnapshot, IpamService.Watch, IpamService.Export.
+servers:
+  - url: http://127.0.0.1:7420
+    description: A node's default address. A secured cluster uses https.
+security:
+  - bearer: []
+  - {}
+tags:
+  - name: AuthService
+    description: 'AuthService manages allot''s own tokens. A caller sends one, or a credential of an outside identity service, in the header "Authorization: Bearer ...".'
+  - name: ClusterService
+    description: ClusterService forms and inspects the cluster.
+  - name: DriverService
+    description: DriverService is what allot asks of an IPAM that is the authority for some ranges. allot serves it too, so one cluster can be another's driver. Each grant is held under a key. A repeat with a key that holds something returns the same answer, and a refusal is not remembered. A grant must be durable before it is answered. Refuse with already_exists if what was named is taken, with resource_exhausted if nothing is free, and with invalid_argument, not_found or failed_precondition for other causes. allot repeats a call that ends in unavailable, unknown, internal or aborted.
+  - name: IpamService
+    description: IpamService manages the address plan and the addresses in it. Any node takes any call.
+paths:
+  /allot.v1.AuthService/GetIdentity:
+    post:
+      operationId: AuthService_GetIdentity
+      tags:
+        - AuthService
+      summary: GetIdentity
+      description: GetIdentity says who the caller is taken for.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetIdentityRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetIdentityResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/CreateToken:
+    post:
+      operationId: AuthService_CreateToken
+      tags:
+        - AuthService
+      summary: CreateToken
+      description: CreateToken makes a token. Only a digest of its secret is stored.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/ListTokens:
+    post:
+      operationId: AuthService_ListTokens
+      tags:
+        - AuthService
+      summary: ListTokens
+      description: ListTokens pages through tokens, expired ones included.
+      x-allot-role: tenant-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListTokensRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTokensResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/RevokeToken:
+    post:
+      operationId: AuthService_RevokeToken
+      tags:
+        - AuthService
+      summary: RevokeToken
+      description: RevokeToken ends a token and its open watches.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RevokeTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RevokeTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Status:
+    post:
+      operationId: ClusterService_Status
+      tags:
+        - ClusterService
+      summary: Status
+      description: Status describes the cluster as this node sees it. It needs no quorum.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StatusRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StatusResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Init:
+    post:
+      operationId: ClusterService_Init
+      tags:
+        - ClusterService
+      summary: Init
+      description: Init founds a cluster on this node; the blank nodes that it has found then join. It is refused if this node or any that it has found is in a cluster.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InitRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InitResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/StateHash:
+    post:
+      operationId: ClusterService_StateHash
+      tags:
+        - ClusterService
+      summary: StateHash
+      description: StateHash digests this node's copy of the records. Two nodes at the same revision must give the same hash.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateHashRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StateHashResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Verify:
+    post:
+      operationId: ClusterService_Verify
+      tags:
+        - ClusterService
+      summary: Verify
+      description: Verify compares every member's records as they were at one point of the log.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VerifyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VerifyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/RemoveMember:
+    post:
+      operationId: ClusterService_RemoveMember
+      tags:
+        - ClusterService
+      summary: RemoveMember
+      description: RemoveMember takes a member out for good; it stops, and can come back only wiped. Like DemoteMember, it is failed_precondition if the rest could not form a quorum. A leader hands over first.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RemoveMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RemoveMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/DemoteMember:
+    post:
+      operationId: ClusterService_DemoteMember
+      tags:
+        - ClusterService
+      summary: DemoteMember
+      description: DemoteMember takes a member's vote away until it is promoted.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DemoteMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DemoteMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/PromoteMember:
+    post:
+      operationId: ClusterService_PromoteMember
+      tags:
+        - ClusterService
+      summary: PromoteMember
+      description: PromoteMember gives a demoted member that has caught up its vote back.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PromoteMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PromoteMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/TransferLeader:
+    post:
+      operationId: ClusterService_TransferLeader
+      tags:
+        - ClusterService
+      summary: TransferLeader
+      description: TransferLeader makes another voter the leader.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TransferLeaderRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TransferLeaderResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Resume:
+    post:
+      operationId: ClusterService_Resume
+      tags:
+        - ClusterService
+      summary: Resume
+      description: Resume lets automatic allocation go on after a restore or a recovery.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ResumeRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResumeResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/GetSettings:
+    post:
+      operationId: ClusterService_GetSettings
+      tags:
+        - ClusterService
+      summary: GetSettings
+      description: GetSettings returns the cluster-wide settings.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetSettingsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetSettingsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/UpdateSettings:
+    post:
+      operationId: ClusterService_UpdateSettings
+      tags:
+        - ClusterService
+      summary: UpdateSettings
+      description: UpdateSettings changes them.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateSettingsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateSettingsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/AllocateSubnet:
+    post:
+      operationId: DriverService_AllocateSubnet
+      tags:
+        - DriverService
+      summary: AllocateSubnet
+      description: 'AllocateSubnet grants a prefix: any of a length, or an exact one.'
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ReleaseSubnet:
+    post:
+      operationId: DriverService_ReleaseSubnet
+      tags:
+        - DriverService
+      summary: ReleaseSubnet
+      description: ReleaseSubnet frees the prefix that a key holds. It succeeds if there is none.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/AllocateAddress:
+    post:
+      operationId: DriverService_AllocateAddress
+      tags:
+        - DriverService
+      summary: AllocateAddress
+      description: 'AllocateAddress grants an address: any, an exact one, or the EUI-64 one of a MAC.'
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateAddressRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateAddressResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ReleaseAddress:
+    post:
+      operationId: DriverService_ReleaseAddress
+      tags:
+        - DriverService
+      summary: ReleaseAddress
+      description: ReleaseAddress frees the address that a key holds. It succeeds if there is none.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseAddressRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseAddressResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ListGrants:
+    post:
+      operationId: DriverService_ListGrants
+      tags:
+        - DriverService
+      summary: ListGrants
+      description: ListGrants lists what a client holds, including all that was granted before the call.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListGrantsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListGrantsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Allocate:
+    post:
+      operationId: IpamService_Allocate
+      tags:
+        - IpamService
+      summary: Allocate
+      description: Allocate ensures that (tenant, space, owner, interface) holds addresses. The same request again returns the same ones; a request that differs from what is held in its target, address or count fails with already_exists.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Release:
+    post:
+      operationId: IpamService_Release
+      tags:
+        - IpamService
+      summary: Release
+      description: Release frees addresses after checking their holder. Releasing what nobody holds succeeds; an address that another owner holds is failed_precondition.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Lookup:
+    post:
+      operationId: IpamService_Lookup
+      tags:
+        - IpamService
+      summary: Lookup
+      description: Lookup tells who holds an address.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/LookupRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LookupResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListAllocations:
+    post:
+      operationId: IpamService_ListAllocations
+      tags:
+        - IpamService
+      summary: ListAllocations
+      description: ListAllocations pages through allocations. Pages are not one snapshot.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListAllocationsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListAllocationsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Renew:
+    post:
+      operationId: IpamService_Renew
+      tags:
+        - IpamService
+      summary: Renew
+      description: Renew extends leases, and never shortens one. What is permanent stays so. If the owner holds nothing of what is named, it fails with not_found.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RenewRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RenewResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Batch:
+    post:
+      operationId: IpamService_Batch
+      tags:
+        - IpamService
+      summary: Batch
+      description: Batch carries many allocations, releases, renewals and lookups, each with its own result. Without a quorum, one that has a write fails as a whole.
+      x-allot-role: reader
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BatchRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateAllocation:
+    post:
+      operationId: IpamService_UpdateAllocation
+      tags:
+        - IpamService
+      summary: UpdateAllocation
+      description: UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs to one owner and interface; a second use is already_exists.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateAllocationRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateAllocationResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Reconcile:
+    post:
+      operationId: IpamService_Reconcile
+      tags:
+        - IpamService
+      summary: Reconcile
+      description: Reconcile releases the allocations of a scope whose owners are not listed as alive.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReconcileRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReconcileResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListHistory:
+    post:
+      operationId: IpamService_ListHistory
+      tags:
+        - IpamService
+      summary: ListHistory
+      description: ListHistory tells who has held an address, and how each holding ended.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListHistoryRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListHistoryResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/AttachFloating:
+    post:
+      operationId: IpamService_AttachFloating
+      tags:
+        - IpamService
+      summary: AttachFloating
+      description: AttachFloating attaches a floating address to a fixed one, or moves it there in one step. Releasing the fixed address detaches it.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AttachFloatingRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttachFloatingResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DetachFloating:
+    post:
+      operationId: IpamService_DetachFloating
+      tags:
+        - IpamService
+      summary: DetachFloating
+      description: DetachFloating detaches a floating address without releasing it.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DetachFloatingRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DetachFloatingResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateClaim:
+    post:
+      operationId: IpamService_CreateClaim
+      tags:
+        - IpamService
+      summary: CreateClaim
+      description: CreateClaim checks that a network has room, counting other pending claims, and returns a claim with no address. The same request again returns the same claim.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateClaimRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateClaimResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/BindClaim:
+    post:
+      operationId: IpamService_BindClaim
+      tags:
+        - IpamService
+      summary: BindClaim
+      description: BindClaim allocates a claim's addresses from the subnets that serve a host. If it fails, the claim stays as it was. A bound claim moves to another host only if its subnets serve that host too.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BindClaimRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BindClaimResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetClaim:
+    post:
+      operationId: IpamService_GetClaim
+      tags:
+        - IpamService
+      summary: GetClaim
+      description: GetClaim returns a claim, and can wait until it is bound.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetClaimRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetClaimResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListClaims:
+    post:
+      operationId: IpamService_ListClaims
+      tags:
+        - IpamService
+      summary: ListClaims
+      description: ListClaims pages through claims.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListClaimsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListClaimsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteClaim:
+    post:
+      operationId: IpamService_DeleteClaim
+      tags:
+        - IpamService
+      summary: DeleteClaim
+      description: DeleteClaim withdraws a claim, and releases what it holds.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteClaimRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteClaimResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateReservation:
+    post:
+      operationId: IpamService_CreateReservation
+      tags:
+        - IpamService
+      summary: CreateReservation
+      description: CreateReservation pins an address to a client, whose Allocate then gets it. The same request again returns the same reservation.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateReservationRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateReservationResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetReservation:
+    post:
+      operationId: IpamService_GetReservation
+      tags:
+        - IpamService
+      summary: GetReservation
+      description: GetReservation returns one reservation.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetReservationRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetReservationResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListReservations:
+    post:
+      operationId: IpamService_ListReservations
+      tags:
+        - IpamService
+      summary: ListReservations
+      description: ListReservations pages through reservations.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListReservationsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListReservationsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteReservation:
+    post:
+      operationId: IpamService_DeleteReservation
+      tags:
+        - IpamService
+      summary: DeleteReservation
+      description: DeleteReservation unpins an address. Whoever holds it keeps it.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteReservationRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteReservationResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateSubnet:
+    post:
+      operationId: IpamService_CreateSubnet
+      tags:
+        - IpamService
+      summary: CreateSubnet
+      description: CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or an overlap is already_exists, but repeating a carve returns the same subnet.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetSubnet:
+    post:
+      operationId: IpamService_GetSubnet
+      tags:
+        - IpamService
+      summary: GetSubnet
+      description: GetSubnet returns a subnet and its usage.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListSubnets:
+    post:
+      operationId: IpamService_ListSubnets
+      tags:
+        - IpamService
+      summary: ListSubnets
+      description: ListSubnets pages through a space's subnets.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListSubnetsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListSubnetsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateSubnet:
+    post:
+      operationId: IpamService_UpdateSubnet
+      tags:
+        - IpamService
+      summary: UpdateSubnet
+      description: UpdateSubnet changes a subnet, also while it is in use. An edit that would strand a holder is failed_precondition, and names some.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteSubnet:
+    post:
+      operationId: IpamService_DeleteSubnet
+      tags:
+        - IpamService
+      summary: DeleteSubnet
+      description: DeleteSubnet removes a subnet. One that has holders is failed_precondition.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateTenant:
+    post:
+      operationId: IpamService_CreateTenant
+      tags:
+        - IpamService
+      summary: CreateTenant
+      description: CreateTenant adds a tenant.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateTenantRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateTenantResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetTenant:
+    post:
+      operationId: IpamService_GetTenant
+      tags:
+        - IpamService
+      summary: GetTenant
+      description: GetTenant returns one tenant.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetTenantRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetTenantResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListTenants:
+    post:
+      operationId: IpamService_ListTenants
+      tags:
+        - IpamService
+      summary: ListTenants
+      description: ListTenants pages through tenants.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListTenantsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTenantsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateTenant:
+    post:
+      operationId: IpamService_UpdateTenant
+      tags:
+        - IpamService
+      summary: UpdateTenant
+      description: UpdateTenant changes a tenant. A quota below what it holds only stops it from taking more.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateTenantRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateTenantResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteTenant:
+    post:
+      operationId: IpamService_DeleteTenant
+      tags:
+        - IpamService
+      summary: DeleteTenant
+      description: DeleteTenant removes a tenant that holds and owns nothing.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteTenantRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteTenantResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateSpace:
+    post:
+      operationId: IpamService_CreateSpace
+      tags:
+        - IpamService
+      summary: CreateSpace
+      description: CreateSpace adds a private space.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateSpaceRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateSpaceResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetSpace:
+    post:
+      operationId: IpamService_GetSpace
+      tags:
+        - IpamService
+      summary: GetSpace
+      description: GetSpace returns one space.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetSpaceRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetSpaceResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListSpaces:
+    post:
+      operationId: IpamService_ListSpaces
+      tags:
+        - IpamService
+      summary: ListSpaces
+      description: ListSpaces pages through spaces.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListSpacesRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListSpacesResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateSpace:
+    post:
+      operationId: IpamService_UpdateSpace
+      tags:
+        - IpamService
+      summary: UpdateSpace
+      description: UpdateSpace changes a space.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateSpaceRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateSpaceResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteSpace:
+    post:
+      operationId: IpamService_DeleteSpace
+      tags:
+        - IpamService
+      summary: DeleteSpace
+      description: DeleteSpace removes an empty space. "default" and "public" stay.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteSpaceRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteSpaceResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateBlock:
+    post:
+      operationId: IpamService_CreateBlock
+      tags:
+        - IpamService
+      summary: CreateBlock
+      description: CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a carve returns the same block.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateBlockRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateBlockResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetBlock:
+    post:
+      operationId: IpamService_GetBlock
+      tags:
+        - IpamService
+      summary: GetBlock
+      description: GetBlock returns one block.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetBlockRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetBlockResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListBlocks:
+    post:
+      operationId: IpamService_ListBlocks
+      tags:
+        - IpamService
+      summary: ListBlocks
+      description: ListBlocks pages through blocks.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListBlocksRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListBlocksResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateBlock:
+    post:
+      operationId: IpamService_UpdateBlock
+      tags:
+        - IpamService
+      summary: UpdateBlock
+      description: UpdateBlock changes a block.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateBlockRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateBlockResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteBlock:
+    post:
+      operationId: IpamService_DeleteBlock
+      tags:
+        - IpamService
+      summary: DeleteBlock
+      description: DeleteBlock removes a block that has nothing in it.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteBlockRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteBlockResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListFreePrefixes:
+    post:
+      operationId: IpamService_ListFreePrefixes
+      tags:
+        - IpamService
+      summary: ListFreePrefixes
+      description: ListFreePrefixes pages through a block's free space.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListFreePrefixesRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListFreePrefixesResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateNetwork:
+    post:
+      operationId: IpamService_CreateNetwork
+      tags:
+        - IpamService
+      summary: CreateNetwork
+      description: CreateNetwork adds a network.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateNetworkRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateNetworkResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetNetwork:
+    post:
+      operationId: IpamService_GetNetwork
+      tags:
+        - IpamService
+      summary: GetNetwork
+      description: GetNetwork returns one network.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetNetworkRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetNetworkResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListNetworks:
+    post:
+      operationId: IpamService_ListNetworks
+      tags:
+        - IpamService
+      summary: ListNetworks
+      description: ListNetworks pages through networks.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListNetworksRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListNetworksResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateNetwork:
+    post:
+      operationId: IpamService_UpdateNetwork
+      tags:
+        - IpamService
+      summary: UpdateNetwork
+      description: UpdateNetwork changes a network.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateNetworkRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateNetworkResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteNetwork:
+    post:
+      operationId: IpamService_DeleteNetwork
+      tags:
+        - IpamService
+      summary: DeleteNetwork
+      description: DeleteNetwork removes a network that has no subnets.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteNetworkRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteNetworkResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreatePolicy:
+    post:
+      operationId: IpamService_CreatePolicy
+      tags:
+        - IpamService
+      summary: CreatePolicy
+      description: CreatePolicy adds a policy.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreatePolicyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreatePolicyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetPolicy:
+    post:
+      operationId: IpamService_GetPolicy
+      tags:
+        - IpamService
+      summary: GetPolicy
+      description: GetPolicy returns one policy.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetPolicyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetPolicyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListPolicies:
+    post:
+      operationId: IpamService_ListPolicies
+      tags:
+        - IpamService
+      summary: ListPolicies
+      description: ListPolicies pages through policies.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListPoliciesRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListPoliciesResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdatePolicy:
+    post:
+      operationId: IpamService_UpdatePolicy
+      tags:
+        - IpamService
+      summary: UpdatePolicy
+      description: UpdatePolicy changes a policy, and so every subnet that names it. It is refused if it would exclude an address that is held.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdatePolicyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdatePolicyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeletePolicy:
+    post:
+      operationId: IpamService_DeletePolicy
+      tags:
+        - IpamService
+      summary: DeletePolicy
+      description: DeletePolicy removes a policy that no subnet names.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeletePolicyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeletePolicyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/PutHost:
+    post:
+      operationId: IpamService_PutHost
+      tags:
+        - IpamService
+      summary: PutHost
+      description: PutHost creates a host or replaces its labels. Its allocations stay as they are.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PutHostRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PutHostResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetHost:
+    post:
+      operationId: IpamService_GetHost
+      tags:
+        - IpamService
+      summary: GetHost
+      description: GetHost returns one host.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetHostRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetHostResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListHosts:
+    post:
+      operationId: IpamService_ListHosts
+      tags:
+        - IpamService
+      summary: ListHosts
+      description: ListHosts pages through hosts.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListHostsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListHostsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteHost:
+    post:
+      operationId: IpamService_DeleteHost
+      tags:
+        - IpamService
+      summary: DeleteHost
+      description: DeleteHost removes a host. Its allocations stay as they are.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteHostRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteHostResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreateDriver:
+    post:
+      operationId: IpamService_CreateDriver
+      tags:
+        - IpamService
+      summary: CreateDriver
+      description: CreateDriver adds an outside IPAM that blocks and subnets may name.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateDriverRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateDriverResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetDriver:
+    post:
+      operationId: IpamService_GetDriver
+      tags:
+        - IpamService
+      summary: GetDriver
+      description: GetDriver returns one driver.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetDriverRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetDriverResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListDrivers:
+    post:
+      operationId: IpamService_ListDrivers
+      tags:
+        - IpamService
+      summary: ListDrivers
+      description: ListDrivers returns a page of drivers.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListDriversRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListDriversResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdateDriver:
+    post:
+      operationId: IpamService_UpdateDriver
+      tags:
+        - IpamService
+      summary: UpdateDriver
+      description: UpdateDriver changes how a driver is reached.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateDriverRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateDriverResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeleteDriver:
+    post:
+      operationId: IpamService_DeleteDriver
+      tags:
+        - IpamService
+      summary: DeleteDriver
+      description: DeleteDriver removes a driver that nothing names.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteDriverRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteDriverResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/SyncDriver:
+    post:
+      operationId: IpamService_SyncDriver
+      tags:
+        - IpamService
+      summary: SyncDriver
+      description: SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SyncDriverRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SyncDriverResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/MapSubnet:
+    post:
+      operationId: IpamService_MapSubnet
+      tags:
+        - IpamService
+      summary: MapSubnet
+      description: MapSubnet counts a subnet's usage part by part.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MapSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MapSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Import:
+    post:
+      operationId: IpamService_Import
+      tags:
+        - IpamService
+      summary: Import
+      description: Import ensures that records exist, such as those of an export.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ImportRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ImportResponse'
+        default:
+          $ref: '#/components/responses/Error'
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A token of allot's own, or of an identity service. Only a cluster without authentication takes calls that lack one.
+  parameters:
+    ClusterId:
+      name: Allot-Cluster-Id
+      in: header
+      description: Has any other cluster refuse the call.
+      schema:
+        type: string
+    Timeout:
+      name: Connect-Timeout-Ms
+      in: header
+      description: How long the caller will wait, in milliseconds.
+      schema:
+        type: integer
+  responses:
+    Error:
+      description: The call failed. The HTTP status follows from the code.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/ConnectError'
+  schemas:
+    ConnectError:
+      type: object
+      description: An error of the Connect protocol. If allot itself raised it, details[0].debug has its reason.
+      required:
+        - code
+      properties:
+        code:
+          type: string
+          enum:
+            - canceled
+            - unknown
+            - invalid_argument
+            - deadline_exceeded
+            - not_found
+            - already_exists
+            - permission_denied
+            - resource_exhausted
+            - failed_precondition
+            - aborted
+            - out_of_range
+            - unimplemented
+            - internal
+            - unavailable
+            - data_loss
+            - unauthenticated
+        message:
+          type: string
+          description: For people to read. It may change between releases.
+        details:
+          type: array
+          items:
+            type: object
+            properties:
+              type:
+                type: string
+                description: Always allot.v1.ErrorDetail.
+              value:
+                type: string
+                description: The detail in binary protobuf, as base64 without padding.
+              debug:
+                $ref: '#/components/schemas/ErrorDetail'
+    ResponseHeader:
+      type: object
+      description: ResponseHeader says who answered, and from which state.
+      properties:
+        clusterId:
+          type: string
+          description: The cluster's id. Send it back in the HTTP header Allot-Cluster-Id to have any other cluster refuse the call.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The cluster-wide revision that the answer reflects. Each write that changes something takes the next one.
+        node:
+          type: string
+          description: The name of the node that answered.
+        stale:
+          type: boolean
+          description: The node may be behind the cluster, so a local read may miss recent writes.
+    ErrorDetail:
+      type: object
+      description: ErrorDetail is attached to every error that allot itself raises.
+      properties:
+        reason:
+          type: string
+          description: A stable, machine-readable cause in UPPER_SNAKE_CASE, such as SUBNET_FULL.
+        outcome:
+          $ref: '#/components/schemas/WriteOutcome'
+          description: What became of a write.
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who refused, and from which state. A not_found can be stale like any other read.
+    Subnet:
+      type: object
+      description: Subnet is one CIDR that holds addresses. Subnets of a space never overlap.
+      properties:
+        name:
+          type: string
+          description: Unique in the space.
+        cidr:
+          type: string
+          description: 'The prefix, without host bits: "10.0.0.0/24".'
+        gateway:
+          type: string
+          description: 'The router''s address, which may lie outside the subnet, or "none". Default: the first usable address, and "none" for /31, /32, /127 and /128.'
+        ranges:
+          type: array
+          items:
+            type: string
+          description: 'Where automatic allocation may choose, each "a", "a-b" or a CIDR. Default: everywhere. Exact requests may go outside them.'
+        exclude:
+          type: array
+          items:
+            type: string
+          description: Addresses that nobody gets, each "a", "a-b" or a CIDR.
+        strategy:
+          type: string
+          description: 'How a free address is chosen: "next" (the default) goes on after the last one given and wraps, so a released address is reused last; "lowest" packs them; "random" scatters them; "eui64" derives one from the holder''s MAC, in a /64.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        block:
+          type: string
+          description: The block that it lies in. Name it to carve from it; with cidr it is optional.
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'In place of cidr: on creation, carve a prefix of this length from block (default: the block''s defaultPrefixLength); in an update, grow or shrink to this length.'
+        policy:
+          type: string
+          description: The name of a policy whose exclusions apply too.
+        network:
+          type: string
+          description: The name of the network that it is part of.
+        priority:
+          type: integer
+          format: int32
+          description: A network tries its subnets from the lowest priority up, then oldest first.
+        hostSelector:
+          type: object
+          additionalProperties:
+            type: string
+          description: It serves only the hosts that have all of these labels.
+        draining:
+          type: boolean
+          description: It keeps its holders and takes no new ones.
+        useFirstAndLast:
+          type: boolean
+          description: Its first and last addresses are usable too, as on a routed subnet.
+        options:
+          $ref: '#/components/schemas/SubnetOptions'
+          description: What its holders need to configure an interface.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        cooldown:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a released or expired address rests before anyone but its last holder gets it. Default: not at all.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        driver:
+          type: string
+          description: 'The driver that decides its addresses. Default: the built-in allocator. Only a cluster admin sets this.'
+        delegatedTo:
+          type: string
+          description: Output only. The client that it was handed to through DriverService. It gives out nothing here.
+    SubnetOptions:
+      type: object
+      description: SubnetOptions is handed to every holder with its address.
+      properties:
+        dnsServers:
+          type: array
+          items:
+            type: string
+          description: Addresses of DNS servers.
+        searchDomains:
+          type: array
+          items:
+            type: string
+          description: DNS search domains.
+        ntpServers:
+          type: array
+          items:
+            type: string
+          description: Addresses of NTP servers.
+        mtu:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+        routes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Route'
+          description: Static routes, besides the default one through the gateway.
+        bootServer:
+          type: string
+          description: The address or name of the network boot server.
+        bootFile:
+          type: string
+          description: The file or URL to boot.
+        dhcpDynamic:
+          type: boolean
+          description: DHCP gives a dynamic lease here to a machine that has no allocation or reservation.
+        dhcpLeaseTime:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a DHCP lease lasts. Default: the DHCP server''s own setting.'
+    Route:
+      type: object
+      description: Route is a static route.
+      properties:
+        destination:
+          type: string
+          description: A CIDR.
+        via:
+          type: string
+          description: The next hop; empty if the destination is on the link.
+    Usage:
+      type: object
+      description: Usage counts each usable address of a subnet once, as the first of used, cooling, reserved and free that fits. Counts are decimal strings, since they outgrow 64 bits.
+      properties:
+        total:
+          type: string
+          description: All usable addresses.
+        used:
+          type: string
+          description: Held by someone.
+        cooling:
+          type: string
+          description: Resting after a release.
+        reserved:
+          type: string
+          description: The gateway, excluded, or outside the ranges.
+        free:
+          type: string
+          description: Open to automatic allocation.
+    CreateSubnetRequest:
+      type: object
+      description: CreateSubnetRequest describes a new subnet.
+      properties:
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: It needs a name, and a cidr or a block.
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateSubnetResponse:
+      type: object
+      description: CreateSubnetResponse has the subnet with its defaults filled in.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+        created:
+          type: boolean
+          description: False if this carve had been made already.
+    UpdateSubnetRequest:
+      type: object
+      description: UpdateSubnetRequest changes a subnet.
+      properties:
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: Its name, which may also be its present CIDR, says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateSubnetResponse:
+      type: object
+      description: UpdateSubnetResponse has the subnet as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+    GetSubnetRequest:
+      type: object
+      description: GetSubnetRequest names one subnet.
+      properties:
+        name:
+          type: string
+          description: The subnet's name or CIDR.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetSubnetResponse:
+      type: object
+      description: GetSubnetResponse has a subnet and how full it is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+        usage:
+          $ref: '#/components/schemas/Usage'
+    ListSubnetsRequest:
+      type: object
+      description: ListSubnetsRequest asks for a page of a space's subnets.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        network:
+          type: string
+          description: Only those of this network.
+        block:
+          type: string
+          description: Only those that lie directly in this block.
+        contains:
+          type: string
+          description: Only the one that contains this address or CIDR.
+        within:
+          type: string
+          description: Only those inside this CIDR.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListSubnetsResponse:
+      type: object
+      description: ListSubnetsResponse is a page of subnets in address order, IPv4 first.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subnets:
+          type: array
+          items:
+            $ref: '#/components/schemas/Subnet'
+        usage:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Usage'
+          description: The usage of each subnet on this page, by its name.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteSubnetRequest:
+      type: object
+      description: DeleteSubnetRequest names a subnet that has no holders.
+      properties:
+        name:
+          type: string
+          description: The subnet's name or CIDR.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless the subnet's revision is this one.
+        revoke:
+          type: boolean
+          description: Take it back although it is delegated. Its client is not told, so do this only when that client is gone for good.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteSubnetResponse:
+      type: object
+      description: DeleteSubnetResponse has the subnet as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+    MapSubnetRequest:
+      type: object
+      description: MapSubnetRequest asks where in a subnet its addresses are used.
+      properties:
+        name:
+          type: string
+          description: Its name or CIDR.
+        within:
+          type: string
+          description: Map only this CIDR in it.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    MapSubnetResponse:
+      type: object
+      description: MapSubnetResponse divides the area into 256 equal cells, or into single addresses if it has fewer.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        cells:
+          type: array
+          items:
+            $ref: '#/components/schemas/MapCell'
+          description: In address order.
+    MapCell:
+      type: object
+      description: MapCell is one part of a subnet. Its total is zero if it has no usable address.
+      properties:
+        cidr:
+          type: string
+        usage:
+          $ref: '#/components/schemas/Usage'
+    Allocation:
+      type: object
+      description: Allocation is an address and its holder.
+      properties:
+        address:
+          type: string
+          description: In canonical form, without a prefix length.
+        subnet:
+          type: string
+          description: The name of the subnet that it lies in.
+        cidr:
+          type: string
+          description: That subnet's prefix.
+        gateway:
+          type: string
+          description: That subnet's gateway; empty if it has none.
+        owner:
+          type: string
+          description: Who holds it.
+        interface:
+          type: string
+          description: Which of the owner's interfaces holds it.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The revision of its last change. It serves as a fencing token: a later holder of the same address always has a higher one.'
+        mac:
+          type: string
+          description: Lower case, with colons.
+        hostname:
+          type: string
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+        tenant:
+          type: string
+          description: The holder's tenant.
+        space:
+          type: string
+          description: The space that it lies in.
+        createTime:
+          type: string
+          format: date-time
+        network:
+          type: string
+          description: Its subnet's network, if any.
+        host:
+          type: string
+          description: The host that it was allocated for, if any.
+        options:
+          $ref: '#/components/schemas/SubnetOptions'
+          description: Its subnet's options, if any.
+        expireTime:
+          type: string
+          format: date-time
+          description: When its lease ends unless it is renewed, by the leader's clock at the last renewal. An outage postpones it. Unset if it is permanent.
+        floating:
+          type: boolean
+          description: It can be attached to a fixed address.
+        fixedAddress:
+          type: string
+          description: The fixed address that it is attached to, if any.
+        fixedSpace:
+          type: string
+          description: The space of that fixed address.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    AllocateRequest:
+      type: object
+      description: AllocateRequest asks that an owner's interface hold addresses.
+      properties:
+        owner:
+          type: string
+          description: 'Required: who will hold them, such as a machine''s or a port''s id.'
+        subnet:
+          type: string
+          description: The name or CIDR of the subnet to take from. Give it, network or address.
+        interface:
+          type: string
+          description: Tells apart several holdings of one owner in one space.
+        address:
+          type: string
+          description: Ask for exactly this address.
+        count:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many addresses of each family, all or none. Default 1; at most 1024.
+        mac:
+          type: string
+          description: The interface's MAC address, in any usual spelling.
+        hostname:
+          type: string
+          description: The holder's DNS name.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        allowGateway:
+          type: boolean
+          description: Let address be the subnet's gateway, as a router's port needs.
+        network:
+          type: string
+          description: 'In place of subnet: take from this network, in each family that it has.'
+        family:
+          $ref: '#/components/schemas/Family'
+          description: Take only this family from the network.
+        host:
+          type: string
+          description: Use only subnets that serve this host. Without it, a network passes over the subnets that have a hostSelector.
+        contiguous:
+          type: boolean
+          description: Let the addresses of each family be consecutive.
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'Make it a lease that ends this long from now, from 1s to 10 years. Default: permanent. A repeat never shortens what is held.'
+        floating:
+          type: boolean
+          description: Make them floating addresses, which can be attached to fixed ones.
+        addresses:
+          type: array
+          items:
+            type: string
+          description: Ask for exactly these addresses, of any subnets, all or none; at most 2048. It takes the place of subnet, network, address, count and family.
+        inUseFor:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: As in RenewRequest.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    AllocateResponse:
+      type: object
+      description: AllocateResponse has what the owner's interface now holds.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: In address order.
+        created:
+          type: boolean
+          description: False if it held them already. A lease may have been extended then, but nothing else was changed, not even labels.
+    ReleaseRequest:
+      type: object
+      description: ReleaseRequest gives addresses back.
+      properties:
+        owner:
+          type: string
+          description: The holder. Alone, it releases all that the owner holds in the space.
+        interface:
+          type: string
+          description: Release only what this interface holds. Given as "", it means the unnamed interface; left out, every interface.
+        address:
+          type: string
+          description: Release only this address.
+        force:
+          type: boolean
+          description: Release address whoever in the tenant holds it, in place of naming the owner.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless everything to be released has this revision.
+        quarantine:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: Keep what is released from everyone, its last holder too, for this long or for the subnet's cooldown, whichever is longer.
+        endCooling:
+          type: boolean
+          description: Release nothing, but end the cooldown or quarantine of address now. For whoever may edit its subnet.
+        unused:
+          type: boolean
+          description: The machine has let go of the addresses, so an earlier inUseFor no longer counts.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    ReleaseResponse:
+      type: object
+      description: ReleaseResponse has what was freed, which may be nothing.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        released:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+    RenewRequest:
+      type: object
+      description: RenewRequest extends leases.
+      properties:
+        owner:
+          type: string
+          description: 'Required: the holder.'
+        interface:
+          type: string
+          description: Renew only what this interface holds. Given as "", it means the unnamed interface; left out, every interface.
+        address:
+          type: string
+          description: Renew only this address.
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'Let each lease last at least this long from now. Default: its last ttl.'
+        inUseFor:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: The holder's machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. With this and no ttl, no lease is extended.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    RenewResponse:
+      type: object
+      description: RenewResponse has what is held.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: In address order.
+    UpdateAllocationRequest:
+      type: object
+      description: UpdateAllocationRequest changes what describes a holder.
+      properties:
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: Its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: Which of labels, hostname and mac to change.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless everything selected has this revision.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateAllocationResponse:
+      type: object
+      description: UpdateAllocationResponse has what was selected, as it is now.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+    LookupRequest:
+      type: object
+      description: LookupRequest asks who holds an address.
+      properties:
+        address:
+          type: string
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    LookupResponse:
+      type: object
+      description: LookupResponse has the holder. If there is none, the call fails with not_found.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+        floating:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: The floating addresses that are attached to it, from any space.
+    ListAllocationsRequest:
+      type: object
+      description: ListAllocationsRequest asks for a page of the allocations that pass every filter given.
+      properties:
+        subnet:
+          type: string
+          description: Only those in this subnet, by name or CIDR.
+        owner:
+          type: string
+          description: Only those of this owner.
+        mac:
+          type: string
+          description: Only those with this MAC address.
+        hostname:
+          type: string
+          description: Only those with this hostname, in any case.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        within:
+          type: string
+          description: Only those inside this CIDR.
+        network:
+          type: string
+          description: Only those on this network.
+        host:
+          type: string
+          description: Only those allocated for this host.
+        allTenants:
+          type: boolean
+          description: Include other tenants' allocations. For cluster admins, in the public space.
+        floating:
+          type: boolean
+          description: Only floating addresses.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListAllocationsResponse:
+      type: object
+      description: ListAllocationsResponse is a page of allocations in address order, IPv4 first.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    Token:
+      type: object
+      description: Token is one of allot's own credentials, without its secret.
+      properties:
+        name:
+          type: string
+          description: Unique in its tenant.
+        tenant:
+          type: string
+        role:
+          $ref: '#/components/schemas/Role'
+        expireTime:
+          type: string
+          format: date-time
+          description: Unset if it never expires.
+        createTime:
+          type: string
+          format: date-time
+          description: Unset for "setup", the first admin token, which the nodes have from their configuration.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision of its last change.
+        changedBy:
+          type: string
+          description: Who made it or, in the reply to that call, revoked it.
+    GetIdentityRequest:
+      type: object
+      description: GetIdentityRequest has no parameters.
+      properties: {}
+    GetIdentityResponse:
+      type: object
+      description: GetIdentityResponse describes the caller.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        subject:
+          type: string
+          description: What records and logs call it.
+        tenant:
+          type: string
+        role:
+          $ref: '#/components/schemas/Role'
+        expireTime:
+          type: string
+          format: date-time
+          description: When its credential ends; unset for never.
+    CreateTokenRequest:
+      type: object
+      description: CreateTokenRequest describes a new token of the tenant.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique in the tenant.'
+        role:
+          $ref: '#/components/schemas/Role'
+          description: 'Required: at most the caller''s own.'
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long it lasts. Default: until it is revoked.'
+        secret:
+          type: string
+          description: '"allot_" and 32 to 128 random letters, digits, ''-'' or ''_''. Default: the server draws one, which is lost if the reply is. The Go client draws its own.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateTokenResponse:
+      type: object
+      description: CreateTokenResponse has the token.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        token:
+          $ref: '#/components/schemas/Token'
+        secret:
+          type: string
+          description: What to send as the bearer. It is empty in the repeat of a request that gave none.
+    ListTokensRequest:
+      type: object
+      description: ListTokensRequest asks for a page of the tenant's tokens.
+      properties:
+        allTenants:
+          type: boolean
+          description: Include other tenants' tokens. For cluster admins.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListTokensResponse:
+      type: object
+      description: ListTokensResponse is a page of tokens, by tenant and then name.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tokens:
+          type: array
+          items:
+            $ref: '#/components/schemas/Token'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    RevokeTokenRequest:
+      type: object
+      description: RevokeTokenRequest names a token of the tenant.
+      properties:
+        name:
+          type: string
+          description: 'Required: the token''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    RevokeTokenResponse:
+      type: object
+      description: RevokeTokenResponse has the token as it was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        token:
+          $ref: '#/components/schemas/Token'
+    BatchRequest:
+      type: object
+      description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
+      properties:
+        operations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Operation'
+          description: At most 1024, which together may ask for at most 16384 addresses.
+        skipDriverWaits:
+          type: boolean
+          description: 'Do not let a slow driver hold up the others: an operation that waits for one ends in DRIVER_PENDING, and a repeat with its requestId gets the outcome.'
+        tenant:
+          type: string
+          description: 'The tenant of the operations that name none. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space of the operations that name none. Default: the tenant''s "default".'
+    Operation:
+      type: object
+      description: Operation is the request of one call. Give each write a requestId, so that the batch is safe to send again. A dry run cannot be one. It has one of `allocate`, `release`, `renew`, `lookup`.
+      properties:
+        allocate:
+          $ref: '#/components/schemas/AllocateRequest'
+        release:
+          $ref: '#/components/schemas/ReleaseRequest'
+        renew:
+          $ref: '#/components/schemas/RenewRequest'
+        lookup:
+          $ref: '#/components/schemas/LookupRequest'
+    BatchResponse:
+      type: object
+      description: BatchResponse has a result for each operation, in the same order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Its revision is the highest of the results'.
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/OperationResult'
+    OperationResult:
+      type: object
+      description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`.
+      properties:
+        allocate:
+          $ref: '#/components/schemas/AllocateResponse'
+        release:
+          $ref: '#/components/schemas/ReleaseResponse'
+        renew:
+          $ref: '#/components/schemas/RenewResponse'
+        lookup:
+          $ref: '#/components/schemas/LookupResponse'
+        error:
+          $ref: '#/components/schemas/OperationError'
+    OperationError:
+      type: object
+      description: OperationError is why one operation failed.
+      properties:
+        code:
+          type: string
+          description: 'As Connect spells it: "resource_exhausted".'
+        message:
+          type: string
+        detail:
+          $ref: '#/components/schemas/ErrorDetail'
+    Block:
+      type: object
+      description: Block is prefixes of one family that subnets and child blocks are carved from. Whatever lies inside it belongs to it, whichever was made first.
+      properties:
+        name:
+          type: string
+          description: Unique among the blocks of its space.
+        cidrs:
+          type: array
+          items:
+            type: string
+          description: Its prefixes. Adjacent ones are merged.
+        parent:
+          type: string
+          description: The block that it lies in. Name it to carve from it; with cidrs it is optional.
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Input only. In place of cidrs: carve a prefix of this length from parent.'
+        minPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The shortest prefix, and so the largest, that may be made in it.
+        defaultPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The length that is carved when a request gives none.
+        maxPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The longest prefix that may be made in it.
+        tenantQuota:
+          type: string
+          description: 'In the public space: how many addresses each tenant may carve from it, in decimal. Default: no limit.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        driver:
+          type: string
+          description: The driver that decides what is carved from it. Addresses in those subnets are still allocated here. Only a cluster admin sets this.
+    BlockUsage:
+      type: object
+      description: BlockUsage counts a block's addresses, as decimal strings.
+      properties:
+        total:
+          type: string
+        carved:
+          type: string
+          description: In subnets and child blocks.
+        free:
+          type: string
+    CreateBlockRequest:
+      type: object
+      description: CreateBlockRequest describes a new block.
+      properties:
+        block:
+          $ref: '#/components/schemas/Block'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateBlockResponse:
+      type: object
+      description: CreateBlockResponse has the new block.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        block:
+          $ref: '#/components/schemas/Block'
+        created:
+          type: boolean
+          description: False if this carve had been made already.
+    GetBlockRequest:
+      type: object
+      description: GetBlockRequest names one block.
+      properties:
+        name:
+          type: string
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetBlockResponse:
+      type: object
+      description: GetBlockResponse has the block.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        block:
+          $ref: '#/components/schemas/Block'
+        usage:
+          $ref: '#/components/schemas/BlockUsage'
+    ListBlocksRequest:
+      type: object
+      description: ListBlocksRequest asks for a page of blocks.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        parent:
+          type: string
+          description: Only the children of this block.
+        contains:
+          type: string
+          description: Only those that contain this address or CIDR.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListBlocksResponse:
+      type: object
+      description: ListBlocksResponse is a page of blocks in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        blocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Block'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+        usage:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/BlockUsage'
+          description: The usage of each block on this page, by its name.
+    UpdateBlockRequest:
+      type: object
+      description: UpdateBlockRequest changes a block.
+      properties:
+        block:
+          $ref: '#/components/schemas/Block'
+          description: Its name says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        addCidrs:
+          type: array
+          items:
+            type: string
+          description: Prefixes to add.
+        removeCidrs:
+          type: array
+          items:
+            type: string
+          description: Prefixes to take out. Nothing may lie in them.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateBlockResponse:
+      type: object
+      description: UpdateBlockResponse has the block as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        block:
+          $ref: '#/components/schemas/Block'
+    DeleteBlockRequest:
+      type: object
+      description: DeleteBlockRequest names the block to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteBlockResponse:
+      type: object
+      description: DeleteBlockResponse has the block as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        block:
+          $ref: '#/components/schemas/Block'
+    ListFreePrefixesRequest:
+      type: object
+      description: ListFreePrefixesRequest asks for a page of a block's free space.
+      properties:
+        block:
+          type: string
+          description: The block's name.
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'List every free prefix of this length. Default: the largest free pieces.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListFreePrefixesResponse:
+      type: object
+      description: ListFreePrefixesResponse is a page of free prefixes in address order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        cidrs:
+          type: array
+          items:
+            type: string
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+        count:
+          type: string
+          description: 'In decimal: how many prefixes of prefixLength are free in all, or without it, how many addresses.'
+    Claim:
+      type: object
+      description: Claim is a request for addresses whose host was not known when it was made.
+      properties:
+        owner:
+          type: string
+        interface:
+          type: string
+        network:
+          type: string
+          description: The network that its addresses come from.
+        state:
+          $ref: '#/components/schemas/ClaimState'
+        host:
+          type: string
+          description: The host that it is bound to.
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: What it holds, in address order; nothing while it is pending.
+        family:
+          $ref: '#/components/schemas/Family'
+          description: The one family that it asks for, if it does not want all that the network has.
+        count:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many addresses of each family it asks for.
+        mac:
+          type: string
+        hostname:
+          type: string
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+        tenant:
+          type: string
+        space:
+          type: string
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+        expireTime:
+          type: string
+          format: date-time
+          description: When it is dropped unless it is bound. Unset once it is.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateClaimRequest:
+      type: object
+      description: CreateClaimRequest asks for addresses on a network, for a host to be named later.
+      properties:
+        owner:
+          type: string
+          description: 'Required: who will hold them.'
+        interface:
+          type: string
+          description: Tells apart several holdings of one owner in one space.
+        network:
+          type: string
+          description: 'Required: the network to take from, in each family that it has.'
+        family:
+          $ref: '#/components/schemas/Family'
+          description: Take only this family from the network.
+        count:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many addresses of each family. Default 1; at most 1024.
+        mac:
+          type: string
+          description: The interface's MAC address, in any usual spelling.
+        hostname:
+          type: string
+          description: The holder's DNS name.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes, which its allocations get too.
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: Make its allocations leases of this length, counted from the binding.
+        bindWithin:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'Drop the claim if it is not bound within this time. Default: 10 minutes.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateClaimResponse:
+      type: object
+      description: CreateClaimResponse has the claim.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        claim:
+          $ref: '#/components/schemas/Claim'
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    BindClaimRequest:
+      type: object
+      description: BindClaimRequest names a claim's host.
+      properties:
+        owner:
+          type: string
+          description: 'Required: the claim''s owner.'
+        interface:
+          type: string
+          description: The claim's interface.
+        host:
+          type: string
+          description: 'Required: the host that the owner runs on.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    BindClaimResponse:
+      type: object
+      description: BindClaimResponse has the claim with its allocations.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        claim:
+          $ref: '#/components/schemas/Claim'
+    GetClaimRequest:
+      type: object
+      description: GetClaimRequest asks for one claim.
+      properties:
+        owner:
+          type: string
+          description: 'Required: the claim''s owner.'
+        interface:
+          type: string
+          description: The claim's interface.
+        wait:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: If it is pending, wait up to this long for it to be bound; at most 20s. When the time is up, the answer is the pending claim.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetClaimResponse:
+      type: object
+      description: GetClaimResponse has the claim. One that has expired is not_found.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        claim:
+          $ref: '#/components/schemas/Claim'
+    ListClaimsRequest:
+      type: object
+      description: ListClaimsRequest asks for a page of the claims that pass every filter given.
+      properties:
+        owner:
+          type: string
+          description: Only those of this owner.
+        network:
+          type: string
+          description: Only those on this network.
+        state:
+          $ref: '#/components/schemas/ClaimState'
+          description: Only those in this state.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListClaimsResponse:
+      type: object
+      description: ListClaimsResponse is a page of claims, by owner and then interface.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        claims:
+          type: array
+          items:
+            $ref: '#/components/schemas/Claim'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteClaimRequest:
+      type: object
+      description: DeleteClaimRequest withdraws a claim, and releases what it holds.
+      properties:
+        owner:
+          type: string
+          description: 'Required: the claim''s owner.'
+        interface:
+          type: string
+          description: The claim's interface.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless the claim has this revision.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteClaimResponse:
+      type: object
+      description: DeleteClaimResponse has the claim as it was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        claim:
+          $ref: '#/components/schemas/Claim'
+    Settings:
+      type: object
+      description: Settings hold for the whole cluster, and are replicated like any record.
+      properties:
+        historyMaxAge:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a holding stays in the history after it ends. Default: 90 days.'
+        historyMaxCount:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'How many ended holdings the history keeps; the oldest go first. Default: 100000.'
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of their last change.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    GetSettingsRequest:
+      type: object
+      description: GetSettingsRequest asks for the settings.
+      properties:
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetSettingsResponse:
+      type: object
+      description: GetSettingsResponse has the settings.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        settings:
+          $ref: '#/components/schemas/Settings'
+    UpdateSettingsRequest:
+      type: object
+      description: UpdateSettingsRequest changes settings. A zero for either limit turns the history off.
+      properties:
+        settings:
+          $ref: '#/components/schemas/Settings'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: Which fields to change.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless the settings have this revision.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateSettingsResponse:
+      type: object
+      description: UpdateSettingsResponse has the settings as they are now.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        settings:
+          $ref: '#/components/schemas/Settings'
+    Member:
+      type: object
+      description: Member is one node of the cluster.
+      properties:
+        name:
+          type: string
+        voter:
+          type: boolean
+          description: It counts toward the quorum. A joiner becomes a voter once it has caught up.
+        id:
+          type: string
+          description: Generated into its data directory, so a wiped node has a new one.
+        replica:
+          type: boolean
+          description: It was started with --replica, and never votes.
+        leader:
+          type: boolean
+        alive:
+          type: boolean
+          description: Gossip has heard from it lately.
+        region:
+          type: string
+        version:
+          type: string
+          description: Its release of allot.
+        apiUrl:
+          type: string
+          description: The URL of its API.
+        raftAddress:
+          type: string
+          description: Where other nodes reach its Raft port.
+        demoted:
+          type: boolean
+          description: An operator has taken its vote away.
+        format:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The newest format of commands that it knows.
+        reachable:
+          type: boolean
+          description: It answered when this node last asked, which it does twice a second.
+        healthy:
+          type: boolean
+          description: It was reachable, caught up and not stopping.
+        lag:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many log entries it was behind the member that was furthest on.
+        roundTrip:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: How long its answer took. Unset for the answering node, and if it is not reachable.
+    StatusRequest:
+      type: object
+      description: StatusRequest has no parameters.
+      properties: {}
+    StatusResponse:
+      type: object
+      description: StatusResponse describes the cluster. On a node that is in none yet, the header's clusterId is empty.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        leader:
+          type: string
+          description: The leader's name; empty if this node knows of none.
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/Member'
+          description: In name order.
+        term:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The Raft term, which rises with every election.
+        ready:
+          type: boolean
+          description: This node is a caught-up member.
+        failuresTolerated:
+          type: integer
+          format: int32
+          description: How many more voters may fail without the quorum being lost. Negative if this node sees no healthy quorum now.
+        paused:
+          type: boolean
+          description: Automatic allocation is refused until Resume, after a restore or a recovery.
+        format:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The format of commands in use: the newest that every member has known.'
+    InitRequest:
+      type: object
+      description: InitRequest has no parameters.
+      properties: {}
+    InitResponse:
+      type: object
+      description: InitResponse has the new cluster's id in its header.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+    StateHashRequest:
+      type: object
+      description: StateHashRequest says how fresh the digested state must be.
+      properties:
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    StateHashResponse:
+      type: object
+      description: StateHashResponse has one node's digest.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        hash:
+          type: string
+          description: SHA-256 of the records, in hexadecimal.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision that was digested.
+    RemoveMemberRequest:
+      type: object
+      description: RemoveMemberRequest names the member to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: its name or id.'
+    RemoveMemberResponse:
+      type: object
+      description: RemoveMemberResponse has the member.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        member:
+          $ref: '#/components/schemas/Member'
+    DemoteMemberRequest:
+      type: object
+      description: DemoteMemberRequest names the member to demote.
+      properties:
+        name:
+          type: string
+          description: 'Required: its name or id.'
+    DemoteMemberResponse:
+      type: object
+      description: DemoteMemberResponse has the member.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        member:
+          $ref: '#/components/schemas/Member'
+    PromoteMemberRequest:
+      type: object
+      description: PromoteMemberRequest names the member to promote.
+      properties:
+        name:
+          type: string
+          description: 'Required: its name or id.'
+    PromoteMemberResponse:
+      type: object
+      description: PromoteMemberResponse has the member.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        member:
+          $ref: '#/components/schemas/Member'
+    TransferLeaderRequest:
+      type: object
+      description: TransferLeaderRequest names the next leader.
+      properties:
+        name:
+          type: string
+          description: 'A voter''s name or id. Default: any other that is caught up.'
+    TransferLeaderResponse:
+      type: object
+      description: TransferLeaderResponse has the new leader.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        member:
+          $ref: '#/components/schemas/Member'
+    VerifyRequest:
+      type: object
+      description: VerifyRequest has no parameters.
+      properties: {}
+    MemberHash:
+      type: object
+      description: MemberHash is one member's digest of its records.
+      properties:
+        name:
+          type: string
+        hash:
+          type: string
+          description: SHA-256, in hexadecimal.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision that was digested.
+        problem:
+          type: string
+          description: Why it gave no hash.
+    VerifyResponse:
+      type: object
+      description: VerifyResponse has every member's digest.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/MemberHash'
+          description: In name order.
+        consistent:
+          type: boolean
+          description: Every member gave a hash, and all are the same.
+    SaveSnapshotRequest:
+      type: object
+      description: SaveSnapshotRequest says how fresh the backup must be.
+      properties:
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'Default: linearizable, unlike other reads. Local works without a quorum.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    SaveSnapshotResponse:
+      type: object
+      description: SaveSnapshotResponse is the next piece of the backup file.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Its revision is that of the backup.
+        data:
+          type: string
+          contentEncoding: base64
+    ResumeRequest:
+      type: object
+      description: ResumeRequest says that all that is in use has been registered again.
+      properties:
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    ResumeResponse:
+      type: object
+      description: ResumeResponse says whether there was a pause to end.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        resumed:
+          type: boolean
+    Driver:
+      type: object
+      description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
+      properties:
+        name:
+          type: string
+        urls:
+          type: array
+          items:
+            type: string
+          description: The base URLs of its DriverService, tried in turn.
+        token:
+          type: string
+          description: Input only. The bearer token to send.
+        hasToken:
+          type: boolean
+          description: Output only. It has a token.
+        ca:
+          type: string
+          description: 'PEM certificates of the authorities to trust. Default: the system''s.'
+        insecure:
+          type: boolean
+          description: Allow plain http to hosts other than loopback.
+        client:
+          type: string
+          description: 'What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster''s id and the driver''s name.'
+        remoteTenant:
+          type: string
+          description: The tenant to name in each call. It cannot be changed.
+        remoteSpace:
+          type: string
+          description: The space to name in each call. It cannot be changed.
+        timeout:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a request waits for it, from 100ms to 20s. Default: 4s.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    DriverUsage:
+      type: object
+      description: DriverUsage counts the cluster's business with a driver.
+      properties:
+        held:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Addresses and subnets that it has granted.
+        pending:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Requests that wait for its answer.
+        releasing:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Releases that it has not confirmed yet.
+        refused:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Answers that were refused since the last repair. Only the latest 32 are kept.
+    CreateDriverRequest:
+      type: object
+      description: CreateDriverRequest describes a new driver.
+      properties:
+        driver:
+          $ref: '#/components/schemas/Driver'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateDriverResponse:
+      type: object
+      description: CreateDriverResponse has the new driver.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        driver:
+          $ref: '#/components/schemas/Driver'
+    GetDriverRequest:
+      type: object
+      description: GetDriverRequest names one driver.
+      properties:
+        name:
+          type: string
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetDriverResponse:
+      type: object
+      description: GetDriverResponse has the driver.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        driver:
+          $ref: '#/components/schemas/Driver'
+        usage:
+          $ref: '#/components/schemas/DriverUsage'
+    ListDriversRequest:
+      type: object
+      description: ListDriversRequest asks for a page of drivers.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListDriversResponse:
+      type: object
+      description: ListDriversResponse is a page of drivers in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        drivers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Driver'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateDriverRequest:
+      type: object
+      description: UpdateDriverRequest changes the driver that driver.name names.
+      properties:
+        driver:
+          $ref: '#/components/schemas/Driver'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateDriverResponse:
+      type: object
+      description: UpdateDriverResponse has the driver as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        driver:
+          $ref: '#/components/schemas/Driver'
+    DeleteDriverRequest:
+      type: object
+      description: DeleteDriverRequest names a driver that no block or subnet names. Releases that it has not confirmed are given up.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteDriverResponse:
+      type: object
+      description: DeleteDriverResponse has the driver as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        driver:
+          $ref: '#/components/schemas/Driver'
+    SyncDriverRequest:
+      type: object
+      description: SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
+      properties:
+        name:
+          type: string
+        repair:
+          type: boolean
+          description: Mend what can be mended. It never takes an address from its holder.
+    SyncDriverResponse:
+      type: object
+      description: SyncDriverResponse has where the two disagree.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        drift:
+          type: array
+          items:
+            $ref: '#/components/schemas/Drift'
+          description: At most 1000.
+        more:
+          type: boolean
+          description: There is more than one call takes.
+        agreed:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: On how many addresses and subnets they agree.
+    Drift:
+      type: object
+      description: Drift is one disagreement.
+      properties:
+        kind:
+          $ref: '#/components/schemas/DriftKind'
+        resource:
+          type: string
+          description: An address, or a subnet's CIDR.
+        key:
+          type: string
+          description: The idempotency key, if there is one.
+        detail:
+          type: string
+          description: What is wrong, or why the repair failed.
+        repaired:
+          type: boolean
+    AllocateSubnetRequest:
+      type: object
+      description: AllocateSubnetRequest has either prefix_length or cidr.
+      properties:
+        client:
+          type: string
+          description: Who asks. Keys are unique for each client.
+        key:
+          type: string
+          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+        within:
+          type: array
+          items:
+            type: string
+          description: The CIDRs of the client's block. The answer must lie in one of them.
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Grant any free prefix of this length.
+        cidr:
+          type: string
+          description: Grant exactly this prefix.
+        name:
+          type: string
+          description: What the client will call it, for the record.
+        tenant:
+          type: string
+          description: The driver's remoteTenant. A driver without tenants ignores it.
+        space:
+          type: string
+          description: The driver's remoteSpace. A driver without spaces ignores it.
+    AllocateSubnetResponse:
+      type: object
+      description: AllocateSubnetResponse has the grant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Optional.
+        cidr:
+          type: string
+    ReleaseSubnetRequest:
+      type: object
+      description: 'ReleaseSubnetRequest names a key, and never a prefix: a repeat that arrives late must not free what another key has been granted since.'
+      properties:
+        client:
+          type: string
+          description: Who asks. Keys are unique for each client.
+        key:
+          type: string
+          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+        tenant:
+          type: string
+          description: The driver's remoteTenant. A driver without tenants ignores it.
+        space:
+          type: string
+          description: The driver's remoteSpace. A driver without spaces ignores it.
+    ReleaseSubnetResponse:
+      type: object
+      description: ReleaseSubnetResponse says that the key holds nothing now.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Optional.
+    AllocateAddressRequest:
+      type: object
+      description: AllocateAddressRequest asks for any free address, unless it has address or eui64.
+      properties:
+        client:
+          type: string
+          description: Who asks. Keys are unique for each client.
+        key:
+          type: string
+          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+        subnet:
+          type: string
+          description: The CIDR of the subnet to take from.
+        address:
+          type: string
+          description: Grant exactly this address.
+        eui64:
+          type: boolean
+          description: Grant the address that EUI-64 derives from mac.
+        mac:
+          type: string
+          description: 'The holder''s MAC, if known: lower case, with colons.'
+        allowGateway:
+          type: boolean
+          description: The holder is the subnet's router, so address may be the gateway.
+        owner:
+          type: string
+          description: Who will hold it first, for the record.
+        hostname:
+          type: string
+          description: The holder's DNS name, for the record.
+        tenant:
+          type: string
+          description: The driver's remoteTenant. A driver without tenants ignores it.
+        space:
+          type: string
+          description: The driver's remoteSpace. A driver without spaces ignores it.
+    AllocateAddressResponse:
+      type: object
+      description: AllocateAddressResponse has the grant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Optional.
+        address:
+          type: string
+          description: Without a prefix length.
+    ReleaseAddressRequest:
+      type: object
+      description: 'ReleaseAddressRequest names a key, and never an address: a repeat that arrives late must not free what another key has been granted since.'
+      properties:
+        client:
+          type: string
+          description: Who asks. Keys are unique for each client.
+        key:
+          type: string
+          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+        tenant:
+          type: string
+          description: The driver's remoteTenant. A driver without tenants ignores it.
+        space:
+          type: string
+          description: The driver's remoteSpace. A driver without spaces ignores it.
+    ReleaseAddressResponse:
+      type: object
+      description: ReleaseAddressResponse says that the key holds nothing now.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Optional.
+    ListGrantsRequest:
+      type: object
+      description: ListGrantsRequest asks for a page of one client's grants.
+      properties:
+        client:
+          type: string
+        tenant:
+          type: string
+          description: The driver's remoteTenant. A driver without tenants ignores it.
+        space:
+          type: string
+          description: The driver's remoteSpace. A driver without spaces ignores it.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListGrantsResponse:
+      type: object
+      description: ListGrantsResponse is a page of grants, in any order in which a grant that lasts through the listing is not missed.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Optional.
+        grants:
+          type: array
+          items:
+            $ref: '#/components/schemas/Grant'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    Grant:
+      type: object
+      description: 'Grant is what one key holds: an address or a prefix.'
+      properties:
+        key:
+          type: string
+        address:
+          type: string
+        cidr:
+          type: string
+    AttachFloatingRequest:
+      type: object
+      description: AttachFloatingRequest points a floating address at a fixed one.
+      properties:
+        address:
+          type: string
+          description: 'Required: the floating address, which lies in space.'
+        fixedAddress:
+          type: string
+          description: 'Required: an address that the tenant holds, and that is not floating itself.'
+        fixedSpace:
+          type: string
+          description: 'The space of the fixed address. Default: the tenant''s "default".'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    AttachFloatingResponse:
+      type: object
+      description: AttachFloatingResponse has the floating address.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+    DetachFloatingRequest:
+      type: object
+      description: DetachFloatingRequest points a floating address at nothing.
+      properties:
+        address:
+          type: string
+          description: 'Required: the floating address.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless it has this revision.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DetachFloatingResponse:
+      type: object
+      description: DetachFloatingResponse has the floating address, which is still held.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+    HistoryEntry:
+      type: object
+      description: HistoryEntry is one holder's time with an address.
+      properties:
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: As it last was; its createTime is when the holding began.
+        endTime:
+          type: string
+          format: date-time
+          description: Unset while it is still held.
+        endRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision at which it ended.
+        endCause:
+          $ref: '#/components/schemas/EndCause'
+        endedBy:
+          type: string
+          description: 'Who made the call that ended it: the subject of the caller''s credential or, without authentication, the caller''s IP address. Empty for an expiry.'
+    ListHistoryRequest:
+      type: object
+      description: ListHistoryRequest asks who has held an address.
+      properties:
+        address:
+          type: string
+          description: 'Required: the address, whose subnet may be gone.'
+        time:
+          type: string
+          format: date-time
+          description: Only who held it at this moment.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListHistoryResponse:
+      type: object
+      description: ListHistoryResponse is a page of holdings, newest first.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        entries:
+          type: array
+          items:
+            $ref: '#/components/schemas/HistoryEntry'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    Host:
+      type: object
+      description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.
+      properties:
+        name:
+          type: string
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: What subnets' hostSelectors match, such as its rack.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    PutHostRequest:
+      type: object
+      description: PutHostRequest describes a host in full.
+      properties:
+        host:
+          $ref: '#/components/schemas/Host'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    PutHostResponse:
+      type: object
+      description: PutHostResponse has the host as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        host:
+          $ref: '#/components/schemas/Host'
+    GetHostRequest:
+      type: object
+      description: GetHostRequest names one host.
+      properties:
+        name:
+          type: string
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetHostResponse:
+      type: object
+      description: GetHostResponse has the host.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        host:
+          $ref: '#/components/schemas/Host'
+    ListHostsRequest:
+      type: object
+      description: ListHostsRequest asks for a page of hosts.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListHostsResponse:
+      type: object
+      description: ListHostsResponse is a page of hosts in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        hosts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Host'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteHostRequest:
+      type: object
+      description: DeleteHostRequest names the host to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteHostResponse:
+      type: object
+      description: DeleteHostResponse has the host as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        host:
+          $ref: '#/components/schemas/Host'
+    Network:
+      type: object
+      description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
+      properties:
+        name:
+          type: string
+          description: Unique among the networks of its space.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateNetworkRequest:
+      type: object
+      description: CreateNetworkRequest describes a new network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateNetworkResponse:
+      type: object
+      description: CreateNetworkResponse has the new network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        network:
+          $ref: '#/components/schemas/Network'
+    GetNetworkRequest:
+      type: object
+      description: GetNetworkRequest names one network.
+      properties:
+        name:
+          type: string
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetNetworkResponse:
+      type: object
+      description: GetNetworkResponse has the network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        network:
+          $ref: '#/components/schemas/Network'
+    ListNetworksRequest:
+      type: object
+      description: ListNetworksRequest asks for a page of networks.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListNetworksResponse:
+      type: object
+      description: ListNetworksResponse is a page of networks in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        networks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Network'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateNetworkRequest:
+      type: object
+      description: UpdateNetworkRequest changes a network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+          description: Its name says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateNetworkResponse:
+      type: object
+      description: UpdateNetworkResponse has the network as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        network:
+          $ref: '#/components/schemas/Network'
+    DeleteNetworkRequest:
+      type: object
+      description: DeleteNetworkRequest names the network to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteNetworkResponse:
+      type: object
+      description: DeleteNetworkResponse has the network as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        network:
+          $ref: '#/components/schemas/Network'
+    Policy:
+      type: object
+      description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
+      properties:
+        name:
+          type: string
+          description: Unique among the policies of its space.
+        offsets:
+          type: array
+          items:
+            type: string
+          description: Excluded offsets, each "a" or "a..b". 0 is the subnet's first address and -1 its last, so "-3..-2" is two addresses. What falls outside a subnet is ignored.
+        lastOctets:
+          type: array
+          items:
+            type: integer
+            format: int64
+            minimum: 0
+            maximum: 4294967295
+          description: Exclude every address whose last byte has one of these values.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreatePolicyRequest:
+      type: object
+      description: CreatePolicyRequest describes a new policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreatePolicyResponse:
+      type: object
+      description: CreatePolicyResponse has the new policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        policy:
+          $ref: '#/components/schemas/Policy'
+    GetPolicyRequest:
+      type: object
+      description: GetPolicyRequest names one policy.
+      properties:
+        name:
+          type: string
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetPolicyResponse:
+      type: object
+      description: GetPolicyResponse has the policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        policy:
+          $ref: '#/components/schemas/Policy'
+    ListPoliciesRequest:
+      type: object
+      description: ListPoliciesRequest asks for a page of policies.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListPoliciesResponse:
+      type: object
+      description: ListPoliciesResponse is a page of policies in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        policies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Policy'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdatePolicyRequest:
+      type: object
+      description: UpdatePolicyRequest changes a policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: Its name says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdatePolicyResponse:
+      type: object
+      description: UpdatePolicyResponse has the policy as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        policy:
+          $ref: '#/components/schemas/Policy'
+    DeletePolicyRequest:
+      type: object
+      description: DeletePolicyRequest names the policy to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeletePolicyResponse:
+      type: object
+      description: DeletePolicyResponse has the policy as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        policy:
+          $ref: '#/components/schemas/Policy'
+    ReconcileRequest:
+      type: object
+      description: ReconcileRequest releases the allocations of a scope whose owners are gone.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: 'Required: the scope is the tenant''s allocations that have all of these labels.'
+        live:
+          $ref: '#/components/schemas/LiveOwners'
+          description: Who is still alive. Unset releases nothing; set and empty, the whole scope.
+        grace:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'Spare what was granted, asked for again, renewed or edited within this time, since its owner may be newer than the list. Default: 60s.'
+        dryRun:
+          type: boolean
+          description: Only say what would be released.
+        subnet:
+          type: string
+          description: Narrow the scope to this subnet, by name or CIDR.
+        network:
+          type: string
+          description: Narrow the scope to this network.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    LiveOwners:
+      type: object
+      description: LiveOwners lists who must keep their addresses.
+      properties:
+        owners:
+          type: array
+          items:
+            type: string
+    ReconcileResponse:
+      type: object
+      description: ReconcileResponse has what was released, or in a dry run would be.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        released:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: In address order.
+        spared:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many were spared because they are young, or changed during the call.
+        more:
+          type: boolean
+          description: There was more to release than one call takes. Call again.
+    Reservation:
+      type: object
+      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
+      properties:
+        address:
+          type: string
+          description: 'The pinned address. Default: the next free one of subnet.'
+        subnet:
+          type: string
+          description: The subnet that it lies in, by name or CIDR. Needed only without address.
+        owner:
+          type: string
+          description: The owner that it is kept for. Give this or mac.
+        interface:
+          type: string
+          description: That owner's interface.
+        mac:
+          type: string
+          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        tenant:
+          type: string
+          description: Output only.
+        space:
+          type: string
+          description: Output only.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateReservationRequest:
+      type: object
+      description: CreateReservationRequest pins an address that is free, or that the client holds.
+      properties:
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateReservationResponse:
+      type: object
+      description: CreateReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetReservationRequest:
+      type: object
+      description: GetReservationRequest asks whom an address is pinned to.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetReservationResponse:
+      type: object
+      description: GetReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+    ListReservationsRequest:
+      type: object
+      description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
+      properties:
+        subnet:
+          type: string
+          description: Only those in this subnet, by name or CIDR.
+        network:
+          type: string
+          description: Only those on this network.
+        owner:
+          type: string
+          description: Only those for this owner.
+        mac:
+          type: string
+          description: Only those for this MAC address.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListReservationsResponse:
+      type: object
+      description: ListReservationsResponse is a page of reservations in address order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reservation'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteReservationRequest:
+      type: object
+      description: DeleteReservationRequest unpins an address. Whoever holds it keeps it.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless the reservation has this revision.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteReservationResponse:
+      type: object
+      description: DeleteReservationResponse has the reservation as it was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+    Space:
+      type: object
+      description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
+      properties:
+        name:
+          type: string
+        tenant:
+          type: string
+          description: Output only. Whose it is; empty for the public space.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateSpaceRequest:
+      type: object
+      description: CreateSpaceRequest describes a new space.
+      properties:
+        name:
+          type: string
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateSpaceResponse:
+      type: object
+      description: CreateSpaceResponse has the new space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        space:
+          $ref: '#/components/schemas/Space'
+    GetSpaceRequest:
+      type: object
+      description: GetSpaceRequest names one space.
+      properties:
+        name:
+          type: string
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetSpaceResponse:
+      type: object
+      description: GetSpaceResponse has the space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        space:
+          $ref: '#/components/schemas/Space'
+    ListSpacesRequest:
+      type: object
+      description: ListSpacesRequest asks for a page of spaces.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListSpacesResponse:
+      type: object
+      description: ListSpacesResponse is a page of spaces in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        spaces:
+          type: array
+          items:
+            $ref: '#/components/schemas/Space'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateSpaceRequest:
+      type: object
+      description: UpdateSpaceRequest changes a space.
+      properties:
+        space:
+          $ref: '#/components/schemas/Space'
+          description: Its name says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateSpaceResponse:
+      type: object
+      description: UpdateSpaceResponse has the space as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        space:
+          $ref: '#/components/schemas/Space'
+    DeleteSpaceRequest:
+      type: object
+      description: DeleteSpaceRequest names the space to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteSpaceResponse:
+      type: object
+      description: DeleteSpaceResponse has the space as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        space:
+          $ref: '#/components/schemas/Space'
+    Tenant:
+      type: object
+      description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
+      properties:
+        name:
+          type: string
+        maxAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold, in all spaces together. Default: no limit.'
+        maxPublicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold in the public space. Default: no limit.'
+        blockQuotas:
+          type: object
+          additionalProperties:
+            type: string
+          description: How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Free-form notes.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only.
+        addresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it holds.
+        publicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. Those of them in the public space.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateTenantRequest:
+      type: object
+      description: CreateTenantRequest describes a new tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    CreateTenantResponse:
+      type: object
+      description: CreateTenantResponse has the new tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+    GetTenantRequest:
+      type: object
+      description: GetTenantRequest names one tenant.
+      properties:
+        name:
+          type: string
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    GetTenantResponse:
+      type: object
+      description: GetTenantResponse has the tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+    ListTenantsRequest:
+      type: object
+      description: ListTenantsRequest asks for a page of tenants.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: The nextPageToken of the page before.
+    ListTenantsResponse:
+      type: object
+      description: ListTenantsResponse is a page of tenants in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tenants:
+          type: array
+          items:
+            $ref: '#/components/schemas/Tenant'
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateTenantRequest:
+      type: object
+      description: UpdateTenantRequest changes a tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: Its name says which one.
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    UpdateTenantResponse:
+      type: object
+      description: UpdateTenantResponse has the tenant as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+    DeleteTenantRequest:
+      type: object
+      description: DeleteTenantRequest names the tenant to remove.
+      properties:
+        name:
+          type: string
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Refuse with aborted unless its revision is this one.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    DeleteTenantResponse:
+      type: object
+      description: DeleteTenantResponse has the tenant as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+    Record:
+      type: object
+      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`.
+      properties:
+        host:
+          $ref: '#/components/schemas/Host'
+        space:
+          $ref: '#/components/schemas/Space'
+        network:
+          $ref: '#/components/schemas/Network'
+        policy:
+          $ref: '#/components/schemas/Policy'
+        block:
+          $ref: '#/components/schemas/Block'
+          description: After its parent.
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: It needs cidr. Without a name, it gets one made of its CIDR.
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: It needs address.
+        claim:
+          $ref: '#/components/schemas/Claim'
+          description: A bound one comes after its allocations, and does not list them.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The labels and quotas of the tenant that imports it, whatever its name.
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: The length of a lease when it is renewed, or that of a claim's addresses.
+        delegationKey:
+          type: string
+          description: The key under which a subnet is delegated.
+    ExportRequest:
+      type: object
+      description: ExportRequest asks for a tenant's plan and holdings.
+      properties:
+        spaces:
+          type: array
+          items:
+            type: string
+          description: 'Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of "public".'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: linearizable.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Wait up to a second for this revision, and refuse if it does not arrive.
+    ExportResponse:
+      type: object
+      description: ExportResponse is part of an export. There is at least one, and all have the same revision.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        records:
+          type: array
+          items:
+            $ref: '#/components/schemas/Record'
+          description: In an order in which they can be imported.
+        tenant:
+          type: string
+          description: Whose export it is.
+    ImportRequest:
+      type: object
+      description: ImportRequest ensures that records exist. One that is there already must agree in every field and label that it sets. All are checked first, and if one has a problem, none is written.
+      properties:
+        records:
+          type: array
+          items:
+            $ref: '#/components/schemas/Record'
+          description: At most 1000, carried out in order.
+        update:
+          type: boolean
+          description: Change what is there already to agree. No address ever changes its holder.
+        dryRun:
+          type: boolean
+          description: Only say what would happen.
+        rehearsal:
+          type: string
+          description: 'With dryRun: go on from where the call that returned this left off, so that records can be checked against those before them. It holds on that node only, for a minute, and until the tenant''s next dry run there begins.'
+        skipDrivers:
+          type: boolean
+          description: Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins.
+        more:
+          type: boolean
+          description: 'With dryRun: more records follow, so return a rehearsal.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The space of records that name none. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+    ImportResponse:
+      type: object
+      description: ImportResponse says what became, or would become, of each record.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ImportResult'
+          description: One for each record.
+        written:
+          type: boolean
+          description: The records were written. One can still have a problem, if another write came between the check and this one.
+        rehearsal:
+          type: string
+          description: For the next call of a dry run.
+    ImportResult:
+      type: object
+      description: ImportResult is the fate of one record.
+      properties:
+        outcome:
+          $ref: '#/components/schemas/ImportOutcome'
+        note:
+          type: string
+          description: Which fields were updated, or why it was skipped.
+        error:
+          $ref: '#/components/schemas/OperationError'
+          description: The problem.
+    WatchRequest:
+      type: object
+      description: WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.
+      properties:
+        afterRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Send the changes after this revision: that of a list''s first page, or of the last message received. Default: from now on.'
+        kinds:
+          type: array
+          items:
+            $ref: '#/components/schemas/EventKind'
+          description: 'Only these kinds. Default: all.'
+        subnet:
+          type: string
+          description: Only what lies in this subnet, by name or CIDR.
+        network:
+          type: string
+          description: Only what is on this network.
+        owner:
+          type: string
+          description: Only what is this owner's.
+        host:
+          type: string
+          description: Only what is for this host.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only what has all of these labels.
+        allTenants:
+          type: boolean
+          description: Include other tenants' changes. For cluster admins, in the public space.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+    WatchResponse:
+      type: object
+      description: WatchResponse has all of one revision's changes that pass the filters. The first message has none, and neither has the one that is sent every two seconds while nothing passes.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Its revision is that of the events, and the one to resume after.
+        events:
+          type: array
+          items:
+            $ref: '#/components/schemas/Event'
+    Event:
+      type: object
+      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. It has one of `allocation`, `claim`, `reservation`, `subnet`. The thing as it is after the change; if it is gone, as it last was.
+      properties:
+        type:
+          $ref: '#/components/schemas/EventType'
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+        claim:
+          $ref: '#/components/schemas/Claim'
+          description: Without its allocations, which have events of their own.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+        time:
+          type: string
+          format: date-time
+          description: When it happened, by the leader's clock.
+        actor:
+          type: string
+          description: Who made the call, as in a history entry. Empty for an expiry.
+    Consistency:
+      type: string
+      description: |-
+        Consistency is how fresh a read must be.
+
+        - CONSISTENCY_UNSPECIFIED: The same as CONSISTENCY_LOCAL.
+        - CONSISTENCY_LOCAL: Answer from this node's memory, with or without a quorum. The answer includes minRevision and, unless it is marked stale, every write that this node has acknowledged.
+        - CONSISTENCY_LINEARIZABLE: Confirm with a quorum first, so that the answer includes every write that any node acknowledged before the call began.
+      enum:
+        - CONSISTENCY_UNSPECIFIED
+        - CONSISTENCY_LOCAL
+        - CONSISTENCY_LINEARIZABLE
+    WriteOutcome:
+      type: string
+      description: |-
+        WriteOutcome says whether a failed write may have taken effect.
+
+        - WRITE_OUTCOME_UNSPECIFIED: The call was no write.
+        - WRITE_OUTCOME_NOT_APPLIED: This attempt changed nothing, and never will.
+        - WRITE_OUTCOME_UNKNOWN: This attempt may have taken effect, or may yet. Repeat it with the same requestId to find out.
+      enum:
+        - WRITE_OUTCOME_UNSPECIFIED
+        - WRITE_OUTCOME_NOT_APPLIED
+        - WRITE_OUTCOME_UNKNOWN
+    Family:
+      type: string
+      description: Family is a version of IP.
+      enum:
+        - FAMILY_UNSPECIFIED
+        - FAMILY_IPV4
+        - FAMILY_IPV6
+    Role:
+      type: string
+      description: |-
+        Role is what a credential may do. Each includes those before it.
+
+        - ROLE_READER: Reads and watches what is its tenant's.
+        - ROLE_ALLOCATOR: Also allocates and releases, with claims, reservations and floating addresses.
+        - ROLE_TENANT_ADMIN: Also edits its tenant's plan and tokens.
+        - ROLE_CLUSTER_ADMIN: Also runs the cluster, edits tenants, hosts and the public space, and acts as any tenant.
+      enum:
+        - ROLE_UNSPECIFIED
+        - ROLE_READER
+        - ROLE_ALLOCATOR
+        - ROLE_TENANT_ADMIN
+        - ROLE_CLUSTER_ADMIN
+    ClaimState:
+      type: string
+      description: |-
+        ClaimState says whether a claim has its addresses.
+
+        - CLAIM_STATE_PENDING: It waits for a host, and holds no address.
+        - CLAIM_STATE_BOUND: It has a host and addresses, and lasts until the last of them is released.
+      enum:
+        - CLAIM_STATE_UNSPECIFIED
+        - CLAIM_STATE_PENDING
+        - CLAIM_STATE_BOUND
+    DriftKind:
+      type: string
+      description: |-
+        DriftKind is a way in which a cluster and its driver disagree.
+
+        - DRIFT_KIND_LEAKED: The driver holds it, and the cluster does not. Repair gives it back.
+        - DRIFT_KIND_MISSING: The cluster holds it, and the driver does not. Repair asks the driver for it.
+        - DRIFT_KIND_OTHER_KEY: Both hold it, but the driver under a key that the cluster does not know. Repair adopts that key, unless the driver has it under the cluster's key as well.
+        - DRIFT_KIND_REFUSED: The driver gave an answer that the cluster refused. Repair clears the report.
+      enum:
+        - DRIFT_KIND_UNSPECIFIED
+        - DRIFT_KIND_LEAKED
+        - DRIFT_KIND_MISSING
+        - DRIFT_KIND_OTHER_KEY
+        - DRIFT_KIND_REFUSED
+    EndCause:
+      type: string
+      description: |-
+        EndCause is why a holding ended.
+
+        - END_CAUSE_UNSPECIFIED: It has not ended.
+        - END_CAUSE_RELEASED: It was released in its owner's name.
+        - END_CAUSE_FORCED: It was released by address, with force.
+        - END_CAUSE_EXPIRED: Its lease ran out.
+        - END_CAUSE_RECONCILED: Reconcile found its owner gone.
+      enum:
+        - END_CAUSE_UNSPECIFIED
+        - END_CAUSE_RELEASED
+        - END_CAUSE_FORCED
+        - END_CAUSE_EXPIRED
+        - END_CAUSE_RECONCILED
+    ImportOutcome:
+      type: string
+      description: |-
+        ImportOutcome is what an import does with a record.
+
+        - IMPORT_OUTCOME_SKIPPED: It has expired, or is a host or quotas, which only a cluster admin sets.
+      enum:
+        - IMPORT_OUTCOME_UNSPECIFIED
+        - IMPORT_OUTCOME_CREATED
+        - IMPORT_OUTCOME_UPDATED
+        - IMPORT_OUTCOME_UNCHANGED
+        - IMPORT_OUTCOME_SKIPPED
+        - IMPORT_OUTCOME_PROBLEM
+    EventKind:
+      type: string
+      description: EventKind is what an event is about.
+      enum:
+        - EVENT_KIND_UNSPECIFIED
+        - EVENT_KIND_ALLOCATION
+        - EVENT_KIND_CLAIM
+        - EVENT_KIND_RESERVATION
+        - EVENT_KIND_SUBNET
+    EventType:
+      type: string
+      description: |-
+        EventType is what happened.
+
+        - EVENT_TYPE_UPDATED: It was edited, bound, attached or detached.
+        - EVENT_TYPE_RENEWED: Its lease was extended.
+        - EVENT_TYPE_DELETED: It was released or deleted.
+        - EVENT_TYPE_EXPIRED: Its time ran out, and it is gone.
+      enum:
+        - EVENT_TYPE_UNSPECIFIED
+        - EVENT_TYPE_CREATED
+        - EVENT_TYPE_UPDATED
+        - EVENT_TYPE_RENEWED
+        - EVENT_TYPE_DELETED
+        - EVENT_TYPE_EXPIRED
