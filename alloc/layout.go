@@ -29,7 +29,7 @@ type Layout struct {
 
 func (l Layout) usable() Range {
 	if l.UseEnds {
-		return rangeOf(l.Prefix)
+		return RangeOf(l.Prefix)
 	}
 	return Usable(l.Prefix)
 }
@@ -104,7 +104,7 @@ func (l Layout) validateGateway() error {
 func (l Layout) validateRanges(kind string, ranges []Range) error {
 	for _, r := range ranges {
 		if !l.Prefix.Contains(r.First) || !l.Prefix.Contains(r.Last) {
-			whole := rangeOf(l.Prefix)
+			whole := RangeOf(l.Prefix)
 			return fmt.Errorf("%s %s is not inside %s; keep it between %s and %s",
 				kind, r, l.Prefix, whole.First, whole.Last)
 		}
@@ -137,7 +137,7 @@ func compile(l Layout) (*plan, error) {
 	if err := l.validate(); err != nil {
 		return nil, err
 	}
-	whole, usable := rangeOf(l.Prefix), l.usable()
+	whole, usable := RangeOf(l.Prefix), l.usable()
 
 	withheld := slices.Clone(l.Exclude)
 	for _, offsets := range l.Offsets {
@@ -147,7 +147,7 @@ func compile(l Layout) (*plan, error) {
 	}
 	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
 	if mapped := netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96); l.Prefix.Contains(mapped.Addr()) {
-		withheld = append(withheld, rangeOf(mapped))
+		withheld = append(withheld, RangeOf(mapped))
 	}
 	excluded, err := subtract(withheld, nil)
 	if err != nil {

@@ -169,7 +169,7 @@ func readRange(text string) (Range, string) {
 	if !isPair {
 		if strings.Contains(text, "/") {
 			prefix, fault := readPrefix(text)
-			return rangeOf(prefix), fault
+			return RangeOf(prefix), fault
 		}
 		lastText = firstText
 	}

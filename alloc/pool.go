@@ -110,7 +110,7 @@ func (p *Pool) Available() *big.Int { return p.available.big() }
 
 // CountIn counts the usable addresses of a part of the pool, and those of them that are available.
 func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
-	area := intervalOf(rangeOf(part))
+	area := intervalOf(RangeOf(part))
 	usable, available = new(big.Int), new(big.Int)
 	if span, ok := area.overlap(p.plan.usable); ok {
 		usable.Add(span.last.sub(span.first).big(), big.NewInt(1))

@@ -95,7 +95,7 @@ func TestChangeOfPrefix(t *testing.T) {
 // Filling a /111 makes three levels of chunks, and searches off its end.
 func TestSearchCrossesLongRuns(t *testing.T) {
 	for _, prefix := range []string{"255.254.0.0/15", "ffff:ffff:ffff:ffff:ffff:ffff:fffe:0/111"} {
-		pool, whole, usable := poolOf(prefix), rangeOf(cidr(prefix)), Usable(cidr(prefix))
+		pool, whole, usable := poolOf(prefix), RangeOf(cidr(prefix)), Usable(cidr(prefix))
 		takeAll(pool, whole)
 		if levels := checkBitmap(t, &pool.taken); levels != 3 {
 			t.Errorf("%s has %d levels; want 3", prefix, levels)

@@ -10,7 +10,8 @@ import (
 // Range is the addresses from First to Last, both included.
 type Range struct{ First, Last netip.Addr }
 
-func rangeOf(prefix netip.Prefix) Range {
+// RangeOf returns every address of a prefix.
+func RangeOf(prefix netip.Prefix) Range {
 	whole := netipx.RangeOfPrefix(prefix)
 	return Range{whole.From(), whole.To()}
 }
@@ -37,7 +38,7 @@ func (r Range) String() string {
 // network and broadcast addresses, and IPv6 its first (the subnet-router
 // anycast address). A prefix of one or two addresses loses none.
 func Usable(prefix netip.Prefix) Range {
-	usable := rangeOf(prefix)
+	usable := RangeOf(prefix)
 	if hostBits(prefix) <= 1 {
 		return usable
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
-
-	"github.com/allot-ipam/allot/alloc"
 )
 
 // This file has what a cluster needs to be another's driver. An address is granted as an
@@ -93,12 +91,6 @@ func (t *txn) checkDelegable(n *subnet) *Error {
 		return t.cooling(r)
 	}
 	return nil
-}
-
-// wholly returns a prefix as a range.
-func wholly(prefix netip.Prefix) []alloc.Range {
-	whole, _ := alloc.ParseRange(prefix.String()) // An invalid prefix is refused later.
-	return []alloc.Range{whole}
 }
 
 // Undelegate takes back what a client's key holds, if anything.

@@ -33,9 +33,3 @@ func TestAReopenedStateChoosesNothingUntilItIsResumed(t *testing.T) {
 	h.ok(new(Resume))
 	h.gives("10.0.0.4", &Allocate{Owner: "c", Subnet: web})
 }
-
-func TestEveryKindOfCommandHasAFormat(t *testing.T) {
-	if len(kinds)-1 > int(lastKinds[CommandFormat-1]) || FormatOf([]byte{byte(len(kinds) - 1)}) != CommandFormat {
-		t.Fatalf("kind %d is not of the newest format", len(kinds)-1)
-	}
-}

@@ -100,7 +100,7 @@ func subnetAt(space SpaceID, addr netip.Addr) *subnet {
 func (s *Subnet) layout(policy *Policy) alloc.Layout {
 	layout := alloc.Layout{Prefix: s.Prefix, Gateway: s.Gateway, Ranges: s.Ranges, Exclude: s.Exclude, UseEnds: s.UseEnds}
 	if s.Delegation != (Delegation{}) {
-		layout.Exclude = wholly(s.Prefix)
+		layout.Exclude = []alloc.Range{alloc.RangeOf(s.Prefix)}
 	}
 	if policy != nil {
 		layout.Offsets, layout.LastOctets = policy.Offsets, policy.LastOctets
