@@ -93,13 +93,16 @@ type Allocation struct {
 	// of the same address always has a higher one.
 	Revision uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Lower case, with colons.
-	Mac      string            `protobuf:"bytes,8,opt,name=mac,proto3" json:"mac,omitempty"`
-	Hostname string            `protobuf:"bytes,9,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	Labels   map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Mac string `protobuf:"bytes,8,opt,name=mac,proto3" json:"mac,omitempty"`
+	// The holder's DNS name.
+	Hostname string `protobuf:"bytes,9,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// Free-form notes.
+	Labels map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The holder's tenant.
 	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space that it lies in.
-	Space      string                 `protobuf:"bytes,12,opt,name=space,proto3" json:"space,omitempty"`
+	Space string `protobuf:"bytes,12,opt,name=space,proto3" json:"space,omitempty"`
+	// When the holding began.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Its subnet's network, if any.
 	Network string `protobuf:"bytes,14,opt,name=network,proto3" json:"network,omitempty"`
@@ -306,9 +309,9 @@ type AllocateRequest struct {
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The name or CIDR of the subnet to take from. Give it, network or address.
 	Subnet string `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
-	// Tells apart several holdings of one owner in one space.
+	// Tells apart several holdings of one owner in one space. Default: the unnamed one, "".
 	Interface string `protobuf:"bytes,3,opt,name=interface,proto3" json:"interface,omitempty"`
-	// Ask for exactly this address.
+	// Ask for exactly this address. Default: the subnet's strategy chooses.
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	// How many addresses of each family, all or none. Default 1; at most 1024.
 	Count uint32 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
@@ -322,7 +325,7 @@ type AllocateRequest struct {
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	// In place of subnet: take from this network, in each family that it has.
 	Network string `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
-	// Take only this family from the network.
+	// Take only this family from the network. Default: each that it has.
 	Family Family `protobuf:"varint,11,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`
 	// Use only subnets that serve this host. Without it, a network passes over the
 	// subnets that have a hostSelector.
@@ -339,13 +342,16 @@ type AllocateRequest struct {
 	// Ask for exactly these addresses, of any subnets, all or none; at most 2048. It takes
 	// the place of subnet, network, address, count and family.
 	Addresses []string `protobuf:"bytes,17,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	// As in RenewRequest.
+	// The holder's machine may use the addresses for this long whatever becomes of them, as under a DHCP
+	// lease. One that is released or expires sooner rests until then, for all but a request with the same
+	// MAC. Default: no such time.
 	InUseFor *durationpb.Duration `protobuf:"bytes,18,opt,name=in_use_for,json=inUseFor,proto3" json:"in_use_for,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -530,8 +536,9 @@ func (x *AllocateRequest) GetRequestId() string {
 
 // AllocateResponse has what the owner's interface now holds.
 type AllocateResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// In address order.
 	Allocations []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	// False if it held them already. A lease may have been extended then, but
@@ -595,7 +602,8 @@ func (x *AllocateResponse) GetCreated() bool {
 // ReleaseRequest gives addresses back.
 type ReleaseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The holder. Alone, it releases all that the owner holds in the space.
+	// Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds
+	// in the space.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	// Release only what this interface holds. Given as "", it means the unnamed
 	// interface; left out, every interface.
@@ -604,10 +612,10 @@ type ReleaseRequest struct {
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// Release address whoever in the tenant holds it, in place of naming the owner.
 	Force bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
-	// Refuse with aborted unless everything to be released has this revision.
+	// Refuse with aborted unless everything to be released has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,5,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Keep what is released from everyone, its last holder too, for this long or
-	// for the subnet's cooldown, whichever is longer.
+	// Keep what is released from everyone, its last holder too, for this long or for the subnet's
+	// cooldown, whichever is longer. Default: only the cooldown applies.
 	Quarantine *durationpb.Duration `protobuf:"bytes,6,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
 	// Release nothing, but end the cooldown or quarantine of address now. For whoever
 	// may edit its subnet.
@@ -618,7 +626,8 @@ type ReleaseRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -733,9 +742,11 @@ func (x *ReleaseRequest) GetRequestId() string {
 
 // ReleaseResponse has what was freed, which may be nothing.
 type ReleaseResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Released      []*Allocation          `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// As they last were.
+	Released      []*Allocation `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -804,7 +815,8 @@ type RenewRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -898,8 +910,9 @@ func (x *RenewRequest) GetRequestId() string {
 
 // RenewResponse has what is held.
 type RenewResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// In address order.
 	Allocations   []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -953,18 +966,20 @@ func (x *RenewResponse) GetAllocations() []*Allocation {
 // UpdateAllocationRequest changes what describes a holder.
 type UpdateAllocationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its address selects one allocation, which must be the owner's if that is given
-	// too. Without an address, owner and interface select all that they hold.
+	// Required: its address selects one allocation, which must be the owner's if that is given too.
+	// Without an address, owner and interface select all that they hold.
 	Allocation *Allocation `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	// Which of labels, hostname and mac to change.
+	// Which of labels, hostname and mac to change; one that is listed but left out is cleared. Default:
+	// those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	// Refuse with aborted unless everything selected has this revision.
+	// Refuse with aborted unless everything selected has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1044,9 +1059,11 @@ func (x *UpdateAllocationRequest) GetRequestId() string {
 
 // UpdateAllocationResponse has what was selected, as it is now.
 type UpdateAllocationResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocations   []*Allocation          `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// What was selected.
+	Allocations   []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1097,15 +1114,16 @@ func (x *UpdateAllocationResponse) GetAllocations() []*Allocation {
 
 // LookupRequest asks who holds an address.
 type LookupRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: the address, without a prefix length.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1178,9 +1196,11 @@ func (x *LookupRequest) GetMinRevision() uint64 {
 
 // LookupResponse has the holder. If there is none, the call fails with not_found.
 type LookupResponse struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Header     *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocation *Allocation            `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The address and its holder.
+	Allocation *Allocation `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	// The floating addresses that are attached to it, from any space.
 	Floating      []*Allocation `protobuf:"bytes,3,rep,name=floating,proto3" json:"floating,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1267,11 +1287,11 @@ type ListAllocationsRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1421,9 +1441,11 @@ func (x *ListAllocationsRequest) GetPageToken() string {
 
 // ListAllocationsResponse is a page of allocations in address order, IPv4 first.
 type ListAllocationsResponse struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Header      *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocations []*Allocation          `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The allocations on this page.
+	Allocations []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -189,18 +189,22 @@ type isOperation_Request interface {
 }
 
 type Operation_Allocate struct {
+	// A call of Allocate.
 	Allocate *AllocateRequest `protobuf:"bytes,1,opt,name=allocate,proto3,oneof"`
 }
 
 type Operation_Release struct {
+	// A call of Release.
 	Release *ReleaseRequest `protobuf:"bytes,2,opt,name=release,proto3,oneof"`
 }
 
 type Operation_Renew struct {
+	// A call of Renew.
 	Renew *RenewRequest `protobuf:"bytes,3,opt,name=renew,proto3,oneof"`
 }
 
 type Operation_Lookup struct {
+	// A call of Lookup.
 	Lookup *LookupRequest `protobuf:"bytes,4,opt,name=lookup,proto3,oneof"`
 }
 
@@ -216,7 +220,8 @@ func (*Operation_Lookup) isOperation_Request() {}
 type BatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its revision is the highest of the results'.
-	Header        *ResponseHeader    `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// One for each operation.
 	Results       []*OperationResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -369,22 +374,27 @@ type isOperationResult_Result interface {
 }
 
 type OperationResult_Allocate struct {
+	// The answer of Allocate.
 	Allocate *AllocateResponse `protobuf:"bytes,1,opt,name=allocate,proto3,oneof"`
 }
 
 type OperationResult_Release struct {
+	// The answer of Release.
 	Release *ReleaseResponse `protobuf:"bytes,2,opt,name=release,proto3,oneof"`
 }
 
 type OperationResult_Renew struct {
+	// The answer of Renew.
 	Renew *RenewResponse `protobuf:"bytes,3,opt,name=renew,proto3,oneof"`
 }
 
 type OperationResult_Lookup struct {
+	// The answer of Lookup.
 	Lookup *LookupResponse `protobuf:"bytes,4,opt,name=lookup,proto3,oneof"`
 }
 
 type OperationResult_Error struct {
+	// The operation failed.
 	Error *OperationError `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
 }
 
@@ -402,8 +412,10 @@ func (*OperationResult_Error) isOperationResult_Result() {}
 type OperationError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As Connect spells it: "resource_exhausted".
-	Code          string       `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
-	Message       string       `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The thing, the cause and the way out, for people.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The cause, for programs.
 	Detail        *ErrorDetail `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

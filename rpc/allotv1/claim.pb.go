@@ -77,12 +77,15 @@ func (ClaimState) EnumDescriptor() ([]byte, []int) {
 
 // Claim is a request for addresses whose host was not known when it was made.
 type Claim struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Owner     string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	Interface string                 `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who holds its addresses, or will.
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Which of the owner's interfaces it is for.
+	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	// The network that its addresses come from.
-	Network string     `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
-	State   ClaimState `protobuf:"varint,4,opt,name=state,proto3,enum=allot.v1.ClaimState" json:"state,omitempty"`
+	Network string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	// Whether it has its addresses.
+	State ClaimState `protobuf:"varint,4,opt,name=state,proto3,enum=allot.v1.ClaimState" json:"state,omitempty"`
 	// The host that it is bound to.
 	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
 	// What it holds, in address order; nothing while it is pending.
@@ -90,14 +93,20 @@ type Claim struct {
 	// The one family that it asks for, if it does not want all that the network has.
 	Family Family `protobuf:"varint,7,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`
 	// How many addresses of each family it asks for.
-	Count    uint32            `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
-	Mac      string            `protobuf:"bytes,9,opt,name=mac,proto3" json:"mac,omitempty"`
-	Hostname string            `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	Labels   map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Tenant   string            `protobuf:"bytes,12,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	Space    string            `protobuf:"bytes,13,opt,name=space,proto3" json:"space,omitempty"`
+	Count uint32 `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	// The interface's MAC address: lower case, with colons.
+	Mac string `protobuf:"bytes,9,opt,name=mac,proto3" json:"mac,omitempty"`
+	// The holder's DNS name.
+	Hostname string `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// Free-form notes.
+	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The owner's tenant.
+	Tenant string `protobuf:"bytes,12,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The space that it lies in.
+	Space string `protobuf:"bytes,13,opt,name=space,proto3" json:"space,omitempty"`
 	// The revision of its last change.
-	Revision   uint64                 `protobuf:"varint,14,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,14,opt,name=revision,proto3" json:"revision,omitempty"`
+	// When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// When it is dropped unless it is bound. Unset once it is.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
@@ -261,11 +270,11 @@ type CreateClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: who will hold them.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// Tells apart several holdings of one owner in one space.
+	// Tells apart several holdings of one owner in one space. Default: the unnamed one, "".
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	// Required: the network to take from, in each family that it has.
 	Network string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
-	// Take only this family from the network.
+	// Take only this family from the network. Default: each that it has.
 	Family Family `protobuf:"varint,4,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`
 	// How many addresses of each family. Default 1; at most 1024.
 	Count uint32 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
@@ -275,7 +284,7 @@ type CreateClaimRequest struct {
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes, which its allocations get too.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Make its allocations leases of this length, counted from the binding.
+	// Make its allocations leases of this length, counted from the binding. Default: permanent.
 	Ttl *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Drop the claim if it is not bound within this time. Default: 10 minutes.
 	BindWithin *durationpb.Duration `protobuf:"bytes,10,opt,name=bind_within,json=bindWithin,proto3" json:"bind_within,omitempty"`
@@ -283,7 +292,8 @@ type CreateClaimRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,9 +422,11 @@ func (x *CreateClaimRequest) GetRequestId() string {
 
 // CreateClaimResponse has the claim.
 type CreateClaimResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Claim  *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The claim, with its defaults filled in.
+	Claim *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
 	// False if it was there already. Nothing was changed then.
 	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -477,7 +489,7 @@ type BindClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the claim's owner.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The claim's interface.
+	// The claim's interface. Default: the unnamed one, "".
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	// Required: the host that the owner runs on.
 	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
@@ -485,7 +497,8 @@ type BindClaimRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -565,9 +578,11 @@ func (x *BindClaimRequest) GetRequestId() string {
 
 // BindClaimResponse has the claim with its allocations.
 type BindClaimResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Claim         *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The claim as it now is.
+	Claim         *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,10 +636,10 @@ type GetClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the claim's owner.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The claim's interface.
+	// The claim's interface. Default: the unnamed one, "".
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
-	// If it is pending, wait up to this long for it to be bound; at most 20s. When
-	// the time is up, the answer is the pending claim.
+	// If it is pending, wait up to this long for it to be bound; at most 20s. When the time is up, the
+	// answer is the pending claim. Default: answer at once.
 	Wait *durationpb.Duration `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -632,7 +647,7 @@ type GetClaimRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -719,9 +734,11 @@ func (x *GetClaimRequest) GetMinRevision() uint64 {
 
 // GetClaimResponse has the claim. One that has expired is not_found.
 type GetClaimResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Claim         *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The claim.
+	Claim         *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -787,11 +804,11 @@ type ListClaimsRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -899,9 +916,11 @@ func (x *ListClaimsRequest) GetPageToken() string {
 
 // ListClaimsResponse is a page of claims, by owner and then interface.
 type ListClaimsResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Claims []*Claim               `protobuf:"bytes,2,rep,name=claims,proto3" json:"claims,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The claims on this page.
+	Claims []*Claim `protobuf:"bytes,2,rep,name=claims,proto3" json:"claims,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -964,15 +983,16 @@ type DeleteClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the claim's owner.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The claim's interface.
+	// The claim's interface. Default: the unnamed one, "".
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
-	// Refuse with aborted unless the claim has this revision.
+	// Refuse with aborted unless the claim has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1052,9 +1072,11 @@ func (x *DeleteClaimRequest) GetRequestId() string {
 
 // DeleteClaimResponse has the claim as it was.
 type DeleteClaimResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Claim         *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The claim as it last was.
+	Claim         *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -89,10 +89,12 @@ func (DriftKind) EnumDescriptor() ([]byte, []int) {
 // are cluster-wide, and only cluster admins see them.
 type Driver struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The base URLs of its DriverService, tried in turn.
+	// Required: unique among drivers.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means
+	// https if ca is set and http if not.
 	Urls []string `protobuf:"bytes,2,rep,name=urls,proto3" json:"urls,omitempty"`
-	// Input only. The bearer token to send.
+	// Input only. The bearer token to send. Default: none.
 	Token string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
 	// Output only. It has a token.
 	HasToken bool `protobuf:"varint,4,opt,name=has_token,json=hasToken,proto3" json:"has_token,omitempty"`
@@ -103,9 +105,9 @@ type Driver struct {
 	// What this cluster calls itself there. No two clusters may share one, and it cannot
 	// be changed. Default: the cluster's id and the driver's name.
 	Client string `protobuf:"bytes,7,opt,name=client,proto3" json:"client,omitempty"`
-	// The tenant to name in each call. It cannot be changed.
+	// The tenant to name in each call. It cannot be changed. Default: none.
 	RemoteTenant string `protobuf:"bytes,8,opt,name=remote_tenant,json=remoteTenant,proto3" json:"remote_tenant,omitempty"`
-	// The space to name in each call. It cannot be changed.
+	// The space to name in each call. It cannot be changed. Default: none.
 	RemoteSpace string `protobuf:"bytes,9,opt,name=remote_space,json=remoteSpace,proto3" json:"remote_space,omitempty"`
 	// How long a request waits for it, from 100ms to 20s. Default: 4s.
 	Timeout *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
@@ -113,7 +115,7 @@ type Driver struct {
 	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Output only.
+	// Output only. When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
 	ChangedBy     string `protobuf:"bytes,14,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
@@ -324,9 +326,11 @@ func (x *DriverUsage) GetRefused() uint32 {
 
 // CreateDriverRequest describes a new driver.
 type CreateDriverRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Driver *Driver                `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: it needs a name and urls.
+	Driver *Driver `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -378,9 +382,11 @@ func (x *CreateDriverRequest) GetRequestId() string {
 
 // CreateDriverResponse has the new driver.
 type CreateDriverResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Driver        *Driver                `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The driver, with its defaults filled in.
+	Driver        *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,10 +438,11 @@ func (x *CreateDriverResponse) GetDriver() *Driver {
 // GetDriverRequest names one driver.
 type GetDriverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Required: the driver's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -494,10 +501,13 @@ func (x *GetDriverRequest) GetMinRevision() uint64 {
 
 // GetDriverResponse has the driver.
 type GetDriverResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Driver        *Driver                `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
-	Usage         *DriverUsage           `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The driver.
+	Driver *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	// What it has granted, and what waits for it.
+	Usage         *DriverUsage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,11 +570,11 @@ type ListDriversRequest struct {
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -637,9 +647,11 @@ func (x *ListDriversRequest) GetPageToken() string {
 
 // ListDriversResponse is a page of drivers in name order.
 type ListDriversResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Header  *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Drivers []*Driver              `protobuf:"bytes,2,rep,name=drivers,proto3" json:"drivers,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The drivers on this page.
+	Drivers []*Driver `protobuf:"bytes,2,rep,name=drivers,proto3" json:"drivers,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -699,13 +711,15 @@ func (x *ListDriversResponse) GetNextPageToken() string {
 
 // UpdateDriverRequest changes the driver that driver.name names.
 type UpdateDriverRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Driver *Driver                `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
-	// The fields to change. Default: those that are set.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: its name says which one.
+	Driver *Driver `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	// The fields to change; one that is listed but left out is cleared. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	// Refuse with aborted unless its revision is this one.
+	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -771,9 +785,11 @@ func (x *UpdateDriverRequest) GetRequestId() string {
 
 // UpdateDriverResponse has the driver as it now is.
 type UpdateDriverResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Driver        *Driver                `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The driver as it now is.
+	Driver        *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,10 +842,12 @@ func (x *UpdateDriverResponse) GetDriver() *Driver {
 // confirmed are given up.
 type DeleteDriverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Refuse with aborted unless its revision is this one.
+	// Required: the driver's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -888,9 +906,11 @@ func (x *DeleteDriverRequest) GetRequestId() string {
 
 // DeleteDriverResponse has the driver as it last was.
 type DeleteDriverResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Driver        *Driver                `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The driver as it last was.
+	Driver        *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -942,7 +962,8 @@ func (x *DeleteDriverResponse) GetDriver() *Driver {
 // SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
 type SyncDriverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Required: the driver's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Mend what can be mended. It never takes an address from its holder.
 	Repair        bool `protobuf:"varint,2,opt,name=repair,proto3" json:"repair,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -995,8 +1016,9 @@ func (x *SyncDriverRequest) GetRepair() bool {
 
 // SyncDriverResponse has where the two disagree.
 type SyncDriverResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// At most 1000.
 	Drift []*Drift `protobuf:"bytes,2,rep,name=drift,proto3" json:"drift,omitempty"`
 	// There is more than one call takes.
@@ -1068,14 +1090,16 @@ func (x *SyncDriverResponse) GetAgreed() uint32 {
 // Drift is one disagreement.
 type Drift struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  DriftKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=allot.v1.DriftKind" json:"kind,omitempty"`
+	// How the two disagree.
+	Kind DriftKind `protobuf:"varint,1,opt,name=kind,proto3,enum=allot.v1.DriftKind" json:"kind,omitempty"`
 	// An address, or a subnet's CIDR.
 	Resource string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The idempotency key, if there is one.
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// What is wrong, or why the repair failed.
-	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
-	Repaired      bool   `protobuf:"varint,5,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	Detail string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	// This call mended it.
+	Repaired      bool `protobuf:"varint,5,opt,name=repaired,proto3" json:"repaired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -24,9 +24,9 @@ const (
 // AllocateSubnetRequest has either prefix_length or cidr.
 type AllocateSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Who asks. Keys are unique for each client.
+	// Required: who asks. Keys are unique for each client.
 	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	// The idempotency key: at most 128 bytes of letters, digits and hyphens.
+	// Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// The CIDRs of the client's block. The answer must lie in one of them.
 	Within []string `protobuf:"bytes,3,rep,name=within,proto3" json:"within,omitempty"`
@@ -133,9 +133,10 @@ func (x *AllocateSubnetRequest) GetSpace() string {
 // AllocateSubnetResponse has the grant.
 type AllocateSubnetResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional.
-	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Cidr          string          `protobuf:"bytes,2,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	// Who answered. A driver may leave it out.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The prefix that the key holds.
+	Cidr          string `protobuf:"bytes,2,opt,name=cidr,proto3" json:"cidr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,9 +189,9 @@ func (x *AllocateSubnetResponse) GetCidr() string {
 // free what another key has been granted since.
 type ReleaseSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Who asks. Keys are unique for each client.
+	// Required: who asks. Keys are unique for each client.
 	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	// The idempotency key: at most 128 bytes of letters, digits and hyphens.
+	// Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// The driver's remoteTenant. A driver without tenants ignores it.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -261,7 +262,7 @@ func (x *ReleaseSubnetRequest) GetSpace() string {
 // ReleaseSubnetResponse says that the key holds nothing now.
 type ReleaseSubnetResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional.
+	// Who answered. A driver may leave it out.
 	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -307,11 +308,11 @@ func (x *ReleaseSubnetResponse) GetHeader() *ResponseHeader {
 // AllocateAddressRequest asks for any free address, unless it has address or eui64.
 type AllocateAddressRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Who asks. Keys are unique for each client.
+	// Required: who asks. Keys are unique for each client.
 	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	// The idempotency key: at most 128 bytes of letters, digits and hyphens.
+	// Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	// The CIDR of the subnet to take from.
+	// Required: the CIDR of the subnet to take from.
 	Subnet string `protobuf:"bytes,3,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// Grant exactly this address.
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
@@ -443,7 +444,7 @@ func (x *AllocateAddressRequest) GetSpace() string {
 // AllocateAddressResponse has the grant.
 type AllocateAddressResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional.
+	// Who answered. A driver may leave it out.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// Without a prefix length.
 	Address       string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
@@ -499,9 +500,9 @@ func (x *AllocateAddressResponse) GetAddress() string {
 // free what another key has been granted since.
 type ReleaseAddressRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Who asks. Keys are unique for each client.
+	// Required: who asks. Keys are unique for each client.
 	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	// The idempotency key: at most 128 bytes of letters, digits and hyphens.
+	// Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// The driver's remoteTenant. A driver without tenants ignores it.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -572,7 +573,7 @@ func (x *ReleaseAddressRequest) GetSpace() string {
 // ReleaseAddressResponse says that the key holds nothing now.
 type ReleaseAddressResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional.
+	// Who answered. A driver may leave it out.
 	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -617,15 +618,16 @@ func (x *ReleaseAddressResponse) GetHeader() *ResponseHeader {
 
 // ListGrantsRequest asks for a page of one client's grants.
 type ListGrantsRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Client string                 `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: whose grants to list.
+	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
 	// The driver's remoteTenant. A driver without tenants ignores it.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The driver's remoteSpace. A driver without spaces ignores it.
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -700,9 +702,10 @@ func (x *ListGrantsRequest) GetPageToken() string {
 // the listing is not missed.
 type ListGrantsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional.
+	// Who answered. A driver may leave it out.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Grants []*Grant        `protobuf:"bytes,2,rep,name=grants,proto3" json:"grants,omitempty"`
+	// The grants on this page.
+	Grants []*Grant `protobuf:"bytes,2,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -762,10 +765,13 @@ func (x *ListGrantsResponse) GetNextPageToken() string {
 
 // Grant is what one key holds: an address or a prefix.
 type Grant struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Cidr          string                 `protobuf:"bytes,3,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The idempotency key that it was granted under.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The address, if it is one.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// The prefix, if it is one.
+	Cidr          string `protobuf:"bytes,3,opt,name=cidr,proto3" json:"cidr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

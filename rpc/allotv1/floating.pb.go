@@ -30,14 +30,15 @@ type AttachFloatingRequest struct {
 	FixedAddress string `protobuf:"bytes,2,opt,name=fixed_address,json=fixedAddress,proto3" json:"fixed_address,omitempty"`
 	// The space of the fixed address. Default: the tenant's "default".
 	FixedSpace string `protobuf:"bytes,3,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
-	// Refuse with aborted unless the floating address has this revision. Required to
-	// move one that is attached elsewhere.
+	// Refuse with aborted unless the floating address has this revision. Required to move one that is
+	// attached elsewhere. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -124,9 +125,11 @@ func (x *AttachFloatingRequest) GetRequestId() string {
 
 // AttachFloatingResponse has the floating address.
 type AttachFloatingResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocation    *Allocation            `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The floating address as it now is.
+	Allocation    *Allocation `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,13 +183,14 @@ type DetachFloatingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the floating address.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// Refuse with aborted unless it has this revision.
+	// Refuse with aborted unless it has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -259,9 +263,11 @@ func (x *DetachFloatingRequest) GetRequestId() string {
 
 // DetachFloatingResponse has the floating address, which is still held.
 type DetachFloatingResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Allocation    *Allocation            `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The floating address as it now is.
+	Allocation    *Allocation `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -91,8 +91,9 @@ type HistoryEntry struct {
 	// Unset while it is still held.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The revision at which it ended.
-	EndRevision uint64   `protobuf:"varint,3,opt,name=end_revision,json=endRevision,proto3" json:"end_revision,omitempty"`
-	EndCause    EndCause `protobuf:"varint,4,opt,name=end_cause,json=endCause,proto3,enum=allot.v1.EndCause" json:"end_cause,omitempty"`
+	EndRevision uint64 `protobuf:"varint,3,opt,name=end_revision,json=endRevision,proto3" json:"end_revision,omitempty"`
+	// Why it ended.
+	EndCause EndCause `protobuf:"varint,4,opt,name=end_cause,json=endCause,proto3,enum=allot.v1.EndCause" json:"end_cause,omitempty"`
 	// Who made the call that ended it: the subject of the caller's credential or,
 	// without authentication, the caller's IP address. Empty for an expiry.
 	EndedBy       string `protobuf:"bytes,5,opt,name=ended_by,json=endedBy,proto3" json:"ended_by,omitempty"`
@@ -170,7 +171,7 @@ type ListHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the address, whose subnet may be gone.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// Only who held it at this moment.
+	// Only who held it at this moment. Default: every holder on record.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -178,11 +179,11 @@ type ListHistoryRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -276,9 +277,11 @@ func (x *ListHistoryRequest) GetPageToken() string {
 
 // ListHistoryResponse is a page of holdings, newest first.
 type ListHistoryResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Header  *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Entries []*HistoryEntry        `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The entries on this page.
+	Entries []*HistoryEntry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields

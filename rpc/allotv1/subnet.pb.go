@@ -27,7 +27,7 @@ const (
 // Subnet is one CIDR that holds addresses. Subnets of a space never overlap.
 type Subnet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unique in the space.
+	// Required: unique in the space.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The prefix, without host bits: "10.0.0.0/24".
 	Cidr string `protobuf:"bytes,2,opt,name=cidr,proto3" json:"cidr,omitempty"`
@@ -49,7 +49,7 @@ type Subnet struct {
 	Space string `protobuf:"bytes,8,opt,name=space,proto3" json:"space,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Output only.
+	// Output only. When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// The block that it lies in. Name it to carve from it; with cidr it is optional.
 	Block string `protobuf:"bytes,11,opt,name=block,proto3" json:"block,omitempty"`
@@ -60,9 +60,9 @@ type Subnet struct {
 	Policy string `protobuf:"bytes,13,opt,name=policy,proto3" json:"policy,omitempty"`
 	// The name of the network that it is part of.
 	Network string `protobuf:"bytes,14,opt,name=network,proto3" json:"network,omitempty"`
-	// A network tries its subnets from the lowest priority up, then oldest first.
+	// A network tries its subnets from the lowest priority up, then oldest first. Default 0.
 	Priority int32 `protobuf:"varint,15,opt,name=priority,proto3" json:"priority,omitempty"`
-	// It serves only the hosts that have all of these labels.
+	// It serves only the hosts that have all of these labels. Default: every host.
 	HostSelector map[string]string `protobuf:"bytes,16,rep,name=host_selector,json=hostSelector,proto3" json:"host_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// It keeps its holders and takes no new ones.
 	Draining bool `protobuf:"varint,17,opt,name=draining,proto3" json:"draining,omitempty"`
@@ -303,7 +303,8 @@ type SubnetOptions struct {
 	SearchDomains []string `protobuf:"bytes,2,rep,name=search_domains,json=searchDomains,proto3" json:"search_domains,omitempty"`
 	// Addresses of NTP servers.
 	NtpServers []string `protobuf:"bytes,3,rep,name=ntp_servers,json=ntpServers,proto3" json:"ntp_servers,omitempty"`
-	Mtu        uint32   `protobuf:"varint,4,opt,name=mtu,proto3" json:"mtu,omitempty"`
+	// The link's MTU in bytes. Default: none is handed out.
+	Mtu uint32 `protobuf:"varint,4,opt,name=mtu,proto3" json:"mtu,omitempty"`
 	// Static routes, besides the default one through the gateway.
 	Routes []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The address or name of the network boot server.
@@ -477,7 +478,7 @@ type Usage struct {
 	Used string `protobuf:"bytes,2,opt,name=used,proto3" json:"used,omitempty"`
 	// Resting after a release.
 	Cooling string `protobuf:"bytes,3,opt,name=cooling,proto3" json:"cooling,omitempty"`
-	// The gateway, excluded, or outside the ranges.
+	// The gateway, excluded, outside the ranges, or pinned by a reservation.
 	Reserved string `protobuf:"bytes,4,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	// Open to automatic allocation.
 	Free          string `protobuf:"bytes,5,opt,name=free,proto3" json:"free,omitempty"`
@@ -553,7 +554,7 @@ func (x *Usage) GetFree() string {
 // CreateSubnetRequest describes a new subnet.
 type CreateSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It needs a name, and a cidr or a block.
+	// Required: it needs a name, and a cidr or a block.
 	Subnet *Subnet `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// Only say what would happen. Nothing is changed or remembered.
 	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -561,7 +562,8 @@ type CreateSubnetRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -634,9 +636,11 @@ func (x *CreateSubnetRequest) GetRequestId() string {
 
 // CreateSubnetResponse has the subnet with its defaults filled in.
 type CreateSubnetResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnet *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The subnet, with its defaults filled in.
+	Subnet *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// False if this carve had been made already.
 	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -697,17 +701,18 @@ func (x *CreateSubnetResponse) GetCreated() bool {
 // UpdateSubnetRequest changes a subnet.
 type UpdateSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name, which may also be its present CIDR, says which one.
+	// Required: its name, which may also be its present CIDR, says which one.
 	Subnet *Subnet `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	// The fields to change; one that is listed but left out is cleared. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	// Refuse with aborted unless its revision is this one.
+	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -787,9 +792,11 @@ func (x *UpdateSubnetRequest) GetRequestId() string {
 
 // UpdateSubnetResponse has the subnet as it now is.
 type UpdateSubnetResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnet        *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The subnet as it now is.
+	Subnet        *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -841,7 +848,7 @@ func (x *UpdateSubnetResponse) GetSubnet() *Subnet {
 // GetSubnetRequest names one subnet.
 type GetSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The subnet's name or CIDR.
+	// Required: the subnet's name or CIDR.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -849,7 +856,7 @@ type GetSubnetRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -922,10 +929,13 @@ func (x *GetSubnetRequest) GetMinRevision() uint64 {
 
 // GetSubnetResponse has a subnet and how full it is.
 type GetSubnetResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnet        *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The subnet.
+	Subnet *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// Its addresses, counted.
+	Usage         *Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1000,11 +1010,11 @@ type ListSubnetsRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1119,9 +1129,11 @@ func (x *ListSubnetsRequest) GetPageToken() string {
 
 // ListSubnetsResponse is a page of subnets in address order, IPv4 first.
 type ListSubnetsResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Header  *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnets []*Subnet              `protobuf:"bytes,2,rep,name=subnets,proto3" json:"subnets,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The subnets on this page.
+	Subnets []*Subnet `protobuf:"bytes,2,rep,name=subnets,proto3" json:"subnets,omitempty"`
 	// The usage of each subnet on this page, by its name.
 	Usage map[string]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Empty on the last page.
@@ -1191,9 +1203,9 @@ func (x *ListSubnetsResponse) GetNextPageToken() string {
 // DeleteSubnetRequest names a subnet that has no holders.
 type DeleteSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The subnet's name or CIDR.
+	// Required: the subnet's name or CIDR.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Refuse with aborted unless the subnet's revision is this one.
+	// Refuse with aborted unless the subnet's revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Take it back although it is delegated. Its client is not told, so do this only when
 	// that client is gone for good.
@@ -1202,7 +1214,8 @@ type DeleteSubnetRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1282,9 +1295,11 @@ func (x *DeleteSubnetRequest) GetRequestId() string {
 
 // DeleteSubnetResponse has the subnet as it last was.
 type DeleteSubnetResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Subnet        *Subnet                `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The subnet as it last was.
+	Subnet        *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1336,9 +1351,9 @@ func (x *DeleteSubnetResponse) GetSubnet() *Subnet {
 // MapSubnetRequest asks where in a subnet its addresses are used.
 type MapSubnetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name or CIDR.
+	// Required: the subnet's name or CIDR.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Map only this CIDR in it.
+	// Map only this CIDR in it. Default: the whole subnet.
 	Within string `protobuf:"bytes,2,opt,name=within,proto3" json:"within,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -1346,7 +1361,7 @@ type MapSubnetRequest struct {
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1426,8 +1441,9 @@ func (x *MapSubnetRequest) GetMinRevision() uint64 {
 
 // MapSubnetResponse divides the area into 256 equal cells, or into single addresses if it has fewer.
 type MapSubnetResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// In address order.
 	Cells         []*MapCell `protobuf:"bytes,2,rep,name=cells,proto3" json:"cells,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1480,9 +1496,11 @@ func (x *MapSubnetResponse) GetCells() []*MapCell {
 
 // MapCell is one part of a subnet. Its total is zero if it has no usable address.
 type MapCell struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cidr          string                 `protobuf:"bytes,1,opt,name=cidr,proto3" json:"cidr,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The part.
+	Cidr string `protobuf:"bytes,1,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	// Its addresses, counted.
+	Usage         *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

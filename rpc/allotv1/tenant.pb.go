@@ -27,7 +27,8 @@ const (
 // first thing that is created for it; only cluster admins write it directly.
 type Tenant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Required: unique among tenants.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The most addresses that it may hold, in all spaces together. Default: no limit.
 	MaxAddresses *uint64 `protobuf:"varint,2,opt,name=max_addresses,json=maxAddresses,proto3,oneof" json:"max_addresses,omitempty"`
 	// The most addresses that it may hold in the public space. Default: no limit.
@@ -39,7 +40,7 @@ type Tenant struct {
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Output only.
+	// Output only. When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only. The addresses that it holds.
 	Addresses uint64 `protobuf:"varint,8,opt,name=addresses,proto3" json:"addresses,omitempty"`
@@ -153,9 +154,11 @@ func (x *Tenant) GetChangedBy() string {
 
 // CreateTenantRequest describes a new tenant.
 type CreateTenantRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Tenant *Tenant                `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: it needs a name.
+	Tenant *Tenant `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -207,9 +210,11 @@ func (x *CreateTenantRequest) GetRequestId() string {
 
 // CreateTenantResponse has the new tenant.
 type CreateTenantResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Tenant        *Tenant                `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The tenant, with its defaults filled in.
+	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,10 +266,11 @@ func (x *CreateTenantResponse) GetTenant() *Tenant {
 // GetTenantRequest names one tenant.
 type GetTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Required: the tenant's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -323,9 +329,11 @@ func (x *GetTenantRequest) GetMinRevision() uint64 {
 
 // GetTenantResponse has the tenant.
 type GetTenantResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Tenant        *Tenant                `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The tenant.
+	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,11 +389,11 @@ type ListTenantsRequest struct {
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How fresh the answer must be. Default: local.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The most items to return. Default 100; at most 1000.
 	PageSize uint32 `protobuf:"varint,106,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// The nextPageToken of the page before.
+	// The nextPageToken of the page before. Default: the first page.
 	PageToken     string `protobuf:"bytes,107,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -458,9 +466,11 @@ func (x *ListTenantsRequest) GetPageToken() string {
 
 // ListTenantsResponse is a page of tenants in name order.
 type ListTenantsResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Header  *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Tenants []*Tenant              `protobuf:"bytes,2,rep,name=tenants,proto3" json:"tenants,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The tenants on this page.
+	Tenants []*Tenant `protobuf:"bytes,2,rep,name=tenants,proto3" json:"tenants,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -521,13 +531,14 @@ func (x *ListTenantsResponse) GetNextPageToken() string {
 // UpdateTenantRequest changes a tenant.
 type UpdateTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name says which one.
+	// Required: its name says which one.
 	Tenant *Tenant `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The fields to change; one that is listed but left out is cleared. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	// Refuse with aborted unless its revision is this one.
+	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -593,9 +604,11 @@ func (x *UpdateTenantRequest) GetRequestId() string {
 
 // UpdateTenantResponse has the tenant as it now is.
 type UpdateTenantResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Tenant        *Tenant                `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The tenant as it now is.
+	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,10 +660,12 @@ func (x *UpdateTenantResponse) GetTenant() *Tenant {
 // DeleteTenantRequest names the tenant to remove.
 type DeleteTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Refuse with aborted unless its revision is this one.
+	// Required: the tenant's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -709,9 +724,11 @@ func (x *DeleteTenantRequest) GetRequestId() string {
 
 // DeleteTenantResponse has the tenant as it last was.
 type DeleteTenantResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Tenant        *Tenant                `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The tenant as it last was.
+	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

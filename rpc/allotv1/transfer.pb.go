@@ -254,18 +254,22 @@ type isRecord_Kind interface {
 }
 
 type Record_Host struct {
+	// Only a cluster admin imports one.
 	Host *Host `protobuf:"bytes,1,opt,name=host,proto3,oneof"`
 }
 
 type Record_Space struct {
+	// Before what lies in it.
 	Space *Space `protobuf:"bytes,2,opt,name=space,proto3,oneof"`
 }
 
 type Record_Network struct {
+	// Before its subnets.
 	Network *Network `protobuf:"bytes,3,opt,name=network,proto3,oneof"`
 }
 
 type Record_Policy struct {
+	// Before the subnets that name it.
 	Policy *Policy `protobuf:"bytes,4,opt,name=policy,proto3,oneof"`
 }
 
@@ -329,7 +333,7 @@ type ExportRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// How fresh the answer must be. Default: linearizable.
 	Consistency Consistency `protobuf:"varint,104,opt,name=consistency,proto3,enum=allot.v1.Consistency" json:"consistency,omitempty"`
-	// Wait up to a second for this revision, and refuse if it does not arrive.
+	// Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.
 	MinRevision   uint64 `protobuf:"varint,105,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -395,8 +399,9 @@ func (x *ExportRequest) GetMinRevision() uint64 {
 
 // ExportResponse is part of an export. There is at least one, and all have the same revision.
 type ExportResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// In an order in which they can be imported.
 	Records []*Record `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty"`
 	// Whose export it is.
@@ -479,7 +484,8 @@ type ImportRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space of records that name none. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -580,8 +586,9 @@ func (x *ImportRequest) GetRequestId() string {
 
 // ImportResponse says what became, or would become, of each record.
 type ImportResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Header *ResponseHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// One for each record.
 	Results []*ImportResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	// The records were written. One can still have a problem, if another write came between
@@ -653,8 +660,9 @@ func (x *ImportResponse) GetRehearsal() string {
 
 // ImportResult is the fate of one record.
 type ImportResult struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Outcome ImportOutcome          `protobuf:"varint,1,opt,name=outcome,proto3,enum=allot.v1.ImportOutcome" json:"outcome,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was done, or in a dry run would be.
+	Outcome ImportOutcome `protobuf:"varint,1,opt,name=outcome,proto3,enum=allot.v1.ImportOutcome" json:"outcome,omitempty"`
 	// Which fields were updated, or why it was skipped.
 	Note string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
 	// The problem.

@@ -276,8 +276,9 @@ func (x *WatchRequest) GetSpace() string {
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its revision is that of the events, and the one to resume after.
-	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Events        []*Event        `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The changes.
+	Events        []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,7 +331,8 @@ func (x *WatchResponse) GetEvents() []*Event {
 // it before or passes it now.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Type  EventType              `protobuf:"varint,1,opt,name=type,proto3,enum=allot.v1.EventType" json:"type,omitempty"`
+	// What happened.
+	Type EventType `protobuf:"varint,1,opt,name=type,proto3,enum=allot.v1.EventType" json:"type,omitempty"`
 	// The thing as it is after the change; if it is gone, as it last was.
 	//
 	// Types that are valid to be assigned to Subject:
@@ -342,8 +344,8 @@ type Event struct {
 	Subject isEvent_Subject `protobuf_oneof:"subject"`
 	// When it happened, by the leader's clock.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
-	// Who made the call, as in a history entry. Empty for an expiry.
-	Actor         string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Who made the call: the subject of a credential, or an IP address. Empty for an expiry.
+	ChangedBy     string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,9 +437,9 @@ func (x *Event) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Event) GetActor() string {
+func (x *Event) GetChangedBy() string {
 	if x != nil {
-		return x.Actor
+		return x.ChangedBy
 	}
 	return ""
 }
@@ -447,6 +449,7 @@ type isEvent_Subject interface {
 }
 
 type Event_Allocation struct {
+	// An address and its holder.
 	Allocation *Allocation `protobuf:"bytes,2,opt,name=allocation,proto3,oneof"`
 }
 
@@ -456,10 +459,12 @@ type Event_Claim struct {
 }
 
 type Event_Reservation struct {
+	// A pinned address.
 	Reservation *Reservation `protobuf:"bytes,4,opt,name=reservation,proto3,oneof"`
 }
 
 type Event_Subnet struct {
+	// A subnet, without its usage.
 	Subnet *Subnet `protobuf:"bytes,5,opt,name=subnet,proto3,oneof"`
 }
 
@@ -494,7 +499,7 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x0f_after_revision\"j\n" +
 	"\rWatchResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
-	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\"\xc9\x02\n" +
+	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\"\xd2\x02\n" +
 	"\x05Event\x12'\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x13.allot.v1.EventTypeR\x04type\x126\n" +
 	"\n" +
@@ -503,8 +508,9 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x05claim\x18\x03 \x01(\v2\x0f.allot.v1.ClaimH\x00R\x05claim\x129\n" +
 	"\vreservation\x18\x04 \x01(\v2\x15.allot.v1.ReservationH\x00R\vreservation\x12*\n" +
 	"\x06subnet\x18\x05 \x01(\v2\x10.allot.v1.SubnetH\x00R\x06subnet\x12.\n" +
-	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
-	"\x05actor\x18\a \x01(\tR\x05actorB\t\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\a \x01(\tR\tchangedByB\t\n" +
 	"\asubject*\x8b\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +

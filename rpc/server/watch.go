@@ -131,7 +131,7 @@ func (w *watcher) send(revision uint64, events []*allotv1.Event) error {
 }
 
 func (c *call) formatEvent(change fsm.Change) *allotv1.Event {
-	event := &allotv1.Event{Type: eventTypes[change.Type], Time: formatTime(change.Wall), Actor: change.Actor}
+	event := &allotv1.Event{Type: eventTypes[change.Type], Time: formatTime(change.Wall), ChangedBy: change.Actor}
 	switch subject := change.Subject.(type) {
 	case *fsm.Allocation:
 		event.Subject = &allotv1.Event_Allocation{Allocation: c.formatAllocation(subject, change.Link)}
