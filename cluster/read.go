@@ -138,9 +138,10 @@ func (n *Node) trackFreshness() {
 }
 
 // Stale reports whether the local state may be behind: the node knows no
-// leader, or has not lately proved with a quorum that it is caught up.
+// leader, has not lately proved with a quorum that it is caught up, or has since
+// been taken back by a snapshot.
 func (n *Node) Stale() bool {
-	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp()
+	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp() || n.replica.rewound()
 }
 
 // HasCaughtUp reports whether the node has been current at some time since it started. Until

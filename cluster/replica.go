@@ -55,6 +55,8 @@ type replica struct {
 	// applied is the index of the last command entry that has taken effect.
 	// Raft's AppliedIndex only says what has been queued.
 	applied watermark
+	// rewoundFrom is how far it had got before an older snapshot took it back.
+	rewoundFrom atomic.Uint64
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -201,13 +203,21 @@ func (r *replica) restore(source io.Reader) error {
 	if err := r.setFormat(header.Format); err != nil {
 		return err
 	}
+	if applied := r.applied.load(); header.LastCommand < applied {
+		// Raft also installs a snapshot that is delivered late. Readers must know first.
+		r.rewoundFrom.Store(max(applied, r.rewoundFrom.Load()))
+		r.applied.reset(header.LastCommand)
+	}
 	if err := r.machine.Restore(source); err != nil {
 		return err
 	}
 	r.setRecords(header.Members)
-	r.applied.reset(header.LastCommand)
+	r.applied.raise(header.LastCommand)
 	return nil
 }
+
+// rewound reports whether the state is older than one that readers may have seen.
+func (r *replica) rewound() bool { return r.applied.load() < r.rewoundFrom.Load() }
 
 // snapshot is a header frame followed by the state machine's own stream.
 type snapshot struct {

@@ -102,19 +102,24 @@ func TestInstalledSnapshotDiscardsOnlyASupersededLog(t *testing.T) {
 	for name, c := range map[string]struct {
 		index, term uint64
 		discard     bool
+		refused     bool
 	}{
 		"beyond the log":      {index: 20, term: 2, discard: true},
 		"contradicts the log": {index: 8, term: 2, discard: true},
 		"within the log":      {index: 8, term: 1},
 		"delivered twice":     {index: 5, term: 1},
-		"delivered late":      {index: 3, term: 1},
+		"delivered late":      {index: 3, term: 1, refused: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, t.TempDir(), Options{})
 			check(t, s.Log().StoreLogs(entries(1, 10, 1, 1)))
 			snapshot(t, s, 5, 1)
 			check(t, s.Log().DeleteRange(1, 5))
-			snapshot(t, s, c.index, c.term)
+			sink, err := beginSnapshot(s, c.index, c.term)
+			check(t, err)
+			if err := sink.Close(); (err != nil) != c.refused {
+				t.Fatalf("closing the snapshot gave %v", err)
+			}
 			if got := s.Log().(raft.MonotonicLogStore).IsMonotonic(); got != c.discard {
 				t.Fatalf("IsMonotonic is %v", got)
 			}

@@ -182,6 +182,10 @@ func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) er
 	}
 	previous := s.current()
 	if record.Index < previous.Index {
+		// Raft restores whatever it has installed, and then needs the entries that follow.
+		if !s.db.extent.Load().holds(record.Index + 1) {
+			return fmt.Errorf("snapshot %s comes after %s, and the log no longer reaches back to it", record.ID, previous.ID)
+		}
 		return nil
 	}
 	if err := s.db.updateValues(func(next *values) { next.Snapshot = record }); err != nil {
