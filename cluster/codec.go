@@ -15,6 +15,7 @@ import (
 //	version (1 byte) | kind (1 byte) | body | CRC-32C of all that (4 bytes)
 //
 // In a stream each envelope follows its length (4 bytes), and is called a frame.
+// This layout must stay in every version, so that an old build can tell "newer" from "damaged".
 const (
 	formatVersion = 1
 	headerBytes   = 2
@@ -46,6 +47,14 @@ const (
 
 var errChecksum = errors.New("checksum mismatch: the data is damaged")
 
+// versionError holds the version of an intact envelope, or of gossip metadata, that this
+// build cannot read.
+type versionError int
+
+func (v versionError) Error() string {
+	return fmt.Sprintf("format version %d is unknown to this build, which reads %d: upgrade this node", int(v), formatVersion)
+}
+
 func checksum(data []byte) uint32 {
 	return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
 }
@@ -67,8 +76,7 @@ func unseal(envelope []byte) (kind, []byte, error) {
 		return 0, nil, errChecksum
 	}
 	if envelope[0] != formatVersion {
-		return 0, nil, fmt.Errorf("format version %d is unknown to this build, which reads %d: upgrade this node",
-			envelope[0], formatVersion)
+		return 0, nil, versionError(envelope[0])
 	}
 	return kind(envelope[1]), envelope[headerBytes:end], nil
 }

@@ -84,11 +84,38 @@ func closeUnusedGossip(transport *memberlist.NetTransport) {
 	}
 }
 
+// metaVersion opens a node's gossip metadata, a JSON object. Fields may be added without
+// a new version, as unknown ones are ignored.
+type metaVersion struct {
+	V int `json:"v"`
+}
+
+func encodeMeta(p peer) ([]byte, error) {
+	return json.Marshal(struct {
+		metaVersion
+		peer
+	}{metaVersion{V: formatVersion}, p})
+}
+
+func decodeMeta(node *memberlist.Node) (p peer, err error) {
+	var version metaVersion
+	if err := json.Unmarshal(node.Meta, &version); err != nil {
+		return p, err
+	}
+	if version.V > formatVersion {
+		return p, versionError(version.V)
+	}
+	if err = json.Unmarshal(node.Meta, &p); err == nil && p.ID == "" {
+		err = errMalformed
+	}
+	return p, err
+}
+
 // checkAdvertisable keeps memberlist from panicking over long metadata. It
 // leaves room for the ids and the run count, which are not known yet.
 func checkAdvertisable(p peer) error {
 	p.ID, p.ClusterID, p.Run = strings.Repeat("x", 36), newClusterID(), 1<<32
-	meta, err := json.Marshal(p)
+	meta, err := encodeMeta(p)
 	if excess := len(meta) - memberlist.MetaMaxSize; excess > 0 {
 		return fmt.Errorf("the node's name, region, version and addresses are too long to advertise: shorten them by %d bytes", excess)
 	}
@@ -196,17 +223,13 @@ func (g *gossip) warnOnce(message, key, value string, args ...any) {
 // The methods below are memberlist's hooks. They run under its lock, so they
 // must neither block nor call it.
 
-func decodeMeta(node *memberlist.Node) (p peer, err error) {
-	if err = json.Unmarshal(node.Meta, &p); err == nil && p.ID == "" {
-		err = errMalformed
-	}
-	return p, err
-}
-
 var errForeign = errors.New("it belongs to another cluster")
 
 func (g *gossip) NotifyAlive(node *memberlist.Node) error {
 	p, err := decodeMeta(node)
+	if errors.As(err, new(versionError)) {
+		g.warnOnce("ignoring a node of a newer release", "address", node.Address(), "error", err)
+	}
 	if err == nil && foreign(p.ClusterID, g.self().ClusterID) {
 		g.warnOnce("ignoring another cluster", "cluster", p.ClusterID, "peer", p.Name, "address", p.GossipAddr)
 		return errForeign
@@ -246,7 +269,7 @@ func (g *gossip) observe(node *memberlist.Node, alive bool) {
 }
 
 func (g *gossip) NodeMeta(int) []byte {
-	meta, _ := json.Marshal(g.self()) // checkAdvertisable has tried it
+	meta, _ := encodeMeta(g.self()) // checkAdvertisable has tried it
 	return meta
 }
 

@@ -129,6 +129,12 @@ func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 		return h, err
 	}
 	if err := readJSON(conn, kindHello, maxHandshakeBytes, &h); err != nil {
+		if errors.As(err, new(versionError)) {
+			host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+			n.gossip.warnOnce("refusing a node of a newer release", "host", host, "error", err)
+			refusal := fmt.Sprintf("it reads only format version %d: upgrade it", formatVersion)
+			err = errors.Join(err, writeJSON(conn, kindWelcome, welcome{Refusal: refusal, From: n.self()}))
+		}
 		return h, err
 	}
 	refusal := n.vet(h)

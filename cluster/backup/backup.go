@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	magic     = "allot backup "
 	firstLine = magic + "1\n"
 )
+
+// laterVersion matches the first two bytes after the magic, for any version above 1.
+var laterVersion = regexp.MustCompile(`^([2-9]\n|[1-9][0-9])`)
 
 // Origin says where and when a backup was made.
 type Origin struct {
@@ -76,7 +80,7 @@ func open(file *io.SectionReader) (origin Origin, body io.Reader, err error) {
 	switch n, _ := file.ReadAt(start[:], 0); {
 	case !strings.HasPrefix(string(start[:n]), magic):
 		return origin, nil, errors.New("this is no backup of allot; if it was compressed or encrypted, undo that first")
-	case n == len(start) && start[len(magic)] > '1' && start[len(magic)] <= '9':
+	case n == len(start) && laterVersion.Match(start[len(magic):]):
 		return origin, nil, fmt.Errorf("the backup was %w", fsm.ErrNewerFormat)
 	}
 	end := max(0, file.Size()-sha256.Size)

@@ -70,6 +70,7 @@ func TestARightChecksumExcusesNothing(t *testing.T) {
 		want error
 	}{
 		"newer format": {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"2\n"), 1), want: fsm.ErrNewerFormat},
+		"format 10":    {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"10\n"), 1), want: fsm.ErrNewerFormat},
 		"no origin":    {body: []byte(firstLine), want: fsm.ErrDamaged},
 		"bad origin":   {body: bytes.Replace(body, []byte("{"), []byte("["), 1), want: fsm.ErrDamaged},
 		"cut records":  {body: body[:len(body)-3], want: fsm.ErrDamaged},
