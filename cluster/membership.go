@@ -183,6 +183,11 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 		m.node.gossip.warnOnce("cannot admit a node yet; will keep trying", "address", p.RaftAddr, "error", err)
 		return err
 	}
+	// The newcomer inherits a demotion before the old record loses it, in case the lead changes between.
+	demoted := m.record(id).Demoted || taken && m.record(raft.ServerID(old.ID)).Demoted
+	if err := m.commit(ctx, memberRecord{Peer: w.From, Demoted: demoted}); err != nil {
+		return err
+	}
 	if taken {
 		if err := m.commit(ctx, memberRecord{Peer: old, Removed: true}); err != nil {
 			return err
@@ -190,9 +195,6 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 		if err := m.remove(ctx, old); err != nil {
 			return err
 		}
-	}
-	if err := m.commit(ctx, memberRecord{Peer: w.From}); err != nil {
-		return err
 	}
 	return m.change(ctx, "member added", p, func() raft.Future { return m.consensus.AddNonvoter(id, raft.ServerAddress(id), 0, 0) })
 }

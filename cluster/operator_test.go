@@ -92,6 +92,24 @@ func TestADemotionLastsUntilAPromotion(t *testing.T) {
 	}
 }
 
+func TestADemotionOutlastsAWipe(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3)
+	leader, wiped := c.Leader(), c.Followers()[0]
+	change(t, leader, cluster.Demote, wiped.Name())
+	c.Kill(wiped)
+	wiped.Config.DataDir, wiped.Config.Join = t.TempDir(), []string{leader.GossipAddr()}
+	c.Restart(wiped)
+	t.Cleanup(func() { c.Kill(wiped) }) // before the new directory is removed
+	c.AwaitReady()
+	if voters := wiped.Voters(); slices.Contains(voters, wiped.Name()) {
+		t.Fatalf("the voters are %v", voters)
+	}
+	if m := change(t, leader, cluster.Promote, wiped.Name()); !m.Voter {
+		t.Fatalf("got %+v", m)
+	}
+}
+
 func TestATransferThatIsStuckStopsTheNode(t *testing.T) {
 	t.Parallel()
 	n := start(t, 1).Leader()
