@@ -17,7 +17,8 @@ import (
 
 var (
 	errDown    = fmt.Errorf("%w: this node gets no answer from Keystone; retry", auth.ErrUnverifiable)
-	errInvalid = outside.Refuse("Keystone does not know the token, or it has expired or was revoked; get a new one")
+	errInvalid = outside.Refuse("Keystone does not know the token, or it has expired, was revoked or has access rules; get a new one")
+	errTrust   = outside.Refuse("Keystone forbids the token, as when the user behind its trust is disabled or has lost a role; get a new one")
 )
 
 // service talks to Keystone. It logs no reply's text, which might repeat a secret.
@@ -52,7 +53,17 @@ type reply struct {
 	status  int
 	subject string
 	Token   *token
-	Error   struct{ Code int }
+	Error   struct {
+		Code    int
+		Message string
+	}
+}
+
+// forbidsSubject tells Keystone's two kinds of 403 apart. That of its policy, which is about
+// the service user, names the action. That of a broken trust does not.
+func (r reply) forbidsSubject() bool {
+	return r.status == http.StatusForbidden && r.Error.Code == http.StatusForbidden &&
+		r.Error.Message != "" && !strings.Contains(r.Error.Message, "identity:validate_token")
 }
 
 func (s *service) send(ctx context.Context, method string, header http.Header, body []byte) (r reply, err error) {
@@ -73,7 +84,8 @@ func (s *service) send(ctx context.Context, method string, header http.Header, b
 	return r, nil
 }
 
-// validate returns errors that are fit for the caller.
+// validate returns errors that are fit for the caller. It claims no support for access rules,
+// so Keystone answers 404 for a token that has some.
 func (s *service) validate(ctx context.Context, credential string) (*token, error) {
 	var r reply
 	var err error
@@ -98,6 +110,9 @@ func (s *service) validate(ctx context.Context, credential string) (*token, erro
 	case r.status == http.StatusNotFound && r.Error.Code == http.StatusNotFound: // A proxy's 404 says nothing of the token.
 		s.health.Report(nil)
 		return nil, errInvalid
+	case r.forbidsSubject():
+		s.health.Report(nil)
+		return nil, errTrust
 	case r.status == http.StatusForbidden:
 		err = errors.New("the service user may not; give it the role service on its project, or reader on the system")
 	default:

@@ -21,6 +21,8 @@ const (
 	fernet = "gAAAAABcaller"
 	web    = `"project": {"id": "p1", "name": "web", "domain": {"name": "Acme"}}`
 	system = `"system": {"all": true}`
+
+	forbidden = "You are not authorized to perform the requested action"
 )
 
 // fake gives the answers that a real Keystone will not give on demand. The end-to-end
@@ -135,6 +137,7 @@ func TestAReplyThatIsNoVerdictIsNeitherTrustedNorKept(t *testing.T) {
 	for name, answer := range map[string]http.HandlerFunc{
 		"server error":  status(http.StatusInternalServerError, fernet),
 		"forbidden":     status(http.StatusForbidden, `{"error": {"code": 403}}`),
+		"by its policy": status(http.StatusForbidden, `{"error": {"code": 403, "message": "`+forbidden+`: identity:validate_token."}}`),
 		"unauthorized":  status(http.StatusUnauthorized, `{"error": {"code": 401}}`),
 		"a proxy's 404": status(http.StatusNotFound, "no backend"),
 		"a web page":    status(http.StatusOK, "<html>"),
@@ -152,6 +155,14 @@ func TestAReplyThatIsNoVerdictIsNeitherTrustedNorKept(t *testing.T) {
 				t.Errorf("want one warning and its end in the log:\n%s", log)
 			}
 		})
+	}
+}
+
+func TestATokenOfABrokenTrustIsRefusedAndNoOutage(t *testing.T) {
+	f := newFake(t, status(http.StatusForbidden, `{"error": {"code": 403, "message": "`+forbidden+`."}}`))
+	f.Want(fernet, auth.ErrRefused)
+	if log := f.Log(); strings.Contains(log, "WARN") {
+		t.Errorf("the service user is blamed:\n%s", log)
 	}
 }
 
