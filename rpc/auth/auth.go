@@ -46,7 +46,7 @@ var (
 )
 
 // Sources asks each source in turn, until one knows the credential's kind. So no
-// credential is sent to a service that did not issue it, if Keystone comes last.
+// credential is sent to a service that did not issue it.
 type Sources []Source
 
 // Authenticate also refuses an identity that has expired.

@@ -60,7 +60,9 @@ func TestMistakesInTheConfiguration(t *testing.T) {
 	b := sourcetest.Bench{T: t}
 	server := newIssuer(t).server
 	for flags, want := range map[string]string{
-		"--oidc-issuer=":                        "--oidc-issuer must be a URL",
+		"--oidc-issuer=": "--oidc-issuer must be a URL",
+		"--oidc-issuer " + server.URL + "?realm=a":                          "no query",
+		"--oidc-issuer " + server.URL + "/.well-known/openid-configuration": "discovery document",
 		"--oidc-audience=":                      "needs --oidc-audience",
 		"--oidc-roles-claim=":                   "must each name a claim",
 		"--oidc-role-map ops":                   "FROM=TO",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,9 @@ func (c *Config) New(logger *slog.Logger) (auth.Source, error) { return c.start(
 func (c *Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, error) {
 	if err := outside.CheckURL(c.Issuer); err != nil {
 		return nil, fmt.Errorf("--oidc-issuer %w", err)
+	}
+	if strings.ContainsAny(c.Issuer, "?#") || strings.Contains(c.Issuer, "/.well-known/openid-configuration") {
+		return nil, errors.New("--oidc-issuer must be the tokens' iss claim, which has no query or fragment and is not the discovery document's URL")
 	}
 	if c.Audience == "" {
 		return nil, errors.New("--oidc-issuer needs --oidc-audience, or tokens meant for any other service would work here")

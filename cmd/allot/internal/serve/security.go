@@ -37,7 +37,7 @@ type identityService interface {
 	New(*slog.Logger) (auth.Source, error)
 }
 
-// services has Keystone last: its tokens have no known shape, so it is sent whatever is left.
+// services has Keystone last, as the only one that is sent the caller's credential.
 func (o *securityOptions) services() []identityService {
 	return []identityService{&o.oidc, &o.keystone}
 }
