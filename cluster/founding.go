@@ -107,10 +107,13 @@ func (n *Node) surveyPeers(ctx context.Context) (obstacle error) {
 }
 
 func (n *Node) found() error {
-	id := raft.ServerID(n.self().ID)
 	return n.enterCluster(newClusterID(), "founded a cluster", func() error {
-		return n.store.Bootstrap(raft.Configuration{Servers: []raft.Server{{ID: id, Address: raft.ServerAddress(id)}}})
+		return n.store.Bootstrap(soleVoter(n.self().ID))
 	})
+}
+
+func soleVoter(id string) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
 }
 
 // finishFounding returns a cluster id if a crash came between the two writes of

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/allot-ipam/allot/cluster/store"
 )
 
@@ -54,9 +52,7 @@ func TestAFoundingCutShortByACrashIsFinished(t *testing.T) {
 	if n.store, err = store.Open(t.TempDir(), store.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	id := n.store.NodeID()
-	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
-	if err := errors.Join(n.store.Bootstrap(members), n.beginRun(peer{Name: "n1"}), n.store.Close()); err != nil {
+	if err := errors.Join(n.store.Bootstrap(soleVoter(n.store.NodeID())), n.beginRun(peer{Name: "n1"}), n.store.Close()); err != nil {
 		t.Fatal(err)
 	}
 	if n.ClusterID() == "" {

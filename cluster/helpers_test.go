@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,7 +32,8 @@ type tickets struct {
 	restores int
 	due      []time.Duration // timers, in order; an entry fires one
 
-	gate sync.RWMutex // lock it to stall Apply
+	gate    sync.RWMutex // lock it to stall Apply
+	reached atomic.Bool  // an entry has come as far as the gate
 }
 
 type ticketState struct {
@@ -52,6 +54,7 @@ func (m *tickets) Check(command []byte) error {
 }
 
 func (m *tickets) Apply(entry fsm.Entry) (outcomes [][]byte, err error) {
+	m.reached.Store(true)
 	m.gate.RLock()
 	defer m.gate.RUnlock()
 	m.mu.Lock()

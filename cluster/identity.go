@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,6 +16,8 @@ const (
 	keyPeers    = "peers"
 	// keyRemoved holds the reason, once the node has heard that it is out for good.
 	keyRemoved = "removed"
+	// keyReseeding is set while a directory is neither the old cluster's nor the new one's.
+	keyReseeding = "reseeding"
 )
 
 func (n *Node) self() peer { return *n.identity.Load() }
@@ -121,4 +124,19 @@ func (n *Node) clusterPeers() []peer {
 		}
 	}
 	return peers
+}
+
+// checkUsable refuses a directory whose node must not run.
+func (n *Node) checkUsable() error {
+	var reseeding bool
+	var removed string
+	switch err := cmp.Or(n.load(keyReseeding, &reseeding), n.load(keyRemoved, &removed)); {
+	case err != nil:
+		return err
+	case reseeding:
+		return fmt.Errorf("data directory %s was left half done: run the recovery again, or wipe it and run the restore again", n.config.DataDir)
+	case removed != "":
+		return refusedBy(removed)
+	}
+	return nil
 }

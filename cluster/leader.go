@@ -52,8 +52,6 @@ func (l *leadership) commitBatches() {
 		future := l.consensus.Apply(seal(nil, kindCommands, entry.Append(nil)), 0)
 		l.order.Unlock()
 
-		l.node.proposedEntries.Add(1)
-		l.node.proposedCommands.Add(uint64(len(entry.Commands)))
 		l.node.config.OnBatch(len(entry.Commands))
 		b.finish(l.resultOf(future))
 	}

@@ -3,7 +3,6 @@ package cluster
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -186,36 +185,4 @@ func (n *Node) runLink(l *link, id raft.ServerID) {
 	n.linksMu.Lock()
 	defer n.linksMu.Unlock()
 	delete(n.links, id)
-}
-
-// serveCalls is the answering end of a link.
-func (n *Node) serveCalls(conn net.Conn, from string) {
-	writer := &frameWriter{filled: newWakeup()}
-	err := exchangeFrames(conn, writer, maxRequestBytes, func(k kind, call uint64, body []byte) error {
-		send := func(body []byte) { writer.send(kindReply, call, body) }
-		reply := func(res result) { send(encodeResult(res)) }
-		if k == kindForward || k == kindReadIndex {
-			n.consensus.Load().transport.pacer.hurry(raft.ServerID(from))
-		}
-		switch k {
-		case kindForward:
-			return n.serveForward(body, reply)
-		case kindReadIndex:
-			return n.serveReadIndex(raft.ServerID(from), body, reply)
-		case kindTerm:
-			send(encodeNumber(n.consensus.Load().CurrentTerm()))
-			return nil
-		case kindOrder:
-			return answer(n, body, send, n.obey)
-		case kindPulse:
-			return answer(n, body, send, n.pulse)
-		case kindDigest:
-			return answer(n, body, send, n.digest)
-		default:
-			return fmt.Errorf("%w: unknown call %d", errMalformed, k)
-		}
-	})
-	if errors.Is(err, errMalformed) || errors.Is(err, errChecksum) {
-		n.logger.Warn("dropped a peer's connection", "peer", n.nameOf(from), "error", err)
-	}
 }

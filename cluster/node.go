@@ -13,12 +13,15 @@
 //
 // Where to look:
 //
-//	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go, hook.go
-//	reads       read.go, readindex.go
-//	members     founding.go, membership.go, identity.go, gossip.go, directory.go
-//	operators   operator.go, orders.go, status.go, survey.go, verify.go, format.go, reseed.go
-//	the wire    network.go, handshake.go, link.go, codec.go
-//	Raft        consensus.go, transport.go, overlap.go, pacing.go, replica.go, and package store
+//	a node      node.go, config.go, identity.go, shutdown.go
+//	writes      propose.go, queue.go, route.go, forward.go, leader.go, clock.go, apply.go
+//	reads       read.go, readindex.go, freshness.go
+//	the lead    route.go, handover.go, while_leading.go
+//	members     founding.go, admission.go, membership.go, command_format.go
+//	discovery   gossip*.go, directory.go
+//	operators   operator*.go, status*.go, verify.go, restore_recover.go, and package backup
+//	the wire    network.go, handshake.go, link.go, calls.go, codec.go
+//	Raft        raft*.go, snapshot.go, log_overlap.go, follower_pacing.go, and package store
 package cluster
 
 import (
@@ -69,8 +72,8 @@ type Node struct {
 	freshness    freshness
 	pulses       atomic.Pointer[map[raft.ServerID]pulse] // of the latest survey
 
-	requestTimer, localReadTimer, retryTimer     sharedTimer
-	proposedEntries, proposedCommands, elections atomic.Uint64
+	requestTimer, localReadTimer, retryTimer sharedTimer
+	elections                                atomic.Uint64
 
 	ctx        context.Context // ends when the node stops
 	cancel     context.CancelCauseFunc

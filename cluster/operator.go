@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -161,35 +160,4 @@ func (n *Node) obey(ctx context.Context, o order) verdict {
 	case <-ctx.Done():
 		return verdict{Obstacle: errNoAnswer.Error()}
 	}
-}
-
-// ask makes a rare call to another node, in JSON.
-func (n *Node) ask(ctx context.Context, id raft.ServerID, k kind, request, reply any) error {
-	l, err := n.linkTo(ctx, id)
-	if err != nil {
-		return err
-	}
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	if body, err = l.call(ctx, k, body); err != nil {
-		return err
-	}
-	return json.Unmarshal(body, reply)
-}
-
-// answer serves ask without holding up the link.
-func answer[Request, Reply any](n *Node, body []byte, send func([]byte), handle func(context.Context, Request) Reply) error {
-	var request Request
-	if err := json.Unmarshal(body, &request); err != nil {
-		return fmt.Errorf("%w: %w", errMalformed, err)
-	}
-	go func() {
-		ctx, cancel := context.WithTimeout(n.ctx, n.config.RequestTimeout)
-		defer cancel()
-		reply, _ := json.Marshal(handle(ctx, request)) // plain structs
-		send(reply)
-	}()
-	return nil
 }

@@ -3,9 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
-
-	"github.com/hashicorp/raft"
 )
 
 // Done is closed when the node stops, by Shutdown or because it cannot go on.
@@ -45,9 +42,8 @@ func (n *Node) Shutdown(ctx context.Context) error {
 }
 
 func (n *Node) drain(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := untilEither(ctx, n.ctx)
 	defer cancel()
-	defer context.AfterFunc(n.ctx, cancel)()
 	if !poll(ctx, func() bool { return n.pending.Load() == 0 }) || ctx.Err() != nil {
 		return
 	}
@@ -57,55 +53,6 @@ func (n *Node) drain(ctx context.Context) {
 		}
 	}
 	n.leaving.Store(ctx.Err() == nil)
-}
-
-func (n *Node) handOver(ctx context.Context, r *route) error {
-	ctx, cancel := context.WithTimeout(ctx, n.config.silenceLimit())
-	defer cancel()
-	c := n.consensus.Load()
-	successor, ok := n.pickSuccessor(ctx, c)
-	if !ok {
-		return nil
-	}
-	// Followers' writes are either refused, to be sent to the successor, or
-	// committed before the barrier.
-	r.queue.close(errNotLeader)
-	if err := c.transferTo(ctx, successor); err != nil {
-		return err
-	}
-	// The transfer returns when this node steps down, but the successor may
-	// yet need its vote.
-	elected := poll(ctx, func() bool {
-		_, leader := c.LeaderWithID()
-		return leader != "" && leader != c.id
-	})
-	if !elected {
-		return errNoLeader
-	}
-	return nil
-}
-
-// pickSuccessor returns the first voter to say that it is caught up and
-// staying. Raft's own choice goes by the log alone, and may be a dead node.
-func (n *Node) pickSuccessor(ctx context.Context, c *consensus) (raft.ServerID, bool) {
-	others := slices.DeleteFunc(c.voters(), func(id raft.ServerID) bool {
-		return id == c.id || !n.replica.records()[string(id)].mayVote()
-	})
-	answers := make(chan raft.ServerID, len(others))
-	for _, id := range others {
-		go func() {
-			if w, err := n.probe(ctx, string(id)); err != nil || !w.Current {
-				id = ""
-			}
-			answers <- id
-		}()
-	}
-	for range others {
-		if id := <-answers; id != "" {
-			return id, true
-		}
-	}
-	return "", false
 }
 
 // release runs once the node's context has ended. The network goes first, so

@@ -53,9 +53,6 @@ func (e directoryEntry) member() Member {
 
 // Stats counts what this node has done since it started.
 type Stats struct {
-	// Entries and Commands were proposed by it as a leader, ticks included. Their
-	// ratio is the mean size of a batch.
-	Entries, Commands uint64
 	// Elections is how often it has learned of a new leader.
 	Elections uint64
 	// Applied is the index of the last log entry that has taken effect here.
@@ -67,8 +64,7 @@ type Stats struct {
 // Stats returns the node's counters.
 func (n *Node) Stats() Stats {
 	return Stats{
-		Entries: n.proposedEntries.Load(), Commands: n.proposedCommands.Load(), Elections: n.elections.Load(),
-		Applied: n.replica.applied.load(), Pending: n.pending.Load(),
+		Elections: n.elections.Load(), Applied: n.replica.applied.load(), Pending: n.pending.Load(),
 	}
 }
 

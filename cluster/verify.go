@@ -33,14 +33,6 @@ type Digest struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func (m *membership) mark(ctx context.Context) (uint64, error) {
-	future := m.consensus.Apply(seal(nil, kindMark), 0)
-	if err := awaitFuture(ctx, func() raft.Future { return future }); err != nil {
-		return 0, err
-	}
-	return future.Index(), nil
-}
-
 func (r *replica) keepView(index uint64) {
 	r.views.Store(index, r.machine.Snapshot())
 	time.AfterFunc(markLifetime, func() { r.views.Delete(index) })

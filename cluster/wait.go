@@ -112,6 +112,16 @@ func (w *watermark) await(ctx context.Context, index uint64, expired <-chan stru
 	return true
 }
 
+// untilEither returns a child of ctx that also ends with other.
+func untilEither(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(other, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
 // pause waits for d or an early wake-up, and reports whether ctx still lives.
 func pause(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
 	select {

@@ -75,13 +75,18 @@ func (l *load) verify(t *testing.T, nodes ...*testNode) {
 
 func TestCallersShareEntries(t *testing.T) {
 	t.Parallel()
-	c := start(t, 3, steady)
+	var entries, commands atomic.Int64
+	c := start(t, 3, steady, func(c *cluster.Config) {
+		c.OnBatch = func(size int) {
+			entries.Add(1)
+			commands.Add(int64(size))
+		}
+	})
 	l := startLoad(t, c.Nodes...)
 	l.progress(t)
 	l.verify(t, c.Nodes...)
-	stats := c.Leader().Stats()
-	if stats.Commands != uint64(l.count.Load()) || stats.Entries >= stats.Commands {
-		t.Errorf("%d writes were proposed as %+v", l.count.Load(), stats)
+	if commands.Load() != l.count.Load() || entries.Load() >= commands.Load() {
+		t.Errorf("%d writes were proposed as %d commands in %d entries", l.count.Load(), commands.Load(), entries.Load())
 	}
 }
 
@@ -132,7 +137,7 @@ func writeBehindStall(t *testing.T, n *testNode) (resume func(), result <-chan e
 		_, err := n.Propose(context.Background(), []byte("slow"))
 		done <- err
 	}()
-	clustertest.Await(t, "the write to be proposed", func() bool { return n.Stats().Commands == 1 })
+	clustertest.Await(t, "the write to be logged", n.Machine.reached.Load)
 	return resume, done
 }
 

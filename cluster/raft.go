@@ -178,28 +178,18 @@ func awaitFuture(ctx context.Context, start func() raft.Future) error {
 	}
 }
 
+// commitEntry logs one of this package's own entries, and returns its index once it is applied.
+func (c *consensus) commitEntry(ctx context.Context, k kind, body []byte) (uint64, error) {
+	var future raft.ApplyFuture
+	if err := awaitFuture(ctx, func() raft.Future {
+		future = c.Apply(seal(nil, k, body), 0)
+		return future
+	}); err != nil {
+		return 0, err
+	}
+	return future.Index(), nil
+}
+
 func (c *consensus) barrier(ctx context.Context) error {
 	return c.watchTransfer(awaitFuture(ctx, func() raft.Future { return c.Barrier(0) }))
-}
-
-// transferTo returns nil once this node has stopped leading, whoever follows it.
-func (c *consensus) transferTo(ctx context.Context, successor raft.ServerID) error {
-	if err := c.barrier(ctx); err != nil {
-		return err
-	}
-	return awaitFuture(ctx, func() raft.Future { return c.LeadershipTransferToServer(successor, raft.ServerAddress(successor)) })
-}
-
-// watchTransfer passes on the outcome of an entry. A leader that is deposed during a
-// transfer can be left refusing every entry whenever it leads again, and only a
-// restart helps.
-func (c *consensus) watchTransfer(err error) error {
-	if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-		c.transferring.Store(nil)
-	} else if since := c.transferring.Load(); since == nil {
-		c.transferring.Store(new(time.Now()))
-	} else {
-		c.stuck(time.Since(*since))
-	}
-	return err
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-
-	"github.com/hashicorp/raft"
 )
 
 // Each node advertises the newest command format that it knows. The leader commits
@@ -41,7 +39,7 @@ func (m *membership) raiseFormat(ctx context.Context) error {
 	if common <= m.node.replica.format() || common == math.MaxUint64 {
 		return nil
 	}
-	if err := awaitFuture(ctx, func() raft.Future { return m.consensus.Apply(seal(nil, kindFormat, encodeNumber(common)), 0) }); err != nil {
+	if _, err := m.consensus.commitEntry(ctx, kindFormat, encodeNumber(common)); err != nil {
 		return err
 	}
 	m.node.logger.Info("every member knows a newer command format, which is now in use", "format", common)

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +16,6 @@ import (
 // Restore and Recover work on the data directory of a stopped node. Both leave it
 // as the only member of a cluster with a new id, so that no node of the old one
 // can mix its log with it.
-
-// keyReseeding is set while a directory is neither the old cluster's nor the new one's.
-const keyReseeding = "reseeding"
 
 // Restore makes a missing or empty directory that of a node with the given state,
 // which is what [StateMachine.Snapshot] returns. It returns the new cluster's id.
@@ -119,15 +114,13 @@ func (n *Node) reseed(self peer, at raft.SnapshotMeta, format uint64, state io.W
 	if err := n.save(keyReseeding, true); err != nil {
 		return "", err
 	}
-	id := raft.ServerID(self.ID)
-	_, addresses := raft.NewInmemTransport(raft.ServerAddress(id))
-	alone := raft.Configuration{Servers: []raft.Server{{ID: id, Address: raft.ServerAddress(id)}}}
-	sink, err := n.store.Snapshots().Create(raft.SnapshotVersionMax, at.Index, at.Term, alone, at.Index, addresses)
+	_, addresses := raft.NewInmemTransport(raft.ServerAddress(self.ID))
+	sink, err := n.store.Snapshots().Create(raft.SnapshotVersionMax, at.Index, at.Term, soleVoter(self.ID), at.Index, addresses)
 	if err != nil {
 		return "", err
 	}
 	header := snapshotHeader{ClusterID: self.ClusterID, LastCommand: at.Index, Format: format, Members: map[string]memberRecord{self.ID: {Peer: self}}}
-	if err := (&snapshot{header: header, state: state}).write(bufio.NewWriterSize(sink, snapshotBufferBytes)); err != nil {
+	if err := (&snapshot{header: header, state: state}).write(sink); err != nil {
 		return "", errors.Join(err, sink.Cancel())
 	}
 	for _, step := range []func() error{
@@ -144,19 +137,4 @@ func (n *Node) reseed(self peer, at raft.SnapshotMeta, format uint64, state io.W
 		}
 	}
 	return self.ClusterID, nil
-}
-
-// checkUsable refuses a directory whose node must not run.
-func (n *Node) checkUsable() error {
-	var reseeding bool
-	var removed string
-	switch err := cmp.Or(n.load(keyReseeding, &reseeding), n.load(keyRemoved, &removed)); {
-	case err != nil:
-		return err
-	case reseeding:
-		return fmt.Errorf("data directory %s was left half done: run the recovery again, or wipe it and run the restore again", n.config.DataDir)
-	case removed != "":
-		return refusedBy(removed)
-	}
-	return nil
 }

@@ -23,8 +23,6 @@ func (n *Node) pulse(context.Context, struct{}) pulse {
 	return pulse{Applied: n.replica.applied.load(), Current: n.current()}
 }
 
-func (n *Node) current() bool { return n.recentlyCaughtUp() && !n.draining.Load() }
-
 // survey keeps asking every member how it is, so that Status need ask nobody. It
 // informs people, and decides nothing.
 func (n *Node) survey() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,8 +26,8 @@ func (s *failingStable) SetUint64(key []byte, value uint64) error {
 	return s.InmemStore.SetUint64(key, value)
 }
 
-// soleVoter starts a Raft that would not call an election by itself for an hour.
-func soleVoter(t *testing.T, failing bool) (*consensus, *failingStable, error) {
+// startSoleVoter starts a Raft that would not call an election by itself for an hour.
+func startSoleVoter(t *testing.T, failing bool) (*consensus, *failingStable, error) {
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = "a", hclog.NewNullLogger()
 	config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour
@@ -45,10 +44,10 @@ func soleVoter(t *testing.T, failing bool) (*consensus, *failingStable, error) {
 }
 
 func TestAFailedTermWriteDoesNotPanic(t *testing.T) {
-	if _, _, err := soleVoter(t, true); err == nil {
+	if _, _, err := startSoleVoter(t, true); err == nil {
 		t.Error("Raft started without saving its term")
 	}
-	c, stable, err := soleVoter(t, false)
+	c, stable, err := startSoleVoter(t, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,16 +88,4 @@ func TestOnlyEarlyRefusalsAreSurelyNotLogged(t *testing.T) {
 			t.Errorf("%v: want %v", err, want)
 		}
 	}
-}
-
-func TestClockStandsStillInAPause(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newClock(time.Hour)
-		time.Sleep(clockSampleInterval)
-		running := c.now()
-		time.Sleep(time.Minute)
-		if paused := c.now(); running != time.Hour+clockSampleInterval || paused != running+maxClockStep {
-			t.Errorf("got %v while running and %v after a pause", running, paused)
-		}
-	})
 }

@@ -6,9 +6,8 @@ import "context"
 // that earlier leaders committed. The context that work gets ends with the lead. Another node
 // may lead by then, so work must bear a rival. It returns once ctx ends or the node stops.
 func (n *Node) WhileLeading(ctx context.Context, work func(context.Context)) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := untilEither(ctx, n.ctx)
 	defer cancel()
-	defer context.AfterFunc(n.ctx, cancel)()
 	for ctx.Err() == nil {
 		changed := n.routeChanged.next()
 		if r := n.route.Load(); r != nil && r.local {
@@ -22,9 +21,8 @@ func (n *Node) WhileLeading(ctx context.Context, work func(context.Context)) {
 }
 
 func (r *route) whileEstablished(ctx context.Context, work func(context.Context)) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := untilEither(ctx, r.ctx)
 	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
 	select {
 	case <-r.established:
 		work(ctx)

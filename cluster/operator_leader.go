@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ func (m *membership) carryOut(ctx context.Context, o order) (v verdict) {
 	v.Member = string(server.ID)
 	switch {
 	case o.Action == actionMark:
-		v.Index, err = m.mark(ctx)
+		v.Index, err = m.consensus.commitEntry(ctx, kindMark, nil)
 	case o.Action == Transfer && o.Member == "":
 		if v.Member = string(m.consensus.id); o.Avoid == v.Member {
 			err = m.stepAside(ctx, "")
@@ -143,19 +142,4 @@ func (m *membership) transfer(ctx context.Context, server raft.Server) error {
 		return err
 	}
 	return m.stepAside(ctx, server.ID)
-}
-
-// stepAside passes the lead to a voter, or with "" to any that is fit. It never
-// returns nil, since whatever was to be done is left to the next leader.
-func (m *membership) stepAside(ctx context.Context, successor raft.ServerID) error {
-	if successor == "" {
-		var ok bool
-		if successor, ok = m.node.pickSuccessor(ctx, m.consensus); !ok {
-			return refuse(ReasonUnfit, "no other voter is up and caught up, so none can take over from %s; add one, or wait", m.node.Name())
-		}
-	}
-	if err := m.consensus.transferTo(ctx, successor); err != nil {
-		return fmt.Errorf("the lead has not passed to %s: %w", m.node.nameOf(string(successor)), err)
-	}
-	return errNotLeader
 }
