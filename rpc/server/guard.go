@@ -21,6 +21,12 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 		if r.Method == http.MethodGet {
 			w.Header().Set("Cache-Control", "no-store")
 		}
+		refuse := func(f *failure) error {
+			if public {
+				f = anonymous(f)
+			}
+			return s.wireError(f, rule.write)
+		}
 		var f *failure
 		if public {
 			o.ticket = s.strangers.Open(limit.Peer(r.RemoteAddr))
@@ -32,11 +38,11 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 			defer o.ticket.Close()
 		}
 		if f == nil {
-			f = s.boundBody(o)
+			f = o.boundBody(refuse)
 		}
 		switch kind := r.Header.Get("Content-Type"); {
 		case f != nil:
-			err := s.wireError(f, rule.write)
+			err := refuse(f)
 			if rule.role != 0 {
 				s.metrics.ObserveCall(r.URL.Path, err, time.Since(began))
 			}
@@ -55,7 +61,11 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 func (s *Server) enter(o *origin, r rule) (f *failure) {
 	if o.identity, f = s.identify(o.request); f != nil {
 		if f.code == connect.CodeUnauthenticated {
-			o.writer.Header().Set("WWW-Authenticate", `Bearer realm="allot"`)
+			challenge := `Bearer realm="allot"`
+			if f.reason == "CREDENTIAL_REFUSED" {
+				challenge += `, error="invalid_token"` // On this an OAuth client gets a new one.
+			}
+			o.writer.Header().Set("WWW-Authenticate", challenge)
 		}
 		return f
 	}
@@ -75,7 +85,8 @@ func (s *Server) enter(o *origin, r rule) (f *failure) {
 }
 
 // boundBody counts a body against its caller: ahead if its size is known, else as it comes.
-func (s *Server) boundBody(o *origin) *failure {
+// In that case a read fails with what refuse makes of the failure.
+func (o *origin) boundBody(refuse func(*failure) error) *failure {
 	r, inflation, counted := o.request, 1, 0
 	if compressed(r) {
 		inflation = maxInflation
@@ -100,7 +111,7 @@ func (s *Server) boundBody(o *origin) *failure {
 	}
 	r.Body = &boundedReader{ReadCloser: r.Body, refuse: func(read int) error {
 		if f := count(read); f != nil {
-			return s.wireError(f, true)
+			return refuse(f)
 		}
 		return nil
 	}}
@@ -108,12 +119,11 @@ func (s *Server) boundBody(o *origin) *failure {
 }
 
 func compressed(r *http.Request) bool {
-	for _, header := range []string{"Content-Encoding", "Grpc-Encoding", "Connect-Content-Encoding"} {
-		if encoding := r.Header[header]; len(encoding) > 0 && encoding[0] != "identity" {
-			return true
-		}
+	inflates := func(coding string) bool { return coding != "" && coding != "identity" }
+	if r.Method == http.MethodGet {
+		return inflates(r.URL.Query().Get("compression"))
 	}
-	return r.Method == http.MethodGet && r.URL.Query().Has("compression")
+	return inflates(r.Header.Get("Content-Encoding")) || inflates(r.Header.Get("Grpc-Encoding")) || inflates(r.Header.Get("Connect-Content-Encoding"))
 }
 
 func overloaded(exceeded *limit.ExceededError) *failure {

@@ -24,6 +24,7 @@ func (s *Server) unready() string {
 }
 
 func (s *Server) serveHealthz(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
 	if s.node.Err() != nil {
 		http.Error(w, "stopped after a fatal error; see the log", http.StatusServiceUnavailable)
 		return
@@ -32,6 +33,7 @@ func (s *Server) serveHealthz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) serveReadyz(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
 	if why := s.unready(); why != "" {
 		http.Error(w, why, http.StatusServiceUnavailable)
 		return

@@ -3,13 +3,11 @@ package server
 import (
 	"context"
 	"net/http"
-	"path"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -38,28 +36,7 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 	}
 }
 
-// audit logs who changed the plan, the tokens or the cluster. A record says who changed it
-// last, but a deleted one cannot. Allocations have their history.
-func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
-	trial, _ := req.Any().(interface{ GetDryRun() bool })
-	if rules[req.Spec().Procedure].role < fsm.TenantAdmin || trial != nil && trial.GetDryRun() {
-		return
-	}
-	c := s.begin(ctx, req.Any())
-	attrs := []any{"call", path.Base(req.Spec().Procedure), "actor", c.origin.identity.Subject, "tenant", c.scope.Tenant, "space", c.scope.Space}
-	if message, ok := req.Any().(proto.Message); ok && message.ProtoReflect().Descriptor().Fields().Len() > 0 {
-		// A request has the name, or has first the resource that does.
-		m := message.ProtoReflect()
-		if first := m.Descriptor().Fields().Get(0); first.Message() != nil && !first.IsList() {
-			message = m.Get(first).Message().Interface()
-		}
-		if named, ok := message.(interface{ GetName() string }); ok {
-			attrs = append(attrs, "name", named.GetName())
-		}
-	}
-	s.log.Info("changed", attrs...)
-}
-
+// admit refuses a request that is meant for another cluster, or that did not decode in full.
 func (s *Server) admit(header http.Header, request any) *failure {
 	switch pinned, id := header.Get(clusterIDHeader), s.node.ClusterID(); {
 	case pinned == "" || pinned == id:

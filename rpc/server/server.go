@@ -133,7 +133,10 @@ func (s *Server) logHTTP(line []byte) (int, error) {
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
-	options := append(strictDecoding(), boundedMessages()...)
+	// The guard and the decompressor bound every message. Connect's own limit would come
+	// first for a gRPC message that announces a large size, and invite a retry.
+	bounded := append(boundedMessages(), connect.WithReadMaxBytes(0))
+	options := append(strictDecoding(), bounded...)
 	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, false)) }
 	mountPublic := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, true)) }
 
@@ -145,9 +148,9 @@ func (s *Server) routes() http.Handler {
 
 	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName, allotv1connect.DriverServiceName}
 	reflector := grpcreflect.NewStaticReflector(services...)
-	mountPublic(grpcreflect.NewHandlerV1(reflector, boundedMessages()...))
-	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, boundedMessages()...))
-	mountPublic(grpchealth.NewHandler(healthChecker{s, services}, boundedMessages()...))
+	mountPublic(grpcreflect.NewHandlerV1(reflector, bounded...))
+	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, bounded...))
+	mountPublic(grpchealth.NewHandler(healthChecker{s, services}, bounded...))
 	console.Mount(mux)
 	mux.HandleFunc("GET /healthz", s.serveHealthz)
 	mux.HandleFunc("GET /readyz", s.serveReadyz)

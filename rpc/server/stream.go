@@ -23,6 +23,10 @@ func serveStream[Request, Response any](ctx context.Context, s *Server, req *Req
 	err = link.SetReadDeadline(time.Time{})
 	if err == nil {
 		err = handle(ctx, req, func(message *Response) error {
+			// Send would go on past the caller's deadline for as long as the caller reads.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			err := link.SetWriteDeadline(time.Now().Add(replyTimeout))
 			if err == nil {
 				err = stream.Send(message)

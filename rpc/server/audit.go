@@ -1,0 +1,33 @@
+package server
+
+import (
+	"context"
+	"path"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/fsm"
+)
+
+// audit logs who changed the plan, the tokens or the cluster. A record says who changed it
+// last, but a deleted one cannot. Allocations have their history.
+func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
+	trial, _ := req.Any().(interface{ GetDryRun() bool })
+	if rules[req.Spec().Procedure].role < fsm.TenantAdmin || trial != nil && trial.GetDryRun() {
+		return
+	}
+	c := s.begin(ctx, req.Any())
+	attrs := []any{"call", path.Base(req.Spec().Procedure), "actor", c.origin.identity.Subject, "tenant", c.scope.Tenant, "space", c.scope.Space}
+	if message, ok := req.Any().(proto.Message); ok && message.ProtoReflect().Descriptor().Fields().Len() > 0 {
+		// A request has the name, or has first the resource that does.
+		m := message.ProtoReflect()
+		if first := m.Descriptor().Fields().Get(0); first.Message() != nil && !first.IsList() {
+			message = m.Get(first).Message().Interface()
+		}
+		if named, ok := message.(interface{ GetName() string }); ok {
+			attrs = append(attrs, "name", named.GetName())
+		}
+	}
+	s.log.Info("changed", attrs...)
+}
