@@ -19,7 +19,7 @@ const (
 	// Every client takes an IP packet of minPacket bytes. None gets more than maxPacket.
 	minPacket, maxPacket = 576, 1500
 	// overhead is the IP, UDP and BOOTP headers, the magic cookie and the end option.
-	overhead = 20 + 8 + 236 + 4 + 1
+	overhead = 20 + 8 + headerSize + 1
 	// The header's fields for network boot, less their final zero.
 	maxServerName, maxFileName = 63, 127
 	minMTU                     = 68
@@ -32,9 +32,6 @@ type filler struct {
 	wanted []byte
 	room   int
 }
-
-// encodedSize allows for a long value's being split (RFC 3396).
-func encodedSize(value []byte) int { return len(value) + 2*((len(value)+254)/255) }
 
 func newFiller(reply *dhcpv4.DHCPv4, r *request) *filler {
 	size, _ := r.MaxMessageSize() // zero if there is none

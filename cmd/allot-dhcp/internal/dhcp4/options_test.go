@@ -74,3 +74,15 @@ func TestAnIPv6BootServerIsLeftOut(t *testing.T) {
 	m := start(t, subnet).machine(1).discover().message
 	want(t, "the server", []any{m.ServerIPAddr, m.ServerHostName + m.TFTPServerName()}, "[0.0.0.0 ]")
 }
+
+func TestOptionsComeInTheOrderAskedFor(t *testing.T) {
+	t.Parallel()
+	l := start(t, withEveryOption())
+	list := dhcpv4.WithGeneric(dhcpv4.OptionParameterRequestList, []byte{82, 121, 3, 42, 1, 6, 42})
+	var codes []byte
+	for rest := l.machine(1, list, withAgent(1, 1, 'p')).discover().out.Data[240:]; rest[0] != 255; rest = rest[2+int(rest[1]):] {
+		codes = append(codes, rest[0])
+	}
+	want(t, "the options", codes, "[53 1 121 3 42 6 51 54 58 59 82]")
+	want(t, "the size of a short reply", len(l.machine(1).reboot("10.7.0.1").out.Data), "300")
+}

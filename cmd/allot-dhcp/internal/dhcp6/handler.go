@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv6"
 	"github.com/insomniacslk/dhcp/iana"
@@ -15,6 +16,9 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
 )
+
+// minRefresh is IRT_MINIMUM (RFC 8415, 7.6).
+const minRefresh = 10 * time.Minute
 
 // Handler keeps nothing between packets.
 type Handler struct {
@@ -229,6 +233,11 @@ func (h *Handler) confirm(ctx context.Context, r *request, w *reply) error {
 	for _, a := range r.associations {
 		addrs = append(addrs, a.addrs...)
 	}
+	for _, temporary := range r.Options.IATA() { // They are another server's, but on this link or not.
+		for _, given := range temporary.Options.Addresses() {
+			addrs = append(addrs, address(given.IPv6Addr))
+		}
+	}
 	if len(addrs) == 0 {
 		return packet.ErrUnsupported
 	}
@@ -280,8 +289,13 @@ func (h *Handler) inform(ctx context.Context, r *request, w *reply) error {
 		return packet.ErrMalformed
 	}
 	segment, err := h.Desk.Survey(ctx, &r.machine)
-	if err == nil {
-		w.first = &lease.Lease{Subnet: segment[0]}
+	if err != nil {
+		return err
 	}
-	return err
+	w.first = &lease.Lease{Subnet: segment[0]}
+	// Without this, the client would learn of a changed option only after a day (RFC 8415, 21.23).
+	if r.Options.RequestedOptions().Contains(dhcpv6.OptionInformationRefreshTime) {
+		w.AddOption(dhcpv6.OptInformationRefreshTime(max(h.Desk.LeaseTime(segment[0]), minRefresh)))
+	}
+	return nil
 }

@@ -3,9 +3,11 @@ package dhcp6_test
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv6"
 	"github.com/insomniacslk/dhcp/iana"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcp6"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcptest"
@@ -171,4 +173,25 @@ func TestARelayWithOnlyALinkLocalAddress(t *testing.T) {
 	want(t, "through a second relay", l.deliver(relayed(inner, 1, "fd00::1").ToBytes()), unknownLink)
 	// A switch that relays (RFC 6221) names no link, since it is on ours.
 	want(t, "through a switch", l.deliver(relayed(l.message(solicit, 2, ia(1)), 0, "::").ToBytes()), "advertise [fd00::100]")
+}
+
+func TestConfirmCoversTemporaryAddresses(t *testing.T) {
+	t.Parallel()
+	l := start(t, web())
+	temporary := func(address string) *dhcpv6.OptIATA { return &dhcpv6.OptIATA{Options: ia(1, address).Options} }
+	want(t, "on the link", l.send(confirm, 1, temporary("fd00::9")), "reply Success")
+	want(t, "on another", l.send(confirm, 1, ia(1, "fd00::100"), temporary("fd07::9")), "reply NotOnLink")
+}
+
+func TestInformationIsRefreshedAsOftenAsALease(t *testing.T) {
+	t.Parallel()
+	brief := far()
+	brief.Options = &allotv1.SubnetOptions{DhcpLeaseTime: durationpb.New(time.Minute)}
+	l := start(t, web(), brief)
+	asking := dhcpv6.OptRequestedOption(dhcpv6.OptionInformationRefreshTime)
+	refresh := func(a answer) time.Duration { return a.message.Options.InformationRefreshTime(0) }
+	want(t, "asked for", refresh(l.send(inform, 1, asking)), "1h0m0s")
+	want(t, "with short leases", refresh(l.deliver(relayed(l.message(inform, 1, asking), 0, "fd09::1").ToBytes())), "10m0s")
+	want(t, "not asked for", refresh(l.send(inform, 1)), "0s")
+	want(t, "beside a lease", refresh(l.send(request, 1, ia(1), asking)), "0s")
 }

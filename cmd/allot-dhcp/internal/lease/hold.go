@@ -20,9 +20,14 @@ const shortestLease = 10 * time.Second
 // term is what a write asks for. A nil field asks for nothing.
 type term struct{ ttl, inUseFor *durationpb.Duration }
 
+// LeaseTime is how long a lease in n lasts, unless its allocation ends sooner.
+func (d *Desk) LeaseTime(n *Subnet) time.Duration {
+	return min(cmp.Or(n.leaseTime, d.times.Lease), MaxLeaseTime)
+}
+
 // leaseTime is the subnet's, cut to what is left of an allocation that is not ours to extend.
 func (d *Desk) leaseTime(b binding) time.Duration {
-	length := min(cmp.Or(b.subnet.leaseTime, d.times.Lease), MaxLeaseTime)
+	length := d.LeaseTime(b.subnet)
 	if b.kind == allocated && !b.held.expires.IsZero() {
 		length = min(length, max(time.Until(b.held.expires), shortestLease))
 	}
