@@ -7,9 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -27,7 +27,7 @@ const tokenVariable = "ALLOT_TOKEN"
 type app struct {
 	config                     client.Config
 	caFile, tokenFile, metrics string
-	logLevel                   slog.Level
+	log                        logOptions
 
 	started bool // the command line was accepted
 }
@@ -64,8 +64,13 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
-		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name a back end")
+		// So that a misspelt command is blamed, and not the flags that follow it.
+		FParseErrWhitelist:         cobra.FParseErrWhitelist{UnknownFlags: true},
+		SuggestionsMinimumDistance: 2,
+		Args:                       refuseUnknownCommand,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
+			return errors.New("a command is missing")
 		},
 	}
 	flags := root.PersistentFlags()
@@ -78,12 +83,32 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 	flags.StringVar(&a.config.Space, "space", "", `the address space (default: the tenant's "default")`)
 	flags.StringVar(&a.config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
 	flags.StringVar(&a.metrics, "metrics", "", "serve /metrics, /healthz and /readyz on this `host:port`")
-	flags.TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the `level`: debug, info, warn or error")
+	a.log.addFlags(flags)
 
 	for _, command := range backends {
 		root.AddCommand(command(a.run))
 	}
+	root.AddCommand(&cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.started = true
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "allot-dhcp %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	})
 	return root
+}
+
+func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q: did you mean %q?", args[0], similar[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
 }
 
 // applyEnvironment gives each flag that the command line left out the value of

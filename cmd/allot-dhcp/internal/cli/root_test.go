@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,34 @@ func TestExitStatus(t *testing.T) {
 	} {
 		if got := Run("", c.args, fail.command); got != c.want {
 			t.Errorf("%s: the status is %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestItSpeaksAsAllotDoes(t *testing.T) {
+	greet := backendFunc(func(env backend.Env) error {
+		env.Logger.Info("hello")
+		return nil
+	})
+	for args, want := range map[string]string{
+		"version":                "allot-dhcp v1 (go",
+		"tset --nope":            `unknown command "tset": did you mean "test"?`,
+		"test --log-format json": `"msg":"hello"`,
+		"test --log-format xml":  "use text or json",
+		"test --log-level loud":  "use debug, info, warn or error",
+		"test --token-file=":     "--token-file is empty",
+		"test --ca-file=":        "--ca-file is empty",
+	} {
+		var got strings.Builder
+		root := new(app).root("v1", []backend.Command{greet.command})
+		root.SetArgs(strings.Fields(args))
+		root.SetOut(&got)
+		root.SetErr(&got)
+		if err := root.Execute(); err != nil {
+			got.WriteString(err.Error())
+		}
+		if !strings.Contains(got.String(), want) {
+			t.Errorf("%q gave %q, want %q", args, &got, want)
 		}
 	}
 }

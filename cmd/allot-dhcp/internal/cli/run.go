@@ -22,7 +22,16 @@ import (
 
 // run is the [backend.Runner].
 func (a *app) run(cmd *cobra.Command, b backend.Backend) error {
-	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: a.logLevel}))
+	// An unset shell variable must not fall back on other credentials.
+	for _, name := range []string{"ca-file", "token-file"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give a value or leave it out", name)
+		}
+	}
+	logger, err := a.log.logger(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
 	c, err := a.connect(logger)
 	if err != nil {
 		return err

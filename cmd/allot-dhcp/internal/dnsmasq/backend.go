@@ -146,7 +146,7 @@ func (s *syncer) markChanged() {
 
 func (s *syncer) keepPublishing(ctx context.Context) error {
 	var lastFailure string
-	for {
+	for first := true; ; first = false {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -155,6 +155,11 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 		s.mu.Lock()
 		r := render(s.mirror, s.config)
 		s.mu.Unlock()
+		// At the start such a name is a slip, which would take running machines out of the
+		// files. Later it means that a subnet was deleted, and the files must follow.
+		if first && len(r.unmatched) > 0 {
+			return fmt.Errorf("--serve %q is no subnet of this space, nor a network that has one; the files are unchanged", r.unmatched[0])
+		}
 		s.metrics.warnings.Set(float64(len(r.warnings)))
 
 		wait := s.config.Interval

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -34,10 +35,12 @@ type scene struct {
 
 const listedAt = 10
 
-func newScene(t *testing.T) *scene {
+func newScene(t *testing.T, serve ...string) *scene {
 	s := &scene{t: t, dir: t.TempDir(), lists: make(chan any), stream: make(chan any), done: make(chan error, 1)}
 	env := backend.Env{Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Ready: func() { s.ready.Store(true) }}
-	syncer := newSyncer(testConfig(s.dir), env, s, func() error {
+	config := testConfig(s.dir)
+	config.Serve = serve
+	syncer := newSyncer(config, env, s, func() error {
 		if s.down.Load() {
 			return errors.New("not running")
 		}
@@ -177,5 +180,30 @@ func TestAFailedReloadIsRepeated(t *testing.T) {
 		s.want(0, "10.0.0.2 a.example")
 		s.down.Store(false)
 		s.want(1, "10.0.0.2 a.example")
+	})
+}
+
+func TestAMistypedNameEndsTheRunAndLeavesTheFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t, "web", "wbe")
+		if err := os.WriteFile(filepath.Join(s.dir, namesFile), []byte("# the last run's\n10.9.0.2 old.example\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s.list(listedAt, named("10.0.0.2", "a.example"))
+		if err := <-s.done; err == nil || !strings.Contains(err.Error(), `--serve "wbe"`) {
+			t.Errorf("ended with %v", err)
+		}
+		s.want(0, "10.9.0.2 old.example")
+	})
+}
+
+func TestAServedSubnetMayBeDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t, "web")
+		s.list(listedAt, named("10.0.0.2", "a.example"))
+		s.want(1, "10.0.0.2 a.example")
+		deleted := &allotv1.Event{Type: allotv1.EventType_EVENT_TYPE_DELETED, Subject: &allotv1.Event_Subnet{Subnet: web()}}
+		s.stream <- &allotv1.WatchResponse{Header: at(11), Events: []*allotv1.Event{deleted}}
+		s.want(2)
 	})
 }

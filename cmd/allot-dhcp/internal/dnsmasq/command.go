@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 )
 
 // maxDir leaves room on a line for a setting's name, even if every byte is escaped.
@@ -44,8 +46,8 @@ address that is allocated or reserved for it, and resolves the hostnames of allo
 	flags.StringVar(&config.PIDFile, "pid-file", "", "the `file` that dnsmasq writes its process id to")
 	flags.StringSliceVar(&config.Serve, "serve", nil, "only these networks and subnets, by `name` or CIDR (default: the whole space)")
 	flags.StringVar(&config.Domain, "domain", "allot.internal", "the `domain` of hostnames that have no dot")
-	flags.DurationVar(&config.LeaseTime, "lease-time", time.Hour, "the lease time in subnets that set none")
-	flags.DurationVar(&config.Interval, "reload-interval", time.Second, "the least time between two reloads")
+	flags.Var(duration.Flag(&config.LeaseTime, time.Hour), "lease-time", "how long a lease lasts, in subnets that do not say")
+	flags.Var(duration.Flag(&config.Interval, time.Second), "reload-interval", "the least time between two reloads")
 	return cmd
 }
 
@@ -55,12 +57,10 @@ func (c Config) check() error {
 		return fmt.Errorf("--dir must have no control characters, and at most %d bytes", maxDir)
 	case !isName(c.Domain):
 		return fmt.Errorf("--domain %q is no DNS name; write one like cloud.example.com", c.Domain)
-	case c.LeaseTime < minLeaseTime:
-		return fmt.Errorf("--lease-time is %s, and dnsmasq gives no less than %s", c.LeaseTime, minLeaseTime)
+	case c.LeaseTime < minLeaseTime || c.LeaseTime > lease.MaxLeaseTime:
+		return fmt.Errorf("--lease-time %s is out of range: give from %s, which is dnsmasq's least, to a year", c.LeaseTime, minLeaseTime)
 	case slices.Contains(c.Serve, ""): // It would match every subnet that is on no network.
 		return errors.New("--serve has an empty name")
-	case c.Interval < 0:
-		return errors.New("--reload-interval is negative")
 	}
 	return nil
 }

@@ -32,6 +32,8 @@ const minLeaseTime = 2 * time.Minute
 type rendering struct {
 	conf, hosts, options, names bytes.Buffer
 	warnings                    []string
+	// unmatched are the names in Config.Serve that stand for no subnet.
+	unmatched []string
 }
 
 // subnet is one that is served.
@@ -101,6 +103,7 @@ func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
 	}
 	for _, name := range config.Serve {
 		if !found[name] {
+			r.unmatched = append(r.unmatched, name)
 			r.warn("no subnet is called %q, or is on a network of that name", name)
 		}
 	}

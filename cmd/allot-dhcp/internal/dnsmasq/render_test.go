@@ -164,11 +164,3 @@ func TestBootOptionsSuitTheFamily(t *testing.T) {
 		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d")).options), c.want...)
 	}
 }
-
-func TestAnEmptyNameToServeIsRefused(t *testing.T) {
-	config := testConfig("/d")
-	config.Serve = []string{"web", ""}
-	if err := config.check(); err == nil || !strings.Contains(err.Error(), "--serve") {
-		t.Fatalf("got %v", err)
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 )
 
 // Command is the [backend.Command] "native".
@@ -41,9 +42,9 @@ that is given a network or a subnet also serves the machines on its own link.`,
 	flags := cmd.Flags()
 	flags.StringSliceVar(&interfaces, "interface", nil, "listen on `IF[=NETWORK_OR_SUBNET]`; IF alone is for relays only; repeat it for more")
 	flags.TextVar(&s.serverID, "server-id", netip.Addr{}, "the IPv4 `address` that clients renew at, if servers share one (default: the interface's own)")
-	flags.DurationVar(&s.times.Lease, "lease-time", time.Hour, "how long a lease lasts, in subnets that do not say")
-	flags.DurationVar(&s.times.Offer, "offer-time", 30*time.Second, "how long an offered address waits for its machine")
-	flags.DurationVar(&s.times.Quarantine, "decline-time", time.Hour, "how long an address rests that a machine found in use")
+	flags.Var(duration.Flag(&s.times.Lease, time.Hour), "lease-time", "how long a lease lasts, in subnets that do not say")
+	flags.Var(duration.Flag(&s.times.Offer, 30*time.Second), "offer-time", "how long an offered address waits for its machine")
+	flags.Var(duration.Flag(&s.times.Quarantine, time.Hour), "decline-time", "how long an address rests that a machine found in use")
 	flags.IntVar(&s.workers, "workers", 1024, "how many packets are handled at once")
 	flags.BoolVar(&s.noIPv4, "no-ipv4", false, "leave DHCPv4 to another server")
 	flags.BoolVar(&s.noIPv6, "no-ipv6", false, "leave DHCPv6 to another server")

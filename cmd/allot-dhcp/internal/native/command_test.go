@@ -15,12 +15,14 @@ import (
 func TestFlags(t *testing.T) {
 	for args, want := range map[string]string{
 		"--interface a=lan --interface a=fd00::/64,b": "map[a:[lan fd00::/64] b:[]]",
-		"":                                  "--interface is required",
-		"--interface a=":                    "is incomplete",
-		"--interface a --server-id fd00::1": "is no IPv4 address",
-		"--interface a --offer-time 0s":     "--offer-time 0s is out of range",
-		"--interface a --workers 0":         "--workers 0 is out of range",
-		"--interface a --no-ipv4 --no-ipv6": "nothing to serve",
+		"": "--interface is required",
+		"--interface a --lease-time 1d --decline-time 1d12h": "map[a:[]]",
+		"--interface a --lease-time 366d":                    "is out of range",
+		"--interface a=":                                     "is incomplete",
+		"--interface a --server-id fd00::1":                  "is no IPv4 address",
+		"--interface a --offer-time 0s":                      "--offer-time 0s is out of range",
+		"--interface a --workers 0":                          "--workers 0 is out of range",
+		"--interface a --no-ipv4 --no-ipv6":                  "nothing to serve",
 	} {
 		var got string
 		cmd := Command(func(_ *cobra.Command, b backend.Backend) error {
