@@ -70,7 +70,7 @@ func parseArgs(text string) (map[string]string, error) {
 		if key, value, ok := strings.Cut(pair, "="); ok {
 			args[key] = value
 		} else if pair != "" {
-			return nil, types.NewError(types.ErrInvalidEnvironmentVariables, "invalid CNI_ARGS", fmt.Sprintf("%q is not KEY=VALUE", pair))
+			return nil, invalidVariable(envArgs, fmt.Sprintf("%q is not KEY=VALUE", pair))
 		}
 	}
 	return args, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 
 	"connectrpc.com/connect"
@@ -18,15 +17,18 @@ import (
 
 const linearizable = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
 
-func (c *call) owner() string { return owner(c.Name, c.args.ContainerID, c.args.IfName) }
+func (c *call) owner() string { return owner(c.Name, c.getenv(envContainer), c.getenv(envInterface)) }
 
 func (c *call) add(ctx context.Context) error {
-	args, err := parseArgs(c.args.Args)
+	if err := c.checkNamespace(); err != nil {
+		return err
+	}
+	args, err := parseArgs(c.getenv(envArgs))
 	if err != nil {
 		return err
 	}
 	request := c.request(c.owner())
-	request.Interface, request.Labels = c.args.IfName, c.labels(c.args.ContainerID, args)
+	request.Interface, request.Labels = c.getenv(envInterface), c.labels(c.getenv(envContainer), args)
 	switch requested, err := c.requested(args); {
 	case err != nil:
 		return err
@@ -52,7 +54,11 @@ func (c *call) add(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return types.PrintResult(result, c.CNIVersion)
+	converted, err := result.GetAsVersion(c.CNIVersion)
+	if err != nil {
+		return err
+	}
+	return converted.PrintTo(c.stdout)
 }
 
 func (c *call) request(owner string) *allotv1.AllocateRequest {
@@ -136,7 +142,7 @@ func (c *call) del(ctx context.Context) error {
 	}
 	// A DEL follows every failed ADD, so also one that checkNode refused.
 	if err := c.checkNode(held); err != nil {
-		fmt.Fprintf(os.Stderr, "allot-cni: released nothing: %v\n", err)
+		fmt.Fprintf(c.stderr, "allot-cni: released nothing: %v\n", err)
 		return nil
 	}
 	_, err = c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner()})
@@ -213,7 +219,7 @@ func (c *call) status(ctx context.Context) error {
 	probe := c.request("cni/status")
 	probe.DryRun = true
 	// A dry run does not ask an outside driver, so nothing is known against that.
-	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != "DRIVER_DECIDES" {
+	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != "DRIVER_NOT_ASKED" {
 		return types.NewError(codeNotAvailable, "allot cannot give out addresses", translate(err).Details)
 	}
 	return nil

@@ -14,15 +14,14 @@ import (
 
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const (
 	defaultTimeout = 15 * time.Second
-	// maxTimeout is the longest that the client goes on retrying.
-	maxTimeout   = 30 * time.Second
-	defaultGrace = time.Minute
+	defaultGrace   = time.Minute
 )
 
 var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
@@ -84,7 +83,7 @@ func parseConfig(text []byte, hostname func() (string, error)) (*config, error) 
 		if refusal, ok := errors.AsType[*types.Error](err); ok {
 			return nil, refusal
 		}
-		return nil, types.NewError(types.ErrDecodingFailure, "cannot decode the network configuration", err.Error())
+		return nil, cannotDecode(err)
 	}
 	s := &c.IPAM
 	switch {
@@ -105,10 +104,10 @@ func parseConfig(text []byte, hostname func() (string, error)) (*config, error) 
 		return nil, invalid(`ipam.family is %q: give "ipv4" or "ipv6", or leave it out`, s.Family)
 	}
 	var err error
-	if c.timeout, err = time.ParseDuration(cmp.Or(s.Timeout, defaultTimeout.String())); err != nil || c.timeout <= 0 || c.timeout > maxTimeout {
-		return nil, invalid(`ipam.timeout is %q: give a time such as "10s", of at most %v`, s.Timeout, maxTimeout)
+	if c.timeout, err = duration.Parse(cmp.Or(s.Timeout, defaultTimeout.String())); err != nil || c.timeout <= 0 || c.timeout > client.MaxRetry {
+		return nil, invalid(`ipam.timeout is %q: give a time such as "10s", of at most %v`, s.Timeout, client.MaxRetry)
 	}
-	if c.grace, err = time.ParseDuration(cmp.Or(s.GCGrace, defaultGrace.String())); err != nil || c.grace < 0 {
+	if c.grace, err = duration.Parse(cmp.Or(s.GCGrace, defaultGrace.String())); err != nil {
 		return nil, invalid(`ipam.gcGrace is %q: give a time such as "5m"`, s.GCGrace)
 	}
 	if c.node, err = s.nodeName(hostname); err != nil {
@@ -167,5 +166,9 @@ func (c *config) connect() (*client.Client, error) {
 	if err := access.LoadCredentials(s.CAFile, s.TokenFile); err != nil {
 		return nil, err
 	}
-	return client.New(access)
+	api, err := client.New(access)
+	if errors.Is(err, client.ErrPlainToken) {
+		return nil, fmt.Errorf("%w with ipam.caFile, or allow it with ipam.insecureToken", err)
+	}
+	return api, err
 }

@@ -23,6 +23,14 @@ func invalid(format string, args ...any) error {
 	return types.NewError(types.ErrInvalidNetworkConfig, "invalid configuration", fmt.Sprintf(format, args...))
 }
 
+func invalidVariable(name, details string) error {
+	return types.NewError(types.ErrInvalidEnvironmentVariables, "invalid "+name, details)
+}
+
+func cannotDecode(err error) error {
+	return types.NewError(types.ErrDecodingFailure, "cannot decode the network configuration", err.Error())
+}
+
 // translate gives any error its CNI code.
 func translate(err error) *types.Error {
 	if refusal, ok := errors.AsType[*types.Error](err); ok {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/containernetworking/cni/pkg/types"
 	"pgregory.net/rapid"
@@ -42,6 +43,12 @@ func TestBadConfiguration(t *testing.T) {
 		if !ok || got.Code != want.code || !strings.Contains(got.Error(), want.phrase) || strings.Contains(got.Error(), "hunter2") {
 			t.Errorf("%s: got %#v, want %v", more, err, want)
 		}
+	}
+}
+
+func TestTimesMayBeInDays(t *testing.T) {
+	if c, err := parseConfig(withSettings(`,"gcGrace":"1d"`), named("n1")); err != nil || c.grace != 24*time.Hour {
+		t.Errorf("got %+v, %v", c, err)
 	}
 }
 

@@ -6,58 +6,45 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
+	"io"
 	"os"
-
-	"github.com/containernetworking/cni/pkg/skel"
-	"github.com/containernetworking/cni/pkg/types"
-	"github.com/containernetworking/cni/pkg/version"
 
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// call is one run of the plugin.
+// process is what the plugin uses of its own.
+type process struct {
+	args           []string
+	getenv         func(string) string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// call is one run of a command that needs the cluster.
 type call struct {
 	*config
-	args *skel.CmdArgs
-	api  *client.Client
+	*process
+	api *client.Client
 }
 
 // Run carries out the command in the environment and on standard input, and returns
 // the exit status.
 func Run(release string) int {
-	var spoken string
-	handle := func(command func(*call, context.Context) error) func(*skel.CmdArgs) error {
-		return func(args *skel.CmdArgs) error {
-			spoken, _ = new(version.ConfigDecoder).Decode(args.StdinData) // skel has checked it.
-			return execute(command, args)
-		}
-	}
-	failure := skel.PluginMainFuncsWithError(skel.CNIFuncs{
-		Add:    handle((*call).add),
-		Del:    handle((*call).del),
-		Check:  handle((*call).check),
-		GC:     handle((*call).collect),
-		Status: handle((*call).status),
-	}, version.PluginSupports("0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"), "allot-cni "+release)
-	if failure == nil {
-		return 0
-	}
-	// The specification wants cniVersion in an error, and the library's type lacks it.
-	if err := json.NewEncoder(os.Stdout).Encode(struct {
-		CNIVersion string `json:"cniVersion"`
-		*types.Error
-	}{cmp.Or(spoken, version.Current()), failure}); err != nil {
-		fmt.Fprintf(os.Stderr, "allot-cni: %v; print that: %v\n", failure, err)
-	}
-	return 1
+	p := &process{args: os.Args[1:], getenv: os.Getenv, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return p.run(release)
 }
 
-func execute(command func(*call, context.Context) error, args *skel.CmdArgs) error {
-	conf, err := parseConfig(args.StdinData, os.Hostname)
+func (p *process) run(release string) int {
+	// A runtime gives no arguments, and always a command.
+	if len(p.args) > 0 || p.getenv(envCommand) == "" {
+		return p.explain(release)
+	}
+	return p.answer()
+}
+
+func (p *process) execute(serve func(*call, context.Context) error, input []byte) error {
+	conf, err := parseConfig(input, os.Hostname)
 	if err != nil {
 		return err
 	}
@@ -68,8 +55,5 @@ func execute(command func(*call, context.Context) error, args *skel.CmdArgs) err
 	defer api.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), conf.timeout)
 	defer cancel()
-	if err := command(&call{config: conf, args: args, api: api}, ctx); err != nil {
-		return translate(err)
-	}
-	return nil
+	return serve(&call{config: conf, process: p, api: api}, ctx)
 }
