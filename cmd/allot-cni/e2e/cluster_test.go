@@ -66,7 +66,7 @@ func TestTLSAndAnAllocatorsToken(t *testing.T) {
 }
 
 func TestPluginLinksNoServerCode(t *testing.T) {
-	bin, err := binaries()
+	bin, err := suite.Binaries()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,5 +2,5 @@
 
 package e2e
 
-// isolate does nothing: without the build tag, the tests need only loopback.
-func isolate() error { return nil }
+// isolate is off: without the build tag, the tests need only loopback.
+const isolate = false

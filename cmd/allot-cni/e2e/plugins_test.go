@@ -14,7 +14,6 @@ import (
 	"github.com/containernetworking/cni/libcni"
 	current "github.com/containernetworking/cni/pkg/types/100"
 
-	"github.com/allot-ipam/allot/jepsen/faults"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -22,17 +21,8 @@ import (
 // pluginDirs are where Debian, Fedora and the upstream archives put the reference plugins.
 var pluginDirs = []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"}
 
-// isolated is whether this process has a network of its own, which then plays the node.
-var isolated bool
-
-func isolate() (err error) {
-	// This fetches any missing module while a proxy can still be reached.
-	if err := goTool("list", "-deps"); err != nil {
-		return err
-	}
-	isolated, err = faults.Isolate()
-	return err
-}
+// isolate gives this process a network of its own, which then plays the node.
+const isolate = true
 
 func (s *site) command(format string, args ...any) string {
 	s.Helper()
@@ -45,9 +35,7 @@ func (s *site) command(format string, args ...any) string {
 }
 
 func TestIntegrationPlugins(t *testing.T) {
-	if !isolated {
-		t.Fatal("this test makes network namespaces: run it as root on Linux")
-	}
+	suite.NeedIsolation(t)
 	for i, each := range []struct{ plugin, version string }{
 		{"bridge", "0.3.1"}, {"bridge", "1.0.0"}, {"ptp", "0.4.0"}, {"ptp", "1.0.0"},
 	} {

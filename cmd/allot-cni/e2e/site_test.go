@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/internal/e2etest"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -24,40 +23,9 @@ import (
 
 const patience = time.Minute
 
-var (
-	programs = []string{"github.com/allot-ipam/allot/cmd/allot", "github.com/allot-ipam/allot/cmd/allot-cni"}
+var suite = e2etest.Suite{Programs: []string{"allot", "allot-cni"}, Isolate: isolate}
 
-	// binaries builds the programs when first asked, and returns their directory.
-	binaries func() (string, error)
-)
-
-func TestMain(m *testing.M) {
-	if err := run(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func run(m *testing.M) error {
-	if err := isolate(); err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp("", "allot-cni-e2e-")
-	if err != nil {
-		return err
-	}
-	binaries = sync.OnceValues(func() (string, error) { return dir, goTool("build", "-o", dir) })
-	m.Run()
-	return os.RemoveAll(dir)
-}
-
-func goTool(verb string, flags ...string) error {
-	args := append(append([]string{verb, "-buildvcs=false"}, flags...), programs...)
-	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("go %s: %w\n%s", verb, err, output)
-	}
-	return nil
-}
+func TestMain(m *testing.M) { suite.Main(m) }
 
 type object = map[string]any
 
@@ -78,7 +46,7 @@ func newSite(t *testing.T, subnets ...*allotv1.Subnet) *site {
 func startSite(t *testing.T, nodes int, secure bool, subnets ...*allotv1.Subnet) *site {
 	s := &site{T: t, dir: t.TempDir()}
 	var err error
-	s.bin, err = binaries()
+	s.bin, err = suite.Binaries()
 	s.check(nil, err)
 	s.cluster = rig.New(rig.Config{Binary: filepath.Join(s.bin, "allot"), Dir: s.dir})
 	t.Cleanup(func() { s.check(nil, s.cluster.Close()) })

@@ -25,7 +25,7 @@ type cluster struct {
 }
 
 func (s *site) binary(name string) string {
-	dir, err := binaries()
+	dir, err := suite.Binaries()
 	s.check(err)
 	return filepath.Join(dir, name)
 }

@@ -37,9 +37,7 @@ type segment string
 
 func newSite(t testing.TB) *site {
 	t.Helper()
-	if !isolated {
-		t.Fatal("this test makes network namespaces: run it as root on Linux")
-	}
+	suite.NeedIsolation(t)
 	s := &site{TB: t, number: sites.Add(1), dir: t.TempDir(), managed: 1}
 	t.Cleanup(s.close)
 	s.management = s.segment()
