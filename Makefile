@@ -9,6 +9,8 @@ TOOLS := $(CURDIR)/.tools/env
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist/release
 BENCH ?= all
 FUZZTIME ?= 5m
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
@@ -23,13 +25,16 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate tools
+.PHONY: help build dist test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+dist: ## Make the archives, packages and wheel in dist/release (PLATFORMS=linux/amd64 for one)
+	.release/build '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 test: ## Run the tests that need only Go
 	go test ./...
