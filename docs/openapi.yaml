@@ -10,7 +10,7 @@ info:
 
     A call marked x-allot-read also works by GET, with the query parameters encoding=json and message=REQUEST.
 
-    These calls stream their replies, which OpenAPI cannot describe, and need a Connect or gRPC client: ClusterService.SaveSnapshot, IpamService.Watch, IpamService.Export.
+    These calls stream their replies, which OpenAPI cannot describe, and need a Connect or gRPC client: IpamService.Watch, IpamService.Export, ClusterService.SaveSnapshot.
 servers:
   - url: http://127.0.0.1:7420
     description: A node's default address. A secured cluster uses https.
@@ -18,555 +18,15 @@ security:
   - bearer: []
   - {}
 tags:
-  - name: AuthService
-    description: 'AuthService manages allot''s own tokens. A caller sends one, or a credential of an outside identity service, in the header "Authorization: Bearer ...".'
+  - name: IpamService
+    description: IpamService manages the address plan and the addresses in it. Any node takes any call.
   - name: ClusterService
     description: ClusterService forms and inspects the cluster.
   - name: DriverService
     description: DriverService is what allot asks of an IPAM that is the authority for some ranges. allot serves it too, so one cluster can be another's driver. Each grant is held under a key. A repeat with a key that holds something returns the same answer, and a refusal is not remembered. A grant must be durable before it is answered. Refuse with already_exists if what was named is taken, with resource_exhausted if nothing is free, and with invalid_argument, not_found or failed_precondition for other causes. allot repeats a call that ends in unavailable, unknown, internal or aborted.
-  - name: IpamService
-    description: IpamService manages the address plan and the addresses in it. Any node takes any call.
+  - name: AuthService
+    description: 'AuthService manages allot''s own tokens. A caller sends one, or a credential of an outside identity service, in the header "Authorization: Bearer ...".'
 paths:
-  /allot.v1.AuthService/GetIdentity:
-    post:
-      operationId: AuthService_GetIdentity
-      tags:
-        - AuthService
-      summary: GetIdentity
-      description: GetIdentity says who the caller is taken for.
-      x-allot-role: reader
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/GetIdentityRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/GetIdentityResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/CreateToken:
-    post:
-      operationId: AuthService_CreateToken
-      tags:
-        - AuthService
-      summary: CreateToken
-      description: CreateToken makes a token. Only a digest of its secret is stored.
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/CreateTokenRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/CreateTokenResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/ListTokens:
-    post:
-      operationId: AuthService_ListTokens
-      tags:
-        - AuthService
-      summary: ListTokens
-      description: ListTokens pages through tokens, expired ones included.
-      x-allot-role: tenant-admin
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ListTokensRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ListTokensResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/RevokeToken:
-    post:
-      operationId: AuthService_RevokeToken
-      tags:
-        - AuthService
-      summary: RevokeToken
-      description: RevokeToken ends a token and its open watches.
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/RevokeTokenRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/RevokeTokenResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/Status:
-    post:
-      operationId: ClusterService_Status
-      tags:
-        - ClusterService
-      summary: Status
-      description: Status describes the cluster as this node sees it. It needs no quorum.
-      x-allot-role: reader
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/StatusRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/StatusResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/Init:
-    post:
-      operationId: ClusterService_Init
-      tags:
-        - ClusterService
-      summary: Init
-      description: Init founds a cluster on this node; the blank nodes that it has found then join. It is refused if this node or any that it has found is in a cluster.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/InitRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/InitResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/StateHash:
-    post:
-      operationId: ClusterService_StateHash
-      tags:
-        - ClusterService
-      summary: StateHash
-      description: StateHash digests this node's copy of the records. Two nodes at the same revision must give the same hash.
-      x-allot-role: cluster-admin
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/StateHashRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/StateHashResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/Verify:
-    post:
-      operationId: ClusterService_Verify
-      tags:
-        - ClusterService
-      summary: Verify
-      description: Verify compares every member's records as they were at one point of the log.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/VerifyRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/VerifyResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/RemoveMember:
-    post:
-      operationId: ClusterService_RemoveMember
-      tags:
-        - ClusterService
-      summary: RemoveMember
-      description: RemoveMember takes a member out for good; it stops, and can come back only wiped. Like DemoteMember, it is failed_precondition if the rest could not form a quorum. A leader hands over first.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/RemoveMemberRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/RemoveMemberResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/DemoteMember:
-    post:
-      operationId: ClusterService_DemoteMember
-      tags:
-        - ClusterService
-      summary: DemoteMember
-      description: DemoteMember takes a member's vote away until it is promoted.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/DemoteMemberRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/DemoteMemberResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/PromoteMember:
-    post:
-      operationId: ClusterService_PromoteMember
-      tags:
-        - ClusterService
-      summary: PromoteMember
-      description: PromoteMember gives a demoted member that has caught up its vote back.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/PromoteMemberRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/PromoteMemberResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/TransferLeader:
-    post:
-      operationId: ClusterService_TransferLeader
-      tags:
-        - ClusterService
-      summary: TransferLeader
-      description: TransferLeader makes another voter the leader.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/TransferLeaderRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/TransferLeaderResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/Resume:
-    post:
-      operationId: ClusterService_Resume
-      tags:
-        - ClusterService
-      summary: Resume
-      description: Resume lets automatic allocation go on after a restore or a recovery.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ResumeRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ResumeResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/GetSettings:
-    post:
-      operationId: ClusterService_GetSettings
-      tags:
-        - ClusterService
-      summary: GetSettings
-      description: GetSettings returns the cluster-wide settings.
-      x-allot-role: cluster-admin
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/GetSettingsRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/GetSettingsResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/UpdateSettings:
-    post:
-      operationId: ClusterService_UpdateSettings
-      tags:
-        - ClusterService
-      summary: UpdateSettings
-      description: UpdateSettings changes them.
-      x-allot-role: cluster-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/UpdateSettingsRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/UpdateSettingsResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.DriverService/AllocateSubnet:
-    post:
-      operationId: DriverService_AllocateSubnet
-      tags:
-        - DriverService
-      summary: AllocateSubnet
-      description: 'AllocateSubnet grants a prefix: any of a length, or an exact one.'
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/AllocateSubnetRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/AllocateSubnetResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.DriverService/ReleaseSubnet:
-    post:
-      operationId: DriverService_ReleaseSubnet
-      tags:
-        - DriverService
-      summary: ReleaseSubnet
-      description: ReleaseSubnet frees the prefix that a key holds. It succeeds if there is none.
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ReleaseSubnetRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ReleaseSubnetResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.DriverService/AllocateAddress:
-    post:
-      operationId: DriverService_AllocateAddress
-      tags:
-        - DriverService
-      summary: AllocateAddress
-      description: 'AllocateAddress grants an address: any, an exact one, or the EUI-64 one of a MAC.'
-      x-allot-role: allocator
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/AllocateAddressRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/AllocateAddressResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.DriverService/ReleaseAddress:
-    post:
-      operationId: DriverService_ReleaseAddress
-      tags:
-        - DriverService
-      summary: ReleaseAddress
-      description: ReleaseAddress frees the address that a key holds. It succeeds if there is none.
-      x-allot-role: allocator
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ReleaseAddressRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ReleaseAddressResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.DriverService/ListGrants:
-    post:
-      operationId: DriverService_ListGrants
-      tags:
-        - DriverService
-      summary: ListGrants
-      description: ListGrants lists what a client holds, including all that was granted before the call.
-      x-allot-role: reader
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ListGrantsRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ListGrantsResponse'
-        default:
-          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/Allocate:
     post:
       operationId: IpamService_Allocate
@@ -2268,6 +1728,546 @@ paths:
                 $ref: '#/components/schemas/ImportResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Status:
+    post:
+      operationId: ClusterService_Status
+      tags:
+        - ClusterService
+      summary: Status
+      description: Status describes the cluster as this node sees it. It needs no quorum.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StatusRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StatusResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Init:
+    post:
+      operationId: ClusterService_Init
+      tags:
+        - ClusterService
+      summary: Init
+      description: Init founds a cluster on this node; the blank nodes that it has found then join. It is refused if this node or any that it has found is in a cluster.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InitRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InitResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/StateHash:
+    post:
+      operationId: ClusterService_StateHash
+      tags:
+        - ClusterService
+      summary: StateHash
+      description: StateHash digests this node's copy of the records. Two nodes at the same revision must give the same hash.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateHashRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StateHashResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Verify:
+    post:
+      operationId: ClusterService_Verify
+      tags:
+        - ClusterService
+      summary: Verify
+      description: Verify compares every member's records as they were at one point of the log.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VerifyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VerifyResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/RemoveMember:
+    post:
+      operationId: ClusterService_RemoveMember
+      tags:
+        - ClusterService
+      summary: RemoveMember
+      description: RemoveMember takes a member out for good; it stops, and can come back only wiped. Like DemoteMember, it is failed_precondition if the rest could not form a quorum. A leader hands over first.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RemoveMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RemoveMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/DemoteMember:
+    post:
+      operationId: ClusterService_DemoteMember
+      tags:
+        - ClusterService
+      summary: DemoteMember
+      description: DemoteMember takes a member's vote away until it is promoted.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DemoteMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DemoteMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/PromoteMember:
+    post:
+      operationId: ClusterService_PromoteMember
+      tags:
+        - ClusterService
+      summary: PromoteMember
+      description: PromoteMember gives a demoted member that has caught up its vote back.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PromoteMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PromoteMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/TransferLeader:
+    post:
+      operationId: ClusterService_TransferLeader
+      tags:
+        - ClusterService
+      summary: TransferLeader
+      description: TransferLeader makes another voter the leader.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TransferLeaderRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TransferLeaderResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/Resume:
+    post:
+      operationId: ClusterService_Resume
+      tags:
+        - ClusterService
+      summary: Resume
+      description: Resume lets automatic allocation go on after a restore or a recovery.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ResumeRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResumeResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/GetSettings:
+    post:
+      operationId: ClusterService_GetSettings
+      tags:
+        - ClusterService
+      summary: GetSettings
+      description: GetSettings returns the cluster-wide settings.
+      x-allot-role: cluster-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetSettingsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetSettingsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/UpdateSettings:
+    post:
+      operationId: ClusterService_UpdateSettings
+      tags:
+        - ClusterService
+      summary: UpdateSettings
+      description: UpdateSettings changes them.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateSettingsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateSettingsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/AllocateSubnet:
+    post:
+      operationId: DriverService_AllocateSubnet
+      tags:
+        - DriverService
+      summary: AllocateSubnet
+      description: 'AllocateSubnet grants a prefix: any of a length, or an exact one.'
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ReleaseSubnet:
+    post:
+      operationId: DriverService_ReleaseSubnet
+      tags:
+        - DriverService
+      summary: ReleaseSubnet
+      description: ReleaseSubnet frees the prefix that a key holds. It succeeds if there is none.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/AllocateAddress:
+    post:
+      operationId: DriverService_AllocateAddress
+      tags:
+        - DriverService
+      summary: AllocateAddress
+      description: 'AllocateAddress grants an address: any, an exact one, or the EUI-64 one of a MAC.'
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateAddressRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateAddressResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ReleaseAddress:
+    post:
+      operationId: DriverService_ReleaseAddress
+      tags:
+        - DriverService
+      summary: ReleaseAddress
+      description: ReleaseAddress frees the address that a key holds. It succeeds if there is none.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseAddressRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseAddressResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.DriverService/ListGrants:
+    post:
+      operationId: DriverService_ListGrants
+      tags:
+        - DriverService
+      summary: ListGrants
+      description: ListGrants lists what a client holds, including all that was granted before the call.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListGrantsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListGrantsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/GetIdentity:
+    post:
+      operationId: AuthService_GetIdentity
+      tags:
+        - AuthService
+      summary: GetIdentity
+      description: GetIdentity says who the caller is taken for.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetIdentityRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetIdentityResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/CreateToken:
+    post:
+      operationId: AuthService_CreateToken
+      tags:
+        - AuthService
+      summary: CreateToken
+      description: CreateToken makes a token. Only a digest of its secret is stored.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/ListTokens:
+    post:
+      operationId: AuthService_ListTokens
+      tags:
+        - AuthService
+      summary: ListTokens
+      description: ListTokens pages through tokens, expired ones included.
+      x-allot-role: tenant-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListTokensRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTokensResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/RevokeToken:
+    post:
+      operationId: AuthService_RevokeToken
+      tags:
+        - AuthService
+      summary: RevokeToken
+      description: RevokeToken ends a token and its open watches.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RevokeTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RevokeTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
 components:
   securitySchemes:
     bearer:
@@ -2373,7 +2373,7 @@ components:
       properties:
         name:
           type: string
-          description: Unique in the space.
+          description: 'Required: unique in the space.'
         cidr:
           type: string
           description: 'The prefix, without host bits: "10.0.0.0/24".'
@@ -2409,7 +2409,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         block:
           type: string
           description: The block that it lies in. Name it to carve from it; with cidr it is optional.
@@ -2428,12 +2428,12 @@ components:
         priority:
           type: integer
           format: int32
-          description: A network tries its subnets from the lowest priority up, then oldest first.
+          description: A network tries its subnets from the lowest priority up, then oldest first. Default 0.
         hostSelector:
           type: object
           additionalProperties:
             type: string
-          description: It serves only the hosts that have all of these labels.
+          description: 'It serves only the hosts that have all of these labels. Default: every host.'
         draining:
           type: boolean
           description: It keeps its holders and takes no new ones.
@@ -2488,6 +2488,7 @@ components:
           format: int64
           minimum: 0
           maximum: 4294967295
+          description: 'The link''s MTU in bytes. Default: none is handed out.'
         routes:
           type: array
           items:
@@ -2533,7 +2534,7 @@ components:
           description: Resting after a release.
         reserved:
           type: string
-          description: The gateway, excluded, or outside the ranges.
+          description: The gateway, excluded, outside the ranges, or pinned by a reservation.
         free:
           type: string
           description: Open to automatic allocation.
@@ -2543,7 +2544,7 @@ components:
       properties:
         subnet:
           $ref: '#/components/schemas/Subnet'
-          description: It needs a name, and a cidr or a block.
+          description: 'Required: it needs a name, and a cidr or a block.'
         dryRun:
           type: boolean
           description: Only say what would happen. Nothing is changed or remembered.
@@ -2555,15 +2556,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateSubnetResponse:
       type: object
       description: CreateSubnetResponse has the subnet with its defaults filled in.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subnet:
           $ref: '#/components/schemas/Subnet'
+          description: The subnet, with its defaults filled in.
         created:
           type: boolean
           description: False if this carve had been made already.
@@ -2573,7 +2576,7 @@ components:
       properties:
         subnet:
           $ref: '#/components/schemas/Subnet'
-          description: Its name, which may also be its present CIDR, says which one.
+          description: 'Required: its name, which may also be its present CIDR, says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -2582,7 +2585,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -2591,22 +2594,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateSubnetResponse:
       type: object
       description: UpdateSubnetResponse has the subnet as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subnet:
           $ref: '#/components/schemas/Subnet'
+          description: The subnet as it now is.
     GetSubnetRequest:
       type: object
       description: GetSubnetRequest names one subnet.
       properties:
         name:
           type: string
-          description: The subnet's name or CIDR.
+          description: 'Required: the subnet''s name or CIDR.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -2620,17 +2625,20 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetSubnetResponse:
       type: object
       description: GetSubnetResponse has a subnet and how full it is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subnet:
           $ref: '#/components/schemas/Subnet'
+          description: The subnet.
         usage:
           $ref: '#/components/schemas/Usage'
+          description: Its addresses, counted.
     ListSubnetsRequest:
       type: object
       description: ListSubnetsRequest asks for a page of a space's subnets.
@@ -2665,7 +2673,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -2674,17 +2682,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListSubnetsResponse:
       type: object
       description: ListSubnetsResponse is a page of subnets in address order, IPv4 first.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subnets:
           type: array
           items:
             $ref: '#/components/schemas/Subnet'
+          description: The subnets on this page.
         usage:
           type: object
           additionalProperties:
@@ -2699,12 +2709,12 @@ components:
       properties:
         name:
           type: string
-          description: The subnet's name or CIDR.
+          description: 'Required: the subnet''s name or CIDR.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless the subnet's revision is this one.
+          description: 'Refuse with aborted unless the subnet''s revision is this one. Default: no condition.'
         revoke:
           type: boolean
           description: Take it back although it is delegated. Its client is not told, so do this only when that client is gone for good.
@@ -2716,25 +2726,27 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteSubnetResponse:
       type: object
       description: DeleteSubnetResponse has the subnet as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subnet:
           $ref: '#/components/schemas/Subnet'
+          description: The subnet as it last was.
     MapSubnetRequest:
       type: object
       description: MapSubnetRequest asks where in a subnet its addresses are used.
       properties:
         name:
           type: string
-          description: Its name or CIDR.
+          description: 'Required: the subnet''s name or CIDR.'
         within:
           type: string
-          description: Map only this CIDR in it.
+          description: 'Map only this CIDR in it. Default: the whole subnet.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -2748,13 +2760,14 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     MapSubnetResponse:
       type: object
       description: MapSubnetResponse divides the area into 256 equal cells, or into single addresses if it has fewer.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         cells:
           type: array
           items:
@@ -2766,8 +2779,10 @@ components:
       properties:
         cidr:
           type: string
+          description: The part.
         usage:
           $ref: '#/components/schemas/Usage'
+          description: Its addresses, counted.
     Allocation:
       type: object
       description: Allocation is an address and its holder.
@@ -2800,10 +2815,12 @@ components:
           description: Lower case, with colons.
         hostname:
           type: string
+          description: The holder's DNS name.
         labels:
           type: object
           additionalProperties:
             type: string
+          description: Free-form notes.
         tenant:
           type: string
           description: The holder's tenant.
@@ -2813,6 +2830,7 @@ components:
         createTime:
           type: string
           format: date-time
+          description: When the holding began.
         network:
           type: string
           description: Its subnet's network, if any.
@@ -2850,10 +2868,10 @@ components:
           description: The name or CIDR of the subnet to take from. Give it, network or address.
         interface:
           type: string
-          description: Tells apart several holdings of one owner in one space.
+          description: 'Tells apart several holdings of one owner in one space. Default: the unnamed one, "".'
         address:
           type: string
-          description: Ask for exactly this address.
+          description: 'Ask for exactly this address. Default: the subnet''s strategy chooses.'
         count:
           type: integer
           format: int64
@@ -2879,7 +2897,7 @@ components:
           description: 'In place of subnet: take from this network, in each family that it has.'
         family:
           $ref: '#/components/schemas/Family'
-          description: Take only this family from the network.
+          description: 'Take only this family from the network. Default: each that it has.'
         host:
           type: string
           description: Use only subnets that serve this host. Without it, a network passes over the subnets that have a hostSelector.
@@ -2908,7 +2926,7 @@ components:
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: As in RenewRequest.
+          description: 'The holder''s machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. Default: no such time.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -2917,13 +2935,14 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     AllocateResponse:
       type: object
       description: AllocateResponse has what the owner's interface now holds.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocations:
           type: array
           items:
@@ -2938,7 +2957,7 @@ components:
       properties:
         owner:
           type: string
-          description: The holder. Alone, it releases all that the owner holds in the space.
+          description: 'Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space.'
         interface:
           type: string
           description: Release only what this interface holds. Given as "", it means the unnamed interface; left out, every interface.
@@ -2952,13 +2971,13 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless everything to be released has this revision.
+          description: 'Refuse with aborted unless everything to be released has this revision. Default: no condition.'
         quarantine:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: Keep what is released from everyone, its last holder too, for this long or for the subnet's cooldown, whichever is longer.
+          description: 'Keep what is released from everyone, its last holder too, for this long or for the subnet''s cooldown, whichever is longer. Default: only the cooldown applies.'
         endCooling:
           type: boolean
           description: Release nothing, but end the cooldown or quarantine of address now. For whoever may edit its subnet.
@@ -2973,17 +2992,19 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     ReleaseResponse:
       type: object
       description: ReleaseResponse has what was freed, which may be nothing.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         released:
           type: array
           items:
             $ref: '#/components/schemas/Allocation'
+          description: As they last were.
     RenewRequest:
       type: object
       description: RenewRequest extends leases.
@@ -3017,13 +3038,14 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     RenewResponse:
       type: object
       description: RenewResponse has what is held.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocations:
           type: array
           items:
@@ -3035,16 +3057,16 @@ components:
       properties:
         allocation:
           $ref: '#/components/schemas/Allocation'
-          description: Its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold.
+          description: 'Required: its address selects one allocation, which must be the owner''s if that is given too. Without an address, owner and interface select all that they hold.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: Which of labels, hostname and mac to change.
+          description: 'Which of labels, hostname and mac to change; one that is listed but left out is cleared. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless everything selected has this revision.
+          description: 'Refuse with aborted unless everything selected has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3053,23 +3075,26 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateAllocationResponse:
       type: object
       description: UpdateAllocationResponse has what was selected, as it is now.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocations:
           type: array
           items:
             $ref: '#/components/schemas/Allocation'
+          description: What was selected.
     LookupRequest:
       type: object
       description: LookupRequest asks who holds an address.
       properties:
         address:
           type: string
+          description: 'Required: the address, without a prefix length.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3083,15 +3108,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     LookupResponse:
       type: object
       description: LookupResponse has the holder. If there is none, the call fails with not_found.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocation:
           $ref: '#/components/schemas/Allocation'
+          description: The address and its holder.
         floating:
           type: array
           items:
@@ -3146,7 +3173,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -3155,17 +3182,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListAllocationsResponse:
       type: object
       description: ListAllocationsResponse is a page of allocations in address order, IPv4 first.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocations:
           type: array
           items:
             $ref: '#/components/schemas/Allocation'
+          description: The allocations on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -3178,8 +3207,10 @@ components:
           description: Unique in its tenant.
         tenant:
           type: string
+          description: The tenant that it acts as.
         role:
           $ref: '#/components/schemas/Role'
+          description: What it may do.
         expireTime:
           type: string
           format: date-time
@@ -3206,13 +3237,16 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         subject:
           type: string
           description: What records and logs call it.
         tenant:
           type: string
+          description: Its own tenant.
         role:
           $ref: '#/components/schemas/Role'
+          description: What it may do.
         expireTime:
           type: string
           format: date-time
@@ -3241,15 +3275,17 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateTokenResponse:
       type: object
       description: CreateTokenResponse has the token.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         token:
           $ref: '#/components/schemas/Token'
+          description: The token, with its defaults filled in.
         secret:
           type: string
           description: What to send as the bearer. It is empty in the repeat of a request that gave none.
@@ -3270,7 +3306,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -3279,17 +3315,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListTokensResponse:
       type: object
       description: ListTokensResponse is a page of tokens, by tenant and then name.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tokens:
           type: array
           items:
             $ref: '#/components/schemas/Token'
+          description: The tokens on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -3305,15 +3343,17 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     RevokeTokenResponse:
       type: object
       description: RevokeTokenResponse has the token as it was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         token:
           $ref: '#/components/schemas/Token'
+          description: The token as it last was.
     BatchRequest:
       type: object
       description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
@@ -3338,12 +3378,16 @@ components:
       properties:
         allocate:
           $ref: '#/components/schemas/AllocateRequest'
+          description: A call of Allocate.
         release:
           $ref: '#/components/schemas/ReleaseRequest'
+          description: A call of Release.
         renew:
           $ref: '#/components/schemas/RenewRequest'
+          description: A call of Renew.
         lookup:
           $ref: '#/components/schemas/LookupRequest'
+          description: A call of Lookup.
     BatchResponse:
       type: object
       description: BatchResponse has a result for each operation, in the same order.
@@ -3355,20 +3399,26 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/OperationResult'
+          description: One for each operation.
     OperationResult:
       type: object
       description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`.
       properties:
         allocate:
           $ref: '#/components/schemas/AllocateResponse'
+          description: The answer of Allocate.
         release:
           $ref: '#/components/schemas/ReleaseResponse'
+          description: The answer of Release.
         renew:
           $ref: '#/components/schemas/RenewResponse'
+          description: The answer of Renew.
         lookup:
           $ref: '#/components/schemas/LookupResponse'
+          description: The answer of Lookup.
         error:
           $ref: '#/components/schemas/OperationError'
+          description: The operation failed.
     OperationError:
       type: object
       description: OperationError is why one operation failed.
@@ -3378,15 +3428,17 @@ components:
           description: 'As Connect spells it: "resource_exhausted".'
         message:
           type: string
+          description: The thing, the cause and the way out, for people.
         detail:
           $ref: '#/components/schemas/ErrorDetail'
+          description: The cause, for programs.
     Block:
       type: object
       description: Block is prefixes of one family that subnets and child blocks are carved from. Whatever lies inside it belongs to it, whichever was made first.
       properties:
         name:
           type: string
-          description: Unique among the blocks of its space.
+          description: 'Required: unique among the blocks of its space.'
         cidrs:
           type: array
           items:
@@ -3400,25 +3452,25 @@ components:
           format: int64
           minimum: 0
           maximum: 4294967295
-          description: 'Input only. In place of cidrs: carve a prefix of this length from parent.'
+          description: 'Input only. In place of cidrs: carve a prefix of this length from parent. Default: the parent''s defaultPrefixLength.'
         minPrefixLength:
           type: integer
           format: int64
           minimum: 0
           maximum: 4294967295
-          description: The shortest prefix, and so the largest, that may be made in it.
+          description: 'The shortest prefix, and so the largest, that may be made in it. Default: no limit.'
         defaultPrefixLength:
           type: integer
           format: int64
           minimum: 0
           maximum: 4294967295
-          description: The length that is carved when a request gives none.
+          description: 'The length that is carved when a request gives none. Default: none, so a request must give one.'
         maxPrefixLength:
           type: integer
           format: int64
           minimum: 0
           maximum: 4294967295
-          description: The longest prefix that may be made in it.
+          description: 'The longest prefix that may be made in it. Default: no limit.'
         tenantQuota:
           type: string
           description: 'In the public space: how many addresses each tenant may carve from it, in decimal. Default: no limit.'
@@ -3435,7 +3487,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         space:
           type: string
           description: Output only. The space that it lies in.
@@ -3450,24 +3502,27 @@ components:
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
         driver:
           type: string
-          description: The driver that decides what is carved from it. Addresses in those subnets are still allocated here. Only a cluster admin sets this.
+          description: 'The driver that decides what is carved from it. Addresses in those subnets are still allocated here. Only a cluster admin sets this. Default: allot itself.'
     BlockUsage:
       type: object
       description: BlockUsage counts a block's addresses, as decimal strings.
       properties:
         total:
           type: string
+          description: All of its addresses.
         carved:
           type: string
           description: In subnets and child blocks.
         free:
           type: string
+          description: Left to carve.
     CreateBlockRequest:
       type: object
       description: CreateBlockRequest describes a new block.
       properties:
         block:
           $ref: '#/components/schemas/Block'
+          description: 'Required: it needs a name, and cidrs or a parent.'
         dryRun:
           type: boolean
           description: Only say what would happen. Nothing is changed or remembered.
@@ -3479,15 +3534,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateBlockResponse:
       type: object
       description: CreateBlockResponse has the new block.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         block:
           $ref: '#/components/schemas/Block'
+          description: The block, with its defaults filled in.
         created:
           type: boolean
           description: False if this carve had been made already.
@@ -3497,6 +3554,7 @@ components:
       properties:
         name:
           type: string
+          description: 'Required: the block''s name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3510,17 +3568,20 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetBlockResponse:
       type: object
       description: GetBlockResponse has the block.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         block:
           $ref: '#/components/schemas/Block'
+          description: The block.
         usage:
           $ref: '#/components/schemas/BlockUsage'
+          description: Its addresses, counted.
     ListBlocksRequest:
       type: object
       description: ListBlocksRequest asks for a page of blocks.
@@ -3549,7 +3610,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -3558,17 +3619,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListBlocksResponse:
       type: object
       description: ListBlocksResponse is a page of blocks in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         blocks:
           type: array
           items:
             $ref: '#/components/schemas/Block'
+          description: The blocks on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -3583,7 +3646,7 @@ components:
       properties:
         block:
           $ref: '#/components/schemas/Block'
-          description: Its name says which one.
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -3592,7 +3655,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         addCidrs:
           type: array
           items:
@@ -3611,26 +3674,29 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateBlockResponse:
       type: object
       description: UpdateBlockResponse has the block as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         block:
           $ref: '#/components/schemas/Block'
+          description: The block as it now is.
     DeleteBlockRequest:
       type: object
       description: DeleteBlockRequest names the block to remove.
       properties:
         name:
           type: string
+          description: 'Required: the block''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3639,22 +3705,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteBlockResponse:
       type: object
       description: DeleteBlockResponse has the block as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         block:
           $ref: '#/components/schemas/Block'
+          description: The block as it last was.
     ListFreePrefixesRequest:
       type: object
       description: ListFreePrefixesRequest asks for a page of a block's free space.
       properties:
         block:
           type: string
-          description: The block's name.
+          description: 'Required: the block''s name.'
         prefixLength:
           type: integer
           format: int64
@@ -3674,7 +3742,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -3683,17 +3751,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListFreePrefixesResponse:
       type: object
       description: ListFreePrefixesResponse is a page of free prefixes in address order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         cidrs:
           type: array
           items:
             type: string
+          description: The prefixes on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -3706,13 +3776,16 @@ components:
       properties:
         owner:
           type: string
+          description: Who holds its addresses, or will.
         interface:
           type: string
+          description: Which of the owner's interfaces it is for.
         network:
           type: string
           description: The network that its addresses come from.
         state:
           $ref: '#/components/schemas/ClaimState'
+          description: Whether it has its addresses.
         host:
           type: string
           description: The host that it is bound to.
@@ -3732,16 +3805,21 @@ components:
           description: How many addresses of each family it asks for.
         mac:
           type: string
+          description: 'The interface''s MAC address: lower case, with colons.'
         hostname:
           type: string
+          description: The holder's DNS name.
         labels:
           type: object
           additionalProperties:
             type: string
+          description: Free-form notes.
         tenant:
           type: string
+          description: The owner's tenant.
         space:
           type: string
+          description: The space that it lies in.
         revision:
           type: string
           format: uint64
@@ -3750,6 +3828,7 @@ components:
         createTime:
           type: string
           format: date-time
+          description: When it was made.
         expireTime:
           type: string
           format: date-time
@@ -3766,13 +3845,13 @@ components:
           description: 'Required: who will hold them.'
         interface:
           type: string
-          description: Tells apart several holdings of one owner in one space.
+          description: 'Tells apart several holdings of one owner in one space. Default: the unnamed one, "".'
         network:
           type: string
           description: 'Required: the network to take from, in each family that it has.'
         family:
           $ref: '#/components/schemas/Family'
-          description: Take only this family from the network.
+          description: 'Take only this family from the network. Default: each that it has.'
         count:
           type: integer
           format: int64
@@ -3795,7 +3874,7 @@ components:
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: Make its allocations leases of this length, counted from the binding.
+          description: 'Make its allocations leases of this length, counted from the binding. Default: permanent.'
         bindWithin:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -3810,15 +3889,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateClaimResponse:
       type: object
       description: CreateClaimResponse has the claim.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         claim:
           $ref: '#/components/schemas/Claim'
+          description: The claim, with its defaults filled in.
         created:
           type: boolean
           description: False if it was there already. Nothing was changed then.
@@ -3831,7 +3912,7 @@ components:
           description: 'Required: the claim''s owner.'
         interface:
           type: string
-          description: The claim's interface.
+          description: 'The claim''s interface. Default: the unnamed one, "".'
         host:
           type: string
           description: 'Required: the host that the owner runs on.'
@@ -3843,15 +3924,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     BindClaimResponse:
       type: object
       description: BindClaimResponse has the claim with its allocations.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         claim:
           $ref: '#/components/schemas/Claim'
+          description: The claim as it now is.
     GetClaimRequest:
       type: object
       description: GetClaimRequest asks for one claim.
@@ -3861,13 +3944,13 @@ components:
           description: 'Required: the claim''s owner.'
         interface:
           type: string
-          description: The claim's interface.
+          description: 'The claim''s interface. Default: the unnamed one, "".'
         wait:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: If it is pending, wait up to this long for it to be bound; at most 20s. When the time is up, the answer is the pending claim.
+          description: 'If it is pending, wait up to this long for it to be bound; at most 20s. When the time is up, the answer is the pending claim. Default: answer at once.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3881,15 +3964,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetClaimResponse:
       type: object
       description: GetClaimResponse has the claim. One that has expired is not_found.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         claim:
           $ref: '#/components/schemas/Claim'
+          description: The claim.
     ListClaimsRequest:
       type: object
       description: ListClaimsRequest asks for a page of the claims that pass every filter given.
@@ -3921,7 +4006,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -3930,17 +4015,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListClaimsResponse:
       type: object
       description: ListClaimsResponse is a page of claims, by owner and then interface.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         claims:
           type: array
           items:
             $ref: '#/components/schemas/Claim'
+          description: The claims on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -3953,12 +4040,12 @@ components:
           description: 'Required: the claim''s owner.'
         interface:
           type: string
-          description: The claim's interface.
+          description: 'The claim''s interface. Default: the unnamed one, "".'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless the claim has this revision.
+          description: 'Refuse with aborted unless the claim has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3967,15 +4054,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteClaimResponse:
       type: object
       description: DeleteClaimResponse has the claim as it was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         claim:
           $ref: '#/components/schemas/Claim'
+          description: The claim as it last was.
     Settings:
       type: object
       description: Settings hold for the whole cluster, and are replicated like any record.
@@ -4010,47 +4099,53 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetSettingsResponse:
       type: object
       description: GetSettingsResponse has the settings.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         settings:
           $ref: '#/components/schemas/Settings'
+          description: The settings.
     UpdateSettingsRequest:
       type: object
       description: UpdateSettingsRequest changes settings. A zero for either limit turns the history off.
       properties:
         settings:
           $ref: '#/components/schemas/Settings'
+          description: The new values.
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: Which fields to change.
+          description: 'The fields to change; one that is listed but left out becomes zero. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless the settings have this revision.
+          description: 'Refuse with aborted unless the settings have this revision. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateSettingsResponse:
       type: object
       description: UpdateSettingsResponse has the settings as they are now.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         settings:
           $ref: '#/components/schemas/Settings'
+          description: The settings as they now are.
     Member:
       type: object
       description: Member is one node of the cluster.
       properties:
         name:
           type: string
+          description: The --name that it was started with.
         voter:
           type: boolean
           description: It counts toward the quorum. A joiner becomes a voter once it has caught up.
@@ -4062,11 +4157,13 @@ components:
           description: It was started with --replica, and never votes.
         leader:
           type: boolean
+          description: It is the leader, as far as the answering node knows.
         alive:
           type: boolean
           description: Gossip has heard from it lately.
         region:
           type: string
+          description: The --region that it was started with, if any.
         version:
           type: string
           description: Its release of allot.
@@ -4113,6 +4210,7 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         leader:
           type: string
           description: The leader's name; empty if this node knows of none.
@@ -4152,24 +4250,26 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
     StateHashRequest:
       type: object
       description: StateHashRequest says how fresh the digested state must be.
       properties:
         consistency:
           $ref: '#/components/schemas/Consistency'
-          description: 'Default: local.'
+          description: 'How fresh the digested state must be. Default: local.'
         minRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     StateHashResponse:
       type: object
       description: StateHashResponse has one node's digest.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         hash:
           type: string
           description: SHA-256 of the records, in hexadecimal.
@@ -4191,8 +4291,10 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         member:
           $ref: '#/components/schemas/Member'
+          description: The member as it last was.
     DemoteMemberRequest:
       type: object
       description: DemoteMemberRequest names the member to demote.
@@ -4206,8 +4308,10 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         member:
           $ref: '#/components/schemas/Member'
+          description: The member as it now is.
     PromoteMemberRequest:
       type: object
       description: PromoteMemberRequest names the member to promote.
@@ -4221,8 +4325,10 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         member:
           $ref: '#/components/schemas/Member'
+          description: The member as it now is.
     TransferLeaderRequest:
       type: object
       description: TransferLeaderRequest names the next leader.
@@ -4236,8 +4342,10 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         member:
           $ref: '#/components/schemas/Member'
+          description: The new leader.
     VerifyRequest:
       type: object
       description: VerifyRequest has no parameters.
@@ -4248,6 +4356,7 @@ components:
       properties:
         name:
           type: string
+          description: The member's name.
         hash:
           type: string
           description: SHA-256, in hexadecimal.
@@ -4265,6 +4374,7 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         members:
           type: array
           items:
@@ -4279,12 +4389,12 @@ components:
       properties:
         consistency:
           $ref: '#/components/schemas/Consistency'
-          description: 'Default: linearizable, unlike other reads. Local works without a quorum.'
+          description: 'How fresh the backup must be. Default: linearizable, unlike most reads. Local works without a quorum.'
         minRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     SaveSnapshotResponse:
       type: object
       description: SaveSnapshotResponse is the next piece of the backup file.
@@ -4295,35 +4405,39 @@ components:
         data:
           type: string
           contentEncoding: base64
+          description: The next bytes of the file.
     ResumeRequest:
       type: object
       description: ResumeRequest says that all that is in use has been registered again.
       properties:
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     ResumeResponse:
       type: object
       description: ResumeResponse says whether there was a pause to end.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         resumed:
           type: boolean
+          description: False if the cluster was not paused.
     Driver:
       type: object
       description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
       properties:
         name:
           type: string
+          description: 'Required: unique among drivers.'
         urls:
           type: array
           items:
             type: string
-          description: The base URLs of its DriverService, tried in turn.
+          description: 'Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means https if ca is set and http if not.'
         token:
           type: string
-          description: Input only. The bearer token to send.
+          description: 'Input only. The bearer token to send. Default: none.'
         hasToken:
           type: boolean
           description: Output only. It has a token.
@@ -4338,10 +4452,10 @@ components:
           description: 'What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster''s id and the driver''s name.'
         remoteTenant:
           type: string
-          description: The tenant to name in each call. It cannot be changed.
+          description: 'The tenant to name in each call. It cannot be changed. Default: none.'
         remoteSpace:
           type: string
-          description: The space to name in each call. It cannot be changed.
+          description: 'The space to name in each call. It cannot be changed. Default: none.'
         timeout:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -4361,7 +4475,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
@@ -4399,23 +4513,27 @@ components:
       properties:
         driver:
           $ref: '#/components/schemas/Driver'
+          description: 'Required: it needs a name and urls.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateDriverResponse:
       type: object
       description: CreateDriverResponse has the new driver.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         driver:
           $ref: '#/components/schemas/Driver'
+          description: The driver, with its defaults filled in.
     GetDriverRequest:
       type: object
       description: GetDriverRequest names one driver.
       properties:
         name:
           type: string
+          description: 'Required: the driver''s name.'
         consistency:
           $ref: '#/components/schemas/Consistency'
           description: 'How fresh the answer must be. Default: local.'
@@ -4423,17 +4541,20 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetDriverResponse:
       type: object
       description: GetDriverResponse has the driver.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         driver:
           $ref: '#/components/schemas/Driver'
+          description: The driver.
         usage:
           $ref: '#/components/schemas/DriverUsage'
+          description: What it has granted, and what waits for it.
     ListDriversRequest:
       type: object
       description: ListDriversRequest asks for a page of drivers.
@@ -4450,7 +4571,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -4459,17 +4580,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListDriversResponse:
       type: object
       description: ListDriversResponse is a page of drivers in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         drivers:
           type: array
           items:
             $ref: '#/components/schemas/Driver'
+          description: The drivers on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -4479,54 +4602,61 @@ components:
       properties:
         driver:
           $ref: '#/components/schemas/Driver'
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change. Default: those that are set.'
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateDriverResponse:
       type: object
       description: UpdateDriverResponse has the driver as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         driver:
           $ref: '#/components/schemas/Driver'
+          description: The driver as it now is.
     DeleteDriverRequest:
       type: object
       description: DeleteDriverRequest names a driver that no block or subnet names. Releases that it has not confirmed are given up.
       properties:
         name:
           type: string
+          description: 'Required: the driver''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteDriverResponse:
       type: object
       description: DeleteDriverResponse has the driver as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         driver:
           $ref: '#/components/schemas/Driver'
+          description: The driver as it last was.
     SyncDriverRequest:
       type: object
       description: SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
       properties:
         name:
           type: string
+          description: 'Required: the driver''s name.'
         repair:
           type: boolean
           description: Mend what can be mended. It never takes an address from its holder.
@@ -4536,6 +4666,7 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         drift:
           type: array
           items:
@@ -4556,6 +4687,7 @@ components:
       properties:
         kind:
           $ref: '#/components/schemas/DriftKind'
+          description: How the two disagree.
         resource:
           type: string
           description: An address, or a subnet's CIDR.
@@ -4567,16 +4699,17 @@ components:
           description: What is wrong, or why the repair failed.
         repaired:
           type: boolean
+          description: This call mended it.
     AllocateSubnetRequest:
       type: object
       description: AllocateSubnetRequest has either prefix_length or cidr.
       properties:
         client:
           type: string
-          description: Who asks. Keys are unique for each client.
+          description: 'Required: who asks. Keys are unique for each client.'
         key:
           type: string
-          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+          description: 'Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.'
         within:
           type: array
           items:
@@ -4606,19 +4739,20 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
-          description: Optional.
+          description: Who answered. A driver may leave it out.
         cidr:
           type: string
+          description: The prefix that the key holds.
     ReleaseSubnetRequest:
       type: object
       description: 'ReleaseSubnetRequest names a key, and never a prefix: a repeat that arrives late must not free what another key has been granted since.'
       properties:
         client:
           type: string
-          description: Who asks. Keys are unique for each client.
+          description: 'Required: who asks. Keys are unique for each client.'
         key:
           type: string
-          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+          description: 'Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.'
         tenant:
           type: string
           description: The driver's remoteTenant. A driver without tenants ignores it.
@@ -4631,20 +4765,20 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
-          description: Optional.
+          description: Who answered. A driver may leave it out.
     AllocateAddressRequest:
       type: object
       description: AllocateAddressRequest asks for any free address, unless it has address or eui64.
       properties:
         client:
           type: string
-          description: Who asks. Keys are unique for each client.
+          description: 'Required: who asks. Keys are unique for each client.'
         key:
           type: string
-          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+          description: 'Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.'
         subnet:
           type: string
-          description: The CIDR of the subnet to take from.
+          description: 'Required: the CIDR of the subnet to take from.'
         address:
           type: string
           description: Grant exactly this address.
@@ -4675,7 +4809,7 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
-          description: Optional.
+          description: Who answered. A driver may leave it out.
         address:
           type: string
           description: Without a prefix length.
@@ -4685,10 +4819,10 @@ components:
       properties:
         client:
           type: string
-          description: Who asks. Keys are unique for each client.
+          description: 'Required: who asks. Keys are unique for each client.'
         key:
           type: string
-          description: 'The idempotency key: at most 128 bytes of letters, digits and hyphens.'
+          description: 'Required: the idempotency key: at most 128 bytes of letters, digits and hyphens.'
         tenant:
           type: string
           description: The driver's remoteTenant. A driver without tenants ignores it.
@@ -4701,13 +4835,14 @@ components:
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
-          description: Optional.
+          description: Who answered. A driver may leave it out.
     ListGrantsRequest:
       type: object
       description: ListGrantsRequest asks for a page of one client's grants.
       properties:
         client:
           type: string
+          description: 'Required: whose grants to list.'
         tenant:
           type: string
           description: The driver's remoteTenant. A driver without tenants ignores it.
@@ -4722,18 +4857,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListGrantsResponse:
       type: object
       description: ListGrantsResponse is a page of grants, in any order in which a grant that lasts through the listing is not missed.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
-          description: Optional.
+          description: Who answered. A driver may leave it out.
         grants:
           type: array
           items:
             $ref: '#/components/schemas/Grant'
+          description: The grants on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -4743,10 +4879,13 @@ components:
       properties:
         key:
           type: string
+          description: The idempotency key that it was granted under.
         address:
           type: string
+          description: The address, if it is one.
         cidr:
           type: string
+          description: The prefix, if it is one.
     AttachFloatingRequest:
       type: object
       description: AttachFloatingRequest points a floating address at a fixed one.
@@ -4764,7 +4903,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere.
+          description: 'Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -4773,15 +4912,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     AttachFloatingResponse:
       type: object
       description: AttachFloatingResponse has the floating address.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocation:
           $ref: '#/components/schemas/Allocation'
+          description: The floating address as it now is.
     DetachFloatingRequest:
       type: object
       description: DetachFloatingRequest points a floating address at nothing.
@@ -4793,7 +4934,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless it has this revision.
+          description: 'Refuse with aborted unless it has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -4802,15 +4943,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DetachFloatingResponse:
       type: object
       description: DetachFloatingResponse has the floating address, which is still held.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         allocation:
           $ref: '#/components/schemas/Allocation'
+          description: The floating address as it now is.
     HistoryEntry:
       type: object
       description: HistoryEntry is one holder's time with an address.
@@ -4829,6 +4972,7 @@ components:
           description: The revision at which it ended.
         endCause:
           $ref: '#/components/schemas/EndCause'
+          description: Why it ended.
         endedBy:
           type: string
           description: 'Who made the call that ended it: the subject of the caller''s credential or, without authentication, the caller''s IP address. Empty for an expiry.'
@@ -4842,7 +4986,7 @@ components:
         time:
           type: string
           format: date-time
-          description: Only who held it at this moment.
+          description: 'Only who held it at this moment. Default: every holder on record.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -4856,7 +5000,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -4865,17 +5009,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListHistoryResponse:
       type: object
       description: ListHistoryResponse is a page of holdings, newest first.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         entries:
           type: array
           items:
             $ref: '#/components/schemas/HistoryEntry'
+          description: The entries on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -4885,6 +5031,7 @@ components:
       properties:
         name:
           type: string
+          description: 'Required: unique among hosts.'
         labels:
           type: object
           additionalProperties:
@@ -4898,7 +5045,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
@@ -4908,28 +5055,32 @@ components:
       properties:
         host:
           $ref: '#/components/schemas/Host'
+          description: 'Required: its name, and all the labels that it is to have.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     PutHostResponse:
       type: object
       description: PutHostResponse has the host as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         host:
           $ref: '#/components/schemas/Host'
+          description: The host as it now is.
     GetHostRequest:
       type: object
       description: GetHostRequest names one host.
       properties:
         name:
           type: string
+          description: 'Required: the host''s name.'
         consistency:
           $ref: '#/components/schemas/Consistency'
           description: 'How fresh the answer must be. Default: local.'
@@ -4937,15 +5088,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetHostResponse:
       type: object
       description: GetHostResponse has the host.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         host:
           $ref: '#/components/schemas/Host'
+          description: The host.
     ListHostsRequest:
       type: object
       description: ListHostsRequest asks for a page of hosts.
@@ -4962,7 +5115,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -4971,17 +5124,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListHostsResponse:
       type: object
       description: ListHostsResponse is a page of hosts in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         hosts:
           type: array
           items:
             $ref: '#/components/schemas/Host'
+          description: The hosts on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -4991,29 +5146,32 @@ components:
       properties:
         name:
           type: string
+          description: 'Required: the host''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteHostResponse:
       type: object
       description: DeleteHostResponse has the host as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         host:
           $ref: '#/components/schemas/Host'
+          description: The host as it last was.
     Network:
       type: object
       description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
       properties:
         name:
           type: string
-          description: Unique among the networks of its space.
+          description: 'Required: unique among the networks of its space.'
         labels:
           type: object
           additionalProperties:
@@ -5027,7 +5185,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         space:
           type: string
           description: Output only. The space that it lies in.
@@ -5046,6 +5204,7 @@ components:
       properties:
         network:
           $ref: '#/components/schemas/Network'
+          description: 'Required: it needs a name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5054,21 +5213,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateNetworkResponse:
       type: object
       description: CreateNetworkResponse has the new network.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         network:
           $ref: '#/components/schemas/Network'
+          description: The network, with its defaults filled in.
     GetNetworkRequest:
       type: object
       description: GetNetworkRequest names one network.
       properties:
         name:
           type: string
+          description: 'Required: the network''s name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5082,15 +5244,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetNetworkResponse:
       type: object
       description: GetNetworkResponse has the network.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         network:
           $ref: '#/components/schemas/Network'
+          description: The network.
     ListNetworksRequest:
       type: object
       description: ListNetworksRequest asks for a page of networks.
@@ -5113,7 +5277,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -5122,17 +5286,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListNetworksResponse:
       type: object
       description: ListNetworksResponse is a page of networks in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         networks:
           type: array
           items:
             $ref: '#/components/schemas/Network'
+          description: The networks on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -5142,7 +5308,7 @@ components:
       properties:
         network:
           $ref: '#/components/schemas/Network'
-          description: Its name says which one.
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -5151,7 +5317,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5160,26 +5326,29 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateNetworkResponse:
       type: object
       description: UpdateNetworkResponse has the network as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         network:
           $ref: '#/components/schemas/Network'
+          description: The network as it now is.
     DeleteNetworkRequest:
       type: object
       description: DeleteNetworkRequest names the network to remove.
       properties:
         name:
           type: string
+          description: 'Required: the network''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5188,22 +5357,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteNetworkResponse:
       type: object
       description: DeleteNetworkResponse has the network as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         network:
           $ref: '#/components/schemas/Network'
+          description: The network as it last was.
     Policy:
       type: object
       description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
       properties:
         name:
           type: string
-          description: Unique among the policies of its space.
+          description: 'Required: unique among the policies of its space.'
         offsets:
           type: array
           items:
@@ -5230,7 +5401,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         space:
           type: string
           description: Output only. The space that it lies in.
@@ -5249,6 +5420,7 @@ components:
       properties:
         policy:
           $ref: '#/components/schemas/Policy'
+          description: 'Required: it needs a name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5257,21 +5429,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreatePolicyResponse:
       type: object
       description: CreatePolicyResponse has the new policy.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         policy:
           $ref: '#/components/schemas/Policy'
+          description: The policy, with its defaults filled in.
     GetPolicyRequest:
       type: object
       description: GetPolicyRequest names one policy.
       properties:
         name:
           type: string
+          description: 'Required: the policy''s name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5285,15 +5460,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetPolicyResponse:
       type: object
       description: GetPolicyResponse has the policy.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         policy:
           $ref: '#/components/schemas/Policy'
+          description: The policy.
     ListPoliciesRequest:
       type: object
       description: ListPoliciesRequest asks for a page of policies.
@@ -5316,7 +5493,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -5325,17 +5502,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListPoliciesResponse:
       type: object
       description: ListPoliciesResponse is a page of policies in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         policies:
           type: array
           items:
             $ref: '#/components/schemas/Policy'
+          description: The policies on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -5345,7 +5524,7 @@ components:
       properties:
         policy:
           $ref: '#/components/schemas/Policy'
-          description: Its name says which one.
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -5354,7 +5533,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5363,26 +5542,29 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdatePolicyResponse:
       type: object
       description: UpdatePolicyResponse has the policy as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         policy:
           $ref: '#/components/schemas/Policy'
+          description: The policy as it now is.
     DeletePolicyRequest:
       type: object
       description: DeletePolicyRequest names the policy to remove.
       properties:
         name:
           type: string
+          description: 'Required: the policy''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5391,15 +5573,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeletePolicyResponse:
       type: object
       description: DeletePolicyResponse has the policy as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         policy:
           $ref: '#/components/schemas/Policy'
+          description: The policy as it last was.
     ReconcileRequest:
       type: object
       description: ReconcileRequest releases the allocations of a scope whose owners are gone.
@@ -5435,7 +5619,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     LiveOwners:
       type: object
       description: LiveOwners lists who must keep their addresses.
@@ -5444,12 +5628,14 @@ components:
           type: array
           items:
             type: string
+          description: Each exactly as its allocations spell it.
     ReconcileResponse:
       type: object
       description: ReconcileResponse has what was released, or in a dry run would be.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         released:
           type: array
           items:
@@ -5479,7 +5665,7 @@ components:
           description: The owner that it is kept for. Give this or mac.
         interface:
           type: string
-          description: That owner's interface.
+          description: 'That owner''s interface. Default: the unnamed one, "".'
         mac:
           type: string
           description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
@@ -5490,10 +5676,10 @@ components:
           description: Free-form notes.
         tenant:
           type: string
-          description: Output only.
+          description: Output only. The tenant that it is kept for.
         space:
           type: string
-          description: Output only.
+          description: Output only. The space that it lies in.
         revision:
           type: string
           format: uint64
@@ -5502,7 +5688,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
@@ -5512,6 +5698,7 @@ components:
       properties:
         reservation:
           $ref: '#/components/schemas/Reservation'
+          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5520,15 +5707,17 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateReservationResponse:
       type: object
       description: CreateReservationResponse has the reservation.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         reservation:
           $ref: '#/components/schemas/Reservation'
+          description: The reservation, with its defaults filled in.
         created:
           type: boolean
           description: False if it was there already. Nothing was changed then.
@@ -5552,15 +5741,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetReservationResponse:
       type: object
       description: GetReservationResponse has the reservation.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         reservation:
           $ref: '#/components/schemas/Reservation'
+          description: The reservation.
     ListReservationsRequest:
       type: object
       description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
@@ -5595,7 +5786,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -5604,17 +5795,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListReservationsResponse:
       type: object
       description: ListReservationsResponse is a page of reservations in address order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         reservations:
           type: array
           items:
             $ref: '#/components/schemas/Reservation'
+          description: The reservations on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -5629,7 +5822,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless the reservation has this revision.
+          description: 'Refuse with aborted unless the reservation has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5638,21 +5831,24 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteReservationResponse:
       type: object
       description: DeleteReservationResponse has the reservation as it was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         reservation:
           $ref: '#/components/schemas/Reservation'
+          description: The reservation as it last was.
     Space:
       type: object
       description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
       properties:
         name:
           type: string
+          description: 'Required: unique among the spaces of its tenant.'
         tenant:
           type: string
           description: Output only. Whose it is; empty for the public space.
@@ -5669,7 +5865,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
@@ -5679,6 +5875,7 @@ components:
       properties:
         name:
           type: string
+          description: 'Required: unique among the spaces of the tenant, and neither "default" nor "public".'
         labels:
           type: object
           additionalProperties:
@@ -5689,21 +5886,24 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateSpaceResponse:
       type: object
       description: CreateSpaceResponse has the new space.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         space:
           $ref: '#/components/schemas/Space'
+          description: The space, with its defaults filled in.
     GetSpaceRequest:
       type: object
       description: GetSpaceRequest names one space.
       properties:
         name:
           type: string
+          description: 'Required: the space''s name.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5714,15 +5914,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetSpaceResponse:
       type: object
       description: GetSpaceResponse has the space.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         space:
           $ref: '#/components/schemas/Space'
+          description: The space.
     ListSpacesRequest:
       type: object
       description: ListSpacesRequest asks for a page of spaces.
@@ -5742,7 +5944,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -5751,17 +5953,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListSpacesResponse:
       type: object
       description: ListSpacesResponse is a page of spaces in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         spaces:
           type: array
           items:
             $ref: '#/components/schemas/Space'
+          description: The spaces on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -5771,7 +5975,7 @@ components:
       properties:
         space:
           $ref: '#/components/schemas/Space'
-          description: Its name says which one.
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -5780,52 +5984,58 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateSpaceResponse:
       type: object
       description: UpdateSpaceResponse has the space as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         space:
           $ref: '#/components/schemas/Space'
+          description: The space as it now is.
     DeleteSpaceRequest:
       type: object
       description: DeleteSpaceRequest names the space to remove.
       properties:
         name:
           type: string
+          description: 'Required: the space''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteSpaceResponse:
       type: object
       description: DeleteSpaceResponse has the space as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         space:
           $ref: '#/components/schemas/Space'
+          description: The space as it last was.
     Tenant:
       type: object
       description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
       properties:
         name:
           type: string
+          description: 'Required: unique among tenants.'
         maxAddresses:
           type: string
           format: uint64
@@ -5854,7 +6064,7 @@ components:
         createTime:
           type: string
           format: date-time
-          description: Output only.
+          description: Output only. When it was made.
         addresses:
           type: string
           format: uint64
@@ -5874,23 +6084,27 @@ components:
       properties:
         tenant:
           $ref: '#/components/schemas/Tenant'
+          description: 'Required: it needs a name.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     CreateTenantResponse:
       type: object
       description: CreateTenantResponse has the new tenant.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tenant:
           $ref: '#/components/schemas/Tenant'
+          description: The tenant, with its defaults filled in.
     GetTenantRequest:
       type: object
       description: GetTenantRequest names one tenant.
       properties:
         name:
           type: string
+          description: 'Required: the tenant''s name.'
         consistency:
           $ref: '#/components/schemas/Consistency'
           description: 'How fresh the answer must be. Default: local.'
@@ -5898,15 +6112,17 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     GetTenantResponse:
       type: object
       description: GetTenantResponse has the tenant.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tenant:
           $ref: '#/components/schemas/Tenant'
+          description: The tenant.
     ListTenantsRequest:
       type: object
       description: ListTenantsRequest asks for a page of tenants.
@@ -5923,7 +6139,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
         pageSize:
           type: integer
           format: int64
@@ -5932,17 +6148,19 @@ components:
           description: The most items to return. Default 100; at most 1000.
         pageToken:
           type: string
-          description: The nextPageToken of the page before.
+          description: 'The nextPageToken of the page before. Default: the first page.'
     ListTenantsResponse:
       type: object
       description: ListTenantsResponse is a page of tenants in name order.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tenants:
           type: array
           items:
             $ref: '#/components/schemas/Tenant'
+          description: The tenants on this page.
         nextPageToken:
           type: string
           description: Empty on the last page.
@@ -5952,7 +6170,7 @@ components:
       properties:
         tenant:
           $ref: '#/components/schemas/Tenant'
-          description: Its name says which one.
+          description: 'Required: its name says which one.'
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
@@ -5961,52 +6179,61 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     UpdateTenantResponse:
       type: object
       description: UpdateTenantResponse has the tenant as it now is.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tenant:
           $ref: '#/components/schemas/Tenant'
+          description: The tenant as it now is.
     DeleteTenantRequest:
       type: object
       description: DeleteTenantRequest names the tenant to remove.
       properties:
         name:
           type: string
+          description: 'Required: the tenant''s name.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Refuse with aborted unless its revision is this one.
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     DeleteTenantResponse:
       type: object
       description: DeleteTenantResponse has the tenant as it last was.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         tenant:
           $ref: '#/components/schemas/Tenant'
+          description: The tenant as it last was.
     Record:
       type: object
       description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`.
       properties:
         host:
           $ref: '#/components/schemas/Host'
+          description: Only a cluster admin imports one.
         space:
           $ref: '#/components/schemas/Space'
+          description: Before what lies in it.
         network:
           $ref: '#/components/schemas/Network'
+          description: Before its subnets.
         policy:
           $ref: '#/components/schemas/Policy'
+          description: Before the subnets that name it.
         block:
           $ref: '#/components/schemas/Block'
           description: After its parent.
@@ -6053,13 +6280,14 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: Wait up to a second for this revision, and refuse if it does not arrive.
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
     ExportResponse:
       type: object
       description: ExportResponse is part of an export. There is at least one, and all have the same revision.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         records:
           type: array
           items:
@@ -6100,13 +6328,14 @@ components:
           description: 'The space of records that name none. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
     ImportResponse:
       type: object
       description: ImportResponse says what became, or would become, of each record.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
         results:
           type: array
           items:
@@ -6124,6 +6353,7 @@ components:
       properties:
         outcome:
           $ref: '#/components/schemas/ImportOutcome'
+          description: What was done, or in a dry run would be.
         note:
           type: string
           description: Which fields were updated, or why it was skipped.
@@ -6181,28 +6411,33 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Event'
+          description: The changes.
     Event:
       type: object
       description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. It has one of `allocation`, `claim`, `reservation`, `subnet`. The thing as it is after the change; if it is gone, as it last was.
       properties:
         type:
           $ref: '#/components/schemas/EventType'
+          description: What happened.
         allocation:
           $ref: '#/components/schemas/Allocation'
+          description: An address and its holder.
         claim:
           $ref: '#/components/schemas/Claim'
           description: Without its allocations, which have events of their own.
         reservation:
           $ref: '#/components/schemas/Reservation'
+          description: A pinned address.
         subnet:
           $ref: '#/components/schemas/Subnet'
+          description: A subnet, without its usage.
         time:
           type: string
           format: date-time
           description: When it happened, by the leader's clock.
-        actor:
+        changedBy:
           type: string
-          description: Who made the call, as in a history entry. Empty for an expiry.
+          description: 'Who made the call: the subject of a credential, or an IP address. Empty for an expiry.'
     Consistency:
       type: string
       description: |-

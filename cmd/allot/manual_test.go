@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -81,4 +82,22 @@ func outputPattern(shown string) *regexp.Regexp {
 		}
 	}
 	return regexp.MustCompile(`\A` + pattern.String() + `\z`)
+}
+
+// The reference is written from a tree of commands that a test assembles, and not from main's.
+func TestReferenceHasEveryCommand(t *testing.T) {
+	page, err := os.ReadFile("../../docs/reference/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	listing, err := exec.CommandContext(t.Context(), "allot", "__complete", "").Output()
+	commands := regexp.MustCompile(`(?m)^([a-z-]+)\t`).FindAllStringSubmatch(string(listing), -1)
+	if err != nil || commands == nil {
+		t.Fatalf("allot listed no commands: %v", err)
+	}
+	for _, command := range commands {
+		if name := command[1]; name != "help" && !strings.Contains(string(page), "\n## allot "+name+"\n") {
+			t.Errorf("the reference lacks %q: add it in internal/cli/reference_test.go", name)
+		}
+	}
 }

@@ -4,6 +4,8 @@
 package main
 
 import (
+	"errors"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
@@ -20,6 +22,8 @@ type api struct {
 	enums    []*protogen.Enum
 	// roles has the least role of each call, by "Service.Method".
 	roles map[string]string
+	// reasons has the errors' reasons, by code.
+	reasons map[string][]string
 }
 
 func main() { protogen.Options{}.Run(generate) }
@@ -33,10 +37,17 @@ func generate(plugin *protogen.Plugin) (err error) {
 			a.add(file.Messages, file.Enums)
 		}
 	}
+	// The largest service is the one that most readers want.
+	slices.SortStableFunc(a.services, func(x, y *protogen.Service) int { return len(y.Methods) - len(x.Methods) })
 	if a.roles, err = readRoles("server/rules.go", a.services); err != nil {
 		return err
 	}
-	return a.writeOpenAPI(plugin.NewGeneratedFile("openapi.yaml", ""))
+	if a.reasons, err = readReasons("../fsm", "server", "driver"); err != nil {
+		return err
+	}
+	return errors.Join(
+		a.writeOpenAPI(plugin.NewGeneratedFile("openapi.yaml", "")),
+		a.writeMarkdown(plugin.NewGeneratedFile("reference/api.md", "")))
 }
 
 func (a *api) add(messages []*protogen.Message, enums []*protogen.Enum) {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"connectrpc.com/connect"
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -134,16 +133,12 @@ func header(name, kind, description string) object {
 }
 
 func errorSchema() object {
-	var codes []string
-	for code := connect.CodeCanceled; code <= connect.CodeUnauthenticated; code++ {
-		codes = append(codes, code.String())
-	}
 	return object{
 		"type", "object",
 		"description", "An error of the Connect protocol. If allot itself raised it, details[0].debug has its reason.",
 		"required", []string{"code"},
 		"properties", object{
-			"code", object{"type", "string", "enum", codes},
+			"code", object{"type", "string", "enum", codes()},
 			"message", object{"type", "string", "description", "For people to read. It may change between releases."},
 			"details", object{"type", "array", "items", object{"type", "object", "properties", object{
 				"type", object{"type", "string", "description", "Always allot.v1.ErrorDetail."},
