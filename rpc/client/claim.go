@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 // claimPoll is how long one call waits for a binding, and so how long a node that
@@ -38,8 +39,8 @@ func (c *Client) AwaitClaim(ctx context.Context, request *allotv1.GetClaimReques
 			c.endpoints.leave(asked)
 		}
 		poll.Consistency = request.GetConsistency()
-		if !sleep(ctx, firstBackoff) { // A node that is stopping answers at once.
-			return nil, interrupted(ended(ctx), nil)
+		if !dial.Sleep(ctx, firstBackoff) { // A node that is stopping answers at once.
+			return nil, interrupted(dial.Ended(ctx), nil)
 		}
 	}
 }

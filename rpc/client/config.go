@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -117,9 +117,7 @@ func (c Config) withDefaults() (Config, error) {
 // exposesToken reports whether calling endpoint would put the token on a network in
 // the clear, without the caller's consent.
 func (c Config) exposesToken(endpoint *url.URL) bool {
-	ip, _ := netip.ParseAddr(endpoint.Hostname())
-	protected := endpoint.Scheme == "https" || endpoint.Hostname() == "localhost" || ip.IsLoopback()
-	return (c.Token != "" || c.TokenSource != nil) && !protected && !c.InsecureToken
+	return (c.Token != "" || c.TokenSource != nil) && !dial.Protected(endpoint) && !c.InsecureToken
 }
 
 func (c Config) parseEndpoints() ([]*url.URL, error) {
@@ -129,7 +127,7 @@ func (c Config) parseEndpoints() ([]*url.URL, error) {
 	}
 	endpoints := make([]*url.URL, len(texts))
 	for i, text := range texts {
-		endpoint, ok := parseEndpoint(strings.TrimSpace(text), c.TLS != nil)
+		endpoint, ok := dial.Parse(strings.TrimSpace(text), c.TLS != nil)
 		if !ok {
 			return nil, fmt.Errorf("server %q is not an address: give host:port or a URL such as http://127.0.0.1:7420", text)
 		}
@@ -139,30 +137,4 @@ func (c Config) parseEndpoints() ([]*url.URL, error) {
 		endpoints[i] = endpoint
 	}
 	return endpoints, nil
-}
-
-// parseEndpoint takes a bare host:port for https if secure is true.
-func parseEndpoint(text string, secure bool) (*url.URL, bool) {
-	bare := !strings.Contains(text, "://")
-	if bare && secure {
-		text = "https://" + text
-	} else if bare {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil, false
-	}
-	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, false
-	}
-	if strings.Contains(u.Hostname(), ":") && u.Host[0] != '[' {
-		return nil, false // IPv6 without brackets
-	}
-	if bare || u.Port() != "" {
-		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
-			return nil, false
-		}
-	}
-	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")}, true
 }

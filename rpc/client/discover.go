@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -73,7 +74,7 @@ func (d *discoverer) identify(ctx context.Context) bool {
 				return true
 			}
 		}
-		if !sleep(ctx, preferredInterval) {
+		if !dial.Sleep(ctx, preferredInterval) {
 			return false
 		}
 	}
@@ -195,7 +196,7 @@ func (d *discoverer) updateMembers() {
 func (d *discoverer) advertised(status *allotv1.StatusResponse) []url.URL {
 	var urls []url.URL
 	for _, member := range status.GetMembers() {
-		endpoint, ok := parseEndpoint(member.GetApiUrl(), false)
+		endpoint, ok := dial.Parse(member.GetApiUrl(), false)
 		if ok && (endpoint.Scheme == "https" || !d.secure) && !d.client.config.exposesToken(endpoint) {
 			urls = append(urls, *endpoint)
 		}

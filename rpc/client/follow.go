@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 // heartbeat is the longest that a healthy node leaves a watch without a message.
@@ -77,8 +78,8 @@ func (f *follower) run(ctx context.Context) error {
 		switch {
 		case end.err == nil:
 			return nil
-		case ended(ctx) != nil:
-			return interrupted(ended(ctx), round.obstacle())
+		case dial.Ended(ctx) != nil:
+			return interrupted(dial.Ended(ctx), round.obstacle())
 		case transient(end.err):
 			c.endpoints.leave(endpoint)
 		case f.renew(ctx, end):
@@ -104,8 +105,8 @@ func (f *follower) run(ctx context.Context) error {
 		if round.hopeless() || !f.started && impatient {
 			return round.obstacle()
 		}
-		if !sleep(ctx, pause) {
-			return interrupted(ended(ctx), round.obstacle())
+		if !dial.Sleep(ctx, pause) {
+			return interrupted(dial.Ended(ctx), round.obstacle())
 		}
 		endpoint, round, backoff = c.endpoints.preferred(), nil, min(2*backoff, maxBackoff)
 	}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 // The cost of a call is mostly that of its HTTP request. So the first attempt at one of
@@ -74,7 +75,7 @@ func merged[Request proto.Message, Response headed](ctx context.Context, l *lane
 	alone func(context.Context, Request) (Response, error), pick func(*allotv1.OperationResult) Response,
 ) (none Response, err error) {
 	c := l.client
-	if c.config.NoMerge || ended(ctx) != nil {
+	if c.config.NoMerge || dial.Ended(ctx) != nil {
 		return alone(ctx, req)
 	}
 	var buffer [256]byte

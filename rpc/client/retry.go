@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -20,14 +22,14 @@ const (
 // run makes rounds of the endpoints, with a growing pause between them, until
 // the call has a final answer or is out of time.
 func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
-	if err := ended(caller); err != nil {
+	if err := dial.Ended(caller); err != nil {
 		return nil, interrupted(err, nil)
 	}
 	if !c.repeatable {
 		// Init on a second node could found a second cluster.
 		result := c.ask(caller, c.client.endpoints.configured[0])
-		if result.err != nil && ended(caller) != nil {
-			return nil, interrupted(ended(caller), nil)
+		if result.err != nil && dial.Ended(caller) != nil {
+			return nil, interrupted(dial.Ended(caller), nil)
 		}
 		return result.response, result.err
 	}
@@ -38,19 +40,19 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 	var obstacle error
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		response, again, err := c.round(ctx)
-		if err == nil || !again && ended(ctx) == nil {
+		if err == nil || !again && dial.Ended(ctx) == nil {
 			return response, err
 		}
 		// An attempt that was cut off says less than the failure before it.
-		if ended(ctx) == nil || obstacle == nil || Detail(err) != nil {
+		if dial.Ended(ctx) == nil || obstacle == nil || Detail(err) != nil {
 			obstacle = err
 		}
 		pause := backoff/2 + rand.N(backoff/2)
-		if !again || time.Until(lastRound) < pause || !sleep(ctx, pause) {
+		if !again || time.Until(lastRound) < pause || !dial.Sleep(ctx, pause) {
 			break
 		}
 	}
-	if err := ended(caller); err != nil {
+	if err := dial.Ended(caller); err != nil {
 		return nil, interrupted(err, obstacle)
 	}
 	return nil, obstacle
@@ -87,7 +89,7 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 		if !errors.Is(ctx.Err(), context.Canceled) && Reason(result.err) != reasonDriverPending {
 			c.client.endpoints.leave(endpoint)
 		}
-		if ended(ctx) != nil {
+		if dial.Ended(ctx) != nil {
 			break
 		}
 	}
@@ -96,25 +98,6 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 		return nil, again, answer
 	}
 	return nil, again, connect.NewError(connect.CodeUnavailable, summarize(silence))
-}
-
-// ended is ctx.Err, but does not lag the deadline: a node that was told of the
-// deadline may act on it before the context's own timer fires.
-func ended(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
-}
-
-// sleep reports whether the whole pause passed.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return ended(ctx) == nil
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // interrupted is the error of a call whose context ended with cause.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -50,8 +51,8 @@ func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yie
 			switch {
 			case end.err == nil:
 				return nil
-			case ended(ctx) != nil:
-				return interrupted(ended(ctx), round.obstacle())
+			case dial.Ended(ctx) != nil:
+				return interrupted(dial.Ended(ctx), round.obstacle())
 			case !transient(end.err) && !misdirected(end.err):
 				return end.err
 			}
@@ -64,8 +65,8 @@ func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yie
 		if round.hopeless() || time.Until(lastRound) < pause || c.config.FailFast && !round.reached() {
 			return round.obstacle()
 		}
-		if !sleep(ctx, pause) {
-			return interrupted(ended(ctx), round.obstacle())
+		if !dial.Sleep(ctx, pause) {
+			return interrupted(dial.Ended(ctx), round.obstacle())
 		}
 	}
 }

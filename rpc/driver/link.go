@@ -14,8 +14,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +22,7 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/client"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -60,14 +59,14 @@ func Dial(d *fsm.Driver) (*Link, error) {
 	// A redirect could lead the token somewhere that no admin named.
 	web := &http.Client{Transport: l.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	for _, text := range d.URLs {
-		u, err := url.Parse(text)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-			return nil, errors.New("each URL must look like https://ipam.example.com:7420, with no user or query")
+		u, ok := dial.Parse(text, d.CA != "")
+		if !ok {
+			return nil, errors.New("each URL must look like https://ipam.example.com:7420 or be host:port, with no user or query")
 		}
-		if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && !d.Insecure && !ip.IsLoopback() && u.Hostname() != "localhost" {
+		if !d.Insecure && !dial.Protected(u) {
 			return nil, fmt.Errorf("%s is neither https nor on loopback; use https, or set insecure", u)
 		}
-		l.stubs = append(l.stubs, allotv1connect.NewDriverServiceClient(web, text,
+		l.stubs = append(l.stubs, allotv1connect.NewDriverServiceClient(web, u.String(),
 			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(bearer(d.Token))))
 	}
 	if len(l.stubs) == 0 {
@@ -116,7 +115,7 @@ func (l *Link) Call(ctx context.Context, send func(context.Context, Stub) error)
 				return doubt, err
 			}
 		}
-		if !sleep(ctx, pause) {
+		if !dial.Sleep(ctx, pause) {
 			return doubt, err
 		}
 	}
@@ -137,14 +136,4 @@ func passing(err error) bool {
 func unsent(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "dial"
-}
-
-// sleep reports whether the whole pause passed.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

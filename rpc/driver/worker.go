@@ -14,6 +14,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
@@ -176,7 +177,7 @@ func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*errand, dou
 		if err == nil && (result.Err == nil || result.Err.Reason != "OVERLOADED") {
 			return
 		}
-		sleep(ctx, retryPause)
+		dial.Sleep(ctx, retryPause)
 	}
 }
 
@@ -239,7 +240,7 @@ func (w *Worker) releaseAll(ctx context.Context, driver string) {
 			}
 		}
 		if err != nil || len(keys) < len(owed) {
-			sleep(ctx, retryPause)
+			dial.Sleep(ctx, retryPause)
 		}
 	}
 }
