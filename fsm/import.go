@@ -25,7 +25,7 @@ func (s Scratch) Try(c Command, wall time.Time) *Result {
 		return result
 	}
 	s.intents.remove(&Intent{ID: result.Intent})
-	return &Result{Err: refuse(Precondition, "DRIVER_DECIDES", "nothing here stands in the way, but a driver decides this, and a dry run does not ask it")}
+	return &Result{Err: refuse(Precondition, "DRIVER_NOT_ASKED", "nothing here stands in the way, but a driver decides this, and a dry run does not ask it")}
 }
 
 // admitsImport reports whether the command may put a holder in n although it is draining.

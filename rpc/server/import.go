@@ -112,7 +112,7 @@ func (im *importer) try(op fsm.Operation) error {
 		return nil
 	}
 	f := refused(refusal, nil)
-	if f.reason == "DRIVER_DECIDES" && strings.Contains(f.message, "dry run") {
+	if f.reason == "DRIVER_NOT_ASKED" {
 		f.message = "it lies in a driver's range, and an import asks no driver; a cluster admin can set skipDrivers, and then run `allot driver sync --repair`"
 	}
 	return f

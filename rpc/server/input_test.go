@@ -25,6 +25,7 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		"cut JSON":          {"Allocate", `{"subnet":"web",`, "MALFORMED", "AllocateRequest"},
 		"wrong type":        {"Allocate", `{"subnet":"web","owner":"a","count":-1}`, "MALFORMED", "count"},
 		"repeated field":    {"Allocate", `{"subnet":"web","owner":"a","owner":"b"}`, "MALFORMED", "owner"},
+		"duration":          {"Allocate", `{"subnet":"web","owner":"a","ttl":"1h"}`, "MALFORMED", `"3600s"`},
 		"no body":           {"Allocate", ``, "INVALID_FIELD", "owner"},
 		"no target":         {"Allocate", `{"owner":"a"}`, "INVALID_FIELD", "subnet"},
 		"leading zero":      {"Allocate", `{"owner":"a","address":"192.0.2.010"}`, "INVALID_FIELD", "192.0.2.10"},

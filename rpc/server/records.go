@@ -12,6 +12,7 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // This file says how each kind of record is imported.
@@ -123,7 +124,7 @@ func (im *importer) ensureSubnet(in *allotv1.Subnet, delegationKey string) error
 	prefix := im.prefix("subnet.cidr", im.require("subnet.cidr", in.GetCidr()))
 	parse := func(in *allotv1.Subnet) fsm.Subnet {
 		n := im.subnet(in)
-		n.Name = im.nameOr("subnet.name", in.GetName(), "net-"+strings.NewReplacer(".", "-", ":", "-", "/", "_").Replace(prefix.String()))
+		n.Name = im.nameOr("subnet.name", in.GetName(), apitext.SubnetName(prefix))
 		n.Delegation = fsm.Delegation{Client: in.GetDelegatedTo(), Key: delegationKey}
 		return n
 	}

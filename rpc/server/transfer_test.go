@@ -121,7 +121,7 @@ func TestADryRunRemembersItsEarlierCalls(t *testing.T) {
 func TestAnImportPassesADriverOnlyWhenTold(t *testing.T) {
 	d := startDriven(t, "20s")
 	const records = `"records": [{"allocation": {"address": "10.0.0.5", "owner": "a"}}]`
-	d.ok("Import", `{%s}`, records).has("results.0.error.detail.reason", "DRIVER_DECIDES")
+	d.ok("Import", `{%s}`, records).has("results.0.error.detail.reason", "DRIVER_NOT_ASKED")
 	d.ok("Import", `{%s, "skipDrivers": true}`, records).has("written", "true")
 	d.ok("SyncDriver", `{"name": "global", "repair": true}`).has("drift.*.kind", "[DRIFT_KIND_MISSING]", "drift.0.repaired", "true")
 }

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 const (
@@ -157,7 +158,7 @@ var protoPrefix = regexp.MustCompile(`^proto:.(syntax error )?(\(line \d+:\d+\):
 func parseRecord(text []byte) (*allotv1.Record, error) {
 	record := new(allotv1.Record)
 	if err := protojson.Unmarshal(text, record); err != nil {
-		return nil, fmt.Errorf("this is not a record: %s", protoPrefix.ReplaceAllString(err.Error(), ""))
+		return nil, fmt.Errorf("this is not a record: %s", apitext.ExplainJSON(protoPrefix.ReplaceAllString(err.Error(), "")))
 	}
 	if record.GetKind() == nil {
 		return nil, errors.New(`this is not a record: it has no kind, such as "subnet" or "allocation"`)

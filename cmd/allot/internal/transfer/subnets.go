@@ -3,9 +3,9 @@ package transfer
 import (
 	"cmp"
 	"net/netip"
-	"strings"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // subnetIndex names the subnet that an address will be in, be it the cluster's or a file's.
@@ -20,8 +20,6 @@ type subnetIndex struct {
 // subnetNames has the names of subnets by their length, and then their prefix.
 type subnetNames map[int]map[netip.Prefix]string
 
-var nameOfPrefix = strings.NewReplacer(".", "-", ":", "-", "/", "_")
-
 func (n subnetNames) add(subnet *allotv1.Subnet) {
 	prefix, err := netip.ParsePrefix(subnet.GetCidr())
 	if err != nil {
@@ -30,8 +28,7 @@ func (n subnetNames) add(subnet *allotv1.Subnet) {
 	if n[prefix.Bits()] == nil {
 		n[prefix.Bits()] = map[netip.Prefix]string{}
 	}
-	// The last is how a server names a subnet that is imported without a name.
-	n[prefix.Bits()][prefix] = cmp.Or(n[prefix.Bits()][prefix], subnet.GetName(), "net-"+nameOfPrefix.Replace(prefix.String()))
+	n[prefix.Bits()][prefix] = cmp.Or(n[prefix.Bits()][prefix], subnet.GetName(), apitext.SubnetName(prefix))
 }
 
 func (n subnetNames) find(a netip.Addr) string {
