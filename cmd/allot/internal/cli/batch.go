@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -36,7 +37,7 @@ own result, and the command fails if any of them does.`,
 			}
 			request := new(allotv1.BatchRequest)
 			if err := protojson.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), request); err != nil {
-				return usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %v", err)
+				return usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s", apitext.ExplainJSON(err.Error()))
 			}
 			return a.session(cmd, func(ctx context.Context, c *client.Client) error {
 				answer, err := bound(a, c, (*client.Client).Batch)(ctx, request)

@@ -66,6 +66,9 @@ func rpc[Request proto.Message, Response response](
 		if err := positions.set(args); err != nil {
 			return err
 		}
+		if err := a.splitSpaces(request); err != nil {
+			return err
+		}
 		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
 			call, message := bound(a, c, method), request.Interface().(Request)
 			var answer Response
@@ -79,7 +82,7 @@ func rpc[Request proto.Message, Response response](
 				answer, err = fetch(ctx, message, call)
 			}
 			if err != nil {
-				return err
+				return a.explainMiss(ctx, c, request, err)
 			}
 			return a.print(cmd, message, answer, show(answer))
 		})

@@ -29,7 +29,7 @@ files are copied. The first context becomes the current one.`
 		a.contextChange("delete NAME", "Forget a context; its token stays valid", deleteContext),
 		&cobra.Command{Use: "list", Short: "List the contexts", Args: positions{}.check, RunE: a.listContexts},
 		&cobra.Command{
-			Use: "show [NAME]", Short: "Show a context, or else the one in use, without its token",
+			Use: "get [NAME]", Short: "Show a context, or else the one in use, without its token",
 			Args: positions{{field: &field{name: "name"}, optional: true}}.check, ValidArgsFunction: contextNames, RunE: a.showContext,
 		},
 	)

@@ -21,9 +21,9 @@ func (a *app) driverCommands() *cobra.Command {
 		noun: "driver", names: a.driverNames(), omit: []string{"has-token"}, adapt: adaptDriverField,
 		complete: completions{"driver-token-file": completeFiles, "driver-ca-file": completeFiles},
 		help: map[string]string{
-			"urls":              "where its DriverService is, tried in turn",
+			"urls":              "where its DriverService is, each a URL or host:port, tried in turn",
 			"driver-token-file": "the file with the token to send to the driver",
-			"driver-ca-file":    "the PEM file of the authorities that vouch for the driver (default: the system's)",
+			"driver-ca-file":    "the PEM file of the authorities that vouch for the driver (default: the system's); makes host:port mean https",
 			"driver-timeout":    "how long a request waits for the driver, from 100ms to 20s (default 4s)",
 			"insecure":          "allow plain http to another machine",
 			"client":            "what this cluster calls itself there, for good (default: the cluster's id and the driver's name)",

@@ -46,6 +46,7 @@ first; a second one gives that up.`, conformance.Room),
 	})
 	// A variable that was exported for allocating must not aim the test at a range in use.
 	refuseVariables(cmd, "subnet", "block", "prefix-length", "insecure")
+	hideGlobalFlags(cmd, func(name string) bool { return name != "output" })
 	cmd.Args, cmd.ValidArgsFunction = cobra.MatchAll(positions.check, refuseClusterFlags), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := positions.set(args); err != nil {

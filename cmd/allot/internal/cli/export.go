@@ -23,6 +23,9 @@ import (
 
 const formatCSV = "csv"
 
+// sheetOrder names the files of an export to a directory.
+var sheetOrder = []string{"subnets", "addresses"}
+
 var sheets = map[string]func(io.Writer) *intake.SheetWriter{"subnets": intake.WriteSubnets, "addresses": intake.WriteAddresses}
 
 // exporting is one run of "allot export".
@@ -158,7 +161,7 @@ func (ex *exporting) open(first *allotv1.ExportResponse) error {
 		if err := os.MkdirAll(ex.path, 0o700); err != nil {
 			return err
 		}
-		for _, name := range []string{"subnets", "addresses"} {
+		for _, name := range sheetOrder {
 			w, err := ex.create(filepath.Join(ex.path, name+".csv"))
 			if err != nil {
 				return err

@@ -22,6 +22,6 @@ func (a *app) historyCommand() *cobra.Command {
 				held.GetCreateTime(), e.GetEndTime(), e.GetEndCause(), e.GetEndedBy(), publicTenant(held),
 			}
 		}).dropEmpty("MAC", "HOSTNAME", "TENANT").
-			noting(len(r.GetEntries()) == 0, `No holder is on record. "allot cluster settings get" shows how much history is kept.`)
+			noting(len(r.GetEntries()) == 0, `No holder is on record for this tenant and space. "allot cluster settings get" shows how much history is kept.`)
 	})
 }

@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,6 +37,7 @@ func (a *app) importCommand() *cobra.Command {
 		Long: `Add the subnets and addresses of spreadsheets, lease files and exports.
 
 Files are recognised by their content, and may come in any order; - is standard input.
+A directory stands for the subnets.csv and addresses.csv that "allot export" put there.
 All are checked first. If there is a problem, each is listed and nothing is written.
 What is there already is left alone, so running it again finishes an interrupted import.
 Each call may take 30s, unless --timeout is given.`,
@@ -64,10 +68,36 @@ Each call may take 30s, unless --timeout is given.`,
 		if !cmd.Flags().Changed("timeout") {
 			a.timeout = client.MaxRetry
 		}
-		im.source.Paths, im.source.Stdin = args, cmd.InOrStdin()
+		paths, err := sheetsForDirectories(args)
+		if err != nil {
+			return err
+		}
+		im.source.Paths, im.source.Stdin = paths, cmd.InOrStdin()
 		return a.session(cmd, im.run)
 	}
 	return cmd
+}
+
+// sheetsForDirectories replaces each directory by the sheets of an export. It takes no
+// other file there, which might be an old copy or no input at all.
+func sheetsForDirectories(args []string) (paths []string, _ error) {
+	for _, arg := range args {
+		if info, err := os.Stat(arg); arg == "-" || err != nil || !info.IsDir() {
+			paths = append(paths, arg)
+			continue
+		}
+		before := len(paths)
+		for _, name := range sheetOrder {
+			path := filepath.Join(arg, name+".csv")
+			if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) == before {
+			return nil, usagef("%s is a directory with neither subnets.csv nor addresses.csv: name its files, such as %s", arg, filepath.Join(arg, "*"))
+		}
+	}
+	return paths, nil
 }
 
 func (im *importing) run(ctx context.Context, c *client.Client) error {
@@ -193,10 +223,10 @@ func (im *importing) summarize(plan *transfer.Plan, tenant string, written int) 
 
 // importHints say what to do at the command line about a reason. Each is given once.
 var importHints = map[string]string{
-	"SUBNET_NOT_FOUND": `An address needs its subnet. Add a sheet of subnets to this command, mend the subnet's own line, or use "allot subnet create".`,
-	"SPACE_NOT_FOUND":  `A sheet does not make a space. Create it with "allot space create".`,
+	"SUBNET_NOT_FOUND": `An address needs its subnet. Check --tenant and --space, add a sheet of subnets to this command, mend the subnet's own line, or use "allot subnet create".`,
+	"SPACE_NOT_FOUND":  `A sheet does not make a space. Check --tenant and --space, or create it with "allot space create".`,
 	"DIFFERS":          "To let the files change what is there already, add --update.",
-	"DRIVER_DECIDES":   "To record these without asking their driver, a cluster admin can add --skip-drivers.",
+	"DRIVER_NOT_ASKED": "To record these without asking their driver, a cluster admin can add --skip-drivers.",
 }
 
 func listProblems(w *bufio.Writer, problems []transfer.Problem) {

@@ -99,7 +99,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"end-cooling": "release nothing, but end the address's cooldown or quarantine now",
 			},
 		}, func(r *allotv1.ReleaseResponse) table {
-			return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held, so nothing was released.")
+			return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.")
 		}),
 
 		rpc(a, (*client.Client).Lookup, spec{

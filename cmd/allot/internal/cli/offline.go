@@ -9,6 +9,9 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/rescue"
 )
 
+// unusedOffline reports whether a global flag has no effect on a command that calls no server.
+func unusedOffline(name string) bool { return name != "output" && name != "cluster-id" }
+
 // offline keeps anyone from thinking that a command acts on a server, or on one tenant.
 func offline(cmd *cobra.Command, _ []string) error {
 	for _, name := range []string{"server", "tenant", "space"} {
@@ -56,6 +59,7 @@ another id, and chooses no address until "allot cluster resume".`,
 	}
 	cmd.Flags().StringVar(&dir, "data-dir", "", "the new node's `directory`, missing or empty")
 	cmd.Flags().StringVar(&name, "name", "", "the new node's name")
+	hideGlobalFlags(cmd, unusedOffline)
 	return cmd
 }
 
@@ -105,6 +109,7 @@ are lost, so the new cluster has another id, and chooses no address until
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how far its log goes")
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "confirm that the other voters are gone for good")
 	refuseVariables(cmd, "yes")
+	hideGlobalFlags(cmd, unusedOffline)
 	return cmd
 }
 

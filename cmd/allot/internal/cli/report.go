@@ -69,6 +69,9 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	case failure.Code() == connect.CodeUnimplemented:
 		fmt.Fprintln(w, "Check that --server is a node's API address, and that its release has this command.")
 	case failure.Code() == connect.CodeNotFound:
+		if miss, ok := errors.AsType[missError](err); ok {
+			fmt.Fprintln(w, miss.hint)
+		}
 		warnIfStale(w, client.Detail(err).GetHeader())
 	}
 	return exitFailed

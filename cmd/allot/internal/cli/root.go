@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +60,9 @@ func (a *app) root(version string, nodes ...*cobra.Command) *cobra.Command {
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
 variable: --data-dir is ALLOT_DATA_DIR. A flag wins over its variable, and both
-over the context. What an update changes is taken from flags alone.`
+over the context. What an update changes is taken from flags alone.
+
+An address or a name may carry its space, as in 203.0.113.7@public.`
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
@@ -85,6 +88,9 @@ over the context. What an update changes is taken from flags alone.`
 
 	for _, node := range nodes {
 		node.Args = cobra.MatchAll(node.Args, refuseGlobalFlags)
+		if !node.HasSubCommands() {
+			hideGlobalFlags(node, func(string) bool { return true })
+		}
 		root.AddCommand(node)
 	}
 	// Cobra's own group would answer an unknown shell with help and success.
@@ -97,10 +103,26 @@ over the context. What an update changes is taken from flags alone.`
 	return root
 }
 
+// synonyms are verbs that someone who knows one resource, or another program, may try for each other.
+var synonyms = [][]string{
+	{"create", "add", "new", "put", "set", "alloc", "allocate"},
+	{"get", "show", "describe", "lookup", "inspect", "status"},
+	{"list", "ls"},
+	{"update", "edit", "put", "set"},
+	{"delete", "remove", "rm", "release", "revoke"},
+}
+
 // group returns a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short}
 	cmd.AddCommand(commands...)
+	for _, command := range commands {
+		for _, verbs := range synonyms {
+			if slices.Contains(verbs, command.Name()) {
+				command.SuggestFor = append(command.SuggestFor, verbs...)
+			}
+		}
+	}
 	requireSubcommand(cmd)
 	return cmd
 }
@@ -132,6 +154,17 @@ func refuseGlobalFlags(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
+}
+
+// hideGlobalFlags leaves out of a command's help the global flags that it refuses.
+func hideGlobalFlags(cmd *cobra.Command, refused func(name string) bool) {
+	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		// The flags are shared with every other command, so they are hidden only meanwhile.
+		flags := cmd.InheritedFlags()
+		flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = refused(flag.Name) })
+		defer flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = false })
+		cmd.Root().HelpFunc()(cmd, args)
+	})
 }
 
 // noVariable annotates a flag that only the command line can give.

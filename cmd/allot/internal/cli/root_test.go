@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,5 +27,48 @@ func TestEveryCommandAndFlagHasHelp(t *testing.T) {
 				t.Errorf("%q: --%s hides the global flag of that name", cmd.CommandPath(), flag.Name)
 			}
 		})
+	}
+}
+
+func TestAVerbTakesTheSameFlagsEverywhere(t *testing.T) {
+	wanted := map[string][]string{
+		"create": {"request-id"},
+		"get":    {"consistency", "min-revision"},
+		"list":   {"consistency", "min-revision", "page-size", "page-token"},
+		"update": {"request-id", "if-revision", "clear"},
+		"delete": {"request-id", "if-revision"},
+	}
+	for _, resource := range new(app).root("test").Commands() {
+		if resource.Name() == "context" { // It calls no server.
+			continue
+		}
+		for _, cmd := range resource.Commands() {
+			for _, name := range wanted[cmd.Name()] {
+				if cmd.Flags().Lookup(name) == nil {
+					t.Errorf("%q has no --%s", cmd.CommandPath(), name)
+				}
+			}
+		}
+	}
+}
+
+func TestExamplesNameCommandsAndFlagsThatExist(t *testing.T) {
+	root := new(app).root("test")
+	commands := []*cobra.Command{root}
+	for i := 0; i < len(commands); i++ {
+		commands = append(commands, commands[i].Commands()...)
+		for _, example := range regexp.MustCompile(`\ballot ([^|>\n]*)`).FindAllStringSubmatch(commands[i].Example, -1) {
+			cmd, args, err := root.Find(strings.Fields(example[1]))
+			if err != nil || cmd.HasSubCommands() {
+				t.Errorf("%q is no command", example[0])
+				continue
+			}
+			for _, arg := range args {
+				flag, _, _ := strings.Cut(arg, "=")
+				if name, ok := strings.CutPrefix(flag, "--"); ok && cmd.Flag(name) == nil {
+					t.Errorf("%q: there is no %s", example[0], flag)
+				}
+			}
+		}
 	}
 }

@@ -106,7 +106,7 @@ func (a *app) download(ctx context.Context, c *client.Client, server string, req
 }
 
 func (a *app) inspectCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Check every record of a backup, and say what it holds",
 		Args:  cobra.MatchAll(oneFile, offline),
@@ -127,6 +127,8 @@ func (a *app) inspectCommand() *cobra.Command {
 			return a.printValue(cmd, fields, properties(lines))
 		},
 	}
+	hideGlobalFlags(cmd, unusedOffline)
+	return cmd
 }
 
 func (a *app) openBackup(cmd *cobra.Command, path string) (rescue.Backup, error) {
