@@ -15,6 +15,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from allot_neutron import detail
+
 Message = dict[str, Any]
 
 # A node that has no quorum says so within 5.5 s. One that takes longer is passed over.
@@ -187,8 +189,7 @@ class Client:
             if date := email.utils.parsedate_tz(response.getheader("Date", "")):
                 self._clock = (email.utils.mktime_tz(date), time.monotonic())
             return reply
-        details = reply.get("details") or [{}]
-        reason = details[0].get("debug", {}).get("reason", "")
+        reason = detail.reason(reply)
         error = Refused(reply.get("code", ""), reason, reply.get("message", ""))
         # Without a reason it is a proxy's answer, and its not_found must not be believed.
         if error.code in ("unavailable", "deadline_exceeded", "canceled") or reason in (
