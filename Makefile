@@ -85,9 +85,11 @@ lint-proto:
 	$(call need,buf)
 	cd rpc && buf lint
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
-	(cd rpc && buf generate --output "$$fresh") && \
-	diff -ru rpc/allotv1 "$$fresh/allotv1" || \
-	{ echo "rpc/allotv1 does not match the schema: run 'make generate'" >&2; exit 1; }
+	(cd rpc && buf generate --output "$$fresh/rpc") && \
+	diff -ru rpc/allotv1 "$$fresh/rpc/allotv1" && \
+	diff -u docs/openapi.yaml "$$fresh/docs/openapi.yaml" && \
+	diff -u docs/reference/api.md "$$fresh/docs/reference/api.md" || \
+	{ echo "a generated file does not match its source: run 'make generate'" >&2; exit 1; }
 
 lint-python:
 ifneq ($(PYTHON_FILES),)
@@ -97,9 +99,10 @@ ifneq ($(PYTHON_FILES),)
 	mypy --ignore-missing-imports $(PYTHON_FILES)
 endif
 
-generate: ## Regenerate rpc/allotv1 from the schema
+generate: ## Regenerate rpc/allotv1, docs/openapi.yaml and docs/reference
 	$(call need,buf)
 	cd rpc && buf generate
+	go test ./cmd/allot/internal/cli ./cmd/allot-dhcp/internal/cli -run '^TestReference' -update
 
 tools: ## Install the pinned linters and clients into .tools/env (needs micromamba)
 	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge --file .tools/environment.yml
