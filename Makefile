@@ -86,7 +86,7 @@ lint-proto:
 	cd rpc && buf lint
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	(cd rpc && buf generate --output "$$fresh/rpc") && \
-	diff -ru rpc/allotv1 "$$fresh/rpc/allotv1" && \
+	diff -ru -x '*_test.go' rpc/allotv1 "$$fresh/rpc/allotv1" && \
 	diff -u docs/openapi.yaml "$$fresh/docs/openapi.yaml" && \
 	diff -u docs/reference/api.md "$$fresh/docs/reference/api.md" || \
 	{ echo "a generated file does not match its source: run 'make generate'" >&2; exit 1; }
