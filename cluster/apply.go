@@ -39,8 +39,9 @@ type replica struct {
 	// applied is the index of the last command entry that has taken effect.
 	// Raft's AppliedIndex only says what has been queued.
 	applied watermark
-	// rewoundFrom is how far it had got before an older snapshot took it back.
-	rewoundFrom atomic.Uint64
+	// repeating says that Raft has gone back to a snapshot that was delivered late, and is
+	// sending entries that have taken effect already. Only its FSM goroutine touches it.
+	repeating bool
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -66,6 +67,10 @@ func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
+	}
+	applied := r.applied.load()
+	if r.repeating = entry.Index < applied; entry.Index <= applied {
+		return [][]byte(nil)
 	}
 	outcomes, err := r.apply(entry)
 	if err != nil {

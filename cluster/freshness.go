@@ -39,10 +39,9 @@ func (n *Node) trackFreshness() {
 }
 
 // Stale reports whether the local state may be behind: the node knows no
-// leader, has not lately proved with a quorum that it is caught up, or has since
-// been taken back by a snapshot.
+// leader, or has not lately proved with a quorum that it is caught up.
 func (n *Node) Stale() bool {
-	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp() || n.replica.rewound()
+	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp()
 }
 
 // HasCaughtUp reports whether the node has been current at some time since it started. Until

@@ -26,6 +26,9 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
+	if r.repeating {
+		return nil, errors.New("the state is ahead of the index that the snapshot would bear")
+	}
 	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records(), Format: r.format()}
 	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal}, nil
 }
@@ -53,10 +56,9 @@ func (r *replica) restore(source io.Reader) error {
 	if err := r.setFormat(header.Format); err != nil {
 		return err
 	}
-	if applied := r.applied.load(); header.LastCommand < applied {
-		// Raft also installs a snapshot that is delivered late. Readers must know first.
-		r.rewoundFrom.Store(max(applied, r.rewoundFrom.Load()))
-		r.applied.reset(header.LastCommand)
+	// The state holds only committed entries, so it is kept, and readers never see it go back.
+	if r.repeating = header.LastCommand < r.applied.load(); r.repeating {
+		return nil
 	}
 	if err := r.machine.Restore(source); err != nil {
 		return err
@@ -65,9 +67,6 @@ func (r *replica) restore(source io.Reader) error {
 	r.applied.raise(header.LastCommand)
 	return nil
 }
-
-// rewound reports whether the state is older than one that readers may have seen.
-func (r *replica) rewound() bool { return r.applied.load() < r.rewoundFrom.Load() }
 
 // snapshot is a header frame followed by the state machine's own stream.
 type snapshot struct {

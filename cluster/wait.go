@@ -87,12 +87,6 @@ func (w *watermark) raise(index uint64) {
 	}
 }
 
-// reset may lower the mark: a snapshot can be older than the state it replaces.
-func (w *watermark) reset(index uint64) {
-	w.index.Store(index)
-	w.risen.notify()
-}
-
 // await reports whether the mark reached index before ctx ended or expired
 // closed.
 func (w *watermark) await(ctx context.Context, index uint64, expired <-chan struct{}) bool {
