@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // strictDecoding replaces Connect's codecs, which drop unknown fields: a
@@ -149,9 +150,8 @@ func checkNested(value protoreflect.Value, isList bool) *failure {
 func malformed(message protoreflect.MessageDescriptor, complaint string) *failure {
 	// The library varies the space after its prefix on purpose.
 	complaint = strings.TrimSpace(strings.TrimPrefix(complaint, "proto:"))
-	reason := "MALFORMED"
 	if strings.Contains(complaint, "): unknown field ") {
-		reason = "UNKNOWN_FIELD"
+		return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD", "not a valid %s: %.300s", message.Name(), complaint)
 	}
-	return fail(connect.CodeInvalidArgument, reason, "not a valid %s: %.300s", message.Name(), complaint)
+	return fail(connect.CodeInvalidArgument, "MALFORMED", "not a valid %s: %s", message.Name(), apitext.ExplainJSON(fmt.Sprintf("%.300s", complaint)))
 }

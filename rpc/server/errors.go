@@ -11,7 +11,6 @@ import (
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // failure is an error on its way to the caller.
@@ -92,11 +91,7 @@ func classify(err error) *failure {
 // wireError turns any error into what the caller gets.
 func (s *Server) wireError(err error, isWrite bool) *connect.Error {
 	f, detail := s.describe(err, isWrite)
-	message := f.message
-	if f.reason == "MALFORMED" {
-		message = apitext.ExplainJSON(message)
-	}
-	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(message, "?")))
+	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(f.message, "?")))
 	if packed, err := connect.NewErrorDetail(detail); err == nil {
 		wire.AddDetail(packed)
 	}

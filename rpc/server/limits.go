@@ -95,6 +95,5 @@ func boundedMessages() []connect.HandlerOption {
 			func() connect.Compressor { return gzip.NewWriter(io.Discard) }),
 		// Compressing a small reply costs more than sending it.
 		connect.WithCompressMinBytes(32 << 10),
-		connect.WithReadMaxBytes(2 * maxBodyBytes),
 	}
 }

@@ -135,7 +135,7 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	// The guard and the decompressor bound every message. Connect's own limit would come
 	// first for a gRPC message that announces a large size, and invite a retry.
-	bounded := append(boundedMessages(), connect.WithReadMaxBytes(0))
+	bounded := boundedMessages()
 	options := append(strictDecoding(), bounded...)
 	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, false)) }
 	mountPublic := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, true)) }
