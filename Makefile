@@ -25,7 +25,7 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build dist test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate tools
+.PHONY: help build dist test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -84,6 +84,7 @@ lint-bench:
 lint-proto:
 	$(call need,buf)
 	cd rpc && buf lint
+	cd rpc && for released in testdata/released/*.binpb; do buf breaking --against "$$released"; done
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	(cd rpc && buf generate --output "$$fresh/rpc") && \
 	diff -ru -x '*_test.go' rpc/allotv1 "$$fresh/rpc/allotv1" && \
@@ -103,6 +104,12 @@ generate: ## Regenerate rpc/allotv1, docs/openapi.yaml and docs/reference
 	$(call need,buf)
 	cd rpc && buf generate
 	go test ./cmd/allot/internal/cli ./cmd/allot-dhcp/internal/cli -run '^TestReference' -update
+
+fixtures: ## Record what this release stores and offers, which later ones must keep (RELEASE=X.Y)
+	$(call need,buf)
+	@test -n '$(RELEASE)' -a ! -e rpc/testdata/released/$(RELEASE).binpb || { echo "set RELEASE to a new X.Y" >&2; exit 1; }
+	go test ./fsm ./cmd/allot ./cmd/allot/e2e -run '^Test.*EveryRelease' -record-release $(RELEASE)
+	cd rpc && buf build --exclude-source-info --output testdata/released/$(RELEASE).binpb
 
 tools: ## Install the pinned linters and clients into .tools/env (needs micromamba)
 	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge --file .tools/environment.yml
