@@ -61,7 +61,7 @@ func TestCertificatesAndTheCAAreReplacedUnderLoad(t *testing.T) {
 	}
 
 	before := expiry()
-	s.reloadAfter(func() { s.cli(nil, "credentials", "renew", s.dir, "--days", "3") })
+	s.reloadAfter(func() { s.cli(nil, "credentials", "renew", s.dir, "--ttl", "3d") })
 	if after := expiry(); after == before || after == "" {
 		t.Errorf("the expiry went from %q to %q", before, after)
 	}

@@ -3,20 +3,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/logging"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -27,7 +26,7 @@ const tokenVariable = "ALLOT_TOKEN"
 type app struct {
 	config                     client.Config
 	caFile, tokenFile, metrics string
-	log                        logOptions
+	log                        logging.Options
 
 	started bool // the command line was accepted
 }
@@ -63,7 +62,7 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return envflag.Apply(cmd.Flags()) },
 		// So that a misspelt command is blamed, and not the flags that follow it.
 		FParseErrWhitelist:         cobra.FParseErrWhitelist{UnknownFlags: true},
 		SuggestionsMinimumDistance: 2,
@@ -83,7 +82,7 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 	flags.StringVar(&a.config.Space, "space", "", `the address space (default: the tenant's "default")`)
 	flags.StringVar(&a.config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
 	flags.StringVar(&a.metrics, "metrics", "", "serve /metrics, /healthz and /readyz on this `host:port`")
-	a.log.addFlags(flags)
+	a.log.AddFlags(flags, "info")
 
 	for _, command := range backends {
 		root.AddCommand(command(a.run))
@@ -109,21 +108,4 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("unknown command %q: did you mean %q?", args[0], similar[0])
 	}
 	return fmt.Errorf("unknown command %q", args[0])
-}
-
-// applyEnvironment gives each flag that the command line left out the value of
-// its variable. An empty variable counts as unset.
-func applyEnvironment(flags *pflag.FlagSet) (failures error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "ALLOT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := os.Getenv(name)
-		// Cobra's own flags are left out: install scripts tend to set ALLOT_VERSION.
-		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
-			return
-		}
-		if err := flags.Set(flag.Name, value); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s=%q is invalid: %w", name, value, cmp.Or(errors.Unwrap(err), err)))
-		}
-	})
-	return failures
 }

@@ -28,7 +28,7 @@ func (a *app) run(cmd *cobra.Command, b backend.Backend) error {
 			return fmt.Errorf("--%s is empty; give a value or leave it out", name)
 		}
 	}
-	logger, err := a.log.logger(cmd.ErrOrStderr())
+	logger, err := a.log.Logger(cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

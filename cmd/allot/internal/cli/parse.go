@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -79,21 +78,9 @@ func signed[T int32 | int64](text string) (protoreflect.Value, error) {
 	return protoreflect.ValueOf(T(value)), nil
 }
 
-// durationForm is Go's syntax, unsigned, after an optional number of days.
-var durationForm = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?([\d.].*)?$`)
-
 func parseDuration(text string) (protoreflect.Value, error) {
-	invalid := errors.New("give a duration such as 90s, 1h30m or 7d, from 0 to 292 years")
-	parts := durationForm.FindStringSubmatch(text)
-	if text == "" || parts == nil {
-		return protoreflect.Value{}, invalid
-	}
-	hourPerDay, daysErr := time.ParseDuration(cmp.Or(parts[1], "0") + "h")
-	rest, restErr := time.ParseDuration(cmp.Or(parts[2], "0"))
-	if daysErr != nil || restErr != nil || hourPerDay > (math.MaxInt64-rest)/24 {
-		return protoreflect.Value{}, invalid
-	}
-	return protoreflect.ValueOfMessage(durationpb.New(24*hourPerDay + rest).ProtoReflect()), nil
+	length, err := duration.Parse(text)
+	return protoreflect.ValueOfMessage(durationpb.New(length).ProtoReflect()), err
 }
 
 // parseTime insists on a zone: a guess that is hours off would name the wrong holder.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/cmd/allot/internal/serve"
+	"github.com/allot-ipam/allot/cmd/internal/envflag"
 	"github.com/allot-ipam/allot/cmd/internal/reference"
 )
 
@@ -16,7 +17,7 @@ func TestReferenceOfCommandsIsCurrent(t *testing.T) {
 		Root: a.root("", serve.Command(""), serve.DevCommand(""), credentials.Command()),
 		Preface: "[The command line](../cli.md) explains values, contexts and the exit status. Every flag is also a variable, but for those\n" +
 			"marked †: `--data-dir` is `ALLOT_DATA_DIR`. `serve`, `dev` and `credentials` take no global flags.",
-		NoVariable: noVariable,
+		NoVariable: envflag.NoVariable,
 		Elsewhere:  map[string]string{"allot serve": "Its flags are in the [reference of settings](config.md)."},
 	}.Page())
 }

@@ -8,18 +8,15 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/allot-ipam/allot/cmd/internal/envflag"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -167,31 +164,17 @@ func hideGlobalFlags(cmd *cobra.Command, refused func(name string) bool) {
 	})
 }
 
-// noVariable annotates a flag that only the command line can give.
-const noVariable = "allot_no_variable"
-
 func refuseVariables(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {
-		cmd.Flags().Lookup(name).Annotations = map[string][]string{noVariable: {"true"}}
+		cmd.Flags().Lookup(name).Annotations = map[string][]string{envflag.NoVariable: {"true"}}
 	}
 }
 
-// applyEnvironment gives each flag that the command line left out the value of
-// its variable. An empty variable counts as unset.
 func applyEnvironment(cmd *cobra.Command) error {
-	var failures []error
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		name := "ALLOT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := os.Getenv(name)
-		// Cobra's own flags are left out: install scripts tend to set ALLOT_VERSION.
-		if value == "" || flag.Changed || flag.Annotations[noVariable] != nil || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
-			return
-		}
-		if err := cmd.Flags().Set(flag.Name, value); err != nil {
-			failures = append(failures, usagef("%s=%q is invalid: %w", name, value, cmp.Or(errors.Unwrap(err), err)))
-		}
-	})
-	return errors.Join(failures...)
+	if err := envflag.Apply(cmd.Flags()); err != nil {
+		return usageError{err}
+	}
+	return nil
 }
 
 func (a *app) versionCommand(version string) *cobra.Command {

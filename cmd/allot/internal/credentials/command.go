@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 )
 
 var (
@@ -106,17 +108,19 @@ Copy DIR/NAME to each node afterwards. Only a new gossip key needs a restart.`,
 	return cmd
 }
 
-// addDirectory adds --days, and returns what makes a directory of it and the first argument.
+// addDirectory adds --ttl, and returns what makes a directory of it and the first argument.
 func addDirectory(cmd *cobra.Command) func(args []string) (directory, error) {
-	days := cmd.Flags().Int("days", 730, "for how many `days` the nodes' certificates are valid, though never past the CA's end")
+	var ttl time.Duration
+	cmd.Flags().Var(duration.Flag(&ttl, 730*day), "ttl", "how long the nodes' certificates are valid, though never past the CA's end")
+	cmd.Flags().Lookup("ttl").DefValue = "730d"
 	return func(args []string) (directory, error) {
 		if len(args) == 0 || args[0] == "" {
 			return directory{}, errors.New("DIR is missing")
 		}
-		if most := int(caLifetime / day); *days < 1 || *days > most {
-			return directory{}, fmt.Errorf("--days %d is out of range: use 1 to %d", *days, most)
+		if ttl < day || ttl > caLifetime {
+			return directory{}, fmt.Errorf("--ttl is out of range: use 1d to %dd", int(caLifetime/day))
 		}
-		return directory{path: args[0], lifetime: time.Duration(*days) * day, report: cmd.OutOrStdout()}, nil
+		return directory{path: args[0], lifetime: ttl, report: cmd.OutOrStdout()}, nil
 	}
 }
 

@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/internal/duration"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -27,7 +27,6 @@ var (
 	spacedJoin   = regexp.MustCompile(`\s*([=/–]|\s-|-\s)\s*`)
 	zeroFraction = regexp.MustCompile(`[.,]00?$`)
 	grouped      = regexp.MustCompile(`^-?[1-9]\d{0,2}([,.' \x{a0}\x{202f}’]\d{3})+$`)
-	days         = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
 )
 
 func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, spell func(string) (string, error), text string) error {
@@ -118,14 +117,8 @@ func parseWhole(text string, least, most int64) (int64, error) {
 }
 
 func parseDuration(text string) (*durationpb.Duration, error) {
-	rest, whole := strings.ToLower(strings.ReplaceAll(text, " ", "")), 0
-	if parts := days.FindStringSubmatch(rest); parts != nil {
-		whole, _ = strconv.Atoi(parts[1]) // It is four digits at most.
-		rest = cmp.Or(parts[2], "0")
-	}
-	length, err := time.ParseDuration(rest)
-	total := length + time.Duration(whole)*24*time.Hour
-	if err != nil || length < 0 || total < 0 {
+	total, err := duration.Parse(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil {
 		return nil, fmt.Errorf("%s is no duration; write it with a unit, such as 90s, 1h30m or 7d", quote(text))
 	}
 	return durationpb.New(total), nil

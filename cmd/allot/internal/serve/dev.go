@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
+	"github.com/allot-ipam/allot/cmd/internal/logging"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 	"github.com/allot-ipam/allot/rpc/metrics"
@@ -34,7 +35,7 @@ type devOptions struct {
 	version   string
 	nodes     int
 	freePorts bool
-	log       logOptions
+	log       logging.Options
 }
 
 // DevCommand returns "allot dev".
@@ -52,7 +53,7 @@ The nodes share this process and listen on loopback. The first serves its API on
 	}
 	cmd.Flags().IntVar(&o.nodes, "nodes", 3, fmt.Sprintf("how many nodes to run, from 1 to %d", maxDevNodes))
 	cmd.Flags().BoolVar(&o.freePorts, "free-ports", false, "leave "+defaultAPI+" alone and use only ports that the system picks")
-	o.log.addFlags(cmd.Flags(), "error")
+	o.log.AddFlags(cmd.Flags(), "error")
 	return cmd
 }
 
@@ -60,7 +61,7 @@ func (o devOptions) run(cmd *cobra.Command) (err error) {
 	if o.nodes < 1 || o.nodes > maxDevNodes {
 		return fmt.Errorf("--nodes %d is out of range: use 1 to %d", o.nodes, maxDevNodes)
 	}
-	log, err := o.log.logger(cmd.ErrOrStderr())
+	log, err := o.log.Logger(cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
+	"github.com/allot-ipam/allot/cmd/internal/logging"
 	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
@@ -30,7 +31,7 @@ type options struct {
 	timing     choice
 	guards     securityOptions
 	limit      limitOptions
-	log        logOptions
+	log        logging.Options
 }
 
 // Command returns "allot serve". The node advertises version to its peers.
@@ -82,7 +83,7 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
 	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
 	addBackupFlags(flags, &o.backups)
-	o.log.addFlags(flags, "info")
+	o.log.AddFlags(flags, "info")
 	flags.Uint16Var(&o.metricsSubnets, "metrics-subnets", metrics.DefaultSubnets, "how many of the fullest `subnets` /metrics reports")
 	flags.StringVar(&o.pprof, "pprof", "", "`host:port` on which to serve Go's profiles (default: none)")
 	// These marks also make a relative path in the config file start at the file.
@@ -99,7 +100,7 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 		}
 	}
 	var err error
-	if o.node.Logger, err = o.log.logger(cmd.ErrOrStderr()); err != nil {
+	if o.node.Logger, err = o.log.Logger(cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	if err := o.complete(); err != nil {

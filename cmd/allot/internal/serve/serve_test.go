@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
 )
@@ -82,7 +81,7 @@ func TestParseAdvertisedAPI(t *testing.T) {
 	}
 }
 
-func TestTheManualsConfigFileLoadsAndEveryKeyIsListed(t *testing.T) {
+func TestTheManualsConfigFileLoads(t *testing.T) {
 	page, err := os.ReadFile("../../../../docs/config.md")
 	if err != nil {
 		t.Fatal(err)
@@ -97,11 +96,6 @@ func TestTheManualsConfigFileLoadsAndEveryKeyIsListed(t *testing.T) {
 	if err := configfile.Apply(path, flags); err != nil || !flags.Changed("join") {
 		t.Errorf("the example did not load: %v", err)
 	}
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "config" && !strings.Contains(string(page), "`"+flag.Name+"`") {
-			t.Errorf("docs/config.md does not list %s", flag.Name)
-		}
-	})
 }
 
 func TestBadFlagsAreNamedAndChangeNothing(t *testing.T) {

@@ -1,4 +1,5 @@
-package cli
+// Package logging gives allot's servers the same flags for their logs.
+package logging
 
 import (
 	"fmt"
@@ -9,15 +10,17 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// logOptions are the flags that shape the log. They are those of "allot serve".
-type logOptions struct{ level, format string }
+// Options are the flags that shape the log.
+type Options struct{ level, format string }
 
-func (o *logOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.level, "log-level", "info", "the least severe `level` to log: debug, info, warn or error")
+// AddFlags declares them, with a default level.
+func (o *Options) AddFlags(flags *pflag.FlagSet, level string) {
+	flags.StringVar(&o.level, "log-level", level, "the least severe `level` to log: debug, info, warn or error")
 	flags.StringVar(&o.format, "log-format", "text", "the log's `format`: text or json")
 }
 
-func (o *logOptions) logger(w io.Writer) (*slog.Logger, error) {
+// Logger returns the log that the flags describe.
+func (o *Options) Logger(w io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(o.level)) != nil {
 		return nil, fmt.Errorf("--log-level %q is unknown: use debug, info, warn or error", o.level)
