@@ -18,30 +18,17 @@ import (
 // In such a block, a line that starts with "$ " is a shell command, and the lines
 // after it are what it prints on both streams. "..." stands for any lines, and
 // output that is left out altogether is not compared. A command must succeed,
-// unless it is shown to print an error.
+// unless it is shown to print an error. The page's "csv" blocks are example1.csv and so on.
 func TestManual(t *testing.T) {
-	docs, err := filepath.Abs("../../docs")
-	if err != nil {
-		t.Fatal(err)
-	}
-	pages, err := os.ReadDir(docs)
-	if err != nil {
-		t.Fatal(err)
-	}
 	scripts := t.TempDir()
-	for _, page := range pages {
-		name, isPage := strings.CutSuffix(page.Name(), ".md")
-		if !isPage {
-			continue
-		}
-		text, err := os.ReadFile(filepath.Join(docs, page.Name()))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if !consoleBlock.Match(text) {
+	for name, text := range manual(t) {
+		if !consoleBlock.MatchString(text) {
 			continue
 		}
 		script := fmt.Sprintf("node n1\nfollow page.md\n-- page.md --\n%s", text)
+		for i, sheet := range sheetBlock.FindAllStringSubmatch(text, -1) {
+			script += fmt.Sprintf("-- example%d.csv --\n%s", i+1, sheet[1])
+		}
 		if err := os.WriteFile(filepath.Join(scripts, name+".txtar"), []byte(script), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -49,7 +36,45 @@ func TestManual(t *testing.T) {
 	runScripts(t, scripts) // which fails if there are none
 }
 
-var consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
+var (
+	consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
+	sheetBlock   = regexp.MustCompile("(?ms)^```csv\n(.*?)^```$")
+	shellBlock   = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
+	invocation   = regexp.MustCompile(`(?m)(?:^|[|;(] ?|bin/)allot ((?:'[^']*'|"[^"]*"|[^|<>;&)#\n])*)`)
+)
+
+// manual returns the text of each page by its name.
+func manual(t *testing.T) map[string]string {
+	paths, _ := filepath.Glob("../../docs/*.md")
+	pages := map[string]string{}
+	for _, path := range append(paths, "../../README.md") {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages[strings.TrimSuffix(filepath.Base(path), ".md")] = string(text)
+	}
+	return pages
+}
+
+// Examples in "sh" blocks need other machines or files, or never end. The program still parses each.
+func TestTheOtherExamplesAreWellFormed(t *testing.T) {
+	count := 0
+	for name, text := range manual(t) {
+		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
+			for _, example := range invocation.FindAllStringSubmatch(strings.ReplaceAll(block[1], "\\\n", ""), -1) {
+				count++
+				output, err := exec.CommandContext(t.Context(), "sh", "-fc", "allot "+example[1]+" --help").CombinedOutput()
+				if err != nil || strings.Contains(string(output), "Available Commands:") {
+					t.Errorf("%s: allot %s: %v\n%s", name, example[1], err, output)
+				}
+			}
+		}
+	}
+	if count == 0 {
+		t.Fatal("found no example")
+	}
+}
 
 // "follow PAGE" runs the commands of a page.
 func follow(ts *testscript.TestScript, _ bool, args []string) {

@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -68,6 +71,23 @@ func TestIntegrationCurl(t *testing.T) {
 	f.wantText(get("Lookup", `{"address": "10.0.0.9"}`), "HTTP/1.1 404", "not_found")
 	f.wantText(get("Allocate", `{"subnet": "web", "owner": "d"}`), "HTTP/1.1 405")
 	f.wantEverywhere(holders{"10.0.0.2": "a", "10.0.0.3": "b"})
+}
+
+func TestIntegrationTheManualsCurlExamplesWork(t *testing.T) {
+	f := newFixture(t, 0)
+	d := f.startDev(os.Getenv("PATH"), f.binary, "dev", "--nodes", "1")
+	for _, page := range []string{"README.md", "docs/api.md"} {
+		text, err := os.ReadFile(filepath.Join(repositoryRoot, page))
+		f.must(err)
+		examples := regexp.MustCompile(`(?m)^curl .*http://127.0.0.1:7420/(.*\\\n)*.*`).FindAllString(string(text), -1)
+		if examples == nil {
+			t.Errorf("%s has no example", page)
+		}
+		for _, example := range examples {
+			d.commands = []string{strings.ReplaceAll(example, "http://127.0.0.1:7420", d.urls[0])}
+			f.wantText(d.paste(true), `"10.0.0.2"`, `"vm-1"`)
+		}
+	}
 }
 
 func TestIntegrationDevPrintsACurlLineThatWorks(t *testing.T) {
