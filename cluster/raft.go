@@ -58,7 +58,7 @@ func (n *Node) startConsensus() error {
 		return c != nil && c.State() == raft.Leader && len(c.voters()) > 1
 	}}
 	t.synced = log.await
-	r, err := newRaft(config, n.replica, log, log, n.store.Snapshots(), t)
+	r, err := newRaft(config, n.replica, log, log, lateSnapshotGuard{n.store.Snapshots(), log}, t)
 	if err != nil {
 		_ = t.Close()
 		if n.Err() != nil {

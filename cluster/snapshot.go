@@ -53,12 +53,12 @@ func (r *replica) restore(source io.Reader) error {
 	if err := r.checkCluster(header.ClusterID); err != nil {
 		return err
 	}
-	if err := r.setFormat(header.Format); err != nil {
-		return err
-	}
 	// The state holds only committed entries, so it is kept, and readers never see it go back.
 	if r.repeating = header.LastCommand < r.applied.load(); r.repeating {
 		return nil
+	}
+	if err := r.setFormat(header.Format); err != nil {
+		return err
 	}
 	if err := r.machine.Restore(source); err != nil {
 		return err
@@ -78,6 +78,9 @@ type snapshot struct {
 // Persist stops the node if it fails. Raft would only log it, and let the log
 // grow without bound.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
+	if guarded, ok := sink.(*guardedSink); ok {
+		guarded.own = true
+	}
 	if err := s.write(sink); err != nil {
 		s.onFatal(fmt.Errorf("a snapshot cannot be written: %w", err))
 		return errors.Join(err, sink.Cancel())
