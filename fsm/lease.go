@@ -78,3 +78,6 @@ func (op *Renew) apply(t *txn) *Error {
 	t.result.Holdings = t.holdings(held...)
 	return nil
 }
+
+// Left returns how much of a lease remains, as of the last entry.
+func (s *State) Left(l *Lease) time.Duration { return max(0, l.Deadline-s.now) }

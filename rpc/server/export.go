@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -25,7 +27,9 @@ func (s ipamService) export(ctx context.Context, req *allotv1.ExportRequest, sen
 	spaces := list(&c.parser, "spaces", req.GetSpaces(), maxRanges, func(name string) (string, error) { return c.name("spaces", name), nil })
 	c.expect(maxPageSize)
 	var items iter.Seq[fsm.Exported]
+	clock := leaseClock{wall: time.Now()}
 	if err := c.scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		clock.state = v.State
 		items, err = v.Export(spaces)
 		return err
 	}); err != nil {
@@ -34,7 +38,7 @@ func (s ipamService) export(ctx context.Context, req *allotv1.ExportRequest, sen
 	piece, size := &allotv1.ExportResponse{Header: c.header, Tenant: c.scope.Tenant}, 0
 	for item := range items {
 		c.scope.Space = item.Space
-		record := c.formatRecord(item)
+		record := c.formatRecord(item, clock)
 		if piece.Records, size = append(piece.Records, record), size+proto.Size(record); size < exportPieceBytes {
 			continue
 		}
@@ -49,7 +53,27 @@ func (s ipamService) export(ctx context.Context, req *allotv1.ExportRequest, sen
 	return send(piece)
 }
 
-func (c *call) formatRecord(item fsm.Exported) *allotv1.Record {
+// leaseClock says when a lease will end. Cluster time stands still in an outage and in a backup,
+// so a lease can outlast the time that it shows, and an import would take it for ended.
+type leaseClock struct {
+	state *fsm.State
+	wall  time.Time
+}
+
+// leaseSlack is more than the committed time ever trails a working leader's clock. Within it, the
+// shown time stands, so that exports of the same data are the same.
+const leaseSlack = 15 * time.Second
+
+func (k leaseClock) expiry(lease *fsm.Lease) *timestamppb.Timestamp {
+	if lease != nil {
+		if ends := k.wall.Add(k.state.Left(lease)); ends.Sub(time.Unix(0, lease.Ends)) > leaseSlack {
+			return timestamppb.New(ends)
+		}
+	}
+	return formatExpiry(lease)
+}
+
+func (c *call) formatRecord(item fsm.Exported, clock leaseClock) *allotv1.Record {
 	out := new(allotv1.Record)
 	switch r := item.Record.(type) {
 	case *fsm.Host:
@@ -67,13 +91,15 @@ func (c *call) formatRecord(item fsm.Exported) *allotv1.Record {
 	case *fsm.Allocation:
 		a := essence(c.formatAllocation(r, item.Link))
 		if a.Subnet, out.Kind = item.Link.Subnet, (&allotv1.Record_Allocation{Allocation: a}); r.Lease != nil {
-			out.Ttl = formatDuration(r.Lease.TTL)
+			out.Ttl, a.ExpireTime = formatDuration(r.Lease.TTL), clock.expiry(r.Lease)
 		}
 	case *fsm.Reservation:
 		pin := essence(c.formatReservation(fsm.Pinned{Reservation: r}))
 		pin.Subnet, out.Kind = item.Link.Subnet, &allotv1.Record_Reservation{Reservation: pin}
 	case *fsm.Claim:
-		out.Kind, out.Ttl = &allotv1.Record_Claim{Claim: essence(c.formatClaim(fsm.ClaimStatus{Claim: r}))}, formatDuration(r.TTL)
+		claim := essence(c.formatClaim(fsm.ClaimStatus{Claim: r}))
+		claim.ExpireTime = clock.expiry(r.Lease)
+		out.Kind, out.Ttl = &allotv1.Record_Claim{Claim: claim}, formatDuration(r.TTL)
 	case *fsm.Tenant:
 		out.Kind = &allotv1.Record_Tenant{Tenant: essence(formatTenant(r, fsm.Tally{}))}
 	}

@@ -1,13 +1,16 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -50,7 +53,23 @@ func (s *Server) admit(header http.Header, request any) *failure {
 		return checkKnown(batch.ProtoReflect()) // Each operation answers for itself.
 	}
 	if message, ok := request.(proto.Message); ok {
-		return checkDecoded(message.ProtoReflect())
+		return cmp.Or(checkDecoded(message.ProtoReflect()), checkOneSpace(message))
+	}
+	return nil
+}
+
+// checkOneSpace refuses a resource that names another space than the one in which its request acts.
+func checkOneSpace(request proto.Message) *failure {
+	type inSpace interface{ GetSpace() string }
+	outer, ok := request.(inSpace)
+	message := request.ProtoReflect()
+	field := message.Descriptor().Fields().ByNumber(1)
+	if !ok || field == nil || field.Message() == nil || field.Cardinality() == protoreflect.Repeated {
+		return nil
+	}
+	space := cmp.Or(outer.GetSpace(), fsm.Default)
+	if inner, ok := message.Get(field).Message().Interface().(inSpace); ok && cmp.Or(inner.GetSpace(), space) != space {
+		return invalid(field.JSONName()+".space", "is %.64q, but the request acts in space %.64q; set the request's own space", inner.GetSpace(), space)
 	}
 	return nil
 }

@@ -186,3 +186,12 @@ func TestSearch(t *testing.T) {
 	}
 	a.ok("ListSubnets", `{"contains": "10.0.0.200"}`).has("subnets.*.name", "[web]")
 }
+
+func TestAResourceCannotNameAnotherSpaceThanItsRequest(t *testing.T) {
+	t.Parallel()
+	a := startNode(t)
+	a.ok("CreateSpace", `{"name": "lab"}`)
+	a.call("CreateSubnet", `{"subnet": {"name": "x", "cidr": "10.7.0.0/24", "space": "lab"}}`).fails("invalid_argument", "INVALID_FIELD", "subnet.space")
+	a.call("CreateNetwork", `{"space": "lab", "network": {"name": "x", "space": "default"}}`).fails("invalid_argument", "INVALID_FIELD", "network.space")
+	a.ok("CreateSubnet", `{"space": "lab", "subnet": {"name": "x", "cidr": "10.7.0.0/24", "space": "lab"}}`).has("subnet.space", "lab")
+}

@@ -83,6 +83,12 @@ func (r released) goOn(node *rig.Node) {
 	r.wantText(r.cli(node, "ip", "alloc", "web", "--tenant", "red", "--owner", "later"), "10.0.0.10 ")
 	r.wantText(r.refused("--server", node.URL, "ip", "alloc", "--tenant", "red", "--owner", "other", "--address", "10.0.0.20"), "ADDRESS_COOLING")
 	r.cli(node, "ip", "alloc", "--tenant", "red", "--owner", "cooling", "--address", "10.0.0.20")
+
+	// The lease of ten years stood still while the fixture lay on disk, and an export must say so.
+	lease := regexp.MustCompile(`.*"owner":"lease".*`).FindString(r.cli(node, "export", "--tenant", "red"))
+	if end, err := time.Parse(time.RFC3339, timestamp.FindString(lease)); err != nil || time.Until(end) < 3650*24*time.Hour-2*patience {
+		r.t.Errorf("the export cuts a lease short: %s", lease)
+	}
 }
 
 func (r released) openData(node *rig.Node) {
