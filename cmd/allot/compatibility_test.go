@@ -14,7 +14,7 @@ var recordRelease = flag.String("record-release", "", "write the commands and fl
 
 var (
 	flagRow    = regexp.MustCompile("^\\|.*?`((?:-\\w, )?--[\\w-]+)[^`]*`[^|]*\\|(?: `ALLOT_\\w+` \\|)?(?: `([^`]*)` \\|)?")
-	sharedFlag = regexp.MustCompile("--[\\w-]+")
+	sharedFlag = regexp.MustCompile(`--[\w-]+`)
 )
 
 // commandLine lists the commands, arguments, flags and defaults of the references, which

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -66,7 +69,7 @@ func rpc[Request proto.Message, Response response](
 		if err := positions.set(args); err != nil {
 			return err
 		}
-		if err := a.splitSpaces(request); err != nil {
+		if err := cmp.Or(checkRequired(request, s), a.splitSpaces(request)); err != nil {
 			return err
 		}
 		return a.session(cmd, func(ctx context.Context, c *client.Client) error {
@@ -88,6 +91,17 @@ func rpc[Request proto.Message, Response response](
 		})
 	}
 	return cmd
+}
+
+// checkRequired refuses a request without a text that its help calls required.
+func checkRequired(request protoreflect.Message, s spec) error {
+	for _, name := range slices.Sorted(maps.Keys(s.help)) {
+		holder, f := textField(request, protoreflect.Name(name))
+		if strings.HasSuffix(s.help[name], "(required)") && f != nil && !holder.Has(f) {
+			return usagef("--%s is required", name)
+		}
+	}
+	return nil
 }
 
 // print shows the answer to request as JSON, or else as t.

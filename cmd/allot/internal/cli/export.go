@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,6 +115,13 @@ func (ex *exporting) run(ctx context.Context, c *client.Client) (err error) {
 			err = errors.Join(err, file.Cleanup())
 		}
 	}()
+	// A mistyped tenant would otherwise replace a good export with an empty one.
+	if name := ex.config.Tenant; name != "" && name != "default" {
+		request := &allotv1.GetTenantRequest{Name: name, Consistency: cmp.Or(ex.request.GetConsistency(), allotv1.Consistency_CONSISTENCY_LINEARIZABLE)}
+		if _, err := bound(ex.app, c, (*client.Client).GetTenant)(ctx, request); client.Reason(err) == "TENANT_NOT_FOUND" {
+			return err
+		}
+	}
 	progress := newMeter(ex.cmd.ErrOrStderr())
 	defer progress.clear()
 	var first *allotv1.ExportResponse

@@ -32,6 +32,7 @@ type app struct {
 
 	flags         *pflag.FlagSet
 	resolved      bool // config has what the files and the context add
+	spaceGiven    bool // --space is on the command line itself
 	tokenWithheld bool // the context has a token, but for other servers
 }
 
@@ -63,7 +64,10 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		a.spaceGiven = a.flags.Changed("space")
+		return applyEnvironment(cmd)
+	}
 
 	flags := root.PersistentFlags()
 	a.flags = flags

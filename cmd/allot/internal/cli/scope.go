@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -51,33 +50,59 @@ func hasScope(request protoreflect.Message, name protoreflect.Name) bool {
 
 // splitSpaces reads THING@SPACE, which is how tables and imports print a thing of another
 // space. No address or name has an @ of its own. Like any argument, it wins over a variable.
+// Only what the command acts on can move it to another space: what that refers to must be there too.
 func (a *app) splitSpaces(request protoreflect.Message) error {
 	if !hasScope(request, "space") {
 		return nil
 	}
-	if a.flags.Changed("space") && a.config.Space != os.Getenv("ALLOT_SPACE") {
-		holder, f := textField(request, "space")
-		holder.Set(f, protoreflect.ValueOfString(a.config.Space))
+	if err := a.resolve(); err != nil { // The context may name a space.
+		return err
 	}
-	for _, pair := range [][2]protoreflect.Name{
-		{"address", "space"}, {"name", "space"}, {"subnet", "space"}, {"network", "space"}, {"block", "space"}, {"fixed_address", "fixed_space"},
-	} {
-		text := textOf(request, pair[0])
+	set := func(name protoreflect.Name, value string) {
+		holder, f := textField(request, name)
+		holder.Set(f, protoreflect.ValueOfString(value))
+	}
+	split := func(name protoreflect.Name, within string) (space string, err error) {
+		text := textOf(request, name)
 		thing, space, found := strings.Cut(text, "@")
-		switch other := textOf(request, pair[1]); {
+		switch {
 		case !found:
-			continue
+			return within, nil
 		case thing == "" || space == "":
-			return usagef("%q is incomplete: give an address or a name, then @, then its space", text)
-		case other != "" && other != space:
-			return usagef("%q names one space, and the rest of the command another, %q: drop one of the two", text, other)
+			return "", usagef("%q is incomplete: give an address or a name, then @, then its space", text)
+		case within != "" && within != space:
+			return "", usagef("%q names one space, and the rest of the command another, %q: name the same in both", text, within)
 		}
-		for i, value := range []string{thing, space} {
-			holder, f := textField(request, pair[i])
-			holder.Set(f, protoreflect.ValueOfString(value))
+		set(name, thing)
+		return space, nil
+	}
+
+	usual, space := cmp.Or(a.config.Space, "default"), ""
+	if a.spaceGiven {
+		space = usual
+	}
+	for i, name := range []protoreflect.Name{"address", "name", "subnet", "network", "block", "parent", "policy", "within", "contains"} {
+		// An update's subject is a record that exists, perhaps under one name in several spaces.
+		if i == 2 && fieldOf(request.Interface(), updateMask) != nil {
+			space = cmp.Or(space, usual)
+		}
+		var err error
+		if space, err = split(name, space); err != nil {
+			return err
 		}
 	}
-	return nil
+	if space != "" {
+		set("space", space)
+	}
+	if !hasScope(request, "fixed_space") {
+		return nil
+	}
+	fixed, err := split("fixed_address", textOf(request, "fixed_space"))
+	if fixed == "" && cmp.Or(space, usual) != usual {
+		fixed = usual // A bare address beside one with a space is in the usual one.
+	}
+	set("fixed_space", fixed)
+	return err
 }
 
 // A missError is a not_found that the wrong tenant or space may explain.

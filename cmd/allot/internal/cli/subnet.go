@@ -133,7 +133,7 @@ func optionProperties(o *allotv1.SubnetOptions) []property {
 		dynamic = "yes"
 	}
 	if o.GetDhcpLeaseTime() != nil {
-		leaseTime = o.GetDhcpLeaseTime().AsDuration().String()
+		leaseTime = formatDuration(o.GetDhcpLeaseTime().AsDuration())
 	}
 	return []property{
 		{"DNS servers", o.GetDnsServers()},
