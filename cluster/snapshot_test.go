@@ -15,7 +15,7 @@ import (
 
 func TestALateSnapshotNeitherRewindsTheStateNorRepeatsAnEntry(t *testing.T) {
 	machine := fsm.NewMachine()
-	r := &replica{machine: machine, knownFormat: firstFormat + 1, onFatal: func(err error) { t.Fatal(err) }}
+	r := &replica{machine: machine, clusterID: func() string { return "ours" }, knownFormat: firstFormat + 1, onFatal: func(err error) { t.Fatal(err) }}
 	// Each call is a new write, so that an entry which is applied twice shows in the revision.
 	var writes byte
 	apply := func(index uint64) {

@@ -59,12 +59,22 @@ func manual(t *testing.T) map[string]string {
 
 // Examples in "sh" blocks need other machines or files, or never end. The program still parses each.
 func TestTheOtherExamplesAreWellFormed(t *testing.T) {
+	// A driver's files are read as their flags are parsed.
+	dir := filepath.Join(t.TempDir(), "credentials")
+	if output, err := exec.CommandContext(t.Context(), "allot", "credentials", "create", dir, "--node", "n1=127.0.0.1").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	standIns := map[string]string{`"\$\(.*?\)"`: "1", `-ca-file \S+`: "-ca-file " + dir + "/ca.pem", `-token-file \S+`: "-token-file " + dir + "/admin.token"}
 	count := 0
 	for name, text := range manual(t) {
 		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
 			for _, example := range invocation.FindAllStringSubmatch(strings.ReplaceAll(block[1], "\\\n", ""), -1) {
 				count++
-				output, err := exec.CommandContext(t.Context(), "sh", "-fc", "allot "+example[1]+" --help").CombinedOutput()
+				args := example[1]
+				for pattern, standIn := range standIns {
+					args = regexp.MustCompile(pattern).ReplaceAllLiteralString(args, standIn)
+				}
+				output, err := exec.CommandContext(t.Context(), "sh", "-fc", "allot "+args+" --help").CombinedOutput()
 				if err != nil || strings.Contains(string(output), "Available Commands:") {
 					t.Errorf("%s: allot %s: %v\n%s", name, example[1], err, output)
 				}
