@@ -160,6 +160,15 @@ func (n *realNeutron) awaitPort(process *rig.Process, address string) {
 	}))
 }
 
+// neutronMain starts the server with its models linked. SQLAlchemy does that at a process's first
+// query, and Neutron 21 answers 500 if a worker is asked for a port before then.
+const neutronMain = `
+from neutron.cmd.eventlet.server import main
+from neutron.db.migration.models import head
+from sqlalchemy import orm
+orm.configure_mappers()
+main()`
+
 // serve starts the server, in place of any earlier one, with an IPAM driver.
 func (n *realNeutron) serve(driver string) {
 	if n.server != nil {
@@ -172,8 +181,7 @@ func (n *realNeutron) serve(driver string) {
 	_, port, _ := net.SplitHostPort(n.address)
 	config := fmt.Appendf(nil, neutronConfig, n.home, port, driver, n.database, strings.Join(endpoints, ","), n.path("ca.pem"))
 	n.must(os.WriteFile(n.file("neutron.conf"), config, 0o600))
-	n.server = n.spawn(driver+".log", exec.Command(debianPython, "-c",
-		"from neutron.cmd.eventlet.server import main; main()", "--config-file", n.file("neutron.conf")))
+	n.server = n.spawn(driver+".log", exec.Command(debianPython, "-c", neutronMain, "--config-file", n.file("neutron.conf")))
 	n.must(rig.Await(n.ctx, func(context.Context) error {
 		if n.server.Exited() {
 			return fmt.Errorf("neutron is %w", rig.ErrNotRunning)

@@ -142,7 +142,7 @@ func (u *newcomer) useDeb(deb string) {
 	if _, err := os.Stat(u.path("root/var")); err == nil {
 		u.t.Error("the package owns something under /var, which dpkg would remove with it")
 	}
-	u.wantText(u.succeed(u.path("root/usr/lib/cni/allot-cni")), releaseTag)
+	u.wantText(u.succeed(u.path("root/usr/lib/cni/allot-cni"), "--version"), releaseTag)
 	u.wantText(u.read("root/usr/share/zsh/vendor-completions/_allot"), "#compdef allot")
 	u.wantText(u.read("root/usr/share/fish/vendor_completions.d/allot.fish"), "complete -c allot")
 	u.succeed("diff", "--recursive", filepath.Join(u.checkout, "docs"), u.path("root/usr/share/doc/allot/docs"))
