@@ -104,41 +104,57 @@ func powerLossAll(ctx context.Context, r *round) (injury, error) {
 	return r.deposing(r.powerLoss(ctx, r.cluster.Nodes()...))
 }
 
-// powerLoss proves itself with two files on each disk, written a while before
-// the cut: the synced one must survive, and the other must not. The nodes must
-// then start without complaint.
+// powerLoss cuts the power until that loses unsynced data: on a busy machine, the kernel
+// may have just written everything back. The nodes must then start without complaint.
 func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (injury, error) {
+	const cuts = 4
+	for cut := 1; ; cut++ {
+		lost, err := r.cutPower(ctx, nodes)
+		if err != nil {
+			return injury{}, err
+		}
+		if lost == len(nodes) || cut == cuts {
+			text := fmt.Sprintf("in cut %d, %d of %d disks lost an unsynced file and kept a synced one", cut, lost, len(nodes))
+			return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, lost == len(nodes))}, nil
+		}
+		if err := restart(nodes...)(ctx); err != nil {
+			return injury{}, err
+		}
+	}
+}
+
+// cutPower proves itself with two files on each disk, written a while before the cut. The
+// synced one must survive. It returns how many disks lost the other.
+func (r *round) cutPower(ctx context.Context, nodes []*rig.Node) (lost int, err error) {
 	token := rand.Text()
 	synced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "synced") }
 	unsynced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "unsynced") }
 	for _, node := range nodes {
 		if err := errors.Join(plant(synced(node), token, os.O_SYNC), plant(unsynced(node), token, 0)); err != nil {
-			return injury{}, err
+			return 0, err
 		}
 	}
 	sleep(ctx, stagger)
 	if err := killAtOnce(nodes...); err != nil {
-		return injury{}, err
+		return 0, err
 	}
 	for _, node := range nodes {
 		if err := r.disks[node].capture(ctx); err != nil {
-			return injury{}, err
+			return 0, err
 		}
 	}
-	lost := 0
 	for _, node := range nodes {
 		if err := r.disks[node].revert(ctx); err != nil {
-			return injury{}, err
+			return 0, err
 		}
 		if !holds(synced(node), token) {
-			return injury{}, fmt.Errorf("the disk of %s lost a synced file, so this machine cannot simulate power loss", node.Name)
+			return 0, fmt.Errorf("the disk of %s lost a synced file, so this machine cannot simulate power loss", node.Name)
 		}
 		if !holds(unsynced(node), token) {
 			lost++
 		}
 	}
-	text := fmt.Sprintf("%d of %d disks lost an unsynced file and kept a synced one", lost, len(nodes))
-	return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, lost == len(nodes))}, nil
+	return lost, nil
 }
 
 func plant(path, token string, flag int) error {
