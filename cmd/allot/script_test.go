@@ -38,6 +38,7 @@ func runScripts(t *testing.T, dir string) {
 		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOME", env.WorkDir) // where contexts go
 			env.Setenv("CLOSED", closed)
 			env.Setenv("HANGUP", hangUp.URL)
 			env.Setenv("WEBSITE", website.URL)

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -180,11 +181,32 @@ func newestSnapshot(node *rig.Node) (dir string, newest uint64) {
 	return dir, newest
 }
 
+// currentSnapshot returns the one that a stopped node's database names, if any. A newer one
+// may lie beside it, if the node was killed before it recorded that, and is never read.
+func currentSnapshot(node *rig.Node) (current string, err error) {
+	dirs, _ := filepath.Glob(filepath.Join(node.DataDir, "snapshots", "*"))
+	err = readLog(node, func(log logFile) error {
+		return log.Bucket([]byte("conf")).ForEach(func(_, value []byte) error {
+			for _, dir := range dirs {
+				if bytes.Contains(value, []byte(filepath.Base(dir))) {
+					current = dir
+				}
+			}
+			return nil
+		})
+	})
+	return current, err
+}
+
 func snapshotFile(random *rand.Rand, node *rig.Node) (path string, size int64, err error) {
-	dir, _ := newestSnapshot(node)
+	dir, err := currentSnapshot(node)
+	if err != nil {
+		return "", 0, err
+	}
 	path = filepath.Join(dir, stateFile)
-	if random.IntN(4) == 0 {
-		path = filepath.Join(dir, "meta.json")
+	if random.IntN(4) == 0 || dir == "" {
+		newest, _ := newestSnapshot(node)
+		path = filepath.Join(cmp.Or(dir, newest), "meta.json")
 	}
 	info, err := os.Stat(path)
 	if err != nil {

@@ -41,7 +41,7 @@ func dependOnSource() error {
 		return err
 	}
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != root && entry.Name()[0] == '.' {
+		if err == nil && entry.IsDir() && path != root && (entry.Name()[0] == '.' || entry.Name() == "bin" || entry.Name() == "dist") {
 			return fs.SkipDir
 		}
 		return err

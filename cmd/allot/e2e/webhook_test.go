@@ -111,8 +111,9 @@ func TestAPositionFromBeforeARestartsSnapshotIsTooOld(t *testing.T) {
 	f.must(rig.Await(f.ctx, func(context.Context) error {
 		count++
 		f.allocate(c, ask(fmt.Sprint("vm-", count)))
-		if len(f.snapshots(node)) == 0 {
-			return errors.New("there is no snapshot yet")
+		// A snapshot's files appear before it counts, but it counts before the next is begun.
+		if len(f.snapshots(node)) < 2 {
+			return errors.New("there is no second snapshot yet")
 		}
 		return nil
 	}))
