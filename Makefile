@@ -13,6 +13,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist/release
 BENCH ?= all
 FUZZTIME ?= 5m
+# On a busy machine the end-to-end tests can need more than Go's ten minutes. Each has its own deadline.
+GO_TEST = go test -timeout 30m
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
 PYTHON_FILES = $(shell git ls-files '*.py')
@@ -37,14 +39,14 @@ dist: ## Make the archives, packages and wheel in dist/release (PLATFORMS=linux/
 	.release/build '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 test: ## Run the tests that need only Go
-	go test ./...
+	$(GO_TEST) ./...
 
 test-race: ## Run the tests, with fewer random cases and no fault runs, under the race detector (needs a C compiler)
-	go test -race -short $(RACE_PACKAGES)
+	$(GO_TEST) -race -short $(RACE_PACKAGES)
 
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping)
-	go test -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
+	$(GO_TEST) -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
 fuzz: ## Run every fuzz target, each for FUZZTIME
 	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \

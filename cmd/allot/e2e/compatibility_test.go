@@ -27,6 +27,9 @@ type released struct {
 }
 
 func TestWhatEveryReleaseStoredOpensWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts many nodes, and makes one call at a time")
+	}
 	t.Parallel()
 	if *recordRelease != "" && !t.Run("record", func(t *testing.T) { recordFixtures(t, filepath.Join("testdata", "released", *recordRelease)) }) {
 		return
