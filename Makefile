@@ -33,7 +33,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/allot-ipam/allot/cmd/internal/version.stamped=$(VERSION)' -o bin/ ./cmd/...
 
 dist: ## Make the archives, packages and wheel in dist/release (PLATFORMS=linux/amd64 for one)
 	.release/build '$(VERSION)' '$(DIST)' $(PLATFORMS)

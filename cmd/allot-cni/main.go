@@ -3,19 +3,11 @@ package main
 
 import (
 	"os"
-	"runtime/debug"
-	"strings"
 
 	"github.com/allot-ipam/allot/cmd/allot-cni/internal/plugin"
+	"github.com/allot-ipam/allot/cmd/internal/version"
 )
 
-// version is set by the linker in "make build" and "make dist". Failing that, it is
-// the module's version, which "go install" records and "go run" does not.
-var version = "devel"
-
 func main() {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "devel" && strings.HasPrefix(info.Main.Version, "v") {
-		version = info.Main.Version
-	}
-	os.Exit(plugin.Run(version))
+	os.Exit(plugin.Run(version.String()))
 }
