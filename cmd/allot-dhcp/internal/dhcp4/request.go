@@ -2,7 +2,6 @@ package dhcp4
 
 import (
 	"cmp"
-	"net"
 	"net/netip"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 )
 
 // maxEchoed is the longest client identifier or relay information: one option's worth.
@@ -74,24 +74,14 @@ func parse(in packet.In) (*request, error) {
 	return r, nil
 }
 
-// identify names the client by its identifier, or else by its hardware address (RFC 2131, 4.2).
-// An identifier that only repeats the MAC is the same as none, so that a boot loader and the
-// system that it starts share a lease.
+// identify names the client, and reports whether it could.
 func (r *request) identify() bool {
 	m, id := &r.machine, r.Options.Get(dhcpv4.OptionClientIdentifier)
 	if r.HWType == iana.HWTypeEthernet {
-		m.MAC = lease.MAC(r.ClientHWAddr)
+		m.MAC = dhcpowner.MAC(r.ClientHWAddr)
 	}
-	switch {
-	case len(id) == 1 || len(id) > maxEchoed:
-	case len(id) > 0 && id[0] == byte(iana.HWTypeEthernet) && lease.MAC(id[1:]) != "":
-		m.Owner = lease.OwnerByMAC(lease.MAC(id[1:]))
-	case len(id) > 0:
-		m.Owner = lease.OwnerByID("id", id)
-	case m.MAC != "":
-		m.Owner = lease.OwnerByMAC(m.MAC)
-	case r.HWType != iana.HWTypeEthernet && len(r.ClientHWAddr) > 0:
-		m.Owner = lease.OwnerByID("hw", append(net.HardwareAddr{byte(r.HWType)}, r.ClientHWAddr...))
+	if len(id) != 1 && len(id) <= maxEchoed {
+		m.Owner = dhcpowner.OfIPv4(id, byte(r.HWType), r.ClientHWAddr)
 	}
 	return m.Owner != ""
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 )
 
 const (
@@ -72,7 +73,7 @@ func parse(in packet.In) (*request, error) {
 		if len(id) < minDUID || len(id) > maxDUID {
 			return nil, packet.ErrMalformed
 		}
-		r.machine.Owner, r.machine.MAC = lease.OwnerByID("duid", id), r.mac(duid)
+		r.machine.Owner, r.machine.MAC = dhcpowner.ByDUID(id), r.mac(duid)
 	}
 	return r, r.readAssociations()
 }
@@ -115,23 +116,23 @@ func (r *request) mac(duid dhcpv6.DUID) string {
 	if len(r.relays) > 0 {
 		nearest := r.relays[len(r.relays)-1]
 		if kind, mac := nearest.Options.ClientLinkLayerAddress(); kind == iana.HWTypeEthernet { // RFC 6939
-			return lease.MAC(mac)
+			return dhcpowner.MAC(mac)
 		}
 		source = address(nearest.PeerAddr)
 	}
 	if source.Is6() && source.IsLinkLocalUnicast() {
 		if mac, err := dhcpv6.GetMacAddressFromEUI64(source.AsSlice()); err == nil {
-			return lease.MAC(mac)
+			return dhcpowner.MAC(mac)
 		}
 	}
 	switch duid := duid.(type) {
 	case *dhcpv6.DUIDLL:
 		if duid.HWType == iana.HWTypeEthernet {
-			return lease.MAC(duid.LinkLayerAddr)
+			return dhcpowner.MAC(duid.LinkLayerAddr)
 		}
 	case *dhcpv6.DUIDLLT:
 		if duid.HWType == iana.HWTypeEthernet {
-			return lease.MAC(duid.LinkLayerAddr)
+			return dhcpowner.MAC(duid.LinkLayerAddr)
 		}
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/clustertest"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/dhcptest"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -27,12 +28,12 @@ func web6() *allotv1.Subnet { return dhcptest.Dynamic("web6", "fd00::/64", "fd00
 
 // machine has sent a packet just now.
 func machine(n int) *lease.Machine {
-	return &lease.Machine{Link: lease.Link{Names: []string{"lan"}}, MAC: mac(n).String(), Owner: lease.OwnerByMAC(mac(n).String()), Heard: time.Now()}
+	return &lease.Machine{Link: lease.Link{Names: []string{"lan"}}, MAC: mac(n).String(), Owner: dhcpowner.ByMAC(mac(n).String()), Heard: time.Now()}
 }
 
 func machine6(n int) *lease.Machine {
 	m := machine(n)
-	m.IPv6, m.Owner, m.IAID = true, lease.OwnerByID("duid", mac(n)), "1"
+	m.IPv6, m.Owner, m.IAID = true, dhcpowner.ByDUID(mac(n)), "1"
 	return m
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -143,7 +144,7 @@ func (d *Desk) takeReserved(ctx context.Context, v *view, b binding, t term) ([]
 	slices.Sort(together)
 	request := func(addresses []string) *allotv1.AllocateRequest {
 		return &allotv1.AllocateRequest{
-			Owner: OwnerByMAC(v.MAC), Interface: cmp.Or(network, b.subnet.Name) + reservedInterface, Mac: v.MAC, Addresses: addresses,
+			Owner: dhcpowner.ByMAC(v.MAC), Interface: cmp.Or(network, b.subnet.Name) + reservedInterface, Mac: v.MAC, Addresses: addresses,
 		}
 	}
 	held, err := d.allocate(ctx, request(together), t)

@@ -1,31 +1,22 @@
 package lease
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 )
 
-const (
-	// ownerPrefix marks the allocations that DHCP servers make, and may release.
-	ownerPrefix = "dhcp:"
-	// reservedInterface ends the interface of a lease on a reserved address.
-	reservedInterface = "/reserved"
-	// maxPlainID is the longest identifier, in bytes, that an owner spells out.
-	maxPlainID = 64
-)
+// reservedInterface ends the interface of a lease on a reserved address.
+const reservedInterface = "/reserved"
 
 // Machine is who asks: one interface in IPv4, and one identity association in IPv6.
 type Machine struct {
 	Link Link
 	IPv6 bool
-	// MAC is from [MAC], and empty if it is not known.
+	// MAC is from dhcpowner.MAC, and empty if it is not known.
 	MAC string
-	// Owner is from [OwnerByMAC] or [OwnerByID], and holds the machine's dynamic leases.
+	// Owner is from package dhcpowner, and holds the machine's dynamic leases.
 	Owner string
 	// IAID tells apart the leases of one owner on a link. It is empty in IPv4.
 	IAID string
@@ -35,26 +26,6 @@ type Machine struct {
 	Avoid []netip.Addr
 	// Heard is when its packet arrived.
 	Heard time.Time
-}
-
-// MAC spells an Ethernet interface's address as the API does, and anything else as "".
-func MAC(address net.HardwareAddr) string {
-	if len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
-		return ""
-	}
-	return address.String()
-}
-
-// OwnerByMAC names a machine that has no other identifier.
-func OwnerByMAC(mac string) string { return ownerPrefix + mac }
-
-// OwnerByID names a machine by an identifier of some kind.
-func OwnerByID(kind string, id []byte) string {
-	if len(id) > maxPlainID {
-		sum := sha256.Sum256(id)
-		kind, id = kind+"-sha256", sum[:]
-	}
-	return ownerPrefix + kind + ":" + hex.EncodeToString(id)
 }
 
 // iface is the interface of m's dynamic lease in a subnet.

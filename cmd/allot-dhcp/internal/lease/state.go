@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -38,7 +39,7 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 }
 
 // ours reports whether a DHCP server made it.
-func (r *record) ours() bool { return strings.HasPrefix(r.owner, ownerPrefix) }
+func (r *record) ours() bool { return strings.HasPrefix(r.owner, dhcpowner.Prefix) }
 
 // index lists values by a key that few share. The empty key lists nothing.
 type index[T comparable] map[string][]T

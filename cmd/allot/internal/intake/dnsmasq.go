@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 )
 
 // longestLength tells an expiry from the lease length that a dnsmasq without a clock writes
@@ -37,7 +38,7 @@ func (r *reader) dnsmasqLease(words []string) (lease, bool) {
 	var f fields
 	addr, err := alloc.ParseAddr(words[2])
 	f.check("address", err)
-	l := lease{place: r.place, addr: addr, hardwareType: ethernet}
+	l := lease{place: r.place, addr: addr, hardwareType: dhcpowner.Ethernet}
 	if expiry := f.seconds("expiry", words[0]); expiry > longestLength {
 		l.ends = time.Unix(expiry, 0)
 	} else if expiry > 0 {

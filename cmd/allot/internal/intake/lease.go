@@ -1,11 +1,9 @@
 package intake
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -14,15 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-)
-
-// Owners and interfaces here must be those that allot-dhcp gives (its package lease, which
-// cannot be imported from here), or it will not renew an imported lease.
-const (
-	dhcpOwner  = "dhcp:"
-	maxPlainID = 64
-	ethernet   = 1
 )
 
 // lease is what a DHCP server knew of an address.
@@ -42,42 +33,20 @@ type lease struct {
 	passOver string
 }
 
-func unicastMAC(address []byte) string {
-	if len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
-		return ""
-	}
-	return net.HardwareAddr(address).String()
-}
-
-func ownerByID(kind string, id []byte) string {
-	if len(id) > maxPlainID {
-		sum := sha256.Sum256(id)
-		kind, id = kind+"-sha256", sum[:]
-	}
-	return dhcpOwner + kind + ":" + hex.EncodeToString(id)
-}
-
 func (l *lease) mac() string {
-	if l.hardwareType != ethernet {
+	if l.hardwareType != dhcpowner.Ethernet {
 		return ""
 	}
-	return unicastMAC(l.hardware)
+	return dhcpowner.MAC(l.hardware)
 }
 
 // owner is empty if the lease does not identify its client.
 func (l *lease) owner() string {
-	switch id := l.client; {
-	case l.addr.Is6() && len(id) > 0:
-		return ownerByID("duid", id)
-	case l.addr.Is6():
-	case len(id) > 0 && id[0] == ethernet && unicastMAC(id[1:]) != "":
-		return dhcpOwner + unicastMAC(id[1:])
-	case len(id) > 0:
-		return ownerByID("id", id)
-	case l.mac() != "":
-		return dhcpOwner + l.mac()
-	case l.hardwareType != ethernet && len(l.hardware) > 0:
-		return ownerByID("hw", append([]byte{l.hardwareType}, l.hardware...))
+	switch {
+	case !l.addr.Is6():
+		return dhcpowner.OfIPv4(l.client, l.hardwareType, l.hardware)
+	case len(l.client) > 0:
+		return dhcpowner.ByDUID(l.client)
 	}
 	return ""
 }
@@ -103,6 +72,7 @@ func (r *reader) addLeases(leases []lease) {
 	}
 }
 
+// addLease must give the interface that allot-dhcp would, or it will not renew the lease.
 func (r *reader) addLease(l *lease, macs map[string]bool) {
 	a := &allotv1.Allocation{Address: l.addr.String(), Owner: l.owner(), Hostname: oneLine(l.hostname)}
 	if r.SubnetName != nil {
