@@ -117,7 +117,7 @@ func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (injury, erro
 			text := fmt.Sprintf("in cut %d, %d of %d disks lost an unsynced file and kept a synced one", cut, lost, len(nodes))
 			return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, lost == len(nodes))}, nil
 		}
-		if err := restart(nodes...)(ctx); err != nil {
+		if err := start(ctx, nodes...); err != nil {
 			return injury{}, err
 		}
 	}
