@@ -37,11 +37,7 @@ var (
 	ErrClosed      = errors.New("the data directory is closed")
 )
 
-const (
-	defaultStuckAfter = 30 * time.Second
-	// cachedEntries spares replication a bolt read and a decode per entry.
-	cachedEntries = 512
-)
+const defaultStuckAfter = 30 * time.Second
 
 // Options configure a Store. The zero value is usable.
 type Options struct {
@@ -66,7 +62,7 @@ type Store struct {
 	lock      *os.File
 	db        *database
 	log       *logStore
-	cache     *raft.LogCache
+	cache     logCache
 	stable    *stableStore
 	snapshots *snapshotStore
 
@@ -117,7 +113,7 @@ func (s *Store) open(dir string, o Options) (err error) {
 	}
 	s.log = &logStore{db: s.db}
 	s.stable = &stableStore{db: s.db}
-	if s.cache, err = raft.NewLogCache(cachedEntries, s.log); err != nil {
+	if s.cache.LogCache, err = raft.NewLogCache(cachedEntries, s.log); err != nil {
 		return err
 	}
 	if s.snapshots, err = openSnapshots(dir, s.db); err != nil {
