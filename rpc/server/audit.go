@@ -19,11 +19,9 @@ func (s *Server) audit(ctx context.Context, req connect.AnyRequest) {
 	}
 	c := s.begin(ctx, req.Any())
 	attrs := []any{"call", path.Base(req.Spec().Procedure), "actor", c.origin.identity.Subject, "tenant", c.scope.Tenant, "space", c.scope.Space}
-	if message, ok := req.Any().(proto.Message); ok && message.ProtoReflect().Descriptor().Fields().Len() > 0 {
-		// A request has the name, or has first the resource that does.
-		m := message.ProtoReflect()
-		if first := m.Descriptor().Fields().Get(0); first.Message() != nil && !first.IsList() {
-			message = m.Get(first).Message().Interface()
+	if message, ok := req.Any().(proto.Message); ok {
+		if resource, _ := resourceOf(message); resource != nil {
+			message = resource
 		}
 		if named, ok := message.(interface{ GetName() string }); ok {
 			attrs = append(attrs, "name", named.GetName())

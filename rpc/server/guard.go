@@ -49,6 +49,8 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 			_ = refusals.Write(w, r, err) // The caller has gone if this fails.
 		case r.Method == http.MethodPost && (kind == "" || strings.HasPrefix(kind, "application/x-www-form")):
 			http.Error(w, "send the header Content-Type: application/json", http.StatusUnsupportedMediaType)
+		case rule.stream && strings.HasPrefix(kind, "application/json"):
+			http.Error(w, "this call is a stream, which plain JSON cannot carry: use a Connect or gRPC client, or the allot command", http.StatusUnsupportedMediaType)
 		case r.Method == http.MethodGet && !r.URL.Query().Has("encoding"):
 			http.Error(w, "POST a JSON body, or for a read use GET with ?encoding=json&message={...}", http.StatusUnsupportedMediaType)
 		default:

@@ -62,16 +62,25 @@ func (s *Server) admit(header http.Header, request any) *failure {
 func checkOneSpace(request proto.Message) *failure {
 	type inSpace interface{ GetSpace() string }
 	outer, ok := request.(inSpace)
-	message := request.ProtoReflect()
-	field := message.Descriptor().Fields().ByNumber(1)
-	if !ok || field == nil || field.Message() == nil || field.Cardinality() == protoreflect.Repeated {
+	if !ok {
 		return nil
 	}
+	resource, field := resourceOf(request)
 	space := cmp.Or(outer.GetSpace(), fsm.Default)
-	if inner, ok := message.Get(field).Message().Interface().(inSpace); ok && cmp.Or(inner.GetSpace(), space) != space {
-		return invalid(field.JSONName()+".space", "is %.64q, but the request acts in space %.64q; set the request's own space", inner.GetSpace(), space)
+	if inner, ok := resource.(inSpace); ok && cmp.Or(inner.GetSpace(), space) != space {
+		return invalid(field+".space", "is %.64q, but the request acts in space %.64q; set the request's own space", inner.GetSpace(), space)
 	}
 	return nil
+}
+
+// resourceOf returns the resource that a request carries, with the name of its field, or nil.
+func resourceOf(request proto.Message) (resource proto.Message, field string) {
+	message := request.ProtoReflect()
+	first := message.Descriptor().Fields().ByNumber(1)
+	if first == nil || first.Message() == nil || first.Cardinality() == protoreflect.Repeated {
+		return nil, ""
+	}
+	return message.Get(first).Message().Interface(), first.JSONName()
 }
 
 func (s *Server) notInitialized() *failure {

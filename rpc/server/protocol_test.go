@@ -100,6 +100,20 @@ func TestAGetThatNamesNoCompressionCountsAsItsSize(t *testing.T) {
 	a.do(http.MethodGet, path+"&compression=gzip", nil).has("code", "resource_exhausted")
 }
 
+func TestAWrongContentTypeIsExplained(t *testing.T) {
+	a := startNode(t)
+	for _, c := range []struct{ call, kind, want string }{
+		{"Allocate", "application/x-www-form-urlencoded", "send the header Content-Type"},
+		{"Watch", "application/json", "is a stream"},
+		{"Export", "application/json; charset=utf-8", "is a stream"},
+	} {
+		_, status, text := a.exchange(http.MethodPost, "/allot.v1.IpamService/"+c.call, strings.NewReader("{}"), "Content-Type", c.kind)
+		if status != http.StatusUnsupportedMediaType || !strings.Contains(text, c.want) {
+			t.Errorf("%s as %s: got status %d and %q, want 415 and %q", c.call, c.kind, status, text, c.want)
+		}
+	}
+}
+
 func TestNoGetMayBeCached(t *testing.T) {
 	a := startNode(t)
 	const query = "?connect=v1&encoding=json&message=%7B%7D"
