@@ -3,6 +3,7 @@ package fsm
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
@@ -52,5 +53,22 @@ func TestScatteredAddressesCostLittleMoreThanConsecutiveOnes(t *testing.T) {
 	scattered := holding(func(uint64) uint64 { return random.Uint64() })
 	if t.Logf("consecutive: %d bytes, scattered: %d", consecutive, scattered); scattered > 3*consecutive {
 		t.Fail()
+	}
+}
+
+func TestASnapshotLeavesLittleGarbage(t *testing.T) {
+	const records = 30_000
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/16")
+	for i := range records / 100 {
+		h.ok(&Allocate{Subnet: web, Owner: fmt.Sprint(i), Count: 100})
+	}
+	state := h.Freeze()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(state.WriteTo(io.Discard))
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / records; each > 64 {
+		t.Errorf("it allocated %d bytes for each record", each)
 	}
 }

@@ -27,8 +27,10 @@ const (
 func frames(sources ...iter.Seq[record]) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var frame bytes.Buffer
+		// One for all, or the garbage would start a collection, which holds up writes.
+		var r record
 		for _, records := range sources {
-			for r := range records {
+			for r = range records {
 				if err := encoder.MarshalToBuffer(&r, &frame); err != nil {
 					panic(err)
 				}
@@ -118,8 +120,9 @@ func (in *snapshotReader) state() (*State, error) {
 }
 
 func (s *State) loadFrame(frame []byte, shared *names) (err error) {
+	var r record
 	for len(frame) > 0 {
-		var r record
+		r = record{}
 		if frame, err = decodeFirst(frame, &r); err != nil {
 			return err
 		}
