@@ -57,7 +57,7 @@ func (n *Node) startConsensus() error {
 		c := n.consensus.Load()
 		return c != nil && c.State() == raft.Leader && len(c.voters()) > 1
 	}}
-	t.synced = log.await
+	t.synced, t.electionTimeout = log.await, config.ElectionTimeout
 	r, err := newRaft(config, n.replica, log, log, lateSnapshotGuard{n.store.Snapshots(), log}, t)
 	if err != nil {
 		_ = t.Close()

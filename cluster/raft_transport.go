@@ -20,8 +20,9 @@ const (
 	snapshotBytesPerTimeout = 2 << 20
 	// noPipelining as MaxRPCsInFlight: Raft's pipeline can block for good
 	// after a rejection, while heartbeats make the follower look healthy.
-	noPipelining = 1
-	pooledConns  = 3
+	noPipelining       = 1
+	pooledConns        = 3
+	preVotesPerTimeout = 3
 )
 
 // streams is Raft's view of the network. A node's Raft address is its id, which
@@ -78,6 +79,8 @@ type transport struct {
 	synced func(index uint64) error
 	pacer  pacer
 
+	electionTimeout time.Duration
+
 	mu       sync.Mutex
 	answered map[raft.ServerID]time.Time
 }
@@ -132,10 +135,22 @@ func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	return err
 }
 
+// RequestPreVote asks again if the peer still believes in a leader, which it shows by not
+// taking up the term. The first voter to miss a leader always hears that, and if its log is
+// the longest, nobody else can win: Raft would wait for a whole election timeout.
 func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress,
 	request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
 ) error {
-	return retryPastDeadConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	for asked := 1; ; asked++ {
+		err := retryPastDeadConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+		if err != nil || response.Granted || response.Term >= request.Term || asked == preVotesPerTimeout {
+			return err
+		}
+		// Long enough for the peer to have stood itself, so that the two do not split the vote.
+		if !pause(t.streams.ctx, t.electionTimeout/preVotesPerTimeout, nil) {
+			return nil
+		}
+	}
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress,

@@ -15,11 +15,12 @@ import (
 )
 
 // pipedPair is two transports joined by in-memory pipes. The callee grants
-// every request that reaches its main loop.
+// every request that reaches its main loop, unless there is an answer to give.
 type pipedPair struct {
 	caller, callee *transport
 	down, deposed  atomic.Bool
 	served         atomic.Int64
+	answers        chan any
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -27,7 +28,7 @@ type pipedPair struct {
 
 func newPipedPair(t *testing.T) *pipedPair {
 	ctx, cancel := context.WithCancel(t.Context())
-	p := &pipedPair{}
+	p := &pipedPair{answers: make(chan any, 8)}
 	open := func(id nodeAddr) *transport {
 		s := &streams{ctx: ctx, id: id, connect: p.connect, incoming: make(chan net.Conn)}
 		return newTransport(s, hclog.NewNullLogger(), func(raft.ServerID, uint64) bool { return !p.deposed.Load() })
@@ -38,7 +39,11 @@ func newPipedPair(t *testing.T) *pipedPair {
 			select {
 			case rpc := <-p.callee.Consumer():
 				p.served.Add(1)
-				rpc.Respond(map[string]bool{"Success": true, "Granted": true}, nil)
+				if len(p.answers) > 0 {
+					rpc.Respond(<-p.answers, nil)
+				} else {
+					rpc.Respond(map[string]bool{"Success": true, "Granted": true}, nil)
+				}
 			case <-ctx.Done():
 				return
 			}
@@ -133,5 +138,36 @@ func TestVotesGetPastDeadPooledConnections(t *testing.T) {
 		if err := errors.Join(preErr, voteErr); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestAPreVoteIsRepeatedOnlyWhileThePeerBelievesInALeader(t *testing.T) {
+	const term, timeout = 5, 300 * time.Millisecond
+	for name, c := range map[string]struct {
+		refusals []uint64 // their terms
+		granted  bool
+		took     time.Duration
+	}{
+		"granted at once":           {nil, true, 0},
+		"the peer notices later":    {[]uint64{term - 1}, true, timeout / 3},
+		"the leader lives":          {[]uint64{term - 1, term - 1, term - 1}, false, 2 * timeout / 3},
+		"the peer's log is longer":  {[]uint64{term}, false, 0},
+		"the peer has a later term": {[]uint64{term + 1}, false, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPipedPair(t)
+				p.caller.electionTimeout = timeout
+				for _, refusal := range c.refusals {
+					p.answers <- &raft.RequestPreVoteResponse{Term: refusal}
+				}
+				var response raft.RequestPreVoteResponse
+				began := time.Now()
+				err := p.caller.RequestPreVote("b", "b", &raft.RequestPreVoteRequest{Term: term}, &response)
+				if took := time.Since(began); err != nil || response.Granted != c.granted || took != c.took {
+					t.Errorf("got %v and granted=%v after %v, want %v after %v", err, response.Granted, took, c.granted, c.took)
+				}
+			})
+		})
 	}
 }
