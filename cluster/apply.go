@@ -96,7 +96,7 @@ func (r *replica) apply(entry *raft.Log) ([][]byte, error) {
 		r.keepView(entry.Index)
 		return nil, nil
 	default:
-		return nil, fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k)
+		return nil, Unfit(fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k))
 	}
 }
 
@@ -138,12 +138,13 @@ func (r *replica) checkCluster(id string) error {
 		return nil
 	}
 	if own := r.clusterID(); id != own {
-		return fmt.Errorf("it comes from cluster %s, but this node belongs to %s: wipe the data directory and join again", id, own)
+		return Unfit(fmt.Errorf("it comes from cluster %s, but this node belongs to %s: wipe the data directory and join again", id, own))
 	}
 	return nil
 }
 
 func (r *replica) breakDown(err error) error {
+	err = lasting(err)
 	r.broken = err
 	r.onFatal(err)
 	return err

@@ -17,7 +17,7 @@ func (r *replica) format() uint64 { return max(firstFormat, r.agreedFormat.Load(
 
 func (r *replica) setFormat(format uint64) error {
 	if format > r.knownFormat {
-		return fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node", format, r.knownFormat)
+		return Unfit(fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node", format, r.knownFormat))
 	}
 	r.agreedFormat.Store(format)
 	return nil

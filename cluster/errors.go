@@ -1,6 +1,12 @@
 package cluster
 
-import "errors"
+import (
+	"errors"
+	"os"
+
+	"github.com/allot-ipam/allot/cluster/store"
+	"github.com/allot-ipam/allot/fsm"
+)
 
 var (
 	// ErrOverloaded means that too many commands wait. The command was not
@@ -14,6 +20,15 @@ var (
 	// ErrCommandRefused means that a command is too large or that the leader
 	// does not understand it. The command was not applied.
 	ErrCommandRefused = errors.New("command refused")
+
+	// ErrDamaged marks an error of [Start] or [Node.Err] whose cause is damage to
+	// the node's data. Every start would meet it again.
+	ErrDamaged = errors.New("the node's data is damaged")
+
+	// ErrUnfit marks any other such error that no restart cures: the cluster refuses
+	// the node, its data is of a newer format or of another node or cluster, or its
+	// settings are wrong. An error with neither mark may pass.
+	ErrUnfit = errors.New("the node cannot run as it is set up")
 
 	errNoLeader     = errors.New("no leader is known: check that a majority of the voters is running")
 	errNoCluster    = errors.New("this node belongs to no cluster yet: join it to one, or initialize one")
@@ -47,3 +62,48 @@ func (e *UnavailableError) Error() string {
 }
 
 func (e *UnavailableError) Unwrap() error { return e.Cause }
+
+// markedError adds a sentinel to an error, and leaves its message alone.
+type markedError struct {
+	error
+	mark error
+}
+
+func (e markedError) Unwrap() []error { return []error{e.error, e.mark} }
+
+// Unfit marks err with [ErrUnfit]. It returns nil for nil.
+func Unfit(err error) error { return mark(err, ErrUnfit) }
+
+func damaged(err error) error { return mark(err, ErrDamaged) }
+
+// mark lets the first mark stand, so that no error has both.
+func mark(err, sentinel error) error {
+	if err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, ErrUnfit) {
+		return err
+	}
+	return markedError{err, sentinel}
+}
+
+// classify marks the reason for a stop by what the packages below say of it.
+func classify(err error) error {
+	switch {
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, fsm.ErrDamaged), errors.Is(err, errChecksum):
+		return damaged(err)
+	case errors.Is(err, store.ErrNewerFormat), errors.Is(err, fsm.ErrNewerFormat), errors.As(err, new(versionError)):
+		return Unfit(err)
+	}
+	return err
+}
+
+// classifyOpen is classify for an error of [store.Open]. A write that is denied to a running
+// node is a fault of the disk, but a directory that cannot be entered is a wrong setting.
+func classifyOpen(err error) error {
+	if err = classify(err); errors.Is(err, store.ErrWrongPlace) || errors.Is(err, os.ErrPermission) {
+		return Unfit(err)
+	}
+	return err
+}
+
+// lasting marks the failure of an entry or a snapshot to take effect. Both are on disk
+// by then, so what is not too new for this build, or foreign, is damaged.
+func lasting(err error) error { return damaged(classify(err)) }

@@ -128,7 +128,7 @@ func (n *Node) finishFounding() (string, error) {
 		return "", err
 	}
 	if last != 1 {
-		return "", fmt.Errorf("data directory %s has a log but no cluster id: wipe it and join the node again", n.config.DataDir)
+		return "", damaged(fmt.Errorf("data directory %s has a log but no cluster id: wipe it and join the node again", n.config.DataDir))
 	}
 	return newClusterID(), nil
 }

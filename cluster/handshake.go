@@ -122,7 +122,9 @@ func (n *Node) accept(conn net.Conn) {
 	_ = conn.Close()
 }
 
-func refusedBy(reason string) error { return fmt.Errorf("the cluster refuses this node: %s", reason) }
+func refusedBy(reason string) error {
+	return Unfit(fmt.Errorf("the cluster refuses this node: %s", reason))
+}
 
 func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {

@@ -29,7 +29,7 @@ func (n *Node) load(key string, value any) error {
 		return err
 	}
 	if err := json.Unmarshal(data, value); err != nil {
-		return fmt.Errorf("data directory %s: the %s record cannot be read: %w", n.config.DataDir, key, err)
+		return damaged(fmt.Errorf("data directory %s: the %s record cannot be read: %w", n.config.DataDir, key, err))
 	}
 	return nil
 }
@@ -65,8 +65,8 @@ func (n *Node) beginRun(self peer) error {
 		return err
 	}
 	if last.ClusterID != "" && last.Name != self.Name {
-		return fmt.Errorf("data directory %s belongs to node %q, not %q: use that name, or another directory",
-			n.config.DataDir, last.Name, self.Name)
+		return Unfit(fmt.Errorf("data directory %s belongs to node %q, not %q: use that name, or another directory",
+			n.config.DataDir, last.Name, self.Name))
 	}
 	self.ID, self.Run, self.ClusterID = n.store.NodeID(), last.Run+1, last.ClusterID
 	if self.ClusterID == "" {
@@ -134,7 +134,7 @@ func (n *Node) checkUsable() error {
 	case err != nil:
 		return err
 	case reseeding:
-		return fmt.Errorf("data directory %s was left half done: run the recovery again, or wipe it and run the restore again", n.config.DataDir)
+		return Unfit(fmt.Errorf("data directory %s was left half done: run the recovery again, or wipe it and run the restore again", n.config.DataDir))
 	case removed != "":
 		return refusedBy(removed)
 	}

@@ -92,7 +92,7 @@ type Node struct {
 func Start(config Config, machine StateMachine) (*Node, error) {
 	config = config.withDefaults()
 	if err := config.validate(); err != nil {
-		return nil, err
+		return nil, Unfit(err)
 	}
 	n := newNode(config, machine)
 
@@ -120,7 +120,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 		n.fail(err)
 		n.network.close()
 		closeUnusedGossip(gossipTransport)
-		return nil, errors.Join(err, n.closeStorage())
+		return nil, errors.Join(classify(err), n.closeStorage())
 	}
 
 	n.tasks.Go(func() { n.network.serve(n.ctx, n.accept) })
@@ -161,11 +161,11 @@ func listenError(listener, address string, err error) error {
 
 func (n *Node) open(self peer, gossipTransport *memberlist.NetTransport) (err error) {
 	if err := checkAdvertisable(self); err != nil {
-		return err
+		return Unfit(err)
 	}
 	n.store, err = store.Open(n.config.DataDir, store.Options{Logger: n.logger, OnFatal: n.fail, OnSync: n.config.OnSync})
 	if err != nil {
-		return err
+		return classifyOpen(err)
 	}
 	if err := n.beginRun(self); err != nil {
 		return err

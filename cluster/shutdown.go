@@ -10,7 +10,8 @@ func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
 
 // Err says why the node could not go on: damage, a command that it does not
 // know, a failed or stuck disk write, or the cluster's refusal to have it. The
-// process should then exit. Err is nil while the node runs and after Shutdown.
+// process should then exit; [ErrDamaged] and [ErrUnfit] say that a restart is
+// of no use. Err is nil while the node runs and after Shutdown.
 func (n *Node) Err() error {
 	if err := context.Cause(n.ctx); !errors.Is(err, errShuttingDown) {
 		return err
@@ -22,7 +23,7 @@ func (n *Node) Err() error {
 // first cause stands.
 func (n *Node) fail(cause error) {
 	n.draining.Store(true)
-	n.cancel(cause)
+	n.cancel(classify(cause))
 }
 
 // Shutdown refuses new writes, lets those in flight finish, hands leadership

@@ -56,7 +56,7 @@ func makeDirectory(dir string) error {
 	info, err := os.Stat(dir)
 	if err == nil {
 		if !info.IsDir() {
-			return fmt.Errorf("%s is not a directory; choose another --data-dir", dir)
+			return fmt.Errorf("%s is not a directory; %w", dir, ErrWrongPlace)
 		}
 		return nil
 	}
@@ -123,7 +123,7 @@ func requireUnused(dir string) error {
 	}
 	for _, name := range names {
 		if name != "lost+found" && name != draftFile && name != databaseFile {
-			return fmt.Errorf("it is not empty (it holds %q) and is not an allot data directory; choose an empty or new --data-dir", name)
+			return fmt.Errorf("it is not empty (it holds %q) and is not an allot data directory; %w", name, ErrWrongPlace)
 		}
 	}
 	return nil

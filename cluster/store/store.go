@@ -34,6 +34,7 @@ var (
 	ErrDamaged     = errors.New("damaged")
 	ErrLocked      = errors.New("locked by another process")
 	ErrNewerFormat = errors.New("written by a newer version of allot")
+	ErrWrongPlace  = errors.New("choose an empty or new --data-dir")
 	ErrClosed      = errors.New("the data directory is closed")
 )
 
