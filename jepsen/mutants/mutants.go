@@ -80,6 +80,24 @@ func All() []Mutant {
 	}
 }
 
+// Find returns the defect of that name.
+func Find(name string) (Mutant, error) {
+	for _, m := range All() {
+		if m.Name == name {
+			return m, nil
+		}
+	}
+	return Mutant{}, fmt.Errorf("there is no mutant %q: choose from %s", name, strings.Join(Names(), ", "))
+}
+
+// Names lists the defects' names.
+func Names() (names []string) {
+	for _, m := range All() {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
 // apply returns the path of the file to edit, and its edited text.
 func (m Mutant) apply(ctx context.Context) (path, text string, err error) {
 	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
@@ -97,14 +115,19 @@ func (m Mutant) apply(ctx context.Context) (path, text string, err error) {
 	return path, strings.Replace(string(source), m.old, m.new, 1), nil
 }
 
-// Build compiles the defective program into dir, and returns its path.
-func (m Mutant) Build(ctx context.Context, dir string) (string, error) {
-	path, text, err := m.apply(ctx)
+// Overlay writes the defect into dir, which must exist, and returns the path to
+// give to the go command's -overlay flag.
+func (m Mutant) Overlay(ctx context.Context, dir string) (path string, err error) {
+	source, text, err := m.apply(ctx)
 	if err != nil {
 		return "", err
 	}
+	// The go command may run in another directory.
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
 	edited, overlay := filepath.Join(dir, "edited.txt"), filepath.Join(dir, "overlay.json")
-	replace, err := json.Marshal(map[string]map[string]string{"Replace": {path: edited}})
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {source: edited}})
 	if err != nil {
 		return "", err
 	}
@@ -112,6 +135,15 @@ func (m Mutant) Build(ctx context.Context, dir string) (string, error) {
 		if err := os.WriteFile(name, data, 0o600); err != nil {
 			return "", err
 		}
+	}
+	return overlay, nil
+}
+
+// Build compiles the defective program into dir, and returns its path.
+func (m Mutant) Build(ctx context.Context, dir string) (string, error) {
+	overlay, err := m.Overlay(ctx, dir)
+	if err != nil {
+		return "", err
 	}
 	return rig.Build(ctx, dir, "-tags", faults.BuildTag, "-overlay", overlay)
 }

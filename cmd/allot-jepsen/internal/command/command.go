@@ -9,11 +9,13 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/mutants"
 )
 
 // options are the flags, and what follows from them.
@@ -56,7 +58,14 @@ func Run() int {
 
 	root.AddCommand(
 		&cobra.Command{Use: "faults", Short: "List the faults", Args: cobra.NoArgs, Run: listFaults},
-		&cobra.Command{Use: "mutants [NAME...]", Short: "Show that deliberately broken builds are caught: " + mutantNames(), RunE: o.isolated(o.runMutants)},
+		&cobra.Command{
+			Use: "mutants [NAME...]", Short: "Show that deliberately broken builds are caught: " + strings.Join(mutants.Names(), ", "),
+			RunE: o.isolated(o.runMutants),
+		},
+		&cobra.Command{
+			Use: "overlay NAME DIR", Short: "Write a mutant into DIR, and print the path for go's -overlay flag",
+			Args: cobra.ExactArgs(2), RunE: writeOverlay,
+		},
 	)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,11 +14,16 @@ import (
 )
 
 func (o *options) runMutants(cmd *cobra.Command, names []string) error {
-	chosen := slices.DeleteFunc(mutants.All(), func(m mutants.Mutant) bool { return len(names) > 0 && !slices.Contains(names, m.Name) })
-	if len(chosen) < len(names) {
-		return fmt.Errorf("not all of %v are mutants: choose from %s", names, mutantNames())
+	if len(names) == 0 {
+		names = mutants.Names()
 	}
-	for _, m := range chosen {
+	var chosen []mutants.Mutant
+	for _, name := range names {
+		m, err := mutants.Find(name)
+		if err != nil {
+			return err
+		}
+		chosen = append(chosen, m)
 		if err := (faults.Schedule{Faults: m.Faults}).Check(o.privileged); err != nil {
 			return fmt.Errorf("mutant %s: %w", m.Name, err)
 		}
@@ -26,51 +31,63 @@ func (o *options) runMutants(cmd *cobra.Command, names []string) error {
 	var summary []string
 	var escaped error
 	for _, m := range chosen {
-		catchers, err := o.hunt(cmd, m)
+		catchers, took, err := o.hunt(cmd, m)
 		if err != nil {
 			return err
 		}
+		line := fmt.Sprintf("%-18s %4.0fs  %s", m.Name, took.Seconds(), m.Defect)
 		if len(catchers) == 0 {
-			summary = append(summary, fmt.Sprintf("ESCAPED  %s", m.Defect))
+			summary = append(summary, "ESCAPED  "+line)
 			escaped = errors.New("a broken build passed the safety checks")
 		} else {
-			summary = append(summary, fmt.Sprintf("CAUGHT   %s: %s", m.Defect, strings.Join(catchers, ", ")))
+			summary = append(summary, "CAUGHT   "+line+": "+strings.Join(catchers, ", "))
 		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n", strings.Join(summary, "\n"))
 	return escaped
 }
 
-// hunt returns the safety checks that a mutant fails. A run that merely goes
-// badly, with too little traffic or a node that stays down, has caught nothing.
-func (o *options) hunt(cmd *cobra.Command, m mutants.Mutant) (catchers []string, err error) {
+// hunt returns the safety checks that a mutant fails, and how long that took once it was
+// built. A run that merely goes badly, with too little traffic or a node that stays
+// down, has caught nothing.
+func (o *options) hunt(cmd *cobra.Command, m mutants.Mutant) (catchers []string, took time.Duration, err error) {
 	dir, err := os.MkdirTemp("", "allot-mutant")
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	fmt.Fprintf(cmd.OutOrStdout(), "Mutant %s (%s). This run should fail.\n", m.Name, m.Defect)
 	binary, err := m.Build(cmd.Context(), dir)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
+	began := time.Now()
 	rerun := fmt.Sprintf("go run ./cmd/allot-jepsen mutants %s --seed %d", m.Name, o.seed)
 	run, err := o.runOnce(cmd, "mutant-"+m.Name, faults.Config{Binary: binary, Args: m.Args}, faults.Schedule{Seed: o.seed, Faults: m.Faults}, rerun)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	for _, check := range run.Failed() {
 		if check.Unsafe() {
 			catchers = append(catchers, check.Name)
 		}
 	}
-	return catchers, nil
+	return catchers, time.Since(began), nil
 }
 
-func mutantNames() string {
-	var names []string
-	for _, m := range mutants.All() {
-		names = append(names, m.Name)
+func writeOverlay(cmd *cobra.Command, args []string) error {
+	name, dir := args[0], args[1]
+	m, err := mutants.Find(name)
+	if err != nil {
+		return err
 	}
-	return strings.Join(names, ", ")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	path, err := m.Overlay(cmd.Context(), dir)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), path)
+	return nil
 }
