@@ -1,6 +1,7 @@
 package jepsen
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,16 @@ func checkRecovery(problems ...error) validation.Check {
 		if problem != nil {
 			check.Violations = append(check.Violations, problem.Error())
 		}
+	}
+	return check
+}
+
+// checkNoFork fails if the faults ended because replicas differed. The final state
+// may not show it, since a snapshot from the leader erases a fork.
+func checkNoFork(scheduleErr error) validation.Check {
+	check := validation.Check{Name: "replicas never fork", Safety: true, Summary: "compared after each fault"}
+	if errors.Is(scheduleErr, faults.ErrDiverged) {
+		check.Violations = []string{scheduleErr.Error()}
 	}
 	return check
 }

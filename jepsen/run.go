@@ -79,6 +79,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	verified, verifyErr := bed.Verify(finishing)
 	run.Checks = []validation.Check{
 		checkRecovery(scheduleErr, finishErr, bed.Close()),
+		checkNoFork(scheduleErr),
 		checkFaults(run.Windows),
 	}
 	if run.History != nil {

@@ -20,6 +20,10 @@ const (
 	progressTimeout = 45 * time.Second
 )
 
+// ErrDiverged is wrapped by the error of a round in which replicas were seen to
+// differ. Unlike a round's other errors, it shows a broken promise.
+var ErrDiverged = errors.New("replicas diverge")
+
 // hashes remembers, by revision and then by node, every state hash seen. A later
 // wipe or snapshot would erase a divergence before the end of the run.
 type hashes map[uint64]map[string]string
@@ -31,7 +35,7 @@ func (h hashes) note(node string, revision uint64, hash string) (map[string]stri
 	}
 	for other, theirs := range h[revision] {
 		if theirs != hash {
-			return nil, fmt.Errorf("replicas diverge at revision %d: %s has hash %s, and %s has %s", revision, other, theirs, node, hash)
+			return nil, fmt.Errorf("%w at revision %d: %s has hash %s, and %s has %s", ErrDiverged, revision, other, theirs, node, hash)
 		}
 	}
 	h[revision][node] = hash

@@ -1,7 +1,7 @@
 package faults
 
 import (
-	"strings"
+	"errors"
 	"testing"
 )
 
@@ -14,7 +14,7 @@ func TestTwoHashesAtOneRevisionDiverge(t *testing.T) {
 	if agreeing, err := seen.note("n2", 7, "a"); err != nil || len(agreeing) != 2 {
 		t.Errorf("equal hashes gave %v, %v", agreeing, err)
 	}
-	if _, err := seen.note("n3", 7, "b"); err == nil || !strings.Contains(err.Error(), "replicas diverge") {
+	if _, err := seen.note("n3", 7, "b"); !errors.Is(err, ErrDiverged) {
 		t.Errorf("unequal hashes gave %v", err)
 	}
 }
