@@ -1,8 +1,8 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 )
@@ -12,22 +12,26 @@ import (
 const maxForwardsInFlight = maxEntriesInFlight + 2
 
 // The first byte of an encoded result. statusOK is followed by a log index and
-// the outcomes, the others by a message.
+// the outcomes, statusNeedsFormat by a FormatError in JSON, the others by a message.
 const (
 	statusOK byte = iota
 	statusNotApplied
 	statusUnknown
 	statusOverloaded
 	statusRefused
+	statusNeedsFormat // never the answer to a command of the first format
 )
 
 func encodeResult(res result) []byte {
 	status := statusNotApplied
-	switch {
+	switch needs, needsFormat := errors.AsType[*FormatError](res.err); {
 	case res.err == nil:
 		return appendList(append([]byte{statusOK}, encodeNumber(res.index)...), res.outcomes)
 	case res.unknown:
 		status = statusUnknown
+	case needsFormat:
+		body, _ := json.Marshal(needs) // a plain struct
+		return append([]byte{statusNeedsFormat}, body...)
 	case errors.Is(res.err, ErrOverloaded):
 		status = statusOverloaded
 	case errors.As(res.err, new(checkError)):
@@ -60,6 +64,12 @@ func decodeResult(data []byte, outcomes int) result {
 		return result{err: ErrOverloaded}
 	case statusRefused:
 		return result{err: fmt.Errorf("%w by the leader: %s", ErrCommandRefused, body)}
+	case statusNeedsFormat:
+		needs := new(FormatError)
+		if json.Unmarshal(body, needs) != nil {
+			return malformed
+		}
+		return result{err: needs}
 	default:
 		return malformed
 	}
@@ -111,10 +121,14 @@ func (n *Node) serveForward(request []byte, reply func(result)) error {
 	}
 	// A logged command that cannot be applied would stop every node.
 	for _, command := range commands {
-		if err := cmp.Or(n.replica.machine.Check(command), n.checkFormat(command)); err != nil {
+		if err := n.replica.machine.Check(command); err != nil {
 			reply(result{err: checkError{err}})
 			return nil
 		}
+	}
+	if err := n.checkFormat(r, commands); err != nil {
+		reply(result{err: err})
+		return nil
 	}
 	r.queue.push(&proposal{commands: commands, finish: reply})
 	return nil

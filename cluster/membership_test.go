@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cluster/clustertest"
+	"github.com/allot-ipam/allot/fsm"
 )
 
 func named(name string) clustertest.Option { return func(c *cluster.Config) { c.Name = name } }
@@ -42,7 +43,7 @@ func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 	for i := range want {
 		m := &want[i]
 		m.ID, m.Region, m.Version, m.APIAddr, m.Alive = memberID(t, first, m.Name), "eu", "v1", "api", true
-		m.Format, m.Reachable, m.Healthy = 1, true, true
+		m.Format, m.Reachable, m.Healthy = fsm.CommandFormat, true, true
 	}
 	var got cluster.Status
 	clustertest.Await(t, "a survey to find both in step", func() bool {

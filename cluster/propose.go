@@ -11,8 +11,8 @@ import (
 // The command may be sent, and logged, more than once: the state machine must
 // recognise a repeat. It must not be changed afterwards, even if Propose fails.
 //
-// The error is ErrOverloaded, wraps ErrCommandRefused, or is an
-// *UnavailableError. Only the last can mean that the command was applied.
+// The error is ErrOverloaded, wraps ErrCommandRefused, as a *FormatError does, or
+// is an *UnavailableError. Only the last can mean that the command was applied.
 func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
 	outcomes, err := n.ProposeAll(ctx, [][]byte{command})
 	if err != nil {
@@ -76,10 +76,8 @@ func (n *Node) attempt(ctx context.Context, commands [][]byte, expired <-chan st
 	if err != nil {
 		return result{err: err}
 	}
-	for _, command := range commands {
-		if err := n.checkFormat(command); err != nil && r.local {
-			return result{err: fmt.Errorf("%w: %w", ErrCommandRefused, err)}
-		}
+	if err := n.checkFormat(r, commands); err != nil {
+		return result{err: err}
 	}
 	done := make(chan result, 1)
 	p := &proposal{commands: commands, finish: func(res result) { done <- res }}

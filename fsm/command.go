@@ -84,7 +84,7 @@ var kinds = []reflect.Type{
 const CommandFormat = uint64(len(lastKinds))
 
 // lastKinds has the highest kind of each format, from format 1 on.
-var lastKinds = [...]byte{45}
+var lastKinds = [...]byte{45, 45}
 
 // FormatOf returns the format that a cluster must use before it takes a command.
 func FormatOf(command []byte) uint64 {

@@ -63,7 +63,7 @@ func readReasons(dirs ...string) (map[string][]string, error) {
 	reasons := map[string][]string{
 		"invalid_argument":    {"MALFORMED"},
 		"not_found":           {"KIND_NOT_FOUND", "MEMBER_NOT_FOUND"},
-		"failed_precondition": {"MEMBER_UNFIT", "WOULD_LOSE_QUORUM"},
+		"failed_precondition": {"MEMBER_UNFIT", "UPGRADE_NEEDED", "WOULD_LOSE_QUORUM"},
 	}
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)
