@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -12,18 +10,6 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 )
 
-// memberRecord is what the cluster has agreed on about a node. Whether the
-// node votes is in Raft's own configuration.
-type memberRecord struct {
-	Peer peer `json:"peer"`
-	// Removed keeps the node's id out for good.
-	Removed bool `json:"removed,omitempty"`
-	// Demoted keeps it from voting until an operator promotes it.
-	Demoted bool `json:"demoted,omitempty"`
-}
-
-func (r memberRecord) mayVote() bool { return !r.Removed && !r.Demoted && !r.Peer.Replica }
-
 // replica is the raft.FSM: the caller's state machine, and the member records
 // beside it.
 type replica struct {
@@ -31,6 +17,7 @@ type replica struct {
 	// clusterID is nil during a recovery, which takes the data of any cluster.
 	clusterID func() string
 	onFatal   func(error)
+	onApply   func(index, term uint64, data []byte) // or nil
 
 	knownFormat  uint64
 	agreedFormat atomic.Uint64
@@ -39,9 +26,6 @@ type replica struct {
 	// applied is the index of the last command entry that has taken effect.
 	// Raft's AppliedIndex only says what has been queued.
 	applied watermark
-	// repeating says that Raft has gone back to a snapshot that was delivered late, and is
-	// sending entries that have taken effect already. Only its FSM goroutine touches it.
-	repeating bool
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -56,6 +40,9 @@ type replica struct {
 func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 	responses := make([]any, len(entries))
 	for i, entry := range entries {
+		if r.onApply != nil {
+			r.onApply(entry.Index, entry.Term, entry.Data)
+		}
 		if entry.Type == raft.LogCommand {
 			responses[i] = r.Apply(entry)
 		}
@@ -67,10 +54,6 @@ func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
-	}
-	applied := r.applied.load()
-	if r.repeating = entry.Index < applied; entry.Index <= applied {
-		return [][]byte(nil)
 	}
 	outcomes, err := r.apply(entry)
 	if err != nil {
@@ -115,24 +98,6 @@ func (r *replica) applyCommands(body []byte) ([][]byte, error) {
 	return outcomes, err
 }
 
-func (r *replica) applyMember(body []byte) error {
-	var record memberRecord
-	if err := json.Unmarshal(body, &record); err != nil {
-		return err
-	}
-	if err := r.checkCluster(record.Peer.ClusterID); err != nil {
-		return err
-	}
-	if r.records()[record.Peer.ID].Removed {
-		return nil
-	}
-	members := map[string]memberRecord{}
-	maps.Copy(members, r.records())
-	members[record.Peer.ID] = record
-	r.setRecords(members)
-	return nil
-}
-
 func (r *replica) checkCluster(id string) error {
 	if r.clusterID == nil {
 		return nil
@@ -148,16 +113,4 @@ func (r *replica) breakDown(err error) error {
 	r.broken = err
 	r.onFatal(err)
 	return err
-}
-
-func (r *replica) records() map[string]memberRecord {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.members
-}
-
-func (r *replica) setRecords(members map[string]memberRecord) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.members = members
 }

@@ -80,6 +80,16 @@ type Config struct {
 	// proposes as the leader.
 	OnBatch func(commands int)
 
+	// The next three let a harness watch and disturb the node.
+
+	// OnApply, if set, is told of each log entry before it takes effect.
+	OnApply func(index, term uint64, data []byte)
+	// AroundWrite, if set, is handed each write to the data directory, its sync included. It may
+	// delay the write, and may fail with or without having made it.
+	AroundWrite func(write func() error) error
+	// Sockets, if set, stands in for the operating system's.
+	Sockets Sockets
+
 	// SnapshotThreshold is how many log entries make a snapshot due.
 	// The default is 16,384.
 	SnapshotThreshold uint64
@@ -126,6 +136,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Wall == nil {
 		c.Wall = time.Now
+	}
+	if c.Sockets == nil {
+		c.Sockets = systemSockets{&c}
 	}
 	if c.OnBatch == nil {
 		c.OnBatch = func(int) {}

@@ -68,7 +68,7 @@ func listenGossip(address, advertise string, logger *slog.Logger) (*memberlist.N
 
 // closeUnusedGossip closes a transport that no memberlist reads. Its Shutdown
 // would wait for ever for someone to take a packet that has already arrived.
-func closeUnusedGossip(transport *memberlist.NetTransport) {
+func closeUnusedGossip(transport memberlist.Transport) {
 	closed := make(chan error, 1)
 	go func() { closed <- transport.Shutdown() }()
 	for {
@@ -82,16 +82,13 @@ func closeUnusedGossip(transport *memberlist.NetTransport) {
 	}
 }
 
-func (g *gossip) start(transport *memberlist.NetTransport, c *Config) (err error) {
+func (g *gossip) start(transport memberlist.Transport, c *Config) (err error) {
 	config := memberlist.DefaultLANConfig()
 	// Each run has a name of its own, because memberlist refuses a known name
 	// at a new address.
 	self := g.self()
 	config.Name = fmt.Sprintf("%s/%d", self.ID, self.Run)
 	config.Transport = transport
-	if c.wrapGossip != nil {
-		config.Transport = c.wrapGossip(transport)
-	}
 	if c.AdvertiseGossip != "" {
 		public, err := netip.ParseAddrPort(self.GossipAddr)
 		if err != nil {
@@ -99,7 +96,6 @@ func (g *gossip) start(transport *memberlist.NetTransport, c *Config) (err error
 		}
 		config.AdvertiseAddr, config.AdvertisePort = public.Addr().String(), int(public.Port())
 	}
-	config.BindPort = transport.GetAutoBindPort()
 	config.Label = "allot"
 	config.EnableCompression = false // it builds a 64 KiB table for every small packet
 	config.Logger = gossipLogger(g.logger)

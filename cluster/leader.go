@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -12,9 +11,7 @@ import (
 )
 
 // maxEntriesInFlight lets the leader sync one entry while it replicates
-// another. It also keeps a deposed leader's uncommitted tail far shorter than
-// TrailingLogs; a tail that reached a snapshot's index would make Raft install
-// that snapshot again and again.
+// another. More would only make the batches smaller.
 const maxEntriesInFlight = 2
 
 // leadership is this node's work as the leader of one term.
@@ -24,7 +21,7 @@ type leadership struct {
 	route     *route
 	clock     *clock
 
-	order sync.Mutex // makes the order of the log that of the time stamps
+	order turn // makes the order of the log that of the time stamps
 }
 
 func (n *Node) lead(c *consensus, r *route) {
@@ -32,7 +29,7 @@ func (n *Node) lead(c *consensus, r *route) {
 		return
 	}
 	close(r.established)
-	l := &leadership{node: n, consensus: c, route: r, clock: newClock(n.replica.machine.Now())}
+	l := &leadership{node: n, consensus: c, route: r, order: newTurn(), clock: newClock(n.replica.machine.Now())}
 	for range maxEntriesInFlight {
 		n.tasks.Go(l.commitBatches)
 	}

@@ -5,12 +5,12 @@ import (
 	"crypto/tls"
 	"net"
 	"sync"
-	"time"
 )
 
 // network owns the Raft port and every connection between nodes, in or out.
 // All of them pass through track, which is the one place to wrap them.
 type network struct {
+	sockets              Sockets
 	listener             net.Listener
 	serverTLS, clientTLS *tls.Config
 
@@ -18,19 +18,12 @@ type network struct {
 	conns map[*trackedConn]struct{} // nil once closed
 }
 
-// keepAlive notices a vanished peer within seconds. A follower that receives a
-// snapshot reads with no deadline, and does nothing else meanwhile.
-func keepAlive() net.KeepAliveConfig {
-	return net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second, Count: 5}
-}
-
 func listenRaft(c *Config) (*network, error) {
-	config := net.ListenConfig{KeepAliveConfig: keepAlive()}
-	listener, err := config.Listen(context.Background(), "tcp", c.RaftAddr)
+	listener, err := c.Sockets.Listen(c.RaftAddr)
 	if err != nil {
 		return nil, err
 	}
-	return &network{listener: listener, serverTLS: c.ServerTLS, clientTLS: c.ClientTLS, conns: map[*trackedConn]struct{}{}}, nil
+	return &network{sockets: c.Sockets, listener: listener, serverTLS: c.ServerTLS, clientTLS: c.ClientTLS, conns: map[*trackedConn]struct{}{}}, nil
 }
 
 // serve runs handle for each connection, in a goroutine of its own, until ctx ends.
@@ -46,8 +39,7 @@ func (nw *network) serve(ctx context.Context, handle func(net.Conn)) {
 }
 
 func (nw *network) dial(ctx context.Context, address string) (net.Conn, error) {
-	dialer := net.Dialer{KeepAliveConfig: keepAlive()}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := nw.sockets.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -19,9 +19,9 @@
 //	the lead    route.go, handover.go, while_leading.go
 //	members     founding.go, admission.go, membership.go, command_format.go
 //	discovery   gossip*.go, directory.go
-//	operators   operator*.go, status*.go, verify.go, restore_recover.go, and package backup
-//	the wire    network.go, handshake.go, link.go, calls.go, codec.go
-//	Raft        raft*.go, snapshot.go, log_overlap.go, follower_pacing.go, and package store
+//	operators   operator*.go, fence.go, status*.go, verify.go, restore_recover.go, and package backup
+//	the wire    sockets.go, network.go, handshake.go, link.go, calls.go, codec.go
+//	Raft        raft*.go, snapshot.go, log_overlap.go, follower_pacing.go, and packages store and raftfix
 package cluster
 
 import (
@@ -55,10 +55,10 @@ type Node struct {
 	gossip    *gossip
 	directory directory
 
-	identityMu sync.Mutex // held to enter a cluster
+	identityMu turn // held to enter a cluster
 	identity   atomic.Pointer[peer]
 	consensus  atomic.Pointer[consensus] // nil while blank
-	foundingMu sync.Mutex                // held while founding is set
+	foundingMu turn                      // held while founding is set
 	founding   atomic.Bool
 
 	route        atomic.Pointer[route] // nil while no leader is known
@@ -101,7 +101,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 	if n.network, err = listenRaft(&config); err != nil {
 		return nil, listenError("Raft", config.RaftAddr, err)
 	}
-	gossipTransport, gossipAddr, err := listenGossip(config.GossipAddr, config.AdvertiseGossip, n.logger)
+	gossipTransport, gossipAddr, err := config.Sockets.ListenGossip(config.GossipAddr)
 	if err != nil {
 		n.network.close()
 		return nil, listenError("gossip", config.GossipAddr, err)
@@ -142,6 +142,8 @@ func newNode(config Config, machine StateMachine) *Node {
 	n := &Node{
 		config:         config,
 		logger:         config.Logger,
+		identityMu:     newTurn(),
+		foundingMu:     newTurn(),
 		links:          map[raft.ServerID]*link{},
 		rounds:         rounds{wanted: newWakeup()},
 		requestTimer:   sharedTimer{duration: config.RequestTimeout},
@@ -150,7 +152,7 @@ func newNode(config Config, machine StateMachine) *Node {
 		released:       make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
-	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, knownFormat: config.format}
+	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, onApply: config.OnApply, knownFormat: config.format}
 	n.gossip = &gossip{self: n.self, directory: &n.directory, seeds: config.Join, logger: n.logger}
 	return n
 }
@@ -159,11 +161,11 @@ func listenError(listener, address string, err error) error {
 	return fmt.Errorf("the %s listener cannot use %s (free that address or choose another): %w", listener, address, err)
 }
 
-func (n *Node) open(self peer, gossipTransport *memberlist.NetTransport) (err error) {
+func (n *Node) open(self peer, gossipTransport memberlist.Transport) (err error) {
 	if err := checkAdvertisable(self); err != nil {
 		return Unfit(err)
 	}
-	n.store, err = store.Open(n.config.DataDir, store.Options{Logger: n.logger, OnFatal: n.fail, OnSync: n.config.OnSync})
+	n.store, err = store.Open(n.config.DataDir, store.Options{Logger: n.logger, OnFatal: n.fail, OnSync: n.config.OnSync, AroundWrite: n.config.AroundWrite})
 	if err != nil {
 		return classifyOpen(err)
 	}

@@ -50,7 +50,8 @@ type order struct {
 	// Member is a name or an id.
 	Member string `json:"member,omitempty"`
 	// Avoid is for a transfer to no member in particular: it is done unless this one leads.
-	Avoid string `json:"avoid,omitempty"`
+	Avoid  string  `json:"avoid,omitempty"`
+	Permit *permit `json:"permit,omitempty"`
 }
 
 type verdict struct {
@@ -69,7 +70,8 @@ type pendingOrder struct {
 
 // Change has the leader act on a member, given by name or id, and returns that
 // member. A Transfer to "" picks any fit voter. The error is a *RefusalError or an
-// *UnavailableError.
+// *UnavailableError. After the latter, the action has taken effect or never will, and
+// Status says which once ReadLinearizable has succeeded.
 func (n *Node) Change(ctx context.Context, action Action, member string) (Member, error) {
 	o := order{Action: action, Member: member}
 	if c := n.consensus.Load(); c != nil {
@@ -113,6 +115,9 @@ func (n *Node) order(ctx context.Context, o order) (verdict, error) {
 		routeChanged := n.routeChanged.next()
 		r, err := n.currentRoute()
 		var v verdict
+		if err == nil && o.Action != actionMark {
+			o.Permit, err = n.getPermit(ctx, r)
+		}
 		if err == nil {
 			sent = true
 			v, err = n.sendOrder(ctx, r, o)

@@ -9,7 +9,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// carryOut is the leader's side of [Node.Change].
+// carryOut is the leader's side of [Node.Change]. An order takes effect with a member's record,
+// which must be committed through the fence. Raft's configuration follows from the record.
 func (m *membership) carryOut(ctx context.Context, o order) (v verdict) {
 	var err error
 	server, found := m.node.find(m.consensus, o.Member)
@@ -17,9 +18,11 @@ func (m *membership) carryOut(ctx context.Context, o order) (v verdict) {
 	switch {
 	case o.Action == actionMark:
 		v.Index, err = m.consensus.commitEntry(ctx, kindMark, nil)
+	case m.route.fence.take(o.Permit, m.node.config.RequestTimeout) != nil:
+		err = errOrderLate
 	case o.Action == Transfer && o.Member == "":
 		if v.Member = string(m.consensus.id); o.Avoid == v.Member {
-			err = m.stepAside(ctx, "")
+			err = m.handOverInTime(ctx, "")
 		}
 	case !found && o.Action == Remove && m.record(raft.ServerID(o.Member)).Removed:
 		v.Member = o.Member
@@ -67,7 +70,7 @@ func (m *membership) spare(ctx context.Context, server raft.Server) error {
 		return refuse(ReasonQuorum, "without %s a quorum is %d of %d voters, and %s cannot be reached; bring back or remove what is down first",
 			name, others/2+1, others, strings.Join(silent, ", "))
 	case server.ID == m.consensus.id:
-		return m.stepAside(ctx, "")
+		return m.handOverInTime(ctx, "")
 	}
 	return nil
 }
@@ -77,10 +80,12 @@ func (m *membership) expel(ctx context.Context, server raft.Server) error {
 		return err
 	}
 	p := m.node.describe(string(server.ID)).peer
-	if err := m.commit(ctx, memberRecord{Peer: p, Removed: true}); err != nil {
-		return err
-	}
-	return m.remove(ctx, p)
+	return m.route.fence.decide(func() error {
+		if err := m.commit(ctx, memberRecord{Peer: p, Removed: true}); err != nil {
+			return err
+		}
+		return m.remove(ctx, p)
+	})
 }
 
 func (m *membership) demote(ctx context.Context, server raft.Server) error {
@@ -115,7 +120,7 @@ func (m *membership) setDemoted(ctx context.Context, id raft.ServerID, demoted b
 		return nil
 	}
 	record.Demoted = demoted
-	return m.commit(ctx, record)
+	return m.route.fence.decide(func() error { return m.commit(ctx, record) })
 }
 
 // checkCurrent is patient, since a member may only have missed the latest election.
@@ -141,5 +146,5 @@ func (m *membership) transfer(ctx context.Context, server raft.Server) error {
 	if err := m.checkCurrent(ctx, server.ID); err != nil {
 		return err
 	}
-	return m.stepAside(ctx, server.ID)
+	return m.handOverInTime(ctx, server.ID)
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 )
 
 // commitTimeout bounds how long an idle follower waits to hear of a commit, to
@@ -43,10 +44,12 @@ func (n *Node) startConsensus() error {
 	config.NoLegacyTelemetry = true
 
 	s := &streams{ctx: n.ctx, id: nodeAddr(config.LocalID), connect: n.connect, incoming: make(chan net.Conn)}
-	t := newTransport(s, config.Logger, func(id raft.ServerID, term uint64) bool {
+	t := newTransport(s, config.Logger, n.store.SnapshotIndex)
+	t.leads = func(term uint64) bool {
 		c := n.consensus.Load()
-		return c != nil && c.leadsIn(term) && c.isMember(id)
-	})
+		return c != nil && c.leadsIn(term)
+	}
+	t.follows = func(id raft.ServerID) bool { return n.consensus.Load().isMember(id) }
 	t.pacer.committed = func() uint64 {
 		if c := n.consensus.Load(); c != nil {
 			return c.CommitIndex()
@@ -58,7 +61,7 @@ func (n *Node) startConsensus() error {
 		return c != nil && c.State() == raft.Leader && len(c.voters()) > 1
 	}}
 	t.synced, t.electionTimeout = log.await, config.ElectionTimeout
-	r, err := newRaft(config, n.replica, log, log, lateSnapshotGuard{n.store.Snapshots(), log}, t)
+	r, err := raftfix.Start(config, n.replica, raftfix.AfterInstall(log, n.store.SnapshotIndex), log, n.store.Snapshots(), t)
 	if err != nil {
 		_ = t.Close()
 		if n.Err() != nil {
@@ -74,36 +77,6 @@ func (n *Node) startConsensus() error {
 	n.consensus.Store(c)
 	n.tasks.Go(func() { n.followLeader(c) })
 	return nil
-}
-
-// newRaft is raft.NewRaft without the panics that Raft answers a failed store with.
-func newRaft(config *raft.Config, machine raft.FSM, log raft.LogStore, stable raft.StableStore,
-	snapshots raft.SnapshotStore, t raft.Transport,
-) (r *raft.Raft, err error) {
-	defer func() {
-		if failure := recover(); failure != nil {
-			err = fmt.Errorf("%v", failure)
-		}
-	}()
-	guarded := &haltOnFailedTerm{StableStore: stable}
-	r, err = raft.NewRaft(config, machine, log, guarded, snapshots, t)
-	guarded.running.Store(true)
-	return r, err
-}
-
-// haltOnFailedTerm ends Raft's main loop when a term cannot be saved, where Raft
-// would panic. The store has by then told the node to stop, with a clear cause.
-type haltOnFailedTerm struct {
-	raft.StableStore
-	running atomic.Bool // until then, the caller is newRaft's goroutine
-}
-
-func (s *haltOnFailedTerm) SetUint64(key []byte, value uint64) error {
-	err := s.StableStore.SetUint64(key, value)
-	if err != nil && s.running.Load() {
-		runtime.Goexit()
-	}
-	return err
 }
 
 // servers is the latest configuration, committed or not. Do not change it.

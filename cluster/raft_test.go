@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 )
 
 // failingStable refuses to save terms on demand.
@@ -39,7 +41,7 @@ func startSoleVoter(t *testing.T, failing bool) (*consensus, *failingStable, err
 		t.Fatal(err)
 	}
 	stable.failing.Store(failing)
-	r, err := newRaft(config, &replica{}, stable, stable, snapshots, transport)
+	r, err := raftfix.Start(config, &replica{}, &overlappedLog{LogStore: stable, needsFollower: func() bool { return false }}, stable, snapshots, transport)
 	return &consensus{Raft: r, id: "a"}, stable, err
 }
 

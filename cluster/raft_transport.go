@@ -11,15 +11,18 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 )
 
 const (
 	raftCallTimeout = 5 * time.Second
-	// snapshotBytesPerTimeout is how much of a snapshot earns one more
-	// raftCallTimeout.
+	// snapshotBytesPerTimeout is how much of a snapshot earns one more raftCallTimeout, in
+	// which to restore it. The time to send it is added by raftfix.Calling.
 	snapshotBytesPerTimeout = 2 << 20
 	// noPipelining as MaxRPCsInFlight: Raft's pipeline can block for good
-	// after a rejection, while heartbeats make the follower look healthy.
+	// after a rejection, while heartbeats make the follower look healthy. It would
+	// also bypass all that AppendEntries does here for safety.
 	noPipelining       = 1
 	pooledConns        = 3
 	preVotesPerTimeout = 3
@@ -46,13 +49,16 @@ func (s *streams) Close() error { return nil }
 
 func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	conn, _, err := s.connect(s.ctx, hello{Purpose: purposeRaft, To: string(id)})
-	return conn, err
+	if err != nil {
+		return nil, err
+	}
+	return raftfix.Calling(conn), nil
 }
 
 func (s *streams) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.incoming:
-		return conn, nil
+		return raftfix.Serving(conn), nil
 	case <-s.ctx.Done():
 		return nil, net.ErrClosed
 	}
@@ -71,9 +77,10 @@ func (s *streams) deliver(conn net.Conn) {
 type transport struct {
 	*raft.NetworkTransport
 	streams *streams
-	// replicating reports whether this node leads in a term and has the peer
-	// as a follower.
-	replicating func(id raft.ServerID, term uint64) bool
+	inbox   *raftfix.Inbox
+	// leads reports whether this node leads in a term. If so, follows reports whether a peer is a member.
+	leads   func(term uint64) bool
+	follows func(id raft.ServerID) bool
 
 	// synced waits until this node's own log is on disk up to an index; see overlappedLog.
 	synced func(index uint64) error
@@ -85,7 +92,7 @@ type transport struct {
 	answered map[raft.ServerID]time.Time
 }
 
-func newTransport(s *streams, logger hclog.Logger, replicating func(raft.ServerID, uint64) bool) *transport {
+func newTransport(s *streams, logger hclog.Logger, snapshotIndex func() uint64) *transport {
 	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  s,
 		Logger:                  logger,
@@ -95,11 +102,15 @@ func newTransport(s *streams, logger hclog.Logger, replicating func(raft.ServerI
 		MsgpackUseNewTimeFormat: true,
 	})
 	inner.TimeoutScale = snapshotBytesPerTimeout
+	inbox := raftfix.NewInbox(snapshotIndex)
+	go inbox.Run(s.ctx, inner.Consumer())
 	return &transport{
-		NetworkTransport: inner, streams: s, replicating: replicating, answered: map[raft.ServerID]time.Time{},
+		NetworkTransport: inner, streams: s, inbox: inbox, answered: map[raft.ServerID]time.Time{},
 		synced: func(uint64) error { return nil },
 	}
 }
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.inbox.Consumer() }
 
 // SetHeartbeatHandler declines the fast path, so that heartbeats go through
 // Raft's main loop. The fast path changes the term behind that loop's back, and
@@ -109,6 +120,13 @@ func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
+	// Raft's replication outlives the lead by a moment, and may then have built the request
+	// from a log that a successor was rewriting.
+	if !t.leads(request.Term) {
+		return raft.ErrNotLeader
+	}
+	raftfix.Trim(request)
+	raftfix.LimitCommit(request)
 	err := t.NetworkTransport.AppendEntries(id, target, request, response)
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	if err == nil {
@@ -177,7 +195,7 @@ func retryPastDeadConns(call func() error) (err error) {
 // would receive nothing but heartbeats for that long.
 func (t *transport) holdFailureUntilPeerReturns(id raft.ServerID, term uint64) {
 	failed := time.Now()
-	poll(t.streams.ctx, func() bool { return t.lastAnswer(id).After(failed) || !t.replicating(id, term) })
+	poll(t.streams.ctx, func() bool { return t.lastAnswer(id).After(failed) || !t.leads(term) || !t.follows(id) })
 }
 
 // lastAnswer is when the peer last answered this node as its leader.

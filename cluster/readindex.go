@@ -70,6 +70,9 @@ func (n *Node) leaderReadIndex(r *route, asker witness) (uint64, error) {
 	case <-r.ctx.Done():
 		return 0, errNotLeader
 	}
+	if !r.fence.awaitDecision(r.ctx) {
+		return 0, errNotLeader
+	}
 	c := n.consensus.Load()
 	index, err := lastCommandAtOrBefore(c.CommitIndex(), n.store.Log(), &n.replica.applied)
 	if err != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -21,6 +22,7 @@ type route struct {
 	established chan struct{}
 	// orders leads to a local leader's membership goroutine.
 	orders chan pendingOrder
+	fence  *fence
 }
 
 // followLeader keeps n.route in step with Raft. Raft drops events for a busy
@@ -75,6 +77,7 @@ func (n *Node) openRoute(c *consensus, leader raft.ServerID, term uint64) *route
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
 	if r.local {
 		r.established, r.orders = make(chan struct{}), make(chan pendingOrder)
+		r.fence = &fence{term: term, since: time.Now()}
 		n.tasks.Go(func() { n.lead(c, r) })
 		return r
 	}

@@ -26,9 +26,6 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	if r.repeating {
-		return nil, errors.New("the state is ahead of the index that the snapshot would bear")
-	}
 	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records(), Format: r.format()}
 	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal}, nil
 }
@@ -53,10 +50,6 @@ func (r *replica) restore(source io.Reader) error {
 	if err := r.checkCluster(header.ClusterID); err != nil {
 		return err
 	}
-	// The state holds only committed entries, so it is kept, and readers never see it go back.
-	if r.repeating = header.LastCommand < r.applied.load(); r.repeating {
-		return nil
-	}
 	if err := r.setFormat(header.Format); err != nil {
 		return err
 	}
@@ -78,9 +71,6 @@ type snapshot struct {
 // Persist stops the node if it fails. Raft would only log it, and let the log
 // grow without bound.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
-	if guarded, ok := sink.(*guardedSink); ok {
-		guarded.own = true
-	}
 	if err := s.write(sink); err != nil {
 		s.onFatal(fmt.Errorf("a snapshot cannot be written: %w", err))
 		return errors.Join(err, sink.Cancel())

@@ -15,12 +15,18 @@ type pulse struct {
 	Applied uint64 `json:"applied"`
 	// Current is as in a welcome.
 	Current bool `json:"current,omitempty"`
+	// Permit is for an order; see fence.go.
+	Permit *permit `json:"permit,omitempty"`
 
 	roundTrip time.Duration
 }
 
 func (n *Node) pulse(context.Context, struct{}) pulse {
-	return pulse{Applied: n.replica.applied.load(), Current: n.current()}
+	p := pulse{Applied: n.replica.applied.load(), Current: n.current(), Permit: &permit{}} // which no leader takes
+	if r := n.route.Load(); r != nil && r.local {
+		p.Permit = r.fence.issue()
+	}
+	return p
 }
 
 // survey keeps asking every member how it is, so that Status need ask nobody. It

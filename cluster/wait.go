@@ -47,6 +47,15 @@ func (w wakeup) signal() {
 	}
 }
 
+// turn is a mutex that may be held while the disk or the network is waited for. Simulated time
+// passes while a goroutine waits for a channel, but not while it waits for a sync.Mutex.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) Lock()   { t <- struct{}{} }
+func (t turn) Unlock() { <-t }
+
 // sharedTimer spares callers a timer each: all who ask at about the same time
 // get the same channel.
 type sharedTimer struct {

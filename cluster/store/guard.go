@@ -17,6 +17,7 @@ type guard struct {
 	report     atomic.Pointer[func(error)]
 	failure    atomic.Pointer[error]
 	once       sync.Once
+	around     func(write func() error) error // nil until armed
 }
 
 // arm starts the reporting of failures. Until then they are Open's result.
@@ -29,6 +30,7 @@ func (g *guard) arm(dir string, o Options) {
 		}
 	}
 	g.report.Store(&report)
+	g.around = o.AroundWrite
 }
 
 func (g *guard) err() error {
@@ -59,7 +61,7 @@ func (g *guard) write(what string, write func() error) error {
 	}
 	var ended atomic.Bool
 	timer := g.watch(what, &ended, watchSteps)
-	err := contain(write)
+	err := g.run(write)
 	ended.Store(true)
 	timer.Stop()
 	switch {
@@ -69,6 +71,13 @@ func (g *guard) write(what string, write func() error) error {
 		return g.fail(fmt.Errorf("cannot write %s: %w; free some space or repair the disk, then restart the node", what, err))
 	}
 	return g.err()
+}
+
+func (g *guard) run(write func() error) error {
+	if g.around == nil {
+		return contain(write)
+	}
+	return g.around(func() error { return contain(write) })
 }
 
 // watchSteps splits the deadline, so that a pause of the whole process uses up

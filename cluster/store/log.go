@@ -128,8 +128,7 @@ func (l *logStore) sweepInSteps() error {
 // IsMonotonic is asked by raft after it installs a snapshot, and true makes it
 // discard the whole log. That is right for a log that ends before the snapshot
 // or contradicts it: its leftovers were never committed. A log that continues
-// the snapshot, as when an install is delivered late or twice, may hold
-// acknowledged entries beyond it and must stay.
+// the snapshot may hold acknowledged entries beyond it, and must stay.
 func (l *logStore) IsMonotonic() bool {
 	continues, err := l.continuesSnapshot()
 	return err == nil && !continues

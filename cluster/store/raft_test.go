@@ -145,34 +145,3 @@ func TestRaftCompactsInstallsAndRestarts(t *testing.T) {
 		a, b = reopen(t, a), reopen(t, b)
 	}
 }
-
-// An install that the leader gave up on can still be delivered, after the one that replaced it.
-func TestALateInstallDoesNotRewindPastTheLog(t *testing.T) {
-	_, leader := raft.NewInmemTransport("a")
-	_, toB := raft.NewInmemTransport("b")
-	leader.Connect("b", toB)
-	s := open(t, t.TempDir(), Options{})
-	follower, fsm := startRaft(t, s, toB)
-	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("a"), Addr: []byte("a")}
-	install := func(index uint64) error {
-		const noCommands = "\x90" // MockFSM's state, in MessagePack
-		return leader.InstallSnapshot("b", "b", &raft.InstallSnapshotRequest{
-			RPCHeader: header, SnapshotVersion: 1, Term: 1, LastLogIndex: index, LastLogTerm: 1,
-			Configuration: raft.EncodeConfiguration(members()), ConfigurationIndex: 1, Size: int64(len(noCommands)),
-		}, &raft.InstallSnapshotResponse{}, strings.NewReader(noCommands))
-	}
-	appendAndCommit := func(index uint64) error {
-		return leader.AppendEntries("b", "b", &raft.AppendEntriesRequest{
-			RPCHeader: header, Term: 1, PrevLogEntry: index - 1, PrevLogTerm: 1, Entries: entries(index, index, 1, 1), LeaderCommitIndex: index,
-		}, &raft.AppendEntriesResponse{})
-	}
-	// The transport gives up after half a second, which a busy disk can take.
-	_ = install(20)
-	eventually(t, "the install", func() bool { return follower.AppliedIndex() == 20 })
-	eventually(t, "entry 21", func() bool { return appendAndCommit(21) == nil })
-	if install(10) == nil {
-		t.Error("the late snapshot was accepted")
-	}
-	eventually(t, "entry 22", func() bool { return appendAndCommit(22) == nil })
-	eventually(t, "both entries to be applied", func() bool { return len(fsm.Logs()) == 2 })
-}

@@ -72,11 +72,13 @@ type snapshotStore struct {
 	db    *database
 	files *raft.FileSnapshotStore
 
-	committing sync.Mutex // held while the set of finished snapshots is listed or changed
+	// turn is held while the set of finished snapshots is listed or changed. It is a channel so
+	// that simulated time passes while it is waited for.
+	turn chan struct{}
 }
 
 func openSnapshots(dir string, db *database) (*snapshotStore, error) {
-	s := &snapshotStore{dir: dir, db: db}
+	s := &snapshotStore{dir: dir, db: db, turn: make(chan struct{}, 1)}
 	return s, db.guard.write("a snapshot", func() (err error) {
 		if err := makeDirectory(s.path()); err != nil {
 			return err
@@ -116,8 +118,8 @@ func isSnapshotName(name string) bool {
 // List offers no older snapshot. If the newest fails to restore, raft tries
 // the next, and panics when the log no longer reaches back to that one.
 func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
-	s.committing.Lock()
-	defer s.committing.Unlock()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
 	record := s.current()
 	if record.ID == "" {
 		return nil, nil
@@ -161,11 +163,10 @@ func (s *snapshotStore) write(write func() error) error {
 	return s.db.guard.write("a snapshot", write)
 }
 
-// commit finishes a snapshot's files and makes it current, unless a later one
-// has overtaken it.
+// commit finishes a snapshot's files and makes it current.
 func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) error {
-	s.committing.Lock()
-	defer s.committing.Unlock()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
 	err := s.write(func() (err error) {
 		if err := file.Close(); err != nil {
 			return err
@@ -182,11 +183,8 @@ func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) er
 	}
 	previous := s.current()
 	if record.Index < previous.Index {
-		// Raft restores whatever it has installed, and then needs the entries that follow.
-		if !s.db.extent.Load().holds(record.Index + 1) {
-			return fmt.Errorf("snapshot %s comes after %s, and the log no longer reaches back to it", record.ID, previous.ID)
-		}
-		return nil
+		// An install has overtaken the node's own. Told of a success, Raft would forget the install.
+		return fmt.Errorf("snapshot %s has been overtaken by %s", record.ID, previous.ID)
 	}
 	if err := s.db.updateValues(func(next *values) { next.Snapshot = record }); err != nil {
 		return err

@@ -47,11 +47,13 @@ type Options struct {
 	// OnFatal is called once, when a write fails or hangs or a read meets
 	// damage. No write succeeds afterwards, and the node must stop. It runs
 	// before the failing call returns, so it must not write to or close the
-	// Store, nor wait for raft to shut down. Raft panics when it cannot save
-	// a new term, so a program should exit from here.
+	// Store, nor wait for raft to shut down.
 	OnFatal func(error)
 	// OnSync is told how long each durable database transaction took.
 	OnSync func(time.Duration)
+	// AroundWrite, if set, runs each write and its sync once Open has succeeded. It is there
+	// to make a disk slow or faulty.
+	AroundWrite func(write func() error) error
 	// StuckAfter is how long one write may take before it is fatal.
 	// The default is 30 seconds.
 	StuckAfter time.Duration
@@ -142,6 +144,9 @@ func (s *Store) Stable() raft.StableStore { return s.stable }
 
 // Snapshots returns the snapshot store. It lists the newest snapshot only.
 func (s *Store) Snapshots() raft.SnapshotStore { return s.snapshots }
+
+// SnapshotIndex returns the last entry that the snapshot covers, or 0 if there is none.
+func (s *Store) SnapshotIndex() uint64 { return s.snapshots.current().Index }
 
 // HasState reports whether raft has stored a term, an entry or a snapshot.
 func (s *Store) HasState() (bool, error) {
