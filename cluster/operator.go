@@ -60,7 +60,8 @@ type verdict struct {
 	Obstacle string `json:"obstacle,omitempty"`
 	// Member is the id of whom it concerned.
 	Member string `json:"member,omitempty"`
-	Index  uint64 `json:"index,omitempty"`
+	// Index is the entry of a mark, or one by which any other order was complete.
+	Index uint64 `json:"index,omitempty"`
 }
 
 type pendingOrder struct {
@@ -90,12 +91,22 @@ func (n *Node) Change(ctx context.Context, action Action, member string) (Member
 	if err != nil {
 		return Member{}, err
 	}
-	_ = n.ReadLinearizable(ctx) // So that this node's status shows it; a removed node cannot.
+	n.awaitVerdict(ctx, v)
 	members := n.Status(ctx).Members
 	if i := slices.IndexFunc(members, func(m Member) bool { return m.ID == v.Member }); i >= 0 && action != Remove {
 		return members[i], nil
 	}
 	return n.describe(v.Member).member(), nil
+}
+
+// awaitVerdict lets this node's status catch up with an order, unless it is the node that was
+// removed. A read alone does not wait for Raft's configuration.
+func (n *Node) awaitVerdict(ctx context.Context, v verdict) {
+	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
+	defer cancel()
+	if n.ReadLinearizable(ctx) == nil {
+		poll(ctx, func() bool { return n.consensus.Load().CommitIndex() >= v.Index || n.Stale() })
+	}
 }
 
 func (n *Node) find(c *consensus, nameOrID string) (raft.Server, bool) {

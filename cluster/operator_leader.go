@@ -39,6 +39,9 @@ func (m *membership) carryOut(ctx context.Context, o order) (v verdict) {
 	default:
 		err = refuse(ReasonUnfit, "the leader does not know the action %q; upgrade it", o.Action)
 	}
+	if o.Action != actionMark {
+		v.Index = m.consensus.CommitIndex()
+	}
 	if !errors.As(err, &v.Refusal) && err != nil {
 		v.Obstacle = err.Error()
 	}
