@@ -62,6 +62,9 @@ func TestImportsRunDownward(t *testing.T) {
 				continue
 			}
 			checked++
+			if within(file, "jepsen/sim") && within(pkg, "cluster", "fsm") {
+				continue // It runs the nodes in its own process. The rest of jepsen sees only what users do.
+			}
 			if !within(pkg, folder) && !within(pkg, mayImport[folder]...) {
 				t.Errorf("%s imports %s, but %s may import only %v", file, pkg, folder, mayImport[folder])
 			}

@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/allot-ipam/allot/fsm"
+)
+
+func TestTheLedgerNoticesEachKindOfViolation(t *testing.T) {
+	write := &call{}
+	for want, violate := range map[string]func(*ledger){
+		"":                      func(l *ledger) { l.applied("n2", 0, 7, 1, []byte("b")) },
+		"at index 5: n1":        func(l *ledger) { l.applied("n2", 0, 5, 1, []byte("x")) },
+		"at index 7: n1":        func(l *ledger) { l.applied("n2", 0, 7, 2, []byte("b")) },
+		"applied no command":    func(l *ledger) { l.applied("n2", 5, 6, 1, []byte("x")) },
+		"entry 5 after entry 7": func(l *ledger) { l.applied("n1", 7, 5, 1, []byte("a")) },
+		"at revision 3":         func(l *ledger) { l.reached("n2", 3, [32]byte{2}) },
+		"write is lost":         func(l *ledger) { l.saw(write, l.floor(), 2) },
+		"first applied":         func(l *ledger) { l.acknowledged(write, []byte("never applied"), []byte("done")) },
+	} {
+		var got string
+		l := newLedger(&trace{}, func(format string, args ...any) { got += fmt.Sprintf(format, args...) })
+		l.applied("n1", 0, 5, 1, []byte("a"))
+		l.applied("n1", 5, 7, 1, []byte("b"))
+		l.reached("n1", 3, [32]byte{1})
+		l.saw(write, 0, 3)
+		if violate(l); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTheHistoryMustHaveAnOrder(t *testing.T) {
+	answered := func(v verb, owner string, changed bool, began, ended int) *call {
+		return &call{verb: v, address: address(0), owner: owner, changed: changed, began: began, ended: ended, answered: true}
+	}
+	machine := fsm.NewMachine()
+	command := fsm.Command{Caller: fsm.Caller{Scope: scope(), RequestID: "1"}, Operation: &fsm.Release{Owner: "a"}}.Encode()
+	outcomes, err := machine.Apply(fsm.Entry{Commands: [][]byte{command}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	granted := answered(allocate, "a", true, 1, 2)
+	for name, c := range map[string]struct {
+		then  []*call
+		sound bool
+	}{
+		"released and granted at once": {[]*call{answered(allocate, "b", true, 3, 6), answered(release, "a", true, 4, 5)}, true},
+		"two holders":                  {[]*call{answered(allocate, "b", true, 3, 4), answered(release, "a", true, 5, 6)}, false},
+		"a lost grant":                 {[]*call{answered(lookup, "", false, 3, 4)}, false},
+		"applied, as it might be":      {[]*call{{verb: release, command: command, maybeApplied: true}}, true},
+		"applied against a promise":    {[]*call{{verb: release, command: command}}, false},
+	} {
+		if err := checkHistory(append(c.then, granted), func([]byte) []byte { return outcomes[0] }); (err == nil) != c.sound {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
