@@ -13,6 +13,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist/release
 BENCH ?= all
 FUZZTIME ?= 5m
+SIMTIME ?= 5m
 # On a busy machine the end-to-end tests can need more than Go's ten minutes. Each has its own deadline.
 GO_TEST = go test -timeout 30m
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
@@ -27,7 +28,7 @@ INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^fun
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build dist test test-race test-integration fuzz jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
+.PHONY: help build dist test test-race test-integration fuzz sim jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +52,10 @@ test-integration: ## Test against real third-party programs
 fuzz: ## Run every fuzz target, each for FUZZTIME
 	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \
 		echo "== $$name in $${file%/*}"; $(FUZZ) "^$$name"'$$' "$${file%/*}"; done
+
+sim: ## Simulate clusters under random faults for SIMTIME (MUTANT=NAME tries a broken build)
+	$(if $(MUTANT),edits=$$(mktemp -d) && trap 'rm -rf "$$edits"' EXIT && overlay=$$(go run ./cmd/allot-jepsen overlay $(MUTANT) "$$edits") &&) \
+	go test $(if $(MUTANT),-overlay "$$overlay") -count=1 -timeout 0 -v -run '^TestSimulation$$' ./jepsen/sim -sim.for $(SIMTIME)
 
 jepsen: ## Run every fault on three nodes, with TLS and tokens (some faults need root)
 	go run ./cmd/allot-jepsen --seed 2 --mixed 8 --secure $(JEPSEN)
