@@ -21,6 +21,9 @@ var (
 	// does not understand it. The command was not applied.
 	ErrCommandRefused = errors.New("command refused")
 
+	// ErrNotCaughtUp is returned by [Node.ReadLocal] until [Node.HasCaughtUp].
+	ErrNotCaughtUp = errors.New("this node has not caught up with a cluster since it started")
+
 	// ErrDamaged marks an error of [Start] or [Node.Err] whose cause is damage to
 	// the node's data. Every start would meet it again.
 	ErrDamaged = errors.New("the node's data is damaged")

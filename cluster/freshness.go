@@ -44,9 +44,13 @@ func (n *Node) Stale() bool {
 	return n.route.Load() == nil || n.freshness.doubted.Load() || !n.recentlyCaughtUp()
 }
 
-// HasCaughtUp reports whether the node has been current at some time since it started. Until
-// then its state is only that of its last snapshot, whatever its log holds.
-func (n *Node) HasCaughtUp() bool { return n.freshness.current.Load() != nil }
+// HasCaughtUp reports whether the node has applied all that was committed when it started,
+// and so all that it had applied in any earlier run. Until then its state can be as old as its
+// last snapshot, whatever its log holds. Once true it stays so. It is false on a blank node.
+func (n *Node) HasCaughtUp() bool {
+	first := n.rounds.first.Load()
+	return first != nil && n.replica.applied.load() >= *first
+}
 
 func (n *Node) recentlyCaughtUp() bool { return n.freshness.within(3 * n.config.HeartbeatTimeout) }
 

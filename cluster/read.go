@@ -2,11 +2,18 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/fsm"
 )
 
-// localReadWait is how long ReadLocal waits for this node's own writes.
+// localReadWait is how long ReadLocal waits for this node's own writes, or for it to catch up.
 const localReadWait = time.Second
 
 // round is one fetch of a read index, shared by the reads that arrived before
@@ -21,6 +28,8 @@ type round struct {
 // flight may hold answers from before the reader arrived.
 type rounds struct {
 	wanted wakeup
+	// first is the first read index since the start. It covers all that was committed by then.
+	first atomic.Pointer[uint64]
 
 	mu   sync.Mutex
 	next *round
@@ -47,7 +56,9 @@ func (rs *rounds) run(ctx context.Context, fetch func() (uint64, error)) {
 		r := rs.next
 		rs.next = nil
 		rs.mu.Unlock()
-		r.index, r.err = fetch()
+		if r.index, r.err = fetch(); r.err == nil {
+			rs.first.CompareAndSwap(nil, &r.index)
+		}
 		close(r.done)
 	}
 }
@@ -89,16 +100,65 @@ func (n *Node) catchUp(ctx context.Context, expired <-chan struct{}) error {
 // ReadLocal prepares a read that asks no other node. It waits up to a second
 // for the writes that this node has acknowledged, and reports whether the state
 // machine may be behind.
-func (n *Node) ReadLocal(ctx context.Context) (stale bool) {
-	// What an earlier run acknowledged is only known to be here after a round.
-	if n.freshness.current.Load() == nil {
-		waiting, cancel := context.WithTimeout(ctx, localReadWait)
-		defer cancel()
-		return !poll(waiting, func() bool { return n.freshness.current.Load() != nil }) || n.ReadLocal(ctx)
+//
+// If the state may be older than one that the node has shown before, the error
+// is [ErrNotCaughtUp], and nothing may be answered from it.
+func (n *Node) ReadLocal(ctx context.Context) (stale bool, err error) {
+	if n.freshness.current.Load() == nil && !n.awaitFirstRound(ctx) {
+		return true, ErrNotCaughtUp
 	}
 	index := n.acknowledged.load()
 	if n.replica.applied.load() < index && !n.replica.applied.await(ctx, index, n.localReadTimer.start()) {
-		return true
+		return true, nil
 	}
-	return n.Stale()
+	return n.Stale(), nil
+}
+
+// awaitFirstRound gives a node that has just started a moment to become current, and
+// reports whether it has at least caught up.
+func (n *Node) awaitFirstRound(ctx context.Context) bool {
+	if n.ClusterID() == "" {
+		return false
+	}
+	waiting, cancel := context.WithTimeout(ctx, localReadWait)
+	defer cancel()
+	poll(waiting, func() bool { return n.freshness.current.Load() != nil })
+	return n.HasCaughtUp()
+}
+
+// Unapplied visits the commands in this node's log that have not taken effect in this run.
+// Among them is all that an earlier run applied after its last snapshot, but others may never
+// be committed. A command that is not visited has taken effect by the time that it returns.
+func (n *Node) Unapplied(visit func(command []byte)) error {
+	log := n.store.Log()
+	last, err := log.LastIndex()
+	if err != nil {
+		return err
+	}
+	for index := n.replica.applied.load() + 1; index <= last; index++ {
+		commands, err := commandsAt(log, index)
+		if err != nil {
+			return fmt.Errorf("log entry %d: %w", index, err)
+		}
+		for _, command := range commands {
+			visit(command)
+		}
+	}
+	return nil
+}
+
+func commandsAt(log raft.LogStore, index uint64) ([][]byte, error) {
+	var stored raft.Log
+	switch err := log.GetLog(index, &stored); {
+	case errors.Is(err, raft.ErrLogNotFound): // in a snapshot, or cut off by a later leader
+		return nil, nil
+	case err != nil || stored.Type != raft.LogCommand:
+		return nil, err
+	}
+	k, body, err := unseal(stored.Data)
+	if err != nil || k != kindCommands {
+		return nil, err
+	}
+	entry, err := fsm.DecodeEntry(body)
+	return entry.Commands, err
 }

@@ -2,7 +2,9 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,7 +18,7 @@ func TestReadsSeeAcknowledgedWrites(t *testing.T) {
 	for i := range 20 {
 		n, command := c.Nodes[i%len(c.Nodes)], fmt.Sprint(i)
 		write(t, n, command)
-		if stale := n.ReadLocal(t.Context()); !stale && !n.Machine.has(command) {
+		if stale := readLocal(t, n); !stale && !n.Machine.has(command) {
 			t.Fatalf("a local read on %s misses its own write", n.Name())
 		}
 		mustHave(t, command, c.Nodes[(i+1)%len(c.Nodes)])
@@ -69,7 +71,7 @@ func TestALocalReadThatMissesItsOwnWriteSaysStale(t *testing.T) {
 	follower := c.Followers()[0]
 	follower.Machine.stall(t)
 	write(t, follower, "unseen")
-	if !follower.ReadLocal(t.Context()) {
+	if !readLocal(t, follower) {
 		t.Error("the read was not marked stale")
 	}
 }
@@ -83,7 +85,7 @@ func TestWithoutAQuorum(t *testing.T) {
 	c.Kill(c.Nodes[0])
 	c.Kill(c.Nodes[1])
 	clustertest.Await(t, "the loss to show", func() bool { return survivor.Status(t.Context()).Leader == "" && survivor.Stale() })
-	if !survivor.ReadLocal(t.Context()) || !survivor.Machine.has("kept") {
+	if !readLocal(t, survivor) || !survivor.Machine.has("kept") {
 		t.Error("want a stale local read of the last state")
 	}
 
@@ -94,11 +96,52 @@ func TestWithoutAQuorum(t *testing.T) {
 	_, err := survivor.Propose(t.Context(), []byte("refused"))
 	mustBeUnavailable(t, err, false)
 	mustBeUnavailable(t, survivor.ReadLinearizable(t.Context()), false)
-	if !survivor.ReadLocal(t.Context()) || survivor.Ready() {
-		t.Error("a restarted node with no quorum claims to be current")
+	mustNotRead(t, survivor)
+	var logged []string
+	if err := survivor.Unapplied(func(command []byte) { logged = append(logged, string(command)) }); err != nil || !slices.Equal(logged, []string{"kept"}) {
+		t.Errorf("the log has the unapplied commands %q (%v), want only the one that was kept", logged, err)
 	}
 	if voters := fmt.Sprint(survivor.Voters()); voters != "[n1 n2 n3]" {
 		t.Errorf("status lists the voters %s", voters)
+	}
+
+	c.Restart(c.Nodes[0])
+	clustertest.Await(t, "the survivor to catch up", survivor.HasCaughtUp)
+	if readLocal(t, survivor); !survivor.Machine.has("kept") {
+		t.Error("the node has caught up, and lacks what it had before")
+	}
+}
+
+func TestANodeThatHasALeaderButHasNotAppliedItsLogDoesNotRead(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3, steady)
+	follower := c.Followers()[0]
+	write(t, follower, "kept")
+	mustHave(t, "kept", follower)
+	c.Kill(follower)
+	resume := restartStalled(t, c, follower)
+	clustertest.Await(t, "a read index", follower.HasReadIndex)
+	mustNotRead(t, follower)
+	resume()
+	clustertest.Await(t, "the follower to catch up", follower.HasCaughtUp)
+	if !follower.Machine.has("kept") {
+		t.Error("the node has caught up, and lacks what it had before")
+	}
+}
+
+func readLocal(t *testing.T, n *testNode) (stale bool) {
+	t.Helper()
+	stale, err := n.ReadLocal(t.Context())
+	if err != nil {
+		t.Fatalf("local read on %s: %v", n.Name(), err)
+	}
+	return stale
+}
+
+func mustNotRead(t *testing.T, n *testNode) {
+	t.Helper()
+	if _, err := n.ReadLocal(t.Context()); !errors.Is(err, cluster.ErrNotCaughtUp) || n.HasCaughtUp() || n.Ready() {
+		t.Errorf("a local read on %s gave %v, want it to be refused", n.Name(), err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
@@ -15,7 +16,8 @@ import (
 // Replica is what tokens need to know of the node.
 type Replica interface {
 	ClusterID() string
-	ReadLocal(context.Context) (stale bool)
+	HasCaughtUp() bool
+	Unapplied(visit func(command []byte)) error
 	ReadLinearizable(context.Context) error
 }
 
@@ -26,6 +28,10 @@ type Tokens struct {
 	// Setup returns the digest of the first admin token, if there is one. That token is
 	// in no cluster's records, so it also works on a blank node and after a restore.
 	Setup func() (digest [sha256.Size]byte, ok bool)
+
+	mu sync.Mutex
+	// logged has the revocations that were in the log, and not in the state, after the start.
+	logged map[fsm.Revocation]bool
 }
 
 // SetupToken returns the record that the first admin token would have, or nil.
@@ -41,24 +47,17 @@ func (t *Tokens) SetupToken() *fsm.Token {
 }
 
 // Authenticate asks the leader only about a token that this node does not know, which
-// may have been made a moment ago.
+// may have been made a moment ago, or of which it cannot be sure so soon after its start.
 func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity, error) {
 	if !strings.HasPrefix(credential, secret.Prefix) {
 		return Identity{}, ErrOtherKind
 	}
 	digest := secret.Digest(credential)
+	caughtUp := t.Node.HasCaughtUp() // before the state is read
 	token := t.find(digest)
-	if setup := t.SetupToken(); token == nil && setup != nil && subtle.ConstantTimeCompare(setup.Digest[:], digest[:]) == 1 {
-		if t.Node.ClusterID() != "" {
-			t.Node.ReadLocal(ctx) // A node that has just started has yet to read of a revocation.
-		}
-		if token = t.find(digest); token == nil {
-			token = setup
-		}
-	}
-	if token == nil && t.Node.ClusterID() != "" {
+	if t.Node.ClusterID() != "" && (token == nil || !caughtUp && !t.stillStands(token)) {
 		if t.Node.ReadLinearizable(ctx) != nil {
-			return Identity{}, fmt.Errorf("%w: this node does not know the token, and cannot reach a quorum to ask; retry", ErrUnverifiable)
+			return Identity{}, fmt.Errorf("%w: this node cannot tell by itself whether the token is good, and cannot reach a quorum to ask; retry, or ask another node", ErrUnverifiable)
 		}
 		token = t.find(digest)
 	}
@@ -75,7 +74,45 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 	return identity, nil
 }
 
+// find returns the first admin token too, unless it has a record.
 func (t *Tokens) find(digest [sha256.Size]byte) (token *fsm.Token) {
-	t.Machine.View(func(s *fsm.State) { token = s.TokenWith(digest) })
-	return token
+	if t.Machine.View(func(s *fsm.State) { token = s.TokenWith(digest) }); token != nil {
+		return token
+	}
+	if setup := t.SetupToken(); setup != nil && subtle.ConstantTimeCompare(setup.Digest[:], digest[:]) == 1 {
+		return setup
+	}
+	return nil
+}
+
+// stillStands reports whether a token that is in an old state was good when the node last
+// stopped. That lets an operator see the status and the metrics of a node without a quorum.
+// One that was not may be good again by now, since its secret can go to a new token.
+func (t *Tokens) stillStands(token *fsm.Token) bool {
+	if token.Revoked || token.Expires != 0 && time.Now().UnixNano() >= token.Expires {
+		return false
+	}
+	logged, err := t.loggedRevocations()
+	// The state is read again, for what was applied before the log was read.
+	return err == nil && !logged[fsm.RevocationOf(token)] && equalTokens(t.find(token.Digest), token)
+}
+
+func equalTokens(a, b *fsm.Token) bool { return a != nil && *a == *b }
+
+func (t *Tokens) loggedRevocations() (map[fsm.Revocation]bool, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.logged != nil {
+		return t.logged, nil
+	}
+	logged := map[fsm.Revocation]bool{}
+	if err := t.Node.Unapplied(func(command []byte) {
+		if revocation, ok := fsm.RevocationIn(command); ok {
+			logged[revocation] = true
+		}
+	}); err != nil {
+		return nil, err
+	}
+	t.logged = logged
+	return logged, nil
 }

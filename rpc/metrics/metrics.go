@@ -58,7 +58,7 @@ func New() *Set {
 func (s *Set) Attach(node *cluster.Node, machine *fsm.Machine, subnets int) {
 	s.general.MustRegister(nodeCollector(node, machine))
 	if subnets > 0 {
-		s.tenants.MustRegister(subnetCollector(machine, subnets))
+		s.tenants.MustRegister(subnetCollector(node, machine, subnets))
 	}
 }
 

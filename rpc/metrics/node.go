@@ -20,14 +20,17 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 		s.gauge("allot_is_leader", "1 if this node leads.", oneIf(status.Leader == node.Name()), nil)
 		s.counter("allot_elections_total", "Times that this node has learned of a new leader.", stats.Elections)
 		s.gauge("allot_raft_term", "The current Raft term.", float64(status.Term), nil)
-		s.gauge("allot_raft_applied_index", "The last log entry that has taken effect here.", float64(stats.Applied), nil)
 		s.gauge("allot_pending_writes", "Writes that wait on this node.", float64(stats.Pending), nil)
 		// A blank node lists the nodes that gossip shows, which are not its cluster.
 		if status.ClusterID != "" {
 			collectMembers(s, status)
 		}
-		collectState(s, machine)
-		collectDrivers(s, machine)
+		// Until then the state may be older than what the node reported before it started.
+		if node.HasCaughtUp() {
+			s.gauge("allot_raft_applied_index", "The last log entry that has taken effect here.", float64(node.Stats().Applied), nil)
+			collectState(s, machine)
+			collectDrivers(s, machine)
+		}
 	}
 }
 

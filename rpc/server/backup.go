@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"connectrpc.com/connect"
@@ -27,11 +28,10 @@ func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnaps
 		state = v.State
 		return nil
 	}); err != nil {
+		if f, ok := errors.AsType[*failure](err); ok && f.reason == "NOT_CAUGHT_UP" {
+			f.message += "; if the others are lost, stop it and copy its data directory, which `allot cluster recover` can use"
+		}
 		return err
-	}
-	if c.header.GetStale() && !s.node.HasCaughtUp() {
-		return fail(connect.CodeFailedPrecondition, "NOT_CAUGHT_UP", "node %s has seen no quorum since it started, so a backup would lack what its log holds; "+
-			"stop it and copy its data directory, which `allot cluster recover` can use", s.node.Name())
 	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
 		if err := c.checkStillValid(); err != nil {

@@ -79,7 +79,8 @@ func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*all
 		st.conclude(time.Since(began))
 		response.Results[i], revision = &st.result, max(revision, st.header.GetRevision())
 	}
-	response.Header = s.header(cmp.Or(revision, s.machine.Revision()), s.node.Stale())
+	response.Header = s.currentHeader()
+	response.Header.Revision = cmp.Or(revision, response.Header.GetRevision())
 	return response, nil
 }
 
@@ -94,13 +95,23 @@ func (b *batch) write(ctx context.Context, driverWait time.Duration) error {
 		}
 	}
 	if len(commands) == 0 {
-		return nil
+		return b.requireState(ctx)
 	}
 	outcomes, err := b.server.node.ProposeAll(ctx, commands)
 	committed := time.Now()
 	for i, outcome := range outcomes {
 		writers[i].err = writers[i].finish(b.server.conclude(ctx, outcome, driverWait-time.Since(committed)))
 	}
+	return err
+}
+
+// requireState fails a batch that writes nothing on a node that can answer none of its lookups,
+// so that the caller turns to another.
+func (b *batch) requireState(ctx context.Context) error {
+	if b.server.node.HasCaughtUp() {
+		return nil
+	}
+	_, err := b.catchUp(ctx, new(allotv1.LookupRequest))
 	return err
 }
 

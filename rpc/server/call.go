@@ -85,6 +85,15 @@ func (s *Server) header(revision uint64, stale bool) *allotv1.ResponseHeader {
 	return &allotv1.ResponseHeader{ClusterId: s.node.ClusterID(), Revision: revision, Node: s.node.Name(), Stale: stale}
 }
 
+// currentHeader describes the node's state. It has no revision while that may be lower than
+// one that the node gave before it started.
+func (s *Server) currentHeader() *allotv1.ResponseHeader {
+	if !s.node.HasCaughtUp() {
+		return s.header(0, true)
+	}
+	return s.header(s.machine.Revision(), s.node.Stale())
+}
+
 // stamp sets the header. In a batch it leaves out what the batch's own header says.
 func (c *call) stamp(revision uint64, stale bool) {
 	if c.batch != nil {
@@ -230,10 +239,10 @@ func (s *Server) catchUp(ctx context.Context, req freshnessRequest) (stale bool,
 		}
 		return false, s.awaitRevision(ctx, req.GetMinRevision())
 	case allotv1.Consistency_CONSISTENCY_UNSPECIFIED, allotv1.Consistency_CONSISTENCY_LOCAL:
-		if err := s.awaitRevision(ctx, req.GetMinRevision()); err != nil {
-			return false, err
+		if stale, err = s.node.ReadLocal(ctx); err != nil {
+			return false, s.notCaughtUp()
 		}
-		return s.node.ReadLocal(ctx), nil
+		return stale, s.awaitRevision(ctx, req.GetMinRevision())
 	default:
 		return false, invalid("consistency", "%d is no level; use CONSISTENCY_LOCAL or CONSISTENCY_LINEARIZABLE", level)
 	}
@@ -250,4 +259,9 @@ func (s *Server) awaitRevision(ctx context.Context, revision uint64) error {
 			s.node.Name(), s.machine.Revision(), revision)
 	}
 	return nil
+}
+
+func (s *Server) notCaughtUp() *failure {
+	return fail(connect.CodeUnavailable, "NOT_CAUGHT_UP", "node %s has not caught up with its cluster since it started, so its answer could lack "+
+		"what it had before; ask another node, or retry once a majority of the voters is running", s.node.Name())
 }

@@ -14,19 +14,21 @@ import (
 type clusterService struct{ *Server }
 
 func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
-	if s.node.HasCaughtUp() { // Like any read, it shows the writes that this node has acknowledged.
-		s.node.ReadLocal(ctx)
+	var paused bool
+	if s.node.HasCaughtUp() {
+		_, _ = s.node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
+		s.machine.View(func(state *fsm.State) { paused = state.Paused })
 	}
 	status := s.node.Status(ctx)
 	response := &allotv1.StatusResponse{
-		Header:            s.header(s.machine.Revision(), s.node.Stale()),
+		Header:            s.currentHeader(),
 		Leader:            status.Leader,
 		Term:              status.Term,
 		Ready:             s.unready() == "",
 		Format:            uint32(status.Format),
 		FailuresTolerated: int32(status.FailuresTolerated),
+		Paused:            paused,
 	}
-	s.machine.View(func(state *fsm.State) { response.Paused = state.Paused })
 	for _, m := range status.Members {
 		if originOf(ctx).identity.Role != fsm.ClusterAdmin { // Others need only find a node.
 			m.ID, m.RaftAddr, m.Version = "", "", ""

@@ -105,7 +105,7 @@ func (s *Server) describe(err error, isWrite bool) (*failure, *allotv1.ErrorDeta
 	}
 	detail := &allotv1.ErrorDetail{Reason: f.reason, Header: f.header}
 	if detail.Header == nil {
-		detail.Header = s.header(s.machine.Revision(), s.node.Stale())
+		detail.Header = s.currentHeader()
 	}
 	switch {
 	case isWrite && f.maybeApplied:

@@ -17,7 +17,7 @@ type authService struct{ *Server }
 func (s authService) GetIdentity(ctx context.Context, _ *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error) {
 	identity := originOf(ctx).identity
 	response := &allotv1.GetIdentityResponse{
-		Header: s.header(s.machine.Revision(), s.node.Stale()), Subject: identity.Subject, Tenant: identity.Tenant, Role: allotv1.Role(identity.Role),
+		Header: s.currentHeader(), Subject: identity.Subject, Tenant: identity.Tenant, Role: allotv1.Role(identity.Role),
 	}
 	if !identity.Expiry.IsZero() {
 		response.ExpireTime = formatTime(identity.Expiry.UnixNano())

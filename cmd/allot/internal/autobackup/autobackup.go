@@ -4,6 +4,7 @@
 // A backup is confirmed if a quorum vouched that the node was up to date, and
 // stale otherwise. A stale one is better than none, but may hold less than an
 // older one, so it never displaces a confirmed backup nor resets the schedule.
+// A node that has not caught up since it started saves neither.
 package autobackup
 
 import (
@@ -30,6 +31,7 @@ type Node interface {
 	Name() string
 	Version() string
 	ClusterID() string
+	HasCaughtUp() bool
 	ReadLinearizable(context.Context) error
 }
 
@@ -130,6 +132,10 @@ func (s *Schedule) report(ctx context.Context, err error) {
 
 func (s *Schedule) save(ctx context.Context) error {
 	unconfirmed := s.node.ReadLinearizable(ctx)
+	if unconfirmed != nil && !s.node.HasCaughtUp() {
+		s.log.Warn("no backup was saved, since this node has not caught up since it started", "cause", unconfirmed)
+		return nil
+	}
 	if unconfirmed != nil && (s.untilDue(s.stale) > 0 || s.machine.Revision() == 0) {
 		return nil
 	}

@@ -26,9 +26,9 @@ import (
 // bed is a node that backs up hourly and keeps two. Its clock starts at midnight on 1 January 2000.
 type bed struct {
 	*Schedule
-	t             *testing.T
-	dir           string
-	blank, cutOff atomic.Bool
+	t                     *testing.T
+	dir                   string
+	blank, cutOff, behind atomic.Bool
 }
 
 func (*bed) Name() string    { return "n1" }
@@ -40,6 +40,8 @@ func (b *bed) ClusterID() string {
 	}
 	return "c1"
 }
+
+func (b *bed) HasCaughtUp() bool { return !b.behind.Load() }
 
 func (b *bed) ReadLinearizable(context.Context) error {
 	if b.cutOff.Load() {
@@ -145,6 +147,21 @@ func TestStaleBackupsDisplaceOnlyEachOther(t *testing.T) {
 		}
 		b.cutOff.Store(false)
 		b.after(time.Minute, "0100", "0411")
+	})
+}
+
+func TestANodeThatHasNotCaughtUpSavesNothing(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.cutOff.Store(true)
+		stop := b.start()
+		b.after(time.Hour, "0000-stale", "0100-stale")
+		stop()
+		b.behind.Store(true)
+		b.start()
+		b.after(5*time.Hour, "0000-stale", "0100-stale")
+		b.behind.Store(false)
+		b.cutOff.Store(false)
+		b.after(time.Minute, "0601")
 	})
 }
 

@@ -1,0 +1,39 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"reflect"
+)
+
+// A Revocation says which token a command would revoke. It is comparable.
+type Revocation struct {
+	tenant, name string
+	// digest is set for a first admin token, since every one of those has the same name.
+	digest [sha256.Size]byte
+}
+
+// RevocationOf returns what [RevocationIn] finds in a command that revokes k.
+func RevocationOf(k *Token) Revocation {
+	r := Revocation{tenant: k.Tenant, name: k.Name}
+	if k.Name == SetupToken {
+		r.digest = k.Digest
+	}
+	return r
+}
+
+// RevocationIn reports whether an encoded command tries to revoke a token. No other
+// command ends one.
+func RevocationIn(command []byte) (_ Revocation, ok bool) {
+	if len(command) == 0 || int(command[0]) >= len(kinds) || kinds[command[0]] != reflect.TypeFor[*RevokeToken]() {
+		return Revocation{}, false
+	}
+	c, err := decodeCommand(command)
+	if err != nil {
+		return Revocation{}, false
+	}
+	op, _ := c.Operation.(*RevokeToken)
+	if op.Setup != nil && c.Admin {
+		return RevocationOf(op.Setup), true
+	}
+	return Revocation{tenant: c.Tenant, name: op.Name}, true
+}
