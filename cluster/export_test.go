@@ -17,6 +17,9 @@ func (n *Node) Raft() *raft.Raft { return n.consensus.Load().Raft }
 // Found is Init by a node that has seen none of its peers.
 func (n *Node) Found() error { return n.found() }
 
+// HasReadIndex reports whether a leader has given the node one since its start.
+func (n *Node) HasReadIndex() bool { return n.rounds.first.Load() != nil }
+
 // RoundWanted reports whether a read waits for a round that has not begun.
 func (n *Node) RoundWanted() bool {
 	n.rounds.mu.Lock()

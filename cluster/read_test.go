@@ -114,12 +114,21 @@ func TestWithoutAQuorum(t *testing.T) {
 
 func TestANodeThatHasALeaderButHasNotAppliedItsLogDoesNotRead(t *testing.T) {
 	t.Parallel()
-	c := start(t, 3, steady)
+	var resume func()
+	restarting := false
+	c := clustertest.Start(t, 3, func() *tickets {
+		machine := newTickets()
+		if restarting {
+			resume = machine.stall(t)
+		}
+		return machine
+	}, patient, steady)
 	follower := c.Followers()[0]
 	write(t, follower, "kept")
 	mustHave(t, "kept", follower)
 	c.Kill(follower)
-	resume := restartStalled(t, c, follower)
+	restarting = true
+	c.Restart(follower)
 	clustertest.Await(t, "a read index", follower.HasReadIndex)
 	mustNotRead(t, follower)
 	resume()

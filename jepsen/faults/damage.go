@@ -62,7 +62,7 @@ func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, err
 			if node.Up() {
 				return nil
 			}
-			if words, err = refusal(ctx, node, "damaged"); err != nil {
+			if words, err = refusal(ctx, node, rig.ExitDamaged, "damaged"); err != nil {
 				return fmt.Errorf("%s: %w", done, err)
 			}
 			if err := node.Wipe(); err != nil {

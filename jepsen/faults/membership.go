@@ -124,7 +124,7 @@ func discard(ctx context.Context, node *rig.Node) error {
 	if err := node.Start(); err != nil {
 		return err
 	}
-	if _, err := refusal(ctx, node, dismissal); err != nil {
+	if _, err := refusal(ctx, node, rig.ExitUnfit, dismissal); err != nil {
 		return err
 	}
 	node.Excuse(nil)

@@ -79,7 +79,7 @@ func diskFull(ctx context.Context, r *round) (injury, error) {
 	}
 	text := "it never ran out of space"
 	if stopped {
-		if text, err = refusal(ctx, node, syscall.ENOSPC.Error()); err != nil {
+		if text, err = refusal(ctx, node, rig.ExitPassing, syscall.ENOSPC.Error()); err != nil {
 			return injury{}, err
 		}
 	}
@@ -172,11 +172,11 @@ func holds(path, token string) bool {
 }
 
 // refusal accounts for a node that has ended by itself, and returns its last words.
-func refusal(ctx context.Context, node *rig.Node, cause string) (string, error) {
+func refusal(ctx context.Context, node *rig.Node, status int, cause string) (string, error) {
 	exit := node.Wait(ctx)
 	words, proper := lastWords(node.Output(), cause)
-	if exit == nil || !proper {
-		return "", errors.Join(fmt.Errorf("%s should have failed with a plain message that says %q, but printed:\n%s", node.Name, cause, node.Output()), exit)
+	if rig.ExitStatus(exit) != status || !proper {
+		return "", errors.Join(fmt.Errorf("%s should have failed with status %d and a plain message that says %q, but printed:\n%s", node.Name, status, cause, node.Output()), exit)
 	}
 	words = strings.ReplaceAll(words, node.DataDir, "DIR")
 	words, _, _ = strings.Cut(words, "; ") // Advice follows.

@@ -24,7 +24,7 @@ func (s clusterService) change(ctx context.Context, action cluster.Action, name 
 		}
 	}
 	member, err := s.node.Change(ctx, action, name)
-	return s.currentHeader(), formatMember(member), err
+	return s.header(s.machine.Revision(), false), formatMember(member), err
 }
 
 func (s clusterService) RemoveMember(ctx context.Context, req *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {

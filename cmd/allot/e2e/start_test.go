@@ -3,14 +3,12 @@ package e2e
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"maps"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,13 +21,14 @@ func TestBadDataDirectoryIsRefusedUnchanged(t *testing.T) {
 	const owner = "an-owner-to-look-for"
 	for _, c := range []struct {
 		name, file, cause string
+		status            int
 		spoil             func([]byte) []byte
 	}{
-		{name: "flipped bit", file: "raft.db", cause: "damaged", spoil: func(db []byte) []byte {
+		{name: "flipped bit", file: "raft.db", cause: "damaged", status: rig.ExitDamaged, spoil: func(db []byte) []byte {
 			return bytes.ReplaceAll(db, []byte(owner), []byte("A"+owner[1:]))
 		}},
-		{name: "cut short", file: "raft.db", cause: "damaged", spoil: func(db []byte) []byte { return db[:9000] }},
-		{name: "newer format", file: "node-id", cause: "newer version", spoil: func(identity []byte) []byte {
+		{name: "cut short", file: "raft.db", cause: "damaged", status: rig.ExitDamaged, spoil: func(db []byte) []byte { return db[:9000] }},
+		{name: "newer format", file: "node-id", cause: "newer version", status: rig.ExitUnfit, spoil: func(identity []byte) []byte {
 			text, _, _ := strings.Cut(strings.Replace(string(identity), "format 1\n", "format 999\n", 1), "checksum")
 			return fmt.Appendf(nil, "%schecksum %08x\n", text, crc32.Checksum([]byte(text), crc32.MakeTable(crc32.Castagnoli)))
 		}},
@@ -46,7 +45,7 @@ func TestBadDataDirectoryIsRefusedUnchanged(t *testing.T) {
 			sound, err := os.ReadFile(path)
 			f.must(err)
 			f.must(os.WriteFile(path, c.spoil(sound), 0o600))
-			f.wantFailedStart(node, node.DataDir, node.DataDir, c.cause)
+			f.wantFailedStart(node, c.status, node.DataDir, node.DataDir, c.cause)
 
 			f.must(os.WriteFile(path, sound, 0o600))
 			f.start(node)
@@ -63,7 +62,7 @@ func TestLockedDataDirectoryIsRefusedUnchanged(t *testing.T) {
 	f.must(first.Pause()) // It keeps the lock and writes nothing more.
 
 	second.Args = []string{"--data-dir", first.DataDir}
-	f.wantFailedStart(second, first.DataDir, first.DataDir, "locked")
+	f.wantFailedStart(second, rig.ExitPassing, first.DataDir, first.DataDir, "locked")
 
 	f.must(first.Resume())
 	f.allocate(f.client(first), ask("a"))
@@ -77,7 +76,7 @@ func TestPortInUseIsNamedAndCreatesNothing(t *testing.T) {
 		taken, err := net.Listen("tcp", address)
 		f.must(err)
 		node.Args = []string{"--data-dir", filepath.Join(t.TempDir(), "new")}
-		f.wantFailedStart(node, filepath.Dir(node.Args[1]), address, "in use")
+		f.wantFailedStart(node, rig.ExitPassing, filepath.Dir(node.Args[1]), address, "in use")
 		f.must(taken.Close())
 	}
 }
@@ -104,7 +103,7 @@ func TestFailedDiskWriteStopsTheNodeAndLosesNothing(t *testing.T) {
 		}
 		acked[response.Allocations[0].Address] = request.Owner
 	}
-	f.wantFailure(node, node.DataDir, "file too large")
+	f.wantExit(node, rig.ExitPassing, node.DataDir, "file too large")
 	if len(acked) == 0 {
 		t.Fatal("no write fitted on the disk")
 	}
@@ -116,22 +115,26 @@ func TestFailedDiskWriteStopsTheNodeAndLosesNothing(t *testing.T) {
 }
 
 // wantFailedStart starts node, which must fail and leave dir as it was.
-func (f *fixture) wantFailedStart(node *rig.Node, dir string, message ...string) {
+func (f *fixture) wantFailedStart(node *rig.Node, status int, dir string, message ...string) {
 	f.t.Helper()
 	before := f.fingerprint(dir)
 	f.start(node)
-	f.wantFailure(node, message...)
+	f.wantExit(node, status, message...)
 	if after := f.fingerprint(dir); !maps.Equal(before, after) {
 		f.t.Errorf("the refused start changed %s\nbefore: %v\nafter:  %v", dir, before, after)
 	}
 }
 
-// wantFailure waits for node to exit with status 1, where a panic gives 2.
+// wantFailure waits for a node that is refused, or set up wrongly, to exit.
 func (f *fixture) wantFailure(node *rig.Node, message ...string) {
 	f.t.Helper()
-	err := node.Wait(f.ctx)
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
-		f.t.Fatalf("%s ended with %v, want exit status 1", node.Name, err)
+	f.wantExit(node, rig.ExitUnfit, message...)
+}
+
+func (f *fixture) wantExit(node *rig.Node, status int, message ...string) {
+	f.t.Helper()
+	if err := node.Wait(f.ctx); rig.ExitStatus(err) != status {
+		f.t.Fatalf("%s ended with %v, want exit status %d", node.Name, err, status)
 	}
 	f.wantText(node.Output(), message...)
 }

@@ -29,6 +29,12 @@ func usagef(format string, args ...any) error {
 // partialError ends a command that had already changed something.
 type partialError struct{ error }
 
+// statusError is the failure of a command that has further exit statuses.
+type statusError interface {
+	error
+	ExitStatus() int
+}
+
 // report prints err with the way out of it, and returns the exit status.
 func (a *app) report(cmd *cobra.Command, err error) int {
 	w := cmd.ErrOrStderr()
@@ -39,6 +45,10 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	if errors.As(err, new(partialError)) {
 		fmt.Fprintf(w, "allot: %v\n", err)
 		return exitMaybeApplied
+	}
+	if own, ok := errors.AsType[statusError](err); ok {
+		fmt.Fprintf(w, "allot: %v\n", err)
+		return own.ExitStatus()
 	}
 	failure, called := errors.AsType[*connect.Error](err)
 	if !called {

@@ -5,11 +5,15 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 )
+
+// ErrOutOfDate marks a certificate that has expired, or is not valid yet.
+var ErrOutOfDate = errors.New("renew it, or set the clock")
 
 const pollInterval = time.Second
 
@@ -76,8 +80,8 @@ func parsePair(certPath, keyPath string, certPEM, keyPEM []byte) (*tls.Certifica
 	}
 	pair.Leaf = chain[0]
 	if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
-		return nil, nil, fmt.Errorf("%s is valid only from %s to %s: renew it, or set the clock",
-			certPath, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
+		return nil, nil, fmt.Errorf("%s is valid only from %s to %s: %w",
+			certPath, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339), ErrOutOfDate)
 	}
 	return &pair, chain, nil
 }

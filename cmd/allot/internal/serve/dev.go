@@ -49,7 +49,7 @@ func DevCommand(version string) *cobra.Command {
 The nodes share this process and listen on loopback. The first serves its API on
 ` + defaultAPI + ` if that is free. All data is deleted on exit.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return withExitStatus(o.run(cmd)) },
 	}
 	cmd.Flags().IntVar(&o.nodes, "nodes", 3, fmt.Sprintf("how many nodes to run, from 1 to %d", maxDevNodes))
 	cmd.Flags().BoolVar(&o.freePorts, "free-ports", false, "leave "+defaultAPI+" alone and use only ports that the system picks")
@@ -59,11 +59,11 @@ The nodes share this process and listen on loopback. The first serves its API on
 
 func (o devOptions) run(cmd *cobra.Command) (err error) {
 	if o.nodes < 1 || o.nodes > maxDevNodes {
-		return fmt.Errorf("--nodes %d is out of range: use 1 to %d", o.nodes, maxDevNodes)
+		return badSetting(fmt.Errorf("--nodes %d is out of range: use 1 to %d", o.nodes, maxDevNodes))
 	}
 	log, err := o.log.Logger(cmd.ErrOrStderr())
 	if err != nil {
-		return err
+		return badSetting(err)
 	}
 	// SIGHUP too, so that closing the terminal leaves no data behind.
 	signalled, release := untilSignal(cmd.Context(), syscall.SIGHUP)

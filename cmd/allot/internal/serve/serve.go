@@ -60,7 +60,7 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
   allot serve --name n2 --data-dir n2 --join 127.0.0.1:7422 \
     --api 127.0.0.1:7430 --raft 127.0.0.1:7431 --gossip 127.0.0.1:7432`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return withExitStatus(o.run(cmd)) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -125,29 +125,29 @@ func (o *options) run(cmd *cobra.Command) error {
 	ctx, release := untilSignal(cmd.Context())
 	defer release()
 	if err := o.configure(ctx, cmd); err != nil {
-		return err
+		return badSetting(err)
 	}
 
 	// All this comes before the data directory is opened, so that a failure changes nothing there.
 	if o.backups.Dir != "" {
 		if err := o.backups.Prepare(); err != nil {
-			return fmt.Errorf("cannot write backups: %w; choose another --backup-dir", err)
+			return forbidden(fmt.Errorf("cannot write backups: %w; choose another --backup-dir", err))
 		}
 	}
 	if o.pprof != "" {
 		stop, err := servePprof(o.pprof, o.node.Logger)
 		if err != nil {
-			return err
+			return forbidden(err)
 		}
 		defer stop()
 	}
 	listener, err := listenAPI(o.api)
 	if err != nil {
-		return err
+		return forbidden(err)
 	}
 	node, err := start(o.instanceConfig, listener)
 	if err != nil {
-		return err
+		return forbidden(err)
 	}
 	return node.run(ctx)
 }

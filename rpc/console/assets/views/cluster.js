@@ -22,7 +22,9 @@ export async function cluster() {
       { name: "Leader", value: leader || "None", note: `term ${term}` },
       { name: "Healthy members", value: `${healthy} of ${members.length}`, note: format.plural(members.filter((m) => m.voter).length, "voter") },
       { name: "Failures tolerated", value: quorum ? String(failuresTolerated) : "None", note: quorum ? "before writes stop" : "writes are refused" },
-      figure("Revision", header.revision, `on ${header.node}`),
+      header.stale && !Number(header.revision)
+        ? { name: "Revision", value: "Unknown", note: `${header.node} has not caught up` }
+        : figure("Revision", header.revision, `on ${header.node}`),
     ]),
     members.length > 0 && card("Members", null, table(members, (m) => m.name, {
       Name: (m) => [h("strong", null, m.name), m.name === header.node && muted(" this node")],
