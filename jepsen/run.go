@@ -65,6 +65,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	syscall.Sync()
 	load, err := traffic.Start(ctx, traffic.Config{
 		Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers, Client: access, AdminToken: bed.Cluster().Access().Token,
+		DriverHost: bed.HarnessHost(),
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())

@@ -17,6 +17,17 @@ import (
 // namespaceDir is where "ip netns" keeps its names.
 const namespaceDir = "/var/run/netns"
 
+// harnessNumber ends the harness's own address on a bridge.
+const harnessNumber = 254
+
+// HarnessHost returns an address of this process that every node can reach.
+func (b *Bed) HarnessHost() string {
+	if b.hosts == nil {
+		return "127.0.0.1"
+	}
+	return b.hosts.address(harnessNumber)
+}
+
 // hosts gives each node a network namespace on one bridge. The harness is on
 // the bridge too, and no rule names its address.
 type hosts struct {
@@ -36,7 +47,7 @@ func newHosts(ctx context.Context) (h *hosts, err error) {
 	for number := range 256 {
 		h = &hosts{number: number}
 		if err = ip(ctx, "link add "+h.bridge()+" type bridge"); err == nil {
-			return h, ip(ctx, fmt.Sprintf("address add %s/24 dev %s", h.address(254), h.bridge()), "link set "+h.bridge()+" up")
+			return h, ip(ctx, fmt.Sprintf("address add %s/24 dev %s", h.address(harnessNumber), h.bridge()), "link set "+h.bridge()+" up")
 		}
 		if !strings.Contains(err.Error(), "exists") {
 			break

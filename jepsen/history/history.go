@@ -136,6 +136,8 @@ type History struct {
 	Final []Replica
 	// Lifecycle is nil if the run had no such workload.
 	Lifecycle *Lifecycle
+	// Pools is nil if the run had no such workload.
+	Pools *Pools
 }
 
 // Replica is what one node held at one revision, by linearizable reads.
@@ -151,6 +153,8 @@ type Replica struct {
 	Plan []*PlanCall
 	// Life has both listings of the space of leases, claims and floating addresses.
 	Life []*LifeCall
+	// Pools has both listings of each pool.
+	Pools []*PoolCall
 }
 
 // Contents is a subnet's listing and its usage, whose counts are decimal.

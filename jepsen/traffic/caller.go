@@ -98,8 +98,9 @@ func (c *caller) write(ctx context.Context, op *history.Op, send sender, abandon
 		}
 		response = c.throughNode(ctx, op, timeout, attempt)
 		if op.Outcome == history.Unknown && !abandon() {
-			for op.Outcome == history.Unknown && op.Error.Passing() && c.traffic.now()-op.Start < retryFor &&
-				!c.traffic.stopping.Load() && sleep(ctx, failurePause) {
+			// A driver's failure is remembered under the requestId, so a repeat would get it again.
+			for op.Outcome == history.Unknown && op.Error.Passing() && op.Reason() != "DRIVER_UNAVAILABLE" &&
+				c.traffic.now()-op.Start < retryFor && !c.traffic.stopping.Load() && sleep(ctx, failurePause) {
 				response = c.throughNode(ctx, op, writeTimeout, attempt)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -22,7 +23,8 @@ type duplicate struct {
 }
 
 func (c *caller) planDuplicate(op *history.Op, send sender, response reply) {
-	if c.rand.IntN(duplicateOneIn) != 0 {
+	// An import is checked anew each time, so its repeat tells what is there by then.
+	if _, imported := response.(*allotv1.ImportResponse); imported || c.rand.IntN(duplicateOneIn) != 0 {
 		return
 	}
 	op.Digest = digest(response)

@@ -109,6 +109,17 @@ func readState(ctx context.Context, m *member) (history.Replica, error) {
 		noteLife(call, response)
 		replica.Life = append(replica.Life, call)
 	}
+	for _, pool := range poolNames() {
+		for _, verb := range []history.PoolVerb{history.ListHolds, history.ListPins} {
+			call := &history.PoolCall{Pool: pool, Verb: verb}
+			response, err := readPool(ctx, api, call, freshness{consistency: level})
+			if err := steady(response, err); err != nil {
+				return replica, err
+			}
+			notePool(call, response)
+			replica.Pools = append(replica.Pools, call)
+		}
+	}
 	return replica, nil
 }
 

@@ -6,7 +6,8 @@
 // open, and which answered writes to send again later. Besides the callers,
 // readers are pinned to each node, so that one which is paused or cut off is
 // still being read from while writes go on elsewhere. Watchers move from node to
-// node, and record what they are sent.
+// node, and record what they are sent. A driver, served from here, records what it
+// is asked to grant and release.
 //
 // To add a workload, implement [workload] in a new file and list it in
 // [workloads].
@@ -31,7 +32,7 @@ import (
 )
 
 const (
-	defaultCallers = 32
+	defaultCallers = 38
 	// One reader of each node reads locally, and the others linearizably.
 	readersPerNode = 3
 	readerPause    = 5 * time.Millisecond
@@ -47,14 +48,17 @@ type Config struct {
 	Nodes func() []Node
 	// Seed fixes each caller's choices, though not how callers interleave.
 	Seed uint64
-	// Callers is how many make writes. The default is 32, and each workload gets
+	// Callers is how many make writes. The default is 38, and each workload gets
 	// at least one.
 	Callers int
 	// Client is the template of every client. Endpoints and time-outs are replaced.
 	Client client.Config
-	// AdminToken replaces Client.Token for the set-up and the final state hashes,
-	// which need a cluster admin.
+	// AdminToken replaces Client.Token for the set-up, the driver and the final state
+	// hashes, which need a cluster admin.
 	AdminToken string
+	// DriverHost is an address of this process that the nodes can reach. The traffic
+	// serves a driver there. The default is 127.0.0.1.
+	DriverHost string
 }
 
 // A workload is one way of using the API. Its methods, setup aside, are called
@@ -77,12 +81,13 @@ type share struct {
 	weight int
 }
 
-func workloads() []share {
+func workloads(driverURL string) []share {
 	return []share{
 		{workload: &recycling{}, weight: 9},
 		{workload: &ledger{}, weight: 1},
 		{workload: &planning{}, weight: 4},
 		{workload: &lifecycle{}, weight: 2},
+		{workload: &pools{driverURL: driverURL}, weight: 3},
 	}
 }
 
@@ -91,6 +96,7 @@ type Traffic struct {
 	config Config
 	began  time.Time
 	nodes  *directory
+	driver *driver
 	shares []share
 	// prefix keeps requestIds apart from those of any other run.
 	prefix string
@@ -113,7 +119,12 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	if config.Nodes == nil || len(config.Nodes()) == 0 {
 		return nil, errors.New("traffic has no node to call: set Config.Nodes")
 	}
-	t := &Traffic{config: config, began: time.Now(), shares: workloads(), prefix: fmt.Sprintf("%x-", rand.Uint32())}
+	t := &Traffic{config: config, began: time.Now(), prefix: fmt.Sprintf("%x-", rand.Uint32())}
+	var err error
+	if t.driver, err = serveDriver(ctx, cmp.Or(config.DriverHost, "127.0.0.1"), config.Seed, t.now); err != nil {
+		return nil, err
+	}
+	t.shares = workloads(t.driver.url)
 	t.nodes = &directory{config: config, members: map[Node]*member{}}
 	total := 0
 	for _, s := range t.shares {
@@ -131,6 +142,7 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 		}
 		if err != nil {
 			t.nodes.close()
+			t.driver.close()
 			return nil, fmt.Errorf("set up the traffic: %w", err)
 		}
 	}
@@ -182,10 +194,11 @@ func (t *Traffic) now() time.Duration { return time.Since(t.began) }
 // Acknowledged counts the operations that have had a decided answer so far.
 func (t *Traffic) Acknowledged() int64 { return t.acknowledged.Load() }
 
-// Stop ends the callers, lets leases run out and reads the final state of every
-// node, so the cluster should be whole by then. A node that cannot be read is a
+// Stop ends the callers, lets leases and cooldowns run out and reads the final state of
+// every node, so the cluster should be whole by then. A node that cannot be read is a
 // finding, which the history records. If ctx ends first, the history comes with an error.
 func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
+	defer t.driver.close()
 	defer t.nodes.close()
 	defer t.cancel()
 	t.stopping.Store(true)
@@ -193,7 +206,8 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 	t.running.Wait()
 	awaitExpiry(ctx, t.newCaller())
 
-	h := &history.History{Began: t.began, Final: t.readFinal(ctx)}
+	h := &history.History{Began: t.began}
+	h.Pools = t.settlePools(ctx, func() { h.Final = t.readFinal(ctx) })
 	h.Lifecycle = &history.Lifecycle{Racks: racks(), Watches: t.finishWatches(ctx, h.Final[0].Revision)}
 	for _, s := range t.shares {
 		h.Kinds = append(h.Kinds, s.kinds()...)

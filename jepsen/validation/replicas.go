@@ -25,7 +25,7 @@ func checkReplicas(r *run) Check {
 			c.violate("%s has hash %.12s at revision %d, but %s has %.12s at %d",
 				first.Node, first.Hash, first.Revision, replica.Node, replica.Hash, replica.Revision)
 		case !reflect.DeepEqual(replica.Subnets, first.Subnets) || !reflect.DeepEqual(replica.Plan, first.Plan) ||
-			!reflect.DeepEqual(replica.Life, first.Life):
+			!reflect.DeepEqual(replica.Life, first.Life) || !reflect.DeepEqual(replica.Pools, first.Pools):
 			c.violate("%s and %s have one hash, but their listings or usage differ", first.Node, replica.Node)
 		}
 	}

@@ -74,13 +74,14 @@ type run struct {
 	subnets []*subnet
 	plan    *plan
 	life    *life
+	pools   map[history.Pool]*pool
 }
 
 // Validate runs every check. The history passes if none has a violation.
 func Validate(h *history.History, config Config) []Check {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	r := &run{History: h, Config: config, subnets: indexSubnets(h), plan: indexPlan(h)}
-	r.life = indexLife(r)
+	r.life, r.pools = indexLife(r), indexPools(r)
 	var checks []Check
 	for _, check := range []func(*run) Check{
 		checkLinearizable,
@@ -98,6 +99,11 @@ func Validate(h *history.History, config Config) []Check {
 		checkClaims,
 		checkFloating,
 		checkWatches,
+		checkReservations,
+		checkCooldowns,
+		checkReconcile,
+		checkDriver,
+		checkImports,
 		checkDuplicates,
 		checkLocalReads,
 		checkReplicas,

@@ -1,0 +1,178 @@
+package traffic
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// The calls in the space of the pools workload.
+
+const scopeLabel = "scope"
+
+func poolKind(verb history.PoolVerb) string {
+	return map[history.PoolVerb]string{
+		history.Hold: "allocate", history.Free: "release", history.Pin: "reserve", history.Unpin: "unreserve",
+		history.Reconcile: "reconcile", history.Import: "import", history.ListHolds: "list-holdings", history.ListPins: "list-reservations",
+	}[verb]
+}
+
+func listKind(verb history.PoolVerb, linearizable bool) string {
+	if linearizable {
+		return poolKind(verb) + "-linearizable"
+	}
+	return poolKind(verb) + "-local"
+}
+
+// A visit is a caller's round of calls on one pool.
+type visit struct {
+	*caller
+	pool history.Pool
+}
+
+// send makes a write, and reports whether it succeeded. Half of those whose outcome
+// is lost are left open.
+func (v visit) send(ctx context.Context, call *history.PoolCall) bool {
+	op := v.newOp(string(v.pool), poolKind(call.Verb))
+	op.Detail, call.Pool = call, v.pool
+	response := v.write(ctx, op, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
+		return writePool(ctx, api, call, requestID)
+	}, func() bool { return v.rand.IntN(2) == 0 })
+	op.Changed = notePool(call, response)
+	return op.Outcome == history.OK
+}
+
+// get makes a write whose success shows one entry.
+func (v visit) get(ctx context.Context, call *history.PoolCall) (history.Entry, bool) {
+	if !v.send(ctx, call) || len(call.Entries) == 0 {
+		return history.Entry{}, false
+	}
+	return call.Entries[0], true
+}
+
+// end releases an allocation, or deletes a reservation.
+func (v visit) end(ctx context.Context, e history.Entry) bool {
+	if e.Pin {
+		return v.send(ctx, &history.PoolCall{Verb: history.Unpin, Address: e.Address, IfRevision: e.Revision})
+	}
+	return v.send(ctx, &history.PoolCall{Verb: history.Free, Owner: e.Owner, IfRevision: e.Revision})
+}
+
+// list returns nothing if the read fails.
+func (v visit) list(ctx context.Context, verb history.PoolVerb, linearizable bool) []history.Entry {
+	call := &history.PoolCall{Pool: v.pool, Verb: verb}
+	op := v.newOp(poolsName, listKind(verb, linearizable))
+	op.Detail = call
+	notePool(call, v.read(ctx, op, linearizable, func(ctx context.Context, api *client.Client, fresh freshness) (reply, error) {
+		return readPool(ctx, api, call, fresh)
+	}))
+	return call.Entries
+}
+
+func writePool(ctx context.Context, api *client.Client, call *history.PoolCall, id string) (reply, error) {
+	const space = poolsName
+	var address string
+	if call.Address.IsValid() {
+		address = call.Address.String()
+	}
+	var labels map[string]string
+	if call.Scope != "" {
+		labels = map[string]string{scopeLabel: call.Scope}
+	}
+	switch subnet := string(call.Pool); call.Verb {
+	case history.Hold:
+		return api.Allocate(ctx, &allotv1.AllocateRequest{Space: space, Subnet: subnet, Owner: call.Owner, Address: address, Labels: labels, RequestId: id})
+	case history.Free:
+		return api.Release(ctx, &allotv1.ReleaseRequest{
+			Space: space, Owner: call.Owner, IfRevision: call.IfRevision, Quarantine: duration(call.Quarantine), RequestId: id,
+		})
+	case history.Pin:
+		return api.CreateReservation(ctx, &allotv1.CreateReservationRequest{
+			Space: space, Reservation: &allotv1.Reservation{Subnet: subnet, Owner: call.Owner, Address: address}, RequestId: id,
+		})
+	case history.Unpin:
+		return api.DeleteReservation(ctx, &allotv1.DeleteReservationRequest{Space: space, Address: address, IfRevision: call.IfRevision, RequestId: id})
+	case history.Reconcile:
+		return api.Reconcile(ctx, &allotv1.ReconcileRequest{
+			Space: space, Labels: labels, Live: &allotv1.LiveOwners{Owners: call.Live}, Grace: durationpb.New(call.Grace), RequestId: id,
+		})
+	default:
+		// Update allows the most, and still no address may change its holder.
+		request := &allotv1.ImportRequest{Space: space, Update: true, RequestId: id}
+		for _, row := range call.Rows {
+			request.Records = append(request.Records, importRecord(row.Stake))
+		}
+		return api.Import(ctx, request)
+	}
+}
+
+func importRecord(s history.Stake) *allotv1.Record {
+	if s.Pin {
+		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{Address: s.Address.String(), Owner: s.Owner}}}
+	}
+	return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: &allotv1.Allocation{Address: s.Address.String(), Owner: s.Owner}}}
+}
+
+// readPool needs one page, since a pool has fewer addresses than pageSize.
+func readPool(ctx context.Context, api *client.Client, call *history.PoolCall, fresh freshness) (reply, error) {
+	subnet, level, least := string(call.Pool), fresh.consistency, fresh.minRevision
+	if call.Verb == history.ListPins {
+		return api.ListReservations(ctx, &allotv1.ListReservationsRequest{
+			Space: poolsName, Subnet: subnet, PageSize: pageSize, Consistency: level, MinRevision: least,
+		})
+	}
+	return api.ListAllocations(ctx, &allotv1.ListAllocationsRequest{
+		Space: poolsName, Subnet: subnet, PageSize: pageSize, Consistency: level, MinRevision: least,
+	})
+}
+
+// notePool copies a reply, which may be nil, into call.
+func notePool(call *history.PoolCall, response reply) (changed bool) {
+	add := func(address, owner, scope string, pin bool, revision uint64) {
+		e := history.Entry{Stake: history.Stake{Owner: intern(owner), Pin: pin}, Scope: intern(scope), Revision: revision}
+		e.Address, _ = netip.ParseAddr(address) // The checks reject one that is left zero.
+		call.Entries = append(call.Entries, e)
+	}
+	held := func(allocations ...*allotv1.Allocation) {
+		for _, a := range allocations {
+			add(a.GetAddress(), a.GetOwner(), a.GetLabels()[scopeLabel], false, a.GetRevision())
+		}
+	}
+	pinned := func(reservations ...*allotv1.Reservation) {
+		for _, r := range reservations {
+			add(r.GetAddress(), r.GetOwner(), "", true, r.GetRevision())
+		}
+	}
+	switch response := response.(type) {
+	case *allotv1.AllocateResponse:
+		held(response.Allocations...)
+		return response.Created
+	case interface{ GetReleased() []*allotv1.Allocation }: // a Free or a Reconcile
+		held(response.GetReleased()...)
+		return len(call.Entries) > 0
+	case *allotv1.CreateReservationResponse:
+		pinned(response.Reservation)
+		return response.Created
+	case *allotv1.DeleteReservationResponse:
+		pinned(response.Reservation)
+		return true
+	case *allotv1.ListAllocationsResponse:
+		held(response.Allocations...)
+	case *allotv1.ListReservationsResponse:
+		pinned(response.Reservations...)
+	case *allotv1.ImportResponse:
+		call.Written = response.Written
+		for i, result := range response.Results[:min(len(response.Results), len(call.Rows))] {
+			call.Rows[i].Outcome = history.RowOutcome(intern(strings.ToLower(strings.TrimPrefix(result.Outcome.String(), "IMPORT_OUTCOME_"))))
+		}
+		// Each row takes a revision, and the header has the last that was tried.
+		return call.Written && call.Rows[len(call.Rows)-1].Outcome == history.RowCreated
+	}
+	return false
+}

@@ -1,0 +1,49 @@
+package validation
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkCooldowns holds rests to the harness's monotonic clock. The cluster stamps a
+// release after it was sent, and its time never runs faster than real time. So nobody may
+// learn of the next holder until the rest has passed since the sending of the release.
+func checkCooldowns(r *run) Check {
+	c, p := Check{Name: "no rest ends early", Safety: true}, r.pools[history.Cooled]
+	p.checkStays(&c)
+	var handedOn, takenBack, refused int
+	last := map[netip.Addr]*stay{}
+	for _, next := range p.stays {
+		before := last[next.Address]
+		if last[next.Address] = next; before == nil || len(before.enders()) == 0 {
+			continue // Without a release, checkStays has found two holders.
+		}
+		var cooldown time.Duration
+		if next.Owner == before.Owner {
+			takenBack++
+		} else {
+			handedOn, cooldown = handedOn+1, r.Pools.Cooldown
+		}
+		due, release := never, poolCall{}
+		for _, w := range before.enders() {
+			if at := w.Start + max(cooldown, w.Quarantine); at < due {
+				due, release = at, w
+			}
+		}
+		if next.first.End < due {
+			c.violate("%s was given out %v early: %s; then %s", next.Address, (due - next.first.End).Round(time.Microsecond), release, next.first)
+		}
+	}
+	for _, w := range p.writes {
+		if w.Reason() == "ADDRESS_COOLING" {
+			refused++
+		}
+	}
+	p.need(&c, handedOn, "rested addresses went to another holder")
+	p.need(&c, refused, "requests met a resting address")
+	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a rest", handedOn, takenBack, refused)
+	return c
+}

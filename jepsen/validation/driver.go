@@ -1,0 +1,66 @@
+package validation
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkDriver compares the cluster's answers with the driver's own record. A holder has
+// a grant of its own from before anyone sees it until its release, and in the end the
+// driver holds nothing else. Only a call that came after its key was done with may leave
+// a grant for the repair to find.
+func checkDriver(r *run) Check {
+	c, p := Check{Name: "driver agrees", Safety: true, Summary: "the run had no driver"}, r.pools[history.Driven]
+	if r.Pools == nil {
+		return c
+	}
+	p.checkStays(&c)
+	grants := map[history.Stake][]history.DriverGrant{}
+	for _, g := range r.Pools.Grants {
+		stake := history.Stake{Address: g.Address, Owner: g.Owner}
+		grants[stake] = append(grants[stake], g)
+	}
+	kept, seen := map[history.Stake]bool{}, map[history.Stake]bool{}
+	for _, s := range p.stays {
+		// The driver may hear of a release once it was sent, and after any answer that
+		// had to be current and still shows the holder.
+		needed := s.safeUntil()
+		for _, l := range s.shown {
+			if l.End == never {
+				needed, kept[s.Stake] = max(needed, r.Pools.Quiet), true
+			} else if l.Ordered() {
+				needed = max(needed, l.Start)
+			}
+		}
+		if seen[s.Stake] = true; !slices.ContainsFunc(grants[s.Stake], func(g history.DriverGrant) bool {
+			return g.From <= s.first.End && (g.To == 0 || g.To >= needed)
+		}) {
+			c.violate("%s was held without a live grant; the driver has %v: %s", s.Entry, grants[s.Stake], s.first)
+		}
+	}
+	var released, unseen, repaired int
+	judged := r.Pools.Failure == "" && slices.ContainsFunc(p.holds, func(l poolCall) bool { return l.End == never })
+	for _, g := range r.Pools.Grants {
+		switch stake := (history.Stake{Address: g.Address, Owner: g.Owner}); {
+		case g.To != 0 && g.To <= r.Pools.Settled:
+			if released++; !seen[stake] {
+				unseen++
+			}
+		case !judged || kept[stake] || g.From >= r.Pools.Quiet:
+		case g.Late && g.To != 0:
+			repaired++
+		default:
+			c.violate("the driver was left with a leak: %s", g)
+		}
+	}
+	if r.Pools.Failure != "" {
+		c.cannotTell("the pools did not settle: %s", r.Pools.Failure)
+	}
+	p.need(&c, len(p.stays), "holders had an address from the driver")
+	p.need(&c, released, "grants were given back")
+	c.Summary = fmt.Sprintf("%d grants for %d holders; %d given back, %d of them never seen held; %d late ones repaired",
+		len(r.Pools.Grants), len(p.stays), released, unseen, repaired)
+	return c
+}

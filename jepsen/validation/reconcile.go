@@ -1,0 +1,63 @@
+package validation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkReconcile requires Reconcile to free the dead of its scope and nobody else. That
+// it frees none who are alive or out of scope, and that what it frees is gone, is part of
+// checkStays. The grace is held to the harness's monotonic clock, as a lease is.
+func checkReconcile(r *run) Check {
+	c, p := Check{Name: "reconcile frees only the dead", Safety: true}, r.pools[history.Reconciled]
+	p.checkStays(&c)
+	byScope := map[string][]poolCall{}
+	for _, w := range p.writes {
+		if w.Verb == history.Reconcile && w.Outcome == history.OK {
+			byScope[w.Scope] = append(byScope[w.Scope], w)
+		}
+	}
+	var freed, alive, young int
+	for _, s := range p.stays {
+		asked := s.lastAsked()
+		for _, w := range byScope[s.Scope] {
+			switch isYoung := asked.Op != nil && w.End-asked.Start < w.Grace; {
+			case slices.Contains(w.Entries, s.Entry):
+				if freed++; isYoung {
+					c.violate("%s was freed within the grace: %s; then %s", s.Entry, asked, w)
+				}
+			case s.first.End >= w.Start || !s.surelyAt(w.Revision, w.End):
+			case slices.Contains(w.Live, s.Owner):
+				alive++
+			case isYoung:
+				young++
+			case w.Grace == 0:
+				c.violate("%s is dead, and was not freed: %s; then %s", s.Entry, s.first, w)
+			}
+		}
+		if gone := p.goneBy(s); asked.Op != nil && len(s.ends) == 0 && len(s.doubts) > 0 && gone.Op != nil &&
+			!slices.ContainsFunc(s.doubts, func(w poolCall) bool { return gone.End-asked.Start >= w.Grace }) {
+			c.violate("%s was gone within the grace of every open Reconcile: %s; then %s", s.Entry, asked, gone)
+		}
+	}
+	p.need(&c, freed, "holders were freed")
+	p.need(&c, alive, "holders were spared as alive")
+	p.need(&c, young, "holders were spared as young")
+	c.Summary = fmt.Sprintf("%d holders freed; %d spared as alive, and %d as young", freed, alive, young)
+	return c
+}
+
+// lastAsked returns the Hold that began last among those that were answered with s. It is
+// zero if there is none.
+func (s *stay) lastAsked() (last poolCall) {
+	start := time.Duration(-1)
+	for _, c := range s.shown {
+		if c.Verb == history.Hold && c.Start > start {
+			last, start = c, c.Start
+		}
+	}
+	return last
+}

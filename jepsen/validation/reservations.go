@@ -1,0 +1,38 @@
+package validation
+
+import (
+	"fmt"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkReservations requires a reservation to last, to keep everyone else from its
+// address, and to be what its owner gets.
+func checkReservations(r *run) Check {
+	c, p := Check{Name: "reservations hold", Safety: true}, r.pools[history.Reserved]
+	p.checkStays(&c)
+	var pins, honoured, refused int
+	for _, pin := range p.stays {
+		if !pin.Pin {
+			continue
+		}
+		pins++
+		for _, held := range p.byOwner[pin.Owner] {
+			if held.Pin || !pin.surelyAt(held.Revision, held.first.End) {
+				continue
+			}
+			if honoured++; held.Address != pin.Address {
+				c.violate("%s got another address than its reservation: %s; then %s", pin.Owner, pin.first, held.first)
+			}
+		}
+	}
+	for _, w := range p.writes {
+		if w.Verb == history.Hold && w.Reason() == "ADDRESS_RESERVED" {
+			refused++
+		}
+	}
+	p.need(&c, honoured, "owners allocated under a reservation")
+	p.need(&c, refused, "strangers were refused a reserved address")
+	c.Summary = fmt.Sprintf("%d reservations; %d taken by their owners, and %d strangers refused", pins, honoured, refused)
+	return c
+}

@@ -1,0 +1,105 @@
+package validation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/history"
+)
+
+// checkStays is the part that the checks of all pools share. An entry begins by a
+// request, is in every listing until a request ends it and in none after, and shares
+// its address with no entry of another owner.
+func (p *pool) checkStays(c *Check) {
+	p.checkAskedFor(c)
+	for _, s := range p.stays {
+		p.checkLasts(c, s)
+		checkEnd(c, s)
+	}
+	for _, stays := range p.byAddress {
+		checkApart(c, stays)
+	}
+	if p.least > 0 && !slices.ContainsFunc(p.holds, func(l poolCall) bool { return l.End == never }) {
+		c.cannotTell("the history has no final listing of the pool")
+	}
+}
+
+func (p *pool) checkAskedFor(c *Check) {
+	// A stake with no address stands for a request for any.
+	asked := map[history.Stake]time.Duration{}
+	ask := func(w poolCall, s history.Stake) {
+		if _, before := asked[s]; !before {
+			asked[s] = w.Start
+		}
+	}
+	for _, w := range p.writes {
+		if w.Outcome != history.OK && w.Outcome != history.Unknown {
+			continue
+		}
+		// An import that reports a problem may have written rows in an earlier attempt.
+		for _, row := range w.Rows {
+			ask(w, row.Stake)
+		}
+		if w.Verb != history.Hold && w.Verb != history.Pin {
+			continue
+		}
+		wanted := history.Stake{Address: w.Address, Owner: w.Owner, Pin: w.Verb == history.Pin}
+		if w.Outcome == history.Unknown {
+			ask(w, wanted)
+		} else if len(w.Entries) == 1 && w.Entries[0].Owner == w.Owner && (!w.Address.IsValid() || w.Entries[0].Address == w.Address) {
+			ask(w, w.Entries[0].Stake)
+		} else {
+			c.violate("a success does not show what was asked for: %s", w)
+		}
+	}
+	for _, s := range p.stays {
+		if !s.Address.IsValid() || !slices.ContainsFunc([]history.Stake{s.Stake, {Owner: s.Owner, Pin: s.Pin}}, func(stake history.Stake) bool {
+			at, ok := asked[stake]
+			return ok && at <= s.first.End
+		}) {
+			c.violate("%s has no request behind it: %s", s.Entry, s.first)
+		}
+	}
+}
+
+func (p *pool) checkLasts(c *Check, s *stay) {
+	gone := p.goneBy(s)
+	if gone.Op == nil {
+		return
+	}
+	if s.surelyAt(gone.Revision, gone.End) {
+		c.violate("%s is lost: %s; then %s", s.Entry, s.first, gone)
+	} else if i := slices.IndexFunc(s.shown, func(back poolCall) bool { return back.Revision >= gone.Revision }); i >= 0 && len(s.ends) == 0 {
+		c.violate("%s came back: %s; then %s", s.Entry, gone, s.shown[i])
+	}
+}
+
+func checkEnd(c *Check, s *stay) {
+	if len(s.ends) == 0 {
+		return
+	}
+	end := s.ends[0]
+	if !end.mayEnd(s.Entry) {
+		c.violate("%s was ended by a request that does not cover it: %s", s.Entry, end)
+	}
+	if len(s.ends) > 1 {
+		c.violate("%s ended twice: %s; and %s", s.Entry, end, s.ends[1])
+	}
+	if i := slices.IndexFunc(s.shown, func(later poolCall) bool { return later.Revision >= end.Revision }); i >= 0 {
+		c.violate("%s outlived its end: %s; then %s", s.Entry, end, s.shown[i])
+	}
+}
+
+// checkApart takes the stays of one address. Only an owner's own allocation and
+// reservation may overlap.
+func checkApart(c *Check, stays []*stay) {
+	latest := map[bool]*stay{}
+	for _, s := range stays {
+		for _, before := range []*stay{latest[false], latest[true]} {
+			if before != nil && (before.Pin == s.Pin || before.Owner != s.Owner) && before.surelyAt(s.Revision, s.first.End) {
+				c.violate("%s began while %s lasted: %s; then %s", s.Entry, before.Entry, before.first, s.first)
+			}
+		}
+		latest[s.Pin] = s
+	}
+}
