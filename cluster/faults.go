@@ -6,24 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
 )
 
-// The fault switch lets a harness disturb a node's links and wall clock without
-// root. It watches a JSON file of settings, and counts what it did in another.
-// The other end of both formats is in jepsen/faults.
+// The fault switch lets a harness disturb a node's links, disk and wall clock without
+// root. It watches a JSON file of settings, counts what it did in another, and lists
+// the applied entries in a third. The other end of these formats is in jepsen/faults.
 
 const faultPollInterval = 10 * time.Millisecond
 
 type faultSettings struct {
 	Version int
 	Skew    time.Duration
+	Disk    faultDisk
 	Peers   []faultPeer
 }
 
@@ -36,15 +37,22 @@ type faultPeer struct {
 type faultReport struct {
 	Version                             int // of the settings in force
 	Dropped, Delayed, Skewed, Installed int64
+	Throttled, Reset, Stalled           int64
 }
 
 type faultSwitch struct {
 	path     string
 	settings atomic.Pointer[faultSettings]
-	started  atomic.Bool
+	node     atomic.Pointer[Node] // nil until Start returns
 	reported faultReport
 
-	dropped, delayed, skewed, installed atomic.Int64 // since the last report
+	conns   sync.Map // the set of open *faultConn
+	lanes   sync.Map // a *faultLane by faultRoute
+	ledTerm atomic.Uint64
+
+	// Since the last report:
+	dropped, delayed, skewed, installed atomic.Int64
+	throttled, reset, stalled           atomic.Int64
 }
 
 // StartWithFaultSwitch is Start for a node that obeys the settings at path. It
@@ -57,15 +65,22 @@ func StartWithFaultSwitch(config Config, machine StateMachine, path string) (*No
 	if err := s.exchange(); err != nil {
 		return nil, err
 	}
-	config.Wall = s.wall
-	config.SnapshotInterval = time.Second // so that one falls within a fault
-	config.wrapConn = s.wrap
-	config.wrapGossip = func(t *memberlist.NetTransport) memberlist.Transport { return faultGossip{NetTransport: t, faults: s} }
-	n, err := Start(config, faultMachine{StateMachine: machine, faults: s})
+	// It stays open until the process ends.
+	trail, err := os.OpenFile(path+".trail", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	s.started.Store(true)
+	config.Wall = s.wall
+	config.AroundWrite = s.aroundWrite
+	config.SnapshotInterval = time.Second // so that one falls within a fault
+	config.wrapConn = s.wrap
+	config.wrapGossip = func(t *memberlist.NetTransport) memberlist.Transport { return faultGossip{NetTransport: t, faults: s} }
+	n, err := Start(config, &faultMachine{StateMachine: machine, faults: s, trail: trail})
+	if err != nil {
+		_ = trail.Close()
+		return nil, err
+	}
+	s.node.Store(n)
 	go func() {
 		for pause(n.ctx, faultPollInterval, nil) {
 			if err := s.exchange(); err != nil {
@@ -78,19 +93,23 @@ func StartWithFaultSwitch(config Config, machine StateMachine, path string) (*No
 
 func (s *faultSwitch) reportPath() string { return s.path + ".report" }
 
-// exchange takes the settings and brings the report up to date.
+// exchange takes the settings, resets the connections that they doom, and brings the report up to date.
 func (s *faultSwitch) exchange() error {
 	var settings faultSettings
 	if err := loadJSON(s.path, &settings); err != nil {
 		return err
 	}
 	s.settings.Store(&settings)
+	s.resetConns()
 	report := faultReport{
 		Version:   settings.Version,
 		Dropped:   s.reported.Dropped + s.dropped.Swap(0),
 		Delayed:   s.reported.Delayed + s.delayed.Swap(0),
 		Skewed:    s.reported.Skewed + s.skewed.Swap(0),
 		Installed: s.reported.Installed + s.installed.Swap(0),
+		Throttled: s.reported.Throttled + s.throttled.Swap(0),
+		Reset:     s.reported.Reset + s.reset.Swap(0),
+		Stalled:   s.reported.Stalled + s.stalled.Swap(0),
 	}
 	if report == s.reported {
 		return nil
@@ -134,19 +153,4 @@ func (s *faultSwitch) wall() time.Time {
 		s.skewed.Add(1)
 	}
 	return time.Now().Round(0).Add(skew)
-}
-
-// faultMachine counts the snapshots that come from a leader. The node's own is
-// restored before Start returns.
-type faultMachine struct {
-	StateMachine
-	faults *faultSwitch
-}
-
-func (m faultMachine) Restore(snapshot io.Reader) error {
-	err := m.StateMachine.Restore(snapshot)
-	if err == nil && m.faults.started.Load() {
-		m.faults.installed.Add(1)
-	}
-	return err
 }

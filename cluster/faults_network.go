@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"net"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -16,12 +18,62 @@ const (
 	retransmitAfter = 200 * time.Millisecond
 	// segmentsInFlight stands in for a socket's buffers.
 	segmentsInFlight = 256
+	// packetBytes is how much a connection sends on a slow link before another has its turn.
+	packetBytes = 4 << 10
 )
 
 // faultShape is what happens to traffic in one direction. A Loss of 1 is a cut.
 type faultShape struct {
 	Delay time.Duration
 	Loss  float64
+	// Rate, if set, is how many bytes a second the connections to a peer share.
+	Rate int
+	// Reset is the chance that a connection is broken in each faultPollInterval.
+	// 1 is a cut that also refuses new connections, and drops packets.
+	Reset float64
+}
+
+// faultConn is a connection under the switch.
+type faultConn struct {
+	peer      string
+	far, wire net.Conn
+}
+
+// faultRoute is one direction of the link to a peer.
+type faultRoute struct {
+	peer    string
+	inbound bool
+}
+
+// faultLane is held while a packet crosses a slow link.
+type faultLane struct{ sync.Mutex }
+
+func (s *faultSwitch) shapeOf(route faultRoute) faultShape {
+	if route.inbound {
+		return s.peer(route.peer).In
+	}
+	return s.peer(route.peer).Out
+}
+
+func (s *faultSwitch) resetChance(key string) float64 {
+	peer := s.peer(key)
+	return max(peer.Out.Reset, peer.In.Reset)
+}
+
+func (s *faultSwitch) resetConns() {
+	for key := range s.conns.Range {
+		if c, ok := key.(*faultConn); ok && rand.Float64() < s.resetChance(c.peer) {
+			s.breakConn(c)
+		}
+	}
+}
+
+// breakConn tells both ends at once, and loses what is under way.
+func (s *faultSwitch) breakConn(c *faultConn) {
+	s.conns.Delete(c)
+	s.reset.Add(1)
+	_ = c.far.Close()
+	go c.wire.Close() // TLS says goodbye, which may block.
 }
 
 func (s *faultSwitch) loses(shape faultShape) bool {
@@ -43,14 +95,24 @@ func (s *faultSwitch) delay(shape faultShape) time.Duration {
 // accepting side needs nothing. The pipe supplies deadlines.
 func (s *faultSwitch) wrap(peer string, conn net.Conn) net.Conn {
 	near, far := net.Pipe()
-	go s.relay(far, conn, func() faultShape { return s.peer(peer).Out })
-	go s.relay(conn, far, func() faultShape { return s.peer(peer).In })
+	c := &faultConn{peer: peer, far: far, wire: conn}
+	if s.resetChance(peer) >= 1 {
+		s.breakConn(c)
+		return near
+	}
+	s.conns.Store(c, nil)
+	go s.relay(far, conn, faultRoute{peer: peer})
+	go func() {
+		s.relay(conn, far, faultRoute{peer: peer, inbound: true})
+		s.conns.Delete(c)
+	}()
 	return near
 }
 
 // relay acts as TCP does on a bad link: bytes are late, but never missing or out
 // of order, and what a cut held up arrives after it, even if its sender has left.
-func (s *faultSwitch) relay(from, to net.Conn, shape func() faultShape) {
+func (s *faultSwitch) relay(from, to net.Conn, route faultRoute) {
+	shape := func() faultShape { return s.shapeOf(route) }
 	type segment struct {
 		data []byte
 		due  time.Time
@@ -72,12 +134,33 @@ func (s *faultSwitch) relay(from, to net.Conn, shape func() faultShape) {
 		for s.loses(shape()) {
 			time.Sleep(retransmitAfter)
 		}
-		_, _ = to.Write(next.data) // The opposite relay sees a broken end, and closes from.
+		s.send(to, next.data, route)
 	}
 	for shape().Loss >= 1 { // Nor does news of the close cross a cut.
 		time.Sleep(retransmitAfter)
 	}
 	_ = to.Close()
+}
+
+// send ignores errors: the opposite relay sees a broken end, and closes the other.
+func (s *faultSwitch) send(to net.Conn, data []byte, route faultRoute) {
+	if s.shapeOf(route).Rate == 0 {
+		_, _ = to.Write(data)
+		return
+	}
+	known, _ := s.lanes.LoadOrStore(route, new(faultLane))
+	lane, _ := known.(*faultLane)
+	for packet := range slices.Chunk(data, packetBytes) {
+		if rate := s.shapeOf(route).Rate; rate > 0 {
+			s.throttled.Add(int64(len(packet)))
+			lane.Lock()
+			time.Sleep(time.Duration(len(packet)) * time.Second / time.Duration(rate))
+			lane.Unlock()
+		}
+		if _, err := to.Write(packet); err != nil {
+			return
+		}
+	}
 }
 
 // faultGossip shapes the packets that gossip sends and the streams that it opens.
@@ -92,7 +175,7 @@ func (g faultGossip) WriteTo(packet []byte, address string) (time.Time, error) {
 
 func (g faultGossip) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	shape := g.faults.peer(to.Addr).Out
-	if g.faults.loses(shape) {
+	if shape.Reset >= 1 || g.faults.loses(shape) {
 		return time.Now(), nil
 	}
 	if delay := g.faults.delay(shape); delay > 0 {

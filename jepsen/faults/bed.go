@@ -8,8 +8,9 @@
 //
 // A kind of fault is one function and one row in catalog.go. Where to look:
 //
-//	the schedule   catalog.go, plan.go, run.go, round.go, watch.go
-//	the faults     process.go, network.go, clock.go, storage.go, damage.go, membership.go
+//	the schedule   catalog.go, plan.go, run.go, round.go, terms.go
+//	the evidence   watch.go, trail.go
+//	the faults     process.go, network.go, clock.go, syncs.go, storm.go, storage.go, damage.go, membership.go
 //	the means      switch.go, hosts.go, disk.go, orders.go, isolate_linux.go
 package faults
 
@@ -60,6 +61,7 @@ type Bed struct {
 	cluster  *rig.Cluster
 	switches *switches
 	hashes   hashes
+	trails   *trails
 	hosts    *hosts              // nil unless privileged
 	disks    map[*rig.Node]*disk // empty unless privileged
 	spare    *rig.Node           // nil before the first join, and set aside between joins
@@ -70,7 +72,7 @@ func NewBed(ctx context.Context, config Config) (*Bed, error) {
 	if config.Nodes < 3 {
 		return nil, fmt.Errorf("a cluster of %d survives no fault: use 3 nodes or more", config.Nodes)
 	}
-	b := &Bed{hashes: hashes{}, disks: map[*rig.Node]*disk{}}
+	b := &Bed{hashes: hashes{}, trails: newTrails(), disks: map[*rig.Node]*disk{}}
 	if err := b.build(ctx, config); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}

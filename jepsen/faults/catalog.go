@@ -17,6 +17,7 @@ type layer int
 
 const (
 	clockLayer layer = iota
+	diskLayer
 	memberLayer
 	linkLayer
 	nodeLayer
@@ -27,7 +28,8 @@ type kind struct {
 	inject            func(context.Context, *round) (injury, error)
 	layer             layer
 	privileged        bool
-	// A fault that needs writes to commit is not mixed with one that may stop them.
+	// A fault that needs writes to commit is not mixed with one that may stop them,
+	// or slow them to a trickle.
 	needsWrites, stopsWrites bool
 	// Nor is either that or one that destroys a node's data mixed with a change of
 	// voters: two that lose one's data can never form the quorum that replaces it.
@@ -36,10 +38,14 @@ type kind struct {
 	// has committed a write under it, and for linger after that.
 	takesQuorum bool
 	linger      time.Duration
+	// After a fault that elects, the next of a mixed round may wait for the new term.
+	elects bool
+	// A fault that is a mix of its own shares no round.
+	solitary bool
 }
 
 func (k kind) clashes(other kind) bool {
-	return k.layer == other.layer || k.spoils(other) || other.spoils(k)
+	return k.solitary || other.solitary || k.layer == other.layer || k.spoils(other) || other.spoils(k)
 }
 
 func (k kind) spoils(other kind) bool {
@@ -54,12 +60,22 @@ func catalog() []kind {
 		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
 		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
 
-		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, linger: staleLinger, stopsWrites: true, description: "cut the leader off from all other nodes"},
-		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, stopsWrites: true, description: "split the nodes into a majority and a minority"},
+		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, elects: true, linger: staleLinger, stopsWrites: true, description: "cut the leader off from all other nodes"},
+		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, elects: true, stopsWrites: true, description: "split the nodes into a majority and a minority"},
 		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true, description: "split the nodes into two sides that share one node"},
-		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},
+		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, elects: true, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},
 		{name: "delay", inject: delay, layer: linkLayer, description: "delay each direction of each link by 5 to 60 ms"},
 		{name: "loss", inject: loss, layer: linkLayer, stopsWrites: true, description: "lose 10 to 30% of the packets between nodes"},
+		{name: "refuse-leader", inject: refuseLeader, layer: linkLayer, elects: true, stopsWrites: true, description: "reset the leader's connections, and refuse new ones at once"},
+		{name: "flap", inject: flap, layer: linkLayer, stopsWrites: true, description: "reset each connection of one node within tens of ms"},
+		{name: "slow-link", inject: slowLink, layer: linkLayer, stopsWrites: true, description: "limit each link to between 250 kbit/s and 2 Mbit/s"},
+
+		{name: "slow-disk-one", inject: slowDiskOne, layer: diskLayer, stopsWrites: true, description: "add 20 to 300 ms to each sync of a follower"},
+		{name: "slow-disk-leader", inject: slowDiskLeader, layer: diskLayer, stopsWrites: true, description: "add 20 to 300 ms to each sync of the leader"},
+		{name: "slow-disk-all", inject: slowDiskAll, layer: diskLayer, stopsWrites: true, description: "add 20 to 80 ms to each sync of every node"},
+		{name: "uneven-disk", inject: unevenDisk, layer: diskLayer, description: "add 10 to 300 ms to one sync in twenty, on every node"},
+
+		{name: "election-storm", inject: electionStorm, solitary: true, description: "on uneven disks, depose leader after leader, with a heal or a blow in each term's first moments"},
 
 		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
 		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
@@ -68,7 +84,7 @@ func catalog() []kind {
 		{name: "remove-one", inject: removeOne, layer: memberLayer, reconfigures: true, description: "remove a running follower, then wipe it and let it join"},
 		{name: "remove-leader", inject: removeLeader, layer: memberLayer, reconfigures: true, description: "remove the leader, then wipe it and let it join"},
 		{name: "demote", inject: demote, layer: memberLayer, reconfigures: true, description: "demote a follower or the leader, then promote it"},
-		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, description: "hand the lead on several times a second"},
+		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, elects: true, description: "hand the lead on several times a second"},
 
 		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a node down until only a snapshot can bring it back"},
 		{name: "wipe", inject: wipe, layer: nodeLayer, destroys: true, description: "delete a node's data and bring it back blank"},

@@ -50,8 +50,39 @@ func delay(ctx context.Context, r *round) (injury, error) {
 			delays[[2]*rig.Node{from, to}] = r.between(5*time.Millisecond, 60*time.Millisecond)
 		}
 	}
-	return r.reshape(ctx, "all links", "delayed", func(s switchReport) int64 { return s.Delayed },
+	delayed := r.switches.meter(func(s switchReport) int64 { return s.Delayed }, r.cluster.Nodes()...)
+	return r.reshape(ctx, "all links", counted("the switch delayed %d messages", delayed),
 		func(from, to *rig.Node) shape { return shape{Delay: delays[[2]*rig.Node{from, to}]} })
+}
+
+func slowLink(ctx context.Context, r *round) (injury, error) {
+	kilobits := 250 << r.random.IntN(4)
+	throttled := r.switches.meter(func(s switchReport) int64 { return s.Throttled }, r.cluster.Nodes()...)
+	return r.reshape(ctx, fmt.Sprintf("all links, %d kbit/s", kilobits), counted("the switch slowed %d bytes", throttled),
+		func(_, _ *rig.Node) shape { return shape{Rate: kilobits * 1000 / 8} })
+}
+
+func refuseLeader(ctx context.Context, r *round) (injury, error) {
+	return r.deposing(r.reset(ctx, r.leader, shape{Reset: 1}))
+}
+
+func flap(ctx context.Context, r *round) (injury, error) {
+	return r.reset(ctx, r.anyNode(), r.flapping())
+}
+
+// flapping lets a connection live for one call or a few, so that heartbeats get
+// through while appends fail and back off, or the other way round.
+func (r *round) flapping() shape { return shape{Reset: 0.3 + 0.6*r.random.Float64()} }
+
+// reset gives a shape that breaks connections to all the links of a node.
+func (r *round) reset(ctx context.Context, node *rig.Node, links shape) (injury, error) {
+	broken := r.switches.meter(func(s switchReport) int64 { return s.Reset }, r.cluster.Nodes()...)
+	return r.reshape(ctx, node.Name, counted("the switch reset or refused %d connections", broken), func(from, to *rig.Node) shape {
+		if from == node || to == node {
+			return links
+		}
+		return shape{}
+	})
 }
 
 func cut(senders, receivers []*rig.Node) shaping {
@@ -73,7 +104,8 @@ func (r *round) partition(ctx context.Context, left, right []*rig.Node) (injury,
 // drop loses traffic in the kernel if it can, and otherwise in the switch.
 func (r *round) drop(ctx context.Context, targets string, losses shaping) (injury, error) {
 	if r.hosts == nil {
-		return r.reshape(ctx, targets, "dropped or held", func(s switchReport) int64 { return s.Dropped }, losses)
+		held := r.switches.meter(func(s switchReport) int64 { return s.Dropped }, r.cluster.Nodes()...)
+		return r.reshape(ctx, targets, counted("the switch dropped or held %d messages", held), losses)
 	}
 	var dropped int64
 	return injury{
@@ -88,8 +120,7 @@ func (r *round) drop(ctx context.Context, targets string, losses shaping) (injur
 	}, r.hosts.drop(ctx, losses)
 }
 
-func (r *round) reshape(ctx context.Context, targets, verb string, count func(switchReport) int64, shapes shaping) (injury, error) {
-	affected := r.switches.meter(count, r.cluster.Nodes()...)
+func (r *round) reshape(ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping) (injury, error) {
 	r.switches.shaping = shapes
 	return injury{
 		targets: targets,
@@ -97,7 +128,7 @@ func (r *round) reshape(ctx context.Context, targets, verb string, count func(sw
 			r.switches.shaping = nil
 			return r.switches.publish(ctx)
 		},
-		evidence: counted("the switch "+verb+" %d messages", affected),
+		evidence: evidence,
 	}, r.switches.publish(ctx)
 }
 

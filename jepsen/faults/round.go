@@ -19,10 +19,11 @@ const patience = 15 * time.Second
 // round is what a fault works with. It begins on a settled cluster.
 type round struct {
 	*Bed
-	random *rand.Rand
-	leader *rig.Node
-	term   uint64 // when the round began
-	alone  bool   // no other fault shares the round
+	random     *rand.Rand
+	leader     *rig.Node
+	term       uint64 // when the round began
+	latestTerm uint64 // that of leader
+	alone      bool   // no other fault shares the round
 }
 
 // injury is a fault in force.
@@ -61,16 +62,6 @@ func (r *round) followers() []*rig.Node {
 		}
 	}
 	return append(up, down...)
-}
-
-// followLeader notes a change of leader. During a fault there may be none, and
-// the last one then keeps the title.
-func (r *round) followLeader(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, stagger)
-	defer cancel()
-	if leader, err := r.cluster.AwaitLeader(ctx); err == nil {
-		r.leader = leader
-	}
 }
 
 func (r *round) highestTerm(ctx context.Context) (term uint64) {

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -36,8 +37,8 @@ type Window struct {
 // started, unless that is nil, as each round begins.
 //
 // An error means that the cluster did not recover, that a node misbehaved, or that
-// a fault could not be made. The last window is then that of the failed round,
-// and the bed is good only for Close.
+// a fault could not be made. It wraps [ErrDiverged] if replicas differed. The last
+// window is then that of the failed round, and the bed is good only for Close.
 func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name string)) ([]Window, error) {
 	rounds, err := schedule.plan(b.hosts != nil)
 	if err != nil {
@@ -55,7 +56,8 @@ func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name stri
 		}
 		// A stream for each round, so that one's draws do not shift the next one's.
 		r := &round{Bed: b, random: rand.New(rand.NewPCG(schedule.Seed, uint64(i)+1)), alone: len(kinds) == 1}
-		err := r.play(ctx, kinds, &window)
+		// A fork may be why the round failed, so the trails are compared even then.
+		err := errors.Join(r.play(ctx, kinds, &window), b.compareTrails())
 		window.End = time.Now()
 		if window.Healed.IsZero() {
 			window.Healed = window.End
@@ -76,20 +78,21 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		return err
 	}
 	r.term = r.highestTerm(ctx)
+	r.latestTerm = r.term
 
 	window.Start = time.Now()
 	var injuries []injury
 	var targets []string
 	for i, k := range kinds {
+		var when string
 		if i > 0 {
-			sleep(ctx, stagger)
-			r.followLeader(ctx)
+			when = r.awaitTurn(ctx, kinds[i-1])
 		}
 		in, err := k.inject(ctx, r)
 		if err != nil {
 			return err
 		}
-		injuries, targets = append(injuries, in), append(targets, in.targets)
+		injuries, targets = append(injuries, in), append(targets, in.targets+when)
 		window.Targets = strings.Join(targets, "; ")
 	}
 	sleep(ctx, stagger) // What was in flight lands, and does not pass for progress.

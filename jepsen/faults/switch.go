@@ -20,6 +20,20 @@ const switchVariable = "JEPSEN_SWITCH"
 type shape struct {
 	Delay time.Duration
 	Loss  float64
+	// Rate, if set, is the bytes a second that the connections of one opener share.
+	Rate int
+	// Reset is the chance that a connection is broken in each 10 ms. 1 is a cut
+	// that also refuses new connections. Only the switch can do it.
+	Reset float64
+}
+
+// diskTiming says how much longer a node's durable writes take.
+type diskTiming struct {
+	// Chance is that of a write taking from Least to Most longer.
+	Chance      float64
+	Least, Most time.Duration
+	// FirstAsLeader is the most that is added to a node's first write as the leader of a term.
+	FirstAsLeader time.Duration
 }
 
 // shaping gives the shape of each direction between two nodes.
@@ -33,6 +47,7 @@ type switchPeer struct {
 type switchSettings struct {
 	Version int
 	Skew    time.Duration
+	Disk    diskTiming
 	Peers   []switchPeer
 }
 
@@ -40,6 +55,7 @@ type switchSettings struct {
 type switchReport struct {
 	Version                             int
 	Dropped, Delayed, Skewed, Installed int64
+	Throttled, Reset, Stalled           int64
 }
 
 type switches struct {
@@ -51,6 +67,7 @@ type switches struct {
 	latency func(from, to *rig.Node) time.Duration
 	shaping shaping
 	skews   map[*rig.Node]time.Duration
+	timings map[*rig.Node]diskTiming
 }
 
 func (s *switches) path(node *rig.Node) string { return filepath.Join(s.dir, node.Name+".switch") }
@@ -73,7 +90,7 @@ func (s *switches) shape(from, to *rig.Node) (result shape) {
 func (s *switches) publish(ctx context.Context) error {
 	s.version++
 	for _, node := range s.cluster.Nodes() {
-		settings := switchSettings{Version: s.version, Skew: s.skews[node]}
+		settings := switchSettings{Version: s.version, Skew: s.skews[node], Disk: s.timings[node]}
 		for _, peer := range s.cluster.Others(node) {
 			settings.Peers = append(settings.Peers,
 				switchPeer{Name: peer.Name, Gossip: peer.Gossip, Out: s.shape(node, peer), In: s.shape(peer, node)})

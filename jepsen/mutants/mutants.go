@@ -77,6 +77,14 @@ func All() []Mutant {
 			old:    "if due > s.now {",
 			new:    "if due > s.now && (due != lease || lease == never || s.allocationsByDeadline.min().Lease.Ends > wall.UnixNano()) {",
 		},
+		{
+			Name: "commit-past-append", Defect: "a follower commits entries that the append did not match",
+			// The fork needs a sync to end within a few milliseconds of a retry. A run ends at the first.
+			Faults: slices.Repeat([]string{"election-storm"}, 20),
+			file:   "cluster/internal/raftfix/append.go",
+			old:    "request.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)",
+			new:    "_ = matched",
+		},
 	}
 }
 

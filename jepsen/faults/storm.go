@@ -1,0 +1,134 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/allot-ipam/allot/jepsen/rig"
+)
+
+const (
+	// A storm goes on until it has both lasted stormTime and seen stormTerms terms.
+	stormTime  = 12 * time.Second
+	stormTerms = 4
+	// firstSync is the most by which a leader's first sync is held up. Mostly it
+	// outlasts firstMoments, so that what lands then finds the term with no entry.
+	firstSync = 3 * firstMoments
+)
+
+// storm deposes leader after leader, on uneven disks. In the first moments of each
+// new term it lets the old leader back, and sometimes strikes the new one too.
+// Otherwise that one first gets to work, so that it falls with entries under way.
+type storm struct {
+	*round
+	links map[*rig.Node]shape // of all of a node's links
+	// terms counts the new terms, and early those in whose first moments something landed.
+	terms, early int
+}
+
+// A mending undoes a blow to one node, without waiting for it to catch up.
+type mending func(context.Context) error
+
+func electionStorm(ctx context.Context, r *round) (injury, error) {
+	timing := uneven()
+	timing.FirstAsLeader = firstSync
+	disks, err := r.retime(ctx, "each new leader", timing, r.cluster.Nodes()...)
+	if err != nil {
+		return injury{}, err
+	}
+	s := &storm{round: r, links: map[*rig.Node]shape{}}
+	r.switches.shaping = s.shape
+	if err := s.rage(ctx); err != nil {
+		return injury{}, err
+	}
+	r.switches.shaping = nil
+	return injury{
+		targets: disks.targets,
+		lift:    disks.lift, // which publishes the links too
+		evidence: func(ctx context.Context) (string, bool) {
+			text, tookHold := disks.evidence(ctx)
+			return fmt.Sprintf("a heal or a blow landed within %v in %d of %d new terms, and %s", firstSync, s.early, s.terms, text),
+				tookHold && s.early > 0
+		},
+	}, nil
+}
+
+func (s *storm) shape(from, to *rig.Node) shape {
+	a, b := s.links[from], s.links[to]
+	return shape{Loss: max(a.Loss, b.Loss), Reset: max(a.Reset, b.Reset)}
+}
+
+// rage ends early at a fork, which the round then reports.
+func (s *storm) rage(ctx context.Context) error {
+	current := reign{leader: s.leader, term: s.term}
+	mend, err := s.strike(ctx, current.leader)
+	for began := time.Now(); err == nil; {
+		next, found := s.awaitReign(ctx, current.term, progressTimeout)
+		if !found {
+			return fmt.Errorf("a quorum was left, but it elected nobody after term %d within %v", current.term, progressTimeout)
+		}
+		if s.terms >= stormTerms && time.Since(began) > stormTime || s.compareTrails() != nil {
+			return mend(ctx)
+		}
+		current = next
+		mend, err = s.disturb(ctx, current, mend)
+	}
+	return err
+}
+
+// disturb mends the last blow and deals the next, whose mending it returns.
+func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next mending, err error) {
+	moment, gap, order := s.between(0, firstMoments), s.between(0, firstMoments), s.random.IntN(8)
+	sleep(ctx, time.Until(current.seen.Add(moment)))
+	if s.terms++; time.Since(current.seen) < firstSync {
+		s.early++
+	}
+	if order == 0 { // For a moment, two nodes are out.
+		if next, err = s.strike(ctx, current.leader); err != nil {
+			return nil, err
+		}
+		sleep(ctx, gap)
+		return next, mend(ctx)
+	}
+	if err := mend(ctx); err != nil {
+		return nil, err
+	}
+	if order > 1 {
+		if err := s.awaitProgress(ctx, progressTimeout); err != nil {
+			return nil, err
+		}
+	}
+	sleep(ctx, gap)
+	return s.strike(ctx, current.leader)
+}
+
+// strike takes a node out, mostly by refusing its connections: only then does a
+// call to it fail within the first moments of a term.
+func (s *storm) strike(ctx context.Context, node *rig.Node) (mending, error) {
+	relink := func(ctx context.Context, links shape) error {
+		s.links[node] = links
+		return s.switches.publish(ctx)
+	}
+	heal := func(ctx context.Context) error { return relink(ctx, shape{}) }
+	switch s.random.IntN(8) {
+	case 0:
+		node.Kill()
+		return restart(node), nil
+	case 1:
+		return func(context.Context) error { return node.Resume() }, node.Pause()
+	case 2:
+		return heal, relink(ctx, shape{Loss: 1})
+	case 3:
+		return heal, relink(ctx, shape{Reset: 1})
+	}
+	// The links come back unsteady, for as long as the first sync can last.
+	flapping := s.flapping()
+	return func(ctx context.Context) error {
+		if err := relink(ctx, flapping); err != nil {
+			return err
+		}
+		sleep(ctx, firstSync)
+		return heal(ctx)
+	}, relink(ctx, shape{Reset: 1})
+}
