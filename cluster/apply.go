@@ -19,7 +19,8 @@ type replica struct {
 	onFatal   func(error)
 	onApply   func(index, term uint64, data []byte) // or nil
 
-	knownFormat  uint64
+	// acceptFormat is asked before a format comes into use. An error stops the node.
+	acceptFormat func(uint64) error
 	agreedFormat atomic.Uint64
 	views        sync.Map // a state by the index of its mark
 
@@ -91,6 +92,9 @@ func (r *replica) applyCommands(body []byte) ([][]byte, error) {
 	// A node that loses and regains the lead between stamping an entry and
 	// proposing it logs an old time.
 	entry.Time = max(entry.Time, r.machine.Now())
+	// An entry that was stamped while the format was rising is logged after the rise.
+	// Old rules must not act on what new ones have made.
+	entry.Format = max(entry.Format, r.format())
 	outcomes, err := r.machine.Apply(entry)
 	if err == nil && len(outcomes) != len(entry.Commands) {
 		err = fmt.Errorf("%d commands gave %d outcomes", len(entry.Commands), len(outcomes))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // Each node advertises the newest command format that it knows. The leader commits
@@ -42,10 +44,30 @@ func (e *FormatError) Unwrap() []error {
 func (r *replica) format() uint64 { return max(firstFormat, r.agreedFormat.Load()) }
 
 func (r *replica) setFormat(format uint64) error {
-	if format > r.knownFormat {
-		return Unfit(fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node", format, r.knownFormat))
+	if format > r.format() {
+		if err := r.acceptFormat(format); err != nil {
+			return err
+		}
 	}
 	r.agreedFormat.Store(format)
+	return nil
+}
+
+// acceptFormat shuts older releases out of the data directory, which they could only half read.
+func (n *Node) acceptFormat(format uint64) error {
+	if err := checkKnown(format, n.config.format); err != nil {
+		return err
+	}
+	return n.store.RaiseFormat(format)
+}
+
+// acceptKnownFormat is for a replay that must leave the data directory alone.
+func acceptKnownFormat(format uint64) error { return checkKnown(format, fsm.CommandFormat) }
+
+func checkKnown(format, known uint64) error {
+	if format > known {
+		return Unfit(fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node", format, known))
+	}
 	return nil
 }
 
@@ -57,17 +79,15 @@ func (r *replica) applyFormat(body []byte) error {
 	return r.setFormat(max(format, r.format()))
 }
 
-// raiseFormat does not give up while this node leads, so that a new cluster admits
-// nobody who would hold it at an old format.
 func (m *membership) raiseFormat(ctx context.Context) error {
-	if !poll(ctx, func() bool { return m.node.raiseFormat(ctx, m.consensus) == nil }) {
-		return ctx.Err()
-	}
-	return nil
+	return m.node.raiseFormat(ctx, m.consensus)
 }
 
 func (n *Node) raiseFormat(ctx context.Context, c *consensus) error {
-	common := n.commonFormat(c)
+	common := n.config.format
+	for _, server := range c.servers() {
+		common = min(common, n.describe(string(server.ID)).Format)
+	}
 	if common <= n.replica.format() {
 		return nil
 	}
@@ -78,13 +98,17 @@ func (n *Node) raiseFormat(ctx context.Context, c *consensus) error {
 	return nil
 }
 
-// commonFormat is the newest format that every member knows.
-func (n *Node) commonFormat(c *consensus) uint64 {
-	common := n.config.format
-	for _, server := range c.servers() {
-		common = min(common, n.describe(string(server.ID)).Format)
+// Format returns the command format in use, as far as this node has applied the log.
+func (n *Node) Format() uint64 { return n.replica.format() }
+
+// RequireFormat returns nil if [Node.Format] has reached needed. The error is a
+// *FormatError, or an *UnavailableError while the format is about to rise.
+func (n *Node) RequireFormat(needed uint64) error {
+	err := n.requireFormat(needed)
+	if err == nil || errors.Is(err, ErrCommandRefused) {
+		return err
 	}
-	return common
+	return &UnavailableError{Cause: err}
 }
 
 // requireFormat returns nil if the cluster uses that format, a *FormatError if some
@@ -115,9 +139,6 @@ func (n *Node) requireFormat(needed uint64) error {
 func (n *Node) checkFormat(r *route, commands [][]byte) error {
 	if n.replica.format() == n.config.format {
 		return nil
-	}
-	if r.local && n.commonFormat(n.consensus.Load()) > n.replica.format() {
-		return errFormatRising
 	}
 	for _, command := range commands {
 		// A leader that knows the format has the later news of who else does.

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // maxForwardsInFlight is how many batches a follower has at the leader at once:
@@ -86,13 +88,17 @@ func (n *Node) forwardBatches(r *route) {
 		if b := r.queue.take(); err != nil {
 			b.finish(result{err: err})
 		} else if len(b) > 0 {
-			forward(r.ctx, l, b)
+			forward(r.ctx, l, b, n.replica.format())
 		}
 	}
 }
 
-func forward(ctx context.Context, l *link, b batch) {
+// forward writes the commands as the cluster's format does, since the leader may know no other.
+func forward(ctx context.Context, l *link, b batch, format uint64) {
 	commands := b.commands()
+	for i, command := range commands {
+		commands[i] = fsm.InFormat(command, format)
+	}
 	reply, err := l.call(ctx, kindForward, appendList(nil, commands))
 	if err != nil {
 		b.finish(result{err: err, unknown: true})
@@ -101,8 +107,8 @@ func forward(ctx context.Context, l *link, b batch) {
 	res := decodeResult(reply, len(commands))
 	if errors.Is(res.err, ErrCommandRefused) && len(b) > 1 {
 		// The leader refuses a batch whole. Halve it to spare the innocent.
-		forward(ctx, l, b[:len(b)/2])
-		forward(ctx, l, b[len(b)/2:])
+		forward(ctx, l, b[:len(b)/2], format)
+		forward(ctx, l, b[len(b)/2:], format)
 		return
 	}
 	b.finish(res)

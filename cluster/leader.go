@@ -25,7 +25,9 @@ type leadership struct {
 }
 
 func (n *Node) lead(c *consensus, r *route) {
-	if !poll(r.ctx, func() bool { return c.barrier(r.ctx) == nil && c.leadsIn(r.term) }) {
+	// The format comes first, so that a new cluster neither writes in an old one nor admits
+	// a node that would hold it there.
+	if !poll(r.ctx, func() bool { return c.barrier(r.ctx) == nil && n.raiseFormat(r.ctx, c) == nil && c.leadsIn(r.term) }) {
 		return
 	}
 	close(r.established)
@@ -45,7 +47,7 @@ func (l *leadership) commitBatches() {
 			l.order.Unlock()
 			continue
 		}
-		entry := fsm.Entry{Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
+		entry := fsm.Entry{Format: l.node.replica.format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
 		future := l.consensus.Apply(seal(nil, kindCommands, entry.Append(nil)), 0)
 		l.order.Unlock()
 

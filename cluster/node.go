@@ -152,7 +152,7 @@ func newNode(config Config, machine StateMachine) *Node {
 		released:       make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
-	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, onApply: config.OnApply, knownFormat: config.format}
+	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, onApply: config.OnApply, acceptFormat: n.acceptFormat}
 	n.gossip = &gossip{self: n.self, directory: &n.directory, seeds: config.Join, logger: n.logger}
 	return n
 }

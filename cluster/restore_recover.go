@@ -58,7 +58,7 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 	if err := n.load(keyIdentity, &self); err != nil {
 		return done, err
 	}
-	r := &replica{machine: machine, knownFormat: fsm.CommandFormat, onFatal: func(error) {}}
+	r := &replica{machine: machine, acceptFormat: acceptKnownFormat, onFatal: func(error) {}}
 	last, err := r.replay(n.store)
 	if err != nil {
 		return done, fmt.Errorf("data directory %s: %w", dir, err)

@@ -1,10 +1,6 @@
 package fsm
 
-import (
-	"fmt"
-	"reflect"
-	"slices"
-)
+import "reflect"
 
 // Caller is who sent a command.
 type Caller struct {
@@ -77,74 +73,8 @@ var kinds = []reflect.Type{
 	45: reflect.TypeFor[*ImportClaim](),
 }
 
-// CommandFormat is the newest format of commands that this release knows. A release
-// that adds an operation, or changes what one holds or does, gives it a new number
-// in kinds, raises CommandFormat, and adds to lastKinds. The old kind stays as it
-// is, since logs and members of the last release still have it.
-const CommandFormat = uint64(len(lastKinds))
-
-// lastKinds has the highest kind of each format, from format 1 on.
-var lastKinds = [...]byte{45, 45}
-
-// FormatOf returns the format that a cluster must use before it takes a command.
-func FormatOf(command []byte) uint64 {
-	if len(command) == 0 {
-		return 1
-	}
-	format, _ := slices.BinarySearch(lastKinds[:], command[0])
-	return min(uint64(format)+1, CommandFormat)
-}
-
 // Command is one write.
 type Command struct {
 	Caller
 	Operation Operation
-}
-
-// Encode returns the command as it stands in an [Entry]: one byte for the kind
-// of operation, then the caller, then the operation.
-func (c Command) Encode() []byte {
-	kind := slices.Index(kinds, reflect.TypeOf(c.Operation))
-	if kind <= 0 {
-		panic(fmt.Sprintf("fsm: operation %T has no number", c.Operation))
-	}
-	p := packer{data: append(make([]byte, 0, 128), byte(kind))}
-	c.pack(&p)
-	if op, ok := c.Operation.(packable); ok {
-		op.pack(&p)
-		return p.data
-	}
-	return append(p.data, encode(c.Operation)...)
-}
-
-// received is a decoded command with what the retry memory knows it by.
-type received struct {
-	Command
-	key         requestKey
-	fingerprint uint64
-}
-
-func decodeCommand(data []byte) (*received, error) {
-	if len(data) == 0 || data[0] == 0 {
-		return nil, fmt.Errorf("command is %w: it has no kind", ErrDamaged)
-	}
-	kind := data[0]
-	if int(kind) >= len(kinds) {
-		return nil, fmt.Errorf("command of unknown kind %d was %w", kind, ErrNewerFormat)
-	}
-	c := new(received)
-	c.Operation, _ = reflect.New(kinds[kind].Elem()).Interface().(Operation)
-	body, err := unpack(data[1:], &c.Caller)
-	if err == nil {
-		err = decode(body, c.Operation)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("command of kind %d %w", kind, err)
-	}
-	if op, ok := c.Operation.(interface{ identity() []byte }); ok {
-		body = op.identity()
-	}
-	c.key = newRequestKey(c.Tenant, c.RequestID)
-	c.fingerprint = fingerprint(kind, c.Scope, body)
-	return c, nil
 }

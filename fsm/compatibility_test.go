@@ -21,6 +21,8 @@ var recordRelease = flag.String("record-release", "", "write the fixture of this
 // release is what one release stored, and what it made of its own log. A node replays that
 // log after an upgrade, beside nodes that are not upgraded yet, so it must decide alike.
 type release struct {
+	// Format is the newest that it knew.
+	Format uint64
 	// Fields describes every stored CBOR field, also those that no step fills.
 	Fields []string
 	// Snapshot has a record of every kind, and Hash is its state's.
@@ -58,55 +60,87 @@ func restored(snapshot []byte) *Machine {
 	return m
 }
 
-// storedFields names fields by their numbers, so that their Go names are free to change.
-func storedFields() (fields []string) {
-	var walk func(path string, t reflect.Type)
-	walk = func(path string, t reflect.Type) {
+// storedField is a field at some depth of a record, a result or a command.
+type storedField struct {
+	// name is made of the fields' numbers, so that their Go names are free to change.
+	name string
+	// since is the format that it came with.
+	since uint64
+}
+
+func storedFields() (fields []storedField) {
+	var walk func(path string, since uint64, t reflect.Type)
+	walk = func(path string, since uint64, t reflect.Type) {
+		add := func(what string) {
+			for strings.Contains(path, "..") { // An embedded struct's fields are its parent's.
+				path = strings.ReplaceAll(path, "..", ".")
+			}
+			fields = append(fields, storedField{name: path + " " + what, since: since})
+		}
 		switch {
 		case t.Kind() == reflect.Pointer:
-			walk(path, t.Elem())
+			walk(path, since, t.Elem())
 		case t.Kind() == reflect.Slice:
-			walk(path+"[]", t.Elem())
+			walk(path+"[]", since, t.Elem())
 		case t.Kind() != reflect.Struct:
-			fields = append(fields, path+" "+t.Kind().String())
+			add(t.Kind().String())
 		case !strings.HasPrefix(t.PkgPath(), "github.com/allot-ipam/"):
-			fields = append(fields, path+" "+t.String())
+			add(t.String())
 		case reflect.PointerTo(t).Implements(reflect.TypeFor[packable]()) && !strings.Contains(path, "."):
-			fields = append(fields, path+" packed")
+			add("packed")
 		default:
 			_, isArray := t.FieldByName("_")
 			for f := range t.Fields() {
+				since := max(since, sinceOf(f))
 				switch key, _, _ := strings.Cut(f.Tag.Get("cbor"), ","); {
 				case key == "-" || !f.IsExported() && !f.Anonymous:
 				case key != "":
-					walk(path+"."+key, f.Type)
+					walk(path+"."+key, since, f.Type)
 				case f.Anonymous:
-					walk(path+".", f.Type)
+					walk(path+".", since, f.Type)
 				case isArray:
-					walk(fmt.Sprintf("%s.%d/%d", path, f.Index[0], t.NumField()-1), f.Type)
+					walk(fmt.Sprintf("%s.%d/%d", path, f.Index[0], t.NumField()-1), since, f.Type)
 				default:
-					walk(path+"."+f.Name, f.Type)
+					walk(path+"."+f.Name, since, f.Type)
 				}
 			}
 		}
 	}
-	walk("record", reflect.TypeFor[record]())
-	walk("result", reflect.TypeFor[Result]())
-	for kind, t := range kinds[1:] {
-		walk(fmt.Sprint("command", kind+1), t)
-	}
-	for i, field := range fields {
-		for strings.Contains(field, "..") { // An embedded struct's fields are its parent's.
-			field = strings.ReplaceAll(field, "..", ".")
-		}
-		fields[i] = field
+	walk("record", firstFormat, reflect.TypeFor[record]())
+	walk("result", firstFormat, reflect.TypeFor[Result]())
+	for i, t := range kinds[1:] {
+		walk(fmt.Sprint("command", i+1), formatOfKind(byte(i+1)), t)
 	}
 	return fields
 }
 
+// fieldsOf names the stored fields that a format has.
+func fieldsOf(format uint64) (names []string) {
+	for _, field := range storedFields() {
+		if field.since <= format {
+			names = append(names, field.name)
+		}
+	}
+	return names
+}
+
+// releases returns the fixtures by their paths.
+func releases(t *testing.T) map[string]release {
+	all := map[string]release{}
+	for _, path := range must(filepath.Glob("testdata/released/*.json")) {
+		r := release{Format: firstFormat}
+		must(0, json.Unmarshal(must(os.ReadFile(path)), &r))
+		all[path] = r
+	}
+	if len(all) == 0 {
+		t.Fatal("no release is recorded")
+	}
+	return all
+}
+
 func thisRelease(t *testing.T) release {
 	h := fullHarness(t)
-	r := release{Fields: storedFields(), Snapshot: snapshotOf(h.Freeze()), Hash: hashOf(h.Machine)}
+	r := release{Format: CommandFormat, Fields: fieldsOf(CommandFormat), Snapshot: snapshotOf(h.Freeze()), Hash: hashOf(h.Machine)}
 	for _, op := range everyOperation(t) {
 		r.Logs = append(r.Logs, []releasedStep{replay(restored(r.Snapshot), h.entry(h.command("", op)).Append(nil))})
 	}
@@ -127,14 +161,8 @@ func TestEveryReleasedLogAndSnapshotMeansWhatItDid(t *testing.T) {
 		must(file.Write(append(must(json.MarshalIndent(thisRelease(t), "", "\t")), '\n')))
 		must(0, file.Close())
 	}
-	paths := must(filepath.Glob("testdata/released/*.json"))
-	if len(paths) == 0 {
-		t.Fatal("no release is recorded")
-	}
-	fields := storedFields()
-	for _, path := range paths {
-		var r release
-		must(0, json.Unmarshal(must(os.ReadFile(path)), &r))
+	for path, r := range releases(t) {
+		fields := fieldsOf(r.Format)
 		for _, field := range r.Fields {
 			if !slices.Contains(fields, field) {
 				t.Errorf("%s: the stored field %q is gone or has changed", path, field)
@@ -147,18 +175,11 @@ func TestEveryReleasedLogAndSnapshotMeansWhatItDid(t *testing.T) {
 			m := restored(r.Snapshot)
 			for j, want := range log {
 				if got := replay(m, want.Entry); !reflect.DeepEqual(got, want) {
-					op := must(decodeCommand(must(DecodeEntry(want.Entry)).Commands[0])).Operation
+					op := must(decodeCommand(must(DecodeEntry(want.Entry)).Commands[0], r.Format)).Operation
 					t.Fatalf("%s: log %d, step %d, %T %+v\n got %+v\nwant %+v", path, i, j, op, op, got, want)
 				}
 			}
 			checkDerived(t, m.Freeze())
 		}
-	}
-}
-
-// A kind past the last format's end would be sent to members that do not know it.
-func TestEveryKindOfCommandHasAFormat(t *testing.T) {
-	if last := len(kinds) - 1; last != int(lastKinds[CommandFormat-1]) {
-		t.Fatalf("the newest format does not end at kind %d", last)
 	}
 }

@@ -14,4 +14,5 @@
 // Commands, results and snapshot records are deterministic CBOR with numbered
 // fields. A number is never reused, and an unknown one is an error, so that a
 // node stops rather than apply half of what a newer node meant.
+// [CommandFormat] says how a release adds to them, and to the rules.
 package fsm

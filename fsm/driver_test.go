@@ -144,7 +144,7 @@ func TestLocalRefusalsNeverReachADriver(t *testing.T) {
 	h.refused("DRIVER_DECIDES", &Allocate{Subnet: far, Owner: "a", Count: 2, Contiguous: true})
 	h.refused("ADMIN_ONLY", &UpdateSubnet{Subnet: far, Fields: []string{"driver"}})
 	h.refused("IN_USE", &Delete[Driver, *Driver]{Name: "far"})
-	if result := must(h.Preview(h.command("", &Allocate{Subnet: far, Owner: "a"}), time.Time{})); result.Err.Reason != "DRIVER_NOT_ASKED" {
+	if result := must(h.Preview(h.command("", &Allocate{Subnet: far, Owner: "a"}), CommandFormat, time.Time{})); result.Err.Reason != "DRIVER_NOT_ASKED" {
 		t.Errorf("a dry run gave %+v", result)
 	}
 }

@@ -1,16 +1,13 @@
 package fsm
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"time"
 )
-
-// FormatVersion is the newest format of entries and snapshots that this
-// release reads, and the one that it writes.
-const FormatVersion = 1
 
 var (
 	// ErrDamaged marks stored or received bytes that fail their checks.
@@ -22,6 +19,9 @@ var (
 // Entry is the payload of one Raft log entry: the leader's clocks and every
 // command that was waiting. An entry without commands only moves time on.
 type Entry struct {
+	// Format is the cluster's, and says by which rules the entry is applied. No command may
+	// need a newer one. Zero stands for [CommandFormat].
+	Format uint64
 	// Time is cluster time, which runs leases, cooldowns and retry memory.
 	Time time.Duration
 	// Wall is the leader's wall clock. It is shown to people and decides nothing.
@@ -29,6 +29,8 @@ type Entry struct {
 	// Commands are results of [Command.Encode].
 	Commands [][]byte
 }
+
+func (e Entry) format() uint64 { return cmp.Or(e.Format, CommandFormat) }
 
 const (
 	entryHeaderSize = 1 + 8 + 8
@@ -39,14 +41,15 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-// Append appends the entry's encoding to dst: the format version, both clocks
+// Append appends the entry's encoding to dst: its format, both clocks
 // in nanoseconds, each command behind its length, and a CRC-32C of all that.
 func (e Entry) Append(dst []byte) []byte {
 	start := len(dst)
-	dst = append(dst, FormatVersion)
+	dst = append(dst, byte(e.format()))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Time))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Wall.UnixNano()))
 	for _, command := range e.Commands {
+		command = InFormat(command, e.format())
 		dst = binary.AppendUvarint(dst, uint64(len(command)))
 		dst = append(dst, command...)
 	}
@@ -62,12 +65,17 @@ func DecodeEntry(data []byte) (Entry, error) {
 	if checksum(body) != binary.BigEndian.Uint32(sum) {
 		return Entry{}, fmt.Errorf("log entry is %w: wrong checksum", ErrDamaged)
 	}
-	if body[0] != FormatVersion {
-		return Entry{}, fmt.Errorf("log entry of format %d was %w", body[0], ErrNewerFormat)
+	format := uint64(body[0])
+	if format < firstFormat {
+		return Entry{}, fmt.Errorf("log entry is %w: it has no format", ErrDamaged)
+	}
+	if format > CommandFormat {
+		return Entry{}, fmt.Errorf("log entry of format %d was %w", format, ErrNewerFormat)
 	}
 	entry := Entry{
-		Time: time.Duration(binary.BigEndian.Uint64(body[1:])),
-		Wall: time.Unix(0, int64(binary.BigEndian.Uint64(body[9:]))),
+		Format: format,
+		Time:   time.Duration(binary.BigEndian.Uint64(body[1:])),
+		Wall:   time.Unix(0, int64(binary.BigEndian.Uint64(body[9:]))),
 	}
 	for rest := body[entryHeaderSize:]; len(rest) > 0; {
 		size, n := binary.Uvarint(rest)

@@ -121,7 +121,7 @@ func TestTheFuzzSeedsHaveEveryKind(t *testing.T) {
 
 // sealed returns a snapshot of one frame, with the right checksums.
 func sealed(records []byte) []byte {
-	covered := append([]byte(snapshotMagic), FormatVersion)
+	covered := append([]byte(snapshotMagic), snapshotVersion)
 	out := slices.Clone(covered)
 	for _, frame := range [][]byte{records, nil} {
 		framed := append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...)
@@ -157,6 +157,7 @@ func FuzzCommand(f *testing.F) {
 	seeds := fullHarness(f)
 	for _, op := range everyOperation(f) {
 		f.Add(seeds.command("", op))
+		f.Add(InFormat(seeds.command("", op), firstFormat))
 	}
 	operations := rapid.Custom(func(t *rapid.T) Operation { return drawer{t}.operation(seeds.scope) })
 	for seed := range 150 {
@@ -165,7 +166,9 @@ func FuzzCommand(f *testing.F) {
 	start := snapshotOf(seeds.Freeze())
 	f.Fuzz(func(t *testing.T, command []byte) {
 		h := newHarness(t)
-		if h.Check(command) != nil {
+		if refused := h.Check(command) != nil; refused != (h.Check(InFormat(command, firstFormat)) != nil) {
+			t.Fatal("leaving the envelope off changes whether it decodes")
+		} else if refused {
 			if _, err := h.Apply(h.entry(command)); err == nil {
 				t.Fatal("Apply took what Check refuses")
 			}
@@ -177,5 +180,26 @@ func FuzzCommand(f *testing.F) {
 		checkDerived(t, h.Freeze())
 		h.advance(1000 * time.Hour)
 		checkDerived(t, h.Freeze())
+	})
+}
+
+// FuzzEntry also seals each input, since the checksum stops nearly all as they are.
+func FuzzEntry(f *testing.F) {
+	h := newHarness(f)
+	for h.format = firstFormat; h.format <= CommandFormat; h.format++ {
+		data := h.entry(h.command("", &Release{Owner: "a"}), h.command("", new(Resume))).Append(nil)
+		f.Add(data[:len(data)-checksumSize])
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		entry, err := DecodeEntry(binary.BigEndian.AppendUint32(slices.Clone(body), checksum(body)))
+		if err != nil {
+			return
+		}
+		for i, command := range entry.Commands {
+			entry.Commands[i] = InFormat(command, entry.Format)
+		}
+		if again, err := DecodeEntry(entry.Append(nil)); err != nil || !reflect.DeepEqual(again, entry) {
+			t.Fatalf("%+v became %+v, %v", entry, again, err)
+		}
 	})
 }

@@ -23,6 +23,8 @@ type harness struct {
 	scope Scope
 	now   time.Duration
 	ids   int
+	// format is that of its entries, and zero for the newest.
+	format uint64
 }
 
 func newHarness(t failer) *harness {
@@ -43,7 +45,7 @@ func ranges(texts ...string) (out []alloc.Range) {
 }
 
 func (h *harness) entry(commands ...[]byte) Entry {
-	return Entry{Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
+	return Entry{Format: h.format, Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
 }
 
 func (h *harness) command(id string, op Operation) []byte {

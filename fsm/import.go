@@ -9,18 +9,21 @@ import (
 // no single request could.
 
 // Scratch is a copy of a state on which commands are tried, one after another.
-type Scratch struct{ *State }
+type Scratch struct {
+	*State
+	format uint64
+}
 
-// Scratch returns a copy of the current state. It copies no records.
-func (m *Machine) Scratch() Scratch {
+// Scratch returns a copy of the current state, under the rules of a format. It copies no records.
+func (m *Machine) Scratch(format uint64) Scratch {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Scratch{m.state.fork()}
+	return Scratch{State: m.state.fork(), format: format}
 }
 
 // Try applies a command. One that needs a driver is refused.
 func (s Scratch) Try(c Command, wall time.Time) *Result {
-	result := new(txn).run(s.State, &received{Command: c, key: newRequestKey(c.Tenant, c.RequestID)}, wall)
+	result := new(txn).run(s.State, &received{Command: c, key: newRequestKey(c.Tenant, c.RequestID)}, moment{format: s.format, wall: wall.UnixNano()})
 	if result.Intent == 0 {
 		return result
 	}

@@ -171,7 +171,7 @@ func (t *txn) openIntent(c *received) *Error {
 	if _, full := take(filter(t.intents.all(), func(in *Intent) bool { return in.Awaits == awaits }), maxWaiting-1); full {
 		return refuse(Unavailable, "DRIVER_UNAVAILABLE", "%d requests wait for driver %s already; try again later", maxWaiting, awaits)
 	}
-	in := &Intent{ID: t.change(), Command: c.Encode(), Asks: t.asks, Awaits: awaits}
+	in := &Intent{ID: t.change(), Command: InFormat(c.Encode(), t.format), Asks: t.asks, Awaits: awaits}
 	for i := range in.Asks {
 		if in.Asks[i].used = false; in.Asks[i].Key == "" {
 			// The seed sets it apart from the keys of another cluster that had the same client name.
@@ -226,7 +226,7 @@ func (op *Answer) apply(t *txn) *Error {
 	if in == nil {
 		return refuse(NotFound, "INTENT_NOT_FOUND", "intent %d is closed", op.Intent)
 	}
-	c, err := decodeCommand(in.Command)
+	c, err := decodeCommand(in.Command, CommandFormat)
 	if err != nil {
 		panic("fsm: an intent's command was read once, but now: " + err.Error())
 	}
@@ -243,8 +243,9 @@ func (op *Answer) apply(t *txn) *Error {
 	}
 	t.intents.remove(in)
 
+	// The rules are those of the answer's entry, which is when the state changes.
 	again := new(txn)
-	again.begin(t.State, c, t.wall)
+	again.begin(t.State, c, t.moment)
 	again.asks = asks
 	if refusal := t.CheckToken(c.Token); refusal != nil {
 		t.result = Result{Err: refusal}

@@ -29,7 +29,7 @@ func NewMachine() *Machine {
 
 // Check reports whether this release can apply command.
 func (m *Machine) Check(command []byte) error {
-	_, err := decodeCommand(command)
+	_, err := decodeCommand(command, CommandFormat)
 	return err
 }
 
@@ -37,10 +37,11 @@ func (m *Machine) Check(command []byte) error {
 // error means that a command could not be decoded. Nothing was applied then, and
 // the node must stop: to skip the entry would fork the state.
 func (m *Machine) Apply(entry Entry) ([][]byte, error) {
+	at := moment{format: entry.format(), wall: entry.Wall.UnixNano()}
 	commands := make([]*received, len(entry.Commands))
 	for i, data := range entry.Commands {
 		var err error
-		if commands[i], err = decodeCommand(data); err != nil {
+		if commands[i], err = decodeCommand(data, at.format); err != nil {
 			return nil, err
 		}
 	}
@@ -51,23 +52,23 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	s := m.state
 	s.now = max(s.now, entry.Time)
 	m.memory.expire(s)
-	s.sweep(entry.Wall)
+	s.sweep(at.format, entry.Wall)
 	for i, command := range commands {
 		command.Tenant, command.Actor = m.names.share(command.Tenant), m.names.share(command.Actor)
-		outcomes[i] = m.memory.once(s, command, entry.Wall)
+		outcomes[i] = m.memory.once(s, command, at)
 	}
 	m.announce()
 	return outcomes, nil
 }
 
 // Preview returns what a command would do to the current state, which it leaves
-// alone. The result's revision is the current one.
-func (m *Machine) Preview(command []byte, wall time.Time) (*Result, error) {
-	c, err := decodeCommand(command)
+// alone, in a cluster of that format. The result's revision is the current one.
+func (m *Machine) Preview(command []byte, format uint64, wall time.Time) (*Result, error) {
+	c, err := decodeCommand(command, format)
 	if err != nil {
 		return nil, err
 	}
-	scratch := m.Scratch()
+	scratch := m.Scratch(format)
 	revision := scratch.Revision()
 	result := scratch.Try(c.Command, wall)
 	result.Revision = revision

@@ -168,7 +168,7 @@ func (s *State) loadIntent(in *Intent) error {
 			return fmt.Errorf("intent %d has no driver, or no range", in.ID)
 		}
 	}
-	if _, err := decodeCommand(in.Command); err != nil {
+	if _, err := decodeCommand(in.Command, CommandFormat); err != nil {
 		return err
 	}
 	s.intents.put(in)

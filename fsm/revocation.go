@@ -1,9 +1,6 @@
 package fsm
 
-import (
-	"crypto/sha256"
-	"reflect"
-)
+import "crypto/sha256"
 
 // A Revocation says which token a command would revoke. It is comparable.
 type Revocation struct {
@@ -24,10 +21,10 @@ func RevocationOf(k *Token) Revocation {
 // RevocationIn reports whether an encoded command tries to revoke a token. No other
 // command ends one.
 func RevocationIn(command []byte) (_ Revocation, ok bool) {
-	if len(command) == 0 || int(command[0]) >= len(kinds) || kinds[command[0]] != reflect.TypeFor[*RevokeToken]() {
+	if e, err := openEnvelope(command, new(Caller)); err != nil || e.kind != kindOf(new(RevokeToken)) {
 		return Revocation{}, false
 	}
-	c, err := decodeCommand(command)
+	c, err := decodeCommand(command, CommandFormat)
 	if err != nil {
 		return Revocation{}, false
 	}

@@ -12,14 +12,16 @@ import (
 	"slices"
 )
 
-// A snapshot is snapshotMagic, the format version in one byte, and frames. A
+// A snapshot is snapshotMagic, snapshotVersion in one byte, and frames. A
 // frame is a 32-bit length, that many bytes of whole records, and a CRC-32C of
 // everything so far but earlier checksums, which also exposes frames that were
 // dropped or swapped. An empty frame ends the snapshot.
 const (
 	snapshotMagic = "allot state\n"
-	frameTarget   = 64 << 10
-	frameLimit    = 64 << 20
+	// snapshotVersion is that of the frames. A record that a release does not know stops it by itself.
+	snapshotVersion = 1
+	frameTarget     = 64 << 10
+	frameLimit      = 64 << 20
 )
 
 // frames packs records into pieces of about frameTarget bytes. Each is valid
@@ -60,7 +62,7 @@ func (s *State) Hash() [sha256.Size]byte {
 
 // WriteTo streams a frozen state as a snapshot.
 func (s *State) WriteTo(w io.Writer) (int64, error) {
-	out := append([]byte(snapshotMagic), FormatVersion)
+	out := append([]byte(snapshotMagic), snapshotVersion)
 	var written int64
 	var sum uint32
 	write := func(frame []byte) error {
@@ -156,7 +158,7 @@ func (in *snapshotReader) header() error {
 	switch version := header[len(snapshotMagic)]; {
 	case !bytes.HasPrefix(header, []byte(snapshotMagic)) || version == 0:
 		return fmt.Errorf("is %w: it does not begin as one should", ErrDamaged)
-	case version > FormatVersion:
+	case version > snapshotVersion:
 		return fmt.Errorf("of format %d was %w", version, ErrNewerFormat)
 	}
 	in.sum = checksum(header)

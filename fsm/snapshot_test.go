@@ -53,8 +53,11 @@ func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
 	h := sampleHarness(t)
 	known, resume := h.command("", &Release{Owner: "a"}), h.command("", new(Resume))
 	for name, future := range map[string][]byte{
-		"kind":  append([]byte{byte(len(kinds))}, known[1:]...),
-		"field": slices.Concat(resume[:len(resume)-1], encode(map[int]int{99: 1})),
+		"format":                   slices.Concat([]byte{envelopeMark, byte(CommandFormat + 1)}, known[2:]),
+		"count":                    slices.Concat(resume[:len(resume)-3], []byte{2}, resume[len(resume)-2:], resume[len(resume)-2:]),
+		"kind":                     slices.Concat(resume[:len(resume)-2], []byte{byte(len(kinds))}, resume[len(resume)-1:]),
+		"kind without an envelope": append([]byte{byte(len(kinds))}, InFormat(known, firstFormat)[1:]...),
+		"field":                    slices.Concat(resume[:len(resume)-1], encode(map[int]int{99: 1})),
 	} {
 		_, err := h.Apply(h.entry(known, future))
 		if !errors.Is(err, ErrNewerFormat) || !errors.Is(h.Check(future), ErrNewerFormat) {

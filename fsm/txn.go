@@ -1,13 +1,18 @@
 package fsm
 
-import "time"
+// moment is what an entry tells each of its commands.
+type moment struct {
+	// format says which rules hold; see [CommandFormat].
+	format uint64
+	// wall is the leader's wall clock in Unix nanoseconds, for display only.
+	wall int64
+}
 
 // txn is one command being applied to a state, or with no scope a sweep of timers.
 type txn struct {
 	*View
 	view View // what View points at in run
-	// wall is the leader's wall clock in Unix nanoseconds, for display only.
-	wall int64
+	moment
 	// seed is the command's only source of randomness.
 	seed  uint64
 	actor string
@@ -20,13 +25,13 @@ type txn struct {
 }
 
 // run applies one command, and returns its outcome, which lasts until t is used again.
-func (t *txn) run(s *State, c *received, wall time.Time) *Result {
-	t.begin(s, c, wall.UnixNano())
+func (t *txn) run(s *State, c *received, at moment) *Result {
+	t.begin(s, c, at)
 	return t.carryOut(c)
 }
 
-func (t *txn) begin(s *State, c *received, wall int64) {
-	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+func (t *txn) begin(s *State, c *received, at moment) {
+	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, moment: at, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
 	t.importing, t.skipDrivers = c.Importing, c.SkipDrivers
 }
 

@@ -13,13 +13,18 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// A directory begins at firstFormat, and follows its cluster's command format up to
+	// formatVersion. So the last release can open it for as long as it could be a member.
+	firstFormat   = 1
+	formatVersion = 2
 
 	identityFile = "node-id"
 	// draftFile is the identity file until creation is complete. While it
 	// exists no node has ever run here, so whatever lies beside it is ours
 	// to discard.
-	draftFile    = identityFile + ".creating"
+	draftFile = identityFile + ".creating"
+	// raisedFile is the next identity file, until it is complete.
+	raisedFile   = identityFile + ".raising"
 	databaseFile = "raft.db"
 	snapshotsDir = "snapshots"
 
@@ -84,7 +89,8 @@ func syncPath(path string) error {
 func loadOrCreateIdentity(dir string, o Options) (string, error) {
 	text, err := os.ReadFile(filepath.Join(dir, identityFile))
 	if err == nil {
-		return parseIdentity(string(text))
+		_, nodeID, err := parseIdentity(string(text))
+		return nodeID, err
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -133,7 +139,7 @@ func requireUnused(dir string) error {
 // identity file never exists without a complete database beside it.
 func create(dir, nodeID string, o Options) error {
 	draft, path := filepath.Join(dir, draftFile), filepath.Join(dir, databaseFile)
-	if err := os.WriteFile(draft, []byte(formatIdentity(formatVersion, nodeID)), fileMode); err != nil {
+	if err := os.WriteFile(draft, []byte(formatIdentity(firstFormat, nodeID)), fileMode); err != nil {
 		return err
 	}
 	if err := errors.Join(syncPath(draft), syncPath(dir)); err != nil {
@@ -154,20 +160,51 @@ func create(dir, nodeID string, o Options) error {
 	return syncPath(dir)
 }
 
+// RaiseFormat durably marks the directory, so that a release which does not know that
+// command format refuses to open it. It never lowers the mark.
+func (s *Store) RaiseFormat(format uint64) error {
+	if format > formatVersion {
+		return fmt.Errorf("a data directory cannot be of format %d: this build knows only %d", format, formatVersion)
+	}
+	return s.db.exclusively(func() error {
+		return s.db.guard.write(identityFile, func() error { return raiseIdentity(s.lock.Name(), int(format)) })
+	})
+}
+
+func raiseIdentity(dir string, format int) error {
+	path, next := filepath.Join(dir, identityFile), filepath.Join(dir, raisedFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	version, nodeID, err := parseIdentity(string(text))
+	if err != nil || version >= format {
+		return err
+	}
+	if err := os.WriteFile(next, []byte(formatIdentity(format, nodeID)), fileMode); err != nil {
+		return err
+	}
+	if err := syncPath(next); err != nil {
+		return err
+	}
+	if err := os.Rename(next, path); err != nil {
+		return err
+	}
+	return syncPath(dir)
+}
+
 func formatIdentity(version int, nodeID string) string {
 	text := fmt.Sprintf(identityLayout, version, nodeID)
 	return fmt.Sprintf("%schecksum %08x\n", text, checksum(0, []byte(text)))
 }
 
-func parseIdentity(text string) (string, error) {
-	var version int
-	var nodeID string
-	_, err := fmt.Sscanf(text, identityLayout, &version, &nodeID)
+func parseIdentity(text string) (version int, nodeID string, err error) {
+	_, err = fmt.Sscanf(text, identityLayout, &version, &nodeID)
 	if err != nil || text != formatIdentity(version, nodeID) {
-		return "", damaged("%s fails its checksum", identityFile)
+		return 0, "", damaged("%s fails its checksum", identityFile)
 	}
 	if version > formatVersion {
-		return "", fmt.Errorf("%w (format %d; this one reads format %d)", ErrNewerFormat, version, formatVersion)
+		return 0, "", fmt.Errorf("%w (format %d; this one reads format %d)", ErrNewerFormat, version, formatVersion)
 	}
-	return nodeID, nil
+	return version, nodeID, nil
 }

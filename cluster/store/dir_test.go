@@ -111,11 +111,33 @@ func TestCreation(t *testing.T) {
 	}
 }
 
+func TestTheFormatOnlyRisesAndKeepsTheNode(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, Options{})
+	id := s.NodeID()
+	want := func(format int) {
+		t.Helper()
+		s = reopen(t, s)
+		if text, err := os.ReadFile(filepath.Join(dir, identityFile)); err != nil || string(text) != formatIdentity(format, id) {
+			t.Fatalf("got %q, %v; want format %d", text, err, format)
+		}
+	}
+	put(t, dir, raisedFile, "what a crash left half written")
+	want(firstFormat)
+	check(t, s.RaiseFormat(formatVersion))
+	want(formatVersion)
+	check(t, s.RaiseFormat(firstFormat))
+	if s.RaiseFormat(formatVersion+1) == nil {
+		t.Error("it took a format that it could not open again")
+	}
+	want(formatVersion)
+}
+
 func FuzzParseIdentity(f *testing.F) {
 	f.Add(formatIdentity(formatVersion, "00ff"))
 	f.Add(formatIdentity(formatVersion+1, "00ff"))
 	f.Fuzz(func(t *testing.T, text string) {
-		id, err := parseIdentity(text)
+		_, id, err := parseIdentity(text)
 		if (err == nil) == (id == "") {
 			t.Fatalf("id %q with error %v", id, err)
 		}

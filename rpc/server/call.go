@@ -167,7 +167,10 @@ func (s *Server) preview(ctx context.Context, command []byte) (*fsm.Result, erro
 	if err := s.confirmToken(ctx); err != nil {
 		return nil, err
 	}
-	return s.machine.Preview(command, time.Now())
+	if err := s.node.RequireFormat(fsm.FormatOf(command)); err != nil {
+		return nil, err
+	}
+	return s.machine.Preview(command, s.node.Format(), time.Now())
 }
 
 // confirmToken catches up with the leader, and refuses a token that was revoked by then. It is

@@ -57,7 +57,7 @@ func (s ipamService) Import(ctx context.Context, req *allotv1.ImportRequest) (*a
 	if req.GetRehearsal() != "" || req.GetMore() {
 		return c.rehearse(req)
 	}
-	importers, response := c.plan(req, s.machine.Scratch())
+	importers, response := c.plan(req, s.machine.Scratch(s.node.Format()))
 	if req.GetDryRun() || slices.ContainsFunc(response.GetResults(), func(r *allotv1.ImportResult) bool { return r.GetOutcome() == problem }) {
 		return response, nil
 	}
@@ -71,7 +71,7 @@ func (s ipamService) Import(ctx context.Context, req *allotv1.ImportRequest) (*a
 func (c *call) rehearse(req *allotv1.ImportRequest) (_ *allotv1.ImportResponse, err error) {
 	r := c.server.rehearsals.resume(c.scope.Tenant)
 	if req.GetRehearsal() == "" {
-		if r, err = c.server.rehearsals.begin(c.scope.Tenant, c.server.machine.Scratch()); err != nil {
+		if r, err = c.server.rehearsals.begin(c.scope.Tenant, c.server.machine.Scratch(c.server.node.Format())); err != nil {
 			return nil, err
 		}
 	}
@@ -104,6 +104,9 @@ func (im *importer) try(op fsm.Operation) error {
 		Scope: im.scope, Actor: im.origin.identity.Subject, Token: im.origin.identity.Token,
 		RequestID: fmt.Sprintf("%s/%d", im.id, len(im.commands)), Importing: true, SkipDrivers: im.request.GetSkipDrivers(),
 	}}
+	if err := im.server.node.RequireFormat(command.Format()); err != nil {
+		return err
+	}
 	refusal := im.scratch.Try(command, im.now).Err
 	if refusal == nil {
 		if !im.request.GetDryRun() {

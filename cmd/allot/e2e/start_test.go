@@ -29,7 +29,7 @@ func TestBadDataDirectoryIsRefusedUnchanged(t *testing.T) {
 		}},
 		{name: "cut short", file: "raft.db", cause: "damaged", status: rig.ExitDamaged, spoil: func(db []byte) []byte { return db[:9000] }},
 		{name: "newer format", file: "node-id", cause: "newer version", status: rig.ExitUnfit, spoil: func(identity []byte) []byte {
-			text, _, _ := strings.Cut(strings.Replace(string(identity), "format 1\n", "format 999\n", 1), "checksum")
+			text, _, _ := strings.Cut(strings.Replace(string(identity), "\nformat ", "\nformat 99", 1), "checksum")
 			return fmt.Appendf(nil, "%schecksum %08x\n", text, crc32.Checksum([]byte(text), crc32.MakeTable(crc32.Castagnoli)))
 		}},
 	} {
