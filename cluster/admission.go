@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,15 +11,14 @@ import (
 
 // admit makes a node that gossip has found a non-voting member.
 func (m *membership) admit(ctx context.Context, p peer) error {
-	id := raft.ServerID(p.ID)
-	if m.record(id).Removed {
-		return m.reject(ctx, p, "it was removed or replaced: wipe its data directory to join as a new node")
-	}
-	if format := m.node.replica.format(); p.Format < format {
-		return m.reject(ctx, p, fmt.Sprintf("the cluster uses command format %d, and this node knows only %d: upgrade it", format, p.Format))
+	if reason := m.unfitness(p); reason != "" {
+		return m.reject(ctx, p, reason)
 	}
 	old, taken := m.holderOf(p.Name)
 	if taken {
+		if m.record(raft.ServerID(old.ID)).Removed {
+			return nil // It is leaving, and has no seat to pass on.
+		}
 		if m.answers(ctx, old) {
 			return m.reject(ctx, p, fmt.Sprintf("the name %q belongs to the running member at %s: choose another name", p.Name, old.RaftAddr))
 		}
@@ -29,22 +29,66 @@ func (m *membership) admit(ctx context.Context, p peer) error {
 			return nil
 		}
 	}
-	// Only a node that has bound itself to this cluster changes anything in it.
-	w, err := m.node.tell(ctx, hello{Purpose: purposeInvite, To: p.ID})
+	key, reason, err := m.vetCertificate(ctx, p, old.ID)
+	if reason != "" {
+		return m.reject(ctx, p, reason)
+	}
+	if err == nil {
+		err = m.invite(ctx, p, key)
+	}
 	if err != nil {
 		m.node.gossip.warnOnce("cannot admit a node yet; will keep trying", "address", p.RaftAddr, "error", err)
 		return err
 	}
-	// The newcomer inherits a demotion before the old record loses it, in case the lead changes between.
-	demoted := m.record(id).Demoted || taken && m.record(raft.ServerID(old.ID)).Demoted
-	if err := m.commit(ctx, memberRecord{Peer: w.From, Demoted: demoted}); err != nil {
+	return m.seat(ctx, p, key, m.record(raft.ServerID(old.ID)))
+}
+
+// unfitness returns what keeps a node out whatever its name and certificate, or "".
+func (m *membership) unfitness(p peer) string {
+	record, format := m.record(raft.ServerID(p.ID)), m.node.replica.format()
+	switch {
+	case record.barred() && len(record.Keys) > 0:
+		return fmt.Sprintf(`it was removed: to join as a new node, wipe its data directory and run "allot cluster admit %s"`, record.Peer.Name)
+	case record.Removed:
+		return "it was removed or replaced: wipe its data directory to join as a new node"
+	case p.Format < format:
+		return fmt.Sprintf("the cluster uses command format %d, and this node knows only %d: upgrade it", format, p.Format)
+	case p.lacksAuthentication() && m.authenticator() != "":
+		return fmt.Sprintf("the member %s has authentication, and this node has none, so every caller would be a cluster admin: %s", m.authenticator(), turnOnAuthentication)
+	}
+	return ""
+}
+
+// invite binds a node to this cluster. Only a node that has done so changes anything in it.
+func (m *membership) invite(ctx context.Context, p peer, key string) error {
+	w, err := m.node.tell(ctx, hello{Purpose: purposeInvite, To: p.ID})
+	if err != nil {
 		return err
 	}
-	if taken {
-		if err := m.commit(ctx, memberRecord{Peer: old, Removed: true}); err != nil {
+	if p.ClusterID = w.From.ClusterID; w.From != p || key != "" && w.certificate.key != key {
+		return errors.New("it has changed since it was checked")
+	}
+	return nil
+}
+
+// seat adds a node in place of old, which is zero if it replaces nobody.
+func (m *membership) seat(ctx context.Context, p peer, key string, old memberRecord) error {
+	// The newcomer inherits before the old record is removed, in case the lead changes between.
+	id := raft.ServerID(p.ID)
+	record := m.record(id)
+	record.Peer, record.Demoted = p, record.Demoted || old.Demoted
+	if len(record.Keys) == 0 {
+		record.Keys = old.Keys
+	}
+	record.Keys = withKey(record.Keys, key)
+	if err := m.commit(ctx, record); err != nil {
+		return err
+	}
+	if old.Peer.ID != "" {
+		if err := m.commit(ctx, memberRecord{Peer: old.Peer, Removed: true, Cleared: m.node.replica.format() >= certificateFormat}); err != nil {
 			return err
 		}
-		if err := m.remove(ctx, old); err != nil {
+		if err := m.remove(ctx, old.Peer); err != nil {
 			return err
 		}
 	}

@@ -63,8 +63,12 @@ type Config struct {
 	WAN bool
 
 	// ServerTLS and ClientTLS, if set, guard the Raft port and the connections to those of
-	// other nodes. Each must verify that its peer is a node.
+	// other nodes. Each must verify that its peer is a node, and ClientTLS must have
+	// GetClientCertificate. A certificate is then one member's, and is refused once that is removed.
 	ServerTLS, ClientTLS *tls.Config
+	// Authenticates says that the node's API asks callers for credentials. A member that has
+	// run with it does not start without, and no node then joins without.
+	Authenticates bool
 	// GossipKeys, if any, are AES keys of 16, 24 or 32 bytes. Gossip is sent under the first,
 	// and read under any, so that a key can be replaced node by node.
 	GossipKeys [][]byte
@@ -180,6 +184,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("snapshot interval %v is too short: use 5ms or more", c.SnapshotInterval)
 	case (c.ServerTLS == nil) != (c.ClientTLS == nil):
 		return errors.New("TLS between nodes is set up for one direction only")
+	case c.ClientTLS != nil && c.ClientTLS.GetClientCertificate == nil:
+		return errors.New("TLS between nodes has no GetClientCertificate, so the node cannot tell its own certificate")
 	case c.RequestTimeout < 0 || c.MaxPending < 0:
 		return errors.New("the request timeout and the limit on pending commands cannot be negative")
 	}

@@ -21,6 +21,8 @@ type peer struct {
 	GossipAddr string `json:"gossip"`
 	APIAddr    string `json:"api,omitempty"`
 	Replica    bool   `json:"replica,omitempty"`
+	// Authenticates is as in [Config]. It is left out of member records.
+	Authenticates bool `json:"auth,omitempty"`
 	// Format is the newest command format that it knows.
 	Format uint64 `json:"format"`
 }
@@ -59,6 +61,7 @@ func (d *directory) update(p peer, change func(*directoryEntry)) {
 	}
 	entry := directoryEntry{peer: p, alive: old.alive && p.Run == old.Run}
 	entry.ClusterID = cmp.Or(p.ClusterID, old.ClusterID)
+	entry.Authenticates = p.Authenticates || old.Authenticates && p.Run == old.Run
 	change(&entry)
 	if entry == old {
 		return

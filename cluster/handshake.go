@@ -43,6 +43,8 @@ type welcome struct {
 	Founding bool   `json:"founding,omitempty"`
 	// Current means caught up, and not shutting down.
 	Current bool `json:"current,omitempty"`
+
+	certificate certificate // from TLS, never from the message
 }
 
 // connect finds a node's present address, dials it and shakes hands.
@@ -57,6 +59,7 @@ func (n *Node) connect(ctx context.Context, h hello) (net.Conn, welcome, error) 
 	if err != nil {
 		return nil, welcome{}, fmt.Errorf("node %s: %w", target.Name, err)
 	}
+	unwrapped := conn
 	if n.config.wrapConn != nil {
 		conn = n.config.wrapConn(target.Name, conn)
 	}
@@ -65,6 +68,11 @@ func (n *Node) connect(ctx context.Context, h hello) (net.Conn, welcome, error) 
 	w, err := greet(conn, h)
 	if !keepOpen() {
 		err = ctx.Err()
+	}
+	w.certificate = peerCertificate(unwrapped)
+	// The other purposes give nothing away, and are how a leader tells a node that it is refused.
+	if err == nil && (h.Purpose == purposeRaft || h.Purpose == purposeCalls) {
+		err = n.checkBarred(target.peer, w.certificate)
 	}
 	if w.From.ID == h.To {
 		n.directory.learn(w.From)
@@ -139,7 +147,10 @@ func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 		}
 		return h, err
 	}
-	refusal := n.vet(h)
+	refusal := n.checkBarred(h.From, peerCertificate(conn))
+	if refusal == nil {
+		refusal = n.vet(h)
+	}
 	// Founding is read before the cluster id, which a founder sets before it
 	// clears the flag: a rival must see one or the other.
 	w := welcome{Founding: n.founding.Load(), Current: n.current()}

@@ -68,6 +68,9 @@ func (n *Node) beginRun(self peer) error {
 		return Unfit(fmt.Errorf("data directory %s belongs to node %q, not %q: use that name, or another directory",
 			n.config.DataDir, last.Name, self.Name))
 	}
+	if err := n.checkAuthenticationKept(last); err != nil {
+		return err
+	}
 	self.ID, self.Run, self.ClusterID = n.store.NodeID(), last.Run+1, last.ClusterID
 	if self.ClusterID == "" {
 		var err error

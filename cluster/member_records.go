@@ -13,7 +13,13 @@ type memberRecord struct {
 	Removed bool `json:"removed,omitempty"`
 	// Demoted keeps it from voting until an operator promotes it.
 	Demoted bool `json:"demoted,omitempty"`
+	// Keys are those of its certificates, the latest last; see certificates.go.
+	Keys []string `json:"keys,omitempty"`
+	// Cleared frees a removed node's keys: it was admitted again, or a successor has inherited them.
+	Cleared bool `json:"cleared,omitempty"`
 }
+
+func (r memberRecord) barred() bool { return r.Removed && !r.Cleared }
 
 func (r memberRecord) mayVote() bool { return !r.Removed && !r.Demoted && !r.Peer.Replica }
 
@@ -25,12 +31,20 @@ func (r *replica) applyMember(body []byte) error {
 	if err := r.checkCluster(record.Peer.ClusterID); err != nil {
 		return err
 	}
-	if r.records()[record.Peer.ID].Removed {
-		return nil
-	}
 	members := map[string]memberRecord{}
 	maps.Copy(members, r.records())
-	members[record.Peer.ID] = record
+	switch {
+	case !members[record.Peer.ID].Removed:
+		members[record.Peer.ID] = record
+	case record.Cleared:
+		// One entry admits all that were removed under the name, so the order cannot be half done.
+		for id, namesake := range members {
+			if namesake.Removed && namesake.Peer.Name == record.Peer.Name {
+				namesake.Cleared = true
+				members[id] = namesake
+			}
+		}
+	}
 	r.setRecords(members)
 	return nil
 }

@@ -21,6 +21,8 @@ const (
 type membership struct {
 	*leadership
 	since time.Time // when this node began to lead
+
+	keysReviewed time.Time
 }
 
 func (m *membership) run() {
@@ -53,6 +55,8 @@ func (m *membership) reconcile(ctx context.Context) error {
 		}
 		problems = append(problems, m.updateRole(ctx, server))
 	}
+	problems = append(problems, m.reviewKeys(ctx))
+	m.warnOfOpenMembers()
 	for _, entry := range m.node.directory.list() {
 		if entry.alive && !foreign(entry.ClusterID, m.node.ClusterID()) && !m.consensus.isMember(raft.ServerID(entry.ID)) {
 			problems = append(problems, m.admit(ctx, entry.peer))
@@ -66,7 +70,7 @@ func (m *membership) record(id raft.ServerID) memberRecord {
 }
 
 func (m *membership) commit(ctx context.Context, record memberRecord) error {
-	record.Peer.ClusterID = m.node.ClusterID()
+	record.Peer.ClusterID, record.Peer.Authenticates = m.node.ClusterID(), false
 	body, err := json.Marshal(record)
 	if err != nil {
 		return err

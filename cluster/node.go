@@ -18,6 +18,7 @@
 //	reads       read.go, readindex.go, freshness.go
 //	the lead    route.go, handover.go, while_leading.go
 //	members     founding.go, admission.go, membership.go, command_format.go
+//	trust       certificates*.go, authentication.go
 //	discovery   gossip*.go, directory.go
 //	operators   operator*.go, fence.go, status*.go, verify.go, restore_recover.go, and package backup
 //	the wire    sockets.go, network.go, handshake.go, link.go, calls.go, codec.go
@@ -114,7 +115,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 	self := peer{
 		Name: config.Name, Region: config.Region, Version: config.Version, Replica: config.Replica,
 		RaftAddr: cmp.Or(config.AdvertiseRaft, raftAddr.String()), GossipAddr: gossipAddr.String(), APIAddr: config.APIAddr,
-		Format: config.format,
+		Format: config.format, Authenticates: config.Authenticates,
 	}
 	if err := n.open(self, gossipTransport); err != nil {
 		n.fail(err)

@@ -16,6 +16,8 @@ type Action string
 const (
 	// Remove takes a member out for good.
 	Remove Action = "remove"
+	// Admit lets the certificate of a removed member join again.
+	Admit Action = "admit"
 	// Promote gives a demoted member its vote back.
 	Promote Action = "promote"
 	// Demote takes a member's vote away until it is promoted.
@@ -80,7 +82,12 @@ func (n *Node) Change(ctx context.Context, action Action, member string) (Member
 		if err := n.ReadLinearizable(ctx); err != nil {
 			return Member{}, err
 		}
-		if server, ok := n.find(c, member); ok {
+		if action == Admit {
+			// An older leader would not say why it cannot.
+			if err := n.requireFormat(certificateFormat); errors.Is(err, ErrCommandRefused) {
+				return Member{}, err
+			}
+		} else if server, ok := n.find(c, member); ok {
 			o.Member = string(server.ID)
 		}
 		if _, leader := c.LeaderWithID(); member == "" {

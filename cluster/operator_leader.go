@@ -24,6 +24,8 @@ func (m *membership) carryOut(ctx context.Context, o order) (v verdict) {
 		if v.Member = string(m.consensus.id); o.Avoid == v.Member {
 			err = m.handOverInTime(ctx, "")
 		}
+	case o.Action == Admit:
+		v.Member, err = m.readmit(ctx, o.Member)
 	case !found && o.Action == Remove && m.record(raft.ServerID(o.Member)).Removed:
 		v.Member = o.Member
 	case !found:
@@ -82,9 +84,13 @@ func (m *membership) expel(ctx context.Context, server raft.Server) error {
 	if err := m.spare(ctx, server); err != nil {
 		return err
 	}
+	// It may have taken up a new certificate since the last review.
+	if _, err := m.recordKeys(ctx, []raft.Server{server}); err != nil {
+		return err
+	}
 	p := m.node.describe(string(server.ID)).peer
 	return m.route.fence.decide(func() error {
-		if err := m.commit(ctx, memberRecord{Peer: p, Removed: true}); err != nil {
+		if err := m.commit(ctx, memberRecord{Peer: p, Removed: true, Keys: m.record(server.ID).Keys}); err != nil {
 			return err
 		}
 		return m.remove(ctx, p)

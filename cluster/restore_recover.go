@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 
 	"github.com/hashicorp/raft"
@@ -31,7 +32,7 @@ func Restore(dir, name string, state io.WriterTo) (clusterID string, err error) 
 		return "", err
 	}
 	defer func() { err = errors.Join(err, n.store.Close()) }()
-	return n.reseed(peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, fsm.CommandFormat, state)
+	return n.reseed(peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, snapshotHeader{Format: fsm.CommandFormat}, state)
 }
 
 // Recovered describes the outcome of [Recover].
@@ -72,8 +73,20 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 		return done, err
 	}
 	last.Index++
-	done.ClusterID, err = n.reseed(peer{Name: self.Name, Run: self.Run}, last, r.format(), state)
+	done.ClusterID, err = n.reseed(peer{Name: self.Name, Run: self.Run, Authenticates: self.Authenticates}, last,
+		snapshotHeader{Format: r.format(), Members: stillBarred(r.records())}, state)
 	return done, err
+}
+
+// stillBarred returns the records that keep removed members out of a recovered cluster.
+func stillBarred(records map[string]memberRecord) map[string]memberRecord {
+	present := map[string]bool{}
+	for _, record := range records {
+		present[record.Peer.Name] = present[record.Peer.Name] || !record.Removed
+	}
+	kept := maps.Clone(records)
+	maps.DeleteFunc(kept, func(_ string, r memberRecord) bool { return !r.barred() || len(r.Keys) == 0 && present[r.Peer.Name] })
+	return kept
 }
 
 func openStopped(dir string) (*Node, error) {
@@ -108,9 +121,12 @@ func (r *replica) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
 	return last, err
 }
 
-// reseed replaces the directory's history with one snapshot.
-func (n *Node) reseed(self peer, at raft.SnapshotMeta, format uint64, state io.WriterTo) (string, error) {
+// reseed replaces the directory's history with one snapshot, whose header it completes.
+func (n *Node) reseed(self peer, at raft.SnapshotMeta, header snapshotHeader, state io.WriterTo) (string, error) {
 	self.ID, self.ClusterID = n.store.NodeID(), newClusterID()
+	if err := n.store.RaiseFormat(header.Format); err != nil {
+		return "", err
+	}
 	if err := n.save(keyReseeding, true); err != nil {
 		return "", err
 	}
@@ -119,7 +135,10 @@ func (n *Node) reseed(self peer, at raft.SnapshotMeta, format uint64, state io.W
 	if err != nil {
 		return "", err
 	}
-	header := snapshotHeader{ClusterID: self.ClusterID, LastCommand: at.Index, Format: format, Members: map[string]memberRecord{self.ID: {Peer: self}}}
+	members := map[string]memberRecord{}
+	maps.Copy(members, header.Members)
+	members[self.ID] = memberRecord{Peer: peer{ID: self.ID, Run: self.Run, ClusterID: self.ClusterID, Name: self.Name}}
+	header.ClusterID, header.LastCommand, header.Members = self.ClusterID, at.Index, members
 	if err := (&snapshot{header: header, state: state}).write(sink); err != nil {
 		return "", errors.Join(err, sink.Cancel())
 	}

@@ -35,6 +35,7 @@ type Member struct {
 	Leader  bool
 	Alive   bool   // as gossip has it, a few seconds late
 	Demoted bool   // by an operator
+	Leaving bool   // removed, though Raft still counts it
 	Format  uint64 // the newest command format that it knows
 
 	// The rest is from this node's latest survey, about half a second old.
@@ -68,6 +69,15 @@ func (n *Node) Stats() Stats {
 	}
 }
 
+// Confirm reports whether the node has caught up with a quorum since the call, so that a
+// [Node.Status] after it shows every order that has taken effect. It waits out an ordinary
+// election: a second, with the default timing.
+func (n *Node) Confirm(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, n.config.silenceLimit()/2)
+	defer cancel()
+	return n.ClusterID() != "" && n.ReadLinearizable(ctx) == nil
+}
+
 // Status asks no other node, so it works without a quorum.
 func (n *Node) Status(context.Context) Status {
 	status := Status{ClusterID: n.ClusterID(), Format: n.replica.format()}
@@ -93,7 +103,8 @@ func (n *Node) Status(context.Context) Status {
 	voters := 0
 	for _, server := range servers {
 		m := n.describe(string(server.ID)).member()
-		m.Voter, m.Leader, m.Demoted = server.Suffrage == raft.Voter, server.ID == leader, n.replica.records()[m.ID].Demoted
+		record := n.replica.records()[m.ID]
+		m.Voter, m.Leader, m.Demoted, m.Leaving = server.Suffrage == raft.Voter, server.ID == leader, record.Demoted, record.Removed
 		if p, ok := pulses[server.ID]; ok {
 			m.Reachable, m.Healthy, m.Lag, m.RoundTrip = true, p.Current, furthest-p.Applied, p.roundTrip
 		}

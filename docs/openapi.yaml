@@ -1842,7 +1842,7 @@ paths:
       tags:
         - ClusterService
       summary: RemoveMember
-      description: RemoveMember takes a member out for good; it stops, and can come back only wiped. Like DemoteMember, it is failed_precondition if the rest could not form a quorum. A leader hands over first.
+      description: RemoveMember takes a member out. It stops, and its certificate is refused until AdmitMember. Like DemoteMember, it is failed_precondition if the rest could not form a quorum. A leader hands over first.
       x-allot-role: cluster-admin
       x-allot-read: false
       parameters:
@@ -1861,6 +1861,33 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/RemoveMemberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/AdmitMember:
+    post:
+      operationId: ClusterService_AdmitMember
+      tags:
+        - ClusterService
+      summary: AdmitMember
+      description: AdmitMember lets a removed member's certificate join again, from an empty data directory. It is failed_precondition until every member knows command format 2.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AdmitMemberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AdmitMemberResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.ClusterService/DemoteMember:
@@ -4200,10 +4227,16 @@ components:
           examples:
             - 3600s
           description: How long its answer took. Unset for the answering node, and if it is not reachable.
+        leaving:
+          type: boolean
+          description: It has been removed, and will be gone from the list once the others can do without its vote.
     StatusRequest:
       type: object
-      description: StatusRequest has no parameters.
-      properties: {}
+      description: StatusRequest says whether the node should ask the others first.
+      properties:
+        confirm:
+          type: boolean
+          description: 'Catch up with a quorum first, for up to a second (3.75 with WAN timing), and say in `confirmed` whether that worked. Default: answer at once, so that the call measures the way to this node.'
     StatusResponse:
       type: object
       description: StatusResponse describes the cluster. On a node that is in none yet, the header's clusterId is empty.
@@ -4240,6 +4273,9 @@ components:
           minimum: 0
           maximum: 4294967295
           description: 'The format of commands in use: the newest that every member has known.'
+        confirmed:
+          type: boolean
+          description: The request had `confirm`, and a quorum answered. The members then show the final outcome of every order that ended before the call, in success or in `unavailable`.
     InitRequest:
       type: object
       description: InitRequest has no parameters.
@@ -4288,6 +4324,23 @@ components:
     RemoveMemberResponse:
       type: object
       description: RemoveMemberResponse has the member.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        member:
+          $ref: '#/components/schemas/Member'
+          description: The member as it last was.
+    AdmitMemberRequest:
+      type: object
+      description: AdmitMemberRequest names the removed member to admit.
+      properties:
+        name:
+          type: string
+          description: 'Required: the name or id that it had.'
+    AdmitMemberResponse:
+      type: object
+      description: AdmitMemberResponse has the member.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'

@@ -48,7 +48,7 @@ func runScripts(t *testing.T, dir string) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"node": startNode, "crash": crashNode, "until": until, "exits": exits, "capture": capture, "follow": follow,
+			"node": startNode, "crash": crashNode, "until": until, "exits": exits, "fails": fails, "capture": capture, "follow": follow,
 		},
 	})
 }
@@ -138,12 +138,17 @@ func await(ts *testscript.TestScript, poll func() (output string, done bool)) {
 	}
 }
 
-// "exits STATUS PROGRAM..." expects that failure, and nothing on stdout.
-func exits(ts *testscript.TestScript, _ bool, args []string) {
+// "fails STATUS PROGRAM..." expects that failure.
+func fails(ts *testscript.TestScript, _ bool, args []string) {
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+}
+
+// "exits STATUS PROGRAM..." expects that failure, and nothing on stdout.
+func exits(ts *testscript.TestScript, negated bool, args []string) {
+	fails(ts, negated, args)
 	if output := strings.TrimSpace(ts.ReadFile("stdout")); output != "" {
 		ts.Fatalf("a failure wrote to stdout: %s", output)
 	}

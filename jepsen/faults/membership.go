@@ -42,7 +42,7 @@ func join(ctx context.Context, r *round) (injury, error) {
 			if _, err := r.insist(ctx, 0, removal(id)); err != nil {
 				return err
 			}
-			if err := discard(ctx, node); err != nil {
+			if err := r.discard(ctx, node); err != nil {
 				return err
 			}
 			r.cluster.SetAside(node, true)
@@ -86,7 +86,7 @@ func (r *round) remove(ctx context.Context, node *rig.Node) (injury, error) {
 				return err
 			}
 			seen = witnesses(ctx, others, id, func(m *allotv1.Member) bool { return m == nil })
-			if err := discard(ctx, node); err != nil {
+			if err := r.discard(ctx, node); err != nil {
 				return err
 			}
 			return start(ctx, node)
@@ -112,8 +112,8 @@ func dismissed(output string) bool {
 }
 
 // discard wipes a removed node, once it has stopped by itself and has then refused
-// to run again.
-func discard(ctx context.Context, node *rig.Node) error {
+// to run again. On a secure bed it admits the node's certificate too.
+func (r *round) discard(ctx context.Context, node *rig.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	// Another fault may have reaped it, so its last words count and not its status.
@@ -126,6 +126,14 @@ func discard(ctx context.Context, node *rig.Node) error {
 	}
 	if _, err := refusal(ctx, node, rig.ExitUnfit, dismissal); err != nil {
 		return err
+	}
+	if r.cluster.Access().TLS != nil {
+		if _, err := r.insist(ctx, 0, func(ctx context.Context, via *rig.Node) error {
+			_, err := via.Admin.AdmitMember(ctx, &allotv1.AdmitMemberRequest{Name: node.Name})
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	node.Excuse(nil)
 	return node.Wipe()

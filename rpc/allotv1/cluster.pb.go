@@ -56,7 +56,9 @@ type Member struct {
 	// How many log entries it was behind the member that was furthest on.
 	Lag uint32 `protobuf:"varint,15,opt,name=lag,proto3" json:"lag,omitempty"`
 	// How long its answer took. Unset for the answering node, and if it is not reachable.
-	RoundTrip     *durationpb.Duration `protobuf:"bytes,16,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
+	RoundTrip *durationpb.Duration `protobuf:"bytes,16,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
+	// It has been removed, and will be gone from the list once the others can do without its vote.
+	Leaving       bool `protobuf:"varint,17,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,9 +205,19 @@ func (x *Member) GetRoundTrip() *durationpb.Duration {
 	return nil
 }
 
-// StatusRequest has no parameters.
+func (x *Member) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+// StatusRequest says whether the node should ask the others first.
 type StatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Catch up with a quorum first, for up to a second (3.75 with WAN timing), and say in `confirmed`
+	// whether that worked. Default: answer at once, so that the call measures the way to this node.
+	Confirm       bool `protobuf:"varint,1,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +252,13 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *StatusRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
+}
+
 // StatusResponse describes the cluster. On a node that is in none yet, the
 // header's clusterId is empty.
 type StatusResponse struct {
@@ -260,7 +279,10 @@ type StatusResponse struct {
 	// Automatic allocation is refused until Resume, after a restore or a recovery.
 	Paused bool `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The format of commands in use: the newest that every member has known.
-	Format        uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
+	// The request had `confirm`, and a quorum answered. The members then show the final outcome of
+	// every order that ended before the call, in success or in `unavailable`.
+	Confirmed     bool `protobuf:"varint,9,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -349,6 +371,13 @@ func (x *StatusResponse) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *StatusResponse) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
 }
 
 // InitRequest has no parameters.
@@ -654,6 +683,107 @@ func (x *RemoveMemberResponse) GetMember() *Member {
 	return nil
 }
 
+// AdmitMemberRequest names the removed member to admit.
+type AdmitMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: the name or id that it had.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitMemberRequest) Reset() {
+	*x = AdmitMemberRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitMemberRequest) ProtoMessage() {}
+
+func (x *AdmitMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitMemberRequest.ProtoReflect.Descriptor instead.
+func (*AdmitMemberRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AdmitMemberRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// AdmitMemberResponse has the member.
+type AdmitMemberResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// The member as it last was.
+	Member        *Member `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitMemberResponse) Reset() {
+	*x = AdmitMemberResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitMemberResponse) ProtoMessage() {}
+
+func (x *AdmitMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitMemberResponse.ProtoReflect.Descriptor instead.
+func (*AdmitMemberResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *AdmitMemberResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *AdmitMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
 // DemoteMemberRequest names the member to demote.
 type DemoteMemberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -665,7 +795,7 @@ type DemoteMemberRequest struct {
 
 func (x *DemoteMemberRequest) Reset() {
 	*x = DemoteMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +807,7 @@ func (x *DemoteMemberRequest) String() string {
 func (*DemoteMemberRequest) ProtoMessage() {}
 
 func (x *DemoteMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +820,7 @@ func (x *DemoteMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemoteMemberRequest.ProtoReflect.Descriptor instead.
 func (*DemoteMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DemoteMemberRequest) GetName() string {
@@ -713,7 +843,7 @@ type DemoteMemberResponse struct {
 
 func (x *DemoteMemberResponse) Reset() {
 	*x = DemoteMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +855,7 @@ func (x *DemoteMemberResponse) String() string {
 func (*DemoteMemberResponse) ProtoMessage() {}
 
 func (x *DemoteMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +868,7 @@ func (x *DemoteMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemoteMemberResponse.ProtoReflect.Descriptor instead.
 func (*DemoteMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DemoteMemberResponse) GetHeader() *ResponseHeader {
@@ -766,7 +896,7 @@ type PromoteMemberRequest struct {
 
 func (x *PromoteMemberRequest) Reset() {
 	*x = PromoteMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +908,7 @@ func (x *PromoteMemberRequest) String() string {
 func (*PromoteMemberRequest) ProtoMessage() {}
 
 func (x *PromoteMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +921,7 @@ func (x *PromoteMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteMemberRequest.ProtoReflect.Descriptor instead.
 func (*PromoteMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PromoteMemberRequest) GetName() string {
@@ -814,7 +944,7 @@ type PromoteMemberResponse struct {
 
 func (x *PromoteMemberResponse) Reset() {
 	*x = PromoteMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +956,7 @@ func (x *PromoteMemberResponse) String() string {
 func (*PromoteMemberResponse) ProtoMessage() {}
 
 func (x *PromoteMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +969,7 @@ func (x *PromoteMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteMemberResponse.ProtoReflect.Descriptor instead.
 func (*PromoteMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PromoteMemberResponse) GetHeader() *ResponseHeader {
@@ -867,7 +997,7 @@ type TransferLeaderRequest struct {
 
 func (x *TransferLeaderRequest) Reset() {
 	*x = TransferLeaderRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +1009,7 @@ func (x *TransferLeaderRequest) String() string {
 func (*TransferLeaderRequest) ProtoMessage() {}
 
 func (x *TransferLeaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +1022,7 @@ func (x *TransferLeaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeaderRequest.ProtoReflect.Descriptor instead.
 func (*TransferLeaderRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TransferLeaderRequest) GetName() string {
@@ -915,7 +1045,7 @@ type TransferLeaderResponse struct {
 
 func (x *TransferLeaderResponse) Reset() {
 	*x = TransferLeaderResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1057,7 @@ func (x *TransferLeaderResponse) String() string {
 func (*TransferLeaderResponse) ProtoMessage() {}
 
 func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1070,7 @@ func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeaderResponse.ProtoReflect.Descriptor instead.
 func (*TransferLeaderResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TransferLeaderResponse) GetHeader() *ResponseHeader {
@@ -966,7 +1096,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1108,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1121,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 // MemberHash is one member's digest of its records.
@@ -1011,7 +1141,7 @@ type MemberHash struct {
 
 func (x *MemberHash) Reset() {
 	*x = MemberHash{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1153,7 @@ func (x *MemberHash) String() string {
 func (*MemberHash) ProtoMessage() {}
 
 func (x *MemberHash) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1166,7 @@ func (x *MemberHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
 func (*MemberHash) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MemberHash) GetName() string {
@@ -1082,7 +1212,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1224,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1237,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *VerifyResponse) GetHeader() *ResponseHeader {
@@ -1145,7 +1275,7 @@ type SaveSnapshotRequest struct {
 
 func (x *SaveSnapshotRequest) Reset() {
 	*x = SaveSnapshotRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1287,7 @@ func (x *SaveSnapshotRequest) String() string {
 func (*SaveSnapshotRequest) ProtoMessage() {}
 
 func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1300,7 @@ func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SaveSnapshotRequest) GetConsistency() Consistency {
@@ -1200,7 +1330,7 @@ type SaveSnapshotResponse struct {
 
 func (x *SaveSnapshotResponse) Reset() {
 	*x = SaveSnapshotResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1342,7 @@ func (x *SaveSnapshotResponse) String() string {
 func (*SaveSnapshotResponse) ProtoMessage() {}
 
 func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1355,7 @@ func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SaveSnapshotResponse) GetHeader() *ResponseHeader {
@@ -1254,7 +1384,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1396,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1409,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResumeRequest) GetRequestId() string {
@@ -1302,7 +1432,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1444,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1457,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeResponse) GetHeader() *ResponseHeader {
@@ -1348,7 +1478,7 @@ var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xae\x03\n" +
+	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc8\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x0e\n" +
@@ -1367,8 +1497,10 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\ahealthy\x18\x0e \x01(\bR\ahealthy\x12\x10\n" +
 	"\x03lag\x18\x0f \x01(\rR\x03lag\x128\n" +
 	"\n" +
-	"round_trip\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\"\x0f\n" +
-	"\rStatusRequest\"\x8f\x02\n" +
+	"round_trip\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\x12\x18\n" +
+	"\aleaving\x18\x11 \x01(\bR\aleaving\")\n" +
+	"\rStatusRequest\x12\x18\n" +
+	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xad\x02\n" +
 	"\x0eStatusResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1377,7 +1509,8 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x05ready\x18\x05 \x01(\bR\x05ready\x12-\n" +
 	"\x12failures_tolerated\x18\x06 \x01(\x05R\x11failuresTolerated\x12\x16\n" +
 	"\x06paused\x18\a \x01(\bR\x06paused\x12\x16\n" +
-	"\x06format\x18\b \x01(\rR\x06format\"\r\n" +
+	"\x06format\x18\b \x01(\rR\x06format\x12\x1c\n" +
+	"\tconfirmed\x18\t \x01(\bR\tconfirmed\"\r\n" +
 	"\vInitRequest\"@\n" +
 	"\fInitResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\"n\n" +
@@ -1391,6 +1524,11 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x13RemoveMemberRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"r\n" +
 	"\x14RemoveMemberResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"(\n" +
+	"\x12AdmitMemberRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"q\n" +
+	"\x13AdmitMemberResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\")\n" +
 	"\x13DemoteMemberRequest\x12\x12\n" +
@@ -1432,13 +1570,14 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
-	"\aresumed\x18\x02 \x01(\bR\aresumed2\x8f\a\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\xdb\a\n" +
 	"\x0eClusterService\x12@\n" +
 	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\x03\x90\x02\x01\x125\n" +
 	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\x12I\n" +
 	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01\x12;\n" +
 	"\x06Verify\x12\x17.allot.v1.VerifyRequest\x1a\x18.allot.v1.VerifyResponse\x12M\n" +
-	"\fRemoveMember\x12\x1d.allot.v1.RemoveMemberRequest\x1a\x1e.allot.v1.RemoveMemberResponse\x12M\n" +
+	"\fRemoveMember\x12\x1d.allot.v1.RemoveMemberRequest\x1a\x1e.allot.v1.RemoveMemberResponse\x12J\n" +
+	"\vAdmitMember\x12\x1c.allot.v1.AdmitMemberRequest\x1a\x1d.allot.v1.AdmitMemberResponse\x12M\n" +
 	"\fDemoteMember\x12\x1d.allot.v1.DemoteMemberRequest\x1a\x1e.allot.v1.DemoteMemberResponse\x12P\n" +
 	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\x12S\n" +
 	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\x12T\n" +
@@ -1460,7 +1599,7 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
@@ -1471,76 +1610,82 @@ var file_allot_v1_cluster_proto_goTypes = []any{
 	(*StateHashResponse)(nil),      // 6: allot.v1.StateHashResponse
 	(*RemoveMemberRequest)(nil),    // 7: allot.v1.RemoveMemberRequest
 	(*RemoveMemberResponse)(nil),   // 8: allot.v1.RemoveMemberResponse
-	(*DemoteMemberRequest)(nil),    // 9: allot.v1.DemoteMemberRequest
-	(*DemoteMemberResponse)(nil),   // 10: allot.v1.DemoteMemberResponse
-	(*PromoteMemberRequest)(nil),   // 11: allot.v1.PromoteMemberRequest
-	(*PromoteMemberResponse)(nil),  // 12: allot.v1.PromoteMemberResponse
-	(*TransferLeaderRequest)(nil),  // 13: allot.v1.TransferLeaderRequest
-	(*TransferLeaderResponse)(nil), // 14: allot.v1.TransferLeaderResponse
-	(*VerifyRequest)(nil),          // 15: allot.v1.VerifyRequest
-	(*MemberHash)(nil),             // 16: allot.v1.MemberHash
-	(*VerifyResponse)(nil),         // 17: allot.v1.VerifyResponse
-	(*SaveSnapshotRequest)(nil),    // 18: allot.v1.SaveSnapshotRequest
-	(*SaveSnapshotResponse)(nil),   // 19: allot.v1.SaveSnapshotResponse
-	(*ResumeRequest)(nil),          // 20: allot.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 21: allot.v1.ResumeResponse
-	(*durationpb.Duration)(nil),    // 22: google.protobuf.Duration
-	(*ResponseHeader)(nil),         // 23: allot.v1.ResponseHeader
-	(Consistency)(0),               // 24: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 25: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 26: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 27: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 28: allot.v1.UpdateSettingsResponse
+	(*AdmitMemberRequest)(nil),     // 9: allot.v1.AdmitMemberRequest
+	(*AdmitMemberResponse)(nil),    // 10: allot.v1.AdmitMemberResponse
+	(*DemoteMemberRequest)(nil),    // 11: allot.v1.DemoteMemberRequest
+	(*DemoteMemberResponse)(nil),   // 12: allot.v1.DemoteMemberResponse
+	(*PromoteMemberRequest)(nil),   // 13: allot.v1.PromoteMemberRequest
+	(*PromoteMemberResponse)(nil),  // 14: allot.v1.PromoteMemberResponse
+	(*TransferLeaderRequest)(nil),  // 15: allot.v1.TransferLeaderRequest
+	(*TransferLeaderResponse)(nil), // 16: allot.v1.TransferLeaderResponse
+	(*VerifyRequest)(nil),          // 17: allot.v1.VerifyRequest
+	(*MemberHash)(nil),             // 18: allot.v1.MemberHash
+	(*VerifyResponse)(nil),         // 19: allot.v1.VerifyResponse
+	(*SaveSnapshotRequest)(nil),    // 20: allot.v1.SaveSnapshotRequest
+	(*SaveSnapshotResponse)(nil),   // 21: allot.v1.SaveSnapshotResponse
+	(*ResumeRequest)(nil),          // 22: allot.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 23: allot.v1.ResumeResponse
+	(*durationpb.Duration)(nil),    // 24: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 25: allot.v1.ResponseHeader
+	(Consistency)(0),               // 26: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 27: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 28: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 29: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 30: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	22, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
-	23, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	25, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	23, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	24, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	23, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
-	23, // 8: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 9: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
-	23, // 10: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
-	23, // 12: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
-	23, // 14: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
-	16, // 15: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
-	24, // 16: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 17: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
-	23, // 18: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 19: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3,  // 20: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5,  // 21: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	15, // 22: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
-	7,  // 23: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
-	9,  // 24: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
-	11, // 25: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
-	13, // 26: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
-	18, // 27: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
-	20, // 28: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
-	25, // 29: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	26, // 30: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 31: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4,  // 32: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6,  // 33: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	17, // 34: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
-	8,  // 35: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
-	10, // 36: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
-	12, // 37: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
-	14, // 38: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
-	19, // 39: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
-	21, // 40: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
-	27, // 41: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	28, // 42: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	31, // [31:43] is the sub-list for method output_type
-	19, // [19:31] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	25, // 8: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 9: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
+	25, // 10: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 11: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
+	25, // 12: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
+	25, // 14: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 15: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
+	25, // 16: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	18, // 17: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
+	26, // 18: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 19: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 20: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 21: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	3,  // 22: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	5,  // 23: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	17, // 24: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	7,  // 25: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	9,  // 26: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
+	11, // 27: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	13, // 28: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	15, // 29: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	20, // 30: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	22, // 31: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	27, // 32: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	28, // 33: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 34: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	4,  // 35: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	6,  // 36: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	19, // 37: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	8,  // 38: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	10, // 39: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
+	12, // 40: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	14, // 41: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	16, // 42: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	21, // 43: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	23, // 44: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	29, // 45: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	30, // 46: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	34, // [34:47] is the sub-list for method output_type
+	21, // [21:34] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -1556,7 +1701,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -13,7 +13,8 @@ import (
 // clusterService implements ClusterService.
 type clusterService struct{ *Server }
 
-func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
+func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
+	confirmed := req.GetConfirm() && s.node.Confirm(ctx)
 	var paused bool
 	if s.node.HasCaughtUp() {
 		_, _ = s.node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
@@ -29,6 +30,12 @@ func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*
 		FailuresTolerated: int32(status.FailuresTolerated),
 		Paused:            paused,
 	}
+	if req.GetConfirm() {
+		response.Confirmed, response.Header.Stale = confirmed, !confirmed
+	}
+	if confirmed { // The quorum's answer is later news than the survey.
+		response.FailuresTolerated = max(0, response.FailuresTolerated)
+	}
 	for _, m := range status.Members {
 		if originOf(ctx).identity.Role != fsm.ClusterAdmin { // Others need only find a node.
 			m.ID, m.RaftAddr, m.Version = "", "", ""
@@ -41,7 +48,7 @@ func (s clusterService) Status(ctx context.Context, _ *allotv1.StatusRequest) (*
 func formatMember(m cluster.Member) *allotv1.Member {
 	return &allotv1.Member{
 		Name: m.Name, Voter: m.Voter, Id: m.ID, Replica: m.Replica, Leader: m.Leader, Alive: m.Alive,
-		Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr, Demoted: m.Demoted, Format: uint32(m.Format),
+		Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr, Demoted: m.Demoted, Leaving: m.Leaving, Format: uint32(m.Format),
 		Reachable: m.Reachable, Healthy: m.Healthy, Lag: uint32(min(m.Lag, math.MaxUint32)), RoundTrip: formatDuration(m.RoundTrip),
 	}
 }

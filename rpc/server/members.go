@@ -32,6 +32,11 @@ func (s clusterService) RemoveMember(ctx context.Context, req *allotv1.RemoveMem
 	return &allotv1.RemoveMemberResponse{Header: header, Member: member}, err
 }
 
+func (s clusterService) AdmitMember(ctx context.Context, req *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error) {
+	header, member, err := s.change(ctx, cluster.Admit, req.GetName())
+	return &allotv1.AdmitMemberResponse{Header: header, Member: member}, err
+}
+
 func (s clusterService) DemoteMember(ctx context.Context, req *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error) {
 	header, member, err := s.change(ctx, cluster.Demote, req.GetName())
 	return &allotv1.DemoteMemberResponse{Header: header, Member: member}, err

@@ -44,7 +44,7 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 			"CreateDriver", "GetDriver", "ListDrivers", "UpdateDriver", "DeleteDriver", "SyncDriver",
 		},
 		"ClusterService": {
-			"Init", "StateHash", "Verify", "RemoveMember", "DemoteMember", "PromoteMember", "TransferLeader",
+			"Init", "StateHash", "Verify", "RemoveMember", "AdmitMember", "DemoteMember", "PromoteMember", "TransferLeader",
 			"SaveSnapshot", "Resume", "GetSettings", "UpdateSettings",
 		},
 	},

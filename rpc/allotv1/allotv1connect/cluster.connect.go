@@ -45,6 +45,9 @@ const (
 	// ClusterServiceRemoveMemberProcedure is the fully-qualified name of the ClusterService's
 	// RemoveMember RPC.
 	ClusterServiceRemoveMemberProcedure = "/allot.v1.ClusterService/RemoveMember"
+	// ClusterServiceAdmitMemberProcedure is the fully-qualified name of the ClusterService's
+	// AdmitMember RPC.
+	ClusterServiceAdmitMemberProcedure = "/allot.v1.ClusterService/AdmitMember"
 	// ClusterServiceDemoteMemberProcedure is the fully-qualified name of the ClusterService's
 	// DemoteMember RPC.
 	ClusterServiceDemoteMemberProcedure = "/allot.v1.ClusterService/DemoteMember"
@@ -79,10 +82,13 @@ type ClusterServiceClient interface {
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
 	// Verify compares every member's records as they were at one point of the log.
 	Verify(context.Context, *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error)
-	// RemoveMember takes a member out for good; it stops, and can come back only wiped.
+	// RemoveMember takes a member out. It stops, and its certificate is refused until AdmitMember.
 	// Like DemoteMember, it is failed_precondition if the rest could not form a quorum.
 	// A leader hands over first.
 	RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error)
+	// AdmitMember lets a removed member's certificate join again, from an empty data directory.
+	// It is failed_precondition until every member knows command format 2.
+	AdmitMember(context.Context, *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error)
 	// DemoteMember takes a member's vote away until it is promoted.
 	DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error)
 	// PromoteMember gives a demoted member that has caught up its vote back.
@@ -142,6 +148,12 @@ func NewClusterServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(clusterServiceMethods.ByName("RemoveMember")),
 			connect.WithClientOptions(opts...),
 		),
+		admitMember: connect.NewClient[allotv1.AdmitMemberRequest, allotv1.AdmitMemberResponse](
+			httpClient,
+			baseURL+ClusterServiceAdmitMemberProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("AdmitMember")),
+			connect.WithClientOptions(opts...),
+		),
 		demoteMember: connect.NewClient[allotv1.DemoteMemberRequest, allotv1.DemoteMemberResponse](
 			httpClient,
 			baseURL+ClusterServiceDemoteMemberProcedure,
@@ -196,6 +208,7 @@ type clusterServiceClient struct {
 	stateHash      *connect.Client[allotv1.StateHashRequest, allotv1.StateHashResponse]
 	verify         *connect.Client[allotv1.VerifyRequest, allotv1.VerifyResponse]
 	removeMember   *connect.Client[allotv1.RemoveMemberRequest, allotv1.RemoveMemberResponse]
+	admitMember    *connect.Client[allotv1.AdmitMemberRequest, allotv1.AdmitMemberResponse]
 	demoteMember   *connect.Client[allotv1.DemoteMemberRequest, allotv1.DemoteMemberResponse]
 	promoteMember  *connect.Client[allotv1.PromoteMemberRequest, allotv1.PromoteMemberResponse]
 	transferLeader *connect.Client[allotv1.TransferLeaderRequest, allotv1.TransferLeaderResponse]
@@ -244,6 +257,15 @@ func (c *clusterServiceClient) Verify(ctx context.Context, req *allotv1.VerifyRe
 // RemoveMember calls allot.v1.ClusterService.RemoveMember.
 func (c *clusterServiceClient) RemoveMember(ctx context.Context, req *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {
 	response, err := c.removeMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AdmitMember calls allot.v1.ClusterService.AdmitMember.
+func (c *clusterServiceClient) AdmitMember(ctx context.Context, req *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error) {
+	response, err := c.admitMember.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -321,10 +343,13 @@ type ClusterServiceHandler interface {
 	StateHash(context.Context, *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error)
 	// Verify compares every member's records as they were at one point of the log.
 	Verify(context.Context, *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error)
-	// RemoveMember takes a member out for good; it stops, and can come back only wiped.
+	// RemoveMember takes a member out. It stops, and its certificate is refused until AdmitMember.
 	// Like DemoteMember, it is failed_precondition if the rest could not form a quorum.
 	// A leader hands over first.
 	RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error)
+	// AdmitMember lets a removed member's certificate join again, from an empty data directory.
+	// It is failed_precondition until every member knows command format 2.
+	AdmitMember(context.Context, *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error)
 	// DemoteMember takes a member's vote away until it is promoted.
 	DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error)
 	// PromoteMember gives a demoted member that has caught up its vote back.
@@ -378,6 +403,12 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 		ClusterServiceRemoveMemberProcedure,
 		svc.RemoveMember,
 		connect.WithSchema(clusterServiceMethods.ByName("RemoveMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceAdmitMemberHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceAdmitMemberProcedure,
+		svc.AdmitMember,
+		connect.WithSchema(clusterServiceMethods.ByName("AdmitMember")),
 		connect.WithHandlerOptions(opts...),
 	)
 	clusterServiceDemoteMemberHandler := connect.NewUnaryHandlerSimple(
@@ -436,6 +467,8 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 			clusterServiceVerifyHandler.ServeHTTP(w, r)
 		case ClusterServiceRemoveMemberProcedure:
 			clusterServiceRemoveMemberHandler.ServeHTTP(w, r)
+		case ClusterServiceAdmitMemberProcedure:
+			clusterServiceAdmitMemberHandler.ServeHTTP(w, r)
 		case ClusterServiceDemoteMemberProcedure:
 			clusterServiceDemoteMemberHandler.ServeHTTP(w, r)
 		case ClusterServicePromoteMemberProcedure:
@@ -477,6 +510,10 @@ func (UnimplementedClusterServiceHandler) Verify(context.Context, *allotv1.Verif
 
 func (UnimplementedClusterServiceHandler) RemoveMember(context.Context, *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.RemoveMember is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) AdmitMember(context.Context, *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.AdmitMember is not implemented"))
 }
 
 func (UnimplementedClusterServiceHandler) DemoteMember(context.Context, *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error) {

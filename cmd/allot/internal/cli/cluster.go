@@ -16,12 +16,7 @@ func (a *app) clusterCommands() *cobra.Command {
 			return sentence("Founded cluster %s on node %s.", r.GetHeader().GetClusterId(), r.GetHeader().GetNode())
 		}),
 
-		rpc(a, (*client.Client).Status, spec{
-			use:   "status",
-			short: "Show the members as one node sees them",
-		}, statusTable),
-
-		a.removeCommand(), a.demoteCommand(), a.promoteCommand(), a.transferCommand(), a.verifyCommand(), a.recoverCommand(),
+		a.statusCommand(), a.removeCommand(), a.admitCommand(), a.demoteCommand(), a.promoteCommand(), a.transferCommand(), a.verifyCommand(), a.recoverCommand(),
 
 		rpc(a, (*client.Client).Resume, spec{
 			use:   "resume",

@@ -19,10 +19,20 @@ func (a *app) memberSpec(use, short string) spec {
 
 func (a *app) removeCommand() *cobra.Command {
 	return rpc(a, once(a, (*client.Client).RemoveMember),
-		a.memberSpec("remove NAME", "Take a member out for good, unless the rest would have no quorum"),
+		a.memberSpec("remove NAME", "Take a member out and refuse its certificate, unless the rest would have no quorum"),
 		func(r *allotv1.RemoveMemberResponse) table {
-			return sentence("Removed %s. It stops by itself, and can join again only with an empty data directory.", r.GetMember().GetName())
+			return sentence(`Removed %s. It stops by itself. To join again it needs an empty data directory, and its certificate needs "allot cluster admit".`,
+				r.GetMember().GetName())
 		})
+}
+
+func (a *app) admitCommand() *cobra.Command {
+	return rpc(a, once(a, (*client.Client).AdmitMember), spec{
+		use: "admit NAME", short: "Let a removed member's certificate join again", untimed: true,
+		help: map[string]string{"name": "the name or id that the member had"},
+	}, func(r *allotv1.AdmitMemberResponse) table {
+		return sentence("The certificate of %s may join. Start the node with an empty data directory.", r.GetMember().GetName())
+	})
 }
 
 func (a *app) demoteCommand() *cobra.Command {

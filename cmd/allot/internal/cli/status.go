@@ -1,10 +1,50 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
 )
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the members as one node sees them, and fail unless it reaches a quorum",
+		Args:  positions{}.check,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.session(cmd, func(ctx context.Context, c *client.Client) error {
+				call, request := bound(a, c, (*client.Client).Status), &allotv1.StatusRequest{Confirm: true}
+				answer, err := call(ctx, request)
+				if connect.CodeOf(err) == connect.CodeInvalidArgument {
+					// A node that has yet to be upgraded refuses the field, and an upgrade is watched with this command.
+					answer, err = call(ctx, &allotv1.StatusRequest{})
+				}
+				if err != nil {
+					return err
+				}
+				if err := a.print(cmd, request, answer, statusTable(answer)); err != nil {
+					return err
+				}
+				return statusProblem(answer.GetHeader())
+			})
+		},
+	}
+}
+
+func statusProblem(header *allotv1.ResponseHeader) error {
+	switch {
+	case header.GetClusterId() == "":
+		return fmt.Errorf("node %s is in no cluster: join it to one, or initialize one", header.GetNode())
+	case header.GetStale():
+		return fmt.Errorf("node %s could not catch up with a quorum: ask another node, and check that a majority of the voters is running", header.GetNode())
+	}
+	return nil
+}
 
 func statusTable(r *allotv1.StatusResponse) table {
 	header := r.GetHeader()
@@ -27,10 +67,13 @@ func statusTable(r *allotv1.StatusResponse) table {
 		return []any{m.GetName(), role(m), health(m), lag, m.GetApiUrl(), m.GetRaftAddress(), m.GetRegion(), m.GetVersion()}
 	}).rows...)
 
-	if tolerated := r.GetFailuresTolerated(); tolerated >= 0 {
-		t.rows = append(t.rows, sentence("Failures tolerated: %d.", tolerated).rows...)
-	} else {
+	switch tolerated := r.GetFailuresTolerated(); {
+	case tolerated < 0:
 		t.rows = append(t.rows, sentence("No healthy quorum: it takes %d more of the voters.", -tolerated).rows...)
+	case header.GetStale():
+		t.rows = append(t.rows, sentence("No quorum has confirmed this.").rows...)
+	default:
+		t.rows = append(t.rows, sentence("Failures tolerated: %d.", tolerated).rows...)
 	}
 	if r.GetPaused() {
 		t.rows = append(t.rows, sentence(`Automatic allocation is paused: register what is in use, then run "allot cluster resume".`).rows...)
@@ -40,6 +83,10 @@ func statusTable(r *allotv1.StatusResponse) table {
 
 func role(m *allotv1.Member) string {
 	switch {
+	case m.GetLeaving():
+		return "leaving"
+	case m.GetDemoted() && m.GetVoter():
+		return "demoting"
 	case m.GetLeader():
 		return "leader"
 	case m.GetVoter():

@@ -58,7 +58,7 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 	config.OnSync, config.OnBatch = measured.ObserveSync, measured.ObserveBatch
 	set := c.security.credentials
 	config.ServerTLS, config.ClientTLS = set.PeerTLS()
-	config.GossipKeys = c.security.gossipKeys
+	config.GossipKeys, config.Authenticates = c.security.gossipKeys, c.security.auth != nil
 	if config.APIAddr == "" {
 		config.APIAddr = c.security.apiScheme() + "://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
 	}

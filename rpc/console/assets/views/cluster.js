@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { badge, card, figure, heading, mono, muted, problem, stats, table } from "../ui/parts.js";
 
-const role = (m) => m.leader ? badge("leader", "accent") : badge(m.replica ? "replica" : m.voter ? "voter" : m.demoted ? "demoted" : "joining");
+const role = (m) => m.leaving ? badge("leaving") : m.leader ? badge("leader", "accent") : badge(m.replica ? "replica" : m.voter ? "voter" : m.demoted ? "demoted" : "joining");
 const health = (m) => m.healthy ? badge("healthy", "good") : m.reachable ? badge("not ready", "warn") : badge("unreachable", "bad");
 
 export async function cluster() {
