@@ -203,7 +203,7 @@ func TestEveryMemberRefusesARemovedCertificateInTheHandshake(t *testing.T) {
 
 func TestAMemberThatMissedAnAdmissionFollowsTheAdmittedNode(t *testing.T) {
 	t.Parallel()
-	c := startCertified(t, false)
+	c := startCertified(t, false, steady)
 	fourth := c.mustJoin("n4", newPapers(t, "n4"))
 	first, absent := c.Nodes[0], c.Nodes[1]
 	c.remove(c.Nodes[2])
@@ -216,7 +216,7 @@ func TestAMemberThatMissedAnAdmissionFollowsTheAdmittedNode(t *testing.T) {
 	c.mustJoin("n3", c.papers["n3"])
 	change(t, first, cluster.Remove, fourth.Name())
 	write(t, first, "missed")
-	c.Kill(first)
+	change(t, first, cluster.Transfer, "n3")
 	c.Restart(absent)
 	mustHave(t, "missed", absent)
 }

@@ -32,5 +32,6 @@ contents:
   - {src: tree/completions/allot.zsh, dst: /usr/share/zsh/vendor-completions/_allot}
   - {src: tree/completions/allot.fish, dst: /usr/share/fish/vendor_completions.d/allot.fish}
   - {src: tree/README.md, dst: /usr/share/doc/allot/README.md}
+  - {src: tree/CHANGELOG.md, dst: /usr/share/doc/allot/CHANGELOG.md}
   - {src: tree/CONTRIBUTING.md, dst: /usr/share/doc/allot/CONTRIBUTING.md}
   - {src: tree/docs, dst: /usr/share/doc/allot/docs}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sync"
+
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // hashEvery is how many revisions lie between comparisons of whole states.
@@ -91,8 +93,8 @@ func (l *ledger) decided(commands, outcomes [][]byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, command := range commands {
-		if _, known := l.outcomes[string(command)]; !known {
-			l.outcomes[string(command)] = outcomes[i]
+		if _, known := l.outcomes[keyOf(command)]; !known {
+			l.outcomes[keyOf(command)] = outcomes[i]
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (l *ledger) decided(commands, outcomes [][]byte) {
 func (l *ledger) outcomeOf(command []byte) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.outcomes[string(command)]
+	return l.outcomes[keyOf(command)]
 }
 
 // acknowledged checks a write's answer against what was applied.
@@ -127,3 +129,6 @@ func (l *ledger) saw(what fmt.Stringer, floor, revision uint64) {
 	}
 	l.latest = max(l.latest, revision)
 }
+
+// keyOf is the same for both encodings of a command: a node that has just started forwards the older.
+func keyOf(command []byte) string { return string(fsm.InFormat(command, 1)) }

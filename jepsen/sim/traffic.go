@@ -152,7 +152,7 @@ func (t *traffic) readLocally(h *host) {
 	if p == nil {
 		return
 	}
-	if stale := p.node.ReadLocal(ctx); stale || p.running.Err() != nil {
+	if _, err := p.node.ReadLocal(ctx); err != nil || p.running.Err() != nil {
 		return
 	}
 	revision := p.Revision()

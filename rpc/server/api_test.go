@@ -90,7 +90,7 @@ func TestANodeThatHasNotCaughtUpGivesNoBackup(t *testing.T) {
 	c.Restart(c.Nodes[0])
 	stream, err := allotv1connect.NewClusterServiceClient(http.DefaultClient, serve(t, c.Nodes[0]).url).
 		SaveSnapshot(t.Context(), &allotv1.SaveSnapshotRequest{Consistency: allotv1.Consistency_CONSISTENCY_LOCAL})
-	if err != nil || stream.Receive() || connect.CodeOf(stream.Err()) != connect.CodeFailedPrecondition {
+	if err != nil || stream.Receive() || connect.CodeOf(stream.Err()) != connect.CodeUnavailable {
 		t.Fatalf("got %v, %v", err, stream.Err())
 	}
 }

@@ -147,7 +147,7 @@ func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
 	for _, node := range nodes {
 		f.must(node.Stop(f.ctx))
 		runInstead(node, old)
-		f.wantFailedStart(node, node.DataDir, node.DataDir, "written by a newer version of allot (format 2; this one reads format 1)")
+		f.wantFailedStart(node, rig.ExitPassing, node.DataDir, node.DataDir, "written by a newer version of allot (format 2; this one reads format 1)")
 		runInstead(node, f.binary)
 		f.start(node)
 		f.settle()
