@@ -195,7 +195,7 @@ paths:
       tags:
         - IpamService
       summary: UpdateAllocation
-      description: UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs to one owner and interface; a second use is already_exists.
+      description: UpdateAllocation changes labels, hostname, MAC, lease or allowGateway. On one network, or in a subnet on none, a MAC belongs to one owner and interface; a second use is already_exists.
       x-allot-role: allocator
       x-allot-read: false
       parameters:
@@ -573,7 +573,7 @@ paths:
       tags:
         - IpamService
       summary: CreateSubnet
-      description: CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or an overlap is already_exists, but repeating a carve returns the same subnet.
+      description: CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or an overlap is already_exists, but the same request again returns the same subnet.
       x-allot-role: tenant-admin
       x-allot-read: false
       parameters:
@@ -978,7 +978,7 @@ paths:
       tags:
         - IpamService
       summary: CreateBlock
-      description: CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a carve returns the same block.
+      description: CreateBlock adds a block by its prefixes, or carves one from a parent. The same request again returns the same block.
       x-allot-role: tenant-admin
       x-allot-read: false
       parameters:
@@ -1491,7 +1491,7 @@ paths:
       tags:
         - IpamService
       summary: DeleteHost
-      description: DeleteHost removes a host. Its allocations stay as they are.
+      description: DeleteHost removes a host that no claim is bound to. Its allocations stay as they are.
       x-allot-role: cluster-admin
       x-allot-read: false
       parameters:
@@ -2596,7 +2596,7 @@ components:
           description: The subnet, with its defaults filled in.
         created:
           type: boolean
-          description: False if this carve had been made already.
+          description: False if it was there already. Nothing was changed then.
     UpdateSubnetRequest:
       type: object
       description: UpdateSubnetRequest changes a subnet.
@@ -2764,6 +2764,9 @@ components:
         subnet:
           $ref: '#/components/schemas/Subnet'
           description: The subnet as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     MapSubnetRequest:
       type: object
       description: MapSubnetRequest asks where in a subnet its addresses are used.
@@ -2883,6 +2886,15 @@ components:
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: Input only. In an update, it makes the allocation a lease that ends this long from now.
+        allowGateway:
+          type: boolean
+          description: Its holder is a router, so it may be the gateway of a subnet.
     AllocateRequest:
       type: object
       description: AllocateRequest asks that an owner's interface hold addresses.
@@ -2918,7 +2930,7 @@ components:
           description: Free-form notes.
         allowGateway:
           type: boolean
-          description: Let address be the subnet's gateway, as a router's port needs.
+          description: 'The holder is a router: let address be a subnet''s gateway, now or later.'
         network:
           type: string
           description: 'In place of subnet: take from this network, in each family that it has.'
@@ -2939,7 +2951,7 @@ components:
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: 'Make it a lease that ends this long from now, from 1s to 10 years. Default: permanent. A repeat never shortens what is held.'
+          description: 'Make it a lease that ends this long from now, from 1s to 10 years. Default: permanent. A repeat never shortens what is held, and for a lease it needs a ttl.'
         floating:
           type: boolean
           description: Make them floating addresses, which can be attached to fixed ones.
@@ -2978,6 +2990,11 @@ components:
         created:
           type: boolean
           description: False if it held them already. A lease may have been extended then, but nothing else was changed, not even labels.
+        notApplied:
+          type: array
+          items:
+            type: string
+          description: The fields of a repeat that differ from what is there, and were not applied. An update can change mac, hostname, labels, ttl and allowGateway; host and contiguous need a new allocation.
     ReleaseRequest:
       type: object
       description: ReleaseRequest gives addresses back.
@@ -3032,6 +3049,9 @@ components:
           items:
             $ref: '#/components/schemas/Allocation'
           description: As they last were.
+        coolingEnded:
+          type: boolean
+          description: 'With endCooling: the address was cooling down or in quarantine until now.'
     RenewRequest:
       type: object
       description: RenewRequest extends leases.
@@ -3080,7 +3100,7 @@ components:
           description: In address order.
     UpdateAllocationRequest:
       type: object
-      description: UpdateAllocationRequest changes what describes a holder.
+      description: UpdateAllocationRequest changes what describes a holder, or its lease.
       properties:
         allocation:
           $ref: '#/components/schemas/Allocation'
@@ -3088,7 +3108,7 @@ components:
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'Which of labels, hostname and mac to change; one that is listed but left out is cleared. Default: those that are set.'
+          description: 'Which of labels, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
@@ -3316,6 +3336,9 @@ components:
         secret:
           type: string
           description: What to send as the bearer. It is empty in the repeat of a request that gave none.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     ListTokensRequest:
       type: object
       description: ListTokensRequest asks for a page of the tenant's tokens.
@@ -3381,6 +3404,9 @@ components:
         token:
           $ref: '#/components/schemas/Token'
           description: The token as it last was.
+        revoked:
+          type: boolean
+          description: False if the tenant has no token of that name. Nothing else but the header is set then.
     BatchRequest:
       type: object
       description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
@@ -3574,7 +3600,7 @@ components:
           description: The block, with its defaults filled in.
         created:
           type: boolean
-          description: False if this carve had been made already.
+          description: False if it was there already. Nothing was changed then.
     GetBlockRequest:
       type: object
       description: GetBlockRequest names one block.
@@ -3743,6 +3769,9 @@ components:
         block:
           $ref: '#/components/schemas/Block'
           description: The block as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     ListFreePrefixesRequest:
       type: object
       description: ListFreePrefixesRequest asks for a page of a block's free space.
@@ -3930,6 +3959,11 @@ components:
         created:
           type: boolean
           description: False if it was there already. Nothing was changed then.
+        notApplied:
+          type: array
+          items:
+            type: string
+          description: The fields of a repeat that differ from what is there, and were not applied.
     BindClaimRequest:
       type: object
       description: BindClaimRequest names a claim's host.
@@ -4092,6 +4126,9 @@ components:
         claim:
           $ref: '#/components/schemas/Claim'
           description: The claim as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Settings:
       type: object
       description: Settings hold for the whole cluster, and are replicated like any record.
@@ -4436,6 +4473,30 @@ components:
         consistent:
           type: boolean
           description: Every member gave a hash, and all are the same.
+        violations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Violation'
+          description: What is stored although no request could make it today, up to 1000. An older release or an import let it in.
+        moreViolations:
+          type: boolean
+          description: There are more violations than are listed.
+    Violation:
+      type: object
+      description: Violation is a record that breaks a rule.
+      properties:
+        reason:
+          type: string
+          description: The reason with which a request for such a record is refused.
+        tenant:
+          type: string
+          description: The record's tenant.
+        space:
+          type: string
+          description: The record's space.
+        message:
+          type: string
+          description: Names the records, the rule and the way out.
     SaveSnapshotRequest:
       type: object
       description: SaveSnapshotRequest says how fresh the backup must be.
@@ -4580,6 +4641,9 @@ components:
         driver:
           $ref: '#/components/schemas/Driver'
           description: The driver, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     GetDriverRequest:
       type: object
       description: GetDriverRequest names one driver.
@@ -4703,6 +4767,9 @@ components:
         driver:
           $ref: '#/components/schemas/Driver'
           description: The driver as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     SyncDriverRequest:
       type: object
       description: SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
@@ -5218,6 +5285,9 @@ components:
         host:
           $ref: '#/components/schemas/Host'
           description: The host as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Network:
       type: object
       description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
@@ -5277,6 +5347,9 @@ components:
         network:
           $ref: '#/components/schemas/Network'
           description: The network, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     GetNetworkRequest:
       type: object
       description: GetNetworkRequest names one network.
@@ -5421,6 +5494,9 @@ components:
         network:
           $ref: '#/components/schemas/Network'
           description: The network as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Policy:
       type: object
       description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
@@ -5493,6 +5569,9 @@ components:
         policy:
           $ref: '#/components/schemas/Policy'
           description: The policy, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     GetPolicyRequest:
       type: object
       description: GetPolicyRequest names one policy.
@@ -5637,6 +5716,9 @@ components:
         policy:
           $ref: '#/components/schemas/Policy'
           description: The policy as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     ReconcileRequest:
       type: object
       description: ReconcileRequest releases the allocations of a scope whose owners are gone.
@@ -5774,6 +5856,11 @@ components:
         created:
           type: boolean
           description: False if it was there already. Nothing was changed then.
+        notApplied:
+          type: array
+          items:
+            type: string
+          description: The fields of a repeat that differ from what is there, and were not applied.
     GetReservationRequest:
       type: object
       description: GetReservationRequest asks whom an address is pinned to.
@@ -5895,6 +5982,9 @@ components:
         reservation:
           $ref: '#/components/schemas/Reservation'
           description: The reservation as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Space:
       type: object
       description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
@@ -5950,6 +6040,9 @@ components:
         space:
           $ref: '#/components/schemas/Space'
           description: The space, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     GetSpaceRequest:
       type: object
       description: GetSpaceRequest names one space.
@@ -6082,6 +6175,9 @@ components:
         space:
           $ref: '#/components/schemas/Space'
           description: The space as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Tenant:
       type: object
       description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
@@ -6151,6 +6247,9 @@ components:
         tenant:
           $ref: '#/components/schemas/Tenant'
           description: The tenant, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
     GetTenantRequest:
       type: object
       description: GetTenantRequest names one tenant.
@@ -6271,6 +6370,9 @@ components:
         tenant:
           $ref: '#/components/schemas/Tenant'
           description: The tenant as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
     Record:
       type: object
       description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`.
@@ -6413,6 +6515,9 @@ components:
         error:
           $ref: '#/components/schemas/OperationError'
           description: The problem.
+        warning:
+          type: string
+          description: A rule that the record breaks. It is imported all the same, since it records what is so.
     WatchRequest:
       type: object
       description: WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.

@@ -49,6 +49,9 @@ type Allocate struct {
 	// Addresses, in order and each once, asks for exactly these, in any subnets. It takes
 	// the place of Subnet, Network, Address, Count and Family.
 	Addresses []netip.Addr
+
+	// binds says that it stands for a pending claim, which holds its MAC already.
+	binds bool
 }
 
 func (op *Allocate) count() int {
@@ -85,6 +88,10 @@ func (op *Allocate) apply(t *txn) *Error {
 		return refuse(Exists, "HOLDS_OTHER",
 			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
 			t.nameHolders(slices.Values(held)))
+	case t.format > firstFormat && op.TTL == 0 && slices.ContainsFunc(held, (*Allocation).isLease):
+		return refuse(Precondition, "IS_LEASE",
+			"%s is a lease, and this request has no ttl; to extend it, give a ttl or renew it; to make it permanent, update it and clear its ttl",
+			t.nameHolders(filter(slices.Values(held), (*Allocation).isLease)))
 	default:
 		term := t.lease(op.TTL)
 		for i, a := range held {
@@ -103,12 +110,8 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int, edits ...func(*All
 		return nil, err
 	}
 	holder := t.holder(op.Owner, op.Interface)
-	for i, subnets := range families {
-		if network := subnets[0].Network; i == 0 || network != families[i-1][0].Network {
-			if err := t.checkMAC(network, holder, op.MAC, nil); err != nil {
-				return nil, err
-			}
-		}
+	if err := op.checkMAC(t, families); err != nil {
+		return nil, err
 	}
 	picks, err := op.pick(t, families, pledged)
 	if err != nil {
@@ -121,7 +124,8 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int, edits ...func(*All
 		granted[i] = &Allocation{
 			Space: t.space, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
 			Revision: revision, Since: revision, Created: t.wall, Touched: t.now, By: t.actor, InUseUntil: t.after(op.InUseFor),
-			SoleFamily: op.Network != "" && op.Family == 0 && len(families) == 1,
+			SoleFamily:   op.Network != "" && op.Family == 0 && len(families) == 1,
+			AllowGateway: t.format > firstFormat && op.AllowGateway && (p.addr == op.Address || len(op.Addresses) > 0),
 		}
 		for _, edit := range edits {
 			edit(granted[i])
@@ -179,10 +183,8 @@ func (op *Allocate) sources(t *txn, named *subnet) ([][]*subnet, *Error) {
 		return nil, named.checkNotDelegated("allocate there")
 	case !op.Family.admits(named.Prefix.Addr()):
 		return nil, refuse(Invalid, "INVALID_FIELD", "family: %s is not IPv%d", named, op.Family)
-	case op.Host != "" && !host.match(named.HostSelector):
-		return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "%s does not serve host %q; see its hostSelector", named, op.Host)
 	}
-	return [][]*subnet{{named}}, nil
+	return [][]*subnet{{named}}, named.checkServes(op.Host, host)
 }
 
 func (op *Allocate) listSources(t *txn) (each [][]*subnet, err *Error) {
@@ -242,7 +244,9 @@ func (v *View) emptyNetwork(name string) *Error {
 // satisfiedBy reports whether held is what the request asks for.
 func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool {
 	if len(op.Addresses) > 0 {
-		return slices.EqualFunc(held, op.Addresses, func(a *Allocation, addr netip.Addr) bool { return a.Address == addr && a.Floating == op.Floating })
+		return slices.EqualFunc(held, op.Addresses, func(a *Allocation, addr netip.Addr) bool {
+			return a.Address == addr && a.Floating == op.Floating && (t.format == firstFormat || op.reaches(t, a))
+		})
 	}
 	var perFamily [2]int
 	hasAddress := !op.Address.IsValid()
@@ -251,10 +255,8 @@ func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool 
 		if named != nil && n != named || named == nil && n.Network != op.Network || !op.Family.admits(a.Address) || a.Floating != op.Floating {
 			return false
 		}
-		if op.Host != "" && op.Host != a.Host {
-			if host, err := t.hostLabels(op.Host); err != nil || !host.match(n.HostSelector) {
-				return false
-			}
+		if !op.reaches(t, a) {
+			return false
 		}
 		perFamily[familyOf(a.Address)/6]++
 		hasAddress = hasAddress || a.Address == op.Address
@@ -269,4 +271,13 @@ func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool 
 	return held[0].SoleFamily || !slices.ContainsFunc(slices.Collect(t.subnetsOn(t.space, op.Network)), func(n *subnet) bool {
 		return t.uses(&n.Meta) && perFamily[familyOf(n.Prefix.Addr())/6] == 0
 	})
+}
+
+// reaches reports whether the request's host, if it names one, can use what is held.
+func (op *Allocate) reaches(t *txn, a *Allocation) bool {
+	if op.Host == "" || op.Host == a.Host {
+		return true
+	}
+	host, err := t.hostLabels(op.Host)
+	return err == nil && host.match(t.subnetContaining(a.Space, a.Address).HostSelector)
 }

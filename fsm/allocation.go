@@ -69,6 +69,8 @@ type Allocation struct {
 	By string `cbor:"18,keyasint,omitzero"`
 	// InUseUntil is the cluster time until which its machine may use it, even after a release.
 	InUseUntil time.Duration `cbor:"19,keyasint,omitzero"`
+	// AllowGateway says that its holder is a router, so that it may be a subnet's gateway.
+	AllowGateway bool `cbor:"21,keyasint,omitzero" since:"2"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }

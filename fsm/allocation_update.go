@@ -1,6 +1,10 @@
 package fsm
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
 
 // UpdateAllocation changes the listed details of one address, or without one of
 // all that an interface holds. It sets Result.Holdings.
@@ -12,6 +16,16 @@ type UpdateAllocation struct {
 	Details
 	Fields     []string `cbor:"9,keyasint,omitempty"`
 	IfRevision uint64   `cbor:"10,keyasint,omitzero"`
+	// TTL is the length of a lease that begins now, or zero for none.
+	TTL          time.Duration `cbor:"11,keyasint,omitzero" since:"2"`
+	AllowGateway bool          `cbor:"12,keyasint,omitzero" since:"2"`
+}
+
+func (op *UpdateAllocation) valueFormat() uint64 {
+	if slices.Contains(op.Fields, "ttl") || slices.Contains(op.Fields, "allow_gateway") {
+		return 2
+	}
+	return firstFormat
 }
 
 func (op *UpdateAllocation) apply(t *txn) *Error {
@@ -29,9 +43,9 @@ func (op *UpdateAllocation) apply(t *txn) *Error {
 	if err := checkCopiedLabels(len(held), op.Labels, 2*maxCopiedLabelBytes); err != nil {
 		return err
 	}
-	patched, checked := make([]Details, len(held)), map[string]bool{}
+	patched, checked := make([]*Allocation, len(held)), map[segment]bool{}
 	for i, a := range held {
-		if patched[i], err = op.patched(a.Details); err != nil {
+		if patched[i], err = op.patched(t, *a); err != nil {
 			return err
 		}
 		if mac := patched[i].MAC; mac != a.MAC {
@@ -41,39 +55,46 @@ func (op *UpdateAllocation) apply(t *txn) *Error {
 		}
 	}
 	for i, a := range held {
-		if !same(&patched[i], &a.Details) {
-			held[i] = t.revise(a, Updated, func(next *Allocation) { next.Details = patched[i] })
+		if !same(patched[i], a) {
+			held[i] = t.revise(a, Updated, func(next *Allocation) { *next = *patched[i] })
 		}
 	}
 	t.result.Holdings = t.holdings(held...)
 	return nil
 }
 
-func (op *UpdateAllocation) patched(d Details) (Details, *Error) {
+func (op *UpdateAllocation) patched(t *txn, a Allocation) (*Allocation, *Error) {
 	for _, field := range op.Fields {
 		switch field {
 		case "labels":
-			d.Labels = op.Labels
+			a.Labels = op.Labels
 		case "hostname":
-			d.Hostname = op.Hostname
+			a.Hostname = op.Hostname
 		case "mac":
-			d.MAC = op.MAC
+			a.MAC = op.MAC
+		case "ttl":
+			a.Lease = t.lease(op.TTL)
+		case "allow_gateway":
+			if a.AllowGateway && !op.AllowGateway && t.isGateway(t.subnetContaining(a.Space, a.Address), a.Address) {
+				return nil, refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is a gateway, which only a router may hold; release it", a.Address)
+			}
+			a.AllowGateway = op.AllowGateway
 		default:
-			return d, unknownField(field)
+			return nil, unknownField(field)
 		}
 	}
-	return d, nil
+	return &a, nil
 }
 
-// checkNewMAC skips the networks in checked, and adds a's.
-func (t *txn) checkNewMAC(a *Allocation, mac MAC, checked map[string]bool) *Error {
+// checkNewMAC skips the segments in checked, and adds a's.
+func (t *txn) checkNewMAC(a *Allocation, mac MAC, checked map[segment]bool) *Error {
 	if pin := t.reservationAt(a.Space, a.Address); pin != nil && !pin.isFor(a.Holder, mac) {
 		return refuse(Precondition, "ADDRESS_RESERVED", "%s ties the address to that MAC; delete it first", pin)
 	}
-	network := t.subnetContaining(a.Space, a.Address).Network
-	if checked[network] {
+	on := t.subnetContaining(a.Space, a.Address).segment()
+	if checked[on] {
 		return nil
 	}
-	checked[network] = true
-	return t.checkMAC(network, a.Holder, mac, nil)
+	checked[on] = true
+	return t.checkMAC(on, a.Holder, mac)
 }

@@ -58,13 +58,17 @@ func (op *CreateBlock) apply(t *txn) *Error {
 	return t.placeBlock(spec, nil, len(op.Block.Prefixes) == 0)
 }
 
-// repeats reports whether old is what this very carve made.
+// repeats reports whether old is what this very request makes.
 func (op *CreateBlock) repeats(t *txn, spec Block, old *block) bool {
 	parent := t.blocks.named(t.space, spec.Parent)
-	if parent == nil || !t.edits(&old.Meta) {
+	switch {
+	case !t.edits(&old.Meta):
 		return false
-	}
-	if len(spec.Prefixes) == 0 && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(cmp.Or(op.Bits, parent.DefaultBits)) {
+	case spec.Parent == "" && t.format > firstFormat:
+		spec.Parent = old.Parent
+	case parent == nil:
+		return false
+	case len(spec.Prefixes) == 0 && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(cmp.Or(op.Bits, parent.DefaultBits)):
 		spec.Prefixes = old.Prefixes
 	}
 	spec.Revision, spec.Created, spec.By = old.Revision, old.Created, old.By
@@ -273,7 +277,7 @@ type DeleteBlock struct {
 func (op *DeleteBlock) apply(t *txn) *Error {
 	b, err := t.blockToChange(op.Name, op.IfRevision)
 	if err != nil {
-		return err
+		return t.unlessGone(err)
 	}
 	parent := t.blocks.named(t.space, b.Parent)
 	if err := t.mayGiveBack(b, parent); err != nil {

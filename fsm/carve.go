@@ -30,6 +30,9 @@ func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) 
 		for _, outside := range alloc.Merge(b.Prefixes, area) {
 			free.Remove(outside)
 		}
+		for other := range t.routedFrom(t.space, within) { // Whoever it is delegated to would not know of them.
+			free.Remove(AddressLot(other.Gateway).Prefix)
+		}
 	}
 	prefix, found := free.BestFit(int(bits))
 	if !found {

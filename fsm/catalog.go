@@ -108,7 +108,7 @@ func (c *catalog[T, P]) vacant(v *View, space SpaceID, name string) *Error {
 	case other == nil:
 		return nil
 	case v.sees(other.meta()):
-		return refuse(Exists, "NAME_TAKEN", "%s exists already; use it, or choose another name", other)
+		return refuse(Exists, "NAME_TAKEN", "%s exists already, and is not what this request asks for; update it, or choose another name", other)
 	}
 	return refuse(Exists, "NAME_TAKEN", "the %s name %q is taken in the public space, which all tenants share; choose another", c.kind, name)
 }

@@ -51,7 +51,7 @@ func (c *Claim) wanted() int { return int(c.Wants[0]) + int(c.Wants[1]) }
 func (c *Claim) request(host string) *Allocate {
 	return &Allocate{
 		Owner: c.Owner, Interface: c.Interface, Network: c.Network, Family: c.Family, Count: c.Count,
-		Details: c.Details, TTL: c.TTL, Host: host,
+		Details: c.Details, TTL: c.TTL, Host: host, binds: true,
 	}
 }
 
@@ -62,6 +62,8 @@ func claimOrder(a, b *Claim) bool {
 func claimDeadlineOrder(a, b *Claim) bool {
 	return a.Lease.Deadline < b.Lease.Deadline || a.Lease.Deadline == b.Lease.Deadline && claimOrder(a, b)
 }
+
+func claimHostOrder(a, b *Claim) bool { return a.Host < b.Host || a.Host == b.Host && claimOrder(a, b) }
 
 // demand sums the Wants of one network's pending claims: one tenant's that are Apart,
 // or with no tenant all others.
@@ -105,15 +107,21 @@ func (s *State) countClaim(c *Claim, step int) {
 	}
 }
 
+func (s *State) claimIndexes() [4]index[Claim] {
+	return [...]index[Claim]{s.claims, s.claimsByDeadline, s.claimsByMAC, s.claimsByHost}
+}
+
 func (s *State) putClaim(c *Claim) {
-	s.claims.put(c)
-	s.claimsByDeadline.put(c)
+	for _, x := range s.claimIndexes() {
+		x.put(c)
+	}
 	s.countClaim(c, 1)
 }
 
 func (s *State) removeClaim(c *Claim) {
-	s.claims.remove(c)
-	s.claimsByDeadline.remove(c)
+	for _, x := range s.claimIndexes() {
+		x.remove(c)
+	}
 	s.countClaim(c, -1)
 }
 

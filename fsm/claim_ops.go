@@ -32,7 +32,7 @@ func (op *CreateClaim) apply(t *txn) *Error {
 	}
 	err := t.checkRoomFor(&c)
 	if err := cmp.Or(err, checkCopiedLabels(int(c.Count), c.Labels, maxCopiedLabelBytes),
-		t.checkMAC(c.Network, c.Holder, c.MAC, nil), t.checkAddressQuota(c.wanted())); err != nil {
+		t.excuse(t.checkMAC(segment{network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.wanted())); err != nil {
 		return err
 	}
 
@@ -156,7 +156,7 @@ type DeleteClaim struct {
 func (op *DeleteClaim) apply(t *txn) *Error {
 	status, err := t.Claim(op.Owner, op.Interface)
 	if err != nil {
-		return err
+		return t.unlessGone(err)
 	}
 	c := status.Claim
 	if err := checkRevision(c, c.Revision, op.IfRevision); err != nil {

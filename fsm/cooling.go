@@ -91,6 +91,7 @@ func (t *txn) endRest(addr netip.Addr) *Error {
 	}
 	if r := t.restAt(t.space, addr); r != nil {
 		t.finishRest(r)
+		t.result.CoolingEnded = t.format > firstFormat
 	}
 	return nil
 }
@@ -135,7 +136,7 @@ func (s *State) vacate(n *subnet, space SpaceID, addr netip.Addr) {
 	if s.occupied(space, addr) {
 		return
 	}
-	if s.giveBack(space, AddressLot(addr), ""); n != nil {
+	if s.giveBack(space, AddressLot(addr), ""); n != nil && s.routedBy(space, addr) == nil {
 		n.pool.Free(addr)
 	}
 }

@@ -82,13 +82,16 @@ func (op *Delegate) apply(t *txn) *Error {
 	return err
 }
 
-// checkDelegable refuses a prefix with addresses that machines may still be using.
+// checkDelegable refuses a prefix with addresses that machines or routers may still be using.
 func (t *txn) checkDelegable(n *subnet) *Error {
 	if n.Delegation == (Delegation{}) {
 		return nil
 	}
 	if r := first(t.restsIn(t.space, n.Prefix)); r != nil {
 		return t.cooling(r)
+	}
+	if other := first(t.routedFrom(t.space, n.Prefix)); other != nil {
+		return t.excuse(refuse(Exists, "OVERLAP", "%s contains the gateway of %s; ask for another prefix", n.Prefix, t.describe(other)))
 	}
 	return nil
 }

@@ -123,7 +123,7 @@ func (d drawer) holding(Scope) Operation {
 	owner, count := d.owner(), oneOf[uint16](d, 0, 1, 2, 3, 5)
 	switch d.below(10) {
 	case 0, 1:
-		return &Allocate{Owner: owner, Subnet: d.subnet(), Count: count}
+		return &Allocate{Owner: owner, Subnet: d.subnet(), Count: count, TTL: oneOf(d, 0, time.Hour)}
 	case 2, 3, 4:
 		return &Allocate{Owner: owner, Network: d.network(), Count: count, Family: oneOf[Family](d, 0, 0, 0, 4, 6)}
 	case 5, 6:

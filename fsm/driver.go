@@ -37,6 +37,7 @@ type Rejection struct {
 
 func (d *Driver) String() string                      { return fmt.Sprintf("driver %q", d.Name) }
 func (*Driver) kind() string                          { return "driver" }
+func (d *Driver) inherit(old *Driver)                 { d.Rejections = old.Rejections }
 func (d *Driver) report(r *Result)                    { r.Driver = d }
 func (*Driver) home(v *View) (index[Driver], SpaceID) { return v.drivers.index, 0 }
 

@@ -10,7 +10,7 @@ import (
 // every member knows it, and until then logs only what the oldest of them applies alike.
 // So whatever a release adds says which format it came with:
 //
-//   - A rule asks txn.format, and under an older one decides as it always did.
+//   - A rule asks State.format, and under an older one decides as it always did.
 //   - An operation takes the next number in kinds.
 //   - A field, of a command or of a record, is tagged `since:"2"`, and takes no bytes while it is
 //     zero: omitzero in CBOR, behind a flag if it is packed.

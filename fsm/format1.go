@@ -32,3 +32,16 @@ func InFormat(command []byte, format uint64) []byte {
 	const before, after = 2, 2 // the mark and the format; the count and the kind
 	return slices.Concat([]byte{e.kind}, command[before:len(command)-len(e.body)-after], e.body)
 }
+
+// takeUp puts the state under the rules of a format, unless it is under newer ones. It changes
+// no record, only what is derived from them. A state that is read from a snapshot is built
+// under format 1, and passes through here too.
+func (s *State) takeUp(format uint64) {
+	if format <= s.format {
+		return
+	}
+	s.format = format
+	for _, n := range slices.Collect(s.subnetsByGateway.all()) {
+		s.markGateway(n)
+	}
+}

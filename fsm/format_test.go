@@ -257,7 +257,7 @@ func TestARepeatIsKnownAcrossARiseOfTheFormat(t *testing.T) {
 func TestAnIntentIsStoredAsItsFormatDoesAndOutlastsARise(t *testing.T) {
 	for format := uint64(firstFormat); format <= CommandFormat; format++ {
 		h := drivenHarness(t, Subnet{})
-		h.format = format
+		h.format, h.state.format = format, format
 		pending := h.ok(&Allocate{Subnet: far, Owner: "a"})
 		if stored := h.Freeze().intents.get(&Intent{ID: pending.Intent}).Command; (stored[0] == envelopeMark) != (format > firstFormat) {
 			t.Errorf("format %d stores %x", format, stored)

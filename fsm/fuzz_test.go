@@ -113,7 +113,7 @@ func TestTheFuzzSeedsHaveEveryKind(t *testing.T) {
 	s := fullHarness(t).Freeze()
 	records := slices.AppendSeq(slices.Collect(s.revisedRecords), s.timedRecords)
 	for field := range reflect.TypeFor[record]().Fields() {
-		if !slices.ContainsFunc(records, func(r record) bool { return !reflect.ValueOf(r).FieldByIndex(field.Index).IsNil() }) {
+		if !slices.ContainsFunc(records, func(r record) bool { return !reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() }) {
 			t.Errorf("fullHarness has no %s record", field.Name)
 		}
 	}

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 )
@@ -9,21 +10,20 @@ import (
 // no single request could.
 
 // Scratch is a copy of a state on which commands are tried, one after another.
-type Scratch struct {
-	*State
-	format uint64
-}
+type Scratch struct{ *State }
 
 // Scratch returns a copy of the current state, under the rules of a format. It copies no records.
 func (m *Machine) Scratch(format uint64) Scratch {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	return Scratch{State: m.state.fork(), format: format}
+	s := m.state.fork()
+	m.mu.Unlock()
+	s.takeUp(format)
+	return Scratch{s}
 }
 
 // Try applies a command. One that needs a driver is refused.
 func (s Scratch) Try(c Command, wall time.Time) *Result {
-	result := new(txn).run(s.State, &received{Command: c, key: newRequestKey(c.Tenant, c.RequestID)}, moment{format: s.format, wall: wall.UnixNano()})
+	result := new(txn).run(s.State, &received{Command: c, key: newRequestKey(c.Tenant, c.RequestID)}, wall.UnixNano())
 	if result.Intent == 0 {
 		return result
 	}
@@ -33,6 +33,16 @@ func (s Scratch) Try(c Command, wall time.Time) *Result {
 
 // admitsImport reports whether the command may put a holder in n although it is draining.
 func (t *txn) admitsImport(n *subnet) bool { return t.importing && t.edits(&n.Meta) }
+
+// excuse lets an import break a rule that format 1 lacks, so that what was stored under that
+// comes back whole. It sets Result.Excused.
+func (t *txn) excuse(err *Error) *Error {
+	if err == nil || !t.importing || t.format == firstFormat {
+		return err
+	}
+	t.result.Excused = err
+	return nil
+}
 
 // leaseUntil returns a term that ends at a wall time in Unix nanoseconds, or nil for zero.
 func (t *txn) leaseUntil(ends int64, ttl time.Duration) *Lease {
@@ -57,6 +67,8 @@ type ImportAllocation struct {
 	// Ends is wall time in Unix nanoseconds, and zero if it is permanent.
 	Ends int64         `cbor:"11,keyasint,omitzero"`
 	TTL  time.Duration `cbor:"12,keyasint,omitzero"`
+
+	AllowGateway bool `cbor:"13,keyasint,omitzero" since:"2"`
 }
 
 func (op *ImportAllocation) apply(t *txn) *Error {
@@ -77,10 +89,23 @@ func (op *ImportAllocation) apply(t *txn) *Error {
 		Owner: op.Owner, Interface: op.Interface, Addresses: []netip.Addr{op.Address}, Details: op.Details, AllowGateway: true, Floating: op.Floating,
 	}
 	_, err := request.grant(t, nil, 0, func(a *Allocation) {
-		a.Host, a.Lease, a.SoleFamily = op.Host, t.leaseUntil(op.Ends, op.TTL), true
+		a.Host, a.Lease, a.SoleFamily, a.AllowGateway = op.Host, t.leaseUntil(op.Ends, op.TTL), true, op.AllowGateway
 	})
-	t.result.Created = true
+	if t.result.Created = true; err == nil && t.format > firstFormat {
+		t.result.Excused = cmp.Or(t.result.Excused, t.misplaced(t.allocationAt(t.space, op.Address)))
+	}
 	return err
+}
+
+// misplaced says why no request could have had what an import has brought, or returns nil.
+func (t *txn) misplaced(a *Allocation) *Error {
+	if other := t.routedBy(a.Space, a.Address); other != nil && !t.isRouter(a) {
+		return t.gatewayRefusal(a.Address, other)
+	}
+	if host := t.hosts.named(0, a.Host); host != nil {
+		return t.subnetContaining(a.Space, a.Address).checkServes(host.Name, host.Labels)
+	}
+	return nil
 }
 
 // ImportClaim adds a claim: a pending one, or with Spec.Host one whose addresses are held already.

@@ -161,3 +161,6 @@ func take[T any](items iter.Seq[T], limit int) (taken []T, more bool) {
 	}
 	return taken, false
 }
+
+// only yields one item.
+func only[T any](item T) iter.Seq[T] { return func(yield func(T) bool) { yield(item) } }

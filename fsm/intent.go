@@ -245,7 +245,7 @@ func (op *Answer) apply(t *txn) *Error {
 
 	// The rules are those of the answer's entry, which is when the state changes.
 	again := new(txn)
-	again.begin(t.State, c, t.moment)
+	again.begin(t.State, c, t.wall)
 	again.asks = asks
 	if refusal := t.CheckToken(c.Token); refusal != nil {
 		t.result = Result{Err: refusal}

@@ -24,6 +24,8 @@ func (t *txn) lease(ttl time.Duration) *Lease {
 	return &Lease{TTL: ttl, Deadline: t.now + ttl, Ends: t.wall + int64(ttl)}
 }
 
+func (a *Allocation) isLease() bool { return a.Lease != nil }
+
 func leaseOrder(a, b *Allocation) bool {
 	return cmp.Or(cmp.Compare(a.Lease.Deadline, b.Lease.Deadline), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }

@@ -37,11 +37,10 @@ func (m *Machine) Check(command []byte) error {
 // error means that a command could not be decoded. Nothing was applied then, and
 // the node must stop: to skip the entry would fork the state.
 func (m *Machine) Apply(entry Entry) ([][]byte, error) {
-	at := moment{format: entry.format(), wall: entry.Wall.UnixNano()}
 	commands := make([]*received, len(entry.Commands))
 	for i, data := range entry.Commands {
 		var err error
-		if commands[i], err = decodeCommand(data, at.format); err != nil {
+		if commands[i], err = decodeCommand(data, entry.format()); err != nil {
 			return nil, err
 		}
 	}
@@ -51,11 +50,12 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	defer m.mu.Unlock()
 	s := m.state
 	s.now = max(s.now, entry.Time)
+	s.takeUp(entry.format())
 	m.memory.expire(s)
-	s.sweep(at.format, entry.Wall)
+	s.sweep(entry.Wall)
 	for i, command := range commands {
 		command.Tenant, command.Actor = m.names.share(command.Tenant), m.names.share(command.Actor)
-		outcomes[i] = m.memory.once(s, command, at)
+		outcomes[i] = m.memory.once(s, command, entry.Wall.UnixNano())
 	}
 	m.announce()
 	return outcomes, nil

@@ -10,7 +10,7 @@ import (
 // available is what n may choose by itself.
 func (s *modelSpace) available(n *Subnet) set {
 	return usable(n).where(func(a netip.Addr) bool {
-		return !s.isHeld(a) && a != n.Gateway && !excluded(n, s.policies[n.Policy], a)
+		return !s.isHeld(a) && !s.isGateway(a) && !excluded(n, s.policies[n.Policy], a)
 	})
 }
 
@@ -38,7 +38,7 @@ func (m *model) targets(op *Allocate) (targets []*Subnet) {
 func (m *model) allocate(op *Allocate) bool {
 	targets, count := m.targets(op), max(1, int(op.Count))
 	if m.addresses = m.heldBy(op.Owner); len(m.addresses) > 0 {
-		return m.repeats(op, targets, count)
+		return m.repeats(op, targets, count) && (op.TTL > 0 || m.held[m.addresses[0]].Lease == nil)
 	}
 	last := maps.Clone(m.last)
 	for _, is4 := range []bool{true, false} {
@@ -54,7 +54,10 @@ func (m *model) allocate(op *Allocate) bool {
 		return false
 	}
 	for _, a := range m.addresses {
-		m.held[a] = Allocation{Holder: Holder{Tenant: m.Tenant, Owner: op.Owner}, SoleFamily: op.Network != "" && op.Family == 0 && len(m.addresses) == count}
+		m.held[a] = Allocation{
+			Holder: Holder{Tenant: m.Tenant, Owner: op.Owner}, SoleFamily: op.Network != "" && op.Family == 0 && len(m.addresses) == count,
+			AllowGateway: op.AllowGateway && a == op.Address, Lease: map[bool]*Lease{true: {}}[op.TTL > 0],
+		}
 	}
 	m.last, m.created = last, true
 	return true
@@ -64,7 +67,7 @@ func (m *model) allocate(op *Allocate) bool {
 func (m *model) pick(op *Allocate, subnets []*Subnet, count int, last map[string]netip.Addr) (picked set) {
 	if i := slices.IndexFunc(subnets, func(n *Subnet) bool { return n.Prefix.Contains(op.Address) }); i >= 0 {
 		n, a := subnets[i], op.Address
-		asRouter := a == n.Gateway && op.AllowGateway && !m.isHeld(a) && !excluded(n, m.policies[n.Policy], a)
+		asRouter := (a == n.Gateway || m.isGateway(a) && usable(n).has(a)) && op.AllowGateway && !m.isHeld(a) && !excluded(n, m.policies[n.Policy], a)
 		if !n.Draining && (asRouter || m.available(n).has(a)) {
 			return set{a}
 		}

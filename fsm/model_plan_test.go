@@ -72,7 +72,8 @@ func (m *model) createBlock(op *CreateBlock) bool {
 		if b.Prefixes == nil && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(op.Bits) {
 			b.Prefixes = old.Prefixes
 		}
-		return b.Parent != "" && reflect.DeepEqual(&b, old)
+		b.Parent = cmp.Or(b.Parent, old.Parent)
+		return reflect.DeepEqual(&b, old)
 	}
 	if b.Prefixes == nil {
 		p, found := m.carve(b.Parent, op.Bits)
@@ -181,7 +182,7 @@ func (s *modelSpace) sound(n, old *Subnet, policy *Policy) bool {
 		if !n.Prefix.Contains(a) || excluded(n, policy, a) {
 			return true
 		}
-		return a == n.Gateway && a != old.Gateway || a != n.Gateway && !usable(n).has(a)
+		return a == n.Gateway && a != old.Gateway && !s.held[a].AllowGateway || a != n.Gateway && !usable(n).has(a)
 	})
 }
 
@@ -203,7 +204,7 @@ func (m *model) createSubnet(op *CreateSubnet) bool {
 	}
 	if old != nil {
 		n.Since = old.Since
-		return op.Block != "" && reflect.DeepEqual(&n, old)
+		return reflect.DeepEqual(&n, old)
 	}
 	n.Since, m.created = m.step, true
 	return m.placeSubnet(&n, new(Subnet))
@@ -249,7 +250,20 @@ func (m *model) placeSubnet(n, old *Subnet) bool {
 		!setOf(n.Prefix).minus(setOf(old.Prefix)).within(m.free(b)):
 		return false
 	}
-	return m.sound(n, old, policy) && remember(m.subnets, n.Name, n)
+	return m.sound(n, old, policy) && (n.Gateway == old.Gateway || m.mayRouteBy(n.Gateway, old)) && remember(m.subnets, n.Name, n)
+}
+
+// mayRouteBy reports whether an address may become a gateway, as far as the other subnets go.
+func (m *model) mayRouteBy(g netip.Addr, old *Subnet) bool {
+	return !m.anySubnet(func(home *Subnet) bool {
+		switch {
+		case home == old || !home.Prefix.Contains(g):
+			return false
+		case m.isHeld(g):
+			return !m.sees(home.Access) || !m.held[g].AllowGateway && g != home.Gateway
+		}
+		return !m.edits(home.Access) && (!m.sees(home.Access) || !m.isGateway(g))
+	})
 }
 
 func (m *model) putPolicy(p Policy) bool {

@@ -87,7 +87,7 @@ func (m *model) apply(op Operation) bool {
 		return m.updateBlock(op)
 	case *DeleteBlock:
 		b := m.blocks[op.Name]
-		return b != nil && m.edits(b.Access) && m.mayCarve(m.blocks[b.Parent]) &&
+		return b == nil || !m.sees(b.Access) || m.edits(b.Access) && m.mayCarve(m.blocks[b.Parent]) &&
 			setOf(b.Prefixes...).within(m.free(b)) && forget(m.blocks, op.Name)
 	case *CreateSubnet:
 		return m.createSubnet(op)
@@ -95,21 +95,24 @@ func (m *model) apply(op Operation) bool {
 		return m.updateSubnet(op)
 	case *DeleteSubnet:
 		n := m.subnets[op.Subnet.Name]
-		return n != nil && m.edits(n.Access) && m.mayCarve(m.innermost(setOf(n.Prefix))) &&
+		return n == nil || !m.sees(n.Access) || m.edits(n.Access) && m.mayCarve(m.innermost(setOf(n.Prefix))) &&
 			len(setOf(n.Prefix).where(m.isHeld)) == 0 && forget(m.subnets, n.Name) && forget(m.last, n.Name)
 	case *Create[Network, *Network]:
 		n := op.Spec
 		n.Access = m.access(n.Access)
-		return m.networks[n.Name] == nil && remember(m.networks, n.Name, &n)
+		if old := m.networks[n.Name]; old != nil {
+			return old.Access == n.Access
+		}
+		return remember(m.networks, n.Name, &n)
 	case *Delete[Network, *Network]:
 		n := m.networks[op.Name]
-		return n != nil && m.edits(n.Access) &&
+		return n == nil || !m.sees(n.Access) || m.edits(n.Access) &&
 			!m.anySubnet(func(s *Subnet) bool { return s.Network == op.Name }) && forget(m.networks, op.Name)
 	case *Update[Policy, *Policy]:
 		return m.putPolicy(op.Spec)
 	case *Delete[Policy, *Policy]:
 		p := m.policies[op.Name]
-		return p != nil && m.edits(p.Access) &&
+		return p == nil || !m.sees(p.Access) || m.edits(p.Access) &&
 			!m.anySubnet(func(s *Subnet) bool { return s.Policy == op.Name }) && forget(m.policies, op.Name)
 	case *Allocate:
 		return m.allocate(op)
@@ -149,4 +152,8 @@ func (s *modelSpace) isHeld(a netip.Addr) bool { return s.held[a].Owner != "" }
 
 func (s *modelSpace) anySubnet(is func(*Subnet) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.subnets)), is)
+}
+
+func (s *modelSpace) isGateway(a netip.Addr) bool {
+	return s.anySubnet(func(n *Subnet) bool { return n.Gateway == a })
 }

@@ -177,7 +177,7 @@ func (op *Release) pack(p *packer) {
 
 func (a *Allocation) pack(p *packer) {
 	leased := a.Lease != nil
-	if p.flags(&a.SoleFamily, &a.Floating, &leased); leased && p.reading {
+	if p.flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway); leased && p.reading {
 		a.Lease = new(Lease)
 	}
 	packNumber(p, &a.Space)

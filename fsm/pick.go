@@ -13,7 +13,7 @@ import (
 // pick is an address that is marked in its subnet's pool, but not yet recorded.
 type pick struct {
 	addr netip.Addr
-	// subnet is mutable. It is nil if a reservation or a rest had marked the address already.
+	// subnet is mutable. It is nil if the address was marked already: as pinned, resting or a gateway.
 	subnet *subnet
 	// chosen is true if a strategy chose it.
 	chosen bool
@@ -104,7 +104,8 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 	resting, _ := take(t.restsOf(t.space, holder), 2*MaxCount)
 	for _, r := range resting {
 		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != strategyEUI64 &&
-			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, mac, false, t.now) && t.reservationAt(r.Space, r.Address) == nil {
+			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, mac, false, t.now) &&
+			t.reservationAt(r.Space, r.Address) == nil && t.routedBy(r.Space, r.Address) == nil {
 			kept = append(kept, pick{addr: r.Address})
 		}
 	}
@@ -220,22 +221,28 @@ func (p *picker) exactly(n *subnet, addr netip.Addr) *Error {
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is excluded in %s; ask for another address", addr, n)
 	case addr == n.Gateway: // In IPv6 it may be the otherwise unusable first address.
 		if !p.op.AllowGateway {
-			return refuse(Precondition, "ADDRESS_IS_GATEWAY", "%s is the gateway of %s; set allowGateway if this is the router", addr, n)
+			return p.gatewayRefusal(addr, n)
 		}
 	case !n.pool.Usable().Contains(addr):
 		return refuse(Precondition, "ADDRESS_UNUSABLE", "%s is not usable by a host in %s; ask for an address in %s", addr, n, n.pool.Usable())
 	case n.pool.Classify(addr) == alloc.Excluded:
 		return refuse(Precondition, "ADDRESS_EXCLUDED", "%s is an IPv4-mapped address; ask for another", addr)
 	}
-	if n.pool.Taken(addr) {
-		p.picks = append(p.picks, pick{addr: addr})
-		return nil
+	if other := p.routedBy(n.Space, addr); other != nil && !p.op.AllowGateway {
+		return p.gatewayRefusal(addr, other)
 	}
-	err := p.confirm(n, addr)
-	if err == nil {
+	marked := n.pool.Taken(addr)
+	if !marked || !p.occupied(n.Space, addr) {
+		if err := p.confirm(n, addr); err != nil {
+			return err
+		}
+	}
+	if marked {
+		p.picks = append(p.picks, pick{addr: addr})
+	} else {
 		p.add(p.mutable(n), addr, false)
 	}
-	return err
+	return nil
 }
 
 func draining(what string) *Error {
@@ -246,7 +253,7 @@ func draining(what string) *Error {
 func (p *picker) shortage(subnets []*subnet, found int) *Error {
 	what := subnets[0].String()
 	if p.op.Network != "" {
-		what = fmt.Sprintf("the IPv%d side of network %q", familyOf(subnets[0].Prefix.Addr()), p.op.Network)
+		what = p.describePart(subnets)
 	}
 	if !slices.ContainsFunc(subnets, func(n *subnet) bool { return !n.Draining }) {
 		return draining(what)
@@ -266,4 +273,19 @@ func (p *picker) shortage(subnets []*subnet, found int) *Error {
 		return refuse(Exhausted, "SUBNET_FULL", "%s has no %d free addresses in a row; %s", what, p.op.count(), wayOut)
 	}
 	return refuse(Exhausted, "SUBNET_FULL", "%s has %d free addresses, and the request needs %d; %s", what, found, p.op.count(), wayOut)
+}
+
+// describePart names the subnets of one family that a request may take from on its network.
+func (p *picker) describePart(subnets []*subnet) string {
+	family := familyOf(subnets[0].Prefix.Addr())
+	side, names := fmt.Sprintf("the IPv%d side of network %q", family, p.op.Network), nameSome(slices.Values(subnets), (*subnet).String)
+	switch {
+	case p.op.Host != "":
+		return fmt.Sprintf("the part of %s that serves host %q, which is %s,", side, p.op.Host, names)
+	case first(filter(p.subnetsOn(p.space, p.op.Network), func(n *subnet) bool {
+		return len(n.HostSelector) > 0 && family.admits(n.Prefix.Addr()) && p.uses(&n.Meta)
+	})) != nil:
+		return fmt.Sprintf("the part of %s that needs no host, which is %s,", side, names)
+	}
+	return side
 }

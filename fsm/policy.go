@@ -16,6 +16,7 @@ type Policy struct {
 
 func (p *Policy) String() string                      { return fmt.Sprintf("policy %q", p.Name) }
 func (*Policy) kind() string                          { return "policy" }
+func (*Policy) inherit(*Policy)                       {}
 func (p *Policy) report(r *Result)                    { r.Policy = p }
 func (*Policy) home(v *View) (index[Policy], SpaceID) { return v.policies.index, v.space }
 

@@ -31,6 +31,7 @@ type record struct {
 	Driver      *Driver        `cbor:"19,keyasint,omitzero"`
 	Grant       *Grant         `cbor:"20,keyasint,omitzero"`
 	Intent      *Intent        `cbor:"21,keyasint,omitzero"`
+	Format      uint64         `cbor:"22,keyasint,omitzero" since:"2"`
 }
 
 type subnetRecord struct {
@@ -76,7 +77,8 @@ func (s *State) timedRecords(yield func(record) bool) {
 	_ = yield(record{Now: &s.now}) &&
 		each(yield, s.sightings.all(), func(r *sighting) record { return record{Sighting: r} }) &&
 		each(yield, s.historyByAge.all(), func(e *Tenure) record { return record{Tenure: e} }) &&
-		s.outcomeRecords(yield)
+		s.outcomeRecords(yield) &&
+		(s.format == firstFormat || yield(record{Format: s.format})) // last, so that takeUp finds all records
 }
 
 func (s *State) outcomeRecords(yield func(record) bool) bool {
@@ -147,6 +149,8 @@ func (s *State) load(r *record) error {
 		s.counters = *r.Counters
 	case r.Now != nil:
 		s.now = *r.Now
+	case r.Format != 0:
+		s.takeUp(r.Format)
 	default:
 		return errors.New("a record is empty")
 	}

@@ -97,6 +97,7 @@ func describePlan(s *State) string {
 		line("demand", *d)
 	}
 	line(s.reservationsByClient.len(), s.restsByHolder.len(), s.restsByDeadline.len(), s.claimsByDeadline.len(), s.historyByAddr.len())
+	line(s.claimsByMAC.len(), s.claimsByHost.len(), s.format)
 	return out.String()
 }
 

@@ -44,7 +44,7 @@ func (op *CreateReservation) apply(t *txn) *Error {
 func (op *CreateReservation) address(t *txn, r *Reservation, request *Allocate, n *subnet) (netip.Addr, *Error) {
 	if other := t.reservationAt(r.Space, r.Address); other != nil {
 		return netip.Addr{}, refuse(Exists, "ADDRESS_RESERVED", "%s is reserved already; delete that reservation, or pin another address",
-			t.namePins(func(yield func(*Reservation) bool) { yield(other) }))
+			t.namePins(only(other)))
 	}
 	held := t.heldBy(r.Space, r.Holder)
 	if r.Owner == "" {
@@ -79,7 +79,7 @@ type DeleteReservation struct {
 func (op *DeleteReservation) apply(t *txn) *Error {
 	pinned, err := t.Reservation(op.Address)
 	if err != nil {
-		return err
+		return t.unlessGone(err)
 	}
 	r := pinned.Reservation
 	if err := checkRevision(r, r.Revision, op.IfRevision); err != nil {

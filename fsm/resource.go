@@ -22,6 +22,8 @@ type hooks[T any] interface {
 	home(v *View) (index[T], SpaceID)
 	// patchOwn is Meta.patch for the record's other fields.
 	patchOwn(from *T, field string) bool
+	// inherit copies the record's own fields that no request sets.
+	inherit(old *T)
 	// admit checks the record as the successor of old, which is nil for a new one.
 	// It may return work to do once the change is certain.
 	admit(t *txn, old *T) (commit func(), err *Error)
@@ -35,6 +37,7 @@ type hooks[T any] interface {
 type plain[T any] struct{}
 
 func (plain[T]) patchOwn(*T, string) bool        { return false }
+func (plain[T]) inherit(*T)                      {}
 func (plain[T]) admit(*txn, *T) (func(), *Error) { return nil, nil }
 func (plain[T]) retire(*txn) (func(), *Error)    { return nil, nil }
 
@@ -67,11 +70,36 @@ func (op *Create[T, P]) apply(t *txn) *Error {
 	spec := op.Spec
 	m := P(&spec).meta()
 	c, space := shelf[T, P](t.View, m.Name)
+	m.Space = space
+	if old := op.existing(t, c, space); old != nil && t.format > firstFormat && op.repeats(t, spec, old) {
+		t.result.Repeated = true
+		return report(t, P(old))
+	}
 	if err := c.vacant(t.View, space, m.Name); err != nil {
 		return err
 	}
-	m.Space = space
 	return store(t, P(&spec), nil)
+}
+
+// existing also finds the default space of a tenant that has no record yet.
+func (op *Create[T, P]) existing(t *txn, c *catalog[T, P], space SpaceID) *T {
+	name := P(&op.Spec).meta().Name
+	if _, isSpace := any(op.Spec).(Space); isSpace {
+		old, _ := any(t.spaceNamed(name)).(*T)
+		return old
+	}
+	return c.named(space, name)
+}
+
+// repeats reports whether old is what spec asks for.
+func (*Create[T, P]) repeats(t *txn, spec T, old *T) bool {
+	m, was := P(&spec).meta(), P(old).meta()
+	if !t.edits(was) || t.settleAccess(m, nil) != nil {
+		return false
+	}
+	m.Revision, m.Created, m.By = was.Revision, was.Created, was.By
+	P(&spec).inherit(old)
+	return same(&spec, old)
 }
 
 // Update changes the listed fields of the resource that Spec names. It sets the
@@ -142,7 +170,7 @@ type Delete[T any, P Resource[T]] struct {
 func (op *Delete[T, P]) apply(t *txn) *Error {
 	r, err := Get[T, P](t.View, op.Name)
 	if err != nil {
-		return err
+		return t.unlessGone(err)
 	}
 	if err := t.mayChange(P(r), op.IfRevision); err != nil {
 		return err

@@ -30,6 +30,12 @@ type Result struct {
 	Driver   *Driver     `cbor:"20,keyasint,omitzero"`
 	// Intent is set, and nothing else, if the command waits for a driver; see [Machine.AwaitAnswer].
 	Intent uint64 `cbor:"21,keyasint,omitzero"`
+	// Repeated says that an operation which does not set Created found its work done.
+	Repeated bool `cbor:"22,keyasint,omitzero" since:"2"`
+	// Excused is the refusal that an import was spared.
+	Excused *Error `cbor:"23,keyasint,omitzero" since:"2"`
+	// CoolingEnded is the outcome of a [Release] with EndCooling.
+	CoolingEnded bool `cbor:"24,keyasint,omitzero" since:"2"`
 }
 
 // appendTo packs the commonest kind of result, and leaves the others to CBOR.

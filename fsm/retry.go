@@ -100,7 +100,7 @@ func (m *retryMemory) expire(s *State) {
 }
 
 // once runs a command unless its outcome is remembered, and returns that outcome.
-func (m *retryMemory) once(s *State, c *received, when moment) []byte {
+func (m *retryMemory) once(s *State, c *received, wall int64) []byte {
 	refusal, account := s.CheckToken(c.Token), accountOf(c.Tenant)
 	switch at, known := m.byKey[c.key]; {
 	case known && s.outcomes.at(at).Fingerprint == c.fingerprint:
@@ -113,7 +113,7 @@ func (m *retryMemory) once(s *State, c *received, when moment) []byte {
 		refusal = refuse(Exhausted, "OVERLOADED",
 			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
 	default:
-		result := m.txn.run(s, c, when)
+		result := m.txn.run(s, c, wall)
 		m.scratch.data = m.scratch.data[:0]
 		result.appendTo(&m.scratch)
 		encoded := m.scratch.data

@@ -128,6 +128,9 @@ func (s *State) loadFrame(frame []byte, shared *names) (err error) {
 		if frame, err = decodeFirst(frame, &r); err != nil {
 			return err
 		}
+		if r.Format > CommandFormat {
+			return fmt.Errorf("of command format %d was %w", r.Format, ErrNewerFormat)
+		}
 		if a := r.Allocation; a != nil {
 			a.Tenant, a.By = shared.share(a.Tenant), shared.share(a.By)
 		}

@@ -20,9 +20,10 @@ type Space struct {
 	ID           SpaceID `cbor:"10,keyasint,omitzero"`
 }
 
-func (s *Space) String() string   { return fmt.Sprintf("space %q", s.Name) }
-func (*Space) kind() string       { return "space" }
-func (s *Space) report(r *Result) { r.Space = s }
+func (s *Space) String() string     { return fmt.Sprintf("space %q", s.Name) }
+func (*Space) kind() string         { return "space" }
+func (s *Space) inherit(old *Space) { s.ID = old.ID }
+func (s *Space) report(r *Result)   { r.Space = s }
 
 func (s *Space) home(v *View) (index[Space], SpaceID) { return v.spaces.index, v.spaceHome(s.Name) }
 

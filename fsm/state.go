@@ -7,6 +7,8 @@ import "time"
 type State struct {
 	counters
 	now time.Duration
+	// format says which rules hold: it is the newest of any entry so far. See [CommandFormat].
+	format uint64
 	// epoch differs between a state and every copy frozen from it. A mutable
 	// record from another epoch is shared, and is copied before it is changed.
 	epoch *byte
@@ -24,6 +26,8 @@ type State struct {
 	subnetsByPrefix  index[subnet]
 	subnetsByNetwork index[subnet]
 	subnetsByTenant  index[subnet]
+	// subnetsByGateway has those whose gateway lies outside them.
+	subnetsByGateway index[subnet]
 
 	allocationsByAddr     index[Allocation]
 	allocationsByHolder   index[Allocation]
@@ -41,6 +45,8 @@ type State struct {
 
 	claims           index[Claim]
 	claimsByDeadline index[Claim]
+	claimsByMAC      index[Claim]
+	claimsByHost     index[Claim]
 	demands          index[demand]
 
 	historyByAddr index[Tenure]
@@ -72,6 +78,7 @@ type counters struct {
 func newState() *State {
 	s := &State{
 		counters: counters{LastSpace: publicSpace},
+		format:   firstFormat,
 		epoch:    new(byte),
 
 		tenants:  newCatalog[Tenant]("tenant"),
@@ -87,12 +94,13 @@ func newState() *State {
 		subnetsByPrefix:  newIndex(subnetPrefixOrder),
 		subnetsByNetwork: newIndex(subnetNetworkOrder).only(func(n *subnet) bool { return n.Network != "" }),
 		subnetsByTenant:  newIndex(subnetTenantOrder).only(func(n *subnet) bool { return n.Tenant != "" }),
+		subnetsByGateway: newIndex(subnetGatewayOrder).only((*subnet).hasOutsideGateway),
 
 		allocationsByAddr:     newIndex(addressOrder).ranked(addressRank),
 		allocationsByHolder:   newIndex(holderOrder).ranked(ownerRank),
 		allocationsByMAC:      newIndex(macOrder).only(func(a *Allocation) bool { return a.MAC != MAC{} }),
 		allocationsByHostname: newIndex(hostnameOrder).only(func(a *Allocation) bool { return a.Hostname != "" }),
-		allocationsByDeadline: newIndex(leaseOrder).only(func(a *Allocation) bool { return a.Lease != nil }),
+		allocationsByDeadline: newIndex(leaseOrder).only((*Allocation).isLease),
 		allocationsByTarget:   newIndex(targetOrder).only(func(a *Allocation) bool { return a.Target != nil }),
 
 		reservationsByAddr:   newIndex(reservationAddressOrder),
@@ -104,6 +112,8 @@ func newState() *State {
 
 		claims:           newIndex(claimOrder),
 		claimsByDeadline: newIndex(claimDeadlineOrder).only((*Claim).Pending),
+		claimsByMAC:      newIndex(claimMACOrder).only(func(c *Claim) bool { return c.Pending() && c.MAC != MAC{} }),
+		claimsByHost:     newIndex(claimHostOrder).only(func(c *Claim) bool { return c.Host != "" }),
 		demands:          newIndex(demandOrder),
 
 		historyByAddr: newIndex(tenureAddressOrder),
@@ -136,7 +146,7 @@ func (s *State) fork() *State {
 	s.epoch, c.epoch, c.journal = new(byte), new(byte), nil
 	for _, part := range []interface{ detach() }{
 		&c.tenants, &c.tallies, &c.spaces, &c.hosts, &c.networks, &c.policies, &c.blocks, &c.pieces,
-		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant,
+		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant, &c.subnetsByGateway, &c.claimsByMAC, &c.claimsByHost,
 		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
 		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
 		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,

@@ -128,8 +128,8 @@ func (s *State) newSubnet(spec Subnet, policy *Policy) (*subnet, *Error) {
 	return n, nil
 }
 
-func (s *State) subnetIndexes() [4]index[subnet] {
-	return [...]index[subnet]{s.subnetsByName.index, s.subnetsByPrefix, s.subnetsByNetwork, s.subnetsByTenant}
+func (s *State) subnetIndexes() [5]index[subnet] {
+	return [...]index[subnet]{s.subnetsByName.index, s.subnetsByPrefix, s.subnetsByNetwork, s.subnetsByTenant, s.subnetsByGateway}
 }
 
 func (s *State) putSubnet(n *subnet) {
@@ -204,7 +204,7 @@ func (n *subnet) uncount(addr netip.Addr, count *uint64) {
 	}
 }
 
-// occupy marks in the new subnet n all that is held, pinned or resting in its prefix.
+// occupy marks in the new subnet n all that is held, pinned, resting or another's gateway in its prefix.
 func (s *State) occupy(n *subnet) {
 	for a := range s.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
 		n.mark(a.Address, &n.used)
@@ -214,6 +214,9 @@ func (s *State) occupy(n *subnet) {
 	}
 	for r := range s.restsIn(n.Space, n.Prefix) {
 		n.mark(r.Address, &n.cooling)
+	}
+	for other := range s.routedFrom(n.Space, n.Prefix) {
+		n.pool.Take(other.Gateway)
 	}
 }
 

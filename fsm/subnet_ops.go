@@ -54,7 +54,8 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 		return err
 	}
 	b := t.blockContaining(t.space, prefix)
-	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil), t.checkDelegable(n)); err != nil {
+	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil), t.checkDelegable(n),
+		t.checkGateway(n, nil)); err != nil {
 		return err
 	}
 	if spec.Prefix.IsValid() {
@@ -67,20 +68,21 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 	n.Space, n.Since = t.space, n.Revision
 	t.occupy(n)
 	t.putSubnet(n)
+	t.markGateway(n)
 	t.emitSubnet(Created, n, nil)
 	t.changeFree(b, nil, []netip.Prefix{prefix})
 	t.result.Created = true
 	return t.reportSubnet(n)
 }
 
-// repeats reports whether old is what this very carve made.
+// repeats reports whether old is what this very request makes.
 func (op *CreateSubnet) repeats(t *txn, spec Subnet, old *subnet) bool {
 	b := t.blockContaining(t.space, old.Prefix)
-	if b == nil || b.Name != op.Block || !t.edits(&old.Meta) {
+	if op.Block == "" && t.format == firstFormat || op.Block != "" && op.Block != b.nameOrRoot() || !t.edits(&old.Meta) {
 		return false
 	}
 	prefix := spec.Prefix
-	if !prefix.IsValid() && old.Prefix.Bits() == int(cmp.Or(op.Bits, b.DefaultBits)) {
+	if !prefix.IsValid() && op.Block != "" && old.Prefix.Bits() == int(cmp.Or(op.Bits, b.DefaultBits)) {
 		prefix = old.Prefix
 	}
 	spec = op.at(spec, prefix)
@@ -143,7 +145,7 @@ type DeleteSubnet struct {
 func (op *DeleteSubnet) apply(t *txn) *Error {
 	n, err := t.subnetToChange(op.Subnet, op.IfRevision)
 	if err != nil {
-		return err
+		return t.unlessGone(err)
 	}
 	b := t.blockContaining(n.Space, n.Prefix)
 	if err := t.mayGiveBack(n, b); err != nil {
@@ -164,6 +166,7 @@ func (op *DeleteSubnet) apply(t *txn) *Error {
 	t.change()
 	t.giveBack(n.Space, Lot{Prefix: n.Prefix, Subnet: true}, b.nameOrRoot())
 	t.removeSubnet(n)
+	t.unmarkGateway(n)
 	t.emitSubnet(Deleted, n, nil)
 	t.changeFree(b, []netip.Prefix{n.Prefix}, nil)
 	return t.reportSubnet(n)

@@ -59,12 +59,17 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 		}
 	}
 
+	if err := t.checkGateway(n, old); err != nil {
+		return err
+	}
 	t.stamp(&n.Meta)
 	if n.Driver != old.Driver {
 		t.handOver(n.Driver, []netip.Prefix{old.Prefix}, "")
 	}
 	t.removeSubnet(old)
 	t.putSubnet(n)
+	t.unmarkGateway(old)
+	t.markGateway(n)
 	t.emitSubnet(Updated, n, old)
 	t.changeFree(b, []netip.Prefix{old.Prefix}, []netip.Prefix{n.Prefix})
 	return t.reportSubnet(n)
@@ -153,16 +158,16 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 		n.pool, n.used, n.cooling = old.pool.Clone(), old.used, old.cooling
 		return n, nil
 	}
-	strands := func(addr netip.Addr, tenant string) bool {
-		return !n.keeps(addr, old) || n.Access != old.Access && !n.Shared && tenant != n.Tenant
+	strands := func(addr netip.Addr, tenant string, router bool) bool {
+		return !n.keeps(addr, router || addr == old.Gateway) || n.Access != old.Access && !n.Shared && tenant != n.Tenant
 	}
 	if stranded := t.nameHolders(filter(t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(a *Allocation) bool {
-		return strands(a.Address, a.Tenant)
+		return strands(a.Address, a.Tenant, a.AllowGateway)
 	})); stranded != "" {
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; release them first", t.describe(old), stranded)
 	}
 	if stranded := t.namePins(filter(t.reservationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(r *Reservation) bool {
-		return strands(r.Address, r.Tenant)
+		return strands(r.Address, r.Tenant, t.heldByRouter(r))
 	})); stranded != "" {
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep the reservations of %s; delete them first", t.describe(old), stranded)
 	}
@@ -170,13 +175,18 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 	return n, nil
 }
 
-// keeps reports whether an address that is held under old may stay so under n.
-func (n *subnet) keeps(addr netip.Addr, old *subnet) bool {
+func (s *State) heldByRouter(r *Reservation) bool {
+	a := s.allocationAt(r.Space, r.Address)
+	return a != nil && a.AllowGateway
+}
+
+// keeps reports whether an address that is held, by a router or not, may stay so under n.
+func (n *subnet) keeps(addr netip.Addr, router bool) bool {
 	switch class := n.pool.Classify(addr); {
 	case class == alloc.Outside || n.pool.Excluded(addr):
 		return false
 	case addr == n.Gateway:
-		return addr == old.Gateway
+		return router
 	default:
 		return class != alloc.Unusable
 	}

@@ -42,6 +42,7 @@ type tally struct {
 
 func (n *Tenant) String() string                      { return fmt.Sprintf("tenant %q", n.Name) }
 func (*Tenant) kind() string                          { return "tenant" }
+func (n *Tenant) inherit(old *Tenant)                 { n.Home = old.Home }
 func (n *Tenant) report(r *Result)                    { r.Tenant = n }
 func (*Tenant) home(v *View) (index[Tenant], SpaceID) { return v.tenants.index, 0 }
 

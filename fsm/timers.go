@@ -31,7 +31,7 @@ func (s *State) deadlines() (claim, lease, resting time.Duration) {
 }
 
 // sweep fires the timers that are due, earliest first, under one revision.
-func (s *State) sweep(format uint64, wall time.Time) {
+func (s *State) sweep(wall time.Time) {
 	s.forget(sweepLimit)
 	var t *txn
 	for range sweepLimit {
@@ -41,7 +41,7 @@ func (s *State) sweep(format uint64, wall time.Time) {
 			return
 		}
 		if t == nil {
-			t = &txn{View: &View{State: s}, moment: moment{format: format, wall: wall.UnixNano()}}
+			t = &txn{View: &View{State: s}, wall: wall.UnixNano()}
 		}
 		switch due {
 		case claim:

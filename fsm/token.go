@@ -121,10 +121,13 @@ func (op *CreateToken) identity() []byte {
 func (op *CreateToken) apply(t *txn) *Error {
 	k := Token{Tenant: t.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest}
 	_, full := take(t.tokensOf(t.Tenant), maxTokens-1)
-	switch {
+	switch old := t.tokensByName.get(&k); {
 	case !t.seesToken(&k):
 		return refuse(Denied, "ADMIN_ONLY", "only a cluster admin who names no other tenant can make a cluster admin's token")
-	case k.Name == SetupToken || t.tokensByName.get(&k) != nil:
+	case old != nil && t.format > firstFormat && old.Digest == k.Digest && old.Role == k.Role && max(0, old.Expires-old.Created) == op.Lifetime:
+		t.result.Token, t.result.Repeated = old, true
+		return nil
+	case k.Name == SetupToken || old != nil:
 		return refuse(Exists, "NAME_TAKEN", "the name of %s is taken; revoke that token, or choose another name", &k)
 	case t.TokenWith(k.Digest) != nil:
 		return refuse(Exists, "SECRET_TAKEN", "a token has that secret already; leave the secret out, or draw a new one")
@@ -151,8 +154,8 @@ func (op *RevokeToken) apply(t *txn) *Error {
 	if op.Setup != nil && t.Admin {
 		k = op.Setup
 	}
-	if k == nil || !t.seesToken(k) {
-		return refuse(NotFound, "TOKEN_NOT_FOUND", "tenant %q has no token %q; list its tokens for the names", t.Tenant, op.Name)
+	if k == nil || !t.seesToken(k) || k == op.Setup && t.format > firstFormat && t.TokenWith(k.Digest) != nil {
+		return t.unlessGone(refuse(NotFound, "TOKEN_NOT_FOUND", "tenant %q has no token %q; list its tokens for the names", t.Tenant, op.Name))
 	}
 	gone := *k
 	gone.Revoked, gone.Revision, gone.By = true, t.change(), t.actor

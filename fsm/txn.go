@@ -1,18 +1,11 @@
 package fsm
 
-// moment is what an entry tells each of its commands.
-type moment struct {
-	// format says which rules hold; see [CommandFormat].
-	format uint64
-	// wall is the leader's wall clock in Unix nanoseconds, for display only.
-	wall int64
-}
-
 // txn is one command being applied to a state, or with no scope a sweep of timers.
 type txn struct {
 	*View
 	view View // what View points at in run
-	moment
+	// wall is the leader's wall clock in Unix nanoseconds, for display only.
+	wall int64
 	// seed is the command's only source of randomness.
 	seed  uint64
 	actor string
@@ -25,13 +18,13 @@ type txn struct {
 }
 
 // run applies one command, and returns its outcome, which lasts until t is used again.
-func (t *txn) run(s *State, c *received, at moment) *Result {
-	t.begin(s, c, at)
+func (t *txn) run(s *State, c *received, wall int64) *Result {
+	t.begin(s, c, wall)
 	return t.carryOut(c)
 }
 
-func (t *txn) begin(s *State, c *received, at moment) {
-	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, moment: at, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
+func (t *txn) begin(s *State, c *received, wall int64) {
+	*t = txn{View: &t.view, view: View{State: s, Scope: c.Scope}, wall: wall, actor: c.Actor, seed: c.key.seed() ^ s.Revision()}
 	t.importing, t.skipDrivers = c.Importing, c.SkipDrivers
 }
 
@@ -75,6 +68,15 @@ func (t *txn) stamp(m *Meta) {
 		m.Created = t.wall
 	}
 	m.Revision, m.By = t.change(), t.actor
+}
+
+// unlessGone passes on why a deletion cannot be made. That there is nothing to delete is no reason.
+func (t *txn) unlessGone(err *Error) *Error {
+	if err.Code != NotFound || t.format == firstFormat {
+		return err
+	}
+	t.result.Repeated = true
+	return nil
 }
 
 // mayChange checks the caller's right to edit a record that it sees, and ifRevision.

@@ -130,8 +130,10 @@ func noteLife(call *history.LifeCall, response reply) (changed bool) {
 		claimed(response.Claim)
 		return response.Created
 	case *allotv1.DeleteClaimResponse:
-		claimed(response.Claim)
-		return true
+		if response.Deleted {
+			claimed(response.Claim)
+		}
+		return response.Deleted
 	case interface{ GetAllocations() []*allotv1.Allocation }:
 		held(response.GetAllocations()...)
 	case interface{ GetClaim() *allotv1.Claim }:

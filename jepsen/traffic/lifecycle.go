@@ -69,7 +69,7 @@ func (*lifecycle) kinds() []history.Kind {
 		kind("detach", "REVISION_MISMATCH"),
 		kind("create-claim", "SUBNET_FULL"),
 		kind("bind-claim", "CLAIM_NOT_FOUND", "SUBNET_FULL", "NO_SUBNET_FOR_HOST"),
-		kind("delete-claim", "CLAIM_NOT_FOUND"),
+		kind("delete-claim"),
 	}
 	for verb := history.Find; verb <= history.ListClaims; verb++ {
 		refusals := map[history.LifeVerb][]string{history.Find: {"ADDRESS_NOT_HELD"}, history.GetClaim: {"CLAIM_NOT_FOUND"}}[verb]

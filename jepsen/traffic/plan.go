@@ -132,7 +132,9 @@ func notePlan(call *history.PlanCall, response reply) (changed bool) {
 	case *allotv1.UpdateSubnetResponse:
 		call.Subnets, changed = versions(response.Subnet), true
 	case *allotv1.DeleteSubnetResponse:
-		call.Subnets, changed = versions(response.Subnet), true
+		if changed = response.Deleted; changed {
+			call.Subnets = versions(response.Subnet)
+		}
 	case *allotv1.AllocateResponse:
 		call.Holdings, changed = placements(response.Allocations), response.Created
 	case *allotv1.ReleaseResponse:

@@ -41,7 +41,7 @@ func (*planning) kinds() []history.Kind {
 		kind("carve-exact", "NAME_TAKEN", "OVERLAP"),
 		kind("grow", "SUBNET_NOT_FOUND", "REVISION_MISMATCH", "OVERLAP", "WOULD_STRAND"),
 		kind("shrink", "SUBNET_NOT_FOUND", "REVISION_MISMATCH", "WOULD_STRAND"),
-		kind("delete", "SUBNET_NOT_FOUND", "IN_USE"),
+		kind("delete", "IN_USE"),
 		kind("allocate-carved", "SUBNET_NOT_FOUND", "HOLDS_OTHER", "SUBNET_FULL"),
 		kind("allocate-dual", "HOLDS_OTHER", "SUBNET_FULL"),
 		kind("allocate-ipv6", "HOLDS_OTHER", "SUBNET_FULL"),

@@ -160,8 +160,10 @@ func notePool(call *history.PoolCall, response reply) (changed bool) {
 		pinned(response.Reservation)
 		return response.Created
 	case *allotv1.DeleteReservationResponse:
-		pinned(response.Reservation)
-		return true
+		if response.Deleted {
+			pinned(response.Reservation)
+		}
+		return response.Deleted
 	case *allotv1.ListAllocationsResponse:
 		held(response.Allocations...)
 	case *allotv1.ListReservationsResponse:

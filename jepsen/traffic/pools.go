@@ -57,7 +57,7 @@ func (*pools) kinds() (kinds []history.Kind) {
 		add(pool, history.Free, "REVISION_MISMATCH", "ADDRESS_NOT_HELD")
 	}
 	for _, pool := range []history.Pool{history.Reserved, history.Imported} {
-		add(pool, history.Unpin, "REVISION_MISMATCH", "RESERVATION_NOT_FOUND")
+		add(pool, history.Unpin, "REVISION_MISMATCH")
 	}
 	for _, verb := range []history.PoolVerb{history.ListHolds, history.ListPins} {
 		kinds = append(kinds, history.Kind{Workload: poolsName, Name: listKind(verb, true)},

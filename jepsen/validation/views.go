@@ -124,7 +124,7 @@ func viewOfCall(c lifeCall) *view {
 	switch {
 	case c.Verb == history.Find && c.Reason() == "ADDRESS_NOT_HELD":
 		v.empty = []slot{{address: c.Address}}
-	case c.Reason() == "CLAIM_NOT_FOUND":
+	case c.Reason() == "CLAIM_NOT_FOUND", c.Verb == history.DeleteClaim && c.Outcome == history.OK && !c.Changed:
 		v.empty = []slot{{claimant: c.Owner}}
 	case c.Verb == history.Drop || c.Verb == history.DeleteClaim:
 		for _, r := range c.Records {

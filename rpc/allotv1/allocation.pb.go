@@ -120,7 +120,11 @@ type Allocation struct {
 	// The space of that fixed address.
 	FixedSpace string `protobuf:"bytes,20,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,21,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,21,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// Input only. In an update, it makes the allocation a lease that ends this long from now.
+	Ttl *durationpb.Duration `protobuf:"bytes,22,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Its holder is a router, so it may be the gateway of a subnet.
+	AllowGateway  bool `protobuf:"varint,23,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +306,20 @@ func (x *Allocation) GetChangedBy() string {
 	return ""
 }
 
+func (x *Allocation) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *Allocation) GetAllowGateway() bool {
+	if x != nil {
+		return x.AllowGateway
+	}
+	return false
+}
+
 // AllocateRequest asks that an owner's interface hold addresses.
 type AllocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -321,7 +339,7 @@ type AllocateRequest struct {
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Let address be the subnet's gateway, as a router's port needs.
+	// The holder is a router: let address be a subnet's gateway, now or later.
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	// In place of subnet: take from this network, in each family that it has.
 	Network string `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
@@ -335,7 +353,7 @@ type AllocateRequest struct {
 	// Only say what would happen. Nothing is changed or remembered.
 	DryRun bool `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Make it a lease that ends this long from now, from 1s to 10 years. Default:
-	// permanent. A repeat never shortens what is held.
+	// permanent. A repeat never shortens what is held, and for a lease it needs a ttl.
 	Ttl *durationpb.Duration `protobuf:"bytes,15,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Make them floating addresses, which can be attached to fixed ones.
 	Floating bool `protobuf:"varint,16,opt,name=floating,proto3" json:"floating,omitempty"`
@@ -543,7 +561,10 @@ type AllocateResponse struct {
 	Allocations []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	// False if it held them already. A lease may have been extended then, but
 	// nothing else was changed, not even labels.
-	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	// The fields of a repeat that differ from what is there, and were not applied. An update can change
+	// mac, hostname, labels, ttl and allowGateway; host and contiguous need a new allocation.
+	NotApplied    []string `protobuf:"bytes,4,rep,name=not_applied,json=notApplied,proto3" json:"not_applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,6 +618,13 @@ func (x *AllocateResponse) GetCreated() bool {
 		return x.Created
 	}
 	return false
+}
+
+func (x *AllocateResponse) GetNotApplied() []string {
+	if x != nil {
+		return x.NotApplied
+	}
+	return nil
 }
 
 // ReleaseRequest gives addresses back.
@@ -746,7 +774,9 @@ type ReleaseResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// As they last were.
-	Released      []*Allocation `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
+	Released []*Allocation `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
+	// With endCooling: the address was cooling down or in quarantine until now.
+	CoolingEnded  bool `protobuf:"varint,3,opt,name=cooling_ended,json=coolingEnded,proto3" json:"cooling_ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +823,13 @@ func (x *ReleaseResponse) GetReleased() []*Allocation {
 		return x.Released
 	}
 	return nil
+}
+
+func (x *ReleaseResponse) GetCoolingEnded() bool {
+	if x != nil {
+		return x.CoolingEnded
+	}
+	return false
 }
 
 // RenewRequest extends leases.
@@ -963,14 +1000,14 @@ func (x *RenewResponse) GetAllocations() []*Allocation {
 	return nil
 }
 
-// UpdateAllocationRequest changes what describes a holder.
+// UpdateAllocationRequest changes what describes a holder, or its lease.
 type UpdateAllocationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: its address selects one allocation, which must be the owner's if that is given too.
 	// Without an address, owner and interface select all that they hold.
 	Allocation *Allocation `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	// Which of labels, hostname and mac to change; one that is listed but left out is cleared. Default:
-	// those that are set.
+	// Which of labels, hostname, mac, ttl and allowGateway to change; one that is listed but left out is
+	// cleared. Clearing ttl makes a lease permanent. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Refuse with aborted unless everything selected has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
@@ -1507,7 +1544,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x05\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x06\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -1535,7 +1572,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\vfixed_space\x18\x14 \x01(\tR\n" +
 	"fixedSpace\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\x15 \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x15 \x01(\tR\tchangedBy\x12+\n" +
+	"\x03ttl\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12#\n" +
+	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x05\n" +
@@ -1568,11 +1607,13 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb7\x01\n" +
 	"\x10AllocateResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xe9\x02\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1f\n" +
+	"\vnot_applied\x18\x04 \x03(\tR\n" +
+	"notApplied\"\xe9\x02\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1591,10 +1632,11 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestIdB\f\n" +
 	"\n" +
-	"_interface\"u\n" +
+	"_interface\"\x9a\x01\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
-	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\"\xa2\x02\n" +
+	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\x12#\n" +
+	"\rcooling_ended\x18\x03 \x01(\bR\fcoolingEnded\"\xa2\x02\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1715,36 +1757,37 @@ var file_allot_v1_allocation_proto_depIdxs = []int32{
 	17, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
 	18, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
 	17, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
-	15, // 4: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	0,  // 5: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	19, // 6: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	19, // 7: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
-	20, // 8: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 9: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	19, // 10: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	20, // 11: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 12: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	19, // 13: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	19, // 14: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
-	20, // 15: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 16: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
-	1,  // 17: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	21, // 18: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 19: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 20: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	22, // 21: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 22: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 23: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 24: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	16, // 25: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	22, // 26: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 27: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 28: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	19, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
+	15, // 5: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 6: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	19, // 7: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	19, // 8: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	20, // 9: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 10: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	19, // 11: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	20, // 12: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 13: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	19, // 14: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	19, // 15: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	20, // 16: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 17: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 18: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	21, // 19: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 20: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 21: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	22, // 22: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 23: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 24: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 25: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	16, // 26: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	22, // 27: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 28: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 29: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }

@@ -403,7 +403,9 @@ type CreateTokenResponse struct {
 	// The token, with its defaults filled in.
 	Token *Token `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
 	// What to send as the bearer. It is empty in the repeat of a request that gave none.
-	Secret        string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +459,13 @@ func (x *CreateTokenResponse) GetSecret() string {
 		return x.Secret
 	}
 	return ""
+}
+
+func (x *CreateTokenResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // ListTokensRequest asks for a page of the tenant's tokens.
@@ -685,7 +694,9 @@ type RevokeTokenResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The token as it last was.
-	Token         *Token `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	Token *Token `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// False if the tenant has no token of that name. Nothing else but the header is set then.
+	Revoked       bool `protobuf:"varint,3,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -734,6 +745,13 @@ func (x *RevokeTokenResponse) GetToken() *Token {
 	return nil
 }
 
+func (x *RevokeTokenResponse) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
 var File_allot_v1_auth_proto protoreflect.FileDescriptor
 
 const file_allot_v1_auth_proto_rawDesc = "" +
@@ -765,11 +783,12 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\x06secret\x18\x04 \x01(\tR\x06secret\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x86\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\xa0\x01\n" +
 	"\x13CreateTokenResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05token\x18\x02 \x01(\v2\x0f.allot.v1.TokenR\x05token\x12\x16\n" +
-	"\x06secret\x18\x03 \x01(\tR\x06secret\"\xe4\x01\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\x18\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"\xe4\x01\n" +
 	"\x11ListTokensRequest\x12\x1f\n" +
 	"\vall_tenants\x18\x01 \x01(\bR\n" +
 	"allTenants\x12\x16\n" +
@@ -787,10 +806,11 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"n\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
 	"\x13RevokeTokenResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05token\x18\x02 \x01(\v2\x0f.allot.v1.TokenR\x05token*p\n" +
+	"\x05token\x18\x02 \x01(\v2\x0f.allot.v1.TokenR\x05token\x12\x18\n" +
+	"\arevoked\x18\x03 \x01(\bR\arevoked*p\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_READER\x10\x01\x12\x12\n" +

@@ -362,7 +362,7 @@ type CreateBlockResponse struct {
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The block, with its defaults filled in.
 	Block *Block `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
-	// False if this carve had been made already.
+	// False if it was there already. Nothing was changed then.
 	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1010,7 +1010,9 @@ type DeleteBlockResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The block as it last was.
-	Block         *Block `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
+	Block *Block `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1057,6 +1059,13 @@ func (x *DeleteBlockResponse) GetBlock() *Block {
 		return x.Block
 	}
 	return nil
+}
+
+func (x *DeleteBlockResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
 }
 
 // ListFreePrefixesRequest asks for a page of a block's free space.
@@ -1341,10 +1350,11 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"n\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
 	"\x13DeleteBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\x9a\x02\n" +
+	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"\x9a\x02\n" +
 	"\x17ListFreePrefixesRequest\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\tR\x05block\x12#\n" +
 	"\rprefix_length\x18\x02 \x01(\rR\fprefixLength\x12\x16\n" +

@@ -428,7 +428,9 @@ type CreateClaimResponse struct {
 	// The claim, with its defaults filled in.
 	Claim *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
 	// False if it was there already. Nothing was changed then.
-	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	// The fields of a repeat that differ from what is there, and were not applied.
+	NotApplied    []string `protobuf:"bytes,4,rep,name=not_applied,json=notApplied,proto3" json:"not_applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -482,6 +484,13 @@ func (x *CreateClaimResponse) GetCreated() bool {
 		return x.Created
 	}
 	return false
+}
+
+func (x *CreateClaimResponse) GetNotApplied() []string {
+	if x != nil {
+		return x.NotApplied
+	}
+	return nil
 }
 
 // BindClaimRequest names a claim's host.
@@ -1076,7 +1085,9 @@ type DeleteClaimResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The claim as it last was.
-	Claim         *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1123,6 +1134,13 @@ func (x *DeleteClaimResponse) GetClaim() *Claim {
 		return x.Claim
 	}
 	return nil
+}
+
+func (x *DeleteClaimResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
 }
 
 var File_allot_v1_claim_proto protoreflect.FileDescriptor
@@ -1174,11 +1192,13 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x01\n" +
 	"\x13CreateClaimResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xa7\x01\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1f\n" +
+	"\vnot_applied\x18\x04 \x03(\tR\n" +
+	"notApplied\"\xa7\x01\n" +
 	"\x10BindClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x12\n" +
@@ -1228,10 +1248,11 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"n\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
 	"\x13DeleteClaimResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim*Y\n" +
+	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted*Y\n" +
 	"\n" +
 	"ClaimState\x12\x1b\n" +
 	"\x17CLAIM_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +

@@ -1205,9 +1205,13 @@ type VerifyResponse struct {
 	// In name order.
 	Members []*MemberHash `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	// Every member gave a hash, and all are the same.
-	Consistent    bool `protobuf:"varint,3,opt,name=consistent,proto3" json:"consistent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Consistent bool `protobuf:"varint,3,opt,name=consistent,proto3" json:"consistent,omitempty"`
+	// What is stored although no request could make it today, up to 1000. An older release or an import let it in.
+	Violations []*Violation `protobuf:"bytes,4,rep,name=violations,proto3" json:"violations,omitempty"`
+	// There are more violations than are listed.
+	MoreViolations bool `protobuf:"varint,5,opt,name=more_violations,json=moreViolations,proto3" json:"more_violations,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *VerifyResponse) Reset() {
@@ -1261,6 +1265,93 @@ func (x *VerifyResponse) GetConsistent() bool {
 	return false
 }
 
+func (x *VerifyResponse) GetViolations() []*Violation {
+	if x != nil {
+		return x.Violations
+	}
+	return nil
+}
+
+func (x *VerifyResponse) GetMoreViolations() bool {
+	if x != nil {
+		return x.MoreViolations
+	}
+	return false
+}
+
+// Violation is a record that breaks a rule.
+type Violation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reason with which a request for such a record is refused.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The record's tenant.
+	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The record's space.
+	Space string `protobuf:"bytes,3,opt,name=space,proto3" json:"space,omitempty"`
+	// Names the records, the rule and the way out.
+	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Violation) Reset() {
+	*x = Violation{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Violation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Violation) ProtoMessage() {}
+
+func (x *Violation) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Violation.ProtoReflect.Descriptor instead.
+func (*Violation) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Violation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Violation) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Violation) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *Violation) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // SaveSnapshotRequest says how fresh the backup must be.
 type SaveSnapshotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1275,7 +1366,7 @@ type SaveSnapshotRequest struct {
 
 func (x *SaveSnapshotRequest) Reset() {
 	*x = SaveSnapshotRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1378,7 @@ func (x *SaveSnapshotRequest) String() string {
 func (*SaveSnapshotRequest) ProtoMessage() {}
 
 func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1391,7 @@ func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SaveSnapshotRequest) GetConsistency() Consistency {
@@ -1330,7 +1421,7 @@ type SaveSnapshotResponse struct {
 
 func (x *SaveSnapshotResponse) Reset() {
 	*x = SaveSnapshotResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1433,7 @@ func (x *SaveSnapshotResponse) String() string {
 func (*SaveSnapshotResponse) ProtoMessage() {}
 
 func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1446,7 @@ func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SaveSnapshotResponse) GetHeader() *ResponseHeader {
@@ -1384,7 +1475,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1487,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1500,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeRequest) GetRequestId() string {
@@ -1432,7 +1523,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1535,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1548,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeResponse) GetHeader() *ResponseHeader {
@@ -1552,13 +1643,22 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x18\n" +
-	"\aproblem\x18\x04 \x01(\tR\aproblem\"\x92\x01\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\"\xf0\x01\n" +
 	"\x0eVerifyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
 	"\amembers\x18\x02 \x03(\v2\x14.allot.v1.MemberHashR\amembers\x12\x1e\n" +
 	"\n" +
 	"consistent\x18\x03 \x01(\bR\n" +
-	"consistent\"q\n" +
+	"consistent\x123\n" +
+	"\n" +
+	"violations\x18\x04 \x03(\v2\x13.allot.v1.ViolationR\n" +
+	"violations\x12'\n" +
+	"\x0fmore_violations\x18\x05 \x01(\bR\x0emoreViolations\"k\n" +
+	"\tViolation\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18\x03 \x01(\tR\x05space\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"q\n" +
 	"\x13SaveSnapshotRequest\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\\\n" +
@@ -1599,7 +1699,7 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
@@ -1621,71 +1721,73 @@ var file_allot_v1_cluster_proto_goTypes = []any{
 	(*VerifyRequest)(nil),          // 17: allot.v1.VerifyRequest
 	(*MemberHash)(nil),             // 18: allot.v1.MemberHash
 	(*VerifyResponse)(nil),         // 19: allot.v1.VerifyResponse
-	(*SaveSnapshotRequest)(nil),    // 20: allot.v1.SaveSnapshotRequest
-	(*SaveSnapshotResponse)(nil),   // 21: allot.v1.SaveSnapshotResponse
-	(*ResumeRequest)(nil),          // 22: allot.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 23: allot.v1.ResumeResponse
-	(*durationpb.Duration)(nil),    // 24: google.protobuf.Duration
-	(*ResponseHeader)(nil),         // 25: allot.v1.ResponseHeader
-	(Consistency)(0),               // 26: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 27: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 28: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 29: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 30: allot.v1.UpdateSettingsResponse
+	(*Violation)(nil),              // 20: allot.v1.Violation
+	(*SaveSnapshotRequest)(nil),    // 21: allot.v1.SaveSnapshotRequest
+	(*SaveSnapshotResponse)(nil),   // 22: allot.v1.SaveSnapshotResponse
+	(*ResumeRequest)(nil),          // 23: allot.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 24: allot.v1.ResumeResponse
+	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 26: allot.v1.ResponseHeader
+	(Consistency)(0),               // 27: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 28: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 29: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 30: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 31: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	24, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
-	25, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	26, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	25, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	26, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	25, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	27, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	26, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
-	25, // 8: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 8: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 9: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
-	25, // 10: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 10: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 11: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
-	25, // 12: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 12: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 13: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
-	25, // 14: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 14: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 15: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
-	25, // 16: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 16: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
 	18, // 17: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
-	26, // 18: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 19: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
-	25, // 20: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 21: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3,  // 22: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5,  // 23: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	17, // 24: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
-	7,  // 25: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
-	9,  // 26: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
-	11, // 27: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
-	13, // 28: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
-	15, // 29: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
-	20, // 30: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
-	22, // 31: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
-	27, // 32: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	28, // 33: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 34: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4,  // 35: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6,  // 36: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	19, // 37: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
-	8,  // 38: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
-	10, // 39: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
-	12, // 40: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
-	14, // 41: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
-	16, // 42: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
-	21, // 43: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
-	23, // 44: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
-	29, // 45: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	30, // 46: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	34, // [34:47] is the sub-list for method output_type
-	21, // [21:34] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	20, // 18: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
+	27, // 19: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	26, // 20: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 21: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 22: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	3,  // 23: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	5,  // 24: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	17, // 25: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	7,  // 26: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	9,  // 27: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
+	11, // 28: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	13, // 29: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	15, // 30: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	21, // 31: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	23, // 32: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	28, // 33: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	29, // 34: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 35: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	4,  // 36: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	6,  // 37: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	19, // 38: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	8,  // 39: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	10, // 40: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
+	12, // 41: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	14, // 42: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	16, // 43: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	22, // 44: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	24, // 45: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	30, // 46: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	31, // 47: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	35, // [35:48] is the sub-list for method output_type
+	22, // [22:35] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -1701,7 +1803,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -386,7 +386,9 @@ type CreateDriverResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The driver, with its defaults filled in.
-	Driver        *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	Driver *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,6 +435,13 @@ func (x *CreateDriverResponse) GetDriver() *Driver {
 		return x.Driver
 	}
 	return nil
+}
+
+func (x *CreateDriverResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // GetDriverRequest names one driver.
@@ -910,7 +919,9 @@ type DeleteDriverResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The driver as it last was.
-	Driver        *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	Driver *Driver `protobuf:"bytes,2,opt,name=driver,proto3" json:"driver,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -957,6 +968,13 @@ func (x *DeleteDriverResponse) GetDriver() *Driver {
 		return x.Driver
 	}
 	return nil
+}
+
+func (x *DeleteDriverResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
 }
 
 // SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
@@ -1203,10 +1221,11 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\x13CreateDriverRequest\x12(\n" +
 	"\x06driver\x18\x01 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14CreateDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"\x82\x01\n" +
+	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\x82\x01\n" +
 	"\x10GetDriverRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -1245,10 +1264,11 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14DeleteDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"?\n" +
+	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"?\n" +
 	"\x11SyncDriverRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06repair\x18\x02 \x01(\bR\x06repair\"\x99\x01\n" +

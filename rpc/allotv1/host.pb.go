@@ -560,7 +560,9 @@ type DeleteHostResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The host as it last was.
-	Host          *Host `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Host *Host `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -607,6 +609,13 @@ func (x *DeleteHostResponse) GetHost() *Host {
 		return x.Host
 	}
 	return nil
+}
+
+func (x *DeleteHostResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
 }
 
 var File_allot_v1_host_proto protoreflect.FileDescriptor
@@ -660,10 +669,11 @@ const file_allot_v1_host_proto_rawDesc = "" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"j\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x84\x01\n" +
 	"\x12DeleteHostResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\"\n" +
-	"\x04host\x18\x02 \x01(\v2\x0e.allot.v1.HostR\x04hostB\x8b\x01\n" +
+	"\x04host\x18\x02 \x01(\v2\x0e.allot.v1.HostR\x04host\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8b\x01\n" +
 	"\fcom.allot.v1B\tHostProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

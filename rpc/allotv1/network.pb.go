@@ -213,7 +213,9 @@ type CreateNetworkResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The network, with its defaults filled in.
-	Network       *Network `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	Network *Network `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +262,13 @@ func (x *CreateNetworkResponse) GetNetwork() *Network {
 		return x.Network
 	}
 	return nil
+}
+
+func (x *CreateNetworkResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // GetNetworkRequest names one network.
@@ -799,7 +808,9 @@ type DeleteNetworkResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The network as it last was.
-	Network       *Network `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	Network *Network `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -848,6 +859,13 @@ func (x *DeleteNetworkResponse) GetNetwork() *Network {
 	return nil
 }
 
+func (x *DeleteNetworkResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
 var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
@@ -873,10 +891,11 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"v\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x90\x01\n" +
 	"\x15CreateNetworkResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12+\n" +
-	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\"\xb1\x01\n" +
+	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xb1\x01\n" +
 	"\x11GetNetworkRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
@@ -922,10 +941,11 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"v\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x90\x01\n" +
 	"\x15DeleteNetworkResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12+\n" +
-	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetworkB\x8e\x01\n" +
+	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8e\x01\n" +
 	"\fcom.allot.v1B\fNetworkProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

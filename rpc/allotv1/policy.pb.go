@@ -231,7 +231,9 @@ type CreatePolicyResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The policy, with its defaults filled in.
-	Policy        *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Policy *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +280,13 @@ func (x *CreatePolicyResponse) GetPolicy() *Policy {
 		return x.Policy
 	}
 	return nil
+}
+
+func (x *CreatePolicyResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // GetPolicyRequest names one policy.
@@ -817,7 +826,9 @@ type DeletePolicyResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The policy as it last was.
-	Policy        *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Policy *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +877,13 @@ func (x *DeletePolicyResponse) GetPolicy() *Policy {
 	return nil
 }
 
+func (x *DeletePolicyResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
 var File_allot_v1_policy_proto protoreflect.FileDescriptor
 
 const file_allot_v1_policy_proto_rawDesc = "" +
@@ -895,10 +913,11 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14CreatePolicyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\"\xb0\x01\n" +
+	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xb0\x01\n" +
 	"\x10GetPolicyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
@@ -944,10 +963,11 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14DeletePolicyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policyB\x8d\x01\n" +
+	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8d\x01\n" +
 	"\fcom.allot.v1B\vPolicyProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

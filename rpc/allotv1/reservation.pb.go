@@ -240,7 +240,9 @@ type CreateReservationResponse struct {
 	// The reservation, with its defaults filled in.
 	Reservation *Reservation `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// False if it was there already. Nothing was changed then.
-	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	// The fields of a repeat that differ from what is there, and were not applied.
+	NotApplied    []string `protobuf:"bytes,4,rep,name=not_applied,json=notApplied,proto3" json:"not_applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +296,13 @@ func (x *CreateReservationResponse) GetCreated() bool {
 		return x.Created
 	}
 	return false
+}
+
+func (x *CreateReservationResponse) GetNotApplied() []string {
+	if x != nil {
+		return x.NotApplied
+	}
+	return nil
 }
 
 // GetReservationRequest asks whom an address is pinned to.
@@ -722,7 +731,9 @@ type DeleteReservationResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The reservation as it last was.
-	Reservation   *Reservation `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation *Reservation `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -771,6 +782,13 @@ func (x *DeleteReservationResponse) GetReservation() *Reservation {
 	return nil
 }
 
+func (x *DeleteReservationResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
 var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
@@ -799,11 +817,13 @@ const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\xa0\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\xc1\x01\n" +
 	"\x19CreateReservationResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x127\n" +
 	"\vreservation\x18\x02 \x01(\v2\x15.allot.v1.ReservationR\vreservation\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\xbb\x01\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1f\n" +
+	"\vnot_applied\x18\x04 \x03(\tR\n" +
+	"notApplied\"\xbb\x01\n" +
 	"\x15GetReservationRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
@@ -840,10 +860,11 @@ const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x86\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\xa0\x01\n" +
 	"\x19DeleteReservationResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x127\n" +
-	"\vreservation\x18\x02 \x01(\v2\x15.allot.v1.ReservationR\vreservationB\x92\x01\n" +
+	"\vreservation\x18\x02 \x01(\v2\x15.allot.v1.ReservationR\vreservation\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x92\x01\n" +
 	"\fcom.allot.v1B\x10ReservationProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

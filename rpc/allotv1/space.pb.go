@@ -195,7 +195,9 @@ type CreateSpaceResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The space, with its defaults filled in.
-	Space         *Space `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	Space *Space `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +244,13 @@ func (x *CreateSpaceResponse) GetSpace() *Space {
 		return x.Space
 	}
 	return nil
+}
+
+func (x *CreateSpaceResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // GetSpaceRequest names one space.
@@ -745,7 +754,9 @@ type DeleteSpaceResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The space as it last was.
-	Space         *Space `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	Space *Space `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,6 +805,13 @@ func (x *DeleteSpaceResponse) GetSpace() *Space {
 	return nil
 }
 
+func (x *DeleteSpaceResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
 var File_allot_v1_space_proto protoreflect.FileDescriptor
 
 const file_allot_v1_space_proto_rawDesc = "" +
@@ -819,10 +837,11 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"n\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x01\n" +
 	"\x13CreateSpaceResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\"\x99\x01\n" +
+	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\x99\x01\n" +
 	"\x0fGetSpaceRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x127\n" +
@@ -864,10 +883,11 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"n\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
 	"\x13DeleteSpaceResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05spaceB\x8c\x01\n" +
+	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8c\x01\n" +
 	"\fcom.allot.v1B\n" +
 	"SpaceProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 

@@ -641,7 +641,7 @@ type CreateSubnetResponse struct {
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The subnet, with its defaults filled in.
 	Subnet *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
-	// False if this carve had been made already.
+	// False if it was there already. Nothing was changed then.
 	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1299,7 +1299,9 @@ type DeleteSubnetResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The subnet as it last was.
-	Subnet        *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	Subnet *Subnet `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1346,6 +1348,13 @@ func (x *DeleteSubnetResponse) GetSubnet() *Subnet {
 		return x.Subnet
 	}
 	return nil
+}
+
+func (x *DeleteSubnetResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
 }
 
 // MapSubnetRequest asks where in a subnet its addresses are used.
@@ -1679,10 +1688,11 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14DeleteSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\"\xc8\x01\n" +
+	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"\xc8\x01\n" +
 	"\x10MapSubnetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06within\x18\x02 \x01(\tR\x06within\x12\x16\n" +

@@ -214,7 +214,9 @@ type CreateTenantResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The tenant, with its defaults filled in.
-	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Tenant *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// False if it was there already. Nothing was changed then.
+	Created       bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +263,13 @@ func (x *CreateTenantResponse) GetTenant() *Tenant {
 		return x.Tenant
 	}
 	return nil
+}
+
+func (x *CreateTenantResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
 }
 
 // GetTenantRequest names one tenant.
@@ -728,7 +737,9 @@ type DeleteTenantResponse struct {
 	// Who answered, and from which state.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The tenant as it last was.
-	Tenant        *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Tenant *Tenant `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// False if there was none. Nothing else but the header is set then.
+	Deleted       bool `protobuf:"varint,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -777,6 +788,13 @@ func (x *DeleteTenantResponse) GetTenant() *Tenant {
 	return nil
 }
 
+func (x *DeleteTenantResponse) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
 var File_allot_v1_tenant_proto protoreflect.FileDescriptor
 
 const file_allot_v1_tenant_proto_rawDesc = "" +
@@ -807,10 +825,11 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x13CreateTenantRequest\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14CreateTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\"\x82\x01\n" +
+	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\x82\x01\n" +
 	"\x10GetTenantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -848,10 +867,11 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
 	"\x14DeleteTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenantB\x8d\x01\n" +
+	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8d\x01\n" +
 	"\fcom.allot.v1B\vTenantProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

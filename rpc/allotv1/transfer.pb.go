@@ -666,7 +666,9 @@ type ImportResult struct {
 	// Which fields were updated, or why it was skipped.
 	Note string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
 	// The problem.
-	Error         *OperationError `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error *OperationError `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// A rule that the record breaks. It is imported all the same, since it records what is so.
+	Warning       string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -722,6 +724,13 @@ func (x *ImportResult) GetError() *OperationError {
 	return nil
 }
 
+func (x *ImportResult) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 var File_allot_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_allot_v1_transfer_proto_rawDesc = "" +
@@ -768,11 +777,12 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\aresults\x18\x02 \x03(\v2\x16.allot.v1.ImportResultR\aresults\x12\x18\n" +
 	"\awritten\x18\x03 \x01(\bR\awritten\x12\x1c\n" +
-	"\trehearsal\x18\x04 \x01(\tR\trehearsal\"\x85\x01\n" +
+	"\trehearsal\x18\x04 \x01(\tR\trehearsal\"\x9f\x01\n" +
 	"\fImportResult\x121\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x17.allot.v1.ImportOutcomeR\aoutcome\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x12.\n" +
-	"\x05error\x18\x03 \x01(\v2\x18.allot.v1.OperationErrorR\x05error*\xbd\x01\n" +
+	"\x05error\x18\x03 \x01(\v2\x18.allot.v1.OperationErrorR\x05error\x12\x18\n" +
+	"\awarning\x18\x04 \x01(\tR\awarning*\xbd\x01\n" +
 	"\rImportOutcome\x12\x1e\n" +
 	"\x1aIMPORT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16IMPORT_OUTCOME_CREATED\x10\x01\x12\x1a\n" +

@@ -14,14 +14,15 @@ import (
 
 func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
 	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, c.parseAllocate(req))
+	op := c.parseAllocate(req)
+	result, err := c.write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return c.formatAllocate(result), nil
+	return c.formatAllocate(op, result), nil
 }
 
-func (c *call) parseAllocate(req *allotv1.AllocateRequest) fsm.Operation {
+func (c *call) parseAllocate(req *allotv1.AllocateRequest) *fsm.Allocate {
 	op := &fsm.Allocate{
 		Owner:        c.owner(req),
 		Interface:    c.text("interface", req.GetInterface(), maxTextBytes),
@@ -53,8 +54,12 @@ func (c *call) parseAllocate(req *allotv1.AllocateRequest) fsm.Operation {
 	return op
 }
 
-func (c *call) formatAllocate(result *fsm.Result) *allotv1.AllocateResponse {
-	return &allotv1.AllocateResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings), Created: result.Created}
+func (c *call) formatAllocate(op *fsm.Allocate, result *fsm.Result) *allotv1.AllocateResponse {
+	response := &allotv1.AllocateResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings), Created: result.Created}
+	if !result.Created {
+		response.NotApplied = op.NotApplied(result.Holdings.Allocations)
+	}
+	return response
 }
 
 func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (*allotv1.ReleaseResponse, error) {
@@ -92,7 +97,7 @@ func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
 }
 
 func (c *call) formatRelease(result *fsm.Result) *allotv1.ReleaseResponse {
-	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings)}
+	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings), CoolingEnded: result.CoolingEnded}
 }
 
 func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
@@ -123,8 +128,11 @@ func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAl
 		Interface: c.text("allocation.interface", in.GetInterface(), maxTextBytes),
 		Address:   c.addr("allocation.address", in.GetAddress()),
 		Details:   c.details("allocation.", in), IfRevision: req.GetIfRevision(),
+		TTL: c.ttl("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(),
 		// The rest selects, or is output of an earlier call.
-		Fields: c.mask(&allotv1.Allocation{Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac()}, req.GetUpdateMask()),
+		Fields: c.mask(&allotv1.Allocation{
+			Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac(), Ttl: in.GetTtl(), AllowGateway: in.GetAllowGateway(),
+		}, req.GetUpdateMask()),
 	}
 	c.check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
 	result, err := c.write(ctx, req, op)

@@ -36,6 +36,7 @@ type step struct {
 	call
 	operation *allotv1.Operation
 	procedure string
+	allocate  *fsm.Allocate // if that is the operation
 	result    allotv1.OperationResult
 	err       error
 }
@@ -121,7 +122,8 @@ func (st *step) prepare() ([]byte, error) {
 	case *allotv1.Operation_Allocate:
 		st.open(allotv1connect.IpamServiceAllocateProcedure, request.Allocate)
 		st.check(!request.Allocate.GetDryRun(), "dryRun", "cannot be part of a batch; call Allocate")
-		return st.command(request.Allocate, st.parseAllocate(request.Allocate))
+		st.allocate = st.parseAllocate(request.Allocate)
+		return st.command(request.Allocate, st.allocate)
 	case *allotv1.Operation_Release:
 		st.open(allotv1connect.IpamServiceReleaseProcedure, request.Release)
 		return st.command(request.Release, st.parseRelease(request.Release))
@@ -149,7 +151,7 @@ func (st *step) finish(result *fsm.Result, err error) error {
 	}
 	switch st.operation.GetRequest().(type) {
 	case *allotv1.Operation_Allocate:
-		st.result.Result = &allotv1.OperationResult_Allocate{Allocate: st.formatAllocate(result)}
+		st.result.Result = &allotv1.OperationResult_Allocate{Allocate: st.formatAllocate(st.allocate, result)}
 	case *allotv1.Operation_Release:
 		st.result.Result = &allotv1.OperationResult_Release{Release: st.formatRelease(result)}
 	default:

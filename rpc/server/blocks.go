@@ -37,10 +37,10 @@ func (s ipamService) UpdateBlock(ctx context.Context, req *allotv1.UpdateBlockRe
 func (s ipamService) DeleteBlock(ctx context.Context, req *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
 	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteBlock{Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision()})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteBlockResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteBlockResponse{Header: c.header, Block: c.formatBlock(result.Block)}, nil
+	return &allotv1.DeleteBlockResponse{Header: c.header, Block: c.formatBlock(result.Block), Deleted: true}, nil
 }
 
 func (s ipamService) GetBlock(ctx context.Context, req *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error) {

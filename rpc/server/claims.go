@@ -23,17 +23,20 @@ func (p *parser) holder(req holderRequest) fsm.Holder {
 
 func (s ipamService) CreateClaim(ctx context.Context, req *allotv1.CreateClaimRequest) (*allotv1.CreateClaimResponse, error) {
 	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, &fsm.CreateClaim{
+	op := &fsm.CreateClaim{
 		Spec: fsm.Claim{
 			Holder: c.holder(req), Network: c.name("network", c.require("network", req.GetNetwork())), Details: c.details("", req),
 			Family: c.family(req.GetFamily()), Count: c.count(req.GetCount()), TTL: c.ttl("ttl", req.GetTtl()),
 		},
 		BindWithin: cmp.Or(c.ttl("bindWithin", req.GetBindWithin()), defaultBindWithin),
-	})
+	}
+	result, err := c.write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateClaimResponse{Header: c.header, Claim: c.formatClaim(result.Claim), Created: result.Created}, nil
+	return &allotv1.CreateClaimResponse{
+		Header: c.header, Claim: c.formatClaim(result.Claim), Created: result.Created, NotApplied: op.NotApplied(result.Claim.Claim),
+	}, nil
 }
 
 func (s ipamService) BindClaim(ctx context.Context, req *allotv1.BindClaimRequest) (*allotv1.BindClaimResponse, error) {
@@ -50,10 +53,10 @@ func (s ipamService) DeleteClaim(ctx context.Context, req *allotv1.DeleteClaimRe
 	c := s.begin(ctx, req)
 	h := c.holder(req)
 	result, err := c.write(ctx, req, &fsm.DeleteClaim{Owner: h.Owner, Interface: h.Interface, IfRevision: req.GetIfRevision()})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteClaimResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteClaimResponse{Header: c.header, Claim: c.formatClaim(result.Claim)}, nil
+	return &allotv1.DeleteClaimResponse{Header: c.header, Claim: c.formatClaim(result.Claim), Deleted: true}, nil
 }
 
 func (s ipamService) GetClaim(ctx context.Context, req *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {

@@ -87,6 +87,11 @@ func (s clusterService) Verify(ctx context.Context, _ *allotv1.VerifyRequest) (*
 		response.Members = append(response.Members, &allotv1.MemberHash{Name: d.Member, Hash: d.Hash, Revision: d.Revision, Problem: d.Problem})
 		response.Consistent = response.Consistent && d.Hash != "" && d.Hash == digests[0].Hash
 	}
+	var violations []fsm.Violation
+	violations, response.MoreViolations = s.machine.Freeze().Violations(maxPageSize)
+	for _, v := range violations {
+		response.Violations = append(response.Violations, &allotv1.Violation{Reason: v.Reason, Tenant: v.Tenant, Space: v.Space, Message: v.Message})
+	}
 	return response, nil
 }
 

@@ -32,7 +32,7 @@ func (s ipamService) CreateDriver(ctx context.Context, req *allotv1.CreateDriver
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateDriverResponse{Header: c.header, Driver: formatDriver(result.Driver)}, nil
+	return &allotv1.CreateDriverResponse{Header: c.header, Driver: formatDriver(result.Driver), Created: !result.Repeated}, nil
 }
 
 func (s ipamService) UpdateDriver(ctx context.Context, req *allotv1.UpdateDriverRequest) (*allotv1.UpdateDriverResponse, error) {
@@ -58,10 +58,10 @@ func (s ipamService) DeleteDriver(ctx context.Context, req *allotv1.DeleteDriver
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Driver, *fsm.Driver]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteDriverResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteDriverResponse{Header: c.header, Driver: formatDriver(result.Driver)}, nil
+	return &allotv1.DeleteDriverResponse{Header: c.header, Driver: formatDriver(result.Driver), Deleted: true}, nil
 }
 
 func (s ipamService) GetDriver(ctx context.Context, req *allotv1.GetDriverRequest) (*allotv1.GetDriverResponse, error) {

@@ -25,6 +25,8 @@ type ensuring[M importable] struct {
 	// canonical returns the record as a server would spell it.
 	canonical func(M) M
 	create    func(M) error
+	// unspoken, if set, returns the differences that comparing the record's fields does not show.
+	unspoken func(current M) []string
 	// update is nil if nothing of it can be changed.
 	update func(in M, fields []string) error
 	// adminOnly says that others' imports pass it over.
@@ -51,7 +53,9 @@ func (k ensuring[M]) run(im *importer, in M) error {
 	current := k.find(view)
 	var fields, clashes []string
 	if current != none {
-		fields, clashes = differences(in, wanted, current)
+		if fields, clashes = differences(in, wanted, current); k.unspoken != nil {
+			fields = append(fields, k.unspoken(current)...)
+		}
 	}
 	switch {
 	case current != none && len(fields) == 0:
@@ -99,7 +103,7 @@ func differences[M importable](in, wanted, current M) (fields, clashes []string)
 				return !found || value != in.GetLabels()[key]
 			})
 		}
-		if agrees || path == "space" || path == "expire_time" {
+		if agrees || path == "space" || path == "expire_time" || path == "ttl" {
 			continue
 		}
 		if fields = append(fields, path); present {

@@ -86,6 +86,8 @@ func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allo
 		Options:    formatOptions(link.Options),
 		ExpireTime: formatExpiry(a.Lease),
 		Floating:   a.Floating,
+
+		AllowGateway: a.AllowGateway,
 	}
 	if a.Target != nil {
 		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName

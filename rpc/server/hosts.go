@@ -23,10 +23,10 @@ func (s ipamService) DeleteHost(ctx context.Context, req *allotv1.DeleteHostRequ
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Host, *fsm.Host]{
 		Name: c.hostName("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteHostResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteHostResponse{Header: c.header, Host: formatHost(result.Host)}, nil
+	return &allotv1.DeleteHostResponse{Header: c.header, Host: formatHost(result.Host), Deleted: true}, nil
 }
 
 func (s ipamService) GetHost(ctx context.Context, req *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error) {

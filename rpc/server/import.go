@@ -107,8 +107,12 @@ func (im *importer) try(op fsm.Operation) error {
 	if err := im.server.node.RequireFormat(command.Format()); err != nil {
 		return err
 	}
-	refusal := im.scratch.Try(command, im.now).Err
+	tried := im.scratch.Try(command, im.now)
+	refusal := tried.Err
 	if refusal == nil {
+		if tried.Excused != nil {
+			im.result.Warning = tried.Excused.Message
+		}
 		if !im.request.GetDryRun() {
 			im.commands = append(im.commands, command.Encode())
 		}

@@ -13,7 +13,7 @@ func (s ipamService) CreateNetwork(ctx context.Context, req *allotv1.CreateNetwo
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateNetworkResponse{Header: c.header, Network: c.formatNetwork(result.Network)}, nil
+	return &allotv1.CreateNetworkResponse{Header: c.header, Network: c.formatNetwork(result.Network), Created: !result.Repeated}, nil
 }
 
 func (s ipamService) UpdateNetwork(ctx context.Context, req *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error) {
@@ -32,10 +32,10 @@ func (s ipamService) DeleteNetwork(ctx context.Context, req *allotv1.DeleteNetwo
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Network, *fsm.Network]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteNetworkResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteNetworkResponse{Header: c.header, Network: c.formatNetwork(result.Network)}, nil
+	return &allotv1.DeleteNetworkResponse{Header: c.header, Network: c.formatNetwork(result.Network), Deleted: true}, nil
 }
 
 func (s ipamService) GetNetwork(ctx context.Context, req *allotv1.GetNetworkRequest) (*allotv1.GetNetworkResponse, error) {

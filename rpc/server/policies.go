@@ -18,7 +18,7 @@ func (s ipamService) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicy
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreatePolicyResponse{Header: c.header, Policy: c.formatPolicy(result.Policy)}, nil
+	return &allotv1.CreatePolicyResponse{Header: c.header, Policy: c.formatPolicy(result.Policy), Created: !result.Repeated}, nil
 }
 
 func (s ipamService) UpdatePolicy(ctx context.Context, req *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error) {
@@ -37,10 +37,10 @@ func (s ipamService) DeletePolicy(ctx context.Context, req *allotv1.DeletePolicy
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Policy, *fsm.Policy]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeletePolicyResponse{Header: c.header}, err
 	}
-	return &allotv1.DeletePolicyResponse{Header: c.header, Policy: c.formatPolicy(result.Policy)}, nil
+	return &allotv1.DeletePolicyResponse{Header: c.header, Policy: c.formatPolicy(result.Policy), Deleted: true}, nil
 }
 
 func (s ipamService) GetPolicy(ctx context.Context, req *allotv1.GetPolicyRequest) (*allotv1.GetPolicyResponse, error) {

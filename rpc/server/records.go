@@ -34,7 +34,8 @@ func (im *importer) ensure(r *allotv1.Record) error {
 	case *allotv1.Record_Subnet:
 		return im.ensureSubnet(kind.Subnet, r.GetDelegationKey())
 	case *allotv1.Record_Allocation:
-		return im.ensureAllocation(kind.Allocation, im.ttl("ttl", r.GetTtl()))
+		ttl := im.ttl("ttl", cmp.Or(r.GetTtl(), kind.Allocation.GetTtl()))
+		return im.ensureAllocation(kind.Allocation, ttl)
 	case *allotv1.Record_Reservation:
 		return im.ensureReservation(kind.Reservation)
 	case *allotv1.Record_Claim:
@@ -170,6 +171,7 @@ func (im *importer) ends(field string, at *timestamppb.Timestamp) (nanos int64, 
 func (im *importer) ensureAllocation(in *allotv1.Allocation, ttl time.Duration) error {
 	op := &fsm.ImportAllocation{
 		Address: im.address(in), Holder: im.holder(in), Details: im.details("", in), Host: im.hostName("host", in.GetHost()), Floating: in.GetFloating(), TTL: ttl,
+		AllowGateway: in.GetAllowGateway(),
 	}
 	attach := &fsm.Attach{Address: op.Address, Fixed: im.addr("fixedAddress", in.GetFixedAddress()), FixedSpace: im.nameOr("fixedSpace", in.GetFixedSpace(), fsm.Default)}
 	var expired bool
@@ -193,8 +195,15 @@ func (im *importer) ensureAllocation(in *allotv1.Allocation, ttl time.Duration) 
 		canonical: func(in *allotv1.Allocation) *allotv1.Allocation {
 			return &allotv1.Allocation{
 				Address: formatAddr(op.Address), Owner: op.Owner, Interface: op.Interface, Mac: formatMAC(op.MAC), Hostname: op.Hostname, Host: op.Host,
-				Floating: op.Floating, FixedAddress: formatAddr(attach.Fixed), FixedSpace: in.GetFixedSpace(),
+				Floating: op.Floating, FixedAddress: formatAddr(attach.Fixed), FixedSpace: in.GetFixedSpace(), AllowGateway: op.AllowGateway,
 			}
+		},
+		// When a lease ends differs from one moment to the next. Whether it is one must agree.
+		unspoken: func(current *allotv1.Allocation) []string {
+			if (current.GetExpireTime() != nil) != (op.Ends != 0) {
+				return []string{"ttl"}
+			}
+			return nil
 		},
 		create: func(*allotv1.Allocation) error {
 			if err := im.try(op); err != nil || !attach.Fixed.IsValid() {
@@ -204,7 +213,13 @@ func (im *importer) ensureAllocation(in *allotv1.Allocation, ttl time.Duration) 
 		},
 		update: func(in *allotv1.Allocation, fields []string) error {
 			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return strings.HasPrefix(field, "fixed_") })
-			err := im.try(&fsm.UpdateAllocation{Address: op.Address, Owner: op.Owner, Details: im.details("", in), Fields: details})
+			update := &fsm.UpdateAllocation{
+				Address: op.Address, Owner: op.Owner, Details: im.details("", in), AllowGateway: op.AllowGateway, Fields: details,
+			}
+			if op.Ends != 0 && slices.Contains(fields, "ttl") {
+				update.TTL = max(minTTL, time.Unix(0, op.Ends).Sub(im.now).Round(time.Second))
+			}
+			err := im.try(update)
 			if err != nil || len(details) == len(fields) {
 				return err
 			}

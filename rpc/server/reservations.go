@@ -14,16 +14,19 @@ func (s ipamService) CreateReservation(ctx context.Context, req *allotv1.CreateR
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateReservationResponse{Header: c.header, Reservation: c.formatReservation(result.Pinned), Created: result.Created}, nil
+	return &allotv1.CreateReservationResponse{
+		Header: c.header, Reservation: c.formatReservation(result.Pinned), Created: result.Created,
+		NotApplied: op.NotApplied(result.Pinned.Reservation),
+	}, nil
 }
 
 func (s ipamService) DeleteReservation(ctx context.Context, req *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error) {
 	c := s.begin(ctx, req)
 	result, err := c.write(ctx, req, &fsm.DeleteReservation{Address: c.address(req), IfRevision: req.GetIfRevision()})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteReservationResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteReservationResponse{Header: c.header, Reservation: c.formatReservation(result.Pinned)}, nil
+	return &allotv1.DeleteReservationResponse{Header: c.header, Reservation: c.formatReservation(result.Pinned), Deleted: true}, nil
 }
 
 func (s ipamService) GetReservation(ctx context.Context, req *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error) {

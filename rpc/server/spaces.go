@@ -13,7 +13,7 @@ func (s ipamService) CreateSpace(ctx context.Context, req *allotv1.CreateSpaceRe
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateSpaceResponse{Header: c.header, Space: c.formatSpace(result.Space)}, nil
+	return &allotv1.CreateSpaceResponse{Header: c.header, Space: c.formatSpace(result.Space), Created: !result.Repeated}, nil
 }
 
 func (s ipamService) UpdateSpace(ctx context.Context, req *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error) {
@@ -32,10 +32,10 @@ func (s ipamService) DeleteSpace(ctx context.Context, req *allotv1.DeleteSpaceRe
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Space, *fsm.Space]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteSpaceResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteSpaceResponse{Header: c.header, Space: c.formatSpace(result.Space)}, nil
+	return &allotv1.DeleteSpaceResponse{Header: c.header, Space: c.formatSpace(result.Space), Deleted: true}, nil
 }
 
 func (s ipamService) GetSpace(ctx context.Context, req *allotv1.GetSpaceRequest) (*allotv1.GetSpaceResponse, error) {

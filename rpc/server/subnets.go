@@ -105,10 +105,10 @@ func (s ipamService) DeleteSubnet(ctx context.Context, req *allotv1.DeleteSubnet
 	result, err := c.write(ctx, req, &fsm.DeleteSubnet{
 		Subnet: c.ref("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(), Revoke: req.GetRevoke(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteSubnetResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet, result.SubnetBlock)}, nil
+	return &allotv1.DeleteSubnetResponse{Header: c.header, Subnet: c.formatSubnet(result.Subnet, result.SubnetBlock), Deleted: true}, nil
 }
 
 // subnet parses all but the name, which means different things to different calls.

@@ -15,7 +15,7 @@ func (s ipamService) CreateTenant(ctx context.Context, req *allotv1.CreateTenant
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateTenantResponse{Header: c.header, Tenant: formatTenant(result.Tenant, result.Tally)}, nil
+	return &allotv1.CreateTenantResponse{Header: c.header, Tenant: formatTenant(result.Tenant, result.Tally), Created: !result.Repeated}, nil
 }
 
 func (s ipamService) UpdateTenant(ctx context.Context, req *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error) {
@@ -34,10 +34,10 @@ func (s ipamService) DeleteTenant(ctx context.Context, req *allotv1.DeleteTenant
 	result, err := c.write(ctx, req, &fsm.Delete[fsm.Tenant, *fsm.Tenant]{
 		Name: c.name("name", c.require("name", req.GetName())), IfRevision: req.GetIfRevision(),
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.DeleteTenantResponse{Header: c.header}, err
 	}
-	return &allotv1.DeleteTenantResponse{Header: c.header, Tenant: formatTenant(result.Tenant, result.Tally)}, nil
+	return &allotv1.DeleteTenantResponse{Header: c.header, Tenant: formatTenant(result.Tenant, result.Tally), Deleted: true}, nil
 }
 
 func (s ipamService) GetTenant(ctx context.Context, req *allotv1.GetTenantRequest) (*allotv1.GetTenantResponse, error) {

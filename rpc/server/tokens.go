@@ -41,7 +41,7 @@ func (s authService) CreateToken(ctx context.Context, req *allotv1.CreateTokenRe
 	if err != nil {
 		return nil, err
 	}
-	response := &allotv1.CreateTokenResponse{Header: c.header, Token: formatToken(result.Token)}
+	response := &allotv1.CreateTokenResponse{Header: c.header, Token: formatToken(result.Token), Created: !result.Repeated}
 	if result.Token.Digest == op.Spec.Digest {
 		response.Secret = text
 	}
@@ -55,10 +55,10 @@ func (s authService) RevokeToken(ctx context.Context, req *allotv1.RevokeTokenRe
 		op.Setup = s.tokens.SetupToken()
 	}
 	result, err := c.write(ctx, req, op)
-	if err != nil {
-		return nil, err
+	if err != nil || result.Repeated {
+		return &allotv1.RevokeTokenResponse{Header: c.header}, err
 	}
-	return &allotv1.RevokeTokenResponse{Header: c.header, Token: formatToken(result.Token)}, nil
+	return &allotv1.RevokeTokenResponse{Header: c.header, Token: formatToken(result.Token), Revoked: true}, nil
 }
 
 func (s authService) ListTokens(ctx context.Context, req *allotv1.ListTokensRequest) (*allotv1.ListTokensResponse, error) {

@@ -210,8 +210,8 @@ type IpamServiceClient interface {
 	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
 	// Without a quorum, one that has a write fails as a whole.
 	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
-	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
-	// to one owner and interface; a second use is already_exists.
+	// UpdateAllocation changes labels, hostname, MAC, lease or allowGateway. On one network, or in a
+	// subnet on none, a MAC belongs to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
@@ -248,7 +248,7 @@ type IpamServiceClient interface {
 	// DeleteReservation unpins an address. Whoever holds it keeps it.
 	DeleteReservation(context.Context, *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error)
 	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
-	// an overlap is already_exists, but repeating a carve returns the same subnet.
+	// an overlap is already_exists, but the same request again returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
 	// GetSubnet returns a subnet and its usage.
 	GetSubnet(context.Context, *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error)
@@ -279,8 +279,8 @@ type IpamServiceClient interface {
 	UpdateSpace(context.Context, *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error)
 	// DeleteSpace removes an empty space. "default" and "public" stay.
 	DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error)
-	// CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a
-	// carve returns the same block.
+	// CreateBlock adds a block by its prefixes, or carves one from a parent. The same
+	// request again returns the same block.
 	CreateBlock(context.Context, *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error)
 	// GetBlock returns one block.
 	GetBlock(context.Context, *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error)
@@ -319,7 +319,7 @@ type IpamServiceClient interface {
 	GetHost(context.Context, *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error)
 	// ListHosts pages through hosts.
 	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
-	// DeleteHost removes a host. Its allocations stay as they are.
+	// DeleteHost removes a host that no claim is bound to. Its allocations stay as they are.
 	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
 	// CreateDriver adds an outside IPAM that blocks and subnets may name.
 	CreateDriver(context.Context, *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error)
@@ -1438,8 +1438,8 @@ type IpamServiceHandler interface {
 	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
 	// Without a quorum, one that has a write fails as a whole.
 	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
-	// UpdateAllocation changes labels, hostname or MAC. On one network a MAC belongs
-	// to one owner and interface; a second use is already_exists.
+	// UpdateAllocation changes labels, hostname, MAC, lease or allowGateway. On one network, or in a
+	// subnet on none, a MAC belongs to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
@@ -1476,7 +1476,7 @@ type IpamServiceHandler interface {
 	// DeleteReservation unpins an address. Whoever holds it keeps it.
 	DeleteReservation(context.Context, *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error)
 	// CreateSubnet adds a subnet by its CIDR, or carves one from a block. A taken name or
-	// an overlap is already_exists, but repeating a carve returns the same subnet.
+	// an overlap is already_exists, but the same request again returns the same subnet.
 	CreateSubnet(context.Context, *allotv1.CreateSubnetRequest) (*allotv1.CreateSubnetResponse, error)
 	// GetSubnet returns a subnet and its usage.
 	GetSubnet(context.Context, *allotv1.GetSubnetRequest) (*allotv1.GetSubnetResponse, error)
@@ -1507,8 +1507,8 @@ type IpamServiceHandler interface {
 	UpdateSpace(context.Context, *allotv1.UpdateSpaceRequest) (*allotv1.UpdateSpaceResponse, error)
 	// DeleteSpace removes an empty space. "default" and "public" stay.
 	DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*allotv1.DeleteSpaceResponse, error)
-	// CreateBlock adds a block by its prefixes, or carves one from a parent. Repeating a
-	// carve returns the same block.
+	// CreateBlock adds a block by its prefixes, or carves one from a parent. The same
+	// request again returns the same block.
 	CreateBlock(context.Context, *allotv1.CreateBlockRequest) (*allotv1.CreateBlockResponse, error)
 	// GetBlock returns one block.
 	GetBlock(context.Context, *allotv1.GetBlockRequest) (*allotv1.GetBlockResponse, error)
@@ -1547,7 +1547,7 @@ type IpamServiceHandler interface {
 	GetHost(context.Context, *allotv1.GetHostRequest) (*allotv1.GetHostResponse, error)
 	// ListHosts pages through hosts.
 	ListHosts(context.Context, *allotv1.ListHostsRequest) (*allotv1.ListHostsResponse, error)
-	// DeleteHost removes a host. Its allocations stay as they are.
+	// DeleteHost removes a host that no claim is bound to. Its allocations stay as they are.
 	DeleteHost(context.Context, *allotv1.DeleteHostRequest) (*allotv1.DeleteHostResponse, error)
 	// CreateDriver adds an outside IPAM that blocks and subnets may name.
 	CreateDriver(context.Context, *allotv1.CreateDriverRequest) (*allotv1.CreateDriverResponse, error)

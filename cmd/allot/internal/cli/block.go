@@ -33,7 +33,7 @@ func (a *app) blockCommands() *cobra.Command {
 		rpc(a, (*client.Client).CreateBlock, block.create("create NAME [CIDRS]", `  allot block create corp 10.0.0.0/8 --default-prefix-length 24
   allot block create ams --parent corp --prefix-length 16`),
 			func(r *allotv1.CreateBlockResponse) table {
-				return describeBlock(r.GetBlock(), nil).noting(!r.GetCreated(), repeatedCarve)
+				return describeBlock(r.GetBlock(), nil).noting(!r.GetCreated(), repeatedCreate)
 			}),
 		rpc(a, (*client.Client).GetBlock, block.get(),
 			func(r *allotv1.GetBlockResponse) table { return describeBlock(r.GetBlock(), r.GetUsage()) }),

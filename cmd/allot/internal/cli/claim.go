@@ -32,7 +32,8 @@ func (a *app) claimCommands() *cobra.Command {
 			},
 			complete: targets,
 		}, func(r *allotv1.CreateClaimResponse) table {
-			return describeClaim(r.GetClaim()).noting(!r.GetCreated(), "Already claimed: nothing was changed.")
+			return describeClaim(r.GetClaim()).noting(!r.GetCreated(),
+				"Already claimed: nothing was changed."+notApplied(r, "delete the claim and make it again"))
 		}),
 
 		rpc(a, (*client.Client).BindClaim, spec{
@@ -72,6 +73,9 @@ func (a *app) claimCommands() *cobra.Command {
 			short: "Withdraw a claim, and release what it holds",
 			help:  key,
 		}, func(r *allotv1.DeleteClaimResponse) table {
+			if !r.GetDeleted() {
+				return nothingDeleted("claim")
+			}
 			if released := addresses(r.GetClaim()); len(released) > 0 {
 				return sentence("Deleted the claim of %s, and released %s.", r.GetClaim().GetOwner(), cell(released))
 			}

@@ -58,6 +58,13 @@ type response interface {
 func rpc[Request proto.Message, Response response](
 	a *app, method func(*client.Client, context.Context, Request) (Response, error), s spec, show func(Response) table,
 ) *cobra.Command {
+	return rpcWithRequest(a, method, s, func(answer Response, _ Request) table { return show(answer) })
+}
+
+// rpcWithRequest is rpc for a response that does not speak for itself.
+func rpcWithRequest[Request proto.Message, Response response](
+	a *app, method func(*client.Client, context.Context, Request) (Response, error), s spec, show func(Response, Request) table,
+) *cobra.Command {
 	var none Request
 	request := none.ProtoReflect().New()
 	cmd := &cobra.Command{Use: s.use, Short: s.short, Example: s.example}
@@ -87,7 +94,7 @@ func rpc[Request proto.Message, Response response](
 			if err != nil {
 				return a.explainMiss(ctx, c, request, err)
 			}
-			return a.print(cmd, message, answer, show(answer))
+			return a.print(cmd, message, answer, show(answer, message))
 		})
 	}
 	return cmd

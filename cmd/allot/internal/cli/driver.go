@@ -33,7 +33,9 @@ func (a *app) driverCommands() *cobra.Command {
 	}
 	create := rpc(a, (*client.Client).CreateDriver, driver.create("create NAME URLS",
 		"  allot driver create global https://g1:7420,https://g2:7420 --client ams --driver-ca-file global.pem --driver-token-file ams.token"),
-		func(r *allotv1.CreateDriverResponse) table { return describeDriver(r.GetDriver(), nil) })
+		func(r *allotv1.CreateDriverResponse) table {
+			return describeDriver(r.GetDriver(), nil).noting(!r.GetCreated(), repeatedCreate)
+		})
 	refuseVariables(create, "insecure") // ALLOT_INSECURE is meant for "serve".
 
 	return group("driver", "Manage outside IPAMs that decide for blocks and subnets",

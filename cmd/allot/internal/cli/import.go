@@ -178,6 +178,7 @@ type importSummary struct {
 	Kinds      []transfer.Tally   `json:"kinds"`
 	Skipped    map[string]int     `json:"skipped"`
 	Problems   []transfer.Problem `json:"problems"`
+	Warnings   []string           `json:"warnings,omitempty"`
 	Changes    []transfer.Change  `json:"changes,omitzero"`
 }
 
@@ -186,6 +187,10 @@ func (im *importing) summarize(plan *transfer.Plan, tenant string, written int) 
 	s := importSummary{Tenant: tenant, DryRun: im.dryRun, Written: written, Duplicates: plan.Duplicates, Files: plan.Files, Problems: plan.Problems()}
 	s.Kinds, s.Skipped = plan.Tallies()
 	stdout, stderr := bufio.NewWriter(im.cmd.OutOrStdout()), bufio.NewWriter(im.cmd.ErrOrStderr())
+	s.Warnings = plan.Warnings()
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(stderr, cell("warning: "+warning))
+	}
 	var err error
 	switch {
 	case im.output == formatJSON:

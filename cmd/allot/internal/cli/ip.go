@@ -30,7 +30,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"count":         "how many addresses of each family, all or none (default 1)",
 				"mac":           "the interface's MAC address",
 				"hostname":      "the holder's DNS name",
-				"allow-gateway": "let --address be the subnet's gateway",
+				"allow-gateway": "the holder is a router: let --address be a subnet's gateway",
 				"network":       "take from this network, in each family that it has",
 				"family":        "take only this family from the network",
 				"host":          "use only subnets that serve this host",
@@ -42,11 +42,7 @@ func (a *app) ipCommands() *cobra.Command {
 			},
 			complete: targets,
 		}, func(r *allotv1.AllocateResponse) table {
-			note := "Already held, and permanent: a repeat without --ttl makes a lease so."
-			if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
-				note = "Already held: nothing but the lease may have changed."
-			}
-			return allocationTable(r.GetAllocations()).noting(!r.GetCreated(), note)
+			return allocationTable(r.GetAllocations()).noting(!r.GetCreated(), repeatedAllocation(r))
 		}),
 
 		rpc(a, (*client.Client).Renew, spec{
@@ -64,26 +60,29 @@ func (a *app) ipCommands() *cobra.Command {
 
 		rpc(a, (*client.Client).UpdateAllocation, spec{
 			use:   "update [ADDRESS]",
-			short: "Change the labels, hostname or MAC of an address, or of all that an interface holds",
+			short: "Change the labels, hostname, MAC or lease of an address, or of all that an interface holds",
 			example: `  allot ip update 10.0.0.50 --hostname db-1.example --clear labels
-  allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07`,
+  allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07
+  allot ip update --owner job-7 --clear ttl`,
 			help: map[string]string{
-				"address":   "change this address",
-				"owner":     "change what this owner holds; with an address, refuse unless it is this owner's",
-				"interface": "the owner's interface (default: the unnamed one)",
-				"mac":       "the new MAC address",
-				"hostname":  "the new DNS name",
-				"labels":    "the new labels, which replace all",
+				"address":       "change this address",
+				"owner":         "change what this owner holds; with an address, refuse unless it is this owner's",
+				"interface":     "the owner's interface (default: the unnamed one)",
+				"mac":           "the new MAC address",
+				"hostname":      "the new DNS name",
+				"labels":        "the new labels, which replace all",
+				"ttl":           "make it a lease that ends this long from now; --clear ttl makes it permanent",
+				"allow-gateway": "the holder is a router, so the address may be a subnet's gateway",
 			},
 			selectors: []string{"address", "owner", "interface"},
 			omit:      []string{"subnet", "cidr", "gateway", "network", "host", "options", "expire-time", "floating", "fixed-address", "fixed-space"},
 		}, func(r *allotv1.UpdateAllocationResponse) table {
-			return columns("ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION", r.GetAllocations(), func(a *allotv1.Allocation) []any {
-				return []any{a.GetAddress(), a.GetOwner(), a.GetInterface(), a.GetMac(), a.GetHostname(), a.GetLabels(), a.GetRevision()}
-			})
+			return columns("ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION EXPIRES", r.GetAllocations(), func(a *allotv1.Allocation) []any {
+				return []any{a.GetAddress(), a.GetOwner(), a.GetInterface(), a.GetMac(), a.GetHostname(), a.GetLabels(), a.GetRevision(), a.GetExpireTime()}
+			}).dropEmpty("EXPIRES")
 		}),
 
-		rpc(a, (*client.Client).Release, spec{
+		rpcWithRequest(a, (*client.Client).Release, spec{
 			use:   "release [ADDRESS]",
 			short: "Give addresses back",
 			example: `  allot ip release --owner vm-1
@@ -98,9 +97,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"unused":      "the machine has let go, so an earlier --in-use-for no longer counts",
 				"end-cooling": "release nothing, but end the address's cooldown or quarantine now",
 			},
-		}, func(r *allotv1.ReleaseResponse) table {
-			return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.")
-		}),
+		}, releaseTable),
 
 		rpc(a, (*client.Client).Lookup, spec{
 			use:   "lookup ADDRESS",
@@ -125,6 +122,24 @@ func (a *app) ipCommands() *cobra.Command {
 			complete: targets,
 		}, func(r *allotv1.ListAllocationsResponse) table { return allocationTable(r.GetAllocations()) }),
 	)
+}
+
+func repeatedAllocation(r *allotv1.AllocateResponse) string {
+	note := "Already held: nothing was changed."
+	if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
+		note = "Already held: nothing but the lease may have changed."
+	}
+	return note + notApplied(r, "use `allot ip update`, or release it and allocate again")
+}
+
+func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) table {
+	switch {
+	case r.GetCoolingEnded():
+		return sentence("Ended the cooling of %s.", request.GetAddress())
+	case request.GetEndCooling():
+		return sentence("%s is not cooling down.", request.GetAddress())
+	}
+	return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.")
 }
 
 func allocationTable(allocations []*allotv1.Allocation) table {
@@ -177,6 +192,7 @@ func describeAllocation(a *allotv1.Allocation, floating []*allotv1.Allocation) t
 		{"Expires", a.GetExpireTime()},
 		{"Floating", attachment(a)},
 		{"Attached", attached},
+		{"Allow gateway", ifSet(a.GetAllowGateway())},
 		{"Subnet", a.GetSubnet()},
 		{"Network", a.GetNetwork()},
 		{"CIDR", a.GetCidr()},

@@ -16,7 +16,9 @@ func (a *app) networkCommands() *cobra.Command {
 	return group("network", "Manage networks, which group subnets of both families",
 		rpc(a, (*client.Client).CreateNetwork, network.create("create NAME", `  allot network create prod
   allot subnet create prod-v4 10.0.0.0/24 --network prod`),
-			func(r *allotv1.CreateNetworkResponse) table { return describe(r.GetNetwork(), nil) }),
+			func(r *allotv1.CreateNetworkResponse) table {
+				return describe(r.GetNetwork(), nil).noting(!r.GetCreated(), repeatedCreate)
+			}),
 		rpc(a, (*client.Client).GetNetwork, network.get(),
 			func(r *allotv1.GetNetworkResponse) table { return describe(r.GetNetwork(), nil) }),
 		rpc(a, (*client.Client).ListNetworks, network.list("List a space's networks", nil),

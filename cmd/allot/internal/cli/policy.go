@@ -21,7 +21,9 @@ func (a *app) policyCommands() *cobra.Command {
 	}
 	return group("policy", "Manage policies, which are exclusions that subnets share",
 		rpc(a, (*client.Client).CreatePolicy, policy.create("create NAME", "  allot policy create infra --offset 2..9,-3..-2 --last-octet 0,255"),
-			func(r *allotv1.CreatePolicyResponse) table { return describePolicy(r.GetPolicy()) }),
+			func(r *allotv1.CreatePolicyResponse) table {
+				return describePolicy(r.GetPolicy()).noting(!r.GetCreated(), repeatedCreate)
+			}),
 		rpc(a, (*client.Client).GetPolicy, policy.get(),
 			func(r *allotv1.GetPolicyResponse) table { return describePolicy(r.GetPolicy()) }),
 		rpc(a, (*client.Client).ListPolicies, policy.list("List a space's policies", nil),

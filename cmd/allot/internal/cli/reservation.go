@@ -24,7 +24,8 @@ func (a *app) reservationCommands() *cobra.Command {
 			},
 			complete: targets,
 		}, func(r *allotv1.CreateReservationResponse) table {
-			return describeReservation(r.GetReservation()).noting(!r.GetCreated(), "Already reserved: nothing was changed.")
+			return describeReservation(r.GetReservation()).noting(!r.GetCreated(),
+				"Already reserved: nothing was changed."+notApplied(r, "delete the reservation and make it again"))
 		}),
 
 		rpc(a, (*client.Client).GetReservation, spec{
@@ -53,6 +54,9 @@ func (a *app) reservationCommands() *cobra.Command {
 			use:   "delete ADDRESS",
 			short: "Unpin an address; whoever holds it keeps it",
 		}, func(r *allotv1.DeleteReservationResponse) table {
+			if !r.GetDeleted() {
+				return nothingDeleted("reservation")
+			}
 			return sentence("Deleted the reservation of %s.", r.GetReservation().GetAddress())
 		}),
 	)

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,7 +13,7 @@ import (
 const (
 	publicSpace     = "public"
 	labelFilterHelp = "only those that have all of these labels"
-	repeatedCarve   = "Already carved: nothing was changed."
+	repeatedCreate  = "Already there: nothing was changed."
 )
 
 // A resource has what the specs of one kind of named thing share.
@@ -49,8 +51,24 @@ func (r resource) delete(condition string) spec {
 	return spec{use: "delete NAME", short: "Remove a " + r.noun + condition, complete: completions{"name": r.names}}
 }
 
+// deleted takes nil if there was nothing to delete.
 func (r resource) deleted(thing record) table {
+	if thing.GetName() == "" {
+		return nothingDeleted(r.noun)
+	}
 	return sentence("Deleted %s %s.", r.noun, thing.GetName())
+}
+
+func nothingDeleted(noun string) table {
+	return sentence("There is no such %s here, so nothing was deleted.", noun)
+}
+
+// notApplied is a sentence to add to the note on a repeat, or "".
+func notApplied(r interface{ GetNotApplied() []string }, wayOut string) string {
+	if len(r.GetNotApplied()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Not applied: %s; %s.", strings.Join(r.GetNotApplied(), ", "), wayOut)
 }
 
 // with returns a copy of m that has one more entry.

@@ -15,7 +15,9 @@ func (a *app) spaceCommands() *cobra.Command {
 	space := resource{noun: "space", names: a.spaceNames()}
 	return group("space", "Manage spaces, within each of which addresses are unique",
 		rpc(a, (*client.Client).CreateSpace, space.create("create NAME", "  allot space create lab --tenant red"),
-			func(r *allotv1.CreateSpaceResponse) table { return describeSpace(r.GetSpace()) }),
+			func(r *allotv1.CreateSpaceResponse) table {
+				return describeSpace(r.GetSpace()).noting(!r.GetCreated(), repeatedCreate)
+			}),
 		rpc(a, (*client.Client).GetSpace, space.get(),
 			func(r *allotv1.GetSpaceResponse) table { return describeSpace(r.GetSpace()) }),
 		rpc(a, (*client.Client).ListSpaces, space.list("List a tenant's spaces and the public one", nil),

@@ -53,6 +53,9 @@ func (a *app) subnetCommands() *cobra.Command {
 	remove := subnet.delete(" that has no holders")
 	remove.help = map[string]string{"revoke": "even if it was handed to a driver client, which is not told and may go on using it"}
 	deleteCommand := rpc(a, (*client.Client).DeleteSubnet, remove, func(r *allotv1.DeleteSubnetResponse) table {
+		if !r.GetDeleted() {
+			return nothingDeleted("subnet")
+		}
 		return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
 	})
 	refuseVariables(deleteCommand, "revoke")
@@ -62,7 +65,7 @@ func (a *app) subnetCommands() *cobra.Command {
   allot subnet create db 10.0.1.0/24 --range 10.0.1.100-10.0.1.200 --label site=ams
   allot subnet create app --block corp --prefix-length 26 --route 10.1.0.0/16=10.0.2.1`),
 			func(r *allotv1.CreateSubnetResponse) table {
-				return describeSubnet(r.GetSubnet(), nil).noting(!r.GetCreated(), repeatedCarve)
+				return describeSubnet(r.GetSubnet(), nil).noting(!r.GetCreated(), repeatedCreate)
 			}),
 		rpc(a, (*client.Client).GetSubnet, subnet.get(),
 			func(r *allotv1.GetSubnetResponse) table { return describeSubnet(r.GetSubnet(), r.GetUsage()) }),

@@ -22,7 +22,9 @@ func (a *app) tenantCommands() *cobra.Command {
 	}
 	return group("tenant", "Manage tenants and their quotas",
 		rpc(a, (*client.Client).CreateTenant, tenant.create("create NAME", "  allot tenant create red --max-public-addresses 16"),
-			func(r *allotv1.CreateTenantResponse) table { return describeTenant(r.GetTenant()) }),
+			func(r *allotv1.CreateTenantResponse) table {
+				return describeTenant(r.GetTenant()).noting(!r.GetCreated(), repeatedCreate)
+			}),
 		rpc(a, (*client.Client).GetTenant, tenant.get(),
 			func(r *allotv1.GetTenantResponse) table { return describeTenant(r.GetTenant()) }),
 		rpc(a, (*client.Client).ListTenants, tenant.list("List tenants and how many addresses they hold", nil),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -22,7 +23,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify",
 		Short: "Compare all members' records, and fail unless all are the same",
 		Long: `Compare all members' records at one point of the log, and fail unless all are
-the same. Writes go on meanwhile. It waits for a minute, unless --timeout is given.`,
+the same. Writes go on meanwhile. It waits for a minute, unless --timeout is given.
+It also lists the records that break a rule, which an older release or an import let in.`,
 		Args: positions{}.check,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			patience := verifyPatience
@@ -46,6 +48,9 @@ the same. Writes go on meanwhile. It waits for a minute, unless --timeout is giv
 				if err := a.print(cmd, request, answer, verifyTable(answer)); err != nil {
 					return err
 				}
+				if a.output != formatJSON {
+					listViolations(cmd.OutOrStdout(), answer)
+				}
 				return inconsistency(answer)
 			})
 		},
@@ -60,6 +65,18 @@ func verifyTable(r *allotv1.VerifyResponse) table {
 		}
 		return []any{m.GetName(), revision, m.GetHash(), m.GetProblem()}
 	}).dropEmpty("PROBLEM").noting(r.GetConsistent(), "All members have the same records.")
+}
+
+func listViolations(out io.Writer, r *allotv1.VerifyResponse) {
+	if len(r.GetViolations()) > 0 {
+		fmt.Fprintln(out, "\nThese records break a rule:")
+	}
+	for _, v := range r.GetViolations() {
+		fmt.Fprintln(out, cell(fmt.Sprintf("tenant %s, space %s: %s (%s)", v.GetTenant(), v.GetSpace(), v.GetMessage(), v.GetReason())))
+	}
+	if r.GetMoreViolations() {
+		fmt.Fprintln(out, "There are more: mend these, and verify again.")
+	}
 }
 
 // inconsistency tells replicas that differ, which is grave, from those that did not answer.

@@ -82,6 +82,7 @@ var addressColumns = []*column{
 	{title: "Floating", field: "floating"},
 	{title: "Fixed address", field: "fixed_address", spell: spellAddress, own: true},
 	{title: "Fixed space", field: "fixed_space", own: true},
+	{title: "Allow gateway", field: "allow_gateway"},
 }
 
 // Folded titles with a part of their own, each list in order of preference.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -68,7 +69,7 @@ func (p *Plan) note(batch []int32, response *allotv1.ImportResponse) {
 	for j, result := range response.GetResults() {
 		i := int(batch[j])
 		p.rows[i].outcome = uint8(result.GetOutcome())
-		if delete(p.results, i); result.GetNote() != "" || result.GetError() != nil {
+		if delete(p.results, i); result.GetNote()+result.GetWarning() != "" || result.GetError() != nil {
 			p.results[i] = result
 		}
 	}
@@ -204,4 +205,15 @@ func (p *Plan) Changes() iter.Seq[Change] {
 			}
 		}
 	}
+}
+
+// Warnings returns a line for each record that breaks a rule and is imported all the same.
+func (p *Plan) Warnings() []string {
+	warnings := []string{}
+	for _, i := range slices.Sorted(maps.Keys(p.results)) {
+		if r, warning := &p.rows[i], p.results[i].GetWarning(); warning != "" {
+			warnings = append(warnings, fmt.Sprintf("%s: %s", place(p.Files[r.file].Name, int(r.line)), warning))
+		}
+	}
+	return warnings
 }

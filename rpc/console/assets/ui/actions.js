@@ -98,8 +98,8 @@ export function unreserve(reservation) {
   ask({
     title: `Remove the reservation of ${address}?`, verb: "Remove", danger: true, text: `It will no longer be kept for ${owner || mac}.`,
     async submit(_, write) {
-      await write("DeleteReservation", { ...scope, address, ifRevision: revision });
-      return `Removed the reservation of ${address}`;
+      const { deleted } = await write("DeleteReservation", { ...scope, address, ifRevision: revision });
+      return deleted ? `Removed the reservation of ${address}` : `${address} was no longer reserved`;
     },
   });
 }
