@@ -3,6 +3,7 @@ package fsm
 import (
 	"iter"
 	"sync"
+	"unsafe"
 
 	"github.com/tidwall/btree"
 )
@@ -10,7 +11,7 @@ import (
 // index keeps records in one order. A pivot is a record with just the fields
 // filled in that the order looks at.
 type index[T any] struct {
-	tree *btree.BTreeG[item[T]]
+	tree *btree.BTreeG[item]
 	*ordering[T]
 }
 
@@ -24,19 +25,23 @@ type ordering[T any] struct {
 }
 
 // item has its record's rank at hand, so that a search seldom waits for a record to
-// come from memory.
-type item[T any] struct {
+// come from memory. It has no type parameter, since every package that imports this one would
+// compile the whole tree again for each kind of record.
+type item struct {
 	rank   uint64
-	record *T
+	record unsafe.Pointer
 }
+
+// recordOf needs an item of an index[T], or the zero item.
+func recordOf[T any](i item) *T { return (*T)(i.record) }
 
 func newIndex[T any](less func(a, b *T) bool) index[T] {
 	return index[T]{
-		tree: btree.NewBTreeGOptions(func(a, b item[T]) bool {
+		tree: btree.NewBTreeGOptions(func(a, b item) bool {
 			if a.rank != b.rank {
 				return a.rank < b.rank
 			}
-			return less(a.record, b.record)
+			return less(recordOf[T](a), recordOf[T](b))
 		}, btree.Options{NoLocks: true}),
 		ordering: &ordering[T]{pivots: sync.Pool{New: func() any { return new(T) }}},
 	}
@@ -57,11 +62,12 @@ func (x index[T]) ranked(rank func(*T) uint64) index[T] {
 	return x
 }
 
-func (x index[T]) itemOf(record *T) item[T] {
-	if x.rank == nil {
-		return item[T]{record: record}
+func (x index[T]) itemOf(record *T) item {
+	i := item{record: unsafe.Pointer(record)} //nolint:gosec // recordOf only turns it back into a *T
+	if x.rank != nil {
+		i.rank = x.rank(record)
 	}
-	return item[T]{rank: x.rank(record), record: record}
+	return i
 }
 
 // borrow returns a pivot with any content, which goes back into x.pivots.
@@ -95,15 +101,15 @@ func (x index[T]) get(pivot *T) *T {
 func (x index[T]) getBorrowed(pivot *T) *T {
 	found, _ := x.tree.Get(x.itemOf(pivot))
 	x.pivots.Put(pivot)
-	return found.record
+	return recordOf[T](found)
 }
 
 // floor returns the last record that is not after pivot, or nil.
 func (x index[T]) floor(pivot *T) (found *T) {
 	borrowed := x.borrow()
 	*borrowed = *pivot
-	x.tree.Descend(x.itemOf(borrowed), func(i item[T]) bool {
-		found = i.record
+	x.tree.Descend(x.itemOf(borrowed), func(i item) bool {
+		found = recordOf[T](i)
 		return false
 	})
 	x.pivots.Put(borrowed)
@@ -113,7 +119,7 @@ func (x index[T]) floor(pivot *T) (found *T) {
 // min returns the first record, or nil.
 func (x index[T]) min() *T {
 	found, _ := x.tree.Min()
-	return found.record
+	return recordOf[T](found)
 }
 
 func (x index[T]) len() int    { return x.tree.Len() }
@@ -121,7 +127,7 @@ func (x index[T]) empty() bool { return x.len() == 0 }
 
 func (x index[T]) all() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		x.tree.Scan(func(i item[T]) bool { return yield(i.record) })
+		x.tree.Scan(func(i item) bool { return yield(recordOf[T](i)) })
 	}
 }
 
@@ -133,7 +139,7 @@ func (x index[T]) span(pivot *T, within func(*T) bool) iter.Seq[*T] {
 func (x index[T]) walk(pivot *T, within, yield func(*T) bool) {
 	borrowed := x.borrow()
 	*borrowed = *pivot
-	x.tree.Ascend(x.itemOf(borrowed), func(i item[T]) bool { return within(i.record) && yield(i.record) })
+	x.tree.Ascend(x.itemOf(borrowed), func(i item) bool { return within(recordOf[T](i)) && yield(recordOf[T](i)) })
 	x.pivots.Put(borrowed)
 }
 
