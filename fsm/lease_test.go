@@ -40,7 +40,7 @@ func TestRepeatsAndRenewalsOnlyExtend(t *testing.T) {
 	ends(time.Minute, &Allocate{Owner: "a", Subnet: web, TTL: time.Second})
 	ends(70*time.Second, &Renew{Owner: "a"})
 	ends(130*time.Second, &Allocate{Owner: "a", Subnet: web, TTL: 2 * time.Minute})
-	ends(never, &Allocate{Owner: "a", Subnet: web})
+	ends(never, &UpdateAllocation{Owner: "a", Fields: []string{"ttl"}})
 	ends(never, &Renew{Owner: "a", TTL: time.Second})
 	ends(never, &Allocate{Owner: "a", Subnet: web, TTL: time.Second})
 }

@@ -31,5 +31,5 @@ func TestDeletingASubnetWithHoldersNamesSome(t *testing.T) {
 	h.ok(&Release{Owner: "vm-1"})
 	h.refused("REVISION_MISMATCH", &DeleteSubnet{Subnet: web, IfRevision: 99})
 	h.ok(&DeleteSubnet{Subnet: web, IfRevision: 1})
-	h.refused("SUBNET_NOT_FOUND", &DeleteSubnet{Subnet: web})
+	h.refused("SUBNET_NOT_FOUND", &Allocate{Owner: "vm-1", Subnet: web})
 }

@@ -146,7 +146,7 @@ func TestTheFirstAdminTokenCanBeRevoked(t *testing.T) {
 	admin.ok("AuthService/ListTokens", `{}`).has("tokens.*.name", "[ops setup web]")
 	tenant.ok("AuthService/ListTokens", `{}`).has("tokens.*.name", "[web]")
 	for _, name := range []string{"ops", "setup"} {
-		tenant.call("AuthService/RevokeToken", `{"name": %q}`, name).fails("not_found", "TOKEN_NOT_FOUND", name)
+		tenant.call("AuthService/RevokeToken", `{"name": %q}`, name).has("revoked", "false", "token", "<nil>")
 	}
 	tenant.call("AuthService/CreateToken", `{"name": "up", "role": "ROLE_CLUSTER_ADMIN"}`).fails("permission_denied", "ADMIN_ONLY", "cluster admin")
 	admin.ok("AuthService/RevokeToken", `{"name": "setup"}`)
