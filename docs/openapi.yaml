@@ -2895,6 +2895,20 @@ components:
         allowGateway:
           type: boolean
           description: Its holder is a router, so it may be the gateway of a subnet.
+        handover:
+          $ref: '#/components/schemas/Handover'
+          description: Output only. Set while a machine that had it before its mac was changed may still use it. Until then, a DHCP server must give the new MAC no lease.
+    Handover:
+      type: object
+      description: Handover is the wait for a machine to stop using an address that now has another MAC.
+      properties:
+        mac:
+          type: string
+          description: That machine's MAC; empty if the allocation had none.
+        endTime:
+          type: string
+          format: date-time
+          description: When its inUseFor ends, by the leader's clock. An outage postpones it.
     AllocateRequest:
       type: object
       description: AllocateRequest asks that an owner's interface hold addresses.
@@ -2966,6 +2980,9 @@ components:
           examples:
             - 3600s
           description: 'The holder''s machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. Default: no such time.'
+        add:
+          type: boolean
+          description: 'With addresses: add them to what the interface holds, and leave the rest alone. The reply has only them. Default: an interface that holds others is refused.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3114,6 +3131,9 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless everything selected has this revision. Default: no condition.'
+        unused:
+          type: boolean
+          description: The machine has let go of the addresses, so an earlier inUseFor no longer counts, and a new mac need not wait for it.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

@@ -49,6 +49,8 @@ type Allocate struct {
 	// Addresses, in order and each once, asks for exactly these, in any subnets. It takes
 	// the place of Subnet, Network, Address, Count and Family.
 	Addresses []netip.Addr
+	// Add lets the interface hold others beside Addresses.
+	Add bool `since:"2"`
 
 	// binds says that it stands for a pending claim, which holds its MAC already.
 	binds bool
@@ -84,6 +86,8 @@ func (op *Allocate) apply(t *txn) *Error {
 	case len(held) == 0:
 		held, err = op.grant(t, named, 0)
 		t.result.Created = true
+	case op.Add:
+		held, err = op.addTo(t, held)
 	case !op.satisfiedBy(t, held, named):
 		return refuse(Exists, "HOLDS_OTHER",
 			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",

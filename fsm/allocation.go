@@ -69,6 +69,8 @@ type Allocation struct {
 	By string `cbor:"18,keyasint,omitzero"`
 	// InUseUntil is the cluster time until which its machine may use it, even after a release.
 	InUseUntil time.Duration `cbor:"19,keyasint,omitzero"`
+	// Handover is nil unless a machine with another MAC may still use it.
+	Handover *Handover `cbor:"20,keyasint,omitzero" since:"2"`
 	// AllowGateway says that its holder is a router, so that it may be a subnet's gateway.
 	AllowGateway bool `cbor:"21,keyasint,omitzero" since:"2"`
 }
@@ -135,10 +137,10 @@ func hostnameOrder(a, b *Allocation) bool {
 }
 
 // allocationIndexes begins with the two whose keys no revision changes.
-func (s *State) allocationIndexes() [6]index[Allocation] {
+func (s *State) allocationIndexes() [7]index[Allocation] {
 	return [...]index[Allocation]{
 		s.allocationsByAddr, s.allocationsByHolder,
-		s.allocationsByMAC, s.allocationsByHostname, s.allocationsByDeadline, s.allocationsByTarget,
+		s.allocationsByMAC, s.allocationsByHostname, s.allocationsByDeadline, s.allocationsByTarget, s.allocationsByHandover,
 	}
 }
 
@@ -176,6 +178,7 @@ func (s *State) replace(a, next *Allocation) {
 func (t *txn) revise(a *Allocation, kind ChangeType, edit func(next *Allocation)) *Allocation {
 	next := *a
 	edit(&next)
+	t.trackUser(a, &next)
 	next.Revision, next.Touched, next.By = t.change(), t.now, t.actor
 	t.replace(a, &next)
 	t.emit(Change{Type: kind, Subject: &next, Before: a, Link: t.subnetContaining(a.Space, a.Address).link})

@@ -19,6 +19,8 @@ type UpdateAllocation struct {
 	// TTL is the length of a lease that begins now, or zero for none.
 	TTL          time.Duration `cbor:"11,keyasint,omitzero" since:"2"`
 	AllowGateway bool          `cbor:"12,keyasint,omitzero" since:"2"`
+	// Unused is as in [Release].
+	Unused bool `cbor:"20,keyasint,omitzero" since:"2"`
 }
 
 func (op *UpdateAllocation) valueFormat() uint64 {
@@ -57,6 +59,9 @@ func (op *UpdateAllocation) apply(t *txn) *Error {
 	for i, a := range held {
 		if !same(patched[i], a) {
 			held[i] = t.revise(a, Updated, func(next *Allocation) { *next = *patched[i] })
+		}
+		if op.Unused {
+			held[i] = t.letGo(held[i])
 		}
 	}
 	t.result.Holdings = t.holdings(held...)

@@ -110,7 +110,8 @@ func (t *txn) coolDown(n *subnet, a *Allocation, quarantine time.Duration) {
 	}
 	r := &rest{Space: a.Space, Address: a.Address, Holder: a.Holder, Until: max(t.now+length, a.InUseUntil)}
 	if a.InUseUntil > t.now {
-		r.InUseUntil, r.MAC = a.InUseUntil, a.MAC
+		r.InUseUntil = a.InUseUntil
+		t.keepForUser(r, a)
 	}
 	if quarantine > 0 {
 		r.Barred = t.now + quarantine

@@ -149,7 +149,7 @@ func (d *Details) packDetails(p *packer) {
 
 func (op *Allocate) pack(p *packer) {
 	p.text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
-	p.flags(&op.AllowGateway, &op.Contiguous, &op.Floating)
+	p.flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add)
 	p.prefix(&op.Subnet.Prefix)
 	p.addr(&op.Address)
 	packNumber(p, &op.Count)
@@ -176,8 +176,8 @@ func (op *Release) pack(p *packer) {
 }
 
 func (a *Allocation) pack(p *packer) {
-	leased := a.Lease != nil
-	if p.flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway); leased && p.reading {
+	leased, handedOver := a.Lease != nil, a.Handover != nil
+	if p.flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver); leased && p.reading {
 		a.Lease = new(Lease)
 	}
 	packNumber(p, &a.Space)
@@ -193,6 +193,9 @@ func (a *Allocation) pack(p *packer) {
 		packNumber(p, &a.Lease.TTL)
 		packNumber(p, &a.Lease.Deadline)
 		packNumber(p, &a.Lease.Ends)
+	}
+	if handedOver {
+		packRare(p, &a.Handover)
 	}
 }
 

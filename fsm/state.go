@@ -35,6 +35,7 @@ type State struct {
 	allocationsByHostname index[Allocation]
 	allocationsByDeadline index[Allocation]
 	allocationsByTarget   index[Allocation]
+	allocationsByHandover index[Allocation]
 
 	reservationsByAddr   index[Reservation]
 	reservationsByClient index[Reservation]
@@ -102,6 +103,7 @@ func newState() *State {
 		allocationsByHostname: newIndex(hostnameOrder).only(func(a *Allocation) bool { return a.Hostname != "" }),
 		allocationsByDeadline: newIndex(leaseOrder).only((*Allocation).isLease),
 		allocationsByTarget:   newIndex(targetOrder).only(func(a *Allocation) bool { return a.Target != nil }),
+		allocationsByHandover: newIndex(handoverOrder).only(func(a *Allocation) bool { return a.Handover != nil }),
 
 		reservationsByAddr:   newIndex(reservationAddressOrder),
 		reservationsByClient: newIndex(reservationClientOrder),
@@ -148,7 +150,7 @@ func (s *State) fork() *State {
 		&c.tenants, &c.tallies, &c.spaces, &c.hosts, &c.networks, &c.policies, &c.blocks, &c.pieces,
 		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant, &c.subnetsByGateway, &c.claimsByMAC, &c.claimsByHost,
 		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
-		&c.allocationsByDeadline, &c.allocationsByTarget, &c.reservationsByAddr, &c.reservationsByClient,
+		&c.allocationsByDeadline, &c.allocationsByTarget, &c.allocationsByHandover, &c.reservationsByAddr, &c.reservationsByClient,
 		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
 		&c.historyByAddr, &c.historyByAge, &c.tokensByName, &c.tokensByDigest, &c.sightings, &c.outcomes,
 		&c.drivers, &c.intents, &c.grantsByKey, &c.grantsByPlace, &c.grantsReleasing,

@@ -36,7 +36,7 @@ func (s *State) sweep(wall time.Time) {
 	var t *txn
 	for range sweepLimit {
 		claim, lease, resting := s.deadlines()
-		due := min(claim, lease, resting)
+		due := min(claim, lease, resting, s.nextHandover())
 		if due > s.now {
 			return
 		}
@@ -48,8 +48,10 @@ func (s *State) sweep(wall time.Time) {
 			t.dropClaim(s.claimsByDeadline.min(), Expired)
 		case lease:
 			t.end(s.allocationsByDeadline.min(), CauseExpired, 0)
-		default:
+		case resting:
 			t.finishRest(s.restsByDeadline.min())
+		default:
+			t.finishHandover(s.allocationsByHandover.min())
 		}
 	}
 }
@@ -58,7 +60,7 @@ func (s *State) sweep(wall time.Time) {
 // seconds for months, so it asks for one only when something is to be forgotten.
 func (s *State) nextTick() (at time.Duration, pending bool) {
 	claim, lease, resting := s.deadlines()
-	at = min(claim, lease, resting)
+	at = min(claim, lease, resting, s.nextHandover())
 	if expiry, ok := s.outcomes.nextExpiry(); ok {
 		at = min(at, expiry)
 	}

@@ -124,7 +124,10 @@ type Allocation struct {
 	// Input only. In an update, it makes the allocation a lease that ends this long from now.
 	Ttl *durationpb.Duration `protobuf:"bytes,22,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Its holder is a router, so it may be the gateway of a subnet.
-	AllowGateway  bool `protobuf:"varint,23,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
+	AllowGateway bool `protobuf:"varint,23,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
+	// Output only. Set while a machine that had it before its mac was changed may still use it.
+	// Until then, a DHCP server must give the new MAC no lease.
+	Handover      *Handover `protobuf:"bytes,40,opt,name=handover,proto3" json:"handover,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +323,68 @@ func (x *Allocation) GetAllowGateway() bool {
 	return false
 }
 
+func (x *Allocation) GetHandover() *Handover {
+	if x != nil {
+		return x.Handover
+	}
+	return nil
+}
+
+// Handover is the wait for a machine to stop using an address that now has another MAC.
+type Handover struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That machine's MAC; empty if the allocation had none.
+	Mac string `protobuf:"bytes,1,opt,name=mac,proto3" json:"mac,omitempty"`
+	// When its inUseFor ends, by the leader's clock. An outage postpones it.
+	EndTime       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handover) Reset() {
+	*x = Handover{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handover) ProtoMessage() {}
+
+func (x *Handover) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handover.ProtoReflect.Descriptor instead.
+func (*Handover) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Handover) GetMac() string {
+	if x != nil {
+		return x.Mac
+	}
+	return ""
+}
+
+func (x *Handover) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
 // AllocateRequest asks that an owner's interface hold addresses.
 type AllocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -364,6 +429,9 @@ type AllocateRequest struct {
 	// lease. One that is released or expires sooner rests until then, for all but a request with the same
 	// MAC. Default: no such time.
 	InUseFor *durationpb.Duration `protobuf:"bytes,18,opt,name=in_use_for,json=inUseFor,proto3" json:"in_use_for,omitempty"`
+	// With addresses: add them to what the interface holds, and leave the rest alone. The reply
+	// has only them. Default: an interface that holds others is refused.
+	Add bool `protobuf:"varint,40,opt,name=add,proto3" json:"add,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -377,7 +445,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	mi := &file_allot_v1_allocation_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +457,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	mi := &file_allot_v1_allocation_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +470,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AllocateRequest) GetOwner() string {
@@ -531,6 +599,13 @@ func (x *AllocateRequest) GetInUseFor() *durationpb.Duration {
 	return nil
 }
 
+func (x *AllocateRequest) GetAdd() bool {
+	if x != nil {
+		return x.Add
+	}
+	return false
+}
+
 func (x *AllocateRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -571,7 +646,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	mi := &file_allot_v1_allocation_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +658,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	mi := &file_allot_v1_allocation_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +671,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AllocateResponse) GetHeader() *ResponseHeader {
@@ -663,7 +738,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[3]
+	mi := &file_allot_v1_allocation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +750,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[3]
+	mi := &file_allot_v1_allocation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +763,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReleaseRequest) GetOwner() string {
@@ -783,7 +858,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[4]
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +870,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[4]
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +883,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReleaseResponse) GetHeader() *ResponseHeader {
@@ -861,7 +936,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +948,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +961,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RenewRequest) GetOwner() string {
@@ -958,7 +1033,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1045,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1058,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RenewResponse) GetHeader() *ResponseHeader {
@@ -1011,6 +1086,9 @@ type UpdateAllocationRequest struct {
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Refuse with aborted unless everything selected has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// The machine has let go of the addresses, so an earlier inUseFor no longer counts, and a new
+	// mac need not wait for it.
+	Unused bool `protobuf:"varint,40,opt,name=unused,proto3" json:"unused,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1024,7 +1102,7 @@ type UpdateAllocationRequest struct {
 
 func (x *UpdateAllocationRequest) Reset() {
 	*x = UpdateAllocationRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1114,7 @@ func (x *UpdateAllocationRequest) String() string {
 func (*UpdateAllocationRequest) ProtoMessage() {}
 
 func (x *UpdateAllocationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1127,7 @@ func (x *UpdateAllocationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAllocationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAllocationRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateAllocationRequest) GetAllocation() *Allocation {
@@ -1071,6 +1149,13 @@ func (x *UpdateAllocationRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *UpdateAllocationRequest) GetUnused() bool {
+	if x != nil {
+		return x.Unused
+	}
+	return false
 }
 
 func (x *UpdateAllocationRequest) GetTenant() string {
@@ -1107,7 +1192,7 @@ type UpdateAllocationResponse struct {
 
 func (x *UpdateAllocationResponse) Reset() {
 	*x = UpdateAllocationResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1204,7 @@ func (x *UpdateAllocationResponse) String() string {
 func (*UpdateAllocationResponse) ProtoMessage() {}
 
 func (x *UpdateAllocationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1217,7 @@ func (x *UpdateAllocationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAllocationResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAllocationResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateAllocationResponse) GetHeader() *ResponseHeader {
@@ -1168,7 +1253,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[9]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1265,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[9]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1278,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LookupRequest) GetAddress() string {
@@ -1246,7 +1331,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[10]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1343,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[10]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1356,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LookupResponse) GetHeader() *ResponseHeader {
@@ -1336,7 +1421,7 @@ type ListAllocationsRequest struct {
 
 func (x *ListAllocationsRequest) Reset() {
 	*x = ListAllocationsRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[11]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1433,7 @@ func (x *ListAllocationsRequest) String() string {
 func (*ListAllocationsRequest) ProtoMessage() {}
 
 func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[11]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1446,7 @@ func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsRequest.ProtoReflect.Descriptor instead.
 func (*ListAllocationsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAllocationsRequest) GetSubnet() string {
@@ -1491,7 +1576,7 @@ type ListAllocationsResponse struct {
 
 func (x *ListAllocationsResponse) Reset() {
 	*x = ListAllocationsResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[12]
+	mi := &file_allot_v1_allocation_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1588,7 @@ func (x *ListAllocationsResponse) String() string {
 func (*ListAllocationsResponse) ProtoMessage() {}
 
 func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[12]
+	mi := &file_allot_v1_allocation_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1601,7 @@ func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsResponse.ProtoReflect.Descriptor instead.
 func (*ListAllocationsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListAllocationsResponse) GetHeader() *ResponseHeader {
@@ -1544,7 +1629,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x06\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x06\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -1574,10 +1659,14 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
 	"changed_by\x18\x15 \x01(\tR\tchangedBy\x12+\n" +
 	"\x03ttl\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12#\n" +
-	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x1a9\n" +
+	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x12.\n" +
+	"\bhandover\x18( \x01(\v2\x12.allot.v1.HandoverR\bhandover\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\bHandover\x12\x10\n" +
+	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xea\x05\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1600,7 +1689,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\bfloating\x18\x10 \x01(\bR\bfloating\x12\x1c\n" +
 	"\taddresses\x18\x11 \x03(\tR\taddresses\x127\n" +
 	"\n" +
-	"in_use_for\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x16\n" +
+	"in_use_for\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x10\n" +
+	"\x03add\x18( \x01(\bR\x03add\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1652,7 +1742,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"_interface\"y\n" +
 	"\rRenewResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
-	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xfa\x01\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\x92\x02\n" +
 	"\x17UpdateAllocationRequest\x124\n" +
 	"\n" +
 	"allocation\x18\x01 \x01(\v2\x14.allot.v1.AllocationR\n" +
@@ -1661,6 +1751,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"updateMask\x12\x1f\n" +
 	"\vif_revision\x18\x03 \x01(\x04R\n" +
 	"ifRevision\x12\x16\n" +
+	"\x06unused\x18( \x01(\bR\x06unused\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1726,68 +1817,71 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_allot_v1_allocation_proto_goTypes = []any{
 	(Family)(0),                      // 0: allot.v1.Family
 	(*Allocation)(nil),               // 1: allot.v1.Allocation
-	(*AllocateRequest)(nil),          // 2: allot.v1.AllocateRequest
-	(*AllocateResponse)(nil),         // 3: allot.v1.AllocateResponse
-	(*ReleaseRequest)(nil),           // 4: allot.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 5: allot.v1.ReleaseResponse
-	(*RenewRequest)(nil),             // 6: allot.v1.RenewRequest
-	(*RenewResponse)(nil),            // 7: allot.v1.RenewResponse
-	(*UpdateAllocationRequest)(nil),  // 8: allot.v1.UpdateAllocationRequest
-	(*UpdateAllocationResponse)(nil), // 9: allot.v1.UpdateAllocationResponse
-	(*LookupRequest)(nil),            // 10: allot.v1.LookupRequest
-	(*LookupResponse)(nil),           // 11: allot.v1.LookupResponse
-	(*ListAllocationsRequest)(nil),   // 12: allot.v1.ListAllocationsRequest
-	(*ListAllocationsResponse)(nil),  // 13: allot.v1.ListAllocationsResponse
-	nil,                              // 14: allot.v1.Allocation.LabelsEntry
-	nil,                              // 15: allot.v1.AllocateRequest.LabelsEntry
-	nil,                              // 16: allot.v1.ListAllocationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
-	(*SubnetOptions)(nil),            // 18: allot.v1.SubnetOptions
-	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
-	(*ResponseHeader)(nil),           // 20: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
-	(Consistency)(0),                 // 22: allot.v1.Consistency
+	(*Handover)(nil),                 // 2: allot.v1.Handover
+	(*AllocateRequest)(nil),          // 3: allot.v1.AllocateRequest
+	(*AllocateResponse)(nil),         // 4: allot.v1.AllocateResponse
+	(*ReleaseRequest)(nil),           // 5: allot.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 6: allot.v1.ReleaseResponse
+	(*RenewRequest)(nil),             // 7: allot.v1.RenewRequest
+	(*RenewResponse)(nil),            // 8: allot.v1.RenewResponse
+	(*UpdateAllocationRequest)(nil),  // 9: allot.v1.UpdateAllocationRequest
+	(*UpdateAllocationResponse)(nil), // 10: allot.v1.UpdateAllocationResponse
+	(*LookupRequest)(nil),            // 11: allot.v1.LookupRequest
+	(*LookupResponse)(nil),           // 12: allot.v1.LookupResponse
+	(*ListAllocationsRequest)(nil),   // 13: allot.v1.ListAllocationsRequest
+	(*ListAllocationsResponse)(nil),  // 14: allot.v1.ListAllocationsResponse
+	nil,                              // 15: allot.v1.Allocation.LabelsEntry
+	nil,                              // 16: allot.v1.AllocateRequest.LabelsEntry
+	nil,                              // 17: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),            // 19: allot.v1.SubnetOptions
+	(*durationpb.Duration)(nil),      // 20: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 21: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil),    // 22: google.protobuf.FieldMask
+	(Consistency)(0),                 // 23: allot.v1.Consistency
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
-	14, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	17, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	18, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
-	17, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
-	19, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
-	15, // 5: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	0,  // 6: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	19, // 7: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	19, // 8: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
-	20, // 9: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 10: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	19, // 11: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	20, // 12: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 13: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	19, // 14: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	19, // 15: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
-	20, // 16: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 17: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
-	1,  // 18: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	21, // 19: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 20: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 21: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	22, // 22: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 23: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 24: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 25: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	16, // 26: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	22, // 27: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 28: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 29: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	15, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
+	18, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	19, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	18, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
+	20, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
+	2,  // 5: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
+	18, // 6: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
+	16, // 7: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 8: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	20, // 9: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	20, // 10: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	21, // 11: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 12: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	20, // 13: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	21, // 14: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 15: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	20, // 16: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	20, // 17: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	21, // 18: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 19: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 20: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	22, // 21: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	21, // 22: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	23, // 24: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	21, // 25: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 26: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 27: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	17, // 28: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	23, // 29: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	21, // 30: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 31: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -1797,15 +1891,15 @@ func file_allot_v1_allocation_proto_init() {
 	}
 	file_allot_v1_common_proto_init()
 	file_allot_v1_subnet_proto_init()
-	file_allot_v1_allocation_proto_msgTypes[3].OneofWrappers = []any{}
-	file_allot_v1_allocation_proto_msgTypes[5].OneofWrappers = []any{}
+	file_allot_v1_allocation_proto_msgTypes[4].OneofWrappers = []any{}
+	file_allot_v1_allocation_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

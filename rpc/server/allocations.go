@@ -36,6 +36,7 @@ func (c *call) parseAllocate(req *allotv1.AllocateRequest) *fsm.Allocate {
 		Contiguous:   req.GetContiguous(),
 		TTL:          c.ttl("ttl", req.GetTtl()),
 		Floating:     req.GetFloating(),
+		Add:          req.GetAdd(),
 		InUseFor:     c.duration("inUseFor", req.GetInUseFor(), maxDuration),
 	}
 	exact := req.GetAddress() != ""
@@ -48,6 +49,7 @@ func (c *call) parseAllocate(req *allotv1.AllocateRequest) *fsm.Allocate {
 	c.check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
 	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
 	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
+	c.check(len(op.Addresses) > 0 || !op.Add, "add", "needs addresses")
 	op.Count = c.count(req.GetCount())
 	c.expect(int(op.Count) + len(op.Addresses))
 	c.check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
@@ -128,7 +130,7 @@ func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAl
 		Interface: c.text("allocation.interface", in.GetInterface(), maxTextBytes),
 		Address:   c.addr("allocation.address", in.GetAddress()),
 		Details:   c.details("allocation.", in), IfRevision: req.GetIfRevision(),
-		TTL: c.ttl("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(),
+		TTL: c.ttl("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(), Unused: req.GetUnused(),
 		// The rest selects, or is output of an earlier call.
 		Fields: c.mask(&allotv1.Allocation{
 			Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac(), Ttl: in.GetTtl(), AllowGateway: in.GetAllowGateway(),

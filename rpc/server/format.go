@@ -89,6 +89,9 @@ func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allo
 
 		AllowGateway: a.AllowGateway,
 	}
+	if a.Handover != nil {
+		out.Handover = &allotv1.Handover{Mac: formatMAC(a.Handover.MAC), EndTime: formatTime(a.Handover.Ends)}
+	}
 	if a.Target != nil {
 		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
 	}

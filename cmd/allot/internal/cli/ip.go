@@ -38,6 +38,7 @@ func (a *app) ipCommands() *cobra.Command {
 				"in-use-for":    "keep the addresses from other machines for this long, even after a release",
 				"ttl":           "make it a lease that ends this long from now, such as 90s or 7d (default: permanent)",
 				"addresses":     "ask for exactly these addresses, of any subnets, all or none",
+				"add":           "add --addresses to what the interface holds already",
 				"floating":      "make them floating addresses, which can be attached to fixed ones",
 			},
 			complete: targets,
@@ -73,13 +74,17 @@ func (a *app) ipCommands() *cobra.Command {
 				"labels":        "the new labels, which replace all",
 				"ttl":           "make it a lease that ends this long from now; --clear ttl makes it permanent",
 				"allow-gateway": "the holder is a router, so the address may be a subnet's gateway",
+				"unused":        "the old machine has let go, so the new MAC need not wait for its DHCP lease to end",
 			},
 			selectors: []string{"address", "owner", "interface"},
-			omit:      []string{"subnet", "cidr", "gateway", "network", "host", "options", "expire-time", "floating", "fixed-address", "fixed-space"},
+			omit: []string{
+				"subnet", "cidr", "gateway", "network", "host", "options", "expire-time", "floating", "fixed-address", "fixed-space", "handover",
+			},
 		}, func(r *allotv1.UpdateAllocationResponse) table {
 			return columns("ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION EXPIRES", r.GetAllocations(), func(a *allotv1.Allocation) []any {
 				return []any{a.GetAddress(), a.GetOwner(), a.GetInterface(), a.GetMac(), a.GetHostname(), a.GetLabels(), a.GetRevision(), a.GetExpireTime()}
-			}).dropEmpty("EXPIRES")
+			}).dropEmpty("EXPIRES").noting(slices.ContainsFunc(r.GetAllocations(), awaitsHandover),
+				"DHCP gives it to a new MAC once the old machine's lease ends or is released. If that machine is gone, repeat this with --unused.")
 		}),
 
 		rpcWithRequest(a, (*client.Client).Release, spec{
@@ -176,6 +181,8 @@ func inSpace(address, space, here string) string {
 	return address + "@" + space
 }
 
+func awaitsHandover(a *allotv1.Allocation) bool { return a.GetHandover() != nil }
+
 func describeAllocation(a *allotv1.Allocation, floating []*allotv1.Allocation) table {
 	var attached []string
 	for _, f := range floating {
@@ -190,6 +197,7 @@ func describeAllocation(a *allotv1.Allocation, floating []*allotv1.Allocation) t
 		{"Host", a.GetHost()},
 		{"Labels", a.GetLabels()},
 		{"Expires", a.GetExpireTime()},
+		{"Handover", a.GetHandover().GetEndTime()},
 		{"Floating", attachment(a)},
 		{"Attached", attached},
 		{"Allow gateway", ifSet(a.GetAllowGateway())},
