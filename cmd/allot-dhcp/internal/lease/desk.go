@@ -43,6 +43,8 @@ var (
 	ErrBusy    = errors.New("too many packets are waiting")
 	// errStale means that the cluster contradicted the cache.
 	errStale = errors.New("the allocation changed meanwhile")
+	// errHandover means that the address is the machine's, but not yet.
+	errHandover = errors.New("the lease of the address's previous MAC has not ended")
 )
 
 // Times are a server's settings.
@@ -84,7 +86,7 @@ func (d *Desk) Offer(ctx context.Context, m *Machine, hint netip.Addr) (Lease, e
 		if _, err := d.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
 			return Lease{}, err
 		}
-		lease, err = d.offer(ctx, d.view(m), hint)
+		lease, err = d.offer(ctx, d.currentView(m), hint)
 	}
 	if exhausted(err) || denied(err) {
 		return Lease{}, errors.Join(ErrFull, err)
@@ -156,7 +158,7 @@ func (d *Desk) Commit(ctx context.Context, m *Machine, addr netip.Addr, adopt bo
 	if err != nil {
 		return Lease{}, err
 	}
-	lease, err = d.commit(ctx, d.view(m), addr, adopt)
+	lease, err = d.commit(ctx, d.currentView(m), addr, adopt)
 	if denied(err) || errors.Is(err, ErrUnknown) && (holder != nil || d.pinned(addr)) {
 		return Lease{}, ErrWrong
 	}
@@ -230,7 +232,8 @@ func stale(err error) bool {
 
 // denied reports whether the cluster said that the machine cannot have the address.
 func denied(err error) bool {
-	return hasReason(err, "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_COOLING", "ADDRESS_EXCLUDED", "ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "DRAINING")
+	return errors.Is(err, errHandover) || hasReason(err, "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_COOLING", "ADDRESS_EXCLUDED",
+		"ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "DRAINING")
 }
 
 // exhausted reports whether a subnet has nothing for the machine, though another may.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -42,6 +41,9 @@ func outlasting(length time.Duration) time.Duration { return length + 2*Patience
 // hold gets the cluster's word for a binding: for a lease if commit is set, else for an
 // offer. If the binding has no address, the cluster chooses one.
 func (d *Desk) hold(ctx context.Context, v *view, b binding, commit bool) (Lease, error) {
+	if b.held != nil && b.held.barredTo(v.Machine) {
+		return Lease{}, errHandover
+	}
 	length := d.leaseTime(b)
 	t := term{ttl: durationpb.New(d.times.Offer)}
 	if commit {
@@ -76,7 +78,11 @@ func (d *Desk) hold(ctx context.Context, v *view, b binding, commit bool) (Lease
 		}
 		d.learn(r)
 		entitled := b.kind == dynamic && a.GetOptions().GetDhcpDynamic() || b.kind != dynamic && r.mac == v.MAC
-		if entitled && b.subnet.Prefix.Contains(r.addr) && (r.addr == b.addr || !b.addr.IsValid()) {
+		switch {
+		case !entitled || !b.subnet.Prefix.Contains(r.addr) || r.addr != b.addr && b.addr.IsValid():
+		case r.barredTo(v.Machine):
+			return Lease{}, errHandover
+		default:
 			lease, err = Lease{Addr: r.addr, Subnet: b.subnet, Hostname: r.hostname, Time: length}, nil
 		}
 	}
@@ -107,51 +113,46 @@ func (d *Desk) allocate(ctx context.Context, request *allotv1.AllocateRequest, t
 // takeDynamic allocates a new lease. If another holder has the MAC, as the lease of the other
 // family may, this one goes without, unless its address is derived from it.
 func (d *Desk) takeDynamic(ctx context.Context, v *view, b binding, t term) ([]*allotv1.Allocation, error) {
-	request := &allotv1.AllocateRequest{Owner: v.Owner, Interface: v.iface(b.subnet), Subnet: b.subnet.Name, Mac: v.MAC}
+	request := &allotv1.AllocateRequest{Owner: v.Owner, Interface: v.iface(b.subnet), Subnet: b.subnet.Prefix.String(), Mac: v.MAC}
 	if b.addr.IsValid() {
 		request.Address = b.addr.String()
 	}
 	for _, rival := range v.rivals(b.subnet, request.GetOwner(), request.GetInterface()) {
-		if !b.subnet.needsMAC || !rival.held.ours() || d.pinned(rival.addr) {
+		if !b.subnet.needsMAC || !rival.held.ours() || d.pinned(rival.addr) || rival.held.wasReserved() {
 			request.Mac = ""
 		} else if err := d.makeWay(ctx, rival.held, false); err != nil {
 			return nil, err
 		}
 	}
-	return d.allocate(ctx, request, t)
-}
-
-// takeReserved allocates a reserved address, which needs the MAC. On a network only one
-// holder can have that, and a holder cannot add to what it has. So our other leases make
-// way, and the MAC's reservations are taken together. A lease that is released here is
-// still in use, so nobody else gets its address.
-func (d *Desk) takeReserved(ctx context.Context, v *view, b binding, t term) ([]*allotv1.Allocation, error) {
-	network := b.subnet.network
-	together := []string{b.addr.String()}
-	for _, addr := range v.pins {
-		if n := v.link.Containing(addr); addr != b.addr && (n == b.subnet || network != "" && n.network == network) {
-			together = append(together, addr.String())
-		}
-	}
-	for _, other := range v.sameMAC {
-		if !other.held.ours() || other.subnet != b.subnet && (network == "" || other.subnet == nil || other.subnet.network != network) {
-			continue
-		}
-		if err := d.makeWay(ctx, other.held, b.subnet.sameFamily(other.addr) || d.pinned(other.addr)); err != nil {
-			return nil, err
-		}
-	}
-	slices.Sort(together)
-	request := func(addresses []string) *allotv1.AllocateRequest {
-		return &allotv1.AllocateRequest{
-			Owner: dhcpowner.ByMAC(v.MAC), Interface: cmp.Or(network, b.subnet.Name) + reservedInterface, Mac: v.MAC, Addresses: addresses,
-		}
-	}
-	held, err := d.allocate(ctx, request(together), t)
-	if denied(err) && len(together) > 1 {
-		return d.allocate(ctx, request([]string{b.addr.String()}), t)
+	held, err := d.allocate(ctx, request, t)
+	// What a current cache does not show is a pending claim, or another tenant's.
+	if v.current && !b.subnet.needsMAC && hasReason(err, "MAC_IN_USE") {
+		request.Mac = ""
+		return d.allocate(ctx, request, t)
 	}
 	return held, err
+}
+
+// takeReserved allocates a reserved address, which needs the MAC. Only one holder can have that.
+// So the address joins the machine's other reserved ones, and its dynamic leases make way. One
+// that is released here is still in use, so nobody else gets its address.
+func (d *Desk) takeReserved(ctx context.Context, v *view, b binding, t term) ([]*allotv1.Allocation, error) {
+	request := &allotv1.AllocateRequest{
+		Owner: dhcpowner.ByMAC(v.MAC), Interface: b.subnet.Prefix.String() + reservedInterface, Mac: v.MAC, Addresses: []string{b.addr.String()},
+	}
+	for _, other := range v.neighbours(b.subnet) {
+		sameFamily := b.subnet.sameFamily(other.addr)
+		switch {
+		case !other.held.ours():
+		case d.pinned(other.addr), !sameFamily && other.held.wasReserved():
+			request.Owner, request.Interface, request.Add = other.held.owner, other.held.iface, true
+		default:
+			if err := d.makeWay(ctx, other.held, sameFamily); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return d.allocate(ctx, request, t)
 }
 
 // followMAC records that a dynamic lease's client id has moved to another MAC. Otherwise a

@@ -28,12 +28,10 @@ type Machine struct {
 	Heard time.Time
 }
 
-// iface is the interface of m's dynamic lease in a subnet.
-func (m *Machine) iface(n *Subnet) string {
-	if m.IAID == "" {
-		return n.Name
-	}
-	return n.Name + "/" + m.IAID
+// leased reports whether one of its owner's records is m's dynamic lease, in the subnet that it
+// lies in. How the interface begins does not count, so a lease outlives any edit of that subnet.
+func (m *Machine) leased(r *record) bool {
+	return !r.floating && !r.wasReserved() && (m.IAID == "" || strings.HasSuffix(r.iface, "/"+m.IAID))
 }
 
 // kind is why an address is a machine's.
@@ -60,24 +58,26 @@ type binding struct {
 // view is what the cache knew of one machine at one moment.
 type view struct {
 	*Machine
-	// link has both families, and segment only the machine's.
-	link, segment Segment
+	// segment has the link's subnets of the machine's family.
+	segment Segment
 	// fixed are kept for its MAC. If there are any, it gets no other address.
 	fixed []binding
 	// leases are its dynamic ones.
 	leases []binding
 	// sameMAC is all that is held under its MAC, with each one's subnet.
 	sameMAC []binding
-	// pins are its MAC's reservations on the link, in both families and in order.
-	pins []netip.Addr
+	// owned is all that its owner holds.
+	owned []*record
+	// current says that a quorum has just confirmed the cache.
+	current bool
 }
 
 func (c *Cache) view(m *Machine) *view {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	s := c.state
-	v := &view{Machine: m, link: s.segment(m.Link)}
-	v.segment = slices.DeleteFunc(slices.Clone(v.link), func(n *Subnet) bool { return n.Prefix.Addr().Is6() != m.IPv6 })
+	v := &view{Machine: m, owned: slices.Clone(s.byOwner[m.Owner])}
+	v.segment = slices.DeleteFunc(s.segment(m.Link), func(n *Subnet) bool { return n.Prefix.Addr().Is6() != m.IPv6 })
 
 	for _, r := range s.byMAC[m.MAC] {
 		v.sameMAC = append(v.sameMAC, binding{addr: r.addr, subnet: s.containing(r.addr), held: r})
@@ -87,20 +87,17 @@ func (c *Cache) view(m *Machine) *view {
 			v.fixed = append(v.fixed, binding{kind: allocated, addr: r.addr, subnet: n, held: r})
 		case s.pins[r.addr] == m.MAC:
 			v.fixed = append(v.fixed, binding{kind: reserved, addr: r.addr, subnet: n, held: r})
-		case n.dynamic && strings.HasSuffix(r.iface, reservedInterface): // Its reservation was deleted.
+		case n.dynamic && r.wasReserved(): // Its reservation was deleted.
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
 	}
 	for _, addr := range s.pinsByMAC[m.MAC] {
-		if v.link.Containing(addr) != nil {
-			v.pins = append(v.pins, addr)
-		}
 		if n := v.segment.Containing(addr); n != nil && find(v.fixed, addr) == nil {
 			v.fixed = append(v.fixed, binding{kind: reserved, addr: addr, subnet: n})
 		}
 	}
-	for _, r := range s.byOwner[m.Owner] {
-		if n := v.segment.Containing(r.addr); n != nil && n.dynamic && r.iface == m.iface(n) {
+	for _, r := range v.owned {
+		if n := v.segment.Containing(r.addr); n != nil && n.dynamic && m.leased(r) {
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
 	}
@@ -113,8 +110,21 @@ func (c *Cache) view(m *Machine) *view {
 	}
 	slices.SortFunc(v.fixed, order)
 	slices.SortFunc(v.leases, order)
-	slices.SortFunc(v.pins, netip.Addr.Compare)
 	return v
+}
+
+// currentView is for a caller that has just caught up.
+func (c *Cache) currentView(m *Machine) *view {
+	v := c.view(m)
+	v.current = true
+	return v
+}
+
+// record returns nil if the cache keeps none for addr.
+func (c *Cache) record(addr netip.Addr) *record {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.state.records[addr]
 }
 
 func (c *Cache) pinned(addr netip.Addr) bool {
@@ -141,10 +151,29 @@ func (v *view) bindings() []binding {
 	return v.leases
 }
 
-// rivals returns what keeps a holder from recording the MAC in n. On a network, a MAC
-// belongs to one owner and interface.
-func (v *view) rivals(n *Subnet, owner, iface string) []binding {
+// iface is the interface for a new dynamic lease in n. It only keeps apart the leases of one
+// owner, and has all servers ask alike.
+func (v *view) iface(n *Subnet) string {
+	name := n.Prefix.String()
+	if v.IAID != "" {
+		name += "/" + v.IAID
+	}
+	// A reserved address that was added to an earlier lease may have outlived it.
+	for slices.ContainsFunc(v.owned, func(r *record) bool { return r.iface == name && !n.Prefix.Contains(r.addr) }) {
+		name = "+" + name
+	}
+	return name
+}
+
+// neighbours returns what is held under the MAC where it can have only one holder: on n's
+// network, or in n if that is on none.
+func (v *view) neighbours(n *Subnet) []binding {
 	return slices.DeleteFunc(slices.Clone(v.sameMAC), func(b binding) bool {
-		return n.network == "" || b.subnet == nil || b.subnet.network != n.network || b.held.owner == owner && b.held.iface == iface
+		return b.subnet != n && (n.network == "" || b.subnet == nil || b.subnet.network != n.network)
 	})
+}
+
+// rivals returns what keeps a holder from recording the MAC in n.
+func (v *view) rivals(n *Subnet, owner, iface string) []binding {
+	return slices.DeleteFunc(v.neighbours(n), func(b binding) bool { return b.held.owner == owner && b.held.iface == iface })
 }

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	"connectrpc.com/connect"
@@ -10,13 +11,37 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// Release ends the machine's lease on addr. What someone else allocated stays.
+// Release ends the machine's lease on addr. What someone else allocated stays, but no longer
+// counts as in use.
 func (d *Desk) Release(ctx context.Context, m *Machine, addr netip.Addr) error {
 	b, err := d.bound(ctx, m, addr)
-	if err != nil || b.kind == allocated {
+	switch {
+	case errors.Is(err, ErrUnknown):
+		if r := d.record(addr); r != nil && !r.ours() && m.MAC != "" && r.handover.GetMac() == m.MAC {
+			return d.letGo(ctx, m, r)
+		}
 		return err
+	case err != nil:
+		return err
+	case b.kind == allocated:
+		return d.letGo(ctx, m, b.held)
 	}
 	return d.release(ctx, m, b.held, nil)
+}
+
+// letGo says that the address is unused, on the same condition as release. Otherwise, and in a
+// cluster that cannot record it yet, the lease runs out.
+func (d *Desk) letGo(ctx context.Context, m *Machine, r *record) error {
+	if !r.learnt.Before(m.Heard) {
+		return nil
+	}
+	_, err := d.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
+		Allocation: &allotv1.Allocation{Owner: r.owner, Address: r.addr.String()}, Unused: true, IfRevision: r.revision,
+	})
+	if stale(unlessChanged(err)) || hasReason(err, "UPGRADE_NEEDED") {
+		return nil
+	}
+	return err
 }
 
 // Decline puts a dynamic lease's address in quarantine, since the machine found it in
@@ -40,7 +65,7 @@ func (d *Desk) bound(ctx context.Context, m *Machine, addr netip.Addr) (*binding
 		if len(v.segment) == 0 {
 			return nil, ErrNoLink
 		}
-		if b := find(append(v.fixed, v.leases...), addr); b != nil && b.held != nil {
+		if b := find(append(v.fixed, v.leases...), addr); b != nil && b.held != nil && !b.held.barredTo(m) {
 			return b, nil
 		}
 		if fresh {

@@ -17,6 +17,8 @@ type record struct {
 	owner, iface, mac, hostname string
 	floating                    bool
 	revision                    uint64
+	// handover is nil unless a machine that had it under another MAC may still use it.
+	handover *allotv1.Handover
 	// expires is zero if it is permanent.
 	expires time.Time
 	// learnt is when this process first saw this revision of it.
@@ -30,7 +32,7 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 	}
 	r := &record{
 		addr: addr, owner: a.GetOwner(), iface: a.GetInterface(), mac: a.GetMac(), hostname: a.GetHostname(),
-		floating: a.GetFloating(), revision: a.GetRevision(), learnt: time.Now(),
+		floating: a.GetFloating(), handover: a.GetHandover(), revision: a.GetRevision(), learnt: time.Now(),
 	}
 	if a.GetExpireTime() != nil {
 		r.expires = a.GetExpireTime().AsTime()
@@ -40,6 +42,14 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 
 // ours reports whether a DHCP server made it.
 func (r *record) ours() bool { return strings.HasPrefix(r.owner, dhcpowner.Prefix) }
+
+// wasReserved reports whether one of ours was taken under a reservation. Even once that is
+// deleted, its machine is known by the MAC alone, which must therefore stay on it.
+func (r *record) wasReserved() bool { return strings.HasSuffix(r.iface, reservedInterface) }
+
+// barredTo reports whether a machine must wait for another to stop using the address.
+// One that holds it under its own identifier is that other machine, with a new MAC.
+func (r *record) barredTo(m *Machine) bool { return r.handover != nil && r.owner != m.Owner }
 
 // index lists values by a key that few share. The empty key lists nothing.
 type index[T comparable] map[string][]T
@@ -57,7 +67,7 @@ func (x index[T]) remove(key string, value T) {
 }
 
 // state is a copy of a space's subnets and reservations, and of the allocations
-// that have a MAC or are ours.
+// that have a MAC, are being handed over or are ours.
 type state struct {
 	clusterID string
 	// revision is how far the copy is complete. Single records may be newer.
@@ -143,7 +153,7 @@ func (s *state) setRecord(r *record, gone bool, revision uint64) {
 		s.byMAC.remove(old.mac, old)
 		s.byOwner.remove(old.owner, old)
 	}
-	if gone || r.mac == "" && !r.ours() {
+	if gone || r.mac == "" && r.handover == nil && !r.ours() {
 		return
 	}
 	s.records[r.addr] = r

@@ -86,9 +86,24 @@ func (s *udpSocket) receive() (packet.In, error) {
 	return in, nil
 }
 
+// send fails rather than wait for room in the socket's buffer: a machine that got its reply late
+// would count its lease past the time for which the cluster keeps the address.
 func (s *udpSocket) send(_ packet.In, reply packet.Out) error {
-	_, err := s.WriteToUDPAddrPort(reply.Data, reply.To)
-	return err
+	addr, port := reply.To.Addr(), int(reply.To.Port())
+	if addr.Is4() {
+		return sendNow(s, reply.Data, &unix.SockaddrInet4{Addr: addr.As4(), Port: port})
+	}
+	// The socket's interface is the zone of a link-local address.
+	return sendNow(s, reply.Data, &unix.SockaddrInet6{Addr: addr.As16(), Port: port})
+}
+
+func sendNow(conn syscall.Conn, data []byte, to unix.Sockaddr) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	controlErr := raw.Control(func(fd uintptr) { err = unix.Sendto(int(fd), data, unix.MSG_DONTWAIT, to) })
+	return errors.Join(controlErr, err)
 }
 
 func listen6(iface *net.Interface) (socket, error) {
@@ -137,12 +152,7 @@ func (s *socket4) send(request packet.In, reply packet.Out) error {
 	to := &unix.SockaddrLinklayer{Protocol: protocol, Ifindex: s.index, Halen: uint8(len(reply.MAC))}
 	copy(to.Addr[:], reply.MAC)
 	data := datagram(netip.AddrPortFrom(request.Local, dhcpv4.ServerPort), reply.To, reply.Data)
-	raw, err := s.frames.SyscallConn()
-	if err != nil {
-		return err
-	}
-	controlErr := raw.Control(func(fd uintptr) { err = unix.Sendto(int(fd), data, 0, to) })
-	return errors.Join(controlErr, err)
+	return sendNow(s.frames, data, to)
 }
 
 func (s *socket4) Close() error {
