@@ -88,3 +88,47 @@ func TestIntegrationDnsmasqServesAndForgetsAnAllocation(t *testing.T) {
 	s.check(backEnd.Signal(syscall.SIGTERM))
 	s.await(backEnd.Wait)
 }
+
+// The back end cannot know of dnsmasq's leases, and relies on dnsmasq to honour them.
+func TestIntegrationDnsmasqKeepsALeasedAddressFromANewMAC(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.cluster(1, subnet4(77, "lan", time.Hour), subnet6(time.Hour))
+	lan := s.segment()
+	server := c.server(lan, "10.77.0.2/24", "fd77::2/64")
+	c.allocate(mac(1), "old", "10.77.0.20")
+	c.allocate(mac(3), "old", "fd77::20")
+	args := []string{"dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"), "--reload-interval", "100ms"}
+	backEnd := server.backEnd(args...)
+	s.await(func(context.Context) error {
+		_, err := os.Stat(server.path("files/allot.conf"))
+		return err
+	})
+	dnsmasq := server.dnsmasq(server.path("files/allot.conf"), "--local=/#/", "--dhcp-authoritative")
+	server.awaitReady(backEnd)
+	old := s.guest(udhcpc, lan, mac(1))
+	old.bind(event{"ip": "10.77.0.20"})
+	s.guest(dhclient6, lan, mac(3)).bind(event{"new_ip6_address": "fd77::20"})
+
+	for address, n := range map[string]int{"10.77.0.20": 2, "fd77::20": 4} {
+		_, err := c.api.UpdateAllocation(t.Context(), &allotv1.UpdateAllocationRequest{
+			Allocation: &allotv1.Allocation{Address: address, Mac: mac(n), Hostname: "new"},
+		})
+		s.check(err)
+	}
+	server.awaitName("new", "10.77.0.20", "fd77::20")
+	next := s.guest(udhcpc, lan, mac(2))
+	s.guest(dhclient6, lan, mac(4))
+	s.awaitOutput(dnsmasq, "not using configured address 10.77.0.20 because it is leased to "+mac(1))
+	s.awaitOutput(dnsmasq, "no addresses available")
+	s.check(old.process.Signal(syscall.SIGUSR2)) // It releases.
+	next.bind(event{"ip": "10.77.0.20"})
+
+	s.check(backEnd.Signal(syscall.SIGTERM))
+	s.await(backEnd.Wait)
+	s.awaitOutput(server.backEnd(append(args, "--tenant", "mistyped")...), "The files are unchanged")
+	hosts, err := os.ReadFile(server.path("files/hosts"))
+	if s.check(err); !strings.Contains(string(hosts), mac(2)) {
+		t.Errorf("a mistyped tenant left %q", hosts)
+	}
+}

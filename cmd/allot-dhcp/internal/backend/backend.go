@@ -23,7 +23,10 @@ type Backend interface {
 // Env is what a back end runs with. No field is nil.
 type Env struct {
 	// Client has the tenant and the space set.
-	Client  *client.Client
+	Client *client.Client
+	// Tenant and Space are the client's, and empty for its defaults.
+	Tenant, Space string
+
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	// Ready makes /readyz answer 200. It may be called more than once.

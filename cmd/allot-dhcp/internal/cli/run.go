@@ -56,7 +56,9 @@ func (a *app) run(cmd *cobra.Command, b backend.Backend) error {
 		}()
 		logger.Info("serving metrics", "address", listener.Addr().String())
 	}
-	return b.Run(cmd.Context(), backend.Env{Client: c, Logger: logger, Metrics: registry, Ready: func() { ready.Store(true) }})
+	return b.Run(cmd.Context(), backend.Env{
+		Client: c, Tenant: a.config.Tenant, Space: a.config.Space, Logger: logger, Metrics: registry, Ready: func() { ready.Store(true) },
+	})
 }
 
 func (a *app) connect(logger *slog.Logger) (*client.Client, error) {

@@ -50,12 +50,13 @@ func (c Config) Run(ctx context.Context, env backend.Env) error {
 // syncer follows in one goroutine and publishes in another, so that a burst of
 // changes costs one reload and a slow disk does not hold up the watch.
 type syncer struct {
-	config    Config
-	cluster   Cluster
-	log       *slog.Logger
-	ready     func()
-	metrics   *metrics
-	publisher *publisher
+	config        Config
+	cluster       Cluster
+	tenant, space string
+	log           *slog.Logger
+	ready         func()
+	metrics       *metrics
+	publisher     *publisher
 
 	mu      sync.Mutex
 	mirror  *mirror       // the latest coherent one
@@ -64,7 +65,7 @@ type syncer struct {
 
 func newSyncer(config Config, env backend.Env, cluster Cluster, reload func() error) *syncer {
 	s := &syncer{
-		config: config, cluster: cluster, log: env.Logger, ready: env.Ready,
+		config: config, cluster: cluster, tenant: env.Tenant, space: env.Space, log: env.Logger, ready: env.Ready,
 		metrics: newMetrics(env.Metrics), changed: make(chan struct{}, 1),
 	}
 	s.publisher = &publisher{dir: config.Dir, log: env.Logger, reload: func() error {
@@ -111,7 +112,7 @@ func curable(err error) bool {
 
 // follow lists, and applies changes until it fails.
 func (s *syncer) follow(ctx context.Context) error {
-	m, err := list(ctx, s.cluster)
+	m, err := list(ctx, s.cluster, s.tenant, s.space)
 	if err != nil {
 		return err
 	}
@@ -159,6 +160,11 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 		// files. Later it means that a subnet was deleted, and the files must follow.
 		if first && len(r.unmatched) > 0 {
 			return fmt.Errorf("--serve %q is no subnet of this space, nor a network that has one; the files are unchanged", r.unmatched[0])
+		}
+		if first {
+			if err := checkOrigin(s.config.Dir, r); err != nil {
+				return err
+			}
 		}
 		s.metrics.warnings.Set(float64(len(r.warnings)))
 

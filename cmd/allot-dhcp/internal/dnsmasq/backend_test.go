@@ -65,6 +65,10 @@ func next[T any](ctx context.Context, replies chan any) (none T, err error) {
 
 func at(revision uint64) *allotv1.ResponseHeader { return &allotv1.ResponseHeader{Revision: revision} }
 
+func (s *scene) GetIdentity(context.Context, *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error) {
+	return &allotv1.GetIdentityResponse{Tenant: "red"}, nil
+}
+
 func (s *scene) ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
 	return &allotv1.ListSubnetsResponse{Header: at(listedAt), Subnets: []*allotv1.Subnet{web()}}, nil
 }

@@ -1,6 +1,7 @@
 package dnsmasq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ const pageSize = 1000
 
 // Cluster is the part of [client.Client] that the back end uses. It never writes.
 type Cluster interface {
+	GetIdentity(context.Context, *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error)
 	ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error)
 	ListAllocations(context.Context, *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error)
 	ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error)
@@ -21,6 +23,7 @@ type Cluster interface {
 
 // mirror is a copy of one space.
 type mirror struct {
+	origin       origin
 	subnets      map[string]*allotv1.Subnet      // by name
 	allocations  map[string]*allotv1.Allocation  // by address
 	reservations map[string]*allotv1.Reservation // by address
@@ -40,8 +43,13 @@ func newMirror() *mirror {
 
 // list copies the space. A quorum confirms the subnets and the rest is no older,
 // so a node that is behind cannot bring back what was released.
-func list(ctx context.Context, cluster Cluster) (*mirror, error) {
+func list(ctx context.Context, cluster Cluster, tenant, space string) (*mirror, error) {
+	identity, err := cluster.GetIdentity(ctx, &allotv1.GetIdentityRequest{})
+	if err != nil {
+		return nil, fmt.Errorf("get the token's tenant: %w", err)
+	}
 	m := newMirror()
+	m.origin = origin{tenant: cmp.Or(tenant, identity.GetTenant()), space: cmp.Or(space, "default")}
 	first := true
 	subnets := &allotv1.ListSubnetsRequest{PageSize: pageSize, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
 	for page, err := range client.Pages(ctx, cluster.ListSubnets, subnets) {
@@ -49,7 +57,7 @@ func list(ctx context.Context, cluster Cluster) (*mirror, error) {
 			return nil, fmt.Errorf("list subnets: %w", err)
 		}
 		if first {
-			m.position, first = page.GetHeader().GetRevision(), false
+			m.origin.cluster, m.position, first = page.GetHeader().GetClusterId(), page.GetHeader().GetRevision(), false
 		}
 		m.newest = max(m.newest, page.GetHeader().GetRevision())
 		for _, subnet := range page.GetSubnets() {

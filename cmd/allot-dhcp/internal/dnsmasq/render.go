@@ -30,6 +30,7 @@ const minLeaseTime = 2 * time.Minute
 // rendering is the text of the files, and what the operator should know about it.
 // The same state always gives the same bytes.
 type rendering struct {
+	origin                      origin
 	conf, hosts, options, names bytes.Buffer
 	warnings                    []string
 	// unmatched are the names in Config.Serve that stand for no subnet.
@@ -56,9 +57,10 @@ type host struct {
 }
 
 func render(m *mirror, config Config) *rendering {
-	r := new(rendering)
-	for _, file := range []*bytes.Buffer{&r.conf, &r.hosts, &r.options, &r.names} {
-		file.WriteString("# Written by allot-dhcp, which overwrites any change.\n")
+	r := &rendering{origin: m.origin}
+	r.conf.WriteString("# Written by allot-dhcp, which overwrites any change.\n")
+	for _, file := range []*bytes.Buffer{&r.hosts, &r.options, &r.names} {
+		file.WriteString(m.origin.header())
 	}
 	for _, include := range [][2]string{{"dhcp-hostsfile", hostsFile}, {"dhcp-optsfile", optionsFile}, {"addn-hosts", namesFile}} {
 		path, _ := quote(filepath.Join(config.Dir, include[1])) // Config.check has tried it.
@@ -66,6 +68,9 @@ func render(m *mirror, config Config) *rendering {
 	}
 
 	subnets := r.served(m, config)
+	if len(m.subnets) == 0 {
+		r.warn("%s has no subnet, so nothing is served; check --tenant and --space", m.origin)
+	}
 	for _, s := range slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.prefix.Compare(b.prefix) }) {
 		r.subnetRange(s)
 		r.subnetOptions(s)
@@ -145,6 +150,9 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 	for address, a := range m.allocations {
 		mac := cmp.Or(a.GetMac(), m.reservations[address].GetMac())
 		if a.GetFloating() { // A router translates it; no interface asks for it.
+			mac = ""
+		}
+		if a.GetHandover() != nil { // The old MAC has a lease from a server that is not this dnsmasq.
 			mac = ""
 		}
 		add(address, mac, host{subnet: subnets[a.GetSubnet()], hostname: a.GetHostname(), since: a.GetCreateTime().AsTime()})

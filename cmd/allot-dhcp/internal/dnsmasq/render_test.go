@@ -107,7 +107,10 @@ func TestWhichAddressAMACGets(t *testing.T) {
 		"one MAC for an address":  {things: []any{reserved, allocation("10.0.0.2", mac2, 5)}, want: []string{mac2 + " 10.0.0.2"}},
 		"the oldest":              {things: []any{allocation("10.0.0.2", mac1, 6), allocation("10.0.0.3", mac1, 5)}, want: []string{mac1 + " 10.0.0.3"}},
 		"then the lowest":         {things: []any{allocation("10.0.0.10", mac1, 5), allocation("10.0.0.9", mac1, 5)}, want: []string{mac1 + " 10.0.0.9"}},
-		"no floating address":     {things: []any{&allotv1.Allocation{Subnet: "web", Address: "10.0.0.2", Mac: mac1, Floating: true}}},
+		"none during a handover": {things: []any{
+			reserved, &allotv1.Allocation{Subnet: "web", Address: "10.0.0.2", Mac: mac1, Handover: &allotv1.Handover{Mac: mac2}},
+		}},
+		"no floating address": {things: []any{&allotv1.Allocation{Subnet: "web", Address: "10.0.0.2", Mac: mac1, Floating: true}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
