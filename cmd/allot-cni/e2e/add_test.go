@@ -130,6 +130,37 @@ func TestSubnetByHost(t *testing.T) {
 	s.fails(7, "HOST_NOT_FOUND", "ADD", input{container: "c4", ipam: object{"host": "misspelt"}})
 }
 
+func TestASelectorHoldsHoweverTheSubnetIsReached(t *testing.T) {
+	rack := lan("rack", "10.1.0.0/24")
+	rack.HostSelector = map[string]string{"rack": "1"}
+	s := newSite(t, rack, lan("rest", "10.2.0.0/24"))
+	s.check(s.api.PutHost(t.Context(), &allotv1.PutHostRequest{Host: &allotv1.Host{Name: "in-rack", Labels: rack.GetHostSelector()}}))
+	s.check(s.api.PutHost(t.Context(), &allotv1.PutHostRequest{Host: &allotv1.Host{Name: "elsewhere"}}))
+	for _, in := range []input{
+		{args: "IP=10.1.0.5,10.1.0.6"}, {args: "IP=10.1.0.5,10.2.0.6"}, {args: "IP=10.1.0.5"},
+		{ipam: object{"network": "", "subnet": "rack"}}, {args: "IP=10.1.0.5,10.1.0.6", ipam: object{"network": "", "subnet": "rack"}},
+	} {
+		from := func(node string) input {
+			return input{container: "c1", args: in.args, ipam: merged(object{"node": node}, in.ipam)}
+		}
+		for _, node := range []string{"unregistered", "elsewhere"} {
+			if in.args == "IP=10.1.0.5" {
+				s.fails(101, "ADDRESS_OUTSIDE_SUBNET", "ADD", from(node))
+			} else {
+				s.fails(7, "NO_SUBNET_FOR_HOST", "ADD", from(node))
+			}
+		}
+		s.wantOwners()
+		s.ok("ADD", from("in-rack"))
+		s.ok("DEL", from("in-rack"))
+	}
+	s.fails(50, "hostSelector", "STATUS", input{ipam: object{"network": "", "subnet": "rack"}})
+	for range 2 {
+		s.adds(input{container: "c2", args: "IP=10.2.0.8,10.2.0.9"}, "10.2.0.8/24", "10.2.0.9/24")
+		s.adds(input{container: "c3", ipam: object{"network": "", "subnet": "rest"}}, "10.2.0.2/24")
+	}
+}
+
 func TestCheck(t *testing.T) {
 	s := newSite(t, dualStack()...)
 	with := func(addresses ...string) input {

@@ -2,11 +2,14 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/containernetworking/cni/libcni"
 
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -29,10 +32,27 @@ func TestGCWithoutAListReleasesNothing(t *testing.T) {
 	s.ipam["gcGrace"] = "0s"
 	s.ok("ADD", input{container: "c1"})
 	s.ok("GC", input{})
-	s.ok("GC", input{top: object{validKey: nil}})
 	s.fails(7, "ifname", "GC", valid("0s", "c1"))
 	s.wantOwners("cni/pods/c1/eth0")
-	s.ok("GC", input{top: object{"cni.dev/attachments": []object{}}})
+}
+
+func TestGCWithAnEmptyListReleasesAll(t *testing.T) {
+	s := newSite(t, lan("v4", "10.0.0.0/24"))
+	s.ipam["gcGrace"] = "0s"
+	for _, key := range []string{validKey, "cni.dev/attachments"} {
+		for _, empty := range []any{nil, []object{}} {
+			s.ok("ADD", input{container: "c1"})
+			s.ok("GC", input{top: object{key: empty}})
+			s.wantOwners()
+		}
+	}
+
+	s.ok("ADD", input{container: "c1"})
+	text, err := json.Marshal(object{"cniVersion": "1.1.0", "name": "pods", "plugins": []object{{"type": "allot-cni", "ipam": s.ipam}}})
+	s.check(nil, err)
+	network, err := libcni.NetworkConfFromBytes(text)
+	s.check(nil, err)
+	s.check(nil, libcni.NewCNIConfigWithCacheDir([]string{s.bin}, t.TempDir(), nil).GCNetworkList(t.Context(), network, &libcni.GCArgs{}))
 	s.wantOwners()
 }
 

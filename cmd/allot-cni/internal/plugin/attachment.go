@@ -15,6 +15,7 @@ import (
 const (
 	labelNetwork   = "cni.network"
 	labelNode      = "cni.node"
+	labelNodeID    = "cni.node-id"
 	labelContainer = "cni.container"
 
 	// The API's limits.
@@ -43,14 +44,9 @@ func storable(text string, limit int) bool {
 	return len(text) <= limit && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
-// scope returns the labels of all that this node holds on this CNI network.
-func (c *config) scope() map[string]string {
-	return map[string]string{labelNetwork: c.Name, labelNode: c.node}
-}
-
 // labels leaves out a note that the cluster would refuse, since no container should fail over one.
 func (c *config) labels(container string, args map[string]string) map[string]string {
-	labels := c.scope()
+	labels := c.node.mark(map[string]string{labelNetwork: c.Name})
 	note := func(label, value string) {
 		if value != "" && storable(value, maxLabelBytes) {
 			labels[label] = value

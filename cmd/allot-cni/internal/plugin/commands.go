@@ -9,7 +9,6 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/containernetworking/cni/pkg/types"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -62,36 +61,66 @@ func (c *call) add(ctx context.Context) error {
 }
 
 func (c *call) request(owner string) *allotv1.AllocateRequest {
-	return &allotv1.AllocateRequest{Owner: owner, Network: c.IPAM.Network, Subnet: c.IPAM.Subnet, Family: c.family, Host: cmp.Or(c.IPAM.Host, c.node)}
+	return &allotv1.AllocateRequest{
+		Owner: owner, Network: c.IPAM.Network, Subnet: c.IPAM.Subnet, Family: c.family, Host: cmp.Or(c.IPAM.Host, c.node.name),
+	}
 }
 
 // allocate does without a host if none was configured and the node is not registered as one.
 func (c *call) allocate(ctx context.Context, request *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
 	reply, err := c.api.Allocate(ctx, request)
 	// To a repeat, an unknown host is a difference from what is held.
-	if reason := client.Reason(err); c.IPAM.Host == "" && (reason == "HOST_NOT_FOUND" || reason == "HOLDS_OTHER") {
-		request.Host = ""
-		return c.api.Allocate(ctx, request)
+	reason := client.Reason(err)
+	if c.IPAM.Host != "" || reason != "HOST_NOT_FOUND" && reason != "HOLDS_OTHER" {
+		return reply, err
 	}
-	return reply, err
+	if reason == "HOST_NOT_FOUND" {
+		if err := c.checkNoSelector(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	request.Host = ""
+	return c.api.Allocate(ctx, request)
+}
+
+// checkNoSelector is for a request that will name no host. The cluster then passes over the
+// selective subnets of a network, but takes a subnet or a list of addresses as the caller's choice.
+func (c *call) checkNoSelector(ctx context.Context, request *allotv1.AllocateRequest) error {
+	addresses := request.GetAddresses()
+	if c.IPAM.Subnet != "" {
+		addresses = []string{""}
+	}
+	for _, address := range addresses {
+		subnets, err := c.subnetsFor(ctx, address)
+		if err != nil {
+			return err
+		}
+		for _, subnet := range subnets {
+			if len(subnet.GetHostSelector()) > 0 {
+				return invalid("subnet %q has a hostSelector, and node %q is not a registered host; see \"allot host put\" (NO_SUBNET_FOR_HOST)",
+					subnet.GetName(), c.node.name)
+			}
+		}
+	}
+	return nil
+}
+
+// subnetsFor returns the configured subnet, or else that of the network which contains an address.
+func (c *call) subnetsFor(ctx context.Context, address string) ([]*allotv1.Subnet, error) {
+	if c.IPAM.Subnet != "" {
+		reply, err := c.api.GetSubnet(ctx, &allotv1.GetSubnetRequest{Name: c.IPAM.Subnet, Consistency: linearizable})
+		return []*allotv1.Subnet{reply.GetSubnet()}, err
+	}
+	reply, err := c.api.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Network: c.IPAM.Network, Contains: address, Consistency: linearizable})
+	return reply.GetSubnets(), err
 }
 
 // checkInScope does for a list of addresses what the cluster does for a single one.
 // Without it, a container could ask for any address of the space.
 func (c *call) checkInScope(ctx context.Context, address netip.Addr) error {
-	var subnets []*allotv1.Subnet
-	if c.IPAM.Subnet != "" {
-		reply, err := c.api.GetSubnet(ctx, &allotv1.GetSubnetRequest{Name: c.IPAM.Subnet, Consistency: linearizable})
-		if err != nil {
-			return err
-		}
-		subnets = append(subnets, reply.GetSubnet())
-	} else {
-		reply, err := c.api.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Network: c.IPAM.Network, Contains: address.String(), Consistency: linearizable})
-		if err != nil {
-			return err
-		}
-		subnets = reply.GetSubnets()
+	subnets, err := c.subnetsFor(ctx, address.String())
+	if err != nil {
+		return err
 	}
 	wrongFamily := c.family != allotv1.Family_FAMILY_UNSPECIFIED && address.Is4() != (c.family == allotv1.Family_FAMILY_IPV4)
 	if wrongFamily || !slices.ContainsFunc(subnets, func(subnet *allotv1.Subnet) bool {
@@ -107,9 +136,9 @@ func (c *call) checkInScope(ctx context.Context, address netip.Addr) error {
 func (c *call) checkNode(held []*allotv1.Allocation) error {
 	for _, a := range held {
 		// One without the label was made or edited by hand, for whoever has this key.
-		if node := a.GetLabels()[labelNode]; node != "" && node != c.node {
+		if node := a.GetLabels()[labelNode]; node != "" && !c.node.added(a.GetLabels()) {
 			return types.NewError(codeConflict, "the attachment belongs to another node",
-				fmt.Sprintf("%s holds %s on node %q, and this is %q", a.GetOwner(), a.GetAddress(), node, c.node))
+				fmt.Sprintf("%s holds %s on node %q, which is not this one, %q", a.GetOwner(), a.GetAddress(), node, c.node.name))
 		}
 	}
 	return nil
@@ -141,12 +170,27 @@ func (c *call) del(ctx context.Context) error {
 		return err
 	}
 	// A DEL follows every failed ADD, so also one that checkNode refused.
-	if err := c.checkNode(held); err != nil {
+	if err := c.checkNode(held); err != nil && !c.wasGiven(held) {
 		fmt.Fprintf(c.stderr, "allot-cni: released nothing: %v\n", err)
 		return nil
 	}
 	_, err = c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner()})
 	return err
+}
+
+// wasGiven reports whether prevResult has one of the addresses. Then the runtime got them from an
+// ADD of this attachment, whatever its node was called at the time.
+func (c *call) wasGiven(held []*allotv1.Allocation) bool {
+	if c.PrevResult == nil {
+		return false
+	}
+	for _, ip := range c.PrevResult.IPs {
+		address, ok := parseAddress(ip.Address)
+		if ok && slices.ContainsFunc(held, func(a *allotv1.Allocation) bool { return a.GetAddress() == address.String() }) {
+			return true
+		}
+	}
+	return false
 }
 
 // check allows further addresses in prevResult, which other plugins of the chain may have added.
@@ -186,32 +230,7 @@ func (c *call) check(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.checkNode(held)
-}
-
-// collect is GC. An ADD that the runtime's list is too old to include is safe through
-// the grace, which the cluster measures on its own clock as it applies the release.
-func (c *call) collect(ctx context.Context) error {
-	valid := c.Valid
-	if valid == nil {
-		valid = c.ValidAlias
-	}
-	if valid == nil {
-		return nil
-	}
-	live := &allotv1.LiveOwners{}
-	for _, attachment := range valid {
-		if attachment.ContainerID == "" || attachment.IfName == "" {
-			return invalid("each of cni.dev/valid-attachments needs a containerID and an ifname")
-		}
-		live.Owners = append(live.Owners, owner(c.Name, attachment.ContainerID, attachment.IfName))
-	}
-	for {
-		reply, err := c.api.Reconcile(ctx, &allotv1.ReconcileRequest{Labels: c.scope(), Live: live, Grace: durationpb.New(c.grace)})
-		if err != nil || !reply.GetMore() {
-			return ignoreNotFound(err)
-		}
-	}
+	return nil
 }
 
 // status rehearses an ADD. It never answers 51: containers keep working without the cluster.

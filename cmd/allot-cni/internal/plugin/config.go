@@ -67,12 +67,11 @@ type config struct {
 			Address string `json:"address"`
 		} `json:"ips"`
 	} `json:"prevResult"`
-	// Valid is nil if the list is missing or null, which is not the same as empty.
-	Valid []types.GCAttachment `json:"cni.dev/valid-attachments"`
+	Valid attachments `json:"cni.dev/valid-attachments"`
 	// ValidAlias is the name that the specification first gave the list, by mistake.
-	ValidAlias []types.GCAttachment `json:"cni.dev/attachments"`
+	ValidAlias attachments `json:"cni.dev/attachments"`
 
-	node           string
+	node           node
 	family         allotv1.Family
 	timeout, grace time.Duration
 }
@@ -110,7 +109,7 @@ func parseConfig(text []byte, hostname func() (string, error)) (*config, error) 
 	if c.grace, err = duration.Parse(cmp.Or(s.GCGrace, defaultGrace.String())); err != nil {
 		return nil, invalid(`ipam.gcGrace is %q: give a time such as "5m"`, s.GCGrace)
 	}
-	if c.node, err = s.nodeName(hostname); err != nil {
+	if c.node.name, err = s.nodeName(hostname); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -50,7 +50,7 @@ func classify(err error) (code uint, summary string) {
 		return types.ErrTryAgainLater, "try again later"
 	case "DRAINING":
 		return codeExhausted, "no address is left"
-	case "HOLDS_OTHER":
+	case "HOLDS_OTHER", "IS_LEASE":
 		return codeConflict, "the attachment holds other addresses"
 	case "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_EXCLUDED", "ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "ADDRESS_OUTSIDE_SUBNET":
 		return codeRefused, "the requested address is not available"

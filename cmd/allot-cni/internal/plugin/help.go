@@ -26,8 +26,8 @@ Keys of "ipam":
   tokenFile      the file with the token, which needs the role allocator
   insecureToken  send the token even over plain http to another machine
   clusterId      refuse to talk to any cluster but this one
-  node           this node's unique, lasting name (default: host, else the machine's)
-  host           the host that subnets must serve (default: node, if it is registered)
+  node           this node's identity, unique and for life (default: found from the machine)
+  host           the host that subnets must serve (default: the node's name, if registered)
   defaultRoute   add a default route through each gateway (default true)
   routes         more routes, such as [{"dst": "10.96.0.0/12"}]
   dns            nameservers, search, domain and options (default: the subnets')

@@ -54,7 +54,7 @@ func TestTimesMayBeInDays(t *testing.T) {
 
 func TestNodeName(t *testing.T) {
 	for more, want := range map[string]string{``: "machine", `,"host":"h"`: "h", `,"host":"h","node":"n"`: "n"} {
-		if c, err := parseConfig(withSettings(more), named("machine")); err != nil || c.node != want {
+		if c, err := parseConfig(withSettings(more), named("machine")); err != nil || c.node.name != want {
 			t.Errorf("%s: got %+v, %v; want the node %s", more, c, err, want)
 		}
 	}
@@ -86,7 +86,7 @@ func FuzzConfig(f *testing.F) {
 			}
 			return
 		}
-		if _, err := c.IPAM.result(nil); err != nil || c.node == "" || c.timeout <= 0 || c.grace < 0 {
+		if _, err := c.IPAM.result(nil); err != nil || c.node.name == "" || c.timeout <= 0 || c.grace < 0 {
 			t.Fatalf("accepted %+v: %v", c, err)
 		}
 	})
@@ -100,7 +100,7 @@ func FuzzArgs(f *testing.F) {
 		if err != nil {
 			return
 		}
-		c := &config{Name: "pods", node: "n1"}
+		c := &config{Name: "pods", node: node{name: "n1"}}
 		for label, value := range c.labels("c1", args) {
 			if !storable(value, maxLabelBytes) {
 				t.Fatalf("%s is %q", label, value)

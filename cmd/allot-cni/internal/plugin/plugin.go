@@ -53,6 +53,9 @@ func (p *process) execute(serve func(*call, context.Context) error, input []byte
 		return invalid("%v", err)
 	}
 	defer api.Close()
+	if conf.IPAM.Node == "" {
+		conf.node.id = nodeID(os.DirFS("/"))
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), conf.timeout)
 	defer cancel()
 	return serve(&call{config: conf, process: p, api: api}, ctx)
