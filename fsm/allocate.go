@@ -92,11 +92,10 @@ func (op *Allocate) apply(t *txn) *Error {
 		return refuse(Exists, "HOLDS_OTHER",
 			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
 			t.nameHolders(slices.Values(held)))
-	case t.format > firstFormat && op.TTL == 0 && slices.ContainsFunc(held, (*Allocation).isLease):
-		return refuse(Precondition, "IS_LEASE",
-			"%s is a lease, and this request has no ttl; to extend it, give a ttl or renew it; to make it permanent, update it and clear its ttl",
-			t.nameHolders(filter(slices.Values(held), (*Allocation).isLease)))
 	default:
+		if err := op.checkKeepsLeases(t, held); err != nil {
+			return err
+		}
 		term := t.lease(op.TTL)
 		for i, a := range held {
 			held[i] = t.extend(a, term, op.InUseFor)
@@ -106,7 +105,17 @@ func (op *Allocate) apply(t *txn) *Error {
 	return err
 }
 
-// grant gives addresses to an interface that holds none, and returns them in order.
+// checkKeepsLeases refuses a repeat that would make a lease permanent.
+func (op *Allocate) checkKeepsLeases(t *txn, held []*Allocation) *Error {
+	if t.format == firstFormat || op.TTL != 0 || !slices.ContainsFunc(held, (*Allocation).isLease) {
+		return nil
+	}
+	return refuse(Precondition, "IS_LEASE",
+		"%s is a lease, and this request has no ttl; to extend it, give a ttl or renew it; to make it permanent, update it and clear its ttl",
+		t.nameHolders(filter(slices.Values(held), (*Allocation).isLease)))
+}
+
+// grant gives an interface addresses that it does not hold, and returns them in order.
 // Of the tenant's quota, pledged addresses are set aside for it already.
 func (op *Allocate) grant(t *txn, named *subnet, pledged int, edits ...func(*Allocation)) ([]*Allocation, *Error) {
 	families, err := op.sources(t, named)

@@ -1,6 +1,9 @@
 package fsm
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // addTo gives an interface those of op.Addresses that it lacks, and extends the others. What
 // else it holds stays as it is. It returns op.Addresses as they are held, in order.
@@ -21,7 +24,7 @@ func (op *Allocate) addTo(t *txn, held []*Allocation) (listed []*Allocation, err
 	case held[0].Floating != op.Floating:
 		return nil, refuse(Exists, "HOLDS_OTHER", "%s would hold both floating and fixed addresses; name another interface", holder)
 	}
-	if err := checkCopiedLabels(total, op.Labels, maxCopiedLabelBytes); err != nil {
+	if err := cmp.Or(checkCopiedLabels(total, op.Labels, maxCopiedLabelBytes), op.checkKeepsLeases(t, listed)); err != nil {
 		return nil, err
 	}
 	var granted []*Allocation

@@ -25,6 +25,7 @@ func TestAddingToAnInterfaceLeavesTheRestAlone(t *testing.T) {
 
 	h.ok(&Allocate{Owner: "other", Address: addr("fd00::9")})
 	h.refused("ADDRESS_TAKEN", add(time.Hour, "10.0.0.4", "10.0.0.6", "fd00::9"))
+	h.refused("IS_LEASE", add(0, "10.0.0.5", "10.0.0.6"))
 	floating := add(time.Hour, "10.0.0.6")
 	floating.Floating = true
 	h.refused("HOLDS_OTHER", floating)

@@ -30,7 +30,7 @@ func (s *State) user(a *Allocation) MAC {
 
 // trackUser records who may be using an address, as a becomes next.
 func (t *txn) trackUser(a, next *Allocation) {
-	if t.format < 2 || next.MAC == a.MAC {
+	if t.format == firstFormat || next.MAC == a.MAC {
 		return
 	}
 	next.Handover = nil

@@ -66,11 +66,10 @@ func TestAHandoverAsksForItsTick(t *testing.T) {
 func TestWhenANewMACNeedNotWait(t *testing.T) {
 	unused := &UpdateAllocation{Owner: "vm", Unused: true}
 	for name, steps := range map[string]func(*harness){
-		"the lease has ended":     func(h *harness) { h.advance(time.Hour); h.ok(changeMAC(newMAC)) },
-		"it was released before":  func(h *harness) { h.ok(unused); h.ok(changeMAC(newMAC)) },
-		"it was released after":   func(h *harness) { h.ok(changeMAC(newMAC)); h.ok(unused) },
-		"the change is undone":    func(h *harness) { h.ok(changeMAC(newMAC)); h.ok(changeMAC(oldMAC)) },
-		"the cluster is format 1": func(h *harness) { h.format = 1; h.ok(changeMAC(newMAC)) },
+		"the lease has ended":    func(h *harness) { h.advance(time.Hour); h.ok(changeMAC(newMAC)) },
+		"it was released before": func(h *harness) { h.ok(unused); h.ok(changeMAC(newMAC)) },
+		"it was released after":  func(h *harness) { h.ok(changeMAC(newMAC)); h.ok(unused) },
+		"the change is undone":   func(h *harness) { h.ok(changeMAC(newMAC)); h.ok(changeMAC(oldMAC)) },
 		"the change says so": func(h *harness) {
 			op := changeMAC(newMAC)
 			op.Unused = true
@@ -83,6 +82,15 @@ func TestWhenANewMACNeedNotWait(t *testing.T) {
 			h.waitsFor(MAC{}, 0)
 		})
 	}
+}
+
+func TestTheFirstFormatHasNoHandover(t *testing.T) {
+	h := newHarness(t)
+	h.format = firstFormat
+	h.subnet("web", "10.0.0.1/32")
+	h.ok(&Allocate{Owner: "vm", Subnet: web, Details: Details{MAC: oldMAC}, InUseFor: time.Hour})
+	h.ok(changeMAC(newMAC))
+	h.waitsFor(MAC{}, 0)
 }
 
 func TestAReleaseDoesNotCutAHandoverShort(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // wantLease checks that the cluster holds address for the guest, as a lease in subnet.
@@ -120,4 +122,23 @@ func TestIntegrationClientsBehindARelay(t *testing.T) {
 	relay.Kill()
 	s.check(stranger.process.Signal(syscall.SIGUSR1))
 	stranger.renew(address)
+}
+
+func TestIntegrationANewMACIsBoundOnceTheOldOneReleases(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.cluster(1, subnet4(77, "lan", time.Hour))
+	c.allocate(mac(1), "", "10.77.0.20")
+	lan := s.segment()
+	serving := c.server(lan, "10.77.0.2/24", "fd77::2/64").native()
+	old := s.guest(udhcpc, lan, mac(1))
+	old.bind(event{"ip": "10.77.0.20"})
+	_, err := c.api.UpdateAllocation(t.Context(), &allotv1.UpdateAllocationRequest{
+		Allocation: &allotv1.Allocation{Address: "10.77.0.20", Mac: mac(2)},
+	})
+	s.check(err)
+	next := s.guest(udhcpc, lan, mac(2))
+	s.awaitOutput(serving, "previous MAC has not ended")
+	s.check(old.process.Signal(syscall.SIGUSR2)) // It releases.
+	next.bind(event{"ip": "10.77.0.20"})
 }

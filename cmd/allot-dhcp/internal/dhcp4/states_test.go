@@ -168,6 +168,7 @@ func TestWhatTheCloudAllocated(t *testing.T) {
 		t.Fatalf("the allocation is now %v", held)
 	}
 
+	m.bind("10.0.0.20")
 	l.Release("10.0.0.20")
 	want(t, "a renewal after the cloud's release", m.renew("10.0.0.20"), "nak")
 	l.WantUsage("web", 0, 1)
