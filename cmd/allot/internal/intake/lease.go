@@ -72,7 +72,7 @@ func (r *reader) addLeases(leases []lease) {
 	}
 }
 
-// addLease must give the interface that allot-dhcp would, or it will not renew the lease.
+// addLease must end an IPv6 lease's interface with the IAID as allot-dhcp does, or that will not renew the lease.
 func (r *reader) addLease(l *lease, macs map[string]bool) {
 	a := &allotv1.Allocation{Address: l.addr.String(), Owner: l.owner(), Hostname: oneLine(l.hostname)}
 	if r.SubnetName != nil {
