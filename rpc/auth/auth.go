@@ -24,6 +24,9 @@ type Identity struct {
 	Expiry time.Time
 	// Token is the id of one of allot's own tokens, by which Apply checks it again.
 	Token uint64
+	// Thumbprint, if set, is the x5t#S256 of the only certificate whose holder may use the
+	// credential. A source cannot see the connection, so the server calls CheckBinding.
+	Thumbprint string
 }
 
 // MaxSubjectBytes bounds Identity.Subject.

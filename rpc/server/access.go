@@ -35,11 +35,14 @@ func (s *Server) identify(r *http.Request) (auth.Identity, *failure) {
 		return auth.Identity{}, anonymous(overloaded(exceeded))
 	}
 	identity, err := s.auth.Authenticate(r.Context(), credential)
+	if err == nil {
+		err = identity.CheckBinding(r.TLS)
+	}
 	switch {
 	case err == nil:
 		return identity, nil
 	case errors.Is(err, auth.ErrRefused), errors.Is(err, auth.ErrOtherKind):
-		return identity, anonymous(fail(connect.CodeUnauthenticated, "CREDENTIAL_REFUSED", "%v", err))
+		return auth.Identity{}, anonymous(fail(connect.CodeUnauthenticated, "CREDENTIAL_REFUSED", "%v", err))
 	}
 	return identity, anonymous(fail(connect.CodeUnavailable, "CREDENTIAL_UNVERIFIABLE", "%v", err))
 }

@@ -186,6 +186,32 @@ func TestIntegrationKeystone(t *testing.T) {
 	k.serve(secret, "--keystone-application-credential", k.idIn(reply, "application_credential"))
 	k.await(redAdmin, red+" ROLE_TENANT_ADMIN")
 
+	t.Log("a caller whose user is gone is refused, though the service's credential has access rules")
+	_, reply = k.call(k.logIn("robot", services), "", http.MethodPost, "/users/"+service+"/application_credentials",
+		fmt.Sprintf(`{"application_credential": {"name": "narrow", "secret": %q,
+			"access_rules": [{"service": "identity", "method": "GET", "path": "/v3/auth/tokens"}]}}`, secret))
+	k.serve(secret, "--keystone-application-credential", k.idIn(reply, "application_credential"))
+	k.await(blueAdmin, blue+" ROLE_TENANT_ADMIN")
+	k.call(k.admin, "", http.MethodDelete, "/users/"+ids["ana"], "")
+	k.await(blueAdmin, "CREDENTIAL_REFUSED")
+
+	t.Log("no caller is blamed while the service's own user or project is gone, and the node logs in once they are back")
+	for _, kind := range []string{"user", "project"} {
+		name := "lost-" + kind
+		own := map[string]string{"project": k.create("project", name, `"domain_id": "default"`)}
+		own["user"] = k.addUser(name, "service", own["project"])
+		k.serve(keystonePassword, "--keystone-user", name, "--keystone-project", name)
+		k.await(redAdmin, red+" ROLE_TENANT_ADMIN")
+		k.call(k.admin, "", http.MethodDelete, "/"+kind+"s/"+own[kind], "")
+		k.await(redAdmin, "CREDENTIAL_UNVERIFIABLE")
+		if kind == "project" {
+			k.call(k.admin, "", http.MethodDelete, "/users/"+own["user"], "")
+			own["project"] = k.create("project", name, `"domain_id": "default"`)
+		}
+		k.addUser(name, "service", own["project"])
+		k.await(redAdmin, red+" ROLE_TENANT_ADMIN")
+	}
+
 	log := k.textOf(k.node.LogPath)
 	k.wantText(log, "cannot use the identity service", "works again", "keystone:Default/ana")
 	for _, secret := range k.sent {

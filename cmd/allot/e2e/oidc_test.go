@@ -5,6 +5,9 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"maps"
@@ -129,4 +132,43 @@ func TestANodeTakesTheTokensOfAnOIDCIssuer(t *testing.T) {
 			t.Errorf("the log holds the token %s", token)
 		}
 	}
+}
+
+func TestABoundTokenWorksOnlyWithItsCertificate(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 0)
+	issuer, node, dir := f.startIssuer(), f.add(), filepath.Join(t.TempDir(), "credentials")
+	f.succeed(f.binary, "credentials", "create", dir, "--node", "n1=127.0.0.1", "--node", "holder=localhost", "--node", "other=localhost")
+	node.Args = []string{
+		"--credentials", filepath.Join(dir, "n1"), "--oidc-issuer", issuer.url, "--oidc-ca-file", issuer.caFile,
+		"--oidc-audience", "allot", "--oidc-tenant-claim", "team", "--oidc-role-map", "developers=allocator",
+	}
+	f.must(node.Start())
+	certificate := func(name string) tls.Certificate {
+		pair, err := tls.LoadX509KeyPair(filepath.Join(dir, name, "node.pem"), filepath.Join(dir, name, "node-key.pem"))
+		f.must(err)
+		return pair
+	}
+	ask := func(token string, shown ...tls.Certificate) error {
+		config := client.Config{Endpoints: []string{node.API}, Token: token}
+		f.must(config.LoadCredentials(filepath.Join(dir, "ca.pem"), ""))
+		config.TLS.Certificates = shown
+		c, err := client.New(config)
+		f.must(err)
+		defer c.Close()
+		_, err = c.GetIdentity(f.ctx, &allotv1.GetIdentityRequest{})
+		return err
+	}
+	f.must(rig.Await(f.ctx, func(context.Context) error {
+		if !node.Up() {
+			return rig.ErrNotRunning
+		}
+		return ask(issuer.sign(nil))
+	}))
+
+	digest := sha256.Sum256(certificate("holder").Certificate[0])
+	bound := issuer.sign(jwtClaims{"cnf": jwtClaims{"x5t#S256": base64.RawURLEncoding.EncodeToString(digest[:])}})
+	f.must(ask(bound, certificate("holder")))
+	f.wantRefusal(ask(bound), connect.CodeUnauthenticated)
+	f.wantRefusal(ask(bound, certificate("other")), connect.CodeUnauthenticated)
 }

@@ -59,7 +59,9 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 func (c *Config) Enabled() bool { return c.URL != "" || c.User != "" || c.ApplicationCredential != "" }
 
 // New checks the configuration. It does not wait for Keystone, which may be down.
-func (c *Config) New(logger *slog.Logger) (auth.Source, error) { return c.start(logger, time.Now) }
+func (c *Config) New(_ context.Context, logger *slog.Logger) (auth.Source, error) {
+	return c.start(logger, time.Now)
+}
 
 func (c Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, error) {
 	if err := c.check(); err != nil {

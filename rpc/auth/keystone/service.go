@@ -84,22 +84,48 @@ func (s *service) send(ctx context.Context, method string, header http.Header, b
 	return r, nil
 }
 
+// deniesSubject reports whether a reply would be a verdict against the caller's token, if the
+// service user's own is good. A proxy's 404 says nothing of either.
+func (r reply) deniesSubject() bool {
+	return r.status == http.StatusNotFound && r.Error.Code == http.StatusNotFound || r.forbidsSubject()
+}
+
+var errSession = errors.New("the service user's token is refused; check that its user, project and application credential still exist")
+
+// ask has Keystone judge a credential. The error is errSession if the fault lies with session.
+func (s *service) ask(ctx context.Context, session, credential string) (reply, error) {
+	r, err := s.send(ctx, http.MethodGet, http.Header{"X-Auth-Token": {session}, "X-Subject-Token": {credential}}, nil)
+	if r.status == http.StatusUnauthorized {
+		return r, errSession
+	}
+	if !r.deniesSubject() {
+		return r, err
+	}
+	// Keystone gives the same 404 whichever of the two tokens has lost its user or project, so
+	// the session must pass by itself. It may have access rules, which Keystone itself enforces.
+	header := http.Header{"X-Auth-Token": {session}, "X-Subject-Token": {session}, "Openstack-Identity-Access-Rules": {"1"}}
+	switch own, err := s.send(ctx, http.MethodGet, header, nil); {
+	case err != nil:
+		return r, err
+	case own.status == http.StatusUnauthorized || own.deniesSubject():
+		return r, errSession
+	case own.status != http.StatusOK:
+		return r, fmt.Errorf("the reply about the service user's own token, of status %d, is no verdict", own.status)
+	}
+	return r, nil
+}
+
 // validate returns errors that are fit for the caller. It claims no support for access rules,
 // so Keystone answers 404 for a token that has some.
 func (s *service) validate(ctx context.Context, credential string) (*token, error) {
-	var r reply
-	var err error
-	var session *string
-	for range 2 { // The service user's token may have ended, which is what 401 means.
-		if session = s.session.Newer(ctx, session); session == nil {
-			if r.status == http.StatusUnauthorized {
-				s.health.Report(errors.New("the service user's token is refused, and there is no new one yet"))
-			}
-			return nil, errDown
-		}
-		r, err = s.send(ctx, http.MethodGet, http.Header{"X-Auth-Token": {*session}, "X-Subject-Token": {credential}}, nil)
-		if r.status != http.StatusUnauthorized {
-			break
+	session := s.session.Newer(ctx, nil)
+	if session == nil {
+		return nil, errDown
+	}
+	r, err := s.ask(ctx, *session, credential)
+	if errors.Is(err, errSession) {
+		if session = s.session.Newer(ctx, session); session != nil {
+			r, err = s.ask(ctx, *session, credential)
 		}
 	}
 	switch t := r.Token; {
@@ -107,12 +133,12 @@ func (s *service) validate(ctx context.Context, credential string) (*token, erro
 	case r.status == http.StatusOK && t != nil && t.User.ID != "" && !t.Expiry.IsZero() && (t.Project == nil || t.Project.ID != ""):
 		s.health.Report(nil)
 		return t, nil
-	case r.status == http.StatusNotFound && r.Error.Code == http.StatusNotFound: // A proxy's 404 says nothing of the token.
-		s.health.Report(nil)
-		return nil, errInvalid
 	case r.forbidsSubject():
 		s.health.Report(nil)
 		return nil, errTrust
+	case r.deniesSubject():
+		s.health.Report(nil)
+		return nil, errInvalid
 	case r.status == http.StatusForbidden:
 		err = errors.New("the service user may not; give it the role service on its project, or reader on the system")
 	default:

@@ -34,6 +34,8 @@ type fake struct {
 	password     atomic.Value // a service token is good until this changes
 	answer       atomic.Value
 	logins       atomic.Int32
+	// orphaned is the session whose user or project is gone.
+	orphaned atomic.Value
 }
 
 func valid(scope, role string) http.HandlerFunc {
@@ -44,6 +46,8 @@ func valid(scope, role string) http.HandlerFunc {
 func status(code int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, code) }
 }
+
+var notFound = status(http.StatusNotFound, `{"error": {"code": 404, "message": "Could not find project: p1."}}`)
 
 func newFake(t *testing.T, answer http.HandlerFunc, args ...string) *fake {
 	f := &fake{Bench: sourcetest.Bench{T: t}}
@@ -77,6 +81,10 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(string(body), `"`+password+`"`):
 		w.Header().Set("X-Subject-Token", "session-"+password)
 		w.WriteHeader(http.StatusCreated)
+	case r.Header.Get("X-Auth-Token") == f.orphaned.Load():
+		notFound(w, r)
+	case r.Header.Get("X-Auth-Token") == "session-"+password && r.Header.Get("X-Subject-Token") == "session-"+password:
+		valid(web, "service")(w, r)
 	case r.Header.Get("X-Auth-Token") == "session-"+password:
 		f.answer.Load().(http.HandlerFunc)(w, r)
 	default:
@@ -166,6 +174,39 @@ func TestATokenOfABrokenTrustIsRefusedAndNoOutage(t *testing.T) {
 	}
 }
 
+func TestA404IsTheCallersOnlyIfTheServiceUserStands(t *testing.T) {
+	f := newFake(t, notFound)
+	f.Want(fernet+"1", auth.ErrRefused)
+	if log := f.Log(); strings.Contains(log, "WARN") || f.logins.Load() != 1 {
+		t.Errorf("the service user is blamed, after %d logins:\n%s", f.logins.Load(), log)
+	}
+
+	f.answer.Store(valid(web, "member"))
+	f.orphaned.Store("session-hidden-1")
+	f.password.Store("hidden-2")
+	f.Want(fernet, auth.ErrUnverifiable)
+	if log := f.Log(); !strings.Contains(log, "still exist") {
+		t.Errorf("the log does not say why:\n%s", log)
+	}
+	f.Advance(outside.Pause)
+	f.Want(fernet, auth.ErrUnverifiable) // The login fails too.
+
+	f.Must(os.WriteFile(f.passwordFile, []byte("hidden-2"), 0o600))
+	f.Advance(outside.Pause)
+	f.Want(fernet, nil)
+}
+
+func TestABoundTokenKeepsItsBinding(t *testing.T) {
+	f := newFake(t, valid(web+`, "oauth2_credential": {"x5t#S256": "print="}`, "member"))
+	for _, from := range []string{"Keystone", "the cache"} {
+		if got := f.Want(fernet, nil).Thumbprint; got != "print=" {
+			t.Errorf("the thumbprint from %s is %q", from, got)
+		}
+	}
+	f.answer.Store(valid(web+`, "oauth2_credential": {"other": "kind"}`, "member"))
+	f.Want(fernet+"2", auth.ErrRefused)
+}
+
 func TestANewPasswordNeedsNoRestart(t *testing.T) {
 	f := newFake(t, valid(web, "member"))
 	f.Want(fernet, nil)
@@ -198,7 +239,7 @@ func TestMistakesInTheConfiguration(t *testing.T) {
 	} {
 		var config Config
 		b.Parse(config.AddFlags, strings.Fields("--keystone-user allot --keystone-url "+address+" "+flags)...)
-		if _, err := config.New(b.Logger()); !config.Enabled() || err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.New(t.Context(), b.Logger()); !config.Enabled() || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", flags, err, want)
 		}
 	}

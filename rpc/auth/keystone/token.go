@@ -46,6 +46,8 @@ type token struct {
 	Project *entity
 	System  struct{ All bool }
 	Roles   []struct{ Name string }
+	// Binding is there for a token that an OAuth 2.0 client got by mutual TLS.
+	Binding *outside.Binding `json:"oauth2_credential"`
 }
 
 // entity is a user or a project.
@@ -75,6 +77,9 @@ func (m *mapping) identity(t *token) (identity auth.Identity, err error) {
 	}
 	admin := m.adminRole != "" && slices.Contains(roles, m.adminRole)
 	identity = auth.Identity{Subject: outside.Subject("keystone", t.User.fullName()), Expiry: t.Expiry}
+	if identity.Thumbprint, err = t.Binding.Certificate(); err != nil {
+		return auth.Identity{}, err
+	}
 	switch {
 	case t.System.All && admin:
 		identity.Tenant, identity.Role = fsm.Default, fsm.ClusterAdmin

@@ -61,6 +61,14 @@ func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 	}
 	identity.Subject = outside.Subject("oidc", subject[0])
 
+	var binding *outside.Binding
+	if cnf, ok := c["cnf"]; ok && json.Unmarshal(cnf, &binding) != nil {
+		return auth.Identity{}, outside.Refuse("the token's cnf claim is malformed")
+	}
+	if identity.Thumbprint, err = binding.Certificate(); err != nil {
+		return auth.Identity{}, err
+	}
+
 	roles := c.at(m.rolesClaim)
 	if m.rolesClaim == "scope" || m.rolesClaim == "scp" { // In any other claim, a space is part of a name.
 		roles = strings.Fields(strings.Join(roles, " "))

@@ -75,7 +75,7 @@ func TestMistakesInTheConfiguration(t *testing.T) {
 	} {
 		var config Config
 		b.Parse(config.AddFlags, strings.Fields("--oidc-audience allot --oidc-issuer "+server.URL+" "+flags)...)
-		if _, err := config.New(b.Logger()); !config.Enabled() || err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.New(t.Context(), b.Logger()); !config.Enabled() || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", flags, err, want)
 		}
 	}

@@ -3,6 +3,7 @@
 package oidc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -44,9 +45,12 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 func (c *Config) Enabled() bool { return c.Issuer != "" || c.Audience != "" }
 
 // New checks the configuration. It does not wait for the issuer, which may be down.
-func (c *Config) New(logger *slog.Logger) (auth.Source, error) { return c.start(logger, time.Now) }
+// The source keeps its keys fresh until ctx ends.
+func (c *Config) New(ctx context.Context, logger *slog.Logger) (auth.Source, error) {
+	return c.start(ctx, logger, time.Now, time.Tick(refreshInterval))
+}
 
-func (c *Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, error) {
+func (c *Config) start(ctx context.Context, logger *slog.Logger, now func() time.Time, ticks <-chan time.Time) (auth.Source, error) {
 	if err := outside.CheckURL(c.Issuer); err != nil {
 		return nil, fmt.Errorf("--oidc-issuer %w", err)
 	}
@@ -68,6 +72,7 @@ func (c *Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, 
 	s.health.Logger = logger.With("service", "oidc")
 	s.keys.Fetch, s.keys.Now = s.fetchKeys, now
 	s.keys.Start(nil) // So that a mistake is in the log before the first caller meets it.
+	go s.refreshKeys(ctx, ticks)
 	return s, nil
 }
 

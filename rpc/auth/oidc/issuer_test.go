@@ -30,10 +30,11 @@ type issuer struct {
 	discovery object
 	down      atomic.Bool
 	requests  atomic.Int32
+	ticks     chan time.Time
 }
 
 func newIssuer(t *testing.T) *issuer {
-	i := &issuer{Bench: sourcetest.Bench{T: t}}
+	i := &issuer{Bench: sourcetest.Bench{T: t}, ticks: make(chan time.Time)}
 	i.server = httptest.NewTLSServer(i)
 	t.Cleanup(i.server.Close)
 	i.key = i.newKey("first")
@@ -62,10 +63,17 @@ func (i *issuer) connect(args ...string) *issuer {
 	var config Config
 	i.Parse(config.AddFlags, append([]string{"--oidc-issuer", i.server.URL, "--oidc-audience", "allot", "--oidc-ca-file", i.CAFile(i.server)}, args...)...)
 	var err error
-	i.Source, err = config.start(i.Logger(), i.Now)
+	i.Source, err = config.start(i.T.Context(), i.Logger(), i.Now, i.ticks)
 	i.Must(err)
 	i.keys().Newer(i.T.Context(), nil)
 	return i
+}
+
+// tick lets the timer's interval pass, and waits for the end of the fetch that follows.
+func (i *issuer) tick() {
+	i.Advance(refreshInterval)
+	i.ticks <- i.Now()
+	i.ticks <- i.Now() // This one is taken only afterwards.
 }
 
 func (i *issuer) newKey(id string) jose.JSONWebKey {
@@ -84,6 +92,10 @@ func (i *issuer) publish(keys ...jose.JSONWebKey) {
 
 // sign returns a good token, but for the changes. A nil value removes its claim.
 func (i *issuer) sign(key jose.JSONWebKey, changes object) string {
+	return i.signWith(key, changes, nil)
+}
+
+func (i *issuer) signWith(key jose.JSONWebKey, changes object, options *jose.SignerOptions) string {
 	claims := object{
 		"iss": i.server.URL, "aud": "allot", "exp": i.Now().Add(24 * time.Hour).Unix(),
 		"sub": "ana", "tenant": "blue", "roles": []string{"allocator"},
@@ -92,7 +104,7 @@ func (i *issuer) sign(key jose.JSONWebKey, changes object) string {
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
 	payload, err := json.Marshal(claims)
 	i.Must(err)
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, nil)
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, options)
 	i.Must(err)
 	signed, err := signer.Sign(payload)
 	i.Must(err)

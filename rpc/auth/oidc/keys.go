@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,10 +21,10 @@ import (
 )
 
 const (
-	// Keys are fetched again, in the background, once they are freshFor old. While that
-	// fails they stay in use, until they are usableFor old.
-	freshFor  = 5 * time.Minute
-	usableFor = time.Hour
+	// Keys are fetched again after each refreshInterval. While that fails they stay in
+	// use, until they are usableFor old.
+	refreshInterval = time.Minute
+	usableFor       = time.Hour
 
 	rememberedTokens = 10_000
 )
@@ -37,26 +38,41 @@ type keySet struct {
 	verified *lru.Cache[[sha256.Size]byte, auth.Identity]
 }
 
-// candidates returns the keys with that id, or all for a token that names none.
-func (set *keySet) candidates(id string) (keys []crypto.PublicKey) {
+// candidates returns the keys that may have signed a token: those with its key id, or all if it
+// names none, but for any that the issuer has published for another algorithm (RFC 8725, 3.1).
+func (set *keySet) candidates(header jose.Header) (keys []crypto.PublicKey) {
 	for _, key := range set.keys {
-		if id == "" || key.KeyID == id {
+		if (header.KeyID == "" || key.KeyID == header.KeyID) && (key.Algorithm == "" || key.Algorithm == header.Algorithm) {
 			keys = append(keys, key.Key)
 		}
 	}
 	return keys
 }
 
+func (set *keySet) has(id string) bool {
+	return id != "" && slices.ContainsFunc(set.keys, func(key jose.JSONWebKey) bool { return key.KeyID == id })
+}
+
+func (s *source) usable(set *keySet) bool { return set != nil && s.now().Sub(set.fetched) < usableFor }
+
 // currentKeys returns nil if there are none that can be trusted.
 func (s *source) currentKeys(ctx context.Context) (set *keySet, justFetched bool) {
-	set = s.keys.Latest()
-	if set == nil || s.now().Sub(set.fetched) >= usableFor {
+	if set = s.keys.Latest(); !s.usable(set) {
 		return s.keys.Newer(ctx, set), true
 	}
-	if s.now().Sub(set.fetched) >= freshFor {
-		s.keys.Start(set)
-	}
 	return set, false
+}
+
+// refreshKeys waits for no call, since the first after a quiet spell may be the one with a withdrawn key.
+func (s *source) refreshKeys(ctx context.Context, ticks <-chan time.Time) {
+	for {
+		select {
+		case <-ticks:
+			s.keys.Newer(ctx, s.keys.Latest())
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (s *source) fetchKeys(ctx context.Context) *keySet {

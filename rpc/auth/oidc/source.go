@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,7 +39,7 @@ type source struct {
 
 func (s *source) Authenticate(ctx context.Context, credential string) (auth.Identity, error) {
 	digest := secret.Digest(credential)
-	if set := s.keys.Latest(); set != nil && s.now().Sub(set.fetched) < freshFor {
+	if set := s.keys.Latest(); s.usable(set) {
 		if identity, ok := set.verified.Get(digest); ok && s.now().Before(identity.Expiry) {
 			return identity, nil
 		}
@@ -55,12 +56,15 @@ func (s *source) Authenticate(ctx context.Context, credential string) (auth.Iden
 		return auth.Identity{}, outside.Refuse("the token is malformed, or not signed with RSA, ECDSA or Ed25519")
 	}
 	header := signed.Signatures[0].Header
+	if !forAccess(header) {
+		return auth.Identity{}, outside.Refuse("the token's typ is neither JWT nor at+jwt, so it was made for another purpose; get an access token")
+	}
 	set, justFetched := s.currentKeys(ctx)
 	if set == nil {
 		return auth.Identity{}, errNoKeys
 	}
 	identity, err := s.verify(ctx, credential, header, set)
-	if errors.Is(err, errSignature) && !justFetched && (header.KeyID == "" || set.candidates(header.KeyID) == nil) {
+	if errors.Is(err, errSignature) && !justFetched && !set.has(header.KeyID) {
 		// The issuer may have a new key.
 		if set = s.keys.Newer(ctx, set); set == nil {
 			return auth.Identity{}, errNewKey
@@ -73,8 +77,17 @@ func (s *source) Authenticate(ctx context.Context, credential string) (auth.Iden
 	return identity, err
 }
 
+// forAccess keeps out the other things that an issuer signs with the same keys, such as a
+// logout+jwt (RFC 8725, 3.11). Most issuers give access tokens no type of their own, so the
+// general ones pass. A typ is a media type, whose case and "application/" do not count.
+func forAccess(header jose.Header) bool {
+	value, present := header.ExtraHeaders[jose.HeaderType]
+	typ, _ := value.(string)
+	return !present || slices.Contains([]string{"at+jwt", "jwt", "jose"}, strings.TrimPrefix(strings.ToLower(typ), "application/"))
+}
+
 func (s *source) verify(ctx context.Context, credential string, header jose.Header, set *keySet) (auth.Identity, error) {
-	keys := &notingKeys{StaticKeySet: gooidc.StaticKeySet{PublicKeys: set.candidates(header.KeyID)}}
+	keys := &notingKeys{StaticKeySet: gooidc.StaticKeySet{PublicKeys: set.candidates(header)}}
 	config := &gooidc.Config{ClientID: s.audience, SupportedSigningAlgs: []string{header.Algorithm}, Now: s.now}
 	token, err := gooidc.NewVerifier(s.issuer, keys, config).Verify(ctx, credential)
 	switch expired, isExpired := errors.AsType[*gooidc.TokenExpiredError](err); {

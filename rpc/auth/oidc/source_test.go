@@ -28,7 +28,12 @@ func TestVerification(t *testing.T) {
 	byEd := jose.JSONWebKey{Key: edKey, KeyID: "ed", Algorithm: "EdDSA"}
 	forEncryption := i.newKey("first")
 	forEncryption.Use = "enc"
-	i.publish(i.key, byRSA, byEd, forEncryption)
+	anyRSA, err := rsa.GenerateKey(rand.Reader, 2048)
+	i.Must(err)
+	i.publish(i.key, byRSA, byEd, forEncryption, jose.JSONWebKey{Key: anyRSA, KeyID: "any"})
+	typed := func(typ any) string {
+		return i.signWith(i.key, nil, new(jose.SignerOptions).WithHeader(jose.HeaderType, typ))
+	}
 	i.connect()
 
 	public, err := x509.MarshalPKIXPublicKey(rsaKey.Public())
@@ -40,21 +45,31 @@ func TestVerification(t *testing.T) {
 			"ECDSA":             i.sign(i.key, nil),
 			"RSA":               i.sign(byRSA, nil),
 			"Ed25519":           i.sign(byEd, nil),
-			"no key id":         i.sign(jose.JSONWebKey{Key: rsaKey, Algorithm: "PS256"}, nil),
+			"no key id":         i.sign(jose.JSONWebKey{Key: rsaKey, Algorithm: "RS256"}, nil),
+			"a key for any alg": i.sign(jose.JSONWebKey{Key: anyRSA, KeyID: "any", Algorithm: "PS256"}, nil),
+			"typ JWT":           typed("JWT"),
+			"typ at+jwt":        typed("at+jwt"),
+			"typ in full":       typed("application/AT+JWT"),
 			"several audiences": i.sign(i.key, object{"aud": []string{"mail", "allot"}}),
 		},
 		auth.ErrRefused: {
-			"expired":            i.sign(i.key, object{"exp": i.Now().Unix() - 1}),
-			"no expiry":          i.sign(i.key, object{"exp": nil}),
-			"not yet valid":      i.sign(i.key, object{"nbf": i.Now().Add(time.Hour).Unix()}),
-			"wrong audience":     i.sign(i.key, object{"aud": "mail"}),
-			"no audience":        i.sign(i.key, object{"aud": nil}),
-			"wrong key":          i.sign(i.newKey("first"), nil),
-			"encryption key":     i.sign(forEncryption, nil),
-			"changed claims":     good[0] + "." + other[1] + "." + good[2],
-			"no signature":       good[0] + "." + good[1] + ".",
-			"alg none":           base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + good[1] + ".",
-			"HMAC of public key": i.sign(jose.JSONWebKey{Key: public, KeyID: "rsa", Algorithm: "HS256"}, nil),
+			"not the key's alg":   i.sign(jose.JSONWebKey{Key: rsaKey, KeyID: "rsa", Algorithm: "PS256"}, nil),
+			"a logout token":      typed("logout+jwt"),
+			"a security event":    typed("application/secevent+jwt"),
+			"typ is no text":      typed(7),
+			"bound to a DPoP key": i.sign(i.key, object{"cnf": object{"jkt": "print"}}),
+			"malformed binding":   i.sign(i.key, object{"cnf": "print"}),
+			"expired":             i.sign(i.key, object{"exp": i.Now().Unix() - 1}),
+			"no expiry":           i.sign(i.key, object{"exp": nil}),
+			"not yet valid":       i.sign(i.key, object{"nbf": i.Now().Add(time.Hour).Unix()}),
+			"wrong audience":      i.sign(i.key, object{"aud": "mail"}),
+			"no audience":         i.sign(i.key, object{"aud": nil}),
+			"wrong key":           i.sign(i.newKey("first"), nil),
+			"encryption key":      i.sign(forEncryption, nil),
+			"changed claims":      good[0] + "." + other[1] + "." + good[2],
+			"no signature":        good[0] + "." + good[1] + ".",
+			"alg none":            base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + good[1] + ".",
+			"HMAC of public key":  i.sign(jose.JSONWebKey{Key: public, KeyID: "rsa", Algorithm: "HS256"}, nil),
 		},
 		auth.ErrOtherKind: {
 			"another issuer": i.sign(i.key, object{"iss": "https://other.example"}),
@@ -100,20 +115,27 @@ func TestKeyRotation(t *testing.T) {
 	}
 }
 
-func TestAWithdrawnKeyEndsThoughNoNewOneIsSeen(t *testing.T) {
+func TestAWithdrawnKeyEndsThoughNobodyCallsMeanwhile(t *testing.T) {
 	i := newIssuer(t).connect()
-	token, old := i.sign(i.key, nil), i.keys().Latest()
+	token := i.sign(i.key, nil)
 	i.Want(token, nil)
-	i.publish()
-	i.Advance(freshFor)
+	i.publish(i.newKey("first"))
+	i.down.Store(true)
+	i.tick()
 	i.Want(token, nil)
-	for deadline := time.Now().Add(time.Minute); i.keys().Latest() == old; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("old keys were not fetched again")
+	i.down.Store(false)
+	i.tick()
+	i.Want(token, auth.ErrRefused)
+}
+
+func TestABoundTokenKeepsItsBinding(t *testing.T) {
+	i := newIssuer(t).connect()
+	token := i.sign(i.key, object{"cnf": object{"x5t#S256": "print"}})
+	for _, from := range []string{"the token", "the cache"} {
+		if got := i.Want(token, nil).Thumbprint; got != "print" {
+			t.Errorf("the thumbprint from %s is %q", from, got)
 		}
 	}
-	i.Advance(outside.Pause)
-	i.Want(token, auth.ErrRefused)
 }
 
 func TestUnknownKeysDoNotHammerTheIssuer(t *testing.T) {

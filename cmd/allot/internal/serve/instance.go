@@ -74,7 +74,7 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 		node:    node,
 		server: server.New(server.Config{
 			Node: node, Machine: machine, Logger: config.Logger, Metrics: measured,
-			TLS: set.APITLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
+			TLS: c.security.apiTLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
 		}),
 		credentials: set,
 		url:         config.APIAddr,

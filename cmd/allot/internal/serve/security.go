@@ -2,6 +2,8 @@ package serve
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,7 +36,7 @@ type securityOptions struct {
 type identityService interface {
 	AddFlags(*pflag.FlagSet)
 	Enabled() bool
-	New(*slog.Logger) (auth.Source, error)
+	New(context.Context, *slog.Logger) (auth.Source, error)
 }
 
 // services has Keystone last, as the only one that is sent the caller's credential.
@@ -79,6 +81,29 @@ func (o *securityOptions) addFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// checkTyped refuses a flag of the command line that the other settings leave without effect.
+func (o *securityOptions) checkTyped(typed []string) error {
+	for _, idle := range []struct {
+		prefix string
+		when   bool
+		why    string
+	}{
+		{"oidc-", !o.oidc.Enabled(), "without --oidc-issuer"},
+		{"oidc-tenant-claim", o.oidc.Tenant != "", "beside --oidc-tenant"},
+		{"keystone-", !o.keystone.Enabled(), "without --keystone-url"},
+		{"keystone-user-domain", o.keystone.User == "", "without --keystone-user"},
+		{"keystone-project-domain", o.keystone.Project == "", "without --keystone-project"},
+		{"keystone-admin-project", o.keystone.AdminRole == "", "without a --keystone-admin-role"},
+	} {
+		for _, name := range typed {
+			if idle.when && strings.HasPrefix(name, idle.prefix) {
+				return fmt.Errorf("--%s does nothing %s: leave it out, or change the other", name, idle.why)
+			}
+		}
+	}
+	return nil
+}
+
 // resolve returns the files to use: those that flags name, or else the directory's.
 func (o *securityOptions) resolve() (credentials.Files, error) {
 	files := o.files
@@ -116,7 +141,7 @@ func isPastedSecret(path string) bool {
 }
 
 // open fails on any file that is missing or bad, so that a node never runs less guarded than it was told to.
-func (o *securityOptions) open(log *slog.Logger) (s security, err error) {
+func (o *securityOptions) open(ctx context.Context, log *slog.Logger) (s security, err error) {
 	files, err := o.resolve()
 	if err != nil {
 		return s, err
@@ -139,7 +164,7 @@ func (o *securityOptions) open(log *slog.Logger) (s security, err error) {
 		if !service.Enabled() {
 			continue
 		}
-		source, err := service.New(log)
+		source, err := service.New(ctx, log)
 		if err != nil {
 			return s, err
 		}
@@ -154,6 +179,16 @@ func (o *securityOptions) open(log *slog.Logger) (s security, err error) {
 func (s security) hasPeerTLS() bool {
 	server, _ := s.credentials.PeerTLS()
 	return server != nil
+}
+
+// apiTLS asks callers for a certificate only if a token can be bound to one, since a browser that
+// has certificates then has its user choose. A caller need show none.
+func (s security) apiTLS() *tls.Config {
+	config := s.credentials.APITLS()
+	if config != nil && s.auth != nil && len(s.auth.Sources) > 0 {
+		config.ClientAuth = tls.RequestClientCert
+	}
+	return config
 }
 
 func (s security) apiScheme() string {

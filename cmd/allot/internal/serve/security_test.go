@@ -23,6 +23,9 @@ func configure(t *testing.T, args ...string) (*options, error) {
 	if err := cmd.ParseFlags(args); err != nil {
 		t.Fatal(err)
 	}
+	if err := cmd.ValidateArgs(nil); err != nil {
+		t.Fatal(err)
+	}
 	return o, o.configure(t.Context(), cmd)
 }
 
@@ -98,6 +101,28 @@ func TestBadCredentialsStopTheNodeAndAreNotRepeated(t *testing.T) {
 	}
 	if _, err := configure(t, "--credentials", "n1"); err == nil {
 		t.Error("a missing digest turned authentication off")
+	}
+}
+
+func TestATypedFlagThatWouldDoNothingIsRefused(t *testing.T) {
+	for _, args := range []string{
+		"--oidc-role-map ops=cluster-admin", "--oidc-ca-file ca.pem", "--keystone-cache 5s", "--keystone-project service",
+		"--oidc-tenant-claim team --oidc-audience allot --oidc-tenant red",
+		"--keystone-project-domain Acme --keystone-user allot",
+		"--keystone-user-domain Acme --keystone-application-credential a",
+		"--keystone-admin-project p1 --keystone-user allot --keystone-admin-role=",
+	} {
+		words := strings.Fields(args)
+		if _, err := configure(t, words...); err == nil || !strings.Contains(err.Error(), words[0]+" does nothing") {
+			t.Errorf("%s: got %v", args, err)
+		}
+	}
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("allot.yml", []byte("keystone-cache: 5s\noidc-audience: allot\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := configure(t, "--config", "allot.yml", "--oidc-audience="); err != nil {
+		t.Errorf("with idle settings in a file: %v", err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
 	"github.com/allot-ipam/allot/cmd/internal/logging"
@@ -26,6 +27,7 @@ const (
 // options are the flags of "allot serve".
 type options struct {
 	instanceConfig
+	typed      []string // the flags that are on the command line itself
 	configFile string
 	api, pprof string
 	timing     choice
@@ -59,7 +61,15 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 		Example: `  allot serve --name n1 --data-dir n1
   allot serve --name n2 --data-dir n2 --join 127.0.0.1:7422 \
     --api 127.0.0.1:7430 --raft 127.0.0.1:7431 --gossip 127.0.0.1:7432`,
-		Args: cobra.NoArgs,
+		Args: func(cmd *cobra.Command, args []string) error {
+			// No variable has been applied yet.
+			cmd.Flags().Visit(func(flag *pflag.Flag) {
+				if flag.Value.String() != "" { // An empty one turns off what the file has turned on.
+					o.typed = append(o.typed, flag.Name)
+				}
+			})
+			return cobra.NoArgs(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return withExitStatus(o.run(cmd)) },
 	}
 	flags := cmd.Flags()
@@ -109,7 +119,10 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 	if o.limits, err = o.limit.limits(); err != nil {
 		return err
 	}
-	if o.security, err = o.guards.open(o.node.Logger); err != nil {
+	if err := o.guards.checkTyped(o.typed); err != nil {
+		return err
+	}
+	if o.security, err = o.guards.open(ctx, o.node.Logger); err != nil {
 		return err
 	}
 	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr, o.security.apiScheme()); err != nil {

@@ -28,6 +28,23 @@ func Peek(credential string, claims any) bool {
 	return err == nil && json.Unmarshal(payload, claims) == nil
 }
 
+// Binding is what ties a token to its holder, in the form of a JWT's cnf claim.
+type Binding struct {
+	Thumbprint string `json:"x5t#S256"`
+}
+
+// Certificate returns the thumbprint, or "" for a nil binding. It refuses a binding to
+// anything else, such as a DPoP key: unchecked, that token would serve whoever stole it.
+func (b *Binding) Certificate() (string, error) {
+	switch {
+	case b == nil:
+		return "", nil
+	case b.Thumbprint == "":
+		return "", Refuse("the token is bound to its holder by something other than a certificate; get a bearer token")
+	}
+	return b.Thumbprint, nil
+}
+
 // Subject makes any name fit for [auth.Identity]. Different names stay different.
 func Subject(source, name string) string {
 	quoted := strconv.Quote(name)
