@@ -20,7 +20,7 @@ import (
 const maxBatchInput = 8 << 20
 
 func (a *app) batchCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "batch",
 		Short: "Allocate, release, renew and look up many addresses in one call",
 		Long: `Allocate, release, renew and look up many addresses in one call.
@@ -52,6 +52,7 @@ own result, and the command fails if any of them does.`,
 			})
 		},
 	}
+	return calls(cmd, "tenant", "space")
 }
 
 func batchTable(answer *allotv1.BatchResponse) (t table, failed int) {

@@ -72,7 +72,7 @@ pushes older entries out of the history, so a cluster that keeps one needs --yes
 	flags.BoolVar(&confirmed, "yes", false, "accept that older entries may be pushed out of the history")
 	refuseVariables(cmd, "yes")
 	completeFlag(cmd, "work", cobra.FixedCompletions(benchWork, cobra.ShellCompDirectiveNoFileComp))
-	return cmd
+	return calls(cmd, "tenant")
 }
 
 func checkBench(config loadtest.Config) error {

@@ -9,14 +9,15 @@ import (
 
 func (a *app) clusterCommands() *cobra.Command {
 	return group("cluster", "Form, inspect, change and repair the cluster",
-		rpc(a, (*client.Client).Init, spec{
+		namedServersOnly(rpc(a, (*client.Client).Init, spec{
 			use:   "init",
 			short: "Found a cluster on the first --server; the blank nodes that it has found join",
 		}, func(r *allotv1.InitResponse) table {
 			return sentence("Founded cluster %s on node %s.", r.GetHeader().GetClusterId(), r.GetHeader().GetNode())
-		}),
+		})),
 
-		a.statusCommand(), a.removeCommand(), a.admitCommand(), a.demoteCommand(), a.promoteCommand(), a.transferCommand(), a.verifyCommand(), a.recoverCommand(),
+		calls(a.statusCommand()), a.removeCommand(), a.admitCommand(), a.demoteCommand(), a.promoteCommand(), a.transferCommand(),
+		namedServersOnly(calls(a.verifyCommand())), a.recoverCommand(),
 
 		rpc(a, (*client.Client).Resume, spec{
 			use:   "resume",

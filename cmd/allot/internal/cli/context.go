@@ -22,23 +22,24 @@ It takes --server, --ca-file, --token-file, --insecure-token, --tenant, --space 
 --cluster-id from the command line alone, and an empty value removes one. The two
 files are copied. The first context becomes the current one.`
 	set.Example = "  allot context set prod --server n1:7420,n2:7420,n3:7420 --ca-file ca.pem --token-file admin.token"
+	takes(set, "server", "ca-file", "token-file", "insecure-token", "tenant", "space", "cluster-id", "output")
 	set.PersistentPreRunE = func(*cobra.Command, []string) error { return nil } // No variable is saved unasked.
 
 	return group("context", "Keep servers and credentials under a name", set,
 		a.contextChange("use NAME", `Make a context the current one; "none" is none`, useContext),
 		a.contextChange("delete NAME", "Forget a context; its token stays valid", deleteContext),
-		&cobra.Command{Use: "list", Short: "List the contexts", Args: positions{}.check, RunE: a.listContexts},
-		&cobra.Command{
+		takes(&cobra.Command{Use: "list", Short: "List the contexts", Args: positions{}.check, RunE: a.listContexts}, "output"),
+		takes(&cobra.Command{
 			Use: "get [NAME]", Short: "Show a context, or else the one in use, without its token",
 			Args: positions{{field: &field{name: "name"}, optional: true}}.check, ValidArgsFunction: contextNames, RunE: a.showContext,
-		},
+		}, "context", "output"),
 	)
 }
 
 // contextChange returns a command that edits the file, and then shows the context
 // as JSON, or the sentence that change returns.
 func (a *app) contextChange(use, short string, change func(f *contexts.File, name string) (string, error)) *cobra.Command {
-	return &cobra.Command{
+	return takes(&cobra.Command{
 		Use: use, Short: short, Args: positions{{field: &field{name: "name"}}}.check, ValidArgsFunction: contextNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var done string
@@ -53,7 +54,7 @@ func (a *app) contextChange(use, short string, change func(f *contexts.File, nam
 			}
 			return a.printValue(cmd, view, sentence("%s", done))
 		},
-	}
+	}, "output")
 }
 
 func (a *app) setContext(f *contexts.File, name string) (string, error) {
@@ -187,6 +188,9 @@ func (a *app) listContexts(cmd *cobra.Command, _ []string) error {
 }
 
 func (a *app) showContext(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && a.wasTyped("context") {
+		return usagef("NAME is given twice: drop the argument or --context")
+	}
 	f, err := contexts.Load()
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
@@ -46,14 +45,17 @@ first; a second one gives that up.`, conformance.Room),
 	})
 	// A variable that was exported for allocating must not aim the test at a range in use.
 	refuseVariables(cmd, "subnet", "block", "prefix-length", "insecure")
-	hideGlobalFlags(cmd, func(name string) bool { return name != "output" })
-	cmd.Args, cmd.ValidArgsFunction = cobra.MatchAll(positions.check, refuseClusterFlags), cobra.NoFileCompletions
+	takes(cmd, "output")
+	cmd.Args, cmd.ValidArgsFunction = positions.check, cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := positions.set(args); err != nil {
 			return err
 		}
 		if !target.Subnet.IsValid() && !target.Block.IsValid() {
 			return usagef("give --subnet, --block or both: ranges of the driver's in which the test may allocate")
+		}
+		if flags.Changed("prefix-length") && !target.Block.IsValid() {
+			return usagef("--prefix-length needs a --block")
 		}
 		target.Driver = fsm.Driver{
 			URLs: d.GetUrls(), Token: d.GetToken(), CA: d.GetCa(), Insecure: d.GetInsecure(),
@@ -79,20 +81,6 @@ func prefixInto(p *netip.Prefix) func(string) error {
 		*p, err = alloc.ParsePrefix(text)
 		return err
 	}
-}
-
-// refuseClusterFlags keeps --token-file and its like from being mistaken for the driver's.
-func refuseClusterFlags(cmd *cobra.Command, _ []string) (err error) {
-	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
-		if !flag.Changed || flag.Name == "output" {
-			return
-		}
-		err = usagef("--%s is for calls to a cluster, and this command calls only the driver", flag.Name)
-		if own := cmp.Or(cmd.Flags().Lookup("driver-"+flag.Name), cmd.Flags().Lookup("remote-"+flag.Name)); own != nil {
-			err = usagef("%w: use --%s", err, own.Name)
-		}
-	})
-	return err
 }
 
 // printChecks fails if a check did.

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -44,7 +42,7 @@ if drift remains. Each call may take 30s, unless --timeout is given.`,
 			})
 			if total == nil {
 				if client.MaybeApplied(err) && !request.GetRepair() {
-					return connect.NewError(connect.CodeOf(err), errors.New(client.Message(err)))
+					return unchanged(err)
 				}
 				return err
 			}

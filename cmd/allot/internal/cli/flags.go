@@ -25,8 +25,9 @@ var commonHelp = map[string]string{
 }
 
 // bindRequest makes every field of request an argument or a flag of cmd, and
-// returns the arguments.
+// returns the arguments. cmd takes --tenant and --space if the request has them.
 func bindRequest(cmd *cobra.Command, request protoreflect.Message, s spec) positions {
+	calls(cmd, scopeOf(request)...)
 	// The root command has the first two flags, and the client fills them in.
 	omit := append([]string{"tenant", "space", "revision", "create-time", "changed-by"}, s.omit...)
 	fields := leaves(func() protoreflect.Message { return request }, request.Descriptor(), "", omit)

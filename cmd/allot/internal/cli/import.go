@@ -75,7 +75,7 @@ Each call may take 30s, unless --timeout is given.`,
 		im.source.Paths, im.source.Stdin = paths, cmd.InOrStdin()
 		return a.session(cmd, im.run)
 	}
-	return cmd
+	return calls(cmd, "tenant", "space")
 }
 
 // sheetsForDirectories replaces each directory by the sheets of an export. It takes no
@@ -124,6 +124,9 @@ func (im *importing) run(ctx context.Context, c *client.Client) error {
 		return err
 	}
 	progress.clear()
+	if im.wasTyped("space") && plan.PassesBy(im.source.Space) {
+		return usagef("--space is for records that name no space, and all of these name another: leave it out, or change the files")
+	}
 	tenant := cmp.Or(im.config.Tenant, identity.GetTenant(), "default")
 	im.describeFiles(plan, tenant)
 	// A node checks against what it has, so have it catch up first.
@@ -143,7 +146,8 @@ func (im *importing) run(ctx context.Context, c *client.Client) error {
 		err = cmp.Or(err, im.summarize(plan, tenant, written))
 	}
 	if written > 0 && err != nil || client.MaybeApplied(err) {
-		return partialError{fmt.Errorf("%s\nThe import stopped after writing at least %s. Run it again to finish it", client.Message(err), counted(written, "record"))}
+		return partialError{reword(err, "%s\nThe import stopped after writing at least %s. Run it again to finish it",
+			client.Message(err), counted(written, "record"))}
 	}
 	return err
 }

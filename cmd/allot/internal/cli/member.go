@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -18,7 +19,7 @@ func (a *app) memberSpec(use, short string) spec {
 }
 
 func (a *app) removeCommand() *cobra.Command {
-	return rpc(a, once(a, (*client.Client).RemoveMember),
+	return memberRPC(a, (*client.Client).RemoveMember,
 		a.memberSpec("remove NAME", "Take a member out and refuse its certificate, unless the rest would have no quorum"),
 		func(r *allotv1.RemoveMemberResponse) table {
 			return sentence(`Removed %s. It stops by itself. To join again it needs an empty data directory, and its certificate needs "allot cluster admit".`,
@@ -27,7 +28,7 @@ func (a *app) removeCommand() *cobra.Command {
 }
 
 func (a *app) admitCommand() *cobra.Command {
-	return rpc(a, once(a, (*client.Client).AdmitMember), spec{
+	return memberRPC(a, (*client.Client).AdmitMember, spec{
 		use: "admit NAME", short: "Let a removed member's certificate join again", untimed: true,
 		help: map[string]string{"name": "the name or id that the member had"},
 	}, func(r *allotv1.AdmitMemberResponse) table {
@@ -36,7 +37,7 @@ func (a *app) admitCommand() *cobra.Command {
 }
 
 func (a *app) demoteCommand() *cobra.Command {
-	return rpc(a, once(a, (*client.Client).DemoteMember),
+	return memberRPC(a, (*client.Client).DemoteMember,
 		a.memberSpec("demote NAME", "Take a member's vote away, unless the rest would have no quorum"),
 		func(r *allotv1.DemoteMemberResponse) table {
 			return sentence("%s does not vote until it is promoted.", r.GetMember().GetName())
@@ -44,7 +45,7 @@ func (a *app) demoteCommand() *cobra.Command {
 }
 
 func (a *app) promoteCommand() *cobra.Command {
-	return rpc(a, once(a, (*client.Client).PromoteMember),
+	return memberRPC(a, (*client.Client).PromoteMember,
 		a.memberSpec("promote NAME", "Give a demoted member its vote back"),
 		func(r *allotv1.PromoteMemberResponse) table {
 			return sentence("%s is a voter.", r.GetMember().GetName())
@@ -52,13 +53,20 @@ func (a *app) promoteCommand() *cobra.Command {
 }
 
 func (a *app) transferCommand() *cobra.Command {
-	cmd := rpc(a, once(a, (*client.Client).TransferLeader),
+	cmd := memberRPC(a, (*client.Client).TransferLeader,
 		a.memberSpec("transfer-leader [NAME]", "Make that voter the leader, or any other that is caught up"),
 		func(r *allotv1.TransferLeaderResponse) table {
 			return sentence("%s is the leader.", r.GetMember().GetName())
 		})
 	refuseVariables(cmd, "name") // On a node's machine, ALLOT_NAME is meant for "serve".
 	return cmd
+}
+
+// memberRPC is [rpc] for an order about a member.
+func memberRPC[Request proto.Message, Response response](
+	a *app, method func(*client.Client, context.Context, Request) (Response, error), s spec, show func(Response) table,
+) *cobra.Command {
+	return namedServersOnly(rpc(a, once(a, method), s, show))
 }
 
 // once is for a method that the client sends only to its first endpoint, which

@@ -9,19 +9,6 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/rescue"
 )
 
-// unusedOffline reports whether a global flag has no effect on a command that calls no server.
-func unusedOffline(name string) bool { return name != "output" && name != "cluster-id" }
-
-// offline keeps anyone from thinking that a command acts on a server, or on one tenant.
-func offline(cmd *cobra.Command, _ []string) error {
-	for _, name := range []string{"server", "tenant", "space"} {
-		if cmd.Flags().Changed(name) {
-			return usagef("--%s means nothing to %q, which works on this machine's files and on all records", name, cmd.Name())
-		}
-	}
-	return nil
-}
-
 // checkPin applies --cluster-id to a file or a directory.
 func (a *app) checkPin(path, clusterID string) error {
 	if pinned := a.config.ClusterID; pinned != "" && pinned != clusterID {
@@ -41,7 +28,7 @@ The whole file is checked first. No server is called, and the directory must be
 missing or empty. What happened after the backup is lost, so the new cluster has
 another id, and chooses no address until "allot cluster resume".`,
 		Example: "  allot snapshot restore allot.backup --data-dir /var/lib/allot --name n1",
-		Args:    cobra.MatchAll(oneFile, offline),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dir == "" || name == "" {
 				return usagef("--data-dir and --name are required: give those that the node will be started with")
@@ -59,8 +46,7 @@ another id, and chooses no address until "allot cluster resume".`,
 	}
 	cmd.Flags().StringVar(&dir, "data-dir", "", "the new node's `directory`, missing or empty")
 	cmd.Flags().StringVar(&name, "name", "", "the new node's name")
-	hideGlobalFlags(cmd, unusedOffline)
-	return cmd
+	return takes(cmd, offlineFlags...)
 }
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -78,7 +64,7 @@ are lost, so the new cluster has another id, and chooses no address until
 "allot cluster resume".`,
 		Example: `  allot cluster recover --data-dir /var/lib/allot --dry-run
   allot cluster recover --data-dir /var/lib/allot --yes`,
-		Args: cobra.MatchAll(positions{}.check, offline),
+		Args: positions{}.check,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dir == "" {
 				return usagef("--data-dir is required: give that of a stopped survivor")
@@ -109,8 +95,7 @@ are lost, so the new cluster has another id, and chooses no address until
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how far its log goes")
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "confirm that the other voters are gone for good")
 	refuseVariables(cmd, "yes")
-	hideGlobalFlags(cmd, unusedOffline)
-	return cmd
+	return takes(cmd, offlineFlags...)
 }
 
 const nextSteps = `

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -132,13 +131,7 @@ func (t table) noting(condition bool, note string) table {
 }
 
 func (t table) write(stdout, stderr io.Writer) error {
-	aligned := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
-	for _, row := range t.rows {
-		if _, err := fmt.Fprintln(aligned, strings.Join(row, "\t")); err != nil {
-			return err
-		}
-	}
-	if err := aligned.Flush(); err != nil {
+	if err := writeAligned(stdout, t.rows); err != nil {
 		return err
 	}
 	if t.note != "" {

@@ -178,7 +178,7 @@ func reconcile(
 		next.RequestId, next.Grace = "", durationpb.New(max(grace, grace+time.Since(start)))
 		answer, err := call(ctx, next)
 		if err != nil {
-			return total, partialError{fmt.Errorf("stopped after releasing at least %d addresses: %s; repeat the command to finish",
+			return total, partialError{reword(err, "stopped after releasing at least %d addresses: %s; repeat the command to finish",
 				len(total.GetReleased()), client.Message(err))}
 		}
 		answer.Released = append(total.Released, answer.Released...)

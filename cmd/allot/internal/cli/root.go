@@ -9,6 +9,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"time"
@@ -31,9 +32,9 @@ type app struct {
 	context, caFile, tokenFile string
 
 	flags         *pflag.FlagSet
-	resolved      bool // config has what the files and the context add
-	spaceGiven    bool // --space is on the command line itself
-	tokenWithheld bool // the context has a token, but for other servers
+	typed         []string // the global flags that are on the command line itself
+	resolved      bool     // config has what the files and the context add
+	tokenWithheld bool     // the context has a token, but for other servers
 }
 
 // Run executes the process's command line and returns its exit status. The
@@ -42,7 +43,7 @@ func Run(version string, nodes ...*cobra.Command) int {
 	a := &app{output: formatTable}
 	cmd, err := a.root(version, nodes...).ExecuteC()
 	if err != nil {
-		return a.report(cmd, err)
+		return a.report(cmd, os.Args[1:], err)
 	}
 	return 0
 }
@@ -53,7 +54,7 @@ func (a *app) root(version string, nodes ...*cobra.Command) *cobra.Command {
 		a.subnetCommands(), a.driverCommands(), a.ipCommands(), a.claimCommands(), a.reservationCommands(), a.watchCommand(),
 		a.importCommand(), a.exportCommand(),
 		a.treeCommand(), a.benchCommand(), a.clusterCommands(), a.snapshotCommands(), a.tokenCommands(), a.whoamiCommand(), a.contextCommands(),
-		a.versionCommand(version))
+		takes(a.versionCommand(version), "output"))
 	root.Long = root.Short + `.
 
 Run "allot dev" for a throwaway cluster to try it on. Every flag is also a
@@ -64,10 +65,7 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		a.spaceGiven = a.flags.Changed("space")
-		return applyEnvironment(cmd)
-	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd) }
 
 	flags := root.PersistentFlags()
 	a.flags = flags
@@ -87,13 +85,7 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 	completeFlag(root, "tenant", a.tenantNames())
 	completeFlag(root, "space", a.spaceNames())
 
-	for _, node := range nodes {
-		node.Args = cobra.MatchAll(node.Args, refuseGlobalFlags)
-		if !node.HasSubCommands() {
-			hideGlobalFlags(node, func(string) bool { return true })
-		}
-		root.AddCommand(node)
-	}
+	root.AddCommand(nodes...)
 	// Cobra's own group would answer an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
@@ -101,6 +93,7 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 			requireSubcommand(cmd)
 		}
 	}
+	a.guardGlobals(root)
 	return root
 }
 
@@ -129,6 +122,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func requireSubcommand(cmd *cobra.Command) {
+	takes(cmd, "output") // for its errors
 	cmd.SuggestionsMinimumDistance = 2
 	// So that a misspelt command is blamed, and not the flags that follow it.
 	cmd.FParseErrWhitelist.UnknownFlags = true
@@ -145,27 +139,6 @@ func requireSubcommand(cmd *cobra.Command) {
 		fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
 		return usagef("a command is missing")
 	}
-}
-
-// refuseGlobalFlags keeps "serve --server" from being mistaken for --api.
-func refuseGlobalFlags(cmd *cobra.Command, _ []string) (err error) {
-	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
-			err = usagef("--%s is for commands that call a server, and means nothing to %q", flag.Name, cmd.Name())
-		}
-	})
-	return err
-}
-
-// hideGlobalFlags leaves out of a command's help the global flags that it refuses.
-func hideGlobalFlags(cmd *cobra.Command, refused func(name string) bool) {
-	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		// The flags are shared with every other command, so they are hidden only meanwhile.
-		flags := cmd.InheritedFlags()
-		flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = refused(flag.Name) })
-		defer flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = false })
-		cmd.Root().HelpFunc()(cmd, args)
-	})
 }
 
 func refuseVariables(cmd *cobra.Command, flags ...string) {

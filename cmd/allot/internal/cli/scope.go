@@ -78,7 +78,7 @@ func (a *app) splitSpaces(request protoreflect.Message) error {
 	}
 
 	usual, space := cmp.Or(a.config.Space, "default"), ""
-	if a.spaceGiven {
+	if a.wasTyped("space") {
 		space = usual
 	}
 	for i, name := range []protoreflect.Name{"address", "name", "subnet", "network", "block", "parent", "policy", "within", "contains"} {

@@ -60,7 +60,8 @@ or is silent for --timeout, the next is tried.`,
 				return err != nil && !local, err
 			})
 			if client.Reason(err) == "NO_QUORUM" {
-				return fmt.Errorf("%s (NO_QUORUM)\nTo save what one node has, which may lack the latest writes, add --consistency local", client.Message(err))
+				return reword(err, "%s (NO_QUORUM)\nTo save what one node has, which may lack the latest writes, add --consistency local",
+					client.Message(err))
 			}
 			if err != nil {
 				return err
@@ -70,7 +71,7 @@ or is silent for --timeout, the next is tried.`,
 				header.GetRevision(), saved.ClusterID, saved.Node, args[0], saved.Bytes))
 		})
 	}
-	return cmd
+	return namedServersOnly(cmd)
 }
 
 // download limits the wait for each piece, since the whole may be of any size.
@@ -109,7 +110,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Check every record of a backup, and say what it holds",
-		Args:  cobra.MatchAll(oneFile, offline),
+		Args:  oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := a.openBackup(cmd, args[0])
 			if err != nil {
@@ -127,8 +128,7 @@ func (a *app) inspectCommand() *cobra.Command {
 			return a.printValue(cmd, fields, properties(lines))
 		},
 	}
-	hideGlobalFlags(cmd, unusedOffline)
-	return cmd
+	return takes(cmd, offlineFlags...)
 }
 
 func (a *app) openBackup(cmd *cobra.Command, path string) (rescue.Backup, error) {

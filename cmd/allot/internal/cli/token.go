@@ -58,7 +58,8 @@ func createToken(c *client.Client, ctx context.Context, request *allotv1.CreateT
 	}
 	response, err := c.CreateToken(ctx, request)
 	if client.MaybeApplied(err) {
-		return nil, partialError{fmt.Errorf("%s\nThe token may have been made, and nobody has its secret: revoke it, and create it again", client.Message(err))}
+		return nil, partialError{reword(err, "%s\nThe token may have been made, and nobody has its secret: revoke it, and create it again",
+			client.Message(err))}
 	}
 	return response, err
 }

@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +21,7 @@ type watchFlags struct {
 	until        uint64
 	positionFile string
 	webhook      string
-	secretFile   string
+	secretFiles  []string
 }
 
 func (a *app) watchCommand() *cobra.Command {
@@ -53,13 +53,17 @@ func (a *app) watchCommand() *cobra.Command {
 	flags.Uint64Var(&w.until, "until-revision", 0, "exit once this `revision` has been passed (default: run until interrupted)")
 	flags.StringVar(&w.positionFile, "position-file", "", "save the position in this `file`, and resume from it")
 	flags.StringVar(&w.webhook, "webhook", "", "POST each revision's changes to this `URL` instead of printing them; needs --position-file")
-	flags.StringVar(&w.secretFile, "webhook-secret-file", "", "the `file` with the secret that signs them (default: the variable "+secretVariable+")")
+	flags.StringArrayVar(&w.secretFiles, "webhook-secret-file", nil,
+		"the `file` with the secret that signs them, or with two during a rotation (default: the variable "+secretVariable+")")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"position-file", "webhook", "webhook-secret-file"} {
+		for _, name := range []string{"position-file", "webhook"} {
 			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
 				return usagef("--%s is empty; give a value or leave it out", name)
 			}
+		}
+		if slices.Contains(w.secretFiles, "") {
+			return usagef("--webhook-secret-file is empty; give a value or leave it out")
 		}
 		if flags.Changed("until-revision") && w.until <= request.GetAfterRevision() {
 			return usagef("--until-revision must be more than %d", request.GetAfterRevision())
@@ -91,7 +95,7 @@ func (a *app) watchCommand() *cobra.Command {
 // destination returns what takes each revision's events: a printer or a webhook.
 func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.WatchRequest) (relay.Deliver, error) {
 	if w.webhook == "" {
-		if w.secretFile != "" {
+		if len(w.secretFiles) > 0 {
 			return nil, usagef("--webhook-secret-file needs a --webhook")
 		}
 		return func(_ context.Context, message *allotv1.WatchResponse) error {
@@ -101,23 +105,33 @@ func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.Wat
 	if w.positionFile == "" {
 		return nil, usagef("--webhook needs a --position-file, or a restart would skip changes")
 	}
-	secret := os.Getenv(secretVariable)
-	if w.secretFile != "" {
-		content, err := os.ReadFile(w.secretFile)
-		if err != nil {
-			return nil, usagef("--webhook-secret-file: %w", err)
-		}
-		secret = string(content)
-	} else if secret == "" {
-		return nil, usagef("--webhook needs a secret to sign with: give --webhook-secret-file or set %s", secretVariable)
+	secrets, err := readSecrets(w.secretFiles)
+	if err != nil {
+		return nil, err
 	}
 	webhook, err := relay.NewWebhook(relay.WebhookConfig{
-		URL: w.webhook, Secret: secret, Filter: request, Timeout: a.timeout, Logger: a.config.Logger,
+		URL: w.webhook, Secrets: secrets, Filter: request, Timeout: a.timeout, Logger: a.config.Logger,
 	})
 	if err != nil {
 		return nil, usageError{err}
 	}
 	return webhook.Deliver, nil
+}
+
+func readSecrets(files []string) (secrets []string, _ error) {
+	if len(files) == 0 {
+		if secrets = []string{os.Getenv(secretVariable)}; secrets[0] == "" {
+			return nil, usagef("--webhook needs a secret to sign with: give --webhook-secret-file or set %s", secretVariable)
+		}
+	}
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return nil, usagef("--webhook-secret-file: %w", err)
+		}
+		secrets = append(secrets, string(content))
+	}
+	return secrets, nil
 }
 
 // resume starts request from the saved position, if there is one, and pins its cluster.
@@ -148,10 +162,10 @@ func explainWatchEnd(err error, positionFile string) error {
 	}
 	switch {
 	case client.TooOld(err):
-		return fmt.Errorf("%s (%s)\nThe position is too old, so changes have been missed. Catch up from a list, such as "+
+		return reword(err, "%s (%s)\nThe position is too old, so changes have been missed. Catch up from a list, such as "+
 			"\"allot ip list -o json\", then %s with its header.revision as --after-revision", client.Message(err), client.Reason(err), again)
 	case client.Reason(err) == "WRONG_CLUSTER" && positionFile != "":
-		return fmt.Errorf("%s (%s)\nA position holds in one cluster only. Check --server; if the cluster was rebuilt, catch up from a list, then %s",
+		return reword(err, "%s (%s)\nA position holds in one cluster only. Check --server; if the cluster was rebuilt, catch up from a list, then %s",
 			client.Message(err), client.Reason(err), again)
 	}
 	return err

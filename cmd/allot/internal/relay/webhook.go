@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -30,7 +28,6 @@ const (
 	maxBackoff    = 30 * time.Second
 	maxRetryAfter = 5 * time.Minute
 
-	minKeyBytes = 24
 	// maxReplyBytes is how much of a reply is read in order to reuse its connection.
 	maxReplyBytes = 64 << 10
 )
@@ -38,10 +35,10 @@ const (
 // WebhookConfig describes a receiver. Every field is required.
 type WebhookConfig struct {
 	URL string
-	// Secret is the signing key in base64, with or without "whsec_" before it.
-	Secret string
-	// Filter is the watch that is relayed. Two relays that pick different events from
-	// one revision give them different ids, so that a receiver drops neither.
+	// Secrets are texts that hold signing keys in base64, with or without "whsec_" before them and
+	// with white space between. There is one key in all, or two during a rotation, and each signs.
+	Secrets []string
+	// Filter is the watch that is relayed.
 	Filter *allotv1.WatchRequest
 	// Timeout bounds one attempt.
 	Timeout time.Duration
@@ -51,11 +48,11 @@ type WebhookConfig struct {
 
 // A Webhook POSTs revisions with the headers of the Standard Webhooks scheme.
 type Webhook struct {
-	url      string
-	signer   *standardwebhooks.Webhook
-	filterID string
-	client   *http.Client
-	logger   *slog.Logger
+	url     string
+	signers signers
+	filter  []byte
+	client  *http.Client
+	logger  *slog.Logger
 }
 
 // NewWebhook checks config. No error or log line shows the URL or the secret,
@@ -64,12 +61,7 @@ func NewWebhook(config WebhookConfig) (*Webhook, error) {
 	if u, err := url.Parse(config.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("the webhook is not a URL: give one such as https://dns.example/allot")
 	}
-	secret := strings.TrimSpace(strings.TrimPrefix(config.Secret, "\ufeff"))
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-	if err != nil || len(key) < minKeyBytes {
-		return nil, fmt.Errorf(`the webhook's secret must be at least %d bytes in base64: make one with "openssl rand -base64 32"`, minKeyBytes)
-	}
-	signer, err := standardwebhooks.NewWebhookRaw(key)
+	signers, err := parseSecrets(config.Secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +71,8 @@ func NewWebhook(config WebhookConfig) (*Webhook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the filter cannot be encoded: %w", err)
 	}
-	digest := sha256.Sum256(encoded)
 	return &Webhook{
-		url: config.URL, signer: signer, filterID: fmt.Sprintf("%x", digest[:6]), logger: config.Logger,
+		url: config.URL, signers: signers, filter: encoded, logger: config.Logger,
 		client: &http.Client{
 			Timeout: config.Timeout,
 			// A redirect would hand signed events to whoever it names, or turn them into a GET.
@@ -105,7 +96,10 @@ func (w *Webhook) Deliver(ctx context.Context, message *allotv1.WatchResponse) e
 		return err
 	}
 	revision := message.GetHeader().GetRevision()
-	id := fmt.Sprintf("%s_%s_%d", message.GetHeader().GetClusterId(), w.filterID, revision)
+	id, err := w.id(message)
+	if err != nil {
+		return err
+	}
 
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, min(2*backoff, maxBackoff) {
 		retryAfter, err := w.post(ctx, id, body.Bytes())
@@ -125,10 +119,19 @@ func (w *Webhook) Deliver(ctx context.Context, message *allotv1.WatchResponse) e
 	}
 }
 
+// id covers the events themselves, since the filter does not settle them: the relay's token
+// decides the tenant, and how much of a record it sees. The node's name and staleness are left
+// out, so that a repeat through another node keeps its id.
+func (w *Webhook) id(message *allotv1.WatchResponse) (string, error) {
+	events, err := proto.MarshalOptions{Deterministic: true}.Marshal(&allotv1.WatchResponse{Events: message.GetEvents()})
+	digest := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(w.filter), w.filter, events))
+	return fmt.Sprintf("%s_%x_%d", message.GetHeader().GetClusterId(), digest[:16], message.GetHeader().GetRevision()), err
+}
+
 // post makes one attempt, signed with the present time.
 func (w *Webhook) post(ctx context.Context, id string, body []byte) (retryAfter time.Duration, err error) {
 	now := time.Now()
-	signature, err := w.signer.Sign(id, now, body)
+	signature, err := w.signers.sign(id, now, body)
 	if err != nil {
 		return 0, err
 	}

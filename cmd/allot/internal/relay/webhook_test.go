@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -27,7 +28,7 @@ var key = []byte("a key of thirty-two bytes, about")
 
 func testConfig() WebhookConfig {
 	return WebhookConfig{
-		URL: "http://receiver.invalid/hook?token=hush", Secret: "whsec_" + base64.StdEncoding.EncodeToString(key) + "\r\n",
+		URL: "http://receiver.invalid/hook?token=hush", Secrets: []string{"whsec_" + base64.StdEncoding.EncodeToString(key) + "\r\n"},
 		Filter: &allotv1.WatchRequest{}, Timeout: 15 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}
 }
@@ -130,20 +131,74 @@ func TestGoneEndsTheRelay(t *testing.T) {
 	}
 }
 
-func TestAnIDSurvivesARestartAndTellsFiltersApart(t *testing.T) {
-	id := func(filter *allotv1.WatchRequest, revision uint64) string {
-		r, config := &receiver{statuses: []int{200}}, testConfig()
-		config.Filter = filter
-		if err := r.webhook(t, config).Deliver(t.Context(), change(revision)); err != nil {
+func TestAnIDSurvivesARepeatAndTellsContentsApart(t *testing.T) {
+	type delivery struct {
+		filter *allotv1.WatchRequest
+		*allotv1.WatchResponse
+	}
+	id := func(vary func(delivery)) string {
+		r, config, message := &receiver{statuses: []int{200}}, testConfig(), change(7)
+		message.Events[0].GetAllocation().Labels = map[string]string{"a": "1", "b": "2", "c": "3", "d": "4"}
+		vary(delivery{config.Filter, message})
+		if err := r.webhook(t, config).Deliver(t.Context(), message); err != nil {
 			t.Fatal(err)
 		}
 		return r.posts[0].Header.Get("webhook-id")
 	}
-	first := id(&allotv1.WatchRequest{Host: "a"}, 7)
-	if resumed := id(&allotv1.WatchRequest{Host: "a", AfterRevision: proto.Uint64(6)}, 7); resumed != first {
-		t.Errorf("%s became %s", first, resumed)
+	first := id(func(delivery) {})
+	for same, cases := range map[bool]map[string]func(delivery){
+		true: {
+			"a restart":    func(d delivery) { d.filter.AfterRevision = proto.Uint64(6) },
+			"another node": func(d delivery) { d.Header.Node, d.Header.Stale = "n2", true },
+		},
+		false: {
+			"another filter":         func(d delivery) { d.filter.Host = "b" },
+			"another revision":       func(d delivery) { d.Header.Revision++ },
+			"another cluster":        func(d delivery) { d.Header.ClusterId = "c2" },
+			"another tenant's token": func(d delivery) { d.Events[0].GetAllocation().Tenant = "red" },
+			"a role that sees more":  func(d delivery) { d.Events = append(d.Events, change(7).Events...) },
+		},
+	} {
+		for name, vary := range cases {
+			if got := id(vary); (got == first) != same {
+				t.Errorf("%s: the id is %s, and the first was %s", name, got, first)
+			}
+		}
 	}
-	if id(&allotv1.WatchRequest{Host: "b"}, 7) == first || id(&allotv1.WatchRequest{Host: "a"}, 8) == first {
-		t.Errorf("other events have the id %s too", first)
+}
+
+func TestEachSecretVerifiesADeliveryByItself(t *testing.T) {
+	encode := base64.StdEncoding.EncodeToString
+	old, next, lineLong, long := encode(key), encode(bytes.ToUpper(key)), encode(bytes.Repeat(key, 2)[:48]), encode(bytes.Repeat(key, 3))
+	for text, secrets := range map[string][]string{
+		"\ufeffwhsec_" + old + "\r\nwhsec_" + next + "\r\n": {old, next},
+		lineLong + "\n|" + next:                             {lineLong, next}, // two files
+		old + " " + next:                                    {old, next},
+		lineLong + "\nwhsec_" + next:                        {lineLong, next},
+		long[:64] + "\n" + long[64:] + "\n":                 {long},
+		long[:76] + "\n" + long[76:] + "\n" + old:           {long, old},
+		" \n":                        nil,
+		old + " c2hvcnQ=":            nil,
+		old + " " + next + " " + old: nil,
+	} {
+		r, config := &receiver{statuses: []int{200}}, testConfig()
+		if config.Secrets = strings.Split(text, "|"); secrets == nil {
+			if _, err := NewWebhook(config); err == nil || strings.Contains(err.Error(), old) {
+				t.Errorf("%q: got %v", text, err)
+			}
+			continue
+		}
+		if err := r.webhook(t, config).Deliver(t.Context(), change(7)); err != nil {
+			t.Fatal(err)
+		}
+		for _, secret := range secrets {
+			verifier, err := standardwebhooks.NewWebhook(secret)
+			if err == nil {
+				err = verifier.VerifyIgnoringTimestamp(r.posts[0].body, r.posts[0].Header)
+			}
+			if err != nil {
+				t.Errorf("%q, verified with %s: %v", text, secret, err)
+			}
+		}
 	}
 }

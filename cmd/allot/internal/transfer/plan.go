@@ -35,6 +35,19 @@ func (r *row) is(outcome allotv1.ImportOutcome) bool {
 	return allotv1.ImportOutcome(r.outcome) == outcome
 }
 
+// PassesBy reports whether some records lie in spaces, and none in this one.
+func (p *Plan) PassesBy(space string) bool {
+	elsewhere := false
+	for i := range p.rows {
+		in := identify(p.rows[i].record(), p.space).space
+		if in == space {
+			return false
+		}
+		elsewhere = elsewhere || in != ""
+	}
+	return elsewhere
+}
+
 // Problem is a reason not to import. Line 0 stands for the whole file.
 type Problem struct {
 	File    string `json:"file"`
