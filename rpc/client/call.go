@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
@@ -199,6 +200,10 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 		result.header = Detail(err).GetHeader()
 		result.err = explain(err, e)
 		c.noteFailure(result)
+		if Reason(err) == reasonDeadline {
+			// The node was told whole milliseconds. Let the rest pass, so that a caller's deadline shows as such.
+			dial.Sleep(ctx, time.Millisecond)
+		}
 	}
 	c.client.revisions.observe(result.header, !c.readOnly)
 	return result

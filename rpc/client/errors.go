@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 
 	"connectrpc.com/connect"
 
@@ -11,6 +12,8 @@ import (
 )
 
 const (
+	reasonCanceled     = "CANCELED"
+	reasonDeadline     = "DEADLINE_EXCEEDED"
 	reasonOverloaded   = "OVERLOADED"
 	reasonRateLimited  = "RATE_LIMITED"
 	reasonWrongCluster = "WRONG_CLUSTER"
@@ -32,6 +35,9 @@ var ErrNoToken = errors.New("the token source failed")
 
 // ErrPlainToken is wrapped by the error of [New] if Config.InsecureToken is needed.
 var ErrPlainToken = errors.New("the token would travel unencrypted")
+
+// errNotApplied keeps a node's word on a write, in an error that is no longer that node's.
+var errNotApplied = errors.New("the write was not applied")
 
 // callError adds to a call's last error what is known from all of its attempts.
 type callError struct {
@@ -97,7 +103,7 @@ func Message(err error) string {
 // every lost or late response unavailable.
 func explain(err error, e *exchange) error {
 	if Detail(err) != nil || errors.Is(err, ErrTLS) || errors.Is(err, ErrNoToken) {
-		return err
+		return explainCutShort(err, e.endpoint)
 	}
 	code, text := connect.CodeOf(err), Message(err)
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
@@ -112,6 +118,25 @@ func explain(err error, e *exchange) error {
 		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s gave no whole answer: %s", e.endpoint, text))
 	}
 	return connect.NewError(code, fmt.Errorf("%s answered: %s", e.endpoint, text))
+}
+
+// explainCutShort makes unavailable of a node's deadline_exceeded or canceled, and returns any other
+// error as it is. The node speaks of one attempt, which the client's own patience or a proxy may have
+// ended. Only the caller's context tells whether the call is over.
+func explainCutShort(err error, endpoint *url.URL) error {
+	var cause error
+	switch Reason(err) {
+	case reasonDeadline:
+		cause = fmt.Errorf("%s did not answer in time", endpoint)
+	case reasonCanceled:
+		cause = fmt.Errorf("the exchange with %s was broken off", endpoint)
+	default:
+		return err
+	}
+	if surelyRefused(err) {
+		cause = fmt.Errorf("%w, and there %w", cause, errNotApplied)
+	}
+	return connect.NewError(connect.CodeUnavailable, cause)
 }
 
 // summarize joins the failures of a round into one line.
@@ -156,5 +181,6 @@ func surelyRefused(err error) bool {
 		return detail.GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED
 	}
 	code := connect.CodeOf(err)
-	return errors.Is(err, ErrTLS) || code == connect.CodeUnimplemented || code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
+	return errors.Is(err, ErrTLS) || errors.Is(err, errNotApplied) ||
+		code == connect.CodeUnimplemented || code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
 }

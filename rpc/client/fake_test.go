@@ -64,6 +64,8 @@ func hang(ctx context.Context, _ http.ResponseWriter) (*allotv1.ResponseHeader, 
 	panic(http.ErrAbortHandler)
 }
 
+const unknown = allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN
+
 var (
 	ok           = succeed(at("a", 1))
 	noQuorum     = refuse(connect.CodeUnavailable, "NO_QUORUM", nil)
@@ -71,6 +73,10 @@ var (
 	full         = refuse(connect.CodeResourceExhausted, "SUBNET_FULL", nil)
 	wrongCluster = refuse(connect.CodeFailedPrecondition, "WRONG_CLUSTER", at("other", 1))
 	leaderLost   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "NO_QUORUM", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
+	tooLate      = refuse(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", nil)
+	lateInDoubt  = fail(connect.CodeDeadlineExceeded, &allotv1.ErrorDetail{Reason: "DEADLINE_EXCEEDED", Outcome: unknown})
+	brokenOff    = refuse(connect.CodeCanceled, "CANCELED", nil)
+	offInDoubt   = fail(connect.CodeCanceled, &allotv1.ErrorDetail{Reason: "CANCELED", Outcome: unknown})
 	driverBusy   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "DRIVER_PENDING", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
 	driverDown   = refuse(connect.CodeUnavailable, "DRIVER_UNAVAILABLE", nil)
 	hangUp       = raw("")

@@ -172,7 +172,7 @@ func (f *follower) stream(ctx context.Context, endpoint *url.URL) (end streamEnd
 
 	switch {
 	case Detail(err) != nil:
-		end.err = err
+		end.err = explain(err, e)
 	case ctx.Err() != nil && e.connected.Load():
 		end.err = unavailablef("%s fell silent", endpoint)
 	case err == nil || end.messages > 0: // whatever a proxy or a cut connection made of it

@@ -114,7 +114,7 @@ func merged[Request proto.Message, Response headed](ctx context.Context, l *lane
 			complete(response.GetHeader(), result.header)
 			return response, nil
 		}
-		result.err = operationError(f.results[seat].GetError(), result.header)
+		result.err = explainCutShort(operationError(f.results[seat].GetError(), result.header), f.endpoint.Load())
 	}
 	first := &firstAttempt{attempt: result, endpoint: f.endpoint.Load(), began: f.opened, requestID: requestID}
 	return alone(context.WithValue(ctx, firstAttemptKey{}, first), req)

@@ -77,7 +77,7 @@ func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*all
 			found, st.err = st.lookup(ctx, req)
 			st.result.Result = &allotv1.OperationResult_Lookup{Lookup: found}
 		}
-		st.conclude(time.Since(began))
+		st.conclude(ctx, time.Since(began))
 		response.Results[i], revision = &st.result, max(revision, st.header.GetRevision())
 	}
 	response.Header = s.currentHeader()
@@ -161,10 +161,10 @@ func (st *step) finish(result *fsm.Result, err error) error {
 }
 
 // conclude puts an error in place of the result, and counts the step as a call of its own.
-func (st *step) conclude(took time.Duration) {
+func (st *step) conclude(ctx context.Context, took time.Duration) {
 	var coded error
 	if st.err != nil {
-		f, detail := st.server.describe(st.err, st.operation.GetLookup() == nil)
+		f, detail := st.server.describe(ctx, st.err, st.operation.GetLookup() == nil)
 		st.result.Result = &allotv1.OperationResult_Error{Error: &allotv1.OperationError{
 			Code: f.code.String(), Message: strings.ToValidUTF8(f.message, "?"), Detail: detail,
 		}}

@@ -77,10 +77,8 @@ func classify(err error) *failure {
 		return fail(connect.CodeFailedPrecondition, "ALREADY_INITIALIZED", "%v", err)
 	case errors.Is(err, cluster.ErrCommandRefused):
 		return fail(connect.CodeFailedPrecondition, "COMMAND_REFUSED", "%v", err)
-	case errors.Is(err, context.Canceled):
-		f = fail(connect.CodeCanceled, "CANCELED", "the caller gave up")
-	case errors.Is(err, context.DeadlineExceeded):
-		f = fail(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", "the caller's deadline passed")
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		f = givenUp(err)
 	default:
 		f = fail(connect.CodeInternal, "INTERNAL", "%v", err)
 	}
@@ -88,9 +86,29 @@ func classify(err error) *failure {
 	return f
 }
 
-// wireError turns any error into what the caller gets.
-func (s *Server) wireError(err error, isWrite bool) *connect.Error {
-	f, detail := s.describe(err, isWrite)
+// givenUp is the failure of a call whose context ended with cause.
+func givenUp(cause error) *failure {
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return fail(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", "the caller's deadline passed; allow more time, or ask another node")
+	}
+	return fail(connect.CodeCanceled, "CANCELED", "the caller gave up")
+}
+
+// blameCaller corrects a failure whose wait the caller cut short. Each wait, be it for a quorum, a
+// revision, a driver or an identity service, ends as unavailable, but says nothing of the cluster
+// unless it ran its course. What the replicated state decided stands.
+func blameCaller(ctx context.Context, f *failure) *failure {
+	if ctx.Err() == nil || f.code != connect.CodeUnavailable || f.header.GetClusterId() != "" {
+		return f
+	}
+	own := givenUp(ctx.Err())
+	own.maybeApplied, own.header = f.maybeApplied, f.header
+	return own
+}
+
+// wireError turns any error into what the caller gets. ctx is the call's.
+func (s *Server) wireError(ctx context.Context, err error, isWrite bool) *connect.Error {
+	f, detail := s.describe(ctx, err, isWrite)
 	wire := connect.NewError(f.code, errors.New(strings.ToValidUTF8(f.message, "?")))
 	if packed, err := connect.NewErrorDetail(detail); err == nil {
 		wire.AddDetail(packed)
@@ -98,8 +116,8 @@ func (s *Server) wireError(err error, isWrite bool) *connect.Error {
 	return wire
 }
 
-func (s *Server) describe(err error, isWrite bool) (*failure, *allotv1.ErrorDetail) {
-	f := classify(err)
+func (s *Server) describe(ctx context.Context, err error, isWrite bool) (*failure, *allotv1.ErrorDetail) {
+	f := blameCaller(ctx, classify(err))
 	if f.code == connect.CodeInternal {
 		s.log.Error("call failed", "error", err)
 	}

@@ -25,7 +25,7 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 			if public {
 				f = anonymous(f)
 			}
-			return s.wireError(f, rule.write)
+			return s.wireError(r.Context(), f, rule.write)
 		}
 		var f *failure
 		if public {

@@ -25,11 +25,11 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 			defer func() { s.metrics.ObserveCall(req.Spec().Procedure, err, time.Since(began)) }()
 			isWrite := req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects
 			if f := s.admit(req.Header(), req.Any()); f != nil {
-				return nil, s.wireError(f, isWrite)
+				return nil, s.wireError(ctx, f, isWrite)
 			}
 			response, err := next(ctx, req)
 			if err != nil {
-				return nil, s.wireError(err, isWrite)
+				return nil, s.wireError(ctx, err, isWrite)
 			}
 			if isWrite {
 				s.audit(ctx, req)

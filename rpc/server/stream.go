@@ -17,7 +17,7 @@ func serveStream[Request, Response any](ctx context.Context, s *Server, req *Req
 	defer func() { end(err) }()
 	o := originOf(ctx)
 	if f := s.admit(o.request.Header, req); f != nil {
-		return s.wireError(f, false)
+		return s.wireError(ctx, f, false)
 	}
 	link := http.NewResponseController(o.writer)
 	err = link.SetReadDeadline(time.Time{})
@@ -38,7 +38,7 @@ func serveStream[Request, Response any](ctx context.Context, s *Server, req *Req
 		})
 	}
 	if err != nil {
-		return s.wireError(err, false)
+		return s.wireError(ctx, err, false)
 	}
 	return nil
 }

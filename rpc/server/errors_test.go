@@ -1,0 +1,43 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
+	gone, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	late, release := context.WithDeadline(t.Context(), time.Time{})
+	defer release()
+	decided := func(code fsm.Code, reason string) error {
+		return refused(&fsm.Error{Code: code, Reason: reason}, &allotv1.ResponseHeader{ClusterId: "c1"})
+	}
+	for name, c := range map[string]struct {
+		ctx          context.Context
+		err          error
+		reason       string
+		maybeApplied bool
+	}{
+		"late, not sent":       {late, &cluster.UnavailableError{Cause: late.Err()}, "DEADLINE_EXCEEDED", false},
+		"late, sent":           {late, &cluster.UnavailableError{Cause: late.Err(), MaybeApplied: true}, "DEADLINE_EXCEEDED", true},
+		"gone, not sent":       {gone, &cluster.UnavailableError{Cause: gone.Err()}, "CANCELED", false},
+		"gone, sent":           {gone, &cluster.UnavailableError{Cause: errors.New("no answer"), MaybeApplied: true}, "CANCELED", true},
+		"gone while verified":  {gone, anonymous(fail(connect.CodeUnavailable, "CREDENTIAL_UNVERIFIABLE", "")), "CANCELED", false},
+		"the node's own timer": {t.Context(), &cluster.UnavailableError{Cause: late.Err(), MaybeApplied: true}, "NO_QUORUM", true},
+		"late, but refused":    {late, decided(fsm.Exhausted, "SUBNET_FULL"), "SUBNET_FULL", false},
+		"late, but given up":   {late, decided(fsm.Unavailable, "DRIVER_UNAVAILABLE"), "DRIVER_UNAVAILABLE", false},
+	} {
+		if f := blameCaller(c.ctx, classify(c.err)); f.reason != c.reason || f.maybeApplied != c.maybeApplied {
+			t.Errorf("%s: got %+v", name, *f)
+		}
+	}
+}
