@@ -95,3 +95,24 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has made no up-to-date backup for two intervals."
+
+      - alert: AllotCertificateExpiring
+        expr: allot_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} ends within 30 days."
+
+      - alert: AllotCertificateNearlyExpired
+        expr: allot_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} ends within 7 days."
+
+      - alert: AllotCredentialsReloadFailing
+        expr: allot_credentials_reload_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a bad credentials file, and would not start again. Its log says which."

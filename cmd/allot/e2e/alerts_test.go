@@ -63,6 +63,8 @@ func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
 	if output, err := check.CombinedOutput(); err != nil {
 		t.Errorf("promtool check metrics: %v\n%s", err, output)
 	}
+	s := newSecured(t, 1) // Only a node with credentials has their metrics.
+	scrape += s.get(s.adminOf(s.dir), s.Nodes()[0].URL+"/metrics")
 	for _, name := range f.matches(`\b(allot_\w+)`, f.textOf(alertRules)+f.textOf(monitoring)) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(scrape) {
 			t.Errorf("a node has no metric %s", name)

@@ -181,3 +181,37 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: a, instance: n1}
             exp_annotations: {summary: "n1 has made no up-to-date backup for two intervals."}
+
+  - interval: 1m
+    input_series:
+      # Ten minutes more than 30 days, and than 7; and a certificate that is renewed in time.
+      - {series: 'allot_certificate_expiry_timestamp_seconds{job="a", instance="n1", certificate="ca"}', values: 2592600x40}
+      - {series: 'allot_certificate_expiry_timestamp_seconds{job="a", instance="n1", certificate="node"}', values: 605400x40}
+      - {series: 'allot_certificate_expiry_timestamp_seconds{job="a", instance="n2", certificate="api"}', values: 86400x9 7776000x30}
+    alert_rule_test:
+      - {alertname: AllotCertificateExpiring, eval_time: 14m}
+      - alertname: AllotCertificateExpiring
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, instance: n1, certificate: ca}
+            exp_annotations: {summary: "The ca certificate of n1 ends within 30 days."}
+          - exp_labels: {severity: warning, job: a, instance: n1, certificate: node}
+            exp_annotations: {summary: "The node certificate of n1 ends within 30 days."}
+      - {alertname: AllotCertificateNearlyExpired, eval_time: 24m}
+      - alertname: AllotCertificateNearlyExpired
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a, instance: n1, certificate: node}
+            exp_annotations: {summary: "The node certificate of n1 ends within 7 days."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'allot_credentials_reload_failing{job="a", instance="n1"}', values: 1x20}
+      - {series: 'allot_credentials_reload_failing{job="a", instance="n2"}', values: 1x2 0x17}
+    alert_rule_test:
+      - {alertname: AllotCredentialsReloadFailing, eval_time: 14m}
+      - alertname: AllotCredentialsReloadFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, instance: n1}
+            exp_annotations: {summary: "n1 has a bad credentials file, and would not start again. Its log says which."}
