@@ -106,8 +106,8 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 		{name: "pending then turned away", script: []reply{driverBusy, wrongCluster}, code: connect.CodeFailedPrecondition, reason: "WRONG_CLUSTER", maybeApplied: true},
 		{name: "lost then pending", script: []reply{hangUp, driverBusy, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
 		{name: "attempts cut short", script: []reply{tooLate, brokenOff, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL"},
-		{name: "late in doubt", script: []reply{lateInDoubt, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
-		{name: "broken off in doubt", script: []reply{offInDoubt, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
+		{name: "late in doubt", script: []reply{lateInDoubt}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
+		{name: "off in doubt", script: []reply{offInDoubt}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
 		{name: "only the attempt's deadline", script: []reply{tooLate}, retryFor: client.NoRetry, code: connect.CodeUnavailable},
 		{name: "proxy error", script: []reply{badGateway}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
 		{name: "hangs up", script: []reply{hangUp}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
@@ -147,12 +147,13 @@ func TestANodesAnswerOutranksSilence(t *testing.T) {
 }
 
 func TestAnAttemptThatWasCutShortFailsOver(t *testing.T) {
-	for name, cut := range map[string]reply{"deadline": tooLate, "deadline in doubt": lateInDoubt, "canceled": brokenOff, "canceled in doubt": offInDoubt} {
+	for name, cut := range map[string]reply{"late": tooLate, "late in doubt": lateInDoubt, "off": brokenOff, "off in doubt": offInDoubt} {
 		t.Run(name, func(t *testing.T) {
 			once := client.Config{RetryFor: client.NoRetry}
 			must(t, write(t.Context(), newClient(t, once, newFake(t, cut).url, newFake(t, ok).url)))
 			must(t, read(t.Context(), newClient(t, once, newFake(t, cut).url, newFake(t, ok).url)))
-			if err := write(t.Context(), newClient(t, once, newFake(t, noQuorum).url, newFake(t, cut).url)); client.Reason(err) != "NO_QUORUM" {
+			err := write(t.Context(), newClient(t, once, newFake(t, noQuorum).url, newFake(t, cut).url))
+			if client.Reason(err) != "NO_QUORUM" {
 				t.Errorf("got %v, want the other node's NO_QUORUM", err)
 			}
 		})

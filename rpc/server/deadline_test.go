@@ -1,11 +1,17 @@
 package server_test
 
 import (
+	"context"
+	"errors"
+	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/allot-ipam/allot/cluster/clustertest"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 )
 
 func TestACallersDeadlineIsNotTakenForAnOutage(t *testing.T) {
@@ -37,4 +43,33 @@ func TestACallersDeadlineIsNotTakenForAnOutage(t *testing.T) {
 		}
 	}
 	a.call("Allocate", `{"subnet": "web", "owner": "vm"}`).fails("unavailable", "NO_QUORUM", "no leader")
+}
+
+func TestAHangUpIsCountedAsCanceled(t *testing.T) {
+	d := startDriven(t, "20s")
+	ctx, hangUp := context.WithCancel(t.Context())
+	d.on("/AllocateAddress", func(w http.ResponseWriter, _ *http.Request) {
+		hangUp()
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	ipam := allotv1connect.NewIpamServiceClient(http.DefaultClient, d.url)
+	_, err := ipam.Allocate(ctx, &allotv1.AllocateRequest{Subnet: "far", Owner: "a"})
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	counted := regexp.MustCompile(`allot_calls_total{code="(\w+)",method="Allocate",[^}]*} 1`)
+	var match [][]byte
+	clustertest.Await(t, "the call's end", func() bool {
+		response, err := http.Get(d.url + "/metrics")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		scrape, _ := io.ReadAll(response.Body)
+		match = counted.FindSubmatch(scrape)
+		return match != nil
+	})
+	if code := string(match[1]); code != "canceled" {
+		t.Errorf("it was counted as %s", code)
+	}
 }

@@ -57,7 +57,7 @@ func (s *source) Authenticate(ctx context.Context, credential string) (auth.Iden
 	}
 	header := signed.Signatures[0].Header
 	if !forAccess(header) {
-		return auth.Identity{}, outside.Refuse("the token's typ is neither JWT nor at+jwt, so it was made for another purpose; get an access token")
+		return auth.Identity{}, outside.Refuse("the token's typ is neither JWT nor at+jwt, so it has another purpose; get an access token")
 	}
 	set, justFetched := s.currentKeys(ctx)
 	if set == nil {

@@ -106,7 +106,8 @@ func (ex *exporting) settle(args []string) error {
 	case ex.sheet == "" && ex.format == formatCSV && (ex.path == "" || namedCSV):
 		return usagef("CSV has two sheets: choose --sheet subnets or --sheet addresses, or name a directory for both")
 	case ex.path == "" && ex.wasTyped("output") && (ex.output == formatJSON) != (ex.format == transfer.FormatJSONL):
-		return usagef("--output %s does not fit an export in %s on standard output: choose with --format, or name a PATH", ex.output, ex.format)
+		return usagef("--output %s does not fit an export in %s on standard output: choose with --format, or name a PATH",
+			ex.output, ex.format)
 	}
 	if ex.cmd.Flags().Changed("timeout") {
 		ex.config.AttemptTimeout = ex.timeout // The whole may be of any size, so it limits each silence.

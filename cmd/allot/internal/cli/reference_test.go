@@ -16,7 +16,8 @@ func TestReferenceOfCommandsIsCurrent(t *testing.T) {
 	reference.Check(t, references+"cli.md", reference.Commands{
 		Root: a.root("", serve.Command(""), serve.DevCommand(""), credentials.Command()),
 		Preface: "[The command line](../cli.md) explains values, contexts and the exit status. Every flag is also a variable, but for those\n" +
-			"marked †: `--data-dir` is `ALLOT_DATA_DIR`. A command [refuses](../cli.md#common-flags) global flags that mean nothing to it.",
+			"marked †: `--data-dir` is `ALLOT_DATA_DIR`. A command [refuses](../cli.md#common-flags) " +
+			"global flags that mean nothing to it.",
 		NoVariable: envflag.NoVariable,
 		Elsewhere:  map[string]string{"allot serve": "Its flags are in the [reference of settings](config.md)."},
 	}.Page())

@@ -138,9 +138,11 @@ func (a *app) hint(err error) string {
 	case client.MaybeApplied(err):
 		return "The change may have been made: check before you repeat the command."
 	case errors.Is(err, client.ErrTLS):
-		return "Check that --ca-file is this cluster's ca.pem, and that --server has the node's scheme and a name that is in its certificate."
+		return "Check that --ca-file is this cluster's ca.pem, " +
+			"and that --server has the node's scheme and a name that is in its certificate."
 	case client.Reason(err) == "CREDENTIAL_REQUIRED" && a.tokenWithheld:
-		return fmt.Sprintf("The token of context %s goes only to its own servers. Drop --server and ALLOT_SERVER, or give --token-file.", a.context)
+		return fmt.Sprintf("The token of context %s goes only to its own servers. Drop --server and ALLOT_SERVER, or give --token-file.",
+			a.context)
 	case client.Reason(err) == "CREDENTIAL_REQUIRED":
 		return fmt.Sprintf(`Give a token with --token-file or %s, or save one with "allot context set".`, tokenVariable)
 	case errors.Is(err, client.ErrUnreachable):

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -39,8 +38,7 @@ It also lists the records that break a rule, which an older release or an import
 					return elsewhere(err), err
 				})
 				if client.MaybeApplied(err) {
-					// It writes to the log, but changes nothing that a user could check.
-					return connect.NewError(connect.CodeOf(err), errors.New(client.Message(err)))
+					return unchanged(err)
 				}
 				if err != nil {
 					return err

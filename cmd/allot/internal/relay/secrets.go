@@ -28,7 +28,8 @@ func parseSecrets(texts []string) (all signers, _ error) {
 	for _, secret := range secrets {
 		key, err := base64.StdEncoding.DecodeString(secret)
 		if err != nil || len(key) < minKeyBytes {
-			return nil, fmt.Errorf(`the webhook's secret must be at least %d bytes in base64: make one with "openssl rand -base64 32"`, minKeyBytes)
+			return nil, fmt.Errorf(`the webhook's secret must be at least %d bytes in base64: make one with "openssl rand -base64 32"`,
+				minKeyBytes)
 		}
 		signer, err := standardwebhooks.NewWebhookRaw(key)
 		if err != nil {
