@@ -74,7 +74,7 @@ type pendingOrder struct {
 // Change has the leader act on a member, given by name or id, and returns that
 // member. A Transfer to "" picks any fit voter. The error is a *RefusalError or an
 // *UnavailableError. After the latter, the action has taken effect or never will, and
-// Status says which once ReadLinearizable has succeeded.
+// Status says which once ReadLinearizable has succeeded. Only a Transfer that has begun may still end later.
 func (n *Node) Change(ctx context.Context, action Action, member string) (Member, error) {
 	o := order{Action: action, Member: member}
 	if c := n.consensus.Load(); c != nil {

@@ -12,7 +12,9 @@ func (op *Allocate) addTo(t *txn, held []*Allocation) (listed []*Allocation, err
 	lacking.Addresses = nil
 	for _, addr := range op.Addresses {
 		if a := t.allocationAt(t.space, addr); a != nil && a.Holder == holder {
-			listed = append(listed, a)
+			if listed = append(listed, a); !op.reaches(t, a) {
+				return nil, refuse(Precondition, "NO_SUBNET_FOR_HOST", "host %q cannot reach %s; see its subnet's hostSelector", op.Host, a)
+			}
 		} else {
 			lacking.Addresses = append(lacking.Addresses, addr)
 		}

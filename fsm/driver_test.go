@@ -306,3 +306,15 @@ func TestARevokedTokensIntentIsRefused(t *testing.T) {
 	h.fails("CREDENTIAL_REFUSED", grants(pending, "10.0.0.5/32"))
 	h.owes("10.0.0.5")
 }
+
+func TestAReleaseWithdrawsWhatStillWaitsForADriver(t *testing.T) {
+	h := drivenHarness(t, Subnet{})
+	gone, other := h.ok(&Allocate{Subnet: far, Owner: "a"}), h.ok(&Allocate{Subnet: far, Owner: "a", Interface: "eth1"})
+	h.ok(&Release{Owner: "a", Interface: new("")})
+	h.restart()
+	again := h.ok(&Allocate{Subnet: far, Owner: "a"})
+	h.fails("WITHDRAWN", grants(gone, "10.0.0.7/32"))
+	h.gives("10.0.0.8", grants(other, "10.0.0.8/32"))
+	h.gives("10.0.0.9", grants(again, "10.0.0.9/32"))
+	h.owes("10.0.0.7")
+}

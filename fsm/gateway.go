@@ -84,12 +84,12 @@ func (t *txn) checkGateway(n, old *subnet) *Error {
 		return refuse(Denied, "ADMIN_ONLY", "the gateway %s lies in %s, where only a cluster admin can set an address aside",
 			addr, t.describe(home))
 	case held != nil:
-		return refuse(Precondition, "GATEWAY_HELD",
+		return t.excuse(refuse(Precondition, "GATEWAY_HELD",
 			"the gateway is held: %s; if that is the router, update it with allowGateway, or else choose another gateway",
-			t.nameHolders(only(held)))
+			t.nameHolders(only(held))))
 	case pin != nil:
-		return refuse(Precondition, "GATEWAY_HELD", "the gateway is reserved: %s; delete that reservation, or choose another gateway",
-			t.namePins(only(pin)))
+		return t.excuse(refuse(Precondition, "GATEWAY_HELD", "the gateway is reserved: %s; delete that reservation, or choose another gateway",
+			t.namePins(only(pin))))
 	}
 	return t.excuse(home.checkNotDelegated("that client could give the gateway out, so choose another"))
 }

@@ -84,6 +84,29 @@ type Intent struct {
 	Asks    []Ask  `cbor:"3,keyasint"`
 	// Awaits names the drivers that have yet to reply, in order.
 	Awaits string `cbor:"4,keyasint,omitzero"`
+	// For is set for an [Allocate]. Withdrawn says that its holder has released everything meanwhile.
+	For       *intentHolder `cbor:"5,keyasint,omitzero" since:"2"`
+	Withdrawn bool          `cbor:"6,keyasint,omitzero" since:"2"`
+}
+
+type intentHolder struct {
+	Space SpaceID `cbor:"1,keyasint"`
+	Holder
+}
+
+// withdrawIntents keeps an owner's requests that wait for a driver from being granted after its release.
+func (t *txn) withdrawIntents(owner string, iface *string) {
+	if t.intents.empty() {
+		return
+	}
+	for _, in := range slices.Collect(filter(t.intents.all(), func(in *Intent) bool {
+		return in.For != nil && !in.Withdrawn && in.For.Space == t.space && in.For.Tenant == t.Tenant && in.For.is(owner, iface)
+	})) {
+		t.change()
+		withdrawn := *in
+		withdrawn.Withdrawn = true
+		t.intents.put(&withdrawn)
+	}
 }
 
 func (in *Intent) needs(driver string) bool {
@@ -172,6 +195,9 @@ func (t *txn) openIntent(c *received) *Error {
 		return refuse(Unavailable, "DRIVER_UNAVAILABLE", "%d requests wait for driver %s already; try again later", maxWaiting, awaits)
 	}
 	in := &Intent{ID: t.change(), Command: InFormat(c.Encode(), t.format), Asks: t.asks, Awaits: awaits}
+	if op, ok := c.Operation.(*Allocate); ok && t.format > firstFormat {
+		in.For = &intentHolder{Space: t.space, Holder: t.holder(op.Owner, op.Interface)}
+	}
 	for i := range in.Asks {
 		if in.Asks[i].used = false; in.Asks[i].Key == "" {
 			// The seed sets it apart from the keys of another cluster that had the same client name.
@@ -249,6 +275,8 @@ func (op *Answer) apply(t *txn) *Error {
 	again.asks = asks
 	if refusal := t.CheckToken(c.Token); refusal != nil {
 		t.result = Result{Err: refusal}
+	} else if in.Withdrawn {
+		t.result = Result{Err: refuse(Precondition, "WITHDRAWN", "%s was released while this request waited for a driver; allocate afresh", in.For.Holder)}
 	} else {
 		t.result = *again.carryOut(c)
 	}

@@ -8,7 +8,7 @@ import (
 
 // Release frees what an owner holds, or with Force an address whoever in the
 // tenant holds it. It sets Result.Holdings to what was freed. Without Address it
-// also withdraws the owner's pending claims.
+// also withdraws the owner's pending claims, and its requests that wait for a driver.
 type Release struct {
 	Owner string
 	// Interface is nil for all of the owner's interfaces.
@@ -42,6 +42,7 @@ func (op *Release) apply(t *txn) *Error {
 		for _, c := range claims {
 			t.dropClaim(c, Deleted)
 		}
+		t.withdrawIntents(op.Owner, op.Interface)
 	}
 	cause := CauseReleased
 	if op.Force {

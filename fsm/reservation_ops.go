@@ -27,6 +27,9 @@ func (op *CreateReservation) apply(t *txn) *Error {
 		return err
 	}
 
+	if other := t.routedBy(r.Space, r.Address); other != nil && t.importing && t.allocationAt(r.Space, r.Address) == nil {
+		t.result.Excused = t.gatewayRefusal(r.Address, other)
+	}
 	r.Revision, r.Created, r.By = t.change(), t.wall, t.actor
 	n = t.mutableAt(r.Space, r.Address)
 	if resting := t.restAt(r.Space, r.Address); resting != nil && resting.InUseUntil <= t.now {

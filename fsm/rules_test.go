@@ -144,6 +144,7 @@ func TestAHostSelectorIsCheckedWhereverAHostIsNamed(t *testing.T) {
 		h.refused("HOLDS_OTHER", op)
 		op.Host = "h1"
 		h.ok(op)
+		h.refused("NO_SUBNET_FOR_HOST", &Allocate{Owner: "vm", Addresses: both[:1], Add: true, Host: "h2"})
 		h.ok(&Release{Owner: "vm"})
 	}
 }

@@ -107,6 +107,13 @@ func TestAnImportTakesWhatAnOlderReleaseLetInAndVerifyListsIt(t *testing.T) {
 
 	a.ok("UpdateAllocation", `{"allocation": {"owner": "a", "allowGateway": true}, "updateMask": "allowGateway,mac"}`)
 	a.ok("ClusterService/Verify", `{}`).has("violations", "[]")
+	late := a.ok("Import", `{"dryRun": true, "records": [
+		{"subnet": {"cidr": "10.0.2.0/24", "gateway": "10.0.1.3"}},
+		{"subnet": {"cidr": "10.0.3.0/24", "gateway": "10.0.1.9"}},
+		{"reservation": {"address": "10.0.1.9", "owner": "c"}}]}`)
+	if !strings.Contains(late.get("results.0.warning"), "is held") || !strings.Contains(late.get("results.2.warning"), "is the gateway") {
+		t.Errorf("the warnings are %s", late.get("results.*.warning"))
+	}
 	router := 0
 	for _, record := range a.export("default").GetRecords() {
 		if record.GetAllocation().GetAllowGateway() {

@@ -212,3 +212,13 @@ func (f *fixture) wantText(text string, parts ...string) {
 		}
 	}
 }
+
+// succeed runs a program that must exit 0. One that is missing fails the test.
+func (f *fixture) succeed(program string, args ...string) string {
+	f.t.Helper()
+	output, err := f.run(program, args...)
+	if err != nil {
+		f.t.Fatalf("%s %q: %v\n%s", program, args, err, output)
+	}
+	return output
+}

@@ -169,19 +169,20 @@ class Store:
 
     def allocate(self, subnet_id: str, port: Port, address: netaddr.IPAddress | None) -> Holding:
         """Give a port one more address: this one, or any."""
-        reply = self._write(
-            "Allocate",
-            subnet_id,
-            subnet=subnet_id,
-            owner=port.id,
+        request = {
+            "subnet": subnet_id,
+            "owner": port.id,
             # A port may ask for "any address" twice, and nothing tells the requests apart.
-            interface=uuid.uuid4().hex[:12],
-            address="" if address is None else str(address),
-            # Neutron lets any port ask for the gateway, since a machine may be the router.
-            allowGateway=address is not None,
-            floating=port.floating,
-            labels=self._mark,
-        )
+            "interface": uuid.uuid4().hex[:12],
+            "address": "" if address is None else str(address),
+            "floating": port.floating,
+            "labels": self._mark,
+        }
+        with _unless("ADDRESS_IS_GATEWAY"):
+            return self._holding(subnet_id, self._write("Allocate", subnet_id, **request)["allocations"][0])
+        # Neutron lets any port ask for the gateway, since a machine may be the router. No other
+        # port is marked as one, or the gateway could be moved to its address.
+        reply = self._write("Allocate", subnet_id, **request, allowGateway=True)
         return self._holding(subnet_id, reply["allocations"][0])
 
     def release(self, holding: Holding) -> bool:

@@ -57,7 +57,7 @@ own result, and the command fails if any of them does.`,
 
 func batchTable(answer *allotv1.BatchResponse) (t table, failed int) {
 	number := 0
-	t = columns("OPERATION ADDRESSES ERROR", answer.GetResults(), func(r *allotv1.OperationResult) []any {
+	t = columns("OPERATION ADDRESSES NOT-APPLIED ERROR", answer.GetResults(), func(r *allotv1.OperationResult) []any {
 		held := slices.Concat(r.GetAllocate().GetAllocations(), r.GetRelease().GetReleased(), r.GetRenew().GetAllocations())
 		if found := r.GetLookup().GetAllocation(); found != nil {
 			held = append(held, found)
@@ -69,7 +69,7 @@ func batchTable(answer *allotv1.BatchResponse) (t table, failed int) {
 		if number++; r.GetError() != nil {
 			failed++
 		}
-		return []any{number, strings.Join(addresses, ","), r.GetError().GetMessage()}
+		return []any{number, strings.Join(addresses, ","), strings.Join(r.GetAllocate().GetNotApplied(), ","), r.GetError().GetMessage()}
 	})
-	return t.dropEmpty("ERROR"), failed
+	return t.dropEmpty("NOT-APPLIED", "ERROR"), failed
 }

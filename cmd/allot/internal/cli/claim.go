@@ -73,7 +73,7 @@ func (a *app) claimCommands() *cobra.Command {
 			short: "Withdraw a claim, and release what it holds",
 			help:  key,
 		}, func(r *allotv1.DeleteClaimResponse) table {
-			if !r.GetDeleted() {
+			if r.GetClaim() == nil {
 				return nothingDeleted("claim")
 			}
 			if released := addresses(r.GetClaim()); len(released) > 0 {

@@ -142,7 +142,7 @@ func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) t
 	case r.GetCoolingEnded():
 		return sentence("Ended the cooling of %s.", request.GetAddress())
 	case request.GetEndCooling():
-		return sentence("%s is not cooling down.", request.GetAddress())
+		return sentence("%s is not cooling down now.", request.GetAddress())
 	}
 	return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.")
 }

@@ -54,7 +54,7 @@ func (a *app) reservationCommands() *cobra.Command {
 			use:   "delete ADDRESS",
 			short: "Unpin an address; whoever holds it keeps it",
 		}, func(r *allotv1.DeleteReservationResponse) table {
-			if !r.GetDeleted() {
+			if r.GetReservation() == nil {
 				return nothingDeleted("reservation")
 			}
 			return sentence("Deleted the reservation of %s.", r.GetReservation().GetAddress())

@@ -53,7 +53,7 @@ func (a *app) subnetCommands() *cobra.Command {
 	remove := subnet.delete(" that has no holders")
 	remove.help = map[string]string{"revoke": "even if it was handed to a driver client, which is not told and may go on using it"}
 	deleteCommand := rpc(a, (*client.Client).DeleteSubnet, remove, func(r *allotv1.DeleteSubnetResponse) table {
-		if !r.GetDeleted() {
+		if r.GetSubnet() == nil {
 			return nothingDeleted("subnet")
 		}
 		return sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())

@@ -44,7 +44,7 @@ func (a *app) tokenCommands() *cobra.Command {
 			short:    "End a token and its open watches",
 			complete: completions{"name": names(a, (*client.Client).ListTokens, (*allotv1.ListTokensResponse).GetTokens)},
 		}, func(r *allotv1.RevokeTokenResponse) table {
-			if !r.GetRevoked() {
+			if r.GetToken() == nil {
 				return sentence("This tenant has no such token, so nothing was revoked: `allot token list --all-tenants` shows those that work.")
 			}
 			return sentence("Revoked token %s of tenant %s.", r.GetToken().GetName(), r.GetToken().GetTenant())

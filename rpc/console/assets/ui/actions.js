@@ -54,11 +54,15 @@ export function allocate(subnet, address) {
       labelsField,
     ],
     async submit({ labels, ...rest }, write) {
-      const { allocations, created } = await write("Allocate", { ...scope, ...rest, subnet: subnet.name, labels: parseLabels(labels) });
+      const { allocations, created, notApplied } = await write("Allocate", { ...scope, ...rest, subnet: subnet.name, labels: parseLabels(labels) });
       const addresses = allocations.map((allocation) => allocation.address).join(", ");
-      return created ? `Allocated ${addresses} to ${rest.owner}` : `${rest.owner} already holds ${addresses}`;
+      return created ? `Allocated ${addresses} to ${rest.owner}` : `${rest.owner} already holds ${addresses}${leftAlone(notApplied)}`;
     },
   });
+}
+
+function leftAlone(fields) {
+  return fields?.length ? `. Not applied: ${fields.join(", ")}` : "";
 }
 
 export function reserve(subnet, address) {
@@ -73,8 +77,10 @@ export function reserve(subnet, address) {
       labelsField,
     ],
     async submit({ labels, ...rest }, write) {
-      const { reservation } = await write("CreateReservation", { ...scope, reservation: { ...rest, subnet: subnet.name, labels: parseLabels(labels) } });
-      return `Reserved ${reservation.address} for ${reservation.owner || reservation.mac}`;
+      const wanted = { ...rest, subnet: subnet.name, labels: parseLabels(labels) };
+      const { reservation, created, notApplied } = await write("CreateReservation", { ...scope, reservation: wanted });
+      const what = `${reservation.address} for ${reservation.owner || reservation.mac}`;
+      return created ? `Reserved ${what}` : `Already reserved: ${what}${leftAlone(notApplied)}`;
     },
   });
 }
