@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // awaitName waits until the server's dnsmasq resolves name to addresses, or denies
@@ -89,7 +90,47 @@ func TestIntegrationDnsmasqServesAndForgetsAnAllocation(t *testing.T) {
 	s.await(backEnd.Wait)
 }
 
-// The back end cannot know of dnsmasq's leases, and relies on dnsmasq to honour them.
+func TestIntegrationDnsmasqLeasesKeepTheirAddressesFromOthers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.cluster(1, subnet4(77, "lan", time.Hour))
+	lan := s.segment()
+	server := c.server(lan, "10.77.0.2/24")
+	const allocated, reserved = "10.77.0.20", "10.77.0.21"
+	c.allocate(mac(1), "old", allocated)
+	_, err := c.api.CreateReservation(t.Context(), &allotv1.CreateReservationRequest{
+		Reservation: &allotv1.Reservation{Address: reserved, Mac: mac(2)},
+	})
+	s.check(err)
+	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"))
+	s.await(func(context.Context) error {
+		_, err := os.Stat(server.path("files/allot.conf"))
+		return err
+	})
+	server.dnsmasq(server.path("files/allot.conf"), "--local=/#/", "--dhcp-authoritative")
+	server.awaitReady(backEnd)
+	s.guest(udhcpc, lan, mac(1)).bind(event{"ip": allocated, "lease": "3600"})
+	pinned := s.guest(udhcpc, lan, mac(2))
+	pinned.bind(event{"ip": reserved, "lease": "3600"})
+
+	_, err = c.api.DeleteReservation(t.Context(), &allotv1.DeleteReservationRequest{Address: reserved})
+	s.check(err)
+	_, err = c.api.Release(t.Context(), &allotv1.ReleaseRequest{Owner: "vm-" + mac(1)})
+	s.check(err)
+	for _, address := range []string{allocated, reserved} {
+		_, err := c.api.Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "next", Interface: address, Address: address})
+		if client.Reason(err) != "ADDRESS_COOLING" {
+			t.Errorf("asking for %s while a machine has a lease on it: %v", address, err)
+		}
+	}
+	server.awaitName("old")
+	s.check(pinned.process.Signal(syscall.SIGUSR1))
+	if got := pinned.next("nak", "renew"); got["reason"] != "nak" {
+		t.Errorf("a deleted reservation was renewed: %v", got)
+	}
+}
+
+// Even if the cluster is wrongly told that the old machine has let go, dnsmasq honours its own lease.
 func TestIntegrationDnsmasqKeepsALeasedAddressFromANewMAC(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -112,7 +153,7 @@ func TestIntegrationDnsmasqKeepsALeasedAddressFromANewMAC(t *testing.T) {
 
 	for address, n := range map[string]int{"10.77.0.20": 2, "fd77::20": 4} {
 		_, err := c.api.UpdateAllocation(t.Context(), &allotv1.UpdateAllocationRequest{
-			Allocation: &allotv1.Allocation{Address: address, Mac: mac(n), Hostname: "new"},
+			Allocation: &allotv1.Allocation{Address: address, Mac: mac(n), Hostname: "new"}, Unused: true,
 		})
 		s.check(err)
 	}

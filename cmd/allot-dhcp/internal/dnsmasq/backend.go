@@ -1,6 +1,6 @@
 // Package dnsmasq is the back end for sites that keep their own dnsmasq. It lists a
 // space, follows its changes, and keeps dnsmasq's host, option and name files in step.
-// It only reads from the cluster, and never learns what dnsmasq has leased.
+// It never learns what dnsmasq has leased, so it has the cluster allow for all that it may lease.
 package dnsmasq
 
 import (
@@ -47,7 +47,7 @@ func (c Config) Run(ctx context.Context, env backend.Env) error {
 	return newSyncer(c, env, env.Client, func() error { return hangUp(c.PIDFile) }).run(ctx)
 }
 
-// syncer follows in one goroutine and publishes in another, so that a burst of
+// syncer follows, marks and publishes in a goroutine each, so that a burst of
 // changes costs one reload and a slow disk does not hold up the watch.
 type syncer struct {
 	config        Config
@@ -58,15 +58,17 @@ type syncer struct {
 	metrics       *metrics
 	publisher     *publisher
 
-	mu      sync.Mutex
-	mirror  *mirror       // the latest coherent one
-	changed chan struct{} // holds a token while the files may lag the mirror
+	mu       sync.Mutex
+	mirror   *mirror // the latest coherent one
+	marks    marks
+	changed  chan struct{} // holds a token while the files may lag the mirror or the marks
+	unmarked chan struct{} // holds a token while the marks may lag the mirror
 }
 
 func newSyncer(config Config, env backend.Env, cluster Cluster, reload func() error) *syncer {
 	s := &syncer{
 		config: config, cluster: cluster, tenant: env.Tenant, space: env.Space, log: env.Logger, ready: env.Ready,
-		metrics: newMetrics(env.Metrics), changed: make(chan struct{}, 1),
+		metrics: newMetrics(env.Metrics), marks: marks{}, changed: make(chan struct{}, 1), unmarked: make(chan struct{}, 1),
 	}
 	s.publisher = &publisher{dir: config.Dir, log: env.Logger, reload: func() error {
 		err := reload()
@@ -81,7 +83,13 @@ func newSyncer(config Config, env backend.Env, cluster Cluster, reload func() er
 func (s *syncer) run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.keepFollowing(running) })
-	group.Go(func() error { return s.keepPublishing(running) })
+	group.Go(func() error {
+		if err := s.start(running); err != nil {
+			return err
+		}
+		group.Go(func() error { return s.keepMarking(running) })
+		return s.keepPublishing(running)
+	})
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -94,7 +102,7 @@ func (s *syncer) keepFollowing(ctx context.Context) error {
 		if ctx.Err() != nil || !curable(err) {
 			return err
 		}
-		s.log.Warn("listing again; the files stay as they are meanwhile", "cause", err)
+		s.log.Warn("listing again; the files follow no change meanwhile", "cause", err)
 		if err := pause(ctx, retryPause); err != nil {
 			return err
 		}
@@ -125,10 +133,10 @@ func (s *syncer) follow(ctx context.Context) error {
 			return fmt.Errorf("watch: %w", err)
 		}
 		s.mu.Lock()
-		m.apply(message)
-		if m.coherent() && (s.mirror != m || len(message.GetEvents()) > 0) {
+		if edited := m.apply(message); m.coherent() && (s.mirror != m || edited) {
 			s.mirror = m
-			s.markChanged()
+			nudge(s.changed)
+			nudge(s.unmarked)
 		}
 		s.mu.Unlock()
 		if !message.GetHeader().GetStale() {
@@ -138,34 +146,59 @@ func (s *syncer) follow(ctx context.Context) error {
 	return errors.New("the watch ended without a reason")
 }
 
-func (s *syncer) markChanged() {
+func nudge(wake chan struct{}) {
 	select {
-	case s.changed <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
 
+// await returns after a nudge, or when it is time for a look anyway.
+func await(ctx context.Context, wake chan struct{}) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-wake:
+	case <-time.After(checkEvery):
+	}
+	return nil
+}
+
+// start waits for the first mirror, and marks its hosts before the files are touched: what an
+// earlier run has covered is not known, and its machines must not lose their lines meanwhile.
+func (s *syncer) start(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.unmarked:
+	}
+	s.mu.Lock()
+	r, writes := render(s.mirror, s.config, wholeTerms), s.mirror.writes
+	s.mu.Unlock()
+	// At the start such a name is a slip, which would take running machines out of the
+	// files. Later it means that a subnet was deleted, and the files must follow.
+	if len(r.unmatched) > 0 {
+		return fmt.Errorf("--serve %q is no subnet of this space, nor a network that has one; the files are unchanged", r.unmatched[0])
+	}
+	if err := checkOrigin(s.config.Dir, r); err != nil {
+		return err
+	}
+	if !writes {
+		return checkReader(r)
+	}
+	return s.markAll(ctx, curable)
+}
+
 func (s *syncer) keepPublishing(ctx context.Context) error {
 	var lastFailure string
-	for first := true; ; first = false {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.changed:
+	for {
+		if err := await(ctx, s.changed); err != nil {
+			return err
 		}
 		s.mu.Lock()
-		r := render(s.mirror, s.config)
+		r := render(s.mirror, s.config, s.marks.terms(s.mirror, time.Now()))
 		s.mu.Unlock()
-		// At the start such a name is a slip, which would take running machines out of the
-		// files. Later it means that a subnet was deleted, and the files must follow.
-		if first && len(r.unmatched) > 0 {
-			return fmt.Errorf("--serve %q is no subnet of this space, nor a network that has one; the files are unchanged", r.unmatched[0])
-		}
-		if first {
-			if err := checkOrigin(s.config.Dir, r); err != nil {
-				return err
-			}
-		}
+		s.metrics.uncovered.Set(float64(r.uncovered))
 		s.metrics.warnings.Set(float64(len(r.warnings)))
 
 		wait := s.config.Interval
@@ -175,7 +208,7 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			}
 			lastFailure, wait = err.Error(), max(wait, retryPause)
 			s.metrics.failures.Inc()
-			s.markChanged()
+			nudge(s.changed)
 		} else {
 			if lastFailure != "" {
 				s.log.Info("dnsmasq is up to date")

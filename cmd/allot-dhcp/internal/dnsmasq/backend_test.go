@@ -31,12 +31,25 @@ type scene struct {
 	done          chan error
 	reloads       atomic.Int32
 	down, ready   atomic.Bool
+	cast
 }
 
 const listedAt = 10
 
+// cast is what the cluster has, beside the allocations.
+type cast struct {
+	role         allotv1.Role
+	subnet       *allotv1.Subnet
+	reservations []*allotv1.Reservation
+	batch        func(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
+}
+
 func newScene(t *testing.T, serve ...string) *scene {
-	s := &scene{t: t, dir: t.TempDir(), lists: make(chan any), stream: make(chan any), done: make(chan error, 1)}
+	return sceneOf(t, cast{role: allotv1.Role_ROLE_READER, subnet: web()}, serve...)
+}
+
+func sceneOf(t *testing.T, c cast, serve ...string) *scene {
+	s := &scene{t: t, cast: c, dir: t.TempDir(), lists: make(chan any), stream: make(chan any), done: make(chan error, 1)}
 	env := backend.Env{Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Ready: func() { s.ready.Store(true) }}
 	config := testConfig(s.dir)
 	config.Serve = serve
@@ -66,11 +79,15 @@ func next[T any](ctx context.Context, replies chan any) (none T, err error) {
 func at(revision uint64) *allotv1.ResponseHeader { return &allotv1.ResponseHeader{Revision: revision} }
 
 func (s *scene) GetIdentity(context.Context, *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error) {
-	return &allotv1.GetIdentityResponse{Tenant: "red"}, nil
+	return &allotv1.GetIdentityResponse{Tenant: "red", Role: s.role}, nil
+}
+
+func (s *scene) Batch(ctx context.Context, request *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
+	return s.batch(ctx, request)
 }
 
 func (s *scene) ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
-	return &allotv1.ListSubnetsResponse{Header: at(listedAt), Subnets: []*allotv1.Subnet{web()}}, nil
+	return &allotv1.ListSubnetsResponse{Header: at(listedAt), Subnets: []*allotv1.Subnet{s.subnet}}, nil
 }
 
 func (s *scene) ListAllocations(ctx context.Context, _ *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
@@ -78,7 +95,7 @@ func (s *scene) ListAllocations(ctx context.Context, _ *allotv1.ListAllocationsR
 }
 
 func (s *scene) ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
-	return &allotv1.ListReservationsResponse{Header: at(listedAt)}, nil
+	return &allotv1.ListReservationsResponse{Header: at(listedAt), Reservations: s.reservations}, nil
 }
 
 func (s *scene) Follow(ctx context.Context, request *allotv1.WatchRequest) iter.Seq2[*allotv1.WatchResponse, error] {

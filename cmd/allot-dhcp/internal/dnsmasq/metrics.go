@@ -6,8 +6,8 @@ import (
 )
 
 type metrics struct {
-	lists, reloads, failures prometheus.Counter
-	heard, warnings          prometheus.Gauge
+	lists, reloads, failures, markFailures prometheus.Counter
+	heard, warnings, uncovered             prometheus.Gauge
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -19,10 +19,12 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		return promauto.With(registerer).NewGauge(prometheus.GaugeOpts{Name: prefix + name, Help: help})
 	}
 	return &metrics{
-		lists:    counter("lists_total", "Times that the whole space was listed."),
-		reloads:  counter("reloads_total", "Times that dnsmasq was told to reload."),
-		failures: counter("failures_total", "Failed tries at writing the files or signalling dnsmasq."),
-		heard:    gauge("heard_timestamp_seconds", "When a node that was not stale last sent a message."),
-		warnings: gauge("warnings", "Things left out of the files, and unsafe settings. The log names each."),
+		lists:        counter("lists_total", "Times that the whole space was listed."),
+		reloads:      counter("reloads_total", "Times that dnsmasq was told to reload."),
+		failures:     counter("failures_total", "Failed tries at writing the files or signalling dnsmasq."),
+		markFailures: counter("mark_failures_total", "Failed tries at telling the cluster which addresses are in use."),
+		uncovered:    gauge("uncovered_hosts", "Hosts that get at most half a lease, since their addresses are not kept for longer."),
+		heard:        gauge("heard_timestamp_seconds", "When a node that was not stale last sent a message."),
+		warnings:     gauge("warnings", "Things left out of the files, or cut short. The log names each."),
 	}
 }

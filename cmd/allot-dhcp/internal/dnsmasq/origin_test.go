@@ -47,7 +47,7 @@ func TestWhichFilesARunMayReplace(t *testing.T) {
 			rendered := func(from origin, things []any) *rendering {
 				m := mirrorOf(things...)
 				m.origin = from
-				return render(m, config)
+				return render(m, config, wholeTerms)
 			}
 			old := rendered(c.was, c.had)
 			if err := checkOrigin(config.Dir, old); err != nil {

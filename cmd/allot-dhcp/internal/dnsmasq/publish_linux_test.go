@@ -24,13 +24,13 @@ func TestFilesAreReplacedWholeAndReadableByAll(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	dir := t.TempDir()
 	p := &publisher{dir: dir, log: slog.New(slog.DiscardHandler), reload: func() error { return nil }}
-	before := render(mirrorOf(web(), named("10.0.0.2", "a")), testConfig(dir))
+	before := render(mirrorOf(web(), named("10.0.0.2", "a")), testConfig(dir), wholeTerms)
 	check(t, p.publish(before))
 	reader, err := os.Open(filepath.Join(dir, namesFile))
 	check(t, err)
 	defer reader.Close()
 
-	check(t, p.publish(render(mirrorOf(web()), testConfig(dir))))
+	check(t, p.publish(render(mirrorOf(web()), testConfig(dir), wholeTerms)))
 	if text, err := io.ReadAll(reader); err != nil || string(text) != before.names.String() {
 		t.Errorf("the file changed under its reader, to %q (%v)", text, err)
 	}

@@ -28,21 +28,26 @@ const (
 const minLeaseTime = 2 * time.Minute
 
 // rendering is the text of the files, and what the operator should know about it.
-// The same state always gives the same bytes.
+// The same state and terms always give the same bytes.
 type rendering struct {
 	origin                      origin
 	conf, hosts, options, names bytes.Buffer
 	warnings                    []string
 	// unmatched are the names in Config.Serve that stand for no subnet.
 	unmatched []string
+	// subnets are those served and bound the hosts that are due a line, both in address order.
+	subnets []*subnet
+	bound   []*host
+	// uncovered counts those of bound that get at most half a lease.
+	uncovered int
 }
 
 // subnet is one that is served.
 type subnet struct {
 	*allotv1.Subnet
-	prefix    netip.Prefix
-	tag       string
-	leaseTime time.Duration
+	prefix            netip.Prefix
+	tag               string
+	leaseTime, margin time.Duration
 }
 
 func (s *subnet) String() string { return "subnet " + s.prefix.String() }
@@ -54,9 +59,11 @@ type host struct {
 	mac, hostname string
 	reserved      bool // and not allocated
 	since         time.Time
+	owner, iface  string
+	edited        uint64 // as in mirror.edits
 }
 
-func render(m *mirror, config Config) *rendering {
+func render(m *mirror, config Config, allowed terms) *rendering {
 	r := &rendering{origin: m.origin}
 	r.conf.WriteString("# Written by allot-dhcp, which overwrites any change.\n")
 	for _, file := range []*bytes.Buffer{&r.hosts, &r.options, &r.names} {
@@ -71,7 +78,8 @@ func render(m *mirror, config Config) *rendering {
 	if len(m.subnets) == 0 {
 		r.warn("%s has no subnet, so nothing is served; check --tenant and --space", m.origin)
 	}
-	for _, s := range slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.prefix.Compare(b.prefix) }) {
+	r.subnets = slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.prefix.Compare(b.prefix) })
+	for _, s := range r.subnets {
 		r.subnetRange(s)
 		r.subnetOptions(s)
 	}
@@ -80,7 +88,20 @@ func render(m *mirror, config Config) *rendering {
 	for _, h := range hosts {
 		r.name(h, config.Domain)
 		if chosen[h] {
-			r.host(h)
+			r.bound = append(r.bound, h)
+		}
+	}
+	warned := map[string]bool{"": true}
+	for _, h := range r.bound {
+		leaseTime, warning := allowed(h)
+		if leaseTime > 0 {
+			r.host(h, leaseTime)
+		}
+		if leaseTime <= h.subnet.leaseTime/2 {
+			r.uncovered++
+		}
+		if !warned[warning] {
+			r.warnings, warned[warning] = append(r.warnings, warning), true
 		}
 	}
 	return r
@@ -102,8 +123,10 @@ func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
 			}
 		}
 		if wanted && err == nil {
-			leaseTime := cmp.Or(s.GetOptions().GetDhcpLeaseTime().AsDuration(), config.LeaseTime)
-			subnets[name] = &subnet{Subnet: s, prefix: prefix, tag: tag(prefix), leaseTime: max(leaseTime, minLeaseTime)}
+			leaseTime := max(cmp.Or(s.GetOptions().GetDhcpLeaseTime().AsDuration(), config.LeaseTime), minLeaseTime)
+			subnets[name] = &subnet{
+				Subnet: s, prefix: prefix, tag: tag(prefix), leaseTime: leaseTime, margin: margin(leaseTime, config.Interval),
+			}
 		}
 	}
 	for _, name := range config.Serve {
@@ -127,9 +150,6 @@ func (r *rendering) subnetRange(s *subnet) {
 	}
 	// A name that a machine gives itself would enter DNS, and stay as long as its lease.
 	fmt.Fprintf(&r.conf, "dhcp-ignore-names=tag:%s\n", s.tag)
-	if cooldown := s.GetCooldown().AsDuration(); cooldown < s.leaseTime {
-		r.warn("%s: its cooldown, %s, is less than its lease time, %s, so an address may be given out again while in use", s, cooldown, s.leaseTime)
-	}
 	if s.GetOptions().GetDhcpDynamic() {
 		r.warn("%s: unknown machines get no lease from dnsmasq, despite dhcpDynamic", s)
 	}
@@ -145,6 +165,7 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 		if parsed, err := net.ParseMAC(mac); err == nil && len(parsed) == 6 {
 			h.mac = parsed.String()
 		}
+		h.edited = m.edits[address]
 		hosts = append(hosts, &h)
 	}
 	for address, a := range m.allocations {
@@ -152,10 +173,13 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 		if a.GetFloating() { // A router translates it; no interface asks for it.
 			mac = ""
 		}
-		if a.GetHandover() != nil { // The old MAC has a lease from a server that is not this dnsmasq.
+		if a.GetHandover() != nil { // The old MAC may have a lease, from this dnsmasq or another server.
 			mac = ""
 		}
-		add(address, mac, host{subnet: subnets[a.GetSubnet()], hostname: a.GetHostname(), since: a.GetCreateTime().AsTime()})
+		add(address, mac, host{
+			subnet: subnets[a.GetSubnet()], hostname: a.GetHostname(), since: a.GetCreateTime().AsTime(),
+			owner: a.GetOwner(), iface: a.GetInterface(),
+		})
 	}
 	for address, reservation := range m.reservations {
 		if m.allocations[address] == nil {
@@ -218,10 +242,10 @@ func (r *rendering) name(h *host, domain string) {
 // DNS for as long as the lease, and "ignore", "infinite" or "12h" would be an
 // instruction. With tags here, dnsmasq 2.90 does not survive a reload once it has
 // used them.
-func (r *rendering) host(h *host) {
+func (r *rendering) host(h *host, leaseTime time.Duration) {
 	id := ""
 	if h.addr.Is4() {
 		id = "id:*," // The MAC decides, whatever the client id.
 	}
-	fmt.Fprintf(&r.hosts, "%s,%s%s,%d\n", h.mac, id, literal(h.addr), h.subnet.leaseTime/time.Second)
+	fmt.Fprintf(&r.hosts, "%s,%s%s,%d\n", h.mac, id, literal(h.addr), leaseTime/time.Second)
 }

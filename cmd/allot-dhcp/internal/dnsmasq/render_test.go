@@ -64,7 +64,7 @@ func TestFilesOfBothFamilies(t *testing.T) {
 		&allotv1.Allocation{Subnet: "web", Address: "10.0.0.10", Mac: mac1, Hostname: "ignore"},
 		&allotv1.Allocation{Subnet: "web", Address: "10.0.0.9", Hostname: "router.example.com"},
 		&allotv1.Allocation{Subnet: "web6", Address: "fd00::2", Mac: mac1, Hostname: "vm"},
-	), testConfig("/var/lib/allot-dhcp"))
+	), testConfig("/var/lib/allot-dhcp"), wholeTerms)
 
 	wantLines(t, lines(&r.conf),
 		`dhcp-hostsfile="/var/lib/allot-dhcp/hosts"`, `dhcp-optsfile="/var/lib/allot-dhcp/options"`, `addn-hosts="/var/lib/allot-dhcp/names"`,
@@ -89,7 +89,7 @@ func TestGateways(t *testing.T) {
 	} {
 		s := web()
 		s.Gateway = gateway
-		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d")).options), want...)
+		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), wholeTerms).options), want...)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestWhichAddressAMACGets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
-			for _, line := range lines(&render(mirrorOf(append(c.things, web())...), testConfig("/d")).hosts) {
+			for _, line := range lines(&render(mirrorOf(append(c.things, web())...), testConfig("/d"), wholeTerms).hosts) {
 				fields := strings.Split(line, ",")
 				got = append(got, fields[0]+" "+fields[len(fields)-2])
 			}
@@ -130,7 +130,7 @@ func TestServeNarrowsTheSpace(t *testing.T) {
 	for _, name := range []string{"web", "lan", "10.0.0.0/24"} {
 		config := testConfig("/d")
 		config.Serve = []string{name, "typo"}
-		r := render(m, config)
+		r := render(m, config, wholeTerms)
 		wantLines(t, lines(&r.names), "10.0.0.2 web.example")
 		wantLines(t, r.warnings, `no subnet is called "typo", or is on a network of that name`)
 	}
@@ -139,7 +139,6 @@ func TestServeNarrowsTheSpace(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	long := strings.Repeat("a", 60) + ".example"
 	for phrase, change := range map[string]func(*allotv1.Subnet){
-		"its cooldown, 0s, is less than its lease time, 1h": func(s *allotv1.Subnet) { s.Cooldown = nil },
 		"shorter than /64":          func(s *allotv1.Subnet) { s.Cidr = "fd00::/48" },
 		"despite dhcpDynamic":       func(s *allotv1.Subnet) { s.Options.DhcpDynamic = true },
 		"bootfile-name is left out": func(s *allotv1.Subnet) { s.Options.BootFile = "a\nb" },
@@ -148,7 +147,7 @@ func TestWarnings(t *testing.T) {
 		s := web()
 		s.Options = new(allotv1.SubnetOptions)
 		change(s)
-		if got := render(mirrorOf(s), testConfig("/d")).warnings; len(got) != 1 || !strings.Contains(got[0], phrase) {
+		if got := render(mirrorOf(s), testConfig("/d"), wholeTerms).warnings; len(got) != 1 || !strings.Contains(got[0], phrase) {
 			t.Errorf("got %q; want one warning with %q", got, phrase)
 		}
 	}
@@ -164,6 +163,6 @@ func TestBootOptionsSuitTheFamily(t *testing.T) {
 		{cidr: "10.0.0.0/24", server: "fd00::69", want: []string{"tag:allot-10.0.0.0,option:router"}},
 	} {
 		s := &allotv1.Subnet{Name: "web", Cidr: c.cidr, Options: &allotv1.SubnetOptions{BootServer: c.server, BootFile: c.file}}
-		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d")).options), c.want...)
+		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), wholeTerms).options), c.want...)
 	}
 }

@@ -24,7 +24,7 @@ func checkStaysData(t interface{ Fatalf(string, ...any) }, text string) {
 		&allotv1.Subnet{Name: "6" + text, Cidr: "fd00::/64", Options: options},
 		&allotv1.Allocation{Subnet: "4" + text, Address: "10.0.0.2", Mac: mac1, Hostname: text, Owner: text},
 		&allotv1.Allocation{Subnet: "6" + text, Address: "fd00::2", Mac: text},
-	), testConfig("/d"))
+	), testConfig("/d"), wholeTerms)
 
 	for file, grammar := range map[*bytes.Buffer]*regexp.Regexp{
 		&r.conf: confGrammar, &r.hosts: hostsGrammar, &r.options: optionsGrammar, &r.names: namesGrammar,

@@ -1,0 +1,149 @@
+package dnsmasq
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+)
+
+// This file decides how long a lease dnsmasq may grant. An address is covered until some time if the
+// cluster gives it to no other machine before then, whatever becomes of it. A host's line never
+// allows a lease that ends later. Cluster time runs no faster than ours, so ours is safe to count on.
+
+const (
+	// checkEvery is the longest time between two looks at what is covered.
+	checkEvery = 15 * time.Second
+	// silence is how long the watch may say nothing before leases that rest on a cooldown get shorter.
+	silence = 30 * time.Second
+	// leastAhead is how far a mark reaches beyond a lease. It bounds the rate of writes, and is
+	// twice the outage that goes unnoticed.
+	leastAhead = time.Hour
+	// reservedAhead is longer, since each mark on a reservation takes a place in the history.
+	reservedAhead = 24 * time.Hour
+)
+
+// binding is what a host's line says.
+type binding struct {
+	addr netip.Addr
+	mac  string
+}
+
+// mark is what came of telling the cluster that a binding is in use.
+type mark struct {
+	// until is when its cover ends, and again when to tell the cluster once more.
+	until, again time.Time
+	// revision is that of the last try. A later edit may have said "unused", which undoes a mark.
+	revision uint64
+	// refusal is the cluster's answer to the last try, unless that succeeded.
+	refusal string
+}
+
+// marks outlive a mirror, as the cluster's word outlives a watch.
+type marks map[binding]mark
+
+func (h *host) binding() binding { return binding{h.addr, h.mac} }
+
+// margin is how long after one look a lease may still begin, and how much later a slow clock may end it.
+func margin(leaseTime, interval time.Duration) time.Duration {
+	return 2*checkEvery + interval + leaseTime/1000
+}
+
+// cooledLease is the longest lease that the subnet's cooldown covers by itself.
+func (s *subnet) cooledLease() time.Duration {
+	return min(s.leaseTime, s.GetCooldown().AsDuration()-s.margin-silence)
+}
+
+// leastCooldown is what a token that cannot write needs.
+func (s *subnet) leastCooldown() time.Duration {
+	return max(s.leaseTime, minLeaseTime+s.margin+silence+time.Second-1).Truncate(time.Second)
+}
+
+// needsMark reports whether the cooldown falls short. None follows the deletion of a reservation.
+func (h *host) needsMark() bool { return h.reserved || h.subnet.cooledLease() < h.subnet.leaseTime }
+
+// ahead is how far the host's mark reaches beyond a lease that begins with it.
+func (h *host) ahead() time.Duration {
+	if h.reserved {
+		return max(h.subnet.leaseTime, reservedAhead)
+	}
+	return max(h.subnet.leaseTime, leastAhead)
+}
+
+func (h *host) inUseFor() time.Duration { return h.subnet.leaseTime + h.subnet.margin + h.ahead() }
+
+// terms says how long a lease a host may have, and zero for none, with the reason if it is worth a warning.
+type terms func(*host) (time.Duration, string)
+
+// wholeTerms takes everything for covered.
+func wholeTerms(h *host) (time.Duration, string) { return h.subnet.leaseTime, "" }
+
+// terms returns those that hold from now until the next look.
+func (k marks) terms(m *mirror, now time.Time) terms {
+	return func(h *host) (time.Duration, string) {
+		s, own := h.subnet, k[h.binding()]
+		if !m.writes {
+			if lack := h.readerLacks(); lack != "" {
+				return 0, lack
+			}
+		}
+		marked, cooled := fit(s.leaseTime, own.until.Sub(now.Add(s.margin))), time.Duration(0)
+		if !h.reserved { // A release that we have not heard of came after m.current.
+			cooled = fit(s.cooledLease(), m.current.Add(s.GetCooldown().AsDuration()).Sub(now.Add(s.margin)))
+		}
+		switch length := max(marked, cooled); {
+		case length == 0 && own.refusal != "":
+			return 0, fmt.Sprintf("%s gets no DHCP, since the cluster does not record it as in use: %s", h.addr, own.refusal)
+		case !own.until.IsZero() && length < s.leaseTime, !h.reserved && s.cooledLease() >= minLeaseTime && length < s.cooledLease():
+			return length, fmt.Sprintf("%s: leases get shorter and then stop, until the cluster confirms their addresses again", s)
+		default:
+			return length, ""
+		}
+	}
+}
+
+// fit halves a lease until it fits in room, so that the files change seldom as room runs out. Taking
+// the line out at once would be safe too, but dnsmasq would then refuse the machine's next renewal.
+func fit(length, room time.Duration) time.Duration {
+	if min(length, room) < minLeaseTime {
+		return 0
+	}
+	for length > room {
+		length = max(length/2, minLeaseTime)
+	}
+	return length
+}
+
+// readerLacks says why a token that cannot write is not enough for the subnet, or returns "".
+func (s *subnet) readerLacks() string {
+	cooldown := s.GetCooldown().AsDuration()
+	if cooldown >= s.leastCooldown() {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot have DHCP: its cooldown, %s, would let an address go to another while dnsmasq's lease runs, "+
+		`and this token cannot record leases; use an allocator token, or run "allot subnet update %s --cooldown %s"`,
+		s, cooldown, s.GetName(), s.leastCooldown())
+}
+
+func (h *host) readerLacks() string {
+	if !h.reserved {
+		return h.subnet.readerLacks()
+	}
+	return fmt.Sprintf("%s cannot have DHCP: it is only reserved, so no cooldown would follow the reservation's deletion, and this token "+
+		"cannot record leases; use an allocator token, or allocate the address", h.addr)
+}
+
+// checkReader refuses to start with a token that would leave machines out of the files.
+func checkReader(r *rendering) error {
+	const refusal = "%s. The files are unchanged"
+	for _, s := range r.subnets {
+		if lack := s.readerLacks(); lack != "" {
+			return fmt.Errorf(refusal, lack)
+		}
+	}
+	for _, h := range r.bound {
+		if lack := h.readerLacks(); lack != "" {
+			return fmt.Errorf(refusal, lack)
+		}
+	}
+	return nil
+}
