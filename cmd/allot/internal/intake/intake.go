@@ -42,9 +42,9 @@ type Options struct {
 	Format string
 	// Now decides which leases have ended. Default: the clock.
 	Now time.Time
-	// SubnetName, if set, names the subnet that holds an address, or returns "". An empty
-	// space is the import's own. Leases need it, or allot-dhcp will not renew them.
-	SubnetName func(space string, a netip.Addr) string
+	// Subnet, if set, returns the prefix of the subnet that holds an address, or the zero one. An
+	// empty space is the import's own. Leases need it, or allot-dhcp will not renew them.
+	Subnet func(space string, a netip.Addr) netip.Prefix
 }
 
 // Formats are the values of Options.Format. "csv" stands for any delimiter.

@@ -19,7 +19,9 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-var testOptions = Options{Now: time.Unix(1_800_000_000, 0), SubnetName: func(string, netip.Addr) string { return "lan" }}
+var testOptions = Options{Now: time.Unix(1_800_000_000, 0), Subnet: func(_ string, a netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(a, a.BitLen()/2).Masked()
+}}
 
 func readBytes(data []byte, o Options) *reader {
 	r := newReader("f", o)
@@ -230,13 +232,13 @@ vendorclass 10.0.0.1 61
 
 func TestLeasesAreHeldAsTheDHCPServerWouldHoldThem(t *testing.T) {
 	expect(t, kea4, `
-allocation{address:"10.0.0.2" owner:"dhcp:02:00:00:00:00:02" interface:"lan" mac:"02:00:00:00:00:02" hostname:"a,b" expire_time{seconds:1800000060}} ttl{seconds:60}
-allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"lan" mac:"02:00:00:00:00:03"}`, "declined", "ended leases passed over: lines 6, 7")
-	expect(t, kea6, `allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"lan/000000ff" expire_time{seconds:1800000060}} ttl{seconds:60}`, "delegated")
+allocation{address:"10.0.0.2" owner:"dhcp:02:00:00:00:00:02" interface:"10.0.0.0/16" mac:"02:00:00:00:00:02" hostname:"a,b" expire_time{seconds:1800000060}} ttl{seconds:60}
+allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:03"}`, "declined", "ended leases passed over: lines 6, 7")
+	expect(t, kea6, `allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/000000ff" expire_time{seconds:1800000060}} ttl{seconds:60}`, "delegated")
 	expect(t, dnsmasq, `
-allocation{address:"10.0.0.1" owner:"dhcp:02:00:00:00:00:01" interface:"lan" mac:"02:00:00:00:00:01" hostname:"pc"}
-allocation{address:"10.0.0.2" owner:"dhcp:hw:200a0b" interface:"lan" expire_time{seconds:1800000600}} ttl{seconds:600}
-allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"lan/831ec768" expire_time{seconds:1800000060}}`)
+allocation{address:"10.0.0.1" owner:"dhcp:02:00:00:00:00:01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:01" hostname:"pc"}
+allocation{address:"10.0.0.2" owner:"dhcp:hw:200a0b" interface:"10.0.0.0/16" expire_time{seconds:1800000600}} ttl{seconds:600}
+allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/831ec768" expire_time{seconds:1800000060}}`)
 }
 
 func TestKeaJournalIncludesItsEarlierParts(t *testing.T) {

@@ -75,8 +75,10 @@ func (r *reader) addLeases(leases []lease) {
 // addLease must end an IPv6 lease's interface with the IAID as allot-dhcp does, or that will not renew the lease.
 func (r *reader) addLease(l *lease, macs map[string]bool) {
 	a := &allotv1.Allocation{Address: l.addr.String(), Owner: l.owner(), Hostname: oneLine(l.hostname)}
-	if r.SubnetName != nil {
-		a.Interface = r.SubnetName("", l.addr)
+	if r.Subnet != nil {
+		if prefix := r.Subnet("", l.addr); prefix.IsValid() {
+			a.Interface = prefix.String()
+		}
 	}
 	switch {
 	case a.GetOwner() == "":

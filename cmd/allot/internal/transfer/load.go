@@ -158,9 +158,9 @@ func (l *loader) read(index int, in *input) error {
 		in.Format, in.Tenant = FormatJSONL, readJSONL(file, emit, in.complain).Tenant
 		return nil
 	}
-	options := intake.Options{Format: l.Format, Now: l.now, SubnetName: func(space string, a netip.Addr) string {
+	options := intake.Options{Format: l.Format, Now: l.now, Subnet: func(space string, a netip.Addr) netip.Prefix {
 		in.asked = true
-		return l.subnets.name(cmp.Or(space, l.Space), a)
+		return l.subnets.find(cmp.Or(space, l.Space), a)
 	}}
 	report, err := intake.Read(in.path, options, func(r intake.Row) { emit(r.Line, r.Record) })
 	in.Format, in.Notes = report.Format, report.Notes

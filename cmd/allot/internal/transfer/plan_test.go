@@ -89,15 +89,17 @@ func TestBatchesAreBoundedAndAWriteStopsAtAProblem(t *testing.T) {
 	}
 }
 
-func TestASubnetHasTheNameThatItWillHaveInTheCluster(t *testing.T) {
+func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
 	index := subnetIndex{list: func(string) ([]*allotv1.Subnet, error) {
 		return []*allotv1.Subnet{{Name: "web", Cidr: "10.0.0.0/24"}}, nil
 	}}
-	for _, subnet := range []*allotv1.Subnet{{Cidr: "10.0.0.0/24"}, {Cidr: "10.1.0.0/16"}, {Name: "six", Cidr: "fd00::/64"}} {
+	for _, subnet := range []*allotv1.Subnet{{Cidr: "10.0.0.0/25"}, {Cidr: "10.1.0.0/16"}, {Name: "six", Cidr: "fd00::/64"}} {
 		index.add("default", subnet)
 	}
-	for address, want := range map[string]string{"10.0.0.5": "web", "10.1.2.3": "net-10-1-0-0_16", "fd00::1": "six", "10.2.0.1": ""} {
-		if got := index.name("default", netip.MustParseAddr(address)); got != want {
+	for address, want := range map[string]string{
+		"10.0.0.5": "10.0.0.0/24", "10.1.2.3": "10.1.0.0/16", "fd00::1": "fd00::/64", "10.2.0.1": netip.Prefix{}.String(),
+	} {
+		if got := index.find("default", netip.MustParseAddr(address)); got.String() != want {
 			t.Errorf("%s is in %q, want %q", address, got, want)
 		}
 	}
