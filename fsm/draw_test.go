@@ -163,5 +163,11 @@ func (d drawer) operation(scope Scope) Operation {
 		&BindClaim{Owner: d.owner(), Host: "h"},
 		&Allocate{Owner: d.owner(), Interface: "eth1", Subnet: d.subnet(), Count: 2, Contiguous: d.oneIn(2)},
 		&Allocate{Owner: d.owner(), Network: d.network(), Host: "h", Details: Details{MAC: MAC{2}, Hostname: "vm", Labels: rack}},
+		&Allocate{
+			Owner: d.owner(), Addresses: []netip.Addr{d.address()}, Add: true, Details: Details{MAC: oneOf(d, MAC{}, MAC{2})},
+			TTL: oneOf(d, 0, 20*time.Second), InUseFor: oneOf(d, 0, 30*time.Second, time.Hour),
+		},
+		&UpdateAllocation{Owner: d.owner(), Details: Details{MAC: oneOf(d, MAC{2}, MAC{4}, MAC{6})}, Fields: []string{"mac"}},
+		&UpdateAllocation{Owner: d.owner(), Details: Details{MAC: MAC{4}}, Fields: []string{"mac"}[:d.below(2)], Unused: true},
 	)
 }
