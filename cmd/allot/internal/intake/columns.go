@@ -130,14 +130,15 @@ func resourceOf(record *allotv1.Record) (protoreflect.Message, string) {
 // locate finds the column's field, which is nil if this kind has none. With create, the
 // message can be written to.
 func (c *column) locate(record *allotv1.Record, resource protoreflect.Message, create bool) (protoreflect.Message, protoreflect.FieldDescriptor) {
+	// These come first: an allocation has a ttl too, but that is only the input of an update.
+	if c == ttlColumn && record.GetAllocation() != nil || c.field == "delegation_key" && record.GetSubnet() != nil {
+		return record.ProtoReflect(), record.ProtoReflect().Descriptor().Fields().ByName(c.field)
+	}
 	fields := resource.Descriptor().Fields()
 	for _, name := range []protoreflect.Name{c.field, c.otherwise} {
 		if field := fields.ByName(name); field != nil {
 			return resource, field
 		}
-	}
-	if c == ttlColumn && record.GetAllocation() != nil || c.field == "delegation_key" && record.GetSubnet() != nil {
-		return record.ProtoReflect(), record.ProtoReflect().Descriptor().Fields().ByName(c.field)
 	}
 	if record.GetSubnet() == nil {
 		return nil, nil

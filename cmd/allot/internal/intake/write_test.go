@@ -21,7 +21,7 @@ import (
 // derivedFields are not written, since a server works them out. Every other field is
 // generated, so a new one fails the test until it has a column.
 var derivedFields = strings.Fields("revision create_time changed_by tenant prefix_length " +
-	"Allocation.cidr Allocation.gateway Allocation.network Allocation.options")
+	"Allocation.cidr Allocation.gateway Allocation.network Allocation.options Allocation.handover Allocation.ttl")
 
 type generator struct {
 	*rand.Rand
