@@ -129,36 +129,35 @@ func (n *Node) awaitFirstRound(ctx context.Context) bool {
 // Unapplied visits the commands in this node's log that have not taken effect in this run.
 // Among them is all that an earlier run applied after its last snapshot, but others may never
 // be committed. A command that is not visited has taken effect by the time that it returns.
-func (n *Node) Unapplied(visit func(command []byte)) error {
+func (n *Node) Unapplied(visit func(command []byte, wall time.Time)) error {
 	log := n.store.Log()
 	last, err := log.LastIndex()
 	if err != nil {
 		return err
 	}
 	for index := n.replica.applied.load() + 1; index <= last; index++ {
-		commands, err := commandsAt(log, index)
+		entry, err := entryAt(log, index)
 		if err != nil {
 			return fmt.Errorf("log entry %d: %w", index, err)
 		}
-		for _, command := range commands {
-			visit(command)
+		for _, command := range entry.Commands {
+			visit(command, entry.Wall)
 		}
 	}
 	return nil
 }
 
-func commandsAt(log raft.LogStore, index uint64) ([][]byte, error) {
+func entryAt(log raft.LogStore, index uint64) (none fsm.Entry, err error) {
 	var stored raft.Log
 	switch err := log.GetLog(index, &stored); {
 	case errors.Is(err, raft.ErrLogNotFound): // in a snapshot, or cut off by a later leader
-		return nil, nil
+		return none, nil
 	case err != nil || stored.Type != raft.LogCommand:
-		return nil, err
+		return none, err
 	}
 	k, body, err := unseal(stored.Data)
 	if err != nil || k != kindCommands {
-		return nil, err
+		return none, err
 	}
-	entry, err := fsm.DecodeEntry(body)
-	return entry.Commands, err
+	return fsm.DecodeEntry(body)
 }

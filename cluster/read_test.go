@@ -98,7 +98,7 @@ func TestWithoutAQuorum(t *testing.T) {
 	mustBeUnavailable(t, survivor.ReadLinearizable(t.Context()), false)
 	mustNotRead(t, survivor)
 	var logged []string
-	if err := survivor.Unapplied(func(command []byte) { logged = append(logged, string(command)) }); err != nil || !slices.Equal(logged, []string{"kept"}) {
+	if err := survivor.Unapplied(func(command []byte, _ time.Time) { logged = append(logged, string(command)) }); err != nil || !slices.Equal(logged, []string{"kept"}) {
 		t.Errorf("the log has the unapplied commands %q (%v), want only the one that was kept", logged, err)
 	}
 	if voters := fmt.Sprint(survivor.Voters()); voters != "[n1 n2 n3]" {

@@ -69,6 +69,8 @@ type ImportAllocation struct {
 	TTL  time.Duration `cbor:"12,keyasint,omitzero"`
 
 	AllowGateway bool `cbor:"13,keyasint,omitzero" since:"2"`
+	// Handover has no Until.
+	Handover *Handover `cbor:"14,keyasint,omitzero" since:"2"`
 }
 
 func (op *ImportAllocation) apply(t *txn) *Error {
@@ -90,6 +92,10 @@ func (op *ImportAllocation) apply(t *txn) *Error {
 	}
 	_, err := request.grant(t, nil, 0, func(a *Allocation) {
 		a.Host, a.Lease, a.SoleFamily, a.AllowGateway = op.Host, t.leaseUntil(op.Ends, op.TTL), true, op.AllowGateway
+		if h := op.Handover; h != nil {
+			a.Handover = &Handover{MAC: h.MAC, Until: t.now + max(time.Duration(h.Ends-t.wall), time.Second), Ends: h.Ends}
+			a.InUseUntil = max(a.InUseUntil, a.Handover.Until)
+		}
 	})
 	if t.result.Created = true; err == nil && t.format > firstFormat {
 		t.result.Excused = cmp.Or(t.result.Excused, t.misplaced(t.allocationAt(t.space, op.Address)))

@@ -37,6 +37,7 @@ func (op *CreateClaim) NotApplied(c *Claim) []string {
 	var names fieldNames
 	names.addDetails(&op.Spec.Details, &c.Details)
 	names.addIf(op.Spec.TTL != c.TTL, "ttl")
+	names.addIf(c.Pending() && op.BindWithin != c.Lease.TTL, "bindWithin")
 	return names
 }
 

@@ -1,6 +1,9 @@
 package fsm
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
+	"time"
+)
 
 // A Revocation says which token a command would revoke. It is comparable.
 type Revocation struct {
@@ -33,4 +36,21 @@ func RevocationIn(command []byte) (_ Revocation, ok bool) {
 		return RevocationOf(op.Setup), true
 	}
 	return Revocation{tenant: c.Tenant, name: op.Name}, true
+}
+
+// CreationIn returns the token that an encoded command tries to make at a wall time, or nil.
+func CreationIn(command []byte, wall time.Time) *Token {
+	if e, err := openEnvelope(command, new(Caller)); err != nil || e.kind != kindOf(new(CreateToken)) {
+		return nil
+	}
+	c, err := decodeCommand(command, CommandFormat)
+	if err != nil {
+		return nil
+	}
+	op, _ := c.Operation.(*CreateToken)
+	k := &Token{Tenant: c.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest}
+	if op.Lifetime != 0 {
+		k.Expires = wall.UnixNano() + op.Lifetime
+	}
+	return k
 }

@@ -141,7 +141,7 @@ func TestAHostSelectorIsCheckedWhereverAHostIsNamed(t *testing.T) {
 		op.Host = ""
 		h.ok(op)
 		op.Host = "h2"
-		h.refused("HOLDS_OTHER", op)
+		h.refused("NO_SUBNET_FOR_HOST", op)
 		op.Host = "h1"
 		h.ok(op)
 		h.refused("NO_SUBNET_FOR_HOST", &Allocate{Owner: "vm", Addresses: both[:1], Add: true, Host: "h2"})

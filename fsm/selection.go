@@ -44,7 +44,10 @@ func (t *txn) requireHeld(owner string, iface *string, addr netip.Addr) ([]*Allo
 	}
 	if !addr.IsValid() {
 		held, err := t.selectOwned(owner, iface)
-		if err == nil && len(held) == 0 {
+		if other := first(t.ownedBy(t.space, t.Tenant, owner)); err == nil && len(held) == 0 && other != nil {
+			err = refuse(NotFound, "ADDRESS_NOT_HELD", "owner %q holds nothing on interface %q, but holds %s; name that interface or address",
+				owner, holder.Interface, other)
+		} else if err == nil && len(held) == 0 {
 			err = refuse(NotFound, "ADDRESS_NOT_HELD", "%s holds nothing in space %q; a lease may have ended, so allocate afresh", holder, t.Space)
 		}
 		return held, err

@@ -164,7 +164,11 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 	if stranded := t.nameHolders(filter(t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(a *Allocation) bool {
 		return strands(a.Address, a.Tenant, a.AllowGateway)
 	})); stranded != "" {
-		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; release them first", t.describe(old), stranded)
+		wayOut := "release them first"
+		if n.Gateway != old.Gateway && t.allocationAt(n.Space, n.Gateway) != nil {
+			wayOut += ", or update the router among them with allowGateway"
+		}
+		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; %s", t.describe(old), stranded, wayOut)
 	}
 	if stranded := t.namePins(filter(t.reservationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(r *Reservation) bool {
 		return strands(r.Address, r.Tenant, t.heldByRouter(r))

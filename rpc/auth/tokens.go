@@ -17,7 +17,7 @@ import (
 type Replica interface {
 	ClusterID() string
 	HasCaughtUp() bool
-	Unapplied(visit func(command []byte)) error
+	Unapplied(visit func(command []byte, wall time.Time)) error
 	ReadLinearizable(context.Context) error
 }
 
@@ -29,9 +29,14 @@ type Tokens struct {
 	// in no cluster's records, so it also works on a blank node and after a restore.
 	Setup func() (digest [sha256.Size]byte, ok bool)
 
-	mu sync.Mutex
-	// logged has the revocations that were in the log, and not in the state, after the start.
-	logged map[fsm.Revocation]bool
+	mu     sync.Mutex
+	logged *loggedTokens
+}
+
+// loggedTokens is what was in the log, and not in the state, after the start.
+type loggedTokens struct {
+	revoked map[fsm.Revocation]bool
+	created map[[sha256.Size]byte]*fsm.Token
 }
 
 // SetupToken returns the record that the first admin token would have, or nil.
@@ -56,10 +61,12 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 	caughtUp := t.Node.HasCaughtUp() // before the state is read
 	token := t.find(digest)
 	if t.Node.ClusterID() != "" && (token == nil || !caughtUp && !t.stillStands(token)) {
-		if t.Node.ReadLinearizable(ctx) != nil {
-			return Identity{}, fmt.Errorf("%w: this node cannot tell by itself whether the token is good, and cannot reach a quorum to ask; retry, or ask another node", ErrUnverifiable)
+		if t.Node.ReadLinearizable(ctx) == nil {
+			token = t.find(digest)
+		} else if token = t.onlyInLog(digest); token == nil {
+			return Identity{}, fmt.Errorf("%w: this node cannot tell by itself whether the token is good, and cannot reach a quorum to ask; "+
+				"retry, or ask another node", ErrUnverifiable)
 		}
-		token = t.find(digest)
 	}
 	switch {
 	case token == nil && t.Node.ClusterID() == "":
@@ -92,23 +99,44 @@ func (t *Tokens) stillStands(token *fsm.Token) bool {
 	if token.Revoked || token.Expires != 0 && time.Now().UnixNano() >= token.Expires {
 		return false
 	}
-	logged, err := t.loggedRevocations()
+	logged, err := t.readLog()
 	// The state is read again, for what was applied before the log was read.
-	return err == nil && !logged[fsm.RevocationOf(token)] && equalTokens(t.find(token.Digest), token)
+	return err == nil && !logged.revoked[fsm.RevocationOf(token)] && equalTokens(t.find(token.Digest), token)
+}
+
+// onlyInLog returns a token that was made after the last snapshot of a node that has yet to catch
+// up, or nil. Its creation may have been refused, so it is only a reader's, which on such a node
+// shows the status and the metrics and no more.
+func (t *Tokens) onlyInLog(digest [sha256.Size]byte) *fsm.Token {
+	if t.Node.HasCaughtUp() || t.find(digest) != nil {
+		return nil
+	}
+	logged, err := t.readLog()
+	if err != nil || logged.created[digest] == nil {
+		return nil
+	}
+	token := *logged.created[digest]
+	if logged.revoked[fsm.RevocationOf(&token)] || token.Expires != 0 && time.Now().UnixNano() >= token.Expires {
+		return nil
+	}
+	token.Role = fsm.Reader
+	return &token
 }
 
 func equalTokens(a, b *fsm.Token) bool { return a != nil && *a == *b }
 
-func (t *Tokens) loggedRevocations() (map[fsm.Revocation]bool, error) {
+func (t *Tokens) readLog() (*loggedTokens, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.logged != nil {
 		return t.logged, nil
 	}
-	logged := map[fsm.Revocation]bool{}
-	if err := t.Node.Unapplied(func(command []byte) {
+	logged := &loggedTokens{revoked: map[fsm.Revocation]bool{}, created: map[[sha256.Size]byte]*fsm.Token{}}
+	if err := t.Node.Unapplied(func(command []byte, wall time.Time) {
 		if revocation, ok := fsm.RevocationIn(command); ok {
-			logged[revocation] = true
+			logged.revoked[revocation] = true
+		} else if token := fsm.CreationIn(command, wall); token != nil {
+			logged.created[token.Digest] = token
 		}
 	}); err != nil {
 		return nil, err

@@ -103,7 +103,7 @@ func differences[M importable](in, wanted, current M) (fields, clashes []string)
 				return !found || value != in.GetLabels()[key]
 			})
 		}
-		if agrees || path == "space" || path == "expire_time" || path == "ttl" {
+		if agrees || path == "space" || path == "expire_time" || path == "ttl" || path == "handover" {
 			continue
 		}
 		if fields = append(fields, path); present {

@@ -110,7 +110,7 @@ func (c *call) formatRecord(item fsm.Exported, clock leaseClock) *allotv1.Record
 var derived = map[protoreflect.Name][]protoreflect.Name{
 	"":            {"revision", "create_time", "changed_by", "tenant"},
 	"Subnet":      {"block", "prefix_length"},
-	"Allocation":  {"subnet", "cidr", "gateway", "network", "options", "handover"},
+	"Allocation":  {"subnet", "cidr", "gateway", "network", "options"},
 	"Reservation": {"subnet"},
 	"Claim":       {"allocations"},
 	"Tenant":      {"addresses", "public_addresses"},

@@ -176,6 +176,9 @@ func (im *importer) ensureAllocation(in *allotv1.Allocation, ttl time.Duration) 
 	attach := &fsm.Attach{Address: op.Address, Fixed: im.addr("fixedAddress", in.GetFixedAddress()), FixedSpace: im.nameOr("fixedSpace", in.GetFixedSpace(), fsm.Default)}
 	var expired bool
 	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
+	if ends, past := im.ends("handover.endTime", in.GetHandover().GetEndTime()); ends != 0 && !past {
+		op.Handover = &fsm.Handover{MAC: im.mac("handover.mac", in.GetHandover().GetMac()), Ends: ends}
+	}
 	im.check(in.GetFixedSpace() == "" || in.GetFixedAddress() != "", "fixedSpace", "needs fixedAddress")
 	if expired && im.failure == nil {
 		return im.skip("its lease has ended")

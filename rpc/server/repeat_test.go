@@ -3,6 +3,8 @@ package server_test
 import (
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
 )
 
 func TestARepeatSaysWhatItDidNotApply(t *testing.T) {
@@ -123,4 +125,16 @@ func TestAnImportTakesWhatAnOlderReleaseLetInAndVerifyListsIt(t *testing.T) {
 	if router != 1 {
 		t.Errorf("the export has %d routers", router)
 	}
+}
+
+func TestAHandoverOutlastsExportAndImport(t *testing.T) {
+	t.Parallel()
+	from, to := startNode(t), startNode(t)
+	from.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	from.ok("Allocate", `{"owner": "vm", "subnet": "web", "mac": "02:00:00:00:00:01", "inUseFor": "3600s"}`)
+	from.ok("UpdateAllocation", `{"allocation": {"owner": "vm", "mac": "02:00:00:00:00:02"}}`)
+	for range 2 {
+		to.ok("Import", "%s", protojson.Format(from.export("default"))).has("written", "true")
+	}
+	to.ok("Lookup", `{"address": "10.0.0.2"}`).has("allocation.handover.mac", "02:00:00:00:00:01")
 }

@@ -204,14 +204,16 @@ func TestARestartedNodeTakesNoTokenThatItSawRevoked(t *testing.T) {
 	node.Kill()
 	node.Args = nil
 	s.start(node)
-	recent := create("recent")
+	recent, brief := create("recent"), create("brief")
+	revoke(setup, "brief")
 	revoke(setup, "revoked")
 	applyAll(setup)
 
 	s.restartAlone(node)
 	wantScrape(good, "200")
 	wantScrape(revoked, "503")
-	wantScrape(recent, "503") // It is not called invalid.
+	wantScrape(recent, "200") // Only the log has it.
+	wantScrape(brief, "503")
 	// Without a quorum the command prints what it knows, whatever its exit status.
 	status, _ := s.run(s.binary, "--server", node.URL, "--ca-file", s.path("ca.pem"), "--token-file", s.path("admin.token"), "cluster", "status")
 	s.wantText(status, "n1", "n2", "n3")

@@ -52,7 +52,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Write a tenant's plan and holdings as JSON Lines or CSV",
 		Long: `Write a tenant's plan and holdings, all from one revision, to PATH or standard output.
 
-JSON Lines carries everything. CSV is for people: one --sheet, or without that flag
+JSON Lines carries every record. CSV is for people: one --sheet, or without that flag
 subnets.csv and addresses.csv in the directory PATH. A file is replaced only by a
 whole export. History, cooling addresses, tokens and drivers' settings are left out;
 "allot snapshot save" has those too.`,

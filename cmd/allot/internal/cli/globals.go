@@ -59,6 +59,10 @@ func (a *app) guardGlobals(cmd *cobra.Command) {
 			if flag.Changed && !slices.Contains(globalsOf(cmd), flag.Name) {
 				err = cmp.Or(err, refuseGlobal(cmd, flag.Name))
 			}
+			// An unset shell variable must not move a command to the default tenant. In a context, "" clears a setting.
+			if flag.Changed && flag.Value.Type() == "string" && flag.Value.String() == "" && cmd.Parent().Name() != "context" {
+				err = cmp.Or(err, usagef("--%s is empty: give it a value, or leave it out", flag.Name))
+			}
 			if flag.Changed {
 				a.typed = append(a.typed, flag.Name)
 			}

@@ -57,7 +57,10 @@ func (a *app) ipCommands() *cobra.Command {
 				"in-use-for": "keep the addresses from other machines for this long, even after a release",
 				"ttl":        "let each lease last at least this long from now (default: its last ttl)",
 			},
-		}, func(r *allotv1.RenewResponse) table { return allocationTable(r.GetAllocations()) }),
+		}, func(r *allotv1.RenewResponse) table {
+			permanent := slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() == nil })
+			return allocationTable(r.GetAllocations()).noting(permanent, "What is permanent stays so; `allot ip update --ttl` makes it a lease.")
+		}),
 
 		rpc(a, (*client.Client).UpdateAllocation, spec{
 			use:   "update [ADDRESS]",
@@ -134,7 +137,10 @@ func repeatedAllocation(r *allotv1.AllocateResponse) string {
 	if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
 		note = "Already held: nothing but the lease may have changed."
 	}
-	return note + notApplied(r, "use `allot ip update`, or release it and allocate again")
+	if slices.Contains(r.GetNotApplied(), "host") || slices.Contains(r.GetNotApplied(), "contiguous") {
+		return note + notApplied(r, "release it and allocate again")
+	}
+	return note + notApplied(r, "use `allot ip update`")
 }
 
 func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) table {

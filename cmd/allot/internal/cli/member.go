@@ -32,7 +32,7 @@ func (a *app) admitCommand() *cobra.Command {
 		use: "admit NAME", short: "Let a removed member's certificate join again", untimed: true,
 		help: map[string]string{"name": "the name or id that the member had"},
 	}, func(r *allotv1.AdmitMemberResponse) table {
-		return sentence("The certificate of %s may join. Start the node with an empty data directory.", r.GetMember().GetName())
+		return sentence("The certificate of %s may join. If the node was removed, start it with an empty data directory.", r.GetMember().GetName())
 	})
 }
 

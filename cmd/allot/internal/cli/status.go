@@ -39,11 +39,21 @@ func (a *app) statusCommand() *cobra.Command {
 func statusProblem(header *allotv1.ResponseHeader) error {
 	switch {
 	case header.GetClusterId() == "":
-		return fmt.Errorf("node %s is in no cluster: join it to one, or initialize one", header.GetNode())
+		return unavailable("NOT_INITIALIZED", "node %s is in no cluster: join it to one, or initialize one", header.GetNode())
 	case header.GetStale():
-		return fmt.Errorf("node %s could not catch up with a quorum: ask another node, and check that a majority of the voters is running", header.GetNode())
+		return unavailable("NO_QUORUM",
+			"node %s could not catch up with a quorum: ask another node, and check that a majority of the voters is running", header.GetNode())
 	}
 	return nil
+}
+
+// unavailable is the error that any other call would get from the node.
+func unavailable(reason, format string, args ...any) error {
+	err := connect.NewError(connect.CodeUnavailable, fmt.Errorf(format, args...))
+	if detail, problem := connect.NewErrorDetail(&allotv1.ErrorDetail{Reason: reason}); problem == nil {
+		err.AddDetail(detail)
+	}
+	return err
 }
 
 func statusTable(r *allotv1.StatusResponse) table {
