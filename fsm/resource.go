@@ -39,7 +39,6 @@ type plain[T any] struct{}
 func (plain[T]) patchOwn(*T, string) bool        { return false }
 func (plain[T]) inherit(*T)                      {}
 func (plain[T]) admit(*txn, *T) (func(), *Error) { return nil, nil }
-func (plain[T]) retire(*txn) (func(), *Error)    { return nil, nil }
 
 // shelf returns where a record of that name is kept.
 func shelf[T any, P Resource[T]](v *View, name string) (*catalog[T, P], SpaceID) {
