@@ -17,7 +17,9 @@ import (
 )
 
 // papers is a node's certificate, which a test may change while the node runs.
-type papers struct{ atomic.Pointer[tls.Certificate] }
+type papers struct {
+	atomic.Pointer[tls.Certificate]
+}
 
 func newPapers(t *testing.T, name string) *papers {
 	public, key, err := ed25519.GenerateKey(rand.Reader)

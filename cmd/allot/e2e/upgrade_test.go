@@ -25,7 +25,7 @@ func buildFirstRelease(t *testing.T) string {
 	for _, args := range [][]string{
 		{"git", "-C", repositoryRoot, "archive", "--output", archive, firstRelease},
 		{"tar", "-C", dir, "-xf", archive},
-		{"go", "-C", dir, "build", "-trimpath", "-buildvcs=false", "-o", program, "./cmd/allot"},
+		{"go", "-C", dir, "build", "-buildvcs=false", "-o", program, "./cmd/allot"},
 	} {
 		if output, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput(); err != nil {
 			t.Fatalf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %v\n%s", firstRelease, args, err, output)
