@@ -47,6 +47,9 @@ func (f *FreeSpace) Clone() *FreeSpace {
 	return &FreeSpace{byAddr: f.byAddr.Copy(), bySize: f.bySize.Copy(), counts: maps.Clone(f.counts)}
 }
 
+// Len counts the pieces.
+func (f *FreeSpace) Len() int { return f.byAddr.Len() }
+
 func (f *FreeSpace) insert(p netip.Prefix) {
 	f.byAddr.Set(p)
 	f.bySize.Set(p)

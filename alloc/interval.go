@@ -1,10 +1,9 @@
 package alloc
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 	"sort"
-
-	"go4.org/netipx"
 )
 
 // interval is the offsets from first to last, both included.
@@ -29,25 +28,52 @@ func (i interval) contains(offset uint128) bool {
 // intervals are sorted, and neither overlap nor touch.
 type intervals []interval
 
-// subtract gives the offsets that lie in some range of include and in none of exclude.
-func subtract(include, exclude []Range) (intervals, error) {
-	var builder netipx.IPSetBuilder
-	for _, r := range include {
-		builder.AddRange(r.ipRange())
+// merged returns the offsets that lie in some of spans, which it reorders. The result has no spare capacity.
+func merged(spans []interval) intervals {
+	slices.SortFunc(spans, func(a, b interval) int {
+		return cmp.Or(cmp.Compare(a.first.hi, b.first.hi), cmp.Compare(a.first.lo, b.first.lo))
+	})
+	kept := spans[:0]
+	for _, span := range spans {
+		switch n := len(kept) - 1; {
+		case n < 0 || kept[n].last.less(span.first) && kept[n].last.next() != span.first:
+			kept = append(kept, span)
+		case kept[n].last.less(span.last):
+			kept[n].last = span.last
+		}
 	}
-	for _, r := range exclude {
-		builder.RemoveRange(r.ipRange())
+	return slices.Clone(kept)
+}
+
+// without returns the offsets of s that are not in cut.
+func (s intervals) without(cut intervals) intervals {
+	rest := make(intervals, 0, len(s)+len(cut))
+	for _, span := range s {
+		left := true
+		for cut = cut.from(span.first); left && len(cut) > 0 && !span.last.less(cut[0].first); {
+			if span.first.less(cut[0].first) {
+				rest = append(rest, interval{span.first, cut[0].first.prev()})
+			}
+			if left = cut[0].last.less(span.last); left {
+				span.first, cut = cut[0].last.next(), cut[1:]
+			}
+		}
+		if left {
+			rest = append(rest, span)
+		}
 	}
-	set, err := builder.IPSet()
-	if err != nil {
-		return nil, fmt.Errorf("merging ranges: %w", err)
+	if len(rest) < cap(rest)-cap(rest)/8 {
+		return slices.Clone(rest)
 	}
-	ranges := set.Ranges()
-	result := make(intervals, len(ranges))
+	return rest
+}
+
+func intervalsOf(ranges []Range) []interval {
+	spans := make([]interval, len(ranges))
 	for i, r := range ranges {
-		result[i] = intervalOf(Range{r.From(), r.To()})
+		spans[i] = intervalOf(r)
 	}
-	return result, nil
+	return spans
 }
 
 // from drops the intervals that end before offset.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 )
 
 // Layout says what each address of a prefix is for. Ranges and exclusions must
@@ -131,53 +130,67 @@ type plan struct {
 	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
 	octets    *octetMask
+	// ranks is nil unless there are many automatic intervals.
+	ranks *ranks
 }
 
 func compile(l Layout) (*plan, error) {
 	if err := l.validate(); err != nil {
 		return nil, err
 	}
-	whole, usable := RangeOf(l.Prefix), l.usable()
+	whole, usable := intervalOf(RangeOf(l.Prefix)), intervalOf(l.usable())
 
-	withheld := slices.Clone(l.Exclude)
+	withheld := intervalsOf(l.Exclude)
 	for _, offsets := range l.Offsets {
-		if r, ok := offsets.within(l.Prefix); ok {
-			withheld = append(withheld, r)
+		if span, ok := offsets.within(whole); ok {
+			withheld = append(withheld, span)
 		}
 	}
 	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
 	if mapped := netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96); l.Prefix.Contains(mapped.Addr()) {
-		withheld = append(withheld, RangeOf(mapped))
+		withheld = append(withheld, intervalOf(RangeOf(mapped)))
 	}
-	excluded, err := subtract(withheld, nil)
-	if err != nil {
-		return nil, err
-	}
+	p := &plan{prefix: l.Prefix, gateway: l.Gateway, usable: usable, excluded: merged(withheld), octets: maskOf(l.LastOctets)}
 
-	for _, end := range []netip.Addr{whole.First, whole.Last} {
-		if !usable.Contains(end) {
-			withheld = append(withheld, Range{end, end})
+	p.automatic = intervals{whole}
+	if len(l.Ranges) > 0 {
+		p.automatic = merged(intervalsOf(l.Ranges))
+	}
+	var special []interval
+	for _, end := range []uint128{whole.first, whole.last} {
+		if !usable.contains(end) {
+			special = append(special, interval{end, end})
 		}
 	}
 	if l.Prefix.Contains(l.Gateway) {
-		withheld = append(withheld, Range{l.Gateway, l.Gateway})
+		special = append(special, intervalOf(Range{l.Gateway, l.Gateway}))
 	}
-	ranges := l.Ranges
-	if len(ranges) == 0 {
-		ranges = []Range{whole}
+	p.automatic = p.automatic.without(merged(special)).without(p.excluded)
+	if len(p.automatic) > rankStride {
+		p.ranks = new(p.countChoices())
 	}
-	automatic, err := subtract(ranges, withheld)
-	if err != nil {
-		return nil, err
+	return p, nil
+}
+
+// ranks counts the automatic addresses: all of them, and those before every rankStride-th interval.
+type ranks struct {
+	total  uint128
+	before []uint128
+}
+
+const rankStride = 16
+
+func (p *plan) countChoices() (r ranks) {
+	if p.ranks != nil {
+		return *p.ranks
 	}
-	return &plan{
-		prefix:    l.Prefix,
-		gateway:   l.Gateway,
-		usable:    intervalOf(usable),
-		excluded:  excluded,
-		automatic: automatic,
-		octets:    maskOf(l.LastOctets),
-	}, nil
+	for i, span := range p.automatic {
+		if i > 0 && i%rankStride == 0 {
+			r.before = append(r.before, r.total)
+		}
+		r.total = r.total.add(p.octets.spared(span))
+	}
+	return r
 }
 
 func (p *plan) classify(addr netip.Addr) Class {

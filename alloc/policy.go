@@ -2,7 +2,7 @@ package alloc
 
 import (
 	"math/big"
-	"net/netip"
+	"math/bits"
 
 	"github.com/bits-and-blooms/bitset"
 )
@@ -15,23 +15,24 @@ type OffsetRange struct {
 	Length uint64
 }
 
-func (o OffsetRange) within(prefix netip.Prefix) (Range, bool) {
-	size, from := Size(prefix), big.NewInt(o.Offset)
+// within returns what it covers of a prefix's offsets.
+func (o OffsetRange) within(whole interval) (interval, bool) {
+	farthest := whole.last.sub(whole.first)
+	// near and far are the distances of its ends from the prefix's end that it counts from.
+	near, far := uint128{lo: uint64(o.Offset)}, uint128{lo: uint64(o.Offset)}.add(uint128{lo: o.Length - 1})
+	if back := -uint64(o.Offset); o.Offset < 0 {
+		near, far = uint128{lo: back - min(back, o.Length)}, uint128{lo: back - 1}
+	}
+	if o.Length == 0 || farthest.less(near) {
+		return interval{}, false
+	}
+	if farthest.less(far) {
+		far = farthest
+	}
 	if o.Offset < 0 {
-		from.Add(from, size)
+		return interval{whole.last.sub(far), whole.last.sub(near)}, true
 	}
-	end := new(big.Int).Add(from, new(big.Int).SetUint64(o.Length))
-	if from.Sign() < 0 {
-		from.SetInt64(0)
-	}
-	if end.Cmp(size) > 0 {
-		end = size
-	}
-	if from.Cmp(end) >= 0 {
-		return Range{}, false
-	}
-	base := offsetOf(prefix.Addr())
-	return Range{base.add(fromBig(from)).addrLike(prefix.Addr()), base.add(fromBig(end)).prev().addrLike(prefix.Addr())}, true
+	return interval{whole.first.add(near), whole.first.add(far)}, true
 }
 
 // octetMask is a set of values of an address's last byte. It lines up with a
@@ -65,9 +66,9 @@ func (m *octetMask) rank(offset uint128) uint128 {
 		return offset
 	}
 	index, bit := split(offset)
-	below := index.big()
-	below.Mul(below, big.NewInt(int64(chunkBits-m.bits().Count())))
-	return fromBig(below).add(uint128{lo: uint64(bit - m.bits().OnesBetween(0, bit))})
+	each := uint64(chunkBits - m.bits().Count())
+	hi, lo := bits.Mul64(index.lo, each)
+	return uint128{hi + index.hi*each, lo}.add(uint128{lo: uint64(bit - m.bits().OnesBetween(0, bit))})
 }
 
 // unrank finds the unmasked offset that has a rank. There must be one.

@@ -43,9 +43,11 @@ func (p *Pool) WithLayout(layout Layout) (*Pool, error) {
 			}
 		}
 	}
-	changed := &Pool{plan: plan, taken: p.taken.withMask(plan.octets)}
-	for _, span := range plan.automatic {
-		changed.available = changed.available.add(plan.octets.spared(span)).sub(uint128{lo: changed.taken.count(span)})
+	changed := &Pool{plan: plan, taken: p.taken.withMask(plan.octets), available: plan.countChoices().total}
+	if p.taken.chunks != nil {
+		for _, span := range plan.automatic {
+			changed.available = changed.available.sub(uint128{lo: changed.taken.count(span)})
+		}
 	}
 	return changed, nil
 }
@@ -124,6 +126,10 @@ func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
 	}
 	return usable, available
 }
+
+// Spans counts the runs of automatic and of excluded addresses. The pool's memory with nothing
+// taken, and the time of a search at its worst, follow it.
+func (p *Pool) Spans() int { return len(p.plan.automatic) + len(p.plan.excluded) }
 
 // HasAvailable reports whether Available is at least n, without allocating.
 func (p *Pool) HasAvailable(n uint64) bool { return !p.available.less(uint128{lo: n}) }

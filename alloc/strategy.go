@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/big"
 	"net/netip"
+	"sort"
 )
 
 // Hint is all that a strategy may know besides the pool. Strategies keep no
@@ -70,15 +71,14 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	if !pool.HasAvailable(1) {
 		return netip.Addr{}, false
 	}
-	spans, octets := pool.plan.automatic, pool.plan.octets
-	var total uint128
-	for _, span := range spans {
-		total = total.add(octets.spared(span))
-	}
+	spans, octets, ranks := pool.plan.automatic, pool.plan.octets, pool.plan.countChoices()
 	digest := sha256.Sum256(binary.BigEndian.AppendUint64(nil, hint.Seed))
 	point := new(big.Int).SetBytes(digest[:])
 	// Drawing a rank, not an offset, keeps the address after an exclusion from being favoured.
-	rest := fromBig(point.Mod(point, total.big()))
+	rest := fromBig(point.Mod(point, ranks.total.big()))
+	if strides := sort.Search(len(ranks.before), func(i int) bool { return rest.less(ranks.before[i]) }); strides > 0 {
+		spans, rest = spans[strides*rankStride:], rest.sub(ranks.before[strides-1])
+	}
 	for ; !rest.less(octets.spared(spans[0])); spans = spans[1:] {
 		rest = rest.sub(octets.spared(spans[0]))
 	}

@@ -79,3 +79,27 @@ func TestRunsInAVastPool(t *testing.T) {
 		}
 	}
 }
+
+func TestRandomReachesEveryRunOfALayoutWithMany(t *testing.T) {
+	layout := Layout{Prefix: netip.MustParsePrefix("10.0.0.0/24"), LastOctets: []byte{101}}
+	for i := range 100 {
+		layout.Offsets = append(layout.Offsets, OffsetRange{Offset: int64(2 * i), Length: 1})
+	}
+	pool, err := NewPool(layout)
+	if err != nil {
+		t.Fatal(err)
+	}
+	picks := map[netip.Addr]int{}
+	for seed := range uint64(20_000) {
+		addr, _ := random{}.Pick(pool, Hint{Seed: seed})
+		picks[addr]++
+	}
+	if want := int(pool.Available().Int64()); len(picks) != want || want != 154 {
+		t.Errorf("%d addresses of %d were picked", len(picks), want)
+	}
+	for addr, count := range picks {
+		if pool.Classify(addr) != Automatic || count > 200 {
+			t.Errorf("%s was picked %d times", addr, count)
+		}
+	}
+}

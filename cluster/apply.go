@@ -27,6 +27,9 @@ type replica struct {
 	// applied is the index of the last command entry that has taken effect.
 	// Raft's AppliedIndex only says what has been queued.
 	applied watermark
+	growth  logGrowth
+	// checkRoom, if set, can end a snapshot with errNoRoom.
+	checkRoom func() error
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -44,7 +47,7 @@ func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 		if r.onApply != nil {
 			r.onApply(entry.Index, entry.Term, entry.Data)
 		}
-		if entry.Type == raft.LogCommand {
+		if r.growth.add(len(entry.Data)); entry.Type == raft.LogCommand {
 			responses[i] = r.Apply(entry)
 		}
 	}

@@ -94,11 +94,15 @@ type Config struct {
 	// Sockets, if set, stands in for the operating system's.
 	Sockets Sockets
 
-	// SnapshotThreshold is how many log entries make a snapshot due.
-	// The default is 16,384.
+	// Memory is how many bytes the node may use, or zero if that is not known. Each log entry
+	// carries the least of any voter.
+	Memory int64
+
+	// SnapshotThreshold, if set, is how many log entries make a snapshot due, whatever its size.
+	// One is due in any case once the log has grown by about as much as the last one took.
 	SnapshotThreshold uint64
 	// TrailingLogs is how many entries stay in the log after a snapshot, for
-	// the sake of slow followers. The default is 16,384.
+	// the sake of slow followers, unless they are large. The default is 16,384.
 	TrailingLogs uint64
 	// SnapshotInterval is how often the threshold is examined. The default
 	// is 2 s.
@@ -154,7 +158,6 @@ func (c Config) withDefaults() Config {
 		c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 1500*time.Millisecond)
 		c.RequestTimeout = cmp.Or(c.RequestTimeout, 5500*time.Millisecond)
 	}
-	c.SnapshotThreshold = cmp.Or(c.SnapshotThreshold, 16384)
 	c.TrailingLogs = cmp.Or(c.TrailingLogs, 16384)
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 2*time.Second)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 400*time.Millisecond)

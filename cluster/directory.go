@@ -25,6 +25,8 @@ type peer struct {
 	Authenticates bool `json:"auth,omitempty"`
 	// Format is the newest command format that it knows.
 	Format uint64 `json:"format"`
+	// MemoryMiB is as Memory in [Config].
+	MemoryMiB int64 `json:"mem,omitempty"`
 }
 
 // foreign reports whether two cluster ids name different clusters. A blank

@@ -110,3 +110,9 @@ func classifyOpen(err error) error {
 // lasting marks the failure of an entry or a snapshot to take effect. Both are on disk
 // by then, so what is not too new for this build, or foreign, is damaged.
 func lasting(err error) error { return damaged(classify(err)) }
+
+// overloadedError is [ErrOverloaded] with a message of its own.
+type overloadedError string
+
+func (e overloadedError) Error() string { return string(e) }
+func (overloadedError) Unwrap() error   { return ErrOverloaded }

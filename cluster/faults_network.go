@@ -73,7 +73,7 @@ func (s *faultSwitch) breakConn(c *faultConn) {
 	s.conns.Delete(c)
 	s.reset.Add(1)
 	_ = c.far.Close()
-	go c.wire.Close() // TLS says goodbye, which may block.
+	go func() { _ = c.wire.Close() }() // TLS says goodbye, which may block.
 }
 
 func (s *faultSwitch) loses(shape faultShape) bool {

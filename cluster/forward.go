@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/allot-ipam/allot/fsm"
 )
@@ -63,7 +64,7 @@ func decodeResult(data []byte, outcomes int) result {
 	case statusNotApplied, statusUnknown:
 		return result{err: errors.New(string(body)), unknown: status == statusUnknown}
 	case statusOverloaded:
-		return result{err: ErrOverloaded}
+		return result{err: overloadedError(body)}
 	case statusRefused:
 		return result{err: fmt.Errorf("%w by the leader: %s", ErrCommandRefused, body)}
 	case statusNeedsFormat:
@@ -136,6 +137,10 @@ func (n *Node) serveForward(request []byte, reply func(result)) error {
 		reply(result{err: err})
 		return nil
 	}
-	r.queue.push(&proposal{commands: commands, finish: reply})
+	if n.disk.short.Load() && slices.ContainsFunc(commands, func(c []byte) bool { _, revokes := fsm.RevocationIn(c); return !revokes }) {
+		reply(result{err: n.diskShortage()})
+		return nil
+	}
+	r.queue.push(&proposal{party: forwardedParty, commands: commands, finish: reply})
 	return nil
 }

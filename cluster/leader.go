@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,6 +24,9 @@ type leadership struct {
 	clock     *clock
 
 	order turn // makes the order of the log that of the time stamps
+
+	// memory is that of the smallest voter. stamped is what the last entry has said of it.
+	memory, stamped atomic.Int64
 }
 
 func (n *Node) lead(c *consensus, r *route) {
@@ -32,11 +37,22 @@ func (n *Node) lead(c *consensus, r *route) {
 	}
 	close(r.established)
 	l := &leadership{node: n, consensus: c, route: r, order: newTurn(), clock: newClock(n.replica.machine.Now())}
+	l.surveyMemory()
 	for range maxEntriesInFlight {
 		n.tasks.Go(l.commitBatches)
 	}
 	n.tasks.Go(l.tick)
 	(&membership{leadership: l, since: time.Now()}).run()
+}
+
+func (l *leadership) surveyMemory() {
+	var least int64
+	for _, id := range l.consensus.voters() {
+		if memory := l.node.describe(string(id)).MemoryMiB << 20; memory > 0 && l.node.Format() > firstFormat {
+			least = min(memory, cmp.Or(least, memory))
+		}
+	}
+	l.memory.Store(least)
 }
 
 func (l *leadership) commitBatches() {
@@ -48,6 +64,8 @@ func (l *leadership) commitBatches() {
 			continue
 		}
 		entry := fsm.Entry{Format: l.node.replica.format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
+		entry.Memory = l.memory.Load()
+		l.stamped.Store(entry.Memory)
 		future := l.consensus.Apply(seal(nil, kindCommands, entry.Append(nil)), 0)
 		l.order.Unlock()
 
@@ -82,7 +100,7 @@ func surelyNotLogged(err error) bool {
 }
 
 // tick keeps the clock sampled, and commits the time whenever the state machine
-// has a timer due.
+// has a timer due, or has yet to hear of the voters' memory.
 func (l *leadership) tick() {
 	var inFlight chan struct{}
 	for pause(l.route.ctx, clockSampleInterval, inFlight) {
@@ -91,7 +109,7 @@ func (l *leadership) tick() {
 			continue
 		}
 		inFlight = nil
-		if at, pending := l.node.replica.machine.NextTick(); pending && at <= now {
+		if at, pending := l.node.replica.machine.NextTick(); pending && at <= now || l.memory.Load() != l.stamped.Load() {
 			done := make(chan struct{})
 			inFlight = done
 			l.route.queue.push(&proposal{finish: func(res result) {

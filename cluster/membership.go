@@ -48,6 +48,7 @@ func (m *membership) run() {
 
 func (m *membership) reconcile(ctx context.Context) error {
 	problems := []error{m.raiseFormat(ctx)}
+	m.surveyMemory()
 	for _, server := range m.consensus.servers() {
 		// Names are checked against the records, so those come first.
 		if err := m.updateRecord(ctx, server.ID); err != nil {
@@ -82,7 +83,9 @@ func (m *membership) commit(ctx context.Context, record memberRecord) error {
 // updateRecord commits what a member has advertised since its last restart.
 func (m *membership) updateRecord(ctx context.Context, id raft.ServerID) error {
 	record, latest := m.record(id), m.node.describe(string(id))
-	if record.Removed || latest.Run <= record.Peer.Run {
+	// A leader of format 1 leaves the memory out.
+	lacksMemory := latest.Run == record.Peer.Run && latest.MemoryMiB != record.Peer.MemoryMiB && m.node.Format() > firstFormat
+	if record.Removed || latest.Run <= record.Peer.Run && !lacksMemory {
 		return nil
 	}
 	record.Peer = latest.peer

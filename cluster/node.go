@@ -21,6 +21,7 @@
 //	trust       certificates*.go, authentication.go
 //	discovery   gossip*.go, directory.go
 //	operators   operator*.go, fence.go, status*.go, verify.go, restore_recover.go, and package backup
+//	the disk    disk.go, log_growth.go
 //	the wire    sockets.go, network.go, handshake.go, link.go, calls.go, codec.go
 //	Raft        raft*.go, snapshot.go, log_overlap.go, follower_pacing.go, and packages store and raftfix
 package cluster
@@ -69,6 +70,7 @@ type Node struct {
 
 	pending      atomic.Int64 // commands in calls of Propose
 	acknowledged watermark    // the last entry with a write that this node has answered
+	disk         diskState
 	rounds       rounds
 	freshness    freshness
 	pulses       atomic.Pointer[map[raft.ServerID]pulse] // of the latest survey
@@ -115,7 +117,7 @@ func Start(config Config, machine StateMachine) (*Node, error) {
 	self := peer{
 		Name: config.Name, Region: config.Region, Version: config.Version, Replica: config.Replica,
 		RaftAddr: cmp.Or(config.AdvertiseRaft, raftAddr.String()), GossipAddr: gossipAddr.String(), APIAddr: config.APIAddr,
-		Format: config.format, Authenticates: config.Authenticates,
+		Format: config.format, Authenticates: config.Authenticates, MemoryMiB: config.Memory >> 20,
 	}
 	if err := n.open(self, gossipTransport); err != nil {
 		n.fail(err)
@@ -154,6 +156,7 @@ func newNode(config Config, machine StateMachine) *Node {
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.replica = &replica{machine: machine, clusterID: n.ClusterID, onFatal: n.fail, onApply: config.OnApply, acceptFormat: n.acceptFormat}
+	n.replica.growth.marked, n.replica.checkRoom = newWakeup(), n.checkSnapshotRoom
 	n.gossip = &gossip{self: n.self, directory: &n.directory, seeds: config.Join, logger: n.logger}
 	return n
 }

@@ -24,6 +24,12 @@ func (n *Node) Propose(ctx context.Context, command []byte) ([]byte, error) {
 // ProposeAll is Propose for commands that go into one log entry, in order. The limit on
 // size is for all of them together.
 func (n *Node) ProposeAll(ctx context.Context, commands [][]byte) ([][]byte, error) {
+	return n.ProposeFor(ctx, "", commands)
+}
+
+// ProposeFor is ProposeAll for a party, such as a tenant. Parties take turns when writes queue up.
+// The one without a name is the cluster and its operators, whom a short disk does not stop.
+func (n *Node) ProposeFor(ctx context.Context, party string, commands [][]byte) ([][]byte, error) {
 	size := 0
 	for _, command := range commands {
 		size += len(command)
@@ -39,6 +45,8 @@ func (n *Node) ProposeAll(ctx context.Context, commands [][]byte) ([][]byte, err
 		return nil, &UnavailableError{Cause: errShuttingDown}
 	case pending > int64(n.config.MaxPending):
 		return nil, ErrOverloaded
+	case party != "" && n.disk.short.Load():
+		return nil, n.diskShortage()
 	case ctx.Err() != nil:
 		return nil, &UnavailableError{Cause: ctx.Err()}
 	}
@@ -47,7 +55,7 @@ func (n *Node) ProposeAll(ctx context.Context, commands [][]byte) ([][]byte, err
 	unknown := false // once true, no later refusal can undo it
 	for {
 		routeChanged := n.routeChanged.next()
-		attempt := n.attempt(ctx, commands, expired)
+		attempt := n.attempt(ctx, party, commands, expired)
 		if attempt.err == nil {
 			n.acknowledged.raise(attempt.index)
 			return attempt.outcomes, nil
@@ -71,7 +79,7 @@ func unavailable(maybeApplied bool, cause error) error {
 	return &UnavailableError{MaybeApplied: maybeApplied, Cause: cause}
 }
 
-func (n *Node) attempt(ctx context.Context, commands [][]byte, expired <-chan struct{}) result {
+func (n *Node) attempt(ctx context.Context, party string, commands [][]byte, expired <-chan struct{}) result {
 	r, err := n.currentRoute()
 	if err != nil {
 		return result{err: err}
@@ -80,7 +88,7 @@ func (n *Node) attempt(ctx context.Context, commands [][]byte, expired <-chan st
 		return result{err: err}
 	}
 	done := make(chan result, 1)
-	p := &proposal{commands: commands, finish: func(res result) { done <- res }}
+	p := &proposal{party: party, commands: commands, finish: func(res result) { done <- res }}
 	r.queue.push(p)
 	// The end of the route, or of the node, finishes every proposal.
 	select {

@@ -27,6 +27,7 @@ type result struct {
 // caller, a batch from a follower, or none for a tick.
 type proposal struct {
 	commands [][]byte
+	party    string
 	// finish must not block. It is called once, unless the caller withdraws.
 	finish func(result)
 
@@ -60,41 +61,81 @@ func (b batch) finish(whole result) {
 	}
 }
 
+// forwardedParty has the batches of followers, each of which has only a few under way.
+const forwardedParty = "\x00"
+
 // queue gathers proposals while the workers are busy. Nothing waits for a batch
-// to fill: batches grow with the load by themselves.
+// to fill: batches grow with the load by themselves. Parties take turns, so one waits
+// behind its own proposals, and hardly behind another's.
 type queue struct {
 	limit  int // commands
 	filled wakeup
 
-	mu              sync.Mutex
-	waiting         []*proposal
-	commands, bytes int
-	closed          error
+	mu     sync.Mutex
+	lines  map[string]*line
+	turns  []*line // the same, with the next to be served first
+	total  load
+	closed error
 }
 
-func newQueue(limit int) *queue { return &queue{limit: limit, filled: newWakeup()} }
+type load struct{ commands, bytes int }
+
+func (l *load) add(p *proposal, sign int) {
+	l.commands += sign * len(p.commands)
+	l.bytes += sign * p.bytes
+}
+
+// line is one party's proposals. It is never empty.
+type line struct {
+	party   string
+	waiting []*proposal
+	load
+}
+
+func newQueue(limit int) *queue {
+	return &queue{limit: limit, filled: newWakeup(), lines: map[string]*line{}}
+}
+
+// full leaves every party a sixty-fourth of the limits, however many others flood.
+func (q *queue) full(l *line) bool {
+	reaches := func(l load, part int) bool { return l.commands >= q.limit/part || l.bytes >= maxQueueBytes/part }
+	if l.party == forwardedParty {
+		return reaches(l.load, 1)
+	}
+	return reaches(q.total, 1) && reaches(l.load, 64)
+}
 
 // push finishes the proposal at once if the queue is full or closed.
 func (q *queue) push(p *proposal) {
 	for _, command := range p.commands {
 		p.bytes += len(command)
 	}
-	q.mu.Lock()
-	err := q.closed
-	if err == nil && (q.commands >= q.limit || q.bytes >= maxQueueBytes) {
-		err = ErrOverloaded
-	}
-	if err == nil {
-		q.waiting = append(q.waiting, p)
-		q.commands += len(p.commands)
-		q.bytes += p.bytes
-	}
-	q.mu.Unlock()
-	if err != nil {
+	if err := q.add(p); err != nil {
 		p.finish(result{err: err})
 		return
 	}
 	q.filled.signal()
+}
+
+func (q *queue) add(p *proposal) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[p.party]
+	if l == nil {
+		l = &line{party: p.party}
+	}
+	switch {
+	case q.closed != nil:
+		return q.closed
+	case q.full(l):
+		return ErrOverloaded
+	case len(l.waiting) == 0:
+		q.lines[p.party], q.turns = l, append(q.turns, l)
+	}
+	l.waiting = append(l.waiting, p)
+	l.add(p, 1)
+	q.total.add(p, 1)
+	return nil
 }
 
 // await reports whether there may be something to take; false once ctx ends.
@@ -106,25 +147,31 @@ func (q *queue) await(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// take claims the oldest proposals, as many as fit a batch.
+// take claims each party's oldest proposal in turn, as many as fit a batch.
 func (q *queue) take() batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken := make(batch, 0, min(len(q.waiting), maxBatchCommands))
-	commands, bytes := 0, 0
-	for len(q.waiting) > 0 {
-		p := q.waiting[0]
-		if len(taken) > 0 && (commands+len(p.commands) > maxBatchCommands || bytes+p.bytes > maxBatchBytes) {
+	taken := make(batch, 0, min(q.total.commands, maxBatchCommands))
+	var size load
+	for len(q.turns) > 0 {
+		l := q.turns[0]
+		p := l.waiting[0]
+		if len(taken) > 0 && (size.commands+len(p.commands) > maxBatchCommands || size.bytes+p.bytes > maxBatchBytes) {
 			q.filled.signal()
 			break
 		}
-		q.waiting[0], q.waiting = nil, q.waiting[1:]
-		q.commands -= len(p.commands)
-		q.bytes -= p.bytes
+		l.waiting[0], l.waiting = nil, l.waiting[1:]
+		l.add(p, -1)
+		q.total.add(p, -1)
+		if len(l.waiting) == 0 {
+			delete(q.lines, l.party)
+			q.turns[0], q.turns = nil, q.turns[1:]
+		} else if len(q.turns) > 1 {
+			q.turns = append(q.turns[1:], l)
+		}
 		if p.claim() {
 			taken = append(taken, p)
-			commands += len(p.commands)
-			bytes += p.bytes
+			size.add(p, 1)
 		}
 	}
 	return taken

@@ -31,3 +31,25 @@ func TestQueueBoundsBatchesAndSkipsWithdrawals(t *testing.T) {
 		t.Errorf("got %v", results)
 	}
 }
+
+func TestAQuietPartyIsNeitherRefusedNorKeptWaitingByAFlood(t *testing.T) {
+	q, refused := newQueue(1<<16), map[string]int{}
+	push := func(party string, bytes int) *proposal {
+		p := &proposal{party: party, commands: [][]byte{make([]byte, bytes)}, finish: func(result) { refused[party]++ }}
+		q.push(p)
+		return p
+	}
+	for range 20 {
+		push("a", MaxCommandBytes)
+		push("b", MaxCommandBytes)
+	}
+	quiet := push("quiet", 100)
+	if refused["a"] == 0 || refused["b"] == 0 || refused["quiet"] > 0 {
+		t.Fatalf("refused: %v", refused)
+	}
+	q.take()
+	q.take()
+	if b := q.take(); b[0] != quiet {
+		t.Errorf("the third batch is party %q's", b[0].party)
+	}
+}

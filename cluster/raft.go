@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +28,8 @@ type consensus struct {
 	// transferring is when Raft began to refuse entries because of a transfer, or nil.
 	transferring atomic.Pointer[time.Time]
 	stuck        func(since time.Duration)
+	// reloading is held while the configuration is changed.
+	reloading sync.Mutex
 }
 
 // startConsensus is called once, when the node has a cluster id.
@@ -38,13 +42,13 @@ func (n *Node) startConsensus() error {
 	config.LeaderLeaseTimeout = n.config.HeartbeatTimeout - time.Nanosecond // see checkLeaderNow
 	config.CommitTimeout = commitTimeout
 	config.SnapshotInterval = n.config.SnapshotInterval
-	config.SnapshotThreshold = n.config.SnapshotThreshold
+	config.SnapshotThreshold = math.MaxUint64 // see tendDisk
 	config.TrailingLogs = n.config.TrailingLogs
 	config.ShutdownOnRemove = false
 	config.NoLegacyTelemetry = true
 
 	s := &streams{ctx: n.ctx, id: nodeAddr(config.LocalID), connect: n.connect, incoming: make(chan net.Conn)}
-	t := newTransport(s, config.Logger, n.store.SnapshotIndex)
+	t := newTransport(s, config.Logger, n.store.SnapshotIndex, n.checkRoom)
 	t.leads = func(term uint64) bool {
 		c := n.consensus.Load()
 		return c != nil && c.leadsIn(term)
@@ -76,6 +80,7 @@ func (n *Node) startConsensus() error {
 	}}
 	n.consensus.Store(c)
 	n.tasks.Go(func() { n.followLeader(c) })
+	n.tasks.Go(func() { n.tendDisk(c) })
 	return nil
 }
 
@@ -126,6 +131,8 @@ func (c *consensus) electionDue(timeout time.Duration) bool {
 // whenever the timeout is lowered. By itself it looks so seldom that a dead
 // leader goes unnoticed for up to three timeouts.
 func (c *consensus) checkLeaderNow() error {
+	c.reloading.Lock()
+	defer c.reloading.Unlock()
 	normal := c.ReloadableConfig()
 	lowered := normal
 	lowered.HeartbeatTimeout -= time.Nanosecond

@@ -92,7 +92,7 @@ type transport struct {
 	answered map[raft.ServerID]time.Time
 }
 
-func newTransport(s *streams, logger hclog.Logger, snapshotIndex func() uint64) *transport {
+func newTransport(s *streams, logger hclog.Logger, snapshotIndex func() uint64, checkRoom func(snapshotBytes int64) error) *transport {
 	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  s,
 		Logger:                  logger,
@@ -103,6 +103,7 @@ func newTransport(s *streams, logger hclog.Logger, snapshotIndex func() uint64) 
 	})
 	inner.TimeoutScale = snapshotBytesPerTimeout
 	inbox := raftfix.NewInbox(snapshotIndex)
+	inbox.CheckRoom = checkRoom
 	go inbox.Run(s.ctx, inner.Consumer())
 	return &transport{
 		NetworkTransport: inner, streams: s, inbox: inbox, answered: map[raft.ServerID]time.Time{},

@@ -31,7 +31,7 @@ func newPipedPair(t *testing.T) *pipedPair {
 	p := &pipedPair{answers: make(chan any, 8)}
 	open := func(id nodeAddr) *transport {
 		s := &streams{ctx: ctx, id: id, connect: p.connect, incoming: make(chan net.Conn)}
-		t := newTransport(s, hclog.NewNullLogger(), func() uint64 { return 0 })
+		t := newTransport(s, hclog.NewNullLogger(), func() uint64 { return 0 }, nil)
 		t.leads, t.follows = func(uint64) bool { return !p.deposed.Load() }, func(raft.ServerID) bool { return true }
 		return t
 	}

@@ -26,8 +26,9 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
+	r.growth.snapshotted()
 	header := snapshotHeader{ClusterID: r.clusterID(), LastCommand: r.applied.load(), Members: r.records(), Format: r.format()}
-	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal}, nil
+	return &snapshot{header: header, state: r.machine.Snapshot(), onFatal: r.onFatal, checkRoom: r.checkRoom}, nil
 }
 
 // Restore fails for good once it has failed. Raft would fall back on an older
@@ -57,22 +58,26 @@ func (r *replica) restore(source io.Reader) error {
 		return err
 	}
 	r.setRecords(header.Members)
+	r.growth.snapshotted()
 	r.applied.raise(header.LastCommand)
 	return nil
 }
 
 // snapshot is a header frame followed by the state machine's own stream.
 type snapshot struct {
-	header  snapshotHeader
-	state   io.WriterTo
-	onFatal func(error)
+	header    snapshotHeader
+	state     io.WriterTo
+	onFatal   func(error)
+	checkRoom func() error // or nil
 }
 
-// Persist stops the node if it fails. Raft would only log it, and let the log
+// Persist stops the node if a write fails. Raft would only log it, and let the log
 // grow without bound.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.write(sink); err != nil {
-		s.onFatal(fmt.Errorf("a snapshot cannot be written: %w", err))
+	if err := s.write(&roomyWriter{Writer: sink, checkRoom: s.checkRoom}); err != nil {
+		if !errors.Is(err, errNoRoom) {
+			s.onFatal(fmt.Errorf("a snapshot cannot be written: %w", err))
+		}
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()
@@ -90,3 +95,20 @@ func (s *snapshot) write(sink io.Writer) error {
 }
 
 func (*snapshot) Release() {}
+
+// roomyWriter asks for room before each piece but the first, so that a small snapshot can free a full disk.
+type roomyWriter struct {
+	io.Writer
+	checkRoom func() error
+	begun     bool
+}
+
+func (w *roomyWriter) Write(data []byte) (int, error) {
+	if w.begun && w.checkRoom != nil {
+		if err := w.checkRoom(); err != nil {
+			return 0, err
+		}
+	}
+	w.begun = true
+	return w.Writer.Write(data)
+}

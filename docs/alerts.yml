@@ -53,6 +53,23 @@ groups:
         annotations:
           summary: "{{ $labels.job }} keeps changing its leader. Check the disks, the network and --timing."
 
+      - alert: AllotStateNearBudget
+        # The largest tenant is refused at 0.8. A budget that the memory does not suit counts as the one that it does.
+        expr: >-
+          max by (job) (allot_state_bytes{part="records"}) > 0.7 * min by (job) (allot_state_budget_bytes > 0)
+          or max by (job) (allot_state_bytes{part="records"}) > 0.7 * min by (job) (allot_state_suited_budget_bytes > 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The records of {{ $labels.job }} are near its memory budget. See allot tenant list, or add memory."
+
+      - alert: AllotDiskShort
+        expr: allot_disk_short == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is short of disk space, and takes no writes."
+
       - alert: AllotSlowDisk
         expr: histogram_quantile(0.99, rate(allot_fsync_duration_seconds_bucket[5m])) > 0.1
         for: 10m

@@ -837,6 +837,33 @@ paths:
                 $ref: '#/components/schemas/DeleteTenantResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/EndCooling:
+    post:
+      operationId: IpamService_EndCooling
+      tags:
+        - IpamService
+      summary: EndCooling
+      description: EndCooling ends the cooldown, quarantine or inUseFor of every address that a tenant has given up, in all spaces. Make sure first that no machine still uses them.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/EndCoolingRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EndCoolingResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/CreateSpace:
     post:
       operationId: IpamService_CreateSpace
@@ -3069,6 +3096,11 @@ components:
         coolingEnded:
           type: boolean
           description: 'With endCooling: the address was cooling down or in quarantine until now.'
+        moreReleased:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: An owner with more than one write takes is released in steps. This counts the addresses of the later steps, which `released` leaves out.
     RenewRequest:
       type: object
       description: RenewRequest extends leases.
@@ -4172,6 +4204,11 @@ components:
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        stateBudgetMib:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'How much memory the records of all tenants may take on each node, at least 16 MiB. Default: a third of what the smallest voter has beyond 256 MiB.'
     GetSettingsRequest:
       type: object
       description: GetSettingsRequest asks for the settings.
@@ -4333,6 +4370,12 @@ components:
         confirmed:
           type: boolean
           description: The request had `confirm`, and a quorum answered. The members then show the final outcome of every order that ended before the call, in success or in `unavailable`.
+        memory:
+          $ref: '#/components/schemas/MemoryUse'
+          description: What the state takes. Only a cluster admin is told.
+        diskShort:
+          type: boolean
+          description: This node takes no writes for want of disk space.
     InitRequest:
       type: object
       description: InitRequest has no parameters.
@@ -4501,6 +4544,35 @@ components:
         moreViolations:
           type: boolean
           description: There are more violations than are listed.
+    MemoryUse:
+      type: object
+      description: MemoryUse is the state's budget and what it takes on every node, in bytes.
+      properties:
+        budget:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: What the records may take. Zero until the cluster uses command format 2.
+        suitedBudget:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The budget that suits the smallest voter's memory. The one in force is larger if it was set so, or if the records took more when it was first worked out.
+        records:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The records of all tenants.
+        history:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The history, which may take a quarter of the budget besides.
+        outcomes:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Outcomes remembered for retries, which may take an eighth of the budget and what the records leave.
     Violation:
       type: object
       description: Violation is a record that breaks a rule.
@@ -6247,6 +6319,16 @@ components:
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        restingAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it has given up and that still rest. They count toward its quotas.
+        stateBytes:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The memory that its records take on every node, as the budget counts it.
     CreateTenantRequest:
       type: object
       description: CreateTenantRequest describes a new tenant.
@@ -6393,6 +6475,28 @@ components:
         deleted:
           type: boolean
           description: False if there was none. Nothing else but the header is set then.
+    EndCoolingRequest:
+      type: object
+      description: EndCoolingRequest frees all that a tenant has left resting.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name. It need not exist any more.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+    EndCoolingResponse:
+      type: object
+      description: EndCoolingResponse says how much was freed.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        ended:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many addresses stopped resting.
     Record:
       type: object
       description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`.

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -80,6 +81,7 @@ func (op *Allocate) apply(t *txn) *Error {
 	}
 	holder := t.holder(op.Owner, op.Interface)
 	held := t.collectHeld(t.space, holder)
+	t.work += 4 * len(held)
 	switch claim := t.claimBy(t.space, holder); {
 	case len(held) == 0 && claim != nil:
 		return refuse(Precondition, "CLAIM_PENDING", "%s waits for a host; bind it or delete it", claim)
@@ -128,7 +130,8 @@ func (op *Allocate) grant(t *txn, named *subnet, pledged int, edits ...func(*All
 		return nil, err
 	}
 	holder := t.holder(op.Owner, op.Interface)
-	if err := op.checkMAC(t, families); err != nil {
+	like := Allocation{Holder: holder, Details: op.Details, Host: op.Host}
+	if err := cmp.Or(op.checkMAC(t, families), t.checkBudget(int64(len(families)*op.count())*like.bytes())); err != nil {
 		return nil, err
 	}
 	picks, err := op.pick(t, families, pledged)
@@ -224,7 +227,7 @@ func (op *Allocate) networkSources(t *txn, host Labels) (families [][]*subnet, e
 	var byFamily [2][]*subnet
 	var has [2]bool
 	addressFound := !op.Address.IsValid()
-	for n := range t.subnetsOn(t.space, op.Network) {
+	for n := range visiting(t, t.subnetsOn(t.space, op.Network)) {
 		if !t.uses(&n.Meta) || !op.Family.admits(n.Prefix.Addr()) {
 			continue
 		}
@@ -286,7 +289,7 @@ func (op *Allocate) satisfiedBy(t *txn, held []*Allocation, named *subnet) bool 
 		return true
 	}
 	// One family is all of it if the network had no other at the grant, or has none now.
-	return held[0].SoleFamily || !slices.ContainsFunc(slices.Collect(t.subnetsOn(t.space, op.Network)), func(n *subnet) bool {
+	return held[0].SoleFamily || !slices.ContainsFunc(slices.Collect(visiting(t, t.subnetsOn(t.space, op.Network))), func(n *subnet) bool {
 		return t.uses(&n.Meta) && perFamily[familyOf(n.Prefix.Addr())/6] == 0
 	})
 }

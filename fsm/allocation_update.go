@@ -46,15 +46,20 @@ func (op *UpdateAllocation) apply(t *txn) *Error {
 		return err
 	}
 	patched, checked := make([]*Allocation, len(held)), map[segment]bool{}
+	var growth int64
 	for i, a := range held {
 		if patched[i], err = op.patched(t, *a); err != nil {
 			return err
 		}
+		growth += patched[i].bytes() - a.bytes()
 		if mac := patched[i].MAC; mac != a.MAC {
 			if err := t.checkNewMAC(a, mac, checked); err != nil {
 				return err
 			}
 		}
+	}
+	if err := t.checkBudget(growth); err != nil {
+		return err
 	}
 	for i, a := range held {
 		if !same(patched[i], a) {

@@ -97,6 +97,7 @@ func (t *txn) tidyBlock(b *Block, remove []netip.Prefix) *Error {
 // blocks and subnets that it comes to cover become its own. If it was carved, its
 // parent's driver has granted it already.
 func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
+	t.work += recordWork * len(spec.Prefixes)
 	var had []netip.Prefix
 	if old != nil {
 		had = old.Prefixes
@@ -124,6 +125,17 @@ func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
 			return refuse(Precondition, "IN_USE", "%s of %s overlaps %s; delete that first", p, old, t.describe(t.occupant(old, p)))
 		}
 	}
+	growth := spec.bytes()
+	if old != nil {
+		growth -= old.Block.bytes()
+	}
+	if parent != nil {
+		growth += cutBytes(added...)
+		t.work += int(cutBytes(added...)+cutBytes(removed...)) / 32
+	}
+	if err := t.checkBudget(growth); err != nil {
+		return err
+	}
 	adopted, err := t.adoptions(&spec, parent, added)
 	if err == nil && !carved {
 		err = t.confirmCarve(parent, added, spec.Name)
@@ -147,6 +159,9 @@ func (t *txn) placeBlock(spec Block, old *block, carved bool) *Error {
 	}
 	if len(added)+len(removed) > 0 {
 		b.free = t.surveyFree(&spec)
+		for _, p := range spec.Prefixes {
+			t.work += recordWork * (count(t.subnetsOverlapping(t.space, p)) + count(t.piecesOverlapping(t.space, spec.Name, p)))
+		}
 	}
 	t.putBlock(b)
 	if old != nil && old.Driver != spec.Driver {
@@ -296,6 +311,7 @@ func (op *DeleteBlock) apply(t *txn) *Error {
 		t.giveBack(b.Space, Lot{Prefix: p, Subnet: true}, b.Parent)
 	}
 	t.removeBlock(b)
+	t.work += int(cutBytes(b.Prefixes...)) / 32
 	t.changeFree(parent, b.Prefixes, nil)
 	t.result.Block = &b.Block
 	return nil

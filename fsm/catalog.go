@@ -47,6 +47,7 @@ func (m *Meta) patch(from *Meta, field string) bool {
 type described interface {
 	fmt.Stringer
 	meta() *Meta
+	bytes() int64
 }
 
 type named[T any] interface {

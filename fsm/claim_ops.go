@@ -32,7 +32,7 @@ func (op *CreateClaim) apply(t *txn) *Error {
 	}
 	err := t.checkRoomFor(&c)
 	if err := cmp.Or(err, checkCopiedLabels(int(c.Count), c.Labels, maxCopiedLabelBytes),
-		t.excuse(t.checkMAC(segment{network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.wanted())); err != nil {
+		t.excuse(t.checkMAC(segment{network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.wanted()), t.checkBudget(c.bytes())); err != nil {
 		return err
 	}
 
@@ -49,7 +49,7 @@ func (op *CreateClaim) apply(t *txn) *Error {
 func (t *txn) checkRoomFor(c *Claim) *Error {
 	var byFamily [2][]*subnet
 	c.Wants, c.Apart = [2]uint16{}, false
-	for n := range t.subnetsOn(c.Space, c.Network) {
+	for n := range visiting(t, t.subnetsOn(c.Space, c.Network)) {
 		if addr := n.Prefix.Addr(); t.uses(&n.Meta) && c.Family.admits(addr) {
 			byFamily[familyOf(addr)/6] = append(byFamily[familyOf(addr)/6], n)
 			c.Apart = c.Apart || !n.Shared

@@ -71,6 +71,7 @@ var kinds = []reflect.Type{
 	43: reflect.TypeFor[*Undelegate](),
 	44: reflect.TypeFor[*ImportAllocation](),
 	45: reflect.TypeFor[*ImportClaim](),
+	46: reflect.TypeFor[*EndCooling](),
 }
 
 // Command is one write.

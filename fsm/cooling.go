@@ -32,12 +32,16 @@ func restHolderOrder(a, b *rest) bool {
 	return cmp.Or(a.compare(b.Holder), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 
+func restTenantOrder(a, b *rest) bool {
+	return a.Tenant < b.Tenant || a.Tenant == b.Tenant && restAddressOrder(a, b)
+}
+
 func restDeadlineOrder(a, b *rest) bool {
 	return a.Until < b.Until || a.Until == b.Until && restAddressOrder(a, b)
 }
 
-func (s *State) restIndexes() [3]index[rest] {
-	return [...]index[rest]{s.restsByAddr, s.restsByHolder, s.restsByDeadline}
+func (s *State) restIndexes() [4]index[rest] {
+	return [...]index[rest]{s.restsByAddr, s.restsByHolder, s.restsByDeadline, s.restsByTenant}
 }
 
 func (s *State) restAt(space SpaceID, addr netip.Addr) *rest {
@@ -76,12 +80,34 @@ func (s *State) removeRest(n *subnet, r *rest) {
 	}
 }
 
-// chargeRest counts a public address in quarantine toward its tenant's quota, which
-// could otherwise keep a whole shared subnet from everyone.
+// chargeRest counts a resting address toward its tenant's quota, unless a reservation does.
+// A tenant could otherwise keep a whole shared subnet from everyone.
 func (s *State) chargeRest(r *rest, step int) {
-	if r.Space == publicSpace && r.Barred != 0 {
+	charged := r.Space == publicSpace && r.Barred != 0
+	if s.format > firstFormat {
+		charged = s.reservationAt(r.Space, r.Address) == nil
+	}
+	if charged {
 		s.pledge(r.Tenant, r.Space, step)
 	}
+}
+
+// EndCooling ends the rests of what a tenant has given up, in all spaces. It sets Result.Count, and
+// Result.More if some are left for another such command.
+type EndCooling struct {
+	Tenant string `cbor:"1,keyasint"`
+}
+
+func (op *EndCooling) apply(t *txn) *Error {
+	var rests []*rest
+	rests, t.result.More = take(t.restsByTenant.span(&rest{Holder: Holder{Tenant: op.Tenant}}, func(r *rest) bool {
+		return r.Tenant == op.Tenant
+	}), stepRecords)
+	for _, r := range rests {
+		t.finishRest(r)
+	}
+	t.result.Count, t.changes = uint32(len(rests)), len(rests)
+	return nil
 }
 
 // endRest cuts a rest short, for whoever may edit its subnet.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"time"
 )
 
@@ -26,6 +27,8 @@ type Entry struct {
 	Time time.Duration
 	// Wall is the leader's wall clock. It is shown to people and decides nothing.
 	Wall time.Time
+	// Memory is that of the smallest voter in bytes, or zero if it is not known. Format 1 lacks it.
+	Memory int64
 	// Commands are results of [Command.Encode].
 	Commands [][]byte
 }
@@ -42,12 +45,15 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // Append appends the entry's encoding to dst: its format, both clocks
-// in nanoseconds, each command behind its length, and a CRC-32C of all that.
+// in nanoseconds, the memory, each command behind its length, and a CRC-32C of all that.
 func (e Entry) Append(dst []byte) []byte {
 	start := len(dst)
 	dst = append(dst, byte(e.format()))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Time))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Wall.UnixNano()))
+	if e.format() > firstFormat {
+		dst = binary.AppendUvarint(dst, uint64(e.Memory))
+	}
 	for _, command := range e.Commands {
 		command = InFormat(command, e.format())
 		dst = binary.AppendUvarint(dst, uint64(len(command)))
@@ -77,7 +83,15 @@ func DecodeEntry(data []byte) (Entry, error) {
 		Time:   time.Duration(binary.BigEndian.Uint64(body[1:])),
 		Wall:   time.Unix(0, int64(binary.BigEndian.Uint64(body[9:]))),
 	}
-	for rest := body[entryHeaderSize:]; len(rest) > 0; {
+	rest := body[entryHeaderSize:]
+	if format > firstFormat {
+		memory, n := binary.Uvarint(rest)
+		if n <= 0 || memory > math.MaxInt64/8 {
+			return Entry{}, fmt.Errorf("log entry is %w: its header is malformed", ErrDamaged)
+		}
+		entry.Memory, rest = int64(memory), rest[n:]
+	}
+	for len(rest) > 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
 			return Entry{}, fmt.Errorf("log entry is %w: a command runs past its end", ErrDamaged)

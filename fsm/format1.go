@@ -40,7 +40,16 @@ func (s *State) takeUp(format uint64) {
 	if format <= s.format {
 		return
 	}
+	for r := range s.restsByAddr.all() {
+		s.chargeRest(r, -1)
+	}
 	s.format = format
+	for _, part := range s.parts() {
+		part.meterAll()
+	}
+	for r := range s.restsByAddr.all() {
+		s.chargeRest(r, 1)
+	}
 	for _, n := range slices.Collect(s.subnetsByGateway.all()) {
 		s.markGateway(n)
 	}

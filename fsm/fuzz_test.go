@@ -98,6 +98,7 @@ func everyOperation(t failer) []Operation {
 		&Regrant{Driver: "far", Use: slices.Collect(full.Uses("far"))[0], Adopt: "k"},
 		&Delegate{To: Delegation{Client: "c", Key: "new"}, Exact: prefix("10.9.0.0/24")},
 		&Undelegate{From: Delegation{Client: "c", Key: "k"}},
+		&EndCooling{Tenant: Default},
 	}
 }
 

@@ -25,6 +25,8 @@ type harness struct {
 	ids   int
 	// format is that of its entries, and zero for the newest.
 	format uint64
+	// voterMemory is what its entries say of the smallest voter.
+	voterMemory int64
 }
 
 func newHarness(t failer) *harness {
@@ -45,7 +47,7 @@ func ranges(texts ...string) (out []alloc.Range) {
 }
 
 func (h *harness) entry(commands ...[]byte) Entry {
-	return Entry{Format: h.format, Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
+	return Entry{Format: h.format, Memory: h.voterMemory, Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
 }
 
 func (h *harness) command(id string, op Operation) []byte {

@@ -54,7 +54,9 @@ func (t *txn) remember(a *Allocation, link *Link, cause Cause) {
 		return
 	}
 	t.putTenure(&Tenure{Allocation: a, Link: link.brief(), Cause: cause, Ended: t.wall, At: t.now, Revision: t.Revision(), Actor: t.actor})
-	t.forget(1)
+	if t.forget(1); t.format > firstFormat {
+		t.forget(32) // A large one displaces several.
+	}
 }
 
 // forget drops up to limit of the tenures that are too old or too many. It takes no revision.
@@ -67,10 +69,6 @@ func (s *State) forget(limit int) {
 		s.historyByAddr.remove(oldest)
 		s.historyByAge.remove(oldest)
 	}
-}
-
-func (s *State) historyOverflows() bool {
-	return uint64(s.historyByAge.len()) > s.settings.HistoryCount
 }
 
 // nextForgetting is a little late, so that one tick clears many tenures.

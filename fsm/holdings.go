@@ -14,6 +14,15 @@ type Link struct {
 	Options *Options     `cbor:"5,keyasint,omitzero"`
 }
 
+// OptionBytes is about the size of its options in a reply.
+func (l *Link) OptionBytes() int {
+	o := l.Options
+	if o == nil {
+		return 0
+	}
+	return 24*(len(o.DNSServers)+len(o.NTPServers)+2*len(o.Routes)) + int(textBytes(o.SearchDomains...)+textBytes(o.BootServer, o.BootFile))
+}
+
 // brief returns the link without its options.
 func (l *Link) brief() *Link {
 	if l.Options == nil {

@@ -76,6 +76,7 @@ type ImportAllocation struct {
 func (op *ImportAllocation) apply(t *txn) *Error {
 	holder := t.holder(op.Owner, op.Interface)
 	held := t.collectHeld(t.space, holder)
+	t.work += len(held)
 	switch claim := t.claimBy(t.space, holder); {
 	case claim != nil && claim.Pending():
 		return refuse(Precondition, "CLAIM_PENDING", "%s waits for a host; bind it or delete it", claim)
@@ -132,6 +133,9 @@ func (op *ImportClaim) apply(t *txn) *Error {
 		return refuse(Exists, "HOLDS_OTHER", "%s exists already", &c)
 	case first(t.heldBy(c.Space, c.Holder)) == nil:
 		return refuse(Precondition, "ADDRESS_NOT_HELD", "%s is bound, but its holder has no address; import those first", &c)
+	}
+	if err := t.checkBudget(c.bytes()); err != nil {
+		return err
 	}
 	c.Revision, c.Created, c.By = t.change(), t.wall, t.actor
 	t.putClaim(&c)

@@ -13,6 +13,8 @@ import (
 type index[T any] struct {
 	tree *btree.BTreeG[item]
 	*ordering[T]
+	// state is what it is a part of.
+	state *State
 }
 
 type ordering[T any] struct {
@@ -20,6 +22,8 @@ type ordering[T any] struct {
 	wants func(*T) bool
 	// rank, if set, orders records before the index's own comparison does.
 	rank func(*T) uint64
+	// meter, if set, is told of each record that comes, with a sign of 1, and that goes, with -1.
+	meter func(s *State, record *T, sign int64)
 	// pivots spares each search an allocation the size of a record.
 	pivots sync.Pool
 }
@@ -47,8 +51,29 @@ func newIndex[T any](less func(a, b *T) bool) index[T] {
 	}
 }
 
-// detach gives this copy of the index a tree of its own, in constant time.
-func (x *index[T]) detach() { x.tree = x.tree.Copy() }
+// part is an index of any kind of record.
+type part interface {
+	moveTo(*State)
+	meterAll()
+}
+
+// moveTo makes this copy of the index a part of s, with a tree of its own, in constant time.
+func (x *index[T]) moveTo(s *State) { x.tree, x.state = x.tree.Copy(), s }
+
+func (x *index[T]) meterAll() {
+	if x.meter != nil {
+		for record := range x.all() {
+			x.meter(x.state, record, 1)
+		}
+	}
+}
+
+// count tells the meter of a record, which may be nil. Format 1 counts nothing.
+func (x index[T]) count(record *T, sign int64) {
+	if x.meter != nil && record != nil && x.state.format > firstFormat {
+		x.meter(x.state, record, sign)
+	}
+}
 
 // only makes a new index ignore the records which it does not want.
 func (x index[T]) only(wants func(*T) bool) index[T] {
@@ -78,13 +103,16 @@ func (x index[T]) borrow() *T {
 
 func (x index[T]) put(record *T) {
 	if x.wants == nil || x.wants(record) {
-		x.tree.Set(x.itemOf(record))
+		old, _ := x.tree.Set(x.itemOf(record))
+		x.count(recordOf[T](old), -1)
+		x.count(record, 1)
 	}
 }
 
 func (x index[T]) remove(record *T) {
 	if x.wants == nil || x.wants(record) {
-		x.tree.Delete(x.itemOf(record))
+		old, _ := x.tree.Delete(x.itemOf(record))
+		x.count(recordOf[T](old), -1)
 	}
 }
 
@@ -170,3 +198,10 @@ func take[T any](items iter.Seq[T], limit int) (taken []T, more bool) {
 
 // only yields one item.
 func only[T any](item T) iter.Seq[T] { return func(yield func(T) bool) { yield(item) } }
+
+func count[T any](items iter.Seq[T]) (n int) {
+	for range items {
+		n++
+	}
+	return n
+}

@@ -99,7 +99,7 @@ func (t *txn) withdrawIntents(owner string, iface *string) {
 	if t.intents.empty() {
 		return
 	}
-	for _, in := range slices.Collect(filter(t.intents.all(), func(in *Intent) bool {
+	for _, in := range slices.Collect(filter(visiting(t, t.intents.all()), func(in *Intent) bool {
 		return in.For != nil && !in.Withdrawn && in.For.Space == t.space && in.For.Tenant == t.Tenant && in.For.is(owner, iface)
 	})) {
 		t.change()

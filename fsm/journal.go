@@ -1,9 +1,6 @@
 package fsm
 
-import (
-	"cmp"
-	"slices"
-)
+import "sort"
 
 // ChangeType is what happened to a change's subject.
 type ChangeType uint8
@@ -32,6 +29,14 @@ type Change struct {
 	Link *Link
 }
 
+// Bytes is about its size in a reply.
+func (c Change) Bytes() int {
+	if c.Link == nil {
+		return c.Subject.weight()
+	}
+	return c.Subject.weight() + c.Link.OptionBytes()
+}
+
 const (
 	journalPage = 1024
 	// journalBudget bounds the weight of the changes kept, which is roughly their bytes.
@@ -45,15 +50,22 @@ type journal struct {
 	weight, budget int
 	// floor is the revision after which no change is missing.
 	floor uint64
+	// topics has an entry for each audience that has a subscription. touched are those with news.
+	topics  map[audience]*topic
+	touched []*topic
 }
 
-func newJournal(floor uint64) *journal { return &journal{floor: floor, budget: journalBudget} }
+func newJournal(floor uint64) *journal {
+	return &journal{floor: floor, budget: journalBudget, topics: map[audience]*topic{}}
+}
 
 // emit tells watchers of a change that the command has made.
 func (t *txn) emit(c Change) {
-	if t.journal != nil {
+	if t.changes++; t.journal != nil {
 		c.Revision, c.Wall, c.Actor = t.Revision(), t.wall, t.actor
 		t.journal.add(c)
+		t.journal.notify(c.Subject, c.Revision)
+		t.journal.notify(c.Before, c.Revision)
 	}
 }
 
@@ -84,31 +96,24 @@ func (j *journal) add(c Change) {
 	}
 }
 
-// after returns about a page of the changes after a revision, ending with a whole
-// revision, and whether that was all. Changes never move or change, so the
-// pieces can be read without a lock.
-func (j *journal) after(revision uint64) (pieces [][]Change, all bool) {
-	firstAfter := func(page []Change, revision uint64) int {
-		i, _ := slices.BinarySearchFunc(page, revision, func(c Change, r uint64) int { return cmp.Or(cmp.Compare(c.Revision, r), -1) })
-		return i
-	}
-	start, _ := slices.BinarySearchFunc(j.pages, revision, func(page []Change, r uint64) int {
-		return cmp.Or(cmp.Compare(page[len(page)-1].Revision, r), -1)
-	})
-	if start == len(j.pages) {
-		return nil, true
-	}
-	page := j.pages[start]
-	pieces = append(pieces, page[firstAfter(page, revision):])
-	last := page[len(page)-1].Revision
-	for _, page := range j.pages[start+1:] {
-		end := firstAfter(page, last)
-		if end > 0 {
-			pieces = append(pieces, page[:end])
-		}
-		if end < len(page) {
-			return pieces, false
+// firstAfter returns where in a page the changes after a revision begin.
+func firstAfter(page []Change, revision uint64) int {
+	return sort.Search(len(page), func(i int) bool { return page[i].Revision > revision })
+}
+
+// from returns the pages from the first that has a change after a revision.
+func (j *journal) from(revision uint64) [][]Change {
+	return j.pages[sort.Search(len(j.pages), func(i int) bool { return j.pages[i][len(j.pages[i])-1].Revision > revision }):]
+}
+
+// between appends the changes after one revision and up to another. Changes never move or
+// change, so the pieces can be read without a lock.
+func (j *journal) between(pieces [][]Change, after, upTo uint64) [][]Change {
+	for _, page := range j.from(after) {
+		end := firstAfter(page, upTo)
+		if pieces = append(pieces, page[firstAfter(page, after):end]); end < len(page) {
+			break
 		}
 	}
-	return pieces, true
+	return pieces
 }

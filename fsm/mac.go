@@ -48,14 +48,15 @@ func (s *State) withMAC(space SpaceID, mac MAC, from netip.Addr) iter.Seq[*Alloc
 	})
 }
 
-// otherWithMAC returns an allocation on a segment that has mac and is not holder's, or nil.
-func (s *State) otherWithMAC(space SpaceID, on segment, holder Holder, mac MAC) *Allocation {
+// otherWithMAC returns an allocation on a segment that has mac and is not holder's, or nil. It adds to work.
+func (s *State) otherWithMAC(space SpaceID, on segment, holder Holder, mac MAC, work *int) *Allocation {
 	var from netip.Addr
 	if on.network == "" {
 		from = on.subnet.Addr()
 	}
 	// One MAC may have any number of addresses elsewhere, so whole subnets are passed over.
 	for other := first(s.withMAC(space, mac, from)); other != nil; {
+		*work += recordWork
 		switch n := s.subnetContaining(space, other.Address); {
 		case !on.has(n) && on.network == "":
 			return nil
@@ -63,7 +64,7 @@ func (s *State) otherWithMAC(space SpaceID, on segment, holder Holder, mac MAC) 
 			last := netipx.PrefixLastIP(n.Prefix)
 			other = first(filter(s.withMAC(space, mac, last), func(a *Allocation) bool { return a.Address != last }))
 		case other.Holder == holder:
-			other = first(filter(s.withMAC(space, mac, other.Address), func(a *Allocation) bool { return a.Holder != holder }))
+			other = first(filter(s.withMAC(space, mac, other.Address), func(a *Allocation) bool { *work++; return a.Holder != holder }))
 		default:
 			return other
 		}
@@ -94,7 +95,7 @@ func (t *txn) checkMACHeld(on segment, holder Holder, mac MAC) *Error {
 	if mac == (MAC{}) || on.network == "" && t.format == firstFormat {
 		return nil
 	}
-	switch other := t.otherWithMAC(t.space, on, holder, mac); {
+	switch other := t.otherWithMAC(t.space, on, holder, mac, &t.work); {
 	case other == nil:
 		return nil
 	case on.network == "":
@@ -133,7 +134,7 @@ func (t *txn) checkJoin(n *subnet, network string) *Error {
 		return nil
 	}
 	checked := map[MAC]bool{}
-	for a := range t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+	for a := range visiting(t, t.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr())) {
 		if !checked[a.MAC] {
 			if err := t.checkMAC(segment{network: network, subnet: n.Prefix}, a.Holder, a.MAC); err != nil {
 				return err

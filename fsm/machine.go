@@ -51,7 +51,9 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	s := m.state
 	s.now = max(s.now, entry.Time)
 	s.takeUp(entry.format())
+	s.noteMemory(entry.Memory)
 	m.memory.expire(s)
+	m.memory.spent.reset()
 	s.sweep(entry.Wall)
 	for i, command := range commands {
 		command.Tenant, command.Actor = m.names.share(command.Tenant), m.names.share(command.Actor)
@@ -78,6 +80,7 @@ func (m *Machine) Preview(command []byte, format uint64, wall time.Time) (*Resul
 // announce wakes whoever waits for a change. It needs the write lock.
 func (m *Machine) announce() {
 	m.frozen = nil
+	m.state.journal.wake()
 	close(m.advanced)
 	m.advanced = make(chan struct{})
 }
@@ -162,6 +165,9 @@ func (m *Machine) Restore(r io.Reader) error {
 	state.journal = newJournal(state.Revision())
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for _, t := range m.state.journal.topics {
+		close(t.news) // Their subscriptions move to the new journal.
+	}
 	m.state, m.memory = state, memory
 	m.announce()
 	return nil

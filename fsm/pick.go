@@ -42,7 +42,7 @@ func (op *Allocate) pick(t *txn, families [][]*subnet, pledged int) ([]pick, *Er
 			err, asking = nil, err
 		}
 	}
-	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countPinned(p.picks)), err, asking); err == nil {
+	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-pledged-t.countCharged(p.picks)), err, asking); err == nil {
 		return p.picks, nil
 	}
 	for _, undone := range p.picks {
@@ -62,10 +62,24 @@ func (t *txn) countPinned(picks []pick) (pinned int) {
 	return pinned
 }
 
+// countCharged counts the picks that count toward the tenant's quota already.
+func (t *txn) countCharged(picks []pick) int {
+	charged := t.countPinned(picks)
+	for _, p := range picks {
+		if p.subnet == nil && t.format > firstFormat && t.reservationAt(t.space, p.addr) == nil {
+			if r := t.restAt(t.space, p.addr); r != nil && r.Tenant == t.Tenant {
+				charged++
+			}
+		}
+	}
+	return charged
+}
+
 func (p *picker) add(n *subnet, addr netip.Addr, chosen bool) {
 	if !n.pool.Take(addr) {
 		panic("fsm: " + n.String() + " offered " + addr.String() + ", which is taken")
 	}
+	p.work += 4 + n.pool.Spans()/4
 	p.picks = append(p.picks, pick{subnet: n, addr: addr, chosen: chosen})
 }
 
@@ -86,7 +100,8 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 	for _, pins := range []iter.Seq[*Reservation]{
 		t.reservationsFor(t.space, holder, MAC{}), t.reservationsFor(t.space, Holder{Tenant: holder.Tenant}, mac),
 	} {
-		for r := range pins {
+		for r := range visiting(t, pins) {
+			t.work += len(subnets) / 8
 			if len(kept) == limit || subnetWith(subnets, r.Address) == nil {
 				continue
 			}
@@ -102,6 +117,7 @@ func (t *txn) keptFor(holder Holder, mac MAC, subnets []*subnet, limit int) (kep
 	}
 	// One holder may have left any number at rest, and taking them back is only a courtesy.
 	resting, _ := take(t.restsOf(t.space, holder), 2*MaxCount)
+	t.work += len(resting) * (1 + len(subnets)/8)
 	for _, r := range resting {
 		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != strategyEUI64 &&
 			n.pool.Classify(r.Address) == alloc.Automatic && r.yieldsTo(holder, mac, false, t.now) &&
@@ -164,6 +180,7 @@ func isRun(picks []pick, length int) bool {
 func (p *picker) choose(n *subnet, goal int) {
 	hint := alloc.Hint{Last: n.last, Seed: p.seed + uint64(len(p.picks))}
 	if p.op.Contiguous {
+		p.work += int(n.used+n.cooling)/2 + n.pool.Spans() // It may pass every gap.
 		addr, found := n.pool.PickRun(n.strategy, hint, p.op.count())
 		for ; found && len(p.picks) < goal; addr = addr.Next() {
 			p.add(n, addr, true)

@@ -37,12 +37,24 @@ func (p *Policy) admit(t *txn, old *Policy) (func(), *Error) {
 	if old == nil || same(old.Offsets, p.Offsets) && same(old.LastOctets, p.LastOctets) {
 		return nil, nil
 	}
+	work := 0
+	for n := range p.subnets(t) {
+		if work += n.layoutWork(p); work > maxPolicyWork && t.format > firstFormat {
+			return nil, refuse(Invalid, "TOO_MANY",
+				"%s would exclude too many runs of addresses in too many subnets for one change; use fewer offsets, or several policies", p)
+		}
+	}
 	var changed []*subnet
-	for n := range p.subnets(t.State) {
+	var growth int64
+	for n := range p.subnets(t) {
 		if !t.edits(&n.Meta) {
 			return nil, refuse(Denied, "ADMIN_ONLY", "%s also governs a subnet that is not tenant %q's; a cluster admin can change it", p, t.Tenant)
 		}
 		next, err := t.reshape(n, n.Subnet, p)
+		if err == nil {
+			growth += next.bytes() - n.bytes()
+			err = t.checkBudget(growth)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -56,12 +68,12 @@ func (p *Policy) admit(t *txn, old *Policy) (func(), *Error) {
 }
 
 func (p *Policy) retire(t *txn) (func(), *Error) {
-	if n := first(p.subnets(t.State)); n != nil {
+	if n := first(p.subnets(t)); n != nil {
 		return nil, refuse(Precondition, "IN_USE", "%s is named by %s; change that first", p, t.describe(n))
 	}
 	return nil, nil
 }
 
-func (p *Policy) subnets(s *State) iter.Seq[*subnet] {
-	return filter(s.subnetsByName.after(p.Space, ""), func(n *subnet) bool { return n.Policy == p.Name })
+func (p *Policy) subnets(t *txn) iter.Seq[*subnet] {
+	return filter(visiting(t, t.subnetsByName.after(p.Space, "")), func(n *subnet) bool { return n.Policy == p.Name })
 }

@@ -71,6 +71,7 @@ func (op *Reconcile) apply(t *txn) *Error {
 	var freed []*Allocation
 	size, links := 0, map[*Link]bool{}
 	t.result.More = op.More
+	t.work += 4 * len(op.Suspects)
 	for _, suspect := range op.Suspects {
 		a := t.allocationAt(t.space, suspect.Address)
 		switch {

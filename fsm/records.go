@@ -32,6 +32,7 @@ type record struct {
 	Grant       *Grant         `cbor:"20,keyasint,omitzero"`
 	Intent      *Intent        `cbor:"21,keyasint,omitzero"`
 	Format      uint64         `cbor:"22,keyasint,omitzero" since:"2"`
+	Capacity    *capacity      `cbor:"23,keyasint,omitzero" since:"2"`
 }
 
 type subnetRecord struct {
@@ -78,7 +79,7 @@ func (s *State) timedRecords(yield func(record) bool) {
 		each(yield, s.sightings.all(), func(r *sighting) record { return record{Sighting: r} }) &&
 		each(yield, s.historyByAge.all(), func(e *Tenure) record { return record{Tenure: e} }) &&
 		s.outcomeRecords(yield) &&
-		(s.format == firstFormat || yield(record{Format: s.format})) // last, so that takeUp finds all records
+		(s.format == firstFormat || yield(record{Capacity: &s.capacity}) && yield(record{Format: s.format})) // last, so that takeUp finds all records
 }
 
 func (s *State) outcomeRecords(yield func(record) bool) bool {
@@ -93,6 +94,8 @@ func (s *State) outcomeRecords(yield func(record) bool) bool {
 // load adds a record, refusing one that would break an invariant.
 func (s *State) load(r *record) error {
 	switch {
+	case s.format > firstFormat:
+		return errors.New("a record follows the last")
 	case r.Allocation != nil:
 		a := r.Allocation
 		n := s.subnetContaining(a.Space, a.Address)
@@ -130,7 +133,7 @@ func (s *State) load(r *record) error {
 	case r.Settings != nil:
 		s.settings = *r.Settings
 	case r.Outcome != nil:
-		s.outcomes.push(r.Outcome)
+		return s.loadOutcome(r.Outcome)
 	case r.Subnet != nil:
 		return s.loadSubnet(r.Subnet)
 	case r.Block != nil:
@@ -149,7 +152,10 @@ func (s *State) load(r *record) error {
 		s.counters = *r.Counters
 	case r.Now != nil:
 		s.now = *r.Now
+	case r.Capacity != nil:
+		s.capacity = *r.Capacity
 	case r.Format != 0:
+		s.finishLoading()
 		s.takeUp(r.Format)
 	default:
 		return errors.New("a record is empty")
@@ -206,6 +212,8 @@ func (s *State) loadBlock(b *Block) error {
 // finishLoading works out what depends on records of several kinds.
 func (s *State) finishLoading() {
 	for b := range s.blocks.all() {
-		b.free = s.surveyFree(&b.Block)
+		if b.free == nil {
+			b.free = s.surveyFree(&b.Block)
+		}
 	}
 }

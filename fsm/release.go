@@ -8,7 +8,8 @@ import (
 
 // Release frees what an owner holds, or with Force an address whoever in the
 // tenant holds it. It sets Result.Holdings to what was freed. Without Address it
-// also withdraws the owner's pending claims, and its requests that wait for a driver.
+// also withdraws the owner's pending claims, and its requests that wait for a driver. If that is
+// too much for one command, it does a part and sets Result.More.
 type Release struct {
 	Owner string
 	// Interface is nil for all of the owner's interfaces.
@@ -28,6 +29,11 @@ func (op *Release) apply(t *txn) *Error {
 		return t.endRest(op.Address)
 	}
 	freed, err := op.selected(t)
+	inSteps := t.format > firstFormat && !op.Address.IsValid() && op.IfRevision == 0
+	if err != nil && inSteps {
+		freed, t.result.More = t.selectUpTo(t.owned(op.Owner, op.Interface), stepRecords, tenantAllowance.bytes)
+		err = nil
+	}
 	if err != nil {
 		return err
 	}
@@ -35,8 +41,8 @@ func (op *Release) apply(t *txn) *Error {
 		return err
 	}
 	if !op.Address.IsValid() && op.IfRevision == 0 {
-		claims, more := take(filter(t.claimsOf(op.Owner, op.Interface), (*Claim).Pending), maxSelected)
-		if more {
+		claims, more := take(filter(visiting(t, t.claimsOf(op.Owner, op.Interface)), (*Claim).Pending), maxSelected)
+		if t.result.More = t.result.More || more; more && !inSteps {
 			return refuse(Invalid, "TOO_MANY", "owner %q has more than %d pending claims; name an interface", op.Owner, maxSelected)
 		}
 		for _, c := range claims {

@@ -28,6 +28,7 @@ func (s *State) Reopened(now time.Time) (*State, error) {
 	}
 	next := s.fork()
 	next.counters.Revision, next.Paused, next.outcomes = revision, true, outcomeQueue{}
+	next.capacity = capacity{}
 	for _, in := range slices.Collect(next.intents.all()) {
 		next.intents.remove(in)
 	}

@@ -97,7 +97,13 @@ func describePlan(s *State) string {
 		line("demand", *d)
 	}
 	line(s.reservationsByClient.len(), s.restsByHolder.len(), s.restsByDeadline.len(), s.claimsByDeadline.len(), s.historyByAddr.len())
-	line(s.claimsByMAC.len(), s.claimsByHost.len(), s.format)
+	line(s.claimsByMAC.len(), s.claimsByHost.len(), s.format, s.restsByTenant.len(), s.MemoryUse())
+	for f := range s.footprints.all() {
+		line("footprint", f.tenant, f.Footprint)
+	}
+	for owner := range s.spaceOwners.all() {
+		line("owner", *owner)
+	}
 	return out.String()
 }
 

@@ -86,6 +86,7 @@ func (s *State) indexReservation(r *Reservation) {
 // pin records r, which lies in the mutable subnet n.
 func (s *State) pin(n *subnet, r *Reservation) {
 	n.pool.Take(r.Address)
+	defer s.rechargeRest(r)()
 	s.indexReservation(r)
 	if s.allocationAt(r.Space, r.Address) == nil {
 		s.pledge(r.Tenant, r.Space, 1)
@@ -94,11 +95,22 @@ func (s *State) pin(n *subnet, r *Reservation) {
 
 // unpin reverses pin, but leaves the address marked in the pool.
 func (s *State) unpin(r *Reservation) {
+	defer s.rechargeRest(r)()
 	s.reservationsByAddr.remove(r)
 	s.reservationsByClient.remove(r)
 	if s.allocationAt(r.Space, r.Address) == nil {
 		s.pledge(r.Tenant, r.Space, -1)
 	}
+}
+
+// rechargeRest takes the rest at r's address, if any, off its quota. The result puts it back, once r has come or gone.
+func (s *State) rechargeRest(r *Reservation) func() {
+	resting := s.restAt(r.Space, r.Address)
+	if resting == nil {
+		return func() {}
+	}
+	s.chargeRest(resting, -1)
+	return func() { s.chargeRest(resting, 1) }
 }
 
 // namePins names a few reservations for a message; "" if there are none.

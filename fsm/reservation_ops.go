@@ -17,11 +17,14 @@ func (op *CreateReservation) apply(t *txn) *Error {
 	if err != nil {
 		return err
 	}
-	for old := range t.reservationsFor(r.Space, r.Holder, r.MAC) {
+	for old := range visiting(t, t.reservationsFor(r.Space, r.Holder, r.MAC)) {
 		if old.Address == r.Address || !r.Address.IsValid() && n.Prefix.Contains(old.Address) {
 			t.result.Pinned = t.pinned(old)
 			return nil
 		}
+	}
+	if err := t.checkBudget(r.bytes()); err != nil {
+		return err
 	}
 	if r.Address, err = op.address(t, &r, request, n); err != nil {
 		return err
@@ -53,7 +56,7 @@ func (op *CreateReservation) address(t *txn, r *Reservation, request *Allocate, 
 	if r.Owner == "" {
 		held = t.withMAC(r.Space, r.MAC, n.Prefix.Addr())
 	}
-	for a := range held {
+	for a := range visiting(t, held) {
 		if r.isFor(a.Holder, a.MAC) && t.reservationAt(a.Space, a.Address) == nil &&
 			(a.Address == r.Address || !r.Address.IsValid() && n.Prefix.Contains(a.Address)) {
 			return a.Address, nil

@@ -146,6 +146,12 @@ func store[T any, P Resource[T]](t *txn, r P, old *T) *Error {
 	if err := t.settleAccess(r.meta(), before); err != nil {
 		return err
 	}
+	// What only a cluster admin can store is few, and may be the way out of a full state.
+	if kind := r.kind(); kind != "tenant" && kind != "host" && kind != "driver" {
+		if err := checkGrowth[T, P](t, r, old); err != nil {
+			return err
+		}
+	}
 	commit, err := r.admit(t, old)
 	if err != nil {
 		return err
@@ -188,7 +194,7 @@ func (op *Delete[T, P]) apply(t *txn) *Error {
 
 func report[T any, P Resource[T]](t *txn, r P) *Error {
 	if r.report(&t.result); t.result.Tenant != nil {
-		t.result.Tally = t.TallyOf(t.result.Tenant.Name)
+		t.result.Tally, t.result.Footprint = t.TallyOf(t.result.Tenant.Name), t.FootprintOf(t.result.Tenant.Name)
 	}
 	return nil
 }

@@ -36,6 +36,12 @@ type Result struct {
 	Excused *Error `cbor:"23,keyasint,omitzero" since:"2"`
 	// CoolingEnded is the outcome of a [Release] with EndCooling.
 	CoolingEnded bool `cbor:"24,keyasint,omitzero" since:"2"`
+	// Deferred comes with Err. The entry had no allowance left, so the command should be sent again.
+	Deferred bool `cbor:"25,keyasint,omitzero" since:"2"`
+	// Footprint is that of Tenant.
+	Footprint Footprint `cbor:"26,keyasint,omitzero" since:"2"`
+	// Count is how many rests an [EndCooling] has ended.
+	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
 }
 
 // appendTo packs the commonest kind of result, and leaves the others to CBOR.

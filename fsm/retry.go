@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"time"
@@ -10,7 +11,7 @@ import (
 const RetryWindow = 60 * time.Second
 
 // retryBudget bounds the weight of the remembered outcomes, which is roughly
-// their bytes. Apply depends on it, so it is part of the format.
+// their bytes, while the state has no budget. Apply depends on it, so it is part of the format.
 const retryBudget = 4 << 30
 
 // requestKey is a digest of a tenant and a request id. It is cryptographic, so
@@ -43,15 +44,6 @@ func fingerprint(kind byte, scope Scope, body []byte) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// weigh estimates the memory of an outcome. A refusal's length must not count: a
-// release that rewords a message would shed load at another moment than its peers.
-func weigh(result *Result, encoded []byte) int32 {
-	if result.Err != nil {
-		return 384
-	}
-	return int32(128 + len(encoded))
-}
-
 // retryMemory finds a state's outcomes by key. Only Apply needs that, so it is
 // kept apart from the state and never frozen.
 type retryMemory struct {
@@ -61,10 +53,11 @@ type retryMemory struct {
 	// txn and scratch serve one command after another.
 	txn     txn
 	scratch packer
+	spent   spending
 }
 
 func newRetryMemory() retryMemory {
-	return retryMemory{byKey: map[requestKey]place{}, weights: map[account]int64{}, budget: retryBudget}
+	return retryMemory{byKey: map[requestKey]place{}, weights: map[account]int64{}, budget: retryBudget, spent: spending{byTenant: map[string]cost{}}}
 }
 
 func (m *retryMemory) rebuilt(s *State) retryMemory {
@@ -82,9 +75,13 @@ func (m *retryMemory) add(o *outcome, at place) {
 }
 
 // full reports whether an account has three times what is left of the budget, so that
-// one tenant's flood leaves room for the others.
+// one tenant's flood leaves room for the others. However many flood, each keeps half an equal share.
 func (m *retryMemory) full(s *State, a account) bool {
-	return m.weights[a] >= 3*(m.budget-s.outcomes.weight)
+	weight := m.weights[a]
+	if s.budget() == 0 {
+		return weight >= 3*(m.budget-s.outcomes.weight)
+	}
+	return weight >= 3*(s.outcomeBudget()-s.outcomes.weight) && weight >= s.outcomeBudget()/int64(2*len(m.weights)+2)
 }
 
 func (m *retryMemory) expire(s *State) {
@@ -102,25 +99,57 @@ func (m *retryMemory) expire(s *State) {
 // once runs a command unless its outcome is remembered, and returns that outcome.
 func (m *retryMemory) once(s *State, c *received, wall int64) []byte {
 	refusal, account := s.CheckToken(c.Token), accountOf(c.Tenant)
+	limited := func() bool { return s.format == firstFormat || !s.urgent(c) }
 	switch at, known := m.byKey[c.key]; {
+	case s.format > firstFormat && m.spent.exhausts(c.Tenant) && limited():
+		return encode(&Result{Revision: s.Revision(), Deferred: true, Err: overloaded("the cluster is busy with other writes of this tenant")})
 	case known && s.outcomes.at(at).Fingerprint == c.fingerprint:
-		return s.outcomes.at(at).Result
+		return m.repeat(s, c, s.outcomes.at(at))
 	case refusal != nil:
 	case known:
 		refusal = refuse(Invalid, "REQUEST_ID_REUSED",
 			"requestId %q was used for a different request in the last minute; give each request its own", c.RequestID)
-	case m.full(s, account):
-		refusal = refuse(Exhausted, "OVERLOADED",
-			"the cluster cannot remember the outcomes of any more writes just now; retry shortly")
+	case m.full(s, account) && limited():
+		refusal = overloaded("the cluster cannot remember the outcomes of any more writes just now")
 	default:
-		result := m.txn.run(s, c, wall)
-		m.scratch.data = m.scratch.data[:0]
-		result.appendTo(&m.scratch)
-		encoded := m.scratch.data
-		o := &outcome{Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, encoded), Account: account, Result: encoded}
-		at = s.outcomes.push(o)
-		m.add(o, at)
-		return s.outcomes.at(at).Result
+		return m.run(s, c, account, wall)
 	}
 	return encode(&Result{Revision: s.Revision(), Err: refusal})
+}
+
+func overloaded(why string) *Error { return refuse(Exhausted, "OVERLOADED", "%s; retry shortly", why) }
+
+func (m *retryMemory) run(s *State, c *received, account account, wall int64) []byte {
+	result := m.txn.run(s, c, wall)
+	m.scratch.data = m.scratch.data[:0]
+	result.appendTo(&m.scratch)
+	whole := m.scratch.data
+	o := &outcome{Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, whole), Account: account, Result: whole}
+	m.spent.add(c.Tenant, cost{work: m.txn.spent(c.Operation), bytes: int(o.Weight)})
+	shortened := s.shorten(o, result)
+	at := s.outcomes.push(o)
+	m.add(o, at)
+	switch {
+	case !shortened:
+		return s.outcomes.at(at).Result
+	case m.overrun(s):
+		return withheld(s)
+	}
+	return bytes.Clone(whole)
+}
+
+func (m *retryMemory) repeat(s *State, c *received, o outcome) []byte {
+	if !o.large() {
+		m.spent.add(c.Tenant, cost{bytes: int(o.Weight)})
+		return o.Result
+	}
+	if m.spent.add(c.Tenant, cost{bytes: max(int(o.Weight), tenantAllowance.bytes)}); m.overrun(s) {
+		return withheld(s)
+	}
+	return s.refill(o.Result)
+}
+
+// overrun bounds the replies of an entry of format 1, which defers nothing.
+func (m *retryMemory) overrun(s *State) bool {
+	return s.format == firstFormat && m.spent.total.bytes > maxFirstFormatBytes
 }

@@ -31,6 +31,8 @@ type outcomeQueue struct {
 	// oldest is where the first outcome lies, in pages[0].
 	oldest place
 	weight int64
+	// largeBytes is what the large outcomes really take.
+	largeBytes int
 }
 
 // place is where an outcome lies. Page numbers wrap around.
@@ -43,11 +45,19 @@ func (q *outcomeQueue) detach() {
 	}
 }
 
+// pageSizeFor gives a large outcome a page of its own, so that little of any page is left unused.
+func pageSizeFor(size int) int {
+	if size > largeOutcome {
+		return size
+	}
+	return outcomePageSize
+}
+
 // push copies o.
 func (q *outcomeQueue) push(o *outcome) place {
 	size := outcomeHeaderSize + len(o.Result)
 	if n := len(q.pages); n == 0 || cap(q.pages[n-1])-len(q.pages[n-1]) < size {
-		q.pages = append(q.pages, make([]byte, 0, max(size, outcomePageSize)))
+		q.pages = append(q.pages, make([]byte, 0, pageSizeFor(size)))
 	}
 	last := len(q.pages) - 1
 	page := q.pages[last]
@@ -57,7 +67,9 @@ func (q *outcomeQueue) push(o *outcome) place {
 	page = binary.LittleEndian.AppendUint32(page, uint32(o.Weight))
 	page = binary.LittleEndian.AppendUint32(page, uint32(o.Account))
 	q.pages[last] = append(binary.LittleEndian.AppendUint32(page, uint32(len(o.Result))), o.Result...)
-	q.weight += int64(o.Weight)
+	if q.weight += int64(o.Weight); o.large() {
+		q.largeBytes += len(o.Result)
+	}
 	return at
 }
 
@@ -88,7 +100,9 @@ func (q *outcomeQueue) popExpired(now time.Duration) (oldest outcome, ok bool) {
 	if oldest = q.at(q.oldest); oldest.Expiry > now {
 		return oldest, false
 	}
-	q.weight -= int64(oldest.Weight)
+	if q.weight -= int64(oldest.Weight); oldest.large() {
+		q.largeBytes -= len(oldest.Result)
+	}
 	if q.oldest = q.after(q.oldest, &oldest); q.oldest.offset == 0 {
 		q.pages[0], q.pages = nil, q.pages[1:]
 	}

@@ -1,15 +1,17 @@
 package fsm
 
 import (
+	"iter"
 	"net/netip"
 	"slices"
 )
 
-// What one command selects is its outcome, which every node keeps for a minute and
-// which must fit a snapshot's frame.
+// What one command selects is its outcome, which must fit a snapshot's frame.
 const (
 	maxSelected      = 10_000
 	maxSelectedBytes = 4 << 20
+	// stepRecords is how much one step of a larger job takes.
+	stepRecords = 2048
 )
 
 func compareAddresses(a, b *Allocation) int { return a.Address.Compare(b.Address) }
@@ -19,20 +21,50 @@ func (h Holder) is(owner string, iface *string) bool {
 	return h.Owner == owner && (iface == nil || *iface == h.Interface)
 }
 
+func (t *txn) owned(owner string, iface *string) iter.Seq[*Allocation] {
+	if iface != nil {
+		return visiting(t, t.heldBy(t.space, t.holder(owner, *iface)))
+	}
+	return visiting(t, t.ownedBy(t.space, t.Tenant, owner))
+}
+
 // selectOwned returns what an owner holds on one interface or, with nil, on all,
 // in address order.
-func (t *txn) selectOwned(owner string, iface *string) ([]*Allocation, *Error) {
-	held := t.ownedBy(t.space, t.Tenant, owner)
-	if iface != nil {
-		held = t.heldBy(t.space, Holder{Tenant: t.Tenant, Owner: owner, Interface: *iface})
+func (t *txn) selectOwned(owner string, iface *string) (selected []*Allocation, err *Error) {
+	var more bool
+	if t.format > firstFormat {
+		selected, more = t.selectUpTo(t.owned(owner, iface), maxSelected, maxSelectedBytes)
+	} else {
+		selected, more = take(t.owned(owner, iface), maxSelected)
+		slices.SortFunc(selected, compareAddresses)
+		more = more || len(selected) > 64 && len(encode(t.holdings(selected...))) > maxSelectedBytes
 	}
-	selected, more := take(held, maxSelected)
-	slices.SortFunc(selected, compareAddresses)
-	if more || len(selected) > 64 && len(encode(t.holdings(selected...))) > maxSelectedBytes {
+	if more {
 		return nil, refuse(Invalid, "TOO_MANY", "owner %q holds more than %d addresses or %d MiB of records; name an interface or an address",
 			owner, maxSelected, maxSelectedBytes>>20)
 	}
 	return selected, nil
+}
+
+// selectUpTo returns the first of held that make a reply of about that size, in address order.
+func (t *txn) selectUpTo(held iter.Seq[*Allocation], limit, bytes int) (selected []*Allocation, more bool) {
+	var n *subnet
+	options := 0
+	for a := range held {
+		if more = len(selected) == limit || bytes < 0; more {
+			break
+		}
+		if n == nil || !n.Prefix.Contains(a.Address) {
+			n = t.subnetContaining(a.Space, a.Address)
+			options = n.link.OptionBytes()
+			bytes -= options
+		}
+		// An outcome has a subnet's options once, and a reply once for each address, but briefly.
+		bytes -= a.weight() - baseWeight + options/4
+		selected = append(selected, a)
+	}
+	slices.SortFunc(selected, compareAddresses)
+	return selected, more
 }
 
 // requireHeld is selectOwned narrowed by an address, which alone selects whoever

@@ -1,6 +1,9 @@
 package fsm
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Settings hold for the whole cluster.
 type Settings struct {
@@ -9,6 +12,8 @@ type Settings struct {
 	Revision     uint64        `cbor:"3,keyasint,omitzero"`
 	// By is who changed it last.
 	By string `cbor:"4,keyasint,omitzero"`
+	// StateBudget is in bytes, and zero for what suits the voters' memory.
+	StateBudget int64 `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
 // defaultSettings are those of a new cluster. Apply depends on them, so they are
@@ -27,6 +32,13 @@ type UpdateSettings struct {
 	IfRevision uint64   `cbor:"3,keyasint,omitzero"`
 }
 
+func (op *UpdateSettings) valueFormat() uint64 {
+	if slices.Contains(op.Fields, "state_budget_mib") {
+		return 2
+	}
+	return firstFormat
+}
+
 func (op *UpdateSettings) apply(t *txn) *Error {
 	next := t.settings
 	if err := checkRevision(next, next.Revision, op.IfRevision); err != nil {
@@ -38,6 +50,8 @@ func (op *UpdateSettings) apply(t *txn) *Error {
 			next.HistoryAge = op.Spec.HistoryAge
 		case "history_max_count":
 			next.HistoryCount = op.Spec.HistoryCount
+		case "state_budget_mib":
+			next.StateBudget = op.Spec.StateBudget
 		default:
 			return unknownField(field)
 		}

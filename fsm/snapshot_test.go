@@ -95,7 +95,8 @@ func TestTheLargestOutcomesSurviveASnapshot(t *testing.T) {
 	for i := range 4 {
 		h.ok(&Allocate{Subnet: web, Owner: long, Interface: long[i:], Count: MaxCount, Details: details})
 	}
-	h.refused("TOO_MANY", &Release{Owner: long})
+	h.ok(&Allocate{Subnet: web, Owner: long, Interface: "last", Count: MaxCount, Details: details})
+	h.refused("TOO_MANY", &Renew{Owner: long})
 	h.ok(&Release{Owner: long, Interface: &long})
 	h.ok(&Release{Owner: long})
 	details.Labels[0].Value = long

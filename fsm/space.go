@@ -68,7 +68,13 @@ func (s *Space) retire(t *txn) (func(), *Error) {
 	if content := t.contentOf(s.ID, func(*Meta) bool { return true }); content != nil {
 		return nil, refuse(Precondition, "IN_USE", "%s still has %s; delete what is in it first", s, content)
 	}
-	return func() { t.emit(Change{Subject: spaceGone{Tenant: t.Tenant, Space: s.Name}}) }, nil
+	return func() { t.dropSpace(spaceGone{id: s.ID, tenant: t.Tenant, name: s.Name}) }, nil
+}
+
+// dropSpace follows the removal of a space's record.
+func (t *txn) dropSpace(gone spaceGone) {
+	t.spaceOwners.remove(&spaceOwner{space: gone.id})
+	t.emit(Change{Subject: gone})
 }
 
 // contentOf returns some part of a space's plan that matches, or nil.

@@ -43,6 +43,7 @@ type State struct {
 	restsByAddr     index[rest]
 	restsByHolder   index[rest]
 	restsByDeadline index[rest]
+	restsByTenant   index[rest]
 
 	claims           index[Claim]
 	claimsByDeadline index[Claim]
@@ -61,6 +62,12 @@ type State struct {
 	grantsByKey, grantsByPlace, grantsReleasing index[Grant]
 	// errands counts what has been added for the leader to do. It is not replicated.
 	errands uint64
+
+	// recordBytes is the sum of the footprints. These and historyBytes are zero under format 1.
+	footprints                index[footprint]
+	spaceOwners               index[spaceOwner]
+	recordBytes, historyBytes int64
+	capacity                  capacity
 
 	sightings index[sighting]
 	settings  Settings
@@ -111,6 +118,7 @@ func newState() *State {
 		restsByAddr:     newIndex(restAddressOrder),
 		restsByHolder:   newIndex(restHolderOrder).only(func(r *rest) bool { return r.Owner != "" }),
 		restsByDeadline: newIndex(restDeadlineOrder),
+		restsByTenant:   newIndex(restTenantOrder),
 
 		claims:           newIndex(claimOrder),
 		claimsByDeadline: newIndex(claimDeadlineOrder).only((*Claim).Pending),
@@ -130,8 +138,15 @@ func newState() *State {
 		grantsByPlace:   newIndex(grantPlaceOrder),
 		grantsReleasing: newIndex(grantKeyOrder).only(func(g *Grant) bool { return g.Releasing }),
 
+		footprints:  newIndex(func(a, b *footprint) bool { return a.tenant < b.tenant }),
+		spaceOwners: newIndex(func(a, b *spaceOwner) bool { return a.space < b.space }),
+
 		sightings: newIndex(sightingOrder),
 		settings:  defaultSettings,
+	}
+	s.installMeters()
+	for _, part := range s.parts() {
+		part.moveTo(s)
 	}
 	s.spaces.put(&Space{Meta: Meta{Space: publicSpace, Name: Public, Access: Access{Shared: true}}, ID: publicSpace})
 	s.enlist(&Tenant{Meta: Meta{Name: Default}})
@@ -146,16 +161,23 @@ func (s *State) Revision() uint64 { return s.counters.Revision }
 func (s *State) fork() *State {
 	c := *s
 	s.epoch, c.epoch, c.journal = new(byte), new(byte), nil
-	for _, part := range []interface{ detach() }{
-		&c.tenants, &c.tallies, &c.spaces, &c.hosts, &c.networks, &c.policies, &c.blocks, &c.pieces,
-		&c.subnetsByName, &c.subnetsByPrefix, &c.subnetsByNetwork, &c.subnetsByTenant, &c.subnetsByGateway, &c.claimsByMAC, &c.claimsByHost,
-		&c.allocationsByAddr, &c.allocationsByHolder, &c.allocationsByMAC, &c.allocationsByHostname,
-		&c.allocationsByDeadline, &c.allocationsByTarget, &c.allocationsByHandover, &c.reservationsByAddr, &c.reservationsByClient,
-		&c.restsByAddr, &c.restsByHolder, &c.restsByDeadline, &c.claims, &c.claimsByDeadline, &c.demands,
-		&c.historyByAddr, &c.historyByAge, &c.tokensByName, &c.tokensByDigest, &c.sightings, &c.outcomes,
-		&c.drivers, &c.intents, &c.grantsByKey, &c.grantsByPlace, &c.grantsReleasing,
-	} {
-		part.detach()
+	for _, part := range c.parts() {
+		part.moveTo(&c)
 	}
+	c.outcomes.detach()
 	return &c
+}
+
+// parts lists every index. Tenants and spaces come first, since others are charged to their owners.
+func (s *State) parts() []part {
+	return []part{
+		&s.tenants, &s.spaces, &s.spaceOwners, &s.tallies, &s.footprints, &s.hosts, &s.networks, &s.policies, &s.blocks, &s.pieces,
+		&s.subnetsByName, &s.subnetsByPrefix, &s.subnetsByNetwork, &s.subnetsByTenant, &s.subnetsByGateway,
+		&s.allocationsByAddr, &s.allocationsByHolder, &s.allocationsByMAC, &s.allocationsByHostname,
+		&s.allocationsByDeadline, &s.allocationsByTarget, &s.allocationsByHandover, &s.reservationsByAddr, &s.reservationsByClient,
+		&s.restsByAddr, &s.restsByHolder, &s.restsByDeadline, &s.restsByTenant,
+		&s.claims, &s.claimsByDeadline, &s.claimsByMAC, &s.claimsByHost, &s.demands,
+		&s.historyByAddr, &s.historyByAge, &s.tokensByName, &s.tokensByDigest, &s.sightings,
+		&s.drivers, &s.intents, &s.grantsByKey, &s.grantsByPlace, &s.grantsReleasing,
+	}
 }

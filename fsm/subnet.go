@@ -205,19 +205,25 @@ func (n *subnet) uncount(addr netip.Addr, count *uint64) {
 }
 
 // occupy marks in the new subnet n all that is held, pinned, resting or another's gateway in its prefix.
-func (s *State) occupy(n *subnet) {
+// It returns how many records that took.
+func (s *State) occupy(n *subnet) (visited int) {
 	for a := range s.allocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		visited++
 		n.mark(a.Address, &n.used)
 	}
 	for r := range s.reservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		visited++
 		n.pool.Take(r.Address)
 	}
 	for r := range s.restsIn(n.Space, n.Prefix) {
+		visited++
 		n.mark(r.Address, &n.cooling)
 	}
 	for other := range s.routedFrom(n.Space, n.Prefix) {
+		visited++
 		n.pool.Take(other.Gateway)
 	}
+	return visited
 }
 
 func (n *subnet) usage() Usage {

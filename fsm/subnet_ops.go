@@ -53,9 +53,10 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 	if err != nil {
 		return err
 	}
+	t.work += n.layoutWork(policy)
 	b := t.blockContaining(t.space, prefix)
 	if err := cmp.Or(t.checkNamedBlock(op.Block, b, []netip.Prefix{prefix}), t.checkPlace(n, b, nil), t.checkDelegable(n),
-		t.checkGateway(n, nil)); err != nil {
+		t.checkGateway(n, nil), checkGrowth(t, n, nil)); err != nil {
 		return err
 	}
 	if spec.Prefix.IsValid() {
@@ -66,7 +67,7 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 
 	t.stamp(&n.Meta)
 	n.Space, n.Since = t.space, n.Revision
-	t.occupy(n)
+	t.work += t.occupy(n)
 	t.putSubnet(n)
 	t.markGateway(n)
 	t.emitSubnet(Created, n, nil)

@@ -59,7 +59,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 		}
 	}
 
-	if err := t.checkGateway(n, old); err != nil {
+	if err := cmp.Or(t.checkGateway(n, old), checkGrowth(t, n, old)); err != nil {
 		return err
 	}
 	t.stamp(&n.Meta)
@@ -154,14 +154,15 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 		return nil, err
 	}
 	n.last = old.last
-	if spec.Access == old.Access && same(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
+	t.work += n.layoutWork(policy)
+	if spec.Access == old.Access && sameLayout(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
 		n.pool, n.used, n.cooling = old.pool.Clone(), old.used, old.cooling
 		return n, nil
 	}
 	strands := func(addr netip.Addr, tenant string, router bool) bool {
 		return !n.keeps(addr, router || addr == old.Gateway) || n.Access != old.Access && !n.Shared && tenant != n.Tenant
 	}
-	if stranded := t.nameHolders(filter(t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(a *Allocation) bool {
+	if stranded := t.nameHolders(filter(visiting(t, t.allocationsIn(old.Space, old.Prefix, old.Prefix.Addr())), func(a *Allocation) bool {
 		return strands(a.Address, a.Tenant, a.AllowGateway)
 	})); stranded != "" {
 		wayOut := "release them first"
@@ -170,12 +171,12 @@ func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error
 		}
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep %s; %s", t.describe(old), stranded, wayOut)
 	}
-	if stranded := t.namePins(filter(t.reservationsIn(old.Space, old.Prefix, old.Prefix.Addr()), func(r *Reservation) bool {
+	if stranded := t.namePins(filter(visiting(t, t.reservationsIn(old.Space, old.Prefix, old.Prefix.Addr())), func(r *Reservation) bool {
 		return strands(r.Address, r.Tenant, t.heldByRouter(r))
 	})); stranded != "" {
 		return nil, refuse(Precondition, "WOULD_STRAND", "after this change %s could not keep the reservations of %s; delete them first", t.describe(old), stranded)
 	}
-	t.occupy(n)
+	t.work += t.occupy(n)
 	return n, nil
 }
 
@@ -194,4 +195,9 @@ func (n *subnet) keeps(addr netip.Addr, router bool) bool {
 	default:
 		return class != alloc.Unusable
 	}
+}
+
+func sameLayout(a, b alloc.Layout) bool {
+	return a.Prefix == b.Prefix && a.Gateway == b.Gateway && a.UseEnds == b.UseEnds && slices.Equal(a.Offsets, b.Offsets) &&
+		slices.Equal(a.LastOctets, b.LastOctets) && slices.Equal(a.Ranges, b.Ranges) && slices.Equal(a.Exclude, b.Exclude)
 }

@@ -34,7 +34,7 @@ type Tally struct {
 
 type tally struct {
 	Tally
-	// pledged counts what its reservations and pending claims have yet to take.
+	// pledged counts what its reservations and pending claims have yet to take, and what it has left resting.
 	pledged Tally
 	tenant  string
 	epoch   *byte
@@ -84,7 +84,7 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 		return nil, refuse(Precondition, "IN_USE", "%s still holds %d addresses; release them first", n, held)
 	}
 	if t.charged(n.Name).Addresses > 0 {
-		return nil, refuse(Precondition, "IN_USE", "%s still has reservations, pending claims or public addresses in quarantine; end those first", n)
+		return nil, refuse(Precondition, "IN_USE", "%s still has reservations, pending claims or resting addresses; end those first, the last with `allot tenant end-cooling`", n)
 	}
 	if k := first(t.tokensOf(n.Name)); k != nil {
 		return nil, refuse(Precondition, "IN_USE", "%s still has %s; revoke its tokens first", n, k)
@@ -100,7 +100,7 @@ func (n *Tenant) retire(t *txn) (func(), *Error) {
 	}
 	return func() {
 		t.spaces.remove(t.spaces.pivot(n.Home, Default))
-		t.emit(Change{Subject: spaceGone{Tenant: n.Name, Space: Default}})
+		t.dropSpace(spaceGone{id: n.Home, tenant: n.Name, name: Default})
 	}, nil
 }
 
@@ -191,7 +191,8 @@ func (v *View) checkAddressQuota(more int) *Error {
 		if limit == nil || held+uint64(more) <= *limit {
 			return nil
 		}
-		return refuse(Exhausted, "QUOTA_EXCEEDED", "%s holds, reserves or claims %d %s and asks for %d more, but its quota is %d; release some, or have it raised",
+		return refuse(Exhausted, "QUOTA_EXCEEDED",
+			"%s holds, reserves, claims or rests %d %s and asks for %d more, but its quota is %d; release some, or have it raised",
 			n, held, what, more, *limit)
 	}
 	held := v.charged(v.Tenant)
@@ -210,9 +211,9 @@ func (n *Tenant) blockQuota(block string) *big.Int {
 
 // checkCarveQuota says whether a confined caller may also have prefixes, which
 // lie in b. The quotas of b and of every block around it apply.
-func (v *View) checkCarveQuota(b *block, prefixes []netip.Prefix) *Error {
-	n := v.tenants.named(0, v.Tenant)
-	for ; b != nil; b = v.blocks.named(b.Space, b.Parent) {
+func (t *txn) checkCarveQuota(b *block, prefixes []netip.Prefix) *Error {
+	n := t.tenants.named(0, t.Tenant)
+	for ; b != nil; b = t.blocks.named(b.Space, b.Parent) {
 		limit := b.TenantQuota
 		if n != nil && n.blockQuota(b.Name) != nil {
 			limit = n.blockQuota(b.Name)
@@ -220,25 +221,25 @@ func (v *View) checkCarveQuota(b *block, prefixes []netip.Prefix) *Error {
 		if limit == nil {
 			continue
 		}
-		had := v.carvedFrom(b)
+		had := t.carvedFrom(b)
 		before, after := alloc.SizeOf(had), alloc.SizeOf(alloc.Merge(append(had, prefixes...), nil))
 		if after.Cmp(limit) > 0 && after.Cmp(before) > 0 {
 			return refuse(Exhausted, "QUOTA_EXCEEDED",
-				"tenant %q would have %s addresses of %s, but its quota is %s; delete a subnet, or have it raised", v.Tenant, after, b, limit)
+				"tenant %q would have %s addresses of %s, but its quota is %s; delete a subnet, or have it raised", t.Tenant, after, b, limit)
 		}
 	}
 	return nil
 }
 
 // carvedFrom returns the part of a public block that the tenant's subnets and blocks cover.
-func (v *View) carvedFrom(b *block) []netip.Prefix {
+func (t *txn) carvedFrom(b *block) []netip.Prefix {
 	var owned []netip.Prefix
-	pivot := &subnet{Subnet: Subnet{Meta: Meta{Access: Access{Tenant: v.Tenant}}}}
-	for n := range v.subnetsByTenant.span(pivot, func(n *subnet) bool { return n.Tenant == v.Tenant }) {
+	pivot := &subnet{Subnet: Subnet{Meta: Meta{Access: Access{Tenant: t.Tenant}}}}
+	for n := range visiting(t, t.subnetsByTenant.span(pivot, func(n *subnet) bool { return n.Tenant == t.Tenant })) {
 		owned = append(owned, n.Prefix)
 	}
-	for other := range v.blocks.after(publicSpace, "") {
-		if other.Tenant == v.Tenant && !covers(other.Prefixes, b.Prefixes) {
+	for other := range visiting(t, t.blocks.after(publicSpace, "")) {
+		if other.Tenant == t.Tenant && !covers(other.Prefixes, b.Prefixes) {
 			owned = append(owned, other.Prefixes...)
 		}
 	}

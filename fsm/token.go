@@ -120,7 +120,7 @@ func (op *CreateToken) identity() []byte {
 
 func (op *CreateToken) apply(t *txn) *Error {
 	k := Token{Tenant: t.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest}
-	_, full := take(t.tokensOf(t.Tenant), maxTokens-1)
+	_, full := take(visiting(t, t.tokensOf(t.Tenant)), maxTokens-1)
 	switch old := t.tokensByName.get(&k); {
 	case !t.seesToken(&k):
 		return refuse(Denied, "ADMIN_ONLY", "only a cluster admin who names no other tenant can make a cluster admin's token")
@@ -131,6 +131,8 @@ func (op *CreateToken) apply(t *txn) *Error {
 		return refuse(Exists, "NAME_TAKEN", "the name of %s is taken; revoke that token, or choose another name", &k)
 	case t.TokenWith(k.Digest) != nil:
 		return refuse(Exists, "SECRET_TAKEN", "a token has that secret already; leave the secret out, or draw a new one")
+	case !t.Admin && t.checkBudget(k.bytes()) != nil:
+		return t.checkBudget(k.bytes())
 	case full:
 		return refuse(Exhausted, "TOO_MANY", "tenant %q has %d tokens, which is the limit; revoke some", t.Tenant, maxTokens)
 	}

@@ -13,6 +13,8 @@ type txn struct {
 	importing, skipDrivers bool
 	changed                bool
 	result                 Result
+	// work is as in [cost], less the records that it changes, which are counted in changes.
+	work, changes int
 	// asks are the command's questions to drivers, with the replies so far.
 	asks []Ask
 }
@@ -46,6 +48,12 @@ func (t *txn) carryOut(c *received) *Result {
 	return &t.result
 }
 
+// spent is the work of a command that has run.
+func (t *txn) spent(op Operation) int {
+	returned := len(t.result.Holdings.Allocations) + len(t.result.Claim.Holdings.Allocations)
+	return baseWork(op) + t.work + recordWork*max(t.changes, returned)
+}
+
 // change returns the command's revision, taking the next one on the first call.
 // An operation calls it once it can no longer refuse. A tenant's first change
 // gives it a record, and its default space an id.
@@ -56,6 +64,7 @@ func (t *txn) change() uint64 {
 		if t.Tenant != "" && (t.space == 0 || t.space == publicSpace) && t.tenants.named(0, t.Tenant) == nil {
 			tenant := &Tenant{Meta: Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.actor}}
 			t.enlist(tenant)
+			t.journal.touch(audience{tenant: t.Tenant}, t.Revision())
 			t.space = t.spaceNamed(t.Space).ID
 		}
 	}

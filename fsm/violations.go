@@ -66,7 +66,7 @@ func (s *State) sharedMACs(report reporter) {
 	var before *Claim
 	for c := range s.claimsByMAC.all() {
 		on := segment{network: c.Network}
-		if a := s.otherWithMAC(c.Space, on, c.Holder, c.MAC); a != nil {
+		if a := s.otherWithMAC(c.Space, on, c.Holder, c.MAC, new(int)); a != nil {
 			report("MAC_IN_USE", c.Space, c.Holder, message, on, c.MAC, c, a)
 		} else if before != nil && before.MAC == c.MAC && before.Space == c.Space && before.Network == c.Network {
 			report("MAC_IN_USE", c.Space, c.Holder, message, on, c.MAC, c, before)

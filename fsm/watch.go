@@ -64,10 +64,13 @@ func (n *SubnetStatus) weight() int {
 
 // spaceGone marks the deletion of a space. A later one of that name has another id, so
 // a watcher that resumes from before would miss the changes to this one.
-type spaceGone Scope
+type spaceGone struct {
+	id           SpaceID
+	tenant, name string
+}
 
-func (spaceGone) traits() traits { return traits{} }
-func (spaceGone) weight() int    { return baseWeight }
+func (g spaceGone) traits() traits { return traits{space: g.id} }
+func (spaceGone) weight() int      { return baseWeight }
 
 // WatchFilter narrows a watch. A zero field lets everything pass.
 type WatchFilter struct {
@@ -87,7 +90,7 @@ func (f *WatchFilter) Check(v *View) *Error {
 
 // judge says whether the viewer may see s, and whether s passes the filter. It reads no state.
 func (f *WatchFilter) judge(v *View, s subject, link *Link) (visible, passes bool) {
-	if s == nil {
+	if _, gone := s.(spaceGone); s == nil || gone {
 		return false, false
 	}
 	x := s.traits()
@@ -117,35 +120,4 @@ func (f *WatchFilter) admit(v *View, c Change) (Change, bool) {
 	}
 	c.Before = nil
 	return c, passes || passed
-}
-
-// Changes returns some of the changes after a revision that pass f, and the revision
-// up to which none is left out. It holds up Apply only to find its place.
-func (m *Machine) Changes(scope Scope, f *WatchFilter, after uint64) (changes []Change, upTo uint64, err *Error) {
-	m.mu.RLock()
-	v, err := m.state.In(scope)
-	floor, upTo := m.state.journal.floor, m.state.Revision()
-	pieces, all := m.state.journal.after(after)
-	m.mu.RUnlock()
-	switch {
-	case err != nil:
-		return nil, 0, err
-	case after < floor:
-		return nil, 0, refuse(TooOld, "WATCH_TOO_OLD",
-			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision", floor, after)
-	case !all:
-		last := pieces[len(pieces)-1]
-		upTo = last[len(last)-1].Revision
-	}
-	for _, piece := range pieces {
-		for _, c := range piece {
-			if gone, ok := c.Subject.(spaceGone); ok && gone.Tenant == scope.Tenant && gone.Space == scope.Space {
-				return nil, 0, refuse(TooOld, "WATCH_TOO_OLD", "space %q was deleted at revision %d; list again, and watch from the first page's revision", scope.Space, c.Revision)
-			}
-			if c, ok := f.admit(v, c); ok {
-				changes = append(changes, c)
-			}
-		}
-	}
-	return changes, max(upTo, after), nil
 }

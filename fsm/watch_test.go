@@ -2,8 +2,18 @@ package fsm
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
+
+	"pgregory.net/rapid"
 )
+
+// Changes reads once, as a watcher that has just come.
+func (h *harness) Changes(scope Scope, f *WatchFilter, after uint64) ([]Change, uint64, *Error) {
+	s := h.Subscribe(scope, f)
+	defer s.Close()
+	return s.Changes(after)
+}
 
 // changesAfter reads to the end, and checks that no revision is split between reads.
 func (h *harness) changesAfter(f WatchFilter, after uint64) (all []Change) {
@@ -77,4 +87,41 @@ func TestAWatcherOfADeletedSpaceMustListAgain(t *testing.T) {
 	if _, _, err := h.Changes(Scope{Tenant: Default, Space: "lab"}, new(WatchFilter), 1); err == nil || err.Reason != "WATCH_TOO_OLD" {
 		t.Fatalf("got %v", err)
 	}
+}
+
+// A subscription that has been there all along reads by its topic, and one that has just come reads everything.
+func TestASubscriptionMissesNothingAndWakesOnlyForWhatItMaySee(t *testing.T) {
+	type watcher struct {
+		*Subscription
+		position uint64
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		h := newHarness(t)
+		var watchers []*watcher
+		for _, scope := range []Scope{{Tenant: "red", Space: Default}, {Tenant: "red", Space: Public}, {Tenant: Default, Space: Public, Admin: true}} {
+			for _, f := range []*WatchFilter{{AllTenants: true}, {Owner: "a"}} {
+				watchers = append(watchers, &watcher{Subscription: h.Subscribe(scope, f)})
+			}
+		}
+		idle := h.Subscribe(Scope{Tenant: "idle", Space: Default}, new(WatchFilter))
+		_, _, _ = idle.Changes(0)
+		news := idle.topic.news
+		for _, data := range drawLog(t) {
+			must(h.Apply(must(DecodeEntry(data))))
+			for _, w := range watchers {
+				want, _, wantErr := h.Changes(w.scope, w.filter, w.position)
+				got, upTo, err := w.Changes(w.position)
+				if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(err, wantErr) {
+					t.Fatalf("%+v after %d: got %v, %v; want %v, %v", w.scope, w.position, got, err, want, wantErr)
+				}
+				if w.position = upTo; err != nil {
+					w.position = h.Revision()
+				}
+			}
+		}
+		h.state.journal.floor = h.Revision()
+		if changes, upTo, err := idle.Changes(0); changes != nil || upTo != h.Revision() || err != nil || idle.topic.news != news {
+			t.Fatalf("a tenant with no changes got %v up to %d, %v, or was woken", changes, upTo, err)
+		}
+	})
 }

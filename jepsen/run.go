@@ -5,6 +5,7 @@
 //	rig         starts and stops "allot serve" processes
 //	faults      breaks them on a seeded schedule
 //	traffic     calls them, and records a history
+//	greedy      abuses them as another tenant
 //	model       says what a correct server would have answered
 //	validation  checks the history
 //	report      shows the verdict
@@ -43,6 +44,8 @@ type Config struct {
 	Bed      faults.Config
 	Schedule faults.Schedule
 	Callers  int
+	// Greedy adds tenants that abuse the cluster.
+	Greedy bool
 	// Progress, if set, is called twice a second, from one goroutine.
 	Progress func(fault string, acknowledged int64)
 }
@@ -61,6 +64,13 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("get a token for the traffic: %w", err), bed.Close())
 	}
+	var abuse *greed
+	if config.Greedy {
+		if abuse, err = startGreed(ctx, bed); err != nil {
+			return nil, errors.Join(fmt.Errorf("start the greedy tenants: %w", err), bed.Close())
+		}
+		defer abuse.stop()
+	}
 	// As after a long uptime, a power loss should find the nodes' set-up on disk.
 	syscall.Sync()
 	load, err := traffic.Start(ctx, traffic.Config{
@@ -74,15 +84,14 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Bed.Nodes, Privileged: config.Bed.Privileged, Secure: config.Bed.Secure}
 	var scheduleErr, finishErr error
 	run.Windows, scheduleErr = runFaults(ctx, config, bed, load)
+	if abuse != nil {
+		run.Checks = append(run.Checks, abuse.finish())
+	}
 	finishing, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
 	run.History, finishErr = load.Stop(finishing)
 	verified, verifyErr := bed.Verify(finishing)
-	run.Checks = []validation.Check{
-		checkRecovery(scheduleErr, finishErr, bed.Close()),
-		checkNoFork(scheduleErr),
-		checkFaults(run.Windows),
-	}
+	run.Checks = append(run.Checks, checkRecovery(scheduleErr, finishErr, bed.Close()), checkNoFork(scheduleErr), checkFaults(run.Windows))
 	if run.History != nil {
 		run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
 			Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,

@@ -65,7 +65,7 @@ type Store struct {
 	lock      *os.File
 	db        *database
 	log       *logStore
-	cache     logCache
+	cache     *logCache
 	stable    *stableStore
 	snapshots *snapshotStore
 
@@ -116,9 +116,7 @@ func (s *Store) open(dir string, o Options) (err error) {
 	}
 	s.log = &logStore{db: s.db}
 	s.stable = &stableStore{db: s.db}
-	if s.cache.LogCache, err = raft.NewLogCache(cachedEntries, s.log); err != nil {
-		return err
-	}
+	s.cache = &logCache{logStore: s.log}
 	if s.snapshots, err = openSnapshots(dir, s.db); err != nil {
 		return err
 	}
@@ -136,7 +134,7 @@ func (s *Store) open(dir string, o Options) (err error) {
 // dies with the log, so a node that has forgotten its votes is a new node.
 func (s *Store) NodeID() string { return s.nodeID }
 
-// Log returns the Raft log, already behind a raft.LogCache.
+// Log returns the Raft log, already behind a cache.
 func (s *Store) Log() raft.LogStore { return s.cache }
 
 // Stable returns the store for raft's term and vote.

@@ -66,19 +66,29 @@ func memberID(ctx context.Context, node *rig.Node) string {
 	return ""
 }
 
-// diskFull expects the node to stop and say why, and to start again with its
-// data once there is room.
+// diskFull expects the node to refuse writes or, if it is taken by surprise, to stop and say why.
+// It must start again with its data once there is room.
 func diskFull(ctx context.Context, r *round) (injury, error) {
 	node := r.anyNode()
 	d := r.disks[node]
 	var err error
+	short := false
 	// Again and again, because the node frees space when it prunes a snapshot.
-	stopped := eventually(ctx, func() bool { err = d.fill(); return err != nil || !node.Up() })
+	stopped := eventually(ctx, func() bool {
+		err = d.fill()
+		status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		short = status.GetDiskShort()
+		return err != nil || short || !node.Up()
+	})
 	if err != nil {
 		return injury{}, err
 	}
 	text := "it never ran out of space"
-	if stopped {
+	if short {
+		text = "it took no more writes"
+		node.Excuse(func(output string) bool { return strings.Contains(output, syscall.ENOSPC.Error()) })
+		defer node.Excuse(nil)
+	} else if stopped {
 		if text, err = refusal(ctx, node, rig.ExitPassing, syscall.ENOSPC.Error()); err != nil {
 			return injury{}, err
 		}

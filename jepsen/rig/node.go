@@ -31,9 +31,10 @@ type Node struct {
 	DataDir, LogPath string
 	// API, Raft and Gossip are host:port pairs, and URL is the API's.
 	API, Raft, Gossip, URL string
-	// IPAM and Admin reach this node alone, and never retry or fail over.
+	// IPAM, Admin and Auth reach this node alone, and never retry or fail over.
 	IPAM  allotv1connect.IpamServiceClient
 	Admin allotv1connect.ClusterServiceClient
+	Auth  allotv1connect.AuthServiceClient
 
 	// Args are further flags. They come last, so they override the rig's.
 	Args []string
@@ -85,6 +86,7 @@ func newNode(c *Cluster, number int) (*Node, error) {
 	caller := &http.Client{Transport: bearer{c.admin.Token, n.transport}}
 	n.IPAM = allotv1connect.NewIpamServiceClient(caller, n.URL)
 	n.Admin = allotv1connect.NewClusterServiceClient(caller, n.URL)
+	n.Auth = allotv1connect.NewAuthServiceClient(caller, n.URL)
 	return n, nil
 }
 

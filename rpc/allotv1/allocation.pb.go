@@ -851,7 +851,10 @@ type ReleaseResponse struct {
 	// As they last were.
 	Released []*Allocation `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
 	// With endCooling: the address was cooling down or in quarantine until now.
-	CoolingEnded  bool `protobuf:"varint,3,opt,name=cooling_ended,json=coolingEnded,proto3" json:"cooling_ended,omitempty"`
+	CoolingEnded bool `protobuf:"varint,3,opt,name=cooling_ended,json=coolingEnded,proto3" json:"cooling_ended,omitempty"`
+	// An owner with more than one write takes is released in steps. This counts the addresses of the
+	// later steps, which `released` leaves out.
+	MoreReleased  uint64 `protobuf:"varint,4,opt,name=more_released,json=moreReleased,proto3" json:"more_released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -905,6 +908,13 @@ func (x *ReleaseResponse) GetCoolingEnded() bool {
 		return x.CoolingEnded
 	}
 	return false
+}
+
+func (x *ReleaseResponse) GetMoreReleased() uint64 {
+	if x != nil {
+		return x.MoreReleased
+	}
+	return 0
 }
 
 // RenewRequest extends leases.
@@ -1722,11 +1732,12 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestIdB\f\n" +
 	"\n" +
-	"_interface\"\x9a\x01\n" +
+	"_interface\"\xbf\x01\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\x12#\n" +
-	"\rcooling_ended\x18\x03 \x01(\bR\fcoolingEnded\"\xa2\x02\n" +
+	"\rcooling_ended\x18\x03 \x01(\bR\fcoolingEnded\x12#\n" +
+	"\rmore_released\x18\x04 \x01(\x04R\fmoreReleased\"\xa2\x02\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +

@@ -282,7 +282,11 @@ type StatusResponse struct {
 	Format uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
 	// The request had `confirm`, and a quorum answered. The members then show the final outcome of
 	// every order that ended before the call, in success or in `unavailable`.
-	Confirmed     bool `protobuf:"varint,9,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Confirmed bool `protobuf:"varint,9,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// What the state takes. Only a cluster admin is told.
+	Memory *MemoryUse `protobuf:"bytes,10,opt,name=memory,proto3" json:"memory,omitempty"`
+	// This node takes no writes for want of disk space.
+	DiskShort     bool `protobuf:"varint,11,opt,name=disk_short,json=diskShort,proto3" json:"disk_short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +380,20 @@ func (x *StatusResponse) GetFormat() uint32 {
 func (x *StatusResponse) GetConfirmed() bool {
 	if x != nil {
 		return x.Confirmed
+	}
+	return false
+}
+
+func (x *StatusResponse) GetMemory() *MemoryUse {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetDiskShort() bool {
+	if x != nil {
+		return x.DiskShort
 	}
 	return false
 }
@@ -1279,6 +1297,89 @@ func (x *VerifyResponse) GetMoreViolations() bool {
 	return false
 }
 
+// MemoryUse is the state's budget and what it takes on every node, in bytes.
+type MemoryUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the records may take. Zero until the cluster uses command format 2.
+	Budget uint64 `protobuf:"varint,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	// The budget that suits the smallest voter's memory. The one in force is larger if it was set so, or if
+	// the records took more when it was first worked out.
+	SuitedBudget uint64 `protobuf:"varint,2,opt,name=suited_budget,json=suitedBudget,proto3" json:"suited_budget,omitempty"`
+	// The records of all tenants.
+	Records uint64 `protobuf:"varint,3,opt,name=records,proto3" json:"records,omitempty"`
+	// The history, which may take a quarter of the budget besides.
+	History uint64 `protobuf:"varint,4,opt,name=history,proto3" json:"history,omitempty"`
+	// Outcomes remembered for retries, which may take an eighth of the budget and what the records leave.
+	Outcomes      uint64 `protobuf:"varint,5,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryUse) Reset() {
+	*x = MemoryUse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryUse) ProtoMessage() {}
+
+func (x *MemoryUse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryUse.ProtoReflect.Descriptor instead.
+func (*MemoryUse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *MemoryUse) GetBudget() uint64 {
+	if x != nil {
+		return x.Budget
+	}
+	return 0
+}
+
+func (x *MemoryUse) GetSuitedBudget() uint64 {
+	if x != nil {
+		return x.SuitedBudget
+	}
+	return 0
+}
+
+func (x *MemoryUse) GetRecords() uint64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *MemoryUse) GetHistory() uint64 {
+	if x != nil {
+		return x.History
+	}
+	return 0
+}
+
+func (x *MemoryUse) GetOutcomes() uint64 {
+	if x != nil {
+		return x.Outcomes
+	}
+	return 0
+}
+
 // Violation is a record that breaks a rule.
 type Violation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1296,7 +1397,7 @@ type Violation struct {
 
 func (x *Violation) Reset() {
 	*x = Violation{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1409,7 @@ func (x *Violation) String() string {
 func (*Violation) ProtoMessage() {}
 
 func (x *Violation) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1422,7 @@ func (x *Violation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Violation.ProtoReflect.Descriptor instead.
 func (*Violation) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Violation) GetReason() string {
@@ -1366,7 +1467,7 @@ type SaveSnapshotRequest struct {
 
 func (x *SaveSnapshotRequest) Reset() {
 	*x = SaveSnapshotRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1378,7 +1479,7 @@ func (x *SaveSnapshotRequest) String() string {
 func (*SaveSnapshotRequest) ProtoMessage() {}
 
 func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1391,7 +1492,7 @@ func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SaveSnapshotRequest) GetConsistency() Consistency {
@@ -1421,7 +1522,7 @@ type SaveSnapshotResponse struct {
 
 func (x *SaveSnapshotResponse) Reset() {
 	*x = SaveSnapshotResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1534,7 @@ func (x *SaveSnapshotResponse) String() string {
 func (*SaveSnapshotResponse) ProtoMessage() {}
 
 func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1547,7 @@ func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SaveSnapshotResponse) GetHeader() *ResponseHeader {
@@ -1475,7 +1576,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1588,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1601,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeRequest) GetRequestId() string {
@@ -1523,7 +1624,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[24]
+	mi := &file_allot_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1636,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[24]
+	mi := &file_allot_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1649,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResumeResponse) GetHeader() *ResponseHeader {
@@ -1591,7 +1692,7 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"round_trip\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\x12\x18\n" +
 	"\aleaving\x18\x11 \x01(\bR\aleaving\")\n" +
 	"\rStatusRequest\x12\x18\n" +
-	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xad\x02\n" +
+	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xf9\x02\n" +
 	"\x0eStatusResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1601,7 +1702,11 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x12failures_tolerated\x18\x06 \x01(\x05R\x11failuresTolerated\x12\x16\n" +
 	"\x06paused\x18\a \x01(\bR\x06paused\x12\x16\n" +
 	"\x06format\x18\b \x01(\rR\x06format\x12\x1c\n" +
-	"\tconfirmed\x18\t \x01(\bR\tconfirmed\"\r\n" +
+	"\tconfirmed\x18\t \x01(\bR\tconfirmed\x12+\n" +
+	"\x06memory\x18\n" +
+	" \x01(\v2\x13.allot.v1.MemoryUseR\x06memory\x12\x1d\n" +
+	"\n" +
+	"disk_short\x18\v \x01(\bR\tdiskShort\"\r\n" +
 	"\vInitRequest\"@\n" +
 	"\fInitResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\"n\n" +
@@ -1653,7 +1758,13 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"violations\x18\x04 \x03(\v2\x13.allot.v1.ViolationR\n" +
 	"violations\x12'\n" +
-	"\x0fmore_violations\x18\x05 \x01(\bR\x0emoreViolations\"k\n" +
+	"\x0fmore_violations\x18\x05 \x01(\bR\x0emoreViolations\"\x98\x01\n" +
+	"\tMemoryUse\x12\x16\n" +
+	"\x06budget\x18\x01 \x01(\x04R\x06budget\x12#\n" +
+	"\rsuited_budget\x18\x02 \x01(\x04R\fsuitedBudget\x12\x18\n" +
+	"\arecords\x18\x03 \x01(\x04R\arecords\x12\x18\n" +
+	"\ahistory\x18\x04 \x01(\x04R\ahistory\x12\x1a\n" +
+	"\boutcomes\x18\x05 \x01(\x04R\boutcomes\"k\n" +
 	"\tViolation\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -1699,7 +1810,7 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
@@ -1721,73 +1832,75 @@ var file_allot_v1_cluster_proto_goTypes = []any{
 	(*VerifyRequest)(nil),          // 17: allot.v1.VerifyRequest
 	(*MemberHash)(nil),             // 18: allot.v1.MemberHash
 	(*VerifyResponse)(nil),         // 19: allot.v1.VerifyResponse
-	(*Violation)(nil),              // 20: allot.v1.Violation
-	(*SaveSnapshotRequest)(nil),    // 21: allot.v1.SaveSnapshotRequest
-	(*SaveSnapshotResponse)(nil),   // 22: allot.v1.SaveSnapshotResponse
-	(*ResumeRequest)(nil),          // 23: allot.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 24: allot.v1.ResumeResponse
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(*ResponseHeader)(nil),         // 26: allot.v1.ResponseHeader
-	(Consistency)(0),               // 27: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 28: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 29: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 30: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 31: allot.v1.UpdateSettingsResponse
+	(*MemoryUse)(nil),              // 20: allot.v1.MemoryUse
+	(*Violation)(nil),              // 21: allot.v1.Violation
+	(*SaveSnapshotRequest)(nil),    // 22: allot.v1.SaveSnapshotRequest
+	(*SaveSnapshotResponse)(nil),   // 23: allot.v1.SaveSnapshotResponse
+	(*ResumeRequest)(nil),          // 24: allot.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 25: allot.v1.ResumeResponse
+	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 27: allot.v1.ResponseHeader
+	(Consistency)(0),               // 28: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 29: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 30: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 31: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 32: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	25, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
-	26, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	26, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	27, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	26, // 3: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	27, // 4: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	26, // 5: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	26, // 6: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
-	26, // 8: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 9: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
-	26, // 10: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
-	26, // 12: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
-	26, // 14: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
-	26, // 16: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
-	18, // 17: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
-	20, // 18: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
-	27, // 19: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
-	26, // 20: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
-	26, // 21: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 22: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3,  // 23: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5,  // 24: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	17, // 25: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
-	7,  // 26: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
-	9,  // 27: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
-	11, // 28: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
-	13, // 29: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
-	15, // 30: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
-	21, // 31: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
-	23, // 32: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
-	28, // 33: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	29, // 34: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 35: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4,  // 36: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6,  // 37: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	19, // 38: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
-	8,  // 39: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
-	10, // 40: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
-	12, // 41: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
-	14, // 42: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
-	16, // 43: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
-	22, // 44: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
-	24, // 45: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
-	30, // 46: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	31, // 47: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	35, // [35:48] is the sub-list for method output_type
-	22, // [22:35] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	20, // 3: allot.v1.StatusResponse.memory:type_name -> allot.v1.MemoryUse
+	27, // 4: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 5: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 6: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	27, // 7: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 8: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
+	27, // 9: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 10: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
+	27, // 11: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 12: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
+	27, // 13: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
+	27, // 15: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
+	27, // 17: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	18, // 18: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
+	21, // 19: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
+	28, // 20: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 21: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	27, // 22: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	3,  // 24: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	5,  // 25: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	17, // 26: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	7,  // 27: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	9,  // 28: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
+	11, // 29: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	13, // 30: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	15, // 31: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	22, // 32: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	24, // 33: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	29, // 34: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	30, // 35: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 36: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	4,  // 37: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	6,  // 38: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	19, // 39: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	8,  // 40: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	10, // 41: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
+	12, // 42: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	14, // 43: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	16, // 44: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	23, // 45: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	25, // 46: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	31, // 47: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	32, // 48: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	36, // [36:49] is the sub-list for method output_type
+	23, // [23:36] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -1803,7 +1916,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

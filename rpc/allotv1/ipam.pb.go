@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xb0'\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xf9'\n" +
 	"\vIpamService\x12A\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\x12>\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\x12@\n" +
@@ -57,7 +57,9 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\tGetTenant\x12\x1a.allot.v1.GetTenantRequest\x1a\x1b.allot.v1.GetTenantResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vListTenants\x12\x1c.allot.v1.ListTenantsRequest\x1a\x1d.allot.v1.ListTenantsResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\fUpdateTenant\x12\x1d.allot.v1.UpdateTenantRequest\x1a\x1e.allot.v1.UpdateTenantResponse\x12M\n" +
-	"\fDeleteTenant\x12\x1d.allot.v1.DeleteTenantRequest\x1a\x1e.allot.v1.DeleteTenantResponse\x12J\n" +
+	"\fDeleteTenant\x12\x1d.allot.v1.DeleteTenantRequest\x1a\x1e.allot.v1.DeleteTenantResponse\x12G\n" +
+	"\n" +
+	"EndCooling\x12\x1b.allot.v1.EndCoolingRequest\x1a\x1c.allot.v1.EndCoolingResponse\x12J\n" +
 	"\vCreateSpace\x12\x1c.allot.v1.CreateSpaceRequest\x1a\x1d.allot.v1.CreateSpaceResponse\x12F\n" +
 	"\bGetSpace\x12\x19.allot.v1.GetSpaceRequest\x1a\x1a.allot.v1.GetSpaceResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\n" +
@@ -131,105 +133,107 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*ListTenantsRequest)(nil),        // 28: allot.v1.ListTenantsRequest
 	(*UpdateTenantRequest)(nil),       // 29: allot.v1.UpdateTenantRequest
 	(*DeleteTenantRequest)(nil),       // 30: allot.v1.DeleteTenantRequest
-	(*CreateSpaceRequest)(nil),        // 31: allot.v1.CreateSpaceRequest
-	(*GetSpaceRequest)(nil),           // 32: allot.v1.GetSpaceRequest
-	(*ListSpacesRequest)(nil),         // 33: allot.v1.ListSpacesRequest
-	(*UpdateSpaceRequest)(nil),        // 34: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 35: allot.v1.DeleteSpaceRequest
-	(*CreateBlockRequest)(nil),        // 36: allot.v1.CreateBlockRequest
-	(*GetBlockRequest)(nil),           // 37: allot.v1.GetBlockRequest
-	(*ListBlocksRequest)(nil),         // 38: allot.v1.ListBlocksRequest
-	(*UpdateBlockRequest)(nil),        // 39: allot.v1.UpdateBlockRequest
-	(*DeleteBlockRequest)(nil),        // 40: allot.v1.DeleteBlockRequest
-	(*ListFreePrefixesRequest)(nil),   // 41: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 42: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 43: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 44: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 45: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 46: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 47: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 48: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 49: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 50: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 51: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 52: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 53: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 54: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 55: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 56: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 57: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 58: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 59: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 60: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 61: allot.v1.SyncDriverRequest
-	(*MapSubnetRequest)(nil),          // 62: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 63: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 64: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 65: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 66: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 67: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 68: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 69: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 70: allot.v1.BatchResponse
-	(*UpdateAllocationResponse)(nil),  // 71: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 72: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 73: allot.v1.ListHistoryResponse
-	(*WatchResponse)(nil),             // 74: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 75: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 76: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 77: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 78: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 79: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 80: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 81: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 82: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 83: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 84: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 85: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 86: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 87: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 88: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 89: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 90: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 91: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 92: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 93: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 94: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 95: allot.v1.DeleteTenantResponse
-	(*CreateSpaceResponse)(nil),       // 96: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 97: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 98: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 99: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 100: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 101: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 102: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 103: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 104: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 105: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 106: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 107: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 108: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 109: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 110: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 111: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 112: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 113: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 114: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 115: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 116: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 117: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 118: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 119: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 120: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 121: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 122: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 123: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 124: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 125: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 126: allot.v1.SyncDriverResponse
-	(*MapSubnetResponse)(nil),         // 127: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 128: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 129: allot.v1.ImportResponse
+	(*EndCoolingRequest)(nil),         // 31: allot.v1.EndCoolingRequest
+	(*CreateSpaceRequest)(nil),        // 32: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),           // 33: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),         // 34: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),        // 35: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 36: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),        // 37: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),           // 38: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),         // 39: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),        // 40: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 41: allot.v1.DeleteBlockRequest
+	(*ListFreePrefixesRequest)(nil),   // 42: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 43: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 44: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 45: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 46: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 47: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 48: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 49: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 50: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 51: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 52: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 53: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 54: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 55: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 56: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 57: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 58: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 59: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 60: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 61: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 62: allot.v1.SyncDriverRequest
+	(*MapSubnetRequest)(nil),          // 63: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 64: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 65: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 66: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 67: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 68: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 69: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 70: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 71: allot.v1.BatchResponse
+	(*UpdateAllocationResponse)(nil),  // 72: allot.v1.UpdateAllocationResponse
+	(*ReconcileResponse)(nil),         // 73: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 74: allot.v1.ListHistoryResponse
+	(*WatchResponse)(nil),             // 75: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 76: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 77: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 78: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 79: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 80: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 81: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 82: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 83: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 84: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 85: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 86: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 87: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 88: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 89: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 90: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 91: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),      // 92: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 93: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 94: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 95: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 96: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 97: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 98: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 99: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 100: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 101: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 102: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 103: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 104: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 105: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 106: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 107: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 108: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 109: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 110: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 111: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 112: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 113: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 114: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 115: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 116: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 117: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 118: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 119: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 120: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 121: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 122: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 123: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 124: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 125: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 126: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 127: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 128: allot.v1.SyncDriverResponse
+	(*MapSubnetResponse)(nil),         // 129: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 130: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 131: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -263,107 +267,109 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	28,  // 28: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
 	29,  // 29: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
 	30,  // 30: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
-	31,  // 31: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
-	32,  // 32: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
-	33,  // 33: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
-	34,  // 34: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
-	35,  // 35: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
-	36,  // 36: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
-	37,  // 37: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
-	38,  // 38: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
-	39,  // 39: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
-	40,  // 40: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
-	41,  // 41: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	42,  // 42: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	43,  // 43: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	44,  // 44: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	45,  // 45: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	46,  // 46: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	47,  // 47: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	48,  // 48: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	49,  // 49: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	50,  // 50: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	51,  // 51: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	52,  // 52: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	53,  // 53: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	54,  // 54: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	55,  // 55: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	56,  // 56: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	57,  // 57: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	58,  // 58: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	59,  // 59: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	60,  // 60: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	61,  // 61: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	62,  // 62: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	63,  // 63: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	64,  // 64: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	65,  // 65: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	66,  // 66: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	67,  // 67: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	68,  // 68: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	69,  // 69: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	70,  // 70: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	71,  // 71: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	72,  // 72: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	73,  // 73: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	74,  // 74: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	75,  // 75: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	76,  // 76: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	77,  // 77: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	78,  // 78: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	79,  // 79: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	80,  // 80: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	81,  // 81: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	82,  // 82: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	83,  // 83: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	84,  // 84: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	85,  // 85: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	86,  // 86: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	87,  // 87: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	88,  // 88: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	89,  // 89: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	90,  // 90: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	91,  // 91: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	92,  // 92: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	93,  // 93: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	94,  // 94: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	95,  // 95: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	96,  // 96: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	97,  // 97: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	98,  // 98: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	99,  // 99: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	100, // 100: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	101, // 101: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	102, // 102: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	103, // 103: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	104, // 104: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	105, // 105: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	106, // 106: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	107, // 107: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	108, // 108: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	109, // 109: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	110, // 110: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	111, // 111: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	112, // 112: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	113, // 113: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	114, // 114: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	115, // 115: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	116, // 116: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	117, // 117: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	118, // 118: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	119, // 119: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	120, // 120: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	121, // 121: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	122, // 122: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	123, // 123: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	124, // 124: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	125, // 125: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	126, // 126: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	127, // 127: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	128, // 128: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	129, // 129: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	65,  // [65:130] is the sub-list for method output_type
-	0,   // [0:65] is the sub-list for method input_type
+	31,  // 31: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
+	32,  // 32: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	33,  // 33: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	34,  // 34: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	35,  // 35: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	36,  // 36: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	37,  // 37: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	38,  // 38: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	39,  // 39: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	40,  // 40: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	41,  // 41: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	42,  // 42: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	43,  // 43: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	44,  // 44: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	45,  // 45: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	46,  // 46: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	47,  // 47: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	48,  // 48: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	49,  // 49: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	50,  // 50: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	51,  // 51: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	52,  // 52: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	53,  // 53: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	54,  // 54: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	55,  // 55: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	56,  // 56: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	57,  // 57: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	58,  // 58: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	59,  // 59: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	60,  // 60: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	61,  // 61: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	62,  // 62: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	63,  // 63: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	64,  // 64: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	65,  // 65: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	66,  // 66: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	67,  // 67: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	68,  // 68: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	69,  // 69: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	70,  // 70: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	71,  // 71: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	72,  // 72: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	73,  // 73: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	74,  // 74: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	75,  // 75: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	76,  // 76: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	77,  // 77: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	78,  // 78: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	79,  // 79: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	80,  // 80: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	81,  // 81: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	82,  // 82: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	83,  // 83: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	84,  // 84: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	85,  // 85: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	86,  // 86: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	87,  // 87: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	88,  // 88: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	89,  // 89: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	90,  // 90: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	91,  // 91: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	92,  // 92: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	93,  // 93: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	94,  // 94: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	95,  // 95: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	96,  // 96: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	97,  // 97: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	98,  // 98: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	99,  // 99: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	100, // 100: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	101, // 101: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	102, // 102: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	103, // 103: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	104, // 104: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	105, // 105: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	106, // 106: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	107, // 107: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	108, // 108: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	109, // 109: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	110, // 110: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	111, // 111: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	112, // 112: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	113, // 113: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	114, // 114: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	115, // 115: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	116, // 116: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	117, // 117: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	118, // 118: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	119, // 119: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	120, // 120: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	121, // 121: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	122, // 122: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	123, // 123: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	124, // 124: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	125, // 125: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	126, // 126: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	127, // 127: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	128, // 128: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	129, // 129: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	130, // 130: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	131, // 131: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	66,  // [66:132] is the sub-list for method output_type
+	0,   // [0:66] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name

@@ -33,9 +33,12 @@ type Settings struct {
 	// Output only. The revision of their last change.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,4,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ChangedBy string `protobuf:"bytes,4,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// How much memory the records of all tenants may take on each node, at least 16 MiB. Default: a third of
+	// what the smallest voter has beyond 256 MiB.
+	StateBudgetMib uint64 `protobuf:"varint,5,opt,name=state_budget_mib,json=stateBudgetMib,proto3" json:"state_budget_mib,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -94,6 +97,13 @@ func (x *Settings) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *Settings) GetStateBudgetMib() uint64 {
+	if x != nil {
+		return x.StateBudgetMib
+	}
+	return 0
 }
 
 // GetSettingsRequest asks for the settings.
@@ -339,13 +349,14 @@ var File_allot_v1_settings_proto protoreflect.FileDescriptor
 
 const file_allot_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xb4\x01\n" +
+	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xde\x01\n" +
 	"\bSettings\x12A\n" +
 	"\x0fhistory_max_age\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\rhistoryMaxAge\x12*\n" +
 	"\x11history_max_count\x18\x02 \x01(\x04R\x0fhistoryMaxCount\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\x04 \x01(\tR\tchangedBy\"p\n" +
+	"changed_by\x18\x04 \x01(\tR\tchangedBy\x12(\n" +
+	"\x10state_budget_mib\x18\x05 \x01(\x04R\x0estateBudgetMib\"p\n" +
 	"\x12GetSettingsRequest\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"w\n" +

@@ -47,7 +47,11 @@ type Tenant struct {
 	// Output only. Those of them in the public space.
 	PublicAddresses uint64 `protobuf:"varint,9,opt,name=public_addresses,json=publicAddresses,proto3" json:"public_addresses,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,10,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,10,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// Output only. The addresses that it has given up and that still rest. They count toward its quotas.
+	RestingAddresses uint64 `protobuf:"varint,11,opt,name=resting_addresses,json=restingAddresses,proto3" json:"resting_addresses,omitempty"`
+	// Output only. The memory that its records take on every node, as the budget counts it.
+	StateBytes    uint64 `protobuf:"varint,12,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +154,20 @@ func (x *Tenant) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *Tenant) GetRestingAddresses() uint64 {
+	if x != nil {
+		return x.RestingAddresses
+	}
+	return 0
+}
+
+func (x *Tenant) GetStateBytes() uint64 {
+	if x != nil {
+		return x.StateBytes
+	}
+	return 0
 }
 
 // CreateTenantRequest describes a new tenant.
@@ -795,11 +813,122 @@ func (x *DeleteTenantResponse) GetDeleted() bool {
 	return false
 }
 
+// EndCoolingRequest frees all that a tenant has left resting.
+type EndCoolingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: the tenant's name. It need not exist any more.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
+	// is a new write.
+	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCoolingRequest) Reset() {
+	*x = EndCoolingRequest{}
+	mi := &file_allot_v1_tenant_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCoolingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCoolingRequest) ProtoMessage() {}
+
+func (x *EndCoolingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_tenant_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCoolingRequest.ProtoReflect.Descriptor instead.
+func (*EndCoolingRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_tenant_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *EndCoolingRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EndCoolingRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// EndCoolingResponse says how much was freed.
+type EndCoolingResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// How many addresses stopped resting.
+	Ended         uint64 `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCoolingResponse) Reset() {
+	*x = EndCoolingResponse{}
+	mi := &file_allot_v1_tenant_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCoolingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCoolingResponse) ProtoMessage() {}
+
+func (x *EndCoolingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_tenant_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCoolingResponse.ProtoReflect.Descriptor instead.
+func (*EndCoolingResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_tenant_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *EndCoolingResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *EndCoolingResponse) GetEnded() uint64 {
+	if x != nil {
+		return x.Ended
+	}
+	return 0
+}
+
 var File_allot_v1_tenant_proto protoreflect.FileDescriptor
 
 const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x04\n" +
+	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x05\n" +
 	"\x06Tenant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\rmax_addresses\x18\x02 \x01(\x04H\x00R\fmaxAddresses\x88\x01\x01\x125\n" +
@@ -813,7 +942,10 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x10public_addresses\x18\t \x01(\x04R\x0fpublicAddresses\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\n" +
-	" \x01(\tR\tchangedBy\x1a>\n" +
+	" \x01(\tR\tchangedBy\x12+\n" +
+	"\x11resting_addresses\x18\v \x01(\x04R\x10restingAddresses\x12\x1f\n" +
+	"\vstate_bytes\x18\f \x01(\x04R\n" +
+	"stateBytes\x1a>\n" +
 	"\x10BlockQuotasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -871,7 +1003,14 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x14DeleteTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
-	"\adeleted\x18\x03 \x01(\bR\adeletedB\x8d\x01\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"F\n" +
+	"\x11EndCoolingRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
+	"\x12EndCoolingResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x14\n" +
+	"\x05ended\x18\x02 \x01(\x04R\x05endedB\x8d\x01\n" +
 	"\fcom.allot.v1B\vTenantProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -886,7 +1025,7 @@ func file_allot_v1_tenant_proto_rawDescGZIP() []byte {
 	return file_allot_v1_tenant_proto_rawDescData
 }
 
-var file_allot_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_allot_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_allot_v1_tenant_proto_goTypes = []any{
 	(*Tenant)(nil),                // 0: allot.v1.Tenant
 	(*CreateTenantRequest)(nil),   // 1: allot.v1.CreateTenantRequest
@@ -899,39 +1038,42 @@ var file_allot_v1_tenant_proto_goTypes = []any{
 	(*UpdateTenantResponse)(nil),  // 8: allot.v1.UpdateTenantResponse
 	(*DeleteTenantRequest)(nil),   // 9: allot.v1.DeleteTenantRequest
 	(*DeleteTenantResponse)(nil),  // 10: allot.v1.DeleteTenantResponse
-	nil,                           // 11: allot.v1.Tenant.BlockQuotasEntry
-	nil,                           // 12: allot.v1.Tenant.LabelsEntry
-	nil,                           // 13: allot.v1.ListTenantsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 15: allot.v1.ResponseHeader
-	(Consistency)(0),              // 16: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
+	(*EndCoolingRequest)(nil),     // 11: allot.v1.EndCoolingRequest
+	(*EndCoolingResponse)(nil),    // 12: allot.v1.EndCoolingResponse
+	nil,                           // 13: allot.v1.Tenant.BlockQuotasEntry
+	nil,                           // 14: allot.v1.Tenant.LabelsEntry
+	nil,                           // 15: allot.v1.ListTenantsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 17: allot.v1.ResponseHeader
+	(Consistency)(0),              // 18: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 19: google.protobuf.FieldMask
 }
 var file_allot_v1_tenant_proto_depIdxs = []int32{
-	11, // 0: allot.v1.Tenant.block_quotas:type_name -> allot.v1.Tenant.BlockQuotasEntry
-	12, // 1: allot.v1.Tenant.labels:type_name -> allot.v1.Tenant.LabelsEntry
-	14, // 2: allot.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	13, // 0: allot.v1.Tenant.block_quotas:type_name -> allot.v1.Tenant.BlockQuotasEntry
+	14, // 1: allot.v1.Tenant.labels:type_name -> allot.v1.Tenant.LabelsEntry
+	16, // 2: allot.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 3: allot.v1.CreateTenantRequest.tenant:type_name -> allot.v1.Tenant
-	15, // 4: allot.v1.CreateTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 4: allot.v1.CreateTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 5: allot.v1.CreateTenantResponse.tenant:type_name -> allot.v1.Tenant
-	16, // 6: allot.v1.GetTenantRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 7: allot.v1.GetTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	18, // 6: allot.v1.GetTenantRequest.consistency:type_name -> allot.v1.Consistency
+	17, // 7: allot.v1.GetTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 8: allot.v1.GetTenantResponse.tenant:type_name -> allot.v1.Tenant
-	13, // 9: allot.v1.ListTenantsRequest.labels:type_name -> allot.v1.ListTenantsRequest.LabelsEntry
-	16, // 10: allot.v1.ListTenantsRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 11: allot.v1.ListTenantsResponse.header:type_name -> allot.v1.ResponseHeader
+	15, // 9: allot.v1.ListTenantsRequest.labels:type_name -> allot.v1.ListTenantsRequest.LabelsEntry
+	18, // 10: allot.v1.ListTenantsRequest.consistency:type_name -> allot.v1.Consistency
+	17, // 11: allot.v1.ListTenantsResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 12: allot.v1.ListTenantsResponse.tenants:type_name -> allot.v1.Tenant
 	0,  // 13: allot.v1.UpdateTenantRequest.tenant:type_name -> allot.v1.Tenant
-	17, // 14: allot.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
-	15, // 15: allot.v1.UpdateTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 14: allot.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
+	17, // 15: allot.v1.UpdateTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 16: allot.v1.UpdateTenantResponse.tenant:type_name -> allot.v1.Tenant
-	15, // 17: allot.v1.DeleteTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 17: allot.v1.DeleteTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 18: allot.v1.DeleteTenantResponse.tenant:type_name -> allot.v1.Tenant
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 19: allot.v1.EndCoolingResponse.header:type_name -> allot.v1.ResponseHeader
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_tenant_proto_init() }
@@ -947,7 +1089,7 @@ func file_allot_v1_tenant_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_tenant_proto_rawDesc), len(file_allot_v1_tenant_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,7 +2,7 @@
 //
 // Each resource has a capacity, and whoever holds some may have at most three times what is
 // still free. One tenant alone can so use three quarters of it, yet a flood always leaves
-// room for the next.
+// room for the next. With [Config.Reserve], each party also has a small share that no flood can take.
 package limit
 
 import (
@@ -24,6 +24,19 @@ type Config struct {
 	Bytes int
 	// Connections bounds open connections, shared out by the caller's IP address.
 	Connections int
+	// Reserve lets every party hold a 256th of the calls, streams and bytes even when none are free.
+	// It is for parties that a caller cannot make up.
+	Reserve bool
+}
+
+// Within returns the defaults for a node with that many bytes of memory.
+func Within(memory int64) Config {
+	c := Defaults
+	c.Calls = int(min(int64(c.Calls), memory/(128<<10)))
+	c.Streams = int(min(int64(c.Streams), memory/(256<<10)))
+	c.Connections = int(min(int64(c.Connections), memory/(128<<10)))
+	c.Bytes = int(min(int64(c.Bytes), memory/8))
+	return c
 }
 
 // Defaults are far above real use.
@@ -54,6 +67,7 @@ func (e *ExceededError) Error() string { return e.message }
 type Limiter struct {
 	rate     int
 	capacity [resources]int
+	reserve  bool
 	now      func() time.Duration
 
 	mu       sync.Mutex
@@ -73,7 +87,7 @@ type account struct {
 func New(c Config) *Limiter {
 	start := time.Now()
 	return &Limiter{
-		rate: cmp.Or(c.TenantRate, Defaults.TenantRate), accounts: map[string]*account{},
+		rate: cmp.Or(c.TenantRate, Defaults.TenantRate), accounts: map[string]*account{}, reserve: c.Reserve,
 		now: func() time.Duration { return time.Since(start) },
 		capacity: [resources]int{
 			Calls: cmp.Or(c.Calls, Defaults.Calls), Streams: cmp.Or(c.Streams, Defaults.Streams),
@@ -128,7 +142,8 @@ func (t *Ticket) Take(r Resource, amount int) *ExceededError {
 		return &ExceededError{message: "the call is over"}
 	}
 	free := l.capacity[r] - l.used[r] - amount
-	if alone := l.used[r] == t.held[r]; !alone && (free < 0 || a.held[r] > t.held[r] && a.held[r]+amount > 3*free) {
+	reserved := l.reserve && r != Connections && a.held[r]+amount <= l.capacity[r]/256
+	if alone := l.used[r] == t.held[r]; !alone && !reserved && (free < 0 || a.held[r] > t.held[r] && a.held[r]+amount > 3*free) {
 		what := [...]string{Calls: "calls in progress", Streams: "open streams", Bytes: "data in flight", Connections: "connections"}[r]
 		return &ExceededError{message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what)}
 	}
@@ -143,6 +158,13 @@ func (t *Ticket) Take(r Resource, amount int) *ExceededError {
 	a.held[r] += amount
 	t.held[r] += amount
 	return nil
+}
+
+// Held returns how much of a resource the ticket holds.
+func (t *Ticket) Held(r Resource) int {
+	t.limiter.mu.Lock()
+	defer t.limiter.mu.Unlock()
+	return t.held[r]
 }
 
 // Close gives back all that the ticket holds. Closing again is harmless.

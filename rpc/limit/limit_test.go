@@ -51,3 +51,13 @@ func TestIdlePartiesAreForgotten(t *testing.T) {
 		t.Fatalf("%d accounts are kept", len(l.accounts))
 	}
 }
+
+func TestAQuietPartyKeepsAShareHoweverManyFlood(t *testing.T) {
+	l := New(Config{Streams: 4096, Reserve: true})
+	for i := range 30 {
+		fill(l, strconv.Itoa(i), Streams)
+	}
+	if got := len(fill(l, "quiet", Streams)); got != 4096/256 {
+		t.Fatalf("it got %d", got)
+	}
+}

@@ -21,6 +21,7 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 		s.counter("allot_elections_total", "Times that this node has learned of a new leader.", stats.Elections)
 		s.gauge("allot_raft_term", "The current Raft term.", float64(status.Term), nil)
 		s.gauge("allot_pending_writes", "Writes that wait on this node.", float64(stats.Pending), nil)
+		s.gauge("allot_disk_short", "1 while this node takes no writes for want of disk space.", oneIf(stats.DiskShort), nil)
 		// A blank node lists the nodes that gossip shows, which are not its cluster.
 		if status.ClusterID != "" {
 			collectMembers(s, status)
@@ -63,10 +64,18 @@ func collectState(s scrape, machine *fsm.Machine) {
 		revision uint64
 		paused   bool
 		census   fsm.Census
+		memory   fsm.MemoryUse
 	)
-	machine.View(func(state *fsm.State) { revision, paused, census = state.Revision(), state.Paused, state.Census() })
+	machine.View(func(state *fsm.State) {
+		revision, paused, census, memory = state.Revision(), state.Paused, state.Census(), state.MemoryUse()
+	})
 	s.gauge("allot_revision", "The revision of this node's state.", float64(revision), nil)
 	s.gauge("allot_allocation_paused", "1 while automatic allocation is paused after a restore or a recovery.", oneIf(paused), nil)
+	s.gauge("allot_state_budget_bytes", "What the records may take, or 0 while there is no budget.", float64(memory.Budget), nil)
+	s.gauge("allot_state_suited_budget_bytes", "The budget that suits the smallest voter's memory.", float64(memory.Suited), nil)
+	for part, bytes := range map[string]int64{"records": memory.Records, "history": memory.History, "outcomes": memory.Outcomes} {
+		s.gauge("allot_state_bytes", "What the state takes, as its budget counts it.", float64(bytes), prometheus.Labels{"part": part})
+	}
 	for kind, count := range map[string]int{
 		"tenant": census.Tenants, "space": census.Spaces, "block": census.Blocks, "network": census.Networks, "subnet": census.Subnets,
 		"allocation": census.Allocations, "reservation": census.Reservations, "claim": census.Claims, "history": census.History,

@@ -83,7 +83,7 @@ func checkRole(identity *auth.Identity, least fsm.Role, what string) *failure {
 func (s *Server) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o := &origin{request: r, writer: w}
-		f := s.enter(o, rule{role: fsm.Reader})
+		f := s.enter(o, rule{role: fsm.Reader, control: true})
 		if o.ticket != nil {
 			defer o.ticket.Close()
 		}

@@ -70,7 +70,7 @@ func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (
 	if err != nil {
 		return nil, err
 	}
-	return c.formatRelease(result), nil
+	return c.finishRelease(ctx, req, result)
 }
 
 func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
@@ -98,8 +98,17 @@ func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
 	return op
 }
 
-func (c *call) formatRelease(result *fsm.Result) *allotv1.ReleaseResponse {
-	return &allotv1.ReleaseResponse{Header: c.header, Released: c.formatHoldings(result.Holdings), CoolingEnded: result.CoolingEnded}
+// finishRelease releases the rest of a large owner.
+func (c *call) finishRelease(ctx context.Context, req *allotv1.ReleaseRequest, first *fsm.Result) (*allotv1.ReleaseResponse, error) {
+	response := &allotv1.ReleaseResponse{Released: c.formatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
+	var err error
+	if first.More {
+		err = c.writeInSteps(ctx, req, c.parseRelease(req), first, func(step *fsm.Result) {
+			response.MoreReleased += uint64(len(step.Holdings.Allocations))
+		})
+	}
+	response.Header = c.header
+	return response, err
 }
 
 func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/allot-ipam/allot/rpc/limit"
 )
 
-// batch is one Batch call. Its writes go to the leader as one proposal, and its lookups
+// batch is one Batch call. Its writes go to the leader together, and its lookups
 // share their waits.
 type batch struct {
 	server *Server
@@ -69,12 +69,18 @@ func (s ipamService) Batch(ctx context.Context, req *allotv1.BatchRequest) (*all
 		return nil, err
 	}
 	var revision uint64
+	lookupBytes := 0
 	response := &allotv1.BatchResponse{Results: make([]*allotv1.OperationResult, len(operations))}
 	for i := range b.steps {
 		st := &b.steps[i]
 		if req := st.operation.GetLookup(); req != nil && st.err == nil {
 			var found *allotv1.LookupResponse
-			found, st.err = st.lookup(ctx, req)
+			if lookupBytes < maxBatchReplyBytes {
+				found, st.err = st.lookup(ctx, req)
+			} else {
+				st.err = batchTooLarge()
+			}
+			lookupBytes += proto.Size(found)
 			st.result.Result = &allotv1.OperationResult_Lookup{Lookup: found}
 		}
 		st.conclude(ctx, time.Since(began))
@@ -98,12 +104,15 @@ func (b *batch) write(ctx context.Context, driverWait time.Duration) error {
 	if len(commands) == 0 {
 		return b.requireState(ctx)
 	}
-	outcomes, err := b.server.node.ProposeAll(ctx, commands)
+	outcomes, err := writers[0].propose(ctx, commands)
+	if err != nil {
+		return err
+	}
 	committed := time.Now()
 	for i, outcome := range outcomes {
-		writers[i].err = writers[i].finish(b.server.conclude(ctx, outcome, driverWait-time.Since(committed)))
+		writers[i].err = writers[i].finish(ctx, outcome, driverWait-time.Since(committed))
 	}
-	return err
+	return nil
 }
 
 // requireState fails a batch that writes nothing on a node that can answer none of its lookups,
@@ -145,15 +154,18 @@ func (st *step) open(procedure string, req proto.Message) {
 	st.enterScope(req)
 }
 
-func (st *step) finish(result *fsm.Result, err error) error {
-	if result, err = st.settle(result, err); err != nil {
+func (st *step) finish(ctx context.Context, o outcome, driverWait time.Duration) error {
+	result, err := st.settle(st.server.conclude(ctx, o, driverWait))
+	if err != nil {
 		return err
 	}
 	switch st.operation.GetRequest().(type) {
 	case *allotv1.Operation_Allocate:
 		st.result.Result = &allotv1.OperationResult_Allocate{Allocate: st.formatAllocate(st.allocate, result)}
 	case *allotv1.Operation_Release:
-		st.result.Result = &allotv1.OperationResult_Release{Release: st.formatRelease(result)}
+		released, err := st.finishRelease(ctx, st.operation.GetRelease(), result)
+		st.result.Result = &allotv1.OperationResult_Release{Release: released}
+		return err
 	default:
 		st.result.Result = &allotv1.OperationResult_Renew{Renew: st.formatRenew(result)}
 	}

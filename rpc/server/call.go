@@ -36,6 +36,11 @@ type call struct {
 	header *allotv1.ResponseHeader
 	// batch is nil unless the call is an operation of one.
 	batch *batch
+
+	lastOptions struct {
+		from      *fsm.Options
+		formatted *allotv1.SubnetOptions
+	}
 }
 
 // begin reads the request's tenant and space, where it has such fields. The credential
@@ -109,7 +114,7 @@ func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*
 	if err != nil {
 		return nil, err
 	}
-	run := c.server.commit
+	run := c.commit
 	if req, ok := req.(interface{ GetDryRun() bool }); ok && req.GetDryRun() {
 		run = c.server.preview
 	}
@@ -117,21 +122,26 @@ func (c *call) write(ctx context.Context, req writeRequest, op fsm.Operation) (*
 }
 
 func (c *call) command(req writeRequest, op fsm.Operation) ([]byte, error) {
-	caller := fsm.Caller{
-		Scope: c.scope, Actor: c.origin.identity.Subject, Token: c.origin.identity.Token,
-		RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes),
-	}
+	caller := c.caller(req)
 	if c.failure != nil {
 		return nil, c.failure
 	}
 	if c.server.node.ClusterID() == "" {
 		return nil, c.server.notInitialized()
 	}
+	return fsm.Command{Caller: caller, Operation: op}.Encode(), nil
+}
+
+func (c *call) caller(req writeRequest) fsm.Caller {
+	caller := fsm.Caller{
+		Scope: c.scope, Actor: c.origin.identity.Subject, Token: c.origin.identity.Token,
+		RequestID: c.text("requestId", req.GetRequestId(), maxRequestIDBytes),
+	}
 	if caller.RequestID == "" {
 		// Forwarding may send a command twice, so even this one needs an id.
 		caller.RequestID = rand.Text()
 	}
-	return fsm.Command{Caller: caller, Operation: op}.Encode(), nil
+	return caller
 }
 
 // settle turns a refusal into an error.
@@ -145,21 +155,20 @@ func (c *call) settle(result *fsm.Result, err error) (*fsm.Result, error) {
 	return result, nil
 }
 
-func (s *Server) commit(ctx context.Context, command []byte) (*fsm.Result, error) {
-	outcome, err := s.node.Propose(ctx, command)
+func (c *call) commit(ctx context.Context, command []byte) (*fsm.Result, error) {
+	outcomes, err := c.propose(ctx, [][]byte{command})
 	if err != nil {
 		return nil, err
 	}
-	return s.conclude(ctx, outcome, driverWait)
+	return c.server.conclude(ctx, outcomes[0], driverWait)
 }
 
-// conclude decodes an outcome, and waits for any driver that the command needs.
-func (s *Server) conclude(ctx context.Context, outcome []byte, wait time.Duration) (*fsm.Result, error) {
-	result, err := fsm.DecodeResult(outcome)
-	if err != nil {
-		return nil, err
+// conclude waits for any driver that a command needs.
+func (s *Server) conclude(ctx context.Context, o outcome, wait time.Duration) (*fsm.Result, error) {
+	if o.err != nil {
+		return nil, o.err
 	}
-	return s.awaitDrivers(ctx, result, wait)
+	return s.awaitDrivers(ctx, o.result, wait)
 }
 
 // preview tries a command on a copy of the state, as fresh as a linearizable read's.

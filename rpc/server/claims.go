@@ -69,9 +69,10 @@ func (s ipamService) GetClaim(ctx context.Context, req *allotv1.GetClaimRequest)
 	}
 	err := c.view(ctx, req, get)
 	if err == nil && wait > 0 && found.Claim.Pending() {
-		s.await(ctx, wait, func(state *fsm.State) bool {
-			v, err := state.In(c.scope)
-			return err != nil || get(v) != nil || !found.Claim.Pending()
+		changes := s.machine.Subscribe(c.scope, &fsm.WatchFilter{Owner: h.Owner})
+		defer changes.Close()
+		s.await(ctx, wait, func(ctx context.Context) {
+			changes.Await(ctx, func(v *fsm.View) bool { return get(v) != nil || !found.Claim.Pending() })
 		})
 		err = c.view(ctx, req, get)
 	}

@@ -16,9 +16,14 @@ type clusterService struct{ *Server }
 func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
 	confirmed := req.GetConfirm() && s.node.Confirm(ctx)
 	var paused bool
+	var memory *allotv1.MemoryUse
 	if s.node.HasCaughtUp() {
 		_, _ = s.node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
-		s.machine.View(func(state *fsm.State) { paused = state.Paused })
+		s.machine.View(func(state *fsm.State) {
+			if paused = state.Paused; originOf(ctx).identity.Role == fsm.ClusterAdmin {
+				memory = formatMemory(state.MemoryUse())
+			}
+		})
 	}
 	status := s.node.Status(ctx)
 	response := &allotv1.StatusResponse{
@@ -29,6 +34,8 @@ func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) 
 		Format:            uint32(status.Format),
 		FailuresTolerated: int32(status.FailuresTolerated),
 		Paused:            paused,
+		Memory:            memory,
+		DiskShort:         s.node.Stats().DiskShort,
 	}
 	if req.GetConfirm() {
 		response.Confirmed, response.Header.Stale = confirmed, !confirmed
@@ -43,6 +50,12 @@ func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) 
 		response.Members = append(response.Members, formatMember(m))
 	}
 	return response, nil
+}
+
+func formatMemory(u fsm.MemoryUse) *allotv1.MemoryUse {
+	return &allotv1.MemoryUse{
+		Budget: uint64(u.Budget), SuitedBudget: uint64(u.Suited), Records: uint64(u.Records), History: uint64(u.History), Outcomes: uint64(u.Outcomes),
+	}
 }
 
 func formatMember(m cluster.Member) *allotv1.Member {

@@ -101,7 +101,7 @@ func (c *call) formatRecord(item fsm.Exported, clock leaseClock) *allotv1.Record
 		claim.ExpireTime = clock.expiry(r.Lease)
 		out.Kind, out.Ttl = &allotv1.Record_Claim{Claim: claim}, formatDuration(r.TTL)
 	case *fsm.Tenant:
-		out.Kind = &allotv1.Record_Tenant{Tenant: essence(formatTenant(r, fsm.Tally{}))}
+		out.Kind = &allotv1.Record_Tenant{Tenant: essence(formatTenant(r, fsm.Tally{}, fsm.Footprint{}))}
 	}
 	return out
 }
@@ -113,7 +113,7 @@ var derived = map[protoreflect.Name][]protoreflect.Name{
 	"Allocation":  {"subnet", "cidr", "gateway", "network", "options"},
 	"Reservation": {"subnet"},
 	"Claim":       {"allocations"},
-	"Tenant":      {"addresses", "public_addresses"},
+	"Tenant":      {"addresses", "public_addresses", "resting_addresses", "state_bytes"},
 }
 
 // essence clears a resource's derived fields.

@@ -83,7 +83,7 @@ func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allo
 		ChangedBy:  a.By,
 		Network:    link.Network,
 		Host:       a.Host,
-		Options:    formatOptions(link.Options),
+		Options:    c.sharedOptions(link.Options),
 		ExpireTime: formatExpiry(a.Lease),
 		Floating:   a.Floating,
 
@@ -96,4 +96,12 @@ func (c *call) formatAllocation(a *fsm.Allocation, link *fsm.Link) *allotv1.Allo
 		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
 	}
 	return out
+}
+
+// sharedOptions formats a subnet's options once for a run of its addresses.
+func (c *call) sharedOptions(options *fsm.Options) *allotv1.SubnetOptions {
+	if options != c.lastOptions.from {
+		c.lastOptions.from, c.lastOptions.formatted = options, formatOptions(options)
+	}
+	return c.lastOptions.formatted
 }

@@ -71,11 +71,14 @@ func (s *Server) enter(o *origin, r rule) (f *failure) {
 		}
 		return f
 	}
-	party := o.identity.Tenant
+	o.limiter, o.party = s.limiter, o.identity.Tenant
 	if o.identity.Role == fsm.ClusterAdmin {
-		party = "" // No tenant's flood keeps an operator out.
+		o.party = "" // No tenant's flood keeps an operator out.
+		if r.control {
+			o.limiter = s.operators
+		}
 	}
-	o.ticket = s.limiter.Open(party)
+	o.ticket = o.limiter.Open(o.party)
 	resource := limit.Calls
 	if r.stream {
 		resource = limit.Streams

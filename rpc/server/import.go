@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -75,6 +74,11 @@ func (c *call) rehearse(req *allotv1.ImportRequest) (_ *allotv1.ImportResponse, 
 			return nil, err
 		}
 	}
+	var use fsm.MemoryUse
+	c.server.machine.View(func(state *fsm.State) { use = state.MemoryUse() })
+	if err := c.server.rehearsals.checkRoom(r, use); err != nil {
+		return nil, err
+	}
 	return r.step(req, func(scratch fsm.Scratch) *allotv1.ImportResponse {
 		_, response := c.plan(req, scratch)
 		return response
@@ -134,7 +138,7 @@ func (im *importer) report(err error) {
 	}
 }
 
-// carryOut commits the records' commands in order, as many to a log entry as fit.
+// carryOut commits the records' commands in order.
 func (c *call) carryOut(ctx context.Context, importers []importer) error {
 	var commands [][]byte
 	var owners []*importer
@@ -143,22 +147,15 @@ func (c *call) carryOut(ctx context.Context, importers []importer) error {
 			commands, owners = append(commands, command), append(owners, &importers[i])
 		}
 	}
-	for done := 0; done < len(commands); {
-		end, size := done+1, len(commands[done])
-		for ; end < len(commands) && size+len(commands[end]) <= cluster.MaxCommandBytes; end++ {
-			size += len(commands[end])
-		}
-		outcomes, err := c.server.node.ProposeAll(ctx, commands[done:end])
-		if err != nil {
-			f := classify(err)
-			f.maybeApplied = f.maybeApplied || done > 0
-			return f
-		}
-		for i, outcome := range outcomes {
-			_, err := c.settle(c.server.conclude(ctx, outcome, 0))
-			owners[done+i].report(err)
-		}
-		done = end
+	if len(commands) == 0 {
+		return nil
 	}
-	return nil
+	outcomes, err := c.propose(ctx, commands)
+	for i, outcome := range outcomes {
+		if err = cmp.Or(err, outcome.err); err == nil {
+			_, refusal := c.settle(c.server.conclude(ctx, outcome, 0))
+			owners[i].report(refusal)
+		}
+	}
+	return err
 }

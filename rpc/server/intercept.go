@@ -34,6 +34,11 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 			if isWrite {
 				s.audit(ctx, req)
 			}
+			if reply, ok := response.Any().(proto.Message); ok {
+				if f := holdReply(originOf(ctx).ticket, reply); f != nil {
+					return nil, s.wireError(ctx, f, isWrite)
+				}
+			}
 			return response, nil
 		}
 	}

@@ -33,9 +33,12 @@ const (
 	maxDuration     = 10 * 365 * 24 * time.Hour
 	maxClaimWait    = 20 * time.Second
 	maxHistoryCount = 100_000_000
+	maxBudgetMiB    = 1 << 24
 
 	maxOperations     = 1024
 	maxBatchAddresses = 16384
+	// maxBatchReplyBytes ends a batch: no operation is begun once its replies take this much.
+	maxBatchReplyBytes = 8 << 20
 
 	defaultPageSize = 100
 	maxPageSize     = 1000
@@ -43,10 +46,12 @@ const (
 
 // What a call is reckoned to take of the node's memory, beyond what any call does.
 const (
-	smallBodyBytes = 2 << 10
-	decodedPerByte = 8
-	maxInflation   = 1032    // the most that gzip makes of one byte
-	bytesPerItem   = 2 << 10 // of a reply
+	smallBodyBytes  = 2 << 10
+	decodedPerByte  = 8
+	maxInflation    = 1032    // the most that gzip makes of one byte
+	bytesPerItem    = 2 << 10 // of a reply
+	smallReplyBytes = 32 << 10
+	encodedPerByte  = 3 // of a reply: as a message, as JSON and on its way
 )
 
 func bodyTooLarge() *failure {

@@ -95,8 +95,8 @@ func TestAGetThatNamesNoCompressionCountsAsItsSize(t *testing.T) {
 	if status, _ := a.admitted("/allot.v1.IpamService/Lookup", 4<<10, ""); status != http.StatusContinue {
 		t.Fatalf("got status %d", status)
 	}
-	path := "/allot.v1.AuthService/GetIdentity?encoding=json&message=%7B%7D&padding=" + strings.Repeat("x", 4<<10)
-	a.do(http.MethodGet, path+"&compression=identity", nil).has("tenant", "default")
+	path := "/allot.v1.IpamService/ListSpaces?encoding=json&message=%7B%7D&padding=" + strings.Repeat("x", 4<<10)
+	a.do(http.MethodGet, path+"&compression=identity", nil).has("spaces.0.name", "default")
 	a.do(http.MethodGet, path+"&compression=gzip", nil).has("code", "resource_exhausted")
 }
 

@@ -79,7 +79,7 @@ func (im *importer) tryWithTenant(op fsm.Operation) error {
 
 func (im *importer) ensureTenant(in *allotv1.Tenant) error {
 	in.Name = im.scope.Tenant
-	k := ensuringNamed(im, in, im.tenant, func(r *fsm.Tenant) *allotv1.Tenant { return formatTenant(r, fsm.Tally{}) })
+	k := ensuringNamed(im, in, im.tenant, func(r *fsm.Tenant) *allotv1.Tenant { return formatTenant(r, fsm.Tally{}, fsm.Footprint{}) })
 	k.adminOnly, k.builtIn = true, true
 	return k.run(im, in)
 }

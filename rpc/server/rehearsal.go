@@ -26,6 +26,8 @@ const (
 type rehearsal struct {
 	expiry   *time.Timer
 	finished atomic.Bool
+	// grown is what its records have added to the scratch state.
+	grown atomic.Int64
 
 	mu      sync.Mutex // held by the call that works on it
 	scratch fsm.Scratch
@@ -56,6 +58,20 @@ func (all *rehearsals) begin(tenant string, scratch fsm.Scratch) (*rehearsal, er
 	r := &rehearsal{scratch: scratch}
 	r.expiry, all.byTenant[tenant] = time.AfterFunc(rehearsalLife, func() { all.end(tenant, r) }), r
 	return r, nil
+}
+
+// checkRoom keeps the dry runs of all tenants together within the state's budget. Each by itself is kept there by Apply.
+func (all *rehearsals) checkRoom(own *rehearsal, use fsm.MemoryUse) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	total := use.Records
+	for _, r := range all.byTenant {
+		total += r.grown.Load()
+	}
+	if use.Budget > 0 && total > use.Budget && own != nil && own.grown.Load() > use.Budget/256 {
+		return fail(connect.CodeResourceExhausted, "OVERLOADED", "this node has no memory for more of this dry run beside the others; try again shortly")
+	}
+	return nil
 }
 
 // dropFinished makes room, if a rehearsal is kept only for a repeat of its last call.
@@ -106,12 +122,15 @@ func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *all
 		return nil, fail(connect.CodeInvalidArgument, "TOO_MANY", "a dry run takes at most %d GiB of records; split the import", maxRehearsedBytes>>30)
 	}
 	r.bytes += int64(proto.Size(req) + bytesPerRecord*len(req.GetRecords()))
+	before := r.scratch.MemoryUse().Records
 	r.reply, r.last = play(r.scratch), r.next
+	r.grown.Add(r.scratch.MemoryUse().Records - before)
 	if r.next = rand.Text(); req.GetMore() {
 		r.reply.Rehearsal = r.next
 	} else {
 		r.scratch = fsm.Scratch{}
 		r.finished.Store(true)
+		r.grown.Store(0)
 	}
 	return r.reply, nil
 }

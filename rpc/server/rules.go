@@ -1,6 +1,8 @@
 package server
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -40,7 +42,7 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 	},
 	fsm.ClusterAdmin: {
 		"IpamService": {
-			"CreateTenant", "UpdateTenant", "DeleteTenant", "PutHost", "DeleteHost",
+			"CreateTenant", "UpdateTenant", "DeleteTenant", "EndCooling", "PutHost", "DeleteHost",
 			"CreateDriver", "GetDriver", "ListDrivers", "UpdateDriver", "DeleteDriver", "SyncDriver",
 		},
 		"ClusterService": {
@@ -54,6 +56,8 @@ var rules = byMethod(map[fsm.Role]map[string][]string{
 type rule struct {
 	role          fsm.Role
 	write, stream bool
+	// control marks what an operator needs during a flood. For a cluster admin, it has room of its own.
+	control bool
 }
 
 // byMethod returns the rules by the RPCs' paths. It panics on a name that the schema lacks.
@@ -70,6 +74,7 @@ func byMethod(table map[fsm.Role]map[string][]string) map[string]rule {
 				options, _ := method.Options().(*descriptorpb.MethodOptions)
 				rules["/allot.v1."+service+"/"+name] = rule{
 					role: role, stream: method.IsStreamingServer(), write: options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
+					control: role == fsm.ClusterAdmin || service == "ClusterService" || service == "AuthService" || strings.Contains(name, "Tenant"),
 				}
 			}
 		}

@@ -72,6 +72,9 @@ type Server struct {
 	auth    auth.Sources // nil without authentication
 	anyHost bool
 	limiter *limit.Limiter
+	// operators is the room that cluster admins have for controlling the cluster.
+	operators *limit.Limiter
+	deferred  turnstiles
 	// strangers shares out the work for callers who are not known, so that it takes nothing from
 	// tenants: public calls, and the credentials being checked, as if those were connections.
 	strangers  *limit.Limiter
@@ -90,7 +93,9 @@ func New(c Config) *Server {
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
 	strangers := c.Limits
 	strangers.Bytes = strangersBytes
+	c.Limits.Reserve = true
 	s.limiter, s.strangers = limit.New(c.Limits), limit.New(strangers)
+	s.operators = limit.New(limit.Config{Calls: 1024, Streams: 16, Bytes: 32 << 20})
 	if c.Auth != nil {
 		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)
 	}

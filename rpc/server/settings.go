@@ -25,8 +25,13 @@ func (s clusterService) UpdateSettings(ctx context.Context, req *allotv1.UpdateS
 	c, in := s.begin(ctx, req), req.GetSettings()
 	count := in.GetHistoryMaxCount()
 	c.check(count <= maxHistoryCount, "settings.historyMaxCount", "is %d, and the limit is %d", count, maxHistoryCount)
+	budget := in.GetStateBudgetMib()
+	c.check(budget == 0 || fsm.MinBudget>>20 <= budget && budget <= maxBudgetMiB,
+		"settings.stateBudgetMib", "is %d; give %d to %d, or 0 for what suits the voters' memory", budget, fsm.MinBudget>>20, maxBudgetMiB)
 	result, err := c.write(ctx, req, &fsm.UpdateSettings{
-		Spec:   fsm.Settings{HistoryAge: c.duration("settings.historyMaxAge", in.GetHistoryMaxAge(), maxDuration), HistoryCount: count},
+		Spec: fsm.Settings{
+			HistoryAge: c.duration("settings.historyMaxAge", in.GetHistoryMaxAge(), maxDuration), HistoryCount: count, StateBudget: int64(budget) << 20,
+		},
 		Fields: c.mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 	})
 	if err != nil {
@@ -36,5 +41,8 @@ func (s clusterService) UpdateSettings(ctx context.Context, req *allotv1.UpdateS
 }
 
 func formatSettings(in fsm.Settings) *allotv1.Settings {
-	return &allotv1.Settings{HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, Revision: in.Revision, ChangedBy: in.By}
+	return &allotv1.Settings{
+		HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, StateBudgetMib: uint64(in.StateBudget >> 20),
+		Revision: in.Revision, ChangedBy: in.By,
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/limit"
 )
 
 // progressInterval is the longest that a watch stays silent.
@@ -70,8 +71,10 @@ func (s ipamService) watch(ctx context.Context, req *allotv1.WatchRequest, send 
 // run ends only with an error.
 func (w *watcher) run(ctx context.Context) error {
 	s := w.server
+	subscription := s.machine.Subscribe(w.scope, &w.filter)
+	defer subscription.Close()
 	for {
-		changes, upTo, refusal := s.machine.Changes(w.scope, &w.filter, w.position)
+		changes, upTo, refusal := subscription.Changes(w.position)
 		// After the changes were read, so that none from after a revocation is sent.
 		if f := w.checkCredential(); f != nil {
 			return f
@@ -82,7 +85,7 @@ func (w *watcher) run(ctx context.Context) error {
 		if err := w.deliver(changes, upTo); err != nil {
 			return err
 		}
-		s.await(ctx, progressInterval-time.Since(w.lastSent), func(state *fsm.State) bool { return state.Revision() > w.position })
+		s.await(ctx, progressInterval-time.Since(w.lastSent), func(ctx context.Context) { subscription.AwaitChange(ctx, w.position) })
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -109,20 +112,40 @@ func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
 			return err
 		}
 	}
-	var events []*allotv1.Event
-	for i, change := range changes {
-		events = append(events, w.formatEvent(change))
-		if i+1 == len(changes) || changes[i+1].Revision != change.Revision {
-			if err := w.send(change.Revision, events); err != nil {
-				return err
-			}
-			events = nil
+	for len(changes) > 0 {
+		count := 1
+		for count < len(changes) && changes[count].Revision == changes[0].Revision {
+			count++
 		}
+		if err := w.sendRevision(changes[:count]); err != nil {
+			return err
+		}
+		changes = changes[count:]
 	}
 	if w.position = upTo; time.Since(w.lastSent) >= progressInterval {
 		return w.send(upTo, nil)
 	}
 	return nil
+}
+
+// sendRevision counts a large message against the caller before it is made, since many may watch the same.
+func (w *watcher) sendRevision(changes []fsm.Change) error {
+	size := 0
+	for _, change := range changes {
+		size += encodedPerByte * change.Bytes()
+	}
+	if size > smallReplyBytes {
+		ticket := w.origin.limiter.Open(w.origin.party)
+		defer ticket.Close()
+		if exceeded := ticket.Take(limit.Bytes, size); exceeded != nil {
+			return overloaded(exceeded)
+		}
+	}
+	events := make([]*allotv1.Event, len(changes))
+	for i, change := range changes {
+		events[i] = w.formatEvent(change)
+	}
+	return w.send(changes[0].Revision, events)
 }
 
 func (w *watcher) send(revision uint64, events []*allotv1.Event) error {
@@ -145,11 +168,10 @@ func (c *call) formatEvent(change fsm.Change) *allotv1.Event {
 	return event
 }
 
-// await returns when reached is true of the state, the time is up, the caller has
-// gone or the server is stopping.
-func (s *Server) await(ctx context.Context, limit time.Duration, reached func(*fsm.State) bool) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+// await runs a wait that ends early when the time is up, the caller has gone or the server is stopping.
+func (s *Server) await(ctx context.Context, most time.Duration, wait func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, most)
 	defer cancel()
 	defer context.AfterFunc(s.stopping, cancel)()
-	_ = s.machine.Await(ctx, reached) // The caller looks at the state again anyway.
+	wait(ctx)
 }

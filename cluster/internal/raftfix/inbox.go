@@ -9,6 +9,10 @@ import (
 
 // Inbox corrects the calls that come in, one at a time, before Raft sees them.
 type Inbox struct {
+	// CheckRoom, if set before Run, can turn away a snapshot of some size, or with zero new entries.
+	// The leader sends them again later.
+	CheckRoom func(snapshotBytes int64) error
+
 	snapshotIndex func() uint64
 	corrected     chan raft.RPC
 }
@@ -27,13 +31,37 @@ func (in *Inbox) Run(ctx context.Context, calls <-chan raft.RPC) {
 	for {
 		select {
 		case call := <-calls:
-			if request, ok := call.Command.(*raft.InstallSnapshotRequest); !ok || !in.spareInstall(ctx, call, request) {
+			if request, ok := call.Command.(*raft.InstallSnapshotRequest); (!ok || !in.spareInstall(ctx, call, request)) && !in.turnAway(call) {
 				in.pass(ctx, call)
 			}
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// turnAway answers a call for which the disk has no room, and reports whether it did.
+func (in *Inbox) turnAway(call raft.RPC) bool {
+	if in.CheckRoom == nil {
+		return false
+	}
+	var err error
+	switch request := call.Command.(type) {
+	case *raft.AppendEntriesRequest:
+		if len(request.Entries) > 0 {
+			if err = in.CheckRoom(0); err != nil {
+				call.Respond(new(raft.AppendEntriesResponse), err)
+			}
+		}
+	case *raft.InstallSnapshotRequest:
+		if err = in.CheckRoom(request.Size); err != nil {
+			go func() {
+				_, _ = io.Copy(io.Discard, call.Reader)
+				call.Respond(new(raft.InstallSnapshotResponse), err)
+			}()
+		}
+	}
+	return err != nil
 }
 
 func (in *Inbox) pass(ctx context.Context, call raft.RPC) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -18,18 +19,31 @@ import (
 // firstRelease is the commit of release 1.0, which knows only command format 1.
 const firstRelease = "7beee84"
 
-func buildFirstRelease(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	archive, program := filepath.Join(dir, "source.tar"), filepath.Join(dir, "allot-1.0")
+// firstReleaseBinary builds it, beside the present program, the first time that a test needs it.
+var firstReleaseBinary = sync.OnceValues(func() (string, error) {
+	present, err := binary()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(filepath.Dir(present), "first")
+	archive, program := dir+".tar", dir+".bin"
 	for _, args := range [][]string{
-		{"git", "-C", repositoryRoot, "archive", "--output", archive, firstRelease},
-		{"tar", "-C", dir, "-xf", archive},
+		{"git", "-C", repositoryRoot, "archive", "--prefix", "first/", "--output", archive, firstRelease},
+		{"tar", "-C", filepath.Dir(dir), "-xf", archive},
 		{"go", "-C", dir, "build", "-buildvcs=false", "-o", program, "./cmd/allot"},
 	} {
-		if output, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %v\n%s", firstRelease, args, err, output)
+		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %w\n%s", firstRelease, args, err, output)
 		}
+	}
+	return program, nil
+})
+
+func buildFirstRelease(t *testing.T) string {
+	t.Helper()
+	program, err := firstReleaseBinary()
+	if err != nil {
+		t.Fatal(err)
 	}
 	return program
 }

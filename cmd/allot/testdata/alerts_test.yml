@@ -4,6 +4,28 @@ rule_files: [../../../docs/alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - {series: 'allot_state_bytes{job="a", part="records"}', values: 10 75x9}
+      - {series: 'allot_state_budget_bytes{job="a"}', values: 100x10}
+      - {series: 'allot_state_bytes{job="b", part="records"}', values: 75x10}
+      - {series: 'allot_state_budget_bytes{job="b"}', values: 0x10}
+      - {series: 'allot_disk_short{job="a", instance="n1"}', values: 0 1x9}
+      - {series: 'allot_disk_short{job="a", instance="n2"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: AllotStateNearBudget, eval_time: 3m}
+      - {alertname: AllotDiskShort, eval_time: 1m}
+      - alertname: AllotStateNearBudget
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a}
+            exp_annotations: {summary: "The records of a are near its memory budget. See allot tenant list, or add memory."}
+      - alertname: AllotDiskShort
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a, instance: n1}
+            exp_annotations: {summary: "n1 is short of disk space, and takes no writes."}
+
+  - interval: 1m
+    input_series:
       - {series: 'up{job="a", instance="n1"}', values: 1 0x9}
       - {series: 'allot_node_info{job="a", instance="n1"}', values: 1 stale}
       - {series: 'up{job="a", instance="n2"}', values: 1x9}

@@ -109,6 +109,8 @@ const (
 	// IpamServiceDeleteTenantProcedure is the fully-qualified name of the IpamService's DeleteTenant
 	// RPC.
 	IpamServiceDeleteTenantProcedure = "/allot.v1.IpamService/DeleteTenant"
+	// IpamServiceEndCoolingProcedure is the fully-qualified name of the IpamService's EndCooling RPC.
+	IpamServiceEndCoolingProcedure = "/allot.v1.IpamService/EndCooling"
 	// IpamServiceCreateSpaceProcedure is the fully-qualified name of the IpamService's CreateSpace RPC.
 	IpamServiceCreateSpaceProcedure = "/allot.v1.IpamService/CreateSpace"
 	// IpamServiceGetSpaceProcedure is the fully-qualified name of the IpamService's GetSpace RPC.
@@ -269,6 +271,9 @@ type IpamServiceClient interface {
 	UpdateTenant(context.Context, *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error)
 	// DeleteTenant removes a tenant that holds and owns nothing.
 	DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error)
+	// EndCooling ends the cooldown, quarantine or inUseFor of every address that a tenant has given up,
+	// in all spaces. Make sure first that no machine still uses them.
+	EndCooling(context.Context, *allotv1.EndCoolingRequest) (*allotv1.EndCoolingResponse, error)
 	// CreateSpace adds a private space.
 	CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error)
 	// GetSpace returns one space.
@@ -550,6 +555,12 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteTenant")),
 			connect.WithClientOptions(opts...),
 		),
+		endCooling: connect.NewClient[allotv1.EndCoolingRequest, allotv1.EndCoolingResponse](
+			httpClient,
+			baseURL+IpamServiceEndCoolingProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("EndCooling")),
+			connect.WithClientOptions(opts...),
+		),
 		createSpace: connect.NewClient[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse](
 			httpClient,
 			baseURL+IpamServiceCreateSpaceProcedure,
@@ -806,6 +817,7 @@ type ipamServiceClient struct {
 	listTenants       *connect.Client[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse]
 	updateTenant      *connect.Client[allotv1.UpdateTenantRequest, allotv1.UpdateTenantResponse]
 	deleteTenant      *connect.Client[allotv1.DeleteTenantRequest, allotv1.DeleteTenantResponse]
+	endCooling        *connect.Client[allotv1.EndCoolingRequest, allotv1.EndCoolingResponse]
 	createSpace       *connect.Client[allotv1.CreateSpaceRequest, allotv1.CreateSpaceResponse]
 	getSpace          *connect.Client[allotv1.GetSpaceRequest, allotv1.GetSpaceResponse]
 	listSpaces        *connect.Client[allotv1.ListSpacesRequest, allotv1.ListSpacesResponse]
@@ -1111,6 +1123,15 @@ func (c *ipamServiceClient) UpdateTenant(ctx context.Context, req *allotv1.Updat
 // DeleteTenant calls allot.v1.IpamService.DeleteTenant.
 func (c *ipamServiceClient) DeleteTenant(ctx context.Context, req *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error) {
 	response, err := c.deleteTenant.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// EndCooling calls allot.v1.IpamService.EndCooling.
+func (c *ipamServiceClient) EndCooling(ctx context.Context, req *allotv1.EndCoolingRequest) (*allotv1.EndCoolingResponse, error) {
+	response, err := c.endCooling.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1497,6 +1518,9 @@ type IpamServiceHandler interface {
 	UpdateTenant(context.Context, *allotv1.UpdateTenantRequest) (*allotv1.UpdateTenantResponse, error)
 	// DeleteTenant removes a tenant that holds and owns nothing.
 	DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error)
+	// EndCooling ends the cooldown, quarantine or inUseFor of every address that a tenant has given up,
+	// in all spaces. Make sure first that no machine still uses them.
+	EndCooling(context.Context, *allotv1.EndCoolingRequest) (*allotv1.EndCoolingResponse, error)
 	// CreateSpace adds a private space.
 	CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error)
 	// GetSpace returns one space.
@@ -1772,6 +1796,12 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		IpamServiceDeleteTenantProcedure,
 		svc.DeleteTenant,
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteTenant")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceEndCoolingHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceEndCoolingProcedure,
+		svc.EndCooling,
+		connect.WithSchema(ipamServiceMethods.ByName("EndCooling")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceCreateSpaceHandler := connect.NewUnaryHandlerSimple(
@@ -2058,6 +2088,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceUpdateTenantHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteTenantProcedure:
 			ipamServiceDeleteTenantHandler.ServeHTTP(w, r)
+		case IpamServiceEndCoolingProcedure:
+			ipamServiceEndCoolingHandler.ServeHTTP(w, r)
 		case IpamServiceCreateSpaceProcedure:
 			ipamServiceCreateSpaceHandler.ServeHTTP(w, r)
 		case IpamServiceGetSpaceProcedure:
@@ -2257,6 +2289,10 @@ func (UnimplementedIpamServiceHandler) UpdateTenant(context.Context, *allotv1.Up
 
 func (UnimplementedIpamServiceHandler) DeleteTenant(context.Context, *allotv1.DeleteTenantRequest) (*allotv1.DeleteTenantResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteTenant is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) EndCooling(context.Context, *allotv1.EndCoolingRequest) (*allotv1.EndCoolingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.EndCooling is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) CreateSpace(context.Context, *allotv1.CreateSpaceRequest) (*allotv1.CreateSpaceResponse, error) {

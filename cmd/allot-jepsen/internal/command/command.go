@@ -20,6 +20,7 @@ import (
 
 // options are the flags, and what follows from them.
 type options struct {
+	greedy                bool
 	binary, out           string
 	seed                  uint64
 	seeds, nodes, callers int
@@ -46,6 +47,7 @@ func Run() int {
 	flags.Uint64Var(&o.seed, "seed", 1, "the seed of the first run's faults and traffic")
 	flags.IntVar(&o.nodes, "nodes", 3, "voters in the cluster")
 	flags.IntVar(&o.callers, "callers", 32, "concurrent callers")
+	flags.BoolVar(&o.greedy, "greedy", false, "add tenants that abuse the cluster, and check that an admin gets through")
 	flags.BoolVar(&o.unprivileged, "unprivileged", false, "use no namespaces or mounts, even as root")
 	flags = root.Flags()
 	flags.IntVar(&o.seeds, "seeds", 1, "how many runs, with consecutive seeds")

@@ -68,6 +68,9 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 
 func (o *options) rerun(s faults.Schedule) string {
 	line := fmt.Sprintf("go run ./cmd/allot-jepsen --seed %d --nodes %d --callers %d --mixed %d", s.Seed, o.nodes, o.callers, s.Mixed)
+	if o.greedy {
+		line += " --greedy"
+	}
 	if names := strings.Join(s.Faults, ","); names != strings.Join(faults.Names(o.privileged), ",") {
 		line += " --faults " + names
 	}
@@ -100,7 +103,7 @@ func (o *options) runOnce(cmd *cobra.Command, name string, bed faults.Config, sc
 	progress := newProgress(name)
 	run, err := jepsen.Run(cmd.Context(), jepsen.Config{
 		Bed:      bed,
-		Schedule: schedule, Callers: o.callers, Progress: progress.show,
+		Schedule: schedule, Callers: o.callers, Greedy: o.greedy, Progress: progress.show,
 	})
 	progress.clear()
 	if err := errors.Join(err, cmd.Context().Err()); err != nil {

@@ -48,6 +48,7 @@ func (a *app) clusterCommands() *cobra.Command {
 				help: map[string]string{
 					"history-max-age":   "how long a holding stays in the history after it ends, such as 90d; 0 turns the history off",
 					"history-max-count": "how many ended holdings the history keeps; 0 turns the history off",
+					"state-budget-mib":  "how many MiB the records may take on each node (default: what suits the smallest voter's memory)",
 				},
 			}, func(r *allotv1.UpdateSettingsResponse) table { return describeSettings(r.GetSettings()) }),
 		),
@@ -58,6 +59,7 @@ func describeSettings(s *allotv1.Settings) table {
 	return properties([]property{
 		{"History max age", formatDuration(s.GetHistoryMaxAge().AsDuration())},
 		{"History max count", s.GetHistoryMaxCount()},
+		{"State budget MiB", ifSet(s.GetStateBudgetMib())},
 		{"Revision", s.GetRevision()},
 		{"Changed by", s.GetChangedBy()},
 	})

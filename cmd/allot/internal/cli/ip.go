@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -150,7 +151,9 @@ func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) t
 	case request.GetEndCooling():
 		return sentence("%s is not cooling down now.", request.GetAddress())
 	}
-	return allocationTable(r.GetReleased()).noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.")
+	return allocationTable(r.GetReleased()).
+		noting(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.").
+		noting(r.GetMoreReleased() > 0, fmt.Sprintf("%d more were released too.", r.GetMoreReleased()))
 }
 
 func allocationTable(allocations []*allotv1.Allocation) table {

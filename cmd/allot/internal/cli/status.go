@@ -85,6 +85,13 @@ func statusTable(r *allotv1.StatusResponse) table {
 	default:
 		t.rows = append(t.rows, sentence("Failures tolerated: %d.", tolerated).rows...)
 	}
+	if m := r.GetMemory(); m.GetRecords() > m.GetBudget()/100 && m.GetBudget() > 0 {
+		t.rows = append(t.rows, sentence("Records take %d of %d MiB; at four fifths, the largest tenants can add no more.",
+			m.GetRecords()>>20, m.GetBudget()>>20).rows...)
+	}
+	if r.GetDiskShort() {
+		t.rows = append(t.rows, sentence("Node %s is short of disk space, and takes no writes.", header.GetNode()).rows...)
+	}
 	if r.GetPaused() {
 		t.rows = append(t.rows, sentence(`Automatic allocation is paused: register what is in use, then run "allot cluster resume".`).rows...)
 	}

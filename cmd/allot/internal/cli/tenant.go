@@ -13,7 +13,7 @@ func (a *app) tenantNames() cobra.CompletionFunc {
 
 func (a *app) tenantCommands() *cobra.Command {
 	tenant := resource{
-		noun: "tenant", names: a.tenantNames(), omit: []string{"addresses", "public-addresses"},
+		noun: "tenant", names: a.tenantNames(), omit: []string{"addresses", "public-addresses", "resting-addresses", "state-bytes"},
 		help: map[string]string{
 			"max-addresses":        "the most addresses that it may hold in all spaces together (default: no limit)",
 			"max-public-addresses": "the most addresses that it may hold in the public space (default: no limit)",
@@ -29,14 +29,20 @@ func (a *app) tenantCommands() *cobra.Command {
 			func(r *allotv1.GetTenantResponse) table { return describeTenant(r.GetTenant()) }),
 		rpc(a, (*client.Client).ListTenants, tenant.list("List tenants and how many addresses they hold", nil),
 			func(r *allotv1.ListTenantsResponse) table {
-				return columns("NAME ADDRESSES MAX PUBLIC MAX-PUBLIC LABELS", r.GetTenants(), func(t *allotv1.Tenant) []any {
-					return []any{t.GetName(), t.GetAddresses(), t.MaxAddresses, t.GetPublicAddresses(), t.MaxPublicAddresses, t.GetLabels()}
+				return columns("NAME ADDRESSES MAX PUBLIC MAX-PUBLIC LABELS STATE-BYTES", r.GetTenants(), func(t *allotv1.Tenant) []any {
+					return []any{t.GetName(), t.GetAddresses(), t.MaxAddresses, t.GetPublicAddresses(), t.MaxPublicAddresses, t.GetLabels(), t.GetStateBytes()}
 				})
 			}),
 		rpc(a, (*client.Client).UpdateTenant, tenant.update("  allot tenant update red --block-quota internet=64 --clear max-addresses"),
 			func(r *allotv1.UpdateTenantResponse) table { return describeTenant(r.GetTenant()) }),
 		rpc(a, (*client.Client).DeleteTenant, tenant.delete(" that has nothing left"),
 			func(r *allotv1.DeleteTenantResponse) table { return tenant.deleted(r.GetTenant()) }),
+		rpc(a, (*client.Client).EndCooling, spec{
+			use: "end-cooling NAME", short: "Free every address that a tenant has left resting; no machine may still use them",
+			complete: completions{"name": a.tenantNames()},
+		}, func(r *allotv1.EndCoolingResponse) table {
+			return sentence("Addresses that stopped resting: %d.", r.GetEnded())
+		}),
 	)
 }
 
@@ -48,5 +54,6 @@ func describeTenant(t *allotv1.Tenant) table {
 		{"Max addresses", t.MaxAddresses},
 		{"Max public addresses", t.MaxPublicAddresses},
 		{"Block quotas", t.GetBlockQuotas()},
-	}, property{"Addresses", t.GetAddresses()}, property{"Public addresses", t.GetPublicAddresses()})
+	}, property{"Addresses", t.GetAddresses()}, property{"Public addresses", t.GetPublicAddresses()},
+		property{"Resting addresses", t.GetRestingAddresses()}, property{"State bytes", t.GetStateBytes()})
 }

@@ -56,6 +56,7 @@ type instance struct {
 func start(c instanceConfig, listener net.Listener) (*instance, error) {
 	config, measured := c.node, metrics.New()
 	config.OnSync, config.OnBatch = measured.ObserveSync, measured.ObserveBatch
+	config.Memory = allowedMemory()
 	set := c.security.credentials
 	config.ServerTLS, config.ClientTLS = set.PeerTLS()
 	config.GossipKeys, config.Authenticates = c.security.gossipKeys, c.security.auth != nil

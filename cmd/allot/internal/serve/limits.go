@@ -22,9 +22,8 @@ type limitFlag struct {
 	usage         string
 }
 
-func (o *limitOptions) flags() []limitFlag {
+func (o *limitOptions) flags(defaults limit.Config) []limitFlag {
 	const most = 1_000_000_000
-	defaults := limit.Defaults
 	return []limitFlag{
 		{"limit-tenant-rate", &o.config.TenantRate, defaults.TenantRate, most, "how many `calls` a second one tenant may start on this node"},
 		{"limit-calls", &o.config.Calls, defaults.Calls, most, "how many `calls` may be in progress, queued writes among them"},
@@ -35,13 +34,17 @@ func (o *limitOptions) flags() []limitFlag {
 }
 
 func (o *limitOptions) addFlags(flags *pflag.FlagSet) {
-	for _, flag := range o.flags() {
+	for _, flag := range o.flags(limit.Defaults) {
 		flags.IntVar(flag.value, flag.name, flag.initial, flag.usage)
 	}
 }
 
-func (o *limitOptions) limits() (limit.Config, error) {
-	for _, flag := range o.flags() {
+// limits lowers those that were not given to what suits the memory.
+func (o *limitOptions) limits(given *pflag.FlagSet, memory int64) (limit.Config, error) {
+	for _, flag := range o.flags(limit.Within(memory)) {
+		if !given.Changed(flag.name) {
+			*flag.value = max(1, flag.initial)
+		}
 		if *flag.value < 1 || *flag.value > flag.most {
 			return limit.Config{}, fmt.Errorf("--%s %d is out of range: use 1 to %d", flag.name, *flag.value, flag.most)
 		}

@@ -90,8 +90,8 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	o.guards.addFlags(flags)
 	flags.BoolVar(&o.insecure, "insecure", false, "allow ports off loopback that lack encryption or authentication")
 	o.limit.addFlags(flags)
-	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`")
-	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers")
+	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`; unless it is given, a large state waits for more")
+	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers; fewer if they are large")
 	addBackupFlags(flags, &o.backups)
 	o.log.AddFlags(flags, "info")
 	flags.Uint16Var(&o.metricsSubnets, "metrics-subnets", metrics.DefaultSubnets, "how many of the fullest `subnets` /metrics reports")
@@ -116,7 +116,10 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	if o.limits, err = o.limit.limits(); err != nil {
+	if !cmd.Flags().Changed("snapshot-threshold") {
+		o.node.SnapshotThreshold = 0
+	}
+	if o.limits, err = o.limit.limits(cmd.Flags(), allowedMemory()); err != nil {
 		return err
 	}
 	if err := o.guards.checkTyped(o.typed); err != nil {

@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/allot-ipam/allot/cluster/store"
+)
+
+func TestSnapshotsFollowTheBytesOfTheLogAndOfTheState(t *testing.T) {
+	const gib = 1 << 30
+	for name, c := range map[string]struct {
+		entries, each int
+		snapshot      int64
+		due           bool
+	}{
+		"a few large entries":               {entries: 5, each: MaxCommandBytes, due: true},
+		"a few small ones":                  {entries: 1000, each: 100},
+		"many small ones, on a small state": {entries: manyEntries, each: 100, snapshot: 1 << 20, due: true},
+		"a serial writer on a large state":  {entries: 20 * manyEntries, each: 100, snapshot: gib},
+		"as much log as state":              {entries: 256, each: MaxCommandBytes, snapshot: gib, due: true},
+	} {
+		var g logGrowth
+		for range c.entries {
+			g.add(c.each)
+		}
+		if due := snapshotDue(g.sinceSnapshot(), c.snapshot, 0); due != c.due {
+			t.Errorf("%s: due is %t", name, due)
+		}
+		if kept := int64(g.newestWithin(minTrailingBytes, 16384)); min(kept, int64(c.entries))*int64(c.each) > minTrailingBytes || kept == 0 {
+			t.Errorf("%s: %d entries would be kept", name, kept)
+		}
+		if g.snapshotted(); snapshotDue(g.sinceSnapshot(), c.snapshot, 0) {
+			t.Errorf("%s: another is due at once", name)
+		}
+	}
+}
+
+func TestADiskIsShortBeforeItIsFull(t *testing.T) {
+	const mib = 1 << 20
+	for space, want := range map[store.Space][2]bool{
+		{Available: 100 * mib, Snapshot: 10 * mib}:  {false, false},
+		{Available: 40 * mib, Snapshot: 10 * mib}:   {true, false},
+		{Available: 10 * mib}:                       {true, true},
+		{Available: 10 * mib, Reusable: 60 * mib}:   {false, false},
+		{Available: 100 * mib, Snapshot: 100 * mib}: {true, false},
+		{Available: mib / 2, Reusable: 1000 * mib}:  {true, false},
+	} {
+		space.Total = 2000 * mib
+		if short, full := judgeRoom(space); [2]bool{short, full} != want {
+			t.Errorf("%+v: short %t, full %t", space, short, full)
+		}
+	}
+}

@@ -1,0 +1,247 @@
+package fsm
+
+import (
+	"context"
+	"slices"
+)
+
+// A change wakes only those who may see it, and they read only the revisions that concern them.
+
+// audience is the watchers that see the same changes.
+type audience struct {
+	space SpaceID
+	// tenant is set in the public space, but not for cluster admins, and in a default space that has no id yet.
+	tenant string
+	// owner is set if they watch only that one.
+	owner string
+}
+
+// maxTopicRevisions is how far a watcher can fall behind before it must read through others' changes.
+const maxTopicRevisions = 512
+
+type topic struct {
+	subscribers int
+	// revisions are all those after since that concern the audience, in order.
+	since     uint64
+	revisions []uint64
+	// news is closed and replaced after an entry that has touched the topic.
+	news    chan struct{}
+	touched bool
+}
+
+// after needs a revision from since on.
+func (t *topic) after(revision uint64) []uint64 {
+	i, _ := slices.BinarySearch(t.revisions, revision+1)
+	return t.revisions[i:]
+}
+
+// notify touches the audiences that may see a subject, which may be nil.
+func (j *journal) notify(s subject, revision uint64) {
+	if s == nil || len(j.topics) == 0 {
+		return
+	}
+	x := s.traits()
+	touch := func(tenant string) {
+		if j.touch(audience{space: x.space, tenant: tenant}, revision); x.holder.Owner != "" {
+			j.touch(audience{space: x.space, tenant: tenant, owner: x.holder.Owner}, revision)
+		}
+	}
+	switch touch(""); {
+	case x.space != publicSpace:
+	case x.plan == nil:
+		touch(x.holder.Tenant)
+	case !x.plan.Shared:
+		touch(x.plan.Tenant)
+	default:
+		for a := range j.topics {
+			if a.space == publicSpace {
+				j.touch(a, revision)
+			}
+		}
+	}
+}
+
+// touch does nothing on a nil journal.
+func (j *journal) touch(a audience, revision uint64) {
+	if j == nil {
+		return
+	}
+	t := j.topics[a]
+	if t == nil || len(t.revisions) > 0 && t.revisions[len(t.revisions)-1] == revision {
+		return
+	}
+	if len(t.revisions) == maxTopicRevisions {
+		t.since = t.revisions[maxTopicRevisions/2-1]
+		t.revisions = slices.Delete(t.revisions, 0, maxTopicRevisions/2)
+	}
+	if t.revisions = append(t.revisions, revision); !t.touched {
+		t.touched, j.touched = true, append(j.touched, t)
+	}
+}
+
+func (j *journal) wake() {
+	for _, t := range j.touched {
+		close(t.news)
+		t.news, t.touched = make(chan struct{}), false
+	}
+	clear(j.touched)
+	j.touched = j.touched[:0]
+}
+
+// Subscription follows the changes that pass a filter, for one goroutine. It must be closed.
+type Subscription struct {
+	machine *Machine
+	scope   Scope
+	filter  *WatchFilter
+
+	// These are nil until it is first used, and follow a restore or a space's new id.
+	journal  *journal
+	audience audience
+	topic    *topic
+}
+
+// Subscribe costs the machine nothing for the changes that scope cannot see.
+func (m *Machine) Subscribe(scope Scope, f *WatchFilter) *Subscription {
+	return &Subscription{machine: m, scope: scope, filter: f}
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() {
+	s.machine.mu.Lock()
+	defer s.machine.mu.Unlock()
+	s.leave()
+}
+
+func (s *Subscription) leave() {
+	if s.topic == nil {
+		return
+	}
+	if s.topic.subscribers--; s.topic.subscribers == 0 {
+		delete(s.journal.topics, s.audience)
+	}
+	s.topic = nil
+}
+
+func (s *Subscription) join(a audience) {
+	s.machine.mu.Lock()
+	defer s.machine.mu.Unlock()
+	s.leave()
+	s.journal, s.audience = s.machine.state.journal, a
+	if s.topic = s.journal.topics[a]; s.topic == nil {
+		s.topic = &topic{since: s.machine.state.Revision(), news: make(chan struct{})}
+		s.journal.topics[a] = s.topic
+	}
+	s.topic.subscribers++
+}
+
+// view calls read as [Machine.View] does, with the subscription on the right topic.
+func (s *Subscription) view(read func(*View)) (err *Error) {
+	for {
+		var wanted audience
+		current := false
+		s.machine.View(func(state *State) {
+			var v *View
+			if v, err = state.In(s.scope); err != nil {
+				return
+			}
+			wanted = v.audience(s.filter.Owner)
+			if current = s.topic != nil && s.journal == state.journal && s.audience == wanted; current {
+				read(v)
+			}
+		})
+		if current || err != nil {
+			return err
+		}
+		s.join(wanted)
+	}
+}
+
+func (v *View) audience(owner string) audience {
+	switch {
+	case v.space == 0:
+		return audience{tenant: v.Tenant}
+	case v.confined():
+		return audience{space: v.space, tenant: v.Tenant, owner: owner}
+	}
+	return audience{space: v.space, owner: owner}
+}
+
+// Await returns once reached is true, the space is gone or ctx ends. It asks again after each change that the subscription may see.
+func (s *Subscription) Await(ctx context.Context, reached func(*View) bool) {
+	for {
+		var news <-chan struct{}
+		done := false
+		if s.view(func(v *View) { done, news = reached(v), s.topic.news }) != nil || done {
+			return
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// AwaitChange is Await until there may be changes after a revision.
+func (s *Subscription) AwaitChange(ctx context.Context, after uint64) {
+	s.Await(ctx, func(*View) bool { return after < s.topic.since || len(s.topic.after(after)) > 0 })
+}
+
+// Changes returns some of the changes after a revision, and the revision up to which none is
+// left out. It holds up Apply only to find its place.
+func (s *Subscription) Changes(after uint64) (changes []Change, upTo uint64, err *Error) {
+	var v *View
+	var pieces [][]Change
+	var tooOld *Error
+	if err = s.view(func(now *View) {
+		v = now
+		pieces, upTo, tooOld = s.locate(after, now.Revision())
+	}); err != nil {
+		return nil, 0, err
+	}
+	if tooOld != nil {
+		return nil, 0, tooOld
+	}
+	for _, piece := range pieces {
+		for _, c := range piece {
+			if gone, ok := c.Subject.(spaceGone); ok && gone.tenant == s.scope.Tenant && gone.name == s.scope.Space {
+				return nil, 0, refuse(TooOld, "WATCH_TOO_OLD",
+					"space %q was deleted at revision %d; list again, and watch from the first page's revision", s.scope.Space, c.Revision)
+			}
+			if c, ok := s.filter.admit(v, c); ok {
+				changes = append(changes, c)
+			}
+		}
+	}
+	return changes, max(upTo, after), nil
+}
+
+// locate returns about a page of changes, among them all up to upTo that concern the subscription.
+func (s *Subscription) locate(after, newest uint64) (pieces [][]Change, upTo uint64, err *Error) {
+	j, needed := s.journal, after
+	var wanted []uint64
+	if after >= s.topic.since {
+		if wanted = s.topic.after(after); len(wanted) == 0 {
+			return nil, newest, nil
+		}
+		needed = wanted[0] - 1
+	}
+	if needed < j.floor {
+		return nil, 0, refuse(TooOld, "WATCH_TOO_OLD",
+			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision", j.floor, after)
+	}
+	upTo = newest
+	if pages := j.from(needed); len(pages) > 1 {
+		upTo = pages[0][len(pages[0])-1].Revision
+	}
+	if wanted == nil {
+		return j.between(nil, after, upTo), upTo, nil
+	}
+	for _, revision := range wanted {
+		if revision > upTo {
+			return pieces, revision - 1, nil
+		}
+		pieces = j.between(pieces, revision-1, revision)
+	}
+	return pieces, newest, nil
+}

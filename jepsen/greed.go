@@ -1,0 +1,117 @@
+package jepsen
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/greedy"
+	"github.com/allot-ipam/allot/jepsen/validation"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	// The abuses are shrunk and paced, so that the checked traffic keeps most of the machine.
+	greedShrink = 16
+	greedPause  = 500 * time.Millisecond
+	// adminPatience outlasts any fault.
+	adminPatience = time.Minute
+)
+
+// greed is tenants that abuse the cluster beside the checked traffic, and an admin who must get through.
+type greed struct {
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	admin   *client.Client
+
+	strikes, refusals, adminCalls int
+	adminErrors                   []string
+}
+
+func startGreed(ctx context.Context, bed *faults.Bed) (*greed, error) {
+	access := bed.Cluster().Access()
+	for _, node := range bed.Cluster().Nodes() {
+		access.Endpoints = append(access.Endpoints, node.URL)
+	}
+	admin, err := client.New(access)
+	if err != nil {
+		return nil, err
+	}
+	g, stage := &greed{admin: admin}, greedy.Stage{Admin: admin, TLS: access.TLS, Shrink: greedShrink}
+	ctx, g.stop = context.WithCancel(ctx)
+	leader, err := bed.Cluster().AwaitLeader(ctx)
+	var strikes []greedy.Strike
+	for i, abuse := range []greedy.Abuse{
+		greedy.RenewBatches, greedy.IdleRenewals, greedy.RefusedBatches, greedy.LongRests, greedy.LargeOwners,
+		greedy.IdleWatchers(1, 3000), greedy.ClaimWaits(1, 3000),
+	} {
+		if err == nil {
+			var strike greedy.Strike
+			strike, err = abuse(ctx, stage, fmt.Sprint("greedy", i), leader.URL)
+			strikes = append(strikes, strike)
+		}
+	}
+	if err != nil {
+		g.finish()
+		return nil, err
+	}
+	g.running.Go(func() { g.strike(ctx, bed, strikes) })
+	g.running.Go(func() { g.administer(ctx) })
+	return g, nil
+}
+
+func wait(ctx context.Context) bool {
+	select {
+	case <-time.After(greedPause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (g *greed) strike(ctx context.Context, bed *faults.Bed, strikes []greedy.Strike) {
+	for i := 0; wait(ctx); i++ {
+		nodes := bed.Cluster().Nodes()
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		outcomes, err := strikes[i%len(strikes)](attempt, nodes[i%len(nodes)].URL)
+		if cancel(); err == nil {
+			g.strikes++
+			g.refusals += outcomes["QUOTA_EXCEEDED"] + outcomes["OVERLOADED"]
+		}
+	}
+}
+
+// administer repeats a call that a fault stops. One that is refused for want of room, or never gets through, fails the run.
+func (g *greed) administer(ctx context.Context) {
+	for last := time.Now(); wait(ctx); {
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		_, err := g.admin.Status(attempt, &allotv1.StatusRequest{})
+		if err == nil { // This changes nothing, but passes through the log.
+			_, err = g.admin.RevokeToken(attempt, &allotv1.RevokeTokenRequest{Name: "unknown"})
+		}
+		switch cancel(); {
+		case err == nil:
+			g.adminCalls, last = g.adminCalls+1, time.Now()
+		case connect.CodeOf(err) == connect.CodeResourceExhausted || time.Since(last) > adminPatience:
+			g.adminErrors, last = append(g.adminErrors, err.Error()), time.Now()
+		}
+	}
+}
+
+func (g *greed) finish() validation.Check {
+	g.stop()
+	g.running.Wait()
+	g.admin.Close()
+	check := validation.Check{
+		Name: "admins get through", Violations: g.adminErrors,
+		Summary: fmt.Sprintf("%d times, beside %d abuses with %d refusals", g.adminCalls, g.strikes, g.refusals),
+	}
+	if g.adminCalls == 0 || g.strikes == 0 {
+		check.Violations = append(check.Violations, "the run proves too little")
+	}
+	return check
+}
