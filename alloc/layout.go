@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sort"
 )
 
 // Layout says what each address of a prefix is for. Ranges and exclusions must
@@ -130,9 +131,13 @@ type plan struct {
 	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
 	octets    *octetMask
+	// shift, if set, is to be added to those two, which belong to another prefix of the same shape.
+	shift *uint128
 	// ranks is nil unless there are many automatic intervals.
 	ranks *ranks
 }
+
+var mapped = netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96)
 
 func compile(l Layout) (*plan, error) {
 	if err := l.validate(); err != nil {
@@ -147,7 +152,7 @@ func compile(l Layout) (*plan, error) {
 		}
 	}
 	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
-	if mapped := netip.PrefixFrom(netip.AddrFrom16([16]byte{10: 0xff, 11: 0xff}), 96); l.Prefix.Contains(mapped.Addr()) {
+	if l.Prefix.Contains(mapped.Addr()) {
 		withheld = append(withheld, intervalOf(RangeOf(mapped)))
 	}
 	p := &plan{prefix: l.Prefix, gateway: l.Gateway, usable: usable, excluded: merged(withheld), octets: maskOf(l.LastOctets)}
@@ -212,9 +217,28 @@ func (p *plan) classify(addr netip.Addr) Class {
 }
 
 func (p *plan) isAutomatic(offset uint128) bool {
-	return !p.octets.has(offset) && p.automatic.contains(offset)
+	return !p.octets.has(offset) && p.automatic.contains(p.unshifted(offset))
 }
 
 func (p *plan) isExcluded(offset uint128) bool {
-	return p.octets.has(offset) || p.excluded.contains(offset)
+	return p.octets.has(offset) || p.excluded.contains(p.unshifted(offset))
+}
+
+func (p *plan) unshifted(offset uint128) uint128 {
+	if p.shift == nil {
+		return offset
+	}
+	return offset.sub(*p.shift)
+}
+
+func (p *plan) shifted(span interval) interval {
+	if p.shift == nil {
+		return span
+	}
+	return interval{span.first.add(*p.shift), span.last.add(*p.shift)}
+}
+
+// automaticFrom drops the automatic intervals, still to be shifted, that end before an offset.
+func (p *plan) automaticFrom(rest intervals, offset uint128) intervals {
+	return rest[sort.Search(len(rest), func(i int) bool { return !p.shifted(rest[i]).last.less(offset) }):]
 }

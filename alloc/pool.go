@@ -117,8 +117,8 @@ func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
 	if span, ok := area.overlap(p.plan.usable); ok {
 		usable.Add(span.last.sub(span.first).big(), big.NewInt(1))
 	}
-	for _, automatic := range p.plan.automatic.from(area.first) {
-		span, ok := area.overlap(automatic)
+	for _, automatic := range p.plan.automaticFrom(p.plan.automatic, area.first) {
+		span, ok := area.overlap(p.plan.shifted(automatic))
 		if !ok {
 			break
 		}
@@ -152,15 +152,16 @@ func (p *Pool) search(start uint128) (netip.Addr, bool) {
 // until both agree. It takes at most one turn for each automatic interval.
 // Some address of the pool must be available.
 func (p *Pool) firstAvailable(offset uint128) (uint128, bool) {
-	for rest := p.plan.automatic.from(offset); len(rest) > 0; rest = rest.from(offset) {
-		if offset.less(rest[0].first) {
-			offset = rest[0].first
+	for rest := p.plan.automaticFrom(p.plan.automatic, offset); len(rest) > 0; rest = p.plan.automaticFrom(rest, offset) {
+		span := p.plan.shifted(rest[0])
+		if offset.less(span.first) {
+			offset = span.first
 		}
 		var ok bool
 		if offset, ok = p.taken.nextClear(0, offset); !ok {
 			break
 		}
-		if rest[0].contains(offset) {
+		if span.contains(offset) {
 			return offset, true
 		}
 	}

@@ -82,7 +82,7 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	for ; !rest.less(octets.spared(spans[0])); spans = spans[1:] {
 		rest = rest.sub(octets.spared(spans[0]))
 	}
-	return pool.search(octets.unrank(octets.rank(spans[0].first).add(rest)))
+	return pool.search(octets.unrank(octets.rank(pool.plan.shifted(spans[0]).first).add(rest)))
 }
 
 type eui64 struct{}

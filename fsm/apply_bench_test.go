@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"crypto/rand"
+	"fmt"
 	"testing"
 )
 
@@ -22,5 +23,16 @@ func BenchmarkApply(b *testing.B) {
 				b.Fatal(err)
 			}
 		}
+	}
+}
+
+func BenchmarkEditAPolicyOfTenThousandSubnets(b *testing.B) {
+	h := newHarness(b)
+	h.ok(&Create[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p"}}})
+	for i := range 10_000 {
+		h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: fmt.Sprint("s", i)}, Prefix: prefix(fmt.Sprintf("fd00:%x::/120", i)), Policy: "p"}})
+	}
+	for i := 0; b.Loop(); i++ {
+		h.ok(&Update[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p"}, Offsets: everyOtherOffset(1023 + i%2)}, Fields: []string{"offsets"}})
 	}
 }

@@ -46,11 +46,12 @@ func (p *Policy) admit(t *txn, old *Policy) (func(), *Error) {
 	}
 	var changed []*subnet
 	var growth int64
+	shapes := new(alloc.Shapes)
 	for n := range p.subnets(t) {
 		if !t.edits(&n.Meta) {
 			return nil, refuse(Denied, "ADMIN_ONLY", "%s also governs a subnet that is not tenant %q's; a cluster admin can change it", p, t.Tenant)
 		}
-		next, err := t.reshape(n, n.Subnet, p)
+		next, err := t.reshape(n, n.Subnet, p, shapes)
 		if err == nil {
 			growth += next.bytes() - n.bytes()
 			err = t.checkBudget(growth)

@@ -186,7 +186,7 @@ func (s *State) loadIntent(in *Intent) error {
 }
 
 func (s *State) loadSubnet(r *subnetRecord) error {
-	n, err := s.newSubnet(r.Subnet, s.policies.named(r.Subnet.Space, r.Subnet.Policy))
+	n, err := s.newSubnet(r.Subnet, s.policies.named(r.Subnet.Space, r.Subnet.Policy), nil)
 	if err != nil {
 		return err
 	}

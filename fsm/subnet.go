@@ -108,13 +108,13 @@ func (s *Subnet) layout(policy *Policy) alloc.Layout {
 	return layout
 }
 
-// newSubnet checks spec on its own, and returns it with nothing taken.
-func (s *State) newSubnet(spec Subnet, policy *Policy) (*subnet, *Error) {
+// newSubnet checks spec on its own, and returns it with nothing taken. shapes may be nil.
+func (s *State) newSubnet(spec Subnet, policy *Policy, shapes *alloc.Shapes) (*subnet, *Error) {
 	n := &subnet{Subnet: spec, epoch: s.epoch}
 	n.link = &Link{Subnet: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options}
 	var err error
 	if n.strategy, err = alloc.StrategyNamed(spec.Strategy); err == nil {
-		n.pool, err = alloc.NewPool(spec.layout(policy))
+		n.pool, err = shapes.NewPool(spec.layout(policy))
 	}
 	if err == nil && spec.Strategy == strategyEUI64 {
 		_, err = alloc.EUI64(spec.Prefix, MAC{2})

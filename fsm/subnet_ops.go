@@ -49,7 +49,7 @@ func (op *CreateSubnet) apply(t *txn) *Error {
 	if err != nil {
 		return err
 	}
-	n, err := t.newSubnet(op.at(spec, prefix), policy)
+	n, err := t.newSubnet(op.at(spec, prefix), policy, nil)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (op *UpdateSubnet) apply(t *txn) *Error {
 	if err != nil {
 		return err
 	}
-	n, err := t.reshape(old, spec, policy)
+	n, err := t.reshape(old, spec, policy, nil)
 	if err != nil {
 		return err
 	}
@@ -147,15 +147,15 @@ func (t *txn) checkMove(n *subnet, b *block, old *subnet) *Error {
 }
 
 // reshape returns old's successor under spec and policy, with the same addresses
-// taken. It refuses to strand a holder.
-func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy) (*subnet, *Error) {
-	n, err := t.newSubnet(spec, policy)
+// taken. It refuses to strand a holder. shapes is nil unless the policy itself has changed.
+func (t *txn) reshape(old *subnet, spec Subnet, policy *Policy, shapes *alloc.Shapes) (*subnet, *Error) {
+	n, err := t.newSubnet(spec, policy, shapes)
 	if err != nil {
 		return nil, err
 	}
 	n.last = old.last
 	t.work += n.layoutWork(policy)
-	if spec.Access == old.Access && sameLayout(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
+	if shapes == nil && spec.Access == old.Access && sameLayout(spec.layout(policy), old.layout(t.policies.named(old.Space, old.Policy))) {
 		n.pool, n.used, n.cooling = old.pool.Clone(), old.used, old.cooling
 		return n, nil
 	}

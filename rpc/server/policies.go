@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
@@ -23,6 +24,12 @@ func (s ipamService) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicy
 
 func (s ipamService) UpdatePolicy(ctx context.Context, req *allotv1.UpdatePolicyRequest) (*allotv1.UpdatePolicyResponse, error) {
 	c := s.begin(ctx, req)
+	leave, err := s.policyEdits.enter(ctx, c.scope.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	// It lays out all its subnets in one step, so the tenant's next such step waits for as long again.
+	defer func(began time.Time) { time.AfterFunc(time.Since(began), leave) }(time.Now())
 	result, err := c.write(ctx, req, &fsm.Update[fsm.Policy, *fsm.Policy]{
 		Spec: c.policy(req.GetPolicy()), Fields: c.mask(req.GetPolicy(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 	})

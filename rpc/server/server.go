@@ -74,7 +74,8 @@ type Server struct {
 	limiter *limit.Limiter
 	// operators is the room that cluster admins have for controlling the cluster.
 	operators *limit.Limiter
-	deferred  turnstiles
+	// Each lets one call of a tenant through at a time. A policy edit may need both.
+	deferred, policyEdits turnstiles
 	// strangers shares out the work for callers who are not known, so that it takes nothing from
 	// tenants: public calls, and the credentials being checked, as if those were connections.
 	strangers  *limit.Limiter
