@@ -121,7 +121,9 @@ func (d drawer) namedEdit(scope Scope) Operation {
 
 func (d drawer) holding(Scope) Operation {
 	owner, count := d.owner(), oneOf[uint16](d, 0, 1, 2, 3, 5)
-	switch d.below(10) {
+	switch d.below(11) {
+	case 8:
+		return &Allocate{Owner: owner, Addresses: []netip.Addr{d.address()}, Add: true, TTL: oneOf(d, 0, time.Hour)}
 	case 0, 1:
 		return &Allocate{Owner: owner, Subnet: d.subnet(), Count: count, TTL: oneOf(d, 0, time.Hour)}
 	case 2, 3, 4:

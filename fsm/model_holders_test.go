@@ -36,9 +36,15 @@ func (m *model) targets(op *Allocate) (targets []*Subnet) {
 }
 
 func (m *model) allocate(op *Allocate) bool {
+	held := m.heldBy(op.Owner)
+	if op.Add { // One address, whatever else its owner holds.
+		op = &Allocate{Owner: op.Owner, Address: op.Addresses[0], TTL: op.TTL}
+		held = held.where(func(a netip.Addr) bool { return a == op.Address })
+	}
 	targets, count := m.targets(op), max(1, int(op.Count))
-	if m.addresses = m.heldBy(op.Owner); len(m.addresses) > 0 {
-		return m.repeats(op, targets, count) && (op.TTL > 0 || m.held[m.addresses[0]].Lease == nil)
+	if m.addresses = held; len(held) > 0 {
+		leases := held.where(func(a netip.Addr) bool { return m.held[a].Lease != nil })
+		return m.repeats(op, targets, count) && (op.TTL > 0 || len(leases) == 0)
 	}
 	last := maps.Clone(m.last)
 	for _, is4 := range []bool{true, false} {
@@ -108,8 +114,13 @@ func (m *model) repeats(op *Allocate, targets []*Subnet, count int) bool {
 
 func (m *model) release(op *Release) bool {
 	if m.addresses = m.heldBy(op.Owner); op.Address.IsValid() {
+		h := m.held[op.Address]
+		if h.Tenant != m.Tenant && m.anySubnet(func(n *Subnet) bool { return n.Prefix.Contains(op.Address) && !m.sees(n.Access) }) {
+			m.addresses = nil // What it cannot see looks free.
+			return true
+		}
 		m.addresses = set{op.Address}.where(m.isHeld)
-		if h := m.held[op.Address]; m.isHeld(op.Address) && (h.Tenant != m.Tenant || h.Owner != op.Owner && !op.Force) {
+		if m.isHeld(op.Address) && (h.Tenant != m.Tenant || h.Owner != op.Owner && !op.Force) {
 			return false
 		}
 	}
