@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/allot-ipam/allot/cluster/store"
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // The log is cut back when it has grown by about a snapshot's size. So the disk holds a few times
@@ -23,8 +24,16 @@ const (
 )
 
 type diskState struct {
-	// short stops writes through this node. full stops a leader's entries too.
-	short, full atomic.Bool
+	// short stops ordinary writes through this node, and tight all but urgent ones. full stops a leader's entries too.
+	short, tight, full atomic.Bool
+}
+
+func (d *diskState) refuses(commands [][]byte) bool {
+	if !d.short.Load() {
+		return false
+	}
+	priority := fsm.PriorityOf(commands)
+	return priority == fsm.Ordinary || priority == fsm.Relieving && d.tight.Load()
 }
 
 // snapshotDue takes a threshold as in [Config].
@@ -40,10 +49,12 @@ func snapshotDue(grown logPosition, snapshotBytes int64, threshold uint64) bool 
 
 func marginOf(space store.Space) int64 { return min(diskMargin, space.Total/4) }
 
-// judgeRoom expects the next snapshot to be a little larger than the last.
-func judgeRoom(space store.Space) (short, full bool) {
-	margin, spare := marginOf(space), space.Available-space.Snapshot*5/4
-	return spare+space.Reusable < margin || spare < margin/8, space.Available+space.Reusable < margin/2
+// judgeRoom expects the next snapshot to be a little larger than the last. A tight disk only just has room for it.
+func judgeRoom(space store.Space) (short, tight, full bool) {
+	margin, spare, room := marginOf(space), space.Available-space.Snapshot*5/4, space.Available+space.Reusable
+	return spare+space.Reusable < margin || spare < margin/8,
+		room-space.Snapshot < margin*3/4 || space.Available-space.Snapshot < margin/8,
+		room < margin/2
 }
 
 // tendDisk takes snapshots, and keeps the disk from filling up.
@@ -58,7 +69,8 @@ func (n *Node) tendDisk(c *consensus) {
 			n.logger.Debug("the free space is not known", "error", err)
 			continue
 		}
-		short, full := judgeRoom(space)
+		short, tight, full := judgeRoom(space)
+		n.disk.tight.Store(tight)
 		if n.disk.full.Store(full); n.disk.short.Swap(short) != short {
 			n.logShortage(short, space)
 		}
@@ -101,7 +113,7 @@ func (n *Node) checkSnapshotRoom() error {
 
 func (n *Node) logShortage(short bool, space store.Space) {
 	if short {
-		n.logger.Warn("the disk is nearly full, so this node takes no writes until it has room", "available_mib", space.Available>>20)
+		n.logger.Warn("the disk is nearly full, so this node takes no writes that add until it has room", "available_mib", space.Available>>20)
 	} else {
 		n.logger.Info("the disk has room again", "available_mib", space.Available>>20)
 	}
@@ -117,7 +129,7 @@ func (c *consensus) setTrailingLogs(entries uint64) {
 }
 
 func (n *Node) diskShortage() error {
-	return overloadedError(fmt.Sprintf("node %s is short of disk space, and takes no writes until it has some: retry, or make room", n.Name()))
+	return overloadedError(fmt.Sprintf("node %s is short of disk space, and does not take this write until it has some: retry, or make room", n.Name()))
 }
 
 // checkRoom is as in raftfix.Inbox.

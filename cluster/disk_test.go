@@ -37,17 +37,19 @@ func TestSnapshotsFollowTheBytesOfTheLogAndOfTheState(t *testing.T) {
 
 func TestADiskIsShortBeforeItIsFull(t *testing.T) {
 	const mib = 1 << 20
-	for space, want := range map[store.Space][2]bool{
-		{Available: 100 * mib, Snapshot: 10 * mib}:  {false, false},
-		{Available: 40 * mib, Snapshot: 10 * mib}:   {true, false},
-		{Available: 10 * mib}:                       {true, true},
-		{Available: 10 * mib, Reusable: 60 * mib}:   {false, false},
-		{Available: 100 * mib, Snapshot: 100 * mib}: {true, false},
-		{Available: mib / 2, Reusable: 1000 * mib}:  {true, false},
+	for space, want := range map[store.Space][3]bool{
+		{Available: 100 * mib, Snapshot: 10 * mib}:  {false, false, false},
+		{Available: 40 * mib, Snapshot: 10 * mib}:   {true, false, false},
+		{Available: 30 * mib, Snapshot: 10 * mib}:   {true, true, false},
+		{Available: 10 * mib}:                       {true, true, true},
+		{Available: 10 * mib, Reusable: 60 * mib}:   {false, false, false},
+		{Available: 500 * mib, Snapshot: 400 * mib}: {true, false, false},
+		{Available: 100 * mib, Snapshot: 100 * mib}: {true, true, false},
+		{Available: mib / 2, Reusable: 1000 * mib}:  {true, true, false},
 	} {
 		space.Total = 2000 * mib
-		if short, full := judgeRoom(space); [2]bool{short, full} != want {
-			t.Errorf("%+v: short %t, full %t", space, short, full)
+		if short, tight, full := judgeRoom(space); [3]bool{short, tight, full} != want {
+			t.Errorf("%+v: short %t, tight %t, full %t", space, short, tight, full)
 		}
 	}
 }

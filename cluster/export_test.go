@@ -14,6 +14,12 @@ func (c *Config) WrapConns(wrap func(to string, conn net.Conn) net.Conn) { c.wra
 // Raft returns the library beneath the node.
 func (n *Node) Raft() *raft.Raft { return n.consensus.Load().Raft }
 
+// ShortOfDisk holds until the node next looks at its disk.
+func (n *Node) ShortOfDisk(tight bool) {
+	n.disk.tight.Store(tight)
+	n.disk.short.Store(true)
+}
+
 // Found is Init by a node that has seen none of its peers.
 func (n *Node) Found() error { return n.found() }
 

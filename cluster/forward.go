@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/allot-ipam/allot/fsm"
 )
@@ -112,6 +111,22 @@ func forward(ctx context.Context, l *link, b batch, format uint64) {
 		forward(ctx, l, b[len(b)/2:], format)
 		return
 	}
+	if errors.Is(res.err, ErrOverloaded) {
+		// A leader that is short of disk may still take those of a higher priority.
+		lowest := fsm.PriorityOf(commands)
+		var higher batch
+		for _, p := range b {
+			if fsm.PriorityOf(p.commands) > lowest {
+				higher = append(higher, p)
+			} else {
+				p.finish(res)
+			}
+		}
+		if len(higher) > 0 {
+			forward(ctx, l, higher, format)
+		}
+		return
+	}
 	b.finish(res)
 }
 
@@ -137,7 +152,7 @@ func (n *Node) serveForward(request []byte, reply func(result)) error {
 		reply(result{err: err})
 		return nil
 	}
-	if n.disk.short.Load() && slices.ContainsFunc(commands, func(c []byte) bool { _, revokes := fsm.RevocationIn(c); return !revokes }) {
+	if n.disk.refuses(commands) {
 		reply(result{err: n.diskShortage()})
 		return nil
 	}

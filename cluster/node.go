@@ -68,8 +68,8 @@ type Node struct {
 	linksMu      sync.Mutex
 	links        map[raft.ServerID]*link
 
-	pending      atomic.Int64 // commands in calls of Propose
-	acknowledged watermark    // the last entry with a write that this node has answered
+	pending      pendingCommands
+	acknowledged watermark // the last entry with a write that this node has answered
 	disk         diskState
 	rounds       rounds
 	freshness    freshness

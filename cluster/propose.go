@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 )
 
 // Propose commits a command through the leader and returns its outcome.
@@ -38,14 +39,14 @@ func (n *Node) ProposeFor(ctx context.Context, party string, commands [][]byte) 
 		return nil, fmt.Errorf("%w: its %d bytes are over the limit of %d", ErrCommandRefused, size, MaxCommandBytes)
 	}
 	// Counted before draining is read, so that Shutdown misses no call.
-	pending := n.pending.Add(int64(len(commands)))
-	defer n.pending.Add(-int64(len(commands)))
+	all, own := n.pending.add(party, len(commands))
+	defer n.pending.add(party, -len(commands))
 	switch {
 	case n.draining.Load():
 		return nil, &UnavailableError{Cause: errShuttingDown}
-	case pending > int64(n.config.MaxPending):
+	case all > n.config.MaxPending && own > n.config.MaxPending/fairShare:
 		return nil, ErrOverloaded
-	case party != "" && n.disk.short.Load():
+	case party != "" && n.disk.refuses(commands):
 		return nil, n.diskShortage()
 	case ctx.Err() != nil:
 		return nil, &UnavailableError{Cause: ctx.Err()}
@@ -68,6 +69,32 @@ func (n *Node) ProposeFor(ctx context.Context, party string, commands [][]byte) 
 			return nil, unavailable(unknown, err)
 		}
 	}
+}
+
+// pendingCommands counts those in calls of Propose.
+type pendingCommands struct {
+	mu      sync.Mutex
+	all     int
+	byParty map[string]int
+}
+
+func (p *pendingCommands) add(party string, commands int) (all, own int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byParty == nil {
+		p.byParty = map[string]int{}
+	}
+	p.all += commands
+	if p.byParty[party] += commands; p.byParty[party] == 0 {
+		delete(p.byParty, party)
+	}
+	return p.all, p.byParty[party]
+}
+
+func (p *pendingCommands) total() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return int64(p.all)
 }
 
 // unavailable hides a cause that would let errors.Is take an unknown outcome

@@ -13,6 +13,8 @@ const (
 	maxBatchCommands = 2048
 
 	maxQueueBytes = 64 << 20
+	// Every party has this part of the limits, however many others flood.
+	fairShare = 64
 )
 
 // result is the fate of one attempt at a proposal.
@@ -96,13 +98,12 @@ func newQueue(limit int) *queue {
 	return &queue{limit: limit, filled: newWakeup(), lines: map[string]*line{}}
 }
 
-// full leaves every party a sixty-fourth of the limits, however many others flood.
 func (q *queue) full(l *line) bool {
 	reaches := func(l load, part int) bool { return l.commands >= q.limit/part || l.bytes >= maxQueueBytes/part }
 	if l.party == forwardedParty {
 		return reaches(l.load, 1)
 	}
-	return reaches(q.total, 1) && reaches(l.load, 64)
+	return reaches(q.total, 1) && reaches(l.load, fairShare)
 }
 
 // push finishes the proposal at once if the queue is full or closed.

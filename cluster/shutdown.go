@@ -45,7 +45,7 @@ func (n *Node) Shutdown(ctx context.Context) error {
 func (n *Node) drain(ctx context.Context) {
 	ctx, cancel := untilEither(ctx, n.ctx)
 	defer cancel()
-	if !poll(ctx, func() bool { return n.pending.Load() == 0 }) || ctx.Err() != nil {
+	if !poll(ctx, func() bool { return n.pending.total() == 0 }) || ctx.Err() != nil {
 		return
 	}
 	if r := n.route.Load(); r != nil && r.local {

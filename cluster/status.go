@@ -60,14 +60,14 @@ type Stats struct {
 	Applied uint64
 	// Pending is how many writes wait here now.
 	Pending int64
-	// DiskShort says that it takes no writes for want of disk space.
+	// DiskShort says that it takes no writes that add, for want of disk space.
 	DiskShort bool
 }
 
 // Stats returns the node's counters.
 func (n *Node) Stats() Stats {
 	return Stats{
-		Elections: n.elections.Load(), Applied: n.replica.applied.load(), Pending: n.pending.Load(), DiskShort: n.disk.short.Load(),
+		Elections: n.elections.Load(), Applied: n.replica.applied.load(), Pending: n.pending.total(), DiskShort: n.disk.short.Load(),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -168,6 +169,28 @@ func TestOverloadIsRefusedAndNotApplied(t *testing.T) {
 	write(t, n, "later")
 	if n.Machine.has("excess") {
 		t.Error("the refused command was applied")
+	}
+}
+
+func TestAFloodOfPendingWritesLeavesAnotherPartyItsShare(t *testing.T) {
+	t.Parallel()
+	n := start(t, 1, func(c *cluster.Config) { c.MaxPending = 64 }).Nodes[0]
+	resume, written := writeBehindStall(t, n)
+	done := make(chan error, 2)
+	for i, commands := range []int{63, 1} {
+		want := n.Stats().Pending + int64(commands)
+		go func() {
+			_, err := n.ProposeFor(t.Context(), fmt.Sprint("party", i), slices.Repeat([][]byte{[]byte("x")}, commands))
+			done <- err
+		}()
+		clustertest.Await(t, "the write to wait", func() bool { return n.Stats().Pending == want || len(done) > 0 })
+	}
+	if _, err := n.ProposeFor(t.Context(), "party0", [][]byte{[]byte("excess")}); !errors.Is(err, cluster.ErrOverloaded) {
+		t.Errorf("got %v, want ErrOverloaded", err)
+	}
+	resume()
+	if err := errors.Join(<-written, <-done, <-done); err != nil {
+		t.Fatal(err)
 	}
 }
 

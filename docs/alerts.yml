@@ -68,7 +68,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} is short of disk space, and takes no writes."
+          summary: "{{ $labels.instance }} is short of disk space, and takes no writes that add."
 
       - alert: AllotSlowDisk
         expr: histogram_quantile(0.99, rate(allot_fsync_duration_seconds_bucket[5m])) > 0.1

@@ -93,8 +93,9 @@ func (op *Allocate) apply(t *txn) *Error {
 	case !op.satisfiedBy(t, held, named):
 		anyHost := *op
 		if anyHost.Host = ""; op.Network == "" && t.format > firstFormat && anyHost.satisfiedBy(t, held, named) {
-			return refuse(Precondition, "NO_SUBNET_FOR_HOST", "host %q is unknown or cannot reach %s; see the hostSelector of its subnet",
-				op.Host, t.nameHolders(slices.Values(held)))
+			_, unknown := t.hostLabels(op.Host)
+			return cmp.Or(unknown, refuse(Precondition, "NO_SUBNET_FOR_HOST", "host %q cannot reach %s; see the hostSelector of its subnet",
+				op.Host, t.nameHolders(slices.Values(held))))
 		}
 		return refuse(Exists, "HOLDS_OTHER",
 			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",

@@ -70,9 +70,13 @@ func (t *txn) checkBudget(more int64) *Error {
 	if own := t.FootprintOf(t.Tenant).Bytes + more; own <= 4*free || own <= budget/256 && free > -budget/8 {
 		return nil
 	}
+	remedy := "give the nodes more memory"
+	if t.settings.StateBudget != 0 {
+		remedy = "raise the setting stateBudgetMib"
+	}
 	return refuse(Exhausted, "STATE_FULL",
-		"tenant %q has %d KiB of records and would add %d KiB, for which the cluster's memory budget has no room; "+
-			"release or delete some, or have an operator give the nodes more memory", t.Tenant, t.FootprintOf(t.Tenant).Bytes>>10, (more+1023)>>10)
+		"the cluster's records take %d MiB of a memory budget of %d MiB, which leaves no room for %d KiB more of tenant %q, which has %d KiB; "+
+			"release or delete some, or have an operator %s", t.recordBytes>>20, budget>>20, (more+1023)>>10, t.Tenant, t.FootprintOf(t.Tenant).Bytes>>10, remedy)
 }
 
 // checkGrowth is checkBudget for a record that takes the place of old, which may be nil.

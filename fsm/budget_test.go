@@ -265,3 +265,27 @@ func TestTheBudgetOutlastsASnapshotButNotARestore(t *testing.T) {
 		t.Errorf("%d, and after a restore %d", got, reopened)
 	}
 }
+
+func TestRenewalsAndReleasesGoOnWhenOutcomesFillTheirMemory(t *testing.T) {
+	h := newHarness(t)
+	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/8")}})
+	for i := range 60 {
+		h.ok(&Allocate{Owner: fmt.Sprint(i), Subnet: web, Count: 1000, TTL: time.Hour})
+	}
+	h.state.settings.StateBudget = MinBudget
+	h.refused("OVERLOADED", &Allocate{Owner: "more", Subnet: web})
+	for i := range 60 {
+		if renewed := h.ok(&Renew{Owner: fmt.Sprint(i), TTL: 2 * time.Hour}); len(renewed.Holdings.Allocations) != 1000 {
+			t.Fatalf("%d were renewed", len(renewed.Holdings.Allocations))
+		}
+	}
+	release := &Release{Owner: "0"}
+	first, revision := h.send("once", release), h.Revision()
+	if again := h.send("once", release); first.Err != nil || again.Err == nil || !strings.Contains(again.Err.Message, "carried out") || h.Revision() != revision {
+		t.Errorf("the release got %v, and its repeat %v", first.Err, again.Err)
+	}
+}
+
+func TestEndingTheRestsOfAnUnknownTenantIsRefused(t *testing.T) {
+	newHarness(t).refused("TENANT_NOT_FOUND", &EndCooling{Tenant: "nobody"})
+}

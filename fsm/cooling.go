@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"net/netip"
+	"strconv"
 	"time"
 )
 
@@ -103,6 +104,9 @@ func (op *EndCooling) apply(t *txn) *Error {
 	rests, t.result.More = take(t.restsByTenant.span(&rest{Holder: Holder{Tenant: op.Tenant}}, func(r *rest) bool {
 		return r.Tenant == op.Tenant
 	}), stepRecords)
+	if len(rests) == 0 && op.Tenant != Default && t.tenants.named(0, op.Tenant) == nil { // A deleted one can have rests from format 1.
+		return t.tenants.missing(t.View, 0, strconv.Quote(op.Tenant))
+	}
 	for _, r := range rests {
 		t.finishRest(r)
 	}

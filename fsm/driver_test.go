@@ -89,6 +89,19 @@ func TestTheFirstAnswerStands(t *testing.T) {
 	h.owes("")
 }
 
+func TestALargeAnswerKeepsItsLabelsAndItsIntentIsChargedToTheTenant(t *testing.T) {
+	h := drivenHarness(t, Subnet{Options: &Options{MTU: 9000}})
+	before := h.state.FootprintOf(Default).Bytes
+	pending := h.ok(&Allocate{Subnet: far, Owner: "a", Count: 3, Details: Details{Labels: heavy(0)}})
+	if charged := h.state.FootprintOf(Default).Bytes - before; charged < 8000 {
+		t.Errorf("the intent is charged as %d bytes", charged)
+	}
+	must(h.Apply(h.entry(grants(pending, "10.0.0.5/32", "10.0.0.6/32", "10.0.0.7/32").Command().Encode())))
+	if got := must(h.AwaitAnswer(t.Context(), pending.Intent)).Holdings; !slices.Equal(got.Allocations[2].Labels, heavy(0)) || got.Links[0].Options == nil {
+		t.Errorf("the outcome has %d labels, and options %v", len(got.Allocations[2].Labels), got.Links[0].Options)
+	}
+}
+
 func TestWhatAFailedRequestWasGrantedGoesBack(t *testing.T) {
 	h := drivenHarness(t, Subnet{})
 	h.fails("SUBNET_FULL", grants(h.ok(&Allocate{Subnet: far, Owner: "a", Count: 2}), "10.0.0.5/32", "full"))

@@ -1,6 +1,9 @@
 package fsm
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+)
 
 // This file counts the bytes that records make a node keep, and charges them to tenants. The sizes
 // are a little above what the heap shows. Apply depends on them, so they are part of the format.
@@ -76,9 +79,11 @@ func (s *State) installMeters() {
 	s.restsByAddr.meter = func(s *State, r *rest, sign int64) { s.charge(r.Tenant, sign*r.bytes(), sign) }
 	s.claims.meter = func(s *State, c *Claim, sign int64) { s.charge(c.Tenant, sign*c.bytes(), 0) }
 	s.tokensByDigest.meter = func(s *State, k *Token, sign int64) { s.charge(k.Tenant, sign*k.bytes(), 0) }
-	// These two can outlive their space, and so their owner.
+	// A grant can outlive its space, and so its owner.
 	s.grantsByKey.meter = func(s *State, _ *Grant, sign int64) { s.charge("", sign*grantBytes, 0) }
-	s.intents.meter = func(s *State, in *Intent, sign int64) { s.charge("", sign*in.bytes(), 0) }
+	s.intents.meter = func(s *State, in *Intent, sign int64) {
+		s.charge(cmp.Or(in.For, new(intentHolder)).Tenant, sign*in.bytes(), 0)
+	}
 	s.historyByAge.meter = func(s *State, e *Tenure, sign int64) { s.historyBytes += sign * e.Allocation.bytes() }
 }
 

@@ -238,7 +238,7 @@ func (m *Machine) AwaitAnswer(ctx context.Context, intent uint64) (*Result, erro
 	if err := m.Await(ctx, func(s *State) bool {
 		at, known := m.memory.byKey[key]
 		if known {
-			outcome = s.outcomes.at(at).Result
+			outcome = s.recall(s.outcomes.at(at))
 		}
 		return known
 	}); err != nil {

@@ -99,6 +99,9 @@ func (m *retryMemory) expire(s *State) {
 // once runs a command unless its outcome is remembered, and returns that outcome.
 func (m *retryMemory) once(s *State, c *received, wall int64) []byte {
 	refusal, account := s.CheckToken(c.Token), accountOf(c.Tenant)
+	if s.format > firstFormat && relieves(c.Operation) {
+		account = ^account // A share of their own, which the tenant's other writes cannot use up.
+	}
 	limited := func() bool { return s.format == firstFormat || !s.urgent(c) }
 	switch at, known := m.byKey[c.key]; {
 	case s.format > firstFormat && m.spent.exhausts(c.Tenant) && limited():
@@ -126,7 +129,15 @@ func (m *retryMemory) run(s *State, c *received, account account, wall int64) []
 	whole := m.scratch.data
 	o := &outcome{Key: c.key, Fingerprint: c.fingerprint, Expiry: s.now + RetryWindow, Weight: weigh(result, whole), Account: account, Result: whole}
 	m.spent.add(c.Tenant, cost{work: m.txn.spent(c.Operation), bytes: int(o.Weight)})
+	if result.More && s.format > firstFormat {
+		// The tenant's later commands are deferred, by a repeat too, so that the job's other steps can come first.
+		m.spent.add(c.Tenant, tenantAllowance)
+		o.Weight = max(o.Weight, largeOutcome)
+	}
 	shortened := s.shorten(o, result)
+	if o.large() && s.budget() != 0 && relieves(c.Operation) && s.outcomes.weight+int64(o.Weight) > s.outcomeBudget()/4 {
+		o.Result, o.Weight = withheld(s), refusalWeight // So that there is room for the next.
+	}
 	at := s.outcomes.push(o)
 	m.add(o, at)
 	switch {
@@ -146,7 +157,7 @@ func (m *retryMemory) repeat(s *State, c *received, o outcome) []byte {
 	if m.spent.add(c.Tenant, cost{bytes: max(int(o.Weight), tenantAllowance.bytes)}); m.overrun(s) {
 		return withheld(s)
 	}
-	return s.refill(o.Result)
+	return s.recall(o)
 }
 
 // overrun bounds the replies of an entry of format 1, which defers nothing.

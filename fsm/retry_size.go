@@ -12,6 +12,7 @@ const (
 	largeOutcome = 16 << 10
 	// A refusal is remembered with this much of its message.
 	maxRememberedMessage = 384
+	refusalWeight        = 384
 	// maxFirstFormatBytes bounds the replies of one entry of format 1, and the large outcomes that are
 	// remembered under it. Past that, commands run as they always did, but their callers learn nothing.
 	maxFirstFormatBytes = 32 << 20
@@ -21,7 +22,7 @@ const (
 // release that rewords one would shed load at another moment than its peers.
 func weigh(result *Result, encoded []byte) int32 {
 	if result.Err != nil || result.Excused != nil {
-		return 384
+		return refusalWeight
 	}
 	return int32(128 + len(encoded))
 }
@@ -75,11 +76,14 @@ func bare(r Result) *Result {
 	return &r
 }
 
-// refill reverses bare, as far as the state still knows.
-func (s *State) refill(remembered []byte) []byte {
-	r, err := DecodeResult(remembered)
+// recall returns a remembered outcome with what bare took out, as far as the state still knows.
+func (s *State) recall(o outcome) []byte {
+	if !o.large() {
+		return o.Result
+	}
+	r, err := DecodeResult(o.Result)
 	if err != nil {
-		return remembered // Whoever reads it meets the same error.
+		return o.Result // Whoever reads it meets the same error.
 	}
 	for _, h := range []Holdings{r.Holdings, r.Claim.Holdings} {
 		for _, a := range h.Allocations {

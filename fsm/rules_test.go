@@ -142,6 +142,8 @@ func TestAHostSelectorIsCheckedWhereverAHostIsNamed(t *testing.T) {
 		h.ok(op)
 		op.Host = "h2"
 		h.refused("NO_SUBNET_FOR_HOST", op)
+		op.Host = "unregistered"
+		h.refused("HOST_NOT_FOUND", op)
 		op.Host = "h1"
 		h.ok(op)
 		h.refused("NO_SUBNET_FOR_HOST", &Allocate{Owner: "vm", Addresses: both[:1], Add: true, Host: "h2"})

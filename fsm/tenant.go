@@ -72,6 +72,7 @@ func (n *Tenant) admit(t *txn, old *Tenant) (func(), *Error) {
 			n.Home = known.Home
 		} else {
 			t.enlist(n)
+			t.journal.touch(audience{tenant: n.Name}, t.Revision())
 		}
 	}, nil
 }
@@ -191,9 +192,12 @@ func (v *View) checkAddressQuota(more int) *Error {
 		if limit == nil || held+uint64(more) <= *limit {
 			return nil
 		}
-		return refuse(Exhausted, "QUOTA_EXCEEDED",
-			"%s holds, reserves, claims or rests %d %s and asks for %d more, but its quota is %d; release some, or have it raised",
-			n, held, what, more, *limit)
+		advice := "release some, or have it raised"
+		if resting := v.FootprintOf(v.Tenant).Resting; resting > 0 {
+			advice += fmt.Sprintf("; %d are resting, and count until that ends or an admin runs `allot tenant end-cooling`", resting)
+		}
+		return refuse(Exhausted, "QUOTA_EXCEEDED", "%s holds, reserves, claims or rests %d %s and asks for %d more, but its quota is %d; %s",
+			n, held, what, more, *limit, advice)
 	}
 	held := v.charged(v.Tenant)
 	if err := check(n.MaxAddresses, held.Addresses, "addresses"); err != nil || v.space != publicSpace {

@@ -51,17 +51,6 @@ func (s *spending) exhausts(tenant string) bool {
 	return tenant != "" && s.total.reaches(tenantAllowance) && (s.total.reaches(entryAllowance) || s.byTenant[tenant].reaches(tenantAllowance))
 }
 
-// urgent reports whether a command is an operator's way to stop a flood. Nothing holds it back.
-func (s *State) urgent(c *received) bool {
-	switch op := c.Operation.(type) {
-	case *RevokeToken:
-		return c.Admin || s.tokensByName.get(&Token{Tenant: c.Tenant, Name: op.Name}) != nil
-	case *Update[Tenant, *Tenant], *UpdateSettings, *Resume:
-		return c.Admin
-	}
-	return false
-}
-
 // baseWork is what an operation costs before it has visited anything.
 func baseWork(op Operation) int {
 	switch op.(type) {

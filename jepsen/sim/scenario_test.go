@@ -64,16 +64,18 @@ func TestADeposedLeaderDropsItsTail(t *testing.T) {
 
 func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it moves 25 MB through each of two nodes, twice")
+		t.Skip("it moves 25 MB through each of two nodes, three times")
 	}
-	const entries, entryBytes = 100, 250 << 10
+	const entryBytes = 250 << 10
 	for name, c := range map[string]struct {
 		config   cluster.Config
 		megabits int
-		installs int64
+		// Of the entries, a snapshot covers all but those in the log.
+		entries, inLog int
 	}{
-		"from the log":    {megabits: 20},
-		"from a snapshot": {config: cluster.Config{SnapshotThreshold: 8, TrailingLogs: 1}, megabits: 2, installs: 1},
+		"from the log":    {megabits: 20, entries: 60, inLog: 60},
+		"from both":       {megabits: 20, entries: 100, inLog: 40},
+		"from a snapshot": {config: cluster.Config{SnapshotThreshold: 8, TrailingLogs: 1}, megabits: 2, entries: 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			configs := []cluster.Config{c.config, c.config}
@@ -82,7 +84,7 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 				leader, replica := w.hosts[0], w.hosts[1]
 				w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
 				heal := isolate(w.world, replica, shape{refuse: true})
-				for entry := range entries {
+				for entry := range c.entries {
 					if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(entry, entryBytes)); err != nil {
 						t.Fatal(err)
 					}
@@ -91,12 +93,12 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 				rate, installed, want := c.megabits*1e6/8, w.installs.Load(), leader.process.Load().Revision()
 				isolate(w.world, replica, shape{rate: rate, delay: 5 * time.Millisecond})
 				heal()
-				size := int64(entries * entryBytes)
-				if c.installs > 0 {
-					size = snapshotBytes(t, leader.config.DataDir)
+				size, installs := int64(c.inLog*entryBytes), int64(0)
+				if c.inLog < c.entries {
+					size, installs = size+snapshotBytes(t, leader.config.DataDir), 1
 				}
 				ideal := time.Duration(size) * time.Second / time.Duration(rate)
-				if !await(w.ctx, ideal*5/4, func() bool { return replica.process.Load().Revision() >= want }) || w.installs.Load()-installed != c.installs {
+				if !await(w.ctx, ideal*5/4, func() bool { return replica.process.Load().Revision() >= want }) || w.installs.Load()-installed != installs {
 					t.Errorf("the link needs %v, and after a quarter more the replica has revision %d of %d, with %d installs",
 						ideal, replica.process.Load().Revision(), want, w.installs.Load()-installed)
 				}

@@ -21,7 +21,7 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 		s.counter("allot_elections_total", "Times that this node has learned of a new leader.", stats.Elections)
 		s.gauge("allot_raft_term", "The current Raft term.", float64(status.Term), nil)
 		s.gauge("allot_pending_writes", "Writes that wait on this node.", float64(stats.Pending), nil)
-		s.gauge("allot_disk_short", "1 while this node takes no writes for want of disk space.", oneIf(stats.DiskShort), nil)
+		s.gauge("allot_disk_short", "1 while this node takes no writes that add, for want of disk space.", oneIf(stats.DiskShort), nil)
 		// A blank node lists the nodes that gossip shows, which are not its cluster.
 		if status.ClusterID != "" {
 			collectMembers(s, status)

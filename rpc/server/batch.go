@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 type batch struct {
 	server *Server
 	steps  []step
+	// replyBytes is what the replies to its writes take so far.
+	replyBytes int
 	// caughtUp has the outcome of the first wait at each level of consistency.
 	caughtUp map[allotv1.Consistency]freshness
 	// patience ends a second after the first wait for a minRevision began.
@@ -104,13 +107,23 @@ func (b *batch) write(ctx context.Context, driverWait time.Duration) error {
 	if len(commands) == 0 {
 		return b.requireState(ctx)
 	}
-	outcomes, err := writers[0].propose(ctx, commands)
-	if err != nil {
-		return err
-	}
-	committed := time.Now()
-	for i, outcome := range outcomes {
-		writers[i].err = writers[i].finish(ctx, outcome, driverWait-time.Since(committed))
+	for first := true; len(commands) > 0; first = false {
+		outcomes, err := writers[0].propose(ctx, commands)
+		if err != nil && first {
+			return err
+		} else if err != nil {
+			outcomes = slices.Repeat([]outcome{abandoned(err)}, len(commands))
+		}
+		committed, waiting := time.Now(), 0
+		for i, o := range outcomes {
+			if o.result == nil && o.err == nil {
+				commands[waiting], writers[waiting] = commands[i], writers[i]
+				waiting++
+			} else {
+				writers[i].err = writers[i].finish(ctx, o, driverWait-time.Since(committed))
+			}
+		}
+		commands, writers = commands[:waiting], writers[:waiting]
 	}
 	return nil
 }

@@ -21,26 +21,28 @@ const deferralPatience = 3 * time.Second
 // maxStepBytes keeps a log entry small, since others wait while it is sent and synced.
 const maxStepBytes = 256 << 10
 
-// outcome is what became of one command.
+// outcome is what became of one command. It is zero for one that has yet to run.
 type outcome struct {
 	result *fsm.Result
 	err    error
 }
 
 // propose commits commands in order. If it fails, the error is about all of them.
+// It stops after one that has more steps to go, for its caller to take those first.
 func (c *call) propose(ctx context.Context, commands [][]byte) ([]outcome, error) {
 	party := c.scope.Tenant
 	if c.origin.limiter == c.server.operators {
 		party = ""
 	}
 	j := job{node: c.server.node, party: party, commands: commands, outcomes: make([]outcome, len(commands)), window: len(commands)}
+	j.batch = c.batch
 	for i := range commands {
 		j.open = append(j.open, i)
 	}
 	if err := j.step(ctx); err != nil {
 		return nil, err
 	}
-	if len(j.open) == 0 {
+	if j.done() {
 		return j.outcomes, nil
 	}
 
@@ -48,19 +50,22 @@ func (c *call) propose(ctx context.Context, commands [][]byte) ([]outcome, error
 	if err == nil {
 		defer leave()
 	}
-	for err == nil && len(j.open) > 0 {
-		if j.replyBytes >= maxBatchReplyBytes && c.batch != nil {
-			err = batchTooLarge()
-		} else {
-			err = j.step(ctx)
+	for err == nil && !j.done() {
+		err = j.step(ctx)
+	}
+	if err != nil {
+		for _, i := range j.open {
+			j.outcomes[i] = abandoned(err)
 		}
 	}
-	for _, i := range j.open {
-		f := *classify(err)
-		f.maybeApplied = true // Forwarding may have sent a second copy, whose outcome nobody saw.
-		j.outcomes[i] = outcome{err: &f}
-	}
 	return j.outcomes, nil
+}
+
+// abandoned is the outcome of a deferred command that is not sent again.
+func abandoned(err error) outcome {
+	f := *classify(err)
+	f.maybeApplied = true // Forwarding may have sent a second copy, whose outcome nobody saw.
+	return outcome{err: &f}
 }
 
 // job is one call's commands on their way through the log.
@@ -73,11 +78,19 @@ type job struct {
 	// all after it, and that keeps them in order.
 	open []int
 	// window is how many to send next: twice what ran last, so that few are logged in vain.
-	window     int
-	replyBytes int
+	window int
+	// batch is nil for any other call.
+	batch *batch
+	// paused says that the last command to run has more steps to go.
+	paused bool
 }
 
+func (j *job) done() bool { return j.paused || len(j.open) == 0 }
+
 func (j *job) step(ctx context.Context) error {
+	if j.batch != nil && j.batch.replyBytes >= maxBatchReplyBytes {
+		return batchTooLarge()
+	}
 	var commands [][]byte
 	for size := 0; len(commands) < min(j.window, len(j.open)) && size < maxStepBytes; {
 		commands = append(commands, j.commands[j.open[len(commands)]])
@@ -94,9 +107,11 @@ func (j *job) step(ctx context.Context) error {
 		switch o.result, o.err = fsm.DecodeResult(data); {
 		case o.err != nil:
 		case o.result.Deferred:
-			deferred = append(deferred, sent[k])
+			deferred, *o = append(deferred, sent[k]), outcome{}
 		default:
-			j.replyBytes += len(data) + optionBytes(o.result.Holdings)
+			if j.paused = j.paused || o.result.More; j.batch != nil {
+				j.batch.replyBytes += len(data) + optionBytes(o.result.Holdings)
+			}
 		}
 	}
 	j.open, j.window = append(deferred, j.open[len(sent):]...), max(1, 2*(len(sent)-len(deferred)))
@@ -120,6 +135,7 @@ func optionBytes(h fsm.Holdings) (bytes int) {
 // first is the result of the write that began the job. Each step has a requestId of its own, so a
 // repeat of the call does no step twice.
 func (c *call) writeInSteps(ctx context.Context, req writeRequest, op fsm.Operation, first *fsm.Result, each func(*fsm.Result)) error {
+	c.batch = nil // The replies of the steps are no part of its own.
 	for step, more := 1, first.More; more; step++ {
 		caller := c.caller(req)
 		caller.RequestID = fmt.Sprintf("%s\n%d", caller.RequestID, step) // No caller's id has a line break.

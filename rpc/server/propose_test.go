@@ -15,10 +15,10 @@ func TestWhatALogEntryDefersIsCarriedOutInOrder(t *testing.T) {
 	for i := range 16 {
 		operations = append(operations, fmt.Sprintf(`{"allocate": {"owner": "big", "interface": "%d", "subnet": "web", "count": 1000}}`, i))
 	}
-	operations = append(operations, `{"release": {"owner": "big", "requestId": "once"}}`)
+	operations = append(operations, `{"release": {"owner": "big", "requestId": "once"}}`, `{"allocate": {"owner": "big", "interface": "new", "subnet": "web"}}`)
 	a.ok("Batch", `{"operations": [%s]}`, strings.Join(operations, ",")).
 		has("results.15.allocate.allocations.0.address", "10.0.58.154", "results.16.release.moreReleased", "13952")
-	a.ok("Allocate", `{"owner": "big", "subnet": "web"}`)
+	a.ok("GetSubnet", `{"name": "web"}`).has("usage.used", "1")
 	a.ok("Release", `{"owner": "big", "requestId": "once"}`).has("moreReleased", "13952")
 
 	var callers sync.WaitGroup
@@ -43,7 +43,7 @@ func TestASetBudgetShowsInTheStatusAndRefusesWhatAdds(t *testing.T) {
 	for i := 0; refusal.get("code") == "<nil>" && i < 40; i++ {
 		refusal = a.call("Allocate", `{"owner": "%d", "subnet": "web", "count": 1024}`, i)
 	}
-	refusal.fails("resource_exhausted", "STATE_FULL", "memory")
+	refusal.fails("resource_exhausted", "STATE_FULL", "stateBudgetMib")
 	if bytes := a.ok("GetTenant", `{"name": "default"}`).get("tenant.stateBytes"); len(bytes) != 8 {
 		t.Errorf("the tenant has %s bytes", bytes)
 	}

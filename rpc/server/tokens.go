@@ -55,6 +55,10 @@ func (s authService) RevokeToken(ctx context.Context, req *allotv1.RevokeTokenRe
 		op.Setup = s.tokens.SetupToken()
 	}
 	result, err := c.write(ctx, req, op)
+	if err == nil {
+		// A follower hears the outcome before it has applied it. If it stays behind, the token is revoked all the same.
+		_ = s.awaitRevision(ctx, result.Revision)
+	}
 	if err != nil || result.Repeated {
 		return &allotv1.RevokeTokenResponse{Header: c.header}, err
 	}

@@ -67,6 +67,8 @@ func TestLogEntryDamagedBeforeARunningLeaderSendsIt(t *testing.T) {
 	f.createSubnet("192.0.2.0/24", "")
 	want := holders{f.allocate(f.client(leader), ask(markedOwner)): markedOwner}
 	f.restartAlone(leader) // which empties its cache of entries
+	// After this the log is at rest. A write during the damage would move the entry to another page.
+	want[f.allocate(f.client(leader), ask("later"))] = "later"
 	f.wantEverywhere(want)
 
 	f.damageInPlace(filepath.Join(leader.DataDir, "raft.db"))

@@ -22,7 +22,7 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical, job: a, instance: n1}
-            exp_annotations: {summary: "n1 is short of disk space, and takes no writes."}
+            exp_annotations: {summary: "n1 is short of disk space, and takes no writes that add."}
 
   - interval: 1m
     input_series:

@@ -48,7 +48,7 @@ func (a *app) clusterCommands() *cobra.Command {
 				help: map[string]string{
 					"history-max-age":   "how long a holding stays in the history after it ends, such as 90d; 0 turns the history off",
 					"history-max-count": "how many ended holdings the history keeps; 0 turns the history off",
-					"state-budget-mib":  "how many MiB the records may take on each node (default: what suits the smallest voter's memory)",
+					"state-budget-mib":  "how many MiB the records may take on each node, 16 or more (default: what suits the smallest voter's memory)",
 				},
 			}, func(r *allotv1.UpdateSettingsResponse) table { return describeSettings(r.GetSettings()) }),
 		),

@@ -89,8 +89,12 @@ func statusTable(r *allotv1.StatusResponse) table {
 		t.rows = append(t.rows, sentence("Records take %d of %d MiB; at four fifths, the largest tenants can add no more.",
 			m.GetRecords()>>20, m.GetBudget()>>20).rows...)
 	}
+	if m := r.GetMemory(); m.GetBudget() > m.GetSuitedBudget() && m.GetSuitedBudget() > 0 {
+		t.rows = append(t.rows, sentence("The budget of %d MiB is more than the %d MiB that suit the smallest voter, which could run out of memory.",
+			m.GetBudget()>>20, m.GetSuitedBudget()>>20).rows...)
+	}
 	if r.GetDiskShort() {
-		t.rows = append(t.rows, sentence("Node %s is short of disk space, and takes no writes.", header.GetNode()).rows...)
+		t.rows = append(t.rows, sentence("Node %s is short of disk space, and takes no writes that add.", header.GetNode()).rows...)
 	}
 	if r.GetPaused() {
 		t.rows = append(t.rows, sentence(`Automatic allocation is paused: register what is in use, then run "allot cluster resume".`).rows...)
