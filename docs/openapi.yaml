@@ -4375,7 +4375,7 @@ components:
           description: What the state takes. Only a cluster admin is told.
         diskShort:
           type: boolean
-          description: This node takes no writes for want of disk space.
+          description: This node takes no writes that add, for want of disk space.
     InitRequest:
       type: object
       description: InitRequest has no parameters.

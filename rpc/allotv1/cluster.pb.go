@@ -285,7 +285,7 @@ type StatusResponse struct {
 	Confirmed bool `protobuf:"varint,9,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// What the state takes. Only a cluster admin is told.
 	Memory *MemoryUse `protobuf:"bytes,10,opt,name=memory,proto3" json:"memory,omitempty"`
-	// This node takes no writes for want of disk space.
+	// This node takes no writes that add, for want of disk space.
 	DiskShort     bool `protobuf:"varint,11,opt,name=disk_short,json=diskShort,proto3" json:"disk_short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
