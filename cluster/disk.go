@@ -79,7 +79,10 @@ func (n *Node) tendDisk(c *consensus) {
 		}
 		due, trailing := !wasShort || time.Now().After(notBefore), uint64(0)
 		if !short {
-			due = snapshotDue(n.replica.growth.sinceSnapshot(), space.Snapshot, n.config.SnapshotThreshold)
+			grown := n.replica.growth.sinceSnapshot()
+			if due = snapshotDue(grown, space.Snapshot, n.config.SnapshotThreshold); c.transport.installs.needLog() {
+				due = grown.bytes >= 2*max(minLogBytes, space.Snapshot)
+			}
 			trailing = n.replica.growth.newestWithin(max(minTrailingBytes, space.Snapshot/4), n.config.TrailingLogs)
 		}
 		if wasShort = short; !due {

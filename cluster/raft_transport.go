@@ -83,8 +83,9 @@ type transport struct {
 	follows func(id raft.ServerID) bool
 
 	// synced waits until this node's own log is on disk up to an index; see overlappedLog.
-	synced func(index uint64) error
-	pacer  pacer
+	synced   func(index uint64) error
+	pacer    pacer
+	installs installs
 
 	electionTimeout time.Duration
 
@@ -147,8 +148,9 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader,
 ) error {
+	ended := t.installs.begin()
 	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
-	if err != nil {
+	if ended(err == nil && response.Success); err != nil {
 		t.holdFailureUntilPeerReturns(id, request.Term)
 	}
 	return err

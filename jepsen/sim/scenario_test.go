@@ -107,6 +107,36 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 	}
 }
 
+func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
+	config := cluster.Config{SnapshotThreshold: 8, TrailingLogs: 1}
+	configs := []cluster.Config{config, config}
+	configs[1].Replica = true
+	scenario(t, configs, func(t *testing.T, w *traffic) {
+		leader, replica := w.hosts[0], w.hosts[1]
+		w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
+		heal := isolate(w.world, replica, shape{refuse: true})
+		for entry := range 8 {
+			if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(entry, 250<<10)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep(2 * time.Minute)
+		installed, want := w.installs.Load(), leader.process.Load().Revision()
+		isolate(w.world, replica, shape{rate: 250_000, delay: 5 * time.Millisecond}) // A snapshot takes 8 s.
+		heal()
+		for entry := range 300 {
+			if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(100+entry, 32)[:1]); err != nil {
+				t.Fatal(err)
+			}
+			want++
+			time.Sleep(100 * time.Millisecond)
+		}
+		if got, installs := replica.process.Load().Revision(), w.installs.Load()-installed; got < want-10 || installs != 1 {
+			t.Errorf("the replica has revision %d of %d, after %d installs", got, want, installs)
+		}
+	})
+}
+
 func bulkyCommands(entry, size int) (commands [][]byte) {
 	labels := fsm.NewLabels(map[string]string{"note": strings.Repeat("x", size/32)})
 	for i := range 32 {
