@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"strings"
 	"testing"
 )
 
@@ -26,20 +27,21 @@ func TestPoolsOfOneShapeBehaveAsIfEachWereCompiled(t *testing.T) {
 			if got.plan.shift != nil {
 				shared++
 			}
-			describe := func(p *Pool) (text string) {
+			describe := func(p *Pool) string {
+				var text strings.Builder
 				for addr := l.Prefix.Addr().Prev(); addr.Less(l.Prefix.Addr()) || l.Prefix.Contains(addr); addr = addr.Next() {
-					text += fmt.Sprint(int(p.Classify(addr)), p.Excluded(addr))
+					fmt.Fprint(&text, int(p.Classify(addr)), p.Excluded(addr))
 				}
 				hint := Hint{}
 				for ; hint.Seed < 600; hint.Seed++ {
 					hint.Last, _ = []Strategy{next{}, lowest{}, random{}}[hint.Seed%3].Pick(p, hint)
 					p.Take(hint.Last)
 					usable, available := p.CountIn(netip.PrefixFrom(hint.Last, l.Prefix.Bits()+1).Masked())
-					if text += fmt.Sprint(hint.Last, p.Available(), p.Usable(), usable, available); !p.HasAvailable(1) {
+					if fmt.Fprint(&text, hint.Last, p.Available(), p.Usable(), usable, available); !p.HasAvailable(1) {
 						break
 					}
 				}
-				return text
+				return text.String()
 			}
 			if describe(got) != describe(want) {
 				t.Fatalf("seed %d: %+v differs", seed, l)
