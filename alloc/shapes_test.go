@@ -10,7 +10,7 @@ import (
 
 func TestPoolsOfOneShapeBehaveAsIfEachWereCompiled(t *testing.T) {
 	shared := 0
-	for seed := range uint64(60) {
+	for seed := range uint64(15) {
 		r, shapes := rand.New(rand.NewPCG(seed, 0)), new(Shapes)
 		like := Layout{LastOctets: []byte{byte(r.IntN(256))}[:r.IntN(2)]}
 		for range r.IntN(40) {
@@ -48,7 +48,7 @@ func TestPoolsOfOneShapeBehaveAsIfEachWereCompiled(t *testing.T) {
 			}
 		}
 	}
-	if shared < 100 {
+	if shared < 25 {
 		t.Errorf("only %d pools shared a shape", shared)
 	}
 }

@@ -12,6 +12,13 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 )
 
+// bulky marks a test that moves many megabytes in one goroutine, where the race detector has nothing to find.
+func bulky(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs without -short")
+	}
+}
+
 // heavy is 8 kB of labels.
 func heavy(tag any) (labels Labels) {
 	for i := range 8 {
@@ -39,6 +46,7 @@ func totalLength(outcomes [][]byte) (bytes int) {
 }
 
 func TestABatchOfLargeRenewalsStaysSmallUnderEitherFormat(t *testing.T) {
+	bulky(t)
 	for format, commands := range map[uint64]int{firstFormat: 64, CommandFormat: 1024} {
 		h := heavyOwner(t, format)
 		var batch [][]byte
@@ -64,6 +72,7 @@ func TestABatchOfLargeRenewalsStaysSmallUnderEitherFormat(t *testing.T) {
 }
 
 func TestARepeatOfALargeWriteGetsTheFirstOutcome(t *testing.T) {
+	bulky(t)
 	for _, format := range []uint64{firstFormat, CommandFormat} {
 		h := heavyOwner(t, format)
 		for id, op := range []Operation{&Renew{Owner: "big"}, &Release{Owner: "big"}} {
@@ -92,6 +101,7 @@ func (h *harness) fill(tenant string) int64 {
 }
 
 func TestNearTheBudgetTheLargestAreRefusedFirstAndOnlyForWhatAdds(t *testing.T) {
+	bulky(t)
 	h := newHarness(t)
 	h.voterMemory = memoryOverhead + 3*MinBudget
 	first, second := h.fill("first"), h.fill("second")
@@ -163,6 +173,7 @@ func TestAStateThatIsPastItsBudgetAtTheUpgradeCanStillGrow(t *testing.T) {
 }
 
 func TestAFloodOfOutcomesStopsNeitherOthersNorARevocation(t *testing.T) {
+	bulky(t)
 	h := newHarness(t)
 	h.voterMemory = memoryOverhead
 	for tenant := range 12 {
@@ -267,6 +278,7 @@ func TestTheBudgetOutlastsASnapshotButNotARestore(t *testing.T) {
 }
 
 func TestRenewalsAndReleasesGoOnWhenOutcomesFillTheirMemory(t *testing.T) {
+	bulky(t)
 	h := newHarness(t)
 	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/8")}})
 	for i := range 60 {

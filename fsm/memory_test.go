@@ -38,6 +38,7 @@ func TestHugeEmptySubnetsTakeLittleMemory(t *testing.T) {
 }
 
 func TestScatteredAddressesCostLittleMoreThanConsecutiveOnes(t *testing.T) {
+	bulky(t)
 	holding := func(offset func(i uint64) uint64) int64 {
 		return retained(t, func(h *harness) {
 			h.subnet("web", "2001:db8::/64")
