@@ -210,9 +210,7 @@ func TestAMemberThatMissedAnAdmissionFollowsTheAdmittedNode(t *testing.T) {
 	first, absent := c.Nodes[0], c.Nodes[1]
 	c.remove(c.Nodes[2])
 	mustRead(t, absent)
-	if err := absent.Raft().Snapshot().Error(); err != nil { // so that it restarts knowing of the removal
-		t.Fatal(err)
-	}
+	mustSnapshot(t, absent) // so that it restarts knowing of the removal
 	c.Stop(absent)
 	change(t, first, cluster.Admit, "n3")
 	c.mustJoin("n3", c.papers["n3"])

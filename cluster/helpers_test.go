@@ -273,3 +273,9 @@ func (c *wire) Read(p []byte) (int, error) {
 func without(nodes []*testNode, n *testNode) []*testNode {
 	return slices.DeleteFunc(slices.Clone(nodes), func(other *testNode) bool { return other == n })
 }
+
+// mustSnapshot asks again while Raft refuses because a change of members is committed but not yet applied.
+func mustSnapshot(t *testing.T, n *testNode) {
+	t.Helper()
+	clustertest.Await(t, "a snapshot", func() bool { return n.Raft().Snapshot().Error() == nil })
+}

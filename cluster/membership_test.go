@@ -122,9 +122,7 @@ func TestABlankNodeCatchesUpFromASnapshot(t *testing.T) {
 	for i := range 40 {
 		write(t, leader, fmt.Sprint(i))
 	}
-	if err := leader.Raft().Snapshot().Error(); err != nil {
-		t.Fatal(err)
-	}
+	mustSnapshot(t, leader)
 	fourth := c.Add()
 	c.AwaitReady()
 	awaitVoters(t, fourth, "n1", "n2", "n3", "n4")
