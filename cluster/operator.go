@@ -150,6 +150,9 @@ func (n *Node) order(ctx context.Context, o order) (verdict, error) {
 			err = errors.New(v.Obstacle)
 		}
 		if n.awaitRetry(ctx, routeChanged, nil, err) != nil {
+			if sent && o.Action != actionMark {
+				<-ctx.Done() // A node that stops gives up early, while the permit is still good.
+			}
 			return v, &UnavailableError{MaybeApplied: sent, Cause: err}
 		}
 	}

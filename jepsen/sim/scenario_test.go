@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -200,4 +201,20 @@ func TestAnOrderThatTimedOutHasTakenEffectOrNeverWill(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOrderThroughANodeThatStopsDoesNothingAfterItsAnswer(t *testing.T) {
+	scenario(t, make([]cluster.Config, 3), func(t *testing.T, w *traffic) {
+		leader := w.leader.Load()
+		others := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return h == leader })
+		via, target := others[0].node(), others[1]
+		defer isolate(w.world, others[0], shape{delay: 100 * time.Millisecond})()
+		// After a read and a permit, which take a round trip each, the order is on its way.
+		time.AfterFunc(450*time.Millisecond, func() { _ = via.Shutdown(w.ctx) })
+		_, err := via.Change(w.ctx, cluster.Demote, target.config.Name)
+		demoted := w.memberVia(leader, target).Demoted
+		if time.Sleep(5 * time.Second); err == nil || w.memberVia(leader, target).Demoted != demoted {
+			t.Errorf("the order ended with %v, or took effect after that", err)
+		}
+	})
 }
