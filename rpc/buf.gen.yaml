@@ -15,3 +15,6 @@ plugins:
   - local: [go, run, ./internal/protoc-gen-reference]
     out: ../docs
     strategy: all
+  - local: [go, run, ./internal/protoc-gen-comments]
+    out: .
+    strategy: all
