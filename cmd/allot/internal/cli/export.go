@@ -16,7 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/allot-ipam/allot/cmd/allot/internal/intake"
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -27,7 +27,7 @@ const formatCSV = "csv"
 // sheetOrder names the files of an export to a directory.
 var sheetOrder = []string{"subnets", "addresses"}
 
-var sheets = map[string]func(io.Writer) *intake.SheetWriter{"subnets": intake.WriteSubnets, "addresses": intake.WriteAddresses}
+var sheets = map[string]func(io.Writer) *importfile.SheetWriter{"subnets": importfile.WriteSubnets, "addresses": importfile.WriteAddresses}
 
 // exporting is one run of "allot export".
 type exporting struct {

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/allot-ipam/allot/cmd/allot/internal/roster"
+	"github.com/allot-ipam/allot/cmd/allot/internal/ownerlist"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -105,13 +105,13 @@ func (l liveFlags) read(cmd *cobra.Command) ([]string, error) {
 		return nil
 	}
 	for _, list := range l.owners {
-		owners, err := roster.Read(strings.NewReader(list), "")
+		owners, err := ownerlist.Read(strings.NewReader(list), "")
 		if err := add("--live", owners, err); err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range l.files {
-		owners, err := readRoster(cmd, path, l.column)
+		owners, err := readOwnerList(cmd, path, l.column)
 		if err := add("--live-file "+path, owners, err); err != nil {
 			return nil, err
 		}
@@ -120,16 +120,16 @@ func (l liveFlags) read(cmd *cobra.Command) ([]string, error) {
 	return slices.Compact(all), nil
 }
 
-func readRoster(cmd *cobra.Command, path, column string) ([]string, error) {
+func readOwnerList(cmd *cobra.Command, path, column string) ([]string, error) {
 	if path == "-" {
-		return roster.Read(cmd.InOrStdin(), column)
+		return ownerlist.Read(cmd.InOrStdin(), column)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err) // without the path
 	}
 	defer file.Close()
-	return roster.Read(file, column)
+	return ownerlist.Read(file, column)
 }
 
 // checkSomeoneLives refuses a list that has the effect of an empty one, as a lone

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot-ipam/allot/cmd/allot/internal/relay"
+	"github.com/allot-ipam/allot/cmd/allot/internal/webhook"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -73,7 +73,7 @@ func (a *app) watchCommand() *cobra.Command {
 		}
 		request.Tenant, request.Space = a.config.Tenant, a.config.Space
 		a.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		r := relay.Relay{PositionFile: w.positionFile, Until: w.until}
+		r := webhook.Relay{PositionFile: w.positionFile, Until: w.until}
 		var err error
 		if r.Deliver, err = a.destination(cmd, w, request); err != nil {
 			return err
@@ -93,7 +93,7 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 // destination returns what takes each revision's events: a printer or a webhook.
-func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.WatchRequest) (relay.Deliver, error) {
+func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.WatchRequest) (webhook.Deliver, error) {
 	if w.webhook == "" {
 		if len(w.secretFiles) > 0 {
 			return nil, usagef("--webhook-secret-file needs a --webhook")
@@ -109,13 +109,13 @@ func (a *app) destination(cmd *cobra.Command, w watchFlags, request *allotv1.Wat
 	if err != nil {
 		return nil, err
 	}
-	webhook, err := relay.NewWebhook(relay.WebhookConfig{
+	sender, err := webhook.NewSender(webhook.Config{
 		URL: w.webhook, Secrets: secrets, Filter: request, Timeout: a.timeout, Logger: a.config.Logger,
 	})
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return webhook.Deliver, nil
+	return sender.Deliver, nil
 }
 
 func readSecrets(files []string) (secrets []string, _ error) {
@@ -139,7 +139,7 @@ func (a *app) resume(positionFile string, request *allotv1.WatchRequest) error {
 	if positionFile == "" {
 		return nil
 	}
-	position, err := relay.LoadPosition(positionFile)
+	position, err := webhook.LoadPosition(positionFile)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}

@@ -3,7 +3,7 @@
 // It owns the JSON Lines format of an export, and the run of an import: [Load] reads files
 // of any format into a [Plan], in an order that a cluster can take; [Plan.Check] rehearses it
 // all; and [Plan.Write] then sends what would change. Spreadsheets and lease files are package
-// intake's.
+// importfile's.
 package transfer
 
 import (

@@ -14,12 +14,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/cmd/allot/internal/intake"
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // Formats returns the values of Source.Format.
-func Formats() []string { return append([]string{FormatJSONL}, intake.Formats...) }
+func Formats() []string { return append([]string{FormatJSONL}, importfile.Formats...) }
 
 // Progress is told how many records a stage has done. total is zero while it is unknown.
 type Progress func(stage string, done, total int)
@@ -158,11 +158,11 @@ func (l *loader) read(index int, in *input) error {
 		in.Format, in.Tenant = FormatJSONL, readJSONL(file, emit, in.complain).Tenant
 		return nil
 	}
-	options := intake.Options{Format: l.Format, Now: l.now, Subnet: func(space string, a netip.Addr) netip.Prefix {
+	options := importfile.Options{Format: l.Format, Now: l.now, Subnet: func(space string, a netip.Addr) netip.Prefix {
 		in.asked = true
 		return l.subnets.find(cmp.Or(space, l.Space), a)
 	}}
-	report, err := intake.Read(in.path, options, func(r intake.Row) { emit(r.Line, r.Record) })
+	report, err := importfile.Read(in.path, options, func(r importfile.Row) { emit(r.Line, r.Record) })
 	in.Format, in.Notes = report.Format, report.Notes
 	for _, problem := range report.Problems {
 		in.complain(problem.Line, problem.Message)

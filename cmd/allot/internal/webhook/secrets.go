@@ -1,4 +1,4 @@
-package relay
+package webhook
 
 import (
 	"encoding/base64"

@@ -1,9 +1,9 @@
-// Package relay hands a watch's changes on, in order and at least once.
+// Package webhook hands a watch's changes on, in order and at least once.
 //
 // A [Relay] delivers one revision and only then saves its [Position], so a crash
-// between the two repeats that revision and never skips it. A [Webhook] delivers by
+// between the two repeats that revision and never skips it. A [Sender] delivers by
 // signed POST.
-package relay
+package webhook
 
 import (
 	"context"

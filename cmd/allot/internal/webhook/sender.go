@@ -1,4 +1,4 @@
-package relay
+package webhook
 
 import (
 	"bytes"
@@ -32,8 +32,8 @@ const (
 	maxReplyBytes = 64 << 10
 )
 
-// WebhookConfig describes a receiver. Every field is required.
-type WebhookConfig struct {
+// Config describes a receiver. Every field is required.
+type Config struct {
 	URL string
 	// Secrets are texts that hold signing keys in base64, with or without "whsec_" before them and
 	// with white space between. There is one key in all, or two during a rotation, and each signs.
@@ -46,8 +46,8 @@ type WebhookConfig struct {
 	Logger *slog.Logger
 }
 
-// A Webhook POSTs revisions with the headers of the Standard Webhooks scheme.
-type Webhook struct {
+// A Sender POSTs revisions with the headers of the Standard Webhooks scheme.
+type Sender struct {
 	url     string
 	signers signers
 	filter  []byte
@@ -55,9 +55,9 @@ type Webhook struct {
 	logger  *slog.Logger
 }
 
-// NewWebhook checks config. No error or log line shows the URL or the secret,
+// NewSender checks config. No error or log line shows the URL or the secret,
 // since a URL often has a token in it.
-func NewWebhook(config WebhookConfig) (*Webhook, error) {
+func NewSender(config Config) (*Sender, error) {
 	if u, err := url.Parse(config.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("the webhook is not a URL: give one such as https://dns.example/allot")
 	}
@@ -71,7 +71,7 @@ func NewWebhook(config WebhookConfig) (*Webhook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the filter cannot be encoded: %w", err)
 	}
-	return &Webhook{
+	return &Sender{
 		url: config.URL, signers: signers, filter: encoded, logger: config.Logger,
 		client: &http.Client{
 			Timeout: config.Timeout,
@@ -86,7 +86,7 @@ var ErrGone = errors.New("the webhook answered 410 Gone, so it wants no more eve
 
 // Deliver tries until the receiver answers 2xx, or ctx ends, or with [ErrGone]. Any
 // other refusal is retried too, because to skip a revision would leave a gap.
-func (w *Webhook) Deliver(ctx context.Context, message *allotv1.WatchResponse) error {
+func (w *Sender) Deliver(ctx context.Context, message *allotv1.WatchResponse) error {
 	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
 	if err != nil {
 		return err
@@ -122,14 +122,14 @@ func (w *Webhook) Deliver(ctx context.Context, message *allotv1.WatchResponse) e
 // id covers the events themselves, since the filter does not settle them: the relay's token
 // decides the tenant, and how much of a record it sees. The node's name and staleness are left
 // out, so that a repeat through another node keeps its id.
-func (w *Webhook) id(message *allotv1.WatchResponse) (string, error) {
+func (w *Sender) id(message *allotv1.WatchResponse) (string, error) {
 	events, err := proto.MarshalOptions{Deterministic: true}.Marshal(&allotv1.WatchResponse{Events: message.GetEvents()})
 	digest := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(w.filter), w.filter, events))
 	return fmt.Sprintf("%s_%x_%d", message.GetHeader().GetClusterId(), digest[:16], message.GetHeader().GetRevision()), err
 }
 
 // post makes one attempt, signed with the present time.
-func (w *Webhook) post(ctx context.Context, id string, body []byte) (retryAfter time.Duration, err error) {
+func (w *Sender) post(ctx context.Context, id string, body []byte) (retryAfter time.Duration, err error) {
 	now := time.Now()
 	signature, err := w.signers.sign(id, now, body)
 	if err != nil {

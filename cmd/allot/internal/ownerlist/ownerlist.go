@@ -1,8 +1,8 @@
-// Package roster reads a list of owners as people and their tools save one.
+// Package ownerlist reads a list of owners as people and their tools save one.
 //
 // Whoever is missing from the list loses their addresses. So input that could be read
 // in two ways is refused with its line, and never guessed at.
-package roster
+package ownerlist
 
 import (
 	"bytes"

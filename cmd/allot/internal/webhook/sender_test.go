@@ -1,4 +1,4 @@
-package relay
+package webhook
 
 import (
 	"bytes"
@@ -26,8 +26,8 @@ import (
 
 var key = []byte("a key of thirty-two bytes, about")
 
-func testConfig() WebhookConfig {
-	return WebhookConfig{
+func testConfig() Config {
+	return Config{
 		URL: "http://receiver.invalid/hook?token=hush", Secrets: []string{"whsec_" + base64.StdEncoding.EncodeToString(key) + "\r\n"},
 		Filter: &allotv1.WatchRequest{}, Timeout: 15 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}
@@ -61,8 +61,8 @@ func (r *receiver) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: r.header, Body: http.NoBody}, nil
 }
 
-func (r *receiver) webhook(t *testing.T, config WebhookConfig) *Webhook {
-	w, err := NewWebhook(config)
+func (r *receiver) webhook(t *testing.T, config Config) *Sender {
+	w, err := NewSender(config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -183,7 +183,7 @@ func TestEachSecretVerifiesADeliveryByItself(t *testing.T) {
 	} {
 		r, config := &receiver{statuses: []int{200}}, testConfig()
 		if config.Secrets = strings.Split(text, "|"); secrets == nil {
-			if _, err := NewWebhook(config); err == nil || strings.Contains(err.Error(), old) {
+			if _, err := NewSender(config); err == nil || strings.Contains(err.Error(), old) {
 				t.Errorf("%q: got %v", text, err)
 			}
 			continue

@@ -1,4 +1,4 @@
-package intake
+package importfile
 
 import (
 	"errors"
@@ -220,5 +220,5 @@ func formatValue(value protoreflect.Value) string {
 	case *allotv1.Route:
 		return strings.TrimSuffix(m.GetDestination()+"="+m.GetVia(), "=")
 	}
-	panic("intake: a column has a type that cannot be written")
+	panic("importfile: a column has a type that cannot be written")
 }

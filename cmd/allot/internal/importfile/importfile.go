@@ -1,8 +1,8 @@
-// Package intake turns spreadsheets and lease files into records, and records into CSV.
+// Package importfile turns spreadsheets and lease files into records, and records into CSV.
 //
 // It judges only what a file shows by itself: spelling, ambiguity, and rows that contradict
 // each other. The cluster's rules are the server's to check.
-package intake
+package importfile
 
 import (
 	"bytes"
