@@ -13,7 +13,7 @@ plugins:
     out: .
     opt: [module=github.com/allot-ipam/allot/rpc, simple]
   - local: [go, run, ./internal/protoc-gen-reference]
-    out: ../docs
+    out: ..
     strategy: all
   - local: [go, run, ./internal/protoc-gen-comments]
     out: .

@@ -1639,38 +1639,38 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x06\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\a\n" +
 	"\n" +
-	"Allocation\x12\x18\n" +
-	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
-	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x12\n" +
-	"\x04cidr\x18\x03 \x01(\tR\x04cidr\x12\x18\n" +
-	"\agateway\x18\x04 \x01(\tR\agateway\x12\x14\n" +
-	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x1c\n" +
-	"\tinterface\x18\x06 \x01(\tR\tinterface\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x04R\brevision\x12\x10\n" +
+	"Allocation\x12\x1e\n" +
+	"\aaddress\x18\x01 \x01(\tB\x04Н$\x01R\aaddress\x12\x1c\n" +
+	"\x06subnet\x18\x02 \x01(\tB\x04ȝ$\x01R\x06subnet\x12\x18\n" +
+	"\x04cidr\x18\x03 \x01(\tB\x04ȝ$\x01R\x04cidr\x12\x1e\n" +
+	"\agateway\x18\x04 \x01(\tB\x04ȝ$\x01R\agateway\x12\x1a\n" +
+	"\x05owner\x18\x05 \x01(\tB\x04Н$\x01R\x05owner\x12\"\n" +
+	"\tinterface\x18\x06 \x01(\tB\x04Н$\x01R\tinterface\x12 \n" +
+	"\brevision\x18\a \x01(\x04B\x04ȝ$\x01R\brevision\x12\x10\n" +
 	"\x03mac\x18\b \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\t \x01(\tR\bhostname\x128\n" +
 	"\x06labels\x18\n" +
-	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12\x16\n" +
-	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x14\n" +
-	"\x05space\x18\f \x01(\tR\x05space\x12;\n" +
-	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x18\n" +
-	"\anetwork\x18\x0e \x01(\tR\anetwork\x12\x12\n" +
-	"\x04host\x18\x0f \x01(\tR\x04host\x121\n" +
-	"\aoptions\x18\x10 \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x12;\n" +
-	"\vexpire_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\x12\x1a\n" +
-	"\bfloating\x18\x12 \x01(\bR\bfloating\x12#\n" +
-	"\rfixed_address\x18\x13 \x01(\tR\ffixedAddress\x12\x1f\n" +
-	"\vfixed_space\x18\x14 \x01(\tR\n" +
-	"fixedSpace\x12\x1d\n" +
+	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\x06tenant\x18\v \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
+	"\x05space\x18\f \x01(\tB\x04Н$\x01R\x05space\x12A\n" +
+	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\x1e\n" +
+	"\anetwork\x18\x0e \x01(\tB\x04ȝ$\x01R\anetwork\x12\x18\n" +
+	"\x04host\x18\x0f \x01(\tB\x04Н$\x01R\x04host\x127\n" +
+	"\aoptions\x18\x10 \x01(\v2\x17.allot.v1.SubnetOptionsB\x04ȝ$\x01R\aoptions\x12A\n" +
+	"\vexpire_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampB\x04Н$\x01R\n" +
+	"expireTime\x12 \n" +
+	"\bfloating\x18\x12 \x01(\bB\x04Н$\x01R\bfloating\x12)\n" +
+	"\rfixed_address\x18\x13 \x01(\tB\x04Н$\x01R\ffixedAddress\x12%\n" +
+	"\vfixed_space\x18\x14 \x01(\tB\x04Н$\x01R\n" +
+	"fixedSpace\x12#\n" +
 	"\n" +
-	"changed_by\x18\x15 \x01(\tR\tchangedBy\x12+\n" +
+	"changed_by\x18\x15 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12+\n" +
 	"\x03ttl\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12#\n" +
-	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x12.\n" +
-	"\bhandover\x18( \x01(\v2\x12.allot.v1.HandoverR\bhandover\x1a9\n" +
+	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x124\n" +
+	"\bhandover\x18( \x01(\v2\x12.allot.v1.HandoverB\x04Н$\x01R\bhandover\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +

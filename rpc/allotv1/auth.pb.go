@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	descriptorpb "google.golang.org/protobuf/types/descriptorpb"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -752,11 +753,31 @@ func (x *RevokeTokenResponse) GetRevoked() bool {
 	return false
 }
 
+var file_allot_v1_auth_proto_extTypes = []protoimpl.ExtensionInfo{
+	{
+		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
+		ExtensionType: (*Role)(nil),
+		Field:         74200,
+		Name:          "allot.v1.role",
+		Tag:           "varint,74200,opt,name=role,enum=allot.v1.Role",
+		Filename:      "allot/v1/auth.proto",
+	},
+}
+
+// Extension fields to descriptorpb.MethodOptions.
+var (
+	// The least role that may make the call. A call without one is refused to everyone. Within a role, the
+	// caller's tenant decides what a call reaches.
+	//
+	// optional allot.v1.Role role = 74200;
+	E_Role = &file_allot_v1_auth_proto_extTypes[0]
+)
+
 var File_allot_v1_auth_proto protoreflect.FileDescriptor
 
 const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
+	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\"\n" +
@@ -816,13 +837,14 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\vROLE_READER\x10\x01\x12\x12\n" +
 	"\x0eROLE_ALLOCATOR\x10\x02\x12\x15\n" +
 	"\x11ROLE_TENANT_ADMIN\x10\x03\x12\x16\n" +
-	"\x12ROLE_CLUSTER_ADMIN\x10\x042\xc4\x02\n" +
-	"\vAuthService\x12O\n" +
-	"\vGetIdentity\x12\x1c.allot.v1.GetIdentityRequest\x1a\x1d.allot.v1.GetIdentityResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vCreateToken\x12\x1c.allot.v1.CreateTokenRequest\x1a\x1d.allot.v1.CreateTokenResponse\x12L\n" +
+	"\x12ROLE_CLUSTER_ADMIN\x10\x042\xd8\x02\n" +
+	"\vAuthService\x12S\n" +
+	"\vGetIdentity\x12\x1c.allot.v1.GetIdentityRequest\x1a\x1d.allot.v1.GetIdentityResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
+	"\vCreateToken\x12\x1c.allot.v1.CreateTokenRequest\x1a\x1d.allot.v1.CreateTokenResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\n" +
-	"ListTokens\x12\x1b.allot.v1.ListTokensRequest\x1a\x1c.allot.v1.ListTokensResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vRevokeToken\x12\x1c.allot.v1.RevokeTokenRequest\x1a\x1d.allot.v1.RevokeTokenResponseB\x8b\x01\n" +
+	"ListTokens\x12\x1b.allot.v1.ListTokensRequest\x1a\x1c.allot.v1.ListTokensResponse\"\a\xc0\x9d$\x03\x90\x02\x01\x12P\n" +
+	"\vRevokeToken\x12\x1c.allot.v1.RevokeTokenRequest\x1a\x1d.allot.v1.RevokeTokenResponse\"\x04\xc0\x9d$\x03:D\n" +
+	"\x04role\x12\x1e.google.protobuf.MethodOptions\x18\xd8\xc3\x04 \x01(\x0e2\x0e.allot.v1.RoleR\x04roleB\x8b\x01\n" +
 	"\fcom.allot.v1B\tAuthProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -840,20 +862,21 @@ func file_allot_v1_auth_proto_rawDescGZIP() []byte {
 var file_allot_v1_auth_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_allot_v1_auth_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_allot_v1_auth_proto_goTypes = []any{
-	(Role)(0),                     // 0: allot.v1.Role
-	(*Token)(nil),                 // 1: allot.v1.Token
-	(*GetIdentityRequest)(nil),    // 2: allot.v1.GetIdentityRequest
-	(*GetIdentityResponse)(nil),   // 3: allot.v1.GetIdentityResponse
-	(*CreateTokenRequest)(nil),    // 4: allot.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 5: allot.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),     // 6: allot.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 7: allot.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 8: allot.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 9: allot.v1.RevokeTokenResponse
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 11: allot.v1.ResponseHeader
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(Consistency)(0),              // 13: allot.v1.Consistency
+	(Role)(0),                          // 0: allot.v1.Role
+	(*Token)(nil),                      // 1: allot.v1.Token
+	(*GetIdentityRequest)(nil),         // 2: allot.v1.GetIdentityRequest
+	(*GetIdentityResponse)(nil),        // 3: allot.v1.GetIdentityResponse
+	(*CreateTokenRequest)(nil),         // 4: allot.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),        // 5: allot.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),          // 6: allot.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),         // 7: allot.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),         // 8: allot.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),        // 9: allot.v1.RevokeTokenResponse
+	(*timestamppb.Timestamp)(nil),      // 10: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),             // 11: allot.v1.ResponseHeader
+	(*durationpb.Duration)(nil),        // 12: google.protobuf.Duration
+	(Consistency)(0),                   // 13: allot.v1.Consistency
+	(*descriptorpb.MethodOptions)(nil), // 14: google.protobuf.MethodOptions
 }
 var file_allot_v1_auth_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.Token.role:type_name -> allot.v1.Role
@@ -871,18 +894,20 @@ var file_allot_v1_auth_proto_depIdxs = []int32{
 	1,  // 12: allot.v1.ListTokensResponse.tokens:type_name -> allot.v1.Token
 	11, // 13: allot.v1.RevokeTokenResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 14: allot.v1.RevokeTokenResponse.token:type_name -> allot.v1.Token
-	2,  // 15: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
-	4,  // 16: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
-	6,  // 17: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
-	8,  // 18: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
-	3,  // 19: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
-	5,  // 20: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
-	7,  // 21: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
-	9,  // 22: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
-	19, // [19:23] is the sub-list for method output_type
-	15, // [15:19] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
+	14, // 15: allot.v1.role:extendee -> google.protobuf.MethodOptions
+	0,  // 16: allot.v1.role:type_name -> allot.v1.Role
+	2,  // 17: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
+	4,  // 18: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
+	6,  // 19: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
+	8,  // 20: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
+	3,  // 21: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
+	5,  // 22: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
+	7,  // 23: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
+	9,  // 24: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
+	21, // [21:25] is the sub-list for method output_type
+	17, // [17:21] is the sub-list for method input_type
+	16, // [16:17] is the sub-list for extension type_name
+	15, // [15:16] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
 }
 
@@ -899,13 +924,14 @@ func file_allot_v1_auth_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_auth_proto_rawDesc), len(file_allot_v1_auth_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   9,
-			NumExtensions: 0,
+			NumExtensions: 1,
 			NumServices:   1,
 		},
 		GoTypes:           file_allot_v1_auth_proto_goTypes,
 		DependencyIndexes: file_allot_v1_auth_proto_depIdxs,
 		EnumInfos:         file_allot_v1_auth_proto_enumTypes,
 		MessageInfos:      file_allot_v1_auth_proto_msgTypes,
+		ExtensionInfos:    file_allot_v1_auth_proto_extTypes,
 	}.Build()
 	File_allot_v1_auth_proto = out.File
 	file_allot_v1_auth_proto_goTypes = nil

@@ -1254,27 +1254,27 @@ var File_allot_v1_block_proto protoreflect.FileDescriptor
 
 const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x04\n" +
-	"\x05Block\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x16\n" +
-	"\x06parent\x18\x03 \x01(\tR\x06parent\x12#\n" +
+	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x05\n" +
+	"\x05Block\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x14\n" +
+	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x1c\n" +
+	"\x06parent\x18\x03 \x01(\tB\x04Н$\x01R\x06parent\x12#\n" +
 	"\rprefix_length\x18\x04 \x01(\rR\fprefixLength\x12*\n" +
 	"\x11min_prefix_length\x18\x05 \x01(\rR\x0fminPrefixLength\x122\n" +
 	"\x15default_prefix_length\x18\x06 \x01(\rR\x13defaultPrefixLength\x12*\n" +
 	"\x11max_prefix_length\x18\a \x01(\rR\x0fmaxPrefixLength\x12!\n" +
 	"\ftenant_quota\x18\b \x01(\tR\vtenantQuota\x123\n" +
-	"\x06labels\x18\t \x03(\v2\x1b.allot.v1.Block.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\x06labels\x18\t \x03(\v2\x1b.allot.v1.Block.LabelsEntryR\x06labels\x12 \n" +
 	"\brevision\x18\n" +
-	" \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x14\n" +
-	"\x05space\x18\f \x01(\tR\x05space\x12\x1f\n" +
+	" \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\x1a\n" +
+	"\x05space\x18\f \x01(\tB\x04Н$\x01R\x05space\x12\x1f\n" +
 	"\vassigned_to\x18\r \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\x0e \x01(\bR\x06shared\x12\x1d\n" +
+	"\x06shared\x18\x0e \x01(\bR\x06shared\x12#\n" +
 	"\n" +
-	"changed_by\x18\x0f \x01(\tR\tchangedBy\x12\x16\n" +
+	"changed_by\x18\x0f \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x16\n" +
 	"\x06driver\x18\x10 \x01(\tR\x06driver\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -1147,29 +1147,29 @@ var File_allot_v1_claim_proto protoreflect.FileDescriptor
 
 const file_allot_v1_claim_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/claim.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x05\n" +
+	"\x14allot/v1/claim.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x05\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
 	"\anetwork\x18\x03 \x01(\tR\anetwork\x12*\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x14.allot.v1.ClaimStateR\x05state\x12\x12\n" +
-	"\x04host\x18\x05 \x01(\tR\x04host\x126\n" +
-	"\vallocations\x18\x06 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12(\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\x12<\n" +
+	"\vallocations\x18\x06 \x03(\v2\x14.allot.v1.AllocationB\x04ȝ$\x01R\vallocations\x12(\n" +
 	"\x06family\x18\a \x01(\x0e2\x10.allot.v1.FamilyR\x06family\x12\x14\n" +
 	"\x05count\x18\b \x01(\rR\x05count\x12\x10\n" +
 	"\x03mac\x18\t \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\n" +
 	" \x01(\tR\bhostname\x123\n" +
-	"\x06labels\x18\v \x03(\v2\x1b.allot.v1.Claim.LabelsEntryR\x06labels\x12\x16\n" +
-	"\x06tenant\x18\f \x01(\tR\x06tenant\x12\x14\n" +
-	"\x05space\x18\r \x01(\tR\x05space\x12\x1a\n" +
-	"\brevision\x18\x0e \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"\x06labels\x18\v \x03(\v2\x1b.allot.v1.Claim.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\x06tenant\x18\f \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
+	"\x05space\x18\r \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
+	"\brevision\x18\x0e \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12;\n" +
 	"\vexpire_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\x12\x1d\n" +
+	"expireTime\x12#\n" +
 	"\n" +
-	"changed_by\x18\x11 \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x11 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x04\n" +

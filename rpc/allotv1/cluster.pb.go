@@ -1670,7 +1670,7 @@ var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc8\x03\n" +
+	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x13allot/v1/auth.proto\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc8\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x0e\n" +
@@ -1781,21 +1781,21 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
-	"\aresumed\x18\x02 \x01(\bR\aresumed2\xdb\a\n" +
-	"\x0eClusterService\x12@\n" +
-	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\x03\x90\x02\x01\x125\n" +
-	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\x12I\n" +
-	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\x03\x90\x02\x01\x12;\n" +
-	"\x06Verify\x12\x17.allot.v1.VerifyRequest\x1a\x18.allot.v1.VerifyResponse\x12M\n" +
-	"\fRemoveMember\x12\x1d.allot.v1.RemoveMemberRequest\x1a\x1e.allot.v1.RemoveMemberResponse\x12J\n" +
-	"\vAdmitMember\x12\x1c.allot.v1.AdmitMemberRequest\x1a\x1d.allot.v1.AdmitMemberResponse\x12M\n" +
-	"\fDemoteMember\x12\x1d.allot.v1.DemoteMemberRequest\x1a\x1e.allot.v1.DemoteMemberResponse\x12P\n" +
-	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\x12S\n" +
-	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\x12T\n" +
-	"\fSaveSnapshot\x12\x1d.allot.v1.SaveSnapshotRequest\x1a\x1e.allot.v1.SaveSnapshotResponse\"\x03\x90\x02\x010\x01\x12;\n" +
-	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\x12O\n" +
-	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\x03\x90\x02\x01\x12S\n" +
-	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponseB\x8e\x01\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\xa1\b\n" +
+	"\x0eClusterService\x12D\n" +
+	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
+	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\"\x04\xc0\x9d$\x04\x12M\n" +
+	"\tStateHash\x12\x1a.allot.v1.StateHashRequest\x1a\x1b.allot.v1.StateHashResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12A\n" +
+	"\x06Verify\x12\x17.allot.v1.VerifyRequest\x1a\x18.allot.v1.VerifyResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\fRemoveMember\x12\x1d.allot.v1.RemoveMemberRequest\x1a\x1e.allot.v1.RemoveMemberResponse\"\x04\xc0\x9d$\x04\x12P\n" +
+	"\vAdmitMember\x12\x1c.allot.v1.AdmitMemberRequest\x1a\x1d.allot.v1.AdmitMemberResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\fDemoteMember\x12\x1d.allot.v1.DemoteMemberRequest\x1a\x1e.allot.v1.DemoteMemberResponse\"\x04\xc0\x9d$\x04\x12V\n" +
+	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\"\x04\xc0\x9d$\x04\x12Y\n" +
+	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\"\x04\xc0\x9d$\x04\x12X\n" +
+	"\fSaveSnapshot\x12\x1d.allot.v1.SaveSnapshotRequest\x1a\x1e.allot.v1.SaveSnapshotResponse\"\a\xc0\x9d$\x04\x90\x02\x010\x01\x12A\n" +
+	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12Y\n" +
+	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponse\"\x04\xc0\x9d$\x04B\x8e\x01\n" +
 	"\fcom.allot.v1B\fClusterProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -1908,6 +1908,7 @@ func file_allot_v1_cluster_proto_init() {
 	if File_allot_v1_cluster_proto != nil {
 		return
 	}
+	file_allot_v1_auth_proto_init()
 	file_allot_v1_common_proto_init()
 	file_allot_v1_settings_proto_init()
 	type x struct{}

@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	descriptorpb "google.golang.org/protobuf/types/descriptorpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -270,11 +271,43 @@ func (x *ErrorDetail) GetHeader() *ResponseHeader {
 	return nil
 }
 
+var file_allot_v1_common_proto_extTypes = []protoimpl.ExtensionInfo{
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         74201,
+		Name:          "allot.v1.derived",
+		Tag:           "varint,74201,opt,name=derived",
+		Filename:      "allot/v1/common.proto",
+	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         74202,
+		Name:          "allot.v1.no_update",
+		Tag:           "varint,74202,opt,name=no_update",
+		Filename:      "allot/v1/common.proto",
+	},
+}
+
+// Extension fields to descriptorpb.FieldOptions.
+var (
+	// The field follows from other records, or from the record's past. An export leaves it out. An import
+	// ignores it, and so does an update without a mask.
+	//
+	// optional bool derived = 74201;
+	E_Derived = &file_allot_v1_common_proto_extTypes[0]
+	// The field says which record is meant, or other calls set it. An update without a mask ignores it.
+	//
+	// optional bool no_update = 74202;
+	E_NoUpdate = &file_allot_v1_common_proto_extTypes[1]
+)
+
 var File_allot_v1_common_proto protoreflect.FileDescriptor
 
 const file_allot_v1_common_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/common.proto\x12\ballot.v1\"u\n" +
+	"\x15allot/v1/common.proto\x12\ballot.v1\x1a google/protobuf/descriptor.proto\"u\n" +
 	"\x0eResponseHeader\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1a\n" +
@@ -292,7 +325,9 @@ const file_allot_v1_common_proto_rawDesc = "" +
 	"\fWriteOutcome\x12\x1d\n" +
 	"\x19WRITE_OUTCOME_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19WRITE_OUTCOME_NOT_APPLIED\x10\x01\x12\x19\n" +
-	"\x15WRITE_OUTCOME_UNKNOWN\x10\x02B\x8d\x01\n" +
+	"\x15WRITE_OUTCOME_UNKNOWN\x10\x02:9\n" +
+	"\aderived\x12\x1d.google.protobuf.FieldOptions\x18\xd9\xc3\x04 \x01(\bR\aderived:<\n" +
+	"\tno_update\x12\x1d.google.protobuf.FieldOptions\x18\xda\xc3\x04 \x01(\bR\bnoUpdateB\x8d\x01\n" +
 	"\fcom.allot.v1B\vCommonProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -310,18 +345,21 @@ func file_allot_v1_common_proto_rawDescGZIP() []byte {
 var file_allot_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_allot_v1_common_proto_goTypes = []any{
-	(Consistency)(0),       // 0: allot.v1.Consistency
-	(WriteOutcome)(0),      // 1: allot.v1.WriteOutcome
-	(*ResponseHeader)(nil), // 2: allot.v1.ResponseHeader
-	(*ErrorDetail)(nil),    // 3: allot.v1.ErrorDetail
+	(Consistency)(0),                  // 0: allot.v1.Consistency
+	(WriteOutcome)(0),                 // 1: allot.v1.WriteOutcome
+	(*ResponseHeader)(nil),            // 2: allot.v1.ResponseHeader
+	(*ErrorDetail)(nil),               // 3: allot.v1.ErrorDetail
+	(*descriptorpb.FieldOptions)(nil), // 4: google.protobuf.FieldOptions
 }
 var file_allot_v1_common_proto_depIdxs = []int32{
 	1, // 0: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
 	2, // 1: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
+	4, // 2: allot.v1.derived:extendee -> google.protobuf.FieldOptions
+	4, // 3: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	2, // [2:4] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
 }
 
@@ -337,13 +375,14 @@ func file_allot_v1_common_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_common_proto_rawDesc), len(file_allot_v1_common_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   2,
-			NumExtensions: 0,
+			NumExtensions: 2,
 			NumServices:   0,
 		},
 		GoTypes:           file_allot_v1_common_proto_goTypes,
 		DependencyIndexes: file_allot_v1_common_proto_depIdxs,
 		EnumInfos:         file_allot_v1_common_proto_enumTypes,
 		MessageInfos:      file_allot_v1_common_proto_msgTypes,
+		ExtensionInfos:    file_allot_v1_common_proto_extTypes,
 	}.Build()
 	File_allot_v1_common_proto = out.File
 	file_allot_v1_common_proto_goTypes = nil

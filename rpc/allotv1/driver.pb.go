@@ -1191,12 +1191,12 @@ var File_allot_v1_driver_proto protoreflect.FileDescriptor
 
 const file_allot_v1_driver_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/driver.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8d\x04\n" +
-	"\x06Driver\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x15allot/v1/driver.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x04\n" +
+	"\x06Driver\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04urls\x18\x02 \x03(\tR\x04urls\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\tR\x05token\x12\x1b\n" +
-	"\thas_token\x18\x04 \x01(\bR\bhasToken\x12\x0e\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12!\n" +
+	"\thas_token\x18\x04 \x01(\bB\x04ȝ$\x01R\bhasToken\x12\x0e\n" +
 	"\x02ca\x18\x05 \x01(\tR\x02ca\x12\x1a\n" +
 	"\binsecure\x18\x06 \x01(\bR\binsecure\x12\x16\n" +
 	"\x06client\x18\a \x01(\tR\x06client\x12#\n" +
@@ -1204,12 +1204,12 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\fremote_space\x18\t \x01(\tR\vremoteSpace\x123\n" +
 	"\atimeout\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x124\n" +
-	"\x06labels\x18\v \x03(\v2\x1c.allot.v1.Driver.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\brevision\x18\f \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x1d\n" +
+	"\x06labels\x18\v \x03(\v2\x1c.allot.v1.Driver.LabelsEntryR\x06labels\x12 \n" +
+	"\brevision\x18\f \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12#\n" +
 	"\n" +
-	"changed_by\x18\x0e \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x0e \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"s\n" +

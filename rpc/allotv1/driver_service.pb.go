@@ -831,7 +831,7 @@ var File_allot_v1_driver_service_proto protoreflect.FileDescriptor
 
 const file_allot_v1_driver_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dallot/v1/driver_service.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\"\xd4\x01\n" +
+	"\x1dallot/v1/driver_service.proto\x12\ballot.v1\x1a\x13allot/v1/auth.proto\x1a\x15allot/v1/common.proto\"\xd4\x01\n" +
 	"\x15AllocateSubnetRequest\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\tR\x06client\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x16\n" +
@@ -887,14 +887,14 @@ const file_allot_v1_driver_service_proto_rawDesc = "" +
 	"\x05Grant\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
-	"\x04cidr\x18\x03 \x01(\tR\x04cidr2\xc5\x03\n" +
-	"\rDriverService\x12X\n" +
-	"\x0eAllocateSubnet\x12\x1f.allot.v1.AllocateSubnetRequest\x1a .allot.v1.AllocateSubnetResponse\"\x03\x90\x02\x02\x12U\n" +
-	"\rReleaseSubnet\x12\x1e.allot.v1.ReleaseSubnetRequest\x1a\x1f.allot.v1.ReleaseSubnetResponse\"\x03\x90\x02\x02\x12[\n" +
-	"\x0fAllocateAddress\x12 .allot.v1.AllocateAddressRequest\x1a!.allot.v1.AllocateAddressResponse\"\x03\x90\x02\x02\x12X\n" +
-	"\x0eReleaseAddress\x12\x1f.allot.v1.ReleaseAddressRequest\x1a .allot.v1.ReleaseAddressResponse\"\x03\x90\x02\x02\x12L\n" +
+	"\x04cidr\x18\x03 \x01(\tR\x04cidr2\xd9\x03\n" +
+	"\rDriverService\x12\\\n" +
+	"\x0eAllocateSubnet\x12\x1f.allot.v1.AllocateSubnetRequest\x1a .allot.v1.AllocateSubnetResponse\"\a\xc0\x9d$\x03\x90\x02\x02\x12Y\n" +
+	"\rReleaseSubnet\x12\x1e.allot.v1.ReleaseSubnetRequest\x1a\x1f.allot.v1.ReleaseSubnetResponse\"\a\xc0\x9d$\x03\x90\x02\x02\x12_\n" +
+	"\x0fAllocateAddress\x12 .allot.v1.AllocateAddressRequest\x1a!.allot.v1.AllocateAddressResponse\"\a\xc0\x9d$\x02\x90\x02\x02\x12\\\n" +
+	"\x0eReleaseAddress\x12\x1f.allot.v1.ReleaseAddressRequest\x1a .allot.v1.ReleaseAddressResponse\"\a\xc0\x9d$\x02\x90\x02\x02\x12P\n" +
 	"\n" +
-	"ListGrants\x12\x1b.allot.v1.ListGrantsRequest\x1a\x1c.allot.v1.ListGrantsResponse\"\x03\x90\x02\x01B\x94\x01\n" +
+	"ListGrants\x12\x1b.allot.v1.ListGrantsRequest\x1a\x1c.allot.v1.ListGrantsResponse\"\a\xc0\x9d$\x01\x90\x02\x01B\x94\x01\n" +
 	"\fcom.allot.v1B\x12DriverServiceProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (
@@ -953,6 +953,7 @@ func file_allot_v1_driver_service_proto_init() {
 	if File_allot_v1_driver_service_proto != nil {
 		return
 	}
+	file_allot_v1_auth_proto_init()
 	file_allot_v1_common_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

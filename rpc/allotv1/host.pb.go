@@ -622,15 +622,15 @@ var File_allot_v1_host_proto protoreflect.FileDescriptor
 
 const file_allot_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/host.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x02\n" +
-	"\x04Host\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
-	"\x06labels\x18\x02 \x03(\v2\x1a.allot.v1.Host.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x1d\n" +
+	"\x13allot/v1/host.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x02\n" +
+	"\x04Host\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x122\n" +
+	"\x06labels\x18\x02 \x03(\v2\x1a.allot.v1.Host.LabelsEntryR\x06labels\x12 \n" +
+	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12#\n" +
 	"\n" +
-	"changed_by\x18\x05 \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\x05 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +

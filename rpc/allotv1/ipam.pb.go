@@ -24,81 +24,81 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xf9'\n" +
-	"\vIpamService\x12A\n" +
-	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\x12>\n" +
-	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\x12@\n" +
-	"\x06Lookup\x12\x17.allot.v1.LookupRequest\x1a\x18.allot.v1.LookupResponse\"\x03\x90\x02\x01\x12[\n" +
-	"\x0fListAllocations\x12 .allot.v1.ListAllocationsRequest\x1a!.allot.v1.ListAllocationsResponse\"\x03\x90\x02\x01\x128\n" +
-	"\x05Renew\x12\x16.allot.v1.RenewRequest\x1a\x17.allot.v1.RenewResponse\x128\n" +
-	"\x05Batch\x12\x16.allot.v1.BatchRequest\x1a\x17.allot.v1.BatchResponse\x12Y\n" +
-	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\x12D\n" +
-	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\x12O\n" +
-	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\x03\x90\x02\x01\x12?\n" +
-	"\x05Watch\x12\x16.allot.v1.WatchRequest\x1a\x17.allot.v1.WatchResponse\"\x03\x90\x02\x010\x01\x12S\n" +
-	"\x0eAttachFloating\x12\x1f.allot.v1.AttachFloatingRequest\x1a .allot.v1.AttachFloatingResponse\x12S\n" +
-	"\x0eDetachFloating\x12\x1f.allot.v1.DetachFloatingRequest\x1a .allot.v1.DetachFloatingResponse\x12J\n" +
-	"\vCreateClaim\x12\x1c.allot.v1.CreateClaimRequest\x1a\x1d.allot.v1.CreateClaimResponse\x12D\n" +
-	"\tBindClaim\x12\x1a.allot.v1.BindClaimRequest\x1a\x1b.allot.v1.BindClaimResponse\x12F\n" +
-	"\bGetClaim\x12\x19.allot.v1.GetClaimRequest\x1a\x1a.allot.v1.GetClaimResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xcd*\n" +
+	"\vIpamService\x12G\n" +
+	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
+	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
+	"\x06Lookup\x12\x17.allot.v1.LookupRequest\x1a\x18.allot.v1.LookupResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12_\n" +
+	"\x0fListAllocations\x12 .allot.v1.ListAllocationsRequest\x1a!.allot.v1.ListAllocationsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12>\n" +
+	"\x05Renew\x12\x16.allot.v1.RenewRequest\x1a\x17.allot.v1.RenewResponse\"\x04\xc0\x9d$\x02\x12>\n" +
+	"\x05Batch\x12\x16.allot.v1.BatchRequest\x1a\x17.allot.v1.BatchResponse\"\x04\xc0\x9d$\x01\x12_\n" +
+	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\"\x04\xc0\x9d$\x02\x12J\n" +
+	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\"\x04\xc0\x9d$\x02\x12S\n" +
+	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12C\n" +
+	"\x05Watch\x12\x16.allot.v1.WatchRequest\x1a\x17.allot.v1.WatchResponse\"\a\xc0\x9d$\x01\x90\x02\x010\x01\x12Y\n" +
+	"\x0eAttachFloating\x12\x1f.allot.v1.AttachFloatingRequest\x1a .allot.v1.AttachFloatingResponse\"\x04\xc0\x9d$\x02\x12Y\n" +
+	"\x0eDetachFloating\x12\x1f.allot.v1.DetachFloatingRequest\x1a .allot.v1.DetachFloatingResponse\"\x04\xc0\x9d$\x02\x12P\n" +
+	"\vCreateClaim\x12\x1c.allot.v1.CreateClaimRequest\x1a\x1d.allot.v1.CreateClaimResponse\"\x04\xc0\x9d$\x02\x12J\n" +
+	"\tBindClaim\x12\x1a.allot.v1.BindClaimRequest\x1a\x1b.allot.v1.BindClaimResponse\"\x04\xc0\x9d$\x02\x12J\n" +
+	"\bGetClaim\x12\x19.allot.v1.GetClaimRequest\x1a\x1a.allot.v1.GetClaimResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\n" +
-	"ListClaims\x12\x1b.allot.v1.ListClaimsRequest\x1a\x1c.allot.v1.ListClaimsResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vDeleteClaim\x12\x1c.allot.v1.DeleteClaimRequest\x1a\x1d.allot.v1.DeleteClaimResponse\x12\\\n" +
-	"\x11CreateReservation\x12\".allot.v1.CreateReservationRequest\x1a#.allot.v1.CreateReservationResponse\x12X\n" +
-	"\x0eGetReservation\x12\x1f.allot.v1.GetReservationRequest\x1a .allot.v1.GetReservationResponse\"\x03\x90\x02\x01\x12^\n" +
-	"\x10ListReservations\x12!.allot.v1.ListReservationsRequest\x1a\".allot.v1.ListReservationsResponse\"\x03\x90\x02\x01\x12\\\n" +
-	"\x11DeleteReservation\x12\".allot.v1.DeleteReservationRequest\x1a#.allot.v1.DeleteReservationResponse\x12M\n" +
-	"\fCreateSubnet\x12\x1d.allot.v1.CreateSubnetRequest\x1a\x1e.allot.v1.CreateSubnetResponse\x12I\n" +
-	"\tGetSubnet\x12\x1a.allot.v1.GetSubnetRequest\x1a\x1b.allot.v1.GetSubnetResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\vListSubnets\x12\x1c.allot.v1.ListSubnetsRequest\x1a\x1d.allot.v1.ListSubnetsResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\fUpdateSubnet\x12\x1d.allot.v1.UpdateSubnetRequest\x1a\x1e.allot.v1.UpdateSubnetResponse\x12M\n" +
-	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponse\x12M\n" +
-	"\fCreateTenant\x12\x1d.allot.v1.CreateTenantRequest\x1a\x1e.allot.v1.CreateTenantResponse\x12I\n" +
-	"\tGetTenant\x12\x1a.allot.v1.GetTenantRequest\x1a\x1b.allot.v1.GetTenantResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\vListTenants\x12\x1c.allot.v1.ListTenantsRequest\x1a\x1d.allot.v1.ListTenantsResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\fUpdateTenant\x12\x1d.allot.v1.UpdateTenantRequest\x1a\x1e.allot.v1.UpdateTenantResponse\x12M\n" +
-	"\fDeleteTenant\x12\x1d.allot.v1.DeleteTenantRequest\x1a\x1e.allot.v1.DeleteTenantResponse\x12G\n" +
+	"ListClaims\x12\x1b.allot.v1.ListClaimsRequest\x1a\x1c.allot.v1.ListClaimsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
+	"\vDeleteClaim\x12\x1c.allot.v1.DeleteClaimRequest\x1a\x1d.allot.v1.DeleteClaimResponse\"\x04\xc0\x9d$\x02\x12b\n" +
+	"\x11CreateReservation\x12\".allot.v1.CreateReservationRequest\x1a#.allot.v1.CreateReservationResponse\"\x04\xc0\x9d$\x02\x12\\\n" +
+	"\x0eGetReservation\x12\x1f.allot.v1.GetReservationRequest\x1a .allot.v1.GetReservationResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12b\n" +
+	"\x10ListReservations\x12!.allot.v1.ListReservationsRequest\x1a\".allot.v1.ListReservationsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12b\n" +
+	"\x11DeleteReservation\x12\".allot.v1.DeleteReservationRequest\x1a#.allot.v1.DeleteReservationResponse\"\x04\xc0\x9d$\x02\x12S\n" +
+	"\fCreateSubnet\x12\x1d.allot.v1.CreateSubnetRequest\x1a\x1e.allot.v1.CreateSubnetResponse\"\x04\xc0\x9d$\x03\x12M\n" +
+	"\tGetSubnet\x12\x1a.allot.v1.GetSubnetRequest\x1a\x1b.allot.v1.GetSubnetResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
+	"\vListSubnets\x12\x1c.allot.v1.ListSubnetsRequest\x1a\x1d.allot.v1.ListSubnetsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
+	"\fUpdateSubnet\x12\x1d.allot.v1.UpdateSubnetRequest\x1a\x1e.allot.v1.UpdateSubnetResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fCreateTenant\x12\x1d.allot.v1.CreateTenantRequest\x1a\x1e.allot.v1.CreateTenantResponse\"\x04\xc0\x9d$\x04\x12M\n" +
+	"\tGetTenant\x12\x1a.allot.v1.GetTenantRequest\x1a\x1b.allot.v1.GetTenantResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
+	"\vListTenants\x12\x1c.allot.v1.ListTenantsRequest\x1a\x1d.allot.v1.ListTenantsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
+	"\fUpdateTenant\x12\x1d.allot.v1.UpdateTenantRequest\x1a\x1e.allot.v1.UpdateTenantResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\fDeleteTenant\x12\x1d.allot.v1.DeleteTenantRequest\x1a\x1e.allot.v1.DeleteTenantResponse\"\x04\xc0\x9d$\x04\x12M\n" +
 	"\n" +
-	"EndCooling\x12\x1b.allot.v1.EndCoolingRequest\x1a\x1c.allot.v1.EndCoolingResponse\x12J\n" +
-	"\vCreateSpace\x12\x1c.allot.v1.CreateSpaceRequest\x1a\x1d.allot.v1.CreateSpaceResponse\x12F\n" +
-	"\bGetSpace\x12\x19.allot.v1.GetSpaceRequest\x1a\x1a.allot.v1.GetSpaceResponse\"\x03\x90\x02\x01\x12L\n" +
+	"EndCooling\x12\x1b.allot.v1.EndCoolingRequest\x1a\x1c.allot.v1.EndCoolingResponse\"\x04\xc0\x9d$\x04\x12P\n" +
+	"\vCreateSpace\x12\x1c.allot.v1.CreateSpaceRequest\x1a\x1d.allot.v1.CreateSpaceResponse\"\x04\xc0\x9d$\x03\x12J\n" +
+	"\bGetSpace\x12\x19.allot.v1.GetSpaceRequest\x1a\x1a.allot.v1.GetSpaceResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\n" +
-	"ListSpaces\x12\x1b.allot.v1.ListSpacesRequest\x1a\x1c.allot.v1.ListSpacesResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vUpdateSpace\x12\x1c.allot.v1.UpdateSpaceRequest\x1a\x1d.allot.v1.UpdateSpaceResponse\x12J\n" +
-	"\vDeleteSpace\x12\x1c.allot.v1.DeleteSpaceRequest\x1a\x1d.allot.v1.DeleteSpaceResponse\x12J\n" +
-	"\vCreateBlock\x12\x1c.allot.v1.CreateBlockRequest\x1a\x1d.allot.v1.CreateBlockResponse\x12F\n" +
-	"\bGetBlock\x12\x19.allot.v1.GetBlockRequest\x1a\x1a.allot.v1.GetBlockResponse\"\x03\x90\x02\x01\x12L\n" +
+	"ListSpaces\x12\x1b.allot.v1.ListSpacesRequest\x1a\x1c.allot.v1.ListSpacesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
+	"\vUpdateSpace\x12\x1c.allot.v1.UpdateSpaceRequest\x1a\x1d.allot.v1.UpdateSpaceResponse\"\x04\xc0\x9d$\x03\x12P\n" +
+	"\vDeleteSpace\x12\x1c.allot.v1.DeleteSpaceRequest\x1a\x1d.allot.v1.DeleteSpaceResponse\"\x04\xc0\x9d$\x03\x12P\n" +
+	"\vCreateBlock\x12\x1c.allot.v1.CreateBlockRequest\x1a\x1d.allot.v1.CreateBlockResponse\"\x04\xc0\x9d$\x03\x12J\n" +
+	"\bGetBlock\x12\x19.allot.v1.GetBlockRequest\x1a\x1a.allot.v1.GetBlockResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\n" +
-	"ListBlocks\x12\x1b.allot.v1.ListBlocksRequest\x1a\x1c.allot.v1.ListBlocksResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vUpdateBlock\x12\x1c.allot.v1.UpdateBlockRequest\x1a\x1d.allot.v1.UpdateBlockResponse\x12J\n" +
-	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\x12^\n" +
-	"\x10ListFreePrefixes\x12!.allot.v1.ListFreePrefixesRequest\x1a\".allot.v1.ListFreePrefixesResponse\"\x03\x90\x02\x01\x12P\n" +
-	"\rCreateNetwork\x12\x1e.allot.v1.CreateNetworkRequest\x1a\x1f.allot.v1.CreateNetworkResponse\x12L\n" +
+	"ListBlocks\x12\x1b.allot.v1.ListBlocksRequest\x1a\x1c.allot.v1.ListBlocksResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
+	"\vUpdateBlock\x12\x1c.allot.v1.UpdateBlockRequest\x1a\x1d.allot.v1.UpdateBlockResponse\"\x04\xc0\x9d$\x03\x12P\n" +
+	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\"\x04\xc0\x9d$\x03\x12b\n" +
+	"\x10ListFreePrefixes\x12!.allot.v1.ListFreePrefixesRequest\x1a\".allot.v1.ListFreePrefixesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
+	"\rCreateNetwork\x12\x1e.allot.v1.CreateNetworkRequest\x1a\x1f.allot.v1.CreateNetworkResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\n" +
-	"GetNetwork\x12\x1b.allot.v1.GetNetworkRequest\x1a\x1c.allot.v1.GetNetworkResponse\"\x03\x90\x02\x01\x12R\n" +
-	"\fListNetworks\x12\x1d.allot.v1.ListNetworksRequest\x1a\x1e.allot.v1.ListNetworksResponse\"\x03\x90\x02\x01\x12P\n" +
-	"\rUpdateNetwork\x12\x1e.allot.v1.UpdateNetworkRequest\x1a\x1f.allot.v1.UpdateNetworkResponse\x12P\n" +
-	"\rDeleteNetwork\x12\x1e.allot.v1.DeleteNetworkRequest\x1a\x1f.allot.v1.DeleteNetworkResponse\x12M\n" +
-	"\fCreatePolicy\x12\x1d.allot.v1.CreatePolicyRequest\x1a\x1e.allot.v1.CreatePolicyResponse\x12I\n" +
-	"\tGetPolicy\x12\x1a.allot.v1.GetPolicyRequest\x1a\x1b.allot.v1.GetPolicyResponse\"\x03\x90\x02\x01\x12R\n" +
-	"\fListPolicies\x12\x1d.allot.v1.ListPoliciesRequest\x1a\x1e.allot.v1.ListPoliciesResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\fUpdatePolicy\x12\x1d.allot.v1.UpdatePolicyRequest\x1a\x1e.allot.v1.UpdatePolicyResponse\x12M\n" +
-	"\fDeletePolicy\x12\x1d.allot.v1.DeletePolicyRequest\x1a\x1e.allot.v1.DeletePolicyResponse\x12>\n" +
-	"\aPutHost\x12\x18.allot.v1.PutHostRequest\x1a\x19.allot.v1.PutHostResponse\x12C\n" +
-	"\aGetHost\x12\x18.allot.v1.GetHostRequest\x1a\x19.allot.v1.GetHostResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\tListHosts\x12\x1a.allot.v1.ListHostsRequest\x1a\x1b.allot.v1.ListHostsResponse\"\x03\x90\x02\x01\x12G\n" +
+	"GetNetwork\x12\x1b.allot.v1.GetNetworkRequest\x1a\x1c.allot.v1.GetNetworkResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
+	"\fListNetworks\x12\x1d.allot.v1.ListNetworksRequest\x1a\x1e.allot.v1.ListNetworksResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
+	"\rUpdateNetwork\x12\x1e.allot.v1.UpdateNetworkRequest\x1a\x1f.allot.v1.UpdateNetworkResponse\"\x04\xc0\x9d$\x03\x12V\n" +
+	"\rDeleteNetwork\x12\x1e.allot.v1.DeleteNetworkRequest\x1a\x1f.allot.v1.DeleteNetworkResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fCreatePolicy\x12\x1d.allot.v1.CreatePolicyRequest\x1a\x1e.allot.v1.CreatePolicyResponse\"\x04\xc0\x9d$\x03\x12M\n" +
+	"\tGetPolicy\x12\x1a.allot.v1.GetPolicyRequest\x1a\x1b.allot.v1.GetPolicyResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
+	"\fListPolicies\x12\x1d.allot.v1.ListPoliciesRequest\x1a\x1e.allot.v1.ListPoliciesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
+	"\fUpdatePolicy\x12\x1d.allot.v1.UpdatePolicyRequest\x1a\x1e.allot.v1.UpdatePolicyResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fDeletePolicy\x12\x1d.allot.v1.DeletePolicyRequest\x1a\x1e.allot.v1.DeletePolicyResponse\"\x04\xc0\x9d$\x03\x12D\n" +
+	"\aPutHost\x12\x18.allot.v1.PutHostRequest\x1a\x19.allot.v1.PutHostResponse\"\x04\xc0\x9d$\x04\x12G\n" +
+	"\aGetHost\x12\x18.allot.v1.GetHostRequest\x1a\x19.allot.v1.GetHostResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12M\n" +
+	"\tListHosts\x12\x1a.allot.v1.ListHostsRequest\x1a\x1b.allot.v1.ListHostsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12M\n" +
 	"\n" +
-	"DeleteHost\x12\x1b.allot.v1.DeleteHostRequest\x1a\x1c.allot.v1.DeleteHostResponse\x12M\n" +
-	"\fCreateDriver\x12\x1d.allot.v1.CreateDriverRequest\x1a\x1e.allot.v1.CreateDriverResponse\x12I\n" +
-	"\tGetDriver\x12\x1a.allot.v1.GetDriverRequest\x1a\x1b.allot.v1.GetDriverResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\vListDrivers\x12\x1c.allot.v1.ListDriversRequest\x1a\x1d.allot.v1.ListDriversResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\fUpdateDriver\x12\x1d.allot.v1.UpdateDriverRequest\x1a\x1e.allot.v1.UpdateDriverResponse\x12M\n" +
-	"\fDeleteDriver\x12\x1d.allot.v1.DeleteDriverRequest\x1a\x1e.allot.v1.DeleteDriverResponse\x12L\n" +
+	"DeleteHost\x12\x1b.allot.v1.DeleteHostRequest\x1a\x1c.allot.v1.DeleteHostResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\fCreateDriver\x12\x1d.allot.v1.CreateDriverRequest\x1a\x1e.allot.v1.CreateDriverResponse\"\x04\xc0\x9d$\x04\x12M\n" +
+	"\tGetDriver\x12\x1a.allot.v1.GetDriverRequest\x1a\x1b.allot.v1.GetDriverResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12S\n" +
+	"\vListDrivers\x12\x1c.allot.v1.ListDriversRequest\x1a\x1d.allot.v1.ListDriversResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12S\n" +
+	"\fUpdateDriver\x12\x1d.allot.v1.UpdateDriverRequest\x1a\x1e.allot.v1.UpdateDriverResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\fDeleteDriver\x12\x1d.allot.v1.DeleteDriverRequest\x1a\x1e.allot.v1.DeleteDriverResponse\"\x04\xc0\x9d$\x04\x12P\n" +
 	"\n" +
-	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\x03\x90\x02\x02\x12I\n" +
-	"\tMapSubnet\x12\x1a.allot.v1.MapSubnetRequest\x1a\x1b.allot.v1.MapSubnetResponse\"\x03\x90\x02\x01\x12B\n" +
-	"\x06Export\x12\x17.allot.v1.ExportRequest\x1a\x18.allot.v1.ExportResponse\"\x03\x90\x02\x010\x01\x12;\n" +
-	"\x06Import\x12\x17.allot.v1.ImportRequest\x1a\x18.allot.v1.ImportResponseB\x8b\x01\n" +
+	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\a\xc0\x9d$\x04\x90\x02\x02\x12M\n" +
+	"\tMapSubnet\x12\x1a.allot.v1.MapSubnetRequest\x1a\x1b.allot.v1.MapSubnetResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12F\n" +
+	"\x06Export\x12\x17.allot.v1.ExportRequest\x1a\x18.allot.v1.ExportResponse\"\a\xc0\x9d$\x01\x90\x02\x010\x01\x12A\n" +
+	"\x06Import\x12\x17.allot.v1.ImportRequest\x1a\x18.allot.v1.ImportResponse\"\x04\xc0\x9d$\x03B\x8b\x01\n" +
 	"\fcom.allot.v1B\tIpamProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var file_allot_v1_ipam_proto_goTypes = []any{
@@ -381,6 +381,7 @@ func file_allot_v1_ipam_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_auth_proto_init()
 	file_allot_v1_batch_proto_init()
 	file_allot_v1_block_proto_init()
 	file_allot_v1_claim_proto_init()

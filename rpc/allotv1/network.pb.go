@@ -870,19 +870,19 @@ var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd6\x02\n" +
-	"\aNetwork\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
-	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x14\n" +
-	"\x05space\x18\x05 \x01(\tR\x05space\x12\x1f\n" +
+	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x02\n" +
+	"\aNetwork\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x125\n" +
+	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12 \n" +
+	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\x1a\n" +
+	"\x05space\x18\x05 \x01(\tB\x04Н$\x01R\x05space\x12\x1f\n" +
 	"\vassigned_to\x18\x06 \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\a \x01(\bR\x06shared\x12\x1d\n" +
+	"\x06shared\x18\a \x01(\bR\x06shared\x12#\n" +
 	"\n" +
-	"changed_by\x18\b \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\b \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +

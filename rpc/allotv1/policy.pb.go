@@ -888,23 +888,23 @@ var File_allot_v1_policy_proto protoreflect.FileDescriptor
 
 const file_allot_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x03\n" +
-	"\x06Policy\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x03\n" +
+	"\x06Policy\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x18\n" +
 	"\aoffsets\x18\x02 \x03(\tR\aoffsets\x12\x1f\n" +
 	"\vlast_octets\x18\x03 \x03(\rR\n" +
 	"lastOctets\x124\n" +
-	"\x06labels\x18\x04 \x03(\v2\x1c.allot.v1.Policy.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\brevision\x18\x05 \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x14\n" +
-	"\x05space\x18\a \x01(\tR\x05space\x12\x1f\n" +
+	"\x06labels\x18\x04 \x03(\v2\x1c.allot.v1.Policy.LabelsEntryR\x06labels\x12 \n" +
+	"\brevision\x18\x05 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\x1a\n" +
+	"\x05space\x18\a \x01(\tB\x04Н$\x01R\x05space\x12\x1f\n" +
 	"\vassigned_to\x18\b \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
-	"\x06shared\x18\t \x01(\bR\x06shared\x12\x1d\n" +
+	"\x06shared\x18\t \x01(\bR\x06shared\x12#\n" +
 	"\n" +
 	"changed_by\x18\n" +
-	" \x01(\tR\tchangedBy\x1a9\n" +
+	" \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +

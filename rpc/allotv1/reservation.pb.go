@@ -793,22 +793,22 @@ var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x03\n" +
+	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x03\n" +
 	"\vReservation\x12\x18\n" +
-	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
-	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x14\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
+	"\x06subnet\x18\x02 \x01(\tB\x04ȝ$\x01R\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x10\n" +
 	"\x03mac\x18\x05 \x01(\tR\x03mac\x129\n" +
-	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12\x16\n" +
-	"\x06tenant\x18\a \x01(\tR\x06tenant\x12\x14\n" +
-	"\x05space\x18\b \x01(\tR\x05space\x12\x1a\n" +
-	"\brevision\x18\t \x01(\x04R\brevision\x12;\n" +
+	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\x06tenant\x18\a \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
+	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
+	"\brevision\x18\t \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x1d\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12#\n" +
 	"\n" +
-	"changed_by\x18\v \x01(\tR\tchangedBy\x1a9\n" +
+	"changed_by\x18\v \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +

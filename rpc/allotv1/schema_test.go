@@ -19,7 +19,7 @@ func TestEveryFieldHasAComment(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no schema: %v", err)
 	}
-	field := regexp.MustCompile(`^ +[^/ ].* \w+ = \d+;`)
+	field := regexp.MustCompile(`^ +[^/ ].* \w+ = \d+( \[.*\])?;`)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {

@@ -349,13 +349,13 @@ var File_allot_v1_settings_proto protoreflect.FileDescriptor
 
 const file_allot_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xde\x01\n" +
+	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xea\x01\n" +
 	"\bSettings\x12A\n" +
 	"\x0fhistory_max_age\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\rhistoryMaxAge\x12*\n" +
-	"\x11history_max_count\x18\x02 \x01(\x04R\x0fhistoryMaxCount\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x1d\n" +
+	"\x11history_max_count\x18\x02 \x01(\x04R\x0fhistoryMaxCount\x12 \n" +
+	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12#\n" +
 	"\n" +
-	"changed_by\x18\x04 \x01(\tR\tchangedBy\x12(\n" +
+	"changed_by\x18\x04 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12(\n" +
 	"\x10state_budget_mib\x18\x05 \x01(\x04R\x0estateBudgetMib\"p\n" +
 	"\x12GetSettingsRequest\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +

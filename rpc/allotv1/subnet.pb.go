@@ -1562,21 +1562,21 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\a\n" +
-	"\x06Subnet\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\a\n" +
+	"\x06Subnet\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
 	"\agateway\x18\x03 \x01(\tR\agateway\x12\x16\n" +
 	"\x06ranges\x18\x04 \x03(\tR\x06ranges\x12\x18\n" +
 	"\aexclude\x18\x05 \x03(\tR\aexclude\x12\x1a\n" +
 	"\bstrategy\x18\x06 \x01(\tR\bstrategy\x124\n" +
-	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12\x14\n" +
-	"\x05space\x18\b \x01(\tR\x05space\x12\x1a\n" +
-	"\brevision\x18\t \x01(\x04R\brevision\x12;\n" +
+	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
+	"\brevision\x18\t \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x14\n" +
-	"\x05block\x18\v \x01(\tR\x05block\x12#\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\x1a\n" +
+	"\x05block\x18\v \x01(\tB\x04ȝ$\x01R\x05block\x12#\n" +
 	"\rprefix_length\x18\f \x01(\rR\fprefixLength\x12\x16\n" +
 	"\x06policy\x18\r \x01(\tR\x06policy\x12\x18\n" +
 	"\anetwork\x18\x0e \x01(\tR\anetwork\x12\x1a\n" +
@@ -1588,11 +1588,11 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\vassigned_to\x18\x14 \x01(\tR\n" +
 	"assignedTo\x12\x16\n" +
 	"\x06shared\x18\x15 \x01(\bR\x06shared\x125\n" +
-	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x12\x1d\n" +
+	"\bcooldown\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x12#\n" +
 	"\n" +
-	"changed_by\x18\x17 \x01(\tR\tchangedBy\x12\x16\n" +
-	"\x06driver\x18\x18 \x01(\tR\x06driver\x12!\n" +
-	"\fdelegated_to\x18\x19 \x01(\tR\vdelegatedTo\x1a9\n" +
+	"changed_by\x18\x17 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x16\n" +
+	"\x06driver\x18\x18 \x01(\tR\x06driver\x12'\n" +
+	"\fdelegated_to\x18\x19 \x01(\tB\x04Н$\x01R\vdelegatedTo\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +

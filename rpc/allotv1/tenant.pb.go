@@ -928,23 +928,23 @@ var File_allot_v1_tenant_proto protoreflect.FileDescriptor
 
 const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x05\n" +
-	"\x06Tenant\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
+	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x05\n" +
+	"\x06Tenant\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12(\n" +
 	"\rmax_addresses\x18\x02 \x01(\x04H\x00R\fmaxAddresses\x88\x01\x01\x125\n" +
 	"\x14max_public_addresses\x18\x03 \x01(\x04H\x01R\x12maxPublicAddresses\x88\x01\x01\x12D\n" +
 	"\fblock_quotas\x18\x04 \x03(\v2!.allot.v1.Tenant.BlockQuotasEntryR\vblockQuotas\x124\n" +
-	"\x06labels\x18\x05 \x03(\v2\x1c.allot.v1.Tenant.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\brevision\x18\x06 \x01(\x04R\brevision\x12;\n" +
-	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x1c\n" +
-	"\taddresses\x18\b \x01(\x04R\taddresses\x12)\n" +
-	"\x10public_addresses\x18\t \x01(\x04R\x0fpublicAddresses\x12\x1d\n" +
+	"\x06labels\x18\x05 \x03(\v2\x1c.allot.v1.Tenant.LabelsEntryR\x06labels\x12 \n" +
+	"\brevision\x18\x06 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
+	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
+	"createTime\x12\"\n" +
+	"\taddresses\x18\b \x01(\x04B\x04ȝ$\x01R\taddresses\x12/\n" +
+	"\x10public_addresses\x18\t \x01(\x04B\x04ȝ$\x01R\x0fpublicAddresses\x12#\n" +
 	"\n" +
 	"changed_by\x18\n" +
-	" \x01(\tR\tchangedBy\x12+\n" +
-	"\x11resting_addresses\x18\v \x01(\x04R\x10restingAddresses\x12\x1f\n" +
-	"\vstate_bytes\x18\f \x01(\x04R\n" +
+	" \x01(\tB\x04ȝ$\x01R\tchangedBy\x121\n" +
+	"\x11resting_addresses\x18\v \x01(\x04B\x04ȝ$\x01R\x10restingAddresses\x12%\n" +
+	"\vstate_bytes\x18\f \x01(\x04B\x04ȝ$\x01R\n" +
 	"stateBytes\x1a>\n" +
 	"\x10BlockQuotasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -3,54 +3,17 @@ package server
 import (
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// rules has the least role that may call each RPC. One that is missing here is refused to
-// everyone. Within a role, the caller's scope decides what a call reaches.
-var rules = byMethod(map[fsm.Role]map[string][]string{
-	fsm.Reader: {
-		"IpamService": {
-			"Batch", // Each of its operations has its own rule.
-			"Lookup", "ListAllocations", "ListHistory", "Watch", "GetClaim", "ListClaims", "GetReservation", "ListReservations",
-			"GetSubnet", "ListSubnets", "GetTenant", "ListTenants", "GetSpace", "ListSpaces", "GetBlock", "ListBlocks",
-			"ListFreePrefixes", "GetNetwork", "ListNetworks", "GetPolicy", "ListPolicies", "GetHost", "ListHosts", "MapSubnet", "Export",
-		},
-		"ClusterService": {"Status"},
-		"AuthService":    {"GetIdentity"},
-		"DriverService":  {"ListGrants"},
-	},
-	fsm.Allocator: {
-		"IpamService": {
-			"Allocate", "Release", "Renew", "UpdateAllocation", "Reconcile", "AttachFloating", "DetachFloating",
-			"CreateClaim", "BindClaim", "DeleteClaim", "CreateReservation", "DeleteReservation",
-		},
-		"DriverService": {"AllocateAddress", "ReleaseAddress"},
-	},
-	fsm.TenantAdmin: {
-		"IpamService": {
-			"CreateSubnet", "UpdateSubnet", "DeleteSubnet", "CreateSpace", "UpdateSpace", "DeleteSpace",
-			"CreateBlock", "UpdateBlock", "DeleteBlock", "CreateNetwork", "UpdateNetwork", "DeleteNetwork",
-			"CreatePolicy", "UpdatePolicy", "DeletePolicy", "Import",
-		},
-		"AuthService":   {"CreateToken", "ListTokens", "RevokeToken"},
-		"DriverService": {"AllocateSubnet", "ReleaseSubnet"},
-	},
-	fsm.ClusterAdmin: {
-		"IpamService": {
-			"CreateTenant", "UpdateTenant", "DeleteTenant", "EndCooling", "PutHost", "DeleteHost",
-			"CreateDriver", "GetDriver", "ListDrivers", "UpdateDriver", "DeleteDriver", "SyncDriver",
-		},
-		"ClusterService": {
-			"Init", "StateHash", "Verify", "RemoveMember", "AdmitMember", "DemoteMember", "PromoteMember", "TransferLeader",
-			"SaveSnapshot", "Resume", "GetSettings", "UpdateSettings",
-		},
-	},
-})
+// rules has a rule for each RPC of the schema, by its path.
+var rules = readRules()
 
 // rule is what the server needs to know of an RPC before it reads the request.
 type rule struct {
@@ -58,26 +21,47 @@ type rule struct {
 	write, stream bool
 	// control marks what an operator needs during a flood. For a cluster admin, it has room of its own.
 	control bool
+	// resource is the request's first field if that is a message, as in CreateSubnet, and else nil.
+	resource protoreflect.FieldDescriptor
 }
 
-// byMethod returns the rules by the RPCs' paths. It panics on a name that the schema lacks.
-func byMethod(table map[fsm.Role]map[string][]string) map[string]rule {
+// readRules takes each RPC's role from its option. One without gets zero, which is refused to everyone.
+func readRules() map[string]rule {
 	rules := map[string]rule{}
-	for role, services := range table {
-		for service, methods := range services {
-			for _, name := range methods {
-				found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName("allot.v1." + service + "." + name))
-				if err != nil {
-					panic(err)
-				}
-				method, _ := found.(protoreflect.MethodDescriptor)
-				options, _ := method.Options().(*descriptorpb.MethodOptions)
-				rules["/allot.v1."+service+"/"+name] = rule{
-					role: role, stream: method.IsStreamingServer(), write: options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
-					control: role == fsm.ClusterAdmin || service == "ClusterService" || service == "AuthService" || strings.Contains(name, "Tenant"),
-				}
+	protoregistry.GlobalFiles.RangeFilesByPackage("allot.v1", func(file protoreflect.FileDescriptor) bool {
+		for i := range file.Services().Len() {
+			service := file.Services().Get(i)
+			for j := range service.Methods().Len() {
+				method := service.Methods().Get(j)
+				rules["/"+string(service.FullName())+"/"+string(method.Name())] = ruleFor(method)
 			}
 		}
-	}
+		return true
+	})
 	return rules
+}
+
+func ruleFor(method protoreflect.MethodDescriptor) rule {
+	options, _ := method.Options().(*descriptorpb.MethodOptions)
+	role, _ := proto.GetExtension(options, allotv1.E_Role).(allotv1.Role)
+	r := rule{
+		role:   fsm.Role(role),
+		write:  options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
+		stream: method.IsStreamingServer(),
+	}
+	service := method.Parent().Name()
+	r.control = r.role == fsm.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
+		strings.Contains(string(method.Name()), "Tenant")
+	if first := method.Input().Fields().ByNumber(1); first != nil && first.Message() != nil && first.Cardinality() != protoreflect.Repeated {
+		r.resource = first
+	}
+	return r
+}
+
+// resourceIn returns the record that a request carries, or else the request itself.
+func (r rule) resourceIn(request proto.Message) proto.Message {
+	if r.resource == nil {
+		return request
+	}
+	return request.ProtoReflect().Get(r.resource).Message().Interface()
 }

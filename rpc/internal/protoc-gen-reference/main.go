@@ -1,6 +1,5 @@
-// Command protoc-gen-reference is the buf plugin that writes docs/openapi.yaml and
-// docs/reference/api.md. It runs in rpc/, and reads from the Go source what the
-// schema does not say: the role that each call needs, and the errors' reasons.
+// Command protoc-gen-reference is the buf plugin that writes docs/openapi.yaml, docs/reference/api.md and
+// rpc/allotv1/reasons.pb.go. It runs in rpc/, and reads the errors' reasons from fsm/record/reasons.go.
 package main
 
 import (
@@ -9,8 +8,11 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/pluginpb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const notice = `Generated from rpc/proto by "make generate". Do not edit.`
@@ -20,10 +22,7 @@ type api struct {
 	services []*protogen.Service
 	messages []*protogen.Message
 	enums    []*protogen.Enum
-	// roles has the least role of each call, by "Service.Method".
-	roles map[string]string
-	// reasons has the errors' reasons, by code.
-	reasons map[string][]string
+	reasons  []reason
 }
 
 func main() { protogen.Options{}.Run(generate) }
@@ -39,15 +38,13 @@ func generate(plugin *protogen.Plugin) (err error) {
 	}
 	// The largest service is the one that most readers want.
 	slices.SortStableFunc(a.services, func(x, y *protogen.Service) int { return len(y.Methods) - len(x.Methods) })
-	if a.roles, err = readRoles("server/rules.go", a.services); err != nil {
+	if a.reasons, err = readReasons("../fsm/record/reasons.go"); err != nil {
 		return err
 	}
-	if a.reasons, err = readReasons("../fsm", "server", "driver"); err != nil {
-		return err
-	}
+	a.writeReasons(plugin.NewGeneratedFile("rpc/allotv1/reasons.pb.go", ""))
 	return errors.Join(
-		a.writeOpenAPI(plugin.NewGeneratedFile("openapi.yaml", "")),
-		a.writeMarkdown(plugin.NewGeneratedFile("reference/api.md", "")))
+		a.writeOpenAPI(plugin.NewGeneratedFile("docs/openapi.yaml", "")),
+		a.writeMarkdown(plugin.NewGeneratedFile("docs/reference/api.md", "")))
 }
 
 func (a *api) add(messages []*protogen.Message, enums []*protogen.Enum) {
@@ -60,7 +57,11 @@ func (a *api) add(messages []*protogen.Message, enums []*protogen.Enum) {
 	}
 }
 
-func callName(method *protogen.Method) string { return method.Parent.GoName + "." + method.GoName }
+// role returns the least role of a call, as in "tenant-admin".
+func role(method *protogen.Method) string {
+	least, _ := proto.GetExtension(method.Desc.Options(), allotv1.E_Role).(allotv1.Role)
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(least.String(), "ROLE_"), "_", "-"))
+}
 
 func isRead(method *protogen.Method) bool {
 	options, _ := method.Desc.Options().(*descriptorpb.MethodOptions)
@@ -69,8 +70,10 @@ func isRead(method *protogen.Method) bool {
 
 // prose returns a declaration's comments as one line.
 func prose(comments protogen.CommentSet) string {
-	return strings.Join(strings.Fields(string(comments.Leading+" "+comments.Trailing)), " ")
+	return oneLine(string(comments.Leading + " " + comments.Trailing))
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // oneofs returns a sentence for each group of a message's fields that exclude each other.
 func oneofs(message *protogen.Message) (text string) {

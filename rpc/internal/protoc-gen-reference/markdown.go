@@ -52,13 +52,11 @@ func (a *api) writeMarkdown(w io.Writer) error {
 	p.heading(2, "Common fields", "Every reply has a `header`. Each request names those of the others that it takes.")
 	p.fields("Field", p.common)
 
-	p.heading(2, "Errors", "The `reason` of an [ErrorDetail](#errordetail) is one of these. `KIND_NOT_FOUND` stands for `SUBNET_NOT_FOUND` "+
-		"and its like for each kind of resource. [The API](../api.md#errors) says how to act on them.")
-	p.table("Code", "Reasons")
-	for _, code := range codes() {
-		if reasons := a.reasons[code]; reasons != nil {
-			p.row("`"+code+"`", "`"+strings.Join(reasons, "`, `")+"`")
-		}
+	p.heading(2, "Errors", "The `reason` of an [ErrorDetail](#errordetail) is one of these. "+
+		"[The API](../api.md#errors) says how to read an error.")
+	p.table("Reason", "Code", "When")
+	for _, r := range a.reasons {
+		p.row("`"+r.value+"`", "`"+strings.Join(r.codes, "`, `")+"`", r.meaning)
 	}
 
 	for _, service := range a.services {
@@ -115,7 +113,7 @@ func (p *page) call(method *protogen.Method) {
 		kind = "server stream"
 	}
 	p.heading(3, method.GoName, fmt.Sprintf("`/%s/%s` · %s · role `%s`\n\n%s",
-		method.Parent.Desc.FullName(), method.Desc.Name(), kind, p.roles[callName(method)], prose(method.Comments)))
+		method.Parent.Desc.FullName(), method.Desc.Name(), kind, role(method), prose(method.Comments)))
 	p.body("Request", method.Input)
 	p.body("Reply", method.Output)
 }

@@ -58,10 +58,10 @@ func (a *api) writeOpenAPI(w io.Writer) error {
 		tags = append(tags, object{"name", service.GoName, "description", prose(service.Comments)})
 		for _, method := range service.Methods {
 			if method.Desc.IsStreamingServer() || method.Desc.IsStreamingClient() {
-				streams = append(streams, callName(method))
+				streams = append(streams, service.GoName+"."+method.GoName)
 				continue
 			}
-			paths = append(paths, fmt.Sprintf("/%s/%s", service.Desc.FullName(), method.Desc.Name()), object{"post", a.operation(method)})
+			paths = append(paths, fmt.Sprintf("/%s/%s", service.Desc.FullName(), method.Desc.Name()), object{"post", operation(method)})
 		}
 	}
 	schemas := object{"ConnectError", errorSchema()}
@@ -105,13 +105,13 @@ func (a *api) writeOpenAPI(w io.Writer) error {
 	return encoder.Close()
 }
 
-func (a *api) operation(method *protogen.Method) object {
+func operation(method *protogen.Method) object {
 	return object{
 		"operationId", method.Parent.GoName + "_" + method.GoName,
 		"tags", []string{method.Parent.GoName},
 		"summary", method.GoName,
 		"description", prose(method.Comments),
-		"x-allot-role", a.roles[callName(method)],
+		"x-allot-role", role(method),
 		"x-allot-read", isRead(method),
 		"parameters", []object{ref("parameters", "ClusterId"), ref("parameters", "Timeout")},
 		"requestBody", object{"required", true, "content", content(method.Input.GoIdent.GoName)},
