@@ -32,7 +32,8 @@ func (a api) bearing(token string) api {
 
 func (a api) newToken(tenant, name, role string) string {
 	a.tb.Helper()
-	return a.bearing(setupToken).ok("AuthService/CreateToken", `{"tenant": %q, "name": %q, "role": "ROLE_%s"}`, tenant, name, role).get("secret")
+	return a.bearing(setupToken).ok("AuthService/CreateToken",
+		`{"tenant": %q, "name": %q, "role": "ROLE_%s"}`, tenant, name, role).get("secret")
 }
 
 // everyRPC reads the schema, so that a new RPC is tested without being listed.
@@ -148,9 +149,11 @@ func TestTheFirstAdminTokenCanBeRevoked(t *testing.T) {
 	for _, name := range []string{"ops", "setup"} {
 		tenant.call("AuthService/RevokeToken", `{"name": %q}`, name).has("revoked", "false", "token", "<nil>")
 	}
-	tenant.call("AuthService/CreateToken", `{"name": "up", "role": "ROLE_CLUSTER_ADMIN"}`).fails("permission_denied", "ADMIN_ONLY", "cluster admin")
+	tenant.call("AuthService/CreateToken",
+		`{"name": "up", "role": "ROLE_CLUSTER_ADMIN"}`).fails("permission_denied", "ADMIN_ONLY", "cluster admin")
 	admin.ok("AuthService/RevokeToken", `{"name": "setup"}`)
-	a.bearing(setupToken).call("ListSubnets", `{}`).fails("unauthenticated", "CREDENTIAL_REFUSED", "revoked").has("details.0.debug.header.clusterId", "<nil>")
+	a.bearing(setupToken).call("ListSubnets", `{}`).fails("unauthenticated", "CREDENTIAL_REFUSED",
+		"revoked").has("details.0.debug.header.clusterId", "<nil>")
 	admin.ok("AuthService/ListTokens", `{}`).has("tokens.*.name", "[ops web]")
 }
 

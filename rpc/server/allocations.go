@@ -5,163 +5,161 @@ import (
 	"net/netip"
 	"slices"
 
-	"connectrpc.com/connect"
-
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-func (s ipamService) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
-	c := s.begin(ctx, req)
-	op := c.parseAllocate(req)
-	result, err := c.write(ctx, req, op)
+func (s handlers) Allocate(ctx context.Context, req *pb.AllocateRequest) (*pb.AllocateResponse, error) {
+	c := s.Begin(ctx, req)
+	op := parseAllocate(c, req)
+	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return c.formatAllocate(op, result), nil
+	return formatAllocate(c, op, result), nil
 }
 
-func (c *call) parseAllocate(req *allotv1.AllocateRequest) *fsm.Allocate {
+func parseAllocate(c *call.Call, req *pb.AllocateRequest) *fsm.Allocate {
 	op := &fsm.Allocate{
-		Owner:        c.owner(req),
-		Interface:    c.text("interface", req.GetInterface(), maxTextBytes),
-		Subnet:       c.ref("subnet", req.GetSubnet()),
-		Address:      c.addr("address", req.GetAddress()),
-		Details:      c.details("", req),
+		Owner:        c.Owner(req),
+		Interface:    c.Text("interface", req.GetInterface()),
+		Subnet:       c.Ref("subnet", req.GetSubnet()),
+		Address:      c.Addr("address", req.GetAddress()),
+		Details:      c.Details("", req),
 		AllowGateway: req.GetAllowGateway(),
-		Network:      c.name("network", req.GetNetwork()),
-		Family:       c.family(req.GetFamily()),
-		Host:         c.hostName("host", req.GetHost()),
+		Network:      c.Name("network", req.GetNetwork()),
+		Family:       c.Family(req.GetFamily()),
+		Host:         c.HostName("host", req.GetHost()),
 		Contiguous:   req.GetContiguous(),
-		TTL:          c.ttl("ttl", req.GetTtl()),
+		TTL:          c.TTL("ttl", req.GetTtl()),
 		Floating:     req.GetFloating(),
 		Add:          req.GetAdd(),
-		InUseFor:     c.duration("inUseFor", req.GetInUseFor(), maxDuration),
+		InUseFor:     c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 	}
 	exact := req.GetAddress() != ""
-	if op.Addresses = list(&c.parser, "addresses", req.GetAddresses(), 2*fsm.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
-		c.check(!exact && req.GetSubnet()+op.Network == "" && op.Family == 0 && req.GetCount() == 0 && !op.Contiguous,
+	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*fsm.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
+		c.Check(!exact && req.GetSubnet()+op.Network == "" && op.Family == 0 && req.GetCount() == 0 && !op.Contiguous,
 			"addresses", "cannot be given together with subnet, network, address, count, family or contiguous")
 		slices.SortFunc(op.Addresses, netip.Addr.Compare)
 		op.Addresses, exact = slices.Compact(op.Addresses), true
 	}
-	c.check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
-	c.check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
-	c.check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
-	c.check(len(op.Addresses) > 0 || !op.Add, "add", "needs addresses")
-	op.Count = c.count(req.GetCount())
-	c.expect(int(op.Count) + len(op.Addresses))
-	c.check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
+	c.Check(exact || req.GetSubnet() != "" || op.Network != "", "subnet", "is required, unless network or address is given")
+	c.Check(req.GetSubnet() == "" || op.Network == "", "network", "cannot be given together with subnet; choose one")
+	c.Check(exact || !op.AllowGateway, "allowGateway", "needs address: the gateway is never chosen automatically")
+	c.Check(len(op.Addresses) > 0 || !op.Add, "add", "needs addresses")
+	op.Count = c.Count(req.GetCount())
+	c.ReserveReply(int(op.Count) + len(op.Addresses))
+	c.Check(!exact || op.Count == 0, "count", "cannot be %d together with address, which names one", op.Count)
 	return op
 }
 
-func (c *call) formatAllocate(op *fsm.Allocate, result *fsm.Result) *allotv1.AllocateResponse {
-	response := &allotv1.AllocateResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings), Created: result.Created}
+func formatAllocate(c *call.Call, op *fsm.Allocate, result *fsm.Result) *pb.AllocateResponse {
+	response := &pb.AllocateResponse{Header: c.Header, Allocations: c.FormatHoldings(result.Holdings), Created: result.Created}
 	if !result.Created {
 		response.NotApplied = op.NotApplied(result.Holdings.Allocations)
 	}
 	return response
 }
 
-func (s ipamService) Release(ctx context.Context, req *allotv1.ReleaseRequest) (*allotv1.ReleaseResponse, error) {
-	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, c.parseRelease(req))
+func (s handlers) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.ReleaseResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, parseRelease(c, req))
 	if err != nil {
 		return nil, err
 	}
-	return c.finishRelease(ctx, req, result)
+	return finishRelease(ctx, c, req, result)
 }
 
-func (c *call) parseRelease(req *allotv1.ReleaseRequest) fsm.Operation {
+func parseRelease(c *call.Call, req *pb.ReleaseRequest) fsm.Operation {
 	op := &fsm.Release{
-		Owner:      c.text("owner", req.GetOwner(), maxTextBytes),
+		Owner:      c.Text("owner", req.GetOwner()),
 		Interface:  req.Interface,
-		Address:    c.addr("address", req.GetAddress()),
+		Address:    c.Addr("address", req.GetAddress()),
 		Force:      req.GetForce(),
 		IfRevision: req.GetIfRevision(),
 		Unused:     req.GetUnused(),
 		EndCooling: req.GetEndCooling(),
-		Quarantine: c.duration("quarantine", req.GetQuarantine(), maxDuration),
+		Quarantine: c.Duration("quarantine", req.GetQuarantine(), convert.MaxDuration),
 	}
-	c.text("interface", req.GetInterface(), maxTextBytes)
+	c.Text("interface", req.GetInterface())
 	switch {
 	case op.EndCooling:
-		c.needs(fsm.TenantAdmin, "endCooling")
-		c.check(req.GetAddress() != "" && *op == fsm.Release{Address: op.Address, EndCooling: true}, "endCooling", "takes address, and nothing else")
+		c.RequireRole(fsm.TenantAdmin, "endCooling")
+		c.Check(req.GetAddress() != "" && *op == fsm.Release{Address: op.Address, EndCooling: true}, "endCooling",
+			"takes address, and nothing else")
 	case op.Force:
-		c.check(req.GetAddress() != "", "force", "needs address")
-		c.check(op.Owner == "" && op.Interface == nil, "force", "ignores the holder; leave out owner and interface, or force")
+		c.Check(req.GetAddress() != "", "force", "needs address")
+		c.Check(op.Owner == "" && op.Interface == nil, "force", "ignores the holder; leave out owner and interface, or force")
 	default:
-		c.check(op.Owner != "", "owner", "is required; to release an address whoever holds it, set force")
+		c.Check(op.Owner != "", "owner", "is required; to release an address whoever holds it, set force")
 	}
 	return op
 }
 
 // finishRelease releases the rest of a large owner.
-func (c *call) finishRelease(ctx context.Context, req *allotv1.ReleaseRequest, first *fsm.Result) (*allotv1.ReleaseResponse, error) {
-	response := &allotv1.ReleaseResponse{Released: c.formatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
+func finishRelease(ctx context.Context, c *call.Call, req *pb.ReleaseRequest, first *fsm.Result) (*pb.ReleaseResponse, error) {
+	response := &pb.ReleaseResponse{Released: c.FormatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
 	var err error
 	if first.More {
-		err = c.writeInSteps(ctx, req, c.parseRelease(req), first, func(step *fsm.Result) {
+		err = c.WriteInSteps(ctx, req, parseRelease(c, req), first, func(step *fsm.Result) {
 			response.MoreReleased += uint64(len(step.Holdings.Allocations))
 		})
 	}
-	response.Header = c.header
+	response.Header = c.Header
 	return response, err
 }
 
-func (s ipamService) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1.RenewResponse, error) {
-	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, c.parseRenew(req))
+func (s handlers) Renew(ctx context.Context, req *pb.RenewRequest) (*pb.RenewResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, parseRenew(c, req))
 	if err != nil {
 		return nil, err
 	}
-	return c.formatRenew(result), nil
+	return formatRenew(c, result), nil
 }
 
-func (c *call) parseRenew(req *allotv1.RenewRequest) fsm.Operation {
-	c.text("interface", req.GetInterface(), maxTextBytes)
+func parseRenew(c *call.Call, req *pb.RenewRequest) fsm.Operation {
+	c.Text("interface", req.GetInterface())
 	return &fsm.Renew{
-		Owner: c.owner(req), Interface: req.Interface, Address: c.addr("address", req.GetAddress()), TTL: c.ttl("ttl", req.GetTtl()),
-		InUseFor: c.duration("inUseFor", req.GetInUseFor(), maxDuration),
+		Owner: c.Owner(req), Interface: req.Interface, Address: c.Addr("address", req.GetAddress()), TTL: c.TTL("ttl", req.GetTtl()),
+		InUseFor: c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 	}
 }
 
-func (c *call) formatRenew(result *fsm.Result) *allotv1.RenewResponse {
-	return &allotv1.RenewResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}
+func formatRenew(c *call.Call, result *fsm.Result) *pb.RenewResponse {
+	return &pb.RenewResponse{Header: c.Header, Allocations: c.FormatHoldings(result.Holdings)}
 }
 
-func (s ipamService) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
-	c, in := s.begin(ctx, req), req.GetAllocation()
+func (s handlers) UpdateAllocation(ctx context.Context, req *pb.UpdateAllocationRequest) (*pb.UpdateAllocationResponse, error) {
+	c, in := s.Begin(ctx, req), req.GetAllocation()
 	op := &fsm.UpdateAllocation{
-		Owner:     c.text("allocation.owner", in.GetOwner(), maxTextBytes),
-		Interface: c.text("allocation.interface", in.GetInterface(), maxTextBytes),
-		Address:   c.addr("allocation.address", in.GetAddress()),
-		Details:   c.details("allocation.", in), IfRevision: req.GetIfRevision(),
-		TTL: c.ttl("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(), Unused: req.GetUnused(),
-		// The rest selects, or is output of an earlier call.
-		Fields: c.mask(&allotv1.Allocation{
-			Labels: in.GetLabels(), Hostname: in.GetHostname(), Mac: in.GetMac(), Ttl: in.GetTtl(), AllowGateway: in.GetAllowGateway(),
-		}, req.GetUpdateMask()),
+		Owner:     c.Text("allocation.owner", in.GetOwner()),
+		Interface: c.Text("allocation.interface", in.GetInterface()),
+		Address:   c.Addr("allocation.address", in.GetAddress()),
+		Details:   c.Details("allocation.", in), IfRevision: req.GetIfRevision(),
+		TTL: c.TTL("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(), Unused: req.GetUnused(),
+		Fields: c.Mask(in, req.GetUpdateMask()),
 	}
-	c.check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
-	result, err := c.write(ctx, req, op)
+	c.Check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
+	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.UpdateAllocationResponse{Header: c.header, Allocations: c.formatHoldings(result.Holdings)}, nil
+	return &pb.UpdateAllocationResponse{Header: c.Header, Allocations: c.FormatHoldings(result.Holdings)}, nil
 }
 
-func (s ipamService) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
-	return s.begin(ctx, req).lookup(ctx, req)
+func (s handlers) Lookup(ctx context.Context, req *pb.LookupRequest) (*pb.LookupResponse, error) {
+	return lookup(ctx, s.Begin(ctx, req), req)
 }
 
-func (c *call) lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
-	addr := c.address(req)
+func lookup(ctx context.Context, c *call.Call, req *pb.LookupRequest) (*pb.LookupResponse, error) {
+	addr := c.Address(req)
 	var found fsm.Holdings
 	var attached []fsm.Holdings
-	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+	if err := c.View(ctx, req, func(v *fsm.View) (err *fsm.Error) {
 		if found, err = v.Lookup(addr); err == nil {
 			attached = v.Attached(found.Allocations[0])
 		}
@@ -169,86 +167,65 @@ func (c *call) lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1
 	}); err != nil {
 		return nil, err
 	}
-	response := &allotv1.LookupResponse{Header: c.header, Allocation: c.formatHoldings(found)[0]}
+	response := &pb.LookupResponse{Header: c.Header, Allocation: c.FormatHoldings(found)[0]}
 	for _, h := range attached {
-		floating := c.formatHoldings(h)[0]
+		floating := c.FormatHoldings(h)[0]
 		floating.Space = h.Allocations[0].Target.From
 		response.Floating = append(response.Floating, floating)
 	}
 	return response, nil
 }
 
-func (s ipamService) ListAllocations(ctx context.Context, req *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
-	c := s.begin(ctx, req)
+func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRequest) (*pb.ListAllocationsResponse, error) {
+	c := s.Begin(ctx, req)
 	filter := fsm.Filter{
-		Subnet:     c.ref("subnet", req.GetSubnet()),
-		Within:     c.area("within", req.GetWithin()),
-		Owner:      c.text("owner", req.GetOwner(), maxTextBytes),
-		Hostname:   c.text("hostname", req.GetHostname(), maxTextBytes),
-		Network:    c.name("network", req.GetNetwork()),
-		Host:       c.hostName("host", req.GetHost()),
-		MAC:        c.mac("mac", req.GetMac()),
-		Labels:     c.labels("labels", req.GetLabels()),
+		Subnet:     c.Ref("subnet", req.GetSubnet()),
+		Within:     c.Area("within", req.GetWithin()),
+		Owner:      c.Text("owner", req.GetOwner()),
+		Hostname:   c.Text("hostname", req.GetHostname()),
+		Network:    c.Name("network", req.GetNetwork()),
+		Host:       c.HostName("host", req.GetHost()),
+		MAC:        c.MAC("mac", req.GetMac()),
+		Labels:     c.Labels("labels", req.GetLabels()),
 		Floating:   req.GetFloating(),
-		AllTenants: c.allTenants(req.GetAllTenants()),
+		AllTenants: c.AllTenants(req.GetAllTenants()),
 	}
-	pg := c.page("allocations", req)
-	after := c.afterAddr(pg)
+	pg := c.Page("allocations", req)
+	after := c.AfterAddr(pg)
 	var found fsm.Holdings
 	var more bool
-	if err := c.scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, more, err = v.Allocations(filter, after, pg.size)
+	if err := c.Scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+		found, more, err = v.Allocations(filter, after, pg.Size)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	response := &allotv1.ListAllocationsResponse{Header: c.header, Allocations: c.formatHoldings(found)}
+	response := &pb.ListAllocationsResponse{Header: c.Header, Allocations: c.FormatHoldings(found)}
 	if more {
-		response.NextPageToken = pg.token(found.Allocations[len(found.Allocations)-1].Address.String())
+		response.NextPageToken = pg.Token(found.Allocations[len(found.Allocations)-1].Address.String())
 	}
 	return response, nil
 }
 
-func (c *call) allTenants(asked bool) bool {
-	if asked && !c.scope.Admin && c.failure == nil {
-		c.failure = fail(connect.CodePermissionDenied, "ADMIN_ONLY", "allTenants is for a cluster admin who names no other tenant")
+func (s handlers) AttachFloating(ctx context.Context, req *pb.AttachFloatingRequest) (*pb.AttachFloatingResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, &fsm.Attach{
+		Address:    c.Address(req),
+		Fixed:      c.Addr("fixedAddress", c.Require("fixedAddress", req.GetFixedAddress())),
+		FixedSpace: c.NameOr("fixedSpace", req.GetFixedSpace(), fsm.Default),
+		IfRevision: req.GetIfRevision(),
+	})
+	if err != nil {
+		return nil, err
 	}
-	return asked
+	return &pb.AttachFloatingResponse{Header: c.Header, Allocation: c.FormatHoldings(result.Holdings)[0]}, nil
 }
 
-func (p *parser) owner(req interface{ GetOwner() string }) string {
-	return p.text("owner", p.require("owner", req.GetOwner()), maxTextBytes)
-}
-
-type detailed interface {
-	GetMac() string
-	GetHostname() string
-	GetLabels() map[string]string
-}
-
-func (p *parser) details(prefix string, in detailed) fsm.Details {
-	return fsm.Details{
-		MAC:      p.mac(prefix+"mac", in.GetMac()),
-		Hostname: p.text(prefix+"hostname", in.GetHostname(), maxTextBytes),
-		Labels:   p.labels(prefix+"labels", in.GetLabels()),
+func (s handlers) DetachFloating(ctx context.Context, req *pb.DetachFloatingRequest) (*pb.DetachFloatingResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, &fsm.Attach{Address: c.Address(req), IfRevision: req.GetIfRevision()})
+	if err != nil {
+		return nil, err
 	}
-}
-
-// count gives zero for one, so that both spellings make the same command.
-func (p *parser) count(count uint32) uint16 {
-	if count <= 1 || !p.check(count <= fsm.MaxCount, "count", "is %d, and the limit is %d", count, fsm.MaxCount) {
-		return 0
-	}
-	return uint16(count)
-}
-
-func (p *parser) family(family allotv1.Family) fsm.Family {
-	switch family {
-	case allotv1.Family_FAMILY_IPV4:
-		return 4
-	case allotv1.Family_FAMILY_IPV6:
-		return 6
-	}
-	p.check(family == allotv1.Family_FAMILY_UNSPECIFIED, "family", "%d is no family; use FAMILY_IPV4 or FAMILY_IPV6", family)
-	return 0
+	return &pb.DetachFloatingResponse{Header: c.Header, Allocation: c.FormatHoldings(result.Holdings)[0]}, nil
 }

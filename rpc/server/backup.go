@@ -11,35 +11,41 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/backup"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
 const backupPieceBytes = 256 << 10
 
-func (s clusterService) SaveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest, stream *connect.ServerStream[allotv1.SaveSnapshotResponse]) error {
+func (s handlers) SaveSnapshot(
+	ctx context.Context, req *pb.SaveSnapshotRequest, stream *connect.ServerStream[pb.SaveSnapshotResponse],
+) error {
 	return serveStream(ctx, s.Server, req, stream, s.saveSnapshot)
 }
 
-func (s clusterService) saveSnapshot(ctx context.Context, req *allotv1.SaveSnapshotRequest, send func(*allotv1.SaveSnapshotResponse) error) error {
-	c := s.begin(ctx, req)
-	req.Consistency = cmp.Or(req.GetConsistency(), allotv1.Consistency_CONSISTENCY_LINEARIZABLE)
+func (s handlers) saveSnapshot(ctx context.Context, req *pb.SaveSnapshotRequest, send func(*pb.SaveSnapshotResponse) error) error {
+	c := s.Begin(ctx, req)
+	req.Consistency = cmp.Or(req.GetConsistency(), pb.Consistency_CONSISTENCY_LINEARIZABLE)
 	var state *fsm.State
-	if err := c.scan(ctx, req, func(v *fsm.View) *fsm.Error {
+	if err := c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
 		state = v.State
 		return nil
 	}); err != nil {
-		if f, ok := errors.AsType[*failure](err); ok && f.reason == "NOT_CAUGHT_UP" {
-			f.message += "; if the others are lost, stop it and copy its data directory, which `allot cluster recover` can use"
+		if f, ok := errors.AsType[*apierr.Error](err); ok && f.Reason == record.ReasonNotCaughtUp {
+			f.Message += "; if the others are lost, stop it and copy its data directory, which `allot cluster recover` can use"
 		}
 		return err
 	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
-		if err := c.checkStillValid(); err != nil {
+		if err := c.CheckToken(); err != nil {
 			return 0, err
 		}
-		return len(data), send(&allotv1.SaveSnapshotResponse{Header: c.header, Data: data})
+		return len(data), send(&pb.SaveSnapshotResponse{Header: c.Header, Data: data})
 	}), backupPieceBytes)
-	origin := backup.Origin{ClusterID: s.node.ClusterID(), Node: s.node.Name(), Version: s.node.Version(), Time: time.Now(), Stale: c.header.GetStale()}
+	origin := backup.Origin{
+		ClusterID: s.Node.ClusterID(), Node: s.Node.Name(), Version: s.Node.Version(), Time: time.Now(), Stale: c.Header.GetStale(),
+	}
 	if err := backup.Write(out, origin, state); err != nil {
 		return err
 	}

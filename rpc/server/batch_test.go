@@ -28,7 +28,8 @@ func TestEachOperationOfABatchHasItsOwnResult(t *testing.T) {
 			"results.2.error.code", "resource_exhausted", "results.2.error.detail.outcome", "WRITE_OUTCOME_NOT_APPLIED",
 			"results.4.release.released.0.address", "10.0.0.2",
 			"results.6.renew.allocations.0.owner", "c",
-			"results.*.error.detail.reason", "[<nil> <nil> SUBNET_FULL INVALID_FIELD <nil> <nil> <nil> SUBNET_NOT_FOUND INVALID_FIELD INVALID_FIELD]",
+			"results.*.error.detail.reason",
+			"[<nil> <nil> SUBNET_FULL INVALID_FIELD <nil> <nil> <nil> SUBNET_NOT_FOUND INVALID_FIELD INVALID_FIELD]",
 		)
 	}
 }
@@ -37,7 +38,8 @@ func TestABatchIsBounded(t *testing.T) {
 	a := startNode(t)
 	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(",{}", 1024)).fails("invalid_argument", "INVALID_FIELD", "1025")
 	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(",{}", 100_000)).fails("invalid_argument", "MALFORMED", "far more")
-	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(`,{"allocate": {"count": 1024}}`, 17)).fails("invalid_argument", "INVALID_FIELD", "16384")
+	a.call("Batch", `{"operations": [{}%s]}`, strings.Repeat(`,{"allocate": {"count": 1024}}`, 17)).fails("invalid_argument",
+		"INVALID_FIELD", "16384")
 }
 
 func TestABatchGivesNoMoreRightsThanItsCalls(t *testing.T) {

@@ -7,27 +7,26 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-// clusterService implements ClusterService.
-type clusterService struct{ *Server }
-
-func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
-	confirmed := req.GetConfirm() && s.node.Confirm(ctx)
+func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.StatusResponse, error) {
+	confirmed := req.GetConfirm() && s.Node.Confirm(ctx)
 	var paused bool
-	var memory *allotv1.MemoryUse
-	if s.node.HasCaughtUp() {
-		_, _ = s.node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
-		s.machine.View(func(state *fsm.State) {
-			if paused = state.Paused; originOf(ctx).identity.Role == fsm.ClusterAdmin {
+	var memory *pb.MemoryUse
+	if s.Node.HasCaughtUp() {
+		_, _ = s.Node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
+		s.Machine.View(func(state *fsm.State) {
+			if paused = state.Paused; call.OriginOf(ctx).Identity.Role == fsm.ClusterAdmin {
 				memory = formatMemory(state.MemoryUse())
 			}
 		})
 	}
-	status := s.node.Status(ctx)
-	response := &allotv1.StatusResponse{
-		Header:            s.currentHeader(),
+	status := s.Node.Status(ctx)
+	response := &pb.StatusResponse{
+		Header:            s.CurrentHeader(),
 		Leader:            status.Leader,
 		Term:              status.Term,
 		Ready:             s.unready() == "",
@@ -35,7 +34,7 @@ func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) 
 		FailuresTolerated: int32(status.FailuresTolerated),
 		Paused:            paused,
 		Memory:            memory,
-		DiskShort:         s.node.Stats().DiskShort,
+		DiskShort:         s.Node.Stats().DiskShort,
 	}
 	if req.GetConfirm() {
 		response.Confirmed, response.Header.Stale = confirmed, !confirmed
@@ -44,7 +43,7 @@ func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) 
 		response.FailuresTolerated = max(0, response.FailuresTolerated)
 	}
 	for _, m := range status.Members {
-		if originOf(ctx).identity.Role != fsm.ClusterAdmin { // Others need only find a node.
+		if call.OriginOf(ctx).Identity.Role != fsm.ClusterAdmin { // Others need only find a node.
 			m.ID, m.RaftAddr, m.Version = "", "", ""
 		}
 		response.Members = append(response.Members, formatMember(m))
@@ -52,67 +51,83 @@ func (s clusterService) Status(ctx context.Context, req *allotv1.StatusRequest) 
 	return response, nil
 }
 
-func formatMemory(u fsm.MemoryUse) *allotv1.MemoryUse {
-	return &allotv1.MemoryUse{
-		Budget: uint64(u.Budget), SuitedBudget: uint64(u.Suited), Records: uint64(u.Records), History: uint64(u.History), Outcomes: uint64(u.Outcomes),
+func formatMemory(u fsm.MemoryUse) *pb.MemoryUse {
+	return &pb.MemoryUse{
+		Budget: uint64(u.Budget), SuitedBudget: uint64(u.Suited), Records: uint64(u.Records), History: uint64(u.History),
+		Outcomes: uint64(u.Outcomes),
 	}
 }
 
-func formatMember(m cluster.Member) *allotv1.Member {
-	return &allotv1.Member{
+func formatMember(m cluster.Member) *pb.Member {
+	return &pb.Member{
 		Name: m.Name, Voter: m.Voter, Id: m.ID, Replica: m.Replica, Leader: m.Leader, Alive: m.Alive,
-		Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr, Demoted: m.Demoted, Leaving: m.Leaving, Format: uint32(m.Format),
-		Reachable: m.Reachable, Healthy: m.Healthy, Lag: uint32(min(m.Lag, math.MaxUint32)), RoundTrip: formatDuration(m.RoundTrip),
+		Region: m.Region, Version: m.Version, ApiUrl: m.APIAddr, RaftAddress: m.RaftAddr, Demoted: m.Demoted, Leaving: m.Leaving,
+		Format:    uint32(m.Format),
+		Reachable: m.Reachable, Healthy: m.Healthy, Lag: uint32(min(m.Lag, math.MaxUint32)), RoundTrip: convert.FormatDuration(m.RoundTrip),
 	}
 }
 
-func (s clusterService) Init(ctx context.Context, _ *allotv1.InitRequest) (*allotv1.InitResponse, error) {
-	if err := s.node.Init(ctx); err != nil {
+func (s handlers) Init(ctx context.Context, _ *pb.InitRequest) (*pb.InitResponse, error) {
+	if err := s.Node.Init(ctx); err != nil {
 		return nil, err
 	}
-	return &allotv1.InitResponse{Header: s.header(s.machine.Revision(), false)}, nil
+	return &pb.InitResponse{Header: s.WriteHeader()}, nil
 }
 
-func (s clusterService) StateHash(ctx context.Context, req *allotv1.StateHashRequest) (*allotv1.StateHashResponse, error) {
-	c := s.begin(ctx, req)
-	response := new(allotv1.StateHashResponse)
-	if err := c.scan(ctx, req, func(state *fsm.View) *fsm.Error {
-		hash := state.Hash()
-		response.Hash, response.Revision = hex.EncodeToString(hash[:]), state.Revision()
+func (s handlers) StateHash(ctx context.Context, req *pb.StateHashRequest) (*pb.StateHashResponse, error) {
+	c := s.Begin(ctx, req)
+	response := new(pb.StateHashResponse)
+	return response, c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+		hash := v.Hash()
+		response.Header, response.Hash, response.Revision = c.Header, hex.EncodeToString(hash[:]), v.Revision()
 		return nil
-	}); err != nil {
-		return nil, err
-	}
-	response.Header = c.header
-	return response, nil
+	})
 }
 
-func (s clusterService) Verify(ctx context.Context, _ *allotv1.VerifyRequest) (*allotv1.VerifyResponse, error) {
-	if err := s.confirmToken(ctx); err != nil {
+func (s handlers) Verify(ctx context.Context, _ *pb.VerifyRequest) (*pb.VerifyResponse, error) {
+	if err := s.ConfirmToken(ctx); err != nil {
 		return nil, err
 	}
-	digests, err := s.node.Verify(ctx)
+	digests, err := s.Node.Verify(ctx)
 	if err != nil {
 		return nil, err
 	}
-	response := &allotv1.VerifyResponse{Header: s.header(s.machine.Revision(), false), Consistent: true}
+	response := &pb.VerifyResponse{Header: s.WriteHeader(), Consistent: true}
 	for _, d := range digests {
-		response.Members = append(response.Members, &allotv1.MemberHash{Name: d.Member, Hash: d.Hash, Revision: d.Revision, Problem: d.Problem})
+		response.Members = append(response.Members, &pb.MemberHash{Name: d.Member, Hash: d.Hash, Revision: d.Revision, Problem: d.Problem})
 		response.Consistent = response.Consistent && d.Hash != "" && d.Hash == digests[0].Hash
 	}
 	var violations []fsm.Violation
-	violations, response.MoreViolations = s.machine.Freeze().Violations(maxPageSize)
+	violations, response.MoreViolations = s.Machine.Freeze().Violations(convert.MaxPageSize)
 	for _, v := range violations {
-		response.Violations = append(response.Violations, &allotv1.Violation{Reason: v.Reason, Tenant: v.Tenant, Space: v.Space, Message: v.Message})
+		response.Violations = append(response.Violations, &pb.Violation{
+			Reason: v.Reason, Tenant: v.Tenant, Space: v.Space, Message: v.Message,
+		})
 	}
 	return response, nil
 }
 
-func (s clusterService) Resume(ctx context.Context, req *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
-	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, new(fsm.Resume))
+func (s handlers) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.ResumeResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, new(fsm.Resume))
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.ResumeResponse{Header: c.header, Resumed: result.Created}, nil
+	return &pb.ResumeResponse{Header: c.Header, Resumed: result.Created}, nil
+}
+
+func (s handlers) GetSettings(ctx context.Context, req *pb.GetSettingsRequest) (*pb.GetSettingsResponse, error) {
+	c := s.Begin(ctx, req)
+	found, err := call.Fetch(ctx, c, req, func(v *fsm.View) (fsm.Settings, *fsm.Error) { return v.Settings(), nil })
+	return &pb.GetSettingsResponse{Header: c.Header, Settings: convert.FormatSettings(found)}, err
+}
+
+func (s handlers) UpdateSettings(ctx context.Context, req *pb.UpdateSettingsRequest) (*pb.UpdateSettingsResponse, error) {
+	c, in := s.Begin(ctx, req), req.GetSettings()
+	op := &fsm.UpdateSettings{Spec: c.Settings(in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
+	result, err := c.Write(ctx, req, op)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.UpdateSettingsResponse{Header: c.Header, Settings: convert.FormatSettings(*result.Settings)}, nil
 }

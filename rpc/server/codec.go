@@ -11,8 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
 // strictDecoding replaces Connect's codecs, which drop unknown fields: a
@@ -43,7 +45,7 @@ func strictDecoding() []connect.HandlerOption {
 // checkCrowding refuses a batch far past its limit before it is decoded, which would take
 // a hundred times its size.
 func checkCrowding(m proto.Message, parts func() int) error {
-	if _, ok := m.(*allotv1.BatchRequest); ok && parts() > 16*maxOperations {
+	if _, ok := m.(*pb.BatchRequest); ok && parts() > 16*maxOperations {
 		return fmt.Errorf("it has far more than %d operations", maxOperations)
 	}
 	return nil
@@ -103,7 +105,7 @@ func (c strictCodec) Unmarshal(data []byte, value any) error {
 
 // checkDecoded refuses a request that did not decode, or that has a field which
 // this release does not know.
-func checkDecoded(m protoreflect.Message) *failure {
+func checkDecoded(m protoreflect.Message) *apierr.Error {
 	if f := checkKnown(m); f != nil {
 		return f
 	}
@@ -121,7 +123,7 @@ func checkDecoded(m protoreflect.Message) *failure {
 }
 
 // checkKnown is checkDecoded without the messages inside m.
-func checkKnown(m protoreflect.Message) *failure {
+func checkKnown(m protoreflect.Message) *apierr.Error {
 	unknown := m.GetUnknown()
 	if len(unknown) == 0 {
 		return nil
@@ -131,11 +133,11 @@ func checkKnown(m protoreflect.Message) *failure {
 		complaint, _ := protowire.ConsumeString(unknown[size:])
 		return malformed(m.Descriptor(), complaint)
 	}
-	return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD",
+	return apierr.New(connect.CodeInvalidArgument, record.ReasonUnknownField,
 		"%s has no field number %d; the client may be newer than this server", m.Descriptor().Name(), number)
 }
 
-func checkNested(value protoreflect.Value, isList bool) *failure {
+func checkNested(value protoreflect.Value, isList bool) *apierr.Error {
 	if !isList {
 		return checkDecoded(value.Message())
 	}
@@ -147,11 +149,12 @@ func checkNested(value protoreflect.Value, isList bool) *failure {
 	return nil
 }
 
-func malformed(message protoreflect.MessageDescriptor, complaint string) *failure {
+func malformed(message protoreflect.MessageDescriptor, complaint string) *apierr.Error {
 	// The library varies the space after its prefix on purpose.
 	complaint = strings.TrimSpace(strings.TrimPrefix(complaint, "proto:"))
 	if strings.Contains(complaint, "): unknown field ") {
-		return fail(connect.CodeInvalidArgument, "UNKNOWN_FIELD", "not a valid %s: %.300s", message.Name(), complaint)
+		return apierr.New(connect.CodeInvalidArgument, record.ReasonUnknownField, "not a valid %s: %.300s", message.Name(), complaint)
 	}
-	return fail(connect.CodeInvalidArgument, "MALFORMED", "not a valid %s: %s", message.Name(), apitext.ExplainJSON(fmt.Sprintf("%.300s", complaint)))
+	return apierr.New(connect.CodeInvalidArgument, record.ReasonMalformed, "not a valid %s: %s", message.Name(),
+		apitext.ExplainJSON(fmt.Sprintf("%.300s", complaint)))
 }

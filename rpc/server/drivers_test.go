@@ -35,7 +35,8 @@ func startDriven(t *testing.T, timeout string) *driven {
 	t.Cleanup(proxy.Close)
 	d.api = startNode(t)
 	d.global.ok("CreateSubnet", `{"subnet": {"name": "far", "cidr": "10.0.0.0/29"}}`)
-	d.ok("CreateDriver", `{"driver": {"name": "global", "urls": [%q], "client": "eu", "token": "secret", "timeout": %q}}`, proxy.URL, timeout).
+	d.ok("CreateDriver",
+		`{"driver": {"name": "global", "urls": [%q], "client": "eu", "token": "secret", "timeout": %q}}`, proxy.URL, timeout).
 		has("driver.token", "", "driver.hasToken", "true")
 	d.ok("CreateSubnet", `{"subnet": {"name": "far", "cidr": "10.0.0.0/29", "driver": "global"}}`)
 	return d
@@ -101,9 +102,11 @@ func TestASlowDriverHoldsUpNothingElse(t *testing.T) {
 	goOn := make(chan struct{})
 	d.meddle.Store(new(func(http.ResponseWriter, *http.Request) bool { <-goOn; return false }))
 	const slow = `{"subnet": "far", "owner": "a", "requestId": "r"}`
-	results := d.ok("Batch", `{"skipDriverWaits": true, "operations": [{"allocate": %s}, {"allocate": {"subnet": "near", "owner": "b"}}]}`, slow)
+	results := d.ok("Batch",
+		`{"skipDriverWaits": true, "operations": [{"allocate": %s}, {"allocate": {"subnet": "near", "owner": "b"}}]}`, slow)
 	close(goOn)
-	results.has("results.0.error.detail.reason", "DRIVER_PENDING", "results.0.error.detail.outcome", "WRITE_OUTCOME_UNKNOWN", "results.1.allocate.created", "true")
+	results.has("results.0.error.detail.reason", "DRIVER_PENDING",
+		"results.0.error.detail.outcome", "WRITE_OUTCOME_UNKNOWN", "results.1.allocate.created", "true")
 	d.ok("Allocate", slow).has("allocations.0.address", "10.0.0.2", "created", "true")
 }
 
@@ -160,7 +163,8 @@ func TestSyncShowsDriftAndRepairsIt(t *testing.T) {
 	d.meddle.Store(nil)
 
 	const kinds = "[DRIFT_KIND_LEAKED DRIFT_KIND_MISSING DRIFT_KIND_MISSING DRIFT_KIND_OTHER_KEY DRIFT_KIND_REFUSED]"
-	d.ok("SyncDriver", `{"name": "global"}`).has("drift.*.kind", kinds, "drift.*.resource", "[10.0.0.5 10.0.0.2 10.0.0.3 10.0.0.4 10.0.0.2]")
+	d.ok("SyncDriver", `{"name": "global"}`).has("drift.*.kind", kinds, "drift.*.resource",
+		"[10.0.0.5 10.0.0.2 10.0.0.3 10.0.0.4 10.0.0.2]")
 	d.ok("SyncDriver", `{"name": "global", "repair": true}`).has("drift.*.kind", kinds, "drift.*.repaired", "[true true false true true]")
 	d.ok("SyncDriver", `{"name": "global"}`).has("drift.*.resource", "[10.0.0.3]", "agreed", "2")
 	d.ok("ListAllocations", `{}`).has("allocations.*.owner", "[missing stolen rekeyed]")

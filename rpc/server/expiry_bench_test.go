@@ -42,7 +42,9 @@ func BenchmarkMassExpiry(b *testing.B) {
 	for b.Loop() {
 		end := time.Now().Add(12 * time.Second)
 		for i := range leases / perOwner {
-			request := &allotv1.AllocateRequest{Subnet: "leases", Owner: strconv.Itoa(i), Count: perOwner, Ttl: durationpb.New(time.Until(end))}
+			request := &allotv1.AllocateRequest{
+				Subnet: "leases", Owner: strconv.Itoa(i), Count: perOwner, Ttl: durationpb.New(time.Until(end)),
+			}
 			if _, err := c.Allocate(b.Context(), request); err != nil {
 				b.Fatal(err)
 			}

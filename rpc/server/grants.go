@@ -5,102 +5,92 @@ import (
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
-// driverService lets this cluster be another's driver.
-type driverService struct{ *Server }
+// This file serves DriverService, which lets this cluster be another's driver.
 
 // keyed is a request that its key makes safe to repeat, so it needs no requestId.
 type keyed struct{}
 
 func (keyed) GetRequestId() string { return "" }
 
-func (p *parser) client(name string) string {
-	return p.nameWithin("client", p.require("client", name), maxRequestIDBytes)
-}
-
-func (p *parser) delegation(req interface {
-	GetClient() string
-	GetKey() string
-},
-) fsm.Delegation {
-	return fsm.Delegation{Client: p.client(req.GetClient()), Key: p.text("key", p.require("key", req.GetKey()), maxRequestIDBytes)}
-}
-
 // note returns a label that tells an operator what the client calls a grant.
-func (p *parser) note(field, value string) fsm.Labels {
+func note(c *call.Call, field, value string) fsm.Labels {
 	if value == "" {
 		return nil
 	}
-	return fsm.Labels{{Key: "client-" + field, Value: p.text(field, value, maxTextBytes)}}
+	return fsm.Labels{{Key: "client-" + field, Value: c.Text(field, value)}}
 }
 
-func (s driverService) AllocateSubnet(ctx context.Context, req *allotv1.AllocateSubnetRequest) (*allotv1.AllocateSubnetResponse, error) {
-	c := s.begin(ctx, req)
+func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequest) (*pb.AllocateSubnetResponse, error) {
+	c := s.Begin(ctx, req)
 	op := &fsm.Delegate{
-		To: c.delegation(req), Exact: c.prefix("cidr", req.GetCidr()), Within: c.prefixes("within", req.GetWithin()),
-		Bits: c.bits("prefixLength", req.GetPrefixLength()), Labels: c.note("name", req.GetName()),
+		To: c.Delegation(req.GetClient(), req.GetKey()), Exact: c.Prefix("cidr", req.GetCidr()),
+		Within: c.Prefixes("within", req.GetWithin()),
+		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()),
 	}
-	c.check((req.GetCidr() == "") != (op.Bits == 0), "cidr", "or prefixLength is required, but not both")
-	c.check(req.GetCidr() != "" || len(op.Within) > 0, "within", "is required with prefixLength")
-	result, err := c.write(ctx, keyed{}, op)
+	c.Check((req.GetCidr() == "") != (op.Bits == 0), "cidr", "or prefixLength is required, but not both")
+	c.Check(req.GetCidr() != "" || len(op.Within) > 0, "within", "is required with prefixLength")
+	result, err := c.Write(ctx, keyed{}, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.AllocateSubnetResponse{Header: c.header, Cidr: result.Subnet.Prefix.String()}, nil
+	return &pb.AllocateSubnetResponse{Header: c.Header, Cidr: result.Subnet.Prefix.String()}, nil
 }
 
-func (s driverService) ReleaseSubnet(ctx context.Context, req *allotv1.ReleaseSubnetRequest) (*allotv1.ReleaseSubnetResponse, error) {
-	c := s.begin(ctx, req)
-	_, err := c.write(ctx, keyed{}, &fsm.Undelegate{From: c.delegation(req)})
-	return &allotv1.ReleaseSubnetResponse{Header: c.header}, err
+func (s handlers) ReleaseSubnet(ctx context.Context, req *pb.ReleaseSubnetRequest) (*pb.ReleaseSubnetResponse, error) {
+	c := s.Begin(ctx, req)
+	_, err := c.Write(ctx, keyed{}, &fsm.Undelegate{From: c.Delegation(req.GetClient(), req.GetKey())})
+	return &pb.ReleaseSubnetResponse{Header: c.Header}, err
 }
 
-func (s driverService) AllocateAddress(ctx context.Context, req *allotv1.AllocateAddressRequest) (*allotv1.AllocateAddressResponse, error) {
-	c := s.begin(ctx, req)
-	to, mac := c.delegation(req), c.mac("mac", req.GetMac())
+func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRequest) (*pb.AllocateAddressResponse, error) {
+	c := s.Begin(ctx, req)
+	to, mac := c.Delegation(req.GetClient(), req.GetKey()), c.MAC("mac", req.GetMac())
 	op := &fsm.Allocate{
-		Owner: fsm.DelegateOwner(to.Client), Interface: to.Key, Subnet: fsm.Ref{Prefix: c.prefix("subnet", c.require("subnet", req.GetSubnet()))},
-		Address: c.addr("address", req.GetAddress()), AllowGateway: req.GetAllowGateway(),
+		Owner: fsm.DelegateOwner(to.Client), Interface: to.Key, Subnet: fsm.Ref{
+			Prefix: c.Prefix("subnet", c.Require("subnet", req.GetSubnet())),
+		},
+		Address: c.Addr("address", req.GetAddress()), AllowGateway: req.GetAllowGateway(),
 		// The MAC is left out: on a network it could belong to only one key.
-		Details: fsm.Details{Hostname: c.text("hostname", req.GetHostname(), maxTextBytes), Labels: c.note("owner", req.GetOwner())},
+		Details: fsm.Details{Hostname: c.Text("hostname", req.GetHostname()), Labels: note(c, "owner", req.GetOwner())},
 	}
 	if req.GetEui64() {
 		var err error
-		c.check(req.GetAddress() == "" && mac != fsm.MAC{}, "eui64", "needs mac, and no address")
+		c.Check(req.GetAddress() == "" && mac != fsm.MAC{}, "eui64", "needs mac, and no address")
 		op.Address, err = alloc.EUI64(op.Subnet.Prefix, mac)
-		c.check(err == nil, "eui64", "%v", err)
+		c.Check(err == nil, "eui64", "%v", err)
 	}
-	result, err := c.write(ctx, keyed{}, op)
+	result, err := c.Write(ctx, keyed{}, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.AllocateAddressResponse{Header: c.header, Address: result.Holdings.Allocations[0].Address.String()}, nil
+	return &pb.AllocateAddressResponse{Header: c.Header, Address: result.Holdings.Allocations[0].Address.String()}, nil
 }
 
-func (s driverService) ReleaseAddress(ctx context.Context, req *allotv1.ReleaseAddressRequest) (*allotv1.ReleaseAddressResponse, error) {
-	c := s.begin(ctx, req)
-	from := c.delegation(req)
-	_, err := c.write(ctx, keyed{}, &fsm.Release{Owner: fsm.DelegateOwner(from.Client), Interface: &from.Key})
-	return &allotv1.ReleaseAddressResponse{Header: c.header}, err
+func (s handlers) ReleaseAddress(ctx context.Context, req *pb.ReleaseAddressRequest) (*pb.ReleaseAddressResponse, error) {
+	c := s.Begin(ctx, req)
+	from := c.Delegation(req.GetClient(), req.GetKey())
+	_, err := c.Write(ctx, keyed{}, &fsm.Release{Owner: fsm.DelegateOwner(from.Client), Interface: &from.Key})
+	return &pb.ReleaseAddressResponse{Header: c.Header}, err
 }
 
-func (s driverService) ListGrants(ctx context.Context, req *allotv1.ListGrantsRequest) (*allotv1.ListGrantsResponse, error) {
-	c := s.begin(ctx, req)
-	client, pg, response := c.client(req.GetClient()), c.page("grants", req), new(allotv1.ListGrantsResponse)
-	latest := &allotv1.LookupRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
-	return response, c.scan(ctx, latest, func(v *fsm.View) *fsm.Error {
-		found, more := v.Delegations(client, pg.after, pg.size)
+func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
+	c := s.Begin(ctx, req)
+	client, pg, response := c.Client(req.GetClient()), c.Page("grants", req), new(pb.ListGrantsResponse)
+	return response, c.Scan(ctx, call.Linearizable, func(v *fsm.View) *fsm.Error {
+		found, more := v.Delegations(client, pg.After, pg.Size)
 		for _, d := range found {
-			grant := &allotv1.Grant{Key: d.Key, Address: d.String()}
+			grant := &pb.Grant{Key: d.Key, Address: d.String()}
 			if d.Subnet {
 				grant.Address, grant.Cidr = "", d.String()
 			}
 			response.Grants = append(response.Grants, grant)
 		}
-		if response.Header = c.header; more {
-			response.NextPageToken = pg.token(found[len(found)-1].Cursor)
+		if response.Header = c.Header; more {
+			response.NextPageToken = pg.Token(found[len(found)-1].Cursor)
 		}
 		return nil
 	})

@@ -8,7 +8,10 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/limit"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
 // guard refuses, in the caller's own protocol, all that it can before a request's body
@@ -17,28 +20,28 @@ import (
 func (s *Server) guard(next http.Handler, options []connect.HandlerOption, public bool) http.Handler {
 	refusals := connect.NewErrorWriter(options...)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began, o, rule := time.Now(), &origin{request: r, writer: w}, rules[r.URL.Path]
+		began, o, rule := time.Now(), &call.Origin{Request: r, Writer: w}, rules[r.URL.Path]
 		if r.Method == http.MethodGet {
 			w.Header().Set("Cache-Control", "no-store")
 		}
-		refuse := func(f *failure) error {
+		refuse := func(f *apierr.Error) error {
 			if public {
-				f = anonymous(f)
+				f = apierr.Anonymous(f)
 			}
 			return s.wireError(r.Context(), f, rule.write)
 		}
-		var f *failure
+		var f *apierr.Error
 		if public {
-			o.ticket = s.strangers.Open(limit.Peer(r.RemoteAddr))
-			f = o.hold(limit.Calls, 1)
+			o.Ticket = s.strangers.Open(limit.Peer(r.RemoteAddr))
+			f = o.Take(limit.Calls, 1)
 		} else {
 			f = s.enter(o, rule)
 		}
-		if o.ticket != nil {
-			defer o.ticket.Close()
+		if o.Ticket != nil {
+			defer o.Ticket.Close()
 		}
 		if f == nil {
-			f = o.boundBody(refuse)
+			f = boundBody(o, refuse)
 		}
 		switch kind := r.Header.Get("Content-Type"); {
 		case f != nil:
@@ -50,53 +53,54 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 		case r.Method == http.MethodPost && (kind == "" || strings.HasPrefix(kind, "application/x-www-form")):
 			http.Error(w, "send the header Content-Type: application/json", http.StatusUnsupportedMediaType)
 		case rule.stream && strings.HasPrefix(kind, "application/json"):
-			http.Error(w, "this call is a stream, which plain JSON cannot carry: use a Connect or gRPC client, or the allot command", http.StatusUnsupportedMediaType)
+			http.Error(w, "this call is a stream, which plain JSON cannot carry: use a Connect or gRPC client, or the allot command",
+				http.StatusUnsupportedMediaType)
 		case r.Method == http.MethodGet && !r.URL.Query().Has("encoding"):
 			http.Error(w, "POST a JSON body, or for a read use GET with ?encoding=json&message={...}", http.StatusUnsupportedMediaType)
 		default:
-			next.ServeHTTP(w, r.WithContext(withOrigin(r.Context(), o)))
+			next.ServeHTTP(w, r.WithContext(call.WithOrigin(r.Context(), o)))
 		}
 	})
 }
 
 // enter finds out who calls, and whether that caller may do so now.
-func (s *Server) enter(o *origin, r rule) (f *failure) {
-	if o.identity, f = s.identify(o.request); f != nil {
-		if f.code == connect.CodeUnauthenticated {
+func (s *Server) enter(o *call.Origin, r rule) (f *apierr.Error) {
+	if o.Identity, f = s.identify(o.Request); f != nil {
+		if f.Code == connect.CodeUnauthenticated {
 			challenge := `Bearer realm="allot"`
-			if f.reason == "CREDENTIAL_REFUSED" {
+			if f.Reason == record.ReasonCredentialRefused {
 				challenge += `, error="invalid_token"` // On this an OAuth client gets a new one.
 			}
-			o.writer.Header().Set("WWW-Authenticate", challenge)
+			o.Writer.Header().Set("WWW-Authenticate", challenge)
 		}
 		return f
 	}
-	o.limiter, o.party = s.limiter, o.identity.Tenant
-	if o.identity.Role == fsm.ClusterAdmin {
-		o.party = "" // No tenant's flood keeps an operator out.
+	o.Limiter, o.Party = s.limiter, o.Identity.Tenant
+	if o.Identity.Role == fsm.ClusterAdmin {
+		o.Party = "" // No tenant's flood keeps an operator out.
 		if r.control {
-			o.limiter = s.operators
+			o.Limiter, o.Operator = s.operators, true
 		}
 	}
-	o.ticket = o.limiter.Open(o.party)
+	o.Ticket = o.Limiter.Open(o.Party)
 	resource := limit.Calls
 	if r.stream {
 		resource = limit.Streams
 	}
-	if f := o.hold(resource, 1); f != nil {
+	if f := o.Take(resource, 1); f != nil {
 		return f
 	}
-	return checkRole(&o.identity, r.role, o.request.URL.Path)
+	return o.CheckRole(r.role, o.Request.URL.Path)
 }
 
 // boundBody counts a body against its caller: ahead if its size is known, else as it comes.
 // In that case a read fails with what refuse makes of the failure.
-func (o *origin) boundBody(refuse func(*failure) error) *failure {
-	r, inflation, counted := o.request, 1, 0
+func boundBody(o *call.Origin, refuse func(*apierr.Error) error) *apierr.Error {
+	r, inflation, counted := o.Request, 1, 0
 	if compressed(r) {
 		inflation = maxInflation
 	}
-	count := func(size int) *failure {
+	count := func(size int) *apierr.Error {
 		if size > maxBodyBytes {
 			return bodyTooLarge()
 		}
@@ -106,7 +110,7 @@ func (o *origin) boundBody(refuse func(*failure) error) *failure {
 		}
 		more := size - counted
 		counted = size
-		return o.hold(limit.Bytes, decodedPerByte*more)
+		return o.Take(limit.Bytes, decodedPerByte*more)
 	}
 	switch {
 	case r.Method == http.MethodGet:
@@ -128,12 +132,6 @@ func compressed(r *http.Request) bool {
 	if r.Method == http.MethodGet {
 		return inflates(r.URL.Query().Get("compression"))
 	}
-	return inflates(r.Header.Get("Content-Encoding")) || inflates(r.Header.Get("Grpc-Encoding")) || inflates(r.Header.Get("Connect-Content-Encoding"))
-}
-
-func overloaded(exceeded *limit.ExceededError) *failure {
-	if exceeded.Rate {
-		return fail(connect.CodeResourceExhausted, "RATE_LIMITED", "%v", exceeded)
-	}
-	return fail(connect.CodeResourceExhausted, "OVERLOADED", "%v", exceeded)
+	return inflates(r.Header.Get("Content-Encoding")) || inflates(r.Header.Get("Grpc-Encoding")) ||
+		inflates(r.Header.Get("Connect-Content-Encoding"))
 }

@@ -46,7 +46,8 @@ func TestAnImportSkipsABoundClaimWhoseLeaseHasEnded(t *testing.T) {
 func TestAnImportDropsNoHalfOfAPairOfFields(t *testing.T) {
 	t.Parallel()
 	a := startNode(t)
-	a.ok("Import", `{"records": [{"subnet": {"cidr": "10.0.0.0/24"}}, {"allocation": {"address": "10.0.0.5", "owner": "a"}, "ttl": "3600s"}]}`)
+	a.ok("Import",
+		`{"records": [{"subnet": {"cidr": "10.0.0.0/24"}}, {"allocation": {"address": "10.0.0.5", "owner": "a"}, "ttl": "3600s"}]}`)
 	if ends := a.ok("Lookup", `{"address": "10.0.0.5"}`).get("allocation.expireTime"); ends == "<nil>" {
 		t.Error("an allocation with a ttl is permanent")
 	}

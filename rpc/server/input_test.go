@@ -20,18 +20,20 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "192.0.2.0/24"}}`)
 	long := strings.Repeat("x", 2000)
 	for name, c := range map[string]struct{ method, body, reason, mention string }{
-		"misspelt field":    {"Allocate", `{"subnet":"web","owner":"a","adress":"10.0.0.9"}`, "UNKNOWN_FIELD", "adress"}, //nolint:misspell // That is the point.
-		"nested field":      {"CreateSubnet", `{"subnet":{"name":"n","cidr":"10.0.0.0/8","gw":"none"}}`, "UNKNOWN_FIELD", "gw"},
-		"cut JSON":          {"Allocate", `{"subnet":"web",`, "MALFORMED", "AllocateRequest"},
-		"wrong type":        {"Allocate", `{"subnet":"web","owner":"a","count":-1}`, "MALFORMED", "count"},
-		"repeated field":    {"Allocate", `{"subnet":"web","owner":"a","owner":"b"}`, "MALFORMED", "owner"},
-		"duration":          {"Allocate", `{"subnet":"web","owner":"a","ttl":"1h"}`, "MALFORMED", `"3600s"`},
-		"no body":           {"Allocate", ``, "INVALID_FIELD", "owner"},
-		"no target":         {"Allocate", `{"owner":"a"}`, "INVALID_FIELD", "subnet"},
-		"leading zero":      {"Allocate", `{"owner":"a","address":"192.0.2.010"}`, "INVALID_FIELD", "192.0.2.10"},
-		"host bits":         {"CreateSubnet", `{"subnet":{"name":"n","cidr":"198.51.100.77/24"}}`, "INVALID_FIELD", "198.51.100.0/24"},
-		"outside":           {"Allocate", `{"subnet":"web","owner":"a","address":"10.0.0.9"}`, "ADDRESS_OUTSIDE_SUBNET", "10.0.0.9"},
-		"range outside":     {"CreateSubnet", `{"subnet":{"name":"n","cidr":"10.0.0.0/24","ranges":["10.1.0.5"]}}`, "INVALID_SUBNET", "10.1.0.5"},
+		//nolint:misspell // That is the point.
+		"misspelt field": {"Allocate", `{"subnet":"web","owner":"a","adress":"10.0.0.9"}`, "UNKNOWN_FIELD", "adress"},
+		"nested field":   {"CreateSubnet", `{"subnet":{"name":"n","cidr":"10.0.0.0/8","gw":"none"}}`, "UNKNOWN_FIELD", "gw"},
+		"cut JSON":       {"Allocate", `{"subnet":"web",`, "MALFORMED", "AllocateRequest"},
+		"wrong type":     {"Allocate", `{"subnet":"web","owner":"a","count":-1}`, "MALFORMED", "count"},
+		"repeated field": {"Allocate", `{"subnet":"web","owner":"a","owner":"b"}`, "MALFORMED", "owner"},
+		"duration":       {"Allocate", `{"subnet":"web","owner":"a","ttl":"1h"}`, "MALFORMED", `"3600s"`},
+		"no body":        {"Allocate", ``, "INVALID_FIELD", "owner"},
+		"no target":      {"Allocate", `{"owner":"a"}`, "INVALID_FIELD", "subnet"},
+		"leading zero":   {"Allocate", `{"owner":"a","address":"192.0.2.010"}`, "INVALID_FIELD", "192.0.2.10"},
+		"host bits":      {"CreateSubnet", `{"subnet":{"name":"n","cidr":"198.51.100.77/24"}}`, "INVALID_FIELD", "198.51.100.0/24"},
+		"outside":        {"Allocate", `{"subnet":"web","owner":"a","address":"10.0.0.9"}`, "ADDRESS_OUTSIDE_SUBNET", "10.0.0.9"},
+		"range outside": {"CreateSubnet",
+			`{"subnet":{"name":"n","cidr":"10.0.0.0/24","ranges":["10.1.0.5"]}}`, "INVALID_SUBNET", "10.1.0.5"},
 		"strategy":          {"CreateSubnet", `{"subnet":{"name":"n","cidr":"10.0.0.0/24","strategy":"best"}}`, "INVALID_FIELD", "lowest"},
 		"address as a name": {"CreateSubnet", `{"subnet":{"name":"10.0.0.0","cidr":"10.0.0.0/24"}}`, "INVALID_FIELD", "address"},
 		"count":             {"Allocate", `{"subnet":"web","owner":"a","count":65537}`, "INVALID_FIELD", "1024"},
@@ -63,7 +65,8 @@ func TestOversizedBodiesAreRefusedHoweverTheyArrive(t *testing.T) {
 	if _, err := io.WriteString(w, huge); err != nil || w.Close() != nil {
 		t.Fatal(err)
 	}
-	if r := a.do(http.MethodPost, path, &packed, "Content-Encoding", "gzip"); !strings.Contains(r.has("code", "invalid_argument").get("message"), "4 MiB") {
+	if r := a.do(http.MethodPost, path, &packed, "Content-Encoding",
+		"gzip"); !strings.Contains(r.has("code", "invalid_argument").get("message"), "4 MiB") {
 		t.Fatal(r.body)
 	}
 }

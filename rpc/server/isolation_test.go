@@ -19,7 +19,8 @@ func (a api) watch(space string, after *uint64) *connect.ServerStreamForClient[a
 	a.tb.Helper()
 	ctx, info := connect.NewClientContext(a.tb.Context())
 	info.RequestHeader().Set("Authorization", "Bearer "+a.token)
-	stream, err := allotv1connect.NewIpamServiceClient(http.DefaultClient, a.url).Watch(ctx, &allotv1.WatchRequest{Space: space, AfterRevision: after})
+	stream, err := allotv1connect.NewIpamServiceClient(http.DefaultClient, a.url).Watch(ctx,
+		&allotv1.WatchRequest{Space: space, AfterRevision: after})
 	if err != nil {
 		a.tb.Fatal(err)
 	}
@@ -32,14 +33,17 @@ func plantVictim(admin api) (victim api) {
 	admin.ok("PutHost", `{"host": {"name": "h"}}`)
 	admin.ok("CreateNetwork", `{"space": "public", "network": {"name": "guess", "shared": true}}`)
 	admin.ok("CreateSubnet", `{"space": "public", "subnet": {"name": "guess", "cidr": "10.0.0.0/24", "network": "guess", "shared": true}}`)
-	admin.ok("CreateSubnet", `{"space": "public", "subnet": {"name": "hidden", "cidr": "10.0.1.0/24", "network": "guess", "assignedTo": "hidden-tenant"}}`)
+	admin.ok("CreateSubnet",
+		`{"space": "public", "subnet": {"name": "hidden", "cidr": "10.0.1.0/24", "network": "guess", "assignedTo": "hidden-tenant"}}`)
 	victim.ok("CreateSpace", `{"name": "guess", "labels": {"k": "hidden"}}`)
 	for _, space := range []string{"default", "guess"} {
 		victim.ok("CreateNetwork", `{"space": %q, "network": {"name": "guess", "labels": {"k": "hidden"}}}`, space)
-		victim.ok("CreateSubnet", `{"space": %q, "subnet": {"name": "guess", "cidr": "10.0.0.0/24", "network": "guess", "labels": {"k": "hidden"}}}`, space)
+		victim.ok("CreateSubnet",
+			`{"space": %q, "subnet": {"name": "guess", "cidr": "10.0.0.0/24", "network": "guess", "labels": {"k": "hidden"}}}`, space)
 	}
 	for _, space := range []string{"default", "guess", "public"} {
-		const request = `{"space": %q, "owner": %q, "address": %q, "hostname": "hidden", "labels": {"k": "guess"}, "mac": %q, "requestId": %q}`
+		const request = `{"space": %q, "owner": %q, "address": %q, "hostname": "hidden", "labels": {"k": "guess"},
+		"mac": %q, "requestId": %q}`
 		victim.ok("Allocate", request, space, "hidden-before", "10.0.0.2", "", "")
 		victim.ok("Release", `{"space": %q, "owner": "hidden-before"}`, space)
 		victim.ok("Allocate", request, space, "guess", "10.0.0.2", "02:00:00:00:00:01", "guess-"+space)
@@ -90,7 +94,8 @@ func TestNoRPCShowsOrChangesAnotherTenantsData(t *testing.T) {
 	holdings := func() (all string) {
 		for _, space := range []string{"default", "guess", "public"} {
 			for _, list := range []string{"Allocations", "Claims", "Reservations"} {
-				all += victim.ok("List"+list, `{"space": %q}`, space).has(strings.ToLower(list)+".0.tenant", "hidden-tenant").get(strings.ToLower(list))
+				all += victim.ok("List"+list, `{"space": %q}`, space).has(strings.ToLower(list)+".0.tenant",
+					"hidden-tenant").get(strings.ToLower(list))
 			}
 		}
 		return all
@@ -138,7 +143,8 @@ func (a api) watchesNothingHidden() {
 func TestOnlyAClusterAdminScrapesSubnets(t *testing.T) {
 	admin := serve(t, startCluster(t, 1).Leader(), withAuth).bearing(setupToken)
 	plantVictim(admin)
-	for token, want := range map[string]string{"": "401 false", admin.newToken("blue", "r", "READER"): "200 false", setupToken: "200 true"} {
+	for token, want := range map[string]string{"": "401 false", admin.newToken("blue", "r", "READER"): "200 false",
+		setupToken: "200 true"} {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, admin.url+"/metrics", nil)
 		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)

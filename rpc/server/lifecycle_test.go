@@ -70,7 +70,8 @@ func TestAMACBelongsToOneHolderOnANetwork(t *testing.T) {
 
 func TestAWaitForAClaimEndsWhenItExpires(t *testing.T) {
 	a := startWeb(t)
-	a.ok("CreateClaim", `{"owner": "vm", "network": "net", "bindWithin": "1s"}`).has("claim.state", "CLAIM_STATE_PENDING", "claim.allocations", "[]")
+	a.ok("CreateClaim",
+		`{"owner": "vm", "network": "net", "bindWithin": "1s"}`).has("claim.state", "CLAIM_STATE_PENDING", "claim.allocations", "[]")
 	a.call("GetClaim", `{"owner": "vm", "wait": "20s"}`).fails("not_found", "CLAIM_NOT_FOUND", "expired")
 }
 

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm/record"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
 // The manual states each of these.
@@ -18,44 +21,20 @@ const (
 	bodyTimeout    = 30 * time.Second
 	replyTimeout   = 60 * time.Second
 
-	maxNameBytes       = 63
-	maxTextBytes       = 255
-	maxRequestIDBytes  = 128
-	maxLabels          = 64
-	maxLabelValueBytes = 1024
-	maxLabelBytes      = 8 << 10
-	maxRanges          = 1024
-	maxOptionItems     = 32
-	maxRoutes          = 64
-	maxHostNameBytes   = 253
-
-	minTTL          = time.Second
-	maxDuration     = 10 * 365 * 24 * time.Hour
-	maxClaimWait    = 20 * time.Second
-	maxHistoryCount = 100_000_000
-	maxBudgetMiB    = 1 << 24
-
+	maxClaimWait      = 20 * time.Second
 	maxOperations     = 1024
 	maxBatchAddresses = 16384
-	// maxBatchReplyBytes ends a batch: no operation is begun once its replies take this much.
-	maxBatchReplyBytes = 8 << 20
-
-	defaultPageSize = 100
-	maxPageSize     = 1000
 )
 
 // What a call is reckoned to take of the node's memory, beyond what any call does.
 const (
-	smallBodyBytes  = 2 << 10
-	decodedPerByte  = 8
-	maxInflation    = 1032    // the most that gzip makes of one byte
-	bytesPerItem    = 2 << 10 // of a reply
-	smallReplyBytes = 32 << 10
-	encodedPerByte  = 3 // of a reply: as a message, as JSON and on its way
+	smallBodyBytes = 2 << 10
+	decodedPerByte = 8
+	maxInflation   = 1032 // the most that gzip makes of one byte
 )
 
-func bodyTooLarge() *failure {
-	return fail(connect.CodeInvalidArgument, "BODY_TOO_LARGE",
+func bodyTooLarge() *apierr.Error {
+	return apierr.New(connect.CodeInvalidArgument, record.ReasonBodyTooLarge,
 		"the request is larger than the limit of %d MiB; send less in one call", maxBodyBytes>>20)
 }
 

@@ -4,50 +4,47 @@ import (
 	"context"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-func (s clusterService) change(ctx context.Context, action cluster.Action, name string) (*allotv1.ResponseHeader, *allotv1.Member, error) {
-	var p parser
-	if p.text("name", name, maxTextBytes); action != cluster.Transfer {
-		p.require("name", name)
+func (s handlers) change(ctx context.Context, action cluster.Action, name string) (*pb.ResponseHeader, *pb.Member, error) {
+	c := s.Begin(ctx, nil)
+	if c.Text("name", name); action != cluster.Transfer {
+		c.Require("name", name)
 	}
-	switch {
-	case p.failure != nil:
-		return nil, nil, p.failure
-	case s.node.ClusterID() == "":
-		return nil, nil, s.notInitialized()
+	if err := c.Ready(); err != nil {
+		return nil, nil, err
 	}
-	if originOf(ctx).identity.Token != 0 {
-		if err := s.confirmToken(ctx); err != nil {
+	if c.Origin.Identity.Token != 0 {
+		if err := s.ConfirmToken(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
-	member, err := s.node.Change(ctx, action, name)
-	return s.header(s.machine.Revision(), false), formatMember(member), err
+	member, err := s.Node.Change(ctx, action, name)
+	return s.WriteHeader(), formatMember(member), err
 }
 
-func (s clusterService) RemoveMember(ctx context.Context, req *allotv1.RemoveMemberRequest) (*allotv1.RemoveMemberResponse, error) {
+func (s handlers) RemoveMember(ctx context.Context, req *pb.RemoveMemberRequest) (*pb.RemoveMemberResponse, error) {
 	header, member, err := s.change(ctx, cluster.Remove, req.GetName())
-	return &allotv1.RemoveMemberResponse{Header: header, Member: member}, err
+	return &pb.RemoveMemberResponse{Header: header, Member: member}, err
 }
 
-func (s clusterService) AdmitMember(ctx context.Context, req *allotv1.AdmitMemberRequest) (*allotv1.AdmitMemberResponse, error) {
+func (s handlers) AdmitMember(ctx context.Context, req *pb.AdmitMemberRequest) (*pb.AdmitMemberResponse, error) {
 	header, member, err := s.change(ctx, cluster.Admit, req.GetName())
-	return &allotv1.AdmitMemberResponse{Header: header, Member: member}, err
+	return &pb.AdmitMemberResponse{Header: header, Member: member}, err
 }
 
-func (s clusterService) DemoteMember(ctx context.Context, req *allotv1.DemoteMemberRequest) (*allotv1.DemoteMemberResponse, error) {
+func (s handlers) DemoteMember(ctx context.Context, req *pb.DemoteMemberRequest) (*pb.DemoteMemberResponse, error) {
 	header, member, err := s.change(ctx, cluster.Demote, req.GetName())
-	return &allotv1.DemoteMemberResponse{Header: header, Member: member}, err
+	return &pb.DemoteMemberResponse{Header: header, Member: member}, err
 }
 
-func (s clusterService) PromoteMember(ctx context.Context, req *allotv1.PromoteMemberRequest) (*allotv1.PromoteMemberResponse, error) {
+func (s handlers) PromoteMember(ctx context.Context, req *pb.PromoteMemberRequest) (*pb.PromoteMemberResponse, error) {
 	header, member, err := s.change(ctx, cluster.Promote, req.GetName())
-	return &allotv1.PromoteMemberResponse{Header: header, Member: member}, err
+	return &pb.PromoteMemberResponse{Header: header, Member: member}, err
 }
 
-func (s clusterService) TransferLeader(ctx context.Context, req *allotv1.TransferLeaderRequest) (*allotv1.TransferLeaderResponse, error) {
+func (s handlers) TransferLeader(ctx context.Context, req *pb.TransferLeaderRequest) (*pb.TransferLeaderResponse, error) {
 	header, member, err := s.change(ctx, cluster.Transfer, req.GetName())
-	return &allotv1.TransferLeaderResponse{Header: header, Member: member}, err
+	return &pb.TransferLeaderResponse{Header: header, Member: member}, err
 }

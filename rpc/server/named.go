@@ -2,119 +2,127 @@ package server
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"github.com/allot-ipam/allot/fsm"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-// This file has what the handlers of all named resources share.
+// This file serves any [convert.Kind]. The handlers in plan.go only put the reply into their own response.
 
-type labelled interface {
+// reply is what a response is made of.
+type reply[M any] struct {
+	header  *pb.ResponseHeader
+	message M
+	// changed is false if a create or a delete found its work done.
+	changed   bool
+	nextToken string
+}
+
+type updateRequest interface {
+	call.WriteRequest
+	GetUpdateMask() *fieldmaskpb.FieldMask
+	GetIfRevision() uint64
+}
+
+type deleteRequest interface {
+	call.WriteRequest
 	GetName() string
-	GetLabels() map[string]string
-}
-
-type assignable interface {
-	GetAssignedTo() string
-	GetShared() bool
-}
-
-// meta parses what every resource has. Messages name its fields after prefix.
-func (p *parser) meta(prefix string, in labelled) fsm.Meta {
-	m := fsm.Meta{Name: p.name(prefix+"name", p.require(prefix+"name", in.GetName())), Labels: p.labels(prefix+"labels", in.GetLabels())}
-	if in, ok := in.(assignable); ok {
-		m.Access = p.access(prefix, in)
-	}
-	return m
-}
-
-func (p *parser) access(prefix string, in assignable) fsm.Access {
-	return fsm.Access{Tenant: p.name(prefix+"assignedTo", in.GetAssignedTo()), Shared: in.GetShared()}
-}
-
-// mask returns the fields that an update changes. Without a mask they are those
-// that are set, apart from what only a server sets, so that a resource can be
-// read, edited and sent back.
-func (p *parser) mask(in proto.Message, mask *fieldmaskpb.FieldMask, outputOnly ...string) []string {
-	if paths := mask.GetPaths(); len(paths) > 0 {
-		p.check(len(paths) <= maxLabels, "updateMask", "has %d paths, and the limit is %d", len(paths), maxLabels)
-		for _, path := range paths {
-			p.text("updateMask", path, maxNameBytes)
-		}
-		return paths
-	}
-	outputOnly = append(outputOnly, "name", "space", "revision", "create_time", "changed_by")
-	return slices.DeleteFunc(setFields("", in.ProtoReflect()), func(path string) bool { return slices.Contains(outputOnly, path) })
-}
-
-// setFields goes into options, so that setting one leaves the others alone.
-func setFields(prefix string, m protoreflect.Message) (paths []string) {
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		switch field := fields.Get(i); {
-		case !m.Has(field):
-		case field.Name() == "options":
-			paths = append(paths, setFields("options.", m.Get(field).Message())...)
-		default:
-			paths = append(paths, prefix+string(field.Name()))
-		}
-	}
-	return paths
-}
-
-func ignoringView[T, M any](format func(T) M) func(*fsm.View, T) M {
-	return func(_ *fsm.View, record T) M { return format(record) }
+	GetIfRevision() uint64
 }
 
 type getRequest interface {
-	freshnessRequest
+	call.FreshnessRequest
 	GetName() string
 }
 
-func getNamed[T, M any](
-	ctx context.Context, c *call, req getRequest, get func(*fsm.View, string) (T, *fsm.Error), format func(*fsm.View, T) M,
-) (found M, err error) {
-	name := c.hostName("name", c.require("name", req.GetName()))
-	err = c.view(ctx, req, func(v *fsm.View) *fsm.Error {
-		record, err := get(v, name)
-		if err == nil {
-			found = format(v, record)
-		}
-		return err
-	})
-	return found, err
-}
-
 type listRequest interface {
-	proto.Message
-	freshnessRequest
-	pageRequest
-	GetLabels() map[string]string
+	convert.Message
+	call.FreshnessRequest
+	convert.PageRequest
 }
 
-// namePage reads the paging fields and labels of a list in name order.
-func (c *call) namePage(req listRequest) (page, fsm.Page) {
-	pg := c.page(string(proto.MessageName(req)), req)
-	return pg, fsm.Page{After: pg.after, Limit: pg.size, Labels: c.labels("labels", req.GetLabels())}
+func writeNamed[M any](
+	ctx context.Context, c *call.Call, req call.WriteRequest, op fsm.Operation, format func(*convert.Formatter, *fsm.Result) M,
+) (reply[M], error) {
+	result, err := c.Write(ctx, req, op)
+	if err != nil {
+		return reply[M]{}, err
+	}
+	return reply[M]{header: c.Header, message: format(&c.Formatter, result), changed: !result.Repeated}, nil
 }
 
-func listNamed[T any, M labelled](
-	ctx context.Context, c *call, req listRequest, list func(*fsm.View, fsm.Page) ([]T, bool), format func(*fsm.View, T) M,
-) (found []M, nextToken string, err error) {
-	pg, wanted := c.namePage(req)
-	err = c.scan(ctx, req, func(v *fsm.View) *fsm.Error {
-		records, more := list(v, wanted)
-		for _, record := range records {
-			found = append(found, format(v, record))
+func createNamed[T any, P fsm.Resource[T], M convert.Named](
+	ctx context.Context, s handlers, req call.WriteRequest, k convert.Kind[T, P, M], in M,
+) (reply[M], error) {
+	c := s.Begin(ctx, req)
+	return writeNamed(ctx, c, req, &fsm.Create[T, P]{Spec: k.Parse(&c.Parser, in)}, k.FormatResult)
+}
+
+func updateNamed[T any, P fsm.Resource[T], M convert.Named](
+	ctx context.Context, s handlers, req updateRequest, k convert.Kind[T, P, M], in M,
+) (reply[M], error) {
+	c := s.Begin(ctx, req)
+	op := &fsm.Update[T, P]{Spec: k.Parse(&c.Parser, in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
+	return writeNamed(ctx, c, req, op, k.FormatResult)
+}
+
+func deleteNamed[T any, P fsm.Resource[T], M convert.Named](
+	ctx context.Context, s handlers, req deleteRequest, k convert.Kind[T, P, M],
+) (reply[M], error) {
+	c := s.Begin(ctx, req)
+	parseName := c.Name
+	if _, isHost := req.(*pb.DeleteHostRequest); isHost {
+		parseName = c.HostName
+	}
+	op := &fsm.Delete[T, P]{Name: parseName("name", c.Require("name", req.GetName())), IfRevision: req.GetIfRevision()}
+	return writeNamed(ctx, c, req, op, func(f *convert.Formatter, result *fsm.Result) (none M) {
+		if result.Repeated {
+			return none
 		}
-		if more {
-			nextToken = pg.token(found[len(found)-1].GetName())
+		return k.FormatResult(f, result)
+	})
+}
+
+func getNamed[T any, P fsm.Resource[T], M convert.Named](
+	ctx context.Context, s handlers, req getRequest, k convert.Kind[T, P, M],
+) (r reply[M], err error) {
+	c := s.Begin(ctx, req)
+	name := c.HostName("name", c.Require("name", req.GetName()))
+	err = c.View(ctx, req, func(v *fsm.View) *fsm.Error {
+		found, refusal := k.Get(v, name)
+		if refusal == nil {
+			r.header, r.message = c.Header, k.FormatRead(&c.Formatter, v, found)
+		}
+		return refusal
+	})
+	return r, err
+}
+
+func listNamed[T any, P fsm.Resource[T], M convert.Named](
+	ctx context.Context, s handlers, req listRequest, k convert.Kind[T, P, M],
+) (r reply[[]M], err error) {
+	c := s.Begin(ctx, req)
+	pg, wanted := namePage(c, req)
+	err = c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+		found, more := k.List(v, wanted)
+		for _, item := range found {
+			r.message = append(r.message, k.FormatRead(&c.Formatter, v, item))
+		}
+		if r.header = c.Header; more {
+			r.nextToken = pg.Token(r.message[len(found)-1].GetName())
 		}
 		return nil
 	})
-	return found, nextToken, err
+	return r, err
+}
+
+// namePage reads the paging fields and labels of a list in name order.
+func namePage(c *call.Call, req listRequest) (convert.Page, fsm.Page) {
+	pg := c.Page(string(proto.MessageName(req)), req)
+	return pg, fsm.Page{After: pg.After, Limit: pg.Size, Labels: c.Labels("labels", req.GetLabels())}
 }

@@ -47,7 +47,8 @@ func TestWhatLiesInABlockBelongsToIt(t *testing.T) {
 	a.ok("ListBlocks", `{"contains": "192.0.2.7"}`).has("blocks.*.name", "[four inner]")
 
 	a.call("UpdateBlock", `{"block": {"name": "inner"}, "removeCidrs": ["192.0.0.0/17"]}`).fails("failed_precondition", "IN_USE", "early")
-	a.ok("UpdateBlock", `{"block": {"name": "inner", "maxPrefixLength": 26}, "removeCidrs": ["192.0.128.0/17"], "addCidrs": ["10.0.0.0/8"]}`).
+	a.ok("UpdateBlock",
+		`{"block": {"name": "inner", "maxPrefixLength": 26}, "removeCidrs": ["192.0.128.0/17"], "addCidrs": ["10.0.0.0/8"]}`).
 		has("block.cidrs", "[10.0.0.0/8 192.0.0.0/17]")
 	a.carve("tiny", "inner", 30).fails("invalid_argument", "LENGTH_NOT_ALLOWED", "/26")
 	a.call("DeleteBlock", `{"name": "inner"}`).fails("failed_precondition", "IN_USE", "early")
@@ -96,9 +97,12 @@ func TestPoliciesExcludeAndCanBeRelaxed(t *testing.T) {
 func TestCountSpansRangesUnlessContiguous(t *testing.T) {
 	a := startNode(t)
 	a.subnet("web", "10.0.0.0/24", `, "ranges": ["10.0.0.5-10.0.0.9", "10.0.0.15-10.0.0.20"]`)
-	a.ok("Allocate", `{"subnet": "web", "owner": "a", "count": 6, "contiguous": true, "dryRun": true}`).has("allocations.0.address", "10.0.0.15")
-	a.call("Allocate", `{"subnet": "web", "owner": "a", "count": 7, "contiguous": true}`).fails("resource_exhausted", "SUBNET_FULL", "in a row")
-	a.ok("Allocate", `{"subnet": "web", "owner": "a", "count": 10}`).has("allocations.0.address", "10.0.0.5", "allocations.9.address", "10.0.0.19")
+	a.ok("Allocate",
+		`{"subnet": "web", "owner": "a", "count": 6, "contiguous": true, "dryRun": true}`).has("allocations.0.address", "10.0.0.15")
+	a.call("Allocate",
+		`{"subnet": "web", "owner": "a", "count": 7, "contiguous": true}`).fails("resource_exhausted", "SUBNET_FULL", "in a row")
+	a.ok("Allocate",
+		`{"subnet": "web", "owner": "a", "count": 10}`).has("allocations.0.address", "10.0.0.5", "allocations.9.address", "10.0.0.19")
 	a.call("Allocate", `{"subnet": "web", "owner": "b", "count": 2}`).fails("resource_exhausted", "SUBNET_FULL", "1 free")
 	a.ok("GetSubnet", `{"name": "web"}`).has("usage.free", "1")
 }
@@ -113,14 +117,16 @@ func TestASubnetChangesWhileInUse(t *testing.T) {
 	a.ok("DeleteSubnet", `{"name": "neighbour"}`)
 	a.ok("UpdateSubnet", grow).has("subnet.cidr", "10.7.2.0/23")
 	for _, edit := range []string{`"prefixLength": 24`, `"gateway": "10.7.3.10"`, `"exclude": ["10.7.3.0/28"]`} {
-		a.call("UpdateSubnet", `{"subnet": {"name": "web", %s}}`, edit).fails("failed_precondition", "WOULD_STRAND", `10.7.3.10 (owner "vm")`)
+		a.call("UpdateSubnet",
+			`{"subnet": {"name": "web", %s}}`, edit).fails("failed_precondition", "WOULD_STRAND", `10.7.3.10 (owner "vm")`)
 	}
 	a.call("UpdateSubnet", `{"subnet": {"name": "web"}, "updateMask": "revision"}`).fails("invalid_argument", "INVALID_FIELD", "revision")
 	a.call("UpdateSubnet", `{"subnet": {"name": "web", "draining": true}, "ifRevision": 1}`).fails("aborted", "REVISION_MISMATCH", "web")
 	r := a.ok("UpdateSubnet", `{"subnet": {"name": "web", "draining": true, "useFirstAndLast": true, "options": {"mtu": 9000}}}`)
 	a.ok("UpdateSubnet", `{"subnet": %s}`, jsonOf(follow(r.body, []string{"subnet"}))).has("header.revision", r.get("header.revision"))
 	a.ok("GetSubnet", `{"name": "web"}`).has("usage.total", "512", "usage.used", "1")
-	a.ok("Allocate", `{"owner": "vm", "subnet": "web"}`).has("allocations.0.options.mtu", "9000", "allocations.0.options.dnsServers", "[10.0.0.53]")
+	a.ok("Allocate", `{"owner": "vm", "subnet": "web"}`).has("allocations.0.options.mtu", "9000",
+		"allocations.0.options.dnsServers", "[10.0.0.53]")
 	a.call("Allocate", `{"owner": "new", "subnet": "web"}`).fails("failed_precondition", "DRAINING", "web")
 	a.call("DeleteSubnet", `{"name": "web"}`).fails("failed_precondition", "IN_USE", "vm")
 }
@@ -128,9 +134,11 @@ func TestASubnetChangesWhileInUse(t *testing.T) {
 func TestEUI64AndRandomStrategies(t *testing.T) {
 	a := startNode(t)
 	a.subnet("slaac", "2607:f0d0:1002:51::/64", `, "strategy": "eui64"`)
-	a.ok("Allocate", `{"subnet": "slaac", "owner": "a", "mac": "aa:bb:cc:dd:ee:ff"}`).has("allocations.0.address", "2607:f0d0:1002:51:a8bb:ccff:fedd:eeff")
+	a.ok("Allocate", `{"subnet": "slaac", "owner": "a", "mac": "aa:bb:cc:dd:ee:ff"}`).has("allocations.0.address",
+		"2607:f0d0:1002:51:a8bb:ccff:fedd:eeff")
 	a.call("Allocate", `{"subnet": "slaac", "owner": "b"}`).fails("invalid_argument", "MAC_REQUIRED", "mac")
-	a.call("CreateSubnet", `{"subnet": {"name": "n", "cidr": "2001:db8::/65", "strategy": "eui64"}}`).fails("invalid_argument", "INVALID_SUBNET", "/64")
+	a.call("CreateSubnet",
+		`{"subnet": {"name": "n", "cidr": "2001:db8::/65", "strategy": "eui64"}}`).fails("invalid_argument", "INVALID_SUBNET", "/64")
 
 	a.subnet("scattered", "2001:db8::/64", `, "strategy": "random"`)
 	a.ok("Allocate", `{"subnet": "scattered", "owner": "b", "count": 20}`)
@@ -160,7 +168,8 @@ func TestHostsGetTheirOwnRacksSubnet(t *testing.T) {
 		a.ok("PutHost", `{"host": {"name": "h%d", "labels": {"rack": "r%[1]d", "os": "linux"}}}`, rack)
 	}
 	for rack := range 2 {
-		a.subnet(fmt.Sprint("rack", rack), fmt.Sprintf("10.0.%d.0/24", rack), fmt.Sprintf(`, "network": "routed", "hostSelector": {"rack": "r%d"}`, rack))
+		a.subnet(fmt.Sprint("rack", rack), fmt.Sprintf("10.0.%d.0/24", rack),
+			fmt.Sprintf(`, "network": "routed", "hostSelector": {"rack": "r%d"}`, rack))
 	}
 	const request = `{"network": "routed", "owner": "vm", "host": %q}`
 	a.call("Allocate", request, "").fails("failed_precondition", "NO_SUBNET_FOR_HOST", "name the host")
@@ -191,7 +200,9 @@ func TestAResourceCannotNameAnotherSpaceThanItsRequest(t *testing.T) {
 	t.Parallel()
 	a := startNode(t)
 	a.ok("CreateSpace", `{"name": "lab"}`)
-	a.call("CreateSubnet", `{"subnet": {"name": "x", "cidr": "10.7.0.0/24", "space": "lab"}}`).fails("invalid_argument", "INVALID_FIELD", "subnet.space")
-	a.call("CreateNetwork", `{"space": "lab", "network": {"name": "x", "space": "default"}}`).fails("invalid_argument", "INVALID_FIELD", "network.space")
+	a.call("CreateSubnet",
+		`{"subnet": {"name": "x", "cidr": "10.7.0.0/24", "space": "lab"}}`).fails("invalid_argument", "INVALID_FIELD", "subnet.space")
+	a.call("CreateNetwork",
+		`{"space": "lab", "network": {"name": "x", "space": "default"}}`).fails("invalid_argument", "INVALID_FIELD", "network.space")
 	a.ok("CreateSubnet", `{"space": "lab", "subnet": {"name": "x", "cidr": "10.7.0.0/24", "space": "lab"}}`).has("subnet.space", "lab")
 }

@@ -15,7 +15,8 @@ func TestWhatALogEntryDefersIsCarriedOutInOrder(t *testing.T) {
 	for i := range 16 {
 		operations = append(operations, fmt.Sprintf(`{"allocate": {"owner": "big", "interface": "%d", "subnet": "web", "count": 1000}}`, i))
 	}
-	operations = append(operations, `{"release": {"owner": "big", "requestId": "once"}}`, `{"allocate": {"owner": "big", "interface": "new", "subnet": "web"}}`)
+	operations = append(operations, `{"release": {"owner": "big", "requestId": "once"}}`,
+		`{"allocate": {"owner": "big", "interface": "new", "subnet": "web"}}`)
 	a.ok("Batch", `{"operations": [%s]}`, strings.Join(operations, ",")).
 		has("results.15.allocate.allocations.0.address", "10.0.58.154", "results.16.release.moreReleased", "13952")
 	a.ok("GetSubnet", `{"name": "web"}`).has("usage.used", "1")

@@ -51,7 +51,8 @@ func TestRefusalsHaveTheirReasonInEveryProtocol(t *testing.T) {
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
-	for name, protocol := range map[string][]connect.ClientOption{"Connect": nil, "gRPC": {connect.WithGRPC()}, "gRPC-Web": {connect.WithGRPCWeb()}} {
+	for name, protocol := range map[string][]connect.ClientOption{"Connect": nil, "gRPC": {connect.WithGRPC()},
+		"gRPC-Web": {connect.WithGRPCWeb()}} {
 		ipam := allotv1connect.NewIpamServiceClient(unsized{transport}, a.url, protocol...)
 		want := func(err error, code connect.Code, reason string) {
 			t.Helper()

@@ -36,7 +36,8 @@ func TestTenantsUseOnlyWhatIsSharedOrTheirs(t *testing.T) {
 
 func TestTenantsCarveWithinTheirQuota(t *testing.T) {
 	a := startNode(t)
-	a.as("", "CreateBlock", `"block": {"name": "pub", "cidrs": ["203.0.113.0/24"], "shared": true, "tenantQuota": "32"}`).has("created", "true")
+	a.as("", "CreateBlock",
+		`"block": {"name": "pub", "cidrs": ["203.0.113.0/24"], "shared": true, "tenantQuota": "32"}`).has("created", "true")
 	a.as("red", "CreateSubnet", `"subnet": {"name": "r", "block": "pub", "prefixLength": 28}`).has("subnet.assignedTo", "red")
 	a.as("red", "CreateBlock", `"block": {"name": "rb", "parent": "pub", "prefixLength": 28}`).has("block.cidrs", "[203.0.113.16/28]")
 	a.as("red", "CreateSubnet", `"subnet": {"name": "inside", "block": "rb", "prefixLength": 29}`).has("created", "true")

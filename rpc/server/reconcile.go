@@ -8,27 +8,31 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
 const defaultGrace = time.Minute
 
-// logged hides a request's dryRun from [call.write], for an operation that has its own.
-type logged struct{ writeRequest }
+// logged hides a request's dryRun from [call.Call.Write], for an operation that has its own.
+type logged struct{ call.WriteRequest }
 
-func (s ipamService) Reconcile(ctx context.Context, req *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
-	c := s.begin(ctx, req)
-	filter := fsm.Filter{Labels: c.labels("labels", req.GetLabels()), Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork())}
-	c.check(len(req.GetLabels()) > 0, "labels", "is required: it says whose allocations the live list speaks for")
+func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.ReconcileResponse, error) {
+	c := s.Begin(ctx, req)
+	filter := fsm.Filter{
+		Labels: c.Labels("labels", req.GetLabels()), Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
+	}
+	c.Check(len(req.GetLabels()) > 0, "labels", "is required: it says whose allocations the live list speaks for")
 	op := &fsm.Reconcile{Grace: defaultGrace, DryRun: req.GetDryRun()}
 	if req.GetGrace() != nil {
-		op.Grace = c.duration("grace", req.GetGrace(), maxDuration)
+		op.Grace = c.Duration("grace", req.GetGrace(), convert.MaxDuration)
 	}
 	alive := make(map[string]bool, len(req.GetLive().GetOwners()))
 	for _, owner := range req.GetLive().GetOwners() {
-		alive[c.text("live.owners", c.require("live.owners", owner), maxTextBytes)] = true
+		alive[c.Text("live.owners", c.Require("live.owners", owner))] = true
 	}
-	c.expect(maxPageSize)
+	c.ReserveReply(convert.MaxPageSize)
 	asked := proto.CloneOf(req)
 	asked.Tenant, asked.Space = "", ""
 	wire, err := proto.MarshalOptions{Deterministic: true}.Marshal(asked)
@@ -38,8 +42,7 @@ func (s ipamService) Reconcile(ctx context.Context, req *allotv1.ReconcileReques
 	digest := sha256.Sum256(wire)
 	op.Request = digest[:]
 
-	fresh := &allotv1.LookupRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
-	if err := c.scan(ctx, fresh, func(v *fsm.View) (err *fsm.Error) {
+	if err := c.Scan(ctx, call.Linearizable, func(v *fsm.View) (err *fsm.Error) {
 		if req.GetLive() != nil {
 			op.Suspects, op.More, err = v.Suspects(filter, alive)
 		}
@@ -47,9 +50,11 @@ func (s ipamService) Reconcile(ctx context.Context, req *allotv1.ReconcileReques
 	}); err != nil {
 		return nil, err
 	}
-	result, err := c.write(ctx, logged{req}, op)
+	result, err := c.Write(ctx, logged{req}, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.ReconcileResponse{Header: c.header, Released: c.formatHoldings(result.Holdings), Spared: result.Spared, More: result.More}, nil
+	return &pb.ReconcileResponse{
+		Header: c.Header, Released: c.FormatHoldings(result.Holdings), Spared: result.Spared, More: result.More,
+	}, nil
 }

@@ -105,7 +105,8 @@ func TestAnImportTakesWhatAnOlderReleaseLetInAndVerifyListsIt(t *testing.T) {
 			t.Errorf("%s is %q", path, got)
 		}
 	}
-	a.ok("ClusterService/Verify", `{}`).has("consistent", "true", "violations.*.reason", "[GATEWAY_HELD MAC_IN_USE]", "violations.0.space", "default")
+	a.ok("ClusterService/Verify", `{}`).has("consistent", "true", "violations.*.reason", "[GATEWAY_HELD MAC_IN_USE]", "violations.0.space",
+		"default")
 
 	a.ok("UpdateAllocation", `{"allocation": {"owner": "a", "allowGateway": true}, "updateMask": "allowGateway,mac"}`)
 	a.ok("ClusterService/Verify", `{}`).has("violations", "[]")

@@ -4,89 +4,52 @@ import (
 	"context"
 
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
-func (s ipamService) CreateReservation(ctx context.Context, req *allotv1.CreateReservationRequest) (*allotv1.CreateReservationResponse, error) {
-	c, in := s.begin(ctx, req), req.GetReservation()
-	op := &fsm.CreateReservation{Subnet: c.ref("reservation.subnet", in.GetSubnet()), Spec: c.reservation(in)}
-	result, err := c.write(ctx, req, op)
+func (s handlers) CreateReservation(ctx context.Context, req *pb.CreateReservationRequest) (*pb.CreateReservationResponse, error) {
+	c, in := s.Begin(ctx, req), req.GetReservation()
+	op := &fsm.CreateReservation{Subnet: c.Ref("reservation.subnet", in.GetSubnet()), Spec: c.Reservation(in)}
+	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
-	return &allotv1.CreateReservationResponse{
-		Header: c.header, Reservation: c.formatReservation(result.Pinned), Created: result.Created,
+	return &pb.CreateReservationResponse{
+		Header: c.Header, Reservation: c.FormatReservation(result.Pinned), Created: result.Created,
 		NotApplied: op.NotApplied(result.Pinned.Reservation),
 	}, nil
 }
 
-func (s ipamService) DeleteReservation(ctx context.Context, req *allotv1.DeleteReservationRequest) (*allotv1.DeleteReservationResponse, error) {
-	c := s.begin(ctx, req)
-	result, err := c.write(ctx, req, &fsm.DeleteReservation{Address: c.address(req), IfRevision: req.GetIfRevision()})
+func (s handlers) DeleteReservation(ctx context.Context, req *pb.DeleteReservationRequest) (*pb.DeleteReservationResponse, error) {
+	c := s.Begin(ctx, req)
+	result, err := c.Write(ctx, req, &fsm.DeleteReservation{Address: c.Address(req), IfRevision: req.GetIfRevision()})
 	if err != nil || result.Repeated {
-		return &allotv1.DeleteReservationResponse{Header: c.header}, err
+		return &pb.DeleteReservationResponse{Header: c.Header}, err
 	}
-	return &allotv1.DeleteReservationResponse{Header: c.header, Reservation: c.formatReservation(result.Pinned), Deleted: true}, nil
+	return &pb.DeleteReservationResponse{Header: c.Header, Reservation: c.FormatReservation(result.Pinned), Deleted: true}, nil
 }
 
-func (s ipamService) GetReservation(ctx context.Context, req *allotv1.GetReservationRequest) (*allotv1.GetReservationResponse, error) {
-	c := s.begin(ctx, req)
-	addr := c.address(req)
-	var found fsm.Pinned
-	if err := c.view(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, err = v.Reservation(addr)
-		return err
-	}); err != nil {
+func (s handlers) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {
+	c := s.Begin(ctx, req)
+	addr := c.Address(req)
+	found, err := call.Fetch(ctx, c, req, func(v *fsm.View) (fsm.Pinned, *fsm.Error) { return v.Reservation(addr) })
+	if err != nil {
 		return nil, err
 	}
-	return &allotv1.GetReservationResponse{Header: c.header, Reservation: c.formatReservation(found)}, nil
+	return &pb.GetReservationResponse{Header: c.Header, Reservation: c.FormatReservation(found)}, nil
 }
 
-func (s ipamService) ListReservations(ctx context.Context, req *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
-	c := s.begin(ctx, req)
+func (s handlers) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
+	c := s.Begin(ctx, req)
 	filter := fsm.Filter{
-		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
-		Owner: c.text("owner", req.GetOwner(), maxTextBytes), MAC: c.mac("mac", req.GetMac()), Labels: c.labels("labels", req.GetLabels()),
+		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
+		Owner: c.Text("owner", req.GetOwner()), MAC: c.MAC("mac", req.GetMac()), Labels: c.Labels("labels", req.GetLabels()),
 	}
-	pg := c.page("reservations", req)
-	after := c.afterAddr(pg)
-	var found []fsm.Pinned
-	var more bool
-	if err := c.scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, more, err = v.Reservations(filter, after, pg.size)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	response := &allotv1.ListReservationsResponse{Header: c.header}
-	for _, pinned := range found {
-		response.Reservations = append(response.Reservations, c.formatReservation(pinned))
-	}
-	if more {
-		response.NextPageToken = pg.token(found[len(found)-1].Reservation.Address.String())
-	}
-	return response, nil
-}
-
-func (p *parser) reservation(in *allotv1.Reservation) fsm.Reservation {
-	out := fsm.Reservation{
-		Address: p.addr("reservation.address", in.GetAddress()),
-		Holder: fsm.Holder{
-			Owner:     p.text("reservation.owner", in.GetOwner(), maxTextBytes),
-			Interface: p.text("reservation.interface", in.GetInterface(), maxTextBytes),
-		},
-		MAC: p.mac("reservation.mac", in.GetMac()), Labels: p.labels("reservation.labels", in.GetLabels()),
-	}
-	p.check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
-	p.check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
-	p.check(in.GetMac() == "" || in.GetOwner()+in.GetInterface() == "", "reservation.mac", "cannot be given together with owner or interface; choose one")
-	return out
-}
-
-func (c *call) formatReservation(pinned fsm.Pinned) *allotv1.Reservation {
-	r := pinned.Reservation
-	return &allotv1.Reservation{
-		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: formatMAC(r.MAC),
-		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: c.scope.Space, Revision: r.Revision, CreateTime: formatTime(r.Created), ChangedBy: r.By,
-	}
+	pg := c.Page("reservations", req)
+	after := c.AfterAddr(pg)
+	found, next, err := call.FetchPage(ctx, c, req, pg,
+		func(v *fsm.View) ([]fsm.Pinned, bool, *fsm.Error) { return v.Reservations(filter, after, pg.Size) },
+		c.FormatReservation, func(r fsm.Pinned) string { return r.Reservation.Address.String() })
+	return &pb.ListReservationsResponse{Header: c.Header, Reservations: found, NextPageToken: next}, err
 }

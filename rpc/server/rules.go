@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // rules has a rule for each RPC of the schema, by its path.
@@ -43,7 +43,7 @@ func readRules() map[string]rule {
 
 func ruleFor(method protoreflect.MethodDescriptor) rule {
 	options, _ := method.Options().(*descriptorpb.MethodOptions)
-	role, _ := proto.GetExtension(options, allotv1.E_Role).(allotv1.Role)
+	role, _ := proto.GetExtension(options, pb.E_Role).(pb.Role)
 	r := rule{
 		role:   fsm.Role(role),
 		write:  options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
@@ -52,7 +52,8 @@ func ruleFor(method protoreflect.MethodDescriptor) rule {
 	service := method.Parent().Name()
 	r.control = r.role == fsm.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
 		strings.Contains(string(method.Name()), "Tenant")
-	if first := method.Input().Fields().ByNumber(1); first != nil && first.Message() != nil && first.Cardinality() != protoreflect.Repeated {
+	if first := method.Input().Fields().ByNumber(1); first != nil && first.Message() != nil &&
+		first.Cardinality() != protoreflect.Repeated {
 		r.resource = first
 	}
 	return r

@@ -19,7 +19,9 @@ func BenchmarkPlanSize(b *testing.B) {
 			calls++
 			caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: fmt.Sprint(calls)}
 			outcomes, err := machine.Apply(fsm.Entry{
-				Time: time.Duration(calls) * 100 * time.Millisecond, Commands: [][]byte{fsm.Command{Caller: caller, Operation: op}.Encode()},
+				Time: time.Duration(calls) * 100 * time.Millisecond, Commands: [][]byte{
+					fsm.Command{Caller: caller, Operation: op}.Encode(),
+				},
 			})
 			if err != nil {
 				b.Fatal(err)
@@ -32,7 +34,9 @@ func BenchmarkPlanSize(b *testing.B) {
 		carve := func(i int) {
 			apply(&fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name(i)}}, Block: "all", Bits: 26, DefaultGateway: true})
 		}
-		apply(&fsm.CreateBlock{Block: fsm.Block{Meta: fsm.Meta{Name: "all"}, Prefixes: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}})
+		apply(&fsm.CreateBlock{
+			Block: fsm.Block{Meta: fsm.Meta{Name: "all"}, Prefixes: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+		})
 		for i := range subnets {
 			carve(i)
 		}

@@ -1,10 +1,11 @@
 // Package server serves allot's API on one port: Connect (JSON and binary), gRPC
 // and gRPC-Web, with reflection and health checks.
 //
-// A handler parses its request's text to binary with a [parser], then either
-// proposes an operation (write) or queries this node's state (view, scan). It
-// decides nothing that depends on the state. Errors reach the wire in one
-// place, [Server.wireError].
+// A request passes the guard (guard.go), which finds out who calls and checks the role and the limits before the body is read;
+// then strict decoding (codec.go) and the interceptor (intercept.go). Its handler parses text to binary, and either proposes an
+// operation or queries this node's state. It decides nothing that depends on the state. Errors reach the wire in errors.go.
+//
+// The handlers build on the packages under internal, top first: importer, call, convert and apierr.
 package server
 
 import (
@@ -32,6 +33,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/importer"
 )
 
 // Config is what a Server serves.
@@ -74,18 +77,24 @@ type Server struct {
 	limiter *limit.Limiter
 	// operators is the room that cluster admins have for controlling the cluster.
 	operators *limit.Limiter
-	// Each lets one call of a tenant through at a time. A policy edit may need both.
-	deferred, policyEdits turnstiles
+	// policyEdits lets one policy edit of a tenant through at a time.
+	policyEdits call.TenantLocks
 	// strangers shares out the work for callers who are not known, so that it takes nothing from
 	// tenants: public calls, and the credentials being checked, as if those were connections.
-	strangers  *limit.Limiter
-	http       *http.Server
-	drivers    *driver.Worker
-	rehearsals rehearsals
-	draining   atomic.Bool
+	strangers *limit.Limiter
+	http      *http.Server
+	calls     *call.Backend
+	imports   importer.Importer
+	draining  atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
+}
+
+// handlers implements the four services. The names of their methods do not clash.
+type handlers struct {
+	*Server
+	*call.Backend
 }
 
 // New returns a server that is not listening yet.
@@ -107,7 +116,7 @@ func New(c Config) *Server {
 	if s.metrics == nil {
 		s.metrics = metrics.New()
 	}
-	s.drivers = driver.NewWorker(s.node, s.machine, s.log)
+	s.calls = &call.Backend{Node: s.node, Machine: s.machine, Drivers: driver.NewWorker(s.node, s.machine, s.log)}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -146,13 +155,15 @@ func (s *Server) routes() http.Handler {
 	mount := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, false)) }
 	mountPublic := func(path string, handler http.Handler) { mux.Handle(path, s.guard(handler, options, true)) }
 
+	h := handlers{s, s.calls}
 	api := connect.WithHandlerOptions(connect.WithHandlerOptions(options...), connect.WithInterceptors(s.interceptor()))
-	mount(allotv1connect.NewIpamServiceHandler(ipamService{s}, api))
-	mount(allotv1connect.NewClusterServiceHandler(clusterService{s}, api))
-	mount(allotv1connect.NewAuthServiceHandler(authService{s}, api))
-	mount(allotv1connect.NewDriverServiceHandler(driverService{s}, api))
+	mount(allotv1connect.NewIpamServiceHandler(h, api))
+	mount(allotv1connect.NewClusterServiceHandler(h, api))
+	mount(allotv1connect.NewAuthServiceHandler(h, api))
+	mount(allotv1connect.NewDriverServiceHandler(h, api))
 
-	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName, allotv1connect.DriverServiceName}
+	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName,
+		allotv1connect.DriverServiceName}
 	reflector := grpcreflect.NewStaticReflector(services...)
 	mountPublic(grpcreflect.NewHandlerV1(reflector, bounded...))
 	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, bounded...))
@@ -166,13 +177,13 @@ func (s *Server) routes() http.Handler {
 
 // seesAllTenants reports whether a scrape may learn tenants' names and subnets.
 func seesAllTenants(r *http.Request) bool {
-	return originOf(r.Context()).identity.Role == fsm.ClusterAdmin
+	return call.OriginOf(r.Context()).Identity.Role == fsm.ClusterAdmin
 }
 
 // Serve answers calls on listener, and returns nil after Shutdown. It also starts the work
 // with drivers, which lasts until the node stops, since the calls that are drained need it.
 func (s *Server) Serve(listener net.Listener) error {
-	go s.drivers.Run(context.Background())
+	go s.calls.Drivers.Run(context.Background())
 	serve := s.http.Serve
 	if s.http.TLSConfig != nil {
 		serve = func(l net.Listener) error { return s.http.ServeTLS(l, "", "") }

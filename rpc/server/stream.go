@@ -6,6 +6,11 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/fsm/record"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
 // serveStream does for a streaming read what the interceptor does for other calls. The
@@ -15,11 +20,12 @@ func serveStream[Request, Response any](ctx context.Context, s *Server, req *Req
 ) (err error) {
 	end := s.metrics.OpenStream(stream.Conn().Spec().Procedure)
 	defer func() { end(err) }()
-	o := originOf(ctx)
-	if f := s.admit(o.request.Header, req); f != nil {
+	o := call.OriginOf(ctx)
+	request, _ := any(req).(proto.Message)
+	if f := s.validate(o.Request.Header, request); f != nil {
 		return s.wireError(ctx, f, false)
 	}
-	link := http.NewResponseController(o.writer)
+	link := http.NewResponseController(o.Writer)
 	err = link.SetReadDeadline(time.Time{})
 	if err == nil {
 		err = handle(ctx, req, func(message *Response) error {
@@ -32,7 +38,8 @@ func serveStream[Request, Response any](ctx context.Context, s *Server, req *Req
 				err = stream.Send(message)
 			}
 			if err != nil {
-				return fail(connect.CodeCanceled, "CANCELED", "the caller is gone, or has not read for %s: %v", replyTimeout, err)
+				return apierr.New(connect.CodeCanceled, record.ReasonCanceled,
+					"the caller is gone, or has not read for %s: %v", replyTimeout, err)
 			}
 			return nil
 		})

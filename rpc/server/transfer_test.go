@@ -14,7 +14,8 @@ import (
 // export returns a tenant's records as a request to import them.
 func (a api) export(tenant string) *allotv1.ImportRequest {
 	a.tb.Helper()
-	stream, err := allotv1connect.NewIpamServiceClient(http.DefaultClient, a.url).Export(a.tb.Context(), &allotv1.ExportRequest{Tenant: tenant})
+	stream, err := allotv1connect.NewIpamServiceClient(http.DefaultClient, a.url).Export(a.tb.Context(),
+		&allotv1.ExportRequest{Tenant: tenant})
 	if err != nil {
 		a.tb.Fatal(err)
 	}
@@ -43,11 +44,15 @@ func TestEveryKindOfRecordSurvivesExportAndImport(t *testing.T) {
 		{"CreatePolicy", `{"tenant": "red", "policy": {"name": "p", "offsets": ["2..3"], "lastOctets": [99]}}`},
 		{"CreateBlock", `{"tenant": "red", "block": {"name": "z", "cidrs": ["10.0.0.0/8"], "defaultPrefixLength": 24}}`},
 		{"CreateBlock", `{"tenant": "red", "block": {"name": "a", "parent": "z", "prefixLength": 16}}`},
-		{"CreateSubnet", `{"tenant": "red", "subnet": {"name": "web", "cidr": "10.0.0.0/24", "network": "lan", "policy": "p", "cooldown": "60s", "options": {"mtu": 9000}}}`},
-		{"CreateSubnet", `{"tenant": "red", "subnet": {"name": "six", "cidr": "fd00::/64", "network": "lan", "gateway": "none", "strategy": "random"}}`},
+		{"CreateSubnet",
+			`{"tenant": "red", "subnet": {"name": "web", "cidr": "10.0.0.0/24", "network": "lan", "policy": "p",
+				"cooldown": "60s", "options": {"mtu": 9000}}}`},
+		{"CreateSubnet",
+			`{"tenant": "red", "subnet": {"name": "six", "cidr": "fd00::/64", "network": "lan", "gateway": "none", "strategy": "random"}}`},
 		{"CreateSubnet", `{"tenant": "red", "space": "lab", "subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`},
 		{"DriverService/AllocateSubnet", `{"tenant": "red", "client": "eu", "key": "k", "cidr": "10.9.0.0/24", "name": "site"}`},
-		{"Allocate", `{"tenant": "red", "network": "lan", "owner": "vm", "count": 2, "ttl": "3600s", "mac": "02:00:00:00:00:01", "host": "h"}`},
+		{"Allocate",
+			`{"tenant": "red", "network": "lan", "owner": "vm", "count": 2, "ttl": "3600s", "mac": "02:00:00:00:00:01", "host": "h"}`},
 		{"UpdateAllocation", `{"tenant": "red", "allocation": {"address": "10.0.0.4", "labels": {"only": "here"}}}`},
 		{"Allocate", `{"tenant": "red", "space": "lab", "address": "10.0.0.1", "owner": "router", "allowGateway": true}`},
 		{"Allocate", `{"tenant": "red", "space": "public", "subnet": "red", "owner": "fip", "floating": true}`},
@@ -98,7 +103,9 @@ func TestAnImportChangesWhatExistsOnlyWhenAsked(t *testing.T) {
 	a := startNode(t)
 	a.ok("CreateSubnet", `{"subnet": {"name": "six", "cidr": "fd00::/64"}}`)
 	a.ok("Allocate", `{"address": "fd00::5", "owner": "a", "mac": "02:00:00:00:00:0a", "labels": {"kept": "1", "k": "old"}}`)
-	a.ok("Import", `{"records": [{"subnet": {"cidr": "FD00:0::/64"}}, {"allocation": {"address": "FD00::0005", "owner": "a", "mac": "0200.0000.000A"}}]}`).
+	a.ok("Import",
+		`{"records": [{"subnet": {"cidr": "FD00:0::/64"}},
+			{"allocation": {"address": "FD00::0005", "owner": "a", "mac": "0200.0000.000A"}}]}`).
 		has("results.*.outcome", "[IMPORT_OUTCOME_UNCHANGED IMPORT_OUTCOME_UNCHANGED]")
 	const changed = `"records": [{"allocation": {"address": "fd00::5", "owner": "a", "labels": {"k": "new"}}}]`
 	a.ok("Import", `{%s}`, changed).has("results.0.error.detail.reason", "DIFFERS")
@@ -137,7 +144,8 @@ func TestAMapAddsUpToTheUsage(t *testing.T) {
 		"cells.0.usage", "map[cooling:1 free:65276 reserved:257 total:65535 used:1]",
 		"cells.1.usage", "map[cooling:0 free:32640 reserved:32896 total:65536 used:0]", "cells.255.cidr", "10.255.0.0/16")
 	a.ok("MapSubnet", `{"name": "big", "within": "10.0.0.0/29"}`).has(
-		"cells.*.usage.total", "[0 1 1 1 1 1 1 1]", "cells.*.usage.reserved", "[0 1 0 0 0 0 0 1]", "cells.*.usage.free", "[0 0 0 0 1 1 1 0]")
+		"cells.*.usage.total", "[0 1 1 1 1 1 1 1]",
+		"cells.*.usage.reserved", "[0 1 0 0 0 0 0 1]", "cells.*.usage.free", "[0 0 0 0 1 1 1 0]")
 	a.call("MapSubnet", `{"name": "big", "within": "11.0.0.0/24"}`).fails("invalid_argument", "ADDRESS_OUTSIDE_SUBNET", "11.0.0.0/24")
 	a.ok("CreateSubnet", `{"subnet": {"name": "top", "cidr": "ffff:ffff:ffff:ffff::/64"}}`)
 	a.ok("MapSubnet", `{"name": "top"}`).has("cells.255.usage.free", "72057594037927936", "cells.256", "<nil>")

@@ -7,53 +7,58 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/limit"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
 // progressInterval is the longest that a watch stays silent.
 const progressInterval = 2 * time.Second
 
-var eventKinds = map[allotv1.EventKind]fsm.Kinds{
-	allotv1.EventKind_EVENT_KIND_ALLOCATION:  fsm.Allocations,
-	allotv1.EventKind_EVENT_KIND_CLAIM:       fsm.Claims,
-	allotv1.EventKind_EVENT_KIND_RESERVATION: fsm.Reservations,
-	allotv1.EventKind_EVENT_KIND_SUBNET:      fsm.Subnets,
+var eventKinds = map[pb.EventKind]fsm.Kinds{
+	pb.EventKind_EVENT_KIND_ALLOCATION:  fsm.Allocations,
+	pb.EventKind_EVENT_KIND_CLAIM:       fsm.Claims,
+	pb.EventKind_EVENT_KIND_RESERVATION: fsm.Reservations,
+	pb.EventKind_EVENT_KIND_SUBNET:      fsm.Subnets,
 }
 
-var eventTypes = map[fsm.ChangeType]allotv1.EventType{
-	fsm.Created: allotv1.EventType_EVENT_TYPE_CREATED,
-	fsm.Updated: allotv1.EventType_EVENT_TYPE_UPDATED,
-	fsm.Renewed: allotv1.EventType_EVENT_TYPE_RENEWED,
-	fsm.Deleted: allotv1.EventType_EVENT_TYPE_DELETED,
-	fsm.Expired: allotv1.EventType_EVENT_TYPE_EXPIRED,
+var eventTypes = map[fsm.ChangeType]pb.EventType{
+	fsm.Created: pb.EventType_EVENT_TYPE_CREATED,
+	fsm.Updated: pb.EventType_EVENT_TYPE_UPDATED,
+	fsm.Renewed: pb.EventType_EVENT_TYPE_RENEWED,
+	fsm.Deleted: pb.EventType_EVENT_TYPE_DELETED,
+	fsm.Expired: pb.EventType_EVENT_TYPE_EXPIRED,
 }
 
 // watcher reads the node's journal at its caller's pace, so Apply never waits for it.
 type watcher struct {
-	*call
+	*call.Call
+	server   *Server
 	filter   fsm.WatchFilter
 	position uint64
-	stream   func(*allotv1.WatchResponse) error
+	stream   func(*pb.WatchResponse) error
 	lastSent time.Time
 }
 
-func (s ipamService) Watch(ctx context.Context, req *allotv1.WatchRequest, stream *connect.ServerStream[allotv1.WatchResponse]) error {
+func (s handlers) Watch(ctx context.Context, req *pb.WatchRequest, stream *connect.ServerStream[pb.WatchResponse]) error {
 	return serveStream(ctx, s.Server, req, stream, s.watch)
 }
 
-func (s ipamService) watch(ctx context.Context, req *allotv1.WatchRequest, send func(*allotv1.WatchResponse) error) error {
-	c := s.begin(ctx, req)
-	w := &watcher{call: c, stream: send, filter: fsm.WatchFilter{
-		Subnet: c.ref("subnet", req.GetSubnet()), Network: c.name("network", req.GetNetwork()),
-		Owner: c.text("owner", req.GetOwner(), maxTextBytes), Host: c.hostName("host", req.GetHost()),
-		Labels: c.labels("labels", req.GetLabels()), AllTenants: c.allTenants(req.GetAllTenants()),
+func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb.WatchResponse) error) error {
+	c := s.Begin(ctx, req)
+	w := &watcher{Call: c, server: s.Server, stream: send, filter: fsm.WatchFilter{
+		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
+		Owner: c.Text("owner", req.GetOwner()), Host: c.HostName("host", req.GetHost()),
+		Labels: c.Labels("labels", req.GetLabels()), AllTenants: c.AllTenants(req.GetAllTenants()),
 	}}
 	for _, kind := range req.GetKinds() {
-		c.check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
+		c.Check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
 		w.filter.Kinds |= eventKinds[kind]
 	}
-	err := c.view(ctx, &allotv1.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *fsm.View) *fsm.Error {
+	err := c.View(ctx, &pb.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *fsm.View) *fsm.Error {
 		if req.AfterRevision != nil {
 			// What the filter names may be gone, and that is among the changes to come.
 			w.position = req.GetAfterRevision()
@@ -71,7 +76,7 @@ func (s ipamService) watch(ctx context.Context, req *allotv1.WatchRequest, send 
 // run ends only with an error.
 func (w *watcher) run(ctx context.Context) error {
 	s := w.server
-	subscription := s.machine.Subscribe(w.scope, &w.filter)
+	subscription := s.machine.Subscribe(w.Scope, &w.filter)
 	defer subscription.Close()
 	for {
 		changes, upTo, refusal := subscription.Changes(w.position)
@@ -80,7 +85,7 @@ func (w *watcher) run(ctx context.Context) error {
 			return f
 		}
 		if refusal != nil {
-			return refused(refusal, nil)
+			return apierr.Refused(refusal, nil)
 		}
 		if err := w.deliver(changes, upTo); err != nil {
 			return err
@@ -90,17 +95,19 @@ func (w *watcher) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case s.stopping.Err() != nil:
-			return fail(connect.CodeUnavailable, "SHUTTING_DOWN", "node %s is stopping; resume after revision %d on another", s.node.Name(), w.position)
+			return apierr.New(connect.CodeUnavailable, record.ReasonShuttingDown,
+				"node %s is stopping; resume after revision %d on another", s.node.Name(), w.position)
 		}
 	}
 }
 
 // checkCredential ends the watch unless its credential still stands for what it did at first.
 // A role can be taken away, and a revoked secret can be given to another tenant's token.
-func (w *watcher) checkCredential() *failure {
-	now, f := w.server.identify(w.origin.request)
-	if was := w.origin.identity; f == nil && (now.Tenant != was.Tenant || now.Role < was.Role) {
-		return fail(connect.CodeUnauthenticated, "CREDENTIAL_REFUSED", "the credential has lost the tenant or role that it had when the watch began; watch again")
+func (w *watcher) checkCredential() *apierr.Error {
+	now, f := w.server.identify(w.Origin.Request)
+	if was := w.Origin.Identity; f == nil && (now.Tenant != was.Tenant || now.Role < was.Role) {
+		return apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRefused,
+			"the credential has lost the tenant or role that it had when the watch began; watch again")
 	}
 	return f
 }
@@ -132,38 +139,40 @@ func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
 func (w *watcher) sendRevision(changes []fsm.Change) error {
 	size := 0
 	for _, change := range changes {
-		size += encodedPerByte * change.Bytes()
+		size += call.EncodedPerByte * change.Bytes()
 	}
-	if size > smallReplyBytes {
-		ticket := w.origin.limiter.Open(w.origin.party)
+	if size > call.SmallReplyBytes {
+		ticket := w.Origin.Limiter.Open(w.Origin.Party)
 		defer ticket.Close()
 		if exceeded := ticket.Take(limit.Bytes, size); exceeded != nil {
-			return overloaded(exceeded)
+			return apierr.Overloaded(exceeded)
 		}
 	}
-	events := make([]*allotv1.Event, len(changes))
+	events := make([]*pb.Event, len(changes))
 	for i, change := range changes {
-		events[i] = w.formatEvent(change)
+		events[i] = formatEvent(w.Call, change)
 	}
 	return w.send(changes[0].Revision, events)
 }
 
-func (w *watcher) send(revision uint64, events []*allotv1.Event) error {
+func (w *watcher) send(revision uint64, events []*pb.Event) error {
 	w.lastSent = time.Now()
-	return w.stream(&allotv1.WatchResponse{Header: w.server.header(revision, w.server.node.Stale()), Events: events})
+	return w.stream(&pb.WatchResponse{Header: w.Backend.Header(revision, w.Backend.Node.Stale()), Events: events})
 }
 
-func (c *call) formatEvent(change fsm.Change) *allotv1.Event {
-	event := &allotv1.Event{Type: eventTypes[change.Type], Time: formatTime(change.Wall), ChangedBy: change.Actor}
+func formatEvent(c *call.Call, change fsm.Change) *pb.Event {
+	event := &pb.Event{Type: eventTypes[change.Type], Time: convert.FormatTime(change.Wall), ChangedBy: change.Actor}
 	switch subject := change.Subject.(type) {
 	case *fsm.Allocation:
-		event.Subject = &allotv1.Event_Allocation{Allocation: c.formatAllocation(subject, change.Link)}
+		event.Subject = &pb.Event_Allocation{Allocation: c.FormatAllocation(subject, change.Link)}
 	case *fsm.Claim:
-		event.Subject = &allotv1.Event_Claim{Claim: c.formatClaim(fsm.ClaimStatus{Claim: subject})}
+		event.Subject = &pb.Event_Claim{Claim: c.FormatClaim(fsm.ClaimStatus{Claim: subject})}
 	case *fsm.Reservation:
-		event.Subject = &allotv1.Event_Reservation{Reservation: c.formatReservation(fsm.Pinned{Reservation: subject, Subnet: change.Link.Subnet})}
+		event.Subject = &pb.Event_Reservation{
+			Reservation: c.FormatReservation(fsm.Pinned{Reservation: subject, Subnet: change.Link.Subnet}),
+		}
 	case *fsm.SubnetStatus:
-		event.Subject = &allotv1.Event_Subnet{Subnet: c.formatSubnet(subject.Subnet, subject.Block)}
+		event.Subject = &pb.Event_Subnet{Subnet: c.FormatSubnet(subject.Subnet, subject.Block)}
 	}
 	return event
 }

@@ -1,4 +1,4 @@
-package server
+package importer
 
 import (
 	"crypto/rand"
@@ -10,20 +10,22 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
 const (
-	// A rehearsal takes as much memory as its import would, so a node has few, and drops them soon.
-	maxRehearsals           = 8
-	maxRehearsedBytes int64 = 4 << 30
+	// A dry run takes as much memory as its import would, so a node has few, and drops them soon.
+	maxDryRuns           = 8
+	maxDryRunBytes int64 = 4 << 30
 	// bytesPerRecord is what a record takes in a state beyond its size on the wire.
 	bytesPerRecord = 256
-	rehearsalLife  = time.Minute
+	dryRunLife     = time.Minute
 )
 
-// rehearsal is a dry run of an import that spans several calls.
-type rehearsal struct {
+// dryRun is a check of an import that spans several calls.
+type dryRun struct {
 	expiry   *time.Timer
 	finished atomic.Bool
 	// grown is what its records have added to the scratch state.
@@ -34,34 +36,35 @@ type rehearsal struct {
 	bytes   int64
 	// next is the token of the next call. last is that of the one before, which gets reply again.
 	next, last string
-	reply      *allotv1.ImportResponse
+	reply      *pb.ImportResponse
 }
 
-// rehearsals has at most one for each tenant.
-type rehearsals struct {
+// dryRuns has at most one for each tenant.
+type dryRuns struct {
 	mu       sync.Mutex
-	byTenant map[string]*rehearsal
+	byTenant map[string]*dryRun
 }
 
-func (all *rehearsals) begin(tenant string, scratch fsm.Scratch) (*rehearsal, error) {
+func (all *dryRuns) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.byTenant[tenant] == nil && len(all.byTenant) == maxRehearsals && !all.dropFinished() {
-		return nil, fail(connect.CodeResourceExhausted, "OVERLOADED", "this node is checking %d other imports; try again shortly", maxRehearsals)
+	if all.byTenant[tenant] == nil && len(all.byTenant) == maxDryRuns && !all.dropFinished() {
+		return nil, apierr.New(connect.CodeResourceExhausted, record.ReasonOverloaded,
+			"this node is checking %d other imports; try again shortly", maxDryRuns)
 	}
 	if all.byTenant == nil {
-		all.byTenant = map[string]*rehearsal{}
+		all.byTenant = map[string]*dryRun{}
 	}
 	if old := all.byTenant[tenant]; old != nil {
 		old.expiry.Stop()
 	}
-	r := &rehearsal{scratch: scratch}
-	r.expiry, all.byTenant[tenant] = time.AfterFunc(rehearsalLife, func() { all.end(tenant, r) }), r
+	r := &dryRun{scratch: scratch}
+	r.expiry, all.byTenant[tenant] = time.AfterFunc(dryRunLife, func() { all.end(tenant, r) }), r
 	return r, nil
 }
 
 // checkRoom keeps the dry runs of all tenants together within the state's budget. Each by itself is kept there by Apply.
-func (all *rehearsals) checkRoom(own *rehearsal, use fsm.MemoryUse) error {
+func (all *dryRuns) checkRoom(own *dryRun, use fsm.MemoryUse) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	total := use.Records
@@ -69,13 +72,14 @@ func (all *rehearsals) checkRoom(own *rehearsal, use fsm.MemoryUse) error {
 		total += r.grown.Load()
 	}
 	if use.Budget > 0 && total > use.Budget && own != nil && own.grown.Load() > use.Budget/256 {
-		return fail(connect.CodeResourceExhausted, "OVERLOADED", "this node has no memory for more of this dry run beside the others; try again shortly")
+		return apierr.New(connect.CodeResourceExhausted, record.ReasonOverloaded,
+			"this node has no memory for more of this dry run beside the others; try again shortly")
 	}
 	return nil
 }
 
-// dropFinished makes room, if a rehearsal is kept only for a repeat of its last call.
-func (all *rehearsals) dropFinished() bool {
+// dropFinished makes room, if a dry run is kept only for a repeat of its last call.
+func (all *dryRuns) dropFinished() bool {
 	for tenant, r := range all.byTenant {
 		if r.finished.Load() {
 			r.expiry.Stop()
@@ -86,7 +90,7 @@ func (all *rehearsals) dropFinished() bool {
 	return false
 }
 
-func (all *rehearsals) end(tenant string, r *rehearsal) {
+func (all *dryRuns) end(tenant string, r *dryRun) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byTenant[tenant] == r {
@@ -94,19 +98,19 @@ func (all *rehearsals) end(tenant string, r *rehearsal) {
 	}
 }
 
-func (all *rehearsals) resume(tenant string) *rehearsal {
+func (all *dryRuns) resume(tenant string) *dryRun {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	r := all.byTenant[tenant]
 	if r != nil {
-		r.expiry.Reset(rehearsalLife)
+		r.expiry.Reset(dryRunLife)
 	}
 	return r
 }
 
-// step has play check a call's records, unless the call is a repeat.
-func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *allotv1.ImportResponse) (*allotv1.ImportResponse, error) {
-	lost := fail(connect.CodeFailedPrecondition, "REHEARSAL_LOST",
+// step has check check a call's records, unless the call is a repeat.
+func (r *dryRun) step(req *pb.ImportRequest, check func(fsm.Scratch) *pb.ImportResponse) (*pb.ImportResponse, error) {
+	lost := apierr.New(connect.CodeFailedPrecondition, record.ReasonRehearsalLost,
 		"this node does not have that dry run: it was on another node, has lapsed, or has given way to a newer one; begin it again")
 	if r == nil {
 		return nil, lost
@@ -118,12 +122,13 @@ func (r *rehearsal) step(req *allotv1.ImportRequest, play func(fsm.Scratch) *all
 		return r.reply, nil
 	case token != r.next || r.scratch.State == nil:
 		return nil, lost
-	case r.bytes > maxRehearsedBytes:
-		return nil, fail(connect.CodeInvalidArgument, "TOO_MANY", "a dry run takes at most %d GiB of records; split the import", maxRehearsedBytes>>30)
+	case r.bytes > maxDryRunBytes:
+		return nil, apierr.New(connect.CodeInvalidArgument, record.ReasonTooMany,
+			"a dry run takes at most %d GiB of records; split the import", maxDryRunBytes>>30)
 	}
 	r.bytes += int64(proto.Size(req) + bytesPerRecord*len(req.GetRecords()))
 	before := r.scratch.MemoryUse().Records
-	r.reply, r.last = play(r.scratch), r.next
+	r.reply, r.last = check(r.scratch), r.next
 	r.grown.Add(r.scratch.MemoryUse().Records - before)
 	if r.next = rand.Text(); req.GetMore() {
 		r.reply.Rehearsal = r.next

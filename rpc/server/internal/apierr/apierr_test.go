@@ -1,4 +1,4 @@
-package server
+package apierr
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
@@ -19,7 +19,7 @@ func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
 	late, release := context.WithDeadline(t.Context(), time.Time{})
 	defer release()
 	decided := func(code fsm.Code, reason string) error {
-		return refused(&fsm.Error{Code: code, Reason: reason}, &allotv1.ResponseHeader{ClusterId: "c1"})
+		return Refused(&fsm.Error{Code: code, Reason: reason}, &pb.ResponseHeader{ClusterId: "c1"})
 	}
 	for name, c := range map[string]struct {
 		ctx          context.Context
@@ -31,12 +31,12 @@ func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
 		"late, sent":           {late, &cluster.UnavailableError{Cause: late.Err(), MaybeApplied: true}, "DEADLINE_EXCEEDED", true},
 		"gone, not sent":       {gone, &cluster.UnavailableError{Cause: gone.Err()}, "CANCELED", false},
 		"gone, sent":           {gone, &cluster.UnavailableError{Cause: errors.New("no answer"), MaybeApplied: true}, "CANCELED", true},
-		"gone while verified":  {gone, anonymous(fail(connect.CodeUnavailable, "CREDENTIAL_UNVERIFIABLE", "")), "CANCELED", false},
+		"gone while verified":  {gone, Anonymous(New(connect.CodeUnavailable, "CREDENTIAL_UNVERIFIABLE", "")), "CANCELED", false},
 		"the node's own timer": {t.Context(), &cluster.UnavailableError{Cause: late.Err(), MaybeApplied: true}, "NO_QUORUM", true},
 		"late, but refused":    {late, decided(fsm.Exhausted, "SUBNET_FULL"), "SUBNET_FULL", false},
 		"late, but given up":   {late, decided(fsm.Unavailable, "DRIVER_UNAVAILABLE"), "DRIVER_UNAVAILABLE", false},
 	} {
-		if f := blameCaller(c.ctx, classify(c.err)); f.reason != c.reason || f.maybeApplied != c.maybeApplied {
+		if f := BlameCaller(c.ctx, Classify(c.err)); f.Reason != c.reason || f.MaybeApplied != c.maybeApplied {
 			t.Errorf("%s: got %+v", name, *f)
 		}
 	}

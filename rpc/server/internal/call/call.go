@@ -1,0 +1,113 @@
+// Package call carries one request from its handler to the node and back. A [Call] knows who asks, and in which tenant and
+// space. The handler parses with it, and then reads this node's state (read.go) or proposes a command (write.go). Freshness,
+// revoked tokens, deferred commands and waits for drivers are dealt with here, so that no handler repeats them.
+package call
+
+import (
+	"cmp"
+	"context"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/limit"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
+)
+
+// Call is one request being served. The handler parses with it, then calls one
+// of Write, View and Scan, which first report any parsing error.
+type Call struct {
+	convert.Parser
+	convert.Formatter
+	Backend *Backend
+	Origin  *Origin
+	// Header is set once the call has been carried out.
+	Header *pb.ResponseHeader
+	// batch is nil unless the call is an operation of one.
+	batch *batch
+}
+
+// Begin reads the request's tenant and space, where it has such fields. The credential
+// decides the tenant; a cluster admin who names another gets exactly that tenant's view.
+func (b *Backend) Begin(ctx context.Context, req any) *Call {
+	o := OriginOf(ctx)
+	c := &Call{Backend: b, Origin: o}
+	c.Scope = fsm.Scope{Tenant: o.Identity.Tenant, Space: fsm.Default}
+	c.EnterScope(req)
+	return c
+}
+
+// EnterScope overrides the call's tenant and space with those that req names.
+func (c *Call) EnterScope(req any) {
+	own := c.Origin.Identity.Tenant
+	if req, ok := req.(interface{ GetTenant() string }); ok {
+		c.Scope.Tenant = c.NameOr("tenant", req.GetTenant(), c.Scope.Tenant)
+	}
+	if req, ok := req.(interface{ GetSpace() string }); ok {
+		c.Scope.Space = c.NameOr("space", req.GetSpace(), c.Scope.Space)
+	}
+	if c.Scope.Tenant != own {
+		c.RequireRole(fsm.ClusterAdmin, "naming another tenant")
+	}
+	c.Scope.Admin = c.Scope.Tenant == own && c.IsClusterAdmin()
+}
+
+// IsClusterAdmin is also true of one who acts as another tenant.
+func (c *Call) IsClusterAdmin() bool { return c.Origin.Identity.Role == fsm.ClusterAdmin }
+
+// RequireRole fails the call unless the caller has a role.
+func (c *Call) RequireRole(role fsm.Role, what string) {
+	c.Err = cmp.Or(c.Err, c.Origin.CheckRole(role, what))
+}
+
+// AllTenants checks that the caller may set that field.
+func (c *Call) AllTenants(asked bool) bool {
+	if asked && !c.Scope.Admin && c.Err == nil {
+		c.Err = apierr.New(connect.CodePermissionDenied, record.ReasonAdminOnly,
+			"allTenants is for a cluster admin who names no other tenant")
+	}
+	return asked
+}
+
+// Ready returns the first error of parsing, or else that of a node without a cluster.
+func (c *Call) Ready() error {
+	if f := cmp.Or(c.Err, c.Backend.RequireCluster()); f != nil {
+		return f
+	}
+	return nil
+}
+
+// ReserveReply fails the call unless the node has room for a reply of that many items.
+func (c *Call) ReserveReply(items int) {
+	if items > 1 && c.Err == nil {
+		c.Err = c.Origin.Take(limit.Bytes, items*bytesPerItem)
+	}
+}
+
+// Page reads the paging fields of a request for the named list, and makes room for the reply.
+func (c *Call) Page(list string, req convert.PageRequest) convert.Page {
+	pg := c.ParsePage(list, req)
+	c.ReserveReply(pg.Size)
+	return pg
+}
+
+// SetHeader sets the header. In a batch it leaves out what the batch's own header says.
+func (c *Call) SetHeader(revision uint64, stale bool) {
+	if c.batch != nil {
+		c.Header = &pb.ResponseHeader{Revision: revision, Stale: stale}
+	} else {
+		c.Header = c.Backend.Header(revision, stale)
+	}
+}
+
+// CheckToken refuses a token that this node knows to be revoked.
+func (c *Call) CheckToken() error {
+	var refusal *fsm.Error
+	if c.Backend.Machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.Origin.Identity.Token) }); refusal != nil {
+		return apierr.Refused(refusal, nil)
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package call
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
+)
+
+// WriteRequest is the request of a write. If it has dryRun set, nothing is written.
+type WriteRequest interface {
+	GetRequestId() string
+}
+
+// DriverWait outlasts a driver's default timeout, and ends before a client gives up on the node.
+const DriverWait = 5 * time.Second
+
+// Write has the cluster commit and apply an operation.
+func (c *Call) Write(ctx context.Context, req WriteRequest, op fsm.Operation) (*fsm.Result, error) {
+	encoded, err := c.Encode(req, op)
+	if err != nil {
+		return nil, err
+	}
+	if IsDryRun(req) {
+		return c.checkResult(c.Backend.Preview(ctx, encoded))
+	}
+	return c.commit(ctx, encoded)
+}
+
+func IsDryRun(req any) bool {
+	r, ok := req.(interface{ GetDryRun() bool })
+	return ok && r.GetDryRun()
+}
+
+// Encode makes a command of an operation, unless the call has failed.
+func (c *Call) Encode(req WriteRequest, op fsm.Operation) ([]byte, error) {
+	caller := c.Caller(c.RequestID(req))
+	if err := c.Ready(); err != nil {
+		return nil, err
+	}
+	return fsm.Command{Caller: caller, Operation: op}.Encode(), nil
+}
+
+// Caller says who sends a command.
+func (c *Call) Caller(requestID string) fsm.Caller {
+	return fsm.Caller{Scope: c.Scope, Actor: c.Origin.Identity.Subject, Token: c.Origin.Identity.Token, RequestID: requestID}
+}
+
+// RequestID makes one up for a request that has none, since forwarding may send a command twice.
+func (c *Call) RequestID(req WriteRequest) string {
+	if id := c.TextWithin("requestId", req.GetRequestId(), convert.MaxRequestIDBytes); id != "" {
+		return id
+	}
+	return rand.Text()
+}
+
+func (c *Call) commit(ctx context.Context, encoded []byte) (*fsm.Result, error) {
+	outcomes, err := c.Propose(ctx, [][]byte{encoded})
+	if err != nil {
+		return nil, err
+	}
+	return c.ResultOf(ctx, outcomes[0], DriverWait)
+}
+
+// ResultOf waits for any driver that a proposed command needs.
+func (c *Call) ResultOf(ctx context.Context, o outcome, wait time.Duration) (*fsm.Result, error) {
+	if o.Err != nil {
+		return nil, o.Err
+	}
+	return c.checkResult(c.Backend.awaitDrivers(ctx, o.result, wait))
+}
+
+// checkResult sets the header, and turns a refusal into an error.
+func (c *Call) checkResult(result *fsm.Result, err error) (*fsm.Result, error) {
+	if err != nil {
+		return nil, err
+	}
+	if c.SetHeader(result.Revision, false); result.Err != nil {
+		return nil, apierr.Refused(result.Err, c.Header)
+	}
+	return result, nil
+}
+
+// awaitDrivers returns the outcome of a command that may wait for drivers.
+func (b *Backend) awaitDrivers(ctx context.Context, result *fsm.Result, wait time.Duration) (*fsm.Result, error) {
+	if result.Intent == 0 {
+		return result, nil
+	}
+	patience, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	result, err := b.Drivers.Follow(patience, result)
+	if err != nil && patience.Err() != nil {
+		pending := apierr.New(connect.CodeUnavailable, record.ReasonDriverPending,
+			"a driver has yet to answer; repeat the call with the same requestId for the outcome")
+		pending.MaybeApplied = true
+		return nil, pending
+	}
+	return result, err
+}
+
+// Preview tries a command on a copy of the state, as fresh as a linearizable read's.
+func (b *Backend) Preview(ctx context.Context, encoded []byte) (*fsm.Result, error) {
+	if err := b.ConfirmToken(ctx); err != nil {
+		return nil, err
+	}
+	if err := b.Node.RequireFormat(fsm.FormatOf(encoded)); err != nil {
+		return nil, err
+	}
+	return b.Machine.Preview(encoded, b.Node.Format(), time.Now())
+}
+
+// WriteInSteps repeats an operation for as long as its result says that there is more to do.
+// first is the result of the write that began the job. Each step has a requestId of its own, so a
+// repeat of the call does no step twice.
+func (c *Call) WriteInSteps(ctx context.Context, req WriteRequest, op fsm.Operation, first *fsm.Result, each func(*fsm.Result)) error {
+	c.batch = nil // The replies of the steps are no part of its own.
+	for step, more := 1, first.More; more; step++ {
+		caller := c.Caller(fmt.Sprintf("%s\n%d", c.RequestID(req), step)) // No caller's id has a line break.
+		result, err := c.commit(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
+		if err != nil {
+			f := *apierr.Classify(err)
+			f.Message, f.MaybeApplied = "a part is done, so repeat the call for the rest: "+f.Message, true
+			return &f
+		}
+		each(result)
+		more = result.More
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package convert
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/fsm"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// LeaseClock says when a lease will end. Cluster time stands still in an outage and in a backup,
+// so a lease can outlast the time that it shows, and an import would take it for ended.
+type LeaseClock struct {
+	State *fsm.State
+	Wall  time.Time
+}
+
+// leaseSlack is more than the committed time ever trails a working leader's clock. Within it, the
+// shown time stands, so that exports of the same data are the same.
+const leaseSlack = 15 * time.Second
+
+func (k LeaseClock) expiry(lease *fsm.Lease) *timestamppb.Timestamp {
+	if lease != nil {
+		if ends := k.Wall.Add(k.State.Left(lease)); ends.Sub(time.Unix(0, lease.Ends)) > leaseSlack {
+			return timestamppb.New(ends)
+		}
+	}
+	return formatExpiry(lease)
+}
+
+// FormatRecord writes one record of an export.
+func (f *Formatter) FormatRecord(item fsm.Exported, clock LeaseClock) *pb.Record {
+	out := new(pb.Record)
+	switch r := item.Record.(type) {
+	case *fsm.Block:
+		out.Kind = &pb.Record_Block{Block: ClearDerived(f.FormatBlock(r))}
+	case *fsm.Subnet:
+		out.Kind, out.DelegationKey = &pb.Record_Subnet{Subnet: ClearDerived(f.FormatSubnet(r, ""))}, r.Delegation.Key
+	case *fsm.Allocation:
+		a := ClearDerived(f.FormatAllocation(r, item.Link))
+		if a.Subnet, out.Kind = item.Link.Subnet, (&pb.Record_Allocation{Allocation: a}); r.Lease != nil {
+			out.Ttl, a.ExpireTime = FormatDuration(r.Lease.TTL), clock.expiry(r.Lease)
+		}
+	case *fsm.Reservation:
+		pin := ClearDerived(f.FormatReservation(fsm.Pinned{Reservation: r}))
+		pin.Subnet, out.Kind = item.Link.Subnet, &pb.Record_Reservation{Reservation: pin}
+	case *fsm.Claim:
+		claim := ClearDerived(f.FormatClaim(fsm.ClaimStatus{Claim: r}))
+		claim.ExpireTime = clock.expiry(r.Lease)
+		out.Kind, out.Ttl = &pb.Record_Claim{Claim: claim}, FormatDuration(r.TTL)
+	default:
+		for _, k := range exportedKinds {
+			if m := k.export(f, r); m != nil {
+				wrap(out, ClearDerived(m))
+			}
+		}
+	}
+	return out
+}
+
+var recordKinds = new(pb.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind")
+
+// wrap puts a message into the field of a Record that has its type.
+func wrap(out *pb.Record, m Message) {
+	for i := range recordKinds.Fields().Len() {
+		if field := recordKinds.Fields().Get(i); field.Message() == m.ProtoReflect().Descriptor() {
+			out.ProtoReflect().Set(field, protoreflect.ValueOfMessage(m.ProtoReflect()))
+		}
+	}
+}
+
+// Unwrap returns the message in a Record, or nil.
+func Unwrap(in *pb.Record) proto.Message {
+	if field := in.ProtoReflect().WhichOneof(recordKinds); field != nil {
+		return in.ProtoReflect().Get(field).Message().Interface()
+	}
+	return nil
+}

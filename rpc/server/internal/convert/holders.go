@@ -1,0 +1,162 @@
+package convert
+
+import (
+	"github.com/allot-ipam/allot/fsm"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+func (p *Parser) Owner(req interface{ GetOwner() string }) string {
+	return p.Text("owner", p.Require("owner", req.GetOwner()))
+}
+
+type holderRequest interface {
+	GetOwner() string
+	GetInterface() string
+}
+
+func (p *Parser) Holder(req holderRequest) fsm.Holder {
+	return fsm.Holder{Owner: p.Owner(req), Interface: p.Text("interface", req.GetInterface())}
+}
+
+type detailed interface {
+	GetMac() string
+	GetHostname() string
+	GetLabels() map[string]string
+}
+
+func (p *Parser) Details(prefix string, in detailed) fsm.Details {
+	return fsm.Details{
+		MAC:      p.MAC(prefix+"mac", in.GetMac()),
+		Hostname: p.Text(prefix+"hostname", in.GetHostname()),
+		Labels:   p.Labels(prefix+"labels", in.GetLabels()),
+	}
+}
+
+// Count gives zero for one, so that both spellings make the same command.
+func (p *Parser) Count(count uint32) uint16 {
+	if count <= 1 || !p.checkMax("count", uint64(count), fsm.MaxCount) {
+		return 0
+	}
+	return uint16(count)
+}
+
+func (p *Parser) Family(family pb.Family) fsm.Family {
+	switch family {
+	case pb.Family_FAMILY_IPV4:
+		return 4
+	case pb.Family_FAMILY_IPV6:
+		return 6
+	}
+	p.Check(family == pb.Family_FAMILY_UNSPECIFIED, "family", "%d is no family; use FAMILY_IPV4 or FAMILY_IPV6", family)
+	return 0
+}
+
+func (f *Formatter) FormatHoldings(h fsm.Holdings) []*pb.Allocation {
+	out := make([]*pb.Allocation, 0, len(h.Allocations))
+	for a, link := range h.All() {
+		out = append(out, f.FormatAllocation(a, link))
+	}
+	return out
+}
+
+func (f *Formatter) FormatAllocation(a *fsm.Allocation, link *fsm.Link) *pb.Allocation {
+	out := &pb.Allocation{
+		Address:    a.Address.String(),
+		Subnet:     link.Subnet,
+		Cidr:       link.Prefix.String(),
+		Gateway:    FormatAddr(link.Gateway),
+		Owner:      a.Owner,
+		Interface:  a.Interface,
+		Revision:   a.Revision,
+		Mac:        FormatMAC(a.MAC),
+		Hostname:   a.Hostname,
+		Labels:     a.Labels.Map(),
+		Tenant:     a.Tenant,
+		Space:      f.Scope.Space,
+		CreateTime: FormatTime(a.Created),
+		ChangedBy:  a.By,
+		Network:    link.Network,
+		Host:       a.Host,
+		Options:    f.sharedOptions(link.Options),
+		ExpireTime: formatExpiry(a.Lease),
+		Floating:   a.Floating,
+
+		AllowGateway: a.AllowGateway,
+	}
+	if a.Handover != nil {
+		out.Handover = &pb.Handover{Mac: FormatMAC(a.Handover.MAC), EndTime: FormatTime(a.Handover.Ends)}
+	}
+	if a.Target != nil {
+		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
+	}
+	return out
+}
+
+// sharedOptions formats a subnet's options once for a run of its addresses.
+func (f *Formatter) sharedOptions(options *fsm.Options) *pb.SubnetOptions {
+	if options != f.lastOptions.from {
+		f.lastOptions.from, f.lastOptions.formatted = options, formatOptions(options)
+	}
+	return f.lastOptions.formatted
+}
+
+// claimRequest is a claim, or the request to create one.
+type claimRequest interface {
+	holderRequest
+	detailed
+	GetNetwork() string
+	GetFamily() pb.Family
+	GetCount() uint32
+}
+
+func (p *Parser) Claim(in claimRequest) fsm.Claim {
+	return fsm.Claim{
+		Holder: p.Holder(in), Network: p.RequiredName("network", in.GetNetwork()), Details: p.Details("", in),
+		Family: p.Family(in.GetFamily()), Count: p.Count(in.GetCount()),
+	}
+}
+
+func (f *Formatter) FormatClaim(status fsm.ClaimStatus) *pb.Claim {
+	in := status.Claim
+	out := &pb.Claim{
+		Owner: in.Owner, Interface: in.Interface, Network: in.Network, Host: in.Host, State: pb.ClaimState_CLAIM_STATE_BOUND,
+		Allocations: f.FormatHoldings(status.Holdings), Count: uint32(in.Count),
+		Mac: FormatMAC(in.MAC), Hostname: in.Hostname, Labels: in.Labels.Map(), Tenant: in.Tenant, Space: f.Scope.Space,
+		Revision: in.Revision, CreateTime: FormatTime(in.Created), ChangedBy: in.By, ExpireTime: formatExpiry(in.Lease),
+	}
+	if in.Pending() {
+		out.State = pb.ClaimState_CLAIM_STATE_PENDING
+	}
+	switch in.Family {
+	case 4:
+		out.Family = pb.Family_FAMILY_IPV4
+	case 6:
+		out.Family = pb.Family_FAMILY_IPV6
+	}
+	return out
+}
+
+func (p *Parser) Reservation(in *pb.Reservation) fsm.Reservation {
+	out := fsm.Reservation{
+		Address: p.Addr("reservation.address", in.GetAddress()),
+		Holder: fsm.Holder{
+			Owner:     p.Text("reservation.owner", in.GetOwner()),
+			Interface: p.Text("reservation.interface", in.GetInterface()),
+		},
+		MAC: p.MAC("reservation.mac", in.GetMac()), Labels: p.Labels("reservation.labels", in.GetLabels()),
+	}
+	p.Check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
+	p.Check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
+	p.Check(in.GetMac() == "" || in.GetOwner()+in.GetInterface() == "", "reservation.mac",
+		"cannot be given together with owner or interface; choose one")
+	return out
+}
+
+func (f *Formatter) FormatReservation(pinned fsm.Pinned) *pb.Reservation {
+	r := pinned.Reservation
+	return &pb.Reservation{
+		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),
+		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: f.Scope.Space, Revision: r.Revision, CreateTime: FormatTime(r.Created),
+		ChangedBy: r.By,
+	}
+}

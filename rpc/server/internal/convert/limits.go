@@ -1,0 +1,31 @@
+package convert
+
+import "time"
+
+// The manual states each of these.
+const (
+	maxNameBytes       = 63
+	maxTextBytes       = 255
+	MaxRequestIDBytes  = 128
+	maxLabels          = 64
+	maxLabelValueBytes = 1024
+	maxLabelBytes      = 8 << 10
+	MaxRanges          = 1024
+	maxOptionItems     = 32
+	maxRoutes          = 64
+	maxHostNameBytes   = 253
+	maxCredentialBytes = 64 << 10 // a driver's token and authorities together
+
+	MinTTL            = time.Second
+	MaxDuration       = 10 * 365 * 24 * time.Hour
+	DefaultBindWithin = 10 * time.Minute
+	maxHistoryCount   = 100_000_000
+	maxBudgetMiB      = 1 << 24
+
+	defaultDriverTimeout = 4 * time.Second
+	minDriverTimeout     = 100 * time.Millisecond
+	maxDriverTimeout     = 20 * time.Second
+
+	defaultPageSize = 100
+	MaxPageSize     = 1000
+)

@@ -1,0 +1,226 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// exportedKinds are those of this file that export and import carry.
+var exportedKinds = []ExportedKind{Hosts, Spaces, Networks, Policies, Tenants}
+
+var Networks = Kind[fsm.Network, *fsm.Network, *pb.Network]{
+	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: fsm.Get[fsm.Network], List: fsm.List[fsm.Network],
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Network { return f.formatNetwork(r.Network) },
+}
+
+func (p *Parser) network(in *pb.Network) fsm.Network {
+	return fsm.Network{Meta: p.Meta("network.", in)}
+}
+
+func (f *Formatter) formatNetwork(r *fsm.Network) *pb.Network {
+	return &pb.Network{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+	}
+}
+
+var Spaces = Kind[fsm.Space, *fsm.Space, *pb.Space]{
+	Parse: (*Parser).space, format: (*Formatter).formatSpace, Get: (*fsm.View).SpaceNamed, List: (*fsm.View).Spaces,
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Space { return f.formatSpace(r.Space) },
+}
+
+func (p *Parser) space(in *pb.Space) fsm.Space { return fsm.Space{Meta: p.Meta("space.", in)} }
+
+func (f *Formatter) formatSpace(r *fsm.Space) *pb.Space {
+	out := &pb.Space{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+	}
+	if r.Name != fsm.Public {
+		out.Tenant = f.Scope.Tenant
+	}
+	return out
+}
+
+var Hosts = Kind[fsm.Host, *fsm.Host, *pb.Host]{
+	Parse: (*Parser).Host, format: (*Formatter).formatHost, Get: fsm.Get[fsm.Host], List: fsm.List[fsm.Host],
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Host { return f.formatHost(r.Host) },
+}
+
+func (p *Parser) Host(in *pb.Host) fsm.Host {
+	name, meta := p.HostName("host.name", p.Require("host.name", in.GetName())), p.unnamedMeta("host.", in)
+	meta.Name = name
+	return fsm.Host{Meta: meta}
+}
+
+func (f *Formatter) formatHost(r *fsm.Host) *pb.Host {
+	return &pb.Host{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+	}
+}
+
+var Policies = Kind[fsm.Policy, *fsm.Policy, *pb.Policy]{
+	Parse: (*Parser).policy, format: (*Formatter).formatPolicy, Get: fsm.Get[fsm.Policy], List: fsm.List[fsm.Policy],
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Policy { return f.formatPolicy(r.Policy) },
+}
+
+func (p *Parser) policy(in *pb.Policy) fsm.Policy {
+	out := fsm.Policy{Meta: p.Meta("policy.", in), Offsets: List(p, "policy.offsets", in.GetOffsets(), MaxRanges, parseOffsets)}
+	for _, octet := range in.GetLastOctets() {
+		p.Check(octet <= 255, "policy.lastOctets", "%d is no octet; give 0 to 255", octet)
+		out.LastOctets = append(out.LastOctets, byte(octet))
+	}
+	slices.Sort(out.LastOctets)
+	out.LastOctets = slices.Compact(out.LastOctets)
+	return out
+}
+
+// parseOffsets reads "a" or "a..b".
+func parseOffsets(text string) (alloc.OffsetRange, error) {
+	from, to, isRange := strings.Cut(text, "..")
+	if !isRange {
+		to = from
+	}
+	first, err1 := strconv.ParseInt(strings.TrimSpace(from), 10, 64)
+	last, err2 := strconv.ParseInt(strings.TrimSpace(to), 10, 64)
+	switch {
+	case err1 != nil || err2 != nil:
+		return alloc.OffsetRange{}, fmt.Errorf("%q is no offset; write 5, 1..9 or -3..-2", text)
+	case first > last || first < 0 && last >= 0:
+		return alloc.OffsetRange{}, fmt.Errorf("%q must rise, and count from one end only; a range never wraps", text)
+	}
+	return alloc.OffsetRange{Offset: first, Length: uint64(last-first) + 1}, nil
+}
+
+func formatOffsets(r alloc.OffsetRange) string {
+	if r.Length == 1 {
+		return strconv.FormatInt(r.Offset, 10)
+	}
+	return fmt.Sprintf("%d..%d", r.Offset, r.Offset+int64(r.Length-1))
+}
+
+func (f *Formatter) formatPolicy(r *fsm.Policy) *pb.Policy {
+	out := &pb.Policy{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+	}
+	for _, offsets := range r.Offsets {
+		out.Offsets = append(out.Offsets, formatOffsets(offsets))
+	}
+	for _, octet := range r.LastOctets {
+		out.LastOctets = append(out.LastOctets, uint32(octet))
+	}
+	return out
+}
+
+var Tenants = Kind[fsm.Tenant, *fsm.Tenant, *pb.Tenant]{
+	Parse: (*Parser).tenant, format: (*Formatter).formatTenant, Get: (*fsm.View).TenantNamed, List: (*fsm.View).Tenants,
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Tenant {
+		return withUsage(f.formatTenant(r.Tenant), r.Tally, r.Footprint)
+	},
+	addUsage: func(out *pb.Tenant, v *fsm.View) {
+		withUsage(out, v.TallyOf(out.GetName()), v.FootprintOf(out.GetName()))
+	},
+}
+
+func (p *Parser) tenant(in *pb.Tenant) fsm.Tenant {
+	out := fsm.Tenant{Meta: p.Meta("tenant.", in)}
+	if in != nil {
+		out.MaxAddresses, out.MaxPublicAddresses = in.MaxAddresses, in.MaxPublicAddresses
+	}
+	quotas := in.GetBlockQuotas()
+	p.CheckItems("tenant.blockQuotas", len(quotas), MaxRanges)
+	for _, block := range slices.Sorted(maps.Keys(quotas)) {
+		field := "tenant.blockQuotas." + p.Name("tenant.blockQuotas", block)
+		if amount := p.amount(field, p.Require(field, quotas[block])); amount != nil {
+			out.BlockQuotas = append(out.BlockQuotas, fsm.BlockQuota{Block: block, Addresses: *amount})
+		}
+	}
+	return out
+}
+
+func (f *Formatter) formatTenant(r *fsm.Tenant) *pb.Tenant {
+	out := &pb.Tenant{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		MaxAddresses: r.MaxAddresses, MaxPublicAddresses: r.MaxPublicAddresses, BlockQuotas: map[string]string{},
+	}
+	for _, quota := range r.BlockQuotas {
+		out.BlockQuotas[quota.Block] = quota.Addresses.String()
+	}
+	return out
+}
+
+func withUsage(out *pb.Tenant, held fsm.Tally, kept fsm.Footprint) *pb.Tenant {
+	out.Addresses, out.PublicAddresses = held.Addresses, held.Public
+	out.RestingAddresses, out.StateBytes = uint64(kept.Resting), uint64(kept.Bytes)
+	return out
+}
+
+var Drivers = Kind[fsm.Driver, *fsm.Driver, *pb.Driver]{
+	Parse: (*Parser).Driver, format: (*Formatter).FormatDriver, Get: fsm.Get[fsm.Driver], List: fsm.List[fsm.Driver],
+	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Driver { return f.FormatDriver(r.Driver) },
+}
+
+func (p *Parser) Driver(in *pb.Driver) fsm.Driver {
+	d := fsm.Driver{
+		Meta: p.Meta("driver.", in),
+		URLs: List(p, "driver.urls", in.GetUrls(), maxOptionItems, func(url string) (string, error) {
+			return p.TextWithin("driver.urls", url, maxLabelValueBytes), nil
+		}),
+		Token: in.GetToken(), CA: in.GetCa(), Insecure: in.GetInsecure(),
+		Client:       p.nameWithin("driver.client", in.GetClient(), MaxRequestIDBytes),
+		RemoteTenant: p.Text("driver.remoteTenant", in.GetRemoteTenant()),
+		RemoteSpace:  p.Text("driver.remoteSpace", in.GetRemoteSpace()),
+		Timeout:      cmp.Or(p.Duration("driver.timeout", in.GetTimeout(), maxDriverTimeout), defaultDriverTimeout),
+	}
+	p.Check(d.Timeout >= minDriverTimeout, "driver.timeout", "is %s, and the least is %s", d.Timeout, minDriverTimeout)
+	p.Check(len(d.CA)+len(d.Token) <= maxCredentialBytes, "driver.ca", "and token are over %d KiB together", maxCredentialBytes>>10)
+	p.Check(!strings.ContainsFunc(d.Token, func(r rune) bool { return r <= ' ' || r > '~' }), "driver.token",
+		"must be printable ASCII without spaces")
+	return d
+}
+
+func (f *Formatter) FormatDriver(d *fsm.Driver) *pb.Driver {
+	return &pb.Driver{
+		Name: d.Name, Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
+		Client: d.Client, RemoteTenant: d.RemoteTenant, RemoteSpace: d.RemoteSpace, Timeout: FormatDuration(d.Timeout),
+		Labels: d.Labels.Map(), Revision: d.Revision, CreateTime: FormatTime(d.Created), ChangedBy: d.By,
+	}
+}
+
+func (p *Parser) Settings(in *pb.Settings) fsm.Settings {
+	const leastMiB = fsm.MinBudget >> 20
+	budget := in.GetStateBudgetMib()
+	p.checkMax("settings.historyMaxCount", in.GetHistoryMaxCount(), maxHistoryCount)
+	p.Check(budget == 0 || leastMiB <= budget && budget <= maxBudgetMiB,
+		"settings.stateBudgetMib", "is %d; give %d to %d, or 0 for what suits the voters' memory", budget, leastMiB, maxBudgetMiB)
+	return fsm.Settings{
+		HistoryAge:   p.Duration("settings.historyMaxAge", in.GetHistoryMaxAge(), MaxDuration),
+		HistoryCount: in.GetHistoryMaxCount(),
+		StateBudget:  int64(budget) << 20,
+	}
+}
+
+func FormatSettings(in fsm.Settings) *pb.Settings {
+	return &pb.Settings{
+		HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, StateBudgetMib: uint64(in.StateBudget >> 20),
+		Revision: in.Revision, ChangedBy: in.By,
+	}
+}
+
+// FormatToken relies on the schema's roles having the numbers of the records'.
+func FormatToken(k *fsm.Token) *pb.Token {
+	return &pb.Token{
+		Name: k.Name, Tenant: k.Tenant, Role: pb.Role(k.Role), ExpireTime: FormatTime(k.Expires), CreateTime: FormatTime(k.Created),
+		Revision: k.Revision, ChangedBy: k.By,
+	}
+}

@@ -1,0 +1,113 @@
+package convert
+
+import (
+	"cmp"
+	"math/big"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// noGateway is how the API spells a subnet without one.
+const noGateway = "none"
+
+// Subnet parses all but the name, which means different things to different calls.
+func (p *Parser) Subnet(in *pb.Subnet) fsm.Subnet {
+	out := fsm.Subnet{
+		Meta:         p.unnamedMeta("subnet.", in),
+		Prefix:       p.Prefix("subnet.cidr", in.GetCidr()),
+		Ranges:       p.ranges("subnet.ranges", in.GetRanges()),
+		Exclude:      p.ranges("subnet.exclude", in.GetExclude()),
+		Strategy:     cmp.Or(in.GetStrategy(), "next"),
+		Policy:       p.Name("subnet.policy", in.GetPolicy()),
+		Network:      p.Name("subnet.network", in.GetNetwork()),
+		Priority:     in.GetPriority(),
+		HostSelector: p.Labels("subnet.hostSelector", in.GetHostSelector()),
+		Draining:     in.GetDraining(),
+		UseEnds:      in.GetUseFirstAndLast(),
+		Options:      p.options(in.GetOptions()),
+		Cooldown:     p.Duration("subnet.cooldown", in.GetCooldown(), MaxDuration),
+		Driver:       p.Name("subnet.driver", in.GetDriver()),
+	}
+	Parsed(p, "subnet.strategy", out.Strategy, alloc.StrategyNamed)
+	if in.GetGateway() != noGateway {
+		out.Gateway = p.Addr("subnet.gateway", in.GetGateway())
+	}
+	return out
+}
+
+func (f *Formatter) FormatSubnet(n *fsm.Subnet, block string) *pb.Subnet {
+	return &pb.Subnet{
+		Name:            n.Name,
+		Cidr:            n.Prefix.String(),
+		Gateway:         cmp.Or(FormatAddr(n.Gateway), noGateway),
+		Ranges:          FormatAll(n.Ranges),
+		Exclude:         FormatAll(n.Exclude),
+		Strategy:        n.Strategy,
+		Labels:          n.Labels.Map(),
+		Space:           f.Scope.Space,
+		Revision:        n.Revision,
+		CreateTime:      FormatTime(n.Created),
+		ChangedBy:       n.By,
+		Block:           block,
+		PrefixLength:    uint32(n.Prefix.Bits()),
+		Policy:          n.Policy,
+		Network:         n.Network,
+		Priority:        n.Priority,
+		HostSelector:    n.HostSelector.Map(),
+		Draining:        n.Draining,
+		UseFirstAndLast: n.UseEnds,
+		Options:         formatOptions(n.Options),
+		AssignedTo:      n.Tenant,
+		Shared:          n.Shared,
+		Cooldown:        FormatDuration(n.Cooldown),
+		Driver:          n.Driver,
+		DelegatedTo:     n.Delegation.Client,
+	}
+}
+
+func FormatUsage(u fsm.Usage) *pb.Usage {
+	return &pb.Usage{
+		Total: u.Total.String(), Used: u.Used.String(), Cooling: u.Cooling.String(),
+		Reserved: u.Reserved.String(), Free: u.Free.String(),
+	}
+}
+
+func (p *Parser) Block(in *pb.Block) fsm.Block {
+	return fsm.Block{
+		Meta:        p.Meta("block.", in),
+		Prefixes:    p.Prefixes("block.cidrs", in.GetCidrs()),
+		Parent:      p.Name("block.parent", in.GetParent()),
+		MinBits:     p.Bits("block.minPrefixLength", in.GetMinPrefixLength()),
+		DefaultBits: p.Bits("block.defaultPrefixLength", in.GetDefaultPrefixLength()),
+		MaxBits:     p.Bits("block.maxPrefixLength", in.GetMaxPrefixLength()),
+		TenantQuota: p.amount("block.tenantQuota", in.GetTenantQuota()),
+		Driver:      p.Name("block.driver", in.GetDriver()),
+	}
+}
+
+func (f *Formatter) FormatBlock(b *fsm.Block) *pb.Block {
+	out := &pb.Block{
+		Name: b.Name, Cidrs: FormatAll(b.Prefixes), Parent: b.Parent,
+		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
+		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: FormatTime(b.Created), ChangedBy: b.By,
+		Space: f.Scope.Space, AssignedTo: b.Tenant, Shared: b.Shared, Driver: b.Driver,
+	}
+	if b.TenantQuota != nil {
+		out.TenantQuota = b.TenantQuota.String()
+	}
+	return out
+}
+
+func FormatBlockUsage(b fsm.BlockStatus) *pb.BlockUsage {
+	return &pb.BlockUsage{Total: b.Total.String(), Carved: new(big.Int).Sub(b.Total, b.Free).String(), Free: b.Free.String()}
+}
+
+func (p *Parser) Client(name string) string {
+	return p.nameWithin("client", p.Require("client", name), MaxRequestIDBytes)
+}
+
+func (p *Parser) Delegation(client, key string) fsm.Delegation {
+	return fsm.Delegation{Client: p.Client(client), Key: p.TextWithin("key", p.Require("key", key), MaxRequestIDBytes)}
+}

@@ -1,0 +1,266 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
+	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
+)
+
+// This file says how each kind of record is imported.
+
+func (im *item) ensure(r *pb.Record) error {
+	switch in := convert.Unwrap(r).(type) {
+	case *pb.Block:
+		return im.ensureBlock(in)
+	case *pb.Subnet:
+		return im.ensureSubnet(in, r.GetDelegationKey())
+	case *pb.Allocation:
+		return im.ensureAllocation(in, im.TTL("ttl", cmp.Or(r.GetTtl(), in.GetTtl())))
+	case *pb.Reservation:
+		return im.ensureReservation(in)
+	case *pb.Claim:
+		return im.ensureClaim(in, im.TTL("ttl", r.GetTtl()))
+	case convert.Named:
+		return im.ensureNamed(convert.KindOf(in), in)
+	}
+	return apierr.Invalid("records", "one is empty")
+}
+
+func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {
+	k := steps{
+		find:      func(v *fsm.View) convert.Message { return kind.Find(&im.Formatter, v, in.GetName()) },
+		canonical: func() convert.Message { return kind.Canonical(&im.Parser, &im.Formatter, in) },
+		create:    func() error { return im.tryFor(in, kind.Put(&im.Parser, in, nil)) },
+		update:    func(fields []string) error { return im.try(kind.Put(&im.Parser, in, fields)) },
+	}
+	switch in := in.(type) {
+	case *pb.Host:
+		k.adminOnly = true
+	case *pb.Tenant:
+		in.Name, k.adminOnly, k.builtIn = im.Scope.Tenant, true, true
+	case *pb.Space:
+		k.builtIn = in.GetName() == fsm.Default
+		k.update = func(fields []string) error { return im.tryWithTenant(kind.Put(&im.Parser, in, fields)) }
+	}
+	return k.run(im, in)
+}
+
+// tryFor first makes the tenant, if something is assigned to it before it has done anything.
+func (im *item) tryFor(m convert.Message, op fsm.Operation) error {
+	if in, ok := m.(convert.Assignable); ok && in.GetAssignedTo() == im.Scope.Tenant && im.IsClusterAdmin() {
+		return im.tryWithTenant(op)
+	}
+	return im.try(op)
+}
+
+// tryWithTenant gives the tenant a record if it has none, as its first write would.
+func (im *item) tryWithTenant(op fsm.Operation) error {
+	if err := im.try(&fsm.Update[fsm.Tenant, *fsm.Tenant]{Spec: fsm.Tenant{Meta: fsm.Meta{Name: im.Scope.Tenant}},
+		OrCreate: true}); err != nil {
+		return err
+	}
+	return im.try(op)
+}
+
+func (im *item) ensureBlock(in *pb.Block) error {
+	im.Check(len(in.GetCidrs()) > 0, "block.cidrs", "is required")
+	return steps{
+		find: func(v *fsm.View) convert.Message {
+			if b, err := v.Block(in.GetName()); err == nil {
+				return im.FormatBlock(b.Block)
+			}
+			return nil
+		},
+		canonical: func() convert.Message {
+			b := im.Block(in)
+			if im.Err == nil {
+				b.Prefixes = alloc.Merge(b.Prefixes, nil)
+			}
+			return im.FormatBlock(&b)
+		},
+		create: func() error {
+			return im.tryFor(in, &fsm.CreateBlock{Block: im.Block(in), MaySetDriver: im.IsClusterAdmin()})
+		},
+		update: func(fields []string) error {
+			return im.try(&fsm.UpdateBlock{Block: im.Block(in), Fields: fields, MaySetDriver: im.IsClusterAdmin()})
+		},
+	}.run(im, in)
+}
+
+func (im *item) ensureSubnet(in *pb.Subnet, delegationKey string) error {
+	prefix := im.Prefix("subnet.cidr", im.Require("subnet.cidr", in.GetCidr()))
+	parse := func() fsm.Subnet {
+		n := im.Subnet(in)
+		n.Name = im.NameOr("subnet.name", in.GetName(), apitext.SubnetName(prefix))
+		n.Delegation = fsm.Delegation{Client: in.GetDelegatedTo(), Key: delegationKey}
+		return n
+	}
+	return steps{
+		find: func(v *fsm.View) convert.Message {
+			if n, err := v.Subnet(fsm.Ref{Prefix: prefix}); err == nil {
+				return im.FormatSubnet(n.Subnet, "")
+			}
+			return nil
+		},
+		canonical: func() convert.Message { return im.FormatSubnet(new(parse()), "") },
+		create: func() error {
+			n := parse()
+			if n.Delegation == (fsm.Delegation{}) {
+				return im.tryFor(in, &fsm.CreateSubnet{Subnet: n, DefaultGateway: in.GetGateway() == "", MaySetDriver: im.IsClusterAdmin()})
+			}
+			to := im.Delegation(n.Delegation.Client, n.Delegation.Key)
+			// A delegation names no tenant: it is assigned to a caller who is no admin.
+			im.Scope.Admin = im.Scope.Admin && in.GetAssignedTo() != im.Scope.Tenant
+			if err := im.try(&fsm.Delegate{To: to, Exact: prefix, Labels: n.Labels}); err != nil {
+				return err
+			}
+			// Delegate takes a key that it knows for a retry, whatever the prefix.
+			if view, refusal := im.scratch.In(im.Scope); refusal == nil {
+				if _, missing := view.Subnet(fsm.Ref{Prefix: prefix}); missing != nil {
+					return apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
+						"client %q has another subnet under this delegationKey; release that first, or correct the record", to.Client)
+				}
+			}
+			return nil
+		},
+		update: func(fields []string) error {
+			return im.try(&fsm.UpdateSubnet{
+				Subnet: fsm.Ref{Prefix: prefix}, Spec: parse(), Fields: fields, MaySetDriver: im.IsClusterAdmin(),
+			})
+		},
+	}.run(im, in)
+}
+
+// ends reads an expiry as Unix nanoseconds, or zero for none.
+func (im *item) ends(field string, at *timestamppb.Timestamp) (nanos int64, past bool) {
+	if at == nil ||
+		!im.Check(at.IsValid() && at.AsTime().Sub(im.now) <= convert.MaxDuration, field, "is more than ten years away; leave it out") {
+		return 0, false
+	}
+	return at.AsTime().UnixNano(), !at.AsTime().After(im.now)
+}
+
+func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
+	op := &fsm.ImportAllocation{
+		Address: im.Address(in), Holder: im.Holder(in), Details: im.Details("", in), Host: im.HostName("host", in.GetHost()),
+		Floating: in.GetFloating(), TTL: ttl,
+		AllowGateway: in.GetAllowGateway(),
+	}
+	attach := &fsm.Attach{
+		Address: op.Address, Fixed: im.Addr("fixedAddress", in.GetFixedAddress()),
+		FixedSpace: im.NameOr("fixedSpace", in.GetFixedSpace(), fsm.Default),
+	}
+	var expired bool
+	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
+	if ends, past := im.ends("handover.endTime", in.GetHandover().GetEndTime()); ends != 0 && !past {
+		op.Handover = &fsm.Handover{MAC: im.MAC("handover.mac", in.GetHandover().GetMac()), Ends: ends}
+	}
+	im.Check(in.GetFixedSpace() == "" || in.GetFixedAddress() != "", "fixedSpace", "needs fixedAddress")
+	if expired && im.Err == nil {
+		return im.skip("its lease has ended")
+	}
+	if op.Ends == 0 && ttl > 0 {
+		op.Ends = im.now.Add(ttl).UnixNano()
+	}
+	return steps{
+		// Another holder's is not found, so that creating it says who has it.
+		find: func(v *fsm.View) convert.Message {
+			held, err := v.Lookup(op.Address)
+			if err != nil || held.Allocations[0].Holder != (fsm.Holder{Tenant: im.Scope.Tenant, Owner: op.Owner, Interface: op.Interface}) {
+				return nil
+			}
+			return im.FormatHoldings(held)[0]
+		},
+		canonical: func() convert.Message {
+			out := proto.CloneOf(in) // Its other fields have only one spelling.
+			out.Address, out.FixedAddress = convert.FormatAddr(op.Address), convert.FormatAddr(attach.Fixed)
+			out.Mac = convert.FormatMAC(op.MAC)
+			return out
+		},
+		// When a lease ends differs from one moment to the next. Whether it is one must agree.
+		otherDifferences: func(current convert.Message) []string {
+			if (current.(*pb.Allocation).GetExpireTime() != nil) != (op.Ends != 0) {
+				return []string{"ttl"}
+			}
+			return nil
+		},
+		create: func() error {
+			if err := im.try(op); err != nil || !attach.Fixed.IsValid() {
+				return err
+			}
+			return im.try(attach)
+		},
+		update: func(fields []string) error {
+			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return strings.HasPrefix(field, "fixed_") })
+			update := &fsm.UpdateAllocation{
+				Address: op.Address, Owner: op.Owner, Details: im.Details("", in), AllowGateway: op.AllowGateway, Fields: details,
+			}
+			if op.Ends != 0 && slices.Contains(fields, "ttl") {
+				update.TTL = max(convert.MinTTL, time.Unix(0, op.Ends).Sub(im.now).Round(time.Second))
+			}
+			err := im.try(update)
+			if err != nil || len(details) == len(fields) {
+				return err
+			}
+			return im.try(attach)
+		},
+	}.run(im, in)
+}
+
+func (im *item) ensureReservation(in *pb.Reservation) error {
+	im.Require("reservation.address", in.GetAddress())
+	spec := im.Reservation(in)
+	return steps{
+		find: func(v *fsm.View) convert.Message {
+			v.Admin = false // Another tenant's is not found, so that creating it says who has it.
+			if found, err := v.Reservation(spec.Address); err == nil {
+				return im.FormatReservation(found)
+			}
+			return nil
+		},
+		canonical: func() convert.Message { return im.FormatReservation(fsm.Pinned{Reservation: &spec}) },
+		create:    func() error { return im.try(&fsm.CreateReservation{Spec: spec}) },
+	}.run(im, in)
+}
+
+func (im *item) ensureClaim(in *pb.Claim, ttl time.Duration) error {
+	op := &fsm.ImportClaim{Spec: im.Claim(in)}
+	op.Spec.Count, op.Spec.TTL, op.Spec.Host = max(op.Spec.Count, 1), ttl, im.HostName("host", in.GetHost())
+	var expired bool
+	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
+	if expired && im.Err == nil {
+		return im.skip("it has lapsed")
+	}
+	op.Ends = cmp.Or(op.Ends, im.now.Add(convert.DefaultBindWithin).UnixNano())
+	in.State = pb.ClaimState_CLAIM_STATE_UNSPECIFIED // Its host says as much.
+	return steps{
+		find: func(v *fsm.View) convert.Message {
+			if found, err := v.Claim(op.Spec.Owner, op.Spec.Interface); err == nil {
+				return im.FormatClaim(fsm.ClaimStatus{Claim: found.Claim})
+			}
+			return nil
+		},
+		canonical: func() convert.Message { return im.FormatClaim(fsm.ClaimStatus{Claim: &op.Spec}) },
+		create: func() error {
+			err := im.try(op)
+			// A bound claim ends with its leases, which were skipped if they have ended since the export.
+			if err != nil && ttl > 0 && apierr.Classify(err).Reason == record.ReasonAddressNotHeld {
+				return im.skip("its lease has ended")
+			}
+			return err
+		},
+	}.run(im, in)
+}
