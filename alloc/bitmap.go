@@ -168,25 +168,6 @@ func (b *bitmap) count(within interval) uint64 {
 	return total
 }
 
-// bounds gives the lowest and highest members, or false if there are none.
-func (b *bitmap) bounds() (interval, bool) {
-	if b.chunks == nil {
-		return interval{}, false
-	}
-	low, _ := b.chunks.Min()
-	var high chunk
-	endOfLevelZero := uint128{hi: 1 << levelShift}.prev()
-	b.chunks.Descend(chunk{key: endOfLevelZero}, func(c chunk) bool {
-		high = c
-		return false
-	})
-	lowBit, _ := low.bits().NextSet(0)
-	highBit, _ := high.bits().PreviousSet(chunkBits - 1)
-	first, _ := join(low.key, lowBit)
-	last, _ := join(high.key, highBit)
-	return interval{first, last}, true
-}
-
 // clone shares the chunks until either copy writes to them.
 func (b *bitmap) clone() bitmap {
 	if b.chunks == nil {
@@ -195,24 +176,4 @@ func (b *bitmap) clone() bitmap {
 	b.cloning.Lock()
 	defer b.cloning.Unlock()
 	return bitmap{chunks: b.chunks.Copy(), mask: b.mask}
-}
-
-// withMask returns a copy under another mask, which changes what chunks are full.
-func (b *bitmap) withMask(mask *octetMask) bitmap {
-	if mask.equal(b.mask) {
-		return b.clone()
-	}
-	other := &bitmap{mask: mask}
-	if b.chunks != nil {
-		b.chunks.Scan(func(c chunk) bool {
-			if c.key.hi>>levelShift != 0 {
-				return false
-			}
-			if other.store(c); other.full(c) {
-				other.put(1, c.key, true)
-			}
-			return true
-		})
-	}
-	return bitmap{chunks: other.chunks, mask: mask}
 }

@@ -64,8 +64,8 @@ func (f *FreeSpace) delete(p netip.Prefix) {
 	}
 }
 
-// around returns the piece that all of p lies in.
-func (f *FreeSpace) around(p netip.Prefix) (piece netip.Prefix, ok bool) {
+// containing returns the piece that all of p lies in.
+func (f *FreeSpace) containing(p netip.Prefix) (piece netip.Prefix, ok bool) {
 	f.byAddr.Descend(p, func(found netip.Prefix) bool {
 		piece = found
 		return false
@@ -84,7 +84,7 @@ func buddy(p netip.Prefix) (other, parent netip.Prefix) {
 
 // Contains reports whether all of p is free.
 func (f *FreeSpace) Contains(p netip.Prefix) bool {
-	_, ok := f.around(p)
+	_, ok := f.containing(p)
 	return ok
 }
 
@@ -108,7 +108,7 @@ func (f *FreeSpace) Add(p netip.Prefix) {
 // Remove makes none of p free.
 func (f *FreeSpace) Remove(p netip.Prefix) {
 	p = p.Masked()
-	if piece, ok := f.around(p); ok {
+	if piece, ok := f.containing(p); ok {
 		f.delete(piece)
 		for p != piece {
 			var other netip.Prefix
@@ -182,7 +182,7 @@ func (f *FreeSpace) Prefixes(bits int, after netip.Addr) iter.Seq[netip.Prefix] 
 			}
 			return true
 		}
-		if piece, ok := f.around(netip.PrefixFrom(after, after.BitLen())); ok && !walk(piece, following(after)) {
+		if piece, ok := f.containing(netip.PrefixFrom(after, after.BitLen())); ok && !walk(piece, following(after)) {
 			return
 		}
 		piece := f.nextFitting(bits, after)

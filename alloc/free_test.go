@@ -12,7 +12,8 @@ import (
 // The model is a list of prefixes, which netipx keeps minimal.
 func TestFreeSpaceAgreesWithAPrefixList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		base := netip.MustParseAddr(rapid.SampledFrom([]string{"0.0.0.0", "255.255.255.0", "::", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ff00"}).Draw(t, "base"))
+		base := netip.MustParseAddr(rapid.SampledFrom([]string{"0.0.0.0", "255.255.255.0", "::",
+			"ffff:ffff:ffff:ffff:ffff:ffff:ffff:ff00"}).Draw(t, "base"))
 		draw := func() netip.Prefix {
 			bytes := base.AsSlice()
 			bytes[len(bytes)-1] = rapid.Byte().Draw(t, "octet")
@@ -29,7 +30,8 @@ func TestFreeSpaceAgreesWithAPrefixList(t *testing.T) {
 				free.Remove(p)
 				model = Merge(model, []netip.Prefix{p})
 			}
-			if !slices.Equal(slices.Collect(free.Pieces(netip.Addr{})), model) || !slices.Equal(slices.Collect(clone.Pieces(netip.Addr{})), before) {
+			if !slices.Equal(slices.Collect(free.Pieces(netip.Addr{})), model) ||
+				!slices.Equal(slices.Collect(clone.Pieces(netip.Addr{})), before) {
 				t.Fatalf("the pieces are not %v, or the clone's not %v", model, before)
 			}
 

@@ -26,6 +26,22 @@ func ranges(texts ...string) []Range {
 
 func poolOf(prefix string) *Pool { return must(NewPool(Layout{Prefix: cidr(prefix)})) }
 
+// rebuilt returns a pool with the same taken addresses under a layout.
+func rebuilt(old *Pool, layout Layout) *Pool {
+	pool := must(NewPool(layout))
+	if old.taken.chunks == nil {
+		return pool
+	}
+	for _, c := range old.taken.chunks.Items() {
+		for bit := range c.bits().EachSet() {
+			if offset, levelZero := join(c.key, bit); levelZero {
+				pool.Take(old.addrAt(offset))
+			}
+		}
+	}
+	return pool
+}
+
 func takeAll(pool *Pool, r Range) {
 	for addr := r.First; r.Contains(addr); addr = addr.Next() {
 		pool.Take(addr)

@@ -145,17 +145,17 @@ func compile(l Layout) (*plan, error) {
 	}
 	whole, usable := intervalOf(RangeOf(l.Prefix)), intervalOf(l.usable())
 
-	withheld := intervalsOf(l.Exclude)
+	excluded := intervalsOf(l.Exclude)
 	for _, offsets := range l.Offsets {
 		if span, ok := offsets.within(whole); ok {
-			withheld = append(withheld, span)
+			excluded = append(excluded, span)
 		}
 	}
 	// ParseAddr refuses IPv4-mapped addresses, so a holder could never name one to release it.
 	if l.Prefix.Contains(mapped.Addr()) {
-		withheld = append(withheld, intervalOf(RangeOf(mapped)))
+		excluded = append(excluded, intervalOf(RangeOf(mapped)))
 	}
-	p := &plan{prefix: l.Prefix, gateway: l.Gateway, usable: usable, excluded: merged(withheld), octets: maskOf(l.LastOctets)}
+	p := &plan{prefix: l.Prefix, gateway: l.Gateway, usable: usable, excluded: merged(excluded), octets: maskOf(l.LastOctets)}
 
 	p.automatic = intervals{whole}
 	if len(l.Ranges) > 0 {
@@ -172,7 +172,7 @@ func compile(l Layout) (*plan, error) {
 	}
 	p.automatic = p.automatic.without(merged(special)).without(p.excluded)
 	if len(p.automatic) > rankStride {
-		p.ranks = new(p.countChoices())
+		p.ranks = new(p.countAutomatic())
 	}
 	return p, nil
 }
@@ -185,7 +185,7 @@ type ranks struct {
 
 const rankStride = 16
 
-func (p *plan) countChoices() (r ranks) {
+func (p *plan) countAutomatic() (r ranks) {
 	if p.ranks != nil {
 		return *p.ranks
 	}
@@ -193,7 +193,7 @@ func (p *plan) countChoices() (r ranks) {
 		if i > 0 && i%rankStride == 0 {
 			r.before = append(r.before, r.total)
 		}
-		r.total = r.total.add(p.octets.spared(span))
+		r.total = r.total.add(p.octets.countUnmasked(span))
 	}
 	return r
 }

@@ -222,7 +222,7 @@ func TestPoolAgreesWithANaiveSet(t *testing.T) {
 			"change layout": func(t *rapid.T) {
 				m := anyCopy(t)
 				m.layout = s.drawLayout(t)
-				m.pool = must(m.pool.WithLayout(m.layout))
+				m.pool = rebuilt(m.pool, m.layout)
 				keep(m)
 			},
 			"": func(t *rapid.T) {

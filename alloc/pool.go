@@ -1,7 +1,6 @@
 package alloc
 
 import (
-	"fmt"
 	"math/big"
 	"net/netip"
 )
@@ -13,8 +12,7 @@ import (
 // is read or written.
 type Pool struct {
 	plan *plan
-	// Offsets count from the start of the family and not of the prefix, so the
-	// bitmap outlives a change of prefix.
+	// Offsets count from the start of the family, not of the prefix.
 	taken bitmap
 	// available counts the automatic addresses that are not taken.
 	available uint128
@@ -23,33 +21,11 @@ type Pool struct {
 // NewPool returns a pool with nothing taken. It keeps no reference to the
 // layout's slices.
 func NewPool(layout Layout) (*Pool, error) {
-	return new(Pool).WithLayout(layout)
-}
-
-// WithLayout returns a pool with the same taken addresses under another layout,
-// and leaves p as it was. It fails if one of them is outside the new prefix.
-// One that becomes unusable, excluded or the gateway stays taken: the caller
-// knows its holder, and decides whether to allow that.
-func (p *Pool) WithLayout(layout Layout) (*Pool, error) {
 	plan, err := compile(layout)
 	if err != nil {
 		return nil, err
 	}
-	if bounds, ok := p.taken.bounds(); ok {
-		for _, offset := range []uint128{bounds.first, bounds.last} {
-			if addr := p.addrAt(offset); !plan.prefix.Contains(addr) {
-				return nil, fmt.Errorf("%s is taken and lies outside %s; release it first, or choose a prefix that contains it",
-					addr, plan.prefix)
-			}
-		}
-	}
-	changed := &Pool{plan: plan, taken: p.taken.withMask(plan.octets), available: plan.countChoices().total}
-	if p.taken.chunks != nil {
-		for _, span := range plan.automatic {
-			changed.available = changed.available.sub(uint128{lo: changed.taken.count(span)})
-		}
-	}
-	return changed, nil
+	return &Pool{plan: plan, taken: bitmap{mask: plan.octets}, available: plan.countAutomatic().total}, nil
 }
 
 // Clone returns an independent copy in constant time.
@@ -122,7 +98,7 @@ func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
 		if !ok {
 			break
 		}
-		available.Add(available, p.plan.octets.spared(span).sub(uint128{lo: p.taken.count(span)}).big())
+		available.Add(available, p.plan.octets.countUnmasked(span).sub(uint128{lo: p.taken.count(span)}).big())
 	}
 	return usable, available
 }

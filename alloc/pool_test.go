@@ -77,21 +77,6 @@ func TestStrategyNames(t *testing.T) {
 	wantError(t, err, `"highest"; use "next", "lowest", "random" or "eui64"`)
 }
 
-func TestChangeOfPrefix(t *testing.T) {
-	held := ip("10.7.3.10")
-	pool := poolOf("10.7.3.0/24")
-	pool.Take(held)
-	grown := must(pool.WithLayout(Layout{Prefix: cidr("10.7.2.0/23")}))
-	if !grown.Taken(held) || grown.Available().Int64() != 509 {
-		t.Errorf("after growing, taken is %t and %s are available; want true and 509", grown.Taken(held), grown.Available())
-	}
-	// The last has the same offsets in the other family.
-	for _, prefix := range []string{"10.7.2.0/24", "10.7.3.128/25", "::/96"} {
-		_, err := grown.WithLayout(Layout{Prefix: cidr(prefix)})
-		wantError(t, err, "10.7.3.10 is taken and lies outside "+prefix)
-	}
-}
-
 // Filling a /111 makes three levels of chunks, and searches off its end.
 func TestSearchCrossesLongRuns(t *testing.T) {
 	for _, prefix := range []string{"255.254.0.0/15", "ffff:ffff:ffff:ffff:ffff:ffff:fffe:0/111"} {
@@ -130,7 +115,7 @@ func TestClonesAreReadWhileTheOriginalIsWritten(t *testing.T) {
 				for range 20 {
 					wantPick(t, clone, "lowest", netip.Addr{}, end)
 					takeAll(clone.Clone(), Range{end, end.Next()})
-					if recounted := must(clone.WithLayout(layout)); recounted.available != clone.available {
+					if recounted := rebuilt(clone, layout); recounted.available != clone.available {
 						t.Errorf("a clone with %s available now counts %s", clone.Available(), recounted.Available())
 					}
 				}

@@ -20,7 +20,8 @@ func TestPoolsOfOneShapeBehaveAsIfEachWereCompiled(t *testing.T) {
 			l := like
 			l.UseEnds = r.IntN(4) == 0
 			l.Prefix = cidr([]string{
-				fmt.Sprintf("%d.0.0.0/23", 1+r.IntN(200)), fmt.Sprintf("10.0.%d.%d/26", r.IntN(256), 64*r.IntN(2)), fmt.Sprintf("%x::/119", 1+r.IntN(0xfffe)),
+				fmt.Sprintf("%d.0.0.0/23", 1+r.IntN(200)), fmt.Sprintf("10.0.%d.%d/26", r.IntN(256), 64*r.IntN(2)),
+				fmt.Sprintf("%x::/119", 1+r.IntN(0xfffe)),
 			}[r.IntN(3)])
 			l.Gateway = []netip.Addr{{}, l.Prefix.Addr().Next()}[r.IntN(2)]
 			got, want := must(shapes.NewPool(l)), must(NewPool(l))

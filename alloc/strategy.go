@@ -71,7 +71,7 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	if !pool.HasAvailable(1) {
 		return netip.Addr{}, false
 	}
-	spans, octets, ranks := pool.plan.automatic, pool.plan.octets, pool.plan.countChoices()
+	spans, octets, ranks := pool.plan.automatic, pool.plan.octets, pool.plan.countAutomatic()
 	digest := sha256.Sum256(binary.BigEndian.AppendUint64(nil, hint.Seed))
 	point := new(big.Int).SetBytes(digest[:])
 	// Drawing a rank, not an offset, keeps the address after an exclusion from being favoured.
@@ -79,8 +79,8 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	if strides := sort.Search(len(ranks.before), func(i int) bool { return rest.less(ranks.before[i]) }); strides > 0 {
 		spans, rest = spans[strides*rankStride:], rest.sub(ranks.before[strides-1])
 	}
-	for ; !rest.less(octets.spared(spans[0])); spans = spans[1:] {
-		rest = rest.sub(octets.spared(spans[0]))
+	for ; !rest.less(octets.countUnmasked(spans[0])); spans = spans[1:] {
+		rest = rest.sub(octets.countUnmasked(spans[0]))
 	}
 	return pool.search(octets.unrank(octets.rank(pool.plan.shifted(spans[0]).first).add(rest)))
 }
@@ -116,7 +116,7 @@ func (p *Pool) PickRun(s Strategy, hint Hint, n int) (netip.Addr, bool) {
 	if n == 1 {
 		return start, ok
 	}
-	if !ok || n < 1 || !p.HasAvailable(uint64(n)) || !p.plan.octets.leavesRun(n) {
+	if !ok || n < 1 || !p.HasAvailable(uint64(n)) || !p.plan.octets.allowsRun(n) {
 		return netip.Addr{}, false
 	}
 	for _, from := range []uint128{offsetOf(start), {}} {

@@ -44,7 +44,9 @@ func TestTLSAndAnAllocatorsToken(t *testing.T) {
 	s := startSite(t, 1, true)
 	ctx := t.Context()
 	s.check(s.api.CreateSpace(ctx, &allotv1.CreateSpaceRequest{Tenant: "red", Name: "pods"}))
-	s.check(s.api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Tenant: "red", Space: "pods", Subnet: &allotv1.Subnet{Name: "web", Cidr: "10.7.0.0/24"}}))
+	s.check(s.api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{
+		Tenant: "red", Space: "pods", Subnet: &allotv1.Subnet{Name: "web", Cidr: "10.7.0.0/24"},
+	}))
 	token, err := s.api.CreateToken(ctx, &allotv1.CreateTokenRequest{Tenant: "red", Name: "cni", Role: allotv1.Role_ROLE_ALLOCATOR})
 	s.check(nil, err)
 	tokenFile := filepath.Join(s.dir, "cni.token")

@@ -89,7 +89,7 @@ func TestGCSparesConcurrentAdds(t *testing.T) {
 	s.want("addresses held", len(s.allocations()), "32")
 
 	// They go once they are older than the grace.
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	s.check(nil, rig.Await(ctx, func(context.Context) error {
 		if s.ok("GC", valid("200ms")); len(s.allocations()) > 0 {

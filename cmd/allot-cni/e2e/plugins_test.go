@@ -52,7 +52,7 @@ func testPlugin(t *testing.T, number int, plugin, version string) {
 	routed := lan("v4", v4+"0/24")
 	routed.Options = &allotv1.SubnetOptions{Routes: []*allotv1.Route{{Destination: "10.99.0.0/16", Via: v4 + "1"}}}
 	s := newSite(t, routed, lan("v6", v6+"/64"))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 
 	text, err := json.Marshal(object{"cniVersion": version, "name": "pods", "plugins": []object{{
@@ -83,7 +83,8 @@ func testPlugin(t *testing.T, number int, plugin, version string) {
 	ping := func(from *libcni.RuntimeConf, addresses ...string) {
 		for _, address := range addresses {
 			s.check(nil, rig.Await(ctx, func(ctx context.Context) error {
-				if output, err := exec.CommandContext(ctx, "ip", "netns", "exec", from.ContainerID, "ping", "-c1", "-W1", address).CombinedOutput(); err != nil {
+				if output, err := exec.CommandContext(ctx, "ip", "netns", "exec", from.ContainerID, "ping",
+					"-c1", "-W1", address).CombinedOutput(); err != nil {
 					return fmt.Errorf("ping %s: %w\n%s", address, err, output)
 				}
 				return nil

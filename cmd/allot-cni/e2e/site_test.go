@@ -21,7 +21,7 @@ import (
 	_ "github.com/allot-ipam/allot/cmd/allot-cni/internal/plugin"
 )
 
-const patience = time.Minute
+const testTimeout = time.Minute
 
 var suite = e2etest.Suite{Programs: []string{"allot", "allot-cni"}, Isolate: isolate}
 
@@ -50,7 +50,7 @@ func startSite(t *testing.T, nodes int, secure bool, subnets ...*allotv1.Subnet)
 	s.check(nil, err)
 	s.cluster = rig.New(rig.Config{Binary: filepath.Join(s.bin, "allot"), Dir: s.dir})
 	t.Cleanup(func() { s.check(nil, s.cluster.Close()) })
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	if secure {
 		s.check(nil, s.cluster.Secure(ctx, nodes))
@@ -95,7 +95,9 @@ func (s *site) want(what string, got any, want string) {
 
 func (s *site) allocations() []*allotv1.Allocation {
 	s.Helper()
-	reply, err := s.api.ListAllocations(s.Context(), &allotv1.ListAllocationsRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	reply, err := s.api.ListAllocations(s.Context(), &allotv1.ListAllocationsRequest{
+		Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE,
+	})
 	s.check(nil, err)
 	return reply.GetAllocations()
 }
@@ -144,7 +146,9 @@ func merged(base, changes object) object {
 // try runs the plugin. Any goroutine may call it.
 func (s *site) try(command string, in input) (out output) {
 	s.Helper()
-	config, err := json.Marshal(merged(object{"cniVersion": "1.1.0", "name": "pods", "type": "bridge", "ipam": merged(s.ipam, in.ipam)}, in.top))
+	config, err := json.Marshal(merged(object{
+		"cniVersion": "1.1.0", "name": "pods", "type": "bridge", "ipam": merged(s.ipam, in.ipam),
+	}, in.top))
 	if err != nil {
 		s.Error(err)
 	}

@@ -46,7 +46,8 @@ func TestIntegrationDnsmasqServesAndForgetsAnAllocation(t *testing.T) {
 
 	// This one is listed, and the rest are watched. On a host's line its name would be an instruction.
 	c.allocate(mac(1), "ignore", "10.77.0.20")
-	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"), "--reload-interval", "100ms")
+	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file",
+		server.path("dnsmasq.pid"), "--reload-interval", "100ms")
 	conf := server.path("files/allot.conf")
 	s.await(func(context.Context) error {
 		_, err := os.Stat(conf)

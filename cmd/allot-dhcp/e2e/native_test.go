@@ -37,7 +37,9 @@ func TestIntegrationLeasesOutliveEitherServerAndTheLeader(t *testing.T) {
 
 	// The second server starts later, so every lease is from the one about to be killed.
 	serving := servers[0].native()
-	guests := []*guest{s.guest(dhclient4, lan, mac(1)), s.guest(dhclient4, lan, mac(2)), s.guest(dhclient6, lan, mac(3)), s.guest(udhcpc, lan, mac(4))}
+	guests := []*guest{
+		s.guest(dhclient4, lan, mac(1)), s.guest(dhclient4, lan, mac(2)), s.guest(dhclient6, lan, mac(3)), s.guest(udhcpc, lan, mac(4)),
+	}
 	addresses := map[*guest]string{}
 	for _, g := range guests {
 		addresses[g] = g.bind()

@@ -164,8 +164,9 @@ func checkEveryClient(b *testing.B, rate int) {
 type leases map[string]string
 
 var (
-	reportPattern = regexp.MustCompile(`(?s)Rate: ([0-9.e+]+) .*Statistics for: REQUEST-ACK.*?received packets: (\d+).*Leases for REQUEST-ACK(.*)`)
-	leasePattern  = regexp.MustCompile(`(?m)^(?:01([0-9a-f]{12}))?,([0-9.]+),`)
+	reportPattern = regexp.MustCompile(`(?s)Rate: ([0-9.e+]+) .*Statistics for: REQUEST-ACK.*?received packets: ` +
+		`(\d+).*Leases for REQUEST-ACK(.*)`)
+	leasePattern = regexp.MustCompile(`(?m)^(?:01([0-9a-f]{12}))?,([0-9.]+),`)
 )
 
 // perfdhcp has the clients ask, from a new machine, and returns the whole exchanges per
@@ -176,7 +177,9 @@ func (s *site) perfdhcp(lan segment, given leases, offered int, args ...string) 
 	m := s.machine("perfdhcp")
 	m.plug("eth0", lan, "02:00:00:00:00:01", "10.77.0.2/16")
 	count := strconv.Itoa(*clients)
-	args = append([]string{"perfdhcp", "-4", "-g", "single", "-l", "eth0", "-x", "l", "-R", count, "-n", count, "-r", strconv.Itoa(offered)}, args...)
+	args = append([]string{
+		"perfdhcp", "-4", "-g", "single", "-l", "eth0", "-x", "l", "-R", count, "-n", count, "-r", strconv.Itoa(offered),
+	}, args...)
 	p := m.start(append(args, serverAddress)...)
 	ctx, cancel := context.WithTimeout(s.Context(), 5*time.Minute)
 	defer cancel()

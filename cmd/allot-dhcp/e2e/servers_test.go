@@ -86,7 +86,9 @@ func (c *cluster) allocate(mac, hostname string, addresses ...string) {
 // lookup returns who holds address, as a quorum has it.
 func (c *cluster) lookup(address string) *allotv1.Allocation {
 	c.site.Helper()
-	reply, err := c.api.Lookup(c.site.Context(), &allotv1.LookupRequest{Address: address, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	reply, err := c.api.Lookup(c.site.Context(), &allotv1.LookupRequest{
+		Address: address, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE,
+	})
 	c.site.check(err)
 	return reply.GetAllocation()
 }

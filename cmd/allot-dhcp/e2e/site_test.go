@@ -17,7 +17,7 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-const patience = time.Minute
+const testTimeout = time.Minute
 
 var sites atomic.Int32
 
@@ -65,7 +65,7 @@ func (s *site) check(err error) {
 
 func (s *site) await(condition func(context.Context) error) {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), testTimeout)
 	defer cancel()
 	s.check(rig.Await(ctx, condition))
 }
@@ -144,7 +144,8 @@ func (m *machine) plug(device string, on segment, mac string, addresses ...strin
 	}
 	// The kernel may take a second to see the carrier, and then adds this address.
 	m.await(func(ctx context.Context) error {
-		output, err := exec.CommandContext(ctx, "ip", "-n", m.namespace, "-6", "address", "show", "dev", device, "scope", "link", "-tentative").Output()
+		output, err := exec.CommandContext(ctx, "ip", "-n", m.namespace, "-6", "address", "show",
+			"dev", device, "scope", "link", "-tentative").Output()
 		if err == nil && len(output) == 0 {
 			return fmt.Errorf("%s has no link-local address", device)
 		}

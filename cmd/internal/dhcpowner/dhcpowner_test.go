@@ -17,7 +17,9 @@ func TestOwnersKeepTheirSpelling(t *testing.T) {
 		"a MAC of zeros":          {OfIPv4(nil, Ethernet, make([]byte, 6)), ""},
 		"no address":              {OfIPv4(nil, 32, nil), ""},
 		"the longest plain DUID":  {ByDUID(make([]byte, 64)), "dhcp:duid:" + strings.Repeat("00", 64)},
-		"a longer DUID":           {ByDUID(make([]byte, 65)), "dhcp:duid-sha256:98ce42deef51d40269d542f5314bef2c7468d401ad5d85168bfab4c0108f75f7"},
+		"a longer DUID": {
+			ByDUID(make([]byte, 65)), "dhcp:duid-sha256:98ce42deef51d40269d542f5314bef2c7468d401ad5d85168bfab4c0108f75f7",
+		},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s gave %q, want %q", what, c.got, c.want)

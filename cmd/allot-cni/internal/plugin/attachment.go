@@ -46,7 +46,7 @@ func storable(text string, limit int) bool {
 
 // labels leaves out a note that the cluster would refuse, since no container should fail over one.
 func (c *config) labels(container string, args map[string]string) map[string]string {
-	labels := c.node.mark(map[string]string{labelNetwork: c.Name})
+	labels := c.node.withLabels(map[string]string{labelNetwork: c.Name})
 	note := func(label, value string) {
 		if value != "" && storable(value, maxLabelBytes) {
 			labels[label] = value

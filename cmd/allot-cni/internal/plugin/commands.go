@@ -97,8 +97,8 @@ func (c *call) checkNoSelector(ctx context.Context, request *allotv1.AllocateReq
 		}
 		for _, subnet := range subnets {
 			if len(subnet.GetHostSelector()) > 0 {
-				return invalid("subnet %q has a hostSelector, and node %q is not a registered host; see \"allot host put\" (NO_SUBNET_FOR_HOST)",
-					subnet.GetName(), c.node.name)
+				return invalid("subnet %q has a hostSelector, and node %q is not a registered host; "+
+					`see "allot host put" (NO_SUBNET_FOR_HOST)`, subnet.GetName(), c.node.name)
 			}
 		}
 	}
@@ -127,7 +127,8 @@ func (c *call) checkInScope(ctx context.Context, address netip.Addr) error {
 		prefix, err := netip.ParsePrefix(subnet.GetCidr())
 		return err == nil && prefix.Contains(address)
 	}) {
-		return types.NewError(codeRefused, "the requested address is not available", fmt.Sprintf("%s is in no subnet that network %q takes from", address, c.Name))
+		return types.NewError(codeRefused, "the requested address is not available",
+			fmt.Sprintf("%s is in no subnet that network %q takes from", address, c.Name))
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func (c *call) checkInScope(ctx context.Context, address netip.Addr) error {
 func (c *call) checkNode(held []*allotv1.Allocation) error {
 	for _, a := range held {
 		// One without the label was made or edited by hand, for whoever has this key.
-		if node := a.GetLabels()[labelNode]; node != "" && !c.node.added(a.GetLabels()) {
+		if node := a.GetLabels()[labelNode]; node != "" && !c.node.owns(a.GetLabels()) {
 			return types.NewError(codeConflict, "the attachment belongs to another node",
 				fmt.Sprintf("%s holds %s on node %q, which is not this one, %q", a.GetOwner(), a.GetAddress(), node, c.node.name))
 		}
@@ -226,20 +227,20 @@ func (c *call) check(ctx context.Context) error {
 		switch err := c.checkInScope(ctx, netip.MustParseAddr(text)); {
 		case err == nil:
 			return lost("%s does not hold %s", c.owner(), text)
-		case translate(err).Code != codeRefused:
+		case toCNIError(err).Code != codeRefused:
 			return err
 		}
 	}
 	return nil
 }
 
-// status rehearses an ADD. It never answers 51: containers keep working without the cluster.
+// status makes a dry run of an ADD. It never answers 51: containers keep working without the cluster.
 func (c *call) status(ctx context.Context) error {
 	probe := c.request("cni/status")
 	probe.DryRun = true
 	// A dry run does not ask an outside driver, so nothing is known against that.
 	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != "DRIVER_NOT_ASKED" {
-		return types.NewError(codeNotAvailable, "allot cannot give out addresses", translate(err).Details)
+		return types.NewError(codeNotAvailable, "allot cannot give out addresses", toCNIError(err).Details)
 	}
 	return nil
 }

@@ -19,11 +19,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-const (
-	defaultTimeout = 15 * time.Second
-	defaultGrace   = time.Minute
-)
-
 var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 
 // settings is the "ipam" object. docs/cni.md describes its keys.
@@ -78,10 +73,10 @@ type config struct {
 
 func parseConfig(text []byte, hostname func() (string, error)) (*config, error) {
 	c := &config{IPAM: settings{DefaultRoute: true}}
-	if err := cmp.Or(checkKeys(text), json.Unmarshal(text, c)); err != nil {
-		if refusal, ok := errors.AsType[*types.Error](err); ok {
-			return nil, refusal
-		}
+	if err := checkKeys(text); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, c); err != nil {
 		return nil, cannotDecode(err)
 	}
 	s := &c.IPAM
@@ -103,10 +98,10 @@ func parseConfig(text []byte, hostname func() (string, error)) (*config, error) 
 		return nil, invalid(`ipam.family is %q: give "ipv4" or "ipv6", or leave it out`, s.Family)
 	}
 	var err error
-	if c.timeout, err = duration.Parse(cmp.Or(s.Timeout, defaultTimeout.String())); err != nil || c.timeout <= 0 || c.timeout > client.MaxRetry {
+	if c.timeout, err = duration.Parse(cmp.Or(s.Timeout, "15s")); err != nil || c.timeout <= 0 || c.timeout > client.MaxRetry {
 		return nil, invalid(`ipam.timeout is %q: give a time such as "10s", of at most %v`, s.Timeout, client.MaxRetry)
 	}
-	if c.grace, err = duration.Parse(cmp.Or(s.GCGrace, defaultGrace.String())); err != nil {
+	if c.grace, err = duration.Parse(cmp.Or(s.GCGrace, "1m")); err != nil {
 		return nil, invalid(`ipam.gcGrace is %q: give a time such as "5m"`, s.GCGrace)
 	}
 	if c.node.name, err = s.nodeName(hostname); err != nil {
@@ -121,7 +116,7 @@ func checkKeys(text []byte) error {
 		IPAM map[string]json.RawMessage `json:"ipam"`
 	}
 	if err := json.Unmarshal(text, &outer); err != nil {
-		return err
+		return cannotDecode(err)
 	}
 	for field := range reflect.TypeFor[settings]().Fields() {
 		delete(outer.IPAM, field.Tag.Get("json"))

@@ -31,8 +31,8 @@ func cannotDecode(err error) error {
 	return types.NewError(types.ErrDecodingFailure, "cannot decode the network configuration", err.Error())
 }
 
-// translate gives any error its CNI code.
-func translate(err error) *types.Error {
+// toCNIError gives any error its CNI code.
+func toCNIError(err error) *types.Error {
 	if refusal, ok := errors.AsType[*types.Error](err); ok {
 		return refusal
 	}
@@ -63,7 +63,8 @@ func classify(err error) (code uint, summary string) {
 		return types.ErrTryAgainLater, "try again later"
 	case connect.CodeResourceExhausted:
 		return codeExhausted, "no address is left"
-	case connect.CodeInvalidArgument, connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodeUnauthenticated, connect.CodePermissionDenied:
+	case connect.CodeInvalidArgument, connect.CodeNotFound, connect.CodeFailedPrecondition,
+		connect.CodeUnauthenticated, connect.CodePermissionDenied:
 		return types.ErrInvalidNetworkConfig, "invalid configuration"
 	}
 	return types.ErrInternal, "the call to allot failed"

@@ -42,9 +42,9 @@ Flags:
   -v, --version   version for allot-cni
 `
 
-// explain answers someone at a terminal, and returns the exit status: as in allot, 2 if
+// printHelp answers someone at a terminal, and returns the exit status: as in allot, 2 if
 // the command line is wrong.
-func (p *process) explain(release string) int {
+func (p *process) printHelp(release string) int {
 	usage := fmt.Sprintf(help, strings.Join(versions, ", "))
 	switch args := strings.Join(p.args, " "); args {
 	case "-h", "--help", "help":

@@ -50,9 +50,9 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// added reports whether an allocation's labels are this node's. The name is enough, unless the
+// owns reports whether an allocation's labels are this node's. The name is enough, unless the
 // ids show two machines: one may have taken over the other's former name.
-func (n node) added(labels map[string]string) bool {
+func (n node) owns(labels map[string]string) bool {
 	name, id := labels[labelNode], labels[labelNodeID]
 	if id == "" || n.id == "" {
 		return name == n.name
@@ -62,8 +62,8 @@ func (n node) added(labels map[string]string) bool {
 	return id == n.id || name == n.name && theirs == ours
 }
 
-// mark returns a copy of labels that names this node.
-func (n node) mark(labels map[string]string) map[string]string {
+// withLabels returns a copy of labels that names this node.
+func (n node) withLabels(labels map[string]string) map[string]string {
 	labels = maps.Clone(labels)
 	if labels[labelNode] = n.name; n.id != "" {
 		labels[labelNodeID] = n.id

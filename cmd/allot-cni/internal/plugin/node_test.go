@@ -41,7 +41,7 @@ func TestWhichNodesAreOne(t *testing.T) {
 		"a container on the same machine":     {server, machine{"b", "s1", "h1", "b1", "n2"}, false},
 		"another that has taken the old name": {server, machine{"a", "s2", "h2", "b2", "n1"}, false},
 	} {
-		if labels := c.was.node().mark(map[string]string{}); c.is.node().added(labels) != c.same {
+		if labels := c.was.node().withLabels(map[string]string{}); c.is.node().owns(labels) != c.same {
 			t.Errorf("%s: %+v takes %v for its own: %t", name, c.is.node(), labels, !c.same)
 		}
 	}

@@ -81,7 +81,7 @@ func FuzzConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		c, err := parseConfig(text, named("n1"))
 		if err != nil {
-			if code := translate(err).Code; code != 2 && code != 6 && code != 7 {
+			if code := toCNIError(err).Code; code != 2 && code != 6 && code != 7 {
 				t.Fatalf("code %d: %v", code, err)
 			}
 			return

@@ -1,7 +1,7 @@
 // Package plugin answers one CNI command from the cluster, and keeps nothing on the machine.
 //
 // Each attachment (network, container id, interface) is an owner of its own, since
-// Reconcile tells the living from the dead by owner alone. Labels name the CNI network
+// Reconcile tells live from dead by owner alone. Labels name the CNI network
 // and the node, and so bound what GC may release.
 package plugin
 
@@ -38,9 +38,9 @@ func Run(release string) int {
 func (p *process) run(release string) int {
 	// A runtime gives no arguments, and always a command.
 	if len(p.args) > 0 || p.getenv(envCommand) == "" {
-		return p.explain(release)
+		return p.printHelp(release)
 	}
-	return p.answer()
+	return p.serveRuntime()
 }
 
 func (p *process) execute(serve func(*call, context.Context) error, input []byte) error {

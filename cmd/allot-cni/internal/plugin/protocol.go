@@ -43,13 +43,13 @@ var commands = map[string]command{
 	"ADD":    {serve: (*call).add, since: "0.3.0", needs: []string{envContainer, envInterface, envNamespace}},
 	"DEL":    {serve: (*call).del, since: "0.3.0", needs: []string{envContainer, envInterface}},
 	"CHECK":  {serve: (*call).check, since: "0.4.0", needs: []string{envContainer, envInterface, envNamespace}},
-	"GC":     {serve: (*call).collect, since: "1.1.0"},
+	"GC":     {serve: (*call).gc, since: "1.1.0"},
 	"STATUS": {serve: (*call).status, since: "1.1.0"},
 }
 
-// answer returns the exit status.
-func (p *process) answer() int {
-	spoken, err := p.dispatch()
+// serveRuntime returns the exit status.
+func (p *process) serveRuntime() int {
+	cniVersion, err := p.dispatch()
 	if err == nil {
 		return 0
 	}
@@ -57,14 +57,14 @@ func (p *process) answer() int {
 	if printErr := json.NewEncoder(p.stdout).Encode(struct {
 		CNIVersion string `json:"cniVersion"`
 		*types.Error
-	}{cmp.Or(spoken, version.Current()), translate(err)}); printErr != nil {
+	}{cmp.Or(cniVersion, version.Current()), toCNIError(err)}); printErr != nil {
 		fmt.Fprintf(p.stderr, "allot-cni: %v; print that: %v\n", err, printErr)
 	}
 	return 1
 }
 
 // dispatch returns the caller's version even if it fails, unless that is unknown.
-func (p *process) dispatch() (spoken string, _ error) {
+func (p *process) dispatch() (cniVersion string, _ error) {
 	input, err := io.ReadAll(p.stdin)
 	if err != nil {
 		return "", types.NewError(types.ErrIOFailure, "cannot read the network configuration", err.Error())
@@ -73,25 +73,26 @@ func (p *process) dispatch() (spoken string, _ error) {
 	undecodable := json.Unmarshal(input, &head)
 	name := p.getenv(envCommand)
 	command, known := commands[name]
-	switch spoken = head.CNIVersion; {
+	switch cniVersion = head.CNIVersion; {
 	case name == "VERSION": // Old runtimes send it no input.
-		return spoken, json.NewEncoder(p.stdout).Encode(map[string]any{"cniVersion": cmp.Or(spoken, version.Current()), "supportedVersions": versions})
+		reply := map[string]any{"cniVersion": cmp.Or(cniVersion, version.Current()), "supportedVersions": versions}
+		return cniVersion, json.NewEncoder(p.stdout).Encode(reply)
 	case !known:
-		return spoken, invalidVariable(envCommand, fmt.Sprintf("%q is unknown", name))
+		return cniVersion, invalidVariable(envCommand, fmt.Sprintf("%q is unknown", name))
 	case undecodable != nil:
-		return spoken, cannotDecode(undecodable)
+		return cniVersion, cannotDecode(undecodable)
 	}
-	if able := versions[slices.Index(versions, command.since):]; !slices.Contains(able, spoken) {
-		return spoken, types.NewError(types.ErrIncompatibleCNIVersion, "incompatible CNI versions",
-			fmt.Sprintf("cniVersion is %q, and %s needs one of %s", spoken, name, strings.Join(able, ", ")))
+	if supported := versions[slices.Index(versions, command.since):]; !slices.Contains(supported, cniVersion) {
+		return cniVersion, types.NewError(types.ErrIncompatibleCNIVersion, "incompatible CNI versions",
+			fmt.Sprintf("cniVersion is %q, and %s needs one of %s", cniVersion, name, strings.Join(supported, ", ")))
 	}
 	if err := p.checkVariables(command.needs); err != nil {
-		return spoken, err
+		return cniVersion, err
 	}
 	if refusal := utils.ValidateNetworkName(head.Name); refusal != nil {
-		return spoken, refusal
+		return cniVersion, refusal
 	}
-	return spoken, p.execute(command.serve, input)
+	return cniVersion, p.execute(command.serve, input)
 }
 
 func (p *process) checkVariables(needed []string) error {

@@ -41,9 +41,11 @@ func TestRefusals(t *testing.T) {
 		line, version, network, phrase string
 		code                           int
 	}{
-		"an unknown command":   {line: "CNI_COMMAND=MAKE", code: 4, phrase: "CNI_COMMAND"},
-		"missing variables":    {line: "CNI_COMMAND=ADD CNI_IFNAME=eth0", code: 4, phrase: "CNI_CONTAINERID, CNI_NETNS"},
-		"malformed variables":  {line: "CNI_COMMAND=DEL CNI_CONTAINERID=a/b CNI_IFNAME=c/d", code: 4, phrase: "CNI_CONTAINERID, CNI_IFNAME"},
+		"an unknown command": {line: "CNI_COMMAND=MAKE", code: 4, phrase: "CNI_COMMAND"},
+		"missing variables":  {line: "CNI_COMMAND=ADD CNI_IFNAME=eth0", code: 4, phrase: "CNI_CONTAINERID, CNI_NETNS"},
+		"malformed variables": {
+			line: "CNI_COMMAND=DEL CNI_CONTAINERID=a/b CNI_IFNAME=c/d", code: 4, phrase: "CNI_CONTAINERID, CNI_IFNAME",
+		},
 		"too old a version":    {line: "CNI_COMMAND=ADD" + attachment, version: "0.2.0", code: 1},
 		"too new a version":    {line: "CNI_COMMAND=ADD" + attachment, version: "1.2.0", code: 1},
 		"CHECK before 0.4.0":   {line: "CNI_COMMAND=CHECK" + attachment, version: "0.3.1", code: 1},

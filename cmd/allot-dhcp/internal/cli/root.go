@@ -73,7 +73,8 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringSliceVar(&a.config.Endpoints, "server", []string{"127.0.0.1:7420"}, "`URLs` or host:port of nodes, separated by commas and tried in order")
+	flags.StringSliceVar(&a.config.Endpoints, "server", []string{"127.0.0.1:7420"},
+		"`URLs` or host:port of nodes, separated by commas and tried in order")
 	flags.BoolVar(&a.config.Discover, "discover", false, "also use the members that those nodes advertise")
 	flags.StringVar(&a.caFile, "ca-file", "", "trust the authorities in this PEM `file`, and take host:port for https")
 	flags.StringVar(&a.tokenFile, "token-file", "", "the `file` with the token (default: the variable "+tokenVariable+")")
@@ -93,7 +94,8 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.started = true
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "allot-dhcp %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "allot-dhcp %s (%s, %s/%s)\n",
+				version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	})

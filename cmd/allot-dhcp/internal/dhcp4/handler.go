@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strings"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
@@ -16,10 +17,20 @@ import (
 
 // Handler keeps nothing between packets.
 type Handler struct {
-	Desk *lease.Desk
+	Manager *lease.Manager
 	// ServerID is the identity that servers share. If it is zero, each uses its own address.
 	ServerID netip.Addr
 }
+
+var handlers = map[dhcpv4.MessageType]func(*Handler, context.Context, *request) (packet.Out, error){
+	dhcpv4.MessageTypeDiscover: (*Handler).discover,
+	dhcpv4.MessageTypeRequest:  (*Handler).request,
+	dhcpv4.MessageTypeDecline:  (*Handler).decline,
+	dhcpv4.MessageTypeRelease:  (*Handler).release,
+	dhcpv4.MessageTypeInform:   (*Handler).inform,
+}
+
+func typeName(kind dhcpv4.MessageType) string { return strings.ToLower(kind.String()) }
 
 // Handle is a [packet.Handler].
 func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err error) {
@@ -28,20 +39,8 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err
 		return out, err
 	}
 	r.machine.Avoid = []netip.Addr{in.Local, h.identity(r), r.relay}
-	var name string
-	var serve func(context.Context, *request) (packet.Out, error)
-	switch r.MessageType() {
-	case dhcpv4.MessageTypeDiscover:
-		name, serve = "discover", h.discover
-	case dhcpv4.MessageTypeRequest:
-		name, serve = "request", h.request
-	case dhcpv4.MessageTypeDecline:
-		name, serve = "decline", h.decline
-	case dhcpv4.MessageTypeRelease:
-		name, serve = "release", h.release
-	case dhcpv4.MessageTypeInform:
-		name, serve = "inform", h.inform
-	default:
+	handler, known := handlers[r.MessageType()]
+	if !known {
 		return out, packet.ErrUnsupported
 	}
 	switch {
@@ -51,20 +50,20 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err
 		// The offer is left to expire: the other server may be one of ours, and have made the same.
 		err = packet.ErrOtherServer
 	default:
-		out, err = serve(ctx, r)
+		out, err = handler(h, ctx, r)
 	}
-	out.Request, out.Client = name, r.machine.MAC
+	out.Request, out.Client = typeName(r.MessageType()), r.machine.MAC
 	return out, err
 }
 
 func (h *Handler) identity(r *request) netip.Addr { return cmp.Or(r.override, h.ServerID, r.in.Local) }
 
 func (h *Handler) discover(ctx context.Context, r *request) (packet.Out, error) {
-	offer, err := h.Desk.Offer(ctx, &r.machine, r.requested)
+	offer, err := h.Manager.Offer(ctx, &r.machine, r.requested)
 	if err != nil {
 		return packet.Out{}, err
 	}
-	return h.grant(r, dhcpv4.MessageTypeOffer, "offer", offer), nil
+	return h.grant(r, dhcpv4.MessageTypeOffer, offer), nil
 }
 
 // request tells the client's state as in RFC 2131, 4.3.2.
@@ -81,10 +80,10 @@ func (h *Handler) request(ctx context.Context, r *request) (packet.Out, error) {
 	if !addr.IsValid() {
 		return packet.Out{}, packet.ErrMalformed
 	}
-	granted, err := h.Desk.Commit(ctx, &r.machine, addr, !rebooting)
+	granted, err := h.Manager.Commit(ctx, &r.machine, addr, !rebooting)
 	switch {
 	case err == nil:
-		return h.grant(r, dhcpv4.MessageTypeAck, "ack", granted), nil
+		return h.grant(r, dhcpv4.MessageTypeAck, granted), nil
 	// A client that asks all servers, and of which we know nothing, may be another's.
 	case errors.Is(err, lease.ErrWrong), errors.Is(err, lease.ErrUnknown) && (selecting || renewing):
 		return h.refuse(r), nil
@@ -96,14 +95,14 @@ func (h *Handler) decline(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.requested.IsValid() {
 		return packet.Out{}, packet.ErrMalformed
 	}
-	return packet.Out{}, h.Desk.Decline(ctx, &r.machine, r.requested)
+	return packet.Out{}, h.Manager.Decline(ctx, &r.machine, r.requested)
 }
 
 func (h *Handler) release(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.client.IsValid() {
 		return packet.Out{}, packet.ErrMalformed
 	}
-	return packet.Out{}, h.Desk.Release(ctx, &r.machine, r.client)
+	return packet.Out{}, h.Manager.Release(ctx, &r.machine, r.client)
 }
 
 // inform gives options and no lease, straight to the client (RFC 2131, 4.3.5).
@@ -111,7 +110,7 @@ func (h *Handler) inform(ctx context.Context, r *request) (packet.Out, error) {
 	if !r.client.IsValid() {
 		return packet.Out{}, packet.ErrMalformed
 	}
-	segment, err := h.Desk.Survey(ctx, &r.machine)
+	segment, err := h.Manager.ConfirmedSegment(ctx, &r.machine)
 	if err != nil {
 		return packet.Out{}, err
 	}

@@ -41,13 +41,15 @@ type link struct {
 
 func start(tb testing.TB, subnets ...*allotv1.Subnet) *link {
 	site := dhcptest.Start(tb, 1, subnets...)
-	return &link{Site: site, tb: tb, handler: &dhcp4.Handler{Desk: site.Server(dhcptest.Times).Desk}, serves: []string{"lan"}}
+	return &link{Site: site, tb: tb, handler: &dhcp4.Handler{Manager: site.Server(dhcptest.Times).Manager}, serves: []string{"lan"}}
 }
 
 func (l *link) deliver(data []byte, unicast bool) (packet.Out, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), dhcptest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dhcptest.Timeout)
 	defer cancel()
-	return l.handler.Handle(ctx, packet.In{Data: data, Local: netip.MustParseAddr(local), Unicast: unicast, Heard: time.Now(), Serves: l.serves})
+	return l.handler.Handle(ctx, packet.In{
+		Data: data, Local: netip.MustParseAddr(local), Unicast: unicast, Received: time.Now(), Serves: l.serves,
+	})
 }
 
 // machine sends messages that all have the same modifiers.

@@ -2,11 +2,9 @@ package dhcp4
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"net"
 	"net/netip"
-	"slices"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/rfc1035label"
@@ -25,19 +23,19 @@ const (
 	minMTU                     = 68
 )
 
-// filler adds options to a reply while the client has room for them.
-type filler struct {
+// optionWriter adds options to a reply while the client has room for them.
+type optionWriter struct {
 	options dhcpv4.Options
 	// wanted is the client's parameter request list. Without one, it gets everything.
 	wanted []byte
 	room   int
 }
 
-func newFiller(reply *dhcpv4.DHCPv4, r *request) *filler {
+func newOptionWriter(reply *dhcpv4.DHCPv4, r *request) *optionWriter {
 	size, _ := r.MaxMessageSize() // zero if there is none
 	// The relay's information counts on the wire, but is taken off before the client sees it.
 	information := encodedSize(reply.Options.Get(dhcpv4.OptionRelayAgentInformation))
-	f := &filler{
+	f := &optionWriter{
 		options: reply.Options, wanted: r.Options.Get(dhcpv4.OptionParameterRequestList),
 		room: min(max(int(size), minPacket)+information, maxPacket) - overhead,
 	}
@@ -47,18 +45,18 @@ func newFiller(reply *dhcpv4.DHCPv4, r *request) *filler {
 	return f
 }
 
-func (f *filler) asked(code dhcpv4.OptionCode) bool {
+func (f *optionWriter) asked(code dhcpv4.OptionCode) bool {
 	return bytes.IndexByte(f.wanted, code.Code()) >= 0
 }
 
-func (f *filler) add(code dhcpv4.OptionCode, value []byte) {
+func (f *optionWriter) add(code dhcpv4.OptionCode, value []byte) {
 	if len(value) > 0 && encodedSize(value) <= f.room {
 		f.options[code.Code()] = value
 		f.room -= encodedSize(value)
 	}
 }
 
-func (f *filler) addIfWanted(code dhcpv4.OptionCode, value []byte) {
+func (f *optionWriter) addIfWanted(code dhcpv4.OptionCode, value []byte) {
 	if len(f.wanted) == 0 || f.asked(code) {
 		f.add(code, value)
 	}
@@ -66,7 +64,7 @@ func (f *filler) addIfWanted(code dhcpv4.OptionCode, value []byte) {
 
 // configure adds a subnet's options, the most needed first.
 func configure(reply *dhcpv4.DHCPv4, r *request, n *lease.Subnet, hostname string) {
-	f := newFiller(reply, r)
+	f := newOptionWriter(reply, r)
 	f.add(dhcpv4.OptionSubnetMask, net.CIDRMask(n.Prefix.Bits(), 32))
 	// RFC 3442 would leave the router out beside classless routes, but some clients
 	// ask for those and then run a script that reads only the router.
@@ -112,22 +110,10 @@ func join(addrs []netip.Addr) (data []byte) {
 	return data
 }
 
-// classlessRoutes returns nil if the router option says it all. A client that takes
-// these ignores that one, so they include the default route.
 func classlessRoutes(n *lease.Subnet) []byte {
-	routes := slices.Clone(n.Routes)
-	if n.Gateway.IsValid() && !n.Prefix.Contains(n.Gateway) {
-		routes = slices.Insert(routes, 0, lease.Route{Destination: netip.PrefixFrom(n.Gateway, 32)})
-	}
-	if len(routes) == 0 {
-		return nil
-	}
-	if n.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r lease.Route) bool { return r.Destination.Bits() == 0 }) {
-		routes = append(routes, lease.Route{Destination: netip.PrefixFrom(netip.IPv4Unspecified(), 0), Via: n.Gateway})
-	}
 	var encoded dhcpv4.Routes
-	for _, route := range routes {
-		encoded = append(encoded, &dhcpv4.Route{Dest: netipx.PrefixIPNet(route.Destination), Router: cmp.Or(route.Via, netip.IPv4Unspecified()).AsSlice()})
+	for _, route := range n.ClasslessRoutes() {
+		encoded = append(encoded, &dhcpv4.Route{Dest: netipx.PrefixIPNet(route.Destination), Router: route.Via.AsSlice()})
 	}
 	return encoded.ToBytes()
 }

@@ -37,7 +37,8 @@ func TestOptionsComeFromTheSubnet(t *testing.T) {
 	want(t, "servers", []any{m.DNS(), m.NTPServers()}, "[[10.0.0.53] [10.0.0.23]]")
 	want(t, "domains", []any{m.DomainName(), m.DomainSearch()}, "[a.example [a.example b.example]]")
 	want(t, "the MTU", m.Options.Get(dhcpv4.OptionInterfaceMTU), "[5 170]")
-	want(t, "boot", []any{m.ServerIPAddr, m.BootFileName, m.TFTPServerName(), m.BootFileNameOption()}, "[10.0.0.69 boot.efi 10.0.0.69 boot.efi]")
+	want(t, "boot", []any{m.ServerIPAddr, m.BootFileName, m.TFTPServerName(), m.BootFileNameOption()},
+		"[10.0.0.69 boot.efi 10.0.0.69 boot.efi]")
 	want(t, "routes that were not asked for", routes(ack), "[]")
 
 	offer := l.machine(1, wantingRoutes).discover()

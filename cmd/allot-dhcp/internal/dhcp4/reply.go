@@ -29,7 +29,7 @@ func (h *Handler) reply(r *request, kind dhcpv4.MessageType) *dhcpv4.DHCPv4 {
 }
 
 // grant makes an OFFER or an ACK, and addresses it as in RFC 2131, 4.1.
-func (h *Handler) grant(r *request, kind dhcpv4.MessageType, name string, l lease.Lease) packet.Out {
+func (h *Handler) grant(r *request, kind dhcpv4.MessageType, l lease.Lease) packet.Out {
 	reply := h.reply(r, kind)
 	reply.YourIPAddr = l.Addr.AsSlice()
 	if kind == dhcpv4.MessageTypeAck {
@@ -40,7 +40,7 @@ func (h *Handler) grant(r *request, kind dhcpv4.MessageType, name string, l leas
 	reply.UpdateOption(dhcpv4.OptRebindingTimeValue(l.Time / 8 * 7))
 	configure(reply, r, l.Subnet, l.Hostname)
 
-	out := packet.Out{Reply: name, Data: encode(reply, r)}
+	out := packet.Out{Reply: typeName(kind), Data: encode(reply, r)}
 	switch {
 	case r.relay.IsValid():
 		out.To = netip.AddrPortFrom(r.relay, dhcpv4.ServerPort)
@@ -63,7 +63,7 @@ func (h *Handler) refuse(r *request) packet.Out {
 	case r.relay.IsValid():
 		reply.SetBroadcast()
 		to = netip.AddrPortFrom(r.relay, dhcpv4.ServerPort)
-	case r.in.Unicast && r.client.IsValid() && h.Desk.Segment(lease.Link{Names: r.in.Serves}).Containing(r.client) == nil:
+	case r.in.Unicast && r.client.IsValid() && h.Manager.Segment(lease.Link{Names: r.in.Serves}).Containing(r.client) == nil:
 		to = netip.AddrPortFrom(r.client, dhcpv4.ClientPort) // No broadcast would cross the router.
 	}
 	return packet.Out{Reply: "nak", Data: encode(reply, r), To: to}

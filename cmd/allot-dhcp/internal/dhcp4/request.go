@@ -56,7 +56,7 @@ func parse(in packet.In) (*request, error) {
 		relay:     a.read(message.GatewayIPAddr.To4()),
 		requested: a.read(message.Options.Get(dhcpv4.OptionRequestedIPAddress)),
 		server:    a.read(message.Options.Get(dhcpv4.OptionServerIdentifier)),
-		machine:   lease.Machine{Link: lease.Link{Names: in.Serves}, Heard: in.Heard},
+		machine:   lease.Machine{Link: lease.Link{Names: in.Serves}, Received: in.Received},
 	}
 	information, agent := message.Options.Get(dhcpv4.OptionRelayAgentInformation), dhcpv4.Options{}
 	switch {

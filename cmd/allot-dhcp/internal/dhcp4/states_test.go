@@ -119,12 +119,12 @@ func TestAQuarantineEnds(t *testing.T) {
 	l := start(t, web())
 	times := dhcptest.Times
 	times.Quarantine = time.Second
-	l.handler.Desk = l.Server(times).Desk
+	l.handler.Manager = l.Server(times).Manager
 	l.machine(1).bind("10.0.0.100")
 	began := time.Now()
 	want(t, "DECLINE", l.machine(1).decline("10.0.0.100"), "done")
 	for tick := time.Tick(50 * time.Millisecond); l.machine(2).selects("10.0.0.100").String() != "ack 10.0.0.100"; <-tick {
-		if time.Since(began) > dhcptest.Patience {
+		if time.Since(began) > dhcptest.Timeout {
 			t.Fatal("the quarantine has not ended")
 		}
 	}

@@ -26,12 +26,14 @@ func TestBadPacketsAreDropped(t *testing.T) {
 	}
 	for reason, messages := range map[string]map[string]dhcpv6.DHCPv6{
 		"malformed": {
-			"no client":                       without(solicit, dhcpv6.OptionClientID),
-			"a Request for no server":         without(request, dhcpv6.OptionServerID),
-			"a Solicit for one server":        l.message(solicit, 1, ia(1), dhcpv6.OptServerID(l.server)),
-			"an association twice":            l.message(solicit, 1, ia(1), ia(1)),
-			"an IPv4 address":                 l.message(request, 1, ia(1, "10.0.0.1")),
-			"a short association":             l.message(solicit, 1, &dhcpv6.OptionGeneric{OptionCode: dhcpv6.OptionIANA, OptionData: []byte{1}}),
+			"no client":                without(solicit, dhcpv6.OptionClientID),
+			"a Request for no server":  without(request, dhcpv6.OptionServerID),
+			"a Solicit for one server": l.message(solicit, 1, ia(1), dhcpv6.OptServerID(l.server)),
+			"an association twice":     l.message(solicit, 1, ia(1), ia(1)),
+			"an IPv4 address":          l.message(request, 1, ia(1, "10.0.0.1")),
+			"a short association": l.message(solicit, 1, &dhcpv6.OptionGeneric{
+				OptionCode: dhcpv6.OptionIANA, OptionData: []byte{1},
+			}),
 			"an Information-request with one": l.message(inform, 1, ia(1)),
 			"an empty relay message":          &dhcpv6.RelayMessage{MessageType: dhcpv6.MessageTypeRelayForward},
 			"too many relays":                 deep,

@@ -22,7 +22,7 @@ const minRefresh = 10 * time.Minute
 
 // Handler keeps nothing between packets.
 type Handler struct {
-	Desk *lease.Desk
+	Manager *lease.Manager
 }
 
 // addressee says whether a type of message names its server (RFC 8415, 16).
@@ -46,8 +46,8 @@ var rules = map[dhcpv6.MessageType]rule{
 	dhcpv6.MessageTypeConfirm:            {"confirm", allServers, (*Handler).confirm},
 	dhcpv6.MessageTypeRenew:              {"renew", oneServer, (*Handler).extend},
 	dhcpv6.MessageTypeRebind:             {"rebind", allServers, (*Handler).extend},
-	dhcpv6.MessageTypeRelease:            {"release", oneServer, (*Handler).giveBack},
-	dhcpv6.MessageTypeDecline:            {"decline", oneServer, (*Handler).giveBack},
+	dhcpv6.MessageTypeRelease:            {"release", oneServer, (*Handler).release},
+	dhcpv6.MessageTypeDecline:            {"decline", oneServer, (*Handler).release},
 	dhcpv6.MessageTypeInformationRequest: {"information_request", either, (*Handler).inform},
 }
 
@@ -87,7 +87,7 @@ func (h *Handler) Handle(ctx context.Context, in packet.In) (packet.Out, error) 
 // identity is the same for all servers of a cluster, so any of them answers a client
 // that names one. It is a UUID of version 8 (RFC 6355 and RFC 9562).
 func (h *Handler) identity() dhcpv6.DUID {
-	clusterID, _ := h.Desk.Position()
+	clusterID, _ := h.Manager.Position()
 	sum := sha256.Sum256([]byte("allot-dhcp " + clusterID))
 	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
 	return &dhcpv6.DUIDUUID{UUID: [16]byte(sum[:16])}
@@ -98,10 +98,10 @@ func unavailable(err error) bool {
 	return errors.Is(err, lease.ErrFull) || errors.Is(err, lease.ErrUnknown) || errors.Is(err, lease.ErrWrong)
 }
 
-// chooser is [lease.Desk.Offer] or [lease.Desk.Assign].
+// chooser is [lease.Manager.Offer] or [lease.Manager.Assign].
 type chooser func(context.Context, *lease.Machine, netip.Addr) (lease.Lease, error)
 
-// distinct chooses an address that is not in taken. The desk would give one that is kept
+// distinct chooses an address that is not in taken. The manager would give one that is kept
 // for the MAC to each of its associations.
 func (choose chooser) distinct(ctx context.Context, a association, hint netip.Addr, taken []netip.Addr) (lease.Lease, error) {
 	if slices.Contains(taken, hint) {
@@ -117,9 +117,9 @@ func (choose chooser) distinct(ctx context.Context, a association, hint netip.Ad
 
 // solicit says nothing to a machine that the link is not for, which may be another server's.
 func (h *Handler) solicit(ctx context.Context, r *request, w *reply) error {
-	choose := chooser(h.Desk.Assign)
+	choose := chooser(h.Manager.Assign)
 	if r.GetOneOption(dhcpv6.OptionRapidCommit) == nil {
-		choose, w.MessageType = h.Desk.Offer, dhcpv6.MessageTypeAdvertise
+		choose, w.MessageType = h.Manager.Offer, dhcpv6.MessageTypeAdvertise
 	}
 	if len(r.associations) == 0 {
 		return packet.ErrUnsupported
@@ -150,12 +150,12 @@ func (h *Handler) request(ctx context.Context, r *request, w *reply) error {
 		var l lease.Lease
 		err := lease.ErrUnknown
 		if a.hint().IsValid() && !slices.Contains(w.taken, a.hint()) {
-			l, err = h.Desk.Commit(ctx, a.machine, a.hint(), true)
+			l, err = h.Manager.Commit(ctx, a.machine, a.hint(), true)
 		}
 		if unavailable(err) {
 			// Only a refusal needs a quorum's word, which can take seconds for each association.
-			if !onLink(h.Desk.Segment(a.machine.Link), a.addrs) {
-				segment, err := h.Desk.Survey(ctx, a.machine)
+			if !onLink(h.Manager.Segment(a.machine.Link), a.addrs) {
+				segment, err := h.Manager.ConfirmedSegment(ctx, a.machine)
 				if err != nil {
 					return err
 				}
@@ -164,7 +164,7 @@ func (h *Handler) request(ctx context.Context, r *request, w *reply) error {
 					continue
 				}
 			}
-			l, err = chooser(h.Desk.Assign).distinct(ctx, a, netip.Addr{}, w.taken)
+			l, err = chooser(h.Manager.Assign).distinct(ctx, a, netip.Addr{}, w.taken)
 		}
 		switch {
 		case err == nil:
@@ -190,7 +190,7 @@ func (h *Handler) extend(ctx context.Context, r *request, w *reply) error {
 			if slices.Contains(taken, addr) {
 				continue
 			}
-			switch l, err := h.Desk.Commit(ctx, a.machine, addr, true); {
+			switch l, err := h.Manager.Commit(ctx, a.machine, addr, true); {
 			case err == nil:
 				leases[i], taken = append(leases[i], l), append(taken, addr)
 			case errors.Is(err, lease.ErrWrong):
@@ -207,7 +207,7 @@ func (h *Handler) extend(ctx context.Context, r *request, w *reply) error {
 	known := false
 	for i, a := range r.associations {
 		if len(leases[i]) == 0 && len(ended[i]) == len(a.addrs) {
-			if l, err := chooser(h.Desk.Assign).distinct(ctx, a, netip.Addr{}, taken); err == nil {
+			if l, err := chooser(h.Manager.Assign).distinct(ctx, a, netip.Addr{}, taken); err == nil {
 				leases[i], taken = append(leases[i], l), append(taken, l.Addr)
 			} else if !unavailable(err) {
 				return err
@@ -241,7 +241,7 @@ func (h *Handler) confirm(ctx context.Context, r *request, w *reply) error {
 	if len(addrs) == 0 {
 		return packet.ErrUnsupported
 	}
-	segment, err := h.Desk.Survey(ctx, &r.machine)
+	segment, err := h.Manager.ConfirmedSegment(ctx, &r.machine)
 	if onLink(segment, addrs) {
 		w.AddOption(status(iana.StatusSuccess))
 	} else {
@@ -251,19 +251,14 @@ func (h *Handler) confirm(ctx context.Context, r *request, w *reply) error {
 }
 
 func onLink(segment lease.Segment, addrs []netip.Addr) bool {
-	for _, addr := range addrs {
-		if segment.Containing(addr) == nil {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return segment.Containing(addr) == nil })
 }
 
-// giveBack serves Release and Decline (RFC 8415, 18.3.7 and 18.3.8).
-func (h *Handler) giveBack(ctx context.Context, r *request, w *reply) error {
-	end := h.Desk.Release
+// release serves Release and Decline (RFC 8415, 18.3.7 and 18.3.8).
+func (h *Handler) release(ctx context.Context, r *request, w *reply) error {
+	end := h.Manager.Release
 	if r.MessageType == dhcpv6.MessageTypeDecline {
-		end = h.Desk.Decline
+		end = h.Manager.Decline
 	}
 	for _, a := range r.associations {
 		bound := false
@@ -288,14 +283,14 @@ func (h *Handler) inform(ctx context.Context, r *request, w *reply) error {
 	if len(r.associations)+len(r.Options.IATA())+len(r.Options.IAPD()) > 0 {
 		return packet.ErrMalformed
 	}
-	segment, err := h.Desk.Survey(ctx, &r.machine)
+	segment, err := h.Manager.ConfirmedSegment(ctx, &r.machine)
 	if err != nil {
 		return err
 	}
 	w.first = &lease.Lease{Subnet: segment[0]}
 	// Without this, the client would learn of a changed option only after a day (RFC 8415, 21.23).
 	if r.Options.RequestedOptions().Contains(dhcpv6.OptionInformationRefreshTime) {
-		w.AddOption(dhcpv6.OptInformationRefreshTime(max(h.Desk.LeaseTime(segment[0]), minRefresh)))
+		w.AddOption(dhcpv6.OptInformationRefreshTime(max(h.Manager.LeaseTime(segment[0]), minRefresh)))
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func TestTheLifeOfALease(t *testing.T) {
 	t.Parallel()
 	l := start(t, web())
 	l.bind(1, "fd00::100")
-	l.handler = &dhcp6.Handler{Desk: l.Server(dhcptest.Times).Desk} // Any server answers to the first one's name.
+	l.handler = &dhcp6.Handler{Manager: l.Server(dhcptest.Times).Manager} // Any server answers to the first one's name.
 
 	renewed := l.send(renew, 1, ia(1, "fd00::100"))
 	want(t, "Renew", []any{renewed, renewed.out.To}, "[reply [fd00::100] [fe80::1%eth0]:546]")
@@ -100,7 +100,8 @@ func TestRelays(t *testing.T) {
 		return l.deliver(relayed(relayed(message, 0, "fd09::1", options...), 1, "fd00::1").ToBytes())
 	}
 	want(t, "an unknown machine", through(l.message(solicit, 1, ia(1))), unknownMachine)
-	got := through(l.message(request, 1, ia(1)), dhcpv6.OptInterfaceID([]byte("p7")), dhcpv6.OptClientLinkLayerAddress(iana.HWTypeEthernet, mac(2)))
+	got := through(l.message(request, 1, ia(1)), dhcpv6.OptInterfaceID([]byte("p7")),
+		dhcpv6.OptClientLinkLayerAddress(iana.HWTypeEthernet, mac(2)))
 	want(t, "a MAC that the relay tells", []any{got, got.out.To}, "[reply [fd09::20] [fd00::1]:547]")
 	outer := got.whole.(*dhcpv6.RelayMessage)
 	inner := outer.Options.RelayMessage().(*dhcpv6.RelayMessage)
@@ -118,7 +119,9 @@ func TestOptions(t *testing.T) {
 		dhcpv6.OptionNTPServer, dhcpv6.OptionSNTPServerList, dhcpv6.OptionBootfileURL)
 	anonymous := l.message(inform, 1, asking)
 	anonymous.Options.Del(dhcpv6.OptionClientID)
-	for name, got := range map[string]answer{"Request": l.send(request, 1, ia(1), asking), "Information-request": l.deliver(anonymous.ToBytes())} {
+	for name, got := range map[string]answer{
+		"Request": l.send(request, 1, ia(1), asking), "Information-request": l.deliver(anonymous.ToBytes()),
+	} {
 		o := got.message.Options
 		want(t, name, []any{o.DNS(), o.DomainSearchList(), o.NTPServers(), o.SNTP(), o.BootFileURL()},
 			"[[fd00::53] [a.example] [fd00::23 fd00::24] [fd00::23 fd00::24] http://[fd00::69]/boot.efi]")
@@ -144,7 +147,9 @@ func TestNoAddressIsInTwoAssociations(t *testing.T) {
 	want(t, "Request", l.send(request, 1, ia(1), ia(2, "fd00::21")), "reply [fd00::21] [fd00::22]")
 	want(t, "Renew of one twice", l.send(renew, 1, ia(1, "fd00::21"), ia(2, "fd00::21")), "reply [fd00::21] [NoBinding]")
 
-	l.Do(l.API.Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "vm", Addresses: []string{"fd00::31", "fd00::32"}, Mac: mac(2).String()}))
+	l.Do(l.API.Allocate(t.Context(), &allotv1.AllocateRequest{
+		Owner: "vm", Addresses: []string{"fd00::31", "fd00::32"}, Mac: mac(2).String(),
+	}))
 	want(t, "two allocations", l.send(request, 2, ia(1), ia(2)), "reply [fd00::31] [fd00::32]")
 	l.Release("fd00::31")
 	want(t, "after one is released", l.send(renew, 2, ia(1, "fd00::31"), ia(2, "fd00::32")), "reply [-fd00::31] [fd00::32]")
@@ -157,7 +162,7 @@ func TestARequestThatIsGrantedDoesNotWaitForTheCache(t *testing.T) {
 	t.Parallel()
 	l := start(t, web())
 	lagging := l.Server(dhcptest.Times)
-	l.handler = &dhcp6.Handler{Desk: lagging.Desk}
+	l.handler = &dhcp6.Handler{Manager: lagging.Manager}
 	lagging.Freeze()
 	l.Allocate("fd00::20", mac(2))
 	want(t, "Request", l.send(request, 1, ia(1), ia(2), ia(3)), "reply [fd00::100] [fd00::101] [fd00::102]")

@@ -60,7 +60,7 @@ type link struct {
 func start(tb testing.TB, subnets ...*allotv1.Subnet) *link {
 	site := dhcptest.Start(tb, 1, subnets...)
 	l := &link{
-		Site: site, tb: tb, handler: &dhcp6.Handler{Desk: site.Server(dhcptest.Times).Desk},
+		Site: site, tb: tb, handler: &dhcp6.Handler{Manager: site.Server(dhcptest.Times).Manager},
 		in: packet.In{From: netip.MustParseAddrPort("[fe80::1%eth0]:546"), Serves: []string{"lan"}},
 	}
 	l.server = l.send(inform, 1).message.Options.ServerID()
@@ -68,10 +68,10 @@ func start(tb testing.TB, subnets ...*allotv1.Subnet) *link {
 }
 
 func (l *link) deliver(data []byte) (a answer) {
-	ctx, cancel := context.WithTimeout(context.Background(), dhcptest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dhcptest.Timeout)
 	defer cancel()
 	in := l.in
-	in.Data, in.Heard = data, time.Now()
+	in.Data, in.Received = data, time.Now()
 	if a.out, a.err = l.handler.Handle(ctx, in); a.err == nil {
 		if a.whole, a.broken = dhcpv6.FromBytes(a.out.Data); a.broken == nil {
 			a.message, a.broken = a.whole.GetInnerMessage()

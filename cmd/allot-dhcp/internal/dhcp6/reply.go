@@ -28,7 +28,8 @@ type reply struct {
 }
 
 func newReply(r *request, server dhcpv6.DUID) *reply {
-	w := &reply{to: r, shortest: lease.MaxLeaseTime, Message: &dhcpv6.Message{MessageType: dhcpv6.MessageTypeReply, TransactionID: r.TransactionID}}
+	message := &dhcpv6.Message{MessageType: dhcpv6.MessageTypeReply, TransactionID: r.TransactionID}
+	w := &reply{Message: message, to: r, shortest: lease.MaxLeaseTime}
 	w.AddOption(dhcpv6.OptServerID(server))
 	if client := r.GetOneOption(dhcpv6.OptionClientID); client != nil {
 		w.AddOption(client)

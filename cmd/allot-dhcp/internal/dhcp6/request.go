@@ -50,7 +50,7 @@ func (a association) hint() netip.Addr {
 }
 
 func parse(in packet.In) (*request, error) {
-	r := &request{in: in, machine: lease.Machine{IPv6: true, Link: lease.Link{Names: in.Serves}, Heard: in.Heard}}
+	r := &request{in: in, machine: lease.Machine{IPv6: true, Link: lease.Link{Names: in.Serves}, Received: in.Received}}
 	message, err := dhcpv6.FromBytes(in.Data)
 	for err == nil && message.Type() == dhcpv6.MessageTypeRelayForward {
 		relay, _ := message.(*dhcpv6.RelayMessage)

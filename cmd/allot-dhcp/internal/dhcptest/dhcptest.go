@@ -1,4 +1,4 @@
-// Package dhcptest runs a cluster inside a test's process, and desks that serve from it.
+// Package dhcptest runs a cluster inside a test's process, and managers that serve from it.
 package dhcptest
 
 import (
@@ -20,8 +20,10 @@ import (
 	"github.com/allot-ipam/allot/rpc/server"
 )
 
-// Patience is how long a test waits for what must happen.
-const Patience = 30 * time.Second
+// Timeout is how long a test waits for what must happen.
+const Timeout = 30 * time.Second
+
+const linearizable = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
 
 // Times outlast any test.
 var Times = lease.Times{Lease: time.Hour, Offer: 10 * time.Minute, Quarantine: time.Hour}
@@ -74,9 +76,9 @@ func (s *Site) connect() *client.Client {
 	return c
 }
 
-// Server is a desk with a client of its own, and a cache that can be made to lag.
+// Server is a manager with a client of its own, and a cache that can be made to lag.
 type Server struct {
-	*lease.Desk
+	*lease.Manager
 	site *Site
 	// stop is nil while the cache is frozen.
 	stop func()
@@ -84,7 +86,7 @@ type Server struct {
 
 // Server returns one whose cache is loaded.
 func (s *Site) Server(times lease.Times) *Server {
-	added := &Server{site: s, Desk: lease.NewDesk(s.connect(), slog.New(slog.DiscardHandler), times)}
+	added := &Server{site: s, Manager: lease.NewManager(s.connect(), slog.New(slog.DiscardHandler), times)}
 	s.servers = append(s.servers, added)
 	s.tb.Cleanup(added.Freeze)
 	added.Thaw()
@@ -108,14 +110,14 @@ func (s *Server) Thaw() {
 		cancel()
 		s.site.check(nil, <-done)
 	}
-	s.site.Settle()
+	s.site.WaitForCaches()
 }
 
-// Settle waits until every cache that is not frozen has all that was committed.
-func (s *Site) Settle() {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+// WaitForCaches waits until every cache that is not frozen has all that was committed.
+func (s *Site) WaitForCaches() {
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
-	reply, err := s.API.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	reply, err := s.API.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Consistency: linearizable})
 	s.check(nil, err)
 	for _, each := range s.servers {
 		if each.stop != nil {
@@ -124,17 +126,19 @@ func (s *Site) Settle() {
 	}
 }
 
-// Do takes the results of a call to the API, and settles.
+// Do takes the results of a call to the API, and waits for the caches.
 func (s *Site) Do(reply any, err error) {
 	s.tb.Helper()
 	s.check(reply, err)
-	s.Settle()
+	s.WaitForCaches()
 }
 
 // Allocate gives an address to a MAC for good, as a cloud would. The owner is "vm".
 func (s *Site) Allocate(address string, mac net.HardwareAddr) {
 	s.tb.Helper()
-	s.Do(s.API.Allocate(s.tb.Context(), &allotv1.AllocateRequest{Owner: "vm", Interface: mac.String(), Address: address, Mac: mac.String(), Hostname: "vm"}))
+	s.Do(s.API.Allocate(s.tb.Context(), &allotv1.AllocateRequest{
+		Owner: "vm", Interface: mac.String(), Address: address, Mac: mac.String(), Hostname: "vm",
+	}))
 }
 
 // Release frees an address, whoever holds it.
@@ -146,13 +150,14 @@ func (s *Site) Release(address string) {
 // Reserve pins an address to a MAC.
 func (s *Site) Reserve(address string, mac net.HardwareAddr) {
 	s.tb.Helper()
-	s.Do(s.API.CreateReservation(s.tb.Context(), &allotv1.CreateReservationRequest{Reservation: &allotv1.Reservation{Address: address, Mac: mac.String()}}))
+	reservation := &allotv1.Reservation{Address: address, Mac: mac.String()}
+	s.Do(s.API.CreateReservation(s.tb.Context(), &allotv1.CreateReservationRequest{Reservation: reservation}))
 }
 
 // Holder returns nil if nobody holds the address.
 func (s *Site) Holder(address string) *allotv1.Allocation {
 	s.tb.Helper()
-	reply, err := s.API.Lookup(s.tb.Context(), &allotv1.LookupRequest{Address: address, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	reply, err := s.API.Lookup(s.tb.Context(), &allotv1.LookupRequest{Address: address, Consistency: linearizable})
 	if connect.CodeOf(err) != connect.CodeNotFound {
 		s.check(nil, err)
 	}
@@ -162,7 +167,7 @@ func (s *Site) Holder(address string) *allotv1.Allocation {
 // WantUsage checks how many of a subnet's addresses are held, and how many rest.
 func (s *Site) WantUsage(subnet string, used, cooling int) {
 	s.tb.Helper()
-	reply, err := s.API.GetSubnet(s.tb.Context(), &allotv1.GetSubnetRequest{Name: subnet, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	reply, err := s.API.GetSubnet(s.tb.Context(), &allotv1.GetSubnetRequest{Name: subnet, Consistency: linearizable})
 	s.check(nil, err)
 	if usage := reply.GetUsage(); usage.GetUsed() != fmt.Sprint(used) || usage.GetCooling() != fmt.Sprint(cooling) {
 		s.tb.Fatalf("the usage of %s is %v, want %d used and %d cooling", subnet, usage, used, cooling)

@@ -12,12 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // retryPause comes between two lists, and between two tries at publishing.
@@ -44,7 +43,7 @@ func (c Config) Run(ctx context.Context, env backend.Env) error {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil { //nolint:gosec // dnsmasq reads it as another user.
 		return err
 	}
-	return newSyncer(c, env, env.Client, func() error { return hangUp(c.PIDFile) }).run(ctx)
+	return newSyncer(c, env, env.Client, func() error { return sendSIGHUP(c.PIDFile) }).run(ctx)
 }
 
 // syncer follows, marks and publishes in a goroutine each, so that a burst of
@@ -59,7 +58,7 @@ type syncer struct {
 	publisher     *publisher
 
 	mu       sync.Mutex
-	mirror   *mirror // the latest coherent one
+	mirror   *mirror // the latest consistent one
 	marks    marks
 	changed  chan struct{} // holds a token while the files may lag the mirror or the marks
 	unmarked chan struct{} // holds a token while the marks may lag the mirror
@@ -99,22 +98,13 @@ func (s *syncer) run(ctx context.Context) error {
 func (s *syncer) keepFollowing(ctx context.Context) error {
 	for {
 		err := s.follow(ctx)
-		if ctx.Err() != nil || !curable(err) {
+		if ctx.Err() != nil || !listwatch.Transient(err) {
 			return err
 		}
 		s.log.Warn("listing again; the files follow no change meanwhile", "cause", err)
-		if err := pause(ctx, retryPause); err != nil {
+		if err := listwatch.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
-	}
-}
-
-func curable(err error) bool {
-	switch connect.CodeOf(err) {
-	case connect.CodeUnavailable, connect.CodeDeadlineExceeded, connect.CodeResourceExhausted:
-		return true
-	default:
-		return client.TooOld(err)
 	}
 }
 
@@ -133,10 +123,10 @@ func (s *syncer) follow(ctx context.Context) error {
 			return fmt.Errorf("watch: %w", err)
 		}
 		s.mu.Lock()
-		if edited := m.apply(message); m.coherent() && (s.mirror != m || edited) {
+		if edited := m.apply(message); m.consistent() && (s.mirror != m || edited) {
 			s.mirror = m
-			nudge(s.changed)
-			nudge(s.unmarked)
+			notify(s.changed)
+			notify(s.unmarked)
 		}
 		s.mu.Unlock()
 		if !message.GetHeader().GetStale() {
@@ -146,14 +136,14 @@ func (s *syncer) follow(ctx context.Context) error {
 	return errors.New("the watch ended without a reason")
 }
 
-func nudge(wake chan struct{}) {
+func notify(wake chan struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
 	}
 }
 
-// await returns after a nudge, or when it is time for a look anyway.
+// await returns after a notification, or when it is time for a look anyway.
 func await(ctx context.Context, wake chan struct{}) error {
 	select {
 	case <-ctx.Done():
@@ -173,7 +163,7 @@ func (s *syncer) start(ctx context.Context) error {
 	case <-s.unmarked:
 	}
 	s.mu.Lock()
-	r, writes := render(s.mirror, s.config, wholeTerms), s.mirror.writes
+	r, writes := render(s.mirror, s.config, fullLeases), s.mirror.writes
 	s.mu.Unlock()
 	// At the start such a name is a slip, which would take running machines out of the
 	// files. Later it means that a subnet was deleted, and the files must follow.
@@ -184,9 +174,9 @@ func (s *syncer) start(ctx context.Context) error {
 		return err
 	}
 	if !writes {
-		return checkReader(r)
+		return checkReadOnly(r)
 	}
-	return s.markAll(ctx, curable)
+	return s.markAll(ctx, listwatch.Transient)
 }
 
 func (s *syncer) keepPublishing(ctx context.Context) error {
@@ -196,7 +186,7 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			return err
 		}
 		s.mu.Lock()
-		r := render(s.mirror, s.config, s.marks.terms(s.mirror, time.Now()))
+		r := render(s.mirror, s.config, s.marks.leaseLimit(s.mirror, time.Now()))
 		s.mu.Unlock()
 		s.metrics.uncovered.Set(float64(r.uncovered))
 		s.metrics.warnings.Set(float64(len(r.warnings)))
@@ -208,7 +198,7 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			}
 			lastFailure, wait = err.Error(), max(wait, retryPause)
 			s.metrics.failures.Inc()
-			nudge(s.changed)
+			notify(s.changed)
 		} else {
 			if lastFailure != "" {
 				s.log.Info("dnsmasq is up to date")
@@ -216,17 +206,8 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			lastFailure = ""
 			s.ready()
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := listwatch.Sleep(ctx, wait); err != nil {
 			return err
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// scene runs a syncer against a cluster and a dnsmasq that the test plays.
-type scene struct {
+// harness runs a syncer against a cluster and a dnsmasq that the test plays.
+type harness struct {
 	t   *testing.T
 	dir string
 	// lists answers each list of allocations, and stream feeds the watch: with a
@@ -31,25 +31,25 @@ type scene struct {
 	done          chan error
 	reloads       atomic.Int32
 	down, ready   atomic.Bool
-	cast
+	fixtures
 }
 
 const listedAt = 10
 
-// cast is what the cluster has, beside the allocations.
-type cast struct {
+// fixtures is what the cluster has, beside the allocations.
+type fixtures struct {
 	role         allotv1.Role
 	subnet       *allotv1.Subnet
 	reservations []*allotv1.Reservation
 	batch        func(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
 }
 
-func newScene(t *testing.T, serve ...string) *scene {
-	return sceneOf(t, cast{role: allotv1.Role_ROLE_READER, subnet: web()}, serve...)
+func newHarness(t *testing.T, serve ...string) *harness {
+	return harnessOf(t, fixtures{role: allotv1.Role_ROLE_READER, subnet: web()}, serve...)
 }
 
-func sceneOf(t *testing.T, c cast, serve ...string) *scene {
-	s := &scene{t: t, cast: c, dir: t.TempDir(), lists: make(chan any), stream: make(chan any), done: make(chan error, 1)}
+func harnessOf(t *testing.T, c fixtures, serve ...string) *harness {
+	s := &harness{t: t, fixtures: c, dir: t.TempDir(), lists: make(chan any), stream: make(chan any), done: make(chan error, 1)}
 	env := backend.Env{Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Ready: func() { s.ready.Store(true) }}
 	config := testConfig(s.dir)
 	config.Serve = serve
@@ -78,27 +78,27 @@ func next[T any](ctx context.Context, replies chan any) (none T, err error) {
 
 func at(revision uint64) *allotv1.ResponseHeader { return &allotv1.ResponseHeader{Revision: revision} }
 
-func (s *scene) GetIdentity(context.Context, *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error) {
+func (s *harness) GetIdentity(context.Context, *allotv1.GetIdentityRequest) (*allotv1.GetIdentityResponse, error) {
 	return &allotv1.GetIdentityResponse{Tenant: "red", Role: s.role}, nil
 }
 
-func (s *scene) Batch(ctx context.Context, request *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
+func (s *harness) Batch(ctx context.Context, request *allotv1.BatchRequest) (*allotv1.BatchResponse, error) {
 	return s.batch(ctx, request)
 }
 
-func (s *scene) ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
+func (s *harness) ListSubnets(context.Context, *allotv1.ListSubnetsRequest) (*allotv1.ListSubnetsResponse, error) {
 	return &allotv1.ListSubnetsResponse{Header: at(listedAt), Subnets: []*allotv1.Subnet{s.subnet}}, nil
 }
 
-func (s *scene) ListAllocations(ctx context.Context, _ *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
+func (s *harness) ListAllocations(ctx context.Context, _ *allotv1.ListAllocationsRequest) (*allotv1.ListAllocationsResponse, error) {
 	return next[*allotv1.ListAllocationsResponse](ctx, s.lists)
 }
 
-func (s *scene) ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
+func (s *harness) ListReservations(context.Context, *allotv1.ListReservationsRequest) (*allotv1.ListReservationsResponse, error) {
 	return &allotv1.ListReservationsResponse{Header: at(listedAt), Reservations: s.reservations}, nil
 }
 
-func (s *scene) Follow(ctx context.Context, request *allotv1.WatchRequest) iter.Seq2[*allotv1.WatchResponse, error] {
+func (s *harness) Follow(ctx context.Context, request *allotv1.WatchRequest) iter.Seq2[*allotv1.WatchResponse, error] {
 	if request.GetAfterRevision() != listedAt {
 		s.t.Errorf("watching after revision %d; want that of the first page", request.GetAfterRevision())
 	}
@@ -113,17 +113,17 @@ func named(address, hostname string) *allotv1.Allocation {
 	return &allotv1.Allocation{Subnet: "web", Address: address, Hostname: hostname}
 }
 
-func (s *scene) list(revision uint64, allocations ...*allotv1.Allocation) {
+func (s *harness) list(revision uint64, allocations ...*allotv1.Allocation) {
 	s.lists <- &allotv1.ListAllocationsResponse{Header: at(revision), Allocations: allocations}
 }
 
-func (s *scene) send(revision uint64, kind allotv1.EventType, allocation *allotv1.Allocation) {
+func (s *harness) send(revision uint64, kind allotv1.EventType, allocation *allotv1.Allocation) {
 	event := &allotv1.Event{Type: kind, Subject: &allotv1.Event_Allocation{Allocation: allocation}}
 	s.stream <- &allotv1.WatchResponse{Header: at(revision), Events: []*allotv1.Event{event}}
 }
 
 // want lets the fake clock pass every pause, and then checks the outcome.
-func (s *scene) want(reloads int32, names ...string) {
+func (s *harness) want(reloads int32, names ...string) {
 	s.t.Helper()
 	time.Sleep(time.Minute)
 	synctest.Wait()
@@ -136,7 +136,7 @@ func (s *scene) want(reloads int32, names ...string) {
 
 func TestChangesReachTheFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		a, b := named("10.0.0.2", "a.example"), named("10.0.0.3", "b.example")
 		s.list(listedAt, a)
 		synctest.Wait()
@@ -153,7 +153,7 @@ func TestChangesReachTheFiles(t *testing.T) {
 
 func TestNothingIsWrittenUntilEventsCatchUpWithTheList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		s.list(12, named("10.0.0.2", "new.example"))
 		s.send(11, allotv1.EventType_EVENT_TYPE_CREATED, named("10.0.0.2", "old.example"))
 		s.want(0)
@@ -164,7 +164,7 @@ func TestNothingIsWrittenUntilEventsCatchUpWithTheList(t *testing.T) {
 
 func TestTooOldListsAgainThroughAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		s.list(listedAt, named("10.0.0.2", "a.example"))
 		tooOld := connect.NewError(connect.CodeOutOfRange, errors.New("too old"))
 		detail, err := connect.NewErrorDetail(&allotv1.ErrorDetail{Reason: "WATCH_TOO_OLD"})
@@ -182,7 +182,7 @@ func TestTooOldListsAgainThroughAnOutage(t *testing.T) {
 
 func TestARefusalEndsTheRunAndLeavesTheFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		s.list(listedAt, named("10.0.0.2", "a.example"))
 		synctest.Wait()
 		s.stream <- connect.NewError(connect.CodeUnauthenticated, errors.New("revoked"))
@@ -195,7 +195,7 @@ func TestARefusalEndsTheRunAndLeavesTheFiles(t *testing.T) {
 
 func TestAFailedReloadIsRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		s.down.Store(true)
 		s.list(listedAt, named("10.0.0.2", "a.example"))
 		s.want(0, "10.0.0.2 a.example")
@@ -206,7 +206,7 @@ func TestAFailedReloadIsRepeated(t *testing.T) {
 
 func TestAMistypedNameEndsTheRunAndLeavesTheFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t, "web", "wbe")
+		s := newHarness(t, "web", "wbe")
 		if err := os.WriteFile(filepath.Join(s.dir, namesFile), []byte("# the last run's\n10.9.0.2 old.example\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -220,7 +220,7 @@ func TestAMistypedNameEndsTheRunAndLeavesTheFiles(t *testing.T) {
 
 func TestAServedSubnetMayBeDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t, "web")
+		s := newHarness(t, "web")
 		s.list(listedAt, named("10.0.0.2", "a.example"))
 		s.want(1, "10.0.0.2 a.example")
 		deleted := &allotv1.Event{Type: allotv1.EventType_EVENT_TYPE_DELETED, Subject: &allotv1.Event_Subnet{Subnet: web()}}

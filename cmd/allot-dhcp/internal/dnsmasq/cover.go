@@ -13,13 +13,13 @@ import (
 const (
 	// checkEvery is the longest time between two looks at what is covered.
 	checkEvery = 15 * time.Second
-	// silence is how long the watch may say nothing before leases that rest on a cooldown get shorter.
-	silence = 30 * time.Second
-	// leastAhead is how far a mark reaches beyond a lease. It bounds the rate of writes, and is
+	// maxWatchSilence is how long the watch may say nothing before leases that rest on a cooldown get shorter.
+	maxWatchSilence = 30 * time.Second
+	// minMarkAhead is how far a mark reaches beyond a lease. It bounds the rate of writes, and is
 	// twice the outage that goes unnoticed.
-	leastAhead = time.Hour
-	// reservedAhead is longer, since each mark on a reservation takes a place in the history.
-	reservedAhead = 24 * time.Hour
+	minMarkAhead = time.Hour
+	// reservedMarkAhead is longer, since each mark on a reservation takes a place in the history.
+	reservedMarkAhead = 24 * time.Hour
 )
 
 // binding is what a host's line says.
@@ -48,52 +48,55 @@ func margin(leaseTime, interval time.Duration) time.Duration {
 	return 2*checkEvery + interval + leaseTime/1000
 }
 
-// cooledLease is the longest lease that the subnet's cooldown covers by itself.
-func (s *subnet) cooledLease() time.Duration {
-	return min(s.leaseTime, s.GetCooldown().AsDuration()-s.margin-silence)
+// leaseWithinCooldown is the longest lease that the subnet's cooldown covers by itself.
+func (s *subnet) leaseWithinCooldown() time.Duration {
+	return min(s.leaseTime, s.cooldown-s.margin-maxWatchSilence)
 }
 
-// leastCooldown is what a token that cannot write needs.
-func (s *subnet) leastCooldown() time.Duration {
-	return max(s.leaseTime, minLeaseTime+s.margin+silence+time.Second-1).Truncate(time.Second)
+// minCooldown is what a token that cannot write needs.
+func (s *subnet) minCooldown() time.Duration {
+	return max(s.leaseTime, minLeaseTime+s.margin+maxWatchSilence+time.Second-1).Truncate(time.Second)
 }
 
 // needsMark reports whether the cooldown falls short. None follows the deletion of a reservation.
-func (h *host) needsMark() bool { return h.reserved || h.subnet.cooledLease() < h.subnet.leaseTime }
+func (h *host) needsMark() bool {
+	return h.reserved || h.subnet.leaseWithinCooldown() < h.subnet.leaseTime
+}
 
 // ahead is how far the host's mark reaches beyond a lease that begins with it.
 func (h *host) ahead() time.Duration {
 	if h.reserved {
-		return max(h.subnet.leaseTime, reservedAhead)
+		return max(h.subnet.leaseTime, reservedMarkAhead)
 	}
-	return max(h.subnet.leaseTime, leastAhead)
+	return max(h.subnet.leaseTime, minMarkAhead)
 }
 
 func (h *host) inUseFor() time.Duration { return h.subnet.leaseTime + h.subnet.margin + h.ahead() }
 
-// terms says how long a lease a host may have, and zero for none, with the reason if it is worth a warning.
-type terms func(*host) (time.Duration, string)
+// leaseLimit says how long a lease a host may have, and zero for none, with the reason if it is worth a warning.
+type leaseLimit func(*host) (time.Duration, string)
 
-// wholeTerms takes everything for covered.
-func wholeTerms(h *host) (time.Duration, string) { return h.subnet.leaseTime, "" }
+// fullLeases takes every address for covered.
+func fullLeases(h *host) (time.Duration, string) { return h.subnet.leaseTime, "" }
 
-// terms returns those that hold from now until the next look.
-func (k marks) terms(m *mirror, now time.Time) terms {
+// leaseLimit returns the one that holds from now until the next look.
+func (k marks) leaseLimit(m *mirror, now time.Time) leaseLimit {
 	return func(h *host) (time.Duration, string) {
 		s, own := h.subnet, k[h.binding()]
 		if !m.writes {
-			if lack := h.readerLacks(); lack != "" {
-				return 0, lack
+			if problem := h.readOnlyProblem(); problem != "" {
+				return 0, problem
 			}
 		}
 		marked, cooled := fit(s.leaseTime, own.until.Sub(now.Add(s.margin))), time.Duration(0)
 		if !h.reserved { // A release that we have not heard of came after m.current.
-			cooled = fit(s.cooledLease(), m.current.Add(s.GetCooldown().AsDuration()).Sub(now.Add(s.margin)))
+			cooled = fit(s.leaseWithinCooldown(), m.current.Add(s.cooldown).Sub(now.Add(s.margin)))
 		}
 		switch length := max(marked, cooled); {
 		case length == 0 && own.refusal != "":
 			return 0, fmt.Sprintf("%s gets no DHCP, since the cluster does not record it as in use: %s", h.addr, own.refusal)
-		case !own.until.IsZero() && length < s.leaseTime, !h.reserved && s.cooledLease() >= minLeaseTime && length < s.cooledLease():
+		case !own.until.IsZero() && length < s.leaseTime,
+			!h.reserved && s.leaseWithinCooldown() >= minLeaseTime && length < s.leaseWithinCooldown():
 			return length, fmt.Sprintf("%s: leases get shorter and then stop, until the cluster confirms their addresses again", s)
 		default:
 			return length, ""
@@ -113,36 +116,35 @@ func fit(length, room time.Duration) time.Duration {
 	return length
 }
 
-// readerLacks says why a token that cannot write is not enough for the subnet, or returns "".
-func (s *subnet) readerLacks() string {
-	cooldown := s.GetCooldown().AsDuration()
-	if cooldown >= s.leastCooldown() {
+// readOnlyProblem says why a token that cannot write is not enough for the subnet, or returns "".
+func (s *subnet) readOnlyProblem() string {
+	if s.cooldown >= s.minCooldown() {
 		return ""
 	}
 	return fmt.Sprintf("%s cannot have DHCP: its cooldown, %s, would let an address go to another while dnsmasq's lease runs, "+
 		`and this token cannot record leases; use an allocator token, or run "allot subnet update %s --cooldown %s"`,
-		s, cooldown, s.GetName(), s.leastCooldown())
+		s, s.cooldown, s.Name, s.minCooldown())
 }
 
-func (h *host) readerLacks() string {
+func (h *host) readOnlyProblem() string {
 	if !h.reserved {
-		return h.subnet.readerLacks()
+		return h.subnet.readOnlyProblem()
 	}
 	return fmt.Sprintf("%s cannot have DHCP: it is only reserved, so no cooldown would follow the reservation's deletion, and this token "+
 		"cannot record leases; use an allocator token, or allocate the address", h.addr)
 }
 
-// checkReader refuses to start with a token that would leave machines out of the files.
-func checkReader(r *rendering) error {
+// checkReadOnly refuses to start with a token that would leave machines out of the files.
+func checkReadOnly(r *rendering) error {
 	const refusal = "%s. The files are unchanged"
 	for _, s := range r.subnets {
-		if lack := s.readerLacks(); lack != "" {
-			return fmt.Errorf(refusal, lack)
+		if problem := s.readOnlyProblem(); problem != "" {
+			return fmt.Errorf(refusal, problem)
 		}
 	}
 	for _, h := range r.bound {
-		if lack := h.readerLacks(); lack != "" {
-			return fmt.Errorf(refusal, lack)
+		if problem := h.readOnlyProblem(); problem != "" {
+			return fmt.Errorf(refusal, problem)
 		}
 	}
 	return nil

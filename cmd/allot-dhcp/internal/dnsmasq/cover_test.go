@@ -69,9 +69,9 @@ func cooled(cooldown time.Duration) *allotv1.Subnet {
 	return &allotv1.Subnet{Name: "web", Cidr: "10.0.0.0/16", Cooldown: durationpb.New(cooldown)}
 }
 
-func allocatorScene(t *testing.T, cooldown time.Duration, l *ledger) *scene {
+func allocatorScene(t *testing.T, cooldown time.Duration, l *ledger) *harness {
 	l.until = map[string]time.Time{}
-	return sceneOf(t, cast{role: allotv1.Role_ROLE_ALLOCATOR, subnet: cooled(cooldown), batch: l.batch})
+	return harnessOf(t, fixtures{role: allotv1.Role_ROLE_ALLOCATOR, subnet: cooled(cooldown), batch: l.batch})
 }
 
 func vm() *allotv1.Allocation {
@@ -79,7 +79,7 @@ func vm() *allotv1.Allocation {
 }
 
 // pass moves the fake clock on, and returns the lease time in the first host's line, or zero.
-func (s *scene) pass(d time.Duration) time.Duration {
+func (s *harness) pass(d time.Duration) time.Duration {
 	time.Sleep(d)
 	synctest.Wait()
 	text, _ := os.ReadFile(filepath.Join(s.dir, hostsFile)) // No file has no hosts.
@@ -92,7 +92,7 @@ func (s *scene) pass(d time.Duration) time.Duration {
 }
 
 // wantWindingDown checks that no lease outlasts end, and that leases are granted until shortly before.
-func (s *scene) wantWindingDown(end time.Time) {
+func (s *harness) wantWindingDown(end time.Time) {
 	s.t.Helper()
 	for time.Until(end) > 0 {
 		lease, left := s.pass(5*time.Second), time.Until(end)
@@ -102,7 +102,7 @@ func (s *scene) wantWindingDown(end time.Time) {
 	}
 }
 
-func (s *scene) wantLease(after, want time.Duration) {
+func (s *harness) wantLease(after, want time.Duration) {
 	s.t.Helper()
 	if got := s.pass(after); got != want {
 		s.t.Fatalf("a lease of %s, want %s", got, want)
@@ -139,7 +139,7 @@ func TestNoLeaseOutlastsACooldown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := sceneOf(t, cast{role: c.role, subnet: cooled(c.cooldown)})
+				s := harnessOf(t, fixtures{role: c.role, subnet: cooled(c.cooldown)})
 				s.list(listedAt, vm())
 				for range 20 {
 					s.wantLease(10*time.Second, c.lease)
@@ -226,7 +226,7 @@ func TestTheLastRunsFilesStayUntilAllIsMarked(t *testing.T) {
 
 func TestATokenThatCannotMarkIsRefusedAtTheStart(t *testing.T) {
 	denied := &ledger{failure: &allotv1.OperationError{Code: "permission_denied", Message: "not in this space"}}
-	for want, c := range map[string]cast{
+	for want, c := range map[string]fixtures{
 		`use an allocator token, or run "allot subnet update web --cooldown 1h0m0s"`: {subnet: cooled(59 * time.Minute)},
 		"use an allocator token, or allocate the address": {
 			subnet: cooled(2 * time.Hour), reservations: []*allotv1.Reservation{{Subnet: "web", Address: "10.0.0.3", Mac: mac2}},
@@ -234,7 +234,7 @@ func TestATokenThatCannotMarkIsRefusedAtTheStart(t *testing.T) {
 		"not in this space": {role: allotv1.Role_ROLE_ALLOCATOR, subnet: cooled(0), batch: denied.batch},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := sceneOf(t, c)
+			s := harnessOf(t, c)
 			s.list(listedAt, vm())
 			if err := <-s.done; err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("ended with %v, want %s", err, want)
@@ -248,7 +248,7 @@ func TestATokenThatCannotMarkIsRefusedAtTheStart(t *testing.T) {
 
 func TestAReaderStopsServingASubnetThatLosesItsCooldown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := sceneOf(t, cast{role: allotv1.Role_ROLE_READER, subnet: cooled(2 * time.Hour)})
+		s := harnessOf(t, fixtures{role: allotv1.Role_ROLE_READER, subnet: cooled(2 * time.Hour)})
 		s.list(listedAt, vm())
 		s.wantLease(time.Second, time.Hour)
 		edit := &allotv1.Event{Type: allotv1.EventType_EVENT_TYPE_UPDATED, Subject: &allotv1.Event_Subnet{Subnet: cooled(0)}}

@@ -12,6 +12,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -28,11 +29,11 @@ const (
 	// refusalPause comes before another try at what the cluster refused, unless that is edited.
 	refusalPause = time.Minute
 
-	// standIn holds a reserved address for a moment. Only an allocation can be marked, and its release
+	// placeholderOwner holds a reserved address for a moment. Only an allocation can be marked, and its release
 	// leaves the mark behind. To keep the allocation would lock the reservation's own client out.
-	standIn = "allot-dhcp:dnsmasq"
-	// standInTTL ends one whose release has failed.
-	standInTTL = 10 * time.Second
+	placeholderOwner = "allot-dhcp:dnsmasq"
+	// placeholderTTL ends one whose release has failed.
+	placeholderTTL = 10 * time.Second
 )
 
 // keepMarking has a goroutine of its own, so that a call that hangs cannot keep the files from changing.
@@ -44,7 +45,7 @@ func (s *syncer) keepMarking(ctx context.Context) error {
 		if err := s.markAll(ctx, func(error) bool { return true }); err != nil {
 			return err
 		}
-		if err := pause(ctx, s.config.Interval); err != nil {
+		if err := listwatch.Sleep(ctx, s.config.Interval); err != nil {
 			return err
 		}
 	}
@@ -67,7 +68,7 @@ func (s *syncer) markAll(ctx context.Context, retry func(error) bool) error {
 		}
 		failing = true
 		s.metrics.markFailures.Inc()
-		if err := pause(ctx, retryPause); err != nil {
+		if err := listwatch.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}
@@ -102,7 +103,7 @@ func (s *syncer) markRound(ctx context.Context, hosts []*host) error {
 		if err := s.markBatch(ctx, batch); err != nil {
 			return err
 		}
-		if err := pause(ctx, batchPause); err != nil {
+		if err := listwatch.Sleep(ctx, batchPause); err != nil {
 			return err
 		}
 	}
@@ -127,10 +128,10 @@ func (s *syncer) markBatch(ctx context.Context, hosts []*host) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer nudge(s.changed)
+	defer notify(s.changed)
 	for i, h := range hosts {
 		result := reply.GetResults()[first[i]]
-		if failure := ofTheCaller(result.GetError()); failure != nil {
+		if failure := callerError(result.GetError()); failure != nil {
 			err = failure
 			continue
 		}
@@ -149,14 +150,15 @@ func (h *host) operations() []*allotv1.Operation {
 	}
 	return []*allotv1.Operation{
 		{Request: &allotv1.Operation_Allocate{Allocate: &allotv1.AllocateRequest{
-			Owner: standIn, Interface: address, Address: address, Mac: h.mac, Ttl: durationpb.New(standInTTL), InUseFor: inUseFor,
+			Owner: placeholderOwner, Interface: address, Address: address, Mac: h.mac,
+			Ttl: durationpb.New(placeholderTTL), InUseFor: inUseFor,
 		}}},
-		{Request: &allotv1.Operation_Release{Release: &allotv1.ReleaseRequest{Owner: standIn, Interface: &address}}},
+		{Request: &allotv1.Operation_Release{Release: &allotv1.ReleaseRequest{Owner: placeholderOwner, Interface: &address}}},
 	}
 }
 
-// ofTheCaller returns an operation's failure if it says nothing about the address.
-func ofTheCaller(failure *allotv1.OperationError) error {
+// callerError returns an operation's failure if it says nothing about the address.
+func callerError(failure *allotv1.OperationError) error {
 	switch reason := failure.GetDetail().GetReason(); {
 	case failure.GetCode() == connect.CodePermissionDenied.String():
 		return connect.NewError(connect.CodePermissionDenied, errors.New(failure.GetMessage()))

@@ -25,7 +25,7 @@ func serve(t *testing.T, site *dhcptest.Site) func(addresses ...string) {
 	env := backend.Env{Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Ready: func() {}}
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		done <- newSyncer(config, env, site.API, func() error { nudge(reloaded); return nil }).run(ctx)
+		done <- newSyncer(config, env, site.API, func() error { notify(reloaded); return nil }).run(ctx)
 	}()
 	t.Cleanup(func() {
 		cancel()
@@ -35,7 +35,7 @@ func serve(t *testing.T, site *dhcptest.Site) func(addresses ...string) {
 	})
 	return func(addresses ...string) {
 		t.Helper()
-		for timeout := time.After(dhcptest.Patience); ; {
+		for timeout := time.After(dhcptest.Timeout); ; {
 			text, _ := os.ReadFile(filepath.Join(config.Dir, hostsFile)) // It may not be there yet.
 			found := strings.Count(string(text), "\n") == len(addresses)+1
 			for _, address := range addresses {

@@ -36,12 +36,12 @@ func checkOrigin(dir string, r *rendering) error {
 	var was origin
 	_, err := fmt.Sscanf(old[hostsFile], originFormat, &was.cluster, &was.tenant, &was.space)
 	served := machines(old[hostsFile], old[namesFile])
-	const wayOut = "The files are unchanged: check --server, --tenant, --space and the token, or delete the files to start afresh"
+	const remedy = "The files are unchanged: check --server, --tenant, --space and the token, or delete the files to start afresh"
 	switch {
 	case was == r.origin, len(served) == 0 && !strings.Contains(old[confFile], "\ndhcp-range="):
 		return nil
 	case err == nil && (was.tenant != r.origin.tenant || was.space != r.origin.space):
-		return fmt.Errorf("the files in %s are for %s, and this is %s. %s", dir, was, r.origin, wayOut)
+		return fmt.Errorf("the files in %s are for %s, and this is %s. %s", dir, was, r.origin, remedy)
 	case len(served) == 0 && bytes.Contains(r.conf.Bytes(), []byte("\ndhcp-range=")):
 		return nil
 	}
@@ -51,7 +51,7 @@ func checkOrigin(dir string, r *rendering) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s in this cluster has nothing of what the files in %s serve. %s", r.origin, dir, wayOut)
+	return fmt.Errorf("%s in this cluster has nothing of what the files in %s serve. %s", r.origin, dir, remedy)
 }
 
 // machines returns the lines of the two files, less the lease times.

@@ -47,7 +47,7 @@ func TestWhichFilesARunMayReplace(t *testing.T) {
 			rendered := func(from origin, things []any) *rendering {
 				m := mirrorOf(things...)
 				m.origin = from
-				return render(m, config, wholeTerms)
+				return render(m, config, fullLeases)
 			}
 			old := rendered(c.was, c.had)
 			if err := checkOrigin(config.Dir, old); err != nil {
@@ -73,7 +73,7 @@ func TestWhichFilesARunMayReplace(t *testing.T) {
 
 func TestAnotherTenantEndsTheRunAndLeavesTheFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newHarness(t)
 		for _, name := range []string{hostsFile, namesFile} {
 			text := origin{tenant: "blue", space: "default"}.header() + "10.9.0.2 old.example\n"
 			if err := os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600); err != nil {

@@ -68,9 +68,9 @@ func (p *publisher) publish(r *rendering) error {
 	return nil
 }
 
-// hangUp sends SIGHUP to the dnsmasq that pidFile names. That ends most programs, and
+// sendSIGHUP sends SIGHUP to the dnsmasq that pidFile names. That ends most programs, and
 // a pid file may outlast its process, so on Linux no other program is signalled.
-func hangUp(pidFile string) error {
+func sendSIGHUP(pidFile string) error {
 	text, err := os.ReadFile(pidFile)
 	if err != nil {
 		return err

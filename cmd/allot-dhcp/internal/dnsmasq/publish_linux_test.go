@@ -24,13 +24,13 @@ func TestFilesAreReplacedWholeAndReadableByAll(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	dir := t.TempDir()
 	p := &publisher{dir: dir, log: slog.New(slog.DiscardHandler), reload: func() error { return nil }}
-	before := render(mirrorOf(web(), named("10.0.0.2", "a")), testConfig(dir), wholeTerms)
+	before := render(mirrorOf(web(), named("10.0.0.2", "a")), testConfig(dir), fullLeases)
 	check(t, p.publish(before))
 	reader, err := os.Open(filepath.Join(dir, namesFile))
 	check(t, err)
 	defer reader.Close()
 
-	check(t, p.publish(render(mirrorOf(web()), testConfig(dir), wholeTerms)))
+	check(t, p.publish(render(mirrorOf(web()), testConfig(dir), fullLeases)))
 	if text, err := io.ReadAll(reader); err != nil || string(text) != before.names.String() {
 		t.Errorf("the file changed under its reader, to %q (%v)", text, err)
 	}
@@ -66,7 +66,7 @@ func TestOnlyDnsmasqIsSignalled(t *testing.T) {
 		check(t, err)
 		check(t, os.WriteFile(pidFile, fmt.Appendln(nil, cmd.Process.Pid), 0o600))
 
-		if err := hangUp(pidFile); (err == nil) != (want == syscall.SIGHUP) {
+		if err := sendSIGHUP(pidFile); (err == nil) != (want == syscall.SIGHUP) {
 			t.Errorf("signalling %s: %v", name, err)
 		}
 		check(t, cmd.Process.Signal(syscall.SIGTERM))
@@ -80,7 +80,7 @@ func TestBadPIDFilesAreRefused(t *testing.T) {
 	pidFile := filepath.Join(t.TempDir(), "pid")
 	for _, text := range []string{"", "dnsmasq", "12 13"} {
 		check(t, os.WriteFile(pidFile, []byte(text), 0o600))
-		if err := hangUp(pidFile); err == nil || !strings.Contains(err.Error(), "holds no process id") {
+		if err := sendSIGHUP(pidFile); err == nil || !strings.Contains(err.Error(), "holds no process id") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 )
 
 // The files in Config.Dir. dnsmasq reads confFile when it starts, and the others
@@ -28,7 +29,7 @@ const (
 const minLeaseTime = 2 * time.Minute
 
 // rendering is the text of the files, and what the operator should know about it.
-// The same state and terms always give the same bytes.
+// The same state and limits always give the same bytes.
 type rendering struct {
 	origin                      origin
 	conf, hosts, options, names bytes.Buffer
@@ -44,13 +45,12 @@ type rendering struct {
 
 // subnet is one that is served.
 type subnet struct {
-	*allotv1.Subnet
-	prefix            netip.Prefix
-	tag               string
-	leaseTime, margin time.Duration
+	*lease.Subnet
+	tag                         string
+	leaseTime, margin, cooldown time.Duration
 }
 
-func (s *subnet) String() string { return "subnet " + s.prefix.String() }
+func (s *subnet) String() string { return "subnet " + s.Prefix.String() }
 
 // host is an address that a machine may ask for, or that has a name, or both.
 type host struct {
@@ -63,7 +63,7 @@ type host struct {
 	edited        uint64 // as in mirror.edits
 }
 
-func render(m *mirror, config Config, allowed terms) *rendering {
+func render(m *mirror, config Config, allowed leaseLimit) *rendering {
 	r := &rendering{origin: m.origin}
 	r.conf.WriteString("# Written by allot-dhcp, which overwrites any change.\n")
 	for _, file := range []*bytes.Buffer{&r.hosts, &r.options, &r.names} {
@@ -78,7 +78,7 @@ func render(m *mirror, config Config, allowed terms) *rendering {
 	if len(m.subnets) == 0 {
 		r.warn("%s has no subnet, so nothing is served; check --tenant and --space", m.origin)
 	}
-	r.subnets = slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.prefix.Compare(b.prefix) })
+	r.subnets = slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.Prefix.Compare(b.Prefix) })
 	for _, s := range r.subnets {
 		r.subnetRange(s)
 		r.subnetOptions(s)
@@ -115,17 +115,17 @@ func (r *rendering) warn(format string, args ...any) {
 func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
 	subnets, found := map[string]*subnet{}, map[string]bool{}
 	for name, s := range m.subnets {
-		prefix, err := netip.ParsePrefix(s.GetCidr())
 		wanted := len(config.Serve) == 0
 		for _, alias := range []string{name, s.GetCidr(), s.GetNetwork()} {
 			if slices.Contains(config.Serve, alias) {
 				wanted, found[alias] = true, true
 			}
 		}
-		if wanted && err == nil {
+		if n, err := lease.ParseSubnet(s); wanted && err == nil {
 			leaseTime := max(cmp.Or(s.GetOptions().GetDhcpLeaseTime().AsDuration(), config.LeaseTime), minLeaseTime)
 			subnets[name] = &subnet{
-				Subnet: s, prefix: prefix, tag: tag(prefix), leaseTime: leaseTime, margin: margin(leaseTime, config.Interval),
+				Subnet: n, tag: tag(n.Prefix), cooldown: s.GetCooldown().AsDuration(),
+				leaseTime: leaseTime, margin: margin(leaseTime, config.Interval),
 			}
 		}
 	}
@@ -140,17 +140,17 @@ func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
 
 // subnetRange lets dnsmasq answer on the subnet, but choose no address itself.
 func (r *rendering) subnetRange(s *subnet) {
-	switch first := s.prefix.Addr(); {
+	switch first := s.Prefix.Addr(); {
 	case first.Is4():
-		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%s\n", s.tag, first, net.IP(net.CIDRMask(s.prefix.Bits(), 32)))
-	case s.prefix.Bits() >= 64:
-		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%d\n", s.tag, first, s.prefix.Bits())
+		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%s\n", s.tag, first, net.IP(net.CIDRMask(s.Prefix.Bits(), 32)))
+	case s.Prefix.Bits() >= 64:
+		fmt.Fprintf(&r.conf, "dhcp-range=set:%s,%s,static,%d\n", s.tag, first, s.Prefix.Bits())
 	default: // dnsmasq would refuse to start.
 		r.warn("%s gets no DHCP: dnsmasq serves no IPv6 prefix shorter than /64", s)
 	}
 	// A name that a machine gives itself would enter DNS, and stay as long as its lease.
 	fmt.Fprintf(&r.conf, "dhcp-ignore-names=tag:%s\n", s.tag)
-	if s.GetOptions().GetDhcpDynamic() {
+	if s.Dynamic {
 		r.warn("%s: unknown machines get no lease from dnsmasq, despite dhcpDynamic", s)
 	}
 }
@@ -158,8 +158,8 @@ func (r *rendering) subnetRange(s *subnet) {
 // hostsOf returns one host for each held address of subnets, in address order.
 func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 	add := func(address, mac string, h host) {
-		var ok bool
-		if h.addr, ok = parseAddr(address); !ok || h.subnet == nil {
+		var err error
+		if h.addr, err = alloc.ParseAddr(address); err != nil || h.subnet == nil {
 			return
 		}
 		if parsed, err := net.ParseMAC(mac); err == nil && len(parsed) == 6 {
@@ -170,10 +170,9 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 	}
 	for address, a := range m.allocations {
 		mac := cmp.Or(a.GetMac(), m.reservations[address].GetMac())
-		if a.GetFloating() { // A router translates it; no interface asks for it.
-			mac = ""
-		}
-		if a.GetHandover() != nil { // The old MAC may have a lease, from this dnsmasq or another server.
+		// No interface asks for a floating address, which a router translates. In a handover, the
+		// old MAC may have a lease, from this dnsmasq or another server.
+		if a.GetFloating() || a.GetHandover() != nil {
 			mac = ""
 		}
 		add(address, mac, host{
@@ -181,9 +180,9 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 			owner: a.GetOwner(), iface: a.GetInterface(),
 		})
 	}
-	for address, reservation := range m.reservations {
+	for address, r := range m.reservations {
 		if m.allocations[address] == nil {
-			add(address, reservation.GetMac(), host{subnet: subnets[reservation.GetSubnet()], reserved: true, since: reservation.GetCreateTime().AsTime()})
+			add(address, r.GetMac(), host{subnet: subnets[r.GetSubnet()], reserved: true, since: r.GetCreateTime().AsTime()})
 		}
 	}
 	slices.SortFunc(hosts, func(a, b *host) int { return a.addr.Compare(b.addr) })
@@ -200,7 +199,7 @@ func choose(hosts []*host) map[*host]bool {
 	best := map[key]*host{}
 	for _, h := range hosts {
 		k := key{h.subnet, h.mac}
-		if rival := best[k]; h.mac != "" && (rival == nil || h.outranks(rival)) {
+		if other := best[k]; h.mac != "" && (other == nil || h.preferredTo(other)) {
 			best[k] = h
 		}
 	}
@@ -211,11 +210,11 @@ func choose(hosts []*host) map[*host]bool {
 	return chosen
 }
 
-func (h *host) outranks(rival *host) bool {
-	if h.reserved != rival.reserved {
-		return rival.reserved
+func (h *host) preferredTo(other *host) bool {
+	if h.reserved != other.reserved {
+		return other.reserved
 	}
-	return h.since.Before(rival.since)
+	return h.since.Before(other.since)
 }
 
 // name writes the host's DNS names.

@@ -64,10 +64,11 @@ func TestFilesOfBothFamilies(t *testing.T) {
 		&allotv1.Allocation{Subnet: "web", Address: "10.0.0.10", Mac: mac1, Hostname: "ignore"},
 		&allotv1.Allocation{Subnet: "web", Address: "10.0.0.9", Hostname: "router.example.com"},
 		&allotv1.Allocation{Subnet: "web6", Address: "fd00::2", Mac: mac1, Hostname: "vm"},
-	), testConfig("/var/lib/allot-dhcp"), wholeTerms)
+	), testConfig("/var/lib/allot-dhcp"), fullLeases)
 
 	wantLines(t, lines(&r.conf),
-		`dhcp-hostsfile="/var/lib/allot-dhcp/hosts"`, `dhcp-optsfile="/var/lib/allot-dhcp/options"`, `addn-hosts="/var/lib/allot-dhcp/names"`,
+		`dhcp-hostsfile="/var/lib/allot-dhcp/hosts"`, `dhcp-optsfile="/var/lib/allot-dhcp/options"`,
+		`addn-hosts="/var/lib/allot-dhcp/names"`,
 		"dhcp-range=set:allot-10.0.0.0,10.0.0.0,static,255.255.255.0", "dhcp-ignore-names=tag:allot-10.0.0.0",
 		"dhcp-range=set:allot-fd00__,fd00::,static,64", "dhcp-ignore-names=tag:allot-fd00__")
 	wantLines(t, lines(&r.hosts), mac1+",id:*,10.0.0.10,3600", mac1+",[fd00::2],120")
@@ -89,7 +90,7 @@ func TestGateways(t *testing.T) {
 	} {
 		s := web()
 		s.Gateway = gateway
-		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), wholeTerms).options), want...)
+		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), fullLeases).options), want...)
 	}
 }
 
@@ -105,8 +106,12 @@ func TestWhichAddressAMACGets(t *testing.T) {
 		"a reservation":           {things: []any{reserved}, want: []string{mac1 + " 10.0.0.2"}},
 		"an allocation before it": {things: []any{reserved, allocation("10.0.0.3", mac1, 5)}, want: []string{mac1 + " 10.0.0.3"}},
 		"one MAC for an address":  {things: []any{reserved, allocation("10.0.0.2", mac2, 5)}, want: []string{mac2 + " 10.0.0.2"}},
-		"the oldest":              {things: []any{allocation("10.0.0.2", mac1, 6), allocation("10.0.0.3", mac1, 5)}, want: []string{mac1 + " 10.0.0.3"}},
-		"then the lowest":         {things: []any{allocation("10.0.0.10", mac1, 5), allocation("10.0.0.9", mac1, 5)}, want: []string{mac1 + " 10.0.0.9"}},
+		"the oldest": {
+			things: []any{allocation("10.0.0.2", mac1, 6), allocation("10.0.0.3", mac1, 5)}, want: []string{mac1 + " 10.0.0.3"},
+		},
+		"then the lowest": {
+			things: []any{allocation("10.0.0.10", mac1, 5), allocation("10.0.0.9", mac1, 5)}, want: []string{mac1 + " 10.0.0.9"},
+		},
 		"none during a handover": {things: []any{
 			reserved, &allotv1.Allocation{Subnet: "web", Address: "10.0.0.2", Mac: mac1, Handover: &allotv1.Handover{Mac: mac2}},
 		}},
@@ -114,7 +119,7 @@ func TestWhichAddressAMACGets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
-			for _, line := range lines(&render(mirrorOf(append(c.things, web())...), testConfig("/d"), wholeTerms).hosts) {
+			for _, line := range lines(&render(mirrorOf(append(c.things, web())...), testConfig("/d"), fullLeases).hosts) {
 				fields := strings.Split(line, ",")
 				got = append(got, fields[0]+" "+fields[len(fields)-2])
 			}
@@ -130,7 +135,7 @@ func TestServeNarrowsTheSpace(t *testing.T) {
 	for _, name := range []string{"web", "lan", "10.0.0.0/24"} {
 		config := testConfig("/d")
 		config.Serve = []string{name, "typo"}
-		r := render(m, config, wholeTerms)
+		r := render(m, config, fullLeases)
 		wantLines(t, lines(&r.names), "10.0.0.2 web.example")
 		wantLines(t, r.warnings, `no subnet is called "typo", or is on a network of that name`)
 	}
@@ -147,7 +152,7 @@ func TestWarnings(t *testing.T) {
 		s := web()
 		s.Options = new(allotv1.SubnetOptions)
 		change(s)
-		if got := render(mirrorOf(s), testConfig("/d"), wholeTerms).warnings; len(got) != 1 || !strings.Contains(got[0], phrase) {
+		if got := render(mirrorOf(s), testConfig("/d"), fullLeases).warnings; len(got) != 1 || !strings.Contains(got[0], phrase) {
 			t.Errorf("got %q; want one warning with %q", got, phrase)
 		}
 	}
@@ -163,6 +168,6 @@ func TestBootOptionsSuitTheFamily(t *testing.T) {
 		{cidr: "10.0.0.0/24", server: "fd00::69", want: []string{"tag:allot-10.0.0.0,option:router"}},
 	} {
 		s := &allotv1.Subnet{Name: "web", Cidr: c.cidr, Options: &allotv1.SubnetOptions{BootServer: c.server, BootFile: c.file}}
-		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), wholeTerms).options), c.want...)
+		wantLines(t, lines(&render(mirrorOf(s), testConfig("/d"), fullLeases).options), c.want...)
 	}
 }

@@ -35,12 +35,6 @@ func quote(text string) (string, bool) {
 	return `"` + escaper.Replace(text) + `"`, true
 }
 
-// parseAddr refuses zones, which may hold any text.
-func parseAddr(text string) (netip.Addr, bool) {
-	addr, err := netip.ParseAddr(text)
-	return addr, err == nil && addr.Zone() == ""
-}
-
 // literal writes an address as dnsmasq's DHCP settings want it.
 func literal(addr netip.Addr) string {
 	if addr.Is6() {

@@ -24,7 +24,7 @@ func checkStaysData(t interface{ Fatalf(string, ...any) }, text string) {
 		&allotv1.Subnet{Name: "6" + text, Cidr: "fd00::/64", Options: options},
 		&allotv1.Allocation{Subnet: "4" + text, Address: "10.0.0.2", Mac: mac1, Hostname: text, Owner: text},
 		&allotv1.Allocation{Subnet: "6" + text, Address: "fd00::2", Mac: text},
-	), testConfig("/d"), wholeTerms)
+	), testConfig("/d"), fullLeases)
 
 	for file, grammar := range map[*bytes.Buffer]*regexp.Regexp{
 		&r.conf: confGrammar, &r.hosts: hostsGrammar, &r.options: optionsGrammar, &r.names: namesGrammar,
@@ -60,7 +60,8 @@ var (
 
 var fragments = []string{
 	"vm", ".", ",", "\n", "\r", "\x00", "\x1f", " ", "\t", "#", `"`, `\`, "=", "\xff", "é", "ignore", "12h", "tag:x", "option:router",
-	"tftp://", "10.0.0.7", "10.7.0.0/16", "fe80::1%", "fd00::7", mac2, strings.Repeat("a", 60) + ".", strings.Repeat(strings.Repeat("b", 60)+".", 3) + strings.Repeat("c", 60),
+	"tftp://", "10.0.0.7", "10.7.0.0/16", "fe80::1%",
+	"fd00::7", mac2, strings.Repeat("a", 60) + ".", strings.Repeat(strings.Repeat("b", 60)+".", 3) + strings.Repeat("c", 60),
 }
 
 func TestTextStaysData(t *testing.T) {

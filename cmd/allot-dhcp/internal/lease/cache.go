@@ -7,14 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
-
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const (
-	pageSize     = 1000
 	relistPause  = time.Second
 	linearizable = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
 )
@@ -45,8 +43,10 @@ func (c *Cache) Loaded() <-chan struct{} { return c.loaded }
 func (c *Cache) Run(ctx context.Context) error {
 	started := false
 	for {
-		listed, err := c.list(ctx)
+		listed := newState()
+		first, _, err := listwatch.List(ctx, c.client, listed.apply)
 		if err == nil {
+			listed.clusterID, listed.revision = first.GetClusterId(), first.GetRevision()
 			c.mu.Lock()
 			c.state = listed
 			c.wake()
@@ -54,62 +54,24 @@ func (c *Cache) Run(ctx context.Context) error {
 			c.once.Do(func() { close(c.loaded) })
 			started, err = true, c.follow(ctx, listed.revision)
 		}
-		switch code := connect.CodeOf(err); {
+		switch {
 		case ctx.Err() != nil:
 			return nil
-		case !started && code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded && code != connect.CodeResourceExhausted:
+		case !started && !listwatch.Transient(err):
 			return fmt.Errorf("listing the space: %w", err)
 		}
 		c.logger.Warn("listing the space again", "error", err)
-		select {
-		case <-ctx.Done():
+		if listwatch.Sleep(ctx, relistPause) != nil {
 			return nil
-		case <-time.After(relistPause):
 		}
 	}
-}
-
-func (c *Cache) list(ctx context.Context) (*state, error) {
-	s := newState()
-	for page, err := range client.Pages(ctx, c.client.ListSubnets, &allotv1.ListSubnetsRequest{PageSize: pageSize, Consistency: linearizable}) {
-		if err != nil {
-			return nil, err
-		}
-		if s.clusterID == "" {
-			s.clusterID, s.revision = page.GetHeader().GetClusterId(), page.GetHeader().GetRevision()
-		}
-		for _, n := range page.GetSubnets() {
-			if err := s.setSubnet(n, false); err != nil {
-				return nil, err
-			}
-		}
-	}
-	reservations := &allotv1.ListReservationsRequest{PageSize: pageSize, MinRevision: s.revision}
-	for r, err := range client.Items(ctx, c.client.ListReservations, reservations, (*allotv1.ListReservationsResponse).GetReservations) {
-		if err == nil {
-			err = s.setReservation(r, false)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	allocations := &allotv1.ListAllocationsRequest{PageSize: pageSize, MinRevision: s.revision}
-	for a, err := range client.Items(ctx, c.client.ListAllocations, allocations, (*allotv1.ListAllocationsResponse).GetAllocations) {
-		if err == nil {
-			err = s.setAllocation(a, false, a.GetRevision())
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
 }
 
 func (c *Cache) follow(ctx context.Context, after uint64) error {
 	for message, err := range c.client.Follow(ctx, &allotv1.WatchRequest{AfterRevision: &after}) {
 		if err == nil {
 			c.mu.Lock()
-			err = c.state.apply(message)
+			err = c.state.advance(message)
 			c.wake()
 			c.mu.Unlock()
 		}
@@ -150,9 +112,9 @@ func (c *Cache) Await(ctx context.Context, header *allotv1.ResponseHeader) error
 	}
 }
 
-// learn takes in the reply to a write ahead of the stream, since a machine's next
+// remember takes in the reply to a write ahead of the stream, since a machine's next
 // packet may come first.
-func (c *Cache) learn(r *record) {
+func (c *Cache) remember(r *record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.revision > c.state.revision {

@@ -45,11 +45,11 @@ func TestANewMACWaitsUntilTheOldLeaseIsReleased(t *testing.T) {
 			wantWait(t, second, machine(2), address)
 
 			wantError(t, first.Release(t.Context(), machine(1), addr(address)), nil)
-			site.Settle()
+			site.WaitForCaches()
 			assign(t, second, machine(2), address)
 
 			// A release ahead of the change counts as well.
-			site.Settle()
+			site.WaitForCaches()
 			wantError(t, second.Release(t.Context(), machine(2), addr(address)), nil)
 			changeMAC(t, site, address, 3)
 			assign(t, first, machine(3), address)
@@ -66,7 +66,7 @@ func TestANewMACGetsTheAddressWhenTheOldLeaseEnds(t *testing.T) {
 	}))
 	changeMAC(t, site, "10.0.0.20", 2)
 	clustertest.Await(t, "the handover's end", func() bool { return site.Holder("10.0.0.20").GetHandover() == nil })
-	site.Settle()
+	site.WaitForCaches()
 	assign(t, s, machine(2), "10.0.0.20")
 }
 

@@ -24,7 +24,7 @@ func TestAReservedAddressLeavesTheMachinesOthersAlone(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		first, second string
-		// pinned says when the first is reserved.
+		// These say when the first is reserved.
 		before, after bool
 	}{
 		"IPv4, then IPv6":            {first: "10.0.0.50", second: "fd00::50", before: true, after: true},
@@ -51,7 +51,7 @@ func TestAReservedAddressLeavesTheMachinesOthersAlone(t *testing.T) {
 			unchanged := func(err error) {
 				t.Helper()
 				wantError(t, err, nil)
-				if site.Settle(); !proto.Equal(site.Holder(c.first), held) {
+				if site.WaitForCaches(); !proto.Equal(site.Holder(c.first), held) {
 					t.Fatalf("%v became %v", held, site.Holder(c.first))
 				}
 			}
@@ -98,7 +98,7 @@ func TestALeaseDoesNotDependOnWhatItsSubnetIsCalled(t *testing.T) {
 			if held.GetInterface() != iface || held.GetExpireTime().AsTime().Sub(held.GetCreateTime().AsTime()) < time.Hour {
 				t.Fatalf("it was not renewed: %v", held)
 			}
-			site.Settle()
+			site.WaitForCaches()
 			wantError(t, s.Release(t.Context(), machineFor(address), addr(address)), nil)
 			want(t, "its holder", site.Holder(address), "<nil>")
 		})

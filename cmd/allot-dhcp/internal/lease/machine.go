@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,8 +25,8 @@ type Machine struct {
 	Index int
 	// Avoid has the addresses of the server and the relay, which are never lent.
 	Avoid []netip.Addr
-	// Heard is when its packet arrived.
-	Heard time.Time
+	// Received is when its packet arrived.
+	Received time.Time
 }
 
 // leased reports whether one of its owner's records is m's dynamic lease, in the subnet that it
@@ -83,31 +84,26 @@ func (c *Cache) view(m *Machine) *view {
 		v.sameMAC = append(v.sameMAC, binding{addr: r.addr, subnet: s.containing(r.addr), held: r})
 		switch n := v.segment.Containing(r.addr); {
 		case n == nil || r.floating:
-		case !r.ours():
+		case !r.madeByDHCP():
 			v.fixed = append(v.fixed, binding{kind: allocated, addr: r.addr, subnet: n, held: r})
-		case s.pins[r.addr] == m.MAC:
+		case s.reservations[r.addr] == m.MAC:
 			v.fixed = append(v.fixed, binding{kind: reserved, addr: r.addr, subnet: n, held: r})
-		case n.dynamic && r.wasReserved(): // Its reservation was deleted.
+		case n.Dynamic && r.wasReserved(): // Its reservation was deleted.
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
 	}
-	for _, addr := range s.pinsByMAC[m.MAC] {
+	for _, addr := range s.reservedByMAC[m.MAC] {
 		if n := v.segment.Containing(addr); n != nil && find(v.fixed, addr) == nil {
 			v.fixed = append(v.fixed, binding{kind: reserved, addr: addr, subnet: n})
 		}
 	}
 	for _, r := range v.owned {
-		if n := v.segment.Containing(r.addr); n != nil && n.dynamic && m.leased(r) {
+		if n := v.segment.Containing(r.addr); n != nil && n.Dynamic && m.leased(r) {
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
 	}
 	// Every server must choose alike, whatever order it learnt things in.
-	order := func(a, b binding) int {
-		if a.kind != b.kind {
-			return int(a.kind - b.kind)
-		}
-		return a.addr.Compare(b.addr)
-	}
+	order := func(a, b binding) int { return cmp.Or(int(a.kind-b.kind), a.addr.Compare(b.addr)) }
 	slices.SortFunc(v.fixed, order)
 	slices.SortFunc(v.leases, order)
 	return v
@@ -127,10 +123,10 @@ func (c *Cache) record(addr netip.Addr) *record {
 	return c.state.records[addr]
 }
 
-func (c *Cache) pinned(addr netip.Addr) bool {
+func (c *Cache) isReserved(addr netip.Addr) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	_, found := c.state.pins[addr]
+	_, found := c.state.reservations[addr]
 	return found
 }
 
@@ -165,15 +161,15 @@ func (v *view) iface(n *Subnet) string {
 	return name
 }
 
-// neighbours returns what is held under the MAC where it can have only one holder: on n's
+// macHolders returns what is held under the MAC where it can have only one holder: on n's
 // network, or in n if that is on none.
-func (v *view) neighbours(n *Subnet) []binding {
+func (v *view) macHolders(n *Subnet) []binding {
 	return slices.DeleteFunc(slices.Clone(v.sameMAC), func(b binding) bool {
 		return b.subnet != n && (n.network == "" || b.subnet == nil || b.subnet.network != n.network)
 	})
 }
 
-// rivals returns what keeps a holder from recording the MAC in n.
-func (v *view) rivals(n *Subnet, owner, iface string) []binding {
-	return slices.DeleteFunc(v.neighbours(n), func(b binding) bool { return b.held.owner == owner && b.held.iface == iface })
+// macConflicts returns what keeps a holder from recording the MAC in n.
+func (v *view) macConflicts(n *Subnet, owner, iface string) []binding {
+	return slices.DeleteFunc(v.macHolders(n), func(b binding) bool { return b.held.owner == owner && b.held.iface == iface })
 }

@@ -13,32 +13,32 @@ import (
 
 // Release ends the machine's lease on addr. What someone else allocated stays, but no longer
 // counts as in use.
-func (d *Desk) Release(ctx context.Context, m *Machine, addr netip.Addr) error {
-	b, err := d.bound(ctx, m, addr)
+func (lm *Manager) Release(ctx context.Context, m *Machine, addr netip.Addr) error {
+	b, err := lm.heldBinding(ctx, m, addr)
 	switch {
 	case errors.Is(err, ErrUnknown):
-		if r := d.record(addr); r != nil && !r.ours() && m.MAC != "" && r.handover.GetMac() == m.MAC {
-			return d.letGo(ctx, m, r)
+		if r := lm.record(addr); r != nil && !r.madeByDHCP() && m.MAC != "" && r.handover.GetMac() == m.MAC {
+			return lm.markUnused(ctx, m, r)
 		}
 		return err
 	case err != nil:
 		return err
 	case b.kind == allocated:
-		return d.letGo(ctx, m, b.held)
+		return lm.markUnused(ctx, m, b.held)
 	}
-	return d.release(ctx, m, b.held, nil)
+	return lm.release(ctx, m, b.held, nil)
 }
 
-// letGo says that the address is unused, on the same condition as release. Otherwise, and in a
+// markUnused says that the address is unused, on the same condition as release. Otherwise, and in a
 // cluster that cannot record it yet, the lease runs out.
-func (d *Desk) letGo(ctx context.Context, m *Machine, r *record) error {
-	if !r.learnt.Before(m.Heard) {
+func (lm *Manager) markUnused(ctx context.Context, m *Machine, r *record) error {
+	if !r.firstSeen.Before(m.Received) {
 		return nil
 	}
-	_, err := d.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
+	_, err := lm.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
 		Allocation: &allotv1.Allocation{Owner: r.owner, Address: r.addr.String()}, Unused: true, IfRevision: r.revision,
 	})
-	if stale(unlessChanged(err)) || hasReason(err, "UPGRADE_NEEDED") {
+	if stale(staleIfChanged(err)) || hasReason(err, "UPGRADE_NEEDED") {
 		return nil
 	}
 	return err
@@ -46,32 +46,32 @@ func (d *Desk) letGo(ctx context.Context, m *Machine, r *record) error {
 
 // Decline puts a dynamic lease's address in quarantine, since the machine found it in
 // use. An address that is kept for the machine stays so: no other would be right.
-func (d *Desk) Decline(ctx context.Context, m *Machine, addr netip.Addr) error {
-	b, err := d.bound(ctx, m, addr)
+func (lm *Manager) Decline(ctx context.Context, m *Machine, addr netip.Addr) error {
+	b, err := lm.heldBinding(ctx, m, addr)
 	if err != nil {
 		return err
 	}
-	d.logger.Warn("a machine found its address in use by another", "address", addr, "mac", m.MAC, "owner", b.held.owner)
+	lm.logger.Warn("a machine found its address in use by another", "address", addr, "mac", m.MAC, "owner", b.held.owner)
 	if b.kind != dynamic {
 		return nil
 	}
-	return d.release(ctx, m, b.held, durationpb.New(d.times.Quarantine))
+	return lm.release(ctx, m, b.held, durationpb.New(lm.times.Quarantine))
 }
 
-// bound returns the binding by which addr is held for the machine.
-func (d *Desk) bound(ctx context.Context, m *Machine, addr netip.Addr) (*binding, error) {
+// heldBinding returns the binding by which addr is held for the machine.
+func (lm *Manager) heldBinding(ctx context.Context, m *Machine, addr netip.Addr) (*binding, error) {
 	for fresh := false; ; fresh = true {
-		v := d.view(m)
+		v := lm.view(m)
 		if len(v.segment) == 0 {
 			return nil, ErrNoLink
 		}
-		if b := find(append(v.fixed, v.leases...), addr); b != nil && b.held != nil && !b.held.barredTo(m) {
+		if b := find(append(v.fixed, v.leases...), addr); b != nil && b.held != nil && !b.held.awaitsHandover(m) {
 			return b, nil
 		}
 		if fresh {
 			return nil, ErrUnknown
 		}
-		if _, err := d.catchUp(ctx, addr); err != nil {
+		if _, err := lm.catchUp(ctx, addr); err != nil {
 			return nil, err
 		}
 	}
@@ -80,15 +80,15 @@ func (d *Desk) bound(ctx context.Context, m *Machine, addr netip.Addr) (*binding
 // release frees the address for others at once only if the allocation has not changed
 // since before the packet came. If it may have, the machine may have a new lease from
 // another server by now, so the address rests for as long as it is marked in use.
-func (d *Desk) release(ctx context.Context, m *Machine, r *record, quarantine *durationpb.Duration) error {
+func (lm *Manager) release(ctx context.Context, m *Machine, r *record, quarantine *durationpb.Duration) error {
 	request := &allotv1.ReleaseRequest{Owner: r.owner, Interface: &r.iface, Address: r.addr.String(), Quarantine: quarantine}
-	if r.learnt.Before(m.Heard) {
+	if r.firstSeen.Before(m.Received) {
 		request.Unused, request.IfRevision = true, r.revision
 	}
-	_, err := d.client.Release(ctx, request)
+	_, err := lm.client.Release(ctx, request)
 	if connect.CodeOf(err) == connect.CodeAborted {
 		request.Unused, request.IfRevision = false, 0
-		_, err = d.client.Release(ctx, request)
+		_, err = lm.client.Release(ctx, request)
 	}
 	if hasReason(err, "WRONG_HOLDER") {
 		return ErrUnknown

@@ -53,7 +53,8 @@ func TestALaggingCacheNeitherGrantsNorRefuses(t *testing.T) {
 	s.Freeze()
 	site.Release("10.0.0.21")
 	site.Do(site.API.UpdateAllocation(t.Context(), &allotv1.UpdateAllocationRequest{
-		Allocation: &allotv1.Allocation{Address: "10.0.0.22", Mac: mac(9).String()}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"mac"}},
+		Allocation: &allotv1.Allocation{Address: "10.0.0.22", Mac: mac(9).String()},
+		UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"mac"}},
 	}))
 	site.Allocate("10.0.0.23", mac(3))
 	wantSilence(t, s, machine(1), "10.0.0.21")
@@ -80,7 +81,7 @@ func TestAClientIDOnAnotherMACNeverSharesAReservedAddress(t *testing.T) {
 		site.Reserve("10.0.0.100", mac(1))
 		wantError(t, commit(t, s, moved(), "10.0.0.100"), lease.ErrWrong)
 		assign(t, s, moved(), "10.0.0.101")
-		site.Settle()
+		site.WaitForCaches()
 		assign(t, s, machine(1), "10.0.0.100")
 	})
 	t.Run("moved first", func(t *testing.T) {
@@ -100,7 +101,7 @@ func TestTheServersOwnAddressIsNeverLent(t *testing.T) {
 	s, m := dhcptest.Start(t, 1, web()).Server(dhcptest.Times), machine(1)
 	m.Avoid = []netip.Addr{addr("10.0.0.100"), addr("10.0.0.150")}
 	wantError(t, commit(t, s, m, "10.0.0.150"), lease.ErrUnknown)
-	got, err := s.Assign(within(t, dhcptest.Patience), m, addr("10.0.0.150"))
+	got, err := s.Assign(within(t, dhcptest.Timeout), m, addr("10.0.0.150"))
 	want(t, "the lease", []any{got.Addr, err}, "[10.0.0.101 <nil>]")
 }
 
@@ -131,13 +132,13 @@ func TestALateReleaseDoesNotFreeANewerLease(t *testing.T) {
 			site := dhcptest.Start(t, 1, web())
 			slow, quick := site.Server(dhcptest.Times), site.Server(dhcptest.Times)
 			assign(t, slow, machine(1), "10.0.0.100")
-			site.Settle()
+			site.WaitForCaches()
 			if lagging {
 				slow.Freeze()
 			}
 			releasing := machine(1)
 			assign(t, quick, machine(1), "10.0.0.100")
-			site.Settle()
+			site.WaitForCaches()
 			wantError(t, slow.Release(t.Context(), releasing, addr("10.0.0.100")), nil)
 			wantError(t, commit(t, quick, machine(2), "10.0.0.100"), lease.ErrWrong)
 			wantError(t, commit(t, quick, machine(1), "10.0.0.100"), nil)
@@ -152,7 +153,7 @@ func TestNoTwoMachinesShareAnAddress(t *testing.T) {
 	const machines, rounds, addresses = 12, 40, 8
 	site := dhcptest.Start(t, 1, dhcptest.Dynamic("web", "10.0.0.0/24", "10.0.0.100-10.0.0.107"))
 	servers := []*dhcptest.Server{site.Server(dhcptest.Times), site.Server(dhcptest.Times)}
-	ctx := within(t, 4*dhcptest.Patience)
+	ctx := within(t, 4*dhcptest.Timeout)
 	anyAddress := func() netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(100 + rand.N(addresses))}) }
 
 	var mu sync.Mutex

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -21,8 +22,8 @@ type record struct {
 	handover *allotv1.Handover
 	// expires is zero if it is permanent.
 	expires time.Time
-	// learnt is when this process first saw this revision of it.
-	learnt time.Time
+	// firstSeen is when this process first saw this revision of it.
+	firstSeen time.Time
 }
 
 func parseRecord(a *allotv1.Allocation) (*record, error) {
@@ -32,7 +33,7 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 	}
 	r := &record{
 		addr: addr, owner: a.GetOwner(), iface: a.GetInterface(), mac: a.GetMac(), hostname: a.GetHostname(),
-		floating: a.GetFloating(), handover: a.GetHandover(), revision: a.GetRevision(), learnt: time.Now(),
+		floating: a.GetFloating(), handover: a.GetHandover(), revision: a.GetRevision(), firstSeen: time.Now(),
 	}
 	if a.GetExpireTime() != nil {
 		r.expires = a.GetExpireTime().AsTime()
@@ -40,16 +41,16 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 	return r, nil
 }
 
-// ours reports whether a DHCP server made it.
-func (r *record) ours() bool { return strings.HasPrefix(r.owner, dhcpowner.Prefix) }
+// madeByDHCP reports whether a DHCP server made it.
+func (r *record) madeByDHCP() bool { return strings.HasPrefix(r.owner, dhcpowner.Prefix) }
 
 // wasReserved reports whether one of ours was taken under a reservation. Even once that is
 // deleted, its machine is known by the MAC alone, which must therefore stay on it.
 func (r *record) wasReserved() bool { return strings.HasSuffix(r.iface, reservedInterface) }
 
-// barredTo reports whether a machine must wait for another to stop using the address.
+// awaitsHandover reports whether a machine must wait for another to stop using the address.
 // One that holds it under its own identifier is that other machine, with a new MAC.
-func (r *record) barredTo(m *Machine) bool { return r.handover != nil && r.owner != m.Owner }
+func (r *record) awaitsHandover(m *Machine) bool { return r.handover != nil && r.owner != m.Owner }
 
 // index lists values by a key that few share. The empty key lists nothing.
 type index[T comparable] map[string][]T
@@ -72,36 +73,26 @@ type state struct {
 	clusterID string
 	// revision is how far the copy is complete. Single records may be newer.
 	revision uint64
-	plan
+	subnetIndex
 	records        map[netip.Addr]*record
 	byMAC, byOwner index[*record]
-	// pins has each reservation's MAC, which is empty if it is for an owner.
-	pins      map[netip.Addr]string
-	pinsByMAC index[netip.Addr]
+	// reservations has each reservation's MAC, which is empty if it is for an owner.
+	reservations  map[netip.Addr]string
+	reservedByMAC index[netip.Addr]
 }
 
 func newState() *state {
 	return &state{
-		plan:    plan{byName: map[string]*Subnet{}, byNetwork: map[string]Segment{}},
-		records: map[netip.Addr]*record{}, byMAC: index[*record]{}, byOwner: index[*record]{},
-		pins: map[netip.Addr]string{}, pinsByMAC: index[netip.Addr]{},
+		subnetIndex: subnetIndex{byName: map[string]*Subnet{}, byNetwork: map[string]Segment{}},
+		records:     map[netip.Addr]*record{}, byMAC: index[*record]{}, byOwner: index[*record]{},
+		reservations: map[netip.Addr]string{}, reservedByMAC: index[netip.Addr]{},
 	}
 }
 
-func (s *state) apply(message *allotv1.WatchResponse) error {
+func (s *state) advance(message *allotv1.WatchResponse) error {
 	revision := message.GetHeader().GetRevision()
 	for _, event := range message.GetEvents() {
-		var err error
-		gone := event.GetType() == allotv1.EventType_EVENT_TYPE_DELETED || event.GetType() == allotv1.EventType_EVENT_TYPE_EXPIRED
-		switch subject := event.GetSubject().(type) {
-		case *allotv1.Event_Allocation:
-			err = s.setAllocation(subject.Allocation, gone, revision)
-		case *allotv1.Event_Reservation:
-			err = s.setReservation(subject.Reservation, gone)
-		case *allotv1.Event_Subnet:
-			err = s.setSubnet(subject.Subnet, gone)
-		}
-		if err != nil {
+		if err := s.apply(event, revision); err != nil {
 			return err
 		}
 	}
@@ -109,16 +100,26 @@ func (s *state) apply(message *allotv1.WatchResponse) error {
 	return nil
 }
 
-func (s *state) setSubnet(in *allotv1.Subnet, gone bool) error {
-	if gone {
-		s.remove(in.GetName())
-		return nil
-	}
-	n, err := parseSubnet(in)
-	if err == nil {
+func (s *state) apply(event *allotv1.Event, revision uint64) error {
+	switch gone := listwatch.Removed(event); {
+	case event.GetAllocation() != nil:
+		r, err := parseRecord(event.GetAllocation())
+		if err != nil {
+			return err
+		}
+		s.setRecord(r, gone, revision)
+	case event.GetReservation() != nil:
+		return s.setReservation(event.GetReservation(), gone)
+	case event.GetSubnet() != nil && gone:
+		s.remove(event.GetSubnet().GetName())
+	case event.GetSubnet() != nil:
+		n, err := ParseSubnet(event.GetSubnet())
+		if err != nil {
+			return err
+		}
 		s.put(n)
 	}
-	return err
+	return nil
 }
 
 func (s *state) setReservation(in *allotv1.Reservation, gone bool) error {
@@ -126,21 +127,13 @@ func (s *state) setReservation(in *allotv1.Reservation, gone bool) error {
 	if err != nil {
 		return fmt.Errorf("a reservation: %w", err)
 	}
-	s.pinsByMAC.remove(s.pins[addr], addr)
-	delete(s.pins, addr)
+	s.reservedByMAC.remove(s.reservations[addr], addr)
+	delete(s.reservations, addr)
 	if !gone {
-		s.pins[addr] = in.GetMac()
-		s.pinsByMAC.add(in.GetMac(), addr)
+		s.reservations[addr] = in.GetMac()
+		s.reservedByMAC.add(in.GetMac(), addr)
 	}
 	return nil
-}
-
-func (s *state) setAllocation(in *allotv1.Allocation, gone bool, revision uint64) error {
-	r, err := parseRecord(in)
-	if err == nil {
-		s.setRecord(r, gone, revision)
-	}
-	return err
 }
 
 // setRecord takes in what was true at a revision, unless something newer is known.
@@ -153,12 +146,12 @@ func (s *state) setRecord(r *record, gone bool, revision uint64) {
 		s.byMAC.remove(old.mac, old)
 		s.byOwner.remove(old.owner, old)
 	}
-	if gone || r.mac == "" && r.handover == nil && !r.ours() {
+	if gone || r.mac == "" && r.handover == nil && !r.madeByDHCP() {
 		return
 	}
 	s.records[r.addr] = r
 	s.byMAC.add(r.mac, r)
-	if r.ours() {
+	if r.madeByDHCP() {
 		s.byOwner.add(r.owner, r)
 	}
 }

@@ -24,24 +24,26 @@ type Subnet struct {
 	MTU                  uint16
 	Routes               []Route
 	BootServer, BootFile string
+	// Dynamic says that unknown machines get leases.
+	Dynamic bool
 
 	network   string
 	priority  int32
 	created   time.Time
 	selector  map[string]string
 	ranges    []alloc.Range
-	dynamic   bool
 	needsMAC  bool // its strategy derives addresses from MACs
 	leaseTime time.Duration
 }
 
-// Route is a static route. Via is zero for a destination on the link.
+// Route is a static route. Via is 0.0.0.0 for a destination on the link.
 type Route struct {
 	Destination netip.Prefix
 	Via         netip.Addr
 }
 
-func parseSubnet(in *allotv1.Subnet) (*Subnet, error) {
+// ParseSubnet leaves out an option that is malformed.
+func ParseSubnet(in *allotv1.Subnet) (*Subnet, error) {
 	prefix, err := netip.ParsePrefix(in.GetCidr())
 	if err != nil {
 		return nil, fmt.Errorf("subnet %s: %w", in.GetName(), err)
@@ -51,15 +53,15 @@ func parseSubnet(in *allotv1.Subnet) (*Subnet, error) {
 		Name: in.GetName(), Prefix: prefix, Search: options.GetSearchDomains(), MTU: uint16(options.GetMtu()),
 		BootServer: options.GetBootServer(), BootFile: options.GetBootFile(),
 		network: in.GetNetwork(), priority: in.GetPriority(), created: in.GetCreateTime().AsTime(), selector: in.GetHostSelector(),
-		dynamic: options.GetDhcpDynamic(), needsMAC: in.GetStrategy() == "eui64", leaseTime: options.GetDhcpLeaseTime().AsDuration(),
+		Dynamic: options.GetDhcpDynamic(), needsMAC: in.GetStrategy() == "eui64", leaseTime: options.GetDhcpLeaseTime().AsDuration(),
 	}
-	n.Gateway, _ = netip.ParseAddr(in.GetGateway()) // It may be "none".
+	n.Gateway = n.ParseAddr(in.GetGateway()) // It may be "none".
 	n.DNS, n.NTP = n.ofFamily(options.GetDnsServers()), n.ofFamily(options.GetNtpServers())
 	for _, route := range options.GetRoutes() {
 		destination, err := netip.ParsePrefix(route.GetDestination())
-		via, _ := netip.ParseAddr(route.GetVia()) // It may be empty.
-		if err == nil && n.sameFamily(destination.Addr()) && (!via.IsValid() || n.sameFamily(via)) {
-			n.Routes = append(n.Routes, Route{Destination: destination, Via: via})
+		via := n.ParseAddr(route.GetVia())
+		if err == nil && n.sameFamily(destination.Addr()) && (via.IsValid() || route.GetVia() == "") {
+			n.Routes = append(n.Routes, Route{Destination: destination, Via: cmp.Or(via, netip.IPv4Unspecified())})
 		}
 	}
 	for _, text := range in.GetRanges() {
@@ -74,19 +76,40 @@ func parseSubnet(in *allotv1.Subnet) (*Subnet, error) {
 
 func (n *Subnet) sameFamily(addr netip.Addr) bool { return addr.Is4() == n.Prefix.Addr().Is4() }
 
+// ParseAddr returns zero unless text is an address of n's family. It refuses zones, which may hold any text.
+func (n *Subnet) ParseAddr(text string) netip.Addr {
+	if addr, err := alloc.ParseAddr(text); err == nil && n.sameFamily(addr) {
+		return addr
+	}
+	return netip.Addr{}
+}
+
 func (n *Subnet) ofFamily(texts []string) (addrs []netip.Addr) {
 	for _, text := range texts {
-		if addr, err := netip.ParseAddr(text); err == nil && n.sameFamily(addr) {
+		if addr := n.ParseAddr(text); addr.IsValid() {
 			addrs = append(addrs, addr)
 		}
 	}
 	return addrs
 }
 
-// lends reports whether an unknown machine may ask for addr. The cluster would
+// ClasslessRoutes returns an IPv4 subnet's, or nil if the router option says it all. A client that
+// takes them ignores that option (RFC 3442), so they include the default route.
+func (n *Subnet) ClasslessRoutes() []Route {
+	routes := slices.Clone(n.Routes)
+	if n.Gateway.IsValid() && !n.Prefix.Contains(n.Gateway) {
+		routes = slices.Insert(routes, 0, Route{Destination: netip.PrefixFrom(n.Gateway, 32), Via: netip.IPv4Unspecified()})
+	}
+	if len(routes) > 0 && n.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r Route) bool { return r.Destination.Bits() == 0 }) {
+		routes = append(routes, Route{Destination: netip.PrefixFrom(netip.IPv4Unspecified(), 0), Via: n.Gateway})
+	}
+	return routes
+}
+
+// inDynamicRange reports whether an unknown machine may ask for addr. The cluster would
 // grant an exact request outside the ranges, which is for operators.
-func (n *Subnet) lends(addr netip.Addr) bool {
-	return n != nil && n.dynamic && !n.needsMAC &&
+func (n *Subnet) inDynamicRange(addr netip.Addr) bool {
+	return n != nil && n.Dynamic && !n.needsMAC &&
 		(len(n.ranges) == 0 || slices.ContainsFunc(n.ranges, func(r alloc.Range) bool { return r.Contains(addr) }))
 }
 
@@ -111,18 +134,18 @@ func (s Segment) Containing(addr netip.Addr) *Subnet {
 	return nil
 }
 
-// plan indexes the subnets of a space, which never overlap.
-type plan struct {
+// subnetIndex indexes the subnets of a space, which never overlap.
+type subnetIndex struct {
 	byName    map[string]*Subnet
 	byNetwork map[string]Segment
 	byAddress []*Subnet
 }
 
-func (p *plan) position(addr netip.Addr) (int, bool) {
+func (p *subnetIndex) position(addr netip.Addr) (int, bool) {
 	return slices.BinarySearchFunc(p.byAddress, addr, func(n *Subnet, addr netip.Addr) int { return n.Prefix.Addr().Compare(addr) })
 }
 
-func (p *plan) containing(addr netip.Addr) *Subnet {
+func (p *subnetIndex) containing(addr netip.Addr) *Subnet {
 	i, found := p.position(addr)
 	if !found {
 		i--
@@ -133,7 +156,7 @@ func (p *plan) containing(addr netip.Addr) *Subnet {
 	return p.byAddress[i]
 }
 
-func (p *plan) put(n *Subnet) {
+func (p *subnetIndex) put(n *Subnet) {
 	p.remove(n.Name)
 	p.byName[n.Name] = n
 	i, _ := p.position(n.Prefix.Addr())
@@ -146,7 +169,7 @@ func (p *plan) put(n *Subnet) {
 	}
 }
 
-func (p *plan) remove(name string) {
+func (p *subnetIndex) remove(name string) {
 	old := p.byName[name]
 	if old == nil {
 		return
@@ -161,7 +184,7 @@ func (p *plan) remove(name string) {
 
 // segment returns a slice of the caller's own. The subnets of a network share a link
 // if they have the same host selector: different ones mark a routed network's racks.
-func (p *plan) segment(link Link) (s Segment) {
+func (p *subnetIndex) segment(link Link) (s Segment) {
 	for _, name := range link.Names {
 		if _, isNetwork := p.byNetwork[name]; isNetwork {
 			s = p.extend(s, name, nil)
@@ -178,7 +201,7 @@ func (p *plan) segment(link Link) (s Segment) {
 	return nil
 }
 
-func (p *plan) extend(s Segment, network string, selector map[string]string) Segment {
+func (p *subnetIndex) extend(s Segment, network string, selector map[string]string) Segment {
 	before := s
 	for _, n := range p.byNetwork[network] {
 		if maps.Equal(n.selector, selector) && !slices.Contains(before, n) {
@@ -189,7 +212,7 @@ func (p *plan) extend(s Segment, network string, selector map[string]string) Seg
 }
 
 // named finds a subnet by its name or its CIDR.
-func (p *plan) named(name string) *Subnet {
+func (p *subnetIndex) named(name string) *Subnet {
 	if n := p.byName[name]; n != nil {
 		return n
 	}

@@ -40,8 +40,10 @@ that is given a network or a subnet also serves the machines on its own link.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&interfaces, "interface", nil, "listen on `IF[=NETWORK_OR_SUBNET]`; IF alone is for relays only; repeat it for more")
-	flags.TextVar(&s.serverID, "server-id", netip.Addr{}, "the IPv4 `address` that clients renew at, if servers share one (default: the interface's own)")
+	flags.StringSliceVar(&interfaces, "interface", nil,
+		"listen on `IF[=NETWORK_OR_SUBNET]`; IF alone is for relays only; repeat it for more")
+	flags.TextVar(&s.serverID, "server-id", netip.Addr{},
+		"the IPv4 `address` that clients renew at, if servers share one (default: the interface's own)")
 	flags.Var(duration.Flag(&s.times.Lease, time.Hour), "lease-time", "how long a lease lasts, in subnets that do not say")
 	flags.Var(duration.Flag(&s.times.Offer, 30*time.Second), "offer-time", "how long an offered address waits for its machine")
 	flags.Var(duration.Flag(&s.times.Quarantine, time.Hour), "decline-time", "how long an address rests that a machine found in use")
@@ -72,7 +74,8 @@ func parseInterfaces(values []string) (map[string][]string, error) {
 }
 
 func (s *server) check() error {
-	for flag, value := range map[string]time.Duration{"lease-time": s.times.Lease, "offer-time": s.times.Offer, "decline-time": s.times.Quarantine} {
+	times := map[string]time.Duration{"lease-time": s.times.Lease, "offer-time": s.times.Offer, "decline-time": s.times.Quarantine}
+	for flag, value := range times {
 		if value < time.Second || value > lease.MaxLeaseTime {
 			return fmt.Errorf("--%s %s is out of range: give from 1s to a year", flag, value)
 		}

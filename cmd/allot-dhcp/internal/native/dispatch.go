@@ -89,7 +89,7 @@ func (d *dispatcher) work(ctx context.Context) {
 			return
 		case next := <-d.queue:
 			if out, err := d.serve(ctx, next.from, next.in); err == nil {
-				d.metrics.served(next.from.family, out, time.Since(next.in.Heard))
+				d.metrics.served(next.from.family, out, time.Since(next.in.Received))
 			} else if ctx.Err() == nil {
 				d.drop(next.from, next.in, out, err)
 			}
@@ -104,7 +104,7 @@ func (d *dispatcher) serve(ctx context.Context, l *listener, in packet.In) (out 
 			err = fmt.Errorf("%w: %v\n%s", errPanicked, cause, debug.Stack())
 		}
 	}()
-	deadline := in.Heard.Add(lease.Patience)
+	deadline := in.Received.Add(lease.ReplyTimeout)
 	if time.Now().After(deadline) {
 		return out, errLate
 	}
@@ -132,7 +132,8 @@ func (d *dispatcher) drop(l *listener, in packet.In, out packet.Out, err error) 
 	if d.worthWarning(why) {
 		level = slog.LevelWarn
 	}
-	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From, "mac", out.Client, "request", out.Request, "reason", string(why), "error", err)
+	d.logger.Log(context.Background(), level, "no answer", "interface", l.iface, "from", in.From,
+		"mac", out.Client, "request", out.Request, "reason", string(why), "error", err)
 }
 
 func (d *dispatcher) worthWarning(why packet.DropError) bool {

@@ -23,7 +23,7 @@ type pipe struct{ in, out chan string }
 
 func (p pipe) receive() (packet.In, error) {
 	if word, open := <-p.in; open {
-		return packet.In{Data: []byte(word), Heard: time.Now()}, nil
+		return packet.In{Data: []byte(word), Received: time.Now()}, nil
 	}
 	return packet.In{}, net.ErrClosed
 }
@@ -77,7 +77,7 @@ func TestEveryPacketIsAnsweredOrCounted(t *testing.T) {
 		}
 		deliver("garbage", "crash", "stranger", "outage", "slow")
 		deliver("queued", "queued", "queued", "queued", "one too many")
-		time.Sleep(2 * lease.Patience)
+		time.Sleep(2 * lease.ReplyTimeout)
 		deliver("good")
 
 		if len(p.out) != 1 || <-p.out != "good" {

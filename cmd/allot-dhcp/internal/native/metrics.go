@@ -21,16 +21,19 @@ func newMetrics(registry prometheus.Registerer, cache *lease.Cache, queue chan j
 	counter := func(name, help, label string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"family", label})
 	}
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "allot_dhcp_queued_packets", Help: "Packets that wait for a worker."},
-		func() float64 { return float64(len(queue)) })
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "allot_dhcp_cache_revision", Help: "The revision that this server has followed the cluster to."},
+	gauge := func(name, help string, read func() float64) {
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+	}
+	gauge("allot_dhcp_queued_packets", "Packets that wait for a worker.", func() float64 { return float64(len(queue)) })
+	gauge("allot_dhcp_cache_revision", "The revision that this server has followed the cluster to.",
 		func() float64 { _, revision := cache.Position(); return float64(revision) })
 	return &metrics{
 		requests: counter("allot_dhcp_requests_total", "Packets received, by message type.", "type"),
 		replies:  counter("allot_dhcp_replies_total", "Packets sent, by message type.", "type"),
 		drops:    counter("allot_dhcp_dropped_total", "Packets that were not served, by reason.", "reason"),
 		duration: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "allot_dhcp_reply_seconds", Help: "Time from a packet's arrival to its reply.", Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
+			Name: "allot_dhcp_reply_seconds", Help: "Time from a packet's arrival to its reply.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
 		}, []string{"family"}),
 	}
 }

@@ -44,8 +44,8 @@ type server struct {
 }
 
 func (s *server) Run(ctx context.Context, env backend.Env) error {
-	desk := lease.NewDesk(env.Client, env.Logger, s.times)
-	listeners, err := s.listen(desk)
+	manager := lease.NewManager(env.Client, env.Logger, s.times)
+	listeners, err := s.listen(manager)
 	closeAll := func() {
 		for _, l := range listeners {
 			_ = l.Close() // Nothing is buffered.
@@ -55,21 +55,22 @@ func (s *server) Run(ctx context.Context, env backend.Env) error {
 		closeAll()
 		return err
 	}
-	d := newDispatcher(s.workers, env.Logger, env.Metrics, desk.Cache)
+	d := newDispatcher(s.workers, env.Logger, env.Metrics, manager.Cache)
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, closeAll)
-	group.Go(func() error { return desk.Run(ctx) })
+	group.Go(func() error { return manager.Run(ctx) })
 	env.Logger.Info("waiting for the cluster")
 	select {
 	case <-ctx.Done():
 		return group.Wait()
-	case <-desk.Loaded():
+	case <-manager.Loaded():
 	}
 
 	for iface, names := range s.interfaces {
 		for _, name := range names {
-			if len(desk.Segment(lease.Link{Names: []string{name}})) == 0 {
-				env.Logger.Warn("nothing to serve yet: create a subnet of this name, or one without a host selector on a network of this name", "interface", iface, "name", name)
+			if len(manager.Segment(lease.Link{Names: []string{name}})) == 0 {
+				env.Logger.Warn("nothing to serve yet: create a subnet of this name, "+
+					"or one without a host selector on a network of this name", "interface", iface, "name", name)
 			}
 		}
 	}
@@ -85,15 +86,15 @@ func (s *server) Run(ctx context.Context, env backend.Env) error {
 }
 
 // listen returns what it has opened even if it fails.
-func (s *server) listen(desk *lease.Desk) (listeners []*listener, _ error) {
+func (s *server) listen(manager *lease.Manager) (listeners []*listener, _ error) {
 	protocols := []struct {
 		family string
 		off    bool
 		open   func(*net.Interface) (socket, error)
 		handle packet.Handler
 	}{
-		{family: "ipv4", off: s.noIPv4, open: listen4, handle: (&dhcp4.Handler{Desk: desk, ServerID: s.serverID}).Handle},
-		{family: "ipv6", off: s.noIPv6, open: listen6, handle: (&dhcp6.Handler{Desk: desk}).Handle},
+		{family: "ipv4", off: s.noIPv4, open: listen4, handle: (&dhcp4.Handler{Manager: manager, ServerID: s.serverID}).Handle},
+		{family: "ipv6", off: s.noIPv6, open: listen6, handle: (&dhcp6.Handler{Manager: manager}).Handle},
 	}
 	for name, serves := range s.interfaces {
 		iface, err := net.InterfaceByName(name)

@@ -40,7 +40,8 @@ func listenUDP(network string, port int, iface *net.Interface, prepare func(fd i
 			if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer) != nil {
 				err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBuffer)
 			}
-			err = errors.Join(err, unix.BindToDevice(fd, iface.Name), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1), prepare(fd))
+			err = errors.Join(err, unix.BindToDevice(fd, iface.Name), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1),
+				prepare(fd))
 		})
 		return errors.Join(controlErr, err)
 	}}
@@ -56,7 +57,7 @@ func (s *udpSocket) receive() (packet.In, error) {
 	if err != nil {
 		return packet.In{}, err
 	}
-	in := packet.In{Data: bytes.Clone(s.data[:n]), From: from, Heard: time.Now()}
+	in := packet.In{Data: bytes.Clone(s.data[:n]), From: from, Received: time.Now()}
 	if flags&unix.MSG_TRUNC != 0 {
 		return in, packet.ErrMalformed
 	}
@@ -80,7 +81,7 @@ func (s *udpSocket) receive() (packet.In, error) {
 			if _, err := binary.Decode(data, binary.NativeEndian, &stamp); err != nil {
 				return in, err
 			}
-			in.Heard = in.Heard.Add(-max(0, in.Heard.Sub(time.Unix(stamp.Unix()))))
+			in.Received = in.Received.Add(-max(0, in.Received.Sub(time.Unix(stamp.Unix()))))
 		}
 	}
 	return in, nil

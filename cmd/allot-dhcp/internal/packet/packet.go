@@ -21,8 +21,8 @@ type In struct {
 	Local netip.Addr
 	// Unicast is false for a broadcast or a multicast.
 	Unicast bool
-	// Heard is when it reached this machine.
-	Heard time.Time
+	// Received is when it reached this machine.
+	Received time.Time
 	// Serves names the networks and subnets on the interface's link. It is empty
 	// if the interface is for relays only.
 	Serves []string

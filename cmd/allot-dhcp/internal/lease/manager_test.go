@@ -28,7 +28,9 @@ func web6() *allotv1.Subnet { return dhcptest.Dynamic("web6", "fd00::/64", "fd00
 
 // machine has sent a packet just now.
 func machine(n int) *lease.Machine {
-	return &lease.Machine{Link: lease.Link{Names: []string{"lan"}}, MAC: mac(n).String(), Owner: dhcpowner.ByMAC(mac(n).String()), Heard: time.Now()}
+	return &lease.Machine{
+		Link: lease.Link{Names: []string{"lan"}}, MAC: mac(n).String(), Owner: dhcpowner.ByMAC(mac(n).String()), Received: time.Now(),
+	}
 }
 
 func machine6(n int) *lease.Machine {
@@ -45,13 +47,13 @@ func within(t *testing.T, limit time.Duration) context.Context {
 
 func assign(t *testing.T, s *dhcptest.Server, m *lease.Machine, address string) lease.Lease {
 	t.Helper()
-	got, err := s.Assign(within(t, dhcptest.Patience), m, netip.Addr{})
+	got, err := s.Assign(within(t, dhcptest.Timeout), m, netip.Addr{})
 	want(t, "the lease", []any{got.Addr, err}, "["+address+" <nil>]")
 	return got
 }
 
 func commit(t *testing.T, s *dhcptest.Server, m *lease.Machine, address string) error {
-	_, err := s.Commit(within(t, dhcptest.Patience), m, addr(address), true)
+	_, err := s.Commit(within(t, dhcptest.Timeout), m, addr(address), true)
 	return err
 }
 
@@ -67,7 +69,8 @@ func TestAnOfferEndsSoonAndALeaseOutlastsItsMachine(t *testing.T) {
 	site := dhcptest.Start(t, 1, dhcptest.Dynamic("web", "10.0.0.0/24", "10.0.0.100-10.0.0.101"))
 	s := site.Server(lease.Times{Lease: time.Hour, Offer: time.Second})
 	granted := assign(t, s, machine(1), "10.0.0.100")
-	if ends := site.Holder("10.0.0.100").GetExpireTime().AsTime(); time.Until(ends) < time.Hour-dhcptest.Patience || granted.Time != time.Hour {
+	if ends := site.Holder("10.0.0.100").GetExpireTime().AsTime(); time.Until(ends) < time.Hour-dhcptest.Timeout ||
+		granted.Time != time.Hour {
 		t.Fatalf("a lease of %s has an allocation that ends at %s", granted.Time, ends)
 	}
 	for n := 1; n <= 2; n++ {
@@ -83,7 +86,9 @@ func TestALeaseEndsWithAnAllocationThatIsNotOurs(t *testing.T) {
 	t.Parallel()
 	site := dhcptest.Start(t, 1, web())
 	s := site.Server(dhcptest.Times)
-	site.Do(site.API.Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "vm", Address: "10.0.0.20", Mac: mac(1).String(), Ttl: durationpb.New(10 * time.Minute)}))
+	site.Do(site.API.Allocate(t.Context(), &allotv1.AllocateRequest{
+		Owner: "vm", Address: "10.0.0.20", Mac: mac(1).String(), Ttl: durationpb.New(10 * time.Minute),
+	}))
 	before := site.Holder("10.0.0.20").GetExpireTime().AsTime()
 	if got := assign(t, s, machine(1), "10.0.0.20"); got.Time > 10*time.Minute || got.Time < 8*time.Minute {
 		t.Fatalf("the lease lasts %s", got.Time)
@@ -136,7 +141,7 @@ func TestBothFamiliesOnOneNetwork(t *testing.T) {
 			assign(t, s, machine6(1), c.v6)
 			wantError(t, commit(t, s, machine(1), c.v4), nil)
 			wantError(t, s.Release(t.Context(), machine6(1), addr(c.v6)), nil)
-			site.Settle()
+			site.WaitForCaches()
 			_, err := s.Commit(t.Context(), machine6(1), addr(c.v6), true)
 			if c.strategy != "" { // An address that is derived is not lent to whoever names it.
 				wantError(t, err, lease.ErrUnknown)

@@ -11,7 +11,8 @@ import (
 
 func TestPoliciesAndRunsAgreeWithAList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		prefix := netip.MustParsePrefix(rapid.SampledFrom([]string{"10.0.0.0/22", "10.0.0.248/29", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:fc00/118"}).Draw(t, "prefix"))
+		prefix := netip.MustParsePrefix(rapid.SampledFrom([]string{"10.0.0.0/22", "10.0.0.248/29",
+			"ffff:ffff:ffff:ffff:ffff:ffff:ffff:fc00/118"}).Draw(t, "prefix"))
 		var all []netip.Addr
 		for addr := prefix.Addr(); prefix.Contains(addr); addr = addr.Next() {
 			all = append(all, addr)
@@ -28,7 +29,7 @@ func TestPoliciesAndRunsAgreeWithAList(t *testing.T) {
 		}
 		offsets := OffsetRange{Offset: rapid.Int64Range(-12, 12).Draw(t, "offset"), Length: rapid.Uint64Range(0, 20).Draw(t, "length")}
 		octets := rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 63, 64, 250, 255}), 0, 3).Draw(t, "octets")
-		pool, _ = pool.WithLayout(Layout{Prefix: prefix, UseEnds: true, Offsets: []OffsetRange{offsets}, LastOctets: octets})
+		pool = rebuilt(pool, Layout{Prefix: prefix, UseEnds: true, Offsets: []OffsetRange{offsets}, LastOctets: octets})
 		checkBitmap(t, &pool.taken)
 
 		from := int(offsets.Offset)
@@ -72,8 +73,10 @@ func TestPoliciesAreCountedWithoutEnumeration(t *testing.T) {
 		"offsets never wrap":   {Layout{Prefix: cidr("10.0.0.0/29"), Offsets: []OffsetRange{{-2, math.MaxUint64}}}, "5"},
 		"offsets far outside":  {Layout{Prefix: cidr("10.0.0.0/29"), Offsets: []OffsetRange{{math.MinInt64, 9}, {math.MaxInt64, 9}}}, "6"},
 		"octets of a /8":       {Layout{Prefix: cidr("10.0.0.0/8"), LastOctets: []byte{0, 255}}, "16646144"},
-		"octets of a /48":      {Layout{Prefix: cidr("2001:db8::/48"), LastOctets: octetsFrom(128), UseEnds: true}, "604462909807314587353088"},
-		"every octet":          {Layout{Prefix: cidr("::/0"), LastOctets: octetsFrom(0)}, "0"},
+		"octets of a /48": {
+			Layout{Prefix: cidr("2001:db8::/48"), LastOctets: octetsFrom(128), UseEnds: true}, "604462909807314587353088",
+		},
+		"every octet": {Layout{Prefix: cidr("::/0"), LastOctets: octetsFrom(0)}, "0"},
 	} {
 		if got := must(NewPool(c.layout)).Available().String(); got != c.want {
 			t.Errorf("%s: %s are available; want %s", name, got, c.want)
@@ -89,11 +92,10 @@ func TestTotalOfEveryIPv6Address(t *testing.T) {
 }
 
 func TestFreeingUnderEveryOctetLeavesNothing(t *testing.T) {
-	pool := poolOf("10.0.0.0/24")
+	pool := must(NewPool(Layout{Prefix: cidr("10.0.0.0/24"), LastOctets: octetsFrom(0)}))
 	pool.Take(ip("10.0.0.5"))
-	pool = must(pool.WithLayout(Layout{Prefix: cidr("10.0.0.0/24"), LastOctets: octetsFrom(0)}))
 	pool.Free(ip("10.0.0.5"))
-	if _, err := pool.WithLayout(Layout{Prefix: cidr("10.0.0.0/23")}); err != nil {
-		t.Errorf("an empty pool could not grow: %v", err)
+	if pool.taken.chunks != nil {
+		t.Errorf("an emptied pool keeps %d chunks", pool.taken.chunks.Len())
 	}
 }

@@ -52,10 +52,6 @@ func maskOf(octets []byte) *octetMask {
 
 func (m *octetMask) bits() *bitset.BitSet { return bitset.From(m[:]) }
 
-func (m *octetMask) equal(other *octetMask) bool {
-	return m == other || m != nil && other != nil && *m == *other
-}
-
 func (m *octetMask) has(offset uint128) bool {
 	return m != nil && m.bits().Test(uint(offset.lo%chunkBits))
 }
@@ -82,8 +78,8 @@ func (m *octetMask) unrank(rank uint128) uint128 {
 	return offset
 }
 
-// spared counts the unmasked offsets of a span, which must not be all of ::/0.
-func (m *octetMask) spared(span interval) uint128 {
+// countUnmasked counts the unmasked offsets of a span, which must not be all of ::/0.
+func (m *octetMask) countUnmasked(span interval) uint128 {
 	count := m.rank(span.last).sub(m.rank(span.first))
 	if m.has(span.last) {
 		return count
@@ -91,9 +87,9 @@ func (m *octetMask) spared(span interval) uint128 {
 	return count.next()
 }
 
-// leavesRun reports whether n addresses in a row can avoid the mask. Two
+// allowsRun reports whether n addresses in a row can avoid the mask. Two
 // periods show every gap, the one across a chunk's edge included.
-func (m *octetMask) leavesRun(n int) bool {
+func (m *octetMask) allowsRun(n int) bool {
 	run := 0
 	for i := uint64(0); i < 2*chunkBits && run < n; i++ {
 		if run++; m.has(uint128{lo: i}) {

@@ -26,9 +26,9 @@ func (a *attachments) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &a.list)
 }
 
-// collect is GC. An ADD that the runtime's list is too old to include is safe through
+// gc is GC. An ADD that the runtime's list is too old to include is safe through
 // the grace, which the cluster measures on its own clock as it applies the release.
-func (c *call) collect(ctx context.Context) error {
+func (c *call) gc(ctx context.Context) error {
 	if !c.Valid.given && !c.ValidAlias.given {
 		return nil
 	}
@@ -44,15 +44,15 @@ func (c *call) collect(ctx context.Context) error {
 		scopes = append(scopes, map[string]string{labelNetwork: c.Name, labelNodeID: c.node.id})
 	}
 	for _, scope := range scopes {
-		if err := c.collectIn(ctx, scope, valid); err != nil {
+		if err := c.gcScope(ctx, scope, valid); err != nil {
 			return ignoreNotFound(err)
 		}
 	}
 	return nil
 }
 
-// collectIn releases what has the labels of scope, and is this node's but not valid.
-func (c *call) collectIn(ctx context.Context, scope map[string]string, valid map[string]bool) error {
+// gcScope releases what has the labels of scope, and is this node's but not valid.
+func (c *call) gcScope(ctx context.Context, scope map[string]string, valid map[string]bool) error {
 	spared := maps.Clone(valid)
 	var outdated []*allotv1.Allocation
 	list := &allotv1.ListAllocationsRequest{Labels: scope, Consistency: linearizable}
@@ -60,9 +60,9 @@ func (c *call) collectIn(ctx context.Context, scope map[string]string, valid map
 		switch {
 		case err != nil:
 			return err
-		case !c.node.added(a.GetLabels()):
+		case !c.node.owns(a.GetLabels()):
 			spared[a.GetOwner()] = true
-		case valid[a.GetOwner()] && !maps.Equal(a.GetLabels(), c.node.mark(a.GetLabels())):
+		case valid[a.GetOwner()] && !maps.Equal(a.GetLabels(), c.node.withLabels(a.GetLabels())):
 			outdated = append(outdated, a)
 		}
 	}
@@ -82,7 +82,7 @@ func (c *call) collectIn(ctx context.Context, scope map[string]string, valid map
 func (c *call) relabel(ctx context.Context, held []*allotv1.Allocation) error {
 	for _, a := range held {
 		_, err := c.api.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
-			Allocation: &allotv1.Allocation{Address: a.GetAddress(), Labels: c.node.mark(a.GetLabels())}, IfRevision: a.GetRevision(),
+			Allocation: &allotv1.Allocation{Address: a.GetAddress(), Labels: c.node.withLabels(a.GetLabels())}, IfRevision: a.GetRevision(),
 		})
 		if connect.CodeOf(err) != connect.CodeAborted && ignoreNotFound(err) != nil {
 			return err

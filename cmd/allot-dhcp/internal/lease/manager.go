@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// Patience is how long after a packet's arrival its reply may still be sent.
-	Patience = 5 * time.Second
+	// ReplyTimeout is how long after a packet's arrival its reply may still be sent.
+	ReplyTimeout = 5 * time.Second
 	// MaxLeaseTime caps a subnet's setting.
 	MaxLeaseTime = 365 * 24 * time.Hour
 	// maxCatchingUp bounds the packets that wait for the cache, so that wrong requests
@@ -66,27 +66,27 @@ type Lease struct {
 	Time time.Duration
 }
 
-// Desk gives out leases. It serves any number of goroutines.
-type Desk struct {
+// Manager gives out leases. It serves any number of goroutines.
+type Manager struct {
 	*Cache
 	times      Times
 	catchingUp chan struct{}
 }
 
-// NewDesk returns a desk, whose cache the caller must run.
-func NewDesk(c *client.Client, logger *slog.Logger, times Times) *Desk {
-	return &Desk{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
+// NewManager returns a manager, whose cache the caller must run.
+func NewManager(c *client.Client, logger *slog.Logger, times Times) *Manager {
+	return &Manager{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
 }
 
 // Offer chooses an address, and holds it briefly. The machine may not use it yet.
 // It gets hint, which may be zero, if it has no address and that one is free to lend.
-func (d *Desk) Offer(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
-	lease, err := d.offer(ctx, d.view(m), hint)
+func (lm *Manager) Offer(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
+	lease, err := lm.offer(ctx, lm.view(m), hint)
 	if stale(err) {
-		if _, err := d.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
+		if _, err := lm.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
 			return Lease{}, err
 		}
-		lease, err = d.offer(ctx, d.currentView(m), hint)
+		lease, err = lm.offer(ctx, lm.currentView(m), hint)
 	}
 	if exhausted(err) || denied(err) {
 		return Lease{}, errors.Join(ErrFull, err)
@@ -94,35 +94,35 @@ func (d *Desk) Offer(ctx context.Context, m *Machine, hint netip.Addr) (Lease, e
 	return lease, err
 }
 
-func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, error) {
+func (lm *Manager) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, error) {
 	switch known := v.bindings(); {
 	case len(v.segment) == 0:
 		return Lease{}, ErrNoLink
 	case len(v.fixed) > 0 && v.Index >= len(v.fixed):
 		return Lease{}, ErrFull
 	case len(v.fixed) > 0:
-		return d.hold(ctx, v, *cmp.Or(find(known, hint), &v.fixed[v.Index]), false)
+		return lm.acquire(ctx, v, *cmp.Or(find(known, hint), &v.fixed[v.Index]), false)
 	case len(known) > 0:
 		b := cmp.Or(find(known, hint), &known[0])
-		lease, err := d.hold(ctx, v, *b, false)
+		lease, err := lm.acquire(ctx, v, *b, false)
 		if !hasReason(err, "ADDRESS_RESERVED") {
 			return lease, err
 		}
 		// The address stays with the MAC that the machine has left, so it needs another.
-		if err := d.makeWay(ctx, b.held, true); err != nil {
+		if err := lm.evict(ctx, b.held, true); err != nil {
 			return Lease{}, err
 		}
 	}
-	if n := v.segment.Containing(hint); n.lends(hint) && !slices.Contains(v.Avoid, hint) {
-		if lease, err := d.hold(ctx, v, binding{kind: dynamic, addr: hint, subnet: n}, false); !denied(err) {
+	if n := v.segment.Containing(hint); n.inDynamicRange(hint) && !slices.Contains(v.Avoid, hint) {
+		if lease, err := lm.acquire(ctx, v, binding{kind: dynamic, addr: hint, subnet: n}, false); !denied(err) {
 			return lease, err
 		}
 	}
 	err := ErrUnknown
 	for _, n := range v.segment {
-		if n.dynamic {
+		if n.Dynamic {
 			var lease Lease
-			if lease, err = d.lend(ctx, v, n); !exhausted(err) && !denied(err) {
+			if lease, err = lm.offerDynamic(ctx, v, n); !exhausted(err) && !denied(err) {
 				return lease, err
 			}
 		}
@@ -130,16 +130,17 @@ func (d *Desk) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, erro
 	return Lease{}, err
 }
 
-// lend has the cluster choose an address of n. One to avoid goes into quarantine.
-func (d *Desk) lend(ctx context.Context, v *view, n *Subnet) (Lease, error) {
+// offerDynamic has the cluster choose an address of n. One to avoid goes into quarantine.
+func (lm *Manager) offerDynamic(ctx context.Context, v *view, n *Subnet) (Lease, error) {
 	for range len(v.Avoid) + 1 {
-		lease, err := d.hold(ctx, v, binding{kind: dynamic, subnet: n}, false)
+		lease, err := lm.acquire(ctx, v, binding{kind: dynamic, subnet: n}, false)
 		if err != nil || !slices.Contains(v.Avoid, lease.Addr) {
 			return lease, err
 		}
-		d.logger.Warn("the address of this server or of a relay is free in its subnet; exclude it", "address", lease.Addr, "subnet", n.Name)
-		if _, err := d.client.Release(ctx, &allotv1.ReleaseRequest{
-			Owner: v.Owner, Address: lease.Addr.String(), Quarantine: durationpb.New(max(d.times.Quarantine, time.Second)),
+		lm.logger.Warn("the address of this server or of a relay is free in its subnet; exclude it",
+			"address", lease.Addr, "subnet", n.Name)
+		if _, err := lm.client.Release(ctx, &allotv1.ReleaseRequest{
+			Owner: v.Owner, Address: lease.Addr.String(), Quarantine: durationpb.New(max(lm.times.Quarantine, time.Second)),
 		}); err != nil {
 			return Lease{}, err
 		}
@@ -149,53 +150,53 @@ func (d *Desk) lend(ctx context.Context, v *view, n *Subnet) (Lease, error) {
 
 // Commit gives the machine a lease on addr, or extends it. With adopt, a machine that has
 // no address gets addr if that is free to lend, as after its offer or a restore lost it.
-func (d *Desk) Commit(ctx context.Context, m *Machine, addr netip.Addr, adopt bool) (Lease, error) {
-	lease, err := d.commit(ctx, d.view(m), addr, adopt)
+func (lm *Manager) Commit(ctx context.Context, m *Machine, addr netip.Addr, adopt bool) (Lease, error) {
+	lease, err := lm.commit(ctx, lm.view(m), addr, adopt)
 	if !errors.Is(err, ErrWrong) && !errors.Is(err, ErrUnknown) && !stale(err) && !denied(err) {
 		return lease, err
 	}
-	holder, err := d.catchUp(ctx, addr)
+	holder, err := lm.catchUp(ctx, addr)
 	if err != nil {
 		return Lease{}, err
 	}
-	lease, err = d.commit(ctx, d.currentView(m), addr, adopt)
-	if denied(err) || errors.Is(err, ErrUnknown) && (holder != nil || d.pinned(addr)) {
+	lease, err = lm.commit(ctx, lm.currentView(m), addr, adopt)
+	if denied(err) || errors.Is(err, ErrUnknown) && (holder != nil || lm.isReserved(addr)) {
 		return Lease{}, ErrWrong
 	}
 	return lease, err
 }
 
-func (d *Desk) commit(ctx context.Context, v *view, addr netip.Addr, adopt bool) (Lease, error) {
+func (lm *Manager) commit(ctx context.Context, v *view, addr netip.Addr, adopt bool) (Lease, error) {
 	switch n, known := v.segment.Containing(addr), v.bindings(); {
 	case len(v.segment) == 0:
 		return Lease{}, ErrNoLink
 	case find(known, addr) != nil:
-		return d.hold(ctx, v, *find(known, addr), true)
+		return lm.acquire(ctx, v, *find(known, addr), true)
 	case n == nil || len(known) > 0:
 		return Lease{}, ErrWrong
-	case adopt && n.lends(addr) && !slices.Contains(v.Avoid, addr):
-		return d.hold(ctx, v, binding{kind: dynamic, addr: addr, subnet: n}, true)
+	case adopt && n.inDynamicRange(addr) && !slices.Contains(v.Avoid, addr):
+		return lm.acquire(ctx, v, binding{kind: dynamic, addr: addr, subnet: n}, true)
 	}
 	return Lease{}, ErrUnknown
 }
 
 // Assign chooses an address, and gives the machine a lease on it.
-func (d *Desk) Assign(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
-	offer, err := d.Offer(ctx, m, hint)
+func (lm *Manager) Assign(ctx context.Context, m *Machine, hint netip.Addr) (Lease, error) {
+	offer, err := lm.Offer(ctx, m, hint)
 	if err != nil {
 		return Lease{}, err
 	}
-	return d.Commit(ctx, m, offer.Addr, true)
+	return lm.Commit(ctx, m, offer.Addr, true)
 }
 
-// Survey returns the subnets of the machine's family on its link, as a quorum has them.
-func (d *Desk) Survey(ctx context.Context, m *Machine) (Segment, error) {
-	if len(d.view(m).segment) > 0 {
-		if _, err := d.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
+// ConfirmedSegment returns the subnets of the machine's family on its link, as a quorum has them.
+func (lm *Manager) ConfirmedSegment(ctx context.Context, m *Machine) (Segment, error) {
+	if len(lm.view(m).segment) > 0 {
+		if _, err := lm.catchUp(ctx, netip.IPv4Unspecified()); err != nil {
 			return nil, err
 		}
 	}
-	if segment := d.view(m).segment; len(segment) > 0 {
+	if segment := lm.view(m).segment; len(segment) > 0 {
 		return segment, nil
 	}
 	return nil, ErrNoLink
@@ -203,14 +204,14 @@ func (d *Desk) Survey(ctx context.Context, m *Machine) (Segment, error) {
 
 // catchUp brings the cache up to all that was committed before the call. It asks for
 // the revision with a Lookup, which shares a batch, and returns addr's holder or nil.
-func (d *Desk) catchUp(ctx context.Context, addr netip.Addr) (*allotv1.Allocation, error) {
+func (lm *Manager) catchUp(ctx context.Context, addr netip.Addr) (*allotv1.Allocation, error) {
 	select {
-	case d.catchingUp <- struct{}{}:
-		defer func() { <-d.catchingUp }()
+	case lm.catchingUp <- struct{}{}:
+		defer func() { <-lm.catchingUp }()
 	default:
 		return nil, ErrBusy
 	}
-	reply, err := d.client.Lookup(ctx, &allotv1.LookupRequest{Address: addr.String(), Consistency: linearizable})
+	reply, err := lm.client.Lookup(ctx, &allotv1.LookupRequest{Address: addr.String(), Consistency: linearizable})
 	header := reply.GetHeader()
 	if connect.CodeOf(err) == connect.CodeNotFound {
 		header = client.Detail(err).GetHeader()
@@ -218,7 +219,7 @@ func (d *Desk) catchUp(ctx context.Context, addr netip.Addr) (*allotv1.Allocatio
 	if header == nil {
 		return nil, err
 	}
-	return reply.GetAllocation(), d.Await(ctx, header)
+	return reply.GetAllocation(), lm.Await(ctx, header)
 }
 
 func hasReason(err error, reasons ...string) bool {
