@@ -1,16 +1,18 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/hex"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/gossip"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
 // A certificate is known by its public key, which a renewal keeps. A member's record
@@ -24,44 +26,8 @@ const (
 	maxKeys = 8
 )
 
-// certificate is what a node has proved. It is zero without TLS.
-type certificate struct {
-	key        string // SHA-256 of the public key, in hexadecimal
-	commonName string
-}
-
-func certificateOf(leaf *x509.Certificate) certificate {
-	digest := sha256.Sum256(leaf.RawSubjectPublicKeyInfo)
-	return certificate{key: hex.EncodeToString(digest[:]), commonName: leaf.Subject.CommonName}
-}
-
-// peerCertificate takes a connection of the network's, after a read from it.
-func peerCertificate(conn net.Conn) certificate {
-	if tracked, ok := conn.(*trackedConn); ok {
-		if secured, ok := tracked.Conn.(*tls.Conn); ok {
-			if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
-				return certificateOf(chain[0])
-			}
-		}
-	}
-	return certificate{}
-}
-
-// ownCertificate is what this node would show in a handshake now. It needs TLS.
-func (n *Node) ownCertificate() (certificate, error) {
-	pair, err := n.config.ClientTLS.GetClientCertificate(new(tls.CertificateRequestInfo))
-	if err != nil {
-		return certificate{}, err
-	}
-	leaf, err := x509.ParseCertificate(pair.Certificate[0])
-	if err != nil {
-		return certificate{}, err
-	}
-	return certificateOf(leaf), nil
-}
-
 func (n *Node) tracksCertificates() bool {
-	return n.config.ClientTLS != nil && n.replica.format() >= certificateFormat
+	return n.config.ClientTLS != nil && n.fsm.format() >= certificateFormat
 }
 
 // key is the one that the member proved last, or "" if none is known.
@@ -81,98 +47,196 @@ func withKey(keys []string, key string) []string {
 	return keys[max(0, len(keys)-maxKeys):]
 }
 
-// claimant is a node that shows a certificate.
-type claimant struct {
-	certificate
+// certUser is a node that shows a certificate.
+type certUser struct {
+	wire.Certificate
 	name string
-	// seat is the id of the member that it is or would replace, or "".
-	seat     string
+	// memberID is the id of the member that it is or would replace, or "".
+	memberID raft.ServerID
 	newcomer bool
 }
 
-// roll is the member records, with the configuration that says which are still members.
-type roll struct {
-	records map[string]memberRecord
-	servers []raft.Server
-}
-
-func (n *Node) roll(c *consensus) roll {
-	return roll{records: n.replica.records(), servers: c.servers()}
-}
-
-func (r roll) seated(id string) bool {
-	return slices.ContainsFunc(r.servers, func(s raft.Server) bool { return string(s.ID) == id })
-}
-
-// owner returns the other node, present or removed, whose certificate a claimant shows.
-// A removed one comes first, since it is the graver objection.
-func (r roll) owner(c claimant) (owner memberRecord, found bool) {
-	own := r.records[c.seat]
-	if c.key == "" || c.key == own.key() {
+// keyOwner returns the other node, present or removed, whose certificate c shows.
+// A removed one comes first, since it is the graver conflict.
+func (n *Node) keyOwner(c certUser) (owner memberRecord, found bool) {
+	records, servers := n.fsm.records(), n.consensus.Load().Servers()
+	own := records[c.memberID]
+	if c.Key == "" || c.Key == own.key() {
 		return owner, false
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.records)) {
-		switch other := r.records[id]; {
-		case id == c.seat:
-		case other.barred() && len(other.Keys) == 0:
-			if c.newcomer && r.barsByName(other.Peer.Name, c) {
+	for _, id := range slices.Sorted(maps.Keys(records)) {
+		switch other := records[id]; {
+		case id == c.memberID:
+		case other.banned() && len(other.Keys) == 0:
+			// The name stands in for the key of a member that went before it could be learned. A name
+			// that a member has now was not given up: the record is that of a wiped node.
+			name := other.Peer.Name
+			uses := func(s raft.Server) bool { return !records[s.ID].Removed && records[s.ID].Peer.Name == name }
+			if c.newcomer && (c.name == name || c.CommonName == name) && !slices.ContainsFunc(servers, uses) {
 				return other, true
 			}
-		case !slices.Contains(other.Keys, c.key):
+		case !slices.Contains(other.Keys, c.Key):
 		case slices.Contains(other.Keys, own.key()):
 			// Members that share a certificate may go on to share the next.
-		case c.seat != "" && own.key() == "" && (!c.newcomer || !other.Removed):
+		case c.memberID != "" && own.key() == "" && (!c.newcomer || !other.Removed):
 			// A member from before keys were recorded may have shared one all along.
-		case other.barred():
+		case other.banned():
 			return other, true
-		case !other.Removed && r.seated(id):
+		case !other.Removed && slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id }):
 			owner, found = other, true
 		}
 	}
 	return owner, found
 }
 
-// barsByName stands in for the key of a member that went before it could be learned. A name
-// that a member has now was not given up: the record is that of a wiped node.
-func (r roll) barsByName(name string, c claimant) bool {
-	return (c.name == name || c.commonName == name) && !r.hasMemberNamed(name)
-}
-
-func (r roll) hasMemberNamed(name string) bool {
-	return slices.ContainsFunc(r.servers, func(s raft.Server) bool {
-		record := r.records[string(s.ID)]
-		return !record.Removed && record.Peer.Name == name
-	})
-}
-
-// objection tells a node that it has owner's certificate, and what to do.
-func objection(owner memberRecord) string {
+// describeConflict tells a node that it has owner's certificate, and what to do.
+func describeConflict(owner memberRecord) string {
+	const removed = `%s, which was removed: run "allot cluster admit %[1]s" and start it again`
 	name := owner.Peer.Name
 	switch {
 	case !owner.Removed:
-		return fmt.Sprintf("its certificate is that of the member %s, and no two members may share one: give it credentials of its own", name)
+		return fmt.Sprintf("its certificate is that of the member %s, and no two members may share one: give it credentials of its own",
+			name)
 	case len(owner.Keys) == 0:
-		return fmt.Sprintf(`it has the name, or a certificate in the name, of %s, which was removed: run "allot cluster admit %[1]s" and start it again`, name)
+		return fmt.Sprintf("it has the name, or a certificate in the name, of "+removed, name)
 	}
-	return fmt.Sprintf(`its certificate is that of %s, which was removed: run "allot cluster admit %[1]s" and start it again, or give it new credentials`, name)
+	return fmt.Sprintf("its certificate is that of "+removed+", or give it new credentials", name)
 }
 
-// checkBarred refuses the other end of a connection if it has a removed node's certificate.
+// checkBanned refuses the other end of a connection if it has a removed node's certificate.
 //
 // A node that is behind refuses nobody. It may have missed the admission of that very
 // certificate, whose holder may be the only leader that can bring it up to date.
-func (n *Node) checkBarred(p peer, shown certificate) error {
+func (n *Node) checkBanned(p gossip.Peer, shown wire.Certificate) error {
 	c := n.consensus.Load()
-	if shown.key == "" || c == nil || !n.tracksCertificates() || !n.freshness.within(n.config.silenceLimit()) {
+	if shown.Key == "" || c == nil || !n.tracksCertificates() || !n.freshness.within(n.config.silenceLimit()) {
 		return nil
 	}
-	members, other := n.roll(c), claimant{certificate: shown, name: p.Name, newcomer: true}
-	if members.seated(p.ID) {
-		other.seat, other.newcomer = p.ID, false
+	other := certUser{Certificate: shown, name: p.Name, newcomer: true}
+	if c.IsMember(p.ID) {
+		other.memberID, other.newcomer = p.ID, false
 	}
-	if owner, found := members.owner(other); found && owner.Removed {
-		n.gossip.warnOnce("refusing a removed node's certificate", "removed", owner.Peer.Name, "peer", p.Name, "address", p.RaftAddr)
-		return fmt.Errorf("node %s is refused: %s", p.Name, objection(owner))
+	if owner, found := n.keyOwner(other); found && owner.Removed {
+		n.warnOnce("refusing a removed node's certificate", "removed", owner.Peer.Name, "peer", p.Name, "address", p.RaftAddr)
+		return fmt.Errorf("node %s is refused: %s", p.Name, describeConflict(owner))
 	}
 	return nil
+}
+
+// keyInterval is how often the leader shakes hands with each member to see its key. A node
+// takes up a new certificate while it runs, and its open connections do not show that.
+const keyInterval = 2 * time.Second
+
+// checkKeys records the members' keys when that is due, and stops a member that has another
+// node's. It stops one at most, so that the next check knows what is left of the quorum.
+func (m *membership) checkKeys() error {
+	if !m.node.tracksCertificates() || time.Since(m.keysChecked) < keyInterval {
+		return nil
+	}
+	conflicts, err := m.recordKeys(m.raft.Servers())
+	m.keysChecked = time.Now()
+	for id, reason := range conflicts {
+		switch p := m.node.describe(id).Peer; {
+		case m.othersInContact(id) <= len(m.raft.Voters())/2:
+			m.node.warnOnce("a member has another node's certificate, but the quorum needs it", "member", p.Name, "reason", reason)
+		case id == m.raft.ID:
+			m.node.fail(refusedBy(reason))
+			return err
+		default:
+			return errors.Join(err, m.reject(p, reason))
+		}
+	}
+	return err
+}
+
+// recordKeys commits the keys that members prove now. It returns the conflicts over those that are not theirs.
+func (m *membership) recordKeys(servers []raft.Server) (conflicts map[raft.ServerID]string, err error) {
+	if !m.node.tracksCertificates() {
+		return nil, nil
+	}
+	conflicts = map[raft.ServerID]string{}
+	for i, shown := range m.askCertificates(servers) {
+		id := servers[i].ID
+		record := m.record(id)
+		if shown.Key == "" || shown.Key == record.key() || record.Removed || record.Peer.ID == "" {
+			continue
+		}
+		if owner, found := m.node.keyOwner(certUser{Certificate: shown, memberID: id}); found {
+			conflicts[id] = describeConflict(owner)
+			continue
+		}
+		record.Keys = withKey(record.Keys, shown.Key)
+		if err := m.commit(record); err != nil {
+			return nil, err
+		}
+		m.node.logger.Info("recorded a member's certificate", "member", record.Peer.Name, "key_sha256", shown.Key)
+	}
+	return conflicts, nil
+}
+
+// askCertificates leaves a zero for each server that does not answer soon.
+func (m *membership) askCertificates(servers []raft.Server) []wire.Certificate {
+	ctx, cancel := context.WithTimeout(m.route.ctx, m.node.config.HeartbeatTimeout)
+	defer cancel()
+	return wait.All(servers, func(server raft.Server) (shown wire.Certificate) {
+		if server.ID == m.raft.ID {
+			shown, _ = wire.OwnCertificate(m.node.config.ClientTLS)
+		} else if m.inContact(server.ID) || m.node.describe(server.ID).Alive {
+			got, _ := m.node.probe(ctx, server.ID)
+			shown = got.certificate
+		}
+		return shown
+	})
+}
+
+// checkCertificate returns the key that a newcomer proves, and the reason to refuse it if there is
+// one. memberID is that of the member that it would replace, or "".
+func (m *membership) checkCertificate(p gossip.Peer, memberID raft.ServerID) (key, reason string, err error) {
+	if !m.node.tracksCertificates() {
+		return "", "", nil
+	}
+	got, err := m.node.probe(m.route.ctx, p.ID)
+	if err != nil {
+		return "", "", err
+	}
+	// The newcomer may have a copy of what a member took up a moment ago.
+	servers := m.raft.Servers()
+	if _, err := m.recordKeys(servers); err != nil {
+		return "", "", err
+	}
+	for _, server := range servers {
+		if record := m.record(server.ID); record.key() == "" && !record.Removed && m.inContact(server.ID) {
+			return "", "", fmt.Errorf("the certificate of %s is not known yet", record.Peer.Name)
+		}
+	}
+	if owner, found := m.node.keyOwner(certUser{Certificate: got.certificate, name: p.Name, memberID: memberID, newcomer: true}); found {
+		reason = describeConflict(owner)
+	}
+	return got.certificate.Key, reason, nil
+}
+
+// readmit lifts the ban from the certificates of all removed members of a name, which an id
+// may stand for. It returns the id of one that had the name.
+func (m *membership) readmit(nameOrID string) (id raft.ServerID, err error) {
+	if err := m.node.requireFormat(certificateFormat); err != nil {
+		return "", err
+	}
+	for _, record := range m.node.fsm.records() {
+		if record.Peer.Name != nameOrID && string(record.Peer.ID) != nameOrID {
+			continue
+		}
+		if id = record.Peer.ID; record.banned() {
+			record.Cleared = true
+			if err := m.fence.decide(func() error { return m.commit(record) }); err != nil {
+				return "", err
+			}
+			m.node.logger.Info("a removed member may join again", "member", record.Peer.Name)
+			return id, nil
+		}
+	}
+	if id == "" {
+		return "", refuse(ReasonNoSuchMember,
+			"the cluster has never had a member %q; a new node needs no admitting, and a refused one says which name to give", nameOrID)
+	}
+	return id, nil
 }

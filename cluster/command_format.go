@@ -1,13 +1,12 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
 // Each node advertises the newest command format that it knows. The leader commits
@@ -24,7 +23,7 @@ var errFormatRising = errors.New("the cluster is changing to a newer command for
 
 // FormatError refuses what needs a newer format than some members know. Nothing was
 // changed. It wraps ErrCommandRefused and a *RefusalError, which is all that is left of
-// it in the answer to an operator's order.
+// it in the answer to an admin request.
 type FormatError struct {
 	Needed uint64 `json:"needed"`
 	InUse  uint64 `json:"inUse"`
@@ -41,65 +40,48 @@ func (e *FormatError) Unwrap() []error {
 	return []error{ErrCommandRefused, refuse(ReasonUpgradeNeeded, "%v", e)}
 }
 
-func (r *replica) format() uint64 { return max(firstFormat, r.agreedFormat.Load()) }
+func (f *raftFSM) format() uint64 { return max(firstFormat, f.agreedFormat.Load()) }
 
-func (r *replica) setFormat(format uint64) error {
-	if format > r.format() {
-		if err := r.acceptFormat(format); err != nil {
+func (f *raftFSM) setFormat(format uint64) error {
+	if format > f.knownFormat {
+		return Unfit(fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node",
+			format, f.knownFormat))
+	}
+	if format > f.format() && f.node != nil {
+		// This shuts older releases out of the data directory, which they could only half read.
+		if err := f.node.store.RaiseFormat(format); err != nil {
 			return err
 		}
 	}
-	r.agreedFormat.Store(format)
+	f.agreedFormat.Store(format)
 	return nil
 }
 
-// acceptFormat shuts older releases out of the data directory, which they could only half read.
-func (n *Node) acceptFormat(format uint64) error {
-	if err := checkKnown(format, n.config.format); err != nil {
-		return err
-	}
-	return n.store.RaiseFormat(format)
-}
-
-// acceptKnownFormat is for a replay that must leave the data directory alone.
-func acceptKnownFormat(format uint64) error { return checkKnown(format, fsm.CommandFormat) }
-
-func checkKnown(format, known uint64) error {
-	if format > known {
-		return Unfit(fmt.Errorf("the cluster uses command format %d, and this build knows only %d: upgrade this node", format, known))
-	}
-	return nil
-}
-
-func (r *replica) applyFormat(body []byte) error {
-	format, _, err := cutNumber(body)
+func (f *raftFSM) applyFormat(body []byte) error {
+	format, _, err := wire.CutNumber(body)
 	if err != nil {
 		return err
 	}
-	return r.setFormat(max(format, r.format()))
+	return f.setFormat(max(format, f.format()))
 }
 
-func (m *membership) raiseFormat(ctx context.Context) error {
-	return m.node.raiseFormat(ctx, m.consensus)
-}
-
-func (n *Node) raiseFormat(ctx context.Context, c *consensus) error {
-	common := n.config.format
-	for _, server := range c.servers() {
-		common = min(common, n.describe(string(server.ID)).Format)
+func (l *leadership) raiseFormat() error {
+	common := l.node.config.format
+	for _, server := range l.raft.Servers() {
+		common = min(common, l.node.describe(server.ID).Format)
 	}
-	if common <= n.replica.format() {
+	if common <= l.node.fsm.format() {
 		return nil
 	}
-	if _, err := c.commitEntry(ctx, kindFormat, encodeNumber(common)); err != nil {
+	if _, err := l.raft.Commit(l.route.ctx, wire.Encode(nil, wire.KindFormat, wire.EncodeNumber(common))); err != nil {
 		return err
 	}
-	n.logger.Info("every member knows a newer command format, which is now in use", "format", common)
+	l.node.logger.Info("every member knows a newer command format, which is now in use", "format", common)
 	return nil
 }
 
 // Format returns the command format in use, as far as this node has applied the log.
-func (n *Node) Format() uint64 { return n.replica.format() }
+func (n *Node) Format() uint64 { return n.fsm.format() }
 
 // RequireFormat returns nil if [Node.Format] has reached needed. The error is a
 // *FormatError, or an *UnavailableError while the format is about to rise.
@@ -112,9 +94,9 @@ func (n *Node) RequireFormat(needed uint64) error {
 }
 
 // requireFormat returns nil if the cluster uses that format, a *FormatError if some
-// member holds it back, and otherwise an obstacle that passes by itself.
+// member holds it back, and otherwise an error that passes by itself.
 func (n *Node) requireFormat(needed uint64) error {
-	agreed := n.replica.format()
+	agreed := n.fsm.format()
 	if needed <= agreed {
 		return nil
 	}
@@ -123,9 +105,9 @@ func (n *Node) requireFormat(needed uint64) error {
 		return errNoCluster
 	}
 	var behind []string
-	for _, server := range c.servers() {
-		if id := string(server.ID); n.describe(id).Format < needed {
-			behind = append(behind, n.nameOf(id))
+	for _, server := range c.Servers() {
+		if member := n.describe(server.ID); member.Format < needed {
+			behind = append(behind, member.Name)
 		}
 	}
 	if len(behind) == 0 {
@@ -137,12 +119,12 @@ func (n *Node) requireFormat(needed uint64) error {
 
 // checkFormat is the gate for commands on their way to a leader. Its errors are those of requireFormat.
 func (n *Node) checkFormat(r *route, commands [][]byte) error {
-	if n.replica.format() == n.config.format {
+	if n.fsm.format() == n.config.format {
 		return nil
 	}
 	for _, command := range commands {
 		// A leader that knows the format has the later news of who else does.
-		if needed := n.config.formatOf(command); r.local || n.describe(string(r.leader)).Format < needed {
+		if needed := n.config.formatOf(command); r.local != nil || n.describe(r.leader).Format < needed {
 			if err := n.requireFormat(needed); err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 
 func TestANewClusterTakesItsFirstWriteAtTheNewestFormat(t *testing.T) {
 	t.Parallel()
-	n := clustertest.New(t, newTickets, patient).Add()
+	n := clustertest.New(t, newTickets, longTimeout).Add()
 	write(t, n, "first")
 	if got := n.Status(t.Context()).Format; got != fsm.CommandFormat {
 		t.Errorf("the format is %d", got)
@@ -38,7 +38,8 @@ func TestARefusalForTheFormatNamesWhomToUpgrade(t *testing.T) {
 			_, err := n.Propose(t.Context(), []byte("new"))
 			needs, _ := errors.AsType[*cluster.FormatError](err)
 			refusal, _ := errors.AsType[*cluster.RefusalError](err)
-			if needs == nil || needs.Needed != 2 || needs.InUse != 1 || !slices.Equal(needs.Upgrade, []string{old.Name()}) || refusal.Reason != cluster.ReasonUpgradeNeeded {
+			if needs == nil || needs.Needed != 2 || needs.InUse != 1 || !slices.Equal(needs.Upgrade, []string{old.Name()}) ||
+				refusal.Reason != cluster.ReasonUpgradeNeeded {
 				t.Errorf("through %s to %s: %v", n.Name(), leader.Name(), err)
 			}
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/allot-ipam/allot/cluster/internal/gossip"
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -126,8 +128,6 @@ type Config struct {
 	formatOf func(command []byte) uint64
 	// wrapConn lets tests disturb the connections that this node opens.
 	wrapConn func(to string, conn net.Conn) net.Conn
-	// wrapGossip does the same for gossip.
-	wrapGossip func(*memberlist.NetTransport) memberlist.Transport
 }
 
 const (
@@ -139,9 +139,7 @@ const (
 )
 
 func (c Config) withDefaults() Config {
-	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
-	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Wall == nil {
 		c.Wall = time.Now
 	}
@@ -207,7 +205,8 @@ func (c Config) validate() error {
 	}
 	for _, address := range []string{c.AdvertiseRaft, c.AdvertiseGossip} {
 		host, port, _ := net.SplitHostPort(address)
-		if number, _ := strconv.ParseUint(port, 10, 32); address != "" && (host == "" || net.ParseIP(host).IsUnspecified() || number == 0 || number > 65535) {
+		number, _ := strconv.ParseUint(port, 10, 32)
+		if address != "" && (host == "" || net.ParseIP(host).IsUnspecified() || number == 0 || number > 65535) {
 			return fmt.Errorf("the advertised address %q names no host and port: give those at which other nodes reach this one", address)
 		}
 	}
@@ -217,4 +216,35 @@ func (c Config) validate() error {
 		}
 	}
 	return nil
+}
+
+// Sockets is how a node reaches the network.
+type Sockets interface {
+	// Listen binds the Raft port. The listener's address is a *net.TCPAddr.
+	Listen(address string) (net.Listener, error)
+	Dial(ctx context.Context, address string) (net.Conn, error)
+	// ListenGossip binds the gossip port, and returns the address to advertise.
+	ListenGossip(address string) (memberlist.Transport, *net.TCPAddr, error)
+}
+
+// systemSockets are the operating system's.
+type systemSockets struct{ config *Config }
+
+// keepAlive notices a vanished peer within seconds.
+func keepAlive() net.KeepAliveConfig {
+	return net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second, Count: 5}
+}
+
+func (systemSockets) Listen(address string) (net.Listener, error) {
+	config := net.ListenConfig{KeepAliveConfig: keepAlive()}
+	return config.Listen(context.Background(), "tcp", address)
+}
+
+func (systemSockets) Dial(ctx context.Context, address string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: keepAlive()}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+func (s systemSockets) ListenGossip(address string) (memberlist.Transport, *net.TCPAddr, error) {
+	return gossip.Listen(address, s.config.AdvertiseGossip, s.config.Logger)
 }

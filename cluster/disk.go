@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/store"
 	"github.com/allot-ipam/allot/fsm"
 )
@@ -23,23 +26,33 @@ const (
 	diskMargin = 32 << 20
 )
 
-type diskState struct {
-	// short stops ordinary writes through this node, and tight all but urgent ones. full stops a leader's entries too.
-	short, tight, full atomic.Bool
-}
+// diskLevel says how near the disk is to full. Each level stops what the one before does, and more.
+type diskLevel int32
 
-func (d *diskState) refuses(commands [][]byte) bool {
-	if !d.short.Load() {
+const (
+	diskOK       diskLevel = iota
+	diskLow                // stops ordinary writes through this node
+	diskCritical           // stops all but urgent ones: there is only just room for a snapshot
+	diskFull               // stops a leader's entries too
+)
+
+func (n *Node) diskLevel() diskLevel { return diskLevel(n.disk.Load()) }
+
+func (n *Node) diskRefuses(commands [][]byte) bool {
+	level := n.diskLevel()
+	if level == diskOK {
 		return false
 	}
 	priority := fsm.PriorityOf(commands)
-	return priority == fsm.Ordinary || priority == fsm.Relieving && d.tight.Load()
+	return priority == fsm.Ordinary || priority == fsm.Relieving && level >= diskCritical
 }
 
-// snapshotDue takes a threshold as in [Config].
-func snapshotDue(grown logPosition, snapshotBytes int64, threshold uint64) bool {
-	switch {
-	case grown.bytes >= max(minLogBytes, snapshotBytes):
+// snapshotDue takes a threshold as in [Config]. While a follower needs the log, that may grow twice as far.
+func snapshotDue(grown logPosition, snapshotBytes int64, threshold uint64, followerNeedsLog bool) bool {
+	switch limit := max(minLogBytes, snapshotBytes); {
+	case followerNeedsLog:
+		return grown.bytes >= 2*limit
+	case grown.bytes >= limit:
 		return true
 	case threshold != 0:
 		return uint64(grown.entries) >= threshold
@@ -47,54 +60,57 @@ func snapshotDue(grown logPosition, snapshotBytes int64, threshold uint64) bool 
 	return grown.entries >= manyEntries && 2*grown.bytes >= snapshotBytes
 }
 
-func marginOf(space store.Space) int64 { return min(diskMargin, space.Total/4) }
-
-// judgeRoom expects the next snapshot to be a little larger than the last. A tight disk only just has room for it.
-func judgeRoom(space store.Space) (short, tight, full bool) {
-	margin, spare, room := marginOf(space), space.Available-space.Snapshot*5/4, space.Available+space.Reusable
-	return spare+space.Reusable < margin || spare < margin/8,
-		room-space.Snapshot < margin*3/4 || space.Available-space.Snapshot < margin/8,
-		room < margin/2
+// levelOf expects the next snapshot to be a little larger than the last.
+func levelOf(space store.Space) diskLevel {
+	margin, spare, room := min(diskMargin, space.Total/4), space.Available-space.Snapshot*5/4, space.Available+space.Reusable
+	switch {
+	case room < margin/2:
+		return diskFull
+	case room-space.Snapshot < margin*3/4 || space.Available-space.Snapshot < margin/8:
+		return diskCritical
+	case spare+space.Reusable < margin || spare < margin/8:
+		return diskLow
+	}
+	return diskOK
 }
 
-// tendDisk takes snapshots, and keeps the disk from filling up.
-func (n *Node) tendDisk(c *consensus) {
-	var snapshotting chan struct{}
+// manageDisk takes snapshots, and keeps the disk from filling up.
+func (n *Node) manageDisk(c *raftfix.Consensus) {
+	var snapshotting atomic.Bool
 	// A short node snapshots again and again, since the state shrinks as outcomes are forgotten.
 	var notBefore time.Time
 	wasShort := false
-	for pause(n.ctx, n.config.SnapshotInterval, n.replica.growth.marked) {
+	for wait.Sleep(n.ctx, n.config.SnapshotInterval, n.fsm.growth.sampled) {
 		space, err := n.store.Space()
 		if err != nil {
 			n.logger.Debug("the free space is not known", "error", err)
 			continue
 		}
-		short, tight, full := judgeRoom(space)
-		n.disk.tight.Store(tight)
-		if n.disk.full.Store(full); n.disk.short.Swap(short) != short {
-			n.logShortage(short, space)
+		level := levelOf(space)
+		short := level > diskOK
+		if changed := short != (diskLevel(n.disk.Swap(int32(level))) > diskOK); changed && short {
+			n.logger.Warn("the disk is nearly full, so this node takes no writes that add until it has room",
+				"available_mib", space.Available>>20)
+		} else if changed {
+			n.logger.Info("the disk has room again", "available_mib", space.Available>>20)
 		}
-		if snapshotting != nil && !isClosed(snapshotting) {
+		if snapshotting.Load() {
 			continue
 		}
 		due, trailing := !wasShort || time.Now().After(notBefore), uint64(0)
 		if !short {
-			grown := n.replica.growth.sinceSnapshot()
-			if due = snapshotDue(grown, space.Snapshot, n.config.SnapshotThreshold); c.transport.installs.needLog() {
-				due = grown.bytes >= 2*max(minLogBytes, space.Snapshot)
-			}
-			trailing = n.replica.growth.newestWithin(max(minTrailingBytes, space.Snapshot/4), n.config.TrailingLogs)
+			due = snapshotDue(n.fsm.growth.sinceSnapshot(), space.Snapshot, n.config.SnapshotThreshold, c.Transport.FollowerNeedsLog())
+			trailing = n.fsm.growth.newestWithin(max(minTrailingBytes, space.Snapshot/4), n.config.TrailingLogs)
 		}
 		if wasShort = short; !due {
 			continue
 		}
-		c.setTrailingLogs(trailing)
-		done := make(chan struct{})
-		snapshotting = done
+		c.SetTrailingLogs(trailing)
+		snapshotting.Store(true)
 		n.tasks.Go(func() {
-			defer close(done)
+			defer snapshotting.Store(false)
 			began := time.Now()
-			if err := awaitFuture(n.ctx, func() raft.Future { return c.Snapshot() }); err != nil {
+			if err := raftfix.Await(n.ctx, func() raft.Future { return c.Snapshot() }); err != nil {
 				n.logger.Debug("snapshot put off", "error", err)
 			}
 			notBefore = time.Now().Add(max(n.config.SnapshotInterval, 10*time.Since(began)))
@@ -102,47 +118,89 @@ func (n *Node) tendDisk(c *consensus) {
 	}
 }
 
-// errNoRoom ends a snapshot that would fill the disk. Nothing is lost, so the node goes on.
-var errNoRoom = errors.New("the disk has no room for a snapshot")
+// errNoSpace ends a snapshot that would fill the disk. Nothing is lost, so the node goes on.
+var errNoSpace = errors.New("the disk has no room for a snapshot")
 
-// checkSnapshotRoom is asked as a snapshot of the node's own grows.
-func (n *Node) checkSnapshotRoom() error {
+// checkSnapshotSpace is asked as a snapshot of the node's own grows.
+func (n *Node) checkSnapshotSpace() error {
 	space, err := n.store.Space()
-	if err == nil && (space.Available < 2*snapshotBufferBytes || space.Available+space.Reusable < marginOf(space)/2) {
-		return errNoRoom
+	if err == nil && (space.Available < 2*snapshotBufferBytes || levelOf(space) == diskFull) {
+		return errNoSpace
 	}
 	return nil
-}
-
-func (n *Node) logShortage(short bool, space store.Space) {
-	if short {
-		n.logger.Warn("the disk is nearly full, so this node takes no writes that add until it has room", "available_mib", space.Available>>20)
-	} else {
-		n.logger.Info("the disk has room again", "available_mib", space.Available>>20)
-	}
-}
-
-func (c *consensus) setTrailingLogs(entries uint64) {
-	c.reloading.Lock()
-	defer c.reloading.Unlock()
-	if config := c.ReloadableConfig(); config.TrailingLogs != entries {
-		config.TrailingLogs = entries
-		_ = c.ReloadConfig(config) // Any number is valid.
-	}
 }
 
 func (n *Node) diskShortage() error {
-	return overloadedError(fmt.Sprintf("node %s is short of disk space, and does not take this write until it has some: retry, or make room", n.Name()))
+	return overloaded("node " + n.Name() + " is short of disk space, and does not take this write until it has some: retry, or make room")
 }
 
-// checkRoom is as in raftfix.Inbox.
-func (n *Node) checkRoom(snapshotBytes int64) error {
+// checkSpace is as in [raftfix.Options].
+func (n *Node) checkSpace(snapshotBytes int64) error {
 	if snapshotBytes > 0 {
-		if space, err := n.store.Space(); err == nil && space.Available < snapshotBytes+markBytes {
+		if space, err := n.store.Space(); err == nil && space.Available < snapshotBytes+sampleBytes {
 			return n.diskShortage()
 		}
-	} else if n.disk.full.Load() {
+	} else if n.diskLevel() == diskFull {
 		return n.diskShortage()
 	}
 	return nil
+}
+
+const (
+	// entryOverhead is about what the log takes for an entry besides its data.
+	entryOverhead = 128
+	// sampleBytes is how often the log's size is noted, and the disk looked at.
+	sampleBytes = 1 << 20
+	maxSamples  = 4096
+)
+
+// logPosition counts from the node's start, which replays all since its last snapshot.
+type logPosition struct{ entries, bytes int64 }
+
+// logGrowth measures the applied part of the log in bytes. Raft knows only entries.
+type logGrowth struct {
+	// sampled is signalled with each new sample.
+	sampled wait.Wakeup
+
+	mu            sync.Mutex
+	now, snapshot logPosition
+	samples       []logPosition
+}
+
+func (g *logGrowth) add(bytes int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	before := g.now.bytes
+	g.now = logPosition{entries: g.now.entries + 1, bytes: before + int64(bytes) + entryOverhead}
+	if g.now.bytes/sampleBytes == before/sampleBytes {
+		return
+	}
+	if len(g.samples) == maxSamples {
+		g.samples = slices.Delete(g.samples, 0, maxSamples/2)
+	}
+	g.samples = append(g.samples, g.now)
+	g.sampled.Signal()
+}
+
+func (g *logGrowth) snapshotted() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.snapshot = g.now
+}
+
+func (g *logGrowth) sinceSnapshot() logPosition {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return logPosition{entries: g.now.entries - g.snapshot.entries, bytes: g.now.bytes - g.snapshot.bytes}
+}
+
+// newestWithin returns how many of the newest entries, up to most, take about that many bytes.
+func (g *logGrowth) newestWithin(bytes int64, most uint64) uint64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := slices.IndexFunc(g.samples, func(sample logPosition) bool { return g.now.bytes-sample.bytes <= bytes })
+	if g.now.bytes <= bytes || i < 0 {
+		return most
+	}
+	return min(most, uint64(g.now.entries-g.samples[i].entries))
 }

@@ -23,13 +23,14 @@ func TestSnapshotsFollowTheBytesOfTheLogAndOfTheState(t *testing.T) {
 		for range c.entries {
 			g.add(c.each)
 		}
-		if due := snapshotDue(g.sinceSnapshot(), c.snapshot, 0); due != c.due {
+		if due := snapshotDue(g.sinceSnapshot(), c.snapshot, 0, false); due != c.due {
 			t.Errorf("%s: due is %t", name, due)
 		}
-		if kept := int64(g.newestWithin(minTrailingBytes, 16384)); min(kept, int64(c.entries))*int64(c.each) > minTrailingBytes || kept == 0 {
+		kept := int64(g.newestWithin(minTrailingBytes, 16384))
+		if min(kept, int64(c.entries))*int64(c.each) > minTrailingBytes || kept == 0 {
 			t.Errorf("%s: %d entries would be kept", name, kept)
 		}
-		if g.snapshotted(); snapshotDue(g.sinceSnapshot(), c.snapshot, 0) {
+		if g.snapshotted(); snapshotDue(g.sinceSnapshot(), c.snapshot, 0, false) {
 			t.Errorf("%s: another is due at once", name)
 		}
 	}
@@ -37,19 +38,19 @@ func TestSnapshotsFollowTheBytesOfTheLogAndOfTheState(t *testing.T) {
 
 func TestADiskIsShortBeforeItIsFull(t *testing.T) {
 	const mib = 1 << 20
-	for space, want := range map[store.Space][3]bool{
-		{Available: 100 * mib, Snapshot: 10 * mib}:  {false, false, false},
-		{Available: 40 * mib, Snapshot: 10 * mib}:   {true, false, false},
-		{Available: 30 * mib, Snapshot: 10 * mib}:   {true, true, false},
-		{Available: 10 * mib}:                       {true, true, true},
-		{Available: 10 * mib, Reusable: 60 * mib}:   {false, false, false},
-		{Available: 500 * mib, Snapshot: 400 * mib}: {true, false, false},
-		{Available: 100 * mib, Snapshot: 100 * mib}: {true, true, false},
-		{Available: mib / 2, Reusable: 1000 * mib}:  {true, true, false},
+	for space, want := range map[store.Space]diskLevel{
+		{Available: 100 * mib, Snapshot: 10 * mib}:  diskOK,
+		{Available: 40 * mib, Snapshot: 10 * mib}:   diskLow,
+		{Available: 30 * mib, Snapshot: 10 * mib}:   diskCritical,
+		{Available: 10 * mib}:                       diskFull,
+		{Available: 10 * mib, Reusable: 60 * mib}:   diskOK,
+		{Available: 500 * mib, Snapshot: 400 * mib}: diskLow,
+		{Available: 100 * mib, Snapshot: 100 * mib}: diskCritical,
+		{Available: mib / 2, Reusable: 1000 * mib}:  diskCritical,
 	} {
 		space.Total = 2000 * mib
-		if short, tight, full := judgeRoom(space); [3]bool{short, tight, full} != want {
-			t.Errorf("%+v: short %t, tight %t, full %t", space, short, tight, full)
+		if level := levelOf(space); level != want {
+			t.Errorf("%+v: level %d, want %d", space, level, want)
 		}
 	}
 }

@@ -2,8 +2,8 @@ package cluster
 
 import (
 	"errors"
-	"os"
 
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 	"github.com/allot-ipam/allot/cluster/store"
 	"github.com/allot-ipam/allot/fsm"
 )
@@ -41,7 +41,6 @@ var (
 	errNotMember    = errors.New("this node is not a member yet")
 	errBehind       = errors.New("this node has not caught up with the leader")
 	errShuttingDown = errors.New("this node is shutting down: use another")
-	errMalformed    = errors.New("malformed message")
 )
 
 // UnavailableError reports that a call could not reach a quorum in time.
@@ -49,7 +48,7 @@ type UnavailableError struct {
 	// MaybeApplied is true when the write may have been applied, or may yet
 	// be. When it is false the write surely was not and never will be.
 	MaybeApplied bool
-	// Cause is the last obstacle, or the error of the caller's context.
+	// Cause is the last failure, or the error of the caller's context.
 	Cause error
 }
 
@@ -90,29 +89,13 @@ func mark(err, sentinel error) error {
 // classify marks the reason for a stop by what the packages below say of it.
 func classify(err error) error {
 	switch {
-	case errors.Is(err, store.ErrDamaged), errors.Is(err, fsm.ErrDamaged), errors.Is(err, errChecksum):
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, fsm.ErrDamaged), errors.Is(err, wire.ErrChecksum):
 		return damaged(err)
-	case errors.Is(err, store.ErrNewerFormat), errors.Is(err, fsm.ErrNewerFormat), errors.As(err, new(versionError)):
+	case errors.Is(err, store.ErrNewerFormat), errors.Is(err, fsm.ErrNewerFormat), errors.As(err, new(wire.VersionError)):
 		return Unfit(err)
 	}
 	return err
 }
 
-// classifyOpen is classify for an error of [store.Open]. A write that is denied to a running
-// node is a fault of the disk, but a directory that cannot be entered is a wrong setting.
-func classifyOpen(err error) error {
-	if err = classify(err); errors.Is(err, store.ErrWrongPlace) || errors.Is(err, os.ErrPermission) {
-		return Unfit(err)
-	}
-	return err
-}
-
-// lasting marks the failure of an entry or a snapshot to take effect. Both are on disk
-// by then, so what is not too new for this build, or foreign, is damaged.
-func lasting(err error) error { return damaged(classify(err)) }
-
-// overloadedError is [ErrOverloaded] with a message of its own.
-type overloadedError string
-
-func (e overloadedError) Error() string { return string(e) }
-func (overloadedError) Unwrap() error   { return ErrOverloaded }
+// overloaded is [ErrOverloaded] with a message of its own.
+func overloaded(message string) error { return markedError{errors.New(message), ErrOverloaded} }

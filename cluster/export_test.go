@@ -2,10 +2,14 @@ package cluster
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"net"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/gossip"
 )
 
 // WrapConns passes each connection that the node opens through wrap.
@@ -15,13 +19,14 @@ func (c *Config) WrapConns(wrap func(to string, conn net.Conn) net.Conn) { c.wra
 func (n *Node) Raft() *raft.Raft { return n.consensus.Load().Raft }
 
 // ShortOfDisk holds until the node next looks at its disk.
-func (n *Node) ShortOfDisk(tight bool) {
-	n.disk.tight.Store(tight)
-	n.disk.short.Store(true)
+func (n *Node) ShortOfDisk(critical bool) {
+	if n.disk.Store(int32(diskLow)); critical {
+		n.disk.Store(int32(diskCritical))
+	}
 }
 
-// Found is Init by a node that has seen none of its peers.
-func (n *Node) Found() error { return n.found() }
+// Bootstrap is Init by a node that has seen none of its peers.
+func (n *Node) Bootstrap() error { return n.bootstrap() }
 
 // HasReadIndex reports whether a leader has given the node one since its start.
 func (n *Node) HasReadIndex() bool { return n.rounds.first.Load() != nil }
@@ -46,7 +51,30 @@ func (c *Config) PlayRelease(known uint64) {
 
 // TransferStuckFor makes it look as if Raft had refused entries for that long.
 func (n *Node) TransferStuckFor(d time.Duration) {
-	c := n.consensus.Load()
-	c.transferring.Store(new(time.Now().Add(-d)))
-	_ = c.watchTransfer(raft.ErrLeadershipTransferInProgress)
+	n.transferring.Store(new(time.Now().Add(-d)))
+	_ = n.watchTransfer(raft.ErrLeadershipTransferInProgress)
+}
+
+// KeysOf counts the keys that this node has on record for a member.
+func (n *Node) KeysOf(name string) int {
+	server, _ := n.find(n.consensus.Load(), name)
+	return len(n.fsm.records()[server.ID].Keys)
+}
+
+// SendHello opens a connection to the node for calls, as a node of its cluster that it has not met.
+func (n *Node) SendHello(ctx context.Context, config *tls.Config) error {
+	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", n.RaftAddr())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	caller := gossip.Peer{ID: "caller", Name: "caller", ClusterID: n.ClusterID()}
+	_, err = sendHello(conn, hello{Purpose: purposeCalls, From: caller, To: n.self().ID})
+	return err
+}
+
+// RecordRemoval commits the first half of a member's removal. The node must lead.
+func (n *Node) RecordRemoval(ctx context.Context, id string) error {
+	m := &membership{leadership: &leadership{node: n, raft: n.consensus.Load(), route: &route{ctx: ctx}}}
+	return m.commit(memberRecord{Peer: m.record(raft.ServerID(id)).Peer, Removed: true})
 }

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/allot-ipam/allot/cluster/internal/wait"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -28,7 +31,7 @@ func encodeResult(res result) []byte {
 	status := statusNotApplied
 	switch needs, needsFormat := errors.AsType[*FormatError](res.err); {
 	case res.err == nil:
-		return appendList(append([]byte{statusOK}, encodeNumber(res.index)...), res.outcomes)
+		return wire.AppendList(append([]byte{statusOK}, wire.EncodeNumber(res.index)...), res.outcomes)
 	case res.unknown:
 		status = statusUnknown
 	case needsFormat:
@@ -44,18 +47,18 @@ func encodeResult(res result) []byte {
 
 // decodeResult takes a reply that it cannot read for an unknown outcome.
 func decodeResult(data []byte, outcomes int) result {
-	malformed := result{err: errMalformed, unknown: true}
+	malformed := result{err: wire.ErrMalformed, unknown: true}
 	if len(data) == 0 {
 		return malformed
 	}
 	status, body := data[0], data[1:]
 	switch status {
 	case statusOK:
-		index, list, err := cutNumber(body)
+		index, list, err := wire.CutNumber(body)
 		if err != nil {
 			return malformed
 		}
-		items, err := splitList(list)
+		items, err := wire.SplitList(list)
 		if err != nil || len(items) != outcomes {
 			return malformed
 		}
@@ -63,7 +66,7 @@ func decodeResult(data []byte, outcomes int) result {
 	case statusNotApplied, statusUnknown:
 		return result{err: errors.New(string(body)), unknown: status == statusUnknown}
 	case statusOverloaded:
-		return result{err: overloadedError(body)}
+		return result{err: overloaded(string(body))}
 	case statusRefused:
 		return result{err: fmt.Errorf("%w by the leader: %s", ErrCommandRefused, body)}
 	case statusNeedsFormat:
@@ -77,29 +80,29 @@ func decodeResult(data []byte, outcomes int) result {
 	}
 }
 
-// checkError is the state machine's objection to a forwarded command.
+// checkError is the state machine's refusal of a forwarded command.
 type checkError struct{ error }
 
 func (n *Node) forwardBatches(r *route) {
-	for r.queue.await(r.ctx) {
+	for wait.For(r.ctx, r.queue.filled) {
 		// Dial first: until a proposal is taken, its caller can still learn
 		// that it was not applied.
 		l, err := n.linkTo(r.ctx, r.leader)
 		if b := r.queue.take(); err != nil {
 			b.finish(result{err: err})
 		} else if len(b) > 0 {
-			forward(r.ctx, l, b, n.replica.format())
+			forward(r.ctx, l, b, n.fsm.format())
 		}
 	}
 }
 
 // forward writes the commands as the cluster's format does, since the leader may know no other.
-func forward(ctx context.Context, l *link, b batch, format uint64) {
+func forward(ctx context.Context, l *wire.Link, b batch, format uint64) {
 	commands := b.commands()
 	for i, command := range commands {
 		commands[i] = fsm.InFormat(command, format)
 	}
-	reply, err := l.call(ctx, kindForward, appendList(nil, commands))
+	reply, err := l.Call(ctx, wire.KindForward, wire.AppendList(nil, commands))
 	if err != nil {
 		b.finish(result{err: err, unknown: true})
 		return
@@ -113,49 +116,48 @@ func forward(ctx context.Context, l *link, b batch, format uint64) {
 	}
 	if errors.Is(res.err, ErrOverloaded) {
 		// A leader that is short of disk may still take those of a higher priority.
-		lowest := fsm.PriorityOf(commands)
-		var higher batch
+		var byPriority [fsm.Urgent + 1]batch
 		for _, p := range b {
-			if fsm.PriorityOf(p.commands) > lowest {
-				higher = append(higher, p)
-			} else {
-				p.finish(res)
-			}
+			priority := fsm.PriorityOf(p.commands)
+			byPriority[priority] = append(byPriority[priority], p)
 		}
-		if len(higher) > 0 {
-			forward(ctx, l, higher, format)
+		lowest := slices.IndexFunc(byPriority[:], func(b batch) bool { return len(b) > 0 })
+		if higher := slices.Concat(byPriority[lowest+1:]...); len(higher) > 0 {
+			defer forward(ctx, l, higher, format)
 		}
-		return
+		b = byPriority[lowest]
 	}
 	b.finish(res)
 }
 
 // serveForward never forwards again: the sender finds the new leader itself.
 func (n *Node) serveForward(request []byte, reply func(result)) error {
-	commands, err := splitList(request)
+	commands, err := wire.SplitList(request)
 	if err != nil {
 		return err
 	}
-	r := n.route.Load()
-	if r == nil || !r.local {
-		reply(result{err: errNotLeader})
-		return nil
+	l := n.leading()
+	if err := n.checkForwarded(l, commands); err != nil {
+		reply(result{err: err})
+	} else {
+		l.route.queue.push(&proposal{flow: forwardedFlow, commands: commands, finish: reply})
+	}
+	return nil
+}
+
+func (n *Node) checkForwarded(l *leadership, commands [][]byte) error {
+	if l == nil {
+		return errNotLeader
 	}
 	// A logged command that cannot be applied would stop every node.
 	for _, command := range commands {
-		if err := n.replica.machine.Check(command); err != nil {
-			reply(result{err: checkError{err}})
-			return nil
+		if err := n.fsm.machine.Check(command); err != nil {
+			return checkError{err}
 		}
 	}
-	if err := n.checkFormat(r, commands); err != nil {
-		reply(result{err: err})
-		return nil
+	err := n.checkFormat(l.route, commands)
+	if err == nil && n.diskRefuses(commands) {
+		return n.diskShortage()
 	}
-	if n.disk.refuses(commands) {
-		reply(result{err: n.diskShortage()})
-		return nil
-	}
-	r.queue.push(&proposal{party: forwardedParty, commands: commands, finish: reply})
-	return nil
+	return err
 }

@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"io"
@@ -107,8 +108,14 @@ func (m *tickets) NextTick() (time.Duration, bool) {
 
 func (m *tickets) Snapshot() io.WriterTo {
 	data, _ := json.Marshal(m.view())
-	return bytes.NewReader(data)
+	return ticketSnapshot(data)
 }
+
+type ticketSnapshot []byte
+
+func (s ticketSnapshot) WriteTo(w io.Writer) (int64, error) { return bytes.NewReader(s).WriteTo(w) }
+func (s ticketSnapshot) Hash() [sha256.Size]byte            { return sha256.Sum256(s) }
+func (ticketSnapshot) Revision() uint64                     { return 0 }
 
 func (m *tickets) Restore(r io.Reader) error {
 	m.mu.Lock()
@@ -126,15 +133,15 @@ func (m *tickets) stall(t *testing.T) (resume func()) {
 	return resume
 }
 
-// patient keeps a slow machine from failing calls that should succeed.
-func patient(c *cluster.Config) { c.RequestTimeout = time.Minute }
+// longTimeout keeps a slow machine from failing calls that should succeed.
+func longTimeout(c *cluster.Config) { c.RequestTimeout = time.Minute }
 
-// steady rules out elections that the test did not cause.
-func steady(c *cluster.Config) { c.HeartbeatTimeout = 5 * time.Second }
+// noElections rules out elections that the test did not cause.
+func noElections(c *cluster.Config) { c.HeartbeatTimeout = 5 * time.Second }
 
-// unfounded keeps a node from founding a cluster by itself: it has a seed,
+// noBootstrap keeps a node from founding a cluster by itself: it has a seed,
 // though only a port of this test's that answers nothing.
-func unfounded(t *testing.T) clustertest.Option {
+func noBootstrap(t *testing.T) clustertest.Option {
 	listener := listen(t)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -155,7 +162,7 @@ func listen(t *testing.T) net.Listener {
 
 func start(t *testing.T, size int, options ...clustertest.Option) *testCluster {
 	t.Helper()
-	return clustertest.Start(t, size, newTickets, append([]clustertest.Option{patient}, options...)...)
+	return clustertest.Start(t, size, newTickets, append([]clustertest.Option{longTimeout}, options...)...)
 }
 
 func write(t *testing.T, n *testNode, command string) {
@@ -186,7 +193,7 @@ func mustBeUnavailable(t *testing.T, err error, maybeApplied bool) {
 
 func awaitVoters(t *testing.T, n *testNode, names ...string) {
 	t.Helper()
-	clustertest.Await(t, "the voters to settle", func() bool { return slices.Equal(n.Voters(), names) })
+	clustertest.Await(t, "the voters to be as expected", func() bool { return slices.Equal(n.Voters(), names) })
 }
 
 func awaitStop(t *testing.T, n *testNode) error {
@@ -196,8 +203,8 @@ func awaitStop(t *testing.T, n *testNode) error {
 	return n.Err()
 }
 
-// wires disturbs the connections between nodes. Gossip is left alone.
-type wires struct {
+// testNetwork disturbs the connections between nodes. Gossip is left alone.
+type testNetwork struct {
 	mu      sync.Mutex
 	cut     map[[2]string]bool // by caller and callee
 	holding string             // the node whose incoming replies are held
@@ -205,24 +212,28 @@ type wires struct {
 	release chan struct{}
 }
 
-func newWires() *wires { return &wires{cut: map[[2]string]bool{}, release: make(chan struct{})} }
-
-func (w *wires) attach(c *cluster.Config) {
-	c.WrapConns(func(to string, conn net.Conn) net.Conn { return &wire{Conn: conn, wires: w, from: c.Name, to: to} })
+func newTestNetwork() *testNetwork {
+	return &testNetwork{cut: map[[2]string]bool{}, release: make(chan struct{})}
 }
 
-// sever makes every later write between a node and the others fail, or work again.
-func (w *wires) sever(severed bool, n *testNode, others ...*testNode) {
+func (w *testNetwork) attach(c *cluster.Config) {
+	c.WrapConns(func(to string, conn net.Conn) net.Conn {
+		return &testConn{Conn: conn, network: w, from: c.Name, to: to}
+	})
+}
+
+// partition makes every later write between a node and the others fail, or work again.
+func (w *testNetwork) partition(cut bool, n *testNode, others ...*testNode) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, other := range others {
-		w.cut[[2]string{n.Name(), other.Name()}] = severed
-		w.cut[[2]string{other.Name(), n.Name()}] = severed
+		w.cut[[2]string{n.Name(), other.Name()}] = cut
+		w.cut[[2]string{other.Name(), n.Name()}] = cut
 	}
 }
 
 // hold keeps the replies to a node's calls from it, until the returned function is called.
-func (w *wires) hold(t *testing.T, n *testNode) (release func()) {
+func (w *testNetwork) hold(t *testing.T, n *testNode) (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.holding = n.Name()
@@ -231,7 +242,7 @@ func (w *wires) hold(t *testing.T, n *testNode) (release func()) {
 	return release
 }
 
-func (w *wires) awaitHeld(t *testing.T, replies int) {
+func (w *testNetwork) awaitHeld(t *testing.T, replies int) {
 	t.Helper()
 	clustertest.Await(t, "replies to be held", func() bool {
 		w.mu.Lock()
@@ -240,32 +251,32 @@ func (w *wires) awaitHeld(t *testing.T, replies int) {
 	})
 }
 
-type wire struct {
+type testConn struct {
 	net.Conn
-	wires    *wires
+	network  *testNetwork
 	from, to string
 }
 
-func (c *wire) Write(p []byte) (int, error) {
-	c.wires.mu.Lock()
-	cut := c.wires.cut[[2]string{c.from, c.to}]
-	c.wires.mu.Unlock()
+func (c *testConn) Write(p []byte) (int, error) {
+	c.network.mu.Lock()
+	cut := c.network.cut[[2]string{c.from, c.to}]
+	c.network.mu.Unlock()
 	if cut {
-		return 0, errors.New("the wire is cut")
+		return 0, errors.New("the link is cut")
 	}
 	return c.Conn.Write(p)
 }
 
-func (c *wire) Read(p []byte) (int, error) {
+func (c *testConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	c.wires.mu.Lock()
-	held := err == nil && c.wires.holding == c.from
+	c.network.mu.Lock()
+	held := err == nil && c.network.holding == c.from
 	if held {
-		c.wires.held++
+		c.network.held++
 	}
-	c.wires.mu.Unlock()
+	c.network.mu.Unlock()
 	if held {
-		<-c.wires.release
+		<-c.network.release
 	}
 	return n, err
 }

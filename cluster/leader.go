@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -18,37 +22,43 @@ const maxEntriesInFlight = 2
 
 // leadership is this node's work as the leader of one term.
 type leadership struct {
-	node      *Node
-	consensus *consensus
-	route     *route
-	clock     *clock
+	node  *Node
+	raft  *raftfix.Consensus
+	route *route
+	// established is closed once it has applied all that earlier terms committed.
+	// Until then its commit index and its time are stale.
+	established chan struct{}
+	requests    chan pendingRequest // for the membership goroutine
+	fence       fence
 
-	order turn // makes the order of the log that of the time stamps
+	clock    *clock
+	stamping wait.Mutex // makes the order of the log that of the time stamps
 
 	// memory is that of the smallest voter. stamped is what the last entry has said of it.
 	memory, stamped atomic.Int64
 }
 
-func (n *Node) lead(c *consensus, r *route) {
+func (l *leadership) lead() {
 	// The format comes first, so that a new cluster neither writes in an old one nor admits
 	// a node that would hold it there.
-	if !poll(r.ctx, func() bool { return c.barrier(r.ctx) == nil && n.raiseFormat(r.ctx, c) == nil && c.leadsIn(r.term) }) {
+	ctx := l.route.ctx
+	if !wait.Poll(ctx, func() bool { return l.barrier(ctx) == nil && l.raiseFormat() == nil && l.raft.LeadsIn(l.route.term) }) {
 		return
 	}
-	close(r.established)
-	l := &leadership{node: n, consensus: c, route: r, order: newTurn(), clock: newClock(n.replica.machine.Now())}
-	l.surveyMemory()
+	close(l.established)
+	l.clock = newClock(l.node.fsm.machine.Now())
+	l.updateMemory()
 	for range maxEntriesInFlight {
-		n.tasks.Go(l.commitBatches)
+		l.node.tasks.Go(l.commitBatches)
 	}
-	n.tasks.Go(l.tick)
+	l.node.tasks.Go(l.tick)
 	(&membership{leadership: l, since: time.Now()}).run()
 }
 
-func (l *leadership) surveyMemory() {
+func (l *leadership) updateMemory() {
 	var least int64
-	for _, id := range l.consensus.voters() {
-		if memory := l.node.describe(string(id)).MemoryMiB << 20; memory > 0 && l.node.Format() > firstFormat {
+	for _, id := range l.raft.Voters() {
+		if memory := l.node.describe(id).MemoryMiB << 20; memory > 0 && l.node.Format() > firstFormat {
 			least = min(memory, cmp.Or(least, memory))
 		}
 	}
@@ -56,18 +66,18 @@ func (l *leadership) surveyMemory() {
 }
 
 func (l *leadership) commitBatches() {
-	for l.route.queue.await(l.route.ctx) {
-		l.order.Lock()
+	for wait.For(l.route.ctx, l.route.queue.filled) {
+		l.stamping.Lock()
 		b := l.route.queue.take()
 		if len(b) == 0 {
-			l.order.Unlock()
+			l.stamping.Unlock()
 			continue
 		}
-		entry := fsm.Entry{Format: l.node.replica.format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
+		entry := fsm.Entry{Format: l.node.fsm.format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
 		entry.Memory = l.memory.Load()
 		l.stamped.Store(entry.Memory)
-		future := l.consensus.Apply(seal(nil, kindCommands, entry.Append(nil)), 0)
-		l.order.Unlock()
+		future := l.raft.Apply(wire.Encode(nil, wire.KindCommands, entry.Append(nil)), 0)
+		l.stamping.Unlock()
 
 		l.node.config.OnBatch(len(entry.Commands))
 		b.finish(l.resultOf(future))
@@ -77,7 +87,7 @@ func (l *leadership) commitBatches() {
 // resultOf outlasts the route: Raft answers when the lead is lost, and may
 // know by then that the entry was committed.
 func (l *leadership) resultOf(future raft.ApplyFuture) result {
-	if err := l.consensus.watchTransfer(awaitFuture(l.node.ctx, func() raft.Future { return future })); err != nil {
+	if err := l.node.watchTransfer(raftfix.Await(l.node.ctx, func() raft.Future { return future })); err != nil {
 		if l.node.ctx.Err() != nil {
 			return result{err: errShuttingDown, unknown: true}
 		}
@@ -103,13 +113,13 @@ func surelyNotLogged(err error) bool {
 // has a timer due, or has yet to hear of the voters' memory.
 func (l *leadership) tick() {
 	var inFlight chan struct{}
-	for pause(l.route.ctx, clockSampleInterval, inFlight) {
+	for wait.Sleep(l.route.ctx, clockSampleInterval, inFlight) {
 		now := l.clock.now()
-		if inFlight != nil && !isClosed(inFlight) {
+		if inFlight != nil && !wait.IsClosed(inFlight) {
 			continue
 		}
 		inFlight = nil
-		if at, pending := l.node.replica.machine.NextTick(); pending && at <= now || l.memory.Load() != l.stamped.Load() {
+		if at, pending := l.node.fsm.machine.NextTick(); pending && at <= now || l.memory.Load() != l.stamped.Load() {
 			done := make(chan struct{})
 			inFlight = done
 			l.route.queue.push(&proposal{finish: func(res result) {
@@ -121,4 +131,33 @@ func (l *leadership) tick() {
 			}})
 		}
 	}
+}
+
+const (
+	clockSampleInterval = 25 * time.Millisecond
+	// maxClockStep is the most that cluster time gains between two samples. A
+	// longer gap means that the process was paused, and nobody was served.
+	maxClockStep = 250 * time.Millisecond
+)
+
+// clock is a leader's cluster time: the last committed value plus the monotonic
+// time for which this process has since been running.
+type clock struct {
+	mu      sync.Mutex
+	value   time.Duration
+	sampled time.Time
+}
+
+func newClock(committed time.Duration) *clock {
+	return &clock{value: committed, sampled: time.Now()}
+}
+
+// now must be called every clockSampleInterval, or time is lost.
+func (c *clock) now() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sample := time.Now()
+	c.value += min(sample.Sub(c.sampled), maxClockStep)
+	c.sampled = sample
+	return c.value
 }

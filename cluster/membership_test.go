@@ -32,7 +32,7 @@ func awaitMembers(t *testing.T, count int, nodes ...*testNode) {
 
 func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 	t.Parallel()
-	c := clustertest.New(t, newTickets, patient, func(c *cluster.Config) { c.Region, c.Version, c.APIAddr = "eu", "v1", "api" })
+	c := clustertest.New(t, newTickets, longTimeout, func(c *cluster.Config) { c.Region, c.Version, c.APIAddr = "eu", "v1", "api" })
 	first, second := c.Add(), c.Add(func(c *cluster.Config) { c.Replica = true })
 	write(t, second, "through a replica")
 	c.AwaitReady()
@@ -46,7 +46,7 @@ func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 		m.Format, m.Reachable, m.Healthy = fsm.CommandFormat, true, true
 	}
 	var got cluster.Status
-	clustertest.Await(t, "a survey to find both in step", func() bool {
+	clustertest.Await(t, "the status to show both in step", func() bool {
 		got = second.Status(t.Context())
 		return !slices.ContainsFunc(got.Members, func(m cluster.Member) bool { return !m.Healthy || m.Lag > 0 })
 	})
@@ -62,7 +62,7 @@ func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 
 func TestOfRacingInitsOneWins(t *testing.T) {
 	t.Parallel()
-	c := clustertest.New(t, newTickets, patient, unfounded(t))
+	c := clustertest.New(t, newTickets, longTimeout, noBootstrap(t))
 	c.Add()
 	c.Add()
 	c.Add()
@@ -87,15 +87,15 @@ func TestOfRacingInitsOneWins(t *testing.T) {
 
 func TestClustersFoundedBlindNeverMerge(t *testing.T) {
 	t.Parallel()
-	w := newWires()
-	c := clustertest.New(t, newTickets, patient, unfounded(t), w.attach)
+	w := newTestNetwork()
+	c := clustertest.New(t, newTickets, longTimeout, noBootstrap(t), w.attach)
 	a, b, blank := c.Add(), c.Add(), c.Add()
 	awaitMembers(t, 3, c.Nodes...)
-	w.sever(true, a, b)
-	if err := errors.Join(a.Found(), b.Found()); err != nil {
+	w.partition(true, a, b)
+	if err := errors.Join(a.Bootstrap(), b.Bootstrap()); err != nil {
 		t.Fatal(err)
 	}
-	w.sever(false, a, b)
+	w.partition(false, a, b)
 	write(t, a, "a")
 	write(t, b, "b")
 	mustRead(t, blank)
@@ -115,7 +115,7 @@ func TestClustersFoundedBlindNeverMerge(t *testing.T) {
 
 func TestABlankNodeCatchesUpFromASnapshot(t *testing.T) {
 	t.Parallel()
-	c := start(t, 3, steady, func(c *cluster.Config) {
+	c := start(t, 3, noElections, func(c *cluster.Config) {
 		c.SnapshotThreshold, c.TrailingLogs, c.SnapshotInterval = 16, 8, 10*time.Millisecond
 	})
 	leader := c.Leader()
@@ -154,7 +154,7 @@ func TestAJoinerVotesOnlyOnceCaughtUp(t *testing.T) {
 			resume = m.gate.Unlock
 		}
 		return m
-	}, patient)
+	}, longTimeout)
 	leader := c.Nodes[0]
 	write(t, leader, "to catch up on")
 	stalled = true
@@ -183,17 +183,17 @@ func TestAVoterRestartedAsAReplicaIsDemoted(t *testing.T) {
 func TestAWipedFirstNodeRejoinsWithItsOriginalFlags(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3)
-	first, witness := c.Nodes[0], c.Nodes[1]
+	first, other := c.Nodes[0], c.Nodes[1]
 	write(t, first, "kept")
-	oldID := memberID(t, witness, "n1")
+	oldID := memberID(t, other, "n1")
 	c.Kill(first)
 	first.Config.DataDir = t.TempDir()
 	c.Restart(first)
 	t.Cleanup(func() { c.Kill(first) }) // before the new directory is removed
 	mustHave(t, "kept", first)
 	c.AwaitReady()
-	awaitVoters(t, witness, "n1", "n2", "n3")
-	if id := memberID(t, witness, "n1"); id == oldID || id != memberID(t, first, "n1") {
+	awaitVoters(t, other, "n1", "n2", "n3")
+	if id := memberID(t, other, "n1"); id == oldID || id != memberID(t, first, "n1") {
 		t.Errorf("n1 has the id %s, and had %s", id, oldID)
 	}
 }
@@ -263,14 +263,14 @@ func TestAllNodesComeBackOnNewAddresses(t *testing.T) {
 
 func TestGossipFindsANodeThatCallsNobody(t *testing.T) {
 	t.Parallel()
-	w := newWires()
+	w := newTestNetwork()
 	c := start(t, 3, w.attach)
-	n, witness := c.Nodes[2], c.Nodes[0]
-	alive := func() bool { return witness.Status(t.Context()).Members[2].Alive }
+	n, other := c.Nodes[2], c.Nodes[0]
+	alive := func() bool { return other.Status(t.Context()).Members[2].Alive }
 	c.Stop(n)
 	clustertest.Await(t, "gossip to lose the node", func() bool { return !alive() })
 	// A blank node with no seeds and no Raft traffic can only be found.
-	w.sever(true, n, c.Nodes...)
+	w.partition(true, n, c.Nodes...)
 	n.Config.DataDir, n.Config.Join, n.Config.Replica = t.TempDir(), nil, true
 	c.Restart(n)
 	t.Cleanup(func() { c.Kill(n) }) // before the new directory is removed

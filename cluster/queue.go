@@ -1,9 +1,10 @@
 package cluster
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
 const (
@@ -13,7 +14,7 @@ const (
 	maxBatchCommands = 2048
 
 	maxQueueBytes = 64 << 20
-	// Every party has this part of the limits, however many others flood.
+	// Every flow has this part of the limits, however many others flood.
 	fairShare = 64
 )
 
@@ -29,7 +30,7 @@ type result struct {
 // caller, a batch from a follower, or none for a tick.
 type proposal struct {
 	commands [][]byte
-	party    string
+	flow     string
 	// finish must not block. It is called once, unless the caller withdraws.
 	finish func(result)
 
@@ -63,19 +64,19 @@ func (b batch) finish(whole result) {
 	}
 }
 
-// forwardedParty has the batches of followers, each of which has only a few under way.
-const forwardedParty = "\x00"
+// forwardedFlow has the batches of followers, each of which has only a few under way.
+const forwardedFlow = "\x00"
 
 // queue gathers proposals while the workers are busy. Nothing waits for a batch
-// to fill: batches grow with the load by themselves. Parties take turns, so one waits
+// to fill: batches grow with the load by themselves. Flows take turns, so one waits
 // behind its own proposals, and hardly behind another's.
 type queue struct {
 	limit  int // commands
-	filled wakeup
+	filled wait.Wakeup
 
 	mu     sync.Mutex
-	lines  map[string]*line
-	turns  []*line // the same, with the next to be served first
+	flows  map[string]*flowQueue
+	turns  []*flowQueue // the same, with the next to be served first
 	total  load
 	closed error
 }
@@ -87,51 +88,57 @@ func (l *load) add(p *proposal, sign int) {
 	l.bytes += sign * p.bytes
 }
 
-// line is one party's proposals. It is never empty.
-type line struct {
-	party   string
+// flowQueue is one flow's proposals. It is never empty.
+type flowQueue struct {
+	flow    string
 	waiting []*proposal
 	load
 }
 
 func newQueue(limit int) *queue {
-	return &queue{limit: limit, filled: newWakeup(), lines: map[string]*line{}}
+	return &queue{limit: limit, filled: wait.NewWakeup(), flows: map[string]*flowQueue{}}
 }
 
-func (q *queue) full(l *line) bool {
-	reaches := func(l load, part int) bool { return l.commands >= q.limit/part || l.bytes >= maxQueueBytes/part }
-	if l.party == forwardedParty {
-		return reaches(l.load, 1)
+func (l load) reaches(limit, part int) bool {
+	return l.commands >= limit/part || l.bytes >= maxQueueBytes/part
+}
+
+// pastFairShare reports whether a flow is refused more: the limit is reached, and it has had its part.
+func pastFairShare(total, own load, limit int) bool {
+	return total.reaches(limit, 1) && own.reaches(limit, fairShare)
+}
+
+func sizeOf(commands [][]byte) (bytes int) {
+	for _, command := range commands {
+		bytes += len(command)
 	}
-	return reaches(q.total, 1) && reaches(l.load, fairShare)
+	return bytes
 }
 
 // push finishes the proposal at once if the queue is full or closed.
 func (q *queue) push(p *proposal) {
-	for _, command := range p.commands {
-		p.bytes += len(command)
-	}
+	p.bytes = sizeOf(p.commands)
 	if err := q.add(p); err != nil {
 		p.finish(result{err: err})
 		return
 	}
-	q.filled.signal()
+	q.filled.Signal()
 }
 
 func (q *queue) add(p *proposal) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	l := q.lines[p.party]
+	l := q.flows[p.flow]
 	if l == nil {
-		l = &line{party: p.party}
+		l = &flowQueue{flow: p.flow}
 	}
 	switch {
 	case q.closed != nil:
 		return q.closed
-	case q.full(l):
+	case l.flow == forwardedFlow && l.reaches(q.limit, 1), l.flow != forwardedFlow && pastFairShare(q.total, l.load, q.limit):
 		return ErrOverloaded
 	case len(l.waiting) == 0:
-		q.lines[p.party], q.turns = l, append(q.turns, l)
+		q.flows[p.flow], q.turns = l, append(q.turns, l)
 	}
 	l.waiting = append(l.waiting, p)
 	l.add(p, 1)
@@ -139,16 +146,7 @@ func (q *queue) add(p *proposal) error {
 	return nil
 }
 
-// await reports whether there may be something to take; false once ctx ends.
-func (q *queue) await(ctx context.Context) bool {
-	select {
-	case <-q.filled:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// take claims each party's oldest proposal in turn, as many as fit a batch.
+// take claims each flow's oldest proposal in turn, as many as fit a batch.
 func (q *queue) take() batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -158,14 +156,14 @@ func (q *queue) take() batch {
 		l := q.turns[0]
 		p := l.waiting[0]
 		if len(taken) > 0 && (size.commands+len(p.commands) > maxBatchCommands || size.bytes+p.bytes > maxBatchBytes) {
-			q.filled.signal()
+			q.filled.Signal()
 			break
 		}
 		l.waiting[0], l.waiting = nil, l.waiting[1:]
 		l.add(p, -1)
 		q.total.add(p, -1)
 		if len(l.waiting) == 0 {
-			delete(q.lines, l.party)
+			delete(q.flows, l.flow)
 			q.turns[0], q.turns = nil, q.turns[1:]
 		} else if len(q.turns) > 1 {
 			q.turns = append(q.turns[1:], l)

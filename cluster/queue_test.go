@@ -32,10 +32,10 @@ func TestQueueBoundsBatchesAndSkipsWithdrawals(t *testing.T) {
 	}
 }
 
-func TestAQuietPartyIsNeitherRefusedNorKeptWaitingByAFlood(t *testing.T) {
+func TestAQuietFlowIsNeitherRefusedNorKeptWaitingByAFlood(t *testing.T) {
 	q, refused := newQueue(1<<16), map[string]int{}
-	push := func(party string, bytes int) *proposal {
-		p := &proposal{party: party, commands: [][]byte{make([]byte, bytes)}, finish: func(result) { refused[party]++ }}
+	push := func(flow string, bytes int) *proposal {
+		p := &proposal{flow: flow, commands: [][]byte{make([]byte, bytes)}, finish: func(result) { refused[flow]++ }}
 		q.push(p)
 		return p
 	}
@@ -50,6 +50,6 @@ func TestAQuietPartyIsNeitherRefusedNorKeptWaitingByAFlood(t *testing.T) {
 	q.take()
 	q.take()
 	if b := q.take(); b[0] != quiet {
-		t.Errorf("the third batch is party %q's", b[0].party)
+		t.Errorf("the third batch is flow %q's", b[0].flow)
 	}
 }

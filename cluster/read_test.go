@@ -14,7 +14,7 @@ import (
 
 func TestReadsSeeAcknowledgedWrites(t *testing.T) {
 	t.Parallel()
-	c := start(t, 5, steady) // five, so that a follower's read needs a third voter
+	c := start(t, 5, noElections) // five, so that a follower's read needs a third voter
 	for i := range 20 {
 		n, command := c.Nodes[i%len(c.Nodes)], fmt.Sprint(i)
 		write(t, n, command)
@@ -27,7 +27,7 @@ func TestReadsSeeAcknowledgedWrites(t *testing.T) {
 
 func TestReadsDoNotWaitForEntriesThatNoMachineSees(t *testing.T) {
 	t.Parallel()
-	c := start(t, 3, steady)
+	c := start(t, 3, noElections)
 	leader := c.Leader()
 	write(t, leader, "only")
 	if err := leader.Raft().Barrier(0).Error(); err != nil {
@@ -38,7 +38,7 @@ func TestReadsDoNotWaitForEntriesThatNoMachineSees(t *testing.T) {
 
 func TestAReadOnTheLeaderCoversWhatAFollowerHasShown(t *testing.T) {
 	t.Parallel()
-	c := start(t, 2, steady)
+	c := start(t, 2, noElections)
 	leader, follower := c.Leader(), c.Followers()[0]
 	resume, _ := writeBehindStall(t, leader)
 	clustertest.Await(t, "the follower to apply", func() bool { return follower.Machine.has("slow") })
@@ -67,7 +67,7 @@ func TestALaggingFollowerSaysStale(t *testing.T) {
 
 func TestALocalReadThatMissesItsOwnWriteSaysStale(t *testing.T) {
 	t.Parallel()
-	c := start(t, 2, steady)
+	c := start(t, 2, noElections)
 	follower := c.Followers()[0]
 	follower.Machine.stall(t)
 	write(t, follower, "unseen")
@@ -98,7 +98,8 @@ func TestWithoutAQuorum(t *testing.T) {
 	mustBeUnavailable(t, survivor.ReadLinearizable(t.Context()), false)
 	mustNotRead(t, survivor)
 	var logged []string
-	if err := survivor.Unapplied(func(command []byte, _ time.Time) { logged = append(logged, string(command)) }); err != nil || !slices.Equal(logged, []string{"kept"}) {
+	err = survivor.Unapplied(func(command []byte, _ time.Time) { logged = append(logged, string(command)) })
+	if err != nil || !slices.Equal(logged, []string{"kept"}) {
 		t.Errorf("the log has the unapplied commands %q (%v), want only the one that was kept", logged, err)
 	}
 	if voters := fmt.Sprint(survivor.Voters()); voters != "[n1 n2 n3]" {
@@ -122,7 +123,7 @@ func TestANodeThatHasALeaderButHasNotAppliedItsLogDoesNotRead(t *testing.T) {
 			resume = machine.stall(t)
 		}
 		return machine
-	}, patient, steady)
+	}, longTimeout, noElections)
 	follower := c.Followers()[0]
 	write(t, follower, "kept")
 	mustHave(t, "kept", follower)
@@ -154,9 +155,9 @@ func mustNotRead(t *testing.T, n *testNode) {
 	}
 }
 
-// deposable returns a cluster whose leader, n1, goes on believing that it leads
+// startWithSlowLeader returns a cluster whose leader, n1, goes on believing that it leads
 // when it is cut off, as a paused process would.
-func deposable(t *testing.T, w *wires) *testCluster {
+func startWithSlowLeader(t *testing.T, w *testNetwork) *testCluster {
 	c := start(t, 3, w.attach, func(c *cluster.Config) {
 		if c.Name == "n1" {
 			c.HeartbeatTimeout = time.Minute
@@ -174,12 +175,12 @@ func deposable(t *testing.T, w *wires) *testCluster {
 // gave before they elected another. VerifyLeader accepts those as proof.
 func TestADeposedLeaderDoesNotCountOldAnswers(t *testing.T) {
 	t.Parallel()
-	w := newWires()
-	c := deposable(t, w)
+	w := newTestNetwork()
+	c := startWithSlowLeader(t, w)
 	old, others := c.Nodes[0], c.Nodes[1:]
 	release := w.hold(t, old)
 	w.awaitHeld(t, len(others))
-	w.sever(true, old, others...)
+	w.partition(true, old, others...)
 	write(t, others[0], "after the election")
 
 	time.AfterFunc(100*time.Millisecond, release) // during the read
@@ -196,8 +197,8 @@ func mustStillBelieve(t *testing.T, old *testNode) {
 
 func TestAReadDoesNotJoinARoundInFlight(t *testing.T) {
 	t.Parallel()
-	w := newWires()
-	c := deposable(t, w)
+	w := newTestNetwork()
+	c := startWithSlowLeader(t, w)
 	old, others := c.Nodes[0], c.Nodes[1:]
 	mustRead(t, old) // opens the links
 
@@ -205,7 +206,7 @@ func TestAReadDoesNotJoinARoundInFlight(t *testing.T) {
 	early := make(chan error, 1)
 	go func() { early <- old.ReadLinearizable(t.Context()) }()
 	w.awaitHeld(t, 4) // from each follower, an append's answer and a term
-	w.sever(true, old, others...)
+	w.partition(true, old, others...)
 	write(t, others[0], "after the election")
 
 	late := make(chan error, 1)
@@ -220,15 +221,15 @@ func TestAReadDoesNotJoinARoundInFlight(t *testing.T) {
 	mustStillBelieve(t, old)
 }
 
-func TestAReplicaIsNoWitnessForADeposedLeader(t *testing.T) {
+func TestAReplicaIsNoVoteForADeposedLeader(t *testing.T) {
 	t.Parallel()
-	w := newWires()
-	c := deposable(t, w)
+	w := newTestNetwork()
+	c := startWithSlowLeader(t, w)
 	replica := c.Add(func(c *cluster.Config) { c.Replica = true })
 	c.AwaitReady()
 	old, others := c.Nodes[0], c.Nodes[1:3]
-	w.sever(true, old, others...)
-	w.sever(true, replica, others...)
+	w.partition(true, old, others...)
+	w.partition(true, replica, others...)
 	write(t, others[0], "after the election")
 
 	if err := old.Raft().VerifyLeader().Error(); err != nil {

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/wait"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
 // A read index is a log index that covers every write acknowledged before the
@@ -16,8 +19,8 @@ import (
 // Raft's VerifyLeader does not show this: it counts answers to heartbeats that
 // were sent before the call, and counts non-voters.
 
-// witness is a node's term, read after the reads of a round had arrived.
-type witness struct {
+// termReport is a node's term, read after the reads of a round had arrived.
+type termReport struct {
 	id   raft.ServerID
 	term uint64
 }
@@ -29,15 +32,11 @@ func (n *Node) fetchReadIndex() (uint64, error) {
 		return 0, err
 	}
 	c := n.consensus.Load()
-	own := witness{id: c.id, term: c.CurrentTerm()}
-	if r.local {
-		return n.leaderReadIndex(r, own)
+	own := termReport{id: c.ID, term: c.CurrentTerm()}
+	if r.local != nil {
+		return r.local.readIndex(own)
 	}
-	l, err := n.linkTo(r.ctx, r.leader)
-	if err != nil {
-		return 0, err
-	}
-	reply, err := l.call(r.ctx, kindReadIndex, encodeNumber(own.term))
+	reply, err := n.call(r.ctx, r.leader, wire.KindReadIndex, wire.EncodeNumber(own.term))
 	if err != nil {
 		return 0, err
 	}
@@ -46,42 +45,36 @@ func (n *Node) fetchReadIndex() (uint64, error) {
 }
 
 func (n *Node) serveReadIndex(from raft.ServerID, request []byte, reply func(result)) error {
-	term, _, err := cutNumber(request)
+	term, _, err := wire.CutNumber(request)
 	if err != nil {
 		return err
 	}
-	switch r := n.route.Load(); {
-	case r == nil || !r.local:
+	switch l := n.leading(); {
+	case l == nil:
 		reply(result{err: errNotLeader})
-	case !n.consensus.Load().isMember(from):
+	case !l.raft.IsMember(from):
 		reply(result{err: errNotMember})
 	default:
 		go func() { // a node has one round in flight
-			index, err := n.leaderReadIndex(r, witness{id: from, term: term})
+			index, err := l.readIndex(termReport{id: from, term: term})
 			reply(result{index: index, err: err})
 		}()
 	}
 	return nil
 }
 
-func (n *Node) leaderReadIndex(r *route, asker witness) (uint64, error) {
-	select {
-	case <-r.established:
-	case <-r.ctx.Done():
+func (l *leadership) readIndex(asker termReport) (uint64, error) {
+	if !wait.For(l.route.ctx, l.established) || !l.fence.awaitDecision(l.route.ctx) {
 		return 0, errNotLeader
 	}
-	if !r.fence.awaitDecision(r.ctx) {
-		return 0, errNotLeader
-	}
-	c := n.consensus.Load()
-	index, err := lastCommandAtOrBefore(c.CommitIndex(), n.store.Log(), &n.replica.applied)
+	index, err := l.node.lastCommandAtOrBefore(l.raft.CommitIndex())
 	if err != nil {
 		return 0, err
 	}
-	if err := n.confirmTerm(c, r, asker); err != nil {
+	if err := l.confirmTerm(asker); err != nil {
 		return 0, err
 	}
-	if !c.leadsIn(r.term) {
+	if !l.raft.LeadsIn(l.route.term) {
 		return 0, errNotLeader
 	}
 	return index, nil
@@ -90,10 +83,11 @@ func (n *Node) leaderReadIndex(r *route, asker witness) (uint64, error) {
 // lastCommandAtOrBefore steps back over the entries that no state machine ever
 // sees. Waiting for one of those would hang on an idle cluster. The leader's
 // own applied index is no substitute: a follower can be ahead of it.
-func lastCommandAtOrBefore(index uint64, log raft.LogStore, applied *watermark) (uint64, error) {
-	for ; index > applied.load(); index-- {
+func (n *Node) lastCommandAtOrBefore(index uint64) (uint64, error) {
+	applied := &n.fsm.applied
+	for ; index > applied.Load(); index-- {
 		var entry raft.Log
-		err := log.GetLog(index, &entry)
+		err := n.store.Log().GetLog(index, &entry)
 		if errors.Is(err, raft.ErrLogNotFound) {
 			break // in a snapshot, so applied
 		}
@@ -104,51 +98,30 @@ func lastCommandAtOrBefore(index uint64, log raft.LogStore, applied *watermark) 
 			return index, nil
 		}
 	}
-	return applied.load(), nil
+	return applied.Load(), nil
 }
 
 // confirmTerm succeeds if a majority of the voters has no term past the
 // route's. It counts this node, whose term the caller checks afterwards. With
 // three voters, a follower that asks makes the majority, and nobody is called.
-func (n *Node) confirmTerm(c *consensus, r *route, asker witness) error {
-	voters := c.voters()
+func (l *leadership) confirmTerm(asker termReport) error {
+	voters := l.raft.Voters()
 	majority := len(voters)/2 + 1
 	others := slices.DeleteFunc(slices.Clone(voters), func(id raft.ServerID) bool {
-		return id == c.id || id == asker.id && asker.term <= r.term
+		return id == l.raft.ID || id == asker.id && asker.term <= l.route.term
 	})
 	missing := majority - (len(voters) - len(others))
 	if missing <= 0 {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(r.ctx)
+	ctx, cancel := context.WithCancel(l.route.ctx)
 	defer cancel()
-	answers := make(chan bool, len(others))
-	for _, id := range others {
-		go func() {
-			term, err := n.askTerm(ctx, id)
-			answers <- err == nil && term <= r.term
-		}()
+	if len(wait.First(missing, others, func(id raft.ServerID) bool {
+		reply, err := l.node.call(ctx, id, wire.KindTerm, nil)
+		term, _, malformed := wire.CutNumber(reply)
+		return err == nil && malformed == nil && term <= l.route.term
+	})) < missing {
+		return errNoQuorum
 	}
-	for range others {
-		if <-answers {
-			if missing--; missing == 0 {
-				return nil
-			}
-		}
-	}
-	return errNoQuorum
-}
-
-// askTerm can trust who answers, because the link's handshake checked the id.
-func (n *Node) askTerm(ctx context.Context, id raft.ServerID) (uint64, error) {
-	l, err := n.linkTo(ctx, id)
-	if err != nil {
-		return 0, err
-	}
-	reply, err := l.call(ctx, kindTerm, nil)
-	if err != nil {
-		return 0, err
-	}
-	term, _, err := cutNumber(reply)
-	return term, err
+	return nil
 }

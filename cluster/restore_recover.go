@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"os"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot-ipam/allot/cluster/internal/gossip"
 	"github.com/allot-ipam/allot/cluster/store"
 	"github.com/allot-ipam/allot/fsm"
 )
@@ -32,10 +32,9 @@ func Restore(dir, name string, state io.WriterTo) (clusterID string, err error) 
 		return "", err
 	}
 	defer func() { err = errors.Join(err, n.store.Close()) }()
-	return n.reseed(peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, snapshotHeader{Format: fsm.CommandFormat}, state)
+	return n.resetHistory(gossip.Peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, snapshotHeader{Format: fsm.CommandFormat}, state)
 }
 
-// Recovered describes the outcome of [Recover].
 type Recovered struct {
 	Name, OldClusterID, ClusterID string
 	// LastIndex is the last entry of the survivor's log, and LastTerm its term. The
@@ -55,11 +54,11 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 		return done, err
 	}
 	defer func() { err = errors.Join(err, n.store.Close()) }()
-	var self peer
+	var self gossip.Peer
 	if err := n.load(keyIdentity, &self); err != nil {
 		return done, err
 	}
-	r := &replica{machine: machine, acceptFormat: acceptKnownFormat, onFatal: func(error) {}}
+	r := &raftFSM{machine: machine, knownFormat: fsm.CommandFormat}
 	last, err := r.replay(n.store)
 	if err != nil {
 		return done, fmt.Errorf("data directory %s: %w", dir, err)
@@ -73,29 +72,31 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 		return done, err
 	}
 	last.Index++
-	done.ClusterID, err = n.reseed(peer{Name: self.Name, Run: self.Run, Authenticates: self.Authenticates}, last,
-		snapshotHeader{Format: r.format(), Members: stillBarred(r.records())}, state)
+	done.ClusterID, err = n.resetHistory(gossip.Peer{Name: self.Name, Run: self.Run, Authenticates: self.Authenticates}, last,
+		snapshotHeader{Format: r.format(), Members: stillBanned(r.records())}, state)
 	return done, err
 }
 
-// stillBarred returns the records that keep removed members out of a recovered cluster.
-func stillBarred(records map[string]memberRecord) map[string]memberRecord {
+// stillBanned returns the records that keep removed members out of a recovered cluster.
+func stillBanned(records memberRecords) memberRecords {
 	present := map[string]bool{}
 	for _, record := range records {
 		present[record.Peer.Name] = present[record.Peer.Name] || !record.Removed
 	}
 	kept := maps.Clone(records)
-	maps.DeleteFunc(kept, func(_ string, r memberRecord) bool { return !r.barred() || len(r.Keys) == 0 && present[r.Peer.Name] })
+	maps.DeleteFunc(kept, func(_ raft.ServerID, r memberRecord) bool {
+		return !r.banned() || len(r.Keys) == 0 && present[r.Peer.Name]
+	})
 	return kept
 }
 
 func openStopped(dir string) (*Node, error) {
 	s, err := store.Open(dir, store.Options{})
-	return &Node{config: Config{DataDir: dir}, logger: slog.New(slog.DiscardHandler), store: s}, err
+	return &Node{config: Config{DataDir: dir}, store: s}, err
 }
 
 // replay returns the index and term of the last entry.
-func (r *replica) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
+func (f *raftFSM) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
 	snapshots, err := s.Snapshots().List()
 	if err != nil {
 		return last, err
@@ -105,7 +106,7 @@ func (r *replica) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
 		if err != nil {
 			return last, err
 		}
-		if err := errors.Join(r.Restore(source), source.Close()); err != nil {
+		if err := errors.Join(f.Restore(source), source.Close()); err != nil {
 			return last, err
 		}
 		last = *meta
@@ -114,20 +115,20 @@ func (r *replica) replay(s *store.Store) (last raft.SnapshotMeta, err error) {
 	for err == nil && last.Index < end {
 		var entry raft.Log
 		if err = s.Log().GetLog(last.Index+1, &entry); err == nil {
-			r.ApplyBatch([]*raft.Log{&entry})
-			last.Index, last.Term, err = entry.Index, entry.Term, r.broken
+			f.ApplyBatch([]*raft.Log{&entry})
+			last.Index, last.Term, err = entry.Index, entry.Term, f.broken
 		}
 	}
 	return last, err
 }
 
-// reseed replaces the directory's history with one snapshot, whose header it completes.
-func (n *Node) reseed(self peer, at raft.SnapshotMeta, header snapshotHeader, state io.WriterTo) (string, error) {
-	self.ID, self.ClusterID = n.store.NodeID(), newClusterID()
+// resetHistory replaces the directory's history with one snapshot, whose header it completes.
+func (n *Node) resetHistory(self gossip.Peer, at raft.SnapshotMeta, header snapshotHeader, state io.WriterTo) (string, error) {
+	self.ID, self.ClusterID = raft.ServerID(n.store.NodeID()), newClusterID()
 	if err := n.store.RaiseFormat(header.Format); err != nil {
 		return "", err
 	}
-	if err := n.save(keyReseeding, true); err != nil {
+	if err := n.save(keyResetting, true); err != nil {
 		return "", err
 	}
 	_, addresses := raft.NewInmemTransport(raft.ServerAddress(self.ID))
@@ -135,9 +136,9 @@ func (n *Node) reseed(self peer, at raft.SnapshotMeta, header snapshotHeader, st
 	if err != nil {
 		return "", err
 	}
-	members := map[string]memberRecord{}
+	members := memberRecords{}
 	maps.Copy(members, header.Members)
-	members[self.ID] = memberRecord{Peer: peer{ID: self.ID, Run: self.Run, ClusterID: self.ClusterID, Name: self.Name}}
+	members[self.ID] = memberRecord{Peer: gossip.Peer{ID: self.ID, Run: self.Run, ClusterID: self.ClusterID, Name: self.Name}}
 	header.ClusterID, header.LastCommand, header.Members = self.ClusterID, at.Index, members
 	if err := (&snapshot{header: header, state: state}).write(sink); err != nil {
 		return "", errors.Join(err, sink.Cancel())
@@ -149,7 +150,7 @@ func (n *Node) reseed(self peer, at raft.SnapshotMeta, header snapshotHeader, st
 		func() error { return n.store.Put(keyPeers, nil) },
 		func() error { return n.store.Put(keyRemoved, nil) },
 		func() error { return n.setIdentity(self) },
-		func() error { return n.store.Put(keyReseeding, nil) },
+		func() error { return n.store.Put(keyResetting, nil) },
 	} {
 		if err := step(); err != nil {
 			return "", err

@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
 // route is the way to the leader of one term, which may be this node. It ends
@@ -15,43 +18,34 @@ type route struct {
 	leader raft.ServerID
 	term   uint64
 	queue  *queue
-
-	local bool
-	// established is closed once a local leader has applied all that earlier
-	// terms committed. Until then its commit index and its time are stale.
-	established chan struct{}
-	// orders leads to a local leader's membership goroutine.
-	orders chan pendingOrder
-	fence  *fence
+	local  *leadership // nil unless this node leads
 }
 
 // followLeader keeps n.route in step with Raft. Raft drops events for a busy
 // observer, so they serve only as wake-ups.
-func (n *Node) followLeader(c *consensus) {
-	changed := newWakeup()
+func (n *Node) followLeader(c *raftfix.Consensus) {
+	changed := wait.NewWakeup()
 	c.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		if _, ok := o.Data.(raft.LeaderObservation); ok {
-			changed.signal()
+			changed.Signal()
 		}
 		return false
 	}))
 	defer n.switchRoute(c, "", 0)
-	for {
+	for n.ctx.Err() == nil {
 		term := c.CurrentTerm()
 		_, leader := c.LeaderWithID()
 		n.switchRoute(c, leader, term)
-		if c.electionDue(n.config.HeartbeatTimeout) {
-			if err := c.checkLeaderNow(); err != nil {
+		if c.ElectionDue(n.config.HeartbeatTimeout) {
+			if err := c.CheckLeaderNow(); err != nil {
 				n.fail(err)
 			}
 		}
-		if !pause(n.ctx, pollInterval, changed) {
-			return
-		}
+		wait.Sleep(n.ctx, wait.PollInterval, changed)
 	}
 }
 
-func (n *Node) switchRoute(c *consensus, leader raft.ServerID, term uint64) {
+func (n *Node) switchRoute(c *raftfix.Consensus, leader raft.ServerID, term uint64) {
 	old := n.route.Load()
 	if old == nil && leader == "" || old != nil && old.leader == leader && old.term == term {
 		return
@@ -60,31 +54,41 @@ func (n *Node) switchRoute(c *consensus, leader raft.ServerID, term uint64) {
 	if leader != "" {
 		n.elections.Add(1)
 		next = n.openRoute(c, leader, term)
-		n.logger.Info("leader elected", "leader", n.nameOf(string(leader)), "term", term)
+		n.logger.Info("leader elected", "leader", n.nameOf(leader), "term", term)
 	} else if !n.draining.Load() {
-		n.logger.Warn("leader lost", "leader", n.nameOf(string(old.leader)), "term", old.term)
+		n.logger.Warn("leader lost", "leader", n.nameOf(old.leader), "term", old.term)
 	}
 	n.route.Store(next)
 	if old != nil {
 		old.cancel()
 		old.queue.close(errNotLeader)
 	}
-	n.routeChanged.notify()
+	n.routeChanged.Notify()
 }
 
-func (n *Node) openRoute(c *consensus, leader raft.ServerID, term uint64) *route {
-	r := &route{leader: leader, term: term, queue: newQueue(n.config.MaxPending), local: leader == c.id}
+func (n *Node) openRoute(c *raftfix.Consensus, leader raft.ServerID, term uint64) *route {
+	r := &route{leader: leader, term: term, queue: newQueue(n.config.MaxPending)}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
-	if r.local {
-		r.established, r.orders = make(chan struct{}), make(chan pendingOrder)
-		r.fence = &fence{term: term, since: time.Now()}
-		n.tasks.Go(func() { n.lead(c, r) })
+	if leader == c.ID {
+		r.local = &leadership{
+			node: n, raft: c, route: r, established: make(chan struct{}), requests: make(chan pendingRequest),
+			fence: fence{term: term, since: time.Now()}, stamping: wait.NewMutex(),
+		}
+		n.tasks.Go(r.local.lead)
 		return r
 	}
 	for range maxForwardsInFlight {
 		n.tasks.Go(func() { n.forwardBatches(r) })
 	}
 	return r
+}
+
+// leading returns nil unless this node leads.
+func (n *Node) leading() *leadership {
+	if r := n.route.Load(); r != nil {
+		return r.local
+	}
+	return nil
 }
 
 // currentRoute returns the route, or why there is none.
@@ -99,24 +103,43 @@ func (n *Node) currentRoute() (*route, error) {
 }
 
 // awaitRetry waits until another attempt is worth making. It returns nil then,
-// or else the reason to give up, which is obstacle if time has run out.
-func (n *Node) awaitRetry(ctx context.Context, routeChanged, expired <-chan struct{}, obstacle error) error {
+// or else the reason to give up, which is lastErr if time has run out.
+func (n *Node) awaitRetry(ctx context.Context, routeChanged, expired <-chan struct{}, lastErr error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case isClosed(expired):
-		return obstacle
+	case wait.IsClosed(expired):
+		return lastErr
 	}
 	select {
 	case <-routeChanged:
 		return nil
-	case <-n.retryTimer.start():
+	case <-n.retryTimer.Start():
 		return nil
 	case <-expired:
-		return obstacle
+		return lastErr
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-n.ctx.Done():
 		return errShuttingDown
+	}
+}
+
+// WhileLeading calls work each time that this node has become the leader and has applied all
+// that earlier leaders committed. The context that work gets ends with the lead. Another node
+// may lead by then, so work must bear a rival. It returns once ctx ends or the node stops.
+func (n *Node) WhileLeading(ctx context.Context, work func(context.Context)) {
+	ctx, cancel := wait.UntilEither(ctx, n.ctx)
+	defer cancel()
+	for ctx.Err() == nil {
+		changed := n.routeChanged.Next()
+		if l := n.leading(); l != nil {
+			leading, stop := wait.UntilEither(ctx, l.route.ctx)
+			if wait.For(leading, l.established) {
+				work(leading)
+			}
+			stop()
+		}
+		wait.For(ctx, changed)
 	}
 }

@@ -7,6 +7,11 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/gossip"
+	"github.com/allot-ipam/allot/cluster/internal/raftfix"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
+	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
 // Status is one node's view of the cluster.
@@ -26,7 +31,6 @@ type Status struct {
 	FailuresTolerated int
 }
 
-// Member describes a node.
 type Member struct {
 	ID, Name, Region, Version, RaftAddr, APIAddr string
 
@@ -38,17 +42,17 @@ type Member struct {
 	Leaving bool   // removed, though Raft still counts it
 	Format  uint64 // the newest command format that it knows
 
-	// The rest is from this node's latest survey, about half a second old.
+	// The rest is from this node's latest poll, about half a second old.
 	Reachable bool
 	Healthy   bool   // reachable, caught up and not stopping
 	Lag       uint64 // log entries behind the member that is furthest on
 	RoundTrip time.Duration
 }
 
-func (e directoryEntry) member() Member {
+func memberOf(e gossip.Entry) Member {
 	return Member{
-		ID: e.ID, Name: e.Name, Region: e.Region, Version: e.Version, RaftAddr: e.RaftAddr, APIAddr: e.APIAddr,
-		Replica: e.Replica, Alive: e.alive, Format: e.Format,
+		ID: string(e.ID), Name: e.Name, Region: e.Region, Version: e.Version, RaftAddr: e.RaftAddr, APIAddr: e.APIAddr,
+		Replica: e.Replica, Alive: e.Alive, Format: e.Format,
 	}
 }
 
@@ -64,15 +68,14 @@ type Stats struct {
 	DiskShort bool
 }
 
-// Stats returns the node's counters.
 func (n *Node) Stats() Stats {
 	return Stats{
-		Elections: n.elections.Load(), Applied: n.replica.applied.load(), Pending: n.pending.total(), DiskShort: n.disk.short.Load(),
+		Elections: n.elections.Load(), Applied: n.fsm.applied.Load(), Pending: n.pending.Load(), DiskShort: n.diskLevel() > diskOK,
 	}
 }
 
 // Confirm reports whether the node has caught up with a quorum since the call, so that a
-// [Node.Status] after it shows every order that has taken effect. It waits out an ordinary
+// [Node.Status] after it shows every change that has taken effect. It waits out an ordinary
 // election: a second, with the default timing.
 func (n *Node) Confirm(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, n.config.silenceLimit()/2)
@@ -82,36 +85,33 @@ func (n *Node) Confirm(ctx context.Context) bool {
 
 // Status asks no other node, so it works without a quorum.
 func (n *Node) Status(context.Context) Status {
-	status := Status{ClusterID: n.ClusterID(), Format: n.replica.format()}
+	status := Status{ClusterID: n.ClusterID(), Format: n.fsm.format()}
 	var servers []raft.Server
 	var leader raft.ServerID
 	if c := n.consensus.Load(); c != nil {
-		servers, status.Term = c.servers(), c.CurrentTerm()
+		servers, status.Term = c.Servers(), c.CurrentTerm()
 		if _, leader = c.LeaderWithID(); leader != "" {
-			status.Leader = n.nameOf(string(leader))
+			status.Leader = n.nameOf(leader)
 		}
 	}
 	if len(servers) == 0 {
 		servers = n.visibleNodes()
 	}
-	var pulses map[raft.ServerID]pulse
+	statuses, _ := n.statuses.Load().([]memberStatus)
 	var furthest uint64
-	if latest := n.pulses.Load(); latest != nil {
-		pulses = *latest
-	}
-	for _, p := range pulses {
+	for _, p := range statuses {
 		furthest = max(furthest, p.Applied)
 	}
 	voters := 0
 	for _, server := range servers {
-		m := n.describe(string(server.ID)).member()
-		record := n.replica.records()[m.ID]
+		m := memberOf(n.describe(server.ID))
+		record := n.fsm.records()[server.ID]
 		m.Voter, m.Leader, m.Demoted, m.Leaving = server.Suffrage == raft.Voter, server.ID == leader, record.Demoted, record.Removed
-		if p, ok := pulses[server.ID]; ok {
-			m.Reachable, m.Healthy, m.Lag, m.RoundTrip = true, p.Current, furthest-p.Applied, p.roundTrip
+		if i := slices.IndexFunc(statuses, func(s memberStatus) bool { return s.id == server.ID }); i >= 0 {
+			m.Reachable, m.Healthy, m.Lag, m.RoundTrip = true, statuses[i].Healthy, furthest-statuses[i].Applied, statuses[i].roundTrip
 		}
-		if m.ID == n.self().ID {
-			m.Reachable, m.Healthy = true, n.current()
+		if server.ID == n.self().ID {
+			m.Reachable, m.Healthy = true, n.healthy()
 		}
 		if m.Voter {
 			if voters++; m.Healthy {
@@ -128,10 +128,10 @@ func (n *Node) Status(context.Context) Status {
 }
 
 func (n *Node) visibleNodes() []raft.Server {
-	servers := []raft.Server{{ID: raft.ServerID(n.self().ID), Suffrage: raft.Nonvoter}}
-	for _, entry := range n.directory.list() {
-		if entry.alive {
-			servers = append(servers, raft.Server{ID: raft.ServerID(entry.ID), Suffrage: raft.Nonvoter})
+	servers := []raft.Server{{ID: n.self().ID, Suffrage: raft.Nonvoter}}
+	for _, entry := range n.directory.List() {
+		if entry.Alive {
+			servers = append(servers, raft.Server{ID: entry.ID, Suffrage: raft.Nonvoter})
 		}
 	}
 	return servers
@@ -139,17 +139,70 @@ func (n *Node) visibleNodes() []raft.Server {
 
 // describe returns the best that is known of a node; at the least its id, which
 // then stands for its name.
-func (n *Node) describe(id string) directoryEntry {
+func (n *Node) describe(id raft.ServerID) gossip.Entry {
 	if self := n.self(); id == self.ID {
-		return directoryEntry{peer: self, alive: true}
+		return gossip.Entry{Peer: self, Alive: true}
 	}
-	if entry, ok := n.directory.lookup(id); ok {
+	if entry, ok := n.directory.Lookup(id); ok {
 		return entry
 	}
-	if record, ok := n.replica.records()[id]; ok {
-		return directoryEntry{peer: record.Peer}
+	if record, ok := n.fsm.records()[id]; ok {
+		return gossip.Entry{Peer: record.Peer}
 	}
-	return directoryEntry{peer: peer{ID: id, Name: id}}
+	return gossip.Entry{Peer: gossip.Peer{ID: id, Name: string(id)}}
 }
 
-func (n *Node) nameOf(id string) string { return n.describe(id).Name }
+func (n *Node) nameOf(id raft.ServerID) string { return n.describe(id).Name }
+
+const statusInterval = 500 * time.Millisecond
+
+// memberStatus is a member's answer to a poll.
+type memberStatus struct {
+	Applied uint64 `json:"applied"`
+	// Healthy is as in a helloReply.
+	Healthy bool `json:"current,omitempty"`
+	// Token is for an admin request; see fence.
+	Token *fenceToken `json:"permit,omitempty"`
+
+	id        raft.ServerID // empty if it did not answer
+	roundTrip time.Duration
+}
+
+func (n *Node) ownStatus(context.Context, struct{}) memberStatus {
+	p := memberStatus{Applied: n.fsm.applied.Load(), Healthy: n.healthy(), Token: &fenceToken{}} // which no leader takes
+	if l := n.leading(); l != nil {
+		p.Token = l.fence.issue()
+	}
+	return p
+}
+
+// pollMembers keeps asking every member how it is, so that Status need ask nobody. It
+// informs people, and decides nothing.
+func (n *Node) pollMembers() {
+	for n.ctx.Err() == nil {
+		changed := n.directory.Changed.Next()
+		interval := statusInterval
+		if c := n.consensus.Load(); c != nil && !n.collectStatuses(c) {
+			interval /= 5 // so that a recovery shows soon
+		}
+		wait.Sleep(n.ctx, interval, changed)
+	}
+}
+
+func (n *Node) collectStatuses(c *raftfix.Consensus) (allHealthy bool) {
+	ctx, cancel := context.WithTimeout(n.ctx, 2*n.config.HeartbeatTimeout)
+	defer cancel()
+	statuses := wait.All(c.Servers(), func(server raft.Server) memberStatus {
+		began := time.Now()
+		status, err := ask(ctx, n, server.ID, wire.KindStatus, n.ownStatus, struct{}{})
+		if err != nil {
+			return memberStatus{}
+		}
+		if status.id = server.ID; server.ID != c.ID {
+			status.roundTrip = time.Since(began)
+		}
+		return status
+	})
+	n.statuses.Store(statuses)
+	return len(statuses) > 0 && !slices.ContainsFunc(statuses, func(s memberStatus) bool { return !s.Healthy })
+}

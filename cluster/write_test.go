@@ -77,7 +77,7 @@ func (l *load) verify(t *testing.T, nodes ...*testNode) {
 func TestCallersShareEntries(t *testing.T) {
 	t.Parallel()
 	var entries, commands atomic.Int64
-	c := start(t, 3, steady, func(c *cluster.Config) {
+	c := start(t, 3, noElections, func(c *cluster.Config) {
 		c.OnBatch = func(size int) {
 			entries.Add(1)
 			commands.Add(int64(size))
@@ -114,7 +114,7 @@ func TestWritesRideOutALeaderCrashAndSurviveAFullRestart(t *testing.T) {
 
 func TestShutdownHandsLeadershipToALiveVoter(t *testing.T) {
 	t.Parallel()
-	c := start(t, 5, steady)
+	c := start(t, 5, noElections)
 	leader, followers := c.Leader(), c.Followers()
 	c.Kill(followers[0])
 	l := startLoad(t, followers[1:]...)
@@ -144,7 +144,7 @@ func writeBehindStall(t *testing.T, n *testNode) (resume func(), result <-chan e
 
 func TestShutdownLetsWritesFinish(t *testing.T) {
 	t.Parallel()
-	n := start(t, 1, steady).Nodes[0]
+	n := start(t, 1, noElections).Nodes[0]
 	resume, written := writeBehindStall(t, n)
 	stopped := make(chan error, 1)
 	go func() { stopped <- n.Shutdown(t.Context()) }()
@@ -172,7 +172,7 @@ func TestOverloadIsRefusedAndNotApplied(t *testing.T) {
 	}
 }
 
-func TestAFloodOfPendingWritesLeavesAnotherPartyItsShare(t *testing.T) {
+func TestAFloodOfPendingWritesLeavesAnotherFlowItsShare(t *testing.T) {
 	t.Parallel()
 	n := start(t, 1, func(c *cluster.Config) { c.MaxPending = 64 }).Nodes[0]
 	resume, written := writeBehindStall(t, n)
@@ -180,12 +180,12 @@ func TestAFloodOfPendingWritesLeavesAnotherPartyItsShare(t *testing.T) {
 	for i, commands := range []int{63, 1} {
 		want := n.Stats().Pending + int64(commands)
 		go func() {
-			_, err := n.ProposeFor(t.Context(), fmt.Sprint("party", i), slices.Repeat([][]byte{[]byte("x")}, commands))
+			_, err := n.ProposeFor(t.Context(), fmt.Sprint("flow", i), slices.Repeat([][]byte{[]byte("x")}, commands))
 			done <- err
 		}()
 		clustertest.Await(t, "the write to wait", func() bool { return n.Stats().Pending == want || len(done) > 0 })
 	}
-	if _, err := n.ProposeFor(t.Context(), "party0", [][]byte{[]byte("excess")}); !errors.Is(err, cluster.ErrOverloaded) {
+	if _, err := n.ProposeFor(t.Context(), "flow0", [][]byte{[]byte("excess")}); !errors.Is(err, cluster.ErrOverloaded) {
 		t.Errorf("got %v, want ErrOverloaded", err)
 	}
 	resume()
@@ -196,7 +196,7 @@ func TestAFloodOfPendingWritesLeavesAnotherPartyItsShare(t *testing.T) {
 
 func TestAnUnknownOutcomeStaysUnknown(t *testing.T) {
 	t.Parallel()
-	w := newWires()
+	w := newTestNetwork()
 	c := start(t, 3, w.attach, func(c *cluster.Config) { c.HeartbeatTimeout = time.Second })
 	follower := c.Followers()[0]
 	others := without(c.Nodes, follower)
@@ -212,7 +212,7 @@ func TestAnUnknownOutcomeStaysUnknown(t *testing.T) {
 	}()
 	clustertest.Await(t, "the write to be applied", func() bool { return others[0].Machine.has("unanswered") })
 	// From here on every attempt is surely not applied.
-	w.sever(true, follower, others...)
+	w.partition(true, follower, others...)
 	clustertest.Await(t, "the leader to be lost", func() bool { return follower.Status(ctx).Leader == "" })
 	cancel()
 	mustBeUnavailable(t, <-done, true)
@@ -220,7 +220,7 @@ func TestAnUnknownOutcomeStaysUnknown(t *testing.T) {
 
 func TestLeaderRefusesOnlyTheForwardedCommandsThatItCannotRead(t *testing.T) {
 	t.Parallel()
-	c := start(t, 2, steady)
+	c := start(t, 2, noElections)
 	follower := c.Followers()[0]
 	var callers sync.WaitGroup
 	for i := range 100 {

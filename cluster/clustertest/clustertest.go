@@ -15,10 +15,11 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
-// patience bounds every wait. It is long because a loaded machine is no failure.
-const patience = 60 * time.Second
+// timeout bounds every wait. It is long because a loaded machine is no failure.
+const timeout = 60 * time.Second
 
 // Option adjusts a node's configuration before it starts.
 type Option func(*cluster.Config)
@@ -123,7 +124,7 @@ func (c *Cluster[M]) Restart(n *Node[M]) {
 // Stop shuts a node down in good order.
 func (c *Cluster[M]) Stop(n *Node[M]) {
 	c.tb.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := n.Shutdown(ctx); err != nil {
 		c.tb.Errorf("stop %s: %v", n.Name(), err)
@@ -141,14 +142,7 @@ func (c *Cluster[M]) Kill(n *Node[M]) {
 
 // Running returns the nodes that have not stopped.
 func (c *Cluster[M]) Running() []*Node[M] {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node[M]) bool {
-		select {
-		case <-n.Done():
-			return true
-		default:
-			return false
-		}
-	})
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node[M]) bool { return wait.IsClosed(n.Done()) })
 }
 
 // AwaitReady waits until every running node is ready, is not stale, and sees
@@ -198,7 +192,7 @@ func Await(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
-	for deadline := time.Now().Add(patience); !condition(); <-ticker.C {
+	for deadline := time.Now().Add(timeout); !condition(); <-ticker.C {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

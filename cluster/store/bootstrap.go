@@ -17,7 +17,7 @@ import (
 // configuration goes first and decides the matter, and Open supplies the term
 // if it is missing.
 func (s *Store) Bootstrap(configuration raft.Configuration) error {
-	entry, err := foundingEntry(s.nodeID, configuration)
+	entry, err := bootstrapEntry(s.nodeID, configuration)
 	if err != nil {
 		return err
 	}
@@ -36,9 +36,9 @@ func (s *Store) Bootstrap(configuration raft.Configuration) error {
 	return s.finishBootstrap()
 }
 
-// foundingEntry has raft validate the configuration and build the first entry,
+// bootstrapEntry has raft validate the configuration and build the first entry,
 // in memory.
-func foundingEntry(nodeID string, configuration raft.Configuration) (*raft.Log, error) {
+func bootstrapEntry(nodeID string, configuration raft.Configuration) (*raft.Log, error) {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(nodeID)
 	scratch := raft.NewInmemStore()

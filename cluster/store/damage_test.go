@@ -14,8 +14,8 @@ import (
 	"testing"
 )
 
-// specimen is a stopped node's directory, to be damaged again and again.
-type specimen struct {
+// sampleDir is a stopped node's directory, to be damaged again and again.
+type sampleDir struct {
 	t                *testing.T
 	dir, want        string
 	files            map[string][]byte
@@ -24,10 +24,10 @@ type specimen struct {
 	refused, matched int
 }
 
-func newSpecimen(t *testing.T) *specimen {
+func newSampleDir(t *testing.T) *sampleDir {
 	s := open(t, t.TempDir(), Options{})
 	populate(t, s)
-	sp := &specimen{t: t, dir: s.snapshots.dir, want: dump(t, s)}
+	sp := &sampleDir{t: t, dir: s.snapshots.dir, want: dump(t, s)}
 	check(t, s.Close())
 
 	file, err := os.OpenFile(filepath.Join(sp.dir, databaseFile), os.O_RDWR, 0)
@@ -48,11 +48,11 @@ func newSpecimen(t *testing.T) *specimen {
 	return sp
 }
 
-func (sp *specimen) offset(page uint64) int { return int(page) * int(sp.meta.PageSize) }
+func (sp *sampleDir) offset(page uint64) int { return int(page) * int(sp.meta.PageSize) }
 
 // try replaces one file, and requires a clear refusal that changes nothing, or
 // the same data in a store that still takes writes.
-func (sp *specimen) try(what, name string, content []byte) (refused bool) {
+func (sp *sampleDir) try(what, name string, content []byte) (refused bool) {
 	t := sp.t
 	t.Helper()
 	put(t, sp.dir, name, string(content))
@@ -83,7 +83,7 @@ func (sp *specimen) try(what, name string, content []byte) (refused bool) {
 	return false
 }
 
-func (sp *specimen) flip(name string, at int, mask byte) (refused bool) {
+func (sp *sampleDir) flip(name string, at int, mask byte) (refused bool) {
 	sp.t.Helper()
 	content := bytes.Clone(sp.files[name])
 	content[at] ^= mask
@@ -91,7 +91,7 @@ func (sp *specimen) flip(name string, at int, mask byte) (refused bool) {
 }
 
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
-	sp := newSpecimen(t)
+	sp := newSampleDir(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	mask := func() byte { return [...]byte{1 << random.IntN(8), byte(1 + random.IntN(255))}[random.IntN(2)] }
 	for _, name := range slices.Sorted(maps.Keys(sp.files)) {
@@ -120,7 +120,7 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 }
 
 func TestBadMetaPageIsNotARollback(t *testing.T) {
-	sp := newSpecimen(t)
+	sp := newSampleDir(t)
 	for id := range uint64(2) {
 		for at := range binary.Size(boltMeta{}) {
 			if !sp.flip(databaseFile, sp.offset(id)+pageHeaderSize+at, 1) {
@@ -133,7 +133,7 @@ func TestBadMetaPageIsNotARollback(t *testing.T) {
 // Free pages hold well-formed older copies of the tree. Every page number in
 // the file is turned to every other page.
 func TestStalePagesAreNotBelieved(t *testing.T) {
-	sp := newSpecimen(t)
+	sp := newSampleDir(t)
 	original := sp.files[databaseFile]
 	var pointers []int
 	for _, p := range sp.pages {
@@ -161,24 +161,24 @@ func TestStalePagesAreNotBelieved(t *testing.T) {
 
 func TestStaleRecordsAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
-		head         boltHead
-		seal, values stamp
-		refused      bool
+		head            boltHead
+		trailer, values stamp
+		refused         bool
 	}{
-		"current":         {head: boltHead{transaction: 9}, seal: stamp{9, 9, 5}, values: stamp{5, 5, 4}},
-		"after a sweep":   {head: boltHead{transaction: 10}, seal: stamp{9, 10, 5}, values: stamp{5, 5, 4}},
-		"lost last write": {head: boltHead{transaction: 10}, seal: stamp{9, 9, 5}, values: stamp{5, 5, 4}, refused: true},
-		"lost vote":       {head: boltHead{transaction: 9}, seal: stamp{9, 9, 6}, values: stamp{5, 5, 4}, refused: true},
-		"lost entry":      {head: boltHead{transaction: 9}, seal: stamp{7, 7, 5}, values: stamp{9, 9, 8}, refused: true},
+		"current":         {head: boltHead{transaction: 9}, trailer: stamp{9, 9, 5}, values: stamp{5, 5, 4}},
+		"after a sweep":   {head: boltHead{transaction: 10}, trailer: stamp{9, 10, 5}, values: stamp{5, 5, 4}},
+		"lost last write": {head: boltHead{transaction: 10}, trailer: stamp{9, 9, 5}, values: stamp{5, 5, 4}, refused: true},
+		"lost vote":       {head: boltHead{transaction: 9}, trailer: stamp{9, 9, 6}, values: stamp{5, 5, 4}, refused: true},
+		"lost entry":      {head: boltHead{transaction: 9}, trailer: stamp{7, 7, 5}, values: stamp{9, 9, 8}, refused: true},
 	} {
-		if err := requireCurrent(c.head, c.seal, c.values); (err != nil) != c.refused {
+		if err := requireCurrent(c.head, c.trailer, c.values); (err != nil) != c.refused {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
 func TestCrashesWhileOpeningAreNotDamage(t *testing.T) {
-	sp := newSpecimen(t)
+	sp := newSampleDir(t)
 	for range 3 {
 		bolt, err := openBolt(filepath.Join(sp.dir, databaseFile), boltOptions())
 		check(t, err)

@@ -6,23 +6,26 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
 const (
-	// sealIndex is where the seal is stored, as a log entry: that is the only
+	// trailerIndex is where the trailer is stored, as a log entry: that is the only
 	// way to get it into raft-boltdb's transaction. It shares the last leaf
 	// with the newest entries, so it dirties no page of its own.
-	sealIndex = math.MaxUint64
-	valuesKey = "values"
+	trailerIndex = math.MaxUint64
+	valuesKey    = "values"
 )
 
-// A stamp dates the seal or the values record in bolt transactions. Bolt's
+// A stamp dates the trailer or the values record in bolt transactions. Bolt's
 // free pages hold intact older copies of both, and one wrong bit in a page
 // number can bring one back; its stamp gives it away.
 type stamp struct {
@@ -41,8 +44,8 @@ type extent struct {
 func (e extent) empty() bool             { return e.Last == 0 }
 func (e extent) holds(index uint64) bool { return !e.empty() && e.First <= index && index <= e.Last }
 
-// The seal is rewritten with every change to the log.
-type seal struct {
+// The trailer is rewritten with every change to the log.
+type trailer struct {
 	Stamp  stamp
 	Extent extent
 }
@@ -58,8 +61,8 @@ type values struct {
 
 // contents is what a verified database holds.
 type contents struct {
-	seal   seal
-	values values
+	trailer trailer
+	values  values
 }
 
 // database is the bolt file, open for writing.
@@ -73,12 +76,12 @@ type database struct {
 	values atomic.Pointer[values]
 	closed atomic.Bool
 
-	// turn is the writers' lock. A channel serves them in order, so an append
+	// mu is the writers' lock. It serves them in order, so an append
 	// waits for at most one step of a long delete.
-	turn        chan struct{}
-	transaction uint64 // the last one committed
-	sealWritten uint64
-	runway      runway
+	mu             wait.Mutex
+	transaction    uint64 // the last one committed
+	trailerWritten uint64
+	preallocator   preallocator
 }
 
 func boltOptions() *bbolt.Options {
@@ -111,7 +114,7 @@ func createDatabase(path, nodeID string, guard *guard) error {
 
 // openDatabase opens a new or verified file that holds found.
 func openDatabase(path string, found contents, guard *guard, onSync func(time.Duration)) (*database, error) {
-	db := &database{guard: guard, onSync: onSync, turn: make(chan struct{}, 1), runway: runway{path: path}}
+	db := &database{guard: guard, onSync: onSync, mu: wait.NewMutex(), preallocator: preallocator{path: path}}
 	db.values.Store(&found.values)
 	err := guard.write(databaseFile, func() (err error) {
 		db.bolt, err = openBolt(path, boltOptions())
@@ -122,7 +125,7 @@ func openDatabase(path string, found contents, guard *guard, onSync func(time.Du
 	}
 	if err == nil {
 		// raft-boltdb has just committed an empty transaction; account for it.
-		err = db.commitLog(nil, found.seal.Extent, 0)
+		err = db.commitLog(nil, found.trailer.Extent, 0)
 	}
 	if err != nil && db.bolt != nil {
 		err = errors.Join(err, db.bolt.Close())
@@ -133,10 +136,12 @@ func openDatabase(path string, found contents, guard *guard, onSync func(time.Du
 	return db, nil
 }
 
+func (db *database) snapshot() snapshotRecord { return db.values.Load().Snapshot }
+
 // exclusively runs change as the only writer.
 func (db *database) exclusively(change func() error) error {
-	db.turn <- struct{}{}
-	defer func() { <-db.turn }()
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	if db.closed.Load() {
 		return ErrClosed
 	}
@@ -146,7 +151,7 @@ func (db *database) exclusively(change func() error) error {
 	return change()
 }
 
-// commit runs exactly one bolt transaction. The caller has the turn.
+// commit runs exactly one bolt transaction. The caller holds mu.
 func (db *database) commit(transaction func() error) error {
 	start := time.Now()
 	if err := db.guard.write(databaseFile, transaction); err != nil {
@@ -159,25 +164,25 @@ func (db *database) commit(transaction func() error) error {
 	return nil
 }
 
-// commitLog stores linked entries and the log's new extent together. The seal
+// commitLog stores linked entries and the log's new extent together. The trailer
 // also vouches for the given number of sweeps to follow, which cannot carry a
-// seal of their own. The caller has the turn.
+// trailer of their own. The caller holds mu.
 func (db *database) commitLog(entries []*raft.Log, next extent, sweeps uint64) error {
 	now := db.transaction + 1
-	data, err := binary.Append(nil, binary.BigEndian, seal{
+	data, err := binary.Append(nil, binary.BigEndian, trailer{
 		Stamp:  stamp{Written: now, Covers: now + sweeps, Other: db.values.Load().Stamp.Written},
 		Extent: next,
 	})
 	if err != nil {
 		return err
 	}
-	entry, _ := linked(&raft.Log{Index: sealIndex, Data: data}, 0)
+	entry, _ := linked(&raft.Log{Index: trailerIndex, Data: data}, 0)
 	if err := db.commit(func() error { return db.bolt.StoreLogs(append(entries, entry)) }); err != nil {
 		return err
 	}
-	db.sealWritten = now
+	db.trailerWritten = now
 	db.extent.Store(&next)
-	return db.runway.tend(db.guard)
+	return db.preallocator.afterCommit(db.guard)
 }
 
 // updateValues durably applies change to a shallow copy of the values record.
@@ -186,7 +191,7 @@ func (db *database) updateValues(change func(*values)) error {
 		next := *db.values.Load()
 		change(&next)
 		now := db.transaction + 1
-		next.Stamp = stamp{Written: now, Covers: now, Other: db.sealWritten}
+		next.Stamp = stamp{Written: now, Covers: now, Other: db.trailerWritten}
 		record, err := json.Marshal(next)
 		if err != nil {
 			return err
@@ -201,8 +206,52 @@ func (db *database) updateValues(change func(*values)) error {
 }
 
 func (db *database) close() error {
-	db.turn <- struct{}{}
-	defer func() { <-db.turn }()
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	db.closed.Store(true)
 	return db.bolt.Close()
+}
+
+const (
+	preallocateBytes = 1 << 20
+	// preallocateEvery is how many commits pass between looks at the file.
+	preallocateEvery = 16
+)
+
+// preallocator keeps written zeros ahead of the pages that bolt has used. A sync of blocks that
+// the file system has yet to allocate must commit its journal too, which takes as long again.
+// This pays that once for many commits.
+type preallocator struct {
+	path    string
+	commits int
+	end     int64
+}
+
+// afterCommit needs the writers' lock: bolt must not take pages meanwhile. It fails only if the
+// disk is stuck, or has failed before.
+func (r *preallocator) afterCommit(g *guard) error {
+	if r.commits++; r.commits%preallocateEvery != 0 {
+		return nil
+	}
+	return g.write(databaseFile, func() error {
+		r.extend()
+		return nil
+	})
+}
+
+// extend never touches a page that bolt has used, so a failure costs only speed.
+func (r *preallocator) extend() {
+	file, err := os.OpenFile(r.path, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	meta, _, err := requireBothMetas(file)
+	used := int64(meta.Pages) * int64(meta.PageSize)
+	if err != nil || used+preallocateBytes/2 < r.end {
+		return
+	}
+	start := max(used, r.end)
+	r.end = used + preallocateBytes
+	_, _ = file.WriteAt(make([]byte, r.end-start), start)
 }

@@ -49,7 +49,7 @@ func linked(entry *raft.Log, previous uint32) (*raft.Log, uint32) {
 // readEntry reads and verifies an entry that must exist.
 func readEntry(bolt *raftboltdb.BoltStore, index uint64) (raft.Log, link, error) {
 	var entry raft.Log
-	err := contain(func() error { return bolt.GetLog(index, &entry) })
+	err := catchPanic(func() error { return bolt.GetLog(index, &entry) })
 	if err != nil || len(entry.Extensions) < linkSize {
 		return raft.Log{}, link{}, damaged("log entry %d in %s is missing or unreadable", index, databaseFile)
 	}

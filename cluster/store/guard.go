@@ -61,7 +61,12 @@ func (g *guard) write(what string, write func() error) error {
 	}
 	var ended atomic.Bool
 	timer := g.watch(what, &ended, watchSteps)
-	err := g.run(write)
+	var err error
+	if g.around == nil {
+		err = catchPanic(write)
+	} else {
+		err = g.around(func() error { return catchPanic(write) })
+	}
 	ended.Store(true)
 	timer.Stop()
 	switch {
@@ -71,13 +76,6 @@ func (g *guard) write(what string, write func() error) error {
 		return g.fail(fmt.Errorf("cannot write %s: %w; free some space or repair the disk, then restart the node", what, err))
 	}
 	return g.err()
-}
-
-func (g *guard) run(write func() error) error {
-	if g.around == nil {
-		return contain(write)
-	}
-	return g.around(func() error { return contain(write) })
 }
 
 // watchSteps splits the deadline, so that a pause of the whole process uses up
@@ -96,9 +94,9 @@ func (g *guard) watch(what string, ended *atomic.Bool, stepsLeft int) *time.Time
 	})
 }
 
-// contain turns bolt's panics, and faults in its memory map, into errors. They
+// catchPanic turns bolt's panics, and faults in its memory map, into errors. They
 // mean that the file changed under a running node.
-func contain(access func() error) (err error) {
+func catchPanic(access func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -116,12 +116,12 @@ func TestDamageUnderARunningNodeIsFatal(t *testing.T) {
 			return s.log.GetLog(20, &raft.Log{})
 		},
 		"snapshot state": func(t *testing.T, s *Store) error {
-			put(t, s.snapshots.path(s.snapshots.current().ID), snapshotStateFile, "other")
-			_, _, err := s.Snapshots().Open(s.snapshots.current().ID)
+			put(t, s.snapshots.path(s.db.snapshot().ID), snapshotStateFile, "other")
+			_, _, err := s.Snapshots().Open(s.db.snapshot().ID)
 			return err
 		},
 		"snapshot meta": func(t *testing.T, s *Store) error {
-			put(t, s.snapshots.path(s.snapshots.current().ID), snapshotMetaFile, "{}")
+			put(t, s.snapshots.path(s.db.snapshot().ID), snapshotMetaFile, "{}")
 			_, err := s.Snapshots().List()
 			return err
 		},

@@ -14,8 +14,6 @@ const sweepStep = 1024
 // this is fatal, since raft's picture of the log must then be wrong.
 type logStore struct{ db *database }
 
-var _ raft.MonotonicLogStore = (*logStore)(nil)
-
 func (l *logStore) FirstIndex() (uint64, error) { return l.db.extent.Load().First, nil }
 func (l *logStore) LastIndex() (uint64, error)  { return l.db.extent.Load().Last, nil }
 
@@ -48,11 +46,11 @@ func (l *logStore) StoreLogs(entries []*raft.Log) error {
 	}
 	return l.db.exclusively(func() error {
 		next := *l.db.extent.Load()
-		if start := entries[0].Index; start > next.Last && start <= l.snapshot().Index+1 && (next.empty() || start > next.Last+1) {
+		if start := entries[0].Index; start > next.Last && start <= l.db.snapshot().Index+1 && (next.empty() || start > next.Last+1) {
 			// The snapshot bridges the gap, so the log starts afresh.
 			next = extent{First: start, Last: start - 1}
 		}
-		stored := make([]*raft.Log, len(entries), len(entries)+1) // The seal follows.
+		stored := make([]*raft.Log, len(entries), len(entries)+1) // The trailer follows.
 		for i, entry := range entries {
 			if entry.Index != next.Last+1 {
 				return l.refuse("append entry %d after entry %d", entry.Index, next.Last)
@@ -65,7 +63,7 @@ func (l *logStore) StoreLogs(entries []*raft.Log) error {
 }
 
 // DeleteRange removes a prefix or a suffix of the log. Either is atomic,
-// because only the seal changes; the space of a prefix is then freed in steps,
+// because only the trailer changes; the space of a prefix is then freed in steps,
 // and that of a suffix by the entries that replace it.
 func (l *logStore) DeleteRange(from, to uint64) error {
 	err := l.db.exclusively(func() error {
@@ -75,7 +73,7 @@ func (l *logStore) DeleteRange(from, to uint64) error {
 			return nil
 		case from <= next.First && to >= next.Last:
 			next = extent{}
-		case from <= next.First && to <= l.snapshot().Index:
+		case from <= next.First && to <= l.db.snapshot().Index:
 			next.First = to + 1
 		case to >= next.Last:
 			_, kept, err := readEntry(l.db.bolt, from-1)
@@ -96,17 +94,17 @@ func (l *logStore) DeleteRange(from, to uint64) error {
 
 // sweepInSteps frees the entries before the log's start. raft-boltdb deletes
 // key by key under bolt's only write lock, so one big delete would stall
-// appends; here they get a turn between steps.
+// appends; here they get in between steps.
 func (l *logStore) sweepInSteps() error {
 	for done := false; !done; {
 		err := l.db.exclusively(func() error {
 			log := *l.db.extent.Load()
 			keepFrom := log.First
 			if log.empty() {
-				keepFrom = sealIndex
+				keepFrom = trailerIndex
 			}
 			var oldest uint64
-			if err := contain(func() (err error) { oldest, err = l.db.bolt.FirstIndex(); return err }); err != nil {
+			if err := catchPanic(func() (err error) { oldest, err = l.db.bolt.FirstIndex(); return err }); err != nil {
 				return l.db.guard.fail(err)
 			}
 			if done = oldest >= keepFrom; done {
@@ -135,7 +133,7 @@ func (l *logStore) IsMonotonic() bool {
 }
 
 func (l *logStore) continuesSnapshot() (bool, error) {
-	log, snapshot := l.db.extent.Load(), l.snapshot()
+	log, snapshot := l.db.extent.Load(), l.db.snapshot()
 	if !log.holds(snapshot.Index) {
 		return snapshot.Index > 0 && log.First == snapshot.Index+1, nil
 	}
@@ -151,13 +149,11 @@ func (l *logStore) finishInterruptedDeletes() error {
 	if err != nil {
 		return err
 	}
-	if l.snapshot().Index > 0 && !continues {
-		return l.DeleteRange(0, sealIndex)
+	if l.db.snapshot().Index > 0 && !continues {
+		return l.DeleteRange(0, trailerIndex)
 	}
 	return l.sweepInSteps()
 }
-
-func (l *logStore) snapshot() snapshotRecord { return l.db.values.Load().Snapshot }
 
 func (l *logStore) refuse(format string, args ...any) error {
 	return l.db.guard.fail(fmt.Errorf("raft asked to %s; the log is unharmed: restart the node", fmt.Sprintf(format, args...)))

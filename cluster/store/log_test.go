@@ -44,7 +44,7 @@ func TestLogMatchesASlice(t *testing.T) {
 				t.Fatalf("step %d: entry %d differs", term, want.Index)
 			}
 		}
-		for _, index := range []uint64{covered, first + uint64(len(model)), sealIndex} {
+		for _, index := range []uint64{covered, first + uint64(len(model)), trailerIndex} {
 			if err := s.log.GetLog(index, &got); !errors.Is(err, raft.ErrLogNotFound) {
 				t.Fatalf("step %d: entry %d: %v", term, index, err)
 			}

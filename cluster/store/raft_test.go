@@ -45,8 +45,8 @@ func TestNodeValues(t *testing.T) {
 	}
 	s = reopen(t, s)
 	for key, want := range map[string][]byte{keyCurrentTerm: []byte("mine"), "empty": {}, "removed": nil, "absent": nil} {
-		if got, err := s.Get(key); err != nil || string(got) != string(want) || (got == nil) != (want == nil) {
-			t.Errorf("%s is %#v (%v)", key, got, err)
+		if got := s.Get(key); string(got) != string(want) || (got == nil) != (want == nil) {
+			t.Errorf("%s is %#v", key, got)
 		}
 	}
 	if hasState, err := s.HasState(); hasState || err != nil {
@@ -61,7 +61,7 @@ func TestBootstrap(t *testing.T) {
 	}
 	// Raft stores term 0 when it starts blank.
 	check(t, s.Stable().SetUint64([]byte(keyCurrentTerm), 0))
-	entry, err := foundingEntry(s.NodeID(), members())
+	entry, err := bootstrapEntry(s.NodeID(), members())
 	check(t, err)
 	check(t, s.Log().StoreLog(entry))
 	s = reopen(t, s) // A crash between the two writes.
@@ -138,7 +138,7 @@ func TestRaftCompactsInstallsAndRestarts(t *testing.T) {
 		toA.Connect("b", toB)
 		apply()
 		eventually(t, "the follower", func() bool { return len(fsm.Logs()) == want })
-		if b.log.snapshot().Index != a.log.snapshot().Index {
+		if b.db.snapshot().Index != a.db.snapshot().Index {
 			t.Fatalf("round %d: the snapshot was not installed", round)
 		}
 		check(t, errors.Join(leader.Shutdown().Error(), follower.Shutdown().Error()))

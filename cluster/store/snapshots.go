@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -14,6 +15,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
 // The files of one snapshot, as raft's file store names them.
@@ -46,10 +49,8 @@ func verifySnapshot(dir string, record snapshotRecord) error {
 	if record.ID == "" {
 		return nil
 	}
-	if err := verifySnapshotFile(dir, record.ID, snapshotMetaFile, record.MetaSum); err != nil {
-		return err
-	}
-	return verifySnapshotFile(dir, record.ID, snapshotStateFile, record.StateSum)
+	return cmp.Or(verifySnapshotFile(dir, record.ID, snapshotMetaFile, record.MetaSum),
+		verifySnapshotFile(dir, record.ID, snapshotStateFile, record.StateSum))
 }
 
 func verifySnapshotFile(dir, id, file string, want uint32) error {
@@ -72,13 +73,12 @@ type snapshotStore struct {
 	db    *database
 	files *raft.FileSnapshotStore
 
-	// turn is held while the set of finished snapshots is listed or changed. It is a channel so
-	// that simulated time passes while it is waited for.
-	turn chan struct{}
+	// mu is held while the set of finished snapshots is listed or changed.
+	mu wait.Mutex
 }
 
 func openSnapshots(dir string, db *database) (*snapshotStore, error) {
-	s := &snapshotStore{dir: dir, db: db, turn: make(chan struct{}, 1)}
+	s := &snapshotStore{dir: dir, db: db, mu: wait.NewMutex()}
 	return s, db.guard.write("a snapshot", func() (err error) {
 		if err := makeDirectory(s.path()); err != nil {
 			return err
@@ -89,15 +89,13 @@ func openSnapshots(dir string, db *database) (*snapshotStore, error) {
 			return err
 		}
 		// Any other is superseded, or was never reported to raft as saved.
-		return s.prune(func(name string) bool { return name == s.current().ID })
+		return s.prune(func(name string) bool { return name == s.db.snapshot().ID })
 	})
 }
 
 func (s *snapshotStore) path(names ...string) string {
 	return filepath.Join(s.dir, snapshotsDir, filepath.Join(names...))
 }
-
-func (s *snapshotStore) current() snapshotRecord { return s.db.values.Load().Snapshot }
 
 func (s *snapshotStore) prune(keep func(name string) bool) error {
 	entries, err := os.ReadDir(s.path())
@@ -118,9 +116,9 @@ func isSnapshotName(name string) bool {
 // List offers no older snapshot. If the newest fails to restore, raft tries
 // the next, and panics when the log no longer reaches back to that one.
 func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	record := s.current()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record := s.db.snapshot()
 	if record.ID == "" {
 		return nil, nil
 	}
@@ -135,7 +133,7 @@ func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 // can neither restart nor bring a follower up to date, so that is fatal.
 func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, state, err := s.files.Open(id)
-	if err != nil && id == s.current().ID {
+	if err != nil && id == s.db.snapshot().ID {
 		err = s.db.guard.fail(damaged("snapshot %s cannot be read (%v)", id, err))
 	}
 	return meta, state, err
@@ -165,8 +163,8 @@ func (s *snapshotStore) write(write func() error) error {
 
 // commit finishes a snapshot's files and makes it current.
 func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) error {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	err := s.write(func() (err error) {
 		if err := file.Close(); err != nil {
 			return err
@@ -181,7 +179,7 @@ func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) er
 	if err != nil {
 		return err
 	}
-	previous := s.current()
+	previous := s.db.snapshot()
 	if record.Index < previous.Index {
 		// An install has overtaken the node's own. Told of a success, Raft would forget the install.
 		return fmt.Errorf("snapshot %s has been overtaken by %s", record.ID, previous.ID)

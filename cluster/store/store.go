@@ -9,7 +9,7 @@
 // nothing until all of it is verified. The libraries underneath check very
 // little, so trust runs down a chain: bolt's checksummed meta page names the
 // last transaction (boltfile.go); a stamp ties that transaction to the log's
-// seal and to the values record (database.go); the seal names the last entry,
+// trailer and to the values record (database.go); the trailer names the last entry,
 // each entry names the one before it (entry.go), and the values record names
 // the node and its snapshot.
 //
@@ -18,18 +18,19 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-// Errors to test for with errors.Is.
 var (
 	ErrDamaged     = errors.New("damaged")
 	ErrLocked      = errors.New("locked by another process")
@@ -37,8 +38,6 @@ var (
 	ErrWrongPlace  = errors.New("choose an empty or new --data-dir")
 	ErrClosed      = errors.New("the data directory is closed")
 )
-
-const defaultStuckAfter = 30 * time.Second
 
 // Options configure a Store. The zero value is usable.
 type Options struct {
@@ -77,12 +76,7 @@ type Store struct {
 // Open locks and verifies dir, first creating it with a new node id if it is
 // missing or empty. A directory that it refuses is left unchanged.
 func Open(dir string, o Options) (*Store, error) {
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
-	if o.StuckAfter <= 0 {
-		o.StuckAfter = defaultStuckAfter
-	}
+	o.Logger, o.StuckAfter = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.StuckAfter, 30*time.Second)
 	if dir == "" {
 		return nil, errors.New("no data directory was given: name one with --data-dir")
 	}
@@ -134,8 +128,14 @@ func (s *Store) open(dir string, o Options) (err error) {
 // dies with the log, so a node that has forgotten its votes is a new node.
 func (s *Store) NodeID() string { return s.nodeID }
 
+// Log is a log that can have Raft discard it after a snapshot install.
+type Log interface {
+	raft.LogStore
+	raft.MonotonicLogStore
+}
+
 // Log returns the Raft log, already behind a cache.
-func (s *Store) Log() raft.LogStore { return s.cache }
+func (s *Store) Log() Log { return s.cache }
 
 // Stable returns the store for raft's term and vote.
 func (s *Store) Stable() raft.StableStore { return s.stable }
@@ -144,7 +144,7 @@ func (s *Store) Stable() raft.StableStore { return s.stable }
 func (s *Store) Snapshots() raft.SnapshotStore { return s.snapshots }
 
 // SnapshotIndex returns the last entry that the snapshot covers, or 0 if there is none.
-func (s *Store) SnapshotIndex() uint64 { return s.snapshots.current().Index }
+func (s *Store) SnapshotIndex() uint64 { return s.db.snapshot().Index }
 
 // HasState reports whether raft has stored a term, an entry or a snapshot.
 func (s *Store) HasState() (bool, error) {
@@ -152,9 +152,7 @@ func (s *Store) HasState() (bool, error) {
 }
 
 // Get returns the node-local value put under key, or nil if there is none.
-func (s *Store) Get(key string) ([]byte, error) {
-	return s.db.value(nodePrefix + key), nil
-}
+func (s *Store) Get(key string) []byte { return s.db.value(nodePrefix + key) }
 
 // Put durably sets a node-local value; a nil value removes it. All values
 // share one record that each Put rewrites, so keep them few and small.
@@ -184,7 +182,8 @@ func damaged(format string, args ...any) error {
 func explain(dir string, err error) error {
 	switch {
 	case errors.Is(err, ErrDamaged):
-		return fmt.Errorf("data directory %s is %w; if the rest of the cluster is healthy, move the directory aside and start this node empty with --join, and it will copy their data", dir, err)
+		return fmt.Errorf("data directory %s is %w; if the rest of the cluster is healthy, "+
+			"move the directory aside and start this node empty with --join, and it will copy their data", dir, err)
 	case errors.Is(err, ErrLocked):
 		return fmt.Errorf("data directory %s is %w; stop that node, or give this one its own --data-dir", dir, err)
 	case errors.Is(err, ErrNewerFormat):
@@ -194,4 +193,30 @@ func explain(dir string, err error) error {
 	default:
 		return fmt.Errorf("data directory %s: %w", dir, err)
 	}
+}
+
+// Space is the room on the data directory's file system, in bytes.
+type Space struct {
+	Total, Available int64
+	// Reusable is what the log has freed inside its own file.
+	Reusable int64
+	// Snapshot is the size of the current one.
+	Snapshot int64
+}
+
+func (s *Store) Space() (Space, error) {
+	var fs syscall.Statfs_t
+	if err := syscall.Statfs(s.snapshots.dir, &fs); err != nil {
+		return Space{}, err
+	}
+	block := uint64(fs.Bsize)
+	space := Space{Total: int64(fs.Blocks * block), Available: int64(fs.Bavail * block), Reusable: int64(s.db.bolt.Stats().FreeAlloc)}
+	if id := s.db.snapshot().ID; id != "" {
+		state, err := os.Stat(s.snapshots.path(id, snapshotStateFile))
+		if err != nil {
+			return Space{}, err
+		}
+		space.Snapshot = state.Size()
+	}
+	return space, nil
 }

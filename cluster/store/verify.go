@@ -26,7 +26,7 @@ func verifyDatabase(path, nodeID string) (found contents, err error) {
 	}
 	defer func() { _ = bolt.Close() }() // Nothing was written.
 
-	if found.seal, err = readSeal(bolt); err != nil {
+	if found.trailer, err = readTrailer(bolt); err != nil {
 		return found, err
 	}
 	if found.values, err = readValues(bolt); err != nil {
@@ -35,17 +35,17 @@ func verifyDatabase(path, nodeID string) (found contents, err error) {
 	if found.values.NodeID != nodeID {
 		return found, damaged("%s belongs to node %s, but %s names node %s", databaseFile, found.values.NodeID, identityFile, nodeID)
 	}
-	if err := requireCurrent(head, found.seal.Stamp, found.values.Stamp); err != nil {
+	if err := requireCurrent(head, found.trailer.Stamp, found.values.Stamp); err != nil {
 		return found, err
 	}
-	if first, covered := found.seal.Extent.First, found.values.Snapshot.Index; first > covered+1 {
+	if first, covered := found.trailer.Extent.First, found.values.Snapshot.Index; first > covered+1 {
 		return found, damaged("the log starts at entry %d, but the snapshot ends at %d", first, covered)
 	}
-	return found, verifyChain(bolt, found.seal.Extent)
+	return found, verifyChain(bolt, found.trailer.Extent)
 }
 
-func readSeal(bolt *raftboltdb.BoltStore) (found seal, err error) {
-	entry, _, err := readEntry(bolt, sealIndex)
+func readTrailer(bolt *raftboltdb.BoltStore) (found trailer, err error) {
+	entry, _, err := readEntry(bolt, trailerIndex)
 	if err == nil {
 		_, err = binary.Decode(entry.Data, binary.BigEndian, &found)
 	}
@@ -65,19 +65,19 @@ func readValues(bolt *raftboltdb.BoltStore) (found values, err error) {
 	return found, nil
 }
 
-// requireCurrent refuses a seal or values record that a later one replaced:
+// requireCurrent refuses a trailer or values record that a later one replaced:
 // neither may be older than the other remembers, and one of them must account
 // for bolt's last transaction. The exception is the empty transaction with
 // which raft-boltdb opens a file, as a crash can come straight after it.
-func requireCurrent(head boltHead, seal, values stamp) error {
-	accounted := head.empty || max(seal.Covers, values.Covers) >= head.transaction
-	if !accounted || seal.Written < values.Other || values.Written < seal.Other {
+func requireCurrent(head boltHead, trailer, values stamp) error {
+	accounted := head.empty || max(trailer.Covers, values.Covers) >= head.transaction
+	if !accounted || trailer.Written < values.Other || values.Written < trailer.Other {
 		return damaged("%s has lost its latest writes", databaseFile)
 	}
 	return nil
 }
 
-// verifyChain follows the links from the seal back to the first entry.
+// verifyChain follows the links from the trailer back to the first entry.
 func verifyChain(bolt *raftboltdb.BoltStore, log extent) error {
 	want := log.LastSum
 	for index := log.Last; log.holds(index); index-- {

@@ -37,7 +37,7 @@ func All() []Mutant {
 			Faults: []string{"isolate-leader", "kill-leader"},
 			file:   "cluster/leader.go",
 			old:    "b.finish(l.resultOf(future))",
-			new:    "outcomes, err := l.node.replica.machine.Apply(entry); b.finish(result{outcomes: outcomes, err: err}); l.resultOf(future)",
+			new:    "outcomes, err := l.node.fsm.machine.Apply(entry); b.finish(result{outcomes: outcomes, err: err}); l.resultOf(future)",
 		},
 		{
 			Name: "no-fsync", Defect: "the log is not synced to disk",
@@ -53,7 +53,7 @@ func All() []Mutant {
 			// A deposed leader soon finds out by itself, so a read has only a moment.
 			Faults: slices.Repeat([]string{"pause-leader"}, 8),
 			file:   "cluster/readindex.go",
-			old:    "err := n.confirmTerm(c, r, asker);",
+			old:    "err := l.confirmTerm(asker);",
 			new:    "err := error(nil);",
 		},
 		{

@@ -86,7 +86,7 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 				w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
 				heal := isolate(w.world, replica, shape{refuse: true})
 				for entry := range c.entries {
-					if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(entry, entryBytes)); err != nil {
+					if _, err := leader.node().ProposeFor(w.ctx, "", bulkyCommands(entry, entryBytes)); err != nil {
 						t.Fatal(err)
 					}
 				}
@@ -117,7 +117,7 @@ func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
 		w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
 		heal := isolate(w.world, replica, shape{refuse: true})
 		for entry := range 8 {
-			if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(entry, 250<<10)); err != nil {
+			if _, err := leader.node().ProposeFor(w.ctx, "", bulkyCommands(entry, 250<<10)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -126,7 +126,7 @@ func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
 		isolate(w.world, replica, shape{rate: 250_000, delay: 5 * time.Millisecond}) // A snapshot takes 8 s.
 		heal()
 		for entry := range 300 {
-			if _, err := leader.node().ProposeAll(w.ctx, bulkyCommands(100+entry, 32)[:1]); err != nil {
+			if _, err := leader.node().ProposeFor(w.ctx, "", bulkyCommands(100+entry, 32)[:1]); err != nil {
 				t.Fatal(err)
 			}
 			want++

@@ -1,5 +1,3 @@
-// Package raftfix corrects hashicorp/raft v1.7.2 from the outside, by standing between it and
-// its transport, connections and stores. Each correction says what Raft would do without it.
 package raftfix
 
 import "github.com/hashicorp/raft"
@@ -7,9 +5,9 @@ import "github.com/hashicorp/raft"
 // maxAppendBytes keeps a fast, distant link busy, and bounds what a broken connection wastes.
 const maxAppendBytes = 4 << 20
 
-// Trim cuts an append short. Raft limits only the number of entries, and afterwards reads from
+// trim cuts an append short. Raft limits only the number of entries, and afterwards reads from
 // the request how far the follower has got.
-func Trim(request *raft.AppendEntriesRequest) {
+func trim(request *raft.AppendEntriesRequest) {
 	size := 0
 	for i, entry := range request.Entries {
 		if size += len(entry.Data); i > 0 && size > maxAppendBytes {
@@ -19,10 +17,10 @@ func Trim(request *raft.AppendEntriesRequest) {
 	}
 }
 
-// LimitCommit keeps a follower from committing entries that the append says nothing about. Raft
+// limitCommit keeps a follower from committing entries that the append says nothing about. Raft
 // commits up to the follower's own last entry, which may be one that a deposed leader logged
-// and nobody else has. It must follow Trim.
-func LimitCommit(request *raft.AppendEntriesRequest) {
+// and nobody else has. It must follow trim.
+func limitCommit(request *raft.AppendEntriesRequest) {
 	matched := request.PrevLogEntry + uint64(len(request.Entries))
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)
 }

@@ -21,8 +21,8 @@ func TestAnAppendIsCutToSizeAndCommitsNoMoreThanItCarries(t *testing.T) {
 		for _, size := range c.sizes {
 			request.Entries = append(request.Entries, &raft.Log{Data: make([]byte, size)})
 		}
-		Trim(request)
-		LimitCommit(request)
+		trim(request)
+		limitCommit(request)
 		if len(request.Entries) != c.kept || request.LeaderCommitIndex != uint64(c.commit) {
 			t.Errorf("%s: %d entries, committed to %d", name, len(request.Entries), request.LeaderCommitIndex)
 		}

@@ -15,10 +15,8 @@ const (
 	maxStall = 10 * time.Second
 )
 
-// Calling wraps a connection that Raft dials, so that what a call sends moves its deadline on.
+// callingConn wraps a connection that Raft dials, so that what a call sends moves its deadline on.
 // Raft's own is fixed, so over a slow link it would send the same entries for ever.
-func Calling(conn net.Conn) net.Conn { return &callingConn{Conn: conn} }
-
 type callingConn struct {
 	net.Conn
 	deadline time.Time
@@ -40,10 +38,8 @@ func (c *callingConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// Serving wraps a connection that Raft accepts, so that a request which stops halfway fails.
+// servingConn wraps a connection that Raft accepts, so that a request which stops halfway fails.
 // Raft's main loop reads a snapshot with no deadline, and meanwhile the node cannot vote.
-func Serving(conn net.Conn) net.Conn { return &servingConn{Conn: conn} }
-
 type servingConn struct {
 	net.Conn
 	midRequest, limited bool

@@ -17,7 +17,7 @@ func TestACallsDeadlineGrowsWithWhatItSends(t *testing.T) {
 			near, far := net.Pipe()
 			defer func() { _ = far.Close() }()
 			go func() { _, _ = io.Copy(io.Discard, far) }()
-			conn, began := Calling(near), time.Now()
+			conn, began := &callingConn{Conn: near}, time.Now()
 			_ = conn.SetDeadline(began.Add(timeout))
 			_, _ = conn.Write(make([]byte, size))
 			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) != want {
@@ -36,7 +36,7 @@ func TestOnlyARequestThatStopsHalfwayTimesOut(t *testing.T) {
 			time.Sleep(time.Hour)
 			_, _ = far.Write([]byte("c"))
 		}()
-		conn, began := Serving(near), time.Now()
+		conn, began := &servingConn{Conn: near}, time.Now()
 		read := func() error {
 			_, err := conn.Read(make([]byte, 1))
 			return err

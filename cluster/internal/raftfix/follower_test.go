@@ -14,8 +14,8 @@ import (
 	"github.com/allot-ipam/allot/cluster/store"
 )
 
-// follower is a real Raft on a real store behind the corrections. The test plays its leader.
-type follower struct {
+// testFollower is a real Raft on a real store behind the corrections. The test plays its leader.
+type testFollower struct {
 	*raft.Raft
 	t       *testing.T
 	store   *store.Store
@@ -26,13 +26,13 @@ type follower struct {
 
 type correctedTransport struct {
 	*raft.InmemTransport
-	inbox *Inbox
+	inbox *inbox
 }
 
-func (t correctedTransport) Consumer() <-chan raft.RPC { return t.inbox.Consumer() }
+func (t correctedTransport) Consumer() <-chan raft.RPC { return t.inbox.corrected }
 
 type failingLog struct {
-	Log
+	store.Log
 	reads, writes atomic.Bool
 }
 
@@ -73,20 +73,21 @@ func header() raft.RPCHeader {
 }
 
 // startFollower returns one whose log has the members as entry 1.
-func startFollower(t *testing.T) *follower {
+func startFollower(t *testing.T) *testFollower {
 	s, err := store.Open(t.TempDir(), store.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &follower{t: t, store: s, log: &failingLog{Log: s.Log().(Log)}, machine: &recorder{}}
+	f := &testFollower{t: t, store: s, log: &failingLog{Log: s.Log()}, machine: &recorder{}}
 	_, f.leader = raft.NewInmemTransportWithTimeout("a", time.Minute)
 	_, own := raft.NewInmemTransport("b")
 	f.leader.Connect("b", own)
-	inbox := NewInbox(s.SnapshotIndex)
-	go inbox.Run(t.Context(), own.Consumer())
+	in := newInbox(s.SnapshotIndex, anySpace)
+	go in.run(t.Context(), own.Consumer())
 	config := raft.DefaultConfig()
 	config.LocalID, config.LogOutput, config.TrailingLogs = "b", io.Discard, 0
-	f.Raft, err = Start(config, f.machine, AfterInstall(f.log, s.SnapshotIndex), s.Stable(), s.Snapshots(), correctedTransport{own, inbox})
+	log := &installedLog{Log: f.log, snapshotIndex: s.SnapshotIndex}
+	f.Raft, err = newRaft(config, f.machine, log, s.Stable(), s.Snapshots(), correctedTransport{own, in})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +96,8 @@ func startFollower(t *testing.T) *follower {
 			t.Error(err)
 		}
 	})
-	f.mustAppend(1, position{}, 0, &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members("a", "b"))})
+	first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members("a", "b"))}
+	f.mustAppend(1, position{}, 0, first)
 	return f
 }
 
@@ -109,14 +111,15 @@ func commands(from, term uint64, letters string) (entries []*raft.Log) {
 	return entries
 }
 
-func (f *follower) append(term uint64, previous position, commit uint64, entries ...*raft.Log) bool {
+func (f *testFollower) append(term uint64, previous position, commit uint64, entries ...*raft.Log) bool {
 	var response raft.AppendEntriesResponse
 	return f.leader.AppendEntries("b", "b", &raft.AppendEntriesRequest{
-		RPCHeader: header(), Term: term, PrevLogEntry: previous.index, PrevLogTerm: previous.term, Entries: entries, LeaderCommitIndex: commit,
+		RPCHeader: header(), Term: term, PrevLogEntry: previous.index, PrevLogTerm: previous.term,
+		Entries: entries, LeaderCommitIndex: commit,
 	}, &response) == nil && response.Success
 }
 
-func (f *follower) mustAppend(term uint64, previous position, commit uint64, entries ...*raft.Log) {
+func (f *testFollower) mustAppend(term uint64, previous position, commit uint64, entries ...*raft.Log) {
 	f.t.Helper()
 	if !f.append(term, previous, commit, entries...) {
 		f.t.Fatalf("the append after %v was refused", previous)
@@ -124,7 +127,7 @@ func (f *follower) mustAppend(term uint64, previous position, commit uint64, ent
 }
 
 // install sends a snapshot of no commands, and of the first members.
-func (f *follower) install(term uint64, last position) bool {
+func (f *testFollower) install(term uint64, last position) bool {
 	const noCommands = "\x90" // MockFSM's state, in MessagePack
 	var response raft.InstallSnapshotResponse
 	return f.leader.InstallSnapshot("b", "b", &raft.InstallSnapshotRequest{
@@ -134,7 +137,7 @@ func (f *follower) install(term uint64, last position) bool {
 }
 
 // wantApplied waits for as many commands as there are letters.
-func (f *follower) wantApplied(letters string) {
+func (f *testFollower) wantApplied(letters string) {
 	f.t.Helper()
 	deadline := time.Now().Add(time.Minute)
 	for tick := time.Tick(time.Millisecond); len(f.machine.Logs()) < len(letters) && time.Now().Before(deadline); {
@@ -217,7 +220,7 @@ func TestASnapshotReplacesALongerLogThatLost(t *testing.T) {
 
 func TestAnEmptiedLogDoesNotLookDueForASnapshot(t *testing.T) {
 	f := startFollower(t)
-	log := AfterInstall(f.log, f.store.SnapshotIndex)
+	log := &installedLog{Log: f.log, snapshotIndex: f.store.SnapshotIndex}
 	if !f.install(1, position{9, 1}) || !log.IsMonotonic() {
 		t.Fatal("the snapshot did not replace the log")
 	}
@@ -227,12 +230,12 @@ func TestAnEmptiedLogDoesNotLookDueForASnapshot(t *testing.T) {
 }
 
 func TestAFailedLogHaltsRaftWithoutAPanic(t *testing.T) {
-	for name, fail := range map[string]func(*follower) bool{
-		"read": func(f *follower) bool {
+	for name, fail := range map[string]func(*testFollower) bool{
+		"read": func(f *testFollower) bool {
 			f.log.reads.Store(true)
 			return f.append(1, position{2, 1}, 2)
 		},
-		"write": func(f *follower) bool {
+		"write": func(f *testFollower) bool {
 			f.log.writes.Store(true)
 			return f.append(2, position{1, 1}, 0, commands(2, 2, "b")...)
 		},

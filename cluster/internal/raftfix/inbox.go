@@ -7,31 +7,25 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Inbox corrects the calls that come in, one at a time, before Raft sees them.
-type Inbox struct {
-	// CheckRoom, if set before Run, can turn away a snapshot of some size, or with zero new entries.
-	// The leader sends them again later.
-	CheckRoom func(snapshotBytes int64) error
-
+// inbox corrects the calls that come in, one at a time, before Raft sees them.
+type inbox struct {
 	snapshotIndex func() uint64
-	corrected     chan raft.RPC
+	checkSpace    func(snapshotBytes int64) error // as in Options
+	corrected     chan raft.RPC                   // what Raft consumes
 }
 
-// NewInbox takes a function that returns the last entry of the node's snapshot. That must rise
+// newInbox takes a function that returns the last entry of the node's snapshot. That must rise
 // before the log is compacted.
-func NewInbox(snapshotIndex func() uint64) *Inbox {
-	return &Inbox{snapshotIndex: snapshotIndex, corrected: make(chan raft.RPC)}
+func newInbox(snapshotIndex func() uint64, checkSpace func(int64) error) *inbox {
+	return &inbox{snapshotIndex: snapshotIndex, checkSpace: checkSpace, corrected: make(chan raft.RPC)}
 }
 
-// Consumer is what the transport must give Raft instead of its own.
-func (in *Inbox) Consumer() <-chan raft.RPC { return in.corrected }
-
-// Run returns when ctx ends.
-func (in *Inbox) Run(ctx context.Context, calls <-chan raft.RPC) {
+func (in *inbox) run(ctx context.Context, calls <-chan raft.RPC) {
 	for {
 		select {
 		case call := <-calls:
-			if request, ok := call.Command.(*raft.InstallSnapshotRequest); (!ok || !in.spareInstall(ctx, call, request)) && !in.turnAway(call) {
+			install, ok := call.Command.(*raft.InstallSnapshotRequest)
+			if skipped := ok && in.skipInstall(ctx, call, install); !skipped && !in.refuseForSpace(call) {
 				in.pass(ctx, call)
 			}
 		case <-ctx.Done():
@@ -40,21 +34,18 @@ func (in *Inbox) Run(ctx context.Context, calls <-chan raft.RPC) {
 	}
 }
 
-// turnAway answers a call for which the disk has no room, and reports whether it did.
-func (in *Inbox) turnAway(call raft.RPC) bool {
-	if in.CheckRoom == nil {
-		return false
-	}
+// refuseForSpace answers a call for which the disk has no room, and reports whether it did.
+func (in *inbox) refuseForSpace(call raft.RPC) bool {
 	var err error
 	switch request := call.Command.(type) {
 	case *raft.AppendEntriesRequest:
 		if len(request.Entries) > 0 {
-			if err = in.CheckRoom(0); err != nil {
+			if err = in.checkSpace(0); err != nil {
 				call.Respond(new(raft.AppendEntriesResponse), err)
 			}
 		}
 	case *raft.InstallSnapshotRequest:
-		if err = in.CheckRoom(request.Size); err != nil {
+		if err = in.checkSpace(request.Size); err != nil {
 			go func() {
 				_, _ = io.Copy(io.Discard, call.Reader)
 				call.Respond(new(raft.InstallSnapshotResponse), err)
@@ -64,9 +55,9 @@ func (in *Inbox) turnAway(call raft.RPC) bool {
 	return err != nil
 }
 
-func (in *Inbox) pass(ctx context.Context, call raft.RPC) {
+func (in *inbox) pass(ctx context.Context, call raft.RPC) {
 	if request, ok := call.Command.(*raft.AppendEntriesRequest); ok {
-		LimitCommit(request) // The leader may be of a release that does not.
+		limitCommit(request) // The leader may be of a release that does not.
 		skipSnapshotted(request, in.snapshotIndex())
 	}
 	select {
@@ -75,12 +66,12 @@ func (in *Inbox) pass(ctx context.Context, call raft.RPC) {
 	}
 }
 
-// spareInstall accepts a snapshot without installing it, if the node already has its last entry,
+// skipInstall accepts a snapshot without installing it, if the node already has its last entry,
 // and reports whether it did. Raft would install it over newer state, undo later changes of
 // members, and panic if the log no longer reached back to it.
 //
 // An empty append after that entry has Raft itself compare the term and the log.
-func (in *Inbox) spareInstall(ctx context.Context, call raft.RPC, install *raft.InstallSnapshotRequest) bool {
+func (in *inbox) skipInstall(ctx context.Context, call raft.RPC, install *raft.InstallSnapshotRequest) bool {
 	for {
 		before := in.snapshotIndex()
 		answer := make(chan raft.RPCResponse, 1)
@@ -92,10 +83,10 @@ func (in *Inbox) spareInstall(ctx context.Context, call raft.RPC, install *raft.
 		case <-ctx.Done():
 			return false
 		case reply := <-answer:
-			if response, ok := reply.Response.(*raft.AppendEntriesResponse); ok && response.Success {
+			if got, ok := reply.Response.(*raft.AppendEntriesResponse); ok && got.Success {
 				go func() {
 					_, err := io.Copy(io.Discard, call.Reader) // The leader reads no answer until it has sent all.
-					call.Respond(&raft.InstallSnapshotResponse{RPCHeader: response.RPCHeader, Term: response.Term, Success: err == nil}, err)
+					call.Respond(&raft.InstallSnapshotResponse{RPCHeader: got.RPCHeader, Term: got.Term, Success: err == nil}, err)
 				}()
 				return true
 			}
