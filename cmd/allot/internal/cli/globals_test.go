@@ -15,12 +15,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/cmd/allot/internal/serve"
 )
 
 func wholeTree() *cobra.Command {
-	root := (&app{output: formatTable}).root("test", serve.Command(""), serve.DevCommand(""), credentials.Command())
+	root, _ := newRoot("test", serve.Command(""), serve.DevCommand(""), credentials.Command())
 	root.SetOut(io.Discard)
 	root.SetErr(io.Discard)
 	return root
@@ -43,7 +45,7 @@ func TestEveryCommandRefusesTheGlobalFlagsThatItDoesNotTake(t *testing.T) {
 	for _, cmd := range runnable(wholeTree()) {
 		cmd.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			// Export has a --space of its own.
-			if slices.Contains(globalsOf(cmd), flag.Name) || cmd.Name() == "export" && flag.Name == "space" {
+			if slices.Contains(session.GlobalsOf(cmd), flag.Name) || cmd.Name() == "export" && flag.Name == "space" {
 				return
 			}
 			// The hooks run only after a flag was let through, and keep a server from starting then.
@@ -54,7 +56,8 @@ func TestEveryCommandRefusesTheGlobalFlagsThatItDoesNotTake(t *testing.T) {
 				value = "x"
 			}
 			root.SetArgs(append(pathOf(cmd), "--"+flag.Name+"="+value))
-			if err := root.Execute(); !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), "--"+flag.Name+" means nothing") {
+			err := root.Execute()
+			if !errors.As(err, new(clierr.UsageError)) || !strings.Contains(err.Error(), "--"+flag.Name+" means nothing") {
 				t.Errorf("%s --%s: got %v", cmd.CommandPath(), flag.Name, err)
 			}
 		})
@@ -121,7 +124,7 @@ func TestEveryCommandSendsTheGlobalFlagsThatItTakes(t *testing.T) {
 	t.Setenv("ALLOT_SPACE", "of-variable")
 	t.Setenv("ALLOT_DISCOVER", "false")
 	for _, cmd := range runnable(wholeTree()) {
-		if !slices.Contains(globalsOf(cmd), "timeout") {
+		if !slices.Contains(session.GlobalsOf(cmd), "timeout") {
 			continue
 		}
 		t.Run(cmd.CommandPath(), func(t *testing.T) {
@@ -130,7 +133,7 @@ func TestEveryCommandSendsTheGlobalFlagsThatItTakes(t *testing.T) {
 			line := append(sampleLine(t, cmd), "--context=none", "--server="+server.URL, "--token-file="+writeFile(t, "typed-token"))
 			want := []string{"typed-token"}
 			for _, name := range []string{"tenant", "space", "cluster-id"} {
-				if slices.Contains(globalsOf(cmd), name) {
+				if slices.Contains(session.GlobalsOf(cmd), name) {
 					line, want = append(line, "--"+name+"=typed-"+name), append(want, "typed-"+name)
 				}
 			}

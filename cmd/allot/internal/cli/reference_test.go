@@ -12,10 +12,11 @@ import (
 const references = "../../../../docs/reference/"
 
 func TestReferenceOfCommandsIsCurrent(t *testing.T) {
-	a := &app{output: formatTable}
+	root, _ := newRoot("", serve.Command(""), serve.DevCommand(""), credentials.Command())
 	reference.Check(t, references+"cli.md", reference.Commands{
-		Root: a.root("", serve.Command(""), serve.DevCommand(""), credentials.Command()),
-		Preface: "[The command line](../cli.md) explains values, contexts and the exit status. Every flag is also a variable, but for those\n" +
+		Root: root,
+		Preface: "[The command line](../cli.md) explains values, contexts and the exit status. " +
+			"Every flag is also a variable, but for those\n" +
 			"marked †: `--data-dir` is `ALLOT_DATA_DIR`. A command [refuses](../cli.md#common-flags) " +
 			"global flags that mean nothing to it.",
 		NoVariable: envflag.NoVariable,

@@ -9,9 +9,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Flags appear by themselves when the schema grows, and their help does not.
 func TestEveryCommandAndFlagHasHelp(t *testing.T) {
-	root := new(app).root("test")
+	root, _ := newRoot("test")
 	commands := []*cobra.Command{root}
 	for i := 0; i < len(commands); i++ {
 		cmd := commands[i]
@@ -21,7 +20,7 @@ func TestEveryCommandAndFlagHasHelp(t *testing.T) {
 		}
 		cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			if help, _, _ := strings.Cut(flag.Usage, ";"); help == "" {
-				t.Errorf("%q: --%s needs a line in the spec's help, or a place in its omit", cmd.CommandPath(), flag.Name)
+				t.Errorf("%q: --%s needs a comment on its field, or a place in the spec's Omit", cmd.CommandPath(), flag.Name)
 			}
 			if root.PersistentFlags().Lookup(flag.Name) != nil {
 				t.Errorf("%q: --%s hides the global flag of that name", cmd.CommandPath(), flag.Name)
@@ -38,7 +37,8 @@ func TestAVerbTakesTheSameFlagsEverywhere(t *testing.T) {
 		"update": {"request-id", "if-revision", "clear"},
 		"delete": {"request-id", "if-revision"},
 	}
-	for _, resource := range new(app).root("test").Commands() {
+	root, _ := newRoot("test")
+	for _, resource := range root.Commands() {
 		if resource.Name() == "context" { // It calls no server.
 			continue
 		}
@@ -56,7 +56,7 @@ func TestAVerbTakesTheSameFlagsEverywhere(t *testing.T) {
 }
 
 func TestExamplesNameCommandsAndFlagsThatExist(t *testing.T) {
-	root := new(app).root("test")
+	root, _ := newRoot("test")
 	commands := []*cobra.Command{root}
 	for i := 0; i < len(commands); i++ {
 		commands = append(commands, commands[i].Commands()...)

@@ -8,17 +8,17 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/allot-ipam/allot/cmd/allot/internal/autobackup"
+	"github.com/allot-ipam/allot/cmd/allot/internal/backups"
 )
 
-func addBackupFlags(flags *pflag.FlagSet, c *autobackup.Config) {
+func addBackupFlags(flags *pflag.FlagSet, c *backups.Config) {
 	flags.StringVar(&c.Dir, "backup-dir", "", "`directory` for scheduled backups (default: make none)")
 	flags.DurationVar(&c.Interval, "backup-interval", time.Hour, "the time between scheduled backups")
 	flags.IntVar(&c.Keep, "backup-keep", 24, "how many scheduled `backups` to keep")
 }
 
 // checkBackups refuses a schedule that would leave the operator with no backups.
-func checkBackups(flags *pflag.FlagSet, c autobackup.Config, dataDir string) error {
+func checkBackups(flags *pflag.FlagSet, c backups.Config, dataDir string) error {
 	switch {
 	case c.Dir == "" && (flags.Changed("backup-interval") || flags.Changed("backup-keep")) && !flags.Changed("backup-dir"):
 		return errors.New("--backup-interval and --backup-keep do nothing without --backup-dir: say where backups go")

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/cmd/allot/internal/autobackup"
+	"github.com/allot-ipam/allot/cmd/allot/internal/backups"
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -32,7 +32,7 @@ const (
 type instanceConfig struct {
 	node cluster.Config
 	// backups has no directory if none are to be made.
-	backups        autobackup.Config
+	backups        backups.Config
 	metricsSubnets uint16
 	security       security
 	insecure       bool
@@ -47,7 +47,7 @@ type instance struct {
 	url         string
 	log         *slog.Logger
 	served      chan error
-	backups     *autobackup.Schedule // or nil
+	backups     *backups.Schedule // or nil
 	credentials *credentials.Set
 }
 
@@ -83,7 +83,7 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 		served:      make(chan error, 1),
 	}
 	if c.backups.Dir != "" {
-		in.backups = autobackup.New(c.backups, node, machine, in.log, measured.Registerer())
+		in.backups = backups.NewSchedule(c.backups, node, machine, in.log, measured.Registerer())
 	}
 	if certificate := set.APICertificate(); certificate != nil {
 		if err := certificate.Leaf.VerifyHostname(hostOfURL(in.url)); err != nil {

@@ -1,0 +1,74 @@
+package address
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// maxBatchInput is more than a node takes in one request.
+const maxBatchInput = 8 << 20
+
+func batchCommand(s *session.Session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "batch",
+		Short: "Allocate, release, renew and look up many addresses in one call",
+		Long: `Allocate, release, renew and look up many addresses in one call.
+
+Standard input is the request of the API's Batch, in JSON. Each operation has its
+own result, and the command fails if any of them does.`,
+		Example: `  echo '{"operations": [{"allocate": {"subnet": "web", "owner": "vm-1"}},
+                        {"release": {"owner": "vm-0"}}]}' | allot ip batch`,
+		Args: bind.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxBatchInput))
+			if err != nil {
+				return err
+			}
+			request := new(allotv1.BatchRequest)
+			if err := protojson.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), request); err != nil {
+				return clierr.Usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s", apitext.ExplainJSON(err.Error()))
+			}
+			return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
+				answer, err := session.WithTimeout(s, c.Batch)(ctx, request)
+				if err != nil {
+					return err
+				}
+				t, failed := batchTable(answer)
+				if err := s.Print(cmd, request, answer, t); err != nil || failed == 0 {
+					return err
+				}
+				return fmt.Errorf("%d of %d operations failed; the others were carried out", failed, len(answer.GetResults()))
+			})
+		},
+	}
+	return session.Calls(cmd, "tenant", "space")
+}
+
+func batchTable(answer *allotv1.BatchResponse) (t render.Table, failed int) {
+	number := 0
+	t = render.Columns("OPERATION ADDRESSES NOT-APPLIED ERROR", answer.GetResults(), func(r *allotv1.OperationResult) []any {
+		held := slices.Concat(r.GetAllocate().GetAllocations(), r.GetRelease().GetReleased(), r.GetRenew().GetAllocations())
+		if found := r.GetLookup().GetAllocation(); found != nil {
+			held = append(held, found)
+		}
+		if number++; r.GetError() != nil {
+			failed++
+		}
+		return []any{number, render.Addresses(held), r.GetAllocate().GetNotApplied(), r.GetError().GetMessage()}
+	})
+	return t.DropEmpty("NOT-APPLIED", "ERROR"), failed
+}

@@ -1,0 +1,132 @@
+package address
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+func ipCommands(s *session.Session) *cobra.Command {
+	return session.Group("ip", "Allocate, release and look up addresses",
+		reconcileCommand(s), batchCommand(s),
+
+		session.RPC(s, (*client.Client).Allocate, bind.Spec{
+			Use:   "alloc [SUBNET]",
+			Short: "Ensure that an owner holds addresses; a repeat returns the same ones",
+			Example: `  allot ip alloc web --owner vm-1
+  allot ip alloc web --owner vm-1 --interface eth1 --count 4
+  allot ip alloc --owner db-1 --address 10.0.0.50
+  allot ip alloc --network prod --host rack1-a --owner vm-2
+  allot ip alloc web --owner job-7 --ttl 1h`,
+			Help: bind.Help{
+				"subnet":        "the name or CIDR of the subnet to take from; or give --network or --address",
+				"allow-gateway": "the holder is a router: let --address be a subnet's gateway",
+				"in-use-for":    "keep the addresses from other machines for this long, even after a release",
+				"addresses":     "ask for exactly these addresses, of any subnets, all or none",
+				"add":           "add --addresses to what the interface holds already",
+			},
+		}, func(r *allotv1.AllocateResponse) render.Table {
+			return allocationTable(r.GetAllocations()).NoteIf(!r.GetCreated(), repeatedAllocation(r))
+		}),
+
+		session.RPC(s, (*client.Client).Renew, bind.Spec{
+			Use:     "renew [ADDRESS]",
+			Short:   "Extend an owner's leases; none is ever shortened",
+			Example: "  allot ip renew --owner job-7 --ttl 2h",
+			Help: bind.Help{
+				"interface":  `renew only what this interface holds; "" is the unnamed one`,
+				"in-use-for": "keep the addresses from other machines for this long, even after a release",
+			},
+		}, func(r *allotv1.RenewResponse) render.Table {
+			return allocationTable(r.GetAllocations()).NoteIf(slices.ContainsFunc(r.GetAllocations(), isPermanent),
+				"What is permanent stays so; `allot ip update --ttl` makes it a lease.")
+		}),
+
+		session.RPC(s, (*client.Client).UpdateAllocation, bind.Spec{
+			Use:   "update [ADDRESS]",
+			Short: "Change the labels, hostname, MAC or lease of an address, or of all that an interface holds",
+			Example: `  allot ip update 10.0.0.50 --hostname db-1.example --clear labels
+  allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07
+  allot ip update --owner job-7 --clear ttl`,
+			Help: bind.Help{
+				"address":       "change this address",
+				"owner":         "change what this owner holds; with an address, refuse unless it is this owner's",
+				"interface":     "the owner's interface (default: the unnamed one)",
+				"mac":           "the new MAC address",
+				"hostname":      "the new DNS name",
+				"labels":        "the new labels, which replace all",
+				"ttl":           "make it a lease that ends this long from now; --clear ttl makes it permanent",
+				"allow-gateway": "the holder is a router, so the address may be a subnet's gateway",
+				"unused":        "the old machine has let go, so the new MAC need not wait for its DHCP lease to end",
+			},
+			Selectors: []string{"address", "owner", "interface"},
+			Omit:      strings.Fields("subnet cidr gateway network host options expire-time floating fixed-address fixed-space"),
+		}, updateTable),
+
+		session.RPCWithRequest(s, (*client.Client).Release, bind.Spec{
+			Use:   "release [ADDRESS]",
+			Short: "Give addresses back",
+			Example: `  allot ip release --owner vm-1
+  allot ip release 10.0.0.50 --owner db-1
+  allot ip release 10.0.0.50 --force`,
+			Help: bind.Help{
+				"owner":       "the holder; alone, it releases all that the owner holds in the space",
+				"interface":   `release only what this interface holds; "" is the unnamed one`,
+				"force":       "release the address whoever holds it",
+				"unused":      "the machine has let go, so an earlier --in-use-for no longer counts",
+				"end-cooling": "release nothing, but end the address's cooldown or quarantine now",
+			},
+		}, releaseTable),
+
+		session.RPC(s, (*client.Client).Lookup, bind.Spec{
+			Use:   "lookup ADDRESS",
+			Short: "Show who holds an address, and the floating addresses that are attached to it",
+		}, render.Record),
+
+		session.RPC(s, (*client.Client).ListAllocations, bind.Spec{
+			Use:   "list [SUBNET]",
+			Short: "List allocations in address order",
+			Help:  bind.Help{"all-tenants": "in the public space: include other tenants' allocations"},
+		}, func(r *allotv1.ListAllocationsResponse) render.Table { return allocationTable(r.GetAllocations()) }),
+
+		session.RPC(s, (*client.Client).AttachFloating, bind.Spec{
+			Use:   "attach ADDRESS FIXED-ADDRESS",
+			Short: "Point a floating address at a fixed one, or move it there",
+			Example: `  allot ip attach 203.0.113.7 10.0.0.2 --space public
+  allot ip attach 203.0.113.7 10.0.0.3 --space public --if-revision 41`,
+			Help: bind.Help{"if-revision": "refuse unless the floating address still has this revision; a move needs it"},
+		}, floatingTable),
+
+		session.RPC(s, (*client.Client).DetachFloating, bind.Spec{
+			Use: "detach ADDRESS", Short: "Point a floating address at nothing, and keep it",
+		}, floatingTable),
+
+		session.RPC(s, (*client.Client).ListHistory, bind.Spec{
+			Use:   "history ADDRESS",
+			Short: "Show who has held an address, newest first, and how each holding ended",
+			Example: `  allot ip history 10.0.0.50
+  allot ip history 10.0.0.50 --time 2026-03-01T14:30:00+01:00`,
+			Help: bind.Help{"time": `only who held it at this moment, such as 2026-03-01T14:30:00Z or "2h ago"`},
+		}, historyTable),
+	)
+}
+
+func repeatedAllocation(r *allotv1.AllocateResponse) string {
+	note := "Already held: nothing was changed."
+	if slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetExpireTime() != nil }) {
+		note = "Already held: nothing but the lease may have changed."
+	}
+	if slices.Contains(r.GetNotApplied(), "host") || slices.Contains(r.GetNotApplied(), "contiguous") {
+		return note + notApplied(r, "release it and allocate again")
+	}
+	return note + notApplied(r, "use `allot ip update`")
+}
+
+func isPermanent(a *allotv1.Allocation) bool { return a.GetExpireTime() == nil }

@@ -1,0 +1,159 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/backups"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+func snapshotCommands(s *session.Session) *cobra.Command {
+	return session.Group("snapshot", "Back up all records, and restore them", saveCommand(s), inspectCommand(s), restoreCommand(s))
+}
+
+func oneFile(cmd *cobra.Command, args []string) error {
+	if err := bind.Args("FILE")(cmd, args); err != nil {
+		return err
+	}
+	if args[0] == "" || args[0] == "-" {
+		return clierr.Usagef("FILE is %q: name a file, since a backup is checked as a whole and cannot be piped", args[0])
+	}
+	return nil
+}
+
+func saveCommand(s *session.Session) *cobra.Command {
+	request := &allotv1.SaveSnapshotRequest{}
+	cmd := s.Command(request, bind.Spec{
+		Use: "save", File: "FILE",
+		Short: "Write a backup of a running cluster",
+		Long: `Write a backup of all records at one revision. Writes go on meanwhile.
+
+FILE is replaced only by a whole backup whose checksum is right. If a server fails,
+or is silent for --timeout, the next is tried.`,
+		Help: bind.Help{"consistency": bind.LinearizableHelp},
+	})
+	cmd.Args = oneFile
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.Run(cmd, func(ctx context.Context, _ *client.Client) error {
+			var saved backups.Backup
+			var header *allotv1.ResponseHeader
+			err := s.EachServer(ctx, s.Timeout, func(c *client.Client, server string) (again bool, err error) {
+				saved, err = backups.Save(args[0], func(w io.Writer) (err error) {
+					header, err = download(ctx, s, c, server, request, w)
+					return err
+				})
+				_, local := errors.AsType[*fs.PathError](err)
+				return err != nil && !local, err
+			})
+			if client.Reason(err) == "NO_QUORUM" {
+				return clierr.Reword(err, "%s (NO_QUORUM)\nTo save what one node has, which may lack the latest writes, add --consistency local",
+					client.Message(err))
+			}
+			if err != nil {
+				return err
+			}
+			render.WarnIfStale(cmd.ErrOrStderr(), header)
+			return s.PrintValue(cmd, backupFields(saved, header.GetRevision()), render.Sentence(
+				"Saved revision %d of cluster %s from %s in %s (%d bytes).",
+				header.GetRevision(), saved.ClusterID, saved.Node, args[0], saved.Bytes))
+		})
+	}
+	return session.NamedServersOnly(cmd)
+}
+
+// download limits the wait for each piece, since the whole may be of any size.
+func download(
+	ctx context.Context, s *session.Session, c *client.Client, server string, request *allotv1.SaveSnapshotRequest, w io.Writer,
+) (header *allotv1.ResponseHeader, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(s.Timeout, func() { cancel(fmt.Errorf("it was silent for %s", s.Timeout)) })
+	defer silence.Stop()
+
+	stream, err := c.SaveSnapshot(ctx, request)
+	if err == nil {
+		defer func() {
+			cancel(nil) // or Close would wait for the stream's end
+			_ = stream.Close()
+		}()
+		for stream.Receive() {
+			silence.Stop()
+			header = stream.Msg().GetHeader()
+			if _, err := w.Write(stream.Msg().GetData()); err != nil {
+				return nil, err
+			}
+			silence.Reset(s.Timeout)
+		}
+		err = stream.Err()
+	}
+	switch {
+	case err == nil || client.Detail(err) != nil:
+		return header, err
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("no backup came from %s: %w", server, context.Cause(ctx))
+	}
+	return nil, connect.NewError(connect.CodeOf(err), fmt.Errorf("no backup came from %s: %s", server, client.Message(err)))
+}
+
+func inspectCommand(s *session.Session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Check every record of a backup, and say what it holds",
+		Args:  oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			b, err := openBackup(s, cmd, args[0])
+			if err != nil {
+				return err
+			}
+			c := b.State.Census()
+			counts := []any{
+				"Tenants", c.Tenants, "Spaces", c.Spaces, "Blocks", c.Blocks, "Networks", c.Networks, "Subnets", c.Subnets,
+				"Allocations", c.Allocations, "Reservations", c.Reservations, "Claims", c.Claims, "History", c.History,
+			}
+			fields, records := backupFields(b, b.State.Revision()), map[string]any{}
+			for pair := range slices.Chunk(counts, 2) {
+				records[strings.ToLower(fmt.Sprint(pair[0]))] = pair[1]
+			}
+			fields["paused"], fields["records"] = b.State.Paused, records
+			return s.PrintValue(cmd, fields, render.Properties(append([]any{
+				"Cluster", b.ClusterID, "Node", b.Node, "Version", b.Version, "Time", b.Time.UTC().Format(time.RFC3339),
+				"Revision", b.State.Revision(), "Bytes", b.Bytes, "Paused", render.IfSet(b.State.Paused),
+			}, counts...)...))
+		},
+	}
+	return session.Takes(cmd, session.OfflineFlags...)
+}
+
+func openBackup(s *session.Session, cmd *cobra.Command, path string) (backups.Backup, error) {
+	b, err := backups.Open(path)
+	if err != nil {
+		return b, err
+	}
+	if b.Stale {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: node %s may have been behind its cluster when it made this backup\n", render.Cell(b.Node))
+	}
+	return b, checkPin(s, path, b.ClusterID)
+}
+
+func backupFields(b backups.Backup, revision uint64) map[string]any {
+	return map[string]any{
+		"clusterId": b.ClusterID, "node": b.Node, "version": b.Version, "time": b.Time.UTC(), "stale": b.Stale,
+		"revision": strconv.FormatUint(revision, 10), "bytes": b.Bytes,
+	}
+}

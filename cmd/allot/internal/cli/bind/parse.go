@@ -1,0 +1,148 @@
+package bind
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/internal/duration"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// parserFor returns nil for a type that no request has needed.
+func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse parser) {
+	switch descriptor.Kind() {
+	case protoreflect.StringKind:
+		return "string", func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
+	case protoreflect.BoolKind:
+		return "bool", parseBool
+	case protoreflect.Int32Kind:
+		return "number", signed[int32]
+	case protoreflect.Int64Kind:
+		return "number", signed[int64]
+	case protoreflect.Uint32Kind:
+		return "number", unsigned[uint32](math.MaxUint32)
+	case protoreflect.Uint64Kind:
+		return "number", unsigned[uint64](math.MaxUint64)
+	case protoreflect.EnumKind:
+		return strings.Join(enumWords(descriptor.Enum()), "|"), enumParser(descriptor.Enum())
+	case protoreflect.MessageKind:
+		switch descriptor.Message().FullName() {
+		case "google.protobuf.Duration":
+			return "duration", parseDuration
+		case "google.protobuf.Timestamp":
+			return "time", parseTime
+		case "allot.v1.Route":
+			return "route", parseRoute
+		}
+	}
+	return "", nil
+}
+
+func parseBool(text string) (protoreflect.Value, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return protoreflect.Value{}, errors.New("give true or false")
+	}
+	return protoreflect.ValueOfBool(value), nil
+}
+
+func unsigned[T uint32 | uint64](most T) parser {
+	return func(text string) (protoreflect.Value, error) {
+		value, err := strconv.ParseUint(text, 10, 64)
+		if errors.Is(err, strconv.ErrRange) || value > uint64(most) {
+			return protoreflect.Value{}, errors.New("it is too large")
+		}
+		if err != nil {
+			return protoreflect.Value{}, errors.New("give a whole number that is not negative")
+		}
+		return protoreflect.ValueOf(T(value)), nil
+	}
+}
+
+func signed[T int32 | int64](text string) (protoreflect.Value, error) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	if errors.Is(err, strconv.ErrRange) || int64(T(value)) != value {
+		return protoreflect.Value{}, errors.New("it is too far from zero")
+	}
+	if err != nil {
+		return protoreflect.Value{}, errors.New("give a whole number")
+	}
+	return protoreflect.ValueOf(T(value)), nil
+}
+
+func parseDuration(text string) (protoreflect.Value, error) {
+	length, err := duration.Parse(text)
+	return protoreflect.ValueOfMessage(durationpb.New(length).ProtoReflect()), err
+}
+
+// parseTime insists on a zone: a guess that is hours off would name the wrong holder.
+func parseTime(text string) (protoreflect.Value, error) {
+	text = strings.TrimSpace(text)
+	if age, relative := strings.CutSuffix(text, "ago"); relative {
+		value, err := parseDuration(strings.TrimSpace(age))
+		if err != nil {
+			return value, err
+		}
+		moment := time.Now().Add(-value.Message().Interface().(*durationpb.Duration).AsDuration())
+		return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+	}
+	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
+		text = text[:date] + "T" + text[date+1:]
+	}
+	compact := strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z").Replace(strings.ToUpper(text))
+	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+			if moment, err := time.Parse(clock+zone, compact); err == nil {
+				return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+			}
+		}
+		if _, err := time.Parse(clock, compact); err == nil {
+			return protoreflect.Value{}, errors.New("it has no time zone; add Z for UTC, or an offset such as +02:00")
+		}
+	}
+	return protoreflect.Value{}, errors.New(`give a time such as 2026-03-01T14:30:00Z, or an age such as "2h ago"`)
+}
+
+// parseRoute only splits: the server judges addresses.
+func parseRoute(text string) (protoreflect.Value, error) {
+	destination, via, routed := strings.Cut(text, "=")
+	if destination == "" || routed && via == "" {
+		return protoreflect.Value{}, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
+	}
+	return protoreflect.ValueOfMessage((&allotv1.Route{Destination: destination, Via: via}).ProtoReflect()), nil
+}
+
+func enumParser(enum protoreflect.EnumDescriptor) parser {
+	return func(text string) (protoreflect.Value, error) {
+		words := enumWords(enum)
+		for i, word := range words {
+			if strings.EqualFold(text, word) {
+				return protoreflect.ValueOfEnum(enum.Values().Get(i + 1).Number()), nil
+			}
+		}
+		return protoreflect.Value{}, fmt.Errorf("use %s", strings.Join(words, " or "))
+	}
+}
+
+// enumWords spells an enum's values for people, so that CONSISTENCY_LOCAL is
+// "local". The first value, which is always the unspecified one, is left out.
+func enumWords(enum protoreflect.EnumDescriptor) []string {
+	if enum == nil {
+		return nil
+	}
+	values := enum.Values()
+	var words []string
+	for i := 1; i < values.Len(); i++ {
+		words = append(words, render.Spell(enum, values.Get(i).Number()))
+	}
+	return words
+}

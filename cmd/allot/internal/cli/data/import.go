@@ -1,0 +1,263 @@
+package data
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// importer is one run of "allot import".
+type importer struct {
+	*session.Session
+	cmd    *cobra.Command
+	dryRun bool
+	source transfer.Source
+	target transfer.Target
+}
+
+func importCommand(s *session.Session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Add the subnets and addresses of spreadsheets, lease files and exports",
+		Long: `Add the subnets and addresses of spreadsheets, lease files and exports.
+
+Files are recognised by their content, and may come in any order; - is standard input.
+A directory stands for the subnets.csv and addresses.csv that "allot export" put there.
+All are checked first. If there is a problem, each is listed and nothing is written.
+What is there already is left alone, so running it again finishes an interrupted import.
+Each call may take 30s, unless --timeout is given.`,
+		Example: `  allot import subnets.xlsx addresses.csv --dry-run
+  allot import /var/lib/kea/kea-leases4.csv
+  allot --context old export | allot --context new import -`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch first := slices.Index(args, "-"); {
+			case len(args) == 0 || slices.Contains(args, ""):
+				return clierr.Usagef("FILE is missing: the form is %q", cmd.UseLine())
+			case slices.Contains(args[first+1:], "-"):
+				return clierr.Usagef("- is given twice, but standard input can be read only once")
+			}
+			return nil
+		},
+	}
+	im, flags := &importer{Session: s, cmd: cmd}, cmd.Flags()
+	flags.BoolVar(&im.dryRun, "dry-run", false, "only check, and list what would change")
+	flags.BoolVar(&im.target.Update, "update", false,
+		"change what is there already to agree with the files; no address changes its holder")
+	flags.BoolVar(&im.target.SkipDrivers, "skip-drivers", false,
+		"for cluster admins: record what lies in a driver's ranges without asking the driver")
+	flags.StringVar(&im.source.Format, "format", "",
+		"read every file as one of "+strings.Join(transfer.Formats(), ", ")+" (default: by its content)")
+	bind.RefuseVariables(cmd, "update", "skip-drivers", "format")
+	bind.CompleteFlag(cmd, "format", bind.Choices(transfer.Formats()...))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("format") && !slices.Contains(transfer.Formats(), im.source.Format) {
+			return clierr.Usagef("--format %q is unknown: use one of %s", im.source.Format, strings.Join(transfer.Formats(), ", "))
+		}
+		if !cmd.Flags().Changed("timeout") {
+			s.Timeout = client.MaxRetry
+		}
+		paths, err := sheetsForDirectories(args)
+		if err != nil {
+			return err
+		}
+		im.source.Paths, im.source.Stdin = paths, cmd.InOrStdin()
+		return s.Run(cmd, im.run)
+	}
+	return session.Calls(cmd, "tenant", "space")
+}
+
+// sheetsForDirectories replaces each directory by the sheets of an export. It takes no
+// other file there, which might be an old copy or no input at all.
+func sheetsForDirectories(args []string) (paths []string, _ error) {
+	for _, arg := range args {
+		if info, err := os.Stat(arg); arg == "-" || err != nil || !info.IsDir() {
+			paths = append(paths, arg)
+			continue
+		}
+		before := len(paths)
+		for _, name := range sheetOrder {
+			path := filepath.Join(arg, name+".csv")
+			if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) == before {
+			return nil, clierr.Usagef("%s is a directory with neither subnets.csv nor addresses.csv: name its files, such as %s",
+				arg, filepath.Join(arg, "*"))
+		}
+	}
+	return paths, nil
+}
+
+func (im *importer) run(ctx context.Context, c *client.Client) error {
+	// Before a long read, learn whether there is a cluster to import into, and as whom.
+	identity, err := session.WithTimeout(im.Session, c.GetIdentity)(ctx, &allotv1.GetIdentityRequest{})
+	if err != nil {
+		return err
+	}
+	progress := render.NewMeter(im.cmd.ErrOrStderr())
+	defer progress.Clear()
+	im.source.Space, im.source.Progress, im.target.Progress = cmp.Or(im.Config.Space, "default"), progress.Show, progress.Show
+	im.source.Subnets = func(space string) ([]*allotv1.Subnet, error) {
+		request := &allotv1.ListSubnetsRequest{Space: space, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+		found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListSubnets))
+		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument {
+			return nil, nil // A file may make that space, or else the check says what is wrong with it.
+		}
+		return found.GetSubnets(), err
+	}
+	im.target.Import = session.WithTimeout(im.Session, c.Import)
+
+	plan, err := transfer.Load(ctx, im.source)
+	if err != nil {
+		return err
+	}
+	progress.Clear()
+	if im.WasTyped("space") && plan.PassesBy(im.source.Space) {
+		return clierr.Usagef("--space is for records that name no space, and all of these name another: " +
+			"leave it out, or change the files")
+	}
+	tenant := cmp.Or(im.Config.Tenant, identity.GetTenant(), "default")
+	im.describeFiles(plan, tenant)
+	// A node checks against what it has, so have it catch up first.
+	catchUp := &allotv1.ListSpacesRequest{PageSize: 1, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
+	if _, err := session.WithTimeout(im.Session, c.ListSpaces)(ctx, catchUp); err != nil {
+		return err
+	}
+	if err := plan.Check(ctx, im.target); err != nil {
+		return err
+	}
+	written := 0
+	if len(plan.Problems()) == 0 && !im.dryRun {
+		written, err = plan.Write(ctx, im.target)
+	}
+	progress.Clear()
+	if err == nil || errors.Is(err, transfer.ErrOvertaken) {
+		err = cmp.Or(err, im.summarize(plan, tenant, written))
+	}
+	if written > 0 && err != nil || client.MaybeApplied(err) {
+		return clierr.Partial(clierr.Reword(err, "%s\nThe import stopped after writing at least %s. Run it again to finish it",
+			client.Message(err), render.Plural(written, "record")))
+	}
+	return err
+}
+
+func (im *importer) describeFiles(plan *transfer.Plan, tenant string) {
+	say := func(format string, args ...any) {
+		fmt.Fprintln(im.cmd.ErrOrStderr(), render.Cell(fmt.Sprintf(format, args...)))
+	}
+	for _, file := range plan.Files {
+		if file.Format != "" {
+			say("%s: %s, %s", file.Name, file.Format, render.Plural(file.Records, "record"))
+		}
+		for _, note := range file.Notes {
+			say("%s: note: %s", file.Name, note)
+		}
+		if file.Tenant != "" && file.Tenant != tenant {
+			say("%s: note: this is an export of tenant %s, and it goes to tenant %s", file.Name, file.Tenant, tenant)
+		}
+	}
+	if plan.Duplicates > 0 {
+		say("note: left out %s that an earlier line has too", render.Plural(plan.Duplicates, "record"))
+	}
+}
+
+// importSummary is the result of an import in JSON.
+type importSummary struct {
+	Tenant     string             `json:"tenant"`
+	DryRun     bool               `json:"dryRun"`
+	Written    int                `json:"written"`
+	Duplicates int                `json:"duplicates"`
+	Files      []transfer.File    `json:"files"`
+	Kinds      []transfer.Tally   `json:"kinds"`
+	Skipped    map[string]int     `json:"skipped"`
+	Problems   []transfer.Problem `json:"problems"`
+	Warnings   []string           `json:"warnings,omitempty"`
+	Changes    []transfer.Change  `json:"changes,omitzero"`
+}
+
+// summarize prints the outcome, and returns an error if it has problems.
+func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) error {
+	s := importSummary{Tenant: tenant, DryRun: im.dryRun, Written: written, Duplicates: plan.Duplicates, Files: plan.Files}
+	s.Problems = plan.Problems()
+	s.Kinds, s.Skipped = plan.Tallies()
+	stdout, stderr := bufio.NewWriter(im.cmd.OutOrStdout()), bufio.NewWriter(im.cmd.ErrOrStderr())
+	s.Warnings = plan.Warnings()
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(stderr, render.Cell("warning: "+warning))
+	}
+	var err error
+	switch {
+	case im.JSON():
+		if im.dryRun {
+			s.Changes = slices.AppendSeq([]transfer.Change{}, plan.Changes())
+		}
+		err = render.WriteJSON(stdout, s)
+	case len(s.Problems) > 0:
+		listProblems(stderr, s.Problems)
+	default:
+		if im.dryRun {
+			for change := range plan.Changes() {
+				fmt.Fprintln(stdout, render.Cell(change))
+			}
+		}
+		err = render.Columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Tally) []any {
+			return []any{t.Kind, t.Created, t.Updated, t.Unchanged, t.Skipped}
+		}).Write(stdout, stderr)
+		for _, why := range slices.Sorted(maps.Keys(s.Skipped)) {
+			fmt.Fprintf(stderr, "Skipped %s: %s.\n", render.Plural(s.Skipped[why], "record"), render.Cell(why))
+		}
+	}
+	switch {
+	case len(s.Problems) > 0:
+		err = fmt.Errorf("found %s; nothing was written", render.Plural(len(s.Problems), "problem"))
+	case im.dryRun:
+		fmt.Fprintln(stderr, "Dry run: nothing was changed.")
+	case written == 0:
+		fmt.Fprintln(stderr, "Nothing to change.")
+	case im.target.SkipDrivers:
+		fmt.Fprintln(stderr, `No driver was asked. Tell each with "allot driver sync NAME --repair".`)
+	}
+	return errors.Join(err, stdout.Flush(), stderr.Flush())
+}
+
+// importHints say what to do at the command line about a reason. Each is given once.
+var importHints = map[string]string{
+	"SUBNET_NOT_FOUND": `An address needs its subnet. Check --tenant and --space, add a sheet of subnets to this command, ` +
+		`mend the subnet's own line, or use "allot subnet create".`,
+	"SPACE_NOT_FOUND":  `A sheet does not make a space. Check --tenant and --space, or create it with "allot space create".`,
+	"DIFFERS":          "To let the files change what is there already, add --update.",
+	"DRIVER_NOT_ASKED": "To record these without asking their driver, a cluster admin can add --skip-drivers.",
+}
+
+func listProblems(w *bufio.Writer, problems []transfer.Problem) {
+	hints := map[string]bool{}
+	for _, problem := range problems {
+		fmt.Fprintln(w, render.Cell(problem))
+		if hint := importHints[problem.Reason]; hint != "" {
+			hints[hint] = true
+		}
+	}
+	for _, hint := range slices.Sorted(maps.Keys(hints)) {
+		fmt.Fprintln(w, "hint:", hint)
+	}
+}

@@ -1,0 +1,191 @@
+// Package render shows results: as tables for people, as JSON for programs, and as a progress line.
+// [Record] goes by the schema, so a record's new field is shown with no change here.
+package render
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// A Table is a response as people see it.
+type Table struct {
+	Rows [][]string
+	// Note is a remark for stderr, which keeps it out of pipes.
+	Note string
+}
+
+// Columns makes a table with a row for each item, under headings that are
+// separated by spaces.
+func Columns[Item any](headings string, items []Item, row func(Item) []any) Table {
+	t := Table{Rows: [][]string{strings.Fields(headings)}}
+	for _, item := range items {
+		var cells []string
+		for _, value := range row(item) {
+			cells = append(cells, Cell(value))
+		}
+		t.Rows = append(t.Rows, cells)
+	}
+	return t
+}
+
+// DropEmpty removes those of the named columns that have no value in any row.
+func (t Table) DropEmpty(headings ...string) Table {
+	for _, heading := range headings {
+		i := slices.Index(t.Rows[0], heading)
+		if !slices.ContainsFunc(t.Rows[1:], func(row []string) bool { return row[i] != EmptyCell }) {
+			for r, row := range t.Rows {
+				t.Rows[r] = slices.Delete(row, i, i+1)
+			}
+		}
+	}
+	return t
+}
+
+// Properties makes a table of names and values, which alternate. It leaves out the empty values.
+func Properties(pairs ...any) (t Table) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if text := Cell(pair[1]); text != EmptyCell {
+			t.Rows = append(t.Rows, []string{fmt.Sprint(pair[0], ":"), text})
+		}
+	}
+	return t
+}
+
+// IfSet hides a zero that stands for "not set".
+func IfSet[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return ""
+	}
+	return value
+}
+
+// Sentence makes a table that is one line of text.
+func Sentence(format string, args ...any) Table {
+	return Table{Rows: [][]string{{Cell(fmt.Sprintf(format, args...))}}}
+}
+
+// NoteIf adds a note if condition holds.
+func (t Table) NoteIf(condition bool, note string) Table {
+	if condition {
+		t.Note = note
+	}
+	return t
+}
+
+// WithNote sets the note.
+func (t Table) WithNote(note string) Table { return t.NoteIf(true, note) }
+
+// Write prints the rows on stdout and the note on stderr.
+func (t Table) Write(stdout, stderr io.Writer) error {
+	if err := writeAligned(stdout, t.Rows); err != nil {
+		return err
+	}
+	if t.Note != "" {
+		fmt.Fprintln(stderr, t.Note)
+	}
+	return nil
+}
+
+// formatDuration writes what a duration flag reads, without the units that are zero.
+func formatDuration(d time.Duration) string {
+	var text strings.Builder
+	for _, unit := range []struct {
+		size time.Duration
+		name string
+	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
+		if d >= unit.size {
+			fmt.Fprintf(&text, "%d%s", int64(d/unit.size), unit.name)
+			d %= unit.size
+		}
+	}
+	if d != 0 || text.Len() == 0 {
+		text.WriteString(d.String())
+	}
+	return text.String()
+}
+
+// EmptyCell stands for no value.
+const EmptyCell = "-"
+
+// Cell renders a value. Text that others wrote is quoted if it could break the
+// table or steer the terminal.
+func Cell(value any) string {
+	var text string
+	switch value := value.(type) {
+	case bool:
+		text = "no"
+		if value {
+			text = "yes"
+		}
+	case []string:
+		text = strings.Join(value, ",")
+	case []uint32:
+		text = strings.ReplaceAll(strings.Trim(fmt.Sprint(value), "[]"), " ", ",")
+	case *uint64:
+		if value != nil {
+			text = strconv.FormatUint(*value, 10)
+		}
+	case map[string]string:
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			pairs = append(pairs, key+"="+value[key])
+		}
+		text = strings.Join(pairs, ",")
+	case *timestamppb.Timestamp:
+		if value != nil {
+			text = value.AsTime().Format(time.RFC3339)
+		}
+	case *durationpb.Duration:
+		if value != nil {
+			text = formatDuration(value.AsDuration())
+		}
+	case *allotv1.Route:
+		text = strings.TrimSuffix(value.GetDestination()+"="+value.GetVia(), "=")
+	case protoreflect.Enum:
+		text = Spell(value.Descriptor(), value.Number())
+	default:
+		text = fmt.Sprint(value)
+	}
+	switch {
+	case text == "":
+		return EmptyCell
+	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// Spell writes an enum's value for people. It returns "" for the unspecified value, and the number of one that is newer
+// than this program.
+func Spell(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) string {
+	value := enum.Values().ByNumber(number)
+	switch {
+	case number == 0:
+		return ""
+	case value == nil:
+		return strconv.Itoa(int(number))
+	}
+	prefix := strings.TrimSuffix(string(enum.Values().Get(0).Name()), "UNSPECIFIED")
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(string(value.Name()), prefix), "_", "-"))
+}
+
+// WarnIfStale warns of an answer from a node that may be behind.
+func WarnIfStale(w io.Writer, header *allotv1.ResponseHeader) {
+	if header.GetStale() && header.GetClusterId() != "" {
+		fmt.Fprintf(w, "warning: this answer may be stale: node %s is at revision %d and may be behind the cluster\n",
+			header.GetNode(), header.GetRevision())
+	}
+}

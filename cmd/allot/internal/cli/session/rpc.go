@@ -1,0 +1,117 @@
+package session
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+// MaxPageSize is the largest page that a server gives.
+const MaxPageSize = 1000
+
+// A Response is what every RPC returns.
+type Response interface {
+	proto.Message
+	GetHeader() *allotv1.ResponseHeader
+}
+
+// A Method is one of the client's, such as (*client.Client).Allocate.
+type Method[Request, Reply any] = func(*client.Client, context.Context, Request) (Reply, error)
+
+// Command is [bind.Command] for a command that calls a cluster. It takes --tenant and --space if the request has them.
+func (s *Session) Command(request proto.Message, spec bind.Spec) *cobra.Command {
+	return Calls(bind.Command(request, spec, s.completion), scopeOf(request.ProtoReflect())...)
+}
+
+// RPC returns the command that calls method and shows its response.
+func RPC[Request proto.Message, Reply Response](
+	s *Session, method Method[Request, Reply], spec bind.Spec, show func(Reply) render.Table,
+) *cobra.Command {
+	return RPCWithRequest(s, method, spec, func(answer Reply, _ Request) render.Table { return show(answer) })
+}
+
+// RPCWithRequest is [RPC] for a response that does not speak for itself.
+func RPCWithRequest[Request proto.Message, Reply Response](
+	s *Session, method Method[Request, Reply], spec bind.Spec, show func(Reply, Request) render.Table,
+) *cobra.Command {
+	request := newMessage[Request]()
+	cmd := s.Command(request, spec)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := s.splitSpaces(request.ProtoReflect()); err != nil {
+			return err
+		}
+		return s.Run(cmd, func(ctx context.Context, c *client.Client) (err error) {
+			call := func(ctx context.Context, request Request) (Reply, error) { return method(c, ctx, request) }
+			if !spec.Untimed {
+				call = WithTimeout(s, call)
+			}
+			var answer Reply
+			if spec.OnePage {
+				answer, err = call(ctx, request)
+			} else {
+				answer, err = AllPages(ctx, request, call)
+			}
+			if err != nil {
+				return err
+			}
+			return s.Print(cmd, request, answer, show(answer, request))
+		})
+	}
+	return cmd
+}
+
+func newMessage[Message proto.Message]() (none Message) {
+	return none.ProtoReflect().New().Interface().(Message)
+}
+
+// WithTimeout limits each call to --timeout.
+func WithTimeout[Request, Reply any](
+	s *Session, call func(context.Context, Request) (Reply, error),
+) func(context.Context, Request) (Reply, error) {
+	return func(ctx context.Context, request Request) (Reply, error) {
+		ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+		defer cancel()
+		return call(ctx, request)
+	}
+}
+
+// AllPages makes one call, or for a list as many as it has pages. The merged pages
+// carry the first one's header, marked stale if any was.
+func AllPages[Request proto.Message, Reply Response](
+	ctx context.Context, request Request, call func(context.Context, Request) (Reply, error),
+) (merged Reply, err error) {
+	list, paged := any(request).(client.PageRequest)
+	if !paged {
+		return call(ctx, request)
+	}
+	if message, size := request.ProtoReflect(), bind.FieldOf(request, "page_size"); !message.Has(size) {
+		message.Set(size, protoreflect.ValueOfUint32(MaxPageSize))
+	}
+	nextPage := func(ctx context.Context, request client.PageRequest) (client.PageResponse, error) {
+		page, err := call(ctx, request.(Request))
+		return any(page).(client.PageResponse), err
+	}
+	for answer, err := range client.Pages(ctx, nextPage, list) {
+		if err != nil {
+			return merged, err
+		}
+		page := answer.(Reply)
+		if !merged.ProtoReflect().IsValid() {
+			merged = page
+			continue
+		}
+		if header := page.GetHeader(); header != nil {
+			header.Revision = 0 // so that merging keeps the first
+		}
+		proto.Merge(merged, page)
+	}
+	merged.ProtoReflect().Clear(bind.FieldOf(merged, "next_page_token"))
+	return merged, nil
+}

@@ -1,0 +1,122 @@
+// Package session is what all commands share: the global flags, the saved context, the
+// connection, and the way from a request to its printed answer.
+//
+// [RPC] makes a command of a client's method, a [bind.Spec] and a table. Paging, JSON output,
+// the stale warning, completion and ALLOT_* variables come with it.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/rpc/client"
+)
+
+const (
+	defaultServer = "127.0.0.1:7420"
+	formatTable   = "table"
+	formatJSON    = "json"
+)
+
+// A Session holds the global flags.
+type Session struct {
+	Config  client.Config
+	Timeout time.Duration
+
+	output                     format
+	context, caFile, tokenFile string
+
+	flags         *pflag.FlagSet
+	typed         []string // the global flags that are on the command line itself
+	resolved      bool     // Config has what the files and the context add
+	tokenWithheld bool     // the context has a token, but for other servers
+}
+
+// New adds the global flags to root, and has the ALLOT_* variables applied before any command runs.
+func New(root *cobra.Command) *Session {
+	s := &Session{output: formatTable}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := envflag.Apply(cmd.Flags()); err != nil {
+			return clierr.Usage(err)
+		}
+		return nil
+	}
+	flags := root.PersistentFlags()
+	s.flags = flags
+	flags.StringVar(&s.context, "context", "", "the saved context to take defaults from, or none (default: the current one)")
+	flags.StringSliceVar(&s.Config.Endpoints, "server", []string{defaultServer},
+		"`URLs` or host:port of nodes, separated by commas and tried in order")
+	flags.BoolVar(&s.Config.Discover, "discover", false, "also use the members that those nodes advertise; suits a long watch")
+	flags.StringVar(&s.caFile, "ca-file", "", "trust the authorities in this PEM `file`, and take host:port for https")
+	flags.StringVar(&s.tokenFile, "token-file", "", "the `file` with your token (default: the variable "+tokenVariable+")")
+	flags.BoolVar(&s.Config.InsecureToken, "insecure-token", false, "send the token even over plain http to another machine")
+	flags.StringVar(&s.Config.Tenant, "tenant", "", "the tenant to act as (default: your own)")
+	flags.StringVar(&s.Config.Space, "space", "", `the address space (default: the tenant's "default")`)
+	flags.StringVar(&s.Config.ClusterID, "cluster-id", "", "refuse to talk to any cluster but this one")
+	flags.VarP(&s.output, "output", "o", "table or json")
+	flags.DurationVar(&s.Timeout, "timeout", 15*time.Second, "how long one call may take, at most "+client.MaxRetry.String())
+	for _, name := range []string{"output", "context", "tenant", "space"} {
+		bind.CompleteFlag(root, name, s.completion(name))
+	}
+	return s
+}
+
+// format is the value of --output.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(text string) error {
+	if text != formatTable && text != formatJSON {
+		return errors.New("use table or json")
+	}
+	*f = format(text)
+	return nil
+}
+
+// JSON reports whether --output asks for JSON.
+func (s *Session) JSON() bool { return s.output == formatJSON }
+
+// Run calls work with a client, and a context that an interrupt ends.
+func (s *Session) Run(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
+	c, err := s.connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	// An interrupted write still gets to say that it may have been applied.
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return work(ctx, c)
+}
+
+// Print shows the answer to request as JSON, or else as t.
+func (s *Session) Print(cmd *cobra.Command, request proto.Message, answer Response, t render.Table) error {
+	render.WarnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
+	if preview, ok := request.(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
+	}
+	return s.PrintValue(cmd, render.APIJSON(answer), t)
+}
+
+// PrintValue is Print for a result that is no response of the API.
+func (s *Session) PrintValue(cmd *cobra.Command, value any, t render.Table) error {
+	if s.JSON() {
+		return render.WriteJSON(cmd.OutOrStdout(), value)
+	}
+	return t.Write(cmd.OutOrStdout(), cmd.ErrOrStderr())
+}
