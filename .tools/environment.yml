@@ -1,4 +1,4 @@
-# Programs that `make tools` installs into .tools/env. The protobuf plugins and nfpm are
+# Programs that `make tools` installs into .tools/env. The protobuf plugins are
 # pinned in go.mod beside this file.
 channels:
   - conda-forge
