@@ -7,6 +7,10 @@ SHELL := bash
 
 TOOLS := $(CURDIR)/.tools/env
 export PATH := $(TOOLS)/bin:$(PATH)
+# Everything is compiled as a release is, so that tests, the programs that they build, linters and
+# releases share one set of compiled packages. Only the race detector needs another.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -15,26 +19,34 @@ BENCH ?= all
 FUZZTIME ?= 5m
 SIMTIME ?= 5m
 # On a busy machine the end-to-end tests can need more than Go's ten minutes. Each has its own deadline.
-GO_TEST = go test -timeout 30m
+# Vet is left to "make lint".
+GO_TEST = go test -timeout 30m -vet=off
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
 PYTHON_FILES = $(shell git ls-files '*.py')
-# The tests left out run one short command after another: the detector slows them most, and has least to find.
-RACE_PACKAGES = $(filter-out %/cmd/allot %/cmd/allot-cni/e2e,$(shell go list ./...))
+# A race takes two goroutines: these are the packages whose code or tests start one, share state between
+# some, or run a server. The two left out run one short command after another.
+CONCURRENT = '^\s*go \w|\.Go\(|AfterFunc\(|\.Parallel\(\)|"sync(/atomic)?"|/httptest"|/clustertest"'
+RACE_PACKAGES = $(filter-out ./cmd/allot/ ./cmd/allot-cni/e2e/ ./jepsen/bench/%,\
+	$(filter $(sort $(dir $(shell grep -rlE --include '*.go' $(CONCURRENT) ./*/))),$(dir $(shell find ./*/ -name '*_test.go'))))
 # An integration test has the build tag "integration" and is named TestIntegration...
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/)))
+
+# golangci-lint reads the tree with the tags "faults" and "integration", which hide these.
+UNTAGGED_FILES = $(shell grep -rlE --include '*.go' '^//go:build !(faults|integration)' ./*/)
 
 # $(call need,PROGRAM...) stops with advice unless every program is on PATH.
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build dist test test-race test-integration fuzz sim jepsen jepsen-full jepsen-mutants bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
+.PHONY: help build dist test test-race test-integration compile compile-race fuzz sim jepsen jepsen-full jepsen-mutants
+.PHONY: bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/allot-ipam/allot/cmd/internal/version.stamped=$(VERSION)' -o bin/ ./cmd/...
+	go build -ldflags '-X github.com/allot-ipam/allot/cmd/internal/version.stamped=$(VERSION)' -o bin/ ./cmd/...
 
 dist: ## Make the archives, packages and wheel in dist/release (PLATFORMS=linux/amd64 for one)
 	.release/build '$(VERSION)' '$(DIST)' $(PLATFORMS)
@@ -43,11 +55,19 @@ test: ## Run the tests that need only Go
 	$(GO_TEST) ./...
 
 test-race: ## Run the tests, with fewer random cases and no fault runs, under the race detector (needs a C compiler)
-	$(GO_TEST) -race -short $(RACE_PACKAGES)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -short $(sort $(RACE_PACKAGES))
 
 test-integration: ## Test against real third-party programs
 	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping)
-	$(GO_TEST) -count=1 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
+	$(GO_TEST) -count=1 -p 4 -parallel 3 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
+
+# These fill the build cache for "test" and "test-race". The compiler is faster with a lazier
+# collector, which the tests themselves must not inherit.
+compile:
+	GOGC=400 go list -export -test ./... >/dev/null
+
+compile-race:
+	GOGC=400 CGO_ENABLED=1 go list -export -test -race $(sort $(RACE_PACKAGES)) >/dev/null
 
 fuzz: ## Run every fuzz target, each for FUZZTIME
 	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' ./*/ | while IFS=': ' read -r file _ name; do \
@@ -72,21 +92,23 @@ bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for 
 
 # etcd is built as allot is, and from a module of its own, which keeps it out of go.mod.
 bench-build:
-	CGO_ENABLED=0 go -C jepsen/bench build -trimpath -o $(CURDIR)/bin/bench/bench .
-	CGO_ENABLED=0 go -C jepsen/bench build -trimpath -o $(CURDIR)/bin/bench/etcd go.etcd.io/etcd/server/v3
+	go -C jepsen/bench build -o $(CURDIR)/bin/bench/bench .
+	go -C jepsen/bench build -o $(CURDIR)/bin/bench/etcd go.etcd.io/etcd/server/v3
 
 lint: lint-go lint-bench lint-proto lint-python ## Check style, and that generated code is current
 
+lint-go lint-bench: export GOGC := 400
+lint-go lint-bench: export GOMEMLIMIT := 4GiB
+
 lint-go:
 	$(call need,golangci-lint)
-	go vet ./...
-	go vet -tags integration,faults ./...
 	golangci-lint run ./...
+	for file in $(UNTAGGED_FILES); do golangci-lint run --enable-only govet "$$file"; done
 
 # ./... stops at the benchmark's module. Its tests start no server.
 lint-bench:
 	$(call need,golangci-lint)
-	cd jepsen/bench && go vet ./... && go test ./... && golangci-lint run ./...
+	cd jepsen/bench && $(GO_TEST) ./... && golangci-lint run ./...
 
 lint-proto:
 	$(call need,buf)
