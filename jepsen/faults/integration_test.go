@@ -16,20 +16,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// Needs root.
-func TestIntegrationEveryFaultTakesHold(t *testing.T) {
+// "make jepsen" runs every fault, as root and with TLS. These are the ones that work in another
+// way without either. Needs root.
+func TestIntegrationFaultsTakeHoldOnOtherTestbeds(t *testing.T) {
 	binary := build(t, "-tags", BuildTag)
-	for mode, privileged := range map[string]bool{"switch": false, "root": true} {
-		names := Names(privileged)
-		halves := make([][]string, 2)
-		for i, name := range names {
-			halves[i%2] = append(halves[i%2], name)
-		}
-		for i, faults := range halves {
-			t.Run(fmt.Sprint(mode, i), func(t *testing.T) {
-				t.Parallel()
-				survive(t, newBed(t, binary, privileged), Schedule{Seed: uint64(i), Faults: faults, Mixed: 2})
-			})
-		}
+	for _, c := range []struct {
+		name       string
+		privileged bool
+		schedule   Schedule
+	}{
+		{name: "the switch drops traffic", schedule: Schedule{
+			Faults: []string{"isolate-leader", "partition-halves", "partition-bridge", "partition-one-way", "loss"},
+		}},
+		{name: "members need no admission", schedule: Schedule{Faults: []string{"join", "remove-one", "partition-halves"}, Mixed: 1}},
+		{name: "namespaces without TLS", privileged: true, schedule: Schedule{Faults: []string{"isolate-leader", "power-loss-one"}}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			survive(t, newBed(t, binary, c.privileged), c.schedule)
+		})
 	}
 }

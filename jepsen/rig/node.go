@@ -208,6 +208,16 @@ func (n *Node) Up() bool {
 	return n.running() && !n.paused
 }
 
+// PID returns the id of the process, or 0 if none is running.
+func (n *Node) PID() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.running() {
+		return 0
+	}
+	return n.process.PID()
+}
+
 // Output returns what the current or latest process has printed.
 func (n *Node) Output() string {
 	n.mu.Lock()

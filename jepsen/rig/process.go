@@ -21,7 +21,7 @@ func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{mainPackage})
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}, flags, []string{mainPackage})
 	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build allot: %w\n%s", err, output)
 	}
@@ -72,7 +72,7 @@ func (p *Process) Signal(signal syscall.Signal) error {
 	if p.Exited() {
 		return ErrNotRunning // Its id may be another's by now.
 	}
-	return syscall.Kill(-p.cmd.Process.Pid, signal)
+	return syscall.Kill(-p.PID(), signal)
 }
 
 // Kill returns once the process is gone.
@@ -90,6 +90,9 @@ func (p *Process) Wait(ctx context.Context) error {
 		return fmt.Errorf("still running: %w", context.Cause(ctx))
 	}
 }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {

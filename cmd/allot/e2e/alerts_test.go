@@ -23,13 +23,6 @@ func newPromtoolFixture(t *testing.T, size int, args ...string) *fixture {
 	return newFixture(t, size, args...)
 }
 
-func (f *fixture) textOf(path string) string {
-	f.t.Helper()
-	text, err := os.ReadFile(path)
-	f.must(err)
-	return string(text)
-}
-
 // matches returns the first group of each match, of which there must be some.
 func (f *fixture) matches(pattern, text string) (groups []string) {
 	f.t.Helper()
@@ -43,6 +36,7 @@ func (f *fixture) matches(pattern, text string) (groups []string) {
 }
 
 func TestIntegrationAlertRules(t *testing.T) {
+	t.Parallel()
 	f := newPromtoolFixture(t, 0)
 	f.succeed("promtool", "check", "rules", alertRules)
 	f.succeed("promtool", "test", "rules", alertCases)
@@ -53,6 +47,7 @@ func TestIntegrationAlertRules(t *testing.T) {
 }
 
 func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
+	t.Parallel()
 	f := newPromtoolFixture(t, 1, "--backup-dir", t.TempDir())
 	f.createSubnet("192.0.2.0/24", "")
 	f.cli(f.Nodes()[0], "driver", "create", "itself", f.Nodes()[0].URL)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,9 +27,9 @@ type capped struct {
 	calls int
 }
 
-// capMemory makes the kernel refuse a node more than 1 GiB, and notes its process id.
+// capMemory makes the kernel refuse a node more than 1 GiB.
 func capMemory(node *rig.Node) {
-	node.Wrap = []string{"sh", "-c", `ulimit -d 1048576 && echo $$ > "$0" && exec "$@"`, node.LogPath + ".pid"}
+	node.Wrap = []string{"sh", "-c", `ulimit -d 1048576 && exec "$@"`, "sh"}
 }
 
 // newCapped calls prepare, if it is not nil, before a node first starts.
@@ -102,9 +101,7 @@ func (c *capped) callQuietly(node *rig.Node) error {
 }
 
 func (c *capped) procFile(node *rig.Node, name string) string {
-	pid, err := os.ReadFile(node.LogPath + ".pid")
-	c.must(err)
-	text, err := os.ReadFile(filepath.Join("/proc", strings.TrimSpace(string(pid)), name))
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", node.PID(), name))
 	c.must(err)
 	return string(text)
 }

@@ -14,6 +14,7 @@ import (
 )
 
 func TestIntegrationConsole(t *testing.T) {
+	t.Parallel()
 	t.Run("open cluster", func(t *testing.T) {
 		f := newFixture(t, 3)
 		b, nodes := f.newBrowser(), f.Nodes()

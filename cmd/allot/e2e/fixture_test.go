@@ -72,6 +72,13 @@ func (f *fixture) must(err error) {
 	}
 }
 
+func (f *fixture) textOf(path string) string {
+	f.t.Helper()
+	text, err := os.ReadFile(path)
+	f.must(err)
+	return string(text)
+}
+
 func (f *fixture) add() *rig.Node {
 	f.t.Helper()
 	node, err := f.Add()

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ const (
 	rateLimited = "resource_exhausted RATE_LIMITED"
 )
 
-// The test is not parallel: an election that another test's load caused would fail it.
+// The test is not parallel, since it takes all the processors.
 func TestAFloodIsRefusedAndHarmsNobodyElse(t *testing.T) {
 	s := newSiege(t)
 	term := s.status(s.leader()).Term
@@ -186,17 +187,19 @@ func (s *siege) sendOversized() {
 	}
 }
 
-// floodRate reads and writes at ten times the rate for five seconds. Callers that fall behind catch up.
+// floodRate reads and writes without pause. It goes on until the neighbour has been served, and each
+// node has refused ten seconds' worth of calls and served more than one second's.
 func (s *siege) floodRate() {
-	const callers, sent = 100, 5 * excess * limitRate
+	const callers = 100
 	began, got := time.Now(), make([]outcomes, len(s.Nodes()))
 	var calls sync.WaitGroup
+	var over atomic.Bool
+	defer over.Store(true)
 	for n, node := range s.Nodes() {
 		ipam := s.flooder.ipam(node)
 		for caller := range callers {
 			calls.Go(func() {
-				for i := caller; i < sent; i += callers {
-					<-time.After(time.Until(began.Add(time.Duration(i) * time.Second / (excess * limitRate))))
+				for i := caller; !over.Load(); i += callers {
 					var err error
 					// More writes could fill the calls in progress, and hide the rate's refusals.
 					if caller%10 == 0 {
@@ -209,15 +212,24 @@ func (s *siege) floodRate() {
 			})
 		}
 	}
-	for pace := time.Tick(time.Second / 2); got[0].reached(sent) != nil; <-pace {
+	awaitEverywhere := func(outcome string, count int) {
+		for n := range got {
+			s.must(rig.Await(s.ctx, func(context.Context) error { return got[n].reachedOf(outcome, count) }))
+		}
+	}
+	awaitEverywhere(rateLimited, 1)
+	for range 5 { // Few enough for the neighbour's own rate, however quick they are.
 		s.serve(s.neighbour)
 	}
+	awaitEverywhere(rateLimited, excess*limitRate)
+	awaitEverywhere("ok", limitRate+1)
+	over.Store(true)
 	calls.Wait()
 	took := time.Since(began)
 	allowed := int(limitRate*(took.Seconds()+1)) + 1
 	for n := range got {
 		got[n].wantSome(s.t, fmt.Sprint("calls in ", took.Round(time.Millisecond)), rateLimited, overloaded, "ok")
-		if served := got[n].counts["ok"]; served == 0 || served > allowed {
+		if served := got[n].counts["ok"]; served > allowed {
 			s.t.Errorf("%d calls were served, and the rate allows %d", served, allowed)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 )
 
 func TestIntegrationGrpcurl(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, 1)
 	api := f.Nodes()[0].API
 	// It is given no schema, so every call also rests on reflection.
@@ -34,6 +35,7 @@ func TestIntegrationGrpcurl(t *testing.T) {
 }
 
 func TestIntegrationCurl(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, 1)
 	node := f.Nodes()[0]
 	service := node.URL + "/allot.v1.IpamService/"
@@ -64,6 +66,7 @@ func TestIntegrationCurl(t *testing.T) {
 }
 
 func TestIntegrationTheManualsCurlExamplesWork(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, 0)
 	d := f.startDev(os.Getenv("PATH"), f.binary, "dev", "--nodes", "1")
 	for _, page := range []string{"README.md", "docs/api.md"} {
@@ -81,6 +84,7 @@ func TestIntegrationTheManualsCurlExamplesWork(t *testing.T) {
 }
 
 func TestIntegrationDevPrintsACurlLineThatWorks(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, 0)
 	d := f.startDev(os.Getenv("PATH"), f.binary, "dev")
 	f.wantText(d.paste(true), `"10.0.0.2"`, `"vm-1"`)

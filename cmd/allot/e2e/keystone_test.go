@@ -33,7 +33,7 @@ type keystoneNode struct {
 	sent []string
 }
 
-// keystoneCaller sends one token, and never retries.
+// keystoneCaller sends one token.
 type keystoneCaller struct {
 	allotv1connect.IpamServiceClient
 	allotv1connect.AuthServiceClient
@@ -83,26 +83,45 @@ func (k *keystoneNode) serve(password string, args ...string) *keystoneCaller {
 func (k *keystoneNode) as(token string) *keystoneCaller {
 	k.sent = append(k.sent, token)
 	c := &keystoneCaller{token: token, transport: k.transport}
-	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(c, "https://"+k.node.API)
+	patient := connect.WithInterceptors(connect.UnaryInterceptorFunc(k.outlastSlowKeystone))
+	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(c, "https://"+k.node.API, patient)
 	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(c, "https://"+k.node.API)
 	return c
 }
 
-// await waits until the caller is taken for want: a tenant and a role, or a refusal's reason.
+// outlastSlowKeystone repeats a call that failed only because Keystone, though it runs, was too slow for the node.
+func (k *keystoneNode) outlastSlowKeystone(next connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
+		_ = rig.Await(ctx, func(context.Context) error { // If it gives up, err says why.
+			if response, err = next(ctx, request); client.Reason(err) == "CREDENTIAL_UNVERIFIABLE" && !k.process.Exited() {
+				return err
+			}
+			return nil
+		})
+		return response, err
+	}
+}
+
+// await waits until the caller is taken for want: a tenant and a role, or a refusal's reason. Keystone
+// may be as slow as it likes, but no call may begin long after a token has ended and still be let in.
 func (k *keystoneNode) await(c *keystoneCaller, want string) {
 	k.t.Helper()
-	ctx, cancel := context.WithTimeout(k.ctx, 25*time.Second) // less than the default cache time
-	defer cancel()
-	k.must(rig.Await(ctx, func(ctx context.Context) error {
+	cacheEnds := time.Now().Add(25 * time.Second) // sooner than by default, and far later than the node was told
+	k.must(rig.Await(k.ctx, func(ctx context.Context) error {
+		late := time.Now().After(cacheEnds)
 		identity, err := c.GetIdentity(ctx, &allotv1.GetIdentityRequest{})
-		if client.Reason(err) != want && identity.GetTenant()+" "+identity.GetRole().String() != want {
-			return fmt.Errorf("got %v (%w), want %s", identity, err, want)
+		if client.Reason(err) == want || identity.GetTenant()+" "+identity.GetRole().String() == want {
+			return nil
 		}
-		return nil
+		if late && err == nil {
+			k.t.Fatalf("still got %v, want %s", identity, want)
+		}
+		return fmt.Errorf("got %v (%w), want %s", identity, err, want)
 	}))
 }
 
 func TestIntegrationKeystone(t *testing.T) {
+	t.Parallel()
 	k := newKeystoneNode(t)
 	services := k.create("project", "service", `"domain_id": "default"`)
 	k.addUser("allot", "service", services)

@@ -18,6 +18,7 @@ import (
 
 // TestIntegrationNeutron takes one deployment through its life, since a server is slow to start.
 func TestIntegrationNeutron(t *testing.T) {
+	t.Parallel()
 	n := newNeutron(t)
 	for _, stage := range []struct {
 		name string

@@ -102,6 +102,7 @@ func (u *newcomer) serveAndAllocate(command ...string) string {
 }
 
 func TestIntegrationRelease(t *testing.T) {
+	t.Parallel()
 	u := newNewcomer(t)
 	u.in(u.checkout, "make", "dist", "VERSION="+releaseTag, "PLATFORMS=linux/"+runtime.GOARCH, "DIST="+u.home)
 	archive := releaseFiles + "linux_" + runtime.GOARCH + ".tar.gz"
@@ -178,6 +179,7 @@ for point in ours.entry_points:
 }
 
 func TestIntegrationReleaseVersions(t *testing.T) {
+	t.Parallel()
 	u := newNewcomer(t)
 	script := filepath.Join(u.checkout, ".release/versions")
 	var debs, wheels []string
@@ -207,6 +209,7 @@ assert [str(v) for v in sorted(set(map(Version, sys.argv[1:])))] == sys.argv[1:]
 
 // The clone has what is committed, so this also finds a file that was never added.
 func TestIntegrationReleaseFromAClone(t *testing.T) {
+	t.Parallel()
 	u := newNewcomer(t)
 	clone := u.path("allot")
 	u.succeed("git", "clone", "--quiet", "--depth", "1", "--no-tags", "file://"+u.checkout, clone)

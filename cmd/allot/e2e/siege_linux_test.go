@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,19 +36,15 @@ type siege struct {
 }
 
 func newSiege(t *testing.T) *siege {
-	s := &siege{fixture: newFixture(t, 0,
-		"--limit-tenant-rate", strconv.Itoa(limitRate), "--limit-calls", strconv.Itoa(limitCalls), "--limit-streams", strconv.Itoa(limitStreams),
-		"--limit-connections", strconv.Itoa(limitConnections), "--limit-memory", strconv.Itoa(limitMiB))}
+	// With the wan timing, it takes more than other programs' load to cause an election.
+	s := &siege{fixture: newFixture(t, 0, "--timing", "wan",
+		"--limit-tenant-rate", strconv.Itoa(limitRate), "--limit-calls", strconv.Itoa(limitCalls),
+		"--limit-streams", strconv.Itoa(limitStreams), "--limit-connections", strconv.Itoa(limitConnections),
+		"--limit-memory", strconv.Itoa(limitMiB))}
 	s.must(s.Secure(s.ctx, 3))
 	s.tls = &tls.Config{RootCAs: s.Access().TLS.RootCAs, ServerName: "localhost"}
 	admin := s.party(adminIP, s.Access().Token)
-	for range 3 {
-		node := s.add()
-		node.Wrap = []string{"sh", "-c", `echo $$ > "$0" && exec "$@"`, node.LogPath + ".pid"}
-		s.start(node)
-		s.must(node.AwaitListening(s.ctx))
-	}
-	s.settle()
+	s.must(s.Grow(s.ctx, 3))
 	enrol := func(tenant, ip string) *party {
 		made, err := allotv1connect.NewAuthServiceClient(admin, s.leader().URL).CreateToken(s.ctx,
 			&allotv1.CreateTokenRequest{Tenant: tenant, Name: "app", Role: allotv1.Role_ROLE_ALLOCATOR})
@@ -64,15 +59,9 @@ func newSiege(t *testing.T) *siege {
 	return s
 }
 
-func (s *siege) contentOf(path string) string {
-	content, err := os.ReadFile(path)
-	s.must(err)
-	return strings.TrimSpace(string(content))
-}
-
 // peakMiB is the most that a node has ever had resident.
 func (s *siege) peakMiB(node *rig.Node) int {
-	_, line, _ := strings.Cut(s.contentOf("/proc/"+s.contentOf(node.LogPath+".pid")+"/status"), "VmHWM:")
+	_, line, _ := strings.Cut(s.textOf(fmt.Sprintf("/proc/%d/status", node.PID())), "VmHWM:")
 	var kibibytes int
 	_, err := fmt.Sscan(line, &kibibytes)
 	s.must(err)
@@ -186,6 +175,15 @@ func (o *outcomes) reached(total int) error {
 	defer o.mu.Unlock()
 	if o.total < total {
 		return fmt.Errorf("%d calls should have ended, but these have: %v", total, o.counts)
+	}
+	return nil
+}
+
+func (o *outcomes) reachedOf(outcome string, count int) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.counts[outcome] < count {
+		return fmt.Errorf("%d calls should have ended with %q, but these have: %v", count, outcome, o.counts)
 	}
 	return nil
 }

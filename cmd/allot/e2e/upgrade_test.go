@@ -30,7 +30,7 @@ var firstReleaseBinary = sync.OnceValues(func() (string, error) {
 	for _, args := range [][]string{
 		{"git", "-C", repositoryRoot, "archive", "--prefix", "first/", "--output", archive, firstRelease},
 		{"tar", "-C", filepath.Dir(dir), "-xf", archive},
-		{"go", "-C", dir, "build", "-buildvcs=false", "-o", program, "./cmd/allot"},
+		{"go", "-C", dir, "build", "-buildvcs=false", "-ldflags=-w", "-o", program, "./cmd/allot"},
 	} {
 		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 			return "", fmt.Errorf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %w\n%s", firstRelease, args, err, output)
@@ -117,6 +117,7 @@ func (u *upgrade) createNetwork(via *rig.Node, request *allotv1.CreateNetworkReq
 }
 
 func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
+	t.Parallel()
 	old := buildFirstRelease(t)
 	// Snapshots are frequent and the log is short, so that each release reads the other's.
 	f := newFixture(t, 0, "--snapshot-threshold", "64", "--trailing-logs", "64")

@@ -46,7 +46,7 @@ func (s *Suite) run(m *testing.M) (err error) {
 	if err != nil {
 		return err
 	}
-	s.build = sync.OnceValues(func() (string, error) { return dir, s.goTool("build", "-o", dir) })
+	s.build = sync.OnceValues(func() (string, error) { return dir, s.goTool("build", "-ldflags=-w", "-o", dir) })
 	m.Run()
 	return os.RemoveAll(dir)
 }

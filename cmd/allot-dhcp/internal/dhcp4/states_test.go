@@ -128,8 +128,9 @@ func TestAQuarantineEnds(t *testing.T) {
 			t.Fatal("the quarantine has not ended")
 		}
 	}
-	// Cluster time advances in steps, so the quarantine may count from a little before the DECLINE.
-	if lasted := time.Since(began); lasted < times.Quarantine/2 {
+	// The cluster stamps the DECLINE after it was sent, and its time never runs ahead of
+	// this clock. So a slow machine can only make the quarantine longer.
+	if lasted := time.Since(began); lasted < times.Quarantine {
 		t.Fatalf("the quarantine lasted only %s", lasted)
 	}
 }
