@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/faults"
 	"github.com/allot-ipam/allot/jepsen/greedy"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/validation"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -34,15 +35,11 @@ type greed struct {
 }
 
 func startGreed(ctx context.Context, bed *faults.Bed) (*greed, error) {
-	access := bed.Cluster().Access()
-	for _, node := range bed.Cluster().Nodes() {
-		access.Endpoints = append(access.Endpoints, node.URL)
-	}
-	admin, err := client.New(access)
+	admin, err := bed.Cluster().NewAdmin()
 	if err != nil {
 		return nil, err
 	}
-	g, stage := &greed{admin: admin}, greedy.Stage{Admin: admin, TLS: access.TLS, Shrink: greedShrink}
+	g, stage := &greed{admin: admin}, greedy.Stage{Admin: admin, TLS: bed.Cluster().Access().TLS, Shrink: greedShrink}
 	ctx, g.stop = context.WithCancel(ctx)
 	leader, err := bed.Cluster().AwaitLeader(ctx)
 	var strikes []greedy.Strike
@@ -65,16 +62,8 @@ func startGreed(ctx context.Context, bed *faults.Bed) (*greed, error) {
 	return g, nil
 }
 
-func wait(ctx context.Context) bool {
-	select {
-	case <-time.After(greedPause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 func (g *greed) strike(ctx context.Context, bed *faults.Bed, strikes []greedy.Strike) {
-	for i := 0; wait(ctx); i++ {
+	for i := 0; wait.Sleep(ctx, greedPause); i++ {
 		nodes := bed.Cluster().Nodes()
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		outcomes, err := strikes[i%len(strikes)](attempt, nodes[i%len(nodes)].URL)
@@ -87,7 +76,7 @@ func (g *greed) strike(ctx context.Context, bed *faults.Bed, strikes []greedy.St
 
 // administer repeats a call that a fault stops. One that is refused for want of room, or never gets through, fails the run.
 func (g *greed) administer(ctx context.Context) {
-	for last := time.Now(); wait(ctx); {
+	for last := time.Now(); wait.Sleep(ctx, greedPause); {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		_, err := g.admin.Status(attempt, &allotv1.StatusRequest{})
 		if err == nil { // This changes nothing, but passes through the log.

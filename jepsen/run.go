@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/faults"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/report"
 	"github.com/allot-ipam/allot/jepsen/traffic"
 	"github.com/allot-ipam/allot/jepsen/validation"
@@ -114,22 +115,16 @@ func runFaults(ctx context.Context, config Config, bed *faults.Bed, load *traffi
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout*time.Duration(len(config.Schedule.Faults)+config.Schedule.Mixed))
 	defer cancel()
 	if config.Progress == nil {
-		return bed.Run(ctx, config.Schedule, func(string) {})
+		return bed.Run(ctx, config.Schedule, nil)
 	}
 	var current atomic.Pointer[string]
 	var reporter sync.WaitGroup
 	defer reporter.Wait()
-	reporting, stop := context.WithCancel(ctx)
-	defer stop()
+	defer cancel()
 	reporter.Go(func() {
-		for tick := time.Tick(500 * time.Millisecond); ; {
-			select {
-			case <-tick:
-				if fault := current.Load(); fault != nil {
-					config.Progress(*fault, load.Acknowledged())
-				}
-			case <-reporting.Done():
-				return
+		for wait.Sleep(ctx, 500*time.Millisecond) {
+			if fault := current.Load(); fault != nil {
+				config.Progress(*fault, load.Acknowledged())
 			}
 		}
 	})

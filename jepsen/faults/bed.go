@@ -168,13 +168,6 @@ func (b *Bed) settle(ctx context.Context) (compared int, err error) {
 // Cluster returns the nodes.
 func (b *Bed) Cluster() *rig.Cluster { return b.cluster }
 
-// SetLatency delays all that one node sends another, gossip included, until it
-// is called again. It outlasts restarts, and faults add to it. Nil removes it.
-func (b *Bed) SetLatency(ctx context.Context, oneWay func(from, to *rig.Node) time.Duration) error {
-	b.switches.latency = oneWay
-	return b.switches.publish(ctx)
-}
-
 // Close ends the nodes and frees their disks and network. It reports every
 // process that ended unasked.
 func (b *Bed) Close() error {

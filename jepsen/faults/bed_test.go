@@ -79,7 +79,8 @@ func TestWithoutRoot(t *testing.T) {
 	run("a partition cuts gossip and outlasts a restart", partitionCutsGossip)
 	run("latency applies in both directions", func(t *testing.T, b *Bed) {
 		const oneWay = 40 * time.Millisecond
-		check(t, b.SetLatency(t.Context(), func(_, _ *rig.Node) time.Duration { return oneWay }))
+		b.switches.shaping = func(_, _ *rig.Node) shape { return shape{Delay: oneWay} }
+		check(t, b.switches.publish(t.Context()))
 		var took time.Duration
 		check(t, await(t, func(ctx context.Context) error {
 			began := time.Now()

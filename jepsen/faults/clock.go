@@ -24,11 +24,8 @@ func (r *round) jump(ctx context.Context, sign int64) (injury, error) {
 		targets = append(targets, fmt.Sprintf("%s by %v", node.Name, skew))
 	}
 	return injury{
-		targets: strings.Join(targets, ", "),
-		lift: func(ctx context.Context) error {
-			r.switches.skews = nil
-			return r.switches.publish(ctx)
-		},
+		targets:  strings.Join(targets, ", "),
+		lift:     clearing(r.switches, &r.switches.skews),
 		evidence: counted("%d log entries were stamped by a wrong clock", stamped),
 	}, r.switches.publish(ctx)
 }

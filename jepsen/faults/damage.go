@@ -81,18 +81,17 @@ func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, err
 
 // logFile is a stopped node's log. Most of the file is free pages and a sparse
 // tail, where damage would test nothing.
-type logFile struct {
-	*bbolt.Tx
-	path string
-}
+type logFile struct{ *bbolt.Tx }
+
+func logPath(node *rig.Node) string { return filepath.Join(node.DataDir, "raft.db") }
 
 func readLog(node *rig.Node, read func(logFile) error) error {
-	path := filepath.Join(node.DataDir, "raft.db")
+	path := logPath(node)
 	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: 5 * time.Second})
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
-	return errors.Join(db.View(func(tx *bbolt.Tx) error { return read(logFile{Tx: tx, path: path}) }), db.Close())
+	return errors.Join(db.View(func(tx *bbolt.Tx) error { return read(logFile{tx}) }), db.Close())
 }
 
 // lastIndex passes over the store's seal, which has the highest key of all.
@@ -108,44 +107,39 @@ func (l logFile) lastIndex() uint64 {
 	return 0
 }
 
-// pagesInUse returns the offsets of the pages of the tree, in order.
-func (l logFile) pagesInUse() (offsets []int64, size int64, err error) {
-	size = int64(l.DB().Info().PageSize)
-	for id := 2; ; id++ { // The first two are headers.
-		page, err := l.Page(id)
-		if page == nil || err != nil {
-			return offsets, size, err
+// pagesInUse returns the offsets of the pages of a stopped node's log, in order.
+func pagesInUse(node *rig.Node) (offsets []int64, size int64, err error) {
+	err = readLog(node, func(log logFile) error {
+		size = int64(log.DB().Info().PageSize)
+		for id := 2; ; id++ { // The first two are headers.
+			page, err := log.Page(id)
+			if page == nil || err != nil {
+				return err
+			}
+			if page.Type != "free" {
+				offsets = append(offsets, int64(id)*size)
+				id += page.OverflowCount
+			}
 		}
-		if page.Type != "free" {
-			offsets = append(offsets, int64(id)*size)
-			id += page.OverflowCount
-		}
-	}
+	})
+	return offsets, size, err
 }
 
 func flipLogByte(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	err = readLog(node, func(log logFile) error {
-		offsets, size, err := log.pagesInUse()
-		if err == nil {
-			path = log.path
-			done, err = flip(random, path, offsets[random.IntN(len(offsets))], size)
-		}
-		return err
-	})
+	offsets, size, err := pagesInUse(node)
+	if path = logPath(node); err == nil {
+		done, err = flip(random, path, offsets[random.IntN(len(offsets))], size)
+	}
 	return done, path, err
 }
 
 func cutLogTail(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	var keep int64
-	err = readLog(node, func(log logFile) error {
-		offsets, size, err := log.pagesInUse()
-		if err == nil {
-			path = log.path
-			keep, _, err = usedByte(random, path, offsets[len(offsets)-1], size)
-		}
-		return err
-	})
-	if err == nil {
+	offsets, size, err := pagesInUse(node)
+	if err != nil {
+		return "", "", err
+	}
+	keep, _, err := usedByte(random, logPath(node), offsets[len(offsets)-1], size)
+	if path = logPath(node); err == nil {
 		done, err = truncate(path, keep)
 	}
 	return done, path, err

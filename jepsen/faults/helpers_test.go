@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -63,7 +64,7 @@ func write(t *testing.T, b *Bed) (stop func() map[string]string) {
 					owners[reply.Allocations[0].Address] = owner
 					mu.Unlock()
 				}
-				sleep(ctx, 20*time.Millisecond) // paces the load
+				wait.Sleep(ctx, 20*time.Millisecond) // paces the load
 			}
 		})
 	}

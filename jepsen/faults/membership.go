@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -186,7 +187,7 @@ func transferLeader(ctx context.Context, r *round) (injury, error) {
 		defer close(stopped)
 		for moving.Err() == nil {
 			transfer(moving)
-			sleep(moving, time.Duration(random.Int64N(int64(stagger/2))))
+			wait.Sleep(moving, time.Duration(random.Int64N(int64(stagger/2))))
 		}
 	}()
 	return injury{

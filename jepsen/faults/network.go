@@ -123,11 +123,8 @@ func (r *round) drop(ctx context.Context, targets string, losses shaping) (injur
 func (r *round) reshape(ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping) (injury, error) {
 	r.switches.shaping = shapes
 	return injury{
-		targets: targets,
-		lift: func(ctx context.Context) error {
-			r.switches.shaping = nil
-			return r.switches.publish(ctx)
-		},
+		targets:  targets,
+		lift:     clearing(r.switches, &r.switches.shaping),
 		evidence: evidence,
 	}, r.switches.publish(ctx)
 }

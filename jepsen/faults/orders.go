@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -19,7 +20,7 @@ type adminCall func(ctx context.Context, via *rig.Node) error
 // order makes a change, and returns a function that waits for its outcome. Alone, it
 // is made at once. In a mixed round it is timed to collide with the next fault, and
 // may well not get through before that one is lifted.
-func (r *round) order(ctx context.Context, call adminCall) (wait func() (tries int, err error)) {
+func (r *round) order(ctx context.Context, call adminCall) (outcome func() (tries int, err error)) {
 	first, delay := r.random.IntN(len(r.cluster.Nodes())), r.between(stagger-collision, stagger+collision)
 	var tries int
 	var err error
@@ -27,7 +28,7 @@ func (r *round) order(ctx context.Context, call adminCall) (wait func() (tries i
 	go func() {
 		defer close(done)
 		if !r.alone {
-			sleep(ctx, delay)
+			wait.Sleep(ctx, delay)
 		}
 		tries, err = r.insist(ctx, first, call)
 	}()

@@ -21,6 +21,12 @@ type Schedule struct {
 	Mixed int
 }
 
+// Check reports why a bed could not run the schedule, without starting one.
+func (s Schedule) Check(privileged bool) error {
+	_, err := s.plan(privileged)
+	return err
+}
+
 // plan returns the faults of each round, in the order of their injection.
 func (s Schedule) plan(privileged bool) ([][]kind, error) {
 	var kinds []kind

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -86,15 +87,7 @@ func (r *round) deposing(in injury, err error) (injury, error) {
 
 // eventually reports whether a condition came true within patience.
 func eventually(ctx context.Context, condition func() bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for ctx.Err() == nil {
-		if condition() {
-			return true
-		}
-		sleep(ctx, 20*time.Millisecond)
-	}
-	return false
+	return wait.Until(ctx, patience, 20*time.Millisecond, condition)
 }
 
 func namesOf(nodes ...*rig.Node) string {

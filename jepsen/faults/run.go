@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 const (
@@ -95,14 +97,14 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		injuries, targets = append(injuries, in), append(targets, in.targets+when)
 		window.Targets = strings.Join(targets, "; ")
 	}
-	sleep(ctx, stagger) // What was in flight lands, and does not pass for progress.
+	wait.Sleep(ctx, stagger) // What was in flight lands, and does not pass for progress.
 	if r.alone && !kinds[0].takesQuorum {
 		if err := r.awaitProgress(ctx, progressTimeout); err != nil {
 			return err
 		}
-		sleep(ctx, kinds[0].linger)
+		wait.Sleep(ctx, kinds[0].linger)
 	}
-	sleep(ctx, time.Until(window.Start.Add(hold)))
+	wait.Sleep(ctx, time.Until(window.Start.Add(hold)))
 
 	// In reverse, so that nodes come back to a network that is still bad.
 	for i, in := range slices.Backward(injuries) {
@@ -110,7 +112,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 			return err
 		}
 		if i > 0 {
-			sleep(ctx, stagger)
+			wait.Sleep(ctx, stagger)
 		}
 	}
 	window.Healed = time.Now()
@@ -118,7 +120,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	if err != nil {
 		return fmt.Errorf("the cluster did not settle after the heal: %w", err)
 	}
-	sleep(ctx, calm)
+	wait.Sleep(ctx, calm)
 
 	var evidence []string
 	window.TookHold = true
@@ -129,11 +131,4 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	evidence = append(evidence, fmt.Sprintf("hashes compared on %d of %d nodes", compared, len(r.cluster.Nodes())))
 	window.Evidence = strings.Join(evidence, "; ")
 	return ctx.Err()
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
 }

@@ -19,7 +19,6 @@ func (b *Bed) Admit(ctx context.Context) (client.Config, error) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	for _, node := range b.cluster.Nodes() {
-		access.Endpoints = append(access.Endpoints, node.URL)
 		stranger, err := client.New(client.Config{Endpoints: []string{node.URL}, TLS: access.TLS})
 		if err != nil {
 			return access, err
@@ -29,7 +28,7 @@ func (b *Bed) Admit(ctx context.Context) (client.Config, error) {
 			return access, fmt.Errorf("%s should ask for a credential, but its answer was: %s", node.Name, fmt.Sprint(err))
 		}
 	}
-	admin, err := client.New(access)
+	admin, err := b.cluster.NewAdmin()
 	if err != nil {
 		return access, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -144,7 +145,7 @@ func (r *round) cutPower(ctx context.Context, nodes []*rig.Node) (lost int, err 
 			return 0, err
 		}
 	}
-	sleep(ctx, stagger)
+	wait.Sleep(ctx, stagger)
 	if err := killAtOnce(nodes...); err != nil {
 		return 0, err
 	}

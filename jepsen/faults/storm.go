@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
@@ -80,7 +81,7 @@ func (s *storm) rage(ctx context.Context) error {
 // disturb mends the last blow and deals the next, whose mending it returns.
 func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next mending, err error) {
 	moment, gap, order := s.between(0, firstMoments), s.between(0, firstMoments), s.random.IntN(8)
-	sleep(ctx, time.Until(current.seen.Add(moment)))
+	wait.Sleep(ctx, time.Until(current.seen.Add(moment)))
 	if s.terms++; time.Since(current.seen) < firstSync {
 		s.early++
 	}
@@ -88,7 +89,7 @@ func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next 
 		if next, err = s.strike(ctx, current.leader); err != nil {
 			return nil, err
 		}
-		sleep(ctx, gap)
+		wait.Sleep(ctx, gap)
 		return next, mend(ctx)
 	}
 	if err := mend(ctx); err != nil {
@@ -99,7 +100,7 @@ func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next 
 			return nil, err
 		}
 	}
-	sleep(ctx, gap)
+	wait.Sleep(ctx, gap)
 	return s.strike(ctx, current.leader)
 }
 
@@ -128,7 +129,7 @@ func (s *storm) strike(ctx context.Context, node *rig.Node) (mending, error) {
 		if err := relink(ctx, flapping); err != nil {
 			return err
 		}
-		sleep(ctx, firstSync)
+		wait.Sleep(ctx, firstSync)
 		return heal(ctx)
 	}, relink(ctx, shape{Reset: 1})
 }

@@ -64,7 +64,6 @@ type switches struct {
 	version int
 
 	// Changes to these take effect at publish. Each may be nil.
-	latency func(from, to *rig.Node) time.Duration
 	shaping shaping
 	skews   map[*rig.Node]time.Duration
 	timings map[*rig.Node]diskTiming
@@ -76,14 +75,19 @@ func (s *switches) attach(node *rig.Node) {
 	node.Wrap = append(node.Wrap, "env", switchVariable+"="+s.path(node))
 }
 
-func (s *switches) shape(from, to *rig.Node) (result shape) {
-	if s.shaping != nil {
-		result = s.shaping(from, to)
+func (s *switches) shape(from, to *rig.Node) shape {
+	if s.shaping == nil {
+		return shape{}
 	}
-	if s.latency != nil {
-		result.Delay += s.latency(from, to)
+	return s.shaping(from, to)
+}
+
+// clearing is the lift of a fault that clears one of the settings.
+func clearing[T any](s *switches, setting *T) func(context.Context) error {
+	return func(ctx context.Context) error {
+		*setting = *new(T)
+		return s.publish(ctx)
 	}
-	return result
 }
 
 // publish returns once every node that is up obeys the settings.

@@ -49,11 +49,8 @@ func (r *round) retime(ctx context.Context, targets string, timing diskTiming, n
 	}
 	eventually(ctx, func() bool { return stalled() > 0 })
 	return injury{
-		targets: targets,
-		lift: func(ctx context.Context) error {
-			r.switches.timings = nil
-			return r.switches.publish(ctx)
-		},
+		targets:  targets,
+		lift:     clearing(r.switches, &r.switches.timings),
 		evidence: counted("the switch held up %d syncs", stalled),
 	}, nil
 }

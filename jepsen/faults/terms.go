@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -29,7 +30,7 @@ type reign struct {
 func (b *Bed) awaitReign(ctx context.Context, after uint64, limit time.Duration) (_ reign, found bool) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	for ; ctx.Err() == nil; sleep(ctx, termPoll) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, termPoll) {
 		for _, node := range b.cluster.Nodes() {
 			if !node.Up() {
 				continue
@@ -48,11 +49,11 @@ func (r *round) awaitTurn(ctx context.Context, previous kind) (note string) {
 	if atNewTerm, moment := r.random.IntN(4) > 0, r.between(0, firstMoments); atNewTerm && previous.elects {
 		if next, found := r.awaitReign(ctx, r.latestTerm, electionWait); found {
 			r.leader, r.latestTerm = next.leader, next.term
-			sleep(ctx, moment)
+			wait.Sleep(ctx, moment)
 			return fmt.Sprintf(" at %v into term %d", time.Since(next.seen).Round(time.Millisecond), next.term)
 		}
 	} else {
-		sleep(ctx, stagger)
+		wait.Sleep(ctx, stagger)
 	}
 	// During a fault there may be no leader, and the last one then keeps the title.
 	if current, found := r.awaitReign(ctx, r.latestTerm-1, stagger); found {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -53,21 +55,19 @@ func (b *Bed) compareReplicas(ctx context.Context) (int, error) {
 	compared := map[string]bool{}
 	began := time.Now()
 	for poll := 0; poll < hashPolls && len(compared) < len(nodes) && time.Since(began) < hashPollTime; poll++ {
-		replies, errs := make([]*allotv1.StateHashResponse, len(nodes)), make([]error, len(nodes))
-		var calls sync.WaitGroup
+		replies := make([]*allotv1.StateHashResponse, len(nodes))
+		var calls errgroup.Group
 		for i, node := range nodes {
-			calls.Go(func() {
-				err := rig.Await(ctx, func(ctx context.Context) (err error) {
-					replies[i], err = stateHash(ctx, node)
-					return err
+			calls.Go(func() error {
+				return rig.Await(ctx, func(ctx context.Context) (err error) {
+					if replies[i], err = stateHash(ctx, node); err != nil {
+						return fmt.Errorf("%s: %w", node.Name, err)
+					}
+					return nil
 				})
-				if err != nil {
-					errs[i] = fmt.Errorf("%s: %w", node.Name, err)
-				}
 			})
 		}
-		calls.Wait()
-		if err := errors.Join(errs...); err != nil {
+		if err := calls.Wait(); err != nil {
 			return 0, err
 		}
 		for i, reply := range replies {
@@ -117,20 +117,12 @@ func (b *Bed) revisions(ctx context.Context) (applied []uint64) {
 func (b *Bed) awaitProgress(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var highest uint64
-	for _, revision := range b.revisions(ctx) {
-		highest = max(highest, revision)
+	highest := slices.Max(append(b.revisions(ctx), 0))
+	if !wait.Until(ctx, limit, 20*time.Millisecond, func() bool {
+		ahead := slices.DeleteFunc(b.revisions(ctx), func(revision uint64) bool { return revision <= highest })
+		return len(ahead) > len(b.cluster.Nodes())/2
+	}) {
+		return fmt.Errorf("a quorum was left, but no majority got past revision %d within %v", highest, limit)
 	}
-	for ; ctx.Err() == nil; sleep(ctx, 20*time.Millisecond) {
-		ahead := 0
-		for _, revision := range b.revisions(ctx) {
-			if revision > highest {
-				ahead++
-			}
-		}
-		if ahead > len(b.cluster.Nodes())/2 {
-			return nil
-		}
-	}
-	return fmt.Errorf("a quorum was left, but no majority got past revision %d within %v: %w", highest, limit, ctx.Err())
+	return nil
 }

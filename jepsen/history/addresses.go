@@ -3,7 +3,6 @@ package history
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 )
 
 // Subnet is a subnet with the default gateway, no ranges and no exclusions. Its
@@ -57,20 +56,7 @@ type AddressCall struct {
 }
 
 func (c *AddressCall) String() string {
-	var b strings.Builder
-	b.WriteString(c.Subnet.Name)
-	if c.Owner != "" {
-		fmt.Fprintf(&b, " %s/%s", c.Owner, c.Interface)
-	}
-	if c.Address.IsValid() {
-		fmt.Fprintf(&b, " %s", c.Address)
-	}
-	if c.Count > 1 {
-		fmt.Fprintf(&b, " count=%d", c.Count)
-	}
-	if c.IfRevision != 0 {
-		fmt.Fprintf(&b, " ifRevision=%d", c.IfRevision)
-	}
-	fmt.Fprintf(&b, " -> %v", c.Holdings)
-	return b.String()
+	return fmt.Sprintf("%s -> %v", words(
+		c.Subnet.Name, c.Owner+part("/%s", c.Interface), part("%s", c.Address), part("count=%d", c.Count), part("ifRevision=%d", c.IfRevision),
+	), c.Holdings)
 }

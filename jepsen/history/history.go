@@ -7,7 +7,6 @@ package history
 
 import (
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -94,28 +93,24 @@ func (op *Op) Reason() string {
 }
 
 func (op Op) String() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "[%.4fs, %.4fs] %s/%s", op.Start.Seconds(), op.End.Seconds(), op.Workload, op.Kind)
+	var request, answer string
 	if op.Write {
-		fmt.Fprintf(&b, " #%d", op.ID)
+		request = fmt.Sprint("#", op.ID)
 	}
 	if op.Duplicate {
-		b.WriteString(" (sent again)")
+		request += " (sent again)"
 	}
-	if op.Detail != nil {
-		fmt.Fprintf(&b, " %s", op.Detail)
-	}
-	fmt.Fprintf(&b, " via %s: %s", op.Node, op.Outcome)
 	if op.Acknowledged() {
-		fmt.Fprintf(&b, " at revision %d", op.Revision)
+		answer = fmt.Sprint(" at revision ", op.Revision)
 	}
 	if op.Stale {
-		b.WriteString(" (stale)")
+		answer += " (stale)"
 	}
 	if e := op.Error; e != nil {
-		fmt.Fprintf(&b, ", %s", strings.Join(strings.Fields(e.Code+" "+e.Reason+" "+e.Message), " "))
+		answer += ", " + words(e.Code, e.Reason, e.Message)
 	}
-	return b.String()
+	return fmt.Sprintf("[%.4fs, %.4fs] %s via %s: %s%s", op.Start.Seconds(), op.End.Seconds(),
+		words(op.Workload+"/"+op.Kind, request, part("%s", op.Detail)), op.Node, op.Outcome, answer)
 }
 
 // Kind declares one sort of operation that a workload makes.

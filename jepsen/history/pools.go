@@ -18,6 +18,9 @@ const (
 	Imported   Pool = "imported"
 )
 
+// AllPools lists them.
+func AllPools() []Pool { return []Pool{Reserved, Cooled, Reconciled, Driven, Imported} }
+
 // PoolVerb names an RPC on a pool.
 type PoolVerb uint8
 

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 const (
@@ -94,7 +96,7 @@ func (l *Link) Close() error {
 // splice joins near to the target until either hangs up.
 func (l *Link) splice(ctx context.Context, near net.Conn) {
 	defer near.Close()
-	if !waitUntil(ctx, time.Now().Add(2*l.delay)) {
+	if !wait.Sleep(ctx, 2*l.delay) {
 		return
 	}
 	far, err := new(net.Dialer).DialContext(ctx, "tcp", l.target)
@@ -139,22 +141,12 @@ func (l *Link) carry(ctx context.Context, read, write func([]byte) (int, error))
 		case <-ctx.Done():
 			return
 		case next, ok := <-queue:
-			if !ok || !waitUntil(ctx, next.due) {
+			if !ok || !wait.Sleep(ctx, time.Until(next.due)) {
 				return
 			}
 			if _, err := write(next.data); err != nil {
 				return
 			}
 		}
-	}
-}
-
-// waitUntil reports whether the time came before ctx ended.
-func waitUntil(ctx context.Context, due time.Time) bool {
-	select {
-	case <-time.After(time.Until(due)):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

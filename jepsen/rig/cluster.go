@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -175,10 +176,8 @@ func Await(ctx context.Context, check func(context.Context) error) error {
 		if err == nil || errors.Is(err, ErrNotRunning) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pollInterval) {
 			return fmt.Errorf("gave up waiting (%w): %w", context.Cause(ctx), err)
-		case <-time.After(pollInterval):
 		}
 	}
 }

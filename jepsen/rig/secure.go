@@ -39,6 +39,15 @@ func (c *Cluster) Secure(ctx context.Context, count int) error {
 // Access returns the TLS and Token of a cluster admin, which are empty without Secure.
 func (c *Cluster) Access() client.Config { return c.admin }
 
+// NewAdmin returns a retrying client of all the present nodes, with [Cluster.Access]. The caller must Close it.
+func (c *Cluster) NewAdmin() (*client.Client, error) {
+	config := c.admin
+	for _, node := range c.Nodes() {
+		config.Endpoints = append(config.Endpoints, node.URL)
+	}
+	return client.New(config)
+}
+
 // bearer adds a token, if there is one, to every request.
 type bearer struct {
 	token string

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 // Nothing here is seeded: the order in which Raft's goroutines run would undo that anyway.
@@ -20,23 +22,7 @@ func between(least, most time.Duration) time.Duration {
 	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), rand.Float64())).Round(time.Microsecond)
 }
 
-// sleep reports whether ctx still lives.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // await reports whether a condition came true within the limit.
 func await(ctx context.Context, limit time.Duration, condition func() bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for !condition() {
-		if !sleep(ctx, 50*time.Millisecond) {
-			return false
-		}
-	}
-	return true
+	return wait.Until(ctx, limit, 50*time.Millisecond, condition)
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 var errCrashed = errors.New("the node has crashed")
@@ -67,7 +69,7 @@ func (d *disk) sync(running context.Context, write func() error, note func(forma
 	}
 	var failure error
 	switch {
-	case !sleep(running, took):
+	case !wait.Sleep(running, took):
 		failure = errCrashed
 	case fails:
 		failure = syscall.EIO

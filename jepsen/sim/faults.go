@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 const longestFault = 6 * time.Second
@@ -48,11 +50,11 @@ func (w *world) torment(ctx context.Context, injected func()) {
 // soon. It reports whether ctx still lives.
 func (w *world) awaitMoment(ctx context.Context, most time.Duration) bool {
 	if !chance(w.temper.atNewTerm) {
-		return sleep(ctx, between(most/100, most))
+		return wait.Sleep(ctx, between(most/100, most))
 	}
 	select {
 	case <-w.newTerm():
-		return sleep(ctx, between(time.Millisecond, 300*time.Millisecond))
+		return wait.Sleep(ctx, between(time.Millisecond, 300*time.Millisecond))
 	case <-time.After(most / 4):
 	case <-ctx.Done():
 	}

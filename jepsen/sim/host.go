@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 // host is a machine that runs one node, and starts it again whenever it stops.
@@ -49,7 +50,7 @@ type process struct {
 func (h *host) note(format string, args ...any) { h.world.trace.note(h.config.Name, format, args...) }
 
 func (h *host) supervise(ctx context.Context) {
-	for ; ctx.Err() == nil; sleep(ctx, between(5*time.Millisecond, 200*time.Millisecond)) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, between(5*time.Millisecond, 200*time.Millisecond)) {
 		if h.busy.Store(true); h.heldDown.Load() == 0 {
 			h.run(ctx)
 		}
@@ -109,7 +110,7 @@ func (h *host) ready() bool {
 
 func (p *process) onApply(index, term uint64, data []byte) {
 	if delay := p.host.applyDelay.Load(); delay > 0 {
-		sleep(p.running, time.Duration(delay))
+		wait.Sleep(p.running, time.Duration(delay))
 	}
 	p.host.world.ledger.applied(p.host.config.Name, p.lastApplied, index, term, data)
 	p.lastApplied = index

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 // operate changes the members under the faults, one change at a time, until ctx ends. It finishes
@@ -19,7 +20,7 @@ func (w *world) operate(ctx context.Context) {
 
 // insist waits with no limit of its own. The faults end, and the world ends if it is not whole then.
 func (w *world) insist(attempt func() bool) {
-	for !attempt() && sleep(w.ctx, 100*time.Millisecond) {
+	for !attempt() && wait.Sleep(w.ctx, 100*time.Millisecond) {
 	}
 }
 
@@ -37,7 +38,7 @@ func (w *world) order(action cluster.Action, member string) error {
 	_, err := p.node.Change(ctx, action, member)
 	via.note("ends the order to %s %s: %v", action, member, err)
 	if err != nil && p.running.Err() != nil {
-		sleep(w.ctx, time.Until(deadline)) // A crash gives no answer, so the operator waits in vain.
+		wait.Sleep(w.ctx, time.Until(deadline)) // A crash gives no answer, so the operator waits in vain.
 	}
 	return err
 }
@@ -68,7 +69,7 @@ func (w *world) demote(h *host) {
 	for action := cluster.Demote; !h.config.Replica && w.ctx.Err() == nil; action = cluster.Promote {
 		err := w.order(action, h.config.Name)
 		demoted := w.member(h).Demoted
-		sleep(w.ctx, between(10*time.Millisecond, 5*time.Second))
+		wait.Sleep(w.ctx, between(10*time.Millisecond, 5*time.Second))
 		switch stays := w.member(h).Demoted == demoted; {
 		case w.ctx.Err() != nil:
 		case !stays:

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 const (
@@ -81,8 +83,8 @@ func (s *sockets) ListenGossip(address string) (memberlist.Transport, *net.TCPAd
 
 func (s *sockets) Dial(ctx context.Context, address string) (net.Conn, error) {
 	for {
-		c, wait, err := s.call(address)
-		if !sleep(ctx, wait) {
+		c, pause, err := s.call(address)
+		if !wait.Sleep(ctx, pause) {
 			if c != nil {
 				_ = c.Close()
 			}

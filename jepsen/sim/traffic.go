@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
 const (
@@ -49,7 +50,7 @@ func (t *traffic) createSubnets() bool {
 
 // run is one caller, who rests for up to so long between calls.
 func (t *traffic) run(ctx context.Context, rest time.Duration) {
-	for sleep(ctx, upTo(rest)) {
+	for wait.Sleep(ctx, upTo(rest)) {
 		t.call(pick(t.hosts...), pick(allocate, allocate, allocateNext, release, release, release, lookup, lookup, other))
 		t.readLocally(pick(t.hosts...))
 	}
@@ -88,7 +89,7 @@ func (t *traffic) write(c *call, operation fsm.Operation) {
 	floor := t.ledger.floor()
 	ctx, cancel := context.WithTimeout(t.ctx, retryFor)
 	defer cancel()
-	for h, wait := c.first, time.Duration(0); sleep(ctx, wait); h, wait = pick(t.hosts...), 50*time.Millisecond {
+	for h, pause := c.first, time.Duration(0); wait.Sleep(ctx, pause); h, pause = pick(t.hosts...), 50*time.Millisecond {
 		p := h.process.Load()
 		if p == nil {
 			continue

@@ -2,17 +2,27 @@ package traffic
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const (
+	setUpKind         = "set-up"
+	linearizableLevel = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+
 	writeTimeout = time.Second
 	readTimeout  = 400 * time.Millisecond
 	// retryFor is how long after a write's start it may be sent again. That
@@ -38,26 +48,32 @@ type caller struct {
 
 	// pinned, if set, is the only node that it calls.
 	pinned *Node
+	admin  bool // calls with Config.AdminToken
 	// failsOver leaves the choice of node, and retries, to the Go client.
-	admin         bool // calls with Config.AdminToken
 	failsOver     bool
 	failover      *client.Client
 	failoverNodes []Node
 }
 
-// A sender makes one attempt at a write. It must send the same request each time.
-type sender func(ctx context.Context, api *client.Client, requestID string) (reply, error)
-
-// freshness is what a read's request must ask for.
-type freshness struct {
-	consistency allotv1.Consistency
-	minRevision uint64
+// send makes one call, of the RPC that the request is named for.
+func send(ctx context.Context, api *client.Client, request proto.Message) (reply, error) {
+	rpc := reflect.ValueOf(api).MethodByName(strings.TrimSuffix(string(proto.MessageName(request).Name()), "Request"))
+	results := rpc.Call([]reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(request)})
+	err, _ := results[1].Interface().(error)
+	return results[0].Interface().(reply), err
 }
 
-// newOp begins the record of an operation, which write or read completes. The
-// workload adds Detail, and Changed.
-func (c *caller) newOp(workload, kind string) *history.Op {
-	return &history.Op{Workload: workload, Kind: kind, Caller: c.id, ID: uint64(c.traffic.lastID.Add(1)), Start: c.traffic.now()}
+// set fills in a field that all writes or all reads have.
+func set(request proto.Message, field string, value any) {
+	reflect.ValueOf(request).Elem().FieldByName(field).Set(reflect.ValueOf(value))
+}
+
+// newOp begins the record of an operation, which write or read completes. The workload adds Changed.
+func (c *caller) newOp(workload, kind string, detail fmt.Stringer) *history.Op {
+	return &history.Op{
+		Workload: workload, Kind: kind, Detail: detail, Outcome: history.Failed,
+		Caller: c.id, ID: uint64(c.traffic.lastID.Add(1)), Start: c.traffic.now(),
+	}
 }
 
 func (c *caller) record(ctx context.Context, op *history.Op) {
@@ -66,77 +82,94 @@ func (c *caller) record(ctx context.Context, op *history.Op) {
 	if op.Acknowledged() {
 		c.traffic.acknowledged.Add(1)
 	} else {
-		sleep(ctx, failurePause)
+		wait.Sleep(ctx, failurePause)
 	}
 }
 
-// mayTryAgain reports whether the last operation changed nothing, for a passing cause.
-func (c *caller) mayTryAgain() bool {
-	if len(c.ops) == 0 {
-		return false
+// mustChange repeats a write of the set-up for as long as it surely fails for a transient
+// cause, since it may well succeed on the next node. An error leaves its effect unknown.
+func (c *caller) mustChange(ctx context.Context, write func() *history.Op) error {
+	op := write()
+	for op.Outcome == history.Failed && op.Error.Passing() && ctx.Err() == nil && !c.traffic.stopping.Load() {
+		op = write()
 	}
-	last := c.ops[len(c.ops)-1]
-	return last.Outcome == history.Failed && last.Error.Passing()
+	if !op.Changed {
+		return errors.New(op.String())
+	}
+	return nil
 }
 
-func (c *caller) requestID(op *history.Op) string {
-	return c.traffic.prefix + strconv.FormatUint(op.ID, 10)
+// create makes writes of the set-up, in order.
+func (c *caller) create(ctx context.Context, workload string, requests ...proto.Message) (err error) {
+	for i := 0; i < len(requests) && err == nil; i++ {
+		err = c.mustChange(ctx, func() *history.Op {
+			op := c.newOp(workload, setUpKind, nil)
+			op.Changed = c.write(ctx, op, proto.Clone(requests[i]), never) != nil
+			return op
+		})
+	}
+	return err
 }
 
-// write returns the reply if the outcome is OK. When an outcome is first lost,
-// abandon says whether to leave it open or to retry with the same requestId.
-func (c *caller) write(ctx context.Context, op *history.Op, send sender, abandon func() bool) reply {
-	op.Write, op.Outcome = true, history.Failed
-	attempt := func(ctx context.Context, api *client.Client) (reply, error) { return send(ctx, api, c.requestID(op)) }
+func never() bool { return false }
+
+func (c *caller) coinFlip() bool { return c.rand.IntN(2) == 0 }
+
+// write gives the request its id, and returns the reply if the outcome is OK. When an outcome is
+// first lost, abandon says whether to leave it open or to retry with the same requestId.
+func (c *caller) write(ctx context.Context, op *history.Op, request proto.Message, abandon func() bool) reply {
+	op.Write = true
+	set(request, "RequestId", c.traffic.prefix+strconv.FormatUint(op.ID, 10))
 	var response reply
 	if c.failsOver {
-		response = c.throughFailover(ctx, op, attempt)
+		response = c.throughFailover(ctx, op, request)
 	} else {
 		timeout := writeTimeout
 		if c.rand.IntN(impatientOneIn) == 0 {
 			timeout = time.Duration(1 + c.rand.Int64N(int64(impatience)))
 		}
-		response = c.throughNode(ctx, op, timeout, attempt)
+		response = c.throughNode(ctx, op, timeout, request)
 		if op.Outcome == history.Unknown && !abandon() {
 			// A driver's failure is remembered under the requestId, so a repeat would get it again.
 			for op.Outcome == history.Unknown && op.Error.Passing() && op.Reason() != "DRIVER_UNAVAILABLE" &&
-				c.traffic.now()-op.Start < retryFor && !c.traffic.stopping.Load() && sleep(ctx, failurePause) {
-				response = c.throughNode(ctx, op, writeTimeout, attempt)
+				c.traffic.now()-op.Start < retryFor && !c.traffic.stopping.Load() && wait.Sleep(ctx, failurePause) {
+				response = c.throughNode(ctx, op, writeTimeout, request)
 			}
 		}
 	}
 	c.record(ctx, op)
 	if op.Acknowledged() {
 		c.written = max(c.written, op.Revision)
-		c.planDuplicate(op, send, response)
+		c.planDuplicate(op, request, response)
 	}
 	return response
 }
 
-// read returns the reply if the outcome is OK.
-func (c *caller) read(
-	ctx context.Context, op *history.Op, linearizable bool, send func(context.Context, *client.Client, freshness) (reply, error),
-) reply {
-	op.Linearizable, op.Outcome = linearizable, history.Failed
-	fresh := freshness{consistency: allotv1.Consistency_CONSISTENCY_LOCAL}
+// read sets the request's consistency, and returns the reply if the outcome is OK. The kind of
+// operation is the name with "-linearizable" or "-local".
+func (c *caller) read(ctx context.Context, workload, name string, detail fmt.Stringer, request proto.Message, linearizable bool) (
+	*history.Op, reply,
+) {
+	suffix, level := "-local", allotv1.Consistency_CONSISTENCY_LOCAL
 	if linearizable {
-		fresh.consistency = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+		suffix, level = "-linearizable", linearizableLevel
 	}
-	attempt := func(ctx context.Context, api *client.Client) (reply, error) { return send(ctx, api, fresh) }
+	op := c.newOp(workload, intern(name+suffix), detail)
+	op.Linearizable = linearizable
+	set(request, "Consistency", level)
 	defer c.record(ctx, op)
 	if c.failsOver {
-		return c.throughFailover(ctx, op, attempt)
+		return op, c.throughFailover(ctx, op, request)
 	}
 	if !linearizable && c.rand.IntN(4) == 0 {
-		fresh.minRevision, op.MinRevision = c.written, c.written
+		op.MinRevision = c.written
+		set(request, "MinRevision", c.written)
 	}
-	return c.throughNode(ctx, op, readTimeout, attempt)
+	return op, c.throughNode(ctx, op, readTimeout, request)
 }
 
-type attemptFunc func(context.Context, *client.Client) (reply, error)
-
 // throughNode makes one attempt on one node.
-func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.Duration, attempt attemptFunc) reply {
+func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.Duration, request proto.Message) reply {
 	m, err := c.chooseNode(ctx)
 	if err != nil {
 		return settle(op, nil, err)
@@ -150,7 +183,7 @@ func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.D
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	op.Node = m.Name
-	response, err := attempt(ctx, api)
+	response, err := send(ctx, api, request)
 	response = settle(op, response, err)
 	if c.pinned == nil && timeout > impatience && (op.Write || op.Linearizable || !op.Acknowledged()) {
 		m.note(op.Acknowledged(), c.traffic.now())
@@ -167,14 +200,14 @@ func (c *caller) chooseNode(ctx context.Context) (*member, error) {
 		if m, err := c.traffic.nodes.pick(c.rand, c.traffic.now()); m != nil || err != nil {
 			return m, err
 		}
-		if c.traffic.now() > until || !sleep(ctx, failurePause) {
+		if c.traffic.now() > until || !wait.Sleep(ctx, failurePause) {
 			return nil, errNoNode
 		}
 	}
 }
 
 // throughFailover makes one call with a Go client that knows every node.
-func (c *caller) throughFailover(ctx context.Context, op *history.Op, attempt attemptFunc) reply {
+func (c *caller) throughFailover(ctx context.Context, op *history.Op, request proto.Message) reply {
 	if nodes := c.traffic.config.Nodes(); c.failover == nil || !slices.Equal(nodes, c.failoverNodes) {
 		config := c.traffic.config.Client
 		config.Endpoints, config.RetryFor, config.AttemptTimeout = nil, retryFor, writeTimeout
@@ -193,7 +226,7 @@ func (c *caller) throughFailover(ctx context.Context, op *history.Op, attempt at
 	}
 	ctx, cancel := context.WithTimeout(ctx, retryFor)
 	defer cancel()
-	response, err := attempt(ctx, c.failover)
+	response, err := send(ctx, c.failover, request)
 	return settle(op, response, err)
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const duplicateOneIn = 25
@@ -18,11 +17,11 @@ const duplicateOneIn = 25
 // A duplicate is an answered write that will be sent again, as a network may do.
 type duplicate struct {
 	original *history.Op
-	send     sender
+	request  proto.Message
 	due      time.Duration
 }
 
-func (c *caller) planDuplicate(op *history.Op, send sender, response reply) {
+func (c *caller) planDuplicate(op *history.Op, request proto.Message, response reply) {
 	// An import is checked anew each time, so its repeat tells what is there by then.
 	if _, imported := response.(*allotv1.ImportResponse); imported || c.rand.IntN(duplicateOneIn) != 0 {
 		return
@@ -30,7 +29,7 @@ func (c *caller) planDuplicate(op *history.Op, send sender, response reply) {
 	op.Digest = digest(response)
 	// Delays of every order of magnitude: the long ones span elections and restarts.
 	delay := time.Duration(c.rand.Int64N(int64(retryFor))) >> c.rand.IntN(10)
-	c.duplicates = append(c.duplicates, duplicate{original: op, send: send, due: op.End + delay})
+	c.duplicates = append(c.duplicates, duplicate{original: op, request: request, due: op.End + delay})
 }
 
 // sendDuplicates sends those that are due, once each, through any node.
@@ -41,11 +40,9 @@ func (c *caller) sendDuplicates(ctx context.Context) {
 			return false
 		}
 		if now-d.original.Start < retryFor {
-			op := c.newOp(d.original.Workload, d.original.Kind)
-			op.ID, op.Write, op.Duplicate, op.Outcome = d.original.ID, true, true, history.Failed
-			op.Digest = digest(c.throughNode(ctx, op, writeTimeout, func(ctx context.Context, api *client.Client) (reply, error) {
-				return d.send(ctx, api, c.requestID(op))
-			}))
+			op := c.newOp(d.original.Workload, d.original.Kind, nil)
+			op.ID, op.Write, op.Duplicate = d.original.ID, true, true
+			op.Digest = digest(c.throughNode(ctx, op, writeTimeout, d.request))
 			c.record(ctx, op)
 		}
 		return true

@@ -7,7 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -46,9 +49,9 @@ func (t *Traffic) readReplica(ctx context.Context, node Node) history.Replica {
 	var replica history.Replica
 	m, err := t.nodes.member(node)
 	if err == nil {
-		err = persist(ctx, func() (err error) {
+		wait.Until(ctx, finalTimeout, failurePause, func() bool {
 			replica, err = readState(ctx, m)
-			return err
+			return err == nil
 		})
 	}
 	if err != nil {
@@ -60,7 +63,7 @@ func (t *Traffic) readReplica(ctx context.Context, node Node) history.Replica {
 
 // readState fails unless every page shows the revision that was hashed.
 func readState(ctx context.Context, m *member) (history.Replica, error) {
-	const level = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+	const level = linearizableLevel
 	api := m.reader
 	hash, err := m.admin.StateHash(ctx, &allotv1.StateHashRequest{Consistency: level})
 	if err != nil {
@@ -91,44 +94,32 @@ func readState(ctx context.Context, m *member) (history.Replica, error) {
 			replica.Subnets[a.Subnet] = contents
 		}
 	}
-	for _, verb := range planReads() {
-		response, err := readPlan(ctx, api, verb, freshness{consistency: level})
-		if err := steady(response, err); err != nil {
-			return replica, err
+	// After a failure, nothing more is asked.
+	read := func(request proto.Message) (response reply) {
+		if set(request, "Consistency", level); err == nil {
+			response, err = send(ctx, api, request)
+			err = steady(response, err)
 		}
+		if err != nil {
+			return nil
+		}
+		return response
+	}
+	for _, verb := range planReads() {
 		call := &history.PlanCall{Verb: verb}
-		notePlan(call, response)
+		_, request := planQuery(verb)
+		notePlan(call, read(request))
 		replica.Plan = append(replica.Plan, call)
 	}
-	for _, verb := range []history.LifeVerb{history.ListHeld, history.ListClaims} {
-		call := &history.LifeCall{Verb: verb}
-		response, err := readLife(ctx, api, call, freshness{consistency: level})
-		if err := steady(response, err); err != nil {
-			return replica, err
-		}
-		noteLife(call, response)
+	for _, call := range []*history.LifeCall{{Verb: history.ListHeld}, {Verb: history.ListClaims}} {
+		noteLife(call, read(lifeRequest(call)))
 		replica.Life = append(replica.Life, call)
 	}
-	for _, pool := range poolNames() {
-		for _, verb := range []history.PoolVerb{history.ListHolds, history.ListPins} {
-			call := &history.PoolCall{Pool: pool, Verb: verb}
-			response, err := readPool(ctx, api, call, freshness{consistency: level})
-			if err := steady(response, err); err != nil {
-				return replica, err
-			}
-			notePool(call, response)
+	for _, pool := range history.AllPools() {
+		for _, call := range []*history.PoolCall{{Pool: pool, Verb: history.ListHolds}, {Pool: pool, Verb: history.ListPins}} {
+			notePool(call, read(poolRequest(call)))
 			replica.Pools = append(replica.Pools, call)
 		}
 	}
-	return replica, nil
-}
-
-// persist calls try until it succeeds or ctx ends, and returns its last error.
-func persist(ctx context.Context, try func() error) error {
-	for {
-		err := try()
-		if err == nil || !sleep(ctx, failurePause) {
-			return err
-		}
-	}
+	return replica, err
 }

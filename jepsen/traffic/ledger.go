@@ -23,12 +23,9 @@ type ledger struct {
 }
 
 func (*ledger) kinds() []history.Kind {
-	return []history.Kind{
-		{Workload: ledgerName, Name: "allocate-next"},
-		{Workload: ledgerName, Name: "release-owner"},
-		{Workload: ledgerName, Name: "lookup-local", Refusals: []string{"ADDRESS_NOT_HELD"}},
-		{Workload: ledgerName, Name: "lookup-linearizable", Refusals: []string{"ADDRESS_NOT_HELD"}},
-	}
+	return refusals{
+		"allocate-next": nil, "release-owner": nil, "lookup-local": {"ADDRESS_NOT_HELD"}, "lookup-linearizable": {"ADDRESS_NOT_HELD"},
+	}.of(ledgerName)
 }
 
 func (w *ledger) setup(ctx context.Context, c *caller, _ int) error {
@@ -37,14 +34,13 @@ func (w *ledger) setup(ctx context.Context, c *caller, _ int) error {
 }
 
 func (w *ledger) step(ctx context.Context, c *caller, _ int) {
-	abandon := func() bool { return c.rand.IntN(2) == 0 }
 	if h, ok := w.choose(c); ok && c.rand.IntN(6) == 0 {
 		call := &history.AddressCall{Subnet: &w.subnet, Verb: history.Release, Owner: h.Owner}
-		c.change(ctx, ledgerName, "release-owner", call, abandon)
+		c.change(ctx, ledgerName, "release-owner", call, c.coinFlip)
 		return
 	}
 	call := &history.AddressCall{Subnet: &w.subnet, Owner: "l" + strconv.FormatUint(w.owners.Add(1), 10)}
-	c.change(ctx, ledgerName, "allocate-next", call, abandon)
+	c.change(ctx, ledgerName, "allocate-next", call, c.coinFlip)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.granted = append(w.granted, call.Holdings...)

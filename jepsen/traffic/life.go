@@ -5,60 +5,68 @@ import (
 	"net/netip"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // The calls in the space of the lifecycle workload.
 
-// alter makes a write. Half of those whose outcome is lost are left open. It sets
+// writeLife makes a write. Half of those whose outcome is lost are left open. It sets
 // Changed where the reply tells; for a Renew or a BindClaim only the workload can.
-func (c *caller) alter(ctx context.Context, kind string, call *history.LifeCall) *history.Op {
-	op := c.newOp(lifecycleName, kind)
-	op.Detail = call
-	response := c.write(ctx, op, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
-		return writeLife(ctx, api, call, requestID)
-	}, func() bool { return c.rand.IntN(2) == 0 })
-	op.Changed = noteLife(call, response)
+func (c *caller) writeLife(ctx context.Context, kind string, call *history.LifeCall) *history.Op {
+	op := c.newOp(lifecycleName, kind, call)
+	op.Changed = noteLife(call, c.write(ctx, op, lifeRequest(call), c.coinFlip))
 	return op
 }
 
-func writeLife(ctx context.Context, api *client.Client, call *history.LifeCall, id string) (reply, error) {
-	const space = lifecycleName
+// readLife makes a read.
+func (c *caller) readLife(ctx context.Context, call *history.LifeCall, linearizable bool) *history.Op {
+	name := map[history.LifeVerb]string{
+		history.Find: "lookup", history.GetClaim: "get-claim", history.ListHeld: "list-holdings", history.ListClaims: "list-claims",
+	}[call.Verb]
+	op, response := c.read(ctx, lifecycleName, name, call, lifeRequest(call), linearizable)
+	noteLife(call, response)
+	return op
+}
+
+// A listing needs one page, since the space has fewer addresses than pageSize, and no more claims than addresses.
+func lifeRequest(call *history.LifeCall) proto.Message {
+	space, owner, address, ttl := lifecycleName, call.Owner, text(call.Address), duration(call.TTL)
 	switch call.Verb {
 	case history.Take:
-		request := &allotv1.AllocateRequest{Space: space, Owner: call.Owner, Floating: call.Floating, Ttl: duration(call.TTL), RequestId: id}
-		if call.Address.IsValid() {
-			request.Address = call.Address.String()
-		} else {
+		request := &allotv1.AllocateRequest{Space: space, Owner: owner, Address: address, Floating: call.Floating, Ttl: ttl}
+		if address == "" {
 			request.Subnet = leasedCIDR
 		}
-		return api.Allocate(ctx, request)
+		return request
 	case history.Renew:
-		return api.Renew(ctx, &allotv1.RenewRequest{Space: space, Owner: call.Owner, Ttl: duration(call.TTL), RequestId: id})
+		return &allotv1.RenewRequest{Space: space, Owner: owner, Ttl: ttl}
 	case history.Drop:
-		return api.Release(ctx, &allotv1.ReleaseRequest{Space: space, Owner: call.Owner, RequestId: id})
+		return &allotv1.ReleaseRequest{Space: space, Owner: owner}
 	case history.Move:
 		if !call.Fixed.IsValid() {
-			return api.DetachFloating(ctx, &allotv1.DetachFloatingRequest{
-				Space: space, Address: call.Address.String(), IfRevision: call.IfRevision, RequestId: id,
-			})
+			return &allotv1.DetachFloatingRequest{Space: space, Address: address, IfRevision: call.IfRevision}
 		}
-		return api.AttachFloating(ctx, &allotv1.AttachFloatingRequest{
-			Space: space, Address: call.Address.String(), FixedSpace: space, FixedAddress: call.Fixed.String(),
-			IfRevision: call.IfRevision, RequestId: id,
-		})
+		return &allotv1.AttachFloatingRequest{
+			Space: space, Address: address, FixedSpace: space, FixedAddress: call.Fixed.String(), IfRevision: call.IfRevision,
+		}
 	case history.CreateClaim:
-		return api.CreateClaim(ctx, &allotv1.CreateClaimRequest{
-			Space: space, Network: lifecycleName, Owner: call.Owner, BindWithin: duration(call.TTL), Ttl: duration(shortestTTL), RequestId: id,
-		})
+		return &allotv1.CreateClaimRequest{Space: space, Network: lifecycleName, Owner: owner, BindWithin: ttl, Ttl: duration(shortestTTL)}
 	case history.BindClaim:
-		return api.BindClaim(ctx, &allotv1.BindClaimRequest{Space: space, Owner: call.Owner, Host: call.Host, RequestId: id})
+		return &allotv1.BindClaimRequest{Space: space, Owner: owner, Host: call.Host}
+	case history.DeleteClaim:
+		return &allotv1.DeleteClaimRequest{Space: space, Owner: owner}
+	case history.Find:
+		return &allotv1.LookupRequest{Space: space, Address: address}
+	case history.GetClaim:
+		return &allotv1.GetClaimRequest{Space: space, Owner: owner}
+	case history.ListHeld:
+		return &allotv1.ListAllocationsRequest{Space: space, PageSize: pageSize}
 	default:
-		return api.DeleteClaim(ctx, &allotv1.DeleteClaimRequest{Space: space, Owner: call.Owner, RequestId: id})
+		return &allotv1.ListClaimsRequest{Space: space, PageSize: pageSize}
 	}
 }
 
@@ -67,43 +75,6 @@ func duration(d time.Duration) *durationpb.Duration {
 		return nil
 	}
 	return durationpb.New(d)
-}
-
-func inspectKind(verb history.LifeVerb, linearizable bool) string {
-	name := map[history.LifeVerb]string{
-		history.Find: "lookup", history.GetClaim: "get-claim", history.ListHeld: "list-holdings", history.ListClaims: "list-claims",
-	}[verb]
-	if linearizable {
-		return name + "-linearizable"
-	}
-	return name + "-local"
-}
-
-// inspect makes a read.
-func (c *caller) inspect(ctx context.Context, call *history.LifeCall, linearizable bool) *history.Op {
-	op := c.newOp(lifecycleName, inspectKind(call.Verb, linearizable))
-	op.Detail = call
-	noteLife(call, c.read(ctx, op, linearizable, func(ctx context.Context, api *client.Client, fresh freshness) (reply, error) {
-		return readLife(ctx, api, call, fresh)
-	}))
-	return op
-}
-
-// readLife needs one page, since the space has fewer addresses than pageSize, and
-// no more claims than addresses.
-func readLife(ctx context.Context, api *client.Client, call *history.LifeCall, fresh freshness) (reply, error) {
-	const space = lifecycleName
-	level, least := fresh.consistency, fresh.minRevision
-	switch call.Verb {
-	case history.Find:
-		return api.Lookup(ctx, &allotv1.LookupRequest{Space: space, Address: call.Address.String(), Consistency: level, MinRevision: least})
-	case history.GetClaim:
-		return api.GetClaim(ctx, &allotv1.GetClaimRequest{Space: space, Owner: call.Owner, Consistency: level, MinRevision: least})
-	case history.ListHeld:
-		return api.ListAllocations(ctx, &allotv1.ListAllocationsRequest{Space: space, PageSize: pageSize, Consistency: level, MinRevision: least})
-	default:
-		return api.ListClaims(ctx, &allotv1.ListClaimsRequest{Space: space, PageSize: pageSize, Consistency: level, MinRevision: least})
-	}
 }
 
 // noteLife copies a reply, which may be nil, into call.

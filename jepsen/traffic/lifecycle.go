@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 const (
@@ -26,9 +28,7 @@ const (
 
 // lifecycle works in a space of its own, on leases, claims and floating addresses.
 type lifecycle struct {
-	// founded counts the steps of setup that are done.
-	founded int
-	owners  atomic.Uint64
+	owners atomic.Uint64
 	// leases are those that each caller means to come back to.
 	leases [][]lease
 	// claimant is the owner of a recent claim.
@@ -57,66 +57,46 @@ func nth(cidr string, n int) netip.Addr {
 }
 
 func (*lifecycle) kinds() []history.Kind {
-	kind := func(name string, refusals ...string) history.Kind {
-		return history.Kind{Workload: lifecycleName, Name: name, Refusals: refusals}
-	}
-	kinds := []history.Kind{
-		kind("lease", "SUBNET_FULL"),
-		kind("renew", "ADDRESS_NOT_HELD"),
-		kind("release"),
-		kind("allocate-fixed"),
-		kind("attach", "REVISION_MISMATCH", "ADDRESS_NOT_HELD"),
-		kind("detach", "REVISION_MISMATCH"),
-		kind("create-claim", "SUBNET_FULL"),
-		kind("bind-claim", "CLAIM_NOT_FOUND", "SUBNET_FULL", "NO_SUBNET_FOR_HOST"),
-		kind("delete-claim"),
-	}
-	for verb := history.Find; verb <= history.ListClaims; verb++ {
-		refusals := map[history.LifeVerb][]string{history.Find: {"ADDRESS_NOT_HELD"}, history.GetClaim: {"CLAIM_NOT_FOUND"}}[verb]
+	return refusals{
+		"lease":               {"SUBNET_FULL"},
+		"renew":               {"ADDRESS_NOT_HELD"},
+		"release":             nil,
+		"allocate-fixed":      nil,
+		"attach":              {"REVISION_MISMATCH", "ADDRESS_NOT_HELD"},
+		"detach":              {"REVISION_MISMATCH"},
+		"create-claim":        {"SUBNET_FULL"},
+		"bind-claim":          {"CLAIM_NOT_FOUND", "SUBNET_FULL", "NO_SUBNET_FOR_HOST"},
+		"delete-claim":        nil,
+		"lookup-linearizable": {"ADDRESS_NOT_HELD"}, "get-claim-linearizable": {"CLAIM_NOT_FOUND"},
+		"list-holdings-linearizable": nil, "list-claims-linearizable": nil,
 		// A node may have yet to hear of the space.
-		kinds = append(kinds, kind(inspectKind(verb, true), refusals...), kind(inspectKind(verb, false), append(refusals, "SPACE_NOT_FOUND")...))
-	}
-	return kinds
+		"lookup-local": {"ADDRESS_NOT_HELD", "SPACE_NOT_FOUND"}, "get-claim-local": {"CLAIM_NOT_FOUND", "SPACE_NOT_FOUND"},
+		"list-holdings-local": {"SPACE_NOT_FOUND"}, "list-claims-local": {"SPACE_NOT_FOUND"},
+	}.of(lifecycleName)
 }
 
 func (w *lifecycle) setup(ctx context.Context, c *caller, callers int) error {
 	const space = lifecycleName
 	w.leases = make([][]lease, callers)
-	steps := []sender{
-		func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateSpace(ctx, &allotv1.CreateSpaceRequest{Name: space, RequestId: id})
-		},
-		func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateNetwork(ctx, &allotv1.CreateNetworkRequest{Space: space, Network: &allotv1.Network{Name: lifecycleName}, RequestId: id})
-		},
+	requests := []proto.Message{
+		&allotv1.CreateSpaceRequest{Name: space},
+		&allotv1.CreateNetworkRequest{Space: space, Network: &allotv1.Network{Name: lifecycleName}},
 	}
 	subnets := []*allotv1.Subnet{{Name: "leased", Cidr: leasedCIDR}, {Name: "fixed", Cidr: fixedCIDR}, {Name: "floating", Cidr: floatingCIDR}}
 	for _, host := range hosts() {
 		rack := map[string]string{"rack": host[:1]}
-		steps = append(steps, func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.PutHost(ctx, &allotv1.PutHostRequest{Host: &allotv1.Host{Name: host, Labels: rack}, RequestId: id})
-		})
+		requests = append(requests, &allotv1.PutHostRequest{Host: &allotv1.Host{Name: host, Labels: rack}})
 		if name := "rack-" + host[:1]; subnets[len(subnets)-1].Name != name {
 			subnets = append(subnets, &allotv1.Subnet{Name: name, Cidr: racks()[host].String(), Network: lifecycleName, HostSelector: rack})
 		}
 	}
 	for _, subnet := range subnets {
-		steps = append(steps, func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Space: space, Subnet: subnet, RequestId: id})
-		})
+		requests = append(requests, &allotv1.CreateSubnetRequest{Space: space, Subnet: subnet})
 	}
 	for n := range floatingAddresses {
-		steps = append(steps, func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return writeLife(ctx, api, &history.LifeCall{Owner: fmt.Sprintf("floating%d", n), Address: nth(floatingCIDR, n), Floating: true}, id)
-		})
+		requests = append(requests, lifeRequest(&history.LifeCall{Owner: fmt.Sprint("floating", n), Address: nth(floatingCIDR, n), Floating: true}))
 	}
-	for ; w.founded < len(steps); w.founded++ {
-		op := c.newOp(lifecycleName, "lay-out")
-		if op.Changed = c.write(ctx, op, steps[w.founded], func() bool { return false }) != nil; !op.Changed {
-			return fmt.Errorf("lay out space %s: %s", space, op)
-		}
-	}
-	return nil
+	return c.create(ctx, lifecycleName, requests...)
 }
 
 func (w *lifecycle) step(ctx context.Context, c *caller, index int) {
@@ -146,22 +126,22 @@ func (w *lifecycle) lease(ctx context.Context, c *caller, mine *[]lease) {
 		call.Owner, known = (*mine)[i].owner, (*mine)[i].revision
 		*mine = slices.Delete(*mine, i, i+1)
 		if c.rand.IntN(4) == 0 {
-			c.alter(ctx, "release", &history.LifeCall{Verb: history.Drop, Owner: call.Owner})
+			c.writeLife(ctx, "release", &history.LifeCall{Verb: history.Drop, Owner: call.Owner})
 			return
 		}
 		kind, call.Verb = "renew", history.Renew
 	} else {
 		call.Owner = w.newOwner("lease")
 	}
-	op := c.alter(ctx, kind, call)
+	op := c.writeLife(ctx, kind, call)
 	if len(call.Records) == 0 {
 		return
 	}
 	// Nobody else writes to this lease, and none of its writes is open.
 	op.Changed = call.Records[0].Revision != known
 	if c.rand.IntN(4) != 0 {
-		wait := oneOf(c, 0, time.Duration(c.rand.Int64N(int64(call.TTL*5/4))))
-		*mine = append(*mine, lease{owner: call.Owner, revision: call.Records[0].Revision, due: op.End + wait})
+		delay := oneOf(c, 0, time.Duration(c.rand.Int64N(int64(call.TTL*5/4))))
+		*mine = append(*mine, lease{owner: call.Owner, revision: call.Records[0].Revision, due: op.End + delay})
 	}
 }
 
@@ -169,7 +149,7 @@ func (w *lifecycle) lease(ctx context.Context, c *caller, mine *[]lease) {
 // that is left open races the next. What is not deleted runs out.
 func (w *lifecycle) claim(ctx context.Context, c *caller) {
 	owner := w.newOwner("claim")
-	if !c.alter(ctx, "create-claim", &history.LifeCall{Verb: history.CreateClaim, Owner: owner, TTL: chooseTTL(c)}).Changed {
+	if !c.writeLife(ctx, "create-claim", &history.LifeCall{Verb: history.CreateClaim, Owner: owner, TTL: chooseTTL(c)}).Changed {
 		return
 	}
 	w.claimant.Store(&owner)
@@ -179,13 +159,13 @@ func (w *lifecycle) claim(ctx context.Context, c *caller) {
 		if len(named) == 0 {
 			call.TTL = shortestTTL // which later bindings need not extend
 		}
-		op := c.alter(ctx, "bind-claim", call)
+		op := c.writeLife(ctx, "bind-claim", call)
 		op.Changed = op.Outcome == history.OK && !slices.Contains(named, call.Host)
 		named = append(named, call.Host)
 	}
-	c.inspect(ctx, &history.LifeCall{Verb: history.GetClaim, Owner: owner}, c.rand.IntN(2) == 0)
+	c.readLife(ctx, &history.LifeCall{Verb: history.GetClaim, Owner: owner}, c.coinFlip())
 	if c.rand.IntN(4) != 0 {
-		c.alter(ctx, "delete-claim", &history.LifeCall{Verb: history.DeleteClaim, Owner: owner})
+		c.writeLife(ctx, "delete-claim", &history.LifeCall{Verb: history.DeleteClaim, Owner: owner})
 	}
 }
 
@@ -193,7 +173,7 @@ func (w *lifecycle) claim(ctx context.Context, c *caller) {
 // the same. It may try twice with one revision, so that a lone caller loses too.
 func move(ctx context.Context, c *caller) {
 	found := &history.LifeCall{Verb: history.Find, Address: nth(floatingCIDR, c.rand.IntN(floatingAddresses))}
-	if c.inspect(ctx, found, c.rand.IntN(2) == 0).Outcome != history.OK {
+	if c.readLife(ctx, found, c.coinFlip()).Outcome != history.OK {
 		return
 	}
 	was := found.Records[0]
@@ -202,10 +182,10 @@ func move(ctx context.Context, c *caller) {
 		if call.Fixed = nth(fixedCIDR, c.rand.IntN(fixedAddresses)); call.Fixed == was.Fixed || was.Fixed.IsValid() && c.rand.IntN(3) == 0 {
 			kind, call.Fixed = "detach", netip.Addr{}
 		}
-		c.alter(ctx, kind, call)
+		c.writeLife(ctx, kind, call)
 	}
 	if was.Fixed.IsValid() {
-		c.inspect(ctx, &history.LifeCall{Verb: history.Find, Address: was.Fixed}, c.rand.IntN(2) == 0)
+		c.readLife(ctx, &history.LifeCall{Verb: history.Find, Address: was.Fixed}, c.coinFlip())
 	}
 }
 
@@ -213,8 +193,8 @@ func move(ctx context.Context, c *caller) {
 func replaceFixed(ctx context.Context, c *caller) {
 	n := c.rand.IntN(fixedAddresses)
 	owner := fmt.Sprintf("fixed%d", n)
-	c.alter(ctx, "release", &history.LifeCall{Verb: history.Drop, Owner: owner})
-	c.alter(ctx, "allocate-fixed", &history.LifeCall{Verb: history.Take, Owner: owner, Address: nth(fixedCIDR, n)})
+	c.writeLife(ctx, "release", &history.LifeCall{Verb: history.Drop, Owner: owner})
+	c.writeLife(ctx, "allocate-fixed", &history.LifeCall{Verb: history.Take, Owner: owner, Address: nth(fixedCIDR, n)})
 }
 
 func (w *lifecycle) read(ctx context.Context, c *caller, linearizable bool) {
@@ -227,7 +207,7 @@ func (w *lifecycle) read(ctx context.Context, c *caller, linearizable bool) {
 	case call.Verb == history.GetClaim:
 		call.Owner = *owner
 	}
-	c.inspect(ctx, call, linearizable)
+	c.readLife(ctx, call, linearizable)
 }
 
 // awaitExpiry returns once no lease or pending claim is left, since each takes a
@@ -237,14 +217,10 @@ func awaitExpiry(ctx context.Context, c *caller) {
 	defer cancel()
 	// Claims come first, since one that is bound meanwhile turns into a lease.
 	for _, verb := range []history.LifeVerb{history.ListClaims, history.ListHeld} {
-		for {
+		wait.Until(ctx, quietTimeout, failurePause, func() bool {
 			call := &history.LifeCall{Verb: verb}
-			if c.inspect(ctx, call, true).Outcome == history.OK && !slices.ContainsFunc(call.Records, func(r history.Record) bool { return r.Timed }) {
-				break
-			}
-			if !sleep(ctx, failurePause) {
-				return
-			}
-		}
+			return c.readLife(ctx, call, true).Outcome == history.OK &&
+				!slices.ContainsFunc(call.Records, func(r history.Record) bool { return r.Timed })
+		})
 	}
 }

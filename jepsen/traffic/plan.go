@@ -5,9 +5,10 @@ import (
 	"net/netip"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // The calls in the space of the planning workload.
@@ -22,7 +23,9 @@ func (c *caller) edit(ctx context.Context, kind string, call *history.PlanCall, 
 	} else {
 		subnet.PrefixLength = uint32(call.Bits)
 	}
-	if call.Verb == history.Carve {
+	var request proto.Message
+	switch call.Verb {
+	case history.Carve:
 		// Scattered holders stand in the way of some resizes and not of others.
 		subnet.Gateway, subnet.Strategy = "none", "random"
 		if call.Block.IsValid() {
@@ -30,49 +33,39 @@ func (c *caller) edit(ctx context.Context, kind string, call *history.PlanCall, 
 		} else {
 			subnet.Network = planningName
 		}
+		request = &allotv1.CreateSubnetRequest{Space: planningName, Subnet: subnet}
+	case history.Resize:
+		request = &allotv1.UpdateSubnetRequest{Space: planningName, Subnet: subnet, IfRevision: ifRevision}
+	default:
+		request = &allotv1.DeleteSubnetRequest{Space: planningName, Name: call.Name}
 	}
-	return c.writePlan(ctx, c.newOp(planningName, kind), call, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
-		switch call.Verb {
-		case history.Carve:
-			return api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Space: planningName, Subnet: subnet, RequestId: requestID})
-		case history.Resize:
-			return api.UpdateSubnet(ctx, &allotv1.UpdateSubnetRequest{Space: planningName, Subnet: subnet, IfRevision: ifRevision, RequestId: requestID})
-		default:
-			return api.DeleteSubnet(ctx, &allotv1.DeleteSubnetRequest{Space: planningName, Name: call.Name, RequestId: requestID})
-		}
-	})
+	return c.writePlan(ctx, c.newOp(planningName, kind, call), request)
 }
 
 // grant allocates from a subnet, or with none from the network. A count in want
 // is zero or equal to the other.
 func (c *caller) grant(ctx context.Context, kind, owner, subnet string, want [2]int) {
-	op := c.newOp(planningName, kind)
-	call := &history.PlanCall{Verb: history.Grant, Name: owner, Want: want}
-	c.writePlan(ctx, op, call, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
-		request := &allotv1.AllocateRequest{
-			Space: planningName, Subnet: subnet, Owner: owner, Count: uint32(max(want[0], want[1])), Hostname: hostnameOf(op), RequestId: requestID,
-		}
-		if subnet == "" {
-			request.Network = planningName
-		}
-		if want[0] == 0 {
-			request.Family = allotv1.Family_FAMILY_IPV6
-		}
-		return api.Allocate(ctx, request)
-	})
+	op := c.newOp(planningName, kind, &history.PlanCall{Verb: history.Grant, Name: owner, Want: want})
+	request := &allotv1.AllocateRequest{
+		Space: planningName, Subnet: subnet, Owner: owner, Count: uint32(max(want[0], want[1])), Hostname: hostnameOf(op),
+	}
+	if subnet == "" {
+		request.Network = planningName
+	}
+	if want[0] == 0 {
+		request.Family = allotv1.Family_FAMILY_IPV6
+	}
+	c.writePlan(ctx, op, request)
 }
 
 func (c *caller) revoke(ctx context.Context, owner string) {
-	call := &history.PlanCall{Verb: history.Revoke, Name: owner}
-	c.writePlan(ctx, c.newOp(planningName, "release"), call, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
-		return api.Release(ctx, &allotv1.ReleaseRequest{Space: planningName, Owner: owner, RequestId: requestID})
-	})
+	op := c.newOp(planningName, "release", &history.PlanCall{Verb: history.Revoke, Name: owner})
+	c.writePlan(ctx, op, &allotv1.ReleaseRequest{Space: planningName, Owner: owner})
 }
 
-func (c *caller) writePlan(ctx context.Context, op *history.Op, call *history.PlanCall, send sender) *history.Op {
-	op.Detail = call
-	response := c.write(ctx, op, send, func() bool { return op.Kind != createSubnetKind && c.rand.IntN(2) == 0 })
-	op.Changed = notePlan(call, response)
+func (c *caller) writePlan(ctx context.Context, op *history.Op, request proto.Message) *history.Op {
+	response := c.write(ctx, op, request, func() bool { return op.Kind != setUpKind && c.coinFlip() })
+	op.Changed = notePlan(op.Detail.(*history.PlanCall), response)
 	return op
 }
 
@@ -80,47 +73,24 @@ func planReads() []history.PlanVerb {
 	return []history.PlanVerb{history.ListSubnets, history.ListHoldings, history.GetBlock}
 }
 
-func surveyKind(verb history.PlanVerb, linearizable bool) string {
-	var name string
-	switch verb {
-	case history.ListSubnets:
-		name = "list-subnets"
-	case history.ListHoldings:
-		name = "list-holdings"
-	default:
-		name = "get-block"
-	}
-	if linearizable {
-		return name + "-linearizable"
-	}
-	return name + "-local"
-}
-
-// survey makes one of planReads.
-func (c *caller) survey(ctx context.Context, verb history.PlanVerb, linearizable bool) *history.PlanCall {
-	op, call := c.newOp(planningName, surveyKind(verb, linearizable)), &history.PlanCall{Verb: verb}
-	op.Detail = call
-	notePlan(call, c.read(ctx, op, linearizable, func(ctx context.Context, api *client.Client, fresh freshness) (reply, error) {
-		return readPlan(ctx, api, verb, fresh)
-	}))
+// readPlan makes one of planReads.
+func (c *caller) readPlan(ctx context.Context, verb history.PlanVerb, linearizable bool) *history.PlanCall {
+	call := &history.PlanCall{Verb: verb}
+	name, request := planQuery(verb)
+	_, response := c.read(ctx, planningName, name, call, request, linearizable)
+	notePlan(call, response)
 	return call
 }
 
-// readPlan needs one page, since the space has fewer addresses than pageSize.
-func readPlan(ctx context.Context, api *client.Client, verb history.PlanVerb, fresh freshness) (reply, error) {
+// planQuery needs one page, since the space has fewer addresses than pageSize.
+func planQuery(verb history.PlanVerb) (name string, request proto.Message) {
 	switch verb {
 	case history.ListSubnets:
-		return api.ListSubnets(ctx, &allotv1.ListSubnetsRequest{
-			Space: planningName, PageSize: pageSize, Consistency: fresh.consistency, MinRevision: fresh.minRevision,
-		})
+		return "list-subnets", &allotv1.ListSubnetsRequest{Space: planningName, PageSize: pageSize}
 	case history.ListHoldings:
-		return api.ListAllocations(ctx, &allotv1.ListAllocationsRequest{
-			Space: planningName, PageSize: pageSize, Consistency: fresh.consistency, MinRevision: fresh.minRevision,
-		})
+		return "list-holdings", &allotv1.ListAllocationsRequest{Space: planningName, PageSize: pageSize}
 	default:
-		return api.GetBlock(ctx, &allotv1.GetBlockRequest{
-			Space: planningName, Name: planningName, Consistency: fresh.consistency, MinRevision: fresh.minRevision,
-		})
+		return "get-block", &allotv1.GetBlockRequest{Space: planningName, Name: planningName}
 	}
 }
 

@@ -5,11 +5,11 @@ import (
 	"net/netip"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/jepsen/history"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // The calls in the space of the pools workload.
@@ -23,13 +23,6 @@ func poolKind(verb history.PoolVerb) string {
 	}[verb]
 }
 
-func listKind(verb history.PoolVerb, linearizable bool) string {
-	if linearizable {
-		return poolKind(verb) + "-linearizable"
-	}
-	return poolKind(verb) + "-local"
-}
-
 // A visit is a caller's round of calls on one pool.
 type visit struct {
 	*caller
@@ -39,12 +32,9 @@ type visit struct {
 // send makes a write, and reports whether it succeeded. Half of those whose outcome
 // is lost are left open.
 func (v visit) send(ctx context.Context, call *history.PoolCall) bool {
-	op := v.newOp(string(v.pool), poolKind(call.Verb))
-	op.Detail, call.Pool = call, v.pool
-	response := v.write(ctx, op, func(ctx context.Context, api *client.Client, requestID string) (reply, error) {
-		return writePool(ctx, api, call, requestID)
-	}, func() bool { return v.rand.IntN(2) == 0 })
-	op.Changed = notePool(call, response)
+	op := v.newOp(string(v.pool), poolKind(call.Verb), call)
+	call.Pool = v.pool
+	op.Changed = notePool(call, v.write(ctx, op, poolRequest(call), v.coinFlip))
 	return op.Outcome == history.OK
 }
 
@@ -67,48 +57,43 @@ func (v visit) end(ctx context.Context, e history.Entry) bool {
 // list returns nothing if the read fails.
 func (v visit) list(ctx context.Context, verb history.PoolVerb, linearizable bool) []history.Entry {
 	call := &history.PoolCall{Pool: v.pool, Verb: verb}
-	op := v.newOp(poolsName, listKind(verb, linearizable))
-	op.Detail = call
-	notePool(call, v.read(ctx, op, linearizable, func(ctx context.Context, api *client.Client, fresh freshness) (reply, error) {
-		return readPool(ctx, api, call, fresh)
-	}))
+	_, response := v.read(ctx, poolsName, poolKind(verb), call, poolRequest(call), linearizable)
+	notePool(call, response)
 	return call.Entries
 }
 
-func writePool(ctx context.Context, api *client.Client, call *history.PoolCall, id string) (reply, error) {
-	const space = poolsName
-	var address string
-	if call.Address.IsValid() {
-		address = call.Address.String()
-	}
+// A listing needs one page, since a pool has fewer addresses than pageSize.
+func poolRequest(call *history.PoolCall) proto.Message {
+	space, subnet, address := poolsName, string(call.Pool), text(call.Address)
 	var labels map[string]string
 	if call.Scope != "" {
 		labels = map[string]string{scopeLabel: call.Scope}
 	}
-	switch subnet := string(call.Pool); call.Verb {
+	switch call.Verb {
 	case history.Hold:
-		return api.Allocate(ctx, &allotv1.AllocateRequest{Space: space, Subnet: subnet, Owner: call.Owner, Address: address, Labels: labels, RequestId: id})
+		return &allotv1.AllocateRequest{Space: space, Subnet: subnet, Owner: call.Owner, Address: address, Labels: labels}
 	case history.Free:
-		return api.Release(ctx, &allotv1.ReleaseRequest{
-			Space: space, Owner: call.Owner, IfRevision: call.IfRevision, Quarantine: duration(call.Quarantine), RequestId: id,
-		})
+		return &allotv1.ReleaseRequest{Space: space, Owner: call.Owner, IfRevision: call.IfRevision, Quarantine: duration(call.Quarantine)}
 	case history.Pin:
-		return api.CreateReservation(ctx, &allotv1.CreateReservationRequest{
-			Space: space, Reservation: &allotv1.Reservation{Subnet: subnet, Owner: call.Owner, Address: address}, RequestId: id,
-		})
+		return &allotv1.CreateReservationRequest{
+			Space: space, Reservation: &allotv1.Reservation{Subnet: subnet, Owner: call.Owner, Address: address},
+		}
 	case history.Unpin:
-		return api.DeleteReservation(ctx, &allotv1.DeleteReservationRequest{Space: space, Address: address, IfRevision: call.IfRevision, RequestId: id})
+		return &allotv1.DeleteReservationRequest{Space: space, Address: address, IfRevision: call.IfRevision}
 	case history.Reconcile:
-		return api.Reconcile(ctx, &allotv1.ReconcileRequest{
-			Space: space, Labels: labels, Live: &allotv1.LiveOwners{Owners: call.Live}, Grace: durationpb.New(call.Grace), RequestId: id,
-		})
+		live := &allotv1.LiveOwners{Owners: call.Live}
+		return &allotv1.ReconcileRequest{Space: space, Labels: labels, Live: live, Grace: durationpb.New(call.Grace)}
+	case history.ListHolds:
+		return &allotv1.ListAllocationsRequest{Space: space, Subnet: subnet, PageSize: pageSize}
+	case history.ListPins:
+		return &allotv1.ListReservationsRequest{Space: space, Subnet: subnet, PageSize: pageSize}
 	default:
 		// Update allows the most, and still no address may change its holder.
-		request := &allotv1.ImportRequest{Space: space, Update: true, RequestId: id}
+		request := &allotv1.ImportRequest{Space: space, Update: true}
 		for _, row := range call.Rows {
 			request.Records = append(request.Records, importRecord(row.Stake))
 		}
-		return api.Import(ctx, request)
+		return request
 	}
 }
 
@@ -117,19 +102,6 @@ func importRecord(s history.Stake) *allotv1.Record {
 		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{Address: s.Address.String(), Owner: s.Owner}}}
 	}
 	return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: &allotv1.Allocation{Address: s.Address.String(), Owner: s.Owner}}}
-}
-
-// readPool needs one page, since a pool has fewer addresses than pageSize.
-func readPool(ctx context.Context, api *client.Client, call *history.PoolCall, fresh freshness) (reply, error) {
-	subnet, level, least := string(call.Pool), fresh.consistency, fresh.minRevision
-	if call.Verb == history.ListPins {
-		return api.ListReservations(ctx, &allotv1.ListReservationsRequest{
-			Space: poolsName, Subnet: subnet, PageSize: pageSize, Consistency: level, MinRevision: least,
-		})
-	}
-	return api.ListAllocations(ctx, &allotv1.ListAllocationsRequest{
-		Space: poolsName, Subnet: subnet, PageSize: pageSize, Consistency: level, MinRevision: least,
-	})
 }
 
 // notePool copies a reply, which may be nil, into call.

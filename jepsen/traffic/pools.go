@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -21,10 +25,6 @@ const (
 	driverTimeout = writeTimeout / 2
 )
 
-func poolNames() []history.Pool {
-	return []history.Pool{history.Reserved, history.Cooled, history.Reconciled, history.Driven, history.Imported}
-}
-
 func poolCIDR(pool history.Pool) string {
 	return map[history.Pool]string{
 		history.Reserved: "10.2.0.0/27", history.Cooled: "10.2.1.0/27", history.Reconciled: "10.2.2.0/24",
@@ -36,50 +36,29 @@ func poolCIDR(pool history.Pool) string {
 // Reconcile, a driver and imports. Each caller visits them in turn: see visits.go.
 type pools struct {
 	driverURL string
-	// founded counts the steps of setup that are done.
-	founded int
 	// turns counts each caller's visits.
 	turns []int
 }
 
-func (*pools) kinds() (kinds []history.Kind) {
-	add := func(pool history.Pool, verb history.PoolVerb, refusals ...string) {
-		kinds = append(kinds, history.Kind{Workload: string(pool), Name: poolKind(verb), Refusals: refusals})
-	}
-	add(history.Reserved, history.Pin, "SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_RESERVED")
-	add(history.Reserved, history.Hold, "SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_RESERVED")
-	add(history.Cooled, history.Hold, "SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_COOLING")
-	add(history.Reconciled, history.Hold, "SUBNET_FULL")
-	add(history.Reconciled, history.Reconcile)
-	add(history.Driven, history.Hold, "SUBNET_FULL")
-	add(history.Imported, history.Import)
-	for _, pool := range []history.Pool{history.Reserved, history.Cooled, history.Driven, history.Imported} {
-		add(pool, history.Free, "REVISION_MISMATCH", "ADDRESS_NOT_HELD")
-	}
-	for _, pool := range []history.Pool{history.Reserved, history.Imported} {
-		add(pool, history.Unpin, "REVISION_MISMATCH")
-	}
-	for _, verb := range []history.PoolVerb{history.ListHolds, history.ListPins} {
-		kinds = append(kinds, history.Kind{Workload: poolsName, Name: listKind(verb, true)},
-			// A node may have yet to hear of the pool.
-			history.Kind{Workload: poolsName, Name: listKind(verb, false), Refusals: []string{"SPACE_NOT_FOUND", "SUBNET_NOT_FOUND"}})
-	}
-	return kinds
+func (*pools) kinds() []history.Kind {
+	release, unreserve := []string{"REVISION_MISMATCH", "ADDRESS_NOT_HELD"}, []string{"REVISION_MISMATCH"}
+	contested := []string{"SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_RESERVED"}
+	unheardOf := []string{"SPACE_NOT_FOUND", "SUBNET_NOT_FOUND"} // on a node that is behind
+	return slices.Concat(
+		refusals{"reserve": contested, "allocate": contested, "release": release, "unreserve": unreserve}.of(string(history.Reserved)),
+		refusals{"allocate": {"SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_COOLING"}, "release": release}.of(string(history.Cooled)),
+		refusals{"allocate": {"SUBNET_FULL"}, "reconcile": nil}.of(string(history.Reconciled)),
+		refusals{"allocate": {"SUBNET_FULL"}, "release": release}.of(string(history.Driven)),
+		refusals{"import": nil, "release": release, "unreserve": unreserve}.of(string(history.Imported)),
+		refusals{"list-holdings-linearizable": nil, "list-holdings-local": unheardOf}.of(poolsName),
+		refusals{"list-reservations-linearizable": nil, "list-reservations-local": unheardOf}.of(poolsName))
 }
 
 func (w *pools) setup(ctx context.Context, c *caller, callers int) error {
 	w.turns = make([]int, callers)
-	steps := []sender{
-		func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateSpace(ctx, &allotv1.CreateSpaceRequest{Name: poolsName, RequestId: id})
-		},
-		func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateDriver(ctx, &allotv1.CreateDriverRequest{
-				Driver: &allotv1.Driver{Name: poolsName, Urls: []string{w.driverURL}, Insecure: true, Timeout: duration(driverTimeout)}, RequestId: id,
-			})
-		},
-	}
-	for _, pool := range poolNames() {
+	driver := &allotv1.Driver{Name: poolsName, Urls: []string{w.driverURL}, Insecure: true, Timeout: duration(driverTimeout)}
+	requests := []proto.Message{&allotv1.CreateSpaceRequest{Name: poolsName}, &allotv1.CreateDriverRequest{Driver: driver}}
+	for _, pool := range history.AllPools() {
 		// With "lowest", an address that is wrongly free is the first to be given out.
 		subnet := &allotv1.Subnet{Name: string(pool), Cidr: poolCIDR(pool), Strategy: "lowest"}
 		switch pool {
@@ -88,22 +67,14 @@ func (w *pools) setup(ctx context.Context, c *caller, callers int) error {
 		case history.Driven:
 			subnet.Driver = poolsName
 		}
-		steps = append(steps, func(ctx context.Context, api *client.Client, id string) (reply, error) {
-			return api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Space: poolsName, Subnet: subnet, RequestId: id})
-		})
+		requests = append(requests, &allotv1.CreateSubnetRequest{Space: poolsName, Subnet: subnet})
 	}
-	for ; w.founded < len(steps); w.founded++ {
-		op := c.newOp(poolsName, "lay-out")
-		if op.Changed = c.write(ctx, op, steps[w.founded], func() bool { return false }) != nil; !op.Changed {
-			return fmt.Errorf("lay out space %s: %s", poolsName, op)
-		}
-	}
-	return nil
+	return c.create(ctx, poolsName, requests...)
 }
 
 func (w *pools) step(ctx context.Context, c *caller, index int) {
 	w.turns[index]++
-	v := visit{caller: c, pool: poolNames()[(index+w.turns[index])%len(poolNames())]}
+	v := visit{caller: c, pool: history.AllPools()[(index+w.turns[index])%len(history.AllPools())]}
 	switch v.pool {
 	case history.Reserved:
 		v.reserve(ctx)
@@ -119,8 +90,8 @@ func (w *pools) step(ctx context.Context, c *caller, index int) {
 }
 
 func (*pools) read(ctx context.Context, c *caller, linearizable bool) {
-	if c.rand.IntN(2) == 0 {
-		visit{caller: c, pool: oneOf(c, poolNames()...)}.list(ctx, history.ListHolds, linearizable)
+	if c.coinFlip() {
+		visit{caller: c, pool: oneOf(c, history.AllPools()...)}.list(ctx, history.ListHolds, linearizable)
 	} else {
 		visit{caller: c, pool: oneOf(c, history.Reserved, history.Imported)}.list(ctx, history.ListPins, linearizable)
 	}
@@ -163,7 +134,7 @@ func (t *Traffic) asAdmin(ctx context.Context, try func(context.Context, *client
 	defer cancel()
 	var turn int
 	var obstacle error
-	if persist(ctx, func() error {
+	if wait.Until(ctx, quietTimeout, failurePause, func() bool {
 		nodes := t.config.Nodes()
 		turn++
 		m, err := t.nodes.member(nodes[turn%len(nodes)])
@@ -174,23 +145,22 @@ func (t *Traffic) asAdmin(ctx context.Context, try func(context.Context, *client
 		if ctx.Err() == nil || obstacle == nil {
 			obstacle = err
 		}
-		return err
-	}) == nil {
+		return err == nil
+	}) {
 		return nil
 	}
 	return obstacle
 }
 
 func poolsQuiet(ctx context.Context, admin *client.Client) error {
-	const level = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
-	subnets, err := admin.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Space: poolsName, Consistency: level})
+	subnets, err := admin.ListSubnets(ctx, &allotv1.ListSubnetsRequest{Space: poolsName, Consistency: linearizableLevel})
 	if err != nil {
 		return err
 	}
 	if cooling := subnets.Usage[string(history.Cooled)].GetCooling(); cooling != "0" {
 		return fmt.Errorf("%s addresses are still cooling", cooling)
 	}
-	driver, err := admin.GetDriver(ctx, &allotv1.GetDriverRequest{Name: poolsName, Consistency: level})
+	driver, err := admin.GetDriver(ctx, &allotv1.GetDriverRequest{Name: poolsName, Consistency: linearizableLevel})
 	if usage := driver.GetUsage(); usage.GetPending()+usage.GetReleasing() > 0 {
 		return fmt.Errorf("%d requests and %d releases still wait for the driver", usage.GetPending(), usage.GetReleasing())
 	}

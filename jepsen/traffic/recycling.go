@@ -44,21 +44,18 @@ type arena struct {
 }
 
 func (*recycling) kinds() []history.Kind {
-	kind := func(name string, refusals ...string) history.Kind {
-		return history.Kind{Workload: recyclingName, Name: name, Refusals: refusals}
-	}
-	return []history.Kind{
-		kind("allocate-next", "HOLDS_OTHER", "SUBNET_FULL"),
-		kind("allocate-count", "HOLDS_OTHER", "SUBNET_FULL"),
-		kind("allocate-exact", "HOLDS_OTHER", "ADDRESS_TAKEN"),
-		kind("release-owner"),
-		kind("release-address", "WRONG_HOLDER", "REVISION_MISMATCH"),
-		kind("release-force"),
-		kind("lookup-local", "ADDRESS_NOT_HELD"),
-		kind("lookup-linearizable", "ADDRESS_NOT_HELD"),
-		kind("list-local", "SUBNET_NOT_FOUND"), // on a node that has yet to hear of it
-		kind("list-linearizable"),
-	}
+	return refusals{
+		"allocate-next":       {"HOLDS_OTHER", "SUBNET_FULL"},
+		"allocate-count":      {"HOLDS_OTHER", "SUBNET_FULL"},
+		"allocate-exact":      {"HOLDS_OTHER", "ADDRESS_TAKEN"},
+		"release-owner":       nil,
+		"release-address":     {"WRONG_HOLDER", "REVISION_MISMATCH"},
+		"release-force":       nil,
+		"lookup-local":        {"ADDRESS_NOT_HELD"},
+		"lookup-linearizable": {"ADDRESS_NOT_HELD"},
+		"list-local":          {"SUBNET_NOT_FOUND"}, // on a node that has yet to hear of it
+		"list-linearizable":   nil,
+	}.of(recyclingName)
 }
 
 func (w *recycling) setup(ctx context.Context, c *caller, callers int) error {
@@ -112,21 +109,21 @@ func (w *recycling) step(ctx context.Context, c *caller, index int) {
 		return
 	}
 	if c.rand.IntN(5) == 0 {
-		a.read(ctx, c, c.rand.IntN(2) == 0)
+		a.read(ctx, c, c.coinFlip())
 		return
 	}
 	kind, call := a.chooseWrite(c)
 	abandoned := false
 	op := c.change(ctx, recyclingName, kind, call, func() bool {
-		abandoned = c.rand.IntN(2) == 0 && a.open.Add(1) <= openPerSubnet
+		abandoned = c.coinFlip() && a.open.Add(1) <= openPerSubnet
 		return abandoned
 	})
 	if op.Outcome == history.Unknown && !abandoned {
 		a.open.Add(1)
 	}
-	if abandoned && c.rand.IntN(2) == 0 {
+	if abandoned && c.coinFlip() {
 		again := *call // as a new request, which races the open one
-		c.change(ctx, recyclingName, kind, &again, func() bool { return false })
+		c.change(ctx, recyclingName, kind, &again, never)
 	}
 	if op.Changed && call.Verb == history.Allocate && len(call.Holdings) > 0 {
 		a.granted.Store(&call.Holdings[0])

@@ -21,6 +21,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -28,6 +29,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -66,13 +68,22 @@ type Config struct {
 type workload interface {
 	// kinds declares every kind of operation that a run must include.
 	kinds() []history.Kind
-	// setup creates what the given number of callers need. It is called again if
-	// its last operation failed for a passing cause.
+	// setup creates what the given number of callers need.
 	setup(ctx context.Context, c *caller, callers int) error
 	// step makes an operation or a few, as the caller with the given index.
 	step(ctx context.Context, c *caller, index int)
 	// read makes one read of something that has changed lately.
 	read(ctx context.Context, c *caller, linearizable bool)
+}
+
+// refusals has, for each kind of operation, the reasons for which the cluster may refuse it.
+type refusals map[string][]string
+
+func (r refusals) of(workload string) (kinds []history.Kind) {
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		kinds = append(kinds, history.Kind{Workload: workload, Name: name, Refusals: r[name]})
+	}
+	return kinds
 }
 
 // A share is a workload with its part of the callers.
@@ -135,12 +146,7 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	founder := t.newCaller()
 	founder.admin = true
 	for _, s := range t.shares {
-		err := s.setup(ctx, founder, callersOf(s))
-		// A write that surely failed on one node may well succeed on the next.
-		for err != nil && founder.mayTryAgain() && ctx.Err() == nil {
-			err = s.setup(ctx, founder, callersOf(s))
-		}
-		if err != nil {
+		if err := s.setup(ctx, founder, callersOf(s)); err != nil {
 			t.nodes.close()
 			t.driver.close()
 			return nil, fmt.Errorf("set up the traffic: %w", err)
@@ -163,7 +169,7 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	for index := range readersPerNode * (len(config.Nodes()) + 1) {
 		c := t.newCaller()
 		t.repeat(c, func() {
-			sleep(ctx, readerPause)
+			wait.Sleep(ctx, readerPause)
 			if nodes := config.Nodes(); index/readersPerNode < len(nodes) {
 				c.pinned = &nodes[index/readersPerNode]
 				t.shares[c.rand.IntN(len(t.shares))].read(ctx, c, index%readersPerNode != 0)
@@ -225,14 +231,4 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 		return h, fmt.Errorf("read the final state: %w", err)
 	}
 	return h, nil
-}
-
-// sleep reports whether the whole pause passed.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

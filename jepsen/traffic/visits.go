@@ -51,7 +51,7 @@ func (v visit) reserve(ctx context.Context) {
 	if held, ok := v.get(ctx, &history.PoolCall{Verb: history.Hold, Owner: pin.Owner}); ok {
 		v.end(ctx, held)
 	}
-	if other, ok := v.get(ctx, &history.PoolCall{Verb: history.Hold, Owner: v.newName()}); ok && v.rand.IntN(2) == 0 {
+	if other, ok := v.get(ctx, &history.PoolCall{Verb: history.Hold, Owner: v.newName()}); ok && v.coinFlip() {
 		v.send(ctx, &history.PoolCall{Verb: history.Pin, Owner: v.newName(), Address: other.Address})
 	}
 }
@@ -66,7 +66,7 @@ func (v visit) cool(ctx context.Context) {
 		return
 	}
 	v.send(ctx, &history.PoolCall{Verb: history.Hold, Owner: v.newName(), Address: held.Address})
-	if v.rand.IntN(2) == 0 {
+	if v.coinFlip() {
 		v.send(ctx, &history.PoolCall{Verb: history.Hold, Owner: held.Owner, Address: held.Address})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -44,7 +45,7 @@ func (t *Traffic) startWatchers(ctx context.Context) {
 		t.watchers = append(t.watchers, w)
 		t.watching.Go(func() {
 			for ctx.Err() == nil {
-				if op := w.inspect(ctx, &history.LifeCall{Verb: history.ListHeld}, true); op.Outcome == history.OK {
+				if op := w.readLife(ctx, &history.LifeCall{Verb: history.ListHeld}, true); op.Outcome == history.OK {
 					watch := &history.Watch{Watcher: i, Subnet: subnet, After: op.Revision}
 					w.watches = append(w.watches, watch)
 					w.follow(ctx, watch)
@@ -79,7 +80,7 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 				watch.Errors = append(watch.Errors, fmt.Sprintf("%s, after revision %d: %v", node.Name, watch.Reached(), err))
 			}
 		}
-		sleep(ctx, failurePause)
+		wait.Sleep(ctx, failurePause)
 	}
 	watch.Last = true
 }
@@ -87,7 +88,7 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 func (w *watcher) dawdle(ctx context.Context) {
 	until := w.traffic.now() + time.Duration(w.rand.Int64N(int64(longestAbsence)))
 	for w.dawdles && w.traffic.now() < until && !w.traffic.stopping.Load() && ctx.Err() == nil {
-		sleep(ctx, failurePause)
+		wait.Sleep(ctx, failurePause)
 	}
 }
 
@@ -130,7 +131,7 @@ func (t *Traffic) finishWatches(ctx context.Context, revision uint64) (watches [
 	defer cancel()
 	for _, w := range t.watchers {
 		for !w.subnet.IsValid() && w.reached.Load() < revision && ctx.Err() == nil {
-			sleep(ctx, readerPause)
+			wait.Sleep(ctx, readerPause)
 		}
 	}
 	t.stopWatchers()

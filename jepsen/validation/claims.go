@@ -58,7 +58,7 @@ func checkClaims(r *run) Check {
 			}
 		}
 	}
-	r.life.need(&c, len(addresses), "claims were bound")
+	r.life.least.need(&c, len(addresses), "claims were bound")
 	c.Summary = fmt.Sprintf("%d claims bound", len(addresses))
 	return c
 }

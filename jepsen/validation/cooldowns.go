@@ -42,8 +42,8 @@ func checkCooldowns(r *run) Check {
 			refused++
 		}
 	}
-	p.need(&c, handedOn, "rested addresses went to another holder")
-	p.need(&c, refused, "requests met a resting address")
+	p.least.need(&c, handedOn, "rested addresses went to another holder")
+	p.least.need(&c, refused, "requests met a resting address")
 	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a rest", handedOn, takenBack, refused)
 	return c
 }

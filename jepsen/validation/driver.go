@@ -58,8 +58,8 @@ func checkDriver(r *run) Check {
 	if r.Pools.Failure != "" {
 		c.cannotTell("the pools did not settle: %s", r.Pools.Failure)
 	}
-	p.need(&c, len(p.stays), "holders had an address from the driver")
-	p.need(&c, released, "grants were given back")
+	p.least.need(&c, len(p.stays), "holders had an address from the driver")
+	p.least.need(&c, released, "grants were given back")
 	c.Summary = fmt.Sprintf("%d grants for %d holders; %d given back, %d of them never seen held; %d late ones repaired",
 		len(r.Pools.Grants), len(p.stays), released, unseen, repaired)
 	return c

@@ -28,9 +28,7 @@ func checkDuplicates(r *run) Check {
 			}
 		}
 	}
-	if compared < r.minPerKind() {
-		c.cannotTell("only %d repeated requests were answered, and %d are needed", compared, r.minPerKind())
-	}
+	minimum(r.minPerKind()).need(&c, compared, "repeated requests were answered")
 	c.Summary = fmt.Sprintf("%d late duplicates compared with their first outcome", compared)
 	return c
 }

@@ -64,9 +64,9 @@ func checkFloating(r *run) Check {
 	}
 
 	lookups := checkFixedSide(&c, r.life, targets)
-	r.life.need(&c, len(winners), "moves won")
-	r.life.need(&c, losers, "moves lost")
-	r.life.need(&c, lookups, "lookups of a fixed address could be compared")
+	r.life.least.need(&c, len(winners), "moves won")
+	r.life.least.need(&c, losers, "moves lost")
+	r.life.least.need(&c, lookups, "lookups of a fixed address could be compared")
 	c.Summary = fmt.Sprintf("%d moves won and %d lost; %d lookups of a fixed address compared with its floating ones", len(winners), losers, lookups)
 	return c
 }

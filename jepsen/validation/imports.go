@@ -51,9 +51,9 @@ func checkImports(r *run) Check {
 			}
 		}
 	}
-	p.need(&c, found, "imported rows were found in a listing")
-	p.need(&c, repeated, "rows were imported again")
-	p.need(&c, clashed, "rows asked for another's address")
+	p.least.need(&c, found, "imported rows were found in a listing")
+	p.least.need(&c, repeated, "rows were imported again")
+	p.least.need(&c, clashed, "rows asked for another's address")
 	c.Summary = fmt.Sprintf("%d imported rows found in a listing; %d were there already, and %d asked for another's address", found, repeated, clashed)
 	return c
 }

@@ -37,7 +37,7 @@ func checkLeasesLast(r *run) Check {
 			}
 		}
 	}
-	r.life.need(&c, len(expired), "leases were seen to expire")
+	r.life.least.need(&c, len(expired), "leases were seen to expire")
 	c.Summary = fmt.Sprintf("%d grants and renewals of leases and pending claims; %d leases seen to expire", promises, len(expired))
 	return c
 }

@@ -65,8 +65,7 @@ type pool struct {
 	stays     []*stay
 	byAddress map[netip.Addr][]*stay
 	byOwner   map[string][]*stay
-	// least is how often a run must show each thing. It is zero without the workload.
-	least int
+	least     minimum
 }
 
 func indexPools(r *run) map[history.Pool]*pool {
@@ -84,9 +83,9 @@ func indexPools(r *run) map[history.Pool]*pool {
 		}
 	}
 	pools := map[history.Pool]*pool{}
-	for _, name := range []history.Pool{history.Reserved, history.Cooled, history.Reconciled, history.Driven, history.Imported} {
+	for _, name := range history.AllPools() {
 		if pools[name] = indexPool(calls[name]); r.Pools != nil {
-			pools[name].least = r.minPerKind()
+			pools[name].least = minimum(r.minPerKind())
 		}
 	}
 	return pools
@@ -155,13 +154,6 @@ func (p *pool) listings(s history.Stake, from uint64) []poolCall {
 		all = p.pins
 	}
 	return all[sort.Search(len(all), func(i int) bool { return all[i].Revision >= from }):]
-}
-
-// need fails a run that has too little of something for its check to mean much.
-func (p *pool) need(c *Check, count int, what string) {
-	if count < p.least {
-		c.cannotTell("only %d %s, and %d are needed", count, what, p.least)
-	}
 }
 
 // goneBy returns the first listing that lacks s. It is zero if there is none.

@@ -43,9 +43,9 @@ func checkReconcile(r *run) Check {
 			c.violate("%s was gone within the grace of every open Reconcile: %s; then %s", s.Entry, asked, gone)
 		}
 	}
-	p.need(&c, freed, "holders were freed")
-	p.need(&c, alive, "holders were spared as alive")
-	p.need(&c, young, "holders were spared as young")
+	p.least.need(&c, freed, "holders were freed")
+	p.least.need(&c, alive, "holders were spared as alive")
+	p.least.need(&c, young, "holders were spared as young")
 	c.Summary = fmt.Sprintf("%d holders freed; %d spared as alive, and %d as young", freed, alive, young)
 	return c
 }

@@ -31,8 +31,8 @@ func checkReservations(r *run) Check {
 			refused++
 		}
 	}
-	p.need(&c, honoured, "owners allocated under a reservation")
-	p.need(&c, refused, "strangers were refused a reserved address")
+	p.least.need(&c, honoured, "owners allocated under a reservation")
+	p.least.need(&c, refused, "strangers were refused a reserved address")
 	c.Summary = fmt.Sprintf("%d reservations; %d taken by their owners, and %d strangers refused", pins, honoured, refused)
 	return c
 }

@@ -66,6 +66,16 @@ func (c *Check) violate(format string, args ...any) {
 	c.Violations = append(c.Violations, fmt.Sprintf(format, args...))
 }
 
+// A minimum is how often a run must show each thing of a workload. It is zero without the workload.
+type minimum int
+
+// need fails a run that has too little of something for its check to mean much.
+func (least minimum) need(c *Check, count int, what string) {
+	if count < int(least) {
+		c.cannotTell("only %d %s, and %d are needed", count, what, least)
+	}
+}
+
 // run is what the checks work on.
 type run struct {
 	*history.History

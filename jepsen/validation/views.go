@@ -76,14 +76,13 @@ type life struct {
 	// views are in the order of their arrival, and end with the final ones.
 	views, final []*view
 	watches      []*history.Watch
-	// least is how often a run must show each thing. It is zero without the workload.
-	least int
+	least        minimum
 }
 
 func indexLife(r *run) *life {
 	l := &life{byOwner: map[string][]lifeCall{}}
 	if r.Lifecycle != nil {
-		l.watches, l.least = r.Lifecycle.Watches, r.minPerKind()
+		l.watches, l.least = r.Lifecycle.Watches, minimum(r.minPerKind())
 	}
 	for i := range r.Ops {
 		detail, ok := r.Ops[i].Detail.(*history.LifeCall)
@@ -157,11 +156,4 @@ func (v *view) events() []history.Event {
 		return m.Events
 	}
 	return nil
-}
-
-// need fails a run that has too little of something for its check to mean much.
-func (l *life) need(c *Check, count int, what string) {
-	if count < l.least {
-		c.cannotTell("only %d %s, and %d are needed", count, what, l.least)
-	}
 }

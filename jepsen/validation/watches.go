@@ -45,9 +45,9 @@ func checkWatches(r *run) Check {
 			}
 		}
 	}
-	r.life.need(&c, resumed, "watches resumed on another node")
-	r.life.need(&c, writes, "writes fell within a watch")
-	r.life.need(&c, shared, "messages could be compared between watchers")
+	r.life.least.need(&c, resumed, "watches resumed on another node")
+	r.life.least.need(&c, writes, "writes fell within a watch")
+	r.life.least.need(&c, shared, "messages could be compared between watchers")
 	c.Summary = fmt.Sprintf("%d events in %d watches, resumed %d times on another node and %d times too late; "+
 		"compared with %d writes, %d answers and %d messages of other watchers",
 		events, len(r.life.watches), resumed, tooOld, writes, reads, shared)

@@ -14,7 +14,6 @@ import (
 	"github.com/allot-ipam/allot/jepsen/greedy"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // capped is three secured nodes with default settings and 1 GiB each, and a quiet tenant.
@@ -45,7 +44,6 @@ func newCapped(tb testing.TB, prepare func(*rig.Node)) *capped {
 			tb.Error(err)
 		}
 	})
-	access := c.Access()
 	for range 3 {
 		node, err := c.Add()
 		c.must(err)
@@ -54,13 +52,12 @@ func newCapped(tb testing.TB, prepare func(*rig.Node)) *capped {
 		}
 		c.must(node.Start())
 		c.must(node.AwaitListening(ctx))
-		access.Endpoints = append(access.Endpoints, node.URL)
 	}
 	c.must(c.AwaitSettled(ctx))
-	admin, err := client.New(access)
+	admin, err := c.NewAdmin()
 	c.must(err)
 	tb.Cleanup(admin.Close)
-	c.stage = greedy.Stage{Admin: admin, TLS: access.TLS}
+	c.stage = greedy.Stage{Admin: admin, TLS: c.Access().TLS}
 	c.quiet, err = c.stage.Enrol(ctx, "quiet", nil)
 	c.must(err)
 	tb.Cleanup(c.quiet.Close)

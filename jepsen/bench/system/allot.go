@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/rig"
@@ -44,20 +41,7 @@ func StartAllot(ctx context.Context, binary, dir string, nodes int, cidr string,
 }
 
 func (a *Allot) start(ctx context.Context, nodes int, cidr string) (err error) {
-	for range nodes {
-		node, err := a.cluster.Add()
-		if err != nil {
-			return err
-		}
-		node.Wrap = []string{"sh", "-c", `echo $$ >"$0" && exec "$@"`, node.DataDir + ".pid"}
-		if err := node.Start(); err != nil {
-			return err
-		}
-		if err := node.AwaitListening(ctx); err != nil {
-			return err
-		}
-	}
-	if err := a.cluster.AwaitSettled(ctx); err != nil {
+	if err := a.cluster.Grow(ctx, nodes); err != nil {
 		return err
 	}
 	if a.leader, err = a.cluster.AwaitLeader(ctx); err != nil {
@@ -205,15 +189,7 @@ func (a *Allot) Restart(ctx context.Context, flags ...string) error {
 func (a *Allot) Processes() ([]int, error) {
 	var ids []int
 	for _, node := range a.cluster.Nodes() {
-		text, err := os.ReadFile(node.DataDir + ".pid")
-		if err != nil {
-			return nil, err
-		}
-		id, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
+		ids = append(ids, node.PID())
 	}
 	return ids, nil
 }

@@ -25,7 +25,7 @@ const keyPrefix = "/" + subnet + "/"
 type Etcd struct {
 	// ports has nodes that never run: they only reserve addresses and name files.
 	ports   *rig.Cluster
-	members []server
+	members []*rig.Process
 	urls    []string
 	// anywhere knows all members, and leader the one that led at the start.
 	anywhere, leader *clientv3.Client
@@ -202,7 +202,7 @@ func (e *Etcd) KillLeader(ctx context.Context) (time.Time, error) {
 func (e *Etcd) Processes() ([]int, error) {
 	var ids []int
 	for _, member := range e.members {
-		ids = append(ids, member.id)
+		ids = append(ids, member.PID())
 	}
 	return ids, nil
 }

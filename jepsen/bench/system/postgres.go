@@ -32,7 +32,7 @@ INSERT INTO allocations SELECT address, $1 FROM taken RETURNING address`
 // Postgres is one server with a list of free addresses. It has no replica.
 type Postgres struct {
 	ports  *rig.Cluster // as in Etcd
-	server server
+	server *rig.Process
 	url    string
 	admin  *pgx.Conn
 	pools  []*pgxpool.Pool
@@ -166,9 +166,9 @@ func (p *Postgres) List(ctx context.Context, visit func(netip.Addr, string)) err
 // Processes returns the server and its children.
 func (p *Postgres) Processes() ([]int, error) {
 	all, err := procfs.AllProcs()
-	ids := []int{p.server.id}
+	ids := []int{p.server.PID()}
 	for _, process := range all {
-		if stat, err := process.Stat(); err == nil && stat.PPID == p.server.id {
+		if stat, err := process.Stat(); err == nil && stat.PPID == p.server.PID() {
 			ids = append(ids, process.PID)
 		}
 	}
@@ -185,7 +185,7 @@ func (p *Postgres) Close() (err error) {
 	if p.admin != nil {
 		err = p.admin.Close(ctx)
 	}
-	if p.server.Process != nil {
+	if p.server != nil {
 		err = errors.Join(err, p.server.Signal(syscall.SIGQUIT), p.server.Wait(ctx))
 		p.server.Kill()
 	}

@@ -92,27 +92,17 @@ func eachStat(ids []int, visit func(procfs.ProcStat)) error {
 	return nil
 }
 
-// A server is a peer's process.
-type server struct {
-	*rig.Process
-	id int
-}
-
-func spawn(logPath string, command ...[]string) (server, error) {
+func spawn(logPath string, command ...[]string) (*rig.Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
-		return server{}, err
+		return nil, err
 	}
 	defer log.Close()
 	args := slices.Concat(command...)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.Env = cleanEnvironment()
-	process, err := rig.Spawn(cmd)
-	if err != nil {
-		return server{}, err
-	}
-	return server{process, cmd.Process.Pid}, nil
+	return rig.Spawn(cmd)
 }
 
 // cleanEnvironment keeps a peer from being configured by ETCD_ and PG variables.
