@@ -41,8 +41,8 @@ const (
 
 // Config describes one run.
 type Config struct {
-	// Bed is the cluster. Its Dir is created, and keeps the nodes' data and logs.
-	Bed      faults.Config
+	// Testbed is the cluster. Its Dir is created, and keeps the nodes' data and logs.
+	Testbed  faults.Config
 	Schedule faults.Schedule
 	Callers  int
 	// Greedy adds tenants that abuse the cluster.
@@ -54,20 +54,20 @@ type Config struct {
 // Run carries out a run. An error means that it could not even start; whatever
 // goes wrong after that is a failed check in the result.
 func Run(ctx context.Context, config Config) (*report.Run, error) {
-	if err := os.MkdirAll(config.Bed.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(config.Testbed.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	bed, err := faults.NewBed(ctx, config.Bed)
+	bed, err := faults.NewTestbed(ctx, config.Testbed)
 	if err != nil {
 		return nil, fmt.Errorf("start the cluster: %w", err)
 	}
-	access, err := bed.Admit(ctx)
+	access, err := bed.CallerAccess(ctx)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("get a token for the traffic: %w", err), bed.Close())
 	}
-	var abuse *greed
+	var abuse *greedyTenants
 	if config.Greedy {
-		if abuse, err = startGreed(ctx, bed); err != nil {
+		if abuse, err = startGreedyTenants(ctx, bed); err != nil {
 			return nil, errors.Join(fmt.Errorf("start the greedy tenants: %w", err), bed.Close())
 		}
 		defer abuse.stop()
@@ -82,7 +82,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
 	}
 
-	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Bed.Nodes, Privileged: config.Bed.Privileged, Secure: config.Bed.Secure}
+	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Testbed.Nodes, Privileged: config.Testbed.Privileged, Secure: config.Testbed.Secure}
 	var scheduleErr, finishErr error
 	run.Windows, scheduleErr = runFaults(ctx, config, bed, load)
 	if abuse != nil {
@@ -102,7 +102,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	return run, nil
 }
 
-func nodesOf(bed *faults.Bed) func() []traffic.Node {
+func nodesOf(bed *faults.Testbed) func() []traffic.Node {
 	return func() (nodes []traffic.Node) {
 		for _, n := range bed.Cluster().Nodes() {
 			nodes = append(nodes, traffic.Node{Name: n.Name, URL: n.URL})
@@ -111,7 +111,7 @@ func nodesOf(bed *faults.Bed) func() []traffic.Node {
 	}
 }
 
-func runFaults(ctx context.Context, config Config, bed *faults.Bed, load *traffic.Traffic) ([]faults.Window, error) {
+func runFaults(ctx context.Context, config Config, bed *faults.Testbed, load *traffic.Traffic) ([]faults.Window, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout*time.Duration(len(config.Schedule.Faults)+config.Schedule.Mixed))
 	defer cancel()
 	if config.Progress == nil {

@@ -23,7 +23,7 @@ func TestAShortSecureRunWithoutRoot(t *testing.T) {
 		t.Fatal(err)
 	}
 	run, err := Run(t.Context(), Config{
-		Bed:      faults.Config{Binary: binary, Dir: dir, Nodes: 3, Secure: true},
+		Testbed:  faults.Config{Binary: binary, Dir: dir, Nodes: 3, Secure: true},
 		Schedule: faults.Schedule{Seed: 1, Faults: []string{"remove-leader", "pause-leader", "isolate-leader", "kill-all"}},
 	})
 	if err != nil {

@@ -38,7 +38,7 @@ func bursts(name string, kind subnetKind) *trial {
 		usable := 1<<hostBits - 3 // less the network, broadcast and gateway addresses
 		held := make([]holding, usable/100)
 		if kind == fullSubnet {
-			if err := perforate(ctx, t, usable, len(held)); err != nil {
+			if err := fillWithHoles(ctx, t, usable, len(held)); err != nil {
 				return err
 			}
 		}
@@ -78,8 +78,8 @@ func bursts(name string, kind subnetKind) *trial {
 	}}
 }
 
-// perforate fills the subnet, and then releases that many addresses at random.
-func perforate(ctx context.Context, t *target[*system.Allot], usable, holes int) error {
+// fillWithHoles fills the subnet, and then releases that many addresses at random.
+func fillWithHoles(ctx context.Context, t *target[*system.Allot], usable, holes int) error {
 	var mu sync.Mutex
 	var all []holding
 	err := bulkLoad(ctx, t, usable, func(address netip.Addr, owner load.Owner) {

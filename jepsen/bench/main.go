@@ -36,7 +36,7 @@ type options struct {
 	rows, systems          []string
 	rounds                 int
 	duration, warmUp       time.Duration
-	settle, soak           time.Duration
+	memoryDelay, soak      time.Duration
 	scale                  float64
 	allot, etcd, postgres  string
 	directory, profilesDir string
@@ -49,7 +49,7 @@ func main() {
 	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; the leader is killed three times as often")
 	pflag.DurationVar(&o.duration, "duration", 3*time.Second, "how long to measure a rate")
 	pflag.DurationVar(&o.warmUp, "warm-up", 500*time.Millisecond, "how long to load a system before that")
-	pflag.DurationVar(&o.settle, "settle", 70*time.Second, "how long after the last write to measure memory")
+	pflag.DurationVar(&o.memoryDelay, "settle", 70*time.Second, "how long after the last write to measure memory")
 	pflag.DurationVar(&o.soak, "soak", 10*time.Minute, "how long the soak row allocates and releases")
 	pflag.Float64Var(&o.scale, "scale", 1, "multiply the sizes, --settle and --soak by this, to try the harness out")
 	pflag.StringVar(&o.allot, "allot", "bin/allot", "the allot `program`")
@@ -78,7 +78,7 @@ func (o *options) prepare(args []string) ([]row, error) {
 	switch {
 	case len(args) > 0:
 		return nil, fmt.Errorf("unexpected argument %q: choose rows with --rows", args[0])
-	case o.rounds < 1 || o.duration <= 0 || o.soak <= 0 || o.warmUp < 0 || o.settle < 0:
+	case o.rounds < 1 || o.duration <= 0 || o.soak <= 0 || o.warmUp < 0 || o.memoryDelay < 0:
 		return nil, errors.New("--rounds, --duration and --soak must be above zero, and no time may be negative")
 	case !(o.scale >= 0.001 && o.scale <= 1):
 		return nil, errors.New("--scale must be from 0.001 to 1")

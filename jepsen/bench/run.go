@@ -138,7 +138,7 @@ func (b *bench) attempt(ctx context.Context, t *trial, round int) error {
 		return err
 	}
 	debug.FreeOSMemory() // Every trial's load generator starts with a small heap.
-	limited, cancel := context.WithTimeout(ctx, trialTimeout+b.warmUp+3*b.duration+b.settle+b.soak)
+	limited, cancel := context.WithTimeout(ctx, trialTimeout+b.warmUp+3*b.duration+b.memoryDelay+b.soak)
 	defer cancel()
 	s, start := &session{bench: b, trial: t, round: round, dir: dir}, time.Now()
 	err = t.run(limited, s)

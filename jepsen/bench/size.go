@@ -34,7 +34,7 @@ func memory(ctx context.Context, s *session) error {
 		return err
 	}
 	s.machine.Unlock()
-	bytes, err := s.settledRSS(ctx, t.system)
+	bytes, err := s.idleRSS(ctx, t.system)
 	s.machine.Lock()
 	if err != nil {
 		return err
@@ -43,8 +43,8 @@ func memory(ctx context.Context, s *session) error {
 	return errors.Join(s.profileHeap(ctx, t.system, s.trial.name), t.check(ctx))
 }
 
-func (s *session) settledRSS(ctx context.Context, of system.System) (int, error) {
-	if err := load.Sleep(ctx, scaled(&s.options, s.settle)); err != nil {
+func (s *session) idleRSS(ctx context.Context, of system.System) (int, error) {
+	if err := load.Sleep(ctx, scaled(&s.options, s.memoryDelay)); err != nil {
 		return 0, err
 	}
 	return system.RSS(of)
@@ -97,9 +97,9 @@ func growth(ctx context.Context, s *session) error {
 
 // grow loads the nodes, records their memory, and kills them.
 func (s *session) grow(ctx context.Context) ([]grownNode, error) {
-	var settling errgroup.Group
+	var measuring errgroup.Group
 	ctx, cancel := context.WithCancel(ctx)
-	defer func() { cancel(); _ = settling.Wait() }()
+	defer func() { cancel(); _ = measuring.Wait() }()
 	var nodes []grownNode
 	for _, size := range []struct {
 		name  string
@@ -113,8 +113,8 @@ func (s *session) grow(ctx context.Context) ([]grownNode, error) {
 			return nil, err
 		}
 		nodes = append(nodes, grownNode{t, size.name})
-		settling.Go(func() error {
-			bytes, err := s.settledRSS(ctx, t.system)
+		measuring.Go(func() error {
+			bytes, err := s.idleRSS(ctx, t.system)
 			if err != nil {
 				return err
 			}
@@ -126,7 +126,7 @@ func (s *session) grow(ctx context.Context) ([]grownNode, error) {
 			return err
 		})
 	}
-	return nodes, settling.Wait()
+	return nodes, measuring.Wait()
 }
 
 // timeSnapshot allocates and releases until the node has written a snapshot.

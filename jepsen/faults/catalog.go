@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// staleLinger keeps a node cut off for longer than validation lets it answer
+// staleHold keeps a node cut off for longer than validation lets it answer
 // local reads without marking them stale.
-const staleLinger = 4 * time.Second
+const staleHold = 4 * time.Second
 
 // layer is what a fault acts on. A round has at most one fault of each layer,
 // injected in this order. No fault destroys the data of more than one node, and
@@ -25,7 +25,7 @@ const (
 
 type kind struct {
 	name, description string
-	inject            func(context.Context, *round) (injury, error)
+	inject            func(context.Context, *round) (activeFault, error)
 	layer             layer
 	privileged        bool
 	// A fault that needs writes to commit is not mixed with one that may stop them,
@@ -37,7 +37,7 @@ type kind struct {
 	// Unless it takes the quorum, a fault that runs alone lasts until a majority
 	// has committed a write under it, and for linger after that.
 	takesQuorum bool
-	linger      time.Duration
+	holdFor     time.Duration
 	// After a fault that elects, the next of a mixed round may wait for the new term.
 	elects bool
 	// A fault that is a mix of its own shares no round.
@@ -45,10 +45,10 @@ type kind struct {
 }
 
 func (k kind) clashes(other kind) bool {
-	return k.solitary || other.solitary || k.layer == other.layer || k.spoils(other) || other.spoils(k)
+	return k.solitary || other.solitary || k.layer == other.layer || k.hinders(other) || other.hinders(k)
 }
 
-func (k kind) spoils(other kind) bool {
+func (k kind) hinders(other kind) bool {
 	return k.stopsWrites && other.needsWrites || k.reconfigures && (other.destroys || other.needsWrites)
 }
 
@@ -60,42 +60,64 @@ func catalog() []kind {
 		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
 		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
 
-		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, elects: true, linger: staleLinger, stopsWrites: true, description: "cut the leader off from all other nodes"},
-		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, elects: true, stopsWrites: true, description: "split the nodes into a majority and a minority"},
-		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true, description: "split the nodes into two sides that share one node"},
-		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, elects: true, stopsWrites: true, description: "drop all that the leader sends, or all that is sent to it"},
+		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, elects: true, holdFor: staleHold, stopsWrites: true,
+			description: "cut the leader off from all other nodes"},
+		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, elects: true, stopsWrites: true,
+			description: "split the nodes into a majority and a minority"},
+		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true,
+			description: "split the nodes into two sides that share one node"},
+		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, elects: true, stopsWrites: true,
+			description: "drop all that the leader sends, or all that is sent to it"},
 		{name: "delay", inject: delay, layer: linkLayer, description: "delay each direction of each link by 5 to 60 ms"},
 		{name: "loss", inject: loss, layer: linkLayer, stopsWrites: true, description: "lose 10 to 30% of the packets between nodes"},
-		{name: "refuse-leader", inject: refuseLeader, layer: linkLayer, elects: true, stopsWrites: true, description: "reset the leader's connections, and refuse new ones at once"},
-		{name: "flap", inject: flap, layer: linkLayer, stopsWrites: true, description: "reset each connection of one node within tens of ms"},
-		{name: "slow-link", inject: slowLink, layer: linkLayer, stopsWrites: true, description: "limit each link to between 250 kbit/s and 2 Mbit/s"},
+		{name: "refuse-leader", inject: refuseLeader, layer: linkLayer, elects: true, stopsWrites: true,
+			description: "reset the leader's connections, and refuse new ones at once"},
+		{name: "flap", inject: flap, layer: linkLayer, stopsWrites: true,
+			description: "reset each connection of one node within tens of ms"},
+		{name: "slow-link", inject: slowLink, layer: linkLayer, stopsWrites: true,
+			description: "limit each link to between 250 kbit/s and 2 Mbit/s"},
 
-		{name: "slow-disk-one", inject: slowDiskOne, layer: diskLayer, stopsWrites: true, description: "add 20 to 300 ms to each sync of a follower"},
-		{name: "slow-disk-leader", inject: slowDiskLeader, layer: diskLayer, stopsWrites: true, description: "add 20 to 300 ms to each sync of the leader"},
-		{name: "slow-disk-all", inject: slowDiskAll, layer: diskLayer, stopsWrites: true, description: "add 20 to 80 ms to each sync of every node"},
+		{name: "slow-disk-one", inject: slowDiskOne, layer: diskLayer, stopsWrites: true,
+			description: "add 20 to 300 ms to each sync of a follower"},
+		{name: "slow-disk-leader", inject: slowDiskLeader, layer: diskLayer, stopsWrites: true,
+			description: "add 20 to 300 ms to each sync of the leader"},
+		{name: "slow-disk-all", inject: slowDiskAll, layer: diskLayer, stopsWrites: true,
+			description: "add 20 to 80 ms to each sync of every node"},
 		{name: "uneven-disk", inject: unevenDisk, layer: diskLayer, description: "add 10 to 300 ms to one sync in twenty, on every node"},
 
-		{name: "election-storm", inject: electionStorm, solitary: true, description: "on uneven disks, depose leader after leader, with a heal or a blow in each term's first moments"},
+		{name: "election-storm", inject: electionStorm, solitary: true,
+			description: "on uneven disks, depose leader after leader, with a heal or a new fault in each term's first moments"},
 
 		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
 		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
 
 		{name: "join", inject: join, layer: memberLayer, reconfigures: true, description: "add a blank node as a voter, then remove it"},
-		{name: "remove-one", inject: removeOne, layer: memberLayer, reconfigures: true, description: "remove a running follower, then wipe it and let it join"},
-		{name: "remove-leader", inject: removeLeader, layer: memberLayer, reconfigures: true, description: "remove the leader, then wipe it and let it join"},
-		{name: "demote", inject: demote, layer: memberLayer, reconfigures: true, description: "demote a follower or the leader, then promote it"},
-		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, elects: true, description: "hand the lead on several times a second"},
+		{name: "remove-one", inject: removeOne, layer: memberLayer, reconfigures: true,
+			description: "remove a running follower, then wipe it and let it join"},
+		{name: "remove-leader", inject: removeLeader, layer: memberLayer, reconfigures: true,
+			description: "remove the leader, then wipe it and let it join"},
+		{name: "demote", inject: demote, layer: memberLayer, reconfigures: true,
+			description: "demote a follower or the leader, then promote it"},
+		{name: "transfer-leader", inject: transferLeader, layer: memberLayer, elects: true,
+			description: "hand the lead on several times a second"},
 
-		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true, description: "keep a node down until only a snapshot can bring it back"},
+		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true,
+			description: "keep a node down until only a snapshot can bring it back"},
 		{name: "wipe", inject: wipe, layer: nodeLayer, destroys: true, description: "delete a node's data and bring it back blank"},
-		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, destroys: true, description: "flip a byte in a stopped node's log"},
-		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, destroys: true, description: "cut the tail off a stopped node's log"},
-		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, destroys: true, needsWrites: true, description: "flip a byte in a stopped node's snapshot"},
-		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, destroys: true, needsWrites: true, description: "cut the tail off a stopped node's snapshot"},
+		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, destroys: true,
+			description: "flip a byte in a stopped node's log"},
+		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, destroys: true,
+			description: "cut the tail off a stopped node's log"},
+		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, destroys: true, needsWrites: true,
+			description: "flip a byte in a stopped node's snapshot"},
+		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, destroys: true, needsWrites: true,
+			description: "cut the tail off a stopped node's snapshot"},
 
 		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
-		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true, description: "cut one node's power, losing what it has not synced"},
-		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, takesQuorum: true, privileged: true, description: "cut every node's power, losing what they have not synced"},
+		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true,
+			description: "cut one node's power, losing what it has not synced"},
+		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, takesQuorum: true, privileged: true,
+			description: "cut every node's power, losing what they have not synced"},
 	}
 }
 
@@ -107,7 +129,7 @@ func find(name string) (kind, bool) {
 	return kind{}, false
 }
 
-// Names lists every kind of fault that a bed can make.
+// Names lists every kind of fault that a testbed can make.
 func Names(privileged bool) []string {
 	var names []string
 	for _, k := range catalog() {

@@ -9,12 +9,12 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-func clockForward(ctx context.Context, r *round) (injury, error) { return r.jump(ctx, +1) }
-func clockBack(ctx context.Context, r *round) (injury, error)    { return r.jump(ctx, -1) }
+func clockForward(ctx context.Context, r *round) (activeFault, error) { return r.jump(ctx, +1) }
+func clockBack(ctx context.Context, r *round) (activeFault, error)    { return r.jump(ctx, -1) }
 
 // jump moves each node's clock by an amount of its own, so that a change of
 // leader is a jump too. So is the lift, in the other direction.
-func (r *round) jump(ctx context.Context, sign int64) (injury, error) {
+func (r *round) jump(ctx context.Context, sign int64) (activeFault, error) {
 	stamped := r.switches.meter(func(s switchReport) int64 { return s.Skewed }, r.cluster.Nodes()...)
 	r.switches.skews = map[*rig.Node]time.Duration{}
 	var targets []string
@@ -23,7 +23,7 @@ func (r *round) jump(ctx context.Context, sign int64) (injury, error) {
 		r.switches.skews[node] = skew
 		targets = append(targets, fmt.Sprintf("%s by %v", node.Name, skew))
 	}
-	return injury{
+	return activeFault{
 		targets:  strings.Join(targets, ", "),
 		lift:     clearing(r.switches, &r.switches.skews),
 		evidence: counted("%d log entries were stamped by a wrong clock", stamped),

@@ -22,18 +22,18 @@ import (
 // stateFile is the body of a snapshot. A checksum covers every byte of it.
 const stateFile = "state.bin"
 
-// harm changes a stopped node's files. It says what it did, and to which file.
-type harm func(*rand.Rand, *rig.Node) (done, path string, err error)
+// corruption changes a stopped node's files. It says what it did, and to which file.
+type corruption func(*rand.Rand, *rig.Node) (done, path string, err error)
 
-func damage(h harm) func(context.Context, *round) (injury, error) {
-	return func(ctx context.Context, r *round) (injury, error) { return r.damage(ctx, r.anyNode(), h) }
+func damage(h corruption) func(context.Context, *round) (activeFault, error) {
+	return func(ctx context.Context, r *round) (activeFault, error) { return r.damage(ctx, r.anyNode(), h) }
 }
 
-func damageSnapshot(h harm) func(context.Context, *round) (injury, error) {
-	return func(ctx context.Context, r *round) (injury, error) {
+func damageSnapshot(h corruption) func(context.Context, *round) (activeFault, error) {
+	return func(ctx context.Context, r *round) (activeFault, error) {
 		node := r.anyNode()
 		if !eventually(ctx, func() bool { _, index := newestSnapshot(node); return index > 0 }) {
-			return injury{targets: node.Name, lift: restart(), evidence: known("it never took a snapshot", false)}, nil
+			return activeFault{targets: node.Name, lift: restart(), evidence: measured("it never took a snapshot", false)}, nil
 		}
 		return r.damage(ctx, node, h)
 	}
@@ -43,17 +43,17 @@ func damageSnapshot(h harm) func(context.Context, *round) (injury, error) {
 // begins to listen, and is wiped as its message advises; or it runs, because the
 // bytes were ones it did not need, and the history and the state hashes will show
 // whether that was so. A damaged stateFile must be refused.
-func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, error) {
+func (r *round) damage(ctx context.Context, node *rig.Node, h corruption) (activeFault, error) {
 	node.Kill()
 	done, path, err := h(r.random, node)
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	if err := start(ctx, node); err != nil && !errors.Is(err, rig.ErrNotRunning) {
-		return injury{}, err
+		return activeFault{}, err
 	}
-	var words string
-	return injury{
+	var message string
+	return activeFault{
 		targets: node.Name,
 		lift: func(ctx context.Context) (err error) {
 			if r.alone { // Otherwise it may have no quorum to serve with.
@@ -62,7 +62,7 @@ func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, err
 			if node.Up() {
 				return nil
 			}
-			if words, err = refusal(ctx, node, rig.ExitDamaged, "damaged"); err != nil {
+			if message, err = expectExit(ctx, node, rig.ExitDamaged, "damaged"); err != nil {
 				return fmt.Errorf("%s: %w", done, err)
 			}
 			if err := node.Wipe(); err != nil {
@@ -71,10 +71,10 @@ func (r *round) damage(ctx context.Context, node *rig.Node, h harm) (injury, err
 			return start(ctx, node)
 		},
 		evidence: func(context.Context) (string, bool) {
-			if words == "" {
+			if message == "" {
 				return done + ", and it started all the same", filepath.Base(path) != stateFile
 			}
-			return done + ", and " + words, true
+			return done + ", and " + message, true
 		},
 	}, nil
 }

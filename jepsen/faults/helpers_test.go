@@ -27,10 +27,10 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// newBed returns three nodes that have the subnet "net".
-func newBed(t *testing.T, binary string, privileged bool) *Bed {
+// newTestbed returns three nodes that have the subnet "net".
+func newTestbed(t *testing.T, binary string, privileged bool) *Testbed {
 	t.Helper()
-	b, err := NewBed(t.Context(), Config{Binary: binary, Dir: t.TempDir(), Nodes: 3, Privileged: privileged})
+	b, err := NewTestbed(t.Context(), Config{Binary: binary, Dir: t.TempDir(), Nodes: 3, Privileged: privileged})
 	check(t, err)
 	t.Cleanup(func() { check(t, b.Close()) })
 	check(t, await(t, func(ctx context.Context) error {
@@ -49,7 +49,7 @@ func await(t *testing.T, condition func(context.Context) error) error {
 
 // write allocates through every node until stop, which returns the owner of
 // each acknowledged address.
-func write(t *testing.T, b *Bed) (stop func() map[string]string) {
+func write(t *testing.T, b *Testbed) (stop func() map[string]string) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	var writers sync.WaitGroup
 	var mu sync.Mutex
@@ -74,7 +74,7 @@ func write(t *testing.T, b *Bed) (stop func() map[string]string) {
 }
 
 // survive requires that each fault takes hold and that no write is lost.
-func survive(t *testing.T, b *Bed, schedule Schedule) {
+func survive(t *testing.T, b *Testbed, schedule Schedule) {
 	t.Helper()
 	stop := write(t, b)
 	windows, err := b.Run(t.Context(), schedule, nil)

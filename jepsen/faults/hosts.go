@@ -21,7 +21,7 @@ const namespaceDir = "/var/run/netns"
 const harnessNumber = 254
 
 // HarnessHost returns an address of this process that every node can reach.
-func (b *Bed) HarnessHost() string {
+func (b *Testbed) HarnessHost() string {
 	if b.hosts == nil {
 		return "127.0.0.1"
 	}
@@ -31,13 +31,13 @@ func (b *Bed) HarnessHost() string {
 // hosts gives each node a network namespace on one bridge. The harness is on
 // the bridge too, and no rule names its address.
 type hosts struct {
-	number int // tells apart the beds of one process
+	number int // tells apart the testbeds of one process
 	nodes  []*rig.Node
 }
 
 func newHosts(ctx context.Context) (h *hosts, err error) {
 	if !isolated() {
-		return nil, errors.New("a privileged bed would change this machine's network and mounts: call Isolate first, as root on Linux")
+		return nil, errors.New("a privileged testbed would change this machine's network and mounts: call Isolate first, as root on Linux")
 	}
 	for _, program := range []string{"ip", "nft", "nsenter", "mount", "mkfs.ext4"} {
 		if _, err := exec.LookPath(program); err != nil {
@@ -141,7 +141,7 @@ func (h *hosts) restore(ctx context.Context) (dropped int64, err error) {
 func (h *hosts) close(ctx context.Context) error {
 	var errs []error
 	for _, node := range h.nodes {
-		// A namespace's links go some time after it does, and the next bed may
+		// A namespace's links go some time after it does, and the next testbed may
 		// want this name at once.
 		errs = append(errs, ip(ctx, "link delete "+h.name(node)), ip(ctx, "netns delete "+h.name(node)))
 	}

@@ -33,7 +33,7 @@ func TestIntegrationFaultsTakeHoldOnOtherTestbeds(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			survive(t, newBed(t, binary, c.privileged), c.schedule)
+			survive(t, newTestbed(t, binary, c.privileged), c.schedule)
 		})
 	}
 }

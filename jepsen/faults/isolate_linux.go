@@ -94,7 +94,7 @@ func isolated() bool {
 		apart(strings.Fields(os.Getenv(outerVariable)), own) && apart(parents, own)
 }
 
-// requireBareNetwork holds only until the first bed adds its links.
+// requireBareNetwork holds only until the first testbed adds its links.
 func requireBareNetwork() error {
 	links, err := net.Interfaces()
 	if err != nil {

@@ -11,42 +11,42 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// dismissal is what a removed node must say as it stops.
-const dismissal = "refuses this node: it was removed"
+// removalMessage is what a removed node must say as it stops.
+const removalMessage = "refuses this node: it was removed"
 
 // join grows the cluster by a blank node, which is removed again at the lift.
-func join(ctx context.Context, r *round) (injury, error) {
-	node, err := r.recruit(ctx)
+func join(ctx context.Context, r *round) (activeFault, error) {
+	node, err := r.addSpare(ctx)
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	size := len(r.cluster.Nodes())
 	if err := start(ctx, node); err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	if r.alone {
-		if _, err := r.settle(ctx); err != nil {
-			return injury{}, err
+		if _, err := r.awaitRecovery(ctx); err != nil {
+			return activeFault{}, err
 		}
 	}
 	var id string
 	var seen int
-	return injury{
+	return activeFault{
 		targets: node.Name,
 		lift: func(ctx context.Context) error {
-			if _, err := r.settle(ctx); err != nil {
+			if _, err := r.awaitRecovery(ctx); err != nil {
 				return err
 			}
 			id = memberID(ctx, node)
-			seen = witnesses(ctx, r.cluster.Nodes(), id, (*allotv1.Member).GetVoter)
-			node.Excuse(dismissed)
-			if _, err := r.insist(ctx, 0, removal(id)); err != nil {
+			seen = countShowing(ctx, r.cluster.Nodes(), id, (*allotv1.Member).GetVoter)
+			node.AllowExit(saysRemoved)
+			if _, err := r.retryOnAnyNode(ctx, 0, removal(id)); err != nil {
 				return err
 			}
-			if err := r.discard(ctx, node); err != nil {
+			if err := r.wipeRemoved(ctx, node); err != nil {
 				return err
 			}
-			r.cluster.SetAside(node, true)
+			r.cluster.SetExcluded(node, true)
 			return nil
 		},
 		evidence: func(context.Context) (string, bool) {
@@ -55,39 +55,39 @@ func join(ctx context.Context, r *round) (injury, error) {
 	}, nil
 }
 
-// recruit makes the spare node one of the cluster's, without starting it.
-func (b *Bed) recruit(ctx context.Context) (_ *rig.Node, err error) {
+// addSpare makes the spare node one of the cluster's, without starting it.
+func (b *Testbed) addSpare(ctx context.Context) (_ *rig.Node, err error) {
 	if b.spare == nil {
 		if b.spare, err = b.addNode(ctx); err != nil {
 			return nil, err
 		}
 	}
-	b.cluster.SetAside(b.spare, false)
+	b.cluster.SetExcluded(b.spare, false)
 	return b.spare, b.switches.publish(ctx)
 }
 
-func removeOne(ctx context.Context, r *round) (injury, error) {
+func removeOne(ctx context.Context, r *round) (activeFault, error) {
 	return r.remove(ctx, r.followers()[0])
 }
 
-func removeLeader(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(r.remove(ctx, r.leader))
+func removeLeader(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(r.remove(ctx, r.leader))
 }
 
 // remove takes a running member out. At the lift it joins again as a new one.
-func (r *round) remove(ctx context.Context, node *rig.Node) (injury, error) {
+func (r *round) remove(ctx context.Context, node *rig.Node) (activeFault, error) {
 	id, others := memberID(ctx, node), r.cluster.Others(node)
-	node.Excuse(dismissed)
-	removed := r.order(ctx, removal(id))
+	node.AllowExit(saysRemoved)
+	removed := r.requestChange(ctx, removal(id))
 	var tries, seen int
-	return injury{
+	return activeFault{
 		targets: node.Name,
 		lift: func(ctx context.Context) (err error) {
 			if tries, err = removed(); err != nil {
 				return err
 			}
-			seen = witnesses(ctx, others, id, func(m *allotv1.Member) bool { return m == nil })
-			if err := r.discard(ctx, node); err != nil {
+			seen = countShowing(ctx, others, id, func(m *allotv1.Member) bool { return m == nil })
+			if err := r.wipeRemoved(ctx, node); err != nil {
 				return err
 			}
 			return start(ctx, node)
@@ -107,63 +107,63 @@ func removal(id string) adminCall {
 	}
 }
 
-func dismissed(output string) bool {
-	_, proper := lastWords(output, dismissal)
+func saysRemoved(output string) bool {
+	_, proper := exitMessage(output, removalMessage)
 	return proper
 }
 
-// discard wipes a removed node, once it has stopped by itself and has then refused
-// to run again. On a secure bed it admits the node's certificate too.
-func (r *round) discard(ctx context.Context, node *rig.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+// wipeRemoved wipes a removed node, once it has stopped by itself and has then refused
+// to run again. On a secure testbed it admits the node's certificate too.
+func (r *round) wipeRemoved(ctx context.Context, node *rig.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
-	// Another fault may have reaped it, so its last words count and not its status.
+	// Another fault may have reaped it, so its exit message count and not its status.
 	_ = node.Wait(ctx)
-	if node.Up() || !node.Excused() {
-		return fmt.Errorf("%s was removed, but has not stopped with %q; it printed:\n%s", node.Name, dismissal, node.Output())
+	if node.Up() || !node.ExitAllowed() {
+		return fmt.Errorf("%s was removed, but has not stopped with %q; it printed:\n%s", node.Name, removalMessage, node.Output())
 	}
 	if err := node.Start(); err != nil {
 		return err
 	}
-	if _, err := refusal(ctx, node, rig.ExitUnfit, dismissal); err != nil {
+	if _, err := expectExit(ctx, node, rig.ExitUnfit, removalMessage); err != nil {
 		return err
 	}
 	if r.cluster.Access().TLS != nil {
-		if _, err := r.insist(ctx, 0, func(ctx context.Context, via *rig.Node) error {
+		if _, err := r.retryOnAnyNode(ctx, 0, func(ctx context.Context, via *rig.Node) error {
 			_, err := via.Admin.AdmitMember(ctx, &allotv1.AdmitMemberRequest{Name: node.Name})
 			return err
 		}); err != nil {
 			return err
 		}
 	}
-	node.Excuse(nil)
+	node.AllowExit(nil)
 	return node.Wipe()
 }
 
 // demote takes any member's vote, the leader's included, and gives it back at the lift.
-func demote(ctx context.Context, r *round) (injury, error) {
+func demote(ctx context.Context, r *round) (activeFault, error) {
 	node, nodes := r.anyNode(), r.cluster.Nodes()
 	id := memberID(ctx, node)
-	demoted := r.order(ctx, func(ctx context.Context, via *rig.Node) error {
+	demoted := r.requestChange(ctx, func(ctx context.Context, via *rig.Node) error {
 		_, err := via.Admin.DemoteMember(ctx, &allotv1.DemoteMemberRequest{Name: id})
 		return err
 	})
 	var tries, lost int
-	return injury{
+	return activeFault{
 		targets: node.Name,
 		lift: func(ctx context.Context) (err error) {
 			if tries, err = demoted(); err != nil {
 				return err
 			}
-			lost = witnesses(ctx, nodes, id, func(m *allotv1.Member) bool { return m.GetDemoted() && !m.GetVoter() && !m.GetLeader() })
-			_, err = r.insist(ctx, r.random.IntN(len(nodes)), func(ctx context.Context, via *rig.Node) error {
+			lost = countShowing(ctx, nodes, id, func(m *allotv1.Member) bool { return m.GetDemoted() && !m.GetVoter() && !m.GetLeader() })
+			_, err = r.retryOnAnyNode(ctx, r.random.IntN(len(nodes)), func(ctx context.Context, via *rig.Node) error {
 				_, err := via.Admin.PromoteMember(ctx, &allotv1.PromoteMemberRequest{Name: id})
 				return err
 			})
 			return err
 		},
 		evidence: func(ctx context.Context) (string, bool) {
-			regained := witnesses(ctx, nodes, id, func(m *allotv1.Member) bool { return m.GetVoter() && !m.GetDemoted() })
+			regained := countShowing(ctx, nodes, id, func(m *allotv1.Member) bool { return m.GetVoter() && !m.GetDemoted() })
 			return fmt.Sprintf("of %d nodes, %d saw it lose its vote (try %d) and %d saw it promoted", len(nodes), lost, tries, regained),
 				lost == len(nodes) && regained == len(nodes)
 		},
@@ -172,7 +172,7 @@ func demote(ctx context.Context, r *round) (injury, error) {
 
 // transferLeader keeps the lead moving until the lift, so that other faults catch
 // a transfer half done.
-func transferLeader(ctx context.Context, r *round) (injury, error) {
+func transferLeader(ctx context.Context, r *round) (activeFault, error) {
 	random := rand.New(rand.NewPCG(r.random.Uint64(), 0)) // The round's is not for two goroutines.
 	var asked, moved int
 	transfer := func(ctx context.Context) bool {
@@ -190,7 +190,7 @@ func transferLeader(ctx context.Context, r *round) (injury, error) {
 			wait.Sleep(moving, time.Duration(random.Int64N(int64(stagger/2))))
 		}
 	}()
-	return injury{
+	return activeFault{
 		targets: "the leader",
 		lift: func(ctx context.Context) error {
 			stop()
@@ -205,8 +205,8 @@ func transferLeader(ctx context.Context, r *round) (injury, error) {
 }
 
 // transferOnce reports whether a follower was asked to lead, and then said that it did.
-func (b *Bed) transferOnce(ctx context.Context, random *rand.Rand) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience/3)
+func (b *Testbed) transferOnce(ctx context.Context, random *rand.Rand) bool {
+	ctx, cancel := context.WithTimeout(ctx, effectTimeout/3)
 	defer cancel()
 	leader, err := b.cluster.AwaitLeader(ctx)
 	if err != nil {

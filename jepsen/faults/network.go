@@ -9,17 +9,17 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-func isolateLeader(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(r.partition(ctx, []*rig.Node{r.leader}, r.followers()))
+func isolateLeader(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(r.partition(ctx, []*rig.Node{r.leader}, r.followers()))
 }
 
-func partitionHalves(ctx context.Context, r *round) (injury, error) {
+func partitionHalves(ctx context.Context, r *round) (activeFault, error) {
 	nodes := shuffled(r.random, r.cluster.Nodes())
 	return r.partition(ctx, nodes[:len(nodes)/2], nodes[len(nodes)/2:])
 }
 
 // The bridge is a follower: were it the leader, Raft would notice nothing.
-func partitionBridge(ctx context.Context, r *round) (injury, error) {
+func partitionBridge(ctx context.Context, r *round) (activeFault, error) {
 	followers := r.followers()
 	bridge, rest := followers[0], append(followers[1:], r.leader)
 	in, err := r.partition(ctx, rest[:len(rest)/2], rest[len(rest)/2:])
@@ -27,15 +27,15 @@ func partitionBridge(ctx context.Context, r *round) (injury, error) {
 	return in, err
 }
 
-func partitionOneWay(ctx context.Context, r *round) (injury, error) {
+func partitionOneWay(ctx context.Context, r *round) (activeFault, error) {
 	senders, receivers := []*rig.Node{r.leader}, r.followers()
 	if r.random.IntN(2) == 0 {
 		senders, receivers = receivers, senders
 	}
-	return r.deposing(r.drop(ctx, namesOf(senders...)+" to "+namesOf(receivers...), cut(senders, receivers)))
+	return r.withElection(r.drop(ctx, namesOf(senders...)+" to "+namesOf(receivers...), cut(senders, receivers)))
 }
 
-func loss(ctx context.Context, r *round) (injury, error) {
+func loss(ctx context.Context, r *round) (activeFault, error) {
 	percent := 10 + r.random.IntN(21)
 	return r.drop(ctx, fmt.Sprintf("all links, %d%%", percent), func(_, _ *rig.Node) shape {
 		return shape{Loss: float64(percent) / 100}
@@ -43,7 +43,7 @@ func loss(ctx context.Context, r *round) (injury, error) {
 }
 
 // delay uses the switch even with root, because not every kernel has netem.
-func delay(ctx context.Context, r *round) (injury, error) {
+func delay(ctx context.Context, r *round) (activeFault, error) {
 	delays := map[[2]*rig.Node]time.Duration{}
 	for _, from := range r.cluster.Nodes() {
 		for _, to := range r.cluster.Others(from) {
@@ -55,18 +55,18 @@ func delay(ctx context.Context, r *round) (injury, error) {
 		func(from, to *rig.Node) shape { return shape{Delay: delays[[2]*rig.Node{from, to}]} })
 }
 
-func slowLink(ctx context.Context, r *round) (injury, error) {
+func slowLink(ctx context.Context, r *round) (activeFault, error) {
 	kilobits := 250 << r.random.IntN(4)
 	throttled := r.switches.meter(func(s switchReport) int64 { return s.Throttled }, r.cluster.Nodes()...)
 	return r.reshape(ctx, fmt.Sprintf("all links, %d kbit/s", kilobits), counted("the switch slowed %d bytes", throttled),
 		func(_, _ *rig.Node) shape { return shape{Rate: kilobits * 1000 / 8} })
 }
 
-func refuseLeader(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(r.reset(ctx, r.leader, shape{Reset: 1}))
+func refuseLeader(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(r.reset(ctx, r.leader, shape{Reset: 1}))
 }
 
-func flap(ctx context.Context, r *round) (injury, error) {
+func flap(ctx context.Context, r *round) (activeFault, error) {
 	return r.reset(ctx, r.anyNode(), r.flapping())
 }
 
@@ -75,7 +75,7 @@ func flap(ctx context.Context, r *round) (injury, error) {
 func (r *round) flapping() shape { return shape{Reset: 0.3 + 0.6*r.random.Float64()} }
 
 // reset gives a shape that breaks connections to all the links of a node.
-func (r *round) reset(ctx context.Context, node *rig.Node, links shape) (injury, error) {
+func (r *round) reset(ctx context.Context, node *rig.Node, links shape) (activeFault, error) {
 	broken := r.switches.meter(func(s switchReport) int64 { return s.Reset }, r.cluster.Nodes()...)
 	return r.reshape(ctx, node.Name, counted("the switch reset or refused %d connections", broken), func(from, to *rig.Node) shape {
 		if from == node || to == node {
@@ -94,7 +94,7 @@ func cut(senders, receivers []*rig.Node) shaping {
 	}
 }
 
-func (r *round) partition(ctx context.Context, left, right []*rig.Node) (injury, error) {
+func (r *round) partition(ctx context.Context, left, right []*rig.Node) (activeFault, error) {
 	oneWay := cut(left, right)
 	return r.drop(ctx, namesOf(left...)+" | "+namesOf(right...), func(a, b *rig.Node) shape {
 		return shape{Loss: max(oneWay(a, b).Loss, oneWay(b, a).Loss)}
@@ -102,13 +102,13 @@ func (r *round) partition(ctx context.Context, left, right []*rig.Node) (injury,
 }
 
 // drop loses traffic in the kernel if it can, and otherwise in the switch.
-func (r *round) drop(ctx context.Context, targets string, losses shaping) (injury, error) {
+func (r *round) drop(ctx context.Context, targets string, losses shaping) (activeFault, error) {
 	if r.hosts == nil {
 		held := r.switches.meter(func(s switchReport) int64 { return s.Dropped }, r.cluster.Nodes()...)
 		return r.reshape(ctx, targets, counted("the switch dropped or held %d messages", held), losses)
 	}
 	var dropped int64
-	return injury{
+	return activeFault{
 		targets: targets,
 		lift: func(ctx context.Context) (err error) {
 			dropped, err = r.hosts.restore(ctx)
@@ -120,9 +120,9 @@ func (r *round) drop(ctx context.Context, targets string, losses shaping) (injur
 	}, r.hosts.drop(ctx, losses)
 }
 
-func (r *round) reshape(ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping) (injury, error) {
+func (r *round) reshape(ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping) (activeFault, error) {
 	r.switches.shaping = shapes
-	return injury{
+	return activeFault{
 		targets:  targets,
 		lift:     clearing(r.switches, &r.switches.shaping),
 		evidence: evidence,

@@ -21,7 +21,7 @@ type Schedule struct {
 	Mixed int
 }
 
-// Check reports why a bed could not run the schedule, without starting one.
+// Check reports why a testbed could not run the schedule, without starting one.
 func (s Schedule) Check(privileged bool) error {
 	_, err := s.plan(privileged)
 	return err
@@ -31,8 +31,8 @@ func (s Schedule) Check(privileged bool) error {
 func (s Schedule) plan(privileged bool) ([][]kind, error) {
 	var kinds []kind
 	for _, name := range s.Faults {
-		k, known := find(name)
-		if !known {
+		k, measured := find(name)
+		if !measured {
 			return nil, fmt.Errorf("there is no fault %q: choose from %s", name, strings.Join(Names(privileged), ", "))
 		}
 		if k.privileged && !privileged {

@@ -12,25 +12,27 @@ import (
 // pauseProbe is over twice the nodes' heartbeat timeout.
 const pauseProbe = time.Second
 
-func killOne(ctx context.Context, r *round) (injury, error) { return kill(ctx, r.followers()[0]) }
+func killOne(ctx context.Context, r *round) (activeFault, error) { return kill(ctx, r.followers()[0]) }
 
-func killLeader(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(kill(ctx, r.leader))
+func killLeader(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(kill(ctx, r.leader))
 }
 
-func killAll(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(kill(ctx, r.cluster.Nodes()...))
+func killAll(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(kill(ctx, r.cluster.Nodes()...))
 }
 
-func pauseOne(ctx context.Context, r *round) (injury, error) { return pause(ctx, r.followers()[0]) }
-
-func pauseLeader(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(pause(ctx, r.leader))
+func pauseOne(ctx context.Context, r *round) (activeFault, error) {
+	return pause(ctx, r.followers()[0])
 }
 
-func kill(ctx context.Context, nodes ...*rig.Node) (injury, error) {
+func pauseLeader(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(pause(ctx, r.leader))
+}
+
+func kill(ctx context.Context, nodes ...*rig.Node) (activeFault, error) {
 	if err := killAtOnce(nodes...); err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	silent := 0
 	for _, node := range nodes {
@@ -39,7 +41,7 @@ func kill(ctx context.Context, nodes ...*rig.Node) (injury, error) {
 		}
 	}
 	text := fmt.Sprintf("%d of %d killed stopped answering", silent, len(nodes))
-	return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, silent == len(nodes))}, nil
+	return activeFault{targets: namesOf(nodes...), lift: restart(nodes...), evidence: measured(text, silent == len(nodes))}, nil
 }
 
 // killAtOnce freezes all first, so that none works on while another is reaped.
@@ -55,22 +57,22 @@ func killAtOnce(nodes ...*rig.Node) error {
 	return nil
 }
 
-func pause(ctx context.Context, node *rig.Node) (injury, error) {
+func pause(ctx context.Context, node *rig.Node) (activeFault, error) {
 	if err := unlessGone(node, node.Pause()); err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	// A signal takes a moment to reach every thread.
 	silent := eventually(ctx, func() bool { return !answers(ctx, node) })
-	return injury{
+	return activeFault{
 		targets:  node.Name,
 		lift:     func(context.Context) error { return unlessGone(node, node.Resume()) },
-		evidence: known(fmt.Sprintf("left a call unanswered for %v: %t", pauseProbe, silent), silent),
+		evidence: measured(fmt.Sprintf("left a call unanswered for %v: %t", pauseProbe, silent), silent),
 	}, nil
 }
 
 // unlessGone forgives a signal that missed a node because it was removed meanwhile.
 func unlessGone(node *rig.Node, err error) error {
-	if node.Excused() {
+	if node.ExitAllowed() {
 		return nil
 	}
 	return err

@@ -13,13 +13,13 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// patience bounds the wait for a fault's effect. Past it, the fault has not
+// effectTimeout bounds the wait for a fault's effect. Past it, the fault has not
 // taken hold.
-const patience = 15 * time.Second
+const effectTimeout = 15 * time.Second
 
-// round is what a fault works with. It begins on a settled cluster.
+// round is what a fault works with. It begins on a healthy cluster.
 type round struct {
-	*Bed
+	*Testbed
 	random     *rand.Rand
 	leader     *rig.Node
 	term       uint64 // when the round began
@@ -27,17 +27,17 @@ type round struct {
 	alone      bool   // no other fault shares the round
 }
 
-// injury is a fault in force.
-type injury struct {
+// activeFault is a fault in force.
+type activeFault struct {
 	targets string
 	// lift ends the fault and restarts the nodes that it stopped.
 	lift func(context.Context) error
-	// evidence is called once the cluster has settled again.
+	// evidence is called once the cluster has recovered.
 	evidence func(context.Context) (text string, tookHold bool)
 }
 
-// known is the evidence of a fault that was measured as it was injected.
-func known(text string, tookHold bool) func(context.Context) (string, bool) {
+// measured is the evidence of a fault that was measured as it was injected.
+func measured(text string, tookHold bool) func(context.Context) (string, bool) {
 	return func(context.Context) (string, bool) { return text, tookHold }
 }
 
@@ -73,9 +73,9 @@ func (r *round) highestTerm(ctx context.Context) (term uint64) {
 	return term
 }
 
-// deposing also demands an election of a fault. In a mixed round it only reports
+// withElection also demands an election of a fault. In a mixed round it only reports
 // the term, since another fault may have left no quorum to elect anyone.
-func (r *round) deposing(in injury, err error) (injury, error) {
+func (r *round) withElection(in activeFault, err error) (activeFault, error) {
 	own := in.evidence
 	in.evidence = func(ctx context.Context) (string, bool) {
 		text, tookHold := own(ctx)
@@ -85,9 +85,9 @@ func (r *round) deposing(in injury, err error) (injury, error) {
 	return in, err
 }
 
-// eventually reports whether a condition came true within patience.
+// eventually reports whether a condition came true within effectTimeout.
 func eventually(ctx context.Context, condition func() bool) bool {
-	return wait.Until(ctx, patience, 20*time.Millisecond, condition)
+	return wait.Until(ctx, effectTimeout, 20*time.Millisecond, condition)
 }
 
 func namesOf(nodes ...*rig.Node) string {

@@ -29,7 +29,7 @@ const (
 type Window struct {
 	Fault, Targets, Evidence string
 	// At Healed the fault had been lifted and the nodes restarted. By End the
-	// cluster had settled and been left alone for a second.
+	// cluster had recovered and been left alone for a second.
 	Start, Healed, End time.Time
 	TookHold           bool
 }
@@ -40,8 +40,8 @@ type Window struct {
 //
 // An error means that the cluster did not recover, that a node misbehaved, or that
 // a fault could not be made. It wraps [ErrDiverged] if replicas differed. The last
-// window is then that of the failed round, and the bed is good only for Close.
-func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name string)) ([]Window, error) {
+// window is then that of the failed round, and the testbed is good only for Close.
+func (b *Testbed) Run(ctx context.Context, schedule Schedule, started func(name string)) ([]Window, error) {
 	rounds, err := schedule.plan(b.hosts != nil)
 	if err != nil {
 		return nil, err
@@ -57,9 +57,9 @@ func (b *Bed) Run(ctx context.Context, schedule Schedule, started func(name stri
 			started(window.Fault)
 		}
 		// A stream for each round, so that one's draws do not shift the next one's.
-		r := &round{Bed: b, random: rand.New(rand.NewPCG(schedule.Seed, uint64(i)+1)), alone: len(kinds) == 1}
-		// A fork may be why the round failed, so the trails are compared even then.
-		err := errors.Join(r.play(ctx, kinds, &window), b.compareTrails())
+		r := &round{Testbed: b, random: rand.New(rand.NewPCG(schedule.Seed, uint64(i)+1)), alone: len(kinds) == 1}
+		// A fork may be why the round failed, so the apply logs are compared even then.
+		err := errors.Join(r.play(ctx, kinds, &window), b.compareApplyLogs())
 		window.End = time.Now()
 		if window.Healed.IsZero() {
 			window.Healed = window.End
@@ -83,7 +83,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	r.latestTerm = r.term
 
 	window.Start = time.Now()
-	var injuries []injury
+	var injuries []activeFault
 	var targets []string
 	for i, k := range kinds {
 		var when string
@@ -102,7 +102,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		if err := r.awaitProgress(ctx, progressTimeout); err != nil {
 			return err
 		}
-		wait.Sleep(ctx, kinds[0].linger)
+		wait.Sleep(ctx, kinds[0].holdFor)
 	}
 	wait.Sleep(ctx, time.Until(window.Start.Add(hold)))
 
@@ -116,9 +116,9 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		}
 	}
 	window.Healed = time.Now()
-	compared, err := r.settle(ctx)
+	compared, err := r.awaitRecovery(ctx)
 	if err != nil {
-		return fmt.Errorf("the cluster did not settle after the heal: %w", err)
+		return fmt.Errorf("the cluster did not recover after the heal: %w", err)
 	}
 	wait.Sleep(ctx, calm)
 

@@ -8,15 +8,15 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// Admit returns how an ordinary caller reaches the nodes. On a secure bed that is
+// CallerAccess returns how an ordinary caller reaches the nodes. On a secure testbed that is
 // with a new token for the default tenant's admin, and every node has first been
 // seen to refuse a caller who has none.
-func (b *Bed) Admit(ctx context.Context) (client.Config, error) {
+func (b *Testbed) CallerAccess(ctx context.Context) (client.Config, error) {
 	access := b.cluster.Access()
 	if access.Token == "" {
 		return access, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	for _, node := range b.cluster.Nodes() {
 		stranger, err := client.New(client.Config{Endpoints: []string{node.URL}, TLS: access.TLS})

@@ -15,13 +15,13 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-func snapshotInstall(ctx context.Context, r *round) (injury, error) {
-	node := r.longLogged() // So that all the others soon compact their logs.
+func snapshotInstall(ctx context.Context, r *round) (activeFault, error) {
+	node := r.longLogNode() // So that all the others soon compact their logs.
 	installed := r.switches.meter(func(s switchReport) int64 { return s.Installed }, node)
 	node.Kill()
 	_, last := newestSnapshot(node) // Its log is empty if it has just installed one.
 	if err := readLog(node, func(log logFile) error { last = max(last, log.lastIndex()); return nil }); err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	// Whoever leads when it returns must have dropped the entries that it lacks,
 	// beyond the one batch that may already be on its way.
@@ -30,7 +30,7 @@ func snapshotInstall(ctx context.Context, r *round) (injury, error) {
 		// The log is compacted after a snapshot appears, but before the next one does.
 		awaitSnapshotPast(ctx, other, awaitSnapshotPast(ctx, other, last+batch+trailingLogs+1))
 	}
-	return injury{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
+	return activeFault{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
 }
 
 // awaitSnapshotPast returns the index of a node's newest snapshot, once that is past goal. A
@@ -43,10 +43,10 @@ func awaitSnapshotPast(ctx context.Context, node *rig.Node, goal uint64) (newest
 	return newest
 }
 
-func wipe(ctx context.Context, r *round) (injury, error) {
+func wipe(ctx context.Context, r *round) (activeFault, error) {
 	node := r.anyNode()
 	before := memberID(ctx, node)
-	return injury{
+	return activeFault{
 		targets: node.Name,
 		lift:    restart(node),
 		evidence: func(ctx context.Context) (string, bool) {
@@ -69,7 +69,7 @@ func memberID(ctx context.Context, node *rig.Node) string {
 
 // diskFull expects the node to refuse writes or, if it is taken by surprise, to stop and say why.
 // It must start again with its data once there is room.
-func diskFull(ctx context.Context, r *round) (injury, error) {
+func diskFull(ctx context.Context, r *round) (activeFault, error) {
 	node := r.anyNode()
 	d := r.disks[node]
 	var err error
@@ -82,20 +82,20 @@ func diskFull(ctx context.Context, r *round) (injury, error) {
 		return err != nil || short || !node.Up()
 	})
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	text := "it never ran out of space"
 	if short {
 		text = "it took no more writes"
-		node.Excuse(func(output string) bool { return strings.Contains(output, syscall.ENOSPC.Error()) })
-		defer node.Excuse(nil)
+		node.AllowExit(func(output string) bool { return strings.Contains(output, syscall.ENOSPC.Error()) })
+		defer node.AllowExit(nil)
 	} else if stopped {
-		if text, err = refusal(ctx, node, rig.ExitPassing, syscall.ENOSPC.Error()); err != nil {
-			return injury{}, err
+		if text, err = expectExit(ctx, node, rig.ExitTransient, syscall.ENOSPC.Error()); err != nil {
+			return activeFault{}, err
 		}
 	}
 	node.Kill()
-	return injury{targets: node.Name, evidence: known(text, stopped), lift: func(ctx context.Context) error {
+	return activeFault{targets: node.Name, evidence: measured(text, stopped), lift: func(ctx context.Context) error {
 		if err := os.Remove(d.filler()); err != nil {
 			return err
 		}
@@ -107,29 +107,29 @@ func diskFull(ctx context.Context, r *round) (injury, error) {
 	}}, nil
 }
 
-func powerLossOne(ctx context.Context, r *round) (injury, error) {
+func powerLossOne(ctx context.Context, r *round) (activeFault, error) {
 	return r.powerLoss(ctx, r.anyNode())
 }
 
-func powerLossAll(ctx context.Context, r *round) (injury, error) {
-	return r.deposing(r.powerLoss(ctx, r.cluster.Nodes()...))
+func powerLossAll(ctx context.Context, r *round) (activeFault, error) {
+	return r.withElection(r.powerLoss(ctx, r.cluster.Nodes()...))
 }
 
 // powerLoss cuts the power until that loses unsynced data: on a busy machine, the kernel
 // may have just written everything back. The nodes must then start without complaint.
-func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (injury, error) {
+func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (activeFault, error) {
 	const cuts = 4
 	for cut := 1; ; cut++ {
 		lost, err := r.cutPower(ctx, nodes)
 		if err != nil {
-			return injury{}, err
+			return activeFault{}, err
 		}
 		if lost == len(nodes) || cut == cuts {
 			text := fmt.Sprintf("in cut %d, %d of %d disks lost an unsynced file and kept a synced one", cut, lost, len(nodes))
-			return injury{targets: namesOf(nodes...), lift: restart(nodes...), evidence: known(text, lost == len(nodes))}, nil
+			return activeFault{targets: namesOf(nodes...), lift: restart(nodes...), evidence: measured(text, lost == len(nodes))}, nil
 		}
 		if err := start(ctx, nodes...); err != nil {
-			return injury{}, err
+			return activeFault{}, err
 		}
 	}
 }
@@ -141,7 +141,7 @@ func (r *round) cutPower(ctx context.Context, nodes []*rig.Node) (lost int, err 
 	synced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "synced") }
 	unsynced := func(node *rig.Node) string { return filepath.Join(r.disks[node].dir, "unsynced") }
 	for _, node := range nodes {
-		if err := errors.Join(plant(synced(node), token, os.O_SYNC), plant(unsynced(node), token, 0)); err != nil {
+		if err := errors.Join(writeMarker(synced(node), token, os.O_SYNC), writeMarker(unsynced(node), token, 0)); err != nil {
 			return 0, err
 		}
 	}
@@ -168,7 +168,7 @@ func (r *round) cutPower(ctx context.Context, nodes []*rig.Node) (lost int, err 
 	return lost, nil
 }
 
-func plant(path, token string, flag int) error {
+func writeMarker(path, token string, flag int) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
 	if err != nil {
 		return err
@@ -182,28 +182,28 @@ func holds(path, token string) bool {
 	return err == nil && string(text) == token
 }
 
-// refusal accounts for a node that has ended by itself, and returns its last words.
-func refusal(ctx context.Context, node *rig.Node, status int, cause string) (string, error) {
+// expectExit accounts for a node that has ended by itself, and returns its exit message.
+func expectExit(ctx context.Context, node *rig.Node, status int, cause string) (string, error) {
 	exit := node.Wait(ctx)
-	words, proper := lastWords(node.Output(), cause)
+	message, proper := exitMessage(node.Output(), cause)
 	if rig.ExitStatus(exit) != status || !proper {
 		return "", errors.Join(fmt.Errorf("%s should have failed with status %d and a plain message that says %q, but printed:\n%s", node.Name, status, cause, node.Output()), exit)
 	}
-	words = strings.ReplaceAll(words, node.DataDir, "DIR")
-	words, _, _ = strings.Cut(words, "; ") // Advice follows.
-	return fmt.Sprintf("it stopped with %q", words), nil
+	message = strings.ReplaceAll(message, node.DataDir, "DIR")
+	message, _, _ = strings.Cut(message, "; ") // Advice follows.
+	return fmt.Sprintf("it stopped with %q", message), nil
 }
 
-// lastWords finds the last line that names the cause. A Go panic is never
+// exitMessage finds the last line that names the cause. A Go panic is never
 // proper, whatever it says.
-func lastWords(output, cause string) (words string, proper bool) {
+func exitMessage(output, cause string) (message string, proper bool) {
 	for line := range strings.Lines(output) {
 		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
 			return "", false
 		}
 		if strings.Contains(line, cause) {
-			words = strings.TrimSpace(line)
+			message = strings.TrimSpace(line)
 		}
 	}
-	return words, words != ""
+	return message, message != ""
 }

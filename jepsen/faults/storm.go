@@ -14,12 +14,12 @@ const (
 	stormTime  = 12 * time.Second
 	stormTerms = 4
 	// firstSync is the most by which a leader's first sync is held up. Mostly it
-	// outlasts firstMoments, so that what lands then finds the term with no entry.
-	firstSync = 3 * firstMoments
+	// outlasts earlyTerm, so that what lands then finds the term with no entry.
+	firstSync = 3 * earlyTerm
 )
 
 // storm deposes leader after leader, on uneven disks. In the first moments of each
-// new term it lets the old leader back, and sometimes strikes the new one too.
+// new term it lets the old leader back, and sometimes takes out the new one too.
 // Otherwise that one first gets to work, so that it falls with entries under way.
 type storm struct {
 	*round
@@ -28,28 +28,28 @@ type storm struct {
 	terms, early int
 }
 
-// A mending undoes a blow to one node, without waiting for it to catch up.
-type mending func(context.Context) error
+// A healing undoes a fault of one node, without waiting for it to catch up.
+type healing func(context.Context) error
 
-func electionStorm(ctx context.Context, r *round) (injury, error) {
+func electionStorm(ctx context.Context, r *round) (activeFault, error) {
 	timing := uneven()
 	timing.FirstAsLeader = firstSync
-	disks, err := r.retime(ctx, "each new leader", timing, r.cluster.Nodes()...)
+	disks, err := r.setDiskTiming(ctx, "each new leader", timing, r.cluster.Nodes()...)
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	s := &storm{round: r, links: map[*rig.Node]shape{}}
 	r.switches.shaping = s.shape
-	if err := s.rage(ctx); err != nil {
-		return injury{}, err
+	if err := s.run(ctx); err != nil {
+		return activeFault{}, err
 	}
 	r.switches.shaping = nil
-	return injury{
+	return activeFault{
 		targets: disks.targets,
 		lift:    disks.lift, // which publishes the links too
 		evidence: func(ctx context.Context) (string, bool) {
 			text, tookHold := disks.evidence(ctx)
-			return fmt.Sprintf("a heal or a blow landed within %v in %d of %d new terms, and %s", firstSync, s.early, s.terms, text),
+			return fmt.Sprintf("a heal or a new fault landed within %v in %d of %d new terms, and %s", firstSync, s.early, s.terms, text),
 				tookHold && s.early > 0
 		},
 	}, nil
@@ -60,39 +60,39 @@ func (s *storm) shape(from, to *rig.Node) shape {
 	return shape{Loss: max(a.Loss, b.Loss), Reset: max(a.Reset, b.Reset)}
 }
 
-// rage ends early at a fork, which the round then reports.
-func (s *storm) rage(ctx context.Context) error {
-	current := reign{leader: s.leader, term: s.term}
-	mend, err := s.strike(ctx, current.leader)
+// run ends early at a fork, which the round then reports.
+func (s *storm) run(ctx context.Context) error {
+	current := leadership{leader: s.leader, term: s.term}
+	undo, err := s.takeOut(ctx, current.leader)
 	for began := time.Now(); err == nil; {
-		next, found := s.awaitReign(ctx, current.term, progressTimeout)
+		next, found := s.awaitLeadership(ctx, current.term, progressTimeout)
 		if !found {
 			return fmt.Errorf("a quorum was left, but it elected nobody after term %d within %v", current.term, progressTimeout)
 		}
-		if s.terms >= stormTerms && time.Since(began) > stormTime || s.compareTrails() != nil {
-			return mend(ctx)
+		if s.terms >= stormTerms && time.Since(began) > stormTime || s.compareApplyLogs() != nil {
+			return undo(ctx)
 		}
 		current = next
-		mend, err = s.disturb(ctx, current, mend)
+		undo, err = s.disturb(ctx, current, undo)
 	}
 	return err
 }
 
-// disturb mends the last blow and deals the next, whose mending it returns.
-func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next mending, err error) {
-	moment, gap, order := s.between(0, firstMoments), s.between(0, firstMoments), s.random.IntN(8)
+// disturb heals the last fault and injects the next, whose healing it returns.
+func (s *storm) disturb(ctx context.Context, current leadership, undo healing) (next healing, err error) {
+	moment, gap, order := s.between(0, earlyTerm), s.between(0, earlyTerm), s.random.IntN(8)
 	wait.Sleep(ctx, time.Until(current.seen.Add(moment)))
 	if s.terms++; time.Since(current.seen) < firstSync {
 		s.early++
 	}
 	if order == 0 { // For a moment, two nodes are out.
-		if next, err = s.strike(ctx, current.leader); err != nil {
+		if next, err = s.takeOut(ctx, current.leader); err != nil {
 			return nil, err
 		}
 		wait.Sleep(ctx, gap)
-		return next, mend(ctx)
+		return next, undo(ctx)
 	}
-	if err := mend(ctx); err != nil {
+	if err := undo(ctx); err != nil {
 		return nil, err
 	}
 	if order > 1 {
@@ -101,12 +101,12 @@ func (s *storm) disturb(ctx context.Context, current reign, mend mending) (next 
 		}
 	}
 	wait.Sleep(ctx, gap)
-	return s.strike(ctx, current.leader)
+	return s.takeOut(ctx, current.leader)
 }
 
-// strike takes a node out, mostly by refusing its connections: only then does a
+// takeOut takes a node out, mostly by refusing its connections: only then does a
 // call to it fail within the first moments of a term.
-func (s *storm) strike(ctx context.Context, node *rig.Node) (mending, error) {
+func (s *storm) takeOut(ctx context.Context, node *rig.Node) (healing, error) {
 	relink := func(ctx context.Context, links shape) error {
 		s.links[node] = links
 		return s.switches.publish(ctx)

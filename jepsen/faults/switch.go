@@ -111,7 +111,7 @@ func (s *switches) publish(ctx context.Context) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	return rig.Await(ctx, func(context.Context) error {
 		for _, node := range s.cluster.Nodes() {
@@ -136,7 +136,7 @@ func (s *switches) report(node *rig.Node) (report switchReport, err error) {
 func (s *switches) meter(count func(switchReport) int64, nodes ...*rig.Node) func() int64 {
 	total := func() (sum int64) {
 		for _, node := range nodes {
-			report, _ := s.report(node) // NewBed saw it, and it is only ever replaced whole.
+			report, _ := s.report(node) // NewTestbed saw it, and it is only ever replaced whole.
 			sum += count(report)
 		}
 		return sum

@@ -14,41 +14,41 @@ func uneven() diskTiming {
 	return diskTiming{Chance: 0.05, Least: 10 * time.Millisecond, Most: 300 * time.Millisecond}
 }
 
-func slowDiskOne(ctx context.Context, r *round) (injury, error) {
+func slowDiskOne(ctx context.Context, r *round) (activeFault, error) {
 	return r.slowDisks(ctx, 300*time.Millisecond, r.followers()[0])
 }
 
-func slowDiskLeader(ctx context.Context, r *round) (injury, error) {
+func slowDiskLeader(ctx context.Context, r *round) (activeFault, error) {
 	return r.slowDisks(ctx, 300*time.Millisecond, r.leader)
 }
 
 // A vote takes three syncs, and with all disks slow they must still fit into an election.
-func slowDiskAll(ctx context.Context, r *round) (injury, error) {
+func slowDiskAll(ctx context.Context, r *round) (activeFault, error) {
 	return r.slowDisks(ctx, 80*time.Millisecond, r.cluster.Nodes()...)
 }
 
-func unevenDisk(ctx context.Context, r *round) (injury, error) {
-	return r.retime(ctx, "all disks", uneven(), r.cluster.Nodes()...)
+func unevenDisk(ctx context.Context, r *round) (activeFault, error) {
+	return r.setDiskTiming(ctx, "all disks", uneven(), r.cluster.Nodes()...)
 }
 
-func (r *round) slowDisks(ctx context.Context, most time.Duration, nodes ...*rig.Node) (injury, error) {
+func (r *round) slowDisks(ctx context.Context, most time.Duration, nodes ...*rig.Node) (activeFault, error) {
 	delay := r.between(20*time.Millisecond, most)
-	return r.retime(ctx, fmt.Sprintf("%s by %v", namesOf(nodes...), delay), diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
+	return r.setDiskTiming(ctx, fmt.Sprintf("%s by %v", namesOf(nodes...), delay), diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
 }
 
-// retime returns once a sync has been held up, since the next fault of a mixed
+// setDiskTiming returns once a sync has been held up, since the next fault of a mixed
 // round may leave these disks nothing to write.
-func (r *round) retime(ctx context.Context, targets string, timing diskTiming, nodes ...*rig.Node) (injury, error) {
+func (r *round) setDiskTiming(ctx context.Context, targets string, timing diskTiming, nodes ...*rig.Node) (activeFault, error) {
 	stalled := r.switches.meter(func(s switchReport) int64 { return s.Stalled }, nodes...)
 	r.switches.timings = map[*rig.Node]diskTiming{}
 	for _, node := range nodes {
 		r.switches.timings[node] = timing
 	}
 	if err := r.switches.publish(ctx); err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	eventually(ctx, func() bool { return stalled() > 0 })
-	return injury{
+	return activeFault{
 		targets:  targets,
 		lift:     clearing(r.switches, &r.switches.timings),
 		evidence: counted("the switch held up %d syncs", stalled),

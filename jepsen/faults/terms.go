@@ -11,23 +11,23 @@ import (
 )
 
 const (
-	// firstMoments is how long after it was seen to begin a term counts as new.
-	firstMoments = 200 * time.Millisecond
-	termPoll     = 5 * time.Millisecond
+	// earlyTerm is how long after it was seen to begin a term counts as new.
+	earlyTerm = 200 * time.Millisecond
+	termPoll  = 5 * time.Millisecond
 	// electionWait is time for an election, or two.
 	electionWait = 2 * time.Second
 )
 
-// reign is one node's lead of one term.
-type reign struct {
+// leadership is one node's lead of one term.
+type leadership struct {
 	leader *rig.Node
 	term   uint64
 	seen   time.Time
 }
 
-// awaitReign returns as soon as a node says that it leads a term after the given
+// awaitLeadership returns as soon as a node says that it leads a term after the given
 // one, which is before it has stored the term's first entry.
-func (b *Bed) awaitReign(ctx context.Context, after uint64, limit time.Duration) (_ reign, found bool) {
+func (b *Testbed) awaitLeadership(ctx context.Context, after uint64, limit time.Duration) (_ leadership, found bool) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for ; ctx.Err() == nil; wait.Sleep(ctx, termPoll) {
@@ -36,18 +36,18 @@ func (b *Bed) awaitReign(ctx context.Context, after uint64, limit time.Duration)
 				continue
 			}
 			if status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{}); status.GetLeader() == node.Name && status.GetTerm() > after {
-				return reign{leader: node, term: status.GetTerm(), seen: time.Now()}, true
+				return leadership{leader: node, term: status.GetTerm(), seen: time.Now()}, true
 			}
 		}
 	}
-	return reign{}, false
+	return leadership{}, false
 }
 
 // awaitTurn waits until the next fault of a mixed round is due. After one that brings
 // an election, that is mostly in the first moments of the new term, and note says so.
 func (r *round) awaitTurn(ctx context.Context, previous kind) (note string) {
-	if atNewTerm, moment := r.random.IntN(4) > 0, r.between(0, firstMoments); atNewTerm && previous.elects {
-		if next, found := r.awaitReign(ctx, r.latestTerm, electionWait); found {
+	if atNewTerm, moment := r.random.IntN(4) > 0, r.between(0, earlyTerm); atNewTerm && previous.elects {
+		if next, found := r.awaitLeadership(ctx, r.latestTerm, electionWait); found {
 			r.leader, r.latestTerm = next.leader, next.term
 			wait.Sleep(ctx, moment)
 			return fmt.Sprintf(" at %v into term %d", time.Since(next.seen).Round(time.Millisecond), next.term)
@@ -56,7 +56,7 @@ func (r *round) awaitTurn(ctx context.Context, previous kind) (note string) {
 		wait.Sleep(ctx, stagger)
 	}
 	// During a fault there may be no leader, and the last one then keeps the title.
-	if current, found := r.awaitReign(ctx, r.latestTerm-1, stagger); found {
+	if current, found := r.awaitLeadership(ctx, r.latestTerm-1, stagger); found {
 		r.leader, r.latestTerm = current.leader, current.term
 	}
 	return ""

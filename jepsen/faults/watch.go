@@ -50,7 +50,7 @@ func stateHash(ctx context.Context, node *rig.Node) (*allotv1.StateHashResponse,
 
 // compareReplicas waits until every node can reach a quorum, and polls until each
 // has shared a revision with another. It returns how many did.
-func (b *Bed) compareReplicas(ctx context.Context) (int, error) {
+func (b *Testbed) compareReplicas(ctx context.Context) (int, error) {
 	nodes := b.cluster.Nodes()
 	compared := map[string]bool{}
 	began := time.Now()
@@ -87,8 +87,8 @@ func (b *Bed) compareReplicas(ctx context.Context) (int, error) {
 
 // Verify has the cluster compare its members' states, and returns the first reply in
 // which every node has a hash. Whether they agree is for the caller to judge.
-func (b *Bed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, err error) {
-	_, err = b.insist(ctx, 0, func(ctx context.Context, via *rig.Node) (err error) {
+func (b *Testbed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, err error) {
+	_, err = b.retryOnAnyNode(ctx, 0, func(ctx context.Context, via *rig.Node) (err error) {
 		if reply, err = via.Admin.Verify(ctx, &allotv1.VerifyRequest{}); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (b *Bed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, err er
 }
 
 // revisions returns what each node that answers has applied.
-func (b *Bed) revisions(ctx context.Context) (applied []uint64) {
+func (b *Testbed) revisions(ctx context.Context) (applied []uint64) {
 	for _, node := range b.cluster.Nodes() {
 		if !node.Up() {
 			continue
@@ -114,7 +114,7 @@ func (b *Bed) revisions(ctx context.Context) (applied []uint64) {
 }
 
 // awaitProgress waits until a majority is past every revision applied so far.
-func (b *Bed) awaitProgress(ctx context.Context, limit time.Duration) error {
+func (b *Testbed) awaitProgress(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	highest := slices.Max(append(b.revisions(ctx), 0))

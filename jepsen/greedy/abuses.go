@@ -16,7 +16,7 @@ import (
 type Strike func(ctx context.Context, url string) (Outcomes, error)
 
 // Abuse sets a tenant of that name up through a node. What it opens lasts until ctx ends.
-type Abuse func(ctx context.Context, s Stage, name, url string) (Strike, error)
+type Abuse func(ctx context.Context, s Target, name, url string) (Strike, error)
 
 const tenYears = 3650 * 24 * time.Hour
 
@@ -29,9 +29,9 @@ func heavyLabels() map[string]string {
 	return labels
 }
 
-// enrolled returns a tenant that has the subnet "web", and hangs up when ctx ends.
-func (s Stage) enrolled(ctx context.Context, name, url string, quota *uint64) (*Tenant, error) {
-	t, err := s.Enrol(ctx, name, quota)
+// newSubnetOwner returns a tenant that has the subnet "web", and hangs up when ctx ends.
+func (s Target) newSubnetOwner(ctx context.Context, name, url string, quota *uint64) (*Tenant, error) {
+	t, err := s.NewTenant(ctx, name, quota)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func (s Stage) enrolled(ctx context.Context, name, url string, quota *uint64) (*
 	return t, t.AddSubnet(ctx, url)
 }
 
-func (s Stage) heavyOwner(ctx context.Context, name, url string) (*Tenant, error) {
-	t, err := s.enrolled(ctx, name, url, new(uint64(500)))
+func (s Target) heavyOwner(ctx context.Context, name, url string) (*Tenant, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, new(uint64(500)))
 	for i := 0; i < s.sized(16) && err == nil; i++ {
 		_, err = t.At(url).Allocate(ctx, &allotv1.AllocateRequest{
 			Tenant: name, Owner: "big", Interface: fmt.Sprint(i), Subnet: "web", Count: 30, Labels: heavyLabels(),
@@ -50,7 +50,7 @@ func (s Stage) heavyOwner(ctx context.Context, name, url string) (*Tenant, error
 }
 
 // RenewBatches asks in one small call for a thousand replies of 4 MB.
-func RenewBatches(ctx context.Context, s Stage, name, url string) (Strike, error) {
+func RenewBatches(ctx context.Context, s Target, name, url string) (Strike, error) {
 	t, err := s.heavyOwner(ctx, name, url)
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		return t.batch(ctx, url, s.sized(1024), func() *allotv1.Operation {
@@ -60,7 +60,7 @@ func RenewBatches(ctx context.Context, s Stage, name, url string) (Strike, error
 }
 
 // IdleRenewals has every node remember a large outcome of a write that changes nothing.
-func IdleRenewals(ctx context.Context, s Stage, name, url string) (Strike, error) {
+func IdleRenewals(ctx context.Context, s Target, name, url string) (Strike, error) {
 	t, err := s.heavyOwner(ctx, name, url)
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		_, err := t.At(url).Renew(ctx, &allotv1.RenewRequest{Tenant: name, Owner: "big"})
@@ -69,8 +69,8 @@ func IdleRenewals(ctx context.Context, s Stage, name, url string) (Strike, error
 }
 
 // RefusedBatches fills the log with large writes that change nothing.
-func RefusedBatches(ctx context.Context, s Stage, name, url string) (Strike, error) {
-	t, err := s.enrolled(ctx, name, url, new(uint64(0)))
+func RefusedBatches(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, new(uint64(0)))
 	request := &allotv1.AllocateRequest{Owner: "x", Subnet: "web", Labels: heavyLabels()}
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		return t.batch(ctx, url, s.sized(480), func() *allotv1.Operation {
@@ -79,9 +79,9 @@ func RefusedBatches(ctx context.Context, s Stage, name, url string) (Strike, err
 	}, err
 }
 
-// LongRests takes an address of the shared subnet "shared" out of use for ten years, with a quota of one.
-func LongRests(ctx context.Context, s Stage, name, url string) (Strike, error) {
-	t, err := s.enrolled(ctx, name, url, new(uint64(1)))
+// LongCooldowns takes an address of the shared subnet "shared" out of use for ten years, with a quota of one.
+func LongCooldowns(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, new(uint64(1)))
 	if err == nil {
 		_, err = s.Admin.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{
 			Space: "public", Subnet: &allotv1.Subnet{Name: "shared", Cidr: "203.0.113.0/24", Shared: true},
@@ -108,8 +108,8 @@ func widePolicy(shift int) *allotv1.Policy {
 }
 
 // LargeSubnets makes records that no quota counts.
-func LargeSubnets(ctx context.Context, s Stage, name, url string) (Strike, error) {
-	t, err := s.enrolled(ctx, name, url, new(uint64(0)))
+func LargeSubnets(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, new(uint64(0)))
 	if err == nil {
 		_, err = t.At(url).CreatePolicy(ctx, &allotv1.CreatePolicyRequest{Tenant: name, Policy: widePolicy(0)})
 	}
@@ -123,8 +123,8 @@ func LargeSubnets(ctx context.Context, s Stage, name, url string) (Strike, error
 
 // PolicyEdits gives 1,024 offsets to a policy that 10,000 subnets of that prefix length name.
 func PolicyEdits(bits int) Abuse {
-	return func(ctx context.Context, s Stage, name, url string) (Strike, error) {
-		t, err := s.enrolled(ctx, name, url, new(uint64(0)))
+	return func(ctx context.Context, s Target, name, url string) (Strike, error) {
+		t, err := s.newSubnetOwner(ctx, name, url, new(uint64(0)))
 		if err == nil {
 			_, err = t.At(url).CreatePolicy(ctx, &allotv1.CreatePolicyRequest{Tenant: name, Policy: &allotv1.Policy{Name: "p"}})
 		}
@@ -147,8 +147,8 @@ func PolicyEdits(bits int) Abuse {
 }
 
 // LargeOwners allocates 12,000 addresses to one owner, and releases them in one call.
-func LargeOwners(ctx context.Context, s Stage, name, url string) (Strike, error) {
-	t, err := s.enrolled(ctx, name, url, nil)
+func LargeOwners(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, nil)
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		owner := fmt.Sprint(t.next())
 		outcomes, err := t.batch(ctx, url, 12, func() *allotv1.Operation {
@@ -167,8 +167,8 @@ func LargeOwners(ctx context.Context, s Stage, name, url string) (Strike, error)
 }
 
 // HonestLoad is no abuse: it allocates and releases single addresses, a thousand to a call.
-func HonestLoad(ctx context.Context, s Stage, name, url string) (Strike, error) {
-	t, err := s.enrolled(ctx, name, url, nil)
+func HonestLoad(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, nil)
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		round, n := t.next(), 0
 		return t.batch(ctx, url, 1024, func() *allotv1.Operation {

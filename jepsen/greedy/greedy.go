@@ -14,8 +14,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// Stage is the cluster to attack.
-type Stage struct {
+// Target is the cluster to attack.
+type Target struct {
 	// Admin makes tenants and their tokens.
 	Admin *client.Client
 	// TLS is nil for a cluster that has neither it nor tokens.
@@ -24,7 +24,7 @@ type Stage struct {
 	Shrink int
 }
 
-func (s Stage) sized(full int) int { return max(1, full/max(1, s.Shrink)) }
+func (s Target) sized(full int) int { return max(1, full/max(1, s.Shrink)) }
 
 // Tenant calls without retries, and without merging calls.
 type Tenant struct {
@@ -34,8 +34,8 @@ type Tenant struct {
 	numbers   atomic.Int64
 }
 
-// Enrol makes a tenant with a token and, unless that is nil, a quota of addresses. Close it afterwards.
-func (s Stage) Enrol(ctx context.Context, name string, quota *uint64) (*Tenant, error) {
+// NewTenant makes a tenant with a token and, unless that is nil, a quota of addresses. Close it afterwards.
+func (s Target) NewTenant(ctx context.Context, name string, quota *uint64) (*Tenant, error) {
 	t := &Tenant{Name: name, transport: &http.Transport{TLSClientConfig: s.TLS.Clone(), Protocols: new(http.Protocols), MaxConnsPerHost: 1}}
 	t.transport.Protocols.SetHTTP2(true)
 	t.transport.Protocols.SetUnencryptedHTTP2(true)
@@ -66,8 +66,8 @@ func (t *Tenant) Do(request *http.Request) (*http.Response, error) {
 // Close hangs up.
 func (t *Tenant) Close() { t.transport.CloseIdleConnections() }
 
-// anotherLine returns the tenant with a connection of its own, since one carries only so many calls.
-func (t *Tenant) anotherLine() *Tenant {
+// newConnection returns the tenant with a connection of its own, since one carries only so many calls.
+func (t *Tenant) newConnection() *Tenant {
 	return &Tenant{Name: t.Name, token: t.token, transport: t.transport.Clone()}
 }
 

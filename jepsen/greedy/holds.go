@@ -46,10 +46,10 @@ func ClaimWaits(tenants, each int) Abuse {
 type hold func(ctx context.Context, t *Tenant, url string, held func()) error
 
 func holding(tenants, each int, keep hold) Abuse {
-	return func(life context.Context, s Stage, name, url string) (Strike, error) {
+	return func(lasting context.Context, s Target, name, url string) (Strike, error) {
 		var holders []*holder
 		for i := range tenants {
-			t, err := s.claimant(life, fmt.Sprint(name, "-", i), url)
+			t, err := s.claimant(lasting, fmt.Sprint(name, "-", i), url)
 			if err != nil {
 				return nil, err
 			}
@@ -58,7 +58,7 @@ func holding(tenants, each int, keep hold) Abuse {
 		return func(ctx context.Context, url string) (Outcomes, error) {
 			outcomes := Outcomes{}
 			for _, h := range holders {
-				if err := h.topUp(life, ctx, url, keep, outcomes); err != nil {
+				if err := h.topUp(lasting, ctx, url, keep, outcomes); err != nil {
 					return outcomes, err
 				}
 			}
@@ -68,8 +68,8 @@ func holding(tenants, each int, keep hold) Abuse {
 }
 
 // claimant returns a tenant with a claim that stays pending.
-func (s Stage) claimant(ctx context.Context, name, url string) (*Tenant, error) {
-	t, err := s.Enrol(ctx, name, nil)
+func (s Target) claimant(ctx context.Context, name, url string) (*Tenant, error) {
+	t, err := s.NewTenant(ctx, name, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +85,8 @@ func (s Stage) claimant(ctx context.Context, name, url string) (*Tenant, error) 
 	return t, err
 }
 
-// holdsPerLine stays below what a client expects of a connection before the node has told it.
-const holdsPerLine = 100
+// holdsPerConnection stays below what a client expects of a connection before the node has told it.
+const holdsPerConnection = 100
 
 type holder struct {
 	*Tenant
@@ -94,18 +94,18 @@ type holder struct {
 }
 
 // topUp starts holds, which last as long as life, a wave at a time until one is refused or it has all.
-func (h *holder) topUp(life, ctx context.Context, url string, keep hold, outcomes Outcomes) error {
+func (h *holder) topUp(lasting, ctx context.Context, url string, keep hold, outcomes Outcomes) error {
 	for refused := false; !refused && len(h.places) < cap(h.places); {
-		wave := min(cap(h.places)-len(h.places), 10*holdsPerLine)
+		wave := min(cap(h.places)-len(h.places), 10*holdsPerConnection)
 		answers := make(chan error, wave)
-		var line *Tenant
+		var conn *Tenant
 		for i := range wave {
-			if i%holdsPerLine == 0 {
-				line = h.anotherLine()
-				context.AfterFunc(life, line.Close)
+			if i%holdsPerConnection == 0 {
+				conn = h.newConnection()
+				context.AfterFunc(lasting, conn.Close)
 			}
 			h.places <- struct{}{}
-			go func(line *Tenant) {
+			go func(conn *Tenant) {
 				defer func() { <-h.places }()
 				first := make(chan error, 1)
 				tell := func(err error) {
@@ -115,8 +115,8 @@ func (h *holder) topUp(life, ctx context.Context, url string, keep hold, outcome
 					default:
 					}
 				}
-				tell(keep(life, line, url, func() { tell(nil) }))
-			}(line)
+				tell(keep(lasting, conn, url, func() { tell(nil) }))
+			}(conn)
 		}
 		for range wave {
 			select {

@@ -71,8 +71,8 @@ type Error struct {
 	Message string
 }
 
-// Passing reports whether e is what a crash, a partition or load may cause.
-func (e *Error) Passing() bool {
+// Transient reports whether e is what a crash, a partition or load may cause.
+func (e *Error) Transient() bool {
 	return e.Code == "unavailable" || e.Code == "deadline_exceeded" || e.Code == "canceled" || e.Reason == "OVERLOADED"
 }
 

@@ -29,14 +29,14 @@ const (
 	// Hold is an Allocate, and Free a Release of what an owner holds.
 	Hold PoolVerb = iota
 	Free
-	// Pin is a CreateReservation, and Unpin a DeleteReservation.
-	Pin
-	Unpin
+	// Reserve is a CreateReservation, and Unreserve a DeleteReservation.
+	Reserve
+	Unreserve
 	Reconcile
 	Import
-	// ListHolds and ListPins cover the whole pool in one page.
+	// ListHolds and ListReservations cover the whole pool in one page.
 	ListHolds
-	ListPins
+	ListReservations
 )
 
 // PoolCall is the Detail of an operation on a pool. An owner holds one address at
@@ -46,7 +46,7 @@ type PoolCall struct {
 	Verb    PoolVerb
 	Owner   string
 	Address netip.Addr
-	// IfRevision is set in every Free and Unpin, so each can end only one entry.
+	// IfRevision is set in every Free and Unreserve, so each can end only one entry.
 	IfRevision uint64
 	Quarantine time.Duration
 	// Scope is the label that a Hold gives, and that a Reconcile speaks for.
@@ -74,38 +74,38 @@ func (c *PoolCall) String() string {
 	return fmt.Sprintf("%s -> %v", text, c.Entries)
 }
 
-// Stake is an owner's allocation of an address or, with Pin, its reservation.
-type Stake struct {
-	Address netip.Addr
-	Owner   string
-	Pin     bool
+// Assignment is an owner's allocation of an address or, with Reserved, its reservation.
+type Assignment struct {
+	Address  netip.Addr
+	Owner    string
+	Reserved bool
 }
 
-func (s Stake) String() string {
-	if s.Pin {
+func (s Assignment) String() string {
+	if s.Reserved {
 		return fmt.Sprintf("%s for %s", s.Address, s.Owner)
 	}
 	return fmt.Sprintf("%s=%s", s.Address, s.Owner)
 }
 
-// Entry is a stake from the write that made it to the one that ends it. Nothing in a
+// Entry is an assignment from the write that made it to the one that ends it. Nothing in a
 // pool is edited, so its revision is the first of those.
 type Entry struct {
-	Stake
+	Assignment
 	Scope    string
 	Revision uint64
 }
 
-func (e Entry) String() string { return fmt.Sprintf("{%s@%d}", e.Stake, e.Revision) }
+func (e Entry) String() string { return fmt.Sprintf("{%s@%d}", e.Assignment, e.Revision) }
 
 // Row is one record of an import.
 type Row struct {
-	Stake
+	Assignment
 	// Outcome is empty if there was no reply.
 	Outcome RowOutcome
 }
 
-func (r Row) String() string { return "{" + words(r.Stake.String(), string(r.Outcome)) + "}" }
+func (r Row) String() string { return "{" + words(r.Assignment.String(), string(r.Outcome)) + "}" }
 
 // RowOutcome is the API's ImportOutcome.
 type RowOutcome string
@@ -124,10 +124,10 @@ type Pools struct {
 	// Grants are all that the driver of the pool Driven ever made, oldest first.
 	Grants []DriverGrant
 	// The cluster had no business with the driver left at a time after Quiet and before
-	// the final state was read, and again at a time after that and before Settled. Then
+	// the final state was read, and again at a time after that and before Finished. Then
 	// it was told to repair its drift. Failure says why not all of that came about.
-	Quiet, Settled time.Duration
-	Failure        string
+	Quiet, Finished time.Duration
+	Failure         string
 }
 
 // DriverGrant is the driver's own record of an address that a key held.

@@ -53,11 +53,11 @@ func newWorld(b *testing.B) *world {
 	for _, region := range regions[1:] {
 		start(region)
 	}
-	must(b, w.cluster.AwaitSettled(ctx))
+	must(b, w.cluster.AwaitHealthy(ctx))
 	w.leader, err = w.cluster.AwaitLeader(ctx)
 	must(b, err)
 	w.replica = start(regions[(slices.Index(w.cluster.Nodes(), w.leader)+1)%len(regions)], "--replica")
-	must(b, w.cluster.AwaitSettled(ctx))
+	must(b, w.cluster.AwaitHealthy(ctx))
 
 	_, err = w.replica.IPAM.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: subnet, Cidr: "10.0.0.0/8"}})
 	must(b, err)

@@ -46,13 +46,13 @@ type Cluster struct {
 	credentials string
 	admin       client.Config
 
-	mu    sync.Mutex
-	nodes []*Node
-	aside map[*Node]bool
+	mu       sync.Mutex
+	nodes    []*Node
+	excluded map[*Node]bool
 }
 
 // New returns a cluster with no nodes. The caller must Close it.
-func New(config Config) *Cluster { return &Cluster{config: config, aside: map[*Node]bool{}} }
+func New(config Config) *Cluster { return &Cluster{config: config, excluded: map[*Node]bool{}} }
 
 // Add makes a node named n1, n2 and so on, without starting it. It will join
 // the nodes added before it, and they will look for it when they next start.
@@ -69,7 +69,7 @@ func (c *Cluster) Add() (*Node, error) {
 	return node, nil
 }
 
-// Grow adds and starts count nodes, and waits until the cluster has settled.
+// Grow adds and starts count nodes, and waits until the cluster is healthy.
 func (c *Cluster) Grow(ctx context.Context, count int) error {
 	for range count {
 		node, err := c.Add()
@@ -84,22 +84,22 @@ func (c *Cluster) Grow(ctx context.Context, count int) error {
 			return err
 		}
 	}
-	return c.AwaitSettled(ctx)
+	return c.AwaitHealthy(ctx)
 }
 
-// SetAside says whether a node is to be left out of Nodes, and so of all waits and
+// SetExcluded says whether a node is to be left out of Nodes, and so of all waits and
 // of the others' --join flags. It keeps its ports until Close.
-func (c *Cluster) SetAside(node *Node, aside bool) {
+func (c *Cluster) SetExcluded(node *Node, excluded bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.aside[node] = aside
+	c.excluded[node] = excluded
 }
 
 // Nodes returns the nodes in the order of their names' numbers.
 func (c *Cluster) Nodes() []*Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *Node) bool { return c.aside[n] })
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *Node) bool { return c.excluded[n] })
 }
 
 // Others returns all nodes but one.
@@ -107,9 +107,9 @@ func (c *Cluster) Others(node *Node) []*Node {
 	return slices.DeleteFunc(c.Nodes(), func(n *Node) bool { return n == node })
 }
 
-// AwaitSettled waits until every node is ready and sees exactly the cluster's
+// AwaitHealthy waits until every node is ready and sees exactly the cluster's
 // nodes as members, all of them alive and, replicas aside, voting.
-func (c *Cluster) AwaitSettled(ctx context.Context) error {
+func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	nodes := c.Nodes()
 	for _, node := range nodes {
 		err := node.AwaitStatus(ctx, func(status *allotv1.StatusResponse) error {
@@ -118,7 +118,7 @@ func (c *Cluster) AwaitSettled(ctx context.Context) error {
 			}
 			for _, member := range status.Members {
 				if !member.Alive || member.Voter == member.Replica {
-					return fmt.Errorf("a member has not settled: %v", member)
+					return fmt.Errorf("a member is not healthy: %v", member)
 				}
 			}
 			return nil

@@ -7,9 +7,9 @@ import (
 
 // The statuses with which a node ends by itself, as the manual gives them. A panic gives 2.
 const (
-	ExitPassing = 1
-	ExitDamaged = 65
-	ExitUnfit   = 78
+	ExitTransient = 1
+	ExitDamaged   = 65
+	ExitUnfit     = 78
 )
 
 // ExitStatus returns the status in what [Node.Wait] returned, or -1 if it holds none.

@@ -46,12 +46,12 @@ type Node struct {
 	ports     io.Closer
 	transport *http.Transport
 
-	mu       sync.Mutex
-	process  *Process // nil once its end is accounted for
-	logStart int64
-	paused   bool
-	crashes  []error
-	excuse   func(output string) bool
+	mu        sync.Mutex
+	process   *Process // nil once its end is accounted for
+	logStart  int64
+	paused    bool
+	crashes   []error
+	allowExit func(output string) bool
 }
 
 func nodeName(number int) string { return fmt.Sprintf("n%d", number) }
@@ -194,19 +194,19 @@ func (n *Node) Wipe() error {
 	return os.RemoveAll(n.DataDir)
 }
 
-// Excuse lets the node end by itself, without that counting as a crash, if accept
+// AllowExit lets the node end by itself, without that counting as a crash, if accept
 // likes what it printed. Nil withdraws that.
-func (n *Node) Excuse(accept func(output string) bool) {
+func (n *Node) AllowExit(accept func(output string) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.excuse = accept
+	n.allowExit = accept
 }
 
-// Excused reports whether the latest process has printed what Excuse accepts.
-func (n *Node) Excused() bool {
+// ExitAllowed reports whether the latest process has printed what AllowExit accepts.
+func (n *Node) ExitAllowed() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.excused()
+	return n.exitAllowed()
 }
 
 // Up reports whether the process is running and not paused.
@@ -281,12 +281,12 @@ func (n *Node) close() error {
 
 func (n *Node) running() bool { return n.process != nil && !n.process.Exited() }
 
-func (n *Node) excused() bool { return n.excuse != nil && n.excuse(n.output()) }
+func (n *Node) exitAllowed() bool { return n.allowExit != nil && n.allowExit(n.output()) }
 
 // forget drops what belonged to a process that has ended. If nobody killed it
-// or waited for it, and it has no excuse, it crashed.
+// or waited for it, and AllowExit does not cover it, it crashed.
 func (n *Node) forget() {
-	if n.process != nil && !n.excused() {
+	if n.process != nil && !n.exitAllowed() {
 		n.crashes = append(n.crashes, fmt.Errorf("%s ended by itself (%v); it printed:\n%s",
 			n.Name, n.process.cmd.ProcessState, n.output()))
 	}

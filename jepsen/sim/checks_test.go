@@ -10,18 +10,18 @@ import (
 
 func TestTheLedgerNoticesEachKindOfViolation(t *testing.T) {
 	write := &call{}
-	for want, violate := range map[string]func(*ledger){
-		"":                      func(l *ledger) { l.applied("n2", 0, 7, 1, []byte("b")) },
-		"at index 5: n1":        func(l *ledger) { l.applied("n2", 0, 5, 1, []byte("x")) },
-		"at index 7: n1":        func(l *ledger) { l.applied("n2", 0, 7, 2, []byte("b")) },
-		"applied no command":    func(l *ledger) { l.applied("n2", 5, 6, 1, []byte("x")) },
-		"entry 5 after entry 7": func(l *ledger) { l.applied("n1", 7, 5, 1, []byte("a")) },
-		"at revision 3":         func(l *ledger) { l.reached("n2", 3, [32]byte{2}) },
-		"write is lost":         func(l *ledger) { l.saw(write, l.floor(), 2) },
-		"first applied":         func(l *ledger) { l.acknowledged(write, []byte("never applied"), []byte("done")) },
+	for want, violate := range map[string]func(*invariants){
+		"":                      func(l *invariants) { l.applied("n2", 0, 7, 1, []byte("b")) },
+		"at index 5: n1":        func(l *invariants) { l.applied("n2", 0, 5, 1, []byte("x")) },
+		"at index 7: n1":        func(l *invariants) { l.applied("n2", 0, 7, 2, []byte("b")) },
+		"applied no command":    func(l *invariants) { l.applied("n2", 5, 6, 1, []byte("x")) },
+		"entry 5 after entry 7": func(l *invariants) { l.applied("n1", 7, 5, 1, []byte("a")) },
+		"at revision 3":         func(l *invariants) { l.reached("n2", 3, [32]byte{2}) },
+		"write is lost":         func(l *invariants) { l.saw(write, l.floor(), 2) },
+		"first applied":         func(l *invariants) { l.acknowledged(write, []byte("never applied"), []byte("done")) },
 	} {
 		var got string
-		l := newLedger(&trace{}, func(format string, args ...any) { got += fmt.Sprintf(format, args...) })
+		l := newInvariants(&trace{}, func(format string, args ...any) { got += fmt.Sprintf(format, args...) })
 		l.applied("n1", 0, 5, 1, []byte("a"))
 		l.applied("n1", 5, 7, 1, []byte("b"))
 		l.reached("n1", 3, [32]byte{1})

@@ -27,7 +27,7 @@ type disk struct {
 	failNext bool
 }
 
-// slow adds to whatever else ails the disk, until lift is called.
+// slow adds to whatever else affects the disk, until lift is called.
 func (d *disk) slow(s slowness) (lift func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

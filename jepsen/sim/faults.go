@@ -24,20 +24,20 @@ func faults() []fault {
 	}
 }
 
-// temper is how an episode goes about its faults.
-type temper struct {
+// faultMix is how an episode goes about its faults.
+type faultMix struct {
 	kinds []fault
-	// rest is the longest wait between one fault and the next.
-	rest time.Duration
+	// pause is the longest wait between one fault and the next.
+	pause time.Duration
 	// onLeader is the share of faults that go for the leader. atNewTerm is the share that begin,
 	// and the share that end, in the first moments of a term.
 	onLeader, atNewTerm float64
 }
 
-// torment injects one fault after another until ctx ends. Several run at once, so faults overlap.
-func (w *world) torment(ctx context.Context, injected func()) {
-	for w.awaitMoment(ctx, w.temper.rest) {
-		what, lift := pick(w.temper.kinds...)(w)
+// injectFaults injects one fault after another until ctx ends. Several run at once, so faults overlap.
+func (w *world) injectFaults(ctx context.Context, injected func()) {
+	for w.awaitMoment(ctx, w.faultMix.pause) {
+		what, lift := pick(w.faultMix.kinds...)(w)
 		w.trace.note("fault", "begins: %s", what)
 		injected()
 		w.awaitMoment(ctx, longestFault)
@@ -49,7 +49,7 @@ func (w *world) torment(ctx context.Context, injected func()) {
 // awaitMoment waits for a random time, or for the first moments of the next term if one comes
 // soon. It reports whether ctx still lives.
 func (w *world) awaitMoment(ctx context.Context, most time.Duration) bool {
-	if !chance(w.temper.atNewTerm) {
+	if !chance(w.faultMix.atNewTerm) {
 		return wait.Sleep(ctx, between(most/100, most))
 	}
 	select {
@@ -62,7 +62,7 @@ func (w *world) awaitMoment(ctx context.Context, most time.Duration) bool {
 }
 
 func (w *world) victim() *host {
-	if chance(w.temper.onLeader) {
+	if chance(w.faultMix.onLeader) {
 		return w.leader.Load()
 	}
 	return pick(w.hosts...)

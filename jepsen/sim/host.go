@@ -26,8 +26,8 @@ type host struct {
 	busy    atomic.Bool             // the data directory may be open
 	// heldDown counts the faults that keep the node from being started.
 	heldDown atomic.Int32
-	// dismissed is set while the cluster is expected to turn the node away.
-	dismissed atomic.Bool
+	// removed is set while the cluster is expected to turn the node away.
+	removed atomic.Bool
 	// applyDelay is how long each entry takes to apply, in nanoseconds.
 	applyDelay atomic.Int64
 	// shown is the highest revision that a read of this data directory has returned.
@@ -81,7 +81,7 @@ func (h *host) run(ctx context.Context) {
 		err = p.node.Err()
 	}
 	h.note("has stopped: %v", err)
-	if errors.Is(err, cluster.ErrDamaged) || errors.Is(err, cluster.ErrUnfit) && !h.dismissed.Load() {
+	if errors.Is(err, cluster.ErrDamaged) || errors.Is(err, cluster.ErrUnfit) && !h.removed.Load() {
 		h.world.fail("%s cannot run again: %v", config.Name, err)
 	}
 }
@@ -112,14 +112,14 @@ func (p *process) onApply(index, term uint64, data []byte) {
 	if delay := p.host.applyDelay.Load(); delay > 0 {
 		wait.Sleep(p.running, time.Duration(delay))
 	}
-	p.host.world.ledger.applied(p.host.config.Name, p.lastApplied, index, term, data)
+	p.host.world.invariants.applied(p.host.config.Name, p.lastApplied, index, term, data)
 	p.lastApplied = index
 }
 
 func (p *process) Apply(entry fsm.Entry) ([][]byte, error) {
 	outcomes, err := p.Machine.Apply(entry)
 	if err == nil {
-		p.host.world.ledger.decided(entry.Commands, outcomes)
+		p.host.world.invariants.decided(entry.Commands, outcomes)
 		if p.Revision()%hashEvery == 0 {
 			p.compareState()
 		}
@@ -142,5 +142,5 @@ func (p *process) Restore(snapshot io.Reader) error {
 
 func (p *process) compareState() {
 	state := p.Freeze()
-	p.host.world.ledger.reached(p.host.config.Name, state.Revision(), state.Hash())
+	p.host.world.invariants.reached(p.host.config.Name, state.Revision(), state.Hash())
 }

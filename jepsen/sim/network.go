@@ -84,7 +84,7 @@ func (n *network) shapeOf(from, to string) (s shape) {
 	return s
 }
 
-// impose adds to whatever else ails the links, until lift is called.
+// impose adds to whatever else affects the links, until lift is called.
 func (n *network) impose(s shaping) (lift func()) {
 	n.reshape(func() { n.shapings = append(n.shapings, &s) })
 	return func() {

@@ -18,14 +18,14 @@ func (w *world) operate(ctx context.Context) {
 	}
 }
 
-// insist waits with no limit of its own. The faults end, and the world ends if it is not whole then.
-func (w *world) insist(attempt func() bool) {
+// retry waits with no limit of its own. The faults end, and the world ends if it is not whole then.
+func (w *world) retry(attempt func() bool) {
 	for !attempt() && wait.Sleep(w.ctx, 100*time.Millisecond) {
 	}
 }
 
-// order gives an order once, through any node.
-func (w *world) order(action cluster.Action, member string) error {
+// requestChange asks for a change of members once, through any node.
+func (w *world) requestChange(action cluster.Action, member string) error {
 	via := pick(w.hosts...)
 	p := via.process.Load()
 	if p == nil {
@@ -48,7 +48,7 @@ func (w *world) member(h *host) cluster.Member { return w.memberVia(pick(w.hosts
 
 // memberVia asks a given node first.
 func (w *world) memberVia(via, h *host) (member cluster.Member) {
-	w.insist(func() bool {
+	w.retry(func() bool {
 		p := via.process.Load()
 		if via = pick(w.hosts...); p == nil || p.node.ReadLinearizable(w.ctx) != nil {
 			return false
@@ -62,12 +62,12 @@ func (w *world) memberVia(via, h *host) (member cluster.Member) {
 	return member
 }
 
-func (w *world) transfer(h *host) { _ = w.order(cluster.Transfer, pick("", h.config.Name)) }
+func (w *world) transfer(h *host) { _ = w.requestChange(cluster.Transfer, pick("", h.config.Name)) }
 
 // demote also checks the fence: whatever came of an order, nothing more does after it has ended.
 func (w *world) demote(h *host) {
 	for action := cluster.Demote; !h.config.Replica && w.ctx.Err() == nil; action = cluster.Promote {
-		err := w.order(action, h.config.Name)
+		err := w.requestChange(action, h.config.Name)
 		demoted := w.member(h).Demoted
 		wait.Sleep(w.ctx, between(10*time.Millisecond, 5*time.Second))
 		switch stays := w.member(h).Demoted == demoted; {
@@ -84,7 +84,7 @@ func (w *world) demote(h *host) {
 
 // replace wipes a node, which then takes the place of its former self. That needs all the other votes.
 func (w *world) replace(h *host) {
-	w.insist(func() bool {
+	w.retry(func() bool {
 		return !slices.ContainsFunc(w.hosts, func(other *host) bool { return !other.config.Replica && !w.member(other).Voter })
 	})
 	w.wipe(h)
@@ -92,14 +92,14 @@ func (w *world) replace(h *host) {
 
 func (w *world) remove(h *host) {
 	id := w.member(h).ID
-	h.dismissed.Store(true)
-	w.insist(func() bool { return w.order(cluster.Remove, id) == nil })
+	h.removed.Store(true)
+	w.retry(func() bool { return w.requestChange(cluster.Remove, id) == nil })
 	w.wipe(h)
 }
 
 func (w *world) wipe(h *host) {
 	release := h.holdDown()
-	w.insist(func() bool {
+	w.retry(func() bool {
 		h.crash()
 		return !h.busy.Load()
 	})
@@ -107,8 +107,8 @@ func (w *world) wipe(h *host) {
 	if err := os.RemoveAll(h.config.DataDir); err != nil && w.ctx.Err() == nil {
 		w.fail("%v", err)
 	}
-	h.dismissed.Store(false)
+	h.removed.Store(false)
 	h.shown.Store(0)
 	release()
-	w.insist(h.ready)
+	w.retry(h.ready)
 }

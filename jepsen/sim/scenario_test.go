@@ -18,14 +18,14 @@ import (
 
 // These tests aim at one thing each. Their times are simulated, and so the same on any machine.
 
-// scenario gives play a settled cluster with its subnets, on links of 1 ms.
+// scenario gives play a healthy cluster with its subnets, on links of 1 ms.
 func scenario(t *testing.T, configs []cluster.Config, play func(*testing.T, *traffic)) {
 	bubble(t, func(t *testing.T, dir string) {
 		w := newWorld(dir, configs...)
 		defer w.close()
 		w.network.impose(func(string, string) shape { return shape{delay: time.Millisecond} })
 		calls := &traffic{world: w}
-		if w.found() && calls.createSubnets() {
+		if w.formCluster() && calls.createSubnets() {
 			play(t, calls)
 			calls.readFinalState()
 		}
@@ -44,7 +44,7 @@ func isolate(w *world, h *host, s shape) (heal func()) {
 // The new leader's first sync ends at every moment around its first retry to the old one.
 func TestADeposedLeaderDropsItsTail(t *testing.T) {
 	scenario(t, make([]cluster.Config, 3), func(_ *testing.T, w *traffic) {
-		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.settle("after a round"); sync += time.Millisecond {
+		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.awaitHealthy("after a round"); sync += time.Millisecond {
 			old, elected := w.leader.Load(), w.newTerm()
 			heal := isolate(w.world, old, shape{refuse: true})
 			var lifts []func()
@@ -178,7 +178,7 @@ func TestAnOrderThatTimedOutHasTakenEffectOrNeverWill(t *testing.T) {
 			scenario(t, make([]cluster.Config, 3), func(t *testing.T, w *traffic) {
 				leader, via, target := w.hosts[0], w.hosts[1], w.hosts[2]
 				timedOut := 0
-				for after := time.Duration(0); after < 12*time.Millisecond && w.settle("after a round"); after += 500 * time.Microsecond {
+				for after := time.Duration(0); after < 12*time.Millisecond && w.awaitHealthy("after a round"); after += 500 * time.Microsecond {
 					lifts := make(chan func(), 1)
 					time.AfterFunc(after, func() { lifts <- holdUp(w.world, leader, via) })
 					ctx, cancel := context.WithTimeout(w.ctx, 100*time.Millisecond)
@@ -193,7 +193,7 @@ func TestAnOrderThatTimedOutHasTakenEffectOrNeverWill(t *testing.T) {
 					if w.member(target).Demoted != atOnce {
 						t.Fatalf("held up after %v, the order ended with %v, and took effect later", after, err)
 					}
-					w.insist(func() bool { return w.order(cluster.Promote, target.config.Name) == nil })
+					w.retry(func() bool { return w.requestChange(cluster.Promote, target.config.Name) == nil })
 				}
 				if timedOut == 0 {
 					t.Error("no order timed out on its way")

@@ -5,7 +5,7 @@
 //	an episode     sim.go, world.go, host.go
 //	the machines   network.go, sockets.go, stream.go, disk.go
 //	the attack     faults.go, operator.go, traffic.go
-//	the checks     ledger.go all the time, history.go at the end; trace.go explains a failure
+//	the checks     invariants.go all the time, history.go at the end; trace.go explains a failure
 package sim
 
 import (
@@ -40,8 +40,8 @@ func Play(dir string, length time.Duration) *Episode {
 	w := newWorld(dir, drawCluster()...)
 	e := &Episode{traffic: &traffic{world: w}}
 	w.drawMachines()
-	w.temper = drawTemper()
-	if w.found() && e.traffic.createSubnets() {
+	w.faultMix = drawFaultMix()
+	if w.formCluster() && e.traffic.createSubnets() {
 		e.attack(length)
 		e.traffic.readFinalState()
 	}
@@ -61,7 +61,7 @@ func (e *Episode) Judge() (violation, trace string) {
 	if w.violation != "" {
 		return w.violation, w.trace.text(w.violated)
 	}
-	if err := checkHistory(e.traffic.history, w.ledger.outcomeOf); err != nil {
+	if err := checkHistory(e.traffic.history, w.invariants.outcomeOf); err != nil {
 		return err.Error(), w.trace.text(len(w.trace.events))
 	}
 	return "", ""
@@ -79,7 +79,7 @@ func drawCluster() []cluster.Config {
 	return configs
 }
 
-// drawMachines sets how the network and the disks are when nothing ails them.
+// drawMachines sets how the network and the disks are when nothing affects them.
 func (w *world) drawMachines() {
 	normal := shape{delay: between(50*time.Microsecond, 20*time.Millisecond)}
 	normal.jitter = upTo(normal.delay)
@@ -95,13 +95,13 @@ func (w *world) drawMachines() {
 	}
 }
 
-func drawTemper() temper {
+func drawFaultMix() faultMix {
 	share := pick(0.1, 0.3, 1)
-	return temper{
+	return faultMix{
 		// Every episode has a kind that can depose a leader.
 		kinds: append(slices.DeleteFunc(faults(), func(fault) bool { return !chance(share) }),
 			pick(partition(shape{cut: true}), partition(shape{refuse: true}), kill)),
-		rest:     pick(500*time.Millisecond, time.Second, 5*time.Second),
+		pause:    pick(500*time.Millisecond, time.Second, 5*time.Second),
 		onLeader: pick(0.3, 0.9, 1), atNewTerm: pick(0.3, 0.9, 1),
 	}
 }
@@ -112,10 +112,10 @@ func (e *Episode) attack(length time.Duration) {
 	defer cancel()
 	var attackers sync.WaitGroup
 	var injected atomic.Int64
-	rest := pick(300*time.Millisecond, 2*time.Second, 5*time.Second)
+	pause := pick(300*time.Millisecond, 2*time.Second, 5*time.Second)
 	for range pick(1, 1, 2, 3) {
 		attackers.Go(func() {
-			w.torment(ctx, func() {
+			w.injectFaults(ctx, func() {
 				injected.Add(1)
 				// So that a write is under way at the leader, however few the callers send.
 				leader := w.leader.Load()
@@ -124,12 +124,12 @@ func (e *Episode) attack(length time.Duration) {
 		})
 	}
 	for range 4 {
-		attackers.Go(func() { e.traffic.run(ctx, rest) })
+		attackers.Go(func() { e.traffic.run(ctx, pause) })
 	}
 	if chance(0.5) {
 		attackers.Go(func() { w.operate(ctx) })
 	}
-	stuck := time.AfterFunc(length+2*settleLimit, func() { w.fail("a change of members has not ended %v after the faults", 2*settleLimit) })
+	stuck := time.AfterFunc(length+2*recoveryLimit, func() { w.fail("a change of members has not ended %v after the faults", 2*recoveryLimit) })
 	defer stuck.Stop()
 	attackers.Wait()
 	e.Faults = injected.Load()
@@ -137,13 +137,13 @@ func (e *Episode) attack(length time.Duration) {
 
 // readFinalState has every node catch up with no more writes to help it, and reads all from each.
 func (t *traffic) readFinalState() {
-	if !t.settle("after the faults") {
+	if !t.awaitHealthy("after the faults") {
 		return
 	}
 	for _, h := range t.hosts {
 		for number := range addresses {
 			c := &call{verb: lookup, address: address(number), first: h}
-			if !await(t.ctx, settleLimit, func() bool { t.lookUp(c); return c.answered }) {
+			if !await(t.ctx, recoveryLimit, func() bool { t.lookUp(c); return c.answered }) {
 				t.fail("%s answers no read after the faults", h.config.Name)
 			}
 		}

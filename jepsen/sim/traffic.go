@@ -17,9 +17,9 @@ import (
 
 const (
 	// Callers fight over the addresses of one small subnet. Leases in another keep the clock in the log.
-	fought, leased = "fought", "leased"
-	addresses      = 6
-	owners         = 3
+	contested, leased = "fought", "leased"
+	addresses         = 6
+	owners            = 3
 	// retryFor, with giveUpAfter, stays within the time for which the cluster remembers requests.
 	retryFor = 10 * time.Second
 )
@@ -39,7 +39,7 @@ type traffic struct {
 
 // createSubnets reports whether it could.
 func (t *traffic) createSubnets() bool {
-	for name, prefix := range map[string]string{fought: "10.0.0.0/29", leased: "10.0.1.0/24"} {
+	for name, prefix := range map[string]string{contested: "10.0.0.0/29", leased: "10.0.1.0/24"} {
 		c := &call{verb: other, first: t.hosts[0]}
 		if t.write(c, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name}, Prefix: netip.MustParsePrefix(prefix)}}); !c.answered || c.refusal != "" {
 			t.fail("the subnet %s cannot be created: %v", name, c)
@@ -48,9 +48,9 @@ func (t *traffic) createSubnets() bool {
 	return t.ctx.Err() == nil
 }
 
-// run is one caller, who rests for up to so long between calls.
-func (t *traffic) run(ctx context.Context, rest time.Duration) {
-	for wait.Sleep(ctx, upTo(rest)) {
+// run is one caller, who pauses for up to so long between calls.
+func (t *traffic) run(ctx context.Context, pause time.Duration) {
+	for wait.Sleep(ctx, upTo(pause)) {
 		t.call(pick(t.hosts...), pick(allocate, allocate, allocateNext, release, release, release, lookup, lookup, other))
 		t.readLocally(pick(t.hosts...))
 	}
@@ -63,7 +63,7 @@ func (t *traffic) call(first *host, v verb) {
 		t.write(c, &fsm.Allocate{Owner: c.owner, Interface: c.address.String(), Address: c.address})
 	case allocateNext:
 		c.address = netip.Addr{}
-		t.write(c, &fsm.Allocate{Owner: c.owner, Interface: fmt.Sprint("next-", t.requests.Add(1)), Subnet: fsm.Ref{Name: fought}})
+		t.write(c, &fsm.Allocate{Owner: c.owner, Interface: fmt.Sprint("next-", t.requests.Add(1)), Subnet: fsm.Ref{Name: contested}})
 	case release:
 		t.write(c, &fsm.Release{Owner: c.owner, Address: c.address})
 	case lookup:
@@ -86,7 +86,7 @@ func (t *traffic) write(c *call, operation fsm.Operation) {
 	c.command = fsm.Command{Caller: fsm.Caller{Scope: scope(), RequestID: fmt.Sprint(c.request)}, Operation: operation}.Encode()
 	c.began = t.trace.note("caller", "begins request %d", c.request)
 	defer t.record(c)
-	floor := t.ledger.floor()
+	floor := t.invariants.floor()
 	ctx, cancel := context.WithTimeout(t.ctx, retryFor)
 	defer cancel()
 	for h, pause := c.first, time.Duration(0); wait.Sleep(ctx, pause); h, pause = pick(t.hosts...), 50*time.Millisecond {
@@ -101,11 +101,11 @@ func (t *traffic) write(c *call, operation fsm.Operation) {
 		switch {
 		case err == nil:
 			c.answered, c.via = true, p.host.config.Name
-			t.ledger.acknowledged(c, c.command, outcome)
+			t.invariants.acknowledged(c, c.command, outcome)
 			if err := c.take(outcome); err != nil {
 				t.fail("%v: %v", c, err)
 			}
-			t.ledger.saw(c, floor, c.revision)
+			t.invariants.saw(c, floor, c.revision)
 			return
 		case !errors.As(err, &unavailable):
 			t.fail("%v: %v", c, err)
@@ -126,7 +126,7 @@ func (t *traffic) lookUp(c *call) {
 	}
 	c.request, c.via = t.requests.Add(1), c.first.config.Name
 	c.began = t.trace.note("caller", "begins request %d", c.request)
-	floor := t.ledger.floor()
+	floor := t.invariants.floor()
 	ctx, cancel := context.WithTimeout(t.ctx, time.Second)
 	defer cancel()
 	if p.node.ReadLinearizable(ctx) != nil {
@@ -141,7 +141,7 @@ func (t *traffic) lookUp(c *call) {
 			}
 		}
 	})
-	t.ledger.saw(c, floor, c.revision)
+	t.invariants.saw(c, floor, c.revision)
 	t.record(c)
 }
 

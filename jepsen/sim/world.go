@@ -14,21 +14,21 @@ import (
 
 const (
 	raftPort, gossipPort = "7421", "7422"
-	// settleLimit is how long a cluster may take to be whole once nothing ails it.
-	settleLimit = time.Minute
+	// recoveryLimit is how long a cluster may take to be whole once nothing affects it.
+	recoveryLimit = time.Minute
 )
 
 // world is one cluster with its network, and all that watches it.
 type world struct {
 	// ctx ends at the first violation.
-	ctx     context.Context
-	end     context.CancelFunc
-	trace   *trace
-	ledger  *ledger
-	network *network
-	hosts   []*host
-	temper  temper
-	tasks   sync.WaitGroup
+	ctx        context.Context
+	end        context.CancelFunc
+	trace      *trace
+	invariants *invariants
+	network    *network
+	hosts      []*host
+	faultMix   faultMix
+	tasks      sync.WaitGroup
 
 	leader          atomic.Pointer[host] // the latest to be elected
 	terms, installs atomic.Int64
@@ -43,7 +43,7 @@ type world struct {
 func newWorld(dir string, configs ...cluster.Config) *world {
 	w := &world{trace: &trace{began: time.Now()}, network: newNetwork(), nextTerm: make(chan struct{})}
 	w.ctx, w.end = context.WithCancel(context.Background())
-	w.ledger = newLedger(w.trace, w.fail)
+	w.invariants = newInvariants(w.trace, w.fail)
 	var seeds []string
 	for i, config := range configs {
 		h := &host{world: w, address: fmt.Sprint("192.0.2.", i+1), config: config}
@@ -58,29 +58,29 @@ func newWorld(dir string, configs ...cluster.Config) *world {
 	return w
 }
 
-// found starts the hosts, and reports whether they have become a cluster.
-func (w *world) found() bool {
+// formCluster starts the hosts, and reports whether they have become a cluster.
+func (w *world) formCluster() bool {
 	for _, h := range w.hosts {
 		w.tasks.Go(func() { h.supervise(w.ctx) })
 	}
-	await(w.ctx, settleLimit, func() bool {
+	await(w.ctx, recoveryLimit, func() bool {
 		p := w.hosts[0].process.Load()
 		return p != nil && (p.node.ClusterID() != "" || p.node.Init(w.ctx) == nil)
 	})
-	return w.settle("after its founding")
+	return w.awaitHealthy("after its founding")
 }
 
-// settle waits until every node is a caught-up member. It is a violation if they never are.
-func (w *world) settle(when string) bool {
+// awaitHealthy waits until every node is a caught-up member. It is a violation if they never are.
+func (w *world) awaitHealthy(when string) bool {
 	var behind []string
-	settled := await(w.ctx, settleLimit, func() bool {
+	healthy := await(w.ctx, recoveryLimit, func() bool {
 		behind = namesOf(slices.DeleteFunc(slices.Clone(w.hosts), (*host).ready))
 		return len(behind) == 0
 	})
-	if !settled {
-		w.fail("the cluster is not whole %v %s: %v lag", settleLimit, when, behind)
+	if !healthy {
+		w.fail("the cluster is not whole %v %s: %v lag", recoveryLimit, when, behind)
 	}
-	return settled
+	return healthy
 }
 
 func (w *world) close() {

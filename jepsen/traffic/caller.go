@@ -32,8 +32,8 @@ const (
 
 	// One write in so many is cut off at about the time that it commits, so that
 	// outcomes are lost between faults too.
-	impatientOneIn = 300
-	impatience     = 5 * time.Millisecond
+	cutOffOneIn  = 300
+	cutOffWithin = 5 * time.Millisecond
 )
 
 // A caller makes one operation at a time, on one goroutine.
@@ -90,7 +90,7 @@ func (c *caller) record(ctx context.Context, op *history.Op) {
 // cause, since it may well succeed on the next node. An error leaves its effect unknown.
 func (c *caller) mustChange(ctx context.Context, write func() *history.Op) error {
 	op := write()
-	for op.Outcome == history.Failed && op.Error.Passing() && ctx.Err() == nil && !c.traffic.stopping.Load() {
+	for op.Outcome == history.Failed && op.Error.Transient() && ctx.Err() == nil && !c.traffic.stopping.Load() {
 		op = write()
 	}
 	if !op.Changed {
@@ -125,13 +125,13 @@ func (c *caller) write(ctx context.Context, op *history.Op, request proto.Messag
 		response = c.throughFailover(ctx, op, request)
 	} else {
 		timeout := writeTimeout
-		if c.rand.IntN(impatientOneIn) == 0 {
-			timeout = time.Duration(1 + c.rand.Int64N(int64(impatience)))
+		if c.rand.IntN(cutOffOneIn) == 0 {
+			timeout = time.Duration(1 + c.rand.Int64N(int64(cutOffWithin)))
 		}
 		response = c.throughNode(ctx, op, timeout, request)
 		if op.Outcome == history.Unknown && !abandon() {
 			// A driver's failure is remembered under the requestId, so a repeat would get it again.
-			for op.Outcome == history.Unknown && op.Error.Passing() && op.Reason() != "DRIVER_UNAVAILABLE" &&
+			for op.Outcome == history.Unknown && op.Error.Transient() && op.Reason() != "DRIVER_UNAVAILABLE" &&
 				c.traffic.now()-op.Start < retryFor && !c.traffic.stopping.Load() && wait.Sleep(ctx, failurePause) {
 				response = c.throughNode(ctx, op, writeTimeout, request)
 			}
@@ -172,7 +172,7 @@ func (c *caller) read(ctx context.Context, workload, name string, detail fmt.Str
 func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.Duration, request proto.Message) reply {
 	m, err := c.chooseNode(ctx)
 	if err != nil {
-		return settle(op, nil, err)
+		return noteAttempt(op, nil, err)
 	}
 	api := m.reader
 	if c.admin {
@@ -184,8 +184,8 @@ func (c *caller) throughNode(ctx context.Context, op *history.Op, timeout time.D
 	defer cancel()
 	op.Node = m.Name
 	response, err := send(ctx, api, request)
-	response = settle(op, response, err)
-	if c.pinned == nil && timeout > impatience && (op.Write || op.Linearizable || !op.Acknowledged()) {
+	response = noteAttempt(op, response, err)
+	if c.pinned == nil && timeout > cutOffWithin && (op.Write || op.Linearizable || !op.Acknowledged()) {
 		m.note(op.Acknowledged(), c.traffic.now())
 	}
 	return response
@@ -216,7 +216,7 @@ func (c *caller) throughFailover(ctx context.Context, op *history.Op, request pr
 		}
 		api, err := client.New(config)
 		if err != nil {
-			return settle(op, nil, err)
+			return noteAttempt(op, nil, err)
 		}
 		c.close()
 		c.failover, c.failoverNodes, c.written = api, slices.Clone(nodes), 0
@@ -227,7 +227,7 @@ func (c *caller) throughFailover(ctx context.Context, op *history.Op, request pr
 	ctx, cancel := context.WithTimeout(ctx, retryFor)
 	defer cancel()
 	response, err := send(ctx, c.failover, request)
-	return settle(op, response, err)
+	return noteAttempt(op, response, err)
 }
 
 func (c *caller) close() {

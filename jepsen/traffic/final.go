@@ -116,7 +116,7 @@ func readState(ctx context.Context, m *member) (history.Replica, error) {
 		replica.Life = append(replica.Life, call)
 	}
 	for _, pool := range history.AllPools() {
-		for _, call := range []*history.PoolCall{{Pool: pool, Verb: history.ListHolds}, {Pool: pool, Verb: history.ListPins}} {
+		for _, call := range []*history.PoolCall{{Pool: pool, Verb: history.ListHolds}, {Pool: pool, Verb: history.ListReservations}} {
 			notePool(call, read(poolRequest(call)))
 			replica.Pools = append(replica.Pools, call)
 		}

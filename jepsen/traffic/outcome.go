@@ -20,9 +20,9 @@ type reply interface {
 	GetHeader() *allotv1.ResponseHeader
 }
 
-// settle updates op with the result of an attempt, and returns the reply of a
+// noteAttempt updates op with the result of an attempt, and returns the reply of a
 // success. Only a decided answer ends the doubt that an earlier attempt left.
-func settle(op *history.Op, response reply, err error) reply {
+func noteAttempt(op *history.Op, response reply, err error) reply {
 	var header *allotv1.ResponseHeader
 	if err == nil {
 		op.Outcome, op.Error, header = history.OK, nil, response.GetHeader()
@@ -30,7 +30,7 @@ func settle(op *history.Op, response reply, err error) reply {
 		detail := client.Detail(err)
 		response, header = nil, detail.GetHeader()
 		op.Error = &history.Error{Code: connect.CodeOf(err).String(), Reason: intern(detail.GetReason())}
-		if detail != nil && decides(connect.CodeOf(err)) && !op.Error.Passing() {
+		if detail != nil && decides(connect.CodeOf(err)) && !op.Error.Transient() {
 			op.Outcome = history.Refused
 		} else {
 			op.Error.Message = intern(client.Message(err))

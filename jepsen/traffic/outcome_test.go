@@ -28,7 +28,7 @@ func TestTheDetailAndNotTheCodeTellsWhetherAWriteIsInDoubt(t *testing.T) {
 				t.Fatal(err)
 			}
 			failure.AddDetail(detail)
-			if settle(&op, nil, failure); op.Outcome != attempt.want {
+			if noteAttempt(&op, nil, failure); op.Outcome != attempt.want {
 				t.Errorf("%s, %s: got %v, want %v", code, attempt.said, op.Outcome, attempt.want)
 			}
 		}

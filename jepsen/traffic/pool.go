@@ -18,8 +18,8 @@ const scopeLabel = "scope"
 
 func poolKind(verb history.PoolVerb) string {
 	return map[history.PoolVerb]string{
-		history.Hold: "allocate", history.Free: "release", history.Pin: "reserve", history.Unpin: "unreserve",
-		history.Reconcile: "reconcile", history.Import: "import", history.ListHolds: "list-holdings", history.ListPins: "list-reservations",
+		history.Hold: "allocate", history.Free: "release", history.Reserve: "reserve", history.Unreserve: "unreserve",
+		history.Reconcile: "reconcile", history.Import: "import", history.ListHolds: "list-holdings", history.ListReservations: "list-reservations",
 	}[verb]
 }
 
@@ -48,8 +48,8 @@ func (v visit) get(ctx context.Context, call *history.PoolCall) (history.Entry, 
 
 // end releases an allocation, or deletes a reservation.
 func (v visit) end(ctx context.Context, e history.Entry) bool {
-	if e.Pin {
-		return v.send(ctx, &history.PoolCall{Verb: history.Unpin, Address: e.Address, IfRevision: e.Revision})
+	if e.Reserved {
+		return v.send(ctx, &history.PoolCall{Verb: history.Unreserve, Address: e.Address, IfRevision: e.Revision})
 	}
 	return v.send(ctx, &history.PoolCall{Verb: history.Free, Owner: e.Owner, IfRevision: e.Revision})
 }
@@ -74,31 +74,31 @@ func poolRequest(call *history.PoolCall) proto.Message {
 		return &allotv1.AllocateRequest{Space: space, Subnet: subnet, Owner: call.Owner, Address: address, Labels: labels}
 	case history.Free:
 		return &allotv1.ReleaseRequest{Space: space, Owner: call.Owner, IfRevision: call.IfRevision, Quarantine: duration(call.Quarantine)}
-	case history.Pin:
+	case history.Reserve:
 		return &allotv1.CreateReservationRequest{
 			Space: space, Reservation: &allotv1.Reservation{Subnet: subnet, Owner: call.Owner, Address: address},
 		}
-	case history.Unpin:
+	case history.Unreserve:
 		return &allotv1.DeleteReservationRequest{Space: space, Address: address, IfRevision: call.IfRevision}
 	case history.Reconcile:
 		live := &allotv1.LiveOwners{Owners: call.Live}
 		return &allotv1.ReconcileRequest{Space: space, Labels: labels, Live: live, Grace: durationpb.New(call.Grace)}
 	case history.ListHolds:
 		return &allotv1.ListAllocationsRequest{Space: space, Subnet: subnet, PageSize: pageSize}
-	case history.ListPins:
+	case history.ListReservations:
 		return &allotv1.ListReservationsRequest{Space: space, Subnet: subnet, PageSize: pageSize}
 	default:
 		// Update allows the most, and still no address may change its holder.
 		request := &allotv1.ImportRequest{Space: space, Update: true}
 		for _, row := range call.Rows {
-			request.Records = append(request.Records, importRecord(row.Stake))
+			request.Records = append(request.Records, importRecord(row.Assignment))
 		}
 		return request
 	}
 }
 
-func importRecord(s history.Stake) *allotv1.Record {
-	if s.Pin {
+func importRecord(s history.Assignment) *allotv1.Record {
+	if s.Reserved {
 		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{Address: s.Address.String(), Owner: s.Owner}}}
 	}
 	return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: &allotv1.Allocation{Address: s.Address.String(), Owner: s.Owner}}}
@@ -107,7 +107,7 @@ func importRecord(s history.Stake) *allotv1.Record {
 // notePool copies a reply, which may be nil, into call.
 func notePool(call *history.PoolCall, response reply) (changed bool) {
 	add := func(address, owner, scope string, pin bool, revision uint64) {
-		e := history.Entry{Stake: history.Stake{Owner: intern(owner), Pin: pin}, Scope: intern(scope), Revision: revision}
+		e := history.Entry{Assignment: history.Assignment{Owner: intern(owner), Reserved: pin}, Scope: intern(scope), Revision: revision}
 		e.Address, _ = netip.ParseAddr(address) // The checks reject one that is left zero.
 		call.Entries = append(call.Entries, e)
 	}

@@ -19,7 +19,7 @@ const (
 	// poolsName names the workload, and its space and driver.
 	poolsName = "pools"
 
-	// Most rests end soon, so that addresses change hands. A quarantine spans an election.
+	// Most cooldowns end soon, so that addresses change hands. A quarantine spans an election.
 	cooldown, quarantine = 200 * time.Millisecond, time.Second
 	// driverTimeout lets a caller hear that the driver gave no answer.
 	driverTimeout = writeTimeout / 2
@@ -93,14 +93,14 @@ func (*pools) read(ctx context.Context, c *caller, linearizable bool) {
 	if c.coinFlip() {
 		visit{caller: c, pool: oneOf(c, history.AllPools()...)}.list(ctx, history.ListHolds, linearizable)
 	} else {
-		visit{caller: c, pool: oneOf(c, history.Reserved, history.Imported)}.list(ctx, history.ListPins, linearizable)
+		visit{caller: c, pool: oneOf(c, history.Reserved, history.Imported)}.list(ctx, history.ListReservations, linearizable)
 	}
 }
 
-// settlePools calls readFinal between two moments at which nothing rests and the driver
+// finishPools calls readFinal between two moments at which nothing is cooling and the driver
 // is owed nothing, since both take revisions. Then it has the cluster repair what
 // late calls have left in the driver.
-func (t *Traffic) settlePools(ctx context.Context, readFinal func()) *history.Pools {
+func (t *Traffic) finishPools(ctx context.Context, readFinal func()) *history.Pools {
 	p := &history.Pools{Cooldown: cooldown}
 	var began time.Duration
 	quiet := func(ctx context.Context, admin *client.Client) error {
@@ -111,7 +111,7 @@ func (t *Traffic) settlePools(ctx context.Context, readFinal func()) *history.Po
 	p.Quiet = began
 	readFinal()
 	after := t.asAdmin(ctx, quiet)
-	p.Settled = t.now()
+	p.Finished = t.now()
 	repair := t.asAdmin(ctx, func(ctx context.Context, admin *client.Client) error {
 		synced, err := admin.SyncDriver(ctx, &allotv1.SyncDriverRequest{Name: poolsName, Repair: true})
 		for _, drift := range synced.GetDrift() {
@@ -133,7 +133,7 @@ func (t *Traffic) asAdmin(ctx context.Context, try func(context.Context, *client
 	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
 	defer cancel()
 	var turn int
-	var obstacle error
+	var failure error
 	if wait.Until(ctx, quietTimeout, failurePause, func() bool {
 		nodes := t.config.Nodes()
 		turn++
@@ -142,14 +142,14 @@ func (t *Traffic) asAdmin(ctx context.Context, try func(context.Context, *client
 			err = try(ctx, m.admin)
 		}
 		// An attempt that was cut off says less than the failure before it.
-		if ctx.Err() == nil || obstacle == nil {
-			obstacle = err
+		if ctx.Err() == nil || failure == nil {
+			failure = err
 		}
 		return err == nil
 	}) {
 		return nil
 	}
-	return obstacle
+	return failure
 }
 
 func poolsQuiet(ctx context.Context, admin *client.Client) error {

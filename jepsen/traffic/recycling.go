@@ -29,12 +29,12 @@ type recycling struct {
 }
 
 type team struct {
-	arena  atomic.Pointer[arena]
-	moving atomic.Bool
+	teamSubnet atomic.Pointer[teamSubnet]
+	moving     atomic.Bool
 }
 
-// An arena is a subnet with what its team shares.
-type arena struct {
+// A teamSubnet is a subnet with what its team shares.
+type teamSubnet struct {
 	history.Subnet
 	addresses []netip.Addr
 	owners    []string
@@ -72,7 +72,7 @@ func (w *recycling) setup(ctx context.Context, c *caller, callers int) error {
 // move gives a team a new subnet. Families and strategies take turns.
 func (w *recycling) move(ctx context.Context, c *caller, t *team) error {
 	number := w.subnets.Add(1)
-	a := &arena{Subnet: history.Subnet{Name: fmt.Sprintf("s%d", number), Lowest: number%3 == 0}}
+	a := &teamSubnet{Subnet: history.Subnet{Name: fmt.Sprintf("s%d", number), Lowest: number%3 == 0}}
 	if number%2 == 0 {
 		base := [16]byte{0xfd}
 		binary.BigEndian.PutUint32(base[4:], number)
@@ -94,15 +94,15 @@ func (w *recycling) move(ctx context.Context, c *caller, t *team) error {
 	if err := c.createSubnet(ctx, recyclingName, &a.Subnet); err != nil {
 		return err
 	}
-	t.arena.Store(a)
+	t.teamSubnet.Store(a)
 	return nil
 }
 
 func (w *recycling) step(ctx context.Context, c *caller, index int) {
 	t := w.teams[index/teamSize]
-	a := t.arena.Load()
+	a := t.teamSubnet.Load()
 	if (a.ops.Add(1) > opsPerSubnet || a.open.Load() >= openPerSubnet) && t.moving.CompareAndSwap(false, true) {
-		if t.arena.Load() == a {
+		if t.teamSubnet.Load() == a {
 			_ = w.move(ctx, c, t) // The history has the failure, and the next step tries again.
 		}
 		t.moving.Store(false)
@@ -130,7 +130,7 @@ func (w *recycling) step(ctx context.Context, c *caller, index int) {
 	}
 }
 
-func (a *arena) chooseWrite(c *caller) (kind string, call *history.AddressCall) {
+func (a *teamSubnet) chooseWrite(c *caller) (kind string, call *history.AddressCall) {
 	call = &history.AddressCall{Subnet: &a.Subnet, Owner: oneOf(c, a.owners...), Interface: oneOf(c, "eth0", "eth1")}
 	address := oneOf(c, a.addresses...)
 	switch roll := c.rand.IntN(100); {
@@ -157,10 +157,10 @@ func (a *arena) chooseWrite(c *caller) (kind string, call *history.AddressCall) 
 }
 
 func (w *recycling) read(ctx context.Context, c *caller, linearizable bool) {
-	oneOf(c, w.teams...).arena.Load().read(ctx, c, linearizable)
+	oneOf(c, w.teams...).teamSubnet.Load().read(ctx, c, linearizable)
 }
 
-func (a *arena) read(ctx context.Context, c *caller, linearizable bool) {
+func (a *teamSubnet) read(ctx context.Context, c *caller, linearizable bool) {
 	call := &history.AddressCall{Subnet: &a.Subnet, Verb: oneOf(c, history.Lookup, history.List)}
 	if call.Verb == history.Lookup {
 		call.Address = oneOf(c, a.addresses...)

@@ -143,10 +143,10 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 	}
 	callersOf := func(s share) int { return max(1, cmp.Or(config.Callers, defaultCallers)*s.weight/total) }
 
-	founder := t.newCaller()
-	founder.admin = true
+	admin := t.newCaller()
+	admin.admin = true
 	for _, s := range t.shares {
-		if err := s.setup(ctx, founder, callersOf(s)); err != nil {
+		if err := s.setup(ctx, admin, callersOf(s)); err != nil {
 			t.nodes.close()
 			t.driver.close()
 			return nil, fmt.Errorf("set up the traffic: %w", err)
@@ -213,7 +213,7 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 	awaitExpiry(ctx, t.newCaller())
 
 	h := &history.History{Began: t.began}
-	h.Pools = t.settlePools(ctx, func() { h.Final = t.readFinal(ctx) })
+	h.Pools = t.finishPools(ctx, func() { h.Final = t.readFinal(ctx) })
 	h.Lifecycle = &history.Lifecycle{Racks: racks(), Watches: t.finishWatches(ctx, h.Final[0].Revision)}
 	for _, s := range t.shares {
 		h.Kinds = append(h.Kinds, s.kinds()...)

@@ -50,7 +50,7 @@ func TestARealClusterPassesThroughTheLossOfItsLeader(t *testing.T) {
 	leader.Kill()
 	phase()
 	must(t, leader.Start())
-	must(t, cluster.AwaitSettled(ctx))
+	must(t, cluster.AwaitHealthy(ctx))
 	h, err := running.Stop(ctx)
 	must(t, err)
 

@@ -39,11 +39,11 @@ func (v visit) tidy(ctx context.Context, verb history.PoolVerb) {
 	}
 }
 
-// reserve pins an address, which strangers ask for before and after its owner has had it.
+// reserve reserves an address, which strangers ask for before and after its owner has had it.
 func (v visit) reserve(ctx context.Context) {
-	defer v.tidy(ctx, history.ListPins)
+	defer v.tidy(ctx, history.ListReservations)
 	defer v.tidy(ctx, history.ListHolds)
-	pin, ok := v.get(ctx, &history.PoolCall{Verb: history.Pin, Owner: v.newName()})
+	pin, ok := v.get(ctx, &history.PoolCall{Verb: history.Reserve, Owner: v.newName()})
 	if !ok {
 		return
 	}
@@ -52,7 +52,7 @@ func (v visit) reserve(ctx context.Context) {
 		v.end(ctx, held)
 	}
 	if other, ok := v.get(ctx, &history.PoolCall{Verb: history.Hold, Owner: v.newName()}); ok && v.coinFlip() {
-		v.send(ctx, &history.PoolCall{Verb: history.Pin, Owner: v.newName(), Address: other.Address})
+		v.send(ctx, &history.PoolCall{Verb: history.Reserve, Owner: v.newName(), Address: other.Address})
 	}
 }
 
@@ -112,13 +112,13 @@ func (v visit) drive(ctx context.Context) {
 // load imports a reservation and two allocations, and imports them again: as they are,
 // after one was released, or for another owner.
 func (v visit) load(ctx context.Context) {
-	defer v.tidy(ctx, history.ListPins)
+	defer v.tidy(ctx, history.ListReservations)
 	defer v.tidy(ctx, history.ListHolds)
 	anywhere := func() netip.Addr { return nth(poolCIDR(v.pool), v.rand.IntN(importedAddresses)) }
 	rows := []history.Row{
-		{Stake: history.Stake{Address: anywhere(), Owner: v.newName(), Pin: true}},
-		{Stake: history.Stake{Address: anywhere(), Owner: v.newName()}},
-		{Stake: history.Stake{Address: anywhere(), Owner: v.newName()}},
+		{Assignment: history.Assignment{Address: anywhere(), Owner: v.newName(), Reserved: true}},
+		{Assignment: history.Assignment{Address: anywhere(), Owner: v.newName()}},
+		{Assignment: history.Assignment{Address: anywhere(), Owner: v.newName()}},
 	}
 	load := func(rows ...history.Row) bool {
 		call := &history.PoolCall{Verb: history.Import, Rows: slices.Clone(rows)}
@@ -128,11 +128,11 @@ func (v visit) load(ctx context.Context) {
 	if written := load(rows...); !load(rows...) && !written {
 		return
 	}
-	last := rows[len(rows)-1].Stake
-	load(history.Row{Stake: history.Stake{Address: last.Address, Owner: v.newName()}})
+	last := rows[len(rows)-1].Assignment
+	load(history.Row{Assignment: history.Assignment{Address: last.Address, Owner: v.newName()}})
 	if v.rand.IntN(3) == 0 {
 		held := v.list(ctx, history.ListHolds, true)
-		if i := slices.IndexFunc(held, func(e history.Entry) bool { return e.Stake == last }); i >= 0 && v.end(ctx, held[i]) {
+		if i := slices.IndexFunc(held, func(e history.Entry) bool { return e.Assignment == last }); i >= 0 && v.end(ctx, held[i]) {
 			load(rows...)
 		}
 	}

@@ -30,9 +30,9 @@ const (
 type watcher struct {
 	*caller
 	// subnet, if set, is its filter.
-	subnet  netip.Prefix
-	dawdles bool
-	watches []*history.Watch
+	subnet    netip.Prefix
+	staysAway bool
+	watches   []*history.Watch
 	// turn picks the next node.
 	turn    int
 	reached atomic.Uint64
@@ -41,7 +41,7 @@ type watcher struct {
 func (t *Traffic) startWatchers(ctx context.Context) {
 	ctx, t.stopWatchers = context.WithCancel(ctx)
 	for i, subnet := range []netip.Prefix{{}, {}, {}, netip.MustParsePrefix(leasedCIDR)} {
-		w := &watcher{caller: t.newCaller(), subnet: subnet, dawdles: i == 0, turn: i}
+		w := &watcher{caller: t.newCaller(), subnet: subnet, staysAway: i == 0, turn: i}
 		t.watchers = append(t.watchers, w)
 		t.watching.Go(func() {
 			for ctx.Err() == nil {
@@ -67,7 +67,7 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 		err := w.stream(ctx, node, watch)
 		if watch.Reached() != before {
 			lapsed = 0
-			w.dawdle(ctx)
+			w.stayAway(ctx)
 		}
 		failure := history.Error{Code: connect.CodeOf(err).String(), Reason: client.Reason(err)}
 		switch failure.Reason {
@@ -76,7 +76,7 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 			watch.TooOld++
 		case "", "SPACE_NOT_FOUND": // a broken connection, or a node that has yet to hear of the space
 		default:
-			if !failure.Passing() {
+			if !failure.Transient() {
 				watch.Errors = append(watch.Errors, fmt.Sprintf("%s, after revision %d: %v", node.Name, watch.Reached(), err))
 			}
 		}
@@ -85,9 +85,9 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 	watch.Last = true
 }
 
-func (w *watcher) dawdle(ctx context.Context) {
+func (w *watcher) stayAway(ctx context.Context) {
 	until := w.traffic.now() + time.Duration(w.rand.Int64N(int64(longestAbsence)))
-	for w.dawdles && w.traffic.now() < until && !w.traffic.stopping.Load() && ctx.Err() == nil {
+	for w.staysAway && w.traffic.now() < until && !w.traffic.stopping.Load() && ctx.Err() == nil {
 		wait.Sleep(ctx, failurePause)
 	}
 }

@@ -38,7 +38,7 @@ func checkNoOverlap(r *run) Check {
 // last until its next change, and a repeated carve to find the first.
 func checkCarves(r *run) Check {
 	c := Check{Name: "carves hold", Safety: true}
-	for _, f := range r.plan.ghostSubnets {
+	for _, f := range r.plan.impossibleSubnets {
 		c.violate("%s was shown before it was made or after it was changed: %s", f.value, f.witness)
 	}
 	repeats := 0

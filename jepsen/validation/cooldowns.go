@@ -8,18 +8,18 @@ import (
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
-// checkCooldowns holds rests to the harness's monotonic clock. The cluster stamps a
+// checkCooldowns holds cooldowns to the harness's monotonic clock. The cluster stamps a
 // release after it was sent, and its time never runs faster than real time. So nobody may
-// learn of the next holder until the rest has passed since the sending of the release.
+// learn of the next holder until the cooldown has passed since the sending of the release.
 func checkCooldowns(r *run) Check {
-	c, p := Check{Name: "no rest ends early", Safety: true}, r.pools[history.Cooled]
-	p.checkStays(&c)
+	c, p := Check{Name: "no cooldown ends early", Safety: true}, r.pools[history.Cooled]
+	p.checkLifetimes(&c)
 	var handedOn, takenBack, refused int
-	last := map[netip.Addr]*stay{}
-	for _, next := range p.stays {
+	last := map[netip.Addr]*lifetime{}
+	for _, next := range p.lifetimes {
 		before := last[next.Address]
 		if last[next.Address] = next; before == nil || len(before.enders()) == 0 {
-			continue // Without a release, checkStays has found two holders.
+			continue // Without a release, checkLifetimes has found two holders.
 		}
 		var cooldown time.Duration
 		if next.Owner == before.Owner {
@@ -42,8 +42,8 @@ func checkCooldowns(r *run) Check {
 			refused++
 		}
 	}
-	p.least.need(&c, handedOn, "rested addresses went to another holder")
-	p.least.need(&c, refused, "requests met a resting address")
-	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a rest", handedOn, takenBack, refused)
+	p.least.need(&c, handedOn, "cooled addresses went to another holder")
+	p.least.need(&c, refused, "requests met a cooling address")
+	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a cooldown", handedOn, takenBack, refused)
 	return c
 }

@@ -16,39 +16,39 @@ func checkDriver(r *run) Check {
 	if r.Pools == nil {
 		return c
 	}
-	p.checkStays(&c)
-	grants := map[history.Stake][]history.DriverGrant{}
+	p.checkLifetimes(&c)
+	grants := map[history.Assignment][]history.DriverGrant{}
 	for _, g := range r.Pools.Grants {
-		stake := history.Stake{Address: g.Address, Owner: g.Owner}
-		grants[stake] = append(grants[stake], g)
+		assignment := history.Assignment{Address: g.Address, Owner: g.Owner}
+		grants[assignment] = append(grants[assignment], g)
 	}
-	kept, seen := map[history.Stake]bool{}, map[history.Stake]bool{}
-	for _, s := range p.stays {
+	kept, seen := map[history.Assignment]bool{}, map[history.Assignment]bool{}
+	for _, s := range p.lifetimes {
 		// The driver may hear of a release once it was sent, and after any answer that
 		// had to be current and still shows the holder.
 		needed := s.safeUntil()
 		for _, l := range s.shown {
 			if l.End == never {
-				needed, kept[s.Stake] = max(needed, r.Pools.Quiet), true
+				needed, kept[s.Assignment] = max(needed, r.Pools.Quiet), true
 			} else if l.Ordered() {
 				needed = max(needed, l.Start)
 			}
 		}
-		if seen[s.Stake] = true; !slices.ContainsFunc(grants[s.Stake], func(g history.DriverGrant) bool {
+		if seen[s.Assignment] = true; !slices.ContainsFunc(grants[s.Assignment], func(g history.DriverGrant) bool {
 			return g.From <= s.first.End && (g.To == 0 || g.To >= needed)
 		}) {
-			c.violate("%s was held without a live grant; the driver has %v: %s", s.Entry, grants[s.Stake], s.first)
+			c.violate("%s was held without a live grant; the driver has %v: %s", s.Entry, grants[s.Assignment], s.first)
 		}
 	}
 	var released, unseen, repaired int
 	judged := r.Pools.Failure == "" && slices.ContainsFunc(p.holds, func(l poolCall) bool { return l.End == never })
 	for _, g := range r.Pools.Grants {
-		switch stake := (history.Stake{Address: g.Address, Owner: g.Owner}); {
-		case g.To != 0 && g.To <= r.Pools.Settled:
-			if released++; !seen[stake] {
+		switch assignment := (history.Assignment{Address: g.Address, Owner: g.Owner}); {
+		case g.To != 0 && g.To <= r.Pools.Finished:
+			if released++; !seen[assignment] {
 				unseen++
 			}
-		case !judged || kept[stake] || g.From >= r.Pools.Quiet:
+		case !judged || kept[assignment] || g.From >= r.Pools.Quiet:
 		case g.Late && g.To != 0:
 			repaired++
 		default:
@@ -56,11 +56,11 @@ func checkDriver(r *run) Check {
 		}
 	}
 	if r.Pools.Failure != "" {
-		c.cannotTell("the pools did not settle: %s", r.Pools.Failure)
+		c.cannotTell("the pools did not become idle: %s", r.Pools.Failure)
 	}
-	p.least.need(&c, len(p.stays), "holders had an address from the driver")
+	p.least.need(&c, len(p.lifetimes), "holders had an address from the driver")
 	p.least.need(&c, released, "grants were given back")
 	c.Summary = fmt.Sprintf("%d grants for %d holders; %d given back, %d of them never seen held; %d late ones repaired",
-		len(r.Pools.Grants), len(p.stays), released, unseen, repaired)
+		len(r.Pools.Grants), len(p.lifetimes), released, unseen, repaired)
 	return c
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
-// A turn is a floating address from one change to the next.
-type turn struct {
+// A floatingVersion is a floating address from one change to the next.
+type floatingVersion struct {
 	address  netip.Addr
 	revision uint64
 }
@@ -20,17 +20,17 @@ func checkFloating(r *run) Check {
 	c := Check{Name: "one floating target", Safety: true}
 	// Releasing a fixed address changes floating ones without naming them. With
 	// no revision taken and every key open, the timeline holds only what was seen.
-	targets, turns := newTimeline[history.Record](nil), map[turn]history.Record{}
+	targets, versions := newTimeline[history.Record](nil), map[floatingVersion]history.Record{}
 	for _, v := range r.life.views {
 		for _, f := range v.shown {
 			if !f.Floating {
 				continue
 			}
-			if other, seen := turns[turn{f.Address, f.Revision}]; seen && other != f {
+			if other, seen := versions[floatingVersion{f.Address, f.Revision}]; seen && other != f {
 				c.violate("one address is both %s and %s: %s", other, f, v)
 				continue
 			}
-			turns[turn{f.Address, f.Revision}] = f
+			versions[floatingVersion{f.Address, f.Revision}] = f
 			targets.saw(f.Address.String(), f, f.Revision, v.revision, v)
 			targets.key(f.Address.String()).open = true
 			if fixed, known := v.of(slot{address: f.Fixed}); f.Fixed.IsValid() && known && fixed == (history.Record{}) {
@@ -39,7 +39,7 @@ func checkFloating(r *run) Check {
 		}
 	}
 
-	winners, losers := map[turn]lifeCall{}, 0
+	winners, losers := map[floatingVersion]lifeCall{}, 0
 	for _, move := range r.life.calls {
 		if move.Verb == history.Move && move.Reason() == "REVISION_MISMATCH" {
 			losers++
@@ -47,7 +47,7 @@ func checkFloating(r *run) Check {
 		if move.Verb != history.Move || move.Outcome != history.OK {
 			continue
 		}
-		from := turn{move.Address, move.IfRevision}
+		from := floatingVersion{move.Address, move.IfRevision}
 		if other, won := winners[from]; won {
 			c.violate("two moves won one revision: %s; and %s", other, move)
 		}
@@ -55,7 +55,7 @@ func checkFloating(r *run) Check {
 		if len(move.Records) != 1 || move.Records[0].Address != move.Address || move.Records[0].Fixed != move.Fixed {
 			c.violate("a move did not move: %s", move)
 		}
-		if was, seen := turns[from]; seen {
+		if was, seen := versions[from]; seen {
 			targets.saw(move.Address.String(), was, was.Revision, move.Revision-1, move)
 		}
 	}

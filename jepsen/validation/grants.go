@@ -11,7 +11,7 @@ import (
 // none, a refused request to leave none, and a grant to last until its release.
 func checkWholeGrants(r *run) Check {
 	c := Check{Name: "grants are whole", Safety: true}
-	for _, f := range r.plan.ghostHoldings {
+	for _, f := range r.plan.impossibleHoldings {
 		c.violate("%s was shown before it was granted or after it was released: %s", f.value, f.witness)
 	}
 	granted, refused := 0, 0

@@ -20,9 +20,9 @@ func checkOneHolder(r *run) Check {
 	c := Check{Name: "one holder", Safety: true}
 	grants, regrants := 0, 0
 	for _, s := range r.subnets {
-		grants += len(s.tenures)
-		for i := 1; i < len(s.tenures); i++ {
-			before, after := s.tenures[i-1], s.tenures[i]
+		grants += len(s.holdings)
+		for i := 1; i < len(s.holdings); i++ {
+			before, after := s.holdings[i-1], s.holdings[i]
 			if before.Address != after.Address {
 				continue
 			}
@@ -42,7 +42,7 @@ func checkNothingLost(r *run) Check {
 	c := Check{Name: "nothing lost", Safety: true}
 	reads := 0
 	for _, s := range r.subnets {
-		for _, t := range s.tenures {
+		for _, t := range s.holdings {
 			if len(t.releases) > 0 && (len(t.releases) > 1 || t.heldAt >= t.releases[0].Revision) {
 				c.violate("%s outlived its release: %s; then %s", t.Holding, t.releases[0], t.witness)
 			}
@@ -61,15 +61,15 @@ func checkNothingLost(r *run) Check {
 	return c
 }
 
-func (s *subnet) missingFrom(read call) []*tenure {
+func (s *subnet) missingFrom(read call) []*holding {
 	shown := make(map[netip.Addr]history.Holding, len(read.Holdings))
 	for _, h := range read.Holdings {
 		shown[h.Address] = h
 	}
-	var missing []*tenure
-	examine := func(tenures []*tenure) {
-		if begun := sort.Search(len(tenures), func(i int) bool { return tenures[i].Revision > read.Revision }); begun > 0 {
-			t := tenures[begun-1]
+	var missing []*holding
+	examine := func(holdings []*holding) {
+		if begun := sort.Search(len(holdings), func(i int) bool { return holdings[i].Revision > read.Revision }); begun > 0 {
+			t := holdings[begun-1]
 			if shown[t.Address] != t.Holding && model.Selects(read.AddressCall, t.Holding) && !s.mayHaveEnded(t, read.Revision, read.End) {
 				missing = append(missing, t)
 			}
@@ -79,10 +79,10 @@ func (s *subnet) missingFrom(read call) []*tenure {
 		examine(s.byAddress[read.Address])
 		return missing
 	}
-	for rest := s.tenures; len(rest) > 0; {
-		tenures := s.byAddress[rest[0].Address]
-		examine(tenures)
-		rest = rest[len(tenures):]
+	for rest := s.holdings; len(rest) > 0; {
+		holdings := s.byAddress[rest[0].Address]
+		examine(holdings)
+		rest = rest[len(holdings):]
 	}
 	return missing
 }
@@ -121,8 +121,8 @@ func (s *subnet) traceHoldings(c *Check) {
 			requests[request.ID] = request
 		}
 	}
-	granted := map[uint64][]*tenure{}
-	for _, t := range s.tenures {
+	granted := map[uint64][]*holding{}
+	for _, t := range s.holdings {
 		request, found := requests[t.Request]
 		siblings := append(granted[t.Request], t)
 		granted[t.Request] = siblings

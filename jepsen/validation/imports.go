@@ -9,10 +9,10 @@ import (
 
 // checkImports requires the rows of a written import to be there afterwards, a row that
 // was there to be left unchanged, and one for another's address to be a problem. That no
-// entry is displaced or made anew, whatever the reply says, is part of checkStays.
+// entry is displaced or made anew, whatever the reply says, is part of checkLifetimes.
 func checkImports(r *run) Check {
 	c, p := Check{Name: "imports hold", Safety: true}, r.pools[history.Imported]
-	p.checkStays(&c)
+	p.checkLifetimes(&c)
 	// An import meets at least the revision of any answer that came before it began.
 	floors, latest := map[*history.Op]uint64{}, uint64(0)
 	sweep(r.History, 0, func(op *history.Op) { latest = max(latest, op.Revision) }, func(op *history.Op) {
@@ -28,7 +28,7 @@ func checkImports(r *run) Check {
 		for _, row := range w.Rows {
 			switch row.Outcome {
 			case history.RowCreated, history.RowUnchanged:
-				if w.Written && p.checkRowIsThere(&c, w, row.Stake) {
+				if w.Written && p.checkRowIsThere(&c, w, row.Assignment) {
 					found++
 				}
 			case history.RowProblem:
@@ -39,7 +39,7 @@ func checkImports(r *run) Check {
 				if s.Revision > floors[w.Op] || w.End >= s.safeUntil() {
 					continue
 				}
-				if s.Stake == row.Stake {
+				if s.Assignment == row.Assignment {
 					if repeated++; row.Outcome != history.RowUnchanged {
 						c.violate("%s was there already, and not left unchanged: %s", s.Entry, w)
 					}
@@ -59,19 +59,19 @@ func checkImports(r *run) Check {
 }
 
 // checkRowIsThere looks in the first listing that must show the row, and reports whether it does.
-func (p *pool) checkRowIsThere(c *Check, w poolCall, row history.Stake) bool {
+func (p *pool) checkRowIsThere(c *Check, w poolCall, row history.Assignment) bool {
 	listings := p.listings(row, w.Revision)
 	i := slices.IndexFunc(listings, func(l poolCall) bool { return l.Linearizable && l.Start > w.End })
 	if i < 0 {
 		return false
 	}
 	l := listings[i]
-	if slices.ContainsFunc(l.Entries, func(e history.Entry) bool { return e.Stake == row }) {
+	if slices.ContainsFunc(l.Entries, func(e history.Entry) bool { return e.Assignment == row }) {
 		return true
 	}
 	// A request to end an entry names its revision, so some answer has shown the entry.
-	if !slices.ContainsFunc(p.byOwner[row.Owner], func(s *stay) bool {
-		return s.Stake == row && !s.surelyAt(l.Revision, l.End) && s.Revision <= l.Revision && (len(s.ends) == 0 || s.ends[0].End >= w.Start)
+	if !slices.ContainsFunc(p.byOwner[row.Owner], func(s *lifetime) bool {
+		return s.Assignment == row && !s.surelyAt(l.Revision, l.End) && s.Revision <= l.Revision && (len(s.ends) == 0 || s.ends[0].End >= w.Start)
 	}) {
 		c.violate("the imported row %s is missing: %s; then %s", row, w, l)
 	}

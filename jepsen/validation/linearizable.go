@@ -104,7 +104,7 @@ type position struct {
 
 func newSearch(s *subnet, taken []uint64) (porcupine.Model, []porcupine.Operation) {
 	known := &search{taken: taken, grantedAt: map[uint64]uint64{}}
-	for _, t := range s.tenures {
+	for _, t := range s.holdings {
 		known.grantedAt[t.Request] = t.Revision
 	}
 	var ops []porcupine.Operation

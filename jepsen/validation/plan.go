@@ -23,8 +23,8 @@ type plan struct {
 	subnets  *timeline[history.Version]
 	holdings *timeline[history.Placement]
 	// These were seen at a revision at which they cannot have held.
-	ghostSubnets  []*fact[history.Version]
-	ghostHoldings []*fact[history.Placement]
+	impossibleSubnets  []*fact[history.Version]
+	impossibleHoldings []*fact[history.Placement]
 }
 
 func indexPlan(h *history.History) *plan {
@@ -40,7 +40,7 @@ func indexPlan(h *history.History) *plan {
 			p.add(planCall{&history.Op{Workload: "final", Kind: "plan", Node: replica.Node, Revision: replica.Revision, Detail: detail}, detail})
 		}
 	}
-	p.ghostSubnets, p.ghostHoldings = p.subnets.seal(), p.holdings.seal()
+	p.impossibleSubnets, p.impossibleHoldings = p.subnets.seal(), p.holdings.seal()
 	return p
 }
 

@@ -37,9 +37,9 @@ func (s *poolScript) last() *history.Op { return s.ops[len(s.ops)-1] }
 func (s *poolScript) call() *history.PoolCall { return s.last().Detail.(*history.PoolCall) }
 
 // made returns an entry of the next revision.
-func (s *poolScript) made(owner string, last byte, pin bool) entry {
+func (s *poolScript) made(owner string, last byte, reservation bool) entry {
 	s.revision++
-	return entry{Stake: history.Stake{Address: address(last), Owner: owner, Pin: pin}, Revision: s.revision}
+	return entry{Assignment: history.Assignment{Address: address(last), Owner: owner, Reserved: reservation}, Revision: s.revision}
 }
 
 func (s *poolScript) hold(owner string, last byte) entry { return s.holdIn("", owner, last) }
@@ -55,16 +55,16 @@ func (s *poolScript) askAgain(e entry) {
 	s.add(history.PoolCall{Verb: history.Hold, Owner: e.Owner, Scope: e.Scope, Entries: []entry{e}})
 }
 
-func (s *poolScript) pin(owner string, last byte) entry {
+func (s *poolScript) reservation(owner string, last byte) entry {
 	e := s.made(owner, last, true)
-	s.add(history.PoolCall{Verb: history.Pin, Owner: owner, Entries: []entry{e}})
+	s.add(history.PoolCall{Verb: history.Reserve, Owner: owner, Entries: []entry{e}})
 	return e
 }
 
 func (s *poolScript) end(e entry) {
 	s.revision++
-	if e.Pin {
-		s.add(history.PoolCall{Verb: history.Unpin, Address: e.Address, IfRevision: e.Revision, Entries: []entry{e}})
+	if e.Reserved {
+		s.add(history.PoolCall{Verb: history.Unreserve, Address: e.Address, IfRevision: e.Revision, Entries: []entry{e}})
 	} else {
 		s.add(history.PoolCall{Verb: history.Free, Owner: e.Owner, IfRevision: e.Revision, Entries: []entry{e}})
 	}
@@ -86,8 +86,8 @@ func (s *poolScript) lose(outcome history.Outcome) {
 
 func (s *poolScript) listings(entries []entry) []*history.PoolCall {
 	return []*history.PoolCall{
-		{Pool: s.pool, Verb: history.ListHolds, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Pin })},
-		{Pool: s.pool, Verb: history.ListPins, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !e.Pin })},
+		{Pool: s.pool, Verb: history.ListHolds, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Reserved })},
+		{Pool: s.pool, Verb: history.ListReservations, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !e.Reserved })},
 	}
 }
 
@@ -99,7 +99,7 @@ func (s *poolScript) list(entries ...entry) {
 
 func (s *poolScript) finish(entries ...entry) {
 	s.final = []history.Replica{{Node: "n1", Revision: s.revision, Pools: s.listings(entries)}}
-	s.pools.Quiet, s.pools.Settled = s.now+time.Second, s.now+2*time.Second
+	s.pools.Quiet, s.pools.Finished = s.now+time.Second, s.now+2*time.Second
 }
 
 // A poolCase goes on from a sound beginning that has enough of everything.

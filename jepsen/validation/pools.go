@@ -18,28 +18,28 @@ type poolCall struct {
 
 func (c poolCall) String() string { return c.Op.String() }
 
-// A stay is all that a history says of one entry.
-type stay struct {
+// A lifetime is all that a history says of one entry.
+type lifetime struct {
 	history.Entry
 	// shown has the answers that have it, and first is the one that arrived first.
 	shown []poolCall
 	first poolCall
 	// ends are the successes that say that they ended it. There should be one at most.
 	ends []poolCall
-	// doubts are the open writes that may have ended it.
-	doubts []poolCall
+	// openEnds are the open writes that may have ended it.
+	openEnds []poolCall
 }
 
 // enders returns the writes of which one ended it, if any did.
-func (s *stay) enders() []poolCall {
+func (s *lifetime) enders() []poolCall {
 	if len(s.ends) > 0 {
 		return s.ends
 	}
-	return s.doubts
+	return s.openEnds
 }
 
 // surelyAt reports whether it must be in the state of a revision that existed by a time.
-func (s *stay) surelyAt(revision uint64, by time.Duration) bool {
+func (s *lifetime) surelyAt(revision uint64, by time.Duration) bool {
 	if len(s.ends) > 0 {
 		return s.Revision <= revision && revision < s.ends[0].Revision
 	}
@@ -47,7 +47,7 @@ func (s *stay) surelyAt(revision uint64, by time.Duration) bool {
 }
 
 // safeUntil returns when the first write began that may have ended it.
-func (s *stay) safeUntil() time.Duration {
+func (s *lifetime) safeUntil() time.Duration {
 	until := never
 	for _, c := range s.enders() {
 		until = min(until, c.Start)
@@ -59,12 +59,12 @@ func (s *stay) safeUntil() time.Duration {
 type pool struct {
 	// writes have every outcome, in the order of their starts.
 	writes []poolCall
-	// holds and pins are the listings of each, by revision. The final ones begin and end never.
-	holds, pins []poolCall
-	// stays are by revision, here and in the maps.
-	stays     []*stay
-	byAddress map[netip.Addr][]*stay
-	byOwner   map[string][]*stay
+	// holds and reservations are the listings of each, by revision. The final ones begin and end never.
+	holds, reservations []poolCall
+	// lifetimes are by revision, here and in the maps.
+	lifetimes []*lifetime
+	byAddress map[netip.Addr][]*lifetime
+	byOwner   map[string][]*lifetime
 	least     minimum
 }
 
@@ -92,43 +92,43 @@ func indexPools(r *run) map[history.Pool]*pool {
 }
 
 func indexPool(calls []poolCall) *pool {
-	p := &pool{byAddress: map[netip.Addr][]*stay{}, byOwner: map[string][]*stay{}}
-	known := map[history.Entry]*stay{}
+	p := &pool{byAddress: map[netip.Addr][]*lifetime{}, byOwner: map[string][]*lifetime{}}
+	known := map[history.Entry]*lifetime{}
 	for _, c := range calls {
 		switch {
 		case c.Write:
 			p.writes = append(p.writes, c)
-		case c.Outcome == history.OK && c.Verb == history.ListPins:
-			p.pins = append(p.pins, c)
+		case c.Outcome == history.OK && c.Verb == history.ListReservations:
+			p.reservations = append(p.reservations, c)
 		case c.Outcome == history.OK:
 			p.holds = append(p.holds, c)
 		}
 		for _, e := range c.Entries {
 			s := known[e]
 			if s == nil {
-				s = &stay{Entry: e, first: c}
-				known[e], p.stays = s, append(p.stays, s)
+				s = &lifetime{Entry: e, first: c}
+				known[e], p.lifetimes = s, append(p.lifetimes, s)
 			}
 			if c.End < s.first.End {
 				s.first = c
 			}
-			if c.Verb == history.Free || c.Verb == history.Unpin || c.Verb == history.Reconcile {
+			if c.Verb == history.Free || c.Verb == history.Unreserve || c.Verb == history.Reconcile {
 				s.ends = append(s.ends, c)
 			} else {
 				s.shown = append(s.shown, c)
 			}
 		}
 	}
-	for _, listings := range [][]poolCall{p.holds, p.pins} {
+	for _, listings := range [][]poolCall{p.holds, p.reservations} {
 		slices.SortStableFunc(listings, func(a, b poolCall) int { return cmp.Compare(a.Revision, b.Revision) })
 	}
-	slices.SortStableFunc(p.stays, func(a, b *stay) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortStableFunc(p.lifetimes, func(a, b *lifetime) int { return cmp.Compare(a.Revision, b.Revision) })
 	open := slices.DeleteFunc(slices.Clone(p.writes), func(c poolCall) bool { return c.Outcome != history.Unknown })
-	for _, s := range p.stays {
+	for _, s := range p.lifetimes {
 		p.byAddress[s.Address], p.byOwner[s.Owner] = append(p.byAddress[s.Address], s), append(p.byOwner[s.Owner], s)
 		for _, c := range open {
 			if c.mayEnd(s.Entry) {
-				s.doubts = append(s.doubts, c)
+				s.openEnds = append(s.openEnds, c)
 			}
 		}
 	}
@@ -139,26 +139,26 @@ func indexPool(calls []poolCall) *pool {
 func (c poolCall) mayEnd(e history.Entry) bool {
 	switch c.Verb {
 	case history.Free:
-		return !e.Pin && c.Owner == e.Owner && c.IfRevision == e.Revision
-	case history.Unpin:
-		return e.Pin && c.Address == e.Address && c.IfRevision == e.Revision
+		return !e.Reserved && c.Owner == e.Owner && c.IfRevision == e.Revision
+	case history.Unreserve:
+		return e.Reserved && c.Address == e.Address && c.IfRevision == e.Revision
 	default:
-		return c.Verb == history.Reconcile && !e.Pin && c.Scope == e.Scope && !slices.Contains(c.Live, e.Owner)
+		return c.Verb == history.Reconcile && !e.Reserved && c.Scope == e.Scope && !slices.Contains(c.Live, e.Owner)
 	}
 }
 
-// listings returns those that would show a stake, from a revision on.
-func (p *pool) listings(s history.Stake, from uint64) []poolCall {
+// listings returns those that would show an assignment, from a revision on.
+func (p *pool) listings(s history.Assignment, from uint64) []poolCall {
 	all := p.holds
-	if s.Pin {
-		all = p.pins
+	if s.Reserved {
+		all = p.reservations
 	}
 	return all[sort.Search(len(all), func(i int) bool { return all[i].Revision >= from }):]
 }
 
 // goneBy returns the first listing that lacks s. It is zero if there is none.
-func (p *pool) goneBy(s *stay) poolCall {
-	for _, l := range p.listings(s.Stake, s.Revision) {
+func (p *pool) goneBy(s *lifetime) poolCall {
+	for _, l := range p.listings(s.Assignment, s.Revision) {
 		if !slices.Contains(l.Entries, s.Entry) {
 			return l
 		}

@@ -9,39 +9,45 @@ import (
 )
 
 func TestReservations(t *testing.T) {
-	var pin entry
+	var reservation entry
 	runPoolCases(t, history.Reserved, "reservations hold", 2, func(s *poolScript) {
-		pin = s.pin("a", 2)
+		reservation = s.reservation("a", 2)
 		s.refused("b", 2, "ADDRESS_RESERVED")
 		s.end(s.hold("a", 2))
 	}, []poolCase{
-		{name: "it lasts", write: func(s *poolScript) { s.list(pin); s.finish(pin) }},
-		{name: "it is deleted", write: func(s *poolScript) { s.end(pin); s.finish(s.hold("b", 2), s.hold("a", 3)) }},
-		{name: "an open deletion lands", write: func(s *poolScript) { s.end(pin); s.lose(history.Unknown); s.finish(s.hold("b", 2)) }},
-		{name: "an open deletion lands late", write: func(s *poolScript) { s.end(pin); s.lose(history.Unknown); s.list(pin); s.revision++; s.finish() }},
-		{name: "an open reservation lands", write: func(s *poolScript) { b := s.pin("b", 3); s.lose(history.Unknown); s.finish(pin, b) }},
-		{name: "an old listing lacks it", write: func(s *poolScript) { s.list(); s.last().Revision = 0; s.finish(pin) }},
+		{name: "it lasts", write: func(s *poolScript) { s.list(reservation); s.finish(reservation) }},
+		{name: "it is deleted", write: func(s *poolScript) { s.end(reservation); s.finish(s.hold("b", 2), s.hold("a", 3)) }},
+		{name: "an open deletion lands", write: func(s *poolScript) { s.end(reservation); s.lose(history.Unknown); s.finish(s.hold("b", 2)) }},
+		{name: "an open deletion lands late", write: func(s *poolScript) {
+			s.end(reservation)
+			s.lose(history.Unknown)
+			s.list(reservation)
+			s.revision++
+			s.finish()
+		}},
+		{name: "an open reservation lands", write: func(s *poolScript) { b := s.reservation("b", 3); s.lose(history.Unknown); s.finish(reservation, b) }},
+		{name: "an old listing lacks it", write: func(s *poolScript) { s.list(); s.last().Revision = 0; s.finish(reservation) }},
 
 		{name: "a stranger gets it", write: func(s *poolScript) { s.hold("b", 2) }, want: "began while"},
-		{name: "it is reserved twice", write: func(s *poolScript) { s.pin("b", 2) }, want: "began while"},
-		{name: "another's address is reserved", write: func(s *poolScript) { s.hold("b", 3); s.pin("c", 3) }, want: "began while"},
-		{name: "the deletion comes too late", write: func(s *poolScript) { s.hold("b", 2); s.end(pin) }, want: "began while"},
-		{name: "an open deletion begins too late", write: func(s *poolScript) { s.hold("b", 2); s.end(pin); s.lose(history.Unknown) }, want: "began while"},
+		{name: "it is reserved twice", write: func(s *poolScript) { s.reservation("b", 2) }, want: "began while"},
+		{name: "another's address is reserved", write: func(s *poolScript) { s.hold("b", 3); s.reservation("c", 3) }, want: "began while"},
+		{name: "the deletion comes too late", write: func(s *poolScript) { s.hold("b", 2); s.end(reservation) }, want: "began while"},
+		{name: "an open deletion begins too late", write: func(s *poolScript) { s.hold("b", 2); s.end(reservation); s.lose(history.Unknown) }, want: "began while"},
 		{name: "its owner gets another", write: func(s *poolScript) { s.hold("a", 3) }, want: "another address"},
 		{name: "it is missing at the end", write: func(s *poolScript) { s.finish() }, want: "is lost"},
-		{name: "it is missing for a while", write: func(s *poolScript) { s.list(); s.finish(pin) }, want: "is lost"},
-		{name: "a failed deletion lands", write: func(s *poolScript) { s.end(pin); s.lose(history.Failed); s.finish() }, want: "is lost"},
-		{name: "it comes back", write: func(s *poolScript) { s.end(pin); s.lose(history.Unknown); s.list(); s.finish(pin) }, want: "came back"},
-		{name: "a deletion is lost", write: func(s *poolScript) { s.end(pin); s.finish(pin) }, want: "outlived its end"},
-		{name: "it is deleted twice", write: func(s *poolScript) { s.end(pin); s.end(pin) }, want: "ended twice"},
-		{name: "a failed reservation lands", write: func(s *poolScript) { b := s.pin("b", 3); s.lose(history.Failed); s.finish(pin, b) }, want: "no request"},
-		{name: "another address than the one named", write: func(s *poolScript) { s.pin("b", 3); s.call().Address = address(4) }, want: "what was asked for"},
+		{name: "it is missing for a while", write: func(s *poolScript) { s.list(); s.finish(reservation) }, want: "is lost"},
+		{name: "a failed deletion lands", write: func(s *poolScript) { s.end(reservation); s.lose(history.Failed); s.finish() }, want: "is lost"},
+		{name: "it comes back", write: func(s *poolScript) { s.end(reservation); s.lose(history.Unknown); s.list(); s.finish(reservation) }, want: "came back"},
+		{name: "a deletion is lost", write: func(s *poolScript) { s.end(reservation); s.finish(reservation) }, want: "outlived its end"},
+		{name: "it is deleted twice", write: func(s *poolScript) { s.end(reservation); s.end(reservation) }, want: "ended twice"},
+		{name: "a failed reservation lands", write: func(s *poolScript) { b := s.reservation("b", 3); s.lose(history.Failed); s.finish(reservation, b) }, want: "no request"},
+		{name: "another address than the one named", write: func(s *poolScript) { s.reservation("b", 3); s.call().Address = address(4) }, want: "what was asked for"},
 	})
 }
 
 func TestCooldowns(t *testing.T) {
 	var b entry
-	runPoolCases(t, history.Cooled, "no rest ends early", 2, func(s *poolScript) {
+	runPoolCases(t, history.Cooled, "no cooldown ends early", 2, func(s *poolScript) {
 		s.end(s.hold("a", 2))
 		s.refused("b", 2, "ADDRESS_COOLING")
 		s.now += 10 * time.Second
@@ -146,7 +152,7 @@ func TestDriver(t *testing.T) {
 			g := s.grant("c", 4)
 			s.finish(b)
 			if s.pools.Grants[g].Late = late; repaired {
-				s.pools.Grants[g].To = s.pools.Settled + 1
+				s.pools.Grants[g].To = s.pools.Finished + 1
 			}
 		}
 	}
@@ -183,20 +189,20 @@ func TestDriver(t *testing.T) {
 		{name: "a release never reaches the driver", write: func(s *poolScript) { s.end(b); s.finish() }, want: "leak"},
 		{name: "only the repair finds a timely grant", write: stray(false, true), want: "leak"},
 		{name: "the repair misses a late grant", write: stray(true, false), want: "leak"},
-		{name: "releases never drain", write: func(s *poolScript) { s.finish(b); s.pools.Failure = "1 releases wait" }, want: "did not settle", unproven: true},
+		{name: "releases never drain", write: func(s *poolScript) { s.finish(b); s.pools.Failure = "1 releases wait" }, want: "did not become idle", unproven: true},
 	})
 }
 
 // load imports one row, and is written unless that is a problem.
 func (s *poolScript) load(e entry, outcome history.RowOutcome) entry {
-	s.add(history.PoolCall{Verb: history.Import, Rows: []history.Row{{Stake: e.Stake, Outcome: outcome}}, Written: outcome != history.RowProblem})
+	s.add(history.PoolCall{Verb: history.Import, Rows: []history.Row{{Assignment: e.Assignment, Outcome: outcome}}, Written: outcome != history.RowProblem})
 	return e
 }
 
 func TestImports(t *testing.T) {
 	const created, unchanged, problem = history.RowCreated, history.RowUnchanged, history.RowProblem
 	var a entry
-	rival := entry{Stake: history.Stake{Address: address(2), Owner: "b"}}
+	rival := entry{Assignment: history.Assignment{Address: address(2), Owner: "b"}}
 	runPoolCases(t, history.Imported, "imports hold", 3, func(s *poolScript) {
 		a = s.load(s.made("a", 2, false), created)
 		s.load(a, unchanged)
@@ -242,7 +248,7 @@ func TestImports(t *testing.T) {
 func TestReplicasMustListThePoolsAlike(t *testing.T) {
 	s, a := begun()
 	s.finish(1, a)
-	s.final[1].Pools = []*history.PoolCall{{Pool: history.Reserved, Verb: history.ListPins}}
+	s.final[1].Pools = []*history.PoolCall{{Pool: history.Reserved, Verb: history.ListReservations}}
 	if !slices.ContainsFunc(s.validate(), func(c Check) bool { return c.Name == "replicas agree" && c.Unsafe() }) {
 		t.Error("unequal pools passed")
 	}

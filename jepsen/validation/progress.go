@@ -48,7 +48,7 @@ func checkErrors(r *run) Check {
 		switch {
 		case op.Outcome == history.OK:
 		case op.Outcome == history.Refused && slices.Contains(refusals[kindKey{op.Workload, op.Kind}], op.Reason()):
-		case op.Outcome != history.Refused && op.Error != nil && op.Error.Passing():
+		case op.Outcome != history.Refused && op.Error != nil && op.Error.Transient():
 		default:
 			c.violate("%s", op)
 		}

@@ -10,10 +10,10 @@ import (
 
 // checkReconcile requires Reconcile to free the dead of its scope and nobody else. That
 // it frees none who are alive or out of scope, and that what it frees is gone, is part of
-// checkStays. The grace is held to the harness's monotonic clock, as a lease is.
+// checkLifetimes. The grace is held to the harness's monotonic clock, as a lease is.
 func checkReconcile(r *run) Check {
 	c, p := Check{Name: "reconcile frees only the dead", Safety: true}, r.pools[history.Reconciled]
-	p.checkStays(&c)
+	p.checkLifetimes(&c)
 	byScope := map[string][]poolCall{}
 	for _, w := range p.writes {
 		if w.Verb == history.Reconcile && w.Outcome == history.OK {
@@ -21,7 +21,7 @@ func checkReconcile(r *run) Check {
 		}
 	}
 	var freed, alive, young int
-	for _, s := range p.stays {
+	for _, s := range p.lifetimes {
 		asked := s.lastAsked()
 		for _, w := range byScope[s.Scope] {
 			switch isYoung := asked.Op != nil && w.End-asked.Start < w.Grace; {
@@ -38,8 +38,8 @@ func checkReconcile(r *run) Check {
 				c.violate("%s is dead, and was not freed: %s; then %s", s.Entry, s.first, w)
 			}
 		}
-		if gone := p.goneBy(s); asked.Op != nil && len(s.ends) == 0 && len(s.doubts) > 0 && gone.Op != nil &&
-			!slices.ContainsFunc(s.doubts, func(w poolCall) bool { return gone.End-asked.Start >= w.Grace }) {
+		if gone := p.goneBy(s); asked.Op != nil && len(s.ends) == 0 && len(s.openEnds) > 0 && gone.Op != nil &&
+			!slices.ContainsFunc(s.openEnds, func(w poolCall) bool { return gone.End-asked.Start >= w.Grace }) {
 			c.violate("%s was gone within the grace of every open Reconcile: %s; then %s", s.Entry, asked, gone)
 		}
 	}
@@ -52,7 +52,7 @@ func checkReconcile(r *run) Check {
 
 // lastAsked returns the Hold that began last among those that were answered with s. It is
 // zero if there is none.
-func (s *stay) lastAsked() (last poolCall) {
+func (s *lifetime) lastAsked() (last poolCall) {
 	start := time.Duration(-1)
 	for _, c := range s.shown {
 		if c.Verb == history.Hold && c.Start > start {

@@ -10,19 +10,19 @@ import (
 // address, and to be what its owner gets.
 func checkReservations(r *run) Check {
 	c, p := Check{Name: "reservations hold", Safety: true}, r.pools[history.Reserved]
-	p.checkStays(&c)
-	var pins, honoured, refused int
-	for _, pin := range p.stays {
-		if !pin.Pin {
+	p.checkLifetimes(&c)
+	var reservations, honoured, refused int
+	for _, reservation := range p.lifetimes {
+		if !reservation.Reserved {
 			continue
 		}
-		pins++
-		for _, held := range p.byOwner[pin.Owner] {
-			if held.Pin || !pin.surelyAt(held.Revision, held.first.End) {
+		reservations++
+		for _, held := range p.byOwner[reservation.Owner] {
+			if held.Reserved || !reservation.surelyAt(held.Revision, held.first.End) {
 				continue
 			}
-			if honoured++; held.Address != pin.Address {
-				c.violate("%s got another address than its reservation: %s; then %s", pin.Owner, pin.first, held.first)
+			if honoured++; held.Address != reservation.Address {
+				c.violate("%s got another address than its reservation: %s; then %s", reservation.Owner, reservation.first, held.first)
 			}
 		}
 	}
@@ -33,6 +33,6 @@ func checkReservations(r *run) Check {
 	}
 	p.least.need(&c, honoured, "owners allocated under a reservation")
 	p.least.need(&c, refused, "strangers were refused a reserved address")
-	c.Summary = fmt.Sprintf("%d reservations; %d taken by their owners, and %d strangers refused", pins, honoured, refused)
+	c.Summary = fmt.Sprintf("%d reservations; %d taken by their owners, and %d strangers refused", reservations, honoured, refused)
 	return c
 }

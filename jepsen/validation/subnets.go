@@ -19,8 +19,8 @@ type call struct {
 
 func (c call) String() string { return c.Op.String() }
 
-// A tenure is one grant of one address, with all that the replies say about it.
-type tenure struct {
+// A holding is one grant of one address, with all that the replies say about it.
+type holding struct {
 	history.Holding
 	// grant is the answered Allocate that made it, if there is one.
 	grant *history.Op
@@ -36,9 +36,9 @@ type subnet struct {
 	*history.Subnet
 	// answered ends with the nodes' final listings. Open writes got no answer.
 	answered, open []call
-	// tenures are in the order of their addresses, and then of their revisions.
-	tenures   []*tenure
-	byAddress map[netip.Addr][]*tenure
+	// holdings are in the order of their addresses, and then of their revisions.
+	holdings  []*holding
+	byAddress map[netip.Addr][]*holding
 	// openReleases are by owner, and under "" if they are forced.
 	openReleases map[string][]call
 }
@@ -55,7 +55,7 @@ func indexSubnets(h *history.History) []*subnet {
 		}
 		s := byName[detail.Subnet.Name]
 		if s == nil {
-			s = &subnet{Subnet: detail.Subnet, byAddress: map[netip.Addr][]*tenure{}, openReleases: map[string][]call{}}
+			s = &subnet{Subnet: detail.Subnet, byAddress: map[netip.Addr][]*holding{}, openReleases: map[string][]call{}}
 			byName[s.Name] = s
 		}
 		if op.Acknowledged() {
@@ -81,19 +81,19 @@ func indexSubnets(h *history.History) []*subnet {
 				})
 			}
 		}
-		s.collectTenures()
+		s.collectHoldings()
 	}
 	return subnets
 }
 
-func (s *subnet) collectTenures() {
-	known := map[history.Holding]*tenure{}
+func (s *subnet) collectHoldings() {
+	known := map[history.Holding]*holding{}
 	for _, c := range s.answered {
 		for _, h := range c.Holdings {
 			t := known[h]
 			if t == nil {
-				t = &tenure{Holding: h}
-				known[h], s.tenures = t, append(s.tenures, t)
+				t = &holding{Holding: h}
+				known[h], s.holdings = t, append(s.holdings, t)
 			}
 			heldAt := c.Revision
 			if c.Verb == history.Release {
@@ -106,10 +106,10 @@ func (s *subnet) collectTenures() {
 			}
 		}
 	}
-	slices.SortStableFunc(s.tenures, func(a, b *tenure) int {
+	slices.SortStableFunc(s.holdings, func(a, b *holding) int {
 		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Revision, b.Revision))
 	})
-	for _, t := range s.tenures {
+	for _, t := range s.holdings {
 		s.byAddress[t.Address] = append(s.byAddress[t.Address], t)
 	}
 }
@@ -117,7 +117,7 @@ func (s *subnet) collectTenures() {
 // mayHaveEnded reports whether some release explains that t is over in the
 // state that an answer shows: an answered one at or before that revision, or an
 // open one that had begun and that refers to t.
-func (s *subnet) mayHaveEnded(t *tenure, revision uint64, by time.Duration) bool {
+func (s *subnet) mayHaveEnded(t *holding, revision uint64, by time.Duration) bool {
 	if len(t.releases) > 0 {
 		return t.releases[0].Revision <= revision
 	}
@@ -128,4 +128,4 @@ func (s *subnet) mayHaveEnded(t *tenure, revision uint64, by time.Duration) bool
 }
 
 // source is the operation that best shows that t began.
-func (t *tenure) source() *history.Op { return cmp.Or(t.grant, t.witness) }
+func (t *holding) source() *history.Op { return cmp.Or(t.grant, t.witness) }

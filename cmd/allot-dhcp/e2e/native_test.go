@@ -62,7 +62,7 @@ func TestIntegrationLeasesOutliveEitherServerAndTheLeader(t *testing.T) {
 			g.renew(addresses[g])
 		}
 		s.check(leader.Start())
-		s.await(c.AwaitSettled)
+		s.await(c.AwaitHealthy)
 	}
 
 	if got := c.lookup("10.77.0.20"); addresses[guests[0]] != "10.77.0.20" || got.GetExpireTime() != nil {

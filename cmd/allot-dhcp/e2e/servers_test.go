@@ -52,7 +52,7 @@ func (s *site) cluster(nodes int, subnets ...*allotv1.Subnet) *cluster {
 		}
 		c.endpoints = append(c.endpoints, node.API)
 	}
-	s.await(c.AwaitSettled)
+	s.await(c.AwaitHealthy)
 
 	var err error
 	c.api, err = client.New(client.Config{Endpoints: c.endpoints})

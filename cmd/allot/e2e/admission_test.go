@@ -46,7 +46,7 @@ func TestARemovedNodesCredentialsJoinOnlyOnceAdmitted(t *testing.T) {
 	third.Kill()
 	s.must(third.Wipe())
 	s.start(third)
-	s.settle()
+	s.awaitHealthy()
 
 	s.asAdmin(first, "cluster", "remove", "n3")
 	s.wantStop(third, "it was removed", "allot cluster admit n3")
@@ -90,7 +90,7 @@ func TestANodeWithoutAuthenticationDoesNotServeAClusterThatHasIt(t *testing.T) {
 	}
 	member.Args = nil
 	s.start(s.Nodes()...)
-	s.settle()
+	s.awaitHealthy()
 }
 
 func TestAuthenticationIsTurnedOnNodeByNode(t *testing.T) {

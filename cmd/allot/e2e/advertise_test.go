@@ -59,7 +59,7 @@ func TestANodeIsReachedAtItsAdvertisedAddresses(t *testing.T) {
 	raft, gossip := f.forwardPort(gateway.Raft, hidden.Raft), f.forwardPort(gateway.Gossip, hidden.Gossip)
 	hidden.Args = []string{"--advertise-api", gateway.URL, "--advertise-raft", gateway.Raft, "--advertise-gossip", gateway.Gossip}
 	f.start(hidden)
-	f.settle()
+	f.awaitHealthy()
 
 	member := f.status(first).Members[1]
 	if member.ApiUrl != gateway.URL || member.RaftAddress != gateway.Raft {

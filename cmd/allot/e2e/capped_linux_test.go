@@ -19,11 +19,11 @@ import (
 // capped is three secured nodes with default settings and 1 GiB each, and a quiet tenant.
 type capped struct {
 	*rig.Cluster
-	tb    testing.TB
-	ctx   context.Context
-	stage greedy.Stage
-	quiet *greedy.Tenant
-	calls int
+	tb     testing.TB
+	ctx    context.Context
+	target greedy.Target
+	quiet  *greedy.Tenant
+	calls  int
 }
 
 // capMemory makes the kernel refuse a node more than 1 GiB.
@@ -53,12 +53,12 @@ func newCapped(tb testing.TB, prepare func(*rig.Node)) *capped {
 		c.must(node.Start())
 		c.must(node.AwaitListening(ctx))
 	}
-	c.must(c.AwaitSettled(ctx))
+	c.must(c.AwaitHealthy(ctx))
 	admin, err := c.NewAdmin()
 	c.must(err)
 	tb.Cleanup(admin.Close)
-	c.stage = greedy.Stage{Admin: admin, TLS: c.Access().TLS}
-	c.quiet, err = c.stage.Enrol(ctx, "quiet", nil)
+	c.target = greedy.Target{Admin: admin, TLS: c.Access().TLS}
+	c.quiet, err = c.target.NewTenant(ctx, "quiet", nil)
 	c.must(err)
 	tb.Cleanup(c.quiet.Close)
 	c.must(c.quiet.AddSubnet(ctx, c.leader().URL))
@@ -81,7 +81,7 @@ func (c *capped) leader() *rig.Node {
 // prepare returns an abuse's strike, and the node to aim it at.
 func (c *capped) prepare(ctx context.Context, name string, abuse greedy.Abuse) (greedy.Strike, *rig.Node) {
 	node := c.leader()
-	strike, err := abuse(ctx, c.stage, name, node.URL)
+	strike, err := abuse(ctx, c.target, name, node.URL)
 	c.must(err)
 	return strike, node
 }

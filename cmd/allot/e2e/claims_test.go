@@ -155,6 +155,6 @@ func TestACloudBootsInstancesAcrossALeaderKill(t *testing.T) {
 		t.Errorf("%d instances share %d addresses", instances, len(want))
 	}
 	f.start(leader)
-	f.settle()
+	f.awaitHealthy()
 	f.wantEverywhere(want)
 }

@@ -43,9 +43,9 @@ func recordFixtures(t *testing.T, dir string) {
 	}
 	// A member that stayed would have every later test call on its address.
 	f.cli(node, "cluster", "remove", other.Name)
-	other.Excuse(func(string) bool { return true })
+	other.AllowExit(func(string) bool { return true })
 	other.Kill()
-	f.SetAside(other, true)
+	f.SetExcluded(other, true)
 
 	answers := map[string]any{}
 	for i, c := range calls {

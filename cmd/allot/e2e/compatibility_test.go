@@ -71,7 +71,7 @@ func (r released) wantKept(what string, got, want any, ignored ...string) {
 func (r released) serveAsBefore(node *rig.Node) {
 	r.t.Helper()
 	r.start(node)
-	r.settle()
+	r.awaitHealthy()
 	for _, member := range r.grow([]*rig.Node{node}, 1) {
 		for call, got := range r.answers(member, r.calls) {
 			r.wantKept(member.Name+": "+call, got, r.said[call])
@@ -112,7 +112,7 @@ func (r released) restoreBackup(node *rig.Node) {
 
 func (r released) repeatCalls(node *rig.Node) {
 	r.start(node)
-	r.settle()
+	r.awaitHealthy()
 	driver := startDriver(r.t)
 	for _, c := range r.calls {
 		r.wantKept(c.String(), r.send(node, c, driver), r.said[c.String()], "createTime", "expireTime", "endTime", "urls", "secret")
@@ -122,7 +122,7 @@ func (r released) repeatCalls(node *rig.Node) {
 // prepare starts a blank node, and makes those of the release's calls that are named.
 func (r released) prepare(node *rig.Node, names ...string) {
 	r.start(node)
-	r.settle()
+	r.awaitHealthy()
 	driver := startDriver(r.t)
 	for _, c := range r.calls {
 		if slices.Contains(names, c.name()) {

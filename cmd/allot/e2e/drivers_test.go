@@ -63,7 +63,7 @@ func (wire *tripwire) killInMidCall(f *fixture) {
 	}
 	f.leader()
 	f.start(leader)
-	f.settle()
+	f.awaitHealthy()
 }
 
 func TestTwoClustersSurviveLeaderKillsInMidCall(t *testing.T) {
@@ -141,7 +141,7 @@ func TestTwoClustersSurviveLeaderKillsInMidCall(t *testing.T) {
 		t.Errorf("with the driver down, its subnet gave %v", err)
 	}
 	global.start(global.Nodes()...)
-	global.settle()
+	global.awaitHealthy()
 }
 
 // grant is an address, or a subnet that was carved.

@@ -26,12 +26,12 @@ func TestKillsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	leader.Kill()
 	load.awaitProgress()
 	f.start(leader)
-	f.settle()
+	f.awaitHealthy()
 	load.awaitProgress()
 
 	kill(f.Nodes()...)
 	f.start(f.Nodes()...)
-	f.settle()
+	f.awaitHealthy()
 	load.awaitProgress()
 
 	f.wantEverywhere(load.finish())
@@ -53,7 +53,7 @@ func TestSIGTERMHandsOverWithNoFailedCall(t *testing.T) {
 		}
 		load.awaitProgress()
 		f.start(leader)
-		f.settle()
+		f.awaitHealthy()
 	}
 
 	f.wantEverywhere(load.finish())

@@ -34,7 +34,7 @@ type fixture struct {
 	binary string
 }
 
-// newFixture returns a settled cluster of size nodes, which all get args.
+// newFixture returns a healthy cluster of size nodes, which all get args.
 func newFixture(t *testing.T, size int, args ...string) *fixture {
 	t.Helper()
 	path, err := binary()
@@ -93,9 +93,9 @@ func (f *fixture) start(nodes ...*rig.Node) {
 	}
 }
 
-func (f *fixture) settle() {
+func (f *fixture) awaitHealthy() {
 	f.t.Helper()
-	f.must(f.AwaitSettled(f.ctx))
+	f.must(f.AwaitHealthy(f.ctx))
 }
 
 func kill(nodes ...*rig.Node) {

@@ -34,7 +34,7 @@ const (
 
 // The test is not parallel, since it takes all the processors.
 func TestAFloodIsRefusedAndHarmsNobodyElse(t *testing.T) {
-	s := newSiege(t)
+	s := newFloodSite(t)
 	term := s.status(s.leader()).Term
 
 	stalled := s.stallHeaders()
@@ -81,7 +81,7 @@ func TestAFloodIsRefusedAndHarmsNobodyElse(t *testing.T) {
 }
 
 // stallHeaders opens too many connections, and never finishes the headers on those that it gets.
-func (s *siege) stallHeaders() (open []net.Conn) {
+func (s *floodSite) stallHeaders() (open []net.Conn) {
 	deadline, _ := s.ctx.Deadline()
 	for _, node := range s.Nodes() {
 		var dialled []*tls.Conn
@@ -106,7 +106,7 @@ func (s *siege) stallHeaders() (open []net.Conn) {
 }
 
 // floodStreams opens too many watches, and reads no more than their first message.
-func (s *siege) floodStreams(ctx context.Context) {
+func (s *floodSite) floodStreams(ctx context.Context) {
 	for _, node := range s.Nodes() {
 		var got outcomes
 		for range excess * limitStreams {
@@ -118,7 +118,7 @@ func (s *siege) floodStreams(ctx context.Context) {
 
 // stallBodies starts too many calls that announce a body and send none. The neighbour calls
 // while the nodes wait for those that they let in.
-func (s *siege) stallBodies(size int64, admitted int) {
+func (s *floodSite) stallBodies(size int64, admitted int) {
 	const sent = excess * limitCalls
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
@@ -147,7 +147,7 @@ func (s *siege) stallBodies(size int64, admitted int) {
 }
 
 // sendOversized sends bodies of ten times the limit, and one of 1 MiB that inflates to 1 GiB.
-func (s *siege) sendOversized() {
+func (s *floodSite) sendOversized() {
 	var member bytes.Buffer
 	packer := gzip.NewWriter(&member)
 	_, err := io.WriteString(packer, strings.Repeat(" ", 1<<20))
@@ -189,7 +189,7 @@ func (s *siege) sendOversized() {
 
 // floodRate reads and writes without pause. It goes on until the neighbour has been served, and each
 // node has refused ten seconds' worth of calls and served more than one second's.
-func (s *siege) floodRate() {
+func (s *floodSite) floodRate() {
 	const callers = 100
 	began, got := time.Now(), make([]outcomes, len(s.Nodes()))
 	var calls sync.WaitGroup
@@ -237,7 +237,7 @@ func (s *siege) floodRate() {
 
 // awaitRoom waits until every node has let go of the flooder's bodies. Only then does the
 // largest body fit, which is blank and so refused for its missing owner.
-func (s *siege) awaitRoom() {
+func (s *floodSite) awaitRoom() {
 	blank := bytes.Repeat([]byte(" "), 4<<20)
 	for _, node := range s.Nodes() {
 		s.must(rig.Await(s.ctx, func(ctx context.Context) error {

@@ -32,7 +32,7 @@ var abuses = []struct {
 	{name: "renew-batches", Abuse: greedy.RenewBatches, outcome: "OVERLOADED", times: 3000},
 	{name: "idle-renewals", Abuse: greedy.IdleRenewals, times: 100},
 	{name: "refused-batches", Abuse: greedy.RefusedBatches, outcome: "QUOTA_EXCEEDED", times: 480 * 20},
-	{name: "long-rests", Abuse: greedy.LongRests, outcome: "QUOTA_EXCEEDED", times: 252},
+	{name: "long-cooldowns", Abuse: greedy.LongCooldowns, outcome: "QUOTA_EXCEEDED", times: 252},
 	{name: "large-subnets", Abuse: greedy.LargeSubnets, outcome: "STATE_FULL", times: 1},
 	{name: "policy-edits", Abuse: greedy.PolicyEdits(120), times: 2},
 	{name: "wide-policy-edits", Abuse: greedy.PolicyEdits(64), outcome: "TOO_MANY", times: 2},
@@ -95,12 +95,12 @@ func TestIntegrationNoAbuseTakesCappedNodesDownOrCrowdsOthersOut(t *testing.T) {
 	}
 }
 
-func TestIntegrationAnAdminEndsATenantsRestsInOneCall(t *testing.T) {
+func TestIntegrationAnAdminEndsATenantsCooldownsInOneCall(t *testing.T) {
 	c := newCapped(t, nil)
-	strike, node := c.prepare(c.ctx, "greedy", greedy.LongRests)
+	strike, node := c.prepare(c.ctx, "greedy", greedy.LongCooldowns)
 	for range 2 {
 		c.strikeUntil(strike, node, "QUOTA_EXCEEDED", 1)
-		if ended, err := c.stage.Admin.EndCooling(c.ctx, &allotv1.EndCoolingRequest{Name: "greedy"}); ended.GetEnded() != 1 {
+		if ended, err := c.target.Admin.EndCooling(c.ctx, &allotv1.EndCoolingRequest{Name: "greedy"}); ended.GetEnded() != 1 {
 			t.Fatalf("got %v, %v", ended, err)
 		}
 	}
@@ -158,8 +158,8 @@ func TestIntegrationADataDirectoryThatKilledTheFirstReleaseOpensUnderTheSameCap(
 	runInstead(node, old)
 	node.Wrap = slices.Concat(limited, node.Wrap)
 	f.start(node)
-	f.settle()
-	strike, err := greedy.RenewBatches(f.ctx, greedy.Stage{Admin: f.client(node)}, "greedy", node.URL)
+	f.awaitHealthy()
+	strike, err := greedy.RenewBatches(f.ctx, greedy.Target{Admin: f.client(node)}, "greedy", node.URL)
 	f.must(err)
 	if _, err := strike(f.ctx, node.URL); err == nil || node.Wait(f.ctx) == nil {
 		t.Fatalf("release 1.0 outlived the batch: %v", err)
@@ -168,7 +168,7 @@ func TestIntegrationADataDirectoryThatKilledTheFirstReleaseOpensUnderTheSameCap(
 
 	node.Wrap = limited
 	f.start(node)
-	f.settle()
+	f.awaitHealthy()
 	tenant, err := f.client(node).GetTenant(f.ctx, &allotv1.GetTenantRequest{Name: "greedy", Consistency: linearizable})
 	if got := tenant.GetTenant().GetAddresses(); got != 480 {
 		t.Errorf("it holds %d addresses: %v", got, err)

@@ -47,7 +47,7 @@ func (f *fixture) startKeystone() *realKeystone {
 		f.t.Fatal("keystone-manage is not on PATH: it is in Debian's python3-keystone package")
 	}
 	spare := f.add() // only for its reserved port
-	f.SetAside(spare, true)
+	f.SetExcluded(spare, true)
 	c := &realKeystone{f: f, dir: f.t.TempDir(), address: spare.API}
 	config := filepath.Join(c.dir, "keystone.conf")
 	f.must(os.WriteFile(config, fmt.Appendf(nil, keystoneConfig, c.dir), 0o600))

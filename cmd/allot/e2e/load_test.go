@@ -4,22 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"testing"
+	"time"
 
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-const (
-	callers        = 64
-	callsPerCaller = 20000
-)
+const callsPerCaller = 20000
 
-// load is callers that allocate without pause, each for ever new owners.
+// load is callers that allocate, each for ever new owners.
 type load struct {
 	f        *fixture
+	size     int // how many callers
 	callers  sync.WaitGroup
 	stopping atomic.Bool
 
@@ -39,9 +40,13 @@ func (f *fixture) startLoad() *load {
 }
 
 func (f *fixture) startLoadVia(clientOf func(caller int) *client.Client) *load {
-	l := &load{f: f, acked: holders{}, answered: map[string]int{}}
+	l := &load{f: f, size: 64, acked: holders{}, answered: map[string]int{}}
 	f.t.Cleanup(l.stop)
-	for caller := range callers {
+	var pause time.Duration
+	if testing.Short() { // The race detector needs calls that overlap, and gains nothing from their number.
+		l.size, pause = 9, 20*time.Millisecond
+	}
+	for caller := range l.size {
 		via := clientOf(caller)
 		l.callers.Go(func() {
 			for call := 0; call < callsPerCaller && !l.stopping.Load(); call++ {
@@ -51,6 +56,7 @@ func (f *fixture) startLoadVia(clientOf func(caller int) *client.Client) *load {
 					l.faults = append(l.faults, err)
 					return
 				}
+				time.Sleep(rand.N(pause + 1))
 			}
 		})
 	}
@@ -81,7 +87,7 @@ func (l *load) allocate(via *client.Client, owner string) error {
 func (l *load) awaitProgress() {
 	l.f.t.Helper()
 	l.mu.Lock()
-	goal := len(l.acked) + 4*callers
+	goal := len(l.acked) + 4*l.size
 	l.mu.Unlock()
 	l.await(func() error {
 		if len(l.acked) < goal {

@@ -43,7 +43,7 @@ func TestBlankNodeCatchesUpFromASnapshot(t *testing.T) {
 	blank := f.add()
 	blank.Args = []string{"--snapshot-threshold", "1000000"}
 	f.start(blank)
-	f.settle()
+	f.awaitHealthy()
 	if len(f.snapshots(blank)) == 0 {
 		t.Error("the blank node was sent no snapshot")
 	}
@@ -90,7 +90,7 @@ func TestBlankNodesWaitForOneInit(t *testing.T) {
 	if output, err := f.run(f.binary, "--server", nodes[1].URL, "cluster", "init"); err != nil {
 		t.Fatalf("cluster init: %v\n%s", err, output)
 	}
-	f.settle()
+	f.awaitHealthy()
 	id := f.status(nodes[1]).Header.ClusterId
 	for _, node := range nodes {
 		output, err := f.run(f.binary, "--server", node.URL, "cluster", "init")
@@ -140,7 +140,7 @@ func TestWipedFounderReplacesItsOldSelf(t *testing.T) {
 		}
 		return nil
 	}))
-	f.settle()
+	f.awaitHealthy()
 
 	// Without the witness, a write needs the new self's vote.
 	witness.Kill()
@@ -156,7 +156,7 @@ func TestReplicaTakesCallsButDoesNotVote(t *testing.T) {
 	replica := f.add()
 	replica.Args = []string{"--replica", "--region", "far"}
 	f.start(replica)
-	f.settle()
+	f.awaitHealthy()
 	if member := f.status(replica).Members[1]; member.Voter || member.Region != "far" || member.ApiUrl != replica.URL {
 		t.Errorf("the replica is listed as %v", member)
 	}

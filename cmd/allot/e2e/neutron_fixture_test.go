@@ -93,7 +93,7 @@ func newNeutron(t *testing.T) *realNeutron {
 	t.Cleanup(cancel)
 	n.ctx = ctx
 	spare := n.add() // only for its reserved ports
-	n.SetAside(spare, true)
+	n.SetExcluded(spare, true)
 	n.address, n.database = spare.API, spare.Raft
 
 	n.must(os.Mkdir(n.file("db"), 0o700))

@@ -148,7 +148,7 @@ func neutronConcurrency(n *realNeutron) {
 	}
 	callers.Wait()
 	n.start(leader)
-	n.settle()
+	n.awaitHealthy()
 }
 
 func neutronFailures(n *realNeutron) {
@@ -236,6 +236,6 @@ func neutronOutage(n *realNeutron) {
 	kill(n.Nodes()...)
 	n.refuse(http.StatusServiceUnavailable, "IpamUnavailable", "port", `"network_id": %q`, network)
 	n.start(n.Nodes()...)
-	n.settle()
+	n.awaitHealthy()
 	n.create("port", `"network_id": %q`, network)
 }

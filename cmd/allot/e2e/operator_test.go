@@ -36,7 +36,7 @@ func (f *fixture) refused(args ...string) string {
 	return output
 }
 
-// awaitVoters is settle for a cluster that only some of the nodes belong to: it waits
+// awaitVoters is awaitHealthy for a cluster that only some of the nodes belong to: it waits
 // until each of them sees exactly them, as healthy voters.
 func (f *fixture) awaitVoters(nodes ...*rig.Node) {
 	f.t.Helper()

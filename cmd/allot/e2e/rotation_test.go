@@ -116,7 +116,7 @@ func TestTheGossipKeyAndTheAdminTokenAreReplaced(t *testing.T) {
 			s.put(node, "gossip.key", keys)
 			s.must(node.Stop(s.ctx))
 			s.start(node)
-			s.settle() // which takes gossip's word that every member is alive
+			s.awaitHealthy() // which takes gossip's word that every member is alive
 		}
 	}
 

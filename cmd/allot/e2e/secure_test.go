@@ -46,7 +46,7 @@ func newSecured(t *testing.T, size int) *secured {
 	}
 	s.wantText(s.refused("--server", first.URL, "--ca-file", s.path("ca.pem"), "cluster", "init"), "CREDENTIAL_REQUIRED")
 	s.cli(first, "--ca-file", s.path("ca.pem"), "--token-file", s.path("admin.token"), "cluster", "init")
-	s.settle()
+	s.awaitHealthy()
 	s.cli(first, "--ca-file", s.path("ca.pem"), "--token-file", s.path("admin.token"), "subnet", "create", subnet, "10.0.0.0/8")
 	return s
 }
@@ -156,7 +156,7 @@ func (s *secured) startOutsider(args ...string) *rig.Node {
 	s.t.Helper()
 	node := s.add()
 	node.Args = args
-	s.SetAside(node, true)
+	s.SetExcluded(node, true)
 	s.start(node)
 	return node
 }

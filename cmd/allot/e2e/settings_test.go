@@ -20,7 +20,7 @@ func TestConfigFileYieldsToVariablesAndFlags(t *testing.T) {
 	node := f.add()
 	node.Wrap = []string{"env", "ALLOT_CONFIG=" + config, "ALLOT_NAME=variable", "ALLOT_REGION=variable"}
 	f.start(node)
-	f.settle()
+	f.awaitHealthy()
 	if member := f.status(node).Members[0]; member.Name != node.Name || member.Region != "variable" {
 		t.Errorf("got %v, want the flag's name and the variable's region", member)
 	}
@@ -72,7 +72,7 @@ func TestScheduledBackupsOutliveTheirCluster(t *testing.T) {
 		t.Fatal(output, err)
 	}
 	f.start(node)
-	f.settle()
+	f.awaitHealthy()
 	f.wantEverywhere(holders{address: "a"})
 	f.awaitMetrics(node, "allot_allocation_paused 1", "allot_backup_failures_total 0")
 	awaitTurnover()

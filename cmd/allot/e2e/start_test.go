@@ -62,7 +62,7 @@ func TestLockedDataDirectoryIsRefusedUnchanged(t *testing.T) {
 	f.must(first.Pause()) // It keeps the lock and writes nothing more.
 
 	second.Args = []string{"--data-dir", first.DataDir}
-	f.wantFailedStart(second, rig.ExitPassing, first.DataDir, first.DataDir, "locked")
+	f.wantFailedStart(second, rig.ExitTransient, first.DataDir, first.DataDir, "locked")
 
 	f.must(first.Resume())
 	f.allocate(f.client(first), ask("a"))
@@ -76,7 +76,7 @@ func TestPortInUseIsNamedAndCreatesNothing(t *testing.T) {
 		taken, err := net.Listen("tcp", address)
 		f.must(err)
 		node.Args = []string{"--data-dir", filepath.Join(t.TempDir(), "new")}
-		f.wantFailedStart(node, rig.ExitPassing, filepath.Dir(node.Args[1]), address, "in use")
+		f.wantFailedStart(node, rig.ExitTransient, filepath.Dir(node.Args[1]), address, "in use")
 		f.must(taken.Close())
 	}
 }
@@ -91,7 +91,7 @@ func TestFailedDiskWriteStopsTheNodeAndLosesNothing(t *testing.T) {
 	// Writes past the first 256 KiB of a file fail, as on a full disk.
 	node.Wrap = []string{"sh", "-c", `ulimit -f 512 && exec "$@"`, "sh"}
 	f.start(node)
-	f.settle()
+	f.awaitHealthy()
 	request := ask("")
 	request.Labels = map[string]string{"padding": strings.Repeat("x", 200)}
 	acked := holders{}
@@ -103,7 +103,7 @@ func TestFailedDiskWriteStopsTheNodeAndLosesNothing(t *testing.T) {
 		}
 		acked[response.Allocations[0].Address] = request.Owner
 	}
-	f.wantExit(node, rig.ExitPassing, node.DataDir, "file too large")
+	f.wantExit(node, rig.ExitTransient, node.DataDir, "file too large")
 	if len(acked) == 0 {
 		t.Fatal("no write fitted on the disk")
 	}

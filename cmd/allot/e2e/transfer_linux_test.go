@@ -66,7 +66,7 @@ func newWeighedNode(b *testing.B) *weighedNode {
 	pidFile := filepath.Join(dir, "pid")
 	node.Wrap = []string{"sh", "-c", `echo $$ > "$0" && exec "$@"`, pidFile}
 	n.must(node.Start())
-	n.must(cluster.AwaitSettled(b.Context()))
+	n.must(cluster.AwaitHealthy(b.Context()))
 	pid, err := os.ReadFile(pidFile)
 	n.must(err)
 	n.url, n.proc = node.URL, "/proc/"+strings.TrimSpace(string(pid))

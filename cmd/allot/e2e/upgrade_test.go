@@ -67,7 +67,7 @@ func (u *upgrade) restart(node *rig.Node, program string) {
 	u.load.awaitProgress()
 	runInstead(node, program)
 	u.start(node)
-	u.settle()
+	u.awaitHealthy()
 	u.load.awaitProgress()
 }
 
@@ -127,7 +127,7 @@ func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
 		f.start(node)
 		f.must(node.AwaitListening(f.ctx))
 	}
-	f.settle()
+	f.awaitHealthy()
 	f.createSubnet("10.0.0.0/8", "")
 	u, nodes := &upgrade{fixture: f, load: f.startLoad()}, f.Nodes()
 	u.load.awaitAllNodes()
@@ -162,10 +162,10 @@ func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
 	for _, node := range nodes {
 		f.must(node.Stop(f.ctx))
 		runInstead(node, old)
-		f.wantFailedStart(node, rig.ExitPassing, node.DataDir, node.DataDir, "written by a newer version of allot (format 2; this one reads format 1)")
+		f.wantFailedStart(node, rig.ExitTransient, node.DataDir, node.DataDir, "written by a newer version of allot (format 2; this one reads format 1)")
 		runInstead(node, f.binary)
 		f.start(node)
-		f.settle()
+		f.awaitHealthy()
 	}
 	f.wantEverywhere(acknowledged)
 }

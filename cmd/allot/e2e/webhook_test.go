@@ -119,7 +119,7 @@ func TestAPositionFromBeforeARestartsSnapshotIsTooOld(t *testing.T) {
 	}))
 	node.Kill()
 	f.start(node)
-	f.settle()
+	f.awaitHealthy()
 
 	output, err := f.run(f.binary, append(watch, "2")...)
 	if err == nil {

@@ -182,7 +182,7 @@ func (a *Allot) Restart(ctx context.Context, flags ...string) error {
 	if err := a.leader.Start(); err != nil {
 		return err
 	}
-	return a.cluster.AwaitSettled(ctx)
+	return a.cluster.AwaitHealthy(ctx)
 }
 
 // Processes is part of [System].

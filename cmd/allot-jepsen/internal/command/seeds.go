@@ -102,7 +102,7 @@ func (o *options) runOnce(cmd *cobra.Command, name string, bed faults.Config, sc
 	bed.Dir, bed.Nodes, bed.Privileged = filepath.Join(dir, "nodes"), o.nodes, o.privileged
 	progress := newProgress(name)
 	run, err := jepsen.Run(cmd.Context(), jepsen.Config{
-		Bed:      bed,
+		Testbed:  bed,
 		Schedule: schedule, Callers: o.callers, Greedy: o.greedy, Progress: progress.show,
 	})
 	progress.clear()

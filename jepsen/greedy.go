@@ -18,14 +18,14 @@ import (
 
 const (
 	// The abuses are shrunk and paced, so that the checked traffic keeps most of the machine.
-	greedShrink = 16
-	greedPause  = 500 * time.Millisecond
-	// adminPatience outlasts any fault.
-	adminPatience = time.Minute
+	abuseShrink = 16
+	abusePause  = 500 * time.Millisecond
+	// adminTimeout outlasts any fault.
+	adminTimeout = time.Minute
 )
 
-// greed is tenants that abuse the cluster beside the checked traffic, and an admin who must get through.
-type greed struct {
+// greedyTenants is tenants that abuse the cluster beside the checked traffic, and an admin who must get through.
+type greedyTenants struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	admin   *client.Client
@@ -34,22 +34,22 @@ type greed struct {
 	adminErrors                   []string
 }
 
-func startGreed(ctx context.Context, bed *faults.Bed) (*greed, error) {
+func startGreedyTenants(ctx context.Context, bed *faults.Testbed) (*greedyTenants, error) {
 	admin, err := bed.Cluster().NewAdmin()
 	if err != nil {
 		return nil, err
 	}
-	g, stage := &greed{admin: admin}, greedy.Stage{Admin: admin, TLS: bed.Cluster().Access().TLS, Shrink: greedShrink}
+	g, target := &greedyTenants{admin: admin}, greedy.Target{Admin: admin, TLS: bed.Cluster().Access().TLS, Shrink: abuseShrink}
 	ctx, g.stop = context.WithCancel(ctx)
 	leader, err := bed.Cluster().AwaitLeader(ctx)
 	var strikes []greedy.Strike
 	for i, abuse := range []greedy.Abuse{
-		greedy.RenewBatches, greedy.IdleRenewals, greedy.RefusedBatches, greedy.LongRests, greedy.LargeOwners,
+		greedy.RenewBatches, greedy.IdleRenewals, greedy.RefusedBatches, greedy.LongCooldowns, greedy.LargeOwners,
 		greedy.IdleWatchers(1, 3000), greedy.ClaimWaits(1, 3000),
 	} {
 		if err == nil {
 			var strike greedy.Strike
-			strike, err = abuse(ctx, stage, fmt.Sprint("greedy", i), leader.URL)
+			strike, err = abuse(ctx, target, fmt.Sprint("greedy", i), leader.URL)
 			strikes = append(strikes, strike)
 		}
 	}
@@ -62,8 +62,8 @@ func startGreed(ctx context.Context, bed *faults.Bed) (*greed, error) {
 	return g, nil
 }
 
-func (g *greed) strike(ctx context.Context, bed *faults.Bed, strikes []greedy.Strike) {
-	for i := 0; wait.Sleep(ctx, greedPause); i++ {
+func (g *greedyTenants) strike(ctx context.Context, bed *faults.Testbed, strikes []greedy.Strike) {
+	for i := 0; wait.Sleep(ctx, abusePause); i++ {
 		nodes := bed.Cluster().Nodes()
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		outcomes, err := strikes[i%len(strikes)](attempt, nodes[i%len(nodes)].URL)
@@ -75,8 +75,8 @@ func (g *greed) strike(ctx context.Context, bed *faults.Bed, strikes []greedy.St
 }
 
 // administer repeats a call that a fault stops. One that is refused for want of room, or never gets through, fails the run.
-func (g *greed) administer(ctx context.Context) {
-	for last := time.Now(); wait.Sleep(ctx, greedPause); {
+func (g *greedyTenants) administer(ctx context.Context) {
+	for last := time.Now(); wait.Sleep(ctx, abusePause); {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		_, err := g.admin.Status(attempt, &allotv1.StatusRequest{})
 		if err == nil { // This changes nothing, but passes through the log.
@@ -85,13 +85,13 @@ func (g *greed) administer(ctx context.Context) {
 		switch cancel(); {
 		case err == nil:
 			g.adminCalls, last = g.adminCalls+1, time.Now()
-		case connect.CodeOf(err) == connect.CodeResourceExhausted || time.Since(last) > adminPatience:
+		case connect.CodeOf(err) == connect.CodeResourceExhausted || time.Since(last) > adminTimeout:
 			g.adminErrors, last = append(g.adminErrors, err.Error()), time.Now()
 		}
 	}
 }
 
-func (g *greed) finish() validation.Check {
+func (g *greedyTenants) finish() validation.Check {
 	g.stop()
 	g.running.Wait()
 	g.admin.Close()

@@ -27,17 +27,17 @@ import (
 // Connections are shared out by address, and on Linux all of these are loopback.
 const adminIP, flooderIP, stallerIP, neighbourIP = "127.0.0.1", "127.0.0.2", "127.0.0.3", "127.0.0.4"
 
-// siege is three secured nodes with small limits, and two tenants with a subnet each.
-type siege struct {
+// floodSite is three secured nodes with small limits, and two tenants with a subnet each.
+type floodSite struct {
 	*fixture
 	tls                *tls.Config
 	flooder, neighbour *party
 	owners             int
 }
 
-func newSiege(t *testing.T) *siege {
+func newFloodSite(t *testing.T) *floodSite {
 	// With the wan timing, it takes more than other programs' load to cause an election.
-	s := &siege{fixture: newFixture(t, 0, "--timing", "wan",
+	s := &floodSite{fixture: newFixture(t, 0, "--timing", "wan",
 		"--limit-tenant-rate", strconv.Itoa(limitRate), "--limit-calls", strconv.Itoa(limitCalls),
 		"--limit-streams", strconv.Itoa(limitStreams), "--limit-connections", strconv.Itoa(limitConnections),
 		"--limit-memory", strconv.Itoa(limitMiB))}
@@ -45,7 +45,7 @@ func newSiege(t *testing.T) *siege {
 	s.tls = &tls.Config{RootCAs: s.Access().TLS.RootCAs, ServerName: "localhost"}
 	admin := s.party(adminIP, s.Access().Token)
 	s.must(s.Grow(s.ctx, 3))
-	enrol := func(tenant, ip string) *party {
+	newTenant := func(tenant, ip string) *party {
 		made, err := allotv1connect.NewAuthServiceClient(admin, s.leader().URL).CreateToken(s.ctx,
 			&allotv1.CreateTokenRequest{Tenant: tenant, Name: "app", Role: allotv1.Role_ROLE_ALLOCATOR})
 		s.must(err)
@@ -53,14 +53,14 @@ func newSiege(t *testing.T) *siege {
 		s.must(err)
 		return s.party(ip, made.Secret)
 	}
-	s.flooder, s.neighbour = enrol("flooder", flooderIP), enrol("neighbour", neighbourIP)
+	s.flooder, s.neighbour = newTenant("flooder", flooderIP), newTenant("neighbour", neighbourIP)
 	// This leaves a connection to each node, so that the flood's calls do not race to dial.
 	s.serve(s.flooder)
 	return s
 }
 
 // peakMiB is the most that a node has ever had resident.
-func (s *siege) peakMiB(node *rig.Node) int {
+func (s *floodSite) peakMiB(node *rig.Node) int {
 	_, line, _ := strings.Cut(s.textOf(fmt.Sprintf("/proc/%d/status", node.PID())), "VmHWM:")
 	var kibibytes int
 	_, err := fmt.Sscan(line, &kibibytes)
@@ -69,7 +69,7 @@ func (s *siege) peakMiB(node *rig.Node) int {
 }
 
 // serve has a party write and list on every node, over a new connection and with no retry.
-func (s *siege) serve(p *party) {
+func (s *floodSite) serve(p *party) {
 	s.t.Helper()
 	p.transport.CloseIdleConnections()
 	for _, node := range s.Nodes() {
@@ -94,7 +94,7 @@ func dialerAt(ip string) *net.Dialer {
 	return &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(ip)}}
 }
 
-func (s *siege) party(ip, token string) *party {
+func (s *floodSite) party(ip, token string) *party {
 	transport := &http.Transport{DialContext: dialerAt(ip).DialContext, TLSClientConfig: s.tls.Clone(), ForceAttemptHTTP2: true}
 	s.t.Cleanup(transport.CloseIdleConnections)
 	return &party{transport: transport, token: token}

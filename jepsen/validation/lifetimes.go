@@ -7,17 +7,17 @@ import (
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
-// checkStays is the part that the checks of all pools share. An entry begins by a
+// checkLifetimes is the part that the checks of all pools share. An entry begins by a
 // request, is in every listing until a request ends it and in none after, and shares
 // its address with no entry of another owner.
-func (p *pool) checkStays(c *Check) {
+func (p *pool) checkLifetimes(c *Check) {
 	p.checkAskedFor(c)
-	for _, s := range p.stays {
+	for _, s := range p.lifetimes {
 		p.checkLasts(c, s)
 		checkEnd(c, s)
 	}
-	for _, stays := range p.byAddress {
-		checkApart(c, stays)
+	for _, lifetimes := range p.byAddress {
+		checkApart(c, lifetimes)
 	}
 	if p.least > 0 && !slices.ContainsFunc(p.holds, func(l poolCall) bool { return l.End == never }) {
 		c.cannotTell("the history has no final listing of the pool")
@@ -25,9 +25,9 @@ func (p *pool) checkStays(c *Check) {
 }
 
 func (p *pool) checkAskedFor(c *Check) {
-	// A stake with no address stands for a request for any.
-	asked := map[history.Stake]time.Duration{}
-	ask := func(w poolCall, s history.Stake) {
+	// An assignment with no address stands for a request for any.
+	asked := map[history.Assignment]time.Duration{}
+	ask := func(w poolCall, s history.Assignment) {
 		if _, before := asked[s]; !before {
 			asked[s] = w.Start
 		}
@@ -38,23 +38,23 @@ func (p *pool) checkAskedFor(c *Check) {
 		}
 		// An import that reports a problem may have written rows in an earlier attempt.
 		for _, row := range w.Rows {
-			ask(w, row.Stake)
+			ask(w, row.Assignment)
 		}
-		if w.Verb != history.Hold && w.Verb != history.Pin {
+		if w.Verb != history.Hold && w.Verb != history.Reserve {
 			continue
 		}
-		wanted := history.Stake{Address: w.Address, Owner: w.Owner, Pin: w.Verb == history.Pin}
+		wanted := history.Assignment{Address: w.Address, Owner: w.Owner, Reserved: w.Verb == history.Reserve}
 		if w.Outcome == history.Unknown {
 			ask(w, wanted)
 		} else if len(w.Entries) == 1 && w.Entries[0].Owner == w.Owner && (!w.Address.IsValid() || w.Entries[0].Address == w.Address) {
-			ask(w, w.Entries[0].Stake)
+			ask(w, w.Entries[0].Assignment)
 		} else {
 			c.violate("a success does not show what was asked for: %s", w)
 		}
 	}
-	for _, s := range p.stays {
-		if !s.Address.IsValid() || !slices.ContainsFunc([]history.Stake{s.Stake, {Owner: s.Owner, Pin: s.Pin}}, func(stake history.Stake) bool {
-			at, ok := asked[stake]
+	for _, s := range p.lifetimes {
+		if !s.Address.IsValid() || !slices.ContainsFunc([]history.Assignment{s.Assignment, {Owner: s.Owner, Reserved: s.Reserved}}, func(assignment history.Assignment) bool {
+			at, ok := asked[assignment]
 			return ok && at <= s.first.End
 		}) {
 			c.violate("%s has no request behind it: %s", s.Entry, s.first)
@@ -62,7 +62,7 @@ func (p *pool) checkAskedFor(c *Check) {
 	}
 }
 
-func (p *pool) checkLasts(c *Check, s *stay) {
+func (p *pool) checkLasts(c *Check, s *lifetime) {
 	gone := p.goneBy(s)
 	if gone.Op == nil {
 		return
@@ -74,7 +74,7 @@ func (p *pool) checkLasts(c *Check, s *stay) {
 	}
 }
 
-func checkEnd(c *Check, s *stay) {
+func checkEnd(c *Check, s *lifetime) {
 	if len(s.ends) == 0 {
 		return
 	}
@@ -90,16 +90,16 @@ func checkEnd(c *Check, s *stay) {
 	}
 }
 
-// checkApart takes the stays of one address. Only an owner's own allocation and
+// checkApart takes the lifetimes of one address. Only an owner's own allocation and
 // reservation may overlap.
-func checkApart(c *Check, stays []*stay) {
-	latest := map[bool]*stay{}
-	for _, s := range stays {
-		for _, before := range []*stay{latest[false], latest[true]} {
-			if before != nil && (before.Pin == s.Pin || before.Owner != s.Owner) && before.surelyAt(s.Revision, s.first.End) {
+func checkApart(c *Check, lifetimes []*lifetime) {
+	latest := map[bool]*lifetime{}
+	for _, s := range lifetimes {
+		for _, before := range []*lifetime{latest[false], latest[true]} {
+			if before != nil && (before.Reserved == s.Reserved || before.Owner != s.Owner) && before.surelyAt(s.Revision, s.first.End) {
 				c.violate("%s began while %s lasted: %s; then %s", s.Entry, before.Entry, before.first, s.first)
 			}
 		}
-		latest[s.Pin] = s
+		latest[s.Reserved] = s
 	}
 }

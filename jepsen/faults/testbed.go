@@ -1,7 +1,7 @@
 // Package faults breaks a cluster of real allot processes on a seeded schedule,
 // and measures that each fault took hold.
 //
-// A [Bed] is the cluster and the means to hurt it. Without root it has signals,
+// A [Testbed] is the cluster and the means to hurt it. Without root it has signals,
 // the nodes' files, and the switch that a binary built with [BuildTag] contains.
 // After [Isolate], each node also has a network namespace and a disk of its own.
 // Either way the nodes' URLs stay the same, and no fault cuts them off.
@@ -9,9 +9,9 @@
 // A kind of fault is one function and one row in catalog.go. Where to look:
 //
 //	the schedule   catalog.go, plan.go, run.go, round.go, terms.go
-//	the evidence   watch.go, trail.go
+//	the evidence   watch.go, applylog.go
 //	the faults     process.go, network.go, clock.go, syncs.go, storm.go, storage.go, damage.go, membership.go
-//	the means      switch.go, hosts.go, disk.go, orders.go, isolate_linux.go
+//	the means      switch.go, hosts.go, disk.go, admin.go, isolate_linux.go
 package faults
 
 import (
@@ -28,11 +28,11 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// BuildTag compiles the fault switch into allot. A bed needs such a binary.
+// BuildTag compiles the fault switch into allot. A testbed needs such a binary.
 const BuildTag = "faults"
 
 const (
-	settleTimeout = time.Minute
+	recoveryTimeout = time.Minute
 	// Both are small, so that a few seconds of traffic compact the log.
 	snapshotThreshold = 16
 	trailingLogs      = 32
@@ -40,49 +40,49 @@ const (
 	longTrailingLogs = 1 << 14
 )
 
-// Config describes a bed.
+// Config describes a testbed.
 type Config struct {
 	// Binary is an allot program built with BuildTag. Dir is an existing, empty
-	// directory for data and logs, which outlive the bed.
+	// directory for data and logs, which outlive the testbed.
 	Binary, Dir string
 	// Nodes is at least 3.
 	Nodes int
 	// Privileged is what Isolate returned.
 	Privileged bool
-	// Secure turns on TLS, encrypted gossip and authentication. See [Bed.Admit].
+	// Secure turns on TLS, encrypted gossip and authentication. See [Testbed.CallerAccess].
 	Secure bool
-	// Args are further flags for every node. They override the bed's.
+	// Args are further flags for every node. They override the testbed's.
 	Args []string
 }
 
-// Bed is a cluster to inject faults into. Only Cluster may be called while
+// Testbed is a cluster to inject faults into. Only Cluster may be called while
 // another method runs.
-type Bed struct {
-	cluster  *rig.Cluster
-	switches *switches
-	hashes   hashes
-	trails   *trails
-	hosts    *hosts              // nil unless privileged
-	disks    map[*rig.Node]*disk // empty unless privileged
-	spare    *rig.Node           // nil before the first join, and set aside between joins
+type Testbed struct {
+	cluster   *rig.Cluster
+	switches  *switches
+	hashes    hashes
+	applyLogs *applyLogs
+	hosts     *hosts              // nil unless privileged
+	disks     map[*rig.Node]*disk // empty unless privileged
+	spare     *rig.Node           // nil before the first join, and excluded between joins
 }
 
-// NewBed returns once the cluster has settled. The caller must Close it.
-func NewBed(ctx context.Context, config Config) (*Bed, error) {
+// NewTestbed returns once the cluster is healthy. The caller must Close it.
+func NewTestbed(ctx context.Context, config Config) (*Testbed, error) {
 	if config.Nodes < 3 {
 		return nil, fmt.Errorf("a cluster of %d survives no fault: use 3 nodes or more", config.Nodes)
 	}
-	b := &Bed{hashes: hashes{}, trails: newTrails(), disks: map[*rig.Node]*disk{}}
+	b := &Testbed{hashes: hashes{}, applyLogs: newApplyLogs(), disks: map[*rig.Node]*disk{}}
 	if err := b.build(ctx, config); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	if err := b.found(ctx); err != nil {
+	if err := b.formCluster(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("form the cluster: %w", err), b.Close())
 	}
 	return b, nil
 }
 
-func (b *Bed) build(ctx context.Context, config Config) (err error) {
+func (b *Testbed) build(ctx context.Context, config Config) (err error) {
 	layout := rig.Config{Binary: config.Binary, Dir: config.Dir, Args: slices.Concat([]string{
 		fmt.Sprint("--snapshot-threshold=", snapshotThreshold), fmt.Sprint("--trailing-logs=", trailingLogs),
 	}, config.Args)}
@@ -106,12 +106,12 @@ func (b *Bed) build(ctx context.Context, config Config) (err error) {
 			return err
 		}
 	}
-	long := b.longLogged()
+	long := b.longLogNode()
 	long.Args = slices.Concat(long.Args, []string{fmt.Sprint("--trailing-logs=", longTrailingLogs)}, config.Args)
 	return b.switches.publish(ctx)
 }
 
-func (b *Bed) addNode(ctx context.Context) (*rig.Node, error) {
+func (b *Testbed) addNode(ctx context.Context) (*rig.Node, error) {
 	node, err := b.cluster.Add()
 	if err != nil {
 		return nil, err
@@ -131,11 +131,11 @@ func (b *Bed) addNode(ctx context.Context) (*rig.Node, error) {
 	return node, nil
 }
 
-// longLogged is the node that keeps longTrailingLogs. It is the first to lead.
-func (b *Bed) longLogged() *rig.Node { return b.cluster.Nodes()[0] }
+// longLogNode is the node that keeps longTrailingLogs. It is the first to lead.
+func (b *Testbed) longLogNode() *rig.Node { return b.cluster.Nodes()[0] }
 
-func (b *Bed) found(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+func (b *Testbed) formCluster(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	nodes := b.cluster.Nodes()
 	for _, node := range nodes {
@@ -149,28 +149,28 @@ func (b *Bed) found(ctx context.Context) error {
 	if _, err := nodes[0].Admin.Init(ctx, &allotv1.InitRequest{}); err != nil {
 		return err
 	}
-	_, err := b.settle(ctx)
+	_, err := b.awaitRecovery(ctx)
 	return err
 }
 
-// settle waits until all nodes are voters and each can reach a quorum. Status
+// awaitRecovery waits until all nodes are voters and each can reach a quorum. Status
 // alone may still describe the time before a fault. It returns the number of
 // nodes whose state it could compare with another's.
-func (b *Bed) settle(ctx context.Context) (compared int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+func (b *Testbed) awaitRecovery(ctx context.Context) (compared int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
-	if err := b.cluster.AwaitSettled(ctx); err != nil {
+	if err := b.cluster.AwaitHealthy(ctx); err != nil {
 		return 0, err
 	}
 	return b.compareReplicas(ctx)
 }
 
 // Cluster returns the nodes.
-func (b *Bed) Cluster() *rig.Cluster { return b.cluster }
+func (b *Testbed) Cluster() *rig.Cluster { return b.cluster }
 
 // Close ends the nodes and frees their disks and network. It reports every
 // process that ended unasked.
-func (b *Bed) Close() error {
+func (b *Testbed) Close() error {
 	var errs []error
 	if b.cluster != nil {
 		errs = append(errs, b.cluster.Close())
@@ -192,7 +192,7 @@ func start(ctx context.Context, nodes ...*rig.Node) error {
 		}
 	}
 	for _, node := range nodes {
-		if err := node.AwaitListening(ctx); err != nil && !node.Excused() {
+		if err := node.AwaitListening(ctx); err != nil && !node.ExitAllowed() {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ func TestANormalBuildHasNoSwitch(t *testing.T) {
 			}
 		}
 	}
-	_, err := NewBed(t.Context(), Config{Binary: normal, Dir: t.TempDir(), Nodes: 3})
+	_, err := NewTestbed(t.Context(), Config{Binary: normal, Dir: t.TempDir(), Nodes: 3})
 	if err == nil || !strings.Contains(err.Error(), "-tags "+BuildTag) {
 		t.Errorf("NewBed with a normal build = %v", err)
 	}
@@ -37,16 +37,16 @@ func TestWithoutRoot(t *testing.T) {
 	}
 	t.Parallel()
 	binary := build(t, "-tags", BuildTag)
-	run := func(name string, test func(*testing.T, *Bed)) {
+	run := func(name string, test func(*testing.T, *Testbed)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newBed(t, binary, false))
+			test(t, newTestbed(t, binary, false))
 		})
 	}
-	run("storage faults take hold", func(t *testing.T, b *Bed) {
+	run("storage faults take hold", func(t *testing.T, b *Testbed) {
 		survive(t, b, Schedule{Seed: 1, Faults: []string{"snapshot-install", "log-flip", "snapshot-cut"}})
 	})
-	run("a log's last index is that of an entry", func(t *testing.T, b *Bed) {
+	run("a log's last index is that of an entry", func(t *testing.T, b *Testbed) {
 		node := b.Cluster().Nodes()[0]
 		node.Kill()
 		check(t, readLog(node, func(log logFile) error {
@@ -57,27 +57,27 @@ func TestWithoutRoot(t *testing.T) {
 		}))
 		check(t, node.Start())
 	})
-	run("a fault that did nothing says so", func(t *testing.T, b *Bed) {
-		r := &round{Bed: b, alone: true, term: 1 << 32}
+	run("a fault that did nothing says so", func(t *testing.T, b *Testbed) {
+		r := &round{Testbed: b, alone: true, term: 1 << 32}
 		in, err := r.drop(t.Context(), "nobody", cut(nil, nil))
 		check(t, err)
 		check(t, in.lift(t.Context()))
-		deposed, _ := r.deposing(injury{evidence: known("done", true)}, nil)
-		for _, in := range []injury{in, deposed} {
+		deposed, _ := r.withElection(activeFault{evidence: measured("done", true)}, nil)
+		for _, in := range []activeFault{in, deposed} {
 			if text, tookHold := in.evidence(t.Context()); tookHold {
 				t.Errorf("took hold with %q", text)
 			}
 		}
 	})
-	run("a cluster that commits nothing makes no progress", func(t *testing.T, b *Bed) {
-		_, err := b.settle(t.Context())
+	run("a cluster that commits nothing makes no progress", func(t *testing.T, b *Testbed) {
+		_, err := b.awaitRecovery(t.Context())
 		check(t, err)
 		if b.awaitProgress(t.Context(), time.Second) == nil {
 			t.Error("progress without writes")
 		}
 	})
 	run("a partition cuts gossip and outlasts a restart", partitionCutsGossip)
-	run("latency applies in both directions", func(t *testing.T, b *Bed) {
+	run("latency applies in both directions", func(t *testing.T, b *Testbed) {
 		const oneWay = 40 * time.Millisecond
 		b.switches.shaping = func(_, _ *rig.Node) shape { return shape{Delay: oneWay} }
 		check(t, b.switches.publish(t.Context()))
@@ -92,8 +92,8 @@ func TestWithoutRoot(t *testing.T) {
 			t.Errorf("a write took %v, less than a round trip", took)
 		}
 	})
-	run("a clock jump shows in the API", func(t *testing.T, b *Bed) {
-		in, err := clockBack(t.Context(), &round{Bed: b, random: seeded(1)})
+	run("a clock jump shows in the API", func(t *testing.T, b *Testbed) {
+		in, err := clockBack(t.Context(), &round{Testbed: b, random: seeded(1)})
 		check(t, err)
 		check(t, await(t, func(ctx context.Context) error {
 			reply, err := b.Cluster().Nodes()[0].IPAM.Allocate(ctx, &allotv1.AllocateRequest{Subnet: "net", Owner: "a"})
@@ -105,9 +105,9 @@ func TestWithoutRoot(t *testing.T) {
 	})
 }
 
-func partitionCutsGossip(t *testing.T, b *Bed) {
+func partitionCutsGossip(t *testing.T, b *Testbed) {
 	nodes := b.Cluster().Nodes()
-	in, err := (&round{Bed: b}).partition(t.Context(), nodes[:1], nodes[1:])
+	in, err := (&round{Testbed: b}).partition(t.Context(), nodes[:1], nodes[1:])
 	check(t, err)
 	apart := func(ctx context.Context) error {
 		status, err := nodes[0].Admin.Status(ctx, &allotv1.StatusRequest{})
@@ -128,7 +128,7 @@ func partitionCutsGossip(t *testing.T, b *Bed) {
 	}
 	check(t, apart(t.Context()))
 	check(t, in.lift(t.Context()))
-	_, err = b.settle(t.Context())
+	_, err = b.awaitRecovery(t.Context())
 	check(t, err)
 }
 
@@ -139,7 +139,7 @@ func TestAPanicIsNoRefusal(t *testing.T) {
 		"panic: DIR is damaged\n\ngoroutine 1 [running]:\n":       false,
 		"DIR is damaged\nfatal error: unexpected fault address\n": false,
 	} {
-		if _, proper := lastWords(output, "damaged"); proper != want {
+		if _, proper := exitMessage(output, "damaged"); proper != want {
 			t.Errorf("%q: proper = %t", output, proper)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 // hashEvery is how many revisions lie between comparisons of whole states.
 const hashEvery = 16
 
-// ledger checks, at every step, that the nodes agree with each other and with what their callers
+// invariants checks, at every step, that the nodes agree with each other and with what their callers
 // were told.
-type ledger struct {
+type invariants struct {
 	trace *trace
 	fail  func(format string, args ...any)
 
@@ -45,8 +45,8 @@ func (e entry) String() string {
 	return fmt.Sprintf("%08x of term %d", e.sum, e.term)
 }
 
-func newLedger(t *trace, fail func(string, ...any)) *ledger {
-	return &ledger{
+func newInvariants(t *trace, fail func(string, ...any)) *invariants {
+	return &invariants{
 		trace: t, fail: fail,
 		entries: map[uint64]witnessed[entry]{}, states: map[uint64]witnessed[[sha256.Size]byte]{}, outcomes: map[string][]byte{},
 	}
@@ -62,7 +62,7 @@ func agree[T comparable](seen map[uint64]witnessed[T], key uint64, by string, wh
 }
 
 // applied takes the index that the node applied before, or 0 if that is not known.
-func (l *ledger) applied(node string, previous, index, term uint64, data []byte) {
+func (l *invariants) applied(node string, previous, index, term uint64, data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	note := func(index uint64, e entry) {
@@ -81,7 +81,7 @@ func (l *ledger) applied(node string, previous, index, term uint64, data []byte)
 	note(index, e)
 }
 
-func (l *ledger) reached(node string, revision uint64, hash [sha256.Size]byte) {
+func (l *invariants) reached(node string, revision uint64, hash [sha256.Size]byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if first, agrees := agree(l.states, revision, node, hash); !agrees {
@@ -89,7 +89,7 @@ func (l *ledger) reached(node string, revision uint64, hash [sha256.Size]byte) {
 	}
 }
 
-func (l *ledger) decided(commands, outcomes [][]byte) {
+func (l *invariants) decided(commands, outcomes [][]byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, command := range commands {
@@ -100,28 +100,28 @@ func (l *ledger) decided(commands, outcomes [][]byte) {
 }
 
 // outcomeOf returns nil for a command that no node has applied.
-func (l *ledger) outcomeOf(command []byte) []byte {
+func (l *invariants) outcomeOf(command []byte) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.outcomes[keyOf(command)]
 }
 
 // acknowledged checks a write's answer against what was applied.
-func (l *ledger) acknowledged(what fmt.Stringer, command, outcome []byte) {
+func (l *invariants) acknowledged(what fmt.Stringer, command, outcome []byte) {
 	if !bytes.Equal(l.outcomeOf(command), outcome) {
 		l.fail("%v was acknowledged with an outcome that it did not have when it was first applied", what)
 	}
 }
 
 // floor is the revision that a call which begins now must see.
-func (l *ledger) floor() uint64 {
+func (l *invariants) floor() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.latest
 }
 
 // saw checks the revision of a write or a linearizable read against the floor at its start.
-func (l *ledger) saw(what fmt.Stringer, floor, revision uint64) {
+func (l *invariants) saw(what fmt.Stringer, floor, revision uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if revision < floor {

@@ -9,10 +9,10 @@ import (
 	"os"
 )
 
-// trails compares the order in which the nodes applied log entries. Each node's
+// applyLogs compares the order in which the nodes applied log entries. Each node's
 // switch appends a line for every entry, with the digests of the one before and of
 // the entry itself. A state hash shows a fork only until a snapshot erases it.
-type trails struct {
+type applyLogs struct {
 	read          map[string]int64 // bytes, by node
 	before, after map[uint64]neighbour
 }
@@ -23,12 +23,12 @@ type neighbour struct {
 	node   string
 }
 
-func newTrails() *trails {
-	return &trails{read: map[string]int64{}, before: map[uint64]neighbour{}, after: map[uint64]neighbour{}}
+func newApplyLogs() *applyLogs {
+	return &applyLogs{read: map[string]int64{}, before: map[uint64]neighbour{}, after: map[uint64]neighbour{}}
 }
 
-// follow takes in what a node has added to its trail since the last call.
-func (t *trails) follow(node, path string) error {
+// follow takes in what a node has added to its apply log since the last call.
+func (t *applyLogs) follow(node, path string) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) { // It has never run.
 		return nil
@@ -59,7 +59,7 @@ func (t *trails) follow(node, path string) error {
 
 // note looks both ways, since a node does not know what preceded its first entry
 // after a snapshot.
-func (t *trails) note(node string, first, second uint64) error {
+func (t *applyLogs) note(node string, first, second uint64) error {
 	if seen, ok := t.after[first]; ok && seen.digest != second {
 		return fmt.Errorf("%w: after entry %016x, %s applied %016x and %s applied %016x", ErrDiverged, first, seen.node, seen.digest, node, second)
 	}
@@ -70,14 +70,14 @@ func (t *trails) note(node string, first, second uint64) error {
 	return nil
 }
 
-// compareTrails fails if the nodes have ever applied entries in two orders.
-func (b *Bed) compareTrails() error {
+// compareApplyLogs fails if the nodes have ever applied entries in two orders.
+func (b *Testbed) compareApplyLogs() error {
 	nodes := b.cluster.Nodes()
 	if b.spare != nil {
 		nodes = append(nodes, b.spare)
 	}
 	for _, node := range nodes {
-		if err := b.trails.follow(node.Name, b.switches.path(node)+".trail"); err != nil {
+		if err := b.applyLogs.follow(node.Name, b.switches.path(node)+".trail"); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func TestTrailsShowAFork(t *testing.T) {
 		"an entry is left out":             {follower: "a b\nb d\n", forked: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			seen, dir := newTrails(), t.TempDir()
+			seen, dir := newApplyLogs(), t.TempDir()
 			follow := func(node, trail string) error {
 				check(t, os.WriteFile(filepath.Join(dir, node), []byte(trail), 0o600))
 				return seen.follow(node, filepath.Join(dir, node))

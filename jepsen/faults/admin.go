@@ -17,10 +17,10 @@ const collision = 100 * time.Millisecond
 // adminCall asks one node for a change. It must be harmless to repeat.
 type adminCall func(ctx context.Context, via *rig.Node) error
 
-// order makes a change, and returns a function that waits for its outcome. Alone, it
+// requestChange makes a change, and returns a function that waits for its outcome. Alone, it
 // is made at once. In a mixed round it is timed to collide with the next fault, and
 // may well not get through before that one is lifted.
-func (r *round) order(ctx context.Context, call adminCall) (outcome func() (tries int, err error)) {
+func (r *round) requestChange(ctx context.Context, call adminCall) (outcome func() (tries int, err error)) {
 	first, delay := r.random.IntN(len(r.cluster.Nodes())), r.between(stagger-collision, stagger+collision)
 	var tries int
 	var err error
@@ -30,7 +30,7 @@ func (r *round) order(ctx context.Context, call adminCall) (outcome func() (trie
 		if !r.alone {
 			wait.Sleep(ctx, delay)
 		}
-		tries, err = r.insist(ctx, first, call)
+		tries, err = r.retryOnAnyNode(ctx, first, call)
 	}()
 	if r.alone {
 		<-done
@@ -38,10 +38,10 @@ func (r *round) order(ctx context.Context, call adminCall) (outcome func() (trie
 	return func() (int, error) { <-done; return tries, err }
 }
 
-// insist goes from node to node until one has made the change. Refusals are tried
+// retryOnAnyNode goes from node to node until one has made the change. Refusals are tried
 // again too, since a fault gives good reasons for them.
-func (b *Bed) insist(ctx context.Context, first int, call adminCall) (tries int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+func (b *Testbed) retryOnAnyNode(ctx context.Context, first int, call adminCall) (tries int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	err = rig.Await(ctx, func(ctx context.Context) error {
 		nodes := slices.DeleteFunc(b.cluster.Nodes(), func(node *rig.Node) bool { return !node.Up() })
@@ -54,9 +54,9 @@ func (b *Bed) insist(ctx context.Context, first int, call adminCall) (tries int,
 	return tries, err
 }
 
-// witnesses counts the nodes whose status comes to show a member as wanted. A member
+// countShowing counts the nodes whose status comes to show a member as wanted. A member
 // that is not listed is nil.
-func witnesses(ctx context.Context, nodes []*rig.Node, id string, wanted func(*allotv1.Member) bool) (count int) {
+func countShowing(ctx context.Context, nodes []*rig.Node, id string, wanted func(*allotv1.Member) bool) (count int) {
 	for _, node := range nodes {
 		if eventually(ctx, func() bool {
 			status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
