@@ -49,7 +49,8 @@ func checkVerify(reply *allotv1.VerifyResponse, err error, final []history.Repli
 			return m.Name == replica.Node && m.Revision == replica.Revision && m.Hash == replica.Hash
 		}) {
 			check.Violations = append(check.Violations,
-				fmt.Sprintf("%s ended with hash %.12s at revision %d, but Verify has %v", replica.Node, replica.Hash, replica.Revision, reply.Members))
+				fmt.Sprintf("%s ended with hash %.12s at revision %d, but Verify has %v",
+					replica.Node, replica.Hash, replica.Revision, reply.Members))
 		}
 	}
 	return check

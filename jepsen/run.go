@@ -82,7 +82,9 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
 	}
 
-	run := &report.Run{Seed: config.Schedule.Seed, Nodes: config.Testbed.Nodes, Privileged: config.Testbed.Privileged, Secure: config.Testbed.Secure}
+	run := &report.Run{
+		Seed: config.Schedule.Seed, Nodes: config.Testbed.Nodes, Privileged: config.Testbed.Privileged, Secure: config.Testbed.Secure,
+	}
 	var scheduleErr, finishErr error
 	run.Windows, scheduleErr = runFaults(ctx, config, bed, load)
 	if abuse != nil {

@@ -61,10 +61,13 @@ func manual(t *testing.T) map[string]string {
 func TestTheOtherExamplesAreWellFormed(t *testing.T) {
 	// A driver's files are read as their flags are parsed.
 	dir := filepath.Join(t.TempDir(), "credentials")
-	if output, err := exec.CommandContext(t.Context(), "allot", "credentials", "create", dir, "--node", "n1=127.0.0.1").CombinedOutput(); err != nil {
+	create := exec.CommandContext(t.Context(), "allot", "credentials", "create", dir, "--node", "n1=127.0.0.1")
+	if output, err := create.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	standIns := map[string]string{`"\$\(.*?\)"`: "1", `-ca-file \S+`: "-ca-file " + dir + "/ca.pem", `-token-file \S+`: "-token-file " + dir + "/admin.token"}
+	standIns := map[string]string{
+		`"\$\(.*?\)"`: "1", `-ca-file \S+`: "-ca-file " + dir + "/ca.pem", `-token-file \S+`: "-token-file " + dir + "/admin.token",
+	}
 	count := 0
 	for name, text := range manual(t) {
 		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {

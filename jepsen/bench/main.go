@@ -45,7 +45,8 @@ type options struct {
 func main() {
 	var o options
 	pflag.StringSliceVar(&o.rows, "rows", []string{"all"}, "`names` of rows: all, quick (the first three), "+strings.Join(rowNames(), ", "))
-	pflag.StringSliceVar(&o.systems, "systems", []string{allot, etcd, postgres}, "`names` of the systems to run; targets that need another are skipped")
+	pflag.StringSliceVar(&o.systems, "systems", []string{allot, etcd, postgres},
+		"`names` of the systems to run; targets that need another are skipped")
 	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; the leader is killed three times as often")
 	pflag.DurationVar(&o.duration, "duration", 3*time.Second, "how long to measure a rate")
 	pflag.DurationVar(&o.warmUp, "warm-up", 500*time.Millisecond, "how long to load a system before that")
@@ -56,7 +57,8 @@ func main() {
 	pflag.StringVar(&o.etcd, "etcd", "bin/bench/etcd", "the etcd `program`")
 	pflag.StringVar(&o.postgres, "postgres", "", "the `folder` of initdb and postgres (default: PATH, then Debian's)")
 	pflag.StringVar(&o.directory, "dir", "/var/tmp", "a `folder` on the disk to measure")
-	pflag.StringVar(&o.profilesDir, "profiles", "", "save CPU and heap profiles of allot's leader, a follower and this program in this `folder`")
+	pflag.StringVar(&o.profilesDir, "profiles", "",
+		"save CPU and heap profiles of allot's leader, a follower and this program in this `folder`")
 	pflag.Parse()
 
 	rows, err := o.prepare(pflag.Args())
@@ -134,7 +136,8 @@ func findProgram(name string) (string, error) {
 
 // describe says what is being measured, and how.
 func (o *options) describe(ctx context.Context) (string, error) {
-	text := fmt.Sprintf("%d cores, %s. Rounds: %d, of %s after a warm-up of %s.\n\n", runtime.NumCPU(), runtime.Version(), o.rounds, o.duration, o.warmUp)
+	text := fmt.Sprintf("%d cores, %s. Rounds: %d, of %s after a warm-up of %s.\n\n",
+		runtime.NumCPU(), runtime.Version(), o.rounds, o.duration, o.warmUp)
 	programs := map[string]string{allot: o.allot, etcd: o.etcd, postgres: filepath.Join(o.postgres, "postgres")}
 	for _, name := range slices.Sorted(slices.Values(o.systems)) {
 		output, err := exec.CommandContext(ctx, programs[name], "--version").Output()

@@ -61,10 +61,12 @@ func (t *applyLogs) follow(node, path string) error {
 // after a snapshot.
 func (t *applyLogs) note(node string, first, second uint64) error {
 	if seen, ok := t.after[first]; ok && seen.digest != second {
-		return fmt.Errorf("%w: after entry %016x, %s applied %016x and %s applied %016x", ErrDiverged, first, seen.node, seen.digest, node, second)
+		return fmt.Errorf("%w: after entry %016x, %s applied %016x and %s applied %016x",
+			ErrDiverged, first, seen.node, seen.digest, node, second)
 	}
 	if seen, ok := t.before[second]; ok && seen.digest != first {
-		return fmt.Errorf("%w: before entry %016x, %s applied %016x and %s applied %016x", ErrDiverged, second, seen.node, seen.digest, node, first)
+		return fmt.Errorf("%w: before entry %016x, %s applied %016x and %s applied %016x",
+			ErrDiverged, second, seen.node, seen.digest, node, first)
 	}
 	t.after[first], t.before[second] = neighbour{second, node}, neighbour{first, node}
 	return nil

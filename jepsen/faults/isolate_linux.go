@@ -102,7 +102,8 @@ func requireBareNetwork() error {
 	}
 	for _, link := range links {
 		if link.Name != "lo" {
-			return fmt.Errorf("the network has the link %s, so it may not be private: unset %s, or run without root", link.Name, outerVariable)
+			return fmt.Errorf("the network has the link %s, so it may not be private: unset %s, or run without root",
+				link.Name, outerVariable)
 		}
 	}
 	return nil

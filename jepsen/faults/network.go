@@ -120,7 +120,9 @@ func (r *round) drop(ctx context.Context, targets string, losses shaping) (activ
 	}, r.hosts.drop(ctx, losses)
 }
 
-func (r *round) reshape(ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping) (activeFault, error) {
+func (r *round) reshape(
+	ctx context.Context, targets string, evidence func(context.Context) (string, bool), shapes shaping,
+) (activeFault, error) {
 	r.switches.shaping = shapes
 	return activeFault{
 		targets:  targets,

@@ -48,7 +48,8 @@ func (s Schedule) plan(privileged bool) ([][]kind, error) {
 	for range s.Mixed {
 		mixed := mix(random, kinds)
 		if mixed == nil {
-			return nil, errors.New("no two of these faults can be mixed: list a network fault and a process fault, or ask for no mixed rounds")
+			return nil, errors.New("no two of these faults can be mixed: " +
+				"list a network fault and a process fault, or ask for no mixed rounds")
 		}
 		rounds = append(rounds, mixed)
 	}

@@ -30,7 +30,9 @@ func snapshotInstall(ctx context.Context, r *round) (activeFault, error) {
 		// The log is compacted after a snapshot appears, but before the next one does.
 		awaitSnapshotPast(ctx, other, awaitSnapshotPast(ctx, other, last+batch+trailingLogs+1))
 	}
-	return activeFault{targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed)}, nil
+	return activeFault{
+		targets: node.Name, lift: restart(node), evidence: counted("it installed %d snapshots from the leader", installed),
+	}, nil
 }
 
 // awaitSnapshotPast returns the index of a node's newest snapshot, once that is past goal. A
@@ -187,7 +189,8 @@ func expectExit(ctx context.Context, node *rig.Node, status int, cause string) (
 	exit := node.Wait(ctx)
 	message, proper := exitMessage(node.Output(), cause)
 	if rig.ExitStatus(exit) != status || !proper {
-		return "", errors.Join(fmt.Errorf("%s should have failed with status %d and a plain message that says %q, but printed:\n%s", node.Name, status, cause, node.Output()), exit)
+		return "", errors.Join(fmt.Errorf("%s should have failed with status %d and a plain message that says %q, but printed:\n%s",
+			node.Name, status, cause, node.Output()), exit)
 	}
 	message = strings.ReplaceAll(message, node.DataDir, "DIR")
 	message, _, _ = strings.Cut(message, "; ") // Advice follows.

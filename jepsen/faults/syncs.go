@@ -33,7 +33,8 @@ func unevenDisk(ctx context.Context, r *round) (activeFault, error) {
 
 func (r *round) slowDisks(ctx context.Context, most time.Duration, nodes ...*rig.Node) (activeFault, error) {
 	delay := r.between(20*time.Millisecond, most)
-	return r.setDiskTiming(ctx, fmt.Sprintf("%s by %v", namesOf(nodes...), delay), diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
+	targets := fmt.Sprintf("%s by %v", namesOf(nodes...), delay)
+	return r.setDiskTiming(ctx, targets, diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
 }
 
 // setDiskTiming returns once a sync has been held up, since the next fault of a mixed

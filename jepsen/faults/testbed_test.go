@@ -84,7 +84,9 @@ func TestWithoutRoot(t *testing.T) {
 		var took time.Duration
 		check(t, await(t, func(ctx context.Context) error {
 			began := time.Now()
-			_, err := b.Cluster().Nodes()[0].IPAM.Allocate(ctx, &allotv1.AllocateRequest{Subnet: "net", Owner: began.Format(time.RFC3339Nano)})
+			_, err := b.Cluster().Nodes()[0].IPAM.Allocate(ctx, &allotv1.AllocateRequest{
+				Subnet: "net", Owner: began.Format(time.RFC3339Nano),
+			})
 			took = time.Since(began)
 			return err
 		}))

@@ -92,7 +92,8 @@ func (b *Testbed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, er
 		if reply, err = via.Admin.Verify(ctx, &allotv1.VerifyRequest{}); err != nil {
 			return err
 		}
-		if len(reply.Members) != len(b.cluster.Nodes()) || slices.ContainsFunc(reply.Members, func(m *allotv1.MemberHash) bool { return m.Hash == "" }) {
+		if len(reply.Members) != len(b.cluster.Nodes()) ||
+			slices.ContainsFunc(reply.Members, func(m *allotv1.MemberHash) bool { return m.Hash == "" }) {
 			return fmt.Errorf("not every node gave a hash: %v", reply.Members)
 		}
 		return nil

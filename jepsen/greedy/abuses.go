@@ -115,7 +115,8 @@ func LargeSubnets(ctx context.Context, s Target, name, url string) (Strike, erro
 	}
 	return func(ctx context.Context, url string) (Outcomes, error) {
 		n := t.next()
-		subnet := &allotv1.Subnet{Name: fmt.Sprint("s", n), Cidr: fmt.Sprintf("fd00:%x:%x::/64", n>>16, n&0xffff), Labels: heavyLabels(), Policy: "p"}
+		cidr := fmt.Sprintf("fd00:%x:%x::/64", n>>16, n&0xffff)
+		subnet := &allotv1.Subnet{Name: fmt.Sprint("s", n), Cidr: cidr, Labels: heavyLabels(), Policy: "p"}
 		_, err := t.At(url).CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Tenant: name, Subnet: subnet})
 		return outcomeOf(err)
 	}, err

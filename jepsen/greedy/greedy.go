@@ -39,7 +39,8 @@ func (s Target) NewTenant(ctx context.Context, name string, quota *uint64) (*Ten
 	t := &Tenant{Name: name, transport: &http.Transport{TLSClientConfig: s.TLS.Clone(), Protocols: new(http.Protocols), MaxConnsPerHost: 1}}
 	t.transport.Protocols.SetHTTP2(true)
 	t.transport.Protocols.SetUnencryptedHTTP2(true)
-	if _, err := s.Admin.CreateTenant(ctx, &allotv1.CreateTenantRequest{Tenant: &allotv1.Tenant{Name: name, MaxAddresses: quota}}); err != nil {
+	tenant := &allotv1.Tenant{Name: name, MaxAddresses: quota}
+	if _, err := s.Admin.CreateTenant(ctx, &allotv1.CreateTenantRequest{Tenant: tenant}); err != nil {
 		return nil, fmt.Errorf("make tenant %s: %w", name, err)
 	}
 	if s.TLS == nil {
@@ -76,7 +77,9 @@ func (t *Tenant) next() int { return int(t.numbers.Add(1)) }
 
 // AddSubnet gives the tenant the subnet "web".
 func (t *Tenant) AddSubnet(ctx context.Context, url string) error {
-	_, err := t.At(url).CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Tenant: t.Name, Subnet: &allotv1.Subnet{Name: "web", Cidr: "10.0.0.0/8"}})
+	_, err := t.At(url).CreateSubnet(ctx, &allotv1.CreateSubnetRequest{
+		Tenant: t.Name, Subnet: &allotv1.Subnet{Name: "web", Cidr: "10.0.0.0/8"},
+	})
 	return err
 }
 

@@ -81,7 +81,9 @@ func (s Target) claimant(ctx context.Context, name, url string) (*Tenant, error)
 	if err != nil || !response.GetWritten() {
 		return nil, fmt.Errorf("make a network: %v, %w", response, err)
 	}
-	_, err = t.At(url).CreateClaim(ctx, &allotv1.CreateClaimRequest{Tenant: name, Owner: "never", Network: "lan", BindWithin: durationpb.New(tenYears)})
+	_, err = t.At(url).CreateClaim(ctx, &allotv1.CreateClaimRequest{
+		Tenant: name, Owner: "never", Network: "lan", BindWithin: durationpb.New(tenYears),
+	})
 	return t, err
 }
 

@@ -57,6 +57,7 @@ type AddressCall struct {
 
 func (c *AddressCall) String() string {
 	return fmt.Sprintf("%s -> %v", words(
-		c.Subnet.Name, c.Owner+part("/%s", c.Interface), part("%s", c.Address), part("count=%d", c.Count), part("ifRevision=%d", c.IfRevision),
+		c.Subnet.Name, c.Owner+part("/%s", c.Interface), part("%s", c.Address),
+		part("count=%d", c.Count), part("ifRevision=%d", c.IfRevision),
 	), c.Holdings)
 }

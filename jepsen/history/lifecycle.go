@@ -77,7 +77,8 @@ func (r Record) String() string {
 	if r.IsClaim() {
 		name = "claim"
 	}
-	return "{" + words(fmt.Sprintf("%s=%s@%d", name, r.Owner, r.Revision), part("to=%s", r.Fixed), part("host=%s", r.Host), part("timed=%t", r.Timed)) + "}"
+	return "{" + words(fmt.Sprintf("%s=%s@%d", name, r.Owner, r.Revision),
+		part("to=%s", r.Fixed), part("host=%s", r.Host), part("timed=%t", r.Timed)) + "}"
 }
 
 // part formats a value unless it is zero.

@@ -12,7 +12,8 @@ import (
 	"syscall"
 )
 
-const mainPackage = "github.com/allot-ipam/allot/cmd/allot"
+// MainPackage is what Build compiles.
+const MainPackage = "github.com/allot-ipam/allot/cmd/allot"
 
 // Build compiles allot into dir and returns the program's path. The working
 // directory must lie in a checkout. The flags go to "go build".
@@ -21,7 +22,7 @@ func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}, flags, []string{mainPackage})
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}, flags, []string{MainPackage})
 	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build allot: %w\n%s", err, output)
 	}

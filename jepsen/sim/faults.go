@@ -128,7 +128,8 @@ func partition(s shape) fault { return func(w *world) (string, func()) { return 
 
 func slowLinks(w *world) (string, func()) {
 	return w.hurtLinks(shape{
-		delay: between(time.Millisecond, 200*time.Millisecond), jitter: between(time.Millisecond, time.Second), rate: pick(0, 4<<10, 64<<10),
+		delay: between(time.Millisecond, 200*time.Millisecond), jitter: between(time.Millisecond, time.Second),
+		rate: pick(0, 4<<10, 64<<10),
 	})
 }
 

@@ -83,7 +83,9 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 			configs[1].Replica = true
 			scenario(t, configs, func(t *testing.T, w *traffic) {
 				leader, replica := w.hosts[0], w.hosts[1]
-				w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
+				w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{
+					Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
+				})
 				heal := isolate(w.world, replica, shape{refuse: true})
 				for entry := range c.entries {
 					if _, err := leader.node().ProposeFor(w.ctx, "", bulkyCommands(entry, entryBytes)); err != nil {
@@ -99,7 +101,8 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 					size, installs = size+snapshotBytes(t, leader.config.DataDir), 1
 				}
 				ideal := time.Duration(size) * time.Second / time.Duration(rate)
-				if !await(w.ctx, ideal*5/4, func() bool { return replica.process.Load().Revision() >= want }) || w.installs.Load()-installed != installs {
+				if !await(w.ctx, ideal*5/4, func() bool { return replica.process.Load().Revision() >= want }) ||
+					w.installs.Load()-installed != installs {
 					t.Errorf("the link needs %v, and after a quarter more the replica has revision %d of %d, with %d installs",
 						ideal, replica.process.Load().Revision(), want, w.installs.Load()-installed)
 				}
@@ -114,7 +117,9 @@ func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
 	configs[1].Replica = true
 	scenario(t, configs, func(t *testing.T, w *traffic) {
 		leader, replica := w.hosts[0], w.hosts[1]
-		w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")}})
+		w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{
+			Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
+		})
 		heal := isolate(w.world, replica, shape{refuse: true})
 		for entry := range 8 {
 			if _, err := leader.node().ProposeFor(w.ctx, "", bulkyCommands(entry, 250<<10)); err != nil {
@@ -178,7 +183,8 @@ func TestAnOrderThatTimedOutHasTakenEffectOrNeverWill(t *testing.T) {
 			scenario(t, make([]cluster.Config, 3), func(t *testing.T, w *traffic) {
 				leader, via, target := w.hosts[0], w.hosts[1], w.hosts[2]
 				timedOut := 0
-				for after := time.Duration(0); after < 12*time.Millisecond && w.awaitHealthy("after a round"); after += 500 * time.Microsecond {
+				for after := time.Duration(0); after < 12*time.Millisecond &&
+					w.awaitHealthy("after a round"); after += 500 * time.Microsecond {
 					lifts := make(chan func(), 1)
 					time.AfterFunc(after, func() { lifts <- holdUp(w.world, leader, via) })
 					ctx, cancel := context.WithTimeout(w.ctx, 100*time.Millisecond)

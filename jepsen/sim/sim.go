@@ -71,7 +71,9 @@ func (e *Episode) Judge() (violation, trace string) {
 // things at once shows sooner in an episode that happens to have just those.
 
 func drawCluster() []cluster.Config {
-	config := cluster.Config{SnapshotThreshold: pick[uint64](8, 64, 16384), TrailingLogs: pick[uint64](1, 16, 256), SnapshotInterval: time.Second}
+	config := cluster.Config{
+		SnapshotThreshold: pick[uint64](8, 64, 16384), TrailingLogs: pick[uint64](1, 16, 256), SnapshotInterval: time.Second,
+	}
 	configs := slices.Repeat([]cluster.Config{config}, pick(3, 3, 3, 3, 3, 5))
 	if config.Replica = chance(0.15); config.Replica {
 		configs = append(configs, config)
@@ -85,7 +87,8 @@ func (w *world) drawMachines() {
 	normal.jitter = upTo(normal.delay)
 	w.network.impose(func(string, string) shape { return normal })
 	config := w.hosts[0].config
-	w.trace.note("world", "%d nodes, with a snapshot every %d entries and %d kept; links: %v", len(w.hosts), config.SnapshotThreshold, config.TrailingLogs, normal)
+	w.trace.note("world", "%d nodes, with a snapshot every %d entries and %d kept; links: %v", len(w.hosts), config.SnapshotThreshold,
+		config.TrailingLogs, normal)
 	for _, h := range w.hosts {
 		sync := between(100*time.Microsecond, 3*time.Millisecond)
 		hiccups := slowness{share: pick(0, 0.05, 0.3, 0.6), least: 20 * time.Millisecond, most: 200 * time.Millisecond}
@@ -129,7 +132,9 @@ func (e *Episode) attack(length time.Duration) {
 	if chance(0.5) {
 		attackers.Go(func() { w.operate(ctx) })
 	}
-	stuck := time.AfterFunc(length+2*recoveryLimit, func() { w.fail("a change of members has not ended %v after the faults", 2*recoveryLimit) })
+	stuck := time.AfterFunc(length+2*recoveryLimit, func() {
+		w.fail("a change of members has not ended %v after the faults", 2*recoveryLimit)
+	})
 	defer stuck.Stop()
 	attackers.Wait()
 	e.Faults = injected.Load()

@@ -41,7 +41,8 @@ type traffic struct {
 func (t *traffic) createSubnets() bool {
 	for name, prefix := range map[string]string{contested: "10.0.0.0/29", leased: "10.0.1.0/24"} {
 		c := &call{verb: other, first: t.hosts[0]}
-		if t.write(c, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name}, Prefix: netip.MustParsePrefix(prefix)}}); !c.answered || c.refusal != "" {
+		t.write(c, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name}, Prefix: netip.MustParsePrefix(prefix)}})
+		if !c.answered || c.refusal != "" {
 			t.fail("the subnet %s cannot be created: %v", name, c)
 		}
 	}

@@ -124,7 +124,8 @@ func noteLife(call *history.LifeCall, response reply) (changed bool) {
 // allocationRecord leaves an address that it cannot parse zero, which no request explains.
 func allocationRecord(a *allotv1.Allocation) history.Record {
 	r := history.Record{
-		Owner: intern(a.GetOwner()), Host: intern(a.GetHost()), Floating: a.GetFloating(), Timed: a.GetExpireTime() != nil, Revision: a.GetRevision(),
+		Owner: intern(a.GetOwner()), Host: intern(a.GetHost()), Floating: a.GetFloating(),
+		Timed: a.GetExpireTime() != nil, Revision: a.GetRevision(),
 	}
 	r.Address, _ = netip.ParseAddr(a.GetAddress())
 	r.Fixed, _ = netip.ParseAddr(a.GetFixedAddress())

@@ -82,7 +82,9 @@ func (w *lifecycle) setup(ctx context.Context, c *caller, callers int) error {
 		&allotv1.CreateSpaceRequest{Name: space},
 		&allotv1.CreateNetworkRequest{Space: space, Network: &allotv1.Network{Name: lifecycleName}},
 	}
-	subnets := []*allotv1.Subnet{{Name: "leased", Cidr: leasedCIDR}, {Name: "fixed", Cidr: fixedCIDR}, {Name: "floating", Cidr: floatingCIDR}}
+	subnets := []*allotv1.Subnet{
+		{Name: "leased", Cidr: leasedCIDR}, {Name: "fixed", Cidr: fixedCIDR}, {Name: "floating", Cidr: floatingCIDR},
+	}
 	for _, host := range hosts() {
 		rack := map[string]string{"rack": host[:1]}
 		requests = append(requests, &allotv1.PutHostRequest{Host: &allotv1.Host{Name: host, Labels: rack}})
@@ -94,7 +96,9 @@ func (w *lifecycle) setup(ctx context.Context, c *caller, callers int) error {
 		requests = append(requests, &allotv1.CreateSubnetRequest{Space: space, Subnet: subnet})
 	}
 	for n := range floatingAddresses {
-		requests = append(requests, lifeRequest(&history.LifeCall{Owner: fmt.Sprint("floating", n), Address: nth(floatingCIDR, n), Floating: true}))
+		requests = append(requests, lifeRequest(&history.LifeCall{
+			Owner: fmt.Sprint("floating", n), Address: nth(floatingCIDR, n), Floating: true,
+		}))
 	}
 	return c.create(ctx, lifecycleName, requests...)
 }

@@ -57,7 +57,9 @@ func (*planning) setup(ctx context.Context, c *caller, _ int) error {
 		}
 		err = c.mustChange(ctx, func() *history.Op {
 			prefix := netip.MustParsePrefix(cidr)
-			return c.edit(ctx, setUpKind, &history.PlanCall{Verb: history.Carve, Name: fmt.Sprint("n", i), Bits: prefix.Bits(), Exact: prefix}, 0)
+			return c.edit(ctx, setUpKind, &history.PlanCall{
+				Verb: history.Carve, Name: fmt.Sprint("n", i), Bits: prefix.Bits(), Exact: prefix,
+			}, 0)
 		})
 	}
 	return err

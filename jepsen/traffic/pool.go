@@ -19,7 +19,8 @@ const scopeLabel = "scope"
 func poolKind(verb history.PoolVerb) string {
 	return map[history.PoolVerb]string{
 		history.Hold: "allocate", history.Free: "release", history.Reserve: "reserve", history.Unreserve: "unreserve",
-		history.Reconcile: "reconcile", history.Import: "import", history.ListHolds: "list-holdings", history.ListReservations: "list-reservations",
+		history.Reconcile: "reconcile", history.Import: "import",
+		history.ListHolds: "list-holdings", history.ListReservations: "list-reservations",
 	}[verb]
 }
 
@@ -99,7 +100,9 @@ func poolRequest(call *history.PoolCall) proto.Message {
 
 func importRecord(s history.Assignment) *allotv1.Record {
 	if s.Reserved {
-		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{Address: s.Address.String(), Owner: s.Owner}}}
+		return &allotv1.Record{
+			Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{Address: s.Address.String(), Owner: s.Owner}},
+		}
 	}
 	return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: &allotv1.Allocation{Address: s.Address.String(), Owner: s.Owner}}}
 }
@@ -143,7 +146,8 @@ func notePool(call *history.PoolCall, response reply) (changed bool) {
 	case *allotv1.ImportResponse:
 		call.Written = response.Written
 		for i, result := range response.Results[:min(len(response.Results), len(call.Rows))] {
-			call.Rows[i].Outcome = history.RowOutcome(intern(strings.ToLower(strings.TrimPrefix(result.Outcome.String(), "IMPORT_OUTCOME_"))))
+			outcome := strings.TrimPrefix(result.Outcome.String(), "IMPORT_OUTCOME_")
+			call.Rows[i].Outcome = history.RowOutcome(intern(strings.ToLower(outcome)))
 		}
 		// Each row takes a revision, and the header has the last that was tried.
 		return call.Written && call.Rows[len(call.Rows)-1].Outcome == history.RowCreated

@@ -27,7 +27,9 @@ func (v visit) newName() string { return fmt.Sprint(v.pool, v.traffic.lastID.Add
 
 // surplus lists the pool, and returns its oldest entries beyond those that are kept.
 func (v visit) surplus(ctx context.Context, verb history.PoolVerb) []history.Entry {
-	entries := slices.SortedFunc(slices.Values(v.list(ctx, verb, true)), func(a, b history.Entry) int { return cmp.Compare(a.Revision, b.Revision) })
+	entries := slices.SortedFunc(slices.Values(v.list(ctx, verb, true)), func(a, b history.Entry) int {
+		return cmp.Compare(a.Revision, b.Revision)
+	})
 	return entries[:max(0, len(entries)-kept)]
 }
 

@@ -51,13 +51,15 @@ func checkCarves(r *run) Check {
 		if call.Verb != history.Carve && call.Verb != history.Resize {
 			continue
 		}
-		if call.Outcome == history.OK && (len(call.Subnets) != 1 || !call.asksFor(call.Subnets[0]) || call.Changed && call.Subnets[0].Revision != call.Revision) {
+		if call.Outcome == history.OK &&
+			(len(call.Subnets) != 1 || !call.asksFor(call.Subnets[0]) || call.Changed && call.Subnets[0].Revision != call.Revision) {
 			c.violate("the reply is not what was asked for: %s", call)
 		}
 		for _, old := range r.plan.subnets.of(call.Name, call.before()) {
 			switch {
 			case call.Verb == history.Resize:
-				if call.Changed && !slices.ContainsFunc(call.Subnets, func(v history.Version) bool { return v.Prefix.Overlaps(old.Prefix) }) {
+				if call.Changed &&
+					!slices.ContainsFunc(call.Subnets, func(v history.Version) bool { return v.Prefix.Overlaps(old.Prefix) }) {
 					c.violate("a resize moved %s: %s", old, call)
 				}
 			case call.Changed || call.asksFor(old) && !slices.Contains(call.Subnets, old):
@@ -86,7 +88,8 @@ func checkPlanUsage(r *run) Check {
 		if counts++; complete {
 			exact++
 		}
-		if u := call.Usage[name]; u.Total != total || u.Taken+u.Free != total || u.Free < 0 || u.Taken < taken || complete && u.Taken != taken {
+		if u := call.Usage[name]; u.Total != total || u.Taken+u.Free != total || u.Free < 0 || u.Taken < taken ||
+			complete && u.Taken != taken {
 			c.violate("%s has usage %+v, but %d of its %d addresses are known to be taken: %s", name, u, taken, total, call)
 		}
 	}

@@ -34,7 +34,8 @@ func checkCooldowns(r *run) Check {
 			}
 		}
 		if next.first.End < due {
-			c.violate("%s was given out %v early: %s; then %s", next.Address, (due - next.first.End).Round(time.Microsecond), release, next.first)
+			c.violate("%s was given out %v early: %s; then %s",
+				next.Address, (due - next.first.End).Round(time.Microsecond), release, next.first)
 		}
 	}
 	for _, w := range p.writes {
@@ -44,6 +45,7 @@ func checkCooldowns(r *run) Check {
 	}
 	p.least.need(&c, handedOn, "cooled addresses went to another holder")
 	p.least.need(&c, refused, "requests met a cooling address")
-	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a cooldown", handedOn, takenBack, refused)
+	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a cooldown",
+		handedOn, takenBack, refused)
 	return c
 }

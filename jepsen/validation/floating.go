@@ -67,7 +67,8 @@ func checkFloating(r *run) Check {
 	r.life.least.need(&c, len(winners), "moves won")
 	r.life.least.need(&c, losers, "moves lost")
 	r.life.least.need(&c, lookups, "lookups of a fixed address could be compared")
-	c.Summary = fmt.Sprintf("%d moves won and %d lost; %d lookups of a fixed address compared with its floating ones", len(winners), losers, lookups)
+	c.Summary = fmt.Sprintf("%d moves won and %d lost; %d lookups of a fixed address compared with its floating ones",
+		len(winners), losers, lookups)
 	return c
 }
 

@@ -97,7 +97,8 @@ func checkNoneStranded(r *run) Check {
 				c.violate("%s is outside %s at the revision of %s", h, subnet[0], call)
 			}
 		}
-		if call.Verb == history.Resize && call.Changed && slices.ContainsFunc(held, func(h history.Placement) bool { return h.Subnet == call.Name }) {
+		if call.Verb == history.Resize && call.Changed &&
+			slices.ContainsFunc(held, func(h history.Placement) bool { return h.Subnet == call.Name }) {
 			resizes++
 		}
 	}

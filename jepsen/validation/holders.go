@@ -106,7 +106,8 @@ func checkNothingLeaked(r *run) Check {
 		// These subnets reserve the gateway alone, so no address can hide in another count.
 		for _, s := range r.subnets {
 			if u := replica.Subnets[s.Name]; replica.Failure == "" && !addsUp(u.Total, u.Used, u.Free, "1") {
-				c.violate("%s counts %q used and %q free of %q in %s, which reserves one address", replica.Node, u.Used, u.Free, u.Total, s.Name)
+				c.violate("%s counts %q used and %q free of %q in %s, which reserves one address",
+					replica.Node, u.Used, u.Free, u.Total, s.Name)
 			}
 		}
 	}

@@ -54,7 +54,8 @@ func checkImports(r *run) Check {
 	p.least.need(&c, found, "imported rows were found in a listing")
 	p.least.need(&c, repeated, "rows were imported again")
 	p.least.need(&c, clashed, "rows asked for another's address")
-	c.Summary = fmt.Sprintf("%d imported rows found in a listing; %d were there already, and %d asked for another's address", found, repeated, clashed)
+	c.Summary = fmt.Sprintf("%d imported rows found in a listing; %d were there already, and %d asked for another's address",
+		found, repeated, clashed)
 	return c
 }
 
@@ -71,7 +72,8 @@ func (p *pool) checkRowIsThere(c *Check, w poolCall, row history.Assignment) boo
 	}
 	// A request to end an entry names its revision, so some answer has shown the entry.
 	if !slices.ContainsFunc(p.byOwner[row.Owner], func(s *lifetime) bool {
-		return s.Assignment == row && !s.surelyAt(l.Revision, l.End) && s.Revision <= l.Revision && (len(s.ends) == 0 || s.ends[0].End >= w.Start)
+		return s.Assignment == row && !s.surelyAt(l.Revision, l.End) && s.Revision <= l.Revision &&
+			(len(s.ends) == 0 || s.ends[0].End >= w.Start)
 	}) {
 		c.violate("the imported row %s is missing: %s; then %s", row, w, l)
 	}

@@ -27,7 +27,8 @@ func checkLeasesLast(r *run) Check {
 		if i < 0 {
 			c.violate("a success does not show what it promises: %s", promise)
 		} else if v := r.life.endOf(promise, promise.Records[i]); v != nil {
-			c.violate("%s was gone %v early: %s; then %s", promise.Records[i], (promise.Start + promise.TTL - v.at).Round(time.Microsecond), promise, v)
+			c.violate("%s was gone %v early: %s; then %s",
+				promise.Records[i], (promise.Start + promise.TTL - v.at).Round(time.Microsecond), promise, v)
 		}
 	}
 	for _, v := range r.life.views {

@@ -54,7 +54,9 @@ func TestGoodLifecyclesPass(t *testing.T) {
 			w := s.watches[1]
 			w.Subnet = netip.PrefixFrom(address(0), 29)
 			for i, m := range w.Messages {
-				w.Messages[i].Events = slices.DeleteFunc(m.Events, func(e history.Event) bool { return !w.Subnet.Contains(e.Record.Address) })
+				w.Messages[i].Events = slices.DeleteFunc(m.Events, func(e history.Event) bool {
+					return !w.Subnet.Contains(e.Record.Address)
+				})
 			}
 		},
 	} {
@@ -86,7 +88,10 @@ func TestBadLifecyclesFail(t *testing.T) {
 		{"an end before its release", early, "early", func(s *lifeScript) { s.list(s.standing()...); s.drop(s.lease) }},
 		{"a failed release that landed", early, "early", func(s *lifeScript) { s.drop(s.lease); s.lose(history.Failed) }},
 		{"a pending claim dropped too soon", early, "early", func(s *lifeScript) { s.expire(s.claim("c")) }},
-		{"a bound claim's lease cut short", early, "early", func(s *lifeScript) { _, held := s.bind(s.claim("c"), "a", 17); s.expire(held) }},
+		{
+			"a bound claim's lease cut short", early, "early",
+			func(s *lifeScript) { _, held := s.bind(s.claim("c"), "a", 17); s.expire(held) },
+		},
 		{"a renewal of nothing", early, "does not show", func(s *lifeScript) { s.renew(s.lease); s.last().Records = nil }},
 
 		{"a lease that stays", endless, "never ended", func(s *lifeScript) { s.end(s.lease) }},
@@ -97,27 +102,42 @@ func TestBadLifecyclesFail(t *testing.T) {
 		{"another rack's address", bindOnce, "outside its host's subnet", func(s *lifeScript) { s.bind(s.claim("c"), "a", 33) }},
 		{"a second address", bindOnce, "got both", func(s *lifeScript) { c := s.claim("c"); s.bind(c, "a", 17); s.bind(c, "b", 33) }},
 		{"the same address anew", bindOnce, "and again", func(s *lifeScript) { c := s.claim("c"); s.bind(c, "a", 17); s.bind(c, "a", 17) }},
-		{"a failed binding that landed", bindOnce, "no binding explains", func(s *lifeScript) { s.bind(s.claim("c"), "a", 17); s.lose(history.Failed) }},
+		{
+			"a failed binding that landed", bindOnce, "no binding explains",
+			func(s *lifeScript) { s.bind(s.claim("c"), "a", 17); s.lose(history.Failed) },
+		},
 		{"a binding with no address", bindOnce, "has 0 addresses", func(s *lifeScript) {
 			s.bind(s.claim("c"), "a", 17)
 			s.last().Records = s.last().Records[:1]
 		}},
 		{"a binding to another host", bindOnce, "did not bind", func(s *lifeScript) { s.bind(s.claim("c"), "a", 17); s.last().Host = "b" }},
-		{"a claim that is pending again", bindOnce, "pending after", func(s *lifeScript) { c := s.claim("c"); s.bind(c, "a", 17); s.getClaim(c) }},
+		{
+			"a claim that is pending again", bindOnce, "pending after",
+			func(s *lifeScript) { c := s.claim("c"); s.bind(c, "a", 17); s.getClaim(c) },
+		},
 		{"a move to another rack", bindOnce, "cannot reach", func(s *lifeScript) {
 			claim, held := s.bind(s.claim("c"), "a", 17)
 			claim.Host = "b"
 			s.call(history.LifeCall{Verb: history.BindClaim, Owner: "c", Host: "b", Records: []record{claim, held}})
 		}},
 
-		{"two winners", oneTarget, "two moves won", func(s *lifeScript) { s.move(s.floating, s.spare.Address); s.move(s.floating, netip.Addr{}) }},
+		{
+			"two winners", oneTarget, "two moves won",
+			func(s *lifeScript) { s.move(s.floating, s.spare.Address); s.move(s.floating, netip.Addr{}) },
+		},
 		{"a win over an open move", oneTarget, "another target stood", func(s *lifeScript) {
 			s.move(s.floating, s.spare.Address)
 			s.lose(history.Unknown)
 			s.move(s.floating, netip.Addr{})
 		}},
-		{"two targets at one revision", oneTarget, "is both", func(s *lifeScript) { s.floating.Fixed = s.spare.Address; s.find(s.floating) }},
-		{"a move that goes elsewhere", oneTarget, "did not move", func(s *lifeScript) { s.move(s.floating, s.spare.Address); s.last().Fixed = address(7) }},
+		{
+			"two targets at one revision", oneTarget, "is both",
+			func(s *lifeScript) { s.floating.Fixed = s.spare.Address; s.find(s.floating) },
+		},
+		{
+			"a move that goes elsewhere", oneTarget, "did not move",
+			func(s *lifeScript) { s.move(s.floating, s.spare.Address); s.last().Fixed = address(7) },
+		},
 		{"an old target that still has it", oneTarget, "another target stood", func(s *lifeScript) {
 			s.move(s.floating, s.spare.Address)
 			s.find(s.fixed, s.floating)
@@ -138,11 +158,22 @@ func TestBadLifecyclesFail(t *testing.T) {
 			s.unsend(0, 1)
 			s.finish(unseen)
 		}},
-		{"a gap before a regrant", watched, "cannot follow", func(s *lifeScript) { s.expire(s.lease); s.unsend(0, 1); s.take("next", 2, 0) }},
+		{
+			"a gap before a regrant", watched, "cannot follow",
+			func(s *lifeScript) { s.expire(s.lease); s.unsend(0, 1); s.take("next", 2, 0) },
+		},
 		{"one event at two revisions", watched, "cannot follow", func(s *lifeScript) { s.expire(s.lease); s.expire(s.lease) }},
-		{"events in two orders", watched, "but watcher", func(s *lifeScript) { s.bind(s.claim("c"), "a", 17); slices.Reverse(s.sent(0).Events) }},
-		{"a filter that lets all through", watched, "filter bars", func(s *lifeScript) { s.watches[1].Subnet = netip.PrefixFrom(address(0), 29) }},
-		{"a watcher that stalls", watched, "short of the final", func(s *lifeScript) { s.finish(); s.watches[0].Messages = s.watches[0].Messages[:3] }},
+		{
+			"events in two orders", watched, "but watcher",
+			func(s *lifeScript) { s.bind(s.claim("c"), "a", 17); slices.Reverse(s.sent(0).Events) },
+		},
+		{"a filter that lets all through", watched, "filter bars", func(s *lifeScript) {
+			s.watches[1].Subnet = netip.PrefixFrom(address(0), 29)
+		}},
+		{
+			"a watcher that stalls", watched, "short of the final",
+			func(s *lifeScript) { s.finish(); s.watches[0].Messages = s.watches[0].Messages[:3] },
+		},
 		{"a stream that is refused", watched, "unexpected error", func(s *lifeScript) { s.watches[0].Errors = []string{"internal"} }},
 	} {
 		s := newLifeScript()
@@ -178,5 +209,7 @@ func TestTooLittleLifecycleTrafficFails(t *testing.T) {
 }
 
 func said(checks []Check, name, text string) bool {
-	return slices.ContainsFunc(checks, func(c Check) bool { return c.Name == name && strings.Contains(strings.Join(c.Violations, "\n"), text) })
+	return slices.ContainsFunc(checks, func(c Check) bool {
+		return c.Name == name && strings.Contains(strings.Join(c.Violations, "\n"), text)
+	})
 }

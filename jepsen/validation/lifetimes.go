@@ -53,10 +53,8 @@ func (p *pool) checkAskedFor(c *Check) {
 		}
 	}
 	for _, s := range p.lifetimes {
-		if !s.Address.IsValid() || !slices.ContainsFunc([]history.Assignment{s.Assignment, {Owner: s.Owner, Reserved: s.Reserved}}, func(assignment history.Assignment) bool {
-			at, ok := asked[assignment]
-			return ok && at <= s.first.End
-		}) {
+		inTime := func(a history.Assignment) bool { at, ok := asked[a]; return ok && at <= s.first.End }
+		if !s.Address.IsValid() || !inTime(s.Assignment) && !inTime(history.Assignment{Owner: s.Owner, Reserved: s.Reserved}) {
 			c.violate("%s has no request behind it: %s", s.Entry, s.first)
 		}
 	}
@@ -69,7 +67,8 @@ func (p *pool) checkLasts(c *Check, s *lifetime) {
 	}
 	if s.surelyAt(gone.Revision, gone.End) {
 		c.violate("%s is lost: %s; then %s", s.Entry, s.first, gone)
-	} else if i := slices.IndexFunc(s.shown, func(back poolCall) bool { return back.Revision >= gone.Revision }); i >= 0 && len(s.ends) == 0 {
+	} else if i := slices.IndexFunc(s.shown, func(back poolCall) bool { return back.Revision >= gone.Revision }); i >= 0 &&
+		len(s.ends) == 0 {
 		c.violate("%s came back: %s; then %s", s.Entry, gone, s.shown[i])
 	}
 }

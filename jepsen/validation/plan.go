@@ -37,7 +37,7 @@ func indexPlan(h *history.History) *plan {
 	}
 	for _, replica := range h.Final {
 		for _, detail := range replica.Plan {
-			p.add(planCall{&history.Op{Workload: "final", Kind: "plan", Node: replica.Node, Revision: replica.Revision, Detail: detail}, detail})
+			p.add(planCall{finalOp(replica, "plan", detail), detail})
 		}
 	}
 	p.impossibleSubnets, p.impossibleHoldings = p.subnets.seal(), p.holdings.seal()

@@ -133,7 +133,11 @@ func TestGoodPlansPass(t *testing.T) {
 			s.getBlock(64, 8, 56)
 		},
 		"a subnet grows around its holder": func(s *planScript) { s.resize("a", "10.0.0.0/28"); s.listHoldings(s.x...) },
-		"a shrink makes room":              func(s *planScript) { s.revoke(s.x...); s.resize("a", "10.0.0.0/30"); s.carve("b", "10.0.0.4/30") },
+		"a shrink makes room": func(s *planScript) {
+			s.revoke(s.x...)
+			s.resize("a", "10.0.0.0/30")
+			s.carve("b", "10.0.0.4/30")
+		},
 		"an open release and an open delete make room": func(s *planScript) {
 			s.revoke(s.x...)
 			s.answer(history.Unknown)
@@ -234,7 +238,10 @@ func TestBadPlansFail(t *testing.T) {
 			s.listSubnets(s.six)
 		}},
 		{"a grant outside its subnet", placed, func(s *planScript) { s.grant("y", "10.0.0.9", "fd00::2") }},
-		{"a resize that forgets a holder", placed, func(s *planScript) { s.resize("a", "10.0.0.0/28"); s.grant("y", "10.0.0.5", "fd00::2") }},
+		{
+			"a resize that forgets a holder", placed,
+			func(s *planScript) { s.resize("a", "10.0.0.0/28"); s.grant("y", "10.0.0.5", "fd00::2") },
+		},
 		{"an address listed twice", placed, func(s *planScript) { s.listHoldings(s.x[0], s.x[0], s.x[1]) }},
 	} {
 		s := newPlanScript()

@@ -86,8 +86,12 @@ func (s *poolScript) lose(outcome history.Outcome) {
 
 func (s *poolScript) listings(entries []entry) []*history.PoolCall {
 	return []*history.PoolCall{
-		{Pool: s.pool, Verb: history.ListHolds, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Reserved })},
-		{Pool: s.pool, Verb: history.ListReservations, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !e.Reserved })},
+		{Pool: s.pool, Verb: history.ListHolds, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
+			return e.Reserved
+		})},
+		{Pool: s.pool, Verb: history.ListReservations, Entries: slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
+			return !e.Reserved
+		})},
 	}
 }
 

@@ -77,9 +77,9 @@ func indexPools(r *run) map[history.Pool]*pool {
 	}
 	for _, replica := range r.Final {
 		for _, detail := range replica.Pools {
-			calls[detail.Pool] = append(calls[detail.Pool], poolCall{&history.Op{
-				Workload: "final", Kind: "listing", Node: replica.Node, Start: never, End: never, Linearizable: true, Revision: replica.Revision, Detail: detail,
-			}, detail})
+			op := finalOp(replica, "listing", detail)
+			op.Start, op.End, op.Linearizable = never, never, true
+			calls[detail.Pool] = append(calls[detail.Pool], poolCall{op, detail})
 		}
 	}
 	pools := map[history.Pool]*pool{}

@@ -53,7 +53,8 @@ func checkErrors(r *run) Check {
 			c.violate("%s", op)
 		}
 	}
-	c.Summary = fmt.Sprintf("%d refused, %d failed and %d left open", counts[history.Refused], counts[history.Failed], counts[history.Unknown])
+	c.Summary = fmt.Sprintf("%d refused, %d failed and %d left open",
+		counts[history.Refused], counts[history.Failed], counts[history.Unknown])
 	return c
 }
 

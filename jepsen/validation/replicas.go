@@ -7,6 +7,11 @@ import (
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
+// finalOp stands for a reading of a node's final state.
+func finalOp(replica history.Replica, kind string, detail fmt.Stringer) *history.Op {
+	return &history.Op{Workload: "final", Kind: kind, Node: replica.Node, Revision: replica.Revision, Detail: detail}
+}
+
 // checkReplicas requires every node to end in the same state.
 func checkReplicas(r *run) Check {
 	c := Check{Name: "replicas agree", Safety: true, Summary: "no node was read"}

@@ -79,7 +79,8 @@ func (s *script) repeat() *history.Op {
 func (s *script) finish(revision uint64, holdings ...history.Holding) {
 	for _, node := range []string{"n1", "n2"} {
 		s.final = append(s.final, history.Replica{Node: node, Revision: revision, Hash: "abc", Subnets: map[string]history.Contents{"s": {
-			Holdings: holdings, Total: "6", Used: strconv.Itoa(len(holdings)), Cooling: "0", Reserved: "1", Free: strconv.Itoa(5 - len(holdings)),
+			Holdings: holdings,
+			Total:    "6", Used: strconv.Itoa(len(holdings)), Cooling: "0", Reserved: "1", Free: strconv.Itoa(5 - len(holdings)),
 		}}})
 	}
 }

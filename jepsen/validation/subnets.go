@@ -72,13 +72,10 @@ func indexSubnets(h *history.History) []*subnet {
 		for _, replica := range h.Final {
 			if replica.Failure == "" {
 				// The Op has no Detail, so that a violation does not print a whole ledger.
-				s.answered = append(s.answered, call{
-					&history.Op{
-						Workload: "final", Kind: "list-" + s.Name, Node: replica.Node, Linearizable: true,
-						Start: end + 1, End: end + 2, Revision: replica.Revision,
-					},
-					&history.AddressCall{Subnet: s.Subnet, Verb: history.List, Holdings: replica.Subnets[s.Name].Holdings},
-				})
+				op := finalOp(replica, "list-"+s.Name, nil)
+				op.Start, op.End, op.Linearizable = end+1, end+2, true
+				listing := &history.AddressCall{Subnet: s.Subnet, Verb: history.List, Holdings: replica.Subnets[s.Name].Holdings}
+				s.answered = append(s.answered, call{op, listing})
 			}
 		}
 		s.collectHoldings()

@@ -92,7 +92,9 @@ func TestBadHistoriesFail(t *testing.T) {
 	usage := func(used, reserved, free string) func(*script, holding) {
 		return func(s *script, a holding) {
 			s.finish(1, a)
-			s.final[1].Subnets["s"] = history.Contents{Holdings: []holding{a}, Total: "6", Used: used, Cooling: "0", Reserved: reserved, Free: free}
+			s.final[1].Subnets["s"] = history.Contents{
+				Holdings: []holding{a}, Total: "6", Used: used, Cooling: "0", Reserved: reserved, Free: free,
+			}
 		}
 	}
 	cases := []struct {
@@ -154,7 +156,10 @@ func TestBadHistoriesFail(t *testing.T) {
 		{"a repeat with another body", func(s *script, _ holding) { s.repeat().Digest++ }, []string{repeats}},
 		{"no repeat", func(s *script, _ holding) { s.ops = slices.Delete(s.ops, 1, 2) }, []string{repeats}},
 		{"a node that misses its own write", func(s *script, a holding) { s.release(2, a); s.localList(1, a) }, []string{local}},
-		{"a node that goes back", func(s *script, a holding) { s.localList(1, a).Node = "n2"; s.localList(0).Node = "n2" }, []string{local}},
+		{
+			"a node that goes back", func(s *script, a holding) { s.localList(1, a).Node = "n2"; s.localList(0).Node = "n2" },
+			[]string{local},
+		},
 		{"a read below its minRevision", func(s *script, a holding) { s.localList(1, a).MinRevision = 2 }, []string{local}},
 		{"a node that is always stale", func(s *script, _ holding) { s.last().Stale = true }, []string{local}},
 		{"unequal hashes", func(s *script, a holding) { s.finish(1, a); s.final[1].Hash = "abd" }, []string{replicas}},
@@ -164,7 +169,10 @@ func TestBadHistoriesFail(t *testing.T) {
 		}, []string{replicas}},
 		{"a node that cannot be read", func(s *script, a holding) { s.finish(1, a); s.final[1].Failure = "down" }, []string{replicas}},
 		{"no final state", func(*script, holding) {}, []string{replicas}},
-		{"only reads after a heal", func(s *script, _ holding) { s.config.Calm = []Span{{From: time.Second, To: time.Hour}} }, []string{resume}},
+		{
+			"only reads after a heal", func(s *script, _ holding) { s.config.Calm = []Span{{From: time.Second, To: time.Hour}} },
+			[]string{resume},
+		},
 		{"an undeclared refusal", func(s *script, _ holding) { s.allocate(1, "b", 3); s.refuse("OVERLAP") }, []string{errs}},
 		{"an internal error", func(s *script, _ holding) {
 			s.allocate(2, "b", 3)

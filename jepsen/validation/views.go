@@ -105,8 +105,7 @@ func indexLife(r *run) *life {
 	slices.SortStableFunc(l.views, func(a, b *view) int { return cmp.Compare(a.at, b.at) })
 	for _, replica := range r.Final {
 		for _, detail := range replica.Life {
-			op := &history.Op{Workload: "final", Kind: "lifecycle", Node: replica.Node, Revision: replica.Revision, Detail: detail}
-			v := viewOfCall(lifeCall{op, detail})
+			v := viewOfCall(lifeCall{finalOp(replica, "lifecycle", detail), detail})
 			v.at = never
 			l.final = append(l.final, v)
 		}

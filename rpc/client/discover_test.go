@@ -29,9 +29,13 @@ type member struct {
 func (n *pipeNetwork) start(m *member) *member {
 	const status, allocate = allotv1connect.ClusterServiceStatusProcedure, allotv1connect.IpamServiceAllocateProcedure
 	mux := http.NewServeMux()
-	mux.Handle(status, connect.NewUnaryHandlerSimple(status, func(context.Context, *allotv1.StatusRequest) (*allotv1.StatusResponse, error) {
+	mux.Handle(status, connect.NewUnaryHandlerSimple(status, func(
+		context.Context, *allotv1.StatusRequest,
+	) (*allotv1.StatusResponse, error) {
 		time.Sleep(m.delay) // the distance
-		response := &allotv1.StatusResponse{Ready: true, Header: &allotv1.ResponseHeader{ClusterId: m.cluster, Node: m.URL, Stale: m.stale.Load()}}
+		response := &allotv1.StatusResponse{
+			Ready: true, Header: &allotv1.ResponseHeader{ClusterId: m.cluster, Node: m.URL, Stale: m.stale.Load()},
+		}
 		for _, peer := range *m.view.Load() {
 			response.Members = append(response.Members, &allotv1.Member{Name: peer.URL, ApiUrl: peer.URL, Region: peer.region})
 		}

@@ -53,14 +53,19 @@ func TestARemovedNodesCredentialsJoinOnlyOnceAdmitted(t *testing.T) {
 	s.cli(nil, "credentials", "renew", s.dir)
 	s.must(third.Wipe())
 	s.start(third)
-	for _, node := range []*rig.Node{third, s.startOutsider("--credentials", s.path("n3")), s.startOutsider("--credentials", s.path("n3"))} {
+	for _, node := range []*rig.Node{
+		third, s.startOutsider("--credentials", s.path("n3")), s.startOutsider("--credentials", s.path("n3")),
+	} {
 		s.wantStop(node, "which was removed", "allot cluster admit n3")
 	}
 	s.awaitVoters(nodes[:2]...)
 
-	token, err := s.connect(s.Access(), first).CreateToken(s.ctx, &allotv1.CreateTokenRequest{Name: "tenant", Role: allotv1.Role_ROLE_TENANT_ADMIN})
+	token, err := s.connect(s.Access(), first).CreateToken(s.ctx, &allotv1.CreateTokenRequest{
+		Name: "tenant", Role: allotv1.Role_ROLE_TENANT_ADMIN,
+	})
 	s.must(err)
-	_, err = s.connect(client.Config{TLS: s.Access().TLS, Token: token.Secret}, first).AdmitMember(s.ctx, &allotv1.AdmitMemberRequest{Name: "n3"})
+	_, err = s.connect(client.Config{TLS: s.Access().TLS, Token: token.Secret}, first).AdmitMember(s.ctx,
+		&allotv1.AdmitMemberRequest{Name: "n3"})
 	s.wantRefusal(err, connect.CodePermissionDenied)
 
 	s.wantText(s.asAdmin(nodes[1], "cluster", "admit", "n3"), "n3 may join")

@@ -32,7 +32,9 @@ func (f *fixture) buildRacks(admin *client.Client) {
 		f.must(err)
 	}
 	for _, host := range computeHosts {
-		_, err := admin.PutHost(f.ctx, &allotv1.PutHostRequest{Host: &allotv1.Host{Name: host.name, Labels: map[string]string{"rack": host.rack}}})
+		_, err := admin.PutHost(f.ctx, &allotv1.PutHostRequest{
+			Host: &allotv1.Host{Name: host.name, Labels: map[string]string{"rack": host.rack}},
+		})
 		f.must(err)
 	}
 }

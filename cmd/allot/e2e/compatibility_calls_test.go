@@ -66,7 +66,8 @@ func (f *fixture) releasedCalls(dir string) (calls []releasedCall) {
 func (f *fixture) send(node *rig.Node, c releasedCall, driverURL string) any {
 	f.t.Helper()
 	url := fmt.Sprintf("%s/%s/%s", node.URL, c.method.Parent().FullName(), c.name())
-	request, err := http.NewRequestWithContext(f.ctx, http.MethodPost, url, strings.NewReader(strings.ReplaceAll(c.body, "$DRIVER", driverURL)))
+	request, err := http.NewRequestWithContext(f.ctx, http.MethodPost, url,
+		strings.NewReader(strings.ReplaceAll(c.body, "$DRIVER", driverURL)))
 	f.must(err)
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true

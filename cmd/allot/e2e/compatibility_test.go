@@ -31,7 +31,8 @@ func TestWhatEveryReleaseStoredOpensWhole(t *testing.T) {
 		t.Skip("it starts many nodes, and makes one call at a time")
 	}
 	t.Parallel()
-	if *recordRelease != "" && !t.Run("record", func(t *testing.T) { recordFixtures(t, filepath.Join("testdata", "released", *recordRelease)) }) {
+	if *recordRelease != "" &&
+		!t.Run("record", func(t *testing.T) { recordFixtures(t, filepath.Join("testdata", "released", *recordRelease)) }) {
 		return
 	}
 	dirs, _ := filepath.Glob("testdata/released/*")
@@ -84,7 +85,8 @@ func (r released) serveAsBefore(node *rig.Node) {
 func (r released) goOn(node *rig.Node) {
 	r.t.Helper()
 	r.wantText(r.cli(node, "ip", "alloc", "web", "--tenant", "red", "--owner", "later"), "10.0.0.10 ")
-	r.wantText(r.refused("--server", node.URL, "ip", "alloc", "--tenant", "red", "--owner", "other", "--address", "10.0.0.20"), "ADDRESS_COOLING")
+	r.wantText(r.refused("--server", node.URL, "ip", "alloc", "--tenant", "red", "--owner", "other", "--address", "10.0.0.20"),
+		"ADDRESS_COOLING")
 	r.cli(node, "ip", "alloc", "--tenant", "red", "--owner", "cooling", "--address", "10.0.0.20")
 
 	// The lease of ten years stood still while the fixture lay on disk, and an export must say so.
@@ -180,7 +182,8 @@ func (r released) rows(sheet []byte) (rows []any) {
 func (r released) importSheets(node *rig.Node) {
 	r.prepare(node, "CreateDriver", "CreateTenant", "PutHost", "CreateSpace", "CreateNetwork", "CreatePolicy")
 	for _, tenant := range releasedTenants {
-		r.cli(node, "import", "--tenant", tenant, "--skip-drivers", filepath.Join(r.dir, tenant, "subnets.csv"), filepath.Join(r.dir, tenant, "addresses.csv"))
+		r.cli(node, "import", "--tenant", tenant, "--skip-drivers", filepath.Join(r.dir, tenant, "subnets.csv"),
+			filepath.Join(r.dir, tenant, "addresses.csv"))
 	}
 	for _, tenant := range releasedTenants {
 		for _, sheet := range []string{"subnets", "addresses"} {

@@ -31,7 +31,8 @@ func (f *fixture) newBrowser() *browser {
 		chromedp.ExecPath(program), chromedp.WindowSize(1400, 1000), chromedp.DisableGPU,
 		chromedp.IgnoreCertErrors, // A secured cluster's CA is the test's own.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-sync", true),
 	)...)
 	tab, closeTab := chromedp.NewContext(allocator)
 	messages, done := chromedp.Console(tab), make(chan struct{})

@@ -102,7 +102,9 @@ func (b *browser) followHostileHolder(api *client.Client) {
 	b.open(b.Nodes()[0], "subnet/"+subnet)
 	b.see("#health", "Live")
 	b.await(`((e) => e && (e.focus(), true))(document.querySelector("[aria-label='Release 10.0.0.2']"))`)
-	b.allocate(api, &allotv1.AllocateRequest{Address: "10.0.0.7", Owner: owner, Hostname: hostname, Labels: map[string]string{"note": label}})
+	b.allocate(api, &allotv1.AllocateRequest{
+		Address: "10.0.0.7", Owner: owner, Hostname: hostname, Labels: map[string]string{"note": label},
+	})
 	b.see("tr", "10.0.0.7", owner, hostname, label)
 	b.see(".cell.used[aria-label^='10.0.0.7:']")
 	b.await(`document.activeElement.ariaLabel === "Release 10.0.0.2"`)

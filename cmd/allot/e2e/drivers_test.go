@@ -72,9 +72,13 @@ func TestTwoClustersSurviveLeaderKillsInMidCall(t *testing.T) {
 	ctx, do := regional.ctx, func(_ any, err error) { t.Helper(); regional.must(err) }
 	global.createSubnet("10.0.0.0/22", "")
 	do(above.CreateBlock(ctx, &allotv1.CreateBlockRequest{Block: &allotv1.Block{Name: "all", Cidrs: []string{"172.16.0.0/12"}}}))
-	do(below.CreateDriver(ctx, &allotv1.CreateDriverRequest{Driver: &allotv1.Driver{Name: "global", Urls: wire.urls, Client: "eu", Timeout: durationpb.New(3 * time.Second)}}))
+	do(below.CreateDriver(ctx, &allotv1.CreateDriverRequest{
+		Driver: &allotv1.Driver{Name: "global", Urls: wire.urls, Client: "eu", Timeout: durationpb.New(3 * time.Second)},
+	}))
 	do(below.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: subnet, Cidr: "10.0.0.0/22", Driver: "global"}}))
-	do(below.CreateBlock(ctx, &allotv1.CreateBlockRequest{Block: &allotv1.Block{Name: "all", Cidrs: []string{"172.16.0.0/12"}, Driver: "global"}}))
+	do(below.CreateBlock(ctx, &allotv1.CreateBlockRequest{
+		Block: &allotv1.Block{Name: "all", Cidrs: []string{"172.16.0.0/12"}, Driver: "global"},
+	}))
 
 	// Both clusters allocate from the same ranges. Each caller keeps its last few grants.
 	var callers sync.WaitGroup
@@ -152,7 +156,9 @@ type grant struct {
 
 func (g *grant) take(ctx context.Context, via *client.Client) error {
 	if g.carved {
-		made, err := via.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: g.name, Block: "all", PrefixLength: 26}})
+		made, err := via.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{
+			Subnet: &allotv1.Subnet{Name: g.name, Block: "all", PrefixLength: 26},
+		})
 		g.lot = made.GetSubnet().GetCidr()
 		return err
 	}
@@ -175,11 +181,13 @@ func (g *grant) giveBack(ctx context.Context, via *client.Client) (err error) {
 // lots returns a cluster's addresses and carved subnets, and those of them that its client has.
 func (f *fixture) lots(via *client.Client) (all, delegated []string) {
 	found := map[string]bool{}
-	for a, err := range client.Items(f.ctx, via.ListAllocations, &allotv1.ListAllocationsRequest{Consistency: linearizable}, (*allotv1.ListAllocationsResponse).GetAllocations) {
+	allocations := &allotv1.ListAllocationsRequest{Consistency: linearizable}
+	for a, err := range client.Items(f.ctx, via.ListAllocations, allocations, (*allotv1.ListAllocationsResponse).GetAllocations) {
 		f.must(err)
 		found[a.GetAddress()] = a.GetOwner() == "driver:eu"
 	}
-	for n, err := range client.Items(f.ctx, via.ListSubnets, &allotv1.ListSubnetsRequest{Block: "all", Consistency: linearizable}, (*allotv1.ListSubnetsResponse).GetSubnets) {
+	carved := &allotv1.ListSubnetsRequest{Block: "all", Consistency: linearizable}
+	for n, err := range client.Items(f.ctx, via.ListSubnets, carved, (*allotv1.ListSubnetsResponse).GetSubnets) {
 		f.must(err)
 		found[n.GetCidr()] = n.GetDelegatedTo() == "eu"
 	}

@@ -49,7 +49,9 @@ func newFloodSite(t *testing.T) *floodSite {
 		made, err := allotv1connect.NewAuthServiceClient(admin, s.leader().URL).CreateToken(s.ctx,
 			&allotv1.CreateTokenRequest{Tenant: tenant, Name: "app", Role: allotv1.Role_ROLE_ALLOCATOR})
 		s.must(err)
-		_, err = admin.ipam(s.leader()).CreateSubnet(s.ctx, &allotv1.CreateSubnetRequest{Tenant: tenant, Subnet: &allotv1.Subnet{Name: subnet, Cidr: "10.0.0.0/16"}})
+		_, err = admin.ipam(s.leader()).CreateSubnet(s.ctx, &allotv1.CreateSubnetRequest{
+			Tenant: tenant, Subnet: &allotv1.Subnet{Name: subnet, Cidr: "10.0.0.0/16"},
+		})
 		s.must(err)
 		return s.party(ip, made.Secret)
 	}

@@ -241,7 +241,8 @@ func (s *floodSite) awaitRoom() {
 	blank := bytes.Repeat([]byte(" "), 4<<20)
 	for _, node := range s.Nodes() {
 		s.must(rig.Await(s.ctx, func(ctx context.Context) error {
-			if err := s.flooder.post(ctx, node, bytes.NewReader(blank), int64(len(blank)), "identity"); connect.CodeOf(err) != connect.CodeInvalidArgument {
+			err := s.flooder.post(ctx, node, bytes.NewReader(blank), int64(len(blank)), "identity")
+			if connect.CodeOf(err) != connect.CodeInvalidArgument {
 				return fmt.Errorf("%s has no room: %w", node.Name, err)
 			}
 			return nil

@@ -57,7 +57,8 @@ func TestIntegrationCurl(t *testing.T) {
 	f.wantText(post("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`), "HTTP/1.1 200")
 	f.wantText(post("Allocate", `{"subnet": "web", "owner": "a"}`), "HTTP/1.1 200", `"10.0.0.2"`)
 	f.wantText(post("Allocate", `{"subnet": "web", "owner": "b"}`, "--http2-prior-knowledge"), "HTTP/2 200", `"10.0.0.3"`)
-	f.wantText(post("Allocate", `{"subnet": "web", "owner": "c", "adress": "10.0.0.9"}`), "HTTP/1.1 400", "invalid_argument", "adress") //nolint:misspell // the typo is the input
+	const typo = "adress" //nolint:misspell // the typo is the input
+	f.wantText(post("Allocate", `{"subnet": "web", "owner": "c", "`+typo+`": "10.0.0.9"}`), "HTTP/1.1 400", "invalid_argument", typo)
 
 	f.wantText(get("Lookup", `{"address": "10.0.0.3"}`), "HTTP/1.1 200", `"b"`)
 	f.wantText(get("Lookup", `{"address": "10.0.0.9"}`), "HTTP/1.1 404", "not_found")

@@ -55,7 +55,8 @@ func (f *fixture) startKeystone() *realKeystone {
 		f.succeed("keystone-manage", append([]string{"--config-file", config}, args...)...)
 	}
 	// In SQLite's default mode, Keystone's own reads make its writes fail with "database is locked".
-	f.succeed("/usr/bin/python3", "-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('pragma journal_mode=wal')", filepath.Join(c.dir, "keystone.db"))
+	f.succeed("/usr/bin/python3", "-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('pragma journal_mode=wal')",
+		filepath.Join(c.dir, "keystone.db"))
 	manage("db_sync")
 	manage("fernet_setup", "--keystone-user", strconv.Itoa(os.Getuid()), "--keystone-group", strconv.Itoa(os.Getgid()))
 	manage("bootstrap", "--bootstrap-password", keystonePassword)
@@ -149,7 +150,8 @@ func (c *realKeystone) logIn(user, project string) string {
 	if project != "" {
 		scope = fmt.Sprintf(`{"project": {"id": %q}}`, project)
 	}
-	header, _ := c.call("", "", http.MethodPost, "/auth/tokens?nocatalog", fmt.Sprintf(`{"auth": {"scope": %s, "identity": {"methods": ["password"],
+	header, _ := c.call("", "", http.MethodPost, "/auth/tokens?nocatalog", fmt.Sprintf(`{"auth": {"scope": %s,
+		"identity": {"methods": ["password"],
 		"password": {"user": {"name": %q, "domain": {"id": "default"}, "password": %q}}}}}`, scope, user, keystonePassword))
 	return header.Get("X-Subject-Token")
 }

@@ -65,7 +65,8 @@ func (k *keystoneNode) serve(password string, args ...string) *keystoneCaller {
 	k.transport.CloseIdleConnections()
 	k.node.Wrap = []string{"env", "ALLOT_KEYSTONE_PASSWORD=" + password}
 	k.node.Args = slices.Concat(args, []string{
-		"--credentials", filepath.Join(k.credentials, k.node.Name), "--log-level", "debug", "--keystone-url", k.url(), "--keystone-cache", "1s",
+		"--credentials", filepath.Join(k.credentials, k.node.Name), "--log-level", "debug",
+		"--keystone-url", k.url(), "--keystone-cache", "1s",
 	})
 	k.must(k.node.Start())
 	k.sent = append(k.sent, password)
@@ -191,7 +192,8 @@ func TestIntegrationKeystone(t *testing.T) {
 	k.await(own, "default ROLE_CLUSTER_ADMIN")
 
 	t.Log("a node starts without Keystone, here with a user of the system and mappings")
-	k.serve(keystonePassword, "--keystone-user", "auditor", "--keystone-tenant-map", "Acme/web=acme", "--keystone-admin-project", "Default/web")
+	k.serve(keystonePassword, "--keystone-user", "auditor", "--keystone-tenant-map", "Acme/web=acme", "--keystone-admin-project",
+		"Default/web")
 	k.await(redAdmin, "CREDENTIAL_UNVERIFIABLE")
 	k.realKeystone.start()
 	k.await(redAdmin, "acme ROLE_TENANT_ADMIN")

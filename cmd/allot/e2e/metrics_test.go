@@ -71,7 +71,8 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 
 	endWatch()
 	kill(victim)
-	f.awaitMetrics(survivor, `allot_open_streams{method="Watch".*} 0`, "allot_failures_tolerated 0", `allot_member_healthy{member="`+victim.Name+`".*} 0`)
+	f.awaitMetrics(survivor, `allot_open_streams{method="Watch".*} 0`, "allot_failures_tolerated 0",
+		`allot_member_healthy{member="`+victim.Name+`".*} 0`)
 	kill(leader)
 	f.awaitMetrics(survivor, "allot_has_leader 0", "allot_ready 0", `allot_failures_tolerated -\d`)
 }

@@ -82,7 +82,8 @@ func neutronAddresses(n *realNeutron) {
 
 	router := n.create("router", `"name": "r"`).ID
 	plug := func(action, subnet string) {
-		_, err := n.try(http.StatusOK, http.MethodPut, "routers/"+router+"/"+action+"_router_interface", fmt.Sprintf(`{"subnet_id": %q}`, subnet))
+		_, err := n.try(http.StatusOK, http.MethodPut, "routers/"+router+"/"+action+"_router_interface",
+			fmt.Sprintf(`{"subnet_id": %q}`, subnet))
 		n.must(err)
 	}
 	plug("add", v4)
@@ -118,7 +119,8 @@ func neutronConcurrency(n *realNeutron) {
 	external := n.create("network", `"name": "external", "router:external": true`).ID
 	n.create("subnet", `"network_id": %q, "ip_version": 4, "cidr": "203.0.113.0/24"`, external)
 	router := n.create("router", `"external_gateway_info": {"network_id": %q}`, external).ID
-	_, err := n.try(http.StatusOK, http.MethodPut, "routers/"+router+"/add_router_interface", fmt.Sprintf(`{"subnet_id": %q}`, sharedSubnet))
+	_, err := n.try(http.StatusOK, http.MethodPut, "routers/"+router+"/add_router_interface",
+		fmt.Sprintf(`{"subnet_id": %q}`, sharedSubnet))
 	n.must(err)
 	pool := n.create("subnetpool", `"name": "p", "prefixes": ["10.5.0.0/16"], "default_prefixlen": 24`).ID
 
@@ -175,7 +177,8 @@ func neutronFailures(n *realNeutron) {
 
 	// A bulk create commits each port's addresses by themselves, and so leaks the first.
 	const inBulk = `{"project_id": "p1", ` + portAt + `}`
-	_, err := n.try(http.StatusConflict, http.MethodPost, "ports", fmt.Sprintf(`{"ports": [`+inBulk+`, `+inBulk+`]}`, network, "10.6.0.30", network, "10.6.0.10"))
+	_, err := n.try(http.StatusConflict, http.MethodPost, "ports",
+		fmt.Sprintf(`{"ports": [`+inBulk+`, `+inBulk+`]}`, network, "10.6.0.30", network, "10.6.0.10"))
 	n.must(err)
 	// So far it looks just like the address of a port that is about to commit.
 	n.sync("", 0, "0 repaired, 1 spared")

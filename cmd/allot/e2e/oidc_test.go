@@ -59,7 +59,9 @@ func (f *fixture) startIssuer() oidcIssuer {
 
 // sign returns the token of an allocator of the tenant blue, but for the changes.
 func (i oidcIssuer) sign(changes jwtClaims) string {
-	claims := jwtClaims{"iss": i.url, "aud": "allot", "exp": time.Now().Add(time.Hour).Unix(), "sub": "ana", "team": "blue", "roles": "developers"}
+	claims := jwtClaims{
+		"iss": i.url, "aud": "allot", "exp": time.Now().Add(time.Hour).Unix(), "sub": "ana", "team": "blue", "roles": "developers",
+	}
 	maps.Copy(claims, changes)
 	payload, err := json.Marshal(claims)
 	i.f.must(err)

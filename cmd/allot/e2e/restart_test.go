@@ -56,7 +56,8 @@ func (f *fixture) wantNothingFromTheState(node *rig.Node, address, reason string
 		"export":             streamError(node.IPAM.Export(f.ctx, &allotv1.ExportRequest{Consistency: localRead})),
 		"backup":             streamError(node.Admin.SaveSnapshot(f.ctx, &allotv1.SaveSnapshotRequest{Consistency: localRead})),
 	} {
-		if connect.CodeOf(err) != connect.CodeUnavailable || client.Reason(err) != reason || client.Detail(err).GetHeader().GetRevision() != 0 {
+		if connect.CodeOf(err) != connect.CodeUnavailable || client.Reason(err) != reason ||
+			client.Detail(err).GetHeader().GetRevision() != 0 {
 			f.t.Errorf("%s: got %v with %v, want unavailable for %s and no revision", name, err, client.Detail(err), reason)
 		}
 	}
@@ -64,7 +65,9 @@ func (f *fixture) wantNothingFromTheState(node *rig.Node, address, reason string
 		f.t.Errorf("the status has the header %v, want a stale one with no revision", header)
 	}
 	scrape := f.awaitMetrics(node, "allot_ready 0")
-	for _, name := range []string{"allot_revision", "allot_records", "allot_subnet_", "allot_allocation_paused", "allot_raft_applied_index"} {
+	for _, name := range []string{
+		"allot_revision", "allot_records", "allot_subnet_", "allot_allocation_paused", "allot_raft_applied_index",
+	} {
 		if strings.Contains(scrape, name) {
 			f.t.Errorf("the metrics have %s", name)
 		}
@@ -98,7 +101,8 @@ func TestARestartedNodeNeverGoesBackInTime(t *testing.T) {
 	node.Args = []string{"--backup-dir", scheduled, "--backup-interval", "1s"}
 	f.restartAlone(node)
 	f.wantNothingFromTheState(node, address, "NOT_CAUGHT_UP")
-	f.wantRefusal(errorOf(node.IPAM.Allocate(f.ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: "dry", DryRun: true})), connect.CodeUnavailable)
+	f.wantRefusal(errorOf(node.IPAM.Allocate(f.ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: "dry", DryRun: true})),
+		connect.CodeUnavailable)
 	f.wantText(f.refused("--server", node.URL, "export", export, "--consistency", "local"), "NOT_CAUGHT_UP")
 	f.wantText(f.refused("--server", node.URL, "snapshot", "save", backup, "--consistency", "local"), "NOT_CAUGHT_UP", "cluster recover")
 	if !maps.Equal(files, f.fingerprint(dir)) {
@@ -168,7 +172,8 @@ func TestClientsLeaveANodeThatHasNotCaughtUp(t *testing.T) {
 	}
 	both := restarted.URL + "," + kept.URL
 	f.wantText(f.cli(nil, "--server", both, "export", "--consistency", "local"), address)
-	f.wantText(f.cli(nil, "--server", both, "snapshot", "save", filepath.Join(t.TempDir(), "all.backup"), "--consistency", "local"), "from "+kept.Name)
+	f.wantText(f.cli(nil, "--server", both, "snapshot", "save", filepath.Join(t.TempDir(), "all.backup"), "--consistency", "local"),
+		"from "+kept.Name)
 }
 
 func TestARestartedNodeTakesNoTokenThatItSawRevoked(t *testing.T) {
@@ -176,7 +181,9 @@ func TestARestartedNodeTakesNoTokenThatItSawRevoked(t *testing.T) {
 	s := newSecured(t, 3)
 	node, setup := s.Nodes()[0], s.adminOf(s.dir)
 	create := func(name string) client.Config {
-		created, err := s.connect(setup, s.Nodes()...).CreateToken(s.ctx, &allotv1.CreateTokenRequest{Name: name, Role: allotv1.Role_ROLE_CLUSTER_ADMIN})
+		created, err := s.connect(setup, s.Nodes()...).CreateToken(s.ctx, &allotv1.CreateTokenRequest{
+			Name: name, Role: allotv1.Role_ROLE_CLUSTER_ADMIN,
+		})
 		s.must(err)
 		config := setup
 		config.Token = created.Secret
@@ -215,7 +222,8 @@ func TestARestartedNodeTakesNoTokenThatItSawRevoked(t *testing.T) {
 	wantScrape(recent, "200") // Only the log has it.
 	wantScrape(brief, "503")
 	// Without a quorum the command prints what it knows, whatever its exit status.
-	status, _ := s.run(s.binary, "--server", node.URL, "--ca-file", s.path("ca.pem"), "--token-file", s.path("admin.token"), "cluster", "status")
+	status, _ := s.run(s.binary, "--server", node.URL, "--ca-file", s.path("ca.pem"), "--token-file", s.path("admin.token"), "cluster",
+		"status")
 	s.wantText(status, "n1", "n2", "n3")
 
 	s.start(s.Others(node)...)

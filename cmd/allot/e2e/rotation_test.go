@@ -93,7 +93,8 @@ func TestCertificatesAndTheCAAreReplacedUnderLoad(t *testing.T) {
 		t.Error("a node of the old CA joined")
 	}
 	request := &allotv1.ListAllocationsRequest{Consistency: linearizable, PageSize: 1000}
-	for allocation, err := range client.Items(s.ctx, s.connect(trustsNew, newcomer).ListAllocations, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
+	list := s.connect(trustsNew, newcomer).ListAllocations
+	for allocation, err := range client.Items(s.ctx, list, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
 		s.must(err)
 		if acked[allocation.Address] != allocation.Owner {
 			t.Fatalf("the newcomer has %v, but it went to %q", allocation, acked[allocation.Address])

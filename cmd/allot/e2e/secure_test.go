@@ -69,7 +69,8 @@ func (s *secured) noteSecrets(dir string) {
 			s.t.Fatalf("%s has no %s: %v", dir, pattern, err)
 		}
 		for _, path := range paths {
-			s.secrets = append(s.secrets, slices.DeleteFunc(strings.Fields(s.read(path)), func(word string) bool { return len(word) < 32 })...)
+			s.secrets = append(s.secrets,
+				slices.DeleteFunc(strings.Fields(s.read(path)), func(word string) bool { return len(word) < 32 })...)
 		}
 	}
 }
@@ -165,7 +166,9 @@ func TestASecuredClusterServesOnlyTLSWithAToken(t *testing.T) {
 	t.Parallel()
 	s := newSecured(t, 3)
 	admin := s.Access()
-	created, err := s.connect(admin, s.Nodes()...).CreateToken(s.ctx, &allotv1.CreateTokenRequest{Name: "ci", Role: allotv1.Role_ROLE_ALLOCATOR})
+	created, err := s.connect(admin, s.Nodes()...).CreateToken(s.ctx, &allotv1.CreateTokenRequest{
+		Name: "ci", Role: allotv1.Role_ROLE_ALLOCATOR,
+	})
 	s.must(err)
 	wrong := secret.New()
 	s.secrets = append(s.secrets, created.Secret, wrong)

@@ -35,7 +35,8 @@ func writeExport(t testing.TB, rows int, note func(address, owner string)) (path
 			records++
 			fmt.Fprintf(w, "{\"subnet\":{\"cidr\":%q}}\n", netip.PrefixFrom(address, 22).Masked())
 		}
-		fmt.Fprintf(w, `{"allocation":{"address":%q,"owner":%q,"hostname":"%[2]s.example","mac":"02:00:00:%02x:%02x:%02x","labels":{"site":"ams"}}}`+"\n",
+		fmt.Fprintf(w, `{"allocation":{"address":%q,"owner":%q,"hostname":"%[2]s.example",`+
+			`"mac":"02:00:00:%02x:%02x:%02x","labels":{"site":"ams"}}}`+"\n",
 			address, owner, byte(i>>16), byte(i>>8), byte(i))
 		note(address.String(), owner)
 	}
@@ -82,7 +83,9 @@ func TestAKilledImportIsFinishedByRunningItAgain(t *testing.T) {
 	f, want := newFixture(t, 1), holders{}
 	node, path := f.Nodes()[0], writeExport(t, importedRows, func(address, owner string) { want[address] = owner })
 	process := make(chan *os.Process, 1)
-	cmd := exec.CommandContext(f.ctx, f.binary, "import", path, "--context", "none", "--server", f.importProxy(node, 4, func() { _ = (<-process).Kill() }))
+	cmd := exec.CommandContext(f.ctx, f.binary, "import", path, "--context", "none", "--server", f.importProxy(node, 4, func() {
+		_ = (<-process).Kill()
+	}))
 	cmd.Env = rig.Environ()
 	f.must(cmd.Start())
 	process <- cmd.Process

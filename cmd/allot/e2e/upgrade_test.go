@@ -33,7 +33,8 @@ var firstReleaseBinary = sync.OnceValues(func() (string, error) {
 		{"go", "-C", dir, "build", "-buildvcs=false", "-ldflags=-w", "-o", program, "./cmd/allot"},
 	} {
 		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			return "", fmt.Errorf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %w\n%s", firstRelease, args, err, output)
+			return "", fmt.Errorf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %w\n%s",
+				firstRelease, args, err, output)
 		}
 	}
 	return program, nil
@@ -152,7 +153,8 @@ func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
 			}
 			return nil
 		}))
-		if again := u.createNetwork(node, request); again.Header.Revision != first.Header.Revision || !proto.Equal(again.Network, first.Network) {
+		if again := u.createNetwork(node, request); again.Header.Revision != first.Header.Revision ||
+			!proto.Equal(again.Network, first.Network) {
 			t.Errorf("1.0 answered %v, and %s answers the repeat with %v", first, node.Name, again)
 		}
 	}
@@ -162,7 +164,8 @@ func TestIntegrationUpgradeFromTheFirstReleaseUnderLoad(t *testing.T) {
 	for _, node := range nodes {
 		f.must(node.Stop(f.ctx))
 		runInstead(node, old)
-		f.wantFailedStart(node, rig.ExitTransient, node.DataDir, node.DataDir, "written by a newer version of allot (format 2; this one reads format 1)")
+		f.wantFailedStart(node, rig.ExitTransient, node.DataDir, node.DataDir,
+			"written by a newer version of allot (format 2; this one reads format 1)")
 		runInstead(node, f.binary)
 		f.start(node)
 		f.awaitHealthy()

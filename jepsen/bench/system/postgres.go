@@ -122,7 +122,8 @@ func unprivileged(dataDir string) ([]string, error) {
 		return nil, err
 	}
 	// A change of user clears the signal that ends a child with its parent.
-	return []string{"setpriv", "--reuid", nobody.Uid, "--regid", nobody.Gid, "--clear-groups", "--pdeathsig", "keep"}, os.Chown(dataDir, id, -1)
+	wrap := []string{"setpriv", "--reuid", nobody.Uid, "--regid", nobody.Gid, "--clear-groups", "--pdeathsig", "keep"}
+	return wrap, os.Chown(dataDir, id, -1)
 }
 
 // Connect has the route Leader. Each caller's connection is open when it returns.

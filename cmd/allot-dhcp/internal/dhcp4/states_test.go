@@ -37,8 +37,14 @@ func TestRequestInEachState(t *testing.T) {
 		},
 		{name: "a second one", machine: bound, address: "10.0.0.120", selecting: "nak", reboot: "nak", renew: "nak", rebind: "nak"},
 		{name: "another's", machine: stranger, address: "10.0.0.100", selecting: "nak", reboot: "nak", renew: "nak", rebind: "nak"},
-		{name: "reserved to another", machine: stranger, address: "10.0.0.150", selecting: "nak", reboot: "nak", renew: "nak", rebind: "nak"},
-		{name: "of another link", machine: stranger, address: "192.0.2.7", selecting: "nak", reboot: "nak", renew: unknownLink, rebind: "nak"},
+		{
+			name: "reserved to another", machine: stranger, address: "10.0.0.150",
+			selecting: "nak", reboot: "nak", renew: "nak", rebind: "nak",
+		},
+		{
+			name: "of another link", machine: stranger, address: "192.0.2.7",
+			selecting: "nak", reboot: "nak", renew: unknownLink, rebind: "nak",
+		},
 		{
 			name: "outside the ranges", machine: stranger, address: "10.0.0.7",
 			selecting: "nak", reboot: unknownMachine, renew: "nak", rebind: unknownMachine,
@@ -142,7 +148,8 @@ func TestAFormerAddressThatIsNowReservedToAnother(t *testing.T) {
 	m.bind("10.0.0.100")
 	want(t, "RELEASE", m.release("10.0.0.100"), "done")
 	l.Reserve("10.0.0.100", mac(2))
-	want(t, "REQUESTs", []any{m.selects("10.0.0.100"), m.reboot("10.0.0.100"), m.renew("10.0.0.100"), m.rebind("10.0.0.100")}, "[nak nak nak nak]")
+	want(t, "REQUESTs", []any{m.selects("10.0.0.100"), m.reboot("10.0.0.100"), m.renew("10.0.0.100"), m.rebind("10.0.0.100")},
+		"[nak nak nak nak]")
 	l.machine(2).bind("10.0.0.100")
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/faults"
 	"github.com/allot-ipam/allot/jepsen/mutants"
+	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
 // options are the flags, and what follows from them.
@@ -90,7 +91,7 @@ func (o *options) isolated(run func(*cobra.Command, []string) error) func(*cobra
 			}
 		} else {
 			// The namespace has no network, so fetch the modules now.
-			if output, err := exec.CommandContext(cmd.Context(), "go", "list", "-deps", "github.com/allot-ipam/allot/cmd/allot").CombinedOutput(); err != nil {
+			if output, err := exec.CommandContext(cmd.Context(), "go", "list", "-deps", rig.MainPackage).CombinedOutput(); err != nil {
 				return fmt.Errorf("building allot needs Go, and a checkout as the working directory: %w\n%.500s", err, output)
 			}
 		}

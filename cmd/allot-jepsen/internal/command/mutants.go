@@ -63,7 +63,8 @@ func (o *options) hunt(cmd *cobra.Command, m mutants.Mutant) (catchers []string,
 	}
 	began := time.Now()
 	rerun := fmt.Sprintf("go run ./cmd/allot-jepsen mutants %s --seed %d", m.Name, o.seed)
-	run, err := o.runOnce(cmd, "mutant-"+m.Name, faults.Config{Binary: binary, Args: m.Args}, faults.Schedule{Seed: o.seed, Faults: m.Faults}, rerun)
+	schedule := faults.Schedule{Seed: o.seed, Faults: m.Faults}
+	run, err := o.runOnce(cmd, "mutant-"+m.Name, faults.Config{Binary: binary, Args: m.Args}, schedule, rerun)
 	if err != nil {
 		return nil, 0, err
 	}

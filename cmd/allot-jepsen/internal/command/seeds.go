@@ -46,7 +46,8 @@ func (o *options) runSeeds(cmd *cobra.Command, _ []string) error {
 	var windows, failed int
 	for i := range uint64(o.seeds) {
 		schedule := faults.Schedule{Seed: o.seed + i, Faults: o.faults, Sample: o.sample, Mixed: o.mixed}
-		run, err := o.runOnce(cmd, fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes), faults.Config{Binary: binary, Secure: o.secure}, schedule, o.rerun(schedule))
+		name := fmt.Sprintf("seed-%d-nodes-%d", schedule.Seed, o.nodes)
+		run, err := o.runOnce(cmd, name, faults.Config{Binary: binary, Secure: o.secure}, schedule, o.rerun(schedule))
 		if err != nil {
 			return err
 		}
@@ -102,8 +103,7 @@ func (o *options) runOnce(cmd *cobra.Command, name string, bed faults.Config, sc
 	bed.Dir, bed.Nodes, bed.Privileged = filepath.Join(dir, "nodes"), o.nodes, o.privileged
 	progress := newProgress(name)
 	run, err := jepsen.Run(cmd.Context(), jepsen.Config{
-		Testbed:  bed,
-		Schedule: schedule, Callers: o.callers, Greedy: o.greedy, Progress: progress.show,
+		Testbed: bed, Schedule: schedule, Callers: o.callers, Greedy: o.greedy, Progress: progress.show,
 	})
 	progress.clear()
 	if err := errors.Join(err, cmd.Context().Err()); err != nil {
