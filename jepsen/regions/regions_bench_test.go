@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -148,7 +149,7 @@ func (s *series) run(ctx context.Context, end time.Time) {
 			return
 		}
 		s.samples = append(s.samples, sample)
-		if time.Now().After(end) || !waitUntil(ctx, time.Now().Add(s.pause)) {
+		if time.Now().After(end) || !wait.Sleep(ctx, s.pause) {
 			return
 		}
 	}
