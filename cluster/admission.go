@@ -46,7 +46,7 @@ func (m *membership) admit(p gossip.Peer) error {
 
 // reasonToRefuse returns what keeps a node out whatever its name and certificate, or "".
 func (m *membership) reasonToRefuse(p gossip.Peer) string {
-	record, format := m.record(p.ID), m.node.fsm.format()
+	record, format := m.record(p.ID), m.node.Format()
 	switch {
 	case record.banned() && len(record.Keys) > 0:
 		return fmt.Sprintf(`it was removed: to join as a new node, wipe its data directory and run "allot cluster admit %s"`,
@@ -86,7 +86,7 @@ func (m *membership) addMember(p gossip.Peer, key string, old memberRecord) erro
 		return err
 	}
 	if old.Peer.ID != "" {
-		if err := m.commit(memberRecord{Peer: old.Peer, Removed: true, Cleared: m.node.fsm.format() >= certificateFormat}); err != nil {
+		if err := m.commit(memberRecord{Peer: old.Peer, Removed: true, Cleared: m.node.Format() >= certificateFormat}); err != nil {
 			return err
 		}
 		if err := m.removeServer(old.Peer); err != nil {
@@ -140,10 +140,9 @@ func (m *membership) reject(p gossip.Peer, reason string) error {
 // cluster. So members may take up authentication, one by one, but none may drop it, and
 // no node joins without it once a member has it.
 
-// authenticationFormat is the first command format whose nodes say whether they authenticate.
-const authenticationFormat = 2
-
 const (
+	// authenticationFormat is the first command format whose nodes say whether they authenticate.
+	authenticationFormat = 2
 	turnOnAuthentication = "start it with --credentials, --admin-digest-file or an identity service"
 	noAuthentication     = "this node has none, so every caller would be a cluster admin: " + turnOnAuthentication
 )

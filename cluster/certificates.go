@@ -27,7 +27,7 @@ const (
 )
 
 func (n *Node) tracksCertificates() bool {
-	return n.config.ClientTLS != nil && n.fsm.format() >= certificateFormat
+	return n.config.ClientTLS != nil && n.Format() >= certificateFormat
 }
 
 // key is the one that the member proved last, or "" if none is known.
@@ -180,7 +180,7 @@ func (m *membership) askCertificates(servers []raft.Server) []wire.Certificate {
 	defer cancel()
 	return wait.All(servers, func(server raft.Server) (shown wire.Certificate) {
 		if server.ID == m.raft.ID {
-			shown, _ = wire.OwnCertificate(m.node.config.ClientTLS)
+			shown = wire.OwnCertificate(m.node.config.ClientTLS)
 		} else if m.inContact(server.ID) || m.node.describe(server.ID).Alive {
 			got, _ := m.node.probe(ctx, server.ID)
 			shown = got.certificate

@@ -70,7 +70,7 @@ func (l *leadership) raiseFormat() error {
 	for _, server := range l.raft.Servers() {
 		common = min(common, l.node.describe(server.ID).Format)
 	}
-	if common <= l.node.fsm.format() {
+	if common <= l.node.Format() {
 		return nil
 	}
 	if _, err := l.raft.Commit(l.route.ctx, wire.Encode(nil, wire.KindFormat, wire.EncodeNumber(common))); err != nil {
@@ -96,7 +96,7 @@ func (n *Node) RequireFormat(needed uint64) error {
 // requireFormat returns nil if the cluster uses that format, a *FormatError if some
 // member holds it back, and otherwise an error that passes by itself.
 func (n *Node) requireFormat(needed uint64) error {
-	agreed := n.fsm.format()
+	agreed := n.Format()
 	if needed <= agreed {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (n *Node) requireFormat(needed uint64) error {
 
 // checkFormat is the gate for commands on their way to a leader. Its errors are those of requireFormat.
 func (n *Node) checkFormat(r *route, commands [][]byte) error {
-	if n.fsm.format() == n.config.format {
+	if n.Format() == n.config.format {
 		return nil
 	}
 	for _, command := range commands {

@@ -51,8 +51,7 @@ func decodeResult(data []byte, outcomes int) result {
 	if len(data) == 0 {
 		return malformed
 	}
-	status, body := data[0], data[1:]
-	switch status {
+	switch status, body := data[0], data[1:]; status {
 	case statusOK:
 		index, list, err := wire.CutNumber(body)
 		if err != nil {
@@ -91,7 +90,7 @@ func (n *Node) forwardBatches(r *route) {
 		if b := r.queue.take(); err != nil {
 			b.finish(result{err: err})
 		} else if len(b) > 0 {
-			forward(r.ctx, l, b, n.fsm.format())
+			forward(r.ctx, l, b, n.Format())
 		}
 	}
 }

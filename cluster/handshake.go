@@ -98,16 +98,13 @@ func (n *Node) dial(id raft.ServerID, p purpose) (net.Conn, error) {
 }
 
 func sendHello(conn net.Conn, h hello) (reply helloReply, err error) {
-	if err := wire.WriteJSON(conn, wire.KindHello, h); err != nil {
-		return reply, err
+	if err = wire.WriteJSON(conn, wire.KindHello, h); err == nil {
+		err = wire.ReadJSON(conn, wire.KindHelloReply, maxHandshakeBytes, &reply)
 	}
-	if err := wire.ReadJSON(conn, wire.KindHelloReply, maxHandshakeBytes, &reply); err != nil {
-		return reply, err
+	if err == nil && reply.Refusal != "" {
+		err = errors.New(reply.Refusal)
 	}
-	if reply.Refusal != "" {
-		return reply, errors.New(reply.Refusal)
-	}
-	return reply, nil
+	return reply, err
 }
 
 // handshake makes a connection that ends with the reply.

@@ -73,7 +73,7 @@ func (l *leadership) commitBatches() {
 			l.stamping.Unlock()
 			continue
 		}
-		entry := fsm.Entry{Format: l.node.fsm.format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
+		entry := fsm.Entry{Format: l.node.Format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
 		entry.Memory = l.memory.Load()
 		l.stamped.Store(entry.Memory)
 		future := l.raft.Apply(wire.Encode(nil, wire.KindCommands, entry.Append(nil)), 0)

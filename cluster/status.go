@@ -85,7 +85,7 @@ func (n *Node) Confirm(ctx context.Context) bool {
 
 // Status asks no other node, so it works without a quorum.
 func (n *Node) Status(context.Context) Status {
-	status := Status{ClusterID: n.ClusterID(), Format: n.fsm.format()}
+	status := Status{ClusterID: n.ClusterID(), Format: n.Format()}
 	var servers []raft.Server
 	var leader raft.ServerID
 	if c := n.consensus.Load(); c != nil {

@@ -33,8 +33,7 @@ type Peer struct {
 	MemoryMiB int64 `json:"mem,omitempty"`
 }
 
-// OtherCluster reports whether two cluster ids name different clusters. A blank
-// node is foreign to nobody.
+// OtherCluster reports whether two cluster ids name different clusters. A blank node's is no other.
 func OtherCluster(a, b string) bool { return a != "" && b != "" && a != b }
 
 type Entry struct {
@@ -48,7 +47,7 @@ type Directory struct {
 	Changed wait.Broadcast
 
 	mu      sync.Mutex
-	entries map[raft.ServerID]Entry // by id
+	entries map[raft.ServerID]Entry
 }
 
 // Learn records news that says nothing about gossip's view of the node.

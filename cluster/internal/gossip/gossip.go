@@ -169,7 +169,7 @@ func (g *Gossip) joinOnce(address string) {
 		return
 	}
 	defer g.joining.Delete(address)
-	if _, err := g.list.Join([]string{address}); err != nil && g.Self().ClusterID == "" {
+	if err := g.join(address); err != nil && g.Self().ClusterID == "" {
 		g.WarnOnce("cannot join yet; will keep trying (the address must be a gossip port, and the gossip keys must match)",
 			"address", address, "error", strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -177,11 +177,12 @@ func (g *Gossip) joinOnce(address string) {
 
 // JoinSeeds returns when every seed has answered or failed.
 func (g *Gossip) JoinSeeds() {
-	var joins sync.WaitGroup
-	for _, seed := range g.Seeds {
-		joins.Go(func() { _, _ = g.list.Join([]string{seed}) }) // rejoin reports failures
-	}
-	joins.Wait()
+	wait.All(g.Seeds, g.join) // Rejoin reports failures.
+}
+
+func (g *Gossip) join(address string) error {
+	_, err := g.list.Join([]string{address})
+	return err
 }
 
 // Stop closes the transport. With leave, it tells the peers first, who otherwise find out by themselves.

@@ -15,8 +15,6 @@ import (
 // The Notify methods, and those that follow them, are memberlist's hooks. They run under its lock, so they
 // must neither block nor call it.
 
-var errForeign = errors.New("it belongs to another cluster")
-
 func (g *Gossip) NotifyAlive(node *memberlist.Node) error {
 	p, err := decodeMeta(node)
 	if errors.As(err, new(wire.VersionError)) {
@@ -24,7 +22,7 @@ func (g *Gossip) NotifyAlive(node *memberlist.Node) error {
 	}
 	if err == nil && OtherCluster(p.ClusterID, g.Self().ClusterID) {
 		g.WarnOnce("ignoring another cluster", "cluster", p.ClusterID, "peer", p.Name, "address", p.GossipAddr)
-		return errForeign
+		return errors.New("it belongs to another cluster")
 	}
 	return err
 }

@@ -32,7 +32,7 @@ func TestFirstWaitsForNoMoreThanItNeeds(t *testing.T) {
 			if !slices.Equal(got, want.passed) || time.Since(began) != want.took {
 				t.Errorf("%d: got %v after %v", count, got, time.Since(began))
 			}
-			time.Sleep(5) // for the rest to end
+			time.Sleep(time.Second) // for the rest to end
 		})
 	}
 }

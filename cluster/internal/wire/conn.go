@@ -72,15 +72,15 @@ func PeerCertificate(c net.Conn) Certificate {
 	return Certificate{}
 }
 
-// OwnCertificate is what a client would show in a handshake now.
-func OwnCertificate(config *tls.Config) (Certificate, error) {
+// OwnCertificate is what a client would show in a handshake now, or zero if it has none.
+func OwnCertificate(config *tls.Config) Certificate {
 	pair, err := config.GetClientCertificate(new(tls.CertificateRequestInfo))
 	if err != nil {
-		return Certificate{}, err
+		return Certificate{}
 	}
 	leaf, err := x509.ParseCertificate(pair.Certificate[0])
 	if err != nil {
-		return Certificate{}, err
+		return Certificate{}
 	}
-	return certificateOf(leaf), nil
+	return certificateOf(leaf)
 }
