@@ -15,6 +15,3 @@ plugins:
   - local: [go, run, ./internal/protoc-gen-reference]
     out: ..
     strategy: all
-  - local: [go, run, ./internal/protoc-gen-comments]
-    out: .
-    strategy: all

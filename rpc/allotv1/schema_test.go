@@ -30,6 +30,12 @@ func TestEveryFieldHasAComment(t *testing.T) {
 			if field.MatchString(line) && !strings.HasPrefix(strings.TrimSpace(lines[i-1]), "//") {
 				t.Errorf("%s:%d: %s has no comment", file, i+1, strings.TrimSpace(line))
 			}
+			if strings.HasPrefix(line, "  // Output only.") {
+				declaration, _, _ := strings.Cut(strings.Join(lines[i:], "\n"), ";\n")
+				if !strings.HasSuffix(declaration, "[(derived) = true]") && !strings.HasSuffix(declaration, "[(no_update) = true]") {
+					t.Errorf("%s:%d: a field that is output only needs the option derived or no_update", file, i+1)
+				}
+			}
 		}
 	}
 }
@@ -47,7 +53,8 @@ func TestCallsOfOneKindHaveTheSameFields(t *testing.T) {
 		"Delete": {"request_id", "if_revision"},
 	}
 	verb := regexp.MustCompile(`^[A-Z][a-z]+`)
-	for _, file := range []protoreflect.FileDescriptor{allotv1.File_allot_v1_ipam_proto, allotv1.File_allot_v1_cluster_proto, allotv1.File_allot_v1_auth_proto} {
+	for _, file := range []protoreflect.FileDescriptor{allotv1.File_allot_v1_ipam_proto, allotv1.File_allot_v1_cluster_proto,
+		allotv1.File_allot_v1_auth_proto} {
 		methods := file.Services().Get(0).Methods()
 		for i := range methods.Len() {
 			method := methods.Get(i)

@@ -17,7 +17,7 @@ import (
 type Replica interface {
 	ClusterID() string
 	HasCaughtUp() bool
-	Unapplied(visit func(command []byte, wall time.Time)) error
+	Unapplied(visit func(encoded []byte, wall time.Time)) error
 	ReadLinearizable(context.Context) error
 }
 
@@ -60,12 +60,12 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 	digest := secret.Digest(credential)
 	caughtUp := t.Node.HasCaughtUp() // before the state is read
 	token := t.find(digest)
-	if t.Node.ClusterID() != "" && (token == nil || !caughtUp && !t.stillStands(token)) {
+	if t.Node.ClusterID() != "" && (token == nil || !caughtUp && !t.wasValid(token)) {
 		if t.Node.ReadLinearizable(ctx) == nil {
 			token = t.find(digest)
 		} else if token = t.onlyInLog(digest); token == nil {
-			return Identity{}, fmt.Errorf("%w: this node cannot tell by itself whether the token is good, and cannot reach a quorum to ask; "+
-				"retry, or ask another node", ErrUnverifiable)
+			return Identity{}, fmt.Errorf("%w: this node cannot tell by itself whether the token is good, "+
+				"and cannot reach a quorum to ask; retry, or ask another node", ErrUnverifiable)
 		}
 	}
 	switch {
@@ -92,11 +92,11 @@ func (t *Tokens) find(digest [sha256.Size]byte) (token *fsm.Token) {
 	return nil
 }
 
-// stillStands reports whether a token that is in an old state was good when the node last
+// wasValid reports whether a token that is in an old state was good when the node last
 // stopped. That lets an operator see the status and the metrics of a node without a quorum.
 // One that was not may be good again by now, since its secret can go to a new token.
-func (t *Tokens) stillStands(token *fsm.Token) bool {
-	if token.Revoked || token.Expires != 0 && time.Now().UnixNano() >= token.Expires {
+func (t *Tokens) wasValid(token *fsm.Token) bool {
+	if token.Revoked || expired(token) {
 		return false
 	}
 	logged, err := t.readLog()
@@ -116,11 +116,15 @@ func (t *Tokens) onlyInLog(digest [sha256.Size]byte) *fsm.Token {
 		return nil
 	}
 	token := *logged.created[digest]
-	if logged.revoked[fsm.RevocationOf(&token)] || token.Expires != 0 && time.Now().UnixNano() >= token.Expires {
+	if logged.revoked[fsm.RevocationOf(&token)] || expired(&token) {
 		return nil
 	}
 	token.Role = fsm.Reader
 	return &token
+}
+
+func expired(token *fsm.Token) bool {
+	return token.Expires != 0 && time.Now().UnixNano() >= token.Expires
 }
 
 func equalTokens(a, b *fsm.Token) bool { return a != nil && *a == *b }
@@ -132,10 +136,10 @@ func (t *Tokens) readLog() (*loggedTokens, error) {
 		return t.logged, nil
 	}
 	logged := &loggedTokens{revoked: map[fsm.Revocation]bool{}, created: map[[sha256.Size]byte]*fsm.Token{}}
-	if err := t.Node.Unapplied(func(command []byte, wall time.Time) {
-		if revocation, ok := fsm.RevocationIn(command); ok {
+	if err := t.Node.Unapplied(func(encoded []byte, wall time.Time) {
+		if revocation, ok := fsm.RevocationIn(encoded); ok {
 			logged.revoked[revocation] = true
-		} else if token := fsm.CreationIn(command, wall); token != nil {
+		} else if token := fsm.CreationIn(encoded, wall); token != nil {
 			logged.created[token.Digest] = token
 		}
 	}); err != nil {

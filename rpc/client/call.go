@@ -18,8 +18,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
-const reasonDriverPending = "DRIVER_PENDING"
-
 // A call is one use of an RPC, over all of its attempts.
 type call struct {
 	client  *Client
@@ -55,7 +53,7 @@ func (c *Client) intercept(send connect.UnaryFunc) connect.UnaryFunc {
 			return nil, &callError{cause: err, maybeApplied: call.maybeApplied || call.pending, requestID: call.requestID}
 		}
 		if batch, ok := response.Any().(*allotv1.BatchResponse); ok && call.maybeApplied {
-			doubt(batch)
+			markUnknown(batch)
 		}
 		return response, nil
 	}
@@ -95,7 +93,7 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	}
 	if call.repeatable = call.repeatable || call.readOnly || call.requestID != ""; call.first != nil {
 		// A batch does not wait for drivers. That is no fault of its node, which is asked again.
-		if call.noteFailure(call.first.attempt); Reason(call.first.err) == reasonDriverPending {
+		if call.noteFailure(call.first.attempt); Reason(call.first.err) == allotv1.ReasonDriverPending {
 			call.first = nil
 		}
 	}
@@ -177,14 +175,14 @@ type attempt struct {
 }
 
 func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
-	patience := c.client.config.AttemptTimeout + c.remainingWait()
+	timeout := c.client.config.AttemptTimeout + c.remainingWait()
 	if batch, ok := c.request.Any().(*allotv1.ImportRequest); ok {
-		patience += time.Duration(len(batch.GetRecords())) * importPatience
+		timeout += time.Duration(len(batch.GetRecords())) * importTimePerRecord
 	}
 	if c.slow {
-		patience = max(patience, MaxRetry)
+		timeout = max(timeout, MaxRetry)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	e := &exchange{endpoint: endpoint}
 	response, err := c.send(e.attach(ctx), c.request)
@@ -200,7 +198,7 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 		result.header = Detail(err).GetHeader()
 		result.err = explain(err, e)
 		c.noteFailure(result)
-		if Reason(err) == reasonDeadline {
+		if Reason(err) == allotv1.ReasonDeadlineExceeded {
 			// The node was told whole milliseconds. Let the rest pass, so that a caller's deadline shows as such.
 			dial.Sleep(ctx, time.Millisecond)
 		}
@@ -212,7 +210,7 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 func (c *call) noteFailure(result attempt) {
 	switch {
 	case c.readOnly || !result.connected:
-	case c.requestID != "" && Reason(result.err) == reasonDriverPending:
+	case c.requestID != "" && Reason(result.err) == allotv1.ReasonDriverPending:
 		c.pending = true
 	case !surelyRefused(result.err):
 		c.maybeApplied = true

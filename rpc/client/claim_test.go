@@ -67,17 +67,18 @@ func TestAwaitClaim(t *testing.T) {
 		return claimIs(bound, false)(ctx, request)
 	}
 	for name, test := range map[string]struct {
-		first    claimHandler
-		patience time.Duration
-		want     connect.Code // zero for success
+		first   claimHandler
+		timeout time.Duration
+		want    connect.Code // zero for success
 	}{
-		"leaves a node that is cut off":  {first: claimIs(pending, true), patience: time.Minute},
-		"doubts a local not_found":       {first: lagging, patience: time.Minute},
-		"believes a confirmed not_found": {first: missing, patience: time.Minute, want: connect.CodeNotFound},
-		"ends with its context":          {first: claimIs(pending, false), patience: 100 * time.Millisecond, want: connect.CodeDeadlineExceeded},
+		"leaves a node that is cut off":  {first: claimIs(pending, true), timeout: time.Minute},
+		"doubts a local not_found":       {first: lagging, timeout: time.Minute},
+		"believes a confirmed not_found": {first: missing, timeout: time.Minute, want: connect.CodeNotFound},
+		"ends with its context": {first: claimIs(pending, false), timeout: 100 * time.Millisecond,
+			want: connect.CodeDeadlineExceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), test.patience)
+			ctx, cancel := context.WithTimeout(t.Context(), test.timeout)
 			defer cancel()
 			c := newClient(t, client.Config{}, claimNode(t, test.first), claimNode(t, claimIs(bound, false)))
 			answer, err := c.AwaitClaim(ctx, &allotv1.GetClaimRequest{Owner: "vm"})

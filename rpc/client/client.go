@@ -39,7 +39,7 @@ type Client struct {
 	transport *http.Transport
 	revisions revisions
 
-	writes, localReads, quorumReads lane
+	writes, localReads, quorumReads batcher
 	// batches makes one attempt, without the loop.
 	batches allotv1connect.IpamServiceClient
 

@@ -40,7 +40,8 @@ func newGate(t *testing.T) *gate {
 	route[allotv1.AllocateRequest, allotv1.AllocateResponse](&fake{script: []reply{ok}}, mux, allotv1connect.IpamServiceAllocateProcedure)
 	const watch = allotv1connect.IpamServiceWatchProcedure
 	mux.Handle(watch, connect.NewServerStreamHandler(watch,
-		func(ctx context.Context, request *connect.Request[allotv1.WatchRequest], stream *connect.ServerStream[allotv1.WatchResponse]) error {
+		func(ctx context.Context, request *connect.Request[allotv1.WatchRequest],
+			stream *connect.ServerStream[allotv1.WatchResponse]) error {
 			if strings.HasPrefix(request.Header().Get("Authorization"), "Bearer good") {
 				for step := range uint64(2) {
 					_ = stream.Send(&allotv1.WatchResponse{Header: at("a", request.Msg.GetAfterRevision()+step+1)})

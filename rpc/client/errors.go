@@ -11,15 +11,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-const (
-	reasonCanceled     = "CANCELED"
-	reasonDeadline     = "DEADLINE_EXCEEDED"
-	reasonOverloaded   = "OVERLOADED"
-	reasonRateLimited  = "RATE_LIMITED"
-	reasonWrongCluster = "WRONG_CLUSTER"
-	reasonWatchTooOld  = "WATCH_TOO_OLD"
-)
-
 // ErrUnreachable is wrapped by the error of a call whose last round found an
 // endpoint that took no connection, and no node that answered.
 var ErrUnreachable = errors.New("cannot connect")
@@ -69,7 +60,7 @@ func RequestID(err error) string {
 	return ""
 }
 
-// Reason returns the stable cause of err, such as "SUBNET_FULL". It is "" if err
+// Reason returns the stable cause of err, such as [allotv1.ReasonSubnetFull]. It is "" if err
 // is not a node's answer.
 func Reason(err error) string {
 	return Detail(err).GetReason()
@@ -126,9 +117,9 @@ func explain(err error, e *exchange) error {
 func explainCutShort(err error, endpoint *url.URL) error {
 	var cause error
 	switch Reason(err) {
-	case reasonDeadline:
+	case allotv1.ReasonDeadlineExceeded:
 		cause = fmt.Errorf("%s did not answer in time", endpoint)
-	case reasonCanceled:
+	case allotv1.ReasonCanceled:
 		cause = fmt.Errorf("the exchange with %s was broken off", endpoint)
 	default:
 		return err
@@ -151,24 +142,26 @@ func summarize(failures []error) error {
 // transient reports whether another node, or the same one later, may do better.
 func transient(err error) bool {
 	// A driver's failure is remembered under the requestId, so a repeat would get it again.
-	if err == nil || errors.Is(err, ErrTLS) || Reason(err) == "DRIVER_UNAVAILABLE" {
+	if err == nil || errors.Is(err, ErrTLS) || Reason(err) == allotv1.ReasonDriverUnavailable {
 		return false
 	}
 	code, reason := connect.CodeOf(err), Reason(err)
-	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || reason == reasonOverloaded || reason == reasonRateLimited
+	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || reason == allotv1.ReasonOverloaded ||
+		reason == allotv1.ReasonRateLimited
 }
 
 // misdirected reports whether an endpoint is not one of the cluster's nodes, as far
 // as the client can tell. Another may be, but this one will not change.
 func misdirected(err error) bool {
-	return Reason(err) == reasonWrongCluster || errors.Is(err, ErrTLS)
+	return Reason(err) == allotv1.ReasonWrongCluster || errors.Is(err, ErrTLS)
 }
 
 // decided reports whether err is one of the outcomes that a driver's answer leads to. Only
 // the replicated state gives these, never a node that turns an attempt away.
 func decided(err error) bool {
 	switch Reason(err) {
-	case "DRIVER_UNAVAILABLE", "DRIVER_REFUSED", "DRIVER_DRIFT", "ADDRESS_TAKEN", "SUBNET_FULL", "OVERLAP", "BLOCK_FULL":
+	case allotv1.ReasonDriverUnavailable, allotv1.ReasonDriverRefused, allotv1.ReasonDriverDrift, allotv1.ReasonAddressTaken,
+		allotv1.ReasonSubnetFull, allotv1.ReasonOverlap, allotv1.ReasonBlockFull:
 		return true
 	}
 	return false

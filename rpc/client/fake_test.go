@@ -72,17 +72,21 @@ var (
 	overloaded   = refuse(connect.CodeResourceExhausted, "OVERLOADED", nil)
 	full         = refuse(connect.CodeResourceExhausted, "SUBNET_FULL", nil)
 	wrongCluster = refuse(connect.CodeFailedPrecondition, "WRONG_CLUSTER", at("other", 1))
-	leaderLost   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "NO_QUORUM", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
-	tooLate      = refuse(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", nil)
-	lateInDoubt  = fail(connect.CodeDeadlineExceeded, &allotv1.ErrorDetail{Reason: "DEADLINE_EXCEEDED", Outcome: unknown})
-	brokenOff    = refuse(connect.CodeCanceled, "CANCELED", nil)
-	offInDoubt   = fail(connect.CodeCanceled, &allotv1.ErrorDetail{Reason: "CANCELED", Outcome: unknown})
-	driverBusy   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{Reason: "DRIVER_PENDING", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN})
-	driverDown   = refuse(connect.CodeUnavailable, "DRIVER_UNAVAILABLE", nil)
-	hangUp       = raw("")
-	cutShort     = raw("HTTP/1.1 200 OK\r\nContent-Type: application/proto\r\nContent-Length: 99\r\n\r\nhalf")
-	badGateway   = raw("HTTP/1.1 502 Bad Gateway\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-	notAllot     = raw("HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+	leaderLost   = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{
+		Reason: "NO_QUORUM", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN,
+	})
+	tooLate     = refuse(connect.CodeDeadlineExceeded, "DEADLINE_EXCEEDED", nil)
+	lateInDoubt = fail(connect.CodeDeadlineExceeded, &allotv1.ErrorDetail{Reason: "DEADLINE_EXCEEDED", Outcome: unknown})
+	brokenOff   = refuse(connect.CodeCanceled, "CANCELED", nil)
+	offInDoubt  = fail(connect.CodeCanceled, &allotv1.ErrorDetail{Reason: "CANCELED", Outcome: unknown})
+	driverBusy  = fail(connect.CodeUnavailable, &allotv1.ErrorDetail{
+		Reason: "DRIVER_PENDING", Outcome: allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN,
+	})
+	driverDown = refuse(connect.CodeUnavailable, "DRIVER_UNAVAILABLE", nil)
+	hangUp     = raw("")
+	cutShort   = raw("HTTP/1.1 200 OK\r\nContent-Type: application/proto\r\nContent-Length: 99\r\n\r\nhalf")
+	badGateway = raw("HTTP/1.1 502 Bad Gateway\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+	notAllot   = raw("HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
 )
 
 // A fake is a node on a real socket that follows a script, for the faults that a

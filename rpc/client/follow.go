@@ -3,11 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"math/rand/v2"
 	"net/url"
-	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -49,7 +47,7 @@ func (c *Client) Follow(ctx context.Context, request *allotv1.WatchRequest) iter
 
 // TooOld reports whether a watch ended because the changes that it needs are no
 // longer kept. The caller must list again, and watch from the list's revision.
-func TooOld(err error) bool { return Reason(err) == reasonWatchTooOld }
+func TooOld(err error) bool { return Reason(err) == allotv1.ReasonWatchTooOld }
 
 // A follower is one use of Follow, over all of its streams.
 type follower struct {
@@ -71,7 +69,7 @@ func (f *follower) run(ctx context.Context) error {
 	c := f.client
 	lastRound := time.Now().Add(c.config.RetryFor)
 	backoff := firstBackoff
-	var round watchRound
+	var round streamRound
 	for endpoint := c.endpoints.preferred(); ; {
 		end := f.stream(ctx, endpoint)
 		f.renewed = f.renewed && end.messages <= 1
@@ -79,7 +77,7 @@ func (f *follower) run(ctx context.Context) error {
 		case end.err == nil:
 			return nil
 		case dial.Ended(ctx) != nil:
-			return interrupted(dial.Ended(ctx), round.obstacle())
+			return interrupted(dial.Ended(ctx), round.bestError())
 		case transient(end.err):
 			c.endpoints.leave(endpoint)
 		case f.renew(ctx, end):
@@ -93,7 +91,7 @@ func (f *follower) run(ctx context.Context) error {
 		}
 		// The first message proves little: a node may refuse right after it.
 		if end.messages > 1 {
-			round, backoff = watchRound{}, firstBackoff
+			round, backoff = streamRound{}, firstBackoff
 		}
 		round = append(round, end)
 		if endpoint = round.untried(c.endpoints.list()); endpoint != nil {
@@ -102,11 +100,11 @@ func (f *follower) run(ctx context.Context) error {
 
 		pause := backoff/2 + rand.N(backoff/2)
 		impatient := time.Until(lastRound) < pause || c.config.FailFast && !round.reached()
-		if round.hopeless() || !f.started && impatient {
-			return round.obstacle()
+		if round.final() || !f.started && impatient {
+			return round.bestError()
 		}
 		if !dial.Sleep(ctx, pause) {
-			return interrupted(dial.Ended(ctx), round.obstacle())
+			return interrupted(dial.Ended(ctx), round.bestError())
 		}
 		endpoint, round, backoff = c.endpoints.preferred(), nil, min(2*backoff, maxBackoff)
 	}
@@ -122,64 +120,26 @@ func (f *follower) renew(ctx context.Context, end streamEnd) bool {
 	return f.renewed
 }
 
-// streamEnd tells how one stream went.
-type streamEnd struct {
-	endpoint  *url.URL
-	err       error // nil if the caller left its loop
-	messages  int
-	connected bool
-	token     *string // nil if none was sent
-}
-
 // stream yields what one node sends, for as long as that node is worth hearing.
-func (f *follower) stream(ctx context.Context, endpoint *url.URL) (end streamEnd) {
-	e := &exchange{endpoint: endpoint, clusterID: f.clusterID}
-	defer func() { end.endpoint, end.connected, end.token = endpoint, e.connected.Load(), e.token.Load() }()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	patience := f.client.config.AttemptTimeout
-	silence := time.AfterFunc(patience, cancel)
-	defer silence.Stop()
-
-	stream, err := f.client.Watch(e.attach(ctx), proto.CloneOf(f.request))
-	if err == nil {
-		defer func() {
-			cancel() // or Close would wait for the stream's end
-			_ = stream.Close()
-		}()
-		var staleSince time.Time
-		for stream.Receive() {
-			silence.Stop() // The caller's time is not the node's silence.
-			message := stream.Msg()
-			stale := message.GetHeader().GetStale()
-			end.messages++
-			if !f.deliver(message) {
-				return end
-			}
-			switch {
-			case !stale || len(f.client.endpoints.list()) == 1:
-				staleSince = time.Time{}
-			case staleSince.IsZero():
-				staleSince = time.Now()
-			case time.Since(staleSince) > patience/2:
-				end.err = unavailablef("%s may be cut off from its cluster", endpoint)
-				return end
-			}
-			silence.Reset(heartbeat + patience)
+func (f *follower) stream(ctx context.Context, endpoint *url.URL) streamEnd {
+	e, timeout := &exchange{endpoint: endpoint, clusterID: f.clusterID}, f.client.config.AttemptTimeout
+	var staleSince time.Time
+	var cutOff error
+	end := receive(ctx, e, timeout, "stream", proto.CloneOf(f.request), f.client.Watch, func(message *allotv1.WatchResponse) time.Duration {
+		switch stale := message.GetHeader().GetStale(); {
+		case !f.deliver(message):
+			return 0
+		case !stale || len(f.client.endpoints.list()) == 1:
+			staleSince = time.Time{}
+		case staleSince.IsZero():
+			staleSince = time.Now()
+		case time.Since(staleSince) > timeout/2:
+			cutOff = unavailablef("%s may be cut off from its cluster", endpoint)
+			return 0
 		}
-		err = stream.Err()
-	}
-
-	switch {
-	case Detail(err) != nil:
-		end.err = explain(err, e)
-	case ctx.Err() != nil && e.connected.Load():
-		end.err = unavailablef("%s fell silent", endpoint)
-	case err == nil || end.messages > 0: // whatever a proxy or a cut connection made of it
-		end.err = unavailablef("the stream from %s broke off", endpoint)
-	default:
-		end.err = explain(err, e)
-	}
+		return heartbeat + timeout
+	})
+	end.err = cmp.Or(cutOff, explainCutShort(end.err, endpoint))
 	return end
 }
 
@@ -193,55 +153,4 @@ func (f *follower) deliver(message *allotv1.WatchResponse) bool {
 	}
 	f.started, f.clusterID, f.request.AfterRevision = true, header.GetClusterId(), &revision
 	return f.yield(message, nil)
-}
-
-// A watchRound is how the streams to consecutive endpoints ended.
-type watchRound []streamEnd
-
-// untried returns the first of endpoints that the round has not had, or nil.
-func (r watchRound) untried(endpoints []*url.URL) *url.URL {
-	for _, endpoint := range endpoints {
-		if !slices.ContainsFunc(r, func(end streamEnd) bool { return end.endpoint == endpoint }) {
-			return endpoint
-		}
-	}
-	return nil
-}
-
-func (r watchRound) reached() bool {
-	return slices.ContainsFunc(r, func(end streamEnd) bool { return end.connected })
-}
-
-// hopeless reports whether a whole round shows that another would be in vain. Nodes
-// keep different amounts of the past, so one WATCH_TOO_OLD counts only once the
-// others have been asked. Those that are down are not waited for: they come back
-// with less.
-func (r watchRound) hopeless() bool {
-	return TooOld(r.obstacle()) || !slices.ContainsFunc(r, func(end streamEnd) bool { return transient(end.err) })
-}
-
-// obstacle is the failure that says most, or nil if there was none.
-func (r watchRound) obstacle() error {
-	var (
-		answer  error
-		silence []error
-	)
-	for _, end := range r {
-		switch {
-		case TooOld(end.err):
-			return end.err
-		case Detail(end.err) == nil:
-			silence = append(silence, end.err)
-		case answer == nil || transient(end.err):
-			answer = end.err
-		}
-	}
-	if answer != nil || len(silence) == 0 {
-		return answer
-	}
-	return connect.NewError(connect.CodeUnavailable, summarize(silence))
-}
-
-func unavailablef(format string, args ...any) error {
-	return connect.NewError(connect.CodeUnavailable, fmt.Errorf(format, args...))
 }

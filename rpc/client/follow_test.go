@@ -62,7 +62,9 @@ func newFeed(t *testing.T, shifts ...shift) *feed {
 				}
 				for err == nil && s.stale {
 					<-time.After(10 * time.Millisecond)
-					err = stream.Send(&allotv1.WatchResponse{Header: &allotv1.ResponseHeader{ClusterId: "a", Revision: revision, Stale: true}})
+					err = stream.Send(&allotv1.WatchResponse{
+						Header: &allotv1.ResponseHeader{ClusterId: "a", Revision: revision, Stale: true},
+					})
 				}
 				if err == nil {
 					_, err = s.end(ctx, w)
@@ -118,7 +120,8 @@ func TestFollowResumesOnAnotherNode(t *testing.T) {
 			t.Parallel()
 			last := newFeed(t, shift{upTo: 14, end: hang})
 			c := newClient(t, client.Config{Space: "lab", AttemptTimeout: time.Second},
-				newFeed(t, first).url, closedPort(t), newFeed(t, shift{end: behind}).url, newFeed(t, shift{end: wrongCluster}).url, last.url)
+				newFeed(t, first).url, closedPort(t), newFeed(t, shift{end: behind}).url, newFeed(t,
+					shift{end: wrongCluster}).url, last.url)
 			request := &allotv1.WatchRequest{}
 			got, err := followTo(t, c, request, 14)
 			must(t, err)
@@ -156,7 +159,8 @@ func TestFollowEnds(t *testing.T) {
 		"too old after the greeting": {first: shift{upTo: 3, end: tooOld}, second: shift{upTo: 3, end: tooOld}, want: "WATCH_TOO_OLD"},
 		"too old, and one is down":   {first: shift{upTo: 5, end: tooOld}, second: shift{end: hangUp}, want: "WATCH_TOO_OLD"},
 		"only other clusters":        {first: shift{end: wrongCluster}, second: shift{end: wrongCluster}, want: "WRONG_CLUSTER"},
-		"a refusal":                  {first: shift{upTo: 5, end: refuse(connect.CodeNotFound, "GONE", nil)}, second: shift{upTo: 9, end: hang}, want: "GONE"},
+		"a refusal": {first: shift{upTo: 5, end: refuse(connect.CodeNotFound, "GONE", nil)},
+			second: shift{upTo: 9, end: hang}, want: "GONE"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -30,7 +30,7 @@ const (
 	fieldMinRevision = 105
 )
 
-// Larger calls gain little from company, and could take a batch past its limits.
+// Larger calls gain little from merging, and could take a batch past its limits.
 const (
 	maxMergedBytes     = 2 << 10
 	maxMergedAddresses = 16
@@ -56,25 +56,25 @@ func (c *Client) Renew(ctx context.Context, req *allotv1.RenewRequest) (*allotv1
 
 // Lookup tells who holds an address.
 func (c *Client) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allotv1.LookupResponse, error) {
-	l := &c.localReads
+	b := &c.localReads
 	switch {
 	case req.GetMinRevision() != 0: // It may wait, and would hold the others up.
 		return c.IpamServiceClient.Lookup(ctx, req)
 	case req.GetConsistency() == allotv1.Consistency_CONSISTENCY_LINEARIZABLE:
-		l = &c.quorumReads
+		b = &c.quorumReads
 	}
-	return merged(ctx, l, fieldLookup, req, c.IpamServiceClient.Lookup, (*allotv1.OperationResult).GetLookup)
+	return merged(ctx, b, fieldLookup, req, c.IpamServiceClient.Lookup, (*allotv1.OperationResult).GetLookup)
 }
 
-type headed interface {
+type withHeader interface {
 	comparable
 	GetHeader() *allotv1.ResponseHeader
 }
 
-func merged[Request proto.Message, Response headed](ctx context.Context, l *lane, field protowire.Number, req Request,
+func merged[Request proto.Message, Response withHeader](ctx context.Context, b *batcher, field protowire.Number, req Request,
 	alone func(context.Context, Request) (Response, error), pick func(*allotv1.OperationResult) Response,
 ) (none Response, err error) {
-	c := l.client
+	c := b.client
 	if c.config.NoMerge || dial.Ended(ctx) != nil {
 		return alone(ctx, req)
 	}
@@ -94,29 +94,29 @@ func merged[Request proto.Message, Response headed](ctx context.Context, l *lane
 		wire = protowire.AppendString(protowire.AppendTag(wire, fieldRequestID, protowire.BytesType), requestID)
 	}
 
-	f, seat := l.board(field, wire)
-	if seat == soloSeat {
-		defer f.land()
+	shared, index := b.join(field, wire)
+	if index == sendAlone {
+		defer shared.finish()
 		return alone(ctx, req)
 	}
-	if !f.await(ctx) {
+	if !shared.await(ctx) {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			f.blame(c.endpoints)
+			shared.leaveEndpoint(c.endpoints)
 		}
 		return none, &callError{cause: interrupted(ctx.Err(), nil), maybeApplied: requestID != "", requestID: requestID}
 	}
-	result := f.attempt
+	result := shared.attempt
 	if id := result.header.GetClusterId(); assumed != "" && id != "" && id != assumed && c.revisions.pin() == "" {
 		return alone(ctx, req) // The floor was another cluster's.
 	}
 	if result.err == nil {
-		if response := pick(f.results[seat]); response != none && response.GetHeader() != nil {
+		if response := pick(shared.results[index]); response != none && response.GetHeader() != nil {
 			complete(response.GetHeader(), result.header)
 			return response, nil
 		}
-		result.err = explainCutShort(operationError(f.results[seat].GetError(), result.header), f.endpoint.Load())
+		result.err = explainCutShort(operationError(shared.results[index].GetError(), result.header), shared.endpoint.Load())
 	}
-	first := &firstAttempt{attempt: result, endpoint: f.endpoint.Load(), began: f.opened, requestID: requestID}
+	first := &firstAttempt{attempt: result, endpoint: shared.endpoint.Load(), began: shared.opened, requestID: requestID}
 	return alone(context.WithValue(ctx, firstAttemptKey{}, first), req)
 }
 
@@ -175,8 +175,8 @@ func (c *Client) prepareBatch(batch *allotv1.BatchRequest) (readOnly bool) {
 	return readOnly
 }
 
-// doubt marks a batch's failed writes as unknown, since an earlier attempt may have applied them.
-func doubt(batch *allotv1.BatchResponse) {
+// markUnknown marks a batch's failed writes as unknown, since an earlier attempt may have applied them.
+func markUnknown(batch *allotv1.BatchResponse) {
 	for _, result := range batch.GetResults() {
 		if detail := result.GetError().GetDetail(); detail.GetOutcome() == allotv1.WriteOutcome_WRITE_OUTCOME_NOT_APPLIED {
 			detail.Outcome = allotv1.WriteOutcome_WRITE_OUTCOME_UNKNOWN

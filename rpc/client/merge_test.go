@@ -73,7 +73,8 @@ func TestMergedCallsKeepTheirOwnOutcomes(t *testing.T) {
 			callers.Go(func() {
 				owner := fmt.Sprint("vm-", i)
 				got, err := c.Allocate(t.Context(), &allotv1.AllocateRequest{Subnet: "web", Owner: owner})
-				if client.Reason(err) == "SUBNET_FULL" && connect.CodeOf(err) == connect.CodeResourceExhausted && client.Detail(err).GetHeader().GetNode() == "n1" {
+				if client.Reason(err) == "SUBNET_FULL" && connect.CodeOf(err) == connect.CodeResourceExhausted &&
+					client.Detail(err).GetHeader().GetNode() == "n1" {
 					full.Add(1)
 					return
 				}
@@ -136,7 +137,8 @@ func TestACallersOwnBatchIsSafeToRetry(t *testing.T) {
 	got, err := newClient(t, client.Config{Tenant: "red"}, loseReplies(t, endpoint), endpoint).
 		Batch(t.Context(), &allotv1.BatchRequest{Operations: []*allotv1.Operation{allocate("a"), allocate("b")}})
 	must(t, err)
-	if results := got.GetResults(); !results[0].GetAllocate().GetCreated() || client.Reason(client.OperationError(results[1])) != "SUBNET_FULL" ||
+	if results := got.GetResults(); !results[0].GetAllocate().GetCreated() ||
+		client.Reason(client.OperationError(results[1])) != "SUBNET_FULL" ||
 		!client.MaybeApplied(client.OperationError(results[1])) {
 		t.Fatalf("got %v", got)
 	}

@@ -72,7 +72,9 @@ func TestAgainstARealNode(t *testing.T) {
 	t.Run("a write whose reply is lost is applied once", func(t *testing.T) {
 		lossy := newClient(t, client.Config{}, loseReplies(t, endpoint), endpoint)
 		// A second application would be refused, for the name is then taken.
-		again, err := lossy.CreateSubnet(t.Context(), &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: "db", Cidr: "10.0.1.0/24"}})
+		again, err := lossy.CreateSubnet(t.Context(), &allotv1.CreateSubnetRequest{
+			Subnet: &allotv1.Subnet{Name: "db", Cidr: "10.0.1.0/24"},
+		})
 		must(t, err)
 		if got, want := again.GetHeader().GetRevision(), created.GetHeader().GetRevision()+1; got != want {
 			t.Errorf("the revision is %d, want %d", got, want)
@@ -106,7 +108,8 @@ func TestAgainstARealNode(t *testing.T) {
 
 	t.Run("an error ends an iterator", func(t *testing.T) {
 		var reasons string
-		for _, err := range client.Items(t.Context(), c.ListSubnets, &allotv1.ListSubnetsRequest{Space: "none"}, (*allotv1.ListSubnetsResponse).GetSubnets) {
+		for _, err := range client.Items(t.Context(), c.ListSubnets, &allotv1.ListSubnetsRequest{Space: "none"},
+			(*allotv1.ListSubnetsResponse).GetSubnets) {
 			reasons += client.Reason(err)
 		}
 		if reasons != "SPACE_NOT_FOUND" {

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// shunFor is how long a failed call outweighs a good status. An overloaded node,
+	// failurePenalty is how long a failed call outweighs a good status. An overloaded node,
 	// for one, still reports that it is well.
-	shunFor = 5 * time.Second
+	failurePenalty = 5 * time.Second
 	// A healthy endpoint keeps the calls unless another is nearer by a third of its
 	// round trip plus this margin, so that jitter moves nothing.
 	switchMargin = 2 * time.Millisecond
@@ -62,43 +62,43 @@ const (
 	tierLastResort             // configured, silent and not advertised
 )
 
-// A standing is an endpoint's claim to be tried early.
-type standing struct {
+// A score is an endpoint's claim to be tried early.
+type score struct {
 	tier      tier
 	roundTrip time.Duration // zero in the tiers where nearness does not count
 }
 
-func (c *candidate) standing(region string, failed time.Time) standing {
+func (c *candidate) score(region string, failed time.Time) score {
 	switch {
 	case c.status == nil && c.member:
-		return standing{tier: tierSilent}
+		return score{tier: tierSilent}
 	case c.status == nil:
-		return standing{tier: tierLastResort}
-	case !c.healthy() || time.Since(failed) < shunFor:
-		return standing{tier: tierDoubtful}
+		return score{tier: tierLastResort}
+	case !c.healthy() || time.Since(failed) < failurePenalty:
+		return score{tier: tierDoubtful}
 	case region != "" && c.region() == region:
-		return standing{tierLocal, slices.Min(c.roundTrips)}
+		return score{tierLocal, slices.Min(c.roundTrips)}
 	}
-	return standing{tierHealthy, slices.Min(c.roundTrips)}
+	return score{tierHealthy, slices.Min(c.roundTrips)}
 }
 
 // rank orders the known endpoints. Equals stay in the order that calls left them in.
 func (d *discoverer) rank(order []*url.URL, failed map[*url.URL]time.Time) []*url.URL {
 	current := order[0]
 	order = slices.DeleteFunc(order, func(endpoint *url.URL) bool { return d.known[endpoint] == nil })
-	standings := map[*url.URL]standing{}
+	scores := map[*url.URL]score{}
 	for endpoint, c := range d.known {
 		if !slices.Contains(order, endpoint) {
 			order = append(order, endpoint)
 		}
-		s := c.standing(d.client.config.Region, failed[endpoint])
+		s := c.score(d.client.config.Region, failed[endpoint])
 		if endpoint == current && s.tier <= tierHealthy {
 			s.roundTrip = s.roundTrip*2/3 - switchMargin
 		}
-		standings[endpoint] = s
+		scores[endpoint] = s
 	}
 	slices.SortStableFunc(order, func(a, b *url.URL) int {
-		return cmp.Or(cmp.Compare(standings[a].tier, standings[b].tier), cmp.Compare(standings[a].roundTrip, standings[b].roundTrip))
+		return cmp.Or(cmp.Compare(scores[a].tier, scores[b].tier), cmp.Compare(scores[a].roundTrip, scores[b].roundTrip))
 	})
 	return order
 }

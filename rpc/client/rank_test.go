@@ -15,12 +15,14 @@ func TestRankMovesCallsOnlyForAClearGain(t *testing.T) {
 		rivalFailed    time.Time
 		moves          bool
 	}{
-		"jitter on a LAN":        {current: []time.Duration{2 * ms}, rival: []time.Duration{ms / 10}},
-		"jitter on a WAN":        {current: []time.Duration{90 * ms}, rival: []time.Duration{70 * ms}},
-		"one slow answer":        {current: []time.Duration{ms, 500 * ms}, rival: []time.Duration{ms}},
-		"lasting slowness":       {current: []time.Duration{ms, 80 * ms, 80 * ms, 80 * ms, 80 * ms}, rival: []time.Duration{ms}, moves: true},
-		"a rival that failed":    {current: []time.Duration{80 * ms}, rival: []time.Duration{ms}, rivalFailed: time.Now()},
-		"a failure that is past": {current: []time.Duration{80 * ms}, rival: []time.Duration{ms}, rivalFailed: time.Now().Add(-shunFor), moves: true},
+		"jitter on a LAN": {current: []time.Duration{2 * ms}, rival: []time.Duration{ms / 10}},
+		"jitter on a WAN": {current: []time.Duration{90 * ms}, rival: []time.Duration{70 * ms}},
+		"one slow answer": {current: []time.Duration{ms, 500 * ms}, rival: []time.Duration{ms}},
+		"lasting slowness": {current: []time.Duration{ms, 80 * ms, 80 * ms, 80 * ms, 80 * ms}, rival: []time.Duration{ms},
+			moves: true},
+		"a rival that failed": {current: []time.Duration{80 * ms}, rival: []time.Duration{ms}, rivalFailed: time.Now()},
+		"a failure that is past": {current: []time.Duration{80 * ms}, rival: []time.Duration{ms},
+			rivalFailed: time.Now().Add(-failurePenalty), moves: true},
 	} {
 		current, rival := &url.URL{Host: "current"}, &url.URL{Host: "rival"}
 		d := &discoverer{client: &Client{}, known: map[*url.URL]*candidate{current: {}, rival: {}}}

@@ -58,6 +58,7 @@ var _ = func(c *client.Client, config client.Config) {
 	is[client.PageRequest](&v1.ListSpacesRequest{})
 	is[client.PageResponse](&v1.ListSpacesResponse{})
 	is[func(context.Context, listSpaces, *v1.ListSpacesRequest) iter.Seq2[*v1.ListSpacesResponse, error]](client.Pages)
-	is[func(context.Context, listSpaces, *v1.ListSpacesRequest, func(*v1.ListSpacesResponse) []*v1.Space) iter.Seq2[*v1.Space, error]](client.Items)
+	is[func(context.Context, listSpaces, *v1.ListSpacesRequest, func(*v1.ListSpacesResponse) []*v1.Space) iter.Seq2[*v1.Space,
+		error]](client.Items)
 	is[func(context.Context, importCall, int, func(int) *v1.ImportRequest, func(int, *v1.ImportResponse)) error](client.Rehearse)
 }

@@ -11,6 +11,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
@@ -37,15 +38,15 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 	ctx, cancel := context.WithDeadline(caller, c.began.Add(MaxRetry))
 	defer cancel()
 	lastRound := c.began.Add(c.client.config.RetryFor)
-	var obstacle error
+	var bestError error
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		response, again, err := c.round(ctx)
 		if err == nil || !again && dial.Ended(ctx) == nil {
 			return response, err
 		}
 		// An attempt that was cut off says less than the failure before it.
-		if dial.Ended(ctx) == nil || obstacle == nil || Detail(err) != nil {
-			obstacle = err
+		if dial.Ended(ctx) == nil || bestError == nil || Detail(err) != nil {
+			bestError = err
 		}
 		pause := backoff/2 + rand.N(backoff/2)
 		if !again || time.Until(lastRound) < pause || !dial.Sleep(ctx, pause) {
@@ -53,9 +54,9 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 		}
 	}
 	if err := dial.Ended(caller); err != nil {
-		return nil, interrupted(err, obstacle)
+		return nil, interrupted(err, bestError)
 	}
-	return nil, obstacle
+	return nil, bestError
 }
 
 // round tries each endpoint once, until one gives a final answer. After a
@@ -68,7 +69,8 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 	)
 	order := c.client.endpoints.list()
 	if c.first != nil {
-		order = slices.Insert(slices.DeleteFunc(slices.Clone(order), func(u *url.URL) bool { return u == c.first.endpoint }), 0, c.first.endpoint)
+		order = slices.Insert(slices.DeleteFunc(slices.Clone(order), func(u *url.URL) bool { return u == c.first.endpoint }), 0,
+			c.first.endpoint)
 	}
 	for _, endpoint := range order {
 		result := c.ask(ctx, endpoint)
@@ -86,7 +88,7 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 		// A caller with a short deadline must leave a hung node too, or it
 		// would never get past it. One that cancels has learnt nothing, and
 		// a slow driver is no fault of the node's.
-		if !errors.Is(ctx.Err(), context.Canceled) && Reason(result.err) != reasonDriverPending {
+		if !errors.Is(ctx.Err(), context.Canceled) && Reason(result.err) != allotv1.ReasonDriverPending {
 			c.client.endpoints.leave(endpoint)
 		}
 		if dial.Ended(ctx) != nil {
@@ -101,12 +103,12 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 }
 
 // interrupted is the error of a call whose context ended with cause.
-func interrupted(cause, obstacle error) error {
+func interrupted(cause, bestError error) error {
 	if errors.Is(cause, context.Canceled) {
 		return connect.NewError(connect.CodeCanceled, cause)
 	}
-	if obstacle != nil {
-		cause = fmt.Errorf("%w: %s", cause, Message(obstacle))
+	if bestError != nil {
+		cause = fmt.Errorf("%w: %s", cause, Message(bestError))
 	}
 	return connect.NewError(connect.CodeDeadlineExceeded, cause)
 }

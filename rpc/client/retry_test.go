@@ -98,13 +98,34 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 		{name: "refusal is final", script: []reply{full, ok}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL"},
 		{name: "wrong cluster is final", script: []reply{wrongCluster, ok}, code: connect.CodeFailedPrecondition, reason: "WRONG_CLUSTER"},
 		{name: "another program", script: []reply{notAllot, ok}, code: connect.CodeUnimplemented},
-		{name: "refused until time is up", script: []reply{noQuorum}, retryFor: 100 * time.Millisecond, code: connect.CodeUnavailable, reason: "NO_QUORUM"},
-		{name: "retries off", script: []reply{overloaded, ok}, retryFor: client.NoRetry, code: connect.CodeResourceExhausted, reason: "OVERLOADED"},
-		{name: "unknown then refused", script: []reply{leaderLost, noQuorum, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
-		{name: "pending then refused", script: []reply{driverBusy, noQuorum, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL"},
-		{name: "pending then driver down", script: []reply{driverBusy, driverDown, ok}, code: connect.CodeUnavailable, reason: "DRIVER_UNAVAILABLE"},
-		{name: "pending then turned away", script: []reply{driverBusy, wrongCluster}, code: connect.CodeFailedPrecondition, reason: "WRONG_CLUSTER", maybeApplied: true},
-		{name: "lost then pending", script: []reply{hangUp, driverBusy, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL", maybeApplied: true},
+		{
+			name: "refused until time is up", script: []reply{noQuorum}, retryFor: 100 * time.Millisecond, code: connect.CodeUnavailable,
+			reason: "NO_QUORUM",
+		},
+		{
+			name: "retries off", script: []reply{overloaded, ok}, retryFor: client.NoRetry, code: connect.CodeResourceExhausted,
+			reason: "OVERLOADED",
+		},
+		{
+			name: "unknown then refused", script: []reply{leaderLost, noQuorum, full}, code: connect.CodeResourceExhausted,
+			reason: "SUBNET_FULL", maybeApplied: true,
+		},
+		{
+			name: "pending then refused", script: []reply{driverBusy, noQuorum, full}, code: connect.CodeResourceExhausted,
+			reason: "SUBNET_FULL",
+		},
+		{
+			name: "pending then driver down", script: []reply{driverBusy, driverDown, ok}, code: connect.CodeUnavailable,
+			reason: "DRIVER_UNAVAILABLE",
+		},
+		{
+			name: "pending then turned away", script: []reply{driverBusy, wrongCluster}, code: connect.CodeFailedPrecondition,
+			reason: "WRONG_CLUSTER", maybeApplied: true,
+		},
+		{
+			name: "lost then pending", script: []reply{hangUp, driverBusy, full}, code: connect.CodeResourceExhausted,
+			reason: "SUBNET_FULL", maybeApplied: true,
+		},
 		{name: "attempts cut short", script: []reply{tooLate, brokenOff, full}, code: connect.CodeResourceExhausted, reason: "SUBNET_FULL"},
 		{name: "late in doubt", script: []reply{lateInDoubt}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},
 		{name: "off in doubt", script: []reply{offInDoubt}, retryFor: client.NoRetry, code: connect.CodeUnavailable, maybeApplied: true},

@@ -15,13 +15,12 @@ import (
 )
 
 const (
-	// importPatience is what each record adds to the time that a node has for an Import. A
+	// importTimePerRecord is what each record adds to the time that a node has for an Import. A
 	// full batch still leaves a call the time to try a second node.
-	importPatience = 10 * time.Millisecond
+	importTimePerRecord = 10 * time.Millisecond
 
-	// maxRehearsals ends the contest of two dry runs that keep displacing each other.
-	maxRehearsals       = 3
-	reasonRehearsalLost = "REHEARSAL_LOST"
+	// maxDryRunAttempts ends the contest of two dry runs that keep displacing each other.
+	maxDryRunAttempts = 3
 )
 
 // Exported is Export with failover. Until the first message it tries the endpoints as
@@ -45,14 +44,14 @@ func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yie
 	}
 	lastRound := time.Now().Add(c.config.RetryFor)
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		var round watchRound
+		var round streamRound
 		for _, endpoint := range c.endpoints.list() {
 			end := c.exportFrom(ctx, endpoint, proto.CloneOf(request), yield)
 			switch {
 			case end.err == nil:
 				return nil
 			case dial.Ended(ctx) != nil:
-				return interrupted(dial.Ended(ctx), round.obstacle())
+				return interrupted(dial.Ended(ctx), round.bestError())
 			case !transient(end.err) && !misdirected(end.err):
 				return end.err
 			}
@@ -62,55 +61,33 @@ func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yie
 			round = append(round, end)
 		}
 		pause := backoff/2 + rand.N(backoff/2)
-		if round.hopeless() || time.Until(lastRound) < pause || c.config.FailFast && !round.reached() {
-			return round.obstacle()
+		if round.final() || time.Until(lastRound) < pause || c.config.FailFast && !round.reached() {
+			return round.bestError()
 		}
 		if !dial.Sleep(ctx, pause) {
-			return interrupted(dial.Ended(ctx), round.obstacle())
+			return interrupted(dial.Ended(ctx), round.bestError())
 		}
 	}
 }
 
 // exportFrom yields what one node sends. The end has no error if that was all, or all that was wanted.
-func (c *Client) exportFrom(ctx context.Context, endpoint *url.URL, request *allotv1.ExportRequest, yield func(*allotv1.ExportResponse, error) bool) (end streamEnd) {
+func (c *Client) exportFrom(
+	ctx context.Context, endpoint *url.URL, request *allotv1.ExportRequest, yield func(*allotv1.ExportResponse, error) bool,
+) (end streamEnd) {
 	e := &exchange{endpoint: endpoint}
-	defer func() { end.endpoint, end.connected = endpoint, e.connected.Load() }()
 	if request.GetConsistency() == allotv1.Consistency_CONSISTENCY_LOCAL {
 		var floor uint64
 		e.clusterID, floor = c.revisions.floor()
 		request.MinRevision = max(request.GetMinRevision(), floor)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(c.config.AttemptTimeout, cancel)
-	defer silence.Stop()
-
-	stream, err := c.Export(e.attach(ctx), request)
-	if err == nil {
-		defer func() {
-			cancel() // or Close would wait for the stream's end
-			_ = stream.Close()
-		}()
-		for stream.Receive() {
-			silence.Stop() // The caller's time is not the node's silence.
-			if end.messages++; !yield(stream.Msg(), nil) {
-				return end
-			}
-			// There is no other node to turn to now, so this one gets longer.
-			silence.Reset(max(c.config.AttemptTimeout, MaxRetry))
+	end = receive(ctx, e, c.config.AttemptTimeout, "export", request, c.Export, func(message *allotv1.ExportResponse) time.Duration {
+		if !yield(message, nil) {
+			return 0
 		}
-		err = stream.Err()
-	}
-	switch {
-	case err == nil && end.messages > 0:
-	case Detail(err) != nil:
-		end.err = err
-	case ctx.Err() != nil && e.connected.Load():
-		end.err = unavailablef("%s fell silent", endpoint)
-	case err == nil || end.messages > 0:
-		end.err = unavailablef("the export from %s broke off", endpoint)
-	default:
-		end.err = explain(err, e)
+		return max(c.config.AttemptTimeout, MaxRetry) // There is no other node to turn to now, so this one gets longer.
+	})
+	if end.complete {
+		end.err = nil
 	}
 	return end
 }
@@ -131,7 +108,7 @@ func Rehearse(
 		request.DryRun, request.Rehearsal, request.More = true, token, i < batches-1
 		response, err := call(ctx, request)
 		switch {
-		case Reason(err) == reasonRehearsalLost && begun < maxRehearsals:
+		case Reason(err) == allotv1.ReasonRehearsalLost && begun < maxDryRunAttempts:
 			i, token, begun = 0, "", begun+1
 		case err != nil:
 			return err

@@ -45,11 +45,13 @@ func TestHeaders(t *testing.T) {
 		if response.Code != http.StatusOK || response.Body.String() != content {
 			t.Errorf("%s: got status %d and %d bytes, want all %d", target, response.Code, response.Body.Len(), len(content))
 		}
-		if header.Get("Content-Type") == "" || header.Get("X-Content-Type-Options") != "nosniff" || header.Get("Cache-Control") != "no-cache" {
+		if header.Get("Content-Type") == "" || header.Get("X-Content-Type-Options") != "nosniff" ||
+			header.Get("Cache-Control") != "no-cache" {
 			t.Errorf("%s has the headers %v", target, header)
 		}
 		csp := header.Get("Content-Security-Policy")
-		for _, directive := range []string{"default-src 'none'", "frame-ancestors 'none'", "require-trusted-types-for 'script'", "trusted-types 'none'"} {
+		for _, directive := range []string{"default-src 'none'", "frame-ancestors 'none'",
+			"require-trusted-types-for 'script'", "trusted-types 'none'"} {
 			if !strings.Contains(csp, directive) || strings.Contains(csp, "unsafe") {
 				t.Errorf("%s has the policy %q, want %s and nothing unsafe", target, csp, directive)
 			}
@@ -89,7 +91,8 @@ func TestReferencesAndFilesMatch(t *testing.T) {
 }
 
 func TestNoMarkupFromStrings(t *testing.T) {
-	forbidden := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|document\.write|\beval\(|\bstyle[=:]|\.style\b|<style|@import|url\(`)
+	forbidden := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|document\.write|\beval\(|` +
+		`\bstyle[=:]|\.style\b|<style|@import|url\(`)
 	for target, content := range files(t) {
 		if found := forbidden.FindString(content); found != "" {
 			t.Errorf("%s uses %s", target, found)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -25,10 +25,10 @@ const (
 // errMalformed marks an answer that is no address or prefix.
 var errMalformed = errors.New("its answer is malformed")
 
-// allocate asks for one address or prefix.
-func (l *Link) allocate(ctx context.Context, a *fsm.Ask) (granted netip.Prefix, doubt bool, err error) {
+// Allocate asks for one address or prefix.
+func (l *Link) Allocate(ctx context.Context, a *fsm.Ask) (granted netip.Prefix, doubt bool, err error) {
 	var answer allotv1.Grant
-	doubt, err = l.Call(ctx, func(ctx context.Context, stub Stub) error {
+	doubt, err = l.call(ctx, func(ctx context.Context, stub driverStub) error {
 		if a.Want.Block != "" {
 			reply, err := stub.AllocateSubnet(ctx, l.subnetRequest(a))
 			answer.Cidr = reply.GetCidr()
@@ -41,7 +41,7 @@ func (l *Link) allocate(ctx context.Context, a *fsm.Ask) (granted netip.Prefix, 
 	if err != nil {
 		return granted, doubt || unreadable(err), err
 	}
-	lot, err := parseLot(&answer)
+	lot, err := ParseGrant(&answer)
 	return lot.Prefix, doubt || err != nil, err
 }
 
@@ -75,12 +75,13 @@ func (l *Link) addressRequest(a *fsm.Ask) *allotv1.AllocateAddressRequest {
 		request.Address = w.Exact.Addr().String()
 	}
 	if w.MAC != (fsm.MAC{}) {
-		request.Mac = net.HardwareAddr(w.MAC[:]).String()
+		request.Mac = w.MAC.String()
 	}
 	return request
 }
 
-func parseLot(g *allotv1.Grant) (lot fsm.Lot, err error) {
+// ParseGrant reads the address or prefix of a grant.
+func ParseGrant(g *allotv1.Grant) (lot fsm.Lot, err error) {
 	if g.GetCidr() != "" {
 		lot.Subnet = true
 		lot.Prefix, err = alloc.ParsePrefix(g.GetCidr())
@@ -95,34 +96,42 @@ func parseLot(g *allotv1.Grant) (lot fsm.Lot, err error) {
 	return lot, nil
 }
 
-// release frees whatever a key holds.
-func (l *Link) release(ctx context.Context, key string, subnet bool) error {
-	d := l.config
-	_, err := l.Call(ctx, func(ctx context.Context, stub Stub) (err error) {
+// Release frees whatever a key holds.
+func (l *Link) Release(ctx context.Context, key string, subnet bool) error {
+	client, tenant, space := l.config.Client, l.config.RemoteTenant, l.config.RemoteSpace
+	_, err := l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
 		if subnet {
-			_, err = stub.ReleaseSubnet(ctx, &allotv1.ReleaseSubnetRequest{Client: d.Client, Key: key, Tenant: d.RemoteTenant, Space: d.RemoteSpace})
+			_, err = stub.ReleaseSubnet(ctx, &allotv1.ReleaseSubnetRequest{Client: client, Key: key, Tenant: tenant, Space: space})
 		} else {
-			_, err = stub.ReleaseAddress(ctx, &allotv1.ReleaseAddressRequest{Client: d.Client, Key: key, Tenant: d.RemoteTenant, Space: d.RemoteSpace})
+			_, err = stub.ReleaseAddress(ctx, &allotv1.ReleaseAddressRequest{Client: client, Key: key, Tenant: tenant, Space: space})
 		}
 		return err
 	})
 	return err
 }
 
+// GrantsPage lists some of what the driver holds for the client. A zero size leaves that to the driver.
+func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *allotv1.ListGrantsResponse, err error) {
+	d := l.config
+	request := &allotv1.ListGrantsRequest{Client: d.Client, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
+	request.PageSize, request.PageToken = uint32(size), token
+	_, err = l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
+		page, err = stub.ListGrants(ctx, request)
+		return err
+	})
+	return page, err
+}
+
 // Grants returns all that the driver holds for the client, by key.
 func (l *Link) Grants(ctx context.Context) (map[string]fsm.Lot, error) {
-	d, held := l.config, map[string]fsm.Lot{}
-	request := &allotv1.ListGrantsRequest{Client: d.Client, Tenant: d.RemoteTenant, Space: d.RemoteSpace, PageSize: pageSize}
-	for seen := map[string]bool{}; ; {
-		var page *allotv1.ListGrantsResponse
-		if _, err := l.Call(ctx, func(ctx context.Context, stub Stub) (err error) {
-			page, err = stub.ListGrants(ctx, request)
-			return err
-		}); err != nil {
+	held, seen := map[string]fsm.Lot{}, map[string]bool{}
+	for token := ""; ; {
+		page, err := l.GrantsPage(ctx, token, pageSize)
+		if err != nil {
 			return nil, err
 		}
 		for _, g := range page.GetGrants() {
-			lot, err := parseLot(g)
+			lot, err := ParseGrant(g)
 			if err != nil {
 				return nil, err
 			}
@@ -131,22 +140,22 @@ func (l *Link) Grants(ctx context.Context) (map[string]fsm.Lot, error) {
 			}
 			held[g.GetKey()] = lot
 		}
-		switch request.PageToken = page.GetNextPageToken(); {
-		case request.GetPageToken() == "":
+		switch token = page.GetNextPageToken(); {
+		case token == "":
 			return held, nil
-		case seen[request.GetPageToken()] || len(held) > maxGrants || len(seen) > maxGrants:
+		case seen[token] || len(held) > maxGrants || len(seen) > maxGrants:
 			return nil, fmt.Errorf("%w: its pages do not end", errMalformed)
 		}
-		seen[request.GetPageToken()] = true
+		seen[token] = true
 	}
 }
 
 // refusal words a failure for the tenant who asked. What the driver said may name other
 // tenants' holders or its own hosts, so that goes only to the log.
 func refusal(w *fsm.Want, err error) *fsm.Error {
-	taken, full, what := "ADDRESS_TAKEN", "SUBNET_FULL", "a free address in "+w.Within[0].String()
+	taken, full, what := record.ReasonAddressTaken, record.ReasonSubnetFull, "a free address in "+w.Within[0].String()
 	if w.Block != "" {
-		taken, full, what = "OVERLAP", "BLOCK_FULL", fmt.Sprintf("a free /%d for block %q", w.Bits, w.Block)
+		taken, full, what = record.ReasonOverlap, record.ReasonBlockFull, fmt.Sprintf("a free /%d for block %q", w.Bits, w.Block)
 	}
 	if w.Exact.IsValid() {
 		what = fsm.Lot{Prefix: w.Exact, Subnet: w.Block != ""}.String()
@@ -156,9 +165,11 @@ func refusal(w *fsm.Want, err error) *fsm.Error {
 	}
 	switch code := connect.CodeOf(err); {
 	case errors.Is(err, errMalformed):
-		return refuse(fsm.Precondition, "DRIVER_DRIFT", "gave a malformed answer when asked for %s; the leader's log has it", what)
-	case passing(err):
-		return refuse(fsm.Unavailable, "DRIVER_UNAVAILABLE", "did not answer when asked for %s; nothing was allocated, so try again later with a new requestId. `allot driver sync` shows the cause", what)
+		return refuse(fsm.Precondition, record.ReasonDriverDrift,
+			"gave a malformed answer when asked for %s; the leader's log has it", what)
+	case transient(err):
+		return refuse(fsm.Unavailable, record.ReasonDriverUnavailable, "did not answer when asked for %s; nothing was allocated, "+
+			"so try again later with a new requestId. `allot driver sync` shows the cause", what)
 	case code == connect.CodeAlreadyExists:
 		return refuse(fsm.Exists, taken, "says that %s is taken; ask for another", what)
 	case code == connect.CodeResourceExhausted:
@@ -167,6 +178,7 @@ func refusal(w *fsm.Want, err error) *fsm.Error {
 		if reason := client.Reason(err); reason != "" {
 			what += fmt.Sprintf(" (%.40q)", reason)
 		}
-		return refuse(fsm.Precondition, "DRIVER_REFUSED", "answered %s when asked for %s; the leader's log has its words", code, what)
+		return refuse(fsm.Precondition, record.ReasonDriverRefused,
+			"answered %s when asked for %s; the leader's log has its words", code, what)
 	}
 }

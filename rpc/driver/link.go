@@ -20,6 +20,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/client"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
@@ -33,14 +34,14 @@ const (
 	longestPause  = 500 * time.Millisecond
 )
 
-// Stub calls one URL of a driver.
-type Stub = allotv1connect.DriverServiceClient
+// driverStub calls one URL of a driver.
+type driverStub = allotv1connect.DriverServiceClient
 
 // Link is the way to one driver.
 type Link struct {
 	config    *fsm.Driver
 	transport *http.Transport
-	stubs     []Stub
+	stubs     []driverStub
 	preferred atomic.Uint32
 	slots     chan struct{}
 }
@@ -57,7 +58,9 @@ func Dial(d *fsm.Driver) (*Link, error) {
 		}
 	}
 	// A redirect could lead the token somewhere that no admin named.
-	web := &http.Client{Transport: l.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	web := &http.Client{
+		Transport: l.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	for _, text := range d.URLs {
 		u, ok := dial.Parse(text, d.CA != "")
 		if !ok {
@@ -89,9 +92,9 @@ func bearer(token string) connect.UnaryInterceptorFunc {
 // Close drops idle connections.
 func (l *Link) Close() { l.transport.CloseIdleConnections() }
 
-// Call repeats send, on each URL in turn, until it has a final answer or the driver's timeout
+// call repeats send, on each URL in turn, until it has a final answer or the driver's timeout
 // has passed. Doubt says that an attempt with no final answer may have reached the driver.
-func (l *Link) Call(ctx context.Context, send func(context.Context, Stub) error) (doubt bool, err error) {
+func (l *Link) call(ctx context.Context, send func(context.Context, driverStub) error) (doubt bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
 	select {
@@ -101,13 +104,13 @@ func (l *Link) Call(ctx context.Context, send func(context.Context, Stub) error)
 		return false, connect.NewError(connect.CodeUnavailable, errors.New("it is too slow for the calls that wait for it"))
 	}
 	// With another URL to try, one that hangs may not take all the time.
-	patience := l.config.Timeout / time.Duration(min(len(l.stubs), 2))
+	timeout := l.config.Timeout / time.Duration(min(len(l.stubs), 2))
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		for range l.stubs {
 			turn := l.preferred.Load()
-			attempt, cancel := context.WithTimeout(ctx, patience)
+			attempt, cancel := context.WithTimeout(ctx, timeout)
 			err = send(attempt, l.stubs[int(turn)%len(l.stubs)])
-			if cancel(); !passing(err) {
+			if cancel(); !transient(err) {
 				return doubt, err
 			}
 			doubt = doubt || !unsent(err)
@@ -121,16 +124,17 @@ func (l *Link) Call(ctx context.Context, send func(context.Context, Stub) error)
 	}
 }
 
-// passing reports whether another attempt might do better.
-func passing(err error) bool {
+// transient reports whether another attempt might do better.
+func transient(err error) bool {
 	if err == nil {
 		return false
 	}
 	switch connect.CodeOf(err) {
-	case connect.CodeUnavailable, connect.CodeUnknown, connect.CodeInternal, connect.CodeAborted, connect.CodeDeadlineExceeded, connect.CodeCanceled:
+	case connect.CodeUnavailable, connect.CodeUnknown, connect.CodeInternal, connect.CodeAborted, connect.CodeDeadlineExceeded,
+		connect.CodeCanceled:
 		return true
 	}
-	return client.Reason(err) == "OVERLOADED" || client.Reason(err) == "RATE_LIMITED"
+	return client.Reason(err) == record.ReasonOverloaded || client.Reason(err) == record.ReasonRateLimited
 }
 
 func unsent(err error) bool {

@@ -26,11 +26,11 @@ const (
 // ErrListing says that a driver's grants could not be read.
 var ErrListing = errors.New("its grants could not be listed")
 
-// drift is one disagreement, and how to mend it. A nil mend means that a person must.
+// drift is one disagreement, and how to repair it. A nil repair means that a person must.
 type drift struct {
 	*allotv1.Drift
-	lot  fsm.Lot
-	mend func(context.Context) error
+	lot    fsm.Lot
+	repair func(context.Context) error
 }
 
 // Sync compares the cluster's records with a driver's. Any node may call it.
@@ -60,7 +60,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	response := &allotv1.SyncDriverResponse{Agreed: uint32(agreed), More: len(found) > maxDrift}
 	found = found[:min(len(found), maxDrift)]
 	if repair {
-		response.More = !mendAll(ctx, found) || response.GetMore()
+		response.More = !repairAll(ctx, found) || response.GetMore()
 	}
 	for _, d := range found {
 		response.Drift = append(response.Drift, d.Drift)
@@ -75,8 +75,8 @@ func (w *Worker) latest(ctx context.Context) (*fsm.State, error) {
 	return w.machine.Freeze(), nil
 }
 
-// mendAll reports whether there was time to try everything.
-func mendAll(ctx context.Context, found []drift) bool {
+// repairAll reports whether there was time to try everything.
+func repairAll(ctx context.Context, found []drift) bool {
 	var repairs errgroup.Group
 	repairs.SetLimit(releasesAtOnce)
 	defer func() { _ = repairs.Wait() }() // Each failure is in its drift.
@@ -85,9 +85,9 @@ func mendAll(ctx context.Context, found []drift) bool {
 		if time.Since(began) > repairTime {
 			return false
 		}
-		if d.mend != nil {
+		if d.repair != nil {
 			repairs.Go(func() error {
-				err := d.mend(ctx)
+				err := d.repair(ctx)
 				if d.Repaired = err == nil; err != nil {
 					d.Detail = fmt.Sprintf("%s; not repaired: %.500s", d.Detail, client.Message(err))
 				}
@@ -107,17 +107,19 @@ type comparison struct {
 	found         []drift
 }
 
-func (c *comparison) add(kind allotv1.DriftKind, lot fsm.Lot, key, detail string, mend func(context.Context) error) {
-	c.found = append(c.found, drift{Drift: &allotv1.Drift{Kind: kind, Resource: lot.String(), Key: key, Detail: detail}, lot: lot, mend: mend})
+func (c *comparison) add(kind allotv1.DriftKind, lot fsm.Lot, key, detail string, repair func(context.Context) error) {
+	c.found = append(c.found, drift{
+		Drift: &allotv1.Drift{Kind: kind, Resource: lot.String(), Key: key, Detail: detail}, lot: lot, repair: repair,
+	})
 }
 
 func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
 	name := c.link.config.Name
-	strays := map[fsm.Lot][]string{}
+	unknownKeys := map[fsm.Lot][]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.listed)) {
 		_, was := c.before[key]
 		if _, is := c.after[key]; !was && !is {
-			strays[c.listed[key]] = append(strays[c.listed[key]], key)
+			unknownKeys[c.listed[key]] = append(unknownKeys[c.listed[key]], key)
 		}
 	}
 	inUse := map[fsm.Use]bool{}
@@ -129,32 +131,38 @@ func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
 		case u.Key != "" && c.listed[u.Key] == u.Lot:
 			agreed++
 		case u.Key != "" && !c.before[u.Key]: // It is newer than the listing.
-		case len(strays[u.Lot]) > 0:
-			key := strays[u.Lot][0]
-			strays[u.Lot] = strays[u.Lot][1:]
-			c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, u.Lot, key, "the driver holds it under a key that is not known here", c.regrant(u, key))
+		case len(unknownKeys[u.Lot]) > 0:
+			key := unknownKeys[u.Lot][0]
+			unknownKeys[u.Lot] = unknownKeys[u.Lot][1:]
+			c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, u.Lot, key,
+				"the driver holds it under a key that is not known here", c.regrant(u, key))
 		default:
-			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.Lot, u.Key, "it is in use here, and the driver does not hold it", c.regrant(u, ""))
+			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.Lot, u.Key,
+				"it is in use here, and the driver does not hold it", c.regrant(u, ""))
 		}
 	}
-	for lot, keys := range strays {
+	for lot, keys := range unknownKeys {
 		for _, key := range keys {
 			if s.InUseUnder(name, lot) {
-				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, lot, key, "the driver has granted twice what is in use here; release it here, then sync again", nil)
+				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, lot, key,
+					"the driver has granted twice what is in use here; release it here, then sync again", nil)
 				continue
 			}
-			c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, lot, key, "the driver holds it, and nothing here does", func(ctx context.Context) error {
-				if s.Paused {
-					return errors.New("the cluster was restored, and may not know all that is in use; run `allot cluster resume` first")
-				}
-				return c.link.release(ctx, key, lot.Subnet)
-			})
+			c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, lot, key,
+				"the driver holds it, and nothing here does", func(ctx context.Context) error {
+					if s.Paused {
+						return errors.New("the cluster was restored, and may not know all that is in use; run `allot cluster resume` first")
+					}
+					return c.link.Release(ctx, key, lot.Subnet)
+				})
 		}
 	}
 	if d := s.DriverNamed(name); d != nil {
 		for _, r := range d.Rejections {
 			c.add(allotv1.DriftKind_DRIFT_KIND_REFUSED, r.Lot, r.Key, "the driver granted it, but it "+r.Why,
-				c.carryOut(&fsm.Update[fsm.Driver, *fsm.Driver]{Spec: fsm.Driver{Meta: fsm.Meta{Name: name}}, Fields: []string{"rejections"}}))
+				c.repairWith(&fsm.Update[fsm.Driver, *fsm.Driver]{
+					Spec: fsm.Driver{Meta: fsm.Meta{Name: name}}, Fields: []string{"rejections"},
+				}))
 		}
 	}
 	slices.SortStableFunc(c.found, func(a, b drift) int {
@@ -164,16 +172,16 @@ func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
 }
 
 func (c *comparison) regrant(u fsm.Use, adopt string) func(context.Context) error {
-	return c.carryOut(&fsm.Regrant{Driver: c.link.config.Name, Use: u, Adopt: adopt})
+	return c.repairWith(&fsm.Regrant{Driver: c.link.config.Name, Use: u, Adopt: adopt})
 }
 
-func (c *comparison) carryOut(op fsm.Operation) func(context.Context) error {
+func (c *comparison) repairWith(op fsm.Operation) func(context.Context) error {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*c.link.config.Timeout+5*time.Second)
 		defer cancel()
-		command := fsm.Internal(rand.Text(), op)
-		command.Actor = "sync"
-		result, err := c.commit(ctx, command)
+		cmd := fsm.Internal(rand.Text(), op)
+		cmd.Actor = "sync"
+		result, err := c.commit(ctx, cmd)
 		if err == nil {
 			result, err = c.Follow(ctx, result)
 		}

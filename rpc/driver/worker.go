@@ -14,6 +14,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
@@ -86,13 +87,13 @@ func (w *Worker) warn(driver, doing string, err error) {
 	}
 }
 
-// errand is an intent being served, or a driver being told of releases.
-type errand struct {
+// task is an intent being served, or a driver being told of releases.
+type task struct {
 	done chan struct{}
 	asks []fsm.Ask
 }
 
-func (e *errand) finished() bool {
+func (e *task) finished() bool {
 	select {
 	case <-e.done:
 		return true
@@ -101,9 +102,9 @@ func (e *errand) finished() bool {
 	}
 }
 
-// rivals reports whether both name one lot. The later must wait, or its holder could be told
+// conflictsWith reports whether both name one lot. The later must wait, or its holder could be told
 // that what it asked for twice is taken.
-func (e *errand) rivals(in *fsm.Intent) bool {
+func (e *task) conflictsWith(in *fsm.Intent) bool {
 	exact, other := e.asks[0].Want, in.Asks[0].Want
 	return exact.Exact.IsValid() && exact.Exact == other.Exact && exact.Driver == other.Driver
 }
@@ -111,26 +112,26 @@ func (e *errand) rivals(in *fsm.Intent) bool {
 func (w *Worker) lead(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	start := func(asks []fsm.Ask, work func()) *errand {
-		e := &errand{done: make(chan struct{}), asks: asks}
+	start := func(asks []fsm.Ask, work func()) *task {
+		e := &task{done: make(chan struct{}), asks: asks}
 		tasks.Go(func() { defer close(e.done); work() })
 		return e
 	}
-	serving, releasing := map[uint64]*errand{}, map[string]*errand{}
+	serving, releasing := map[uint64]*task{}, map[string]*task{}
 	// What is open at first, the last leader may have begun.
 	for inherited := true; ctx.Err() == nil; inherited = false {
 		var open []*fsm.Intent
-		var owed []string
+		var pending []string
 		var version uint64
-		w.machine.View(func(s *fsm.State) { open, owed, version = s.Errands() })
-		still := make(map[uint64]*errand, len(open))
+		w.machine.View(func(s *fsm.State) { open, pending, version = s.Errands() })
+		still := make(map[uint64]*task, len(open))
 		for _, in := range open {
 			if still[in.ID] = serving[in.ID]; still[in.ID] != nil {
 				continue
 			}
-			var ahead []*errand
+			var ahead []*task
 			for _, e := range still {
-				if e != nil && e.rivals(in) {
+				if e != nil && e.conflictsWith(in) {
 					ahead = append(ahead, e)
 				}
 			}
@@ -138,17 +139,17 @@ func (w *Worker) lead(ctx context.Context) {
 			still[in.ID] = start(in.Asks, func() { w.serve(ctx, in, ahead, doubt) })
 		}
 		serving = still
-		for _, driver := range owed {
+		for _, driver := range pending {
 			if e := releasing[driver]; e == nil || e.finished() {
 				releasing[driver] = start(nil, func() { w.releaseAll(ctx, driver) })
 			}
 		}
-		w.await(ctx, version, len(owed) > 0)
+		w.await(ctx, version, len(pending) > 0)
 	}
 }
 
 // await returns when there is more to do. With poll it also returns after a while, for a
-// release that was owed just as its driver's errand ended.
+// release that was owed just as its driver's task ended.
 func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 	if poll {
 		var cancel context.CancelFunc
@@ -159,7 +160,7 @@ func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 }
 
 // serve puts an intent's questions, and commits the replies.
-func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*errand, doubt bool) {
+func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*task, doubt bool) {
 	open := slices.DeleteFunc(slices.Clone(in.Asks), func(a fsm.Ask) bool { return a.Reply != nil })
 	answer := &fsm.Answer{Intent: in.ID, Replies: make([]fsm.Reply, len(open))}
 	began := time.Now()
@@ -174,14 +175,14 @@ func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*errand, dou
 	// A deposed leader's calls were cut short, so its replies must not reach the next one's log.
 	for ctx.Err() == nil {
 		result, err := w.commit(ctx, answer.Command())
-		if err == nil && (result.Err == nil || result.Err.Reason != "OVERLOADED") {
+		if err == nil && (result.Err == nil || result.Err.Reason != record.ReasonOverloaded) {
 			return
 		}
 		dial.Sleep(ctx, retryPause)
 	}
 }
 
-func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*errand) (reply fsm.Reply) {
+func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*task) (reply fsm.Reply) {
 	l, err := w.link(a.Want.Driver)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
@@ -193,69 +194,71 @@ func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*
 			}
 		}
 		// A release is answered before its driver hears of it, and may be what stands in the way.
-		var owed []*fsm.Grant
-		w.machine.View(func(s *fsm.State) { owed = s.Releases(a.Want.Driver, "", 1) })
-		if len(owed) > 0 {
-			owed = w.machine.Freeze().ReleasesInTheWay(&a.Want, releasesAtOnce)
+		var pending []*fsm.Grant
+		w.machine.View(func(s *fsm.State) { pending = s.Releases(a.Want.Driver, "", 1) })
+		if len(pending) > 0 {
+			pending = w.machine.Freeze().ReleasesInTheWay(&a.Want, releasesAtOnce)
 		}
-		reply.Prefix, reply.Doubt, err = l.allocate(ctx, a)
-		if len(owed) > 0 && lacking(err) && len(w.release(ctx, l, owed)) > 0 {
+		reply.Prefix, reply.Doubt, err = l.Allocate(ctx, a)
+		if len(pending) > 0 && takenOrFull(err) && len(w.release(ctx, l, pending)) > 0 {
 			doubt := reply.Doubt
-			reply.Prefix, reply.Doubt, err = l.allocate(ctx, a)
+			reply.Prefix, reply.Doubt, err = l.Allocate(ctx, a)
 			reply.Doubt = reply.Doubt || doubt
 		}
 	}
 	if err != nil {
-		if reply.Refusal = refusal(&a.Want, err); !lacking(err) {
+		if reply.Refusal = refusal(&a.Want, err); !takenOrFull(err) {
 			w.warn(a.Want.Driver, "allocate", err)
 		}
 	}
 	return reply
 }
 
-func lacking(err error) bool {
-	return err != nil && !passing(err) && (connect.CodeOf(err) == connect.CodeAlreadyExists || connect.CodeOf(err) == connect.CodeResourceExhausted)
+func takenOrFull(err error) bool {
+	code := connect.CodeOf(err)
+	return !transient(err) && (code == connect.CodeAlreadyExists || code == connect.CodeResourceExhausted)
 }
 
 // releaseAll returns once a driver is owed nothing. A key that keeps failing holds up no other.
 func (w *Worker) releaseAll(ctx context.Context, driver string) {
 	for after := ""; ctx.Err() == nil; {
-		var owed []*fsm.Grant
-		w.machine.View(func(s *fsm.State) { owed = s.Releases(driver, after, releaseBatch) })
-		if len(owed) == 0 && after == "" {
+		var pending []*fsm.Grant
+		w.machine.View(func(s *fsm.State) { pending = s.Releases(driver, after, releaseBatch) })
+		if len(pending) == 0 && after == "" {
 			return
 		}
-		if after = ""; len(owed) == releaseBatch {
-			after = owed[len(owed)-1].Key
+		if after = ""; len(pending) == releaseBatch {
+			after = pending[len(pending)-1].Key
 		}
 		var keys []string
 		l, err := w.link(driver)
 		if err == nil {
-			keys = w.release(ctx, l, owed)
+			keys = w.release(ctx, l, pending)
 		}
 		if len(keys) > 0 {
 			var result *fsm.Result
-			if result, err = w.commit(ctx, fsm.Internal(rand.Text(), &fsm.Released{Driver: driver, Keys: keys})); err == nil && result.Err != nil {
+			result, err = w.commit(ctx, fsm.Internal(rand.Text(), &fsm.Released{Driver: driver, Keys: keys}))
+			if err == nil && result.Err != nil {
 				err = result.Err
 			}
 		}
-		if err != nil || len(keys) < len(owed) {
+		if err != nil || len(keys) < len(pending) {
 			dial.Sleep(ctx, retryPause)
 		}
 	}
 }
 
 // release returns the keys that the driver has confirmed. It stops if the driver is down.
-func (w *Worker) release(ctx context.Context, l *Link, owed []*fsm.Grant) []string {
-	keys := make([]string, len(owed))
+func (w *Worker) release(ctx context.Context, l *Link, pending []*fsm.Grant) []string {
+	keys := make([]string, len(pending))
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(releasesAtOnce)
-	for i, g := range owed {
+	for i, g := range pending {
 		if ctx.Err() != nil {
 			break
 		}
 		calls.Go(func() error {
-			err := l.release(ctx, g.Key, g.Subnet)
+			err := l.Release(ctx, g.Key, g.Subnet)
 			if err == nil {
 				keys[i] = g.Key
 			} else if ctx.Err() == nil {

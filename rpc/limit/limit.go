@@ -145,12 +145,16 @@ func (t *Ticket) Take(r Resource, amount int) *ExceededError {
 	reserved := l.reserve && r != Connections && a.held[r]+amount <= l.capacity[r]/256
 	if alone := l.used[r] == t.held[r]; !alone && !reserved && (free < 0 || a.held[r] > t.held[r] && a.held[r]+amount > 3*free) {
 		what := [...]string{Calls: "calls in progress", Streams: "open streams", Bytes: "data in flight", Connections: "connections"}[r]
-		return &ExceededError{message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what)}
+		return &ExceededError{
+			message: fmt.Sprintf("this node has no more room for this caller's %s; retry shortly, or use another node", what),
+		}
 	}
 	if r == Calls || r == Streams {
 		now := l.now()
 		if a.paidUntil >= now+time.Second {
-			return &ExceededError{Rate: true, message: fmt.Sprintf("the tenant is past this node's limit of %d operations a second; slow down", l.rate)}
+			return &ExceededError{
+				Rate: true, message: fmt.Sprintf("the tenant is past this node's limit of %d operations a second; slow down", l.rate),
+			}
 		}
 		a.paidUntil = max(a.paidUntil, now) + time.Duration(amount)*time.Second/time.Duration(l.rate)
 	}

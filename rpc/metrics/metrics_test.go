@@ -21,7 +21,8 @@ const allocate = "/allot.v1.IpamService/Allocate"
 
 func scrapeOf(s *Set, seesTenants bool) string {
 	reply := httptest.NewRecorder()
-	s.Handler(slog.Default(), func(*http.Request) bool { return seesTenants }).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	s.Handler(slog.Default(), func(*http.Request) bool { return seesTenants }).ServeHTTP(reply,
+		httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return reply.Body.String()
 }
 
@@ -63,7 +64,8 @@ func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
 	for i := range 10 {
 		subnet := fsm.Subnet{Meta: fsm.Meta{Name: fmt.Sprint("secret", i)}, Prefix: netip.MustParsePrefix(fmt.Sprintf("10.77.%d.0/24", i))}
 		caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: subnet.Name}
-		if _, err := node.Propose(t.Context(), fsm.Command{Caller: caller, Operation: &fsm.CreateSubnet{Subnet: subnet}}.Encode()); err != nil {
+		if _, err := node.Propose(t.Context(),
+			fsm.Command{Caller: caller, Operation: &fsm.CreateSubnet{Subnet: subnet}}.Encode()); err != nil {
 			t.Fatal(err)
 		}
 	}

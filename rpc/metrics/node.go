@@ -36,7 +36,8 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 }
 
 func collectMembers(s scrape, status cluster.Status) {
-	s.gauge("allot_failures_tolerated", "Voters that may yet fail without loss of the quorum; negative if it is lost.", float64(status.FailuresTolerated), nil)
+	s.gauge("allot_failures_tolerated",
+		"Voters that may yet fail without loss of the quorum; negative if it is lost.", float64(status.FailuresTolerated), nil)
 	voters := 0.0
 	for _, m := range status.Members {
 		voters += oneIf(m.Voter)

@@ -17,8 +17,11 @@ func subnetCollector(node *cluster.Node, machine *fsm.Machine, limit int) collec
 			return
 		}
 		for _, load := range machine.Freeze().Fullest(limit) {
-			labels := prometheus.Labels{"tenant": load.TenantName, "space": load.SpaceName, "subnet": load.Name, "cidr": load.Prefix.String()}
-			s.gauge("allot_subnet_usage_ratio", "The share of a subnet's used, cooling and free addresses that is not free.", load.Fullness, labels)
+			labels := prometheus.Labels{
+				"tenant": load.TenantName, "space": load.SpaceName, "subnet": load.Name, "cidr": load.Prefix.String(),
+			}
+			s.gauge("allot_subnet_usage_ratio",
+				"The share of a subnet's used, cooling and free addresses that is not free.", load.Fullness, labels)
 			for state, count := range map[string]*big.Int{
 				"used": load.Usage.Used, "cooling": load.Usage.Cooling, "reserved": load.Usage.Reserved, "free": load.Usage.Free,
 			} {

@@ -31,7 +31,7 @@ func (s *Server) identify(r *http.Request) (auth.Identity, *apierr.Error) {
 			`this cluster needs a credential; send the header "Authorization: Bearer" and a token`))
 	}
 	// Verifying may take a while, and anyone can ask for it.
-	verifying := s.strangers.Open(limit.Peer(r.RemoteAddr))
+	verifying := s.publicLimiter.Open(limit.Peer(r.RemoteAddr))
 	defer verifying.Close()
 	if exceeded := verifying.Take(limit.Connections, 1); exceeded != nil {
 		return auth.Identity{}, apierr.Anonymous(apierr.Overloaded(exceeded))

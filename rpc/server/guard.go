@@ -32,7 +32,7 @@ func (s *Server) guard(next http.Handler, options []connect.HandlerOption, publi
 		}
 		var f *apierr.Error
 		if public {
-			o.Ticket = s.strangers.Open(limit.Peer(r.RemoteAddr))
+			o.Ticket = s.publicLimiter.Open(limit.Peer(r.RemoteAddr))
 			f = o.Take(limit.Calls, 1)
 		} else {
 			f = s.enter(o, rule)

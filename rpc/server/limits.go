@@ -16,7 +16,7 @@ const (
 	maxBodyBytes   = 4 << 20
 	maxHeaderBytes = 64 << 10
 	maxFrameBytes  = 16 << 10 // of HTTP/2; each connection keeps a buffer for its largest frame
-	strangersBytes = 32 << 20 // for all calls that need no credential
+	publicBytes    = 32 << 20 // for all calls that need no credential
 	headerTimeout  = 10 * time.Second
 	bodyTimeout    = 30 * time.Second
 	replyTimeout   = 60 * time.Second

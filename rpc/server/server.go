@@ -79,13 +79,13 @@ type Server struct {
 	operators *limit.Limiter
 	// policyEdits lets one policy edit of a tenant through at a time.
 	policyEdits call.TenantLocks
-	// strangers shares out the work for callers who are not known, so that it takes nothing from
+	// publicLimiter shares out the work for callers who are not known, so that it takes nothing from
 	// tenants: public calls, and the credentials being checked, as if those were connections.
-	strangers *limit.Limiter
-	http      *http.Server
-	calls     *call.Backend
-	imports   importer.Importer
-	draining  atomic.Bool
+	publicLimiter *limit.Limiter
+	http          *http.Server
+	calls         *call.Backend
+	imports       importer.Importer
+	draining      atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -101,10 +101,10 @@ type handlers struct {
 func New(c Config) *Server {
 	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics, anyHost: c.AnyHost}
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
-	strangers := c.Limits
-	strangers.Bytes = strangersBytes
+	publicLimits := c.Limits
+	publicLimits.Bytes = publicBytes
 	c.Limits.Reserve = true
-	s.limiter, s.strangers = limit.New(c.Limits), limit.New(strangers)
+	s.limiter, s.publicLimiter = limit.New(c.Limits), limit.New(publicLimits)
 	s.operators = limit.New(limit.Config{Calls: 1024, Streams: 16, Bytes: 32 << 20})
 	if c.Auth != nil {
 		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)

@@ -11,12 +11,12 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
 const (
-	// These three hold for each lane.
+	// These three hold for each partition.
 	maxVerdicts = 10_000
 	maxRunning  = 8
 	maxPending  = 256
@@ -40,15 +40,15 @@ type lookup struct {
 	done chan struct{}
 }
 
-// lane is the verdicts and the share of lookups of one kind of token.
-type lane struct {
+// partition is the verdicts and the share of lookups of one kind of token.
+type partition struct {
 	verdicts *simplelru.LRU[digest, verdict]
 	running  chan struct{}
 	pending  int
 }
 
 // cache keeps Keystone from being asked often, or much at once. Tokens that were good
-// when last seen have a lane of their own, so that a flood of made-up ones neither
+// when last seen have a partition of their own, so that a flood of made-up ones neither
 // evicts them nor holds up their next validation.
 type cache struct {
 	keep time.Duration
@@ -56,16 +56,16 @@ type cache struct {
 	ask  func(context.Context, string) (auth.Identity, error)
 
 	mu           sync.Mutex
-	good, others lane
+	good, others partition
 	lookups      map[digest]*lookup
 }
 
 func newCache(keep time.Duration, now func() time.Time, ask func(context.Context, string) (auth.Identity, error)) *cache {
-	newLane := func() lane {
+	newPartition := func() partition {
 		verdicts, _ := simplelru.NewLRU[digest, verdict](maxVerdicts, nil) // It fails only for a size below 1.
-		return lane{verdicts: verdicts, running: make(chan struct{}, maxRunning)}
+		return partition{verdicts: verdicts, running: make(chan struct{}, maxRunning)}
 	}
-	return &cache{keep: keep, now: now, ask: ask, good: newLane(), others: newLane(), lookups: map[digest]*lookup{}}
+	return &cache{keep: keep, now: now, ask: ask, good: newPartition(), others: newPartition(), lookups: map[digest]*lookup{}}
 }
 
 func (c *cache) get(ctx context.Context, credential string) (auth.Identity, error) {
@@ -86,35 +86,35 @@ func (c *cache) find(credential string) (verdict, *lookup) {
 	key := secret.Digest(credential)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	lane := &c.others
+	partition := &c.others
 	if c.good.verdicts.Contains(key) {
-		lane = &c.good
+		partition = &c.good
 	}
-	if v, ok := lane.verdicts.Get(key); ok && c.now().Before(v.until) {
+	if v, ok := partition.verdicts.Get(key); ok && c.now().Before(v.until) {
 		return v, nil
 	}
 	if c.lookups[key] == nil {
-		if lane.pending == maxPending {
+		if partition.pending == maxPending {
 			return verdict{err: errBusy}, nil
 		}
-		lane.pending++
+		partition.pending++
 		c.lookups[key] = &lookup{done: make(chan struct{})}
-		go c.run(lane, key, credential)
+		go c.run(partition, key, credential)
 	}
 	return verdict{}, c.lookups[key]
 }
 
-func (c *cache) run(lane *lane, key digest, credential string) {
+func (c *cache) run(partition *partition, key digest, credential string) {
 	// No caller's context: others wait for the same lookup.
-	ctx, cancel := context.WithTimeout(context.Background(), outside.Timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), idp.Timeout)
 	defer cancel()
 	v := verdict{err: errBusy}
 	select {
-	case lane.running <- struct{}{}:
+	case partition.running <- struct{}{}:
 		// Counted from the question, so that a slow answer does not prolong a revoked token.
 		v.until = c.now().Add(c.keep)
 		v.identity, v.err = c.ask(ctx, credential)
-		<-lane.running
+		<-partition.running
 	case <-ctx.Done():
 	}
 
@@ -129,7 +129,7 @@ func (c *cache) run(lane *lane, key digest, credential string) {
 		c.good.verdicts.Remove(key)
 		c.others.verdicts.Add(key, v)
 	}
-	lane.pending--
+	partition.pending--
 	l := c.lookups[key]
 	delete(c.lookups, key)
 	l.verdict = v

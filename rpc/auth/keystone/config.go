@@ -17,7 +17,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 const (
@@ -43,15 +43,23 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.CAFile, "keystone-ca-file", "", "a `file` of the CAs that vouch for Keystone (default: the system's)")
 	flags.StringVar(&c.User, "keystone-user", "", "the `name` of the service user that validates tokens")
 	flags.StringVar(&c.UserDomain, "keystone-user-domain", "Default", "the `name` of the service user's domain")
-	flags.StringVar(&c.Project, "keystone-project", "", "the `name` of the project that the service user logs in to (default: system scope)")
+	flags.StringVar(&c.Project, "keystone-project", "",
+		"the `name` of the project that the service user logs in to (default: system scope)")
 	flags.StringVar(&c.ProjectDomain, "keystone-project-domain", "Default", "the `name` of that project's domain")
-	flags.StringVar(&c.ApplicationCredential, "keystone-application-credential", "", "the `id` of an application credential, in place of a user and project")
-	flags.StringVar(&c.PasswordFile, "keystone-password-file", "", "a `file` with the user's password or the credential's secret (default: $"+passwordVariable+")")
-	flags.StringSliceVar(&c.TenantMap, "keystone-tenant-map", nil, "PROJECT=TENANT `pairs`, PROJECT being an id or DOMAIN/NAME; any other project's tenant is its id")
-	flags.StringSliceVar(&c.RoleMap, "keystone-role-map", []string{"reader=reader", "member=allocator", "admin=tenant-admin"}, "KEYSTONE-ROLE=ROLE `pairs` for roles on a project")
-	flags.StringVar(&c.AdminRole, "keystone-admin-role", "admin", "the Keystone `role` that makes a cluster admin, on the system or the admin project; empty for none")
-	flags.StringVar(&c.AdminProject, "keystone-admin-project", "", "the `project` whose admins are cluster admins, as an id or DOMAIN/NAME (default: none)")
-	flags.DurationVar(&c.CacheTime, "keystone-cache", 30*time.Second, "how long a validation is trusted, and so how long a revoked token may still work")
+	flags.StringVar(&c.ApplicationCredential, "keystone-application-credential", "",
+		"the `id` of an application credential, in place of a user and project")
+	flags.StringVar(&c.PasswordFile, "keystone-password-file", "",
+		"a `file` with the user's password or the credential's secret (default: $"+passwordVariable+")")
+	flags.StringSliceVar(&c.TenantMap, "keystone-tenant-map", nil,
+		"PROJECT=TENANT `pairs`, PROJECT being an id or DOMAIN/NAME; any other project's tenant is its id")
+	flags.StringSliceVar(&c.RoleMap, "keystone-role-map", []string{"reader=reader", "member=allocator", "admin=tenant-admin"},
+		"KEYSTONE-ROLE=ROLE `pairs` for roles on a project")
+	flags.StringVar(&c.AdminRole, "keystone-admin-role", "admin",
+		"the Keystone `role` that makes a cluster admin, on the system or the admin project; empty for none")
+	flags.StringVar(&c.AdminProject, "keystone-admin-project", "",
+		"the `project` whose admins are cluster admins, as an id or DOMAIN/NAME (default: none)")
+	flags.DurationVar(&c.CacheTime, "keystone-cache", 30*time.Second,
+		"how long a validation is trusted, and so how long a revoked token may still work")
 	cobra.CheckErr(errors.Join(cobra.MarkFlagFilename(flags, "keystone-ca-file"), cobra.MarkFlagFilename(flags, "keystone-password-file")))
 }
 
@@ -69,14 +77,14 @@ func (c Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, e
 	}
 	m := mapping{adminRole: c.AdminRole, adminProject: c.AdminProject}
 	var err error
-	if m.tenants, err = outside.ParseTenants(c.TenantMap); err != nil {
+	if m.tenants, err = idp.ParseTenants(c.TenantMap); err != nil {
 		return nil, fmt.Errorf("--keystone-tenant-map: %w", err)
 	}
 	// A project's own people often hand out its roles, so none of them makes a cluster admin.
-	if m.roles, err = outside.ParseRoles(c.RoleMap, fsm.TenantAdmin); err != nil {
+	if m.roles, err = idp.ParseRoles(c.RoleMap, fsm.TenantAdmin); err != nil {
 		return nil, fmt.Errorf("--keystone-role-map: %w", err)
 	}
-	client, err := outside.NewClient(c.CAFile)
+	client, err := idp.NewClient(c.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("--keystone-ca-file: %w", err)
 	}
@@ -91,7 +99,7 @@ func (c Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, e
 }
 
 func (c *Config) check() error {
-	if err := outside.CheckURL(c.URL); err != nil {
+	if err := idp.CheckURL(c.URL); err != nil {
 		return fmt.Errorf("--keystone-url %w", err)
 	}
 	switch {

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 var (
 	errDown    = fmt.Errorf("%w: this node gets no answer from Keystone; retry", auth.ErrUnverifiable)
-	errInvalid = outside.Refuse("Keystone does not know the token, or it has expired, was revoked or has access rules; get a new one")
-	errTrust   = outside.Refuse("Keystone forbids the token, as when the user behind its trust is disabled or has lost a role; get a new one")
+	errInvalid = idp.Refuse("Keystone does not know the token, or it has expired, was revoked or has access rules; get a new one")
+	errTrust   = idp.Refuse("Keystone forbids the token, as when the user behind its trust is disabled or has lost a role; get a new one")
 )
 
 // service talks to Keystone. It logs no reply's text, which might repeat a secret.
@@ -27,8 +27,8 @@ type service struct {
 	tokens string // the one URL that it needs
 	client *http.Client
 	// session is the service user's own token. It is replaced when Keystone refuses it.
-	session outside.Fetched[string]
-	health  outside.Health
+	session idp.Fetched[string]
+	health  idp.Health
 }
 
 func newService(config Config, client *http.Client, logger *slog.Logger, now func() time.Time) *service {
@@ -161,7 +161,8 @@ func (s *service) logIn(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", err
 	case r.status == http.StatusUnauthorized:
-		return "", errors.New("the service user is refused; check its name, its password, and that it has a role on --keystone-project or else the system")
+		return "", errors.New("the service user is refused; check its name, its password, " +
+			"and that it has a role on --keystone-project or else the system")
 	case r.status != http.StatusCreated || r.subject == "":
 		return "", fmt.Errorf("the reply, of status %d, has no token; check --keystone-url", r.status)
 	default:

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 	"github.com/allot-ipam/allot/rpc/auth/internal/sourcetest"
 )
 
@@ -123,7 +123,8 @@ func TestMapping(t *testing.T) {
 			f := newFake(t, valid(c.scope, c.role), strings.Fields(c.flags)...)
 			if c.want == "" {
 				f.Want(fernet, auth.ErrRefused)
-			} else if got := f.Want(fernet, nil); got.Tenant+", "+got.Role.String() != c.want || got.Subject != "keystone:Acme/ana" || got.Expiry.Year() != 2040 {
+			} else if got := f.Want(fernet, nil); got.Tenant+", "+got.Role.String() != c.want || got.Subject != "keystone:Acme/ana" ||
+				got.Expiry.Year() != 2040 {
 				t.Errorf("got %+v, want %s", got, c.want)
 			}
 		})
@@ -136,7 +137,8 @@ func TestOnlyKeystonesOwnTokensAreSentToIt(t *testing.T) {
 		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
 	}
 	f.Want(jwt(`{"openstack_methods": ["password"]}`), nil)
-	for _, other := range []string{jwt(`{"iss": "https://other.example"}`), "opaque", fernet + "\n", fernet + strings.Repeat("a", maxTokenBytes)} {
+	for _, other := range []string{jwt(`{"iss": "https://other.example"}`), "opaque", fernet + "\n",
+		fernet + strings.Repeat("a", maxTokenBytes)} {
 		f.Want(other, auth.ErrOtherKind)
 	}
 }
@@ -188,11 +190,11 @@ func TestA404IsTheCallersOnlyIfTheServiceUserStands(t *testing.T) {
 	if log := f.Log(); !strings.Contains(log, "still exist") {
 		t.Errorf("the log does not say why:\n%s", log)
 	}
-	f.Advance(outside.Pause)
+	f.Advance(idp.Pause)
 	f.Want(fernet, auth.ErrUnverifiable) // The login fails too.
 
 	f.Must(os.WriteFile(f.passwordFile, []byte("hidden-2"), 0o600))
-	f.Advance(outside.Pause)
+	f.Advance(idp.Pause)
 	f.Want(fernet, nil)
 }
 
@@ -219,7 +221,7 @@ func TestANewPasswordNeedsNoRestart(t *testing.T) {
 		t.Errorf("%d logins, want the first and one with the old password", got)
 	}
 	f.Must(os.WriteFile(f.passwordFile, []byte("hidden-2"), 0o600))
-	f.Advance(outside.Pause)
+	f.Advance(idp.Pause)
 	f.Want(fernet, nil)
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 const maxTokenBytes = 4096
@@ -35,7 +35,7 @@ func isKeystoneJWT(credential string) bool {
 	var claims struct {
 		Methods []string `json:"openstack_methods"`
 	}
-	return outside.Peek(credential, &claims) && claims.Methods != nil && jwtPattern.MatchString(credential)
+	return idp.Peek(credential, &claims) && claims.Methods != nil && jwtPattern.MatchString(credential)
 }
 
 // token is Keystone's description of one. Its is_admin_project is left out on purpose:
@@ -47,7 +47,7 @@ type token struct {
 	System  struct{ All bool }
 	Roles   []struct{ Name string }
 	// Binding is there for a token that an OAuth 2.0 client got by mutual TLS.
-	Binding *outside.Binding `json:"oauth2_credential"`
+	Binding *idp.Binding `json:"oauth2_credential"`
 }
 
 // entity is a user or a project.
@@ -65,8 +65,8 @@ func (e *entity) fullName() string {
 }
 
 type mapping struct {
-	tenants                 outside.Tenants
-	roles                   outside.Roles
+	tenants                 idp.Tenants
+	roles                   idp.Roles
 	adminProject, adminRole string
 }
 
@@ -76,7 +76,7 @@ func (m *mapping) identity(t *token) (identity auth.Identity, err error) {
 		roles = append(roles, role.Name)
 	}
 	admin := m.adminRole != "" && slices.Contains(roles, m.adminRole)
-	identity = auth.Identity{Subject: outside.Subject("keystone", t.User.fullName()), Expiry: t.Expiry}
+	identity = auth.Identity{Subject: idp.Subject("keystone", t.User.fullName()), Expiry: t.Expiry}
 	if identity.Thumbprint, err = t.Binding.Certificate(); err != nil {
 		return auth.Identity{}, err
 	}
@@ -85,12 +85,12 @@ func (m *mapping) identity(t *token) (identity auth.Identity, err error) {
 		identity.Tenant, identity.Role = fsm.Default, fsm.ClusterAdmin
 		return identity, nil
 	case t.Project == nil:
-		return auth.Identity{}, outside.Refuse("the Keystone token is not scoped to a project; get one that is")
+		return auth.Identity{}, idp.Refuse("the Keystone token is not scoped to a project; get one that is")
 	case admin && (m.adminProject == t.Project.ID || m.adminProject == t.Project.fullName()):
 		identity.Role = fsm.ClusterAdmin
 	default:
 		if identity.Role = m.roles.Highest(roles); identity.Role == 0 {
-			return auth.Identity{}, outside.Refuse("none of the user's roles on the project gives a role here; ask the cloud's admin for one")
+			return auth.Identity{}, idp.Refuse("none of the user's roles on the project gives a role here; ask the cloud's admin for one")
 		}
 	}
 	if identity.Tenant, err = m.tenants.Of(t.Project.ID, t.Project.fullName()); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 // claims is a JSON object.
@@ -50,20 +50,20 @@ type mapping struct {
 	subjectClaim, tenantClaim, rolesClaim string
 	// tenant, if set, is everybody's.
 	tenant  string
-	tenants outside.Tenants
-	roles   outside.Roles
+	tenants idp.Tenants
+	roles   idp.Roles
 }
 
 func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 	subject := c.at(m.subjectClaim)
 	if len(subject) != 1 {
-		return auth.Identity{}, outside.Refuse("the claim %q must name one caller", m.subjectClaim)
+		return auth.Identity{}, idp.Refuse("the claim %q must name one caller", m.subjectClaim)
 	}
-	identity.Subject = outside.Subject("oidc", subject[0])
+	identity.Subject = idp.Subject("oidc", subject[0])
 
-	var binding *outside.Binding
+	var binding *idp.Binding
 	if cnf, ok := c["cnf"]; ok && json.Unmarshal(cnf, &binding) != nil {
-		return auth.Identity{}, outside.Refuse("the token's cnf claim is malformed")
+		return auth.Identity{}, idp.Refuse("the token's cnf claim is malformed")
 	}
 	if identity.Thumbprint, err = binding.Certificate(); err != nil {
 		return auth.Identity{}, err
@@ -74,7 +74,7 @@ func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 		roles = strings.Fields(strings.Join(roles, " "))
 	}
 	if identity.Role = m.roles.Highest(roles); identity.Role == 0 {
-		return auth.Identity{}, outside.Refuse("nothing in the claim %q gives a role here; ask the issuer's admin for one", m.rolesClaim)
+		return auth.Identity{}, idp.Refuse("nothing in the claim %q gives a role here; ask the issuer's admin for one", m.rolesClaim)
 	}
 
 	switch tenant := c.at(m.tenantClaim); {
@@ -87,7 +87,7 @@ func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 	case len(tenant) == 0 && identity.Role == fsm.ClusterAdmin:
 		identity.Tenant = fsm.Default
 	default:
-		return auth.Identity{}, outside.Refuse("the claim %q must name one tenant, and names %d", m.tenantClaim, len(tenant))
+		return auth.Identity{}, idp.Refuse("the claim %q must name one tenant, and names %d", m.tenantClaim, len(tenant))
 	}
 	return identity, nil
 }

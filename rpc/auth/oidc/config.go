@@ -15,7 +15,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 // Config describes the issuer. AddFlags sets the defaults, and explains each field.
@@ -33,9 +33,11 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.CAFile, "oidc-ca-file", "", "a `file` of the CAs that vouch for the issuer (default: the system's)")
 	flags.StringVar(&c.SubjectClaim, "oidc-subject-claim", "sub", "the `claim` that names the caller")
 	flags.StringVar(&c.TenantClaim, "oidc-tenant-claim", "tenant", "the `claim` that names the caller's tenant")
-	flags.StringSliceVar(&c.TenantMap, "oidc-tenant-map", nil, "VALUE=TENANT `pairs` for the tenant claim; any other value is the tenant's name")
+	flags.StringSliceVar(&c.TenantMap, "oidc-tenant-map", nil,
+		"VALUE=TENANT `pairs` for the tenant claim; any other value is the tenant's name")
 	flags.StringVar(&c.Tenant, "oidc-tenant", "", "put every caller in this `tenant`, whatever the claims")
-	flags.StringVar(&c.RolesClaim, "oidc-roles-claim", "roles", "the `claim` that lists the caller's roles or groups, such as realm_access.roles")
+	flags.StringVar(&c.RolesClaim, "oidc-roles-claim", "roles",
+		"the `claim` that lists the caller's roles or groups, such as realm_access.roles")
 	flags.StringSliceVar(&c.RoleMap, "oidc-role-map", []string{"reader=reader", "allocator=allocator", "tenant-admin=tenant-admin"},
 		"VALUE=ROLE `pairs` for the roles claim; ROLE may also be cluster-admin")
 	cobra.CheckErr(cobra.MarkFlagFilename(flags, "oidc-ca-file"))
@@ -51,11 +53,12 @@ func (c *Config) New(ctx context.Context, logger *slog.Logger) (auth.Source, err
 }
 
 func (c *Config) start(ctx context.Context, logger *slog.Logger, now func() time.Time, ticks <-chan time.Time) (auth.Source, error) {
-	if err := outside.CheckURL(c.Issuer); err != nil {
+	if err := idp.CheckURL(c.Issuer); err != nil {
 		return nil, fmt.Errorf("--oidc-issuer %w", err)
 	}
 	if strings.ContainsAny(c.Issuer, "?#") || strings.Contains(c.Issuer, "/.well-known/openid-configuration") {
-		return nil, errors.New("--oidc-issuer must be the tokens' iss claim, which has no query or fragment and is not the discovery document's URL")
+		return nil, errors.New("--oidc-issuer must be the tokens' iss claim, " +
+			"which has no query or fragment and is not the discovery document's URL")
 	}
 	if c.Audience == "" {
 		return nil, errors.New("--oidc-issuer needs --oidc-audience, or tokens meant for any other service would work here")
@@ -64,7 +67,7 @@ func (c *Config) start(ctx context.Context, logger *slog.Logger, now func() time
 	if err != nil {
 		return nil, err
 	}
-	client, err := outside.NewClient(c.CAFile)
+	client, err := idp.NewClient(c.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("--oidc-ca-file: %w", err)
 	}
@@ -85,14 +88,14 @@ func (c *Config) mapping() (m mapping, err error) {
 		if len(c.TenantMap) > 0 {
 			return m, errors.New("--oidc-tenant leaves nothing for --oidc-tenant-map to map; give one of the two")
 		}
-		if err := outside.CheckTenant(c.Tenant); err != nil {
+		if err := idp.CheckTenant(c.Tenant); err != nil {
 			return m, fmt.Errorf("--oidc-tenant: %w", err)
 		}
 	}
-	if m.tenants, err = outside.ParseTenants(c.TenantMap); err != nil {
+	if m.tenants, err = idp.ParseTenants(c.TenantMap); err != nil {
 		return m, fmt.Errorf("--oidc-tenant-map: %w", err)
 	}
-	if m.roles, err = outside.ParseRoles(c.RoleMap, fsm.ClusterAdmin); err != nil {
+	if m.roles, err = idp.ParseRoles(c.RoleMap, fsm.ClusterAdmin); err != nil {
 		return m, fmt.Errorf("--oidc-role-map: %w", err)
 	}
 	return m, nil

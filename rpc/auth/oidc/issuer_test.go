@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 	"github.com/allot-ipam/allot/rpc/auth/internal/sourcetest"
 )
 
@@ -61,7 +61,8 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // connect starts a source, and waits for the end of its first fetch.
 func (i *issuer) connect(args ...string) *issuer {
 	var config Config
-	i.Parse(config.AddFlags, append([]string{"--oidc-issuer", i.server.URL, "--oidc-audience", "allot", "--oidc-ca-file", i.CAFile(i.server)}, args...)...)
+	i.Parse(config.AddFlags,
+		append([]string{"--oidc-issuer", i.server.URL, "--oidc-audience", "allot", "--oidc-ca-file", i.CAFile(i.server)}, args...)...)
 	var err error
 	i.Source, err = config.start(i.T.Context(), i.Logger(), i.Now, i.ticks)
 	i.Must(err)
@@ -113,4 +114,4 @@ func (i *issuer) signWith(key jose.JSONWebKey, changes object, options *jose.Sig
 	return token
 }
 
-func (i *issuer) keys() *outside.Fetched[keySet] { return &i.Source.(*source).keys }
+func (i *issuer) keys() *idp.Fetched[keySet] { return &i.Source.(*source).keys }

@@ -17,7 +17,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 const (
@@ -131,7 +131,7 @@ func (s *source) discover(ctx context.Context) (string, error) {
 	if err := provider.Claims(&document); err != nil {
 		return "", err
 	}
-	if err := outside.CheckURL(document.Keys); err != nil {
+	if err := idp.CheckURL(document.Keys); err != nil {
 		return "", fmt.Errorf("jwks_uri %w", err)
 	}
 	if strings.HasPrefix(s.issuer, "https:") && !strings.HasPrefix(document.Keys, "https:") {

@@ -13,7 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
@@ -25,7 +25,7 @@ var algorithms = []jose.SignatureAlgorithm{
 var (
 	errNoKeys    = fmt.Errorf("%w: this node cannot get the OIDC issuer's keys; retry", auth.ErrUnverifiable)
 	errNewKey    = fmt.Errorf("%w: this node does not know the token's key, and cannot ask the issuer yet; retry", auth.ErrUnverifiable)
-	errSignature = outside.Refuse("no key of the issuer signed the token; get a new one")
+	errSignature = idp.Refuse("no key of the issuer signed the token; get a new one")
 )
 
 type source struct {
@@ -33,8 +33,8 @@ type source struct {
 	mapping          mapping
 	client           *http.Client
 	now              func() time.Time
-	keys             outside.Fetched[keySet]
-	health           outside.Health
+	keys             idp.Fetched[keySet]
+	health           idp.Health
 }
 
 func (s *source) Authenticate(ctx context.Context, credential string) (auth.Identity, error) {
@@ -48,16 +48,16 @@ func (s *source) Authenticate(ctx context.Context, credential string) (auth.Iden
 	var unverified struct {
 		Issuer string `json:"iss"`
 	}
-	if !outside.Peek(credential, &unverified) || unverified.Issuer != s.issuer {
+	if !idp.Peek(credential, &unverified) || unverified.Issuer != s.issuer {
 		return auth.Identity{}, auth.ErrOtherKind
 	}
 	signed, err := jose.ParseSignedCompact(credential, algorithms)
 	if err != nil {
-		return auth.Identity{}, outside.Refuse("the token is malformed, or not signed with RSA, ECDSA or Ed25519")
+		return auth.Identity{}, idp.Refuse("the token is malformed, or not signed with RSA, ECDSA or Ed25519")
 	}
 	header := signed.Signatures[0].Header
 	if !forAccess(header) {
-		return auth.Identity{}, outside.Refuse("the token's typ is neither JWT nor at+jwt, so it has another purpose; get an access token")
+		return auth.Identity{}, idp.Refuse("the token's typ is neither JWT nor at+jwt, so it has another purpose; get an access token")
 	}
 	set, justFetched := s.currentKeys(ctx)
 	if set == nil {
@@ -94,15 +94,15 @@ func (s *source) verify(ctx context.Context, credential string, header jose.Head
 	case keys.failed:
 		return auth.Identity{}, errSignature
 	case isExpired && expired.Expiry.IsZero():
-		return auth.Identity{}, outside.Refuse("the token has no exp claim")
+		return auth.Identity{}, idp.Refuse("the token has no exp claim")
 	case isExpired:
-		return auth.Identity{}, outside.Refuse("it expired at %s; get a new one", expired.Expiry.UTC().Format(time.RFC3339))
+		return auth.Identity{}, idp.Refuse("it expired at %s; get a new one", expired.Expiry.UTC().Format(time.RFC3339))
 	case err != nil:
-		return auth.Identity{}, outside.Refuse("%.200s", strings.TrimPrefix(err.Error(), "oidc: "))
+		return auth.Identity{}, idp.Refuse("%.200s", strings.TrimPrefix(err.Error(), "oidc: "))
 	}
 	var verified claims
 	if token.Claims(&verified) != nil {
-		return auth.Identity{}, outside.Refuse("the token's claims are malformed")
+		return auth.Identity{}, idp.Refuse("the token's claims are malformed")
 	}
 	identity, err := s.mapping.identity(verified)
 	if err == nil {

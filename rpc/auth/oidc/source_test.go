@@ -15,7 +15,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/allot-ipam/allot/rpc/auth"
-	"github.com/allot-ipam/allot/rpc/auth/internal/outside"
+	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
 
 func TestVerification(t *testing.T) {
@@ -107,9 +107,9 @@ func TestKeyRotation(t *testing.T) {
 			i.Want(before, nil)
 			i.publish(next)
 			i.Want(after, auth.ErrUnverifiable)
-			i.Advance(outside.Pause)
+			i.Advance(idp.Pause)
 			i.Want(after, nil)
-			i.Advance(outside.Pause)
+			i.Advance(idp.Pause)
 			i.Want(before, auth.ErrRefused)
 		})
 	}
@@ -140,7 +140,7 @@ func TestABoundTokenKeepsItsBinding(t *testing.T) {
 
 func TestUnknownKeysDoNotHammerTheIssuer(t *testing.T) {
 	i := newIssuer(t).connect()
-	i.Advance(outside.Pause)
+	i.Advance(idp.Pause)
 	i.Want(i.sign(i.newKey("unknown"), nil), auth.ErrRefused)
 	before := i.requests.Load()
 	for n := range 100 {
@@ -163,7 +163,7 @@ func TestIssuerDown(t *testing.T) {
 	}
 
 	i.down.Store(false)
-	i.Advance(outside.Pause)
+	i.Advance(idp.Pause)
 	i.Want(token, nil)
 
 	i.server.Close()

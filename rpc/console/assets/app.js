@@ -73,8 +73,10 @@ function syncWatch() {
 
 async function loadNames({ tenant }) {
   namesDue = performance.now() + 10_000;
-  const list = (method, field, request) => listAll(method, field, request).then((all) => all[field].map((item) => item.name), () => names[field]);
-  const [tenants, spaces] = await Promise.all([may.administer() ? list("ListTenants", "tenants") : [], list("ListSpaces", "spaces", { tenant })]);
+  const list = (method, field, request) =>
+    listAll(method, field, request).then((all) => all[field].map((item) => item.name), () => names[field]);
+  const [tenants, spaces] = await Promise.all([may.administer() ? list("ListTenants", "tenants") : [],
+    list("ListSpaces", "spaces", { tenant })]);
   if (!shell || tenant !== current().scope.tenant) return;
   names = { tenants, spaces };
   shell.showMenu(names);

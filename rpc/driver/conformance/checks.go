@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,26 +20,26 @@ const rounds = 3
 // Each check starts with nothing held. If the first fails, the others are not tried.
 var checks = []struct {
 	name          string
-	run           func(trial, context.Context) error
+	run           func(checker, context.Context) error
 	addressesOnly bool
 }{
-	{name: "any", run: trial.anyFree},
-	{name: "exact", run: trial.exact},
-	{name: "eui64", run: trial.eui64, addressesOnly: true},
-	{name: "repeat", run: trial.repeat},
-	{name: "concurrent-repeat", run: raced(trial.concurrentRepeat)},
-	{name: "concurrent-any", run: raced(trial.concurrentAny)},
-	{name: "concurrent-exact", run: raced(trial.concurrentExact)},
-	{name: "taken", run: trial.taken},
-	{name: "refusal-forgotten", run: trial.refusalForgotten},
-	{name: "release-unknown", run: trial.releaseUnknown},
-	{name: "release-late", run: trial.releaseLate},
-	{name: "clients-apart", run: trial.clientsApart},
-	{name: "list", run: trial.listing},
+	{name: "any", run: checker.anyFree},
+	{name: "exact", run: checker.exact},
+	{name: "eui64", run: checker.eui64, addressesOnly: true},
+	{name: "repeat", run: checker.repeat},
+	{name: "concurrent-repeat", run: raced(checker.concurrentRepeat)},
+	{name: "concurrent-any", run: raced(checker.concurrentAny)},
+	{name: "concurrent-exact", run: raced(checker.concurrentExact)},
+	{name: "taken", run: checker.taken},
+	{name: "refusal-forgotten", run: checker.refusalForgotten},
+	{name: "release-unknown", run: checker.releaseUnknown},
+	{name: "release-late", run: checker.releaseLate},
+	{name: "clients-apart", run: checker.clientsApart},
+	{name: "list", run: checker.listing},
 }
 
-func raced(race func(trial, context.Context) error) func(trial, context.Context) error {
-	return func(t trial, ctx context.Context) error {
+func raced(race func(checker, context.Context) error) func(checker, context.Context) error {
+	return func(t checker, ctx context.Context) error {
 		for range rounds {
 			if err := race(t, ctx); err != nil {
 				return err
@@ -52,12 +53,12 @@ func raced(race func(trial, context.Context) error) func(trial, context.Context)
 }
 
 // hold has n new keys take anything, one after another.
-func (t trial) hold(ctx context.Context, n int) ([]holder, []fsm.Lot, error) {
+func (t checker) hold(ctx context.Context, n int) ([]holder, []fsm.Lot, error) {
 	holders, lots := make([]holder, n), make([]fsm.Lot, n)
 	for i := range n {
 		var err error
 		holders[i] = t.holder()
-		if lots[i], err = t.allocate(ctx, holders[i], wish{}); err != nil {
+		if lots[i], err = t.allocate(ctx, holders[i], wanted{}); err != nil {
 			return nil, nil, while("asking for any free "+t.noun(), err)
 		}
 	}
@@ -74,7 +75,7 @@ func distinct(lots []fsm.Lot) error {
 }
 
 // spare returns something free, which the driver is unlikely to choose next by itself.
-func (t trial) spare(ctx context.Context) (fsm.Lot, error) {
+func (t checker) spare(ctx context.Context) (fsm.Lot, error) {
 	_, lots, err := t.hold(ctx, 3)
 	if err != nil {
 		return fsm.Lot{}, err
@@ -83,8 +84,8 @@ func (t trial) spare(ctx context.Context) (fsm.Lot, error) {
 }
 
 // refused makes sure that a new key cannot have what is held.
-func (t trial) refused(ctx context.Context, h holder, lot fsm.Lot) error {
-	granted, err := t.allocate(ctx, h, wish{exact: lot})
+func (t checker) refused(ctx context.Context, h holder, lot fsm.Lot) error {
+	granted, err := t.allocate(ctx, h, wanted{exact: lot})
 	switch {
 	case err == nil:
 		return fmt.Errorf("it granted %s to a second key", lot)
@@ -94,20 +95,20 @@ func (t trial) refused(ctx context.Context, h holder, lot fsm.Lot) error {
 	return nil
 }
 
-func (t trial) anyFree(ctx context.Context) error {
+func (t checker) anyFree(ctx context.Context) error {
 	_, _, err := t.hold(ctx, Room)
 	return err
 }
 
-func (t trial) exact(ctx context.Context) error {
+func (t checker) exact(ctx context.Context) error {
 	lot, err := t.spare(ctx)
 	if err != nil {
 		return err
 	}
-	return t.twice(ctx, wish{exact: lot}, fmt.Sprintf("asking for %s, which was just released", lot))
+	return t.twice(ctx, wanted{exact: lot}, fmt.Sprintf("asking for %s, which was just released", lot))
 }
 
-func (t trial) twice(ctx context.Context, w wish, doing string) error {
+func (t checker) twice(ctx context.Context, w wanted, doing string) error {
 	h := t.holder()
 	if _, err := t.allocate(ctx, h, w); err != nil {
 		return while(doing, err)
@@ -116,7 +117,7 @@ func (t trial) twice(ctx context.Context, w wish, doing string) error {
 	return while(fmt.Sprintf("asking again for %s with the key that holds it", w.exact), err)
 }
 
-func (t trial) eui64(ctx context.Context) error {
+func (t checker) eui64(ctx context.Context) error {
 	var mac [6]byte
 	rand.Read(mac[:])
 	mac[0] = 0x02 // Locally administered, so no machine's own.
@@ -124,16 +125,16 @@ func (t trial) eui64(ctx context.Context) error {
 	if err != nil {
 		return skipped{errors.New("it needs an IPv6 /64")}
 	}
-	w := wish{exact: fsm.AddressLot(addr), mac: mac[:]}
+	w := wanted{exact: fsm.AddressLot(addr), mac: mac[:]}
 	return t.twice(ctx, w, "asking for the EUI-64 address of "+w.mac.String())
 }
 
-func (t trial) repeat(ctx context.Context) error {
+func (t checker) repeat(ctx context.Context) error {
 	holders, lots, err := t.hold(ctx, 2)
 	if err != nil {
 		return err
 	}
-	again, err := t.allocate(ctx, holders[0], wish{})
+	again, err := t.allocate(ctx, holders[0], wanted{})
 	if err == nil && again != lots[0] {
 		return fmt.Errorf("one key got %s, and then %s", lots[0], again)
 	}
@@ -141,7 +142,7 @@ func (t trial) repeat(ctx context.Context) error {
 }
 
 // race makes Room requests at once.
-func (t trial) race(ctx context.Context, who func() holder, w wish) ([]fsm.Lot, []error) {
+func (t checker) race(ctx context.Context, who func() holder, w wanted) ([]fsm.Lot, []error) {
 	lots := make([]fsm.Lot, Room)
 	return lots, atOnce(Room, func(i int) (err error) {
 		lots[i], err = t.allocate(ctx, who(), w)
@@ -149,10 +150,10 @@ func (t trial) race(ctx context.Context, who func() holder, w wish) ([]fsm.Lot, 
 	})
 }
 
-func (t trial) concurrentRepeat(ctx context.Context) error {
+func (t checker) concurrentRepeat(ctx context.Context) error {
 	h := t.holder()
-	lots, errs := t.race(ctx, func() holder { return h }, wish{})
-	if err := firstError(errs); err != nil {
+	lots, errs := t.race(ctx, func() holder { return h }, wanted{})
+	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
 	if lots = slices.Compact(lots); len(lots) > 1 {
@@ -161,20 +162,20 @@ func (t trial) concurrentRepeat(ctx context.Context) error {
 	return nil
 }
 
-func (t trial) concurrentAny(ctx context.Context) error {
-	lots, errs := t.race(ctx, t.holder, wish{})
-	if err := firstError(errs); err != nil {
+func (t checker) concurrentAny(ctx context.Context) error {
+	lots, errs := t.race(ctx, t.holder, wanted{})
+	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
 	return distinct(lots)
 }
 
-func (t trial) concurrentExact(ctx context.Context) error {
+func (t checker) concurrentExact(ctx context.Context) error {
 	lot, err := t.spare(ctx)
 	if err != nil {
 		return err
 	}
-	_, errs := t.race(ctx, t.holder, wish{exact: lot})
+	_, errs := t.race(ctx, t.holder, wanted{exact: lot})
 	switch refusals := slices.DeleteFunc(errs, func(err error) bool { return err == nil }); Room - len(refusals) {
 	case 0:
 		return while(fmt.Sprintf("none of %d keys got %s", Room, lot), refusals[0])
@@ -185,12 +186,12 @@ func (t trial) concurrentExact(ctx context.Context) error {
 	}
 }
 
-func (t trial) taken(ctx context.Context) error {
+func (t checker) taken(ctx context.Context) error {
 	_, lots, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
-	switch _, err = t.allocate(ctx, t.holder(), wish{exact: lots[0]}); {
+	switch _, err = t.allocate(ctx, t.holder(), wanted{exact: lots[0]}); {
 	case err == nil:
 		return fmt.Errorf("it granted %s to a second key", lots[0])
 	case connect.CodeOf(err) != connect.CodeAlreadyExists:
@@ -199,7 +200,7 @@ func (t trial) taken(ctx context.Context) error {
 	return nil
 }
 
-func (t trial) refusalForgotten(ctx context.Context) error {
+func (t checker) refusalForgotten(ctx context.Context) error {
 	holders, lots, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
@@ -211,15 +212,15 @@ func (t trial) refusalForgotten(ctx context.Context) error {
 	if err := t.release(ctx, holders[0]); err != nil {
 		return err
 	}
-	_, err = t.allocate(ctx, second, wish{exact: lots[0]})
+	_, err = t.allocate(ctx, second, wanted{exact: lots[0]})
 	return while(fmt.Sprintf("a key that was refused %s asked again after its release", lots[0]), err)
 }
 
-func (t trial) releaseUnknown(ctx context.Context) error {
+func (t checker) releaseUnknown(ctx context.Context) error {
 	return while("for a key that holds nothing", t.release(ctx, t.holder()))
 }
 
-func (t trial) releaseLate(ctx context.Context) error {
+func (t checker) releaseLate(ctx context.Context) error {
 	holders, lots, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
@@ -227,7 +228,7 @@ func (t trial) releaseLate(ctx context.Context) error {
 	if err := t.release(ctx, holders[0]); err != nil {
 		return err
 	}
-	if _, err := t.allocate(ctx, t.holder(), wish{exact: lots[0]}); err != nil {
+	if _, err := t.allocate(ctx, t.holder(), wanted{exact: lots[0]}); err != nil {
 		return while(fmt.Sprintf("asking for %s, which was just released", lots[0]), err)
 	}
 	if err := t.release(ctx, holders[0]); err != nil {
@@ -236,13 +237,13 @@ func (t trial) releaseLate(ctx context.Context) error {
 	return while("after its former key was released again", t.refused(ctx, t.holder(), lots[0]))
 }
 
-func (t trial) clientsApart(ctx context.Context) error {
+func (t checker) clientsApart(ctx context.Context) error {
 	holders, lots, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
-	other := t.neighbour(holders[0])
-	theirs, err := t.allocate(ctx, other, wish{})
+	other := t.otherClient(holders[0])
+	theirs, err := t.allocate(ctx, other, wanted{})
 	if err != nil {
 		return while("asking as a second client", err)
 	}
@@ -262,7 +263,7 @@ func (t trial) clientsApart(ctx context.Context) error {
 	return err
 }
 
-func (t trial) listing(ctx context.Context) error {
+func (t checker) listing(ctx context.Context) error {
 	holders, lots, err := t.hold(ctx, 6)
 	if err != nil {
 		return err

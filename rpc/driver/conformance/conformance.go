@@ -52,7 +52,7 @@ type Result struct {
 // skipped is the error of a check that does not apply.
 type skipped struct{ error }
 
-func judge(name string, err error) Result {
+func resultOf(name string, err error) Result {
 	switch {
 	case err == nil:
 		return Result{Check: name, Verdict: Pass}
@@ -72,46 +72,50 @@ func Run(ctx context.Context, target Target) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	link, err := driver.Dial(&target.Driver)
-	if err != nil {
-		return nil, err
+	s := &session{
+		links: map[string]*driver.Link{}, namePrefix: "allot-check-" + strings.ToLower(rand.Text()[:12]), unreleased: map[holder]area{},
 	}
-	defer link.Close()
-	stem := "allot-check-" + strings.ToLower(rand.Text()[:12])
-	s := &session{link: link, config: &target.Driver, stem: stem, owed: map[holder]area{}}
+	for _, client := range []string{s.namePrefix + "-a", s.namePrefix + "-b"} {
+		config := target.Driver
+		config.Client = client
+		if s.links[client], err = driver.Dial(&config); err != nil {
+			return nil, err
+		}
+		defer s.links[client].Close()
+	}
 	calls := context.WithoutCancel(ctx)
 
 	_, err = s.list(calls, s.holder().client, 0)
-	results := []Result{judge("connect", err)}
+	results := []Result{resultOf("connect", err)}
 	if err != nil {
 		return results, nil
 	}
-	var stuck error
+	var releaseErr error
 	for _, in := range areas {
-		var futile error
+		var skipRest error
 		for i, c := range checks {
 			name := in.noun() + "/" + c.name
 			switch {
 			case c.addressesOnly && in.subnets:
 			case ctx.Err() != nil:
-				results = append(results, judge(name, skipped{errors.New("interrupted")}))
-			case stuck != nil:
-				results = append(results, judge(name, skipped{errors.New("a release has failed")}))
-			case futile != nil:
-				results = append(results, judge(name, futile))
+				results = append(results, resultOf(name, skipped{errors.New("interrupted")}))
+			case releaseErr != nil:
+				results = append(results, resultOf(name, skipped{errors.New("a release has failed")}))
+			case skipRest != nil:
+				results = append(results, resultOf(name, skipRest))
 			default:
-				err := c.run(trial{s, in}, calls)
+				err := c.run(checker{s, in}, calls)
 				if i == 0 && err != nil {
-					futile = skipped{fmt.Errorf("it needs %s", name)}
+					skipRest = skipped{fmt.Errorf("it needs %s", name)}
 				}
-				results, stuck = append(results, judge(name, err)), s.releaseAll(calls)
+				results, releaseErr = append(results, resultOf(name, err)), s.releaseAll(calls)
 			}
 		}
 	}
-	if err = s.cleanUp(calls); err == nil && stuck != nil {
-		err = fmt.Errorf("nothing is left, but at first %w", stuck)
+	if err = s.cleanUp(calls); err == nil && releaseErr != nil {
+		err = fmt.Errorf("nothing is left, but at first %w", releaseErr)
 	}
-	return append(results, judge("cleanup", err)), nil
+	return append(results, resultOf("cleanup", err)), nil
 }
 
 // An area is a range under test, and what to ask for in it.

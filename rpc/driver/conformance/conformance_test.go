@@ -22,7 +22,9 @@ func run(ctx context.Context, t *testing.T, f *fake) map[Verdict][]string {
 	_, handler := allotv1connect.NewDriverServiceHandler(f)
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	results, err := Run(ctx, Target{Driver: fsm.Driver{URLs: []string{server.URL}, Timeout: 20 * time.Second}, Subnet: testSubnet, Block: testBlock})
+	results, err := Run(ctx, Target{
+		Driver: fsm.Driver{URLs: []string{server.URL}, Timeout: 20 * time.Second}, Subnet: testSubnet, Block: testBlock,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -116,7 +116,8 @@ func (f *fake) wasRefused(h holder) bool {
 
 func (f *fake) AllocateSubnet(_ context.Context, r *allotv1.AllocateSubnetRequest) (*allotv1.AllocateSubnetResponse, error) {
 	exact, _ := netip.ParsePrefix(r.GetCidr())
-	p, err := f.grant(holder{r.GetClient(), r.GetKey()}, netip.MustParsePrefix(r.GetWithin()[0]), max(int(r.GetPrefixLength()), exact.Bits()), exact, true)
+	p, err := f.grant(holder{r.GetClient(), r.GetKey()}, netip.MustParsePrefix(r.GetWithin()[0]),
+		max(int(r.GetPrefixLength()), exact.Bits()), exact, true)
 	return &allotv1.AllocateSubnetResponse{Cidr: p.String()}, err
 }
 

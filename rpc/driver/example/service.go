@@ -37,22 +37,23 @@ func (s *service) ours(cidr string) (netip.Prefix, error) {
 }
 
 func (s *service) AllocateSubnet(_ context.Context, req *allotv1.AllocateSubnetRequest) (*allotv1.AllocateSubnetResponse, error) {
-	p, err := s.ledger.ensure(grant{Client: req.GetClient(), Key: req.GetKey(), Subnet: true}, func(taken []netip.Prefix) (netip.Prefix, error) {
-		if req.GetCidr() != "" {
-			p, err := s.ours(req.GetCidr())
-			return p, cmp.Or(err, checkFree(p, taken))
-		}
-		for _, cidr := range req.GetWithin() {
-			area, err := s.ours(cidr)
-			if err != nil {
-				return area, err
+	p, err := s.ledger.ensure(grant{Client: req.GetClient(), Key: req.GetKey(), Subnet: true},
+		func(taken []netip.Prefix) (netip.Prefix, error) {
+			if req.GetCidr() != "" {
+				p, err := s.ours(req.GetCidr())
+				return p, cmp.Or(err, checkFree(p, taken))
 			}
-			if p, found := firstFree(area, int(req.GetPrefixLength()), taken); found {
-				return p, nil
+			for _, cidr := range req.GetWithin() {
+				area, err := s.ours(cidr)
+				if err != nil {
+					return area, err
+				}
+				if p, found := firstFree(area, int(req.GetPrefixLength()), taken); found {
+					return p, nil
+				}
 			}
-		}
-		return netip.Prefix{}, refuse(connect.CodeResourceExhausted, "no /%d is free", req.GetPrefixLength())
-	})
+			return netip.Prefix{}, refuse(connect.CodeResourceExhausted, "no /%d is free", req.GetPrefixLength())
+		})
 	return &allotv1.AllocateSubnetResponse{Cidr: p.String()}, err
 }
 

@@ -1,5 +1,5 @@
-// Command protoc-gen-reference is the buf plugin that writes docs/openapi.yaml, docs/reference/api.md and
-// rpc/allotv1/reasons.pb.go. It runs in rpc/, and reads the errors' reasons from fsm/record/reasons.go.
+// Command protoc-gen-reference is the buf plugin that writes what is made of comments: docs/openapi.yaml, docs/reference/api.md,
+// and the Go files with the reasons and the fields' comments. It runs in rpc/, and also reads fsm/record/reasons.go.
 package main
 
 import (
@@ -42,6 +42,7 @@ func generate(plugin *protogen.Plugin) (err error) {
 		return err
 	}
 	a.writeReasons(plugin.NewGeneratedFile("rpc/allotv1/reasons.pb.go", ""))
+	a.writeComments(plugin.NewGeneratedFile("rpc/allotv1/comments/comments.pb.go", ""))
 	return errors.Join(
 		a.writeOpenAPI(plugin.NewGeneratedFile("docs/openapi.yaml", "")),
 		a.writeMarkdown(plugin.NewGeneratedFile("docs/reference/api.md", "")))

@@ -44,7 +44,8 @@ func toNode(value any) (*yaml.Node, error) {
 
 const introduction = `allot's unary calls, as the Connect protocol serves them in JSON. Any node takes any call.
 
-A request with an unknown field is refused. A reply includes fields that are false, zero or empty, but leaves out a message, a time, a duration or an optional field that is unset. 64-bit numbers are strings.
+A request with an unknown field is refused. A reply includes fields that are false, zero or empty, but leaves out a message, ` +
+	`a time, a duration or an optional field that is unset. 64-bit numbers are strings.
 
 A call marked x-allot-read also works by GET, with the query parameters encoding=json and message=REQUEST.
 
@@ -89,13 +90,15 @@ func (a *api) writeOpenAPI(w io.Writer) error {
 		"components", object{
 			"securitySchemes", object{"bearer", object{
 				"type", "http", "scheme", "bearer",
-				"description", "A token of allot's own, or of an identity service. Only a cluster without authentication takes calls that lack one.",
+				"description",
+				"A token of allot's own, or of an identity service. Only a cluster without authentication takes calls that lack one.",
 			}},
 			"parameters", object{
 				"ClusterId", header("Allot-Cluster-Id", "string", "Has any other cluster refuse the call."),
 				"Timeout", header("Connect-Timeout-Ms", "integer", "How long the caller will wait, in milliseconds."),
 			},
-			"responses", object{"Error", object{"description", "The call failed. The HTTP status follows from the code.", "content", content("ConnectError")}},
+			"responses", object{"Error",
+				object{"description", "The call failed. The HTTP status follows from the code.", "content", content("ConnectError")}},
 			"schemas", schemas,
 		},
 	})

@@ -29,7 +29,9 @@ func readReasons(path string) (reasons []reason, err error) {
 		if !ok {
 			continue
 		}
-		r := reason{constant: spec.Names[0].Name, meaning: oneLine(spec.Doc.Text()), codes: strings.Split(oneLine(spec.Comment.Text()), ", ")}
+		r := reason{
+			constant: spec.Names[0].Name, meaning: oneLine(spec.Doc.Text()), codes: strings.Split(oneLine(spec.Comment.Text()), ", "),
+		}
 		value, ok := spec.Values[0].(*ast.BasicLit)
 		if !ok || r.meaning == "" || slices.ContainsFunc(r.codes, func(code string) bool { return !slices.Contains(codes(), code) }) {
 			return nil, fmt.Errorf("%s: %s needs a string, a comment above it, and its codes in a comment after it", path, r.constant)

@@ -56,7 +56,8 @@ func (b *Bench) Want(credential string, want error) auth.Identity {
 	if !errors.Is(err, want) {
 		b.T.Errorf("got %v, want %v; the log:\n%s", err, want, b.Log())
 	}
-	if err != nil && (identity != auth.Identity{} || strings.Contains(err.Error(), credential) || strings.Contains(err.Error(), "127.0.0.1")) {
+	if err != nil &&
+		(identity != auth.Identity{} || strings.Contains(err.Error(), credential) || strings.Contains(err.Error(), "127.0.0.1")) {
 		b.T.Errorf("a failure gives too much away: %+v, %v", identity, err)
 	}
 	if strings.Contains(b.Log(), credential) {

@@ -17,7 +17,8 @@ function parse6(text) {
     return null;
   }
   const [head, tail = []] = canonical.split("::").map((half) => half ? half.split(":") : []);
-  return [...head, ...Array(8 - head.length - tail.length).fill("0"), ...tail].reduce((value, group) => value << 16n | BigInt(`0x${group}`), 0n);
+  return [...head, ...Array(8 - head.length - tail.length).fill("0"), ...tail]
+    .reduce((value, group) => value << 16n | BigInt(`0x${group}`), 0n);
 }
 
 /** @returns {Prefix} The prefix of this length that has the address value. */

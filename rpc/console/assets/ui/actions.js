@@ -50,11 +50,13 @@ export function allocate(subnet, address) {
       { name: "hostname", label: "Hostname" },
       { name: "mac", label: "MAC" },
       { name: "interface", label: "Interface" },
-      { name: "ttl", label: "Lease", options: { "": "Permanent", "3600s": "1 hour", "86400s": "1 day", "604800s": "1 week", "2592000s": "30 days" } },
+      { name: "ttl", label: "Lease",
+        options: { "": "Permanent", "3600s": "1 hour", "86400s": "1 day", "604800s": "1 week", "2592000s": "30 days" } },
       labelsField,
     ],
     async submit({ labels, ...rest }, write) {
-      const { allocations, created, notApplied } = await write("Allocate", { ...scope, ...rest, subnet: subnet.name, labels: parseLabels(labels) });
+      const { allocations, created, notApplied } = await write("Allocate",
+        { ...scope, ...rest, subnet: subnet.name, labels: parseLabels(labels) });
       const addresses = allocations.map((allocation) => allocation.address).join(", ");
       return created ? `Allocated ${addresses} to ${rest.owner}` : `${rest.owner} already holds ${addresses}${leftAlone(notApplied)}`;
     },

@@ -28,7 +28,8 @@ function cell({ cidr, usage }, tabbable) {
   const label = single ? `${ip.address(prefix)}: ${state}` : `${cidr}: ${counts || state}`;
   const heat = state === "used" ? `.heat${Math.floor(format.share(usage.used, usage.total) / 30)}` : "";
   return h(`a.cell.${state}${heat}`, {
-    href: single ? href("address", ip.address(prefix)) : zoomTo(cidr), "aria-label": label, tabindex: tabbable ? 0 : -1, onfocus: describe, onpointerover: describe,
+    href: single ? href("address", ip.address(prefix)) : zoomTo(cidr), "aria-label": label, tabindex: tabbable ? 0 : -1, onfocus: describe,
+    onpointerover: describe,
   }, caption(prefix));
 }
 
@@ -54,9 +55,11 @@ export function addressMap(cells) {
   const { bits, width } = ip.parse(cells[0].cidr);
   const focused = Math.max([...document.querySelectorAll(".cell")].indexOf(document.activeElement), 0) % cells.length;
   return h("div.map", null,
-    h(cells.length > 2 * columns ? "div.cells" : "div.cells.few", { role: "group", "aria-label": "Addresses; move with the arrow keys", onkeydown: move },
+    h(cells.length > 2 * columns ? "div.cells" : "div.cells.few",
+      { role: "group", "aria-label": "Addresses; move with the arrow keys", onkeydown: move },
       cells.map((c, i) => cell(c, i === focused))),
     h("footer", null,
       legend({ used: "Used", cooling: "Cooling", reserved: "Reserved", free: "Free" }),
-      h("span.readout.muted", null, bits === width ? "Each cell is one address" : `Each cell is a /${bits}, stronger when fuller. Select one to zoom in`)));
+      h("span.readout.muted", null,
+        bits === width ? "Each cell is one address" : `Each cell is a /${bits}, stronger when fuller. Select one to zoom in`)));
 }

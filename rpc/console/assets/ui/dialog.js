@@ -4,14 +4,18 @@ import { writer } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { button, problem } from "./parts.js";
 
-/** @typedef {{name: string, label: string, value?: string, hint?: string, required?: boolean, wide?: boolean, options?: Object<string, string>}} Field */
+/**
+ * @typedef {{name: string, label: string, value?: string, hint?: string,
+ *   required?: boolean, wide?: boolean, options?: Object<string, string>}} Field
+ */
 
 /** @param {Field} field */
 function input({ name, label, value, hint, required, wide, options }) {
   const control = options
     ? h("select", { name }, Object.entries(options).map(([option, text]) => h("option", { value: option }, text)))
     : h("input", { name, value, required, placeholder: hint, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
-  return h(wide ? "label.field.wide" : "label.field", null, h("span", null, label, required && h("span.muted", null, " (required)")), control);
+  return h(wide ? "label.field.wide" : "label.field", null, h("span", null, label, required && h("span.muted", null, " (required)")),
+    control);
 }
 
 function toast(text) {
@@ -49,7 +53,8 @@ export function ask({ title, text, verb, danger, fields = [], submit }) {
     } catch (error) {
       if (!dialog.open) toast(`${title} failed: ${error.message}`);
       errors.append(problem(error));
-      if (error.uncertain) errors.append(h("p.muted", null, "It may have taken effect. Sending it again unchanged within a minute is safe."));
+      if (error.uncertain) errors.append(h("p.muted", null,
+        "It may have taken effect. Sending it again unchanged within a minute is safe."));
     }
     confirm.ariaDisabled = busy = false;
   }

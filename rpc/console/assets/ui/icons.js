@@ -15,4 +15,5 @@ const paths = {
 };
 
 /** @param {keyof typeof paths} name */
-export const icon = (name) => svg("svg", { class: `icon ${name}`, viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: paths[name] }));
+export const icon = (name) =>
+  svg("svg", { class: `icon ${name}`, viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: paths[name] }));

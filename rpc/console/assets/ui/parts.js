@@ -39,10 +39,12 @@ export const empty = (symbol, title, text, action) =>
 
 /** The server's own words and reason. */
 export const problem = (error) =>
-  h("div.problem", { role: "alert" }, icon("alert"), h("div", null, h("p", null, error.message), error.reason && h("code", null, error.reason)));
+  h("div.problem", { role: "alert" }, icon("alert"),
+    h("div", null, h("p", null, error.message), error.reason && h("code", null, error.reason)));
 
 /** @param {Object<string, import("../lib/dom.js").Child>} pairs Those with no value are left out. */
-export const facts = (pairs) => h("dl.facts", null, Object.entries(pairs).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]));
+export const facts = (pairs) =>
+  h("dl.facts", null, Object.entries(pairs).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]));
 
 /** @param {{name: string, value: string, title?: string, note?: string, state?: string}[]} items */
 export const stats = (items) => h("div.stats", null, items.map(({ name, value, title, note, state }) =>
@@ -64,7 +66,8 @@ export function meter(usage, parts) {
     return svg("rect", { class: part, x: `${x - width}%`, width: `${width}%`, height: "100%" });
   });
   const tight = parts[0] === "used" && nearlyFull(usage);
-  return h(tight ? "span.meter.tight" : "span.meter", { title: [...parts, "free"].map((part) => `${format.exact(usage[part])} ${part}`).join(", ") },
+  return h(tight ? "span.meter.tight" : "span.meter",
+    { title: [...parts, "free"].map((part) => `${format.exact(usage[part])} ${part}`).join(", ") },
     svg("svg", { "aria-hidden": "true" }, bars), h("span", null, format.percent(usage[parts[0]], usage.total)));
 }
 
@@ -75,7 +78,8 @@ export function meter(usage, parts) {
  * @param {Object<string, (item: T) => import("../lib/dom.js").Child>} columns By heading. One that no item fills is left out.
  */
 export function table(items, key, columns) {
-  const filled = Object.entries(columns).map(([name, cell]) => ({ name, cells: items.map(cell) })).filter(({ cells }) => cells.some(Boolean));
+  const filled = Object.entries(columns).map(([name, cell]) => ({ name, cells: items.map(cell) }))
+    .filter(({ cells }) => cells.some(Boolean));
   return h("div.scroll", null, h("table", null,
     h("thead", null, h("tr", null, filled.map(({ name }) => h("th", { scope: "col", "data-key": name }, name)))),
     h("tbody", null, items.map((item, row) =>
@@ -90,5 +94,6 @@ export function pager(param, { nextPageToken }, more) {
   const later = current().params[param];
   return (later || nextPageToken) && h("nav.pager", { "aria-label": "Pages" },
     later && h("a.button", { href: withParams({ [param]: "" }), "data-key": "first" }, "First page"),
-    nextPageToken && h("a.button", { href: withParams({ [param]: nextPageToken, ...more }), rel: "next", "data-key": "next" }, "Next page"));
+    nextPageToken && h("a.button", { href: withParams({ [param]: nextPageToken, ...more }), rel: "next", "data-key": "next" },
+      "Next page"));
 }

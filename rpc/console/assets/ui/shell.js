@@ -28,7 +28,8 @@ addEventListener("keydown", (event) => {
 
 export const brand = () => h("a.brand", { href: href("plan") }, h("img", { src: "console/logo.svg", alt: "" }), "allot");
 
-const iconButton = (symbol, label, onclick) => h("button.button.quiet", { type: "button", "aria-label": label, title: label, onclick }, icon(symbol));
+const iconButton = (symbol, label, onclick) =>
+  h("button.button.quiet", { type: "button", "aria-label": label, title: label, onclick }, icon(symbol));
 
 function picker(label, chosen, names, link) {
   return h("label.field", null, h("span", null, label),
@@ -39,7 +40,8 @@ function picker(label, chosen, names, link) {
 /** @param {() => void} signOut */
 export function createShell(signOut) {
   const { subject, role, tenant } = session.identity;
-  const search = h("input", { id: "search", type: "search", placeholder: "Search address, owner, MAC or hostname", "aria-label": "Search", autocomplete: "off", spellcheck: "false" });
+  const search = h("input", { id: "search", type: "search", placeholder: "Search address, owner, MAC or hostname", "aria-label": "Search",
+    autocomplete: "off", spellcheck: "false" });
   const menu = h("div.menu"), health = h("div", { id: "health" }), notice = h("div", { id: "notice", role: "status" });
   const main = h("main", { tabindex: -1 });
   const onsubmit = (event) => {
@@ -50,9 +52,11 @@ export function createShell(signOut) {
     h("button.button.skip", { type: "button", onclick: () => main.focus() }, "Skip to content"),
     h("aside", null, brand(), menu,
       h("footer", null,
-        h("div.who", null, h("strong", { title: subject }, token.get() ? subject : "No sign-in"), h("span.muted", null, words(role, "ROLE_"))),
+        h("div.who", null, h("strong", { title: subject }, token.get() ? subject : "No sign-in"),
+          h("span.muted", null, words(role, "ROLE_"))),
         iconButton("theme", "Switch theme", toggleTheme), token.get() && iconButton("leave", "Sign out", signOut))),
-    h("div.content", null, h("header.top", null, h("form", { role: "search", onsubmit }, icon("search"), search, h("kbd", null, "/")), health), notice, main));
+    h("div.content", null,
+      h("header.top", null, h("form", { role: "search", onsubmit }, icon("search"), search, h("kbd", null, "/")), health), notice, main));
 
   return {
     element, main, search,
@@ -62,7 +66,8 @@ export function createShell(signOut) {
       const { view, scope } = current();
       const item = (name, text, on) => h("a", { href: href(name), "aria-current": on && "page" }, icon(name), text);
       patch(menu, h("div", null,
-        h("nav", { "aria-label": "Main" }, item("plan", "Address plan", view !== "cluster"), item("cluster", "Cluster", view === "cluster")),
+        h("nav", { "aria-label": "Main" }, item("plan", "Address plan", view !== "cluster"),
+          item("cluster", "Cluster", view === "cluster")),
         may.administer() && picker("Tenant", scope.tenant || tenant, tenants, (name) => href("plan", "", { tenant: name, space: "" })),
         picker("Space", scope.space || "default", spaces, (name) => href("plan", "", { space: name }))));
     },

@@ -9,7 +9,8 @@ export const holder = (record) => record.owner && [link("search", record.owner),
 export const subnetMeter = (usage) => meter(usage, ["used", "cooling", "reserved"]);
 
 const rowAction = (verb, record, act) =>
-  may.allocate() && h("button.button.quiet", { type: "button", "aria-label": `${verb} ${record.address}`, onclick: () => act(record) }, verb);
+  may.allocate() && h("button.button.quiet", { type: "button", "aria-label": `${verb} ${record.address}`, onclick: () => act(record) },
+    verb);
 
 export const allocationTable = (allocations, { showSubnet } = {}) => table(allocations, (a) => a.address, {
   Address: (a) => [link("address", a.address), a.floating && badge("floating")],

@@ -22,4 +22,5 @@ export function zoomTrail(whole, area) {
 }
 
 /** @param {Object<string, string>} names By state. */
-export const legend = (names) => h("div.legend", null, Object.entries(names).map(([state, name]) => h("span", null, h(`i.swatch.${state}`), name)));
+export const legend = (names) =>
+  h("div.legend", null, Object.entries(names).map(([state, name]) => h("span", null, h(`i.swatch.${state}`), name)));

@@ -32,7 +32,8 @@ const history = (entries) => table(entries, (entry) => `${entry.allocation.revis
   MAC: (entry) => mono(entry.allocation.mac),
   From: (entry) => time(entry.allocation.createTime),
   Until: (entry) => time(entry.endTime),
-  Outcome: (entry) => entry.endTime ? [badge(words(entry.endCause, "END_CAUSE_")), entry.endedBy && muted(` by ${entry.endedBy}`)] : badge("holds it now", "good"),
+  Outcome: (entry) => entry.endTime ? [badge(words(entry.endCause, "END_CAUSE_")), entry.endedBy && muted(` by ${entry.endedBy}`)]
+    : badge("holds it now", "good"),
 });
 
 /** @param {import("../lib/route.js").Route} route */
@@ -52,7 +53,8 @@ export async function address({ scope, name, params }) {
   return [
     heading({
       trail: [subnet?.block && link("block", subnet.block), subnet && link("subnet", subnet.name)], title: address,
-      tags: [(allocation || map) && h("span.badge", null, h(`i.swatch.${state}`), state), address === subnet?.gateway && badge("gateway"), allocation?.floating && badge("floating")],
+      tags: [(allocation || map) && h("span.badge", null, h(`i.swatch.${state}`), state), address === subnet?.gateway && badge("gateway"),
+        allocation?.floating && badge("floating")],
       note: subnet && `In ${subnet.cidr}`,
       actions: usable && [
         !pinned && button("Reserve", () => reserve(subnet, address)),
@@ -61,6 +63,7 @@ export async function address({ scope, name, params }) {
     }),
     card("Holder", null, allocation ? holding(allocation) : empty("subnet", "No holder", vacancies[state])),
     pinned && card("Reservation", null, reservationTable([pinned.reservation])),
-    card("History", null, past.entries.length ? history(past.entries) : empty("clock", params.after ? "No more history" : "No history", "No holder of this address is on record."), pager("after", past)),
+    card("History", null, past.entries.length ? history(past.entries)
+      : empty("clock", params.after ? "No more history" : "No history", "No holder of this address is on record."), pager("after", past)),
   ];
 }

@@ -15,10 +15,12 @@ const mostMaps = 8;
 
 async function map(scope, block, children, whole, area, carve) {
   const request = { ...scope, block: block.name, pageSize: 1000 };
-  const [inside, above] = await Promise.all([call("ListSubnets", { ...request, within: ip.cidr(area) }), call("ListSubnets", { ...request, contains: ip.cidr(area) })]);
+  const [inside, above] = await Promise.all([call("ListSubnets", { ...request, within: ip.cidr(area) }),
+    call("ListSubnets", { ...request, contains: ip.cidr(area) })]);
   const pieces = [
     ...children.flatMap(({ name, cidrs }) => cidrs.map((cidr) => ({ kind: "block", name, prefix: ip.parse(cidr) }))),
-    ...[above, inside].flatMap(({ subnets, usage }) => subnets.map(({ name, cidr }) => ({ kind: "subnet", name, prefix: ip.parse(cidr), usage: usage[name] }))),
+    ...[above, inside].flatMap(({ subnets, usage }) =>
+      subnets.map(({ name, cidr }) => ({ kind: "subnet", name, prefix: ip.parse(cidr), usage: usage[name] }))),
   ];
   return h("div.map", null, zoomTrail(whole, area), blockMap(area, pieces, inside.nextPageToken ? pieces.at(-1).prefix.last : null, carve),
     h("footer", null, legend({ used: "Subnet, stronger when fuller", carved: "Block", mixed: "Smaller pieces", free: "Free" })));
@@ -37,9 +39,11 @@ export async function block({ scope, name, params }) {
   const wholes = block.cidrs.map(ip.parse).filter((whole) => !zoom || ip.contains(whole, zoom));
   // Other tenants' pieces of a public block are hidden, and a map would show them as free.
   const complete = scope.space !== "public" || may.administer();
-  const maps = complete ? await Promise.all(wholes.slice(0, mostMaps).map((whole) => map(scope, block, children.blocks, whole, zoom ?? whole, carve))) : [];
+  const maps = complete ? await Promise.all(wholes.slice(0, mostMaps).map((whole) =>
+    map(scope, block, children.blocks, whole, zoom ?? whole, carve))) : [];
   return [
-    heading({ trail: [block.parent && link("block", block.parent)], title: name, tags: [mono(block.cidrs.join(", ")), labels(block.labels)], actions: carve && primary("New subnet", () => carve()) }),
+    heading({ trail: [block.parent && link("block", block.parent)], title: name, tags: [mono(block.cidrs.join(", ")), labels(block.labels)],
+      actions: carve && primary("New subnet", () => carve()) }),
     usage && stats([
       figure("Addresses", usage.total, `in ${format.plural(block.cidrs.length, "prefix", "prefixes")}`),
       figure("Carved", usage.carved, `${format.percent(usage.carved, usage.total)} in subnets and blocks`, "carved"),
@@ -56,6 +60,7 @@ export async function block({ scope, name, params }) {
       Prefix: (b) => mono(b.cidrs.join(", ")),
       Usage: (b) => meter(children.usage[b.name], ["carved"]),
     })),
-    card("Subnets", null, subnets.subnets.length ? subnetTable(subnets) : empty("subnet", "No subnets here", "None is carved directly from this block."), pager("after", subnets)),
+    card("Subnets", null, subnets.subnets.length ? subnetTable(subnets)
+      : empty("subnet", "No subnets here", "None is carved directly from this block."), pager("after", subnets)),
   ];
 }

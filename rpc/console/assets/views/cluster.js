@@ -5,7 +5,8 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { badge, card, figure, heading, mono, muted, problem, stats, table } from "../ui/parts.js";
 
-const role = (m) => m.leaving ? badge("leaving") : m.leader ? badge("leader", "accent") : badge(m.replica ? "replica" : m.voter ? "voter" : m.demoted ? "demoted" : "joining");
+const role = (m) => m.leaving ? badge("leaving") : m.leader ? badge("leader", "accent")
+  : badge(m.replica ? "replica" : m.voter ? "voter" : m.demoted ? "demoted" : "joining");
 const health = (m) => m.healthy ? badge("healthy", "good") : m.reachable ? badge("not ready", "warn") : badge("unreachable", "bad");
 
 export async function cluster() {
@@ -14,14 +15,17 @@ export async function cluster() {
   const healthy = members.filter((m) => m.healthy).length;
   return [
     heading({
-      title: "Cluster", note: header.clusterId ? [`As ${header.node} sees it. Its id is `, mono(header.clusterId)] : "This node is in no cluster yet.",
+      title: "Cluster", note: header.clusterId ? [`As ${header.node} sees it. Its id is `, mono(header.clusterId)]
+        : "This node is in no cluster yet.",
       tags: !quorum ? badge("no quorum", "bad") : healthy < members.length ? badge("degraded", "warn") : badge("healthy", "good"),
     }),
     paused && problem({ message: "Automatic allocation is paused after a restore or a recovery, until an admin resumes it." }),
     stats([
       { name: "Leader", value: leader || "None", note: `term ${term}` },
-      { name: "Healthy members", value: `${healthy} of ${members.length}`, note: format.plural(members.filter((m) => m.voter).length, "voter") },
-      { name: "Failures tolerated", value: quorum ? String(failuresTolerated) : "None", note: quorum ? "before writes stop" : "writes are refused" },
+      { name: "Healthy members", value: `${healthy} of ${members.length}`,
+        note: format.plural(members.filter((m) => m.voter).length, "voter") },
+      { name: "Failures tolerated", value: quorum ? String(failuresTolerated) : "None",
+        note: quorum ? "before writes stop" : "writes are refused" },
       header.stale && !Number(header.revision)
         ? { name: "Revision", value: "Unknown", note: `${header.node} has not caught up` }
         : figure("Revision", header.revision, `on ${header.node}`),

@@ -7,7 +7,8 @@ import * as ip from "../lib/ip.js";
 import { may } from "../lib/session.js";
 import { createSubnet } from "../ui/actions.js";
 import { icon } from "../ui/icons.js";
-import { badge, card, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, stats, table } from "../ui/parts.js";
+import { badge, card, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, stats,
+  table } from "../ui/parts.js";
 import { subnetMeter } from "../ui/tables.js";
 
 const pageSize = 200;
@@ -16,10 +17,12 @@ const toggled = new Set();
 
 /** Rows in tree order. Of the blocks, a page has those above its subnets and those that start among them, after from. */
 function rows(blocks, subnets, from) {
-  const node = (kind, record, parent, cidrs, usage) => ({ kind, record, parent, cidrs, usage: usage[record.name], prefix: ip.parse(cidrs[0] ?? "::/0"), children: [] });
+  const node = (kind, record, parent, cidrs, usage) =>
+    ({ kind, record, parent, cidrs, usage: usage[record.name], prefix: ip.parse(cidrs[0] ?? "::/0"), children: [] });
   const byName = new Map(blocks.blocks.map((b) => [b.name, node("block", b, b.parent, b.cidrs, blocks.usage)]));
   const leaves = subnets.subnets.map((s) => node("subnet", s, s.block, [s.cidr], subnets.usage));
-  const onPage = ({ prefix }) => (!from || ip.compare(prefix, from) > 0) && (!subnets.nextPageToken || ip.compare(prefix, leaves.at(-1).prefix) <= 0);
+  const onPage = ({ prefix }) =>
+    (!from || ip.compare(prefix, from) > 0) && (!subnets.nextPageToken || ip.compare(prefix, leaves.at(-1).prefix) <= 0);
   const root = { children: [] }, placed = new Set();
   function place(item) {
     if (placed.has(item)) return;
@@ -42,7 +45,8 @@ function name({ kind, record, depth, open, children }) {
     dispatchEvent(new Event("allot:refresh"));
   };
   return h(`span.branch.${kind}`, null, Array.from({ length: depth }, () => h("i.indent")),
-    children.length ? h("button.twist", { type: "button", "aria-expanded": String(open), "aria-label": `Contents of ${record.name}`, onclick }, icon("chevron")) : h("i.twist"),
+    children.length ? h("button.twist", { type: "button", "aria-expanded": String(open), "aria-label": `Contents of ${record.name}`,
+      onclick }, icon("chevron")) : h("i.twist"),
     icon(kind), link(kind, record.name), record.draining && badge("draining", "warn"), record.delegatedTo && badge("delegated"));
 }
 
@@ -62,12 +66,14 @@ function summary(blocks, subnets, partial) {
 
 /** @param {import("../lib/route.js").Route} route */
 export async function plan({ scope, params }) {
-  const [blocks, subnets] = await Promise.all([listAll("ListBlocks", "blocks", scope), call("ListSubnets", { ...scope, ...page("after", pageSize) })]);
+  const [blocks, subnets] = await Promise.all([listAll("ListBlocks", "blocks", scope),
+    call("ListSubnets", { ...scope, ...page("after", pageSize) })]);
   const create = () => may.plan() && primary("New subnet", () => createSubnet());
   const top = heading({ title: "Address plan", note: `Blocks and subnets of the space ${scope.space || "default"}`, actions: create() });
   const items = rows(blocks, subnets, params.after && ip.parse(params.from ?? ""));
   if (!items.length && !params.after) {
-    const advice = may.plan() ? ["Create one, or bring a spreadsheet with ", h("code", null, "allot import"), "."] : "An admin of this tenant can create one.";
+    const advice = may.plan() ? ["Create one, or bring a spreadsheet with ", h("code", null, "allot import"), "."]
+      : "An admin of this tenant can create one.";
     return [top, h("section.card", null, empty("subnet", "No subnets yet", ["Addresses are given out from subnets. ", advice], create()))];
   }
   return [top, summary(blocks, subnets, params.after || subnets.nextPageToken),
@@ -75,7 +81,8 @@ export async function plan({ scope, params }) {
       Name: name,
       Prefix: (item) => mono(item.cidrs.join(", ")),
       Labels: (item) => labels(item.record.labels),
-      Addresses: ({ kind, usage }) => usage && (kind === "block" ? muted(`${format.count(usage.carved)} carved`) : [format.count(usage.used), muted(` of ${format.count(usage.total)}`)]),
+      Addresses: ({ kind, usage }) => usage && (kind === "block" ? muted(`${format.count(usage.carved)} carved`)
+        : [format.count(usage.used), muted(` of ${format.count(usage.total)}`)]),
       Usage: ({ kind, usage }) => kind === "block" ? meter(usage, ["carved"]) : subnetMeter(usage),
     }), pager("after", subnets, { from: subnets.subnets.at(-1)?.cidr }))];
 }

@@ -16,7 +16,8 @@ const lists = {
 
 /** @returns {[title: string, list: keyof typeof lists, filter: Object][]} */
 function queries(text) {
-  const found = [["Held by this owner", "allocations", { owner: text }], ["With this hostname", "allocations", { hostname: text }], ["Reserved for this owner", "reservations", { owner: text }]];
+  const found = [["Held by this owner", "allocations", { owner: text }], ["With this hostname", "allocations", { hostname: text }],
+    ["Reserved for this owner", "reservations", { owner: text }]];
   if (/^[\da-f]{12}$/i.test(text.replace(/[-:. ]/g, "")) || /^([\da-f]{1,2}[:-]){5}[\da-f]{1,2}$/i.test(text)) {
     found.push(["With this MAC", "allocations", { mac: text }], ["Reserved for this MAC", "reservations", { mac: text }]);
   }
@@ -27,7 +28,8 @@ function queries(text) {
   const prefix = ip.parse(text);
   if (prefix) {
     const within = ip.cidr(prefix);
-    found.push(["Subnets in this prefix", "subnets", { within }], ["Subnet around this prefix", "subnets", { contains: within }], ["Held in this prefix", "allocations", { within }]);
+    found.push(["Subnets in this prefix", "subnets", { within }], ["Subnet around this prefix", "subnets", { contains: within }],
+      ["Held in this prefix", "allocations", { within }]);
   }
   return found;
 }
@@ -40,7 +42,8 @@ export async function search(route) {
   const misfit = unless("invalid_argument", "not_found");
   const named = async () => {
     const reply = !text.includes("/") && await call("GetSubnet", { ...scope, name: text }).catch(misfit);
-    return reply && card("Subnet of this name", null, subnetTable({ subnets: [reply.subnet], usage: { [reply.subnet.name]: reply.usage } }));
+    return reply && card("Subnet of this name", null,
+      subnetTable({ subnets: [reply.subnet], usage: { [reply.subnet.name]: reply.usage } }));
   };
   const cards = !text ? [] : await Promise.all([named(), ...queries(text).map(async ([title, list, filter], i) => {
     const request = { ...scope, ...filter, ...page(`after${i}`), ...(list === "allocations" && { allTenants: allTenants() }) };
@@ -50,6 +53,7 @@ export async function search(route) {
   return [
     heading({ trail: [], title: `Results for “${text}”`, note: `In the space ${scope.space || "default"}` }),
     cards.some(Boolean) ? cards : h("section.card", null,
-      empty("search", "Nothing found", "Search matches whole values: an address, a CIDR, an owner, a MAC, a hostname, a subnet's name, or a label as key=value.")),
+      empty("search", "Nothing found",
+        "Search matches whole values: an address, a CIDR, an owner, a MAC, a hostname, a subnet's name, or a label as key=value.")),
   ];
 }

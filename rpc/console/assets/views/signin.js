@@ -8,7 +8,8 @@ import { brand } from "../ui/shell.js";
  */
 export function signIn(error, submit) {
   // The field has no name, so that no submission of the form could put it in a URL.
-  const input = h("input", { id: "token", type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*", title: "A token has only ASCII characters and no spaces" });
+  const input = h("input", { id: "token", type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*",
+    title: "A token has only ASCII characters and no spaces" });
   const onsubmit = (event) => {
     event.preventDefault();
     submit(input.value.trim());

@@ -13,8 +13,10 @@ import { levelBits, zoomTo, zoomTrail } from "../ui/zoom.js";
 
 function settings(subnet) {
   const pairs = {
-    Gateway: subnet.gateway, Network: subnet.network, Strategy: subnet.strategy, Cooldown: subnet.cooldown && format.duration(subnet.cooldown),
-    Ranges: subnet.ranges.join(", "), Excluded: subnet.exclude.join(", "), DNS: subnet.options?.dnsServers.join(", "), Driver: subnet.driver,
+    Gateway: subnet.gateway, Network: subnet.network, Strategy: subnet.strategy,
+    Cooldown: subnet.cooldown && format.duration(subnet.cooldown),
+    Ranges: subnet.ranges.join(", "), Excluded: subnet.exclude.join(", "), DNS: subnet.options?.dnsServers.join(", "),
+    Driver: subnet.driver,
   };
   return Object.entries(pairs).map(([name, value]) => value && h("span.setting", null, name, " ", h("b", null, value)));
 }
@@ -35,18 +37,23 @@ export async function subnet({ scope, name, params: { within } }) {
     call("ListReservations", { ...scope, subnet: name, ...page("reserved", 20) }),
   ]);
   const whole = ip.parse(subnet.cidr), area = ip.parse(within ?? "") ?? whole;
-  const part = (title, state, note) => figure(title, usage[state], note ?? `${format.percent(usage[state], usage.total)} of ${format.count(usage.total)}`, state);
+  const part = (title, state, note) =>
+    figure(title, usage[state], note ?? `${format.percent(usage[state], usage.total)} of ${format.count(usage.total)}`, state);
   return [
     heading({
       trail: [subnet.block && link("block", subnet.block)], title: subnet.name, note: settings(subnet),
-      tags: [mono(subnet.cidr), subnet.draining && badge("draining", "warn"), subnet.delegatedTo && badge(`delegated to ${subnet.delegatedTo}`), labels(subnet.labels)],
+      tags: [mono(subnet.cidr), subnet.draining && badge("draining", "warn"),
+        subnet.delegatedTo && badge(`delegated to ${subnet.delegatedTo}`), labels(subnet.labels)],
       actions: may.allocate() && [button("Reserve", () => reserve(subnet)), primary("Allocate", () => allocate(subnet))],
     }),
-    usage && stats([part("Used", "used"), part("Cooling", "cooling", "resting after release"), part("Reserved", "reserved", "not given out automatically"), part("Free", "free")]),
+    usage && stats([part("Used", "used"), part("Cooling", "cooling", "resting after release"),
+      part("Reserved", "reserved", "not given out automatically"), part("Free", "free")]),
     map && card("Address map", h("div.actions", null, shortcut(area, held.allocations[0]), zoomTrail(whole, area)), addressMap(map.cells)),
     card("Allocations", within && muted(`in ${within}`),
-      held.allocations.length ? allocationTable(held.allocations) : empty("subnet", "No addresses in use here", "Allocations appear as soon as they are made."),
+      held.allocations.length ? allocationTable(held.allocations)
+        : empty("subnet", "No addresses in use here", "Allocations appear as soon as they are made."),
       pager("after", held)),
-    (pinned.reservations.length > 0 || page("reserved").pageToken) && card("Reservations", null, reservationTable(pinned.reservations), pager("reserved", pinned)),
+    (pinned.reservations.length > 0 || page("reserved").pageToken) &&
+      card("Reservations", null, reservationTable(pinned.reservations), pager("reserved", pinned)),
   ];
 }

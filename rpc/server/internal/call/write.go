@@ -93,10 +93,10 @@ func (b *Backend) awaitDrivers(ctx context.Context, result *fsm.Result, wait tim
 	if result.Intent == 0 {
 		return result, nil
 	}
-	patience, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	result, err := b.Drivers.Follow(patience, result)
-	if err != nil && patience.Err() != nil {
+	result, err := b.Drivers.Follow(waiting, result)
+	if err != nil && waiting.Err() != nil {
 		pending := apierr.New(connect.CodeUnavailable, record.ReasonDriverPending,
 			"a driver has yet to answer; repeat the call with the same requestId for the outcome")
 		pending.MaybeApplied = true

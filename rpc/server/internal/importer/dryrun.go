@@ -108,7 +108,7 @@ func (all *dryRuns) resume(tenant string) *dryRun {
 	return r
 }
 
-// step has check check a call's records, unless the call is a repeat.
+// step runs check on a call's records, unless the call is a repeat.
 func (r *dryRun) step(req *pb.ImportRequest, check func(fsm.Scratch) *pb.ImportResponse) (*pb.ImportResponse, error) {
 	lost := apierr.New(connect.CodeFailedPrecondition, record.ReasonRehearsalLost,
 		"this node does not have that dry run: it was on another node, has lapsed, or has given way to a newer one; begin it again")

@@ -1,4 +1,4 @@
-package outside
+package idp
 
 import (
 	"crypto/sha256"
@@ -108,7 +108,8 @@ var namePattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,62}$`)
 func CheckTenant(name string) error {
 	likeAddress := strings.Count(name, ".") == 3 && strings.Trim(name, "0123456789.") == ""
 	if likeAddress || !namePattern.MatchString(name) {
-		return fmt.Errorf("%.80q is no tenant name, which has up to 63 letters, digits, '.', '_' and '-', begins with a letter or digit, and is no address", name)
+		return fmt.Errorf("%.80q is no tenant name, which has up to 63 letters, digits, '.', '_' and '-', "+
+			"begins with a letter or digit, and is no address", name)
 	}
 	return nil
 }

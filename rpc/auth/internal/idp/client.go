@@ -1,6 +1,6 @@
-// Package outside holds what the sources for outside identity services share: a wary HTTP
+// Package idp holds what the sources for identity providers share: a strict HTTP
 // client, a value fetched at a bounded rate, and the mapping of foreign names to allot's.
-package outside
+package idp
 
 import (
 	"crypto/tls"
@@ -9,15 +9,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"sync"
 	"time"
+
+	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
 
 const (
-	// Timeout bounds one errand to a service, however many requests it takes.
+	// Timeout bounds one exchange with a service, however many requests it takes.
 	Timeout = 5 * time.Second
 
 	maxReplyBytes = 1 << 20
@@ -31,11 +32,10 @@ func CheckURL(address string) error {
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return errors.New("must be a URL that begins with https://")
 	}
-	ip, _ := netip.ParseAddr(u.Hostname())
 	switch {
 	case u.User != nil:
 		return errors.New("must not hold a user name or password")
-	case u.Scheme == "http" && u.Hostname() != "localhost" && !ip.IsLoopback():
+	case !dial.Protected(u):
 		return errors.New("must begin with https://, unless its host is localhost or a loopback address")
 	}
 	return nil
@@ -83,7 +83,7 @@ type Health struct {
 	failing bool
 }
 
-// Report takes the outcome of an errand.
+// Report takes the outcome of an exchange.
 func (h *Health) Report(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
