@@ -13,6 +13,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func (c Class) String() string {
+	return [...]string{"outside", "unusable", "gateway", "excluded", "manual", "automatic"}[c]
+}
+
 func ip(text string) netip.Addr     { return netip.MustParseAddr(text) }
 func cidr(text string) netip.Prefix { return netip.MustParsePrefix(text) }
 

@@ -53,15 +53,6 @@ const (
 	Automatic
 )
 
-// String gives the class's name in lower case.
-func (c Class) String() string {
-	names := [...]string{"outside", "unusable", "gateway", "excluded", "manual", "automatic"}
-	if c < 0 || int(c) >= len(names) {
-		return fmt.Sprintf("Class(%d)", int(c))
-	}
-	return names[c]
-}
-
 func (l Layout) validate() error {
 	if !l.Prefix.IsValid() {
 		return errors.New("the prefix is missing or invalid; give a CIDR such as 192.0.2.0/24")

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -49,8 +50,16 @@ func runScripts(t *testing.T, dir string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"node": startNode, "crash": crashNode, "until": until, "exits": exits, "fails": fails, "capture": capture, "follow": follow,
+			"unescape": unescape,
 		},
 	})
+}
+
+// unescape turns each %XX in a file into its byte, so that a script need not hold text that is not UTF-8.
+func unescape(ts *testscript.TestScript, _ bool, args []string) {
+	data, err := url.PathUnescape(ts.ReadFile(args[0]))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(data), 0o600))
 }
 
 // closedPort returns an address that refuses connections, and that no other

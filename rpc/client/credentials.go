@@ -6,12 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync"
 
 	"github.com/allot-ipam/allot/rpc/secret"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 // maxTokenBytes is more than a node takes in a request's headers.
@@ -63,16 +63,11 @@ func ReadToken(path string) (string, error) {
 	if secret.WellFormed(path) {
 		return "", errors.New("a token was given in place of a file's name: put it in a file")
 	}
-	file, err := os.Open(path)
+	text, err := textfile.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("read the token file: %w", err)
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 2*maxTokenBytes))
-	if err != nil {
-		return "", fmt.Errorf("read the token file: %w", err)
-	}
-	token := strings.TrimSpace(string(text))
+	token := strings.TrimSpace(text)
 	if err := checkToken(token); err != nil {
 		return "", fmt.Errorf("the token file %s: %w", path, err)
 	}

@@ -18,8 +18,8 @@ const (
 )
 
 // MAC spells an Ethernet interface's address as the API does, and anything else as "".
-func MAC(address []byte) string {
-	if len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
+func MAC[T ~uint8 | ~uint16](hardwareType T, address []byte) string {
+	if hardwareType != Ethernet || len(address) != 6 || address[0]&1 != 0 || [6]byte(address) == [6]byte{} {
 		return ""
 	}
 	return net.HardwareAddr(address).String()
@@ -36,12 +36,12 @@ func ByDUID(duid []byte) string { return byID("duid", duid) }
 // loader and the system that it starts share a lease.
 func OfIPv4(id []byte, hardwareType byte, hardware []byte) string {
 	switch {
-	case len(id) > 0 && id[0] == Ethernet && MAC(id[1:]) != "":
-		return ByMAC(MAC(id[1:]))
+	case len(id) > 0 && MAC(id[0], id[1:]) != "":
+		return ByMAC(MAC(id[0], id[1:]))
 	case len(id) > 0:
 		return byID("id", id)
-	case hardwareType == Ethernet && MAC(hardware) != "":
-		return ByMAC(MAC(hardware))
+	case MAC(hardwareType, hardware) != "":
+		return ByMAC(MAC(hardwareType, hardware))
 	case hardwareType != Ethernet && len(hardware) > 0:
 		return byID("hw", append([]byte{hardwareType}, hardware...))
 	}

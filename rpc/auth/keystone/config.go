@@ -18,6 +18,7 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 const (
@@ -118,12 +119,12 @@ func (c *Config) check() error {
 func (c *Config) password() (string, error) {
 	password := os.Getenv(passwordVariable)
 	if c.PasswordFile != "" {
-		text, err := os.ReadFile(c.PasswordFile)
+		text, err := textfile.ReadFile(c.PasswordFile)
 		if err != nil {
 			// Without the path, which may be the password itself, given by mistake.
 			return "", fmt.Errorf("cannot read the --keystone-password-file: %w", errors.Unwrap(err))
 		}
-		password = strings.TrimRight(string(text), "\r\n")
+		password = strings.TrimRight(text, "\n")
 	}
 	if password == "" {
 		return "", errors.New("there is no password for Keystone; put it in the --keystone-password-file or in $" + passwordVariable)

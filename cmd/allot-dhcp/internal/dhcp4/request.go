@@ -5,7 +5,6 @@ import (
 	"net/netip"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
-	"github.com/insomniacslk/dhcp/iana"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
@@ -77,9 +76,7 @@ func parse(in packet.In) (*request, error) {
 // identify names the client, and reports whether it could.
 func (r *request) identify() bool {
 	m, id := &r.machine, r.Options.Get(dhcpv4.OptionClientIdentifier)
-	if r.HWType == iana.HWTypeEthernet {
-		m.MAC = dhcpowner.MAC(r.ClientHWAddr)
-	}
+	m.MAC = dhcpowner.MAC(r.HWType, r.ClientHWAddr)
 	if len(id) != 1 && len(id) <= maxEchoed {
 		m.Owner = dhcpowner.OfIPv4(id, byte(r.HWType), r.ClientHWAddr)
 	}

@@ -116,24 +116,20 @@ func (r *request) mac(duid dhcpv6.DUID) string {
 	if len(r.relays) > 0 {
 		nearest := r.relays[len(r.relays)-1]
 		if kind, mac := nearest.Options.ClientLinkLayerAddress(); kind == iana.HWTypeEthernet { // RFC 6939
-			return dhcpowner.MAC(mac)
+			return dhcpowner.MAC(kind, mac)
 		}
 		source = address(nearest.PeerAddr)
 	}
 	if source.Is6() && source.IsLinkLocalUnicast() {
 		if mac, err := dhcpv6.GetMacAddressFromEUI64(source.AsSlice()); err == nil {
-			return dhcpowner.MAC(mac)
+			return dhcpowner.MAC(iana.HWTypeEthernet, mac)
 		}
 	}
 	switch duid := duid.(type) {
 	case *dhcpv6.DUIDLL:
-		if duid.HWType == iana.HWTypeEthernet {
-			return dhcpowner.MAC(duid.LinkLayerAddr)
-		}
+		return dhcpowner.MAC(duid.HWType, duid.LinkLayerAddr)
 	case *dhcpv6.DUIDLLT:
-		if duid.HWType == iana.HWTypeEthernet {
-			return dhcpowner.MAC(duid.LinkLayerAddr)
-		}
+		return dhcpowner.MAC(duid.HWType, duid.LinkLayerAddr)
 	}
 	return ""
 }

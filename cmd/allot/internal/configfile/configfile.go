@@ -3,11 +3,9 @@
 package configfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,9 +13,9 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
-)
 
-const maxFileBytes = 1 << 20
+	"github.com/allot-ipam/allot/rpc/textfile"
+)
 
 // Apply gives the file's value to each flag that is not set yet, and reports every
 // mistake with its line. The flags named in except are no keys.
@@ -62,26 +60,17 @@ func Apply(path string, flags *pflag.FlagSet, except ...string) error {
 
 // read returns the file's keys and values, alternating.
 func read(path string) ([]*yaml.Node, error) {
-	file, err := os.Open(path)
+	text, err := textfile.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config file: %w", err)
-	}
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB: is it the config file?", path, maxFileBytes>>20)
-	}
-
 	var pairs []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pairs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %s; %s", path, strings.TrimPrefix(err.Error(), "yaml: "), advise(err, text))
+			return nil, fmt.Errorf("%s is not valid YAML: %s; %s", path, strings.TrimPrefix(err.Error(), "yaml: "), advise(err, []byte(text)))
 		}
 		switch root := document.Content[0]; {
 		case root.Tag == nullTag:

@@ -115,10 +115,10 @@ func TestMistakesAreExplained(t *testing.T) {
 		"name = a":                `f.yml:1: write each setting as "key: value"`,
 		"name: a\napi: [::1]:1":   "quote a value",
 		"join:\n\t- a:1":          "line 2",
-		"name: n\xe9":             "save it as UTF-8",
+		"name: n\xe9":             "line 1 is not UTF-8",
 		"name: a\n---\nregion: b": "f.yml:3: a second YAML document",
 
-		strings.Repeat("#", maxFileBytes+1): "larger than 1 MiB",
+		strings.Repeat("#", 1<<20+1): "larger than 1 MiB",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

@@ -15,36 +15,32 @@ const longestLength = 10 * 365 * 24 * 60 * 60
 
 var dnsmasqStart = regexp.MustCompile(`^\s*(duid [0-9a-fA-F:]+\s|\d+ +\S+ +[0-9a-fA-F]*[.:][0-9a-fA-F.:]+ +\S+ +[*0-9a-fA-F:]+\s*(\n|$))`)
 
-func (r *reader) readDnsmasq(text string) {
-	var leases []lease
+func (f *File) readDnsmasq(text string) {
 	for line := range strings.Lines(text) {
-		r.line++
+		f.at.Line++
 		switch words := strings.Fields(line); {
 		case len(words) == 0 || words[0] == "duid":
 		case words[0] == "agent-info" || words[0] == "vendorclass":
-			r.noteRow("agent-info and vendorclass lines passed over")
+			f.noteRow("agent-info and vendorclass lines passed over")
 		case len(words) != 5:
-			r.problem("the line has %d words, and a lease has 5: expiry, MAC or IAID, address, hostname and client identifier", len(words))
+			f.problem("the line has %d words, and a lease has 5: expiry, MAC or IAID, address, hostname and client identifier", len(words))
 		default:
-			if l, ok := r.dnsmasqLease(words); ok {
-				leases = append(leases, l)
-			}
+			f.readDnsmasqLease(words)
 		}
 	}
-	r.addLeases(leases)
 }
 
-func (r *reader) dnsmasqLease(words []string) (lease, bool) {
-	var f fields
+func (f *File) readDnsmasqLease(words []string) {
+	before := len(f.Problems)
 	addr, err := alloc.ParseAddr(words[2])
 	f.check("address", err)
-	l := lease{place: r.place, addr: addr, hardwareType: dhcpowner.Ethernet}
+	l := lease{place: f.at, addr: addr, hardwareType: dhcpowner.Ethernet}
 	if expiry := f.seconds("expiry", words[0]); expiry > longestLength {
 		l.ends = time.Unix(expiry, 0)
 	} else if expiry > 0 {
 		l.length = time.Duration(expiry) * time.Second
-		l.ends = r.Now.Add(l.length)
-		r.noteRow("leases with a length and no expiry, which run from now")
+		l.ends = f.options.Now.Add(l.length)
+		f.noteRow("leases with a length and no expiry, which run from now")
 	}
 	if kind, hardware, typed := strings.Cut(words[1], "-"); addr.Is6() {
 		iaid, temporary := strings.CutPrefix(words[1], "T")
@@ -63,5 +59,5 @@ func (r *reader) dnsmasqLease(words []string) (lease, bool) {
 	if words[4] != "*" {
 		l.client = f.octets("client identifier", words[4])
 	}
-	return l, f.sound(r)
+	f.keepLease(l, before)
 }

@@ -19,11 +19,11 @@ type header struct {
 	key, end, mask, within, kind, status, vrf int
 	// devices name an owner when the Owner column does not.
 	devices []int
-	uses    []use
+	uses    []columnUse
 }
 
-// use is the fate of a column's cells. With neither a column nor a label, they are not used.
-type use struct {
+// columnUse is the fate of a column's cells. With neither a column nor a label, they are not used.
+type columnUse struct {
 	column *column
 	label  string
 	// taken says that the row's reader looks at the cell itself.
@@ -38,30 +38,24 @@ var remark = regexp.MustCompile(`\s*[(\[][^()\[\]]*[)\]]$`)
 // foldTitle also drops a remark, as in "Subnet (CIDR)", unless it makes another column.
 func foldTitle(title string) string {
 	folded := fold(title)
-	if knownTitles[folded] || folded == "prefixflat" || !strings.ContainsAny(title, "([") {
+	if isKnownTitle(folded) || folded == "prefixflat" || !strings.ContainsAny(title, "([") {
 		return folded
 	}
-	if bare := fold(remark.ReplaceAllString(strings.TrimSpace(title), "")); knownTitles[bare] {
+	if bare := fold(remark.ReplaceAllString(strings.TrimSpace(title), "")); isKnownTitle(bare) {
 		return bare
 	}
 	return folded
 }
 
-var keyTitles, knownTitles = func() (keys, known map[string]bool) {
-	keys, known = map[string]bool{}, map[string]bool{}
-	for _, title := range slices.Concat(addressTitles, prefixTitles, []string{"startaddress"}) {
-		keys[title], known[title] = true, true
-	}
-	for _, title := range slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress description vlan")) {
-		known[title] = true
-	}
-	for _, index := range []map[string]*column{subnetsByTitle, addressesByTitle} {
-		for title := range index {
-			known[title] = true
-		}
-	}
-	return keys, known
-}()
+var (
+	keyTitles   = slices.Concat(addressTitles, prefixTitles, []string{"startaddress"})
+	otherTitles = slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress description vlan"))
+)
+
+func isKnownTitle(folded string) bool {
+	return subnetsByTitle[folded] != nil || addressesByTitle[folded] != nil ||
+		slices.Contains(keyTitles, folded) || slices.Contains(otherTitles, folded)
+}
 
 // headerScore counts a row's known titles, or returns 0 if it is no header.
 func headerScore(cells []string) (known int) {
@@ -70,8 +64,8 @@ func headerScore(cells []string) (known int) {
 	}
 	keyed := false
 	for _, cell := range cells {
-		if title := foldTitle(cell); knownTitles[title] {
-			known, keyed = known+1, keyed || keyTitles[title]
+		if title := foldTitle(cell); isKnownTitle(title) {
+			known, keyed = known+1, keyed || slices.Contains(keyTitles, title)
 		}
 	}
 	if !keyed {
@@ -95,8 +89,8 @@ func (h *header) has(titles ...string) bool {
 	return slices.ContainsFunc(titles, func(title string) bool { return slices.Contains(h.folded, title) })
 }
 
-// claim takes the first free column with one of the titles whose sample cell passes a test.
-func (h *header) claim(titles []string, sample []string, test func(string) bool) int {
+// takeColumn takes the first free column with one of the titles whose sample cell passes a test.
+func (h *header) takeColumn(titles []string, sample []string, test func(string) bool) int {
 	for _, title := range titles {
 		for i, folded := range h.folded {
 			if folded == title && !h.uses[i].taken && (test == nil || test(cellAt(sample, i))) {
@@ -115,16 +109,18 @@ func cellAt(cells []string, i int) string {
 	return cells[i]
 }
 
-func (h *header) bind(r *reader, sample []string) {
-	h.bound, h.uses = true, make([]use, len(h.titles))
+func (h *header) bind(f *File, sample []string) {
+	h.bound, h.uses = true, make([]columnUse, len(h.titles))
 	h.bindPlace(sample)
-	h.kind = h.claim([]string{"kind"}, sample, func(cell string) bool { return cell == "" || newRecord(strings.ToLower(cell)) != nil })
-	h.vrf = h.claim([]string{"vrf", "vrfname"}, nil, nil)
-	h.status = h.claim(statusTitles, nil, nil)
+	h.kind = h.takeColumn([]string{"kind"}, sample, func(cell string) bool {
+		return cell == "" || slices.Contains(slices.Concat(subnetKinds, addressKinds), strings.ToLower(cell))
+	})
+	h.vrf = h.takeColumn([]string{"vrf", "vrfname"}, nil, nil)
+	h.status = h.takeColumn(statusTitles, nil, nil)
 	if h.phpIPAM && h.status == none {
-		h.status = h.claim([]string{"tag"}, nil, nil)
+		h.status = h.takeColumn([]string{"tag"}, nil, nil)
 	}
-	h.bindFields(r, sample)
+	h.bindFields(f, sample)
 
 	labelled := map[string]bool{}
 	for i, title := range h.titles {
@@ -142,8 +138,10 @@ func (h *header) bind(r *reader, sample []string) {
 	}
 	for i, folded := range h.folded {
 		// A second column of addresses must not pass for a remark.
-		if i != h.key && folded == h.folded[h.key] || h.addresses && !h.uses[i].taken && folded != "address" && slices.Contains(addressTitles, folded) {
-			r.problem("columns %s and %s both seem to say what a row is about: give each address or subnet a row of its own, or rename one column",
+		if i != h.key && folded == h.folded[h.key] ||
+			h.addresses && !h.uses[i].taken && folded != "address" && slices.Contains(addressTitles, folded) {
+			f.problem("columns %s and %s both seem to say what a row is about: "+
+				"give each address or subnet a row of its own, or rename one column",
 				quote(h.titles[h.key]), quote(h.titles[i]))
 		}
 	}
@@ -153,30 +151,31 @@ func (h *header) bind(r *reader, sample []string) {
 func (h *header) bindPlace(sample []string) {
 	located := func(cell string) bool { return looksLikeAddress(cell) && !looksLikeMask(cell) }
 	h.end, h.within = none, none
-	if h.key = h.claim([]string{"startaddress"}, sample, func(string) bool { return !h.has(prefixTitles...) }); h.key != none {
-		h.addresses, h.end = true, h.claim([]string{"endaddress"}, nil, nil)
+	if h.key = h.takeColumn([]string{"startaddress"}, sample, func(string) bool { return !h.has(prefixTitles...) }); h.key != none {
+		h.addresses, h.end = true, h.takeColumn([]string{"endaddress"}, nil, nil)
 	}
 	for _, test := range []func(string) bool{located, nil} {
 		if h.key == none {
-			h.key = h.claim(addressTitles, sample, test)
+			h.key = h.takeColumn(addressTitles, sample, test)
 			if h.key == none { // A bad first address must not make it a sheet of subnets.
-				h.key = h.claim([]string{"ipaddress", "ip", "ipaddr"}, nil, nil)
+				h.key = h.takeColumn([]string{"ipaddress", "ip", "ipaddr"}, nil, nil)
 			}
 			h.addresses = h.key != none
 		}
 		if h.key == none {
-			h.key = h.claim(prefixTitles, sample, test)
+			h.key = h.takeColumn(prefixTitles, sample, test)
 		}
 	}
 	if h.addresses {
-		h.within = h.claim(prefixTitles, sample, located)
+		h.within = h.takeColumn(prefixTitles, sample, located)
 	}
-	if h.mask = h.claim(maskTitles[:len(maskTitles)-1], nil, nil); h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") && (!h.addresses || !h.has("kind")) {
-		h.mask = h.claim([]string{"cidr", "prefix", "subnet", "length", "size"}, sample, looksLikeMask)
+	h.mask = h.takeColumn(maskTitles[:len(maskTitles)-1], nil, nil)
+	if h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") && (!h.addresses || !h.has("kind")) {
+		h.mask = h.takeColumn([]string{"cidr", "prefix", "subnet", "length", "size"}, sample, looksLikeMask)
 	}
 }
 
-func (h *header) bindFields(r *reader, sample []string) {
+func (h *header) bindFields(f *File, sample []string) {
 	index, at := subnetsByTitle, map[*column]int{}
 	if h.addresses {
 		index = addressesByTitle
@@ -184,45 +183,39 @@ func (h *header) bindFields(r *reader, sample []string) {
 	for i, folded := range h.folded {
 		c := index[folded]
 		switch {
-		case c == nil || h.uses[i].taken || c == cidrColumn || c == addressColumn:
-		case c.own && h.kind == none && (c != ttlColumn || !h.has("expiretime")):
-		case c == subnetColumn && h.kind == none: // The server derives it.
-		case c == networkColumn && h.kind == none && looksLikeAddress(cellAt(sample, i)):
-		case c == ownerColumn && h.netBox: // NetBox's owner is who looks after the entry.
-		case c == spaceColumn && h.vrf != none:
-			r.problem("columns %s and %s both give the space: remove or rename one", quote(h.titles[h.vrf]), quote(h.titles[i]))
+		case c == nil || h.uses[i].taken || c.field == "cidr" || c.field == "address":
+		case slices.Contains(exportOnlyFields, string(c.field)) && h.kind == none && (c.field != "ttl" || !h.has("expiretime")):
+		case c.field == "subnet" && h.kind == none: // The server derives it.
+		case c.field == "network" && h.kind == none && looksLikeAddress(cellAt(sample, i)):
+		case c.field == "owner" && h.netBox: // NetBox's owner is who looks after the entry.
+		case c.field == "space" && h.vrf != none:
+			f.problem("columns %s and %s both give the space: remove or rename one", quote(h.titles[h.vrf]), quote(h.titles[i]))
 		default:
 			if first, twice := at[c]; !twice {
 				at[c], h.uses[i].column = i, c
 			} else if h.folded[first] == folded {
-				r.problem("two columns are called %s: remove or rename one", quote(h.titles[i]))
+				f.problem("two columns are called %s: remove or rename one", quote(h.titles[i]))
 			}
 		}
 	}
-	standIn := func(c *column, titles ...string) {
-		if _, present := at[c]; present || h.kind != none {
-			return
-		}
-		if i := h.claim(titles, sample, func(cell string) bool { return !looksLikeAddress(cell) }); i != none {
-			h.uses[i] = use{column: c}
-		}
-	}
-	// These titles mean a setting only if they hold addresses.
-	holdsAddresses := func(c *column, titles ...string) {
-		if _, present := at[c]; !present && h.kind == none {
-			if i := h.claim(titles, sample, func(cell string) bool { return looksLikeAddress(firstWord(cell)) }); i != none {
-				h.uses[i] = use{column: c}
+	// Without its own title, a column goes by another, if that holds the right sort of text.
+	fallBack := func(own string, test func(string) bool, titles ...string) {
+		if _, present := at[index[own]]; !present && h.kind == none {
+			if i := h.takeColumn(titles, sample, test); i != none {
+				h.uses[i] = columnUse{column: index[own]}
 			}
 		}
 	}
+	isName := func(cell string) bool { return !looksLikeAddress(cell) }
+	hasAddress := func(cell string) bool { return looksLikeAddress(firstWord(cell)) }
 	if h.addresses {
-		standIn(hostnameColumn, "host", "name")
-		standIn(ownerColumn, "assignedto", "usedby")
+		fallBack("hostname", isName, "host", "name")
+		fallBack("owner", isName, "assignedto", "usedby")
 	} else {
-		standIn(nameColumn, "subnet")
-		holdsAddresses(subnetsByTitle["gateway"], "router", "defaultrouter", "routerip")
-		holdsAddresses(subnetsByTitle["ranges"], "range")
-		holdsAddresses(subnetsByTitle["dnsservers"], "dns")
+		fallBack("name", isName, "subnet")
+		fallBack("gateway", hasAddress, "router", "defaultrouter", "routerip")
+		fallBack("ranges", hasAddress, "range")
+		fallBack("dnsservers", hasAddress, "dns")
 	}
 }
 

@@ -1,6 +1,7 @@
 package importfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -19,13 +20,16 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-var testOptions = Options{Now: time.Unix(1_800_000_000, 0), Subnet: func(_ string, a netip.Addr) netip.Prefix {
-	return netip.PrefixFrom(a, a.BitLen()/2).Masked()
-}}
+var testOptions = Options{Now: time.Unix(1_800_000_000, 0)}
 
-func readBytes(data []byte, o Options) *reader {
-	r := newReader("f", o)
-	r.read(data, r.recognise(data), nil)
+type result struct {
+	*File
+	rows []Row
+}
+
+func readBytes(data []byte, o Options) (r result) {
+	r.File = Read("f", bytes.NewReader(data), o, func(row Row) { r.rows = append(r.rows, row) })
+	r.EmitLeases(func(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, a.BitLen()/2).Masked() })
 	return r
 }
 
@@ -34,8 +38,8 @@ func expect(t *testing.T, file, want string, notes ...string) {
 	t.Helper()
 	r := readBytes([]byte(file), testOptions)
 	lines := strings.Split(strings.TrimSpace(want), "\n")
-	if len(r.report.Problems) > 0 || len(r.rows) != len(lines) {
-		t.Fatalf("problems %v; got %d records, want %d: %v", r.report.Problems, len(r.rows), len(lines), r.rows)
+	if len(r.Problems) > 0 || len(r.rows) != len(lines) {
+		t.Fatalf("problems %v; got %d records, want %d: %v", r.Problems, len(r.rows), len(lines), r.rows)
 	}
 	for i, line := range lines {
 		record := new(allotv1.Record)
@@ -47,8 +51,8 @@ func expect(t *testing.T, file, want string, notes ...string) {
 		}
 	}
 	for _, note := range notes {
-		if !strings.Contains(strings.Join(r.report.Notes, "\n"), note) {
-			t.Errorf("no note says %q: %q", note, r.report.Notes)
+		if !strings.Contains(strings.Join(r.Notes(), "\n"), note) {
+			t.Errorf("no note says %q: %q", note, r.Notes())
 		}
 	}
 }
@@ -70,7 +74,6 @@ func TestSheetsAsPeopleSaveThem(t *testing.T) {
 		"plain":               plain,
 		"BOM and CRLF":        "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"UTF-16":              string(wide),
-		"Windows-1252":        strings.ReplaceAll(plain, "ü", "\xfc"),
 		"decomposed":          strings.ReplaceAll(plain, "ü", "u\u0308"),
 		"hint":                "sep=|\n" + strings.ReplaceAll(plain, ",", "|"),
 		"title and total":     "Network, Berlin\n;;\nNAME;cidr;Site\nFirst floor;;\nlan;10.0.0.0/24;Zürich\nTotal;1;\n",
@@ -116,7 +119,8 @@ subnet{cidr:"10.1.1.0/24"`+labels("status", "Active")+`}
 space{name:"Red-Net"}
 subnet{cidr:"10.1.0.0/16" space:"Red-Net"`+labels("status", "Active")+`}`, "not used: Children, Utilization", "65000:1")
 	expect(t, "address,vrf,tenant,status,device,interface,dns_name,owner\n10.1.1.5/24,,,active,sw1,eth0,sw1.example,netops",
-		`allocation{address:"10.1.1.5" owner:"sw1" interface:"eth0" hostname:"sw1.example"`+labels("status", "active", "device", "sw1", "owner", "netops")+`}`)
+		`allocation{address:"10.1.1.5" owner:"sw1" interface:"eth0" hostname:"sw1.example"`+
+			labels("status", "active", "device", "sw1", "owner", "netops")+`}`)
 	expect(t, "start_address,end_address,status\n10.1.1.8/24,10.1.1.9/24,", `
 reservation{address:"10.1.1.8" owner:"imported:10.1.1.8" interface:"10.1.1.8"}
 reservation{address:"10.1.1.9" owner:"imported:10.1.1.8" interface:"10.1.1.9"}`)
@@ -134,7 +138,8 @@ allocation{address:"10.0.1.5" owner:"ann"}`, "title rows: 10.0.0.0/24, 10.0.1.0/
 		subnet{cidr:"10.0.0.0/24" gateway:"10.0.0.1"}`)
 	expect(t, "CIDR,Router,Range,DNS\n10.7.0.0/24,10.7.0.254,10.7.0.100-10.7.0.200,10.0.0.53",
 		`subnet{cidr:"10.7.0.0/24" gateway:"10.7.0.254" ranges:"10.7.0.100-10.7.0.200" options:{dns_servers:"10.0.0.53"}}`)
-	expect(t, "IP,Hostname,Status\n10.0.0.5,FREE,\n10.0.0.6,,Not in use\n10.0.0.7,web,", `allocation{address:"10.0.0.7" owner:"web" hostname:"web"}`)
+	expect(t, "IP,Hostname,Status\n10.0.0.5,FREE,\n10.0.0.6,,Not in use\n10.0.0.7,web,",
+		`allocation{address:"10.0.0.7" owner:"web" hostname:"web"}`)
 }
 
 func TestProblemsNameLineAndCause(t *testing.T) {
@@ -164,9 +169,11 @@ func TestProblemsNameLineAndCause(t *testing.T) {
 		"CIDR,VRF\n10.0.0.0/24,red\n10.0.1.0/24,RED":         "may or may not be one space",
 		"CIDR,VRF\n10.0.0.0/24,a (1:1)\n10.0.1.0/24,a (1:2)": "may or may not be one space",
 		kea4Header + "10.0.0.1,02:00":                        "2: the row has 2 cells",
-		"duid 00:01\nsoon 1 fd00::1 * 00:01":                 "2: expiry",
+		kea4Header + "10.0.0.1,,,60,1,1,0,0,a&#xfc,0,":       "2: hostname: the escapes",
+		"I\x00P\x00":                         "1: the line is not UTF-8",
+		"duid 00:01\nsoon 1 fd00::1 * 00:01": "2: expiry",
 	} {
-		problems := readBytes([]byte(file), testOptions).report.Problems
+		problems := readBytes([]byte(file), testOptions).Problems
 		if len(problems) != 1 || !strings.Contains(fmt.Sprintf("%d: %s", problems[0].Line, problems[0].Message), want) {
 			t.Errorf("%q: got %v, want %q", file, problems, want)
 		}
@@ -232,9 +239,12 @@ vendorclass 10.0.0.1 61
 
 func TestLeasesAreHeldAsTheDHCPServerWouldHoldThem(t *testing.T) {
 	expect(t, kea4, `
-allocation{address:"10.0.0.2" owner:"dhcp:02:00:00:00:00:02" interface:"10.0.0.0/16" mac:"02:00:00:00:00:02" hostname:"a,b" expire_time{seconds:1800000060}} ttl{seconds:60}
-allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:03"}`, "declined", "ended leases passed over: lines 6, 7")
-	expect(t, kea6, `allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/000000ff" expire_time{seconds:1800000060}} ttl{seconds:60}`, "delegated")
+allocation{address:"10.0.0.2" owner:"dhcp:02:00:00:00:00:02" interface:"10.0.0.0/16" mac:"02:00:00:00:00:02" `+
+		`hostname:"a,b" expire_time{seconds:1800000060}} ttl{seconds:60}
+allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:03"}`,
+		"declined", "ended leases passed over: lines 6, 7")
+	expect(t, kea6, `allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/000000ff" `+
+		`expire_time{seconds:1800000060}} ttl{seconds:60}`, "delegated")
 	expect(t, dnsmasq, `
 allocation{address:"10.0.0.1" owner:"dhcp:02:00:00:00:00:01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:01" hostname:"pc"}
 allocation{address:"10.0.0.2" owner:"dhcp:hw:200a0b" interface:"10.0.0.0/16" expire_time{seconds:1800000600}} ttl{seconds:600}
@@ -243,15 +253,47 @@ allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/831ec
 
 func TestKeaJournalIncludesItsEarlierParts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "leases")
-	for suffix, text := range map[string]string{".2": kea4, "": kea4Header + "10.0.0.3,02:00:00:00:00:03,,0,1,1,0,0,,0,\n"} {
-		if err := os.WriteFile(path+suffix, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+	const current = kea4Header + "10.0.0.3,02:00:00:00:00:03,,0,1,1,0,0,,0,\n"
+	if err := os.WriteFile(path+".2", []byte(kea4), 0o600); err != nil {
+		t.Fatal(err)
 	}
 	var rows []Row
-	report, err := Read(path, Options{Now: testOptions.Now}, func(row Row) { rows = append(rows, row) })
-	if err != nil || len(report.Problems) > 0 || len(rows) != 1 || rows[0].File != path+".2" || rows[0].Record.GetAllocation().GetInterface() != "10.0.0.2" {
-		t.Errorf("got %v, %v, %v", rows, report, err)
+	file := Read(path, strings.NewReader(current), testOptions, func(row Row) { rows = append(rows, row) })
+	file.EmitLeases(func(netip.Addr) netip.Prefix { return netip.Prefix{} })
+	if len(file.Problems) > 0 || len(rows) != 1 || rows[0].File != path+".2" ||
+		rows[0].Record.GetAllocation().GetInterface() != "10.0.0.2" {
+		t.Errorf("got %v, %v", rows, file.Problems)
+	}
+
+	if err := os.WriteFile(path+".1", []byte(kea4Header+"\xfc"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	problems := Read(path, strings.NewReader(current), testOptions, nil).Problems
+	if len(problems) != 1 || problems[0].Line != 0 || !strings.HasPrefix(problems[0].Message, path+".1: line 2 is not UTF-8") {
+		t.Errorf("got %v", problems)
+	}
+}
+
+func TestANamedEncoding(t *testing.T) {
+	for encoding, c := range map[string]struct{ file, want string }{
+		"windows-1252": {"IP;Owner\n10.0.0.1;Z\xfcrich \x80\n", "Zürich €"},
+		"windows-1251": {
+			`{"format":"allot-export","version":1}` + "\n{\"allocation\":{\"owner\":\"\xca\xe8\xbf\xe2\"}}\n" + `{"records":1}`, "Київ",
+		},
+		"shift_jis": {"IP|Owner\n10.0.0.1|\x83\x7c\n", "ポ"}, // Its second byte is the delimiter's.
+	} {
+		o := testOptions
+		if r := readBytes([]byte(c.file), o); len(r.rows) > 0 || len(r.Problems) != 1 || r.Problems[0].Line != 2 ||
+			!strings.Contains(r.Problems[0].Message, "--encoding") {
+			t.Errorf("%s, not named: got %v, %v", encoding, r.rows, r.Problems)
+		}
+		if err := o.Encoding.Set(encoding); err != nil {
+			t.Fatal(err)
+		}
+		if r := readBytes([]byte(c.file), o); len(r.rows) != 1 || len(r.Problems) > 0 ||
+			r.rows[0].Record.GetAllocation().GetOwner() != c.want {
+			t.Errorf("%s: got %v, %v", encoding, r.rows, r.Problems)
+		}
 	}
 }
 
@@ -261,7 +303,7 @@ func fuzzFormat(f *testing.F, format string, seeds ...string) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := readBytes(data, Options{Format: format, Now: testOptions.Now})
-		if len(r.rows)+len(r.report.Problems)+len(r.report.Notes) == 0 && format != "dnsmasq" {
+		if len(r.rows)+len(r.Problems)+len(r.Notes()) == 0 && format != "dnsmasq" && r.Format != FormatJSONL {
 			t.Error("nothing is said of the file")
 		}
 		for _, row := range r.rows {

@@ -2,7 +2,6 @@ package importfile
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strconv"
@@ -18,7 +17,7 @@ import (
 
 // lease is what a DHCP server knew of an address.
 type lease struct {
-	place
+	place        Place
 	addr         netip.Addr
 	hardwareType byte
 	// client is a client identifier in IPv4, and a DUID in IPv6.
@@ -29,72 +28,62 @@ type lease struct {
 	// ends is zero for never, and length if it is not known.
 	ends   time.Time
 	length time.Duration
-	// passOver, if set, is why the lease is not imported.
-	passOver string
+	// skipReason, if set, is why the lease is not imported.
+	skipReason string
 }
 
-func (l *lease) mac() string {
-	if l.hardwareType != dhcpowner.Ethernet {
-		return ""
+// keepLease keeps a lease unless a problem has come up since before.
+func (f *File) keepLease(l lease, before int) {
+	if len(f.Problems) == before {
+		f.leases = append(f.leases, l)
 	}
-	return dhcpowner.MAC(l.hardware)
 }
 
-// owner is empty if the lease does not identify its client.
-func (l *lease) owner() string {
-	switch {
-	case !l.addr.Is6():
-		return dhcpowner.OfIPv4(l.client, l.hardwareType, l.hardware)
-	case len(l.client) > 0:
-		return dhcpowner.ByDUID(l.client)
+// EmitLeases emits those of a lease file. The last for an address wins. subnetOf returns the subnet that
+// an address will be in, or the zero prefix; without it, allot-dhcp will not renew the lease.
+func (f *File) EmitLeases(subnetOf func(netip.Addr) netip.Prefix) {
+	last, macs := make(map[netip.Addr]int, len(f.leases)), map[string]bool{}
+	for i := range f.leases {
+		last[f.leases[i].addr] = i
 	}
-	return ""
-}
-
-// addLeases takes leases in the order in which they were written. The last for an address wins.
-func (r *reader) addLeases(leases []lease) {
-	last, macs := make(map[netip.Addr]int, len(leases)), map[string]bool{}
-	for i := range leases {
-		last[leases[i].addr] = i
-	}
-	for i := range leases {
-		l := &leases[i]
-		switch r.place = l.place; {
+	for i := range f.leases {
+		l := &f.leases[i]
+		switch f.at = l.place; {
 		case last[l.addr] != i:
-			r.noteRow("rows that a later one replaces")
-		case l.passOver != "":
-			r.noteRow(l.passOver)
-		case !l.ends.IsZero() && !l.ends.After(r.Now):
-			r.noteRow("ended leases passed over")
+			f.noteRow("rows that a later one replaces")
+		case l.skipReason != "":
+			f.noteRow(l.skipReason)
+		case !l.ends.IsZero() && !l.ends.After(f.options.Now):
+			f.noteRow("ended leases passed over")
 		default:
-			r.addLease(l, macs)
+			f.emitLease(l, subnetOf(l.addr), macs)
 		}
 	}
 }
 
-// addLease must end an IPv6 lease's interface with the IAID as allot-dhcp does, or that will not renew the lease.
-func (r *reader) addLease(l *lease, macs map[string]bool) {
-	a := &allotv1.Allocation{Address: l.addr.String(), Owner: l.owner(), Hostname: oneLine(l.hostname)}
-	if r.Subnet != nil {
-		if prefix := r.Subnet("", l.addr); prefix.IsValid() {
-			a.Interface = prefix.String()
-		}
+// emitLease must end an IPv6 lease's interface with the IAID as allot-dhcp does, or that will not renew the lease.
+func (f *File) emitLease(l *lease, subnet netip.Prefix, macs map[string]bool) {
+	a := &allotv1.Allocation{Address: l.addr.String(), Interface: subnet.String(), Hostname: oneLine(l.hostname)}
+	if l.addr.Is4() {
+		a.Owner = dhcpowner.OfIPv4(l.client, l.hardwareType, l.hardware)
+	} else if len(l.client) > 0 {
+		a.Owner = dhcpowner.ByDUID(l.client)
 	}
 	switch {
 	case a.GetOwner() == "":
 		a.Owner, a.Interface = defaultOwner+a.GetAddress(), ""
-		r.noteRow("leases that allot-dhcp will not renew, since they identify no client")
-	case a.GetInterface() == "":
+		f.noteRow("leases that allot-dhcp will not renew, since they identify no client")
+	case !subnet.IsValid():
 		a.Interface = a.GetAddress()
-		r.noteRow("leases that allot-dhcp will not renew, since their subnet is not known")
+		f.noteRow("leases that allot-dhcp will not renew, since their subnet is not known")
 	case l.temporary:
 		a.Interface = a.GetAddress()
-		r.noteRow("temporary addresses, which are kept until they end but not renewed")
+		f.noteRow("temporary addresses, which are kept until they end but not renewed")
 	case l.addr.Is6():
 		a.Interface += fmt.Sprintf("/%08x", l.iaid)
 	}
 	// On a network a MAC belongs to one holder, and each of a machine's leases is another.
-	if mac := l.mac(); mac != "" && l.addr.Is4() && !macs[mac] {
+	if mac := dhcpowner.MAC(l.hardwareType, l.hardware); mac != "" && l.addr.Is4() && !macs[mac] {
 		a.Mac, macs[mac] = mac, true
 	} else if mac != "" {
 		a.Labels = map[string]string{"mac": mac}
@@ -105,40 +94,30 @@ func (r *reader) addLease(l *lease, macs map[string]bool) {
 			record.Ttl = durationpb.New(l.length)
 		}
 	}
-	r.add(record)
+	f.emit(Row{f.at, record})
 }
 
-// fields reads the parts of a line, and keeps what is wrong with them.
-type fields struct{ faults []error }
-
-func (f *fields) check(name string, err error) {
+func (f *File) check(name string, err error) {
 	if err != nil {
-		f.faults = append(f.faults, fmt.Errorf("%s: %w", name, err))
+		f.problem("%s: %v", name, err)
 	}
 }
 
-func (f *fields) number(name, text string, bits int) uint64 {
+func (f *File) number(name, text string, bits int) uint64 {
 	n, err := strconv.ParseUint(text, 10, bits)
 	if err != nil {
-		f.check(name, errors.New(quote(text)+" is no whole number, or is too large"))
+		f.problem("%s: %s is no whole number, or is too large", name, quote(text))
 	}
 	return n
 }
 
 // seconds reads a Unix time, within the years that a timestamp can hold.
-func (f *fields) seconds(name, text string) int64 { return int64(f.number(name, text, 37)) }
+func (f *File) seconds(name, text string) int64 { return int64(f.number(name, text, 37)) }
 
-func (f *fields) octets(name, text string) []byte {
+func (f *File) octets(name, text string) []byte {
 	octets, err := hex.DecodeString(strings.ReplaceAll(text, ":", ""))
 	if err != nil {
-		f.check(name, errors.New(quote(text)+" is not bytes in hexadecimal"))
+		f.problem("%s: %s is not bytes in hexadecimal", name, quote(text))
 	}
 	return octets
-}
-
-func (f *fields) sound(r *reader) bool {
-	for _, err := range f.faults {
-		r.problem("%v", err)
-	}
-	return len(f.faults) == 0
 }

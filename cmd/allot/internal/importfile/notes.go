@@ -11,11 +11,8 @@ const (
 	shownItems = 64
 )
 
-// notebook gathers remarks by topic, so that a million rows make one sentence.
-type notebook struct {
-	topics []*topic
-	byText map[string]*topic
-}
+// noteList gathers remarks by topic, so that a million rows make one sentence.
+type noteList []*topic
 
 type topic struct {
 	text  string
@@ -25,19 +22,18 @@ type topic struct {
 	seen map[string]bool
 }
 
-func (n *notebook) topic(text string) *topic {
-	t := n.byText[text]
-	if t == nil {
-		if t = (&topic{text: text}); n.byText == nil {
-			n.byText = map[string]*topic{}
+func (n *noteList) topic(text string) *topic {
+	for _, t := range *n {
+		if t.text == text {
+			return t
 		}
-		n.byText[text], n.topics = t, append(n.topics, t)
 	}
-	return t
+	*n = append(*n, &topic{text: text})
+	return (*n)[len(*n)-1]
 }
 
 // add lists an item under a topic, once. An empty item only raises the topic.
-func (n *notebook) add(text, item string) {
+func (n *noteList) add(text, item string) {
 	t := n.topic(text)
 	if t.seen == nil {
 		t.seen = map[string]bool{"": true}
@@ -50,15 +46,16 @@ func (n *notebook) add(text, item string) {
 	}
 }
 
-func (n *notebook) countRow(text string, line int) {
+func (n *noteList) countRow(text string, line int) {
 	t := n.topic(text)
 	if t.count++; t.count <= shownLines {
 		t.shown = append(t.shown, strconv.Itoa(line))
 	}
 }
 
-func (n *notebook) sentences() (all []string) {
-	for _, t := range n.topics {
+// Notes name the columns that became labels or were not used, and the rows passed over.
+func (f *File) Notes() (all []string) {
+	for _, t := range f.notes {
 		list := strings.Join(t.shown, ", ")
 		if more := t.count - len(t.shown); more > 0 {
 			list += fmt.Sprintf(" and %d more", more)

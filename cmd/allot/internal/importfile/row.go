@@ -27,8 +27,8 @@ type row struct {
 	*sheet
 	h     *header
 	cells []string
-	// literal says that the row states its kind, so nothing in it is a guess or gets a default.
-	literal  bool
+	// explicit says that the row states its kind, so nothing in it is a guess or gets a default.
+	explicit bool
 	record   *allotv1.Record
 	resource protoreflect.Message
 	labels   map[string]string
@@ -36,49 +36,44 @@ type row struct {
 	subnet netip.Prefix
 }
 
+var subnetKinds, addressKinds = []string{"subnet", "block"}, []string{"allocation", "reservation"}
+
+// newRecord takes one of those kinds.
 func newRecord(kind string) *allotv1.Record {
-	switch kind {
-	case "subnet":
-		return &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: new(allotv1.Subnet)}}
-	case "block":
-		return &allotv1.Record{Kind: &allotv1.Record_Block{Block: new(allotv1.Block)}}
-	case "allocation":
-		return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: new(allotv1.Allocation)}}
-	case "reservation":
-		return &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: new(allotv1.Reservation)}}
-	}
-	return nil
+	record := new(allotv1.Record)
+	record.ProtoReflect().Mutable(record.ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(kind)))
+	return record
 }
 
 func (r *row) cell(i int) string {
 	text := cellAt(r.cells, i)
 	switch {
-	case r.literal:
-		return unguard(text)
-	case isPlaceholder(text):
+	case r.explicit:
+		return unescapeFormula(text)
+	case slices.Contains(placeholders, text):
 		return ""
 	}
-	return norm.NFC.String(unguard(text))
+	return norm.NFC.String(unescapeFormula(text))
 }
 
-func (r *row) fault(i int, err error) { r.problem("column %s: %v", quote(r.h.titles[i]), err) }
+func (r *row) cellProblem(i int, err error) { r.problem("column %s: %v", quote(r.h.titles[i]), err) }
 
 func (r *row) read() {
 	h := r.h
-	kinds := []string{"subnet", "block"}
+	kinds := subnetKinds
 	if h.addresses {
-		kinds = []string{"allocation", "reservation"}
+		kinds = addressKinds
 	}
 	kind, status := strings.ToLower(r.cell(h.kind)), strings.ToLower(r.cell(h.status))
-	r.literal = kind != ""
+	r.explicit = kind != ""
 	switch {
-	case r.literal && !slices.Contains(kinds, kind):
+	case r.explicit && !slices.Contains(kinds, kind):
 		r.problem("column %s: %s is no kind of this sheet; write %s or %s", quote(h.titles[h.kind]), quote(kind), kinds[0], kinds[1])
 		return
 	case r.cell(h.key) == "":
 		r.problem("column %s is empty: fill it in, or remove the row", quote(h.titles[h.key]))
 		return
-	case r.literal:
+	case r.explicit:
 	case slices.Contains(freeWords, fold(status)):
 		r.noteRow("rows passed over, since their status says that they are free")
 		return
@@ -87,7 +82,7 @@ func (r *row) read() {
 	default:
 		kind = kinds[0]
 	}
-	before := len(r.report.Problems)
+	before := len(r.Problems)
 	r.record = newRecord(kind)
 	r.resource, _ = resourceOf(r.record)
 	r.readFields(kind)
@@ -105,7 +100,7 @@ func (r *row) readFields(kind string) {
 		if text == "" {
 			continue
 		}
-		var u use
+		var u columnUse
 		if i < len(r.h.uses) {
 			u = r.h.uses[i]
 		}
@@ -113,7 +108,7 @@ func (r *row) readFields(kind string) {
 			if m, field := u.column.locate(r.record, r.resource, true); field != nil {
 				r.readField(i, m, field, text)
 				continue
-			} else if r.literal {
+			} else if r.explicit {
 				r.problem("column %s does not apply to a %s: empty it", quote(r.h.titles[i]), kind)
 				continue
 			}
@@ -137,12 +132,12 @@ func (r *row) readFields(kind string) {
 
 func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldDescriptor, text string) {
 	c := r.h.uses[i].column
-	if !r.literal {
+	if !r.explicit && !c.multiline {
 		text = oneLine(text)
 	}
-	if c != labelsColumn {
-		if err := parseField(m, field, c.spell, text); err != nil {
-			r.fault(i, err)
+	if c.field != "labels" {
+		if err := parseField(m, field, text); err != nil {
+			r.cellProblem(i, err)
 		}
 		return
 	}
@@ -152,8 +147,8 @@ func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldD
 		for key, value := range pairs {
 			r.label(key, value)
 		}
-	case r.literal || strings.Contains(text, "="):
-		r.fault(i, err)
+	case r.explicit || strings.Contains(text, "="):
+		r.cellProblem(i, err)
 	default: // Someone else's tags.
 		r.label("labels", text)
 		r.notes.add("columns that became labels", "labels")
@@ -179,7 +174,7 @@ func (r *row) readSpace() string {
 	if text == "" {
 		return ""
 	}
-	name := r.declareSpace(text, rd, r.literal)
+	name := r.declareSpace(text, rd, r.explicit)
 	r.resource.Set(field, protoreflect.ValueOfString(name))
 	return name
 }
@@ -188,7 +183,7 @@ func (r *row) readSpace() string {
 func (r *row) readPrefix(space string, before int) {
 	texts := []string{r.cell(r.h.key)}
 	block, subnet := r.record.GetBlock(), r.record.GetSubnet()
-	if block != nil && r.literal {
+	if block != nil && r.explicit {
 		texts = strings.FieldsFunc(texts[0], func(r rune) bool { return r == ',' || r == ';' })
 	}
 	var prefix netip.Prefix
@@ -196,7 +191,7 @@ func (r *row) readPrefix(space string, before int) {
 	for _, text := range texts {
 		var err error
 		if prefix, err = parsePrefix(text, r.cell(r.h.mask)); err != nil {
-			r.fault(r.h.key, err)
+			r.cellProblem(r.h.key, err)
 		}
 		cidrs = append(cidrs, prefix.String())
 	}
@@ -207,11 +202,11 @@ func (r *row) readPrefix(space string, before int) {
 		subnet.Name = r.readName(subnet.GetName())
 		subnet.Cidr, subnet.Labels = cidrs[0], r.labels
 		if subnet.GetNetwork() != "" {
-			subnet.Network = r.declareNetwork(space, subnet.GetNetwork(), r.literal)
+			subnet.Network = r.declareNetwork(space, subnet.GetNetwork(), r.explicit)
 		}
 	}
-	if len(r.report.Problems) == before {
-		r.keep(r.record, space, prefix, r.literal)
+	if len(r.Problems) == before {
+		r.keep(r.record, space, prefix, r.explicit)
 	}
 }
 
@@ -232,37 +227,37 @@ func (r *row) readAddress(space string, before int) {
 	}
 	if a := r.record.GetAllocation(); a != nil {
 		a.Address, a.Labels = addr.String(), r.labels
-		if !r.literal && a.GetMac() == "" && slices.Contains(freeWords, fold(a.GetOwner()+a.GetHostname())) {
+		if !r.explicit && a.GetMac() == "" && slices.Contains(freeWords, fold(a.GetOwner()+a.GetHostname())) {
 			r.noteRow("rows passed over, since their owner or hostname says that they are free")
 			return
 		}
 		if a.GetOwner() == "" {
-			a.Owner = r.standInOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
+			a.Owner = r.fallbackOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
 		}
 	} else {
-		pin := r.record.GetReservation()
-		if pin.GetMac() != "" && !r.literal { // It can be kept for only one of the two.
-			r.demote("owner", &pin.Owner)
-			r.demote("interface", &pin.Interface)
+		reservation := r.record.GetReservation()
+		if reservation.GetMac() != "" && !r.explicit { // It can be kept for only one of the two.
+			r.moveToLabel("owner", &reservation.Owner)
+			r.moveToLabel("interface", &reservation.Interface)
 		}
-		if pin.GetMac() == "" && pin.GetOwner() == "" {
-			pin.Owner = r.standInOwner("", addr.String())
+		if reservation.GetMac() == "" && reservation.GetOwner() == "" {
+			reservation.Owner = r.fallbackOwner("", addr.String())
 		}
-		pin.Address, pin.Labels = addr.String(), r.labels
+		reservation.Address, reservation.Labels = addr.String(), r.labels
 	}
 	switch {
-	case len(r.report.Problems) > before:
+	case len(r.Problems) > before:
 	case r.h.end != none:
 		r.keepRange(space, addr)
 	default:
-		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.literal)
+		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.explicit)
 		r.readGatewayMark(space, addr)
 	}
 }
 
 // readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.
 func (r *row) readGatewayMark(space string, addr netip.Addr) {
-	if marked, _ := parseBool(cmp.Or(r.labels["gateway"], r.labels["is-gateway"])); !marked || r.literal { // Other text is a mere label.
+	if marked, _ := parseBool(cmp.Or(r.labels["gateway"], r.labels["is-gateway"])); !marked || r.explicit { // Other text is a mere label.
 		return
 	}
 	if !r.subnet.IsValid() {
@@ -270,10 +265,11 @@ func (r *row) readGatewayMark(space string, addr netip.Addr) {
 		return
 	}
 	r.noteRow("marked as the gateway, which makes or sets its subnet")
-	r.add(&allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: &allotv1.Subnet{Space: space, Cidr: r.subnet.String(), Gateway: addr.String()}}})
+	subnet := &allotv1.Subnet{Space: space, Cidr: r.subnet.String(), Gateway: addr.String()}
+	r.add(&allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: subnet}})
 }
 
-func (r *row) demote(key string, field *string) {
+func (r *row) moveToLabel(key string, field *string) {
 	if *field != "" {
 		r.label(key, *field)
 		*field = ""
@@ -281,7 +277,7 @@ func (r *row) demote(key string, field *string) {
 	}
 }
 
-func (r *row) standInOwner(hostname, last string) string {
+func (r *row) fallbackOwner(hostname, last string) string {
 	for _, i := range r.h.devices {
 		if device := r.cell(i); device != "" {
 			r.noteRow("the device is the owner")
@@ -300,28 +296,29 @@ func (r *row) standInOwner(hostname, last string) string {
 func (r *row) address(i int) (netip.Addr, bool) {
 	addr, bits, err := parseMasked(r.cell(i), r.cell(r.h.mask))
 	if err != nil {
-		r.fault(i, err)
+		r.cellProblem(i, err)
 		return addr, false
 	}
 	var subnet netip.Prefix
 	if bits != none && bits < addr.BitLen() {
 		subnet = netip.PrefixFrom(addr, bits).Masked()
-		if subnet.Addr() == addr && addr.Is4() && bits < 31 && !r.literal && r.h.end == none {
-			r.problem(`%s is a subnet, not an address in one: if the sheet lists subnets, call column %s "CIDR"`, subnet, quote(r.h.titles[i]))
+		if subnet.Addr() == addr && addr.Is4() && bits < 31 && !r.explicit && r.h.end == none {
+			r.problem(`%s is a subnet, not an address in one: if the sheet lists subnets, call column %s "CIDR"`,
+				subnet, quote(r.h.titles[i]))
 		}
 	}
 	if text := r.cell(r.h.within); text != "" && strings.Contains(text, "/") {
 		if subnet, err = parsePrefix(text, ""); err != nil {
-			r.fault(r.h.within, err)
+			r.cellProblem(r.h.within, err)
 			return addr, false
 		}
 	} else if text != "" {
 		r.notes.add("columns not used", r.h.titles[r.h.within])
 	}
 	if subnet.IsValid() {
-		r.imply(subnet)
+		r.noteImpliedSubnet(subnet)
 	}
-	if r.subnet = cmp.Or(subnet, r.under); r.subnet.IsValid() && !r.subnet.Contains(addr) {
+	if r.subnet = cmp.Or(subnet, r.tableSubnet); r.subnet.IsValid() && !r.subnet.Contains(addr) {
 		r.problem("%s is not in its subnet, %s: correct one of them", addr, r.subnet)
 	}
 	return addr, true
@@ -339,7 +336,8 @@ func (r *row) keepRange(space string, first netip.Addr) {
 	r.noteRow("ranges that became a reservation for each address")
 	for addr := first; addr.IsValid() && !last.Less(addr); addr = addr.Next() {
 		if r.ranged++; r.ranged > maxRangeAddresses {
-			r.problem("the ranges up to here have more than %d addresses: put large ones in their subnet's Exclude or Ranges column", maxRangeAddresses)
+			r.problem("the ranges up to here have more than %d addresses: put large ones in their subnet's Exclude or Ranges column",
+				maxRangeAddresses)
 			return
 		}
 		record := proto.CloneOf(r.record)

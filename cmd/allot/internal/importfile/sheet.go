@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/allot/internal/delimited"
 )
 
 // sheet sorts the rows of one worksheet or text file into titles, headers and data.
 type sheet struct {
-	*book
+	*recordSet
 	// delimited says that a row longer than its header comes from a stray delimiter.
 	delimited bool
 	header    *header
@@ -19,8 +20,8 @@ type sheet struct {
 	// titled is the subnet that the last title row gave, until a row below it is read.
 	titled   netip.Prefix
 	titledAt int
-	// under is the subnet in which phpIPAM's current table lies.
-	under netip.Prefix
+	// tableSubnet is the subnet in which phpIPAM's current table lies.
+	tableSubnet netip.Prefix
 }
 
 var (
@@ -30,7 +31,19 @@ var (
 	mistyped = regexp.MustCompile(`^[\d\s.,/]+$|\d+[.,]\w+[.,]\w+[.,/]\w|::|:\w+:\w+:`)
 )
 
-func (s *sheet) take(cells []string) {
+func (f *File) readDelimited(text string) {
+	s := sheet{recordSet: newRecordSet(f), delimited: true}
+	for row := range delimited.Rows(text, delimited.Sniff(text, headerScore)) {
+		if f.at.Line = row.Line; row.OpenQuote {
+			f.problem("a quote opens a cell here and is not closed: close it, or remove it")
+		} else {
+			s.addRow(row.Cells)
+		}
+	}
+	s.finish()
+}
+
+func (s *sheet) addRow(cells []string) {
 	first, filled := none, 0
 	for i := range cells {
 		if cells[i] = trim(cells[i]); cells[i] != "" {
@@ -43,10 +56,10 @@ func (s *sheet) take(cells []string) {
 	switch {
 	case filled == 0:
 	case s.startsTable(cells, filled):
-		s.header, s.headerAt, s.sawHeader = newHeader(cells), s.line, true
+		s.header, s.headerAt, s.sawHeader = newHeader(cells), s.at.Line, true
 	case h == nil || s.isHeading(cells, first, filled):
 		if prefix, err := alloc.ParsePrefix(titlePrefix.FindString(cells[first])); err == nil {
-			s.titled, s.titledAt = prefix, s.line
+			s.titled, s.titledAt = prefix, s.at.Line
 		}
 		if h == nil && filled > 1 && slices.ContainsFunc(cells, looksLikeAddress) {
 			s.noteRow("rows passed over, although they have addresses, since no header is above them")
@@ -55,12 +68,12 @@ func (s *sheet) take(cells []string) {
 		}
 	default:
 		if !h.bound {
-			line := s.line
-			s.line = s.headerAt
-			h.bind(s.reader, cells)
-			s.line = line
+			line := s.at.Line
+			s.at.Line = s.headerAt
+			h.bind(s.File, cells)
+			s.at.Line = line
 		}
-		s.takeData(cells)
+		s.addDataRow(cells)
 	}
 }
 
@@ -89,21 +102,24 @@ func (s *sheet) isHeading(cells []string, first, filled int) bool {
 		return true
 	case h.bound && looksLikeAddress(cellAt(cells, h.key)):
 		return false
-	case text[0] == '#' && !strings.HasPrefix(text, "#REF") && !strings.HasPrefix(text, "#N/A") && !strings.HasPrefix(text, "#VALUE") || totalRow.MatchString(text):
+	case text[0] == '#' && !strings.HasPrefix(text, "#REF") && !strings.HasPrefix(text, "#N/A") && !strings.HasPrefix(text, "#VALUE") ||
+		totalRow.MatchString(text):
 		return !slices.ContainsFunc(cells[first+1:], looksLikeAddress) || h.bound && h.key == first
 	}
 	leftmost := slices.IndexFunc(h.titles, func(title string) bool { return title != "" })
 	return filled == 1 && first <= leftmost && !looksLikeAddress(text) && (!mistyped.MatchString(text) || strings.Count(text, " ") > 1)
 }
 
-func (s *sheet) takeData(cells []string) {
+func (s *sheet) addDataRow(cells []string) {
 	h := s.header
-	if s.delimited && len(cells) > len(h.titles) && slices.ContainsFunc(cells[len(h.titles):], func(cell string) bool { return cell != "" }) {
-		s.problem("the row has %d cells, and the header on line %d has %d: put quotes around a cell that holds the delimiter", len(cells), s.headerAt, len(h.titles))
+	if s.delimited && len(cells) > len(h.titles) &&
+		slices.ContainsFunc(cells[len(h.titles):], func(cell string) bool { return cell != "" }) {
+		s.problem("the row has %d cells, and the header on line %d has %d: put quotes around a cell that holds the delimiter",
+			len(cells), s.headerAt, len(h.titles))
 		return
 	}
 	if s.titled.IsValid() && h.phpIPAM && h.addresses {
-		s.under = s.titled
+		s.tableSubnet = s.titled
 		s.addTitleSubnet(s.titled, s.titledAt)
 	}
 	s.titled = netip.Prefix{}

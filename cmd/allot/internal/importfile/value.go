@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -26,10 +26,11 @@ import (
 var (
 	spacedJoin   = regexp.MustCompile(`\s*([=/–]|\s-|-\s)\s*`)
 	zeroFraction = regexp.MustCompile(`[.,]00?$`)
+	groupMark    = regexp.MustCompile(`[^-\d]`)
 	grouped      = regexp.MustCompile(`^-?[1-9]\d{0,2}([,.' \x{a0}\x{202f}’]\d{3})+$`)
 )
 
-func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, spell func(string) (string, error), text string) error {
+func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, text string) error {
 	switch {
 	case field.IsMap():
 		pairs, err := parsePairs(text)
@@ -42,7 +43,7 @@ func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, spel
 			return strings.ReplaceAll(trim(join), "–", "-")
 		})
 		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || isBlank(r) }) {
-			value, err := parseValue(field, spell, item)
+			value, err := parseValue(field, item)
 			if err != nil {
 				return err
 			}
@@ -50,19 +51,17 @@ func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, spel
 		}
 		return nil
 	}
-	value, err := parseValue(field, spell, text)
+	value, err := parseValue(field, text)
 	if err == nil {
 		m.Set(field, value)
 	}
 	return err
 }
 
-func parseValue(field protoreflect.FieldDescriptor, spell func(string) (string, error), text string) (value protoreflect.Value, err error) {
+func parseValue(field protoreflect.FieldDescriptor, text string) (value protoreflect.Value, err error) {
 	switch field.Kind() {
 	case protoreflect.StringKind:
-		if spell != nil {
-			text, err = spell(text)
-		}
+		text, err = normalize(field.Name(), text)
 		return protoreflect.ValueOfString(text), err
 	case protoreflect.BoolKind:
 		truth, err := parseBool(text)
@@ -102,12 +101,7 @@ func parseBool(text string) (bool, error) {
 func parseWhole(text string, least, most int64) (int64, error) {
 	digits := zeroFraction.ReplaceAllString(text, "")
 	if grouped.MatchString(digits) {
-		digits = strings.Map(func(r rune) rune {
-			if r == '-' || unicode.IsDigit(r) {
-				return r
-			}
-			return -1
-		}, digits)
+		digits = groupMark.ReplaceAllString(digits, "")
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || n < least || n > most {
@@ -143,7 +137,7 @@ func parseRoute(text string) (*allotv1.Route, error) {
 	destination, via, routed := strings.Cut(text, "=")
 	prefix, err := alloc.ParsePrefix(destination)
 	if err == nil && routed {
-		via, err = spellAddress(via)
+		via, err = normalize("via", via)
 	}
 	return &allotv1.Route{Destination: prefix.String(), Via: via}, err
 }
@@ -167,9 +161,9 @@ func parsePairs(text string) (map[string]string, error) {
 // cutWord is strings.Cut for a word that may be in quotes.
 func cutWord(text, end string) (word, rest string, found bool) {
 	if quoted, err := strconv.QuotedPrefix(text); err == nil && text[0] == '"' {
-		if rest, found = strings.CutPrefix(trim(text[len(quoted):]), end); found || rest == "" {
-			word, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.
-			return strings.ToValidUTF8(word, "\ufffd"), trim(rest), found
+		word, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.
+		if rest, found = strings.CutPrefix(trim(text[len(quoted):]), end); (found || rest == "") && utf8.ValidString(word) {
+			return word, trim(rest), found
 		}
 	}
 	word, rest, found = strings.Cut(text, end)

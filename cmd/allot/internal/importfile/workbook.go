@@ -3,6 +3,8 @@ package importfile
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 
 	"github.com/xuri/excelize/v2"
@@ -15,30 +17,35 @@ const (
 	maxMergedBytes = 2 << 20
 )
 
-func (r *reader) readWorkbook(data []byte) {
-	path := r.file
-	file, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxUnzippedBytes, ShortDatePattern: "yyyy-mm-dd"})
+func (f *File) readWorkbook(in io.Reader) error {
+	data, err := io.ReadAll(in)
 	if err != nil {
-		r.problem("it is no .xlsx workbook (%v): save it as .xlsx or CSV", err)
-		return
+		return err
+	}
+	path := f.at.File
+	options := excelize.Options{UnzipSizeLimit: maxUnzippedBytes, ShortDatePattern: "yyyy-mm-dd"}
+	file, err := excelize.OpenReader(bytes.NewReader(data), options)
+	if err != nil {
+		return fmt.Errorf("it is no .xlsx workbook (%w): save it as .xlsx or CSV", err)
 	}
 	defer file.Close()
 	small := len(data) <= maxMergedBytes
 	if !small {
-		r.notes.add("the workbook is large, so a merged cell counts only in its first row", "")
+		f.notes.add("the workbook is large, so a merged cell counts only in its first row", "")
 	}
-	book := newBook(r)
+	records := newRecordSet(f)
 	for _, name := range file.GetSheetList() {
-		r.place = place{file: path + "[" + name + "]"}
-		sheet := sheet{book: book}
+		f.at = Place{File: path + "[" + name + "]"}
+		sheet := sheet{recordSet: records}
 		if err := sheet.readWorksheet(file, name, small); err != nil {
-			r.problem("the worksheet cannot be read: %v", err)
-		} else if sheet.header == nil && r.line > 0 {
-			r.notes.add("worksheets passed over, for lack of a subnet or address column", quote(name))
+			f.problem("the worksheet cannot be read: %v", err)
+		} else if sheet.header == nil && f.at.Line > 0 {
+			f.notes.add("worksheets passed over, for lack of a subnet or address column", quote(name))
 		}
 	}
-	r.file = path
-	book.finish()
+	f.at.File = path
+	records.finish()
+	return nil
 }
 
 // span is a cell that is merged with those below it.
@@ -55,28 +62,28 @@ func (s *sheet) readWorksheet(file *excelize.File, name string, fillMerged bool)
 		starts = mergedDown(file, name)
 	}
 	filling := map[span]string{}
-	for s.line < excelize.TotalRows && rows.Next() {
-		s.line++
+	for s.at.Line < excelize.TotalRows && rows.Next() {
+		s.at.Line++
 		cells, err := rows.Columns()
 		if err != nil {
 			return err
 		}
 		for merged, text := range filling {
-			if s.line > merged.lastLine {
+			if s.at.Line > merged.lastLine {
 				delete(filling, merged)
 			} else if len(cells) > 0 {
 				cells = append(cells, make([]string, max(merged.column+1-len(cells), 0))...)
 				cells[merged.column] = text
 			}
 		}
-		for _, merged := range starts[s.line] {
+		for _, merged := range starts[s.at.Line] {
 			if merged.column < len(cells) {
 				filling[merged] = cells[merged.column]
 			}
 		}
-		s.take(slices.Clip(cells))
+		s.addRow(slices.Clip(cells))
 	}
-	if s.line == excelize.TotalRows && rows.Next() {
+	if s.at.Line == excelize.TotalRows && rows.Next() {
 		return errors.New("it has more rows than a worksheet can")
 	}
 	return rows.Error()

@@ -23,16 +23,12 @@ type SheetWriter struct {
 }
 
 // WriteSubnets starts a sheet of subnets and blocks.
-func WriteSubnets(w io.Writer) *SheetWriter {
-	return newSheetWriter(w, subnetColumns, "subnet", "block")
-}
+func WriteSubnets(w io.Writer) *SheetWriter { return newSheetWriter(w, subnetColumns, subnetKinds) }
 
 // WriteAddresses starts a sheet of allocations and reservations.
-func WriteAddresses(w io.Writer) *SheetWriter {
-	return newSheetWriter(w, addressColumns, "allocation", "reservation")
-}
+func WriteAddresses(w io.Writer) *SheetWriter { return newSheetWriter(w, addressColumns, addressKinds) }
 
-func newSheetWriter(w io.Writer, columns []*column, kinds ...string) *SheetWriter {
+func newSheetWriter(w io.Writer, columns []*column, kinds []string) *SheetWriter {
 	s := &SheetWriter{out: csv.NewWriter(w), kinds: kinds, columns: columns, cells: []string{"Kind"}}
 	for _, c := range columns {
 		s.cells = append(s.cells, c.title)
@@ -51,7 +47,7 @@ func (s *SheetWriter) Write(record *allotv1.Record) error {
 	for _, c := range s.columns {
 		text := ""
 		if m, field := c.locate(record, resource, false); field != nil {
-			text = guard(formatField(m, field))
+			text = escapeFormula(formatField(m, field))
 		}
 		s.cells = append(s.cells, text)
 	}
@@ -67,15 +63,16 @@ func (s *SheetWriter) Close() error {
 // formulaStarts has the characters that begin a formula, with their full-width forms.
 const formulaStarts = "=+-@＝＋－＠"
 
-// splitFormula is a formula in a spreadsheet that parts cells at semicolons.
-var splitFormula = regexp.MustCompile(`;[\s"]*[=+\-@＝＋－＠]`)
+// splitFormula is a formula in a spreadsheet that parts cells at semicolons, and so misses the quotes.
+var splitFormula = regexp.MustCompile(`[;\n][\s"]*[=+\-@＝＋－＠]`)
 
-// guard puts an apostrophe before text that could run as a formula. Text that this does not
+// escapeFormula puts an apostrophe before text that could run as a formula. Text that this does not
 // make safe, or that would not be read back as it is, follows the apostrophe as a Go string.
-func guard(text string) string {
+func escapeFormula(text string) string {
 	first, _ := utf8.DecodeRuneInString(text)
 	switch {
-	case text != trim(text) || strings.ContainsFunc(text, unicode.IsControl) || strings.Contains(text, ";") && splitFormula.MatchString(text):
+	case text != trim(text) || strings.ContainsFunc(text, isControlButNewline) ||
+		strings.ContainsAny(text, ";\n") && splitFormula.MatchString(text):
 		return "'" + strings.ReplaceAll(strconv.Quote(text), ";", `\x3b`)
 	case first == '\'' || strings.ContainsRune(formulaStarts, first):
 		return "'" + text
@@ -83,8 +80,10 @@ func guard(text string) string {
 	return text
 }
 
-// unguard undoes guard, and the ways in which people keep a spreadsheet from changing digits.
-func unguard(text string) string {
+func isControlButNewline(r rune) bool { return unicode.IsControl(r) && r != '\n' }
+
+// unescapeFormula undoes guard, and the ways in which people keep a spreadsheet from changing digits.
+func unescapeFormula(text string) string {
 	if len(text) > 2 && strings.HasPrefix(text, `="`) && strings.Count(text, `"`) == 2 && strings.HasSuffix(text, `"`) {
 		return text[2 : len(text)-1]
 	}

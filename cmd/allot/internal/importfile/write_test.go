@@ -19,7 +19,7 @@ import (
 )
 
 // derivedFields are not written, since a server works them out. Every other field is
-// generated, so a new one fails the test until it has a column.
+// generated, so a new one is tested as soon as the schema has it.
 var derivedFields = strings.Fields("revision create_time changed_by tenant prefix_length " +
 	"Allocation.cidr Allocation.gateway Allocation.network Allocation.options Allocation.handover Allocation.ttl")
 
@@ -33,7 +33,8 @@ func (g generator) pick(choices ...string) string { return choices[g.IntN(len(ch
 func (g generator) text() string {
 	var text string
 	for range 1 + g.IntN(4) {
-		text += g.pick("=", "+", "-", "@", "＝", "'", `"`, ",", ";", "|", " ", "\u00a0", `\`, "#", "e\u0301", "n/a", "IP", "Total", "1", "10.0.0.1", "cmd")
+		text += g.pick("=", "+", "-", "@", "＝", "'", `"`, ",", ";", "|", " ", "\u00a0", `\`, "#",
+			"e\u0301", "n/a", "IP", "Total", "1", "10.0.0.1", "cmd")
 	}
 	return text
 }
@@ -50,6 +51,8 @@ func (g generator) value(field protoreflect.FieldDescriptor) any {
 		return g.pick("10.0.0.1", "::1")
 	case "ranges", "exclude":
 		return g.pick("10.0.0.1", "10.0.0.1-10.0.0.9", "10.0.0.0/30")
+	case "hostname", "description":
+		return g.text() + g.pick("", "\n", "\r\n", "\n\n") + g.text()
 	case "mac":
 		return "02:00:5e:10:00:01"
 	case "strategy":
@@ -61,7 +64,8 @@ func (g generator) value(field protoreflect.FieldDescriptor) any {
 	case "expire_time":
 		return timestamppb.New(time.Unix(0, g.Int64())).ProtoReflect()
 	case "cooldown", "dhcp_lease_time", "ttl":
-		return durationpb.New(time.Duration(g.IntN(100)) * []time.Duration{1, time.Second, time.Minute, time.Hour}[g.IntN(4)]).ProtoReflect()
+		unit := []time.Duration{1, time.Second, time.Minute, time.Hour}[g.IntN(4)]
+		return durationpb.New(time.Duration(g.IntN(100)) * unit).ProtoReflect()
 	}
 	switch field.Kind() {
 	case protoreflect.BoolKind:
@@ -135,14 +139,24 @@ func TestSheetsAreReadBackExactlyAndHoldNoFormula(t *testing.T) {
 
 		r := readBytes(file.Bytes(), testOptions)
 		got := slices.DeleteFunc(r.rows, func(row Row) bool { return row.Record.GetSpace() != nil || row.Record.GetNetwork() != nil })
-		if len(r.report.Problems) > 0 || len(got) != len(want) {
-			t.Fatalf("seed %d: %d of %d records, %v\n%s", seed, len(got), len(want), r.report, &file)
+		if len(r.Problems) > 0 || len(got) != len(want) {
+			t.Fatalf("seed %d: %d of %d records, %v\n%s", seed, len(got), len(want), r.Problems, &file)
 		}
 		for i := range want {
 			if !proto.Equal(got[i].Record, want[i]) {
 				t.Fatalf("seed %d:\ngot  %v\nwant %v", seed, got[i].Record, want[i])
 			}
 		}
+	}
+}
+
+func TestAnUnlistedFieldGetsAColumn(t *testing.T) {
+	var titles []string
+	for _, c := range newColumns("MAC", &allotv1.Handover{}) {
+		titles = append(titles, fmt.Sprint(c.title, " ", c.multiline))
+	}
+	if want := []string{"MAC false", "End time true"}; !slices.Equal(titles, want) {
+		t.Errorf("got %q, want %q", titles, want)
 	}
 }
 
@@ -153,7 +167,7 @@ func checkNoFormula(t *testing.T, file string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, cell := range append(slices.Concat(rows...), strings.Split(strings.ReplaceAll(file, `"`, ""), ";")...) {
+	for _, cell := range append(slices.Concat(rows...), strings.Split(strings.NewReplacer(`"`, "", "\n", ";").Replace(file), ";")...) {
 		if strings.IndexAny(strings.TrimLeft(cell, " \t\r"), formulaStarts) == 0 {
 			t.Fatalf("%q can run as a formula", cell)
 		}

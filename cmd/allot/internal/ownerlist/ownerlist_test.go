@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 func TestSavedForms(t *testing.T) {
@@ -26,7 +28,8 @@ func TestSavedForms(t *testing.T) {
 		"aligned, first":      {text: "NAME   RESTARTS\nvm-1   3 (2m ago)\nvm-2   0\n", column: "name"},
 		"aligned, second":     {text: " Id   Name\n-----------\n 1    vm-1\n -    vm-2\n", column: "name"},
 	} {
-		if got, err := Read(strings.NewReader(test.text), test.column); err != nil || !slices.Equal(got, []string{"vm-1", "vm-2"}) {
+		if got, err := Read(strings.NewReader(test.text), new(textfile.Encoding), test.column); err != nil ||
+			!slices.Equal(got, []string{"vm-1", "vm-2"}) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -34,7 +37,18 @@ func TestSavedForms(t *testing.T) {
 
 func TestOddNames(t *testing.T) {
 	want := []string{"my vm", "a,b", "#7", "zoë"}
-	if got, err := Read(strings.NewReader("\"my vm\"\n\"a,b\"\n#7\nzoë\n"), ""); err != nil || !slices.Equal(got, want) {
+	if got, err := Read(strings.NewReader("\"my vm\"\n\"a,b\"\n#7\nzoë\n"), nil, ""); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestANamedEncoding(t *testing.T) {
+	var encoding textfile.Encoding
+	if err := encoding.Set("windows-1250"); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Read(strings.NewReader("id;name\n1;\xb3\xf3d\x9f\n"), &encoding, "name"); err != nil ||
+		!slices.Equal(got, []string{"łódź"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -46,6 +60,9 @@ func TestRefusals(t *testing.T) {
 		"Windows-1252":           {text: "vm-1\nzo\xeb\n", want: "line 2 is not UTF-8"},
 		"UTF-16 without a mark":  {text: "v\x00m\x00", want: "line 1 is not UTF-8"},
 		"UTF-16 cut short":       {text: "\xff\xfev\x00m", want: "cut short"},
+		"damaged earlier":        {text: "zo\ufffd\n", want: "lost a character"},
+		"joined lines":           {text: `"vm-1""vm-2"`, want: "do not pair up"},
+		"open quote in a table":  {text: "note,name\n\"a,vm-1\nb,vm-2\n", column: "name", want: "line 2 has a quote"},
 		"colours":                {text: "\x1b[32mvm-1\x1b[0m\n", want: "invisible character"},
 		"rounded":                {text: "id,x\n1.23457E+15,y\n", column: "id", want: "line 2: \"1.23457E+15\" is a number"},
 		"single quotes":          {text: "'vm-1'\n", want: "stray quotes"},
@@ -60,7 +77,8 @@ func TestRefusals(t *testing.T) {
 		"mixed separators":       {text: "name,id\nvm-1;1\n", column: "name", want: "line 2 is not separated"},
 		"shifted words":          {text: "STATE     NAME\nshut off  vm-1\n", column: "name", want: "line 2 has 3 words"},
 	} {
-		if got, err := Read(strings.NewReader(test.text), test.column); err == nil || !strings.Contains(err.Error(), test.want) {
+		if got, err := Read(strings.NewReader(test.text), new(textfile.Encoding), test.column); err == nil ||
+			!strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %q, %v; want an error with %q", name, got, err, test.want)
 		}
 	}
@@ -70,7 +88,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("id;name\n1;\"vm-1\"\n", "name")
 	f.Add("\"a\",b", "")
 	f.Fuzz(func(t *testing.T, text, column string) {
-		if owners, err := Read(strings.NewReader(text), column); err == nil && slices.Contains(owners, "") {
+		if owners, err := Read(strings.NewReader(text), nil, column); err == nil && slices.Contains(owners, "") {
 			t.Errorf("read an empty name among %q", owners)
 		}
 	})

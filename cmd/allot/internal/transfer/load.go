@@ -1,3 +1,6 @@
+// Package transfer runs an import. [Load] reads files into a [Plan], in an order that a cluster
+// can take; [Plan.Check] makes a dry run of it all; and [Plan.Write] then sends what would change.
+// The files' formats are package importfile's.
 package transfer
 
 import (
@@ -7,7 +10,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
-	"io/fs"
 	"net/netip"
 	"os"
 	"time"
@@ -16,10 +18,8 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
-
-// Formats returns the values of Source.Format.
-func Formats() []string { return append([]string{FormatJSONL}, importfile.Formats...) }
 
 // Progress is told how many records a stage has done. total is zero while it is unknown.
 type Progress func(stage string, done, total int)
@@ -29,8 +29,9 @@ type Source struct {
 	// Paths name files, and "-" Stdin.
 	Paths []string
 	Stdin io.Reader
-	// Format is that of all files. Empty: recognise each by its content.
-	Format string
+	// Format and Encoding are those of all files, as in [importfile.Options].
+	Format   string
+	Encoding textfile.Encoding
 	// Space is that of records that name none.
 	Space string
 	// Subnets lists those that a space of the cluster has. It is called only if a file needs them.
@@ -40,15 +41,14 @@ type Source struct {
 
 // Load reads files. What is wrong with one is no error, but one of the plan's problems.
 func Load(ctx context.Context, source Source) (*Plan, error) {
-	dir := &spool{}
-	defer dir.remove()
-	l := &loader{Source: source, spool: dir, seed: maphash.MakeSeed(), now: time.Now(), subnets: subnetIndex{list: source.Subnets}, gateways: map[uint64]string{}}
+	plan := &Plan{space: source.Space, results: map[int]*allotv1.ImportResult{}}
+	l := &loader{Source: source, plan: plan, seed: maphash.MakeSeed(), planned: prefixSet{}, gateways: map[uint64]string{}}
 	// Neither a pipe nor a spreadsheet's reader can be interrupted, so they are left behind.
-	loaded := make(chan *Plan, 1)
+	loaded := make(chan error, 1)
 	go func() { loaded <- l.load() }()
 	select {
-	case plan := <-loaded:
-		return plan, l.subnets.err
+	case err := <-loaded:
+		return plan, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -56,69 +56,91 @@ func Load(ctx context.Context, source Source) (*Plan, error) {
 
 type loader struct {
 	Source
-	spool   *spool
-	seed    maphash.Seed
-	now     time.Time
-	subnets subnetIndex
-	done    int
+	plan *Plan
+	seed maphash.Seed
+	// planned has the files' subnets in the import's own space.
+	planned prefixSet
 	// gateways has what any record says of each subnet's, by its row's hash.
 	gateways map[uint64]string
 }
 
-// An input is one reading of one file.
-type input struct {
-	File
-	path     string
-	rows     []row
-	problems []Problem
-	// asked says that its records depend on subnets, of which known had been read before it.
-	asked bool
-	known int
+func (l *loader) load() (err error) {
+	options := importfile.Options{Format: l.Format, Encoding: l.Encoding, Now: time.Now()}
+	files := make([]*importfile.File, len(l.Paths))
+	for i, path := range l.Paths {
+		if l.plan.Files = append(l.plan.Files, File{Name: path}); path == "-" {
+			l.plan.Files[i].Name = "stdin"
+		}
+		files[i] = l.read(i, options)
+	}
+	var existing prefixSet
+	subnetOf := func(a netip.Addr) netip.Prefix {
+		if existing == nil {
+			var subnets []*allotv1.Subnet
+			existing = prefixSet{}
+			subnets, err = l.Subnets(l.Space)
+			for _, subnet := range subnets {
+				existing.add(subnet)
+			}
+		}
+		return cmp.Or(existing.find(a), l.planned.find(a))
+	}
+	for i, file := range files {
+		file.EmitLeases(subnetOf) // after every file's subnets, so that the order of the files does not matter
+		summary := &l.plan.Files[i]
+		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append([]string{}, file.Notes()...)
+		for _, problem := range file.Problems {
+			l.plan.addProblem(i, problem.Line, problem.Message)
+		}
+	}
+	l.shareGateways()
+	l.plan.sortAndDedupe()
+	return err
 }
 
-func (in *input) complain(line int, message string) {
-	in.problems = append(in.problems, Problem{File: in.Name, Line: line, Message: message})
+func (l *loader) read(index int, options importfile.Options) *importfile.File {
+	path, r := l.Paths[index], l.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			l.plan.addProblem(index, 0, errors.Unwrap(err).Error()) // without the path
+			return new(importfile.File)
+		}
+		defer file.Close()
+		r = file
+	}
+	return importfile.Read(path, r, options, func(r importfile.Row) { l.add(index, r.Line, r.Record) })
 }
 
-func (l *loader) load() *Plan {
-	inputs := make([]*input, len(l.Paths))
-	for i, name := range l.Paths {
-		path, err := l.spool.plainFile(name, l.Stdin)
-		if name == "-" {
-			name = "stdin"
-		}
-		if inputs[i] = (&input{File: File{Name: name}, path: path}); err == nil {
-			err = l.read(i, inputs[i])
-		}
-		inputs[i].fail(err)
+func (l *loader) add(file, line int, record *allotv1.Record) {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
+	switch {
+	case err != nil:
+		l.plan.addProblem(file, line, "the record has text that is not UTF-8")
+		return
+	case len(data) > maxBatchBytes:
+		l.plan.addProblem(file, line, fmt.Sprintf("the record is larger than %d MiB", maxBatchBytes>>20))
+		return
 	}
-	plan := &Plan{space: l.Space, results: map[int]*allotv1.ImportResult{}}
-	for i, in := range inputs {
-		if in.asked && in.known != l.subnets.added { // so that the order of the files does not matter
-			l.done -= in.Records
-			*in = input{File: File{Name: in.Name}, path: in.path}
-			in.fail(l.read(i, in))
+	id := identify(record, l.Space)
+	hash := maphash.Comparable(l.seed, id)
+	if subnet := record.GetSubnet(); subnet != nil {
+		if l.gateways[hash] = cmp.Or(l.gateways[hash], subnet.GetGateway()); id.space == l.Space {
+			l.planned.add(subnet)
 		}
-		in.Notes = append([]string{}, in.Notes...)
-		plan.Files, plan.problems = append(plan.Files, in.File), append(plan.problems, in.problems...)
-		if len(plan.rows) == 0 {
-			plan.rows = in.rows
-		} else {
-			plan.rows = append(plan.rows, in.rows...)
-		}
-		in.rows = nil
 	}
-	l.shareGateways(plan)
-	plan.arrange()
-	return plan
+	l.plan.rows = append(l.plan.rows, row{data: data, hash: hash, file: int32(file), line: int32(line), rank: rank(record)})
+	if l.plan.Files[file].Records++; len(l.plan.rows)%maxBatchRecords == 0 {
+		l.Progress("Reading", len(l.plan.rows), 0)
+	}
 }
 
 // shareGateways gives a subnet the gateway that another file names for it, and says how
 // many are left with the default, since that is a guess.
-func (l *loader) shareGateways(plan *Plan) {
-	guessed := make([]int, len(plan.Files))
-	for i := range plan.rows {
-		r := &plan.rows[i]
+func (l *loader) shareGateways() {
+	guessed := map[int32]int{}
+	for i := range l.plan.rows {
+		r := &l.plan.rows[i]
 		gateway, isSubnet := l.gateways[r.hash]
 		if !isSubnet {
 			continue
@@ -131,64 +153,28 @@ func (l *loader) shareGateways(plan *Plan) {
 		}
 	}
 	for i, count := range guessed {
-		if count > 0 {
-			plan.Files[i].Notes = append(plan.Files[i].Notes, fmt.Sprintf("subnets with no gateway given, which if new get their first usable address: %d", count))
+		note := fmt.Sprintf("subnets with no gateway given, which if new get their first usable address: %d", count)
+		l.plan.Files[i].Notes = append(l.plan.Files[i].Notes, note)
+	}
+}
+
+// prefixSet has the prefixes of subnets, by their length.
+type prefixSet map[int]map[netip.Prefix]bool
+
+func (p prefixSet) add(subnet *allotv1.Subnet) {
+	if prefix, err := netip.ParsePrefix(subnet.GetCidr()); err == nil { // The check will name a bad one.
+		if p[prefix.Bits()] == nil {
+			p[prefix.Bits()] = map[netip.Prefix]bool{}
+		}
+		p[prefix.Bits()][prefix] = true
+	}
+}
+
+func (p prefixSet) find(a netip.Addr) netip.Prefix {
+	for bits, known := range p {
+		if prefix, err := a.Prefix(bits); err == nil && known[prefix] {
+			return prefix
 		}
 	}
-}
-
-func (in *input) fail(err error) {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == in.Name {
-		err = failure.Err
-	}
-	if err != nil {
-		in.complain(0, err.Error())
-	}
-}
-
-func (l *loader) read(index int, in *input) error {
-	file, err := os.Open(in.path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	in.known = l.subnets.added
-	emit := func(line int, record *allotv1.Record) { l.add(index, in, line, record) }
-	if l.Format == FormatJSONL || l.Format == "" && isJSONL(io.NewSectionReader(file, 0, 1<<20)) {
-		in.Format, in.Tenant = FormatJSONL, readJSONL(file, emit, in.complain).Tenant
-		return nil
-	}
-	options := importfile.Options{Format: l.Format, Now: l.now, Subnet: func(space string, a netip.Addr) netip.Prefix {
-		in.asked = true
-		return l.subnets.find(cmp.Or(space, l.Space), a)
-	}}
-	report, err := importfile.Read(in.path, options, func(r importfile.Row) { emit(r.Line, r.Record) })
-	in.Format, in.Notes = report.Format, report.Notes
-	for _, problem := range report.Problems {
-		in.complain(problem.Line, problem.Message)
-	}
-	return err
-}
-
-func (l *loader) add(index int, in *input, line int, record *allotv1.Record) {
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
-	switch {
-	case err != nil:
-		in.complain(line, "the record has text that is not UTF-8")
-		return
-	case len(data) > maxBatchBytes:
-		in.complain(line, fmt.Sprintf("the record is larger than %d MiB", maxBatchBytes>>20))
-		return
-	}
-	id := identify(record, l.Space)
-	if subnet := record.GetSubnet(); subnet != nil {
-		l.subnets.add(id.space, subnet)
-		hash := maphash.Comparable(l.seed, id)
-		l.gateways[hash] = cmp.Or(l.gateways[hash], subnet.GetGateway())
-	}
-	in.rows = append(in.rows, row{data: data, hash: maphash.Comparable(l.seed, id), file: int32(index), line: int32(line), rank: rank(record)})
-	in.Records++
-	if l.done++; l.done%maxBatchRecords == 0 {
-		l.Progress("Reading", l.done, 0)
-	}
+	return netip.Prefix{}
 }

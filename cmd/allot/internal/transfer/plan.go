@@ -35,8 +35,8 @@ func (r *row) is(outcome allotv1.ImportOutcome) bool {
 	return allotv1.ImportOutcome(r.outcome) == outcome
 }
 
-// PassesBy reports whether some records lie in spaces, and none in this one.
-func (p *Plan) PassesBy(space string) bool {
+// AllOutside reports whether some records lie in spaces, and none in this one.
+func (p *Plan) AllOutside(space string) bool {
 	elsewhere := false
 	for i := range p.rows {
 		in := identify(p.rows[i].record(), p.space).space
@@ -88,14 +88,18 @@ type Plan struct {
 	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
 }
 
-// arrange sorts the rows, and drops those that repeat or contradict an earlier one.
-func (p *Plan) arrange() {
-	slices.SortStableFunc(p.rows, func(a, b row) int { return cmp.Compare(a.rank, b.rank) })
+func (p *Plan) addProblem(file, line int, message string) {
+	p.problems = append(p.problems, Problem{File: p.Files[file].Name, Line: line, Message: message})
+}
+
+// sortAndDedupe sorts the rows, and drops those that repeat or contradict an earlier one.
+func (p *Plan) sortAndDedupe() {
+	slices.SortStableFunc(p.rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.file, b.file)) })
 	p.orderBlocks()
 	latest := make(map[uint64]int32, len(p.rows))
 	kept := p.rows[:0]
 	for _, r := range p.rows {
-		if r.earlier = latest[r.hash]; r.earlier == 0 || p.addsTo(kept, &r) {
+		if r.earlier = latest[r.hash]; r.earlier == 0 || p.isNew(kept, &r) {
 			kept = append(kept, r)
 			latest[r.hash] = int32(len(kept))
 		}
@@ -103,9 +107,9 @@ func (p *Plan) arrange() {
 	p.rows = kept
 }
 
-// addsTo compares a row with the earlier ones about the same thing. The cluster cannot: when
+// isNew compares a row with the earlier ones about the same thing. The cluster cannot: when
 // told to update, it would let two that contradict each other take turns on every run.
-func (p *Plan) addsTo(kept []row, r *row) bool {
+func (p *Plan) isNew(kept []row, r *row) bool {
 	const maxCompared = 16
 	record := r.record()
 	id := identify(record, p.space)
@@ -117,8 +121,8 @@ func (p *Plan) addsTo(kept []row, r *row) bool {
 		}
 		theirs := other.record()
 		if fields := contradictions(record.ProtoReflect(), theirs.ProtoReflect()); len(fields) > 0 && identify(theirs, p.space) == id {
-			p.problems = append(p.problems, Problem{File: p.Files[r.file].Name, Line: int(r.line), Message: fmt.Sprintf(
-				"%s is also at %s, and differs in %s; keep one of the two", id.label(p.space), p.place(other), strings.Join(fields, ", "))})
+			p.addProblem(int(r.file), int(r.line), fmt.Sprintf("%s is also at %s, and differs in %s; keep one of the two",
+				id.label(p.space), p.place(other), strings.Join(fields, ", ")))
 			return false
 		}
 	}

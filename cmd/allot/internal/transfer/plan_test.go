@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,7 +42,8 @@ func TestRecordsFollowThoseThatTheyNeed(t *testing.T) {
 	for _, r := range plan.rows {
 		got = append(got, identify(r.record(), "default").label("default"))
 	}
-	want := []string{"block corp", "block site", "block rack", "block loop", "subnet 10.0.1.0/24", "subnet 10.0.0.0/24@lab", "allocation 10.0.0.5", "allocation 10.0.0.9"}
+	want := []string{"block corp", "block site", "block rack", "block loop", "subnet 10.0.1.0/24",
+		"subnet 10.0.0.0/24@lab", "allocation 10.0.0.5", "allocation 10.0.0.9"}
 	if !slices.Equal(got, want) || plan.Duplicates != 1 || len(plan.Problems()) > 0 {
 		t.Errorf("got %q, %d duplicates, problems %v", got, plan.Duplicates, plan.Problems())
 	}
@@ -53,7 +55,8 @@ func TestRecordsThatContradictEachOtherAreAProblem(t *testing.T) {
 		`{"allocation":{"address":"fd00::5","owner":"a","hostname":"one"}}`,
 		`{"allocation":{"address":"fd00::5","owner":"b","space":"lab"}}`,
 		`{"allocation":{"address":"FD00:0::5","owner":"a","space":"default","labels":{"x":"2"}}}`).Problems()
-	if want := "[stdin:5: allocation fd00::5 is also at stdin:2, and differs in labels.x; keep one of the two]"; fmt.Sprint(problems) != want {
+	if want := "[stdin:5: allocation fd00::5 is also at stdin:2, and differs in labels.x; keep one of the two" +
+		"]"; fmt.Sprint(problems) != want {
 		t.Errorf("got %v, want %s", problems, want)
 	}
 }
@@ -76,7 +79,9 @@ func TestBatchesAreBoundedAndAWriteStopsAtAProblem(t *testing.T) {
 			return response, nil
 		}
 		if writes++; writes == 2 {
-			response.Written, response.Results[3] = false, &allotv1.ImportResult{Outcome: problem, Error: &allotv1.OperationError{Message: "taken"}}
+			response.Written, response.Results[3] = false, &allotv1.ImportResult{
+				Outcome: problem, Error: &allotv1.OperationError{Message: "taken"},
+			}
 		}
 		return response, nil
 	}}
@@ -84,23 +89,39 @@ func TestBatchesAreBoundedAndAWriteStopsAtAProblem(t *testing.T) {
 		t.Fatal(err)
 	}
 	written, err := plan.Write(t.Context(), target)
-	if problems := fmt.Sprint(plan.Problems()); written != 1000 || !errors.Is(err, ErrOvertaken) || problems != "[stdin:1005: allocation fd00::3eb: taken]" {
+	if problems := fmt.Sprint(plan.Problems()); written != 1000 || !errors.Is(err, ErrClusterChanged) ||
+		problems != "[stdin:1005: allocation fd00::3eb: taken]" {
 		t.Errorf("wrote %d, error %v, problems %s", written, err, problems)
 	}
 }
 
 func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
-	index := subnetIndex{list: func(string) ([]*allotv1.Subnet, error) {
-		return []*allotv1.Subnet{{Name: "web", Cidr: "10.0.0.0/24"}}, nil
-	}}
-	for _, subnet := range []*allotv1.Subnet{{Cidr: "10.0.0.0/25"}, {Cidr: "10.1.0.0/16"}, {Name: "six", Cidr: "fd00::/64"}} {
-		index.add("default", subnet)
-	}
-	for address, want := range map[string]string{
-		"10.0.0.5": "10.0.0.0/24", "10.1.2.3": "10.1.0.0/16", "fd00::1": "fd00::/64", "10.2.0.1": netip.Prefix{}.String(),
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"leases": "0 02:00:00:00:00:01 10.0.0.5 * *\n0 02:00:00:00:00:02 10.1.2.3 * *\n0 1 fd00::1 * 00:03:01\n" +
+			"0 02:00:00:00:00:03 10.2.0.1 * *\n",
+		"subnets": "CIDR,Space\n10.0.0.0/25,\n10.1.0.0/16,\nfd00::/64,\n10.2.0.0/16,other\n",
 	} {
-		if got := index.find("default", netip.MustParseAddr(address)); got.String() != want {
-			t.Errorf("%s is in %q, want %q", address, got, want)
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
 		}
+	}
+	plan, err := Load(t.Context(), Source{
+		Paths: []string{filepath.Join(dir, "leases"), filepath.Join(dir, "subnets")}, Space: "default", Progress: quiet,
+		Subnets: func(string) ([]*allotv1.Subnet, error) {
+			return []*allotv1.Subnet{{Name: "web", Cidr: "10.0.0.0/24"}}, nil
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, r := range plan.rows {
+		if a := r.record().GetAllocation(); a != nil {
+			got = append(got, a.GetInterface())
+		}
+	}
+	if want := []string{"10.0.0.0/24", "10.1.0.0/16", "fd00::/64/00000001", "10.2.0.1"}; !slices.Equal(got, want) {
+		t.Errorf("the leases' interfaces are %q, want %q", got, want)
 	}
 }

@@ -13,14 +13,6 @@ import (
 
 var kinds = new(allotv1.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind")
 
-// Kind returns a record's kind as the schema spells it, such as "subnet".
-func Kind(r *allotv1.Record) string {
-	if field := r.ProtoReflect().WhichOneof(kinds); field != nil {
-		return string(field.Name())
-	}
-	return ""
-}
-
 // An identity is what a cluster finds a record by.
 type identity struct {
 	kind        protoreflect.FieldDescriptor

@@ -107,15 +107,15 @@ func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
 			written += len(batch) - refused
 		}
 		if refused > 0 || !response.GetWritten() {
-			return written, ErrOvertaken
+			return written, ErrClusterChanged
 		}
 		t.Progress("Writing", written, total)
 	}
 	return written, nil
 }
 
-// ErrOvertaken is the error of a write that met a problem which the check had not.
-var ErrOvertaken = errors.New("the cluster changed after the check")
+// ErrClusterChanged is the error of a write that met a problem which the check had not.
+var ErrClusterChanged = errors.New("the cluster changed after the check")
 
 // Problems returns all that are known, in the order of the files and their lines.
 func (p *Plan) Problems() []Problem {
@@ -140,8 +140,8 @@ func (p *Plan) Problems() []Problem {
 	return all
 }
 
-// Tally counts the outcomes of one kind of record.
-type Tally struct {
+// Counts has the outcomes of one kind of record.
+type Counts struct {
 	Kind      string `json:"kind"`
 	Created   int    `json:"created"`
 	Updated   int    `json:"updated"`
@@ -149,15 +149,15 @@ type Tally struct {
 	Skipped   int    `json:"skipped"`
 }
 
-// Tallies returns one for each kind that the plan has, and how many were skipped for each cause.
-func (p *Plan) Tallies() (tallies []Tally, skips map[string]int) {
-	tallies, skips = []Tally{}, map[string]int{}
+// Counts returns one for each kind that the plan has, and how many were skipped for each cause.
+func (p *Plan) Counts() (counts []Counts, skips map[string]int) {
+	counts, skips = []Counts{}, map[string]int{}
 	for i := range p.rows {
 		r := &p.rows[i]
 		if i == 0 || r.rank/2 != p.rows[i-1].rank/2 {
-			tallies = append(tallies, Tally{Kind: Kind(r.record())})
+			counts = append(counts, Counts{Kind: string(identify(r.record(), p.space).kind.Name())})
 		}
-		switch t := &tallies[len(tallies)-1]; {
+		switch t := &counts[len(counts)-1]; {
 		case r.is(created):
 			t.Created++
 		case r.is(updated):
@@ -169,7 +169,7 @@ func (p *Plan) Tallies() (tallies []Tally, skips map[string]int) {
 			skips[p.results[i].GetNote()]++
 		}
 	}
-	return tallies, skips
+	return counts, skips
 }
 
 // Change is what an import does with a record that is not there as it should be.
@@ -199,7 +199,8 @@ func (p *Plan) Changes() iter.Seq[Change] {
 			r := &p.rows[i]
 			action := actions[allotv1.ImportOutcome(r.outcome)]
 			if action != "" && !yield(Change{
-				File: p.Files[r.file].Name, Line: int(r.line), Action: action, Record: identify(r.record(), p.space).label(p.space), Note: p.results[i].GetNote(),
+				File: p.Files[r.file].Name, Line: int(r.line), Action: action, Record: identify(r.record(), p.space).label(p.space),
+				Note: p.results[i].GetNote(),
 			}) {
 				return
 			}
@@ -212,7 +213,7 @@ func (p *Plan) Warnings() []string {
 	warnings := []string{}
 	for _, i := range slices.Sorted(maps.Keys(p.results)) {
 		if r, warning := &p.rows[i], p.results[i].GetWarning(); warning != "" {
-			warnings = append(warnings, fmt.Sprintf("%s: %s", place(p.Files[r.file].Name, int(r.line)), warning))
+			warnings = append(warnings, p.place(r)+": "+warning)
 		}
 	}
 	return warnings

@@ -31,7 +31,8 @@ func LoadPosition(path string) (Position, error) {
 			return Position{ClusterID: fields.ClusterID, Revision: revision}, nil
 		}
 	}
-	return Position{}, fmt.Errorf(`%s is not a position, which looks like {"clusterId":"…","revision":"42"}: name another file, or delete this one to start afresh`, path)
+	return Position{}, fmt.Errorf(`%s is not a position, which looks like {"clusterId":"…","revision":"42"}: `+
+		`name another file, or delete this one to start afresh`, path)
 }
 
 // save replaces the file in one step, so that a crash leaves the old position or

@@ -20,7 +20,9 @@ func quiet(revision uint64) *allotv1.WatchResponse {
 func change(revision uint64) *allotv1.WatchResponse {
 	message := quiet(revision)
 	message.Events = []*allotv1.Event{{
-		Type: allotv1.EventType_EVENT_TYPE_CREATED, Subject: &allotv1.Event_Allocation{Allocation: &allotv1.Allocation{Address: "10.0.0.2"}},
+		Type: allotv1.EventType_EVENT_TYPE_CREATED, Subject: &allotv1.Event_Allocation{
+			Allocation: &allotv1.Allocation{Address: "10.0.0.2"},
+		},
 	}}
 	return message
 }
@@ -76,9 +78,10 @@ func TestThePositionNeverPassesWhatIsUndelivered(t *testing.T) {
 }
 
 func TestNothingIsDeliveredIfThePositionCannotBeSaved(t *testing.T) {
-	r := Relay{PositionFile: filepath.Join(t.TempDir(), "missing", "position"), Deliver: func(context.Context, *allotv1.WatchResponse) error {
-		return errors.New("delivered")
-	}}
+	r := Relay{PositionFile: filepath.Join(t.TempDir(), "missing", "position"),
+		Deliver: func(context.Context, *allotv1.WatchResponse) error {
+			return errors.New("delivered")
+		}}
 	if err := r.Run(t.Context(), watchOf(quiet(4), change(5))); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
@@ -86,7 +89,8 @@ func TestNothingIsDeliveredIfThePositionCannotBeSaved(t *testing.T) {
 
 func TestADamagedPositionIsNotTakenForNone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "position")
-	for _, content := range []string{"", "42", `{"clusterId":"c1"}`, `{"revision":"4"}`, `{"clusterId":"c1","revision":-1}`, `{"clusterId":"c1","rev`} {
+	for _, content := range []string{"", "42", `{"clusterId":"c1"}`, `{"revision":"4"}`,
+		`{"clusterId":"c1","revision":-1}`, `{"clusterId":"c1","rev`} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

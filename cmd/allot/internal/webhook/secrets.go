@@ -43,7 +43,7 @@ func parseSecrets(texts []string) (all signers, _ error) {
 // splitSecrets keeps a long secret whole, which openssl wraps after 64 characters and base64 after 76.
 func splitSecrets(text string) (secrets []string) {
 	wrapped := false
-	for word := range strings.FieldsSeq(strings.ReplaceAll(text, "\ufeff", "")) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(text, "\ufeff", "")) { // Joining two files leaves one inside.
 		word, prefixed := strings.CutPrefix(word, secretPrefix)
 		if wrapped && !prefixed {
 			secrets[len(secrets)-1] += word

@@ -85,7 +85,8 @@ func TestEveryAttemptIsSignedAnewAndGoesToTheOneURL(t *testing.T) {
 			mac := hmac.New(sha256.New, key)
 			fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, p.body)
 			if p.Method != http.MethodPost || p.URL.String() != config.URL || p.Header.Get("webhook-id") != id ||
-				p.Header.Get("webhook-timestamp") != timestamp || p.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
+				p.Header.Get("webhook-timestamp") != timestamp ||
+				p.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
 				t.Errorf("attempt %d: %s %s with %v", i, p.Method, p.URL, p.Header)
 			}
 			got := &allotv1.WatchResponse{}

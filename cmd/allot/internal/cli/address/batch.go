@@ -1,7 +1,6 @@
 package address
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -17,12 +16,14 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
 	"github.com/allot-ipam/allot/rpc/client"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 // maxBatchInput is more than a node takes in one request.
 const maxBatchInput = 8 << 20
 
 func batchCommand(s *session.Session) *cobra.Command {
+	var encoding textfile.Encoding
 	cmd := &cobra.Command{
 		Use:   "batch",
 		Short: "Allocate, release, renew and look up many addresses in one call",
@@ -34,12 +35,12 @@ own result, and the command fails if any of them does.`,
                         {"release": {"owner": "vm-0"}}]}' | allot ip batch`,
 		Args: bind.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxBatchInput))
+			text, err := textfile.Read(io.LimitReader(cmd.InOrStdin(), maxBatchInput), &encoding)
 			if err != nil {
-				return err
+				return clierr.Usagef("standard input: %w", err)
 			}
 			request := new(allotv1.BatchRequest)
-			if err := protojson.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), request); err != nil {
+			if err := protojson.Unmarshal([]byte(text), request); err != nil {
 				return clierr.Usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s", apitext.ExplainJSON(err.Error()))
 			}
 			return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
@@ -55,6 +56,7 @@ own result, and the command fails if any of them does.`,
 			})
 		},
 	}
+	bind.Encoding(cmd, &encoding)
 	return session.Calls(cmd, "tenant", "space")
 }
 

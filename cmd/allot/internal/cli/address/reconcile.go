@@ -19,6 +19,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/ownerlist"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 // defaultGrace is the server's.
@@ -29,6 +30,7 @@ type liveFlags struct {
 	owners     []string
 	files      []string
 	column     string
+	encoding   textfile.Encoding
 	allowEmpty bool
 }
 
@@ -51,6 +53,7 @@ func reconcileCommand(s *session.Session) *cobra.Command {
 	flags.StringVar(&live.column, "column", "", "the `heading` of the table's column, or the key of the JSON objects, that has the owners")
 	flags.BoolVar(&live.allowEmpty, "allow-empty", false,
 		"go on even if nobody on the list holds an address in the scope, which releases all of it")
+	bind.Encoding(cmd, &live.encoding)
 	bind.RefuseVariables(cmd, "live", "live-file", "allow-empty")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -87,6 +90,9 @@ func (l liveFlags) read(cmd *cobra.Command) ([]string, error) {
 	if l.column != "" && len(l.files) == 0 {
 		return nil, clierr.Usagef("--column needs a --live-file")
 	}
+	if cmd.Flags().Changed("encoding") && len(l.files) == 0 {
+		return nil, clierr.Usagef("--encoding needs a --live-file")
+	}
 	var all []string
 	// Each source must have someone: a full one must not cover for one that failed.
 	add := func(source string, owners []string, err error) error {
@@ -100,13 +106,13 @@ func (l liveFlags) read(cmd *cobra.Command) ([]string, error) {
 		return nil
 	}
 	for _, list := range l.owners {
-		owners, err := ownerlist.Read(strings.NewReader(list), "")
+		owners, err := ownerlist.Read(strings.NewReader(list), nil, "")
 		if err := add("--live", owners, err); err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range l.files {
-		owners, err := readOwnerList(cmd, path, l.column)
+		owners, err := l.readFile(cmd, path)
 		if err := add("--live-file "+path, owners, err); err != nil {
 			return nil, err
 		}
@@ -115,16 +121,16 @@ func (l liveFlags) read(cmd *cobra.Command) ([]string, error) {
 	return slices.Compact(all), nil
 }
 
-func readOwnerList(cmd *cobra.Command, path, column string) ([]string, error) {
+func (l liveFlags) readFile(cmd *cobra.Command, path string) ([]string, error) {
 	if path == "-" {
-		return ownerlist.Read(cmd.InOrStdin(), column)
+		return ownerlist.Read(cmd.InOrStdin(), &l.encoding, l.column)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err) // without the path
 	}
 	defer file.Close()
-	return ownerlist.Read(file, column)
+	return ownerlist.Read(file, &l.encoding, l.column)
 }
 
 // checkAnyOwnerHolds refuses a list that has the effect of an empty one, as a lone

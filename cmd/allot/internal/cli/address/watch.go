@@ -15,6 +15,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/webhook"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
+	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 // secretVariable has no flag, since a command line is there for any user to read.
@@ -118,11 +119,11 @@ func readSecrets(files []string) (secrets []string, _ error) {
 		}
 	}
 	for _, file := range files {
-		content, err := os.ReadFile(file)
+		content, err := textfile.ReadFile(file)
 		if err != nil {
 			return nil, clierr.Usagef("--webhook-secret-file: %w", err)
 		}
-		secrets = append(secrets, string(content))
+		secrets = append(secrets, content)
 	}
 	return secrets, nil
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
-	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -72,7 +71,7 @@ whole export. History, cooling addresses, tokens and drivers' settings are left 
 		"jsonl or csv (default: csv with --sheet or a PATH that ends in .csv or /, or else jsonl)")
 	cmd.Flags().StringVar(&ex.sheet, "sheet", "", "write only this CSV sheet: subnets or addresses")
 	bind.RefuseVariables(cmd, "format", "sheet")
-	bind.CompleteFlag(cmd, "format", bind.Choices(transfer.FormatJSONL, formatCSV))
+	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.FormatJSONL, formatCSV))
 	bind.CompleteFlag(cmd, "sheet", bind.Choices(slices.Sorted(maps.Keys(sheets))...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := ex.chooseOutput(args); err != nil {
@@ -92,14 +91,14 @@ func (ex *exporter) chooseOutput(args []string) error {
 	}
 	namedCSV := strings.EqualFold(filepath.Ext(ex.path), ".csv")
 	if ex.format == "" {
-		if ex.format = transfer.FormatJSONL; namedCSV || ex.sheet != "" || strings.HasSuffix(ex.path, "/") {
+		if ex.format = importfile.FormatJSONL; namedCSV || ex.sheet != "" || strings.HasSuffix(ex.path, "/") {
 			ex.format = formatCSV
 		}
 	}
 	switch extension := strings.ToLower(filepath.Ext(ex.path)); {
 	case extension == ".xlsx" || extension == ".xls":
 		return clierr.Usagef("allot writes no workbooks: use --format csv, which spreadsheets open")
-	case ex.format != formatCSV && ex.format != transfer.FormatJSONL:
+	case ex.format != formatCSV && ex.format != importfile.FormatJSONL:
 		return clierr.Usagef("--format %q is unknown: use jsonl or csv", ex.format)
 	case ex.sheet != "" && sheets[ex.sheet] == nil:
 		return clierr.Usagef("--sheet %q is unknown: use subnets or addresses", ex.sheet)
@@ -107,7 +106,7 @@ func (ex *exporter) chooseOutput(args []string) error {
 		return clierr.Usagef("--sheet is for --format csv")
 	case ex.sheet == "" && ex.format == formatCSV && (ex.path == "" || namedCSV):
 		return clierr.Usagef("CSV has two sheets: choose --sheet subnets or --sheet addresses, or name a directory for both")
-	case ex.path == "" && ex.WasTyped("output") && (ex.JSON()) != (ex.format == transfer.FormatJSONL):
+	case ex.path == "" && ex.WasTyped("output") && (ex.JSON()) != (ex.format == importfile.FormatJSONL):
 		return clierr.Usagef("--output %s does not fit an export in %s on standard output: choose with --format, or name a PATH",
 			ex.cmd.Flag("output").Value, ex.format)
 	}
@@ -134,7 +133,7 @@ func (ex *exporter) run(ctx context.Context, c *client.Client) (err error) {
 	progress := render.NewMeter(ex.cmd.ErrOrStderr())
 	defer progress.Clear()
 	var first *allotv1.ExportResponse
-	records, lost := 0, transfer.Losses{}
+	records, lost := 0, importfile.Omitted{}
 	for piece, err := range c.Exported(ctx, ex.request) {
 		if err == nil && first == nil {
 			first, err = piece, ex.open(piece)
@@ -194,7 +193,7 @@ func (ex *exporter) open(first *allotv1.ExportResponse) error {
 	case ex.format == formatCSV:
 		ex.writers = append(ex.writers, sheets[ex.sheet](w))
 	default:
-		ex.writers = append(ex.writers, transfer.NewWriter(w, first.GetTenant(), first.GetHeader().GetRevision()))
+		ex.writers = append(ex.writers, importfile.NewJSONLWriter(w, first.GetTenant(), first.GetHeader().GetRevision()))
 	}
 	return err
 }

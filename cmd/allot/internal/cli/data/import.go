@@ -20,6 +20,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/cmd/allot/internal/transfer"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -65,12 +66,13 @@ Each call may take 30s, unless --timeout is given.`,
 	flags.BoolVar(&im.target.SkipDrivers, "skip-drivers", false,
 		"for cluster admins: record what lies in a driver's ranges without asking the driver")
 	flags.StringVar(&im.source.Format, "format", "",
-		"read every file as one of "+strings.Join(transfer.Formats(), ", ")+" (default: by its content)")
+		"read every file as one of "+strings.Join(importfile.Formats, ", ")+" (default: by its content)")
+	bind.Encoding(cmd, &im.source.Encoding)
 	bind.RefuseVariables(cmd, "update", "skip-drivers", "format")
-	bind.CompleteFlag(cmd, "format", bind.Choices(transfer.Formats()...))
+	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.Formats...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("format") && !slices.Contains(transfer.Formats(), im.source.Format) {
-			return clierr.Usagef("--format %q is unknown: use one of %s", im.source.Format, strings.Join(transfer.Formats(), ", "))
+		if cmd.Flags().Changed("format") && !slices.Contains(importfile.Formats, im.source.Format) {
+			return clierr.Usagef("--format %q is unknown: use one of %s", im.source.Format, strings.Join(importfile.Formats, ", "))
 		}
 		if !cmd.Flags().Changed("timeout") {
 			s.Timeout = client.MaxRetry
@@ -132,7 +134,7 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 		return err
 	}
 	progress.Clear()
-	if im.WasTyped("space") && plan.PassesBy(im.source.Space) {
+	if im.WasTyped("space") && plan.AllOutside(im.source.Space) {
 		return clierr.Usagef("--space is for records that name no space, and all of these name another: " +
 			"leave it out, or change the files")
 	}
@@ -151,7 +153,7 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 		written, err = plan.Write(ctx, im.target)
 	}
 	progress.Clear()
-	if err == nil || errors.Is(err, transfer.ErrOvertaken) {
+	if err == nil || errors.Is(err, transfer.ErrClusterChanged) {
 		err = cmp.Or(err, im.summarize(plan, tenant, written))
 	}
 	if written > 0 && err != nil || client.MaybeApplied(err) {
@@ -188,7 +190,7 @@ type importSummary struct {
 	Written    int                `json:"written"`
 	Duplicates int                `json:"duplicates"`
 	Files      []transfer.File    `json:"files"`
-	Kinds      []transfer.Tally   `json:"kinds"`
+	Kinds      []transfer.Counts  `json:"kinds"`
 	Skipped    map[string]int     `json:"skipped"`
 	Problems   []transfer.Problem `json:"problems"`
 	Warnings   []string           `json:"warnings,omitempty"`
@@ -199,7 +201,7 @@ type importSummary struct {
 func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) error {
 	s := importSummary{Tenant: tenant, DryRun: im.dryRun, Written: written, Duplicates: plan.Duplicates, Files: plan.Files}
 	s.Problems = plan.Problems()
-	s.Kinds, s.Skipped = plan.Tallies()
+	s.Kinds, s.Skipped = plan.Counts()
 	stdout, stderr := bufio.NewWriter(im.cmd.OutOrStdout()), bufio.NewWriter(im.cmd.ErrOrStderr())
 	s.Warnings = plan.Warnings()
 	for _, warning := range s.Warnings {
@@ -220,7 +222,7 @@ func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) e
 				fmt.Fprintln(stdout, render.Cell(change))
 			}
 		}
-		err = render.Columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Tally) []any {
+		err = render.Columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Counts) []any {
 			return []any{t.Kind, t.Created, t.Updated, t.Unchanged, t.Skipped}
 		}).Write(stdout, stderr)
 		for _, why := range slices.Sorted(maps.Keys(s.Skipped)) {

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/alloc"
 )
@@ -25,24 +26,18 @@ func trim(text string) string { return strings.TrimFunc(text, isBlank) }
 
 // oneLine replaces line breaks and other control characters, which no field may hold.
 func oneLine(text string) string {
-	text = strings.ToValidUTF8(text, "\ufffd")
 	if !strings.ContainsFunc(text, unicode.IsControl) {
 		return text
 	}
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 }
 
-func isPlaceholder(text string) bool {
-	switch text {
-	case "-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`:
-		return true
-	}
-	return false
-}
+// placeholders are what people and databases write in an empty cell.
+var placeholders = []string{"-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`}
 
 // looksLikeAddress reports whether a cell begins with an IP address, even a misspelt one.
 func looksLikeAddress(cell string) bool {
-	cell = trim(unguard(trim(cell)))
+	cell = trim(unescapeFormula(trim(cell)))
 	if end := strings.IndexAny(cell, "/ \u00a0"); end >= 0 {
 		cell = cell[:end]
 	}
@@ -117,27 +112,32 @@ func parsePrefix(text, maskCell string) (netip.Prefix, error) {
 	return alloc.ParsePrefix(netip.PrefixFrom(addr, bits).String())
 }
 
-func spellAddress(text string) (string, error) {
-	addr, err := alloc.ParseAddr(text)
-	return addr.String(), err
-}
-
-func spellGateway(text string) (string, error) {
-	if strings.EqualFold(text, "none") {
-		return "none", nil
+// normalize checks a field's text, or an item of its list, and returns its canonical form.
+func normalize(field protoreflect.Name, text string) (string, error) {
+	switch field {
+	case "dns_servers", "ntp_servers", "fixed_address", "via":
+		addr, err := alloc.ParseAddr(text)
+		return addr.String(), err
+	case "gateway":
+		if strings.EqualFold(text, "none") {
+			return "none", nil
+		}
+		addr, _, err := parseMasked(text, "")
+		return addr.String(), err
+	case "ranges", "exclude":
+		_, err := alloc.ParseRange(text)
+		return text, err
+	case "strategy":
+		return strings.ToLower(text), nil
+	case "mac":
+		return normalizeMAC(text)
 	}
-	addr, _, err := parseMasked(text, "")
-	return addr.String(), err
-}
-
-func spellRange(text string) (string, error) {
-	_, err := alloc.ParseRange(text)
-	return text, err
+	return text, nil
 }
 
 var scientific = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
 
-func spellMAC(text string) (string, error) {
+func normalizeMAC(text string) (string, error) {
 	mac, err := alloc.ParseMAC(strings.Join(strings.Fields(strings.TrimPrefix(text, "0x")), ":"))
 	if err != nil && scientific.MatchString(text) {
 		return "", errors.New(quote(text) + " is a MAC that a spreadsheet took for a number; type it again, with colons")

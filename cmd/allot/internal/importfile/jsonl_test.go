@@ -1,4 +1,4 @@
-package transfer
+package importfile
 
 import (
 	"bytes"
@@ -19,16 +19,20 @@ const sample = `{"format":"allot-export","version":1,"tenant":"red","revision":"
 {"records":2}
 `
 
-func read(text string) (h header, records []*allotv1.Record, problems []string) {
-	h = readJSONL(strings.NewReader(text),
-		func(_ int, r *allotv1.Record) { records = append(records, r) },
-		func(line int, message string) { problems = append(problems, fmt.Sprintf("%d: %s", line, message)) })
-	return h, records, problems
+func read(text string) (tenant string, records []*allotv1.Record, problems []string) {
+	r := readBytes([]byte(text), Options{Format: FormatJSONL})
+	for _, row := range r.rows {
+		records = append(records, row.Record)
+	}
+	for _, problem := range r.Problems {
+		problems = append(problems, fmt.Sprintf("%d: %s", problem.Line, problem.Message))
+	}
+	return r.Tenant, records, problems
 }
 
-func write(t *testing.T, h header, records []*allotv1.Record) string {
+func write(t *testing.T, tenant string, records []*allotv1.Record) string {
 	var out bytes.Buffer
-	w := NewWriter(&out, h.Tenant, h.Revision)
+	w := NewJSONLWriter(&out, tenant, 7)
 	for _, record := range records {
 		if err := w.Write(record); err != nil {
 			t.Fatal(err)
@@ -49,8 +53,8 @@ func TestAnExportReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"as written": sample, "BOM": "\ufeff" + sample, "UTF-16": wide, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"),
 		"blank lines": "\n" + strings.ReplaceAll(sample, "\n", " \n\n"), "no last newline": strings.TrimSpace(sample),
 	} {
-		h, records, problems := read(text)
-		if got := write(t, h, records); !isJSONL(strings.NewReader(text)) || problems != nil || got != sample {
+		tenant, records, problems := read(text)
+		if got := write(t, tenant, records); readBytes([]byte(text), Options{}).Format != FormatJSONL || problems != nil || got != sample {
 			t.Errorf("%s: problems %q, and it is written as\n%s", name, problems, got)
 		}
 	}
@@ -73,6 +77,7 @@ func TestDamageIsNamedWithItsLine(t *testing.T) {
 		{old: `"allocation":{"address":"10.0.0.5","owner":"vm"},`, want: "3: this is not a record: it has no kind"},
 		{old: `"records":2`, new: `"records":3`, want: "4: this line counts 3 records, but the file has 2"},
 		{old: ":2}\n", new: ":2}\n" + sample, want: "5: this follows the export's last line"},
+		{old: "vm", new: "v\xe9m", want: "3: the line is not UTF-8"},
 		{old: "vm", new: strings.Repeat("x", maxLineBytes), want: "3: the line is longer"},
 	} {
 		if _, _, problems := read(strings.Replace(sample, c.old, c.new, 1)); len(problems) != 1 || !strings.HasPrefix(problems[0], c.want) {
@@ -85,8 +90,8 @@ func FuzzJSONL(f *testing.F) {
 	f.Add(sample)
 	f.Add("\ufeff" + strings.Replace(sample, `"subnet"`, `"claim"`, 1))
 	f.Fuzz(func(t *testing.T, text string) {
-		h, records, _ := read(text)
-		_, again, problems := read(write(t, h, records))
+		tenant, records, _ := read(text)
+		_, again, problems := read(write(t, tenant, records))
 		if problems != nil || !slices.EqualFunc(records, again, func(a, b *allotv1.Record) bool { return proto.Equal(a, b) }) {
 			t.Errorf("%v came back as %v, with problems %q", records, again, problems)
 		}
