@@ -26,6 +26,8 @@ const (
 )
 
 // Who is calling.
+//
+//nolint:gosec // These name errors about credentials, and hold none.
 const (
 	// The cluster is secured, and the call has no bearer token.
 	ReasonCredentialRequired = "CREDENTIAL_REQUIRED" // unauthenticated
