@@ -63,6 +63,7 @@ func TestRefusals(t *testing.T) {
 		"damaged earlier":        {text: "zo\ufffd\n", want: "lost a character"},
 		"joined lines":           {text: `"vm-1""vm-2"`, want: "do not pair up"},
 		"open quote in a table":  {text: "note,name\n\"a,vm-1\nb,vm-2\n", column: "name", want: "line 2 has a quote"},
+		"half-quoted owner":      {text: "id,name\n1,vm-1\"\n", column: "name", want: "line 2: vm-1\" has stray quotes"},
 		"colours":                {text: "\x1b[32mvm-1\x1b[0m\n", want: "invisible character"},
 		"rounded":                {text: "id,x\n1.23457E+15,y\n", column: "id", want: "line 2: \"1.23457E+15\" is a number"},
 		"single quotes":          {text: "'vm-1'\n", want: "stray quotes"},

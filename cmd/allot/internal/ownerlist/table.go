@@ -76,6 +76,8 @@ func readTable(text, column string) (owners []string, _ error) {
 				line, len(cells), width, delimiter[0])
 		case index >= len(cells) || trim(cells[index]) == "":
 			return nil, fmt.Errorf("line %d has no owner in that column: fill it in, or remove the line", line)
+		case strings.Contains(cells[index], `"`) && strings.Contains(row.Text, cells[index]): // It is not doubled.
+			return nil, fmt.Errorf("line %d: %s has stray quotes: remove them, or give the list as a JSON array", line, cells[index])
 		case len(cells) == 1 && strings.ContainsAny(cells[0], delimited.Delimiters):
 			return nil, fmt.Errorf("line %d is not separated by %q as the headings are", line, delimiter[0])
 		default:
