@@ -82,7 +82,7 @@ func escapeFormula(text string) string {
 
 func isControlButNewline(r rune) bool { return unicode.IsControl(r) && r != '\n' }
 
-// unescapeFormula undoes guard, and the ways in which people keep a spreadsheet from changing digits.
+// unescapeFormula undoes escapeFormula, and the ways in which people keep a spreadsheet from changing digits.
 func unescapeFormula(text string) string {
 	if len(text) > 2 && strings.HasPrefix(text, `="`) && strings.Count(text, `"`) == 2 && strings.HasSuffix(text, `"`) {
 		return text[2 : len(text)-1]

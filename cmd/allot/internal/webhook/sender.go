@@ -119,7 +119,7 @@ func (w *Sender) Deliver(ctx context.Context, message *allotv1.WatchResponse) er
 	}
 }
 
-// id covers the events themselves, since the filter does not settle them: the relay's token
+// id covers the events themselves, since the filter does not determine them: the relay's token
 // decides the tenant, and how much of a record it sees. The node's name and staleness are left
 // out, so that a repeat through another node keeps its id.
 func (w *Sender) id(message *allotv1.WatchResponse) (string, error) {
