@@ -61,7 +61,8 @@ func replay(dir string, amend func(*fsm.State) (io.WriterTo, error)) (Outcome, e
 	machine := fsm.NewMachine()
 	done, err := cluster.Recover(dir, machine, func() (io.WriterTo, error) { return amend(machine.Freeze()) })
 	return Outcome{
-		Node: done.Name, OldClusterID: done.OldClusterID, OldRevision: machine.Revision(), Allocations: machine.Freeze().Census().Allocations,
-		LastTerm: done.LastTerm, LastIndex: done.LastIndex, ClusterID: done.ClusterID,
+		Node: done.Name, OldClusterID: done.OldClusterID, OldRevision: machine.Revision(),
+		Allocations: machine.Freeze().Census().Allocations,
+		LastTerm:    done.LastTerm, LastIndex: done.LastIndex, ClusterID: done.ClusterID,
 	}, err
 }

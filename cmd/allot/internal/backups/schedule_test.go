@@ -68,7 +68,8 @@ func (b *bed) start() (stop func()) {
 		Operation: &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24")}},
 	}.Encode()}})
 	b.must(err)
-	b.Schedule = NewSchedule(Config{Dir: b.dir, Interval: time.Hour, Keep: 2}, b, machine, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+	b.Schedule = NewSchedule(Config{Dir: b.dir, Interval: time.Hour, Keep: 2}, b, machine,
+		slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	ctx, cancel := context.WithCancel(b.t.Context())
 	go b.Run(ctx)
 	synctest.Wait()

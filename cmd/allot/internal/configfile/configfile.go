@@ -17,6 +17,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
+const syntaxAdvice = `write "key: value", indent with spaces, and quote a value such as "[::1]:7420"`
+
 // Apply gives the file's value to each flag that is not set yet, and reports every
 // mistake with its line. The flags named in except are no keys.
 //
@@ -70,7 +72,7 @@ func read(path string) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pairs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %s; %s", path, strings.TrimPrefix(err.Error(), "yaml: "), advise(err, []byte(text)))
+			return nil, fmt.Errorf("%s is not valid YAML: %s; "+syntaxAdvice, path, strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		switch root := document.Content[0]; {
 		case root.Tag == nullTag:
@@ -82,21 +84,6 @@ func read(path string) ([]*yaml.Node, error) {
 			pairs = root.Content
 		}
 	}
-}
-
-func advise(syntax error, file []byte) string {
-	if text := syntax.Error(); strings.Contains(text, "UTF-") || strings.Contains(text, "control characters") {
-		return "save it as UTF-8"
-	}
-	for i, line := range strings.Split(string(file), "\n") {
-		if strings.HasPrefix(line, "```") {
-			return fmt.Sprintf("remove the Markdown fence on line %d", i+1)
-		}
-		if strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0") {
-			return fmt.Sprintf("line %d has a no-break space: type a plain one", i+1)
-		}
-	}
-	return `write "key: value", indent with spaces, and quote a value such as "[::1]:7420"`
 }
 
 func unknownKey(key string, keys []string) error {

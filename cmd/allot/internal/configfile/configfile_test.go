@@ -126,10 +126,10 @@ func TestMistakesAreExplained(t *testing.T) {
 	}
 }
 
-func TestTextPastedFromAPageIsExplained(t *testing.T) {
+func TestTextPastedFromAPageIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"```yaml\nname: a\n```\n":   "Markdown fence on line 1",
-		"name:\u00a0a\nregion: b\n": "line 1 has a no-break space",
+		"```yaml\nname: a\n```\n":   "f.yml is not valid YAML: found character that cannot start any token",
+		"name:\u00a0a\nregion: b\n": "f.yml is not valid YAML: line 2",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

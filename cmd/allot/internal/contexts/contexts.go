@@ -46,7 +46,8 @@ var validName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,62}$`)
 // CheckName says why a context cannot have a name, without quoting what may be a token.
 func CheckName(name string) error {
 	if !validName.MatchString(name) || name == None || secret.WellFormed(name) {
-		return fmt.Errorf("a context's name is up to 63 letters, digits, '.', '-' or '_', starts with a letter or digit, and is not %q", None)
+		return fmt.Errorf("a context's name is up to 63 letters, digits, '.', '-' or '_', "+
+			"starts with a letter or digit, and is not %q", None)
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -68,7 +67,8 @@ func parseAuthority(bundle, keyPEM []byte) (authority, error) {
 			return authority{certificate, pair.PrivateKey}, nil
 		}
 	}
-	return authority{}, errors.New(caKeyFile + " is not the key of an unexpired CA in " + caFile + ": put the right files back, or start a new directory")
+	return authority{}, fmt.Errorf("%s is not the key of an unexpired CA in %s: put the right files back, or start a new directory",
+		caKeyFile, caFile)
 }
 
 // issue returns a node's certificate in PEM, and its end, which is never after the CA's.

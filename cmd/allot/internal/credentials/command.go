@@ -143,7 +143,8 @@ func parseNodes(specs []string) (nodes []node, err error) {
 		for host := range strings.SplitSeq(hosts, "+") {
 			ip, err := netip.ParseAddr(host)
 			if err == nil && (ip.IsUnspecified() || ip.Zone() != "") || err != nil && !validHost.MatchString(host) {
-				return nil, fmt.Errorf("--node %q: %q is no host that a client can call; give a name or an IP address, with no port or brackets", spec, host)
+				return nil, fmt.Errorf("--node %q: %q is no host that a client can call; "+
+					"give a name or an IP address, with no port or brackets", spec, host)
 			}
 			n.hosts = append(n.hosts, strings.ToLower(host))
 		}

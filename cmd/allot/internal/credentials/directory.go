@@ -56,7 +56,8 @@ func (d directory) create(nodes []node) error {
 	}
 	for _, n := range nodes {
 		if exists(d.join(n.name)) {
-			return fmt.Errorf(`%s exists, and is never overwritten: use "allot credentials renew", or delete it to change its hosts or key`, d.join(n.name))
+			return fmt.Errorf(`%s exists, and is never overwritten: use "allot credentials renew", or delete it to change its hosts or key`,
+				d.join(n.name))
 		}
 	}
 	if err := os.MkdirAll(d.path, 0o700); err != nil {

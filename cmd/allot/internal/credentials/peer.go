@@ -34,8 +34,8 @@ func (f Files) parseIdentity(texts [][]byte) (*identity, error) {
 	var path []*x509.Certificate
 	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 		if path, err = id.verify(chain, usage); err != nil {
-			return nil, fmt.Errorf("%s is no node's certificate under %s: %w; it needs that CA, the DNS name %s, and both server and client use",
-				f.Cert, f.CA, err, NodeName)
+			return nil, fmt.Errorf("%s is no node's certificate under %s: %w; "+
+				"it needs that CA, the DNS name %s, and both server and client use", f.Cert, f.CA, err, NodeName)
 		}
 	}
 	id.issuerEnd = path[len(path)-1].NotAfter
@@ -61,7 +61,8 @@ func (id *identity) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) ([
 	if len(chain) == 0 {
 		return nil, errors.New("there is no certificate")
 	}
-	paths, err := chain[0].Verify(x509.VerifyOptions{Roots: id.roots, Intermediates: poolOf(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}})
+	options := x509.VerifyOptions{Roots: id.roots, Intermediates: poolOf(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}}
+	paths, err := chain[0].Verify(options)
 	if err == nil && !slices.Contains(chain[0].DNSNames, NodeName) {
 		err = errors.New("it lacks the name " + NodeName)
 	}

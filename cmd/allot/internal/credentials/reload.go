@@ -17,7 +17,7 @@ type reloading[T any] struct {
 
 	// The rest belongs to whoever calls poll.
 	inUse, seen [][]byte
-	complaint   string
+	lastError   string
 }
 
 func load[T any](parse func([][]byte) (*T, error), paths ...string) (*reloading[T], error) {
@@ -53,8 +53,8 @@ func (r *reloading[T]) take(texts [][]byte) error {
 // Bad files are tried again each time: a certificate may only be early.
 func (r *reloading[T]) poll(log *slog.Logger) {
 	texts, err := r.read()
-	settled := slices.EqualFunc(texts, r.seen, bytes.Equal)
-	if r.seen = texts; !settled {
+	unchanged := slices.EqualFunc(texts, r.seen, bytes.Equal)
+	if r.seen = texts; !unchanged {
 		return
 	}
 	if err == nil && !slices.EqualFunc(texts, r.inUse, bytes.Equal) {
@@ -64,9 +64,9 @@ func (r *reloading[T]) poll(log *slog.Logger) {
 	}
 	r.failing.Store(err != nil)
 	if err == nil {
-		r.complaint = ""
-	} else if err.Error() != r.complaint {
-		r.complaint = err.Error()
+		r.lastError = ""
+	} else if err.Error() != r.lastError {
+		r.lastError = err.Error()
 		log.Error("cannot reload credentials; keeping the last good ones", "error", err)
 	}
 }

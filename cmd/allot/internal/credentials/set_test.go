@@ -89,7 +89,9 @@ func TestOnlyANodesCertificateMakesAPeer(t *testing.T) {
 		"another name":   {certificates: signed(d, func(c *x509.Certificate) { c.DNSNames = []string{"localhost"} })},
 		"a wildcard":     {certificates: signed(d, func(c *x509.Certificate) { c.DNSNames = []string{"*.allot.internal"} })},
 		"expired":        {certificates: signed(d, func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Minute) })},
-		"another use":    {certificates: signed(d, func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageCodeSigning} })},
+		"another use": {certificates: signed(d, func(c *x509.Certificate) {
+			c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageCodeSigning}
+		})},
 	} {
 		peer := &tls.Config{Certificates: c.certificates, MaxVersion: c.maxVersion, InsecureSkipVerify: true}
 		if err, _ := shakeHands(t, server, peer); (err == nil) != c.accepted {
@@ -117,7 +119,8 @@ func TestABadFileKeepsTheLastGoodOneAndIsLoggedOnce(t *testing.T) {
 			damages["foreign"] = foreign
 		}
 		if name == caFile {
-			damages["half a second CA"], damages["the start of one"] = append(bytes.Clone(good), foreign[:200]...), append(bytes.Clone(good), "---"...)
+			damages["half a second CA"] = append(bytes.Clone(good), foreign[:200]...)
+			damages["the start of one"] = append(bytes.Clone(good), "---"...)
 		}
 		for damage, text := range damages {
 			log.Reset()

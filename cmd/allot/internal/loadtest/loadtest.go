@@ -85,21 +85,21 @@ type run struct {
 func Run(ctx context.Context, api allotv1connect.IpamServiceClient, config Config) (*Result, error) {
 	r := &run{Config: config, api: api, space: scratchName()}
 	// No call is abandoned, or it might land after the cleaning.
-	lasting := context.WithoutCancel(ctx)
-	if _, err := call(lasting, r, api.CreateSpace, &allotv1.CreateSpaceRequest{Name: r.space}); err != nil {
+	detached := context.WithoutCancel(ctx)
+	if _, err := call(detached, r, api.CreateSpace, &allotv1.CreateSpaceRequest{Name: r.space}); err != nil {
 		if client.MaybeApplied(err) {
-			return nil, r.leftBehind(err)
+			return nil, &CleanupError{r.space, err}
 		}
 		return nil, err
 	}
 	r.Note("Working in the scratch space %s.", r.space)
-	result, err := r.measure(ctx, lasting)
+	result, err := r.measure(ctx, detached)
 	r.Note("Cleaning up.")
-	if failure := r.clean(lasting); failure != nil {
+	if failure := r.clean(detached); failure != nil {
 		if err != nil {
 			r.Note("The run had failed: %v", err)
 		}
-		return result, r.leftBehind(failure)
+		return result, &CleanupError{r.space, failure}
 	}
 	if client.MaybeApplied(err) { // Whatever it changed is gone now.
 		err = errors.New(err.Error())
@@ -107,8 +107,8 @@ func Run(ctx context.Context, api allotv1connect.IpamServiceClient, config Confi
 	return result, err
 }
 
-func (r *run) measure(ctx, lasting context.Context) (*Result, error) {
-	if err := r.createSubnet(lasting); err != nil {
+func (r *run) measure(ctx, detached context.Context) (*Result, error) {
+	if err := r.createSubnet(detached); err != nil {
 		return nil, err
 	}
 	step, limit := r.churn, math.MaxInt
@@ -117,7 +117,7 @@ func (r *run) measure(ctx, lasting context.Context) (*Result, error) {
 		step, limit = func(ctx context.Context, _ int) error { _, err := r.allocate(ctx); return err }, r.MaxHeld
 	case Lookup:
 		set := make([]holding, min(lookupSet, r.MaxHeld))
-		err := r.each(lasting, lasting, len(set), func(ctx context.Context, i int) (err error) {
+		err := r.each(detached, detached, len(set), func(ctx context.Context, i int) (err error) {
 			set[i], err = r.allocate(ctx)
 			return err
 		})
@@ -131,7 +131,7 @@ func (r *run) measure(ctx, lasting context.Context) (*Result, error) {
 	start := time.Now()
 	window, cancel := context.WithTimeout(ctx, r.Duration)
 	defer cancel()
-	if err := r.each(window, lasting, limit, step); err != nil {
+	if err := r.each(window, detached, limit, step); err != nil {
 		return nil, err
 	}
 	result := &Result{
@@ -142,7 +142,7 @@ func (r *run) measure(ctx, lasting context.Context) (*Result, error) {
 	if window.Err() == nil {
 		r.Note("Stopped early, at the limit of %d allocations.", limit)
 	}
-	if err := r.check(lasting); err != nil {
+	if err := r.check(detached); err != nil {
 		return nil, err
 	}
 	result.Duplicates, result.Lost = r.duplicates.Load(), r.lost.Load()

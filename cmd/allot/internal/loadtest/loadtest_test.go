@@ -81,7 +81,8 @@ func (f *faulty) DeleteSpace(context.Context, *allotv1.DeleteSpaceRequest) (*all
 }
 
 func runOn(t *testing.T, cluster *faulty) (*Result, error) {
-	return Run(t.Context(), cluster, Config{Work: Allocate, Callers: 4, Duration: time.Hour, MaxHeld: 50, Timeout: time.Minute, Note: t.Logf})
+	return Run(t.Context(), cluster,
+		Config{Work: Allocate, Callers: 4, Duration: time.Hour, MaxHeld: 50, Timeout: time.Minute, Note: t.Logf})
 }
 
 func TestFindsDuplicatesAndLosses(t *testing.T) {
@@ -114,8 +115,8 @@ func TestCleansUpWhatAFailedCallLeft(t *testing.T) {
 
 func TestSaysWhatIsLeft(t *testing.T) {
 	result, err := runOn(t, &faulty{undeletable: true})
-	if _, left := errors.AsType[*LeftError](err); !left || result == nil {
-		t.Errorf("got %+v and %v, want a result and a LeftError", result, err)
+	if _, left := errors.AsType[*CleanupError](err); !left || result == nil {
+		t.Errorf("got %+v and %v, want a result and a CleanupError", result, err)
 	}
 }
 

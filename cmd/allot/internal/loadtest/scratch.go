@@ -75,15 +75,13 @@ func (r *run) releaseAll(ctx context.Context) error {
 	return nil
 }
 
-// LeftError means that the scratch space may still exist.
-type LeftError struct {
+// CleanupError means that the scratch space may still exist.
+type CleanupError struct {
 	Space string
 	Cause error
 }
 
-func (e *LeftError) Error() string {
+func (e *CleanupError) Error() string {
 	return fmt.Sprintf("the scratch space may be left (%v); its leases end within the run's length and an hour, and then "+
 		`"allot subnet delete %s --space %s" and "allot space delete %[3]s" remove it`, e.Cause, subnetName, e.Space)
 }
-
-func (r *run) leftBehind(cause error) error { return &LeftError{Space: r.space, Cause: cause} }

@@ -118,7 +118,8 @@ func (o devOptions) startNext(running []*instance, dir string, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return start(instanceConfig{node: config, metricsSubnets: metrics.DefaultSubnets, security: security{credentials: new(credentials.Set)}}, listener)
+	none := security{credentials: new(credentials.Set)}
+	return start(instanceConfig{node: config, metricsSubnets: metrics.DefaultSubnets, security: none}, listener)
 }
 
 // listenPreferring listens on address, or failing that on a free port.

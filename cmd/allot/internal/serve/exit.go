@@ -15,7 +15,7 @@ import (
 // and EX_CONFIG of sysexits.h, which systemd shows by name. Any other failure gives 1.
 const (
 	exitDamaged = 65
-	exitUnfit   = 78
+	exitConfig  = 78
 )
 
 // exitError is a failure with an exit status of its own.
@@ -31,9 +31,10 @@ func (e exitError) ExitStatus() int { return e.status }
 func withExitStatus(err error) error {
 	switch {
 	case errors.Is(err, cluster.ErrDamaged):
-		return exitError{fmt.Errorf("%w\nNo restart mends such damage: replace this node, or restore a backup if it is the only one", err), exitDamaged}
+		err = fmt.Errorf("%w\nNo restart mends such damage: replace this node, or restore a backup if it is the only one", err)
+		return exitError{err, exitDamaged}
 	case errors.Is(err, cluster.ErrUnfit):
-		return exitError{err, exitUnfit}
+		return exitError{err, exitConfig}
 	}
 	return err
 }

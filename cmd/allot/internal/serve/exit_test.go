@@ -16,10 +16,10 @@ func TestOnlyWhatNoRestartCuresHasAStatusOfItsOwn(t *testing.T) {
 		err  error
 		want int
 	}{
-		"a wrong setting":           {badSetting(errors.New("no such flag")), exitUnfit},
+		"a wrong setting":           {badSetting(errors.New("no such flag")), exitConfig},
 		"a name server":             {badSetting(fmt.Errorf("--api: %w", &net.DNSError{IsNotFound: true})), 0},
 		"the clock":                 {badSetting(fmt.Errorf("node.pem: %w", credentials.ErrOutOfDate)), 0},
-		"a privileged port":         {forbidden(&net.OpError{Err: syscall.EACCES}), exitUnfit},
+		"a privileged port":         {forbidden(&net.OpError{Err: syscall.EACCES}), exitConfig},
 		"an address that is not up": {forbidden(&net.OpError{Err: syscall.EADDRNOTAVAIL}), 0},
 		"a full backup directory":   {forbidden(&fs.PathError{Err: syscall.ENOSPC}), 0},
 	} {

@@ -72,8 +72,8 @@ func (o *options) checkListeners(ctx context.Context) error {
 		case o.insecure:
 			o.node.Logger.Warn("--insecure leaves a port unguarded", "port", p.flag, "address", p.address, "missing", p.lacks)
 		default:
-			return fmt.Errorf("%s is not a loopback address, and the port has no %s: %sstay on loopback, or pass --insecure on a network that you trust",
-				exposure, p.lacks, p.remedy)
+			return fmt.Errorf("%s is not a loopback address, and the port has no %s: "+
+				"%sstay on loopback, or pass --insecure on a network that you trust", exposure, p.lacks, p.remedy)
 		}
 	}
 	return nil

@@ -54,27 +54,28 @@ type instance struct {
 // start runs a node whose API is on listener, which it takes over even when it
 // fails. After a success the caller must call run.
 func start(c instanceConfig, listener net.Listener) (*instance, error) {
-	config, measured := c.node, metrics.New()
-	config.OnSync, config.OnBatch = measured.ObserveSync, measured.ObserveBatch
+	config, nodeMetrics := c.node, metrics.New()
+	config.OnSync, config.OnBatch = nodeMetrics.ObserveSync, nodeMetrics.ObserveBatch
 	config.Memory = allowedMemory()
 	set := c.security.credentials
 	config.ServerTLS, config.ClientTLS = set.PeerTLS()
 	config.GossipKeys, config.Authenticates = c.security.gossipKeys, c.security.auth != nil
 	if config.APIAddr == "" {
-		config.APIAddr = c.security.apiScheme() + "://" + advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
+		address := advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
+		config.APIAddr = c.security.apiScheme() + "://" + address
 	}
 	machine := fsm.NewMachine()
 	node, err := startNode(config, machine)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	measured.Attach(node, machine, int(c.metricsSubnets))
-	set.Register(measured.Registerer())
+	nodeMetrics.Attach(node, machine, int(c.metricsSubnets))
+	set.Register(nodeMetrics.Registerer())
 	in := &instance{
 		machine: machine,
 		node:    node,
 		server: server.New(server.Config{
-			Node: node, Machine: machine, Logger: config.Logger, Metrics: measured,
+			Node: node, Machine: machine, Logger: config.Logger, Metrics: nodeMetrics,
 			TLS: c.security.apiTLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
 		}),
 		credentials: set,
@@ -83,11 +84,12 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 		served:      make(chan error, 1),
 	}
 	if c.backups.Dir != "" {
-		in.backups = backups.NewSchedule(c.backups, node, machine, in.log, measured.Registerer())
+		in.backups = backups.NewSchedule(c.backups, node, machine, in.log, nodeMetrics.Registerer())
 	}
 	if certificate := set.APICertificate(); certificate != nil {
 		if err := certificate.Leaf.VerifyHostname(hostOfURL(in.url)); err != nil {
-			in.log.Warn("clients will refuse the certificate at the advertised URL; add that host to it, or set --advertise-api", "url", in.url, "error", err)
+			in.log.Warn("clients will refuse the certificate at the advertised URL; add that host to it, or set --advertise-api",
+				"url", in.url, "error", err)
 		}
 	}
 	go func() { in.served <- in.server.Serve(listener) }()
@@ -104,7 +106,7 @@ func (in *instance) run(ctx context.Context) error {
 	defer background.Wait()
 	running, stopBackground := context.WithCancel(ctx)
 	background.Go(func() { in.credentials.Follow(running) })
-	background.Go(func() { giveBackMemory(running, in.machine) })
+	background.Go(func() { releaseIdleMemory(running, in.machine) })
 	if in.backups != nil {
 		background.Go(func() { in.backups.Run(running) })
 	}

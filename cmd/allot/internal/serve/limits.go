@@ -25,10 +25,12 @@ type limitFlag struct {
 func (o *limitOptions) flags(defaults limit.Config) []limitFlag {
 	const most = 1_000_000_000
 	return []limitFlag{
-		{"limit-tenant-rate", &o.config.TenantRate, defaults.TenantRate, most, "how many `calls` a second one tenant may start on this node"},
+		{"limit-tenant-rate", &o.config.TenantRate, defaults.TenantRate, most,
+			"how many `calls` a second one tenant may start on this node"},
 		{"limit-calls", &o.config.Calls, defaults.Calls, most, "how many `calls` may be in progress, queued writes among them"},
 		{"limit-streams", &o.config.Streams, defaults.Streams, most, "how many `streams` may be open"},
-		{"limit-memory", &o.memoryMiB, defaults.Bytes >> 20, min(most, math.MaxInt>>22), "how many `MiB` the requests and replies in progress may take"},
+		{"limit-memory", &o.memoryMiB, defaults.Bytes >> 20, min(most, math.MaxInt>>22),
+			"how many `MiB` the requests and replies in progress may take"},
 		{"limit-connections", &o.config.Connections, defaults.Connections, most, "how many `connections` to the API may be open"},
 	}
 }

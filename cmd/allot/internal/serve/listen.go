@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"net/http"
+	"net/http/pprof"
 	"net/netip"
 	"net/url"
 	"os"
@@ -12,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // checkAddress refuses a malformed listen address.
@@ -68,7 +72,8 @@ func parseAdvertisedAPI(given, scheme string) (string, error) {
 			return origin, nil
 		}
 	}
-	return "", fmt.Errorf("--advertise-api %q is not where a client can call: write it like %s://n1.example.net:7420, with no path", given, scheme)
+	return "", fmt.Errorf("--advertise-api %q is not where a client can call: write it like %s://n1.example.net:7420, with no path",
+		given, scheme)
 }
 
 // advertisedAPI is where other machines find an API that listens on bound. A
@@ -85,4 +90,26 @@ func advertisedAPI(bound string, others ...string) string {
 		return net.JoinHostPort(host, port)
 	}
 	return bound
+}
+
+// servePprof serves Go's profiles on a listener of their own, until stop is
+// called. It leaves out the command line, which may hold secrets.
+func servePprof(address string, log *slog.Logger) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve profiles: %w; choose another --pprof", err)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug)}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Warn("stopped serving profiles", "error", err)
+		}
+	}()
+	log.Info("profiling", "url", "http://"+listener.Addr().String()+"/debug/pprof/")
+	return func() { _ = server.Close() }, nil
 }

@@ -70,7 +70,8 @@ func (o *securityOptions) fileFlags() []fileFlag {
 }
 
 func (o *securityOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.dir, "credentials", "", "this node's `directory` from \"allot credentials create\", which turns on TLS, gossip encryption and authentication")
+	flags.StringVar(&o.dir, "credentials", "",
+		"this node's `directory` from \"allot credentials create\", which turns on TLS, gossip encryption and authentication")
 	cobra.CheckErr(cobra.MarkFlagDirname(flags, "credentials"))
 	for _, flag := range o.fileFlags() {
 		flags.StringVar(flag.path, flag.name, "", flag.usage)
@@ -150,7 +151,8 @@ func (o *securityOptions) open(ctx context.Context, log *slog.Logger) (s securit
 		s.gossipKeys, err = credentials.ReadGossipKeys(files.GossipKey)
 	}
 	if errors.Is(err, os.ErrNotExist) && o.dir != "" {
-		return s, fmt.Errorf(`cannot load the credentials: %w; --credentials takes one node's directory, DIR/NAME of "allot credentials create"`, err)
+		return s, fmt.Errorf(`cannot load the credentials: %w; `+
+			`--credentials takes one node's directory, DIR/NAME of "allot credentials create"`, err)
 	} else if err != nil {
 		return s, fmt.Errorf("cannot load the credentials: %w", err)
 	}

@@ -92,7 +92,8 @@ func TestBadCredentialsStopTheNodeAndAreNotRepeated(t *testing.T) {
 		"--keystone-user allot":                            "--keystone-url",
 	} {
 		_, err := configure(t, strings.Fields(args)...)
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret.Prefix) || strings.Contains(err.Error(), key) {
+		if err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), secret.Prefix) || strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v, want %q and no secret", args, err, want)
 		}
 	}
@@ -130,7 +131,8 @@ func TestPartsOverrideTheDirectory(t *testing.T) {
 	inCredentials(t)
 	keys := [][]byte{bytes.Repeat([]byte{1}, 32), bytes.Repeat([]byte{2}, 16)}
 	t.Setenv(gossipKeyVariable, base64.StdEncoding.EncodeToString(keys[0])+","+base64.StdEncoding.EncodeToString(keys[1]))
-	o, err := configure(t, strings.Fields("--credentials n1 --api-cert n2/node.pem --api-key n2/node-key.pem --advertise-api 192.0.2.2:7420")...)
+	o, err := configure(t, strings.Fields(
+		"--credentials n1 --api-cert n2/node.pem --api-key n2/node-key.pem --advertise-api 192.0.2.2:7420")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +148,8 @@ func TestPartsOverrideTheDirectory(t *testing.T) {
 }
 
 func TestLimitFlags(t *testing.T) {
-	o, err := configure(t, strings.Fields("--limit-tenant-rate 1 --limit-calls 2 --limit-streams 3 --limit-memory 64 --limit-connections 5")...)
+	o, err := configure(t, strings.Fields(
+		"--limit-tenant-rate 1 --limit-calls 2 --limit-streams 3 --limit-memory 64 --limit-connections 5")...)
 	if want := (limit.Config{TenantRate: 1, Calls: 2, Streams: 3, Bytes: 64 << 20, Connections: 5}); err != nil || o.limits != want {
 		t.Errorf("got %+v, %v", o.limits, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -27,20 +28,31 @@ const (
 // options are the flags of "allot serve".
 type options struct {
 	instanceConfig
-	typed      []string // the flags that are on the command line itself
-	configFile string
-	api, pprof string
-	timing     choice
-	guards     securityOptions
-	limit      limitOptions
-	log        logging.Options
+	typed         []string // the flags that are on the command line itself
+	configFile    string
+	api, pprof    string
+	securityFlags securityOptions
+	limitFlags    limitOptions
+	log           logging.Options
+}
+
+// wanTiming is the value of --timing.
+type wanTiming bool
+
+func (t *wanTiming) String() string { return map[wanTiming]string{false: "lan", true: "wan"}[*t] }
+func (*wanTiming) Type() string     { return "string" }
+
+func (t *wanTiming) Set(word string) error {
+	if *t = wanTiming(strings.EqualFold(word, "wan")); !strings.EqualFold(word, t.String()) {
+		return errors.New("use lan or wan")
+	}
+	return nil
 }
 
 // Command returns "allot serve". The node advertises version to its peers.
 func Command(version string) *cobra.Command { return new(options).command(version) }
 
 func (o *options) command(version string) *cobra.Command {
-	o.timing = newChoice("lan", "wan")
 	o.node.Version = version
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -76,7 +88,8 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.SortFlags = false
 	flags.StringVar(&o.configFile, "config", "", "a YAML `file` whose keys are these flags' names")
 	flags.StringVar(&o.node.Name, "name", "", "the node's name, unique in the cluster (default: the host name)")
-	flags.StringVar(&o.node.DataDir, "data-dir", "", "`directory` for the log and snapshots (default: allot under $XDG_STATE_HOME or ~/.local/state)")
+	flags.StringVar(&o.node.DataDir, "data-dir", "",
+		"`directory` for the log and snapshots (default: allot under $XDG_STATE_HOME or ~/.local/state)")
 	flags.StringVar(&o.api, "api", defaultAPI, "`host:port` on which to serve the API")
 	flags.StringVar(&o.node.RaftAddr, "raft", defaultRaft, "`host:port` for replication, which the other nodes must reach")
 	flags.StringVar(&o.node.GossipAddr, "gossip", defaultGossip, "`host:port` for discovery, over TCP and UDP")
@@ -86,12 +99,15 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 	flags.StringSliceVar(&o.node.Join, "join", nil, "gossip `addresses` of other nodes, separated by commas")
 	flags.StringVar(&o.node.Region, "region", "", "where the node runs, as shown in the cluster's status")
 	flags.BoolVar(&o.node.Replica, "replica", false, "keep a full copy and take calls, but never vote")
-	flags.Var(&o.timing, "timing", "timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
-	o.guards.addFlags(flags)
+	flags.Var((*wanTiming)(&o.node.WAN), "timing",
+		"timeout `profile`, the same on all nodes: lan, or wan for round trips of up to 300 ms")
+	o.securityFlags.addFlags(flags)
 	flags.BoolVar(&o.insecure, "insecure", false, "allow ports off loopback that lack encryption or authentication")
-	o.limit.addFlags(flags)
-	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384, "take a snapshot after this many log `entries`; unless it is given, a large state waits for more")
-	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384, "log `entries` to keep after a snapshot, for slow followers; fewer if they are large")
+	o.limitFlags.addFlags(flags)
+	flags.Uint64Var(&o.node.SnapshotThreshold, "snapshot-threshold", 16384,
+		"take a snapshot after this many log `entries`; unless it is given, a large state waits for more")
+	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384,
+		"log `entries` to keep after a snapshot, for slow followers; fewer if they are large")
 	addBackupFlags(flags, &o.backups)
 	o.log.AddFlags(flags, "info")
 	flags.Uint16Var(&o.metricsSubnets, "metrics-subnets", metrics.DefaultSubnets, "how many of the fullest `subnets` /metrics reports")
@@ -119,13 +135,13 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 	if !cmd.Flags().Changed("snapshot-threshold") {
 		o.node.SnapshotThreshold = 0
 	}
-	if o.limits, err = o.limit.limits(cmd.Flags(), allowedMemory()); err != nil {
+	if o.limits, err = o.limitFlags.limits(cmd.Flags(), allowedMemory()); err != nil {
 		return err
 	}
-	if err := o.guards.checkTyped(o.typed); err != nil {
+	if err := o.securityFlags.checkTyped(o.typed); err != nil {
 		return err
 	}
-	if o.security, err = o.guards.open(ctx, o.node.Logger); err != nil {
+	if o.security, err = o.securityFlags.open(ctx, o.node.Logger); err != nil {
 		return err
 	}
 	if o.node.APIAddr, err = parseAdvertisedAPI(o.node.APIAddr, o.security.apiScheme()); err != nil {
@@ -170,7 +186,6 @@ func (o *options) run(cmd *cobra.Command) error {
 
 // complete checks the node's settings and fills in the defaults that depend on the machine.
 func (o *options) complete() error {
-	o.node.WAN = o.timing.value == "wan"
 	if o.node.SnapshotThreshold == 0 || o.node.TrailingLogs == 0 {
 		return errors.New("--snapshot-threshold and --trailing-logs must be at least 1")
 	}

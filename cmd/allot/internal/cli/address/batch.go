@@ -41,18 +41,15 @@ own result, and the command fails if any of them does.`,
 			}
 			request := new(allotv1.BatchRequest)
 			if err := protojson.Unmarshal([]byte(text), request); err != nil {
-				return clierr.Usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s", apitext.ExplainJSON(err.Error()))
+				return clierr.Usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s",
+					apitext.ExplainJSON(err.Error()))
 			}
 			return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
 				answer, err := session.WithTimeout(s, c.Batch)(ctx, request)
 				if err != nil {
 					return err
 				}
-				t, failed := batchTable(answer)
-				if err := s.Print(cmd, request, answer, t); err != nil || failed == 0 {
-					return err
-				}
-				return fmt.Errorf("%d of %d operations failed; the others were carried out", failed, len(answer.GetResults()))
+				return s.Print(cmd, request, answer, batchTable(answer))
 			})
 		},
 	}
@@ -60,9 +57,9 @@ own result, and the command fails if any of them does.`,
 	return session.Calls(cmd, "tenant", "space")
 }
 
-func batchTable(answer *allotv1.BatchResponse) (t render.Table, failed int) {
-	number := 0
-	t = render.Columns("OPERATION ADDRESSES NOT-APPLIED ERROR", answer.GetResults(), func(r *allotv1.OperationResult) []any {
+func batchTable(answer *allotv1.BatchResponse) render.Table {
+	number, failed := 0, 0
+	t := render.Columns("OPERATION ADDRESSES NOT-APPLIED ERROR", answer.GetResults(), func(r *allotv1.OperationResult) []any {
 		held := slices.Concat(r.GetAllocate().GetAllocations(), r.GetRelease().GetReleased(), r.GetRenew().GetAllocations())
 		if found := r.GetLookup().GetAllocation(); found != nil {
 			held = append(held, found)
@@ -72,5 +69,8 @@ func batchTable(answer *allotv1.BatchResponse) (t render.Table, failed int) {
 		}
 		return []any{number, render.Addresses(held), r.GetAllocate().GetNotApplied(), r.GetError().GetMessage()}
 	})
-	return t.DropEmpty("NOT-APPLIED", "ERROR"), failed
+	if failed > 0 {
+		t.Failure = fmt.Errorf("%d of %d operations failed; the others were carried out", failed, number)
+	}
+	return t.DropEmpty("NOT-APPLIED", "ERROR")
 }

@@ -15,9 +15,6 @@ import (
 )
 
 func claimCommands(s *session.Session) *cobra.Command {
-	getClaim := func(c *client.Client, ctx context.Context, request *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
-		return awaitClaim(ctx, s, c, request)
-	}
 	return session.Group("claim", "Ask for addresses before their host is known",
 		session.RPC(s, (*client.Client).CreateClaim, bind.Spec{
 			Use:     "create [OWNER]",
@@ -35,7 +32,7 @@ func claimCommands(s *session.Session) *cobra.Command {
 			Example: "  allot claim bind vm-1 --host rack1-a",
 		}, render.Record),
 
-		session.RPC(s, getClaim, bind.Spec{
+		session.RPC(s, waiter{s}.getClaim, bind.Spec{
 			Use:     "get [OWNER]",
 			Short:   "Show a claim, or wait until it is bound",
 			Example: "  allot claim get vm-1 --wait 2m",
@@ -51,8 +48,7 @@ func claimCommands(s *session.Session) *cobra.Command {
 		}),
 
 		session.RPC(s, (*client.Client).DeleteClaim, bind.Spec{
-			Use:   "delete [OWNER]",
-			Short: "Withdraw a claim, and release what it holds",
+			Use: "delete [OWNER]", Short: "Withdraw a claim, and release what it holds",
 		}, func(r *allotv1.DeleteClaimResponse) render.Table {
 			if r.GetClaim() == nil {
 				return session.NothingDeleted("claim")
@@ -65,9 +61,11 @@ func claimCommands(s *session.Session) *cobra.Command {
 	)
 }
 
-// awaitClaim lets --wait be longer than one call may take.
-func awaitClaim(ctx context.Context, s *session.Session, c *client.Client, request *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
-	get := session.WithTimeout(s, c.GetClaim)
+// A waiter lets --wait be longer than one call may take.
+type waiter struct{ *session.Session }
+
+func (w waiter) getClaim(c *client.Client, ctx context.Context, request *allotv1.GetClaimRequest) (*allotv1.GetClaimResponse, error) {
+	get := session.WithTimeout(w.Session, c.GetClaim)
 	if request.GetWait() == nil {
 		return get(ctx, request)
 	}

@@ -1,6 +1,8 @@
+// Package address has the commands that take, pin, give back and watch addresses.
 package address
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +14,19 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
+
+// Commands returns the package's top-level commands.
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s)}
+}
+
+// notApplied is a sentence to add to the note on a repeat, or "".
+func notApplied(r interface{ GetNotApplied() []string }, wayOut string) string {
+	if len(r.GetNotApplied()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Not applied: %s; %s.", strings.Join(r.GetNotApplied(), ", "), wayOut)
+}
 
 func ipCommands(s *session.Session) *cobra.Command {
 	return session.Group("ip", "Allocate, release and look up addresses",
@@ -26,11 +41,9 @@ func ipCommands(s *session.Session) *cobra.Command {
   allot ip alloc --network prod --host rack1-a --owner vm-2
   allot ip alloc web --owner job-7 --ttl 1h`,
 			Help: bind.Help{
-				"subnet":        "the name or CIDR of the subnet to take from; or give --network or --address",
-				"allow-gateway": "the holder is a router: let --address be a subnet's gateway",
-				"in-use-for":    "keep the addresses from other machines for this long, even after a release",
-				"addresses":     "ask for exactly these addresses, of any subnets, all or none",
-				"add":           "add --addresses to what the interface holds already",
+				"subnet":     "the name or CIDR of the subnet to take from; or give --network or --address",
+				"in-use-for": "keep the addresses from other machines for this long, even after a release",
+				"add":        "add --addresses to what the interface holds already",
 			},
 		}, func(r *allotv1.AllocateResponse) render.Table {
 			return allocationTable(r.GetAllocations()).NoteIf(!r.GetCreated(), repeatedAllocation(r))
@@ -86,8 +99,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 		}, releaseTable),
 
 		session.RPC(s, (*client.Client).Lookup, bind.Spec{
-			Use:   "lookup ADDRESS",
-			Short: "Show who holds an address, and the floating addresses that are attached to it",
+			Use: "lookup ADDRESS", Short: "Show who holds an address, and the floating addresses that are attached to it",
 		}, render.Record),
 
 		session.RPC(s, (*client.Client).ListAllocations, bind.Spec{

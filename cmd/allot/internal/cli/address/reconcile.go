@@ -180,8 +180,8 @@ func reconcile(
 		next.RequestId, next.Grace = "", durationpb.New(max(grace, grace+time.Since(start)))
 		answer, err := call(ctx, next)
 		if err != nil {
-			return total, clierr.Partial(clierr.Reword(err, "stopped after releasing at least %d addresses: %s; repeat the command to finish",
-				len(total.GetReleased()), client.Message(err)))
+			return total, clierr.Partial(clierr.Reword(err, "stopped after releasing at least %d addresses: %s; "+
+				"repeat the command to finish", len(total.GetReleased()), client.Message(err)))
 		}
 		answer.Released = append(total.Released, answer.Released...)
 		total = answer

@@ -18,9 +18,8 @@ func reservationCommands(s *session.Session) *cobra.Command {
 			Example: `  allot reservation create 10.0.0.50 --owner db-1
   allot reservation create --subnet web --mac 02:00:00:00:00:07`,
 			Help: bind.Help{
-				"address": "the address to pin (default: the next free one of --subnet)",
-				"subnet":  "the name or CIDR of the subnet to take from",
-				"owner":   "the owner that it is kept for; or give --mac",
+				"subnet": "the name or CIDR of the subnet to take from",
+				"owner":  "the owner that it is kept for; or give --mac",
 			},
 		}, func(r *allotv1.CreateReservationResponse) render.Table {
 			return render.Record(r).NoteIf(!r.GetCreated(),
@@ -28,13 +27,11 @@ func reservationCommands(s *session.Session) *cobra.Command {
 		}),
 
 		session.RPC(s, (*client.Client).GetReservation, bind.Spec{
-			Use:   "get ADDRESS",
-			Short: "Show whom an address is pinned to",
+			Use: "get ADDRESS", Short: "Show whom an address is pinned to",
 		}, render.Record),
 
 		session.RPC(s, (*client.Client).ListReservations, bind.Spec{
-			Use:   "list [SUBNET]",
-			Short: "List reservations in address order",
+			Use: "list [SUBNET]", Short: "List reservations in address order",
 		}, func(r *allotv1.ListReservationsResponse) render.Table {
 			return render.Columns("ADDRESS SUBNET OWNER INTERFACE MAC LABELS", r.GetReservations(), func(r *allotv1.Reservation) []any {
 				return []any{r.GetAddress(), r.GetSubnet(), r.GetOwner(), r.GetInterface(), r.GetMac(), r.GetLabels()}
@@ -42,8 +39,7 @@ func reservationCommands(s *session.Session) *cobra.Command {
 		}),
 
 		session.RPC(s, (*client.Client).DeleteReservation, bind.Spec{
-			Use:   "delete ADDRESS",
-			Short: "Unpin an address; whoever holds it keeps it",
+			Use: "delete ADDRESS", Short: "Unpin an address; whoever holds it keeps it",
 		}, func(r *allotv1.DeleteReservationResponse) render.Table {
 			if r.GetReservation() == nil {
 				return session.NothingDeleted("reservation")

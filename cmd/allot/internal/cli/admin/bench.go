@@ -61,7 +61,7 @@ pushes older entries out of the history, so a cluster that keeps one needs --yes
 				if result != nil {
 					err = errors.Join(printBench(s, cmd, result), err)
 				}
-				if _, left := errors.AsType[*loadtest.LeftError](err); left {
+				if _, left := errors.AsType[*loadtest.CleanupError](err); left {
 					return clierr.Partial(err)
 				}
 				return err

@@ -14,7 +14,6 @@ var driverHelp = bind.Help{
 	"urls":              "where its DriverService is, each a URL or host:port, tried in turn",
 	"driver-token-file": "the file with the token to send to the driver",
 	"driver-ca-file":    "the PEM file of the authorities that vouch for the driver (default: the system's); makes host:port mean https",
-	"client":            "what this cluster calls itself there, for good (default: the cluster's id and the driver's name)",
 }
 
 func driverCommands(s *session.Session) *cobra.Command {

@@ -90,10 +90,8 @@ func printChecks(s *session.Session, cmd *cobra.Command, results []conformance.R
 		return []any{r.Check, r.Verdict, r.Detail}
 	}).DropEmpty("DETAIL")
 	summary := fmt.Sprintf("%d passed, %d failed, %d skipped", counts[conformance.Pass], counts[conformance.Fail], counts[conformance.Skip])
-	failed := counts[conformance.Fail] > 0
-	err := s.PrintValue(cmd, map[string]any{"results": results}, t.NoteIf(!failed, summary+"."))
-	if err == nil && failed {
-		return errors.New(summary)
+	if counts[conformance.Fail] > 0 {
+		t.Failure = errors.New(summary)
 	}
-	return err
+	return s.PrintValue(cmd, map[string]any{"results": results}, t.NoteIf(t.Failure == nil, summary+"."))
 }

@@ -31,9 +31,7 @@ if drift remains. Each call may take 30s, unless --timeout is given.`,
 		Names:   "driver", NoVariable: []string{"repair"},
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !cmd.Flags().Changed("timeout") {
-			s.Timeout = client.MaxRetry
-		}
+		s.Timeout = s.TimeoutOr(client.MaxRetry)
 		return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
 			total, err := syncAll(func() (*allotv1.SyncDriverResponse, error) {
 				return session.WithTimeout(s, c.SyncDriver)(ctx, request)

@@ -1,9 +1,14 @@
 package admin
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -39,4 +44,72 @@ func tenantTable(r *allotv1.ListTenantsResponse) render.Table {
 			t.GetName(), t.GetAddresses(), t.MaxAddresses, t.GetPublicAddresses(), t.MaxPublicAddresses, t.GetLabels(), t.GetStateBytes(),
 		}
 	})
+}
+
+func tokenCommands(s *session.Session) *cobra.Command {
+	return session.Group("token", "Manage allot's own tokens",
+		session.RPC(s, createToken, bind.Spec{
+			Use:     "create NAME",
+			Short:   "Make a token, and print its secret this once",
+			Example: "  (umask 077; allot token create ci --tenant red --role allocator --ttl 90d > ci.token)",
+			Help: bind.Help{
+				"role": "what it may do, at most what you may (required)",
+			},
+			// A second run draws another secret, so it is never a repeat of the first.
+			Omit: []string{"secret", "request-id"},
+		}, func(r *allotv1.CreateTokenResponse) render.Table {
+			t := r.GetToken()
+			return render.Sentence("%s", r.GetSecret()).WithNote(fmt.Sprintf(
+				"Created token %s of tenant %s: role %s, expires %s. Its secret is not shown again.",
+				t.GetName(), t.GetTenant(), render.Cell(t.GetRole()), expiry(t.GetExpireTime())))
+		}),
+
+		session.List(s, (*client.Client).ListTokens, "List a tenant's tokens, expired ones included",
+			func(r *allotv1.ListTokensResponse) render.Table {
+				return render.Columns("NAME TENANT ROLE EXPIRES CREATED BY", r.GetTokens(), func(t *allotv1.Token) []any {
+					return []any{t.GetName(), t.GetTenant(), t.GetRole(), expiry(t.GetExpireTime()), t.GetCreateTime(), t.GetChangedBy()}
+				})
+			}),
+
+		session.RPC(s, (*client.Client).RevokeToken, bind.Spec{
+			Use:   "revoke NAME",
+			Short: "End a token and its open watches",
+			Names: "token",
+		}, func(r *allotv1.RevokeTokenResponse) render.Table {
+			if r.GetToken() == nil {
+				return render.Sentence(
+					"This tenant has no such token, so nothing was revoked: `allot token list --all-tenants` shows those that work.")
+			}
+			return render.Sentence("Revoked token %s of tenant %s.", r.GetToken().GetName(), r.GetToken().GetTenant())
+		}),
+	)
+}
+
+func createToken(c *client.Client, ctx context.Context, request *allotv1.CreateTokenRequest) (*allotv1.CreateTokenResponse, error) {
+	if request.GetRole() == allotv1.Role_ROLE_UNSPECIFIED {
+		return nil, clierr.Usagef("--role is missing: give reader, allocator, tenant-admin or cluster-admin")
+	}
+	response, err := c.CreateToken(ctx, request)
+	if client.MaybeApplied(err) {
+		return nil, clierr.Partial(clierr.Reword(err,
+			"%s\nThe token may have been made, and nobody has its secret: revoke it, and create it again", client.Message(err)))
+	}
+	return response, err
+}
+
+func whoamiCommand(s *session.Session) *cobra.Command {
+	return session.RPC(s, (*client.Client).GetIdentity, bind.Spec{
+		Use: "whoami", Short: "Show who the cluster takes you for",
+	}, func(r *allotv1.GetIdentityResponse) render.Table {
+		return render.Properties(
+			"Subject", r.GetSubject(), "Tenant", r.GetTenant(), "Role", r.GetRole(), "Expires", expiry(r.GetExpireTime()),
+		)
+	})
+}
+
+func expiry(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return "never"
+	}
+	return render.Cell(t)
 }

@@ -167,7 +167,6 @@ func Choices(words ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// CompleteFlag sets a flag's completion.
 func CompleteFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
 	err := cmd.RegisterFlagCompletionFunc(name, complete)
 	mustf(err == nil, "%q: %v", cmd.Use, err)

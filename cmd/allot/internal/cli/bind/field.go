@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
@@ -22,7 +23,16 @@ type Field struct {
 	complete   cobra.CompletionFunc
 }
 
-type parser func(text string) (protoreflect.Value, error)
+// A parser returns a value of the Go type that the generated code has for the field.
+type parser func(text string) (any, error)
+
+func (p parser) value(text string) (protoreflect.Value, error) {
+	value, err := p(text)
+	if message, ok := value.(proto.Message); ok {
+		value = message.ProtoReflect()
+	}
+	return protoreflect.ValueOf(value), err
+}
 
 func newField(name, path string, holder func() protoreflect.Message, descriptor protoreflect.FieldDescriptor) *Field {
 	f := &Field{Name: name, path: path, holder: holder, descriptor: descriptor}
@@ -38,10 +48,7 @@ func newField(name, path string, holder func() protoreflect.Message, descriptor 
 // FromFile makes the flag take a file's name, and the field what read finds in that file.
 func (f *Field) FromFile(read func(path string) (string, error)) {
 	f.kind, f.complete = "file", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
-	f.parse = func(path string) (protoreflect.Value, error) {
-		text, err := read(path)
-		return protoreflect.ValueOfString(text), err
-	}
+	f.parse = func(path string) (any, error) { return read(path) }
 }
 
 func (f *Field) repeats() bool { return f.descriptor.IsList() || f.descriptor.IsMap() }
@@ -66,7 +73,7 @@ func (f *Field) Set(text string) error {
 		return errors.New("it is empty; give a value or leave it out")
 	}
 	if !f.repeats() {
-		value, err := f.parse(text)
+		value, err := f.parse.value(text)
 		// Likewise "--count 0" would take an address, and "--if-revision 0" check nothing.
 		if err == nil && slices.Contains([]string{"count", "if-revision", "prefix-length"}, f.Name) && value.Uint() == 0 {
 			return errors.New("it is zero; give 1 or more, or leave it out")
@@ -100,7 +107,7 @@ func (f *Field) add(item string) error {
 			return fmt.Errorf("%q is not key=value", key)
 		}
 	}
-	value, err := f.parse(item)
+	value, err := f.parse.value(item)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse parser) {
 	switch descriptor.Kind() {
 	case protoreflect.StringKind:
-		return "string", func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
+		return "string", func(text string) (any, error) { return text, nil }
 	case protoreflect.BoolKind:
 		return "bool", parseBool
 	case protoreflect.Int32Kind:
@@ -47,53 +47,49 @@ func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse pars
 	return "", nil
 }
 
-func parseBool(text string) (protoreflect.Value, error) {
+func parseBool(text string) (any, error) {
 	value, err := strconv.ParseBool(text)
 	if err != nil {
-		return protoreflect.Value{}, errors.New("give true or false")
+		return nil, errors.New("give true or false")
 	}
-	return protoreflect.ValueOfBool(value), nil
+	return value, nil
 }
 
 func unsigned[T uint32 | uint64](most T) parser {
-	return func(text string) (protoreflect.Value, error) {
+	return func(text string) (any, error) {
 		value, err := strconv.ParseUint(text, 10, 64)
 		if errors.Is(err, strconv.ErrRange) || value > uint64(most) {
-			return protoreflect.Value{}, errors.New("it is too large")
+			return nil, errors.New("it is too large")
 		}
 		if err != nil {
-			return protoreflect.Value{}, errors.New("give a whole number that is not negative")
+			return nil, errors.New("give a whole number that is not negative")
 		}
-		return protoreflect.ValueOf(T(value)), nil
+		return T(value), nil
 	}
 }
 
-func signed[T int32 | int64](text string) (protoreflect.Value, error) {
+func signed[T int32 | int64](text string) (any, error) {
 	value, err := strconv.ParseInt(text, 10, 64)
 	if errors.Is(err, strconv.ErrRange) || int64(T(value)) != value {
-		return protoreflect.Value{}, errors.New("it is too far from zero")
+		return nil, errors.New("it is too far from zero")
 	}
 	if err != nil {
-		return protoreflect.Value{}, errors.New("give a whole number")
+		return nil, errors.New("give a whole number")
 	}
-	return protoreflect.ValueOf(T(value)), nil
+	return T(value), nil
 }
 
-func parseDuration(text string) (protoreflect.Value, error) {
+func parseDuration(text string) (any, error) {
 	length, err := duration.Parse(text)
-	return protoreflect.ValueOfMessage(durationpb.New(length).ProtoReflect()), err
+	return durationpb.New(length), err
 }
 
 // parseTime insists on a zone: a guess that is hours off would name the wrong holder.
-func parseTime(text string) (protoreflect.Value, error) {
+func parseTime(text string) (any, error) {
 	text = strings.TrimSpace(text)
 	if age, relative := strings.CutSuffix(text, "ago"); relative {
-		value, err := parseDuration(strings.TrimSpace(age))
-		if err != nil {
-			return value, err
-		}
-		moment := time.Now().Add(-value.Message().Interface().(*durationpb.Duration).AsDuration())
-		return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+		length, err := duration.Parse(strings.TrimSpace(age))
+		return timestamppb.New(time.Now().Add(-length)), err
 	}
 	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
 		text = text[:date] + "T" + text[date+1:]
@@ -102,34 +98,34 @@ func parseTime(text string) (protoreflect.Value, error) {
 	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
 			if moment, err := time.Parse(clock+zone, compact); err == nil {
-				return protoreflect.ValueOfMessage(timestamppb.New(moment).ProtoReflect()), nil
+				return timestamppb.New(moment), nil
 			}
 		}
 		if _, err := time.Parse(clock, compact); err == nil {
-			return protoreflect.Value{}, errors.New("it has no time zone; add Z for UTC, or an offset such as +02:00")
+			return nil, errors.New("it has no time zone; add Z for UTC, or an offset such as +02:00")
 		}
 	}
-	return protoreflect.Value{}, errors.New(`give a time such as 2026-03-01T14:30:00Z, or an age such as "2h ago"`)
+	return nil, errors.New(`give a time such as 2026-03-01T14:30:00Z, or an age such as "2h ago"`)
 }
 
 // parseRoute only splits: the server judges addresses.
-func parseRoute(text string) (protoreflect.Value, error) {
+func parseRoute(text string) (any, error) {
 	destination, via, routed := strings.Cut(text, "=")
 	if destination == "" || routed && via == "" {
-		return protoreflect.Value{}, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
+		return nil, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
 	}
-	return protoreflect.ValueOfMessage((&allotv1.Route{Destination: destination, Via: via}).ProtoReflect()), nil
+	return &allotv1.Route{Destination: destination, Via: via}, nil
 }
 
 func enumParser(enum protoreflect.EnumDescriptor) parser {
-	return func(text string) (protoreflect.Value, error) {
+	return func(text string) (any, error) {
 		words := enumWords(enum)
 		for i, word := range words {
 			if strings.EqualFold(text, word) {
-				return protoreflect.ValueOfEnum(enum.Values().Get(i + 1).Number()), nil
+				return enum.Values().Get(i + 1).Number(), nil
 			}
 		}
-		return protoreflect.Value{}, fmt.Errorf("use %s", strings.Join(words, " or "))
+		return nil, fmt.Errorf("use %s", strings.Join(words, " or "))
 	}
 }
 

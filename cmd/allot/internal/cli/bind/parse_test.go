@@ -60,7 +60,7 @@ func FuzzParseDuration(f *testing.F) {
 			}
 			return
 		}
-		if got := value.Message().Interface().(*durationpb.Duration).AsDuration(); got < 0 || goErr == nil && got != want {
+		if got := value.(*durationpb.Duration).AsDuration(); got < 0 || goErr == nil && got != want {
 			t.Fatalf("%q became %v", text, got)
 		}
 	})
@@ -72,7 +72,7 @@ func TestFormatDuration(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := render.Cell(value.Message().Interface()); got != text {
+		if got := render.Cell(value); got != text {
 			t.Errorf("%s is shown as %s", text, got)
 		}
 	}
@@ -90,7 +90,7 @@ func TestParseTime(t *testing.T) {
 			value, err := parseTime(text)
 			got := fmt.Sprint(err)
 			if err == nil {
-				got = render.Cell(value.Message().Interface())
+				got = render.Cell(value)
 			}
 			if !strings.Contains(got, want) {
 				t.Errorf("%q: got %s, want %s", text, got, want)

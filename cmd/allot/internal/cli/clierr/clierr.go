@@ -17,16 +17,13 @@ import (
 // A UsageError is a mistake in the command line. Nothing was sent.
 type UsageError struct{ error }
 
-// Usage marks err as a [UsageError].
 func Usage(err error) error { return UsageError{err} }
 
-// Usagef formats a [UsageError].
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
 // A PartialError ends a command that had already changed something.
 type PartialError struct{ error }
 
-// Partial marks err as a [PartialError].
 func Partial(err error) error { return PartialError{err} }
 
 type rewordedError struct {

@@ -49,7 +49,8 @@ type recordWriter interface {
 	Close() error
 }
 
-func exportCommand(s *session.Session) *cobra.Command {
+// ExportCommand returns "allot export".
+func ExportCommand(s *session.Session) *cobra.Command {
 	request := &allotv1.ExportRequest{}
 	cmd := s.Command(request, bind.Spec{
 		Use: "export", File: "[PATH]",
@@ -64,7 +65,7 @@ whole export. History, cooling addresses, tokens and drivers' settings are left 
   allot export --format csv sheets/
   allot export --sheet addresses --space lab > lab.csv`,
 		// Here --space is short for --spaces, so that no context or variable narrows an export unseen.
-		Help: bind.Help{"spaces": "only these spaces, and no hosts or quotas (default: all)", "consistency": bind.LinearizableHelp},
+		Help: bind.Help{"consistency": bind.LinearizableHelp},
 	})
 	ex := &exporter{Session: s, cmd: cmd, request: request, paths: []string{}}
 	cmd.Flags().StringVar(&ex.format, "format", "",

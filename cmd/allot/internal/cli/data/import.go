@@ -1,3 +1,4 @@
+// Package data has the commands that move records in bulk between a cluster and files.
 package data
 
 import (
@@ -35,7 +36,8 @@ type importer struct {
 	target transfer.Target
 }
 
-func importCommand(s *session.Session) *cobra.Command {
+// ImportCommand returns "allot import".
+func ImportCommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Add the subnets and addresses of spreadsheets, lease files and exports",
@@ -74,9 +76,7 @@ Each call may take 30s, unless --timeout is given.`,
 		if cmd.Flags().Changed("format") && !slices.Contains(importfile.Formats, im.source.Format) {
 			return clierr.Usagef("--format %q is unknown: use one of %s", im.source.Format, strings.Join(importfile.Formats, ", "))
 		}
-		if !cmd.Flags().Changed("timeout") {
-			s.Timeout = client.MaxRetry
-		}
+		s.Timeout = s.TimeoutOr(client.MaxRetry)
 		paths, err := sheetsForDirectories(args)
 		if err != nil {
 			return err

@@ -12,7 +12,6 @@ import (
 
 func subnetHelp(prefixLength string) bind.Help {
 	return bind.Help{
-		"gateway":       `the router's address, or "none" (default: the first usable address)`,
 		"strategy":      "next reuses a released address last, lowest packs, random scatters, eui64 follows the MAC (default next)",
 		"block":         "the block to carve it from",
 		"prefix-length": prefixLength,

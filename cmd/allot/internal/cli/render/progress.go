@@ -21,7 +21,6 @@ type Meter struct {
 	drawn bool
 }
 
-// NewMeter returns a meter that writes to w.
 func NewMeter(w io.Writer) *Meter {
 	m := &Meter{w: w, terminal: IsTerminal(w), interval: 2 * time.Second, last: time.Now()}
 	if m.terminal {

@@ -149,7 +149,6 @@ func cellValue(f protoreflect.FieldDescriptor, value protoreflect.Value) any {
 	}
 }
 
-// Addresses returns the addresses of allocations.
 func Addresses(allocations []*allotv1.Allocation) (all []string) {
 	for _, allocation := range allocations {
 		all = append(all, allocation.GetAddress())

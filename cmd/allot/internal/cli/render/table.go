@@ -24,6 +24,8 @@ type Table struct {
 	Rows [][]string
 	// Note is a remark for stderr, which keeps it out of pipes.
 	Note string
+	// Failure is for a result that is bad news. The command ends with it after printing, in either format.
+	Failure error
 }
 
 // Columns makes a table with a row for each item, under headings that are
@@ -73,8 +75,14 @@ func IfSet[T comparable](value T) any {
 }
 
 // Sentence makes a table that is one line of text.
-func Sentence(format string, args ...any) Table {
-	return Table{Rows: [][]string{{Cell(fmt.Sprintf(format, args...))}}}
+func Sentence(format string, args ...any) (t Table) {
+	t.AddSentence(format, args...)
+	return t
+}
+
+// AddSentence adds a line of text, which widens no column.
+func (t *Table) AddSentence(format string, args ...any) {
+	t.Rows = append(t.Rows, []string{Cell(fmt.Sprintf(format, args...))})
 }
 
 // NoteIf adds a note if condition holds.
@@ -85,7 +93,6 @@ func (t Table) NoteIf(condition bool, note string) Table {
 	return t
 }
 
-// WithNote sets the note.
 func (t Table) WithNote(note string) Table { return t.NoteIf(true, note) }
 
 // Write prints the rows on stdout and the note on stderr.
@@ -117,7 +124,6 @@ func formatDuration(d time.Duration) string {
 	return text.String()
 }
 
-// EmptyCell stands for no value.
 const EmptyCell = "-"
 
 // Cell renders a value. Text that others wrote is quoted if it could break the

@@ -56,12 +56,6 @@ func (s *Session) Resolve() error {
 		return nil
 	}
 	s.resolved = true
-	// An unset shell variable must not fall back on a context's credentials.
-	for _, name := range []string{"context", "ca-file", "token-file"} {
-		if flag := s.flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return clierr.Usagef("--%s is empty; give a value or leave it out", name)
-		}
-	}
 	s.Config.Token = strings.TrimSpace(os.Getenv(tokenVariable))
 	if err := s.Config.LoadCredentials(s.caFile, s.tokenFile); err != nil {
 		return clierr.Usage(err)

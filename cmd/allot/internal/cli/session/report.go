@@ -34,7 +34,7 @@ func wantsJSON(cmd *cobra.Command, args []string) bool {
 
 // hint returns the way out of a failed call, or "".
 func (s *Session) hint(cmd *cobra.Command, err error) string {
-	switch id := client.RequestID(err); {
+	switch id, reason := client.RequestID(err), client.Reason(err); {
 	case client.MaybeApplied(err) && id != "":
 		return "The change may have been made. To find out, repeat the command at once with --request-id " + id
 	case client.MaybeApplied(err):
@@ -42,10 +42,10 @@ func (s *Session) hint(cmd *cobra.Command, err error) string {
 	case errors.Is(err, client.ErrTLS):
 		return "Check that --ca-file is this cluster's ca.pem, " +
 			"and that --server has the node's scheme and a name that is in its certificate."
-	case client.Reason(err) == "CREDENTIAL_REQUIRED" && s.tokenWithheld:
+	case reason == "CREDENTIAL_REQUIRED" && s.tokenWithheld:
 		return fmt.Sprintf("The token of context %s goes only to its own servers. Drop --server and ALLOT_SERVER, or give --token-file.",
 			s.context)
-	case client.Reason(err) == "CREDENTIAL_REQUIRED":
+	case reason == "CREDENTIAL_REQUIRED":
 		return fmt.Sprintf(`Give a token with --token-file or %s, or save one with "allot context set".`, tokenVariable)
 	case errors.Is(err, client.ErrUnreachable):
 		return `Is allot running there? Name a node with --server or ALLOT_SERVER, or start a cluster with "allot dev".`
@@ -54,7 +54,7 @@ func (s *Session) hint(cmd *cobra.Command, err error) string {
 	case connect.CodeOf(err) == connect.CodeNotFound:
 		var lines strings.Builder
 		// The server's message names the space, but not the tenant, which a context or a variable may have chosen unseen.
-		clusterWide := client.Reason(err) == "HOST_NOT_FOUND" || client.Reason(err) == "DRIVER_NOT_FOUND"
+		clusterWide := reason == "HOST_NOT_FOUND" || reason == "DRIVER_NOT_FOUND"
 		if s.Config.Tenant != "" && slices.Contains(GlobalsOf(cmd), "tenant") && !clusterWide {
 			fmt.Fprintf(&lines, "This looked only at what tenant %q can see.\n", s.Config.Tenant)
 		}

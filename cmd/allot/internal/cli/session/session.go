@@ -6,6 +6,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,14 @@ func (f *format) Set(text string) error {
 // JSON reports whether --output asks for JSON.
 func (s *Session) JSON() bool { return s.output == formatJSON }
 
+// TimeoutOr returns --timeout if it was given, and else a command's own default.
+func (s *Session) TimeoutOr(own time.Duration) time.Duration {
+	if s.flags.Changed("timeout") {
+		return s.Timeout
+	}
+	return own
+}
+
 // Run calls work with a client, and a context that an interrupt ends.
 func (s *Session) Run(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
 	c, err := s.connect()
@@ -116,7 +125,7 @@ func (s *Session) Print(cmd *cobra.Command, request proto.Message, answer Respon
 // PrintValue is Print for a result that is no response of the API.
 func (s *Session) PrintValue(cmd *cobra.Command, value any, t render.Table) error {
 	if s.JSON() {
-		return render.WriteJSON(cmd.OutOrStdout(), value)
+		return cmp.Or(render.WriteJSON(cmd.OutOrStdout(), value), t.Failure)
 	}
-	return t.Write(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	return cmp.Or(t.Write(cmd.OutOrStdout(), cmd.ErrOrStderr()), t.Failure)
 }
