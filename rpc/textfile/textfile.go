@@ -16,35 +16,15 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Encoding is the value of an --encoding flag. The zero value is UTF-8.
+// Encoding is what an --encoding flag names. The zero value is UTF-8.
 type Encoding struct {
-	name  string
-	codec encoding.Encoding
+	Name  string
+	Codec encoding.Encoding
 }
-
-// Set takes a name from the registry of IANA or of the WHATWG.
-func (e *Encoding) Set(name string) error {
-	codec, err := ianaindex.IANA.Encoding(name)
-	if codec == nil {
-		codec, err = htmlindex.Get(name)
-	}
-	if err != nil {
-		return errors.New("name an encoding such as windows-1252, iso-8859-2, cp850, shift_jis or utf-16le")
-	}
-	*e = Encoding{name, codec}
-	return nil
-}
-
-func (e *Encoding) String() string { return e.name }
-
-// Type names the value in a command's help.
-func (*Encoding) Type() string { return "name" }
 
 // Error is the first place at which a file is not text in its encoding.
 type Error struct {
@@ -64,9 +44,9 @@ func NewReader(r io.Reader, e *Encoding) io.Reader {
 	switch {
 	case wide || string(start) == "\ufeff":
 		v.decoded, v.cause = wide, "is not in the encoding that the byte-order mark says: the file is mixed or cut short; save it again"
-	case e != nil && e.codec != nil && e.codec != unicode.UTF8:
-		unmarked = e.codec.NewDecoder()
-		v.decoded, v.cause = true, "is not "+e.name+" text: name the file's own encoding with --encoding, or save it as UTF-8"
+	case e != nil && e.Codec != nil && e.Codec != unicode.UTF8:
+		unmarked = e.Codec.NewDecoder()
+		v.decoded, v.cause = true, "is not "+e.Name+" text: name the file's own encoding with --encoding, or save it as UTF-8"
 	case e != nil:
 		v.cause += ", or name its encoding, as in --encoding windows-1252 or --encoding utf-16le"
 	}

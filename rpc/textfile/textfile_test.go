@@ -6,13 +6,16 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"golang.org/x/text/encoding/ianaindex"
 )
 
 func read(t *testing.T, data, name string) (string, error) {
 	t.Helper()
-	var e Encoding
+	e := Encoding{Name: name}
 	if name != "" {
-		if err := e.Set(name); err != nil {
+		var err error
+		if e.Codec, err = ianaindex.IANA.Encoding(name); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 	}
@@ -25,13 +28,13 @@ func TestText(t *testing.T) {
 		"nothing":                   {},
 		"UTF-8":                     {data: long, want: long},
 		"a U+FFFD that was written": {data: "a\ufffd", want: "a\ufffd"},
-		"the same, named":           {data: "a\ufffd", encoding: "utf8", want: "a\ufffd"},
+		"the same, named":           {data: "a\ufffd", encoding: "utf-8", want: "a\ufffd"},
 		"the same, marked":          {data: "\ufeffa\ufffd", want: "a\ufffd"},
 		"UTF-16LE with a mark":      {data: "\xff\xfe\xe9\x00\x3d\xd8\x00\xde", want: "é😀"},
 		"UTF-16BE with a mark":      {data: "\xfe\xff\x00\xe9", want: "é"},
 		"UTF-16, named":             {data: "\xe9\x00", encoding: "utf-16le", want: "é"},
 		"a mark beats the flag":     {data: "\ufeffé", encoding: "windows-1252", want: "é"},
-		"Western":                   {data: "\xe8\x80", encoding: "cp1252", want: "è€"},
+		"Western":                   {data: "\xe8\x80", encoding: "windows-1252", want: "è€"},
 		"Central European":          {data: "\xe8", encoding: "Windows-1250", want: "č"},
 		"DOS":                       {data: "\x81\r\n\x1a", encoding: "cp850", want: "ü\n"},
 		"Chinese":                   {data: "\xb1\xb1\xbe\xa9", encoding: "gbk", want: "北京"},
@@ -85,14 +88,6 @@ func TestReadFile(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestUnknownNames(t *testing.T) {
-	for _, name := range []string{"", "ansi", "utf-7"} {
-		if err := new(Encoding).Set(name); err == nil {
-			t.Errorf("%q is taken", name)
 		}
 	}
 }

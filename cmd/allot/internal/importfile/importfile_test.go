@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/encoding/ianaindex"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
@@ -287,7 +288,8 @@ func TestANamedEncoding(t *testing.T) {
 			!strings.Contains(r.Problems[0].Message, "--encoding") {
 			t.Errorf("%s, not named: got %v, %v", encoding, r.rows, r.Problems)
 		}
-		if err := o.Encoding.Set(encoding); err != nil {
+		var err error
+		if o.Encoding.Codec, err = ianaindex.IANA.Encoding(encoding); err != nil {
 			t.Fatal(err)
 		}
 		if r := readBytes([]byte(c.file), o); len(r.rows) != 1 || len(r.Problems) > 0 ||

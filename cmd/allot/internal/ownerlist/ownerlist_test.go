@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
@@ -43,10 +45,7 @@ func TestOddNames(t *testing.T) {
 }
 
 func TestANamedEncoding(t *testing.T) {
-	var encoding textfile.Encoding
-	if err := encoding.Set("windows-1250"); err != nil {
-		t.Fatal(err)
-	}
+	encoding := textfile.Encoding{Name: "windows-1250", Codec: charmap.Windows1250}
 	if got, err := Read(strings.NewReader("id;name\n1;\xb3\xf3d\x9f\n"), &encoding, "name"); err != nil ||
 		!slices.Equal(got, []string{"łódź"}) {
 		t.Errorf("got %q, %v", got, err)
