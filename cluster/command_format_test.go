@@ -7,14 +7,14 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cluster/clustertest"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func TestANewClusterTakesItsFirstWriteAtTheNewestFormat(t *testing.T) {
 	t.Parallel()
 	n := clustertest.New(t, newTickets, longTimeout).Add()
 	write(t, n, "first")
-	if got := n.Status(t.Context()).Format; got != fsm.CommandFormat {
+	if got := n.Status(t.Context()).Format; got != record.CommandFormat {
 		t.Errorf("the format is %d", got)
 	}
 }

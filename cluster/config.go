@@ -16,6 +16,8 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/internal/gossip"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // StateMachine is the replicated state. Apply, Snapshot and Restore are called
@@ -150,7 +152,7 @@ func (c Config) withDefaults() Config {
 		c.OnBatch = func(int) {}
 	}
 	if c.formatOf == nil {
-		c.format, c.formatOf = fsm.CommandFormat, fsm.FormatOf
+		c.format, c.formatOf = record.CommandFormat, command.FormatOf
 	}
 	if c.WAN {
 		c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 1500*time.Millisecond)

@@ -12,7 +12,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/store"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 )
 
 // The log is cut back when it has grown by about a snapshot's size. So the disk holds a few times
@@ -43,8 +43,8 @@ func (n *Node) diskRefuses(commands [][]byte) bool {
 	if level == diskOK {
 		return false
 	}
-	priority := fsm.PriorityOf(commands)
-	return priority == fsm.Ordinary || priority == fsm.Relieving && level >= diskCritical
+	priority := command.PriorityOf(commands)
+	return priority == command.Ordinary || priority == command.Relieving && level >= diskCritical
 }
 
 // snapshotDue takes a threshold as in [Config]. While a follower needs the log, that may grow twice as far.

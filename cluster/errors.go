@@ -5,7 +5,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/internal/wire"
 	"github.com/allot-ipam/allot/cluster/store"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 var (
@@ -89,9 +89,9 @@ func mark(err, sentinel error) error {
 // classify marks the reason for a stop by what the packages below say of it.
 func classify(err error) error {
 	switch {
-	case errors.Is(err, store.ErrDamaged), errors.Is(err, fsm.ErrDamaged), errors.Is(err, wire.ErrChecksum):
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, record.ErrDamaged), errors.Is(err, wire.ErrChecksum):
 		return damaged(err)
-	case errors.Is(err, store.ErrNewerFormat), errors.Is(err, fsm.ErrNewerFormat), errors.As(err, new(wire.VersionError)):
+	case errors.Is(err, store.ErrNewerFormat), errors.Is(err, record.ErrNewerFormat), errors.As(err, new(wire.VersionError)):
 		return Unfit(err)
 	}
 	return err

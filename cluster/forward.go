@@ -9,7 +9,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 )
 
 // maxForwardsInFlight is how many batches a follower has at the leader at once:
@@ -98,8 +98,8 @@ func (n *Node) forwardBatches(r *route) {
 // forward writes the commands as the cluster's format does, since the leader may know no other.
 func forward(ctx context.Context, l *wire.Link, b batch, format uint64) {
 	commands := b.commands()
-	for i, command := range commands {
-		commands[i] = fsm.InFormat(command, format)
+	for i, cmd := range commands {
+		commands[i] = command.InFormat(cmd, format)
 	}
 	reply, err := l.Call(ctx, wire.KindForward, wire.AppendList(nil, commands))
 	if err != nil {
@@ -115,9 +115,9 @@ func forward(ctx context.Context, l *wire.Link, b batch, format uint64) {
 	}
 	if errors.Is(res.err, ErrOverloaded) {
 		// A leader that is short of disk may still take those of a higher priority.
-		var byPriority [fsm.Urgent + 1]batch
+		var byPriority [command.Urgent + 1]batch
 		for _, p := range b {
-			priority := fsm.PriorityOf(p.commands)
+			priority := command.PriorityOf(p.commands)
 			byPriority[priority] = append(byPriority[priority], p)
 		}
 		lowest := slices.IndexFunc(byPriority[:], func(b batch) bool { return len(b) > 0 })

@@ -10,7 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cluster/clustertest"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func named(name string) clustertest.Option { return func(c *cluster.Config) { c.Name = name } }
@@ -43,7 +43,7 @@ func TestALoneLoopbackNodeFoundsACluster(t *testing.T) {
 	for i := range want {
 		m := &want[i]
 		m.ID, m.Region, m.Version, m.APIAddr, m.Alive = memberID(t, first, m.Name), "eu", "v1", "api", true
-		m.Format, m.Reachable, m.Healthy = fsm.CommandFormat, true, true
+		m.Format, m.Reachable, m.Healthy = record.CommandFormat, true, true
 	}
 	var got cluster.Status
 	clustertest.Await(t, "the status to show both in step", func() bool {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/internal/gossip"
 	"github.com/allot-ipam/allot/cluster/store"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // Restore and Recover work on the data directory of a stopped node. Both leave it
@@ -32,7 +32,8 @@ func Restore(dir, name string, state io.WriterTo) (clusterID string, err error) 
 		return "", err
 	}
 	defer func() { err = errors.Join(err, n.store.Close()) }()
-	return n.resetHistory(gossip.Peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, snapshotHeader{Format: fsm.CommandFormat}, state)
+	return n.resetHistory(gossip.Peer{Name: name}, raft.SnapshotMeta{Index: 1, Term: 1}, snapshotHeader{Format: record.CommandFormat},
+		state)
 }
 
 type Recovered struct {
@@ -58,7 +59,7 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 	if err := n.load(keyIdentity, &self); err != nil {
 		return done, err
 	}
-	r := &raftFSM{machine: machine, knownFormat: fsm.CommandFormat}
+	r := &raftFSM{machine: machine, knownFormat: record.CommandFormat}
 	last, err := r.replay(n.store)
 	if err != nil {
 		return done, fmt.Errorf("data directory %s: %w", dir, err)

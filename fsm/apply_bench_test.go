@@ -4,6 +4,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"testing"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // BenchmarkApply is what every node spends on one allocation, and what the node that
@@ -15,11 +18,11 @@ func BenchmarkApply(b *testing.B) {
 	commands := make([][]byte, 256)
 	for done := 0; done < b.N; done += len(commands) {
 		for i := range commands {
-			caller := Caller{Scope: h.scope, RequestID: rand.Text(), Actor: "127.0.0.1"}
-			commands[i] = Command{Caller: caller, Operation: &Allocate{Owner: caller.RequestID[:12], Subnet: web}}.Encode()
+			caller := command.Caller{Scope: h.scope, RequestID: rand.Text(), Actor: "127.0.0.1"}
+			commands[i] = command.Command{Caller: caller, Operation: &command.Allocate{Owner: caller.RequestID[:12], Subnet: web}}.Encode()
 		}
 		for _, outcome := range must(h.Apply(h.entry(commands...))) {
-			if err := must(DecodeResult(outcome)).Err; err != nil {
+			if err := must(command.DecodeResult(outcome)).Err; err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -28,11 +31,17 @@ func BenchmarkApply(b *testing.B) {
 
 func BenchmarkEditAPolicyOfTenThousandSubnets(b *testing.B) {
 	h := newHarness(b)
-	h.ok(&Create[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p"}}})
+	h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "p"}}})
 	for i := range 10_000 {
-		h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: fmt.Sprint("s", i)}, Prefix: prefix(fmt.Sprintf("fd00:%x::/120", i)), Policy: "p"}})
+		h.ok(&command.CreateSubnet{
+			Subnet: record.Subnet{
+				Meta: record.Meta{Name: fmt.Sprint("s", i)}, Prefix: prefix(fmt.Sprintf("fd00:%x::/120", i)), Policy: "p",
+			},
+		})
 	}
 	for i := 0; b.Loop(); i++ {
-		h.ok(&Update[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p"}, Offsets: everyOtherOffset(1023 + i%2)}, Fields: []string{"offsets"}})
+		h.ok(&command.Update[record.Policy]{
+			Spec: record.Policy{Meta: record.Meta{Name: "p"}, Offsets: everyOtherOffset(1023 + i%2)}, Fields: []string{"offsets"},
+		})
 	}
 }

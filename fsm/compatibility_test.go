@@ -14,6 +14,11 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 var recordRelease = flag.String("record-release", "", "write the fixture of this release, which must be new")
@@ -44,7 +49,7 @@ func hashOf(m *Machine) []byte { return new(m.Freeze().Hash())[:] }
 func replay(m *Machine, entry []byte) releasedStep {
 	step := releasedStep{Entry: entry}
 	for _, outcome := range must(m.Apply(must(DecodeEntry(entry)))) {
-		if err := must(DecodeResult(outcome)).Err; err != nil {
+		if err := must(command.DecodeResult(outcome)).Err; err != nil {
 			step.Refusal = err.Reason
 		} else {
 			step.Outcome = bytes.Clone(outcome)
@@ -86,12 +91,12 @@ func storedFields() (fields []storedField) {
 			add(t.Kind().String())
 		case !strings.HasPrefix(t.PkgPath(), "github.com/allot-ipam/"):
 			add(t.String())
-		case reflect.PointerTo(t).Implements(reflect.TypeFor[packable]()) && !strings.Contains(path, "."):
+		case reflect.PointerTo(t).Implements(reflect.TypeFor[codec.Packable]()) && !strings.Contains(path, "."):
 			add("packed")
 		default:
 			_, isArray := t.FieldByName("_")
 			for f := range t.Fields() {
-				since := max(since, sinceOf(f))
+				since := max(since, codec.SinceOf(f))
 				switch key, _, _ := strings.Cut(f.Tag.Get("cbor"), ","); {
 				case key == "-" || !f.IsExported() && !f.Anonymous:
 				case key != "":
@@ -106,10 +111,12 @@ func storedFields() (fields []storedField) {
 			}
 		}
 	}
-	walk("record", firstFormat, reflect.TypeFor[record]())
-	walk("result", firstFormat, reflect.TypeFor[Result]())
-	for i, t := range kinds[1:] {
-		walk(fmt.Sprint("command", i+1), formatOfKind(byte(i+1)), t)
+	for _, kind := range state.Kinds() {
+		walk(fmt.Sprint("record.", kind.Number), kind.Since, kind.Type)
+	}
+	walk("result", record.FirstFormat, reflect.TypeFor[command.Result]())
+	for _, kind := range command.Kinds() {
+		walk(fmt.Sprint("command", kind.Number), kind.Since, kind.Type)
 	}
 	return fields
 }
@@ -128,7 +135,7 @@ func fieldsOf(format uint64) (names []string) {
 func releases(t *testing.T) map[string]release {
 	all := map[string]release{}
 	for _, path := range must(filepath.Glob("testdata/released/*.json")) {
-		r := release{Format: firstFormat}
+		r := release{Format: record.FirstFormat}
 		must(0, json.Unmarshal(must(os.ReadFile(path)), &r))
 		all[path] = r
 	}
@@ -140,12 +147,14 @@ func releases(t *testing.T) map[string]release {
 
 func thisRelease(t *testing.T) release {
 	h := fullHarness(t)
-	r := release{Format: CommandFormat, Fields: fieldsOf(CommandFormat), Snapshot: snapshotOf(h.Freeze()), Hash: hashOf(h.Machine)}
+	r := release{
+		Format: record.CommandFormat, Fields: fieldsOf(record.CommandFormat), Snapshot: snapshotOf(h.Freeze()), Hash: hashOf(h.Machine),
+	}
 	for _, op := range everyOperation(t) {
 		r.Logs = append(r.Logs, []releasedStep{replay(restored(r.Snapshot), h.entry(h.command("", op)).Append(nil))})
 	}
 	// Random commands meet the refusals, the strategies and the timers.
-	operations := rapid.Custom(func(t *rapid.T) Operation { return drawer{t}.operation(h.scope) })
+	operations := rapid.Custom(func(t *rapid.T) command.Operation { return drawer{t}.operation(h.scope) })
 	var long []releasedStep
 	for seed := range 400 {
 		h.now += time.Duration(seed) * 100 * time.Millisecond
@@ -175,7 +184,7 @@ func TestEveryReleasedLogAndSnapshotMeansWhatItDid(t *testing.T) {
 			m := restored(r.Snapshot)
 			for j, want := range log {
 				if got := replay(m, want.Entry); !reflect.DeepEqual(got, want) {
-					op := must(decodeCommand(must(DecodeEntry(want.Entry)).Commands[0], r.Format)).Operation
+					op := must(command.Decode(must(DecodeEntry(want.Entry)).Commands[0], r.Format)).Operation
 					t.Fatalf("%s: log %d, step %d, %T %+v\n got %+v\nwant %+v", path, i, j, op, op, got, want)
 				}
 			}

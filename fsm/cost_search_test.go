@@ -14,6 +14,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 var searchFor = flag.Duration("search.for", 0, "keep searching for costly calls this long (default: a few states)")
@@ -21,14 +24,14 @@ var searchFor = flag.Duration("search.for", 0, "keep searching for costly calls 
 // greed draws calls at the limits that the API allows. Each is a function of a number that never repeats.
 type greed struct{ drawer }
 
-type call = func(n int) Operation
+type call = func(n int) command.Operation
 
-func (g greed) labels() func(int) Labels {
+func (g greed) labels() func(int) record.Labels {
 	return oneOf(g.drawer,
-		func(int) Labels { return nil }, func(int) Labels { return nil }, func(n int) Labels { return heavy(n) },
-		func(n int) (tiny Labels) {
+		func(int) record.Labels { return nil }, func(int) record.Labels { return nil }, func(n int) record.Labels { return heavy(n) },
+		func(n int) (tiny record.Labels) {
 			for i := range 64 {
-				tiny = append(tiny, Label{Key: fmt.Sprint(10 + i), Value: fmt.Sprint(n % 10)})
+				tiny = append(tiny, record.Label{Key: fmt.Sprint(10 + i), Value: fmt.Sprint(n % 10)})
 			}
 			return tiny
 		})
@@ -39,16 +42,17 @@ func scattered(n int) netip.Addr {
 	return addr(fmt.Sprintf("fd00:%x:%x:%x:%x::", spread>>48, spread>>32&0xffff, spread>>16&0xffff, spread&0xffff))
 }
 
-func (g greed) subnet(ref Ref) func(int) Subnet {
+func (g greed) subnet(ref record.Ref) func(int) record.Subnet {
 	labels, items, d := g.labels(), oneOf(g.drawer, 0, 0, 1024), g.drawer
-	like := Subnet{
-		Strategy: oneOf(d, "next", "lowest", "random"), Network: oneOf(d, "", "n"), Policy: oneOf(d, "", "p"), Cooldown: oneOf(d, 0, time.Hour),
-		Options: oneOf(d, nil, &Options{SearchDomains: slices.Repeat([]string{strings.Repeat("d", 250)}, 32)}),
+	like := record.Subnet{
+		Strategy: oneOf(d, "next", "lowest", "random"), Network: oneOf(d, "", "n"), Policy: oneOf(d, "", "p"),
+		Cooldown: oneOf(d, 0, time.Hour),
+		Options:  oneOf(d, nil, &record.Options{SearchDomains: slices.Repeat([]string{strings.Repeat("d", 250)}, 32)}),
 	}
 	bits := oneOf(d, 96, 112, 128)
-	return func(n int) Subnet {
+	return func(n int) record.Subnet {
 		s := like
-		s.Meta, s.Prefix = Meta{Name: fmt.Sprint("s", n), Labels: labels(n)}, netip.PrefixFrom(scattered(n), bits)
+		s.Meta, s.Prefix = record.Meta{Name: fmt.Sprint("s", n), Labels: labels(n)}, netip.PrefixFrom(scattered(n), bits)
 		if ref.Name != "" {
 			s.Name, s.Prefix = ref.Name, prefix(map[string]string{"four": "10.0.0.0/8", "six": "2001:db8::/64"}[ref.Name])
 		}
@@ -61,48 +65,61 @@ func (g greed) subnet(ref Ref) func(int) Subnet {
 
 func (g greed) call() call {
 	d := g.drawer
-	ref, labels, pad := Ref{Name: oneOf(d, "four", "six")}, g.labels(), strings.Repeat("o", oneOf(d, 0, 0, 240))
+	ref, labels, pad := record.Ref{Name: oneOf(d, "four", "six")}, g.labels(), strings.Repeat("o", oneOf(d, 0, 0, 240))
 	owners, count := oneOf(d, 1, 1, 1<<30), oneOf[uint16](d, 1, 30, 1024)
 	owner := func(n int) string { return fmt.Sprint(pad, n%owners) }
-	like := Allocate{Subnet: ref, Count: count, Contiguous: d.oneIn(6), TTL: oneOf(d, 0, time.Hour), InUseFor: oneOf(d, 0, time.Hour)}
-	if d.oneIn(4) {
-		like.Subnet, like.Network = Ref{}, "n"
+	like := command.Allocate{
+		Subnet: ref, Count: count, Contiguous: d.oneIn(6), TTL: oneOf(d, 0, time.Hour), InUseFor: oneOf(d, 0, time.Hour),
 	}
-	allocate := func(n int) Operation {
+	if d.oneIn(4) {
+		like.Subnet, like.Network = record.Ref{}, "n"
+	}
+	allocate := func(n int) command.Operation {
 		op := like
-		op.Owner, op.Interface, op.Details = owner(n), fmt.Sprint(pad, n), Details{Hostname: pad, Labels: labels(n)}
+		op.Owner, op.Interface, op.Details = owner(n), fmt.Sprint(pad, n), record.Details{Hostname: pad, Labels: labels(n)}
 		return &op
 	}
-	subnet, edited, offsets, quarantine := g.subnet(Ref{}), g.subnet(ref), oneOf(d, 1, 1023), oneOf(d, 0, time.Hour)
+	subnet, edited, offsets, quarantine := g.subnet(record.Ref{}), g.subnet(ref), oneOf(d, 1, 1023), oneOf(d, 0, time.Hour)
 	fields := oneOf(d, []string{"strategy", "network", "options", "cooldown"}, []string{"exclude", "policy"}, []string{"labels"})
 	return oneOf(d, allocate, allocate, allocate, allocate,
-		func(n int) Operation { return &Renew{Owner: owner(n), TTL: time.Hour + time.Duration(n)} },
-		func(n int) Operation { return &Release{Owner: owner(n), Quarantine: quarantine} },
-		func(n int) Operation {
-			return &UpdateAllocation{Owner: owner(n), Interface: fmt.Sprint(pad, n/2), Details: Details{Labels: labels(n)}, Fields: []string{"labels"}}
+		func(n int) command.Operation {
+			return &command.Renew{Owner: owner(n), TTL: time.Hour + time.Duration(n)}
 		},
-		func(n int) Operation {
-			return &CreateReservation{Spec: Reservation{Holder: Holder{Owner: fmt.Sprint(pad, n)}, Labels: labels(n)}, Subnet: ref}
+		func(n int) command.Operation { return &command.Release{Owner: owner(n), Quarantine: quarantine} },
+		func(n int) command.Operation {
+			return &command.UpdateAllocation{
+				Owner: owner(n), Interface: fmt.Sprint(pad, n/2), Details: record.Details{Labels: labels(n)}, Fields: []string{"labels"},
+			}
 		},
-		func(n int) Operation {
-			return &CreateClaim{Spec: Claim{Holder: Holder{Owner: fmt.Sprint(pad, n)}, Network: "n", Details: Details{Labels: labels(n)}}, BindWithin: time.Hour}
+		func(n int) command.Operation {
+			return &command.CreateReservation{
+				Spec: record.Reservation{Holder: record.Holder{Owner: fmt.Sprint(pad, n)}, Labels: labels(n)}, Subnet: ref,
+			}
 		},
-		func(n int) Operation { return &CreateSubnet{Subnet: subnet(n)} },
-		func(n int) Operation { return &CreateSubnet{Subnet: subnet(n)} },
-		func(n int) Operation { return &UpdateSubnet{Subnet: ref, Spec: edited(n), Fields: fields} },
-		func(n int) Operation {
-			spec := Policy{Meta: Meta{Name: "p"}, Offsets: everyOtherOffset(offsets + n%2), LastOctets: []byte{0}[:offsets%3]}
-			return &Update[Policy, *Policy]{Spec: spec, Fields: []string{"offsets", "last_octets"}}
+		func(n int) command.Operation {
+			return &command.CreateClaim{
+				Spec: record.Claim{Holder: record.Holder{Owner: fmt.Sprint(pad, n)}, Network: "n",
+					Details: record.Details{Labels: labels(n)}}, BindWithin: time.Hour,
+			}
 		},
-		func(n int) Operation {
-			b := Block{Meta: Meta{Name: fmt.Sprint("b", n), Labels: labels(n)}}
+		func(n int) command.Operation { return &command.CreateSubnet{Subnet: subnet(n)} },
+		func(n int) command.Operation { return &command.CreateSubnet{Subnet: subnet(n)} },
+		func(n int) command.Operation {
+			return &command.UpdateSubnet{Subnet: ref, Spec: edited(n), Fields: fields}
+		},
+		func(n int) command.Operation {
+			spec := record.Policy{Meta: record.Meta{Name: "p"}, Offsets: everyOtherOffset(offsets + n%2), LastOctets: []byte{0}[:offsets%3]}
+			return &command.Update[record.Policy]{Spec: spec, Fields: []string{"offsets", "last_octets"}}
+		},
+		func(n int) command.Operation {
+			b := record.Block{Meta: record.Meta{Name: fmt.Sprint("b", n), Labels: labels(n)}}
 			for i := range int(count) {
 				b.Prefixes = append(b.Prefixes, netip.PrefixFrom(scattered(n<<10+i), 128))
 			}
-			return &CreateBlock{Block: b}
+			return &command.CreateBlock{Block: b}
 		},
-		func(n int) Operation {
-			return &Create[Space, *Space]{Spec: Space{Meta: Meta{Name: fmt.Sprint(n), Labels: labels(n)}}}
+		func(n int) command.Operation {
+			return &command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: fmt.Sprint(n), Labels: labels(n)}}}
 		},
 	)
 }
@@ -137,10 +154,10 @@ func (h *harness) sendBatch(commands [][]byte, found worst, what string) (logged
 		logged, took, replies = logged+totalLength(entry.Commands), took+one, replies+totalLength(outcomes)
 		found.note("milliseconds for one entry", float64(one.Milliseconds()), what)
 		found.note("MiB of outcomes from one entry", float64(totalLength(outcomes))/(1<<20), what)
-		if totalLength(outcomes) > tenantAllowance.bytes+2*maxSelectedBytes {
+		if totalLength(outcomes) > command.TenantAllowance.Bytes+2*maxSelectedBytes {
 			h.t.Fatalf("%s: one entry gave %d bytes", what, totalLength(outcomes))
 		}
-		first := slices.IndexFunc(outcomes, func(o []byte) bool { return len(o) < 200 && must(DecodeResult(o)).Deferred })
+		first := slices.IndexFunc(outcomes, func(o []byte) bool { return len(o) < 200 && must(command.DecodeResult(o)).Deferred })
 		if first < 0 {
 			first = len(outcomes)
 		}
@@ -165,11 +182,11 @@ func TestNoCallsMakeANodeKeepMoreThanItsBudget(t *testing.T) {
 	seed := 0
 	for ; seed < states || time.Since(began) < *searchFor; seed++ {
 		h, n := newHarness(t), 0
-		h.voterMemory, h.state.journal.budget = memoryOverhead+3*budget, 0
+		h.voterMemory, h.journal.budget = memoryOverhead+3*budget, 0
 		empty := liveHeap()
-		h.ok(&Create[Network, *Network]{Spec: Network{Meta: Meta{Name: "n"}}})
-		h.ok(&Create[Policy, *Policy]{Spec: Policy{Meta: Meta{Name: "p"}}})
-		h.ok(&CreateBlock{Block: Block{Meta: Meta{Name: "all"}, Prefixes: []netip.Prefix{prefix("fd00::/8")}}})
+		h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "n"}}})
+		h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "p"}}})
+		h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "all"}, Prefixes: []netip.Prefix{prefix("fd00::/8")}}})
 		h.subnet("four", "10.0.0.0/8")
 		h.subnet("six", "2001:db8::/64")
 		before := liveHeap()
@@ -183,7 +200,8 @@ func TestNoCallsMakeANodeKeepMoreThanItsBudget(t *testing.T) {
 			what, sent := fmt.Sprintf("seed %d, step %d: %d of %T", seed, i, len(commands), s.call(0)), float64(totalLength(commands))
 			logged, took := h.sendBatch(commands, found, what)
 			clear(commands)
-			h.state.journal.pages, h.state.journal.weight, h.memory.scratch, h.memory.txn = nil, 0, packer{}, txn{}
+			h.journal.pages, h.journal.weight, h.executor.encoded, h.executor.runner = nil, 0, codec.Packer{},
+				command.Runner{Publish: h.publish}
 			heap, use := liveHeap(), h.state.MemoryUse()
 			counted := use.Records + use.History + use.Outcomes
 			if heap-empty > counted*5/4+1<<20 || use.Records > budget || counted > budget*3/2 {

@@ -1,18 +1,15 @@
-// Package fsm is allot's replicated state: what is held by whom, and the rules
-// that decide every write.
+// Package fsm is allot's replicated state machine. A [Machine] decodes each log entry, runs its commands,
+// and publishes the new state to readers and its changes to watchers.
 //
-// A [Machine] applies log entries. Each holds many commands; a [Command] is a
-// [Caller] and one [Operation], and ends in a [Result]. Every node applies the
-// same entries and must reach the same state, so nothing here reads a clock,
-// draws a random number, uses the network or depends on the order of a map.
+// The layers beneath it, top first, are:
 //
-// A [State] is a handful of copy-on-write indexes over immutable records. That
-// makes a frozen copy cheap, and snapshots, hashes and lists all run on one
-// while Apply goes on. Records are the truth: bitmaps, counters and secondary
-// indexes are rebuilt from them on restore.
+//   - command: the operations, and the rules that decide them
+//   - query: what can be read
+//   - internal/state: the tables, and what follows from their records
+//   - internal/retry: remembered outcomes
+//   - record: the stored types and the errors
+//   - internal/codec and internal/table: encodings, and generic copy-on-write tables
 //
-// Commands, results and snapshot records are deterministic CBOR with numbered
-// fields. A number is never reused, and an unknown one is an error, so that a
-// node stops rather than apply half of what a newer node meant.
-// [CommandFormat] says how a release adds to them, and to the rules.
+// Every node applies the same entries and must reach the same state, so nothing here or beneath
+// reads a clock, draws a random number, uses the network or depends on the order of a map.
 package fsm

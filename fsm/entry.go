@@ -3,25 +3,20 @@ package fsm
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"math"
 	"time"
-)
 
-var (
-	// ErrDamaged marks stored or received bytes that fail their checks.
-	ErrDamaged = errors.New("damaged")
-	// ErrNewerFormat marks bytes that only a later release understands.
-	ErrNewerFormat = errors.New("written by a newer version of allot; upgrade this node")
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // Entry is the payload of one Raft log entry: the leader's clocks and every
 // command that was waiting. An entry without commands only moves time on.
 type Entry struct {
 	// Format is the cluster's, and says by which rules the entry is applied. No command may
-	// need a newer one. Zero stands for [CommandFormat].
+	// need a newer one. Zero stands for [record.CommandFormat].
 	Format uint64
 	// Time is cluster time, which runs leases, cooldowns and retry memory.
 	Time time.Duration
@@ -29,20 +24,13 @@ type Entry struct {
 	Wall time.Time
 	// Memory is that of the smallest voter in bytes, or zero if it is not known. Format 1 lacks it.
 	Memory int64
-	// Commands are results of [Command.Encode].
+	// Commands are results of [command.Command.Encode].
 	Commands [][]byte
 }
 
-func (e Entry) format() uint64 { return cmp.Or(e.Format, CommandFormat) }
+func (e Entry) format() uint64 { return cmp.Or(e.Format, record.CommandFormat) }
 
-const (
-	entryHeaderSize = 1 + 8 + 8
-	checksumSize    = 4
-)
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+const entryHeaderSize = 1 + 8 + 8
 
 // Append appends the entry's encoding to dst: its format, both clocks
 // in nanoseconds, the memory, each command behind its length, and a CRC-32C of all that.
@@ -51,32 +39,32 @@ func (e Entry) Append(dst []byte) []byte {
 	dst = append(dst, byte(e.format()))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Time))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(e.Wall.UnixNano()))
-	if e.format() > firstFormat {
+	if e.format() > record.FirstFormat {
 		dst = binary.AppendUvarint(dst, uint64(e.Memory))
 	}
-	for _, command := range e.Commands {
-		command = InFormat(command, e.format())
-		dst = binary.AppendUvarint(dst, uint64(len(command)))
-		dst = append(dst, command...)
+	for _, cmd := range e.Commands {
+		cmd = command.InFormat(cmd, e.format())
+		dst = binary.AppendUvarint(dst, uint64(len(cmd)))
+		dst = append(dst, cmd...)
 	}
-	return binary.BigEndian.AppendUint32(dst, checksum(dst[start:]))
+	return binary.BigEndian.AppendUint32(dst, codec.Checksum(dst[start:]))
 }
 
 // DecodeEntry reverses [Entry.Append]. The commands alias data.
 func DecodeEntry(data []byte) (Entry, error) {
-	if len(data) < entryHeaderSize+checksumSize {
-		return Entry{}, fmt.Errorf("log entry is %w: only %d bytes long", ErrDamaged, len(data))
+	if len(data) < entryHeaderSize+codec.ChecksumSize {
+		return Entry{}, fmt.Errorf("log entry is %w: only %d bytes long", codec.ErrDamaged, len(data))
 	}
-	body, sum := data[:len(data)-checksumSize], data[len(data)-checksumSize:]
-	if checksum(body) != binary.BigEndian.Uint32(sum) {
-		return Entry{}, fmt.Errorf("log entry is %w: wrong checksum", ErrDamaged)
+	body, sum := data[:len(data)-codec.ChecksumSize], data[len(data)-codec.ChecksumSize:]
+	if codec.Checksum(body) != binary.BigEndian.Uint32(sum) {
+		return Entry{}, fmt.Errorf("log entry is %w: wrong checksum", codec.ErrDamaged)
 	}
 	format := uint64(body[0])
-	if format < firstFormat {
-		return Entry{}, fmt.Errorf("log entry is %w: it has no format", ErrDamaged)
+	if format < record.FirstFormat {
+		return Entry{}, fmt.Errorf("log entry is %w: it has no format", codec.ErrDamaged)
 	}
-	if format > CommandFormat {
-		return Entry{}, fmt.Errorf("log entry of format %d was %w", format, ErrNewerFormat)
+	if format > record.CommandFormat {
+		return Entry{}, fmt.Errorf("log entry of format %d was %w", format, codec.ErrNewerFormat)
 	}
 	entry := Entry{
 		Format: format,
@@ -84,17 +72,17 @@ func DecodeEntry(data []byte) (Entry, error) {
 		Wall:   time.Unix(0, int64(binary.BigEndian.Uint64(body[9:]))),
 	}
 	rest := body[entryHeaderSize:]
-	if format > firstFormat {
+	if format > record.FirstFormat {
 		memory, n := binary.Uvarint(rest)
 		if n <= 0 || memory > math.MaxInt64/8 {
-			return Entry{}, fmt.Errorf("log entry is %w: its header is malformed", ErrDamaged)
+			return Entry{}, fmt.Errorf("log entry is %w: its header is malformed", codec.ErrDamaged)
 		}
 		entry.Memory, rest = int64(memory), rest[n:]
 	}
 	for len(rest) > 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
-			return Entry{}, fmt.Errorf("log entry is %w: a command runs past its end", ErrDamaged)
+			return Entry{}, fmt.Errorf("log entry is %w: a command runs past its end", codec.ErrDamaged)
 		}
 		entry.Commands = append(entry.Commands, rest[n:n+int(size)])
 		rest = rest[n+int(size):]

@@ -3,27 +3,30 @@ package fsm
 import (
 	"testing"
 	"time"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
-var oldMAC, newMAC, thirdMAC = MAC{2, 1}, MAC{2, 2}, MAC{2, 3}
+var oldMAC, newMAC, thirdMAC = record.MAC{2, 1}, record.MAC{2, 2}, record.MAC{2, 3}
 
 // leasedHarness has one address, which the machine with oldMAC may use for an hour.
 func leasedHarness(t *testing.T) *harness {
 	h := newHarness(t)
 	h.subnet("web", "10.0.0.1/32")
-	h.ok(&Allocate{Owner: "vm", Subnet: web, Details: Details{MAC: oldMAC}, InUseFor: time.Hour})
+	h.ok(&command.Allocate{Owner: "vm", Subnet: web, Details: record.Details{MAC: oldMAC}, InUseFor: time.Hour})
 	return h
 }
 
-func changeMAC(mac MAC) *UpdateAllocation {
-	return &UpdateAllocation{Owner: "vm", Details: Details{MAC: mac}, Fields: []string{"mac"}}
+func changeMAC(mac record.MAC) *command.UpdateAllocation {
+	return &command.UpdateAllocation{Owner: "vm", Details: record.Details{MAC: mac}, Fields: []string{"mac"}}
 }
 
 // waitsFor checks whose use the address waits for, and until when. Zero is no wait.
-func (h *harness) waitsFor(mac MAC, until time.Duration) {
+func (h *harness) waitsFor(mac record.MAC, until time.Duration) {
 	h.t.Helper()
-	var got Handover
-	if found := h.view().allocationAt(h.view().space, addr("10.0.0.1")).Handover; found != nil {
+	var got record.Handover
+	if found := h.view().AllocationAt(h.view().SpaceID, addr("10.0.0.1")).Handover; found != nil {
 		got = *found
 	}
 	if got.MAC != mac || got.Until != until {
@@ -33,21 +36,23 @@ func (h *harness) waitsFor(mac MAC, until time.Duration) {
 }
 
 func TestANewMACWaitsForTheOldLease(t *testing.T) {
-	for name, path := range map[string][]MAC{"at once": {newMAC}, "by way of none": {{}, newMAC}, "by way of a third": {thirdMAC, newMAC}} {
+	for name, path := range map[string][]record.MAC{"at once": {newMAC}, "by way of none": {{}, newMAC},
+		"by way of a third": {thirdMAC, newMAC}} {
 		t.Run(name, func(t *testing.T) {
 			h := leasedHarness(t)
 			for _, mac := range path {
-				if got := h.ok(changeMAC(mac)).Holdings.Allocations[0].Handover; got == nil || got.Ends != time.Unix(1e9, 0).Add(time.Hour).UnixNano() {
+				if got := h.ok(changeMAC(mac)).Holdings.Allocations[0].Handover; got == nil ||
+					got.Ends != time.Unix(1e9, 0).Add(time.Hour).UnixNano() {
 					t.Fatalf("the reply has the handover %+v", got)
 				}
 			}
 			h.advance(time.Hour - 1)
-			h.ok(&Renew{Owner: "vm", InUseFor: time.Hour}) // A server that is behind does not prolong the wait.
+			h.ok(&command.Renew{Owner: "vm", InUseFor: time.Hour}) // A server that is behind does not prolong the wait.
 			h.restart()
 			h.waitsFor(oldMAC, time.Hour)
 			before := h.Freeze().Revision()
 			h.advance(1)
-			if h.waitsFor(MAC{}, 0); h.Freeze().Revision() != before+1 {
+			if h.waitsFor(record.MAC{}, 0); h.Freeze().Revision() != before+1 {
 				t.Fatal("its end took no revision, so no watcher hears of it")
 			}
 		})
@@ -58,13 +63,13 @@ func TestAHandoverAsksForItsTick(t *testing.T) {
 	h := leasedHarness(t)
 	h.ok(changeMAC(newMAC))
 	h.advance(time.Hour - time.Second)
-	if at, pending := h.Freeze().nextTick(); !pending || at != time.Hour {
+	if at, pending := h.NextTick(); !pending || at != time.Hour {
 		t.Fatalf("the next tick is at %s, %t", at, pending)
 	}
 }
 
 func TestWhenANewMACNeedNotWait(t *testing.T) {
-	unused := &UpdateAllocation{Owner: "vm", Unused: true}
+	unused := &command.UpdateAllocation{Owner: "vm", Unused: true}
 	for name, steps := range map[string]func(*harness){
 		"the lease has ended":    func(h *harness) { h.advance(time.Hour); h.ok(changeMAC(newMAC)) },
 		"it was released before": func(h *harness) { h.ok(unused); h.ok(changeMAC(newMAC)) },
@@ -79,34 +84,34 @@ func TestWhenANewMACNeedNotWait(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := leasedHarness(t)
 			steps(h)
-			h.waitsFor(MAC{}, 0)
+			h.waitsFor(record.MAC{}, 0)
 		})
 	}
 }
 
 func TestTheFirstFormatHasNoHandover(t *testing.T) {
 	h := newHarness(t)
-	h.format = firstFormat
+	h.format = record.FirstFormat
 	h.subnet("web", "10.0.0.1/32")
-	h.ok(&Allocate{Owner: "vm", Subnet: web, Details: Details{MAC: oldMAC}, InUseFor: time.Hour})
+	h.ok(&command.Allocate{Owner: "vm", Subnet: web, Details: record.Details{MAC: oldMAC}, InUseFor: time.Hour})
 	h.ok(changeMAC(newMAC))
-	h.waitsFor(MAC{}, 0)
+	h.waitsFor(record.MAC{}, 0)
 }
 
 func TestAReleaseDoesNotCutAHandoverShort(t *testing.T) {
-	take := func(mac MAC) *Allocate {
-		return &Allocate{Owner: "vm", Address: addr("10.0.0.1"), Details: Details{MAC: mac}}
+	take := func(mac record.MAC) *command.Allocate {
+		return &command.Allocate{Owner: "vm", Address: addr("10.0.0.1"), Details: record.Details{MAC: mac}}
 	}
 	for name, renewed := range map[string]bool{"only the old MAC has used it": false, "either may have": true} {
 		t.Run(name, func(t *testing.T) {
 			h := leasedHarness(t)
 			if h.ok(changeMAC(newMAC)); renewed {
-				h.ok(&Renew{Owner: "vm", InUseFor: 2 * time.Hour})
+				h.ok(&command.Renew{Owner: "vm", InUseFor: 2 * time.Hour})
 			}
-			h.ok(&Release{Owner: "vm"})
+			h.ok(&command.Release{Owner: "vm"})
 			h.restart()
 			h.refused("ADDRESS_COOLING", take(newMAC))
-			h.refused("ADDRESS_COOLING", take(MAC{}))
+			h.refused("ADDRESS_COOLING", take(record.MAC{}))
 			if renewed {
 				h.refused("ADDRESS_COOLING", take(oldMAC))
 				return

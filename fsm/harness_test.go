@@ -3,11 +3,22 @@ package fsm
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"iter"
+	"math"
 	"net/netip"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // failer is what testing.T and rapid.T have in common.
@@ -20,7 +31,7 @@ type failer interface {
 type harness struct {
 	*Machine
 	t     failer
-	scope Scope
+	scope query.Scope
 	now   time.Duration
 	ids   int
 	// format is that of its entries, and zero for the newest.
@@ -30,13 +41,13 @@ type harness struct {
 }
 
 func newHarness(t failer) *harness {
-	return &harness{Machine: NewMachine(), t: t, scope: Scope{Tenant: Default, Space: Default}}
+	return &harness{Machine: NewMachine(), t: t, scope: query.Scope{Tenant: record.Default, Space: record.Default}}
 }
 
 var (
 	addr   = netip.MustParseAddr
 	prefix = netip.MustParsePrefix
-	web    = Ref{Name: "web"}
+	web    = record.Ref{Name: "web"}
 )
 
 func ranges(texts ...string) (out []alloc.Range) {
@@ -50,16 +61,16 @@ func (h *harness) entry(commands ...[]byte) Entry {
 	return Entry{Format: h.format, Memory: h.voterMemory, Time: h.now, Wall: time.Unix(1e9, int64(h.now)), Commands: commands}
 }
 
-func (h *harness) command(id string, op Operation) []byte {
+func (h *harness) command(id string, op command.Operation) []byte {
 	if id == "" {
 		h.ids++
 		id = fmt.Sprint("auto-", h.ids)
 	}
-	return Command{Caller: Caller{Scope: h.scope, RequestID: id}, Operation: op}.Encode()
+	return command.Command{Caller: command.Caller{Scope: h.scope, RequestID: id}, Operation: op}.Encode()
 }
 
-func (h *harness) send(id string, op Operation) *Result {
-	return must(DecodeResult(must(h.Apply(h.entry(h.command(id, op))))[0]))
+func (h *harness) send(id string, op command.Operation) *command.Result {
+	return must(command.DecodeResult(must(h.Apply(h.entry(h.command(id, op))))[0]))
 }
 
 func (h *harness) advance(by time.Duration) {
@@ -67,7 +78,7 @@ func (h *harness) advance(by time.Duration) {
 	must(h.Apply(h.entry()))
 }
 
-func (h *harness) ok(op Operation) *Result {
+func (h *harness) ok(op command.Operation) *command.Result {
 	h.t.Helper()
 	result := h.send("", op)
 	if result.Err != nil {
@@ -77,7 +88,7 @@ func (h *harness) ok(op Operation) *Result {
 }
 
 // refused checks that op fails for the reason given, and changes no record.
-func (h *harness) refused(reason string, op Operation) (message string) {
+func (h *harness) refused(reason string, op command.Operation) (message string) {
 	h.t.Helper()
 	before := h.Freeze().Hash()
 	result := h.send("", op)
@@ -91,7 +102,7 @@ func (h *harness) refused(reason string, op Operation) (message string) {
 }
 
 // gives checks the addresses in op's result, which want lists between spaces.
-func (h *harness) gives(want string, op Operation) *Result {
+func (h *harness) gives(want string, op command.Operation) *command.Result {
 	h.t.Helper()
 	result := h.ok(op)
 	if got := addressesOf(result.Holdings); got != want {
@@ -100,7 +111,7 @@ func (h *harness) gives(want string, op Operation) *Result {
 	return result
 }
 
-func addressesOf(h Holdings) string {
+func addressesOf(h record.Holdings) string {
 	var texts []string
 	for a := range h.All() {
 		texts = append(texts, a.Address.String())
@@ -110,13 +121,13 @@ func addressesOf(h Holdings) string {
 
 func (h *harness) subnet(name, cidr string) {
 	h.t.Helper()
-	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: name}, Prefix: prefix(cidr)}})
+	h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: name}, Prefix: prefix(cidr)}})
 }
 
 // usage checks a subnet's "total used cooling reserved free".
-func (h *harness) usage(ref Ref, want string) {
+func (h *harness) usage(ref record.Ref, want string) {
 	h.t.Helper()
-	status, err := h.view().Subnet(ref)
+	status, err := h.view().GetSubnet(ref)
 	if err != nil {
 		h.t.Fatalf("%v", err)
 	}
@@ -126,7 +137,7 @@ func (h *harness) usage(ref Ref, want string) {
 	}
 }
 
-func snapshotOf(s *State) []byte {
+func snapshotOf(s io.WriterTo) []byte {
 	var out bytes.Buffer
 	must(s.WriteTo(&out))
 	return out.Bytes()
@@ -142,11 +153,55 @@ func (h *harness) restart() {
 	h.Machine = restored
 }
 
-func (h *harness) view() *View {
+func (h *harness) view() *query.View {
 	h.t.Helper()
 	v, err := h.Freeze().In(h.scope)
 	if err != nil {
 		h.t.Fatalf("%v", err)
 	}
 	return v
+}
+
+func must[T any](value T, err error) T { return codec.Must(value, err) }
+
+// These are part of the format, so the tests have their own.
+const (
+	memoryOverhead   = 256 << 20
+	maxSelectedBytes = 4 << 20
+	maxWaiting       = 1024
+	sweepLimit       = 64
+	tickInterval     = 5 * time.Second
+	envelopeMark     = 0xff
+	snapshotMagic    = "allot state\n"
+	snapshotVersion  = 1
+)
+
+const never = time.Duration(math.MaxInt64)
+
+func kindOf(op command.Operation) codec.Kind {
+	kinds := command.Kinds()
+	return kinds[slices.IndexFunc(kinds, func(k codec.Kind) bool { return k.Type == reflect.TypeOf(op) })]
+}
+
+// itemsOf yields the items of a snapshot, each whole and with its number.
+func itemsOf(snapshot []byte) iter.Seq2[uint8, []byte] {
+	return func(yield func(uint8, []byte) bool) {
+		going := true
+		must(0, codec.ReadFrames(bytes.NewReader(snapshot), snapshotMagic, snapshotVersion, func(frame []byte) error {
+			for len(frame) > 0 && going {
+				number, value, err := codec.CutItemNumber(frame)
+				rest := must(codec.DecodeFirst(must(value, err), new(cbor.RawMessage)))
+				going, frame = yield(number, bytes.Clone(frame[:len(frame)-len(rest)])), rest
+			}
+			return nil
+		}))
+	}
+}
+
+// granted is must for a refusal.
+func granted[T any](value T, err *record.Error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -4,6 +4,11 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/retry"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func (h *harness) historyIs(at time.Duration, want string) {
@@ -14,8 +19,8 @@ func (h *harness) historyIs(at time.Duration, want string) {
 	}
 	got := ""
 	for before, more := uint64(0), true; more; {
-		var page []*Tenure
-		if page, more = h.view().History(addr("10.0.0.1"), wall, before, 1); len(page) > 0 {
+		var page []*record.HistoryEntry
+		if page, more = h.view().ListHistory(addr("10.0.0.1"), wall, before, 1); len(page) > 0 {
 			got, before = got+fmt.Sprint(page[0].Allocation.Owner, page[0].Cause, " "), page[0].Allocation.Since
 		}
 	}
@@ -27,26 +32,27 @@ func (h *harness) historyIs(at time.Duration, want string) {
 func TestHistoryOutlivesTheSubnetWithinItsBounds(t *testing.T) {
 	h := newHarness(t)
 	h.subnet("web", "10.0.0.1/32")
-	for i, end := range []Operation{&Release{Owner: "a"}, &Release{Address: addr("10.0.0.1"), Force: true}, &Release{Owner: "nobody"}} {
-		h.ok(&Allocate{Owner: string(rune('a' + i)), Subnet: web, TTL: 90 * time.Minute})
+	for i, end := range []command.Operation{&command.Release{Owner: "a"}, &command.Release{Address: addr("10.0.0.1"), Force: true},
+		&command.Release{Owner: "nobody"}} {
+		h.ok(&command.Allocate{Owner: string(rune('a' + i)), Subnet: web, TTL: 90 * time.Minute})
 		h.advance(time.Hour)
 		h.ok(end)
 	}
 	h.historyIs(0, "c0 b2 a1 ")
 	h.advance(time.Hour)
-	h.ok(&DeleteSubnet{Subnet: web})
+	h.ok(&command.DeleteSubnet{Subnet: web})
 	h.restart()
 	h.historyIs(0, "c3 b2 a1 ")
 	h.historyIs(90*time.Minute, "b2 ")
 	h.historyIs(5*time.Hour, "")
 
-	h.ok(&UpdateSettings{Spec: Settings{HistoryCount: 2}, Fields: []string{"history_max_count"}})
-	h.advance(2 * RetryWindow)
+	h.ok(&command.UpdateSettings{Spec: record.Settings{HistoryCount: 2}, Fields: []string{"history_max_count"}})
+	h.advance(2 * retry.Window)
 	h.historyIs(0, "c3 b2 ")
 	at, _ := h.NextTick()
-	if at < 2*time.Hour+defaultSettings.HistoryAge {
+	if at < 2*time.Hour+state.New().Settings().HistoryAge {
 		t.Fatalf("the history asks for a tick at %s", at)
 	}
-	h.advance(2*time.Hour + defaultSettings.HistoryAge - h.now)
+	h.advance(2*time.Hour + state.New().Settings().HistoryAge - h.now)
 	h.historyIs(0, "c3 ")
 }

@@ -2,45 +2,52 @@ package fsm
 
 import (
 	"context"
+	"crypto/sha256"
 	"io"
 	"sync"
 	"time"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/retry"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // Machine owns a node's state. Apply and Restore are called from one goroutine;
 // all else is safe from any.
 type Machine struct {
 	mu    sync.RWMutex
-	state *State
+	state *query.State
 	// frozen is a copy of state that is still current, or nil.
-	frozen *State
+	frozen *query.State
 	// advanced is closed and replaced whenever the state changes.
 	advanced chan struct{}
-	memory   retryMemory
-	names    names
+	executor *executor
+	journal  *journal
 }
 
 // NewMachine returns a machine with nothing in it.
 func NewMachine() *Machine {
-	state := newState()
-	state.journal = newJournal(0)
-	return &Machine{state: state, advanced: make(chan struct{}), memory: newRetryMemory()}
+	m := &Machine{state: &query.State{State: state.New()}, advanced: make(chan struct{}), journal: newJournal(0)}
+	m.executor = newExecutor(m.state, m.publish)
+	return m
 }
 
-// Check reports whether this release can apply command.
-func (m *Machine) Check(command []byte) error {
-	_, err := decodeCommand(command, CommandFormat)
+// Check reports whether this release can apply a command.
+func (m *Machine) Check(cmd []byte) error {
+	_, err := command.Decode(cmd, record.CommandFormat)
 	return err
 }
 
-// Apply applies an entry and returns an encoded [Result] for each command. An
+// Apply applies an entry and returns an encoded [command.Result] for each command. An
 // error means that a command could not be decoded. Nothing was applied then, and
 // the node must stop: to skip the entry would fork the state.
 func (m *Machine) Apply(entry Entry) ([][]byte, error) {
-	commands := make([]*received, len(entry.Commands))
+	commands := make([]*command.Received, len(entry.Commands))
 	for i, data := range entry.Commands {
 		var err error
-		if commands[i], err = decodeCommand(data, entry.format()); err != nil {
+		if commands[i], err = command.Decode(data, entry.format()); err != nil {
 			return nil, err
 		}
 	}
@@ -49,24 +56,32 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
-	s.now = max(s.now, entry.Time)
-	s.takeUp(entry.format())
-	s.noteMemory(entry.Memory)
-	m.memory.expire(s)
-	m.memory.spent.reset()
-	s.sweep(entry.Wall)
-	for i, command := range commands {
-		command.Tenant, command.Actor = m.names.share(command.Tenant), m.names.share(command.Actor)
-		outcomes[i] = m.memory.once(s, command, entry.Wall.UnixNano())
+	s.Now = max(s.Now, entry.Time)
+	s.UpgradeFormat(entry.format())
+	s.NoteMemory(entry.Memory)
+	m.executor.beginEntry(entry.Wall)
+	for i, c := range commands {
+		c.Tenant, c.Actor = record.Intern(c.Tenant), record.Intern(c.Actor)
+		outcomes[i] = m.executor.once(c, entry.Wall)
 	}
 	m.announce()
 	return outcomes, nil
 }
 
+// publish takes the one stream of changes: every write to a record of any kind, in order. It needs the write lock.
+func (m *Machine) publish(c record.Change) {
+	if n, ok := c.After.(*record.Tenant); ok && c.Type == record.Created {
+		m.journal.touch(audience{tenant: n.Name}, c.Revision) // Its default space has an id now.
+	}
+	if e, ok := m.state.EventOf(c); ok {
+		m.journal.add(e)
+	}
+}
+
 // Preview returns what a command would do to the current state, which it leaves
 // alone, in a cluster of that format. The result's revision is the current one.
-func (m *Machine) Preview(command []byte, format uint64, wall time.Time) (*Result, error) {
-	c, err := decodeCommand(command, format)
+func (m *Machine) Preview(cmd []byte, format uint64, wall time.Time) (*command.Result, error) {
+	c, err := command.Decode(cmd, format)
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +95,14 @@ func (m *Machine) Preview(command []byte, format uint64, wall time.Time) (*Resul
 // announce wakes whoever waits for a change. It needs the write lock.
 func (m *Machine) announce() {
 	m.frozen = nil
-	m.state.journal.wake()
+	m.journal.wake()
 	close(m.advanced)
 	m.advanced = make(chan struct{})
 }
 
 // View calls read with the current state, which it must not keep. Apply waits
 // meanwhile, so it is for point queries; use [Machine.Freeze] for the rest.
-func (m *Machine) View(read func(*State)) {
+func (m *Machine) View(read func(*query.State)) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	read(m.state)
@@ -95,11 +110,11 @@ func (m *Machine) View(read func(*State)) {
 
 // Freeze returns a copy of the current state that never changes. It copies no
 // records, and reading it holds nothing up.
-func (m *Machine) Freeze() *State {
+func (m *Machine) Freeze() *query.State {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.frozen == nil {
-		m.frozen = m.state.fork()
+		m.frozen = &query.State{State: m.state.Fork()}
 	}
 	return m.frozen
 }
@@ -111,9 +126,20 @@ func (m *Machine) Revision() uint64 {
 	return m.state.Revision()
 }
 
+// TokenWith returns the token that has a digest, or nil.
+func (m *Machine) TokenWith(digest [sha256.Size]byte) (token *record.Token) {
+	m.View(func(s *query.State) { token = s.TokenWith(digest) })
+	return token
+}
+
+// TokenChange is [command.TokenChange], for those who know nothing of commands.
+func (*Machine) TokenChange(data []byte, wall time.Time) (created *record.Token, revoked *record.Revocation) {
+	return command.TokenChange(data, wall)
+}
+
 // Await returns once reached is true of the state, or with ctx's error. The
 // rules of [Machine.View] hold for reached.
-func (m *Machine) Await(ctx context.Context, reached func(*State) bool) error {
+func (m *Machine) Await(ctx context.Context, reached func(*query.State) bool) error {
 	for {
 		m.mu.RLock()
 		done, advanced := reached(m.state), m.advanced
@@ -133,7 +159,7 @@ func (m *Machine) Await(ctx context.Context, reached func(*State) bool) error {
 func (m *Machine) Now() time.Duration {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.state.now
+	return m.state.Now
 }
 
 // NextTick says at which cluster time the leader should commit an entry even if
@@ -141,14 +167,14 @@ func (m *Machine) Now() time.Duration {
 func (m *Machine) NextTick() (at time.Duration, pending bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.state.nextTick()
+	return command.NextTick(m.state)
 }
 
 // Quiet reports whether no write has come for as long as outcomes are remembered.
 func (m *Machine) Quiet() bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	_, remembered := m.state.outcomes.nextExpiry()
+	_, remembered := m.state.Outcomes.NextExpiry()
 	return !remembered
 }
 
@@ -157,18 +183,34 @@ func (m *Machine) Snapshot() io.WriterTo { return m.Freeze() }
 
 // Restore replaces the state with a snapshot. On any error it changes nothing.
 func (m *Machine) Restore(r io.Reader) error {
-	state, err := ReadSnapshot(r)
+	s, err := ReadSnapshot(r)
 	if err != nil {
 		return err
 	}
-	memory := m.memory.rebuilt(state)
-	state.journal = newJournal(state.Revision())
+	executor := newExecutor(s, m.publish)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, t := range m.state.journal.topics {
+	for _, t := range m.journal.topics {
 		close(t.news) // Their subscriptions move to the new journal.
 	}
-	m.state, m.memory = state, memory
+	m.state, m.executor, m.journal = s, executor, newJournal(s.Revision())
 	m.announce()
 	return nil
+}
+
+// AwaitAnswer returns the outcome of an intent's command, which may name another intent.
+// It is there for as long as any outcome is remembered.
+func (m *Machine) AwaitAnswer(ctx context.Context, intent uint64) (*command.Result, error) {
+	key := retry.NewKey("", command.AnswerID(intent))
+	var outcome []byte
+	if err := m.Await(ctx, func(s *query.State) bool {
+		o, known := m.executor.remembered.Get(key)
+		if known {
+			outcome = restoreOutcome(s, o)
+		}
+		return known
+	}); err != nil {
+		return nil, err
+	}
+	return command.DecodeResult(outcome)
 }

@@ -8,6 +8,9 @@ import (
 	"net/netip"
 	"runtime"
 	"testing"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/retry"
 )
 
 // retained measures the heap that fill leaves in a machine once the retry window has passed.
@@ -22,7 +25,7 @@ func retained(t *testing.T, fill func(*harness)) int64 {
 	h := newHarness(t)
 	before := live()
 	fill(h)
-	h.advance(RetryWindow)
+	h.advance(retry.Window)
 	defer runtime.KeepAlive(h)
 	return live() - before
 }
@@ -45,7 +48,7 @@ func TestScatteredAddressesCostLittleMoreThanConsecutiveOnes(t *testing.T) {
 			for i := range uint64(100_000) {
 				bytes := addr("2001:db8::").As16()
 				binary.BigEndian.PutUint64(bytes[8:], offset(i))
-				h.ok(&Allocate{Owner: fmt.Sprint(i), Address: netip.AddrFrom16(bytes)})
+				h.ok(&command.Allocate{Owner: fmt.Sprint(i), Address: netip.AddrFrom16(bytes)})
 			}
 		})
 	}
@@ -62,12 +65,12 @@ func TestASnapshotLeavesLittleGarbage(t *testing.T) {
 	h := newHarness(t)
 	h.subnet("web", "10.0.0.0/16")
 	for i := range records / 100 {
-		h.ok(&Allocate{Subnet: web, Owner: fmt.Sprint(i), Count: 100})
+		h.ok(&command.Allocate{Subnet: web, Owner: fmt.Sprint(i), Count: 100})
 	}
-	state := h.Freeze()
+	st := h.Freeze()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	must(state.WriteTo(io.Discard))
+	must(st.WriteTo(io.Discard))
 	runtime.ReadMemStats(&after)
 	if each := (after.TotalAlloc - before.TotalAlloc) / records; each > 64 {
 		t.Errorf("it allocated %d bytes for each record", each)

@@ -5,21 +5,24 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // available is what n may choose by itself.
-func (s *modelSpace) available(n *Subnet) set {
+func (s *modelSpace) available(n *record.Subnet) set {
 	return usable(n).where(func(a netip.Addr) bool {
 		return !s.isHeld(a) && !s.isGateway(a) && !excluded(n, s.policies[n.Policy], a)
 	})
 }
 
 func (m *model) heldBy(owner string) set {
-	return universe.where(func(a netip.Addr) bool { return m.held[a].Holder == Holder{Tenant: m.Tenant, Owner: owner} })
+	return universe.where(func(a netip.Addr) bool { return m.held[a].Holder == record.Holder{Tenant: m.Tenant, Owner: owner} })
 }
 
 // targets returns the subnets that a request points at, in the order of trying.
-func (m *model) targets(op *Allocate) (targets []*Subnet) {
+func (m *model) targets(op *command.Allocate) (targets []*record.Subnet) {
 	for _, n := range m.subnets {
 		if op.Network != "" {
 			if network := m.networks[op.Network]; n.Network == op.Network && m.sees(network.Access) {
@@ -29,16 +32,16 @@ func (m *model) targets(op *Allocate) (targets []*Subnet) {
 			targets = append(targets, n)
 		}
 	}
-	slices.SortFunc(targets, func(a, b *Subnet) int {
+	slices.SortFunc(targets, func(a, b *record.Subnet) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since))
 	})
-	return slices.DeleteFunc(targets, func(n *Subnet) bool { return op.Family != 0 && n.Prefix.Addr().Is4() != (op.Family == 4) })
+	return slices.DeleteFunc(targets, func(n *record.Subnet) bool { return op.Family != 0 && n.Prefix.Addr().Is4() != (op.Family == 4) })
 }
 
-func (m *model) allocate(op *Allocate) bool {
+func (m *model) allocate(op *command.Allocate) bool {
 	held := m.heldBy(op.Owner)
 	if op.Add { // One address, whatever else its owner holds.
-		op = &Allocate{Owner: op.Owner, Address: op.Addresses[0], TTL: op.TTL}
+		op = &command.Allocate{Owner: op.Owner, Address: op.Addresses[0], TTL: op.TTL}
 		held = held.where(func(a netip.Addr) bool { return a == op.Address })
 	}
 	targets, count := m.targets(op), max(1, int(op.Count))
@@ -48,7 +51,9 @@ func (m *model) allocate(op *Allocate) bool {
 	}
 	last := maps.Clone(m.last)
 	for _, is4 := range []bool{true, false} {
-		subnets := slices.DeleteFunc(slices.Clone(targets), func(n *Subnet) bool { return n.Prefix.Addr().Is4() != is4 || !m.uses(n.Access) })
+		subnets := slices.DeleteFunc(slices.Clone(targets), func(n *record.Subnet) bool {
+			return n.Prefix.Addr().Is4() != is4 || !m.uses(n.Access)
+		})
 		picked := m.pick(op, subnets, count, last)
 		if len(subnets) > 0 && len(picked) < count {
 			return false
@@ -60,9 +65,10 @@ func (m *model) allocate(op *Allocate) bool {
 		return false
 	}
 	for _, a := range m.addresses {
-		m.held[a] = Allocation{
-			Holder: Holder{Tenant: m.Tenant, Owner: op.Owner}, SoleFamily: op.Network != "" && op.Family == 0 && len(m.addresses) == count,
-			AllowGateway: op.AllowGateway && a == op.Address, Lease: map[bool]*Lease{true: {}}[op.TTL > 0],
+		m.held[a] = record.Allocation{
+			Holder: record.Holder{Tenant: m.Tenant, Owner: op.Owner}, SoleFamily: op.Network != "" && op.Family == 0 &&
+				len(m.addresses) == count,
+			AllowGateway: op.AllowGateway && a == op.Address, Lease: map[bool]*record.Lease{true: {}}[op.TTL > 0],
 		}
 	}
 	m.last, m.created = last, true
@@ -70,10 +76,11 @@ func (m *model) allocate(op *Allocate) bool {
 }
 
 // pick returns up to count addresses from the subnets of one family.
-func (m *model) pick(op *Allocate, subnets []*Subnet, count int, last map[string]netip.Addr) (picked set) {
-	if i := slices.IndexFunc(subnets, func(n *Subnet) bool { return n.Prefix.Contains(op.Address) }); i >= 0 {
+func (m *model) pick(op *command.Allocate, subnets []*record.Subnet, count int, last map[string]netip.Addr) (picked set) {
+	if i := slices.IndexFunc(subnets, func(n *record.Subnet) bool { return n.Prefix.Contains(op.Address) }); i >= 0 {
 		n, a := subnets[i], op.Address
-		asRouter := (a == n.Gateway || m.isGateway(a) && usable(n).has(a)) && op.AllowGateway && !m.isHeld(a) && !excluded(n, m.policies[n.Policy], a)
+		asRouter := (a == n.Gateway || m.isGateway(a) && usable(n).has(a)) && op.AllowGateway && !m.isHeld(a) &&
+			!excluded(n, m.policies[n.Policy], a)
 		if !n.Draining && (asRouter || m.available(n).has(a)) {
 			return set{a}
 		}
@@ -95,7 +102,7 @@ func (m *model) pick(op *Allocate, subnets []*Subnet, count int, last map[string
 }
 
 // repeats reports whether the request asks for just what its owner holds.
-func (m *model) repeats(op *Allocate, targets []*Subnet, count int) bool {
+func (m *model) repeats(op *command.Allocate, targets []*record.Subnet, count int) bool {
 	elsewhere, perFamily := m.addresses, map[bool]int{}
 	for _, a := range m.addresses {
 		if perFamily[a.Is4()] = len(m.addresses.where(func(b netip.Addr) bool { return b.Is4() == a.Is4() })); perFamily[a.Is4()] != count {
@@ -112,10 +119,10 @@ func (m *model) repeats(op *Allocate, targets []*Subnet, count int) bool {
 	return len(elsewhere) == 0 && (!op.Address.IsValid() || m.addresses.has(op.Address))
 }
 
-func (m *model) release(op *Release) bool {
+func (m *model) release(op *command.Release) bool {
 	if m.addresses = m.heldBy(op.Owner); op.Address.IsValid() {
 		h := m.held[op.Address]
-		if h.Tenant != m.Tenant && m.anySubnet(func(n *Subnet) bool { return n.Prefix.Contains(op.Address) && !m.sees(n.Access) }) {
+		if h.Tenant != m.Tenant && m.anySubnet(func(n *record.Subnet) bool { return n.Prefix.Contains(op.Address) && !m.sees(n.Access) }) {
 			m.addresses = nil // What it cannot see looks free.
 			return true
 		}

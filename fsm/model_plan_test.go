@@ -5,23 +5,26 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
-func nameOf(b *Block) string {
+func nameOf(b *record.Block) string {
 	if b == nil {
 		return ""
 	}
 	return b.Name
 }
 
-func (s *modelSpace) depth(b *Block) int {
+func (s *modelSpace) depth(b *record.Block) int {
 	if b == nil {
 		return 0
 	}
 	return 1 + s.depth(s.blocks[b.Parent])
 }
 
-func (s *modelSpace) innermost(addresses set) (found *Block) {
+func (s *modelSpace) innermost(addresses set) (found *record.Block) {
 	for _, b := range s.blocks {
 		if addresses.within(setOf(b.Prefixes...)) && s.depth(b) > s.depth(found) {
 			found = b
@@ -31,7 +34,7 @@ func (s *modelSpace) innermost(addresses set) (found *Block) {
 }
 
 // free is what neither a subnet nor a child block covers: of b, or with nil of the space.
-func (s *modelSpace) free(b *Block) set {
+func (s *modelSpace) free(b *record.Block) set {
 	free := universe
 	if b != nil {
 		free = setOf(b.Prefixes...)
@@ -61,11 +64,11 @@ func (m *model) carve(block string, bits uint8) (netip.Prefix, bool) {
 	return best, best.IsValid()
 }
 
-func (m *model) mayOccupy(b *Block, prefixes ...netip.Prefix) bool {
+func (m *model) mayOccupy(b *record.Block, prefixes ...netip.Prefix) bool {
 	return m.mayCarve(b) && !slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return b != nil && p.Bits() < int(b.MinBits) })
 }
 
-func (m *model) createBlock(op *CreateBlock) bool {
+func (m *model) createBlock(op *command.CreateBlock) bool {
 	b := op.Block
 	b.Access, b.Prefixes = m.access(b.Access), setOf(b.Prefixes...).pieces()
 	if old := m.blocks[b.Name]; old != nil {
@@ -91,7 +94,7 @@ func (m *model) createBlock(op *CreateBlock) bool {
 	return m.placeBlock(&b, nil)
 }
 
-func (m *model) updateBlock(op *UpdateBlock) bool {
+func (m *model) updateBlock(op *command.UpdateBlock) bool {
 	old := m.blocks[op.Block.Name]
 	if old == nil || !m.edits(old.Access) || !oneFamily(slices.Concat(old.Prefixes, op.Add, op.Remove)) {
 		return false
@@ -111,10 +114,12 @@ func (m *model) updateBlock(op *UpdateBlock) bool {
 }
 
 func oneFamily(prefixes []netip.Prefix) bool {
-	return len(prefixes) > 0 && !slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() != prefixes[0].Addr().Is4() })
+	return len(prefixes) > 0 && !slices.ContainsFunc(prefixes, func(p netip.Prefix) bool {
+		return p.Addr().Is4() != prefixes[0].Addr().Is4()
+	})
 }
 
-func (m *model) placeBlock(b *Block, had set) bool {
+func (m *model) placeBlock(b *record.Block, had set) bool {
 	all, parent := setOf(b.Prefixes...), m.blocks[b.Parent]
 	added := all.minus(had)
 	switch {
@@ -122,10 +127,10 @@ func (m *model) placeBlock(b *Block, had set) bool {
 		parent != nil && !all.within(setOf(parent.Prefixes...)),
 		len(added) > 0 && !m.mayOccupy(parent, added.pieces()...),
 		m.confined() && !added.within(m.free(parent)),
-		m.anySubnet(func(n *Subnet) bool { return setOf(n.Prefix).meets(all) && !setOf(n.Prefix).within(all) }):
+		m.anySubnet(func(n *record.Subnet) bool { return setOf(n.Prefix).meets(all) && !setOf(n.Prefix).within(all) }):
 		return false
 	}
-	var adopted []*Block
+	var adopted []*record.Block
 	for _, other := range m.blocks {
 		if theirs := setOf(other.Prefixes...); other.Name != b.Name && other.Parent == b.Parent && theirs.meets(all) {
 			if !theirs.within(all) {
@@ -140,7 +145,7 @@ func (m *model) placeBlock(b *Block, had set) bool {
 	return remember(m.blocks, b.Name, b)
 }
 
-func usable(n *Subnet) set {
+func usable(n *record.Subnet) set {
 	switch all := setOf(n.Prefix); {
 	case len(all) <= 2 || n.UseEnds:
 		return all
@@ -158,7 +163,7 @@ func defaultGateway(p netip.Prefix) netip.Addr {
 	return netip.Addr{}
 }
 
-func excluded(n *Subnet, policy *Policy, a netip.Addr) bool {
+func excluded(n *record.Subnet, policy *record.Policy, a netip.Addr) bool {
 	if policy == nil {
 		return false
 	}
@@ -174,7 +179,7 @@ func excluded(n *Subnet, policy *Policy, a netip.Addr) bool {
 }
 
 // sound reports whether n is valid, and keeps all who hold an address of old.
-func (s *modelSpace) sound(n, old *Subnet, policy *Policy) bool {
+func (s *modelSpace) sound(n, old *record.Subnet, policy *record.Policy) bool {
 	if g := n.Gateway; g.IsValid() && g.Is4() != n.Prefix.Addr().Is4() || g.Is4() && n.Prefix.Contains(g) && !usable(n).has(g) {
 		return false
 	}
@@ -186,7 +191,7 @@ func (s *modelSpace) sound(n, old *Subnet, policy *Policy) bool {
 	})
 }
 
-func (m *model) createSubnet(op *CreateSubnet) bool {
+func (m *model) createSubnet(op *command.CreateSubnet) bool {
 	n, old := op.Subnet, m.subnets[op.Subnet.Name]
 	n.Access = m.access(n.Access)
 	switch {
@@ -207,10 +212,10 @@ func (m *model) createSubnet(op *CreateSubnet) bool {
 		return reflect.DeepEqual(&n, old)
 	}
 	n.Since, m.created = m.step, true
-	return m.placeSubnet(&n, new(Subnet))
+	return m.placeSubnet(&n, new(record.Subnet))
 }
 
-func (m *model) updateSubnet(op *UpdateSubnet) bool {
+func (m *model) updateSubnet(op *command.UpdateSubnet) bool {
 	old := m.subnets[op.Subnet.Name]
 	if old == nil || !m.edits(old.Access) {
 		return false
@@ -241,7 +246,7 @@ func assignIf[T any](condition bool, field *T, value T) {
 	}
 }
 
-func (m *model) placeSubnet(n, old *Subnet) bool {
+func (m *model) placeSubnet(n, old *record.Subnet) bool {
 	b, network, policy := m.innermost(setOf(n.Prefix)), m.networks[n.Network], m.policies[n.Policy]
 	switch {
 	case cmp.Or(n.Network, old.Network) != old.Network && (network == nil || !m.sees(network.Access)),
@@ -254,8 +259,8 @@ func (m *model) placeSubnet(n, old *Subnet) bool {
 }
 
 // mayRouteBy reports whether an address may become a gateway, as far as the other subnets go.
-func (m *model) mayRouteBy(g netip.Addr, old *Subnet) bool {
-	return !m.anySubnet(func(home *Subnet) bool {
+func (m *model) mayRouteBy(g netip.Addr, old *record.Subnet) bool {
+	return !m.anySubnet(func(home *record.Subnet) bool {
 		switch {
 		case home == old || !home.Prefix.Contains(g):
 			return false
@@ -266,13 +271,13 @@ func (m *model) mayRouteBy(g netip.Addr, old *Subnet) bool {
 	})
 }
 
-func (m *model) putPolicy(p Policy) bool {
+func (m *model) putPolicy(p record.Policy) bool {
 	p.Access = m.access(p.Access)
 	if old := m.policies[p.Name]; old != nil {
 		if p.Access = old.Access; slices.Equal(p.Offsets, old.Offsets) && slices.Equal(p.LastOctets, old.LastOctets) {
 			return m.edits(p.Access)
 		}
 	}
-	objects := func(n *Subnet) bool { return n.Policy == p.Name && (!m.edits(n.Access) || !m.sound(n, n, &p)) }
+	objects := func(n *record.Subnet) bool { return n.Policy == p.Name && (!m.edits(n.Access) || !m.sound(n, n, &p)) }
 	return m.edits(p.Access) && !m.anySubnet(objects) && remember(m.policies, p.Name, &p)
 }

@@ -4,6 +4,11 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // The model is the plan's rules over 96 addresses, by brute force. It borrows
@@ -25,7 +30,7 @@ func setOf(prefixes ...netip.Prefix) (s set) {
 }
 
 func (s set) where(keep func(netip.Addr) bool) set {
-	return slices.Collect(filter(slices.Values(s), keep))
+	return slices.Collect(seq.Filter(slices.Values(s), keep))
 }
 
 func (s set) has(a netip.Addr) bool {
@@ -51,19 +56,19 @@ func (s set) pieces() (pieces []netip.Prefix) {
 
 // modelSpace is all that is in one space.
 type modelSpace struct {
-	blocks   map[string]*Block
-	subnets  map[string]*Subnet
-	policies map[string]*Policy
-	networks map[string]*Network
-	held     map[netip.Addr]Allocation
+	blocks   map[string]*record.Block
+	subnets  map[string]*record.Subnet
+	policies map[string]*record.Policy
+	networks map[string]*record.Network
+	held     map[netip.Addr]record.Allocation
 	// last is the address that each subnet chose last.
 	last map[string]netip.Addr
 }
 
 func newModelSpace() *modelSpace {
 	return &modelSpace{
-		blocks: map[string]*Block{}, subnets: map[string]*Subnet{}, policies: map[string]*Policy{},
-		networks: map[string]*Network{}, held: map[netip.Addr]Allocation{}, last: map[string]netip.Addr{},
+		blocks: map[string]*record.Block{}, subnets: map[string]*record.Subnet{}, policies: map[string]*record.Policy{},
+		networks: map[string]*record.Network{}, held: map[netip.Addr]record.Allocation{}, last: map[string]netip.Addr{},
 	}
 }
 
@@ -71,7 +76,7 @@ func newModelSpace() *modelSpace {
 // report whether that is accepted, and carry it out if so.
 type model struct {
 	*modelSpace
-	Scope
+	query.Scope
 	// step numbers the command, to tell what came first.
 	step uint64
 	// addresses and created are the result that it predicts.
@@ -79,44 +84,44 @@ type model struct {
 	created   bool
 }
 
-func (m *model) apply(op Operation) bool {
+func (m *model) apply(op command.Operation) bool {
 	switch op := op.(type) {
-	case *CreateBlock:
+	case *command.CreateBlock:
 		return m.createBlock(op)
-	case *UpdateBlock:
+	case *command.UpdateBlock:
 		return m.updateBlock(op)
-	case *DeleteBlock:
+	case *command.DeleteBlock:
 		b := m.blocks[op.Name]
 		return b == nil || !m.sees(b.Access) || m.edits(b.Access) && m.mayCarve(m.blocks[b.Parent]) &&
 			setOf(b.Prefixes...).within(m.free(b)) && forget(m.blocks, op.Name)
-	case *CreateSubnet:
+	case *command.CreateSubnet:
 		return m.createSubnet(op)
-	case *UpdateSubnet:
+	case *command.UpdateSubnet:
 		return m.updateSubnet(op)
-	case *DeleteSubnet:
+	case *command.DeleteSubnet:
 		n := m.subnets[op.Subnet.Name]
 		return n == nil || !m.sees(n.Access) || m.edits(n.Access) && m.mayCarve(m.innermost(setOf(n.Prefix))) &&
 			len(setOf(n.Prefix).where(m.isHeld)) == 0 && forget(m.subnets, n.Name) && forget(m.last, n.Name)
-	case *Create[Network, *Network]:
+	case *command.Create[record.Network]:
 		n := op.Spec
 		n.Access = m.access(n.Access)
 		if old := m.networks[n.Name]; old != nil {
 			return old.Access == n.Access
 		}
 		return remember(m.networks, n.Name, &n)
-	case *Delete[Network, *Network]:
+	case *command.Delete[record.Network]:
 		n := m.networks[op.Name]
 		return n == nil || !m.sees(n.Access) || m.edits(n.Access) &&
-			!m.anySubnet(func(s *Subnet) bool { return s.Network == op.Name }) && forget(m.networks, op.Name)
-	case *Update[Policy, *Policy]:
+			!m.anySubnet(func(s *record.Subnet) bool { return s.Network == op.Name }) && forget(m.networks, op.Name)
+	case *command.Update[record.Policy]:
 		return m.putPolicy(op.Spec)
-	case *Delete[Policy, *Policy]:
+	case *command.Delete[record.Policy]:
 		p := m.policies[op.Name]
 		return p == nil || !m.sees(p.Access) || m.edits(p.Access) &&
-			!m.anySubnet(func(s *Subnet) bool { return s.Policy == op.Name }) && forget(m.policies, op.Name)
-	case *Allocate:
+			!m.anySubnet(func(s *record.Subnet) bool { return s.Policy == op.Name }) && forget(m.policies, op.Name)
+	case *command.Allocate:
 		return m.allocate(op)
-	case *Release:
+	case *command.Release:
 		return m.release(op)
 	}
 	panic("the model does not know this operation")
@@ -133,27 +138,29 @@ func forget[T any](records map[string]T, name string) bool {
 	return true
 }
 
-func (m *model) confined() bool      { return m.Space == Public && !m.Admin }
-func (m *model) edits(a Access) bool { return !m.confined() || a.Tenant == m.Tenant }
-func (m *model) sees(a Access) bool  { return a.Shared || m.edits(a) }
-func (m *model) uses(a Access) bool  { return m.sees(a) && (a.Tenant == "" || a.Tenant == m.Tenant) }
+func (m *model) confined() bool             { return m.Space == record.Public && !m.Admin }
+func (m *model) edits(a record.Access) bool { return !m.confined() || a.Tenant == m.Tenant }
+func (m *model) sees(a record.Access) bool  { return a.Shared || m.edits(a) }
+func (m *model) uses(a record.Access) bool {
+	return m.sees(a) && (a.Tenant == "" || a.Tenant == m.Tenant)
+}
 
-func (m *model) mayCarve(b *Block) bool { return !m.confined() || b != nil && m.uses(b.Access) }
+func (m *model) mayCarve(b *record.Block) bool { return !m.confined() || b != nil && m.uses(b.Access) }
 
 // access is whom a new record is for.
-func (m *model) access(asked Access) Access {
+func (m *model) access(asked record.Access) record.Access {
 	if m.confined() {
-		return Access{Tenant: m.Tenant}
+		return record.Access{Tenant: m.Tenant}
 	}
 	return asked
 }
 
 func (s *modelSpace) isHeld(a netip.Addr) bool { return s.held[a].Owner != "" }
 
-func (s *modelSpace) anySubnet(is func(*Subnet) bool) bool {
+func (s *modelSpace) anySubnet(is func(*record.Subnet) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.subnets)), is)
 }
 
 func (s *modelSpace) isGateway(a netip.Addr) bool {
-	return s.anySubnet(func(n *Subnet) bool { return n.Gateway == a })
+	return s.anySubnet(func(n *record.Subnet) bool { return n.Gateway == a })
 }

@@ -8,18 +8,22 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func TestPlanEditsAndAllocationsAgreeWithANaiveModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, h := drawer{t}, newHarness(t)
-		spaces := map[string]*modelSpace{Public: newModelSpace()}
+		spaces := map[string]*modelSpace{record.Public: newModelSpace()}
 		for _, tenant := range []string{"red", "blue"} {
-			h.ok(&Create[Tenant, *Tenant]{Spec: Tenant{Meta: Meta{Name: tenant}}})
+			h.ok(&command.Create[record.Tenant]{Spec: record.Tenant{Meta: record.Meta{Name: tenant}}})
 			spaces[tenant] = newModelSpace()
 		}
-		frozen := map[*State]string{}
-		var op Operation
+		frozen := map[*query.State]string{}
+		var op command.Operation
 		for step := range uint64(400) {
 			if step == 0 || d.oneIn(25) {
 				h.scope, op = d.scope(), nil
@@ -28,7 +32,7 @@ func TestPlanEditsAndAllocationsAgreeWithANaiveModel(t *testing.T) {
 				op = d.modelled(h.scope)
 			}
 			m := &model{modelSpace: spaces[h.scope.Tenant], Scope: h.scope, step: step}
-			assignIf(h.scope.Space == Public, &m.modelSpace, spaces[Public])
+			assignIf(h.scope.Space == record.Public, &m.modelSpace, spaces[record.Public])
 			if !m.outgrows(op) {
 				h.predicted(m, op)
 			}
@@ -36,38 +40,39 @@ func TestPlanEditsAndAllocationsAgreeWithANaiveModel(t *testing.T) {
 			case 1:
 				h.restart()
 			case 2:
-				frozen[h.Freeze()] = describePlan(h.Freeze())
+				frozen[h.Freeze()] = describeState(h.Freeze())
 			}
 		}
 		for name, space := range spaces {
-			h.scope = Scope{Tenant: name, Space: Default}
-			assignIf(name == Public, &h.scope, Scope{Tenant: Default, Space: Public})
+			h.scope = query.Scope{Tenant: name, Space: record.Default}
+			assignIf(name == record.Public, &h.scope, query.Scope{Tenant: record.Default, Space: record.Public})
 			h.matches(space)
 		}
-		frozen[h.Freeze()] = describePlan(h.Freeze())
-		for state, was := range frozen {
-			if describePlan(state) != was {
-				t.Fatalf("the state frozen at revision %d changed", state.Revision())
+		frozen[h.Freeze()] = describeState(h.Freeze())
+		for st, was := range frozen {
+			if describeState(st) != was {
+				t.Fatalf("the state frozen at revision %d changed", st.Revision())
 			}
-			checkDerived(t, state)
+			checkDerived(t, st)
 		}
 	})
 }
 
 // outgrows reports whether op would give an IPv6 subnet a length meant for IPv4,
 // which is valid but far too large to list.
-func (m *model) outgrows(op Operation) bool {
-	update, ok := op.(*UpdateSubnet)
+func (m *model) outgrows(op command.Operation) bool {
+	update, ok := op.(*command.UpdateSubnet)
 	return ok && slices.Contains(update.Fields, "prefix_length") && update.Bits <= 32 &&
-		m.anySubnet(func(n *Subnet) bool { return n.Name == update.Subnet.Name && n.Prefix.Addr().Is6() })
+		m.anySubnet(func(n *record.Subnet) bool { return n.Name == update.Subnet.Name && n.Prefix.Addr().Is6() })
 }
 
 // predicted sends op to both the machine and the model, and compares what they make of it.
-func (h *harness) predicted(m *model, op Operation) {
+func (h *harness) predicted(m *model, op command.Operation) {
 	h.t.Helper()
 	accepted, result := m.apply(op), h.send("", op)
 	if accepted != (result.Err == nil) {
-		h.t.Fatalf("%+v, %T %+v: got error %v, but the model accepts: %t\n%s", h.scope, op, op, result.Err, accepted, describePlan(h.Freeze()))
+		h.t.Fatalf("%+v, %T %+v: got error %v, but the model accepts: %t\n%s", h.scope, op, op, result.Err, accepted,
+			describeState(h.Freeze()))
 	}
 	if !accepted {
 		return
@@ -84,20 +89,22 @@ func (h *harness) predicted(m *model, op Operation) {
 func (h *harness) matches(m *modelSpace) {
 	h.t.Helper()
 	var got, want []string
-	h.View(func(s *State) {
-		v, err := s.In(Scope{Tenant: h.scope.Tenant, Space: h.scope.Space, Admin: true})
+	h.View(func(s *query.State) {
+		v, err := s.In(query.Scope{Tenant: h.scope.Tenant, Space: h.scope.Space, Admin: true})
 		if err != nil {
 			h.t.Fatalf("%v", err)
 		}
-		for b := range v.blocks.after(v.space, "") {
-			free, _ := v.Free(b.Name, 0, netip.Addr{}, len(universe))
-			got = append(got, fmt.Sprintln(b.Name, b.Access, b.Prefixes, b.Parent, b.status().Total, b.status().Free, free.Prefixes))
+		for b := range v.Blocks.After(v.SpaceID, "") {
+			status := granted(v.GetBlock(b.Name))
+			free, _ := v.ListFree(b.Name, 0, netip.Addr{}, len(universe))
+			got = append(got, fmt.Sprintln(b.Name, b.Access, b.Prefixes, b.Parent, status.Total, status.Free, free.Prefixes))
 		}
-		for n := range v.subnetsByName.after(v.space, "") {
-			u := n.usage()
-			got = append(got, fmt.Sprintln(n.Name, n.Access, n.Prefix, n.Gateway, v.statusOf(n).Block, u.Total, u.Used, u.Reserved, u.Free))
+		for n := range v.Subnets.After(v.SpaceID, "") {
+			status := granted(v.GetSubnet(record.Ref{Name: n.Name}))
+			u := status.Usage
+			got = append(got, fmt.Sprintln(n.Name, n.Access, n.Prefix, n.Gateway, status.Block, u.Total, u.Used, u.Reserved, u.Free))
 		}
-		for a := range filter(v.allocationsByAddr.all(), func(a *Allocation) bool { return a.Space == v.space }) {
+		for a := range v.AllocationsOfSpace(v.SpaceID) {
 			got = append(got, fmt.Sprintln(a.Address, a.Tenant, a.Owner))
 		}
 	})

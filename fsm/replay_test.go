@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func TestMain(m *testing.M) {
@@ -26,11 +32,11 @@ func drawLog(t *rapid.T) (log [][]byte) {
 		var commands [][]byte
 		for range rapid.IntRange(0, 4).Draw(t, "commands") {
 			if d.oneIn(20) {
-				h.scope = oneOf(d, d.scope(), d.scope(), d.scope(), Scope{Tenant: "red", Space: "lab"})
+				h.scope = oneOf(d, d.scope(), d.scope(), d.scope(), query.Scope{Tenant: "red", Space: "lab"})
 			}
-			command := h.command(rapid.SampledFrom([]string{"", "", "", "reused"}).Draw(t, "id"), d.operation(h.scope))
-			if commands = append(commands, command); rapid.Bool().Draw(t, "repeat") {
-				commands = append(commands, command)
+			cmd := h.command(rapid.SampledFrom([]string{"", "", "", "reused"}).Draw(t, "id"), d.operation(h.scope))
+			if commands = append(commands, cmd); rapid.Bool().Draw(t, "repeat") {
+				commands = append(commands, cmd)
 			}
 		}
 		log = append(log, h.entry(commands...).Append(nil))
@@ -43,7 +49,7 @@ func drawLog(t *rapid.T) (log [][]byte) {
 func TestReplayAndSnapshotPlusReplayAgree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		plain, disturbed := newHarness(t), newHarness(t)
-		frozen := map[*State][]byte{}
+		frozen := map[*query.State][]byte{}
 		for _, data := range drawLog(t) {
 			entry := must(DecodeEntry(data))
 			if want, got := must(plain.Apply(entry)), must(disturbed.Apply(entry)); !reflect.DeepEqual(got, want) {
@@ -60,59 +66,49 @@ func TestReplayAndSnapshotPlusReplayAgree(t *testing.T) {
 		if got.Hash() != want.Hash() || !bytes.Equal(snapshotOf(got), snapshotOf(want)) {
 			t.Fatalf("states differ")
 		}
-		for state, was := range frozen {
-			if !bytes.Equal(snapshotOf(state), was) {
-				t.Fatalf("the state frozen at revision %d changed", state.Revision())
+		for st, was := range frozen {
+			if !bytes.Equal(snapshotOf(st), was) {
+				t.Fatalf("the state frozen at revision %d changed", st.Revision())
 			}
-			checkDerived(t, state)
+			checkDerived(t, st)
 		}
 		checkDerived(t, got)
 	})
 }
 
-// describePlan prints what a state derives from its records.
-func describePlan(s *State) string {
+var pointers = regexp.MustCompile(`0x[0-9a-f]+`)
+
+// describeState prints every entry of every index, and so all that a state derives from its records.
+func describeState(s *query.State) string {
 	var out strings.Builder
-	line := func(fields ...any) { fmt.Fprintln(&out, fields...) }
-	for b := range s.blocks.all() {
-		line(b.Space, b, b.Access, b.Parent, b.Prefixes, b.free.Size(), slices.Collect(b.free.Pieces(netip.Addr{})))
-	}
-	for p := range s.pieces.all() {
-		line("piece", p.space, p.parent, p.prefix, p.block)
-	}
-	for i, x := range s.subnetIndexes() {
-		for n := range x.all() {
-			line(i, n.Space, n, n.Access, n.Revision, n.last, n.usage())
+	for index, row := range s.Contents() {
+		fmt.Fprintf(&out, "%d %T %x", index, row, codec.Encode(row))
+		switch row := row.(type) {
+		case *state.Block:
+			fmt.Fprint(&out, row, row.Free.Size(), slices.Collect(row.Free.Pieces(netip.Addr{})))
+		case *state.Subnet:
+			fmt.Fprint(&out, row, row.Info.Name, row.Info.Network, row.Used, row.Cooling, row.Pool.Total(), row.Pool.Available())
+			for _, a := range universe {
+				if row.Pool.Taken(a) {
+					fmt.Fprint(&out, " ", a)
+				}
+			}
+		case record.Named, query.Subject:
+		default:
+			out.WriteString(pointers.ReplaceAllString(fmt.Sprintf("%+v", row), ""))
 		}
+		out.WriteByte('\n')
 	}
-	for i, x := range s.allocationIndexes() {
-		for a := range x.all() {
-			line(i, a.Space, a.Tenant, a, a.Revision)
-		}
-	}
-	for t := range s.tallies.all() {
-		line("tally", t.tenant, t.Tally, t.pledged)
-	}
-	for d := range s.demands.all() {
-		line("demand", *d)
-	}
-	line(s.reservationsByClient.len(), s.restsByHolder.len(), s.restsByDeadline.len(), s.claimsByDeadline.len(), s.historyByAddr.len())
-	line(s.claimsByMAC.len(), s.claimsByHost.len(), s.format, s.restsByTenant.len(), s.MemoryUse())
-	for f := range s.footprints.all() {
-		line("footprint", f.tenant, f.Footprint)
-	}
-	for owner := range s.spaceOwners.all() {
-		line("owner", *owner)
-	}
+	fmt.Fprintln(&out, s.Revision(), s.LastSpace, s.Paused, s.Format(), s.MemoryUse())
 	return out.String()
 }
 
 // checkDerived compares what a state keeps up as it goes with what a restore
 // works out from the records.
-func checkDerived(t failer, s *State) {
+func checkDerived(t failer, s *query.State) {
 	t.Helper()
 	rebuilt := must(ReadSnapshot(bytes.NewReader(snapshotOf(s))))
-	if got, want := describePlan(s), describePlan(rebuilt); got != want {
+	if got, want := describeState(s), describeState(rebuilt); got != want {
 		t.Fatalf("the state has\n%s\nbut its records make it\n%s", got, want)
 	}
 }

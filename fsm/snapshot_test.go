@@ -7,12 +7,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 func sampleHarness(t failer) *harness {
 	h := newHarness(t)
-	h.ok(&CreateSubnet{Subnet: Subnet{Meta: Meta{Name: "web"}, Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")}})
-	h.ok(&Allocate{Subnet: web, Owner: "a", Count: 2, Details: Details{MAC: MAC{2}, Labels: Labels{{Key: "k", Value: "v"}}}})
+	h.ok(&command.CreateSubnet{
+		Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/16"), Exclude: ranges("10.0.0.2")},
+	})
+	h.ok(&command.Allocate{
+		Subnet: web, Owner: "a", Count: 2, Details: record.Details{MAC: record.MAC{2}, Labels: record.Labels{{Key: "k", Value: "v"}}},
+	})
 	return h
 }
 
@@ -31,7 +39,7 @@ func TestADamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
 	target.subnet("kept", "192.0.2.0/24")
 	before := target.Freeze().Hash()
 	for _, data := range damagedCopies(snapshotOf(sampleHarness(t).Freeze())) {
-		if err := target.Restore(bytes.NewReader(data)); !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewerFormat) {
+		if err := target.Restore(bytes.NewReader(data)); !errors.Is(err, codec.ErrDamaged) && !errors.Is(err, codec.ErrNewerFormat) {
 			t.Fatalf("restoring %x: %v", data, err)
 		}
 	}
@@ -42,8 +50,8 @@ func TestADamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
 
 func TestADamagedEntryIsRefused(t *testing.T) {
 	h := newHarness(t)
-	for _, data := range damagedCopies(h.entry(h.command("", &Release{Owner: "a"})).Append(nil)) {
-		if _, err := DecodeEntry(data); !errors.Is(err, ErrDamaged) {
+	for _, data := range damagedCopies(h.entry(h.command("", &command.Release{Owner: "a"})).Append(nil)) {
+		if _, err := DecodeEntry(data); !errors.Is(err, codec.ErrDamaged) {
 			t.Fatalf("decoding %x: %v", data, err)
 		}
 	}
@@ -51,16 +59,16 @@ func TestADamagedEntryIsRefused(t *testing.T) {
 
 func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
 	h := sampleHarness(t)
-	known, resume := h.command("", &Release{Owner: "a"}), h.command("", new(Resume))
+	known, resume := h.command("", &command.Release{Owner: "a"}), h.command("", new(command.Resume))
 	for name, future := range map[string][]byte{
-		"format":                   slices.Concat([]byte{envelopeMark, byte(CommandFormat + 1)}, known[2:]),
+		"format":                   slices.Concat([]byte{envelopeMark, byte(record.CommandFormat + 1)}, known[2:]),
 		"count":                    slices.Concat(resume[:len(resume)-3], []byte{2}, resume[len(resume)-2:], resume[len(resume)-2:]),
-		"kind":                     slices.Concat(resume[:len(resume)-2], []byte{byte(len(kinds))}, resume[len(resume)-1:]),
-		"kind without an envelope": append([]byte{byte(len(kinds))}, InFormat(known, firstFormat)[1:]...),
-		"field":                    slices.Concat(resume[:len(resume)-1], encode(map[int]int{99: 1})),
+		"kind":                     slices.Concat(resume[:len(resume)-2], []byte{byte(1 + len(command.Kinds()))}, resume[len(resume)-1:]),
+		"kind without an envelope": append([]byte{byte(1 + len(command.Kinds()))}, command.InFormat(known, record.FirstFormat)[1:]...),
+		"field":                    slices.Concat(resume[:len(resume)-1], codec.Encode(map[int]int{99: 1})),
 	} {
 		_, err := h.Apply(h.entry(known, future))
-		if !errors.Is(err, ErrNewerFormat) || !errors.Is(h.Check(future), ErrNewerFormat) {
+		if !errors.Is(err, codec.ErrNewerFormat) || !errors.Is(h.Check(future), codec.ErrNewerFormat) {
 			t.Errorf("unknown %s: %v", name, err)
 		}
 	}
@@ -70,7 +78,7 @@ func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
 func TestApplyGoesOnWhileASnapshotIsStuck(t *testing.T) {
 	h := sampleHarness(t)
 	for _, owner := range []string{"b", "c", "d"} {
-		h.ok(&Allocate{Subnet: web, Owner: owner, Count: MaxCount})
+		h.ok(&command.Allocate{Subnet: web, Owner: owner, Count: record.MaxCount})
 	}
 	want := h.Freeze().Hash()
 	r, w := io.Pipe()
@@ -82,7 +90,7 @@ func TestApplyGoesOnWhileASnapshotIsStuck(t *testing.T) {
 	start := make([]byte, 100)
 	must(io.ReadFull(r, start))
 
-	h.ok(&Release{Owner: "d"})
+	h.ok(&command.Release{Owner: "d"})
 	if got := must(ReadSnapshot(io.MultiReader(bytes.NewReader(start), r))); got.Hash() != want || h.Freeze().Hash() == want {
 		t.Fatal("the snapshot is not the state at the moment that it was taken")
 	}
@@ -91,15 +99,15 @@ func TestApplyGoesOnWhileASnapshotIsStuck(t *testing.T) {
 func TestTheLargestOutcomesSurviveASnapshot(t *testing.T) {
 	h := sampleHarness(t)
 	long := strings.Repeat("x", 255)
-	details := Details{Hostname: long, Labels: Labels{{Key: "k", Value: long[:250]}}}
+	details := record.Details{Hostname: long, Labels: record.Labels{{Key: "k", Value: long[:250]}}}
 	for i := range 4 {
-		h.ok(&Allocate{Subnet: web, Owner: long, Interface: long[i:], Count: MaxCount, Details: details})
+		h.ok(&command.Allocate{Subnet: web, Owner: long, Interface: long[i:], Count: record.MaxCount, Details: details})
 	}
-	h.ok(&Allocate{Subnet: web, Owner: long, Interface: "last", Count: MaxCount, Details: details})
-	h.refused("TOO_MANY", &Renew{Owner: long})
-	h.ok(&Release{Owner: long, Interface: &long})
-	h.ok(&Release{Owner: long})
+	h.ok(&command.Allocate{Subnet: web, Owner: long, Interface: "last", Count: record.MaxCount, Details: details})
+	h.refused("TOO_MANY", &command.Renew{Owner: long})
+	h.ok(&command.Release{Owner: long, Interface: &long})
+	h.ok(&command.Release{Owner: long})
 	details.Labels[0].Value = long
-	h.refused("TOO_MANY", &Allocate{Subnet: web, Owner: "b", Count: MaxCount, Details: details})
+	h.refused("TOO_MANY", &command.Allocate{Subnet: web, Owner: "b", Count: record.MaxCount, Details: details})
 	h.restart()
 }

@@ -3,13 +3,16 @@ package fsm
 import (
 	"context"
 	"slices"
+
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // A change wakes only those who may see it, and they read only the revisions that concern them.
 
 // audience is the watchers that see the same changes.
 type audience struct {
-	space SpaceID
+	space record.SpaceID
 	// tenant is set in the public space, but not for cluster admins, and in a default space that has no id yet.
 	tenant string
 	// owner is set if they watch only that one.
@@ -36,36 +39,32 @@ func (t *topic) after(revision uint64) []uint64 {
 }
 
 // notify touches the audiences that may see a subject, which may be nil.
-func (j *journal) notify(s subject, revision uint64) {
+func (j *journal) notify(s query.Subject, revision uint64) {
 	if s == nil || len(j.topics) == 0 {
 		return
 	}
-	x := s.traits()
+	x := query.AttributesOf(s)
 	touch := func(tenant string) {
-		if j.touch(audience{space: x.space, tenant: tenant}, revision); x.holder.Owner != "" {
-			j.touch(audience{space: x.space, tenant: tenant, owner: x.holder.Owner}, revision)
+		if j.touch(audience{space: x.Space, tenant: tenant}, revision); x.Holder.Owner != "" {
+			j.touch(audience{space: x.Space, tenant: tenant, owner: x.Holder.Owner}, revision)
 		}
 	}
 	switch touch(""); {
-	case x.space != publicSpace:
-	case x.plan == nil:
-		touch(x.holder.Tenant)
-	case !x.plan.Shared:
-		touch(x.plan.Tenant)
+	case x.Space != record.PublicSpace:
+	case x.Plan == nil:
+		touch(x.Holder.Tenant)
+	case !x.Plan.Shared:
+		touch(x.Plan.Tenant)
 	default:
 		for a := range j.topics {
-			if a.space == publicSpace {
+			if a.space == record.PublicSpace {
 				j.touch(a, revision)
 			}
 		}
 	}
 }
 
-// touch does nothing on a nil journal.
 func (j *journal) touch(a audience, revision uint64) {
-	if j == nil {
-		return
-	}
 	t := j.topics[a]
 	if t == nil || len(t.revisions) > 0 && t.revisions[len(t.revisions)-1] == revision {
 		return
@@ -91,8 +90,8 @@ func (j *journal) wake() {
 // Subscription follows the changes that pass a filter, for one goroutine. It must be closed.
 type Subscription struct {
 	machine *Machine
-	scope   Scope
-	filter  *WatchFilter
+	scope   query.Scope
+	filter  *query.WatchFilter
 
 	// These are nil until it is first used, and follow a restore or a space's new id.
 	journal  *journal
@@ -101,7 +100,7 @@ type Subscription struct {
 }
 
 // Subscribe costs the machine nothing for the changes that scope cannot see.
-func (m *Machine) Subscribe(scope Scope, f *WatchFilter) *Subscription {
+func (m *Machine) Subscribe(scope query.Scope, f *query.WatchFilter) *Subscription {
 	return &Subscription{machine: m, scope: scope, filter: f}
 }
 
@@ -126,7 +125,7 @@ func (s *Subscription) join(a audience) {
 	s.machine.mu.Lock()
 	defer s.machine.mu.Unlock()
 	s.leave()
-	s.journal, s.audience = s.machine.state.journal, a
+	s.journal, s.audience = s.machine.journal, a
 	if s.topic = s.journal.topics[a]; s.topic == nil {
 		s.topic = &topic{since: s.machine.state.Revision(), news: make(chan struct{})}
 		s.journal.topics[a] = s.topic
@@ -135,17 +134,17 @@ func (s *Subscription) join(a audience) {
 }
 
 // view calls read as [Machine.View] does, with the subscription on the right topic.
-func (s *Subscription) view(read func(*View)) (err *Error) {
+func (s *Subscription) view(read func(*query.View)) (err *record.Error) {
 	for {
 		var wanted audience
 		current := false
-		s.machine.View(func(state *State) {
-			var v *View
-			if v, err = state.In(s.scope); err != nil {
+		s.machine.View(func(st *query.State) {
+			var v *query.View
+			if v, err = st.In(s.scope); err != nil {
 				return
 			}
-			wanted = v.audience(s.filter.Owner)
-			if current = s.topic != nil && s.journal == state.journal && s.audience == wanted; current {
+			wanted = audienceOf(v, s.filter.Owner)
+			if current = s.topic != nil && s.journal == s.machine.journal && s.audience == wanted; current {
 				read(v)
 			}
 		})
@@ -156,22 +155,22 @@ func (s *Subscription) view(read func(*View)) (err *Error) {
 	}
 }
 
-func (v *View) audience(owner string) audience {
+func audienceOf(v *query.View, owner string) audience {
 	switch {
-	case v.space == 0:
+	case v.SpaceID == 0:
 		return audience{tenant: v.Tenant}
-	case v.confined():
-		return audience{space: v.space, tenant: v.Tenant, owner: owner}
+	case v.Restricted():
+		return audience{space: v.SpaceID, tenant: v.Tenant, owner: owner}
 	}
-	return audience{space: v.space, owner: owner}
+	return audience{space: v.SpaceID, owner: owner}
 }
 
 // Await returns once reached is true, the space is gone or ctx ends. It asks again after each change that the subscription may see.
-func (s *Subscription) Await(ctx context.Context, reached func(*View) bool) {
+func (s *Subscription) Await(ctx context.Context, reached func(*query.View) bool) {
 	for {
 		var news <-chan struct{}
 		done := false
-		if s.view(func(v *View) { done, news = reached(v), s.topic.news }) != nil || done {
+		if s.view(func(v *query.View) { done, news = reached(v), s.topic.news }) != nil || done {
 			return
 		}
 		select {
@@ -184,16 +183,16 @@ func (s *Subscription) Await(ctx context.Context, reached func(*View) bool) {
 
 // AwaitChange is Await until there may be changes after a revision.
 func (s *Subscription) AwaitChange(ctx context.Context, after uint64) {
-	s.Await(ctx, func(*View) bool { return after < s.topic.since || len(s.topic.after(after)) > 0 })
+	s.Await(ctx, func(*query.View) bool { return after < s.topic.since || len(s.topic.after(after)) > 0 })
 }
 
 // Changes returns some of the changes after a revision, and the revision up to which none is
 // left out. It holds up Apply only to find its place.
-func (s *Subscription) Changes(after uint64) (changes []Change, upTo uint64, err *Error) {
-	var v *View
-	var pieces [][]Change
-	var tooOld *Error
-	if err = s.view(func(now *View) {
+func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64, err *record.Error) {
+	var v *query.View
+	var pieces [][]query.Event
+	var tooOld *record.Error
+	if err = s.view(func(now *query.View) {
 		v = now
 		pieces, upTo, tooOld = s.locate(after, now.Revision())
 	}); err != nil {
@@ -202,13 +201,13 @@ func (s *Subscription) Changes(after uint64) (changes []Change, upTo uint64, err
 	if tooOld != nil {
 		return nil, 0, tooOld
 	}
-	for _, piece := range pieces {
-		for _, c := range piece {
-			if gone, ok := c.Subject.(spaceGone); ok && gone.tenant == s.scope.Tenant && gone.name == s.scope.Space {
-				return nil, 0, refuse(TooOld, "WATCH_TOO_OLD",
+	for _, part := range pieces {
+		for _, c := range part {
+			if gone, ok := c.Subject.(query.SpaceDeleted); ok && gone.Tenant == s.scope.Tenant && gone.Name == s.scope.Space {
+				return nil, 0, record.TooOld.Errorf(record.ReasonWatchTooOld,
 					"space %q was deleted at revision %d; list again, and watch from the first page's revision", s.scope.Space, c.Revision)
 			}
-			if c, ok := s.filter.admit(v, c); ok {
+			if c, ok := s.filter.Pass(v, c); ok {
 				changes = append(changes, c)
 			}
 		}
@@ -217,7 +216,7 @@ func (s *Subscription) Changes(after uint64) (changes []Change, upTo uint64, err
 }
 
 // locate returns about a page of changes, among them all up to upTo that concern the subscription.
-func (s *Subscription) locate(after, newest uint64) (pieces [][]Change, upTo uint64, err *Error) {
+func (s *Subscription) locate(after, newest uint64) (pieces [][]query.Event, upTo uint64, err *record.Error) {
 	j, needed := s.journal, after
 	var wanted []uint64
 	if after >= s.topic.since {
@@ -227,8 +226,9 @@ func (s *Subscription) locate(after, newest uint64) (pieces [][]Change, upTo uin
 		needed = wanted[0] - 1
 	}
 	if needed < j.floor {
-		return nil, 0, refuse(TooOld, "WATCH_TOO_OLD",
-			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision", j.floor, after)
+		return nil, 0, record.TooOld.Errorf(record.ReasonWatchTooOld,
+			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision",
+			j.floor, after)
 	}
 	upTo = newest
 	if pages := j.from(needed); len(pages) > 1 {

@@ -6,17 +6,21 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // Changes reads once, as a watcher that has just come.
-func (h *harness) Changes(scope Scope, f *WatchFilter, after uint64) ([]Change, uint64, *Error) {
+func (h *harness) Changes(scope query.Scope, f *query.WatchFilter, after uint64) ([]query.Event, uint64, *record.Error) {
 	s := h.Subscribe(scope, f)
 	defer s.Close()
 	return s.Changes(after)
 }
 
 // changesAfter reads to the end, and checks that no revision is split between reads.
-func (h *harness) changesAfter(f WatchFilter, after uint64) (all []Change) {
+func (h *harness) changesAfter(f query.WatchFilter, after uint64) (all []query.Event) {
 	h.t.Helper()
 	for after < h.Revision() {
 		changes, upTo, err := h.Changes(h.scope, &f, after)
@@ -33,12 +37,12 @@ func TestAWatchResumesAtAnyRevisionAcrossPages(t *testing.T) {
 	h.subnet("web", "10.0.0.0/16")
 	counts, left := []int{1, 1022, 1, 1024, 1000, 1000, 3}, 0
 	for i, count := range counts {
-		h.ok(&Allocate{Owner: "a", Interface: fmt.Sprint(i), Subnet: web, Count: uint16(count)})
+		h.ok(&command.Allocate{Owner: "a", Interface: fmt.Sprint(i), Subnet: web, Count: uint16(count)})
 		left += count
 	}
-	released := len(h.ok(&Release{Owner: "a"}).Holdings.Allocations)
+	released := len(h.ok(&command.Release{Owner: "a"}).Holdings.Allocations)
 	for i, count := range append(counts, 0) {
-		if got := len(h.changesAfter(WatchFilter{}, uint64(1+i))); got != left+released {
+		if got := len(h.changesAfter(query.WatchFilter{}, uint64(1+i))); got != left+released {
 			t.Fatalf("%d changes after revision %d, want %d", got, 1+i, left+released)
 		}
 		left -= count
@@ -49,42 +53,44 @@ func TestAWatcherThatFellBehindIsToldSo(t *testing.T) {
 	for name, lose := range map[string]func(*harness){
 		"restart": (*harness).restart,
 		"overflow": func(h *harness) {
-			h.state.journal.budget = 1
-			h.ok(&Allocate{Owner: "b", Subnet: web, Count: MaxCount})
+			h.journal.budget = 1
+			h.ok(&command.Allocate{Owner: "b", Subnet: web, Count: record.MaxCount})
 		},
 	} {
 		h := newHarness(t)
 		h.subnet("web", "10.0.0.0/16")
-		h.ok(&Allocate{Owner: "a", Subnet: web})
+		h.ok(&command.Allocate{Owner: "a", Subnet: web})
 		lose(h)
 		now := h.Revision()
-		if _, _, err := h.Changes(h.scope, new(WatchFilter), now-1); err == nil || err.Reason != "WATCH_TOO_OLD" {
+		if _, _, err := h.Changes(h.scope, new(query.WatchFilter), now-1); err == nil || err.Reason != "WATCH_TOO_OLD" {
 			t.Fatalf("%s: got %v", name, err)
 		}
-		h.ok(&Release{Owner: "a"})
-		if got := h.changesAfter(WatchFilter{}, now); len(got) != 1 {
+		h.ok(&command.Release{Owner: "a"})
+		if got := h.changesAfter(query.WatchFilter{}, now); len(got) != 1 {
 			t.Fatalf("%s: got %v", name, got)
 		}
 	}
 }
 
 func TestAWatcherSeesWhatLeavesItsFilter(t *testing.T) {
-	h, blue := newHarness(t), Labels{{Key: "team", Value: "blue"}}
+	h, blue := newHarness(t), record.Labels{{Key: "team", Value: "blue"}}
 	h.subnet("web", "10.0.0.0/24")
-	h.ok(&Allocate{Owner: "a", Subnet: web, Details: Details{Labels: blue}})
-	h.ok(&UpdateAllocation{Owner: "a", Fields: []string{"labels"}})
-	h.ok(&Release{Owner: "a"})
-	if got := h.changesAfter(WatchFilter{Labels: blue}, 0); len(got) != 2 || got[0].Type != Created || got[1].Type != Updated {
+	h.ok(&command.Allocate{Owner: "a", Subnet: web, Details: record.Details{Labels: blue}})
+	h.ok(&command.UpdateAllocation{Owner: "a", Fields: []string{"labels"}})
+	h.ok(&command.Release{Owner: "a"})
+	if got := h.changesAfter(query.WatchFilter{Labels: blue}, 0); len(got) != 2 || got[0].Type != record.Created ||
+		got[1].Type != record.Updated {
 		t.Fatalf("got %+v", got)
 	}
 }
 
 func TestAWatcherOfADeletedSpaceMustListAgain(t *testing.T) {
 	h := newHarness(t)
-	h.ok(&Create[Space, *Space]{Spec: Space{Meta: Meta{Name: "lab"}}})
-	h.ok(&Delete[Space, *Space]{Name: "lab"})
-	h.ok(&Create[Space, *Space]{Spec: Space{Meta: Meta{Name: "lab"}}})
-	if _, _, err := h.Changes(Scope{Tenant: Default, Space: "lab"}, new(WatchFilter), 1); err == nil || err.Reason != "WATCH_TOO_OLD" {
+	h.ok(&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}})
+	h.ok(&command.Delete[record.Space]{Name: "lab"})
+	h.ok(&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}})
+	if _, _, err := h.Changes(query.Scope{Tenant: record.Default, Space: "lab"}, new(query.WatchFilter), 1); err == nil ||
+		err.Reason != "WATCH_TOO_OLD" {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -98,12 +104,13 @@ func TestASubscriptionMissesNothingAndWakesOnlyForWhatItMaySee(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		var watchers []*watcher
-		for _, scope := range []Scope{{Tenant: "red", Space: Default}, {Tenant: "red", Space: Public}, {Tenant: Default, Space: Public, Admin: true}} {
-			for _, f := range []*WatchFilter{{AllTenants: true}, {Owner: "a"}} {
+		for _, scope := range []query.Scope{{Tenant: "red", Space: record.Default}, {Tenant: "red", Space: record.Public},
+			{Tenant: record.Default, Space: record.Public, Admin: true}} {
+			for _, f := range []*query.WatchFilter{{AllTenants: true}, {Owner: "a"}} {
 				watchers = append(watchers, &watcher{Subscription: h.Subscribe(scope, f)})
 			}
 		}
-		idle := h.Subscribe(Scope{Tenant: "idle", Space: Default}, new(WatchFilter))
+		idle := h.Subscribe(query.Scope{Tenant: "idle", Space: record.Default}, new(query.WatchFilter))
 		_, _, _ = idle.Changes(0)
 		news := idle.topic.news
 		for _, data := range drawLog(t) {
@@ -119,7 +126,7 @@ func TestASubscriptionMissesNothingAndWakesOnlyForWhatItMaySee(t *testing.T) {
 				}
 			}
 		}
-		h.state.journal.floor = h.Revision()
+		h.journal.floor = h.Revision()
 		if changes, upTo, err := idle.Changes(0); changes != nil || upTo != h.Revision() || err != nil || idle.topic.news != news {
 			t.Fatalf("a tenant with no changes got %v up to %d, %v, or was woken", changes, upTo, err)
 		}

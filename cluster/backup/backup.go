@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 const (
@@ -39,7 +41,7 @@ type Origin struct {
 }
 
 // Write streams a frozen state as a backup.
-func Write(w io.Writer, origin Origin, state *fsm.State) error {
+func Write(w io.Writer, origin Origin, state *query.State) error {
 	sum := sha256.New()
 	summed := io.MultiWriter(w, sum)
 	header, err := json.Marshal(origin)
@@ -63,7 +65,7 @@ func Check(file *io.SectionReader) (Origin, error) {
 }
 
 // Read is Check, and then also decodes and validates every record.
-func Read(file *io.SectionReader) (Origin, *fsm.State, error) {
+func Read(file *io.SectionReader) (Origin, *query.State, error) {
 	origin, body, err := open(file)
 	if err != nil {
 		return origin, nil, err
@@ -81,7 +83,7 @@ func open(file *io.SectionReader) (origin Origin, body io.Reader, err error) {
 	case !strings.HasPrefix(string(start[:n]), magic):
 		return origin, nil, errors.New("this is no backup of allot; if it was compressed or encrypted, undo that first")
 	case n == len(start) && laterVersion.Match(start[len(magic):]):
-		return origin, nil, fmt.Errorf("the backup was %w", fsm.ErrNewerFormat)
+		return origin, nil, fmt.Errorf("the backup was %w", record.ErrNewerFormat)
 	}
 	end := max(0, file.Size()-sha256.Size)
 	sum, want := sha256.New(), make([]byte, sha256.Size)
@@ -89,7 +91,7 @@ func open(file *io.SectionReader) (origin Origin, body io.Reader, err error) {
 		return origin, nil, err
 	}
 	if n, _ := file.ReadAt(want, end); !bytes.Equal(want[:n], sum.Sum(nil)) || string(start[:]) != firstLine {
-		return origin, nil, fmt.Errorf("the backup is %w: it was cut short or altered; use another copy", fsm.ErrDamaged)
+		return origin, nil, fmt.Errorf("the backup is %w: it was cut short or altered; use another copy", record.ErrDamaged)
 	}
 	rest := bufio.NewReaderSize(io.NewSectionReader(file, int64(len(start)), max(0, end-int64(len(start)))), 256<<10)
 	header, err := rest.ReadSlice('\n')
@@ -97,7 +99,7 @@ func open(file *io.SectionReader) (origin Origin, body io.Reader, err error) {
 		err = json.Unmarshal(header, &origin)
 	}
 	if err != nil {
-		return origin, nil, fmt.Errorf("the backup is %w: %w", fsm.ErrDamaged, err)
+		return origin, nil, fmt.Errorf("the backup is %w: %w", record.ErrDamaged, err)
 	}
 	return origin, rest, nil
 }

@@ -10,14 +10,16 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 var origin = Origin{ClusterID: "c1", Node: "line\nbreak", Version: "v1", Time: time.Unix(1e9, 0).UTC(), Stale: true}
 
 // sample returns a backup, and the state in it, which differs from a blank one.
-func sample(t *testing.T) ([]byte, *fsm.State) {
+func sample(t *testing.T) ([]byte, *query.State) {
 	t.Helper()
-	state, err := fsm.NewMachine().Freeze().Reopened(origin.Time)
+	state, err := fsm.NewMachine().Freeze().Reopen(origin.Time)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +57,7 @@ func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 		for _, file := range spoiled {
 			_, checkErr := Check(section(file))
 			_, _, readErr := Read(section(file))
-			if checkErr == nil || readErr == nil || i >= len(firstLine) && !errors.Is(checkErr, fsm.ErrDamaged) {
+			if checkErr == nil || readErr == nil || i >= len(firstLine) && !errors.Is(checkErr, record.ErrDamaged) {
 				t.Fatalf("spoiled at byte %d: Check says %v, and Read %v", i, checkErr, readErr)
 			}
 		}
@@ -69,11 +71,11 @@ func TestARightChecksumExcusesNothing(t *testing.T) {
 		body []byte
 		want error
 	}{
-		"newer format": {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"2\n"), 1), want: fsm.ErrNewerFormat},
-		"format 10":    {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"10\n"), 1), want: fsm.ErrNewerFormat},
-		"no origin":    {body: []byte(firstLine), want: fsm.ErrDamaged},
-		"bad origin":   {body: bytes.Replace(body, []byte("{"), []byte("["), 1), want: fsm.ErrDamaged},
-		"cut records":  {body: body[:len(body)-3], want: fsm.ErrDamaged},
+		"newer format": {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"2\n"), 1), want: record.ErrNewerFormat},
+		"format 10":    {body: bytes.Replace(body, []byte(firstLine), []byte(magic+"10\n"), 1), want: record.ErrNewerFormat},
+		"no origin":    {body: []byte(firstLine), want: record.ErrDamaged},
+		"bad origin":   {body: bytes.Replace(body, []byte("{"), []byte("["), 1), want: record.ErrDamaged},
+		"cut records":  {body: body[:len(body)-3], want: record.ErrDamaged},
 	} {
 		sum := sha256.Sum256(c.body)
 		if _, _, err := Read(section(slices.Concat(c.body, sum[:]))); !errors.Is(err, c.want) {

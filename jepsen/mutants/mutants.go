@@ -59,23 +59,24 @@ func All() []Mutant {
 		{
 			Name: "no-request-id", Defect: "requestId is ignored",
 			Faults: []string{"kill-leader", "pause-leader"},
-			file:   "fsm/retry.go",
-			old:    "at, known := m.byKey[c.key];",
-			new:    "at, known := m.byKey[requestKey{}];",
+			file:   "fsm/executor.go",
+			old:    "x.remembered.Get(c.Key);",
+			new:    "x.remembered.Get(retry.Key{});",
 		},
 		{
 			Name: "lossy-snapshot", Defect: "a snapshot drops one holder in ten",
 			Faults: []string{"snapshot-install", "kill-all"},
-			file:   "fsm/records.go",
-			old:    "a := r.Allocation",
-			new:    "a := r.Allocation; if a.Revision%10 == 0 { return nil }",
+			file:   "fsm/internal/state/snapshot.go",
+			old:    "if err = add(item);",
+			new:    "if a, ok := any(item).(*record.Allocation); ok && a.Revision%10 == 0 { return rest, nil }; if err = add(item);",
 		},
 		{
 			Name: "wall-clock-lease", Defect: "a lease ends when the wall clock says so",
 			Faults: []string{"clock-forward", "clock-back"},
-			file:   "fsm/timers.go",
-			old:    "if due > s.now {",
-			new:    "if due > s.now && (due != lease || lease == never || s.allocationsByDeadline.min().Lease.Ends > wall.UnixNano()) {",
+			file:   "fsm/command/timers.go",
+			old:    "if fire == nil || due > s.Now {",
+			new: "if a := s.FirstLease(); fire == nil || due > s.Now && (a == nil || a.Lease.Deadline != due || a.Lease.Ends > " +
+				"t.wall) {",
 		},
 		{
 			Name: "commit-past-append", Defect: "a follower commits entries that the append did not match",

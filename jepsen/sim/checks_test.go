@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 )
 
 func TestTheLedgerNoticesEachKindOfViolation(t *testing.T) {
@@ -37,7 +38,7 @@ func TestTheHistoryMustHaveAnOrder(t *testing.T) {
 		return &call{verb: v, address: address(0), owner: owner, changed: changed, began: began, ended: ended, answered: true}
 	}
 	machine := fsm.NewMachine()
-	command := fsm.Command{Caller: fsm.Caller{Scope: scope(), RequestID: "1"}, Operation: &fsm.Release{Owner: "a"}}.Encode()
+	command := command.Command{Caller: command.Caller{Scope: scope(), RequestID: "1"}, Operation: &command.Release{Owner: "a"}}.Encode()
 	outcomes, err := machine.Apply(fsm.Entry{Commands: [][]byte{command}})
 	if err != nil {
 		t.Fatal(err)

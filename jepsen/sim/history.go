@@ -8,7 +8,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 )
 
 const searchTimeout = time.Minute
@@ -51,7 +51,7 @@ func (c *call) String() string {
 }
 
 func (c *call) take(outcome []byte) error {
-	result, err := fsm.DecodeResult(outcome)
+	result, err := command.DecodeResult(outcome)
 	if err != nil {
 		return err
 	}

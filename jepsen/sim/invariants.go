@@ -7,7 +7,7 @@ import (
 	"hash/crc32"
 	"sync"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 )
 
 // hashEvery is how many revisions lie between comparisons of whole states.
@@ -131,4 +131,4 @@ func (l *invariants) saw(what fmt.Stringer, floor, revision uint64) {
 }
 
 // keyOf is the same for both encodings of a command: a node that has just started forwards the older.
-func keyOf(command []byte) string { return string(fsm.InFormat(command, 1)) }
+func keyOf(cmd []byte) string { return string(command.InFormat(cmd, 1)) }

@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // These tests aim at one thing each. Their times are simulated, and so the same on any machine.
@@ -83,8 +84,8 @@ func TestAReplicaCatchesUpAtTheSpeedOfItsLink(t *testing.T) {
 			configs[1].Replica = true
 			scenario(t, configs, func(t *testing.T, w *traffic) {
 				leader, replica := w.hosts[0], w.hosts[1]
-				w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{
-					Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
+				w.write(&call{verb: other, first: leader}, &command.CreateSubnet{
+					Subnet: record.Subnet{Meta: record.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
 				})
 				heal := isolate(w.world, replica, shape{refuse: true})
 				for entry := range c.entries {
@@ -117,8 +118,8 @@ func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
 	configs[1].Replica = true
 	scenario(t, configs, func(t *testing.T, w *traffic) {
 		leader, replica := w.hosts[0], w.hosts[1]
-		w.write(&call{verb: other, first: leader}, &fsm.CreateSubnet{
-			Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
+		w.write(&call{verb: other, first: leader}, &command.CreateSubnet{
+			Subnet: record.Subnet{Meta: record.Meta{Name: "big"}, Prefix: netip.MustParsePrefix("10.1.0.0/16")},
 		})
 		heal := isolate(w.world, replica, shape{refuse: true})
 		for entry := range 8 {
@@ -144,12 +145,12 @@ func TestAReplicaCatchesUpFromASnapshotWhileWritesGoOn(t *testing.T) {
 }
 
 func bulkyCommands(entry, size int) (commands [][]byte) {
-	labels := fsm.NewLabels(map[string]string{"note": strings.Repeat("x", size/32)})
+	labels := record.NewLabels(map[string]string{"note": strings.Repeat("x", size/32)})
 	for i := range 32 {
 		name := fmt.Sprint(entry, "-", i)
-		commands = append(commands, fsm.Command{
-			Caller:    fsm.Caller{Scope: scope(), RequestID: name},
-			Operation: &fsm.Allocate{Owner: name, Subnet: fsm.Ref{Name: "big"}, Details: fsm.Details{Labels: labels}},
+		commands = append(commands, command.Command{
+			Caller:    command.Caller{Scope: scope(), RequestID: name},
+			Operation: &command.Allocate{Owner: name, Subnet: record.Ref{Name: "big"}, Details: record.Details{Labels: labels}},
 		}.Encode())
 	}
 	return commands

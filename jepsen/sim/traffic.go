@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
 )
 
@@ -24,7 +26,7 @@ const (
 	retryFor = 10 * time.Second
 )
 
-func scope() fsm.Scope { return fsm.Scope{Tenant: fsm.Default, Space: fsm.Default} }
+func scope() query.Scope { return query.Scope{Tenant: record.Default, Space: record.Default} }
 
 func address(number int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(1 + number)}) }
 
@@ -41,7 +43,7 @@ type traffic struct {
 func (t *traffic) createSubnets() bool {
 	for name, prefix := range map[string]string{contested: "10.0.0.0/29", leased: "10.0.1.0/24"} {
 		c := &call{verb: other, first: t.hosts[0]}
-		t.write(c, &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name}, Prefix: netip.MustParsePrefix(prefix)}})
+		t.write(c, &command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: name}, Prefix: netip.MustParsePrefix(prefix)}})
 		if !c.answered || c.refusal != "" {
 			t.fail("the subnet %s cannot be created: %v", name, c)
 		}
@@ -61,16 +63,18 @@ func (t *traffic) call(first *host, v verb) {
 	c := &call{first: first, verb: v, address: address(rand.IntN(addresses)), owner: fmt.Sprint("owner-", rand.IntN(owners))}
 	switch v {
 	case allocate:
-		t.write(c, &fsm.Allocate{Owner: c.owner, Interface: c.address.String(), Address: c.address})
+		t.write(c, &command.Allocate{Owner: c.owner, Interface: c.address.String(), Address: c.address})
 	case allocateNext:
 		c.address = netip.Addr{}
-		t.write(c, &fsm.Allocate{Owner: c.owner, Interface: fmt.Sprint("next-", t.requests.Add(1)), Subnet: fsm.Ref{Name: contested}})
+		t.write(c, &command.Allocate{
+			Owner: c.owner, Interface: fmt.Sprint("next-", t.requests.Add(1)), Subnet: record.Ref{Name: contested},
+		})
 	case release:
-		t.write(c, &fsm.Release{Owner: c.owner, Address: c.address})
+		t.write(c, &command.Release{Owner: c.owner, Address: c.address})
 	case lookup:
 		t.lookUp(c)
 	case other:
-		t.write(c, &fsm.Allocate{Owner: c.owner, Subnet: fsm.Ref{Name: leased}, TTL: time.Second})
+		t.write(c, &command.Allocate{Owner: c.owner, Subnet: record.Ref{Name: leased}, TTL: time.Second})
 	}
 }
 
@@ -82,9 +86,9 @@ func (t *traffic) record(c *call) {
 }
 
 // write repeats a request through any node until it has an answer, or the caller gives up.
-func (t *traffic) write(c *call, operation fsm.Operation) {
+func (t *traffic) write(c *call, operation command.Operation) {
 	c.request = t.requests.Add(1)
-	c.command = fsm.Command{Caller: fsm.Caller{Scope: scope(), RequestID: fmt.Sprint(c.request)}, Operation: operation}.Encode()
+	c.command = command.Command{Caller: command.Caller{Scope: scope(), RequestID: fmt.Sprint(c.request)}, Operation: operation}.Encode()
 	c.began = t.trace.note("caller", "begins request %d", c.request)
 	defer t.record(c)
 	floor := t.invariants.floor()
@@ -134,7 +138,7 @@ func (t *traffic) lookUp(c *call) {
 		return
 	}
 	c.answered, c.owner = true, ""
-	p.View(func(state *fsm.State) {
+	p.View(func(state *query.State) {
 		c.revision = state.Revision()
 		if view, err := state.In(scope()); err == nil {
 			if held, err := view.Lookup(c.address); err == nil {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // Identity is who is calling.
@@ -19,7 +19,7 @@ type Identity struct {
 	Subject string
 	// Tenant is a valid tenant name.
 	Tenant string
-	Role   fsm.Role
+	Role   record.Role
 	// Expiry is when the credential ends; zero for never.
 	Expiry time.Time
 	// Token is the id of one of allot's own tokens, by which Apply checks it again.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
@@ -21,10 +21,16 @@ type Replica interface {
 	ReadLinearizable(context.Context) error
 }
 
+// Machine is what tokens need to know of the state machine.
+type Machine interface {
+	TokenWith(digest [sha256.Size]byte) *record.Token
+	TokenChange(command []byte, wall time.Time) (created *record.Token, revoked *record.Revocation)
+}
+
 // Tokens is the source of allot's own tokens.
 type Tokens struct {
 	Node    Replica
-	Machine *fsm.Machine
+	Machine Machine
 	// Setup returns the digest of the first admin token, if there is one. That token is
 	// in no cluster's records, so it also works on a blank node and after a restore.
 	Setup func() (digest [sha256.Size]byte, ok bool)
@@ -35,12 +41,12 @@ type Tokens struct {
 
 // loggedTokens is what was in the log, and not in the state, after the start.
 type loggedTokens struct {
-	revoked map[fsm.Revocation]bool
-	created map[[sha256.Size]byte]*fsm.Token
+	revoked map[record.Revocation]bool
+	created map[[sha256.Size]byte]*record.Token
 }
 
 // SetupToken returns the record that the first admin token would have, or nil.
-func (t *Tokens) SetupToken() *fsm.Token {
+func (t *Tokens) SetupToken() *record.Token {
 	if t.Setup == nil {
 		return nil
 	}
@@ -48,7 +54,7 @@ func (t *Tokens) SetupToken() *fsm.Token {
 	if !ok {
 		return nil
 	}
-	return &fsm.Token{Tenant: fsm.Default, Name: fsm.SetupToken, Role: fsm.ClusterAdmin, Digest: digest}
+	return &record.Token{Tenant: record.Default, Name: record.SetupToken, Role: record.ClusterAdmin, Digest: digest}
 }
 
 // Authenticate asks the leader only about a token that this node does not know, which
@@ -82,8 +88,8 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 }
 
 // find returns the first admin token too, unless it has a record.
-func (t *Tokens) find(digest [sha256.Size]byte) (token *fsm.Token) {
-	if t.Machine.View(func(s *fsm.State) { token = s.TokenWith(digest) }); token != nil {
+func (t *Tokens) find(digest [sha256.Size]byte) (token *record.Token) {
+	if token = t.Machine.TokenWith(digest); token != nil {
 		return token
 	}
 	if setup := t.SetupToken(); setup != nil && subtle.ConstantTimeCompare(setup.Digest[:], digest[:]) == 1 {
@@ -95,19 +101,19 @@ func (t *Tokens) find(digest [sha256.Size]byte) (token *fsm.Token) {
 // wasValid reports whether a token that is in an old state was good when the node last
 // stopped. That lets an operator see the status and the metrics of a node without a quorum.
 // One that was not may be good again by now, since its secret can go to a new token.
-func (t *Tokens) wasValid(token *fsm.Token) bool {
+func (t *Tokens) wasValid(token *record.Token) bool {
 	if token.Revoked || expired(token) {
 		return false
 	}
 	logged, err := t.readLog()
 	// The state is read again, for what was applied before the log was read.
-	return err == nil && !logged.revoked[fsm.RevocationOf(token)] && equalTokens(t.find(token.Digest), token)
+	return err == nil && !logged.revoked[record.RevocationOf(token)] && equalTokens(t.find(token.Digest), token)
 }
 
 // onlyInLog returns a token that was made after the last snapshot of a node that has yet to catch
 // up, or nil. Its creation may have been refused, so it is only a reader's, which on such a node
 // shows the status and the metrics and no more.
-func (t *Tokens) onlyInLog(digest [sha256.Size]byte) *fsm.Token {
+func (t *Tokens) onlyInLog(digest [sha256.Size]byte) *record.Token {
 	if t.Node.HasCaughtUp() || t.find(digest) != nil {
 		return nil
 	}
@@ -116,18 +122,18 @@ func (t *Tokens) onlyInLog(digest [sha256.Size]byte) *fsm.Token {
 		return nil
 	}
 	token := *logged.created[digest]
-	if logged.revoked[fsm.RevocationOf(&token)] || expired(&token) {
+	if logged.revoked[record.RevocationOf(&token)] || expired(&token) {
 		return nil
 	}
-	token.Role = fsm.Reader
+	token.Role = record.Reader
 	return &token
 }
 
-func expired(token *fsm.Token) bool {
+func expired(token *record.Token) bool {
 	return token.Expires != 0 && time.Now().UnixNano() >= token.Expires
 }
 
-func equalTokens(a, b *fsm.Token) bool { return a != nil && *a == *b }
+func equalTokens(a, b *record.Token) bool { return a != nil && *a == *b }
 
 func (t *Tokens) readLog() (*loggedTokens, error) {
 	t.mu.Lock()
@@ -135,12 +141,12 @@ func (t *Tokens) readLog() (*loggedTokens, error) {
 	if t.logged != nil {
 		return t.logged, nil
 	}
-	logged := &loggedTokens{revoked: map[fsm.Revocation]bool{}, created: map[[sha256.Size]byte]*fsm.Token{}}
+	logged := &loggedTokens{revoked: map[record.Revocation]bool{}, created: map[[sha256.Size]byte]*record.Token{}}
 	if err := t.Node.Unapplied(func(encoded []byte, wall time.Time) {
-		if revocation, ok := fsm.RevocationIn(encoded); ok {
-			logged.revoked[revocation] = true
-		} else if token := fsm.CreationIn(encoded, wall); token != nil {
-			logged.created[token.Digest] = token
+		if created, revoked := t.Machine.TokenChange(encoded, wall); revoked != nil {
+			logged.revoked[*revoked] = true
+		} else if created != nil {
+			logged.created[created.Digest] = created
 		}
 	}); err != nil {
 		return nil, err

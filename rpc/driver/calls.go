@@ -9,7 +9,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -26,10 +25,10 @@ const (
 var errMalformed = errors.New("its answer is malformed")
 
 // Allocate asks for one address or prefix.
-func (l *Link) Allocate(ctx context.Context, a *fsm.Ask) (granted netip.Prefix, doubt bool, err error) {
+func (l *Link) Allocate(ctx context.Context, a *record.DriverCall) (granted netip.Prefix, doubt bool, err error) {
 	var answer allotv1.Grant
 	doubt, err = l.call(ctx, func(ctx context.Context, stub driverStub) error {
-		if a.Want.Block != "" {
+		if a.Request.Block != "" {
 			reply, err := stub.AllocateSubnet(ctx, l.subnetRequest(a))
 			answer.Cidr = reply.GetCidr()
 			return err
@@ -51,8 +50,8 @@ func unreadable(err error) bool {
 	return !connect.IsWireError(err) && (code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted)
 }
 
-func (l *Link) subnetRequest(a *fsm.Ask) *allotv1.AllocateSubnetRequest {
-	w, d := &a.Want, l.config
+func (l *Link) subnetRequest(a *record.DriverCall) *allotv1.AllocateSubnetRequest {
+	w, d := &a.Request, l.config
 	request := &allotv1.AllocateSubnetRequest{Client: d.Client, Key: a.Key, Name: w.Name, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
 	for _, p := range w.Within {
 		request.Within = append(request.Within, p.String())
@@ -65,8 +64,8 @@ func (l *Link) subnetRequest(a *fsm.Ask) *allotv1.AllocateSubnetRequest {
 	return request
 }
 
-func (l *Link) addressRequest(a *fsm.Ask) *allotv1.AllocateAddressRequest {
-	w, d := &a.Want, l.config
+func (l *Link) addressRequest(a *record.DriverCall) *allotv1.AllocateAddressRequest {
+	w, d := &a.Request, l.config
 	request := &allotv1.AllocateAddressRequest{
 		Client: d.Client, Key: a.Key, Subnet: w.Within[0].String(), Eui64: w.EUI64, AllowGateway: w.Gateway,
 		Owner: w.Name, Hostname: w.Hostname, Tenant: d.RemoteTenant, Space: d.RemoteSpace,
@@ -74,24 +73,24 @@ func (l *Link) addressRequest(a *fsm.Ask) *allotv1.AllocateAddressRequest {
 	if w.Exact.IsValid() && !w.EUI64 {
 		request.Address = w.Exact.Addr().String()
 	}
-	if w.MAC != (fsm.MAC{}) {
+	if w.MAC != (record.MAC{}) {
 		request.Mac = w.MAC.String()
 	}
 	return request
 }
 
 // ParseGrant reads the address or prefix of a grant.
-func ParseGrant(g *allotv1.Grant) (lot fsm.Lot, err error) {
+func ParseGrant(g *allotv1.Grant) (lot record.GrantedRange, err error) {
 	if g.GetCidr() != "" {
 		lot.Subnet = true
 		lot.Prefix, err = alloc.ParsePrefix(g.GetCidr())
 	} else {
 		var addr netip.Addr
 		addr, err = alloc.ParseAddr(g.GetAddress())
-		lot = fsm.AddressLot(addr)
+		lot = record.AddressRange(addr)
 	}
 	if err != nil {
-		return fsm.Lot{}, fmt.Errorf("%w: %.200s", errMalformed, err.Error())
+		return record.GrantedRange{}, fmt.Errorf("%w: %.200s", errMalformed, err.Error())
 	}
 	return lot, nil
 }
@@ -123,8 +122,8 @@ func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *al
 }
 
 // Grants returns all that the driver holds for the client, by key.
-func (l *Link) Grants(ctx context.Context) (map[string]fsm.Lot, error) {
-	held, seen := map[string]fsm.Lot{}, map[string]bool{}
+func (l *Link) Grants(ctx context.Context) (map[string]record.GrantedRange, error) {
+	held, seen := map[string]record.GrantedRange{}, map[string]bool{}
 	for token := ""; ; {
 		page, err := l.GrantsPage(ctx, token, pageSize)
 		if err != nil {
@@ -152,33 +151,33 @@ func (l *Link) Grants(ctx context.Context) (map[string]fsm.Lot, error) {
 
 // refusal words a failure for the tenant who asked. What the driver said may name other
 // tenants' holders or its own hosts, so that goes only to the log.
-func refusal(w *fsm.Want, err error) *fsm.Error {
+func refusal(w *record.DriverRequest, err error) *record.Error {
 	taken, full, what := record.ReasonAddressTaken, record.ReasonSubnetFull, "a free address in "+w.Within[0].String()
 	if w.Block != "" {
 		taken, full, what = record.ReasonOverlap, record.ReasonBlockFull, fmt.Sprintf("a free /%d for block %q", w.Bits, w.Block)
 	}
 	if w.Exact.IsValid() {
-		what = fsm.Lot{Prefix: w.Exact, Subnet: w.Block != ""}.String()
+		what = record.GrantedRange{Prefix: w.Exact, Subnet: w.Block != ""}.String()
 	}
-	refuse := func(code fsm.Code, reason, format string, args ...any) *fsm.Error {
-		return &fsm.Error{Code: code, Reason: reason, Message: fmt.Sprintf("driver %q ", w.Driver) + fmt.Sprintf(format, args...)}
+	refuse := func(code record.Code, reason, format string, args ...any) *record.Error {
+		return &record.Error{Code: code, Reason: reason, Message: fmt.Sprintf("driver %q ", w.Driver) + fmt.Sprintf(format, args...)}
 	}
 	switch code := connect.CodeOf(err); {
 	case errors.Is(err, errMalformed):
-		return refuse(fsm.Precondition, record.ReasonDriverDrift,
+		return refuse(record.Precondition, record.ReasonDriverDrift,
 			"gave a malformed answer when asked for %s; the leader's log has it", what)
 	case transient(err):
-		return refuse(fsm.Unavailable, record.ReasonDriverUnavailable, "did not answer when asked for %s; nothing was allocated, "+
+		return refuse(record.Unavailable, record.ReasonDriverUnavailable, "did not answer when asked for %s; nothing was allocated, "+
 			"so try again later with a new requestId. `allot driver sync` shows the cause", what)
 	case code == connect.CodeAlreadyExists:
-		return refuse(fsm.Exists, taken, "says that %s is taken; ask for another", what)
+		return refuse(record.Exists, taken, "says that %s is taken; ask for another", what)
 	case code == connect.CodeResourceExhausted:
-		return refuse(fsm.Exhausted, full, "cannot grant %s; release some, or use another range", what)
+		return refuse(record.Exhausted, full, "cannot grant %s; release some, or use another range", what)
 	default:
 		if reason := client.Reason(err); reason != "" {
 			what += fmt.Sprintf(" (%.40q)", reason)
 		}
-		return refuse(fsm.Precondition, record.ReasonDriverRefused,
+		return refuse(record.Precondition, record.ReasonDriverRefused,
 			"answered %s when asked for %s; the leader's log has its words", code, what)
 	}
 }

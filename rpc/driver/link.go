@@ -19,7 +19,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -39,7 +38,7 @@ type driverStub = allotv1connect.DriverServiceClient
 
 // Link is the way to one driver.
 type Link struct {
-	config    *fsm.Driver
+	config    *record.Driver
 	transport *http.Transport
 	stubs     []driverStub
 	preferred atomic.Uint32
@@ -47,7 +46,7 @@ type Link struct {
 }
 
 // Dial checks a driver's settings. It connects only when it is called.
-func Dial(d *fsm.Driver) (*Link, error) {
+func Dial(d *record.Driver) (*Link, error) {
 	l := &Link{config: d, slots: make(chan struct{}, maxCalls), transport: &http.Transport{
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, MaxIdleConnsPerHost: maxCalls, IdleConnTimeout: time.Minute,
 	}}

@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -29,7 +31,7 @@ var ErrListing = errors.New("its grants could not be listed")
 // drift is one disagreement, and how to repair it. A nil repair means that a person must.
 type drift struct {
 	*allotv1.Drift
-	lot    fsm.Lot
+	lot    record.GrantedRange
 	repair func(context.Context) error
 }
 
@@ -55,7 +57,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{Worker: w, link: l, listed: listed, before: before.Keys(name), after: after.Keys(name)}
+	c := &comparison{Worker: w, link: l, listed: listed, before: before.GrantKeys(name), after: after.GrantKeys(name)}
 	found, agreed := c.compare(after)
 	response := &allotv1.SyncDriverResponse{Agreed: uint32(agreed), More: len(found) > maxDrift}
 	found = found[:min(len(found), maxDrift)]
@@ -68,7 +70,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	return response, nil
 }
 
-func (w *Worker) latest(ctx context.Context) (*fsm.State, error) {
+func (w *Worker) latest(ctx context.Context) (*query.State, error) {
 	if err := w.node.ReadLinearizable(ctx); err != nil {
 		return nil, err
 	}
@@ -101,43 +103,43 @@ func repairAll(ctx context.Context, found []drift) bool {
 type comparison struct {
 	*Worker
 	link   *Link
-	listed map[string]fsm.Lot
-	// before and after are from [fsm.State.Keys].
+	listed map[string]record.GrantedRange
+	// before and after are from [query.State.Keys].
 	before, after map[string]bool
 	found         []drift
 }
 
-func (c *comparison) add(kind allotv1.DriftKind, lot fsm.Lot, key, detail string, repair func(context.Context) error) {
+func (c *comparison) add(kind allotv1.DriftKind, lot record.GrantedRange, key, detail string, repair func(context.Context) error) {
 	c.found = append(c.found, drift{
 		Drift: &allotv1.Drift{Kind: kind, Resource: lot.String(), Key: key, Detail: detail}, lot: lot, repair: repair,
 	})
 }
 
-func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
+func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 	name := c.link.config.Name
-	unknownKeys := map[fsm.Lot][]string{}
+	unknownKeys := map[record.GrantedRange][]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.listed)) {
 		_, was := c.before[key]
 		if _, is := c.after[key]; !was && !is {
 			unknownKeys[c.listed[key]] = append(unknownKeys[c.listed[key]], key)
 		}
 	}
-	inUse := map[fsm.Use]bool{}
-	for u := range s.Uses(name) {
+	inUse := map[record.RangeInUse]bool{}
+	for u := range s.RangesInUse(name) {
 		if inUse[u] {
 			continue
 		}
 		switch inUse[u] = true; {
-		case u.Key != "" && c.listed[u.Key] == u.Lot:
+		case u.Key != "" && c.listed[u.Key] == u.GrantedRange:
 			agreed++
 		case u.Key != "" && !c.before[u.Key]: // It is newer than the listing.
-		case len(unknownKeys[u.Lot]) > 0:
-			key := unknownKeys[u.Lot][0]
-			unknownKeys[u.Lot] = unknownKeys[u.Lot][1:]
-			c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, u.Lot, key,
+		case len(unknownKeys[u.GrantedRange]) > 0:
+			key := unknownKeys[u.GrantedRange][0]
+			unknownKeys[u.GrantedRange] = unknownKeys[u.GrantedRange][1:]
+			c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, u.GrantedRange, key,
 				"the driver holds it under a key that is not known here", c.regrant(u, key))
 		default:
-			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.Lot, u.Key,
+			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.GrantedRange, u.Key,
 				"it is in use here, and the driver does not hold it", c.regrant(u, ""))
 		}
 	}
@@ -159,9 +161,9 @@ func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
 	}
 	if d := s.DriverNamed(name); d != nil {
 		for _, r := range d.Rejections {
-			c.add(allotv1.DriftKind_DRIFT_KIND_REFUSED, r.Lot, r.Key, "the driver granted it, but it "+r.Why,
-				c.repairWith(&fsm.Update[fsm.Driver, *fsm.Driver]{
-					Spec: fsm.Driver{Meta: fsm.Meta{Name: name}}, Fields: []string{"rejections"},
+			c.add(allotv1.DriftKind_DRIFT_KIND_REFUSED, r.Range, r.Key, "the driver granted it, but it "+r.Why,
+				c.repairWith(&command.Update[record.Driver]{
+					Spec: record.Driver{Meta: record.Meta{Name: name}}, Fields: []string{"rejections"},
 				}))
 		}
 	}
@@ -171,21 +173,21 @@ func (c *comparison) compare(s *fsm.State) (_ []drift, agreed int) {
 	return c.found, agreed
 }
 
-func (c *comparison) regrant(u fsm.Use, adopt string) func(context.Context) error {
-	return c.repairWith(&fsm.Regrant{Driver: c.link.config.Name, Use: u, Adopt: adopt})
+func (c *comparison) regrant(u record.RangeInUse, adopt string) func(context.Context) error {
+	return c.repairWith(&command.Regrant{Driver: c.link.config.Name, InUse: u, Adopt: adopt})
 }
 
-func (c *comparison) repairWith(op fsm.Operation) func(context.Context) error {
+func (c *comparison) repairWith(op command.Operation) func(context.Context) error {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*c.link.config.Timeout+5*time.Second)
 		defer cancel()
-		cmd := fsm.Internal(rand.Text(), op)
+		cmd := command.Internal(rand.Text(), op)
 		cmd.Actor = "sync"
 		result, err := c.commit(ctx, cmd)
 		if err == nil {
 			result, err = c.Follow(ctx, result)
 		}
-		if err == nil && result.Err != nil && result.Err.Code == fsm.Exists {
+		if err == nil && result.Err != nil && result.Err.Code == record.Exists {
 			return errors.New("the driver has given it to someone else, so two hold it; release it on one side, then repair again")
 		}
 		if err == nil && result.Err != nil {

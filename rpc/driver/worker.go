@@ -14,6 +14,8 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
 )
@@ -55,8 +57,8 @@ func (w *Worker) Run(ctx context.Context) {
 
 // link follows a driver's record.
 func (w *Worker) link(name string) (*Link, error) {
-	var d *fsm.Driver
-	w.machine.View(func(s *fsm.State) { d = s.DriverNamed(name) })
+	var d *record.Driver
+	w.machine.View(func(s *query.State) { d = s.DriverNamed(name) })
 	if d == nil {
 		return nil, fmt.Errorf("driver %q was deleted", name)
 	}
@@ -90,7 +92,7 @@ func (w *Worker) warn(driver, doing string, err error) {
 // task is an intent being served, or a driver being told of releases.
 type task struct {
 	done chan struct{}
-	asks []fsm.Ask
+	asks []record.DriverCall
 }
 
 func (e *task) finished() bool {
@@ -104,15 +106,15 @@ func (e *task) finished() bool {
 
 // conflictsWith reports whether both name one lot. The later must wait, or its holder could be told
 // that what it asked for twice is taken.
-func (e *task) conflictsWith(in *fsm.Intent) bool {
-	exact, other := e.asks[0].Want, in.Asks[0].Want
+func (e *task) conflictsWith(in *record.Intent) bool {
+	exact, other := e.asks[0].Request, in.Calls[0].Request
 	return exact.Exact.IsValid() && exact.Exact == other.Exact && exact.Driver == other.Driver
 }
 
 func (w *Worker) lead(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	start := func(asks []fsm.Ask, work func()) *task {
+	start := func(asks []record.DriverCall, work func()) *task {
 		e := &task{done: make(chan struct{}), asks: asks}
 		tasks.Go(func() { defer close(e.done); work() })
 		return e
@@ -120,10 +122,10 @@ func (w *Worker) lead(ctx context.Context) {
 	serving, releasing := map[uint64]*task{}, map[string]*task{}
 	// What is open at first, the last leader may have begun.
 	for inherited := true; ctx.Err() == nil; inherited = false {
-		var open []*fsm.Intent
+		var open []*record.Intent
 		var pending []string
 		var version uint64
-		w.machine.View(func(s *fsm.State) { open, pending, version = s.Errands() })
+		w.machine.View(func(s *query.State) { open, pending, version = s.PendingDriverWork() })
 		still := make(map[uint64]*task, len(open))
 		for _, in := range open {
 			if still[in.ID] = serving[in.ID]; still[in.ID] != nil {
@@ -136,7 +138,7 @@ func (w *Worker) lead(ctx context.Context) {
 				}
 			}
 			doubt := inherited
-			still[in.ID] = start(in.Asks, func() { w.serve(ctx, in, ahead, doubt) })
+			still[in.ID] = start(in.Calls, func() { w.serve(ctx, in, ahead, doubt) })
 		}
 		serving = still
 		for _, driver := range pending {
@@ -156,19 +158,19 @@ func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 		ctx, cancel = context.WithTimeout(ctx, retryPause/4)
 		defer cancel()
 	}
-	_ = w.machine.Await(ctx, func(s *fsm.State) bool { return s.ErrandsSince(version) }) // The caller looks again either way.
+	_ = w.machine.Await(ctx, func(s *query.State) bool { return s.DriverWorkVersion() != version }) // The caller looks again either way.
 }
 
 // serve puts an intent's questions, and commits the replies.
-func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*task, doubt bool) {
-	open := slices.DeleteFunc(slices.Clone(in.Asks), func(a fsm.Ask) bool { return a.Reply != nil })
-	answer := &fsm.Answer{Intent: in.ID, Replies: make([]fsm.Reply, len(open))}
+func (w *Worker) serve(ctx context.Context, in *record.Intent, ahead []*task, doubt bool) {
+	open := slices.DeleteFunc(slices.Clone(in.Calls), func(a record.DriverCall) bool { return a.Reply != nil })
+	answer := &command.Answer{Intent: in.ID, Replies: make([]record.DriverReply, len(open))}
 	began := time.Now()
 	var calls sync.WaitGroup
 	for i := range open {
 		calls.Go(func() {
 			answer.Replies[i] = w.ask(ctx, &open[i], began, ahead)
-			answer.Replies[i].Doubt = answer.Replies[i].Doubt || doubt
+			answer.Replies[i].InDoubt = answer.Replies[i].InDoubt || doubt
 		})
 	}
 	calls.Wait()
@@ -182,8 +184,8 @@ func (w *Worker) serve(ctx context.Context, in *fsm.Intent, ahead []*task, doubt
 	}
 }
 
-func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*task) (reply fsm.Reply) {
-	l, err := w.link(a.Want.Driver)
+func (w *Worker) ask(ctx context.Context, a *record.DriverCall, began time.Time, ahead []*task) (reply record.DriverReply) {
+	l, err := w.link(a.Request.Driver)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
 		defer cancel()
@@ -194,21 +196,21 @@ func (w *Worker) ask(ctx context.Context, a *fsm.Ask, began time.Time, ahead []*
 			}
 		}
 		// A release is answered before its driver hears of it, and may be what stands in the way.
-		var pending []*fsm.Grant
-		w.machine.View(func(s *fsm.State) { pending = s.Releases(a.Want.Driver, "", 1) })
+		var pending []*record.Grant
+		w.machine.View(func(s *query.State) { pending = s.PendingReleases(a.Request.Driver, "", 1) })
 		if len(pending) > 0 {
-			pending = w.machine.Freeze().ReleasesInTheWay(&a.Want, releasesAtOnce)
+			pending = w.machine.Freeze().BlockingReleases(&a.Request, releasesAtOnce)
 		}
-		reply.Prefix, reply.Doubt, err = l.Allocate(ctx, a)
+		reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, a)
 		if len(pending) > 0 && takenOrFull(err) && len(w.release(ctx, l, pending)) > 0 {
-			doubt := reply.Doubt
-			reply.Prefix, reply.Doubt, err = l.Allocate(ctx, a)
-			reply.Doubt = reply.Doubt || doubt
+			doubt := reply.InDoubt
+			reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, a)
+			reply.InDoubt = reply.InDoubt || doubt
 		}
 	}
 	if err != nil {
-		if reply.Refusal = refusal(&a.Want, err); !takenOrFull(err) {
-			w.warn(a.Want.Driver, "allocate", err)
+		if reply.Refusal = refusal(&a.Request, err); !takenOrFull(err) {
+			w.warn(a.Request.Driver, "allocate", err)
 		}
 	}
 	return reply
@@ -222,8 +224,8 @@ func takenOrFull(err error) bool {
 // releaseAll returns once a driver is owed nothing. A key that keeps failing holds up no other.
 func (w *Worker) releaseAll(ctx context.Context, driver string) {
 	for after := ""; ctx.Err() == nil; {
-		var pending []*fsm.Grant
-		w.machine.View(func(s *fsm.State) { pending = s.Releases(driver, after, releaseBatch) })
+		var pending []*record.Grant
+		w.machine.View(func(s *query.State) { pending = s.PendingReleases(driver, after, releaseBatch) })
 		if len(pending) == 0 && after == "" {
 			return
 		}
@@ -236,8 +238,8 @@ func (w *Worker) releaseAll(ctx context.Context, driver string) {
 			keys = w.release(ctx, l, pending)
 		}
 		if len(keys) > 0 {
-			var result *fsm.Result
-			result, err = w.commit(ctx, fsm.Internal(rand.Text(), &fsm.Released{Driver: driver, Keys: keys}))
+			var result *command.Result
+			result, err = w.commit(ctx, command.Internal(rand.Text(), &command.Released{Driver: driver, Keys: keys}))
 			if err == nil && result.Err != nil {
 				err = result.Err
 			}
@@ -249,7 +251,7 @@ func (w *Worker) releaseAll(ctx context.Context, driver string) {
 }
 
 // release returns the keys that the driver has confirmed. It stops if the driver is down.
-func (w *Worker) release(ctx context.Context, l *Link, pending []*fsm.Grant) []string {
+func (w *Worker) release(ctx context.Context, l *Link, pending []*record.Grant) []string {
 	keys := make([]string, len(pending))
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(releasesAtOnce)
@@ -274,16 +276,16 @@ func (w *Worker) release(ctx context.Context, l *Link, pending []*fsm.Grant) []s
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
 }
 
-func (w *Worker) commit(ctx context.Context, c fsm.Command) (*fsm.Result, error) {
+func (w *Worker) commit(ctx context.Context, c command.Command) (*command.Result, error) {
 	outcome, err := w.node.Propose(ctx, c.Encode())
 	if err != nil {
 		return nil, err
 	}
-	return fsm.DecodeResult(outcome)
+	return command.DecodeResult(outcome)
 }
 
 // Follow returns a command's last result, waiting for drivers if the one given names an intent.
-func (w *Worker) Follow(ctx context.Context, result *fsm.Result) (_ *fsm.Result, err error) {
+func (w *Worker) Follow(ctx context.Context, result *command.Result) (_ *command.Result, err error) {
 	for err == nil && result.Intent != 0 {
 		result, err = w.machine.AwaitAnswer(ctx, result.Intent)
 	}

@@ -15,6 +15,9 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/clustertest"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 const allocate = "/allot.v1.IpamService/Allocate"
@@ -62,10 +65,12 @@ func TestACallAllocatesNothing(t *testing.T) {
 func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
 	node := clustertest.Start(t, 1, fsm.NewMachine).Leader()
 	for i := range 10 {
-		subnet := fsm.Subnet{Meta: fsm.Meta{Name: fmt.Sprint("secret", i)}, Prefix: netip.MustParsePrefix(fmt.Sprintf("10.77.%d.0/24", i))}
-		caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: subnet.Name}
+		subnet := record.Subnet{
+			Meta: record.Meta{Name: fmt.Sprint("secret", i)}, Prefix: netip.MustParsePrefix(fmt.Sprintf("10.77.%d.0/24", i)),
+		}
+		caller := command.Caller{Scope: query.Scope{Tenant: record.Default, Space: record.Default}, RequestID: subnet.Name}
 		if _, err := node.Propose(t.Context(),
-			fsm.Command{Caller: caller, Operation: &fsm.CreateSubnet{Subnet: subnet}}.Encode()); err != nil {
+			command.Command{Caller: caller, Operation: &command.CreateSubnet{Subnet: subnet}}.Encode()); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -94,26 +99,27 @@ func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
 
 func TestADriversBacklogIsShown(t *testing.T) {
 	node := clustertest.Start(t, 1, fsm.NewMachine).Leader()
-	far := fsm.Ref{Name: "far"}
-	var result *fsm.Result
-	propose := func(id string, op fsm.Operation) {
-		caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: id}
-		outcome, err := node.Propose(t.Context(), fsm.Command{Caller: caller, Operation: op}.Encode())
+	far := record.Ref{Name: "far"}
+	var result *command.Result
+	propose := func(id string, op command.Operation) {
+		caller := command.Caller{Scope: query.Scope{Tenant: record.Default, Space: record.Default}, RequestID: id}
+		outcome, err := node.Propose(t.Context(), command.Command{Caller: caller, Operation: op}.Encode())
 		if err == nil {
-			result, err = fsm.DecodeResult(outcome)
+			result, err = command.DecodeResult(outcome)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	propose("driver", &fsm.Create[fsm.Driver, *fsm.Driver]{Spec: fsm.Driver{Meta: fsm.Meta{Name: "far"}, URLs: []string{"u"}}})
-	propose("subnet", &fsm.CreateSubnet{
-		Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "far"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Driver: "far"}, MaySetDriver: true,
+	propose("driver", &command.Create[record.Driver]{Spec: record.Driver{Meta: record.Meta{Name: "far"}, URLs: []string{"u"}}})
+	propose("subnet", &command.CreateSubnet{
+		Subnet:       record.Subnet{Meta: record.Meta{Name: "far"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Driver: "far"},
+		MaySetDriver: true,
 	})
 	for _, owner := range []string{"a", "b", "c"} {
-		propose(owner, &fsm.Allocate{Subnet: far, Owner: owner})
+		propose(owner, &command.Allocate{Subnet: far, Owner: owner})
 	}
-	propose("silence", &fsm.Answer{Intent: result.Intent})
+	propose("silence", &command.Answer{Intent: result.Intent})
 	s := New()
 	s.Attach(node.Node, node.Machine, 0)
 	text := scrapeOf(s, false)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // nodeCollector asks no other node, so it works without a quorum.
@@ -53,7 +55,7 @@ func collectMembers(s scrape, status cluster.Status) {
 }
 
 func collectDrivers(s scrape, machine *fsm.Machine) {
-	for name, backlog := range machine.Freeze().Backlogs() {
+	for name, backlog := range machine.Freeze().DriverBacklogs() {
 		labels := prometheus.Labels{"driver": name}
 		s.gauge("allot_driver_pending_requests", "Requests that wait for a driver.", float64(backlog.Pending), labels)
 		s.gauge("allot_driver_unconfirmed_releases", "Releases that a driver has yet to confirm.", float64(backlog.Releasing), labels)
@@ -64,11 +66,11 @@ func collectState(s scrape, machine *fsm.Machine) {
 	var (
 		revision uint64
 		paused   bool
-		census   fsm.Census
-		memory   fsm.MemoryUse
+		counts   map[string]int
+		memory   record.MemoryUse
 	)
-	machine.View(func(state *fsm.State) {
-		revision, paused, census, memory = state.Revision(), state.Paused, state.Census(), state.MemoryUse()
+	machine.View(func(state *query.State) {
+		revision, paused, counts, memory = state.Revision(), state.Paused, state.RecordCounts(), state.MemoryUse()
 	})
 	s.gauge("allot_revision", "The revision of this node's state.", float64(revision), nil)
 	s.gauge("allot_allocation_paused", "1 while automatic allocation is paused after a restore or a recovery.", oneIf(paused), nil)
@@ -77,10 +79,7 @@ func collectState(s scrape, machine *fsm.Machine) {
 	for part, bytes := range map[string]int64{"records": memory.Records, "history": memory.History, "outcomes": memory.Outcomes} {
 		s.gauge("allot_state_bytes", "What the state takes, as its budget counts it.", float64(bytes), prometheus.Labels{"part": part})
 	}
-	for kind, count := range map[string]int{
-		"tenant": census.Tenants, "space": census.Spaces, "block": census.Blocks, "network": census.Networks, "subnet": census.Subnets,
-		"allocation": census.Allocations, "reservation": census.Reservations, "claim": census.Claims, "history": census.History,
-	} {
+	for kind, count := range counts {
 		s.gauge("allot_records", "Records in this node's state, of all tenants together.", float64(count), prometheus.Labels{"kind": kind})
 	}
 }

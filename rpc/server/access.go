@@ -11,7 +11,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -23,7 +22,7 @@ import (
 func (s *Server) identify(r *http.Request) (auth.Identity, *apierr.Error) {
 	if s.auth == nil {
 		host, _, _ := net.SplitHostPort(r.RemoteAddr)
-		return auth.Identity{Subject: host, Tenant: fsm.Default, Role: fsm.ClusterAdmin}, s.checkSite(r)
+		return auth.Identity{Subject: host, Tenant: record.Default, Role: record.ClusterAdmin}, s.checkSite(r)
 	}
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if credential = strings.TrimSpace(credential); credential == "" || !strings.EqualFold(scheme, "Bearer") {
@@ -70,7 +69,7 @@ func (s *Server) checkSite(r *http.Request) *apierr.Error {
 func (s *Server) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o := &call.Origin{Request: r, Writer: w}
-		f := s.enter(o, rule{role: fsm.Reader, control: true})
+		f := s.enter(o, rule{role: record.Reader, control: true})
 		if o.Ticket != nil {
 			defer o.Ticket.Close()
 		}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/secret"
 	"github.com/allot-ipam/allot/rpc/server"
 )
@@ -81,18 +81,19 @@ func (a api) invoke(path string, method protoreflect.MethodDescriptor, message *
 func TestEveryRPCEnforcesItsRule(t *testing.T) {
 	c := startCluster(t, 3)
 	nodes := []api{serve(t, c.Leader(), withAuth), serve(t, c.Followers()[0], withAuth)}
-	tokens := map[fsm.Role]string{
-		fsm.Reader: nodes[0].newToken("red", "r", "READER"), fsm.Allocator: nodes[0].newToken("red", "a", "ALLOCATOR"),
-		fsm.TenantAdmin: nodes[0].newToken("default", "t", "TENANT_ADMIN"), fsm.ClusterAdmin: nodes[0].newToken("", "c", "CLUSTER_ADMIN"),
+	tokens := map[record.Role]string{
+		record.Reader: nodes[0].newToken("red", "r", "READER"), record.Allocator: nodes[0].newToken("red", "a", "ALLOCATOR"),
+		record.TenantAdmin:  nodes[0].newToken("default", "t", "TENANT_ADMIN"),
+		record.ClusterAdmin: nodes[0].newToken("", "c", "CLUSTER_ADMIN"),
 	}
 	for path, method := range everyRPC {
 		least, name := server.LeastRole(path), string(method.Name())
 		switch {
 		case least == 0:
 			t.Errorf("%s has no rule", path)
-		case least == fsm.Reader && method.Input().Fields().ByName("request_id") != nil:
+		case least == record.Reader && method.Input().Fields().ByName("request_id") != nil:
 			t.Errorf("a reader may call %s, which writes", path)
-		case least < fsm.ClusterAdmin && strings.Contains(path, "ClusterService") && name != "Status":
+		case least < record.ClusterAdmin && strings.Contains(path, "ClusterService") && name != "Status":
 			t.Errorf("a tenant may call %s", path)
 		}
 		// An unknown field stops a call that is let in before it does anything.

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -22,8 +24,8 @@ func (s handlers) Allocate(ctx context.Context, req *pb.AllocateRequest) (*pb.Al
 	return formatAllocate(c, op, result), nil
 }
 
-func parseAllocate(c *call.Call, req *pb.AllocateRequest) *fsm.Allocate {
-	op := &fsm.Allocate{
+func parseAllocate(c *call.Call, req *pb.AllocateRequest) *command.Allocate {
+	op := &command.Allocate{
 		Owner:        c.Owner(req),
 		Interface:    c.Text("interface", req.GetInterface()),
 		Subnet:       c.Ref("subnet", req.GetSubnet()),
@@ -40,7 +42,7 @@ func parseAllocate(c *call.Call, req *pb.AllocateRequest) *fsm.Allocate {
 		InUseFor:     c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 	}
 	exact := req.GetAddress() != ""
-	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*fsm.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
+	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*record.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
 		c.Check(!exact && req.GetSubnet()+op.Network == "" && op.Family == 0 && req.GetCount() == 0 && !op.Contiguous,
 			"addresses", "cannot be given together with subnet, network, address, count, family or contiguous")
 		slices.SortFunc(op.Addresses, netip.Addr.Compare)
@@ -56,7 +58,7 @@ func parseAllocate(c *call.Call, req *pb.AllocateRequest) *fsm.Allocate {
 	return op
 }
 
-func formatAllocate(c *call.Call, op *fsm.Allocate, result *fsm.Result) *pb.AllocateResponse {
+func formatAllocate(c *call.Call, op *command.Allocate, result *command.Result) *pb.AllocateResponse {
 	response := &pb.AllocateResponse{Header: c.Header, Allocations: c.FormatHoldings(result.Holdings), Created: result.Created}
 	if !result.Created {
 		response.NotApplied = op.NotApplied(result.Holdings.Allocations)
@@ -73,8 +75,8 @@ func (s handlers) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Rele
 	return finishRelease(ctx, c, req, result)
 }
 
-func parseRelease(c *call.Call, req *pb.ReleaseRequest) fsm.Operation {
-	op := &fsm.Release{
+func parseRelease(c *call.Call, req *pb.ReleaseRequest) command.Operation {
+	op := &command.Release{
 		Owner:      c.Text("owner", req.GetOwner()),
 		Interface:  req.Interface,
 		Address:    c.Addr("address", req.GetAddress()),
@@ -87,8 +89,8 @@ func parseRelease(c *call.Call, req *pb.ReleaseRequest) fsm.Operation {
 	c.Text("interface", req.GetInterface())
 	switch {
 	case op.EndCooling:
-		c.RequireRole(fsm.TenantAdmin, "endCooling")
-		c.Check(req.GetAddress() != "" && *op == fsm.Release{Address: op.Address, EndCooling: true}, "endCooling",
+		c.RequireRole(record.TenantAdmin, "endCooling")
+		c.Check(req.GetAddress() != "" && *op == command.Release{Address: op.Address, EndCooling: true}, "endCooling",
 			"takes address, and nothing else")
 	case op.Force:
 		c.Check(req.GetAddress() != "", "force", "needs address")
@@ -100,11 +102,11 @@ func parseRelease(c *call.Call, req *pb.ReleaseRequest) fsm.Operation {
 }
 
 // finishRelease releases the rest of a large owner.
-func finishRelease(ctx context.Context, c *call.Call, req *pb.ReleaseRequest, first *fsm.Result) (*pb.ReleaseResponse, error) {
+func finishRelease(ctx context.Context, c *call.Call, req *pb.ReleaseRequest, first *command.Result) (*pb.ReleaseResponse, error) {
 	response := &pb.ReleaseResponse{Released: c.FormatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
 	var err error
 	if first.More {
-		err = c.WriteInSteps(ctx, req, parseRelease(c, req), first, func(step *fsm.Result) {
+		err = c.WriteInSteps(ctx, req, parseRelease(c, req), first, func(step *command.Result) {
 			response.MoreReleased += uint64(len(step.Holdings.Allocations))
 		})
 	}
@@ -121,21 +123,21 @@ func (s handlers) Renew(ctx context.Context, req *pb.RenewRequest) (*pb.RenewRes
 	return formatRenew(c, result), nil
 }
 
-func parseRenew(c *call.Call, req *pb.RenewRequest) fsm.Operation {
+func parseRenew(c *call.Call, req *pb.RenewRequest) command.Operation {
 	c.Text("interface", req.GetInterface())
-	return &fsm.Renew{
+	return &command.Renew{
 		Owner: c.Owner(req), Interface: req.Interface, Address: c.Addr("address", req.GetAddress()), TTL: c.TTL("ttl", req.GetTtl()),
 		InUseFor: c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 	}
 }
 
-func formatRenew(c *call.Call, result *fsm.Result) *pb.RenewResponse {
+func formatRenew(c *call.Call, result *command.Result) *pb.RenewResponse {
 	return &pb.RenewResponse{Header: c.Header, Allocations: c.FormatHoldings(result.Holdings)}
 }
 
 func (s handlers) UpdateAllocation(ctx context.Context, req *pb.UpdateAllocationRequest) (*pb.UpdateAllocationResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetAllocation()
-	op := &fsm.UpdateAllocation{
+	op := &command.UpdateAllocation{
 		Owner:     c.Text("allocation.owner", in.GetOwner()),
 		Interface: c.Text("allocation.interface", in.GetInterface()),
 		Address:   c.Addr("allocation.address", in.GetAddress()),
@@ -157,9 +159,9 @@ func (s handlers) Lookup(ctx context.Context, req *pb.LookupRequest) (*pb.Lookup
 
 func lookup(ctx context.Context, c *call.Call, req *pb.LookupRequest) (*pb.LookupResponse, error) {
 	addr := c.Address(req)
-	var found fsm.Holdings
-	var attached []fsm.Holdings
-	if err := c.View(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+	var found record.Holdings
+	var attached []record.Holdings
+	if err := c.View(ctx, req, func(v *query.View) (err *record.Error) {
 		if found, err = v.Lookup(addr); err == nil {
 			attached = v.Attached(found.Allocations[0])
 		}
@@ -178,7 +180,7 @@ func lookup(ctx context.Context, c *call.Call, req *pb.LookupRequest) (*pb.Looku
 
 func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRequest) (*pb.ListAllocationsResponse, error) {
 	c := s.Begin(ctx, req)
-	filter := fsm.Filter{
+	filter := query.Filter{
 		Subnet:     c.Ref("subnet", req.GetSubnet()),
 		Within:     c.Area("within", req.GetWithin()),
 		Owner:      c.Text("owner", req.GetOwner()),
@@ -192,10 +194,10 @@ func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRe
 	}
 	pg := c.Page("allocations", req)
 	after := c.AfterAddr(pg)
-	var found fsm.Holdings
+	var found record.Holdings
 	var more bool
-	if err := c.Scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, more, err = v.Allocations(filter, after, pg.Size)
+	if err := c.Scan(ctx, req, func(v *query.View) (err *record.Error) {
+		found, more, err = v.ListAllocations(filter, after, pg.Size)
 		return err
 	}); err != nil {
 		return nil, err
@@ -209,10 +211,10 @@ func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRe
 
 func (s handlers) AttachFloating(ctx context.Context, req *pb.AttachFloatingRequest) (*pb.AttachFloatingResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &fsm.Attach{
+	result, err := c.Write(ctx, req, &command.Attach{
 		Address:    c.Address(req),
 		Fixed:      c.Addr("fixedAddress", c.Require("fixedAddress", req.GetFixedAddress())),
-		FixedSpace: c.NameOr("fixedSpace", req.GetFixedSpace(), fsm.Default),
+		FixedSpace: c.NameOr("fixedSpace", req.GetFixedSpace(), record.Default),
 		IfRevision: req.GetIfRevision(),
 	})
 	if err != nil {
@@ -223,7 +225,7 @@ func (s handlers) AttachFloating(ctx context.Context, req *pb.AttachFloatingRequ
 
 func (s handlers) DetachFloating(ctx context.Context, req *pb.DetachFloatingRequest) (*pb.DetachFloatingResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &fsm.Attach{Address: c.Address(req), IfRevision: req.GetIfRevision()})
+	result, err := c.Write(ctx, req, &command.Attach{Address: c.Address(req), IfRevision: req.GetIfRevision()})
 	if err != nil {
 		return nil, err
 	}

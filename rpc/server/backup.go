@@ -10,7 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/cluster/backup"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -27,8 +27,8 @@ func (s handlers) SaveSnapshot(
 func (s handlers) saveSnapshot(ctx context.Context, req *pb.SaveSnapshotRequest, send func(*pb.SaveSnapshotResponse) error) error {
 	c := s.Begin(ctx, req)
 	req.Consistency = cmp.Or(req.GetConsistency(), pb.Consistency_CONSISTENCY_LINEARIZABLE)
-	var state *fsm.State
-	if err := c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+	var state *query.State
+	if err := c.Scan(ctx, req, func(v *query.View) *record.Error {
 		state = v.State
 		return nil
 	}); err != nil {

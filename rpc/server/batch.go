@@ -8,7 +8,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -21,7 +22,7 @@ type step struct {
 	call.Call
 	operation *pb.Operation
 	procedure string
-	allocate  *fsm.Allocate // if that is the operation
+	allocate  *command.Allocate // if that is the operation
 	result    pb.OperationResult
 	err       error
 }
@@ -30,7 +31,7 @@ func (s handlers) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchRes
 	began, c, operations := time.Now(), s.Begin(ctx, req), req.GetOperations()
 	addresses := 0
 	for _, operation := range operations {
-		addresses += int(min(operation.GetAllocate().GetCount(), fsm.MaxCount)) + len(operation.GetAllocate().GetAddresses())
+		addresses += int(min(operation.GetAllocate().GetCount(), record.MaxCount)) + len(operation.GetAllocate().GetAddresses())
 	}
 	c.CheckItems("operations", len(operations), maxOperations)
 	c.Check(addresses <= maxBatchAddresses, "operations", "ask for %d addresses, and the limit is %d", addresses, maxBatchAddresses)
@@ -55,7 +56,7 @@ func (s handlers) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchRes
 	if req.GetSkipDriverWaits() {
 		wait = 0
 	}
-	if err := c.WriteBatch(ctx, writes, wait, func(i int, result *fsm.Result, err error) {
+	if err := c.WriteBatch(ctx, writes, wait, func(i int, result *command.Result, err error) {
 		if steps[i].err = err; err == nil {
 			steps[i].err = steps[i].finish(ctx, result)
 		}
@@ -115,7 +116,7 @@ func (st *step) open(procedure string, req proto.Message) {
 	st.EnterScope(req)
 }
 
-func (st *step) finish(ctx context.Context, result *fsm.Result) error {
+func (st *step) finish(ctx context.Context, result *command.Result) error {
 	switch st.operation.GetRequest().(type) {
 	case *pb.Operation_Allocate:
 		st.result.Result = &pb.OperationResult_Allocate{Allocate: formatAllocate(&st.Call, st.allocate, result)}

@@ -3,7 +3,9 @@ package server
 import (
 	"context"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -11,7 +13,9 @@ import (
 
 func (s handlers) CreateBlock(ctx context.Context, req *pb.CreateBlockRequest) (*pb.CreateBlockResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetBlock()
-	op := &fsm.CreateBlock{Block: c.Block(in), Bits: c.Bits("block.prefixLength", in.GetPrefixLength()), MaySetDriver: c.IsClusterAdmin()}
+	op := &command.CreateBlock{
+		Block: c.Block(in), Bits: c.Bits("block.prefixLength", in.GetPrefixLength()), MaySetDriver: c.IsClusterAdmin(),
+	}
 	c.Check(len(in.GetCidrs()) > 0 || in.GetParent() != "", "block.cidrs", "is required, unless parent is given")
 	c.Check(len(in.GetCidrs()) == 0 || op.Bits == 0, "block.prefixLength", "cannot be given together with cidrs; choose one")
 	result, err := c.Write(ctx, req, op)
@@ -23,7 +27,7 @@ func (s handlers) CreateBlock(ctx context.Context, req *pb.CreateBlockRequest) (
 
 func (s handlers) UpdateBlock(ctx context.Context, req *pb.UpdateBlockRequest) (*pb.UpdateBlockResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &fsm.UpdateBlock{
+	result, err := c.Write(ctx, req, &command.UpdateBlock{
 		Block: c.Block(req.GetBlock()), Fields: c.Mask(req.GetBlock(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 		Add: c.Prefixes("addCidrs", req.GetAddCidrs()), Remove: c.Prefixes("removeCidrs", req.GetRemoveCidrs()),
 		MaySetDriver: c.IsClusterAdmin(),
@@ -36,7 +40,7 @@ func (s handlers) UpdateBlock(ctx context.Context, req *pb.UpdateBlockRequest) (
 
 func (s handlers) DeleteBlock(ctx context.Context, req *pb.DeleteBlockRequest) (*pb.DeleteBlockResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &fsm.DeleteBlock{Name: c.RequiredName("name", req.GetName()), IfRevision: req.GetIfRevision()})
+	result, err := c.Write(ctx, req, &command.DeleteBlock{Name: c.RequiredName("name", req.GetName()), IfRevision: req.GetIfRevision()})
 	if err != nil || result.Repeated {
 		return &pb.DeleteBlockResponse{Header: c.Header}, err
 	}
@@ -47,8 +51,8 @@ func (s handlers) GetBlock(ctx context.Context, req *pb.GetBlockRequest) (*pb.Ge
 	c := s.Begin(ctx, req)
 	name := c.HostName("name", c.Require("name", req.GetName()))
 	response := new(pb.GetBlockResponse)
-	return response, c.View(ctx, req, func(v *fsm.View) *fsm.Error {
-		b, err := v.Block(name)
+	return response, c.View(ctx, req, func(v *query.View) *record.Error {
+		b, err := v.GetBlock(name)
 		if err == nil {
 			response.Header, response.Block, response.Usage = c.Header, c.FormatBlock(b.Block), convert.FormatBlockUsage(b)
 		}
@@ -62,12 +66,14 @@ func (s handlers) ListBlocks(ctx context.Context, req *pb.ListBlocksRequest) (*p
 	parent, containing := c.Name("parent", req.GetParent()), c.Area("contains", req.GetContains())
 	usage := map[string]*pb.BlockUsage{}
 	blocks, next, err := call.FetchPage(ctx, c, req, pg,
-		func(v *fsm.View) ([]fsm.BlockStatus, bool, *fsm.Error) { return v.Blocks(wanted, parent, containing) },
-		func(b fsm.BlockStatus) *pb.Block {
+		func(v *query.View) ([]query.BlockStatus, bool, *record.Error) {
+			return v.ListBlocks(wanted, parent, containing)
+		},
+		func(b query.BlockStatus) *pb.Block {
 			usage[b.Name] = convert.FormatBlockUsage(b)
 			return c.FormatBlock(b.Block)
 		},
-		func(b fsm.BlockStatus) string { return b.Name })
+		func(b query.BlockStatus) string { return b.Name })
 	return &pb.ListBlocksResponse{Header: c.Header, Blocks: blocks, Usage: usage, NextPageToken: next}, err
 }
 
@@ -76,9 +82,9 @@ func (s handlers) ListFreePrefixes(ctx context.Context, req *pb.ListFreePrefixes
 	name, bits := c.RequiredName("block", req.GetBlock()), c.Bits("prefixLength", req.GetPrefixLength())
 	pg := c.Page("free prefixes", req)
 	after := c.AfterAddr(pg)
-	var found fsm.FreePrefixes
-	if err := c.Scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
-		found, err = v.Free(name, int(bits), after, pg.Size)
+	var found query.FreePrefixes
+	if err := c.Scan(ctx, req, func(v *query.View) (err *record.Error) {
+		found, err = v.ListFree(name, int(bits), after, pg.Size)
 		return err
 	}); err != nil {
 		return nil, err

@@ -5,7 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -13,7 +15,7 @@ import (
 
 func (s handlers) CreateClaim(ctx context.Context, req *pb.CreateClaimRequest) (*pb.CreateClaimResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.CreateClaim{Spec: c.Claim(req)}
+	op := &command.CreateClaim{Spec: c.Claim(req)}
 	op.Spec.TTL, op.BindWithin = c.TTL("ttl", req.GetTtl()), cmp.Or(c.TTL("bindWithin", req.GetBindWithin()), convert.DefaultBindWithin)
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
@@ -27,7 +29,7 @@ func (s handlers) CreateClaim(ctx context.Context, req *pb.CreateClaimRequest) (
 func (s handlers) BindClaim(ctx context.Context, req *pb.BindClaimRequest) (*pb.BindClaimResponse, error) {
 	c := s.Begin(ctx, req)
 	h := c.Holder(req)
-	result, err := c.Write(ctx, req, &fsm.BindClaim{
+	result, err := c.Write(ctx, req, &command.BindClaim{
 		Owner: h.Owner, Interface: h.Interface, Host: c.HostName("host", c.Require("host", req.GetHost())),
 	})
 	if err != nil {
@@ -39,7 +41,7 @@ func (s handlers) BindClaim(ctx context.Context, req *pb.BindClaimRequest) (*pb.
 func (s handlers) DeleteClaim(ctx context.Context, req *pb.DeleteClaimRequest) (*pb.DeleteClaimResponse, error) {
 	c := s.Begin(ctx, req)
 	h := c.Holder(req)
-	result, err := c.Write(ctx, req, &fsm.DeleteClaim{Owner: h.Owner, Interface: h.Interface, IfRevision: req.GetIfRevision()})
+	result, err := c.Write(ctx, req, &command.DeleteClaim{Owner: h.Owner, Interface: h.Interface, IfRevision: req.GetIfRevision()})
 	if err != nil || result.Repeated {
 		return &pb.DeleteClaimResponse{Header: c.Header}, err
 	}
@@ -49,17 +51,17 @@ func (s handlers) DeleteClaim(ctx context.Context, req *pb.DeleteClaimRequest) (
 func (s handlers) GetClaim(ctx context.Context, req *pb.GetClaimRequest) (*pb.GetClaimResponse, error) {
 	c := s.Begin(ctx, req)
 	h, wait := c.Holder(req), c.Duration("wait", req.GetWait(), maxClaimWait)
-	var found fsm.ClaimStatus
-	get := func(v *fsm.View) (err *fsm.Error) {
-		found, err = v.Claim(h.Owner, h.Interface)
+	var found record.ClaimStatus
+	get := func(v *query.View) (err *record.Error) {
+		found, err = v.GetClaim(h.Owner, h.Interface)
 		return err
 	}
 	err := c.View(ctx, req, get)
 	if err == nil && wait > 0 && found.Claim.Pending() {
-		changes := s.Machine.Subscribe(c.Scope, &fsm.WatchFilter{Owner: h.Owner})
+		changes := s.Machine.Subscribe(c.Scope, &query.WatchFilter{Owner: h.Owner})
 		defer changes.Close()
 		s.await(ctx, wait, func(ctx context.Context) {
-			changes.Await(ctx, func(v *fsm.View) bool { return get(v) != nil || !found.Claim.Pending() })
+			changes.Await(ctx, func(v *query.View) bool { return get(v) != nil || !found.Claim.Pending() })
 		})
 		err = c.View(ctx, req, get)
 	}
@@ -71,7 +73,7 @@ func (s handlers) GetClaim(ctx context.Context, req *pb.GetClaimRequest) (*pb.Ge
 
 func (s handlers) ListClaims(ctx context.Context, req *pb.ListClaimsRequest) (*pb.ListClaimsResponse, error) {
 	c := s.Begin(ctx, req)
-	filter := fsm.ClaimFilter{
+	filter := query.ClaimFilter{
 		Owner: c.Text("owner", req.GetOwner()), Network: c.Name("network", req.GetNetwork()), Labels: c.Labels("labels", req.GetLabels()),
 	}
 	if wanted := req.GetState(); wanted != pb.ClaimState_CLAIM_STATE_UNSPECIFIED {
@@ -80,14 +82,14 @@ func (s handlers) ListClaims(ctx context.Context, req *pb.ListClaimsRequest) (*p
 			"%d is no state; use CLAIM_STATE_PENDING or CLAIM_STATE_BOUND", wanted)
 	}
 	pg := c.Page("claims", req)
-	var after fsm.Holder
+	var after record.Holder
 	after.Owner, after.Interface, _ = strings.Cut(pg.After, "\n")
-	claims, next, err := call.FetchPage(ctx, c, req, pg, func(v *fsm.View) (found []fsm.ClaimStatus, more bool, err *fsm.Error) {
+	claims, next, err := call.FetchPage(ctx, c, req, pg, func(v *query.View) (found []record.ClaimStatus, more bool, err *record.Error) {
 		if filter.Network != "" {
 			_, err = convert.Networks.Get(v, filter.Network)
 		}
-		found, more = v.Claims(filter, after, pg.Size)
+		found, more = v.ListClaims(filter, after, pg.Size)
 		return found, more, err
-	}, c.FormatClaim, func(last fsm.ClaimStatus) string { return last.Claim.Owner + "\n" + last.Claim.Interface })
+	}, c.FormatClaim, func(last record.ClaimStatus) string { return last.Claim.Owner + "\n" + last.Claim.Interface })
 	return &pb.ListClaimsResponse{Header: c.Header, Claims: claims, NextPageToken: next}, err
 }

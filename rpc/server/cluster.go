@@ -6,7 +6,9 @@ import (
 	"math"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -18,8 +20,8 @@ func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.Status
 	var memory *pb.MemoryUse
 	if s.Node.HasCaughtUp() {
 		_, _ = s.Node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
-		s.Machine.View(func(state *fsm.State) {
-			if paused = state.Paused; call.OriginOf(ctx).Identity.Role == fsm.ClusterAdmin {
+		s.Machine.View(func(state *query.State) {
+			if paused = state.Paused; call.OriginOf(ctx).Identity.Role == record.ClusterAdmin {
 				memory = formatMemory(state.MemoryUse())
 			}
 		})
@@ -43,7 +45,7 @@ func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.Status
 		response.FailuresTolerated = max(0, response.FailuresTolerated)
 	}
 	for _, m := range status.Members {
-		if call.OriginOf(ctx).Identity.Role != fsm.ClusterAdmin { // Others need only find a node.
+		if call.OriginOf(ctx).Identity.Role != record.ClusterAdmin { // Others need only find a node.
 			m.ID, m.RaftAddr, m.Version = "", "", ""
 		}
 		response.Members = append(response.Members, formatMember(m))
@@ -51,7 +53,7 @@ func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.Status
 	return response, nil
 }
 
-func formatMemory(u fsm.MemoryUse) *pb.MemoryUse {
+func formatMemory(u record.MemoryUse) *pb.MemoryUse {
 	return &pb.MemoryUse{
 		Budget: uint64(u.Budget), SuitedBudget: uint64(u.Suited), Records: uint64(u.Records), History: uint64(u.History),
 		Outcomes: uint64(u.Outcomes),
@@ -77,7 +79,7 @@ func (s handlers) Init(ctx context.Context, _ *pb.InitRequest) (*pb.InitResponse
 func (s handlers) StateHash(ctx context.Context, req *pb.StateHashRequest) (*pb.StateHashResponse, error) {
 	c := s.Begin(ctx, req)
 	response := new(pb.StateHashResponse)
-	return response, c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+	return response, c.Scan(ctx, req, func(v *query.View) *record.Error {
 		hash := v.Hash()
 		response.Header, response.Hash, response.Revision = c.Header, hex.EncodeToString(hash[:]), v.Revision()
 		return nil
@@ -97,7 +99,7 @@ func (s handlers) Verify(ctx context.Context, _ *pb.VerifyRequest) (*pb.VerifyRe
 		response.Members = append(response.Members, &pb.MemberHash{Name: d.Member, Hash: d.Hash, Revision: d.Revision, Problem: d.Problem})
 		response.Consistent = response.Consistent && d.Hash != "" && d.Hash == digests[0].Hash
 	}
-	var violations []fsm.Violation
+	var violations []query.Violation
 	violations, response.MoreViolations = s.Machine.Freeze().Violations(convert.MaxPageSize)
 	for _, v := range violations {
 		response.Violations = append(response.Violations, &pb.Violation{
@@ -109,7 +111,7 @@ func (s handlers) Verify(ctx context.Context, _ *pb.VerifyRequest) (*pb.VerifyRe
 
 func (s handlers) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.ResumeResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, new(fsm.Resume))
+	result, err := c.Write(ctx, req, new(command.Resume))
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +120,13 @@ func (s handlers) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Resume
 
 func (s handlers) GetSettings(ctx context.Context, req *pb.GetSettingsRequest) (*pb.GetSettingsResponse, error) {
 	c := s.Begin(ctx, req)
-	found, err := call.Fetch(ctx, c, req, func(v *fsm.View) (fsm.Settings, *fsm.Error) { return v.Settings(), nil })
+	found, err := call.Fetch(ctx, c, req, func(v *query.View) (record.Settings, *record.Error) { return *v.Settings(), nil })
 	return &pb.GetSettingsResponse{Header: c.Header, Settings: convert.FormatSettings(found)}, err
 }
 
 func (s handlers) UpdateSettings(ctx context.Context, req *pb.UpdateSettingsRequest) (*pb.UpdateSettingsResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetSettings()
-	op := &fsm.UpdateSettings{Spec: c.Settings(in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
+	op := &command.UpdateSettings{Spec: c.Settings(in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,8 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/driver"
@@ -21,13 +22,13 @@ func (s handlers) CreateDriver(ctx context.Context, req *pb.CreateDriverRequest)
 	spec := c.Driver(req.GetDriver())
 	spec.Client = cmp.Or(spec.Client, s.Node.ClusterID()+"-"+spec.Name)
 	checkReachable(c, &spec)
-	r, err := writeNamed(ctx, c, req, &fsm.Create[fsm.Driver, *fsm.Driver]{Spec: spec}, convert.Drivers.FormatResult)
+	r, err := writeNamed(ctx, c, req, &command.Create[record.Driver]{Spec: spec}, convert.Drivers.FormatResult)
 	return &pb.CreateDriverResponse{Header: r.header, Driver: r.message, Created: r.changed}, err
 }
 
 func (s handlers) UpdateDriver(ctx context.Context, req *pb.UpdateDriverRequest) (*pb.UpdateDriverResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.Update[fsm.Driver, *fsm.Driver]{
+	op := &command.Update[record.Driver]{
 		Spec: c.Driver(req.GetDriver()), Fields: c.Mask(req.GetDriver(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 	}
 	// The settings are checked as they would be together. Each call checks them again.
@@ -53,10 +54,10 @@ func (s handlers) ListDrivers(ctx context.Context, req *pb.ListDriversRequest) (
 func (s handlers) GetDriver(ctx context.Context, req *pb.GetDriverRequest) (*pb.GetDriverResponse, error) {
 	c := s.Begin(ctx, req)
 	name, response := c.RequiredName("name", req.GetName()), new(pb.GetDriverResponse)
-	return response, c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
-		d, err := fsm.Get[fsm.Driver](v, name)
+	return response, c.Scan(ctx, req, func(v *query.View) *record.Error {
+		d, err := query.Get[record.Driver](v, name)
 		if err == nil {
-			u := v.UsageOf(name)
+			u := v.DriverUsageOf(name)
 			response.Header, response.Driver = c.Header, c.FormatDriver(d)
 			response.Usage = &pb.DriverUsage{
 				Held: uint32(u.Held), Pending: uint32(u.Pending), Releasing: uint32(u.Releasing), Refused: uint32(len(d.Rejections)),
@@ -82,7 +83,7 @@ func (s handlers) SyncDriver(ctx context.Context, req *pb.SyncDriverRequest) (*p
 	return response, nil
 }
 
-func checkReachable(c *call.Call, d *fsm.Driver) {
+func checkReachable(c *call.Call, d *record.Driver) {
 	_, err := driver.Dial(d)
 	c.Check(err == nil, "driver", "%v", err)
 }

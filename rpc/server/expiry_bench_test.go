@@ -10,7 +10,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -29,9 +30,9 @@ func BenchmarkMassExpiry(b *testing.B) {
 	}
 	defer c.Close()
 	leased := func() (count int64) {
-		leader.Machine.View(func(s *fsm.State) {
-			v, _ := s.In(fsm.Scope{Tenant: fsm.Default, Space: fsm.Default})
-			status, _ := v.Subnet(fsm.Ref{Name: "leases"})
+		leader.Machine.View(func(s *query.State) {
+			v, _ := s.In(query.Scope{Tenant: record.Default, Space: record.Default})
+			status, _ := v.GetSubnet(record.Ref{Name: "leases"})
 			count = status.Usage.Used.Int64()
 		})
 		return count

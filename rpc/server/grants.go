@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
@@ -17,16 +19,16 @@ type keyed struct{}
 func (keyed) GetRequestId() string { return "" }
 
 // note returns a label that tells an operator what the client calls a grant.
-func note(c *call.Call, field, value string) fsm.Labels {
+func note(c *call.Call, field, value string) record.Labels {
 	if value == "" {
 		return nil
 	}
-	return fsm.Labels{{Key: "client-" + field, Value: c.Text(field, value)}}
+	return record.Labels{{Key: "client-" + field, Value: c.Text(field, value)}}
 }
 
 func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequest) (*pb.AllocateSubnetResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.Delegate{
+	op := &command.Delegate{
 		To: c.Delegation(req.GetClient(), req.GetKey()), Exact: c.Prefix("cidr", req.GetCidr()),
 		Within: c.Prefixes("within", req.GetWithin()),
 		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()),
@@ -42,24 +44,24 @@ func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequ
 
 func (s handlers) ReleaseSubnet(ctx context.Context, req *pb.ReleaseSubnetRequest) (*pb.ReleaseSubnetResponse, error) {
 	c := s.Begin(ctx, req)
-	_, err := c.Write(ctx, keyed{}, &fsm.Undelegate{From: c.Delegation(req.GetClient(), req.GetKey())})
+	_, err := c.Write(ctx, keyed{}, &command.Undelegate{From: c.Delegation(req.GetClient(), req.GetKey())})
 	return &pb.ReleaseSubnetResponse{Header: c.Header}, err
 }
 
 func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRequest) (*pb.AllocateAddressResponse, error) {
 	c := s.Begin(ctx, req)
 	to, mac := c.Delegation(req.GetClient(), req.GetKey()), c.MAC("mac", req.GetMac())
-	op := &fsm.Allocate{
-		Owner: fsm.DelegateOwner(to.Client), Interface: to.Key, Subnet: fsm.Ref{
+	op := &command.Allocate{
+		Owner: record.DelegateOwner(to.Client), Interface: to.Key, Subnet: record.Ref{
 			Prefix: c.Prefix("subnet", c.Require("subnet", req.GetSubnet())),
 		},
 		Address: c.Addr("address", req.GetAddress()), AllowGateway: req.GetAllowGateway(),
 		// The MAC is left out: on a network it could belong to only one key.
-		Details: fsm.Details{Hostname: c.Text("hostname", req.GetHostname()), Labels: note(c, "owner", req.GetOwner())},
+		Details: record.Details{Hostname: c.Text("hostname", req.GetHostname()), Labels: note(c, "owner", req.GetOwner())},
 	}
 	if req.GetEui64() {
 		var err error
-		c.Check(req.GetAddress() == "" && mac != fsm.MAC{}, "eui64", "needs mac, and no address")
+		c.Check(req.GetAddress() == "" && mac != record.MAC{}, "eui64", "needs mac, and no address")
 		op.Address, err = alloc.EUI64(op.Subnet.Prefix, mac)
 		c.Check(err == nil, "eui64", "%v", err)
 	}
@@ -73,15 +75,15 @@ func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRe
 func (s handlers) ReleaseAddress(ctx context.Context, req *pb.ReleaseAddressRequest) (*pb.ReleaseAddressResponse, error) {
 	c := s.Begin(ctx, req)
 	from := c.Delegation(req.GetClient(), req.GetKey())
-	_, err := c.Write(ctx, keyed{}, &fsm.Release{Owner: fsm.DelegateOwner(from.Client), Interface: &from.Key})
+	_, err := c.Write(ctx, keyed{}, &command.Release{Owner: record.DelegateOwner(from.Client), Interface: &from.Key})
 	return &pb.ReleaseAddressResponse{Header: c.Header}, err
 }
 
 func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
 	c := s.Begin(ctx, req)
 	client, pg, response := c.Client(req.GetClient()), c.Page("grants", req), new(pb.ListGrantsResponse)
-	return response, c.Scan(ctx, call.Linearizable, func(v *fsm.View) *fsm.Error {
-		found, more := v.Delegations(client, pg.After, pg.Size)
+	return response, c.Scan(ctx, call.Linearizable, func(v *query.View) *record.Error {
+		found, more := v.ListDelegations(client, pg.After, pg.Size)
 		for _, d := range found {
 			grant := &pb.Grant{Key: d.Key, Address: d.String()}
 			if d.Subnet {

@@ -7,7 +7,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -76,7 +75,7 @@ func (s *Server) enter(o *call.Origin, r rule) (f *apierr.Error) {
 		return f
 	}
 	o.Limiter, o.Party = s.limiter, o.Identity.Tenant
-	if o.Identity.Role == fsm.ClusterAdmin {
+	if o.Identity.Role == record.ClusterAdmin {
 		o.Party = "" // No tenant's flood keeps an operator out.
 		if r.control {
 			o.Limiter, o.Operator = s.operators, true

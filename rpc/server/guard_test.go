@@ -13,7 +13,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/server"
 )
@@ -97,10 +97,10 @@ func TestAWatchEndsWhenItsCredentialChangesHands(t *testing.T) {
 	source := new(changingSource)
 	a := serve(t, startCluster(t, 1).Leader(), withAuth, func(c *server.Config) { c.Auth.Sources = []auth.Source{source} })
 	for name, next := range map[string]auth.Identity{
-		"tenant": {Tenant: "blue", Role: fsm.ClusterAdmin},
-		"role":   {Tenant: "red", Role: fsm.Reader},
+		"tenant": {Tenant: "blue", Role: record.ClusterAdmin},
+		"role":   {Tenant: "red", Role: record.Reader},
 	} {
-		source.Store(&auth.Identity{Tenant: "red", Role: fsm.ClusterAdmin})
+		source.Store(&auth.Identity{Tenant: "red", Role: record.ClusterAdmin})
 		stream := a.bearing("outside").watch("default", nil)
 		if !stream.Receive() {
 			t.Fatal(stream.Err())

@@ -10,7 +10,6 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -36,7 +35,7 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 			if err != nil {
 				return nil, s.wireError(ctx, err, rule.write)
 			}
-			if rule.write && rule.role >= fsm.TenantAdmin && !call.IsDryRun(request) {
+			if rule.write && rule.role >= record.TenantAdmin && !call.IsDryRun(request) {
 				s.audit(s.calls.Begin(ctx, request), req.Spec().Procedure, resource)
 			}
 			if reply, ok := response.Any().(proto.Message); ok {
@@ -68,7 +67,7 @@ func (r rule) checkOneSpace(request, resource proto.Message) *apierr.Error {
 	if !ok {
 		return nil
 	}
-	space := cmp.Or(outer.GetSpace(), fsm.Default)
+	space := cmp.Or(outer.GetSpace(), record.Default)
 	if inner, ok := resource.(inSpace); ok && cmp.Or(inner.GetSpace(), space) != space {
 		return apierr.Invalid(r.resource.JSONName()+".space",
 			"is %.64q, but the request acts in space %.64q; set the request's own space", inner.GetSpace(), space)

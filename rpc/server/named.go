@@ -6,7 +6,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -47,7 +49,7 @@ type listRequest interface {
 }
 
 func writeNamed[M any](
-	ctx context.Context, c *call.Call, req call.WriteRequest, op fsm.Operation, format func(*convert.Formatter, *fsm.Result) M,
+	ctx context.Context, c *call.Call, req call.WriteRequest, op command.Operation, format func(*convert.Formatter, *command.Result) M,
 ) (reply[M], error) {
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
@@ -56,31 +58,31 @@ func writeNamed[M any](
 	return reply[M]{header: c.Header, message: format(&c.Formatter, result), changed: !result.Repeated}, nil
 }
 
-func createNamed[T any, P fsm.Resource[T], M convert.Named](
-	ctx context.Context, s handlers, req call.WriteRequest, k convert.Kind[T, P, M], in M,
+func createNamed[T any, M convert.Named](
+	ctx context.Context, s handlers, req call.WriteRequest, k convert.Kind[T, M], in M,
 ) (reply[M], error) {
 	c := s.Begin(ctx, req)
-	return writeNamed(ctx, c, req, &fsm.Create[T, P]{Spec: k.Parse(&c.Parser, in)}, k.FormatResult)
+	return writeNamed(ctx, c, req, &command.Create[T]{Spec: k.Parse(&c.Parser, in)}, k.FormatResult)
 }
 
-func updateNamed[T any, P fsm.Resource[T], M convert.Named](
-	ctx context.Context, s handlers, req updateRequest, k convert.Kind[T, P, M], in M,
+func updateNamed[T any, M convert.Named](
+	ctx context.Context, s handlers, req updateRequest, k convert.Kind[T, M], in M,
 ) (reply[M], error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.Update[T, P]{Spec: k.Parse(&c.Parser, in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
+	op := &command.Update[T]{Spec: k.Parse(&c.Parser, in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
 	return writeNamed(ctx, c, req, op, k.FormatResult)
 }
 
-func deleteNamed[T any, P fsm.Resource[T], M convert.Named](
-	ctx context.Context, s handlers, req deleteRequest, k convert.Kind[T, P, M],
+func deleteNamed[T any, M convert.Named](
+	ctx context.Context, s handlers, req deleteRequest, k convert.Kind[T, M],
 ) (reply[M], error) {
 	c := s.Begin(ctx, req)
 	parseName := c.Name
 	if _, isHost := req.(*pb.DeleteHostRequest); isHost {
 		parseName = c.HostName
 	}
-	op := &fsm.Delete[T, P]{Name: parseName("name", c.Require("name", req.GetName())), IfRevision: req.GetIfRevision()}
-	return writeNamed(ctx, c, req, op, func(f *convert.Formatter, result *fsm.Result) (none M) {
+	op := &command.Delete[T]{Name: parseName("name", c.Require("name", req.GetName())), IfRevision: req.GetIfRevision()}
+	return writeNamed(ctx, c, req, op, func(f *convert.Formatter, result *command.Result) (none M) {
 		if result.Repeated {
 			return none
 		}
@@ -88,12 +90,12 @@ func deleteNamed[T any, P fsm.Resource[T], M convert.Named](
 	})
 }
 
-func getNamed[T any, P fsm.Resource[T], M convert.Named](
-	ctx context.Context, s handlers, req getRequest, k convert.Kind[T, P, M],
+func getNamed[T any, M convert.Named](
+	ctx context.Context, s handlers, req getRequest, k convert.Kind[T, M],
 ) (r reply[M], err error) {
 	c := s.Begin(ctx, req)
 	name := c.HostName("name", c.Require("name", req.GetName()))
-	err = c.View(ctx, req, func(v *fsm.View) *fsm.Error {
+	err = c.View(ctx, req, func(v *query.View) *record.Error {
 		found, refusal := k.Get(v, name)
 		if refusal == nil {
 			r.header, r.message = c.Header, k.FormatRead(&c.Formatter, v, found)
@@ -103,12 +105,12 @@ func getNamed[T any, P fsm.Resource[T], M convert.Named](
 	return r, err
 }
 
-func listNamed[T any, P fsm.Resource[T], M convert.Named](
-	ctx context.Context, s handlers, req listRequest, k convert.Kind[T, P, M],
+func listNamed[T any, M convert.Named](
+	ctx context.Context, s handlers, req listRequest, k convert.Kind[T, M],
 ) (r reply[[]M], err error) {
 	c := s.Begin(ctx, req)
 	pg, wanted := namePage(c, req)
-	err = c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+	err = c.Scan(ctx, req, func(v *query.View) *record.Error {
 		found, more := k.List(v, wanted)
 		for _, item := range found {
 			r.message = append(r.message, k.FormatRead(&c.Formatter, v, item))
@@ -122,7 +124,7 @@ func listNamed[T any, P fsm.Resource[T], M convert.Named](
 }
 
 // namePage reads the paging fields and labels of a list in name order.
-func namePage(c *call.Call, req listRequest) (convert.Page, fsm.Page) {
+func namePage(c *call.Call, req listRequest) (convert.Page, query.Page) {
 	pg := c.Page(string(proto.MessageName(req)), req)
-	return pg, fsm.Page{After: pg.After, Limit: pg.Size, Labels: c.Labels("labels", req.GetLabels())}
+	return pg, query.Page{After: pg.After, Limit: pg.Size, Labels: c.Labels("labels", req.GetLabels())}
 }

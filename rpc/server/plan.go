@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
@@ -67,7 +68,7 @@ func (s handlers) ListPolicies(ctx context.Context, req *pb.ListPoliciesRequest)
 
 func (s handlers) CreateSpace(ctx context.Context, req *pb.CreateSpaceRequest) (*pb.CreateSpaceResponse, error) {
 	c := s.Begin(ctx, req)
-	r, err := writeNamed(ctx, c, req, &fsm.Create[fsm.Space, *fsm.Space]{Spec: fsm.Space{Meta: c.Meta("", req)}},
+	r, err := writeNamed(ctx, c, req, &command.Create[record.Space]{Spec: record.Space{Meta: c.Meta("", req)}},
 		convert.Spaces.FormatResult)
 	return &pb.CreateSpaceResponse{Header: r.header, Space: r.message, Created: r.changed}, err
 }
@@ -94,7 +95,7 @@ func (s handlers) ListSpaces(ctx context.Context, req *pb.ListSpacesRequest) (*p
 
 func (s handlers) PutHost(ctx context.Context, req *pb.PutHostRequest) (*pb.PutHostResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetHost()
-	op := &fsm.Update[fsm.Host, *fsm.Host]{Spec: c.Host(in), Fields: convert.FullMask(in), IfRevision: req.GetIfRevision(), OrCreate: true}
+	op := &command.Update[record.Host]{Spec: c.Host(in), Fields: convert.FullMask(in), IfRevision: req.GetIfRevision(), OrCreate: true}
 	r, err := writeNamed(ctx, c, req, op, convert.Hosts.FormatResult)
 	return &pb.PutHostResponse{Header: r.header, Host: r.message}, err
 }
@@ -141,12 +142,12 @@ func (s handlers) ListTenants(ctx context.Context, req *pb.ListTenantsRequest) (
 
 func (s handlers) EndCooling(ctx context.Context, req *pb.EndCoolingRequest) (*pb.EndCoolingResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.EndCooling{Tenant: c.RequiredName("name", req.GetName())}
+	op := &command.EndCooling{Tenant: c.RequiredName("name", req.GetName())}
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
 	ended := uint64(result.Count)
-	err = c.WriteInSteps(ctx, req, op, result, func(step *fsm.Result) { ended += uint64(step.Count) })
+	err = c.WriteInSteps(ctx, req, op, result, func(step *command.Result) { ended += uint64(step.Count) })
 	return &pb.EndCoolingResponse{Header: c.Header, Ended: ended}, err
 }

@@ -7,7 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -20,11 +22,11 @@ type logged struct{ call.WriteRequest }
 
 func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.ReconcileResponse, error) {
 	c := s.Begin(ctx, req)
-	filter := fsm.Filter{
+	filter := query.Filter{
 		Labels: c.Labels("labels", req.GetLabels()), Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
 	}
 	c.Check(len(req.GetLabels()) > 0, "labels", "is required: it says whose allocations the live list speaks for")
-	op := &fsm.Reconcile{Grace: defaultGrace, DryRun: req.GetDryRun()}
+	op := &command.Reconcile{Grace: defaultGrace, DryRun: req.GetDryRun()}
 	if req.GetGrace() != nil {
 		op.Grace = c.Duration("grace", req.GetGrace(), convert.MaxDuration)
 	}
@@ -42,9 +44,9 @@ func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.
 	digest := sha256.Sum256(wire)
 	op.Request = digest[:]
 
-	if err := c.Scan(ctx, call.Linearizable, func(v *fsm.View) (err *fsm.Error) {
+	if err := c.Scan(ctx, call.Linearizable, func(v *query.View) (err *record.Error) {
 		if req.GetLive() != nil {
-			op.Suspects, op.More, err = v.Suspects(filter, alive)
+			op.Candidates, op.More, err = v.LeakCandidates(filter, alive)
 		}
 		return err
 	}); err != nil {

@@ -3,37 +3,39 @@ package server
 import (
 	"context"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
 func (s handlers) CreateReservation(ctx context.Context, req *pb.CreateReservationRequest) (*pb.CreateReservationResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetReservation()
-	op := &fsm.CreateReservation{Subnet: c.Ref("reservation.subnet", in.GetSubnet()), Spec: c.Reservation(in)}
+	op := &command.CreateReservation{Subnet: c.Ref("reservation.subnet", in.GetSubnet()), Spec: c.Reservation(in)}
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}
 	return &pb.CreateReservationResponse{
-		Header: c.Header, Reservation: c.FormatReservation(result.Pinned), Created: result.Created,
-		NotApplied: op.NotApplied(result.Pinned.Reservation),
+		Header: c.Header, Reservation: c.FormatReservation(result.Reservation), Created: result.Created,
+		NotApplied: op.NotApplied(result.Reservation.Reservation),
 	}, nil
 }
 
 func (s handlers) DeleteReservation(ctx context.Context, req *pb.DeleteReservationRequest) (*pb.DeleteReservationResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &fsm.DeleteReservation{Address: c.Address(req), IfRevision: req.GetIfRevision()})
+	result, err := c.Write(ctx, req, &command.DeleteReservation{Address: c.Address(req), IfRevision: req.GetIfRevision()})
 	if err != nil || result.Repeated {
 		return &pb.DeleteReservationResponse{Header: c.Header}, err
 	}
-	return &pb.DeleteReservationResponse{Header: c.Header, Reservation: c.FormatReservation(result.Pinned), Deleted: true}, nil
+	return &pb.DeleteReservationResponse{Header: c.Header, Reservation: c.FormatReservation(result.Reservation), Deleted: true}, nil
 }
 
 func (s handlers) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {
 	c := s.Begin(ctx, req)
 	addr := c.Address(req)
-	found, err := call.Fetch(ctx, c, req, func(v *fsm.View) (fsm.Pinned, *fsm.Error) { return v.Reservation(addr) })
+	found, err := call.Fetch(ctx, c, req, func(v *query.View) (record.ReservationStatus, *record.Error) { return v.GetReservation(addr) })
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +44,16 @@ func (s handlers) GetReservation(ctx context.Context, req *pb.GetReservationRequ
 
 func (s handlers) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
 	c := s.Begin(ctx, req)
-	filter := fsm.Filter{
+	filter := query.Filter{
 		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
 		Owner: c.Text("owner", req.GetOwner()), MAC: c.MAC("mac", req.GetMac()), Labels: c.Labels("labels", req.GetLabels()),
 	}
 	pg := c.Page("reservations", req)
 	after := c.AfterAddr(pg)
 	found, next, err := call.FetchPage(ctx, c, req, pg,
-		func(v *fsm.View) ([]fsm.Pinned, bool, *fsm.Error) { return v.Reservations(filter, after, pg.Size) },
-		c.FormatReservation, func(r fsm.Pinned) string { return r.Reservation.Address.String() })
+		func(v *query.View) ([]record.ReservationStatus, bool, *record.Error) {
+			return v.ListReservations(filter, after, pg.Size)
+		},
+		c.FormatReservation, func(r record.ReservationStatus) string { return r.Reservation.Address.String() })
 	return &pb.ListReservationsResponse{Header: c.Header, Reservations: found, NextPageToken: next}, err
 }

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -17,7 +17,7 @@ var rules = readRules()
 
 // rule is what the server needs to know of an RPC before it reads the request.
 type rule struct {
-	role          fsm.Role
+	role          record.Role
 	write, stream bool
 	// control marks what an operator needs during a flood. For a cluster admin, it has room of its own.
 	control bool
@@ -45,12 +45,12 @@ func ruleFor(method protoreflect.MethodDescriptor) rule {
 	options, _ := method.Options().(*descriptorpb.MethodOptions)
 	role, _ := proto.GetExtension(options, pb.E_Role).(pb.Role)
 	r := rule{
-		role:   fsm.Role(role),
+		role:   record.Role(role),
 		write:  options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
 		stream: method.IsStreamingServer(),
 	}
 	service := method.Parent().Name()
-	r.control = r.role == fsm.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
+	r.control = r.role == record.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
 		strings.Contains(string(method.Name()), "Tenant")
 	if first := method.Input().Fields().ByNumber(1); first != nil && first.Message() != nil &&
 		first.Cardinality() != protoreflect.Repeated {

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
@@ -23,7 +23,7 @@ func TestAMethodWithoutARoleIsRefusedToEveryone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	admin := &call.Origin{Identity: auth.Identity{Role: fsm.ClusterAdmin}}
+	admin := &call.Origin{Identity: auth.Identity{Role: record.ClusterAdmin}}
 	if admin.CheckRole(ruleFor(file.Services().Get(0).Methods().Get(0)).role, "Forgotten") == nil {
 		t.Error("a cluster admin may call it")
 	}

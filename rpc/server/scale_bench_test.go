@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // BenchmarkPlanSize times the state machine alone, where the number of subnets
@@ -15,27 +18,29 @@ import (
 func BenchmarkPlanSize(b *testing.B) {
 	for _, subnets := range []int{1000, 100_000} {
 		machine, calls := fsm.NewMachine(), 0
-		apply := func(op fsm.Operation) {
+		apply := func(op command.Operation) {
 			calls++
-			caller := fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: fmt.Sprint(calls)}
+			caller := command.Caller{Scope: query.Scope{Tenant: record.Default, Space: record.Default}, RequestID: fmt.Sprint(calls)}
 			outcomes, err := machine.Apply(fsm.Entry{
 				Time: time.Duration(calls) * 100 * time.Millisecond, Commands: [][]byte{
-					fsm.Command{Caller: caller, Operation: op}.Encode(),
+					command.Command{Caller: caller, Operation: op}.Encode(),
 				},
 			})
 			if err != nil {
 				b.Fatal(err)
 			}
-			if result, err := fsm.DecodeResult(outcomes[0]); err != nil || result.Err != nil {
+			if result, err := command.DecodeResult(outcomes[0]); err != nil || result.Err != nil {
 				b.Fatal(err, result)
 			}
 		}
 		name := func(i int) string { return fmt.Sprint("s", i) }
 		carve := func(i int) {
-			apply(&fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: name(i)}}, Block: "all", Bits: 26, DefaultGateway: true})
+			apply(&command.CreateSubnet{
+				Subnet: record.Subnet{Meta: record.Meta{Name: name(i)}}, Block: "all", Bits: 26, DefaultGateway: true,
+			})
 		}
-		apply(&fsm.CreateBlock{
-			Block: fsm.Block{Meta: fsm.Meta{Name: "all"}, Prefixes: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+		apply(&command.CreateBlock{
+			Block: record.Block{Meta: record.Meta{Name: "all"}, Prefixes: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
 		})
 		for i := range subnets {
 			carve(i)
@@ -46,14 +51,14 @@ func BenchmarkPlanSize(b *testing.B) {
 		b.Run(fmt.Sprint("carve/subnets=", subnets), func(b *testing.B) {
 			for b.Loop() {
 				i := random.IntN(subnets)
-				apply(&fsm.DeleteSubnet{Subnet: fsm.Ref{Name: name(i)}})
+				apply(&command.DeleteSubnet{Subnet: record.Ref{Name: name(i)}})
 				carve(i)
 			}
 		})
 		b.Run(fmt.Sprint("allocate/subnets=", subnets), func(b *testing.B) {
 			for b.Loop() {
-				apply(&fsm.Allocate{Subnet: fsm.Ref{Name: name(random.IntN(subnets))}, Owner: "vm"})
-				apply(&fsm.Release{Owner: "vm"})
+				apply(&command.Allocate{Subnet: record.Ref{Name: name(random.IntN(subnets))}, Owner: "vm"})
+				apply(&command.Release{Owner: "vm"})
 			}
 		})
 	}

@@ -27,6 +27,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/console"
@@ -177,7 +178,7 @@ func (s *Server) routes() http.Handler {
 
 // seesAllTenants reports whether a scrape may learn tenants' names and subnets.
 func seesAllTenants(r *http.Request) bool {
-	return call.OriginOf(r.Context()).Identity.Role == fsm.ClusterAdmin
+	return call.OriginOf(r.Context()).Identity.Role == record.ClusterAdmin
 }
 
 // Serve answers calls on listener, and returns nil after Shutdown. It also starts the work

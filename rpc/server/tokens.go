@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/secret"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
@@ -26,8 +28,8 @@ func (s handlers) GetIdentity(ctx context.Context, _ *pb.GetIdentityRequest) (*p
 
 func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
 	c, text := s.Begin(ctx, req), cmp.Or(req.GetSecret(), secret.New())
-	op := &fsm.CreateToken{
-		Spec:     fsm.Token{Name: c.RequiredName("name", req.GetName()), Role: fsm.Role(req.GetRole()), Digest: secret.Digest(text)},
+	op := &command.CreateToken{
+		Spec:     record.Token{Name: c.RequiredName("name", req.GetName()), Role: record.Role(req.GetRole()), Digest: secret.Digest(text)},
 		Lifetime: int64(c.TTL("ttl", req.GetTtl())),
 	}
 	c.Check(pb.Role_ROLE_READER <= req.GetRole() && req.GetRole() <= pb.Role_ROLE_CLUSTER_ADMIN,
@@ -50,8 +52,8 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 
 func (s handlers) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &fsm.RevokeToken{Name: c.RequiredName("name", req.GetName())}
-	if op.Name == fsm.SetupToken {
+	op := &command.RevokeToken{Name: c.RequiredName("name", req.GetName())}
+	if op.Name == record.SetupToken {
 		op.Setup = s.tokens.SetupToken()
 	}
 	result, err := c.Write(ctx, req, op)
@@ -68,10 +70,10 @@ func (s handlers) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (
 func (s handlers) ListTokens(ctx context.Context, req *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
 	c := s.Begin(ctx, req)
 	all, pg := c.AllTenants(req.GetAllTenants()), c.Page("tokens", req)
-	var after fsm.Token
+	var after record.Token
 	after.Tenant, after.Name, _ = strings.Cut(pg.After, "/")
-	tokens, next, err := call.FetchPage(ctx, c, req, pg, func(v *fsm.View) ([]*fsm.Token, bool, *fsm.Error) {
-		found, more := v.Tokens(all, after, pg.Size)
+	tokens, next, err := call.FetchPage(ctx, c, req, pg, func(v *query.View) ([]*record.Token, bool, *record.Error) {
+		found, more := v.ListTokens(all, after, pg.Size)
 		setup := s.tokens.SetupToken()
 		if setup != nil && v.Admin && (all || v.Tenant == setup.Tenant) && v.TokenWith(setup.Digest) == nil &&
 			compareTokens(&after, setup) < 0 {
@@ -80,10 +82,10 @@ func (s handlers) ListTokens(ctx context.Context, req *pb.ListTokensRequest) (*p
 			found, more = found[:min(len(found), pg.Size)], more || len(found) > pg.Size
 		}
 		return found, more, nil
-	}, convert.FormatToken, func(last *fsm.Token) string { return last.Tenant + "/" + last.Name })
+	}, convert.FormatToken, func(last *record.Token) string { return last.Tenant + "/" + last.Name })
 	return &pb.ListTokensResponse{Header: c.Header, Tokens: tokens, NextPageToken: next}, err
 }
 
-func compareTokens(a, b *fsm.Token) int {
+func compareTokens(a, b *record.Token) int {
 	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name))
 }

@@ -9,7 +9,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
@@ -30,9 +31,9 @@ func (s handlers) export(ctx context.Context, req *pb.ExportRequest, send func(*
 	spaces := convert.List(&c.Parser, "spaces", req.GetSpaces(), convert.MaxRanges,
 		func(name string) (string, error) { return c.Name("spaces", name), nil })
 	c.ReserveReply(convert.MaxPageSize)
-	var items iter.Seq[fsm.Exported]
+	var items iter.Seq[query.Exported]
 	clock := convert.LeaseClock{Wall: time.Now()}
-	if err := c.Scan(ctx, req, func(v *fsm.View) (err *fsm.Error) {
+	if err := c.Scan(ctx, req, func(v *query.View) (err *record.Error) {
 		clock.State = v.State
 		items, err = v.Export(spaces)
 		return err

@@ -6,7 +6,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -18,26 +18,26 @@ import (
 // progressInterval is the longest that a watch stays silent.
 const progressInterval = 2 * time.Second
 
-var eventKinds = map[pb.EventKind]fsm.Kinds{
-	pb.EventKind_EVENT_KIND_ALLOCATION:  fsm.Allocations,
-	pb.EventKind_EVENT_KIND_CLAIM:       fsm.Claims,
-	pb.EventKind_EVENT_KIND_RESERVATION: fsm.Reservations,
-	pb.EventKind_EVENT_KIND_SUBNET:      fsm.Subnets,
+var eventKinds = map[pb.EventKind]query.Kinds{
+	pb.EventKind_EVENT_KIND_ALLOCATION:  query.Allocations,
+	pb.EventKind_EVENT_KIND_CLAIM:       query.Claims,
+	pb.EventKind_EVENT_KIND_RESERVATION: query.Reservations,
+	pb.EventKind_EVENT_KIND_SUBNET:      query.Subnets,
 }
 
-var eventTypes = map[fsm.ChangeType]pb.EventType{
-	fsm.Created: pb.EventType_EVENT_TYPE_CREATED,
-	fsm.Updated: pb.EventType_EVENT_TYPE_UPDATED,
-	fsm.Renewed: pb.EventType_EVENT_TYPE_RENEWED,
-	fsm.Deleted: pb.EventType_EVENT_TYPE_DELETED,
-	fsm.Expired: pb.EventType_EVENT_TYPE_EXPIRED,
+var eventTypes = map[record.ChangeType]pb.EventType{
+	record.Created: pb.EventType_EVENT_TYPE_CREATED,
+	record.Updated: pb.EventType_EVENT_TYPE_UPDATED,
+	record.Renewed: pb.EventType_EVENT_TYPE_RENEWED,
+	record.Deleted: pb.EventType_EVENT_TYPE_DELETED,
+	record.Expired: pb.EventType_EVENT_TYPE_EXPIRED,
 }
 
 // watcher reads the node's journal at its caller's pace, so Apply never waits for it.
 type watcher struct {
 	*call.Call
 	server   *Server
-	filter   fsm.WatchFilter
+	filter   query.WatchFilter
 	position uint64
 	stream   func(*pb.WatchResponse) error
 	lastSent time.Time
@@ -49,7 +49,7 @@ func (s handlers) Watch(ctx context.Context, req *pb.WatchRequest, stream *conne
 
 func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb.WatchResponse) error) error {
 	c := s.Begin(ctx, req)
-	w := &watcher{Call: c, server: s.Server, stream: send, filter: fsm.WatchFilter{
+	w := &watcher{Call: c, server: s.Server, stream: send, filter: query.WatchFilter{
 		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
 		Owner: c.Text("owner", req.GetOwner()), Host: c.HostName("host", req.GetHost()),
 		Labels: c.Labels("labels", req.GetLabels()), AllTenants: c.AllTenants(req.GetAllTenants()),
@@ -58,7 +58,7 @@ func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb
 		c.Check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
 		w.filter.Kinds |= eventKinds[kind]
 	}
-	err := c.View(ctx, &pb.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *fsm.View) *fsm.Error {
+	err := c.View(ctx, &pb.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *query.View) *record.Error {
 		if req.AfterRevision != nil {
 			// What the filter names may be gone, and that is among the changes to come.
 			w.position = req.GetAfterRevision()
@@ -113,7 +113,7 @@ func (w *watcher) checkCredential() *apierr.Error {
 }
 
 // deliver sends changes, a message for each revision, and moves on to upTo.
-func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
+func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 	if w.lastSent.IsZero() {
 		if err := w.send(w.position, nil); err != nil {
 			return err
@@ -136,7 +136,7 @@ func (w *watcher) deliver(changes []fsm.Change, upTo uint64) error {
 }
 
 // sendRevision counts a large message against the caller before it is made, since many may watch the same.
-func (w *watcher) sendRevision(changes []fsm.Change) error {
+func (w *watcher) sendRevision(changes []query.Event) error {
 	size := 0
 	for _, change := range changes {
 		size += call.EncodedPerByte * change.Bytes()
@@ -160,18 +160,18 @@ func (w *watcher) send(revision uint64, events []*pb.Event) error {
 	return w.stream(&pb.WatchResponse{Header: w.Backend.Header(revision, w.Backend.Node.Stale()), Events: events})
 }
 
-func formatEvent(c *call.Call, change fsm.Change) *pb.Event {
+func formatEvent(c *call.Call, change query.Event) *pb.Event {
 	event := &pb.Event{Type: eventTypes[change.Type], Time: convert.FormatTime(change.Wall), ChangedBy: change.Actor}
 	switch subject := change.Subject.(type) {
-	case *fsm.Allocation:
-		event.Subject = &pb.Event_Allocation{Allocation: c.FormatAllocation(subject, change.Link)}
-	case *fsm.Claim:
-		event.Subject = &pb.Event_Claim{Claim: c.FormatClaim(fsm.ClaimStatus{Claim: subject})}
-	case *fsm.Reservation:
+	case *record.Allocation:
+		event.Subject = &pb.Event_Allocation{Allocation: c.FormatAllocation(subject, change.Subnet)}
+	case *record.Claim:
+		event.Subject = &pb.Event_Claim{Claim: c.FormatClaim(record.ClaimStatus{Claim: subject})}
+	case *record.Reservation:
 		event.Subject = &pb.Event_Reservation{
-			Reservation: c.FormatReservation(fsm.Pinned{Reservation: subject, Subnet: change.Link.Subnet}),
+			Reservation: c.FormatReservation(record.ReservationStatus{Reservation: subject, Subnet: change.Subnet.Name}),
 		}
-	case *fsm.SubnetStatus:
+	case *query.SubnetStatus:
 		event.Subject = &pb.Event_Subnet{Subnet: c.FormatSubnet(subject.Subnet, subject.Block)}
 	}
 	return event

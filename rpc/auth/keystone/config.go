@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 	"github.com/allot-ipam/allot/rpc/textfile"
@@ -82,7 +82,7 @@ func (c Config) start(logger *slog.Logger, now func() time.Time) (auth.Source, e
 		return nil, fmt.Errorf("--keystone-tenant-map: %w", err)
 	}
 	// A project's own people often hand out its roles, so none of them makes a cluster admin.
-	if m.roles, err = idp.ParseRoles(c.RoleMap, fsm.TenantAdmin); err != nil {
+	if m.roles, err = idp.ParseRoles(c.RoleMap, record.TenantAdmin); err != nil {
 		return nil, fmt.Errorf("--keystone-role-map: %w", err)
 	}
 	client, err := idp.NewClient(c.CAFile)

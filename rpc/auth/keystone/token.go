@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
@@ -82,12 +82,12 @@ func (m *mapping) identity(t *token) (identity auth.Identity, err error) {
 	}
 	switch {
 	case t.System.All && admin:
-		identity.Tenant, identity.Role = fsm.Default, fsm.ClusterAdmin
+		identity.Tenant, identity.Role = record.Default, record.ClusterAdmin
 		return identity, nil
 	case t.Project == nil:
 		return auth.Identity{}, idp.Refuse("the Keystone token is not scoped to a project; get one that is")
 	case admin && (m.adminProject == t.Project.ID || m.adminProject == t.Project.fullName()):
-		identity.Role = fsm.ClusterAdmin
+		identity.Role = record.ClusterAdmin
 	default:
 		if identity.Role = m.roles.Highest(roles); identity.Role == 0 {
 			return auth.Identity{}, idp.Refuse("none of the user's roles on the project gives a role here; ask the cloud's admin for one")

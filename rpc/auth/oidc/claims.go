@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
@@ -84,8 +84,8 @@ func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 		if identity.Tenant, err = m.tenants.Of(tenant[0]); err != nil {
 			return auth.Identity{}, err
 		}
-	case len(tenant) == 0 && identity.Role == fsm.ClusterAdmin:
-		identity.Tenant = fsm.Default
+	case len(tenant) == 0 && identity.Role == record.ClusterAdmin:
+		identity.Tenant = record.Default
 	default:
 		return auth.Identity{}, idp.Refuse("the claim %q must name one tenant, and names %d", m.tenantClaim, len(tenant))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/auth/internal/idp"
 )
@@ -95,7 +95,7 @@ func (c *Config) mapping() (m mapping, err error) {
 	if m.tenants, err = idp.ParseTenants(c.TenantMap); err != nil {
 		return m, fmt.Errorf("--oidc-tenant-map: %w", err)
 	}
-	if m.roles, err = idp.ParseRoles(c.RoleMap, fsm.ClusterAdmin); err != nil {
+	if m.roles, err = idp.ParseRoles(c.RoleMap, record.ClusterAdmin); err != nil {
 		return m, fmt.Errorf("--oidc-role-map: %w", err)
 	}
 	return m, nil

@@ -11,7 +11,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // rounds is how often a race is run.
@@ -53,8 +53,8 @@ func raced(race func(checker, context.Context) error) func(checker, context.Cont
 }
 
 // hold has n new keys take anything, one after another.
-func (t checker) hold(ctx context.Context, n int) ([]holder, []fsm.Lot, error) {
-	holders, lots := make([]holder, n), make([]fsm.Lot, n)
+func (t checker) hold(ctx context.Context, n int) ([]holder, []record.GrantedRange, error) {
+	holders, lots := make([]holder, n), make([]record.GrantedRange, n)
 	for i := range n {
 		var err error
 		holders[i] = t.holder()
@@ -65,7 +65,7 @@ func (t checker) hold(ctx context.Context, n int) ([]holder, []fsm.Lot, error) {
 	return holders, lots, distinct(lots)
 }
 
-func distinct(lots []fsm.Lot) error {
+func distinct(lots []record.GrantedRange) error {
 	for i, lot := range lots {
 		if slices.Contains(lots[:i], lot) {
 			return fmt.Errorf("it granted %s to two keys", lot)
@@ -75,16 +75,16 @@ func distinct(lots []fsm.Lot) error {
 }
 
 // spare returns something free, which the driver is unlikely to choose next by itself.
-func (t checker) spare(ctx context.Context) (fsm.Lot, error) {
+func (t checker) spare(ctx context.Context) (record.GrantedRange, error) {
 	_, lots, err := t.hold(ctx, 3)
 	if err != nil {
-		return fsm.Lot{}, err
+		return record.GrantedRange{}, err
 	}
 	return lots[1], t.releaseAll(ctx)
 }
 
 // refused makes sure that a new key cannot have what is held.
-func (t checker) refused(ctx context.Context, h holder, lot fsm.Lot) error {
+func (t checker) refused(ctx context.Context, h holder, lot record.GrantedRange) error {
 	granted, err := t.allocate(ctx, h, wanted{exact: lot})
 	switch {
 	case err == nil:
@@ -125,7 +125,7 @@ func (t checker) eui64(ctx context.Context) error {
 	if err != nil {
 		return skipped{errors.New("it needs an IPv6 /64")}
 	}
-	w := wanted{exact: fsm.AddressLot(addr), mac: mac[:]}
+	w := wanted{exact: record.AddressRange(addr), mac: mac[:]}
 	return t.twice(ctx, w, "asking for the EUI-64 address of "+w.mac.String())
 }
 
@@ -142,8 +142,8 @@ func (t checker) repeat(ctx context.Context) error {
 }
 
 // race makes Room requests at once.
-func (t checker) race(ctx context.Context, who func() holder, w wanted) ([]fsm.Lot, []error) {
-	lots := make([]fsm.Lot, Room)
+func (t checker) race(ctx context.Context, who func() holder, w wanted) ([]record.GrantedRange, []error) {
+	lots := make([]record.GrantedRange, Room)
 	return lots, atOnce(Room, func(i int) (err error) {
 		lots[i], err = t.allocate(ctx, who(), w)
 		return err

@@ -12,7 +12,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/driver"
 )
 
@@ -23,7 +23,7 @@ const Room = 8
 // What is released there must be free at once, and nobody else should be allocating.
 type Target struct {
 	// Driver says how to reach it. Its name and client are not used.
-	Driver fsm.Driver
+	Driver record.Driver
 	// Subnet is where to ask for addresses.
 	Subnet netip.Prefix
 	// Block is where to ask for prefixes of PrefixLength, by default a sixteenth of it.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 )
 
@@ -23,7 +23,7 @@ func run(ctx context.Context, t *testing.T, f *fake) map[Verdict][]string {
 	server := httptest.NewServer(handler)
 	defer server.Close()
 	results, err := Run(ctx, Target{
-		Driver: fsm.Driver{URLs: []string{server.URL}, Timeout: 20 * time.Second}, Subnet: testSubnet, Block: testBlock,
+		Driver: record.Driver{URLs: []string{server.URL}, Timeout: 20 * time.Second}, Subnet: testSubnet, Block: testBlock,
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/driver"
 )
 
@@ -48,7 +48,7 @@ func (s *session) otherClient(h holder) holder {
 
 // wanted is the zero value if anything will do.
 type wanted struct {
-	exact fsm.Lot
+	exact record.GrantedRange
 	// mac asks for EUI-64, and exact is then what must come of it.
 	mac net.HardwareAddr
 }
@@ -60,19 +60,21 @@ type checker struct {
 }
 
 // allocate fails unless the answer is what was asked for.
-func (t checker) allocate(ctx context.Context, h holder, w wanted) (fsm.Lot, error) {
+func (t checker) allocate(ctx context.Context, h holder, w wanted) (record.GrantedRange, error) {
 	t.mu.Lock()
 	t.unreleased[h] = t.area
 	t.mu.Unlock()
-	ask := &fsm.Ask{Key: h.key, Want: fsm.Want{Within: []netip.Prefix{t.within}, Exact: w.exact.Prefix, Name: h.key}}
-	if ask.Want.EUI64 = copy(ask.Want.MAC[:], w.mac) > 0; t.subnets {
-		ask.Want.Block, ask.Want.Bits = "under test", uint8(t.bits)
+	ask := &record.DriverCall{
+		Key: h.key, Request: record.DriverRequest{Within: []netip.Prefix{t.within}, Exact: w.exact.Prefix, Name: h.key},
+	}
+	if ask.Request.EUI64 = copy(ask.Request.MAC[:], w.mac) > 0; t.subnets {
+		ask.Request.Block, ask.Request.Bits = "under test", uint8(t.bits)
 	}
 	granted, _, err := t.links[h.client].Allocate(ctx, ask)
-	lot := fsm.Lot{Prefix: granted, Subnet: t.subnets}
+	lot := record.GrantedRange{Prefix: granted, Subnet: t.subnets}
 	switch {
 	case err != nil:
-		return fsm.Lot{}, err
+		return record.GrantedRange{}, err
 	case w.exact.Prefix.IsValid() && lot != w.exact:
 		return lot, fmt.Errorf("it granted %s when asked for %s", lot, w.exact)
 	case !t.within.Contains(lot.Prefix.Addr()):
@@ -102,8 +104,8 @@ func (t checker) release(ctx context.Context, h holder) error {
 }
 
 // list returns a client's grants by key. A zero size leaves the size of pages to the driver.
-func (s *session) list(ctx context.Context, client string, size int) (map[string]fsm.Lot, error) {
-	held, token := map[string]fsm.Lot{}, ""
+func (s *session) list(ctx context.Context, client string, size int) (map[string]record.GrantedRange, error) {
+	held, token := map[string]record.GrantedRange{}, ""
 	for range maxPages {
 		page, err := s.links[client].GrantsPage(ctx, token, size)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/driver/conformance"
@@ -51,7 +51,7 @@ func start(t *testing.T, state string) (url string, kill func()) {
 func TestConforms(t *testing.T) {
 	url, _ := start(t, filepath.Join(t.TempDir(), "grants.json"))
 	results, err := conformance.Run(t.Context(), conformance.Target{
-		Driver: fsm.Driver{URLs: []string{url}, Timeout: 20 * time.Second},
+		Driver: record.Driver{URLs: []string{url}, Timeout: 20 * time.Second},
 		Subnet: netip.MustParsePrefix("2001:db8::/64"), Block: netip.MustParsePrefix("10.1.0.0/16"),
 	})
 	if err != nil || len(results) == 0 {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/allot-ipam/allot/cluster/backup"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 )
 
 // A Backup is a file that has been checked.
@@ -21,7 +21,7 @@ type Backup struct {
 	backup.Origin
 	Bytes int64
 	// State is set by [Open] alone.
-	State *fsm.State
+	State *query.State
 }
 
 // Open reads a backup into memory, and checks every record.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 )
 
 // Outcome describes the one-node cluster that a data directory has become.
@@ -25,13 +26,13 @@ type Outcome struct {
 // Restore makes a missing or empty directory that of the named node, holding a
 // backup that [Open] returned.
 func Restore(b Backup, dir, name string, now time.Time) (Outcome, error) {
-	state, err := b.State.Reopened(now)
+	state, err := b.State.Reopen(now)
 	if err != nil {
 		return Outcome{}, err
 	}
 	o := Outcome{
 		Node: name, OldClusterID: b.ClusterID, OldRevision: b.State.Revision(),
-		Allocations: state.Census().Allocations, Revision: state.Revision(),
+		Allocations: state.RecordCounts()["allocation"], Revision: state.Revision(),
 	}
 	o.ClusterID, err = cluster.Restore(dir, name, state)
 	return o, err
@@ -39,14 +40,14 @@ func Restore(b Backup, dir, name string, now time.Time) (Outcome, error) {
 
 // Examine says what a stopped node knows, and leaves it in its cluster.
 func Examine(dir string) (Outcome, error) {
-	return replay(dir, func(*fsm.State) (io.WriterTo, error) { return nil, nil })
+	return replay(dir, func(*query.State) (io.WriterTo, error) { return nil, nil })
 }
 
 // Recover makes a stopped node the only member of a new cluster, with all that it knows.
 func Recover(dir string, now time.Time) (Outcome, error) {
 	var revision uint64
-	o, err := replay(dir, func(old *fsm.State) (io.WriterTo, error) {
-		state, err := old.Reopened(now)
+	o, err := replay(dir, func(old *query.State) (io.WriterTo, error) {
+		state, err := old.Reopen(now)
 		if err != nil {
 			return nil, err
 		}
@@ -57,12 +58,12 @@ func Recover(dir string, now time.Time) (Outcome, error) {
 	return o, err
 }
 
-func replay(dir string, amend func(*fsm.State) (io.WriterTo, error)) (Outcome, error) {
+func replay(dir string, amend func(*query.State) (io.WriterTo, error)) (Outcome, error) {
 	machine := fsm.NewMachine()
 	done, err := cluster.Recover(dir, machine, func() (io.WriterTo, error) { return amend(machine.Freeze()) })
 	return Outcome{
 		Node: done.Name, OldClusterID: done.OldClusterID, OldRevision: machine.Revision(),
-		Allocations: machine.Freeze().Census().Allocations,
+		Allocations: machine.Freeze().RecordCounts()["allocation"],
 		LastTerm:    done.LastTerm, LastIndex: done.LastIndex, ClusterID: done.ClusterID,
 	}, err
 }

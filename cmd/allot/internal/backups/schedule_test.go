@@ -21,6 +21,9 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/backup"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // bed is a node that backs up hourly and keeps two. Its clock starts at midnight on 1 January 2000.
@@ -63,9 +66,11 @@ func (b *bed) must(err error) {
 
 func (b *bed) start() (stop func()) {
 	machine := fsm.NewMachine()
-	_, err := machine.Apply(fsm.Entry{Commands: [][]byte{fsm.Command{
-		Caller:    fsm.Caller{Scope: fsm.Scope{Tenant: fsm.Default, Space: fsm.Default}, RequestID: "1"},
-		Operation: &fsm.CreateSubnet{Subnet: fsm.Subnet{Meta: fsm.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24")}},
+	_, err := machine.Apply(fsm.Entry{Commands: [][]byte{command.Command{
+		Caller: command.Caller{Scope: query.Scope{Tenant: record.Default, Space: record.Default}, RequestID: "1"},
+		Operation: &command.CreateSubnet{
+			Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24")},
+		},
 	}.Encode()}})
 	b.must(err)
 	b.Schedule = NewSchedule(Config{Dir: b.dir, Interval: time.Hour, Keep: 2}, b, machine,
@@ -105,8 +110,8 @@ func (b *bed) wantBackup(name string, stale bool) {
 	b.must(err)
 	origin, state, err := backup.Read(io.NewSectionReader(bytes.NewReader(data), 0, info.Size()))
 	b.must(err)
-	if origin.ClusterID != "c1" || origin.Stale != stale || state.Census().Subnets != 1 || info.Mode() != 0o600 {
-		b.t.Errorf("%s has mode %v, and holds %+v with %+v", name, info.Mode(), origin, state.Census())
+	if origin.ClusterID != "c1" || origin.Stale != stale || state.RecordCounts()["subnet"] != 1 || info.Mode() != 0o600 {
+		b.t.Errorf("%s has mode %v, and holds %+v with %+v", name, info.Mode(), origin, state.RecordCounts())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cluster/backup"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 )
 
 const timeLayout = "20060102T150405Z"
@@ -64,7 +64,7 @@ func (s series) list(now time.Time) ([]entry, error) {
 }
 
 // write gives a backup its name only once it is complete, verified and on disk.
-func (s series) write(ctx context.Context, f entry, origin backup.Origin, state *fsm.State) error {
+func (s series) write(ctx context.Context, f entry, origin backup.Origin, state *query.State) error {
 	s.removeUnfinished()
 	_, err := Save(s.path(f), func(w io.Writer) error {
 		out := bufio.NewWriterSize(interruptible{ctx, w}, 256<<10)

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 )
 
@@ -77,13 +77,13 @@ func parsePairs[T any](pairs []string, parse func(string) (T, error)) (map[strin
 }
 
 // Roles maps a service's roles or groups to allot's roles.
-type Roles map[string]fsm.Role
+type Roles map[string]record.Role
 
 // ParseRoles reads VALUE=ROLE pairs, with no role above most.
-func ParseRoles(pairs []string, most fsm.Role) (Roles, error) {
-	return parsePairs(pairs, func(text string) (fsm.Role, error) {
+func ParseRoles(pairs []string, most record.Role) (Roles, error) {
+	return parsePairs(pairs, func(text string) (record.Role, error) {
 		var names []string
-		for role := fsm.Reader; role <= most; role++ {
+		for role := record.Reader; role <= most; role++ {
 			name := strings.ReplaceAll(role.String(), " ", "-")
 			if name == text {
 				return role, nil
@@ -95,7 +95,7 @@ func ParseRoles(pairs []string, most fsm.Role) (Roles, error) {
 }
 
 // Highest returns the highest role that values give, or zero.
-func (r Roles) Highest(values []string) (role fsm.Role) {
+func (r Roles) Highest(values []string) (role record.Role) {
 	for _, value := range values {
 		role = max(role, r[value])
 	}
@@ -123,7 +123,7 @@ type Tenants struct {
 
 // ParseTenants reads NAME=TENANT pairs.
 func ParseTenants(pairs []string) (t Tenants, err error) {
-	t.reserved = map[string]bool{fsm.Default: true}
+	t.reserved = map[string]bool{record.Default: true}
 	t.mapped, err = parsePairs(pairs, func(tenant string) (string, error) {
 		t.reserved[tenant] = true
 		return tenant, CheckTenant(tenant)

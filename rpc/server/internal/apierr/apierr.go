@@ -11,7 +11,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -35,21 +34,21 @@ func New(code connect.Code, reason, format string, args ...any) *Error {
 	return &Error{Code: code, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-var refusalCodes = map[fsm.Code]connect.Code{
-	fsm.Invalid:         connect.CodeInvalidArgument,
-	fsm.NotFound:        connect.CodeNotFound,
-	fsm.Exists:          connect.CodeAlreadyExists,
-	fsm.Exhausted:       connect.CodeResourceExhausted,
-	fsm.Precondition:    connect.CodeFailedPrecondition,
-	fsm.Denied:          connect.CodePermissionDenied,
-	fsm.Unauthenticated: connect.CodeUnauthenticated,
-	fsm.TooOld:          connect.CodeOutOfRange,
-	fsm.Unavailable:     connect.CodeUnavailable,
-	fsm.Aborted:         connect.CodeAborted,
+var refusalCodes = map[record.Code]connect.Code{
+	record.Invalid:         connect.CodeInvalidArgument,
+	record.NotFound:        connect.CodeNotFound,
+	record.Exists:          connect.CodeAlreadyExists,
+	record.Exhausted:       connect.CodeResourceExhausted,
+	record.Precondition:    connect.CodeFailedPrecondition,
+	record.Denied:          connect.CodePermissionDenied,
+	record.Unauthenticated: connect.CodeUnauthenticated,
+	record.TooOld:          connect.CodeOutOfRange,
+	record.Unavailable:     connect.CodeUnavailable,
+	record.Aborted:         connect.CodeAborted,
 }
 
 // Refused passes on what the state machine decided.
-func Refused(err *fsm.Error, header *pb.ResponseHeader) *Error {
+func Refused(err *record.Error, header *pb.ResponseHeader) *Error {
 	return &Error{
 		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header,
 		// This refusal is not remembered, so a copy that forwarding sent earlier could still apply.

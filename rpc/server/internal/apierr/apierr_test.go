@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -18,8 +18,8 @@ func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
 	hangUp()
 	late, release := context.WithDeadline(t.Context(), time.Time{})
 	defer release()
-	decided := func(code fsm.Code, reason string) error {
-		return Refused(&fsm.Error{Code: code, Reason: reason}, &pb.ResponseHeader{ClusterId: "c1"})
+	decided := func(code record.Code, reason string) error {
+		return Refused(&record.Error{Code: code, Reason: reason}, &pb.ResponseHeader{ClusterId: "c1"})
 	}
 	for name, c := range map[string]struct {
 		ctx          context.Context
@@ -33,8 +33,8 @@ func TestOnlyTheCallersOwnContextIsBlamedOnIt(t *testing.T) {
 		"gone, sent":           {gone, &cluster.UnavailableError{Cause: errors.New("no answer"), MaybeApplied: true}, "CANCELED", true},
 		"gone while verified":  {gone, Anonymous(New(connect.CodeUnavailable, "CREDENTIAL_UNVERIFIABLE", "")), "CANCELED", false},
 		"the node's own timer": {t.Context(), &cluster.UnavailableError{Cause: late.Err(), MaybeApplied: true}, "NO_QUORUM", true},
-		"late, but refused":    {late, decided(fsm.Exhausted, "SUBNET_FULL"), "SUBNET_FULL", false},
-		"late, but given up":   {late, decided(fsm.Unavailable, "DRIVER_UNAVAILABLE"), "DRIVER_UNAVAILABLE", false},
+		"late, but refused":    {late, decided(record.Exhausted, "SUBNET_FULL"), "SUBNET_FULL", false},
+		"late, but given up":   {late, decided(record.Unavailable, "DRIVER_UNAVAILABLE"), "DRIVER_UNAVAILABLE", false},
 	} {
 		if f := BlameCaller(c.ctx, Classify(c.err)); f.Reason != c.reason || f.MaybeApplied != c.maybeApplied {
 			t.Errorf("%s: got %+v", name, *f)

@@ -7,7 +7,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -51,7 +51,7 @@ type BatchWrite struct {
 }
 
 // WriteBatch commits writes in order, and passes the result of each to finish. If it fails, so does the whole batch.
-func (c *Call) WriteBatch(ctx context.Context, writes []BatchWrite, wait time.Duration, finish func(int, *fsm.Result, error)) error {
+func (c *Call) WriteBatch(ctx context.Context, writes []BatchWrite, wait time.Duration, finish func(int, *command.Result, error)) error {
 	if len(writes) == 0 && !c.Backend.Node.HasCaughtUp() {
 		// The node can answer none of the lookups, so the caller should turn to another.
 		_, err := c.batch.catchUp(ctx, new(pb.LookupRequest))

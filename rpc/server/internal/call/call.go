@@ -9,7 +9,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -35,7 +35,7 @@ type Call struct {
 func (b *Backend) Begin(ctx context.Context, req any) *Call {
 	o := OriginOf(ctx)
 	c := &Call{Backend: b, Origin: o}
-	c.Scope = fsm.Scope{Tenant: o.Identity.Tenant, Space: fsm.Default}
+	c.Scope = query.Scope{Tenant: o.Identity.Tenant, Space: record.Default}
 	c.EnterScope(req)
 	return c
 }
@@ -50,16 +50,16 @@ func (c *Call) EnterScope(req any) {
 		c.Scope.Space = c.NameOr("space", req.GetSpace(), c.Scope.Space)
 	}
 	if c.Scope.Tenant != own {
-		c.RequireRole(fsm.ClusterAdmin, "naming another tenant")
+		c.RequireRole(record.ClusterAdmin, "naming another tenant")
 	}
 	c.Scope.Admin = c.Scope.Tenant == own && c.IsClusterAdmin()
 }
 
 // IsClusterAdmin is also true of one who acts as another tenant.
-func (c *Call) IsClusterAdmin() bool { return c.Origin.Identity.Role == fsm.ClusterAdmin }
+func (c *Call) IsClusterAdmin() bool { return c.Origin.Identity.Role == record.ClusterAdmin }
 
 // RequireRole fails the call unless the caller has a role.
-func (c *Call) RequireRole(role fsm.Role, what string) {
+func (c *Call) RequireRole(role record.Role, what string) {
 	c.Err = cmp.Or(c.Err, c.Origin.CheckRole(role, what))
 }
 
@@ -105,8 +105,8 @@ func (c *Call) SetHeader(revision uint64, stale bool) {
 
 // CheckToken refuses a token that this node knows to be revoked.
 func (c *Call) CheckToken() error {
-	var refusal *fsm.Error
-	if c.Backend.Machine.View(func(now *fsm.State) { refusal = now.CheckToken(c.Origin.Identity.Token) }); refusal != nil {
+	var refusal *record.Error
+	if c.Backend.Machine.View(func(now *query.State) { refusal = now.CheckToken(c.Origin.Identity.Token) }); refusal != nil {
 		return apierr.Refused(refusal, nil)
 	}
 	return nil

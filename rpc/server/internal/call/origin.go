@@ -8,7 +8,6 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -72,7 +71,7 @@ func (o *Origin) ChargeReply(reply proto.Message) *apierr.Error {
 }
 
 // CheckRole refuses a caller below a role, and everyone if that is zero.
-func (o *Origin) CheckRole(least fsm.Role, what string) *apierr.Error {
+func (o *Origin) CheckRole(least record.Role, what string) *apierr.Error {
 	switch {
 	case least == 0:
 		return apierr.New(connect.CodeUnimplemented, record.ReasonUnknownMethod,

@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"github.com/allot-ipam/allot/cluster"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
@@ -16,7 +17,7 @@ const maxStepBytes = 256 << 10
 
 // outcome is what became of one command. It is zero for one that has yet to run.
 type outcome struct {
-	result *fsm.Result
+	result *command.Result
 	Err    error
 }
 
@@ -98,7 +99,7 @@ func (j *job) step(ctx context.Context) error {
 	var deferred []int
 	for k, data := range encoded {
 		o := &j.outcomes[sent[k]]
-		switch o.result, o.Err = fsm.DecodeResult(data); {
+		switch o.result, o.Err = command.DecodeResult(data); {
 		case o.Err != nil:
 		case o.result.Deferred:
 			deferred, *o = append(deferred, sent[k]), outcome{}
@@ -113,7 +114,7 @@ func (j *job) step(ctx context.Context) error {
 }
 
 // optionBytes is what a reply takes beyond its outcome, which has each subnet's options only once.
-func optionBytes(h fsm.Holdings) (bytes int) {
+func optionBytes(h record.Holdings) (bytes int) {
 	for _, link := range h.All() {
 		bytes += link.OptionBytes()
 	}

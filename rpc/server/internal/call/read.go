@@ -6,7 +6,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -25,18 +25,18 @@ type FreshnessRequest interface {
 var Linearizable FreshnessRequest = &pb.LookupRequest{Consistency: pb.Consistency_CONSISTENCY_LINEARIZABLE}
 
 // View runs a query that touches only a few records.
-func (c *Call) View(ctx context.Context, req FreshnessRequest, run func(*fsm.View) *fsm.Error) error {
+func (c *Call) View(ctx context.Context, req FreshnessRequest, run func(*query.View) *record.Error) error {
 	return c.read(ctx, req, c.Backend.Machine.View, run)
 }
 
 // Scan runs a query that may take long, on a frozen state.
-func (c *Call) Scan(ctx context.Context, req FreshnessRequest, run func(*fsm.View) *fsm.Error) error {
-	return c.read(ctx, req, func(read func(*fsm.State)) { read(c.Backend.Machine.Freeze()) }, run)
+func (c *Call) Scan(ctx context.Context, req FreshnessRequest, run func(*query.View) *record.Error) error {
+	return c.read(ctx, req, func(read func(*query.State)) { read(c.Backend.Machine.Freeze()) }, run)
 }
 
 // Fetch is [Call.View] for a query that returns one thing.
-func Fetch[T any](ctx context.Context, c *Call, req FreshnessRequest, find func(*fsm.View) (T, *fsm.Error)) (found T, err error) {
-	err = c.View(ctx, req, func(v *fsm.View) (refusal *fsm.Error) {
+func Fetch[T any](ctx context.Context, c *Call, req FreshnessRequest, find func(*query.View) (T, *record.Error)) (found T, err error) {
+	err = c.View(ctx, req, func(v *query.View) (refusal *record.Error) {
 		found, refusal = find(v)
 		return refusal
 	})
@@ -45,9 +45,9 @@ func Fetch[T any](ctx context.Context, c *Call, req FreshnessRequest, find func(
 
 // FetchPage scans for one page of a list. If more follow, it returns a token with the key of the last item.
 func FetchPage[T, M any](ctx context.Context, c *Call, req FreshnessRequest, pg convert.Page,
-	find func(*fsm.View) (found []T, more bool, err *fsm.Error), format func(T) M, key func(T) string,
+	find func(*query.View) (found []T, more bool, err *record.Error), format func(T) M, key func(T) string,
 ) (items []M, nextToken string, err error) {
-	err = c.Scan(ctx, req, func(v *fsm.View) *fsm.Error {
+	err = c.Scan(ctx, req, func(v *query.View) *record.Error {
 		found, more, refusal := find(v)
 		for _, item := range found {
 			items = append(items, format(item))
@@ -60,7 +60,7 @@ func FetchPage[T, M any](ctx context.Context, c *Call, req FreshnessRequest, pg 
 	return items, nextToken, err
 }
 
-func (c *Call) read(ctx context.Context, req FreshnessRequest, open func(func(*fsm.State)), run func(*fsm.View) *fsm.Error) error {
+func (c *Call) read(ctx context.Context, req FreshnessRequest, open func(func(*query.State)), run func(*query.View) *record.Error) error {
 	if c.Err != nil {
 		return c.Err
 	}
@@ -72,13 +72,13 @@ func (c *Call) read(ctx context.Context, req FreshnessRequest, open func(func(*f
 	if err != nil {
 		return err
 	}
-	var refusal *fsm.Error
-	open(func(now *fsm.State) {
+	var refusal *record.Error
+	open(func(now *query.State) {
 		c.SetHeader(now.Revision(), stale)
 		if refusal = now.CheckToken(c.Origin.Identity.Token); refusal != nil {
 			return
 		}
-		var view *fsm.View
+		var view *query.View
 		if view, refusal = now.In(c.Scope); refusal == nil {
 			refusal = run(view)
 		}
@@ -116,7 +116,7 @@ func (b *Backend) AwaitRevision(ctx context.Context, revision uint64) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
-	if b.Machine.Await(ctx, func(now *fsm.State) bool { return now.Revision() >= revision }) != nil {
+	if b.Machine.Await(ctx, func(now *query.State) bool { return now.Revision() >= revision }) != nil {
 		return apierr.New(connect.CodeUnavailable, record.ReasonBehind,
 			"node %s is at revision %d and has not reached minRevision %d; retry, or ask another node",
 			b.Node.Name(), b.Machine.Revision(), revision)

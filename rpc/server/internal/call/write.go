@@ -8,7 +8,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -23,7 +23,7 @@ type WriteRequest interface {
 const DriverWait = 5 * time.Second
 
 // Write has the cluster commit and apply an operation.
-func (c *Call) Write(ctx context.Context, req WriteRequest, op fsm.Operation) (*fsm.Result, error) {
+func (c *Call) Write(ctx context.Context, req WriteRequest, op command.Operation) (*command.Result, error) {
 	encoded, err := c.Encode(req, op)
 	if err != nil {
 		return nil, err
@@ -40,17 +40,17 @@ func IsDryRun(req any) bool {
 }
 
 // Encode makes a command of an operation, unless the call has failed.
-func (c *Call) Encode(req WriteRequest, op fsm.Operation) ([]byte, error) {
+func (c *Call) Encode(req WriteRequest, op command.Operation) ([]byte, error) {
 	caller := c.Caller(c.RequestID(req))
 	if err := c.Ready(); err != nil {
 		return nil, err
 	}
-	return fsm.Command{Caller: caller, Operation: op}.Encode(), nil
+	return command.Command{Caller: caller, Operation: op}.Encode(), nil
 }
 
 // Caller says who sends a command.
-func (c *Call) Caller(requestID string) fsm.Caller {
-	return fsm.Caller{Scope: c.Scope, Actor: c.Origin.Identity.Subject, Token: c.Origin.Identity.Token, RequestID: requestID}
+func (c *Call) Caller(requestID string) command.Caller {
+	return command.Caller{Scope: c.Scope, Actor: c.Origin.Identity.Subject, Token: c.Origin.Identity.Token, RequestID: requestID}
 }
 
 // RequestID makes one up for a request that has none, since forwarding may send a command twice.
@@ -61,7 +61,7 @@ func (c *Call) RequestID(req WriteRequest) string {
 	return rand.Text()
 }
 
-func (c *Call) commit(ctx context.Context, encoded []byte) (*fsm.Result, error) {
+func (c *Call) commit(ctx context.Context, encoded []byte) (*command.Result, error) {
 	outcomes, err := c.Propose(ctx, [][]byte{encoded})
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (c *Call) commit(ctx context.Context, encoded []byte) (*fsm.Result, error) 
 }
 
 // ResultOf waits for any driver that a proposed command needs.
-func (c *Call) ResultOf(ctx context.Context, o outcome, wait time.Duration) (*fsm.Result, error) {
+func (c *Call) ResultOf(ctx context.Context, o outcome, wait time.Duration) (*command.Result, error) {
 	if o.Err != nil {
 		return nil, o.Err
 	}
@@ -78,7 +78,7 @@ func (c *Call) ResultOf(ctx context.Context, o outcome, wait time.Duration) (*fs
 }
 
 // checkResult sets the header, and turns a refusal into an error.
-func (c *Call) checkResult(result *fsm.Result, err error) (*fsm.Result, error) {
+func (c *Call) checkResult(result *command.Result, err error) (*command.Result, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (c *Call) checkResult(result *fsm.Result, err error) (*fsm.Result, error) {
 }
 
 // awaitDrivers returns the outcome of a command that may wait for drivers.
-func (b *Backend) awaitDrivers(ctx context.Context, result *fsm.Result, wait time.Duration) (*fsm.Result, error) {
+func (b *Backend) awaitDrivers(ctx context.Context, result *command.Result, wait time.Duration) (*command.Result, error) {
 	if result.Intent == 0 {
 		return result, nil
 	}
@@ -106,11 +106,11 @@ func (b *Backend) awaitDrivers(ctx context.Context, result *fsm.Result, wait tim
 }
 
 // Preview tries a command on a copy of the state, as fresh as a linearizable read's.
-func (b *Backend) Preview(ctx context.Context, encoded []byte) (*fsm.Result, error) {
+func (b *Backend) Preview(ctx context.Context, encoded []byte) (*command.Result, error) {
 	if err := b.ConfirmToken(ctx); err != nil {
 		return nil, err
 	}
-	if err := b.Node.RequireFormat(fsm.FormatOf(encoded)); err != nil {
+	if err := b.Node.RequireFormat(command.FormatOf(encoded)); err != nil {
 		return nil, err
 	}
 	return b.Machine.Preview(encoded, b.Node.Format(), time.Now())
@@ -119,11 +119,12 @@ func (b *Backend) Preview(ctx context.Context, encoded []byte) (*fsm.Result, err
 // WriteInSteps repeats an operation for as long as its result says that there is more to do.
 // first is the result of the write that began the job. Each step has a requestId of its own, so a
 // repeat of the call does no step twice.
-func (c *Call) WriteInSteps(ctx context.Context, req WriteRequest, op fsm.Operation, first *fsm.Result, each func(*fsm.Result)) error {
+func (c *Call) WriteInSteps(ctx context.Context, req WriteRequest, op command.Operation, first *command.Result,
+	each func(*command.Result)) error {
 	c.batch = nil // The replies of the steps are no part of its own.
 	for step, more := 1, first.More; more; step++ {
 		caller := c.Caller(fmt.Sprintf("%s\n%d", c.RequestID(req), step)) // No caller's id has a line break.
-		result, err := c.commit(ctx, fsm.Command{Caller: caller, Operation: op}.Encode())
+		result, err := c.commit(ctx, command.Command{Caller: caller, Operation: op}.Encode())
 		if err != nil {
 			f := *apierr.Classify(err)
 			f.Message, f.MaybeApplied = "a part is done, so repeat the call for the rest: "+f.Message, true

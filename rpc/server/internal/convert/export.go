@@ -7,14 +7,15 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // LeaseClock says when a lease will end. Cluster time stands still in an outage and in a backup,
 // so a lease can outlast the time that it shows, and an import would take it for ended.
 type LeaseClock struct {
-	State *fsm.State
+	State *query.State
 	Wall  time.Time
 }
 
@@ -22,7 +23,7 @@ type LeaseClock struct {
 // shown time stands, so that exports of the same data are the same.
 const leaseSlack = 15 * time.Second
 
-func (k LeaseClock) expiry(lease *fsm.Lease) *timestamppb.Timestamp {
+func (k LeaseClock) expiry(lease *record.Lease) *timestamppb.Timestamp {
 	if lease != nil {
 		if ends := k.Wall.Add(k.State.Left(lease)); ends.Sub(time.Unix(0, lease.Ends)) > leaseSlack {
 			return timestamppb.New(ends)
@@ -32,23 +33,23 @@ func (k LeaseClock) expiry(lease *fsm.Lease) *timestamppb.Timestamp {
 }
 
 // FormatRecord writes one record of an export.
-func (f *Formatter) FormatRecord(item fsm.Exported, clock LeaseClock) *pb.Record {
+func (f *Formatter) FormatRecord(item query.Exported, clock LeaseClock) *pb.Record {
 	out := new(pb.Record)
 	switch r := item.Record.(type) {
-	case *fsm.Block:
+	case *record.Block:
 		out.Kind = &pb.Record_Block{Block: ClearDerived(f.FormatBlock(r))}
-	case *fsm.Subnet:
+	case *record.Subnet:
 		out.Kind, out.DelegationKey = &pb.Record_Subnet{Subnet: ClearDerived(f.FormatSubnet(r, ""))}, r.Delegation.Key
-	case *fsm.Allocation:
-		a := ClearDerived(f.FormatAllocation(r, item.Link))
-		if a.Subnet, out.Kind = item.Link.Subnet, (&pb.Record_Allocation{Allocation: a}); r.Lease != nil {
+	case *record.Allocation:
+		a := ClearDerived(f.FormatAllocation(r, item.Subnet))
+		if a.Subnet, out.Kind = item.Subnet.Name, (&pb.Record_Allocation{Allocation: a}); r.Lease != nil {
 			out.Ttl, a.ExpireTime = FormatDuration(r.Lease.TTL), clock.expiry(r.Lease)
 		}
-	case *fsm.Reservation:
-		pin := ClearDerived(f.FormatReservation(fsm.Pinned{Reservation: r}))
-		pin.Subnet, out.Kind = item.Link.Subnet, &pb.Record_Reservation{Reservation: pin}
-	case *fsm.Claim:
-		claim := ClearDerived(f.FormatClaim(fsm.ClaimStatus{Claim: r}))
+	case *record.Reservation:
+		pin := ClearDerived(f.FormatReservation(record.ReservationStatus{Reservation: r}))
+		pin.Subnet, out.Kind = item.Subnet.Name, &pb.Record_Reservation{Reservation: pin}
+	case *record.Claim:
+		claim := ClearDerived(f.FormatClaim(record.ClaimStatus{Claim: r}))
 		claim.ExpireTime = clock.expiry(r.Lease)
 		out.Kind, out.Ttl = &pb.Record_Claim{Claim: claim}, FormatDuration(r.TTL)
 	default:

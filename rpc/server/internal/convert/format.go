@@ -8,17 +8,18 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // Formatter writes records as messages.
 type Formatter struct {
 	// Scope has the tenant and the space that the records lie in.
-	Scope fsm.Scope
+	Scope query.Scope
 
 	lastOptions struct {
-		from      *fsm.Options
+		from      *record.Options
 		formatted *pb.SubnetOptions
 	}
 }
@@ -31,8 +32,8 @@ func FormatAddr(addr netip.Addr) string {
 	return addr.String()
 }
 
-func FormatMAC(mac fsm.MAC) string {
-	if mac == (fsm.MAC{}) {
+func FormatMAC(mac record.MAC) string {
+	if mac == (record.MAC{}) {
 		return ""
 	}
 	return mac.String()
@@ -61,7 +62,7 @@ func FormatDuration(d time.Duration) *durationpb.Duration {
 	return durationpb.New(d)
 }
 
-func formatExpiry(lease *fsm.Lease) *timestamppb.Timestamp {
+func formatExpiry(lease *record.Lease) *timestamppb.Timestamp {
 	if lease == nil {
 		return nil
 	}

@@ -1,7 +1,7 @@
 package convert
 
 import (
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -14,8 +14,8 @@ type holderRequest interface {
 	GetInterface() string
 }
 
-func (p *Parser) Holder(req holderRequest) fsm.Holder {
-	return fsm.Holder{Owner: p.Owner(req), Interface: p.Text("interface", req.GetInterface())}
+func (p *Parser) Holder(req holderRequest) record.Holder {
+	return record.Holder{Owner: p.Owner(req), Interface: p.Text("interface", req.GetInterface())}
 }
 
 type detailed interface {
@@ -24,8 +24,8 @@ type detailed interface {
 	GetLabels() map[string]string
 }
 
-func (p *Parser) Details(prefix string, in detailed) fsm.Details {
-	return fsm.Details{
+func (p *Parser) Details(prefix string, in detailed) record.Details {
+	return record.Details{
 		MAC:      p.MAC(prefix+"mac", in.GetMac()),
 		Hostname: p.Text(prefix+"hostname", in.GetHostname()),
 		Labels:   p.Labels(prefix+"labels", in.GetLabels()),
@@ -34,13 +34,13 @@ func (p *Parser) Details(prefix string, in detailed) fsm.Details {
 
 // Count gives zero for one, so that both spellings make the same command.
 func (p *Parser) Count(count uint32) uint16 {
-	if count <= 1 || !p.checkMax("count", uint64(count), fsm.MaxCount) {
+	if count <= 1 || !p.checkMax("count", uint64(count), record.MaxCount) {
 		return 0
 	}
 	return uint16(count)
 }
 
-func (p *Parser) Family(family pb.Family) fsm.Family {
+func (p *Parser) Family(family pb.Family) record.Family {
 	switch family {
 	case pb.Family_FAMILY_IPV4:
 		return 4
@@ -51,7 +51,7 @@ func (p *Parser) Family(family pb.Family) fsm.Family {
 	return 0
 }
 
-func (f *Formatter) FormatHoldings(h fsm.Holdings) []*pb.Allocation {
+func (f *Formatter) FormatHoldings(h record.Holdings) []*pb.Allocation {
 	out := make([]*pb.Allocation, 0, len(h.Allocations))
 	for a, link := range h.All() {
 		out = append(out, f.FormatAllocation(a, link))
@@ -59,10 +59,10 @@ func (f *Formatter) FormatHoldings(h fsm.Holdings) []*pb.Allocation {
 	return out
 }
 
-func (f *Formatter) FormatAllocation(a *fsm.Allocation, link *fsm.Link) *pb.Allocation {
+func (f *Formatter) FormatAllocation(a *record.Allocation, link *record.SubnetInfo) *pb.Allocation {
 	out := &pb.Allocation{
 		Address:    a.Address.String(),
-		Subnet:     link.Subnet,
+		Subnet:     link.Name,
 		Cidr:       link.Prefix.String(),
 		Gateway:    FormatAddr(link.Gateway),
 		Owner:      a.Owner,
@@ -93,7 +93,7 @@ func (f *Formatter) FormatAllocation(a *fsm.Allocation, link *fsm.Link) *pb.Allo
 }
 
 // sharedOptions formats a subnet's options once for a run of its addresses.
-func (f *Formatter) sharedOptions(options *fsm.Options) *pb.SubnetOptions {
+func (f *Formatter) sharedOptions(options *record.Options) *pb.SubnetOptions {
 	if options != f.lastOptions.from {
 		f.lastOptions.from, f.lastOptions.formatted = options, formatOptions(options)
 	}
@@ -109,14 +109,14 @@ type claimRequest interface {
 	GetCount() uint32
 }
 
-func (p *Parser) Claim(in claimRequest) fsm.Claim {
-	return fsm.Claim{
+func (p *Parser) Claim(in claimRequest) record.Claim {
+	return record.Claim{
 		Holder: p.Holder(in), Network: p.RequiredName("network", in.GetNetwork()), Details: p.Details("", in),
 		Family: p.Family(in.GetFamily()), Count: p.Count(in.GetCount()),
 	}
 }
 
-func (f *Formatter) FormatClaim(status fsm.ClaimStatus) *pb.Claim {
+func (f *Formatter) FormatClaim(status record.ClaimStatus) *pb.Claim {
 	in := status.Claim
 	out := &pb.Claim{
 		Owner: in.Owner, Interface: in.Interface, Network: in.Network, Host: in.Host, State: pb.ClaimState_CLAIM_STATE_BOUND,
@@ -136,10 +136,10 @@ func (f *Formatter) FormatClaim(status fsm.ClaimStatus) *pb.Claim {
 	return out
 }
 
-func (p *Parser) Reservation(in *pb.Reservation) fsm.Reservation {
-	out := fsm.Reservation{
+func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
+	out := record.Reservation{
 		Address: p.Addr("reservation.address", in.GetAddress()),
-		Holder: fsm.Holder{
+		Holder: record.Holder{
 			Owner:     p.Text("reservation.owner", in.GetOwner()),
 			Interface: p.Text("reservation.interface", in.GetInterface()),
 		},
@@ -152,7 +152,7 @@ func (p *Parser) Reservation(in *pb.Reservation) fsm.Reservation {
 	return out
 }
 
-func (f *Formatter) FormatReservation(pinned fsm.Pinned) *pb.Reservation {
+func (f *Formatter) FormatReservation(pinned record.ReservationStatus) *pb.Reservation {
 	r := pinned.Reservation
 	return &pb.Reservation{
 		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),

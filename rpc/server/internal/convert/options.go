@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-func (p *Parser) options(in *pb.SubnetOptions) *fsm.Options {
+func (p *Parser) options(in *pb.SubnetOptions) *record.Options {
 	if in == nil {
 		return nil
 	}
 	const at = "subnet.options."
-	out := &fsm.Options{
+	out := &record.Options{
 		DNSServers:    List(p, at+"dnsServers", in.GetDnsServers(), maxOptionItems, alloc.ParseAddr),
 		SearchDomains: List(p, at+"searchDomains", in.GetSearchDomains(), maxOptionItems, parseDomain),
 		NTPServers:    List(p, at+"ntpServers", in.GetNtpServers(), maxOptionItems, alloc.ParseAddr),
@@ -29,7 +29,7 @@ func (p *Parser) options(in *pb.SubnetOptions) *fsm.Options {
 	if p.CheckItems(at+"routes", len(in.GetRoutes()), maxRoutes) {
 		for i, route := range in.GetRoutes() {
 			field := fmt.Sprintf("%sroutes[%d].", at, i)
-			out.Routes = append(out.Routes, fsm.Route{
+			out.Routes = append(out.Routes, record.Route{
 				Destination: p.Prefix(field+"destination", p.Require(field+"destination", route.GetDestination())),
 				Via:         p.Addr(field+"via", route.GetVia()),
 			})
@@ -59,7 +59,7 @@ func parseServer(text string) (string, error) {
 	return addr.String(), err
 }
 
-func formatOptions(o *fsm.Options) *pb.SubnetOptions {
+func formatOptions(o *record.Options) *pb.SubnetOptions {
 	if o == nil {
 		return nil
 	}

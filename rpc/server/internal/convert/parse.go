@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
@@ -179,26 +179,26 @@ func (p *Parser) ranges(field string, values []string) []alloc.Range {
 	return List(p, field, values, MaxRanges, alloc.ParseRange)
 }
 
-func (p *Parser) MAC(field, value string) (mac fsm.MAC) {
+func (p *Parser) MAC(field, value string) (mac record.MAC) {
 	if copy(mac[:], Parsed(p, field, value, alloc.ParseMAC)) > 0 {
-		p.Check(mac != fsm.MAC{}, field, "%q is no interface's address; leave the field out", value)
+		p.Check(mac != record.MAC{}, field, "%q is no interface's address; leave the field out", value)
 	}
 	return mac
 }
 
 // Ref reads a subnet's name or CIDR.
-func (p *Parser) Ref(field, value string) fsm.Ref {
+func (p *Parser) Ref(field, value string) record.Ref {
 	if strings.ContainsAny(value, "/:") {
-		return fsm.Ref{Prefix: p.Prefix(field, value)}
+		return record.Ref{Prefix: p.Prefix(field, value)}
 	}
-	return fsm.Ref{Name: p.Name(field, value)}
+	return record.Ref{Name: p.Name(field, value)}
 }
 
-func (p *Parser) Labels(field string, pairs map[string]string) fsm.Labels {
+func (p *Parser) Labels(field string, pairs map[string]string) record.Labels {
 	if len(pairs) == 0 || !p.Check(len(pairs) <= maxLabels, field, "has %d labels, and the limit is %d", len(pairs), maxLabels) {
 		return nil
 	}
-	labels, size := fsm.NewLabels(pairs), 0
+	labels, size := record.NewLabels(pairs), 0
 	for _, label := range labels {
 		key := p.Text(field+" key", label.Key)
 		p.Check(key != "" && !strings.ContainsAny(key, "=,"), field, "the key %q is empty or has '=' or ','; choose another", key)

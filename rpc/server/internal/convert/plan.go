@@ -11,70 +11,72 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // exportedKinds are those of this file that export and import carry.
 var exportedKinds = []ExportedKind{Hosts, Spaces, Networks, Policies, Tenants}
 
-var Networks = Kind[fsm.Network, *fsm.Network, *pb.Network]{
-	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: fsm.Get[fsm.Network], List: fsm.List[fsm.Network],
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Network { return f.formatNetwork(r.Network) },
+var Networks = Kind[record.Network, *pb.Network]{
+	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: query.Get[record.Network], List: query.List[record.Network],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Network { return f.formatNetwork(r.Network) },
 }
 
-func (p *Parser) network(in *pb.Network) fsm.Network {
-	return fsm.Network{Meta: p.Meta("network.", in)}
+func (p *Parser) network(in *pb.Network) record.Network {
+	return record.Network{Meta: p.Meta("network.", in)}
 }
 
-func (f *Formatter) formatNetwork(r *fsm.Network) *pb.Network {
+func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
 	return &pb.Network{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
 	}
 }
 
-var Spaces = Kind[fsm.Space, *fsm.Space, *pb.Space]{
-	Parse: (*Parser).space, format: (*Formatter).formatSpace, Get: (*fsm.View).SpaceNamed, List: (*fsm.View).Spaces,
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Space { return f.formatSpace(r.Space) },
+var Spaces = Kind[record.Space, *pb.Space]{
+	Parse: (*Parser).space, format: (*Formatter).formatSpace, Get: (*query.View).GetSpace, List: (*query.View).ListSpaces,
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Space { return f.formatSpace(r.Space) },
 }
 
-func (p *Parser) space(in *pb.Space) fsm.Space { return fsm.Space{Meta: p.Meta("space.", in)} }
+func (p *Parser) space(in *pb.Space) record.Space { return record.Space{Meta: p.Meta("space.", in)} }
 
-func (f *Formatter) formatSpace(r *fsm.Space) *pb.Space {
+func (f *Formatter) formatSpace(r *record.Space) *pb.Space {
 	out := &pb.Space{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 	}
-	if r.Name != fsm.Public {
+	if r.Name != record.Public {
 		out.Tenant = f.Scope.Tenant
 	}
 	return out
 }
 
-var Hosts = Kind[fsm.Host, *fsm.Host, *pb.Host]{
-	Parse: (*Parser).Host, format: (*Formatter).formatHost, Get: fsm.Get[fsm.Host], List: fsm.List[fsm.Host],
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Host { return f.formatHost(r.Host) },
+var Hosts = Kind[record.Host, *pb.Host]{
+	Parse: (*Parser).Host, format: (*Formatter).formatHost, Get: query.Get[record.Host], List: query.List[record.Host],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Host { return f.formatHost(r.Host) },
 }
 
-func (p *Parser) Host(in *pb.Host) fsm.Host {
+func (p *Parser) Host(in *pb.Host) record.Host {
 	name, meta := p.HostName("host.name", p.Require("host.name", in.GetName())), p.unnamedMeta("host.", in)
 	meta.Name = name
-	return fsm.Host{Meta: meta}
+	return record.Host{Meta: meta}
 }
 
-func (f *Formatter) formatHost(r *fsm.Host) *pb.Host {
+func (f *Formatter) formatHost(r *record.Host) *pb.Host {
 	return &pb.Host{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 	}
 }
 
-var Policies = Kind[fsm.Policy, *fsm.Policy, *pb.Policy]{
-	Parse: (*Parser).policy, format: (*Formatter).formatPolicy, Get: fsm.Get[fsm.Policy], List: fsm.List[fsm.Policy],
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Policy { return f.formatPolicy(r.Policy) },
+var Policies = Kind[record.Policy, *pb.Policy]{
+	Parse: (*Parser).policy, format: (*Formatter).formatPolicy, Get: query.Get[record.Policy], List: query.List[record.Policy],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Policy { return f.formatPolicy(r.Policy) },
 }
 
-func (p *Parser) policy(in *pb.Policy) fsm.Policy {
-	out := fsm.Policy{Meta: p.Meta("policy.", in), Offsets: List(p, "policy.offsets", in.GetOffsets(), MaxRanges, parseOffsets)}
+func (p *Parser) policy(in *pb.Policy) record.Policy {
+	out := record.Policy{Meta: p.Meta("policy.", in), Offsets: List(p, "policy.offsets", in.GetOffsets(), MaxRanges, parseOffsets)}
 	for _, octet := range in.GetLastOctets() {
 		p.Check(octet <= 255, "policy.lastOctets", "%d is no octet; give 0 to 255", octet)
 		out.LastOctets = append(out.LastOctets, byte(octet))
@@ -108,7 +110,7 @@ func formatOffsets(r alloc.OffsetRange) string {
 	return fmt.Sprintf("%d..%d", r.Offset, r.Offset+int64(r.Length-1))
 }
 
-func (f *Formatter) formatPolicy(r *fsm.Policy) *pb.Policy {
+func (f *Formatter) formatPolicy(r *record.Policy) *pb.Policy {
 	out := &pb.Policy{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
@@ -122,18 +124,18 @@ func (f *Formatter) formatPolicy(r *fsm.Policy) *pb.Policy {
 	return out
 }
 
-var Tenants = Kind[fsm.Tenant, *fsm.Tenant, *pb.Tenant]{
-	Parse: (*Parser).tenant, format: (*Formatter).formatTenant, Get: (*fsm.View).TenantNamed, List: (*fsm.View).Tenants,
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Tenant {
-		return withUsage(f.formatTenant(r.Tenant), r.Tally, r.Footprint)
+var Tenants = Kind[record.Tenant, *pb.Tenant]{
+	Parse: (*Parser).tenant, format: (*Formatter).formatTenant, Get: (*query.View).GetTenant, List: (*query.View).ListTenants,
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Tenant {
+		return withUsage(f.formatTenant(r.Tenant), r.QuotaUsage, r.Footprint)
 	},
-	addUsage: func(out *pb.Tenant, v *fsm.View) {
-		withUsage(out, v.TallyOf(out.GetName()), v.FootprintOf(out.GetName()))
+	addUsage: func(out *pb.Tenant, v *query.View) {
+		withUsage(out, v.HeldByTenant(out.GetName()), v.FootprintOf(out.GetName()))
 	},
 }
 
-func (p *Parser) tenant(in *pb.Tenant) fsm.Tenant {
-	out := fsm.Tenant{Meta: p.Meta("tenant.", in)}
+func (p *Parser) tenant(in *pb.Tenant) record.Tenant {
+	out := record.Tenant{Meta: p.Meta("tenant.", in)}
 	if in != nil {
 		out.MaxAddresses, out.MaxPublicAddresses = in.MaxAddresses, in.MaxPublicAddresses
 	}
@@ -142,13 +144,13 @@ func (p *Parser) tenant(in *pb.Tenant) fsm.Tenant {
 	for _, block := range slices.Sorted(maps.Keys(quotas)) {
 		field := "tenant.blockQuotas." + p.Name("tenant.blockQuotas", block)
 		if amount := p.amount(field, p.Require(field, quotas[block])); amount != nil {
-			out.BlockQuotas = append(out.BlockQuotas, fsm.BlockQuota{Block: block, Addresses: *amount})
+			out.BlockQuotas = append(out.BlockQuotas, record.BlockQuota{Block: block, Addresses: *amount})
 		}
 	}
 	return out
 }
 
-func (f *Formatter) formatTenant(r *fsm.Tenant) *pb.Tenant {
+func (f *Formatter) formatTenant(r *record.Tenant) *pb.Tenant {
 	out := &pb.Tenant{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 		MaxAddresses: r.MaxAddresses, MaxPublicAddresses: r.MaxPublicAddresses, BlockQuotas: map[string]string{},
@@ -159,19 +161,19 @@ func (f *Formatter) formatTenant(r *fsm.Tenant) *pb.Tenant {
 	return out
 }
 
-func withUsage(out *pb.Tenant, held fsm.Tally, kept fsm.Footprint) *pb.Tenant {
+func withUsage(out *pb.Tenant, held record.QuotaUsage, kept record.Footprint) *pb.Tenant {
 	out.Addresses, out.PublicAddresses = held.Addresses, held.Public
-	out.RestingAddresses, out.StateBytes = uint64(kept.Resting), uint64(kept.Bytes)
+	out.RestingAddresses, out.StateBytes = uint64(kept.Cooling), uint64(kept.Bytes)
 	return out
 }
 
-var Drivers = Kind[fsm.Driver, *fsm.Driver, *pb.Driver]{
-	Parse: (*Parser).Driver, format: (*Formatter).FormatDriver, Get: fsm.Get[fsm.Driver], List: fsm.List[fsm.Driver],
-	FormatResult: func(f *Formatter, r *fsm.Result) *pb.Driver { return f.FormatDriver(r.Driver) },
+var Drivers = Kind[record.Driver, *pb.Driver]{
+	Parse: (*Parser).Driver, format: (*Formatter).FormatDriver, Get: query.Get[record.Driver], List: query.List[record.Driver],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Driver { return f.FormatDriver(r.Driver) },
 }
 
-func (p *Parser) Driver(in *pb.Driver) fsm.Driver {
-	d := fsm.Driver{
+func (p *Parser) Driver(in *pb.Driver) record.Driver {
+	d := record.Driver{
 		Meta: p.Meta("driver.", in),
 		URLs: List(p, "driver.urls", in.GetUrls(), maxOptionItems, func(url string) (string, error) {
 			return p.TextWithin("driver.urls", url, maxLabelValueBytes), nil
@@ -189,7 +191,7 @@ func (p *Parser) Driver(in *pb.Driver) fsm.Driver {
 	return d
 }
 
-func (f *Formatter) FormatDriver(d *fsm.Driver) *pb.Driver {
+func (f *Formatter) FormatDriver(d *record.Driver) *pb.Driver {
 	return &pb.Driver{
 		Name: d.Name, Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
 		Client: d.Client, RemoteTenant: d.RemoteTenant, RemoteSpace: d.RemoteSpace, Timeout: FormatDuration(d.Timeout),
@@ -197,20 +199,20 @@ func (f *Formatter) FormatDriver(d *fsm.Driver) *pb.Driver {
 	}
 }
 
-func (p *Parser) Settings(in *pb.Settings) fsm.Settings {
-	const leastMiB = fsm.MinBudget >> 20
+func (p *Parser) Settings(in *pb.Settings) record.Settings {
+	const leastMiB = query.MinBudget >> 20
 	budget := in.GetStateBudgetMib()
 	p.checkMax("settings.historyMaxCount", in.GetHistoryMaxCount(), maxHistoryCount)
 	p.Check(budget == 0 || leastMiB <= budget && budget <= maxBudgetMiB,
 		"settings.stateBudgetMib", "is %d; give %d to %d, or 0 for what suits the voters' memory", budget, leastMiB, maxBudgetMiB)
-	return fsm.Settings{
+	return record.Settings{
 		HistoryAge:   p.Duration("settings.historyMaxAge", in.GetHistoryMaxAge(), MaxDuration),
 		HistoryCount: in.GetHistoryMaxCount(),
 		StateBudget:  int64(budget) << 20,
 	}
 }
 
-func FormatSettings(in fsm.Settings) *pb.Settings {
+func FormatSettings(in record.Settings) *pb.Settings {
 	return &pb.Settings{
 		HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, StateBudgetMib: uint64(in.StateBudget >> 20),
 		Revision: in.Revision, ChangedBy: in.By,
@@ -218,7 +220,7 @@ func FormatSettings(in fsm.Settings) *pb.Settings {
 }
 
 // FormatToken relies on the schema's roles having the numbers of the records'.
-func FormatToken(k *fsm.Token) *pb.Token {
+func FormatToken(k *record.Token) *pb.Token {
 	return &pb.Token{
 		Name: k.Name, Tenant: k.Tenant, Role: pb.Role(k.Role), ExpireTime: FormatTime(k.Expires), CreateTime: FormatTime(k.Created),
 		Revision: k.Revision, ChangedBy: k.By,

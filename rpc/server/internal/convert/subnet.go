@@ -5,7 +5,8 @@ import (
 	"math/big"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -13,8 +14,8 @@ import (
 const noGateway = "none"
 
 // Subnet parses all but the name, which means different things to different calls.
-func (p *Parser) Subnet(in *pb.Subnet) fsm.Subnet {
-	out := fsm.Subnet{
+func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
+	out := record.Subnet{
 		Meta:         p.unnamedMeta("subnet.", in),
 		Prefix:       p.Prefix("subnet.cidr", in.GetCidr()),
 		Ranges:       p.ranges("subnet.ranges", in.GetRanges()),
@@ -37,7 +38,7 @@ func (p *Parser) Subnet(in *pb.Subnet) fsm.Subnet {
 	return out
 }
 
-func (f *Formatter) FormatSubnet(n *fsm.Subnet, block string) *pb.Subnet {
+func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 	return &pb.Subnet{
 		Name:            n.Name,
 		Cidr:            n.Prefix.String(),
@@ -67,15 +68,15 @@ func (f *Formatter) FormatSubnet(n *fsm.Subnet, block string) *pb.Subnet {
 	}
 }
 
-func FormatUsage(u fsm.Usage) *pb.Usage {
+func FormatUsage(u query.Usage) *pb.Usage {
 	return &pb.Usage{
 		Total: u.Total.String(), Used: u.Used.String(), Cooling: u.Cooling.String(),
 		Reserved: u.Reserved.String(), Free: u.Free.String(),
 	}
 }
 
-func (p *Parser) Block(in *pb.Block) fsm.Block {
-	return fsm.Block{
+func (p *Parser) Block(in *pb.Block) record.Block {
+	return record.Block{
 		Meta:        p.Meta("block.", in),
 		Prefixes:    p.Prefixes("block.cidrs", in.GetCidrs()),
 		Parent:      p.Name("block.parent", in.GetParent()),
@@ -87,7 +88,7 @@ func (p *Parser) Block(in *pb.Block) fsm.Block {
 	}
 }
 
-func (f *Formatter) FormatBlock(b *fsm.Block) *pb.Block {
+func (f *Formatter) FormatBlock(b *record.Block) *pb.Block {
 	out := &pb.Block{
 		Name: b.Name, Cidrs: FormatAll(b.Prefixes), Parent: b.Parent,
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
@@ -100,7 +101,7 @@ func (f *Formatter) FormatBlock(b *fsm.Block) *pb.Block {
 	return out
 }
 
-func FormatBlockUsage(b fsm.BlockStatus) *pb.BlockUsage {
+func FormatBlockUsage(b query.BlockStatus) *pb.BlockUsage {
 	return &pb.BlockUsage{Total: b.Total.String(), Carved: new(big.Int).Sub(b.Total, b.Free).String(), Free: b.Free.String()}
 }
 
@@ -108,6 +109,6 @@ func (p *Parser) Client(name string) string {
 	return p.nameWithin("client", p.Require("client", name), MaxRequestIDBytes)
 }
 
-func (p *Parser) Delegation(client, key string) fsm.Delegation {
-	return fsm.Delegation{Client: p.Client(client), Key: p.TextWithin("key", p.Require("key", key), MaxRequestIDBytes)}
+func (p *Parser) Delegation(client, key string) record.Delegation {
+	return record.Delegation{Client: p.Client(client), Key: p.TextWithin("key", p.Require("key", key), MaxRequestIDBytes)}
 }

@@ -64,7 +64,7 @@ func (all *dryRuns) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
 }
 
 // checkRoom keeps the dry runs of all tenants together within the state's budget. Each by itself is kept there by Apply.
-func (all *dryRuns) checkRoom(own *dryRun, use fsm.MemoryUse) error {
+func (all *dryRuns) checkRoom(own *dryRun, use record.MemoryUse) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	total := use.Records

@@ -8,7 +8,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -17,7 +17,7 @@ import (
 // steps say how one record is imported. They parse the message when they are called, since run edits it.
 type steps struct {
 	// find returns what is there already, or nil.
-	find func(*fsm.View) convert.Message
+	find func(*query.View) convert.Message
 	// canonical returns the record as a server would spell it.
 	canonical func() convert.Message
 	create    func() error
@@ -35,7 +35,7 @@ func (k steps) run(im *item, in convert.Message) error {
 	if placed, ok := in.(interface{ GetSpace() string }); ok {
 		im.Scope.Space = im.NameOr("space", placed.GetSpace(), im.Scope.Space)
 	} else {
-		im.Scope.Space = fsm.Default
+		im.Scope.Space = record.Default
 	}
 	convert.ClearDerived(in)
 	wanted := k.canonical()

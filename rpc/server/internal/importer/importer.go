@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -48,7 +50,7 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 	c.CheckItems("records", len(req.GetRecords()), maxImportRecords)
 	c.Check(req.GetDryRun() || req.GetRehearsal() == "" && !req.GetMore(), "rehearsal", "and more need dryRun")
 	if c.ReserveReply(len(req.GetRecords())); req.GetSkipDrivers() {
-		c.RequireRole(fsm.ClusterAdmin, "skipDrivers")
+		c.RequireRole(record.ClusterAdmin, "skipDrivers")
 	}
 	if err := c.Ready(); err != nil {
 		return nil, err
@@ -78,8 +80,8 @@ func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.Im
 			return nil, err
 		}
 	}
-	var use fsm.MemoryUse
-	c.Backend.Machine.View(func(now *fsm.State) { use = now.MemoryUse() })
+	var use record.MemoryUse
+	c.Backend.Machine.View(func(now *query.State) { use = now.MemoryUse() })
 	if err := s.dryRuns.checkRoom(r, use); err != nil {
 		return nil, err
 	}
@@ -104,13 +106,13 @@ func plan(c *call.Call, req *pb.ImportRequest, scratch fsm.Scratch) ([]item, *pb
 }
 
 // try applies an operation to the scratch state, and keeps it for the log.
-func (im *item) try(op fsm.Operation) error {
+func (im *item) try(op command.Operation) error {
 	if im.Err != nil {
 		return im.Err
 	}
 	caller := im.Caller(fmt.Sprintf("%s/%d", im.id, len(im.commands)))
 	caller.Importing, caller.SkipDrivers = true, im.request.GetSkipDrivers()
-	cmd := fsm.Command{Operation: op, Caller: caller}
+	cmd := command.Command{Operation: op, Caller: caller}
 	if err := im.Backend.Node.RequireFormat(cmd.Format()); err != nil {
 		return err
 	}

@@ -11,7 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/alloc"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
@@ -41,7 +42,7 @@ func (im *item) ensure(r *pb.Record) error {
 
 func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {
 	k := steps{
-		find:      func(v *fsm.View) convert.Message { return kind.Find(&im.Formatter, v, in.GetName()) },
+		find:      func(v *query.View) convert.Message { return kind.Find(&im.Formatter, v, in.GetName()) },
 		canonical: func() convert.Message { return kind.Canonical(&im.Parser, &im.Formatter, in) },
 		create:    func() error { return im.tryFor(in, kind.Put(&im.Parser, in, nil)) },
 		update:    func(fields []string) error { return im.try(kind.Put(&im.Parser, in, fields)) },
@@ -52,14 +53,14 @@ func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {
 	case *pb.Tenant:
 		in.Name, k.adminOnly, k.builtIn = im.Scope.Tenant, true, true
 	case *pb.Space:
-		k.builtIn = in.GetName() == fsm.Default
+		k.builtIn = in.GetName() == record.Default
 		k.update = func(fields []string) error { return im.tryWithTenant(kind.Put(&im.Parser, in, fields)) }
 	}
 	return k.run(im, in)
 }
 
 // tryFor first makes the tenant, if something is assigned to it before it has done anything.
-func (im *item) tryFor(m convert.Message, op fsm.Operation) error {
+func (im *item) tryFor(m convert.Message, op command.Operation) error {
 	if in, ok := m.(convert.Assignable); ok && in.GetAssignedTo() == im.Scope.Tenant && im.IsClusterAdmin() {
 		return im.tryWithTenant(op)
 	}
@@ -67,8 +68,8 @@ func (im *item) tryFor(m convert.Message, op fsm.Operation) error {
 }
 
 // tryWithTenant gives the tenant a record if it has none, as its first write would.
-func (im *item) tryWithTenant(op fsm.Operation) error {
-	if err := im.try(&fsm.Update[fsm.Tenant, *fsm.Tenant]{Spec: fsm.Tenant{Meta: fsm.Meta{Name: im.Scope.Tenant}},
+func (im *item) tryWithTenant(op command.Operation) error {
+	if err := im.try(&command.Update[record.Tenant]{Spec: record.Tenant{Meta: record.Meta{Name: im.Scope.Tenant}},
 		OrCreate: true}); err != nil {
 		return err
 	}
@@ -78,8 +79,8 @@ func (im *item) tryWithTenant(op fsm.Operation) error {
 func (im *item) ensureBlock(in *pb.Block) error {
 	im.Check(len(in.GetCidrs()) > 0, "block.cidrs", "is required")
 	return steps{
-		find: func(v *fsm.View) convert.Message {
-			if b, err := v.Block(in.GetName()); err == nil {
+		find: func(v *query.View) convert.Message {
+			if b, err := v.GetBlock(in.GetName()); err == nil {
 				return im.FormatBlock(b.Block)
 			}
 			return nil
@@ -92,25 +93,25 @@ func (im *item) ensureBlock(in *pb.Block) error {
 			return im.FormatBlock(&b)
 		},
 		create: func() error {
-			return im.tryFor(in, &fsm.CreateBlock{Block: im.Block(in), MaySetDriver: im.IsClusterAdmin()})
+			return im.tryFor(in, &command.CreateBlock{Block: im.Block(in), MaySetDriver: im.IsClusterAdmin()})
 		},
 		update: func(fields []string) error {
-			return im.try(&fsm.UpdateBlock{Block: im.Block(in), Fields: fields, MaySetDriver: im.IsClusterAdmin()})
+			return im.try(&command.UpdateBlock{Block: im.Block(in), Fields: fields, MaySetDriver: im.IsClusterAdmin()})
 		},
 	}.run(im, in)
 }
 
 func (im *item) ensureSubnet(in *pb.Subnet, delegationKey string) error {
 	prefix := im.Prefix("subnet.cidr", im.Require("subnet.cidr", in.GetCidr()))
-	parse := func() fsm.Subnet {
+	parse := func() record.Subnet {
 		n := im.Subnet(in)
 		n.Name = im.NameOr("subnet.name", in.GetName(), apitext.SubnetName(prefix))
-		n.Delegation = fsm.Delegation{Client: in.GetDelegatedTo(), Key: delegationKey}
+		n.Delegation = record.Delegation{Client: in.GetDelegatedTo(), Key: delegationKey}
 		return n
 	}
 	return steps{
-		find: func(v *fsm.View) convert.Message {
-			if n, err := v.Subnet(fsm.Ref{Prefix: prefix}); err == nil {
+		find: func(v *query.View) convert.Message {
+			if n, err := v.GetSubnet(record.Ref{Prefix: prefix}); err == nil {
 				return im.FormatSubnet(n.Subnet, "")
 			}
 			return nil
@@ -118,18 +119,20 @@ func (im *item) ensureSubnet(in *pb.Subnet, delegationKey string) error {
 		canonical: func() convert.Message { return im.FormatSubnet(new(parse()), "") },
 		create: func() error {
 			n := parse()
-			if n.Delegation == (fsm.Delegation{}) {
-				return im.tryFor(in, &fsm.CreateSubnet{Subnet: n, DefaultGateway: in.GetGateway() == "", MaySetDriver: im.IsClusterAdmin()})
+			if n.Delegation == (record.Delegation{}) {
+				return im.tryFor(in, &command.CreateSubnet{
+					Subnet: n, DefaultGateway: in.GetGateway() == "", MaySetDriver: im.IsClusterAdmin(),
+				})
 			}
 			to := im.Delegation(n.Delegation.Client, n.Delegation.Key)
 			// A delegation names no tenant: it is assigned to a caller who is no admin.
 			im.Scope.Admin = im.Scope.Admin && in.GetAssignedTo() != im.Scope.Tenant
-			if err := im.try(&fsm.Delegate{To: to, Exact: prefix, Labels: n.Labels}); err != nil {
+			if err := im.try(&command.Delegate{To: to, Exact: prefix, Labels: n.Labels}); err != nil {
 				return err
 			}
 			// Delegate takes a key that it knows for a retry, whatever the prefix.
 			if view, refusal := im.scratch.In(im.Scope); refusal == nil {
-				if _, missing := view.Subnet(fsm.Ref{Prefix: prefix}); missing != nil {
+				if _, missing := view.GetSubnet(record.Ref{Prefix: prefix}); missing != nil {
 					return apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
 						"client %q has another subnet under this delegationKey; release that first, or correct the record", to.Client)
 				}
@@ -137,8 +140,8 @@ func (im *item) ensureSubnet(in *pb.Subnet, delegationKey string) error {
 			return nil
 		},
 		update: func(fields []string) error {
-			return im.try(&fsm.UpdateSubnet{
-				Subnet: fsm.Ref{Prefix: prefix}, Spec: parse(), Fields: fields, MaySetDriver: im.IsClusterAdmin(),
+			return im.try(&command.UpdateSubnet{
+				Subnet: record.Ref{Prefix: prefix}, Spec: parse(), Fields: fields, MaySetDriver: im.IsClusterAdmin(),
 			})
 		},
 	}.run(im, in)
@@ -154,19 +157,19 @@ func (im *item) ends(field string, at *timestamppb.Timestamp) (nanos int64, past
 }
 
 func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
-	op := &fsm.ImportAllocation{
+	op := &command.ImportAllocation{
 		Address: im.Address(in), Holder: im.Holder(in), Details: im.Details("", in), Host: im.HostName("host", in.GetHost()),
 		Floating: in.GetFloating(), TTL: ttl,
 		AllowGateway: in.GetAllowGateway(),
 	}
-	attach := &fsm.Attach{
+	attach := &command.Attach{
 		Address: op.Address, Fixed: im.Addr("fixedAddress", in.GetFixedAddress()),
-		FixedSpace: im.NameOr("fixedSpace", in.GetFixedSpace(), fsm.Default),
+		FixedSpace: im.NameOr("fixedSpace", in.GetFixedSpace(), record.Default),
 	}
 	var expired bool
 	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
 	if ends, past := im.ends("handover.endTime", in.GetHandover().GetEndTime()); ends != 0 && !past {
-		op.Handover = &fsm.Handover{MAC: im.MAC("handover.mac", in.GetHandover().GetMac()), Ends: ends}
+		op.Handover = &record.Handover{MAC: im.MAC("handover.mac", in.GetHandover().GetMac()), Ends: ends}
 	}
 	im.Check(in.GetFixedSpace() == "" || in.GetFixedAddress() != "", "fixedSpace", "needs fixedAddress")
 	if expired && im.Err == nil {
@@ -177,9 +180,10 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 	}
 	return steps{
 		// Another holder's is not found, so that creating it says who has it.
-		find: func(v *fsm.View) convert.Message {
+		find: func(v *query.View) convert.Message {
 			held, err := v.Lookup(op.Address)
-			if err != nil || held.Allocations[0].Holder != (fsm.Holder{Tenant: im.Scope.Tenant, Owner: op.Owner, Interface: op.Interface}) {
+			if err != nil || held.Allocations[0].Holder != (record.Holder{Tenant: im.Scope.Tenant, Owner: op.Owner,
+				Interface: op.Interface}) {
 				return nil
 			}
 			return im.FormatHoldings(held)[0]
@@ -205,7 +209,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 		},
 		update: func(fields []string) error {
 			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return strings.HasPrefix(field, "fixed_") })
-			update := &fsm.UpdateAllocation{
+			update := &command.UpdateAllocation{
 				Address: op.Address, Owner: op.Owner, Details: im.Details("", in), AllowGateway: op.AllowGateway, Fields: details,
 			}
 			if op.Ends != 0 && slices.Contains(fields, "ttl") {
@@ -224,20 +228,20 @@ func (im *item) ensureReservation(in *pb.Reservation) error {
 	im.Require("reservation.address", in.GetAddress())
 	spec := im.Reservation(in)
 	return steps{
-		find: func(v *fsm.View) convert.Message {
+		find: func(v *query.View) convert.Message {
 			v.Admin = false // Another tenant's is not found, so that creating it says who has it.
-			if found, err := v.Reservation(spec.Address); err == nil {
+			if found, err := v.GetReservation(spec.Address); err == nil {
 				return im.FormatReservation(found)
 			}
 			return nil
 		},
-		canonical: func() convert.Message { return im.FormatReservation(fsm.Pinned{Reservation: &spec}) },
-		create:    func() error { return im.try(&fsm.CreateReservation{Spec: spec}) },
+		canonical: func() convert.Message { return im.FormatReservation(record.ReservationStatus{Reservation: &spec}) },
+		create:    func() error { return im.try(&command.CreateReservation{Spec: spec}) },
 	}.run(im, in)
 }
 
 func (im *item) ensureClaim(in *pb.Claim, ttl time.Duration) error {
-	op := &fsm.ImportClaim{Spec: im.Claim(in)}
+	op := &command.ImportClaim{Spec: im.Claim(in)}
 	op.Spec.Count, op.Spec.TTL, op.Spec.Host = max(op.Spec.Count, 1), ttl, im.HostName("host", in.GetHost())
 	var expired bool
 	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
@@ -247,13 +251,13 @@ func (im *item) ensureClaim(in *pb.Claim, ttl time.Duration) error {
 	op.Ends = cmp.Or(op.Ends, im.now.Add(convert.DefaultBindWithin).UnixNano())
 	in.State = pb.ClaimState_CLAIM_STATE_UNSPECIFIED // Its host says as much.
 	return steps{
-		find: func(v *fsm.View) convert.Message {
-			if found, err := v.Claim(op.Spec.Owner, op.Spec.Interface); err == nil {
-				return im.FormatClaim(fsm.ClaimStatus{Claim: found.Claim})
+		find: func(v *query.View) convert.Message {
+			if found, err := v.GetClaim(op.Spec.Owner, op.Spec.Interface); err == nil {
+				return im.FormatClaim(record.ClaimStatus{Claim: found.Claim})
 			}
 			return nil
 		},
-		canonical: func() convert.Message { return im.FormatClaim(fsm.ClaimStatus{Claim: &op.Spec}) },
+		canonical: func() convert.Message { return im.FormatClaim(record.ClaimStatus{Claim: &op.Spec}) },
 		create: func() error {
 			err := im.try(op)
 			// A bound claim ends with its leases, which were skipped if they have ended since the export.

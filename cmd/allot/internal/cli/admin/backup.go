@@ -121,10 +121,10 @@ func inspectCommand(s *session.Session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c := b.State.Census()
+			c := b.State.RecordCounts()
 			counts := []any{
-				"Tenants", c.Tenants, "Spaces", c.Spaces, "Blocks", c.Blocks, "Networks", c.Networks, "Subnets", c.Subnets,
-				"Allocations", c.Allocations, "Reservations", c.Reservations, "Claims", c.Claims, "History", c.History,
+				"Tenants", c["tenant"], "Spaces", c["space"], "Blocks", c["block"], "Networks", c["network"], "Subnets", c["subnet"],
+				"Allocations", c["allocation"], "Reservations", c["reservation"], "Claims", c["claim"], "History", c["history"],
 			}
 			fields, records := backupFields(b, b.State.Revision()), map[string]any{}
 			for pair := range slices.Chunk(counts, 2) {

@@ -18,7 +18,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
-	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/driver/conformance"
 )
@@ -55,7 +55,7 @@ first; a second one gives that up.`, conformance.Room),
 		if flags.Changed("prefix-length") && !target.Block.IsValid() {
 			return clierr.Usagef("--prefix-length needs a --block")
 		}
-		target.Driver = fsm.Driver{
+		target.Driver = record.Driver{
 			URLs: d.GetUrls(), Token: d.GetToken(), CA: d.GetCa(), Insecure: d.GetInsecure(),
 			RemoteTenant: d.GetRemoteTenant(), RemoteSpace: d.GetRemoteSpace(),
 			Timeout: cmp.Or(d.GetTimeout().AsDuration(), checkTimeout),

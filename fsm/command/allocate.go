@@ -1,0 +1,314 @@
+package command
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// maxCopiedLabelBytes bounds the labels of one holding, which each of its
+// addresses carries, and so the size of an outcome.
+const maxCopiedLabelBytes = 256 << 10
+
+// Allocate ensures that an owner's interface holds addresses. It sets
+// Result.Holdings and Result.Created.
+type Allocate struct {
+	Owner     string
+	Interface string
+	// Subnet is zero if Network is given, and may be if Address is.
+	Subnet  record.Ref
+	Address netip.Addr
+	// Count is how many addresses of each family to choose. Zero means one.
+	Count uint16
+	record.Details
+	AllowGateway bool
+	Network      string
+	Family       record.Family
+	Host         string
+	Contiguous   bool
+	// TTL is zero for a permanent allocation.
+	TTL      time.Duration
+	Floating bool
+	// InUseFor is as in [Renew].
+	InUseFor time.Duration
+	// Addresses, in order and each once, asks for exactly these, in any subnets. It takes
+	// the place of Subnet, Network, Address, Count and Family.
+	Addresses []netip.Addr
+	// Add lets the interface hold others beside Addresses.
+	Add bool `since:"2"`
+
+	// binds says that it stands for a pending claim, which holds its MAC already.
+	binds bool
+}
+
+func (op *Allocate) count() int {
+	if op.Address.IsValid() {
+		return 1
+	}
+	return max(1, int(op.Count))
+}
+
+func checkCopiedLabels(copies int, labels record.Labels, limit int) *record.Error {
+	if copies*labels.Size() > limit {
+		return record.Invalid.Errorf(record.ReasonTooMany,
+			"%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels", copies, limit>>10)
+	}
+	return nil
+}
+
+func (op *Allocate) apply(t *txn) *record.Error {
+	if err := checkCopiedLabels(max(op.count(), len(op.Addresses)), op.Labels, maxCopiedLabelBytes); err != nil {
+		return err
+	}
+	named, err := op.namedSubnet(t)
+	if err != nil {
+		return err
+	}
+	holder := t.HolderOf(op.Owner, op.Interface)
+	held := t.CollectHeld(t.SpaceID, holder)
+	t.work += 4 * len(held)
+	switch claim := t.ClaimOf(t.SpaceID, holder); {
+	case len(held) == 0 && claim != nil:
+		return record.Precondition.Errorf(record.ReasonClaimPending, "%s waits for a host; bind it or delete it", claim)
+	case len(held) == 0:
+		held, err = op.grant(t, named, 0)
+		t.result.Created = true
+	case op.Add:
+		held, err = op.addTo(t, held)
+	case !op.satisfiedBy(t, held, named):
+		anyHost := *op
+		if anyHost.Host = ""; op.Network == "" && t.HasFormat(2) && anyHost.satisfiedBy(t, held, named) {
+			_, unknown := t.hostLabels(op.Host)
+			return cmp.Or(unknown, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
+				"host %q cannot reach %s; see the hostSelector of its subnet",
+				op.Host, t.nameHolders(slices.Values(held))))
+		}
+		return record.Exists.Errorf(record.ReasonHoldsOther,
+			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
+			t.nameHolders(slices.Values(held)))
+	default:
+		if err := op.checkKeepsLeases(t, held); err != nil {
+			return err
+		}
+		term := t.lease(op.TTL)
+		for i, a := range held {
+			held[i] = t.extend(a, term, op.InUseFor)
+		}
+	}
+	t.result.Holdings = t.HoldingsOf(held...)
+	return err
+}
+
+// checkKeepsLeases refuses a repeat that would make a lease permanent.
+func (op *Allocate) checkKeepsLeases(t *txn, held []*record.Allocation) *record.Error {
+	if !t.HasFormat(2) || op.TTL != 0 || !slices.ContainsFunc(held, (*record.Allocation).IsLease) {
+		return nil
+	}
+	return record.Precondition.Errorf(record.ReasonIsLease,
+		"%s is a lease, and this request has no ttl; to extend it, give a ttl or renew it; "+
+			"to make it permanent, update it and clear its ttl",
+		t.nameHolders(seq.Filter(slices.Values(held), (*record.Allocation).IsLease)))
+}
+
+// grant gives an interface addresses that it does not hold, and returns them in order.
+// Of the tenant's quota, setAside addresses are counted already.
+func (op *Allocate) grant(
+	t *txn, named *state.Subnet, setAside int, edits ...func(*record.Allocation),
+) ([]*record.Allocation, *record.Error) {
+	families, err := op.sources(t, named)
+	if err != nil {
+		return nil, err
+	}
+	holder := t.HolderOf(op.Owner, op.Interface)
+	like := record.Allocation{Holder: holder, Details: op.Details, Host: op.Host}
+	if err := cmp.Or(op.checkMAC(t, families), t.checkBudget(int64(len(families)*op.count())*like.Bytes())); err != nil {
+		return nil, err
+	}
+	picks, err := op.pick(t, families, setAside)
+	if err != nil {
+		return nil, err
+	}
+
+	revision, term := t.change(), t.lease(op.TTL)
+	granted := make([]*record.Allocation, len(picks))
+	for i, p := range picks {
+		granted[i] = &record.Allocation{
+			Space: t.SpaceID, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
+			Revision: revision, Since: revision, Created: t.wall, Touched: t.Now, By: t.actor, InUseUntil: t.after(op.InUseFor),
+			SoleFamily:   op.Network != "" && op.Family == 0 && len(families) == 1,
+			AllowGateway: t.HasFormat(2) && op.AllowGateway && (p.addr == op.Address || len(op.Addresses) > 0),
+		}
+		for _, edit := range edits {
+			edit(granted[i])
+		}
+		if c := t.CooldownAt(t.SpaceID, p.addr); c != nil {
+			granted[i].InUseUntil = max(granted[i].InUseUntil, c.InUseUntil)
+			t.Cooldowns.Delete(c)
+		}
+		if t.PutAllocation(granted[i]); p.chosen {
+			t.SetLast(p.subnet, p.addr)
+		}
+	}
+	slices.SortFunc(granted, record.CompareAddresses)
+	return granted, nil
+}
+
+// namedSubnet returns the one subnet that the request points at, or nil for a network or a list.
+func (op *Allocate) namedSubnet(t *txn) (*state.Subnet, *record.Error) {
+	switch {
+	case len(op.Addresses) > 0:
+		return nil, nil
+	case op.Network != "":
+		_, err := query.Find(t.View, t.Networks, op.Network)
+		return nil, err
+	case op.Subnet == record.Ref{}:
+		if n := t.SubnetContaining(t.SpaceID, op.Address); n != nil && t.Sees(&n.Meta) {
+			return n, nil
+		}
+		return nil, query.NotFound(t.View, t.Subnets, "that contains "+op.Address.String())
+	}
+	n, err := t.FindSubnet(op.Subnet)
+	if err == nil && op.Address.IsValid() && !n.Prefix.Contains(op.Address) {
+		return nil, record.Invalid.Errorf(record.ReasonAddressOutsideSubnet, "%s is outside %s; ask for an address in it", op.Address, n)
+	}
+	return n, err
+}
+
+// sources returns, for each family that the request gets, the subnets to try in order.
+// For a list, it returns each address's subnet.
+func (op *Allocate) sources(t *txn, named *state.Subnet) ([][]*state.Subnet, *record.Error) {
+	host, err := t.hostLabels(op.Host)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(op.Addresses) > 0:
+		return op.listSources(t)
+	case named == nil:
+		return op.networkSources(t, host)
+	case !t.MayUse(&named.Meta):
+		return nil, record.Precondition.Errorf(record.ReasonAssignedElsewhere,
+			"%s is assigned to tenant %q; act as that tenant", named, named.Tenant)
+	case named.Delegation != record.Delegation{}:
+		return nil, checkNotDelegated(named, "allocate there")
+	case !op.Family.Includes(named.Prefix.Addr()):
+		return nil, record.Invalid.Errorf(record.ReasonInvalidField, "family: %s is not IPv%d", named, op.Family)
+	}
+	return [][]*state.Subnet{{named}}, checkServes(named, op.Host, host)
+}
+
+func (op *Allocate) listSources(t *txn) (each [][]*state.Subnet, err *record.Error) {
+	for _, addr := range op.Addresses {
+		one := &Allocate{Address: addr, Host: op.Host}
+		n, err := one.namedSubnet(t)
+		if err == nil {
+			_, err = one.sources(t, n)
+		}
+		if err != nil {
+			return nil, err
+		}
+		each = append(each, []*state.Subnet{n})
+	}
+	return each, nil
+}
+
+func (op *Allocate) networkSources(t *txn, host record.Labels) (families [][]*state.Subnet, err *record.Error) {
+	var byFamily [2][]*state.Subnet
+	var has [2]bool
+	addressFound := !op.Address.IsValid()
+	for n := range countWork(t, t.SubnetsOn(t.SpaceID, op.Network)) {
+		if !t.MayUse(&n.Meta) || !op.Family.Includes(n.Prefix.Addr()) {
+			continue
+		}
+		i := record.FamilyOf(n.Prefix.Addr()) / 6
+		if has[i] = true; host.Match(n.HostSelector) {
+			addressFound = addressFound || n.Prefix.Contains(op.Address)
+			byFamily[i] = append(byFamily[i], n)
+		}
+	}
+	for i, subnets := range byFamily {
+		switch {
+		case subnets != nil:
+			families = append(families, subnets)
+		case has[i] && op.Host == "":
+			return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
+				"the IPv%d subnets of network %q serve only certain hosts; name the host, or another family", 4+2*i, op.Network)
+		case has[i]:
+			return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
+				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", 4+2*i, op.Network, op.Host)
+		}
+	}
+	switch {
+	case len(families) == 0:
+		return nil, t.emptyNetworkError(op.Network)
+	case !addressFound:
+		return nil, record.Invalid.Errorf(record.ReasonAddressOutsideSubnet,
+			"%s is in no subnet of network %q that serves this request", op.Address, op.Network)
+	}
+	return families, nil
+}
+
+func (t *txn) emptyNetworkError(name string) *record.Error {
+	return record.Precondition.Errorf(record.ReasonNetworkEmpty,
+		"network %q has no subnet of the family wanted that tenant %q may use; add one", name, t.Tenant)
+}
+
+// satisfiedBy reports whether held is what the request asks for.
+func (op *Allocate) satisfiedBy(t *txn, held []*record.Allocation, named *state.Subnet) bool {
+	if len(op.Addresses) > 0 {
+		return slices.EqualFunc(held, op.Addresses, func(a *record.Allocation, addr netip.Addr) bool {
+			return a.Address == addr && a.Floating == op.Floating && (!t.HasFormat(2) || op.reaches(t, a))
+		})
+	}
+	var perFamily [2]int
+	hasAddress := !op.Address.IsValid()
+	for _, a := range held {
+		n := t.SubnetContaining(a.Space, a.Address)
+		elsewhere := named != nil && n.Prefix != named.Prefix || named == nil && n.Network != op.Network
+		if elsewhere || !op.Family.Includes(a.Address) || a.Floating != op.Floating || !op.reaches(t, a) {
+			return false
+		}
+		perFamily[record.FamilyOf(a.Address)/6]++
+		hasAddress = hasAddress || a.Address == op.Address
+	}
+	if !hasAddress || slices.ContainsFunc(perFamily[:], func(count int) bool { return count != 0 && count != op.count() }) {
+		return false
+	}
+	if named != nil || op.Family != 0 || !slices.Contains(perFamily[:], 0) {
+		return true
+	}
+	// One family is all of it if the network had no other at the grant, or has none now.
+	return held[0].SoleFamily || seq.Find(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)), func(n *state.Subnet) bool {
+		return t.MayUse(&n.Meta) && perFamily[record.FamilyOf(n.Prefix.Addr())/6] == 0
+	}) == nil
+}
+
+// reaches reports whether the request's host, if it names one, can use what is held.
+func (op *Allocate) reaches(t *txn, a *record.Allocation) bool {
+	if op.Host == "" || op.Host == a.Host {
+		return true
+	}
+	host, err := t.hostLabels(op.Host)
+	return err == nil && host.Match(t.SubnetContaining(a.Space, a.Address).HostSelector)
+}
+
+func (op *Allocate) Pack(p *codec.Packer) {
+	p.Text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
+	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add)
+	p.Prefix(&op.Subnet.Prefix)
+	p.Addr(&op.Address)
+	codec.PackNumber(p, &op.Count)
+	codec.PackNumber(p, &op.Family)
+	codec.PackNumber(p, &op.TTL)
+	codec.PackNumber(p, &op.InUseFor)
+	op.PackDetails(p)
+	for i := range codec.PackList(p, &op.Addresses) {
+		p.Addr(&op.Addresses[i])
+	}
+}

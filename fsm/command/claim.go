@@ -1,0 +1,190 @@
+package command
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// CreateClaim ensures that an owner's interface has a claim. It sets Result.Claim
+// and Result.Created.
+type CreateClaim struct {
+	Spec record.Claim `cbor:"1,keyasint"`
+	// BindWithin is how long it may stay pending. It must be positive.
+	BindWithin time.Duration `cbor:"2,keyasint"`
+}
+
+func (op *CreateClaim) apply(t *txn) *record.Error {
+	c := op.Spec
+	c.Space, c.Tenant, c.Count = t.SpaceID, t.Tenant, max(c.Count, 1)
+	if _, err := query.Find(t.View, t.Networks, c.Network); err != nil {
+		return err
+	}
+	if old := t.ClaimOf(c.Space, c.Holder); old != nil {
+		if old.Network != c.Network || old.Family != c.Family || old.Count != c.Count {
+			return record.Exists.Errorf(record.ReasonHoldsOther,
+				"%s differs from this request in network, family or count; delete it first, or name another interface", old)
+		}
+		t.result.Claim = t.ClaimStatus(old)
+		return nil
+	}
+	if held := t.nameHolders(t.HeldBy(c.Space, c.Holder)); held != "" {
+		return record.Exists.Errorf(record.ReasonHoldsOther,
+			"this owner and interface hold %s without a claim; release that first, or name another interface", held)
+	}
+	err := t.checkRoomFor(&c)
+	if err := cmp.Or(err, checkCopiedLabels(int(c.Count), c.Labels, maxCopiedLabelBytes),
+		t.allowImport(t.checkMAC(query.Segment{Network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.Needed()),
+		t.checkBudget(c.Bytes())); err != nil {
+		return err
+	}
+
+	c.Revision, c.Created, c.Host, c.Lease = t.change(), t.wall, "", t.lease(max(op.BindWithin, 1))
+	c.By = t.actor
+	t.Claims.Put(&c)
+	t.result.Claim, t.result.Created = record.ClaimStatus{Claim: &c}, true
+	return nil
+}
+
+// checkRoomFor sets c.Needs and c.OwnSubnets, and says whether the network as a whole has
+// that many addresses beyond what other claims wait for.
+func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
+	var byFamily [2][]*state.Subnet
+	c.Needs, c.OwnSubnets = [2]uint16{}, false
+	for n := range countWork(t, t.SubnetsOn(c.Space, c.Network)) {
+		if addr := n.Prefix.Addr(); t.MayUse(&n.Meta) && c.Family.Includes(addr) {
+			byFamily[record.FamilyOf(addr)/6] = append(byFamily[record.FamilyOf(addr)/6], n)
+			c.OwnSubnets = c.OwnSubnets || !n.Shared
+		}
+	}
+	if byFamily[0] == nil && byFamily[1] == nil {
+		return t.emptyNetworkError(c.Network)
+	}
+	common, own := t.DemandOn(c.Space, c.Network, ""), t.DemandOn(c.Space, c.Network, c.Tenant)
+	for i, subnets := range byFamily {
+		if subnets == nil {
+			continue
+		}
+		kept, _ := t.keptFor(c.Holder, c.MAC, subnets, int(c.Count))
+		c.Needs[i] = c.Count - uint16(t.countReserved(kept))
+		shared, apart := countFree(subnets)
+		if need := int(c.Count) - len(kept); need > max(0, max(0, shared-common[i])+apart-own[i]) {
+			return record.Exhausted.Errorf(record.ReasonSubnetFull,
+				"the IPv%d side of network %q has %d free addresses, and lacks room for %d more beside its pending claims; "+
+					"release some or add a subnet",
+				4+2*i, c.Network, shared+apart, need)
+		}
+	}
+	return nil
+}
+
+// countFree counts what the shared subnets can give, and the others, as far as it matters.
+func countFree(subnets []*state.Subnet) (shared, apart int) {
+	const plenty = 1 << 29
+	for _, n := range subnets {
+		free := plenty
+		if !n.Pool.HasAvailable(plenty) {
+			free = int(n.Pool.Available().Int64())
+		}
+		switch {
+		case n.Draining:
+		case n.Shared:
+			shared = min(shared+free, plenty)
+		default:
+			apart = min(apart+free, plenty)
+		}
+	}
+	return shared, apart
+}
+
+// BindClaim names a claim's host. It sets Result.Claim.
+type BindClaim struct {
+	Owner     string `cbor:"1,keyasint"`
+	Interface string `cbor:"2,keyasint,omitzero"`
+	Host      string `cbor:"3,keyasint"`
+}
+
+func (op *BindClaim) apply(t *txn) *record.Error {
+	status, err := t.GetClaim(op.Owner, op.Interface)
+	if err != nil {
+		return err
+	}
+	old := status.Claim
+	switch {
+	case old.Pending():
+		_, err = claimRequest(old, op.Host).grant(t, nil, old.Needed())
+	case old.Host == op.Host:
+		t.result.Claim = status
+		return nil
+	default:
+		err = op.move(t, status.Holdings.Allocations)
+	}
+	if err != nil {
+		return err
+	}
+	c := *old
+	c.Revision, c.Host, c.Lease, c.Needs = t.change(), op.Host, nil, [2]uint16{}
+	c.By = t.actor
+	t.Claims.Put(&c)
+	t.result.Claim = t.ClaimStatus(&c)
+	return nil
+}
+
+func (op *BindClaim) move(t *txn, held []*record.Allocation) *record.Error {
+	host, err := t.hostLabels(op.Host)
+	if err != nil {
+		return err
+	}
+	if lost := t.nameHolders(seq.Filter(slices.Values(held), func(a *record.Allocation) bool {
+		return !host.Match(t.SubnetContaining(a.Space, a.Address).HostSelector)
+	})); lost != "" {
+		return record.Precondition.Errorf(record.ReasonNoSubnetForHost,
+			"host %q cannot reach %s; choose a host that its subnet serves, or delete the claim and make a new one",
+			op.Host, lost)
+	}
+	for _, a := range held {
+		t.revise(a, func(next *record.Allocation) { next.Host = op.Host })
+	}
+	return nil
+}
+
+// DeleteClaim withdraws a claim and releases what it holds. It sets Result.Claim.
+type DeleteClaim struct {
+	Owner      string `cbor:"1,keyasint"`
+	Interface  string `cbor:"2,keyasint,omitzero"`
+	IfRevision uint64 `cbor:"3,keyasint,omitzero"`
+}
+
+func (op *DeleteClaim) apply(t *txn) *record.Error {
+	status, err := t.GetClaim(op.Owner, op.Interface)
+	if err != nil {
+		return t.ignoreNotFound(err)
+	}
+	c := status.Claim
+	if err := checkRevision(c, c.Revision, op.IfRevision); err != nil {
+		return err
+	}
+	if c.Pending() {
+		t.dropClaim(c)
+	}
+	t.endAll(status.Holdings.Allocations, record.CauseReleased, 0)
+	t.result.Claim = status
+	return nil
+}
+
+func claimRequest(c *record.Claim, host string) *Allocate {
+	return &Allocate{
+		Owner: c.Owner, Interface: c.Interface, Network: c.Network, Family: c.Family, Count: c.Count,
+		Details: c.Details, TTL: c.TTL, Host: host, binds: true,
+	}
+}
+
+func (t *txn) dropClaim(c *record.Claim) {
+	t.change()
+	t.Claims.Delete(c)
+}

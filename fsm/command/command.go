@@ -1,0 +1,98 @@
+package command
+
+import (
+	"reflect"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// Caller is who sent a command.
+type Caller struct {
+	query.Scope
+	// RequestID keys the retry memory, together with the tenant. It is required.
+	RequestID string
+	// Actor is who made the call, for the record. It decides nothing.
+	Actor string
+	// Token is the id of the token that it came with, if that is one of allot's own.
+	Token uint64
+	// Importing says that the command records what is so already, as in a draining subnet.
+	Importing bool
+	// SkipDrivers says that a cluster admin vouches for what a driver would be asked to confirm.
+	SkipDrivers bool
+}
+
+// Operation is one kind of write. Its text has been parsed and its sizes
+// checked; whatever depends on the state is decided by apply.
+type Operation interface {
+	// apply does the work, or refuses. It may refuse after it has written.
+	apply(*txn) *record.Error
+}
+
+// kinds gives each operation its number in the log. Numbers are never reused.
+var kinds = []reflect.Type{
+	1:  reflect.TypeFor[*Allocate](),
+	2:  reflect.TypeFor[*Release](),
+	3:  reflect.TypeFor[*CreateSubnet](),
+	4:  reflect.TypeFor[*DeleteSubnet](),
+	5:  reflect.TypeFor[*UpdateSubnet](),
+	6:  reflect.TypeFor[*CreateBlock](),
+	7:  reflect.TypeFor[*UpdateBlock](),
+	8:  reflect.TypeFor[*DeleteBlock](),
+	9:  reflect.TypeFor[*Create[record.Tenant]](),
+	10: reflect.TypeFor[*Update[record.Tenant]](),
+	11: reflect.TypeFor[*Delete[record.Tenant]](),
+	12: reflect.TypeFor[*Create[record.Space]](),
+	13: reflect.TypeFor[*Update[record.Space]](),
+	14: reflect.TypeFor[*Delete[record.Space]](),
+	15: reflect.TypeFor[*Create[record.Network]](),
+	16: reflect.TypeFor[*Update[record.Network]](),
+	17: reflect.TypeFor[*Delete[record.Network]](),
+	18: reflect.TypeFor[*Create[record.Policy]](),
+	19: reflect.TypeFor[*Update[record.Policy]](),
+	20: reflect.TypeFor[*Delete[record.Policy]](),
+	21: reflect.TypeFor[*Update[record.Host]](),
+	22: reflect.TypeFor[*Delete[record.Host]](),
+	23: reflect.TypeFor[*Renew](),
+	24: reflect.TypeFor[*UpdateAllocation](),
+	25: reflect.TypeFor[*Attach](),
+	26: reflect.TypeFor[*CreateClaim](),
+	27: reflect.TypeFor[*BindClaim](),
+	28: reflect.TypeFor[*DeleteClaim](),
+	29: reflect.TypeFor[*CreateReservation](),
+	30: reflect.TypeFor[*DeleteReservation](),
+	31: reflect.TypeFor[*Reconcile](),
+	32: reflect.TypeFor[*UpdateSettings](),
+	33: reflect.TypeFor[*Resume](),
+	34: reflect.TypeFor[*CreateToken](),
+	35: reflect.TypeFor[*RevokeToken](),
+	36: reflect.TypeFor[*Create[record.Driver]](),
+	37: reflect.TypeFor[*Update[record.Driver]](),
+	38: reflect.TypeFor[*Delete[record.Driver]](),
+	39: reflect.TypeFor[*Answer](),
+	40: reflect.TypeFor[*Released](),
+	41: reflect.TypeFor[*Regrant](),
+	42: reflect.TypeFor[*Delegate](),
+	43: reflect.TypeFor[*Undelegate](),
+	44: reflect.TypeFor[*ImportAllocation](),
+	45: reflect.TypeFor[*ImportClaim](),
+	46: reflect.TypeFor[*EndCooling](),
+}
+
+// Command is one write.
+type Command struct {
+	Caller
+	Operation Operation
+}
+
+func (c *Caller) Pack(p *codec.Packer) {
+	p.Text(&c.Tenant, &c.Space, &c.RequestID, &c.Actor)
+	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers)
+	codec.PackNumber(p, &c.Token)
+}
+
+// Internal returns a command of the cluster's own. No caller has its tenant.
+func Internal(requestID string, op Operation) Command {
+	return Command{Caller: Caller{Scope: query.Scope{Space: record.Default}, RequestID: requestID}, Operation: op}
+}

@@ -1,0 +1,139 @@
+package command
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/retry"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// A command travels and is logged as an envelope:
+//
+//	envelopeMark  format  caller  count  (kind operation)...
+//
+// Its format is the oldest that can carry what it holds. The format of the log entry around it,
+// which is never older, decides the rules.
+
+// envelopeMark is no kind's number, so that it tells an envelope from a command of format 1.
+const envelopeMark = 0xff
+
+// Encode returns the command as it stands in a log entry.
+func (c Command) Encode() []byte {
+	kind := kindOf(c.Operation)
+	p := codec.Packer{Data: append(make([]byte, 0, 128), envelopeMark, byte(c.minFormat(kind)))}
+	c.Pack(&p)
+	p.Data = append(p.Data, 1, kind)
+	if op, ok := c.Operation.(codec.Packable); ok {
+		op.Pack(&p)
+		return p.Data
+	}
+	return append(p.Data, codec.Encode(c.Operation)...)
+}
+
+func kindOf(op Operation) byte {
+	kind := slices.Index(kinds, reflect.TypeOf(op))
+	if kind <= 0 {
+		panic(fmt.Sprintf("command: operation %T has no number", op))
+	}
+	return byte(kind)
+}
+
+// FormatOf returns the format that a cluster must use before it takes an encoded command.
+func FormatOf(cmd []byte) uint64 {
+	if len(cmd) < 2 || cmd[0] != envelopeMark {
+		return record.FirstFormat
+	}
+	return uint64(cmd[1])
+}
+
+// envelope is a command of which all but the operation has been read.
+type envelope struct {
+	format uint64
+	kind   byte
+	// body is the operation. Its bytes are the same in every format that can carry it.
+	body []byte
+}
+
+func openEnvelope(data []byte, caller *Caller) (e envelope, err error) {
+	if len(data) < 2 || data[0] != envelopeMark {
+		return openFirstFormat(data, caller)
+	}
+	if e.format = FormatOf(data); e.format > record.CommandFormat {
+		return e, fmt.Errorf("of format %d was %w", e.format, codec.ErrNewerFormat)
+	}
+	rest, err := codec.Unpack(data[2:], caller)
+	switch {
+	case err != nil:
+		return e, err
+	case len(rest) < 2 || rest[0] == 0:
+		return e, fmt.Errorf("is %w: it has no operation", codec.ErrDamaged)
+	case rest[0] != 1:
+		return e, fmt.Errorf("has %d operations where this version applies one, so it was %w", rest[0], codec.ErrNewerFormat)
+	}
+	e.kind, e.body = rest[1], rest[2:]
+	return e, nil
+}
+
+// Received is a decoded command with what the retry memory knows it by.
+type Received struct {
+	Command
+	Key retry.Key
+	// Fingerprint leaves out the format, so that a repeat is known across a rise of that.
+	Fingerprint uint64
+}
+
+// Decode refuses a command that an entry of that format cannot carry.
+func Decode(data []byte, format uint64) (*Received, error) {
+	c := new(Received)
+	e, err := openEnvelope(data, &c.Caller)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("command %w", err)
+	case e.kind == 0:
+		return nil, fmt.Errorf("command is %w: it has no kind", codec.ErrDamaged)
+	case int(e.kind) >= len(kinds):
+		return nil, fmt.Errorf("command of unknown kind %d was %w", e.kind, codec.ErrNewerFormat)
+	}
+	c.Operation, _ = reflect.New(kinds[e.kind].Elem()).Interface().(Operation)
+	if err := codec.Decode(e.body, c.Operation); err != nil {
+		return nil, fmt.Errorf("command of kind %d %w", e.kind, err)
+	}
+	if needed, has := c.minFormat(e.kind), min(e.format, format); needed > has {
+		return nil, fmt.Errorf("command of kind %d is %w: it needs format %d, but came in format %d", e.kind, codec.ErrDamaged, needed, has)
+	}
+	if op, ok := c.Operation.(interface{ identity() []byte }); ok {
+		e.body = op.identity()
+	}
+	c.Key = retry.NewKey(c.Tenant, c.RequestID)
+	c.Fingerprint = fingerprint(e.kind, c.Scope, e.body)
+	return c, nil
+}
+
+// fingerprint digests what a request asks for, to tell a repeat from a reused id.
+func fingerprint(kind byte, scope query.Scope, body []byte) uint64 {
+	var buffer [256]byte
+	text := append(buffer[:0], kind, 0)
+	if scope.Admin { // Its outcome may show what others of its tenant must not see.
+		text[1] = 1
+	}
+	text = binary.AppendUvarint(text, uint64(len(scope.Space)))
+	sum := sha256.Sum256(append(append(text, scope.Space...), body...))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// decodeAs decodes a command only if its operation is a T.
+func decodeAs[T Operation](data []byte) (c *Received, op T, ok bool) {
+	e, err := openEnvelope(data, new(Caller))
+	if err == nil && e.kind == kindOf(op) {
+		if c, err = Decode(data, record.CommandFormat); err == nil {
+			op, ok = c.Operation.(T)
+		}
+	}
+	return c, op, ok
+}

@@ -1,0 +1,128 @@
+package command
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// An import is mostly ordinary commands with Caller.Importing set. The two below make what no single request could.
+
+// importsInto reports whether the command may put a holder in n although it is draining.
+func (t *txn) importsInto(n *state.Subnet) bool { return t.importing && t.MayEdit(&n.Meta) }
+
+// allowImport lets an import break a rule that format 1 lacks, so that what was stored under that
+// comes back whole. It sets Result.Excused.
+func (t *txn) allowImport(err *record.Error) *record.Error {
+	if err == nil || !t.importing || !t.HasFormat(2) {
+		return err
+	}
+	t.result.Excused = err
+	return nil
+}
+
+// leaseUntil returns a term that ends at a wall time in Unix nanoseconds, or nil for zero.
+func (t *txn) leaseUntil(ends int64, ttl time.Duration) *record.Lease {
+	if ends == 0 {
+		return nil
+	}
+	left := max(time.Duration(ends-t.wall), time.Second)
+	if ttl == 0 {
+		ttl = left.Round(time.Second)
+	}
+	return &record.Lease{TTL: ttl, Deadline: t.Now + left, Ends: ends}
+}
+
+// ImportAllocation adds an address to what an interface holds.
+type ImportAllocation struct {
+	Address netip.Addr `cbor:"2,keyasint"`
+	record.Holder
+	record.Details
+	// Host need not exist any more.
+	Host     string `cbor:"9,keyasint,omitzero"`
+	Floating bool   `cbor:"10,keyasint,omitzero"`
+	// Ends is wall time in Unix nanoseconds, and zero if it is permanent.
+	Ends int64         `cbor:"11,keyasint,omitzero"`
+	TTL  time.Duration `cbor:"12,keyasint,omitzero"`
+
+	AllowGateway bool `cbor:"13,keyasint,omitzero" since:"2"`
+	// Handover has no Until.
+	Handover *record.Handover `cbor:"14,keyasint,omitzero" since:"2"`
+}
+
+func (op *ImportAllocation) apply(t *txn) *record.Error {
+	holder := t.HolderOf(op.Owner, op.Interface)
+	held := t.CollectHeld(t.SpaceID, holder)
+	t.work += len(held)
+	switch claim := t.ClaimOf(t.SpaceID, holder); {
+	case claim != nil && claim.Pending():
+		return record.Precondition.Errorf(record.ReasonClaimPending, "%s waits for a host; bind it or delete it", claim)
+	case len(held) >= 2*record.MaxCount:
+		return record.Invalid.Errorf(record.ReasonTooMany,
+			"%s would hold more than %d addresses; give each its own interface", holder, 2*record.MaxCount)
+	case len(held) > 0 && held[0].Floating != op.Floating:
+		return record.Exists.Errorf(record.ReasonHoldsOther,
+			"%s would hold both floating and fixed addresses; name another interface", holder)
+	}
+	if err := checkCopiedLabels(len(held)+1, op.Labels, 2*maxCopiedLabelBytes); err != nil {
+		return err
+	}
+	request := &Allocate{
+		Owner: op.Owner, Interface: op.Interface, Addresses: []netip.Addr{op.Address}, Details: op.Details, AllowGateway: true,
+		Floating: op.Floating,
+	}
+	_, err := request.grant(t, nil, 0, func(a *record.Allocation) {
+		a.Host, a.Lease, a.SoleFamily, a.AllowGateway = op.Host, t.leaseUntil(op.Ends, op.TTL), true, op.AllowGateway
+		if h := op.Handover; h != nil {
+			a.Handover = &record.Handover{MAC: h.MAC, Until: t.Now + max(time.Duration(h.Ends-t.wall), time.Second), Ends: h.Ends}
+			a.InUseUntil = max(a.InUseUntil, a.Handover.Until)
+		}
+	})
+	if t.result.Created = true; err == nil && t.HasFormat(2) {
+		t.result.Excused = cmp.Or(t.result.Excused, t.checkPlacement(t.AllocationAt(t.SpaceID, op.Address)))
+	}
+	return err
+}
+
+// checkPlacement says why no request could have had what an import has brought, or returns nil.
+func (t *txn) checkPlacement(a *record.Allocation) *record.Error {
+	if other := t.SubnetWithGateway(a.Space, a.Address); other != nil && !t.IsRouter(a) {
+		return t.gatewayError(a.Address, other)
+	}
+	if host := t.Hosts.Named(0, a.Host); host != nil {
+		return checkServes(t.SubnetContaining(a.Space, a.Address), host.Name, host.Labels)
+	}
+	return nil
+}
+
+// ImportClaim adds a claim: a pending one, or with Spec.Host one whose addresses are held already.
+type ImportClaim struct {
+	Spec record.Claim `cbor:"1,keyasint"`
+	// Ends is when a pending one lapses, as wall time in Unix nanoseconds.
+	Ends int64 `cbor:"2,keyasint,omitzero"`
+}
+
+func (op *ImportClaim) apply(t *txn) *record.Error {
+	c := op.Spec
+	if c.Host == "" {
+		return (&CreateClaim{Spec: c, BindWithin: max(time.Duration(op.Ends-t.wall), time.Second)}).apply(t)
+	}
+	c.Space, c.Tenant, c.Count, c.Lease, c.Needs = t.SpaceID, t.Tenant, max(c.Count, 1), nil, [2]uint16{}
+	switch {
+	case t.ClaimOf(c.Space, c.Holder) != nil:
+		return record.Exists.Errorf(record.ReasonHoldsOther, "%s exists already", &c)
+	case seq.First(t.HeldBy(c.Space, c.Holder)) == nil:
+		return record.Precondition.Errorf(record.ReasonAddressNotHeld, "%s is bound, but its holder has no address; import those first", &c)
+	}
+	if err := t.checkBudget(c.Bytes()); err != nil {
+		return err
+	}
+	c.Revision, c.Created, c.By = t.change(), t.wall, t.actor
+	t.Claims.Put(&c)
+	t.result.Created = true
+	return nil
+}

@@ -1,0 +1,69 @@
+package command
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// lease returns a term that begins now, or nil for a ttl of zero.
+func (t *txn) lease(ttl time.Duration) *record.Lease {
+	if ttl == 0 {
+		return nil
+	}
+	return &record.Lease{TTL: ttl, Deadline: t.Now + ttl, Ends: t.wall + int64(ttl)}
+}
+
+// extend returns a under the longer of its own term and term, where nil is forever,
+// and in use for at least that long.
+func (t *txn) extend(a *record.Allocation, term *record.Lease, inUseFor time.Duration) *record.Allocation {
+	if a.Lease == nil || term != nil && term.Deadline <= a.Lease.Deadline {
+		term = a.Lease
+	}
+	inUseUntil := max(a.InUseUntil, t.after(inUseFor))
+	if term == a.Lease && inUseUntil == a.InUseUntil {
+		t.MarkSeen(a)
+		return a
+	}
+	t.updates = record.Renewed
+	return t.revise(a, func(next *record.Allocation) { next.Lease, next.InUseUntil = term, inUseUntil })
+}
+
+// after returns the cluster time when d has passed, or zero for zero.
+func (t *txn) after(d time.Duration) time.Duration {
+	if d == 0 {
+		return 0
+	}
+	return t.Now + d
+}
+
+// Renew extends what an owner holds. It sets Result.Holdings.
+type Renew struct {
+	Owner string `cbor:"1,keyasint"`
+	// Interface is nil for all of the owner's interfaces.
+	Interface *string    `cbor:"2,keyasint,omitzero"`
+	Address   netip.Addr `cbor:"3,keyasint,omitzero"`
+	// TTL is zero for each lease's own.
+	TTL time.Duration `cbor:"4,keyasint,omitzero"`
+	// InUseFor is how long the holder's machine may use the addresses whatever becomes of
+	// them, as under a DHCP lease. With it, a TTL of zero extends no lease.
+	InUseFor time.Duration `cbor:"5,keyasint,omitzero"`
+}
+
+func (op *Renew) apply(t *txn) *record.Error {
+	held, err := t.requireHeld(op.Owner, op.Interface, op.Address)
+	if err != nil {
+		return err
+	}
+	for i, a := range held {
+		term := a.Lease
+		if term != nil && (op.TTL != 0 || op.InUseFor == 0) {
+			term = t.lease(cmp.Or(op.TTL, term.TTL))
+		}
+		held[i] = t.extend(a, term, op.InUseFor)
+	}
+	t.result.Holdings = t.HoldingsOf(held...)
+	return nil
+}

@@ -1,0 +1,75 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// checkMAC says whether holder may use mac on a segment.
+func (t *txn) checkMAC(on query.Segment, holder record.Holder, mac record.MAC) *record.Error {
+	if err := t.checkMACHeld(on, holder, mac); err != nil || !t.HasFormat(2) || t.ClaimsByMAC.Empty() {
+		return err
+	}
+	if c := t.OtherClaimWithMAC(t.SpaceID, on.Network, holder, mac); c != nil {
+		return t.allowImport(t.macInUseError(on, mac, c.Tenant, c))
+	}
+	return nil
+}
+
+// checkMACHeld is checkMAC without the pending claims.
+func (t *txn) checkMACHeld(on query.Segment, holder record.Holder, mac record.MAC) *record.Error {
+	if mac == (record.MAC{}) || on.Network == "" && !t.HasFormat(2) {
+		return nil
+	}
+	switch other := t.OtherWithMAC(t.SpaceID, on, holder, mac, &t.work); {
+	case other == nil:
+		return nil
+	case on.Network == "":
+		return t.allowImport(t.macInUseError(on, mac, other.Tenant, other))
+	default:
+		return t.macInUseError(on, mac, other.Tenant, other)
+	}
+}
+
+func (t *txn) macInUseError(on query.Segment, mac record.MAC, tenant string, user fmt.Stringer) *record.Error {
+	if tenant != t.Tenant && !t.Admin {
+		return record.Exists.Errorf(record.ReasonMACInUse, "%s, MAC %s belongs to another tenant; use another MAC", on, mac)
+	}
+	return record.Exists.Errorf(record.ReasonMACInUse, "%s, MAC %s belongs to %s; release that, or use another MAC", on, mac, user)
+}
+
+// checkMAC says whether the request's MAC is free in the subnets that it would take from.
+func (op *Allocate) checkMAC(t *txn, families [][]*state.Subnet) *record.Error {
+	check := t.checkMAC
+	if op.binds { // Of two stored claims with one MAC, the first to be bound gets it.
+		check = t.checkMACHeld
+	}
+	for i, subnets := range families {
+		if on := query.SegmentOf(subnets[0]); i == 0 || on != query.SegmentOf(families[i-1][0]) {
+			if err := check(on, t.HolderOf(op.Owner, op.Interface), op.MAC); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkJoin says whether the MACs of n's holders may appear on a network.
+func (t *txn) checkJoin(n *state.Subnet, network string) *record.Error {
+	if network == "" {
+		return nil
+	}
+	checked := map[record.MAC]bool{}
+	for a := range countWork(t, t.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr())) {
+		if !checked[a.MAC] {
+			if err := t.checkMAC(query.Segment{Network: network, Subnet: n.Prefix}, a.Holder, a.MAC); err != nil {
+				return err
+			}
+			checked[a.MAC] = true
+		}
+	}
+	return nil
+}

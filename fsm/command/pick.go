@@ -1,0 +1,315 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// pick is an address that is marked in its subnet's pool, but not yet recorded.
+type pick struct {
+	addr netip.Addr
+	// subnet is mutable. It is nil if the address was marked already: as reserved, cooling down or a gateway.
+	subnet *state.Subnet
+	// chosen is true if a strategy chose it.
+	chosen bool
+}
+
+// picker gathers the addresses of one request.
+type picker struct {
+	*txn
+	op    *Allocate
+	picks []pick
+}
+
+// pick finds all of a request's addresses within the tenant's quota, of which
+// setAside are counted already, or leaves every pool as it was.
+func (op *Allocate) pick(t *txn, families [][]*state.Subnet, setAside int) ([]pick, *record.Error) {
+	p := picker{txn: t, op: op}
+	var err, asking *record.Error
+	for i := 0; i < len(families) && err == nil; i++ {
+		if len(op.Addresses) > 0 {
+			// An earlier pick may have replaced the subnet with a mutable copy.
+			err = p.exactly(t.SubnetContaining(t.SpaceID, op.Addresses[i]), op.Addresses[i])
+		} else {
+			err = p.fromFamily(families[i])
+		}
+		if err == errDriverPending { // One intent takes all the questions.
+			err, asking = nil, err
+		}
+	}
+	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-setAside-t.countCharged(p.picks)), err, asking); err == nil {
+		return p.picks, nil
+	}
+	for _, undone := range p.picks {
+		if undone.subnet != nil {
+			undone.subnet.Pool.Free(undone.addr)
+		}
+	}
+	return nil, err
+}
+
+func (t *txn) countReserved(picks []pick) (reserved int) {
+	for _, p := range picks {
+		if p.subnet == nil && t.ReservationAt(t.SpaceID, p.addr) != nil {
+			reserved++
+		}
+	}
+	return reserved
+}
+
+// countCharged counts the picks that count toward the tenant's quota already.
+func (t *txn) countCharged(picks []pick) int {
+	charged := t.countReserved(picks)
+	for _, p := range picks {
+		if p.subnet == nil && t.HasFormat(2) && t.ReservationAt(t.SpaceID, p.addr) == nil {
+			if r := t.CooldownAt(t.SpaceID, p.addr); r != nil && r.Tenant == t.Tenant {
+				charged++
+			}
+		}
+	}
+	return charged
+}
+
+func (p *picker) add(n *state.Subnet, addr netip.Addr, chosen bool) {
+	if !n.Pool.Take(addr) {
+		panic("command: " + n.String() + " offered " + addr.String() + ", which is taken")
+	}
+	p.work += 4 + n.Pool.Spans()/4
+	p.picks = append(p.picks, pick{subnet: n, addr: addr, chosen: chosen})
+}
+
+func subnetWith(subnets []*state.Subnet, addr netip.Addr) *state.Subnet {
+	if i := slices.IndexFunc(subnets, func(n *state.Subnet) bool { return n.Prefix.Contains(addr) }); i >= 0 {
+		return subnets[i]
+	}
+	return nil
+}
+
+// keptFor returns up to limit addresses of subnets that wait for a client: those
+// reserved for it, then those that it was the last to hold. It refuses if one that is
+// reserved cannot be had, since another address would be the wrong one.
+func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Subnet, limit int) (kept []pick, err *record.Error) {
+	if t.Reservations.Empty() && t.Cooldowns.Empty() {
+		return nil, nil
+	}
+	for _, reservations := range []iter.Seq[*record.Reservation]{
+		t.ReservationsFor(t.SpaceID, holder, record.MAC{}), t.ReservationsFor(t.SpaceID, record.Holder{Tenant: holder.Tenant}, mac),
+	} {
+		for r := range countWork(t, reservations) {
+			t.work += len(subnets) / 8
+			if len(kept) == limit || subnetWith(subnets, r.Address) == nil {
+				continue
+			}
+			if busy := t.checkVacant(r.Address, holder, mac); busy != nil {
+				err = cmp.Or(err, busy)
+			} else {
+				kept = append(kept, pick{addr: r.Address})
+			}
+		}
+	}
+	if err != nil && len(kept) < limit {
+		return nil, err
+	}
+	// One holder may have left any number cooling down, and taking them back is only a courtesy.
+	cooling, _ := seq.Take(t.CooldownsOf(t.SpaceID, holder), 2*record.MaxCount)
+	t.work += len(cooling) * (1 + len(subnets)/8)
+	for _, r := range cooling {
+		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != record.StrategyEUI64 &&
+			n.Pool.Classify(r.Address) == alloc.Automatic && r.AvailableTo(holder, mac, false, t.Now) &&
+			t.ReservationAt(r.Space, r.Address) == nil && t.SubnetWithGateway(r.Space, r.Address) == nil {
+			kept = append(kept, pick{addr: r.Address})
+		}
+	}
+	return kept, nil
+}
+
+func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
+	if n := subnetWith(subnets, p.op.Address); n != nil {
+		return p.exactly(n, p.op.Address)
+	}
+	if err := p.checkNotPaused("ask for exact addresses"); err != nil {
+		return err
+	}
+	goal := len(p.picks) + p.op.count()
+	kept, err := p.keptFor(p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC, subnets, p.op.count())
+	if err != nil {
+		return err
+	}
+	if !p.op.Contiguous || isRun(kept, p.op.count()) {
+		if p.picks = append(p.picks, kept...); len(p.picks) == goal {
+			return nil
+		}
+	}
+	var refusal *record.Error
+	for _, n := range subnets {
+		switch {
+		case n.Draining:
+		case n.Strategy == record.StrategyEUI64:
+			if refusal = p.fromMAC(n); refusal == nil || refusal == errDriverPending {
+				return refusal
+			}
+		case n.Driver != "":
+			if refusal = p.fromDriver(n, goal); refusal == nil || refusal == errDriverPending {
+				return refusal
+			}
+		case n.Pool.HasAvailable(1):
+			if p.choose(p.Mutable(n), goal); len(p.picks) == goal {
+				return nil
+			}
+		}
+	}
+	return cmp.Or(refusal, p.exhaustedError(subnets, len(p.picks)+p.op.count()-goal))
+}
+
+// isRun reports whether picks are that many consecutive addresses.
+func isRun(picks []pick, length int) bool {
+	for i := 1; i < len(picks); i++ {
+		if picks[i].addr != picks[i-1].addr.Next() {
+			return false
+		}
+	}
+	return len(picks) == length
+}
+
+// choose adds what n can give, until there are goal picks.
+func (p *picker) choose(n *state.Subnet, goal int) {
+	hint := alloc.Hint{Last: n.Last, Seed: p.seed + uint64(len(p.picks))}
+	if p.op.Contiguous {
+		p.work += int(n.Used+n.Cooling)/2 + n.Pool.Spans() // It may pass every gap.
+		addr, found := n.Pool.PickRun(n.Picker, hint, p.op.count())
+		for ; found && len(p.picks) < goal; addr = addr.Next() {
+			p.add(n, addr, true)
+		}
+		return
+	}
+	for ; len(p.picks) < goal; hint.Seed++ {
+		addr, found := n.Picker.Pick(n.Pool, hint)
+		if !found {
+			return
+		}
+		p.add(n, addr, true)
+		hint.Last = addr
+	}
+}
+
+func (p *picker) fromMAC(n *state.Subnet) *record.Error {
+	addr, err := alloc.EUI64(n.Prefix, p.op.MAC)
+	if err != nil || p.op.count() > 1 {
+		return record.Invalid.Errorf(record.ReasonMACRequired, "%s derives one address from the holder's MAC; give mac, and no count", n)
+	}
+	return p.exactly(n, addr)
+}
+
+// checkVacant says whether a holder, a reservation or a cooldown keeps a client from addr.
+func (t *txn) checkVacant(addr netip.Addr, holder record.Holder, mac record.MAC) *record.Error {
+	if other := t.AllocationAt(t.SpaceID, addr); other != nil {
+		by := "another tenant"
+		if other.Tenant == t.Tenant {
+			by = other.Holder.String()
+		}
+		return record.Exists.Errorf(record.ReasonAddressTaken, "%s is held by %s; ask for another address", addr, by)
+	}
+	reserved, cooling := t.ReservationAt(t.SpaceID, addr), t.CooldownAt(t.SpaceID, addr)
+	switch {
+	case reserved != nil && reserved.Tenant != t.Tenant:
+		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved by another tenant; ask for another address", addr)
+	case reserved != nil && !reserved.IsFor(holder, mac):
+		return record.Precondition.Errorf(record.ReasonAddressReserved,
+			"%s is reserved for %s; ask for another address, or delete the reservation", addr, reserved.Client())
+	case cooling != nil && !cooling.AvailableTo(holder, mac, reserved != nil, t.Now):
+		return t.coolingError(cooling)
+	}
+	return nil
+}
+
+// exactly adds one address of n, or says why it cannot be had.
+func (p *picker) exactly(n *state.Subnet, addr netip.Addr) *record.Error {
+	if err := p.checkVacant(addr, p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC); err != nil {
+		return err
+	}
+	switch {
+	case n.Draining && p.ReservationAt(n.Space, addr) == nil && !p.importsInto(n):
+		return drainingError(n.String())
+	case n.Pool.Excluded(addr):
+		return record.Precondition.Errorf(record.ReasonAddressExcluded, "%s is excluded in %s; ask for another address", addr, n)
+	case addr == n.Gateway: // In IPv6 it may be the otherwise unusable first address.
+		if !p.op.AllowGateway {
+			return p.gatewayError(addr, n)
+		}
+	case !n.Pool.Usable().Contains(addr):
+		return record.Precondition.Errorf(record.ReasonAddressUnusable,
+			"%s is not usable by a host in %s; ask for an address in %s", addr, n, n.Pool.Usable())
+	case n.Pool.Classify(addr) == alloc.Excluded:
+		return record.Precondition.Errorf(record.ReasonAddressExcluded, "%s is an IPv4-mapped address; ask for another", addr)
+	}
+	if other := p.SubnetWithGateway(n.Space, addr); other != nil && !p.op.AllowGateway {
+		return p.gatewayError(addr, other)
+	}
+	marked := n.Pool.Taken(addr)
+	if !marked || !p.Occupied(n.Space, addr) {
+		if err := p.confirm(n, addr); err != nil {
+			return err
+		}
+	}
+	if marked {
+		p.picks = append(p.picks, pick{addr: addr})
+	} else {
+		p.add(p.Mutable(n), addr, false)
+	}
+	return nil
+}
+
+func drainingError(what string) *record.Error {
+	return record.Precondition.Errorf(record.ReasonDraining, "%s is draining, and takes no new holders; use another subnet", what)
+}
+
+// exhaustedError explains why subnets, which gave found addresses, could not give enough.
+func (p *picker) exhaustedError(subnets []*state.Subnet, found int) *record.Error {
+	what := subnets[0].String()
+	if p.op.Network != "" {
+		what = p.describePart(subnets)
+	}
+	if !slices.ContainsFunc(subnets, func(n *state.Subnet) bool { return !n.Draining }) {
+		return drainingError(what)
+	}
+	var cooling uint64
+	for _, n := range subnets {
+		cooling += n.Cooling
+	}
+	wayOut := "release some or use another subnet"
+	switch {
+	case cooling == 1:
+		wayOut = "1 address is cooling down, so wait, " + wayOut
+	case cooling > 1:
+		wayOut = fmt.Sprintf("%d addresses are cooling down, so wait, %s", cooling, wayOut)
+	}
+	if p.op.Contiguous {
+		return record.Exhausted.Errorf(record.ReasonSubnetFull, "%s has no %d free addresses in a row; %s", what, p.op.count(), wayOut)
+	}
+	return record.Exhausted.Errorf(record.ReasonSubnetFull,
+		"%s has %d free addresses, and the request needs %d; %s", what, found, p.op.count(), wayOut)
+}
+
+// describePart names the subnets of one family that a request may take from on its network.
+func (p *picker) describePart(subnets []*state.Subnet) string {
+	family := record.FamilyOf(subnets[0].Prefix.Addr())
+	side, names := fmt.Sprintf("the IPv%d side of network %q", family, p.op.Network),
+		nameSome(slices.Values(subnets), (*state.Subnet).String)
+	switch {
+	case p.op.Host != "":
+		return fmt.Sprintf("the part of %s that serves host %q, which is %s,", side, p.op.Host, names)
+	case seq.Find(p.SubnetsOn(p.SpaceID, p.op.Network), func(n *state.Subnet) bool {
+		return len(n.HostSelector) > 0 && family.Includes(n.Prefix.Addr()) && p.MayUse(&n.Meta)
+	}) != nil:
+		return fmt.Sprintf("the part of %s that needs no host, which is %s,", side, names)
+	}
+	return side
+}

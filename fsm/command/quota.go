@@ -1,0 +1,72 @@
+package command
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// checkAddressQuota says whether the caller's tenant may take more addresses.
+func (t *txn) checkAddressQuota(more int) *record.Error {
+	n := t.Tenants.Named(0, t.Tenant)
+	if more <= 0 || n == nil || n.MaxAddresses == nil && n.MaxPublicAddresses == nil {
+		return nil
+	}
+	check := func(limit *uint64, held uint64, what string) *record.Error {
+		if limit == nil || held+uint64(more) <= *limit {
+			return nil
+		}
+		advice := "release some, or have it raised"
+		if cooling := t.FootprintOf(t.Tenant).Cooling; cooling > 0 {
+			advice += fmt.Sprintf("; %d are resting, and count until that ends or an admin runs `allot tenant end-cooling`", cooling)
+		}
+		return record.Exhausted.Errorf(record.ReasonQuotaExceeded,
+			"%s holds, reserves, claims or rests %d %s and asks for %d more, but its quota is %d; %s",
+			n, held, what, more, *limit, advice)
+	}
+	held := t.QuotaUsageOf(t.Tenant)
+	if err := check(n.MaxAddresses, held.Addresses, "addresses"); err != nil || t.SpaceID != record.PublicSpace {
+		return err
+	}
+	return check(n.MaxPublicAddresses, held.Public, "public addresses")
+}
+
+// checkCarveQuota says whether a restricted caller may also have prefixes, which
+// lie in b. The quotas of b and of every block around it apply.
+func (t *txn) checkCarveQuota(b *state.Block, prefixes []netip.Prefix) *record.Error {
+	n := t.Tenants.Named(0, t.Tenant)
+	for ; b != nil; b = t.Blocks.Named(b.Space, b.Parent) {
+		limit := b.TenantQuota
+		if n != nil && n.BlockQuota(b.Name) != nil {
+			limit = n.BlockQuota(b.Name)
+		}
+		if limit == nil {
+			continue
+		}
+		had := t.carvedFrom(b)
+		before, after := alloc.SizeOf(had), alloc.SizeOf(alloc.Merge(append(had, prefixes...), nil))
+		if after.Cmp(limit) > 0 && after.Cmp(before) > 0 {
+			return record.Exhausted.Errorf(record.ReasonQuotaExceeded,
+				"tenant %q would have %s addresses of %s, but its quota is %s; delete a subnet, or have it raised", t.Tenant, after, b,
+				limit)
+		}
+	}
+	return nil
+}
+
+// carvedFrom returns the part of a public block that the tenant's subnets and blocks cover.
+func (t *txn) carvedFrom(b *state.Block) []netip.Prefix {
+	var owned []netip.Prefix
+	for n := range countWork(t, t.SubnetsAssignedTo(t.Tenant)) {
+		owned = append(owned, n.Prefix)
+	}
+	for other := range countWork(t, t.Blocks.After(record.PublicSpace, "")) {
+		if other.Tenant == t.Tenant && !state.Covers(other.Prefixes, b.Prefixes) {
+			owned = append(owned, other.Prefixes...)
+		}
+	}
+	return alloc.Merge(owned, alloc.Merge(owned, b.Prefixes))
+}

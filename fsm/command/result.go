@@ -1,0 +1,116 @@
+package command
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// Result is the outcome of a command. Each operation says which fields it sets.
+type Result struct {
+	// Revision is the cluster's revision just after the command.
+	Revision uint64 `cbor:"1,keyasint"`
+	// Err is set if the command was refused. Nothing else is, then.
+	Err      *record.Error   `cbor:"2,keyasint,omitzero"`
+	Created  bool            `cbor:"3,keyasint,omitzero"`
+	Holdings record.Holdings `cbor:"4,keyasint,omitzero"`
+	Subnet   *record.Subnet  `cbor:"5,keyasint,omitzero"`
+	// SubnetBlock names the block that Subnet lies in.
+	SubnetBlock string         `cbor:"6,keyasint,omitzero"`
+	Block       *record.Block  `cbor:"7,keyasint,omitzero"`
+	Tenant      *record.Tenant `cbor:"8,keyasint,omitzero"`
+	// QuotaUsage is what Tenant holds.
+	QuotaUsage  record.QuotaUsage        `cbor:"9,keyasint,omitzero"`
+	Space       *record.Space            `cbor:"10,keyasint,omitzero"`
+	Network     *record.Network          `cbor:"11,keyasint,omitzero"`
+	Policy      *record.Policy           `cbor:"12,keyasint,omitzero"`
+	Host        *record.Host             `cbor:"13,keyasint,omitzero"`
+	Claim       record.ClaimStatus       `cbor:"14,keyasint,omitzero"`
+	Reservation record.ReservationStatus `cbor:"15,keyasint,omitzero"`
+	Spared      uint32                   `cbor:"16,keyasint,omitzero"`
+	More        bool                     `cbor:"17,keyasint,omitzero"`
+	Settings    *record.Settings         `cbor:"18,keyasint,omitzero"`
+	Token       *record.Token            `cbor:"19,keyasint,omitzero"`
+	Driver      *record.Driver           `cbor:"20,keyasint,omitzero"`
+	// Intent is set, and nothing else, if the command waits for a driver; see [Answer].
+	Intent uint64 `cbor:"21,keyasint,omitzero"`
+	// Repeated says that an operation which does not set Created found its work done.
+	Repeated bool `cbor:"22,keyasint,omitzero" since:"2"`
+	// Excused is the refusal that an import was spared.
+	Excused *record.Error `cbor:"23,keyasint,omitzero" since:"2"`
+	// CoolingEnded is the outcome of a [Release] with EndCooling.
+	CoolingEnded bool `cbor:"24,keyasint,omitzero" since:"2"`
+	// Deferred comes with Err. The entry had no allowance left, so the command should be sent again.
+	Deferred bool `cbor:"25,keyasint,omitzero" since:"2"`
+	// Footprint is that of Tenant.
+	Footprint record.Footprint `cbor:"26,keyasint,omitzero" since:"2"`
+	// Count is how many cooldowns an [EndCooling] has ended.
+	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
+}
+
+// ResultField returns the field that has a record of type T.
+func ResultField[T any](r *Result) **T {
+	for _, field := range reflect.ValueOf(r).Elem().Fields() {
+		if field, ok := field.Addr().Interface().(**T); ok {
+			return field
+		}
+	}
+	panic(fmt.Sprintf("command: a Result has no %T", new(T)))
+}
+
+// AppendTo packs the commonest kind of result, and leaves the others to CBOR.
+func (r *Result) AppendTo(p *codec.Packer) {
+	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More {
+		p.Data = append(p.Data, codec.Encode(r)...)
+		return
+	}
+	p.Data = append(p.Data, packedResult)
+	(*heldResult)(r).Pack(p)
+}
+
+// DecodeResult decodes an outcome.
+func DecodeResult(outcome []byte) (*Result, error) {
+	result := new(Result)
+	var value any = result
+	if len(outcome) > 0 && outcome[0] == packedResult {
+		value, outcome = (*heldResult)(result), outcome[1:]
+	}
+	if err := codec.Decode(outcome, value); err != nil {
+		return nil, fmt.Errorf("outcome %w", err)
+	}
+	return result, nil
+}
+
+// heldResult is a Result that has nothing but holdings.
+type heldResult Result
+
+// packedResult begins a packed heldResult. CBOR would begin with a map.
+const packedResult = 1
+
+func (r *heldResult) Pack(p *codec.Packer) {
+	codec.PackNumber(p, &r.Revision)
+	p.Flags(&r.Created)
+	for i, a := range codec.PackList(p, &r.Holdings.Allocations) {
+		if p.Reading {
+			a = new(record.Allocation)
+			r.Holdings.Allocations[i] = a
+		}
+		a.Pack(p)
+	}
+	for i := range codec.PackList(p, &r.Holdings.Subnets) {
+		n := &r.Holdings.Subnets[i]
+		p.Text(&n.Name, &n.Network)
+		p.Prefix(&n.Prefix)
+		p.Addr(&n.Gateway)
+		codec.PackRare(p, &n.Options)
+	}
+}
+
+// Encode returns the result as an outcome.
+func (r *Result) Encode() []byte {
+	var p codec.Packer
+	r.AppendTo(&p)
+	return p.Data
+}

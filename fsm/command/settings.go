@@ -1,0 +1,46 @@
+package command
+
+import "github.com/allot-ipam/allot/fsm/record"
+
+// UpdateSettings changes the listed settings. It sets Result.Settings().
+type UpdateSettings struct {
+	Spec       record.Settings `cbor:"1,keyasint"`
+	Fields     []string        `cbor:"2,keyasint,omitempty"`
+	IfRevision uint64          `cbor:"3,keyasint,omitzero"`
+}
+
+func (op *UpdateSettings) apply(t *txn) *record.Error {
+	next := *t.Settings()
+	if err := checkRevision(next, next.Revision, op.IfRevision); err != nil {
+		return err
+	}
+	if err := patch(&next, &op.Spec, op.Fields...); err != nil {
+		return err
+	}
+	if next != *t.Settings() {
+		next.Revision, next.By = t.change(), t.actor
+		t.PutSettings(&next)
+	}
+	t.result.Settings = &next
+	return nil
+}
+
+func (t *txn) checkNotPaused(instead string) *record.Error {
+	if !t.Paused {
+		return nil
+	}
+	return record.Precondition.Errorf(record.ReasonAllocationPaused,
+		"the cluster was restored or recovered, and may not know all that is in use; %s, or have an operator run `allot cluster resume`",
+		instead)
+}
+
+// Resume ends the pause of automatic allocation. It sets Result.Created if there was one.
+type Resume struct{}
+
+func (*Resume) apply(t *txn) *record.Error {
+	if t.Paused {
+		t.change()
+		t.Paused, t.result.Created = false, true
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package command
+
+import (
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// txn is one command being applied to a state, or with no scope a sweep of timers.
+type txn struct {
+	*query.View
+	view query.View // what View points at
+	// wall is the leader's wall clock in Unix nanoseconds, for display only.
+	wall int64
+	// seed is the command's only source of randomness.
+	seed  uint64
+	actor string
+	// importing and skipDrivers are as in [Caller].
+	importing, skipDrivers bool
+	// changed says that it has taken a revision.
+	changed bool
+	// updates and deletions are the types that its changes are reported as.
+	updates, deletions record.ChangeType
+	result             Result
+	// work is as in [Cost], less the records that it changes.
+	work int
+	// calls are the command's questions to drivers, with the replies so far.
+	calls []record.DriverCall
+}
+
+// Runner applies one command after another.
+type Runner struct {
+	// Publish, if set, gets each change once its command has run.
+	Publish func(record.Change)
+	// Keep, if set, sees each outcome before the command stands. If it returns false, the command is rolled back.
+	Keep func(*Result) bool
+	txn  txn
+}
+
+// Run applies a command, and returns its work and its outcome, which lasts until the next.
+func (r *Runner) Run(s *query.State, c *Received, wall time.Time) (result *Result, work int) {
+	t := &r.txn
+	t.begin(s, c, wall.UnixNano())
+	start := t.Savepoint()
+	if t.execute(c); r.Keep != nil && !r.Keep(&t.result) {
+		t.Rollback(start)
+	}
+	returned := len(t.result.Holdings.Allocations) + len(t.result.Claim.Holdings.Allocations)
+	return &t.result, baseWork(c.Operation) + t.work + recordWork*max(t.commit(r.Publish), returned)
+}
+
+func (t *txn) begin(s *query.State, c *Received, wall int64) {
+	*t = txn{
+		View: &t.view, view: query.View{State: s, Scope: c.Scope}, wall: wall, seed: c.Key.Seed() ^ s.Revision(), actor: c.Actor,
+		importing: c.Importing, skipDrivers: c.SkipDrivers, updates: record.Updated, deletions: record.Deleted,
+	}
+}
+
+// execute sets t.result. If that is a refusal, the state is as it was.
+func (t *txn) execute(c *Received) {
+	start, err := t.Savepoint(), t.Enter()
+	space := t.SpaceID
+	if err == nil {
+		err = c.Operation.apply(t)
+	}
+	if err != nil {
+		t.Rollback(start)
+		if t.changed {
+			t.changed, t.SpaceID = false, space
+		}
+	}
+	if err == errDriverPending {
+		err = t.openIntent(c)
+	}
+	if err != nil {
+		t.result = Result{Err: err}
+	}
+	t.result.Revision = t.Revision()
+}
+
+// commit publishes the changes, unless publish is nil, and counts them.
+func (t *txn) commit(publish func(record.Change)) (changes int) {
+	t.Commit(func(before, after any) {
+		c := record.Change{Revision: t.Revision(), Wall: t.wall, Actor: t.actor, Type: t.updates, Before: before, After: after}
+		switch {
+		case before == nil:
+			c.Type = record.Created
+		case after == nil:
+			c.Type = t.deletions
+		}
+		if changes++; publish != nil {
+			publish(c)
+		}
+	})
+	return changes
+}
+
+// change returns the command's revision, taking the next one on the first call. An operation calls it
+// before it writes a record. A tenant's first change gives it a record, and its default space an id.
+func (t *txn) change() uint64 {
+	if !t.changed {
+		t.changed = true
+		t.NextRevision()
+		if t.Tenant != "" && (t.SpaceID == 0 || t.SpaceID == record.PublicSpace) && t.Tenants.Named(0, t.Tenant) == nil {
+			t.AddTenant(&record.Tenant{Meta: record.Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.actor}})
+			t.SpaceID = t.SpaceNamed(t.Space).ID
+		}
+	}
+	return t.Revision()
+}
+
+// stamp marks a record as changed by this command, and so calls change.
+func (t *txn) stamp(m *record.Meta) {
+	if m.Revision == 0 && m.Created == 0 {
+		m.Created = t.wall
+	}
+	m.Revision, m.By = t.change(), t.actor
+}

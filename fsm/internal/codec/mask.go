@@ -1,0 +1,82 @@
+package codec
+
+import (
+	"reflect"
+	"strings"
+)
+
+// An update lists the fields that it changes, by the names that the API gives them. A field that can be
+// changed has that name as its mask tag. With ",fixed" after it, an update may only repeat its value.
+
+// maskField is the name of the []string in which an operation has that list.
+const maskField = "Fields"
+
+// Patch copies the field that name stands for, and reports whether there is one that can be changed so.
+// "a.b" is the field b of the struct that a points at, which is copied first.
+func Patch[T any](to, from *T, name string) bool {
+	return patch(reflect.ValueOf(to).Elem(), reflect.ValueOf(from).Elem(), name)
+}
+
+func patch(to, from reflect.Value, name string) bool {
+	for _, f := range reflect.VisibleFields(to.Type()) {
+		tag, fixed := strings.CutSuffix(f.Tag.Get("mask"), ",fixed")
+		outer, inner, nested := strings.Cut(name, ".")
+		if tag == "" || tag != outer {
+			continue
+		}
+		to, from := to.FieldByIndex(f.Index), from.FieldByIndex(f.Index)
+		switch {
+		case nested:
+			return to.Kind() == reflect.Pointer && to.Type().Elem().Kind() == reflect.Struct && patch(detach(to), pointee(from), inner)
+		case fixed:
+			return to.Equal(from)
+		}
+		to.Set(from)
+		return true
+	}
+	return false
+}
+
+// pointee takes nil for the zero value.
+func pointee(pointer reflect.Value) reflect.Value {
+	if pointer.IsNil() {
+		return reflect.Zero(pointer.Type().Elem())
+	}
+	return pointer.Elem()
+}
+
+// detach points a pointer at a copy of its pointee, and returns that.
+func detach(pointer reflect.Value) reflect.Value {
+	own := reflect.New(pointer.Type().Elem())
+	own.Elem().Set(pointee(pointer))
+	pointer.Set(own)
+	return own.Elem()
+}
+
+// maskFormatFunc is the FormatFunc of an operation's mask: a name came with its field.
+func maskFormatFunc(operation reflect.Type) FormatFunc {
+	since := map[string]uint64{}
+	var collect func(t reflect.Type, prefix string)
+	collect = func(t reflect.Type, prefix string) {
+		for f := range t.Fields() {
+			name, _, _ := strings.Cut(f.Tag.Get("mask"), ",")
+			switch {
+			case name == "" && f.Type.Kind() == reflect.Struct:
+				collect(f.Type, prefix)
+			case name == "":
+			case f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct:
+				collect(f.Type.Elem(), prefix+name+".")
+				fallthrough
+			default:
+				since[prefix+name] = SinceOf(f)
+			}
+		}
+	}
+	collect(operation, "")
+	return func(mask reflect.Value) (format uint64) {
+		for _, name := range mask.Seq2() {
+			format = max(format, since[name.String()])
+		}
+		return format
+	}
+}

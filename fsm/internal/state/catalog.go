@@ -1,0 +1,122 @@
+package state
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/table"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// NameScope says where a record's name is unique, and so what its Meta.Space is.
+type NameScope uint8
+
+const (
+	// ClusterWide records have no Meta.Space.
+	ClusterWide NameScope = iota
+	// InTenant records have the id of their tenant's default space.
+	InTenant
+	// InSpace records have the id of their space.
+	InSpace
+)
+
+// Catalog is the table of a kind of record that has a name.
+type Catalog[T any] struct {
+	*table.Table[T]
+	// Kind is such as "subnet".
+	Kind string
+	// NotFoundReason is the reason of the error for a name that it lacks.
+	NotFoundReason string
+	Scope          NameScope
+
+	state  *State
+	number uint8
+	byName *table.Index[T]
+}
+
+// named is a pointer to a record that has a name.
+type named[T any] interface {
+	*T
+	record.Named
+}
+
+// declareNamed is declare for records that have a name. That is their key, unless k has an order.
+func declareNamed[T any, P named[T]](s *State, scope NameScope, notFound string, k kind[T]) *Catalog[T] {
+	nameOrder := func(a, b *T) bool {
+		x, y := P(a).GetMeta(), P(b).GetMeta()
+		return x.Space < y.Space || x.Space == y.Space && x.Name < y.Name
+	}
+	keyedByName := k.less == nil
+	if keyedByName {
+		k.less = nameOrder
+	}
+	k.charge = func(r *T, sign int64) { s.charge(s.OwnerOf(P(r).GetMeta()), sign*P(r).Bytes(), 0) }
+	c := &Catalog[T]{Table: declare(s, k), Kind: k.name, NotFoundReason: notFound, Scope: scope, state: s, number: k.number}
+	if c.byName = c.Index; !keyedByName {
+		c.byName = index(c.Table, nameOrder, nil)
+	}
+	s.catalogs = append(s.catalogs, c)
+	return c
+}
+
+// CatalogOf returns the catalog of a type, which must have one.
+func CatalogOf[T any](s *State) *Catalog[T] {
+	for _, c := range s.catalogs {
+		if c, ok := c.(*Catalog[T]); ok {
+			return c
+		}
+	}
+	panic(fmt.Sprintf("state: %T has no catalog", new(T)))
+}
+
+// Named returns a record whoever may see it, or nil.
+func (c *Catalog[T]) Named(space record.SpaceID, name string) *T {
+	return c.byName.GetBy(func(pivot *T) {
+		m := record.MetaOf(pivot)
+		m.Space, m.Name = space, name
+	})
+}
+
+// After yields the records of a space whose names follow name.
+func (c *Catalog[T]) After(space record.SpaceID, name string) iter.Seq[*T] {
+	pivot := new(T)
+	*record.MetaOf(pivot) = record.Meta{Space: space, Name: name}
+	inSpace := c.byName.Span(pivot, func(r *T) bool { return record.MetaOf(r).Space == space })
+	return seq.Filter(inSpace, func(r *T) bool { return record.MetaOf(r).Name != name })
+}
+
+// Rename gives a record a name that is free. It keeps its id, so what refers to it follows without being written.
+// Tenants are referred to by their names, which therefore never change.
+func (c *Catalog[T]) Rename(r *T, name string) {
+	renamed := *r
+	m := record.MetaOf(&renamed)
+	c.state.swapIDs(c.number, m.Space, m.Name, name)
+	m.Name = name
+	c.Replace(r, &renamed)
+}
+
+type anyCatalog interface {
+	// firstIn returns a record of a space that matches, or nil.
+	firstIn(space record.SpaceID, matches func(*record.Meta) bool) record.Named
+}
+
+func (c *Catalog[T]) firstIn(space record.SpaceID, matches func(*record.Meta) bool) record.Named {
+	for r := range c.After(space, "") {
+		if c.Scope == InSpace && matches(record.MetaOf(r)) {
+			return record.AsNamed(r)
+		}
+	}
+	return nil
+}
+
+// FirstInSpace returns some part of a space's plan that matches, or nil. A record comes before those that it needs.
+func (s *State) FirstInSpace(space record.SpaceID, matches func(*record.Meta) bool) record.Named {
+	for _, c := range slices.Backward(s.catalogs) {
+		if r := c.firstIn(space, matches); r != nil {
+			return r
+		}
+	}
+	return nil
+}

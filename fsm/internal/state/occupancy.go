@@ -1,0 +1,129 @@
+package state
+
+import (
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// An address is taken in its subnet's pool for as long as it is held, reserved, cooling down, or the gateway of
+// another subnet. It counts once toward a quota: as held, or else as reserved, or else as cooling down.
+// This file keeps both so, whichever of those records comes or goes.
+
+// Occupancy is the part of a subnet that changes in place, as addresses come and go.
+type Occupancy struct {
+	// Last is the address last chosen automatically.
+	Last netip.Addr  `cbor:"2,keyasint,omitzero"`
+	Pool *alloc.Pool `cbor:"-"`
+	// Used and Cooling count the usable addresses that are held, and that cool down.
+	Used    uint64 `cbor:"-"`
+	Cooling uint64 `cbor:"-"`
+	epoch   *byte
+}
+
+// Mutable returns n, or if a fork shares its occupancy a copy that has taken its place. The caller may take addresses
+// in its pool while it chooses them, but must then either put their records or free them again.
+func (s *State) Mutable(n *Subnet) *Subnet {
+	if n.epoch != s.epoch {
+		n = s.Subnets.Get(n) // It may have been copied since the caller found it.
+	}
+	if n.epoch != s.epoch {
+		n = new(*n)
+		n.Occupancy = new(*n.Occupancy)
+		n.epoch, n.Pool = s.epoch, n.Pool.Clone()
+		s.Subnets.Refresh(n)
+	}
+	s.lastSubnet = n
+	return n
+}
+
+// SetLast notes the address that a mutable subnet has chosen.
+func (s *State) SetLast(n *Subnet, addr netip.Addr) {
+	occupancy, was := n.Occupancy, n.Last
+	s.db.OnRollback(func() { occupancy.Last = was })
+	n.Last = addr
+}
+
+// MarkOccupied takes in a new subnet's pool all that is occupied in its prefix. It returns how many records that took.
+func (s *State) MarkOccupied(n *Subnet) (visited int) {
+	take := func(addr netip.Addr, used, cooling int) {
+		visited++
+		n.Pool.Take(addr)
+		n.count(addr, used, cooling)
+	}
+	for a := range s.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		take(a.Address, 1, 0)
+	}
+	for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		take(r.Address, 0, 0)
+	}
+	for c := range s.CooldownsIn(n.Space, n.Prefix) {
+		take(c.Address, 0, 1)
+	}
+	for other := range s.SubnetsWithGatewayIn(n.Space, n.Prefix) {
+		take(other.Gateway, 0, 0)
+	}
+	return visited
+}
+
+func (o *Occupancy) count(addr netip.Addr, used, cooling int) {
+	if o.Pool.Usable().Contains(addr) {
+		o.Used += uint64(used)
+		o.Cooling += uint64(cooling)
+	}
+}
+
+// Occupied reports whether an address is held, reserved or cooling down.
+func (s *State) Occupied(space record.SpaceID, addr netip.Addr) bool {
+	return s.CooldownAt(space, addr) != nil || s.ReservationAt(space, addr) != nil || s.AllocationAt(space, addr) != nil
+}
+
+// mark follows a record that has come to an address, with a step of 1, or has gone, with -1. The counts change by used and cooling.
+func (s *State) mark(space record.SpaceID, addr netip.Addr, step, used, cooling int) {
+	n := s.SubnetContaining(space, addr)
+	if n == nil {
+		return
+	}
+	n = s.Mutable(n)
+	if n.count(addr, used, cooling); step > 0 {
+		n.Pool.Take(addr)
+	} else if !s.Occupied(space, addr) && s.SubnetWithGateway(space, addr) == nil {
+		n.Pool.Free(addr)
+	}
+}
+
+func (s *State) countAllocation(a *record.Allocation, step int) {
+	s.mark(a.Space, a.Address, step, step, 0)
+	s.changeUsage(a.Tenant, func(u *tenantUsage) { u.held.Add(a.Space, step) })
+	if r := s.ReservationAt(a.Space, a.Address); r != nil {
+		s.setAside(r.Tenant, r.Space, -step)
+	}
+}
+
+func (s *State) countReservation(r *record.Reservation, step int) {
+	s.mark(r.Space, r.Address, step, 0, 0)
+	if s.AllocationAt(r.Space, r.Address) == nil {
+		s.setAside(r.Tenant, r.Space, step)
+	}
+	if c := s.CooldownAt(r.Space, r.Address); c != nil && s.HasFormat(2) {
+		s.setAside(c.Tenant, c.Space, -step)
+	}
+}
+
+// countCooldown leaves the pool alone. Were cooldowns free, a tenant could keep a whole shared subnet from everyone.
+func (s *State) countCooldown(c *record.Cooldown, step int) {
+	counts := c.Space == record.PublicSpace && c.QuarantineUntil != 0
+	if s.HasFormat(2) {
+		counts = s.ReservationAt(c.Space, c.Address) == nil
+	}
+	if counts {
+		s.setAside(c.Tenant, c.Space, step)
+	}
+}
+
+func (s *State) markGateway(n *Subnet, step int) {
+	if s.HasFormat(2) && n.hasOutsideGateway() {
+		s.mark(n.Space, n.Gateway, step, 0, 0)
+	}
+}

@@ -1,0 +1,186 @@
+// Package state holds all that is replicated: a table for each kind of record, and what follows from them.
+//
+// Records are the truth. Bitmaps, counts and secondary indexes follow from them through the tables' hooks, so a
+// caller puts or deletes a record and nothing else, and a rollback or a restore cannot leave them out of step.
+// The rules that decide what may be written are not here, but in package command.
+//
+// Records that a State returns are shared, and must not be changed.
+package state
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/internal/retry"
+	"github.com/allot-ipam/allot/fsm/internal/table"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// State is everything that is replicated, at one moment.
+type State struct {
+	counters
+	// Now is cluster time, as of the last entry.
+	Now time.Duration
+	// format says which rules hold: it is the newest of any entry so far.
+	format   uint64
+	capacity capacity
+	Outcomes retry.Queue
+	// recordBytes is the sum of the tenants' footprints. It and historyBytes are zero under format 1.
+	recordBytes, historyBytes int64
+	// driverWorkVersion rises when the leader gets something to ask of a driver. It is not replicated.
+	driverWorkVersion uint64
+
+	// epoch differs between a state and every fork of it. Something mutable of another epoch is shared,
+	// and is copied before it is changed.
+	epoch *byte
+	// lastSubnet is the one whose pool was last written, or nil. The next lookup is most likely for it.
+	lastSubnet *Subnet
+	db         *table.DB
+	tables
+}
+
+// tables has a field or a group of them for each kind of record. Each is set in [State.declare].
+type tables struct {
+	// stored and catalogs are in the order of declaration.
+	stored   []storedTable
+	catalogs []anyCatalog
+
+	settings *table.Table[record.Settings]
+	aliasTables
+	tenantTables
+	tokenTables
+	Hosts    *Catalog[record.Host]
+	Networks *Catalog[record.Network]
+	Policies *Catalog[record.Policy]
+	blockTables
+	subnetTables
+	allocationTables
+	reservationTables
+	cooldownTables
+	claimTables
+	driverTables
+	historyTables
+}
+
+// declare makes the tables. Their order is that of a snapshot, so a record follows those that it refers to.
+func (s *State) declare() {
+	s.settings = declare(s, kind[record.Settings]{number: 12, less: func(_, _ *record.Settings) bool { return false }})
+	s.declareAliases()
+	s.declareTenants()
+	s.declareTokens()
+	s.Hosts = declareNamed(s, ClusterWide, record.ReasonHostNotFound, kind[record.Host]{name: "host", number: hostKind})
+	s.Networks = declareNamed(s, InSpace, record.ReasonNetworkNotFound, kind[record.Network]{name: "network", number: networkKind})
+	s.Policies = declareNamed(s, InSpace, record.ReasonPolicyNotFound, kind[record.Policy]{name: "policy", number: policyKind})
+	s.declareBlocks()
+	s.declareSubnets()
+	s.declareAllocations()
+	s.declareReservations()
+	s.declareCooldowns()
+	s.declareClaims()
+	s.declareDrivers()
+	s.declareLastSeen()
+	s.declareHistory()
+}
+
+type counters struct {
+	Revision  uint64         `cbor:"1,keyasint"`
+	LastSpace record.SpaceID `cbor:"2,keyasint"`
+	// Paused stops automatic allocation; see [State.Reopen].
+	Paused bool `cbor:"3,keyasint,omitzero"`
+}
+
+// New returns the state of a new cluster, under format 1.
+func New() *State {
+	s := &State{counters: counters{LastSpace: record.PublicSpace}, format: record.FirstFormat, epoch: new(byte), db: new(table.DB)}
+	s.declare()
+	s.settings.Put(&record.Settings{HistoryAge: 90 * 24 * time.Hour, HistoryCount: 100_000}) // These are part of the format.
+	public := record.Meta{Space: record.PublicSpace, Name: record.Public, Access: record.Access{Shared: true}}
+	s.Spaces.Put(&record.Space{Meta: public, ID: record.PublicSpace})
+	s.AddTenant(&record.Tenant{Meta: record.Meta{Name: record.Default}})
+	return s
+}
+
+// Fork returns an independent copy without copying any record. It needs exclusive access to s.
+func (s *State) Fork() *State {
+	fork := *s
+	s.epoch, fork.epoch = new(byte), new(byte)
+	fork.db, fork.tables = s.db.Fork(), tables{}
+	fork.declare()
+	fork.Outcomes.Detach()
+	return &fork
+}
+
+// Revision is the number of commands that have changed something.
+func (s *State) Revision() uint64 { return s.counters.Revision }
+
+// NextRevision begins a change.
+func (s *State) NextRevision() { s.counters.Revision++ }
+
+// Settings returns the cluster's settings.
+func (s *State) Settings() *record.Settings { return s.settings.Min() }
+
+// PutSettings replaces them.
+func (s *State) PutSettings(settings *record.Settings) { s.settings.Put(settings) }
+
+// Format returns the format whose rules hold. See [record.CommandFormat].
+func (s *State) Format() uint64 { return s.format }
+
+// HasFormat reports whether the rules that came with a format hold.
+func (s *State) HasFormat(format uint64) bool { return s.format >= format }
+
+// UpgradeFormat puts the state under the rules of a format, unless it is under newer ones. It changes no record, only
+// what is derived from them. A state that is read from a snapshot is built under format 1, and passes through here too.
+func (s *State) UpgradeFormat(format uint64) {
+	if s.HasFormat(format) {
+		return
+	}
+	for c := range s.Cooldowns.All() {
+		s.countCooldown(c, -1)
+	}
+	s.format = format
+	for _, t := range s.stored {
+		t.chargeAll()
+	}
+	for c := range s.Cooldowns.All() {
+		s.countCooldown(c, 1)
+	}
+	for _, n := range slices.Collect(s.SubnetsByGateway.All()) {
+		s.markGateway(n, 1)
+	}
+}
+
+// Savepoint is a moment to roll back to.
+type Savepoint struct {
+	log      table.Savepoint
+	counters counters
+}
+
+// Savepoint returns the present moment. A [State.Commit] must follow before the state is forked.
+func (s *State) Savepoint() Savepoint { return Savepoint{log: s.db.Savepoint(), counters: s.counters} }
+
+// Rollback undoes all that was written since a savepoint, the revision included.
+func (s *State) Rollback(to Savepoint) {
+	s.db.Rollback(to.log)
+	s.counters = to.counters
+}
+
+// Commit lets the writes since the first savepoint stand, and reports each record that they changed,
+// as a pointer to a type of package record. Before is nil for a new one, and after for a deleted one.
+func (s *State) Commit(report func(before, after any)) {
+	s.db.Commit(func(before, after any) { report(recordOf(before), recordOf(after)) })
+}
+
+// recordOf copies the record out of a row that has more, so that it keeps no bitmap alive.
+func recordOf(row any) any {
+	switch row := row.(type) {
+	case *Subnet:
+		return new(row.Subnet)
+	case *Block:
+		return new(row.Block)
+	}
+	return row
+}
+
+// Contents yields every entry of every index, with the index's number, so that two states can be compared.
+func (s *State) Contents() iter.Seq2[int, any] { return s.db.Contents() }

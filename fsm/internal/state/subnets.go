@@ -1,0 +1,156 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/table"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// Subnet is a subnet's record with what follows from it.
+type Subnet struct {
+	record.Subnet `cbor:"1,keyasint"`
+	// Occupancy changes only in what [State.Mutable] returns.
+	*Occupancy
+	Picker alloc.Strategy     `cbor:"-"`
+	Info   *record.SubnetInfo `cbor:"-"`
+}
+
+type subnetTables struct {
+	// Subnets are keyed by prefix.
+	Subnets                           *Catalog[Subnet]
+	subnetsByNetwork, subnetsByTenant *table.Index[Subnet]
+	// SubnetsByGateway has those whose gateway lies outside them.
+	SubnetsByGateway *table.Index[Subnet]
+}
+
+func (s *State) declareSubnets() {
+	markGateways := counting(s.markGateway, func(a, b *Subnet) bool { return a.Gateway == b.Gateway && a.Prefix == b.Prefix })
+	s.Subnets = declareNamed(s, InSpace, record.ReasonSubnetNotFound, kind[Subnet]{
+		name: "subnet", number: 5, less: subnetPrefixOrder, references: subnetReferences, check: s.checkSubnet,
+		derive: func(before, after *Subnet) {
+			s.lastSubnet = nil
+			markGateways(before, after)
+		},
+	})
+	s.subnetsByNetwork = index(s.Subnets.Table, subnetNetworkOrder, func(n *Subnet) bool { return n.Network != "" })
+	s.subnetsByTenant = index(s.Subnets.Table, subnetTenantOrder, func(n *Subnet) bool { return n.Tenant != "" })
+	s.SubnetsByGateway = index(s.Subnets.Table, subnetGatewayOrder, (*Subnet).hasOutsideGateway)
+}
+
+func subnetReferences(n *Subnet, r resolver) int {
+	changed := r.resolve(networkKind, n.Space, &n.Network) + r.resolve(policyKind, n.Space, &n.Policy) + r.resolve(driverKind, 0, &n.Driver)
+	if n.Info != nil && (n.Info.Name != n.Name || n.Info.Network != n.Network) {
+		if changed++; r.write {
+			n.Info = infoOf(&n.Subnet)
+		}
+	}
+	return changed
+}
+
+func infoOf(n *record.Subnet) *record.SubnetInfo {
+	return &record.SubnetInfo{Name: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options}
+}
+
+func (s *State) checkSubnet(stored *Subnet) error {
+	n, err := s.NewSubnet(stored.Subnet, s.Policies.Named(stored.Space, stored.Policy), nil)
+	if err != nil {
+		return err
+	}
+	if s.Subnets.Named(n.Space, n.Name) != nil || seq.First(s.SubnetsOverlapping(n.Space, n.Prefix)) != nil {
+		return fmt.Errorf("%s clashes with another", n)
+	}
+	if stored.Occupancy != nil {
+		n.Last = stored.Last
+	}
+	*stored = *n
+	return nil
+}
+
+// Bytes includes the pool, with nothing taken.
+func (n *Subnet) Bytes() int64 {
+	const spanBytes = 40 // for each run of addresses
+	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() +
+		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.Spans())
+	if n.Options != nil {
+		bytes += 256 + 2*int64(n.Info.OptionBytes())
+	}
+	return bytes
+}
+
+func subnetPrefixOrder(a, b *Subnet) bool {
+	return a.Space < b.Space || a.Space == b.Space && a.Prefix.Addr().Less(b.Prefix.Addr())
+}
+
+func subnetTenantOrder(a, b *Subnet) bool {
+	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Space, b.Space)) < 0
+}
+
+func subnetNetworkOrder(a, b *Subnet) bool {
+	return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Network, b.Network),
+		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), cmp.Compare(a.Name, b.Name)) < 0
+}
+
+// SubnetAt is a pivot for subnetPrefixOrder. The zero address comes first.
+func SubnetAt(space record.SpaceID, addr netip.Addr) *Subnet {
+	return &Subnet{Subnet: record.Subnet{Meta: record.Meta{Space: space}, Prefix: netip.PrefixFrom(addr, addr.BitLen())}}
+}
+
+// NewSubnet checks spec on its own, and returns it with nothing taken. shapes may be nil.
+func (s *State) NewSubnet(spec record.Subnet, policy *record.Policy, shapes *alloc.Shapes) (*Subnet, *record.Error) {
+	n := &Subnet{Subnet: spec, Occupancy: &Occupancy{epoch: s.epoch}, Info: infoOf(&spec)}
+	var err error
+	if n.Picker, err = alloc.StrategyNamed(spec.Strategy); err == nil {
+		n.Pool, err = shapes.NewPool(spec.Layout(policy))
+	}
+	if err == nil && spec.Strategy == record.StrategyEUI64 {
+		_, err = alloc.EUI64(spec.Prefix, record.MAC{2})
+	}
+	if err == nil {
+		err = spec.Options.Check(spec.Prefix)
+	}
+	if err != nil {
+		return nil, record.Invalid.Errorf(record.ReasonInvalidSubnet, "%s: %v", &spec, err)
+	}
+	return n, nil
+}
+
+// SubnetContaining returns the subnet that addr lies in, or nil.
+func (s *State) SubnetContaining(space record.SpaceID, addr netip.Addr) *Subnet {
+	if n := s.lastSubnet; n != nil && n.Space == space && n.Prefix.Contains(addr) {
+		return n
+	}
+	var pivot Subnet // SubnetAt would allocate it.
+	pivot.Space, pivot.Prefix = space, netip.PrefixFrom(addr, addr.BitLen())
+	if n := s.Subnets.Floor(&pivot); n != nil && n.Space == space && n.Prefix.Contains(addr) {
+		return n
+	}
+	return nil
+}
+
+// SubnetsOverlapping yields them in address order.
+func (s *State) SubnetsOverlapping(space record.SpaceID, prefix netip.Prefix) iter.Seq[*Subnet] {
+	start := s.SubnetContaining(space, prefix.Addr())
+	if start == nil {
+		start = SubnetAt(space, prefix.Addr())
+	}
+	return s.Subnets.Span(start, func(n *Subnet) bool { return n.Space == space && n.Prefix.Overlaps(prefix) })
+}
+
+// SubnetsOn yields a network's subnets in the order in which they are tried.
+func (s *State) SubnetsOn(space record.SpaceID, network string) iter.Seq[*Subnet] {
+	pivot := &Subnet{Subnet: record.Subnet{Meta: record.Meta{Space: space}, Network: network, Priority: math.MinInt32}}
+	return s.subnetsByNetwork.Span(pivot, func(n *Subnet) bool { return n.Space == space && n.Network == network })
+}
+
+// SubnetsAssignedTo yields a tenant's subnets in the public space.
+func (s *State) SubnetsAssignedTo(tenant string) iter.Seq[*Subnet] {
+	pivot := &Subnet{Subnet: record.Subnet{Meta: record.Meta{Access: record.Access{Tenant: tenant}}}}
+	return s.subnetsByTenant.Span(pivot, func(n *Subnet) bool { return n.Tenant == tenant })
+}

@@ -1,0 +1,115 @@
+package table
+
+import "iter"
+
+// Table holds one kind of row. Its own index has them all, by their key.
+type Table[T any] struct {
+	*Index[T]
+	Options[T]
+	db      *DB
+	indexes []*Index[T]
+}
+
+// Options are a table's ties to the world around it. All may be left out.
+type Options[T any] struct {
+	// Unreported keeps the table's writes out of what [DB.Commit] reports.
+	Unreported bool
+	// Store and Load turn a row into the form in which it is kept and sorted, and back. They return their
+	// argument or a changed copy.
+	Store, Load func(*T) *T
+	// Derive keeps up what follows from the rows. It is called after each write, with nil for no row. What
+	// it writes is not logged: a rollback calls it again with the rows swapped, and that must undo it.
+	Derive func(before, after *T)
+	// Meter is a second Derive, told of each stored form that comes, with a sign of 1, and that goes, with -1.
+	Meter func(stored *T, sign int64)
+}
+
+// New declares a table, whose key is what order looks at.
+func New[T any](db *DB, order Order[T], options Options[T]) *Table[T] {
+	t := &Table[T]{Options: options, db: db}
+	t.Index = t.AddIndex(order)
+	return t
+}
+
+// AddIndex declares another order of the rows. It must come before the first write.
+func (t *Table[T]) AddIndex(order Order[T]) *Index[T] {
+	if t.db.declared == len(t.db.trees) {
+		t.db.trees = append(t.db.trees, newTree(order.Less))
+	}
+	x := &Index[T]{tree: t.db.trees[t.db.declared], order: order, table: t}
+	t.db.declared++
+	t.indexes = append(t.indexes, x)
+	return x
+}
+
+// Put adds a row, in the place of any that has its key.
+func (t *Table[T]) Put(row *T) {
+	stored := t.toStored(row)
+	t.write(stored, stored, !t.Unreported)
+}
+
+// Replace puts a row in the place of old, whose key may differ. The new key must be free then.
+func (t *Table[T]) Replace(old, row *T) { t.write(t.toStored(old), t.toStored(row), !t.Unreported) }
+
+// Refresh is Put for a row that differs only in what is derived. A rollback undoes it, but a commit does not report it.
+func (t *Table[T]) Refresh(row *T) {
+	stored := t.toStored(row)
+	t.write(stored, stored, false)
+}
+
+// Delete removes the row that has the key of this one, if there is any.
+func (t *Table[T]) Delete(row *T) { t.write(t.toStored(row), nil, !t.Unreported) }
+
+// Stored yields every row in its stored form.
+func (t *Table[T]) Stored() iter.Seq[*T] {
+	return func(yield func(*T) bool) { t.tree.Scan(func(i item) bool { return yield(rowOf[T](i)) }) }
+}
+
+func (t *Table[T]) write(key, after *T, reported bool) {
+	before := t.replace(key, after)
+	if before == nil && after == nil {
+		return
+	}
+	for _, x := range t.indexes[1:] {
+		x.replace(before, after)
+	}
+	t.db.record(write{to: t, before: before, after: after, reported: reported})
+	t.db.deriving++
+	if t.Meter != nil && before != nil {
+		t.Meter(before, -1)
+	}
+	if t.Meter != nil && after != nil {
+		t.Meter(after, 1)
+	}
+	if t.Derive != nil {
+		t.Derive(t.fromStored(before), t.fromStored(after))
+	}
+	t.db.deriving--
+}
+
+func (t *Table[T]) undo(before, after any) {
+	was, _ := before.(*T)
+	is, _ := after.(*T)
+	t.write(is, was, false)
+}
+
+func (t *Table[T]) read(stored any) any {
+	if row, _ := stored.(*T); row != nil {
+		return t.fromStored(row)
+	}
+	return nil
+}
+
+func (t *Table[T]) toStored(row *T) *T {
+	if t.Store == nil {
+		return row
+	}
+	return t.Store(row)
+}
+
+func (t *Table[T]) fromStored(row *T) *T {
+	if t.Load == nil || row == nil {
+		return row
+	}
+	return t.Load(row)
+}

@@ -1,0 +1,159 @@
+package query
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// Lookup returns the tenant's allocation of addr. A cluster admin finds any tenant's.
+func (v *View) Lookup(addr netip.Addr) (record.Holdings, *record.Error) {
+	a := v.AllocationAt(v.SpaceID, addr)
+	if a == nil || a.Tenant != v.Tenant && !v.Admin {
+		return record.Holdings{}, v.NotHeldError(addr)
+	}
+	return v.HoldingsOf(a), nil
+}
+
+// Filter narrows a list of allocations. A zero field lets everything pass.
+type Filter struct {
+	Subnet                         record.Ref
+	Within                         netip.Prefix
+	Owner, Hostname, Network, Host string
+	MAC                            record.MAC
+	Labels                         record.Labels
+	Floating                       bool
+	// AllTenants has effect only for a cluster admin.
+	AllTenants bool
+}
+
+func (f *Filter) matches(v *View, a *record.Allocation) bool {
+	return (a.Tenant == v.Tenant || f.AllTenants && v.Admin) &&
+		(f.Owner == "" || a.Owner == f.Owner) &&
+		(f.MAC == record.MAC{} || a.MAC == f.MAC) &&
+		(f.Hostname == "" || state.SameHostname(a.Hostname, f.Hostname)) &&
+		(!f.Floating || a.Floating) &&
+		(f.Host == "" || a.Host == f.Host) &&
+		(!f.Within.IsValid() || f.Within.Contains(a.Address)) &&
+		a.Labels.Match(f.Labels)
+}
+
+// areas returns the prefixes to search, in address order.
+func (f *Filter) areas(v *View) ([]netip.Prefix, *record.Error) {
+	if f.Network != "" {
+		if _, err := Find(v, v.Networks, f.Network); err != nil {
+			return nil, err
+		}
+	}
+	var areas []netip.Prefix
+	switch {
+	case f.Subnet != record.Ref{}:
+		n, err := v.FindSubnet(f.Subnet)
+		if err != nil || f.Network != "" && n.Network != f.Network {
+			return nil, err
+		}
+		areas = append(areas, n.Prefix)
+	case f.Network != "":
+		for n := range v.SubnetsOn(v.SpaceID, f.Network) {
+			areas = append(areas, n.Prefix)
+		}
+		slices.SortFunc(areas, netip.Prefix.Compare)
+	case f.Within.IsValid():
+		areas = append(areas, f.Within)
+	default:
+		areas = append(areas, netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0))
+	}
+	return areas, nil
+}
+
+// ListAllocations returns up to limit allocations after an address (zero: from the
+// start), and whether more follow. It may scan many records, so call it on a
+// frozen state.
+func (v *View) ListAllocations(f Filter, after netip.Addr, limit int) (page record.Holdings, more bool, err *record.Error) {
+	areas, err := f.areas(v)
+	if err != nil {
+		return record.Holdings{}, false, err
+	}
+	allocations, more := seq.Take(seq.Filter(v.candidates(&f, areas, after), func(a *record.Allocation) bool {
+		return after.Less(a.Address) && f.matches(v, a)
+	}), limit)
+	return v.HoldingsOf(allocations...), more, nil
+}
+
+// candidates yields allocations in areas, in address order, from the index that
+// narrows them best.
+func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter.Seq[*record.Allocation] {
+	var found iter.Seq[*record.Allocation]
+	switch {
+	case f.MAC != record.MAC{}:
+		found = v.WithMAC(v.SpaceID, f.MAC, from)
+	case f.Hostname != "":
+		found = v.WithHostname(v.SpaceID, f.Hostname, from)
+	case f.Owner != "":
+		found = slices.Values(slices.SortedFunc(v.OwnedBy(v.SpaceID, record.Holder{Owner: f.Owner}), record.CompareAddresses))
+	default:
+		return func(yield func(*record.Allocation) bool) {
+			for _, area := range areas {
+				for a := range v.AllocationsIn(v.SpaceID, area, later(from, area.Addr())) {
+					if !yield(a) {
+						return
+					}
+				}
+			}
+		}
+	}
+	return seq.Filter(found, func(a *record.Allocation) bool {
+		return slices.ContainsFunc(areas, func(area netip.Prefix) bool { return area.Contains(a.Address) })
+	})
+}
+
+func later(a, b netip.Addr) netip.Addr {
+	if a.Less(b) {
+		return b
+	}
+	return a
+}
+
+// NotHeldError says that the tenant does not hold addr.
+func (v *View) NotHeldError(addr netip.Addr) *record.Error {
+	return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s is not allocated to tenant %q in space %q", addr, v.Tenant, v.Space)
+}
+
+// Attached returns the floating addresses of a fixed one, each on its own since
+// they may lie in different spaces.
+func (s *State) Attached(fixed *record.Allocation) (floating []record.Holdings) {
+	for a := range s.AttachedTo(fixed.Space, fixed.Address) {
+		floating = append(floating, s.HoldingsOf(a))
+	}
+	return floating
+}
+
+// Left returns how much of a lease remains, as of the last entry.
+func (s *State) Left(l *record.Lease) time.Duration { return max(0, l.Deadline-s.Now) }
+
+// ListHistory returns up to limit holders of an address, newest first, and whether more
+// follow. They began before a revision, and include a wall time; zero is no condition.
+func (v *View) ListHistory(addr netip.Addr, at int64, before uint64, limit int) (page []*record.HistoryEntry, more bool) {
+	before = cmp.Or(before, math.MaxUint64)
+	entries := func(yield func(*record.HistoryEntry) bool) {
+		if a := v.AllocationAt(v.SpaceID, addr); a != nil && a.Since < before &&
+			!yield(&record.HistoryEntry{Allocation: a, Subnet: v.SubnetContaining(v.SpaceID, addr).Info.WithoutOptions()}) {
+			return
+		}
+		pivot := &record.HistoryEntry{Allocation: &record.Allocation{Space: v.SpaceID, Address: addr, Since: before - 1}}
+		v.HistoryByAddress.Span(pivot, func(e *record.HistoryEntry) bool {
+			return e.Allocation.Space == v.SpaceID && e.Allocation.Address == addr
+		})(yield)
+	}
+	return seq.Take(seq.Filter(entries, func(e *record.HistoryEntry) bool {
+		return (e.Allocation.Tenant == v.Tenant || v.Admin) &&
+			(at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
+	}), limit)
+}

@@ -1,0 +1,144 @@
+package query
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// DriverUsage counts a driver's grants, and the requests that wait for it.
+type DriverUsage struct{ Held, Releasing, Pending int }
+
+// DriverUsageOf visits each of the driver's grants.
+func (s *State) DriverUsageOf(driver string) DriverUsage {
+	u := DriverUsage{Pending: s.CountIntents(driver)}
+	for g := range s.GrantsOf(driver) {
+		if g.Releasing {
+			u.Releasing++
+		} else if !g.Disowned {
+			u.Held++
+		}
+	}
+	return u
+}
+
+// DriverBacklogs returns each driver's usage without Held, and so visits only what waits.
+func (s *State) DriverBacklogs() map[string]DriverUsage {
+	backlogs := map[string]DriverUsage{}
+	for d := range s.Drivers.All() {
+		backlogs[d.Name] = DriverUsage{Pending: s.CountIntents(d.Name)}
+	}
+	for g := range s.GrantsReleasing.All() {
+		u := backlogs[g.Driver]
+		u.Releasing++
+		backlogs[g.Driver] = u
+	}
+	return backlogs
+}
+
+// PendingDriverWork returns the open intents, the drivers that are owed a release, and a number that
+// changes whenever either gains one.
+func (s *State) PendingDriverWork() (open []*record.Intent, owed []string, version uint64) {
+	for d := range s.Drivers.All() {
+		if len(s.PendingReleases(d.Name, "", 1)) > 0 {
+			owed = append(owed, d.Name)
+		}
+	}
+	return slices.Collect(s.Intents.All()), owed, s.DriverWorkVersion()
+}
+
+// PendingReleases returns up to limit of the grants that a driver must be told to release, after a key.
+func (s *State) PendingReleases(driver, after string, limit int) []*record.Grant {
+	return s.releases(driver, after, limit, func(g *record.Grant) bool { return g.Key != after })
+}
+
+// BlockingReleases returns up to limit grants whose release might let the driver meet a request.
+func (s *State) BlockingReleases(r *record.DriverRequest, limit int) []*record.Grant {
+	return s.releases(r.Driver, "", limit, func(g *record.Grant) bool {
+		if r.Exact.IsValid() && g.Prefix.IsValid() {
+			return r.Exact.Overlaps(g.Prefix)
+		}
+		return !g.Prefix.IsValid() || slices.ContainsFunc(r.Within, g.Prefix.Overlaps)
+	})
+}
+
+func (s *State) releases(driver, from string, limit int, keep func(*record.Grant) bool) []*record.Grant {
+	all := s.GrantsReleasing.Span(&record.Grant{Driver: driver, Key: from}, func(g *record.Grant) bool { return g.Driver == driver })
+	owed, _ := seq.Take(seq.Filter(all, keep), limit)
+	return owed
+}
+
+// RangesInUse yields all that a driver should hold for this cluster, some things more than once.
+// Call it on a frozen state.
+func (s *State) RangesInUse(driver string) iter.Seq[record.RangeInUse] {
+	return func(yield func(record.RangeInUse) bool) {
+		going := true
+		emit := func(space record.SpaceID, granted record.GrantedRange, block string) {
+			going = going && yield(record.RangeInUse{
+				GrantedRange: granted, Space: space, Block: block, Key: s.GrantKey(driver, space, granted, block),
+			})
+		}
+		for n := range seq.Filter(s.Subnets.All(), func(n *state.Subnet) bool { return going && n.Driver == driver }) {
+			for a := range s.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+				emit(n.Space, record.AddressRange(a.Address), "")
+			}
+			for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+				emit(n.Space, record.AddressRange(r.Address), "")
+			}
+			for r := range s.CooldownsIn(n.Space, n.Prefix) {
+				emit(n.Space, record.AddressRange(r.Address), "")
+			}
+		}
+		for b := range seq.Filter(s.Blocks.All(), func(b *state.Block) bool { return going && b.Driver == driver }) {
+			for _, p := range b.Prefixes {
+				for child := range s.BlockPrefixesOverlapping(b.Space, b.Name, p) {
+					emit(b.Space, record.PrefixRange(child.Prefix), b.Name)
+				}
+				for n := range s.SubnetsOverlapping(b.Space, p) {
+					if s.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
+						emit(b.Space, record.PrefixRange(n.Prefix), b.Name)
+					}
+				}
+			}
+		}
+	}
+}
+
+// GrantKeys returns the keys that a driver may rightly hold: true for those of grants in use,
+// and false for those being asked for or released.
+func (s *State) GrantKeys(driver string) map[string]bool {
+	keys := map[string]bool{}
+	for g := range s.GrantsOf(driver) {
+		if !g.Disowned || s.RangeIsInUse(g) {
+			keys[g.Key] = !g.Releasing
+		}
+	}
+	for in := range s.Intents.All() {
+		for _, a := range in.Calls {
+			keys[a.Key] = false
+		}
+	}
+	return keys
+}
+
+// InUseUnder reports whether some of a range is in use in a space where a driver decides anything.
+func (s *State) InUseUnder(driver string, granted record.GrantedRange) bool {
+	for space := range s.Spaces.All() {
+		g := &record.Grant{GrantedRange: granted, Space: space.ID}
+		if granted.Subnet {
+			b := s.BlockContaining(space.ID, granted.Prefix)
+			for b != nil && b.Driver != driver {
+				b = s.Blocks.Named(space.ID, b.Parent)
+			}
+			g.Block = b.NameOrRoot()
+		}
+		if s.RangeIsInUse(g) && (g.Block != "" ||
+			seq.Find(s.Subnets.After(space.ID, ""), func(n *state.Subnet) bool { return n.Driver == driver }) != nil) {
+			return true
+		}
+	}
+	return false
+}

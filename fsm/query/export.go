@@ -1,0 +1,124 @@
+package query
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
+	"github.com/allot-ipam/allot/fsm/record"
+)
+
+// Exported is one of a tenant's records, and the name of its space.
+type Exported struct {
+	Space string
+	// Record points at a Host, Space, Network, Policy, Block, Subnet, Allocation, Reservation,
+	// Claim or Tenant.
+	Record any
+	// Subnet is that of an allocation or a reservation.
+	Subnet *record.SubnetInfo
+}
+
+// Export yields the tenant's plan and holdings in some spaces, or with none named everything.
+// A record follows those that it needs. Call it on a frozen state.
+func (v *View) Export(names []string) (iter.Seq[Exported], *record.Error) {
+	whole := len(names) == 0
+	spaces, _ := v.ListSpaces(Page{Limit: v.Spaces.Len() + 1})
+	for _, name := range names {
+		if _, err := v.GetSpace(name); err != nil {
+			return nil, err
+		}
+	}
+	spaces = slices.DeleteFunc(spaces, func(s *record.Space) bool { return !whole && !slices.Contains(names, s.Name) })
+	return func(yield func(Exported) bool) {
+		e := &exporter{View: v, yield: yield}
+		if whole {
+			exportAll(e, v.Hosts.All())
+		}
+		for _, stage := range []func(*record.Space){e.plan, e.allocations(false), e.allocations(true), e.reservationsAndClaims} {
+			for _, space := range spaces {
+				e.name = space.Name
+				stage(space)
+			}
+		}
+		// Quotas come last: they name blocks, and may be below what is held.
+		if tenant := v.Tenants.Named(0, v.Tenant); whole && tenant != nil {
+			e.emit(tenant, nil)
+		}
+	}, nil
+}
+
+type exporter struct {
+	*View
+	yield   func(Exported) bool
+	name    string
+	stopped bool
+}
+
+func (e *exporter) emit(r any, subnet *record.SubnetInfo) bool {
+	e.stopped = e.stopped || !e.yield(Exported{Space: e.name, Record: r, Subnet: subnet})
+	return !e.stopped
+}
+
+func exportAll[T any](e *exporter, records iter.Seq[*T]) {
+	for r := range records {
+		if !e.emit(r, nil) {
+			return
+		}
+	}
+}
+
+// concerns leaves out what a cluster admin sees of other tenants.
+func (e *exporter) concerns(m *record.Meta) bool {
+	return e.Sees(m) && (m.Tenant == "" || m.Tenant == e.Tenant)
+}
+
+func concerning[T any](e *exporter, c *state.Catalog[T], space *record.Space) iter.Seq[*T] {
+	return seq.Filter(c.After(space.ID, ""), func(r *T) bool { return space.ID != 0 && e.concerns(record.MetaOf(r)) })
+}
+
+func (e *exporter) plan(space *record.Space) {
+	if space.Name != record.Public {
+		e.emit(space, nil)
+	}
+	exportAll(e, concerning(e, e.Networks, space))
+	exportAll(e, concerning(e, e.Policies, space))
+	depth := func(b *state.Block) (levels int) {
+		for ; b != nil; b = e.Blocks.Named(b.Space, b.Parent) {
+			levels++
+		}
+		return levels
+	}
+	for _, b := range slices.SortedStableFunc(concerning(e, e.Blocks, space), func(a, b *state.Block) int { return depth(a) - depth(b) }) {
+		out := b.Block
+		if parent := e.Blocks.Named(b.Space, b.Parent); parent != nil && !e.concerns(&parent.Meta) {
+			out.Parent = ""
+		}
+		e.emit(&out, nil)
+	}
+	// A network tries its older subnets first, so their order is part of the plan.
+	byAge := func(a, b *state.Subnet) int { return cmp.Compare(a.Since, b.Since) }
+	for _, n := range slices.SortedFunc(concerning(e, e.Subnets, space), byAge) {
+		e.emit(&n.Subnet, nil)
+	}
+}
+
+func (e *exporter) allocations(floating bool) func(*record.Space) {
+	return func(space *record.Space) {
+		for a := range e.AllocationsOfSpace(space.ID) {
+			if a.Tenant == e.Tenant && a.Floating == floating && !e.emit(a, e.SubnetContaining(a.Space, a.Address).Info) {
+				return
+			}
+		}
+	}
+}
+
+func (e *exporter) reservationsAndClaims(space *record.Space) {
+	e.Reservations.Walk(&record.Reservation{Space: space.ID}, func(r *record.Reservation) bool {
+		return r.Space == space.ID && (r.Tenant != e.Tenant || e.emit(r, e.SubnetContaining(r.Space, r.Address).Info))
+	})
+	exportAll(e, e.Claims.Span(&record.Claim{Space: space.ID, Holder: record.Holder{Tenant: e.Tenant}}, func(c *record.Claim) bool {
+		return c.Space == space.ID && c.Tenant == e.Tenant
+	}))
+}

@@ -1,0 +1,47 @@
+package record
+
+import (
+	"fmt"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+)
+
+// Code is the broad class of a refusal.
+type Code uint8
+
+// The codes are stored in the retry memory, so their numbers are fixed.
+const (
+	Invalid         Code = 1
+	NotFound        Code = 2
+	Exists          Code = 3
+	Exhausted       Code = 4
+	Precondition    Code = 5
+	Aborted         Code = 6
+	Denied          Code = 7
+	TooOld          Code = 8
+	Unauthenticated Code = 9
+	Unavailable     Code = 10
+)
+
+// Error is a refusal. It is an outcome like any other, reached alike on every node.
+type Error struct {
+	Code Code `cbor:"1,keyasint"`
+	// Reason is a stable name for the cause, which programs may rely on.
+	Reason string `cbor:"2,keyasint"`
+	// Message names the thing, the cause and the way out.
+	Message string `cbor:"3,keyasint"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns a refusal with this code.
+func (c Code) Errorf(reason, format string, args ...any) *Error {
+	return &Error{Code: c, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+var (
+	// ErrDamaged marks stored or received bytes that fail their checks.
+	ErrDamaged = codec.ErrDamaged
+	// ErrNewerFormat marks bytes that only a later release understands.
+	ErrNewerFormat = codec.ErrNewerFormat
+)

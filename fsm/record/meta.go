@@ -1,0 +1,63 @@
+package record
+
+import (
+	"fmt"
+	"unique"
+)
+
+const (
+	// Default names the tenant of a caller who names none, and each tenant's first space.
+	Default = "default"
+	// Public names the one space that is common to all tenants.
+	Public = "public"
+)
+
+// SpaceID stands for a space in records and keys. Ids are never reused, and
+// zero is a space with nothing in it.
+type SpaceID uint64
+
+// PublicSpace is the id of the space [Public].
+const PublicSpace SpaceID = 1
+
+// Access says which tenants may use something in the public space. With neither
+// field set, only cluster admins may.
+type Access struct {
+	Tenant string `cbor:"4,keyasint,omitzero" mask:"assigned_to"`
+	Shared bool   `cbor:"5,keyasint,omitzero" mask:"shared"`
+}
+
+// Meta is what every named record has. A record's own fields are numbered from 10.
+type Meta struct {
+	// Space is where the name is unique; zero for what is cluster-wide.
+	Space  SpaceID `cbor:"1,keyasint,omitzero"`
+	Name   string  `cbor:"2,keyasint"`
+	Labels Labels  `cbor:"3,keyasint,omitempty" mask:"labels"`
+	Access
+	Revision uint64 `cbor:"6,keyasint,omitzero"`
+	// Created is wall time in Unix nanoseconds.
+	Created int64 `cbor:"7,keyasint,omitzero"`
+	// By is who changed it last.
+	By string `cbor:"8,keyasint,omitzero"`
+}
+
+// GetMeta gives generic code the Meta of any record that embeds one.
+func (m *Meta) GetMeta() *Meta { return m }
+
+// Named is a pointer to a record that embeds a [Meta].
+type Named interface {
+	fmt.Stringer
+	GetMeta() *Meta
+	Bytes() int64
+}
+
+// AsNamed needs a record that embeds a [Meta].
+func AsNamed[T any](r *T) Named {
+	named, _ := any(r).(Named)
+	return named
+}
+
+// MetaOf needs a record that embeds a [Meta].
+func MetaOf[T any](r *T) *Meta { return AsNamed(r).GetMeta() }
+
+// Intern lets millions of records share the few strings that name their tenants and actors.
+func Intern(name string) string { return unique.Make(name).Value() }
