@@ -27,7 +27,7 @@ func Isolate() (privileged bool, err error) {
 		if err := requireBareNetwork(); err != nil {
 			return false, err
 		}
-		return true, furnish()
+		return true, setUpNamespaces()
 	}
 	if os.Geteuid() != 0 {
 		return false, nil
@@ -109,8 +109,8 @@ func requireBareNetwork() error {
 	return nil
 }
 
-// furnish makes the new namespaces usable.
-func furnish() error {
+// setUpNamespaces makes the new namespaces usable.
+func setUpNamespaces() error {
 	if err := os.MkdirAll(namespaceDir, 0o750); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/command"
 )
 
-func TestTheLedgerNoticesEachKindOfViolation(t *testing.T) {
+func TestTheInvariantsNoticeEachKindOfViolation(t *testing.T) {
 	write := &call{}
 	for want, violate := range map[string]func(*invariants){
 		"":                      func(l *invariants) { l.applied("n2", 0, 7, 1, []byte("b")) },

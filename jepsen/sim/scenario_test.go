@@ -36,6 +36,14 @@ func scenario(t *testing.T, configs []cluster.Config, play func(*testing.T, *tra
 	})
 }
 
+// stride is the step of a sweep through moments. The race detector needs only a few of them.
+func stride(step time.Duration) time.Duration {
+	if testing.Short() {
+		return 4 * step
+	}
+	return step
+}
+
 func (h *host) node() *cluster.Node { return h.process.Load().node }
 
 func isolate(w *world, h *host, s shape) (heal func()) {
@@ -45,7 +53,7 @@ func isolate(w *world, h *host, s shape) (heal func()) {
 // The new leader's first sync ends at every moment around its first retry to the old one.
 func TestADeposedLeaderDropsItsTail(t *testing.T) {
 	scenario(t, make([]cluster.Config, 3), func(_ *testing.T, w *traffic) {
-		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.awaitHealthy("after a round"); sync += time.Millisecond {
+		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.awaitHealthy("after a round"); sync += stride(time.Millisecond) {
 			old, elected := w.leader.Load(), w.newTerm()
 			heal := isolate(w.world, old, shape{refuse: true})
 			var lifts []func()
@@ -184,8 +192,8 @@ func TestAnOrderThatTimedOutHasTakenEffectOrNeverWill(t *testing.T) {
 			scenario(t, make([]cluster.Config, 3), func(t *testing.T, w *traffic) {
 				leader, via, target := w.hosts[0], w.hosts[1], w.hosts[2]
 				timedOut := 0
-				for after := time.Duration(0); after < 12*time.Millisecond &&
-					w.awaitHealthy("after a round"); after += 500 * time.Microsecond {
+				step := stride(500 * time.Microsecond)
+				for after := time.Duration(0); after < 12*time.Millisecond && w.awaitHealthy("after a round"); after += step {
 					lifts := make(chan func(), 1)
 					time.AfterFunc(after, func() { lifts <- holdUp(w.world, leader, via) })
 					ctx, cancel := context.WithTimeout(w.ctx, 100*time.Millisecond)

@@ -95,14 +95,14 @@ type Listing func(visit func(address netip.Addr, owner string)) error
 func (l *Ledger) Check(list Listing) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	duplicate, lost, stray := tally{kind: ErrDuplicate}, tally{kind: ErrLost}, tally{kind: ErrStray}
+	duplicate, lost, stray := findings{kind: ErrDuplicate}, findings{kind: ErrLost}, findings{kind: ErrStray}
 	slices.SortFunc(l.grants, byAddress)
 	for i := 1; i < len(l.grants); i++ {
 		if a, b := l.grants[i-1], l.grants[i]; a.address == b.address {
 			duplicate.add("%s was given to %s and to %s", a, a.owner, b.owner)
 		}
 	}
-	found, excused := make([]bool, len(l.grants)), map[Owner]bool{}
+	found, explained := make([]bool, len(l.grants)), map[Owner]bool{}
 	err := list(func(address netip.Addr, name string) {
 		owner, ours := parseOwner(name)
 		i, granted := slices.BinarySearchFunc(l.grants, grant{address: address.As16()}, byAddress)
@@ -111,8 +111,8 @@ func (l *Ledger) Check(list Listing) error {
 			duplicate.add("%s is listed twice", address)
 		case granted && ours && l.grants[i].owner == owner:
 			found[i] = true
-		case !granted && ours && l.doubted[owner] && !excused[owner]:
-			excused[owner] = true
+		case !granted && ours && l.doubted[owner] && !explained[owner]:
+			explained[owner] = true
 		default:
 			stray.add("%s is held by %s, who was not given it", address, name)
 		}
@@ -128,22 +128,22 @@ func (l *Ledger) Check(list Listing) error {
 	return errors.Join(duplicate.err(), lost.err(), stray.err())
 }
 
-// A tally counts findings of one kind, and describes the first.
-type tally struct {
+// findings counts those of one kind, and describes the first.
+type findings struct {
 	kind  error
 	count int
 	first string
 }
 
-func (t *tally) add(format string, args ...any) {
-	if t.count++; t.count == 1 {
-		t.first = fmt.Sprintf(format, args...)
+func (f *findings) add(format string, args ...any) {
+	if f.count++; f.count == 1 {
+		f.first = fmt.Sprintf(format, args...)
 	}
 }
 
-func (t *tally) err() error {
-	if t.count == 0 {
+func (f *findings) err() error {
+	if f.count == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d %w: %s", t.count, t.kind, t.first)
+	return fmt.Errorf("%d %w: %s", f.count, f.kind, f.first)
 }
