@@ -90,6 +90,7 @@ func TestTwoClustersSurviveLeaderKillsInMidCall(t *testing.T) {
 		callers.Go(func() {
 			var mine []grant
 			for i := 0; traffic.Err() == nil; i++ {
+				pace()
 				g := grant{name: fmt.Sprintf("c%d-%d", caller, i), carved: caller%2 == 1}
 				if err := g.take(ctx, via); client.Reason(err) == "DRIVER_UNAVAILABLE" {
 					continue

@@ -41,6 +41,9 @@ func newFixture(t *testing.T, size int, args ...string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if _, err := cliBinary(); err != nil { // before the clock starts
+		t.Fatal(err)
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	f := &fixture{Cluster: rig.New(rig.Config{Binary: path, Dir: t.TempDir(), Args: args}), t: t, ctx: ctx, binary: path}
 	t.Cleanup(func() {

@@ -17,6 +17,13 @@ import (
 
 const callsPerCaller = 20000
 
+// pace slows a caller in a short run. The race detector needs calls that overlap, and gains nothing from their number.
+func pace() {
+	if testing.Short() {
+		time.Sleep(rand.N(100 * time.Millisecond))
+	}
+}
+
 // load is callers that allocate, each for ever new owners.
 type load struct {
 	f        *fixture
@@ -42,9 +49,8 @@ func (f *fixture) startLoad() *load {
 func (f *fixture) startLoadVia(clientOf func(caller int) *client.Client) *load {
 	l := &load{f: f, size: 64, acked: holders{}, answered: map[string]int{}}
 	f.t.Cleanup(l.stop)
-	var pause time.Duration
-	if testing.Short() { // The race detector needs calls that overlap, and gains nothing from their number.
-		l.size, pause = 9, 20*time.Millisecond
+	if testing.Short() {
+		l.size = 9
 	}
 	for caller := range l.size {
 		via := clientOf(caller)
@@ -56,7 +62,7 @@ func (f *fixture) startLoadVia(clientOf func(caller int) *client.Client) *load {
 					l.faults = append(l.faults, err)
 					return
 				}
-				time.Sleep(rand.N(pause + 1))
+				pace()
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -16,6 +17,9 @@ const repositoryRoot = "../../.."
 
 // binary builds allot the first time that a test needs it.
 var binary func() (string, error)
+
+// cliBinary is for short commands. It never has the race detector, which makes each ten times as slow.
+var cliBinary func() (string, error)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "allot-e2e-")
@@ -30,6 +34,14 @@ func TestMain(m *testing.M) {
 		}
 		return rig.Build(context.Background(), dir, buildFlags...)
 	})
+	if cliBinary = binary; len(buildFlags) > 0 {
+		cliBinary = sync.OnceValues(func() (string, error) {
+			path := filepath.Join(dir, "cli")
+			build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, rig.MainPackage)
+			build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr // as "make test" has compiled it
+			return path, build.Run()
+		})
+	}
 	m.Run()
 }
 

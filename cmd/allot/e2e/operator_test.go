@@ -17,7 +17,9 @@ func (f *fixture) cli(node *rig.Node, args ...string) string {
 		args = append([]string{"--server", node.URL}, args...)
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(f.ctx, f.binary, args...)
+	program, err := cliBinary()
+	f.must(err)
+	cmd := exec.CommandContext(f.ctx, program, args...)
 	cmd.Env, cmd.Stderr = rig.Environ(), &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
