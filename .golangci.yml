@@ -16,6 +16,7 @@ linters:
     - gochecknoinits
     - godox
     - gosec
+    - lll
     - makezero
     - misspell
     - nilnesserr
@@ -38,6 +39,9 @@ linters:
         - G404 # math/rand serves jitter and seeded tests, never secrets
         - G602 # misreads guarded slice indexes
         - G703 # as G304
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

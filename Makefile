@@ -65,6 +65,7 @@ test-integration: ## Test against real third-party programs
 # collector, which the tests themselves must not inherit.
 compile:
 	GOGC=400 go list -export -test ./... >/dev/null
+	GOGC=400 go list -export -tags faults ./cmd/allot >/dev/null
 
 compile-race:
 	GOGC=400 CGO_ENABLED=1 go list -export -test -race $(sort $(RACE_PACKAGES)) >/dev/null

@@ -30,7 +30,8 @@ var firstReleaseBinary = sync.OnceValues(func() (string, error) {
 	for _, args := range [][]string{
 		{"git", "-C", repositoryRoot, "archive", "--prefix", "first/", "--output", archive, firstRelease},
 		{"tar", "-C", filepath.Dir(dir), "-xf", archive},
-		{"go", "-C", dir, "build", "-buildvcs=false", "-ldflags=-w", "-o", program, "./cmd/allot"},
+		// Its own packages are in no cache, and compile much faster without optimisation.
+		{"go", "-C", dir, "build", "-buildvcs=false", "-gcflags=./...=-N -l -dwarf=false", "-ldflags=-w", "-o", program, "./cmd/allot"},
 	} {
 		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 			return "", fmt.Errorf("release 1.0 is built from commit %s, which a shallow clone lacks: %q: %w\n%s",
