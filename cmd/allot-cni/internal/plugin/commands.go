@@ -71,10 +71,10 @@ func (c *call) allocate(ctx context.Context, request *allotv1.AllocateRequest) (
 	reply, err := c.api.Allocate(ctx, request)
 	// To a repeat, an unknown host is a difference from what is held.
 	reason := client.Reason(err)
-	if c.IPAM.Host != "" || reason != "HOST_NOT_FOUND" && reason != "HOLDS_OTHER" {
+	if c.IPAM.Host != "" || reason != allotv1.ReasonHostNotFound && reason != allotv1.ReasonHoldsOther {
 		return reply, err
 	}
-	if reason == "HOST_NOT_FOUND" {
+	if reason == allotv1.ReasonHostNotFound {
 		if err := c.checkNoSelector(ctx, request); err != nil {
 			return nil, err
 		}
@@ -239,7 +239,7 @@ func (c *call) status(ctx context.Context) error {
 	probe := c.request("cni/status")
 	probe.DryRun = true
 	// A dry run does not ask an outside driver, so nothing is known against that.
-	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != "DRIVER_NOT_ASKED" {
+	if _, err := c.allocate(ctx, probe); err != nil && client.Reason(err) != allotv1.ReasonDriverNotAsked {
 		return types.NewError(codeNotAvailable, "allot cannot give out addresses", toCNIError(err).Details)
 	}
 	return nil

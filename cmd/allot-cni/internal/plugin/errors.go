@@ -7,6 +7,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -46,13 +47,14 @@ func toCNIError(err error) *types.Error {
 
 func classify(err error) (code uint, summary string) {
 	switch client.Reason(err) {
-	case "OVERLOADED", "RATE_LIMITED", "ALLOCATION_PAUSED", "ADDRESS_COOLING":
+	case allotv1.ReasonOverloaded, allotv1.ReasonRateLimited, allotv1.ReasonAllocationPaused, allotv1.ReasonAddressCooling:
 		return types.ErrTryAgainLater, "try again later"
-	case "DRAINING":
+	case allotv1.ReasonDraining:
 		return codeExhausted, "no address is left"
-	case "HOLDS_OTHER", "IS_LEASE":
+	case allotv1.ReasonHoldsOther, allotv1.ReasonIsLease:
 		return codeConflict, "the attachment holds other addresses"
-	case "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_EXCLUDED", "ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "ADDRESS_OUTSIDE_SUBNET":
+	case allotv1.ReasonAddressTaken, allotv1.ReasonAddressReserved, allotv1.ReasonAddressExcluded,
+		allotv1.ReasonAddressIsGateway, allotv1.ReasonAddressUnusable, allotv1.ReasonAddressOutsideSubnet:
 		return codeRefused, "the requested address is not available"
 	}
 	if errors.Is(err, client.ErrTLS) { // Waiting does not cure it.

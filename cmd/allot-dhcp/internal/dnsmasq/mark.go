@@ -162,7 +162,7 @@ func callerError(failure *allotv1.OperationError) error {
 	switch reason := failure.GetDetail().GetReason(); {
 	case failure.GetCode() == connect.CodePermissionDenied.String():
 		return connect.NewError(connect.CodePermissionDenied, errors.New(failure.GetMessage()))
-	case reason == "OVERLOADED", reason == "RATE_LIMITED":
+	case reason == allotv1.ReasonOverloaded, reason == allotv1.ReasonRateLimited:
 		return connect.NewError(connect.CodeResourceExhausted, errors.New(failure.GetMessage()))
 	}
 	return nil

@@ -126,7 +126,7 @@ func (lm *Manager) takeDynamic(ctx context.Context, v *view, b binding, t lifeti
 	}
 	held, err := lm.allocate(ctx, request, t)
 	// What a current cache does not show is a pending claim, or another tenant's.
-	if v.current && !b.subnet.needsMAC && hasReason(err, "MAC_IN_USE") {
+	if v.current && !b.subnet.needsMAC && hasReason(err, allotv1.ReasonMACInUse) {
 		request.Mac = ""
 		return lm.allocate(ctx, request, t)
 	}
@@ -190,7 +190,7 @@ func (lm *Manager) setMAC(ctx context.Context, r *record, mac string) error {
 
 // staleIfChanged turns a failed condition into errStale.
 func staleIfChanged(err error) error {
-	if connect.CodeOf(err) == connect.CodeAborted || hasReason(err, "WRONG_HOLDER") {
+	if connect.CodeOf(err) == connect.CodeAborted || hasReason(err, allotv1.ReasonWrongHolder) {
 		return errStale
 	}
 	return err

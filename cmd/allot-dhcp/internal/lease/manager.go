@@ -105,7 +105,7 @@ func (lm *Manager) offer(ctx context.Context, v *view, hint netip.Addr) (Lease, 
 	case len(known) > 0:
 		b := cmp.Or(find(known, hint), &known[0])
 		lease, err := lm.acquire(ctx, v, *b, false)
-		if !hasReason(err, "ADDRESS_RESERVED") {
+		if !hasReason(err, allotv1.ReasonAddressReserved) {
 			return lease, err
 		}
 		// The address stays with the MAC that the machine has left, so it needs another.
@@ -228,14 +228,17 @@ func hasReason(err error, reasons ...string) bool {
 
 // stale reports whether a fresher cache might have asked for something else.
 func stale(err error) bool {
-	return errors.Is(err, errStale) || hasReason(err, "ADDRESS_NOT_HELD", "HOLDS_OTHER", "MAC_IN_USE")
+	return errors.Is(err, errStale) || hasReason(err, allotv1.ReasonAddressNotHeld, allotv1.ReasonHoldsOther, allotv1.ReasonMACInUse)
 }
 
 // denied reports whether the cluster said that the machine cannot have the address.
 func denied(err error) bool {
-	return errors.Is(err, errHandover) || hasReason(err, "ADDRESS_TAKEN", "ADDRESS_RESERVED", "ADDRESS_COOLING", "ADDRESS_EXCLUDED",
-		"ADDRESS_IS_GATEWAY", "ADDRESS_UNUSABLE", "DRAINING")
+	return errors.Is(err, errHandover) || hasReason(err, allotv1.ReasonAddressTaken, allotv1.ReasonAddressReserved,
+		allotv1.ReasonAddressCooling, allotv1.ReasonAddressExcluded, allotv1.ReasonAddressIsGateway,
+		allotv1.ReasonAddressUnusable, allotv1.ReasonDraining)
 }
 
 // exhausted reports whether a subnet has nothing for the machine, though another may.
-func exhausted(err error) bool { return hasReason(err, "SUBNET_FULL", "MAC_REQUIRED") }
+func exhausted(err error) bool {
+	return hasReason(err, allotv1.ReasonSubnetFull, allotv1.ReasonMACRequired)
+}

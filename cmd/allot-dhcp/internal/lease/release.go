@@ -38,7 +38,7 @@ func (lm *Manager) markUnused(ctx context.Context, m *Machine, r *record) error 
 	_, err := lm.client.UpdateAllocation(ctx, &allotv1.UpdateAllocationRequest{
 		Allocation: &allotv1.Allocation{Owner: r.owner, Address: r.addr.String()}, Unused: true, IfRevision: r.revision,
 	})
-	if stale(staleIfChanged(err)) || hasReason(err, "UPGRADE_NEEDED") {
+	if stale(staleIfChanged(err)) || hasReason(err, allotv1.ReasonUpgradeNeeded) {
 		return nil
 	}
 	return err
@@ -90,7 +90,7 @@ func (lm *Manager) release(ctx context.Context, m *Machine, r *record, quarantin
 		request.Unused, request.IfRevision = false, 0
 		_, err = lm.client.Release(ctx, request)
 	}
-	if hasReason(err, "WRONG_HOLDER") {
+	if hasReason(err, allotv1.ReasonWrongHolder) {
 		return ErrUnknown
 	}
 	return err

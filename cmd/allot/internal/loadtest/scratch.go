@@ -47,7 +47,7 @@ func (r *run) clean(ctx context.Context) (err error) {
 			return err
 		}
 		_, err = call(ctx, r, r.api.DeleteSubnet, &allotv1.DeleteSubnetRequest{Space: r.space, Name: subnetName})
-		if client.Reason(err) != "IN_USE" {
+		if client.Reason(err) != allotv1.ReasonInUse {
 			break
 		}
 	}

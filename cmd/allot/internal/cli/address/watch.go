@@ -165,7 +165,7 @@ func explainWatchEnd(err error, positionFile string) error {
 		return clierr.Reword(err, "%s (%s)\nThe position is too old, so changes have been missed. Catch up from a list, such as "+
 			"\"allot ip list -o json\", then %s with its header.revision as --after-revision",
 			client.Message(err), client.Reason(err), again)
-	case client.Reason(err) == "WRONG_CLUSTER" && positionFile != "":
+	case client.Reason(err) == allotv1.ReasonWrongCluster && positionFile != "":
 		return clierr.Reword(err, "%s (%s)\nA position holds in one cluster only. Check --server; "+
 			"if the cluster was rebuilt, catch up from a list, then %s",
 			client.Message(err), client.Reason(err), again)

@@ -61,7 +61,7 @@ or is silent for --timeout, the next is tried.`,
 				_, local := errors.AsType[*fs.PathError](err)
 				return err != nil && !local, err
 			})
-			if client.Reason(err) == "NO_QUORUM" {
+			if client.Reason(err) == allotv1.ReasonNoQuorum {
 				return clierr.Reword(err, "%s (NO_QUORUM)\n"+
 					"To save what one node has, which may lack the latest writes, add --consistency local", client.Message(err))
 			}

@@ -40,9 +40,9 @@ func confirmedStatus(c *client.Client, ctx context.Context, unconfirmed *allotv1
 func statusProblem(header *allotv1.ResponseHeader) error {
 	switch {
 	case header.GetClusterId() == "":
-		return unavailable("NOT_INITIALIZED", "node %s is in no cluster: join it to one, or initialize one", header.GetNode())
+		return unavailable(allotv1.ReasonNotInitialized, "node %s is in no cluster: join it to one, or initialize one", header.GetNode())
 	case header.GetStale():
-		return unavailable("NO_QUORUM", "node %s could not catch up with a quorum: "+
+		return unavailable(allotv1.ReasonNoQuorum, "node %s could not catch up with a quorum: "+
 			"ask another node, and check that a majority of the voters is running", header.GetNode())
 	}
 	return nil

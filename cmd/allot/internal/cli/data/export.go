@@ -127,7 +127,8 @@ func (ex *exporter) run(ctx context.Context, c *client.Client) (err error) {
 	if name := ex.Config.Tenant; name != "" && name != "default" {
 		consistency := cmp.Or(ex.request.GetConsistency(), allotv1.Consistency_CONSISTENCY_LINEARIZABLE)
 		request := &allotv1.GetTenantRequest{Name: name, Consistency: consistency}
-		if _, err := session.WithTimeout(ex.Session, c.GetTenant)(ctx, request); client.Reason(err) == "TENANT_NOT_FOUND" {
+		_, err := session.WithTimeout(ex.Session, c.GetTenant)(ctx, request)
+		if client.Reason(err) == allotv1.ReasonTenantNotFound {
 			return err
 		}
 	}

@@ -244,11 +244,11 @@ func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) e
 
 // importHints say what to do at the command line about a reason. Each is given once.
 var importHints = map[string]string{
-	"SUBNET_NOT_FOUND": `An address needs its subnet. Check --tenant and --space, add a sheet of subnets to this command, ` +
-		`mend the subnet's own line, or use "allot subnet create".`,
-	"SPACE_NOT_FOUND":  `A sheet does not make a space. Check --tenant and --space, or create it with "allot space create".`,
-	"DIFFERS":          "To let the files change what is there already, add --update.",
-	"DRIVER_NOT_ASKED": "To record these without asking their driver, a cluster admin can add --skip-drivers.",
+	allotv1.ReasonSubnetNotFound: `An address needs its subnet. Check --tenant and --space, ` +
+		`add a sheet of subnets to this command, mend the subnet's own line, or use "allot subnet create".`,
+	allotv1.ReasonSpaceNotFound:  `A sheet does not make a space. Check --tenant and --space, or create it with "allot space create".`,
+	allotv1.ReasonDiffers:        "To let the files change what is there already, add --update.",
+	allotv1.ReasonDriverNotAsked: "To record these without asking their driver, a cluster admin can add --skip-drivers.",
 }
 
 func listProblems(w *bufio.Writer, problems []transfer.Problem) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/contexts"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -151,5 +152,5 @@ func (s *Session) EachServer(
 // IsNodeFailure reports whether a failure is one node's, so that another may do better.
 func IsNodeFailure(err error) bool {
 	code := connect.CodeOf(err)
-	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || client.Reason(err) == "WRONG_CLUSTER"
+	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || client.Reason(err) == allotv1.ReasonWrongCluster
 }

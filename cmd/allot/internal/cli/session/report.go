@@ -14,6 +14,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -42,10 +43,10 @@ func (s *Session) hint(cmd *cobra.Command, err error) string {
 	case errors.Is(err, client.ErrTLS):
 		return "Check that --ca-file is this cluster's ca.pem, " +
 			"and that --server has the node's scheme and a name that is in its certificate."
-	case reason == "CREDENTIAL_REQUIRED" && s.tokenWithheld:
+	case reason == allotv1.ReasonCredentialRequired && s.tokenWithheld:
 		return fmt.Sprintf("The token of context %s goes only to its own servers. Drop --server and ALLOT_SERVER, or give --token-file.",
 			s.context)
-	case reason == "CREDENTIAL_REQUIRED":
+	case reason == allotv1.ReasonCredentialRequired:
 		return fmt.Sprintf(`Give a token with --token-file or %s, or save one with "allot context set".`, tokenVariable)
 	case errors.Is(err, client.ErrUnreachable):
 		return `Is allot running there? Name a node with --server or ALLOT_SERVER, or start a cluster with "allot dev".`
@@ -54,7 +55,7 @@ func (s *Session) hint(cmd *cobra.Command, err error) string {
 	case connect.CodeOf(err) == connect.CodeNotFound:
 		var lines strings.Builder
 		// The server's message names the space, but not the tenant, which a context or a variable may have chosen unseen.
-		clusterWide := reason == "HOST_NOT_FOUND" || reason == "DRIVER_NOT_FOUND"
+		clusterWide := reason == allotv1.ReasonHostNotFound || reason == allotv1.ReasonDriverNotFound
 		if s.Config.Tenant != "" && slices.Contains(GlobalsOf(cmd), "tenant") && !clusterWide {
 			fmt.Fprintf(&lines, "This looked only at what tenant %q can see.\n", s.Config.Tenant)
 		}
