@@ -31,10 +31,18 @@ type Options struct {
 	Now time.Time
 }
 
-// Place is a line of a file, or with Line 0 all of it. In a workbook, File is "path[worksheet]".
+// Place is a line of a file, or with Line 0 all of it. In a workbook, File is "path[worksheet]", and in
+// an earlier part of a Kea journal it is that part's path.
 type Place struct {
-	File string
-	Line int
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
 // Row is a record and where it was read.
@@ -49,6 +57,8 @@ type Problem struct {
 	Message string
 }
 
+func (p Problem) String() string { return p.Place.String() + ": " + p.Message }
+
 // File is one that has been read. If it has problems, its records are incomplete.
 type File struct {
 	// Format is one of Formats, or empty if the file is none of them.
@@ -56,6 +66,8 @@ type File struct {
 	// Tenant is whose export it is, if it is one.
 	Tenant   string
 	Problems []Problem
+	// Parts are the worksheets, or the files of a journal, in order and named as in a [Place].
+	Parts []string
 
 	options Options
 	at      Place
@@ -113,6 +125,8 @@ func (f *File) read(r *bufio.Reader) error {
 	return nil
 }
 
+func (f *File) beginPart(name string) { f.at, f.Parts = Place{File: name}, append(f.Parts, name) }
+
 func (f *File) problem(format string, args ...any) {
 	f.Problems = append(f.Problems, Problem{f.at, fmt.Sprintf(format, args...)})
 }
@@ -125,5 +139,5 @@ func (p Place) relativeTo(here Place) string {
 	if p.File == here.File {
 		return fmt.Sprintf("line %d", p.Line)
 	}
-	return fmt.Sprintf("%s:%d", p.File, p.Line)
+	return p.String()
 }

@@ -270,7 +270,7 @@ func TestKeaJournalIncludesItsEarlierParts(t *testing.T) {
 		t.Fatal(err)
 	}
 	problems := Read(path, strings.NewReader(current), testOptions, nil).Problems
-	if len(problems) != 1 || problems[0].Line != 0 || !strings.HasPrefix(problems[0].Message, path+".1: line 2 is not UTF-8") {
+	if len(problems) != 1 || !strings.HasPrefix(problems[0].String(), path+".1:2: the line is not UTF-8") {
 		t.Errorf("got %v", problems)
 	}
 }

@@ -31,12 +31,13 @@ func (f *File) readKea(text string) error {
 		if path == "-" || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		earlier, badText := textfile.Read(bytes.NewReader(data), &f.options.Encoding)
+		f.at = Place{File: path + suffix}
 		if err != nil {
 			return err
-		} else if badText != nil {
-			f.at.Line = 0
-			return errors.New(path + suffix + ": " + badText.Error())
+		}
+		earlier, err := textfile.Read(bytes.NewReader(data), &f.options.Encoding)
+		if err != nil {
+			return err
 		}
 		f.notes.add("earlier parts of the journal that were read too", path+suffix)
 		if f.readKeaPart(path+suffix, earlier); suffix == ".completed" {
@@ -49,7 +50,7 @@ func (f *File) readKea(text string) error {
 
 // readKeaPart splits lines itself: Kea escapes commas, and quotes mean nothing to it.
 func (f *File) readKeaPart(path, text string) {
-	f.at = Place{File: path}
+	f.beginPart(path)
 	var titles []string
 	for line := range strings.Lines(text) {
 		f.at.Line++

@@ -35,7 +35,7 @@ func (f *File) readWorkbook(in io.Reader) error {
 	}
 	records := newRecordSet(f)
 	for _, name := range file.GetSheetList() {
-		f.at = Place{File: path + "[" + name + "]"}
+		f.beginPart(path + "[" + name + "]")
 		sheet := sheet{recordSet: records}
 		if err := sheet.readWorksheet(file, name, small); err != nil {
 			f.problem("the worksheet cannot be read: %v", err)

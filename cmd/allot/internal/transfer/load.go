@@ -41,7 +41,7 @@ type Source struct {
 
 // Load reads files. What is wrong with one is no error, but one of the plan's problems.
 func Load(ctx context.Context, source Source) (*Plan, error) {
-	plan := &Plan{space: source.Space, results: map[int]*allotv1.ImportResult{}}
+	plan := &Plan{space: source.Space, order: map[string]int{}, results: map[int]*allotv1.ImportResult{}}
 	l := &loader{Source: source, plan: plan, seed: maphash.MakeSeed(), planned: prefixSet{}, gateways: map[uint64]string{}}
 	// Neither a pipe nor a spreadsheet's reader can be interrupted, so they are left behind.
 	loaded := make(chan error, 1)
@@ -85,12 +85,17 @@ func (l *loader) load() (err error) {
 		}
 		return cmp.Or(existing.find(a), l.planned.find(a))
 	}
+	position := 0
 	for i, file := range files {
 		file.EmitLeases(subnetOf) // after every file's subnets, so that the order of the files does not matter
 		summary := &l.plan.Files[i]
 		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append([]string{}, file.Notes()...)
 		for _, problem := range file.Problems {
-			l.plan.addProblem(i, problem.Line, problem.Message)
+			l.plan.addProblem(l.shown(i, problem.Place), problem.Message)
+		}
+		for _, name := range append([]string{l.Paths[i]}, file.Parts...) {
+			l.plan.order[l.shown(i, importfile.Place{File: name}).File] = position
+			position++
 		}
 	}
 	l.shareGateways()
@@ -103,23 +108,31 @@ func (l *loader) read(index int, options importfile.Options) *importfile.File {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			l.plan.addProblem(index, 0, errors.Unwrap(err).Error()) // without the path
+			l.plan.addProblem(importfile.Place{File: path}, errors.Unwrap(err).Error()) // without the path
 			return new(importfile.File)
 		}
 		defer file.Close()
 		r = file
 	}
-	return importfile.Read(path, r, options, func(r importfile.Row) { l.add(index, r.Line, r.Record) })
+	return importfile.Read(path, r, options, func(r importfile.Row) { l.add(index, l.shown(index, r.Place), r.Record) })
 }
 
-func (l *loader) add(file, line int, record *allotv1.Record) {
+// shown puts the name by which a file is shown in place of its path.
+func (l *loader) shown(file int, at importfile.Place) importfile.Place {
+	if l.Paths[file] == "-" {
+		at.File = l.plan.Files[file].Name + at.File[1:]
+	}
+	return at
+}
+
+func (l *loader) add(file int, at importfile.Place, record *allotv1.Record) {
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
 	switch {
 	case err != nil:
-		l.plan.addProblem(file, line, "the record has text that is not UTF-8")
+		l.plan.addProblem(at, "the record has text that is not UTF-8")
 		return
 	case len(data) > maxBatchBytes:
-		l.plan.addProblem(file, line, fmt.Sprintf("the record is larger than %d MiB", maxBatchBytes>>20))
+		l.plan.addProblem(at, fmt.Sprintf("the record is larger than %d MiB", maxBatchBytes>>20))
 		return
 	}
 	id := identify(record, l.Space)
@@ -129,7 +142,11 @@ func (l *loader) add(file, line int, record *allotv1.Record) {
 			l.planned.add(subnet)
 		}
 	}
-	l.plan.rows = append(l.plan.rows, row{data: data, hash: hash, file: int32(file), line: int32(line), rank: rank(record)})
+	if in := (part{at.File, file}); len(l.plan.parts) == 0 || l.plan.parts[len(l.plan.parts)-1] != in {
+		l.plan.parts = append(l.plan.parts, in)
+	}
+	last := int32(len(l.plan.parts) - 1)
+	l.plan.rows = append(l.plan.rows, row{data: data, hash: hash, part: last, line: int32(at.Line), rank: rank(record)})
 	if l.plan.Files[file].Records++; len(l.plan.rows)%maxBatchRecords == 0 {
 		l.Progress("Reading", len(l.plan.rows), 0)
 	}
@@ -138,7 +155,7 @@ func (l *loader) add(file, line int, record *allotv1.Record) {
 // shareGateways gives a subnet the gateway that another file names for it, and says how
 // many are left with the default, since that is a guess.
 func (l *loader) shareGateways() {
-	guessed := map[int32]int{}
+	guessed := map[int]int{}
 	for i := range l.plan.rows {
 		r := &l.plan.rows[i]
 		gateway, isSubnet := l.gateways[r.hash]
@@ -146,7 +163,7 @@ func (l *loader) shareGateways() {
 			continue
 		}
 		if record := r.record(); gateway == "" {
-			guessed[r.file]++
+			guessed[l.plan.parts[r.part].file]++
 		} else if subnet := record.GetSubnet(); subnet != nil && subnet.GetGateway() == "" {
 			subnet.Gateway = gateway
 			r.data, _ = proto.MarshalOptions{Deterministic: true}.Marshal(record) // It has been encoded before.

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -16,7 +17,7 @@ type row struct {
 	data []byte
 	hash uint64 // of its identity
 	line int32
-	file int32
+	part int32 // in Plan.parts
 	// earlier is one more than the index of the last row before it that has the same hash, or zero.
 	earlier int32
 	rank    uint8
@@ -50,20 +51,18 @@ func (p *Plan) AllOutside(space string) bool {
 
 // Problem is a reason not to import. Line 0 stands for the whole file.
 type Problem struct {
-	File    string `json:"file"`
-	Line    int    `json:"line"`
+	importfile.Place
 	Message string `json:"message"`
 	// Reason is the API's, if the cluster found the problem.
 	Reason string `json:"reason,omitempty"`
 }
 
-func (p Problem) String() string { return place(p.File, p.Line) + ": " + p.Message }
+func (p Problem) String() string { return p.Place.String() + ": " + p.Message }
 
-func place(file string, line int) string {
-	if line == 0 {
-		return file
-	}
-	return fmt.Sprintf("%s:%d", file, line)
+// A part is a file, a worksheet, or one file of a Kea journal.
+type part struct {
+	name string
+	file int // in Plan.Files
 }
 
 // File is what there is to say about one input.
@@ -84,17 +83,21 @@ type Plan struct {
 
 	space    string
 	rows     []row
+	parts    []part
+	order    map[string]int                // of the parts, by name
 	problems []Problem                     // of the files themselves
 	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
 }
 
-func (p *Plan) addProblem(file, line int, message string) {
-	p.problems = append(p.problems, Problem{File: p.Files[file].Name, Line: line, Message: message})
+func (p *Plan) addProblem(at importfile.Place, message string) {
+	p.problems = append(p.problems, Problem{Place: at, Message: message})
 }
 
 // sortAndDedupe sorts the rows, and drops those that repeat or contradict an earlier one.
 func (p *Plan) sortAndDedupe() {
-	slices.SortStableFunc(p.rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.file, b.file)) })
+	slices.SortStableFunc(p.rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), p.parts[a.part].file-p.parts[b.part].file)
+	})
 	p.orderBlocks()
 	latest := make(map[uint64]int32, len(p.rows))
 	kept := p.rows[:0]
@@ -121,7 +124,7 @@ func (p *Plan) isNew(kept []row, r *row) bool {
 		}
 		theirs := other.record()
 		if fields := contradictions(record.ProtoReflect(), theirs.ProtoReflect()); len(fields) > 0 && identify(theirs, p.space) == id {
-			p.addProblem(int(r.file), int(r.line), fmt.Sprintf("%s is also at %s, and differs in %s; keep one of the two",
+			p.addProblem(p.place(r), fmt.Sprintf("%s is also at %s, and differs in %s; keep one of the two",
 				id.label(p.space), p.place(other), strings.Join(fields, ", ")))
 			return false
 		}
@@ -129,7 +132,9 @@ func (p *Plan) isNew(kept []row, r *row) bool {
 	return true
 }
 
-func (p *Plan) place(r *row) string { return place(p.Files[r.file].Name, int(r.line)) }
+func (p *Plan) place(r *row) importfile.Place {
+	return importfile.Place{File: p.parts[r.part].name, Line: int(r.line)}
+}
 
 // orderBlocks puts parents before their children. The rows are sorted by rank.
 func (p *Plan) orderBlocks() {

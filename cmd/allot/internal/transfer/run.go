@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -117,7 +118,7 @@ func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
 // ErrClusterChanged is the error of a write that met a problem which the check had not.
 var ErrClusterChanged = errors.New("the cluster changed after the check")
 
-// Problems returns all that are known, in the order of the files and their lines.
+// Problems returns all that are known, in the order of the files, their parts and their lines.
 func (p *Plan) Problems() []Problem {
 	all := append([]Problem{}, p.problems...)
 	for i := range p.rows {
@@ -128,15 +129,11 @@ func (p *Plan) Problems() []Problem {
 		failure := p.results[i].GetError()
 		message := identify(r.record(), p.space).label(p.space) + ": " + failure.GetMessage()
 		if r.earlier != 0 {
-			message += " (it is also at " + p.place(&p.rows[r.earlier-1]) + ")"
+			message += fmt.Sprintf(" (it is also at %s)", p.place(&p.rows[r.earlier-1]))
 		}
-		all = append(all, Problem{File: p.Files[r.file].Name, Line: int(r.line), Message: message, Reason: failure.GetDetail().GetReason()})
+		all = append(all, Problem{Place: p.place(r), Message: message, Reason: failure.GetDetail().GetReason()})
 	}
-	order := map[string]int{}
-	for i, file := range slices.Backward(p.Files) {
-		order[file.Name] = i
-	}
-	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Or(order[a.File]-order[b.File], a.Line-b.Line) })
+	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Or(p.order[a.File]-p.order[b.File], a.Line-b.Line) })
 	return all
 }
 
@@ -174,8 +171,7 @@ func (p *Plan) Counts() (counts []Counts, skips map[string]int) {
 
 // Change is what an import does with a record that is not there as it should be.
 type Change struct {
-	File string `json:"file"`
-	Line int    `json:"line"`
+	importfile.Place
 	// Action is "create", "update" or "skip".
 	Action string `json:"action"`
 	Record string `json:"record"`
@@ -184,7 +180,7 @@ type Change struct {
 }
 
 func (c Change) String() string {
-	text := fmt.Sprintf("%s: %s %s", place(c.File, c.Line), c.Action, c.Record)
+	text := fmt.Sprintf("%s: %s %s", c.Place, c.Action, c.Record)
 	if c.Note != "" {
 		text += " (" + c.Note + ")"
 	}
@@ -199,8 +195,7 @@ func (p *Plan) Changes() iter.Seq[Change] {
 			r := &p.rows[i]
 			action := actions[allotv1.ImportOutcome(r.outcome)]
 			if action != "" && !yield(Change{
-				File: p.Files[r.file].Name, Line: int(r.line), Action: action, Record: identify(r.record(), p.space).label(p.space),
-				Note: p.results[i].GetNote(),
+				Place: p.place(r), Action: action, Record: identify(r.record(), p.space).label(p.space), Note: p.results[i].GetNote(),
 			}) {
 				return
 			}
@@ -213,7 +208,7 @@ func (p *Plan) Warnings() []string {
 	warnings := []string{}
 	for _, i := range slices.Sorted(maps.Keys(p.results)) {
 		if r, warning := &p.rows[i], p.results[i].GetWarning(); warning != "" {
-			warnings = append(warnings, p.place(r)+": "+warning)
+			warnings = append(warnings, p.place(r).String()+": "+warning)
 		}
 	}
 	return warnings
