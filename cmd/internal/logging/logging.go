@@ -1,4 +1,4 @@
-// Package logging gives allot's servers the same flags for their logs.
+// Package logging gives allot's servers the same flags for their logs, and keeps repeats out of those.
 package logging
 
 import (
@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
 )
@@ -32,4 +34,24 @@ func (o *Options) Logger(w io.Writer) (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(w, options)), nil
 	}
 	return nil, fmt.Errorf("--log-format %q is unknown: use text or json", o.format)
+}
+
+// A Throttle spaces the messages that anyone can cause. Its zero value is ready for concurrent use.
+type Throttle struct {
+	mu   sync.Mutex
+	last map[string]time.Time
+}
+
+// Allow reports true for a key at most once in each interval.
+func (t *Throttle) Allow(key string, interval time.Duration) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.last[key]) < interval {
+		return false
+	}
+	if t.last == nil {
+		t.last = map[string]time.Time{}
+	}
+	t.last[key] = time.Now()
+	return true
 }

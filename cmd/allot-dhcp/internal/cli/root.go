@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
-	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/cmd/internal/logging"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -52,7 +51,7 @@ func Run(version string, args []string, backends ...backend.Command) int {
 }
 
 func (a *app) root(version string, backends []backend.Command) *cobra.Command {
-	root := &cobra.Command{
+	root := cmdline.RequireSubcommand(&cobra.Command{
 		Use:   "allot-dhcp",
 		Short: "Tell machines the addresses that an allot cluster holds for them",
 		Long: `Tell machines the addresses that an allot cluster holds for them.
@@ -62,16 +61,8 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return envflag.Apply(cmd.Flags()) },
-		// So that a misspelt command is blamed, and not the flags that follow it.
-		FParseErrWhitelist:         cobra.FParseErrWhitelist{UnknownFlags: true},
-		SuggestionsMinimumDistance: 2,
-		Args:                       refuseUnknownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
-			return errors.New("a command is missing")
-		},
-	}
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return cmdline.ApplyVariables(cmd.Flags()) },
+	})
 	flags := root.PersistentFlags()
 	flags.StringSliceVar(&a.config.Endpoints, "server", []string{"127.0.0.1:7420"},
 		"`URLs` or host:port of nodes, separated by commas and tried in order")
@@ -100,14 +91,4 @@ Every flag is also a variable: --ca-file is ALLOT_CA_FILE. A flag wins over its 
 		},
 	})
 	return root
-}
-
-func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-		return fmt.Errorf("unknown command %q: did you mean %q?", args[0], similar[0])
-	}
-	return fmt.Errorf("unknown command %q", args[0])
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/backend"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -102,7 +103,7 @@ func (s *syncer) keepFollowing(ctx context.Context) error {
 			return err
 		}
 		s.log.Warn("listing again; the files follow no change meanwhile", "cause", err)
-		if err := listwatch.Sleep(ctx, retryPause); err != nil {
+		if err := wait.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}
@@ -191,12 +192,12 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 		s.metrics.uncovered.Set(float64(r.uncovered))
 		s.metrics.warnings.Set(float64(len(r.warnings)))
 
-		wait := s.config.Interval
+		pause := s.config.Interval
 		if err := s.publisher.publish(r); err != nil {
 			if err.Error() != lastFailure {
 				s.log.Warn("dnsmasq is not up to date; trying until it is", "error", err)
 			}
-			lastFailure, wait = err.Error(), max(wait, retryPause)
+			lastFailure, pause = err.Error(), max(pause, retryPause)
 			s.metrics.failures.Inc()
 			notify(s.changed)
 		} else {
@@ -206,7 +207,7 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			lastFailure = ""
 			s.ready()
 		}
-		if err := listwatch.Sleep(ctx, wait); err != nil {
+		if err := wait.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

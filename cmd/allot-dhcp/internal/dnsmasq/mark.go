@@ -12,7 +12,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -45,7 +45,7 @@ func (s *syncer) keepMarking(ctx context.Context) error {
 		if err := s.markAll(ctx, func(error) bool { return true }); err != nil {
 			return err
 		}
-		if err := listwatch.Sleep(ctx, s.config.Interval); err != nil {
+		if err := wait.Sleep(ctx, s.config.Interval); err != nil {
 			return err
 		}
 	}
@@ -68,7 +68,7 @@ func (s *syncer) markAll(ctx context.Context, retry func(error) bool) error {
 		}
 		failing = true
 		s.metrics.markFailures.Inc()
-		if err := listwatch.Sleep(ctx, retryPause); err != nil {
+		if err := wait.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}
@@ -103,7 +103,7 @@ func (s *syncer) markRound(ctx context.Context, hosts []*host) error {
 		if err := s.markBatch(ctx, batch); err != nil {
 			return err
 		}
-		if err := listwatch.Sleep(ctx, batchPause); err != nil {
+		if err := wait.Sleep(ctx, batchPause); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -61,7 +62,7 @@ func (c *Cache) Run(ctx context.Context) error {
 			return fmt.Errorf("listing the space: %w", err)
 		}
 		c.logger.Warn("listing the space again", "error", err)
-		if listwatch.Sleep(ctx, relistPause) != nil {
+		if wait.Sleep(ctx, relistPause) != nil {
 			return nil
 		}
 	}

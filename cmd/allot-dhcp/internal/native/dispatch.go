@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/packet"
+	"github.com/allot-ipam/allot/cmd/internal/logging"
 )
 
 const (
@@ -46,16 +46,14 @@ type job struct {
 // dispatcher hands packets to a fixed number of workers. Each waits for the cluster
 // most of the time, and the client merges their calls into batches.
 type dispatcher struct {
-	queue   chan job
-	logger  *slog.Logger
-	metrics *metrics
-
-	mu     sync.Mutex
-	warned map[packet.DropError]time.Time
+	queue    chan job
+	logger   *slog.Logger
+	metrics  *metrics
+	warnings logging.Throttle
 }
 
 func newDispatcher(workers int, logger *slog.Logger, registry prometheus.Registerer, cache *lease.Cache) *dispatcher {
-	d := &dispatcher{queue: make(chan job, workers*queuePerWorker), logger: logger, warned: map[packet.DropError]time.Time{}}
+	d := &dispatcher{queue: make(chan job, workers*queuePerWorker), logger: logger}
 	d.metrics = newMetrics(registry, cache, d.queue)
 	return d
 }
@@ -141,13 +139,7 @@ func (d *dispatcher) worthWarning(why packet.DropError) bool {
 	case packet.ErrMalformed, packet.ErrUnsupported, packet.ErrOtherServer, errNoLink, errUnknown:
 		return false
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if time.Since(d.warned[why]) < warnEvery {
-		return false
-	}
-	d.warned[why] = time.Now()
-	return true
+	return d.warnings.Allow(string(why), warnEvery)
 }
 
 func reason(err error) packet.DropError {

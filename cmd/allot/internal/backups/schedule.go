@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/allot-ipam/allot/cluster/backup"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -91,7 +92,7 @@ func NewSchedule(config Config, node Node, machine *fsm.Machine, log *slog.Logge
 // one in the directory, so restarts do not put it off.
 func (s *Schedule) Run(ctx context.Context) {
 	for s.node.ClusterID() == "" {
-		if !sleep(ctx, joinPollInterval) {
+		if wait.Sleep(ctx, joinPollInterval) != nil {
 			return
 		}
 	}
@@ -101,10 +102,10 @@ func (s *Schedule) Run(ctx context.Context) {
 	for _, f := range files {
 		s.remember(f)
 	}
-	for wait := s.untilDue(s.confirmed); sleep(ctx, wait); {
+	for pause := s.untilDue(s.confirmed); wait.Sleep(ctx, pause) == nil; {
 		s.report(ctx, s.save(ctx))
-		if wait = s.untilDue(s.confirmed); wait == 0 {
-			wait = min(retryInterval, s.config.Interval)
+		if pause = s.untilDue(s.confirmed); pause == 0 {
+			pause = min(retryInterval, s.config.Interval)
 		}
 	}
 }
@@ -154,13 +155,4 @@ func (s *Schedule) save(ctx context.Context) error {
 		return fmt.Errorf("delete old backups: %w", err)
 	}
 	return nil
-}
-
-// sleep reports whether ctx outlasted the wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/plan"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 )
 
 // Run executes the process's command line and returns its exit status. The
@@ -51,7 +52,7 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.Name() == "completion" {
-			session.RequireSubcommand(cmd)
+			session.Takes(cmdline.RequireSubcommand(cmd), "output")
 		}
 	}
 	s.GuardGlobals(root)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/cmd/internal/duration"
 )
 
@@ -32,17 +33,11 @@ func Command() *cobra.Command {
 		Use:   "credentials",
 		Short: "Make and renew the certificates and keys of nodes",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
-			return usage(cmd, errors.New("a command is missing"))
-		},
+		RunE:  cmdline.MissingCommand,
 	}
 	cmd.AddCommand(createCommand(), renewCommand())
 	return cmd
 }
-
-// usage has the root report err as a mistake in the command line.
-func usage(cmd *cobra.Command, err error) error { return cmd.FlagErrorFunc()(cmd, err) }
 
 func createCommand() *cobra.Command {
 	var specs []string
@@ -63,15 +58,15 @@ is always among them.`,
 	open := addDirectory(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
-			return usage(cmd, fmt.Errorf("unexpected argument %q: give each node its own --node", args[1]))
+			return cmdline.Usage(cmd, fmt.Errorf("unexpected argument %q: give each node its own --node", args[1]))
 		}
 		dir, err := open(args)
 		if err != nil {
-			return usage(cmd, err)
+			return cmdline.Usage(cmd, err)
 		}
 		nodes, err := parseNodes(specs)
 		if err != nil {
-			return usage(cmd, err)
+			return cmdline.Usage(cmd, err)
 		}
 		return dir.create(nodes)
 	}
@@ -93,14 +88,14 @@ Copy DIR/NAME to each node afterwards. Only a new gossip key needs a restart.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, err := open(args)
 		if err != nil {
-			return usage(cmd, err)
+			return cmdline.Usage(cmd, err)
 		}
 		if replaceToken && len(args) > 1 {
-			return usage(cmd, errors.New("--new-admin-token concerns every node: name none"))
+			return cmdline.Usage(cmd, errors.New("--new-admin-token concerns every node: name none"))
 		}
 		for _, name := range args[1:] {
 			if !validName.MatchString(name) {
-				return usage(cmd, fmt.Errorf("%q is no node's name: give that of a directory in %s", name, dir.path))
+				return cmdline.Usage(cmd, fmt.Errorf("%q is no node's name: give that of a directory in %s", name, dir.path))
 			}
 		}
 		return dir.renew(args[1:], replaceToken)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -124,25 +123,7 @@ func (s *Set) checkPeer(state tls.ConnectionState, usage x509.ExtKeyUsage, about
 
 // warn logs a message at most once a minute, since nodes retry and anyone can call.
 func (s *Set) warn(message string, args ...any) {
-	if s.warnings.allow(message) {
+	if s.warnings.Allow(message, time.Minute) {
 		s.log.Warn(message, args...)
 	}
-}
-
-type throttle struct {
-	mu   sync.Mutex
-	last map[string]time.Time
-}
-
-func (t *throttle) allow(key string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if time.Since(t.last[key]) < time.Minute {
-		return false
-	}
-	if t.last == nil {
-		t.last = map[string]time.Time{}
-	}
-	t.last[key] = time.Now()
-	return true
 }

@@ -10,6 +10,9 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/allot-ipam/allot/cmd/internal/logging"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 )
 
 // ErrOutOfDate marks a certificate that has expired, or is not valid yet.
@@ -26,7 +29,7 @@ type Set struct {
 	admin *reloading[[sha256.Size]byte]
 
 	parts    []part
-	warnings throttle
+	warnings logging.Throttle
 }
 
 type part interface {
@@ -88,13 +91,8 @@ func parsePair(certPath, keyPath string, certPEM, keyPEM []byte) (*tls.Certifica
 
 // Follow reloads the files that change, until ctx ends. Call it once.
 func (s *Set) Follow(ctx context.Context) {
-	for len(s.parts) > 0 {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pollInterval):
-			s.poll()
-		}
+	for len(s.parts) > 0 && wait.Sleep(ctx, pollInterval) == nil {
+		s.poll()
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/cmd/internal/logging"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 	"github.com/allot-ipam/allot/rpc/metrics"
@@ -66,7 +67,7 @@ func (o devOptions) run(cmd *cobra.Command) (err error) {
 		return badSetting(err)
 	}
 	// SIGHUP too, so that closing the terminal leaves no data behind.
-	signalled, release := untilSignal(cmd.Context(), syscall.SIGHUP)
+	signalled, release := wait.UntilSignal(cmd.Context(), syscall.SIGHUP)
 	defer release()
 	dir, err := os.MkdirTemp("", "allot-dev-")
 	if err != nil {
@@ -136,10 +137,8 @@ func prepare(ctx context.Context, nodes []*instance) error {
 	defer cancel()
 	for _, in := range nodes {
 		for !in.node.Ready() || countVoters(in.node.Status(ctx)) < len(nodes) {
-			select {
-			case <-ctx.Done():
+			if wait.Sleep(ctx, 10*time.Millisecond) != nil {
 				return fmt.Errorf("node %s was not ready within %v: run with --log-level debug to see why", in.node.Name(), formTimeout)
-			case <-time.After(10 * time.Millisecond):
 			}
 		}
 	}

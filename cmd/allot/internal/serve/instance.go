@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/allot-ipam/allot/cluster"
@@ -135,12 +132,4 @@ func (in *instance) run(ctx context.Context) error {
 		return fmt.Errorf("node %s stopped: %w", in.node.Name(), err)
 	}
 	return errors.Join(failure, stopErr)
-}
-
-// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second
-// one kills the process, which is safe: all that was acknowledged is on disk.
-func untilSignal(parent context.Context, more ...os.Signal) (context.Context, context.CancelFunc) {
-	ctx, release := signal.NotifyContext(parent, append(more, os.Interrupt, syscall.SIGTERM)...)
-	context.AfterFunc(ctx, release)
-	return ctx, release
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/fsm"
 )
 
@@ -18,12 +19,7 @@ func releaseIdleMemory(ctx context.Context, machine *fsm.Machine) {
 	const worthwhileBytes = 256 << 20
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var allocatedBefore, revision uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
+	for wait.Sleep(ctx, time.Second) == nil {
 		metrics.Read(allocated)
 		total := allocated[0].Value.Uint64()
 		if total-allocatedBefore > worthwhileBytes && machine.Revision() != revision && machine.Quiet() {

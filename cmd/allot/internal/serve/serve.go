@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
 	"github.com/allot-ipam/allot/cmd/internal/logging"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/metrics"
 )
 
@@ -154,7 +155,7 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 }
 
 func (o *options) run(cmd *cobra.Command) error {
-	ctx, release := untilSignal(cmd.Context())
+	ctx, release := wait.UntilSignal(cmd.Context()) // A second one is safe: all that was acknowledged is on disk.
 	defer release()
 	if err := o.configure(ctx, cmd); err != nil {
 		return badSetting(err)

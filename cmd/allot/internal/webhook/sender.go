@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -111,10 +112,8 @@ func (w *Sender) Deliver(ctx context.Context, message *allotv1.WatchResponse) er
 		}
 		pause := max(backoff/2+rand.N(backoff/2), retryAfter)
 		w.logger.Warn("webhook failed", "revision", revision, "attempt", attempt, "retry_in", pause.Round(time.Millisecond), "cause", err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

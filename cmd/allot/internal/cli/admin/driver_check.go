@@ -2,13 +2,9 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +14,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
+	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/driver/conformance"
@@ -60,9 +57,8 @@ first; a second one gives that up.`, conformance.Room),
 			RemoteTenant: d.GetRemoteTenant(), RemoteSpace: d.GetRemoteSpace(),
 			Timeout: cmp.Or(d.GetTimeout().AsDuration(), checkTimeout),
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := wait.UntilSignal(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop) // so that a second interrupt ends the process
 		results, err := conformance.Run(ctx, target)
 		if err != nil {
 			return clierr.Usage(err)

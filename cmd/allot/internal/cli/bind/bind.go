@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
-	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 )
 
 // A Spec says what the schema cannot about a command. It names a request's field
@@ -158,7 +158,7 @@ func FieldOf(message proto.Message, name protoreflect.Name) protoreflect.FieldDe
 // RefuseVariables makes flags that only the command line can give.
 func RefuseVariables(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {
-		cmd.Flags().Lookup(name).Annotations = map[string][]string{envflag.NoVariable: {"true"}}
+		cmd.Flags().Lookup(name).Annotations = map[string][]string{cmdline.NoVariable: {"true"}}
 	}
 }
 

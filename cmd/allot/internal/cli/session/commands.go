@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 )
 
 // globalsKey annotates a command with the global flags that it honours. It refuses all others,
@@ -119,27 +119,5 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 			}
 		}
 	}
-	RequireSubcommand(cmd)
-	return cmd
-}
-
-// RequireSubcommand makes a command fail if it is run without one of its own, or with an unknown one.
-func RequireSubcommand(cmd *cobra.Command) {
-	Takes(cmd, "output") // for its errors
-	cmd.SuggestionsMinimumDistance = 2
-	// So that a misspelt command is blamed, and not the flags that follow it.
-	cmd.FParseErrWhitelist.UnknownFlags = true
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-			return clierr.Usagef("unknown command %q: did you mean %q?", args[0], similar[0])
-		}
-		return clierr.Usagef("unknown command %q", args[0])
-	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
-		return clierr.Usagef("a command is missing")
-	}
+	return Takes(cmdline.RequireSubcommand(cmd), "output") // for its errors
 }

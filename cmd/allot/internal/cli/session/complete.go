@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
-	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -57,7 +57,7 @@ func names[Request proto.Message, Reply Response, Item interface{ GetName() stri
 ) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, prefix string) (matches []string, _ cobra.ShellCompDirective) {
 		const directive = cobra.ShellCompDirectiveNoFileComp
-		if envflag.Apply(cmd.Flags()) != nil { // Completion runs no hooks.
+		if cmdline.ApplyVariables(cmd.Flags()) != nil { // Completion runs no hooks.
 			return nil, directive
 		}
 		c, err := s.connect()

@@ -13,7 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
-	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
@@ -29,7 +29,7 @@ func wantsJSON(cmd *cobra.Command, args []string) bool {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.SetOutput(io.Discard)
 	output := flags.StringP("output", "o", "", "")
-	_, _ = flags.Parse(args), envflag.Apply(flags) // What cannot be read asks for no JSON.
+	_, _ = flags.Parse(args), cmdline.ApplyVariables(flags) // What cannot be read asks for no JSON.
 	return *output == formatJSON && slices.Contains(GlobalsOf(cmd), "output")
 }
 

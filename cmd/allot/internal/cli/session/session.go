@@ -22,7 +22,7 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
-	"github.com/allot-ipam/allot/cmd/internal/envflag"
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
@@ -50,7 +50,7 @@ type Session struct {
 func New(root *cobra.Command) *Session {
 	s := &Session{output: formatTable}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := envflag.Apply(cmd.Flags()); err != nil {
+		if err := cmdline.ApplyVariables(cmd.Flags()); err != nil {
 			return clierr.Usage(err)
 		}
 		return nil
