@@ -52,8 +52,6 @@ type sharedBatch struct {
 	results []*allotv1.OperationResult
 }
 
-func (shared *sharedBatch) finish() { close(shared.done) }
-
 func (shared *sharedBatch) isDone() bool {
 	select {
 	case <-shared.done:
@@ -74,14 +72,7 @@ func (shared *sharedBatch) await(ctx context.Context) bool {
 	}
 }
 
-// leaveEndpoint moves on from the node that has kept a call waiting past its deadline.
-func (shared *sharedBatch) leaveEndpoint(e *endpoints) {
-	if endpoint := shared.endpoint.Load(); endpoint != nil {
-		e.leave(endpoint)
-	}
-}
-
-// join returns an operation's batch and its index there. With sendAlone, the caller must finish the batch.
+// join returns an operation's batch and its index there. With sendAlone, the caller must close done.
 func (b *batcher) join(field protowire.Number, request []byte) (shared *sharedBatch, index int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -119,7 +110,7 @@ func (b *batcher) dispatch(ahead *sharedBatch) {
 	for {
 		select {
 		case <-ahead.done:
-			b.letCallersReturn(ahead)
+			ahead.letCallersReturn()
 		case <-hold.C:
 		}
 		b.mu.Lock()
@@ -140,7 +131,7 @@ func (b *batcher) dispatch(ahead *sharedBatch) {
 
 // letCallersReturn yields to the calls that a batch has just answered, since many callers
 // make their next call at once. Otherwise they would travel as two half-empty batches for good.
-func (b *batcher) letCallersReturn(shared *sharedBatch) {
+func (shared *sharedBatch) letCallersReturn() {
 	for began := time.Now(); shared.left.Load() < shared.calls.Load() && time.Since(began) < maxHold; {
 		runtime.Gosched()
 	}
@@ -148,7 +139,7 @@ func (b *batcher) letCallersReturn(shared *sharedBatch) {
 }
 
 func (b *batcher) send(shared *sharedBatch) {
-	defer shared.finish()
+	defer close(shared.done)
 	c := b.client
 	e := &exchange{endpoint: c.endpoints.preferred()}
 	shared.endpoint.Store(e.endpoint)

@@ -30,7 +30,6 @@ type call struct {
 
 	readOnly    bool
 	repeatable  bool
-	slow        bool                         // one attempt may take all the time
 	requestID   string                       // set for a write that is safe to repeat
 	minRevision protoreflect.FieldDescriptor // set for a read
 	callerFloor uint64                       // the min_revision that the caller gave
@@ -99,9 +98,6 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	}
 	if waiting, ok := request.Any().(interface{ GetWait() *durationpb.Duration }); ok {
 		call.wait = min(max(waiting.GetWait().AsDuration(), 0), MaxRetry)
-	}
-	if _, ok := request.Any().(*allotv1.SyncDriverRequest); ok {
-		call.slow = true
 	}
 	return call, checkEncodable(message.Interface())
 }
@@ -176,10 +172,10 @@ type attempt struct {
 
 func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 	timeout := c.client.config.AttemptTimeout + c.remainingWait()
-	if batch, ok := c.request.Any().(*allotv1.ImportRequest); ok {
-		timeout += time.Duration(len(batch.GetRecords())) * importTimePerRecord
-	}
-	if c.slow {
+	switch request := c.request.Any().(type) {
+	case *allotv1.ImportRequest:
+		timeout += time.Duration(len(request.GetRecords())) * importTimePerRecord
+	case *allotv1.SyncDriverRequest: // One attempt may take all the time.
 		timeout = max(timeout, MaxRetry)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -189,9 +185,7 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 
 	result := attempt{response: response, err: err, connected: e.connected.Load()}
 	if err == nil {
-		if reply, ok := response.Any().(interface {
-			GetHeader() *allotv1.ResponseHeader
-		}); ok {
+		if reply, ok := response.Any().(withHeader); ok {
 			result.header = reply.GetHeader()
 		}
 	} else {

@@ -121,12 +121,11 @@ func (c Config) exposesToken(endpoint *url.URL) bool {
 }
 
 func (c Config) parseEndpoints() ([]*url.URL, error) {
-	texts := c.Endpoints
-	if len(texts) == 0 {
+	if len(c.Endpoints) == 0 {
 		return nil, errors.New("no server is given: name at least one, such as http://127.0.0.1:7420")
 	}
-	endpoints := make([]*url.URL, len(texts))
-	for i, text := range texts {
+	endpoints := make([]*url.URL, len(c.Endpoints))
+	for i, text := range c.Endpoints {
 		endpoint, ok := dial.Parse(strings.TrimSpace(text), c.TLS != nil)
 		if !ok {
 			return nil, fmt.Errorf("server %q is not an address: give host:port or a URL such as http://127.0.0.1:7420", text)

@@ -69,11 +69,11 @@ func Reason(err error) string {
 // Detail returns what a node attached to err, or nil. Its outcome is that of one
 // attempt; [MaybeApplied] speaks for the call.
 func Detail(err error) *allotv1.ErrorDetail {
-	failure, ok := errors.AsType[*connect.Error](err)
+	cause, ok := errors.AsType[*connect.Error](err)
 	if !ok {
 		return nil
 	}
-	for _, encoded := range failure.Details() {
+	for _, encoded := range cause.Details() {
 		value, _ := encoded.Value() // a type that this program does not know is not ours
 		if detail, ok := value.(*allotv1.ErrorDetail); ok {
 			return detail
@@ -84,10 +84,14 @@ func Detail(err error) *allotv1.ErrorDetail {
 
 // Message returns the text of a call's error without its code.
 func Message(err error) string {
-	if failure, ok := errors.AsType[*connect.Error](err); ok {
-		return failure.Message()
+	if cause, ok := errors.AsType[*connect.Error](err); ok {
+		return cause.Message()
 	}
 	return err.Error()
+}
+
+func unavailablef(format string, args ...any) error {
+	return connect.NewError(connect.CodeUnavailable, fmt.Errorf(format, args...))
 }
 
 // explain names the endpoint in a failure that is not a node's own, and makes
@@ -97,16 +101,16 @@ func explain(err error, e *exchange) error {
 		return explainCutShort(err, e.endpoint)
 	}
 	code, text := connect.CodeOf(err), Message(err)
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		text = failure.Err.Error() // without the addresses
+	if cause, ok := errors.AsType[*net.OpError](err); ok {
+		text = cause.Err.Error() // without the addresses
 	}
 	switch {
 	case !e.connected.Load():
-		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w to %s: %s", ErrUnreachable, e.endpoint, text))
+		return unavailablef("%w to %s: %s", ErrUnreachable, e.endpoint, text)
 	case code == connect.CodeDeadlineExceeded:
-		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s did not answer in time", e.endpoint))
+		return unavailablef("%s did not answer in time", e.endpoint)
 	case e.broken.Load():
-		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s gave no whole answer: %s", e.endpoint, text))
+		return unavailablef("%s gave no whole answer: %s", e.endpoint, text)
 	}
 	return connect.NewError(code, fmt.Errorf("%s answered: %s", e.endpoint, text))
 }
@@ -128,15 +132,6 @@ func explainCutShort(err error, endpoint *url.URL) error {
 		cause = fmt.Errorf("%w, and there %w", cause, errNotApplied)
 	}
 	return connect.NewError(connect.CodeUnavailable, cause)
-}
-
-// summarize joins the failures of a round into one line.
-func summarize(failures []error) error {
-	summary := errors.Unwrap(failures[0])
-	for _, failure := range failures[1:] {
-		summary = fmt.Errorf("%w; %w", summary, errors.Unwrap(failure))
-	}
-	return summary
 }
 
 // transient reports whether another node, or the same one later, may do better.

@@ -69,7 +69,7 @@ func (f *follower) run(ctx context.Context) error {
 	c := f.client
 	lastRound := time.Now().Add(c.config.RetryFor)
 	backoff := firstBackoff
-	var round streamRound
+	var tried round
 	for endpoint := c.endpoints.preferred(); ; {
 		end := f.stream(ctx, endpoint)
 		f.renewed = f.renewed && end.messages <= 1
@@ -77,7 +77,7 @@ func (f *follower) run(ctx context.Context) error {
 		case end.err == nil:
 			return nil
 		case dial.Ended(ctx) != nil:
-			return interrupted(dial.Ended(ctx), round.bestError())
+			return interrupted(dial.Ended(ctx), tried.bestError())
 		case transient(end.err):
 			c.endpoints.leave(endpoint)
 		case f.renew(ctx, end):
@@ -91,22 +91,22 @@ func (f *follower) run(ctx context.Context) error {
 		}
 		// The first message proves little: a node may refuse right after it.
 		if end.messages > 1 {
-			round, backoff = streamRound{}, firstBackoff
+			tried, backoff = nil, firstBackoff
 		}
-		round = append(round, end)
-		if endpoint = round.untried(c.endpoints.list()); endpoint != nil {
+		tried = append(tried, end.failure)
+		if endpoint = tried.untried(c.endpoints.list()); endpoint != nil {
 			continue
 		}
 
 		pause := backoff/2 + rand.N(backoff/2)
-		impatient := time.Until(lastRound) < pause || c.config.FailFast && !round.reached()
-		if round.final() || !f.started && impatient {
-			return round.bestError()
+		impatient := time.Until(lastRound) < pause || c.config.FailFast && tried.unreachable()
+		if tried.final() || !f.started && impatient {
+			return tried.bestError()
 		}
 		if !dial.Sleep(ctx, pause) {
-			return interrupted(dial.Ended(ctx), round.bestError())
+			return interrupted(dial.Ended(ctx), tried.bestError())
 		}
-		endpoint, round, backoff = c.endpoints.preferred(), nil, min(2*backoff, maxBackoff)
+		endpoint, tried, backoff = c.endpoints.preferred(), nil, min(2*backoff, maxBackoff)
 	}
 }
 

@@ -67,7 +67,6 @@ func (c *Client) Lookup(ctx context.Context, req *allotv1.LookupRequest) (*allot
 }
 
 type withHeader interface {
-	comparable
 	GetHeader() *allotv1.ResponseHeader
 }
 
@@ -96,12 +95,12 @@ func merged[Request proto.Message, Response withHeader](ctx context.Context, b *
 
 	shared, index := b.join(field, wire)
 	if index == sendAlone {
-		defer shared.finish()
+		defer close(shared.done)
 		return alone(ctx, req)
 	}
 	if !shared.await(ctx) {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			shared.leaveEndpoint(c.endpoints)
+		if endpoint := shared.endpoint.Load(); endpoint != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			c.endpoints.leave(endpoint) // It has kept a call waiting past its deadline.
 		}
 		return none, &callError{cause: interrupted(ctx.Err(), nil), maybeApplied: requestID != "", requestID: requestID}
 	}
@@ -110,7 +109,7 @@ func merged[Request proto.Message, Response withHeader](ctx context.Context, b *
 		return alone(ctx, req) // The floor was another cluster's.
 	}
 	if result.err == nil {
-		if response := pick(shared.results[index]); response != none && response.GetHeader() != nil {
+		if response := pick(shared.results[index]); response.GetHeader() != nil {
 			complete(response.GetHeader(), result.header)
 			return response, nil
 		}

@@ -62,11 +62,7 @@ func (c *call) run(caller context.Context) (connect.AnyResponse, error) {
 // round tries each endpoint once, until one gives a final answer. After a
 // failure, again tells whether another round could do better.
 func (c *call) round(ctx context.Context) (response connect.AnyResponse, again bool, err error) {
-	var (
-		answer  error // the latest refusal by a node, which says more than silence
-		silence []error
-		reached bool
-	)
+	var tried round
 	order := c.client.endpoints.list()
 	if c.first != nil {
 		order = slices.Insert(slices.DeleteFunc(slices.Clone(order), func(u *url.URL) bool { return u == c.first.endpoint }), 0,
@@ -74,17 +70,10 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 	}
 	for _, endpoint := range order {
 		result := c.ask(ctx, endpoint)
-		passing, foreign := transient(result.err), misdirected(result.err)
-		if !passing && !foreign {
+		if !transient(result.err) && !misdirected(result.err) {
 			return result.response, false, result.err
 		}
-		again = again || passing
-		reached = reached || result.connected
-		if Detail(result.err) == nil {
-			silence = append(silence, result.err)
-		} else if answer == nil || !foreign {
-			answer = result.err
-		}
+		tried = append(tried, failure{endpoint, result.err, result.connected})
 		// A caller with a short deadline must leave a hung node too, or it
 		// would never get past it. One that cancels has learnt nothing, and
 		// a slow driver is no fault of the node's.
@@ -95,11 +84,7 @@ func (c *call) round(ctx context.Context) (response connect.AnyResponse, again b
 			break
 		}
 	}
-	again = again && (reached || !c.client.config.FailFast)
-	if answer != nil {
-		return nil, again, answer
-	}
-	return nil, again, connect.NewError(connect.CodeUnavailable, summarize(silence))
+	return nil, !tried.final() && (!c.client.config.FailFast || !tried.unreachable()), tried.bestError()
 }
 
 // interrupted is the error of a call whose context ended with cause.
@@ -111,4 +96,60 @@ func interrupted(cause, bestError error) error {
 		cause = fmt.Errorf("%w: %s", cause, Message(bestError))
 	}
 	return connect.NewError(connect.CodeDeadlineExceeded, cause)
+}
+
+// A failure is how one endpoint let a call or a stream down.
+type failure struct {
+	endpoint  *url.URL
+	err       error
+	connected bool
+}
+
+// A round has the failures of consecutive endpoints.
+type round []failure
+
+// untried returns the first of endpoints that the round has not had, or nil.
+func (r round) untried(endpoints []*url.URL) *url.URL {
+	for _, endpoint := range endpoints {
+		if !slices.ContainsFunc(r, func(f failure) bool { return f.endpoint == endpoint }) {
+			return endpoint
+		}
+	}
+	return nil
+}
+
+// unreachable reports whether no endpoint took a connection.
+func (r round) unreachable() bool {
+	return !slices.ContainsFunc(r, func(f failure) bool { return f.connected })
+}
+
+// final reports whether a whole round shows that another would be in vain. Nodes
+// keep different amounts of the past, so one WATCH_TOO_OLD counts only once the
+// others have been asked. Those that are down are not waited for: they come back
+// with less.
+func (r round) final() bool {
+	return TooOld(r.bestError()) || !slices.ContainsFunc(r, func(f failure) bool { return transient(f.err) })
+}
+
+// bestError is the failure that says most, or nil if there was none. A node's refusal says more than silence.
+func (r round) bestError() error {
+	var answer, silence error
+	for _, f := range r {
+		switch {
+		case TooOld(f.err):
+			return f.err
+		case Detail(f.err) != nil:
+			if answer == nil || transient(f.err) {
+				answer = f.err
+			}
+		case silence == nil:
+			silence = errors.Unwrap(f.err)
+		default:
+			silence = fmt.Errorf("%w; %w", silence, errors.Unwrap(f.err))
+		}
+	}
+	if answer != nil || silence == nil {
+		return answer
+	}
+	return connect.NewError(connect.CodeUnavailable, silence)
 }

@@ -2,9 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
-	"net/url"
-	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -12,12 +9,10 @@ import (
 
 // streamEnd tells how one stream went.
 type streamEnd struct {
-	endpoint  *url.URL
-	err       error // nil if the caller left its loop
-	messages  int
-	connected bool
-	complete  bool    // the node ended it in good order, which is an error only for a watch
-	token     *string // nil if none was sent
+	failure  // without an error if the caller left its loop
+	messages int
+	complete bool    // the node ended it in good order, which is an error only for a watch
+	token    *string // nil if none was sent
 }
 
 // receive opens a stream to one node, and passes its messages to deliver. That returns how long the node may
@@ -59,55 +54,4 @@ func receive[Request, Response any](
 		end.err = explain(err, e)
 	}
 	return end
-}
-
-// A streamRound is how the streams to consecutive endpoints ended.
-type streamRound []streamEnd
-
-// untried returns the first of endpoints that the round has not had, or nil.
-func (r streamRound) untried(endpoints []*url.URL) *url.URL {
-	for _, endpoint := range endpoints {
-		if !slices.ContainsFunc(r, func(end streamEnd) bool { return end.endpoint == endpoint }) {
-			return endpoint
-		}
-	}
-	return nil
-}
-
-func (r streamRound) reached() bool {
-	return slices.ContainsFunc(r, func(end streamEnd) bool { return end.connected })
-}
-
-// final reports whether a whole round shows that another would be in vain. Nodes
-// keep different amounts of the past, so one WATCH_TOO_OLD counts only once the
-// others have been asked. Those that are down are not waited for: they come back
-// with less.
-func (r streamRound) final() bool {
-	return TooOld(r.bestError()) || !slices.ContainsFunc(r, func(end streamEnd) bool { return transient(end.err) })
-}
-
-// bestError is the failure that says most, or nil if there was none.
-func (r streamRound) bestError() error {
-	var (
-		answer  error
-		silence []error
-	)
-	for _, end := range r {
-		switch {
-		case TooOld(end.err):
-			return end.err
-		case Detail(end.err) == nil:
-			silence = append(silence, end.err)
-		case answer == nil || transient(end.err):
-			answer = end.err
-		}
-	}
-	if answer != nil || len(silence) == 0 {
-		return answer
-	}
-	return connect.NewError(connect.CodeUnavailable, summarize(silence))
-}
-
-func unavailablef(format string, args ...any) error {
-	return connect.NewError(connect.CodeUnavailable, fmt.Errorf(format, args...))
 }

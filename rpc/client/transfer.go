@@ -44,28 +44,28 @@ func (c *Client) export(ctx context.Context, request *allotv1.ExportRequest, yie
 	}
 	lastRound := time.Now().Add(c.config.RetryFor)
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		var round streamRound
+		var tried round
 		for _, endpoint := range c.endpoints.list() {
 			end := c.exportFrom(ctx, endpoint, proto.CloneOf(request), yield)
 			switch {
 			case end.err == nil:
 				return nil
 			case dial.Ended(ctx) != nil:
-				return interrupted(dial.Ended(ctx), round.bestError())
+				return interrupted(dial.Ended(ctx), tried.bestError())
 			case !transient(end.err) && !misdirected(end.err):
 				return end.err
 			}
 			if c.endpoints.leave(endpoint); end.messages > 0 {
 				return end.err
 			}
-			round = append(round, end)
+			tried = append(tried, end.failure)
 		}
 		pause := backoff/2 + rand.N(backoff/2)
-		if round.final() || time.Until(lastRound) < pause || c.config.FailFast && !round.reached() {
-			return round.bestError()
+		if tried.final() || time.Until(lastRound) < pause || c.config.FailFast && tried.unreachable() {
+			return tried.bestError()
 		}
 		if !dial.Sleep(ctx, pause) {
-			return interrupted(dial.Ended(ctx), round.bestError())
+			return interrupted(dial.Ended(ctx), tried.bestError())
 		}
 	}
 }

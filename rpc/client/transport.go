@@ -91,7 +91,7 @@ func (r router) Do(request *http.Request) (*http.Response, error) {
 	}
 	response, err := r.client.transport.RoundTrip(request)
 	if cause := tlsFailure(response, err); cause != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w to %s: %w", ErrTLS, e.endpoint, cause))
+		return nil, unavailablef("%w to %s: %w", ErrTLS, e.endpoint, cause)
 	}
 	if err != nil {
 		e.broken.Store(true)
@@ -104,10 +104,10 @@ func (r router) Do(request *http.Request) (*http.Response, error) {
 // tlsFailure returns the cause if a round trip shows that the two ends disagree
 // about TLS, and has then closed the response. A handshake that broke off is not that.
 func tlsFailure(response *http.Response, err error) error {
-	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("its certificate is refused: %w", failure.Err)
+	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("its certificate is refused: %w", cause.Err)
 	}
-	if failure, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(failure.RecordHeader[:]) == "HTTP/" {
+	if cause, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(cause.RecordHeader[:]) == "HTTP/" {
 		return errors.New("it speaks plain http")
 	}
 	// Go's TLS listener answers plain HTTP so, and a node answers HTTP/1.1 in kind.
