@@ -25,23 +25,23 @@ const (
 var errMalformed = errors.New("its answer is malformed")
 
 // Allocate asks for one address or prefix.
-func (l *Link) Allocate(ctx context.Context, a *record.DriverCall) (granted netip.Prefix, doubt bool, err error) {
+func (l *Link) Allocate(ctx context.Context, call *record.DriverCall) (granted netip.Prefix, doubt bool, err error) {
 	var answer allotv1.Grant
 	doubt, err = l.call(ctx, func(ctx context.Context, stub driverStub) error {
-		if a.Request.Block != "" {
-			reply, err := stub.AllocateSubnet(ctx, l.subnetRequest(a))
+		if call.Request.Block != "" {
+			reply, err := stub.AllocateSubnet(ctx, l.subnetRequest(call))
 			answer.Cidr = reply.GetCidr()
 			return err
 		}
-		reply, err := stub.AllocateAddress(ctx, l.addressRequest(a))
+		reply, err := stub.AllocateAddress(ctx, l.addressRequest(call))
 		answer.Address = reply.GetAddress()
 		return err
 	})
 	if err != nil {
 		return granted, doubt || unreadable(err), err
 	}
-	lot, err := ParseGrant(&answer)
-	return lot.Prefix, doubt || err != nil, err
+	parsed, err := ParseGrant(&answer)
+	return parsed.Prefix, doubt || err != nil, err
 }
 
 // unreadable reports whether Connect could not decode a reply, which may have been a grant.
@@ -50,49 +50,49 @@ func unreadable(err error) bool {
 	return !connect.IsWireError(err) && (code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted)
 }
 
-func (l *Link) subnetRequest(a *record.DriverCall) *allotv1.AllocateSubnetRequest {
-	w, d := &a.Request, l.config
-	request := &allotv1.AllocateSubnetRequest{Client: d.Client, Key: a.Key, Name: w.Name, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
-	for _, p := range w.Within {
+func (l *Link) subnetRequest(call *record.DriverCall) *allotv1.AllocateSubnetRequest {
+	r, d := &call.Request, l.config
+	request := &allotv1.AllocateSubnetRequest{Client: d.Client, Key: call.Key, Name: r.Name, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
+	for _, p := range r.Within {
 		request.Within = append(request.Within, p.String())
 	}
-	if w.Exact.IsValid() {
-		request.Cidr = w.Exact.String()
+	if r.Exact.IsValid() {
+		request.Cidr = r.Exact.String()
 	} else {
-		request.PrefixLength = uint32(w.Bits)
+		request.PrefixLength = uint32(r.Bits)
 	}
 	return request
 }
 
-func (l *Link) addressRequest(a *record.DriverCall) *allotv1.AllocateAddressRequest {
-	w, d := &a.Request, l.config
+func (l *Link) addressRequest(call *record.DriverCall) *allotv1.AllocateAddressRequest {
+	r, d := &call.Request, l.config
 	request := &allotv1.AllocateAddressRequest{
-		Client: d.Client, Key: a.Key, Subnet: w.Within[0].String(), Eui64: w.EUI64, AllowGateway: w.Gateway,
-		Owner: w.Name, Hostname: w.Hostname, Tenant: d.RemoteTenant, Space: d.RemoteSpace,
+		Client: d.Client, Key: call.Key, Subnet: r.Within[0].String(), Eui64: r.EUI64, AllowGateway: r.Gateway,
+		Owner: r.Name, Hostname: r.Hostname, Tenant: d.RemoteTenant, Space: d.RemoteSpace,
 	}
-	if w.Exact.IsValid() && !w.EUI64 {
-		request.Address = w.Exact.Addr().String()
+	if r.Exact.IsValid() && !r.EUI64 {
+		request.Address = r.Exact.Addr().String()
 	}
-	if w.MAC != (record.MAC{}) {
-		request.Mac = w.MAC.String()
+	if r.MAC != (record.MAC{}) {
+		request.Mac = r.MAC.String()
 	}
 	return request
 }
 
 // ParseGrant reads the address or prefix of a grant.
-func ParseGrant(g *allotv1.Grant) (lot record.GrantedRange, err error) {
+func ParseGrant(g *allotv1.Grant) (granted record.GrantedRange, err error) {
 	if g.GetCidr() != "" {
-		lot.Subnet = true
-		lot.Prefix, err = alloc.ParsePrefix(g.GetCidr())
+		granted.Subnet = true
+		granted.Prefix, err = alloc.ParsePrefix(g.GetCidr())
 	} else {
 		var addr netip.Addr
 		addr, err = alloc.ParseAddr(g.GetAddress())
-		lot = record.AddressRange(addr)
+		granted = record.AddressRange(addr)
 	}
 	if err != nil {
 		return record.GrantedRange{}, fmt.Errorf("%w: %.200s", errMalformed, err.Error())
 	}
-	return lot, nil
+	return granted, nil
 }
 
 // Release frees whatever a key holds.
@@ -111,8 +111,7 @@ func (l *Link) Release(ctx context.Context, key string, subnet bool) error {
 
 // GrantsPage lists some of what the driver holds for the client. A zero size leaves that to the driver.
 func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *allotv1.ListGrantsResponse, err error) {
-	d := l.config
-	request := &allotv1.ListGrantsRequest{Client: d.Client, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
+	request := &allotv1.ListGrantsRequest{Client: l.config.Client, Tenant: l.config.RemoteTenant, Space: l.config.RemoteSpace}
 	request.PageSize, request.PageToken = uint32(size), token
 	_, err = l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
 		page, err = stub.ListGrants(ctx, request)
@@ -130,14 +129,14 @@ func (l *Link) Grants(ctx context.Context) (map[string]record.GrantedRange, erro
 			return nil, err
 		}
 		for _, g := range page.GetGrants() {
-			lot, err := ParseGrant(g)
+			granted, err := ParseGrant(g)
 			if err != nil {
 				return nil, err
 			}
 			if g.GetKey() == "" || len(g.GetKey()) > maxKeyBytes {
-				return nil, fmt.Errorf("%w: the key of %s is empty or too long", errMalformed, lot)
+				return nil, fmt.Errorf("%w: the key of %s is empty or too long", errMalformed, granted)
 			}
-			held[g.GetKey()] = lot
+			held[g.GetKey()] = granted
 		}
 		switch token = page.GetNextPageToken(); {
 		case token == "":
@@ -151,16 +150,16 @@ func (l *Link) Grants(ctx context.Context) (map[string]record.GrantedRange, erro
 
 // refusal words a failure for the tenant who asked. What the driver said may name other
 // tenants' holders or its own hosts, so that goes only to the log.
-func refusal(w *record.DriverRequest, err error) *record.Error {
-	taken, full, what := record.ReasonAddressTaken, record.ReasonSubnetFull, "a free address in "+w.Within[0].String()
-	if w.Block != "" {
-		taken, full, what = record.ReasonOverlap, record.ReasonBlockFull, fmt.Sprintf("a free /%d for block %q", w.Bits, w.Block)
+func refusal(r *record.DriverRequest, err error) *record.Error {
+	taken, full, what := record.ReasonAddressTaken, record.ReasonSubnetFull, "a free address in "+r.Within[0].String()
+	if r.Block != "" {
+		taken, full, what = record.ReasonOverlap, record.ReasonBlockFull, fmt.Sprintf("a free /%d for block %q", r.Bits, r.Block)
 	}
-	if w.Exact.IsValid() {
-		what = record.GrantedRange{Prefix: w.Exact, Subnet: w.Block != ""}.String()
+	if r.Exact.IsValid() {
+		what = record.GrantedRange{Prefix: r.Exact, Subnet: r.Block != ""}.String()
 	}
 	refuse := func(code record.Code, reason, format string, args ...any) *record.Error {
-		return &record.Error{Code: code, Reason: reason, Message: fmt.Sprintf("driver %q ", w.Driver) + fmt.Sprintf(format, args...)}
+		return &record.Error{Code: code, Reason: reason, Message: fmt.Sprintf("driver %q ", r.Driver) + fmt.Sprintf(format, args...)}
 	}
 	switch code := connect.CodeOf(err); {
 	case errors.Is(err, errMalformed):

@@ -31,8 +31,8 @@ var ErrListing = errors.New("its grants could not be listed")
 // drift is one disagreement, and how to repair it. A nil repair means that a person must.
 type drift struct {
 	*allotv1.Drift
-	lot    record.GrantedRange
-	repair func(context.Context) error
+	granted record.GrantedRange
+	repair  func(context.Context) error
 }
 
 // Sync compares the cluster's records with a driver's. Any node may call it.
@@ -104,14 +104,14 @@ type comparison struct {
 	*Worker
 	link   *Link
 	listed map[string]record.GrantedRange
-	// before and after are from [query.State.Keys].
+	// before and after are from [query.State.GrantKeys].
 	before, after map[string]bool
 	found         []drift
 }
 
-func (c *comparison) add(kind allotv1.DriftKind, lot record.GrantedRange, key, detail string, repair func(context.Context) error) {
+func (c *comparison) add(kind allotv1.DriftKind, granted record.GrantedRange, key, detail string, repair func(context.Context) error) {
 	c.found = append(c.found, drift{
-		Drift: &allotv1.Drift{Kind: kind, Resource: lot.String(), Key: key, Detail: detail}, lot: lot, repair: repair,
+		Drift: &allotv1.Drift{Kind: kind, Resource: granted.String(), Key: key, Detail: detail}, granted: granted, repair: repair,
 	})
 }
 
@@ -143,19 +143,19 @@ func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 				"it is in use here, and the driver does not hold it", c.regrant(u, ""))
 		}
 	}
-	for lot, keys := range unknownKeys {
+	for granted, keys := range unknownKeys {
 		for _, key := range keys {
-			if s.InUseUnder(name, lot) {
-				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, lot, key,
+			if s.InUseUnder(name, granted) {
+				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, granted, key,
 					"the driver has granted twice what is in use here; release it here, then sync again", nil)
 				continue
 			}
-			c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, lot, key,
+			c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, granted, key,
 				"the driver holds it, and nothing here does", func(ctx context.Context) error {
 					if s.Paused {
 						return errors.New("the cluster was restored, and may not know all that is in use; run `allot cluster resume` first")
 					}
-					return c.link.Release(ctx, key, lot.Subnet)
+					return c.link.Release(ctx, key, granted.Subnet)
 				})
 		}
 	}
@@ -168,7 +168,7 @@ func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 		}
 	}
 	slices.SortStableFunc(c.found, func(a, b drift) int {
-		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), a.lot.Prefix.Compare(b.lot.Prefix))
+		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), a.granted.Prefix.Compare(b.granted.Prefix))
 	})
 	return c.found, agreed
 }

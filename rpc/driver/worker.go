@@ -29,7 +29,7 @@ const (
 	warnEvery  = 10 * time.Second
 )
 
-// Worker does a node's business with drivers.
+// Worker makes a node's calls to drivers.
 type Worker struct {
 	node    *cluster.Node
 	machine *fsm.Machine
@@ -91,33 +91,33 @@ func (w *Worker) warn(driver, doing string, err error) {
 
 // task is an intent being served, or a driver being told of releases.
 type task struct {
-	done chan struct{}
-	asks []record.DriverCall
+	done  chan struct{}
+	calls []record.DriverCall
 }
 
-func (e *task) finished() bool {
+func (t *task) finished() bool {
 	select {
-	case <-e.done:
+	case <-t.done:
 		return true
 	default:
 		return false
 	}
 }
 
-// conflictsWith reports whether both name one lot. The later must wait, or its holder could be told
+// conflictsWith reports whether both name one range. The later must wait, or its holder could be told
 // that what it asked for twice is taken.
-func (e *task) conflictsWith(in *record.Intent) bool {
-	exact, other := e.asks[0].Request, in.Calls[0].Request
-	return exact.Exact.IsValid() && exact.Exact == other.Exact && exact.Driver == other.Driver
+func (t *task) conflictsWith(in *record.Intent) bool {
+	own, other := t.calls[0].Request, in.Calls[0].Request
+	return own.Exact.IsValid() && own.Exact == other.Exact && own.Driver == other.Driver
 }
 
 func (w *Worker) lead(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	start := func(asks []record.DriverCall, work func()) *task {
-		e := &task{done: make(chan struct{}), asks: asks}
-		tasks.Go(func() { defer close(e.done); work() })
-		return e
+	start := func(calls []record.DriverCall, work func()) *task {
+		t := &task{done: make(chan struct{}), calls: calls}
+		tasks.Go(func() { defer close(t.done); work() })
+		return t
 	}
 	serving, releasing := map[uint64]*task{}, map[string]*task{}
 	// What is open at first, the last leader may have begun.
@@ -132,9 +132,9 @@ func (w *Worker) lead(ctx context.Context) {
 				continue
 			}
 			var ahead []*task
-			for _, e := range still {
-				if e != nil && e.conflictsWith(in) {
-					ahead = append(ahead, e)
+			for _, t := range still {
+				if t != nil && t.conflictsWith(in) {
+					ahead = append(ahead, t)
 				}
 			}
 			doubt := inherited
@@ -142,7 +142,7 @@ func (w *Worker) lead(ctx context.Context) {
 		}
 		serving = still
 		for _, driver := range pending {
-			if e := releasing[driver]; e == nil || e.finished() {
+			if t := releasing[driver]; t == nil || t.finished() {
 				releasing[driver] = start(nil, func() { w.releaseAll(ctx, driver) })
 			}
 		}
@@ -151,7 +151,7 @@ func (w *Worker) lead(ctx context.Context) {
 }
 
 // await returns when there is more to do. With poll it also returns after a while, for a
-// release that was owed just as its driver's task ended.
+// release that fell due just as its driver's task ended.
 func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 	if poll {
 		var cancel context.CancelFunc
@@ -161,15 +161,15 @@ func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 	_ = w.machine.Await(ctx, func(s *query.State) bool { return s.DriverWorkVersion() != version }) // The caller looks again either way.
 }
 
-// serve puts an intent's questions, and commits the replies.
+// serve makes an intent's calls, and commits the replies.
 func (w *Worker) serve(ctx context.Context, in *record.Intent, ahead []*task, doubt bool) {
-	open := slices.DeleteFunc(slices.Clone(in.Calls), func(a record.DriverCall) bool { return a.Reply != nil })
+	open := slices.DeleteFunc(slices.Clone(in.Calls), func(c record.DriverCall) bool { return c.Reply != nil })
 	answer := &command.Answer{Intent: in.ID, Replies: make([]record.DriverReply, len(open))}
 	began := time.Now()
 	var calls sync.WaitGroup
 	for i := range open {
 		calls.Go(func() {
-			answer.Replies[i] = w.ask(ctx, &open[i], began, ahead)
+			answer.Replies[i] = w.allocate(ctx, &open[i], began, ahead)
 			answer.Replies[i].InDoubt = answer.Replies[i].InDoubt || doubt
 		})
 	}
@@ -184,33 +184,33 @@ func (w *Worker) serve(ctx context.Context, in *record.Intent, ahead []*task, do
 	}
 }
 
-func (w *Worker) ask(ctx context.Context, a *record.DriverCall, began time.Time, ahead []*task) (reply record.DriverReply) {
-	l, err := w.link(a.Request.Driver)
+func (w *Worker) allocate(ctx context.Context, call *record.DriverCall, began time.Time, ahead []*task) (reply record.DriverReply) {
+	l, err := w.link(call.Request.Driver)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
 		defer cancel()
-		for _, e := range ahead {
+		for _, t := range ahead {
 			select {
-			case <-e.done:
+			case <-t.done:
 			case <-ctx.Done():
 			}
 		}
 		// A release is answered before its driver hears of it, and may be what stands in the way.
 		var pending []*record.Grant
-		w.machine.View(func(s *query.State) { pending = s.PendingReleases(a.Request.Driver, "", 1) })
+		w.machine.View(func(s *query.State) { pending = s.PendingReleases(call.Request.Driver, "", 1) })
 		if len(pending) > 0 {
-			pending = w.machine.Freeze().BlockingReleases(&a.Request, releasesAtOnce)
+			pending = w.machine.Freeze().BlockingReleases(&call.Request, releasesAtOnce)
 		}
-		reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, a)
+		reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, call)
 		if len(pending) > 0 && takenOrFull(err) && len(w.release(ctx, l, pending)) > 0 {
 			doubt := reply.InDoubt
-			reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, a)
+			reply.Prefix, reply.InDoubt, err = l.Allocate(ctx, call)
 			reply.InDoubt = reply.InDoubt || doubt
 		}
 	}
 	if err != nil {
-		if reply.Refusal = refusal(&a.Request, err); !takenOrFull(err) {
-			w.warn(a.Request.Driver, "allocate", err)
+		if reply.Refusal = refusal(&call.Request, err); !takenOrFull(err) {
+			w.warn(call.Request.Driver, "allocate", err)
 		}
 	}
 	return reply
@@ -221,7 +221,7 @@ func takenOrFull(err error) bool {
 	return !transient(err) && (code == connect.CodeAlreadyExists || code == connect.CodeResourceExhausted)
 }
 
-// releaseAll returns once a driver is owed nothing. A key that keeps failing holds up no other.
+// releaseAll returns once a driver has no pending releases. A key that keeps failing holds up no other.
 func (w *Worker) releaseAll(ctx context.Context, driver string) {
 	for after := ""; ctx.Err() == nil; {
 		var pending []*record.Grant

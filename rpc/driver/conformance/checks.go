@@ -54,21 +54,21 @@ func raced(race func(checker, context.Context) error) func(checker, context.Cont
 
 // hold has n new keys take anything, one after another.
 func (t checker) hold(ctx context.Context, n int) ([]holder, []record.GrantedRange, error) {
-	holders, lots := make([]holder, n), make([]record.GrantedRange, n)
+	holders, grants := make([]holder, n), make([]record.GrantedRange, n)
 	for i := range n {
 		var err error
 		holders[i] = t.holder()
-		if lots[i], err = t.allocate(ctx, holders[i], wanted{}); err != nil {
+		if grants[i], err = t.allocate(ctx, holders[i], request{}); err != nil {
 			return nil, nil, while("asking for any free "+t.noun(), err)
 		}
 	}
-	return holders, lots, distinct(lots)
+	return holders, grants, distinct(grants)
 }
 
-func distinct(lots []record.GrantedRange) error {
-	for i, lot := range lots {
-		if slices.Contains(lots[:i], lot) {
-			return fmt.Errorf("it granted %s to two keys", lot)
+func distinct(grants []record.GrantedRange) error {
+	for i, grant := range grants {
+		if slices.Contains(grants[:i], grant) {
+			return fmt.Errorf("it granted %s to two keys", grant)
 		}
 	}
 	return nil
@@ -76,20 +76,20 @@ func distinct(lots []record.GrantedRange) error {
 
 // spare returns something free, which the driver is unlikely to choose next by itself.
 func (t checker) spare(ctx context.Context) (record.GrantedRange, error) {
-	_, lots, err := t.hold(ctx, 3)
+	_, grants, err := t.hold(ctx, 3)
 	if err != nil {
 		return record.GrantedRange{}, err
 	}
-	return lots[1], t.releaseAll(ctx)
+	return grants[1], t.releaseAll(ctx)
 }
 
 // refused makes sure that a new key cannot have what is held.
-func (t checker) refused(ctx context.Context, h holder, lot record.GrantedRange) error {
-	granted, err := t.allocate(ctx, h, wanted{exact: lot})
+func (t checker) refused(ctx context.Context, h holder, grant record.GrantedRange) error {
+	got, err := t.allocate(ctx, h, request{exact: grant})
 	switch {
 	case err == nil:
-		return fmt.Errorf("it granted %s to a second key", lot)
-	case granted.Prefix.IsValid():
+		return fmt.Errorf("it granted %s to a second key", grant)
+	case got.Prefix.IsValid():
 		return err
 	}
 	return nil
@@ -101,20 +101,20 @@ func (t checker) anyFree(ctx context.Context) error {
 }
 
 func (t checker) exact(ctx context.Context) error {
-	lot, err := t.spare(ctx)
+	grant, err := t.spare(ctx)
 	if err != nil {
 		return err
 	}
-	return t.twice(ctx, wanted{exact: lot}, fmt.Sprintf("asking for %s, which was just released", lot))
+	return t.twice(ctx, request{exact: grant}, fmt.Sprintf("asking for %s, which was just released", grant))
 }
 
-func (t checker) twice(ctx context.Context, w wanted, doing string) error {
+func (t checker) twice(ctx context.Context, req request, doing string) error {
 	h := t.holder()
-	if _, err := t.allocate(ctx, h, w); err != nil {
+	if _, err := t.allocate(ctx, h, req); err != nil {
 		return while(doing, err)
 	}
-	_, err := t.allocate(ctx, h, w)
-	return while(fmt.Sprintf("asking again for %s with the key that holds it", w.exact), err)
+	_, err := t.allocate(ctx, h, req)
+	return while(fmt.Sprintf("asking again for %s with the key that holds it", req.exact), err)
 }
 
 func (t checker) eui64(ctx context.Context) error {
@@ -125,95 +125,95 @@ func (t checker) eui64(ctx context.Context) error {
 	if err != nil {
 		return skipped{errors.New("it needs an IPv6 /64")}
 	}
-	w := wanted{exact: record.AddressRange(addr), mac: mac[:]}
-	return t.twice(ctx, w, "asking for the EUI-64 address of "+w.mac.String())
+	req := request{exact: record.AddressRange(addr), mac: mac[:]}
+	return t.twice(ctx, req, "asking for the EUI-64 address of "+req.mac.String())
 }
 
 func (t checker) repeat(ctx context.Context) error {
-	holders, lots, err := t.hold(ctx, 2)
+	holders, grants, err := t.hold(ctx, 2)
 	if err != nil {
 		return err
 	}
-	again, err := t.allocate(ctx, holders[0], wanted{})
-	if err == nil && again != lots[0] {
-		return fmt.Errorf("one key got %s, and then %s", lots[0], again)
+	again, err := t.allocate(ctx, holders[0], request{})
+	if err == nil && again != grants[0] {
+		return fmt.Errorf("one key got %s, and then %s", grants[0], again)
 	}
 	return while("repeating a request", err)
 }
 
 // race makes Room requests at once.
-func (t checker) race(ctx context.Context, who func() holder, w wanted) ([]record.GrantedRange, []error) {
-	lots := make([]record.GrantedRange, Room)
-	return lots, atOnce(Room, func(i int) (err error) {
-		lots[i], err = t.allocate(ctx, who(), w)
+func (t checker) race(ctx context.Context, who func() holder, req request) ([]record.GrantedRange, []error) {
+	grants := make([]record.GrantedRange, Room)
+	return grants, atOnce(Room, func(i int) (err error) {
+		grants[i], err = t.allocate(ctx, who(), req)
 		return err
 	})
 }
 
 func (t checker) concurrentRepeat(ctx context.Context) error {
 	h := t.holder()
-	lots, errs := t.race(ctx, func() holder { return h }, wanted{})
+	grants, errs := t.race(ctx, func() holder { return h }, request{})
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	if lots = slices.Compact(lots); len(lots) > 1 {
-		return fmt.Errorf("one key got both %s and %s", lots[0], lots[1])
+	if grants = slices.Compact(grants); len(grants) > 1 {
+		return fmt.Errorf("one key got both %s and %s", grants[0], grants[1])
 	}
 	return nil
 }
 
 func (t checker) concurrentAny(ctx context.Context) error {
-	lots, errs := t.race(ctx, t.holder, wanted{})
+	grants, errs := t.race(ctx, t.holder, request{})
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	return distinct(lots)
+	return distinct(grants)
 }
 
 func (t checker) concurrentExact(ctx context.Context) error {
-	lot, err := t.spare(ctx)
+	grant, err := t.spare(ctx)
 	if err != nil {
 		return err
 	}
-	_, errs := t.race(ctx, t.holder, wanted{exact: lot})
+	_, errs := t.race(ctx, t.holder, request{exact: grant})
 	switch refusals := slices.DeleteFunc(errs, func(err error) bool { return err == nil }); Room - len(refusals) {
 	case 0:
-		return while(fmt.Sprintf("none of %d keys got %s", Room, lot), refusals[0])
+		return while(fmt.Sprintf("none of %d keys got %s", Room, grant), refusals[0])
 	case 1:
 		return nil
 	default:
-		return fmt.Errorf("it granted %s to %d keys", lot, Room-len(refusals))
+		return fmt.Errorf("it granted %s to %d keys", grant, Room-len(refusals))
 	}
 }
 
 func (t checker) taken(ctx context.Context) error {
-	_, lots, err := t.hold(ctx, 1)
+	_, grants, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
-	switch _, err = t.allocate(ctx, t.holder(), wanted{exact: lots[0]}); {
+	switch _, err = t.allocate(ctx, t.holder(), request{exact: grants[0]}); {
 	case err == nil:
-		return fmt.Errorf("it granted %s to a second key", lots[0])
+		return fmt.Errorf("it granted %s to a second key", grants[0])
 	case connect.CodeOf(err) != connect.CodeAlreadyExists:
-		return while(fmt.Sprintf("%s is taken, so the answer must be already_exists", lots[0]), err)
+		return while(fmt.Sprintf("%s is taken, so the answer must be already_exists", grants[0]), err)
 	}
 	return nil
 }
 
 func (t checker) refusalForgotten(ctx context.Context) error {
-	holders, lots, err := t.hold(ctx, 1)
+	holders, grants, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
 	second := t.holder()
-	if err := t.refused(ctx, second, lots[0]); err != nil {
+	if err := t.refused(ctx, second, grants[0]); err != nil {
 		return err
 	}
 	if err := t.release(ctx, holders[0]); err != nil {
 		return err
 	}
-	_, err = t.allocate(ctx, second, wanted{exact: lots[0]})
-	return while(fmt.Sprintf("a key that was refused %s asked again after its release", lots[0]), err)
+	_, err = t.allocate(ctx, second, request{exact: grants[0]})
+	return while(fmt.Sprintf("a key that was refused %s asked again after its release", grants[0]), err)
 }
 
 func (t checker) releaseUnknown(ctx context.Context) error {
@@ -221,39 +221,39 @@ func (t checker) releaseUnknown(ctx context.Context) error {
 }
 
 func (t checker) releaseLate(ctx context.Context) error {
-	holders, lots, err := t.hold(ctx, 1)
+	holders, grants, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
 	if err := t.release(ctx, holders[0]); err != nil {
 		return err
 	}
-	if _, err := t.allocate(ctx, t.holder(), wanted{exact: lots[0]}); err != nil {
-		return while(fmt.Sprintf("asking for %s, which was just released", lots[0]), err)
+	if _, err := t.allocate(ctx, t.holder(), request{exact: grants[0]}); err != nil {
+		return while(fmt.Sprintf("asking for %s, which was just released", grants[0]), err)
 	}
 	if err := t.release(ctx, holders[0]); err != nil {
 		return while("for a key that was released before", err)
 	}
-	return while("after its former key was released again", t.refused(ctx, t.holder(), lots[0]))
+	return while("after its former key was released again", t.refused(ctx, t.holder(), grants[0]))
 }
 
 func (t checker) clientsApart(ctx context.Context) error {
-	holders, lots, err := t.hold(ctx, 1)
+	holders, grants, err := t.hold(ctx, 1)
 	if err != nil {
 		return err
 	}
 	other := t.otherClient(holders[0])
-	theirs, err := t.allocate(ctx, other, wanted{})
+	theirs, err := t.allocate(ctx, other, request{})
 	if err != nil {
 		return while("asking as a second client", err)
 	}
-	if theirs == lots[0] {
+	if theirs == grants[0] {
 		return fmt.Errorf("it granted %s to two clients that use the same key", theirs)
 	}
 	if err := t.release(ctx, other); err != nil {
 		return err
 	}
-	if err := t.refused(ctx, t.holder(), lots[0]); err != nil {
+	if err := t.refused(ctx, t.holder(), grants[0]); err != nil {
 		return while("after another client released the same key", err)
 	}
 	listed, err := t.list(ctx, other.client, 0)
@@ -264,7 +264,7 @@ func (t checker) clientsApart(ctx context.Context) error {
 }
 
 func (t checker) listing(ctx context.Context) error {
-	holders, lots, err := t.hold(ctx, 6)
+	holders, grants, err := t.hold(ctx, 6)
 	if err != nil {
 		return err
 	}
@@ -277,11 +277,11 @@ func (t checker) listing(ctx context.Context) error {
 			return err
 		}
 		if _, found := listed[holders[0].key]; found {
-			return fmt.Errorf("it lists %s after its release", lots[0])
+			return fmt.Errorf("it lists %s after its release", grants[0])
 		}
 		for i := 1; i < len(holders); i++ {
-			if listed[holders[i].key] != lots[i] {
-				return fmt.Errorf("in pages of %d, it does not list %s under its key", size, lots[i])
+			if listed[holders[i].key] != grants[i] {
+				return fmt.Errorf("in pages of %d, it does not list %s under its key", size, grants[i])
 			}
 		}
 		if len(listed) != len(holders)-1 {

@@ -46,8 +46,8 @@ func (s *session) otherClient(h holder) holder {
 	return holder{client: s.namePrefix + "-b", key: h.key}
 }
 
-// wanted is the zero value if anything will do.
-type wanted struct {
+// request is the zero value if anything will do.
+type request struct {
 	exact record.GrantedRange
 	// mac asks for EUI-64, and exact is then what must come of it.
 	mac net.HardwareAddr
@@ -60,29 +60,29 @@ type checker struct {
 }
 
 // allocate fails unless the answer is what was asked for.
-func (t checker) allocate(ctx context.Context, h holder, w wanted) (record.GrantedRange, error) {
+func (t checker) allocate(ctx context.Context, h holder, req request) (record.GrantedRange, error) {
 	t.mu.Lock()
 	t.unreleased[h] = t.area
 	t.mu.Unlock()
-	ask := &record.DriverCall{
-		Key: h.key, Request: record.DriverRequest{Within: []netip.Prefix{t.within}, Exact: w.exact.Prefix, Name: h.key},
+	call := &record.DriverCall{
+		Key: h.key, Request: record.DriverRequest{Within: []netip.Prefix{t.within}, Exact: req.exact.Prefix, Name: h.key},
 	}
-	if ask.Request.EUI64 = copy(ask.Request.MAC[:], w.mac) > 0; t.subnets {
-		ask.Request.Block, ask.Request.Bits = "under test", uint8(t.bits)
+	if call.Request.EUI64 = copy(call.Request.MAC[:], req.mac) > 0; t.subnets {
+		call.Request.Block, call.Request.Bits = "under test", uint8(t.bits)
 	}
-	granted, _, err := t.links[h.client].Allocate(ctx, ask)
-	lot := record.GrantedRange{Prefix: granted, Subnet: t.subnets}
+	granted, _, err := t.links[h.client].Allocate(ctx, call)
+	grant := record.GrantedRange{Prefix: granted, Subnet: t.subnets}
 	switch {
 	case err != nil:
 		return record.GrantedRange{}, err
-	case w.exact.Prefix.IsValid() && lot != w.exact:
-		return lot, fmt.Errorf("it granted %s when asked for %s", lot, w.exact)
-	case !t.within.Contains(lot.Prefix.Addr()):
-		return lot, fmt.Errorf("it granted %s, which is outside %s", lot, t.within)
-	case lot.Prefix.Bits() != t.bits:
-		return lot, fmt.Errorf("it granted %s when asked for a /%d", lot, t.bits)
+	case req.exact.Prefix.IsValid() && grant != req.exact:
+		return grant, fmt.Errorf("it granted %s when asked for %s", grant, req.exact)
+	case !t.within.Contains(grant.Prefix.Addr()):
+		return grant, fmt.Errorf("it granted %s, which is outside %s", grant, t.within)
+	case grant.Prefix.Bits() != t.bits:
+		return grant, fmt.Errorf("it granted %s when asked for a /%d", grant, t.bits)
 	}
-	return lot, nil
+	return grant, nil
 }
 
 // while returns nil for no error.
@@ -115,14 +115,14 @@ func (s *session) list(ctx context.Context, client string, size int) (map[string
 			return nil, fmt.Errorf("a page has %d grants, though pageSize is %d", len(page.GetGrants()), size)
 		}
 		for _, g := range page.GetGrants() {
-			lot, err := driver.ParseGrant(g)
+			grant, err := driver.ParseGrant(g)
 			if err != nil {
 				return nil, err
 			}
-			if other, listed := held[g.GetKey()]; listed && other != lot {
-				return nil, fmt.Errorf("one key holds both %s and %s", other, lot)
+			if other, listed := held[g.GetKey()]; listed && other != grant {
+				return nil, fmt.Errorf("one key holds both %s and %s", other, grant)
 			}
-			held[g.GetKey()] = lot
+			held[g.GetKey()] = grant
 		}
 		if token = page.GetNextPageToken(); token == "" {
 			return held, nil
@@ -138,7 +138,7 @@ func (s *session) releaseAll(ctx context.Context) error {
 	return cmp.Or(atOnce(len(holders), func(i int) error { return checker{s, unreleased[holders[i]]}.release(ctx, holders[i]) })...)
 }
 
-// cleanUp releases what is owed, and makes sure that none of the session's keys is listed.
+// cleanUp releases what is left, and makes sure that none of the session's keys is listed.
 func (s *session) cleanUp(ctx context.Context) error {
 	unconfirmed := s.releaseAll(ctx)
 	var left []string
@@ -147,9 +147,9 @@ func (s *session) cleanUp(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("free by hand whatever the clients %s-a and -b hold: %w", s.namePrefix, err)
 		}
-		for key, lot := range held {
+		for key, grant := range held {
 			if strings.HasPrefix(key, s.namePrefix) {
-				left = append(left, lot.String())
+				left = append(left, grant.String())
 			}
 		}
 	}

@@ -40,7 +40,7 @@ func run() error {
 	if flag.Parse(); len(ranges) == 0 {
 		return errors.New("give at least one -range")
 	}
-	book, err := openLedger(*state)
+	grants, err := openLedger(*state)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func run() error {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.Handle(allotv1connect.NewDriverServiceHandler(&service{ranges: ranges, ledger: book}, connect.WithReadMaxBytes(1<<20)))
+	mux.Handle(allotv1connect.NewDriverServiceHandler(&service{ranges: ranges, ledger: grants}, connect.WithReadMaxBytes(1<<20)))
 	fmt.Printf("serving http://%s\n", listener.Addr())
 	return (&http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}).Serve(listener)
 }

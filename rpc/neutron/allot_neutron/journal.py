@@ -50,13 +50,13 @@ class Journal:
         self._committed = True
 
     def _after_end(self, session: Any, transaction: Any) -> None:
-        # Savepoints commit and end too, and settle nothing.
+        # Savepoints commit and end too, and decide nothing.
         committed, self._committed = self._committed, False
         if transaction.parent is not None:
             return
         actions = list(self.on_commit.values()) if committed else list(self.on_rollback.values())[::-1]
         self.on_commit, self.on_rollback = {}, {}
-        # The request's outcome is settled, so nothing may be raised from here.
+        # The request's outcome is final, so nothing may be raised from here.
         for action in actions:
             try:
                 action()
