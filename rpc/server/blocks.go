@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
@@ -82,16 +83,11 @@ func (s handlers) ListFreePrefixes(ctx context.Context, req *pb.ListFreePrefixes
 	name, bits := c.RequiredName("block", req.GetBlock()), c.Bits("prefixLength", req.GetPrefixLength())
 	pg := c.Page("free prefixes", req)
 	after := c.AfterAddr(pg)
-	var found query.FreePrefixes
-	if err := c.Scan(ctx, req, func(v *query.View) (err *record.Error) {
-		found, err = v.ListFree(name, int(bits), after, pg.Size)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	response := &pb.ListFreePrefixesResponse{Header: c.Header, Cidrs: convert.FormatAll(found.Prefixes), Count: found.Count.String()}
-	if found.More {
-		response.NextPageToken = pg.Token(found.Prefixes[len(found.Prefixes)-1].Addr().String())
-	}
-	return response, nil
+	var count string
+	cidrs, next, err := call.FetchPage(ctx, c, req, pg, func(v *query.View) ([]netip.Prefix, bool, *record.Error) {
+		found, err := v.ListFree(name, int(bits), after, pg.Size)
+		count = found.Count.String()
+		return found.Prefixes, found.More, err
+	}, netip.Prefix.String, func(last netip.Prefix) string { return last.Addr().String() })
+	return &pb.ListFreePrefixesResponse{Header: c.Header, Cidrs: cidrs, Count: count, NextPageToken: next}, err
 }

@@ -27,28 +27,12 @@ func strictDecoding() []connect.HandlerOption {
 			if len(bytes.TrimSpace(data)) == 0 {
 				return nil
 			}
-			if err := checkCrowding(m, func() int { return bytes.Count(data, []byte("{")) }); err != nil {
-				return err
-			}
 			return protojson.Unmarshal(data, m)
 		},
+		countParts: func(data []byte) int { return bytes.Count(data, []byte("{")) },
 	}
-	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: func(data []byte, m proto.Message) error {
-		if err := checkCrowding(m, func() int { return countFields(data) }); err != nil {
-			return err
-		}
-		return proto.Unmarshal(data, m)
-	}}
+	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: proto.Unmarshal, countParts: countFields}
 	return []connect.HandlerOption{json.named("json"), json.named("json; charset=utf-8"), binary.named("proto")}
-}
-
-// checkCrowding refuses a batch far past its limit before it is decoded, which would take
-// a hundred times its size.
-func checkCrowding(m proto.Message, parts func() int) error {
-	if _, ok := m.(*pb.BatchRequest); ok && parts() > 16*maxOperations {
-		return fmt.Errorf("it has far more than %d operations", maxOperations)
-	}
-	return nil
 }
 
 func countFields(data []byte) (count int) {
@@ -68,9 +52,10 @@ func countFields(data []byte) (count int) {
 const complaintField = protowire.MaxValidNumber
 
 type strictCodec struct {
-	name      string
-	marshal   func([]byte, proto.Message) ([]byte, error)
-	unmarshal func([]byte, proto.Message) error
+	name       string
+	marshal    func([]byte, proto.Message) ([]byte, error)
+	unmarshal  func([]byte, proto.Message) error
+	countParts func([]byte) int
 }
 
 func (c strictCodec) named(name string) connect.HandlerOption {
@@ -95,7 +80,14 @@ func (c strictCodec) Unmarshal(data []byte, value any) error {
 	if !ok {
 		return fmt.Errorf("%T is no protobuf message", value)
 	}
-	if err := c.unmarshal(data, m); err != nil {
+	var err error
+	// A batch far past its limit is not decoded, which would take a hundred times its size.
+	if _, ok := m.(*pb.BatchRequest); ok && c.countParts(data) > 16*maxOperations {
+		err = fmt.Errorf("it has far more than %d operations", maxOperations)
+	} else {
+		err = c.unmarshal(data, m)
+	}
+	if err != nil {
 		proto.Reset(m)
 		tag := protowire.AppendTag(nil, complaintField, protowire.BytesType)
 		m.ProtoReflect().SetUnknown(protowire.AppendString(tag, err.Error()))

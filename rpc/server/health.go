@@ -13,11 +13,11 @@ import (
 // unready says why this node should get no traffic, or "" if it should.
 func (s *Server) unready() string {
 	switch {
-	case s.draining.Load():
+	case s.stopping.Err() != nil:
 		return "shutting down"
-	case s.node.ClusterID() == "":
+	case s.calls.Node.ClusterID() == "":
 		return "not in a cluster yet"
-	case !s.node.Ready():
+	case !s.calls.Node.Ready():
 		return "not a caught-up member of the cluster"
 	}
 	return ""
@@ -25,7 +25,7 @@ func (s *Server) unready() string {
 
 func (s *Server) serveHealthz(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	if s.node.Err() != nil {
+	if s.calls.Node.Err() != nil {
 		http.Error(w, "stopped after a fatal error; see the log", http.StatusServiceUnavailable)
 		return
 	}

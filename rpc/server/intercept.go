@@ -50,9 +50,9 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 
 // validate refuses a request that is meant for another cluster, or that did not decode in full.
 func (s *Server) validate(header http.Header, request proto.Message) *apierr.Error {
-	if pinned, id := header.Get(clusterIDHeader), s.node.ClusterID(); pinned != "" && pinned != id {
+	if pinned, id := header.Get(clusterIDHeader), s.calls.Node.ClusterID(); pinned != "" && pinned != id {
 		return cmp.Or(s.calls.RequireCluster(), apierr.New(connect.CodeFailedPrecondition, record.ReasonWrongCluster,
-			"node %s belongs to cluster %s, not %.64q; check the endpoints and the pinned id", s.node.Name(), id, pinned))
+			"node %s belongs to cluster %s, not %.64q; check the endpoints and the pinned id", s.calls.Node.Name(), id, pinned))
 	}
 	if batch, ok := request.(*pb.BatchRequest); ok {
 		return checkKnown(batch.ProtoReflect()) // Each operation answers for itself.

@@ -9,6 +9,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -18,7 +19,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -68,8 +68,7 @@ type Auth struct {
 
 // Server is one node's API.
 type Server struct {
-	node    *cluster.Node
-	machine *fsm.Machine
+	calls   *call.Backend
 	log     *slog.Logger
 	metrics *metrics.Set
 	tokens  *auth.Tokens
@@ -84,9 +83,7 @@ type Server struct {
 	// tenants: public calls, and the credentials being checked, as if those were connections.
 	publicLimiter *limit.Limiter
 	http          *http.Server
-	calls         *call.Backend
 	imports       importer.Importer
-	draining      atomic.Bool
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -100,7 +97,7 @@ type handlers struct {
 
 // New returns a server that is not listening yet.
 func New(c Config) *Server {
-	s := &Server{node: c.Node, machine: c.Machine, log: c.Logger, metrics: c.Metrics, anyHost: c.AnyHost}
+	s := &Server{log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), metrics: c.Metrics, anyHost: c.AnyHost}
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
 	publicLimits := c.Limits
 	publicLimits.Bytes = publicBytes
@@ -111,13 +108,10 @@ func New(c Config) *Server {
 		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
 	if s.metrics == nil {
 		s.metrics = metrics.New()
 	}
-	s.calls = &call.Backend{Node: s.node, Machine: s.machine, Drivers: driver.NewWorker(s.node, s.machine, s.log)}
+	s.calls = &call.Backend{Node: c.Node, Machine: c.Machine, Drivers: driver.NewWorker(c.Node, c.Machine, s.log)}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -197,7 +191,6 @@ func (s *Server) Serve(listener net.Listener) error {
 
 // Shutdown stops taking calls and waits for those under way, or for ctx.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.draining.Store(true)
 	s.stop()
 	if err := s.http.Shutdown(ctx); err != nil {
 		return errors.Join(err, s.http.Close())

@@ -76,7 +76,7 @@ func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb
 // run ends only with an error.
 func (w *watcher) run(ctx context.Context) error {
 	s := w.server
-	subscription := s.machine.Subscribe(w.Scope, &w.filter)
+	subscription := s.calls.Machine.Subscribe(w.Scope, &w.filter)
 	defer subscription.Close()
 	for {
 		changes, upTo, refusal := subscription.Changes(w.position)
@@ -96,7 +96,7 @@ func (w *watcher) run(ctx context.Context) error {
 			return ctx.Err()
 		case s.stopping.Err() != nil:
 			return apierr.New(connect.CodeUnavailable, record.ReasonShuttingDown,
-				"node %s is stopping; resume after revision %d on another", s.node.Name(), w.position)
+				"node %s is stopping; resume after revision %d on another", s.calls.Node.Name(), w.position)
 		}
 	}
 }

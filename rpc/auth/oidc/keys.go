@@ -113,9 +113,7 @@ func (s *source) download(ctx context.Context) (*keySet, error) {
 			set.keys = append(set.keys, key)
 		}
 	}
-	if set.verified, err = lru.New[[sha256.Size]byte, auth.Identity](rememberedTokens); err != nil {
-		return nil, err
-	}
+	set.verified, _ = lru.New[[sha256.Size]byte, auth.Identity](rememberedTokens) // It fails only for a size below 1.
 	return set, nil
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/compiler/protogen"
-	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // object is a YAML mapping that keeps its order: a key, its value, the next key, and so on.
@@ -170,7 +169,7 @@ func messageSchema(message *protogen.Message) (object, error) {
 		schema := valueSchema(valueOf(field))
 		switch {
 		case schema == nil:
-			return nil, fmt.Errorf("%s: valueSchema lacks the JSON form of its type", field.Desc.FullName())
+			return nil, fmt.Errorf("%s: jsonForms lacks the JSON form of its type", field.Desc.FullName())
 		case field.Desc.IsMap():
 			schema = object{"type", "object", "additionalProperties", schema}
 		case field.Desc.IsList():
@@ -189,38 +188,32 @@ func valueOf(field *protogen.Field) *protogen.Field {
 	return field
 }
 
+// jsonForms has the JSON form of scalars and well-known messages, by their names in the schema.
+var jsonForms = map[string]object{
+	"bool":   {"type", "boolean"},
+	"string": {"type", "string"},
+	"bytes":  {"type", "string", "contentEncoding", "base64"},
+	"int32":  {"type", "integer", "format", "int32"},
+	"uint32": {"type", "integer", "format", "int64", "minimum", 0, "maximum", uint32(1<<32 - 1)},
+	"int64":  {"type", "string", "format", "int64", "pattern", `^-?[0-9]+$`},
+	"uint64": {"type", "string", "format", "uint64", "pattern", `^[0-9]+$`},
+	"double": {"type", "number", "format", "double"},
+
+	"Timestamp": {"type", "string", "format", "date-time"},
+	"FieldMask": {"type", "string", "pattern", `^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$`},
+	// The format "duration" would mean ISO 8601.
+	"Duration": {"type", "string", "pattern", `^-?[0-9]+(\.[0-9]{1,9})?s$`, "examples", []string{"3600s"}},
+}
+
 // valueSchema returns the JSON form of one value of a field, or nil if it knows none.
 func valueSchema(field *protogen.Field) object {
-	switch field.Desc.Kind() {
-	case protoreflect.BoolKind:
-		return object{"type", "boolean"}
-	case protoreflect.StringKind:
-		return object{"type", "string"}
-	case protoreflect.BytesKind:
-		return object{"type", "string", "contentEncoding", "base64"}
-	case protoreflect.Int32Kind:
-		return object{"type", "integer", "format", "int32"}
-	case protoreflect.Uint32Kind:
-		return object{"type", "integer", "format", "int64", "minimum", 0, "maximum", uint32(1<<32 - 1)}
-	case protoreflect.Int64Kind:
-		return object{"type", "string", "format", "int64", "pattern", `^-?[0-9]+$`}
-	case protoreflect.Uint64Kind:
-		return object{"type", "string", "format", "uint64", "pattern", `^[0-9]+$`}
-	case protoreflect.DoubleKind:
-		return object{"type", "number", "format", "double"}
-	case protoreflect.EnumKind:
+	switch {
+	case field.Enum != nil:
 		return ref("schemas", field.Enum.GoIdent.GoName)
-	case protoreflect.MessageKind:
-		switch name := field.Message.Desc.FullName(); {
-		case name == "google.protobuf.Timestamp":
-			return object{"type", "string", "format", "date-time"}
-		case name == "google.protobuf.Duration": // The format "duration" would mean ISO 8601.
-			return object{"type", "string", "pattern", `^-?[0-9]+(\.[0-9]{1,9})?s$`, "examples", []string{"3600s"}}
-		case name == "google.protobuf.FieldMask":
-			return object{"type", "string", "pattern", `^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$`}
-		case name.Parent() != "google.protobuf":
-			return ref("schemas", field.Message.GoIdent.GoName)
-		}
+	case field.Message == nil:
+		return jsonForms[field.Desc.Kind().String()]
+	case field.Message.Desc.FullName().Parent() == "google.protobuf":
+		return jsonForms[field.Message.GoIdent.GoName]
 	}
-	return nil
+	return ref("schemas", field.Message.GoIdent.GoName)
 }

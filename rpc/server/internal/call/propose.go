@@ -3,7 +3,6 @@ package call
 import (
 	"context"
 
-	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
@@ -24,12 +23,10 @@ type outcome struct {
 // Propose commits commands in order. If it fails, the error is about all of them.
 // It stops after one that has more steps to go, for its caller to take those first.
 func (c *Call) Propose(ctx context.Context, commands [][]byte) ([]outcome, error) {
-	party := c.Scope.Tenant
+	j := job{Call: c, party: c.Scope.Tenant, commands: commands, outcomes: make([]outcome, len(commands)), window: len(commands)}
 	if c.Origin.Operator {
-		party = ""
+		j.party = ""
 	}
-	j := job{node: c.Backend.Node, party: party, commands: commands, outcomes: make([]outcome, len(commands)), window: len(commands)}
-	j.batch = c.batch
 	for i := range commands {
 		j.open = append(j.open, i)
 	}
@@ -65,7 +62,7 @@ func abandoned(err error) outcome {
 
 // job is one call's commands on their way through the log.
 type job struct {
-	node     *cluster.Node
+	*Call
 	party    string
 	commands [][]byte
 	outcomes []outcome
@@ -74,8 +71,6 @@ type job struct {
 	open []int
 	// window is how many to send next: twice what ran last, so that few are logged in vain.
 	window int
-	// batch is nil for any other call.
-	batch *batch
 	// paused says that the last command to run has more steps to go.
 	paused bool
 }
@@ -92,7 +87,7 @@ func (j *job) step(ctx context.Context) error {
 		size += len(commands[len(commands)-1])
 	}
 	sent := j.open[:len(commands)]
-	encoded, err := j.node.ProposeFor(ctx, j.party, commands)
+	encoded, err := j.Backend.Node.ProposeFor(ctx, j.party, commands)
 	if err != nil {
 		return err
 	}

@@ -99,15 +99,16 @@ func (b *Backend) catchUp(ctx context.Context, req FreshnessRequest) (stale bool
 		if err := b.Node.ReadLinearizable(ctx); err != nil {
 			return false, err
 		}
-		return false, b.AwaitRevision(ctx, req.GetMinRevision())
 	case pb.Consistency_CONSISTENCY_UNSPECIFIED, pb.Consistency_CONSISTENCY_LOCAL:
 		if stale, err = b.Node.ReadLocal(ctx); err != nil {
-			return false, b.notCaughtUp()
+			return false, apierr.New(connect.CodeUnavailable, record.ReasonNotCaughtUp,
+				"node %s has not caught up with its cluster since it started, so its answer could lack "+
+					"what it had before; ask another node, or retry once a majority of the voters is running", b.Node.Name())
 		}
-		return stale, b.AwaitRevision(ctx, req.GetMinRevision())
 	default:
 		return false, apierr.Invalid("consistency", "%d is no level; use CONSISTENCY_LOCAL or CONSISTENCY_LINEARIZABLE", level)
 	}
+	return stale, b.AwaitRevision(ctx, req.GetMinRevision())
 }
 
 func (b *Backend) AwaitRevision(ctx context.Context, revision uint64) error {
@@ -122,10 +123,4 @@ func (b *Backend) AwaitRevision(ctx context.Context, revision uint64) error {
 			b.Node.Name(), b.Machine.Revision(), revision)
 	}
 	return nil
-}
-
-func (b *Backend) notCaughtUp() *apierr.Error {
-	return apierr.New(connect.CodeUnavailable, record.ReasonNotCaughtUp,
-		"node %s has not caught up with its cluster since it started, so its answer could lack "+
-			"what it had before; ask another node, or retry once a majority of the voters is running", b.Node.Name())
 }

@@ -39,36 +39,36 @@ type dryRun struct {
 	reply      *pb.ImportResponse
 }
 
-// dryRuns has at most one for each tenant.
-type dryRuns struct {
-	mu       sync.Mutex
-	byTenant map[string]*dryRun
+// Importer serves one node's imports, and keeps at most one dry run for each tenant. The zero value is ready for use.
+type Importer struct {
+	mu      sync.Mutex
+	dryRuns map[string]*dryRun
 }
 
-func (all *dryRuns) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.byTenant[tenant] == nil && len(all.byTenant) == maxDryRuns && !all.dropFinished() {
+func (s *Importer) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dryRuns[tenant] == nil && len(s.dryRuns) == maxDryRuns && !s.dropFinished() {
 		return nil, apierr.New(connect.CodeResourceExhausted, record.ReasonOverloaded,
 			"this node is checking %d other imports; try again shortly", maxDryRuns)
 	}
-	if all.byTenant == nil {
-		all.byTenant = map[string]*dryRun{}
+	if s.dryRuns == nil {
+		s.dryRuns = map[string]*dryRun{}
 	}
-	if old := all.byTenant[tenant]; old != nil {
+	if old := s.dryRuns[tenant]; old != nil {
 		old.expiry.Stop()
 	}
 	r := &dryRun{scratch: scratch}
-	r.expiry, all.byTenant[tenant] = time.AfterFunc(dryRunLife, func() { all.end(tenant, r) }), r
+	r.expiry, s.dryRuns[tenant] = time.AfterFunc(dryRunLife, func() { s.end(tenant, r) }), r
 	return r, nil
 }
 
 // checkRoom keeps the dry runs of all tenants together within the state's budget. Each by itself is kept there by Apply.
-func (all *dryRuns) checkRoom(own *dryRun, use record.MemoryUse) error {
-	all.mu.Lock()
-	defer all.mu.Unlock()
+func (s *Importer) checkRoom(own *dryRun, use record.MemoryUse) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	total := use.Records
-	for _, r := range all.byTenant {
+	for _, r := range s.dryRuns {
 		total += r.grown.Load()
 	}
 	if use.Budget > 0 && total > use.Budget && own != nil && own.grown.Load() > use.Budget/256 {
@@ -79,29 +79,29 @@ func (all *dryRuns) checkRoom(own *dryRun, use record.MemoryUse) error {
 }
 
 // dropFinished makes room, if a dry run is kept only for a repeat of its last call.
-func (all *dryRuns) dropFinished() bool {
-	for tenant, r := range all.byTenant {
+func (s *Importer) dropFinished() bool {
+	for tenant, r := range s.dryRuns {
 		if r.finished.Load() {
 			r.expiry.Stop()
-			delete(all.byTenant, tenant)
+			delete(s.dryRuns, tenant)
 			return true
 		}
 	}
 	return false
 }
 
-func (all *dryRuns) end(tenant string, r *dryRun) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.byTenant[tenant] == r {
-		delete(all.byTenant, tenant)
+func (s *Importer) end(tenant string, r *dryRun) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dryRuns[tenant] == r {
+		delete(s.dryRuns, tenant)
 	}
 }
 
-func (all *dryRuns) resume(tenant string) *dryRun {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	r := all.byTenant[tenant]
+func (s *Importer) resume(tenant string) *dryRun {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.dryRuns[tenant]
 	if r != nil {
 		r.expiry.Reset(dryRunLife)
 	}

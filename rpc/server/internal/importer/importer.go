@@ -40,9 +40,6 @@ type item struct {
 	result   *pb.ImportResult
 }
 
-// Importer serves one node's imports. The zero value is ready for use.
-type Importer struct{ dryRuns dryRuns }
-
 // Import serves one call.
 func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportRequest) (*pb.ImportResponse, error) {
 	machine := c.Backend.Machine
@@ -74,15 +71,15 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 }
 
 func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.ImportResponse, err error) {
-	r := s.dryRuns.resume(c.Scope.Tenant)
+	r := s.resume(c.Scope.Tenant)
 	if req.GetRehearsal() == "" {
-		if r, err = s.dryRuns.begin(c.Scope.Tenant, c.Backend.Machine.Scratch(c.Backend.Node.Format())); err != nil {
+		if r, err = s.begin(c.Scope.Tenant, c.Backend.Machine.Scratch(c.Backend.Node.Format())); err != nil {
 			return nil, err
 		}
 	}
 	var use record.MemoryUse
 	c.Backend.Machine.View(func(now *query.State) { use = now.MemoryUse() })
-	if err := s.dryRuns.checkRoom(r, use); err != nil {
+	if err := s.checkRoom(r, use); err != nil {
 		return nil, err
 	}
 	return r.step(req, func(scratch fsm.Scratch) *pb.ImportResponse {
