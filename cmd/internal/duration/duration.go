@@ -38,7 +38,6 @@ func Flag(target *time.Duration, initial time.Duration) *Value {
 	return (*Value)(target)
 }
 
-// Set takes what [Parse] does.
 func (v *Value) Set(text string) error {
 	length, err := Parse(text)
 	if err == nil {

@@ -15,6 +15,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 )
 
 var update = flag.Bool("update", false, "rewrite the pages in docs/reference")
@@ -45,8 +47,6 @@ type Commands struct {
 	Root *cobra.Command
 	// Preface follows the title.
 	Preface string
-	// NoVariable is the annotation of a flag that has no variable.
-	NoVariable string
 	// Elsewhere has text to put in place of a command's flags, by the command's path.
 	Elsewhere map[string]string
 }
@@ -54,7 +54,7 @@ type Commands struct {
 // Page returns the reference of every command.
 func (c Commands) Page() string {
 	commands := descendants(c.Root)
-	shared := c.sharedRows(commands)
+	shared := sharedRows(commands)
 
 	var page strings.Builder
 	fmt.Fprintf(&page, "# `%s` reference\n\n%s\n\n| Command | Does | Subcommands |\n|---|---|---|\n", c.Root.Name(), c.Preface)
@@ -69,7 +69,7 @@ func (c Commands) Page() string {
 	}
 	page.WriteString("\n## Global flags\n" + flagHeadings)
 	for _, f := range visible(c.Root.PersistentFlags()) {
-		page.WriteString(c.row(f))
+		page.WriteString(flagRow(f))
 	}
 	if shared != nil {
 		page.WriteString("\n## Shared flags\n\nEach command names those that it takes.\n" + flagHeadings + strings.Join(shared, ""))
@@ -81,12 +81,12 @@ func (c Commands) Page() string {
 }
 
 // sharedRows has at most one row for a name, since commands refer to them by name alone.
-func (c Commands) sharedRows(commands []*cobra.Command) (rows []string) {
+func sharedRows(commands []*cobra.Command) (rows []string) {
 	uses, taken := map[string]int{}, map[string]bool{}
 	for _, cmd := range commands {
 		for _, f := range visible(cmd.LocalFlags()) {
-			if uses[c.row(f)]++; uses[c.row(f)] == sharedFrom && !taken[f.Name] {
-				rows, taken[f.Name] = append(rows, c.row(f)), true
+			if uses[flagRow(f)]++; uses[flagRow(f)] == sharedFrom && !taken[f.Name] {
+				rows, taken[f.Name] = append(rows, flagRow(f)), true
 			}
 		}
 	}
@@ -110,16 +110,12 @@ func (c Commands) describe(page *strings.Builder, cmd *cobra.Command, shared []s
 	if !cmd.HasSubCommands() {
 		fmt.Fprintf(page, "\nUsage: `%s`\n", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
 	}
-	if cmd.Aliases != nil {
-		fmt.Fprintf(page, "\nAlso called `%s`.\n", strings.Join(cmd.Aliases, "`, `"))
-	}
-
 	var rows, names []string
 	for _, f := range visible(cmd.LocalFlags()) {
-		if slices.Contains(shared, c.row(f)) {
+		if slices.Contains(shared, flagRow(f)) {
 			names = append(names, "`--"+f.Name+"`")
 		} else {
-			rows = append(rows, c.row(f))
+			rows = append(rows, flagRow(f))
 		}
 	}
 	if text, ok := c.Elsewhere[cmd.CommandPath()]; ok {
@@ -135,9 +131,9 @@ func (c Commands) describe(page *strings.Builder, cmd *cobra.Command, shared []s
 	}
 }
 
-func (c Commands) row(f *pflag.Flag) string {
+func flagRow(f *pflag.Flag) string {
 	form, initial, meaning := parts(f)
-	if f.Annotations[c.NoVariable] != nil {
+	if f.Annotations[cmdline.NoVariable] != nil {
 		form += " †"
 	}
 	return row(form, initial, meaning)

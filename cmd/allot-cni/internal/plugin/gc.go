@@ -26,7 +26,7 @@ func (a *attachments) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &a.list)
 }
 
-// gc is GC. An ADD that the runtime's list is too old to include is safe through
+// gc releases what is not valid. An ADD that the runtime's list is too old to include is safe through
 // the grace, which the cluster measures on its own clock as it applies the release.
 func (c *call) gc(ctx context.Context) error {
 	if !c.Valid.given && !c.ValidAlias.given {

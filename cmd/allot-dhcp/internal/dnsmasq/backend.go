@@ -39,7 +39,6 @@ type Config struct {
 	Interval time.Duration
 }
 
-// Run implements [backend.Backend].
 func (c Config) Run(ctx context.Context, env backend.Env) error {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil { //nolint:gosec // dnsmasq reads it as another user.
 		return err

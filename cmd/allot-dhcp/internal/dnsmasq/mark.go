@@ -3,7 +3,6 @@ package dnsmasq
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/internal/wait"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/client"
 )
 
 // This file tells the cluster, ahead of time, how long machines may use their addresses.
@@ -131,7 +131,7 @@ func (s *syncer) markBatch(ctx context.Context, hosts []*host) error {
 	defer notify(s.changed)
 	for i, h := range hosts {
 		result := reply.GetResults()[first[i]]
-		if failure := callerError(result.GetError()); failure != nil {
+		if failure := client.OperationError(result); isCallerError(failure) {
 			err = failure
 			continue
 		}
@@ -157,15 +157,10 @@ func (h *host) operations() []*allotv1.Operation {
 	}
 }
 
-// callerError returns an operation's failure if it says nothing about the address.
-func callerError(failure *allotv1.OperationError) error {
-	switch reason := failure.GetDetail().GetReason(); {
-	case failure.GetCode() == connect.CodePermissionDenied.String():
-		return connect.NewError(connect.CodePermissionDenied, errors.New(failure.GetMessage()))
-	case reason == allotv1.ReasonOverloaded, reason == allotv1.ReasonRateLimited:
-		return connect.NewError(connect.CodeResourceExhausted, errors.New(failure.GetMessage()))
-	}
-	return nil
+// isCallerError reports whether an operation's failure says nothing about the address.
+func isCallerError(err error) bool {
+	reason := client.Reason(err)
+	return connect.CodeOf(err) == connect.CodePermissionDenied || reason == allotv1.ReasonOverloaded || reason == allotv1.ReasonRateLimited
 }
 
 // after returns the mark as a try has left it.

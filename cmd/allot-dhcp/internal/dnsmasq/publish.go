@@ -68,7 +68,7 @@ func (p *publisher) publish(r *rendering) error {
 	return nil
 }
 
-// sendSIGHUP sends SIGHUP to the dnsmasq that pidFile names. That ends most programs, and
+// sendSIGHUP reloads the dnsmasq that pidFile names. The signal ends most programs, and
 // a pid file may outlast its process, so on Linux no other program is signalled.
 func sendSIGHUP(pidFile string) error {
 	text, err := os.ReadFile(pidFile)

@@ -27,13 +27,13 @@ type Cache struct {
 
 	mu    sync.RWMutex
 	state *state
-	// moved is closed when the revision changes. It is nil while nobody waits for that.
+	// moved is closed and replaced when the revision changes.
 	moved chan struct{}
 }
 
 // NewCache returns a cache that is empty until [Cache.Run] has loaded it.
 func NewCache(c *client.Client, logger *slog.Logger) *Cache {
-	return &Cache{client: c, logger: logger, loaded: make(chan struct{}), state: newState()}
+	return &Cache{client: c, logger: logger, loaded: make(chan struct{}), state: newState(), moved: make(chan struct{})}
 }
 
 // Loaded is closed once the space has been listed.
@@ -85,26 +85,20 @@ func (c *Cache) follow(ctx context.Context, after uint64) error {
 
 // wake needs the lock.
 func (c *Cache) wake() {
-	if c.moved != nil {
-		close(c.moved)
-		c.moved = nil
-	}
+	close(c.moved)
+	c.moved = make(chan struct{})
 }
 
 // Await returns once the cache has all that a node had when it sent header. If the last
 // revisions changed nothing in this space, that takes until the stream's next heartbeat.
 func (c *Cache) Await(ctx context.Context, header *allotv1.ResponseHeader) error {
 	for {
-		c.mu.Lock()
-		if c.state.clusterID == header.GetClusterId() && c.state.revision >= header.GetRevision() {
-			c.mu.Unlock()
+		c.mu.RLock()
+		reached, moved := c.state.clusterID == header.GetClusterId() && c.state.revision >= header.GetRevision(), c.moved
+		c.mu.RUnlock()
+		if reached {
 			return nil
 		}
-		if c.moved == nil {
-			c.moved = make(chan struct{})
-		}
-		moved := c.moved
-		c.mu.Unlock()
 		select {
 		case <-moved:
 		case <-ctx.Done():

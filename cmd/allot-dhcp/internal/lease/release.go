@@ -15,12 +15,9 @@ import (
 // counts as in use.
 func (lm *Manager) Release(ctx context.Context, m *Machine, addr netip.Addr) error {
 	b, err := lm.heldBinding(ctx, m, addr)
-	switch {
-	case errors.Is(err, ErrUnknown):
-		if r := lm.record(addr); r != nil && !r.madeByDHCP() && m.MAC != "" && r.handover.GetMac() == m.MAC {
-			return lm.markUnused(ctx, m, r)
-		}
-		return err
+	switch r := lm.record(addr); {
+	case errors.Is(err, ErrUnknown) && r != nil && !r.madeByDHCP() && m.MAC != "" && r.handover.GetMac() == m.MAC:
+		return lm.markUnused(ctx, m, r)
 	case err != nil:
 		return err
 	case b.kind == allocated:

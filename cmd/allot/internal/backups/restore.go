@@ -6,7 +6,6 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
-	"github.com/allot-ipam/allot/fsm/query"
 )
 
 // Outcome describes the one-node cluster that a data directory has become.
@@ -38,32 +37,25 @@ func Restore(b Backup, dir, name string, now time.Time) (Outcome, error) {
 	return o, err
 }
 
-// Examine says what a stopped node knows, and leaves it in its cluster.
-func Examine(dir string) (Outcome, error) {
-	return replay(dir, func(*query.State) (io.WriterTo, error) { return nil, nil })
-}
-
 // Recover makes a stopped node the only member of a new cluster, with all that it knows.
-func Recover(dir string, now time.Time) (Outcome, error) {
+// A dry run only says what that is, and leaves the node in its cluster.
+func Recover(dir string, now time.Time, dryRun bool) (Outcome, error) {
+	machine := fsm.NewMachine()
 	var revision uint64
-	o, err := replay(dir, func(old *query.State) (io.WriterTo, error) {
-		state, err := old.Reopen(now)
+	done, err := cluster.Recover(dir, machine, func() (io.WriterTo, error) {
+		if dryRun {
+			return nil, nil
+		}
+		state, err := machine.Freeze().Reopen(now)
 		if err != nil {
 			return nil, err
 		}
 		revision = state.Revision()
 		return state, nil
 	})
-	o.Revision = revision
-	return o, err
-}
-
-func replay(dir string, amend func(*query.State) (io.WriterTo, error)) (Outcome, error) {
-	machine := fsm.NewMachine()
-	done, err := cluster.Recover(dir, machine, func() (io.WriterTo, error) { return amend(machine.Freeze()) })
 	return Outcome{
 		Node: done.Name, OldClusterID: done.OldClusterID, OldRevision: machine.Revision(),
 		Allocations: machine.Freeze().RecordCounts()["allocation"],
-		LastTerm:    done.LastTerm, LastIndex: done.LastIndex, ClusterID: done.ClusterID,
+		LastTerm:    done.LastTerm, LastIndex: done.LastIndex, ClusterID: done.ClusterID, Revision: revision,
 	}, err
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/credentials"
 	"github.com/allot-ipam/allot/cmd/allot/internal/serve"
-	"github.com/allot-ipam/allot/cmd/internal/cmdline"
 	"github.com/allot-ipam/allot/cmd/internal/reference"
 )
 
@@ -19,8 +18,7 @@ func TestReferenceOfCommandsIsCurrent(t *testing.T) {
 			"Every flag is also a variable, but for those\n" +
 			"marked †: `--data-dir` is `ALLOT_DATA_DIR`. A command [refuses](../cli.md#common-flags) " +
 			"global flags that mean nothing to it.",
-		NoVariable: cmdline.NoVariable,
-		Elsewhere:  map[string]string{"allot serve": "Its flags are in the [reference of settings](config.md)."},
+		Elsewhere: map[string]string{"allot serve": "Its flags are in the [reference of settings](config.md)."},
 	}.Page())
 }
 

@@ -52,7 +52,6 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Get returns the context of that name.
 func (f *File) Get(name string) (Context, error) {
 	if err := CheckName(name); err != nil {
 		return Context{}, err

@@ -27,7 +27,6 @@ type node struct {
 	hosts []string
 }
 
-// Command returns "allot credentials".
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "credentials",

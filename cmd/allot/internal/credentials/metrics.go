@@ -16,9 +16,9 @@ func (s *Set) Register(registry prometheus.Registerer) {
 			ConstLabels: prometheus.Labels{"certificate": certificate},
 		}, func() float64 { return float64(end().Unix()) })
 	}
-	if s.node != nil {
-		expiry("node", func() time.Time { return s.node.value.Load().certificate.Leaf.NotAfter })
-		expiry("ca", func() time.Time { return s.node.value.Load().issuerEnd })
+	if s.node.Load() != nil {
+		expiry("node", func() time.Time { return s.node.Load().certificate.Leaf.NotAfter })
+		expiry("ca", func() time.Time { return s.node.Load().issuerEnd })
 	}
 	if s.APICertificate() != nil {
 		expiry("api", func() time.Time { return s.APICertificate().Leaf.NotAfter })

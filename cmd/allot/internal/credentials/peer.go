@@ -74,7 +74,7 @@ func (id *identity) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) ([
 // PeerTLS returns the configurations for the Raft port and for dialling it, or nils if
 // the node has no certificate. Every handshake uses the files' latest contents.
 func (s *Set) PeerTLS() (server, client *tls.Config) {
-	if s.node == nil {
+	if s.node.Load() == nil {
 		return nil, nil
 	}
 	server = &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: s.answerPeer}
@@ -84,7 +84,7 @@ func (s *Set) PeerTLS() (server, client *tls.Config) {
 		InsecureSkipVerify: true, //nolint:gosec // RootCAs cannot be reloaded, so VerifyConnection does its work.
 		VerifyConnection:   func(state tls.ConnectionState) error { return s.checkPeer(state, x509.ExtKeyUsageServerAuth) },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return s.node.value.Load().certificate, nil
+			return s.node.Load().certificate, nil
 		},
 	}
 	return server, client
@@ -98,12 +98,12 @@ func (s *Set) answerPeer(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	context.AfterFunc(hello.Context(), func() {
 		if !shown.Load() {
 			s.warn("a peer broke off the TLS handshake; if this repeats, it does not trust this node's certificate or has none of its own",
-				"remote", remote, "issuer", s.node.value.Load().certificate.Leaf.Issuer.CommonName)
+				"remote", remote, "issuer", s.node.Load().certificate.Leaf.Issuer.CommonName)
 		}
 	})
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{*s.node.value.Load().certificate},
+		Certificates:           []tls.Certificate{*s.node.Load().certificate},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
@@ -114,7 +114,7 @@ func (s *Set) answerPeer(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (s *Set) checkPeer(state tls.ConnectionState, usage x509.ExtKeyUsage, about ...any) error {
-	_, err := s.node.value.Load().verify(state.PeerCertificates, usage)
+	_, err := s.node.Load().verify(state.PeerCertificates, usage)
 	if err != nil {
 		s.warn("refused a peer's certificate", append(about, "error", err)...)
 	}

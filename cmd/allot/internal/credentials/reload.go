@@ -2,17 +2,16 @@ package credentials
 
 import (
 	"bytes"
+	"cmp"
 	"log/slog"
 	"slices"
 	"sync/atomic"
 )
 
-// reloading is a value made from files. It keeps the last good one.
-type reloading[T any] struct {
-	paths []string
-	parse func(texts [][]byte) (*T, error)
-
-	value   atomic.Pointer[T]
+// reloader keeps a value in step with its files. Bad ones leave the last good value.
+type reloader struct {
+	paths   []string
+	store   func(texts [][]byte) error
 	failing atomic.Bool
 
 	// The rest belongs to whoever calls poll.
@@ -20,16 +19,26 @@ type reloading[T any] struct {
 	lastError   string
 }
 
-func load[T any](parse func([][]byte) (*T, error), paths ...string) (*reloading[T], error) {
-	r := &reloading[T]{paths: paths, parse: parse}
-	texts, err := r.read()
-	if err != nil {
-		return nil, err
+// load fills value from its files, if the node has those, and has s follow them.
+func load[T any](s *Set, value *atomic.Pointer[T], parse func([][]byte) (*T, error), paths ...string) (err error) {
+	if cmp.Or(paths...) == "" {
+		return nil
 	}
-	return r, r.take(texts)
+	r := &reloader{paths: paths, store: func(texts [][]byte) error {
+		parsed, err := parse(texts)
+		if err == nil {
+			value.Store(parsed)
+		}
+		return err
+	}}
+	s.parts = append(s.parts, r)
+	if r.inUse, err = r.read(); err != nil {
+		return err
+	}
+	return r.store(r.inUse)
 }
 
-func (r *reloading[T]) read() (texts [][]byte, err error) {
+func (r *reloader) read() (texts [][]byte, err error) {
 	texts = make([][]byte, len(r.paths))
 	for i, path := range r.paths {
 		if texts[i], err = readFile(path); err != nil {
@@ -39,26 +48,18 @@ func (r *reloading[T]) read() (texts [][]byte, err error) {
 	return texts, nil
 }
 
-func (r *reloading[T]) take(texts [][]byte) error {
-	value, err := r.parse(texts)
-	if err == nil {
-		r.inUse = texts
-		r.value.Store(value)
-	}
-	return err
-}
-
 // poll takes a change once two polls in a row have seen it, since the start of a bundle
 // is a bundle too. It compares contents, which works with any way of replacing a file.
 // Bad files are tried again each time: a certificate may only be early.
-func (r *reloading[T]) poll(log *slog.Logger) {
+func (r *reloader) poll(log *slog.Logger) {
 	texts, err := r.read()
 	unchanged := slices.EqualFunc(texts, r.seen, bytes.Equal)
 	if r.seen = texts; !unchanged {
 		return
 	}
 	if err == nil && !slices.EqualFunc(texts, r.inUse, bytes.Equal) {
-		if err = r.take(texts); err == nil {
+		if err = r.store(texts); err == nil {
+			r.inUse = texts
 			log.Info("reloaded credentials", "files", r.paths)
 		}
 	}
@@ -70,5 +71,3 @@ func (r *reloading[T]) poll(log *slog.Logger) {
 		log.Error("cannot reload credentials; keeping the last good ones", "error", err)
 	}
 }
-
-func (r *reloading[T]) isFailing() bool { return r.failing.Load() }

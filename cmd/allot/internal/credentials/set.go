@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/allot-ipam/allot/cmd/internal/logging"
@@ -24,41 +26,22 @@ const pollInterval = time.Second
 type Set struct {
 	log *slog.Logger
 	// Each of these is nil if the node lacks it.
-	node  *reloading[identity]
-	api   *reloading[tls.Certificate]
-	admin *reloading[[sha256.Size]byte]
+	node  atomic.Pointer[identity]
+	api   atomic.Pointer[tls.Certificate]
+	admin atomic.Pointer[[sha256.Size]byte]
 
-	parts    []part
+	parts    []*reloader
 	warnings logging.Throttle
 }
 
-type part interface {
-	poll(*slog.Logger)
-	isFailing() bool
-}
-
 // Open reads and checks all of files but the gossip key, which cannot be reloaded.
-func Open(files Files, log *slog.Logger) (s *Set, err error) {
-	s = &Set{log: log}
-	if files.Cert != "" {
-		if s.node, err = load(files.parseIdentity, files.CA, files.Cert, files.Key); err != nil {
-			return nil, err
-		}
-		s.parts = append(s.parts, s.node)
-	}
-	if files.APICert != "" {
-		if s.api, err = load(files.parseAPI, files.APICert, files.APIKey); err != nil {
-			return nil, err
-		}
-		s.parts = append(s.parts, s.api)
-	}
-	if files.AdminDigest != "" {
-		if s.admin, err = load(files.parseAdmin, files.AdminDigest); err != nil {
-			return nil, err
-		}
-		s.parts = append(s.parts, s.admin)
-	}
-	return s, nil
+func Open(files Files, log *slog.Logger) (*Set, error) {
+	s := &Set{log: log}
+	return s, cmp.Or(
+		load(s, &s.node, files.parseIdentity, files.CA, files.Cert, files.Key),
+		load(s, &s.api, files.parseAPI, files.APICert, files.APIKey),
+		load(s, &s.admin, files.parseAdmin, files.AdminDigest),
+	)
 }
 
 func (f Files) parseAPI(texts [][]byte) (*tls.Certificate, error) {
@@ -102,25 +85,24 @@ func (s *Set) poll() {
 	}
 }
 
-func (s *Set) isFailing() bool { return slices.ContainsFunc(s.parts, part.isFailing) }
+func (s *Set) isFailing() bool {
+	return slices.ContainsFunc(s.parts, func(r *reloader) bool { return r.failing.Load() })
+}
 
 // AdminDigest returns the present digest of the first admin token, if there is one.
 func (s *Set) AdminDigest() (digest [sha256.Size]byte, ok bool) {
-	if s.admin == nil {
+	if s.admin.Load() == nil {
 		return digest, false
 	}
-	return *s.admin.value.Load(), true
+	return *s.admin.Load(), true
 }
 
 // APICertificate returns what the API port presents now, or nil.
 func (s *Set) APICertificate() *tls.Certificate {
-	switch {
-	case s.api != nil:
-		return s.api.value.Load()
-	case s.node != nil:
-		return s.node.value.Load().certificate
+	if id := s.node.Load(); id != nil {
+		return cmp.Or(s.api.Load(), id.certificate)
 	}
-	return nil
+	return s.api.Load()
 }
 
 // APITLS returns the API port's configuration, or nil if there is no certificate.

@@ -36,8 +36,8 @@ func open(t *testing.T, d directory, name string, log io.Writer) *Set {
 	return s
 }
 
-// settle polls often enough for a change to be taken.
-func settle(s *Set) {
+// pollUntilTaken polls often enough for a change to be taken.
+func pollUntilTaken(s *Set) {
 	s.poll()
 	s.poll()
 }
@@ -107,7 +107,7 @@ func TestABadFileKeepsTheLastGoodOneAndIsLoggedOnce(t *testing.T) {
 	d, other := newDirectory(t), newDirectory(t)
 	var log bytes.Buffer
 	s := open(t, d, "n1", &log)
-	identity, digest := s.node.value.Load(), s.admin.value.Load()
+	identity, digest := s.node.Load(), s.admin.Load()
 	for _, name := range []string{caFile, certFile, keyFile, adminDigestFile} {
 		path := d.join("n1", name)
 		good, err := os.ReadFile(path)
@@ -127,21 +127,21 @@ func TestABadFileKeepsTheLastGoodOneAndIsLoggedOnce(t *testing.T) {
 			if must(t, os.Remove(path)); text != nil {
 				must(t, os.WriteFile(path, text, 0o600))
 			}
-			settle(s)
-			settle(s)
-			if s.node.value.Load() != identity || s.admin.value.Load() != digest || !s.isFailing() ||
+			pollUntilTaken(s)
+			pollUntilTaken(s)
+			if s.node.Load() != identity || s.admin.Load() != digest || !s.isFailing() ||
 				strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), path) {
 				t.Fatalf("%s, %s: failing is %v, and the log has:\n%s", name, damage, s.isFailing(), &log)
 			}
 			must(t, os.WriteFile(path, good, 0o600))
-			if settle(s); s.isFailing() {
+			if pollUntilTaken(s); s.isFailing() {
 				t.Fatalf("%s, %s: still failing after the repair", name, damage)
 			}
 		}
 	}
 }
 
-func TestARenewalIsTakenOnceItHasSettled(t *testing.T) {
+func TestARenewalIsTakenOnceItStopsChanging(t *testing.T) {
 	d := newDirectory(t)
 	files := In(d.join("n2"))
 	files.APICert, files.APIKey = d.join("n1", certFile), d.join("n1", keyFile)
@@ -174,7 +174,7 @@ func TestAnExpiredCertificateIsRefusedAndRenewedUpToTheCAsEnd(t *testing.T) {
 		}
 		d.lifetime = 100 * day
 		must(t, d.renew([]string{"n1"}, false))
-		if id := open(t, d, "n1", io.Discard).node.value.Load(); !id.certificate.Leaf.NotAfter.Equal(id.issuerEnd) {
+		if id := open(t, d, "n1", io.Discard).node.Load(); !id.certificate.Leaf.NotAfter.Equal(id.issuerEnd) {
 			t.Errorf("it ends at %v, and its CA at %v", id.certificate.Leaf.NotAfter, id.issuerEnd)
 		}
 		time.Sleep(2 * day)

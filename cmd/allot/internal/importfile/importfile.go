@@ -54,7 +54,9 @@ type Row struct {
 // Problem is a reason not to import a file.
 type Problem struct {
 	Place
-	Message string
+	Message string `json:"message"`
+	// Reason is the API's, if a cluster found the problem.
+	Reason string `json:"reason,omitempty"`
 }
 
 func (p Problem) String() string { return p.Place.String() + ": " + p.Message }
@@ -128,7 +130,7 @@ func (f *File) read(r *bufio.Reader) error {
 func (f *File) beginPart(name string) { f.at, f.Parts = Place{File: name}, append(f.Parts, name) }
 
 func (f *File) problem(format string, args ...any) {
-	f.Problems = append(f.Problems, Problem{f.at, fmt.Sprintf(format, args...)})
+	f.Problems = append(f.Problems, Problem{Place: f.at, Message: fmt.Sprintf(format, args...)})
 }
 
 // noteRow counts the current row under a topic.

@@ -50,7 +50,6 @@ func NewJSONLWriter(w io.Writer, tenant string, revision uint64) *JSONLWriter {
 	return &JSONLWriter{out: out}
 }
 
-// Write adds a record.
 func (w *JSONLWriter) Write(record *allotv1.Record) error {
 	text, err := protojson.Marshal(record)
 	if err != nil {

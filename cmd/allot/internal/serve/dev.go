@@ -39,7 +39,6 @@ type devOptions struct {
 	log       logging.Options
 }
 
-// DevCommand returns "allot dev".
 func DevCommand(version string) *cobra.Command {
 	o := devOptions{version: version}
 	cmd := &cobra.Command{

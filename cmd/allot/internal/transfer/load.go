@@ -18,7 +18,6 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/textfile"
 )
 
 // Progress is told how many records a stage has done. total is zero while it is unknown.
@@ -29,9 +28,8 @@ type Source struct {
 	// Paths name files, and "-" Stdin.
 	Paths []string
 	Stdin io.Reader
-	// Format and Encoding are those of all files, as in [importfile.Options].
-	Format   string
-	Encoding textfile.Encoding
+	// Options are those of all files. Load sets the time.
+	importfile.Options
 	// Space is that of records that name none.
 	Space string
 	// Subnets lists those that a space of the cluster has. It is called only if a file needs them.
@@ -65,13 +63,13 @@ type loader struct {
 }
 
 func (l *loader) load() (err error) {
-	options := importfile.Options{Format: l.Format, Encoding: l.Encoding, Now: time.Now()}
+	l.Now = time.Now()
 	files := make([]*importfile.File, len(l.Paths))
 	for i, path := range l.Paths {
 		if l.plan.Files = append(l.plan.Files, File{Name: path}); path == "-" {
 			l.plan.Files[i].Name = "stdin"
 		}
-		files[i] = l.read(i, options)
+		files[i] = l.read(i)
 	}
 	var existing prefixSet
 	subnetOf := func(a netip.Addr) netip.Prefix {
@@ -103,7 +101,7 @@ func (l *loader) load() (err error) {
 	return err
 }
 
-func (l *loader) read(index int, options importfile.Options) *importfile.File {
+func (l *loader) read(index int) *importfile.File {
 	path, r := l.Paths[index], l.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -114,7 +112,7 @@ func (l *loader) read(index int, options importfile.Options) *importfile.File {
 		defer file.Close()
 		r = file
 	}
-	return importfile.Read(path, r, options, func(r importfile.Row) { l.add(index, l.shown(index, r.Place), r.Record) })
+	return importfile.Read(path, r, l.Options, func(r importfile.Row) { l.add(index, l.shown(index, r.Place), r.Record) })
 }
 
 // shown puts the name by which a file is shown in place of its path.

@@ -49,16 +49,6 @@ func (p *Plan) AllOutside(space string) bool {
 	return elsewhere
 }
 
-// Problem is a reason not to import. Line 0 stands for the whole file.
-type Problem struct {
-	importfile.Place
-	Message string `json:"message"`
-	// Reason is the API's, if the cluster found the problem.
-	Reason string `json:"reason,omitempty"`
-}
-
-func (p Problem) String() string { return p.Place.String() + ": " + p.Message }
-
 // A part is a file, a worksheet, or one file of a Kea journal.
 type part struct {
 	name string
@@ -85,12 +75,12 @@ type Plan struct {
 	rows     []row
 	parts    []part
 	order    map[string]int                // of the parts, by name
-	problems []Problem                     // of the files themselves
+	problems []importfile.Problem          // of the files themselves
 	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
 }
 
 func (p *Plan) addProblem(at importfile.Place, message string) {
-	p.problems = append(p.problems, Problem{Place: at, Message: message})
+	p.problems = append(p.problems, importfile.Problem{Place: at, Message: message})
 }
 
 // sortAndDedupe sorts the rows, and drops those that repeat or contradict an earlier one.

@@ -119,8 +119,8 @@ func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
 var ErrClusterChanged = errors.New("the cluster changed after the check")
 
 // Problems returns all that are known, in the order of the files, their parts and their lines.
-func (p *Plan) Problems() []Problem {
-	all := append([]Problem{}, p.problems...)
+func (p *Plan) Problems() []importfile.Problem {
+	all := append([]importfile.Problem{}, p.problems...)
 	for i := range p.rows {
 		r := &p.rows[i]
 		if !r.is(problem) {
@@ -131,9 +131,9 @@ func (p *Plan) Problems() []Problem {
 		if r.earlier != 0 {
 			message += fmt.Sprintf(" (it is also at %s)", p.place(&p.rows[r.earlier-1]))
 		}
-		all = append(all, Problem{Place: p.place(r), Message: message, Reason: failure.GetDetail().GetReason()})
+		all = append(all, importfile.Problem{Place: p.place(r), Message: message, Reason: failure.GetDetail().GetReason()})
 	}
-	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Or(p.order[a.File]-p.order[b.File], a.Line-b.Line) })
+	slices.SortStableFunc(all, func(a, b importfile.Problem) int { return cmp.Or(p.order[a.File]-p.order[b.File], a.Line-b.Line) })
 	return all
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// Commands returns the package's top-level commands.
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s)}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -222,19 +223,11 @@ are lost, so the new cluster has another id, and chooses no address until
 				return clierr.Usagef("a recovery can lose acknowledged writes, and cannot be undone: " +
 					"compare the survivors with --dry-run, then confirm with --yes")
 			}
-			if dryRun || s.Config.ClusterID != "" {
-				o, err := backups.Examine(dir)
-				if err == nil {
-					err = checkPin(s, dir, o.OldClusterID)
-				}
-				if err != nil {
-					return err
-				}
-				if dryRun {
-					return printOutcome(s, cmd, dir, o)
-				}
+			pinned := s.Config.ClusterID != "" // Only a dry run tells whose directory it is before that is changed.
+			o, err := backups.Recover(dir, time.Now(), dryRun || pinned)
+			if err = cmp.Or(err, checkPin(s, dir, o.OldClusterID)); err == nil && pinned && !dryRun {
+				o, err = backups.Recover(dir, time.Now(), false)
 			}
-			o, err := backups.Recover(dir, time.Now())
 			if err != nil {
 				return err
 			}

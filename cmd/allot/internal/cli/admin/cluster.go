@@ -14,7 +14,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// Commands returns the package's top-level commands.
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{
 		clusterCommands(s), snapshotCommands(s), tenantCommands(s), tokenCommands(s), whoamiCommand(s), driverCommands(s), benchCommand(s),

@@ -15,7 +15,7 @@ import (
 // UpdateMask is the field that makes a request an update.
 const UpdateMask = "update_mask"
 
-// A unclearable or a block cannot be without a prefix, nor a driver without a URL, and an empty limit on the history
+// A subnet or a block cannot be without a prefix, nor a driver without a URL, and an empty limit on the history
 // would erase it instead of restoring the default.
 var unclearable = []string{"cidr", "cidrs", "prefix-length", "urls", "history-max-age", "history-max-count"}
 

@@ -17,7 +17,13 @@ import (
 // A UsageError is a mistake in the command line. Nothing was sent.
 type UsageError struct{ error }
 
-func Usage(err error) error { return UsageError{err} }
+// Usage returns nil for nil.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return UsageError{err}
+}
 
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
@@ -39,7 +45,6 @@ func Reword(call error, format string, args ...any) error {
 // Unchanged is the error of a call that counts as a write, but changes nothing that a user could check.
 func Unchanged(call error) error { return Reword(call, "%s (%s)", client.Message(call), causeOf(call)) }
 
-// The exit statuses.
 const (
 	exitFailed       = 1
 	exitUsage        = 2

@@ -49,7 +49,6 @@ type recordWriter interface {
 	Close() error
 }
 
-// ExportCommand returns "allot export".
 func ExportCommand(s *session.Session) *cobra.Command {
 	request := &allotv1.ExportRequest{}
 	cmd := s.Command(request, bind.Spec{

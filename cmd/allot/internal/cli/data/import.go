@@ -36,7 +36,6 @@ type importer struct {
 	target transfer.Target
 }
 
-// ImportCommand returns "allot import".
 func ImportCommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
@@ -185,16 +184,16 @@ func (im *importer) describeFiles(plan *transfer.Plan, tenant string) {
 
 // importSummary is the result of an import in JSON.
 type importSummary struct {
-	Tenant     string             `json:"tenant"`
-	DryRun     bool               `json:"dryRun"`
-	Written    int                `json:"written"`
-	Duplicates int                `json:"duplicates"`
-	Files      []transfer.File    `json:"files"`
-	Kinds      []transfer.Counts  `json:"kinds"`
-	Skipped    map[string]int     `json:"skipped"`
-	Problems   []transfer.Problem `json:"problems"`
-	Warnings   []string           `json:"warnings,omitempty"`
-	Changes    []transfer.Change  `json:"changes,omitzero"`
+	Tenant     string               `json:"tenant"`
+	DryRun     bool                 `json:"dryRun"`
+	Written    int                  `json:"written"`
+	Duplicates int                  `json:"duplicates"`
+	Files      []transfer.File      `json:"files"`
+	Kinds      []transfer.Counts    `json:"kinds"`
+	Skipped    map[string]int       `json:"skipped"`
+	Problems   []importfile.Problem `json:"problems"`
+	Warnings   []string             `json:"warnings,omitempty"`
+	Changes    []transfer.Change    `json:"changes,omitzero"`
 }
 
 // summarize prints the outcome, and returns an error if it has problems.
@@ -251,7 +250,7 @@ var importHints = map[string]string{
 	allotv1.ReasonDriverNotAsked: "To record these without asking their driver, a cluster admin can add --skip-drivers.",
 }
 
-func listProblems(w *bufio.Writer, problems []transfer.Problem) {
+func listProblems(w *bufio.Writer, problems []importfile.Problem) {
 	hints := map[string]bool{}
 	for _, problem := range problems {
 		fmt.Fprintln(w, render.Cell(problem))

@@ -13,7 +13,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// Commands returns the package's top-level commands.
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{
 		spaceCommands(s), blockCommands(s), networkCommands(s), subnetCommands(s), policyCommands(s), hostCommands(s), treeCommand(s),

@@ -20,7 +20,6 @@ func (m apiJSON) MarshalJSON() ([]byte, error) {
 // WriteJSON prints value indented, which also undoes the spacing that protojson varies on purpose.
 func WriteJSON(w io.Writer, value any) error { return writeJSON(w, value, "  ") }
 
-// WriteJSONLine prints value on one line.
 func WriteJSONLine(w io.Writer, value any) error { return writeJSON(w, value, "") }
 
 func writeJSON(w io.Writer, value any, indent string) error {

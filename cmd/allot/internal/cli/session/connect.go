@@ -41,13 +41,10 @@ func (s *Session) connect() (*client.Client, error) {
 
 func newClient(config client.Config) (*client.Client, error) {
 	c, err := client.New(config)
-	switch {
-	case errors.Is(err, client.ErrPlainToken):
+	if errors.Is(err, client.ErrPlainToken) {
 		return nil, clierr.Usagef("%w with --ca-file, or allow it with --insecure-token", err)
-	case err != nil:
-		return nil, clierr.Usage(err)
 	}
-	return c, nil
+	return c, clierr.Usage(err)
 }
 
 // Resolve completes s.Config from the credential files and the context, once. Only
@@ -75,10 +72,7 @@ func (s *Session) Resolve() error {
 	if err == nil {
 		err = s.inherit(saved)
 	}
-	if err != nil {
-		return clierr.Usage(err)
-	}
-	return nil
+	return clierr.Usage(err)
 }
 
 // inherit takes from a context what flags and variables have left open.
@@ -121,13 +115,10 @@ func trust(certificates string) (config *tls.Config, _ error) {
 }
 
 // EachServer is failover for the calls that the client does not repeat. It gives try
-// a client of one server after another, each of which has timeout in which to answer.
+// a client of one server after another, each of which has timeout in which to answer. Call it within [Session.Run].
 func (s *Session) EachServer(
 	ctx context.Context, timeout time.Duration, try func(c *client.Client, server string) (again bool, err error),
 ) error {
-	if err := s.Resolve(); err != nil {
-		return err
-	}
 	var failure error
 	for _, server := range s.Config.Endpoints {
 		only := *s

@@ -17,7 +17,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-// ContextCommands returns "allot context".
 func (s *Session) ContextCommands() *cobra.Command {
 	set := s.contextChange("set NAME", "Save the given connection flags as a context, or change them in one", s.setContext)
 	set.Long = set.Short + `.

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -28,7 +29,8 @@ type Method[Request, Reply any] = func(*client.Client, context.Context, Request)
 
 // Command is [bind.Command] for a command that calls a cluster. It takes --tenant and --space if the request has them.
 func (s *Session) Command(request proto.Message, spec bind.Spec) *cobra.Command {
-	return Calls(bind.Command(request, spec, s.completion), scopeOf(request.ProtoReflect())...)
+	lacks := func(name string) bool { return !hasScope(request.ProtoReflect(), protoreflect.Name(name)) }
+	return Calls(bind.Command(request, spec, s.completion), slices.DeleteFunc([]string{"tenant", "space"}, lacks)...)
 }
 
 // RPC returns the command that calls method and shows its response.

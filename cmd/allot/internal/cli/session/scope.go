@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -92,9 +91,4 @@ func (s *Session) splitSpaces(request protoreflect.Message) error {
 	}
 	set("fixed_space", fixed)
 	return err
-}
-
-// scopeOf returns the scope of a command that sends request.
-func scopeOf(request protoreflect.Message) []string {
-	return slices.DeleteFunc([]string{"tenant", "space"}, func(name string) bool { return !hasScope(request, protoreflect.Name(name)) })
 }

@@ -50,10 +50,7 @@ type Session struct {
 func New(root *cobra.Command) *Session {
 	s := &Session{output: formatTable}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := cmdline.ApplyVariables(cmd.Flags()); err != nil {
-			return clierr.Usage(err)
-		}
-		return nil
+		return clierr.Usage(cmdline.ApplyVariables(cmd.Flags()))
 	}
 	flags := root.PersistentFlags()
 	s.flags = flags
@@ -89,7 +86,6 @@ func (f *format) Set(text string) error {
 	return nil
 }
 
-// JSON reports whether --output asks for JSON.
 func (s *Session) JSON() bool { return s.output == formatJSON }
 
 // TimeoutOr returns --timeout if it was given, and else a command's own default.
