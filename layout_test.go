@@ -1,5 +1,5 @@
 // The tests here keep the repository's shape: which top-level folders exist,
-// and which way imports run between them.
+// and which way imports run between them and inside them.
 package allot_test
 
 import (
@@ -28,6 +28,17 @@ var mayImport = map[string][]string{
 	"fsm":     {"alloc"},
 	"alloc":   {},
 	"docs":    {},
+}
+
+// layers has the packages of a folder, top first, with "." for its own. Each may import only those of a
+// later line, so the ones that share a line never import each other. Every package beneath must be listed.
+var layers = map[string][]string{
+	"fsm": {".", "command", "query", "internal/state", "internal/retry", "record", "internal/codec internal/table internal/seq"},
+	"cluster": {
+		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store internal/wire", "internal/wait",
+	},
+	"rpc/server":             {".", "internal/importer", "internal/call", "internal/convert", "internal/apierr"},
+	"cmd/allot/internal/cli": {".", "plan address admin data", "session", "bind", "clierr", "render"},
 }
 
 // buildOutput lists the folders that make creates and git ignores.
@@ -72,6 +83,47 @@ func TestImportsRunDownward(t *testing.T) {
 	}
 	if checked == 0 {
 		t.Fatalf("no file imports anything under %s: was the module renamed?", module)
+	}
+}
+
+func TestImportsRunDownwardInsideFolders(t *testing.T) {
+	files := importsByFile(t)
+	for folder, lines := range layers {
+		depth, seen := map[string]int{}, map[string]bool{}
+		for i, line := range lines {
+			for name := range strings.FieldsSeq(line) {
+				depth[path.Join(folder, name)] = i + 1
+			}
+		}
+		for file, imports := range files {
+			pkg := path.Dir(file)
+			if !within(pkg, folder) || strings.HasSuffix(file, "_test.go") { // A test may set up what lies above its package.
+				continue
+			}
+			if seen[pkg] = true; depth[pkg] == 0 {
+				t.Errorf("%s is in no layer of %s: give it one", file, folder)
+			}
+			for _, imported := range imports {
+				if other := strings.TrimPrefix(imported, module); within(other, folder) && depth[other] <= depth[pkg] {
+					t.Errorf("%s imports %s, which does not lie beneath it", file, other)
+				}
+			}
+		}
+		for pkg := range depth {
+			if !seen[pkg] {
+				t.Errorf("%s has a layer, but no source", pkg)
+			}
+		}
+	}
+}
+
+func TestAuthKnowsOnlyRecords(t *testing.T) {
+	for file, imports := range importsByFile(t) {
+		for _, imported := range imports {
+			if within(file, "rpc/auth") && within(imported, module+"fsm", module+"cluster") && imported != module+"fsm/record" {
+				t.Errorf("%s imports %s, but may know only fsm/record", file, imported)
+			}
+		}
 	}
 }
 
