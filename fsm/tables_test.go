@@ -3,7 +3,9 @@ package fsm
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,4 +122,41 @@ func TestTheStreamOfChangesGivesEveryRecord(t *testing.T) {
 			t.Fatalf("the changes give\n%v\nbut the state has\n%v", records, recordsOf(h.state))
 		}
 	})
+}
+
+func TestWhatADriverGrantsIsChangedByItsCaller(t *testing.T) {
+	h := fullHarness(t)
+	caller := command.Caller{Scope: h.scope, RequestID: "x", Actor: "alice"}
+	request := command.Command{Caller: caller, Operation: &command.Allocate{Subnet: far, Owner: "new"}}
+	pending := must(command.DecodeResult(must(h.Apply(h.entry(request.Encode())))[0]))
+	must(h.Apply(h.entry(grants(pending, "198.51.100.9/32").Command().Encode())))
+	if events := h.changesAfter(query.WatchFilter{}, pending.Revision); len(events) != 1 || events[0].Actor != "alice" {
+		t.Errorf("the events are %+v, want one by alice", events)
+	}
+}
+
+// Which commands an entry defers is part of the format.
+func TestEveryChangedRecordCountsAsWork(t *testing.T) {
+	for cooldown, want := range map[time.Duration]int{0: 20, time.Minute: 36} {
+		h := newHarness(t)
+		h.ok(&command.CreateSubnet{
+			Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Cooldown: cooldown},
+		})
+		h.ok(&command.Allocate{Subnet: web, Owner: "a"})
+		h.ok(&command.Release{Owner: "a", Address: addr("10.0.0.2")})
+		if got := h.executor.spent.total.Work; got != want {
+			t.Errorf("with a cooldown of %s, a release is %d work, want %d", cooldown, got, want)
+		}
+	}
+}
+
+func TestASpaceThatIsInUseNamesItsNetworkBeforeItsPolicy(t *testing.T) {
+	h := newHarness(t)
+	h.ok(&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}})
+	h.scope.Space = "lab"
+	h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "p"}}})
+	h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "n"}}})
+	if message := h.refused("IN_USE", &command.Delete[record.Space]{Name: "lab"}); !strings.Contains(message, `network "n"`) {
+		t.Errorf("the refusal is %q, and format 1 names the network", message)
+	}
 }

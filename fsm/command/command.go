@@ -80,6 +80,16 @@ var kinds = []reflect.Type{
 	46: reflect.TypeFor[*EndCooling](),
 }
 
+// NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.
+type NamedResult struct {
+	Tenant  *record.Tenant  `cbor:"8,keyasint,omitzero"`
+	Space   *record.Space   `cbor:"10,keyasint,omitzero"`
+	Network *record.Network `cbor:"11,keyasint,omitzero"`
+	Policy  *record.Policy  `cbor:"12,keyasint,omitzero"`
+	Host    *record.Host    `cbor:"13,keyasint,omitzero"`
+	Driver  *record.Driver  `cbor:"20,keyasint,omitzero"`
+}
+
 // Command is one write.
 type Command struct {
 	Caller

@@ -30,7 +30,7 @@ type picker struct {
 }
 
 // pick finds all of a request's addresses within the tenant's quota, of which
-// setAside are counted already, or leaves every pool as it was.
+// setAside are counted already. After a refusal, the command must be rolled back.
 func (op *Allocate) pick(t *txn, families [][]*state.Subnet, setAside int) ([]pick, *record.Error) {
 	p := picker{txn: t, op: op}
 	var err, asking *record.Error
@@ -45,15 +45,7 @@ func (op *Allocate) pick(t *txn, families [][]*state.Subnet, setAside int) ([]pi
 			err, asking = nil, err
 		}
 	}
-	if err = cmp.Or(t.checkAddressQuota(len(families)*op.count()-setAside-t.countCharged(p.picks)), err, asking); err == nil {
-		return p.picks, nil
-	}
-	for _, undone := range p.picks {
-		if undone.subnet != nil {
-			undone.subnet.Pool.Free(undone.addr)
-		}
-	}
-	return nil, err
+	return p.picks, cmp.Or(t.checkAddressQuota(len(families)*op.count()-setAside-t.countCharged(p.picks)), err, asking)
 }
 
 func (t *txn) countReserved(picks []pick) (reserved int) {
@@ -79,9 +71,7 @@ func (t *txn) countCharged(picks []pick) int {
 }
 
 func (p *picker) add(n *state.Subnet, addr netip.Addr, chosen bool) {
-	if !n.Pool.Take(addr) {
-		panic("command: " + n.String() + " offered " + addr.String() + ", which is taken")
-	}
+	p.Take(n, addr)
 	p.work += 4 + n.Pool.Spans()/4
 	p.picks = append(p.picks, pick{subnet: n, addr: addr, chosen: chosen})
 }

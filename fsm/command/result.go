@@ -18,22 +18,17 @@ type Result struct {
 	Holdings record.Holdings `cbor:"4,keyasint,omitzero"`
 	Subnet   *record.Subnet  `cbor:"5,keyasint,omitzero"`
 	// SubnetBlock names the block that Subnet lies in.
-	SubnetBlock string         `cbor:"6,keyasint,omitzero"`
-	Block       *record.Block  `cbor:"7,keyasint,omitzero"`
-	Tenant      *record.Tenant `cbor:"8,keyasint,omitzero"`
+	SubnetBlock string        `cbor:"6,keyasint,omitzero"`
+	Block       *record.Block `cbor:"7,keyasint,omitzero"`
+	NamedResult
 	// QuotaUsage is what Tenant holds.
 	QuotaUsage  record.QuotaUsage        `cbor:"9,keyasint,omitzero"`
-	Space       *record.Space            `cbor:"10,keyasint,omitzero"`
-	Network     *record.Network          `cbor:"11,keyasint,omitzero"`
-	Policy      *record.Policy           `cbor:"12,keyasint,omitzero"`
-	Host        *record.Host             `cbor:"13,keyasint,omitzero"`
 	Claim       record.ClaimStatus       `cbor:"14,keyasint,omitzero"`
 	Reservation record.ReservationStatus `cbor:"15,keyasint,omitzero"`
 	Spared      uint32                   `cbor:"16,keyasint,omitzero"`
 	More        bool                     `cbor:"17,keyasint,omitzero"`
 	Settings    *record.Settings         `cbor:"18,keyasint,omitzero"`
 	Token       *record.Token            `cbor:"19,keyasint,omitzero"`
-	Driver      *record.Driver           `cbor:"20,keyasint,omitzero"`
 	// Intent is set, and nothing else, if the command waits for a driver; see [Answer].
 	Intent uint64 `cbor:"21,keyasint,omitzero"`
 	// Repeated says that an operation which does not set Created found its work done.
@@ -52,7 +47,7 @@ type Result struct {
 
 // ResultField returns the field that has a record of type T.
 func ResultField[T any](r *Result) **T {
-	for _, field := range reflect.ValueOf(r).Elem().Fields() {
+	for _, field := range reflect.ValueOf(&r.NamedResult).Elem().Fields() {
 		if field, ok := field.Addr().Interface().(**T); ok {
 			return field
 		}

@@ -11,8 +11,8 @@ import (
 // after it is spent are deferred: neither run nor remembered, for their node to send again.
 // Since each command has limits of its own too, no entry holds up the others for long.
 //
-// Work is counted in records visited, by what a command means rather than by how it is carried
-// out. Apply depends on it, so it is part of the format.
+// Work is counted in records: those that a command visits, and those of any kind that it changes.
+// Apply depends on it, so it is part of the format.
 const (
 	// recordWork is the work of changing or returning a record.
 	recordWork = 16

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -13,8 +12,7 @@ import (
 // Exported is one of a tenant's records, and the name of its space.
 type Exported struct {
 	Space string
-	// Record points at a Host, Space, Network, Policy, Block, Subnet, Allocation, Reservation,
-	// Claim or Tenant.
+	// Record points at a type of package record.
 	Record any
 	// Subnet is that of an allocation or a reservation.
 	Subnet *record.SubnetInfo
@@ -74,23 +72,30 @@ func (e *exporter) concerns(m *record.Meta) bool {
 	return e.Sees(m) && (m.Tenant == "" || m.Tenant == e.Tenant)
 }
 
-func concerning[T any](e *exporter, c *state.Catalog[T], space *record.Space) iter.Seq[*T] {
-	return seq.Filter(c.After(space.ID, ""), func(r *T) bool { return space.ID != 0 && e.concerns(record.MetaOf(r)) })
-}
-
 func (e *exporter) plan(space *record.Space) {
 	if space.Name != record.Public {
 		e.emit(space, nil)
 	}
-	exportAll(e, concerning(e, e.Networks, space))
-	exportAll(e, concerning(e, e.Policies, space))
+	var blocks []*state.Block
+	var subnets []*state.Subnet
+	for _, r := range e.PlanOf(space.ID, e.concerns) {
+		switch r := r.(type) {
+		case *state.Block:
+			blocks = append(blocks, r)
+		case *state.Subnet:
+			subnets = append(subnets, r)
+		default:
+			e.emit(r, nil)
+		}
+	}
 	depth := func(b *state.Block) (levels int) {
 		for ; b != nil; b = e.Blocks.Named(b.Space, b.Parent) {
 			levels++
 		}
 		return levels
 	}
-	for _, b := range slices.SortedStableFunc(concerning(e, e.Blocks, space), func(a, b *state.Block) int { return depth(a) - depth(b) }) {
+	slices.SortStableFunc(blocks, func(a, b *state.Block) int { return depth(a) - depth(b) })
+	for _, b := range blocks {
 		out := b.Block
 		if parent := e.Blocks.Named(b.Space, b.Parent); parent != nil && !e.concerns(&parent.Meta) {
 			out.Parent = ""
@@ -98,8 +103,8 @@ func (e *exporter) plan(space *record.Space) {
 		e.emit(&out, nil)
 	}
 	// A network tries its older subnets first, so their order is part of the plan.
-	byAge := func(a, b *state.Subnet) int { return cmp.Compare(a.Since, b.Since) }
-	for _, n := range slices.SortedFunc(concerning(e, e.Subnets, space), byAge) {
+	slices.SortFunc(subnets, func(a, b *state.Subnet) int { return cmp.Compare(a.Since, b.Since) })
+	for _, n := range subnets {
 		e.emit(&n.Subnet, nil)
 	}
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"reflect"
 	"strings"
+	"sync"
 )
 
 // An update lists the fields that it changes, by the names that the API gives them. A field that can be
@@ -18,23 +19,43 @@ func Patch[T any](to, from *T, name string) bool {
 }
 
 func patch(to, from reflect.Value, name string) bool {
-	for _, f := range reflect.VisibleFields(to.Type()) {
-		tag, fixed := strings.CutSuffix(f.Tag.Get("mask"), ",fixed")
-		outer, inner, nested := strings.Cut(name, ".")
-		if tag == "" || tag != outer {
-			continue
-		}
-		to, from := to.FieldByIndex(f.Index), from.FieldByIndex(f.Index)
-		switch {
-		case nested:
-			return to.Kind() == reflect.Pointer && to.Type().Elem().Kind() == reflect.Struct && patch(detach(to), pointee(from), inner)
-		case fixed:
-			return to.Equal(from)
-		}
-		to.Set(from)
-		return true
+	outer, inner, nested := strings.Cut(name, ".")
+	f, ok := maskedFields(to.Type())[outer]
+	if !ok {
+		return false
 	}
-	return false
+	to, from = to.FieldByIndex(f.index), from.FieldByIndex(f.index)
+	switch {
+	case nested:
+		return to.Kind() == reflect.Pointer && to.Type().Elem().Kind() == reflect.Struct && patch(detach(to), pointee(from), inner)
+	case f.fixed:
+		return to.Equal(from)
+	}
+	to.Set(from)
+	return true
+}
+
+type maskedField struct {
+	index []int
+	fixed bool
+}
+
+// masksByType spares the update of a thousand allocations as many walks of their type.
+var masksByType sync.Map
+
+func maskedFields(t reflect.Type) map[string]maskedField {
+	known, _ := masksByType.Load(t)
+	fields, ok := known.(map[string]maskedField)
+	if !ok {
+		fields = map[string]maskedField{}
+		for _, f := range reflect.VisibleFields(t) {
+			if name, fixed := strings.CutSuffix(f.Tag.Get("mask"), ",fixed"); name != "" {
+				fields[name] = maskedField{index: f.Index, fixed: fixed}
+			}
+		}
+		masksByType.Store(t, fields)
+	}
+	return fields
 }
 
 // pointee takes nil for the zero value.

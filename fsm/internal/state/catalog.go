@@ -98,25 +98,34 @@ func (c *Catalog[T]) Rename(r *T, name string) {
 }
 
 type anyCatalog interface {
-	// firstIn returns a record of a space that matches, or nil.
-	firstIn(space record.SpaceID, matches func(*record.Meta) bool) record.Named
+	// plan yields its part of a space's plan that matches.
+	plan(space record.SpaceID, matches func(*record.Meta) bool) iter.Seq[record.Named]
 }
 
-func (c *Catalog[T]) firstIn(space record.SpaceID, matches func(*record.Meta) bool) record.Named {
-	for r := range c.After(space, "") {
-		if c.Scope == InSpace && matches(record.MetaOf(r)) {
-			return record.AsNamed(r)
+func (c *Catalog[T]) plan(space record.SpaceID, matches func(*record.Meta) bool) iter.Seq[record.Named] {
+	return func(yield func(record.Named) bool) {
+		for r := range c.After(space, "") {
+			if c.Scope != InSpace || matches(record.MetaOf(r)) && !yield(record.AsNamed(r)) {
+				return
+			}
 		}
 	}
-	return nil
 }
 
 // FirstInSpace returns some part of a space's plan that matches, or nil. A record comes before those that it needs.
 func (s *State) FirstInSpace(space record.SpaceID, matches func(*record.Meta) bool) record.Named {
-	for _, c := range slices.Backward(s.catalogs) {
-		if r := c.firstIn(space, matches); r != nil {
+	for _, c := range append([]anyCatalog{s.Subnets, s.Blocks}, s.catalogs...) {
+		for r := range c.plan(space, matches) {
 			return r
 		}
 	}
 	return nil
+}
+
+// PlanOf returns all of a space's plan that matches, kind by kind. A kind follows those that it needs.
+func (s *State) PlanOf(space record.SpaceID, matches func(*record.Meta) bool) (plan []record.Named) {
+	for _, c := range s.catalogs {
+		plan = slices.AppendSeq(plan, c.plan(space, matches))
+	}
+	return plan
 }

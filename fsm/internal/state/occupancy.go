@@ -22,8 +22,7 @@ type Occupancy struct {
 	epoch   *byte
 }
 
-// Mutable returns n, or if a fork shares its occupancy a copy that has taken its place. The caller may take addresses
-// in its pool while it chooses them, but must then either put their records or free them again.
+// Mutable returns n, or if a fork shares its occupancy a copy that has taken its place.
 func (s *State) Mutable(n *Subnet) *Subnet {
 	if n.epoch != s.epoch {
 		n = s.Subnets.Get(n) // It may have been copied since the caller found it.
@@ -36,6 +35,15 @@ func (s *State) Mutable(n *Subnet) *Subnet {
 	}
 	s.lastSubnet = n
 	return n
+}
+
+// Take marks a free address of a mutable subnet, so that the next choice passes it over. The caller must put its record, or roll back.
+func (s *State) Take(n *Subnet, addr netip.Addr) {
+	pool := n.Pool
+	if !pool.Take(addr) {
+		panic("state: " + n.String() + " offered " + addr.String() + ", which is taken")
+	}
+	s.db.OnRollback(func() { pool.Free(addr) })
 }
 
 // SetLast notes the address that a mutable subnet has chosen.
