@@ -2452,6 +2452,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         space:
           type: string
           description: Output only. The space that it lies in.
@@ -2878,6 +2881,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         tenant:
           type: string
           description: The holder's tenant.
@@ -2969,6 +2975,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         allowGateway:
           type: boolean
           description: 'The holder is a router: let address be a subnet''s gateway, now or later.'
@@ -3157,7 +3166,7 @@ components:
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'Which of labels, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.'
+          description: 'Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
@@ -3310,6 +3319,9 @@ components:
         role:
           $ref: '#/components/schemas/Role'
           description: What it may do.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         expireTime:
           type: string
           format: date-time
@@ -3360,6 +3372,9 @@ components:
         role:
           $ref: '#/components/schemas/Role'
           description: 'Required: at most the caller''s own.'
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         ttl:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -3584,6 +3599,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -3922,6 +3940,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         tenant:
           type: string
           description: The owner's tenant.
@@ -3977,6 +3998,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes, which its allocations get too.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         ttl:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -4673,6 +4697,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -5249,6 +5276,9 @@ components:
           additionalProperties:
             type: string
           description: What subnets' hostSelectors match, such as its rack.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -5392,6 +5422,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -5614,6 +5647,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -5901,6 +5937,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         tenant:
           type: string
           description: Output only. The tenant that it is kept for.
@@ -6092,6 +6131,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64
@@ -6116,6 +6158,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -6297,6 +6342,9 @@ components:
           additionalProperties:
             type: string
           description: Free-form notes.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
         revision:
           type: string
           format: uint64

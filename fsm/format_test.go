@@ -45,7 +45,7 @@ func TestAFieldThatIsAddedToAPackedCommandNeedsALaterFormat(t *testing.T) {
 			return count(t.Elem())
 		case reflect.Struct:
 			for f := range t.Fields() {
-				if f.IsExported() && codec.SinceOf(f) <= record.FirstFormat {
+				if f.IsExported() && codec.SinceOf(f) <= record.FirstFormat && f.Type != reflect.TypeFor[record.Notes]() {
 					fields += 1 + count(f.Type)
 				}
 			}
@@ -205,5 +205,16 @@ func TestAnIntentIsStoredAsItsFormatDoesAndOutlastsARise(t *testing.T) {
 		h.restart()
 		h.format = record.CommandFormat
 		h.gives("10.0.0.7", grants(pending, "10.0.0.7/32"))
+	}
+}
+
+func TestAPutNeedsALaterFormatOnlyForWhatItSets(t *testing.T) {
+	for description, want := range map[string]uint64{"": 1, "rack 4": 2} {
+		op := &command.Update[record.Host]{Fields: []string{"labels", "description"}, OrCreate: true}
+		op.Spec.Description = description
+		op.DropNewerFields(record.FirstFormat)
+		if got := (command.Command{Operation: op}).Format(); got != want || !slices.Equal(op.Fields, []string{"labels"}) {
+			t.Errorf("with the description %q, a put of %v needs format %d, want %d", description, op.Fields, got, want)
+		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// A large outcome is remembered without the labels of its allocations and the options of their
+// A large outcome is remembered without the labels and notes of its allocations and the options of their
 // subnets. A repeat takes those from the records, or from the history.
 
 const (
@@ -66,9 +66,9 @@ func withoutDetails(r command.Result) *command.Result {
 	for _, h := range []*record.Holdings{&r.Holdings, &r.Claim.Holdings} {
 		h.Allocations, h.Subnets = slices.Clone(h.Allocations), slices.Clone(h.Subnets)
 		for i, a := range h.Allocations {
-			if a.Labels != nil {
+			if a.Labels != nil || a.Notes != (record.Notes{}) {
 				h.Allocations[i] = new(*a)
-				h.Allocations[i].Labels = nil
+				h.Allocations[i].Labels, h.Allocations[i].Notes = nil, record.Notes{}
 			}
 		}
 		for i := range h.Subnets {
@@ -90,9 +90,9 @@ func restoreOutcome(s *query.State, o retry.Outcome) []byte {
 	for _, h := range []record.Holdings{r.Holdings, r.Claim.Holdings} {
 		for _, a := range h.Allocations {
 			if now := s.AllocationAt(a.Space, a.Address); now != nil && now.Since == a.Since {
-				a.Labels = now.Labels
+				a.Labels, a.Notes = now.Labels, now.Notes
 			} else if ended := s.HistoryByAddress.Get(&record.HistoryEntry{Allocation: a}); ended != nil {
-				a.Labels = ended.Allocation.Labels
+				a.Labels, a.Notes = ended.Allocation.Labels, ended.Allocation.Notes
 			}
 		}
 		for i, subnet := range h.Subnets {

@@ -13,9 +13,9 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// maxCopiedLabelBytes bounds the labels of one holding, which each of its
+// maxCopiedBytes bounds the labels and notes of one holding, which each of its
 // addresses carries, and so the size of an outcome.
-const maxCopiedLabelBytes = 256 << 10
+const maxCopiedBytes = 256 << 10
 
 // Allocate ensures that an owner's interface holds addresses. It sets
 // Result.Holdings and Result.Created.
@@ -55,16 +55,16 @@ func (op *Allocate) count() int {
 	return max(1, int(op.Count))
 }
 
-func checkCopiedLabels(copies int, labels record.Labels, limit int) *record.Error {
-	if copies*labels.Size() > limit {
+func checkCopies(copies int, d *record.Details, limit int) *record.Error {
+	if copies*(d.Labels.Size()+d.NotesSize()) > limit {
 		return record.Invalid.Errorf(record.ReasonTooMany,
-			"%d addresses with these labels are over %d KiB; ask for fewer, or shorten the labels", copies, limit>>10)
+			"%d addresses with these labels and description are over %d KiB; ask for fewer, or shorten those", copies, limit>>10)
 	}
 	return nil
 }
 
 func (op *Allocate) apply(t *txn) *record.Error {
-	if err := checkCopiedLabels(max(op.count(), len(op.Addresses)), op.Labels, maxCopiedLabelBytes); err != nil {
+	if err := checkCopies(max(op.count(), len(op.Addresses)), &op.Details, maxCopiedBytes); err != nil {
 		return err
 	}
 	named, err := op.namedSubnet(t)
@@ -300,14 +300,15 @@ func (op *Allocate) reaches(t *txn, a *record.Allocation) bool {
 
 func (op *Allocate) Pack(p *codec.Packer) {
 	p.Text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
-	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add)
+	noted := op.Notes != record.Notes{}
+	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted)
 	p.Prefix(&op.Subnet.Prefix)
 	p.Addr(&op.Address)
 	codec.PackNumber(p, &op.Count)
 	codec.PackNumber(p, &op.Family)
 	codec.PackNumber(p, &op.TTL)
 	codec.PackNumber(p, &op.InUseFor)
-	op.PackDetails(p)
+	op.PackDetails(p, noted)
 	for i := range codec.PackList(p, &op.Addresses) {
 		p.Addr(&op.Addresses[i])
 	}

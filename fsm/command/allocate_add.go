@@ -31,7 +31,7 @@ func (op *Allocate) addTo(t *txn, held []*record.Allocation) (listed []*record.A
 		return nil, record.Exists.Errorf(record.ReasonHoldsOther,
 			"%s would hold both floating and fixed addresses; name another interface", holder)
 	}
-	if err := cmp.Or(checkCopiedLabels(total, op.Labels, maxCopiedLabelBytes), op.checkKeepsLeases(t, listed)); err != nil {
+	if err := cmp.Or(checkCopies(total, &op.Details, maxCopiedBytes), op.checkKeepsLeases(t, listed)); err != nil {
 		return nil, err
 	}
 	var granted []*record.Allocation

@@ -38,7 +38,7 @@ func (op *UpdateAllocation) apply(t *txn) *record.Error {
 	if err := checkRevisions(held, op.IfRevision); err != nil {
 		return err
 	}
-	if err := checkCopiedLabels(len(held), op.Labels, 2*maxCopiedLabelBytes); err != nil {
+	if err := checkCopies(len(held), &op.Details, 2*maxCopiedBytes); err != nil {
 		return err
 	}
 	patched, checked := make([]*record.Allocation, len(held)), map[query.Segment]bool{}

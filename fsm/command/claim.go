@@ -38,7 +38,7 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 			"this owner and interface hold %s without a claim; release that first, or name another interface", held)
 	}
 	err := t.checkRoomFor(&c)
-	if err := cmp.Or(err, checkCopiedLabels(int(c.Count), c.Labels, maxCopiedLabelBytes),
+	if err := cmp.Or(err, checkCopies(int(c.Count), &c.Details, maxCopiedBytes),
 		t.allowImport(t.checkMAC(query.Segment{Network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.Needed()),
 		t.checkBudget(c.Bytes())); err != nil {
 		return err

@@ -68,7 +68,7 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 		return record.Exists.Errorf(record.ReasonHoldsOther,
 			"%s would hold both floating and fixed addresses; name another interface", holder)
 	}
-	if err := checkCopiedLabels(len(held)+1, op.Labels, 2*maxCopiedLabelBytes); err != nil {
+	if err := checkCopies(len(held)+1, &op.Details, 2*maxCopiedBytes); err != nil {
 		return err
 	}
 	request := &Allocate{

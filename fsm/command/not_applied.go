@@ -21,6 +21,7 @@ func (f *fieldNames) addDetails(asked, found *record.Details) {
 	f.addIf(asked.MAC != record.MAC{} && asked.MAC != found.MAC, "mac")
 	f.addIf(asked.Hostname != "" && asked.Hostname != found.Hostname, "hostname")
 	f.addIf(!found.Labels.Match(asked.Labels), "labels")
+	f.addIf(asked.Description != "" && asked.Description != found.Description, "description")
 }
 
 // NotApplied compares a repeat with what its interface holds, in address order.
@@ -49,6 +50,6 @@ func (op *CreateClaim) NotApplied(c *record.Claim) []string {
 // NotApplied compares the request with the reservation that it gave.
 func (op *CreateReservation) NotApplied(r *record.Reservation) []string {
 	var names fieldNames
-	names.addIf(!r.Labels.Match(op.Spec.Labels), "labels")
+	names.addDetails(&record.Details{Labels: op.Spec.Labels, Notes: op.Spec.Notes}, &record.Details{Labels: r.Labels, Notes: r.Notes})
 	return names
 }

@@ -13,7 +13,7 @@ const maxTokens = 10_000
 
 // CreateToken adds a token. It sets Result.Token.
 type CreateToken struct {
-	// Spec has a name, a role and a digest.
+	// Spec has a name, a role, a digest and notes.
 	Spec record.Token `cbor:"1,keyasint"`
 	// Lifetime is in nanoseconds, and zero for ever.
 	Lifetime int64 `cbor:"2,keyasint,omitzero"`
@@ -21,17 +21,20 @@ type CreateToken struct {
 
 // identity leaves out the digest, which differs in a retry if the server makes the secret.
 func (op *CreateToken) identity() []byte {
-	return codec.Encode(&CreateToken{Spec: record.Token{Name: op.Spec.Name, Role: op.Spec.Role}, Lifetime: op.Lifetime})
+	return codec.Encode(&CreateToken{
+		Spec: record.Token{Name: op.Spec.Name, Role: op.Spec.Role, Notes: op.Spec.Notes}, Lifetime: op.Lifetime,
+	})
 }
 
 func (op *CreateToken) apply(t *txn) *record.Error {
-	k := record.Token{Tenant: t.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest}
+	k := record.Token{Tenant: t.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest, Notes: op.Spec.Notes}
 	_, full := seq.Take(countWork(t, t.TokensOf(t.Tenant)), maxTokens-1)
 	switch old := t.TokensByName.Get(&k); {
 	case !t.SeesToken(&k):
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"only a cluster admin who names no other tenant can make a cluster admin's token")
-	case old != nil && t.HasFormat(2) && old.Digest == k.Digest && old.Role == k.Role && max(0, old.Expires-old.Created) == op.Lifetime:
+	case old != nil && t.HasFormat(2) && old.Digest == k.Digest && old.Role == k.Role && old.Notes == k.Notes &&
+		max(0, old.Expires-old.Created) == op.Lifetime:
 		t.result.Token, t.result.Repeated = old, true
 		return nil
 	case k.Name == record.SetupToken || old != nil:

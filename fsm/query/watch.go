@@ -78,7 +78,7 @@ type Subject interface {
 
 // Weight makes it a [Subject].
 func (n *SubnetStatus) Weight() int {
-	return 4*record.BaseWeight + n.Labels.Size() + n.HostSelector.Size() + 48*(len(n.Ranges)+len(n.Exclude))
+	return 4*record.BaseWeight + n.Labels.Size() + n.NotesSize() + n.HostSelector.Size() + 48*(len(n.Ranges)+len(n.Exclude))
 }
 
 // SpaceDeleted marks the deletion of a space. A later one of that name has another id, so

@@ -57,6 +57,7 @@ type Details struct {
 	MAC      MAC    `cbor:"6,keyasint,omitzero" mask:"mac"`
 	Hostname string `cbor:"7,keyasint,omitzero" mask:"hostname"`
 	Labels   Labels `cbor:"8,keyasint,omitempty" mask:"labels"`
+	Notes
 }
 
 // Allocation is an address and its holder.
@@ -95,14 +96,14 @@ func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, 
 func (a *Allocation) IsLease() bool { return a.Lease != nil }
 
 func (a *Allocation) Pack(p *codec.Packer) {
-	leased, handedOver := a.Lease != nil, a.Handover != nil
-	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver); leased && p.Reading {
+	leased, handedOver, noted := a.Lease != nil, a.Handover != nil, a.Notes != Notes{}
+	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted); leased && p.Reading {
 		a.Lease = new(Lease)
 	}
 	codec.PackNumber(p, &a.Space)
 	p.Addr(&a.Address)
 	p.Text(&a.Tenant, &a.Owner, &a.Interface, &a.Host, &a.By)
-	a.PackDetails(p)
+	a.PackDetails(p, noted)
 	codec.PackNumber(p, &a.Revision)
 	codec.PackNumber(p, &a.Since)
 	codec.PackNumber(p, &a.Created)
@@ -118,7 +119,8 @@ func (a *Allocation) Pack(p *codec.Packer) {
 	}
 }
 
-func (d *Details) PackDetails(p *codec.Packer) {
+// PackDetails packs the notes only if noted, which the caller has packed as a flag.
+func (d *Details) PackDetails(p *codec.Packer, noted bool) {
 	var mac []byte
 	if d.MAC != (MAC{}) {
 		mac = d.MAC[:]
@@ -129,6 +131,9 @@ func (d *Details) PackDetails(p *codec.Packer) {
 	p.Text(&d.Hostname)
 	for i := range codec.PackList(p, &d.Labels) {
 		p.Text(&d.Labels[i].Key, &d.Labels[i].Value)
+	}
+	if noted {
+		p.CBOR(&d.Notes)
 	}
 }
 

@@ -32,6 +32,7 @@ type Meta struct {
 	Space  SpaceID `cbor:"1,keyasint,omitzero"`
 	Name   string  `cbor:"2,keyasint"`
 	Labels Labels  `cbor:"3,keyasint,omitempty" mask:"labels"`
+	Notes
 	Access
 	Revision uint64 `cbor:"6,keyasint,omitzero"`
 	// Created is wall time in Unix nanoseconds.

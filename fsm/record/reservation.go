@@ -12,6 +12,7 @@ type Reservation struct {
 	Space   SpaceID    `cbor:"1,keyasint,omitzero"`
 	Address netip.Addr `cbor:"2,keyasint,omitzero"`
 	Holder
+	Notes
 	MAC      MAC    `cbor:"6,keyasint,omitzero"`
 	Labels   Labels `cbor:"8,keyasint,omitempty"`
 	Revision uint64 `cbor:"9,keyasint,omitzero"`

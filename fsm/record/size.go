@@ -29,17 +29,17 @@ func (l Labels) Bytes() (bytes int64) {
 	return bytes
 }
 
-func (d *Details) Bytes() int64 { return TextBytes(d.Hostname) + d.Labels.Bytes() }
+func (d *Details) Bytes() int64 { return TextBytes(d.Hostname, d.Description) + d.Labels.Bytes() }
 
 func (a *Allocation) Bytes() int64 {
 	return holdingBytes + TextBytes(a.Owner, a.Interface, a.Host) + a.Details.Bytes()
 }
 
 func (r *Reservation) Bytes() int64 {
-	return holdingBytes + TextBytes(r.Owner, r.Interface) + r.Labels.Bytes()
+	return holdingBytes + TextBytes(r.Owner, r.Interface, r.Description) + r.Labels.Bytes()
 }
 func (r *Cooldown) Bytes() int64 { return holdingBytes + TextBytes(r.Owner, r.Interface) }
-func (k *Token) Bytes() int64    { return 256 + TextBytes(k.Name) }
+func (k *Token) Bytes() int64    { return 256 + TextBytes(k.Name, k.Description) }
 
 func (c *Claim) Bytes() int64 {
 	return holdingBytes + TextBytes(c.Owner, c.Interface, c.Network, c.Host) + c.Details.Bytes()
@@ -54,7 +54,7 @@ func (in *Intent) Bytes() int64 {
 }
 
 // Bytes is all that a kind of record without fields of its own takes.
-func (m *Meta) Bytes() int64 { return 256 + TextBytes(m.Name) + m.Labels.Bytes() }
+func (m *Meta) Bytes() int64 { return 256 + TextBytes(m.Name, m.Description) + m.Labels.Bytes() }
 
 func (n *Tenant) Bytes() int64 { return n.Meta.Bytes() + 160*int64(len(n.BlockQuotas)) }
 func (p *Policy) Bytes() int64 {
@@ -72,12 +72,12 @@ func (b *Block) Bytes() int64 {
 const BaseWeight = 320
 
 func (a *Allocation) Weight() int {
-	return BaseWeight + len(a.Owner) + len(a.Interface) + len(a.Hostname) + len(a.Host) + a.Labels.Size()
+	return BaseWeight + len(a.Owner) + len(a.Interface) + len(a.Hostname) + len(a.Host) + a.Labels.Size() + a.NotesSize()
 }
 
-func (c *Claim) Weight() int { return 2*BaseWeight + c.Labels.Size() }
+func (c *Claim) Weight() int { return 2*BaseWeight + c.Labels.Size() + c.NotesSize() }
 
-func (r *Reservation) Weight() int { return BaseWeight + r.Labels.Size() }
+func (r *Reservation) Weight() int { return BaseWeight + r.Labels.Size() + r.NotesSize() }
 
 // MemoryUse is what the state takes, in bytes.
 type MemoryUse struct {

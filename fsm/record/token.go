@@ -38,6 +38,7 @@ type Token struct {
 	By       string `cbor:"8,keyasint,omitzero"`
 	// Revoked is set only on the record of a first admin token. Any other is deleted.
 	Revoked bool `cbor:"9,keyasint,omitzero"`
+	Notes
 }
 
 func (k *Token) String() string { return fmt.Sprintf("token %q", k.Name) }

@@ -98,6 +98,8 @@ type Allocation struct {
 	Hostname string `protobuf:"bytes,9,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// The holder's tenant.
 	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space that it lies in.
@@ -230,6 +232,13 @@ func (x *Allocation) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Allocation) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Allocation) GetTenant() string {
@@ -404,6 +413,8 @@ type AllocateRequest struct {
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// The holder is a router: let address be a subnet's gateway, now or later.
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	// In place of subnet: take from this network, in each family that it has.
@@ -527,6 +538,13 @@ func (x *AllocateRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *AllocateRequest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *AllocateRequest) GetAllowGateway() bool {
@@ -1091,8 +1109,8 @@ type UpdateAllocationRequest struct {
 	// Required: its address selects one allocation, which must be the owner's if that is given too.
 	// Without an address, owner and interface select all that they hold.
 	Allocation *Allocation `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	// Which of labels, hostname, mac, ttl and allowGateway to change; one that is listed but left out is
-	// cleared. Clearing ttl makes a lease permanent. Default: those that are set.
+	// Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but
+	// left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Refuse with aborted unless everything selected has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
@@ -1639,7 +1657,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\a\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\a\n" +
 	"\n" +
 	"Allocation\x12\x1e\n" +
 	"\aaddress\x18\x01 \x01(\tB\x04Н$\x01R\aaddress\x12\x1c\n" +
@@ -1652,7 +1670,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x03mac\x18\b \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\t \x01(\tR\bhostname\x128\n" +
 	"\x06labels\x18\n" +
-	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12\x1c\n" +
+	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +
 	"\x06tenant\x18\v \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
 	"\x05space\x18\f \x01(\tB\x04Н$\x01R\x05space\x12A\n" +
 	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
@@ -1676,7 +1695,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
-	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xea\x05\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\x8c\x06\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1685,7 +1704,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x05count\x18\x05 \x01(\rR\x05count\x12\x10\n" +
 	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\a \x01(\tR\bhostname\x12=\n" +
-	"\x06labels\x18\b \x03(\v2%.allot.v1.AllocateRequest.LabelsEntryR\x06labels\x12#\n" +
+	"\x06labels\x18\b \x03(\v2%.allot.v1.AllocateRequest.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12#\n" +
 	"\rallow_gateway\x18\t \x01(\bR\fallowGateway\x12\x18\n" +
 	"\anetwork\x18\n" +
 	" \x01(\tR\anetwork\x12(\n" +

@@ -93,6 +93,8 @@ type Token struct {
 	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// What it may do.
 	Role Role `protobuf:"varint,3,opt,name=role,proto3,enum=allot.v1.Role" json:"role,omitempty"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Unset if it never expires.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Unset for "setup", the first admin token, which the nodes have from their configuration.
@@ -154,6 +156,13 @@ func (x *Token) GetRole() Role {
 		return x.Role
 	}
 	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Token) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Token) GetExpireTime() *timestamppb.Timestamp {
@@ -310,6 +319,8 @@ type CreateTokenRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Required: at most the caller's own.
 	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=allot.v1.Role" json:"role,omitempty"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// How long it lasts. Default: until it is revoked.
 	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// "allot_" and 32 to 128 random letters, digits, '-' or '_'. Default: the server draws one,
@@ -366,6 +377,13 @@ func (x *CreateTokenRequest) GetRole() Role {
 		return x.Role
 	}
 	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *CreateTokenRequest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *CreateTokenRequest) GetTtl() *durationpb.Duration {
@@ -777,11 +795,12 @@ var File_allot_v1_auth_proto protoreflect.FileDescriptor
 
 const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
+	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\"\n" +
-	"\x04role\x18\x03 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12;\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12;\n" +
 	"\vexpire_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -796,10 +815,11 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12\"\n" +
 	"\x04role\x18\x04 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12;\n" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"\xc8\x01\n" +
+	"expireTime\"\xea\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
-	"\x04role\x18\x02 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12+\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12+\n" +
 	"\x03ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
 	"\x06secret\x18\x04 \x01(\tR\x06secret\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +

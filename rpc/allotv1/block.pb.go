@@ -47,6 +47,8 @@ type Block struct {
 	TenantQuota string `protobuf:"bytes,8,opt,name=tenant_quota,json=tenantQuota,proto3" json:"tenant_quota,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -157,6 +159,13 @@ func (x *Block) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Block) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Block) GetRevision() uint64 {
@@ -1254,7 +1263,7 @@ var File_allot_v1_block_proto protoreflect.FileDescriptor
 
 const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x05\n" +
+	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x05\n" +
 	"\x05Block\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x14\n" +
 	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x1c\n" +
@@ -1265,6 +1274,7 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x11max_prefix_length\x18\a \x01(\rR\x0fmaxPrefixLength\x12!\n" +
 	"\ftenant_quota\x18\b \x01(\tR\vtenantQuota\x123\n" +
 	"\x06labels\x18\t \x03(\v2\x1b.allot.v1.Block.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\n" +
 	" \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +

@@ -100,6 +100,8 @@ type Claim struct {
 	Hostname string `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// The owner's tenant.
 	Tenant string `protobuf:"bytes,12,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space that it lies in.
@@ -223,6 +225,13 @@ func (x *Claim) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *Claim) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 func (x *Claim) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -284,6 +293,8 @@ type CreateClaimRequest struct {
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Free-form notes, which its allocations get too.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Make its allocations leases of this length, counted from the binding. Default: permanent.
 	Ttl *durationpb.Duration `protobuf:"bytes,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Drop the claim if it is not bound within this time. Default: 10 minutes.
@@ -383,6 +394,13 @@ func (x *CreateClaimRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *CreateClaimRequest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *CreateClaimRequest) GetTtl() *durationpb.Duration {
@@ -1147,7 +1165,7 @@ var File_allot_v1_claim_proto protoreflect.FileDescriptor
 
 const file_allot_v1_claim_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/claim.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x05\n" +
+	"\x14allot/v1/claim.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x05\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
@@ -1160,7 +1178,8 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x03mac\x18\t \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\n" +
 	" \x01(\tR\bhostname\x123\n" +
-	"\x06labels\x18\v \x03(\v2\x1b.allot.v1.Claim.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\x06labels\x18\v \x03(\v2\x1b.allot.v1.Claim.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +
 	"\x06tenant\x18\f \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
 	"\x05space\x18\r \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
 	"\brevision\x18\x0e \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
@@ -1172,7 +1191,7 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"changed_by\x18\x11 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x04\n" +
 	"\x12CreateClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
@@ -1181,7 +1200,8 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x05count\x18\x05 \x01(\rR\x05count\x12\x10\n" +
 	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\a \x01(\tR\bhostname\x12@\n" +
-	"\x06labels\x18\b \x03(\v2(.allot.v1.CreateClaimRequest.LabelsEntryR\x06labels\x12+\n" +
+	"\x06labels\x18\b \x03(\v2(.allot.v1.CreateClaimRequest.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12+\n" +
 	"\x03ttl\x18\t \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
 	"\vbind_within\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\n" +

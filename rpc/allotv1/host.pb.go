@@ -29,6 +29,8 @@ type Host struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// What subnets' hostSelectors match, such as its rack.
 	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -81,6 +83,13 @@ func (x *Host) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Host) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Host) GetRevision() uint64 {
@@ -622,10 +631,11 @@ var File_allot_v1_host_proto protoreflect.FileDescriptor
 
 const file_allot_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/host.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x02\n" +
+	"\x13allot/v1/host.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x02\n" +
 	"\x04Host\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x122\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1a.allot.v1.Host.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12#\n" +

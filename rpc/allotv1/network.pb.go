@@ -31,6 +31,8 @@ type Network struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -89,6 +91,13 @@ func (x *Network) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Network) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Network) GetRevision() uint64 {
@@ -870,10 +879,11 @@ var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x02\n" +
+	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x03\n" +
 	"\aNetwork\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12\x1a\n" +

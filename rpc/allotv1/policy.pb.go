@@ -35,6 +35,8 @@ type Policy struct {
 	LastOctets []uint32 `protobuf:"varint,3,rep,packed,name=last_octets,json=lastOctets,proto3" json:"last_octets,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -107,6 +109,13 @@ func (x *Policy) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Policy) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Policy) GetRevision() uint64 {
@@ -888,13 +897,14 @@ var File_allot_v1_policy_proto protoreflect.FileDescriptor
 
 const file_allot_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x03\n" +
+	"\x15allot/v1/policy.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcf\x03\n" +
 	"\x06Policy\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x18\n" +
 	"\aoffsets\x18\x02 \x03(\tR\aoffsets\x12\x1f\n" +
 	"\vlast_octets\x18\x03 \x03(\rR\n" +
 	"lastOctets\x124\n" +
 	"\x06labels\x18\x04 \x03(\v2\x1c.allot.v1.Policy.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\x05 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12\x1a\n" +

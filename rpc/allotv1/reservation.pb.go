@@ -37,6 +37,8 @@ type Reservation struct {
 	Mac string `protobuf:"bytes,5,opt,name=mac,proto3" json:"mac,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The tenant that it is kept for.
 	Tenant string `protobuf:"bytes,7,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Output only. The space that it lies in.
@@ -121,6 +123,13 @@ func (x *Reservation) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Reservation) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Reservation) GetTenant() string {
@@ -793,14 +802,15 @@ var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x03\n" +
+	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
 	"\vReservation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
 	"\x06subnet\x18\x02 \x01(\tB\x04ȝ$\x01R\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x10\n" +
 	"\x03mac\x18\x05 \x01(\tR\x03mac\x129\n" +
-	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +
 	"\x06tenant\x18\a \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
 	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
 	"\brevision\x18\t \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +

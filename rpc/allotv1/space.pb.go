@@ -33,6 +33,8 @@ type Space struct {
 	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -94,6 +96,13 @@ func (x *Space) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *Space) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 func (x *Space) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
@@ -122,6 +131,8 @@ type CreateSpaceRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
@@ -173,6 +184,13 @@ func (x *CreateSpaceRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *CreateSpaceRequest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *CreateSpaceRequest) GetTenant() string {
@@ -816,11 +834,12 @@ var File_allot_v1_space_proto protoreflect.FileDescriptor
 
 const file_allot_v1_space_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/space.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x02\n" +
+	"\x14allot/v1/space.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x02\n" +
 	"\x05Space\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x1c\n" +
 	"\x06tenant\x18\x02 \x01(\tB\x04ȝ$\x01R\x06tenant\x123\n" +
 	"\x06labels\x18\x03 \x03(\v2\x1b.allot.v1.Space.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\x04 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12#\n" +
@@ -828,10 +847,11 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"changed_by\x18\x06 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfe\x01\n" +
 	"\x12CreateSpaceRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12@\n" +
-	"\x06labels\x18\x02 \x03(\v2(.allot.v1.CreateSpaceRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06labels\x18\x02 \x03(\v2(.allot.v1.CreateSpaceRequest.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x1a9\n" +

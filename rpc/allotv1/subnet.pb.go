@@ -45,6 +45,8 @@ type Subnet struct {
 	Strategy string `protobuf:"bytes,6,opt,name=strategy,proto3" json:"strategy,omitempty"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The space that it lies in.
 	Space string `protobuf:"bytes,8,opt,name=space,proto3" json:"space,omitempty"`
 	// Output only. The revision of its last change.
@@ -166,6 +168,13 @@ func (x *Subnet) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Subnet) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Subnet) GetSpace() string {
@@ -1562,7 +1571,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\a\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\b\n" +
 	"\x06Subnet\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1570,7 +1579,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06ranges\x18\x04 \x03(\tR\x06ranges\x12\x18\n" +
 	"\aexclude\x18\x05 \x03(\tR\aexclude\x12\x1a\n" +
 	"\bstrategy\x18\x06 \x01(\tR\bstrategy\x124\n" +
-	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12\x1a\n" +
 	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
 	"\brevision\x18\t \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\n" +

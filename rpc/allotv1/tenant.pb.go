@@ -38,6 +38,8 @@ type Tenant struct {
 	BlockQuotas map[string]string `protobuf:"bytes,4,rep,name=block_quotas,json=blockQuotas,proto3" json:"block_quotas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free-form notes.
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Free text of up to 4 KiB, which may have several lines.
+	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Output only. When it was made.
@@ -119,6 +121,13 @@ func (x *Tenant) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Tenant) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Tenant) GetRevision() uint64 {
@@ -928,13 +937,14 @@ var File_allot_v1_tenant_proto protoreflect.FileDescriptor
 
 const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x05\n" +
+	"\x15allot/v1/tenant.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\x06\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12(\n" +
 	"\rmax_addresses\x18\x02 \x01(\x04H\x00R\fmaxAddresses\x88\x01\x01\x125\n" +
 	"\x14max_public_addresses\x18\x03 \x01(\x04H\x01R\x12maxPublicAddresses\x88\x01\x01\x12D\n" +
 	"\fblock_quotas\x18\x04 \x03(\v2!.allot.v1.Tenant.BlockQuotasEntryR\vblockQuotas\x124\n" +
 	"\x06labels\x18\x05 \x03(\v2\x1c.allot.v1.Tenant.LabelsEntryR\x06labels\x12 \n" +
+	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\x06 \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12\"\n" +

@@ -96,6 +96,7 @@ func (s handlers) ListSpaces(ctx context.Context, req *pb.ListSpacesRequest) (*p
 func (s handlers) PutHost(ctx context.Context, req *pb.PutHostRequest) (*pb.PutHostResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetHost()
 	op := &command.Update[record.Host]{Spec: c.Host(in), Fields: convert.FullMask(in), IfRevision: req.GetIfRevision(), OrCreate: true}
+	op.DropNewerFields(s.Node.Format())
 	r, err := writeNamed(ctx, c, req, op, convert.Hosts.FormatResult)
 	return &pb.PutHostResponse{Header: r.header, Host: r.message}, err
 }

@@ -32,6 +32,7 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 		Spec:     record.Token{Name: c.RequiredName("name", req.GetName()), Role: record.Role(req.GetRole()), Digest: secret.Digest(text)},
 		Lifetime: int64(c.TTL("ttl", req.GetTtl())),
 	}
+	op.Spec.Notes = c.Notes("", req)
 	c.Check(pb.Role_ROLE_READER <= req.GetRole() && req.GetRole() <= pb.Role_ROLE_CLUSTER_ADMIN,
 		"role", "must be ROLE_READER, ROLE_ALLOCATOR, ROLE_TENANT_ADMIN or ROLE_CLUSTER_ADMIN")
 	c.Check(secret.WellFormed(text), "secret",

@@ -115,6 +115,15 @@ func PackList[S ~[]T, T any](p *Packer, list *S) S {
 	return *list
 }
 
+// CBOR packs what a pointer points at, which may gain fields.
+func (p *Packer) CBOR(value any) {
+	if p.Reading {
+		p.Broken = Decode(p.Bytes(nil), value) != nil || p.Broken
+	} else {
+		p.Bytes(Encode(value))
+	}
+}
+
 // PackRare leaves to CBOR what is seldom there.
 func PackRare[T any](p *Packer, value **T) {
 	var data []byte

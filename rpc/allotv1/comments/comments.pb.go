@@ -34,6 +34,8 @@ func Of(field string) string {
 		return "How a free address is chosen: \"next\" (the default) goes on after the last one given and wraps, so a released address is reused last; \"lowest\" packs them; \"random\" scatters them; \"eui64\" derives one from the holder's MAC, in a /64."
 	case "allot.v1.Subnet.labels":
 		return "Free-form notes."
+	case "allot.v1.Subnet.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Subnet.space":
 		return "Output only. The space that it lies in."
 	case "allot.v1.Subnet.revision":
@@ -204,6 +206,8 @@ func Of(field string) string {
 		return "The holder's DNS name."
 	case "allot.v1.Allocation.labels":
 		return "Free-form notes."
+	case "allot.v1.Allocation.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Allocation.tenant":
 		return "The holder's tenant."
 	case "allot.v1.Allocation.space":
@@ -252,6 +256,8 @@ func Of(field string) string {
 		return "The holder's DNS name."
 	case "allot.v1.AllocateRequest.labels":
 		return "Free-form notes."
+	case "allot.v1.AllocateRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.AllocateRequest.allow_gateway":
 		return "The holder is a router: let address be a subnet's gateway, now or later."
 	case "allot.v1.AllocateRequest.network":
@@ -321,7 +327,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateAllocationRequest.allocation":
 		return "Required: its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold."
 	case "allot.v1.UpdateAllocationRequest.update_mask":
-		return "Which of labels, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set."
+		return "Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set."
 	case "allot.v1.UpdateAllocationRequest.if_revision":
 		return "Refuse with aborted unless everything selected has this revision. Default: no condition."
 	case "allot.v1.UpdateAllocationRequest.unused":
@@ -380,6 +386,8 @@ func Of(field string) string {
 		return "The tenant that it acts as."
 	case "allot.v1.Token.role":
 		return "What it may do."
+	case "allot.v1.Token.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Token.expire_time":
 		return "Unset if it never expires."
 	case "allot.v1.Token.create_time":
@@ -392,6 +400,8 @@ func Of(field string) string {
 		return "Required: unique in the tenant."
 	case "allot.v1.CreateTokenRequest.role":
 		return "Required: at most the caller's own."
+	case "allot.v1.CreateTokenRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.CreateTokenRequest.ttl":
 		return "How long it lasts. Default: until it is revoked."
 	case "allot.v1.CreateTokenRequest.secret":
@@ -468,6 +478,8 @@ func Of(field string) string {
 		return "In the public space: how many addresses each tenant may carve from it, in decimal. Default: no limit."
 	case "allot.v1.Block.labels":
 		return "Free-form notes."
+	case "allot.v1.Block.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Block.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Block.create_time":
@@ -590,6 +602,8 @@ func Of(field string) string {
 		return "The holder's DNS name."
 	case "allot.v1.Claim.labels":
 		return "Free-form notes."
+	case "allot.v1.Claim.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Claim.tenant":
 		return "The owner's tenant."
 	case "allot.v1.Claim.space":
@@ -618,6 +632,8 @@ func Of(field string) string {
 		return "The holder's DNS name."
 	case "allot.v1.CreateClaimRequest.labels":
 		return "Free-form notes, which its allocations get too."
+	case "allot.v1.CreateClaimRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.CreateClaimRequest.ttl":
 		return "Make its allocations leases of this length, counted from the binding. Default: permanent."
 	case "allot.v1.CreateClaimRequest.bind_within":
@@ -812,6 +828,8 @@ func Of(field string) string {
 		return "How long a request waits for it, from 100ms to 20s. Default: 4s."
 	case "allot.v1.Driver.labels":
 		return "Free-form notes."
+	case "allot.v1.Driver.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Driver.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Driver.create_time":
@@ -998,6 +1016,8 @@ func Of(field string) string {
 		return "Required: unique among hosts."
 	case "allot.v1.Host.labels":
 		return "What subnets' hostSelectors match, such as its rack."
+	case "allot.v1.Host.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Host.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Host.create_time":
@@ -1036,6 +1056,8 @@ func Of(field string) string {
 		return "Required: unique among the networks of its space."
 	case "allot.v1.Network.labels":
 		return "Free-form notes."
+	case "allot.v1.Network.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Network.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Network.create_time":
@@ -1110,6 +1132,8 @@ func Of(field string) string {
 		return "Exclude every address whose last byte has one of these values."
 	case "allot.v1.Policy.labels":
 		return "Free-form notes."
+	case "allot.v1.Policy.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Policy.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Policy.create_time":
@@ -1208,6 +1232,8 @@ func Of(field string) string {
 		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
 	case "allot.v1.Reservation.labels":
 		return "Free-form notes."
+	case "allot.v1.Reservation.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Reservation.tenant":
 		return "Output only. The tenant that it is kept for."
 	case "allot.v1.Reservation.space":
@@ -1274,6 +1300,8 @@ func Of(field string) string {
 		return "Output only. Whose it is; empty for the public space."
 	case "allot.v1.Space.labels":
 		return "Free-form notes."
+	case "allot.v1.Space.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Space.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Space.create_time":
@@ -1284,6 +1312,8 @@ func Of(field string) string {
 		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
 	case "allot.v1.CreateSpaceRequest.labels":
 		return "Free-form notes."
+	case "allot.v1.CreateSpaceRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.CreateSpaceRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateSpaceRequest.request_id":
@@ -1336,6 +1366,8 @@ func Of(field string) string {
 		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
 	case "allot.v1.Tenant.labels":
 		return "Free-form notes."
+	case "allot.v1.Tenant.description":
+		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Tenant.revision":
 		return "Output only. The revision of its last change."
 	case "allot.v1.Tenant.create_time":

@@ -49,7 +49,7 @@ func foldTitle(title string) string {
 
 var (
 	keyTitles   = slices.Concat(addressTitles, prefixTitles, []string{"startaddress"})
-	otherTitles = slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress description vlan"))
+	otherTitles = slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress vlan"))
 )
 
 func isKnownTitle(folded string) bool {

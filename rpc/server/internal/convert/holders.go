@@ -19,6 +19,7 @@ func (p *Parser) Holder(req holderRequest) record.Holder {
 }
 
 type detailed interface {
+	described
 	GetMac() string
 	GetHostname() string
 	GetLabels() map[string]string
@@ -29,6 +30,7 @@ func (p *Parser) Details(prefix string, in detailed) record.Details {
 		MAC:      p.MAC(prefix+"mac", in.GetMac()),
 		Hostname: p.Text(prefix+"hostname", in.GetHostname()),
 		Labels:   p.Labels(prefix+"labels", in.GetLabels()),
+		Notes:    p.Notes(prefix, in),
 	}
 }
 
@@ -61,25 +63,26 @@ func (f *Formatter) FormatHoldings(h record.Holdings) []*pb.Allocation {
 
 func (f *Formatter) FormatAllocation(a *record.Allocation, link *record.SubnetInfo) *pb.Allocation {
 	out := &pb.Allocation{
-		Address:    a.Address.String(),
-		Subnet:     link.Name,
-		Cidr:       link.Prefix.String(),
-		Gateway:    FormatAddr(link.Gateway),
-		Owner:      a.Owner,
-		Interface:  a.Interface,
-		Revision:   a.Revision,
-		Mac:        FormatMAC(a.MAC),
-		Hostname:   a.Hostname,
-		Labels:     a.Labels.Map(),
-		Tenant:     a.Tenant,
-		Space:      f.Scope.Space,
-		CreateTime: FormatTime(a.Created),
-		ChangedBy:  a.By,
-		Network:    link.Network,
-		Host:       a.Host,
-		Options:    f.sharedOptions(link.Options),
-		ExpireTime: formatExpiry(a.Lease),
-		Floating:   a.Floating,
+		Address:     a.Address.String(),
+		Subnet:      link.Name,
+		Cidr:        link.Prefix.String(),
+		Gateway:     FormatAddr(link.Gateway),
+		Owner:       a.Owner,
+		Interface:   a.Interface,
+		Revision:    a.Revision,
+		Mac:         FormatMAC(a.MAC),
+		Hostname:    a.Hostname,
+		Labels:      a.Labels.Map(),
+		Tenant:      a.Tenant,
+		Space:       f.Scope.Space,
+		CreateTime:  FormatTime(a.Created),
+		ChangedBy:   a.By,
+		Description: a.Description,
+		Network:     link.Network,
+		Host:        a.Host,
+		Options:     f.sharedOptions(link.Options),
+		ExpireTime:  formatExpiry(a.Lease),
+		Floating:    a.Floating,
 
 		AllowGateway: a.AllowGateway,
 	}
@@ -122,7 +125,8 @@ func (f *Formatter) FormatClaim(status record.ClaimStatus) *pb.Claim {
 		Owner: in.Owner, Interface: in.Interface, Network: in.Network, Host: in.Host, State: pb.ClaimState_CLAIM_STATE_BOUND,
 		Allocations: f.FormatHoldings(status.Holdings), Count: uint32(in.Count),
 		Mac: FormatMAC(in.MAC), Hostname: in.Hostname, Labels: in.Labels.Map(), Tenant: in.Tenant, Space: f.Scope.Space,
-		Revision: in.Revision, CreateTime: FormatTime(in.Created), ChangedBy: in.By, ExpireTime: formatExpiry(in.Lease),
+		Revision: in.Revision, CreateTime: FormatTime(in.Created), ChangedBy: in.By, Description: in.Description,
+		ExpireTime: formatExpiry(in.Lease),
 	}
 	if in.Pending() {
 		out.State = pb.ClaimState_CLAIM_STATE_PENDING
@@ -144,6 +148,7 @@ func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
 			Interface: p.Text("reservation.interface", in.GetInterface()),
 		},
 		MAC: p.MAC("reservation.mac", in.GetMac()), Labels: p.Labels("reservation.labels", in.GetLabels()),
+		Notes: p.Notes("reservation.", in),
 	}
 	p.Check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
 	p.Check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
@@ -157,6 +162,6 @@ func (f *Formatter) FormatReservation(pinned record.ReservationStatus) *pb.Reser
 	return &pb.Reservation{
 		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),
 		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: f.Scope.Space, Revision: r.Revision, CreateTime: FormatTime(r.Created),
-		ChangedBy: r.By,
+		ChangedBy: r.By, Description: r.Description,
 	}
 }

@@ -37,6 +37,9 @@ func (p *Parser) Meta(prefix string, in Named) record.Meta {
 
 func (p *Parser) unnamedMeta(prefix string, in Message) record.Meta {
 	meta := record.Meta{Labels: p.Labels(prefix+"labels", in.GetLabels())}
+	if in, ok := in.(described); ok {
+		meta.Notes = p.Notes(prefix, in)
+	}
 	if in, ok := in.(Assignable); ok {
 		meta.Access = record.Access{Tenant: p.Name(prefix+"assignedTo", in.GetAssignedTo()), Shared: in.GetShared()}
 	}

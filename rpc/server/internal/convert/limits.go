@@ -4,17 +4,18 @@ import "time"
 
 // The manual states each of these.
 const (
-	maxNameBytes       = 63
-	maxTextBytes       = 255
-	MaxRequestIDBytes  = 128
-	maxLabels          = 64
-	maxLabelValueBytes = 1024
-	maxLabelBytes      = 8 << 10
-	MaxRanges          = 1024
-	maxOptionItems     = 32
-	maxRoutes          = 64
-	maxHostNameBytes   = 253
-	maxCredentialBytes = 64 << 10 // a driver's token and authorities together
+	maxNameBytes        = 63
+	maxTextBytes        = 255
+	maxDescriptionBytes = 4 << 10
+	MaxRequestIDBytes   = 128
+	maxLabels           = 64
+	maxLabelValueBytes  = 1024
+	maxLabelBytes       = 8 << 10
+	MaxRanges           = 1024
+	maxOptionItems      = 32
+	maxRoutes           = 64
+	maxHostNameBytes    = 253
+	maxCredentialBytes  = 64 << 10 // a driver's token and authorities together
 
 	MinTTL            = time.Second
 	MaxDuration       = 10 * 365 * 24 * time.Hour

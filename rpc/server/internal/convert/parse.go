@@ -211,3 +211,17 @@ func (p *Parser) Labels(field string, pairs map[string]string) record.Labels {
 func (p *Parser) Prefixes(field string, values []string) []netip.Prefix {
 	return List(p, field, values, MaxRanges, alloc.ParsePrefix)
 }
+
+// described is a record of any kind, or the request to create one.
+type described interface{ GetDescription() string }
+
+// Notes parses what people write about a record. Lines end alike, whichever system they were typed on.
+func (p *Parser) Notes(prefix string, in described) record.Notes {
+	text := strings.ReplaceAll(in.GetDescription(), "\r\n", "\n")
+	if len(text) > maxDescriptionBytes {
+		p.Check(false, prefix+"description", "is %d bytes long, and the limit is %d", len(text), maxDescriptionBytes)
+	} else if i := strings.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }); i >= 0 {
+		p.Check(false, prefix+"description", "has the control character %q; remove it", []rune(text[i:])[0])
+	}
+	return record.Notes{Description: text}
+}

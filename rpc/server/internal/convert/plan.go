@@ -32,7 +32,8 @@ func (p *Parser) network(in *pb.Network) record.Network {
 func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
 	return &pb.Network{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
-		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+		Description: r.Description,
+		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
 	}
 }
 
@@ -46,6 +47,7 @@ func (p *Parser) space(in *pb.Space) record.Space { return record.Space{Meta: p.
 func (f *Formatter) formatSpace(r *record.Space) *pb.Space {
 	out := &pb.Space{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
 	}
 	if r.Name != record.Public {
 		out.Tenant = f.Scope.Tenant
@@ -67,6 +69,7 @@ func (p *Parser) Host(in *pb.Host) record.Host {
 func (f *Formatter) formatHost(r *record.Host) *pb.Host {
 	return &pb.Host{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
 	}
 }
 
@@ -113,7 +116,8 @@ func formatOffsets(r alloc.OffsetRange) string {
 func (f *Formatter) formatPolicy(r *record.Policy) *pb.Policy {
 	out := &pb.Policy{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
-		Space: f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+		Description: r.Description,
+		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
 	}
 	for _, offsets := range r.Offsets {
 		out.Offsets = append(out.Offsets, formatOffsets(offsets))
@@ -153,6 +157,7 @@ func (p *Parser) tenant(in *pb.Tenant) record.Tenant {
 func (f *Formatter) formatTenant(r *record.Tenant) *pb.Tenant {
 	out := &pb.Tenant{
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description:  r.Description,
 		MaxAddresses: r.MaxAddresses, MaxPublicAddresses: r.MaxPublicAddresses, BlockQuotas: map[string]string{},
 	}
 	for _, quota := range r.BlockQuotas {
@@ -195,7 +200,7 @@ func (f *Formatter) FormatDriver(d *record.Driver) *pb.Driver {
 	return &pb.Driver{
 		Name: d.Name, Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
 		Client: d.Client, RemoteTenant: d.RemoteTenant, RemoteSpace: d.RemoteSpace, Timeout: FormatDuration(d.Timeout),
-		Labels: d.Labels.Map(), Revision: d.Revision, CreateTime: FormatTime(d.Created), ChangedBy: d.By,
+		Labels: d.Labels.Map(), Revision: d.Revision, CreateTime: FormatTime(d.Created), ChangedBy: d.By, Description: d.Description,
 	}
 }
 
@@ -223,6 +228,6 @@ func FormatSettings(in record.Settings) *pb.Settings {
 func FormatToken(k *record.Token) *pb.Token {
 	return &pb.Token{
 		Name: k.Name, Tenant: k.Tenant, Role: pb.Role(k.Role), ExpireTime: FormatTime(k.Expires), CreateTime: FormatTime(k.Created),
-		Revision: k.Revision, ChangedBy: k.By,
+		Revision: k.Revision, ChangedBy: k.By, Description: k.Description,
 	}
 }

@@ -51,6 +51,7 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 		Revision:        n.Revision,
 		CreateTime:      FormatTime(n.Created),
 		ChangedBy:       n.By,
+		Description:     n.Description,
 		Block:           block,
 		PrefixLength:    uint32(n.Prefix.Bits()),
 		Policy:          n.Policy,
@@ -92,7 +93,7 @@ func (f *Formatter) FormatBlock(b *record.Block) *pb.Block {
 	out := &pb.Block{
 		Name: b.Name, Cidrs: FormatAll(b.Prefixes), Parent: b.Parent,
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
-		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: FormatTime(b.Created), ChangedBy: b.By,
+		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: FormatTime(b.Created), ChangedBy: b.By, Description: b.Description,
 		Space: f.Scope.Space, AssignedTo: b.Tenant, Shared: b.Shared, Driver: b.Driver,
 	}
 	if b.TenantQuota != nil {

@@ -191,7 +191,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 		canonical: func() convert.Message {
 			out := proto.CloneOf(in) // Its other fields have only one spelling.
 			out.Address, out.FixedAddress = convert.FormatAddr(op.Address), convert.FormatAddr(attach.Fixed)
-			out.Mac = convert.FormatMAC(op.MAC)
+			out.Mac, out.Description = convert.FormatMAC(op.MAC), op.Description
 			return out
 		},
 		// When a lease ends differs from one moment to the next. Whether it is one must agree.

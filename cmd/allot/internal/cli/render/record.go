@@ -85,6 +85,8 @@ func fieldLines(message protoreflect.Message, derived map[string]any) (pairs []a
 		case isDerived:
 			pairs = append(pairs, caption(name), value)
 		case f == nil || !message.Has(f) && !slices.Contains(shownWhenZero, name):
+		case name == "description":
+			pairs = append(pairs, caption(name), paragraph(message.Get(f).String()))
 		case f.Message() != nil && f.Cardinality() != protoreflect.Repeated && f.Message().FullName().Parent() != "google.protobuf":
 			pairs = append(pairs, fieldLines(message.Get(f).Message(), nil)...)
 		default:

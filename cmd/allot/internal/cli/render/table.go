@@ -58,12 +58,22 @@ func (t Table) DropEmpty(headings ...string) Table {
 // Properties makes a table of names and values, which alternate. It leaves out the empty values.
 func Properties(pairs ...any) (t Table) {
 	for pair := range slices.Chunk(pairs, 2) {
-		if text := Cell(pair[1]); text != EmptyCell {
-			t.Rows = append(t.Rows, []string{fmt.Sprint(pair[0], ":"), text})
+		caption := fmt.Sprint(pair[0], ":")
+		if text, ok := pair[1].(paragraph); ok {
+			for line := range strings.Lines(string(text)) {
+				if line = strings.TrimSpace(strings.ReplaceAll(line, "\t", " ")); line != "" {
+					t.Rows, caption = append(t.Rows, []string{caption, Cell(line)}), ""
+				}
+			}
+		} else if text := Cell(pair[1]); text != EmptyCell {
+			t.Rows = append(t.Rows, []string{caption, text})
 		}
 	}
 	return t
 }
+
+// paragraph is text that [Properties] shows line by line.
+type paragraph string
 
 // IfSet hides a zero that stands for "not set".
 func IfSet[T comparable](value T) any {
