@@ -143,7 +143,7 @@ func TestEveryChangedRecordCountsAsWork(t *testing.T) {
 			Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Cooldown: cooldown},
 		})
 		h.ok(&command.Allocate{Subnet: web, Owner: "a"})
-		h.ok(&command.Release{Owner: "a", Address: addr("10.0.0.2")})
+		h.ok(&command.Release{Owner: "a"})
 		if got := h.executor.spent.total.Work; got != want {
 			t.Errorf("with a cooldown of %s, a release is %d work, want %d", cooldown, got, want)
 		}
