@@ -137,7 +137,7 @@ func TestWhatADriverGrantsIsChangedByItsCaller(t *testing.T) {
 
 // Which commands an entry defers is part of the format.
 func TestEveryChangedRecordCountsAsWork(t *testing.T) {
-	for cooldown, want := range map[time.Duration]int{0: 20, time.Minute: 36} {
+	for cooldown, want := range map[time.Duration]int{0: 21, time.Minute: 37} {
 		h := newHarness(t)
 		h.ok(&command.CreateSubnet{
 			Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: netip.MustParsePrefix("10.0.0.0/24"), Cooldown: cooldown},
