@@ -34,7 +34,7 @@ func TestClientsHaveTheServersReasons(t *testing.T) {
 // The reference is only as good as the declarations, so this finds each place where a code is followed by a reason.
 func TestEveryReasonIsDeclaredWithTheCodesThatItIsGivenWith(t *testing.T) {
 	reasons, checked := declaredReasons(t), 0
-	use := regexp.MustCompile(`(\w+),\s+(?:Reason: )?(?:(?:record\.)?(Reason\w+)|"([A-Z_]+)")`)
+	use := regexp.MustCompile(`(\w+)(?:,\s+|\.Errorf\(\s*)(?:Reason: )?(?:(?:record\.)?(Reason\w+)|"([A-Z_]+)")`)
 	wordStart := regexp.MustCompile(`\B[A-Z]`)
 	stateCodes := map[string]string{
 		"invalid": "invalid_argument", "exists": "already_exists", "exhausted": "resource_exhausted",
