@@ -4393,7 +4393,7 @@ components:
           description: 'The format of commands in use: the newest that every member has known.'
         confirmed:
           type: boolean
-          description: The request had `confirm`, and a quorum answered. The members then show the final outcome of every order that ended before the call, in success or in `unavailable`.
+          description: The request had `confirm`, and a quorum answered. The members then show the final outcome of every change of members or leader that ended before the call, in success or in `unavailable`.
         memory:
           $ref: '#/components/schemas/MemoryUse'
           description: What the state takes. Only a cluster admin is told.

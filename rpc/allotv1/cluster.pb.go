@@ -281,7 +281,7 @@ type StatusResponse struct {
 	// The format of commands in use: the newest that every member has known.
 	Format uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
 	// The request had `confirm`, and a quorum answered. The members then show the final outcome of
-	// every order that ended before the call, in success or in `unavailable`.
+	// every change of members or leader that ended before the call, in success or in `unavailable`.
 	Confirmed bool `protobuf:"varint,9,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// What the state takes. Only a cluster admin is told.
 	Memory *MemoryUse `protobuf:"bytes,10,opt,name=memory,proto3" json:"memory,omitempty"`
