@@ -69,7 +69,7 @@ func (g *greedyTenants) strike(ctx context.Context, bed *faults.Testbed, strikes
 		outcomes, err := strikes[i%len(strikes)](attempt, nodes[i%len(nodes)].URL)
 		if cancel(); err == nil {
 			g.strikes++
-			g.refusals += outcomes["QUOTA_EXCEEDED"] + outcomes["OVERLOADED"]
+			g.refusals += outcomes[allotv1.ReasonQuotaExceeded] + outcomes[allotv1.ReasonOverloaded]
 		}
 	}
 }

@@ -95,12 +95,10 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	run.History, finishErr = load.Stop(finishing)
 	verified, verifyErr := bed.Verify(finishing)
 	run.Checks = append(run.Checks, checkRecovery(scheduleErr, finishErr, bed.Close()), checkNoFork(scheduleErr), checkFaults(run.Windows))
-	if run.History != nil {
-		run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
-			Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
-		})...)
-		run.Checks = append(run.Checks, checkVerify(verified, verifyErr, run.History.Final))
-	}
+	run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
+		Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
+	})...)
+	run.Checks = append(run.Checks, checkVerify(verified, verifyErr, run.History.Final))
 	return run, nil
 }
 
@@ -135,9 +133,7 @@ func runFaults(ctx context.Context, config Config, bed *faults.Testbed, load *tr
 
 func calmSpans(run *report.Run) (spans []validation.Span) {
 	for _, w := range run.Windows {
-		if !w.End.IsZero() {
-			spans = append(spans, validation.Span{From: w.Healed.Sub(run.History.Began), To: w.End.Sub(run.History.Began)})
-		}
+		spans = append(spans, validation.Span{From: w.Healed.Sub(run.History.Began), To: w.End.Sub(run.History.Began)})
 	}
 	return spans
 }

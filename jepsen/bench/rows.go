@@ -10,7 +10,6 @@ import (
 	"github.com/allot-ipam/allot/jepsen/bench/system"
 )
 
-// The metrics.
 const (
 	rate        = "calls/s"
 	p50         = "ms at p50"

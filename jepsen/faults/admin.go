@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
@@ -44,7 +43,7 @@ func (b *Testbed) retryOnAnyNode(ctx context.Context, first int, call adminCall)
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	err = rig.Await(ctx, func(ctx context.Context) error {
-		nodes := slices.DeleteFunc(b.cluster.Nodes(), func(node *rig.Node) bool { return !node.Up() })
+		nodes := b.cluster.Running()
 		if len(nodes) == 0 {
 			return errors.New("no node is up")
 		}
@@ -59,7 +58,7 @@ func (b *Testbed) retryOnAnyNode(ctx context.Context, first int, call adminCall)
 func countShowing(ctx context.Context, nodes []*rig.Node, id string, wanted func(*allotv1.Member) bool) (count int) {
 	for _, node := range nodes {
 		if eventually(ctx, func() bool {
-			status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+			status, err := node.Status(ctx)
 			var member *allotv1.Member
 			for _, m := range status.GetMembers() {
 				if m.Id == id {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 )
 
@@ -36,10 +37,7 @@ func (t *applyLogs) follow(node, path string) error {
 		return err
 	}
 	defer file.Close()
-	if _, err := file.Seek(t.read[node], io.SeekStart); err != nil {
-		return err
-	}
-	for lines := bufio.NewReader(file); ; {
+	for lines := bufio.NewReader(io.NewSectionReader(file, t.read[node], math.MaxInt64)); ; {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) { // Part of a line is read again with its rest.
 			return nil

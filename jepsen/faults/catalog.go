@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"slices"
 	"time"
 )
@@ -25,7 +24,7 @@ const (
 
 type kind struct {
 	name, description string
-	inject            func(context.Context, *round) (activeFault, error)
+	inject            injector
 	layer             layer
 	privileged        bool
 	// A fault that needs writes to commit is not mixed with one that may stop them,
@@ -54,47 +53,48 @@ func (k kind) hinders(other kind) bool {
 
 func catalog() []kind {
 	return []kind{
-		{name: "kill-one", inject: killOne, layer: nodeLayer, description: "SIGKILL a follower"},
-		{name: "kill-leader", inject: killLeader, layer: nodeLayer, description: "SIGKILL the leader"},
-		{name: "kill-all", inject: killAll, layer: nodeLayer, takesQuorum: true, description: "SIGKILL every node"},
-		{name: "pause-one", inject: pauseOne, layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
-		{name: "pause-leader", inject: pauseLeader, layer: nodeLayer, description: "SIGSTOP the leader past the election timeout"},
+		{name: "kill-one", inject: on(aFollower, kill), layer: nodeLayer, description: "SIGKILL a follower"},
+		{name: "kill-leader", inject: mustElect(on(theLeader, kill)), layer: nodeLayer, description: "SIGKILL the leader"},
+		{name: "kill-all", inject: mustElect(on(everyNode, kill)), layer: nodeLayer, takesQuorum: true, description: "SIGKILL every node"},
+		{name: "pause-one", inject: on(aFollower, pause), layer: nodeLayer, description: "SIGSTOP a follower past the election timeout"},
+		{name: "pause-leader", inject: mustElect(on(theLeader, pause)), layer: nodeLayer,
+			description: "SIGSTOP the leader past the election timeout"},
 
-		{name: "isolate-leader", inject: isolateLeader, layer: linkLayer, elects: true, holdFor: staleHold, stopsWrites: true,
+		{name: "isolate-leader", inject: mustElect(isolateLeader), layer: linkLayer, elects: true, holdFor: staleHold, stopsWrites: true,
 			description: "cut the leader off from all other nodes"},
 		{name: "partition-halves", inject: partitionHalves, layer: linkLayer, elects: true, stopsWrites: true,
 			description: "split the nodes into a majority and a minority"},
 		{name: "partition-bridge", inject: partitionBridge, layer: linkLayer, stopsWrites: true,
 			description: "split the nodes into two sides that share one node"},
-		{name: "partition-one-way", inject: partitionOneWay, layer: linkLayer, elects: true, stopsWrites: true,
+		{name: "partition-one-way", inject: mustElect(partitionOneWay), layer: linkLayer, elects: true, stopsWrites: true,
 			description: "drop all that the leader sends, or all that is sent to it"},
 		{name: "delay", inject: delay, layer: linkLayer, description: "delay each direction of each link by 5 to 60 ms"},
 		{name: "loss", inject: loss, layer: linkLayer, stopsWrites: true, description: "lose 10 to 30% of the packets between nodes"},
-		{name: "refuse-leader", inject: refuseLeader, layer: linkLayer, elects: true, stopsWrites: true,
+		{name: "refuse-leader", inject: mustElect(refuseLeader), layer: linkLayer, elects: true, stopsWrites: true,
 			description: "reset the leader's connections, and refuse new ones at once"},
 		{name: "flap", inject: flap, layer: linkLayer, stopsWrites: true,
 			description: "reset each connection of one node within tens of ms"},
 		{name: "slow-link", inject: slowLink, layer: linkLayer, stopsWrites: true,
 			description: "limit each link to between 250 kbit/s and 2 Mbit/s"},
 
-		{name: "slow-disk-one", inject: slowDiskOne, layer: diskLayer, stopsWrites: true,
+		{name: "slow-disk-one", inject: on(aFollower, slowDisks(slowestSync)), layer: diskLayer, stopsWrites: true,
 			description: "add 20 to 300 ms to each sync of a follower"},
-		{name: "slow-disk-leader", inject: slowDiskLeader, layer: diskLayer, stopsWrites: true,
+		{name: "slow-disk-leader", inject: on(theLeader, slowDisks(slowestSync)), layer: diskLayer, stopsWrites: true,
 			description: "add 20 to 300 ms to each sync of the leader"},
-		{name: "slow-disk-all", inject: slowDiskAll, layer: diskLayer, stopsWrites: true,
+		{name: "slow-disk-all", inject: on(everyNode, slowDisks(slowestSyncOfAll)), layer: diskLayer, stopsWrites: true,
 			description: "add 20 to 80 ms to each sync of every node"},
 		{name: "uneven-disk", inject: unevenDisk, layer: diskLayer, description: "add 10 to 300 ms to one sync in twenty, on every node"},
 
 		{name: "election-storm", inject: electionStorm, solitary: true,
 			description: "on uneven disks, depose leader after leader, with a heal or a new fault in each term's first moments"},
 
-		{name: "clock-forward", inject: clockForward, layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
-		{name: "clock-back", inject: clockBack, layer: clockLayer, description: "move each wall clock back by minutes to a year"},
+		{name: "clock-forward", inject: jump(+1), layer: clockLayer, description: "move each wall clock ahead by minutes to a year"},
+		{name: "clock-back", inject: jump(-1), layer: clockLayer, description: "move each wall clock back by minutes to a year"},
 
 		{name: "join", inject: join, layer: memberLayer, reconfigures: true, description: "add a blank node as a voter, then remove it"},
-		{name: "remove-one", inject: removeOne, layer: memberLayer, reconfigures: true,
+		{name: "remove-one", inject: on(aFollower, remove), layer: memberLayer, reconfigures: true,
 			description: "remove a running follower, then wipe it and let it join"},
-		{name: "remove-leader", inject: removeLeader, layer: memberLayer, reconfigures: true,
+		{name: "remove-leader", inject: mustElect(on(theLeader, remove)), layer: memberLayer, reconfigures: true,
 			description: "remove the leader, then wipe it and let it join"},
 		{name: "demote", inject: demote, layer: memberLayer, reconfigures: true,
 			description: "demote a follower or the leader, then promote it"},
@@ -104,19 +104,19 @@ func catalog() []kind {
 		{name: "snapshot-install", inject: snapshotInstall, layer: nodeLayer, needsWrites: true,
 			description: "keep a node down until only a snapshot can bring it back"},
 		{name: "wipe", inject: wipe, layer: nodeLayer, destroys: true, description: "delete a node's data and bring it back blank"},
-		{name: "log-flip", inject: damage(flipLogByte), layer: nodeLayer, destroys: true,
+		{name: "log-flip", inject: damage(anyLogPage, flip), layer: nodeLayer, destroys: true,
 			description: "flip a byte in a stopped node's log"},
-		{name: "log-cut", inject: damage(cutLogTail), layer: nodeLayer, destroys: true,
+		{name: "log-cut", inject: damage(lastLogPage, truncate), layer: nodeLayer, destroys: true,
 			description: "cut the tail off a stopped node's log"},
-		{name: "snapshot-flip", inject: damageSnapshot(flipSnapshotByte), layer: nodeLayer, destroys: true, needsWrites: true,
+		{name: "snapshot-flip", inject: damageSnapshot(flip), layer: nodeLayer, destroys: true, needsWrites: true,
 			description: "flip a byte in a stopped node's snapshot"},
-		{name: "snapshot-cut", inject: damageSnapshot(cutSnapshotTail), layer: nodeLayer, destroys: true, needsWrites: true,
+		{name: "snapshot-cut", inject: damageSnapshot(truncate), layer: nodeLayer, destroys: true, needsWrites: true,
 			description: "cut the tail off a stopped node's snapshot"},
 
 		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
-		{name: "power-loss-one", inject: powerLossOne, layer: nodeLayer, privileged: true,
+		{name: "power-loss-one", inject: on(oneNode, powerLoss), layer: nodeLayer, privileged: true,
 			description: "cut one node's power, losing what it has not synced"},
-		{name: "power-loss-all", inject: powerLossAll, layer: nodeLayer, takesQuorum: true, privileged: true,
+		{name: "power-loss-all", inject: mustElect(on(everyNode, powerLoss)), layer: nodeLayer, takesQuorum: true, privileged: true,
 			description: "cut every node's power, losing what they have not synced"},
 	}
 }

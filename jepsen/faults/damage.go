@@ -22,20 +22,31 @@ import (
 // stateFile is the body of a snapshot. A checksum covers every byte of it.
 const stateFile = "state.bin"
 
-// corruption changes a stopped node's files. It says what it did, and to which file.
-type corruption func(*rand.Rand, *rig.Node) (done, path string, err error)
-
-func damage(h corruption) func(context.Context, *round) (activeFault, error) {
-	return func(ctx context.Context, r *round) (activeFault, error) { return r.damage(ctx, r.anyNode(), h) }
+// A span is a part of a file.
+type span struct {
+	path         string
+	offset, size int64
 }
 
-func damageSnapshot(h corruption) func(context.Context, *round) (activeFault, error) {
+// A target picks a span of a stopped node's files.
+type target func(*rand.Rand, *rig.Node) (span, error)
+
+// A corruption spoils a file at a byte that has the given value, and says what it did.
+type corruption func(random *rand.Rand, file *os.File, at int64, value byte) (string, error)
+
+func damage(where target, spoil corruption) injector {
+	return func(ctx context.Context, r *round) (activeFault, error) {
+		return r.damage(ctx, r.anyNode(), where, spoil)
+	}
+}
+
+func damageSnapshot(spoil corruption) injector {
 	return func(ctx context.Context, r *round) (activeFault, error) {
 		node := r.anyNode()
 		if !eventually(ctx, func() bool { _, index := newestSnapshot(node); return index > 0 }) {
 			return activeFault{targets: node.Name, lift: restart(), evidence: measured("it never took a snapshot", false)}, nil
 		}
-		return r.damage(ctx, node, h)
+		return r.damage(ctx, node, snapshotFile, spoil)
 	}
 }
 
@@ -43,9 +54,13 @@ func damageSnapshot(h corruption) func(context.Context, *round) (activeFault, er
 // begins to listen, and is wiped as its message advises; or it runs, because the
 // bytes were ones it did not need, and the history and the state hashes will show
 // whether that was so. A damaged stateFile must be refused.
-func (r *round) damage(ctx context.Context, node *rig.Node, h corruption) (activeFault, error) {
+func (r *round) damage(ctx context.Context, node *rig.Node, where target, spoil corruption) (activeFault, error) {
 	node.Kill()
-	done, path, err := h(r.random, node)
+	s, err := where(r.random, node)
+	if err != nil {
+		return activeFault{}, err
+	}
+	done, err := s.corrupt(r.random, spoil)
 	if err != nil {
 		return activeFault{}, err
 	}
@@ -72,7 +87,7 @@ func (r *round) damage(ctx context.Context, node *rig.Node, h corruption) (activ
 		},
 		evidence: func(context.Context) (string, bool) {
 			if message == "" {
-				return done + ", and it started all the same", filepath.Base(path) != stateFile
+				return done + ", and it started all the same", filepath.Base(s.path) != stateFile
 			}
 			return done + ", and " + message, true
 		},
@@ -107,58 +122,38 @@ func (l logFile) lastIndex() uint64 {
 	return 0
 }
 
-// pagesInUse returns the offsets of the pages of a stopped node's log, in order.
-func pagesInUse(node *rig.Node) (offsets []int64, size int64, err error) {
+// pagesInUse returns those of a stopped node's log, in order.
+func pagesInUse(node *rig.Node) (pages []span, err error) {
 	err = readLog(node, func(log logFile) error {
-		size = int64(log.DB().Info().PageSize)
+		size := int64(log.DB().Info().PageSize)
 		for id := 2; ; id++ { // The first two are headers.
 			page, err := log.Page(id)
 			if page == nil || err != nil {
 				return err
 			}
 			if page.Type != "free" {
-				offsets = append(offsets, int64(id)*size)
+				pages = append(pages, span{logPath(node), int64(id) * size, size})
 				id += page.OverflowCount
 			}
 		}
 	})
-	return offsets, size, err
+	return pages, err
 }
 
-func flipLogByte(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	offsets, size, err := pagesInUse(node)
-	if path = logPath(node); err == nil {
-		done, err = flip(random, path, offsets[random.IntN(len(offsets))], size)
-	}
-	return done, path, err
-}
-
-func cutLogTail(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	offsets, size, err := pagesInUse(node)
+func anyLogPage(random *rand.Rand, node *rig.Node) (span, error) {
+	pages, err := pagesInUse(node)
 	if err != nil {
-		return "", "", err
+		return span{}, err
 	}
-	keep, _, err := usedByte(random, logPath(node), offsets[len(offsets)-1], size)
-	if path = logPath(node); err == nil {
-		done, err = truncate(path, keep)
-	}
-	return done, path, err
+	return pages[random.IntN(len(pages))], nil
 }
 
-func flipSnapshotByte(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	path, size, err := snapshotFile(random, node)
-	if err == nil {
-		done, err = flip(random, path, 0, size)
+func lastLogPage(_ *rand.Rand, node *rig.Node) (span, error) {
+	pages, err := pagesInUse(node)
+	if err != nil {
+		return span{}, err
 	}
-	return done, path, err
-}
-
-func cutSnapshotTail(random *rand.Rand, node *rig.Node) (done, path string, err error) {
-	path, size, err := snapshotFile(random, node)
-	if err == nil {
-		done, err = truncate(path, random.Int64N(size))
-	}
-	return done, path, err
+	return pages[len(pages)-1], nil
 }
 
 // newestSnapshot returns an index of 0 if the node has none.
@@ -192,52 +187,43 @@ func currentSnapshot(node *rig.Node) (current string, err error) {
 	return current, err
 }
 
-func snapshotFile(random *rand.Rand, node *rig.Node) (path string, size int64, err error) {
+func snapshotFile(random *rand.Rand, node *rig.Node) (span, error) {
 	dir, err := currentSnapshot(node)
 	if err != nil {
-		return "", 0, err
+		return span{}, err
 	}
-	path = filepath.Join(dir, stateFile)
+	path := filepath.Join(dir, stateFile)
 	if random.IntN(4) == 0 || dir == "" {
 		newest, _ := newestSnapshot(node)
 		path = filepath.Join(cmp.Or(dir, newest), "meta.json")
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return "", 0, err
+		return span{}, err
 	}
-	return path, info.Size(), nil
+	return span{path, 0, info.Size()}, nil
 }
 
-// usedByte picks a byte of a span, short of the zeros that pad its end.
-func usedByte(random *rand.Rand, path string, offset, size int64) (at int64, value byte, err error) {
-	file, err := os.Open(path)
+// corrupt picks a byte short of the zeros that pad the span's end.
+func (s span) corrupt(random *rand.Rand, spoil corruption) (string, error) {
+	file, err := os.OpenFile(s.path, os.O_RDWR, 0)
 	if err != nil {
-		return 0, 0, err
+		return "", err
 	}
 	defer file.Close()
-	span := make([]byte, size)
-	if _, err := file.ReadAt(span, offset); err != nil {
-		return 0, 0, err
-	}
-	i := random.IntN(max(1, len(bytes.TrimRight(span, "\x00"))))
-	return offset + int64(i), span[i], nil
-}
-
-// flip changes one used byte of a span.
-func flip(random *rand.Rand, path string, offset, size int64) (string, error) {
-	at, value, err := usedByte(random, path, offset, size)
-	if err != nil {
+	data := make([]byte, s.size)
+	if _, err := file.ReadAt(data, s.offset); err != nil {
 		return "", err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteAt([]byte{value ^ byte(1+random.IntN(255))}, at)
-	return fmt.Sprintf("flipped byte %d of %s", at, filepath.Base(path)), errors.Join(err, file.Close())
+	i := random.IntN(max(1, len(bytes.TrimRight(data, "\x00"))))
+	return spoil(random, file, s.offset+int64(i), data[i])
 }
 
-func truncate(path string, size int64) (string, error) {
-	return fmt.Sprintf("cut %s to %d bytes", filepath.Base(path), size), os.Truncate(path, size)
+func flip(random *rand.Rand, file *os.File, at int64, value byte) (string, error) {
+	_, err := file.WriteAt([]byte{value ^ byte(1+random.IntN(255))}, at)
+	return fmt.Sprintf("flipped byte %d of %s", at, filepath.Base(file.Name())), err
+}
+
+func truncate(_ *rand.Rand, file *os.File, at int64, _ byte) (string, error) {
+	return fmt.Sprintf("cut %s to %d bytes", filepath.Base(file.Name()), at), file.Truncate(at)
 }

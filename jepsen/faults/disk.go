@@ -25,8 +25,7 @@ func newDisk(ctx context.Context, dir string) (*disk, error) {
 	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(d.image(), nil, 0o600), os.Truncate(d.image(), diskBytes)); err != nil {
 		return nil, err
 	}
-	_, err := execute(ctx, "mkfs.ext4", "-q", "-m0", "-b4096", "-N1024", "-Jsize=4", "-Elazy_itable_init=0", d.image())
-	if err != nil {
+	if err := execute(ctx, "mkfs.ext4", "-q", "-m0", "-b4096", "-N1024", "-Jsize=4", "-Elazy_itable_init=0", d.image()); err != nil {
 		return nil, err
 	}
 	return d, d.mount(ctx)
@@ -35,19 +34,16 @@ func newDisk(ctx context.Context, dir string) (*disk, error) {
 func (d *disk) image() string { return d.dir + ".img" }
 
 func (d *disk) mount(ctx context.Context) error {
-	_, err := execute(ctx, "mount", "-t", "ext4", "-o", mountOptions, d.image(), d.dir)
-	return err
+	return execute(ctx, "mount", "-t", "ext4", "-o", mountOptions, d.image(), d.dir)
 }
 
 func (d *disk) unmount(ctx context.Context) error {
-	_, err := execute(ctx, "umount", d.dir)
-	return err
+	return execute(ctx, "umount", d.dir)
 }
 
 // capture notes what the device holds now. Its writer must be dead.
 func (d *disk) capture(ctx context.Context) error {
-	_, err := execute(ctx, "cp", "--sparse=always", d.image(), d.image()+".cut")
-	return err
+	return execute(ctx, "cp", "--sparse=always", d.image(), d.image()+".cut")
 }
 
 // revert mounts what capture saw, as a machine does when power returns.

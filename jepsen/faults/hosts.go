@@ -58,7 +58,7 @@ func newHosts(ctx context.Context) (h *hosts, err error) {
 
 func ip(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
-		if _, err := execute(ctx, strings.Fields("ip "+command)...); err != nil {
+		if err := execute(ctx, strings.Fields("ip "+command)...); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (h *hosts) drop(ctx context.Context, shaping shaping) error {
 			}
 			script += " counter drop"
 		}
-		if _, err := execute(ctx, h.enter(to, "nft", script)...); err != nil {
+		if err := execute(ctx, h.enter(to, "nft", script)...); err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ var packetCount = regexp.MustCompile(`counter packets (\d+)`)
 // restore undoes drop, and returns how many packets were lost.
 func (h *hosts) restore(ctx context.Context) (dropped int64, err error) {
 	for _, node := range h.nodes {
-		table, err := execute(ctx, h.enter(node, "nft", "list table inet faults")...)
+		table, err := outputOf(ctx, h.enter(node, "nft", "list table inet faults")...)
 		if err != nil {
 			return 0, err
 		}
@@ -131,7 +131,7 @@ func (h *hosts) restore(ctx context.Context) (dropped int64, err error) {
 			count, _ := strconv.ParseInt(match[1], 10, 64)
 			dropped += count
 		}
-		if _, err := execute(ctx, h.enter(node, "nft", "delete table inet faults")...); err != nil {
+		if err := execute(ctx, h.enter(node, "nft", "delete table inet faults")...); err != nil {
 			return 0, err
 		}
 	}

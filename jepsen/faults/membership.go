@@ -66,16 +66,9 @@ func (b *Testbed) addSpare(ctx context.Context) (_ *rig.Node, err error) {
 	return b.spare, b.switches.publish(ctx)
 }
 
-func removeOne(ctx context.Context, r *round) (activeFault, error) {
-	return r.remove(ctx, r.followers()[0])
-}
-
-func removeLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(r.remove(ctx, r.leader))
-}
-
-// remove takes a running member out. At the lift it joins again as a new one.
-func (r *round) remove(ctx context.Context, node *rig.Node) (activeFault, error) {
+// remove takes one running member out. At the lift it joins again as a new one.
+func remove(ctx context.Context, r *round, nodes ...*rig.Node) (activeFault, error) {
+	node := nodes[0]
 	id, others := memberID(ctx, node), r.cluster.Others(node)
 	node.AllowExit(saysRemoved)
 	removed := r.requestChange(ctx, removal(id))
@@ -117,7 +110,7 @@ func saysRemoved(output string) bool {
 func (r *round) wipeRemoved(ctx context.Context, node *rig.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
-	// Another fault may have reaped it, so its exit message count and not its status.
+	// Another fault may have reaped it, so its exit message counts and not its status.
 	_ = node.Wait(ctx)
 	if node.Up() || !node.ExitAllowed() {
 		return fmt.Errorf("%s was removed, but has not stopped with %q; it printed:\n%s", node.Name, removalMessage, node.Output())
@@ -213,13 +206,13 @@ func (b *Testbed) transferOnce(ctx context.Context, random *rand.Rand) bool {
 		return false
 	}
 	successor, via := shuffled(random, b.cluster.Others(leader))[0], shuffled(random, b.cluster.Nodes())[0]
-	before, err := successor.Admin.Status(ctx, &allotv1.StatusRequest{})
+	before, err := successor.Status(ctx)
 	if err != nil {
 		return false
 	}
 	if _, err := via.Admin.TransferLeader(ctx, &allotv1.TransferLeaderRequest{Name: successor.Name}); err != nil {
 		return false
 	}
-	after, _ := successor.Admin.Status(ctx, &allotv1.StatusRequest{})
+	after, _ := successor.Status(ctx)
 	return after.GetLeader() == successor.Name && after.GetTerm() > before.Term
 }

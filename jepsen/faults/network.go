@@ -10,7 +10,7 @@ import (
 )
 
 func isolateLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(r.partition(ctx, []*rig.Node{r.leader}, r.followers()))
+	return r.partition(ctx, []*rig.Node{r.leader}, r.followers())
 }
 
 func partitionHalves(ctx context.Context, r *round) (activeFault, error) {
@@ -32,7 +32,7 @@ func partitionOneWay(ctx context.Context, r *round) (activeFault, error) {
 	if r.random.IntN(2) == 0 {
 		senders, receivers = receivers, senders
 	}
-	return r.withElection(r.drop(ctx, namesOf(senders...)+" to "+namesOf(receivers...), cut(senders, receivers)))
+	return r.drop(ctx, namesOf(senders...)+" to "+namesOf(receivers...), cut(senders, receivers))
 }
 
 func loss(ctx context.Context, r *round) (activeFault, error) {
@@ -63,7 +63,7 @@ func slowLink(ctx context.Context, r *round) (activeFault, error) {
 }
 
 func refuseLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(r.reset(ctx, r.leader, shape{Reset: 1}))
+	return r.reset(ctx, r.leader, shape{Reset: 1})
 }
 
 func flap(ctx context.Context, r *round) (activeFault, error) {

@@ -31,8 +31,8 @@ func (s Schedule) Check(privileged bool) error {
 func (s Schedule) plan(privileged bool) ([][]kind, error) {
 	var kinds []kind
 	for _, name := range s.Faults {
-		k, measured := find(name)
-		if !measured {
+		k, known := find(name)
+		if !known {
 			return nil, fmt.Errorf("there is no fault %q: choose from %s", name, strings.Join(Names(privileged), ", "))
 		}
 		if k.privileged && !privileged {

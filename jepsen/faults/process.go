@@ -6,31 +6,12 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/rig"
-	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // pauseProbe is over twice the nodes' heartbeat timeout.
 const pauseProbe = time.Second
 
-func killOne(ctx context.Context, r *round) (activeFault, error) { return kill(ctx, r.followers()[0]) }
-
-func killLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(kill(ctx, r.leader))
-}
-
-func killAll(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(kill(ctx, r.cluster.Nodes()...))
-}
-
-func pauseOne(ctx context.Context, r *round) (activeFault, error) {
-	return pause(ctx, r.followers()[0])
-}
-
-func pauseLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(pause(ctx, r.leader))
-}
-
-func kill(ctx context.Context, nodes ...*rig.Node) (activeFault, error) {
+func kill(ctx context.Context, _ *round, nodes ...*rig.Node) (activeFault, error) {
 	if err := killAtOnce(nodes...); err != nil {
 		return activeFault{}, err
 	}
@@ -57,7 +38,9 @@ func killAtOnce(nodes ...*rig.Node) error {
 	return nil
 }
 
-func pause(ctx context.Context, node *rig.Node) (activeFault, error) {
+// pause takes one node.
+func pause(ctx context.Context, _ *round, nodes ...*rig.Node) (activeFault, error) {
+	node := nodes[0]
 	if err := unlessGone(node, node.Pause()); err != nil {
 		return activeFault{}, err
 	}
@@ -81,6 +64,6 @@ func unlessGone(node *rig.Node, err error) error {
 func answers(ctx context.Context, node *rig.Node) bool {
 	ctx, cancel := context.WithTimeout(ctx, pauseProbe)
 	defer cancel()
-	_, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+	_, err := node.Status(ctx)
 	return err == nil
 }

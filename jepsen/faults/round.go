@@ -10,7 +10,6 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
-	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // effectTimeout bounds the wait for a fault's effect. Past it, the fault has not
@@ -35,6 +34,21 @@ type activeFault struct {
 	// evidence is called once the cluster has recovered.
 	evidence func(context.Context) (text string, tookHold bool)
 }
+
+// An injector puts a fault in force.
+type injector func(context.Context, *round) (activeFault, error)
+
+// A nodeFault is an injector that is told its victims.
+type nodeFault func(ctx context.Context, r *round, nodes ...*rig.Node) (activeFault, error)
+
+func on(victims func(*round) []*rig.Node, inject nodeFault) injector {
+	return func(ctx context.Context, r *round) (activeFault, error) { return inject(ctx, r, victims(r)...) }
+}
+
+func theLeader(r *round) []*rig.Node { return []*rig.Node{r.leader} }
+func aFollower(r *round) []*rig.Node { return r.followers()[:1] }
+func oneNode(r *round) []*rig.Node   { return []*rig.Node{r.anyNode()} }
+func everyNode(r *round) []*rig.Node { return r.cluster.Nodes() }
 
 // measured is the evidence of a fault that was measured as it was injected.
 func measured(text string, tookHold bool) func(context.Context) (string, bool) {
@@ -67,22 +81,25 @@ func (r *round) followers() []*rig.Node {
 
 func (r *round) highestTerm(ctx context.Context) (term uint64) {
 	for _, node := range r.cluster.Nodes() {
-		status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		status, _ := node.Status(ctx)
 		term = max(term, status.GetTerm())
 	}
 	return term
 }
 
-// withElection also demands an election of a fault. In a mixed round it only reports
+// mustElect also demands an election of a fault. In a mixed round it only reports
 // the term, since another fault may have left no quorum to elect anyone.
-func (r *round) withElection(in activeFault, err error) (activeFault, error) {
-	own := in.evidence
-	in.evidence = func(ctx context.Context) (string, bool) {
-		text, tookHold := own(ctx)
-		term := r.highestTerm(ctx)
-		return fmt.Sprintf("%s, term %d to %d", text, r.term, term), tookHold && (term > r.term || !r.alone)
+func mustElect(inject injector) injector {
+	return func(ctx context.Context, r *round) (activeFault, error) {
+		in, err := inject(ctx, r)
+		own := in.evidence
+		in.evidence = func(ctx context.Context) (string, bool) {
+			text, tookHold := own(ctx)
+			term := r.highestTerm(ctx)
+			return fmt.Sprintf("%s, term %d to %d", text, r.term, term), tookHold && (term > r.term || !r.alone)
+		}
+		return in, err
 	}
-	return in, err
 }
 
 // eventually reports whether a condition came true within effectTimeout.

@@ -83,7 +83,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	r.latestTerm = r.term
 
 	window.Start = time.Now()
-	var injuries []activeFault
+	var active []activeFault
 	var targets []string
 	for i, k := range kinds {
 		var when string
@@ -94,7 +94,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 		if err != nil {
 			return err
 		}
-		injuries, targets = append(injuries, in), append(targets, in.targets+when)
+		active, targets = append(active, in), append(targets, in.targets+when)
 		window.Targets = strings.Join(targets, "; ")
 	}
 	wait.Sleep(ctx, stagger) // What was in flight lands, and does not pass for progress.
@@ -107,7 +107,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	wait.Sleep(ctx, time.Until(window.Start.Add(hold)))
 
 	// In reverse, so that nodes come back to a network that is still bad.
-	for i, in := range slices.Backward(injuries) {
+	for i, in := range slices.Backward(active) {
 		if err := in.lift(ctx); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 
 	var evidence []string
 	window.TookHold = true
-	for _, in := range injuries {
+	for _, in := range active {
 		text, tookHold := in.evidence(ctx)
 		evidence, window.TookHold = append(evidence, text), window.TookHold && tookHold
 	}

@@ -24,7 +24,7 @@ func (b *Testbed) CallerAccess(ctx context.Context) (client.Config, error) {
 			return access, err
 		}
 		_, err = stranger.Status(ctx, &allotv1.StatusRequest{})
-		if stranger.Close(); client.Reason(err) != "CREDENTIAL_REQUIRED" {
+		if stranger.Close(); client.Reason(err) != allotv1.ReasonCredentialRequired {
 			return access, fmt.Errorf("%s should ask for a credential, but its answer was: %s", node.Name, fmt.Sprint(err))
 		}
 	}

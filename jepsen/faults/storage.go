@@ -12,7 +12,6 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
-	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func snapshotInstall(ctx context.Context, r *round) (activeFault, error) {
@@ -60,7 +59,7 @@ func wipe(ctx context.Context, r *round) (activeFault, error) {
 
 // memberID is empty if the node does not say.
 func memberID(ctx context.Context, node *rig.Node) string {
-	status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+	status, _ := node.Status(ctx)
 	for _, member := range status.GetMembers() {
 		if member.Name == node.Name {
 			return member.Id
@@ -79,7 +78,7 @@ func diskFull(ctx context.Context, r *round) (activeFault, error) {
 	// Again and again, because the node frees space when it prunes a snapshot.
 	stopped := eventually(ctx, func() bool {
 		err = d.fill()
-		status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		status, _ := node.Status(ctx)
 		short = status.GetDiskShort()
 		return err != nil || short || !node.Up()
 	})
@@ -102,24 +101,16 @@ func diskFull(ctx context.Context, r *round) (activeFault, error) {
 			return err
 		}
 		// Freed blocks are not given out again before the journal commits.
-		if _, err := execute(ctx, "sync", "-f", d.dir); err != nil {
+		if err := execute(ctx, "sync", "-f", d.dir); err != nil {
 			return err
 		}
 		return start(ctx, node)
 	}}, nil
 }
 
-func powerLossOne(ctx context.Context, r *round) (activeFault, error) {
-	return r.powerLoss(ctx, r.anyNode())
-}
-
-func powerLossAll(ctx context.Context, r *round) (activeFault, error) {
-	return r.withElection(r.powerLoss(ctx, r.cluster.Nodes()...))
-}
-
 // powerLoss cuts the power until that loses unsynced data: on a busy machine, the kernel
 // may have just written everything back. The nodes must then start without complaint.
-func (r *round) powerLoss(ctx context.Context, nodes ...*rig.Node) (activeFault, error) {
+func powerLoss(ctx context.Context, r *round, nodes ...*rig.Node) (activeFault, error) {
 	const cuts = 4
 	for cut := 1; ; cut++ {
 		lost, err := r.cutPower(ctx, nodes)

@@ -13,7 +13,7 @@ import (
 
 // The switch inside a node watches one JSON file and reports in another. Files
 // outlast the process, so a node that restarts during a partition is still cut
-// off. The other end of both formats is in package cluster.
+// off. The other end of both formats is in cluster/internal/faultswitch.
 const switchVariable = "JEPSEN_SWITCH"
 
 // shape is what happens to traffic in one direction. A Loss of 1 is a cut.
@@ -114,8 +114,8 @@ func (s *switches) publish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	return rig.Await(ctx, func(context.Context) error {
-		for _, node := range s.cluster.Nodes() {
-			if report, _ := s.report(node); node.Up() && report.Version != s.version {
+		for _, node := range s.cluster.Running() {
+			if report, _ := s.report(node); report.Version != s.version {
 				return fmt.Errorf("the fault switch of %s has not taken its settings", node.Name)
 			}
 		}

@@ -8,33 +8,25 @@ import (
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
+// A vote takes three syncs, and with all disks slow they must still fit into an election.
+const slowestSync, slowestSyncOfAll = 300 * time.Millisecond, 80 * time.Millisecond
+
 // uneven is a disk whose syncs are mostly quick. The slowest come close to the
 // nodes' heartbeat timeout.
 func uneven() diskTiming {
-	return diskTiming{Chance: 0.05, Least: 10 * time.Millisecond, Most: 300 * time.Millisecond}
-}
-
-func slowDiskOne(ctx context.Context, r *round) (activeFault, error) {
-	return r.slowDisks(ctx, 300*time.Millisecond, r.followers()[0])
-}
-
-func slowDiskLeader(ctx context.Context, r *round) (activeFault, error) {
-	return r.slowDisks(ctx, 300*time.Millisecond, r.leader)
-}
-
-// A vote takes three syncs, and with all disks slow they must still fit into an election.
-func slowDiskAll(ctx context.Context, r *round) (activeFault, error) {
-	return r.slowDisks(ctx, 80*time.Millisecond, r.cluster.Nodes()...)
+	return diskTiming{Chance: 0.05, Least: 10 * time.Millisecond, Most: slowestSync}
 }
 
 func unevenDisk(ctx context.Context, r *round) (activeFault, error) {
 	return r.setDiskTiming(ctx, "all disks", uneven(), r.cluster.Nodes()...)
 }
 
-func (r *round) slowDisks(ctx context.Context, most time.Duration, nodes ...*rig.Node) (activeFault, error) {
-	delay := r.between(20*time.Millisecond, most)
-	targets := fmt.Sprintf("%s by %v", namesOf(nodes...), delay)
-	return r.setDiskTiming(ctx, targets, diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
+func slowDisks(most time.Duration) nodeFault {
+	return func(ctx context.Context, r *round, nodes ...*rig.Node) (activeFault, error) {
+		delay := r.between(20*time.Millisecond, most)
+		targets := fmt.Sprintf("%s by %v", namesOf(nodes...), delay)
+		return r.setDiskTiming(ctx, targets, diskTiming{Chance: 1, Least: delay, Most: delay}, nodes...)
+	}
 }
 
 // setDiskTiming returns once a sync has been held up, since the next fault of a mixed

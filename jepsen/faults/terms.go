@@ -7,7 +7,6 @@ import (
 
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
 	"github.com/allot-ipam/allot/jepsen/rig"
-	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const (
@@ -31,11 +30,8 @@ func (b *Testbed) awaitLeadership(ctx context.Context, after uint64, limit time.
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for ; ctx.Err() == nil; wait.Sleep(ctx, termPoll) {
-		for _, node := range b.cluster.Nodes() {
-			if !node.Up() {
-				continue
-			}
-			if status, _ := node.Admin.Status(ctx, &allotv1.StatusRequest{}); status.GetLeader() == node.Name && status.GetTerm() > after {
+		for _, node := range b.cluster.Running() {
+			if status, _ := node.Status(ctx); status.GetLeader() == node.Name && status.GetTerm() > after {
 				return leadership{leader: node, term: status.GetTerm(), seen: time.Now()}, true
 			}
 		}

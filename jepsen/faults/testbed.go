@@ -6,7 +6,8 @@
 // After [Isolate], each node also has a network namespace and a disk of its own.
 // Either way the nodes' URLs stay the same, and no fault cuts them off.
 //
-// A kind of fault is one function and one row in catalog.go. Where to look:
+// A kind of fault is one row in catalog.go, which names its function and its victims.
+// Where to look:
 //
 //	the schedule   catalog.go, plan.go, run.go, round.go, terms.go
 //	the evidence   watch.go, applylog.go
@@ -165,7 +166,6 @@ func (b *Testbed) awaitRecovery(ctx context.Context) (compared int, err error) {
 	return b.compareReplicas(ctx)
 }
 
-// Cluster returns the nodes.
 func (b *Testbed) Cluster() *rig.Cluster { return b.cluster }
 
 // Close ends the nodes and frees their disks and network. It reports every
@@ -199,8 +199,13 @@ func start(ctx context.Context, nodes ...*rig.Node) error {
 	return nil
 }
 
-// execute runs a system program and returns what it printed.
-func execute(ctx context.Context, args ...string) (string, error) {
+// execute runs a system program.
+func execute(ctx context.Context, args ...string) error {
+	_, err := outputOf(ctx, args...)
+	return err
+}
+
+func outputOf(ctx context.Context, args ...string) (string, error) {
 	output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(string(output)))

@@ -62,7 +62,9 @@ func TestWithoutRoot(t *testing.T) {
 		in, err := r.drop(t.Context(), "nobody", cut(nil, nil))
 		check(t, err)
 		check(t, in.lift(t.Context()))
-		deposed, _ := r.withElection(activeFault{evidence: measured("done", true)}, nil)
+		deposed, _ := mustElect(func(context.Context, *round) (activeFault, error) {
+			return activeFault{evidence: measured("done", true)}, nil
+		})(t.Context(), r)
 		for _, in := range []activeFault{in, deposed} {
 			if text, tookHold := in.evidence(t.Context()); tookHold {
 				t.Errorf("took hold with %q", text)
@@ -95,7 +97,7 @@ func TestWithoutRoot(t *testing.T) {
 		}
 	})
 	run("a clock jump shows in the API", func(t *testing.T, b *Testbed) {
-		in, err := clockBack(t.Context(), &round{Testbed: b, random: seeded(1)})
+		in, err := jump(-1)(t.Context(), &round{Testbed: b, random: seeded(1)})
 		check(t, err)
 		check(t, await(t, func(ctx context.Context) error {
 			reply, err := b.Cluster().Nodes()[0].IPAM.Allocate(ctx, &allotv1.AllocateRequest{Subnet: "net", Owner: "a"})

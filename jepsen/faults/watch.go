@@ -103,11 +103,8 @@ func (b *Testbed) Verify(ctx context.Context) (reply *allotv1.VerifyResponse, er
 
 // revisions returns what each node that answers has applied.
 func (b *Testbed) revisions(ctx context.Context) (applied []uint64) {
-	for _, node := range b.cluster.Nodes() {
-		if !node.Up() {
-			continue
-		}
-		if status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{}); err == nil {
+	for _, node := range b.cluster.Running() {
+		if status, err := node.Status(ctx); err == nil {
 			applied = append(applied, status.GetHeader().GetRevision())
 		}
 	}

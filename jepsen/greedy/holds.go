@@ -3,6 +3,7 @@ package greedy
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -95,7 +96,7 @@ type holder struct {
 	places chan struct{}
 }
 
-// topUp starts holds, which last as long as life, a wave at a time until one is refused or it has all.
+// topUp starts holds, which last as long as lasting, a wave at a time until one is refused or it has all.
 func (h *holder) topUp(lasting, ctx context.Context, url string, keep hold, outcomes Outcomes) error {
 	for refused := false; !refused && len(h.places) < cap(h.places); {
 		wave := min(cap(h.places)-len(h.places), 10*holdsPerConnection)
@@ -109,14 +110,8 @@ func (h *holder) topUp(lasting, ctx context.Context, url string, keep hold, outc
 			h.places <- struct{}{}
 			go func(conn *Tenant) {
 				defer func() { <-h.places }()
-				first := make(chan error, 1)
-				tell := func(err error) {
-					select {
-					case first <- err:
-						answers <- err
-					default:
-					}
-				}
+				var first sync.Once
+				tell := func(err error) { first.Do(func() { answers <- err }) }
 				tell(keep(lasting, conn, url, func() { tell(nil) }))
 			}(conn)
 		}

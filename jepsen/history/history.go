@@ -8,6 +8,8 @@ package history
 import (
 	"fmt"
 	"time"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // Outcome is what a caller knows about an operation once it stops trying.
@@ -73,7 +75,7 @@ type Error struct {
 
 // Transient reports whether e is what a crash, a partition or load may cause.
 func (e *Error) Transient() bool {
-	return e.Code == "unavailable" || e.Code == "deadline_exceeded" || e.Code == "canceled" || e.Reason == "OVERLOADED"
+	return e.Code == "unavailable" || e.Code == "deadline_exceeded" || e.Code == "canceled" || e.Reason == allotv1.ReasonOverloaded
 }
 
 // Acknowledged reports whether the cluster gave a decided answer.

@@ -9,7 +9,6 @@ import (
 // Pool names a subnet that is kept for one feature. The pools share a space.
 type Pool string
 
-// The pools.
 const (
 	Reserved   Pool = "reserved"
 	Cooled     Pool = "cooled"
@@ -18,7 +17,6 @@ const (
 	Imported   Pool = "imported"
 )
 
-// AllPools lists them.
 func AllPools() []Pool { return []Pool{Reserved, Cooled, Reconciled, Driven, Imported} }
 
 // PoolVerb names an RPC on a pool.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // Fits reports whether a subnet is small enough to be modelled by plain lists.
@@ -50,7 +51,7 @@ func (s State) Apply(call *history.AddressCall, request, revision uint64) (State
 		if found := s.at(call.Address); len(found) > 0 {
 			return s, Answer{Holdings: found}
 		}
-		return s, Answer{Reason: "ADDRESS_NOT_HELD"}
+		return s, Answer{Reason: allotv1.ReasonAddressNotHeld}
 	default:
 		return s, Answer{Holdings: s.where(func(h history.Holding) bool { return Selects(call, h) })}
 	}
@@ -68,7 +69,7 @@ func (s State) allocate(call *history.AddressCall, grant history.Holding) (State
 	count, exact := max(1, int(call.Count)), call.Address.IsValid()
 	if own := s.where(func(h history.Holding) bool { return h.Owner == call.Owner && h.Interface == call.Interface }); len(own) > 0 {
 		if len(own) != count || exact && own[0].Address != call.Address {
-			return s, Answer{Reason: "HOLDS_OTHER"}
+			return s, Answer{Reason: allotv1.ReasonHoldsOther}
 		}
 		return s, Answer{Holdings: own}
 	}
@@ -76,11 +77,11 @@ func (s State) allocate(call *history.AddressCall, grant history.Holding) (State
 	chosen := []netip.Addr{call.Address}
 	if !exact {
 		if chosen = s.free(call.Subnet); len(chosen) < count {
-			return s, Answer{Reason: "SUBNET_FULL"}
+			return s, Answer{Reason: allotv1.ReasonSubnetFull}
 		}
 		chosen, s.last = chosen[:count], chosen[count-1]
 	} else if len(s.at(call.Address)) > 0 {
-		return s, Answer{Reason: "ADDRESS_TAKEN"}
+		return s, Answer{Reason: allotv1.ReasonAddressTaken}
 	}
 	var granted []history.Holding
 	for _, grant.Address = range chosen {
@@ -110,10 +111,10 @@ func (s State) free(subnet *history.Subnet) []netip.Addr {
 func (s State) release(call *history.AddressCall) (State, Answer) {
 	freed := s.where(func(h history.Holding) bool { return Selects(call, h) })
 	if len(freed) == 0 && len(s.at(call.Address)) > 0 {
-		return s, Answer{Reason: "WRONG_HOLDER"}
+		return s, Answer{Reason: allotv1.ReasonWrongHolder}
 	}
 	if call.IfRevision != 0 && slices.ContainsFunc(freed, func(h history.Holding) bool { return h.Revision != call.IfRevision }) {
-		return s, Answer{Reason: "REVISION_MISMATCH"}
+		return s, Answer{Reason: allotv1.ReasonRevisionMismatch}
 	}
 	s.held = s.where(func(h history.Holding) bool { return !Selects(call, h) })
 	return s, Answer{Holdings: freed, Changed: len(freed) > 0}

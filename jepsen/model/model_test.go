@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func TestAnswers(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAnswers(t *testing.T) {
 			{call{Owner: "a"}, "+ 10.0.0.2"},
 			{call{Owner: "b", Count: 3}, "+ 10.0.0.3 10.0.0.4 10.0.0.5"},
 			{call{Verb: history.Release, Owner: "a"}, "+ 10.0.0.2"},
-			{call{Owner: "c", Count: 3}, "SUBNET_FULL"},
+			{call{Owner: "c", Count: 3}, allotv1.ReasonSubnetFull},
 			{call{Owner: "c", Count: 2}, "+ 10.0.0.2 10.0.0.6"},
 		}},
 		"lowest packs": {history.Subnet{Prefix: v4, Lowest: true}, []step{
@@ -38,19 +39,19 @@ func TestAnswers(t *testing.T) {
 		"allocate ensures": {history.Subnet{Prefix: v4}, []step{
 			{call{Owner: "a", Address: at("10.0.0.4")}, "+ 10.0.0.4"},
 			{call{Owner: "a"}, "10.0.0.4"},
-			{call{Owner: "a", Count: 2}, "HOLDS_OTHER"},
-			{call{Owner: "a", Address: at("10.0.0.5")}, "HOLDS_OTHER"},
-			{call{Owner: "a", Interface: "eth1", Address: at("10.0.0.4")}, "ADDRESS_TAKEN"},
+			{call{Owner: "a", Count: 2}, allotv1.ReasonHoldsOther},
+			{call{Owner: "a", Address: at("10.0.0.5")}, allotv1.ReasonHoldsOther},
+			{call{Owner: "a", Interface: "eth1", Address: at("10.0.0.4")}, allotv1.ReasonAddressTaken},
 		}},
 		"release checks the holder": {history.Subnet{Prefix: v4}, []step{
 			{call{Owner: "a", Interface: "eth0"}, "+ 10.0.0.2"},
-			{call{Verb: history.Release, Owner: "b", Address: at("10.0.0.2")}, "WRONG_HOLDER"},
+			{call{Verb: history.Release, Owner: "b", Address: at("10.0.0.2")}, allotv1.ReasonWrongHolder},
 			{call{Verb: history.Release, Owner: "a", Interface: "eth1"}, ""},
-			{call{Verb: history.Release, Owner: "a", IfRevision: 9}, "REVISION_MISMATCH"},
+			{call{Verb: history.Release, Owner: "a", IfRevision: 9}, allotv1.ReasonRevisionMismatch},
 			{call{Verb: history.List, Owner: "b"}, ""},
 			{call{Verb: history.Lookup, Address: at("10.0.0.2")}, "10.0.0.2"},
 			{call{Verb: history.Release, Owner: "a", IfRevision: 1}, "+ 10.0.0.2"},
-			{call{Verb: history.Lookup, Address: at("10.0.0.2")}, "ADDRESS_NOT_HELD"},
+			{call{Verb: history.Lookup, Address: at("10.0.0.2")}, allotv1.ReasonAddressNotHeld},
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

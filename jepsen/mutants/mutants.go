@@ -6,6 +6,7 @@ package mutants
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -99,7 +100,6 @@ func Find(name string) (Mutant, error) {
 	return Mutant{}, fmt.Errorf("there is no mutant %q: choose from %s", name, strings.Join(Names(), ", "))
 }
 
-// Names lists the defects' names.
 func Names() (names []string) {
 	for _, m := range All() {
 		names = append(names, m.Name)
@@ -140,12 +140,7 @@ func (m Mutant) Overlay(ctx context.Context, dir string) (path string, err error
 	if err != nil {
 		return "", err
 	}
-	for name, data := range map[string][]byte{edited: []byte(text), overlay: replace} {
-		if err := os.WriteFile(name, data, 0o600); err != nil {
-			return "", err
-		}
-	}
-	return overlay, nil
+	return overlay, errors.Join(os.WriteFile(edited, []byte(text), 0o600), os.WriteFile(overlay, replace, 0o600))
 }
 
 // Build compiles the defective program into dir, and returns its path.

@@ -75,10 +75,7 @@ func (r *Run) chart() (c chart) {
 		}
 	}
 	for _, w := range r.Windows {
-		from, to := x(w.Start.Sub(r.History.Began)), plotWidth
-		if !w.Healed.IsZero() {
-			to = x(w.Healed.Sub(r.History.Began))
-		}
+		from, to := x(w.Start.Sub(r.History.Began)), x(w.Healed.Sub(r.History.Began))
 		c.Bands = append(c.Bands, band{from, to - from, w.Fault})
 	}
 	for latency := fastest; latency <= slowest; latency *= 10 {

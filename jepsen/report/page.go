@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/allot-ipam/allot/jepsen/validation"
 )
@@ -19,12 +18,6 @@ var pageTemplate string
 // Save writes the run's page into dir, and returns its path.
 func (r *Run) Save(dir string) (string, error) {
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"between": func(from, to time.Time) string {
-			if to.IsZero() {
-				return "never"
-			}
-			return fmt.Sprintf("%.1f s", to.Sub(from).Seconds())
-		},
 		"some": func(violations []string) []string { return violations[:min(len(violations), 50)] },
 		"visualize": func(check validation.Check) (string, error) {
 			var out strings.Builder

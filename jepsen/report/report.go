@@ -39,7 +39,6 @@ func (r *Run) Failed() (failed []validation.Check) {
 // Passed reports whether there was a history, and nothing was wrong with it.
 func (r *Run) Passed() bool { return r.History != nil && len(r.Checks) > 0 && len(r.Failed()) == 0 }
 
-// Verdict is "PASS" or "FAIL".
 func (r *Run) Verdict() string { return verdict(r.Passed()) }
 
 func verdict(passed bool) string {
@@ -59,7 +58,6 @@ type Counts struct {
 	Failed, Unknown int
 }
 
-// Add adds another run's counts.
 func (c *Counts) Add(other Counts) {
 	c.Acknowledged += other.Acknowledged
 	c.Writes += other.Writes
@@ -80,7 +78,6 @@ func (r *Run) ops() []history.Op {
 	return r.History.Ops
 }
 
-// Counts tallies the run's calls.
 func (r *Run) Counts() (c Counts) {
 	for _, op := range r.ops() {
 		switch op.Outcome {

@@ -52,7 +52,12 @@ type Cluster struct {
 }
 
 // New returns a cluster with no nodes. The caller must Close it.
-func New(config Config) *Cluster { return &Cluster{config: config, excluded: map[*Node]bool{}} }
+func New(config Config) *Cluster {
+	if config.Host == nil {
+		config.Host = func(int) string { return "127.0.0.1" }
+	}
+	return &Cluster{config: config, excluded: map[*Node]bool{}}
+}
 
 // Add makes a node named n1, n2 and so on, without starting it. It will join
 // the nodes added before it, and they will look for it when they next start.
@@ -107,6 +112,11 @@ func (c *Cluster) Others(node *Node) []*Node {
 	return slices.DeleteFunc(c.Nodes(), func(n *Node) bool { return n == node })
 }
 
+// Running returns the nodes that are [Node.Up].
+func (c *Cluster) Running() []*Node {
+	return slices.DeleteFunc(c.Nodes(), func(n *Node) bool { return !n.Up() })
+}
+
 // AwaitHealthy waits until every node is ready and sees exactly the cluster's
 // nodes as members, all of them alive and, replicas aside, voting.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
@@ -136,11 +146,8 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (*Node, error) {
 	var leader *Node
 	err := Await(ctx, func(ctx context.Context) error {
 		var term uint64
-		for _, node := range c.Nodes() {
-			if !node.Up() {
-				continue
-			}
-			status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		for _, node := range c.Running() {
+			status, err := node.Status(ctx)
 			if err == nil && status.Leader == node.Name && status.Term > term {
 				leader, term = node, status.Term
 			}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -57,16 +58,11 @@ type Node struct {
 func nodeName(number int) string { return fmt.Sprintf("n%d", number) }
 
 func newNode(c *Cluster, number int) (*Node, error) {
-	addresses, ports, err := reservePorts()
+	base, ports, err := reservePorts()
 	if err != nil {
 		return nil, err
 	}
-	if c.config.Host != nil {
-		for i, address := range addresses {
-			_, port, _ := net.SplitHostPort(address)
-			addresses[i] = net.JoinHostPort(c.config.Host(number), port)
-		}
-	}
+	address := func(offset int) string { return net.JoinHostPort(c.config.Host(number), strconv.Itoa(base+offset)) }
 	name, scheme := nodeName(number), "http://"
 	if c.admin.TLS != nil {
 		scheme = "https://"
@@ -75,10 +71,10 @@ func newNode(c *Cluster, number int) (*Node, error) {
 		Name:      name,
 		DataDir:   filepath.Join(c.config.Dir, name),
 		LogPath:   filepath.Join(c.config.Dir, name+".log"),
-		API:       addresses[0],
-		Raft:      addresses[1],
-		Gossip:    addresses[2],
-		URL:       scheme + addresses[0],
+		API:       address(1),
+		Raft:      address(2),
+		Gossip:    address(3),
+		URL:       scheme + address(1),
 		cluster:   c,
 		ports:     ports,
 		transport: &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: c.admin.TLS},
@@ -233,6 +229,11 @@ func (n *Node) Output() string {
 	return n.output()
 }
 
+// Status asks the node once.
+func (n *Node) Status(ctx context.Context) (*allotv1.StatusResponse, error) {
+	return n.Admin.Status(ctx, &allotv1.StatusRequest{})
+}
+
 // AwaitListening waits until the API answers, in a cluster or not.
 func (n *Node) AwaitListening(ctx context.Context) error {
 	return n.AwaitStatus(ctx, func(*allotv1.StatusResponse) error { return nil })
@@ -241,7 +242,7 @@ func (n *Node) AwaitListening(ctx context.Context) error {
 // AwaitStatus waits until check accepts the node's status.
 func (n *Node) AwaitStatus(ctx context.Context, check func(*allotv1.StatusResponse) error) error {
 	err := Await(ctx, func(ctx context.Context) error {
-		status, err := n.Admin.Status(ctx, &allotv1.StatusRequest{})
+		status, err := n.Status(ctx)
 		if err == nil {
 			return check(status)
 		}

@@ -20,30 +20,28 @@ const (
 	blocks        = 2500
 )
 
-// reservePorts returns a node's three loopback addresses, which no other rig
-// takes until the lock is closed.
-func reservePorts() (addresses []string, lock io.Closer, err error) {
+// reservePorts returns the first port of a block. The three after it are a node's, and no
+// other rig takes them until the lock is closed.
+func reservePorts() (base int, lock io.Closer, err error) {
 	offset := rand.N(blocks)
 	for i := range blocks {
-		base := firstPort + (offset+i)%blocks*portsPerBlock
-		if addresses, lock, err = reserveBlock(base); err == nil {
-			return addresses, lock, nil
+		base = firstPort + (offset+i)%blocks*portsPerBlock
+		if lock, err = reserveBlock(base); err == nil {
+			return base, lock, nil
 		}
 	}
-	return nil, nil, fmt.Errorf("no loopback ports are free from %d to %d: %w", firstPort, firstPort+blocks*portsPerBlock-1, err)
+	return 0, nil, fmt.Errorf("no loopback ports are free from %d to %d: %w", firstPort, firstPort+blocks*portsPerBlock-1, err)
 }
 
-func reserveBlock(base int) (addresses []string, lock io.Closer, err error) {
-	if lock, err = net.Listen("tcp", loopback(base)); err != nil {
-		return nil, nil, err
+func reserveBlock(base int) (io.Closer, error) {
+	lock, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", base))
+	if err != nil {
+		return nil, err
 	}
-	for port := base + 1; port < base+portsPerBlock; port++ {
-		if err := probePort(port); err != nil {
-			return nil, nil, errors.Join(err, lock.Close())
-		}
-		addresses = append(addresses, loopback(port))
+	if err := errors.Join(probePort(base+1), probePort(base+2), probePort(base+3)); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
-	return addresses, lock, nil
+	return lock, nil
 }
 
 // probePort fails if another program listens on port. No child may be forked
@@ -61,5 +59,3 @@ func probePort(port int) error {
 		syscall.Close(socket),
 	)
 }
-
-func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

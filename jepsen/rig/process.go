@@ -92,7 +92,6 @@ func (p *Process) Wait(ctx context.Context) error {
 	}
 }
 
-// PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Exited reports whether the process has ended.

@@ -2,8 +2,8 @@ package rig
 
 import (
 	"errors"
+	"fmt"
 	"net"
-	"net/netip"
 	"os/exec"
 	"strings"
 	"testing"
@@ -66,21 +66,20 @@ func TestAPausedNodeIsNotUpAndCanBeKilled(t *testing.T) {
 }
 
 func TestPortBlocksAreExclusive(t *testing.T) {
-	addresses, lock, err := reservePorts()
+	base, lock, err := reservePorts()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer lock.Close()
-	first := int(netip.MustParseAddrPort(addresses[0]).Port())
-	if _, _, err := reserveBlock(first - 1); err == nil {
+	if _, err := reserveBlock(base); err == nil {
 		t.Error("a block was reserved twice")
 	}
-	listener, err := net.Listen("tcp", addresses[0])
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", base+1))
 	if err != nil {
 		t.Fatalf("a reserved port is not free: %v", err)
 	}
 	defer listener.Close()
-	if probePort(first) == nil {
+	if probePort(base+1) == nil {
 		t.Error("a port with a listener passed for free")
 	}
 }

@@ -16,11 +16,7 @@ func (c *Cluster) Secure(ctx context.Context, count int) error {
 	dir := filepath.Join(c.config.Dir, "credentials")
 	args := []string{"credentials", "create", dir}
 	for number := 1; number <= count; number++ {
-		host := "127.0.0.1"
-		if c.config.Host != nil {
-			host = c.config.Host(number)
-		}
-		args = append(args, "--node", nodeName(number)+"="+host)
+		args = append(args, "--node", nodeName(number)+"="+c.config.Host(number))
 	}
 	cmd := exec.CommandContext(ctx, c.config.Binary, args...)
 	cmd.Env = Environ()

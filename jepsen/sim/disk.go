@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,7 +25,7 @@ type slowness struct {
 type disk struct {
 	mu       sync.Mutex
 	slowness []*slowness
-	failNext bool
+	failNext atomic.Bool
 }
 
 // slow adds to whatever else affects the disk, until lift is called.
@@ -39,12 +40,6 @@ func (d *disk) slow(s slowness) (lift func()) {
 	}
 }
 
-func (d *disk) setFailing(failNext bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.failNext = failNext
-}
-
 func (d *disk) draw() (took time.Duration, fails bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -53,8 +48,7 @@ func (d *disk) draw() (took time.Duration, fails bool) {
 			took += between(s.least, s.most)
 		}
 	}
-	fails, d.failNext = d.failNext, false
-	return took, fails
+	return took, d.failNext.Swap(false)
 }
 
 // sync carries out a write for a node that crashes when running ends. A write that fails, or

@@ -164,8 +164,8 @@ func unevenDisks(w *world) (string, func()) {
 
 func failedSync(w *world) (string, func()) {
 	return onEach(w.victims(), "the next sync fails", func(h *host) func() {
-		h.disk.setFailing(true)
-		return func() { h.disk.setFailing(false) }
+		h.disk.failNext.Store(true)
+		return func() { h.disk.failNext.Store(false) }
 	})
 }
 

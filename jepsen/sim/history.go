@@ -9,6 +9,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const searchTimeout = time.Minute
@@ -79,13 +80,13 @@ func (c *call) step(holder string) (possible bool, after string) {
 	case c.verb == release && c.refusal == "":
 		return holder == "", holder
 	case c.verb == release:
-		return c.refusal == "WRONG_HOLDER" && holder != "" && holder != c.owner, holder
+		return c.refusal == allotv1.ReasonWrongHolder && holder != "" && holder != c.owner, holder
 	case c.changed:
 		return holder == "", c.owner
 	case c.refusal == "":
 		return holder == c.owner, holder
 	}
-	return c.refusal == "ADDRESS_TAKEN" && holder != "", holder
+	return c.refusal == allotv1.ReasonAddressTaken && holder != "", holder
 }
 
 // checkHistory looks, for each address, for an order of its calls that respects real time and

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -51,7 +50,7 @@ func (l *link) transit(size int) time.Time {
 	return sent.Add(l.delay + upTo(l.jitter))
 }
 
-func (l *link) loses() bool { return l.loss > 0 && rand.Float64() < l.loss }
+func (l *link) loses() bool { return chance(l.loss) }
 
 // network joins the hosts. Its lock covers every socket and stream too, and is never held
 // while time passes.

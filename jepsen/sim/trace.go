@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -55,10 +56,6 @@ func (l nodeLog) WithAttrs([]slog.Attr) slog.Handler     { return l }
 func (l nodeLog) WithGroup(string) slog.Handler          { return l }
 
 func (l nodeLog) Handle(_ context.Context, record slog.Record) error {
-	attributes := make([]slog.Attr, 0, record.NumAttrs())
-	for attribute := range record.Attrs {
-		attributes = append(attributes, attribute)
-	}
-	l.handle(record.Message, attributes)
+	l.handle(record.Message, slices.Collect(record.Attrs))
 	return nil
 }

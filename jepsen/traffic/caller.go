@@ -131,7 +131,7 @@ func (c *caller) write(ctx context.Context, op *history.Op, request proto.Messag
 		response = c.throughNode(ctx, op, timeout, request)
 		if op.Outcome == history.Unknown && !abandon() {
 			// A driver's failure is remembered under the requestId, so a repeat would get it again.
-			for op.Outcome == history.Unknown && op.Error.Transient() && op.Reason() != "DRIVER_UNAVAILABLE" &&
+			for op.Outcome == history.Unknown && op.Error.Transient() && op.Reason() != allotv1.ReasonDriverUnavailable &&
 				c.traffic.now()-op.Start < retryFor && !c.traffic.stopping.Load() && wait.Sleep(ctx, failurePause) {
 				response = c.throughNode(ctx, op, writeTimeout, request)
 			}

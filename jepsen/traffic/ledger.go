@@ -3,11 +3,13 @@ package traffic
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const ledgerName = "ledger"
@@ -23,9 +25,9 @@ type ledger struct {
 }
 
 func (*ledger) kinds() []history.Kind {
-	return refusals{
-		"allocate-next": nil, "release-owner": nil, "lookup-local": {"ADDRESS_NOT_HELD"}, "lookup-linearizable": {"ADDRESS_NOT_HELD"},
-	}.of(ledgerName)
+	return slices.Concat(
+		refusals{"allocate-next": nil, "release-owner": nil}.of(ledgerName),
+		refusals{"lookup": {allotv1.ReasonAddressNotHeld}}.reads(ledgerName))
 }
 
 func (w *ledger) setup(ctx context.Context, c *caller, _ int) error {

@@ -57,22 +57,19 @@ func nth(cidr string, n int) netip.Addr {
 }
 
 func (*lifecycle) kinds() []history.Kind {
-	return refusals{
-		"lease":               {"SUBNET_FULL"},
-		"renew":               {"ADDRESS_NOT_HELD"},
-		"release":             nil,
-		"allocate-fixed":      nil,
-		"attach":              {"REVISION_MISMATCH", "ADDRESS_NOT_HELD"},
-		"detach":              {"REVISION_MISMATCH"},
-		"create-claim":        {"SUBNET_FULL"},
-		"bind-claim":          {"CLAIM_NOT_FOUND", "SUBNET_FULL", "NO_SUBNET_FOR_HOST"},
-		"delete-claim":        nil,
-		"lookup-linearizable": {"ADDRESS_NOT_HELD"}, "get-claim-linearizable": {"CLAIM_NOT_FOUND"},
-		"list-holdings-linearizable": nil, "list-claims-linearizable": nil,
-		// A node may have yet to hear of the space.
-		"lookup-local": {"ADDRESS_NOT_HELD", "SPACE_NOT_FOUND"}, "get-claim-local": {"CLAIM_NOT_FOUND", "SPACE_NOT_FOUND"},
-		"list-holdings-local": {"SPACE_NOT_FOUND"}, "list-claims-local": {"SPACE_NOT_FOUND"},
-	}.of(lifecycleName)
+	return append(refusals{
+		"lease":          {allotv1.ReasonSubnetFull},
+		"renew":          {allotv1.ReasonAddressNotHeld},
+		"release":        nil,
+		"allocate-fixed": nil,
+		"attach":         {allotv1.ReasonRevisionMismatch, allotv1.ReasonAddressNotHeld},
+		"detach":         {allotv1.ReasonRevisionMismatch},
+		"create-claim":   {allotv1.ReasonSubnetFull},
+		"bind-claim":     {allotv1.ReasonClaimNotFound, allotv1.ReasonSubnetFull, allotv1.ReasonNoSubnetForHost},
+		"delete-claim":   nil,
+	}.of(lifecycleName), refusals{
+		"lookup": {allotv1.ReasonAddressNotHeld}, "get-claim": {allotv1.ReasonClaimNotFound}, "list-holdings": nil, "list-claims": nil,
+	}.reads(lifecycleName, allotv1.ReasonSpaceNotFound)...)
 }
 
 func (w *lifecycle) setup(ctx context.Context, c *caller, callers int) error {

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"errors"
+	"slices"
 	"unique"
 
 	"connectrpc.com/connect"
@@ -47,13 +48,9 @@ func noteAttempt(op *history.Op, response reply, err error) reply {
 
 // decides reports whether code is one that the replicated state refuses with.
 func decides(code connect.Code) bool {
-	switch code {
-	case connect.CodeNotFound, connect.CodeAlreadyExists, connect.CodeResourceExhausted,
-		connect.CodeFailedPrecondition, connect.CodeAborted:
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]connect.Code{
+		connect.CodeNotFound, connect.CodeAlreadyExists, connect.CodeResourceExhausted, connect.CodeFailedPrecondition, connect.CodeAborted,
+	}, code)
 }
 
 // intern lets the many copies of a string in a history share their memory.

@@ -29,20 +29,19 @@ func planBlock() netip.Prefix { return netip.MustParsePrefix("10.0.0.0/26") }
 type planning struct{}
 
 func (*planning) kinds() []history.Kind {
-	unheardOf := []string{"SPACE_NOT_FOUND", "BLOCK_NOT_FOUND"} // on a node that is behind
-	return refusals{
-		"carve-length":              {"NAME_TAKEN", "BLOCK_FULL"},
-		"carve-exact":               {"NAME_TAKEN", "OVERLAP"},
-		"grow":                      {"SUBNET_NOT_FOUND", "REVISION_MISMATCH", "OVERLAP", "WOULD_STRAND"},
-		"shrink":                    {"SUBNET_NOT_FOUND", "REVISION_MISMATCH", "WOULD_STRAND"},
-		"delete":                    {"IN_USE"},
-		"allocate-carved":           {"SUBNET_NOT_FOUND", "HOLDS_OTHER", "SUBNET_FULL"},
-		"allocate-dual":             {"HOLDS_OTHER", "SUBNET_FULL"},
-		"allocate-ipv6":             {"HOLDS_OTHER", "SUBNET_FULL"},
-		"release":                   nil,
-		"list-subnets-linearizable": nil, "list-holdings-linearizable": nil, "get-block-linearizable": nil,
-		"list-subnets-local": unheardOf, "list-holdings-local": unheardOf, "get-block-local": unheardOf,
-	}.of(planningName)
+	return append(refusals{
+		"carve-length":    {allotv1.ReasonNameTaken, allotv1.ReasonBlockFull},
+		"carve-exact":     {allotv1.ReasonNameTaken, allotv1.ReasonOverlap},
+		"grow":            {allotv1.ReasonSubnetNotFound, allotv1.ReasonRevisionMismatch, allotv1.ReasonOverlap, allotv1.ReasonWouldStrand},
+		"shrink":          {allotv1.ReasonSubnetNotFound, allotv1.ReasonRevisionMismatch, allotv1.ReasonWouldStrand},
+		"delete":          {allotv1.ReasonInUse},
+		"allocate-carved": {allotv1.ReasonSubnetNotFound, allotv1.ReasonHoldsOther, allotv1.ReasonSubnetFull},
+		"allocate-dual":   {allotv1.ReasonHoldsOther, allotv1.ReasonSubnetFull},
+		"allocate-ipv6":   {allotv1.ReasonHoldsOther, allotv1.ReasonSubnetFull},
+		"release":         nil,
+	}.of(planningName), refusals{
+		"list-subnets": nil, "list-holdings": nil, "get-block": nil,
+	}.reads(planningName, allotv1.ReasonSpaceNotFound, allotv1.ReasonBlockNotFound)...)
 }
 
 func (*planning) setup(ctx context.Context, c *caller, _ int) error {

@@ -41,17 +41,17 @@ type pools struct {
 }
 
 func (*pools) kinds() []history.Kind {
-	release, unreserve := []string{"REVISION_MISMATCH", "ADDRESS_NOT_HELD"}, []string{"REVISION_MISMATCH"}
-	contested := []string{"SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_RESERVED"}
-	unheardOf := []string{"SPACE_NOT_FOUND", "SUBNET_NOT_FOUND"} // on a node that is behind
+	release, unreserve := []string{allotv1.ReasonRevisionMismatch, allotv1.ReasonAddressNotHeld}, []string{allotv1.ReasonRevisionMismatch}
+	contested := []string{allotv1.ReasonSubnetFull, allotv1.ReasonAddressTaken, allotv1.ReasonAddressReserved}
+	cooled := []string{allotv1.ReasonSubnetFull, allotv1.ReasonAddressTaken, allotv1.ReasonAddressCooling}
 	return slices.Concat(
 		refusals{"reserve": contested, "allocate": contested, "release": release, "unreserve": unreserve}.of(string(history.Reserved)),
-		refusals{"allocate": {"SUBNET_FULL", "ADDRESS_TAKEN", "ADDRESS_COOLING"}, "release": release}.of(string(history.Cooled)),
-		refusals{"allocate": {"SUBNET_FULL"}, "reconcile": nil}.of(string(history.Reconciled)),
-		refusals{"allocate": {"SUBNET_FULL"}, "release": release}.of(string(history.Driven)),
+		refusals{"allocate": cooled, "release": release}.of(string(history.Cooled)),
+		refusals{"allocate": {allotv1.ReasonSubnetFull}, "reconcile": nil}.of(string(history.Reconciled)),
+		refusals{"allocate": {allotv1.ReasonSubnetFull}, "release": release}.of(string(history.Driven)),
 		refusals{"import": nil, "release": release, "unreserve": unreserve}.of(string(history.Imported)),
-		refusals{"list-holdings-linearizable": nil, "list-holdings-local": unheardOf}.of(poolsName),
-		refusals{"list-reservations-linearizable": nil, "list-reservations-local": unheardOf}.of(poolsName))
+		refusals{"list-holdings": nil, "list-reservations": nil}.reads(
+			poolsName, allotv1.ReasonSpaceNotFound, allotv1.ReasonSubnetNotFound))
 }
 
 func (w *pools) setup(ctx context.Context, c *caller, callers int) error {
@@ -102,15 +102,12 @@ func (*pools) read(ctx context.Context, c *caller, linearizable bool) {
 // late calls have left in the driver.
 func (t *Traffic) finishPools(ctx context.Context, readFinal func()) *history.Pools {
 	p := &history.Pools{Cooldown: cooldown}
-	var began time.Duration
-	quiet := func(ctx context.Context, admin *client.Client) error {
-		began = t.now()
+	before := t.asAdmin(ctx, func(ctx context.Context, admin *client.Client) error {
+		p.Quiet = t.now()
 		return poolsQuiet(ctx, admin)
-	}
-	before := t.asAdmin(ctx, quiet)
-	p.Quiet = began
+	})
 	readFinal()
-	after := t.asAdmin(ctx, quiet)
+	after := t.asAdmin(ctx, poolsQuiet)
 	p.Finished = t.now()
 	repair := t.asAdmin(ctx, func(ctx context.Context, admin *client.Client) error {
 		synced, err := admin.SyncDriver(ctx, &allotv1.SyncDriverRequest{Name: poolsName, Repair: true})

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const (
@@ -45,15 +46,15 @@ type teamSubnet struct {
 
 func (*recycling) kinds() []history.Kind {
 	return refusals{
-		"allocate-next":       {"HOLDS_OTHER", "SUBNET_FULL"},
-		"allocate-count":      {"HOLDS_OTHER", "SUBNET_FULL"},
-		"allocate-exact":      {"HOLDS_OTHER", "ADDRESS_TAKEN"},
+		"allocate-next":       {allotv1.ReasonHoldsOther, allotv1.ReasonSubnetFull},
+		"allocate-count":      {allotv1.ReasonHoldsOther, allotv1.ReasonSubnetFull},
+		"allocate-exact":      {allotv1.ReasonHoldsOther, allotv1.ReasonAddressTaken},
 		"release-owner":       nil,
-		"release-address":     {"WRONG_HOLDER", "REVISION_MISMATCH"},
+		"release-address":     {allotv1.ReasonWrongHolder, allotv1.ReasonRevisionMismatch},
 		"release-force":       nil,
-		"lookup-local":        {"ADDRESS_NOT_HELD"},
-		"lookup-linearizable": {"ADDRESS_NOT_HELD"},
-		"list-local":          {"SUBNET_NOT_FOUND"}, // on a node that has yet to hear of it
+		"lookup-local":        {allotv1.ReasonAddressNotHeld},
+		"lookup-linearizable": {allotv1.ReasonAddressNotHeld},
+		"list-local":          {allotv1.ReasonSubnetNotFound}, // on a node that has yet to hear of it
 		"list-linearizable":   nil,
 	}.of(recyclingName)
 }

@@ -86,6 +86,16 @@ func (r refusals) of(workload string) (kinds []history.Kind) {
 	return kinds
 }
 
+// reads declares each kind of read at both consistencies. A local one may also be refused for
+// the further reasons, by a node that has yet to hear of something.
+func (r refusals) reads(workload string, behind ...string) (kinds []history.Kind) {
+	for _, k := range r.of(workload) {
+		kinds = append(kinds, history.Kind{Workload: workload, Name: k.Name + "-linearizable", Refusals: k.Refusals},
+			history.Kind{Workload: workload, Name: k.Name + "-local", Refusals: slices.Concat(k.Refusals, behind)})
+	}
+	return kinds
+}
+
 // A share is a workload with its part of the callers.
 type share struct {
 	workload

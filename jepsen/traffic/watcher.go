@@ -71,10 +71,10 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 		}
 		failure := history.Error{Code: connect.CodeOf(err).String(), Reason: client.Reason(err)}
 		switch failure.Reason {
-		case "WATCH_TOO_OLD":
+		case allotv1.ReasonWatchTooOld:
 			lapsed++
 			watch.TooOld++
-		case "", "SPACE_NOT_FOUND": // a broken connection, or a node that has yet to hear of the space
+		case "", allotv1.ReasonSpaceNotFound: // a broken connection, or a node that has yet to hear of the space
 		default:
 			if !failure.Transient() {
 				watch.Errors = append(watch.Errors, fmt.Sprintf("%s, after revision %d: %v", node.Name, watch.Reached(), err))
@@ -86,9 +86,8 @@ func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
 }
 
 func (w *watcher) stayAway(ctx context.Context) {
-	until := w.traffic.now() + time.Duration(w.rand.Int64N(int64(longestAbsence)))
-	for w.staysAway && w.traffic.now() < until && !w.traffic.stopping.Load() && ctx.Err() == nil {
-		wait.Sleep(ctx, failurePause)
+	if w.staysAway {
+		wait.Until(ctx, time.Duration(w.rand.Int64N(int64(longestAbsence))), failurePause, w.traffic.stopping.Load)
 	}
 }
 
@@ -130,9 +129,7 @@ func (t *Traffic) finishWatches(ctx context.Context, revision uint64) (watches [
 	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
 	defer cancel()
 	for _, w := range t.watchers {
-		for !w.subnet.IsValid() && w.reached.Load() < revision && ctx.Err() == nil {
-			wait.Sleep(ctx, readerPause)
-		}
+		wait.Until(ctx, quietTimeout, readerPause, func() bool { return w.subnet.IsValid() || w.reached.Load() >= revision })
 	}
 	t.stopWatchers()
 	t.watching.Wait()

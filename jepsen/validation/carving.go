@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -10,8 +9,7 @@ import (
 
 // checkNoOverlap requires subnets to be disjoint in each listing, and at the
 // revision at which each version began. Any overlap begins at one of those.
-func checkNoOverlap(r *run) Check {
-	c := Check{Name: "subnets never overlap", Safety: true}
+func checkNoOverlap(c *Check, r *run) {
 	overlap := func(a, b history.Version) bool { return a.Prefix.Overlaps(b.Prefix) }
 	judged := map[history.Version]bool{}
 	for _, call := range r.plan.answered {
@@ -30,14 +28,12 @@ func checkNoOverlap(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d versions of subnets, and %d listings", len(judged), len(r.plan.subnets.listed))
-	return c
+	c.summarize("%d versions of subnets, and %d listings", len(judged), len(r.plan.subnets.listed))
 }
 
 // checkCarves requires a carve or a resize to give what was asked for, a subnet to
 // last until its next change, and a repeated carve to find the first.
-func checkCarves(r *run) Check {
-	c := Check{Name: "carves hold", Safety: true}
+func checkCarves(c *Check, r *run) {
 	for _, f := range r.plan.impossibleSubnets {
 		c.violate("%s was shown before it was made or after it was changed: %s", f.value, f.witness)
 	}
@@ -69,8 +65,7 @@ func checkCarves(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d repeated carves found their subnet", repeats)
-	return c
+	c.summarize("%d repeated carves found their subnet", repeats)
 }
 
 // asksFor reports whether v answers c, which is a Carve or a Resize.
@@ -81,8 +76,7 @@ func (c planCall) asksFor(v history.Version) bool {
 
 // checkPlanUsage requires the counts of the block and of each subnet to add up,
 // and to agree with what lies in them. After a gap, that is only a lower bound.
-func checkPlanUsage(r *run) Check {
-	c := Check{Name: "plan usage adds up", Safety: true}
+func checkPlanUsage(c *Check, r *run) {
 	counts, exact := 0, 0
 	judge := func(call planCall, name string, total, taken int, complete bool) {
 		if counts++; complete {
@@ -118,8 +112,7 @@ func checkPlanUsage(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d usages of the block and its space's subnets, %d of them compared exactly", counts, exact)
-	return c
+	c.summarize("%d usages of the block and its space's subnets, %d of them compared exactly", counts, exact)
 }
 
 // size counts the addresses of a small prefix.

@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
@@ -9,14 +8,13 @@ import (
 
 // checkClaims requires a claim to have no address until it is bound, and then one
 // for good, from the subnet of a host that a binding named.
-func checkClaims(r *run) Check {
-	c := Check{Name: "claims bind once", Safety: true}
+func checkClaims(c *Check, r *run) {
 	// The first sight of each claim's address, and the revision at which it was created.
 	addresses, created := map[string]history.Record{}, map[string]uint64{}
 	judged := map[history.Record]bool{}
 	for _, v := range r.life.views {
 		if v.call.Op != nil && v.call.Outcome == history.OK {
-			checkClaimReply(&c, v.call)
+			checkClaimReply(c, v.call)
 		}
 		for _, e := range v.events() {
 			if owner := e.Record.Owner; e.Change == history.Created && !e.Record.IsClaim() && r.life.claims(owner) {
@@ -58,9 +56,8 @@ func checkClaims(r *run) Check {
 			}
 		}
 	}
-	r.life.least.need(&c, len(addresses), "claims were bound")
-	c.Summary = fmt.Sprintf("%d claims bound", len(addresses))
-	return c
+	r.life.least.need(c, len(addresses), "claims were bound")
+	c.summarize("%d claims bound", len(addresses))
 }
 
 // claims reports whether an owner is that of a claim.

@@ -1,20 +1,20 @@
 package validation
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // checkCooldowns holds cooldowns to the harness's monotonic clock. The cluster stamps a
 // release after it was sent, and its time never runs faster than real time. So nobody may
 // learn of the next holder until the cooldown has passed since the sending of the release.
-func checkCooldowns(r *run) Check {
-	c, p := Check{Name: "no cooldown ends early", Safety: true}, r.pools[history.Cooled]
-	p.checkLifetimes(&c)
-	var handedOn, takenBack, refused int
+func checkCooldowns(c *Check, r *run) {
+	p := r.pools[history.Cooled]
+	p.checkLifetimes(c)
+	var handedOn, takenBack int
 	last := map[netip.Addr]*lifetime{}
 	for _, next := range p.lifetimes {
 		before := last[next.Address]
@@ -38,14 +38,9 @@ func checkCooldowns(r *run) Check {
 				next.Address, (due - next.first.End).Round(time.Microsecond), release, next.first)
 		}
 	}
-	for _, w := range p.writes {
-		if w.Reason() == "ADDRESS_COOLING" {
-			refused++
-		}
-	}
-	p.least.need(&c, handedOn, "cooled addresses went to another holder")
-	p.least.need(&c, refused, "requests met a cooling address")
-	c.Summary = fmt.Sprintf("%d addresses went to another holder and %d back to their last; %d requests met a cooldown",
+	refused := countOf(p.writes, func(w poolCall) bool { return w.Reason() == allotv1.ReasonAddressCooling })
+	p.least.need(c, handedOn, "cooled addresses went to another holder")
+	p.least.need(c, refused, "requests met a cooling address")
+	c.summarize("%d addresses went to another holder and %d back to their last; %d requests met a cooldown",
 		handedOn, takenBack, refused)
-	return c
 }

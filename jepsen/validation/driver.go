@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
@@ -11,12 +10,13 @@ import (
 // a grant of its own from before anyone sees it until its release, and in the end the
 // driver holds nothing else. Only a call that came after its key was done with may leave
 // a grant for the repair to find.
-func checkDriver(r *run) Check {
-	c, p := Check{Name: "driver agrees", Safety: true, Summary: "the run had no driver"}, r.pools[history.Driven]
+func checkDriver(c *Check, r *run) {
+	p := r.pools[history.Driven]
+	c.Summary = "the run had no driver"
 	if r.Pools == nil {
-		return c
+		return
 	}
-	p.checkLifetimes(&c)
+	p.checkLifetimes(c)
 	grants := map[history.Assignment][]history.DriverGrant{}
 	for _, g := range r.Pools.Grants {
 		assignment := history.Assignment{Address: g.Address, Owner: g.Owner}
@@ -58,9 +58,8 @@ func checkDriver(r *run) Check {
 	if r.Pools.Failure != "" {
 		c.cannotTell("the pools did not become idle: %s", r.Pools.Failure)
 	}
-	p.least.need(&c, len(p.lifetimes), "holders had an address from the driver")
-	p.least.need(&c, released, "grants were given back")
-	c.Summary = fmt.Sprintf("%d grants for %d holders; %d given back, %d of them never seen held; %d late ones repaired",
+	p.least.need(c, len(p.lifetimes), "holders had an address from the driver")
+	p.least.need(c, released, "grants were given back")
+	c.summarize("%d grants for %d holders; %d given back, %d of them never seen held; %d late ones repaired",
 		len(r.Pools.Grants), len(p.lifetimes), released, unseen, repaired)
-	return c
 }

@@ -1,14 +1,11 @@
 package validation
 
 import (
-	"fmt"
-
 	"github.com/allot-ipam/allot/jepsen/history"
 )
 
 // checkDuplicates requires a write that is sent again to get its first answer.
-func checkDuplicates(r *run) Check {
-	c := Check{Name: "repeated requests", Safety: true}
+func checkDuplicates(c *Check, r *run) {
 	repeats := map[uint64][]*history.Op{}
 	for i := range r.Ops {
 		if op := &r.Ops[i]; op.Duplicate && op.Acknowledged() {
@@ -28,7 +25,6 @@ func checkDuplicates(r *run) Check {
 			}
 		}
 	}
-	minimum(r.minPerKind()).need(&c, compared, "repeated requests were answered")
-	c.Summary = fmt.Sprintf("%d late duplicates compared with their first outcome", compared)
-	return c
+	minimum(r.minPerKind()).need(c, compared, "repeated requests were answered")
+	c.summarize("%d late duplicates compared with their first outcome", compared)
 }

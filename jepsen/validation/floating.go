@@ -1,11 +1,11 @@
 package validation
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // A floatingVersion is a floating address from one change to the next.
@@ -16,8 +16,7 @@ type floatingVersion struct {
 
 // checkFloating requires a floating address to have one target at each revision,
 // whichever side it is seen from, and a move to replace just what it names.
-func checkFloating(r *run) Check {
-	c := Check{Name: "one floating target", Safety: true}
+func checkFloating(c *Check, r *run) {
 	// Releasing a fixed address changes floating ones without naming them. With
 	// no revision taken and every key open, the timeline holds only what was seen.
 	targets, versions := newTimeline[history.Record](nil), map[floatingVersion]history.Record{}
@@ -39,11 +38,11 @@ func checkFloating(r *run) Check {
 		}
 	}
 
-	winners, losers := map[floatingVersion]lifeCall{}, 0
+	losers := countOf(r.life.calls, func(move lifeCall) bool {
+		return move.Verb == history.Move && move.Reason() == allotv1.ReasonRevisionMismatch
+	})
+	winners := map[floatingVersion]lifeCall{}
 	for _, move := range r.life.calls {
-		if move.Verb == history.Move && move.Reason() == "REVISION_MISMATCH" {
-			losers++
-		}
 		if move.Verb != history.Move || move.Outcome != history.OK {
 			continue
 		}
@@ -63,13 +62,12 @@ func checkFloating(r *run) Check {
 		c.violate("%s was seen when another target stood: %s", f.value, f.witness)
 	}
 
-	lookups := checkFixedSide(&c, r.life, targets)
-	r.life.least.need(&c, len(winners), "moves won")
-	r.life.least.need(&c, losers, "moves lost")
-	r.life.least.need(&c, lookups, "lookups of a fixed address could be compared")
-	c.Summary = fmt.Sprintf("%d moves won and %d lost; %d lookups of a fixed address compared with its floating ones",
+	lookups := checkFixedSide(c, r.life, targets)
+	r.life.least.need(c, len(winners), "moves won")
+	r.life.least.need(c, losers, "moves lost")
+	r.life.least.need(c, lookups, "lookups of a fixed address could be compared")
+	c.summarize("%d moves won and %d lost; %d lookups of a fixed address compared with its floating ones",
 		len(winners), losers, lookups)
-	return c
 }
 
 // checkFixedSide requires a lookup to show just the floating addresses that point

@@ -1,16 +1,15 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // checkWholeGrants requires every reply to show all of a request's addresses or
 // none, a refused request to leave none, and a grant to last until its release.
-func checkWholeGrants(r *run) Check {
-	c := Check{Name: "grants are whole", Safety: true}
+func checkWholeGrants(c *Check, r *run) {
 	for _, f := range r.plan.impossibleHoldings {
 		c.violate("%s was shown before it was granted or after it was released: %s", f.value, f.witness)
 	}
@@ -38,12 +37,11 @@ func checkWholeGrants(r *run) Check {
 		}
 		if dual := call.Want[0] > 0 && call.Want[1] > 0; dual && call.Changed {
 			granted++
-		} else if dual && call.Reason() == "SUBNET_FULL" {
+		} else if dual && call.Reason() == allotv1.ReasonSubnetFull {
 			refused++
 		}
 	}
-	c.Summary = fmt.Sprintf("%d dual-stack requests granted, and %d refused for want of room", granted, refused)
-	return c
+	c.summarize("%d dual-stack requests granted, and %d refused for want of room", granted, refused)
 }
 
 // byFamily counts each request's IPv4 and IPv6 addresses.
@@ -71,8 +69,7 @@ func (c planCall) fulfilled() bool {
 
 // checkNoneStranded requires, at the revision of every answer, each held address
 // to have one holder and to lie in its subnet.
-func checkNoneStranded(r *run) Check {
-	c := Check{Name: "holders keep their place", Safety: true}
+func checkNoneStranded(c *Check, r *run) {
 	sameAddress := func(a, b history.Placement) bool { return a.Address == b.Address }
 	judged := map[uint64]bool{}
 	resizes := 0
@@ -102,6 +99,5 @@ func checkNoneStranded(r *run) Check {
 			resizes++
 		}
 	}
-	c.Summary = fmt.Sprintf("%d revisions, with %d resizes of subnets that had holders", len(judged), resizes)
-	return c
+	c.summarize("%d revisions, with %d resizes of subnets that had holders", len(judged), resizes)
 }

@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"math/big"
 	"net/netip"
 	"slices"
@@ -16,8 +15,7 @@ import (
 // revision that it shows. checkOrder ties those revisions to real time.
 
 // checkOneHolder requires a release between any two grants of an address.
-func checkOneHolder(r *run) Check {
-	c := Check{Name: "one holder", Safety: true}
+func checkOneHolder(c *Check, r *run) {
 	grants, regrants := 0, 0
 	for _, s := range r.subnets {
 		grants += len(s.holdings)
@@ -32,14 +30,12 @@ func checkOneHolder(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d grants, %d of them of an address used before", grants, regrants)
-	return c
+	c.summarize("%d grants, %d of them of an address used before", grants, regrants)
 }
 
 // checkNothingLost requires each answer to show every grant that no release has
 // ended, and none that one has.
-func checkNothingLost(r *run) Check {
-	c := Check{Name: "nothing lost", Safety: true}
+func checkNothingLost(c *Check, r *run) {
 	reads := 0
 	for _, s := range r.subnets {
 		for _, t := range s.holdings {
@@ -57,8 +53,7 @@ func checkNothingLost(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d reads and final listings compared with the grants and releases before them", reads)
-	return c
+	c.summarize("%d reads and final listings compared with the grants and releases before them", reads)
 }
 
 func (s *subnet) missingFrom(read call) []*holding {
@@ -89,10 +84,9 @@ func (s *subnet) missingFrom(read call) []*holding {
 
 // checkNothingLeaked requires a request behind every holding, and usage counts
 // that agree with the listings.
-func checkNothingLeaked(r *run) Check {
-	c := Check{Name: "nothing leaked", Safety: true}
+func checkNothingLeaked(c *Check, r *run) {
 	for _, s := range r.subnets {
-		s.traceHoldings(&c)
+		s.traceHoldings(c)
 	}
 	listings := 0
 	for _, replica := range r.Final {
@@ -111,8 +105,7 @@ func checkNothingLeaked(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("every holding traced to its request, and %d final listings compared with their usage", listings)
-	return c
+	c.summarize("every holding traced to its request, and %d final listings compared with their usage", listings)
 }
 
 func (s *subnet) traceHoldings(c *Check) {

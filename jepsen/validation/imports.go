@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/allot-ipam/allot/jepsen/history"
@@ -10,9 +9,9 @@ import (
 // checkImports requires the rows of a written import to be there afterwards, a row that
 // was there to be left unchanged, and one for another's address to be a problem. That no
 // entry is displaced or made anew, whatever the reply says, is part of checkLifetimes.
-func checkImports(r *run) Check {
-	c, p := Check{Name: "imports hold", Safety: true}, r.pools[history.Imported]
-	p.checkLifetimes(&c)
+func checkImports(c *Check, r *run) {
+	p := r.pools[history.Imported]
+	p.checkLifetimes(c)
 	// An import meets at least the revision of any answer that came before it began.
 	floors, latest := map[*history.Op]uint64{}, uint64(0)
 	sweep(r.History, 0, func(op *history.Op) { latest = max(latest, op.Revision) }, func(op *history.Op) {
@@ -28,7 +27,7 @@ func checkImports(r *run) Check {
 		for _, row := range w.Rows {
 			switch row.Outcome {
 			case history.RowCreated, history.RowUnchanged:
-				if w.Written && p.checkRowIsThere(&c, w, row.Assignment) {
+				if w.Written && p.checkRowIsThere(c, w, row.Assignment) {
 					found++
 				}
 			case history.RowProblem:
@@ -51,12 +50,11 @@ func checkImports(r *run) Check {
 			}
 		}
 	}
-	p.least.need(&c, found, "imported rows were found in a listing")
-	p.least.need(&c, repeated, "rows were imported again")
-	p.least.need(&c, clashed, "rows asked for another's address")
-	c.Summary = fmt.Sprintf("%d imported rows found in a listing; %d were there already, and %d asked for another's address",
+	p.least.need(c, found, "imported rows were found in a listing")
+	p.least.need(c, repeated, "rows were imported again")
+	p.least.need(c, clashed, "rows asked for another's address")
+	c.summarize("%d imported rows found in a listing; %d were there already, and %d asked for another's address",
 		found, repeated, clashed)
-	return c
 }
 
 // checkRowIsThere looks in the first listing that must show the row, and reports whether it does.

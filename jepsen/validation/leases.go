@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 	"time"
@@ -13,8 +12,7 @@ import (
 // The cluster stamps a request after it was sent, and its time never runs faster
 // than real time. So nobody may learn that a lease has ended until its ttl has
 // passed since the sending of any acknowledged request for it.
-func checkLeasesLast(r *run) Check {
-	c := Check{Name: "no lease ends early", Safety: true}
+func checkLeasesLast(c *Check, r *run) {
 	promises, expired := 0, map[string]bool{}
 	for _, promise := range r.life.calls {
 		if promise.Outcome != history.OK || promise.TTL == 0 {
@@ -38,9 +36,8 @@ func checkLeasesLast(r *run) Check {
 			}
 		}
 	}
-	r.life.least.need(&c, len(expired), "leases were seen to expire")
-	c.Summary = fmt.Sprintf("%d grants and renewals of leases and pending claims; %d leases seen to expire", promises, len(expired))
-	return c
+	r.life.least.need(c, len(expired), "leases were seen to expire")
+	c.summarize("%d grants and renewals of leases and pending claims; %d leases seen to expire", promises, len(expired))
 }
 
 // endOf returns the first view that arrived within a promise's time and shows the
@@ -78,8 +75,8 @@ func (l *life) endOf(promise lifeCall, held history.Record) *view {
 
 // checkLeasesEnd requires the final state, which is read after a long wait if need
 // be, to hold nothing that was asked for with a ttl.
-func checkLeasesEnd(r *run) Check {
-	c := Check{Name: "leases end", Summary: fmt.Sprintf("%d final listings searched for leases and claims", len(r.life.final))}
+func checkLeasesEnd(c *Check, r *run) {
+	c.summarize("%d final listings searched for leases and claims", len(r.life.final))
 	for _, v := range r.life.final {
 		for _, held := range v.shown {
 			if slices.ContainsFunc(r.life.byOwner[held.Owner], func(c lifeCall) bool { return c.TTL > 0 }) {
@@ -90,5 +87,4 @@ func checkLeasesEnd(r *run) Check {
 	if r.life.least > 0 && len(r.life.final) == 0 {
 		c.cannotTell("the history has no final listing of leases")
 	}
-	return c
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 type record = history.Record
@@ -38,7 +39,7 @@ func newLifeScript() *lifeScript {
 	free := record{Address: address(12), Owner: "floating", Floating: true, Revision: s.revision + 1}
 	s.write(history.LifeCall{Owner: free.Owner}, history.Created, free)
 	s.floating = s.move(free, s.fixed.Address)
-	s.refused(history.LifeCall{Verb: history.Move, Address: free.Address, IfRevision: free.Revision}, "REVISION_MISMATCH")
+	s.refused(history.LifeCall{Verb: history.Move, Address: free.Address, IfRevision: free.Revision}, allotv1.ReasonRevisionMismatch)
 	s.find(s.fixed, s.floating)
 	s.lease = s.take("lease", 2, time.Second)
 	return s

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const (
@@ -83,7 +84,7 @@ func TestBadLifecyclesFail(t *testing.T) {
 		{"a leased address given to another", early, "early", func(s *lifeScript) { s.take("thief", 2, 0) }},
 		{"a lease missing from a listing", early, "early", func(s *lifeScript) { s.list(s.standing()...) }},
 		{"a renewal refused in time", early, "early", func(s *lifeScript) {
-			s.refused(history.LifeCall{Verb: history.Renew, Owner: s.lease.Owner}, "ADDRESS_NOT_HELD")
+			s.refused(history.LifeCall{Verb: history.Renew, Owner: s.lease.Owner}, allotv1.ReasonAddressNotHeld)
 		}},
 		{"an end before its release", early, "early", func(s *lifeScript) { s.list(s.standing()...); s.drop(s.lease) }},
 		{"a failed release that landed", early, "early", func(s *lifeScript) { s.drop(s.lease); s.lose(history.Failed) }},

@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"io"
 	"math"
 	"runtime"
@@ -23,8 +22,7 @@ import (
 // demand and not an assumption, since a history that lies about them has no such
 // order. It is also what keeps the search short: an open write could take effect
 // anywhere after its start, but it needs a revision that no answered write took.
-func checkLinearizable(r *run) Check {
-	c := Check{Name: "linearizable", Safety: true}
+func checkLinearizable(c *Check, r *run) {
 	deadline := time.Now().Add(r.Timeout)
 	taken := takenRevisions(r.History)
 	results := make([]porcupine.CheckResult, len(r.subnets))
@@ -50,11 +48,7 @@ func checkLinearizable(r *run) Check {
 		switch results[i] {
 		case porcupine.Ok:
 			subnets, open = subnets+1, open+len(s.open)
-			for _, answer := range s.answered {
-				if answer.Ordered() {
-					answered++
-				}
-			}
+			answered += countOf(s.answered, call.Ordered)
 		case porcupine.Unknown:
 			c.cannotTell("the search of subnet %s, with %d open writes, did not end within %s", s.Name, len(s.open), r.Timeout)
 		case porcupine.Illegal:
@@ -68,8 +62,7 @@ func checkLinearizable(r *run) Check {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d answered operations and %d open writes put in order, on %d subnets", answered, open, subnets)
-	return c
+	c.summarize("%d answered operations and %d open writes put in order, on %d subnets", answered, open, subnets)
 }
 
 // takenRevisions returns, in order, those that answered writes took.

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func TestReservations(t *testing.T) {
 	var reservation entry
 	runPoolCases(t, history.Reserved, "reservations hold", 2, func(s *poolScript) {
 		reservation = s.reservation("a", 2)
-		s.refused("b", 2, "ADDRESS_RESERVED")
+		s.refused("b", 2, allotv1.ReasonAddressReserved)
 		s.end(s.hold("a", 2))
 	}, []poolCase{
 		{name: "it lasts", write: func(s *poolScript) { s.list(reservation); s.finish(reservation) }},
@@ -70,7 +71,7 @@ func TestCooldowns(t *testing.T) {
 	var b entry
 	runPoolCases(t, history.Cooled, "no cooldown ends early", 2, func(s *poolScript) {
 		s.end(s.hold("a", 2))
-		s.refused("b", 2, "ADDRESS_COOLING")
+		s.refused("b", 2, allotv1.ReasonAddressCooling)
 		s.now += 10 * time.Second
 		b = s.hold("b", 2)
 	}, []poolCase{

@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,8 +10,7 @@ import (
 // A cluster that does nothing breaks no other promise. The checks here fail it.
 
 // checkRecovery requires writes to resume after each heal.
-func checkRecovery(r *run) Check {
-	c := Check{Name: "writes resume"}
+func checkRecovery(c *Check, r *run) {
 	var slowest time.Duration
 	for _, span := range r.Calm {
 		var first *history.Op
@@ -27,16 +25,14 @@ func checkRecovery(r *run) Check {
 		}
 		slowest = max(slowest, first.End-span.From)
 	}
-	c.Summary = fmt.Sprintf("%d calm spans; the longest wait for a write was %s", len(r.Calm), slowest.Round(time.Millisecond))
-	return c
+	c.summarize("%d calm spans; the longest wait for a write was %s", len(r.Calm), slowest.Round(time.Millisecond))
 }
 
 type kindKey struct{ workload, name string }
 
 // checkErrors allows what a fault may cause, and the refusals that a kind of
 // operation declares.
-func checkErrors(r *run) Check {
-	c := Check{Name: "expected errors"}
+func checkErrors(c *Check, r *run) {
 	refusals := map[kindKey][]string{}
 	for _, kind := range r.Kinds {
 		refusals[kindKey{kind.Workload, kind.Name}] = kind.Refusals
@@ -53,16 +49,14 @@ func checkErrors(r *run) Check {
 			c.violate("%s", op)
 		}
 	}
-	c.Summary = fmt.Sprintf("%d refused, %d failed and %d left open",
+	c.summarize("%d refused, %d failed and %d left open",
 		counts[history.Refused], counts[history.Failed], counts[history.Unknown])
-	return c
 }
 
 func (r *run) minPerKind() int { return max(1, r.MinAcknowledged/1000) }
 
 // checkVolume requires enough traffic, in all and of each kind.
-func checkVolume(r *run) Check {
-	c := Check{Name: "enough traffic"}
+func checkVolume(c *Check, r *run) {
 	acknowledged := 0
 	successes := map[kindKey]int{}
 	for i := range r.Ops {
@@ -82,6 +76,5 @@ func checkVolume(r *run) Check {
 			c.violate("%s/%s succeeded only %d times, and %d are needed", kind.Workload, kind.Name, count, r.minPerKind())
 		}
 	}
-	c.Summary = fmt.Sprintf("%d of %d operations acknowledged or refused, of %d kinds", acknowledged, len(r.Ops), len(r.Kinds))
-	return c
+	c.summarize("%d of %d operations acknowledged or refused, of %d kinds", acknowledged, len(r.Ops), len(r.Kinds))
 }

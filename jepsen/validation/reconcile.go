@@ -1,9 +1,7 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
 )
@@ -11,9 +9,9 @@ import (
 // checkReconcile requires Reconcile to free the dead of its scope and nobody else. That
 // it frees none who are alive or out of scope, and that what it frees is gone, is part of
 // checkLifetimes. The grace is held to the harness's monotonic clock, as a lease is.
-func checkReconcile(r *run) Check {
-	c, p := Check{Name: "reconcile frees only the dead", Safety: true}, r.pools[history.Reconciled]
-	p.checkLifetimes(&c)
+func checkReconcile(c *Check, r *run) {
+	p := r.pools[history.Reconciled]
+	p.checkLifetimes(c)
 	byScope := map[string][]poolCall{}
 	for _, w := range p.writes {
 		if w.Verb == history.Reconcile && w.Outcome == history.OK {
@@ -43,20 +41,18 @@ func checkReconcile(r *run) Check {
 			c.violate("%s was gone within the grace of every open Reconcile: %s; then %s", s.Entry, asked, gone)
 		}
 	}
-	p.least.need(&c, freed, "holders were freed")
-	p.least.need(&c, alive, "holders were spared as alive")
-	p.least.need(&c, young, "holders were spared as young")
-	c.Summary = fmt.Sprintf("%d holders freed; %d spared as alive, and %d as young", freed, alive, young)
-	return c
+	p.least.need(c, freed, "holders were freed")
+	p.least.need(c, alive, "holders were spared as alive")
+	p.least.need(c, young, "holders were spared as young")
+	c.summarize("%d holders freed; %d spared as alive, and %d as young", freed, alive, young)
 }
 
 // lastAsked returns the Hold that began last among those that were answered with s. It is
 // zero if there is none.
 func (s *lifetime) lastAsked() (last poolCall) {
-	start := time.Duration(-1)
 	for _, c := range s.shown {
-		if c.Verb == history.Hold && c.Start > start {
-			last, start = c, c.Start
+		if c.Verb == history.Hold && (last.Op == nil || c.Start > last.Start) {
+			last = c
 		}
 	}
 	return last

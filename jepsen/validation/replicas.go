@@ -13,8 +13,8 @@ func finalOp(replica history.Replica, kind string, detail fmt.Stringer) *history
 }
 
 // checkReplicas requires every node to end in the same state.
-func checkReplicas(r *run) Check {
-	c := Check{Name: "replicas agree", Safety: true, Summary: "no node was read"}
+func checkReplicas(c *Check, r *run) {
+	c.Summary = "no node was read"
 	if len(r.Final) == 0 {
 		c.cannotTell("the history has no final state")
 	}
@@ -25,7 +25,7 @@ func checkReplicas(r *run) Check {
 			c.cannotTell("the final state of %s could not be read: %s", replica.Node, replica.Failure)
 		case first == nil:
 			first = &replica
-			c.Summary = fmt.Sprintf("%d nodes compared with hash %.12s at revision %d", len(r.Final), first.Hash, first.Revision)
+			c.summarize("%d nodes compared with hash %.12s at revision %d", len(r.Final), first.Hash, first.Revision)
 		case replica.Revision != first.Revision || replica.Hash != first.Hash:
 			c.violate("%s has hash %.12s at revision %d, but %s has %.12s at %d",
 				first.Node, first.Hash, first.Revision, replica.Node, replica.Hash, replica.Revision)
@@ -34,5 +34,4 @@ func checkReplicas(r *run) Check {
 			c.violate("%s and %s have one hash, but their listings or usage differ", first.Node, replica.Node)
 		}
 	}
-	return c
 }

@@ -1,17 +1,16 @@
 package validation
 
 import (
-	"fmt"
-
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // checkReservations requires a reservation to last, to keep everyone else from its
 // address, and to be what its owner gets.
-func checkReservations(r *run) Check {
-	c, p := Check{Name: "reservations hold", Safety: true}, r.pools[history.Reserved]
-	p.checkLifetimes(&c)
-	var reservations, honoured, refused int
+func checkReservations(c *Check, r *run) {
+	p := r.pools[history.Reserved]
+	p.checkLifetimes(c)
+	var reservations, honoured int
 	for _, reservation := range p.lifetimes {
 		if !reservation.Reserved {
 			continue
@@ -26,13 +25,8 @@ func checkReservations(r *run) Check {
 			}
 		}
 	}
-	for _, w := range p.writes {
-		if w.Verb == history.Hold && w.Reason() == "ADDRESS_RESERVED" {
-			refused++
-		}
-	}
-	p.least.need(&c, honoured, "owners allocated under a reservation")
-	p.least.need(&c, refused, "strangers were refused a reserved address")
-	c.Summary = fmt.Sprintf("%d reservations; %d taken by their owners, and %d strangers refused", reservations, honoured, refused)
-	return c
+	refused := countOf(p.writes, func(w poolCall) bool { return w.Verb == history.Hold && w.Reason() == allotv1.ReasonAddressReserved })
+	p.least.need(c, honoured, "owners allocated under a reservation")
+	p.least.need(c, refused, "strangers were refused a reserved address")
+	c.summarize("%d reservations; %d taken by their owners, and %d strangers refused", reservations, honoured, refused)
 }

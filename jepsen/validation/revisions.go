@@ -2,7 +2,6 @@ package validation
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -47,8 +46,7 @@ func later(a, b *history.Op) *history.Op {
 // checkOrder holds the revisions of all workloads to real time. Any answer shows
 // a committed revision, so no write or linearizable read that begins after it
 // may show less, and no two changes share one.
-func checkOrder(r *run) Check {
-	c := Check{Name: "revisions in order", Safety: true}
+func checkOrder(c *Check, r *run) {
 	var latest *history.Op
 	changes := map[uint64]*history.Op{}
 	sweep(r.History, 0, func(op *history.Op) { latest = later(latest, op) }, func(op *history.Op) {
@@ -67,15 +65,13 @@ func checkOrder(r *run) Check {
 			c.violate("%s ended at revision %d, after %s", replica.Node, replica.Revision, latest)
 		}
 	}
-	c.Summary = fmt.Sprintf("%d acknowledged changes", len(changes))
-	return c
+	c.summarize("%d acknowledged changes", len(changes))
 }
 
 // checkLocalReads requires a read that is not marked stale to show as much as
 // any earlier answer of its node and any write older than staleAfter, and every
 // read to reach its minRevision.
-func checkLocalReads(r *run) Check {
-	c := Check{Name: "local reads", Safety: true}
+func checkLocalReads(c *Check, r *run) {
 	latest := map[string]*history.Op{}
 	reads, stale := 0, 0
 	sweep(r.History, 0, func(op *history.Op) { latest[op.Node] = later(latest[op.Node], op) }, func(op *history.Op) {
@@ -110,6 +106,5 @@ func checkLocalReads(r *run) Check {
 	if reads > 0 && stale == reads {
 		c.cannotTell("every local read was marked stale, which promises nothing")
 	}
-	c.Summary = fmt.Sprintf("%d local reads, %d of them marked stale, %d over %v behind", reads, stale, behind, staleAfter)
-	return c
+	c.summarize("%d local reads, %d of them marked stale, %d over %v behind", reads, stale, behind, staleAfter)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // A script writes a history by hand, one operation after another, on a subnet
@@ -86,7 +87,8 @@ func (s *script) finish(revision uint64, holdings ...history.Holding) {
 }
 
 func (s *script) validate() []Check {
-	h := &history.History{Final: s.final, Kinds: []history.Kind{{Name: "allocate", Refusals: []string{"SUBNET_FULL"}}, {Name: "list"}}}
+	kinds := []history.Kind{{Name: "allocate", Refusals: []string{allotv1.ReasonSubnetFull}}, {Name: "list"}}
+	h := &history.History{Final: s.final, Kinds: kinds}
 	for _, op := range s.ops {
 		h.Ops = append(h.Ops, *op)
 	}

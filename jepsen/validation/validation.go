@@ -66,6 +66,8 @@ func (c *Check) violate(format string, args ...any) {
 	c.Violations = append(c.Violations, fmt.Sprintf(format, args...))
 }
 
+func (c *Check) summarize(format string, args ...any) { c.Summary = fmt.Sprintf(format, args...) }
+
 // A minimum is how often a run must show each thing of a workload. It is zero without the workload.
 type minimum int
 
@@ -74,6 +76,15 @@ func (least minimum) need(c *Check, count int, what string) {
 	if count < int(least) {
 		c.cannotTell("only %d %s, and %d are needed", count, what, least)
 	}
+}
+
+func countOf[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
 }
 
 // run is what the checks work on.
@@ -92,36 +103,42 @@ func Validate(h *history.History, config Config) []Check {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	r := &run{History: h, Config: config, subnets: indexSubnets(h), plan: indexPlan(h)}
 	r.life, r.pools = indexLife(r), indexPools(r)
+	const safety, health = true, false // see Check.Safety
 	var checks []Check
-	for _, check := range []func(*run) Check{
-		checkLinearizable,
-		checkOrder,
-		checkOneHolder,
-		checkNothingLost,
-		checkNothingLeaked,
-		checkNoOverlap,
-		checkCarves,
-		checkPlanUsage,
-		checkWholeGrants,
-		checkNoneStranded,
-		checkLeasesLast,
-		checkLeasesEnd,
-		checkClaims,
-		checkFloating,
-		checkWatches,
-		checkReservations,
-		checkCooldowns,
-		checkReconcile,
-		checkDriver,
-		checkImports,
-		checkDuplicates,
-		checkLocalReads,
-		checkReplicas,
-		checkRecovery,
-		checkErrors,
-		checkVolume,
+	for _, promise := range []struct {
+		name   string
+		check  func(*Check, *run)
+		safety bool
+	}{
+		{"linearizable", checkLinearizable, safety},
+		{"revisions in order", checkOrder, safety},
+		{"one holder", checkOneHolder, safety},
+		{"nothing lost", checkNothingLost, safety},
+		{"nothing leaked", checkNothingLeaked, safety},
+		{"subnets never overlap", checkNoOverlap, safety},
+		{"carves hold", checkCarves, safety},
+		{"plan usage adds up", checkPlanUsage, safety},
+		{"grants are whole", checkWholeGrants, safety},
+		{"holders keep their place", checkNoneStranded, safety},
+		{"no lease ends early", checkLeasesLast, safety},
+		{"leases end", checkLeasesEnd, health},
+		{"claims bind once", checkClaims, safety},
+		{"one floating target", checkFloating, safety},
+		{"watches are whole", checkWatches, safety},
+		{"reservations hold", checkReservations, safety},
+		{"no cooldown ends early", checkCooldowns, safety},
+		{"reconcile frees only the dead", checkReconcile, safety},
+		{"driver agrees", checkDriver, safety},
+		{"imports hold", checkImports, safety},
+		{"repeated requests", checkDuplicates, safety},
+		{"local reads", checkLocalReads, safety},
+		{"replicas agree", checkReplicas, safety},
+		{"writes resume", checkRecovery, health},
+		{"expected errors", checkErrors, health},
+		{"enough traffic", checkVolume, health},
 	} {
-		c := check(r)
+		c := Check{Name: promise.name, Safety: promise.safety}
+		promise.check(&c, r)
 		if c.omitted > 0 {
 			c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))
 			c.omitted-- // That line stands for one of them.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // begun returns a script that passes so far, in which a holds 10.0.0.2 at revision 1.
@@ -123,13 +124,13 @@ func TestBadHistoriesFail(t *testing.T) {
 		{"a holder missing from a stale read", func(s *script, _ holding) { s.localList(1).Stale = true }, []string{lost}},
 		{"a holder missing from a lookup", func(s *script, a holding) {
 			s.add("lookup", 1, history.AddressCall{Verb: history.Lookup, Address: a.Address})
-			s.refuse("ADDRESS_NOT_HELD")
+			s.refuse(allotv1.ReasonAddressNotHeld)
 		}, []string{linear, lost}},
 		{"a lost release", func(s *script, a holding) { s.release(2, a); s.finish(2, a) }, []string{linear, lost}},
 		{"an old linearizable read", func(s *script, _ holding) { s.list(0).Node = "n2" }, []string{linear, order}},
 		{"one revision for two changes", func(s *script, _ holding) { s.allocate(1, "b", 3); s.last().Start = 0 }, []string{linear, order}},
 		{"a cluster that ends in the past", func(s *script, _ holding) { s.finish(0) }, []string{linear, order}},
-		{"a false refusal", func(s *script, _ holding) { s.allocate(1, "b", 3); s.refuse("SUBNET_FULL") }, []string{linear}},
+		{"a false refusal", func(s *script, _ holding) { s.allocate(1, "b", 3); s.refuse(allotv1.ReasonSubnetFull) }, []string{linear}},
 		{"a search that runs out of time", func(s *script, _ holding) { s.config.Timeout = -1 }, []string{linear}},
 		{"a failed write that landed", func(s *script, a holding) {
 			b := s.allocate(2, "b", 3)
@@ -138,7 +139,7 @@ func TestBadHistoriesFail(t *testing.T) {
 		}, []string{linear, leaked}},
 		{"a refused write that landed", func(s *script, a holding) {
 			b := s.allocate(2, "b", 3)
-			s.refuse("SUBNET_FULL")
+			s.refuse(allotv1.ReasonSubnetFull)
 			s.localList(2, a, b)
 		}, []string{leaked}},
 		{"an open write that landed twice", func(s *script, a holding) {
@@ -173,7 +174,7 @@ func TestBadHistoriesFail(t *testing.T) {
 			"only reads after a heal", func(s *script, _ holding) { s.config.Calm = []Span{{From: time.Second, To: time.Hour}} },
 			[]string{resume},
 		},
-		{"an undeclared refusal", func(s *script, _ holding) { s.allocate(1, "b", 3); s.refuse("OVERLAP") }, []string{errs}},
+		{"an undeclared refusal", func(s *script, _ holding) { s.allocate(1, "b", 3); s.refuse(allotv1.ReasonOverlap) }, []string{errs}},
 		{"an internal error", func(s *script, _ holding) {
 			s.allocate(2, "b", 3)
 			s.lose(history.Unknown)

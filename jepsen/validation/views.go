@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // A lifeCall is an operation in the space of leases, claims and floating addresses.
@@ -120,9 +121,9 @@ const never = time.Duration(1<<63 - 1)
 func viewOfCall(c lifeCall) *view {
 	v := &view{witness: c, call: c, revision: c.Revision, at: c.End}
 	switch {
-	case c.Verb == history.Find && c.Reason() == "ADDRESS_NOT_HELD":
+	case c.Verb == history.Find && c.Reason() == allotv1.ReasonAddressNotHeld:
 		v.empty = []slot{{address: c.Address}}
-	case c.Reason() == "CLAIM_NOT_FOUND", c.Verb == history.DeleteClaim && c.Outcome == history.OK && !c.Changed:
+	case c.Reason() == allotv1.ReasonClaimNotFound, c.Verb == history.DeleteClaim && c.Outcome == history.OK && !c.Changed:
 		v.empty = []slot{{claimant: c.Owner}}
 	case c.Verb == history.Drop || c.Verb == history.DeleteClaim:
 		for _, r := range c.Records {

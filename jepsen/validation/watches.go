@@ -13,14 +13,13 @@ import (
 // checkWatches requires each watch to have every change of its stretch of
 // revisions, once and in order. It has three witnesses to those: the acknowledged
 // writes, the other watches, and what reads and the final listings show.
-func checkWatches(r *run) Check {
-	c := Check{Name: "watches are whole", Safety: true}
+func checkWatches(c *Check, r *run) {
 	answers := slices.DeleteFunc(slices.Clone(r.life.views), func(v *view) bool { return v.call.Op == nil })
 	slices.SortStableFunc(answers, func(a, b *view) int { return cmp.Compare(a.revision, b.revision) })
 	var watches []*watch
 	var events, resumed, tooOld, writes, reads, shared int
 	for _, recorded := range r.life.watches {
-		w := &watch{Watch: recorded, check: &c, sent: map[uint64]*history.Message{}}
+		w := &watch{Watch: recorded, check: c, sent: map[uint64]*history.Message{}}
 		for _, text := range w.Errors {
 			c.cannotTell("%s met an unexpected error: %s", w, text)
 		}
@@ -45,13 +44,12 @@ func checkWatches(r *run) Check {
 			}
 		}
 	}
-	r.life.least.need(&c, resumed, "watches resumed on another node")
-	r.life.least.need(&c, writes, "writes fell within a watch")
-	r.life.least.need(&c, shared, "messages could be compared between watchers")
-	c.Summary = fmt.Sprintf("%d events in %d watches, resumed %d times on another node and %d times too late; "+
+	r.life.least.need(c, resumed, "watches resumed on another node")
+	r.life.least.need(c, writes, "writes fell within a watch")
+	r.life.least.need(c, shared, "messages could be compared between watchers")
+	c.summarize("%d events in %d watches, resumed %d times on another node and %d times too late; "+
 		"compared with %d writes, %d answers and %d messages of other watchers",
 		events, len(r.life.watches), resumed, tooOld, writes, reads, shared)
-	return c
 }
 
 type watch struct {

@@ -64,7 +64,6 @@ type Check struct {
 // A Verdict is the outcome of a check.
 type Verdict string
 
-// The verdicts.
 const (
 	Met      Verdict = "met"
 	Missed   Verdict = "**missed**"

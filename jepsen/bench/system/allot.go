@@ -124,7 +124,6 @@ func (a *Allot) Release(ctx context.Context, owner string, address netip.Addr) e
 	return err
 }
 
-// Reader is part of [Cluster].
 func (a *Allot) Reader(linearizable bool) Lookup {
 	consistency := allotv1.Consistency_CONSISTENCY_LOCAL
 	if linearizable {
@@ -136,7 +135,6 @@ func (a *Allot) Reader(linearizable bool) Lookup {
 	}
 }
 
-// List is part of [System].
 func (a *Allot) List(ctx context.Context, visit func(netip.Addr, string)) error {
 	request := &allotv1.ListAllocationsRequest{PageSize: 1000, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
 	for allocation, err := range client.Items(ctx, a.client.ListAllocations, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
@@ -156,7 +154,7 @@ func (a *Allot) List(ctx context.Context, visit func(netip.Addr, string)) error 
 func (a *Allot) Elections(ctx context.Context) (uint64, error) {
 	term := a.term
 	for _, node := range a.cluster.Nodes() {
-		status, err := node.Admin.Status(ctx, &allotv1.StatusRequest{})
+		status, err := node.Status(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -165,7 +163,6 @@ func (a *Allot) Elections(ctx context.Context) (uint64, error) {
 	return term - a.term, nil
 }
 
-// KillLeader is part of [Cluster].
 func (a *Allot) KillLeader(ctx context.Context) (time.Time, error) {
 	leader, err := a.cluster.AwaitLeader(ctx)
 	if err != nil {
@@ -185,7 +182,6 @@ func (a *Allot) Restart(ctx context.Context, flags ...string) error {
 	return a.cluster.AwaitHealthy(ctx)
 }
 
-// Processes is part of [System].
 func (a *Allot) Processes() ([]int, error) {
 	var ids []int
 	for _, node := range a.cluster.Nodes() {

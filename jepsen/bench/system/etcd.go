@@ -151,7 +151,6 @@ func (e *Etcd) Connect(_ context.Context, route Route, callers int) (Allocate, e
 	}, nil
 }
 
-// Reader is part of [Cluster].
 func (e *Etcd) Reader(linearizable bool) Lookup {
 	var options []clientv3.OpOption
 	if !linearizable {
@@ -166,7 +165,7 @@ func (e *Etcd) Reader(linearizable bool) Lookup {
 	}
 }
 
-// List is part of [System]. Its pages are large, since etcd counts all the remaining keys for each.
+// List has large pages, since etcd counts all the remaining keys for each.
 func (e *Etcd) List(ctx context.Context, visit func(netip.Addr, string)) error {
 	for from := keyPrefix; ; {
 		page, err := e.anywhere.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(keyPrefix)), clientv3.WithLimit(100_000))
@@ -187,7 +186,6 @@ func (e *Etcd) List(ctx context.Context, visit func(netip.Addr, string)) error {
 	}
 }
 
-// KillLeader is part of [Cluster].
 func (e *Etcd) KillLeader(ctx context.Context) (time.Time, error) {
 	leader, err := e.awaitLeader(ctx)
 	if err != nil {
@@ -198,7 +196,6 @@ func (e *Etcd) KillLeader(ctx context.Context) (time.Time, error) {
 	return at, nil
 }
 
-// Processes is part of [System].
 func (e *Etcd) Processes() ([]int, error) {
 	var ids []int
 	for _, member := range e.members {
@@ -207,7 +204,6 @@ func (e *Etcd) Processes() ([]int, error) {
 	return ids, nil
 }
 
-// Close kills the members.
 func (e *Etcd) Close() error {
 	for _, c := range []*clientv3.Client{e.anywhere, e.leader} {
 		if c != nil {

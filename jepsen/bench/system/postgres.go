@@ -149,7 +149,6 @@ func (p *Postgres) Connect(ctx context.Context, route Route, callers int) (Alloc
 	}, nil
 }
 
-// List is part of [System].
 func (p *Postgres) List(ctx context.Context, visit func(netip.Addr, string)) error {
 	rows, err := p.admin.Query(ctx, "SELECT address, owner FROM allocations")
 	if err != nil {
