@@ -246,15 +246,13 @@ func (n *Node) AwaitStatus(ctx context.Context, check func(*allotv1.StatusRespon
 		if err == nil {
 			return check(status)
 		}
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if !n.running() {
-			return fmt.Errorf("%w; it printed:\n%s", ErrNotRunning, n.output())
+		if n.PID() == 0 {
+			return ErrNotRunning
 		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", n.Name, err)
+		return fmt.Errorf("%s: %w; it printed:\n%s", n.Name, err, n.Output())
 	}
 	return nil
 }
