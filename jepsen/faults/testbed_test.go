@@ -19,7 +19,7 @@ func TestANormalBuildHasNoSwitch(t *testing.T) {
 	for binary, want := range map[string]bool{normal: false, tagged: true} {
 		program, err := os.ReadFile(binary)
 		check(t, err)
-		for _, trace := range []string{switchVariable, "faultSwitch", "faultGossip"} {
+		for _, trace := range []string{switchVariable, "StartWithFaultSwitch", "internal/faultswitch"} {
 			if got := bytes.Contains(program, []byte(trace)); got != want {
 				t.Errorf("built with the tag: %t; contains %s: %t", want, trace, got)
 			}
@@ -27,7 +27,7 @@ func TestANormalBuildHasNoSwitch(t *testing.T) {
 	}
 	_, err := NewTestbed(t.Context(), Config{Binary: normal, Dir: t.TempDir(), Nodes: 3})
 	if err == nil || !strings.Contains(err.Error(), "-tags "+BuildTag) {
-		t.Errorf("NewBed with a normal build = %v", err)
+		t.Errorf("NewTestbed with a normal build = %v", err)
 	}
 }
 
