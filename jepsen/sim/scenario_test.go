@@ -53,7 +53,8 @@ func isolate(w *world, h *host, s shape) (heal func()) {
 // The new leader's first sync ends at every moment around its first retry to the old one.
 func TestADeposedLeaderDropsItsTail(t *testing.T) {
 	scenario(t, make([]cluster.Config, 3), func(_ *testing.T, w *traffic) {
-		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.awaitHealthy("after a round"); sync += stride(time.Millisecond) {
+		step := stride(time.Millisecond)
+		for sync := 40 * time.Millisecond; sync < 110*time.Millisecond && w.awaitHealthy("after a round"); sync += step {
 			old, elected := w.leader.Load(), w.newTerm()
 			heal := isolate(w.world, old, shape{refuse: true})
 			var lifts []func()
