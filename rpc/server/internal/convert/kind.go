@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"reflect"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -9,7 +8,6 @@ import (
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
-	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // Message is a record as the API shows it.
@@ -48,21 +46,6 @@ func (p *Parser) unnamedMeta(prefix string, in Message) record.Meta {
 	return meta
 }
 
-// withMeta writes what every named record has, as far as its message has the field, and returns out.
-func withMeta[M Named](f *Formatter, meta *record.Meta, out M) M {
-	fields := reflect.ValueOf(out).Elem()
-	for name, value := range map[string]any{
-		"Name": meta.Name, "Labels": meta.Labels.Map(), "Description": meta.Description,
-		"Revision": meta.Revision, "CreateTime": FormatTime(meta.Created), "ChangedBy": meta.By,
-		"Space": f.Scope.Space, "AssignedTo": meta.Tenant, "Shared": meta.Shared,
-	} {
-		if field := fields.FieldByName(name); field.IsValid() {
-			field.Set(reflect.ValueOf(value))
-		}
-	}
-	return out
-}
-
 // Kind ties a record T, which needs only the generic operations, to its message M. It is all that
 // the handlers, export and import know of such a record.
 type Kind[T any, M Named] struct {
@@ -70,27 +53,17 @@ type Kind[T any, M Named] struct {
 	format func(*Formatter, *T) M
 	Get    func(*query.View, string) (*T, *record.Error)
 	List   func(*query.View, query.Page) ([]*T, bool)
+	// FormatResult formats the record in the result of a write.
+	FormatResult func(*Formatter, *command.Result) M
+	// addUsage, if set, adds what a read shows beyond the record.
+	addUsage func(M, *query.View)
 }
 
-// newKind is for a record that needs no query of its own.
-func newKind[T any, M Named](parse func(*Parser, M) T, format func(*Formatter, *T) M) Kind[T, M] {
-	return Kind[T, M]{Parse: parse, format: format, Get: query.Get[T], List: query.List[T]}
-}
-
-// FormatRead formats a record for a read. A tenant comes with its usage.
+// FormatRead formats a record for a read.
 func (k Kind[T, M]) FormatRead(f *Formatter, v *query.View, r *T) M {
 	out := k.format(f, r)
-	if tenant, ok := any(out).(*pb.Tenant); ok {
-		addUsage(tenant, v.HeldByTenant(tenant.GetName()), v.FootprintOf(tenant.GetName()))
-	}
-	return out
-}
-
-// FormatResult does the same for the record in the result of a write.
-func (k Kind[T, M]) FormatResult(f *Formatter, r *command.Result) M {
-	out := k.format(f, *command.ResultField[T](r))
-	if tenant, ok := any(out).(*pb.Tenant); ok {
-		addUsage(tenant, r.QuotaUsage, r.Footprint)
+	if k.addUsage != nil {
+		k.addUsage(out, v)
 	}
 	return out
 }

@@ -1,6 +1,6 @@
 // Package convert turns the API's text into records and back. A [Parser] reads and checks fields, and a [Formatter] writes
 // messages. Each record has one function of either sort, side by side in plan.go, subnet.go or holders.go, and a new field is
-// added to those two. What all named records share is in kind.go. Updates, export and import go by the schema (fields.go).
+// added to those two. Updates, export and import go by the schema's descriptors, and need no word of it (fields.go).
 package convert
 
 import (

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
@@ -19,31 +20,45 @@ import (
 // exportedKinds are those of this file that export and import carry.
 var exportedKinds = []ExportedKind{Hosts, Spaces, Networks, Policies, Tenants}
 
-var Networks = newKind((*Parser).network, (*Formatter).formatNetwork)
+var Networks = Kind[record.Network, *pb.Network]{
+	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: query.Get[record.Network], List: query.List[record.Network],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Network { return f.formatNetwork(r.Network) },
+}
 
 func (p *Parser) network(in *pb.Network) record.Network {
 	return record.Network{Meta: p.Meta("network.", in)}
 }
 
 func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
-	return withMeta(f, &r.Meta, new(pb.Network))
+	return &pb.Network{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
+		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+	}
 }
 
 var Spaces = Kind[record.Space, *pb.Space]{
 	Parse: (*Parser).space, format: (*Formatter).formatSpace, Get: (*query.View).GetSpace, List: (*query.View).ListSpaces,
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Space { return f.formatSpace(r.Space) },
 }
 
 func (p *Parser) space(in *pb.Space) record.Space { return record.Space{Meta: p.Meta("space.", in)} }
 
 func (f *Formatter) formatSpace(r *record.Space) *pb.Space {
-	out := withMeta(f, &r.Meta, new(pb.Space))
+	out := &pb.Space{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
+	}
 	if r.Name != record.Public {
 		out.Tenant = f.Scope.Tenant
 	}
 	return out
 }
 
-var Hosts = newKind((*Parser).Host, (*Formatter).formatHost)
+var Hosts = Kind[record.Host, *pb.Host]{
+	Parse: (*Parser).Host, format: (*Formatter).formatHost, Get: query.Get[record.Host], List: query.List[record.Host],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Host { return f.formatHost(r.Host) },
+}
 
 func (p *Parser) Host(in *pb.Host) record.Host {
 	name, meta := p.HostName("host.name", p.Require("host.name", in.GetName())), p.unnamedMeta("host.", in)
@@ -52,10 +67,16 @@ func (p *Parser) Host(in *pb.Host) record.Host {
 }
 
 func (f *Formatter) formatHost(r *record.Host) *pb.Host {
-	return withMeta(f, &r.Meta, new(pb.Host))
+	return &pb.Host{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
+	}
 }
 
-var Policies = newKind((*Parser).policy, (*Formatter).formatPolicy)
+var Policies = Kind[record.Policy, *pb.Policy]{
+	Parse: (*Parser).policy, format: (*Formatter).formatPolicy, Get: query.Get[record.Policy], List: query.List[record.Policy],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Policy { return f.formatPolicy(r.Policy) },
+}
 
 func (p *Parser) policy(in *pb.Policy) record.Policy {
 	out := record.Policy{Meta: p.Meta("policy.", in), Offsets: List(p, "policy.offsets", in.GetOffsets(), MaxRanges, parseOffsets)}
@@ -93,7 +114,11 @@ func formatOffsets(r alloc.OffsetRange) string {
 }
 
 func (f *Formatter) formatPolicy(r *record.Policy) *pb.Policy {
-	out := withMeta(f, &r.Meta, new(pb.Policy))
+	out := &pb.Policy{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description: r.Description,
+		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+	}
 	for _, offsets := range r.Offsets {
 		out.Offsets = append(out.Offsets, formatOffsets(offsets))
 	}
@@ -105,6 +130,12 @@ func (f *Formatter) formatPolicy(r *record.Policy) *pb.Policy {
 
 var Tenants = Kind[record.Tenant, *pb.Tenant]{
 	Parse: (*Parser).tenant, format: (*Formatter).formatTenant, Get: (*query.View).GetTenant, List: (*query.View).ListTenants,
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Tenant {
+		return withUsage(f.formatTenant(r.Tenant), r.QuotaUsage, r.Footprint)
+	},
+	addUsage: func(out *pb.Tenant, v *query.View) {
+		withUsage(out, v.HeldByTenant(out.GetName()), v.FootprintOf(out.GetName()))
+	},
 }
 
 func (p *Parser) tenant(in *pb.Tenant) record.Tenant {
@@ -124,21 +155,27 @@ func (p *Parser) tenant(in *pb.Tenant) record.Tenant {
 }
 
 func (f *Formatter) formatTenant(r *record.Tenant) *pb.Tenant {
-	out := withMeta(f, &r.Meta, &pb.Tenant{
+	out := &pb.Tenant{
+		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
+		Description:  r.Description,
 		MaxAddresses: r.MaxAddresses, MaxPublicAddresses: r.MaxPublicAddresses, BlockQuotas: map[string]string{},
-	})
+	}
 	for _, quota := range r.BlockQuotas {
 		out.BlockQuotas[quota.Block] = quota.Addresses.String()
 	}
 	return out
 }
 
-func addUsage(out *pb.Tenant, held record.QuotaUsage, kept record.Footprint) {
+func withUsage(out *pb.Tenant, held record.QuotaUsage, kept record.Footprint) *pb.Tenant {
 	out.Addresses, out.PublicAddresses = held.Addresses, held.Public
 	out.RestingAddresses, out.StateBytes = uint64(kept.Cooling), uint64(kept.Bytes)
+	return out
 }
 
-var Drivers = newKind((*Parser).Driver, (*Formatter).FormatDriver)
+var Drivers = Kind[record.Driver, *pb.Driver]{
+	Parse: (*Parser).Driver, format: (*Formatter).FormatDriver, Get: query.Get[record.Driver], List: query.List[record.Driver],
+	FormatResult: func(f *Formatter, r *command.Result) *pb.Driver { return f.FormatDriver(r.Driver) },
+}
 
 func (p *Parser) Driver(in *pb.Driver) record.Driver {
 	d := record.Driver{
@@ -160,10 +197,11 @@ func (p *Parser) Driver(in *pb.Driver) record.Driver {
 }
 
 func (f *Formatter) FormatDriver(d *record.Driver) *pb.Driver {
-	return withMeta(f, &d.Meta, &pb.Driver{
-		Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
+	return &pb.Driver{
+		Name: d.Name, Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
 		Client: d.Client, RemoteTenant: d.RemoteTenant, RemoteSpace: d.RemoteSpace, Timeout: FormatDuration(d.Timeout),
-	})
+		Labels: d.Labels.Map(), Revision: d.Revision, CreateTime: FormatTime(d.Created), ChangedBy: d.By, Description: d.Description,
+	}
 }
 
 func (p *Parser) Settings(in *pb.Settings) record.Settings {

@@ -39,12 +39,19 @@ func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
 }
 
 func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
-	return withMeta(f, &n.Meta, &pb.Subnet{
+	return &pb.Subnet{
+		Name:            n.Name,
 		Cidr:            n.Prefix.String(),
 		Gateway:         cmp.Or(FormatAddr(n.Gateway), noGateway),
 		Ranges:          FormatAll(n.Ranges),
 		Exclude:         FormatAll(n.Exclude),
 		Strategy:        n.Strategy,
+		Labels:          n.Labels.Map(),
+		Space:           f.Scope.Space,
+		Revision:        n.Revision,
+		CreateTime:      FormatTime(n.Created),
+		ChangedBy:       n.By,
+		Description:     n.Description,
 		Block:           block,
 		PrefixLength:    uint32(n.Prefix.Bits()),
 		Policy:          n.Policy,
@@ -54,10 +61,12 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 		Draining:        n.Draining,
 		UseFirstAndLast: n.UseEnds,
 		Options:         formatOptions(n.Options),
+		AssignedTo:      n.Tenant,
+		Shared:          n.Shared,
 		Cooldown:        FormatDuration(n.Cooldown),
 		Driver:          n.Driver,
 		DelegatedTo:     n.Delegation.Client,
-	})
+	}
 }
 
 func FormatUsage(u query.Usage) *pb.Usage {
@@ -81,10 +90,12 @@ func (p *Parser) Block(in *pb.Block) record.Block {
 }
 
 func (f *Formatter) FormatBlock(b *record.Block) *pb.Block {
-	out := withMeta(f, &b.Meta, &pb.Block{
-		Cidrs: FormatAll(b.Prefixes), Parent: b.Parent, Driver: b.Driver,
+	out := &pb.Block{
+		Name: b.Name, Cidrs: FormatAll(b.Prefixes), Parent: b.Parent,
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
-	})
+		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: FormatTime(b.Created), ChangedBy: b.By, Description: b.Description,
+		Space: f.Scope.Space, AssignedTo: b.Tenant, Shared: b.Shared, Driver: b.Driver,
+	}
 	if b.TenantQuota != nil {
 		out.TenantQuota = b.TenantQuota.String()
 	}
