@@ -47,7 +47,6 @@ func (f *FreeSpace) Clone() *FreeSpace {
 	return &FreeSpace{byAddr: f.byAddr.Copy(), bySize: f.bySize.Copy(), counts: maps.Clone(f.counts)}
 }
 
-// Len counts the pieces.
 func (f *FreeSpace) Len() int { return f.byAddr.Len() }
 
 func (f *FreeSpace) insert(p netip.Prefix) {
@@ -139,10 +138,8 @@ func (f *FreeSpace) BestFit(bits int) (fit netip.Prefix, ok bool) {
 	return fit, fit.IsValid()
 }
 
-// Size counts the free addresses.
 func (f *FreeSpace) Size() *big.Int { return f.units(0) }
 
-// Count counts the free prefixes of one length.
 func (f *FreeSpace) Count(bits int) *big.Int {
 	width := f.origin().BitLen()
 	if bits < 0 || bits > width {

@@ -15,7 +15,6 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
-// Action is something that an operator has the leader do.
 type Action string
 
 // The actions on a member. Each succeeds at once if there is nothing left to do.
@@ -34,7 +33,6 @@ const (
 	actionCheckpoint Action = "mark" // see verify.go
 )
 
-// The reasons of a [RefusalError].
 const (
 	ReasonNoSuchMember = "MEMBER_NOT_FOUND"
 	ReasonQuorum       = "WOULD_LOSE_QUORUM"

@@ -193,7 +193,6 @@ func (n *Node) open(self gossip.Peer, gossipTransport memberlist.Transport) (err
 
 func (n *Node) Name() string { return n.config.Name }
 
-// Version returns the release that the node advertises.
 func (n *Node) Version() string { return n.config.Version }
 
 // ClusterID is empty until the node has founded or joined a cluster.

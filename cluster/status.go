@@ -14,7 +14,6 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/wire"
 )
 
-// Status is one node's view of the cluster.
 type Status struct {
 	// ClusterID is empty on a blank node.
 	ClusterID string

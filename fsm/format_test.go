@@ -207,14 +207,3 @@ func TestAnIntentIsStoredAsItsFormatDoesAndOutlastsARise(t *testing.T) {
 		h.gives("10.0.0.7", grants(pending, "10.0.0.7/32"))
 	}
 }
-
-func TestAPutNeedsALaterFormatOnlyForWhatItSets(t *testing.T) {
-	for description, want := range map[string]uint64{"": 1, "rack 4": 2} {
-		op := &command.Update[record.Host]{Fields: []string{"labels", "description"}, OrCreate: true}
-		op.Spec.Description = description
-		op.DropNewerFields(record.FirstFormat)
-		if got := (command.Command{Operation: op}).Format(); got != want || !slices.Equal(op.Fields, []string{"labels"}) {
-			t.Errorf("with the description %q, a put of %v needs format %d, want %d", description, op.Fields, got, want)
-		}
-	}
-}

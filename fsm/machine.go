@@ -27,7 +27,6 @@ type Machine struct {
 	journal  *journal
 }
 
-// NewMachine returns a machine with nothing in it.
 func NewMachine() *Machine {
 	m := &Machine{state: &query.State{State: state.New()}, advanced: make(chan struct{}), journal: newJournal(0)}
 	m.executor = newExecutor(m.state, m.publish)
@@ -119,14 +118,12 @@ func (m *Machine) Freeze() *query.State {
 	return m.frozen
 }
 
-// Revision returns the current state's revision.
 func (m *Machine) Revision() uint64 {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.state.Revision()
 }
 
-// TokenWith returns the token that has a digest, or nil.
 func (m *Machine) TokenWith(digest [sha256.Size]byte) (token *record.Token) {
 	m.View(func(s *query.State) { token = s.TokenWith(digest) })
 	return token

@@ -104,7 +104,6 @@ func (m *Machine) Subscribe(scope query.Scope, f *query.WatchFilter) *Subscripti
 	return &Subscription{machine: m, scope: scope, filter: f}
 }
 
-// Close ends the subscription.
 func (s *Subscription) Close() {
 	s.machine.mu.Lock()
 	defer s.machine.mu.Unlock()

@@ -40,7 +40,6 @@ type Origin struct {
 	Stale bool `json:"stale,omitempty"`
 }
 
-// Write streams a frozen state as a backup.
 func Write(w io.Writer, origin Origin, state *query.State) error {
 	sum := sha256.New()
 	summed := io.MultiWriter(w, sum)

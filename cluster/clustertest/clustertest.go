@@ -69,7 +69,6 @@ func (c *Cluster[M]) NewPorts(config *cluster.Config) {
 	config.RaftAddr, config.GossipAddr = c.anyPort, c.anyPort
 }
 
-// Start returns a cluster of ready voters named n1, n2 and so on.
 func Start[M cluster.StateMachine](tb testing.TB, size int, newMachine func() M, options ...Option) *Cluster[M] {
 	tb.Helper()
 	c := New(tb, newMachine, options...)
@@ -140,7 +139,6 @@ func (c *Cluster[M]) Kill(n *Node[M]) {
 	c.Stop(n)
 }
 
-// Running returns the nodes that have not stopped.
 func (c *Cluster[M]) Running() []*Node[M] {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node[M]) bool { return wait.IsClosed(n.Done()) })
 }

@@ -39,7 +39,6 @@ var (
 	ErrClosed      = errors.New("the data directory is closed")
 )
 
-// Options configure a Store. The zero value is usable.
 type Options struct {
 	// Logger defaults to discarding.
 	Logger *slog.Logger
@@ -134,10 +133,8 @@ type Log interface {
 	raft.MonotonicLogStore
 }
 
-// Log returns the Raft log, already behind a cache.
 func (s *Store) Log() Log { return s.cache }
 
-// Stable returns the store for raft's term and vote.
 func (s *Store) Stable() raft.StableStore { return s.stable }
 
 // Snapshots returns the snapshot store. It lists the newest snapshot only.

@@ -1,8 +1,6 @@
 package command
 
 import (
-	"slices"
-
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
@@ -100,14 +98,6 @@ type Update[T any] struct {
 	IfRevision uint64   `cbor:"3,keyasint,omitzero"`
 	// OrCreate adds the record if there is none of that name.
 	OrCreate bool `cbor:"4,keyasint,omitzero"`
-}
-
-// DropNewerFields takes from the mask what a format lacks. No record has such a field yet, so there is nothing to clear.
-// If Spec sets one, the command still needs the newer format.
-func (op *Update[T]) DropNewerFields(format uint64) {
-	op.Fields = slices.DeleteFunc(op.Fields, func(field string) bool {
-		return Command{Operation: &Update[T]{Fields: []string{field}}}.Format() > format
-	})
 }
 
 func (op *Update[T]) apply(t *txn) *record.Error {

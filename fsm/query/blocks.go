@@ -21,7 +21,6 @@ func blockStatus(b *state.Block) BlockStatus {
 	return BlockStatus{Block: &b.Block, Total: alloc.SizeOf(b.Prefixes), Free: b.Free.Size()}
 }
 
-// GetBlock returns one block.
 func (v *View) GetBlock(name string) (BlockStatus, *record.Error) {
 	b, err := Find(v, v.Blocks, name)
 	if err != nil {

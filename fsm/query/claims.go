@@ -26,7 +26,6 @@ func (s *State) ClaimStatus(c *record.Claim) record.ClaimStatus {
 	return record.ClaimStatus{Claim: c, Holdings: s.HoldingsOf(held...)}
 }
 
-// GetClaim returns the claim of an owner's interface.
 func (v *View) GetClaim(owner, iface string) (record.ClaimStatus, *record.Error) {
 	holder := v.HolderOf(owner, iface)
 	c := v.ClaimOf(v.SpaceID, holder)

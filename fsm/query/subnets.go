@@ -48,7 +48,6 @@ func (s *State) subnetStatus(n *state.Subnet) SubnetStatus {
 	return SubnetStatus{Subnet: &n.Subnet, Block: s.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n)}
 }
 
-// GetSubnet returns one subnet.
 func (v *View) GetSubnet(ref record.Ref) (SubnetStatus, *record.Error) {
 	n, err := v.FindSubnet(ref)
 	if err != nil {

@@ -62,7 +62,6 @@ func (s *State) EventOf(c record.Change) (e Event, ok bool) {
 // Kinds is a set of the kinds of subject.
 type Kinds uint8
 
-// The kinds of subject.
 const (
 	Allocations Kinds = 1 << iota
 	Claims

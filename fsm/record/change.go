@@ -1,6 +1,5 @@
 package record
 
-// ChangeType is what happened to a record.
 type ChangeType uint8
 
 // Renewed is an update that only extends a lease, and Expired a deletion by a timer.

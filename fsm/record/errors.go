@@ -6,7 +6,6 @@ import (
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 )
 
-// Code is the broad class of a refusal.
 type Code uint8
 
 // The codes are stored in the retry memory, so their numbers are fixed.

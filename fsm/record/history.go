@@ -2,7 +2,6 @@ package record
 
 import "time"
 
-// Cause is why a holding ended.
 type Cause uint8
 
 // The causes are stored, so their numbers are fixed.

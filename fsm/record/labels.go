@@ -5,7 +5,6 @@ import (
 	"strings"
 )
 
-// Label is one key and its value.
 type Label struct {
 	_     struct{} `cbor:",toarray"`
 	Key   string

@@ -12,7 +12,6 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// Identity is who is calling.
 type Identity struct {
 	// Subject names the caller in records and logs, after its source: "token:ci".
 	// It is printable, and at most MaxSubjectBytes long.

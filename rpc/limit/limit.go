@@ -12,7 +12,6 @@ import (
 	"time"
 )
 
-// Config holds one node's limits. A zero field means the default.
 type Config struct {
 	// TenantRate is how many operations a second one tenant may start, with a burst of a second's worth.
 	TenantRate int
@@ -45,7 +44,6 @@ var Defaults = Config{TenantRate: 500_000, Calls: 32_768, Streams: 4096, Bytes: 
 // Resource is something that work holds while it lasts.
 type Resource int
 
-// The resources; see [Config].
 const (
 	Calls Resource = iota
 	Streams
@@ -83,7 +81,6 @@ type account struct {
 	paidUntil time.Duration
 }
 
-// New returns a limiter with nothing in use.
 func New(c Config) *Limiter {
 	start := time.Now()
 	return &Limiter{

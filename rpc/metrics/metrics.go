@@ -27,7 +27,6 @@ const maxScrapes = 8
 // latencyBuckets span a read from memory and a write that waits in vain for a quorum.
 var latencyBuckets = []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
 
-// Set is one node's metrics. It is safe for concurrent use.
 type Set struct {
 	general, tenants *prometheus.Registry
 	calls            calls

@@ -95,8 +95,15 @@ func (s handlers) ListSpaces(ctx context.Context, req *pb.ListSpacesRequest) (*p
 
 func (s handlers) PutHost(ctx context.Context, req *pb.PutHostRequest) (*pb.PutHostResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetHost()
-	op := &command.Update[record.Host]{Spec: c.Host(in), Fields: convert.FullMask(in), IfRevision: req.GetIfRevision(), OrCreate: true}
-	op.DropNewerFields(s.Node.Format())
+	op := &command.Update[record.Host]{Spec: c.Host(in), IfRevision: req.GetIfRevision(), OrCreate: true}
+	describes := in.GetDescription() != "" || req.GetClearDescription()
+	c.Check(in.GetDescription() == "" || !req.GetClearDescription(), "clearDescription", "does not go with a description")
+	if !describes || len(in.GetLabels()) > 0 {
+		op.Fields = append(op.Fields, "labels")
+	}
+	if describes {
+		op.Fields = append(op.Fields, "description")
+	}
 	r, err := writeNamed(ctx, c, req, op, convert.Hosts.FormatResult)
 	return &pb.PutHostResponse{Header: r.header, Host: r.message}, err
 }

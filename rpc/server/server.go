@@ -38,7 +38,6 @@ import (
 	"github.com/allot-ipam/allot/rpc/server/internal/importer"
 )
 
-// Config is what a Server serves.
 type Config struct {
 	Node *cluster.Node
 	// Machine is the state machine that Node drives.
@@ -66,7 +65,6 @@ type Auth struct {
 	Sources []auth.Source
 }
 
-// Server is one node's API.
 type Server struct {
 	calls   *call.Backend
 	log     *slog.Logger

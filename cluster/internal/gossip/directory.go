@@ -92,7 +92,6 @@ func (d *Directory) List() []Entry {
 	return slices.SortedFunc(maps.Values(d.entries), func(a, b Entry) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// ForgetDead drops the dead nodes for which keep is false.
 func (d *Directory) ForgetDead(keep func(id raft.ServerID) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

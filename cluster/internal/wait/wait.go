@@ -80,7 +80,6 @@ func (t *SharedTimer) Start() <-chan struct{} {
 	return e.expired
 }
 
-// Watermark is a log index that others wait for.
 type Watermark struct {
 	index atomic.Uint64
 	risen Broadcast

@@ -39,7 +39,6 @@ func TokenNameOrder(a, b *record.Token) bool {
 
 func tokenDigestOrder(a, b *record.Token) bool { return bytes.Compare(a.Digest[:], b.Digest[:]) < 0 }
 
-// TokenWith returns the token that has a digest, or nil.
 func (s *State) TokenWith(digest [sha256.Size]byte) *record.Token {
 	return s.Tokens.Get(&record.Token{Digest: digest})
 }

@@ -131,10 +131,8 @@ func (x *Index[T]) Min() *T {
 	return x.load(found)
 }
 
-// Len counts the rows.
 func (x *Index[T]) Len() int { return x.tree.Len() }
 
-// Empty reports whether there are no rows.
 func (x *Index[T]) Empty() bool { return x.Len() == 0 }
 
 // All yields every row. The table must not be written meanwhile.

@@ -21,7 +21,6 @@ import (
 // tokenVariable has no flag, since a command line is there for any user to read.
 const tokenVariable = "ALLOT_TOKEN"
 
-// app holds the global flags.
 type app struct {
 	config                     client.Config
 	caFile, tokenFile, metrics string

@@ -32,7 +32,6 @@ var handlers = map[dhcpv4.MessageType]func(*Handler, context.Context, *request) 
 
 func typeName(kind dhcpv4.MessageType) string { return strings.ToLower(kind.String()) }
 
-// Handle is a [packet.Handler].
 func (h *Handler) Handle(ctx context.Context, in packet.In) (out packet.Out, err error) {
 	r, err := parse(in)
 	if err != nil {

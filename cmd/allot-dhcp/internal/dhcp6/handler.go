@@ -51,7 +51,6 @@ var rules = map[dhcpv6.MessageType]rule{
 	dhcpv6.MessageTypeInformationRequest: {"information_request", either, (*Handler).inform},
 }
 
-// Handle is a [packet.Handler].
 func (h *Handler) Handle(ctx context.Context, in packet.In) (packet.Out, error) {
 	r, err := parse(in)
 	if err != nil {

@@ -38,7 +38,6 @@ type Site struct {
 	servers   []*Server
 }
 
-// Start returns a site that has the subnets.
 func Start(tb testing.TB, nodes int, subnets ...*allotv1.Subnet) *Site {
 	s := &Site{tb: tb, Cluster: clustertest.Start(tb, nodes, fsm.NewMachine)}
 	for _, node := range s.Running() {
@@ -141,7 +140,6 @@ func (s *Site) Allocate(address string, mac net.HardwareAddr) {
 	}))
 }
 
-// Release frees an address, whoever holds it.
 func (s *Site) Release(address string) {
 	s.tb.Helper()
 	s.Do(s.API.Release(s.tb.Context(), &allotv1.ReleaseRequest{Address: address, Force: true}))
@@ -174,7 +172,6 @@ func (s *Site) WantUsage(subnet string, used, cooling int) {
 	}
 }
 
-// MAC returns the nth machine's.
 func MAC(n int) net.HardwareAddr { return net.HardwareAddr{2, 0, 0, 0, byte(n >> 8), byte(n)} }
 
 // Dynamic returns a subnet of "lan" that lends its ranges to unknown machines.

@@ -17,7 +17,6 @@ import (
 // maxDir leaves room on a line for a setting's name, even if every byte is escaped.
 const maxDir = 400
 
-// Command is the [backend.Command] of "allot-dhcp dnsmasq".
 func Command(run backend.Runner) *cobra.Command {
 	var config Config
 	cmd := &cobra.Command{

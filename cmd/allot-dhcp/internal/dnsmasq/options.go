@@ -60,7 +60,6 @@ func (r *rendering) subnetOptions(s *subnet) {
 	putText("bootfile-name", s.BootFile)
 }
 
-// option writes one line of the options file.
 func (r *rendering) option(s *subnet, name string, values ...string) {
 	line := strings.Join(append([]string{"tag:" + s.tag, name}, values...), ",")
 	if len(line) > maxLine {

@@ -47,7 +47,6 @@ var (
 	errHandover = errors.New("the lease of the address's previous MAC has not ended")
 )
 
-// Times are a server's settings.
 type Times struct {
 	// Lease is for subnets that set none.
 	Lease time.Duration
@@ -66,14 +65,12 @@ type Lease struct {
 	Time time.Duration
 }
 
-// Manager gives out leases. It serves any number of goroutines.
 type Manager struct {
 	*Cache
 	times      Times
 	catchingUp chan struct{}
 }
 
-// NewManager returns a manager, whose cache the caller must run.
 func NewManager(c *client.Client, logger *slog.Logger, times Times) *Manager {
 	return &Manager{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
 }

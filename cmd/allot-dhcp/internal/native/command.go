@@ -16,7 +16,6 @@ import (
 	"github.com/allot-ipam/allot/cmd/internal/duration"
 )
 
-// Command is the [backend.Command] "native".
 func Command(run backend.Runner) *cobra.Command {
 	s := new(server)
 	var interfaces []string

@@ -34,7 +34,6 @@ type listener struct {
 	handle        packet.Handler
 }
 
-// server is the [backend.Backend].
 type server struct {
 	interfaces     map[string][]string
 	serverID       netip.Addr

@@ -32,7 +32,6 @@ type options struct {
 	privileged bool
 }
 
-// Run runs the program and returns its exit status.
 func Run() int {
 	o := new(options)
 	root := &cobra.Command{

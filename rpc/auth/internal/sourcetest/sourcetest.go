@@ -74,7 +74,6 @@ func (b *Bench) Must(err error) {
 	}
 }
 
-// Parse fills a configuration from a command line.
 func (b *Bench) Parse(addFlags func(*pflag.FlagSet), args ...string) {
 	b.T.Helper()
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -21,12 +21,13 @@ export function labels(map) {
 }
 
 /** A page's heading. trail has links to what it lies in, or is left out at the top. */
-export function heading({ trail, title, tags, note, actions }) {
+export function heading({ trail, title, tags, note, description, actions }) {
   const crumbs = trail && [h("a", { href: href("plan") }, "Address plan"), ...trail].filter(Boolean);
   return h("header.heading", null,
     h("div", null,
       crumbs && h("nav.trail", { "aria-label": "Breadcrumb" }, crumbs.map((crumb) => [crumb, icon("chevron")])),
       h("div.title", null, h("h1", { tabindex: -1 }, title), tags),
+      description && h("p.description", null, description),
       note && h("p.muted", null, note)),
     h("div.actions", null, actions));
 }

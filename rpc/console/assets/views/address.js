@@ -22,6 +22,7 @@ const vacancies = {
 
 const holding = (a) => facts({
   Owner: holder(a), Tenant: allTenants() && a.tenant, Hostname: a.hostname, MAC: mono(a.mac), Host: a.host, Labels: labels(a.labels),
+  Description: a.description,
   "Attached to": a.fixedAddress && [mono(a.fixedAddress), muted(` in ${a.fixedSpace}`)],
   Since: time(a.createTime), Expires: time(a.expireTime) ?? "Never", "Changed by": a.changedBy,
 });

@@ -43,7 +43,7 @@ export async function block({ scope, name, params }) {
     map(scope, block, children.blocks, whole, zoom ?? whole, carve))) : [];
   return [
     heading({ trail: [block.parent && link("block", block.parent)], title: name, tags: [mono(block.cidrs.join(", ")), labels(block.labels)],
-      actions: carve && primary("New subnet", () => carve()) }),
+      description: block.description, actions: carve && primary("New subnet", () => carve()) }),
     usage && stats([
       figure("Addresses", usage.total, `in ${format.plural(block.cidrs.length, "prefix", "prefixes")}`),
       figure("Carved", usage.carved, `${format.percent(usage.carved, usage.total)} in subnets and blocks`, "carved"),

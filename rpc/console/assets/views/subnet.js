@@ -41,7 +41,7 @@ export async function subnet({ scope, name, params: { within } }) {
     figure(title, usage[state], note ?? `${format.percent(usage[state], usage.total)} of ${format.count(usage.total)}`, state);
   return [
     heading({
-      trail: [subnet.block && link("block", subnet.block)], title: subnet.name, note: settings(subnet),
+      trail: [subnet.block && link("block", subnet.block)], title: subnet.name, note: settings(subnet), description: subnet.description,
       tags: [mono(subnet.cidr), subnet.draining && badge("draining", "warn"),
         subnet.delegatedTo && badge(`delegated to ${subnet.delegatedTo}`), labels(subnet.labels)],
       actions: may.allocate() && [button("Reserve", () => reserve(subnet)), primary("Allocate", () => allocate(subnet))],

@@ -51,11 +51,6 @@ func (p *Parser) Mask(in proto.Message, mask *fieldmaskpb.FieldMask) []string {
 	return paths
 }
 
-// FullMask returns all fields of a message that can be updated, whether they are set or not.
-func FullMask(in proto.Message) []string {
-	return fieldPaths(in.ProtoReflect(), func(_ protoreflect.Message, field protoreflect.FieldDescriptor) bool { return updatable(field) })
-}
-
 // SetFields returns the paths of the fields that are set.
 func SetFields(in proto.Message) []string {
 	return fieldPaths(in.ProtoReflect(), protoreflect.Message.Has)

@@ -13,7 +13,6 @@ import (
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// Formatter writes records as messages.
 type Formatter struct {
 	// Scope has the tenant and the space that the records lie in.
 	Scope query.Scope

@@ -40,7 +40,6 @@ type item struct {
 	result   *pb.ImportResult
 }
 
-// Import serves one call.
 func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportRequest) (*pb.ImportResponse, error) {
 	machine := c.Backend.Machine
 	c.RequestID(req)

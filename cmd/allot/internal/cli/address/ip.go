@@ -63,7 +63,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 
 		session.RPC(s, (*client.Client).UpdateAllocation, bind.Spec{
 			Use:   "update [ADDRESS]",
-			Short: "Change the labels, hostname, MAC or lease of an address, or of all that an interface holds",
+			Short: "Change the labels, description, hostname, MAC or lease of an address, or of all that an interface holds",
 			Example: `  allot ip update 10.0.0.50 --hostname db-1.example --clear labels
   allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07
   allot ip update --owner job-7 --clear ttl`,

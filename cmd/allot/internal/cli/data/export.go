@@ -32,7 +32,6 @@ var sheetOrder = []string{"subnets", "addresses"}
 
 var sheets = map[string]func(io.Writer) *importfile.SheetWriter{"subnets": importfile.WriteSubnets, "addresses": importfile.WriteAddresses}
 
-// exporter is one run of "allot export".
 type exporter struct {
 	*session.Session
 	cmd                 *cobra.Command

@@ -71,7 +71,7 @@ func policyCommands(s *session.Session) *cobra.Command {
 func hostCommands(s *session.Session) *cobra.Command {
 	return session.Group("host", "Manage hosts, whose labels say which subnets serve them",
 		session.RPC(s, (*client.Client).PutHost, bind.Spec{
-			Use: "put NAME", Short: "Add a host, or replace all of its labels", Names: "host",
+			Use: "put NAME", Short: "Add a host, or replace all of its labels or its description", Names: "host",
 			Example: "  allot host put rack1-a --label rack=1,region=ams",
 			Help:    bind.Help{"labels": "what a subnet's --host-selector matches"},
 		}, render.Record),

@@ -57,7 +57,6 @@ func (m *Meter) Show(stage string, done, total int) {
 	}
 }
 
-// Clear makes way for other output.
 func (m *Meter) Clear() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
