@@ -2451,7 +2451,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -2613,7 +2613,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateSubnetResponse:
       type: object
       description: CreateSubnetResponse has the subnet with its defaults filled in.
@@ -2651,7 +2651,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateSubnetResponse:
       type: object
       description: UpdateSubnetResponse has the subnet as it now is.
@@ -2783,7 +2783,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteSubnetResponse:
       type: object
       description: DeleteSubnetResponse has the subnet as it last was.
@@ -2880,7 +2880,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -2974,7 +2974,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -3027,7 +3027,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     AllocateResponse:
       type: object
       description: AllocateResponse has what the owner's interface now holds.
@@ -3089,7 +3089,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     ReleaseResponse:
       type: object
       description: ReleaseResponse has what was freed, which may be nothing.
@@ -3143,7 +3143,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     RenewResponse:
       type: object
       description: RenewResponse has what is held.
@@ -3183,7 +3183,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateAllocationResponse:
       type: object
       description: UpdateAllocationResponse has what was selected, as it is now.
@@ -3389,7 +3389,7 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateTokenResponse:
       type: object
       description: CreateTokenResponse has the token.
@@ -3460,7 +3460,7 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     RevokeTokenResponse:
       type: object
       description: RevokeTokenResponse has the token as it was.
@@ -3598,7 +3598,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -3657,7 +3657,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateBlockResponse:
       type: object
       description: CreateBlockResponse has the new block.
@@ -3797,7 +3797,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateBlockResponse:
       type: object
       description: UpdateBlockResponse has the block as it now is.
@@ -3828,7 +3828,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteBlockResponse:
       type: object
       description: DeleteBlockResponse has the block as it last was.
@@ -3939,7 +3939,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -3997,7 +3997,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes, which its allocations get too.
+          description: Keys and values of your own, which its allocations get too.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -4021,7 +4021,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateClaimResponse:
       type: object
       description: CreateClaimResponse has the claim.
@@ -4061,7 +4061,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     BindClaimResponse:
       type: object
       description: BindClaimResponse has the claim with its allocations.
@@ -4191,7 +4191,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteClaimResponse:
       type: object
       description: DeleteClaimResponse has the claim as it was.
@@ -4273,7 +4273,7 @@ components:
           description: 'Refuse with aborted unless the settings have this revision. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateSettingsResponse:
       type: object
       description: UpdateSettingsResponse has the settings as they are now.
@@ -4642,7 +4642,7 @@ components:
       properties:
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     ResumeResponse:
       type: object
       description: ResumeResponse says whether there was a pause to end.
@@ -4696,7 +4696,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -4749,7 +4749,7 @@ components:
           description: 'Required: it needs a name and urls.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateDriverResponse:
       type: object
       description: CreateDriverResponse has the new driver.
@@ -4850,7 +4850,7 @@ components:
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateDriverResponse:
       type: object
       description: UpdateDriverResponse has the driver as it now is.
@@ -4875,7 +4875,7 @@ components:
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteDriverResponse:
       type: object
       description: DeleteDriverResponse has the driver as it last was.
@@ -5151,7 +5151,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     AttachFloatingResponse:
       type: object
       description: AttachFloatingResponse has the floating address.
@@ -5182,7 +5182,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DetachFloatingResponse:
       type: object
       description: DetachFloatingResponse has the floating address, which is still held.
@@ -5297,15 +5297,18 @@ components:
       properties:
         host:
           $ref: '#/components/schemas/Host'
-          description: 'Required: its name, and all the labels that it is to have.'
+          description: 'Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone.'
         ifRevision:
           type: string
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        clearDescription:
+          type: boolean
+          description: Remove its description.
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     PutHostResponse:
       type: object
       description: PutHostResponse has the host as it now is.
@@ -5396,7 +5399,7 @@ components:
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteHostResponse:
       type: object
       description: DeleteHostResponse has the host as it last was.
@@ -5421,7 +5424,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -5461,7 +5464,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateNetworkResponse:
       type: object
       description: CreateNetworkResponse has the new network.
@@ -5577,7 +5580,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateNetworkResponse:
       type: object
       description: UpdateNetworkResponse has the network as it now is.
@@ -5608,7 +5611,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteNetworkResponse:
       type: object
       description: DeleteNetworkResponse has the network as it last was.
@@ -5646,7 +5649,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -5686,7 +5689,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreatePolicyResponse:
       type: object
       description: CreatePolicyResponse has the new policy.
@@ -5802,7 +5805,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdatePolicyResponse:
       type: object
       description: UpdatePolicyResponse has the policy as it now is.
@@ -5833,7 +5836,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeletePolicyResponse:
       type: object
       description: DeletePolicyResponse has the policy as it last was.
@@ -5882,7 +5885,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     LiveOwners:
       type: object
       description: LiveOwners lists who must keep their addresses.
@@ -5936,7 +5939,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -5973,7 +5976,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateReservationResponse:
       type: object
       description: CreateReservationResponse has the reservation.
@@ -6102,7 +6105,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteReservationResponse:
       type: object
       description: DeleteReservationResponse has the reservation as it was.
@@ -6130,7 +6133,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -6157,7 +6160,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -6166,7 +6169,7 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateSpaceResponse:
       type: object
       description: CreateSpaceResponse has the new space.
@@ -6273,7 +6276,7 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateSpaceResponse:
       type: object
       description: UpdateSpaceResponse has the space as it now is.
@@ -6301,7 +6304,7 @@ components:
           description: 'The tenant to act as. Default: the caller''s own.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteSpaceResponse:
       type: object
       description: DeleteSpaceResponse has the space as it last was.
@@ -6341,7 +6344,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Free-form notes.
+          description: Keys and values of your own.
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -6386,7 +6389,7 @@ components:
           description: 'Required: it needs a name.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     CreateTenantResponse:
       type: object
       description: CreateTenantResponse has the new tenant.
@@ -6484,7 +6487,7 @@ components:
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     UpdateTenantResponse:
       type: object
       description: UpdateTenantResponse has the tenant as it now is.
@@ -6509,7 +6512,7 @@ components:
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     DeleteTenantResponse:
       type: object
       description: DeleteTenantResponse has the tenant as it last was.
@@ -6532,7 +6535,7 @@ components:
           description: 'Required: the tenant''s name. It need not exist any more.'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     EndCoolingResponse:
       type: object
       description: EndCoolingResponse says how much was freed.
@@ -6655,7 +6658,7 @@ components:
           description: 'The space of records that name none. Default: the tenant''s "default".'
         requestId:
           type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write.'
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
     ImportResponse:
       type: object
       description: ImportResponse says what became, or would become, of each record.

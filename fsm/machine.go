@@ -3,6 +3,7 @@ package fsm
 import (
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -210,4 +211,18 @@ func (m *Machine) AwaitAnswer(ctx context.Context, intent uint64) (*command.Resu
 		return nil, err
 	}
 	return command.DecodeResult(outcome)
+}
+
+// ReadSnapshot reads all of r, and returns the state only if it is whole and sound.
+func ReadSnapshot(r io.Reader) (*query.State, error) {
+	s, err := state.Read(r, shortenStored)
+	if err != nil {
+		return nil, fmt.Errorf("snapshot %w", err)
+	}
+	for in := range s.Intents.All() {
+		if _, err := command.Decode(in.Command, record.CommandFormat); err != nil {
+			return nil, fmt.Errorf("snapshot has an intent whose %w", err)
+		}
+	}
+	return &query.State{State: s}, nil
 }

@@ -21,6 +21,7 @@ func (m *Machine) Scratch(format uint64) Scratch {
 	return Scratch{&query.State{State: s}}
 }
 
+// Try applies a command. One that needs a driver is refused.
 func (s Scratch) Try(c command.Command, wall time.Time) *command.Result {
 	runner := command.Runner{Keep: func(r *command.Result) bool { return r.Intent == 0 }}
 	result, _ := runner.Run(s.State, &command.Received{Command: c, Key: retry.NewKey(c.Tenant, c.RequestID)}, wall)

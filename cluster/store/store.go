@@ -39,6 +39,7 @@ var (
 	ErrClosed      = errors.New("the data directory is closed")
 )
 
+// Options configure a Store. The zero value is usable.
 type Options struct {
 	// Logger defaults to discarding.
 	Logger *slog.Logger
@@ -133,6 +134,7 @@ type Log interface {
 	raft.MonotonicLogStore
 }
 
+// Log returns the Raft log, already behind a cache.
 func (s *Store) Log() Log { return s.cache }
 
 func (s *Store) Stable() raft.StableStore { return s.stable }

@@ -1,8 +1,12 @@
 package query
 
 import (
+	"cmp"
 	"math/big"
 	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
 
 	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/state"
@@ -95,4 +99,87 @@ func (v *View) ListSubnets(f SubnetFilter, after netip.Addr, limit int) (page []
 		page = append(page, v.subnetStatus(n))
 	}
 	return page, more, nil
+}
+
+// SubnetLoad is how full one subnet is, named for someone who sees all tenants.
+type SubnetLoad struct {
+	*record.Subnet
+	// TenantName is empty for a public subnet that is assigned to no tenant.
+	TenantName, SpaceName string
+	Usage                 Usage
+	// Fullness is the share of the used, cooling and free addresses that is not free.
+	Fullness float64
+}
+
+// Fullest returns up to limit subnets of all tenants, the fullest first. It leaves
+// out those whose running out is no news: draining ones, and links of one or two
+// addresses. It visits every subnet, so call it on a frozen state.
+func (s *State) Fullest(limit int) []SubnetLoad {
+	type ranked struct {
+		*state.Subnet
+		fullness float64
+	}
+	var all []ranked
+	for n := range s.Subnets.All() {
+		if total, _ := n.Pool.Total().Float64(); n.Draining || total <= 2 {
+			continue
+		}
+		taken := float64(n.Used + n.Cooling)
+		free, _ := n.Pool.Available().Float64()
+		all = append(all, ranked{n, taken / max(1, taken+free)})
+	}
+	slices.SortFunc(all, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(b.fullness, a.fullness), cmp.Compare(b.Used, a.Used), cmp.Compare(a.Since, b.Since))
+	})
+
+	loads := make([]SubnetLoad, min(limit, len(all)))
+	for i, n := range all[:len(loads)] {
+		loads[i] = SubnetLoad{
+			Subnet: &n.Subnet.Subnet, TenantName: s.OwnerOf(&n.Meta), SpaceName: s.SpaceWithID(n.Space).Name,
+			Usage: subnetUsage(n.Subnet), Fullness: n.fullness,
+		}
+	}
+	return loads
+}
+
+// mapBits makes a map 256 cells.
+const mapBits = 8
+
+// Cell is one part of a subnet.
+type Cell struct {
+	Prefix netip.Prefix
+	Usage  Usage
+}
+
+// MapSubnet divides a subnet, or a part of it, into equal cells. It visits what is held there, so
+// call it on a frozen state.
+func (v *View) MapSubnet(ref record.Ref, area netip.Prefix) (cells []Cell, err *record.Error) {
+	n, err := v.FindSubnet(ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case !area.IsValid():
+		area = n.Prefix
+	case !state.Contains(n.Prefix, area):
+		return nil, record.Invalid.Errorf(record.ReasonAddressOutsideSubnet, "%s is not inside %s; name a part of it", area, n)
+	}
+	bits, usable := min(area.Bits()+mapBits, area.Addr().BitLen()), n.Pool.Usable()
+	for addr := area.Addr(); area.Contains(addr); {
+		part := netip.PrefixFrom(addr, bits)
+		var used, cooling uint64
+		for a := range v.AllocationsIn(n.Space, part, addr) {
+			if usable.Contains(a.Address) {
+				used++
+			}
+		}
+		for r := range v.CooldownsIn(n.Space, part) {
+			if usable.Contains(r.Address) {
+				cooling++
+			}
+		}
+		total, free := n.Pool.CountIn(part)
+		cells = append(cells, Cell{Prefix: part, Usage: usageOf(total, used, cooling, free)})
+		addr = netipx.PrefixLastIP(part).Next()
+	}
+	return cells, nil
 }

@@ -96,7 +96,7 @@ type Allocation struct {
 	Mac string `protobuf:"bytes,8,opt,name=mac,proto3" json:"mac,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,9,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	// Free-form notes.
+	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
@@ -411,7 +411,7 @@ type AllocateRequest struct {
 	Mac string `protobuf:"bytes,6,opt,name=mac,proto3" json:"mac,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	// Free-form notes.
+	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
@@ -447,8 +447,7 @@ type AllocateRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -747,8 +746,7 @@ type ReleaseRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -955,8 +953,7 @@ type RenewRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1121,8 +1118,7 @@ type UpdateAllocationRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -328,8 +328,7 @@ type CreateTokenRequest struct {
 	Secret string `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -649,8 +648,7 @@ type RevokeTokenRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

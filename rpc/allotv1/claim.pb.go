@@ -98,7 +98,7 @@ type Claim struct {
 	Mac string `protobuf:"bytes,9,opt,name=mac,proto3" json:"mac,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	// Free-form notes.
+	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
@@ -291,7 +291,7 @@ type CreateClaimRequest struct {
 	Mac string `protobuf:"bytes,6,opt,name=mac,proto3" json:"mac,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
-	// Free-form notes, which its allocations get too.
+	// Keys and values of your own, which its allocations get too.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
@@ -303,8 +303,7 @@ type CreateClaimRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -524,8 +523,7 @@ type BindClaimRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1018,8 +1016,7 @@ type DeleteClaimRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

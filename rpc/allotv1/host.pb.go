@@ -116,12 +116,14 @@ func (x *Host) GetChangedBy() string {
 // PutHostRequest describes a host in full.
 type PutHostRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: its name, and all the labels that it is to have.
+	// Required: its name, and all the labels that it is to have. A put that only sets or clears the
+	// description leaves the labels alone, and one without a description leaves that alone.
 	Host *Host `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Remove its description.
+	ClearDescription bool `protobuf:"varint,3,opt,name=clear_description,json=clearDescription,proto3" json:"clear_description,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -169,6 +171,13 @@ func (x *PutHostRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *PutHostRequest) GetClearDescription() bool {
+	if x != nil {
+		return x.ClearDescription
+	}
+	return false
 }
 
 func (x *PutHostRequest) GetRequestId() string {
@@ -505,8 +514,7 @@ type DeleteHostRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -643,11 +651,12 @@ const file_allot_v1_host_proto_rawDesc = "" +
 	"changed_by\x18\x05 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\x01\n" +
 	"\x0ePutHostRequest\x12\"\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostR\x04host\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
-	"ifRevision\x12\x1d\n" +
+	"ifRevision\x12+\n" +
+	"\x11clear_description\x18\x03 \x01(\bR\x10clearDescription\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\"g\n" +
 	"\x0fPutHostResponse\x120\n" +

@@ -43,7 +43,7 @@ type Subnet struct {
 	// given and wraps, so a released address is reused last; "lowest" packs them;
 	// "random" scatters them; "eui64" derives one from the holder's MAC, in a /64.
 	Strategy string `protobuf:"bytes,6,opt,name=strategy,proto3" json:"strategy,omitempty"`
-	// Free-form notes.
+	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
@@ -571,8 +571,7 @@ type CreateSubnetRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -720,8 +719,7 @@ type UpdateSubnetRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1223,8 +1221,7 @@ type DeleteSubnetRequest struct {
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat
-	// is a new write.
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -14,12 +14,15 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/record"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/client"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
@@ -139,4 +142,171 @@ func transient(err error) bool {
 func unsent(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "dial"
+}
+
+const (
+	pageSize    = 1000
+	maxKeyBytes = 128
+	// maxGrants ends the listing of a driver whose pages never do.
+	maxGrants = 20_000_000
+)
+
+// errMalformed marks an answer that is no address or prefix.
+var errMalformed = errors.New("its answer is malformed")
+
+// Allocate asks for one address or prefix.
+func (l *Link) Allocate(ctx context.Context, call *record.DriverCall) (granted netip.Prefix, doubt bool, err error) {
+	var answer allotv1.Grant
+	doubt, err = l.call(ctx, func(ctx context.Context, stub driverStub) error {
+		if call.Request.Block != "" {
+			reply, err := stub.AllocateSubnet(ctx, l.subnetRequest(call))
+			answer.Cidr = reply.GetCidr()
+			return err
+		}
+		reply, err := stub.AllocateAddress(ctx, l.addressRequest(call))
+		answer.Address = reply.GetAddress()
+		return err
+	})
+	if err != nil {
+		return granted, doubt || unreadable(err), err
+	}
+	parsed, err := ParseGrant(&answer)
+	return parsed.Prefix, doubt || err != nil, err
+}
+
+// unreadable reports whether Connect could not decode a reply, which may have been a grant.
+func unreadable(err error) bool {
+	code := connect.CodeOf(err)
+	return !connect.IsWireError(err) && (code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted)
+}
+
+func (l *Link) subnetRequest(call *record.DriverCall) *allotv1.AllocateSubnetRequest {
+	r, d := &call.Request, l.config
+	request := &allotv1.AllocateSubnetRequest{Client: d.Client, Key: call.Key, Name: r.Name, Tenant: d.RemoteTenant, Space: d.RemoteSpace}
+	for _, p := range r.Within {
+		request.Within = append(request.Within, p.String())
+	}
+	if r.Exact.IsValid() {
+		request.Cidr = r.Exact.String()
+	} else {
+		request.PrefixLength = uint32(r.Bits)
+	}
+	return request
+}
+
+func (l *Link) addressRequest(call *record.DriverCall) *allotv1.AllocateAddressRequest {
+	r, d := &call.Request, l.config
+	request := &allotv1.AllocateAddressRequest{
+		Client: d.Client, Key: call.Key, Subnet: r.Within[0].String(), Eui64: r.EUI64, AllowGateway: r.Gateway,
+		Owner: r.Name, Hostname: r.Hostname, Tenant: d.RemoteTenant, Space: d.RemoteSpace,
+	}
+	if r.Exact.IsValid() && !r.EUI64 {
+		request.Address = r.Exact.Addr().String()
+	}
+	if r.MAC != (record.MAC{}) {
+		request.Mac = r.MAC.String()
+	}
+	return request
+}
+
+// ParseGrant reads the address or prefix of a grant.
+func ParseGrant(g *allotv1.Grant) (granted record.GrantedRange, err error) {
+	if g.GetCidr() != "" {
+		granted.Subnet = true
+		granted.Prefix, err = alloc.ParsePrefix(g.GetCidr())
+	} else {
+		var addr netip.Addr
+		addr, err = alloc.ParseAddr(g.GetAddress())
+		granted = record.AddressRange(addr)
+	}
+	if err != nil {
+		return record.GrantedRange{}, fmt.Errorf("%w: %.200s", errMalformed, err.Error())
+	}
+	return granted, nil
+}
+
+// Release frees whatever a key holds.
+func (l *Link) Release(ctx context.Context, key string, subnet bool) error {
+	client, tenant, space := l.config.Client, l.config.RemoteTenant, l.config.RemoteSpace
+	_, err := l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
+		if subnet {
+			_, err = stub.ReleaseSubnet(ctx, &allotv1.ReleaseSubnetRequest{Client: client, Key: key, Tenant: tenant, Space: space})
+		} else {
+			_, err = stub.ReleaseAddress(ctx, &allotv1.ReleaseAddressRequest{Client: client, Key: key, Tenant: tenant, Space: space})
+		}
+		return err
+	})
+	return err
+}
+
+// GrantsPage lists some of what the driver holds for the client. A zero size leaves that to the driver.
+func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *allotv1.ListGrantsResponse, err error) {
+	request := &allotv1.ListGrantsRequest{Client: l.config.Client, Tenant: l.config.RemoteTenant, Space: l.config.RemoteSpace}
+	request.PageSize, request.PageToken = uint32(size), token
+	_, err = l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
+		page, err = stub.ListGrants(ctx, request)
+		return err
+	})
+	return page, err
+}
+
+// Grants returns all that the driver holds for the client, by key.
+func (l *Link) Grants(ctx context.Context) (map[string]record.GrantedRange, error) {
+	held, seen := map[string]record.GrantedRange{}, map[string]bool{}
+	for token := ""; ; {
+		page, err := l.GrantsPage(ctx, token, pageSize)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range page.GetGrants() {
+			granted, err := ParseGrant(g)
+			if err != nil {
+				return nil, err
+			}
+			if g.GetKey() == "" || len(g.GetKey()) > maxKeyBytes {
+				return nil, fmt.Errorf("%w: the key of %s is empty or too long", errMalformed, granted)
+			}
+			held[g.GetKey()] = granted
+		}
+		switch token = page.GetNextPageToken(); {
+		case token == "":
+			return held, nil
+		case seen[token] || len(held) > maxGrants || len(seen) > maxGrants:
+			return nil, fmt.Errorf("%w: its pages do not end", errMalformed)
+		}
+		seen[token] = true
+	}
+}
+
+// refusal words a failure for the tenant who asked. What the driver said may name other
+// tenants' holders or its own hosts, so that goes only to the log.
+func refusal(r *record.DriverRequest, err error) *record.Error {
+	taken, full, what := record.ReasonAddressTaken, record.ReasonSubnetFull, "a free address in "+r.Within[0].String()
+	if r.Block != "" {
+		taken, full, what = record.ReasonOverlap, record.ReasonBlockFull, fmt.Sprintf("a free /%d for block %q", r.Bits, r.Block)
+	}
+	if r.Exact.IsValid() {
+		what = record.GrantedRange{Prefix: r.Exact, Subnet: r.Block != ""}.String()
+	}
+	refuse := func(code record.Code, reason, format string, args ...any) *record.Error {
+		return &record.Error{Code: code, Reason: reason, Message: fmt.Sprintf("driver %q ", r.Driver) + fmt.Sprintf(format, args...)}
+	}
+	switch code := connect.CodeOf(err); {
+	case errors.Is(err, errMalformed):
+		return refuse(record.Precondition, record.ReasonDriverDrift,
+			"gave a malformed answer when asked for %s; the leader's log has it", what)
+	case transient(err):
+		return refuse(record.Unavailable, record.ReasonDriverUnavailable, "did not answer when asked for %s; nothing was allocated, "+
+			"so try again later with a new requestId. `allot driver sync` shows the cause", what)
+	case code == connect.CodeAlreadyExists:
+		return refuse(record.Exists, taken, "says that %s is taken; ask for another", what)
+	case code == connect.CodeResourceExhausted:
+		return refuse(record.Exhausted, full, "cannot grant %s; release some, or use another range", what)
+	default:
+		if reason := client.Reason(err); reason != "" {
+			what += fmt.Sprintf(" (%.40q)", reason)
+		}
+		return refuse(record.Precondition, record.ReasonDriverRefused,
+			"answered %s when asked for %s; the leader's log has its words", code, what)
+	}
 }

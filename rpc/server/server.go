@@ -3,7 +3,7 @@
 //
 // A request passes the guard (guard.go), which finds out who calls and checks the role and the limits before the body is read;
 // then strict decoding (codec.go) and the interceptor (intercept.go). Its handler parses text to binary, and either proposes an
-// operation or queries this node's state. It decides nothing that depends on the state. Errors reach the wire in errors.go.
+// operation or queries this node's state. It decides nothing that depends on the state. Errors reach the wire in intercept.go.
 //
 // The handlers build on the packages under internal, top first: importer, call, convert and apierr.
 package server

@@ -1,6 +1,10 @@
 package state
 
-import "github.com/allot-ipam/allot/fsm/record"
+import (
+	"cmp"
+
+	"github.com/allot-ipam/allot/fsm/record"
+)
 
 // tenantUsage is what a tenant has, or with no tenant the cluster itself. It changes in place within its epoch.
 type tenantUsage struct {
@@ -54,3 +58,63 @@ func (s *State) QuotaUsageOf(tenant string) record.QuotaUsage {
 	u := s.usageOf(tenant)
 	return record.QuotaUsage{Addresses: u.held.Addresses + u.setAside.Addresses, Public: u.held.Public + u.setAside.Public}
 }
+
+// Records may take the budget. The history may take a quarter of it besides, and remembered
+// outcomes an eighth and whatever the records leave.
+
+const (
+	// memoryOverhead is what a node needs whatever its state: code, buffers and the watchers' journal.
+	memoryOverhead = 256 << 20
+	// MinBudget is the least that a budget can be.
+	MinBudget = 16 << 20
+)
+
+// capacity is what the default budget follows from.
+type capacity struct {
+	// Memory is that of the smallest voter, as of the last entry that told it.
+	Memory int64 `cbor:"1,keyasint,omitzero"`
+	// Floor lets a state that was too large when Memory was first told grow a little, and
+	// keep its history. It falls as the state shrinks.
+	Floor int64 `cbor:"2,keyasint,omitzero"`
+}
+
+// suited leaves two thirds of the memory to the collector, to calls, and to a second state while a snapshot is installed.
+func (c capacity) suited() int64 {
+	if c.Memory == 0 {
+		return 0
+	}
+	return max(MinBudget, (c.Memory-memoryOverhead)/3)
+}
+
+// NoteMemory takes in what an entry says of the smallest voter, or zero.
+func (s *State) NoteMemory(memory int64) {
+	if memory == 0 {
+		return
+	}
+	floor := max(s.recordBytes*3/2, s.historyBytes*4)
+	if s.capacity.Memory != 0 {
+		floor = min(floor, s.capacity.Floor)
+	}
+	if s.capacity = (capacity{Memory: memory, Floor: floor}); floor <= s.capacity.suited() {
+		s.capacity.Floor = 0
+	}
+}
+
+// Budget is zero for none.
+func (s *State) Budget() int64 {
+	return cmp.Or(s.Settings().StateBudget, max(s.capacity.suited(), s.capacity.Floor))
+}
+
+// MemoryUse counts neither records nor history under format 1.
+func (s *State) MemoryUse() record.MemoryUse {
+	return record.MemoryUse{
+		Budget: s.Budget(), Suited: s.capacity.suited(), Records: s.recordBytes, History: s.historyBytes, Outcomes: s.Outcomes.Weight,
+	}
+}
+
+func (s *State) historyOverflows() bool {
+	return uint64(s.History.Len()) > s.Settings().HistoryCount || s.Budget() != 0 && s.historyBytes > s.Budget()/4
+}
+
+// OutcomeBudget is what the remembered outcomes may take.
+func (s *State) OutcomeBudget() int64 { return s.Budget()/8 + max(0, s.Budget()-s.recordBytes) }

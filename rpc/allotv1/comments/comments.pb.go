@@ -33,7 +33,7 @@ func Of(field string) string {
 	case "allot.v1.Subnet.strategy":
 		return "How a free address is chosen: \"next\" (the default) goes on after the last one given and wraps, so a released address is reused last; \"lowest\" packs them; \"random\" scatters them; \"eui64\" derives one from the holder's MAC, in a /64."
 	case "allot.v1.Subnet.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Subnet.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Subnet.space":
@@ -113,7 +113,7 @@ func Of(field string) string {
 	case "allot.v1.CreateSubnetRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateSubnetRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateSubnetRequest.subnet":
 		return "Required: its name, which may also be its present CIDR, says which one."
 	case "allot.v1.UpdateSubnetRequest.update_mask":
@@ -125,7 +125,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateSubnetRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateSubnetRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.GetSubnetRequest.tenant":
@@ -169,7 +169,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteSubnetRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteSubnetRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.MapSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.MapSubnetRequest.within":
@@ -205,7 +205,7 @@ func Of(field string) string {
 	case "allot.v1.Allocation.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.Allocation.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Allocation.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Allocation.tenant":
@@ -255,7 +255,7 @@ func Of(field string) string {
 	case "allot.v1.AllocateRequest.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.AllocateRequest.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.AllocateRequest.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.AllocateRequest.allow_gateway":
@@ -285,7 +285,7 @@ func Of(field string) string {
 	case "allot.v1.AllocateRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.AllocateRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ReleaseRequest.owner":
 		return "Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space."
 	case "allot.v1.ReleaseRequest.interface":
@@ -307,7 +307,7 @@ func Of(field string) string {
 	case "allot.v1.ReleaseRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.ReleaseRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.RenewRequest.owner":
 		return "Required: the holder."
 	case "allot.v1.RenewRequest.interface":
@@ -323,7 +323,7 @@ func Of(field string) string {
 	case "allot.v1.RenewRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.RenewRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateAllocationRequest.allocation":
 		return "Required: its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold."
 	case "allot.v1.UpdateAllocationRequest.update_mask":
@@ -337,7 +337,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateAllocationRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateAllocationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.LookupRequest.address":
 		return "Required: the address, without a prefix length."
 	case "allot.v1.LookupRequest.tenant":
@@ -409,7 +409,7 @@ func Of(field string) string {
 	case "allot.v1.CreateTokenRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateTokenRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ListTokensRequest.all_tenants":
 		return "Include other tenants' tokens. For cluster admins."
 	case "allot.v1.ListTokensRequest.tenant":
@@ -427,7 +427,7 @@ func Of(field string) string {
 	case "allot.v1.RevokeTokenRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.RevokeTokenRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.BatchRequest.operations":
 		return "At most 1024, which together may ask for at most 16384 addresses."
 	case "allot.v1.BatchRequest.skip_driver_waits":
@@ -477,7 +477,7 @@ func Of(field string) string {
 	case "allot.v1.Block.tenant_quota":
 		return "In the public space: how many addresses each tenant may carve from it, in decimal. Default: no limit."
 	case "allot.v1.Block.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Block.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Block.revision":
@@ -509,7 +509,7 @@ func Of(field string) string {
 	case "allot.v1.CreateBlockRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateBlockRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetBlockRequest.name":
 		return "Required: the block's name."
 	case "allot.v1.GetBlockRequest.tenant":
@@ -553,7 +553,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateBlockRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateBlockRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteBlockRequest.name":
 		return "Required: the block's name."
 	case "allot.v1.DeleteBlockRequest.if_revision":
@@ -563,7 +563,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteBlockRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteBlockRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ListFreePrefixesRequest.block":
 		return "Required: the block's name."
 	case "allot.v1.ListFreePrefixesRequest.prefix_length":
@@ -601,7 +601,7 @@ func Of(field string) string {
 	case "allot.v1.Claim.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.Claim.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Claim.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Claim.tenant":
@@ -631,7 +631,7 @@ func Of(field string) string {
 	case "allot.v1.CreateClaimRequest.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.CreateClaimRequest.labels":
-		return "Free-form notes, which its allocations get too."
+		return "Keys and values of your own, which its allocations get too."
 	case "allot.v1.CreateClaimRequest.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.CreateClaimRequest.ttl":
@@ -643,7 +643,7 @@ func Of(field string) string {
 	case "allot.v1.CreateClaimRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateClaimRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.BindClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.BindClaimRequest.interface":
@@ -655,7 +655,7 @@ func Of(field string) string {
 	case "allot.v1.BindClaimRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.BindClaimRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.GetClaimRequest.interface":
@@ -701,7 +701,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteClaimRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteClaimRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Settings.history_max_age":
 		return "How long a holding stays in the history after it ends. Default: 90 days."
 	case "allot.v1.Settings.history_max_count":
@@ -723,7 +723,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateSettingsRequest.if_revision":
 		return "Refuse with aborted unless the settings have this revision. Default: no condition."
 	case "allot.v1.UpdateSettingsRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Member.name":
 		return "The --name that it was started with."
 	case "allot.v1.Member.voter":
@@ -805,7 +805,7 @@ func Of(field string) string {
 	case "allot.v1.SaveSnapshotRequest.min_revision":
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.ResumeRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Driver.name":
 		return "Required: unique among drivers."
 	case "allot.v1.Driver.urls":
@@ -827,7 +827,7 @@ func Of(field string) string {
 	case "allot.v1.Driver.timeout":
 		return "How long a request waits for it, from 100ms to 20s. Default: 4s."
 	case "allot.v1.Driver.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Driver.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Driver.revision":
@@ -847,7 +847,7 @@ func Of(field string) string {
 	case "allot.v1.CreateDriverRequest.driver":
 		return "Required: it needs a name and urls."
 	case "allot.v1.CreateDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.GetDriverRequest.consistency":
@@ -871,13 +871,13 @@ func Of(field string) string {
 	case "allot.v1.UpdateDriverRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.UpdateDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.DeleteDriverRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.DeleteDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.SyncDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.SyncDriverRequest.repair":
@@ -975,7 +975,7 @@ func Of(field string) string {
 	case "allot.v1.AttachFloatingRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.AttachFloatingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DetachFloatingRequest.address":
 		return "Required: the floating address."
 	case "allot.v1.DetachFloatingRequest.if_revision":
@@ -985,7 +985,7 @@ func Of(field string) string {
 	case "allot.v1.DetachFloatingRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DetachFloatingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.HistoryEntry.allocation":
 		return "As it last was; its createTime is when the holding began."
 	case "allot.v1.HistoryEntry.end_time":
@@ -1025,11 +1025,13 @@ func Of(field string) string {
 	case "allot.v1.Host.changed_by":
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
 	case "allot.v1.PutHostRequest.host":
-		return "Required: its name, and all the labels that it is to have."
+		return "Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone."
 	case "allot.v1.PutHostRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.PutHostRequest.clear_description":
+		return "Remove its description."
 	case "allot.v1.PutHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetHostRequest.name":
 		return "Required: the host's name."
 	case "allot.v1.GetHostRequest.consistency":
@@ -1051,11 +1053,11 @@ func Of(field string) string {
 	case "allot.v1.DeleteHostRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.DeleteHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Network.name":
 		return "Required: unique among the networks of its space."
 	case "allot.v1.Network.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Network.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Network.revision":
@@ -1077,7 +1079,7 @@ func Of(field string) string {
 	case "allot.v1.CreateNetworkRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetNetworkRequest.name":
 		return "Required: the network's name."
 	case "allot.v1.GetNetworkRequest.tenant":
@@ -1113,7 +1115,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateNetworkRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteNetworkRequest.name":
 		return "Required: the network's name."
 	case "allot.v1.DeleteNetworkRequest.if_revision":
@@ -1123,7 +1125,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteNetworkRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Policy.name":
 		return "Required: unique among the policies of its space."
 	case "allot.v1.Policy.offsets":
@@ -1131,7 +1133,7 @@ func Of(field string) string {
 	case "allot.v1.Policy.last_octets":
 		return "Exclude every address whose last byte has one of these values."
 	case "allot.v1.Policy.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Policy.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Policy.revision":
@@ -1153,7 +1155,7 @@ func Of(field string) string {
 	case "allot.v1.CreatePolicyRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetPolicyRequest.name":
 		return "Required: the policy's name."
 	case "allot.v1.GetPolicyRequest.tenant":
@@ -1189,7 +1191,7 @@ func Of(field string) string {
 	case "allot.v1.UpdatePolicyRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeletePolicyRequest.name":
 		return "Required: the policy's name."
 	case "allot.v1.DeletePolicyRequest.if_revision":
@@ -1199,7 +1201,7 @@ func Of(field string) string {
 	case "allot.v1.DeletePolicyRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeletePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ReconcileRequest.labels":
 		return "Required: the scope is the tenant's allocations that have all of these labels."
 	case "allot.v1.ReconcileRequest.live":
@@ -1217,7 +1219,7 @@ func Of(field string) string {
 	case "allot.v1.ReconcileRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.ReconcileRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.LiveOwners.owners":
 		return "Each exactly as its allocations spell it."
 	case "allot.v1.Reservation.address":
@@ -1231,7 +1233,7 @@ func Of(field string) string {
 	case "allot.v1.Reservation.mac":
 		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
 	case "allot.v1.Reservation.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Reservation.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Reservation.tenant":
@@ -1251,7 +1253,7 @@ func Of(field string) string {
 	case "allot.v1.CreateReservationRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetReservationRequest.address":
 		return "Required: the pinned address."
 	case "allot.v1.GetReservationRequest.tenant":
@@ -1293,13 +1295,13 @@ func Of(field string) string {
 	case "allot.v1.DeleteReservationRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Space.name":
 		return "Required: unique among the spaces of its tenant."
 	case "allot.v1.Space.tenant":
 		return "Output only. Whose it is; empty for the public space."
 	case "allot.v1.Space.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Space.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Space.revision":
@@ -1311,13 +1313,13 @@ func Of(field string) string {
 	case "allot.v1.CreateSpaceRequest.name":
 		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
 	case "allot.v1.CreateSpaceRequest.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.CreateSpaceRequest.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.CreateSpaceRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetSpaceRequest.name":
 		return "Required: the space's name."
 	case "allot.v1.GetSpaceRequest.tenant":
@@ -1347,7 +1349,7 @@ func Of(field string) string {
 	case "allot.v1.UpdateSpaceRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.UpdateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteSpaceRequest.name":
 		return "Required: the space's name."
 	case "allot.v1.DeleteSpaceRequest.if_revision":
@@ -1355,7 +1357,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteSpaceRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.DeleteSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Tenant.name":
 		return "Required: unique among tenants."
 	case "allot.v1.Tenant.max_addresses":
@@ -1365,7 +1367,7 @@ func Of(field string) string {
 	case "allot.v1.Tenant.block_quotas":
 		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
 	case "allot.v1.Tenant.labels":
-		return "Free-form notes."
+		return "Keys and values of your own."
 	case "allot.v1.Tenant.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Tenant.revision":
@@ -1385,7 +1387,7 @@ func Of(field string) string {
 	case "allot.v1.CreateTenantRequest.tenant":
 		return "Required: it needs a name."
 	case "allot.v1.CreateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.GetTenantRequest.name":
 		return "Required: the tenant's name."
 	case "allot.v1.GetTenantRequest.consistency":
@@ -1409,17 +1411,17 @@ func Of(field string) string {
 	case "allot.v1.UpdateTenantRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.UpdateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteTenantRequest.name":
 		return "Required: the tenant's name."
 	case "allot.v1.DeleteTenantRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.DeleteTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.EndCoolingRequest.name":
 		return "Required: the tenant's name. It need not exist any more."
 	case "allot.v1.EndCoolingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.Record.host":
 		return "Only a cluster admin imports one."
 	case "allot.v1.Record.space":
@@ -1469,7 +1471,7 @@ func Of(field string) string {
 	case "allot.v1.ImportRequest.space":
 		return "The space of records that name none. Default: the tenant's \"default\"."
 	case "allot.v1.ImportRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none, so a repeat is a new write."
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ImportResult.outcome":
 		return "What was done, or in a dry run would be."
 	case "allot.v1.ImportResult.note":

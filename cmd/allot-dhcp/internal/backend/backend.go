@@ -20,6 +20,7 @@ type Backend interface {
 	Run(ctx context.Context, env Env) error
 }
 
+// Env is what a back end runs with. No field is nil.
 type Env struct {
 	// Client has the tenant and the space set.
 	Client *client.Client

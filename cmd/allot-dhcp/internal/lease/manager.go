@@ -65,12 +65,14 @@ type Lease struct {
 	Time time.Duration
 }
 
+// Manager gives out leases. It serves any number of goroutines.
 type Manager struct {
 	*Cache
 	times      Times
 	catchingUp chan struct{}
 }
 
+// NewManager returns a manager, whose cache the caller must run.
 func NewManager(c *client.Client, logger *slog.Logger, times Times) *Manager {
 	return &Manager{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
 }

@@ -4,12 +4,21 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
+	"github.com/allot-ipam/allot/cmd/internal/duration"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // A Field is a pflag.Value that writes into a request.
@@ -117,4 +126,130 @@ func (f *Field) add(item string) error {
 		collection.List().Append(value)
 	}
 	return nil
+}
+
+// parserFor returns nil for a type that no request has needed.
+func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse parser) {
+	switch descriptor.Kind() {
+	case protoreflect.StringKind:
+		return "string", func(text string) (any, error) { return text, nil }
+	case protoreflect.BoolKind:
+		return "bool", parseBool
+	case protoreflect.Int32Kind:
+		return "number", signed[int32]
+	case protoreflect.Int64Kind:
+		return "number", signed[int64]
+	case protoreflect.Uint32Kind:
+		return "number", unsigned[uint32](math.MaxUint32)
+	case protoreflect.Uint64Kind:
+		return "number", unsigned[uint64](math.MaxUint64)
+	case protoreflect.EnumKind:
+		return strings.Join(enumWords(descriptor.Enum()), "|"), enumParser(descriptor.Enum())
+	case protoreflect.MessageKind:
+		switch descriptor.Message().FullName() {
+		case "google.protobuf.Duration":
+			return "duration", parseDuration
+		case "google.protobuf.Timestamp":
+			return "time", parseTime
+		case "allot.v1.Route":
+			return "route", parseRoute
+		}
+	}
+	return "", nil
+}
+
+func parseBool(text string) (any, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return nil, errors.New("give true or false")
+	}
+	return value, nil
+}
+
+func unsigned[T uint32 | uint64](most T) parser {
+	return func(text string) (any, error) {
+		value, err := strconv.ParseUint(text, 10, 64)
+		if errors.Is(err, strconv.ErrRange) || value > uint64(most) {
+			return nil, errors.New("it is too large")
+		}
+		if err != nil {
+			return nil, errors.New("give a whole number that is not negative")
+		}
+		return T(value), nil
+	}
+}
+
+func signed[T int32 | int64](text string) (any, error) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	if errors.Is(err, strconv.ErrRange) || int64(T(value)) != value {
+		return nil, errors.New("it is too far from zero")
+	}
+	if err != nil {
+		return nil, errors.New("give a whole number")
+	}
+	return T(value), nil
+}
+
+func parseDuration(text string) (any, error) {
+	length, err := duration.Parse(text)
+	return durationpb.New(length), err
+}
+
+// parseTime insists on a zone: a guess that is hours off would name the wrong holder.
+func parseTime(text string) (any, error) {
+	text = strings.TrimSpace(text)
+	if age, relative := strings.CutSuffix(text, "ago"); relative {
+		length, err := duration.Parse(strings.TrimSpace(age))
+		return timestamppb.New(time.Now().Add(-length)), err
+	}
+	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
+		text = text[:date] + "T" + text[date+1:]
+	}
+	compact := strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z").Replace(strings.ToUpper(text))
+	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+			if moment, err := time.Parse(clock+zone, compact); err == nil {
+				return timestamppb.New(moment), nil
+			}
+		}
+		if _, err := time.Parse(clock, compact); err == nil {
+			return nil, errors.New("it has no time zone; add Z for UTC, or an offset such as +02:00")
+		}
+	}
+	return nil, errors.New(`give a time such as 2026-03-01T14:30:00Z, or an age such as "2h ago"`)
+}
+
+// parseRoute only splits: the server judges addresses.
+func parseRoute(text string) (any, error) {
+	destination, via, routed := strings.Cut(text, "=")
+	if destination == "" || routed && via == "" {
+		return nil, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
+	}
+	return &allotv1.Route{Destination: destination, Via: via}, nil
+}
+
+func enumParser(enum protoreflect.EnumDescriptor) parser {
+	return func(text string) (any, error) {
+		words := enumWords(enum)
+		for i, word := range words {
+			if strings.EqualFold(text, word) {
+				return enum.Values().Get(i + 1).Number(), nil
+			}
+		}
+		return nil, fmt.Errorf("use %s", strings.Join(words, " or "))
+	}
+}
+
+// enumWords spells an enum's values for people, so that CONSISTENCY_LOCAL is
+// "local". The first value, which is always the unspecified one, is left out.
+func enumWords(enum protoreflect.EnumDescriptor) []string {
+	if enum == nil {
+		return nil
+	}
+	values := enum.Values()
+	var words []string
+	for i := 1; i < values.Len(); i++ {
+		words = append(words, render.Spell(enum, values.Get(i).Number()))
+	}
+	return words
 }

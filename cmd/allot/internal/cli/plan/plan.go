@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,4 +95,107 @@ func access(p shareable) string {
 		return strings.TrimPrefix(p.GetAssignedTo()+",shared", ",")
 	}
 	return p.GetAssignedTo()
+}
+
+func blockCommands(s *session.Session) *cobra.Command {
+	help := bind.Help{
+		"cidrs":         "all of its prefixes, of one family",
+		"parent":        "the block to carve it from",
+		"prefix-length": "in place of CIDRS: the length to carve (default: the parent's default)",
+		"remove-cidrs":  "prefixes to take out, in which nothing may lie",
+	}
+	return session.Group("block", "Manage blocks, which subnets are carved from",
+		session.Create(s, (*client.Client).CreateBlock, bind.Spec{
+			Use: "create NAME [CIDRS]", Help: help,
+			Example: `  allot block create corp 10.0.0.0/8 --default-prefix-length 24
+  allot block create ams --parent corp --prefix-length 16`,
+		}),
+		session.Get(s, (*client.Client).GetBlock),
+		session.List(s, (*client.Client).ListBlocks, "List a space's blocks and how much of them is carved", blockTable),
+		session.Update(s, (*client.Client).UpdateBlock, bind.Spec{
+			Example: "  allot block update corp --add-cidr 172.16.0.0/12", Help: help, Omit: []string{"parent", "prefix-length"},
+		}),
+		session.Delete(s, (*client.Client).DeleteBlock, " that has nothing in it"),
+
+		session.RPC(s, (*client.Client).ListFreePrefixes, bind.Spec{
+			Use:     "free BLOCK",
+			Short:   "List a block's free space in address order, a page at a time",
+			Example: "  allot block free corp --prefix-length 24",
+			Help: bind.Help{ //nolint:gosec // A page token is no credential.
+				"page-size":  "how many to show, at most 1000 (default 100)",
+				"page-token": "go on where an earlier page ended",
+			},
+			OnePage: true, // An IPv6 /32 has four billion /64s.
+		}, func(r *allotv1.ListFreePrefixesResponse) render.Table {
+			t := render.Columns("CIDR", r.GetCidrs(), func(cidr string) []any { return []any{cidr} })
+			t.Note = fmt.Sprintf("Free in all: %s.", r.GetCount())
+			return t.NoteIf(r.GetNextPageToken() != "", t.Note+" For more, add --page-token "+r.GetNextPageToken())
+		}),
+	)
+}
+
+func blockTable(r *allotv1.ListBlocksResponse) render.Table {
+	return render.Columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL DRIVER", r.GetBlocks(), func(b *allotv1.Block) []any {
+		u := r.GetUsage()[b.GetName()]
+		return []any{b.GetName(), b.GetCidrs(), b.GetParent(), access(b), u.GetCarved(), u.GetFree(), u.GetTotal(), b.GetDriver()}
+	}).DropEmpty("DRIVER")
+}
+
+func subnetHelp(prefixLength string) bind.Help {
+	return bind.Help{
+		"strategy":      "next reuses a released address last, lowest packs, random scatters, eui64 follows the MAC (default next)",
+		"block":         "the block to carve it from",
+		"prefix-length": prefixLength,
+		"routes":        "static routes, each CIDR=NEXT_HOP, or a CIDR alone if it is on the link",
+	}
+}
+
+func subnetCommands(s *session.Session) *cobra.Command {
+	return session.Group("subnet", "Manage subnets, each known by its name or its CIDR",
+		session.Create(s, (*client.Client).CreateSubnet, bind.Spec{
+			Use: "create NAME [CIDR]", Help: subnetHelp("in place of CIDR: the length to carve (default: the block's default)"),
+			Example: `  allot subnet create web 10.0.0.0/24
+  allot subnet create db 10.0.1.0/24 --range 10.0.1.100-10.0.1.200 --label site=ams
+  allot subnet create app --block corp --prefix-length 26 --route 10.1.0.0/16=10.0.2.1`,
+		}),
+		session.Get(s, (*client.Client).GetSubnet),
+		session.List(s, (*client.Client).ListSubnets, "List a space's subnets in address order, and how full they are", subnetTable),
+		session.Update(s, (*client.Client).UpdateSubnet, bind.Spec{
+			Help: subnetHelp("grow or shrink it to this length"), Omit: []string{"block"},
+			Example: `  allot subnet update web --mtu 9000 --clear ranges
+  allot subnet update web --prefix-length 23
+  allot subnet update web --draining=false`,
+		}),
+
+		session.RPC(s, (*client.Client).DeleteSubnet, bind.Spec{
+			Use: "delete NAME", Short: "Remove a subnet that has no holders", Names: "subnet", NoVariable: []string{"revoke"},
+			Help: bind.Help{"revoke": "even if it was handed to a driver client, which is not told and may go on using it"},
+		}, func(r *allotv1.DeleteSubnetResponse) render.Table {
+			if r.GetSubnet() == nil {
+				return session.NothingDeleted("subnet")
+			}
+			return render.Sentence("Deleted subnet %s (%s).", r.GetSubnet().GetName(), r.GetSubnet().GetCidr())
+		}),
+
+		session.RPC(s, (*client.Client).MapSubnet, bind.Spec{
+			Use: "map NAME", Short: "Show where a subnet's addresses are used, in up to 256 equal parts", Names: "subnet",
+			Example: "  allot subnet map campus\n  allot subnet map campus --within 10.0.4.0/24",
+		}, func(r *allotv1.MapSubnetResponse) render.Table {
+			return render.Columns("CIDR USED COOLING RESERVED FREE TOTAL", r.GetCells(), func(c *allotv1.MapCell) []any {
+				u := c.GetUsage()
+				return []any{c.GetCidr(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal()}
+			})
+		}),
+	)
+}
+
+func subnetTable(r *allotv1.ListSubnetsResponse) render.Table {
+	const headings = "NAME CIDR GATEWAY USED COOLING RESERVED FREE TOTAL DRIVER DELEGATED-TO"
+	return render.Columns(headings, r.GetSubnets(), func(s *allotv1.Subnet) []any {
+		u := r.GetUsage()[s.GetName()]
+		return []any{
+			s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal(),
+			s.GetDriver(), s.GetDelegatedTo(),
+		}
+	}).DropEmpty("DRIVER", "DELEGATED-TO")
 }
