@@ -49,7 +49,7 @@ func (s *Subnet) Layout(policy *Policy) alloc.Layout {
 	return layout
 }
 
-// This file has what a cluster needs to be another's driver. An address is granted as an
+// A delegation is what a cluster needs to be another's driver. An address is granted as an
 // allocation, and a prefix as a subnet that gives out nothing.
 
 // Delegation is the client that a subnet was handed to, and its key there.

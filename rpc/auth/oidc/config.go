@@ -1,5 +1,5 @@
 // Package oidc accepts the JWTs of one OpenID Connect issuer. A node verifies them itself,
-// with the issuer's published keys (keys.go), and reads the identity from claims (claims.go).
+// with the issuer's published keys (source.go), and reads the identity from claims (claims.go).
 package oidc
 
 import (

@@ -98,7 +98,7 @@ func sendSIGHUP(pidFile string) error {
 	return process.Signal(syscall.SIGHUP)
 }
 
-// This file keeps a slip on the command line from taking running machines out of the files. The
+// What follows keeps a slip on the command line from taking running machines out of the files. The
 // cluster cannot: to it, a tenant that nobody has heard of has an empty default space.
 
 // origin is whose data the files hold.
