@@ -102,9 +102,6 @@ func (f *File) read(r *bufio.Reader) error {
 	switch {
 	case format == FormatJSONL || format == "" && jsonlStart.MatchString(opening):
 		f.Format = FormatJSONL
-		if bytes.HasPrefix(bytes.TrimSpace(start), []byte(`{"`)) {
-			encoding = nil // JSON is UTF-8, whatever the sheets beside it are in.
-		}
 		return f.readJSONL(textfile.NewReader(r, encoding))
 	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0")):
 		return errors.New("it is a binary .xls workbook, or one with a password: open it, and save it as .xlsx without a password")
