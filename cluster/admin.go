@@ -13,6 +13,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 type Action string
@@ -56,8 +57,9 @@ type adminRequest struct {
 	// Member is a name or an id.
 	Member string `json:"member,omitempty"`
 	// Avoid is for a transfer to no member in particular: it is done unless this one leads.
-	Avoid raft.ServerID `json:"avoid,omitempty"`
-	Token *fenceToken   `json:"permit,omitempty"`
+	Avoid  raft.ServerID `json:"avoid,omitempty"`
+	Token  *fenceToken   `json:"permit,omitempty"`
+	Origin record.Origin `json:"origin,omitzero"`
 }
 
 type adminReply struct {
@@ -81,6 +83,7 @@ type pendingRequest struct {
 // Status says which once ReadLinearizable has succeeded. Only a Transfer that has begun may still end later.
 func (n *Node) Change(ctx context.Context, action Action, member string) (Member, error) {
 	req := adminRequest{Action: action, Member: member}
+	req.Origin, _ = ctx.Value(originKey{}).(record.Origin)
 	if c := n.consensus.Load(); c != nil {
 		// Ids make a repeat harmless: by then the name may be another node's, or nobody's.
 		if err := n.ReadLinearizable(ctx); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // execute is the leader's side of [Node.Change]. A request takes effect with a member's record,
@@ -17,7 +18,8 @@ import (
 func (m *membership) execute(req adminRequest) (reply adminReply) {
 	var err error
 	server, found := m.node.find(m.raft, req.Member)
-	reply.Member = server.ID
+	reply.Member, m.origin = server.ID, req.Origin
+	defer func() { m.origin = record.Origin{} }()
 	switch {
 	case req.Action == actionCheckpoint:
 		reply.Index, err = m.raft.Commit(m.route.ctx, wire.Encode(nil, wire.KindCheckpoint))

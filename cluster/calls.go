@@ -37,6 +37,8 @@ func (n *Node) serveCalls(conn net.Conn, from raft.ServerID) {
 			return answer(n, body, send, n.ownStatus)
 		case wire.KindDigest:
 			return answer(n, body, send, n.digest)
+		case wire.KindChanges:
+			return answer(n, body, send, n.exportChanges)
 		default:
 			return fmt.Errorf("%w: unknown call %d", wire.ErrMalformed, k)
 		}

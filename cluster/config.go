@@ -125,6 +125,8 @@ type Config struct {
 	// returns ErrOverloaded. The default is 65,536.
 	MaxPending int
 
+	// changes is the state machine, if it is wrapped.
+	changes ChangeSource
 	// format and formatOf let tests play releases with other command formats.
 	format   uint64
 	formatOf func(command []byte) uint64

@@ -25,6 +25,7 @@ func StartWithFaultSwitch(config Config, machine StateMachine, path string) (n *
 		return nil, err
 	}
 	config.Sockets, config.Wall, config.AroundWrite, config.wrapConn = f, f.faults.Wall, f.faults.AroundWrite, f.faults.WrapConn
+	config.changes, _ = machine.(ChangeSource)
 	config.SnapshotInterval = time.Second // so that one falls within a fault
 	if n, err = Start(config, f); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/gossip"
 	"github.com/allot-ipam/allot/cluster/internal/raftfix"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 const (
@@ -27,6 +28,8 @@ type membership struct {
 	since time.Time // when this node began to lead
 
 	keysChecked time.Time
+	// origin is that of the request that is being carried out.
+	origin record.Origin
 }
 
 func (m *membership) run() {
@@ -74,7 +77,7 @@ func (m *membership) record(id raft.ServerID) memberRecord { return m.node.fsm.r
 
 func (m *membership) commit(record memberRecord) error {
 	record.Peer.ClusterID, record.Peer.Authenticates = m.node.ClusterID(), false
-	body, err := json.Marshal(record)
+	body, err := json.Marshal(memberEntry{memberRecord: record, Origin: m.origin, Time: m.node.config.Wall()})
 	if err != nil {
 		return err
 	}

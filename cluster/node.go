@@ -16,6 +16,7 @@
 //	a node      node.go, config.go, identity.go, disk.go, and package store
 //	writes      propose.go, queue.go, route.go, forward.go, leader.go, raft_fsm.go
 //	reads       read.go, readindex.go
+//	changes     changes.go, and package changelog
 //	members     bootstrap.go, admission.go, membership.go, certificates.go, command_format.go
 //	operators   admin*.go, handover.go, status.go, verify.go, restore_recover.go, and package backup
 //	peers       handshake.go, calls.go, and packages gossip, wire and raftfix in internal
@@ -97,6 +98,9 @@ type Node struct {
 // address is a loopback one. Any other waits for a leader or for [Node.Init].
 func Start(config Config, machine StateMachine) (*Node, error) {
 	config = config.withDefaults()
+	if config.changes == nil {
+		config.changes, _ = machine.(ChangeSource)
+	}
 	if err := config.validate(); err != nil {
 		return nil, Unfit(err)
 	}
@@ -182,6 +186,9 @@ func (n *Node) open(self gossip.Peer, gossipTransport memberlist.Transport) (err
 	if err == nil {
 		err = n.loadIdentity(self)
 	}
+	if err == nil {
+		n.fsm.changes, err = n.openChanges(n.config.changes)
+	}
 	if err == nil && n.ClusterID() != "" {
 		err = n.startRaft()
 	}
@@ -224,6 +231,10 @@ func (n *Node) startRaft() error {
 	n.consensus.Store(c)
 	n.tasks.Go(func() { n.followLeader(c) })
 	n.tasks.Go(func() { n.manageDisk(c) })
+	if n.Changes() != nil {
+		n.tasks.Go(n.maintainChanges)
+		n.tasks.Go(n.fetchChanges)
+	}
 	return nil
 }
 
@@ -297,7 +308,7 @@ func (n *Node) closeStorage() (err error) {
 	}
 	n.tasks.Wait()
 	if n.store != nil {
-		err = errors.Join(err, n.store.Close())
+		err = errors.Join(err, n.fsm.changes.close(), n.store.Close())
 	}
 	return err
 }

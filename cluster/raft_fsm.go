@@ -16,6 +16,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // raftFSM is the raft.FSM: the caller's state machine, and the member records
@@ -33,6 +34,7 @@ type raftFSM struct {
 	// Raft's AppliedIndex only says what has been queued.
 	applied wait.Watermark
 	growth  logGrowth
+	changes changeRecorder
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -61,32 +63,37 @@ func (f *raftFSM) Apply(entry *raft.Log) any {
 	if f.broken != nil {
 		return f.broken
 	}
-	outcomes, err := f.apply(entry)
+	outcomes, changes, err := f.apply(entry)
 	if err != nil {
 		return f.halt(fmt.Errorf("log entry %d cannot be applied: %w", entry.Index, err))
+	}
+	if err := f.changes.record(entry.Index, changes); err != nil {
+		if f.broken = fmt.Errorf("the change log cannot be written: %w", err); f.node != nil {
+			f.node.fail(f.broken)
+		}
+		return f.broken
 	}
 	f.applied.Raise(entry.Index)
 	return outcomes
 }
 
-func (f *raftFSM) apply(entry *raft.Log) ([][]byte, error) {
+func (f *raftFSM) apply(entry *raft.Log) (outcomes [][]byte, changes []record.Change, err error) {
 	k, body, err := wire.Decode(entry.Data)
-	if err != nil {
-		return nil, err
-	}
-	switch k {
-	case wire.KindCommands:
-		return f.applyCommands(body)
-	case wire.KindMember:
-		return nil, f.applyMember(body)
-	case wire.KindFormat:
-		return nil, f.applyFormat(body)
-	case wire.KindCheckpoint:
+	switch {
+	case err != nil:
+	case k == wire.KindCommands:
+		outcomes, err = f.applyCommands(body)
+		changes = f.changes.last()
+	case k == wire.KindMember:
+		changes, err = f.applyMember(body)
+	case k == wire.KindFormat:
+		err = f.applyFormat(body)
+	case k == wire.KindCheckpoint:
 		f.keepView(entry.Index)
-		return nil, nil
 	default:
-		return nil, Unfit(fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k))
+		err = Unfit(fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k))
 	}
+	return outcomes, changes, err
 }
 
 func (f *raftFSM) applyCommands(body []byte) ([][]byte, error) {
@@ -144,15 +151,15 @@ func (r memberRecord) banned() bool { return r.Removed && !r.Cleared }
 
 func (r memberRecord) mayVote() bool { return !r.Removed && !r.Demoted && !r.Peer.Replica }
 
-func (f *raftFSM) applyMember(body []byte) error {
-	var record memberRecord
-	if err := json.Unmarshal(body, &record); err != nil {
-		return err
+func (f *raftFSM) applyMember(body []byte) ([]record.Change, error) {
+	var entry memberEntry
+	if err := json.Unmarshal(body, &entry); err != nil {
+		return nil, err
 	}
-	if err := f.checkCluster(record.Peer.ClusterID); err != nil {
-		return err
+	if err := f.checkCluster(entry.Peer.ClusterID); err != nil {
+		return nil, err
 	}
-	members := memberRecords{}
+	record, members, changes := entry.memberRecord, memberRecords{}, entry.changes(f.records()[entry.Peer.ID])
 	maps.Copy(members, f.records())
 	switch {
 	case !members[record.Peer.ID].Removed:
@@ -167,7 +174,7 @@ func (f *raftFSM) applyMember(body []byte) error {
 		}
 	}
 	f.members.Store(members)
-	return nil
+	return changes, nil
 }
 
 func (f *raftFSM) records() memberRecords {
@@ -225,6 +232,7 @@ func (f *raftFSM) restore(source io.Reader) error {
 	}
 	f.members.Store(header.Members)
 	f.growth.snapshotted()
+	f.changes.skip(header.LastCommand)
 	f.applied.Raise(header.LastCommand)
 	return nil
 }
@@ -239,7 +247,11 @@ type snapshot struct {
 // Persist stops the node if a write fails. Raft would only log it, and let the log
 // grow without bound.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.write(&spaceChecker{Writer: sink, node: s.node}); err != nil {
+	err := s.node.fsm.changes.sync()
+	if err == nil {
+		err = s.write(&spaceChecker{Writer: sink, node: s.node})
+	}
+	if err != nil {
 		if !errors.Is(err, errNoSpace) {
 			s.node.fail(fmt.Errorf("a snapshot cannot be written: %w", err))
 		}

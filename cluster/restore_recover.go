@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 
@@ -60,6 +61,11 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 		return done, err
 	}
 	r := &raftFSM{machine: machine, knownFormat: record.CommandFormat}
+	source, _ := machine.(ChangeSource)
+	if r.changes, err = n.openChanges(source); err != nil {
+		return done, err
+	}
+	defer func() { err = errors.Join(err, r.changes.close()) }()
 	last, err := r.replay(n.store)
 	if err != nil {
 		return done, fmt.Errorf("data directory %s: %w", dir, err)
@@ -70,6 +76,9 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 	done = Recovered{Name: self.Name, OldClusterID: self.ClusterID, LastIndex: last.Index, LastTerm: last.Term}
 	state, err := amend()
 	if err != nil || state == nil {
+		return done, err
+	}
+	if err := r.changes.sync(); err != nil {
 		return done, err
 	}
 	last.Index++
@@ -93,7 +102,7 @@ func stillBanned(records memberRecords) memberRecords {
 
 func openStopped(dir string) (*Node, error) {
 	s, err := store.Open(dir, store.Options{})
-	return &Node{config: Config{DataDir: dir}, store: s}, err
+	return &Node{config: Config{DataDir: dir}, store: s, logger: slog.New(slog.DiscardHandler)}, err
 }
 
 // replay returns the index and term of the last entry.

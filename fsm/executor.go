@@ -27,7 +27,7 @@ type executor struct {
 	spent   spending
 }
 
-func newExecutor(s *query.State, publish func(record.Change)) *executor {
+func newExecutor(s *query.State, publish func(*record.Change)) *executor {
 	return &executor{
 		state: s, remembered: retry.NewIndex(&s.Outcomes), maxWeight: unbudgetedWeight,
 		runner: command.Runner{Publish: publish}, spent: spending{byTenant: map[string]command.Cost{}},

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,7 +21,7 @@ func (h *harness) historyIs(at time.Duration, want string) {
 	got := ""
 	for before, more := uint64(0), true; more; {
 		var page []*record.HistoryEntry
-		if page, more = h.view().ListHistory(addr("10.0.0.1"), wall, before, 1); len(page) > 0 {
+		if page, more = h.view().ListHistory(addr("10.0.0.1"), wall, before, 1, slices.Values([]*record.Change{})); len(page) > 0 {
 			got, before = got+fmt.Sprint(page[0].Allocation.Owner, page[0].Cause, " "), page[0].Allocation.Since
 		}
 	}
@@ -29,8 +30,9 @@ func (h *harness) historyIs(at time.Duration, want string) {
 	}
 }
 
-func TestHistoryOutlivesTheSubnetWithinItsBounds(t *testing.T) {
+func TestTheHistoryOfFormat1OutlivesTheSubnetAndTheFormatWithinItsBounds(t *testing.T) {
 	h := newHarness(t)
+	h.format = record.FirstFormat
 	h.subnet("web", "10.0.0.1/32")
 	for i, end := range []command.Operation{&command.Release{Owner: "a"}, &command.Release{Address: addr("10.0.0.1"), Force: true},
 		&command.Release{Owner: "nobody"}} {
@@ -40,6 +42,7 @@ func TestHistoryOutlivesTheSubnetWithinItsBounds(t *testing.T) {
 	}
 	h.historyIs(0, "c0 b2 a1 ")
 	h.advance(time.Hour)
+	h.format = 0
 	h.ok(&command.DeleteSubnet{Subnet: web})
 	h.restart()
 	h.historyIs(0, "c3 b2 a1 ")

@@ -9,11 +9,10 @@ import (
 const (
 	journalPage = 1024
 	// journalBudget bounds the weight of the changes kept, which is roughly their bytes.
-	journalBudget = 64 << 20
+	journalBudget = 8 << 20
 )
 
-// journal keeps a node's latest changes for its watchers. It is not replicated:
-// every node makes the same changes as it applies the log.
+// journal keeps a node's latest events, so that watchers who keep up need not read the change log.
 type journal struct {
 	pages          [][]query.Event
 	weight, budget int

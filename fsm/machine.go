@@ -26,6 +26,8 @@ type Machine struct {
 	advanced chan struct{}
 	executor *executor
 	journal  *journal
+	// logged are the changes of the last entry that are for the change log.
+	logged []record.Change
 }
 
 func NewMachine() *Machine {
@@ -59,6 +61,8 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	s.Now = max(s.Now, entry.Time)
 	s.UpgradeFormat(entry.format())
 	s.NoteMemory(entry.Memory)
+	clear(m.logged)
+	m.logged = m.logged[:0]
 	m.executor.beginEntry(entry.Wall)
 	for i, c := range commands {
 		c.Tenant, c.Actor = record.Intern(c.Tenant), record.Intern(c.Actor)
@@ -69,13 +73,40 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 }
 
 // publish takes the one stream of changes: every write to a record of any kind, in order. It needs the write lock.
-func (m *Machine) publish(c record.Change) {
+func (m *Machine) publish(c *record.Change) {
 	if n, ok := c.After.(*record.Tenant); ok && c.Type == record.Created {
 		m.journal.touch(audience{tenant: n.Name}, c.Revision) // Its default space has an id now.
 	}
-	if e, ok := m.state.EventOf(c); ok {
+	if !query.IsLogged(c) {
+		return
+	}
+	m.logged = append(m.logged, *c)
+	if e, ok := query.EventOf(c); ok {
 		m.journal.add(e)
 	}
+}
+
+// LastChanges returns what the last Apply has for the change log, in order. They last until the next,
+// so it is for the goroutine that applies.
+func (m *Machine) LastChanges() []record.Change {
+	for rest := m.logged; len(rest) > 0; {
+		count := 1
+		for count < len(rest) && rest[count].Revision == rest[0].Revision {
+			count++
+		}
+		for i := range count {
+			rest[i].Count = count
+		}
+		rest = rest[count:]
+	}
+	return m.logged
+}
+
+// Settings returns the cluster's.
+func (m *Machine) Settings() *record.Settings {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.state.Settings()
 }
 
 // Preview returns what a command would do to the current state, which it leaves

@@ -12,7 +12,7 @@ import (
 )
 
 // A large outcome is remembered without the labels and notes of its allocations and the options of their
-// subnets. A repeat takes those from the records, or from the history.
+// subnets. A repeat takes those from the records, or from format 1's history.
 
 const (
 	// A refusal is remembered with this much of its message.

@@ -186,7 +186,7 @@ func (s *Subscription) AwaitChange(ctx context.Context, after uint64) {
 }
 
 // Changes returns some of the changes after a revision, and the revision up to which none is
-// left out. It holds up Apply only to find its place.
+// left out. It holds up Apply only to find its place. If it refuses a revision as too old, the change log may still have it.
 func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64, err *record.Error) {
 	var v *query.View
 	var pieces [][]query.Event
@@ -200,10 +200,16 @@ func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64
 	if tooOld != nil {
 		return nil, 0, tooOld
 	}
+	changes, err = s.Pass(v, pieces...)
+	return changes, max(upTo, after), err
+}
+
+// Pass returns the events as the subscriber gets them. It reads nothing of the view's state.
+func (s *Subscription) Pass(v *query.View, pieces ...[]query.Event) (changes []query.Event, err *record.Error) {
 	for _, part := range pieces {
 		for _, c := range part {
 			if gone, ok := c.Subject.(query.SpaceDeleted); ok && gone.Tenant == s.scope.Tenant && gone.Name == s.scope.Space {
-				return nil, 0, record.TooOld.Errorf(record.ReasonWatchTooOld,
+				return nil, record.TooOld.Errorf(record.ReasonWatchTooOld,
 					"space %q was deleted at revision %d; list again, and watch from the first page's revision", s.scope.Space, c.Revision)
 			}
 			if c, ok := s.filter.Pass(v, c); ok {
@@ -211,7 +217,7 @@ func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64
 			}
 		}
 	}
-	return changes, max(upTo, after), nil
+	return changes, nil
 }
 
 // locate returns about a page of changes, among them all up to upTo that concern the subscription.

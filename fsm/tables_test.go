@@ -39,7 +39,7 @@ func checkRollback(t failer, h *harness, c *command.Received, wall time.Time) {
 	before := describeState(h.state)
 	runner := command.Runner{
 		Keep:    func(*command.Result) bool { return false },
-		Publish: func(change record.Change) { t.Fatalf("%T was rolled back, but published %+v", c.Operation, change) },
+		Publish: func(change *record.Change) { t.Fatalf("%T was rolled back, but published %+v", c.Operation, change) },
 	}
 	if runner.Run(h.state, c, wall); describeState(h.state) != before {
 		t.Fatalf("%T %+v was rolled back, but the state\n%s\nbecame\n%s", c.Operation, c.Operation, before, describeState(h.state))
@@ -94,7 +94,7 @@ func recordKey(r any) string { return fmt.Sprintf("%T %x", r, codec.Encode(r)) }
 // follow returns the machine's records, which it keeps current by the stream of changes alone.
 func follow(t failer, h *harness) map[string]int {
 	records := recordsOf(h.state)
-	h.executor.runner.Publish = func(c record.Change) {
+	h.executor.runner.Publish = func(c *record.Change) {
 		if c.Before != nil && records[recordKey(c.Before)] != 1 || c.Revision != h.state.Revision() ||
 			(c.Before == nil) != (c.Type == record.Created) {
 			t.Fatalf("%+v does not follow from the changes before it", c)

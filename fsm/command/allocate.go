@@ -141,7 +141,7 @@ func (op *Allocate) grant(
 	for i, p := range picks {
 		granted[i] = &record.Allocation{
 			Space: t.SpaceID, Address: p.addr, Holder: holder, Details: op.Details, Host: op.Host, Lease: term, Floating: op.Floating,
-			Revision: revision, Since: revision, Created: t.wall, Touched: t.Now, By: t.actor, InUseUntil: t.after(op.InUseFor),
+			Revision: revision, Since: revision, Created: t.wall, Touched: t.Now, By: t.origin.Actor, InUseUntil: t.after(op.InUseFor),
 			SoleFamily:   op.Network != "" && op.Family == 0 && len(families) == 1,
 			AllowGateway: t.HasFormat(2) && op.AllowGateway && (p.addr == op.Address || len(op.Addresses) > 0),
 		}

@@ -107,7 +107,7 @@ func (t *txn) revise(a *record.Allocation, edit func(next *record.Allocation)) *
 	next := *a
 	edit(&next)
 	t.trackHandover(a, &next)
-	next.Revision, next.Touched, next.By = t.change(), t.Now, t.actor
+	next.Revision, next.Touched, next.By = t.change(), t.Now, t.origin.Actor
 	t.PutAllocation(&next)
 	return &next
 }

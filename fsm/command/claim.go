@@ -45,7 +45,7 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 	}
 
 	c.Revision, c.Created, c.Host, c.Lease = t.change(), t.wall, "", t.lease(max(op.BindWithin, 1))
-	c.By = t.actor
+	c.By = t.origin.Actor
 	t.Claims.Put(&c)
 	t.result.Claim, t.result.Created = record.ClaimStatus{Claim: &c}, true
 	return nil
@@ -129,7 +129,7 @@ func (op *BindClaim) apply(t *txn) *record.Error {
 	}
 	c := *old
 	c.Revision, c.Host, c.Lease, c.Needs = t.change(), op.Host, nil, [2]uint16{}
-	c.By = t.actor
+	c.By = t.origin.Actor
 	t.Claims.Put(&c)
 	t.result.Claim = t.ClaimStatus(&c)
 	return nil

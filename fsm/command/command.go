@@ -2,6 +2,7 @@ package command
 
 import (
 	"reflect"
+	"strings"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/query"
@@ -15,6 +16,9 @@ type Caller struct {
 	RequestID string
 	// Actor is who made the call, for the record. It decides nothing.
 	Actor string
+	// Source and Comment are as in [record.Origin].
+	Source  string `since:"2"`
+	Comment string `since:"2"`
 	// Token is the id of the token that it came with, if that is one of allot's own.
 	Token uint64
 	// Importing says that the command records what is so already, as in a draining subnet.
@@ -98,8 +102,20 @@ type Command struct {
 
 func (c *Caller) Pack(p *codec.Packer) {
 	p.Text(&c.Tenant, &c.Space, &c.RequestID, &c.Actor)
-	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers)
-	codec.PackNumber(p, &c.Token)
+	noted := c.Source != "" || c.Comment != ""
+	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers, &noted)
+	if codec.PackNumber(p, &c.Token); noted {
+		p.Text(&c.Source, &c.Comment)
+	}
+}
+
+// origin has the id of the whole call, where the command is one step of it or one record of an import.
+func (c *Caller) origin() record.Origin {
+	id, _, _ := strings.Cut(c.RequestID, "\n")
+	if i := strings.LastIndexByte(id, '/'); c.Importing && i >= 0 {
+		id = id[:i]
+	}
+	return record.Origin{Actor: c.Actor, Source: c.Source, RequestID: id, Comment: c.Comment}
 }
 
 // Internal returns a command of the cluster's own. No caller has its tenant.

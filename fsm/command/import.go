@@ -121,7 +121,7 @@ func (op *ImportClaim) apply(t *txn) *record.Error {
 	if err := t.checkBudget(c.Bytes()); err != nil {
 		return err
 	}
-	c.Revision, c.Created, c.By = t.change(), t.wall, t.actor
+	c.Revision, c.Created, c.By = t.change(), t.wall, t.origin.Actor
 	t.Claims.Put(&c)
 	t.result.Created = true
 	return nil

@@ -124,7 +124,7 @@ func (op *Answer) apply(t *txn) *record.Error {
 		again.execute(c)
 		t.result = again.result
 	}
-	t.changed, t.updates, t.actor = again.changed, again.updates, again.actor
+	t.changed, t.updates, t.origin = again.changed, again.updates, again.origin
 	if t.change(); t.result.Intent == 0 {
 		t.recordGrants(again.calls, t.result.Err == nil)
 	}

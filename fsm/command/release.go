@@ -131,14 +131,21 @@ func (op *Release) Pack(p *codec.Packer) {
 }
 
 // addHistory adds a holding that has just ended to the history.
+func (t *txn) keepsHistory() bool {
+	return t.Settings().HistoryCount != 0 && t.Settings().HistoryAge != 0
+}
+
+// addHistory only counts under format 2, where the change log has the rest.
 func (t *txn) addHistory(a *record.Allocation, subnet *record.SubnetInfo, cause record.Cause) {
-	if t.Settings().HistoryCount == 0 || t.Settings().HistoryAge == 0 {
-		return
-	}
-	t.History.Put(&record.HistoryEntry{
-		Allocation: a, Subnet: subnet.WithoutOptions(), Cause: cause, Ended: t.wall, At: t.Now, Revision: t.Revision(), Actor: t.actor,
-	})
-	if t.PruneHistory(1); t.HasFormat(2) {
-		t.PruneHistory(32) // A large one displaces several.
+	switch t.cause = cause; {
+	case !t.keepsHistory():
+	case t.HasFormat(2):
+		t.SetEndings(a.Tenant, t.Endings(a.Tenant)+1)
+	default:
+		t.History.Put(&record.HistoryEntry{
+			Allocation: a, Subnet: subnet.WithoutOptions(), Cause: cause, Ended: t.wall, At: t.Now, Revision: t.Revision(),
+			Actor: t.origin.Actor,
+		})
+		t.PruneHistory(1)
 	}
 }

@@ -42,7 +42,7 @@ func (op *CreateReservation) apply(t *txn) *record.Error {
 	if other := t.SubnetWithGateway(r.Space, r.Address); other != nil && t.importing && t.AllocationAt(r.Space, r.Address) == nil {
 		t.result.Excused = t.gatewayError(r.Address, other)
 	}
-	r.Revision, r.Created, r.By = t.change(), t.wall, t.actor
+	r.Revision, r.Created, r.By = t.change(), t.wall, t.origin.Actor
 	if cooling := t.CooldownAt(r.Space, r.Address); cooling != nil && cooling.InUseUntil <= t.Now {
 		t.Cooldowns.Delete(cooling)
 		r.CoolUntil = cooling.Until

@@ -95,11 +95,7 @@ func (r *heldResult) Pack(p *codec.Packer) {
 		a.Pack(p)
 	}
 	for i := range codec.PackList(p, &r.Holdings.Subnets) {
-		n := &r.Holdings.Subnets[i]
-		p.Text(&n.Name, &n.Network)
-		p.Prefix(&n.Prefix)
-		p.Addr(&n.Gateway)
-		codec.PackRare(p, &n.Options)
+		r.Holdings.Subnets[i].Pack(p)
 	}
 }
 

@@ -18,7 +18,7 @@ func (op *UpdateSettings) apply(t *txn) *record.Error {
 		return err
 	}
 	if next != *t.Settings() {
-		next.Revision, next.By = t.change(), t.actor
+		next.Revision, next.By = t.change(), t.origin.Actor
 		t.PutSettings(&next)
 	}
 	t.result.Settings = &next

@@ -44,6 +44,7 @@ func (t *txn) validateDeleteTenant(n *record.Tenant) *record.Error {
 		return record.Precondition.Errorf(record.ReasonInUse, "%s still has %s; delete that first", n, content)
 	}
 	t.Spaces.Delete(t.SpaceWithID(n.DefaultSpace))
+	t.SetEndings(n.Name, 0)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func (op *CreateToken) apply(t *txn) *record.Error {
 		return record.Exhausted.Errorf(record.ReasonTooMany,
 			"tenant %q has %d tokens, which is the limit; revoke some", t.Tenant, maxTokens)
 	}
-	if k.Revision, k.Created, k.By = t.change(), t.wall, t.actor; op.Lifetime != 0 {
+	if k.Revision, k.Created, k.By = t.change(), t.wall, t.origin.Actor; op.Lifetime != 0 {
 		k.Expires = t.wall + op.Lifetime
 	}
 	t.Tokens.Put(&k)
@@ -72,7 +72,7 @@ func (op *RevokeToken) apply(t *txn) *record.Error {
 			"tenant %q has no token %q; list its tokens for the names", t.Tenant, op.Name))
 	}
 	gone := *k
-	gone.Revoked, gone.Revision, gone.By = true, t.change(), t.actor
+	gone.Revoked, gone.Revision, gone.By = true, t.change(), t.origin.Actor
 	if k == op.Setup {
 		t.Tokens.Put(&gone)
 	} else {

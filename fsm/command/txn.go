@@ -14,15 +14,19 @@ type txn struct {
 	// wall is the leader's wall clock in Unix nanoseconds, for display only.
 	wall int64
 	// seed is the command's only source of randomness.
-	seed  uint64
-	actor string
+	seed   uint64
+	origin record.Origin
 	// importing and skipDrivers are as in [Caller].
 	importing, skipDrivers bool
 	// changed says that it has taken a revision.
 	changed bool
 	// updates and deletions are the types that its changes are reported as.
 	updates, deletions record.ChangeType
-	result             Result
+	// cause is why the holdings end that it ends.
+	cause record.Cause
+	// changes are those that collect has taken so far.
+	changes []record.Change
+	result  Result
 	// work is as in [Cost], less the records that it changes.
 	work int
 	// calls are the command's questions to drivers, with the replies so far.
@@ -32,7 +36,7 @@ type txn struct {
 // Runner applies one command after another.
 type Runner struct {
 	// Publish, if set, gets each change once its command has run.
-	Publish func(record.Change)
+	Publish func(*record.Change)
 	// Keep, if set, sees each outcome before the command stands. If it returns false, the command is rolled back.
 	Keep func(*Result) bool
 	txn  txn
@@ -45,6 +49,7 @@ func (r *Runner) Run(s *query.State, c *Received, wall time.Time) (result *Resul
 	start := t.Savepoint()
 	if t.execute(c); r.Keep != nil && !r.Keep(&t.result) {
 		t.Rollback(start)
+		t.changes = t.changes[:0]
 	}
 	returned := len(t.result.Holdings.Allocations) + len(t.result.Claim.Holdings.Allocations)
 	return &t.result, baseWork(c.Operation) + t.work + recordWork*max(t.commit(r.Publish), returned)
@@ -52,8 +57,8 @@ func (r *Runner) Run(s *query.State, c *Received, wall time.Time) (result *Resul
 
 func (t *txn) begin(s *query.State, c *Received, wall int64) {
 	*t = txn{
-		View: &t.view, view: query.View{State: s, Scope: c.Scope}, wall: wall, seed: c.Key.Seed() ^ s.Revision(), actor: c.Actor,
-		importing: c.Importing, skipDrivers: c.SkipDrivers, updates: record.Updated, deletions: record.Deleted,
+		View: &t.view, view: query.View{State: s, Scope: c.Scope}, wall: wall, seed: c.Key.Seed() ^ s.Revision(), origin: c.origin(),
+		importing: c.Importing, skipDrivers: c.SkipDrivers, updates: record.Updated, deletions: record.Deleted, changes: t.changes[:0],
 	}
 }
 
@@ -66,7 +71,7 @@ func (t *txn) execute(c *Received) {
 	}
 	if err != nil {
 		t.Rollback(start)
-		if t.changed {
+		if t.changes = t.changes[:0]; t.changed {
 			t.changed, t.SpaceID = false, space
 		}
 	}
@@ -79,21 +84,38 @@ func (t *txn) execute(c *Received) {
 	t.result.Revision = t.Revision()
 }
 
-// commit publishes the changes, unless publish is nil, and counts them.
-func (t *txn) commit(publish func(record.Change)) (changes int) {
-	t.Commit(func(before, after any) {
-		c := record.Change{Revision: t.Revision(), Wall: t.wall, Actor: t.actor, Type: t.updates, Before: before, After: after}
+// collect turns the writes since its last call into changes. Those take their type, and their subnet and
+// space, from this moment, so an operation of several steps calls it after each.
+func (t *txn) collect() {
+	t.Report(func(before, after any) {
+		t.changes = append(t.changes, record.Change{Wall: t.wall, Origin: t.origin, Type: t.updates, Before: before, After: after})
+		c := &t.changes[len(t.changes)-1]
 		switch {
 		case before == nil:
 			c.Type = record.Created
 		case after == nil:
 			c.Type = t.deletions
 		}
-		if changes++; publish != nil {
-			publish(c)
+		t.Locate(c)
+		if _, ended := before.(*record.Allocation); ended && after == nil {
+			if c.Cause = t.cause; t.keepsHistory() {
+				c.Ending = t.Endings(c.Tenant)
+			}
 		}
 	})
-	return changes
+}
+
+// commit publishes the changes, unless publish is nil, and counts them.
+func (t *txn) commit(publish func(*record.Change)) (changes int) {
+	t.collect()
+	t.Commit()
+	for i := range t.changes {
+		if t.changes[i].Revision = t.Revision(); publish != nil {
+			publish(&t.changes[i])
+		}
+	}
+	clear(t.changes)
+	return len(t.changes)
 }
 
 // change returns the command's revision, taking the next one on the first call. An operation calls it
@@ -103,7 +125,7 @@ func (t *txn) change() uint64 {
 		t.changed = true
 		t.NextRevision()
 		if t.Tenant != "" && (t.SpaceID == 0 || t.SpaceID == record.PublicSpace) && t.Tenants.Named(0, t.Tenant) == nil {
-			t.AddTenant(&record.Tenant{Meta: record.Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.actor}})
+			t.AddTenant(&record.Tenant{Meta: record.Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.origin.Actor}})
 			t.SpaceID = t.SpaceNamed(t.Space).ID
 		}
 	}
@@ -115,5 +137,5 @@ func (t *txn) stamp(m *record.Meta) {
 	if m.Revision == 0 && m.Created == 0 {
 		m.Created = t.wall
 	}
-	m.Revision, m.By = t.change(), t.actor
+	m.Revision, m.By = t.change(), t.origin.Actor
 }

@@ -140,12 +140,23 @@ func (s *State) Left(l *record.Lease) time.Duration { return max(0, l.Deadline-s
 
 // ListHistory returns up to limit holders of an address, newest first, and whether more
 // follow. They began before a revision, and include a wall time; zero is no condition.
-func (v *View) ListHistory(addr netip.Addr, at int64, before uint64, limit int) (page []*record.HistoryEntry, more bool) {
+// logged has the change log's changes to that address, newest first.
+func (v *View) ListHistory(
+	addr netip.Addr, at int64, before uint64, limit int, logged iter.Seq[*record.Change],
+) (page []*record.HistoryEntry, more bool) {
 	before = cmp.Or(before, math.MaxUint64)
 	entries := func(yield func(*record.HistoryEntry) bool) {
 		if a := v.AllocationAt(v.SpaceID, addr); a != nil && a.Since < before &&
 			!yield(&record.HistoryEntry{Allocation: a, Subnet: v.SubnetContaining(v.SpaceID, addr).Info.WithoutOptions()}) {
 			return
+		}
+		for c := range logged {
+			if a, ok := c.Before.(*record.Allocation); ok && c.Ending != 0 && a.Space == v.SpaceID && a.Address == addr && a.Since < before &&
+				v.SeesChange(c) && v.Endings(c.Tenant) < c.Ending+v.Settings().HistoryCount && !yield(&record.HistoryEntry{
+				Allocation: a, Subnet: c.Subnet.WithoutOptions(), Cause: c.Cause, Ended: c.Wall, Revision: c.Revision, Actor: c.Actor,
+			}) {
+				return
+			}
 		}
 		pivot := &record.HistoryEntry{Allocation: &record.Allocation{Space: v.SpaceID, Address: addr, Since: before - 1}}
 		v.HistoryByAddress.Span(pivot, func(e *record.HistoryEntry) bool {

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"net/netip"
 
 	"github.com/allot-ipam/allot/fsm/record"
@@ -30,12 +29,12 @@ func (e Event) Bytes() int {
 	return e.Subject.Weight() + e.Subnet.OptionBytes()
 }
 
-// EventOf returns what watchers get of a change that has just been made, if anything.
-func (s *State) EventOf(c record.Change) (e Event, ok bool) {
-	e = Event{Revision: c.Revision, Wall: c.Wall, Actor: c.Actor, Type: c.Type}
+// EventOf returns what watchers get of a change, if anything.
+func EventOf(c *record.Change) (e Event, ok bool) {
+	e = Event{Revision: c.Revision, Wall: c.Wall, Actor: c.Actor, Type: c.Type, Subnet: c.Subnet}
 	subject := func(r any) Subject {
 		if n, ok := r.(*record.Subnet); ok {
-			return &SubnetStatus{Subnet: n, Block: s.BlockContaining(n.Space, n.Prefix).NameOrRoot()}
+			return &SubnetStatus{Subnet: n, Block: c.Block}
 		}
 		subject, _ := r.(Subject)
 		return subject
@@ -43,15 +42,10 @@ func (s *State) EventOf(c record.Change) (e Event, ok bool) {
 	if e.Subject, e.Before = subject(c.After), subject(c.Before); c.After == nil {
 		e.Subject, e.Before = e.Before, nil
 	}
-	switch r := cmp.Or(c.After, c.Before).(type) {
-	case *record.Allocation:
-		e.Subnet = s.SubnetContaining(r.Space, r.Address).Info
-	case *record.Reservation:
-		e.Subnet = s.SubnetContaining(r.Space, r.Address).Info
-		return e, c.After == nil || r.Revision == c.Revision // Else only its CoolUntil has changed, which nobody sees.
+	switch r := c.Record().(type) {
 	case *record.Space:
-		e.Subject = SpaceDeleted{ID: r.ID, Tenant: s.OwnerOf(&r.Meta), Name: r.Name}
-		return e, c.After == nil && r.Name != record.Default
+		e.Subject = SpaceDeleted{ID: r.ID, Tenant: c.Tenant, Name: r.Name}
+		return e, c.After == nil
 	case *record.Tenant:
 		e.Subject = SpaceDeleted{ID: r.DefaultSpace, Tenant: r.Name, Name: record.Default}
 		return e, c.After == nil

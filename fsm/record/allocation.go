@@ -185,6 +185,13 @@ type SubnetInfo struct {
 	Options *Options     `cbor:"5,keyasint,omitzero"`
 }
 
+func (n *SubnetInfo) Pack(p *codec.Packer) {
+	p.Text(&n.Name, &n.Network)
+	p.Prefix(&n.Prefix)
+	p.Addr(&n.Gateway)
+	codec.PackRare(p, &n.Options)
+}
+
 // OptionBytes is about the size of its options in a reply.
 func (l *SubnetInfo) OptionBytes() int {
 	o := l.Options

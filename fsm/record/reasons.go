@@ -189,6 +189,8 @@ const (
 	ReasonNoQuorum = "NO_QUORUM" // unavailable
 	// The node did not reach minRevision in time.
 	ReasonBehind = "BEHIND" // unavailable
+	// The node cannot read its change log. Ask another.
+	ReasonChangeLogUnreadable = "CHANGE_LOG_UNREADABLE" // unavailable
 	// The node has not caught up since it started, so its header has revision 0. Ask another node, or retry.
 	ReasonNotCaughtUp = "NOT_CAUGHT_UP" // unavailable
 	// The node belongs to no cluster yet.

@@ -134,8 +134,10 @@ func (s handlers) UpdateSettings(ctx context.Context, req *pb.UpdateSettingsRequ
 	return &pb.UpdateSettingsResponse{Header: c.Header, Settings: convert.FormatSettings(*result.Settings)}, nil
 }
 
-func (s handlers) change(ctx context.Context, action cluster.Action, name string) (*pb.ResponseHeader, *pb.Member, error) {
-	c := s.Begin(ctx, nil)
+type memberRequest interface{ GetName() string }
+
+func (s handlers) change(ctx context.Context, action cluster.Action, req memberRequest) (*pb.ResponseHeader, *pb.Member, error) {
+	c, name := s.Begin(ctx, req), req.GetName()
 	if c.Text("name", name); action != cluster.Transfer {
 		c.Require("name", name)
 	}
@@ -147,31 +149,31 @@ func (s handlers) change(ctx context.Context, action cluster.Action, name string
 			return nil, nil, err
 		}
 	}
-	member, err := s.Node.Change(ctx, action, name)
+	member, err := s.Node.Change(cluster.WithOrigin(ctx, c.Who()), action, name)
 	return s.WriteHeader(), formatMember(member), err
 }
 
 func (s handlers) RemoveMember(ctx context.Context, req *pb.RemoveMemberRequest) (*pb.RemoveMemberResponse, error) {
-	header, member, err := s.change(ctx, cluster.Remove, req.GetName())
+	header, member, err := s.change(ctx, cluster.Remove, req)
 	return &pb.RemoveMemberResponse{Header: header, Member: member}, err
 }
 
 func (s handlers) AdmitMember(ctx context.Context, req *pb.AdmitMemberRequest) (*pb.AdmitMemberResponse, error) {
-	header, member, err := s.change(ctx, cluster.Admit, req.GetName())
+	header, member, err := s.change(ctx, cluster.Admit, req)
 	return &pb.AdmitMemberResponse{Header: header, Member: member}, err
 }
 
 func (s handlers) DemoteMember(ctx context.Context, req *pb.DemoteMemberRequest) (*pb.DemoteMemberResponse, error) {
-	header, member, err := s.change(ctx, cluster.Demote, req.GetName())
+	header, member, err := s.change(ctx, cluster.Demote, req)
 	return &pb.DemoteMemberResponse{Header: header, Member: member}, err
 }
 
 func (s handlers) PromoteMember(ctx context.Context, req *pb.PromoteMemberRequest) (*pb.PromoteMemberResponse, error) {
-	header, member, err := s.change(ctx, cluster.Promote, req.GetName())
+	header, member, err := s.change(ctx, cluster.Promote, req)
 	return &pb.PromoteMemberResponse{Header: header, Member: member}, err
 }
 
 func (s handlers) TransferLeader(ctx context.Context, req *pb.TransferLeaderRequest) (*pb.TransferLeaderResponse, error) {
-	header, member, err := s.change(ctx, cluster.Transfer, req.GetName())
+	header, member, err := s.change(ctx, cluster.Transfer, req)
 	return &pb.TransferLeaderResponse{Header: header, Member: member}, err
 }

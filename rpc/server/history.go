@@ -1,13 +1,16 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"net/netip"
 	"strconv"
 
+	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
-	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
@@ -22,19 +25,31 @@ func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (
 	c := s.Begin(ctx, req)
 	addr, pg := c.Address(req), c.Page("history", req)
 	before := convert.Parsed(&c.Parser, "pageToken", pg.After, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) })
-	var at int64
-	if when := req.GetTime(); when != nil {
-		at = when.AsTime().UnixNano()
-		c.Check(when.IsValid() && when.GetSeconds() > 0 && when.AsTime().Year() < 2262, "time", "must lie between the years 1970 and 2261")
+	at := c.Moment("time", req.GetTime())
+	log, err := c.ReadChanges(ctx, req)
+	if err != nil {
+		return nil, err
 	}
-	entries, next, err := call.FetchPage(ctx, c, req, pg, func(v *query.View) ([]*record.HistoryEntry, bool, *record.Error) {
-		found, more := v.ListHistory(addr, at, before, pg.Size)
-		return found, more, nil
-	}, func(e *record.HistoryEntry) *pb.HistoryEntry {
-		return &pb.HistoryEntry{
+	// A holding has ended by the time that the next begins.
+	filter, upTo := query.ChangeFilter{Within: netip.PrefixFrom(addr, addr.BitLen())}, cmp.Or(before, math.MaxUint64)
+	entries, more := log.ListHistory(addr, at, before, pg.Size, func(yield func(*record.Change) bool) {
+		for _, change := range log.Read(filter.Keys(c.Scope), changelog.Query{Span: changelog.Revisions(0, upTo), Since: max(at, log.Kept())}) {
+			if !yield(change) {
+				return
+			}
+		}
+	})
+	response, after := &pb.ListHistoryResponse{Header: c.Header}, uint64(0)
+	for _, e := range entries {
+		response.Entries = append(response.Entries, &pb.HistoryEntry{
 			Allocation: c.FormatAllocation(e.Allocation, e.Subnet),
 			EndTime:    convert.FormatTime(e.Ended), EndRevision: e.Revision, EndCause: endCauses[e.Cause], EndedBy: e.Actor,
-		}
-	}, func(last *record.HistoryEntry) string { return strconv.FormatUint(last.Allocation.Since, 10) })
-	return &pb.ListHistoryResponse{Header: c.Header, Entries: entries, NextPageToken: next}, err
+		})
+	}
+	if more {
+		after = entries[len(entries)-1].Allocation.Since
+		response.NextPageToken = pg.Token(strconv.FormatUint(after, 10))
+	}
+	response.Gaps = formatGaps(log.Gaps(after, upTo, log.Own(false)))
+	return response, log.Err
 }

@@ -6,6 +6,8 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/allot-ipam/allot/cluster/changelog"
+	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
@@ -15,8 +17,12 @@ import (
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-// progressInterval is the longest that a watch stays silent.
-const progressInterval = 2 * time.Second
+const (
+	// progressInterval is the longest that a watch stays silent.
+	progressInterval = 2 * time.Second
+	// watchStepBytes is about how much of the change log a watcher reads at a time.
+	watchStepBytes = 128 << 10
+)
 
 var eventKinds = map[pb.EventKind]query.Kinds{
 	pb.EventKind_EVENT_KIND_ALLOCATION:  query.Allocations,
@@ -33,7 +39,7 @@ var eventTypes = map[record.ChangeType]pb.EventType{
 	record.Expired: pb.EventType_EVENT_TYPE_EXPIRED,
 }
 
-// watcher reads the node's journal at its caller's pace, so Apply never waits for it.
+// watcher reads the node's latest events, or else its change log, at its caller's pace, so Apply never waits for it.
 type watcher struct {
 	*call.Call
 	server   *Server
@@ -80,6 +86,13 @@ func (w *watcher) run(ctx context.Context) error {
 	defer subscription.Close()
 	for {
 		changes, upTo, refusal := subscription.Changes(w.position)
+		if refusal != nil && refusal.Reason == record.ReasonWatchTooOld {
+			var err error
+			if changes, upTo, err = w.readLog(ctx, subscription); err != nil {
+				return err
+			}
+			refusal = nil
+		}
 		// After the changes were read, so that none from after a revocation is sent.
 		if f := w.checkCredential(); f != nil {
 			return f
@@ -99,6 +112,39 @@ func (w *watcher) run(ctx context.Context) error {
 				"node %s is stopping; resume after revision %d on another", s.calls.Node.Name(), w.position)
 		}
 	}
+}
+
+// readLog returns the events of some revisions after the position, and the last of those revisions.
+func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) ([]query.Event, uint64, error) {
+	log, err := w.ReadChanges(ctx, new(pb.LookupRequest))
+	if err != nil {
+		return nil, 0, err
+	}
+	var events []query.Event
+	upTo, last, bytes := log.Revision(), w.position, 0
+	for item, c := range log.Read(log.WatchKeys(), changelog.Query{Span: changelog.Revisions(w.position, upTo), OldestFirst: true}) {
+		if bytes >= watchStepBytes && c.Revision != last {
+			upTo = c.Revision - 1
+			break
+		}
+		last, bytes = c.Revision, bytes+len(item.Data)
+		if e, ok := query.EventOf(c); ok {
+			events = append(events, e)
+		}
+	}
+	public := log.SpaceID == record.PublicSpace
+	if gaps := log.Gaps(w.position, upTo, func(a changelog.Account) bool {
+		return a.Name == log.Tenant || public && (a.Name == "" || log.Admin && (w.filter.AllTenants || !a.Brief))
+	}); len(gaps) > 0 {
+		return nil, 0, apierr.Refused(record.TooOld.Errorf(record.ReasonWatchTooOld,
+			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision",
+			gaps[len(gaps)-1].UpTo, w.position), nil)
+	}
+	events, refusal := subscription.Pass(log.View, events)
+	if refusal != nil {
+		return nil, 0, apierr.Refused(refusal, nil)
+	}
+	return events, upTo, log.Err
 }
 
 // checkCredential ends the watch unless its credential still stands for what it did at first.

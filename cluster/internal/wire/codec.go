@@ -47,6 +47,7 @@ const (
 	KindAdmin     Kind = 36
 	KindStatus    Kind = 37
 	KindDigest    Kind = 38
+	KindChanges   Kind = 39
 )
 
 var (

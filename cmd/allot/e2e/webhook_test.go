@@ -97,7 +97,7 @@ func TestAWebhookRelayResumesAfterACrash(t *testing.T) {
 	f.must(relay.Wait())
 }
 
-func TestAPositionFromBeforeARestartsSnapshotIsTooOld(t *testing.T) {
+func TestAWatchResumesFromBeforeARestartsSnapshotUnlessTheChangesAreGone(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, "--snapshot-threshold", "32")
 	f.createSubnet("10.0.0.0/16", "")
@@ -122,7 +122,14 @@ func TestAPositionFromBeforeARestartsSnapshotIsTooOld(t *testing.T) {
 	f.awaitHealthy()
 
 	output, err := f.run(f.binary, append(watch, "2")...)
-	if err == nil {
+	f.must(err)
+	f.wantText(output, "vm-1")
+
+	node.Kill()
+	f.must(os.RemoveAll(filepath.Join(node.DataDir, "changes")))
+	f.start(node)
+	f.awaitHealthy()
+	if output, err = f.run(f.binary, append(watch, "3")...); err == nil {
 		t.Error("the watch succeeded")
 	}
 	f.wantText(output, "WATCH_TOO_OLD", "changes have been missed", "delete "+position)

@@ -10,9 +10,16 @@ import (
 )
 
 type historyTables struct {
-	// History is keyed by age.
+	// History has the holdings that ended under format 1, by age. Later ones are in the change log.
 	History          *table.Table[record.HistoryEntry]
 	HistoryByAddress *table.Index[record.HistoryEntry]
+	endings          *table.Table[endings]
+}
+
+// endings counts a tenant's holdings that have ended, so that every node shows as many of them.
+type endings struct {
+	Tenant string `cbor:"1,keyasint"`
+	Count  uint64 `cbor:"2,keyasint"`
 }
 
 // An entry keeps the names that things had in its time, so it has no references.
@@ -28,6 +35,24 @@ func (s *State) declareHistory() {
 		},
 	})
 	s.HistoryByAddress = index(s.History, historyAddressOrder, nil)
+	s.endings = declare(s, kind[endings]{number: 25, since: 2, timed: true, less: func(a, b *endings) bool { return a.Tenant < b.Tenant }})
+}
+
+// Endings counts a tenant's holdings that have ended under format 2.
+func (s *State) Endings(tenant string) uint64 {
+	if e := s.endings.Get(&endings{Tenant: tenant}); e != nil {
+		return e.Count
+	}
+	return 0
+}
+
+// SetEndings with a count of zero forgets the tenant.
+func (s *State) SetEndings(tenant string, count uint64) {
+	if count == 0 {
+		s.endings.Delete(&endings{Tenant: tenant})
+	} else {
+		s.endings.Put(&endings{Tenant: tenant, Count: count})
+	}
 }
 
 // historyAddressOrder has the newest of an address first.

@@ -9,9 +9,11 @@ package state
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/retry"
 	"github.com/allot-ipam/allot/fsm/internal/table"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -165,10 +167,24 @@ func (s *State) Rollback(to Savepoint) {
 	s.counters = to.counters
 }
 
-// Commit lets the writes since the first savepoint stand, and reports each record that they changed,
-// as a pointer to a type of package record. Before is nil for a new one, and after for a deleted one.
-func (s *State) Commit(report func(before, after any)) {
-	s.db.Commit(func(before, after any) { report(recordOf(before), recordOf(after)) })
+// Report tells of each record that has changed since the last report, as a pointer to a type of package record.
+// Before is nil for a new one, and after for a deleted one.
+func (s *State) Report(report func(before, after any)) {
+	s.db.Report(func(before, after any) { report(recordOf(before), recordOf(after)) })
+}
+
+// Commit lets the writes since the first savepoint stand.
+func (s *State) Commit() { s.db.Commit() }
+
+// ReportedKinds describes the records that [State.Report] can tell of.
+func ReportedKinds() (kinds []codec.Kind) {
+	for _, t := range New().stored {
+		if x := t.section(); !x.timed && x.Type != reflect.TypeFor[alias]() {
+			x.Type = reflect.TypeOf(recordOf(reflect.New(x.Type).Interface())).Elem()
+			kinds = append(kinds, x.Kind)
+		}
+	}
+	return kinds
 }
 
 // recordOf copies the record out of a row that has more, so that it keeps no bitmap alive.

@@ -19,6 +19,8 @@ type DB struct {
 	declared int
 
 	log []write
+	// told is how much of the log has been reported.
+	told int
 	// open is set from the first savepoint until the commit. Outside of that, nothing is logged.
 	open bool
 	// deriving is positive while writes only follow from another, or undo one. Those are not logged.
@@ -64,19 +66,24 @@ func (db *DB) Rollback(to Savepoint) {
 		w.to.undo(w.before, w.after)
 	}
 	db.deriving--
-	db.log = slices.Delete(db.log, int(to), len(db.log))
+	db.log, db.told = slices.Delete(db.log, int(to), len(db.log)), min(db.told, int(to))
 }
 
-// Commit lets the writes since the first savepoint stand, and reports them in order. Before is
+// Report tells of the writes since the last report, in order. They can still be rolled back. Before is
 // nil for a new row, and after for a deleted one.
-func (db *DB) Commit(report func(before, after any)) {
-	for _, w := range db.log {
+func (db *DB) Report(report func(before, after any)) {
+	for _, w := range db.log[db.told:] {
 		if w.reported {
 			report(w.to.read(w.before), w.to.read(w.after))
 		}
 	}
+	db.told = len(db.log)
+}
+
+// Commit lets the writes since the first savepoint stand.
+func (db *DB) Commit() {
 	clear(db.log)
-	db.log, db.open = db.log[:0], false
+	db.log, db.told, db.open = db.log[:0], 0, false
 }
 
 // OnRollback has a rollback past this moment call undo. It is for what changes too often to be a row of its own.

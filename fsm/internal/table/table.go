@@ -12,7 +12,7 @@ type Table[T any] struct {
 
 // Options are a table's ties to the world around it. All may be left out.
 type Options[T any] struct {
-	// Unreported keeps the table's writes out of what [DB.Commit] reports.
+	// Unreported keeps the table's writes out of what [DB.Report] tells.
 	Unreported bool
 	// Store and Load turn a row into the form in which it is kept and sorted, and back. They return their
 	// argument or a changed copy.
@@ -51,7 +51,7 @@ func (t *Table[T]) Put(row *T) {
 // Replace puts a row in the place of old, whose key may differ. The new key must be free then.
 func (t *Table[T]) Replace(old, row *T) { t.write(t.toStored(old), t.toStored(row), !t.Unreported) }
 
-// Refresh is Put for a row that differs only in what is derived. A rollback undoes it, but a commit does not report it.
+// Refresh is Put for a row that differs only in what is derived. A rollback undoes it, but it is not reported.
 func (t *Table[T]) Refresh(row *T) {
 	stored := t.toStored(row)
 	t.write(stored, stored, false)

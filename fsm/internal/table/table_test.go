@@ -76,7 +76,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 			s.check(t, model)
 		}
 		fork.check(t, committed)
-		s.db.Commit(func(before, after any) {
+		s.db.Report(func(before, after any) {
 			if was, ok := before.(*row); ok {
 				if committed[was.key] != was.value {
 					t.Fatalf("%v was reported as replaced, where there is %v", was, committed)
@@ -87,6 +87,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 				committed[is.key] = is.value
 			}
 		})
+		s.db.Commit()
 		s.check(t, committed)
 	}
 }
@@ -102,6 +103,6 @@ func TestARefreshIsUndoneButNotReported(t *testing.T) {
 	}
 	s.check(t, map[int]int{1: 1})
 	s.rows.Refresh(&row{1, 3})
-	s.db.Commit(func(before, after any) { t.Errorf("%v became %v", before, after) })
+	s.db.Report(func(before, after any) { t.Errorf("%v became %v", before, after) })
 	s.check(t, map[int]int{1: 3})
 }

@@ -28,7 +28,8 @@ type Call struct {
 	Backend *Backend
 	Origin  *Origin
 	// Header is set once the call has been carried out.
-	Header *pb.ResponseHeader
+	Header  *pb.ResponseHeader
+	comment string
 	// batch is nil unless the call is an operation of one.
 	batch *batch
 }
@@ -43,7 +44,7 @@ func (b *Backend) Begin(ctx context.Context, req any) *Call {
 	return c
 }
 
-// EnterScope overrides the call's tenant and space with those that req names.
+// EnterScope overrides the call's tenant, space and comment with those that req names.
 func (c *Call) EnterScope(req any) {
 	own := c.Origin.Identity.Tenant
 	if req, ok := req.(interface{ GetTenant() string }); ok {
@@ -51,6 +52,9 @@ func (c *Call) EnterScope(req any) {
 	}
 	if req, ok := req.(interface{ GetSpace() string }); ok {
 		c.Scope.Space = c.NameOr("space", req.GetSpace(), c.Scope.Space)
+	}
+	if req, ok := req.(interface{ GetComment() string }); ok && req.GetComment() != "" {
+		c.comment = c.Paragraph("comment", req.GetComment(), convert.MaxCommentBytes)
 	}
 	if c.Scope.Tenant != own {
 		c.RequireRole(record.ClusterAdmin, "naming another tenant")

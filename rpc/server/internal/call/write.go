@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"time"
 
 	"connectrpc.com/connect"
@@ -50,7 +51,19 @@ func (c *Call) Encode(req WriteRequest, op command.Operation) ([]byte, error) {
 
 // Caller says who sends a command.
 func (c *Call) Caller(requestID string) command.Caller {
-	return command.Caller{Scope: c.Scope, Actor: c.Origin.Identity.Subject, Token: c.Origin.Identity.Token, RequestID: requestID}
+	who := c.Who()
+	if c.Backend.Node.Format() == record.FirstFormat {
+		who.Source = "" // It cannot be carried yet, and the caller did not ask for it.
+	}
+	return command.Caller{
+		Scope: c.Scope, Actor: who.Actor, Source: who.Source, Comment: who.Comment, Token: c.Origin.Identity.Token, RequestID: requestID,
+	}
+}
+
+// Who is the call as the change log shows it, but for its id.
+func (c *Call) Who() record.Origin {
+	source, _, _ := net.SplitHostPort(c.Origin.Request.RemoteAddr)
+	return record.Origin{Actor: c.Origin.Identity.Subject, Source: source, Comment: c.comment}
 }
 
 // RequestID makes one up for a request that has none, since forwarding may send a command twice.

@@ -64,11 +64,12 @@ func (f *Formatter) FormatRecord(item query.Exported, clock LeaseClock) *pb.Reco
 
 var recordKinds = new(pb.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind")
 
-// wrap puts a message into the field of a Record that has its type.
-func wrap(out *pb.Record, m Message) {
+// wrap puts a message into the first field of a Record that has its type.
+func wrap(out *pb.Record, m proto.Message) {
 	for i := range recordKinds.Fields().Len() {
 		if field := recordKinds.Fields().Get(i); field.Message() == m.ProtoReflect().Descriptor() {
 			out.ProtoReflect().Set(field, protoreflect.ValueOfMessage(m.ProtoReflect()))
+			return
 		}
 	}
 }

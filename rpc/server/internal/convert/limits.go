@@ -7,6 +7,7 @@ const (
 	maxNameBytes        = 63
 	maxTextBytes        = 255
 	maxDescriptionBytes = 4 << 10
+	MaxCommentBytes     = 1 << 10
 	MaxRequestIDBytes   = 128
 	maxLabels           = 64
 	maxLabelValueBytes  = 1024

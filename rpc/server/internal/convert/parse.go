@@ -215,13 +215,20 @@ func (p *Parser) Prefixes(field string, values []string) []netip.Prefix {
 // described is a record of any kind, or the request to create one.
 type described interface{ GetDescription() string }
 
-// Notes parses what people write about a record. Lines end alike, whichever system they were typed on.
+// Notes parses what people write about a record.
 func (p *Parser) Notes(prefix string, in described) record.Notes {
-	text := strings.ReplaceAll(in.GetDescription(), "\r\n", "\n")
-	if len(text) > maxDescriptionBytes {
-		p.Check(false, prefix+"description", "is %d bytes long, and the limit is %d", len(text), maxDescriptionBytes)
-	} else if i := strings.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }); i >= 0 {
-		p.Check(false, prefix+"description", "has the control character %q; remove it", []rune(text[i:])[0])
+	if in.GetDescription() == "" {
+		return record.Notes{}
 	}
-	return record.Notes{Description: text}
+	return record.Notes{Description: p.Paragraph(prefix+"description", in.GetDescription(), maxDescriptionBytes)}
+}
+
+// Paragraph accepts text of several lines. They end alike, whichever system they were typed on.
+func (p *Parser) Paragraph(field, text string, limit int) string {
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); len(text) > limit {
+		p.Check(false, field, "is %d bytes long, and the limit is %d", len(text), limit)
+	} else if i := strings.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }); i >= 0 {
+		p.Check(false, field, "has the control character %q; remove it", []rune(text[i:])[0])
+	}
+	return text
 }

@@ -208,19 +208,21 @@ func (p *Parser) Settings(in *pb.Settings) record.Settings {
 	const leastMiB = query.MinBudget >> 20
 	budget := in.GetStateBudgetMib()
 	p.checkMax("settings.historyMaxCount", in.GetHistoryMaxCount(), maxHistoryCount)
+	p.checkMax("settings.changeLogMib", in.GetChangeLogMib(), maxBudgetMiB)
 	p.Check(budget == 0 || leastMiB <= budget && budget <= maxBudgetMiB,
 		"settings.stateBudgetMib", "is %d; give %d to %d, or 0 for what suits the voters' memory", budget, leastMiB, maxBudgetMiB)
 	return record.Settings{
-		HistoryAge:   p.Duration("settings.historyMaxAge", in.GetHistoryMaxAge(), MaxDuration),
-		HistoryCount: in.GetHistoryMaxCount(),
-		StateBudget:  int64(budget) << 20,
+		HistoryAge:      p.Duration("settings.historyMaxAge", in.GetHistoryMaxAge(), MaxDuration),
+		HistoryCount:    in.GetHistoryMaxCount(),
+		StateBudget:     int64(budget) << 20,
+		ChangeLogBudget: int64(in.GetChangeLogMib()) << 20,
 	}
 }
 
 func FormatSettings(in record.Settings) *pb.Settings {
 	return &pb.Settings{
 		HistoryMaxAge: durationpb.New(in.HistoryAge), HistoryMaxCount: in.HistoryCount, StateBudgetMib: uint64(in.StateBudget >> 20),
-		Revision: in.Revision, ChangedBy: in.By,
+		ChangeLogMib: uint64(in.ChangeLogBudget >> 20), Revision: in.Revision, ChangedBy: in.By,
 	}
 }
 
