@@ -270,6 +270,33 @@ paths:
                 $ref: '#/components/schemas/ListHistoryResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListChanges:
+    post:
+      operationId: IpamService_ListChanges
+      tags:
+        - IpamService
+      summary: ListChanges
+      description: ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListChangesRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListChangesResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/AttachFloating:
     post:
       operationId: IpamService_AttachFloating
@@ -2614,6 +2641,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     CreateSubnetResponse:
       type: object
       description: CreateSubnetResponse has the subnet with its defaults filled in.
@@ -2652,6 +2682,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     UpdateSubnetResponse:
       type: object
       description: UpdateSubnetResponse has the subnet as it now is.
@@ -2784,6 +2817,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DeleteSubnetResponse:
       type: object
       description: DeleteSubnetResponse has the subnet as it last was.
@@ -3028,6 +3064,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     AllocateResponse:
       type: object
       description: AllocateResponse has what the owner's interface now holds.
@@ -3090,6 +3129,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     ReleaseResponse:
       type: object
       description: ReleaseResponse has what was freed, which may be nothing.
@@ -3144,6 +3186,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     RenewResponse:
       type: object
       description: RenewResponse has what is held.
@@ -3184,6 +3229,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     UpdateAllocationResponse:
       type: object
       description: UpdateAllocationResponse has what was selected, as it is now.
@@ -3390,6 +3438,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     CreateTokenResponse:
       type: object
       description: CreateTokenResponse has the token.
@@ -3461,6 +3512,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     RevokeTokenResponse:
       type: object
       description: RevokeTokenResponse has the token as it was.
@@ -3492,6 +3546,9 @@ components:
         space:
           type: string
           description: 'The address space of the operations that name none. Default: the tenant''s "default".'
+        comment:
+          type: string
+          description: 'The comment of the operations that have none. Default: none.'
     Operation:
       type: object
       description: Operation is the request of one call. Give each write a requestId, so that the batch is safe to send again. A dry run cannot be one. It has one of `allocate`, `release`, `renew`, `lookup`.
@@ -3658,6 +3715,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     CreateBlockResponse:
       type: object
       description: CreateBlockResponse has the new block.
@@ -3798,6 +3858,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     UpdateBlockResponse:
       type: object
       description: UpdateBlockResponse has the block as it now is.
@@ -3829,6 +3892,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DeleteBlockResponse:
       type: object
       description: DeleteBlockResponse has the block as it last was.
@@ -4022,6 +4088,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     CreateClaimResponse:
       type: object
       description: CreateClaimResponse has the claim.
@@ -4062,6 +4131,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     BindClaimResponse:
       type: object
       description: BindClaimResponse has the claim with its allocations.
@@ -4192,6 +4264,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DeleteClaimResponse:
       type: object
       description: DeleteClaimResponse has the claim as it was.
@@ -4214,12 +4289,12 @@ components:
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
           examples:
             - 3600s
-          description: 'How long a holding stays in the history after it ends. Default: 90 days.'
+          description: 'How long the change log, and so the history, keeps a change. Default: 90 days.'
         historyMaxCount:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: 'How many ended holdings the history keeps; the oldest go first. Default: 100000.'
+          description: 'How many of each tenant''s ended holdings the history shows; the oldest go first. Default: 100000.'
         revision:
           type: string
           format: uint64
@@ -4233,6 +4308,11 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'How much memory the records of all tenants may take on each node, at least 16 MiB. Default: a third of what the smallest voter has beyond 256 MiB.'
+        changeLogMib:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'How much of each node''s disk the change log may take, at least 1 MiB. It never takes more than a quarter of the disk. Default: 4096.'
     GetSettingsRequest:
       type: object
       description: GetSettingsRequest asks for the settings.
@@ -4274,6 +4354,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     UpdateSettingsResponse:
       type: object
       description: UpdateSettingsResponse has the settings as they are now.
@@ -4445,6 +4528,9 @@ components:
         name:
           type: string
           description: 'Required: its name or id.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     RemoveMemberResponse:
       type: object
       description: RemoveMemberResponse has the member.
@@ -4462,6 +4548,9 @@ components:
         name:
           type: string
           description: 'Required: the name or id that it had.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     AdmitMemberResponse:
       type: object
       description: AdmitMemberResponse has the member.
@@ -4479,6 +4568,9 @@ components:
         name:
           type: string
           description: 'Required: its name or id.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DemoteMemberResponse:
       type: object
       description: DemoteMemberResponse has the member.
@@ -4496,6 +4588,9 @@ components:
         name:
           type: string
           description: 'Required: its name or id.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     PromoteMemberResponse:
       type: object
       description: PromoteMemberResponse has the member.
@@ -4643,6 +4738,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     ResumeResponse:
       type: object
       description: ResumeResponse says whether there was a pause to end.
@@ -4750,6 +4848,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     CreateDriverResponse:
       type: object
       description: CreateDriverResponse has the new driver.
@@ -4851,6 +4952,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     UpdateDriverResponse:
       type: object
       description: UpdateDriverResponse has the driver as it now is.
@@ -4876,6 +4980,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DeleteDriverResponse:
       type: object
       description: DeleteDriverResponse has the driver as it last was.
@@ -4939,6 +5046,1593 @@ components:
         repaired:
           type: boolean
           description: This call mended it.
+    Host:
+      type: object
+      description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among hosts.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: What subnets' hostSelectors match, such as its rack.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    PutHostRequest:
+      type: object
+      description: PutHostRequest describes a host in full.
+      properties:
+        host:
+          $ref: '#/components/schemas/Host'
+          description: 'Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        clearDescription:
+          type: boolean
+          description: Remove its description.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    PutHostResponse:
+      type: object
+      description: PutHostResponse has the host as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host as it now is.
+    GetHostRequest:
+      type: object
+      description: GetHostRequest names one host.
+      properties:
+        name:
+          type: string
+          description: 'Required: the host''s name.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetHostResponse:
+      type: object
+      description: GetHostResponse has the host.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host.
+    ListHostsRequest:
+      type: object
+      description: ListHostsRequest asks for a page of hosts.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListHostsResponse:
+      type: object
+      description: ListHostsResponse is a page of hosts in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        hosts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Host'
+          description: The hosts on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteHostRequest:
+      type: object
+      description: DeleteHostRequest names the host to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the host''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeleteHostResponse:
+      type: object
+      description: DeleteHostResponse has the host as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Network:
+      type: object
+      description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the networks of its space.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateNetworkRequest:
+      type: object
+      description: CreateNetworkRequest describes a new network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+          description: 'Required: it needs a name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    CreateNetworkResponse:
+      type: object
+      description: CreateNetworkResponse has the new network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetNetworkRequest:
+      type: object
+      description: GetNetworkRequest names one network.
+      properties:
+        name:
+          type: string
+          description: 'Required: the network''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetNetworkResponse:
+      type: object
+      description: GetNetworkResponse has the network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network.
+    ListNetworksRequest:
+      type: object
+      description: ListNetworksRequest asks for a page of networks.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListNetworksResponse:
+      type: object
+      description: ListNetworksResponse is a page of networks in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        networks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Network'
+          description: The networks on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateNetworkRequest:
+      type: object
+      description: UpdateNetworkRequest changes a network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    UpdateNetworkResponse:
+      type: object
+      description: UpdateNetworkResponse has the network as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network as it now is.
+    DeleteNetworkRequest:
+      type: object
+      description: DeleteNetworkRequest names the network to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the network''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeleteNetworkResponse:
+      type: object
+      description: DeleteNetworkResponse has the network as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Policy:
+      type: object
+      description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the policies of its space.'
+        offsets:
+          type: array
+          items:
+            type: string
+          description: Excluded offsets, each "a" or "a..b". 0 is the subnet's first address and -1 its last, so "-3..-2" is two addresses. What falls outside a subnet is ignored.
+        lastOctets:
+          type: array
+          items:
+            type: integer
+            format: int64
+            minimum: 0
+            maximum: 4294967295
+          description: Exclude every address whose last byte has one of these values.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreatePolicyRequest:
+      type: object
+      description: CreatePolicyRequest describes a new policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: 'Required: it needs a name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    CreatePolicyResponse:
+      type: object
+      description: CreatePolicyResponse has the new policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetPolicyRequest:
+      type: object
+      description: GetPolicyRequest names one policy.
+      properties:
+        name:
+          type: string
+          description: 'Required: the policy''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetPolicyResponse:
+      type: object
+      description: GetPolicyResponse has the policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy.
+    ListPoliciesRequest:
+      type: object
+      description: ListPoliciesRequest asks for a page of policies.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListPoliciesResponse:
+      type: object
+      description: ListPoliciesResponse is a page of policies in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Policy'
+          description: The policies on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdatePolicyRequest:
+      type: object
+      description: UpdatePolicyRequest changes a policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    UpdatePolicyResponse:
+      type: object
+      description: UpdatePolicyResponse has the policy as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy as it now is.
+    DeletePolicyRequest:
+      type: object
+      description: DeletePolicyRequest names the policy to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the policy''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeletePolicyResponse:
+      type: object
+      description: DeletePolicyResponse has the policy as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Reservation:
+      type: object
+      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
+      properties:
+        address:
+          type: string
+          description: 'The pinned address. Default: the next free one of subnet.'
+        subnet:
+          type: string
+          description: The subnet that it lies in, by name or CIDR. Needed only without address.
+        owner:
+          type: string
+          description: The owner that it is kept for. Give this or mac.
+        interface:
+          type: string
+          description: 'That owner''s interface. Default: the unnamed one, "".'
+        mac:
+          type: string
+          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        tenant:
+          type: string
+          description: Output only. The tenant that it is kept for.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateReservationRequest:
+      type: object
+      description: CreateReservationRequest pins an address that is free, or that the client holds.
+      properties:
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    CreateReservationResponse:
+      type: object
+      description: CreateReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+        notApplied:
+          type: array
+          items:
+            type: string
+          description: The fields of a repeat that differ from what is there, and were not applied.
+    GetReservationRequest:
+      type: object
+      description: GetReservationRequest asks whom an address is pinned to.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetReservationResponse:
+      type: object
+      description: GetReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation.
+    ListReservationsRequest:
+      type: object
+      description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
+      properties:
+        subnet:
+          type: string
+          description: Only those in this subnet, by name or CIDR.
+        network:
+          type: string
+          description: Only those on this network.
+        owner:
+          type: string
+          description: Only those for this owner.
+        mac:
+          type: string
+          description: Only those for this MAC address.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListReservationsResponse:
+      type: object
+      description: ListReservationsResponse is a page of reservations in address order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reservation'
+          description: The reservations on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteReservationRequest:
+      type: object
+      description: DeleteReservationRequest unpins an address. Whoever holds it keeps it.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the reservation has this revision. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeleteReservationResponse:
+      type: object
+      description: DeleteReservationResponse has the reservation as it was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Space:
+      type: object
+      description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the spaces of its tenant.'
+        tenant:
+          type: string
+          description: Output only. Whose it is; empty for the public space.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateSpaceRequest:
+      type: object
+      description: CreateSpaceRequest describes a new space.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the spaces of the tenant, and neither "default" nor "public".'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    CreateSpaceResponse:
+      type: object
+      description: CreateSpaceResponse has the new space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetSpaceRequest:
+      type: object
+      description: GetSpaceRequest names one space.
+      properties:
+        name:
+          type: string
+          description: 'Required: the space''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetSpaceResponse:
+      type: object
+      description: GetSpaceResponse has the space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space.
+    ListSpacesRequest:
+      type: object
+      description: ListSpacesRequest asks for a page of spaces.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListSpacesResponse:
+      type: object
+      description: ListSpacesResponse is a page of spaces in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        spaces:
+          type: array
+          items:
+            $ref: '#/components/schemas/Space'
+          description: The spaces on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateSpaceRequest:
+      type: object
+      description: UpdateSpaceRequest changes a space.
+      properties:
+        space:
+          $ref: '#/components/schemas/Space'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    UpdateSpaceResponse:
+      type: object
+      description: UpdateSpaceResponse has the space as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space as it now is.
+    DeleteSpaceRequest:
+      type: object
+      description: DeleteSpaceRequest names the space to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the space''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeleteSpaceResponse:
+      type: object
+      description: DeleteSpaceResponse has the space as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Tenant:
+      type: object
+      description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among tenants.'
+        maxAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold, in all spaces together. Default: no limit.'
+        maxPublicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold in the public space. Default: no limit.'
+        blockQuotas:
+          type: object
+          additionalProperties:
+            type: string
+          description: How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        addresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it holds.
+        publicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. Those of them in the public space.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        restingAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it has given up and that still rest. They count toward its quotas.
+        stateBytes:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The memory that its records take on every node, as the budget counts it.
+    CreateTenantRequest:
+      type: object
+      description: CreateTenantRequest describes a new tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: 'Required: it needs a name.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    CreateTenantResponse:
+      type: object
+      description: CreateTenantResponse has the new tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetTenantRequest:
+      type: object
+      description: GetTenantRequest names one tenant.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetTenantResponse:
+      type: object
+      description: GetTenantResponse has the tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant.
+    ListTenantsRequest:
+      type: object
+      description: ListTenantsRequest asks for a page of tenants.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListTenantsResponse:
+      type: object
+      description: ListTenantsResponse is a page of tenants in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenants:
+          type: array
+          items:
+            $ref: '#/components/schemas/Tenant'
+          description: The tenants on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateTenantRequest:
+      type: object
+      description: UpdateTenantRequest changes a tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    UpdateTenantResponse:
+      type: object
+      description: UpdateTenantResponse has the tenant as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant as it now is.
+    DeleteTenantRequest:
+      type: object
+      description: DeleteTenantRequest names the tenant to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    DeleteTenantResponse:
+      type: object
+      description: DeleteTenantResponse has the tenant as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    EndCoolingRequest:
+      type: object
+      description: EndCoolingRequest frees all that a tenant has left resting.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name. It need not exist any more.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    EndCoolingResponse:
+      type: object
+      description: EndCoolingResponse says how much was freed.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        ended:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many addresses stopped resting.
+    Record:
+      type: object
+      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`.
+      properties:
+        host:
+          $ref: '#/components/schemas/Host'
+          description: Only a cluster admin imports one.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: Before what lies in it.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: Before its subnets.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: Before the subnets that name it.
+        block:
+          $ref: '#/components/schemas/Block'
+          description: After its parent.
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: It needs cidr. Without a name, it gets one made of its CIDR.
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: It needs address.
+        claim:
+          $ref: '#/components/schemas/Claim'
+          description: A bound one comes after its allocations, and does not list them.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The labels and quotas of the tenant that imports it, whatever its name.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: Only in the change log.
+        token:
+          $ref: '#/components/schemas/Token'
+          description: Only in the change log.
+        settings:
+          $ref: '#/components/schemas/Settings'
+          description: Only in the change log.
+        member:
+          $ref: '#/components/schemas/Member'
+          description: Only in the change log, and without what is measured.
+        cooldown:
+          $ref: '#/components/schemas/Allocation'
+          description: 'Only in the change log: an address that rests, and who held it last.'
+        ttl:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: The length of a lease when it is renewed, or that of a claim's addresses.
+        delegationKey:
+          type: string
+          description: The key under which a subnet is delegated.
+    ExportRequest:
+      type: object
+      description: ExportRequest asks for a tenant's plan and holdings.
+      properties:
+        spaces:
+          type: array
+          items:
+            type: string
+          description: 'Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of "public".'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: linearizable.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    ExportResponse:
+      type: object
+      description: ExportResponse is part of an export. There is at least one, and all have the same revision.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        records:
+          type: array
+          items:
+            $ref: '#/components/schemas/Record'
+          description: In an order in which they can be imported.
+        tenant:
+          type: string
+          description: Whose export it is.
+    ImportRequest:
+      type: object
+      description: ImportRequest ensures that records exist. One that is there already must agree in every field and label that it sets. All are checked first, and if one has a problem, none is written.
+      properties:
+        records:
+          type: array
+          items:
+            $ref: '#/components/schemas/Record'
+          description: At most 1000, carried out in order.
+        update:
+          type: boolean
+          description: Change what is there already to agree. No address ever changes its holder.
+        dryRun:
+          type: boolean
+          description: Only say what would happen.
+        rehearsal:
+          type: string
+          description: 'With dryRun: go on from where the call that returned this left off, so that records can be checked against those before them. It holds on that node only, for a minute, and until the tenant''s next dry run there begins.'
+        skipDrivers:
+          type: boolean
+          description: Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins.
+        more:
+          type: boolean
+          description: 'With dryRun: more records follow, so return a rehearsal.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The space of records that name none. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    ImportResponse:
+      type: object
+      description: ImportResponse says what became, or would become, of each record.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ImportResult'
+          description: One for each record.
+        written:
+          type: boolean
+          description: The records were written. One can still have a problem, if another write came between the check and this one.
+        rehearsal:
+          type: string
+          description: For the next call of a dry run.
+    ImportResult:
+      type: object
+      description: ImportResult is the fate of one record.
+      properties:
+        outcome:
+          $ref: '#/components/schemas/ImportOutcome'
+          description: What was done, or in a dry run would be.
+        note:
+          type: string
+          description: Which fields were updated, or why it was skipped.
+        error:
+          $ref: '#/components/schemas/OperationError'
+          description: The problem.
+        warning:
+          type: string
+          description: A rule that the record breaks. It is imported all the same, since it records what is so.
+    Change:
+      type: object
+      description: Change is what one write did to one record.
+      properties:
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The write's revision, which all its changes share. A member's change takes none, and has that of the write before it.
+        time:
+          type: string
+          format: date-time
+          description: When it happened, by the leader's clock.
+        subject:
+          type: string
+          description: 'Who made the call: the subject of a credential, or an IP address. Empty for what the cluster did by itself.'
+        comment:
+          type: string
+          description: The write's comment.
+        kind:
+          type: string
+          description: 'The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network", "policy", "reservation", "settings", "space", "subnet", "tenant" or "token".'
+        action:
+          type: string
+          description: '"created", "updated", "renewed", "deleted" or "expired"; or "admitted" for a removed member that may join again.'
+        before:
+          $ref: '#/components/schemas/Record'
+          description: The record as it was. Unset for a new one.
+        after:
+          $ref: '#/components/schemas/Record'
+          description: The record as it became. Unset for one that is gone.
+        name:
+          type: string
+          description: The record's name or address, or a claim's owner.
+        tenant:
+          type: string
+          description: Whose record it is. Empty for the cluster's own, and for what is shared.
+        space:
+          type: string
+          description: The space that it lies in, if any.
+        source:
+          type: string
+          description: The IP address that the call came from.
+        requestId:
+          type: string
+          description: The call's requestId, or the one that the server gave it.
+    Gap:
+      type: object
+      description: Gap is a run of revisions of which the answering node may lack changes.
+      properties:
+        afterRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision before the first.
+        lastRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The last.
+        cause:
+          type: string
+          description: '"expired" if they were older than historyMaxAge. "displaced" if they made room for their tenant''s newer ones. "missing" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore.'
+    ListChangesRequest:
+      type: object
+      description: ListChangesRequest asks for the changes that pass every filter given. A tenant gets those to its own records, and a cluster admin who names no tenant gets all.
+      properties:
+        address:
+          type: string
+          description: Only changes to this address; or, for a CIDR, to the addresses, subnets and blocks in it.
+        kind:
+          type: string
+          description: 'Only this kind of record, such as "subnet". Default: all but "cooldown".'
+        name:
+          type: string
+          description: Only records of this name.
+        owner:
+          type: string
+          description: Only what is or was this owner's.
+        subject:
+          type: string
+          description: Only what this subject did.
+        since:
+          type: string
+          format: date-time
+          description: Only from this moment on.
+        until:
+          type: string
+          format: date-time
+          description: Only up to this moment.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Only those of this revision.
+        ofRequestId:
+          type: string
+          description: Only those of the call that had this requestId.
+        afterRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Only those after this revision.
+        renewals:
+          type: boolean
+          description: Include the renewals of leases, which are kept for a day at most.
+        oldestFirst:
+          type: boolean
+          description: 'Begin with the oldest. Default: the newest.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'Only what lies in the space of this name. Default: everything.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before, or a followToken. Default: the first page.'
+    ListChangesResponse:
+      type: object
+      description: ListChangesResponse is a page of changes. A page may be short, or empty, although more follow.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+          description: The changes on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+        gaps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Gap'
+          description: What may be lacking among the revisions that this page has passed.
+        followToken:
+          type: string
+          description: As a pageToken with oldestFirst, it gives the changes that are newer than this page.
     AllocateSubnetRequest:
       type: object
       description: AllocateSubnetRequest has either prefix_length or cidr.
@@ -5152,6 +6846,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     AttachFloatingResponse:
       type: object
       description: AttachFloatingResponse has the floating address.
@@ -5183,6 +6880,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     DetachFloatingResponse:
       type: object
       description: DetachFloatingResponse has the floating address, which is still held.
@@ -5264,592 +6964,11 @@ components:
         nextPageToken:
           type: string
           description: Empty on the last page.
-    Host:
-      type: object
-      description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among hosts.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: What subnets' hostSelectors match, such as its rack.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    PutHostRequest:
-      type: object
-      description: PutHostRequest describes a host in full.
-      properties:
-        host:
-          $ref: '#/components/schemas/Host'
-          description: 'Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        clearDescription:
-          type: boolean
-          description: Remove its description.
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    PutHostResponse:
-      type: object
-      description: PutHostResponse has the host as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host as it now is.
-    GetHostRequest:
-      type: object
-      description: GetHostRequest names one host.
-      properties:
-        name:
-          type: string
-          description: 'Required: the host''s name.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetHostResponse:
-      type: object
-      description: GetHostResponse has the host.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host.
-    ListHostsRequest:
-      type: object
-      description: ListHostsRequest asks for a page of hosts.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListHostsResponse:
-      type: object
-      description: ListHostsResponse is a page of hosts in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        hosts:
+        gaps:
           type: array
           items:
-            $ref: '#/components/schemas/Host'
-          description: The hosts on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    DeleteHostRequest:
-      type: object
-      description: DeleteHostRequest names the host to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the host''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeleteHostResponse:
-      type: object
-      description: DeleteHostResponse has the host as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Network:
-      type: object
-      description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the networks of its space.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        assignedTo:
-          type: string
-          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
-        shared:
-          type: boolean
-          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateNetworkRequest:
-      type: object
-      description: CreateNetworkRequest describes a new network.
-      properties:
-        network:
-          $ref: '#/components/schemas/Network'
-          description: 'Required: it needs a name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    CreateNetworkResponse:
-      type: object
-      description: CreateNetworkResponse has the new network.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetNetworkRequest:
-      type: object
-      description: GetNetworkRequest names one network.
-      properties:
-        name:
-          type: string
-          description: 'Required: the network''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetNetworkResponse:
-      type: object
-      description: GetNetworkResponse has the network.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network.
-    ListNetworksRequest:
-      type: object
-      description: ListNetworksRequest asks for a page of networks.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListNetworksResponse:
-      type: object
-      description: ListNetworksResponse is a page of networks in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        networks:
-          type: array
-          items:
-            $ref: '#/components/schemas/Network'
-          description: The networks on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateNetworkRequest:
-      type: object
-      description: UpdateNetworkRequest changes a network.
-      properties:
-        network:
-          $ref: '#/components/schemas/Network'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    UpdateNetworkResponse:
-      type: object
-      description: UpdateNetworkResponse has the network as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network as it now is.
-    DeleteNetworkRequest:
-      type: object
-      description: DeleteNetworkRequest names the network to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the network''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeleteNetworkResponse:
-      type: object
-      description: DeleteNetworkResponse has the network as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Policy:
-      type: object
-      description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the policies of its space.'
-        offsets:
-          type: array
-          items:
-            type: string
-          description: Excluded offsets, each "a" or "a..b". 0 is the subnet's first address and -1 its last, so "-3..-2" is two addresses. What falls outside a subnet is ignored.
-        lastOctets:
-          type: array
-          items:
-            type: integer
-            format: int64
-            minimum: 0
-            maximum: 4294967295
-          description: Exclude every address whose last byte has one of these values.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        assignedTo:
-          type: string
-          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
-        shared:
-          type: boolean
-          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreatePolicyRequest:
-      type: object
-      description: CreatePolicyRequest describes a new policy.
-      properties:
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: 'Required: it needs a name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    CreatePolicyResponse:
-      type: object
-      description: CreatePolicyResponse has the new policy.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetPolicyRequest:
-      type: object
-      description: GetPolicyRequest names one policy.
-      properties:
-        name:
-          type: string
-          description: 'Required: the policy''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetPolicyResponse:
-      type: object
-      description: GetPolicyResponse has the policy.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy.
-    ListPoliciesRequest:
-      type: object
-      description: ListPoliciesRequest asks for a page of policies.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListPoliciesResponse:
-      type: object
-      description: ListPoliciesResponse is a page of policies in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policies:
-          type: array
-          items:
-            $ref: '#/components/schemas/Policy'
-          description: The policies on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdatePolicyRequest:
-      type: object
-      description: UpdatePolicyRequest changes a policy.
-      properties:
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    UpdatePolicyResponse:
-      type: object
-      description: UpdatePolicyResponse has the policy as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy as it now is.
-    DeletePolicyRequest:
-      type: object
-      description: DeletePolicyRequest names the policy to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the policy''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeletePolicyResponse:
-      type: object
-      description: DeletePolicyResponse has the policy as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
+            $ref: '#/components/schemas/Gap'
+          description: The revisions in which holdings may have ended that this node does not know of.
     ReconcileRequest:
       type: object
       description: ReconcileRequest releases the allocations of a scope whose owners are gone.
@@ -5886,6 +7005,9 @@ components:
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
     LiveOwners:
       type: object
       description: LiveOwners lists who must keep their addresses.
@@ -5916,783 +7038,6 @@ components:
         more:
           type: boolean
           description: There was more to release than one call takes. Call again.
-    Reservation:
-      type: object
-      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
-      properties:
-        address:
-          type: string
-          description: 'The pinned address. Default: the next free one of subnet.'
-        subnet:
-          type: string
-          description: The subnet that it lies in, by name or CIDR. Needed only without address.
-        owner:
-          type: string
-          description: The owner that it is kept for. Give this or mac.
-        interface:
-          type: string
-          description: 'That owner''s interface. Default: the unnamed one, "".'
-        mac:
-          type: string
-          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        tenant:
-          type: string
-          description: Output only. The tenant that it is kept for.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateReservationRequest:
-      type: object
-      description: CreateReservationRequest pins an address that is free, or that the client holds.
-      properties:
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    CreateReservationResponse:
-      type: object
-      description: CreateReservationResponse has the reservation.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-        notApplied:
-          type: array
-          items:
-            type: string
-          description: The fields of a repeat that differ from what is there, and were not applied.
-    GetReservationRequest:
-      type: object
-      description: GetReservationRequest asks whom an address is pinned to.
-      properties:
-        address:
-          type: string
-          description: 'Required: the pinned address.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetReservationResponse:
-      type: object
-      description: GetReservationResponse has the reservation.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation.
-    ListReservationsRequest:
-      type: object
-      description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
-      properties:
-        subnet:
-          type: string
-          description: Only those in this subnet, by name or CIDR.
-        network:
-          type: string
-          description: Only those on this network.
-        owner:
-          type: string
-          description: Only those for this owner.
-        mac:
-          type: string
-          description: Only those for this MAC address.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListReservationsResponse:
-      type: object
-      description: ListReservationsResponse is a page of reservations in address order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservations:
-          type: array
-          items:
-            $ref: '#/components/schemas/Reservation'
-          description: The reservations on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    DeleteReservationRequest:
-      type: object
-      description: DeleteReservationRequest unpins an address. Whoever holds it keeps it.
-      properties:
-        address:
-          type: string
-          description: 'Required: the pinned address.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless the reservation has this revision. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeleteReservationResponse:
-      type: object
-      description: DeleteReservationResponse has the reservation as it was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Space:
-      type: object
-      description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the spaces of its tenant.'
-        tenant:
-          type: string
-          description: Output only. Whose it is; empty for the public space.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateSpaceRequest:
-      type: object
-      description: CreateSpaceRequest describes a new space.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the spaces of the tenant, and neither "default" nor "public".'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    CreateSpaceResponse:
-      type: object
-      description: CreateSpaceResponse has the new space.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetSpaceRequest:
-      type: object
-      description: GetSpaceRequest names one space.
-      properties:
-        name:
-          type: string
-          description: 'Required: the space''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetSpaceResponse:
-      type: object
-      description: GetSpaceResponse has the space.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space.
-    ListSpacesRequest:
-      type: object
-      description: ListSpacesRequest asks for a page of spaces.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListSpacesResponse:
-      type: object
-      description: ListSpacesResponse is a page of spaces in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        spaces:
-          type: array
-          items:
-            $ref: '#/components/schemas/Space'
-          description: The spaces on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateSpaceRequest:
-      type: object
-      description: UpdateSpaceRequest changes a space.
-      properties:
-        space:
-          $ref: '#/components/schemas/Space'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    UpdateSpaceResponse:
-      type: object
-      description: UpdateSpaceResponse has the space as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space as it now is.
-    DeleteSpaceRequest:
-      type: object
-      description: DeleteSpaceRequest names the space to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the space''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeleteSpaceResponse:
-      type: object
-      description: DeleteSpaceResponse has the space as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Tenant:
-      type: object
-      description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among tenants.'
-        maxAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'The most addresses that it may hold, in all spaces together. Default: no limit.'
-        maxPublicAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'The most addresses that it may hold in the public space. Default: no limit.'
-        blockQuotas:
-          type: object
-          additionalProperties:
-            type: string
-          description: How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        addresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The addresses that it holds.
-        publicAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. Those of them in the public space.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-        restingAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The addresses that it has given up and that still rest. They count toward its quotas.
-        stateBytes:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The memory that its records take on every node, as the budget counts it.
-    CreateTenantRequest:
-      type: object
-      description: CreateTenantRequest describes a new tenant.
-      properties:
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: 'Required: it needs a name.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    CreateTenantResponse:
-      type: object
-      description: CreateTenantResponse has the new tenant.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetTenantRequest:
-      type: object
-      description: GetTenantRequest names one tenant.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetTenantResponse:
-      type: object
-      description: GetTenantResponse has the tenant.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant.
-    ListTenantsRequest:
-      type: object
-      description: ListTenantsRequest asks for a page of tenants.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListTenantsResponse:
-      type: object
-      description: ListTenantsResponse is a page of tenants in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenants:
-          type: array
-          items:
-            $ref: '#/components/schemas/Tenant'
-          description: The tenants on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateTenantRequest:
-      type: object
-      description: UpdateTenantRequest changes a tenant.
-      properties:
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    UpdateTenantResponse:
-      type: object
-      description: UpdateTenantResponse has the tenant as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant as it now is.
-    DeleteTenantRequest:
-      type: object
-      description: DeleteTenantRequest names the tenant to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    DeleteTenantResponse:
-      type: object
-      description: DeleteTenantResponse has the tenant as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    EndCoolingRequest:
-      type: object
-      description: EndCoolingRequest frees all that a tenant has left resting.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name. It need not exist any more.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    EndCoolingResponse:
-      type: object
-      description: EndCoolingResponse says how much was freed.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        ended:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: How many addresses stopped resting.
-    Record:
-      type: object
-      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`.
-      properties:
-        host:
-          $ref: '#/components/schemas/Host'
-          description: Only a cluster admin imports one.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: Before what lies in it.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: Before its subnets.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: Before the subnets that name it.
-        block:
-          $ref: '#/components/schemas/Block'
-          description: After its parent.
-        subnet:
-          $ref: '#/components/schemas/Subnet'
-          description: It needs cidr. Without a name, it gets one made of its CIDR.
-        allocation:
-          $ref: '#/components/schemas/Allocation'
-          description: One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: It needs address.
-        claim:
-          $ref: '#/components/schemas/Claim'
-          description: A bound one comes after its allocations, and does not list them.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The labels and quotas of the tenant that imports it, whatever its name.
-        ttl:
-          type: string
-          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
-          examples:
-            - 3600s
-          description: The length of a lease when it is renewed, or that of a claim's addresses.
-        delegationKey:
-          type: string
-          description: The key under which a subnet is delegated.
-    ExportRequest:
-      type: object
-      description: ExportRequest asks for a tenant's plan and holdings.
-      properties:
-        spaces:
-          type: array
-          items:
-            type: string
-          description: 'Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of "public".'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: linearizable.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    ExportResponse:
-      type: object
-      description: ExportResponse is part of an export. There is at least one, and all have the same revision.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        records:
-          type: array
-          items:
-            $ref: '#/components/schemas/Record'
-          description: In an order in which they can be imported.
-        tenant:
-          type: string
-          description: Whose export it is.
-    ImportRequest:
-      type: object
-      description: ImportRequest ensures that records exist. One that is there already must agree in every field and label that it sets. All are checked first, and if one has a problem, none is written.
-      properties:
-        records:
-          type: array
-          items:
-            $ref: '#/components/schemas/Record'
-          description: At most 1000, carried out in order.
-        update:
-          type: boolean
-          description: Change what is there already to agree. No address ever changes its holder.
-        dryRun:
-          type: boolean
-          description: Only say what would happen.
-        rehearsal:
-          type: string
-          description: 'With dryRun: go on from where the call that returned this left off, so that records can be checked against those before them. It holds on that node only, for a minute, and until the tenant''s next dry run there begins.'
-        skipDrivers:
-          type: boolean
-          description: Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins.
-        more:
-          type: boolean
-          description: 'With dryRun: more records follow, so return a rehearsal.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The space of records that name none. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-    ImportResponse:
-      type: object
-      description: ImportResponse says what became, or would become, of each record.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        results:
-          type: array
-          items:
-            $ref: '#/components/schemas/ImportResult'
-          description: One for each record.
-        written:
-          type: boolean
-          description: The records were written. One can still have a problem, if another write came between the check and this one.
-        rehearsal:
-          type: string
-          description: For the next call of a dry run.
-    ImportResult:
-      type: object
-      description: ImportResult is the fate of one record.
-      properties:
-        outcome:
-          $ref: '#/components/schemas/ImportOutcome'
-          description: What was done, or in a dry run would be.
-        note:
-          type: string
-          description: Which fields were updated, or why it was skipped.
-        error:
-          $ref: '#/components/schemas/OperationError'
-          description: The problem.
-        warning:
-          type: string
-          description: A rule that the record breaks. It is imported all the same, since it records what is so.
     WatchRequest:
       type: object
       description: WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.
@@ -6843,6 +7188,19 @@ components:
         - DRIFT_KIND_MISSING
         - DRIFT_KIND_OTHER_KEY
         - DRIFT_KIND_REFUSED
+    ImportOutcome:
+      type: string
+      description: |-
+        ImportOutcome is what an import does with a record.
+
+        - IMPORT_OUTCOME_SKIPPED: It has expired, or is a host or quotas, which only a cluster admin sets.
+      enum:
+        - IMPORT_OUTCOME_UNSPECIFIED
+        - IMPORT_OUTCOME_CREATED
+        - IMPORT_OUTCOME_UPDATED
+        - IMPORT_OUTCOME_UNCHANGED
+        - IMPORT_OUTCOME_SKIPPED
+        - IMPORT_OUTCOME_PROBLEM
     EndCause:
       type: string
       description: |-
@@ -6859,19 +7217,6 @@ components:
         - END_CAUSE_FORCED
         - END_CAUSE_EXPIRED
         - END_CAUSE_RECONCILED
-    ImportOutcome:
-      type: string
-      description: |-
-        ImportOutcome is what an import does with a record.
-
-        - IMPORT_OUTCOME_SKIPPED: It has expired, or is a host or quotas, which only a cluster admin sets.
-      enum:
-        - IMPORT_OUTCOME_UNSPECIFIED
-        - IMPORT_OUTCOME_CREATED
-        - IMPORT_OUTCOME_UPDATED
-        - IMPORT_OUTCOME_UNCHANGED
-        - IMPORT_OUTCOME_SKIPPED
-        - IMPORT_OUTCOME_PROBLEM
     EventKind:
       type: string
       description: EventKind is what an event is about.

@@ -95,7 +95,7 @@ func (m *Machine) LastChanges() []record.Change {
 			count++
 		}
 		for i := range count {
-			rest[i].Count = count
+			rest[i].Count = uint64(count)
 		}
 		rest = rest[count:]
 	}

@@ -36,7 +36,7 @@ type Change struct {
 	// Before and After point at records of one type. Before is nil for a new one, and After for one that is gone.
 	Before, After any
 	// Count is how many changes of its revision are in the change log, and zero for a member's, which takes no revision.
-	Count int
+	Count uint64
 
 	// The rest says where the record was at that moment.
 

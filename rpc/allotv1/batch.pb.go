@@ -33,7 +33,9 @@ type BatchRequest struct {
 	// The tenant of the operations that name none. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space of the operations that name none. Default: the tenant's "default".
-	Space         string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// The comment of the operations that have none. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,6 +94,13 @@ func (x *BatchRequest) GetTenant() string {
 func (x *BatchRequest) GetSpace() string {
 	if x != nil {
 		return x.Space
+	}
+	return ""
+}
+
+func (x *BatchRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -476,14 +485,15 @@ var File_allot_v1_batch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\x9d\x01\n" +
+	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\xb7\x01\n" +
 	"\fBatchRequest\x123\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x13.allot.v1.OperationR\n" +
 	"operations\x12*\n" +
 	"\x11skip_driver_waits\x18\x02 \x01(\bR\x0fskipDriverWaits\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
-	"\x05space\x18f \x01(\tR\x05space\"\xe8\x01\n" +
+	"\x05space\x18f \x01(\tR\x05space\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\xe8\x01\n" +
 	"\tOperation\x127\n" +
 	"\ballocate\x18\x01 \x01(\v2\x19.allot.v1.AllocateRequestH\x00R\ballocate\x124\n" +
 	"\arelease\x18\x02 \x01(\v2\x18.allot.v1.ReleaseRequestH\x00R\arelease\x12.\n" +

@@ -293,7 +293,9 @@ type CreateBlockRequest struct {
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *CreateBlockRequest) GetSpace() string {
 func (x *CreateBlockRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreateBlockRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -782,7 +791,9 @@ type UpdateBlockRequest struct {
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -873,6 +884,13 @@ func (x *UpdateBlockRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *UpdateBlockRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 // UpdateBlockResponse has the block as it now is.
 type UpdateBlockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -940,7 +958,9 @@ type DeleteBlockRequest struct {
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1006,6 +1026,13 @@ func (x *DeleteBlockRequest) GetSpace() string {
 func (x *DeleteBlockRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DeleteBlockRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -1290,14 +1317,15 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"BlockUsage\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\tR\x05total\x12\x16\n" +
 	"\x06carved\x18\x02 \x01(\tR\x06carved\x12\x12\n" +
-	"\x04free\x18\x03 \x01(\tR\x04free\"\xa1\x01\n" +
+	"\x04free\x18\x03 \x01(\tR\x04free\"\xbb\x01\n" +
 	"\x12CreateBlockRequest\x12%\n" +
 	"\x05block\x18\x01 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12\x17\n" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x88\x01\n" +
 	"\x13CreateBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12\x18\n" +
@@ -1334,7 +1362,7 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.allot.v1.BlockUsageR\x05value:\x028\x01\"\xa6\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.allot.v1.BlockUsageR\x05value:\x028\x01\"\xc0\x02\n" +
 	"\x12UpdateBlockRequest\x12%\n" +
 	"\x05block\x18\x01 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1346,10 +1374,11 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"n\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"n\n" +
 	"\x13UpdateBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\x96\x01\n" +
+	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\xb0\x01\n" +
 	"\x12DeleteBlockRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -1357,7 +1386,8 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x88\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x88\x01\n" +
 	"\x13DeleteBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12\x18\n" +

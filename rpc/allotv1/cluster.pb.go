@@ -604,7 +604,9 @@ func (x *StateHashResponse) GetRevision() uint64 {
 type RemoveMemberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: its name or id.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +644,13 @@ func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
 func (x *RemoveMemberRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveMemberRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -705,7 +714,9 @@ func (x *RemoveMemberResponse) GetMember() *Member {
 type AdmitMemberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the name or id that it had.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +754,13 @@ func (*AdmitMemberRequest) Descriptor() ([]byte, []int) {
 func (x *AdmitMemberRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *AdmitMemberRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -806,7 +824,9 @@ func (x *AdmitMemberResponse) GetMember() *Member {
 type DemoteMemberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: its name or id.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +864,13 @@ func (*DemoteMemberRequest) Descriptor() ([]byte, []int) {
 func (x *DemoteMemberRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *DemoteMemberRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -907,7 +934,9 @@ func (x *DemoteMemberResponse) GetMember() *Member {
 type PromoteMemberRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: its name or id.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -945,6 +974,13 @@ func (*PromoteMemberRequest) Descriptor() ([]byte, []int) {
 func (x *PromoteMemberRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *PromoteMemberRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -1568,7 +1604,9 @@ func (x *SaveSnapshotResponse) GetData() []byte {
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1606,6 +1644,13 @@ func (*ResumeRequest) Descriptor() ([]byte, []int) {
 func (x *ResumeRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ResumeRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -1715,24 +1760,28 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x11StateHashResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\")\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\"C\n" +
 	"\x13RemoveMemberRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"r\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"r\n" +
 	"\x14RemoveMemberResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"(\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"B\n" +
 	"\x12AdmitMemberRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"q\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"q\n" +
 	"\x13AdmitMemberResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\")\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"C\n" +
 	"\x13DemoteMemberRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"r\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"r\n" +
 	"\x14DemoteMemberResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"*\n" +
+	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"D\n" +
 	"\x14PromoteMemberRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"s\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"s\n" +
 	"\x15PromoteMemberResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06member\x18\x02 \x01(\v2\x10.allot.v1.MemberR\x06member\"+\n" +
@@ -1774,10 +1823,11 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\\\n" +
 	"\x14SaveSnapshotResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\".\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"H\n" +
 	"\rResumeRequest\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
 	"\aresumed\x18\x02 \x01(\bR\aresumed2\xa1\b\n" +

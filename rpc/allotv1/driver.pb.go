@@ -339,7 +339,9 @@ type CreateDriverRequest struct {
 	// Required: it needs a name and urls.
 	Driver *Driver `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +386,13 @@ func (x *CreateDriverRequest) GetDriver() *Driver {
 func (x *CreateDriverRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreateDriverRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -736,7 +745,9 @@ type UpdateDriverRequest struct {
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -795,6 +806,13 @@ func (x *UpdateDriverRequest) GetIfRevision() uint64 {
 func (x *UpdateDriverRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UpdateDriverRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -863,7 +881,9 @@ type DeleteDriverRequest struct {
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -915,6 +935,13 @@ func (x *DeleteDriverRequest) GetIfRevision() uint64 {
 func (x *DeleteDriverRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DeleteDriverRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -1224,11 +1251,12 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\rR\x04held\x12\x18\n" +
 	"\apending\x18\x02 \x01(\rR\apending\x12\x1c\n" +
 	"\treleasing\x18\x03 \x01(\rR\treleasing\x12\x18\n" +
-	"\arefused\x18\x04 \x01(\rR\arefused\"^\n" +
+	"\arefused\x18\x04 \x01(\rR\arefused\"x\n" +
 	"\x13CreateDriverRequest\x12(\n" +
 	"\x06driver\x18\x01 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
 	"\x14CreateDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +
@@ -1254,7 +1282,7 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\x13ListDriversResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\adrivers\x18\x02 \x03(\v2\x10.allot.v1.DriverR\adrivers\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xbc\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd6\x01\n" +
 	"\x13UpdateDriverRequest\x12(\n" +
 	"\x06driver\x18\x01 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1262,16 +1290,18 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\vif_revision\x18\x03 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"r\n" +
 	"\x14UpdateDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"i\n" +
+	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"\x83\x01\n" +
 	"\x13DeleteDriverRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
 	"\x14DeleteDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +

@@ -284,6 +284,8 @@ type ListHistoryResponse struct {
 	Entries []*HistoryEntry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The revisions in which holdings may have ended that this node does not know of.
+	Gaps          []*Gap `protobuf:"bytes,4,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,11 +341,18 @@ func (x *ListHistoryResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListHistoryResponse) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
 var File_allot_v1_history_proto protoreflect.FileDescriptor
 
 const file_allot_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/history.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x01\n" +
+	"\x16allot/v1/history.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/change.proto\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x01\n" +
 	"\fHistoryEntry\x124\n" +
 	"\n" +
 	"allocation\x18\x01 \x01(\v2\x14.allot.v1.AllocationR\n" +
@@ -361,11 +370,12 @@ const file_allot_v1_history_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\x12\x1b\n" +
 	"\tpage_size\x18j \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18k \x01(\tR\tpageToken\"\xa1\x01\n" +
+	"page_token\x18k \x01(\tR\tpageToken\"\xc4\x01\n" +
 	"\x13ListHistoryResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\aentries\x18\x02 \x03(\v2\x16.allot.v1.HistoryEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken*\x84\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12!\n" +
+	"\x04gaps\x18\x04 \x03(\v2\r.allot.v1.GapR\x04gaps*\x84\x01\n" +
 	"\bEndCause\x12\x19\n" +
 	"\x15END_CAUSE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_CAUSE_RELEASED\x10\x01\x12\x14\n" +
@@ -397,6 +407,7 @@ var file_allot_v1_history_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 	(Consistency)(0),              // 6: allot.v1.Consistency
 	(*ResponseHeader)(nil),        // 7: allot.v1.ResponseHeader
+	(*Gap)(nil),                   // 8: allot.v1.Gap
 }
 var file_allot_v1_history_proto_depIdxs = []int32{
 	4, // 0: allot.v1.HistoryEntry.allocation:type_name -> allot.v1.Allocation
@@ -406,11 +417,12 @@ var file_allot_v1_history_proto_depIdxs = []int32{
 	6, // 4: allot.v1.ListHistoryRequest.consistency:type_name -> allot.v1.Consistency
 	7, // 5: allot.v1.ListHistoryResponse.header:type_name -> allot.v1.ResponseHeader
 	1, // 6: allot.v1.ListHistoryResponse.entries:type_name -> allot.v1.HistoryEntry
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8, // 7: allot.v1.ListHistoryResponse.gaps:type_name -> allot.v1.Gap
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_history_proto_init() }
@@ -419,6 +431,7 @@ func file_allot_v1_history_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_change_proto_init()
 	file_allot_v1_common_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -40,6 +40,8 @@ const (
 	ReasonBuiltIn = "BUILT_IN"
 	// The caller gave up, or stopped reading a stream.
 	ReasonCanceled = "CANCELED"
+	// The node cannot read its change log. Ask another.
+	ReasonChangeLogUnreadable = "CHANGE_LOG_UNREADABLE"
 	// The holder has no claim. It may have expired.
 	ReasonClaimNotFound = "CLAIM_NOT_FOUND"
 	// The holder has a claim that waits for a host.

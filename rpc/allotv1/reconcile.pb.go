@@ -43,7 +43,9 @@ type ReconcileRequest struct {
 	// The address space. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *ReconcileRequest) GetSpace() string {
 func (x *ReconcileRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ReconcileRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -264,7 +273,7 @@ var File_allot_v1_reconcile_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reconcile_proto_rawDesc = "" +
 	"\n" +
-	"\x18allot/v1/reconcile.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\"\x80\x03\n" +
+	"\x18allot/v1/reconcile.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\"\x9a\x03\n" +
 	"\x10ReconcileRequest\x12>\n" +
 	"\x06labels\x18\x01 \x03(\v2&.allot.v1.ReconcileRequest.LabelsEntryR\x06labels\x12(\n" +
 	"\x04live\x18\x02 \x01(\v2\x14.allot.v1.LiveOwnersR\x04live\x12/\n" +
@@ -275,7 +284,8 @@ const file_allot_v1_reconcile_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"$\n" +

@@ -26,9 +26,9 @@ const (
 // Settings hold for the whole cluster, and are replicated like any record.
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How long a holding stays in the history after it ends. Default: 90 days.
+	// How long the change log, and so the history, keeps a change. Default: 90 days.
 	HistoryMaxAge *durationpb.Duration `protobuf:"bytes,1,opt,name=history_max_age,json=historyMaxAge,proto3" json:"history_max_age,omitempty"`
-	// How many ended holdings the history keeps; the oldest go first. Default: 100000.
+	// How many of each tenant's ended holdings the history shows; the oldest go first. Default: 100000.
 	HistoryMaxCount uint64 `protobuf:"varint,2,opt,name=history_max_count,json=historyMaxCount,proto3" json:"history_max_count,omitempty"`
 	// Output only. The revision of their last change.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -37,8 +37,11 @@ type Settings struct {
 	// How much memory the records of all tenants may take on each node, at least 16 MiB. Default: a third of
 	// what the smallest voter has beyond 256 MiB.
 	StateBudgetMib uint64 `protobuf:"varint,5,opt,name=state_budget_mib,json=stateBudgetMib,proto3" json:"state_budget_mib,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How much of each node's disk the change log may take, at least 1 MiB. It never takes more than a
+	// quarter of the disk. Default: 4096.
+	ChangeLogMib  uint64 `protobuf:"varint,6,opt,name=change_log_mib,json=changeLogMib,proto3" json:"change_log_mib,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -102,6 +105,13 @@ func (x *Settings) GetChangedBy() string {
 func (x *Settings) GetStateBudgetMib() uint64 {
 	if x != nil {
 		return x.StateBudgetMib
+	}
+	return 0
+}
+
+func (x *Settings) GetChangeLogMib() uint64 {
+	if x != nil {
+		return x.ChangeLogMib
 	}
 	return 0
 }
@@ -226,7 +236,9 @@ type UpdateSettingsRequest struct {
 	// Refuse with aborted unless the settings have this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +297,13 @@ func (x *UpdateSettingsRequest) GetIfRevision() uint64 {
 func (x *UpdateSettingsRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UpdateSettingsRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -348,20 +367,21 @@ var File_allot_v1_settings_proto protoreflect.FileDescriptor
 
 const file_allot_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\xea\x01\n" +
+	"\x17allot/v1/settings.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"\x90\x02\n" +
 	"\bSettings\x12A\n" +
 	"\x0fhistory_max_age\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\rhistoryMaxAge\x12*\n" +
 	"\x11history_max_count\x18\x02 \x01(\x04R\x0fhistoryMaxCount\x12 \n" +
 	"\brevision\x18\x03 \x01(\x04B\x04ȝ$\x01R\brevision\x12#\n" +
 	"\n" +
 	"changed_by\x18\x04 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12(\n" +
-	"\x10state_budget_mib\x18\x05 \x01(\x04R\x0estateBudgetMib\"p\n" +
+	"\x10state_budget_mib\x18\x05 \x01(\x04R\x0estateBudgetMib\x12$\n" +
+	"\x0echange_log_mib\x18\x06 \x01(\x04R\fchangeLogMib\"p\n" +
 	"\x12GetSettingsRequest\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"w\n" +
 	"\x13GetSettingsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
-	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettings\"\xc4\x01\n" +
+	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettings\"\xde\x01\n" +
 	"\x15UpdateSettingsRequest\x12.\n" +
 	"\bsettings\x18\x01 \x01(\v2\x12.allot.v1.SettingsR\bsettings\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -369,7 +389,8 @@ const file_allot_v1_settings_proto_rawDesc = "" +
 	"\vif_revision\x18\x03 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"z\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"z\n" +
 	"\x16UpdateSettingsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
 	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettingsB\x8f\x01\n" +

@@ -185,7 +185,9 @@ type CreateTenantRequest struct {
 	// Required: it needs a name.
 	Tenant *Tenant `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +232,13 @@ func (x *CreateTenantRequest) GetTenant() *Tenant {
 func (x *CreateTenantRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreateTenantRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -573,7 +582,9 @@ type UpdateTenantRequest struct {
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,3,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +643,13 @@ func (x *UpdateTenantRequest) GetIfRevision() uint64 {
 func (x *UpdateTenantRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UpdateTenantRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -699,7 +717,9 @@ type DeleteTenantRequest struct {
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -751,6 +771,13 @@ func (x *DeleteTenantRequest) GetIfRevision() uint64 {
 func (x *DeleteTenantRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DeleteTenantRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -825,7 +852,9 @@ type EndCoolingRequest struct {
 	// Required: the tenant's name. It need not exist any more.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -870,6 +899,13 @@ func (x *EndCoolingRequest) GetName() string {
 func (x *EndCoolingRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *EndCoolingRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -959,11 +995,12 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
 	"\x0e_max_addressesB\x17\n" +
-	"\x15_max_public_addresses\"^\n" +
+	"\x15_max_public_addresses\"x\n" +
 	"\x13CreateTenantRequest\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
 	"\x14CreateTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
@@ -988,7 +1025,7 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x13ListTenantsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\atenants\x18\x02 \x03(\v2\x10.allot.v1.TenantR\atenants\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xbc\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd6\x01\n" +
 	"\x13UpdateTenantRequest\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -996,24 +1033,27 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\vif_revision\x18\x03 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"r\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"r\n" +
 	"\x14UpdateTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\"i\n" +
+	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\"\x83\x01\n" +
 	"\x13DeleteTenantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\x8c\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
 	"\x14DeleteTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
-	"\adeleted\x18\x03 \x01(\bR\adeleted\"F\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"`\n" +
 	"\x11EndCoolingRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\\\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
 	"\x12EndCoolingResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\x04R\x05endedB\x8d\x01\n" +

@@ -99,6 +99,11 @@ type Record struct {
 	//	*Record_Reservation
 	//	*Record_Claim
 	//	*Record_Tenant
+	//	*Record_Driver
+	//	*Record_Token
+	//	*Record_Settings
+	//	*Record_Member
+	//	*Record_Cooldown
 	Kind isRecord_Kind `protobuf_oneof:"kind"`
 	// The length of a lease when it is renewed, or that of a claim's addresses.
 	Ttl *durationpb.Duration `protobuf:"bytes,20,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -235,6 +240,51 @@ func (x *Record) GetTenant() *Tenant {
 	return nil
 }
 
+func (x *Record) GetDriver() *Driver {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Driver); ok {
+			return x.Driver
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetToken() *Token {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetSettings() *Settings {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Settings); ok {
+			return x.Settings
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetMember() *Member {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Member); ok {
+			return x.Member
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCooldown() *Allocation {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Cooldown); ok {
+			return x.Cooldown
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetTtl() *durationpb.Duration {
 	if x != nil {
 		return x.Ttl
@@ -304,6 +354,31 @@ type Record_Tenant struct {
 	Tenant *Tenant `protobuf:"bytes,10,opt,name=tenant,proto3,oneof"`
 }
 
+type Record_Driver struct {
+	// Only in the change log.
+	Driver *Driver `protobuf:"bytes,11,opt,name=driver,proto3,oneof"`
+}
+
+type Record_Token struct {
+	// Only in the change log.
+	Token *Token `protobuf:"bytes,12,opt,name=token,proto3,oneof"`
+}
+
+type Record_Settings struct {
+	// Only in the change log.
+	Settings *Settings `protobuf:"bytes,13,opt,name=settings,proto3,oneof"`
+}
+
+type Record_Member struct {
+	// Only in the change log, and without what is measured.
+	Member *Member `protobuf:"bytes,14,opt,name=member,proto3,oneof"`
+}
+
+type Record_Cooldown struct {
+	// Only in the change log: an address that rests, and who held it last.
+	Cooldown *Allocation `protobuf:"bytes,15,opt,name=cooldown,proto3,oneof"`
+}
+
 func (*Record_Host) isRecord_Kind() {}
 
 func (*Record_Space) isRecord_Kind() {}
@@ -323,6 +398,16 @@ func (*Record_Reservation) isRecord_Kind() {}
 func (*Record_Claim) isRecord_Kind() {}
 
 func (*Record_Tenant) isRecord_Kind() {}
+
+func (*Record_Driver) isRecord_Kind() {}
+
+func (*Record_Token) isRecord_Kind() {}
+
+func (*Record_Settings) isRecord_Kind() {}
+
+func (*Record_Member) isRecord_Kind() {}
+
+func (*Record_Cooldown) isRecord_Kind() {}
 
 // ExportRequest asks for a tenant's plan and holdings.
 type ExportRequest struct {
@@ -485,7 +570,9 @@ type ImportRequest struct {
 	// The space of records that name none. Default: the tenant's "default".
 	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
-	RequestId     string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +666,13 @@ func (x *ImportRequest) GetSpace() string {
 func (x *ImportRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ImportRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
 	}
 	return ""
 }
@@ -734,7 +828,7 @@ var File_allot_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/common.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\xab\x04\n" +
+	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\x92\x06\n" +
 	"\x06Record\x12$\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12'\n" +
 	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12-\n" +
@@ -748,7 +842,12 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\vreservation\x18\b \x01(\v2\x15.allot.v1.ReservationH\x00R\vreservation\x12'\n" +
 	"\x05claim\x18\t \x01(\v2\x0f.allot.v1.ClaimH\x00R\x05claim\x12*\n" +
 	"\x06tenant\x18\n" +
-	" \x01(\v2\x10.allot.v1.TenantH\x00R\x06tenant\x12+\n" +
+	" \x01(\v2\x10.allot.v1.TenantH\x00R\x06tenant\x12*\n" +
+	"\x06driver\x18\v \x01(\v2\x10.allot.v1.DriverH\x00R\x06driver\x12'\n" +
+	"\x05token\x18\f \x01(\v2\x0f.allot.v1.TokenH\x00R\x05token\x120\n" +
+	"\bsettings\x18\r \x01(\v2\x12.allot.v1.SettingsH\x00R\bsettings\x12*\n" +
+	"\x06member\x18\x0e \x01(\v2\x10.allot.v1.MemberH\x00R\x06member\x122\n" +
+	"\bcooldown\x18\x0f \x01(\v2\x14.allot.v1.AllocationH\x00R\bcooldown\x12+\n" +
 	"\x03ttl\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12%\n" +
 	"\x0edelegation_key\x18\x15 \x01(\tR\rdelegationKeyB\x06\n" +
 	"\x04kind\"\x9b\x01\n" +
@@ -760,7 +859,7 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x0eExportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\arecords\x18\x02 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\x8e\x02\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xa8\x02\n" +
 	"\rImportRequest\x12*\n" +
 	"\arecords\x18\x01 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
 	"\x06update\x18\x02 \x01(\bR\x06update\x12\x17\n" +
@@ -771,7 +870,8 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
-	"request_id\x18g \x01(\tR\trequestId\"\xac\x01\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\xac\x01\n" +
 	"\x0eImportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\aresults\x18\x02 \x03(\v2\x16.allot.v1.ImportResultR\aresults\x12\x18\n" +
@@ -823,10 +923,14 @@ var file_allot_v1_transfer_proto_goTypes = []any{
 	(*Reservation)(nil),         // 14: allot.v1.Reservation
 	(*Claim)(nil),               // 15: allot.v1.Claim
 	(*Tenant)(nil),              // 16: allot.v1.Tenant
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
-	(Consistency)(0),            // 18: allot.v1.Consistency
-	(*ResponseHeader)(nil),      // 19: allot.v1.ResponseHeader
-	(*OperationError)(nil),      // 20: allot.v1.OperationError
+	(*Driver)(nil),              // 17: allot.v1.Driver
+	(*Token)(nil),               // 18: allot.v1.Token
+	(*Settings)(nil),            // 19: allot.v1.Settings
+	(*Member)(nil),              // 20: allot.v1.Member
+	(*durationpb.Duration)(nil), // 21: google.protobuf.Duration
+	(Consistency)(0),            // 22: allot.v1.Consistency
+	(*ResponseHeader)(nil),      // 23: allot.v1.ResponseHeader
+	(*OperationError)(nil),      // 24: allot.v1.OperationError
 }
 var file_allot_v1_transfer_proto_depIdxs = []int32{
 	7,  // 0: allot.v1.Record.host:type_name -> allot.v1.Host
@@ -839,20 +943,25 @@ var file_allot_v1_transfer_proto_depIdxs = []int32{
 	14, // 7: allot.v1.Record.reservation:type_name -> allot.v1.Reservation
 	15, // 8: allot.v1.Record.claim:type_name -> allot.v1.Claim
 	16, // 9: allot.v1.Record.tenant:type_name -> allot.v1.Tenant
-	17, // 10: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
-	18, // 11: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 12: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 13: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
-	1,  // 14: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
-	19, // 15: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
-	6,  // 16: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
-	0,  // 17: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
-	20, // 18: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 10: allot.v1.Record.driver:type_name -> allot.v1.Driver
+	18, // 11: allot.v1.Record.token:type_name -> allot.v1.Token
+	19, // 12: allot.v1.Record.settings:type_name -> allot.v1.Settings
+	20, // 13: allot.v1.Record.member:type_name -> allot.v1.Member
+	13, // 14: allot.v1.Record.cooldown:type_name -> allot.v1.Allocation
+	21, // 15: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
+	22, // 16: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 17: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 18: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
+	1,  // 19: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
+	23, // 20: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
+	6,  // 21: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
+	0,  // 22: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
+	24, // 23: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_transfer_proto_init() }
@@ -861,14 +970,18 @@ func file_allot_v1_transfer_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_auth_proto_init()
 	file_allot_v1_batch_proto_init()
 	file_allot_v1_block_proto_init()
 	file_allot_v1_claim_proto_init()
+	file_allot_v1_cluster_proto_init()
 	file_allot_v1_common_proto_init()
+	file_allot_v1_driver_proto_init()
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
 	file_allot_v1_reservation_proto_init()
+	file_allot_v1_settings_proto_init()
 	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()
@@ -883,6 +996,11 @@ func file_allot_v1_transfer_proto_init() {
 		(*Record_Reservation)(nil),
 		(*Record_Claim)(nil),
 		(*Record_Tenant)(nil),
+		(*Record_Driver)(nil),
+		(*Record_Token)(nil),
+		(*Record_Settings)(nil),
+		(*Record_Member)(nil),
+		(*Record_Cooldown)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

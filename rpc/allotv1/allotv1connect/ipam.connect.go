@@ -53,6 +53,8 @@ const (
 	IpamServiceReconcileProcedure = "/allot.v1.IpamService/Reconcile"
 	// IpamServiceListHistoryProcedure is the fully-qualified name of the IpamService's ListHistory RPC.
 	IpamServiceListHistoryProcedure = "/allot.v1.IpamService/ListHistory"
+	// IpamServiceListChangesProcedure is the fully-qualified name of the IpamService's ListChanges RPC.
+	IpamServiceListChangesProcedure = "/allot.v1.IpamService/ListChanges"
 	// IpamServiceWatchProcedure is the fully-qualified name of the IpamService's Watch RPC.
 	IpamServiceWatchProcedure = "/allot.v1.IpamService/Watch"
 	// IpamServiceAttachFloatingProcedure is the fully-qualified name of the IpamService's
@@ -219,6 +221,8 @@ type IpamServiceClient interface {
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
+	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
+	ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error)
 	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
 	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
 	Watch(context.Context, *allotv1.WatchRequest) (*connect.ServerStreamForClient[allotv1.WatchResponse], error)
@@ -411,6 +415,13 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			httpClient,
 			baseURL+IpamServiceListHistoryProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("ListHistory")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listChanges: connect.NewClient[allotv1.ListChangesRequest, allotv1.ListChangesResponse](
+			httpClient,
+			baseURL+IpamServiceListChangesProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListChanges")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
@@ -795,6 +806,7 @@ type ipamServiceClient struct {
 	updateAllocation  *connect.Client[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse]
 	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
 	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
+	listChanges       *connect.Client[allotv1.ListChangesRequest, allotv1.ListChangesResponse]
 	watch             *connect.Client[allotv1.WatchRequest, allotv1.WatchResponse]
 	attachFloating    *connect.Client[allotv1.AttachFloatingRequest, allotv1.AttachFloatingResponse]
 	detachFloating    *connect.Client[allotv1.DetachFloatingRequest, allotv1.DetachFloatingResponse]
@@ -929,6 +941,15 @@ func (c *ipamServiceClient) Reconcile(ctx context.Context, req *allotv1.Reconcil
 // ListHistory calls allot.v1.IpamService.ListHistory.
 func (c *ipamServiceClient) ListHistory(ctx context.Context, req *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {
 	response, err := c.listHistory.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListChanges calls allot.v1.IpamService.ListChanges.
+func (c *ipamServiceClient) ListChanges(ctx context.Context, req *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error) {
+	response, err := c.listChanges.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1466,6 +1487,8 @@ type IpamServiceHandler interface {
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
+	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
+	ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error)
 	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
 	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
 	Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error
@@ -1654,6 +1677,13 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		IpamServiceListHistoryProcedure,
 		svc.ListHistory,
 		connect.WithSchema(ipamServiceMethods.ByName("ListHistory")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListChangesHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListChangesProcedure,
+		svc.ListChanges,
+		connect.WithSchema(ipamServiceMethods.ByName("ListChanges")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
@@ -2044,6 +2074,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceReconcileHandler.ServeHTTP(w, r)
 		case IpamServiceListHistoryProcedure:
 			ipamServiceListHistoryHandler.ServeHTTP(w, r)
+		case IpamServiceListChangesProcedure:
+			ipamServiceListChangesHandler.ServeHTTP(w, r)
 		case IpamServiceWatchProcedure:
 			ipamServiceWatchHandler.ServeHTTP(w, r)
 		case IpamServiceAttachFloatingProcedure:
@@ -2201,6 +2233,10 @@ func (UnimplementedIpamServiceHandler) Reconcile(context.Context, *allotv1.Recon
 
 func (UnimplementedIpamServiceHandler) ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListHistory is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListChanges is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error {

@@ -114,6 +114,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateSubnetRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateSubnetRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.UpdateSubnetRequest.subnet":
 		return "Required: its name, which may also be its present CIDR, says which one."
 	case "allot.v1.UpdateSubnetRequest.update_mask":
@@ -126,6 +128,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateSubnetRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateSubnetRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.GetSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.GetSubnetRequest.tenant":
@@ -170,6 +174,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteSubnetRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteSubnetRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.MapSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.MapSubnetRequest.within":
@@ -286,6 +292,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.AllocateRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.AllocateRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.ReleaseRequest.owner":
 		return "Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space."
 	case "allot.v1.ReleaseRequest.interface":
@@ -308,6 +316,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.ReleaseRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.ReleaseRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.RenewRequest.owner":
 		return "Required: the holder."
 	case "allot.v1.RenewRequest.interface":
@@ -324,6 +334,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.RenewRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.RenewRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.UpdateAllocationRequest.allocation":
 		return "Required: its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold."
 	case "allot.v1.UpdateAllocationRequest.update_mask":
@@ -338,6 +350,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateAllocationRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateAllocationRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.LookupRequest.address":
 		return "Required: the address, without a prefix length."
 	case "allot.v1.LookupRequest.tenant":
@@ -410,6 +424,8 @@ func Of(field string) string {
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateTokenRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateTokenRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.ListTokensRequest.all_tenants":
 		return "Include other tenants' tokens. For cluster admins."
 	case "allot.v1.ListTokensRequest.tenant":
@@ -428,6 +444,8 @@ func Of(field string) string {
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.RevokeTokenRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.RevokeTokenRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.BatchRequest.operations":
 		return "At most 1024, which together may ask for at most 16384 addresses."
 	case "allot.v1.BatchRequest.skip_driver_waits":
@@ -436,6 +454,8 @@ func Of(field string) string {
 		return "The tenant of the operations that name none. Default: the caller's own."
 	case "allot.v1.BatchRequest.space":
 		return "The address space of the operations that name none. Default: the tenant's \"default\"."
+	case "allot.v1.BatchRequest.comment":
+		return "The comment of the operations that have none. Default: none."
 	case "allot.v1.Operation.allocate":
 		return "A call of Allocate."
 	case "allot.v1.Operation.release":
@@ -510,6 +530,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateBlockRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateBlockRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.GetBlockRequest.name":
 		return "Required: the block's name."
 	case "allot.v1.GetBlockRequest.tenant":
@@ -554,6 +576,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.UpdateBlockRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateBlockRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.DeleteBlockRequest.name":
 		return "Required: the block's name."
 	case "allot.v1.DeleteBlockRequest.if_revision":
@@ -564,6 +588,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteBlockRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteBlockRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.ListFreePrefixesRequest.block":
 		return "Required: the block's name."
 	case "allot.v1.ListFreePrefixesRequest.prefix_length":
@@ -644,6 +670,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.CreateClaimRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateClaimRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.BindClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.BindClaimRequest.interface":
@@ -656,6 +684,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.BindClaimRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.BindClaimRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.GetClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.GetClaimRequest.interface":
@@ -702,16 +732,20 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DeleteClaimRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteClaimRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.Settings.history_max_age":
-		return "How long a holding stays in the history after it ends. Default: 90 days."
+		return "How long the change log, and so the history, keeps a change. Default: 90 days."
 	case "allot.v1.Settings.history_max_count":
-		return "How many ended holdings the history keeps; the oldest go first. Default: 100000."
+		return "How many of each tenant's ended holdings the history shows; the oldest go first. Default: 100000."
 	case "allot.v1.Settings.revision":
 		return "Output only. The revision of their last change."
 	case "allot.v1.Settings.changed_by":
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
 	case "allot.v1.Settings.state_budget_mib":
 		return "How much memory the records of all tenants may take on each node, at least 16 MiB. Default: a third of what the smallest voter has beyond 256 MiB."
+	case "allot.v1.Settings.change_log_mib":
+		return "How much of each node's disk the change log may take, at least 1 MiB. It never takes more than a quarter of the disk. Default: 4096."
 	case "allot.v1.GetSettingsRequest.consistency":
 		return "How fresh the answer must be. Default: local."
 	case "allot.v1.GetSettingsRequest.min_revision":
@@ -724,6 +758,8 @@ func Of(field string) string {
 		return "Refuse with aborted unless the settings have this revision. Default: no condition."
 	case "allot.v1.UpdateSettingsRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateSettingsRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.Member.name":
 		return "The --name that it was started with."
 	case "allot.v1.Member.voter":
@@ -766,12 +802,20 @@ func Of(field string) string {
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.RemoveMemberRequest.name":
 		return "Required: its name or id."
+	case "allot.v1.RemoveMemberRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.AdmitMemberRequest.name":
 		return "Required: the name or id that it had."
+	case "allot.v1.AdmitMemberRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.DemoteMemberRequest.name":
 		return "Required: its name or id."
+	case "allot.v1.DemoteMemberRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.PromoteMemberRequest.name":
 		return "Required: its name or id."
+	case "allot.v1.PromoteMemberRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.TransferLeaderRequest.name":
 		return "A voter's name or id. Default: any other that is caught up."
 	case "allot.v1.MemberHash.name":
@@ -806,6 +850,8 @@ func Of(field string) string {
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.ResumeRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.ResumeRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.Driver.name":
 		return "Required: unique among drivers."
 	case "allot.v1.Driver.urls":
@@ -848,6 +894,8 @@ func Of(field string) string {
 		return "Required: it needs a name and urls."
 	case "allot.v1.CreateDriverRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.GetDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.GetDriverRequest.consistency":
@@ -872,12 +920,16 @@ func Of(field string) string {
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.UpdateDriverRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.DeleteDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.DeleteDriverRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
 	case "allot.v1.DeleteDriverRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.SyncDriverRequest.name":
 		return "Required: the driver's name."
 	case "allot.v1.SyncDriverRequest.repair":
@@ -892,6 +944,568 @@ func Of(field string) string {
 		return "What is wrong, or why the repair failed."
 	case "allot.v1.Drift.repaired":
 		return "This call mended it."
+	case "allot.v1.Host.name":
+		return "Required: unique among hosts."
+	case "allot.v1.Host.labels":
+		return "What subnets' hostSelectors match, such as its rack."
+	case "allot.v1.Host.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Host.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Host.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Host.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.PutHostRequest.host":
+		return "Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone."
+	case "allot.v1.PutHostRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.PutHostRequest.clear_description":
+		return "Remove its description."
+	case "allot.v1.PutHostRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.PutHostRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetHostRequest.name":
+		return "Required: the host's name."
+	case "allot.v1.GetHostRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetHostRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListHostsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListHostsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListHostsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListHostsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListHostsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.DeleteHostRequest.name":
+		return "Required: the host's name."
+	case "allot.v1.DeleteHostRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteHostRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteHostRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Network.name":
+		return "Required: unique among the networks of its space."
+	case "allot.v1.Network.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Network.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Network.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Network.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Network.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Network.assigned_to":
+		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
+	case "allot.v1.Network.shared":
+		return "In the public space: every tenant may use it. Only a cluster admin sets this."
+	case "allot.v1.Network.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateNetworkRequest.network":
+		return "Required: it needs a name."
+	case "allot.v1.CreateNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreateNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetNetworkRequest.name":
+		return "Required: the network's name."
+	case "allot.v1.GetNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetNetworkRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetNetworkRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListNetworksRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListNetworksRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListNetworksRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListNetworksRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListNetworksRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListNetworksRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListNetworksRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateNetworkRequest.network":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateNetworkRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateNetworkRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdateNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdateNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteNetworkRequest.name":
+		return "Required: the network's name."
+	case "allot.v1.DeleteNetworkRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeleteNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Policy.name":
+		return "Required: unique among the policies of its space."
+	case "allot.v1.Policy.offsets":
+		return "Excluded offsets, each \"a\" or \"a..b\". 0 is the subnet's first address and -1 its last, so \"-3..-2\" is two addresses. What falls outside a subnet is ignored."
+	case "allot.v1.Policy.last_octets":
+		return "Exclude every address whose last byte has one of these values."
+	case "allot.v1.Policy.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Policy.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Policy.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Policy.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Policy.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Policy.assigned_to":
+		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
+	case "allot.v1.Policy.shared":
+		return "In the public space: every tenant may use it. Only a cluster admin sets this."
+	case "allot.v1.Policy.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreatePolicyRequest.policy":
+		return "Required: it needs a name."
+	case "allot.v1.CreatePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreatePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreatePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreatePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetPolicyRequest.name":
+		return "Required: the policy's name."
+	case "allot.v1.GetPolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetPolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetPolicyRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetPolicyRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoliciesRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListPoliciesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListPoliciesRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListPoliciesRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListPoliciesRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoliciesRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListPoliciesRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdatePolicyRequest.policy":
+		return "Required: its name says which one."
+	case "allot.v1.UpdatePolicyRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdatePolicyRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdatePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdatePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdatePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdatePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeletePolicyRequest.name":
+		return "Required: the policy's name."
+	case "allot.v1.DeletePolicyRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeletePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeletePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeletePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeletePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Reservation.address":
+		return "The pinned address. Default: the next free one of subnet."
+	case "allot.v1.Reservation.subnet":
+		return "The subnet that it lies in, by name or CIDR. Needed only without address."
+	case "allot.v1.Reservation.owner":
+		return "The owner that it is kept for. Give this or mac."
+	case "allot.v1.Reservation.interface":
+		return "That owner's interface. Default: the unnamed one, \"\"."
+	case "allot.v1.Reservation.mac":
+		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
+	case "allot.v1.Reservation.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Reservation.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Reservation.tenant":
+		return "Output only. The tenant that it is kept for."
+	case "allot.v1.Reservation.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Reservation.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Reservation.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Reservation.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateReservationRequest.reservation":
+		return "Required: it needs an owner or a mac, and an address or a subnet."
+	case "allot.v1.CreateReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreateReservationRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateReservationRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetReservationRequest.address":
+		return "Required: the pinned address."
+	case "allot.v1.GetReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetReservationRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetReservationRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListReservationsRequest.subnet":
+		return "Only those in this subnet, by name or CIDR."
+	case "allot.v1.ListReservationsRequest.network":
+		return "Only those on this network."
+	case "allot.v1.ListReservationsRequest.owner":
+		return "Only those for this owner."
+	case "allot.v1.ListReservationsRequest.mac":
+		return "Only those for this MAC address."
+	case "allot.v1.ListReservationsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListReservationsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListReservationsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListReservationsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListReservationsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListReservationsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListReservationsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.DeleteReservationRequest.address":
+		return "Required: the pinned address."
+	case "allot.v1.DeleteReservationRequest.if_revision":
+		return "Refuse with aborted unless the reservation has this revision. Default: no condition."
+	case "allot.v1.DeleteReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeleteReservationRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteReservationRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Space.name":
+		return "Required: unique among the spaces of its tenant."
+	case "allot.v1.Space.tenant":
+		return "Output only. Whose it is; empty for the public space."
+	case "allot.v1.Space.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Space.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Space.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Space.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Space.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateSpaceRequest.name":
+		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
+	case "allot.v1.CreateSpaceRequest.labels":
+		return "Keys and values of your own."
+	case "allot.v1.CreateSpaceRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.CreateSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetSpaceRequest.name":
+		return "Required: the space's name."
+	case "allot.v1.GetSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetSpaceRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetSpaceRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListSpacesRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListSpacesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListSpacesRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListSpacesRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListSpacesRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListSpacesRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateSpaceRequest.space":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateSpaceRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateSpaceRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdateSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteSpaceRequest.name":
+		return "Required: the space's name."
+	case "allot.v1.DeleteSpaceRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Tenant.name":
+		return "Required: unique among tenants."
+	case "allot.v1.Tenant.max_addresses":
+		return "The most addresses that it may hold, in all spaces together. Default: no limit."
+	case "allot.v1.Tenant.max_public_addresses":
+		return "The most addresses that it may hold in the public space. Default: no limit."
+	case "allot.v1.Tenant.block_quotas":
+		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
+	case "allot.v1.Tenant.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Tenant.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Tenant.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Tenant.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Tenant.addresses":
+		return "Output only. The addresses that it holds."
+	case "allot.v1.Tenant.public_addresses":
+		return "Output only. Those of them in the public space."
+	case "allot.v1.Tenant.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.Tenant.resting_addresses":
+		return "Output only. The addresses that it has given up and that still rest. They count toward its quotas."
+	case "allot.v1.Tenant.state_bytes":
+		return "Output only. The memory that its records take on every node, as the budget counts it."
+	case "allot.v1.CreateTenantRequest.tenant":
+		return "Required: it needs a name."
+	case "allot.v1.CreateTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.GetTenantRequest.name":
+		return "Required: the tenant's name."
+	case "allot.v1.GetTenantRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetTenantRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListTenantsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListTenantsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListTenantsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListTenantsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListTenantsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateTenantRequest.tenant":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateTenantRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateTenantRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteTenantRequest.name":
+		return "Required: the tenant's name."
+	case "allot.v1.DeleteTenantRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.EndCoolingRequest.name":
+		return "Required: the tenant's name. It need not exist any more."
+	case "allot.v1.EndCoolingRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.EndCoolingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.Record.host":
+		return "Only a cluster admin imports one."
+	case "allot.v1.Record.space":
+		return "Before what lies in it."
+	case "allot.v1.Record.network":
+		return "Before its subnets."
+	case "allot.v1.Record.policy":
+		return "Before the subnets that name it."
+	case "allot.v1.Record.block":
+		return "After its parent."
+	case "allot.v1.Record.subnet":
+		return "It needs cidr. Without a name, it gets one made of its CIDR."
+	case "allot.v1.Record.allocation":
+		return "One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address."
+	case "allot.v1.Record.reservation":
+		return "It needs address."
+	case "allot.v1.Record.claim":
+		return "A bound one comes after its allocations, and does not list them."
+	case "allot.v1.Record.tenant":
+		return "The labels and quotas of the tenant that imports it, whatever its name."
+	case "allot.v1.Record.driver":
+		return "Only in the change log."
+	case "allot.v1.Record.token":
+		return "Only in the change log."
+	case "allot.v1.Record.settings":
+		return "Only in the change log."
+	case "allot.v1.Record.member":
+		return "Only in the change log, and without what is measured."
+	case "allot.v1.Record.cooldown":
+		return "Only in the change log: an address that rests, and who held it last."
+	case "allot.v1.Record.ttl":
+		return "The length of a lease when it is renewed, or that of a claim's addresses."
+	case "allot.v1.Record.delegation_key":
+		return "The key under which a subnet is delegated."
+	case "allot.v1.ExportRequest.spaces":
+		return "Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of \"public\"."
+	case "allot.v1.ExportRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ExportRequest.consistency":
+		return "How fresh the answer must be. Default: linearizable."
+	case "allot.v1.ExportRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ImportRequest.records":
+		return "At most 1000, carried out in order."
+	case "allot.v1.ImportRequest.update":
+		return "Change what is there already to agree. No address ever changes its holder."
+	case "allot.v1.ImportRequest.dry_run":
+		return "Only say what would happen."
+	case "allot.v1.ImportRequest.rehearsal":
+		return "With dryRun: go on from where the call that returned this left off, so that records can be checked against those before them. It holds on that node only, for a minute, and until the tenant's next dry run there begins."
+	case "allot.v1.ImportRequest.skip_drivers":
+		return "Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins."
+	case "allot.v1.ImportRequest.more":
+		return "With dryRun: more records follow, so return a rehearsal."
+	case "allot.v1.ImportRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ImportRequest.space":
+		return "The space of records that name none. Default: the tenant's \"default\"."
+	case "allot.v1.ImportRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.ImportRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.ImportResult.outcome":
+		return "What was done, or in a dry run would be."
+	case "allot.v1.ImportResult.note":
+		return "Which fields were updated, or why it was skipped."
+	case "allot.v1.ImportResult.error":
+		return "The problem."
+	case "allot.v1.ImportResult.warning":
+		return "A rule that the record breaks. It is imported all the same, since it records what is so."
+	case "allot.v1.Change.revision":
+		return "The write's revision, which all its changes share. A member's change takes none, and has that of the write before it."
+	case "allot.v1.Change.time":
+		return "When it happened, by the leader's clock."
+	case "allot.v1.Change.subject":
+		return "Who made the call: the subject of a credential, or an IP address. Empty for what the cluster did by itself."
+	case "allot.v1.Change.comment":
+		return "The write's comment."
+	case "allot.v1.Change.kind":
+		return "The kind of record: \"allocation\", \"block\", \"claim\", \"cooldown\", \"driver\", \"host\", \"member\", \"network\", \"policy\", \"reservation\", \"settings\", \"space\", \"subnet\", \"tenant\" or \"token\"."
+	case "allot.v1.Change.action":
+		return "\"created\", \"updated\", \"renewed\", \"deleted\" or \"expired\"; or \"admitted\" for a removed member that may join again."
+	case "allot.v1.Change.before":
+		return "The record as it was. Unset for a new one."
+	case "allot.v1.Change.after":
+		return "The record as it became. Unset for one that is gone."
+	case "allot.v1.Change.name":
+		return "The record's name or address, or a claim's owner."
+	case "allot.v1.Change.tenant":
+		return "Whose record it is. Empty for the cluster's own, and for what is shared."
+	case "allot.v1.Change.space":
+		return "The space that it lies in, if any."
+	case "allot.v1.Change.source":
+		return "The IP address that the call came from."
+	case "allot.v1.Change.request_id":
+		return "The call's requestId, or the one that the server gave it."
+	case "allot.v1.Gap.after_revision":
+		return "The revision before the first."
+	case "allot.v1.Gap.last_revision":
+		return "The last."
+	case "allot.v1.Gap.cause":
+		return "\"expired\" if they were older than historyMaxAge. \"displaced\" if they made room for their tenant's newer ones. \"missing\" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore."
+	case "allot.v1.ListChangesRequest.address":
+		return "Only changes to this address; or, for a CIDR, to the addresses, subnets and blocks in it."
+	case "allot.v1.ListChangesRequest.kind":
+		return "Only this kind of record, such as \"subnet\". Default: all but \"cooldown\"."
+	case "allot.v1.ListChangesRequest.name":
+		return "Only records of this name."
+	case "allot.v1.ListChangesRequest.owner":
+		return "Only what is or was this owner's."
+	case "allot.v1.ListChangesRequest.subject":
+		return "Only what this subject did."
+	case "allot.v1.ListChangesRequest.since":
+		return "Only from this moment on."
+	case "allot.v1.ListChangesRequest.until":
+		return "Only up to this moment."
+	case "allot.v1.ListChangesRequest.revision":
+		return "Only those of this revision."
+	case "allot.v1.ListChangesRequest.of_request_id":
+		return "Only those of the call that had this requestId."
+	case "allot.v1.ListChangesRequest.after_revision":
+		return "Only those after this revision."
+	case "allot.v1.ListChangesRequest.renewals":
+		return "Include the renewals of leases, which are kept for a day at most."
+	case "allot.v1.ListChangesRequest.oldest_first":
+		return "Begin with the oldest. Default: the newest."
+	case "allot.v1.ListChangesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListChangesRequest.space":
+		return "Only what lies in the space of this name. Default: everything."
+	case "allot.v1.ListChangesRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListChangesRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListChangesRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListChangesRequest.page_token":
+		return "The nextPageToken of the page before, or a followToken. Default: the first page."
 	case "allot.v1.AllocateSubnetRequest.client":
 		return "Required: who asks. Keys are unique for each client."
 	case "allot.v1.AllocateSubnetRequest.key":
@@ -976,6 +1590,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.AttachFloatingRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.AttachFloatingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.DetachFloatingRequest.address":
 		return "Required: the floating address."
 	case "allot.v1.DetachFloatingRequest.if_revision":
@@ -986,6 +1602,8 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.DetachFloatingRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DetachFloatingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.HistoryEntry.allocation":
 		return "As it last was; its createTime is when the holding began."
 	case "allot.v1.HistoryEntry.end_time":
@@ -1012,196 +1630,6 @@ func Of(field string) string {
 		return "The most items to return. Default 100; at most 1000."
 	case "allot.v1.ListHistoryRequest.page_token":
 		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.Host.name":
-		return "Required: unique among hosts."
-	case "allot.v1.Host.labels":
-		return "What subnets' hostSelectors match, such as its rack."
-	case "allot.v1.Host.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Host.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Host.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Host.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.PutHostRequest.host":
-		return "Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone."
-	case "allot.v1.PutHostRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.PutHostRequest.clear_description":
-		return "Remove its description."
-	case "allot.v1.PutHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetHostRequest.name":
-		return "Required: the host's name."
-	case "allot.v1.GetHostRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetHostRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListHostsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListHostsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListHostsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListHostsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListHostsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.DeleteHostRequest.name":
-		return "Required: the host's name."
-	case "allot.v1.DeleteHostRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.Network.name":
-		return "Required: unique among the networks of its space."
-	case "allot.v1.Network.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Network.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Network.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Network.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Network.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Network.assigned_to":
-		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
-	case "allot.v1.Network.shared":
-		return "In the public space: every tenant may use it. Only a cluster admin sets this."
-	case "allot.v1.Network.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateNetworkRequest.network":
-		return "Required: it needs a name."
-	case "allot.v1.CreateNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetNetworkRequest.name":
-		return "Required: the network's name."
-	case "allot.v1.GetNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetNetworkRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetNetworkRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListNetworksRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListNetworksRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListNetworksRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListNetworksRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListNetworksRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListNetworksRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListNetworksRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateNetworkRequest.network":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateNetworkRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateNetworkRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdateNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.UpdateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteNetworkRequest.name":
-		return "Required: the network's name."
-	case "allot.v1.DeleteNetworkRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeleteNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.Policy.name":
-		return "Required: unique among the policies of its space."
-	case "allot.v1.Policy.offsets":
-		return "Excluded offsets, each \"a\" or \"a..b\". 0 is the subnet's first address and -1 its last, so \"-3..-2\" is two addresses. What falls outside a subnet is ignored."
-	case "allot.v1.Policy.last_octets":
-		return "Exclude every address whose last byte has one of these values."
-	case "allot.v1.Policy.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Policy.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Policy.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Policy.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Policy.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Policy.assigned_to":
-		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
-	case "allot.v1.Policy.shared":
-		return "In the public space: every tenant may use it. Only a cluster admin sets this."
-	case "allot.v1.Policy.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreatePolicyRequest.policy":
-		return "Required: it needs a name."
-	case "allot.v1.CreatePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreatePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetPolicyRequest.name":
-		return "Required: the policy's name."
-	case "allot.v1.GetPolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetPolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetPolicyRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetPolicyRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListPoliciesRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListPoliciesRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListPoliciesRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListPoliciesRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListPoliciesRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListPoliciesRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListPoliciesRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdatePolicyRequest.policy":
-		return "Required: its name says which one."
-	case "allot.v1.UpdatePolicyRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdatePolicyRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdatePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdatePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.UpdatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeletePolicyRequest.name":
-		return "Required: the policy's name."
-	case "allot.v1.DeletePolicyRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeletePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeletePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeletePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ReconcileRequest.labels":
 		return "Required: the scope is the tenant's allocations that have all of these labels."
 	case "allot.v1.ReconcileRequest.live":
@@ -1220,266 +1648,10 @@ func Of(field string) string {
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.ReconcileRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.ReconcileRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.LiveOwners.owners":
 		return "Each exactly as its allocations spell it."
-	case "allot.v1.Reservation.address":
-		return "The pinned address. Default: the next free one of subnet."
-	case "allot.v1.Reservation.subnet":
-		return "The subnet that it lies in, by name or CIDR. Needed only without address."
-	case "allot.v1.Reservation.owner":
-		return "The owner that it is kept for. Give this or mac."
-	case "allot.v1.Reservation.interface":
-		return "That owner's interface. Default: the unnamed one, \"\"."
-	case "allot.v1.Reservation.mac":
-		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
-	case "allot.v1.Reservation.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Reservation.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Reservation.tenant":
-		return "Output only. The tenant that it is kept for."
-	case "allot.v1.Reservation.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Reservation.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Reservation.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Reservation.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateReservationRequest.reservation":
-		return "Required: it needs an owner or a mac, and an address or a subnet."
-	case "allot.v1.CreateReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreateReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetReservationRequest.address":
-		return "Required: the pinned address."
-	case "allot.v1.GetReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetReservationRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetReservationRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListReservationsRequest.subnet":
-		return "Only those in this subnet, by name or CIDR."
-	case "allot.v1.ListReservationsRequest.network":
-		return "Only those on this network."
-	case "allot.v1.ListReservationsRequest.owner":
-		return "Only those for this owner."
-	case "allot.v1.ListReservationsRequest.mac":
-		return "Only those for this MAC address."
-	case "allot.v1.ListReservationsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListReservationsRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListReservationsRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListReservationsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListReservationsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListReservationsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListReservationsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.DeleteReservationRequest.address":
-		return "Required: the pinned address."
-	case "allot.v1.DeleteReservationRequest.if_revision":
-		return "Refuse with aborted unless the reservation has this revision. Default: no condition."
-	case "allot.v1.DeleteReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeleteReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.Space.name":
-		return "Required: unique among the spaces of its tenant."
-	case "allot.v1.Space.tenant":
-		return "Output only. Whose it is; empty for the public space."
-	case "allot.v1.Space.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Space.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Space.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Space.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Space.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateSpaceRequest.name":
-		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
-	case "allot.v1.CreateSpaceRequest.labels":
-		return "Keys and values of your own."
-	case "allot.v1.CreateSpaceRequest.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.CreateSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetSpaceRequest.name":
-		return "Required: the space's name."
-	case "allot.v1.GetSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetSpaceRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetSpaceRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListSpacesRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListSpacesRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListSpacesRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListSpacesRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListSpacesRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListSpacesRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateSpaceRequest.space":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateSpaceRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateSpaceRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteSpaceRequest.name":
-		return "Required: the space's name."
-	case "allot.v1.DeleteSpaceRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.Tenant.name":
-		return "Required: unique among tenants."
-	case "allot.v1.Tenant.max_addresses":
-		return "The most addresses that it may hold, in all spaces together. Default: no limit."
-	case "allot.v1.Tenant.max_public_addresses":
-		return "The most addresses that it may hold in the public space. Default: no limit."
-	case "allot.v1.Tenant.block_quotas":
-		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
-	case "allot.v1.Tenant.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Tenant.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Tenant.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Tenant.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Tenant.addresses":
-		return "Output only. The addresses that it holds."
-	case "allot.v1.Tenant.public_addresses":
-		return "Output only. Those of them in the public space."
-	case "allot.v1.Tenant.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.Tenant.resting_addresses":
-		return "Output only. The addresses that it has given up and that still rest. They count toward its quotas."
-	case "allot.v1.Tenant.state_bytes":
-		return "Output only. The memory that its records take on every node, as the budget counts it."
-	case "allot.v1.CreateTenantRequest.tenant":
-		return "Required: it needs a name."
-	case "allot.v1.CreateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.GetTenantRequest.name":
-		return "Required: the tenant's name."
-	case "allot.v1.GetTenantRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetTenantRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListTenantsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListTenantsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListTenantsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListTenantsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListTenantsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateTenantRequest.tenant":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateTenantRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateTenantRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteTenantRequest.name":
-		return "Required: the tenant's name."
-	case "allot.v1.DeleteTenantRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.EndCoolingRequest.name":
-		return "Required: the tenant's name. It need not exist any more."
-	case "allot.v1.EndCoolingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.Record.host":
-		return "Only a cluster admin imports one."
-	case "allot.v1.Record.space":
-		return "Before what lies in it."
-	case "allot.v1.Record.network":
-		return "Before its subnets."
-	case "allot.v1.Record.policy":
-		return "Before the subnets that name it."
-	case "allot.v1.Record.block":
-		return "After its parent."
-	case "allot.v1.Record.subnet":
-		return "It needs cidr. Without a name, it gets one made of its CIDR."
-	case "allot.v1.Record.allocation":
-		return "One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address."
-	case "allot.v1.Record.reservation":
-		return "It needs address."
-	case "allot.v1.Record.claim":
-		return "A bound one comes after its allocations, and does not list them."
-	case "allot.v1.Record.tenant":
-		return "The labels and quotas of the tenant that imports it, whatever its name."
-	case "allot.v1.Record.ttl":
-		return "The length of a lease when it is renewed, or that of a claim's addresses."
-	case "allot.v1.Record.delegation_key":
-		return "The key under which a subnet is delegated."
-	case "allot.v1.ExportRequest.spaces":
-		return "Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of \"public\"."
-	case "allot.v1.ExportRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ExportRequest.consistency":
-		return "How fresh the answer must be. Default: linearizable."
-	case "allot.v1.ExportRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ImportRequest.records":
-		return "At most 1000, carried out in order."
-	case "allot.v1.ImportRequest.update":
-		return "Change what is there already to agree. No address ever changes its holder."
-	case "allot.v1.ImportRequest.dry_run":
-		return "Only say what would happen."
-	case "allot.v1.ImportRequest.rehearsal":
-		return "With dryRun: go on from where the call that returned this left off, so that records can be checked against those before them. It holds on that node only, for a minute, and until the tenant's next dry run there begins."
-	case "allot.v1.ImportRequest.skip_drivers":
-		return "Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins."
-	case "allot.v1.ImportRequest.more":
-		return "With dryRun: more records follow, so return a rehearsal."
-	case "allot.v1.ImportRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ImportRequest.space":
-		return "The space of records that name none. Default: the tenant's \"default\"."
-	case "allot.v1.ImportRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.ImportResult.outcome":
-		return "What was done, or in a dry run would be."
-	case "allot.v1.ImportResult.note":
-		return "Which fields were updated, or why it was skipped."
-	case "allot.v1.ImportResult.error":
-		return "The problem."
-	case "allot.v1.ImportResult.warning":
-		return "A rule that the record breaks. It is imported all the same, since it records what is so."
 	case "allot.v1.WatchRequest.after_revision":
 		return "Send the changes after this revision: that of a list's first page, or of the last message received. Default: from now on."
 	case "allot.v1.WatchRequest.kinds":
