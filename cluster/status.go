@@ -126,6 +126,17 @@ func (n *Node) Status(context.Context) Status {
 	return status
 }
 
+// RaftAddresses returns the members' advertised Raft addresses, in order.
+func (n *Node) RaftAddresses() (addresses []string) {
+	for _, m := range n.Status(n.ctx).Members {
+		if m.RaftAddr != "" {
+			addresses = append(addresses, m.RaftAddr)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
 func (n *Node) visibleNodes() []raft.Server {
 	servers := []raft.Server{{ID: n.self().ID, Suffrage: raft.Nonvoter}}
 	for _, entry := range n.directory.List() {

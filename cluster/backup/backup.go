@@ -2,7 +2,7 @@
 //
 //	"allot backup 1\n" | an Origin as one line of JSON | a state's snapshot | SHA-256 of all that
 //
-// It holds records and no members, so it can found a cluster anywhere.
+// It makes nobody a member, so it can found a cluster anywhere.
 package backup
 
 import (
@@ -38,6 +38,23 @@ type Origin struct {
 	Time      time.Time `json:"time"`
 	// Stale says that the node may have been behind its cluster.
 	Stale bool `json:"stale,omitempty"`
+	// RaftAddresses are where the members were, so that a cluster restored from it can ask whether they still run.
+	RaftAddresses []string `json:"raftAddresses,omitempty"`
+}
+
+// Node is what an [Origin] needs of a cluster.Node.
+type Node interface {
+	Name() string
+	Version() string
+	ClusterID() string
+	RaftAddresses() []string
+}
+
+// NewOrigin returns that of a backup which a node makes.
+func NewOrigin(node Node, at time.Time, stale bool) Origin {
+	return Origin{
+		ClusterID: node.ClusterID(), Node: node.Name(), Version: node.Version(), Time: at, Stale: stale, RaftAddresses: node.RaftAddresses(),
+	}
 }
 
 func Write(w io.Writer, origin Origin, state *query.State) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ func TestReadReturnsWhatWasWritten(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if from != origin || got.Revision() != want.Revision() || !got.Paused || got.Hash() != want.Hash() {
+	if !reflect.DeepEqual(from, origin) || got.Revision() != want.Revision() || !got.Paused || got.Hash() != want.Hash() {
 		t.Errorf("got %+v at revision %d, want %+v at %d", from, got.Revision(), origin, want.Revision())
 	}
 }

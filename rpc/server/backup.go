@@ -43,10 +43,7 @@ func (s handlers) saveSnapshot(ctx context.Context, req *pb.SaveSnapshotRequest,
 		}
 		return len(data), send(&pb.SaveSnapshotResponse{Header: c.Header, Data: data})
 	}), backupPieceBytes)
-	origin := backup.Origin{
-		ClusterID: s.Node.ClusterID(), Node: s.Node.Name(), Version: s.Node.Version(), Time: time.Now(), Stale: c.Header.GetStale(),
-	}
-	if err := backup.Write(out, origin, state); err != nil {
+	if err := backup.Write(out, backup.NewOrigin(s.Node, time.Now(), c.Header.GetStale()), state); err != nil {
 		return err
 	}
 	return out.Flush()

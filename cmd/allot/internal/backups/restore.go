@@ -6,6 +6,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
 )
 
 // Outcome describes the one-node cluster that a data directory has become.
@@ -22,9 +23,18 @@ type Outcome struct {
 	Revision  uint64 `json:"revision,string,omitempty"`
 }
 
+// Options are the choices of a restore.
+type Options struct {
+	// Clone makes a cluster that is unrelated to the backup's, as for a drill.
+	Clone bool
+	// End is the state at the end of the archive, if the backup's is that of an earlier moment. Tokens that were
+	// revoked by then stay revoked, and what was given by then is given last.
+	End *query.State
+}
+
 // Restore makes a missing or empty directory that of the named node, holding a
 // backup that [Open] returned.
-func Restore(b Backup, dir, name string, now time.Time) (Outcome, error) {
+func Restore(b Backup, dir, name string, now time.Time, _ Options) (Outcome, error) {
 	state, err := b.State.Reopen(now)
 	if err != nil {
 		return Outcome{}, err

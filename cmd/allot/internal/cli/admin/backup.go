@@ -187,7 +187,7 @@ another id, and chooses no address until "allot cluster resume".`,
 			if err != nil {
 				return err
 			}
-			o, err := backups.Restore(b, dir, name, time.Now())
+			o, err := backups.Restore(b, dir, name, time.Now(), backups.Options{})
 			if err != nil {
 				return err
 			}
