@@ -76,6 +76,8 @@ type Allocation struct {
 	// SoleFamily says that it came from a network that had only this family then.
 	SoleFamily bool `cbor:"13,keyasint,omitzero"`
 	Floating   bool `cbor:"14,keyasint,omitzero"`
+	// AllowGateway says that its holder is a router, so that it may be a subnet's gateway.
+	AllowGateway bool `cbor:"21,keyasint,omitzero" since:"2"`
 	// Lease is nil if it is permanent.
 	Lease *Lease `cbor:"15,keyasint,omitzero"`
 	// Target is nil unless it is floating and attached.
@@ -88,8 +90,6 @@ type Allocation struct {
 	InUseUntil time.Duration `cbor:"19,keyasint,omitzero"`
 	// Handover is nil unless a machine with another MAC may still use it.
 	Handover *Handover `cbor:"20,keyasint,omitzero" since:"2"`
-	// AllowGateway says that its holder is a router, so that it may be a subnet's gateway.
-	AllowGateway bool `cbor:"21,keyasint,omitzero" since:"2"`
 }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }

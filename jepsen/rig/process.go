@@ -23,7 +23,11 @@ func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 		return "", err
 	}
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}, flags, []string{MainPackage})
-	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", args...)
+	if !slices.Contains(flags, "-race") {
+		build.Env = append(os.Environ(), "CGO_ENABLED=0") // As a release is, which the build cache is likely to have.
+	}
+	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build allot: %w\n%s", err, output)
 	}
 	return binary, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -35,12 +34,7 @@ func TestMain(m *testing.M) {
 		return rig.Build(context.Background(), dir, buildFlags...)
 	})
 	if cliBinary = binary; len(buildFlags) > 0 {
-		cliBinary = sync.OnceValues(func() (string, error) {
-			path := filepath.Join(dir, "cli")
-			build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, rig.MainPackage)
-			build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr // as "make test" has compiled it
-			return path, build.Run()
-		})
+		cliBinary = sync.OnceValues(func() (string, error) { return rig.Build(context.Background(), filepath.Join(dir, "cli")) })
 	}
 	m.Run()
 }

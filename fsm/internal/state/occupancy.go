@@ -37,20 +37,23 @@ func (s *State) Mutable(n *Subnet) *Subnet {
 	return n
 }
 
+// choice is an occupancy's change in place. A rollback frees the address that was taken, if any, and puts Last back.
+type choice struct {
+	occupancy   *Occupancy
+	taken, last netip.Addr
+}
+
 // Take marks a free address of a mutable subnet, so that the next choice passes it over. The caller must put its record, or roll back.
 func (s *State) Take(n *Subnet, addr netip.Addr) {
-	pool := n.Pool
-	if !pool.Take(addr) {
+	if !n.Pool.Take(addr) {
 		panic("state: " + n.String() + " offered " + addr.String() + ", which is taken")
 	}
-	s.db.OnRollback(func() { pool.Free(addr) })
+	s.choices = append(s.choices, choice{occupancy: n.Occupancy, taken: addr, last: n.Last})
 }
 
 // SetLast notes the address that a mutable subnet has chosen.
 func (s *State) SetLast(n *Subnet, addr netip.Addr) {
-	occupancy, was := n.Occupancy, n.Last
-	s.db.OnRollback(func() { occupancy.Last = was })
-	n.Last = addr
+	s.choices, n.Last = append(s.choices, choice{occupancy: n.Occupancy, last: n.Last}), addr
 }
 
 // MarkOccupied takes in a new subnet's pool all that is occupied in its prefix. It returns how many records that took.

@@ -36,7 +36,9 @@ type State struct {
 	epoch *byte
 	// lastSubnet is the one whose pool was last written, or nil. The next lookup is most likely for it.
 	lastSubnet *Subnet
-	db         *table.DB
+	// choices are those since the last commit.
+	choices []choice
+	db      *table.DB
 	tables
 }
 
@@ -105,7 +107,7 @@ func New() *State {
 func (s *State) Fork() *State {
 	fork := *s
 	s.epoch, fork.epoch = new(byte), new(byte)
-	fork.db, fork.tables = s.db.Fork(), tables{}
+	fork.db, fork.tables, fork.choices = s.db.Fork(), tables{}, nil
 	fork.declare()
 	fork.Outcomes.Detach()
 	return &fork
@@ -154,21 +156,29 @@ func (s *State) UpgradeFormat(format uint64) {
 type Savepoint struct {
 	log      table.Savepoint
 	counters counters
+	choices  int
 }
 
 // Savepoint returns the present moment. A [State.Commit] must follow before the state is forked.
-func (s *State) Savepoint() Savepoint { return Savepoint{log: s.db.Savepoint(), counters: s.counters} }
+func (s *State) Savepoint() Savepoint {
+	return Savepoint{log: s.db.Savepoint(), counters: s.counters, choices: len(s.choices)}
+}
 
 // Rollback undoes all that was written since a savepoint, the revision included.
 func (s *State) Rollback(to Savepoint) {
 	s.db.Rollback(to.log)
-	s.counters = to.counters
+	for _, c := range slices.Backward(s.choices[to.choices:]) {
+		c.occupancy.Pool.Free(c.taken)
+		c.occupancy.Last = c.last
+	}
+	s.counters, s.choices = to.counters, slices.Delete(s.choices, to.choices, len(s.choices))
 }
 
 // Commit lets the writes since the first savepoint stand, and reports each record that they changed,
 // as a pointer to a type of package record. Before is nil for a new one, and after for a deleted one.
 func (s *State) Commit(report func(before, after any)) {
 	s.db.Commit(func(before, after any) { report(recordOf(before), recordOf(after)) })
+	s.choices = slices.Delete(s.choices, 0, len(s.choices))
 }
 
 // recordOf copies the record out of a row that has more, so that it keeps no bitmap alive.

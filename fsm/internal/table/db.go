@@ -79,19 +79,11 @@ func (db *DB) Commit(report func(before, after any)) {
 	db.log, db.open = db.log[:0], false
 }
 
-// OnRollback has a rollback past this moment call undo. It is for what changes too often to be a row of its own.
-func (db *DB) OnRollback(undo func()) { db.record(write{to: undoFunc(undo)}) }
-
 func (db *DB) record(w write) {
 	if db.open && db.deriving == 0 {
 		db.log = append(db.log, w)
 	}
 }
-
-type undoFunc func()
-
-func (f undoFunc) undo(_, _ any) { f() }
-func (undoFunc) read(any) any    { return nil }
 
 // Contents yields every stored row of every index, with the index's number, so that two DBs can be compared.
 func (db *DB) Contents() iter.Seq2[int, any] {

@@ -92,14 +92,11 @@ func TestATableAgreesWithAMap(t *testing.T) {
 }
 
 func TestARefreshIsUndoneButNotReported(t *testing.T) {
-	s, cursor := declare(new(DB), 0), 1
+	s := declare(new(DB), 0)
 	s.rows.Put(&row{1, 1})
 	start := s.db.Savepoint()
 	s.rows.Refresh(&row{1, 2})
-	s.db.OnRollback(func() { cursor = 0 })
-	if s.db.Rollback(start); cursor != 0 {
-		t.Error("the rollback did not call its function")
-	}
+	s.db.Rollback(start)
 	s.check(t, map[int]int{1: 1})
 	s.rows.Refresh(&row{1, 3})
 	s.db.Commit(func(before, after any) { t.Errorf("%v became %v", before, after) })
