@@ -156,7 +156,7 @@ func TestNearTheBudgetTheLargestAreRefusedFirstAndOnlyForWhatAdds(t *testing.T) 
 		h.advance(time.Second)
 	}
 	h.ok(&command.Allocate{Owner: "new", Subnet: web})
-	if use := h.state.MemoryUse(); use.History == 0 || use.History > use.Budget/4 {
+	if use := h.state.MemoryUse(); use.History != 0 {
 		t.Errorf("%+v", use)
 	}
 	checkDerived(t, h.Freeze())

@@ -24,6 +24,8 @@ import (
 func fullHarness(t failer) *harness {
 	h := sampleHarness(t)
 	h.scope.Admin = true
+	past := &record.Allocation{Space: h.view().SpaceID, Address: addr("10.0.0.1")} // as format 1 leaves one
+	h.state.History.Put(&record.HistoryEntry{Allocation: past, Subnet: &record.SubnetInfo{Name: "old"}, Cause: record.CauseReleased})
 	h.ok(&command.Create[record.Tenant]{Spec: record.Tenant{Meta: record.Meta{Name: "red"}, MaxAddresses: new(uint64(9))}})
 	h.ok(&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}})
 	h.ok(&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: "h"}}, OrCreate: true})

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,7 +14,8 @@ import (
 )
 
 // A large outcome is remembered without the labels and notes of its allocations and the options of their
-// subnets. A repeat takes those from the records, or from format 1's history.
+// subnets. A repeat takes those from the records, or from format 1's history. So what a
+// release has ended stays whole, for as long as there is room.
 
 const (
 	// A refusal is remembered with this much of its message.
@@ -42,6 +45,8 @@ func shorten(s *query.State, o *retry.Outcome, result *command.Result, relieving
 		o.Result = codec.Encode(&command.Result{Revision: result.Revision, Err: &refusal})
 	case !o.Large():
 		return false
+	case s.HasFormat(2) && endsHoldings(s, result) && s.Outcomes.Weight+int64(o.Weight) <= cmp.Or(s.Budget()/16, maxFirstFormatBytes):
+		o.Result = append([]byte{keptWhole}, o.Result...)
 	case s.HasFormat(2):
 		o.Result = withoutDetails(*result).Encode()
 		o.Weight = max(retry.LargeWeight, weigh(result, o.Result))
@@ -54,6 +59,15 @@ func shorten(s *query.State, o *retry.Outcome, result *command.Result, relieving
 		o.Result = withoutDetails(*result).Encode()
 	}
 	return true
+}
+
+// keptWhole comes before a large outcome that lacks nothing. No result begins with it.
+const keptWhole = 2
+
+func endsHoldings(s *query.State, r *command.Result) bool {
+	return slices.ContainsFunc([]record.Holdings{r.Holdings, r.Claim.Holdings}, func(h record.Holdings) bool {
+		return len(h.Allocations) > 0 && s.AllocationAt(h.Allocations[0].Space, h.Allocations[0].Address) == nil
+	})
 }
 
 func withheld(s *query.State) []byte {
@@ -83,6 +97,9 @@ func restoreOutcome(s *query.State, o retry.Outcome) []byte {
 	if !o.Large() {
 		return o.Result
 	}
+	if whole, ok := bytes.CutPrefix(o.Result, []byte{keptWhole}); ok {
+		return whole
+	}
 	r, err := command.DecodeResult(o.Result)
 	if err != nil {
 		return o.Result // Whoever reads it meets the same error.
@@ -107,7 +124,7 @@ func restoreOutcome(s *query.State, o retry.Outcome) []byte {
 
 // shortenStored shortens what a release that remembered outcomes whole has stored.
 func shortenStored(o *retry.Outcome) error {
-	if o.Large() {
+	if o.Large() && !bytes.HasPrefix(o.Result, []byte{keptWhole}) {
 		r, err := command.DecodeResult(o.Result)
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ func TestTheChangeLogSaysWhoDidWhatAndWhy(t *testing.T) {
 			t.Errorf("8 changes came in %d pages", count)
 		}
 	}
-	a.ok("DeleteSubnet", `{"tenant": "red", "subnet": "web"}`)
+	a.ok("DeleteSubnet", `{"tenant": "red", "name": "web"}`)
 	a.ok("ListChanges", `{"oldestFirst": true, "pageToken": %q}`, all.get("followToken")).has("changes.*.revision", "[8]")
 
 	// A tenant does not inherit the past of an earlier one of its name.

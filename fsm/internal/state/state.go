@@ -38,7 +38,9 @@ type State struct {
 	epoch *byte
 	// lastSubnet is the one whose pool was last written, or nil. The next lookup is most likely for it.
 	lastSubnet *Subnet
-	db         *table.DB
+	// choices are those since the last commit.
+	choices []choice
+	db      *table.DB
 	tables
 }
 
@@ -107,7 +109,7 @@ func New() *State {
 func (s *State) Fork() *State {
 	fork := *s
 	s.epoch, fork.epoch = new(byte), new(byte)
-	fork.db, fork.tables = s.db.Fork(), tables{}
+	fork.db, fork.tables, fork.choices = s.db.Fork(), tables{}, nil
 	fork.declare()
 	fork.Outcomes.Detach()
 	return &fork
@@ -156,15 +158,22 @@ func (s *State) UpgradeFormat(format uint64) {
 type Savepoint struct {
 	log      table.Savepoint
 	counters counters
+	choices  int
 }
 
 // Savepoint returns the present moment. A [State.Commit] must follow before the state is forked.
-func (s *State) Savepoint() Savepoint { return Savepoint{log: s.db.Savepoint(), counters: s.counters} }
+func (s *State) Savepoint() Savepoint {
+	return Savepoint{log: s.db.Savepoint(), counters: s.counters, choices: len(s.choices)}
+}
 
 // Rollback undoes all that was written since a savepoint, the revision included.
 func (s *State) Rollback(to Savepoint) {
 	s.db.Rollback(to.log)
-	s.counters = to.counters
+	for _, c := range slices.Backward(s.choices[to.choices:]) {
+		c.occupancy.Pool.Free(c.taken)
+		c.occupancy.Last = c.last
+	}
+	s.counters, s.choices = to.counters, slices.Delete(s.choices, to.choices, len(s.choices))
 }
 
 // Report tells of each record that has changed since the last report, as a pointer to a type of package record.
@@ -174,7 +183,10 @@ func (s *State) Report(report func(before, after any)) {
 }
 
 // Commit lets the writes since the first savepoint stand.
-func (s *State) Commit() { s.db.Commit() }
+func (s *State) Commit() {
+	s.db.Commit()
+	s.choices = slices.Delete(s.choices, 0, len(s.choices))
+}
 
 // ReportedKinds describes the records that [State.Report] can tell of.
 func ReportedKinds() (kinds []codec.Kind) {
