@@ -87,6 +87,9 @@ type Config struct {
 	// OnBatch, if set, receives the number of commands in each entry that this node
 	// proposes as the leader.
 	OnBatch func(commands int)
+	// OnApplied, if set, receives each entry and snapshot once it has taken effect, and must not wait.
+	// The state machine must be a [ChangeSource].
+	OnApplied func(Applied)
 
 	// The next three let a harness watch and disturb the node.
 

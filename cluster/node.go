@@ -18,7 +18,7 @@
 //	reads       read.go, readindex.go
 //	changes     changes.go, and package changelog
 //	members     bootstrap.go, admission.go, membership.go, certificates.go, command_format.go
-//	operators   admin*.go, handover.go, status.go, verify.go, restore_recover.go, and package backup
+//	operators   admin*.go, handover.go, status.go, verify.go, restore_recover.go, replay.go, and package backup
 //	peers       handshake.go, calls.go, and packages gossip, wire and raftfix in internal
 package cluster
 

@@ -35,6 +35,8 @@ type raftFSM struct {
 	applied wait.Watermark
 	growth  logGrowth
 	changes changeRecorder
+	// applying is held while an entry or a snapshot takes effect, so that [Node.Cut] comes between two.
+	applying sync.Mutex
 
 	// broken is touched by Raft's FSM goroutine alone. Once it is set nothing
 	// is applied or saved: going on past an entry would fork the state.
@@ -63,7 +65,9 @@ func (f *raftFSM) Apply(entry *raft.Log) any {
 	if f.broken != nil {
 		return f.broken
 	}
-	outcomes, changes, err := f.apply(entry)
+	f.applying.Lock()
+	defer f.applying.Unlock()
+	outcomes, changes, err := f.apply(entry.Index, entry.Data)
 	if err != nil {
 		return f.halt(fmt.Errorf("log entry %d cannot be applied: %w", entry.Index, err))
 	}
@@ -73,12 +77,12 @@ func (f *raftFSM) Apply(entry *raft.Log) any {
 		}
 		return f.broken
 	}
-	f.applied.Raise(entry.Index)
+	f.advance(entry.Index, entry.Data)
 	return outcomes
 }
 
-func (f *raftFSM) apply(entry *raft.Log) (outcomes [][]byte, changes []record.Change, err error) {
-	k, body, err := wire.Decode(entry.Data)
+func (f *raftFSM) apply(index uint64, data []byte) (outcomes [][]byte, changes []record.Change, err error) {
+	k, body, err := wire.Decode(data)
 	switch {
 	case err != nil:
 	case k == wire.KindCommands:
@@ -89,7 +93,7 @@ func (f *raftFSM) apply(entry *raft.Log) (outcomes [][]byte, changes []record.Ch
 	case k == wire.KindFormat:
 		err = f.applyFormat(body)
 	case k == wire.KindCheckpoint:
-		f.keepView(entry.Index)
+		f.keepView(index)
 	default:
 		err = Unfit(fmt.Errorf("its kind, %d, is unknown to this build: upgrade this node", k))
 	}
@@ -210,6 +214,8 @@ func (f *raftFSM) Restore(source io.ReadCloser) error {
 	if f.broken != nil {
 		return f.broken
 	}
+	f.applying.Lock()
+	defer f.applying.Unlock()
 	if err := f.restore(bufio.NewReaderSize(source, snapshotBufferBytes)); err != nil {
 		return f.halt(fmt.Errorf("the snapshot cannot be restored: %w", err))
 	}
@@ -233,7 +239,7 @@ func (f *raftFSM) restore(source io.Reader) error {
 	f.members.Store(header.Members)
 	f.growth.snapshotted()
 	f.changes.skip(header.LastCommand)
-	f.applied.Raise(header.LastCommand)
+	f.advance(header.LastCommand, nil)
 	return nil
 }
 

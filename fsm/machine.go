@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"math"
 	"sync"
 	"time"
 
@@ -45,7 +46,10 @@ func (m *Machine) Check(cmd []byte) error {
 // Apply applies an entry and returns an encoded [command.Result] for each command. An
 // error means that a command could not be decoded. Nothing was applied then, and
 // the node must stop: to skip the entry would fork the state.
-func (m *Machine) Apply(entry Entry) ([][]byte, error) {
+func (m *Machine) Apply(entry Entry) ([][]byte, error) { return m.ApplyUntil(entry, math.MaxUint64) }
+
+// ApplyUntil is Apply for a restore to a revision: the commands that come after that are left out, and have no outcome.
+func (m *Machine) ApplyUntil(entry Entry, revision uint64) ([][]byte, error) {
 	commands := make([]*command.Received, len(entry.Commands))
 	for i, data := range entry.Commands {
 		var err error
@@ -65,6 +69,9 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) {
 	m.logged = m.logged[:0]
 	m.executor.beginEntry(entry.Wall)
 	for i, c := range commands {
+		if s.Revision() >= revision {
+			break
+		}
 		c.Tenant, c.Actor = record.Intern(c.Tenant), record.Intern(c.Actor)
 		outcomes[i] = m.executor.once(c, entry.Wall)
 	}
@@ -213,9 +220,14 @@ func (m *Machine) Snapshot() io.WriterTo { return m.Freeze() }
 // Restore replaces the state with a snapshot. On any error it changes nothing.
 func (m *Machine) Restore(r io.Reader) error {
 	s, err := ReadSnapshot(r)
-	if err != nil {
-		return err
+	if err == nil {
+		m.Adopt(s)
 	}
+	return err
+}
+
+// Adopt replaces the state with one from [ReadSnapshot], which the caller must use no more.
+func (m *Machine) Adopt(s *query.State) {
 	executor := newExecutor(s, m.publish)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -224,7 +236,6 @@ func (m *Machine) Restore(r io.Reader) error {
 	}
 	m.state, m.executor, m.journal = s, executor, newJournal(s.Revision())
 	m.announce()
-	return nil
 }
 
 // AwaitAnswer returns the outcome of an intent's command, which may name another intent.

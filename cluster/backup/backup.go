@@ -40,6 +40,15 @@ type Origin struct {
 	Stale bool `json:"stale,omitempty"`
 	// RaftAddresses are where the members were, so that a cluster restored from it can ask whether they still run.
 	RaftAddresses []string `json:"raftAddresses,omitempty"`
+	// Position is set in an archive, whose entries lead on from it.
+	Position Position `json:"position,omitzero"`
+}
+
+// Position is where in its cluster's log a state stands, with what the cluster keeps beside the state.
+type Position struct {
+	Index   uint64          `json:"index"`
+	Format  uint64          `json:"format"`
+	Members json.RawMessage `json:"members"`
 }
 
 // Node is what an [Origin] needs of a cluster.Node.
@@ -57,7 +66,7 @@ func NewOrigin(node Node, at time.Time, stale bool) Origin {
 	}
 }
 
-func Write(w io.Writer, origin Origin, state *query.State) error {
+func Write(w io.Writer, origin Origin, state io.WriterTo) error {
 	sum := sha256.New()
 	summed := io.MultiWriter(w, sum)
 	header, err := json.Marshal(origin)
@@ -110,7 +119,7 @@ func open(file *io.SectionReader) (origin Origin, body io.Reader, err error) {
 		return origin, nil, fmt.Errorf("the backup is %w: it was cut short or altered; use another copy", record.ErrDamaged)
 	}
 	rest := bufio.NewReaderSize(io.NewSectionReader(file, int64(len(start)), max(0, end-int64(len(start)))), 256<<10)
-	header, err := rest.ReadSlice('\n')
+	header, err := rest.ReadBytes('\n')
 	if err == nil {
 		err = json.Unmarshal(header, &origin)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -114,7 +113,7 @@ func TestARestartedNodeNeverGoesBackInTime(t *testing.T) {
 		}
 		return nil
 	}))
-	if saved, err := os.ReadDir(scheduled); err != nil || len(saved) > 0 {
+	if saved, err := filepath.Glob(filepath.Join(scheduled, "*.backup")); err != nil || len(saved) > 0 {
 		t.Errorf("the schedule saved %v (%v)", saved, err)
 	}
 

@@ -1,5 +1,16 @@
-// Package backups keeps a cluster's state in files and brings it back. It saves and opens
-// backups, makes them on a [Schedule], and makes a data directory from one, or from a survivor's log.
+// Package backups keeps a cluster's state in files and brings it back. It saves and opens single backups, keeps a continuous
+// archive, and makes a data directory from either, or from a survivor's log.
+//
+// An archive is backups, and pieces with the log entries that were applied after them. The change log would not do for that,
+// since it has no secrets and drops items. A replay of the entries runs the rules that ran on the node, so it gives the same state.
+//
+// Where to look:
+//
+//	files       file.go, names.go, piece.go
+//	places      store.go, s3.go
+//	writing     archiver.go, queue.go, tend.go
+//	reading     archive.go, replay.go, inspect.go
+//	restoring   restore.go
 package backups
 
 import (
@@ -47,35 +58,43 @@ func Open(path string) (b Backup, err error) {
 // Save makes what fetch writes the file at path, for its owner's eyes only. Unless
 // that is a whole backup and durable, what was there before stays.
 func Save(path string, fetch func(io.Writer) error) (b Backup, err error) {
+	err = replaceFile(path, func(file *os.File) (err error) {
+		if err := fetch(file); err != nil {
+			return err
+		}
+		if b.Bytes, err = file.Seek(0, io.SeekEnd); err != nil {
+			return err
+		}
+		b.Origin, err = backup.Check(io.NewSectionReader(file, 0, b.Bytes))
+		return err
+	})
+	return b, err
+}
+
+func replaceFile(path string, fill func(*os.File) error) (err error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	if err := checkRegular(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return b, err
+		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return b, err
+		return err
 	}
 	defer dir.Close()
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir.Name()), renameio.WithStaticPermissions(0o600))
 	if err != nil {
-		return b, err
+		return err
 	}
 	defer func() { err = errors.Join(err, file.Cleanup()) }()
-	if err := fetch(file); err != nil {
-		return b, err
-	}
-	if b.Bytes, err = file.Seek(0, io.SeekEnd); err != nil {
-		return b, err
-	}
-	if b.Origin, err = backup.Check(io.NewSectionReader(file, 0, b.Bytes)); err != nil {
-		return b, err
+	if err := fill(file.File); err != nil {
+		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
-		return b, err
+		return err
 	}
-	return b, dir.Sync()
+	return dir.Sync()
 }
 
 func checkRegular(path string) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -11,27 +12,48 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/backups"
 )
 
-func addBackupFlags(flags *pflag.FlagSet, c *backups.Config) {
-	flags.StringVar(&c.Dir, "backup-dir", "", "`directory` for scheduled backups (default: make none)")
-	flags.DurationVar(&c.Interval, "backup-interval", time.Hour, "the time between scheduled backups")
-	flags.IntVar(&c.Keep, "backup-keep", 24, "how many scheduled `backups` to keep")
+// backupOptions are the flags of the archive.
+type backupOptions struct {
+	dir, url, keysFile string
+	backups.Config
 }
 
-// checkBackups refuses a schedule that would leave the operator with no backups.
-func checkBackups(flags *pflag.FlagSet, c backups.Config, dataDir string) error {
-	switch {
-	case c.Dir == "" && (flags.Changed("backup-interval") || flags.Changed("backup-keep")) && !flags.Changed("backup-dir"):
-		return errors.New("--backup-interval and --backup-keep do nothing without --backup-dir: say where backups go")
-	case c.Dir == "":
-		return nil
+func (o *backupOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dir, "backup-dir", "", "`directory` for a continuous archive: backups, and the changes after them (default: keep none)")
+	flags.StringVar(&o.url, "backup-url", "", "keep the archive at this `URL` instead: s3://BUCKET/PREFIX, with ?endpoint=URL unless it is AWS")
+	flags.StringVar(&o.keysFile, "backup-credentials-file", "",
+		"an AWS credentials `file` for --backup-url (default: the AWS_* variables, or else ~/.aws/credentials)")
+	flags.DurationVar(&o.Interval, "backup-interval", time.Hour, "the time between the archive's backups")
+	flags.IntVar(&o.Keep, "backup-keep", 24, "how many `backups` the archive keeps, with the changes after them")
+}
+
+// config refuses settings that would leave the operator with no archive. It writes nothing, and calls no server.
+func (o *backupOptions) config(flags *pflag.FlagSet, dataDir string) (c backups.Config, err error) {
+	switch c = o.Config; {
+	case o.dir != "" && o.url != "":
+		err = errors.New("--backup-dir and --backup-url are both set, but a node keeps one archive: give the other to another node")
+	case o.keysFile != "" && o.url == "" && !flags.Changed("backup-url"):
+		err = errors.New("--backup-credentials-file does nothing without --backup-url: say where the archive goes")
+	case o.dir == "" && o.url == "":
+		if (flags.Changed("backup-interval") || flags.Changed("backup-keep")) && !flags.Changed("backup-dir") && !flags.Changed("backup-url") {
+			err = errors.New("--backup-interval and --backup-keep do nothing without --backup-dir or --backup-url: say where backups go")
+		}
 	case c.Interval < time.Second:
-		return fmt.Errorf("--backup-interval %v is too short: use 1s or more", c.Interval)
+		err = fmt.Errorf("--backup-interval %v is too short: use 1s or more", c.Interval)
 	case c.Keep < 1:
-		return fmt.Errorf("--backup-keep %d would keep nothing: use 1 or more", c.Keep)
-	case isWithin(c.Dir, dataDir):
-		return fmt.Errorf("--backup-dir %s is inside the data directory, and would be wiped with it: choose another", c.Dir)
+		err = fmt.Errorf("--backup-keep %d would keep nothing: use 1 or more", c.Keep)
+	case o.url != "":
+		if c.Store, err = backups.OpenS3(o.url, o.keysFile); err != nil {
+			err = fmt.Errorf("--backup-url: %w", err)
+		}
+	case strings.Contains(o.dir, "s3:/"): // A path from the config file has been cleaned.
+		err = errors.New("--backup-dir is a URL: give it as --backup-url")
+	case isWithin(o.dir, dataDir):
+		err = fmt.Errorf("--backup-dir %s is inside the data directory, and would be wiped with it: choose another", o.dir)
+	default:
+		c.Store = backups.Dir(o.dir)
 	}
-	return nil
+	return c, err
 }
 
 func isWithin(path, dir string) bool {

@@ -23,12 +23,13 @@ const (
 	// drainTimeout outlasts a call that waits in vain for a quorum.
 	drainTimeout    = 10 * time.Second
 	handoverTimeout = 10 * time.Second
+	archiveTimeout  = 5 * time.Second
 )
 
 // instanceConfig is a node's configuration, and that of what runs beside it.
 type instanceConfig struct {
 	node cluster.Config
-	// backups has no directory if none are to be made.
+	// backups has no store if no archive is to be kept.
 	backups        backups.Config
 	metricsSubnets uint16
 	security       security
@@ -44,7 +45,7 @@ type instance struct {
 	url         string
 	log         *slog.Logger
 	served      chan error
-	backups     *backups.Schedule // or nil
+	archiver    *backups.Archiver // or nil
 	credentials *credentials.Set
 }
 
@@ -61,6 +62,11 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 		address := advertisedAPI(listener.Addr().String(), config.AdvertiseRaft, config.AdvertiseGossip, config.RaftAddr, config.GossipAddr)
 		config.APIAddr = c.security.apiScheme() + "://" + address
 	}
+	var archiver *backups.Archiver
+	if c.backups.Store != nil {
+		archiver = backups.NewArchiver(c.backups, config.Logger, nodeMetrics.Registerer())
+		config.OnApplied = archiver.Add
+	}
 	machine := fsm.NewMachine()
 	node, err := startNode(config, machine)
 	if err != nil {
@@ -75,13 +81,11 @@ func start(c instanceConfig, listener net.Listener) (*instance, error) {
 			Node: node, Machine: machine, Logger: config.Logger, Metrics: nodeMetrics,
 			TLS: c.security.apiTLS(), Auth: c.security.auth, AnyHost: c.insecure, Limits: c.limits,
 		}),
+		archiver:    archiver,
 		credentials: set,
 		url:         config.APIAddr,
 		log:         config.Logger,
 		served:      make(chan error, 1),
-	}
-	if c.backups.Dir != "" {
-		in.backups = backups.NewSchedule(c.backups, node, machine, in.log, nodeMetrics.Registerer())
 	}
 	if certificate := set.APICertificate(); certificate != nil {
 		if err := certificate.Leaf.VerifyHostname(hostOfURL(in.url)); err != nil {
@@ -104,8 +108,13 @@ func (in *instance) run(ctx context.Context) error {
 	running, stopBackground := context.WithCancel(ctx)
 	background.Go(func() { in.credentials.Follow(running) })
 	background.Go(func() { releaseIdleMemory(running, in.machine) })
-	if in.backups != nil {
-		background.Go(func() { in.backups.Run(running) })
+	if in.archiver != nil {
+		in.archiver.Start(in.node)
+		defer func() { // once the node has applied its last entry
+			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), archiveTimeout)
+			defer cancel()
+			in.archiver.Close(last)
+		}()
 	}
 
 	var failure error

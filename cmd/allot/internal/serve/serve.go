@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/backups"
 	"github.com/allot-ipam/allot/cmd/allot/internal/configfile"
 	"github.com/allot-ipam/allot/cmd/internal/logging"
 	"github.com/allot-ipam/allot/cmd/internal/wait"
@@ -34,6 +35,7 @@ type options struct {
 	api, pprof    string
 	securityFlags securityOptions
 	limitFlags    limitOptions
+	backupFlags   backupOptions
 	log           logging.Options
 }
 
@@ -109,12 +111,13 @@ On SIGTERM or SIGINT the node finishes its calls, hands leadership over and exit
 		"take a snapshot after this many log `entries`; unless it is given, a large state waits for more")
 	flags.Uint64Var(&o.node.TrailingLogs, "trailing-logs", 16384,
 		"log `entries` to keep after a snapshot, for slow followers; fewer if they are large")
-	addBackupFlags(flags, &o.backups)
+	o.backupFlags.addFlags(flags)
 	o.log.AddFlags(flags, "info")
 	flags.Uint16Var(&o.metricsSubnets, "metrics-subnets", metrics.DefaultSubnets, "how many of the fullest `subnets` /metrics reports")
 	flags.StringVar(&o.pprof, "pprof", "", "`host:port` on which to serve Go's profiles (default: none)")
 	// These marks also make a relative path in the config file start at the file.
-	cobra.CheckErr(errors.Join(cmd.MarkFlagFilename("config"), cmd.MarkFlagDirname("data-dir"), cmd.MarkFlagDirname("backup-dir")))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagFilename("config"), cmd.MarkFlagDirname("data-dir"), cmd.MarkFlagDirname("backup-dir"),
+		cmd.MarkFlagFilename("backup-credentials-file")))
 	return cmd
 }
 
@@ -151,7 +154,8 @@ func (o *options) configure(ctx context.Context, cmd *cobra.Command) error {
 	if err := o.checkListeners(ctx); err != nil {
 		return err
 	}
-	return checkBackups(cmd.Flags(), o.backups, o.node.DataDir)
+	o.backups, err = o.backupFlags.config(cmd.Flags(), o.node.DataDir)
+	return err
 }
 
 func (o *options) run(cmd *cobra.Command) error {
@@ -162,8 +166,8 @@ func (o *options) run(cmd *cobra.Command) error {
 	}
 
 	// All this comes before the data directory is opened, so that a failure changes nothing there.
-	if o.backups.Dir != "" {
-		if err := o.backups.Prepare(); err != nil {
+	if dir, ok := o.backups.Store.(backups.Dir); ok {
+		if err := dir.Prepare(); err != nil {
 			return forbidden(fmt.Errorf("cannot write backups: %w; choose another --backup-dir", err))
 		}
 	}

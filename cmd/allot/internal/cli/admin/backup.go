@@ -113,24 +113,27 @@ func download(
 }
 
 func inspectCommand(s *session.Session) *cobra.Command {
+	var source archiveSource
 	cmd := &cobra.Command{
-		Use:   "inspect FILE",
-		Short: "Check every record of a backup, and say what it holds",
-		Args:  oneFile,
+		Use:   "inspect FILE|ARCHIVE...",
+		Short: "Check a backup or an archive, and say what it holds",
+		Long: `Check a backup or an archive, and say what it holds.
+
+An ARCHIVE is a node's --backup-dir or --backup-url. Every file in it is checked, and
+the revisions that can be restored are shown. The status is 1 if a file is damaged,
+or if a restore to the end would fail.`,
+		Example: "  allot snapshot inspect /var/backups/allot",
+		Args:    fileOrArchives,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if isArchive(args[0]) {
+				return source.inspect(s, cmd, args)
+			}
 			b, err := openBackup(s, cmd, args[0])
 			if err != nil {
 				return err
 			}
-			c := b.State.RecordCounts()
-			counts := []any{
-				"Tenants", c["tenant"], "Spaces", c["space"], "Blocks", c["block"], "Networks", c["network"], "Subnets", c["subnet"],
-				"Allocations", c["allocation"], "Reservations", c["reservation"], "Claims", c["claim"], "History", c["history"],
-			}
-			fields, records := backupFields(b, b.State.Revision()), map[string]any{}
-			for pair := range slices.Chunk(counts, 2) {
-				records[strings.ToLower(fmt.Sprint(pair[0]))] = pair[1]
-			}
+			fields := backupFields(b, b.State.Revision())
+			counts, records := recordCounts(b.State.RecordCounts())
 			fields["paused"], fields["records"] = b.State.Paused, records
 			return s.PrintValue(cmd, fields, render.Properties(append([]any{
 				"Cluster", b.ClusterID, "Node", b.Node, "Version", b.Version, "Time", b.Time.UTC().Format(time.RFC3339),
@@ -138,7 +141,20 @@ func inspectCommand(s *session.Session) *cobra.Command {
 			}, counts...)...))
 		},
 	}
+	source.addFlags(cmd)
 	return session.Takes(cmd, session.OfflineFlags...)
+}
+
+// recordCounts returns them as captions and values, and as JSON.
+func recordCounts(c map[string]int) (counts []any, records map[string]any) {
+	counts, records = []any{
+		"Tenants", c["tenant"], "Spaces", c["space"], "Blocks", c["block"], "Networks", c["network"], "Subnets", c["subnet"],
+		"Allocations", c["allocation"], "Reservations", c["reservation"], "Claims", c["claim"], "History", c["history"],
+	}, map[string]any{}
+	for pair := range slices.Chunk(counts, 2) {
+		records[strings.ToLower(fmt.Sprint(pair[0]))] = pair[1]
+	}
+	return counts, records
 }
 
 func openBackup(s *session.Session, cmd *cobra.Command, path string) (backups.Backup, error) {
@@ -169,33 +185,42 @@ func checkPin(s *session.Session, path, clusterID string) error {
 
 func restoreCommand(s *session.Session) *cobra.Command {
 	var dir, name string
+	var source archiveSource
 	cmd := &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Make a backup the data directory of a new cluster's first node",
-		Long: `Make a backup the data directory of a new cluster's first node.
+		Use:   "restore FILE|ARCHIVE...",
+		Short: "Make a backup or an archive the data directory of a new cluster's first node",
+		Long: `Make a backup or an archive the data directory of a new cluster's first node.
 
-The whole file is checked first. No server is called, and the directory must be
-missing or empty. What happened after the backup is lost, so the new cluster has
-another id, and chooses no address until "allot cluster resume".`,
-		Example: "  allot snapshot restore allot.backup --data-dir /var/lib/allot --name n1",
-		Args:    oneFile,
+An ARCHIVE is a node's --backup-dir or --backup-url. If each node had its own, name
+them all. It is restored to its end, or --until a revision or a time.
+
+All that is used is checked first. No node is called, and the directory must be
+missing or empty. What happened later is lost, so the new cluster has another id,
+and chooses no address until "allot cluster resume".`,
+		Example: `  allot snapshot restore allot.backup --data-dir /var/lib/allot --name n1
+  allot snapshot restore /var/backups/allot --data-dir /var/lib/allot --name n1 --until 2026-01-31T12:00:00Z`,
+		Args: fileOrArchives,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dir == "" || name == "" {
 				return clierr.Usagef("--data-dir and --name are required: give those that the node will be started with")
 			}
-			b, err := openBackup(s, cmd, args[0])
+			m, err := source.moment(s, cmd, args)
 			if err != nil {
 				return err
 			}
-			o, err := backups.Restore(b, dir, name, time.Now(), backups.Options{})
+			o, err := backups.Restore(m.Backup, dir, name, time.Now(), m.Options)
 			if err != nil {
 				return err
 			}
+			finishRestore(cmd, m, dir, args[0])
 			return printOutcome(s, cmd, dir, o)
 		},
 	}
 	cmd.Flags().StringVar(&dir, "data-dir", "", "the new node's `directory`, missing or empty")
 	cmd.Flags().StringVar(&name, "name", "", "the new node's name")
+	cmd.Flags().Var(&source.until, "until", "the last `revision or time` (RFC 3339) to restore from an archive (default: its end)")
+	bind.RefuseVariables(cmd, "until")
+	source.addFlags(cmd)
 	return session.Takes(cmd, session.OfflineFlags...)
 }
 
