@@ -106,7 +106,7 @@ func (im *item) try(op command.Operation) error {
 	if im.Err != nil {
 		return im.Err
 	}
-	caller := im.Caller(fmt.Sprintf("%s/%d", im.id, len(im.commands)))
+	caller := im.Caller(fmt.Sprintf("%s\n%d", im.id, len(im.commands))) // The change log leaves out what follows a line break.
 	caller.Importing, caller.SkipDrivers = true, im.request.GetSkipDrivers()
 	cmd := command.Command{Operation: op, Caller: caller}
 	if err := im.Backend.Node.RequireFormat(cmd.Format()); err != nil {
