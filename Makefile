@@ -95,6 +95,7 @@ bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for 
 bench-build:
 	go -C jepsen/bench build -o $(CURDIR)/bin/bench/bench .
 	go -C jepsen/bench build -o $(CURDIR)/bin/bench/etcd go.etcd.io/etcd/server/v3
+	go build -o bin/bench/allot-without-log -overlay "$$(go run ./cmd/allot-jepsen overlay no-change-log bin/bench/edits)" ./cmd/allot
 
 lint: lint-go lint-bench lint-proto lint-python ## Check style, and that generated code is current
 

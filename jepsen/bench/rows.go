@@ -11,19 +11,25 @@ import (
 )
 
 const (
-	rate        = "calls/s"
-	p50         = "ms at p50"
-	p99         = "ms at p99"
-	serverCPU   = "µs of server CPU per call"
-	callerCPU   = "µs of caller CPU per call"
-	elections   = "elections"
-	gap         = "ms without writes"
-	rss         = "MiB of RSS"
-	disk        = "MiB on disk"
-	snapshotted = "s to snapshot"
-	restarted   = "s to restart"
-	stall       = "ms for the slowest write"
+	rate         = "calls/s"
+	p50          = "ms at p50"
+	p99          = "ms at p99"
+	serverCPU    = "µs of server CPU per call"
+	callerCPU    = "µs of caller CPU per call"
+	elections    = "elections"
+	gap          = "ms without writes"
+	rss          = "MiB of RSS"
+	disk         = "MiB on disk"
+	snapshotted  = "s to snapshot"
+	restarted    = "s to restart"
+	stall        = "ms for the slowest write"
+	addressQuery = "ms to query an address"
+	nameQuery    = "ms to query a name"
+	heap         = "MiB of live heap"
+	moreHeap     = "MiB more of live heap"
 )
+
+const logCostRow = "log-cost"
 
 // levelOff is how far the soak's peaks may rise from its middle third to its
 // last. Steady growth from nothing would show as 1.5.
@@ -55,7 +61,9 @@ func ceiling(label, metric, subject string, limit float64) report.Check {
 	return report.Check{Label: label, Of: report.Series{Subject: subject, Metric: metric}, Bound: report.AtMost, Limit: limit}
 }
 
-func allRows() []row { return slices.Concat(writeRows(), []row{lookupRow(), fillRow()}, durableRows()) }
+func allRows() []row {
+	return slices.Concat(writeRows(), []row{lookupRow(), fillRow()}, changeLogRows(), durableRows())
+}
 
 func writeRows() []row {
 	var (
@@ -124,6 +132,32 @@ func fillRow() row {
 			faster("An IPv6 /64, against an empty /12", six, empty, 0.8),
 		},
 	}
+}
+
+func changeLogRows() []row {
+	var (
+		with64      = writes("with the log, 64 callers", allot, system.Leader, 64)
+		without64   = withoutLog(writes("without the log, 64 callers", allot, system.Leader, 64))
+		with1024    = writes("with the log, 1,024 callers", allot, system.Leader, 1024)
+		without1024 = withoutLog(writes("without the log, 1,024 callers", allot, system.Leader, 1024))
+		sizes       = &trial{name: "log size", subjects: []string{shortLog, longLog}, system: allot, once: true, run: logSize}
+	)
+	return []row{{
+		name: logCostRow, title: "What the change log costs",
+		trials: []*trial{with64, without64, with1024, without1024},
+		checks: []report.Check{
+			faster("64 callers, against no change log", with64, without64, 0.9),
+			faster("1,024 callers, against no change log", with1024, without1024, 0.9),
+		},
+	}, {
+		name: "log-size", title: "10,000,000 changes on one node",
+		trials: []*trial{sizes},
+		checks: []report.Check{
+			ratio("Query for an address in 10,000,000 changes, against 100,000", addressQuery, longLog, shortLog, report.AtMost, 3),
+			ratio("Query for a name in 10,000,000 changes, against 100,000", nameQuery, longLog, shortLog, report.AtMost, 3),
+			ceiling("Heap with 10,000,000 changes, beyond that with 100,000", moreHeap, longLog, 50),
+		},
+	}}
 }
 
 func durableRows() []row {

@@ -33,7 +33,9 @@ type trial struct {
 	system   string
 	// once is for a trial too long to repeat, and thrice for one whose result is largely chance.
 	once, thrice bool
-	run          func(context.Context, *session) error
+	// withoutLog runs allot's build that keeps no change log.
+	withoutLog bool
+	run        func(context.Context, *session) error
 }
 
 func (t *trial) rounds(usual int) int {
@@ -99,6 +101,9 @@ func (s *session) start(ctx context.Context) (*target[system.System], error) {
 			return system.StartEtcd(ctx, s.etcd, dir)
 		case postgres:
 			return system.StartPostgres(ctx, s.postgres, dir, int(postgresCeiling*(s.warmUp+s.duration+time.Second).Seconds()))
+		}
+		if s.trial.withoutLog {
+			return system.StartAllot(ctx, s.allotWithoutLog, dir, 3, roomySubnet, s.profilesDir != "")
 		}
 		return system.StartAllot(ctx, s.allot, dir, 3, roomySubnet, s.profilesDir != "")
 	})

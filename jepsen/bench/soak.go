@@ -22,6 +22,10 @@ func soak(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	// With the default budget, the change log would still be growing at the end.
+	if err := t.system.LimitChangeLog(ctx, 256); err != nil {
+		return err
+	}
 	allocate, err := t.system.Connect(ctx, system.Leader, callers)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (a *Allot) start(ctx context.Context, nodes int, cidr string) (err error) {
 	if a.client, err = a.dial(append([]*rig.Node{a.leader}, a.cluster.Others(a.leader)...)...); err != nil {
 		return err
 	}
-	if _, err := a.client.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: subnet, Cidr: cidr}}); err != nil {
+	if err := a.AddSubnet(ctx, subnet, cidr); err != nil {
 		return err
 	}
 	status, err := a.client.Status(ctx, &allotv1.StatusRequest{})

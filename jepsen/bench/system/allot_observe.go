@@ -23,6 +23,7 @@ var (
 	// Raft names a snapshot's folder by term, index and the Unix millisecond of
 	// its start, with ".tmp" added until it is written and synced.
 	finishedSnapshot = regexp.MustCompile(`^\d+-\d+-(\d+)$`)
+	heapBytes        = regexp.MustCompile(`# HeapAlloc = (\d+)`)
 	profileURL       = regexp.MustCompile(`msg=profiling .*url=(\S+)`)
 )
 
@@ -80,25 +81,46 @@ func (a *Allot) SaveProfiles(ctx context.Context, query string, path func(role s
 }
 
 func saveProfile(ctx context.Context, node *rig.Node, query, path string) error {
+	body, err := fetchProfile(ctx, node, query)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, body, 0o600)
+}
+
+// LiveHeap returns the bytes on a profiled leader's heap after it has collected garbage.
+func (a *Allot) LiveHeap(ctx context.Context) (int, error) {
+	body, err := fetchProfile(ctx, a.leader, "heap?gc=1&debug=1")
+	if err != nil {
+		return 0, err
+	}
+	match := heapBytes.FindSubmatch(body)
+	if match == nil {
+		return 0, errors.New("the heap profile has no HeapAlloc")
+	}
+	return strconv.Atoi(string(match[1]))
+}
+
+func fetchProfile(ctx context.Context, node *rig.Node, query string) ([]byte, error) {
 	match := profileURL.FindStringSubmatch(node.Output())
 	if match == nil {
-		return fmt.Errorf("%s has not logged where it serves profiles", node.Name)
+		return nil, fmt.Errorf("%s has not logged where it serves profiles", node.Name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, match[1]+query, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
+		return nil, fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
 	}
-	return os.WriteFile(path, body, 0o600)
+	return body, nil
 }
