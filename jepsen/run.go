@@ -17,6 +17,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -57,6 +59,7 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	if err := os.MkdirAll(config.Testbed.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	config.Testbed.Archive = slices.Contains(config.Schedule.Faults, faults.DestroyAll)
 	bed, err := faults.NewTestbed(ctx, config.Testbed)
 	if err != nil {
 		return nil, fmt.Errorf("start the cluster: %w", err)
@@ -74,10 +77,11 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	}
 	// As after a long uptime, a power loss should find the nodes' set-up on disk.
 	syscall.Sync()
-	load, err := traffic.Start(ctx, traffic.Config{
+	calls := traffic.Config{
 		Nodes: nodesOf(bed), Seed: config.Schedule.Seed, Callers: config.Callers, Client: access, AdminToken: bed.Cluster().Access().Token,
 		DriverHost: bed.HarnessHost(),
-	})
+	}
+	load, err := traffic.Start(ctx, calls)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the traffic: %w", err), bed.Close())
 	}
@@ -94,11 +98,18 @@ func Run(ctx context.Context, config Config) (*report.Run, error) {
 	defer cancel()
 	run.History, finishErr = load.Stop(finishing)
 	verified, verifyErr := bed.Verify(finishing)
+	checks := append(validation.Validate(run.History, validation.Config{
+		Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout, LogsFull: bed.LogsFull(),
+		ClocksJumped: slices.ContainsFunc(run.Windows, func(w faults.Window) bool { return strings.Contains(w.Fault, "clock-") }),
+	}), checkVerify(verified, verifyErr, run.History.Final))
+	// A disaster deletes the nodes' data, which a run that has gone wrong needs as evidence.
+	if config.Testbed.Archive && errors.Join(scheduleErr, finishErr) == nil &&
+		!slices.ContainsFunc(checks, func(c validation.Check) bool { return c.Unsafe() }) {
+		window, restored, err := runDisaster(ctx, bed, calls, run.History.Final[0])
+		run.Windows, checks, scheduleErr = append(run.Windows, window), append(checks, restored...), err
+	}
 	run.Checks = append(run.Checks, checkRecovery(scheduleErr, finishErr, bed.Close()), checkNoFork(scheduleErr), checkFaults(run.Windows))
-	run.Checks = append(run.Checks, validation.Validate(run.History, validation.Config{
-		Calm: calmSpans(run), MinAcknowledged: leastPerWindow * len(run.Windows), Timeout: checkTimeout,
-	})...)
-	run.Checks = append(run.Checks, checkVerify(verified, verifyErr, run.History.Final))
+	run.Checks = append(run.Checks, checks...)
 	return run, nil
 }
 

@@ -10,8 +10,8 @@ import (
 const staleHold = 4 * time.Second
 
 // layer is what a fault acts on. A round has at most one fault of each layer,
-// injected in this order. No fault destroys the data of more than one node, and
-// all that do are in nodeLayer, so a majority always keeps its data.
+// injected in this order. No round destroys the data of more than one node, and
+// all faults that do are in nodeLayer, so a majority always keeps its data.
 type layer int
 
 const (
@@ -112,12 +112,16 @@ func catalog() []kind {
 			description: "flip a byte in a stopped node's snapshot"},
 		{name: "snapshot-cut", inject: damageSnapshot(truncate), layer: nodeLayer, destroys: true, needsWrites: true,
 			description: "cut the tail off a stopped node's snapshot"},
+		{name: "changes-damage", inject: damageChanges, layer: nodeLayer, destroys: true, needsWrites: true,
+			description: "flip a byte in a file of a stopped node's change log, or cut its tail off"},
 
 		{name: "disk-full", inject: diskFull, layer: nodeLayer, privileged: true, needsWrites: true, description: "fill a node's disk"},
 		{name: "power-loss-one", inject: on(oneNode, powerLoss), layer: nodeLayer, privileged: true,
 			description: "cut one node's power, losing what it has not synced"},
 		{name: "power-loss-all", inject: mustElect(on(everyNode, powerLoss)), layer: nodeLayer, takesQuorum: true, privileged: true,
 			description: "cut every node's power, losing what they have not synced"},
+
+		{name: DestroyAll, description: "last of all, destroy every node under load, and restore from the archive"},
 	}
 }
 

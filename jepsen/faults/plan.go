@@ -12,7 +12,7 @@ import (
 type Schedule struct {
 	// Seed decides the order, the mixes, the victims and the durations.
 	Seed uint64
-	// Faults are run once each, alone.
+	// Faults are run once each, alone. But see [DestroyAll].
 	Faults []string
 	// Sample, if set, runs only so many of the Faults alone. Consecutive seeds
 	// take turns, so that together they cover them all.
@@ -38,7 +38,12 @@ func (s Schedule) plan(privileged bool) ([][]kind, error) {
 		if k.privileged && !privileged {
 			return nil, fmt.Errorf("the fault %s needs root on Linux: run as root, or leave it out", name)
 		}
-		kinds = append(kinds, k)
+		if name != DestroyAll {
+			kinds = append(kinds, k)
+		}
+	}
+	if len(kinds) == 0 && len(s.Faults) > 0 {
+		return nil, fmt.Errorf("the fault %s ends a run: list another to come before it", DestroyAll)
 	}
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	var rounds [][]kind

@@ -31,11 +31,13 @@ func TestTheSeedDecidesThePlan(t *testing.T) {
 }
 
 func TestEachFaultRunsAloneAndMixesSpareAMajority(t *testing.T) {
-	all := Names(true)
+	all := slices.DeleteFunc(Names(true), func(name string) bool { return name == DestroyAll })
 	// Each of these leaves a voter fewer, and only one can be spared.
-	destructive := []string{"wipe", "log-flip", "log-cut", "snapshot-flip", "snapshot-cut", "remove-one", "remove-leader", "demote"}
+	destructive := []string{
+		"wipe", "log-flip", "log-cut", "snapshot-flip", "snapshot-cut", "changes-damage", "remove-one", "remove-leader", "demote",
+	}
 	for seed := range uint64(100) {
-		rounds := planned(t, Schedule{Seed: seed, Faults: all, Mixed: 10})
+		rounds := planned(t, Schedule{Seed: seed, Faults: Names(true), Mixed: 10})
 		alone, mixed := slices.Concat(rounds[:len(all)]...), rounds[len(all):]
 		if !slices.Equal(slices.Sorted(slices.Values(alone)), slices.Sorted(slices.Values(all))) || len(mixed) != 10 {
 			t.Fatalf("seed %d: %v", seed, rounds)
@@ -53,6 +55,7 @@ func TestBadSchedulesAreRefused(t *testing.T) {
 	for want, schedule := range map[string]Schedule{
 		"choose from kill-one": {Faults: []string{"flood"}},
 		"needs root":           {Faults: []string{"disk-full"}},
+		"ends a run":           {Faults: []string{DestroyAll}},
 		"can be mixed":         {Faults: []string{"wipe", "log-cut"}, Mixed: 1},
 	} {
 		if _, err := schedule.plan(false); err == nil || !strings.Contains(err.Error(), want) {

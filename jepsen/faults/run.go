@@ -76,6 +76,9 @@ func (r *round) play(ctx context.Context, kinds []kind, window *Window) (err err
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	hold := r.between(shortestHold, longestHold)
+	if slices.ContainsFunc(kinds, func(k kind) bool { return k.destroys || k.reconfigures }) {
+		r.awaitTwoWholeLogs(ctx)
+	}
 	if r.leader, err = r.cluster.AwaitLeader(ctx); err != nil {
 		return err
 	}

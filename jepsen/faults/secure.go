@@ -8,6 +8,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
+const callersToken = "traffic"
+
 // CallerAccess returns how an ordinary caller reaches the nodes. On a secure testbed that is
 // with a new token for the default tenant's admin, and every node has first been
 // seen to refuse a caller who has none.
@@ -33,6 +35,6 @@ func (b *Testbed) CallerAccess(ctx context.Context) (client.Config, error) {
 		return access, err
 	}
 	defer admin.Close()
-	created, err := admin.CreateToken(ctx, &allotv1.CreateTokenRequest{Name: "traffic", Role: allotv1.Role_ROLE_TENANT_ADMIN})
+	created, err := admin.CreateToken(ctx, &allotv1.CreateTokenRequest{Name: callersToken, Role: allotv1.Role_ROLE_TENANT_ADMIN})
 	return client.Config{TLS: access.TLS, Token: created.GetSecret()}, err
 }

@@ -11,7 +11,8 @@
 //
 //	the schedule   catalog.go, plan.go, run.go, round.go, terms.go
 //	the evidence   watch.go, applylog.go
-//	the faults     process.go, network.go, clock.go, syncs.go, storm.go, storage.go, damage.go, membership.go
+//	the faults     process.go, network.go, clock.go, syncs.go, storm.go, storage.go, damage.go, changelog.go,
+//	               membership.go, destroy.go
 //	the means      switch.go, hosts.go, disk.go, admin.go, isolate_linux.go
 package faults
 
@@ -52,6 +53,8 @@ type Config struct {
 	Privileged bool
 	// Secure turns on TLS, encrypted gossip and authentication. See [Testbed.CallerAccess].
 	Secure bool
+	// Archive has the nodes keep one in Dir.
+	Archive bool
 	// Args are further flags for every node. They override the testbed's.
 	Args []string
 }
@@ -60,6 +63,7 @@ type Config struct {
 // another method runs.
 type Testbed struct {
 	cluster   *rig.Cluster
+	archive   string // empty unless one is kept
 	switches  *switches
 	hashes    hashes
 	applyLogs *applyLogs
@@ -87,6 +91,10 @@ func (b *Testbed) build(ctx context.Context, config Config) (err error) {
 	layout := rig.Config{Binary: config.Binary, Dir: config.Dir, Args: slices.Concat([]string{
 		fmt.Sprint("--snapshot-threshold=", snapshotThreshold), fmt.Sprint("--trailing-logs=", trailingLogs),
 	}, config.Args)}
+	if config.Archive {
+		b.archive = filepath.Join(config.Dir, "archive")
+		layout.Args = append(layout.Args, "--backup-dir", b.archive)
+	}
 	if config.Privileged {
 		if b.hosts, err = newHosts(ctx); err != nil {
 			return err

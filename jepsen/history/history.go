@@ -131,6 +131,8 @@ type History struct {
 	Kinds []Kind
 	// Final has each node's state after the last operation ended.
 	Final []Replica
+	// ChangeLogs has each node's, as of Final.
+	ChangeLogs []ChangeLog
 	// Lifecycle is nil if the run had no such workload.
 	Lifecycle *Lifecycle
 	// Pools is nil if the run had no such workload.

@@ -87,12 +87,31 @@ func All() []Mutant {
 			old:    "request.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)",
 			new:    "_ = matched",
 		},
+		{
+			Name: "no-change-fetch", Defect: "a node does not fetch the changes that a snapshot skips",
+			Faults: []string{"snapshot-install"},
+			file:   "cluster/node.go",
+			old:    "n.tasks.Go(n.fetchChanges)",
+			new:    "",
+		},
+		{
+			Name: "no-change-sync", Defect: "the change log is not synced before a snapshot",
+			Faults: []string{"power-loss-all"},
+			file:   "cluster/changes.go",
+			old:    "err := r.log.Sync()",
+			new:    "err := error(nil)",
+		},
 	}
+}
+
+// withoutChangeLog is no defect to catch. The benchmark compares it with the real build.
+func withoutChangeLog() Mutant {
+	return Mutant{Name: "no-change-log", file: "cluster/node.go", old: "n.openChanges(n.config.changes)", new: "n.openChanges(nil)"}
 }
 
 // Find returns the defect of that name.
 func Find(name string) (Mutant, error) {
-	for _, m := range All() {
+	for _, m := range append(All(), withoutChangeLog()) {
 		if m.Name == name {
 			return m, nil
 		}

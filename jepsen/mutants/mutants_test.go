@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryMutantStillFitsTheSource(t *testing.T) {
-	for _, m := range All() {
+	for _, m := range append(All(), withoutChangeLog()) {
 		if _, _, err := m.apply(t.Context()); err != nil {
 			t.Error(err)
 		}

@@ -103,6 +103,19 @@ func (n *Node) command() *exec.Cmd {
 	return cmd
 }
 
+// Run runs another command of the program, aimed at this node as a cluster admin.
+func (n *Node) Run(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, n.cluster.config.Binary, args...)
+	cmd.Env = append(Environ(), "ALLOT_SERVER="+n.URL)
+	if dir := n.cluster.credentials; dir != "" {
+		cmd.Env = append(cmd.Env, "ALLOT_CA_FILE="+filepath.Join(dir, "ca.pem"), "ALLOT_TOKEN_FILE="+filepath.Join(dir, "admin.token"))
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("allot %s: %w; it printed:\n%s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
 // Advertise puts the node behind forwarders, as NAT does. It goes on listening
 // where it did, while Raft and Gossip become the given addresses, which are all that
 // other nodes are told. Call it once, before any node starts.

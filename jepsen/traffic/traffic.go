@@ -55,8 +55,8 @@ type Config struct {
 	Callers int
 	// Client is the template of every client. Endpoints and time-outs are replaced.
 	Client client.Config
-	// AdminToken replaces Client.Token for the set-up, the driver and the final state
-	// hashes, which need a cluster admin.
+	// AdminToken replaces Client.Token for the set-up, the driver, the final state
+	// hashes and the change logs, which need a cluster admin.
 	AdminToken string
 	// DriverHost is an address of this process that the nodes can reach. The traffic
 	// serves a driver there. The default is 127.0.0.1.
@@ -155,12 +155,14 @@ func Start(ctx context.Context, config Config) (*Traffic, error) {
 
 	admin := t.newCaller()
 	admin.admin = true
-	for _, s := range t.shares {
-		if err := s.setup(ctx, admin, callersOf(s)); err != nil {
-			t.nodes.close()
-			t.driver.close()
-			return nil, fmt.Errorf("set up the traffic: %w", err)
-		}
+	err = keepAllChanges(ctx, admin)
+	for i := 0; i < len(t.shares) && err == nil; i++ {
+		err = t.shares[i].setup(ctx, admin, callersOf(t.shares[i]))
+	}
+	if err != nil {
+		t.nodes.close()
+		t.driver.close()
+		return nil, fmt.Errorf("set up the traffic: %w", err)
 	}
 
 	ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -210,9 +212,9 @@ func (t *Traffic) now() time.Duration { return time.Since(t.began) }
 // Acknowledged counts the operations that have had a decided answer so far.
 func (t *Traffic) Acknowledged() int64 { return t.acknowledged.Load() }
 
-// Stop ends the callers, lets leases and cooldowns run out and reads the final state of
-// every node, so the cluster should be whole by then. A node that cannot be read is a
-// finding, which the history records. If ctx ends first, the history comes with an error.
+// Stop ends the callers, lets leases and cooldowns run out and reads the final state and change
+// log of every node, so the cluster should be whole by then. A node that cannot be read
+// is a finding, which the history records. If ctx ends first, the history comes with an error.
 func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 	defer t.driver.close()
 	defer t.nodes.close()
@@ -225,6 +227,7 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 	h := &history.History{Began: t.began}
 	h.Pools = t.finishPools(ctx, func() { h.Final = t.readFinal(ctx) })
 	h.Lifecycle = &history.Lifecycle{Racks: racks(), Watches: t.finishWatches(ctx, h.Final[0].Revision)}
+	h.ChangeLogs = t.readLogs(ctx, h.Final[0].Revision)
 	for _, s := range t.shares {
 		h.Kinds = append(h.Kinds, s.kinds()...)
 	}

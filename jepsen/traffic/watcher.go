@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	// between two empty messages, so some streams see one.
 	longestStream = 2500 * time.Millisecond
 	// One watcher stays away for up to longestAbsence, and so asks nodes for changes
-	// from before their last restart or snapshot install.
+	// from before their last restart or snapshot install, which only the change log has.
 	longestAbsence = 8 * time.Second
 )
 
@@ -57,22 +58,22 @@ func (t *Traffic) startWatchers(ctx context.Context) {
 
 // follow returns when ctx ends, or when no node has the changes that it needs.
 func (w *watcher) follow(ctx context.Context, watch *history.Watch) {
-	for lapsed := 0; ctx.Err() == nil; w.turn++ {
+	for lapsed := map[string]bool{}; ctx.Err() == nil; w.turn++ {
 		nodes, before := w.traffic.config.Nodes(), watch.Reached()
-		if lapsed >= len(nodes) {
+		if !slices.ContainsFunc(nodes, func(n Node) bool { return !lapsed[n.Name] }) {
 			return
 		}
 		w.reached.Store(before)
 		node := nodes[w.turn%len(nodes)]
 		err := w.stream(ctx, node, watch)
 		if watch.Reached() != before {
-			lapsed = 0
+			clear(lapsed)
 			w.stayAway(ctx)
 		}
 		failure := history.Error{Code: connect.CodeOf(err).String(), Reason: client.Reason(err)}
 		switch failure.Reason {
 		case allotv1.ReasonWatchTooOld:
-			lapsed++
+			lapsed[node.Name] = true
 			watch.TooOld++
 		case "", allotv1.ReasonSpaceNotFound: // a broken connection, or a node that has yet to hear of the space
 		default:

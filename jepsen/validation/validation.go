@@ -31,6 +31,9 @@ type Config struct {
 	// MinAcknowledged is the fewest decided answers that make a run count. Each
 	// kind of operation must succeed a thousandth as often, and at least once.
 	MinAcknowledged int
+	// LogsFull says that a change log has reached its budget, and ClocksJumped that wall
+	// clocks were wrong for a while. Only these explain a gap.
+	LogsFull, ClocksJumped bool
 	// Timeout bounds the search for linearizations. The default is five minutes.
 	Timeout time.Duration
 }
@@ -64,6 +67,14 @@ func (c *Check) violate(format string, args ...any) {
 		return
 	}
 	c.Violations = append(c.Violations, fmt.Sprintf(format, args...))
+}
+
+// countOmitted ends a check.
+func (c *Check) countOmitted() {
+	if c.omitted > 0 {
+		c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))
+		c.omitted-- // That line stands for one of them.
+	}
 }
 
 func (c *Check) summarize(format string, args ...any) { c.Summary = fmt.Sprintf(format, args...) }
@@ -133,16 +144,14 @@ func Validate(h *history.History, config Config) []Check {
 		{"repeated requests", checkDuplicates, safety},
 		{"local reads", checkLocalReads, safety},
 		{"replicas agree", checkReplicas, safety},
+		{"change logs are whole", checkChangeLogs, safety},
 		{"writes resume", checkRecovery, health},
 		{"expected errors", checkErrors, health},
 		{"enough traffic", checkVolume, health},
 	} {
 		c := Check{Name: promise.name, Safety: promise.safety}
 		promise.check(&c, r)
-		if c.omitted > 0 {
-			c.Violations = append(c.Violations, fmt.Sprintf("and %d more", c.omitted))
-			c.omitted-- // That line stands for one of them.
-		}
+		c.countOmitted()
 		checks = append(checks, c)
 	}
 	return checks

@@ -12,7 +12,8 @@ import (
 
 // checkWatches requires each watch to have every change of its stretch of
 // revisions, once and in order. It has three witnesses to those: the acknowledged
-// writes, the other watches, and what reads and the final listings show.
+// writes, the other watches, and what reads and the final listings show. Some node
+// must let it resume, across any restart.
 func checkWatches(c *Check, r *run) {
 	answers := slices.DeleteFunc(slices.Clone(r.life.views), func(v *view) bool { return v.call.Op == nil })
 	slices.SortStableFunc(answers, func(a, b *view) int { return cmp.Compare(a.revision, b.revision) })
@@ -25,6 +26,9 @@ func checkWatches(c *Check, r *run) {
 		}
 		if w.Last && !w.Subnet.IsValid() && len(r.life.final) > 0 && w.Reached() < r.life.final[0].revision {
 			c.cannotTell("%s stopped at revision %d, short of the final %d", w, w.Reached(), r.life.final[0].revision)
+		}
+		if !w.Last && len(r.ChangeLogs) > 0 && w.Reached() >= droppedUpTo(r.ChangeLogs) {
+			c.violate("%s had to list again at revision %d, though no node had dropped what follows", w, w.Reached())
 		}
 		if !w.inOrder() {
 			continue
