@@ -157,6 +157,13 @@ func (m *Machine) Freeze() *query.State {
 	return m.frozen
 }
 
+// Copy returns a frozen state's copy, which the caller may change.
+func (m *Machine) Copy(frozen *query.State) *query.State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &query.State{State: frozen.Fork()}
+}
+
 func (m *Machine) Revision() uint64 {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

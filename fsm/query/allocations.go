@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"iter"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -137,37 +136,6 @@ func (s *State) Attached(fixed *record.Allocation) (floating []record.Holdings) 
 
 // Left returns how much of a lease remains, as of the last entry.
 func (s *State) Left(l *record.Lease) time.Duration { return max(0, l.Deadline-s.Now) }
-
-// ListHistory returns up to limit holders of an address, newest first, and whether more
-// follow. They began before a revision, and include a wall time; zero is no condition.
-// logged has the change log's changes to that address, newest first.
-func (v *View) ListHistory(
-	addr netip.Addr, at int64, before uint64, limit int, logged iter.Seq[*record.Change],
-) (page []*record.HistoryEntry, more bool) {
-	before = cmp.Or(before, math.MaxUint64)
-	entries := func(yield func(*record.HistoryEntry) bool) {
-		if a := v.AllocationAt(v.SpaceID, addr); a != nil && a.Since < before &&
-			!yield(&record.HistoryEntry{Allocation: a, Subnet: v.SubnetContaining(v.SpaceID, addr).Info.WithoutOptions()}) {
-			return
-		}
-		for c := range logged {
-			if a, ok := c.Before.(*record.Allocation); ok && c.Ending != 0 && a.Space == v.SpaceID && a.Address == addr && a.Since < before &&
-				v.SeesChange(c) && v.Endings(c.Tenant) < c.Ending+v.Settings().HistoryCount && !yield(&record.HistoryEntry{
-				Allocation: a, Subnet: c.Subnet.WithoutOptions(), Cause: c.Cause, Ended: c.Wall, Revision: c.Revision, Actor: c.Actor,
-			}) {
-				return
-			}
-		}
-		pivot := &record.HistoryEntry{Allocation: &record.Allocation{Space: v.SpaceID, Address: addr, Since: before - 1}}
-		v.HistoryByAddress.Span(pivot, func(e *record.HistoryEntry) bool {
-			return e.Allocation.Space == v.SpaceID && e.Allocation.Address == addr
-		})(yield)
-	}
-	return seq.Take(seq.Filter(entries, func(e *record.HistoryEntry) bool {
-		return (e.Allocation.Tenant == v.Tenant || v.Admin) &&
-			(at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
-	}), limit)
-}
 
 // MaxSelected bounds the records that one command acts on. They are its outcome, which must fit a snapshot's frame.
 const MaxSelected = 10_000

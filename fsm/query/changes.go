@@ -105,6 +105,7 @@ const (
 	bySubject       = 's'
 	byRequest       = 'r'
 	byIPv6          = '6'
+	byEnding        = 'e'
 	byRenewal       = 'l'
 	byTenantRenewal = 'm'
 )
@@ -149,6 +150,9 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 		if text != "" {
 			keys = append(keys, hashedKey(by, text))
 		}
+	}
+	if c.Ending != 0 {
+		keys = append(keys, hashedKey(byEnding, ""))
 	}
 	add(bySubject, c.Actor)
 	add(byRequest, c.RequestID)

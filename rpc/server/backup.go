@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/cluster/backup"
+	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
@@ -27,15 +28,23 @@ func (s handlers) SaveSnapshot(
 func (s handlers) saveSnapshot(ctx context.Context, req *pb.SaveSnapshotRequest, send func(*pb.SaveSnapshotResponse) error) error {
 	c := s.Begin(ctx, req)
 	req.Consistency = cmp.Or(req.GetConsistency(), pb.Consistency_CONSISTENCY_LINEARIZABLE)
-	var state *query.State
-	if err := c.Scan(ctx, req, func(v *query.View) *record.Error {
-		state = v.State
-		return nil
-	}); err != nil {
+	log, err := c.ReadChanges(ctx, req)
+	if err != nil {
 		if f, ok := errors.AsType[*apierr.Error](err); ok && f.Reason == record.ReasonNotCaughtUp {
 			f.Message += "; if the others are lost, stop it and copy its data directory, which `allot cluster recover` can use"
 		}
 		return err
+	}
+	state := s.Machine.Copy(log.State)
+	state.AddHistory(func(yield func(*record.Change) bool) {
+		for _, change := range log.Read(query.EndingKeys(), changelog.Query{Span: changelog.Span{UpTo: log.End}, Since: log.Kept()}) {
+			if !yield(change) {
+				return
+			}
+		}
+	}, time.Now())
+	if log.Err != nil {
+		return log.Err
 	}
 	out := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
 		if err := c.CheckToken(); err != nil {

@@ -70,6 +70,7 @@ func (f *fixture) listings(node *rig.Node) map[string]string {
 		output := f.cli(node, strings.Fields(command+" -o json --consistency linearizable")...)
 		f.must(json.Unmarshal([]byte(output), &reply))
 		delete(reply, "header")
+		delete(reply, "gaps") // A restore leaves one in the change log.
 		text, err := json.Marshal(reply)
 		f.must(err)
 		if all[command] = string(text); !strings.Contains(all[command][1:], "{") {

@@ -10,7 +10,7 @@ import (
 )
 
 type historyTables struct {
-	// History has the holdings that ended under format 1, by age. Later ones are in the change log.
+	// History has the holdings that ended under format 1, or that a backup has brought, by age. All others are in the change log.
 	History          *table.Table[record.HistoryEntry]
 	HistoryByAddress *table.Index[record.HistoryEntry]
 	endings          *table.Table[endings]
@@ -86,4 +86,9 @@ func (s *State) NextPruning() (time.Duration, bool) {
 	default:
 		return oldest.At + s.Settings().HistoryAge + max(time.Second, s.Settings().HistoryAge/1000), true
 	}
+}
+
+// HistoryIsFull reports whether one more entry would displace another.
+func (s *State) HistoryIsFull() bool {
+	return uint64(s.History.Len()) >= s.Settings().HistoryCount || s.historyOverflows()
 }
