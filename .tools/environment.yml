@@ -8,3 +8,4 @@ dependencies:
   - grpcurl=1.9.3
   - mypy=2.3.0
   - ruff=0.16.9
+  - seaweedfs=4.18

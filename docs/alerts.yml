@@ -113,6 +113,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has made no up-to-date backup for two intervals."
 
+      - alert: AllotArchiveBehind
+        expr: allot_archive_lag_seconds > 10 unless allot_archive_refused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The archive of {{ $labels.instance }} is behind, so a restore from it would lose writes. Its log says why."
+
+      - alert: AllotArchiveRefused
+        expr: allot_archive_refused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} archives nothing, since its archive is another cluster's. Give it another."
+
       - alert: AllotCertificateExpiring
         expr: allot_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         for: 15m

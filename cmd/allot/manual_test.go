@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,13 +22,18 @@ import (
 // after it are what it prints on both streams. "..." stands for any lines, and
 // output that is left out altogether is not compared. A command must succeed,
 // unless it is shown to print an error. The page's "csv" blocks are example1.csv and so on.
+// The node keeps an archive if the page says "--backup-dir archive".
 func TestManual(t *testing.T) {
 	scripts := t.TempDir()
 	for name, text := range manual(t) {
 		if !consoleBlock.MatchString(text) {
 			continue
 		}
-		script := fmt.Sprintf("node n1\nfollow page.md\n-- page.md --\n%s", text)
+		flags := ""
+		if strings.Contains(text, "`--backup-dir archive`") {
+			flags = "--backup-dir $WORK/archive"
+		}
+		script := fmt.Sprintf("node n1 %s\nfollow page.md\n-- page.md --\n%s", flags, text)
 		for i, sheet := range sheetBlock.FindAllStringSubmatch(text, -1) {
 			script += fmt.Sprintf("-- example%d.csv --\n%s", i+1, sheet[1])
 		}
@@ -99,6 +107,9 @@ func follow(ts *testscript.TestScript, _ bool, args []string) {
 		for _, step := range steps[1:] {
 			command, shown, _ := strings.Cut(step, "\n")
 			ts.Logf("$ %s", command)
+			if slices.Contains(strings.Fields(command), "archive") {
+				awaitArchive(ts)
+			}
 			err := ts.Exec("sh", "-c", "exec 2>&1; "+command)
 			if wantError := strings.HasPrefix(shown, "allot: "); wantError != (err != nil) {
 				ts.Fatalf("%s: the error was %v, but the page shows:\n%s", command, err, shown)
@@ -108,6 +119,18 @@ func follow(ts *testscript.TestScript, _ bool, args []string) {
 			}
 		}
 	}
+}
+
+// awaitArchive stands for the moment that a reader takes to type the next command.
+func awaitArchive(ts *testscript.TestScript) {
+	await(ts, func() (string, bool) {
+		response, err := http.Get(ts.Getenv("n1") + "/metrics")
+		ts.Check(err)
+		defer response.Body.Close()
+		metrics, err := io.ReadAll(response.Body)
+		ts.Check(err)
+		return string(metrics), strings.Contains(string(metrics), "\nallot_archive_lag_seconds 0\n")
+	})
 }
 
 func outputPattern(shown string) *regexp.Regexp {

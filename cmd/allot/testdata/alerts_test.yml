@@ -206,6 +206,28 @@ tests:
 
   - interval: 1m
     input_series:
+      # Dead, refused, and slow once.
+      - {series: 'allot_archive_lag_seconds{job="a", instance="n1"}', values: 0+60x9}
+      - {series: 'allot_archive_refused{job="a", instance="n1"}', values: 0x9}
+      - {series: 'allot_archive_lag_seconds{job="a", instance="n2"}', values: 0+60x9}
+      - {series: 'allot_archive_refused{job="a", instance="n2"}', values: 1x9}
+      - {series: 'allot_archive_lag_seconds{job="a", instance="n3"}', values: 0.4 0.4 0.4 30 0.4x5}
+      - {series: 'allot_archive_refused{job="a", instance="n3"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: AllotArchiveBehind, eval_time: 1m}
+      - alertname: AllotArchiveBehind
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a, instance: n1}
+            exp_annotations: {summary: "The archive of n1 is behind, so a restore from it would lose writes. Its log says why."}
+      - alertname: AllotArchiveRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a, instance: n2}
+            exp_annotations: {summary: "n2 archives nothing, since its archive is another cluster's. Give it another."}
+
+  - interval: 1m
+    input_series:
       # Ten minutes more than 30 days, and than 7; and a certificate that is renewed in time.
       - {series: 'allot_certificate_expiry_timestamp_seconds{job="a", instance="n1", certificate="ca"}', values: 2592600x40}
       - {series: 'allot_certificate_expiry_timestamp_seconds{job="a", instance="n1", certificate="node"}', values: 605400x40}
