@@ -51,7 +51,8 @@ func (f *raftFSM) advance(index uint64, data []byte) {
 type Cut struct {
 	backup.Position
 	Revision uint64
-	State    io.WriterTo
+	// State is what [StateMachine.Snapshot] returned.
+	State io.WriterTo
 }
 
 // Cut returns the present one. It copies no records. The state machine must be a [ChangeSource].

@@ -42,6 +42,8 @@ type Origin struct {
 	RaftAddresses []string `json:"raftAddresses,omitempty"`
 	// Position is set in an archive, whose entries lead on from it.
 	Position Position `json:"position,omitzero"`
+	// OwnHistory goes with Position. The history after that revision is from the change log, and was no part of the node's state.
+	OwnHistory uint64 `json:"ownHistory,omitempty"`
 }
 
 // Position is where in its cluster's log a state stands, with what the cluster keeps beside the state.

@@ -25,8 +25,10 @@ func (v *View) ListHistory(
 		}
 		for c := range logged {
 			if e := v.historyEntry(c); e != nil && v.SeesChange(c) {
-				if a := e.Allocation; a.Space == v.SpaceID && a.Address == addr && a.Since < before && !yield(e) {
-					return
+				if a := e.Allocation; a.Space == v.SpaceID && a.Address == addr && a.Since < before {
+					if before = a.Since; !yield(e) { // After a restore from an archive, the table may have it too.
+						return
+					}
 				}
 			}
 		}

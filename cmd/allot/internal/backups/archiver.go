@@ -13,7 +13,9 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cluster/backup"
+	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/cmd/internal/wait"
+	"github.com/allot-ipam/allot/fsm"
 )
 
 const (
@@ -30,6 +32,7 @@ type Node interface {
 	HasCaughtUp() bool
 	ReadLinearizable(context.Context) error
 	Cut() cluster.Cut
+	Changes() *changelog.Log
 }
 
 // Config says where the archive is, how often it gets a backup, and how many stay.
@@ -53,7 +56,8 @@ type Archiver struct {
 	closing, done chan struct{}
 	cancel        context.CancelFunc
 
-	node Node
+	node    Node
+	machine *fsm.Machine
 	// series has the cluster, the node and the store of every file.
 	series file
 	// handled is the index up to which entries are written, or will never be.
@@ -101,9 +105,9 @@ func NewArchiver(config Config, log *slog.Logger, registry prometheus.Registerer
 func (a *Archiver) Add(entry cluster.Applied) { a.queue.add(entry) }
 
 // Start begins to write, once the node is in a cluster. The caller must call [Archiver.Close].
-func (a *Archiver) Start(node Node) {
+func (a *Archiver) Start(node Node, machine *fsm.Machine) {
 	ctx, cancel := context.WithCancel(context.Background())
-	a.node, a.cancel = node, cancel
+	a.node, a.machine, a.cancel = node, machine, cancel
 	go a.run(ctx)
 }
 

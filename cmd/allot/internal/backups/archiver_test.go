@@ -16,26 +16,30 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cluster/changelog"
+	"github.com/allot-ipam/allot/fsm"
 )
 
 // bed is a node that plays a history back. It backs up hourly and keeps two. Its clock starts at midnight on 1 January 2000.
 type bed struct {
 	*Archiver
-	t     *testing.T
-	h     *history
-	store *memory
+	t       *testing.T
+	h       *history
+	changes *changelog.Log
+	store   *memory
 
 	applied        atomic.Int64 // how many entries
 	cutOff, behind atomic.Bool
 }
 
-func (*bed) Name() string            { return "n1" }
-func (*bed) Version() string         { return "test" }
-func (*bed) RaftAddresses() []string { return nil }
-func (*bed) ClusterID() string       { return "c1" }
-func (b *bed) HasCaughtUp() bool     { return !b.behind.Load() }
-func (b *bed) Cut() cluster.Cut      { return b.h.cuts[b.last().Index] }
-func (b *bed) last() cluster.Applied { return b.h.entries[b.applied.Load()-1] }
+func (*bed) Name() string              { return "n1" }
+func (*bed) Version() string           { return "test" }
+func (*bed) RaftAddresses() []string   { return nil }
+func (*bed) ClusterID() string         { return "c1" }
+func (b *bed) Changes() *changelog.Log { return b.changes }
+func (b *bed) HasCaughtUp() bool       { return !b.behind.Load() }
+func (b *bed) Cut() cluster.Cut        { return b.h.cuts[b.last().Index] }
+func (b *bed) last() cluster.Applied   { return b.h.entries[b.applied.Load()-1] }
 
 func (b *bed) ReadLinearizable(context.Context) error {
 	if b.cutOff.Load() {
@@ -51,7 +55,7 @@ func (b *bed) start(snapshot int64, more int) {
 		b.Add(cluster.Applied{Index: b.last().Index})
 	}
 	b.apply(more)
-	b.Start(b)
+	b.Start(b, fsm.NewMachine())
 	synctest.Wait()
 }
 
@@ -289,7 +293,9 @@ func TestArchiver(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				b := &bed{t: t, h: h, store: newMemory()}
+				changes, err := changelog.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+				must(t, err)
+				b := &bed{t: t, h: h, store: newMemory(), changes: changes}
 				defer func() { b.stop() }()
 				test(b)
 			})

@@ -69,7 +69,7 @@ func (a *Archive) Inspect(ctx context.Context) (Report, error) {
 
 	end, short, err := a.seekEnd(ctx)
 	if r.Problems = append([]string{}, a.Damage()...); err == nil {
-		r.End = end.machine.Freeze()
+		r.End = end.state()
 	}
 	if err = cmp.Or(err, short); err != nil {
 		problem, _, _ := strings.Cut(err.Error(), "\n") // The rest repeats the damage.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/fsm/query"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // maxHistoryBytes bounds the pieces that are replayed only so that the change log reaches further back.
@@ -71,6 +73,8 @@ type cursor struct {
 	base file
 	// Backup has no State. Its Time is that of the last entry, once one with a time is applied.
 	Backup
+	// history is what the backup brought from the change log.
+	history []*record.HistoryEntry
 	// arrived says that it is known to stand at the moment. It never is at the archive's end.
 	arrived bool
 }
@@ -80,6 +84,9 @@ func (a *Archive) begin(ctx context.Context, base file, until Until) (c *cursor,
 	if c.ClusterID = a.ClusterID; base.store != nil {
 		if c.Backup, err = readBackup(ctx, base, true); err != nil {
 			return nil, err
+		}
+		if base.index > 0 {
+			c.history = takeHistory(c.State, c.OwnHistory)
 		}
 		c.machine.Adopt(c.State)
 		c.State = nil
@@ -91,6 +98,15 @@ func (a *Archive) begin(ctx context.Context, base file, until Until) (c *cursor,
 	c.arrived = c.machine.Revision() == limit
 	c.Replay, err = cluster.NewReplay(stopper{c.machine, limit}, c.Position)
 	return c, err
+}
+
+// state returns a copy of the state so far, with the backup's history.
+func (c *cursor) state() *query.State {
+	state := c.machine.Copy(c.machine.Freeze())
+	for _, e := range c.history {
+		state.History.Put(e)
+	}
+	return state
 }
 
 func (c *cursor) members() []string {
@@ -271,7 +287,7 @@ func (a *Archive) Replay(ctx context.Context, until Until) (m Moment, err error)
 		}
 	}
 	m.Backup, m.archive, m.base, m.index = c.Backup, a, c.base, c.Index()
-	m.State, m.RaftAddresses = c.machine.Freeze(), c.members()
+	m.State, m.RaftAddresses = c.state(), c.members()
 	if end != nil && end != c {
 		m.Options.End, m.RaftAddresses = end.machine.Freeze(), append(m.RaftAddresses, end.members()...)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/cluster/backup"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -142,10 +143,14 @@ func (t *tender) save(ctx context.Context, backups []file, whole bool) (*file, e
 		return nil, nil
 	}
 	origin := backup.NewOrigin(t.node, f.time, f.stale)
-	origin.Position = cut.Position
+	state := t.machine.Copy(cut.State.(*query.State))
+	own, err := addHistory(state, t.node.Changes())
+	if origin.Position, origin.OwnHistory = cut.Position, own; err != nil {
+		t.log.Warn("a backup lacks some of the history, since the change log cannot be read", "error", err)
+	}
 	if err := f.store.PutBackup(ctx, f.name(), func(w io.Writer) error {
 		out := bufio.NewWriterSize(interruptible{ctx, w}, 256<<10)
-		if err := backup.Write(out, origin, cut.State); err != nil {
+		if err := backup.Write(out, origin, state); err != nil {
 			return err
 		}
 		return out.Flush()

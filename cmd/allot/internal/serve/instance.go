@@ -109,7 +109,7 @@ func (in *instance) run(ctx context.Context) error {
 	background.Go(func() { in.credentials.Follow(running) })
 	background.Go(func() { releaseIdleMemory(running, in.machine) })
 	if in.archiver != nil {
-		in.archiver.Start(in.node)
+		in.archiver.Start(in.node, in.machine)
 		defer func() { // once the node has applied its last entry
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), archiveTimeout)
 			defer cancel()

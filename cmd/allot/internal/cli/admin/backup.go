@@ -115,13 +115,14 @@ func download(
 func inspectCommand(s *session.Session) *cobra.Command {
 	var source archiveSource
 	cmd := &cobra.Command{
-		Use:   "inspect FILE|ARCHIVE...",
+		Use:   "inspect FILE [ARCHIVE...]",
 		Short: "Check a backup or an archive, and say what it holds",
 		Long: `Check a backup or an archive, and say what it holds.
 
-An ARCHIVE is a node's --backup-dir or --backup-url. Every file in it is checked, and
-the revisions that can be restored are shown. The status is 1 if a file is damaged,
-or if a restore to the end would fail.`,
+FILE is a backup, or an archive: a node's --backup-dir or --backup-url. If each node
+had its own, name them all. Every file in an archive is checked, and the revisions
+that can be restored are shown. The status is 1 if a file is damaged, or if a
+restore to the end would fail.`,
 		Example: "  allot snapshot inspect /var/backups/allot",
 		Args:    fileOrArchives,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -187,12 +188,13 @@ func restoreCommand(s *session.Session) *cobra.Command {
 	var dir, name string
 	var source archiveSource
 	cmd := &cobra.Command{
-		Use:   "restore FILE|ARCHIVE...",
+		Use:   "restore FILE [ARCHIVE...]",
 		Short: "Make a backup or an archive the data directory of a new cluster's first node",
 		Long: `Make a backup or an archive the data directory of a new cluster's first node.
 
-An ARCHIVE is a node's --backup-dir or --backup-url. If each node had its own, name
-them all. It is restored to its end, or --until a revision or a time.
+FILE is a backup, or an archive: a node's --backup-dir or --backup-url. If each node
+had its own, name them all. An archive is restored to its end, or --until a revision
+or a time.
 
 All that is used is checked first. No node is called, and the directory must be
 missing or empty. What happened later is lost, so the new cluster has another id,
