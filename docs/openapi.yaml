@@ -297,6 +297,33 @@ paths:
                 $ref: '#/components/schemas/ListChangesResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Undo:
+    post:
+      operationId: IpamService_Undo
+      tags:
+        - IpamService
+      summary: Undo
+      description: Undo makes a new change that reverses an earlier write, whole or not at all, or a run of writes in steps. It is refused if their records have changed since, and needs the role of the calls that it stands for.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UndoRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UndoResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/AttachFloating:
     post:
       operationId: IpamService_AttachFloating
@@ -6432,6 +6459,12 @@ components:
         more:
           type: boolean
           description: 'With dryRun: more records follow, so return a rehearsal.'
+        part:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -6524,6 +6557,11 @@ components:
         requestId:
           type: string
           description: The call's requestId, or the one that the server gave it.
+        undoes:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision that it reverses, if an undo made it.
     Gap:
       type: object
       description: Gap is a run of revisions of which the answering node may lack changes.
@@ -7038,6 +7076,83 @@ components:
         more:
           type: boolean
           description: There was more to release than one call takes. Call again.
+    UndoRequest:
+      type: object
+      description: UndoRequest names one write, or a run of them. Give revision; or ofRequestId; or since and subject.
+      properties:
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision of the write to reverse.
+        ofRequestId:
+          type: string
+          description: Reverse all that was written under this requestId, such as an import.
+        since:
+          type: string
+          format: date-time
+          description: Reverse all that the subject has written from this moment on.
+        subject:
+          type: string
+          description: Whose writes to reverse, as the change log names them.
+        dryRun:
+          type: boolean
+          description: Only say what would change.
+        beforeRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Go on with a run: the nextBeforeRevision of the call before. Default: begin with its newest write.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    UndoResponse:
+      type: object
+      description: UndoResponse says what the call has changed, or in a dry run would.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state. Its revision is that of the new changes, if there are any.
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+          description: 'The first of the new changes, in order: up to 1000. Those of a dry run have neither revision nor time.'
+        changeCount:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many new changes there are in all.
+        undoneCount:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many writes it has reversed. Those of a run that were reversed before do not count.
+        nextBeforeRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Zero if the run is done. Otherwise, call again with this as beforeRevision, and with a new requestId.
+        skippedRevisions:
+          type: array
+          items:
+            type: string
+            format: uint64
+            pattern: ^[0-9]+$
+          description: The writes of the run that revoked or resumed a token. They stand.
+        gaps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Gap'
+          description: Where the change log may lack writes of the run, which then stand. Only the last call of a run has them.
     WatchRequest:
       type: object
       description: WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.

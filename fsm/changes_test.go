@@ -92,7 +92,7 @@ func FuzzDecodeChange(f *testing.F) {
 }
 
 func TestTheStepsOfACallAreLoggedUnderItsID(t *testing.T) {
-	for id, importing := range map[string]bool{"a/b": false, "a/b\n2": false, "a/b/17": true} {
+	for id, importing := range map[string]bool{"a/b": false, "a/b\n2": false, "a/b\n0/17/0": true} {
 		h := newHarness(t)
 		caller := command.Caller{Scope: h.scope, RequestID: id, Importing: importing, Source: "192.0.2.1", Comment: "why"}
 		op := &command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "n"}}}

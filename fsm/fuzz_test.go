@@ -119,6 +119,9 @@ func everyOperation(t failer) []command.Operation {
 		&command.Delegate{To: record.Delegation{Client: "c", Key: "new"}, Exact: prefix("10.9.0.0/24")},
 		&command.Undelegate{From: record.Delegation{Client: "c", Key: "k"}},
 		&command.EndCooling{Tenant: record.Default},
+		&command.Undo{Role: record.TenantAdmin, Revisions: []command.LoggedRevision{command.NewLoggedRevision([]*record.Change{{
+			Revision: 1, Type: record.Created, After: full.Networks.Named(2, "spare"), Tenant: record.Default, TenantID: 2,
+		}})}},
 	}
 }
 

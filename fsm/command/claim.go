@@ -17,6 +17,8 @@ type CreateClaim struct {
 	Spec record.Claim `cbor:"1,keyasint"`
 	// BindWithin is how long it may stay pending. It must be positive.
 	BindWithin time.Duration `cbor:"2,keyasint"`
+	// admitted says that it was found to have room once, and has its Needs.
+	admitted bool
 }
 
 func (op *CreateClaim) apply(t *txn) *record.Error {
@@ -37,7 +39,10 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 		return record.Exists.Errorf(record.ReasonHoldsOther,
 			"this owner and interface hold %s without a claim; release that first, or name another interface", held)
 	}
-	err := t.checkRoomFor(&c)
+	var err *record.Error
+	if !op.admitted {
+		err = t.checkRoomFor(&c)
+	}
 	if err := cmp.Or(err, checkCopies(int(c.Count), &c.Details, maxCopiedBytes),
 		t.allowImport(t.checkMAC(query.Segment{Network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.Needed()),
 		t.checkBudget(c.Bytes())); err != nil {

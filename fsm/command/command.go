@@ -82,6 +82,7 @@ var kinds = []reflect.Type{
 	44: reflect.TypeFor[*ImportAllocation](),
 	45: reflect.TypeFor[*ImportClaim](),
 	46: reflect.TypeFor[*EndCooling](),
+	47: reflect.TypeFor[*Undo](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.
@@ -112,9 +113,6 @@ func (c *Caller) Pack(p *codec.Packer) {
 // origin has the id of the whole call, where the command is one step of it or one record of an import.
 func (c *Caller) origin() record.Origin {
 	id, _, _ := strings.Cut(c.RequestID, "\n")
-	if i := strings.LastIndexByte(id, '/'); c.Importing && i >= 0 {
-		id = id[:i]
-	}
 	return record.Origin{Actor: c.Actor, Source: c.Source, RequestID: id, Comment: c.Comment}
 }
 

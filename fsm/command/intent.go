@@ -110,6 +110,7 @@ func (op *Answer) apply(t *txn) *record.Error {
 		replies = replies[min(1, len(replies)):]
 	}
 	t.Intents.Delete(in)
+	t.collect()
 
 	// The rules are those of the answer's entry, which is when the state changes.
 	again := new(txn)
@@ -125,6 +126,7 @@ func (op *Answer) apply(t *txn) *record.Error {
 		t.result = again.result
 	}
 	t.changed, t.updates, t.origin = again.changed, again.updates, again.origin
+	t.changes = append(t.changes, again.changes...)
 	if t.change(); t.result.Intent == 0 {
 		t.recordGrants(again.calls, t.result.Err == nil)
 	}

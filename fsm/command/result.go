@@ -43,6 +43,8 @@ type Result struct {
 	Footprint record.Footprint `cbor:"26,keyasint,omitzero" since:"2"`
 	// Count is how many cooldowns an [EndCooling] has ended.
 	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
+	// Undone is the outcome of an [Undo].
+	Undone Undone `cbor:"35,keyasint,omitzero" since:"2"`
 }
 
 // ResultField returns the field that has a record of type T.

@@ -96,5 +96,8 @@ func TokenChange(data []byte, wall time.Time) (created *record.Token, revoked *r
 			*revoked = record.RevocationOf(op.Setup)
 		}
 	}
+	if _, op, ok := decodeAs[*Undo](data); ok && len(op.Revisions) > 0 {
+		revoked = op.Revisions[0].revocation()
+	}
 	return created, revoked
 }

@@ -117,6 +117,7 @@ func (c *storedChange) Pack(p *codec.Packer) {
 	codec.PackNumber(p, &c.TenantID)
 	codec.PackNumber(p, &c.Cause)
 	codec.PackNumber(p, &c.Ending)
+	codec.PackNumber(p, &c.Undoes)
 	p.Text(&c.Actor, &c.Source, &c.RequestID, &c.Comment, &c.Tenant, &c.Space, &c.Block)
 	if inSubnet {
 		if p.Reading {

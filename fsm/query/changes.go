@@ -88,9 +88,10 @@ func (s *State) Locate(c *record.Change) {
 }
 
 // The keys are stored. The top two bits of one say whether the rest is an IPv4 address, the start of an
-// IPv6 address, or a hash. Several things may share a key, so what is found must still be matched.
+// IPv6 address, a revision that was undone, or a hash. Several things may share a key, so what is found must still be matched.
 const (
 	keyIPv6   = 1 << 62
+	keyUndone = 2 << 62
 	keyHashed = 3 << 62
 )
 
@@ -156,6 +157,9 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 	}
 	add(bySubject, c.Actor)
 	add(byRequest, c.RequestID)
+	if c.Undoes != 0 {
+		keys = append(keys, keyUndone|c.Undoes)
+	}
 	addPlace := func(p place) {
 		add(byName, p.name)
 		add(byOwner, p.holder.Owner)
@@ -184,6 +188,11 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 
 // KeyRange is the keys from First to Last, both included.
 type KeyRange = struct{ First, Last uint64 }
+
+// UndoKeys returns the range in which each change has a key that reverses one of the revisions from first to last.
+func UndoKeys(first, last uint64) []KeyRange {
+	return []KeyRange{{First: keyUndone | first, Last: keyUndone | last}}
+}
 
 func only(keys ...uint64) (ranges []KeyRange) {
 	for _, key := range keys {

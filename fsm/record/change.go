@@ -37,6 +37,8 @@ type Change struct {
 	Before, After any
 	// Count is how many changes of its revision are in the change log, and zero for a member's, which takes no revision.
 	Count uint64
+	// Undoes is the revision that it reverses, if an undo made it.
+	Undoes uint64
 
 	// The rest says where the record was at that moment.
 

@@ -159,6 +159,16 @@ const (
 	ReasonRevisionRequired = "REVISION_REQUIRED" // failed_precondition
 )
 
+// Undo.
+const (
+	// The change log has no such write of the caller's, or not all of it.
+	ReasonChangeNotFound = "CHANGE_NOT_FOUND" // not_found
+	// A record is no longer as the write to undo left it. The message names the later change.
+	ReasonChangedSince = "CHANGED_SINCE" // failed_precondition
+	// The write has no reverse, as when it revoked a token or only renewed a lease.
+	ReasonCannotUndo = "CANNOT_UNDO" // failed_precondition
+)
+
 // Drivers.
 const (
 	// A driver has yet to answer. A repeat with the same requestId gets the outcome.

@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x14allot/v1/watch.proto2\xa2+\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xdf+\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
@@ -35,7 +35,8 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\"\x04\xc0\x9d$\x02\x12J\n" +
 	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\"\x04\xc0\x9d$\x02\x12S\n" +
 	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
-	"\vListChanges\x12\x1c.allot.v1.ListChangesRequest\x1a\x1d.allot.v1.ListChangesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12C\n" +
+	"\vListChanges\x12\x1c.allot.v1.ListChangesRequest\x1a\x1d.allot.v1.ListChangesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
+	"\x04Undo\x12\x15.allot.v1.UndoRequest\x1a\x16.allot.v1.UndoResponse\"\x04\xc0\x9d$\x02\x12C\n" +
 	"\x05Watch\x12\x16.allot.v1.WatchRequest\x1a\x17.allot.v1.WatchResponse\"\a\xc0\x9d$\x01\x90\x02\x010\x01\x12Y\n" +
 	"\x0eAttachFloating\x12\x1f.allot.v1.AttachFloatingRequest\x1a .allot.v1.AttachFloatingResponse\"\x04\xc0\x9d$\x02\x12Y\n" +
 	"\x0eDetachFloating\x12\x1f.allot.v1.DetachFloatingRequest\x1a .allot.v1.DetachFloatingResponse\"\x04\xc0\x9d$\x02\x12P\n" +
@@ -113,130 +114,132 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*ReconcileRequest)(nil),          // 7: allot.v1.ReconcileRequest
 	(*ListHistoryRequest)(nil),        // 8: allot.v1.ListHistoryRequest
 	(*ListChangesRequest)(nil),        // 9: allot.v1.ListChangesRequest
-	(*WatchRequest)(nil),              // 10: allot.v1.WatchRequest
-	(*AttachFloatingRequest)(nil),     // 11: allot.v1.AttachFloatingRequest
-	(*DetachFloatingRequest)(nil),     // 12: allot.v1.DetachFloatingRequest
-	(*CreateClaimRequest)(nil),        // 13: allot.v1.CreateClaimRequest
-	(*BindClaimRequest)(nil),          // 14: allot.v1.BindClaimRequest
-	(*GetClaimRequest)(nil),           // 15: allot.v1.GetClaimRequest
-	(*ListClaimsRequest)(nil),         // 16: allot.v1.ListClaimsRequest
-	(*DeleteClaimRequest)(nil),        // 17: allot.v1.DeleteClaimRequest
-	(*CreateReservationRequest)(nil),  // 18: allot.v1.CreateReservationRequest
-	(*GetReservationRequest)(nil),     // 19: allot.v1.GetReservationRequest
-	(*ListReservationsRequest)(nil),   // 20: allot.v1.ListReservationsRequest
-	(*DeleteReservationRequest)(nil),  // 21: allot.v1.DeleteReservationRequest
-	(*CreateSubnetRequest)(nil),       // 22: allot.v1.CreateSubnetRequest
-	(*GetSubnetRequest)(nil),          // 23: allot.v1.GetSubnetRequest
-	(*ListSubnetsRequest)(nil),        // 24: allot.v1.ListSubnetsRequest
-	(*UpdateSubnetRequest)(nil),       // 25: allot.v1.UpdateSubnetRequest
-	(*DeleteSubnetRequest)(nil),       // 26: allot.v1.DeleteSubnetRequest
-	(*CreateTenantRequest)(nil),       // 27: allot.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),          // 28: allot.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),        // 29: allot.v1.ListTenantsRequest
-	(*UpdateTenantRequest)(nil),       // 30: allot.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),       // 31: allot.v1.DeleteTenantRequest
-	(*EndCoolingRequest)(nil),         // 32: allot.v1.EndCoolingRequest
-	(*CreateSpaceRequest)(nil),        // 33: allot.v1.CreateSpaceRequest
-	(*GetSpaceRequest)(nil),           // 34: allot.v1.GetSpaceRequest
-	(*ListSpacesRequest)(nil),         // 35: allot.v1.ListSpacesRequest
-	(*UpdateSpaceRequest)(nil),        // 36: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 37: allot.v1.DeleteSpaceRequest
-	(*CreateBlockRequest)(nil),        // 38: allot.v1.CreateBlockRequest
-	(*GetBlockRequest)(nil),           // 39: allot.v1.GetBlockRequest
-	(*ListBlocksRequest)(nil),         // 40: allot.v1.ListBlocksRequest
-	(*UpdateBlockRequest)(nil),        // 41: allot.v1.UpdateBlockRequest
-	(*DeleteBlockRequest)(nil),        // 42: allot.v1.DeleteBlockRequest
-	(*ListFreePrefixesRequest)(nil),   // 43: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 44: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 45: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 46: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 47: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 48: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 49: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 50: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 51: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 52: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 53: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 54: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 55: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 56: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 57: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 58: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 59: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 60: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 61: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 62: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 63: allot.v1.SyncDriverRequest
-	(*MapSubnetRequest)(nil),          // 64: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 65: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 66: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 67: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 68: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 69: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 70: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 71: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 72: allot.v1.BatchResponse
-	(*UpdateAllocationResponse)(nil),  // 73: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 74: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 75: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 76: allot.v1.ListChangesResponse
-	(*WatchResponse)(nil),             // 77: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 78: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 79: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 80: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 81: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 82: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 83: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 84: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 85: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 86: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 87: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 88: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 89: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 90: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 91: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 92: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 93: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 94: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 95: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 96: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 97: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 98: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 99: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 100: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 101: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 102: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 103: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 104: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 105: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 106: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 107: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 108: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 109: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 110: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 111: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 112: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 113: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 114: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 115: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 116: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 117: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 118: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 119: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 120: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 121: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 122: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 123: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 124: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 125: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 126: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 127: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 128: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 129: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 130: allot.v1.SyncDriverResponse
-	(*MapSubnetResponse)(nil),         // 131: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 132: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 133: allot.v1.ImportResponse
+	(*UndoRequest)(nil),               // 10: allot.v1.UndoRequest
+	(*WatchRequest)(nil),              // 11: allot.v1.WatchRequest
+	(*AttachFloatingRequest)(nil),     // 12: allot.v1.AttachFloatingRequest
+	(*DetachFloatingRequest)(nil),     // 13: allot.v1.DetachFloatingRequest
+	(*CreateClaimRequest)(nil),        // 14: allot.v1.CreateClaimRequest
+	(*BindClaimRequest)(nil),          // 15: allot.v1.BindClaimRequest
+	(*GetClaimRequest)(nil),           // 16: allot.v1.GetClaimRequest
+	(*ListClaimsRequest)(nil),         // 17: allot.v1.ListClaimsRequest
+	(*DeleteClaimRequest)(nil),        // 18: allot.v1.DeleteClaimRequest
+	(*CreateReservationRequest)(nil),  // 19: allot.v1.CreateReservationRequest
+	(*GetReservationRequest)(nil),     // 20: allot.v1.GetReservationRequest
+	(*ListReservationsRequest)(nil),   // 21: allot.v1.ListReservationsRequest
+	(*DeleteReservationRequest)(nil),  // 22: allot.v1.DeleteReservationRequest
+	(*CreateSubnetRequest)(nil),       // 23: allot.v1.CreateSubnetRequest
+	(*GetSubnetRequest)(nil),          // 24: allot.v1.GetSubnetRequest
+	(*ListSubnetsRequest)(nil),        // 25: allot.v1.ListSubnetsRequest
+	(*UpdateSubnetRequest)(nil),       // 26: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),       // 27: allot.v1.DeleteSubnetRequest
+	(*CreateTenantRequest)(nil),       // 28: allot.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),          // 29: allot.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),        // 30: allot.v1.ListTenantsRequest
+	(*UpdateTenantRequest)(nil),       // 31: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 32: allot.v1.DeleteTenantRequest
+	(*EndCoolingRequest)(nil),         // 33: allot.v1.EndCoolingRequest
+	(*CreateSpaceRequest)(nil),        // 34: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),           // 35: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),         // 36: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),        // 37: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 38: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),        // 39: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),           // 40: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),         // 41: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),        // 42: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 43: allot.v1.DeleteBlockRequest
+	(*ListFreePrefixesRequest)(nil),   // 44: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 45: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 46: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 47: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 48: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 49: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 50: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 51: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 52: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 53: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 54: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 55: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 56: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 57: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 58: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 59: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 60: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 61: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 62: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 63: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 64: allot.v1.SyncDriverRequest
+	(*MapSubnetRequest)(nil),          // 65: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 66: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 67: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 68: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 69: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 70: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 71: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 72: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 73: allot.v1.BatchResponse
+	(*UpdateAllocationResponse)(nil),  // 74: allot.v1.UpdateAllocationResponse
+	(*ReconcileResponse)(nil),         // 75: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 76: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 77: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 78: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 79: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 80: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 81: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 82: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 83: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 84: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 85: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 86: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 87: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 88: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 89: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 90: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 91: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 92: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 93: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 94: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 95: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),      // 96: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 97: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 98: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 99: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 100: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 101: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 102: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 103: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 104: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 105: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 106: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 107: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 108: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 109: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 110: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 111: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 112: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 113: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 114: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 115: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 116: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 117: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 118: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 119: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 120: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 121: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 122: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 123: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 124: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 125: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 126: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 127: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 128: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 129: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 130: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 131: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 132: allot.v1.SyncDriverResponse
+	(*MapSubnetResponse)(nil),         // 133: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 134: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 135: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -249,132 +252,134 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	7,   // 7: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
 	8,   // 8: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
 	9,   // 9: allot.v1.IpamService.ListChanges:input_type -> allot.v1.ListChangesRequest
-	10,  // 10: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
-	11,  // 11: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
-	12,  // 12: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
-	13,  // 13: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
-	14,  // 14: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
-	15,  // 15: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
-	16,  // 16: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
-	17,  // 17: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
-	18,  // 18: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
-	19,  // 19: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
-	20,  // 20: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
-	21,  // 21: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
-	22,  // 22: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
-	23,  // 23: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
-	24,  // 24: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
-	25,  // 25: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
-	26,  // 26: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
-	27,  // 27: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
-	28,  // 28: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
-	29,  // 29: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
-	30,  // 30: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
-	31,  // 31: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
-	32,  // 32: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
-	33,  // 33: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
-	34,  // 34: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
-	35,  // 35: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
-	36,  // 36: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
-	37,  // 37: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
-	38,  // 38: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
-	39,  // 39: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
-	40,  // 40: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
-	41,  // 41: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
-	42,  // 42: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
-	43,  // 43: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	44,  // 44: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	45,  // 45: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	46,  // 46: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	47,  // 47: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	48,  // 48: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	49,  // 49: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	50,  // 50: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	51,  // 51: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	52,  // 52: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	53,  // 53: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	54,  // 54: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	55,  // 55: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	56,  // 56: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	57,  // 57: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	58,  // 58: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	59,  // 59: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	60,  // 60: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	61,  // 61: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	62,  // 62: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	63,  // 63: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	64,  // 64: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	65,  // 65: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	66,  // 66: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	67,  // 67: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	68,  // 68: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	69,  // 69: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	70,  // 70: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	71,  // 71: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	72,  // 72: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	73,  // 73: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	74,  // 74: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	75,  // 75: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	76,  // 76: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	77,  // 77: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	78,  // 78: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	79,  // 79: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	80,  // 80: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	81,  // 81: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	82,  // 82: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	83,  // 83: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	84,  // 84: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	85,  // 85: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	86,  // 86: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	87,  // 87: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	88,  // 88: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	89,  // 89: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	90,  // 90: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	91,  // 91: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	92,  // 92: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	93,  // 93: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	94,  // 94: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	95,  // 95: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	96,  // 96: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	97,  // 97: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	98,  // 98: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	99,  // 99: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	100, // 100: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	101, // 101: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	102, // 102: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	103, // 103: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	104, // 104: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	105, // 105: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	106, // 106: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	107, // 107: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	108, // 108: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	109, // 109: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	110, // 110: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	111, // 111: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	112, // 112: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	113, // 113: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	114, // 114: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	115, // 115: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	116, // 116: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	117, // 117: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	118, // 118: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	119, // 119: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	120, // 120: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	121, // 121: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	122, // 122: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	123, // 123: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	124, // 124: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	125, // 125: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	126, // 126: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	127, // 127: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	128, // 128: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	129, // 129: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	130, // 130: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	131, // 131: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	132, // 132: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	133, // 133: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	67,  // [67:134] is the sub-list for method output_type
-	0,   // [0:67] is the sub-list for method input_type
+	10,  // 10: allot.v1.IpamService.Undo:input_type -> allot.v1.UndoRequest
+	11,  // 11: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
+	12,  // 12: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
+	13,  // 13: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
+	14,  // 14: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
+	15,  // 15: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
+	16,  // 16: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
+	17,  // 17: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
+	18,  // 18: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
+	19,  // 19: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
+	20,  // 20: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
+	21,  // 21: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
+	22,  // 22: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
+	23,  // 23: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
+	24,  // 24: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
+	25,  // 25: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
+	26,  // 26: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
+	27,  // 27: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
+	28,  // 28: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
+	29,  // 29: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
+	30,  // 30: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
+	31,  // 31: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
+	32,  // 32: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
+	33,  // 33: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
+	34,  // 34: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	35,  // 35: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	36,  // 36: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	37,  // 37: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	38,  // 38: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	39,  // 39: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	40,  // 40: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	41,  // 41: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	42,  // 42: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	43,  // 43: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	44,  // 44: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	45,  // 45: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	46,  // 46: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	47,  // 47: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	48,  // 48: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	49,  // 49: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	50,  // 50: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	51,  // 51: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	52,  // 52: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	53,  // 53: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	54,  // 54: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	55,  // 55: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	56,  // 56: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	57,  // 57: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	58,  // 58: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	59,  // 59: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	60,  // 60: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	61,  // 61: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	62,  // 62: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	63,  // 63: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	64,  // 64: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	65,  // 65: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	66,  // 66: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	67,  // 67: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	68,  // 68: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	69,  // 69: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	70,  // 70: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	71,  // 71: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	72,  // 72: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	73,  // 73: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	74,  // 74: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	75,  // 75: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	76,  // 76: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	77,  // 77: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	78,  // 78: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	79,  // 79: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	80,  // 80: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	81,  // 81: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	82,  // 82: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	83,  // 83: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	84,  // 84: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	85,  // 85: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	86,  // 86: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	87,  // 87: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	88,  // 88: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	89,  // 89: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	90,  // 90: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	91,  // 91: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	92,  // 92: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	93,  // 93: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	94,  // 94: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	95,  // 95: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	96,  // 96: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	97,  // 97: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	98,  // 98: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	99,  // 99: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	100, // 100: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	101, // 101: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	102, // 102: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	103, // 103: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	104, // 104: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	105, // 105: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	106, // 106: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	107, // 107: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	108, // 108: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	109, // 109: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	110, // 110: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	111, // 111: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	112, // 112: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	113, // 113: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	114, // 114: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	115, // 115: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	116, // 116: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	117, // 117: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	118, // 118: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	119, // 119: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	120, // 120: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	121, // 121: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	122, // 122: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	123, // 123: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	124, // 124: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	125, // 125: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	126, // 126: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	127, // 127: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	128, // 128: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	129, // 129: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	130, // 130: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	131, // 131: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	132, // 132: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	133, // 133: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	134, // 134: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	135, // 135: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	68,  // [68:136] is the sub-list for method output_type
+	0,   // [0:68] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -403,6 +408,7 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()
 	file_allot_v1_transfer_proto_init()
+	file_allot_v1_undo_proto_init()
 	file_allot_v1_watch_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -40,8 +40,14 @@ const (
 	ReasonBuiltIn = "BUILT_IN"
 	// The caller gave up, or stopped reading a stream.
 	ReasonCanceled = "CANCELED"
+	// The write has no reverse, as when it revoked a token or only renewed a lease.
+	ReasonCannotUndo = "CANNOT_UNDO"
+	// A record is no longer as the write to undo left it. The message names the later change.
+	ReasonChangedSince = "CHANGED_SINCE"
 	// The node cannot read its change log. Ask another.
 	ReasonChangeLogUnreadable = "CHANGE_LOG_UNREADABLE"
+	// The change log has no such write of the caller's, or not all of it.
+	ReasonChangeNotFound = "CHANGE_NOT_FOUND"
 	// The holder has no claim. It may have expired.
 	ReasonClaimNotFound = "CLAIM_NOT_FOUND"
 	// The holder has a claim that waits for a host.

@@ -565,6 +565,8 @@ type ImportRequest struct {
 	SkipDrivers bool `protobuf:"varint,5,opt,name=skip_drivers,json=skipDrivers,proto3" json:"skip_drivers,omitempty"`
 	// With dryRun: more records follow, so return a rehearsal.
 	More bool `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`
+	// Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0.
+	Part uint32 `protobuf:"varint,7,opt,name=part,proto3" json:"part,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space of records that name none. Default: the tenant's "default".
@@ -647,6 +649,13 @@ func (x *ImportRequest) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *ImportRequest) GetPart() uint32 {
+	if x != nil {
+		return x.Part
+	}
+	return 0
 }
 
 func (x *ImportRequest) GetTenant() string {
@@ -859,14 +868,15 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x0eExportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\arecords\x18\x02 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xa8\x02\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xbc\x02\n" +
 	"\rImportRequest\x12*\n" +
 	"\arecords\x18\x01 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
 	"\x06update\x18\x02 \x01(\bR\x06update\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x1c\n" +
 	"\trehearsal\x18\x04 \x01(\tR\trehearsal\x12!\n" +
 	"\fskip_drivers\x18\x05 \x01(\bR\vskipDrivers\x12\x12\n" +
-	"\x04more\x18\x06 \x01(\bR\x04more\x12\x16\n" +
+	"\x04more\x18\x06 \x01(\bR\x04more\x12\x12\n" +
+	"\x04part\x18\a \x01(\rR\x04part\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -1,7 +1,9 @@
 package codec
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -17,6 +19,9 @@ const maskField = "Fields"
 func Patch[T any](to, from *T, name string) bool {
 	return patch(reflect.ValueOf(to).Elem(), reflect.ValueOf(from).Elem(), name)
 }
+
+// MaskNames returns, in order, all the names that stand for a field of T itself.
+func MaskNames[T any]() []string { return slices.Sorted(maps.Keys(maskedFields(reflect.TypeFor[T]()))) }
 
 func patch(to, from reflect.Value, name string) bool {
 	outer, inner, nested := strings.Cut(name, ".")

@@ -51,6 +51,11 @@ func (s *State) NewSpaceID() record.SpaceID {
 // AddTenant records a new tenant and its default space.
 func (s *State) AddTenant(n *record.Tenant) {
 	n.DefaultSpace = s.NewSpaceID()
+	s.PutTenant(n)
+}
+
+// PutTenant is AddTenant for one whose default space has an id already.
+func (s *State) PutTenant(n *record.Tenant) {
 	s.Tenants.Put(n)
 	m := record.Meta{Space: n.DefaultSpace, Name: record.Default, Revision: n.Revision, Created: n.Created, By: n.By}
 	s.Spaces.Put(&record.Space{Meta: m, ID: n.DefaultSpace})

@@ -55,6 +55,8 @@ const (
 	IpamServiceListHistoryProcedure = "/allot.v1.IpamService/ListHistory"
 	// IpamServiceListChangesProcedure is the fully-qualified name of the IpamService's ListChanges RPC.
 	IpamServiceListChangesProcedure = "/allot.v1.IpamService/ListChanges"
+	// IpamServiceUndoProcedure is the fully-qualified name of the IpamService's Undo RPC.
+	IpamServiceUndoProcedure = "/allot.v1.IpamService/Undo"
 	// IpamServiceWatchProcedure is the fully-qualified name of the IpamService's Watch RPC.
 	IpamServiceWatchProcedure = "/allot.v1.IpamService/Watch"
 	// IpamServiceAttachFloatingProcedure is the fully-qualified name of the IpamService's
@@ -223,6 +225,9 @@ type IpamServiceClient interface {
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
 	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
 	ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error)
+	// Undo makes a new change that reverses an earlier write, whole or not at all, or a run of writes in steps. It is
+	// refused if their records have changed since, and needs the role of the calls that it stands for.
+	Undo(context.Context, *allotv1.UndoRequest) (*allotv1.UndoResponse, error)
 	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
 	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
 	Watch(context.Context, *allotv1.WatchRequest) (*connect.ServerStreamForClient[allotv1.WatchResponse], error)
@@ -423,6 +428,12 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			baseURL+IpamServiceListChangesProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("ListChanges")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		undo: connect.NewClient[allotv1.UndoRequest, allotv1.UndoResponse](
+			httpClient,
+			baseURL+IpamServiceUndoProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Undo")),
 			connect.WithClientOptions(opts...),
 		),
 		watch: connect.NewClient[allotv1.WatchRequest, allotv1.WatchResponse](
@@ -807,6 +818,7 @@ type ipamServiceClient struct {
 	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
 	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
 	listChanges       *connect.Client[allotv1.ListChangesRequest, allotv1.ListChangesResponse]
+	undo              *connect.Client[allotv1.UndoRequest, allotv1.UndoResponse]
 	watch             *connect.Client[allotv1.WatchRequest, allotv1.WatchResponse]
 	attachFloating    *connect.Client[allotv1.AttachFloatingRequest, allotv1.AttachFloatingResponse]
 	detachFloating    *connect.Client[allotv1.DetachFloatingRequest, allotv1.DetachFloatingResponse]
@@ -950,6 +962,15 @@ func (c *ipamServiceClient) ListHistory(ctx context.Context, req *allotv1.ListHi
 // ListChanges calls allot.v1.IpamService.ListChanges.
 func (c *ipamServiceClient) ListChanges(ctx context.Context, req *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error) {
 	response, err := c.listChanges.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Undo calls allot.v1.IpamService.Undo.
+func (c *ipamServiceClient) Undo(ctx context.Context, req *allotv1.UndoRequest) (*allotv1.UndoResponse, error) {
+	response, err := c.undo.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1489,6 +1510,9 @@ type IpamServiceHandler interface {
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
 	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
 	ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error)
+	// Undo makes a new change that reverses an earlier write, whole or not at all, or a run of writes in steps. It is
+	// refused if their records have changed since, and needs the role of the calls that it stands for.
+	Undo(context.Context, *allotv1.UndoRequest) (*allotv1.UndoResponse, error)
 	// Watch streams changes in revision order, with no gap or repeat. A watcher that is
 	// too far behind gets out_of_range with the reason WATCH_TOO_OLD, and must list again.
 	Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error
@@ -1685,6 +1709,12 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		svc.ListChanges,
 		connect.WithSchema(ipamServiceMethods.ByName("ListChanges")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUndoHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUndoProcedure,
+		svc.Undo,
+		connect.WithSchema(ipamServiceMethods.ByName("Undo")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceWatchHandler := connect.NewServerStreamHandlerSimple(
@@ -2076,6 +2106,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceListHistoryHandler.ServeHTTP(w, r)
 		case IpamServiceListChangesProcedure:
 			ipamServiceListChangesHandler.ServeHTTP(w, r)
+		case IpamServiceUndoProcedure:
+			ipamServiceUndoHandler.ServeHTTP(w, r)
 		case IpamServiceWatchProcedure:
 			ipamServiceWatchHandler.ServeHTTP(w, r)
 		case IpamServiceAttachFloatingProcedure:
@@ -2237,6 +2269,10 @@ func (UnimplementedIpamServiceHandler) ListHistory(context.Context, *allotv1.Lis
 
 func (UnimplementedIpamServiceHandler) ListChanges(context.Context, *allotv1.ListChangesRequest) (*allotv1.ListChangesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListChanges is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Undo(context.Context, *allotv1.UndoRequest) (*allotv1.UndoResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Undo is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) Watch(context.Context, *allotv1.WatchRequest, *connect.ServerStream[allotv1.WatchResponse]) error {

@@ -1422,6 +1422,8 @@ func Of(field string) string {
 		return "Record what lies in a driver's ranges without asking the driver, which SyncDriver then must be told to repair. For cluster admins."
 	case "allot.v1.ImportRequest.more":
 		return "With dryRun: more records follow, so return a rehearsal."
+	case "allot.v1.ImportRequest.part":
+		return "Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0."
 	case "allot.v1.ImportRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ImportRequest.space":
@@ -1464,6 +1466,8 @@ func Of(field string) string {
 		return "The IP address that the call came from."
 	case "allot.v1.Change.request_id":
 		return "The call's requestId, or the one that the server gave it."
+	case "allot.v1.Change.undoes":
+		return "The revision that it reverses, if an undo made it."
 	case "allot.v1.Gap.after_revision":
 		return "The revision before the first."
 	case "allot.v1.Gap.last_revision":
@@ -1652,6 +1656,24 @@ func Of(field string) string {
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.LiveOwners.owners":
 		return "Each exactly as its allocations spell it."
+	case "allot.v1.UndoRequest.revision":
+		return "The revision of the write to reverse."
+	case "allot.v1.UndoRequest.of_request_id":
+		return "Reverse all that was written under this requestId, such as an import."
+	case "allot.v1.UndoRequest.since":
+		return "Reverse all that the subject has written from this moment on."
+	case "allot.v1.UndoRequest.subject":
+		return "Whose writes to reverse, as the change log names them."
+	case "allot.v1.UndoRequest.dry_run":
+		return "Only say what would change."
+	case "allot.v1.UndoRequest.before_revision":
+		return "Go on with a run: the nextBeforeRevision of the call before. Default: begin with its newest write."
+	case "allot.v1.UndoRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UndoRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UndoRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.WatchRequest.after_revision":
 		return "Send the changes after this revision: that of a list's first page, or of the last message received. Default: from now on."
 	case "allot.v1.WatchRequest.kinds":

@@ -30,6 +30,8 @@ type Target struct {
 	Import              func(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error)
 	Update, SkipDrivers bool
 	Progress            Progress
+	// RequestID is that of all its writes.
+	RequestID string
 }
 
 // batches divides the wanted rows, by index, into what one call takes.
@@ -92,8 +94,10 @@ func (p *Plan) Check(ctx context.Context, t Target) error {
 // since, it stops there, and the plan has that problem.
 func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
 	batches, total := p.batches(func(r *row) bool { return r.is(created) || r.is(updated) })
-	for _, batch := range batches {
-		response, err := t.call(ctx, p.request(t, batch))
+	for part, batch := range batches {
+		request := p.request(t, batch)
+		request.RequestId, request.Part = t.RequestID, uint32(part)
+		response, err := t.call(ctx, request)
 		if err != nil {
 			return written, err
 		}

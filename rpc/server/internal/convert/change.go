@@ -45,7 +45,7 @@ func FormatChange(c *record.Change) *pb.Change {
 	return &pb.Change{
 		Revision: c.Revision, Time: FormatTime(c.Wall), Subject: c.Actor, Source: c.Source, RequestId: c.RequestID, Comment: c.Comment,
 		Kind: query.KindOf(c.Record()), Name: query.NameOf(c.Record()), Action: c.Type.String(), Tenant: c.Tenant, Space: c.Space,
-		Before: f.formatChanged(c, c.Before), After: f.formatChanged(c, c.After),
+		Before: f.formatChanged(c, c.Before), After: f.formatChanged(c, c.After), Undoes: c.Undoes,
 	}
 }
 

@@ -89,7 +89,8 @@ func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.Im
 
 func plan(c *call.Call, req *pb.ImportRequest, scratch fsm.Scratch) ([]item, *pb.ImportResponse) {
 	items, response := make([]item, len(req.GetRecords())), &pb.ImportResponse{Header: c.Header}
-	id, now := c.RequestID(req), time.Now()
+	// The change log leaves out what follows the line break.
+	id, now := fmt.Sprintf("%s\n%d", c.RequestID(req), req.GetPart()), time.Now()
 	for i, in := range req.GetRecords() {
 		im := &items[i]
 		*im = item{Call: *c, request: req, scratch: scratch, now: now, id: fmt.Sprintf("%s/%d", id, i), result: new(pb.ImportResult)}

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -148,6 +149,7 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	}
 	written := 0
 	if len(plan.Problems()) == 0 && !im.dryRun {
+		im.target.RequestID = rand.Text()
 		written, err = plan.Write(ctx, im.target)
 	}
 	progress.Clear()
@@ -155,8 +157,9 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 		err = cmp.Or(err, im.summarize(plan, tenant, written))
 	}
 	if written > 0 && err != nil || client.MaybeApplied(err) {
-		return clierr.Partial(clierr.Reword(err, "%s\nThe import stopped after writing at least %s. Run it again to finish it",
-			client.Message(err), render.Plural(written, "record")))
+		return clierr.Partial(clierr.Reword(err,
+			"%s\nThe import stopped after writing at least %s. Run it again to finish it.\nTo take it back: allot undo --request-id %s",
+			client.Message(err), render.Plural(written, "record"), im.target.RequestID))
 	}
 	return err
 }
@@ -186,6 +189,7 @@ type importSummary struct {
 	Tenant     string               `json:"tenant"`
 	DryRun     bool                 `json:"dryRun"`
 	Written    int                  `json:"written"`
+	RequestID  string               `json:"requestId,omitempty"`
 	Duplicates int                  `json:"duplicates"`
 	Files      []transfer.File      `json:"files"`
 	Kinds      []transfer.Counts    `json:"kinds"`
@@ -198,7 +202,9 @@ type importSummary struct {
 // summarize prints the outcome, and returns an error if it has problems.
 func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) error {
 	s := importSummary{Tenant: tenant, DryRun: im.dryRun, Written: written, Duplicates: plan.Duplicates, Files: plan.Files}
-	s.Problems = plan.Problems()
+	if s.Problems = plan.Problems(); written > 0 {
+		s.RequestID = im.target.RequestID
+	}
 	s.Kinds, s.Skipped = plan.Counts()
 	stdout, stderr := bufio.NewWriter(im.cmd.OutOrStdout()), bufio.NewWriter(im.cmd.ErrOrStderr())
 	s.Warnings = plan.Warnings()
@@ -236,6 +242,9 @@ func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) e
 		fmt.Fprintln(stderr, "Nothing to change.")
 	case im.target.SkipDrivers:
 		fmt.Fprintln(stderr, `No driver was asked. Tell each with "allot driver sync NAME --repair".`)
+	}
+	if written > 0 && len(s.Problems) == 0 && !im.JSON() {
+		fmt.Fprintf(stderr, "To take it back: allot undo --request-id %s\n", s.RequestID)
 	}
 	return errors.Join(err, stdout.Flush(), stderr.Flush())
 }
