@@ -89,18 +89,22 @@ func (p *Pool) Available() *big.Int { return p.available.big() }
 // CountIn counts the usable addresses of a part of the pool, and those of them that are available.
 func (p *Pool) CountIn(part netip.Prefix) (usable, available *big.Int) {
 	area := intervalOf(RangeOf(part))
-	usable, available = new(big.Int), new(big.Int)
+	usable = new(big.Int)
 	if span, ok := area.overlap(p.plan.usable); ok {
 		usable.Add(span.last.sub(span.first).big(), big.NewInt(1))
 	}
+	return usable, p.availableIn(area).big()
+}
+
+func (p *Pool) availableIn(area interval) (available uint128) {
 	for _, automatic := range p.plan.automaticFrom(p.plan.automatic, area.first) {
 		span, ok := area.overlap(p.plan.shifted(automatic))
 		if !ok {
 			break
 		}
-		available.Add(available, p.plan.octets.countUnmasked(span).sub(uint128{lo: p.taken.count(span)}).big())
+		available = available.add(p.plan.octets.countUnmasked(span).sub(uint128{lo: p.taken.count(span)}))
 	}
-	return usable, available
+	return available
 }
 
 // Spans counts the runs of automatic and of excluded addresses. The pool's memory with nothing

@@ -71,18 +71,30 @@ func (random) Pick(pool *Pool, hint Hint) (netip.Addr, bool) {
 	if !pool.HasAvailable(1) {
 		return netip.Addr{}, false
 	}
-	spans, octets, ranks := pool.plan.automatic, pool.plan.octets, pool.plan.countAutomatic()
-	digest := sha256.Sum256(binary.BigEndian.AppendUint64(nil, hint.Seed))
-	point := new(big.Int).SetBytes(digest[:])
+	digest := digestOf(hint.Seed)
 	// Drawing a rank, not an offset, keeps the address after an exclusion from being favoured.
-	rest := fromBig(point.Mod(point, ranks.total.big()))
-	if strides := sort.Search(len(ranks.before), func(i int) bool { return rest.less(ranks.before[i]) }); strides > 0 {
-		spans, rest = spans[strides*rankStride:], rest.sub(ranks.before[strides-1])
+	return pool.search(pool.plan.offsetAt(drawBelow(pool.plan.countAutomatic().total, digest)))
+}
+
+func digestOf(seed uint64) [sha256.Size]byte {
+	return sha256.Sum256(binary.BigEndian.AppendUint64(nil, seed))
+}
+
+func drawBelow(limit uint128, digest [sha256.Size]byte) uint128 {
+	point := new(big.Int).SetBytes(digest[:])
+	return fromBig(point.Mod(point, limit.big()))
+}
+
+// offsetAt returns the automatic address that has so many before it. There must be one.
+func (p *plan) offsetAt(rank uint128) uint128 {
+	spans, before := p.automatic, p.countAutomatic().before
+	if strides := sort.Search(len(before), func(i int) bool { return rank.less(before[i]) }); strides > 0 {
+		spans, rank = spans[strides*rankStride:], rank.sub(before[strides-1])
 	}
-	for ; !rest.less(octets.countUnmasked(spans[0])); spans = spans[1:] {
-		rest = rest.sub(octets.countUnmasked(spans[0]))
+	for ; !rank.less(p.octets.countUnmasked(spans[0])); spans = spans[1:] {
+		rank = rank.sub(p.octets.countUnmasked(spans[0]))
 	}
-	return pool.search(octets.unrank(octets.rank(pool.plan.shifted(spans[0]).first).add(rest)))
+	return p.octets.unrank(p.octets.rank(p.shifted(spans[0]).first).add(rank))
 }
 
 type eui64 struct{}

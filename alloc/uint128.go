@@ -57,6 +57,12 @@ func (u uint128) sub(v uint128) uint128 {
 func (u uint128) next() uint128 { return u.add(uint128{lo: 1}) }
 func (u uint128) prev() uint128 { return u.sub(uint128{lo: 1}) }
 
+// part returns so many sixteenths, of at most 16, rounded down.
+func (u uint128) part(sixteenths uint64) uint128 {
+	high, low := bits.Mul64(u.hi<<60|u.lo>>4, sixteenths)
+	return uint128{high + u.hi>>4*sixteenths, low}.add(uint128{lo: u.lo % 16 * sixteenths / 16})
+}
+
 // fromBig keeps the low 128 bits of a number that is not negative and at most 2^128.
 func fromBig(n *big.Int) uint128 {
 	b := n.FillBytes(make([]byte, 17))

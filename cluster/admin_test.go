@@ -184,7 +184,9 @@ func TestASurvivorFoundsANewCluster(t *testing.T) {
 	// The second time stands for a recovery that was cut short.
 	for range 2 {
 		machine := newTickets()
-		done, err := cluster.Recover(survivor.Config.DataDir, machine, func() (io.WriterTo, error) { return machine.Snapshot(), nil })
+		done, err := cluster.Recover(survivor.Config.DataDir, machine, func(cluster.Recovered) (io.WriterTo, error) {
+			return machine.Snapshot(), nil
+		})
 		if err != nil || done.ClusterID == old.ClusterID() {
 			t.Fatalf("got %+v, %v", done, err)
 		}

@@ -267,7 +267,9 @@ func TestARecoveryKeepsRemovedCertificatesOut(t *testing.T) {
 	c.Kill(c.Nodes[1])
 	c.Kill(survivor)
 	machine := newTickets()
-	_, err := cluster.Recover(survivor.Config.DataDir, machine, func() (io.WriterTo, error) { return machine.Snapshot(), nil })
+	_, err := cluster.Recover(survivor.Config.DataDir, machine, func(cluster.Recovered) (io.WriterTo, error) {
+		return machine.Snapshot(), nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -148,6 +148,9 @@ func (n *Node) checkForwarded(l *leadership, commands [][]byte) error {
 	if l == nil {
 		return errNotLeader
 	}
+	if err := n.CheckNotReplaced(); err != nil {
+		return err
+	}
 	// A logged command that cannot be applied would stop every node.
 	for _, command := range commands {
 		if err := n.fsm.machine.Check(command); err != nil {

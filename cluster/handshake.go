@@ -32,6 +32,7 @@ const (
 	purposeProbe  purpose = "probe"  // ask for the node's state
 	purposeInvite purpose = "invite" // a leader claims a blank node for its cluster
 	purposeReject purpose = "reject" // a leader tells a node why it cannot be a member
+	purposeGreet  purpose = "greet"  // ask whoever is at an address who it is; see succession.go
 )
 
 func (p purpose) staysOpen() bool { return p == purposeRaft || p == purposeCalls }
@@ -42,6 +43,7 @@ type hello struct {
 	To      raft.ServerID `json:"to"`
 	Reason  string        `json:"reason,omitempty"` // with purposeReject
 	Final   bool          `json:"final,omitempty"`  // with purposeReject: it holds after a restart too
+	lineage
 }
 
 type helloReply struct {
@@ -50,6 +52,7 @@ type helloReply struct {
 	Bootstrapping bool        `json:"founding,omitempty"`
 	// Healthy means caught up, and not shutting down.
 	Healthy bool `json:"current,omitempty"`
+	lineage
 
 	certificate wire.Certificate // from TLS, never from the message
 }
@@ -71,13 +74,18 @@ func (n *Node) connect(ctx context.Context, h hello) (net.Conn, helloReply, erro
 	if n.config.wrapConn != nil {
 		conn = n.config.wrapConn(target.Name, conn)
 	}
-	h.From = n.self()
+	h.From, h.lineage = n.self(), n.lineage()
 	keepOpen := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	reply, err := sendHello(conn, h)
 	if !keepOpen() {
 		err = ctx.Err()
 	}
 	reply.certificate = wire.PeerCertificate(unwrapped)
+	if gossip.OtherCluster(reply.From.ClusterID, n.ClusterID()) || reply.ReplacedBy != nil {
+		if n.checkBanned(reply.From, reply.certificate) == nil {
+			n.meet(reply.From, reply.lineage)
+		}
+	}
 	// The other purposes give nothing away, and are how a leader tells a node that it is refused.
 	if err == nil && h.Purpose.staysOpen() {
 		err = n.checkBanned(target.Peer, reply.certificate)
@@ -163,11 +171,12 @@ func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 	}
 	refusal := n.checkBanned(h.From, wire.PeerCertificate(conn))
 	if refusal == nil {
+		n.meet(h.From, h.lineage)
 		refusal = n.checkHello(h)
 	}
 	// Bootstrapping is read before the cluster id, which a founder sets before it
 	// clears the flag: a rival must see one or the other.
-	reply := helloReply{Bootstrapping: n.bootstrapping.Load(), Healthy: n.healthy()}
+	reply := helloReply{Bootstrapping: n.bootstrapping.Load(), Healthy: n.healthy(), lineage: n.lineage()}
 	reply.From = n.self()
 	if refusal != nil {
 		reply.Refusal = refusal.Error()
@@ -177,6 +186,9 @@ func (n *Node) answerHello(conn net.Conn) (h hello, err error) {
 
 func (n *Node) checkHello(h hello) error {
 	self := n.self()
+	if h.Purpose == purposeGreet {
+		return nil // before a blank node takes the caller for a cluster to join
+	}
 	if h.From.ID == "" || h.From.ID == self.ID {
 		return errors.New("the caller has no id of its own")
 	}

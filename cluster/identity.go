@@ -20,6 +20,8 @@ const (
 	keyPeers    = "peers"
 	// keyRemoved holds the reason, once the node has heard that it is out for good.
 	keyRemoved = "removed"
+	// keySuccessor holds the cluster that has replaced this one.
+	keySuccessor = "successor"
 	// keyResetting is set while a directory is neither the old cluster's nor the new one's.
 	keyResetting = "reseeding"
 )
@@ -62,7 +64,9 @@ func (n *Node) loadIdentity(self gossip.Peer) error {
 	var peers []gossip.Peer
 	var resetting bool
 	var removed string
-	err := cmp.Or(n.load(keyResetting, &resetting), n.load(keyRemoved, &removed), n.load(keyIdentity, &last), n.load(keyPeers, &peers))
+	var replacedBy *successor
+	err := cmp.Or(n.load(keyResetting, &resetting), n.load(keyRemoved, &removed), n.load(keyIdentity, &last), n.load(keyPeers, &peers),
+		n.load(keySuccessor, &replacedBy))
 	switch {
 	case err != nil:
 		return err
@@ -86,6 +90,8 @@ func (n *Node) loadIdentity(self gossip.Peer) error {
 	for _, p := range peers {
 		n.directory.Learn(p)
 	}
+	n.successor.Store(replacedBy)
+	n.warnIfReplaced()
 	return n.setIdentity(self)
 }
 

@@ -115,7 +115,8 @@ func (l *leadership) tick() {
 	var inFlight chan struct{}
 	for wait.Sleep(l.route.ctx, clockSampleInterval, inFlight) {
 		now := l.clock.now()
-		if inFlight != nil && !wait.IsClosed(inFlight) {
+		// In a replaced cluster nobody can renew, so an expiry would tell its watchers of addresses that are not free.
+		if inFlight != nil && !wait.IsClosed(inFlight) || l.node.successor.Load() != nil {
 			continue
 		}
 		inFlight = nil

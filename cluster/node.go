@@ -18,7 +18,7 @@
 //	reads       read.go, readindex.go
 //	changes     changes.go, and package changelog
 //	members     bootstrap.go, admission.go, membership.go, certificates.go, command_format.go
-//	operators   admin*.go, handover.go, status.go, verify.go, restore_recover.go, replay.go, and package backup
+//	operators   admin*.go, handover.go, status.go, verify.go, restore_recover.go, replay.go, succession.go, and package backup
 //	peers       handshake.go, calls.go, and packages gossip, wire and raftfix in internal
 package cluster
 
@@ -64,6 +64,8 @@ type Node struct {
 	consensus     atomic.Pointer[raftfix.Consensus] // nil while blank
 	bootstrapMu   wait.Mutex                        // held while bootstrapping is set
 	bootstrapping atomic.Bool
+	successor     atomic.Pointer[successor] // nil unless the cluster has been replaced
+	strangers     strangers
 
 	route        atomic.Pointer[route] // nil while no leader is known
 	routeChanged wait.Broadcast
@@ -164,7 +166,9 @@ func newNode(config Config, machine StateMachine) *Node {
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.fsm = &raftFSM{machine: machine, node: n, knownFormat: config.format, growth: logGrowth{sampled: wait.NewWakeup()}}
-	n.gossip = &gossip.Gossip{Self: n.self, Directory: &n.directory, Seeds: config.Join, Logger: n.logger, WarnOnce: n.warnOnce}
+	n.gossip = &gossip.Gossip{
+		Self: n.self, Directory: &n.directory, Seeds: config.Join, Logger: n.logger, WarnOnce: n.warnOnce, OnStranger: n.strangers.note,
+	}
 	return n
 }
 
@@ -231,6 +235,7 @@ func (n *Node) startRaft() error {
 	n.consensus.Store(c)
 	n.tasks.Go(func() { n.followLeader(c) })
 	n.tasks.Go(func() { n.manageDisk(c) })
+	n.tasks.Go(n.stopPredecessors)
 	if n.Changes() != nil {
 		n.tasks.Go(n.maintainChanges)
 		n.tasks.Go(n.fetchChanges)

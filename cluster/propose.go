@@ -88,6 +88,9 @@ func (f *flowCounts) add(flow string, commands int) int {
 }
 
 func (n *Node) attempt(ctx context.Context, flow string, commands [][]byte, expired <-chan struct{}) result {
+	if err := n.CheckNotReplaced(); err != nil {
+		return result{err: err}
+	}
 	r, err := n.currentRoute()
 	if err != nil {
 		return result{err: err}

@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/hashicorp/raft"
 
@@ -42,12 +44,14 @@ type Recovered struct {
 	// LastIndex is the last entry of the survivor's log, and LastTerm its term. The
 	// survivor with the highest term, then index, knows the most.
 	LastIndex, LastTerm uint64
+	// Replaces has the old cluster, and any that the survivor knows to have replaced it.
+	Replaces []record.Predecessor
 }
 
 // Recover applies all that a survivor's directory holds to a blank machine, committed
 // or not. It then calls amend, and makes the state that this returns the directory's.
 // If that is nil, it changes nothing.
-func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)) (done Recovered, err error) {
+func Recover(dir string, machine StateMachine, amend func(Recovered) (io.WriterTo, error)) (done Recovered, err error) {
 	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
 		return done, fmt.Errorf("data directory %s is missing or empty: name that of a surviving node", dir)
 	}
@@ -57,7 +61,9 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 	}
 	defer func() { err = errors.Join(err, n.store.Close()) }()
 	var self gossip.Peer
-	if err := n.load(keyIdentity, &self); err != nil {
+	var peers []gossip.Peer
+	var replacedBy *successor
+	if err := cmp.Or(n.load(keyIdentity, &self), n.load(keyPeers, &peers), n.load(keySuccessor, &replacedBy)); err != nil {
 		return done, err
 	}
 	r := &raftFSM{machine: machine, knownFormat: record.CommandFormat}
@@ -74,7 +80,11 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 		return done, fmt.Errorf("data directory %s never held a cluster's data: name another survivor's, or restore a backup", dir)
 	}
 	done = Recovered{Name: self.Name, OldClusterID: self.ClusterID, LastIndex: last.Index, LastTerm: last.Term}
-	state, err := amend()
+	done.Replaces = []record.Predecessor{{ClusterID: self.ClusterID, RaftAddresses: addressesOf(peers, r.records())}}
+	if replacedBy != nil {
+		done.Replaces = append(done.Replaces, record.Predecessor{ClusterID: replacedBy.ClusterID, RaftAddresses: []string{replacedBy.RaftAddr}})
+	}
+	state, err := amend(done)
 	if err != nil || state == nil {
 		return done, err
 	}
@@ -83,8 +93,23 @@ func Recover(dir string, machine StateMachine, amend func() (io.WriterTo, error)
 	}
 	last.Index++
 	done.ClusterID, err = n.resetHistory(gossip.Peer{Name: self.Name, Run: self.Run, Authenticates: self.Authenticates}, last,
-		snapshotHeader{Format: r.format(), Members: stillBanned(r.records())}, state)
+		snapshotHeader{Format: record.CommandFormat, Members: stillBanned(r.records())}, state)
 	return done, err
+}
+
+func addressesOf(peers []gossip.Peer, records memberRecords) (addresses []string) {
+	for _, r := range records {
+		if !r.Removed {
+			peers = append(peers, r.Peer)
+		}
+	}
+	for _, p := range peers {
+		if p.RaftAddr != "" {
+			addresses = append(addresses, p.RaftAddr)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
 }
 
 // stillBanned returns the records that keep removed members out of a recovered cluster.
@@ -159,6 +184,7 @@ func (n *Node) resetHistory(self gossip.Peer, at raft.SnapshotMeta, header snaps
 		func() error { return n.store.RaiseTerm(at.Term) },
 		func() error { return n.store.Put(keyPeers, nil) },
 		func() error { return n.store.Put(keyRemoved, nil) },
+		func() error { return n.store.Put(keySuccessor, nil) },
 		func() error { return n.setIdentity(self) },
 		func() error { return n.store.Put(keyResetting, nil) },
 	} {

@@ -173,6 +173,9 @@ type memberStatus struct {
 	Healthy bool `json:"current,omitempty"`
 	// Token is for an admin request; see fence.
 	Token *fenceToken `json:"permit,omitempty"`
+	// ReplacedBy is as in a lineage, and Sightings are from [Node.sightings].
+	ReplacedBy *successor `json:"replacedBy,omitempty"`
+	Sightings  []string   `json:"sightings,omitempty"`
 
 	id        raft.ServerID // empty if it did not answer
 	roundTrip time.Duration
@@ -180,6 +183,7 @@ type memberStatus struct {
 
 func (n *Node) ownStatus(context.Context, struct{}) memberStatus {
 	p := memberStatus{Applied: n.fsm.applied.Load(), Healthy: n.healthy(), Token: &fenceToken{}} // which no leader takes
+	p.ReplacedBy, p.Sightings = n.successor.Load(), n.sightings()
 	if l := n.leading(); l != nil {
 		p.Token = l.fence.issue()
 	}
@@ -187,7 +191,7 @@ func (n *Node) ownStatus(context.Context, struct{}) memberStatus {
 }
 
 // pollMembers keeps asking every member how it is, so that Status need ask nobody. It
-// informs people, and decides nothing.
+// decides nothing, but passes on the news that the cluster is replaced.
 func (n *Node) pollMembers() {
 	for n.ctx.Err() == nil {
 		changed := n.directory.Changed.Next()
@@ -208,6 +212,7 @@ func (n *Node) collectStatuses(c *raftfix.Consensus) (allHealthy bool) {
 		if err != nil {
 			return memberStatus{}
 		}
+		n.giveWay(status.ReplacedBy)
 		if status.id = server.ID; server.ID != c.ID {
 			status.roundTrip = time.Since(began)
 		}

@@ -22,10 +22,10 @@ tags:
     description: IpamService manages the address plan and the addresses in it. Any node takes any call.
   - name: ClusterService
     description: ClusterService forms and inspects the cluster.
-  - name: DriverService
-    description: DriverService is what allot asks of an IPAM that is the authority for some ranges. allot serves it too, so one cluster can be another's driver. Each grant is held under a key. A repeat with a key that holds something returns the same answer, and a refusal is not remembered. A grant must be durable before it is answered. Refuse with already_exists if what was named is taken, with resource_exhausted if nothing is free, and with invalid_argument, not_found or failed_precondition for other causes. allot repeats a call that ends in unavailable, unknown, internal or aborted.
   - name: AuthService
     description: 'AuthService manages allot''s own tokens. A caller sends one, or a credential of an outside identity service, in the header "Authorization: Bearer ...".'
+  - name: DriverService
+    description: DriverService is what allot asks of an IPAM that is the authority for some ranges. allot serves it too, so one cluster can be another's driver. Each grant is held under a key. A repeat with a key that holds something returns the same answer, and a refusal is not remembered. A grant must be durable before it is answered. Refuse with already_exists if what was named is taken, with resource_exhausted if nothing is free, and with invalid_argument, not_found or failed_precondition for other causes. allot repeats a call that ends in unavailable, unknown, internal or aborted.
 paths:
   /allot.v1.IpamService/Allocate:
     post:
@@ -2058,7 +2058,7 @@ paths:
       tags:
         - ClusterService
       summary: Resume
-      description: Resume lets automatic allocation go on after a restore or a recovery.
+      description: Resume lets automatic allocation go on after a restore or a recovery. It is failed_precondition while a node of the old cluster answers, and until every region that holds delegations has synced or is named as gone.
       x-allot-role: cluster-admin
       x-allot-read: false
       parameters:
@@ -2077,6 +2077,33 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ResumeResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.ClusterService/ConfirmGrants:
+    post:
+      operationId: ClusterService_ConfirmGrants
+      tags:
+        - ClusterService
+      summary: ConfirmGrants
+      description: ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ConfirmGrantsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConfirmGrantsResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.ClusterService/GetSettings:
@@ -2131,6 +2158,141 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/UpdateSettingsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/GetIdentity:
+    post:
+      operationId: AuthService_GetIdentity
+      tags:
+        - AuthService
+      summary: GetIdentity
+      description: GetIdentity says who the caller is taken for.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetIdentityRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetIdentityResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/CreateToken:
+    post:
+      operationId: AuthService_CreateToken
+      tags:
+        - AuthService
+      summary: CreateToken
+      description: CreateToken makes a token. Only a digest of its secret is stored.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/ListTokens:
+    post:
+      operationId: AuthService_ListTokens
+      tags:
+        - AuthService
+      summary: ListTokens
+      description: ListTokens pages through tokens, expired ones included.
+      x-allot-role: tenant-admin
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListTokensRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTokensResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/RevokeToken:
+    post:
+      operationId: AuthService_RevokeToken
+      tags:
+        - AuthService
+      summary: RevokeToken
+      description: RevokeToken ends a token and its open watches.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RevokeTokenRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RevokeTokenResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.AuthService/ResumeTokens:
+    post:
+      operationId: AuthService_ResumeTokens
+      tags:
+        - AuthService
+      summary: ResumeTokens
+      description: ResumeTokens lets tokens work again that a restore or a recovery has suspended.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ResumeTokensRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResumeTokensResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.DriverService/AllocateSubnet:
@@ -2266,114 +2428,6 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ListGrantsResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/GetIdentity:
-    post:
-      operationId: AuthService_GetIdentity
-      tags:
-        - AuthService
-      summary: GetIdentity
-      description: GetIdentity says who the caller is taken for.
-      x-allot-role: reader
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/GetIdentityRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/GetIdentityResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/CreateToken:
-    post:
-      operationId: AuthService_CreateToken
-      tags:
-        - AuthService
-      summary: CreateToken
-      description: CreateToken makes a token. Only a digest of its secret is stored.
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/CreateTokenRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/CreateTokenResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/ListTokens:
-    post:
-      operationId: AuthService_ListTokens
-      tags:
-        - AuthService
-      summary: ListTokens
-      description: ListTokens pages through tokens, expired ones included.
-      x-allot-role: tenant-admin
-      x-allot-read: true
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ListTokensRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ListTokensResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.AuthService/RevokeToken:
-    post:
-      operationId: AuthService_RevokeToken
-      tags:
-        - AuthService
-      summary: RevokeToken
-      description: RevokeToken ends a token and its open watches.
-      x-allot-role: tenant-admin
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/RevokeTokenRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/RevokeTokenResponse'
         default:
           $ref: '#/components/responses/Error'
 components:
@@ -3413,6 +3467,9 @@ components:
         changedBy:
           type: string
           description: Who made it or, in the reply to that call, revoked it.
+        suspended:
+          type: boolean
+          description: It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation.
     GetIdentityRequest:
       type: object
       description: GetIdentityRequest has no parameters.
@@ -3555,6 +3612,38 @@ components:
         revoked:
           type: boolean
           description: False if the tenant has no token of that name. Nothing else but the header is set then.
+    ResumeTokensRequest:
+      type: object
+      description: ResumeTokensRequest has either name or all.
+      properties:
+        name:
+          type: string
+          description: Resume the tenant's token of this name.
+        all:
+          type: boolean
+          description: Resume all of the tenant's tokens; or every tenant's, for a cluster admin who names none.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    ResumeTokensResponse:
+      type: object
+      description: ResumeTokensResponse counts the tokens.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        resumed:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many were suspended until now.
     BatchRequest:
       type: object
       description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
@@ -4510,6 +4599,44 @@ components:
         diskShort:
           type: boolean
           description: This node takes no writes that add, for want of disk space.
+        restore:
+          $ref: '#/components/schemas/Restore'
+          description: How the cluster began, if it was restored or recovered. Only a cluster admin is told.
+        replacedBy:
+          type: string
+          description: The id of the cluster that has replaced this one, if any. This node takes no writes then.
+    Restore:
+      type: object
+      description: Restore describes how a cluster began that was restored or recovered.
+      properties:
+        createTime:
+          type: string
+          format: date-time
+          description: When that was.
+        paused:
+          type: boolean
+          description: Automatic allocation is refused until Resume.
+        clone:
+          type: boolean
+          description: It is a copy, which has nothing to do with the cluster whose records it has.
+        replaces:
+          type: array
+          items:
+            type: string
+          description: The ids of the clusters that it replaces, the latest last.
+        awaitedRegions:
+          type: array
+          items:
+            type: string
+          description: The client names of the regions that must sync before Resume.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The revision of its last change.
+        changedBy:
+          type: string
+          description: Who changed it last.
     InitRequest:
       type: object
       description: InitRequest has no parameters.
@@ -4762,6 +4889,11 @@ components:
       type: object
       description: ResumeRequest says that all that is in use has been registered again.
       properties:
+        gone:
+          type: array
+          items:
+            type: string
+          description: The client names of regions that will not sync. What is known to be delegated to them stays so.
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
@@ -4778,6 +4910,31 @@ components:
         resumed:
           type: boolean
           description: False if the cluster was not paused.
+    ConfirmGrantsRequest:
+      type: object
+      description: ConfirmGrantsRequest says that all that a client has in use is among its grants.
+      properties:
+        client:
+          type: string
+          description: 'Required: whose grants were compared.'
+        awaitedSync:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Required: the awaitedSync of the listing that they were compared with.'
+        tenant:
+          type: string
+          description: The driver's remoteTenant.
+        space:
+          type: string
+          description: The driver's remoteSpace.
+    ConfirmGrantsResponse:
+      type: object
+      description: ConfirmGrantsResponse says that the cluster no longer waits for the client.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
     Driver:
       type: object
       description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
@@ -5054,6 +5211,9 @@ components:
           minimum: 0
           maximum: 4294967295
           description: On how many addresses and subnets they agree.
+        confirmed:
+          type: boolean
+          description: The driver is a restored cluster that waited for this one to sync, and has been told that it has.
     Drift:
       type: object
       description: Drift is one disagreement.
@@ -6344,7 +6504,7 @@ components:
           description: How many addresses stopped resting.
     Record:
       type: object
-      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`.
+      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`.
       properties:
         host:
           $ref: '#/components/schemas/Host'
@@ -6391,6 +6551,9 @@ components:
         cooldown:
           $ref: '#/components/schemas/Allocation'
           description: 'Only in the change log: an address that rests, and who held it last.'
+        restore:
+          $ref: '#/components/schemas/Restore'
+          description: Only in the change log.
         ttl:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -6532,7 +6695,7 @@ components:
           description: The write's comment.
         kind:
           type: string
-          description: 'The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network", "policy", "reservation", "settings", "space", "subnet", "tenant" or "token".'
+          description: 'The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network", "policy", "reservation", "restore", "settings", "space", "subnet", "tenant" or "token".'
         action:
           type: string
           description: '"created", "updated", "renewed", "deleted" or "expired"; or "admitted" for a removed member that may join again.'
@@ -6844,6 +7007,11 @@ components:
         nextPageToken:
           type: string
           description: Empty on the last page.
+        awaitedSync:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Set by an allot cluster that was restored and waits for this client's ConfirmGrants. Other drivers leave it out.
     Grant:
       type: object
       description: 'Grant is what one key holds: an address or a prefix.'

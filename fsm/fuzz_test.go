@@ -122,6 +122,8 @@ func everyOperation(t failer) []command.Operation {
 		&command.Undo{Role: record.TenantAdmin, Revisions: []command.LoggedRevision{command.NewLoggedRevision([]*record.Change{{
 			Revision: 1, Type: record.Created, After: full.Networks.Named(2, "spare"), Tenant: record.Default, TenantID: 2,
 		}})}},
+		&command.ConfirmGrants{Client: "c", Restore: 1},
+		&command.ResumeTokens{Name: "ci"},
 	}
 }
 

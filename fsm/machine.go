@@ -116,6 +116,12 @@ func (m *Machine) Settings() *record.Settings {
 	return m.state.Settings()
 }
 
+// LastRestore returns how the cluster began, or nil if it was neither restored nor recovered.
+func (m *Machine) LastRestore() (r *record.Restore) {
+	m.View(func(s *query.State) { r = s.LastRestore() })
+	return r
+}
+
 // Preview returns what a command would do to the current state, which it leaves
 // alone, in a cluster of that format. The result's revision is the current one.
 func (m *Machine) Preview(cmd []byte, format uint64, wall time.Time) (*command.Result, error) {

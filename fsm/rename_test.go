@@ -31,6 +31,7 @@ func renamedHarness(t failer) *harness {
 	h.ok(&command.Attach{Address: addr("10.0.0.9"), Fixed: addr("10.0.0.5"), FixedSpace: "edge"})
 
 	s := h.state
+	s.PutRestore(&record.Restore{Since: 1, Replaces: []record.Predecessor{{ClusterID: "old"}}})
 	rename(h, s.Spaces, "edge", "edge2")
 	rename(h, s.Hosts, "h", "h2")
 	rename(h, s.Networks, "n1", "n2")

@@ -20,7 +20,7 @@ var origin = Origin{ClusterID: "c1", Node: "line\nbreak", Version: "v1", Time: t
 // sample returns a backup, and the state in it, which differs from a blank one.
 func sample(t *testing.T) ([]byte, *query.State) {
 	t.Helper()
-	state, err := fsm.NewMachine().Freeze().Reopen(origin.Time)
+	state, err := fsm.NewMachine().Freeze().Reopen(query.Reopening{Now: origin.Time}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

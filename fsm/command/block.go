@@ -75,7 +75,7 @@ func (op *CreateBlock) repeats(t *txn, spec record.Block, old *state.Block) bool
 	case len(spec.Prefixes) == 0 && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(cmp.Or(op.Bits, parent.DefaultBits)):
 		spec.Prefixes = old.Prefixes
 	}
-	spec.Revision, spec.Created, spec.By = old.Revision, old.Created, old.By
+	spec.Revision, spec.Created, spec.By, spec.Doubts = old.Revision, old.Created, old.By, old.Doubts
 	return t.normalizeBlock(&spec, nil) == nil && codec.Same(&spec, &old.Block)
 }
 
@@ -166,6 +166,10 @@ func (t *txn) placeBlock(spec record.Block, old *state.Block, carved bool) *reco
 			children := seq.Count(t.SubnetsOverlapping(t.SpaceID, p)) + seq.Count(t.BlockPrefixesOverlapping(t.SpaceID, spec.Name, p))
 			t.work += recordWork * children
 		}
+	}
+	// Each extension adds to them, so their number needs a bound of its own.
+	if len(added) > 0 && t.rebuilding() && len(b.Doubts) < maxBlockPrefixes {
+		b.Doubts = b.Doubt()
 	}
 	t.Blocks.Put(b)
 	if old != nil && old.Driver != spec.Driver {

@@ -38,6 +38,10 @@ func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) 
 		}
 	}
 	prefix, found := free.BestFit(int(bits))
+	if found && len(b.Doubts) > 0 {
+		t.work += (len(b.Prefixes) + len(b.Doubts)) * int(bits) / 4
+		prefix, found = free.FitLate(int(bits), b.Prefixes, b.Doubts)
+	}
 	if !found {
 		return prefix, record.Exhausted.Errorf(record.ReasonBlockFull,
 			"%s has no free /%d among its %s free addresses; ask for a longer prefix, or add to the block",

@@ -83,6 +83,8 @@ var kinds = []reflect.Type{
 	45: reflect.TypeFor[*ImportClaim](),
 	46: reflect.TypeFor[*EndCooling](),
 	47: reflect.TypeFor[*Undo](),
+	48: reflect.TypeFor[*ConfirmGrants](),
+	49: reflect.TypeFor[*ResumeTokens](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.

@@ -151,7 +151,18 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 				return refusal
 			}
 		case n.Pool.HasAvailable(1):
-			if p.choose(p.Mutable(n), goal); len(p.picks) == goal {
+			if p.choose(p.Mutable(n), goal, alloc.Clear); len(p.picks) == goal {
+				return nil
+			}
+		}
+	}
+	// Lost writes filled a network's subnets in their order, so the last is the least in doubt.
+	for level := alloc.Far; level <= alloc.Known; level++ {
+		for _, n := range slices.Backward(subnets) {
+			if len(n.Doubts) == 0 || n.Draining || !n.ChoosesItself() {
+				continue
+			}
+			if p.choose(p.Mutable(n), goal, level); len(p.picks) == goal {
 				return nil
 			}
 		}
@@ -169,25 +180,37 @@ func isRun(picks []pick, length int) bool {
 	return len(picks) == length
 }
 
-// choose adds what n can give, until there are goal picks.
-func (p *picker) choose(n *state.Subnet, goal int) {
+// choose adds what n can give at a level of doubt, until there are goal picks.
+func (p *picker) choose(n *state.Subnet, goal int, level alloc.Level) {
 	hint := alloc.Hint{Last: n.Last, Seed: p.seed + uint64(len(p.picks))}
 	if p.op.Contiguous {
 		p.work += int(n.Used+n.Cooling)/2 + n.Pool.Spans() // It may pass every gap.
-		addr, found := n.Pool.PickRun(n.Picker, hint, p.op.count())
+		addr, found := p.find(n, level, hint, p.op.count())
 		for ; found && len(p.picks) < goal; addr = addr.Next() {
 			p.add(n, addr, true)
 		}
 		return
 	}
 	for ; len(p.picks) < goal; hint.Seed++ {
-		addr, found := n.Picker.Pick(n.Pool, hint)
+		addr, found := p.find(n, level, hint, 1)
 		if !found {
 			return
 		}
 		p.add(n, addr, true)
 		hint.Last = addr
 	}
+}
+
+// find returns the first of so many free addresses in a row. Under format 1, "random" keeps to no course.
+func (p *picker) find(n *state.Subnet, level alloc.Level, hint alloc.Hint, length int) (netip.Addr, bool) {
+	if len(n.Doubts) == 0 && (n.Strategy != record.StrategyRandom || !p.HasFormat(2)) {
+		return n.Pool.PickRun(n.Picker, hint, length)
+	}
+	p.work += len(n.Doubts) * (1 + n.Pool.Spans()/4)
+	if level != alloc.Clear {
+		p.work += n.Prefix.Addr().BitLen() - n.Prefix.Bits()
+	}
+	return n.Pool.PickAt(level, n.Doubts, n.Picker, hint, length)
 }
 
 func (p *picker) fromMAC(n *state.Subnet) *record.Error {

@@ -44,7 +44,7 @@ func IsUrgent(s *query.State, c *Received) bool {
 
 func controls(op Operation) bool {
 	switch op.(type) {
-	case *RevokeToken, *Update[record.Tenant], *UpdateSettings, *Resume:
+	case *RevokeToken, *Update[record.Tenant], *UpdateSettings, *Resume, *ResumeTokens:
 		return true
 	}
 	return false

@@ -41,7 +41,7 @@ type Result struct {
 	Deferred bool `cbor:"25,keyasint,omitzero" since:"2"`
 	// Footprint is that of Tenant.
 	Footprint record.Footprint `cbor:"26,keyasint,omitzero" since:"2"`
-	// Count is how many cooldowns an [EndCooling] has ended.
+	// Count is how many cooldowns an [EndCooling] has ended, or tokens a [ResumeTokens] has resumed.
 	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
 	// Undone is the outcome of an [Undo].
 	Undone Undone `cbor:"35,keyasint,omitzero" since:"2"`

@@ -24,23 +24,3 @@ func (op *UpdateSettings) apply(t *txn) *record.Error {
 	t.result.Settings = &next
 	return nil
 }
-
-func (t *txn) checkNotPaused(instead string) *record.Error {
-	if !t.Paused {
-		return nil
-	}
-	return record.Precondition.Errorf(record.ReasonAllocationPaused,
-		"the cluster was restored or recovered, and may not know all that is in use; %s, or have an operator run `allot cluster resume`",
-		instead)
-}
-
-// Resume ends the pause of automatic allocation. It sets Result.Created if there was one.
-type Resume struct{}
-
-func (*Resume) apply(t *txn) *record.Error {
-	if t.Paused {
-		t.change()
-		t.Paused, t.result.Created = false, true
-	}
-	return nil
-}

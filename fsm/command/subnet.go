@@ -73,6 +73,9 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 	t.stamp(&n.Meta)
 	n.Space, n.Since = t.SpaceID, n.Revision
 	t.work += t.MarkOccupied(n)
+	if t.rebuilding() {
+		n.Doubts = n.Doubt(false)
+	}
 	t.Subnets.Put(n)
 	t.ChangeFree(b, nil, []netip.Prefix{prefix})
 	t.result.Created = true
@@ -90,7 +93,7 @@ func (op *CreateSubnet) repeats(t *txn, spec record.Subnet, old *state.Subnet) b
 		prefix = old.Prefix
 	}
 	spec = op.at(spec, prefix)
-	spec.Revision, spec.Created, spec.Since, spec.By = old.Revision, old.Created, old.Since, old.By
+	spec.Revision, spec.Created, spec.Since, spec.By, spec.Doubts = old.Revision, old.Created, old.Since, old.By, old.Doubts
 	return codec.Same(&spec, &old.Subnet)
 }
 

@@ -165,6 +165,15 @@ func (v *View) DelegatedSubnet(d record.Delegation) *state.Subnet {
 	return nil
 }
 
+// AwaitsSync returns the revision at which the cluster was restored, if it waits for a client to sync; or else zero.
+func (v *View) AwaitsSync(client string) uint64 {
+	r := v.LastRestore()
+	if r == nil || !slices.ContainsFunc(r.Awaited, func(region record.Region) bool { return region.Is(client, v.SpaceID, v.Tenant) }) {
+		return 0
+	}
+	return r.Since
+}
+
 // Delegated is what one key of a client holds.
 type Delegated struct {
 	record.GrantedRange

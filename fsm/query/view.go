@@ -5,7 +5,7 @@
 package query
 
 import (
-	"time"
+	"cmp"
 
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -14,9 +14,12 @@ import (
 // State is everything that is replicated, at one moment.
 type State struct{ *state.State }
 
-// Reopen returns a frozen state as the start of a new cluster, as [state.State.Reopen] describes.
-func (s *State) Reopen(now time.Time) (*State, error) {
-	reopened, err := s.State.Reopen(now)
+// Reopening says how a state becomes a new cluster's.
+type Reopening = state.Reopening
+
+// Reopen returns a frozen state as the start of a new cluster, as [state.State.Reopen] describes. End may be nil.
+func (s *State) Reopen(how Reopening, end *State) (*State, error) {
+	reopened, err := s.State.Reopen(how, cmp.Or(end, s).State)
 	return &State{State: reopened}, err
 }
 

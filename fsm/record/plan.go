@@ -57,6 +57,8 @@ type Block struct {
 	TenantQuota *big.Int `cbor:"15,keyasint,omitzero" mask:"tenant_quota"`
 	// Driver decides what is carved from it.
 	Driver string `cbor:"16,keyasint,omitzero" mask:"driver"`
+	// Doubts are what writes that a restore has lost may have carved. They are carved last, in this order.
+	Doubts []netip.Prefix `cbor:"17,keyasint,omitzero" since:"2"`
 }
 
 func (b *Block) String() string { return fmt.Sprintf("block %q", b.Name) }

@@ -33,6 +33,8 @@ const (
 	ReasonCredentialRequired = "CREDENTIAL_REQUIRED" // unauthenticated
 	// The credential is unknown, expired or revoked, or lost its tenant or role during a watch.
 	ReasonCredentialRefused = "CREDENTIAL_REFUSED" // unauthenticated
+	// The cluster was restored or recovered, and no admin has resumed the token yet.
+	ReasonTokenSuspended = "TOKEN_SUSPENDED" // unauthenticated
 	// The identity service or the quorum cannot be reached to check the credential.
 	ReasonCredentialUnverifiable = "CREDENTIAL_UNVERIFIABLE" // unavailable
 	// The call needs a higher role than the credential has.
@@ -211,6 +213,12 @@ const (
 	ReasonShuttingDown = "SHUTTING_DOWN" // unavailable
 	// The header Allot-Cluster-Id names another cluster.
 	ReasonWrongCluster = "WRONG_CLUSTER" // failed_precondition
+	// A restored or recovered cluster has taken this one's place, so it takes no writes. Call that one.
+	ReasonClusterReplaced = "CLUSTER_REPLACED" // failed_precondition
+	// The cluster cannot resume, since a node of the one that it replaces still answers. The message names it.
+	ReasonOldClusterRunning = "OLD_CLUSTER_RUNNING" // failed_precondition
+	// The cluster cannot resume, since a region that holds delegations has not synced. The message names it.
+	ReasonRegionNotSynced = "REGION_NOT_SYNCED" // failed_precondition
 	// The node no longer has the changes after that revision. Start again from the current state.
 	ReasonWatchTooOld = "WATCH_TOO_OLD" // out_of_range
 	// The node no longer has the dry run that this import continues. Begin again from the first record.

@@ -31,10 +31,15 @@ type Subnet struct {
 	Driver   string        `cbor:"24,keyasint,omitzero" mask:"driver"`
 	// Delegation is zero unless the subnet was handed to a client of this cluster as a driver.
 	Delegation Delegation `cbor:"25,keyasint,omitzero"`
+	// Doubts are the addresses that writes which a restore has lost may have taken. They are chosen last.
+	Doubts []alloc.Doubt `cbor:"26,keyasint,omitzero" since:"2"`
 }
 
-// StrategyEUI64 derives the address from the holder's MAC.
-const StrategyEUI64 = "eui64"
+// The strategies that have rules of their own. StrategyEUI64 derives the address from the holder's MAC.
+const (
+	StrategyEUI64  = "eui64"
+	StrategyRandom = "random"
+)
 
 func (s *Subnet) String() string { return fmt.Sprintf("subnet %q (%s)", s.Name, s.Prefix) }
 

@@ -38,10 +38,18 @@ type Token struct {
 	By       string `cbor:"8,keyasint,omitzero"`
 	// Revoked is set only on the record of a first admin token. Any other is deleted.
 	Revoked bool `cbor:"9,keyasint,omitzero"`
+	// Suspended is set by a restore, which may have lost the token's revocation.
+	Suspended bool `cbor:"10,keyasint,omitzero" since:"2"`
 	Notes
 }
 
 func (k *Token) String() string { return fmt.Sprintf("token %q", k.Name) }
+
+// SuspendedError is what its bearer is told while it is suspended.
+func (k *Token) SuspendedError() *Error {
+	return Unauthenticated.Errorf(ReasonTokenSuspended, "%s is suspended, since the cluster was restored and may have forgotten "+
+		"that it was revoked; an admin can confirm it with `allot token resume %s --tenant %s`", k, k.Name, k.Tenant)
+}
 
 // ID tells the token from all others. It is odd unless this is a first admin token.
 func (k *Token) ID() uint64 {

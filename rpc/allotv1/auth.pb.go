@@ -102,7 +102,9 @@ type Token struct {
 	// The revision of its last change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Who made it or, in the reply to that call, revoked it.
-	ChangedBy     string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation.
+	Suspended     bool `protobuf:"varint,8,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +193,13 @@ func (x *Token) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *Token) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 // GetIdentityRequest has no parameters.
@@ -787,6 +796,143 @@ func (x *RevokeTokenResponse) GetRevoked() bool {
 	return false
 }
 
+// ResumeTokensRequest has either name or all.
+type ResumeTokensRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Resume the tenant's token of this name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Resume all of the tenant's tokens; or every tenant's, for a cluster admin who names none.
+	All bool `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
+	// The tenant to act as. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why, for the change log: up to 1 KiB. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeTokensRequest) Reset() {
+	*x = ResumeTokensRequest{}
+	mi := &file_allot_v1_auth_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeTokensRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeTokensRequest) ProtoMessage() {}
+
+func (x *ResumeTokensRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_auth_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeTokensRequest.ProtoReflect.Descriptor instead.
+func (*ResumeTokensRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ResumeTokensRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResumeTokensRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *ResumeTokensRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ResumeTokensRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ResumeTokensRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+// ResumeTokensResponse counts the tokens.
+type ResumeTokensResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// How many were suspended until now.
+	Resumed       uint32 `protobuf:"varint,2,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeTokensResponse) Reset() {
+	*x = ResumeTokensResponse{}
+	mi := &file_allot_v1_auth_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeTokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeTokensResponse) ProtoMessage() {}
+
+func (x *ResumeTokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_auth_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeTokensResponse.ProtoReflect.Descriptor instead.
+func (*ResumeTokensResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ResumeTokensResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *ResumeTokensResponse) GetResumed() uint32 {
+	if x != nil {
+		return x.Resumed
+	}
+	return 0
+}
+
 var file_allot_v1_auth_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
@@ -811,7 +957,7 @@ var File_allot_v1_auth_proto protoreflect.FileDescriptor
 
 const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x02\n" +
+	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\"\n" +
@@ -823,7 +969,8 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"createTime\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\a \x01(\tR\tchangedBy\"\x14\n" +
+	"changed_by\x18\a \x01(\tR\tchangedBy\x12\x1c\n" +
+	"\tsuspended\x18\b \x01(\bR\tsuspended\"\x14\n" +
 	"\x12GetIdentityRequest\"\xda\x01\n" +
 	"\x13GetIdentityResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
@@ -869,19 +1016,30 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\x13RevokeTokenResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05token\x18\x02 \x01(\v2\x0f.allot.v1.TokenR\x05token\x12\x18\n" +
-	"\arevoked\x18\x03 \x01(\bR\arevoked*p\n" +
+	"\arevoked\x18\x03 \x01(\bR\arevoked\"\x8c\x01\n" +
+	"\x13ResumeTokensRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"b\n" +
+	"\x14ResumeTokensResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
+	"\aresumed\x18\x02 \x01(\rR\aresumed*p\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_READER\x10\x01\x12\x12\n" +
 	"\x0eROLE_ALLOCATOR\x10\x02\x12\x15\n" +
 	"\x11ROLE_TENANT_ADMIN\x10\x03\x12\x16\n" +
-	"\x12ROLE_CLUSTER_ADMIN\x10\x042\xd8\x02\n" +
+	"\x12ROLE_CLUSTER_ADMIN\x10\x042\xad\x03\n" +
 	"\vAuthService\x12S\n" +
 	"\vGetIdentity\x12\x1c.allot.v1.GetIdentityRequest\x1a\x1d.allot.v1.GetIdentityResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\vCreateToken\x12\x1c.allot.v1.CreateTokenRequest\x1a\x1d.allot.v1.CreateTokenResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\n" +
 	"ListTokens\x12\x1b.allot.v1.ListTokensRequest\x1a\x1c.allot.v1.ListTokensResponse\"\a\xc0\x9d$\x03\x90\x02\x01\x12P\n" +
-	"\vRevokeToken\x12\x1c.allot.v1.RevokeTokenRequest\x1a\x1d.allot.v1.RevokeTokenResponse\"\x04\xc0\x9d$\x03:D\n" +
+	"\vRevokeToken\x12\x1c.allot.v1.RevokeTokenRequest\x1a\x1d.allot.v1.RevokeTokenResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fResumeTokens\x12\x1d.allot.v1.ResumeTokensRequest\x1a\x1e.allot.v1.ResumeTokensResponse\"\x04\xc0\x9d$\x03:D\n" +
 	"\x04role\x12\x1e.google.protobuf.MethodOptions\x18\xd8\xc3\x04 \x01(\x0e2\x0e.allot.v1.RoleR\x04roleB\x8b\x01\n" +
 	"\fcom.allot.v1B\tAuthProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
@@ -898,7 +1056,7 @@ func file_allot_v1_auth_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_auth_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_auth_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_allot_v1_auth_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_allot_v1_auth_proto_goTypes = []any{
 	(Role)(0),                          // 0: allot.v1.Role
 	(*Token)(nil),                      // 1: allot.v1.Token
@@ -910,43 +1068,48 @@ var file_allot_v1_auth_proto_goTypes = []any{
 	(*ListTokensResponse)(nil),         // 7: allot.v1.ListTokensResponse
 	(*RevokeTokenRequest)(nil),         // 8: allot.v1.RevokeTokenRequest
 	(*RevokeTokenResponse)(nil),        // 9: allot.v1.RevokeTokenResponse
-	(*timestamppb.Timestamp)(nil),      // 10: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),             // 11: allot.v1.ResponseHeader
-	(*durationpb.Duration)(nil),        // 12: google.protobuf.Duration
-	(Consistency)(0),                   // 13: allot.v1.Consistency
-	(*descriptorpb.MethodOptions)(nil), // 14: google.protobuf.MethodOptions
+	(*ResumeTokensRequest)(nil),        // 10: allot.v1.ResumeTokensRequest
+	(*ResumeTokensResponse)(nil),       // 11: allot.v1.ResumeTokensResponse
+	(*timestamppb.Timestamp)(nil),      // 12: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),             // 13: allot.v1.ResponseHeader
+	(*durationpb.Duration)(nil),        // 14: google.protobuf.Duration
+	(Consistency)(0),                   // 15: allot.v1.Consistency
+	(*descriptorpb.MethodOptions)(nil), // 16: google.protobuf.MethodOptions
 }
 var file_allot_v1_auth_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.Token.role:type_name -> allot.v1.Role
-	10, // 1: allot.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
-	10, // 2: allot.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	11, // 3: allot.v1.GetIdentityResponse.header:type_name -> allot.v1.ResponseHeader
+	12, // 1: allot.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	12, // 2: allot.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	13, // 3: allot.v1.GetIdentityResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 4: allot.v1.GetIdentityResponse.role:type_name -> allot.v1.Role
-	10, // 5: allot.v1.GetIdentityResponse.expire_time:type_name -> google.protobuf.Timestamp
+	12, // 5: allot.v1.GetIdentityResponse.expire_time:type_name -> google.protobuf.Timestamp
 	0,  // 6: allot.v1.CreateTokenRequest.role:type_name -> allot.v1.Role
-	12, // 7: allot.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	11, // 8: allot.v1.CreateTokenResponse.header:type_name -> allot.v1.ResponseHeader
+	14, // 7: allot.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	13, // 8: allot.v1.CreateTokenResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 9: allot.v1.CreateTokenResponse.token:type_name -> allot.v1.Token
-	13, // 10: allot.v1.ListTokensRequest.consistency:type_name -> allot.v1.Consistency
-	11, // 11: allot.v1.ListTokensResponse.header:type_name -> allot.v1.ResponseHeader
+	15, // 10: allot.v1.ListTokensRequest.consistency:type_name -> allot.v1.Consistency
+	13, // 11: allot.v1.ListTokensResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 12: allot.v1.ListTokensResponse.tokens:type_name -> allot.v1.Token
-	11, // 13: allot.v1.RevokeTokenResponse.header:type_name -> allot.v1.ResponseHeader
+	13, // 13: allot.v1.RevokeTokenResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 14: allot.v1.RevokeTokenResponse.token:type_name -> allot.v1.Token
-	14, // 15: allot.v1.role:extendee -> google.protobuf.MethodOptions
-	0,  // 16: allot.v1.role:type_name -> allot.v1.Role
-	2,  // 17: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
-	4,  // 18: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
-	6,  // 19: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
-	8,  // 20: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
-	3,  // 21: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
-	5,  // 22: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
-	7,  // 23: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
-	9,  // 24: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
-	21, // [21:25] is the sub-list for method output_type
-	17, // [17:21] is the sub-list for method input_type
-	16, // [16:17] is the sub-list for extension type_name
-	15, // [15:16] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 15: allot.v1.ResumeTokensResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 16: allot.v1.role:extendee -> google.protobuf.MethodOptions
+	0,  // 17: allot.v1.role:type_name -> allot.v1.Role
+	2,  // 18: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
+	4,  // 19: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
+	6,  // 20: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
+	8,  // 21: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
+	10, // 22: allot.v1.AuthService.ResumeTokens:input_type -> allot.v1.ResumeTokensRequest
+	3,  // 23: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
+	5,  // 24: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
+	7,  // 25: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
+	9,  // 26: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
+	11, // 27: allot.v1.AuthService.ResumeTokens:output_type -> allot.v1.ResumeTokensResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	17, // [17:18] is the sub-list for extension type_name
+	16, // [16:17] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_auth_proto_init() }
@@ -961,7 +1124,7 @@ func file_allot_v1_auth_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_auth_proto_rawDesc), len(file_allot_v1_auth_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 1,
 			NumServices:   1,
 		},

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -286,7 +287,11 @@ type StatusResponse struct {
 	// What the state takes. Only a cluster admin is told.
 	Memory *MemoryUse `protobuf:"bytes,10,opt,name=memory,proto3" json:"memory,omitempty"`
 	// This node takes no writes that add, for want of disk space.
-	DiskShort     bool `protobuf:"varint,11,opt,name=disk_short,json=diskShort,proto3" json:"disk_short,omitempty"`
+	DiskShort bool `protobuf:"varint,11,opt,name=disk_short,json=diskShort,proto3" json:"disk_short,omitempty"`
+	// How the cluster began, if it was restored or recovered. Only a cluster admin is told.
+	Restore *Restore `protobuf:"bytes,20,opt,name=restore,proto3" json:"restore,omitempty"`
+	// The id of the cluster that has replaced this one, if any. This node takes no writes then.
+	ReplacedBy    string `protobuf:"bytes,21,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +403,120 @@ func (x *StatusResponse) GetDiskShort() bool {
 	return false
 }
 
+func (x *StatusResponse) GetRestore() *Restore {
+	if x != nil {
+		return x.Restore
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetReplacedBy() string {
+	if x != nil {
+		return x.ReplacedBy
+	}
+	return ""
+}
+
+// Restore describes how a cluster began that was restored or recovered.
+type Restore struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When that was.
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Automatic allocation is refused until Resume.
+	Paused bool `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
+	// It is a copy, which has nothing to do with the cluster whose records it has.
+	Clone bool `protobuf:"varint,3,opt,name=clone,proto3" json:"clone,omitempty"`
+	// The ids of the clusters that it replaces, the latest last.
+	Replaces []string `protobuf:"bytes,4,rep,name=replaces,proto3" json:"replaces,omitempty"`
+	// The client names of the regions that must sync before Resume.
+	AwaitedRegions []string `protobuf:"bytes,5,rep,name=awaited_regions,json=awaitedRegions,proto3" json:"awaited_regions,omitempty"`
+	// The revision of its last change.
+	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Who changed it last.
+	ChangedBy     string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Restore) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *Restore) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Restore) GetClone() bool {
+	if x != nil {
+		return x.Clone
+	}
+	return false
+}
+
+func (x *Restore) GetReplaces() []string {
+	if x != nil {
+		return x.Replaces
+	}
+	return nil
+}
+
+func (x *Restore) GetAwaitedRegions() []string {
+	if x != nil {
+		return x.AwaitedRegions
+	}
+	return nil
+}
+
+func (x *Restore) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Restore) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
+}
+
 // InitRequest has no parameters.
 type InitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -407,7 +526,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[3]
+	mi := &file_allot_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +538,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[3]
+	mi := &file_allot_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +551,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 // InitResponse has the new cluster's id in its header.
@@ -446,7 +565,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[4]
+	mi := &file_allot_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +577,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[4]
+	mi := &file_allot_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +590,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *InitResponse) GetHeader() *ResponseHeader {
@@ -494,7 +613,7 @@ type StateHashRequest struct {
 
 func (x *StateHashRequest) Reset() {
 	*x = StateHashRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[5]
+	mi := &file_allot_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +625,7 @@ func (x *StateHashRequest) String() string {
 func (*StateHashRequest) ProtoMessage() {}
 
 func (x *StateHashRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[5]
+	mi := &file_allot_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +638,7 @@ func (x *StateHashRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateHashRequest.ProtoReflect.Descriptor instead.
 func (*StateHashRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StateHashRequest) GetConsistency() Consistency {
@@ -551,7 +670,7 @@ type StateHashResponse struct {
 
 func (x *StateHashResponse) Reset() {
 	*x = StateHashResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[6]
+	mi := &file_allot_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +682,7 @@ func (x *StateHashResponse) String() string {
 func (*StateHashResponse) ProtoMessage() {}
 
 func (x *StateHashResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[6]
+	mi := &file_allot_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +695,7 @@ func (x *StateHashResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateHashResponse.ProtoReflect.Descriptor instead.
 func (*StateHashResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StateHashResponse) GetHeader() *ResponseHeader {
@@ -613,7 +732,7 @@ type RemoveMemberRequest struct {
 
 func (x *RemoveMemberRequest) Reset() {
 	*x = RemoveMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[7]
+	mi := &file_allot_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +744,7 @@ func (x *RemoveMemberRequest) String() string {
 func (*RemoveMemberRequest) ProtoMessage() {}
 
 func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[7]
+	mi := &file_allot_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +757,7 @@ func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RemoveMemberRequest) GetName() string {
@@ -668,7 +787,7 @@ type RemoveMemberResponse struct {
 
 func (x *RemoveMemberResponse) Reset() {
 	*x = RemoveMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[8]
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +799,7 @@ func (x *RemoveMemberResponse) String() string {
 func (*RemoveMemberResponse) ProtoMessage() {}
 
 func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[8]
+	mi := &file_allot_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +812,7 @@ func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RemoveMemberResponse) GetHeader() *ResponseHeader {
@@ -723,7 +842,7 @@ type AdmitMemberRequest struct {
 
 func (x *AdmitMemberRequest) Reset() {
 	*x = AdmitMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +854,7 @@ func (x *AdmitMemberRequest) String() string {
 func (*AdmitMemberRequest) ProtoMessage() {}
 
 func (x *AdmitMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[9]
+	mi := &file_allot_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +867,7 @@ func (x *AdmitMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitMemberRequest.ProtoReflect.Descriptor instead.
 func (*AdmitMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AdmitMemberRequest) GetName() string {
@@ -778,7 +897,7 @@ type AdmitMemberResponse struct {
 
 func (x *AdmitMemberResponse) Reset() {
 	*x = AdmitMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +909,7 @@ func (x *AdmitMemberResponse) String() string {
 func (*AdmitMemberResponse) ProtoMessage() {}
 
 func (x *AdmitMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[10]
+	mi := &file_allot_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +922,7 @@ func (x *AdmitMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitMemberResponse.ProtoReflect.Descriptor instead.
 func (*AdmitMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AdmitMemberResponse) GetHeader() *ResponseHeader {
@@ -833,7 +952,7 @@ type DemoteMemberRequest struct {
 
 func (x *DemoteMemberRequest) Reset() {
 	*x = DemoteMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +964,7 @@ func (x *DemoteMemberRequest) String() string {
 func (*DemoteMemberRequest) ProtoMessage() {}
 
 func (x *DemoteMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[11]
+	mi := &file_allot_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +977,7 @@ func (x *DemoteMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemoteMemberRequest.ProtoReflect.Descriptor instead.
 func (*DemoteMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DemoteMemberRequest) GetName() string {
@@ -888,7 +1007,7 @@ type DemoteMemberResponse struct {
 
 func (x *DemoteMemberResponse) Reset() {
 	*x = DemoteMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +1019,7 @@ func (x *DemoteMemberResponse) String() string {
 func (*DemoteMemberResponse) ProtoMessage() {}
 
 func (x *DemoteMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[12]
+	mi := &file_allot_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1032,7 @@ func (x *DemoteMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemoteMemberResponse.ProtoReflect.Descriptor instead.
 func (*DemoteMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DemoteMemberResponse) GetHeader() *ResponseHeader {
@@ -943,7 +1062,7 @@ type PromoteMemberRequest struct {
 
 func (x *PromoteMemberRequest) Reset() {
 	*x = PromoteMemberRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1074,7 @@ func (x *PromoteMemberRequest) String() string {
 func (*PromoteMemberRequest) ProtoMessage() {}
 
 func (x *PromoteMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[13]
+	mi := &file_allot_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1087,7 @@ func (x *PromoteMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteMemberRequest.ProtoReflect.Descriptor instead.
 func (*PromoteMemberRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PromoteMemberRequest) GetName() string {
@@ -998,7 +1117,7 @@ type PromoteMemberResponse struct {
 
 func (x *PromoteMemberResponse) Reset() {
 	*x = PromoteMemberResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1129,7 @@ func (x *PromoteMemberResponse) String() string {
 func (*PromoteMemberResponse) ProtoMessage() {}
 
 func (x *PromoteMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[14]
+	mi := &file_allot_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1142,7 @@ func (x *PromoteMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteMemberResponse.ProtoReflect.Descriptor instead.
 func (*PromoteMemberResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PromoteMemberResponse) GetHeader() *ResponseHeader {
@@ -1051,7 +1170,7 @@ type TransferLeaderRequest struct {
 
 func (x *TransferLeaderRequest) Reset() {
 	*x = TransferLeaderRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1182,7 @@ func (x *TransferLeaderRequest) String() string {
 func (*TransferLeaderRequest) ProtoMessage() {}
 
 func (x *TransferLeaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[15]
+	mi := &file_allot_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1195,7 @@ func (x *TransferLeaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeaderRequest.ProtoReflect.Descriptor instead.
 func (*TransferLeaderRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TransferLeaderRequest) GetName() string {
@@ -1099,7 +1218,7 @@ type TransferLeaderResponse struct {
 
 func (x *TransferLeaderResponse) Reset() {
 	*x = TransferLeaderResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1230,7 @@ func (x *TransferLeaderResponse) String() string {
 func (*TransferLeaderResponse) ProtoMessage() {}
 
 func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[16]
+	mi := &file_allot_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1243,7 @@ func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeaderResponse.ProtoReflect.Descriptor instead.
 func (*TransferLeaderResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TransferLeaderResponse) GetHeader() *ResponseHeader {
@@ -1150,7 +1269,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1281,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[17]
+	mi := &file_allot_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1294,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 // MemberHash is one member's digest of its records.
@@ -1195,7 +1314,7 @@ type MemberHash struct {
 
 func (x *MemberHash) Reset() {
 	*x = MemberHash{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1326,7 @@ func (x *MemberHash) String() string {
 func (*MemberHash) ProtoMessage() {}
 
 func (x *MemberHash) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[18]
+	mi := &file_allot_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1339,7 @@ func (x *MemberHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
 func (*MemberHash) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MemberHash) GetName() string {
@@ -1270,7 +1389,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1401,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[19]
+	mi := &file_allot_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1414,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *VerifyResponse) GetHeader() *ResponseHeader {
@@ -1353,7 +1472,7 @@ type MemoryUse struct {
 
 func (x *MemoryUse) Reset() {
 	*x = MemoryUse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1484,7 @@ func (x *MemoryUse) String() string {
 func (*MemoryUse) ProtoMessage() {}
 
 func (x *MemoryUse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[20]
+	mi := &file_allot_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1497,7 @@ func (x *MemoryUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryUse.ProtoReflect.Descriptor instead.
 func (*MemoryUse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MemoryUse) GetBudget() uint64 {
@@ -1433,7 +1552,7 @@ type Violation struct {
 
 func (x *Violation) Reset() {
 	*x = Violation{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1564,7 @@ func (x *Violation) String() string {
 func (*Violation) ProtoMessage() {}
 
 func (x *Violation) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[21]
+	mi := &file_allot_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1577,7 @@ func (x *Violation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Violation.ProtoReflect.Descriptor instead.
 func (*Violation) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Violation) GetReason() string {
@@ -1503,7 +1622,7 @@ type SaveSnapshotRequest struct {
 
 func (x *SaveSnapshotRequest) Reset() {
 	*x = SaveSnapshotRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1634,7 @@ func (x *SaveSnapshotRequest) String() string {
 func (*SaveSnapshotRequest) ProtoMessage() {}
 
 func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[22]
+	mi := &file_allot_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1528,7 +1647,7 @@ func (x *SaveSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SaveSnapshotRequest) GetConsistency() Consistency {
@@ -1558,7 +1677,7 @@ type SaveSnapshotResponse struct {
 
 func (x *SaveSnapshotResponse) Reset() {
 	*x = SaveSnapshotResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1689,7 @@ func (x *SaveSnapshotResponse) String() string {
 func (*SaveSnapshotResponse) ProtoMessage() {}
 
 func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[23]
+	mi := &file_allot_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1702,7 @@ func (x *SaveSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SaveSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SaveSnapshotResponse) GetHeader() *ResponseHeader {
@@ -1603,6 +1722,8 @@ func (x *SaveSnapshotResponse) GetData() []byte {
 // ResumeRequest says that all that is in use has been registered again.
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// The client names of regions that will not sync. What is known to be delegated to them stays so.
+	Gone []string `protobuf:"bytes,1,rep,name=gone,proto3" json:"gone,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
@@ -1613,7 +1734,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[24]
+	mi := &file_allot_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1746,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[24]
+	mi := &file_allot_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1759,14 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ResumeRequest) GetGone() []string {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
 }
 
 func (x *ResumeRequest) GetRequestId() string {
@@ -1668,7 +1796,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[25]
+	mi := &file_allot_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1808,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[25]
+	mi := &file_allot_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1821,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ResumeResponse) GetHeader() *ResponseHeader {
@@ -1710,11 +1838,130 @@ func (x *ResumeResponse) GetResumed() bool {
 	return false
 }
 
+// ConfirmGrantsRequest says that all that a client has in use is among its grants.
+type ConfirmGrantsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: whose grants were compared.
+	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	// Required: the awaitedSync of the listing that they were compared with.
+	AwaitedSync uint64 `protobuf:"varint,2,opt,name=awaited_sync,json=awaitedSync,proto3" json:"awaited_sync,omitempty"`
+	// The driver's remoteTenant.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The driver's remoteSpace.
+	Space         string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmGrantsRequest) Reset() {
+	*x = ConfirmGrantsRequest{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmGrantsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmGrantsRequest) ProtoMessage() {}
+
+func (x *ConfirmGrantsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmGrantsRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmGrantsRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ConfirmGrantsRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *ConfirmGrantsRequest) GetAwaitedSync() uint64 {
+	if x != nil {
+		return x.AwaitedSync
+	}
+	return 0
+}
+
+func (x *ConfirmGrantsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ConfirmGrantsRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+// ConfirmGrantsResponse says that the cluster no longer waits for the client.
+type ConfirmGrantsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmGrantsResponse) Reset() {
+	*x = ConfirmGrantsResponse{}
+	mi := &file_allot_v1_cluster_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmGrantsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmGrantsResponse) ProtoMessage() {}
+
+func (x *ConfirmGrantsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_cluster_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmGrantsResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmGrantsResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ConfirmGrantsResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
 var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x13allot/v1/auth.proto\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc8\x03\n" +
+	"\x16allot/v1/cluster.proto\x12\ballot.v1\x1a\x13allot/v1/auth.proto\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x0e\n" +
@@ -1736,7 +1983,7 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"round_trip\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\x12\x18\n" +
 	"\aleaving\x18\x11 \x01(\bR\aleaving\")\n" +
 	"\rStatusRequest\x12\x18\n" +
-	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xf9\x02\n" +
+	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xc7\x03\n" +
 	"\x0eStatusResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1750,7 +1997,20 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x06memory\x18\n" +
 	" \x01(\v2\x13.allot.v1.MemoryUseR\x06memory\x12\x1d\n" +
 	"\n" +
-	"disk_short\x18\v \x01(\bR\tdiskShort\"\r\n" +
+	"disk_short\x18\v \x01(\bR\tdiskShort\x12+\n" +
+	"\arestore\x18\x14 \x01(\v2\x11.allot.v1.RestoreR\arestore\x12\x1f\n" +
+	"\vreplaced_by\x18\x15 \x01(\tR\n" +
+	"replacedBy\"\xf4\x01\n" +
+	"\aRestore\x12;\n" +
+	"\vcreate_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12\x16\n" +
+	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x14\n" +
+	"\x05clone\x18\x03 \x01(\bR\x05clone\x12\x1a\n" +
+	"\breplaces\x18\x04 \x03(\tR\breplaces\x12'\n" +
+	"\x0fawaited_regions\x18\x05 \x03(\tR\x0eawaitedRegions\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\a \x01(\tR\tchangedBy\"\r\n" +
 	"\vInitRequest\"@\n" +
 	"\fInitResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\"n\n" +
@@ -1823,14 +2083,22 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\\\n" +
 	"\x14SaveSnapshotResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"H\n" +
-	"\rResumeRequest\x12\x1d\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\\\n" +
+	"\rResumeRequest\x12\x12\n" +
+	"\x04gone\x18\x01 \x03(\tR\x04gone\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
 	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
-	"\aresumed\x18\x02 \x01(\bR\aresumed2\xa1\b\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed\"\x7f\n" +
+	"\x14ConfirmGrantsRequest\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\tR\x06client\x12!\n" +
+	"\fawaited_sync\x18\x02 \x01(\x04R\vawaitedSync\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\"I\n" +
+	"\x15ConfirmGrantsResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header2\xfc\b\n" +
 	"\x0eClusterService\x12D\n" +
 	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
 	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\"\x04\xc0\x9d$\x04\x12M\n" +
@@ -1842,7 +2110,8 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\"\x04\xc0\x9d$\x04\x12Y\n" +
 	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\"\x04\xc0\x9d$\x04\x12X\n" +
 	"\fSaveSnapshot\x12\x1d.allot.v1.SaveSnapshotRequest\x1a\x1e.allot.v1.SaveSnapshotResponse\"\a\xc0\x9d$\x04\x90\x02\x010\x01\x12A\n" +
-	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\"\x04\xc0\x9d$\x04\x12S\n" +
+	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\"\x04\xc0\x9d$\x04\x12Y\n" +
+	"\rConfirmGrants\x12\x1e.allot.v1.ConfirmGrantsRequest\x1a\x1f.allot.v1.ConfirmGrantsResponse\"\a\xc0\x9d$\x02\x90\x02\x02\x12S\n" +
 	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12Y\n" +
 	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponse\"\x04\xc0\x9d$\x04B\x8e\x01\n" +
 	"\fcom.allot.v1B\fClusterProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
@@ -1859,97 +2128,106 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
 	(*StatusResponse)(nil),         // 2: allot.v1.StatusResponse
-	(*InitRequest)(nil),            // 3: allot.v1.InitRequest
-	(*InitResponse)(nil),           // 4: allot.v1.InitResponse
-	(*StateHashRequest)(nil),       // 5: allot.v1.StateHashRequest
-	(*StateHashResponse)(nil),      // 6: allot.v1.StateHashResponse
-	(*RemoveMemberRequest)(nil),    // 7: allot.v1.RemoveMemberRequest
-	(*RemoveMemberResponse)(nil),   // 8: allot.v1.RemoveMemberResponse
-	(*AdmitMemberRequest)(nil),     // 9: allot.v1.AdmitMemberRequest
-	(*AdmitMemberResponse)(nil),    // 10: allot.v1.AdmitMemberResponse
-	(*DemoteMemberRequest)(nil),    // 11: allot.v1.DemoteMemberRequest
-	(*DemoteMemberResponse)(nil),   // 12: allot.v1.DemoteMemberResponse
-	(*PromoteMemberRequest)(nil),   // 13: allot.v1.PromoteMemberRequest
-	(*PromoteMemberResponse)(nil),  // 14: allot.v1.PromoteMemberResponse
-	(*TransferLeaderRequest)(nil),  // 15: allot.v1.TransferLeaderRequest
-	(*TransferLeaderResponse)(nil), // 16: allot.v1.TransferLeaderResponse
-	(*VerifyRequest)(nil),          // 17: allot.v1.VerifyRequest
-	(*MemberHash)(nil),             // 18: allot.v1.MemberHash
-	(*VerifyResponse)(nil),         // 19: allot.v1.VerifyResponse
-	(*MemoryUse)(nil),              // 20: allot.v1.MemoryUse
-	(*Violation)(nil),              // 21: allot.v1.Violation
-	(*SaveSnapshotRequest)(nil),    // 22: allot.v1.SaveSnapshotRequest
-	(*SaveSnapshotResponse)(nil),   // 23: allot.v1.SaveSnapshotResponse
-	(*ResumeRequest)(nil),          // 24: allot.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 25: allot.v1.ResumeResponse
-	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
-	(*ResponseHeader)(nil),         // 27: allot.v1.ResponseHeader
-	(Consistency)(0),               // 28: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 29: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 30: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 31: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 32: allot.v1.UpdateSettingsResponse
+	(*Restore)(nil),                // 3: allot.v1.Restore
+	(*InitRequest)(nil),            // 4: allot.v1.InitRequest
+	(*InitResponse)(nil),           // 5: allot.v1.InitResponse
+	(*StateHashRequest)(nil),       // 6: allot.v1.StateHashRequest
+	(*StateHashResponse)(nil),      // 7: allot.v1.StateHashResponse
+	(*RemoveMemberRequest)(nil),    // 8: allot.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),   // 9: allot.v1.RemoveMemberResponse
+	(*AdmitMemberRequest)(nil),     // 10: allot.v1.AdmitMemberRequest
+	(*AdmitMemberResponse)(nil),    // 11: allot.v1.AdmitMemberResponse
+	(*DemoteMemberRequest)(nil),    // 12: allot.v1.DemoteMemberRequest
+	(*DemoteMemberResponse)(nil),   // 13: allot.v1.DemoteMemberResponse
+	(*PromoteMemberRequest)(nil),   // 14: allot.v1.PromoteMemberRequest
+	(*PromoteMemberResponse)(nil),  // 15: allot.v1.PromoteMemberResponse
+	(*TransferLeaderRequest)(nil),  // 16: allot.v1.TransferLeaderRequest
+	(*TransferLeaderResponse)(nil), // 17: allot.v1.TransferLeaderResponse
+	(*VerifyRequest)(nil),          // 18: allot.v1.VerifyRequest
+	(*MemberHash)(nil),             // 19: allot.v1.MemberHash
+	(*VerifyResponse)(nil),         // 20: allot.v1.VerifyResponse
+	(*MemoryUse)(nil),              // 21: allot.v1.MemoryUse
+	(*Violation)(nil),              // 22: allot.v1.Violation
+	(*SaveSnapshotRequest)(nil),    // 23: allot.v1.SaveSnapshotRequest
+	(*SaveSnapshotResponse)(nil),   // 24: allot.v1.SaveSnapshotResponse
+	(*ResumeRequest)(nil),          // 25: allot.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 26: allot.v1.ResumeResponse
+	(*ConfirmGrantsRequest)(nil),   // 27: allot.v1.ConfirmGrantsRequest
+	(*ConfirmGrantsResponse)(nil),  // 28: allot.v1.ConfirmGrantsResponse
+	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 30: allot.v1.ResponseHeader
+	(*timestamppb.Timestamp)(nil),  // 31: google.protobuf.Timestamp
+	(Consistency)(0),               // 32: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 33: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 34: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 35: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 36: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	26, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
-	27, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	29, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	30, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
-	20, // 3: allot.v1.StatusResponse.memory:type_name -> allot.v1.MemoryUse
-	27, // 4: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	28, // 5: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	27, // 6: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	27, // 7: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 8: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
-	27, // 9: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 10: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
-	27, // 11: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 12: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
-	27, // 13: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 14: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
-	27, // 15: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 16: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
-	27, // 17: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
-	18, // 18: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
-	21, // 19: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
-	28, // 20: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
-	27, // 21: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
-	27, // 22: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 23: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	3,  // 24: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	5,  // 25: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	17, // 26: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
-	7,  // 27: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
-	9,  // 28: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
-	11, // 29: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
-	13, // 30: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
-	15, // 31: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
-	22, // 32: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
-	24, // 33: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
-	29, // 34: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	30, // 35: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 36: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	4,  // 37: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	6,  // 38: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	19, // 39: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
-	8,  // 40: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
-	10, // 41: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
-	12, // 42: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
-	14, // 43: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
-	16, // 44: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
-	23, // 45: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
-	25, // 46: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
-	31, // 47: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	32, // 48: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	36, // [36:49] is the sub-list for method output_type
-	23, // [23:36] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 3: allot.v1.StatusResponse.memory:type_name -> allot.v1.MemoryUse
+	3,  // 4: allot.v1.StatusResponse.restore:type_name -> allot.v1.Restore
+	31, // 5: allot.v1.Restore.create_time:type_name -> google.protobuf.Timestamp
+	30, // 6: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	32, // 7: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	30, // 8: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	30, // 9: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 10: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
+	30, // 11: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 12: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
+	30, // 13: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
+	30, // 15: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
+	30, // 17: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
+	30, // 19: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 20: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
+	22, // 21: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
+	32, // 22: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	30, // 23: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	30, // 24: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	30, // 25: allot.v1.ConfirmGrantsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 26: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	4,  // 27: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	6,  // 28: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	18, // 29: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	8,  // 30: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	10, // 31: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
+	12, // 32: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	14, // 33: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	16, // 34: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	23, // 35: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	25, // 36: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	27, // 37: allot.v1.ClusterService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	33, // 38: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	34, // 39: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 40: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	5,  // 41: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	7,  // 42: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	20, // 43: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	9,  // 44: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	11, // 45: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
+	13, // 46: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	15, // 47: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	17, // 48: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	24, // 49: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	26, // 50: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	28, // 51: allot.v1.ClusterService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	35, // 52: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	36, // 53: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	40, // [40:54] is the sub-list for method output_type
+	26, // [26:40] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -1966,7 +2244,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

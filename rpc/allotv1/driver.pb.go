@@ -1075,7 +1075,9 @@ type SyncDriverResponse struct {
 	// There is more than one call takes.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	// On how many addresses and subnets they agree.
-	Agreed        uint32 `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	Agreed uint32 `protobuf:"varint,4,opt,name=agreed,proto3" json:"agreed,omitempty"`
+	// The driver is a restored cluster that waited for this one to sync, and has been told that it has.
+	Confirmed     bool `protobuf:"varint,10,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1136,6 +1138,13 @@ func (x *SyncDriverResponse) GetAgreed() uint32 {
 		return x.Agreed
 	}
 	return 0
+}
+
+func (x *SyncDriverResponse) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
 }
 
 // Drift is one disagreement.
@@ -1308,12 +1317,14 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\adeleted\x18\x03 \x01(\bR\adeleted\"?\n" +
 	"\x11SyncDriverRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06repair\x18\x02 \x01(\bR\x06repair\"\x99\x01\n" +
+	"\x06repair\x18\x02 \x01(\bR\x06repair\"\xb7\x01\n" +
 	"\x12SyncDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05drift\x18\x02 \x03(\v2\x0f.allot.v1.DriftR\x05drift\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x16\n" +
-	"\x06agreed\x18\x04 \x01(\rR\x06agreed\"\x92\x01\n" +
+	"\x06agreed\x18\x04 \x01(\rR\x06agreed\x12\x1c\n" +
+	"\tconfirmed\x18\n" +
+	" \x01(\bR\tconfirmed\"\x92\x01\n" +
 	"\x05Drift\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.allot.v1.DriftKindR\x04kind\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x10\n" +

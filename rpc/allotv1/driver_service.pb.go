@@ -708,6 +708,8 @@ type ListGrantsResponse struct {
 	Grants []*Grant `protobuf:"bytes,2,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Set by an allot cluster that was restored and waits for this client's ConfirmGrants. Other drivers leave it out.
+	AwaitedSync   uint64 `protobuf:"varint,4,opt,name=awaited_sync,json=awaitedSync,proto3" json:"awaited_sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +763,13 @@ func (x *ListGrantsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListGrantsResponse) GetAwaitedSync() uint64 {
+	if x != nil {
+		return x.AwaitedSync
+	}
+	return 0
 }
 
 // Grant is what one key holds: an address or a prefix.
@@ -879,11 +888,12 @@ const file_allot_v1_driver_service_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1b\n" +
 	"\tpage_size\x18j \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18k \x01(\tR\tpageToken\"\x97\x01\n" +
+	"page_token\x18k \x01(\tR\tpageToken\"\xba\x01\n" +
 	"\x12ListGrantsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
 	"\x06grants\x18\x02 \x03(\v2\x0f.allot.v1.GrantR\x06grants\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"G\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12!\n" +
+	"\fawaited_sync\x18\x04 \x01(\x04R\vawaitedSync\"G\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +

@@ -52,6 +52,8 @@ const (
 	ReasonClaimNotFound = "CLAIM_NOT_FOUND"
 	// The holder has a claim that waits for a host.
 	ReasonClaimPending = "CLAIM_PENDING"
+	// A restored or recovered cluster has taken this one's place, so it takes no writes. Call that one.
+	ReasonClusterReplaced = "CLUSTER_REPLACED"
 	// The command is too large, or this node or the leader cannot do that.
 	ReasonCommandRefused = "COMMAND_REFUSED"
 	// The credential is unknown, expired or revoked, or lost its tenant or role during a watch.
@@ -138,6 +140,8 @@ const (
 	ReasonNoQuorum = "NO_QUORUM"
 	// The host cannot reach the subnet, or any of the network's subnets.
 	ReasonNoSubnetForHost = "NO_SUBNET_FOR_HOST"
+	// The cluster cannot resume, since a node of the one that it replaces still answers. The message names it.
+	ReasonOldClusterRunning = "OLD_CLUSTER_RUNNING"
 	// The prefix is not inside the block that it must lie in.
 	ReasonOutsideBlock = "OUTSIDE_BLOCK"
 	// The prefix overlaps another subnet or block, or contains another subnet's gateway.
@@ -150,6 +154,8 @@ const (
 	ReasonQuotaExceeded = "QUOTA_EXCEEDED"
 	// The caller is over its rate. Retry shortly.
 	ReasonRateLimited = "RATE_LIMITED"
+	// The cluster cannot resume, since a region that holds delegations has not synced. The message names it.
+	ReasonRegionNotSynced = "REGION_NOT_SYNCED"
 	// The node no longer has the dry run that this import continues. Begin again from the first record.
 	ReasonRehearsalLost = "REHEARSAL_LOST"
 	// The requestId came with another request in the last 60 seconds.
@@ -178,6 +184,8 @@ const (
 	ReasonTenantNotFound = "TENANT_NOT_FOUND"
 	// The tenant has no such token.
 	ReasonTokenNotFound = "TOKEN_NOT_FOUND"
+	// The cluster was restored or recovered, and no admin has resumed the token yet.
+	ReasonTokenSuspended = "TOKEN_SUSPENDED"
 	// The request is over a limit; or, as resource_exhausted, a fixed address has all its floating ones, or a tenant all its tokens.
 	ReasonTooMany = "TOO_MANY"
 	// The request has a field that this release does not know.

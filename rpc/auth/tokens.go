@@ -58,7 +58,7 @@ func (t *Tokens) SetupToken() *record.Token {
 }
 
 // Authenticate asks the leader only about a token that this node does not know, which
-// may have been made a moment ago, or of which it cannot be sure so soon after its start.
+// may have been made or resumed a moment ago, or of which it cannot be sure so soon after its start.
 func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity, error) {
 	if !strings.HasPrefix(credential, secret.Prefix) {
 		return Identity{}, ErrOtherKind
@@ -66,7 +66,7 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 	digest := secret.Digest(credential)
 	caughtUp := t.Node.HasCaughtUp() // before the state is read
 	token := t.find(digest)
-	if t.Node.ClusterID() != "" && (token == nil || !caughtUp && !t.wasValid(token)) {
+	if t.Node.ClusterID() != "" && (token == nil || token.Suspended || !caughtUp && !t.wasValid(token)) {
 		if t.Node.ReadLinearizable(ctx) == nil {
 			token = t.find(digest)
 		} else if token = t.onlyInLog(digest); token == nil {
@@ -79,6 +79,8 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 		return Identity{}, fmt.Errorf("%w: this node is in no cluster yet, and knows only the first admin token", ErrUnverifiable)
 	case token == nil || token.Revoked:
 		return Identity{}, fmt.Errorf("%w: there is no such token, or it was revoked; check it, or ask an admin for a new one", ErrRefused)
+	case token.Suspended:
+		return Identity{}, suspendedError{token.SuspendedError()}
 	}
 	identity := Identity{Subject: "token:" + token.Tenant + "/" + token.Name, Tenant: token.Tenant, Role: token.Role, Token: token.ID()}
 	if token.Expires != 0 {
@@ -86,6 +88,12 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 	}
 	return identity, nil
 }
+
+// suspendedError wraps ErrRefused and the refusal, which has a reason of its own.
+type suspendedError struct{ refusal *record.Error }
+
+func (e suspendedError) Error() string   { return e.refusal.Message }
+func (e suspendedError) Unwrap() []error { return []error{ErrRefused, e.refusal} }
 
 // find returns the first admin token too, unless it has a record.
 func (t *Tokens) find(digest [sha256.Size]byte) (token *record.Token) {

@@ -37,7 +37,11 @@ const (
 )
 
 // driverStub calls one URL of a driver.
-type driverStub = allotv1connect.DriverServiceClient
+type driverStub struct {
+	allotv1connect.DriverServiceClient
+	// cluster is only for a driver that has shown itself to be an allot cluster.
+	cluster allotv1connect.ClusterServiceClient
+}
 
 // Link is the way to one driver.
 type Link struct {
@@ -71,8 +75,12 @@ func Dial(d *record.Driver) (*Link, error) {
 		if !d.Insecure && !dial.Protected(u) {
 			return nil, fmt.Errorf("%s is neither https nor on loopback; use https, or set insecure", u)
 		}
-		l.stubs = append(l.stubs, allotv1connect.NewDriverServiceClient(web, u.String(),
-			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(bearer(d.Token))))
+		options := connect.WithClientOptions(
+			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(bearer(d.Token)))
+		l.stubs = append(l.stubs, driverStub{
+			DriverServiceClient: allotv1connect.NewDriverServiceClient(web, u.String(), options),
+			cluster:             allotv1connect.NewClusterServiceClient(web, u.String(), options),
+		})
 	}
 	if len(l.stubs) == 0 {
 		return nil, errors.New("it needs a URL")
@@ -248,6 +256,17 @@ func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *al
 		return err
 	})
 	return page, err
+}
+
+// confirm tells a restored cluster that all that is in use here is among its grants.
+func (l *Link) confirm(ctx context.Context, awaited uint64) error {
+	_, err := l.call(ctx, func(ctx context.Context, stub driverStub) error {
+		_, err := stub.cluster.ConfirmGrants(ctx, &allotv1.ConfirmGrantsRequest{
+			Client: l.config.Client, AwaitedSync: awaited, Tenant: l.config.RemoteTenant, Space: l.config.RemoteSpace,
+		})
+		return err
+	})
+	return err
 }
 
 // Grants returns all that the driver holds for the client, by key.

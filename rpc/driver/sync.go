@@ -28,6 +28,9 @@ const (
 // ErrListing says that a driver's grants could not be read.
 var ErrListing = errors.New("its grants could not be listed")
 
+// ErrConfirming says that a driver was restored, and did not hear that this cluster has synced.
+var ErrConfirming = errors.New("it waits for this sync, and could not be told of it")
+
 // drift is one disagreement, and how to repair it. A nil repair means that a person must.
 type drift struct {
 	*allotv1.Drift
@@ -47,9 +50,14 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	}
 	l, err := w.link(name)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %s", ErrListing, client.Message(err))
 	}
-	listed, err := l.Grants(ctx)
+	// This is asked first, so that no part of the listing can be from before the driver's restore.
+	first, err := l.GrantsPage(ctx, "", 1)
+	var listed map[string]record.GrantedRange
+	if err == nil {
+		listed, err = l.Grants(ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %.500s", ErrListing, client.Message(err))
 	}
@@ -67,7 +75,18 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	for _, d := range found {
 		response.Drift = append(response.Drift, d.Drift)
 	}
+	// While this cluster is paused itself, it does not know all that is in use.
+	if first.GetAwaitedSync() != 0 && !after.Paused && !response.GetMore() && !slices.ContainsFunc(found, drift.isMissing) {
+		if err := l.confirm(ctx, first.GetAwaitedSync()); err != nil {
+			return nil, fmt.Errorf("%w: %.500s", ErrConfirming, client.Message(err))
+		}
+		response.Confirmed = true
+	}
 	return response, nil
+}
+
+func (d drift) isMissing() bool {
+	return d.GetKind() == allotv1.DriftKind_DRIFT_KIND_MISSING && !d.GetRepaired()
 }
 
 func (w *Worker) latest(ctx context.Context) (*query.State, error) {

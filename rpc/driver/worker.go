@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -57,10 +58,17 @@ func (w *Worker) Run(ctx context.Context) {
 
 // link follows a driver's record.
 func (w *Worker) link(name string) (*Link, error) {
+	if err := w.node.CheckNotReplaced(); err != nil { // The grants are the successor's now.
+		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+	}
 	var d *record.Driver
 	w.machine.View(func(s *query.State) { d = s.DriverNamed(name) })
 	if d == nil {
 		return nil, fmt.Errorf("driver %q was deleted", name)
+	}
+	if len(d.URLs) == 0 {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New(
+			"this cluster is a clone, so the driver has no URL and the original's grants are safe; `allot driver update` can give it another"))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -44,9 +44,11 @@ func (s *Server) identify(r *http.Request) (auth.Identity, *apierr.Error) {
 	if err == nil {
 		err = identity.CheckBinding(r.TLS)
 	}
-	switch {
+	switch refusal, hasReason := errors.AsType[*record.Error](err); {
 	case err == nil:
 		return identity, nil
+	case hasReason:
+		return auth.Identity{}, apierr.Anonymous(apierr.Refused(refusal, nil))
 	case errors.Is(err, auth.ErrRefused), errors.Is(err, auth.ErrOtherKind):
 		return auth.Identity{}, apierr.Anonymous(apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRefused, "%v", err))
 	}

@@ -18,11 +18,12 @@ func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.Status
 	confirmed := req.GetConfirm() && s.Node.Confirm(ctx)
 	var paused bool
 	var memory *pb.MemoryUse
+	var restore *pb.Restore
 	if s.Node.HasCaughtUp() {
 		_, _ = s.Node.ReadLocal(ctx) // Like any read, it shows the writes that this node has acknowledged.
 		s.Machine.View(func(state *query.State) {
 			if paused = state.Paused; call.OriginOf(ctx).Identity.Role == record.ClusterAdmin {
-				memory = formatMemory(state.MemoryUse())
+				memory, restore = formatMemory(state.MemoryUse()), convert.FormatRestore(state.LastRestore())
 			}
 		})
 	}
@@ -36,6 +37,8 @@ func (s handlers) Status(ctx context.Context, req *pb.StatusRequest) (*pb.Status
 		FailuresTolerated: int32(status.FailuresTolerated),
 		Paused:            paused,
 		Memory:            memory,
+		Restore:           restore,
+		ReplacedBy:        s.Node.ReplacedBy(),
 		DiskShort:         s.Node.Stats().DiskShort,
 	}
 	if req.GetConfirm() {
@@ -107,15 +110,6 @@ func (s handlers) Verify(ctx context.Context, _ *pb.VerifyRequest) (*pb.VerifyRe
 		})
 	}
 	return response, nil
-}
-
-func (s handlers) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.ResumeResponse, error) {
-	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, new(command.Resume))
-	if err != nil {
-		return nil, err
-	}
-	return &pb.ResumeResponse{Header: c.Header, Resumed: result.Created}, nil
 }
 
 func (s handlers) GetSettings(ctx context.Context, req *pb.GetSettingsRequest) (*pb.GetSettingsResponse, error) {

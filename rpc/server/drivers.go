@@ -73,7 +73,7 @@ func (s handlers) SyncDriver(ctx context.Context, req *pb.SyncDriverRequest) (*p
 		return nil, err
 	}
 	response, err := s.Drivers.Sync(ctx, req.GetName(), req.GetRepair())
-	if errors.Is(err, driver.ErrListing) {
+	if errors.Is(err, driver.ErrListing) || errors.Is(err, driver.ErrConfirming) {
 		return nil, apierr.New(connect.CodeUnavailable, record.ReasonDriverUnavailable, "driver %q: %v", req.GetName(), err)
 	}
 	if err != nil {

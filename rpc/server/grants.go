@@ -91,7 +91,7 @@ func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*p
 			}
 			response.Grants = append(response.Grants, grant)
 		}
-		if response.Header = c.Header; more {
+		if response.Header, response.AwaitedSync = c.Header, v.AwaitsSync(client); more {
 			response.NextPageToken = pg.Token(found[len(found)-1].Cursor)
 		}
 		return nil

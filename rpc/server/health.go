@@ -17,6 +17,8 @@ func (s *Server) unready() string {
 		return "shutting down"
 	case s.calls.Node.ClusterID() == "":
 		return "not in a cluster yet"
+	case s.calls.Node.ReplacedBy() != "":
+		return "its cluster was replaced by a restored one"
 	case !s.calls.Node.Ready():
 		return "not a caught-up member of the cluster"
 	}

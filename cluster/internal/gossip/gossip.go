@@ -34,6 +34,8 @@ type Gossip struct {
 	Logger    *slog.Logger
 	// WarnOnce logs a message once for each value of its first attribute.
 	WarnOnce func(message, key, value string, args ...any)
+	// OnStranger, if set, hears of each node of another cluster. It must not block.
+	OnStranger func(Peer)
 
 	list    *memberlist.Memberlist
 	joining sync.Map // addresses with a join under way

@@ -22,6 +22,9 @@ func (g *Gossip) NotifyAlive(node *memberlist.Node) error {
 	}
 	if err == nil && OtherCluster(p.ClusterID, g.Self().ClusterID) {
 		g.WarnOnce("ignoring another cluster", "cluster", p.ClusterID, "peer", p.Name, "address", p.GossipAddr)
+		if g.OnStranger != nil {
+			g.OnStranger(p)
+		}
 		return errors.New("it belongs to another cluster")
 	}
 	return err

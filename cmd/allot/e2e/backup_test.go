@@ -130,6 +130,7 @@ func (f *fixture) wantKeptOut(old *rig.Node, members []*rig.Node) {
 		f.t.Errorf("the old node says %v", status)
 	}
 	f.awaitVoters(members...)
+	f.wantText(f.refused("--server", members[0].URL, "cluster", "resume"), "OLD_CLUSTER_RUNNING", old.Raft)
 	old.Kill()
 }
 

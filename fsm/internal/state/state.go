@@ -51,6 +51,7 @@ type tables struct {
 	catalogs []anyCatalog
 
 	settings *table.Table[record.Settings]
+	restores *table.Table[record.Restore]
 	aliasTables
 	tenantTables
 	tokenTables
@@ -70,6 +71,7 @@ type tables struct {
 // declare makes the tables. Their order is that of a snapshot, so a record follows those that it refers to.
 func (s *State) declare() {
 	s.settings = declare(s, kind[record.Settings]{number: 12, less: func(_, _ *record.Settings) bool { return false }})
+	s.declareRestores()
 	s.declareAliases()
 	s.declareTenants()
 	s.declareTokens()
@@ -90,7 +92,7 @@ func (s *State) declare() {
 type counters struct {
 	Revision  uint64         `cbor:"1,keyasint"`
 	LastSpace record.SpaceID `cbor:"2,keyasint"`
-	// Paused stops automatic allocation; see [State.Reopen].
+	// Paused stops automatic allocation. It follows [State.LastRestore], but under format 1 it is all that there is.
 	Paused bool `cbor:"3,keyasint,omitzero"`
 }
 

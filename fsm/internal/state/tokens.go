@@ -16,6 +16,8 @@ type tokenTables struct {
 	// Tokens are keyed by digest. TokensByName lacks the revoked ones.
 	Tokens       *table.Table[record.Token]
 	TokensByName *table.Index[record.Token]
+	// SuspendedTokens are in the order of TokensByName.
+	SuspendedTokens *table.Index[record.Token]
 }
 
 func (s *State) declareTokens() {
@@ -30,6 +32,7 @@ func (s *State) declareTokens() {
 		},
 	})
 	s.TokensByName = index(s.Tokens, TokenNameOrder, func(k *record.Token) bool { return !k.Revoked })
+	s.SuspendedTokens = index(s.Tokens, TokenNameOrder, func(k *record.Token) bool { return k.Suspended && !k.Revoked })
 }
 
 // TokenNameOrder is that of TokensByName.

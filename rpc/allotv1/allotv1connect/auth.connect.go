@@ -41,6 +41,9 @@ const (
 	AuthServiceListTokensProcedure = "/allot.v1.AuthService/ListTokens"
 	// AuthServiceRevokeTokenProcedure is the fully-qualified name of the AuthService's RevokeToken RPC.
 	AuthServiceRevokeTokenProcedure = "/allot.v1.AuthService/RevokeToken"
+	// AuthServiceResumeTokensProcedure is the fully-qualified name of the AuthService's ResumeTokens
+	// RPC.
+	AuthServiceResumeTokensProcedure = "/allot.v1.AuthService/ResumeTokens"
 )
 
 // AuthServiceClient is a client for the allot.v1.AuthService service.
@@ -53,6 +56,8 @@ type AuthServiceClient interface {
 	ListTokens(context.Context, *allotv1.ListTokensRequest) (*allotv1.ListTokensResponse, error)
 	// RevokeToken ends a token and its open watches.
 	RevokeToken(context.Context, *allotv1.RevokeTokenRequest) (*allotv1.RevokeTokenResponse, error)
+	// ResumeTokens lets tokens work again that a restore or a recovery has suspended.
+	ResumeTokens(context.Context, *allotv1.ResumeTokensRequest) (*allotv1.ResumeTokensResponse, error)
 }
 
 // NewAuthServiceClient constructs a client for the allot.v1.AuthService service. By default, it
@@ -92,15 +97,22 @@ func NewAuthServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(authServiceMethods.ByName("RevokeToken")),
 			connect.WithClientOptions(opts...),
 		),
+		resumeTokens: connect.NewClient[allotv1.ResumeTokensRequest, allotv1.ResumeTokensResponse](
+			httpClient,
+			baseURL+AuthServiceResumeTokensProcedure,
+			connect.WithSchema(authServiceMethods.ByName("ResumeTokens")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // authServiceClient implements AuthServiceClient.
 type authServiceClient struct {
-	getIdentity *connect.Client[allotv1.GetIdentityRequest, allotv1.GetIdentityResponse]
-	createToken *connect.Client[allotv1.CreateTokenRequest, allotv1.CreateTokenResponse]
-	listTokens  *connect.Client[allotv1.ListTokensRequest, allotv1.ListTokensResponse]
-	revokeToken *connect.Client[allotv1.RevokeTokenRequest, allotv1.RevokeTokenResponse]
+	getIdentity  *connect.Client[allotv1.GetIdentityRequest, allotv1.GetIdentityResponse]
+	createToken  *connect.Client[allotv1.CreateTokenRequest, allotv1.CreateTokenResponse]
+	listTokens   *connect.Client[allotv1.ListTokensRequest, allotv1.ListTokensResponse]
+	revokeToken  *connect.Client[allotv1.RevokeTokenRequest, allotv1.RevokeTokenResponse]
+	resumeTokens *connect.Client[allotv1.ResumeTokensRequest, allotv1.ResumeTokensResponse]
 }
 
 // GetIdentity calls allot.v1.AuthService.GetIdentity.
@@ -139,6 +151,15 @@ func (c *authServiceClient) RevokeToken(ctx context.Context, req *allotv1.Revoke
 	return nil, err
 }
 
+// ResumeTokens calls allot.v1.AuthService.ResumeTokens.
+func (c *authServiceClient) ResumeTokens(ctx context.Context, req *allotv1.ResumeTokensRequest) (*allotv1.ResumeTokensResponse, error) {
+	response, err := c.resumeTokens.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // AuthServiceHandler is an implementation of the allot.v1.AuthService service.
 type AuthServiceHandler interface {
 	// GetIdentity says who the caller is taken for.
@@ -149,6 +170,8 @@ type AuthServiceHandler interface {
 	ListTokens(context.Context, *allotv1.ListTokensRequest) (*allotv1.ListTokensResponse, error)
 	// RevokeToken ends a token and its open watches.
 	RevokeToken(context.Context, *allotv1.RevokeTokenRequest) (*allotv1.RevokeTokenResponse, error)
+	// ResumeTokens lets tokens work again that a restore or a recovery has suspended.
+	ResumeTokens(context.Context, *allotv1.ResumeTokensRequest) (*allotv1.ResumeTokensResponse, error)
 }
 
 // NewAuthServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -184,6 +207,12 @@ func NewAuthServiceHandler(svc AuthServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(authServiceMethods.ByName("RevokeToken")),
 		connect.WithHandlerOptions(opts...),
 	)
+	authServiceResumeTokensHandler := connect.NewUnaryHandlerSimple(
+		AuthServiceResumeTokensProcedure,
+		svc.ResumeTokens,
+		connect.WithSchema(authServiceMethods.ByName("ResumeTokens")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/allot.v1.AuthService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AuthServiceGetIdentityProcedure:
@@ -194,6 +223,8 @@ func NewAuthServiceHandler(svc AuthServiceHandler, opts ...connect.HandlerOption
 			authServiceListTokensHandler.ServeHTTP(w, r)
 		case AuthServiceRevokeTokenProcedure:
 			authServiceRevokeTokenHandler.ServeHTTP(w, r)
+		case AuthServiceResumeTokensProcedure:
+			authServiceResumeTokensHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -217,4 +248,8 @@ func (UnimplementedAuthServiceHandler) ListTokens(context.Context, *allotv1.List
 
 func (UnimplementedAuthServiceHandler) RevokeToken(context.Context, *allotv1.RevokeTokenRequest) (*allotv1.RevokeTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.AuthService.RevokeToken is not implemented"))
+}
+
+func (UnimplementedAuthServiceHandler) ResumeTokens(context.Context, *allotv1.ResumeTokensRequest) (*allotv1.ResumeTokensResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.AuthService.ResumeTokens is not implemented"))
 }

@@ -410,6 +410,8 @@ func Of(field string) string {
 		return "The revision of its last change."
 	case "allot.v1.Token.changed_by":
 		return "Who made it or, in the reply to that call, revoked it."
+	case "allot.v1.Token.suspended":
+		return "It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation."
 	case "allot.v1.CreateTokenRequest.name":
 		return "Required: unique in the tenant."
 	case "allot.v1.CreateTokenRequest.role":
@@ -445,6 +447,16 @@ func Of(field string) string {
 	case "allot.v1.RevokeTokenRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.RevokeTokenRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.ResumeTokensRequest.name":
+		return "Resume the tenant's token of this name."
+	case "allot.v1.ResumeTokensRequest.all":
+		return "Resume all of the tenant's tokens; or every tenant's, for a cluster admin who names none."
+	case "allot.v1.ResumeTokensRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ResumeTokensRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.ResumeTokensRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.BatchRequest.operations":
 		return "At most 1024, which together may ask for at most 16384 addresses."
@@ -796,6 +808,20 @@ func Of(field string) string {
 		return "It has been removed, and will be gone from the list once the others can do without its vote."
 	case "allot.v1.StatusRequest.confirm":
 		return "Catch up with a quorum first, for up to a second (3.75 with WAN timing), and say in `confirmed` whether that worked. Default: answer at once, so that the call measures the way to this node."
+	case "allot.v1.Restore.create_time":
+		return "When that was."
+	case "allot.v1.Restore.paused":
+		return "Automatic allocation is refused until Resume."
+	case "allot.v1.Restore.clone":
+		return "It is a copy, which has nothing to do with the cluster whose records it has."
+	case "allot.v1.Restore.replaces":
+		return "The ids of the clusters that it replaces, the latest last."
+	case "allot.v1.Restore.awaited_regions":
+		return "The client names of the regions that must sync before Resume."
+	case "allot.v1.Restore.revision":
+		return "The revision of its last change."
+	case "allot.v1.Restore.changed_by":
+		return "Who changed it last."
 	case "allot.v1.StateHashRequest.consistency":
 		return "How fresh the digested state must be. Default: local."
 	case "allot.v1.StateHashRequest.min_revision":
@@ -848,10 +874,20 @@ func Of(field string) string {
 		return "How fresh the backup must be. Default: linearizable, unlike most reads. Local works without a quorum."
 	case "allot.v1.SaveSnapshotRequest.min_revision":
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ResumeRequest.gone":
+		return "The client names of regions that will not sync. What is known to be delegated to them stays so."
 	case "allot.v1.ResumeRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ResumeRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.ConfirmGrantsRequest.client":
+		return "Required: whose grants were compared."
+	case "allot.v1.ConfirmGrantsRequest.awaited_sync":
+		return "Required: the awaitedSync of the listing that they were compared with."
+	case "allot.v1.ConfirmGrantsRequest.tenant":
+		return "The driver's remoteTenant."
+	case "allot.v1.ConfirmGrantsRequest.space":
+		return "The driver's remoteSpace."
 	case "allot.v1.Driver.name":
 		return "Required: unique among drivers."
 	case "allot.v1.Driver.urls":
@@ -1398,6 +1434,8 @@ func Of(field string) string {
 		return "Only in the change log, and without what is measured."
 	case "allot.v1.Record.cooldown":
 		return "Only in the change log: an address that rests, and who held it last."
+	case "allot.v1.Record.restore":
+		return "Only in the change log."
 	case "allot.v1.Record.ttl":
 		return "The length of a lease when it is renewed, or that of a claim's addresses."
 	case "allot.v1.Record.delegation_key":
@@ -1449,7 +1487,7 @@ func Of(field string) string {
 	case "allot.v1.Change.comment":
 		return "The write's comment."
 	case "allot.v1.Change.kind":
-		return "The kind of record: \"allocation\", \"block\", \"claim\", \"cooldown\", \"driver\", \"host\", \"member\", \"network\", \"policy\", \"reservation\", \"settings\", \"space\", \"subnet\", \"tenant\" or \"token\"."
+		return "The kind of record: \"allocation\", \"block\", \"claim\", \"cooldown\", \"driver\", \"host\", \"member\", \"network\", \"policy\", \"reservation\", \"restore\", \"settings\", \"space\", \"subnet\", \"tenant\" or \"token\"."
 	case "allot.v1.Change.action":
 		return "\"created\", \"updated\", \"renewed\", \"deleted\" or \"expired\"; or \"admitted\" for a removed member that may join again."
 	case "allot.v1.Change.before":

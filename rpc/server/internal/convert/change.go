@@ -72,6 +72,8 @@ func (f *Formatter) formatChanged(c *record.Change, r any) *pb.Record {
 		wrap(out, FormatToken(r))
 	case *record.Settings:
 		wrap(out, FormatSettings(*r))
+	case *record.Restore:
+		wrap(out, FormatRestore(r))
 	case *record.Member:
 		wrap(out, &pb.Member{
 			Id: r.ID, Name: r.Name, Region: r.Region, Version: r.Version, ApiUrl: r.APIURL, RaftAddress: r.RaftAddress,

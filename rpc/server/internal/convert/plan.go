@@ -230,6 +230,21 @@ func FormatSettings(in record.Settings) *pb.Settings {
 func FormatToken(k *record.Token) *pb.Token {
 	return &pb.Token{
 		Name: k.Name, Tenant: k.Tenant, Role: pb.Role(k.Role), ExpireTime: FormatTime(k.Expires), CreateTime: FormatTime(k.Created),
-		Revision: k.Revision, ChangedBy: k.By, Description: k.Description,
+		Revision: k.Revision, ChangedBy: k.By, Description: k.Description, Suspended: k.Suspended,
 	}
+}
+
+// FormatRestore returns nil for nil.
+func FormatRestore(r *record.Restore) *pb.Restore {
+	if r == nil {
+		return nil
+	}
+	out := &pb.Restore{CreateTime: FormatTime(r.Created), Paused: r.Paused, Clone: r.Clone, Revision: r.Revision, ChangedBy: r.By}
+	for _, p := range r.Replaces {
+		out.Replaces = append(out.Replaces, p.ClusterID)
+	}
+	for _, region := range r.Awaited {
+		out.AwaitedRegions = append(out.AwaitedRegions, region.Client)
+	}
+	return out
 }

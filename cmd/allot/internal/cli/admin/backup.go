@@ -187,6 +187,7 @@ func checkPin(s *session.Session, path, clusterID string) error {
 func restoreCommand(s *session.Session) *cobra.Command {
 	var dir, name string
 	var source archiveSource
+	var options backups.Options
 	cmd := &cobra.Command{
 		Use:   "restore FILE [ARCHIVE...]",
 		Short: "Make a backup or an archive the data directory of a new cluster's first node",
@@ -210,6 +211,7 @@ and chooses no address until "allot cluster resume".`,
 			if err != nil {
 				return err
 			}
+			m.Options.Clone = options.Clone
 			o, err := backups.Restore(m.Backup, dir, name, time.Now(), m.Options)
 			if err != nil {
 				return err
@@ -223,12 +225,14 @@ and chooses no address until "allot cluster resume".`,
 	cmd.Flags().Var(&source.until, "until", "the last `revision or time` (RFC 3339) to restore from an archive (default: its end)")
 	bind.RefuseVariables(cmd, "until")
 	source.addFlags(cmd)
+	addCloneFlag(cmd, &options)
 	return session.Takes(cmd, session.OfflineFlags...)
 }
 
 func recoverCommand(s *session.Session) *cobra.Command {
 	var dir string
 	var dryRun, confirmed bool
+	var options backups.Options
 	cmd := &cobra.Command{
 		Use:   "recover",
 		Short: "Make a stopped survivor a new cluster, after the quorum is lost for good",
@@ -251,9 +255,9 @@ are lost, so the new cluster has another id, and chooses no address until
 					"compare the survivors with --dry-run, then confirm with --yes")
 			}
 			pinned := s.Config.ClusterID != "" // Only a dry run tells whose directory it is before that is changed.
-			o, err := backups.Recover(dir, time.Now(), dryRun || pinned)
+			o, err := backups.Recover(dir, time.Now(), dryRun || pinned, options)
 			if err = cmp.Or(err, checkPin(s, dir, o.OldClusterID)); err == nil && pinned && !dryRun {
-				o, err = backups.Recover(dir, time.Now(), false)
+				o, err = backups.Recover(dir, time.Now(), false, options)
 			}
 			if err != nil {
 				return err
@@ -264,17 +268,10 @@ are lost, so the new cluster has another id, and chooses no address until
 	cmd.Flags().StringVar(&dir, "data-dir", "", "the stopped survivor's `directory`")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how far its log goes")
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "confirm that the other voters are gone for good")
+	addCloneFlag(cmd, &options)
 	bind.RefuseVariables(cmd, "yes")
 	return session.Takes(cmd, session.OfflineFlags...)
 }
-
-const nextSteps = `
-Next:
-  1. Make sure that every node of the old cluster is stopped, and stays so.
-  2. Start this node, with its usual addresses: allot serve --name %s --data-dir %s
-  3. Join the other nodes to it, with empty data directories.
-  4. Register what is in use but missing: allot ip alloc --owner OWNER --addresses ADDRESS,...
-  5. Let addresses be chosen again: allot cluster resume`
 
 func printOutcome(s *session.Session, cmd *cobra.Command, dir string, o backups.Outcome) error {
 	t := render.Properties(
@@ -288,7 +285,7 @@ func printOutcome(s *session.Session, cmd *cobra.Command, dir string, o backups.
 	if o.ClusterID == "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed. The best survivor has the highest last term, then index.")
 	} else {
-		fmt.Fprintf(cmd.ErrOrStderr(), nextSteps+"\n", o.Node, dir)
+		printNextSteps(cmd.ErrOrStderr(), dir, o)
 	}
 	return nil
 }

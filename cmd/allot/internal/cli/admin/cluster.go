@@ -28,16 +28,7 @@ func clusterCommands(s *session.Session) *cobra.Command {
 			return render.Sentence("Founded cluster %s on node %s.", r.GetHeader().GetClusterId(), r.GetHeader().GetNode())
 		})),
 
-		statusCommand(s), verifyCommand(s), recoverCommand(s),
-
-		session.RPC(s, (*client.Client).Resume, bind.Spec{
-			Use: "resume", Short: "End the pause after a restore or a recovery, once all that is in use is registered",
-		}, func(r *allotv1.ResumeResponse) render.Table {
-			if !r.GetResumed() {
-				return render.Sentence("Automatic allocation was not paused.")
-			}
-			return render.Sentence("Automatic allocation has resumed.")
-		}),
+		statusCommand(s), verifyCommand(s), recoverCommand(s), resumeCommand(s),
 
 		session.RPC(s, (*client.Client).StateHash, bind.Spec{
 			Use: "hash", Short: "Digest one node's records; nodes at the same revision must agree",

@@ -136,6 +136,7 @@ func syncAll(call func() (*allotv1.SyncDriverResponse, error)) (total *allotv1.S
 			mended[subject{d.GetKind(), d.GetResource()}] = true
 		}
 		repaired = append(repaired, fresh...)
+		answer.Confirmed = answer.GetConfirmed() || total.GetConfirmed()
 		total, answer.Drift = answer, slices.Concat(repaired, open)
 		if !answer.GetMore() {
 			whole++
@@ -154,6 +155,9 @@ func driftTable(r *allotv1.SyncDriverResponse) render.Table {
 		}).DropEmpty("KEY", "REPAIRED")
 	}
 	t.Note = fmt.Sprintf("Addresses and subnets on which both agree: %d.", r.GetAgreed())
+	if r.GetConfirmed() {
+		t.Note += " The driver was restored, and no longer waits for this cluster to sync."
+	}
 	return t
 }
 

@@ -102,6 +102,15 @@ func statusTable(r *allotv1.StatusResponse) render.Table {
 	if r.GetPaused() {
 		t.AddSentence(`Automatic allocation is paused: register what is in use, then run "allot cluster resume".`)
 	}
+	if regions := r.GetRestore().GetAwaitedRegions(); len(regions) > 0 {
+		t.AddSentence("Regions that have yet to sync: %s.", strings.Join(regions, ", "))
+	}
+	if r.GetRestore().GetClone() {
+		t.AddSentence("This cluster is a clone.")
+	}
+	if by := r.GetReplacedBy(); by != "" {
+		t.AddSentence("This cluster was replaced by cluster %s, and takes no writes.", by)
+	}
 	return t
 }
 

@@ -66,10 +66,15 @@ func tokenCommands(s *session.Session) *cobra.Command {
 
 		session.List(s, (*client.Client).ListTokens, "List a tenant's tokens, expired ones included",
 			func(r *allotv1.ListTokensResponse) render.Table {
-				return render.Columns("NAME TENANT ROLE EXPIRES CREATED BY", r.GetTokens(), func(t *allotv1.Token) []any {
-					return []any{t.GetName(), t.GetTenant(), t.GetRole(), expiry(t.GetExpireTime()), t.GetCreateTime(), t.GetChangedBy()}
-				})
+				return render.Columns("NAME TENANT ROLE EXPIRES CREATED BY STATE", r.GetTokens(), func(t *allotv1.Token) []any {
+					return []any{
+						t.GetName(), t.GetTenant(), t.GetRole(), expiry(t.GetExpireTime()), t.GetCreateTime(), t.GetChangedBy(),
+						map[bool]string{true: "suspended"}[t.GetSuspended()],
+					}
+				}).DropEmpty("STATE")
 			}),
+
+		resumeTokensCommand(s),
 
 		session.RPC(s, (*client.Client).RevokeToken, bind.Spec{
 			Use:   "revoke NAME",
