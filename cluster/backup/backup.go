@@ -64,7 +64,8 @@ type Node interface {
 // NewOrigin returns that of a backup which a node makes.
 func NewOrigin(node Node, at time.Time, stale bool) Origin {
 	return Origin{
-		ClusterID: node.ClusterID(), Node: node.Name(), Version: node.Version(), Time: at, Stale: stale, RaftAddresses: node.RaftAddresses(),
+		ClusterID: node.ClusterID(), Node: node.Name(), Version: node.Version(), Time: at, Stale: stale,
+		RaftAddresses: node.RaftAddresses(),
 	}
 }
 

@@ -93,7 +93,8 @@ func NewArchiver(config Config, log *slog.Logger, registry prometheus.Registerer
 		Name: "allot_backup_interval_seconds", Help: "The time between scheduled backups.",
 	}).Set(config.Interval.Seconds())
 	add.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "allot_archive_lag_seconds", Help: "How long ago this node applied the oldest entry that its archive cannot restore; 0 if none.",
+		Name: "allot_archive_lag_seconds",
+		Help: "How long ago this node applied the oldest entry that its archive cannot restore; 0 if none.",
 	}, func() float64 { return a.lag().Seconds() })
 	add.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "allot_archive_refused", Help: "1 while the archive is another cluster's, so that this node writes nothing there.",

@@ -142,7 +142,9 @@ func (h *history) putBackup(t failer, series file, e cluster.Applied) file {
 	cut := h.cuts[e.Index]
 	series.index, series.revision, series.time = e.Index, e.Revision, h.timeAfter(e)
 	origin := backup.Origin{ClusterID: series.cluster, Node: series.node, Time: series.time, Position: cut.Position}
-	must(t, series.store.PutBackup(context.Background(), series.name(), func(w io.Writer) error { return backup.Write(w, origin, cut.State) }))
+	must(t, series.store.PutBackup(context.Background(), series.name(), func(w io.Writer) error {
+		return backup.Write(w, origin, cut.State)
+	}))
 	return series
 }
 

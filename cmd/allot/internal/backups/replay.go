@@ -110,7 +110,7 @@ func (c *cursor) state() *query.State {
 }
 
 func (c *cursor) members() []string {
-	return slices.Concat(c.Origin.RaftAddresses, c.Replay.RaftAddresses())
+	return slices.Concat(c.Origin.RaftAddresses, c.RaftAddresses())
 }
 
 // advance applies entries until the cursor has arrived, or no sound piece leads on.
@@ -152,7 +152,8 @@ func (c *cursor) apply(entries []cluster.Applied) error {
 			return err
 		}
 		if got := c.machine.Revision(); got != want {
-			return fmt.Errorf("log entry %d leads to revision %d, but led to %d on its node: restore with --until %d", e.Index, got, want, before)
+			return fmt.Errorf("log entry %d leads to revision %d, but led to %d on its node: restore with --until %d",
+				e.Index, got, want, before)
 		}
 		if c.Stale = false; !wall.IsZero() {
 			c.Time = wall
@@ -330,7 +331,8 @@ func (m Moment) LogChanges(ctx context.Context, dir string) (err error) {
 	}
 	a, bases := m.archive, []file{m.base}
 	for _, f := range a.bases() {
-		if end, bytes := reach(a.sound(), f.index, m.base.index); f.index < m.base.index && end >= m.base.index && bytes <= maxHistoryBytes {
+		end, bytes := reach(a.sound(), f.index, m.base.index)
+		if f.index < m.base.index && end >= m.base.index && bytes <= maxHistoryBytes {
 			bases = []file{f, m.base}
 			break
 		}

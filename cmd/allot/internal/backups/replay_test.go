@@ -178,7 +178,8 @@ func (h *history) checkAnyArchive(t *rapid.T) {
 			for _, e := range run {
 				sound[e.Index] = sound[e.Index] || ok
 			}
-			if e := rapid.SampledFrom(run).Draw(t, "backup"); rapid.IntRange(0, 3).Draw(t, "saves") == 3 && spoil(h.putBackup(t, series, e)) {
+			e := rapid.SampledFrom(run).Draw(t, "backup")
+			if rapid.IntRange(0, 3).Draw(t, "saves") == 3 && spoil(h.putBackup(t, series, e)) {
 				saved[e.Index] = true
 			}
 			rest = rest[len(run):]

@@ -45,10 +45,12 @@ type bucket struct {
 func OpenS3(location, keysFile string) (Store, error) {
 	u, err := url.Parse(location)
 	if err != nil || u.Scheme != "s3" || u.User != nil || u.Fragment != "" { // It is not shown, since it may hold a secret.
-		return nil, errors.New("the archive's URL is not s3://BUCKET/PREFIX: keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a file")
+		return nil, errors.New("the archive's URL is not s3://BUCKET/PREFIX: " +
+			"keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a file")
 	}
 	if err := s3utils.CheckValidBucketNameStrict(u.Host); err != nil {
-		return nil, fmt.Errorf("%q is no bucket's name (%w): name a server as in s3://BUCKET/PREFIX?endpoint=https://HOST:PORT", u.Host, err)
+		return nil, fmt.Errorf("%q is no bucket's name (%w): name a server as in s3://BUCKET/PREFIX?endpoint=https://HOST:PORT",
+			u.Host, err)
 	}
 	options, err := url.ParseQuery(u.RawQuery)
 	if err != nil {

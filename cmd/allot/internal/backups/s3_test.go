@@ -58,7 +58,8 @@ func TestS3KeysComeFromTheFlagThenVariablesThenTheUsualFile(t *testing.T) {
 		store, err := OpenS3("s3://bucket/a/b/", keysFile)
 		must(t, err)
 		must(t, store.Delete(t.Context(), "x"))
-		if got := <-signed; !strings.HasPrefix(got, "/bucket/a/b/x AWS4-HMAC-SHA256 Credential="+id+"/") || !strings.Contains(got, "/here/s3/") {
+		got := <-signed
+		if !strings.HasPrefix(got, "/bucket/a/b/x AWS4-HMAC-SHA256 Credential="+id+"/") || !strings.Contains(got, "/here/s3/") {
 			t.Errorf("got %q, want the key %s", got, id)
 		}
 	}

@@ -237,7 +237,11 @@ func (t *tender) join(ctx context.Context, run []file) error {
 			return err
 		}
 		// A write that seemed to fail may have left a piece that overlaps the next.
-		all = append(all, slices.DeleteFunc(entries, func(e cluster.Applied) bool { return all != nil && e.Index <= all[len(all)-1].Index })...)
+		for _, e := range entries {
+			if all == nil || e.Index > all[len(all)-1].Index {
+				all = append(all, e)
+			}
+		}
 	}
 	err := writePiece(ctx, t.series, all)
 	for _, f := range run {

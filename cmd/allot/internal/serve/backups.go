@@ -19,8 +19,10 @@ type backupOptions struct {
 }
 
 func (o *backupOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.dir, "backup-dir", "", "`directory` for a continuous archive: backups, and the changes after them (default: keep none)")
-	flags.StringVar(&o.url, "backup-url", "", "keep the archive at this `URL` instead: s3://BUCKET/PREFIX, with ?endpoint=URL unless it is AWS")
+	flags.StringVar(&o.dir, "backup-dir", "",
+		"`directory` for a continuous archive: backups, and the changes after them (default: keep none)")
+	flags.StringVar(&o.url, "backup-url", "",
+		"keep the archive at this `URL` instead: s3://BUCKET/PREFIX, with ?endpoint=URL unless it is AWS")
 	flags.StringVar(&o.keysFile, "backup-credentials-file", "",
 		"an AWS credentials `file` for --backup-url (default: the AWS_* variables, or else ~/.aws/credentials)")
 	flags.DurationVar(&o.Interval, "backup-interval", time.Hour, "the time between the archive's backups")
@@ -35,7 +37,8 @@ func (o *backupOptions) config(flags *pflag.FlagSet, dataDir string) (c backups.
 	case o.keysFile != "" && o.url == "" && !flags.Changed("backup-url"):
 		err = errors.New("--backup-credentials-file does nothing without --backup-url: say where the archive goes")
 	case o.dir == "" && o.url == "":
-		if (flags.Changed("backup-interval") || flags.Changed("backup-keep")) && !flags.Changed("backup-dir") && !flags.Changed("backup-url") {
+		tuned := flags.Changed("backup-interval") || flags.Changed("backup-keep")
+		if tuned && !flags.Changed("backup-dir") && !flags.Changed("backup-url") {
 			err = errors.New("--backup-interval and --backup-keep do nothing without --backup-dir or --backup-url: say where backups go")
 		}
 	case c.Interval < time.Second:

@@ -125,7 +125,7 @@ func TestBadFlagsAreNamedAndChangeNothing(t *testing.T) {
 		"would keep nothing":                     serve("--backup-dir", t.TempDir(), "--backup-keep", "0"),
 		"is too short":                           serve("--backup-dir", t.TempDir(), "--backup-interval", "0s"),
 		"inside the data directory":              serve("--data-dir", "d", "--backup-dir", "./d/b"),
-		"keeps one archive":                      serve("--backup-dir", t.TempDir(), "--backup-url", "s3://bucket?endpoint=http://127.0.0.1:1"),
+		"keeps one archive":                      serve("--backup-dir", t.TempDir(), "--backup-url", "s3://bucket"),
 		"give it as --backup-url":                serve("--backup-dir", "s3://bucket"),
 		"nothing without --backup-url":           serve("--backup-credentials-file", "keys"),
 		"is not s3://":                           serve("--backup-url", "backups"),

@@ -115,7 +115,8 @@ func (a *archiveSource) inspect(s *session.Session, cmd *cobra.Command, places [
 		if i > 0 && r.Covers[i-1].LastRevision+1 < stretch.FirstRevision {
 			before := r.Covers[i-1]
 			pairs = append(pairs, "Not covered", describeStretch(backups.Stretch{
-				FirstRevision: before.LastRevision + 1, LastRevision: stretch.FirstRevision - 1, FirstTime: before.LastTime, LastTime: stretch.FirstTime,
+				FirstRevision: before.LastRevision + 1, LastRevision: stretch.FirstRevision - 1,
+				FirstTime: before.LastTime, LastTime: stretch.FirstTime,
 			}))
 		}
 		pairs = append(pairs, "Covers", describeStretch(stretch))
