@@ -21,6 +21,8 @@ import (
 
 const (
 	callersTenant = "default"
+	// noName is no record's, so a query for it gives only the gaps.
+	noName = "nothing"
 	// keptFor outlasts any jump of the clocks, by which changes would seem too old to keep or to list.
 	keptFor = 5 * 365 * 24 * time.Hour
 )
@@ -41,7 +43,10 @@ func (t *Traffic) readLogs(ctx context.Context, revision uint64) []history.Chang
 			m, err := t.nodes.member(node)
 			if err == nil {
 				wait.Until(ctx, quietTimeout, probeInterval, func() bool {
-					// Reading may be what finds damage, and so opens a gap.
+					// Reading may be what finds damage, and so opens a gap. A further reading waits until that has closed.
+					if logs[i].Entries != nil && isFetching(ctx, m) {
+						return false
+					}
 					logs[i], err = t.readLog(ctx, m, revision)
 					return err == nil && !slices.ContainsFunc(logs[i].Gaps, func(g history.Gap) bool { return g.Cause == history.Missing })
 				})
@@ -54,6 +59,11 @@ func (t *Traffic) readLogs(ctx context.Context, revision uint64) []history.Chang
 	}
 	reading.Wait()
 	return logs
+}
+
+func isFetching(ctx context.Context, m *member) bool {
+	page, err := m.reader.ListChanges(ctx, &allotv1.ListChangesRequest{Name: noName})
+	return err == nil && slices.ContainsFunc(page.Gaps, func(g *allotv1.Gap) bool { return g.Cause == history.Missing })
 }
 
 // readLog leaves out the greedy tenants' changes, which are many and meant to be displaced.
@@ -91,8 +101,8 @@ func (t *Traffic) readLog(ctx context.Context, m *member, revision uint64) (log 
 			err = list(m.admin, &allotv1.ListChangesRequest{Kind: kind}, nil)
 		}
 	}
-	if err == nil { // No record has this name, so only gaps come.
-		err = list(m.reader, &allotv1.ListChangesRequest{Tenant: callersTenant, Name: "nothing"}, &log.Gaps)
+	if err == nil {
+		err = list(m.reader, &allotv1.ListChangesRequest{Tenant: callersTenant, Name: noName}, &log.Gaps)
 	}
 	// What a node reported while it was being read counts, though it may have fetched that since.
 	for _, gap := range log.RenewalGaps {

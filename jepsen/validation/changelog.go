@@ -27,9 +27,9 @@ func checkChangeLogs(c *Check, r *run) {
 		}
 		logs, writes, excused = append(logs, log), max(writes, found+dropped), max(excused, dropped)
 		if found < dropped {
-			c.cannotTell("%s has dropped %d acknowledged writes, and kept only %d", log.Node, dropped, found)
+			c.cannotTell("the gaps of %s hide %d acknowledged writes, and it has only %d", log.Node, dropped, found)
 		}
-		c.summarize("%d acknowledged writes sought in %d logs of %d changes; up to %d had been dropped with cause",
+		c.summarize("%d acknowledged writes sought in %d logs of %d changes; up to %d fell in a gap",
 			writes, len(logs), len(logs[0].Entries), excused)
 	}
 }
