@@ -20,6 +20,20 @@ func (h *harness) reopen(from *query.State, how query.Reopening, end *query.Stat
 	must(0, h.Restore(bytes.NewReader(snapshotOf(must(from.Reopen(how, end))))))
 }
 
+func TestAClockThatOnceRanAheadDoesNotBarARestore(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/24")
+	ahead := h.entry(h.command("ahead", &command.Allocate{Owner: "a", Subnet: web}))
+	now := query.Reopening{Now: ahead.Wall.Add(time.Hour)}
+	ahead.Wall = ahead.Wall.AddDate(1, 0, 0)
+	must(h.Apply(ahead))
+	if _, err := h.Freeze().Reopen(now, nil); err == nil {
+		t.Fatal("a clock from before the last write was accepted")
+	}
+	h.ok(&command.Allocate{Owner: "b", Subnet: web})
+	must(h.Freeze().Reopen(now, nil))
+}
+
 func TestAReopenedStateChoosesNothingUntilItIsResumed(t *testing.T) {
 	h := newHarness(t)
 	h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "site"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/16")}}})

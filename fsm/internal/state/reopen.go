@@ -60,9 +60,14 @@ type Reopening struct {
 //   - A clone's drivers lose their URLs and tokens, since the grants there are the original's.
 func (s *State) Reopen(how Reopening, end *State) (*State, error) {
 	now, newest := how.Now, max(s.Revision(), end.Revision())
+	// Only the allocation that was written last tells the time. An earlier one may be from a day on which a leader's clock ran ahead.
+	last := &record.Allocation{}
 	for a := range s.allocations.All() {
-		newest = max(newest, uint64(max(0, a.Created/1000)))
+		if a.Revision > last.Revision {
+			last = a
+		}
 	}
+	newest = max(newest, uint64(max(0, last.Created/1000)))
 	revision := uint64(max(0, now.UnixMicro()))
 	if revision <= newest {
 		return nil, fmt.Errorf("this machine's clock says %s, but the data is from %s or later: set the clock",
