@@ -101,6 +101,13 @@ func All() []Mutant {
 			old:    "err := r.log.Sync()",
 			new:    "err := error(nil)",
 		},
+		{
+			Name: "no-doubts", Defect: "a restored cluster chooses on from where the archive ends",
+			Faults: []string{"kill-one", faults.DestroyAll},
+			file:   "fsm/internal/state/reopen.go",
+			old:    "next.castDoubts(end)",
+			new:    "",
+		},
 	}
 }
 
