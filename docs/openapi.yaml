@@ -7334,7 +7334,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/EventKind'
-          description: 'Only these kinds. Default: all.'
+          description: 'Only these kinds. Default: allocations, claims, reservations and subnets.'
         subnet:
           type: string
           description: Only what lies in this subnet, by name or CIDR.
@@ -7375,7 +7375,7 @@ components:
           description: The changes.
     Event:
       type: object
-      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. It has one of `allocation`, `claim`, `reservation`, `subnet`. The thing as it is after the change; if it is gone, as it last was.
+      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. It has one of `allocation`, `claim`, `reservation`, `subnet`, `block`, `network`, `policy`, `space`, `host`, `tenant`, `driver`, `token`, `settings`, `member`, `restore`. The thing as it is after the change; if it is gone, as it last was.
       properties:
         type:
           $ref: '#/components/schemas/EventType'
@@ -7392,6 +7392,39 @@ components:
         subnet:
           $ref: '#/components/schemas/Subnet'
           description: A subnet, without its usage.
+        block:
+          $ref: '#/components/schemas/Block'
+          description: A block, without its usage.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: A group of subnets.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: Rules for subnets.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: An address space.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: A machine.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: A tenant, without its usage.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: A driver, without its token.
+        token:
+          $ref: '#/components/schemas/Token'
+          description: A token, without its secret.
+        settings:
+          $ref: '#/components/schemas/Settings'
+          description: The cluster's settings.
+        member:
+          $ref: '#/components/schemas/Member'
+          description: A member, without what is measured.
+        restore:
+          $ref: '#/components/schemas/Restore'
+          description: How a restored cluster began, and whether it is still paused.
         time:
           type: string
           format: date-time
@@ -7502,13 +7535,34 @@ components:
         - END_CAUSE_RECONCILED
     EventKind:
       type: string
-      description: EventKind is what an event is about.
+      description: |-
+        EventKind is what an event is about. A watch gets those from EVENT_KIND_BLOCK on only if it names them.
+
+        - EVENT_KIND_SPACE: The tenant's, whichever is watched. A cluster admin who names no tenant gets all.
+        - EVENT_KIND_HOST: For cluster admins.
+        - EVENT_KIND_TENANT: The caller's own. A cluster admin who names no tenant gets all.
+        - EVENT_KIND_DRIVER: For cluster admins.
+        - EVENT_KIND_TOKEN: For tenant admins. A cluster admin who names no tenant gets all.
+        - EVENT_KIND_SETTINGS: For cluster admins.
+        - EVENT_KIND_MEMBER: For cluster admins. Each comes in a message of its own, with the revision of the write before it, and again to a watch that resumes after that revision.
+        - EVENT_KIND_RESTORE: For cluster admins.
       enum:
         - EVENT_KIND_UNSPECIFIED
         - EVENT_KIND_ALLOCATION
         - EVENT_KIND_CLAIM
         - EVENT_KIND_RESERVATION
         - EVENT_KIND_SUBNET
+        - EVENT_KIND_BLOCK
+        - EVENT_KIND_NETWORK
+        - EVENT_KIND_POLICY
+        - EVENT_KIND_SPACE
+        - EVENT_KIND_HOST
+        - EVENT_KIND_TENANT
+        - EVENT_KIND_DRIVER
+        - EVENT_KIND_TOKEN
+        - EVENT_KIND_SETTINGS
+        - EVENT_KIND_MEMBER
+        - EVENT_KIND_RESTORE
     EventType:
       type: string
       description: |-
@@ -7518,6 +7572,7 @@ components:
         - EVENT_TYPE_RENEWED: Its lease was extended.
         - EVENT_TYPE_DELETED: It was released or deleted.
         - EVENT_TYPE_EXPIRED: Its time ran out, and it is gone.
+        - EVENT_TYPE_ADMITTED: A removed member may join again.
       enum:
         - EVENT_TYPE_UNSPECIFIED
         - EVENT_TYPE_CREATED
@@ -7525,3 +7580,4 @@ components:
         - EVENT_TYPE_RENEWED
         - EVENT_TYPE_DELETED
         - EVENT_TYPE_EXPIRED
+        - EVENT_TYPE_ADMITTED

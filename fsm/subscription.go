@@ -204,7 +204,7 @@ func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64
 	return changes, max(upTo, after), err
 }
 
-// Pass returns the events as the subscriber gets them. It reads nothing of the view's state.
+// Pass returns the events as the subscriber gets them. Only those of a [query.Other] need a frozen view.
 func (s *Subscription) Pass(v *query.View, pieces ...[]query.Event) (changes []query.Event, err *record.Error) {
 	for _, part := range pieces {
 		for _, c := range part {

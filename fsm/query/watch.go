@@ -13,7 +13,7 @@ type Event struct {
 	Wall  int64
 	Actor string
 	Type  record.ChangeType
-	// Subject is an *Allocation, *Claim, *Reservation or *SubnetStatus (without usage).
+	// Subject is an *Allocation, *Claim, *Reservation, *SubnetStatus (without usage) or *Other.
 	Subject Subject
 	// Before is what an updated subject was.
 	Before Subject
@@ -61,6 +61,8 @@ const (
 	Claims
 	Reservations
 	Subnets
+	// Others stands for a filter's OtherKinds.
+	Others
 )
 
 // Subject is what an event is about.
@@ -124,6 +126,8 @@ type WatchFilter struct {
 	Labels               record.Labels
 	// AllTenants has effect only for a cluster admin.
 	AllTenants bool
+	// OtherKinds pass only if they are listed here, as the change log names them.
+	OtherKinds []string
 }
 
 // Check refuses a filter that names a subnet or a network that is not there.
@@ -132,8 +136,11 @@ func (f *WatchFilter) Check(v *View) *record.Error {
 	return err
 }
 
-// match says whether the viewer may see s, and whether s passes the filter. It reads no state.
+// match says whether the viewer may see s, and whether s passes the filter. Only for an [Other] does it read the state.
 func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible, passes bool) {
+	if o, ok := s.(*Other); ok {
+		return f.matchOther(v, o)
+	}
 	x := AttributesOf(s)
 	if x.kind == 0 {
 		return false, false

@@ -44,6 +44,7 @@ func TestEveryFieldHasAComment(t *testing.T) {
 func TestCallsOfOneKindHaveTheSameFields(t *testing.T) {
 	numbers := map[protoreflect.Name]protoreflect.FieldNumber{
 		"tenant": 101, "space": 102, "request_id": 103, "consistency": 104, "min_revision": 105, "page_size": 106, "page_token": 107,
+		"comment": 108,
 	}
 	byVerb := map[string][]protoreflect.Name{
 		"Get":    {"consistency", "min_revision"},

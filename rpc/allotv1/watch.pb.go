@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// EventKind is what an event is about.
+// EventKind is what an event is about. A watch gets those from EVENT_KIND_BLOCK on only if it names them.
 type EventKind int32
 
 const (
@@ -31,16 +31,47 @@ const (
 	EventKind_EVENT_KIND_CLAIM       EventKind = 2
 	EventKind_EVENT_KIND_RESERVATION EventKind = 3
 	EventKind_EVENT_KIND_SUBNET      EventKind = 4
+	EventKind_EVENT_KIND_BLOCK       EventKind = 5
+	EventKind_EVENT_KIND_NETWORK     EventKind = 6
+	EventKind_EVENT_KIND_POLICY      EventKind = 7
+	// The tenant's, whichever is watched. A cluster admin who names no tenant gets all.
+	EventKind_EVENT_KIND_SPACE EventKind = 8
+	// For cluster admins.
+	EventKind_EVENT_KIND_HOST EventKind = 9
+	// The caller's own. A cluster admin who names no tenant gets all.
+	EventKind_EVENT_KIND_TENANT EventKind = 10
+	// For cluster admins.
+	EventKind_EVENT_KIND_DRIVER EventKind = 11
+	// For tenant admins. A cluster admin who names no tenant gets all.
+	EventKind_EVENT_KIND_TOKEN EventKind = 12
+	// For cluster admins.
+	EventKind_EVENT_KIND_SETTINGS EventKind = 13
+	// For cluster admins. Each comes in a message of its own, with the revision of the write before it, and
+	// again to a watch that resumes after that revision.
+	EventKind_EVENT_KIND_MEMBER EventKind = 14
+	// For cluster admins.
+	EventKind_EVENT_KIND_RESTORE EventKind = 15
 )
 
 // Enum value maps for EventKind.
 var (
 	EventKind_name = map[int32]string{
-		0: "EVENT_KIND_UNSPECIFIED",
-		1: "EVENT_KIND_ALLOCATION",
-		2: "EVENT_KIND_CLAIM",
-		3: "EVENT_KIND_RESERVATION",
-		4: "EVENT_KIND_SUBNET",
+		0:  "EVENT_KIND_UNSPECIFIED",
+		1:  "EVENT_KIND_ALLOCATION",
+		2:  "EVENT_KIND_CLAIM",
+		3:  "EVENT_KIND_RESERVATION",
+		4:  "EVENT_KIND_SUBNET",
+		5:  "EVENT_KIND_BLOCK",
+		6:  "EVENT_KIND_NETWORK",
+		7:  "EVENT_KIND_POLICY",
+		8:  "EVENT_KIND_SPACE",
+		9:  "EVENT_KIND_HOST",
+		10: "EVENT_KIND_TENANT",
+		11: "EVENT_KIND_DRIVER",
+		12: "EVENT_KIND_TOKEN",
+		13: "EVENT_KIND_SETTINGS",
+		14: "EVENT_KIND_MEMBER",
+		15: "EVENT_KIND_RESTORE",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED": 0,
@@ -48,6 +79,17 @@ var (
 		"EVENT_KIND_CLAIM":       2,
 		"EVENT_KIND_RESERVATION": 3,
 		"EVENT_KIND_SUBNET":      4,
+		"EVENT_KIND_BLOCK":       5,
+		"EVENT_KIND_NETWORK":     6,
+		"EVENT_KIND_POLICY":      7,
+		"EVENT_KIND_SPACE":       8,
+		"EVENT_KIND_HOST":        9,
+		"EVENT_KIND_TENANT":      10,
+		"EVENT_KIND_DRIVER":      11,
+		"EVENT_KIND_TOKEN":       12,
+		"EVENT_KIND_SETTINGS":    13,
+		"EVENT_KIND_MEMBER":      14,
+		"EVENT_KIND_RESTORE":     15,
 	}
 )
 
@@ -92,6 +134,8 @@ const (
 	EventType_EVENT_TYPE_DELETED EventType = 4
 	// Its time ran out, and it is gone.
 	EventType_EVENT_TYPE_EXPIRED EventType = 5
+	// A removed member may join again.
+	EventType_EVENT_TYPE_ADMITTED EventType = 6
 )
 
 // Enum value maps for EventType.
@@ -103,6 +147,7 @@ var (
 		3: "EVENT_TYPE_RENEWED",
 		4: "EVENT_TYPE_DELETED",
 		5: "EVENT_TYPE_EXPIRED",
+		6: "EVENT_TYPE_ADMITTED",
 	}
 	EventType_value = map[string]int32{
 		"EVENT_TYPE_UNSPECIFIED": 0,
@@ -111,6 +156,7 @@ var (
 		"EVENT_TYPE_RENEWED":     3,
 		"EVENT_TYPE_DELETED":     4,
 		"EVENT_TYPE_EXPIRED":     5,
+		"EVENT_TYPE_ADMITTED":    6,
 	}
 )
 
@@ -148,7 +194,7 @@ type WatchRequest struct {
 	// Send the changes after this revision: that of a list's first page, or of the
 	// last message received. Default: from now on.
 	AfterRevision *uint64 `protobuf:"varint,1,opt,name=after_revision,json=afterRevision,proto3,oneof" json:"after_revision,omitempty"`
-	// Only these kinds. Default: all.
+	// Only these kinds. Default: allocations, claims, reservations and subnets.
 	Kinds []EventKind `protobuf:"varint,2,rep,packed,name=kinds,proto3,enum=allot.v1.EventKind" json:"kinds,omitempty"`
 	// Only what lies in this subnet, by name or CIDR.
 	Subnet string `protobuf:"bytes,3,opt,name=subnet,proto3" json:"subnet,omitempty"`
@@ -341,6 +387,17 @@ type Event struct {
 	//	*Event_Claim
 	//	*Event_Reservation
 	//	*Event_Subnet
+	//	*Event_Block
+	//	*Event_Network
+	//	*Event_Policy
+	//	*Event_Space
+	//	*Event_Host
+	//	*Event_Tenant
+	//	*Event_Driver
+	//	*Event_Token
+	//	*Event_Settings
+	//	*Event_Member
+	//	*Event_Restore
 	Subject isEvent_Subject `protobuf_oneof:"subject"`
 	// When it happened, by the leader's clock.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
@@ -430,6 +487,105 @@ func (x *Event) GetSubnet() *Subnet {
 	return nil
 }
 
+func (x *Event) GetBlock() *Block {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Block); ok {
+			return x.Block
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNetwork() *Network {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Network); ok {
+			return x.Network
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPolicy() *Policy {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Policy); ok {
+			return x.Policy
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSpace() *Space {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Space); ok {
+			return x.Space
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetHost() *Host {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Host); ok {
+			return x.Host
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetTenant() *Tenant {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Tenant); ok {
+			return x.Tenant
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetDriver() *Driver {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Driver); ok {
+			return x.Driver
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetToken() *Token {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSettings() *Settings {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Settings); ok {
+			return x.Settings
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetMember() *Member {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Member); ok {
+			return x.Member
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRestore() *Restore {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Restore); ok {
+			return x.Restore
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
@@ -468,6 +624,61 @@ type Event_Subnet struct {
 	Subnet *Subnet `protobuf:"bytes,5,opt,name=subnet,proto3,oneof"`
 }
 
+type Event_Block struct {
+	// A block, without its usage.
+	Block *Block `protobuf:"bytes,8,opt,name=block,proto3,oneof"`
+}
+
+type Event_Network struct {
+	// A group of subnets.
+	Network *Network `protobuf:"bytes,9,opt,name=network,proto3,oneof"`
+}
+
+type Event_Policy struct {
+	// Rules for subnets.
+	Policy *Policy `protobuf:"bytes,10,opt,name=policy,proto3,oneof"`
+}
+
+type Event_Space struct {
+	// An address space.
+	Space *Space `protobuf:"bytes,11,opt,name=space,proto3,oneof"`
+}
+
+type Event_Host struct {
+	// A machine.
+	Host *Host `protobuf:"bytes,12,opt,name=host,proto3,oneof"`
+}
+
+type Event_Tenant struct {
+	// A tenant, without its usage.
+	Tenant *Tenant `protobuf:"bytes,13,opt,name=tenant,proto3,oneof"`
+}
+
+type Event_Driver struct {
+	// A driver, without its token.
+	Driver *Driver `protobuf:"bytes,14,opt,name=driver,proto3,oneof"`
+}
+
+type Event_Token struct {
+	// A token, without its secret.
+	Token *Token `protobuf:"bytes,15,opt,name=token,proto3,oneof"`
+}
+
+type Event_Settings struct {
+	// The cluster's settings.
+	Settings *Settings `protobuf:"bytes,16,opt,name=settings,proto3,oneof"`
+}
+
+type Event_Member struct {
+	// A member, without what is measured.
+	Member *Member `protobuf:"bytes,17,opt,name=member,proto3,oneof"`
+}
+
+type Event_Restore struct {
+	// How a restored cluster began, and whether it is still paused.
+	Restore *Restore `protobuf:"bytes,18,opt,name=restore,proto3,oneof"`
+}
+
 func (*Event_Allocation) isEvent_Subject() {}
 
 func (*Event_Claim) isEvent_Subject() {}
@@ -476,11 +687,33 @@ func (*Event_Reservation) isEvent_Subject() {}
 
 func (*Event_Subnet) isEvent_Subject() {}
 
+func (*Event_Block) isEvent_Subject() {}
+
+func (*Event_Network) isEvent_Subject() {}
+
+func (*Event_Policy) isEvent_Subject() {}
+
+func (*Event_Space) isEvent_Subject() {}
+
+func (*Event_Host) isEvent_Subject() {}
+
+func (*Event_Tenant) isEvent_Subject() {}
+
+func (*Event_Driver) isEvent_Subject() {}
+
+func (*Event_Token) isEvent_Subject() {}
+
+func (*Event_Settings) isEvent_Subject() {}
+
+func (*Event_Member) isEvent_Subject() {}
+
+func (*Event_Restore) isEvent_Subject() {}
+
 var File_allot_v1_watch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_watch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/watch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/common.proto\x1a\x1aallot/v1/reservation.proto\x1a\x15allot/v1/subnet.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
+	"\x14allot/v1/watch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
 	"\fWatchRequest\x12*\n" +
 	"\x0eafter_revision\x18\x01 \x01(\x04H\x00R\rafterRevision\x88\x01\x01\x12)\n" +
 	"\x05kinds\x18\x02 \x03(\x0e2\x13.allot.v1.EventKindR\x05kinds\x12\x16\n" +
@@ -499,7 +732,7 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x0f_after_revision\"j\n" +
 	"\rWatchResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
-	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\"\xd2\x02\n" +
+	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\"\xb3\x06\n" +
 	"\x05Event\x12'\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x13.allot.v1.EventTypeR\x04type\x126\n" +
 	"\n" +
@@ -507,24 +740,49 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"allocation\x12'\n" +
 	"\x05claim\x18\x03 \x01(\v2\x0f.allot.v1.ClaimH\x00R\x05claim\x129\n" +
 	"\vreservation\x18\x04 \x01(\v2\x15.allot.v1.ReservationH\x00R\vreservation\x12*\n" +
-	"\x06subnet\x18\x05 \x01(\v2\x10.allot.v1.SubnetH\x00R\x06subnet\x12.\n" +
+	"\x06subnet\x18\x05 \x01(\v2\x10.allot.v1.SubnetH\x00R\x06subnet\x12'\n" +
+	"\x05block\x18\b \x01(\v2\x0f.allot.v1.BlockH\x00R\x05block\x12-\n" +
+	"\anetwork\x18\t \x01(\v2\x11.allot.v1.NetworkH\x00R\anetwork\x12*\n" +
+	"\x06policy\x18\n" +
+	" \x01(\v2\x10.allot.v1.PolicyH\x00R\x06policy\x12'\n" +
+	"\x05space\x18\v \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12$\n" +
+	"\x04host\x18\f \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12*\n" +
+	"\x06tenant\x18\r \x01(\v2\x10.allot.v1.TenantH\x00R\x06tenant\x12*\n" +
+	"\x06driver\x18\x0e \x01(\v2\x10.allot.v1.DriverH\x00R\x06driver\x12'\n" +
+	"\x05token\x18\x0f \x01(\v2\x0f.allot.v1.TokenH\x00R\x05token\x120\n" +
+	"\bsettings\x18\x10 \x01(\v2\x12.allot.v1.SettingsH\x00R\bsettings\x12*\n" +
+	"\x06member\x18\x11 \x01(\v2\x10.allot.v1.MemberH\x00R\x06member\x12-\n" +
+	"\arestore\x18\x12 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12.\n" +
 	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\a \x01(\tR\tchangedByB\t\n" +
-	"\asubject*\x8b\x01\n" +
+	"\asubject*\x87\x03\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15EVENT_KIND_ALLOCATION\x10\x01\x12\x14\n" +
 	"\x10EVENT_KIND_CLAIM\x10\x02\x12\x1a\n" +
 	"\x16EVENT_KIND_RESERVATION\x10\x03\x12\x15\n" +
-	"\x11EVENT_KIND_SUBNET\x10\x04*\x9f\x01\n" +
+	"\x11EVENT_KIND_SUBNET\x10\x04\x12\x14\n" +
+	"\x10EVENT_KIND_BLOCK\x10\x05\x12\x16\n" +
+	"\x12EVENT_KIND_NETWORK\x10\x06\x12\x15\n" +
+	"\x11EVENT_KIND_POLICY\x10\a\x12\x14\n" +
+	"\x10EVENT_KIND_SPACE\x10\b\x12\x13\n" +
+	"\x0fEVENT_KIND_HOST\x10\t\x12\x15\n" +
+	"\x11EVENT_KIND_TENANT\x10\n" +
+	"\x12\x15\n" +
+	"\x11EVENT_KIND_DRIVER\x10\v\x12\x14\n" +
+	"\x10EVENT_KIND_TOKEN\x10\f\x12\x17\n" +
+	"\x13EVENT_KIND_SETTINGS\x10\r\x12\x15\n" +
+	"\x11EVENT_KIND_MEMBER\x10\x0e\x12\x16\n" +
+	"\x12EVENT_KIND_RESTORE\x10\x0f*\xb8\x01\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12EVENT_TYPE_CREATED\x10\x01\x12\x16\n" +
 	"\x12EVENT_TYPE_UPDATED\x10\x02\x12\x16\n" +
 	"\x12EVENT_TYPE_RENEWED\x10\x03\x12\x16\n" +
 	"\x12EVENT_TYPE_DELETED\x10\x04\x12\x16\n" +
-	"\x12EVENT_TYPE_EXPIRED\x10\x05B\x8c\x01\n" +
+	"\x12EVENT_TYPE_EXPIRED\x10\x05\x12\x17\n" +
+	"\x13EVENT_TYPE_ADMITTED\x10\x06B\x8c\x01\n" +
 	"\fcom.allot.v1B\n" +
 	"WatchProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
@@ -554,7 +812,18 @@ var file_allot_v1_watch_proto_goTypes = []any{
 	(*Claim)(nil),                 // 8: allot.v1.Claim
 	(*Reservation)(nil),           // 9: allot.v1.Reservation
 	(*Subnet)(nil),                // 10: allot.v1.Subnet
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Block)(nil),                 // 11: allot.v1.Block
+	(*Network)(nil),               // 12: allot.v1.Network
+	(*Policy)(nil),                // 13: allot.v1.Policy
+	(*Space)(nil),                 // 14: allot.v1.Space
+	(*Host)(nil),                  // 15: allot.v1.Host
+	(*Tenant)(nil),                // 16: allot.v1.Tenant
+	(*Driver)(nil),                // 17: allot.v1.Driver
+	(*Token)(nil),                 // 18: allot.v1.Token
+	(*Settings)(nil),              // 19: allot.v1.Settings
+	(*Member)(nil),                // 20: allot.v1.Member
+	(*Restore)(nil),               // 21: allot.v1.Restore
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_allot_v1_watch_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.WatchRequest.kinds:type_name -> allot.v1.EventKind
@@ -566,12 +835,23 @@ var file_allot_v1_watch_proto_depIdxs = []int32{
 	8,  // 6: allot.v1.Event.claim:type_name -> allot.v1.Claim
 	9,  // 7: allot.v1.Event.reservation:type_name -> allot.v1.Reservation
 	10, // 8: allot.v1.Event.subnet:type_name -> allot.v1.Subnet
-	11, // 9: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 9: allot.v1.Event.block:type_name -> allot.v1.Block
+	12, // 10: allot.v1.Event.network:type_name -> allot.v1.Network
+	13, // 11: allot.v1.Event.policy:type_name -> allot.v1.Policy
+	14, // 12: allot.v1.Event.space:type_name -> allot.v1.Space
+	15, // 13: allot.v1.Event.host:type_name -> allot.v1.Host
+	16, // 14: allot.v1.Event.tenant:type_name -> allot.v1.Tenant
+	17, // 15: allot.v1.Event.driver:type_name -> allot.v1.Driver
+	18, // 16: allot.v1.Event.token:type_name -> allot.v1.Token
+	19, // 17: allot.v1.Event.settings:type_name -> allot.v1.Settings
+	20, // 18: allot.v1.Event.member:type_name -> allot.v1.Member
+	21, // 19: allot.v1.Event.restore:type_name -> allot.v1.Restore
+	22, // 20: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_watch_proto_init() }
@@ -580,16 +860,37 @@ func file_allot_v1_watch_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_auth_proto_init()
+	file_allot_v1_block_proto_init()
 	file_allot_v1_claim_proto_init()
+	file_allot_v1_cluster_proto_init()
 	file_allot_v1_common_proto_init()
+	file_allot_v1_driver_proto_init()
+	file_allot_v1_host_proto_init()
+	file_allot_v1_network_proto_init()
+	file_allot_v1_policy_proto_init()
 	file_allot_v1_reservation_proto_init()
+	file_allot_v1_settings_proto_init()
+	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
+	file_allot_v1_tenant_proto_init()
 	file_allot_v1_watch_proto_msgTypes[0].OneofWrappers = []any{}
 	file_allot_v1_watch_proto_msgTypes[2].OneofWrappers = []any{
 		(*Event_Allocation)(nil),
 		(*Event_Claim)(nil),
 		(*Event_Reservation)(nil),
 		(*Event_Subnet)(nil),
+		(*Event_Block)(nil),
+		(*Event_Network)(nil),
+		(*Event_Policy)(nil),
+		(*Event_Space)(nil),
+		(*Event_Host)(nil),
+		(*Event_Tenant)(nil),
+		(*Event_Driver)(nil),
+		(*Event_Token)(nil),
+		(*Event_Settings)(nil),
+		(*Event_Member)(nil),
+		(*Event_Restore)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -67,7 +67,9 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	slot.Set(reflect.ValueOf(message.Interface()))
 
 	fill(message, "tenant", c.config.Tenant)
-	fill(message, "space", c.config.Space)
+	if _, filters := message.Interface().(*allotv1.ListChangesRequest); !filters {
+		fill(message, "space", c.config.Space)
+	}
 	if create, ok := message.Interface().(*allotv1.CreateTokenRequest); ok && create.GetSecret() == "" {
 		create.Secret = secret.New() // One that a node drew would be lost with its reply.
 	}

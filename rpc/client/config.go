@@ -64,7 +64,7 @@ type Config struct {
 	// Region, with Discover, puts the healthy nodes of that region before nearer ones.
 	Region string
 
-	// Tenant and Space fill in requests that leave those fields empty.
+	// Tenant and Space fill in requests that leave those fields empty. The space of ListChanges is a filter, and is left alone.
 	Tenant, Space string
 
 	// ClusterID, if set, makes the nodes of any other cluster refuse every call.

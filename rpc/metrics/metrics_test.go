@@ -7,12 +7,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"connectrpc.com/connect"
 
+	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/cluster/clustertest"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/command"
@@ -127,6 +129,19 @@ func TestADriversBacklogIsShown(t *testing.T) {
 		if !strings.Contains(text, line+"\n") {
 			t.Errorf("%s is missing from:\n%s", line, text)
 		}
+	}
+}
+
+func TestTheChangeLogsSizeAndHolesAreShown(t *testing.T) {
+	node := clustertest.Start(t, 1, fsm.NewMachine).Leader()
+	s := New()
+	s.Attach(node.Node, node.Machine, 0)
+	if text := scrapeOf(s, false); !regexp.MustCompile(`(?s)\nallot_change_log_bytes [1-9].*_missing_revisions 0\n`).MatchString(text) {
+		t.Errorf("a new node shows:\n%s", text)
+	}
+	node.Changes().Skip(changelog.EndOf(7, 1000)) // as after a snapshot
+	if text := scrapeOf(s, false); !strings.Contains(text, "\nallot_change_log_missing_revisions 7\n") {
+		t.Errorf("a node with a hole shows:\n%s", text)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/allot-ipam/allot/cluster"
+	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -67,6 +68,7 @@ func nodeCollector(node *cluster.Node, machine *fsm.Machine) collector {
 			s.gauge("allot_raft_applied_index", "The last log entry that has taken effect here.", float64(node.Stats().Applied), nil)
 			collectState(s, machine)
 			collectDrivers(s, machine)
+			collectChanges(s, node.Changes())
 		}
 	}
 }
@@ -86,6 +88,20 @@ func collectMembers(s scrape, status cluster.Status) {
 		}
 	}
 	s.gauge("allot_voters", "Members that vote.", voters, nil)
+}
+
+func collectChanges(s scrape, log *changelog.Log) {
+	var expired, missing uint64
+	for _, gap := range log.Gaps(func(changelog.Account) bool { return false }) {
+		if gap.Cause == changelog.Expired {
+			expired = gap.UpTo
+		} else { // What would have expired by now is not missed.
+			missing += max(gap.UpTo, expired) - max(gap.After, expired)
+		}
+	}
+	s.gauge("allot_change_log_bytes", "What the change log takes of this node's disk.", float64(log.Bytes()), nil)
+	s.gauge("allot_change_log_missing_revisions",
+		"Revisions that this node's change log lacks, and has not dropped itself.", float64(missing), nil)
 }
 
 func collectDrivers(s scrape, machine *fsm.Machine) {

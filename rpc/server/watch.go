@@ -17,12 +17,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-const (
-	// progressInterval is the longest that a watch stays silent.
-	progressInterval = 2 * time.Second
-	// watchStepBytes is about how much of the change log a watcher reads at a time.
-	watchStepBytes = 128 << 10
-)
+// progressInterval is the longest that a watch stays silent.
+const progressInterval = 2 * time.Second
 
 var eventKinds = map[pb.EventKind]query.Kinds{
 	pb.EventKind_EVENT_KIND_ALLOCATION:  query.Allocations,
@@ -32,11 +28,12 @@ var eventKinds = map[pb.EventKind]query.Kinds{
 }
 
 var eventTypes = map[record.ChangeType]pb.EventType{
-	record.Created: pb.EventType_EVENT_TYPE_CREATED,
-	record.Updated: pb.EventType_EVENT_TYPE_UPDATED,
-	record.Renewed: pb.EventType_EVENT_TYPE_RENEWED,
-	record.Deleted: pb.EventType_EVENT_TYPE_DELETED,
-	record.Expired: pb.EventType_EVENT_TYPE_EXPIRED,
+	record.Created:  pb.EventType_EVENT_TYPE_CREATED,
+	record.Updated:  pb.EventType_EVENT_TYPE_UPDATED,
+	record.Renewed:  pb.EventType_EVENT_TYPE_RENEWED,
+	record.Deleted:  pb.EventType_EVENT_TYPE_DELETED,
+	record.Expired:  pb.EventType_EVENT_TYPE_EXPIRED,
+	record.Admitted: pb.EventType_EVENT_TYPE_ADMITTED,
 }
 
 // watcher reads the node's latest events, or else its change log, at its caller's pace, so Apply never waits for it.
@@ -47,6 +44,9 @@ type watcher struct {
 	position uint64
 	stream   func(*pb.WatchResponse) error
 	lastSent time.Time
+	// logRead is how far it has read the change log, and behind says that it stopped before the end.
+	logRead changelog.Position
+	behind  bool
 }
 
 func (s handlers) Watch(ctx context.Context, req *pb.WatchRequest, stream *connect.ServerStream[pb.WatchResponse]) error {
@@ -61,8 +61,15 @@ func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb
 		Labels: c.Labels("labels", req.GetLabels()), AllTenants: c.AllTenants(req.GetAllTenants()),
 	}}
 	for _, kind := range req.GetKinds() {
+		if other := otherKinds[kind]; other != "" {
+			w.addOtherKind(other)
+			continue
+		}
 		c.Check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
 		w.filter.Kinds |= eventKinds[kind]
+	}
+	if req.AfterRevision == nil {
+		w.logRead = s.Node.Changes().End()
 	}
 	err := c.View(ctx, &pb.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *query.View) *record.Error {
 		if req.AfterRevision != nil {
@@ -85,25 +92,24 @@ func (w *watcher) run(ctx context.Context) error {
 	subscription := s.calls.Machine.Subscribe(w.Scope, &w.filter)
 	defer subscription.Close()
 	for {
-		changes, upTo, refusal := subscription.Changes(w.position)
-		if refusal != nil && refusal.Reason == record.ReasonWatchTooOld {
-			var err error
-			if changes, upTo, err = w.readLog(ctx, subscription); err != nil {
-				return err
-			}
-			refusal = nil
-		}
+		changes, upTo, err := w.read(ctx, subscription)
 		// After the changes were read, so that none from after a revocation is sent.
 		if f := w.checkCredential(); f != nil {
 			return f
 		}
-		if refusal != nil {
-			return apierr.Refused(refusal, nil)
+		if err != nil {
+			return err
 		}
 		if err := w.deliver(changes, upTo); err != nil {
 			return err
 		}
-		s.await(ctx, progressInterval-time.Since(w.lastSent), func(ctx context.Context) { subscription.AwaitChange(ctx, w.position) })
+		s.await(ctx, progressInterval-time.Since(w.lastSent), func(ctx context.Context) {
+			if w.filter.OtherKinds != nil {
+				w.awaitLog(ctx)
+			} else {
+				subscription.AwaitChange(ctx, w.position)
+			}
+		})
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -114,37 +120,18 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
-// readLog returns the events of some revisions after the position, and the last of those revisions.
-func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) ([]query.Event, uint64, error) {
-	log, err := w.ReadChanges(ctx, new(pb.LookupRequest))
-	if err != nil {
-		return nil, 0, err
-	}
-	var events []query.Event
-	upTo, last, bytes := log.Revision(), w.position, 0
-	for item, c := range log.Read(log.WatchKeys(), changelog.Query{Span: changelog.Revisions(w.position, upTo), OldestFirst: true}) {
-		if bytes >= watchStepBytes && c.Revision != last {
-			upTo = c.Revision - 1
-			break
+// read returns the next events, and the revision up to which none is left out.
+func (w *watcher) read(ctx context.Context, subscription *fsm.Subscription) ([]query.Event, uint64, error) {
+	if w.filter.OtherKinds == nil {
+		changes, upTo, refusal := subscription.Changes(w.position)
+		if refusal == nil {
+			return changes, upTo, nil
 		}
-		last, bytes = c.Revision, bytes+len(item.Data)
-		if e, ok := query.EventOf(c); ok {
-			events = append(events, e)
+		if refusal.Reason != record.ReasonWatchTooOld {
+			return nil, 0, apierr.Refused(refusal, nil)
 		}
 	}
-	public := log.SpaceID == record.PublicSpace
-	if gaps := log.Gaps(w.position, upTo, func(a changelog.Account) bool {
-		return a.Name == log.Tenant || public && (a.Name == "" || log.Admin && (w.filter.AllTenants || !a.Brief))
-	}); len(gaps) > 0 {
-		return nil, 0, apierr.Refused(record.TooOld.Errorf(record.ReasonWatchTooOld,
-			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision",
-			gaps[len(gaps)-1].UpTo, w.position), nil)
-	}
-	events, refusal := subscription.Pass(log.View, events)
-	if refusal != nil {
-		return nil, 0, apierr.Refused(refusal, nil)
-	}
-	return events, upTo, log.Err
+	return w.readLog(ctx, subscription)
 }
 
 // checkCredential ends the watch unless its credential still stands for what it did at first.
@@ -158,7 +145,7 @@ func (w *watcher) checkCredential() *apierr.Error {
 	return f
 }
 
-// deliver sends changes, a message for each revision, and moves on to upTo.
+// deliver sends changes, a message for each revision and for each member's, and moves on to upTo.
 func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 	if w.lastSent.IsZero() {
 		if err := w.send(w.position, nil); err != nil {
@@ -167,7 +154,7 @@ func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 	}
 	for len(changes) > 0 {
 		count := 1
-		for count < len(changes) && changes[count].Revision == changes[0].Revision {
+		for count < len(changes) && changes[count].Revision == changes[0].Revision && !ofMember(changes[count]) {
 			count++
 		}
 		if err := w.sendRevision(changes[:count]); err != nil {
@@ -179,6 +166,11 @@ func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 		return w.send(upTo, nil)
 	}
 	return nil
+}
+
+func ofMember(e query.Event) bool {
+	o, ok := e.Subject.(*query.Other)
+	return ok && query.KindOf(o.Record) == "member"
 }
 
 // sendRevision counts a large message against the caller before it is made, since many may watch the same.
@@ -219,6 +211,8 @@ func formatEvent(c *call.Call, change query.Event) *pb.Event {
 		}
 	case *query.SubnetStatus:
 		event.Subject = &pb.Event_Subnet{Subnet: c.FormatSubnet(subject.Subnet, subject.Block)}
+	case *query.Other:
+		convert.SetOtherSubject(event, subject)
 	}
 	return event
 }

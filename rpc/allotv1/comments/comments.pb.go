@@ -1715,7 +1715,7 @@ func Of(field string) string {
 	case "allot.v1.WatchRequest.after_revision":
 		return "Send the changes after this revision: that of a list's first page, or of the last message received. Default: from now on."
 	case "allot.v1.WatchRequest.kinds":
-		return "Only these kinds. Default: all."
+		return "Only these kinds. Default: allocations, claims, reservations and subnets."
 	case "allot.v1.WatchRequest.subnet":
 		return "Only what lies in this subnet, by name or CIDR."
 	case "allot.v1.WatchRequest.network":
@@ -1742,6 +1742,28 @@ func Of(field string) string {
 		return "A pinned address."
 	case "allot.v1.Event.subnet":
 		return "A subnet, without its usage."
+	case "allot.v1.Event.block":
+		return "A block, without its usage."
+	case "allot.v1.Event.network":
+		return "A group of subnets."
+	case "allot.v1.Event.policy":
+		return "Rules for subnets."
+	case "allot.v1.Event.space":
+		return "An address space."
+	case "allot.v1.Event.host":
+		return "A machine."
+	case "allot.v1.Event.tenant":
+		return "A tenant, without its usage."
+	case "allot.v1.Event.driver":
+		return "A driver, without its token."
+	case "allot.v1.Event.token":
+		return "A token, without its secret."
+	case "allot.v1.Event.settings":
+		return "The cluster's settings."
+	case "allot.v1.Event.member":
+		return "A member, without what is measured."
+	case "allot.v1.Event.restore":
+		return "How a restored cluster began, and whether it is still paused."
 	case "allot.v1.Event.time":
 		return "When it happened, by the leader's clock."
 	case "allot.v1.Event.changed_by":

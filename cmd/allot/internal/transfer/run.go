@@ -29,6 +29,7 @@ const (
 type Target struct {
 	Import              func(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error)
 	Update, SkipDrivers bool
+	Comment             string
 	Progress            Progress
 	// RequestID is that of all its writes.
 	RequestID string
@@ -52,7 +53,7 @@ func (p *Plan) batches(wanted func(*row) bool) (batches [][]int32, total int) {
 }
 
 func (p *Plan) request(t Target, batch []int32) *allotv1.ImportRequest {
-	request := &allotv1.ImportRequest{Update: t.Update, SkipDrivers: t.SkipDrivers, Space: p.space}
+	request := &allotv1.ImportRequest{Update: t.Update, SkipDrivers: t.SkipDrivers, Space: p.space, Comment: t.Comment}
 	for _, i := range batch {
 		request.Records = append(request.Records, p.rows[i].record())
 	}

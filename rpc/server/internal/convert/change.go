@@ -41,12 +41,21 @@ func (p *Parser) ChangeFilter(in *pb.ListChangesRequest) query.ChangeFilter {
 
 // FormatChange shows the records as they were then, in their own tenant and space.
 func FormatChange(c *record.Change) *pb.Change {
+	c = query.AsShown(c)
 	f := &Formatter{Scope: query.Scope{Tenant: c.Tenant, Space: c.Space}}
 	return &pb.Change{
 		Revision: c.Revision, Time: FormatTime(c.Wall), Subject: c.Actor, Source: c.Source, RequestId: c.RequestID, Comment: c.Comment,
 		Kind: query.KindOf(c.Record()), Name: query.NameOf(c.Record()), Action: c.Type.String(), Tenant: c.Tenant, Space: c.Space,
 		Before: f.formatChanged(c, c.Before), After: f.formatChanged(c, c.After), Undoes: c.Undoes,
 	}
+}
+
+// SetOtherSubject relies on an event's kinds being named as a record's are.
+func SetOtherSubject(out *pb.Event, o *query.Other) {
+	f := &Formatter{Scope: query.Scope{Tenant: o.Change.Tenant, Space: o.Change.Space}}
+	shown, event := f.formatChanged(o.Change, o.Record).ProtoReflect(), out.ProtoReflect()
+	kind := shown.WhichOneof(recordKinds)
+	event.Set(event.Descriptor().Fields().ByName(kind.Name()), shown.Get(kind))
 }
 
 func (f *Formatter) formatChanged(c *record.Change, r any) *pb.Record {

@@ -23,6 +23,9 @@ import (
 // This file says how each kind of record is imported.
 
 func (im *item) ensure(r *pb.Record) error {
+	if problem := onlyLogged(r); problem != "" {
+		return apierr.Invalid("records", "%s", problem)
+	}
 	switch in := convert.Unwrap(r).(type) {
 	case *pb.Block:
 		return im.ensureBlock(in)
@@ -38,6 +41,26 @@ func (im *item) ensure(r *pb.Record) error {
 		return im.ensureNamed(convert.KindOf(in), in)
 	}
 	return apierr.Invalid("records", "one is empty")
+}
+
+// onlyLogged says why a record of the change log is none to import, or returns "".
+func onlyLogged(r *pb.Record) string {
+	const only = "is only shown by the change log and cannot be imported; "
+	switch r.GetKind().(type) {
+	case *pb.Record_Driver:
+		return "one is a driver, which " + only + "use `allot driver create`"
+	case *pb.Record_Token:
+		return "one is a token, which " + only + "use `allot token create`"
+	case *pb.Record_Settings:
+		return "one is the cluster's configuration, which " + only + "use `allot cluster settings update`"
+	case *pb.Record_Member:
+		return "one is a member, which " + only + "start a node with --join"
+	case *pb.Record_Restore:
+		return "one is the record of a restore, which " + only + "leave it out"
+	case *pb.Record_Cooldown:
+		return "one is a cooldown, which " + only + "leave it out"
+	}
+	return ""
 }
 
 func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {

@@ -1,6 +1,7 @@
 package address
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,6 +25,7 @@ const maxBatchInput = 8 << 20
 
 func batchCommand(s *session.Session) *cobra.Command {
 	var encoding textfile.Encoding
+	var comment string
 	cmd := &cobra.Command{
 		Use:   "batch",
 		Short: "Allocate, release, renew and look up many addresses in one call",
@@ -44,6 +46,7 @@ own result, and the command fails if any of them does.`,
 				return clierr.Usagef("standard input is no Batch request in UTF-8 JSON, so nothing was sent: %s",
 					apitext.ExplainJSON(err.Error()))
 			}
+			request.Comment = cmp.Or(request.GetComment(), comment)
 			return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
 				answer, err := session.WithTimeout(s, c.Batch)(ctx, request)
 				if err != nil {
@@ -54,6 +57,7 @@ own result, and the command fails if any of them does.`,
 		},
 	}
 	bind.Encoding(cmd, &encoding)
+	bind.Comment(cmd, &comment)
 	return session.Calls(cmd, "tenant", "space")
 }
 

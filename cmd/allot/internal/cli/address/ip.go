@@ -1,4 +1,4 @@
-// Package address has the commands that take, pin, give back and watch addresses.
+// Package address has the commands that take, pin, give back and watch addresses, and that show what has changed.
 package address
 
 import (
@@ -16,7 +16,7 @@ import (
 )
 
 func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s)}
+	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s), logCommand(s)}
 }
 
 // notApplied is a sentence to add to the note on a repeat, or "".

@@ -228,6 +228,19 @@ func summarizeEvent(event *allotv1.Event) (kind, name string, details []any) {
 	case *allotv1.Event_Subnet:
 		s := subject.Subnet
 		return "subnet", s.GetName(), []any{"cidr", s.GetCidr(), "network", s.GetNetwork()}
+	case *allotv1.Event_Block:
+		return "block", subject.Block.GetName(), []any{"cidrs", subject.Block.GetCidrs()}
+	case *allotv1.Event_Space:
+		return "space", subject.Space.GetName(), []any{"tenant", subject.Space.GetTenant()}
+	case *allotv1.Event_Token:
+		return "token", subject.Token.GetName(), []any{"tenant", subject.Token.GetTenant(), "role", subject.Token.GetRole()}
+	case *allotv1.Event_Settings:
+		return "settings", "", nil
+	case *allotv1.Event_Restore:
+		return "restore", "", []any{"paused", subject.Restore.GetPaused()}
+	}
+	if named, ok := render.Chosen(event).(interface{ GetName() string }); ok {
+		return strings.ToLower(string(render.Chosen(event).ProtoReflect().Descriptor().Name())), named.GetName(), nil
 	}
 	return "unknown", "", nil // from a newer server
 }

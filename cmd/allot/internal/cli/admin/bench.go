@@ -39,8 +39,9 @@ func benchCommand(s *session.Session) *cobra.Command {
 		Long: `Load the cluster in a scratch space, and print the rate and latency. It checks for
 duplicates and losses, and then deletes the space, also when it is interrupted.
 
-Other callers slow down meanwhile, and watchers see every change. What it releases
-pushes older entries out of the history, so a cluster that keeps one needs --yes.`,
+Other callers slow down meanwhile, and watchers see every change. What it does
+pushes the tenant's older entries out of the history and the change log, so a cluster
+that keeps a history needs --yes. Give it a tenant of its own with --tenant.`,
 		Example: "  allot bench --work allocate-release --callers 256 --duration 30s --yes",
 		Args:    bind.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -73,7 +74,7 @@ pushes older entries out of the history, so a cluster that keeps one needs --yes
 	flags.IntVar(&config.Callers, "callers", 64, "how many calls are in progress at once")
 	flags.DurationVar(&config.Duration, "duration", 10*time.Second, "how long to go on")
 	flags.IntVar(&config.MaxHeld, "max-held", 250_000, "hold at most this many allocations, and stop early on reaching it")
-	flags.BoolVar(&confirmed, "yes", false, "accept that older entries may be pushed out of the history")
+	flags.BoolVar(&confirmed, "yes", false, "accept that the tenant's older entries may be pushed out of the history and the change log")
 	bind.RefuseVariables(cmd, "yes")
 	bind.CompleteFlag(cmd, "work", bind.Choices(benchWork...))
 	return session.Calls(cmd, "tenant")
@@ -95,13 +96,14 @@ func checkBench(config loadtest.Config) error {
 
 // refuseIfHistoryKept refuses a cluster that keeps a history, the one thing that cleaning up cannot restore.
 func refuseIfHistoryKept(ctx context.Context, s *session.Session, c *client.Client) error {
-	const advice = "what this releases would push out the oldest entries, of any tenant: confirm with --yes"
+	const advice = "this would push the tenant's oldest entries out of it and out of the change log: " +
+		"confirm with --yes, best with a --tenant of its own"
 	answer, err := session.WithTimeout(s, c.GetSettings)(ctx, &allotv1.GetSettingsRequest{})
 	switch settings := answer.GetSettings(); {
 	case connect.CodeOf(err) == connect.CodePermissionDenied:
 		return fmt.Errorf("the cluster may keep a history, and %s", advice)
 	case err == nil && settings.GetHistoryMaxCount() > 0 && settings.GetHistoryMaxAge().AsDuration() > 0:
-		return fmt.Errorf("the cluster's history keeps %d ended allocations, and %s", settings.GetHistoryMaxCount(), advice)
+		return fmt.Errorf("the cluster's history keeps %d ended allocations of each tenant, and %s", settings.GetHistoryMaxCount(), advice)
 	}
 	return err
 }

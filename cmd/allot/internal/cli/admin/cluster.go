@@ -43,8 +43,9 @@ func clusterCommands(s *session.Session) *cobra.Command {
 				Short:   "Change the given settings",
 				Example: "  allot cluster settings update --history-max-age 365d --history-max-count 1000000",
 				Help: bind.Help{
-					"history-max-age":   "how long a holding stays in the history after it ends, such as 90d; 0 turns the history off",
-					"history-max-count": "how many ended holdings the history keeps; 0 turns the history off",
+					"history-max-age":   "how long the change log and the history keep a change, such as 90d; 0 turns both off",
+					"history-max-count": "how many ended holdings of each tenant the history shows; 0 turns the history off",
+					"change-log-mib":    "how much of each node's disk the change log may take, up to a quarter (default 4096)",
 				},
 			}, render.Record),
 		),

@@ -155,6 +155,16 @@ func FieldOf(message proto.Message, name protoreflect.Name) protoreflect.FieldDe
 	return message.ProtoReflect().Descriptor().Fields().ByName(name)
 }
 
+// Comment adds --comment to a command whose flags are not made from its request.
+func Comment(cmd *cobra.Command, comment *string) {
+	cmd.Flags().Func("comment", "a `string` that says why, for the change log", func(text string) error {
+		if *comment = text; text == "" {
+			return errEmpty
+		}
+		return nil
+	})
+}
+
 // RefuseVariables makes flags that only the command line can give.
 func RefuseVariables(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {

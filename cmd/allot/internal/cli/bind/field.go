@@ -75,11 +75,13 @@ func (f *Field) Type() string {
 	return f.kind
 }
 
+var errEmpty = errors.New("it is empty; give a value or leave it out")
+
 func (f *Field) Set(text string) error {
 	// On the wire an empty value is the same as none, so an unset shell variable
 	// in "release --owner vm --address $A" would release all that vm holds.
 	if text == "" && !f.descriptor.HasPresence() {
-		return errors.New("it is empty; give a value or leave it out")
+		return errEmpty
 	}
 	if !f.repeats() {
 		value, err := f.parse.value(text)

@@ -18,6 +18,7 @@ var commonHelp = Help{
 	"consistency": "local answers from one node's memory; linearizable confirms with a quorum first (default local)",
 	"page-size":   "how many items to fetch in each call; all pages are shown (default 1000)",
 	"page-token":  "start from this nextPageToken of an API response",
+	"comment":     "why, for the change log",
 	"if-revision": "refuse unless the revision is still this one",
 }
 

@@ -22,7 +22,9 @@ var unclearable = []string{"cidr", "cidrs", "prefix-length", "urls", "history-ma
 // bindMask makes an update change exactly the fields whose flags are given, and
 // those that --clear names. fields are the command's flags. What it returns sets the mask, once those are parsed.
 func bindMask(cmd *cobra.Command, request proto.Message, fields []*Field) func() error {
-	edits := slices.DeleteFunc(slices.Clone(fields), func(f *Field) bool { return f.Name == "if-revision" || f.Name == "request-id" })
+	edits := slices.DeleteFunc(slices.Clone(fields), func(f *Field) bool {
+		return slices.Contains([]string{"if-revision", "request-id", "comment"}, f.Name)
+	})
 	var clearable []string
 	for _, f := range edits {
 		if f.maskPath() != "" && !slices.Contains(unclearable, f.Name) {

@@ -69,6 +69,7 @@ Each call may take 30s, unless --timeout is given.`,
 	flags.StringVar(&im.source.Format, "format", "",
 		"read every file as one of "+strings.Join(importfile.Formats, ", ")+" (default: by its content)")
 	bind.Encoding(cmd, &im.source.Encoding)
+	bind.Comment(cmd, &im.target.Comment)
 	bind.RefuseVariables(cmd, "update", "skip-drivers", "format")
 	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.Formats...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -54,6 +54,9 @@ func writeHeading(c *allotv1.Change) []string {
 	if c.GetRequestId() != "" {
 		line += ", request " + word(c.GetRequestId())
 	}
+	if c.GetUndoes() != 0 {
+		line += fmt.Sprint(", undoing revision ", c.GetUndoes())
+	}
 	if c.GetComment() == "" {
 		return []string{line}
 	}
@@ -119,8 +122,8 @@ type fieldList struct {
 }
 
 var (
-	// stamps say what the heading of a write does.
-	stamps = []string{"revision", "changed_by", "create_time"}
+	// redundant fields say what the heading of a write does, or a CIDR.
+	redundant = []string{"revision", "changed_by", "create_time", "prefix_length"}
 	// ofItsSubnet are the fields that an allocation only repeats.
 	ofItsSubnet = []string{"cidr", "gateway", "network", "options"}
 )
@@ -146,7 +149,7 @@ func (l *fieldList) addMessage(prefix string, message protoreflect.Message) {
 	_, isAllocation := message.Interface().(*allotv1.Allocation)
 	for _, field := range orderedFields(message.Descriptor()) {
 		f := message.Descriptor().Fields().ByName(protoreflect.Name(field))
-		if f == nil || !message.Has(f) || slices.Contains(stamps, field) || isAllocation && slices.Contains(ofItsSubnet, field) {
+		if f == nil || !message.Has(f) || slices.Contains(redundant, field) || isAllocation && slices.Contains(ofItsSubnet, field) {
 			continue
 		}
 		name := prefix + strings.ReplaceAll(field, "_", "-")

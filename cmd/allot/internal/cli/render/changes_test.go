@@ -13,11 +13,11 @@ func TestChangesAreShownFieldByField(t *testing.T) {
 	for name, c := range map[string]struct{ changes, want string }{
 		"an update shows what differs": {
 			changes: `{"revision": 7, "time": "2026-03-01T14:30:00Z", "subject": "ann", "source": "192.0.2.9", "requestId": "r1",
-				"comment": "ticket 12", "action": "updated", "kind": "subnet", "name": "web", "tenant": "red", "space": "lab",
+				"undoes": 5, "comment": "ticket 12", "action": "updated", "kind": "subnet", "name": "web", "tenant": "red", "space": "lab",
 				"before": {"subnet": {"name": "web", "revision": 1, "draining": true, "labels": {"a": "1", "b": "2"}}},
 				"after": {"subnet": {"name": "web", "revision": 7, "labels": {"a": "1", "b": "x y"}, "options": {"mtu": 9000}}}}`,
 			want: `
-Revision 7 at 2026-03-01T14:30:00Z by ann from 192.0.2.9, request r1
+Revision 7 at 2026-03-01T14:30:00Z by ann from 192.0.2.9, request r1, undoing revision 5
 Comment: ticket 12
   updated subnet web@lab of tenant red
     draining: yes -> -

@@ -47,7 +47,7 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 	request := newMessage[Request]()
 	cmd := s.Command(request, spec)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := s.splitSpaces(request.ProtoReflect()); err != nil {
+		if err := s.SplitSpaces(request.ProtoReflect()); err != nil {
 			return err
 		}
 		return s.Run(cmd, func(ctx context.Context, c *client.Client) (err error) {

@@ -36,10 +36,10 @@ func hasScope(request protoreflect.Message, name protoreflect.Name) bool {
 	return f != nil && f.Kind() == protoreflect.StringKind
 }
 
-// splitSpaces reads THING@SPACE, which is how tables and imports print a thing of another
+// SplitSpaces reads THING@SPACE, which is how tables and imports print a thing of another
 // space. No address or name has an @ of its own. Like any argument, it wins over a variable.
 // Only what the command acts on can move it to another space: what that refers to must be there too.
-func (s *Session) splitSpaces(request protoreflect.Message) error {
+func (s *Session) SplitSpaces(request protoreflect.Message) error {
 	if !hasScope(request, "space") {
 		return nil
 	}

@@ -117,6 +117,9 @@ func (s *Session) Run(cmd *cobra.Command, work func(context.Context, *client.Cli
 // Print shows the answer to request as JSON, or else as t.
 func (s *Session) Print(cmd *cobra.Command, request proto.Message, answer Response, t render.Table) error {
 	render.WarnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
+	if past, ok := answer.(interface{ GetGaps() []*allotv1.Gap }); ok {
+		render.WarnOfGaps(cmd.ErrOrStderr(), past.GetGaps())
+	}
 	if preview, ok := request.(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
 	}
