@@ -124,6 +124,11 @@ func TestUndoingAnySequenceInReverseGivesTheFirstState(t *testing.T) {
 				h.send("", &command.EndCooling{Tenant: tenant})
 			}
 		}
+		var all []command.LoggedRevision
+		for _, w := range slices.Backward(writes) {
+			all = append(all, w.LoggedRevision)
+		}
+		checkUndoInOneStep(t, *h, all, first)
 		for _, w := range slices.Backward(writes) {
 			undo := &command.Undo{Revisions: []command.LoggedRevision{w.LoggedRevision}, Role: record.ClusterAdmin, Run: true}
 			result := h.send("", undo)
@@ -148,6 +153,25 @@ func TestUndoingAnySequenceInReverseGivesTheFirstState(t *testing.T) {
 		checkLasting(t, h, first, "everything")
 		checkDerived(t, h.Freeze())
 	})
+}
+
+// checkUndoInOneStep works on a copy of the machine. A run may be refused, since nobody ends the cooling between its revisions.
+func checkUndoInOneStep(t failer, h harness, revisions []command.LoggedRevision, first []string) {
+	t.Helper()
+	h.restart()
+	last := lasting(h.state)
+	result := h.send("", &command.Undo{Revisions: revisions, Role: record.ClusterAdmin, Run: true})
+	switch {
+	case result.Err != nil:
+		checkLasting(t, &h, last, "a run that was refused")
+	case h.state.Cooldowns.Empty() && result.Undone.Changes > 0:
+		checkLasting(t, &h, first, "a run")
+		if redo := h.send("", h.undoOfLast()); redo.Err != nil {
+			t.Fatalf("the undo of a run cannot be undone: %v", redo.Err)
+		}
+		checkLasting(t, &h, last, "the undo of a run")
+	}
+	checkDerived(t, h.Freeze())
 }
 
 func TestEveryOperationCanBeUndoneAndRedoneOrSaysWhyNot(t *testing.T) {
@@ -291,5 +315,38 @@ func TestATokenThatAnUndoRevokesIsKnownBeforeItIsApplied(t *testing.T) {
 	want := record.RevocationOf(h.state.Tokens.Min())
 	if _, revoked := h.TokenChange(h.command("", undo), time.Time{}); revoked == nil || *revoked != want {
 		t.Errorf("it revokes %+v", revoked)
+	}
+}
+
+func TestAnUndoRevokesAClusterAdminsTokenAndNotItsNamesake(t *testing.T) {
+	h := newHarness(t)
+	create := func(digest byte) command.Operation {
+		return &command.CreateToken{Spec: record.Token{Name: "ops", Role: record.ClusterAdmin, Digest: [32]byte{digest}}}
+	}
+	h.scope.Admin, h.scope.Tenant = true, "red"
+	undo := h.undoOf(create(1))
+	h.scope.Tenant = record.Default
+	h.ok(create(2))
+	if h.ok(undo); h.TokenWith([32]byte{1}) != nil || h.TokenWith([32]byte{2}) == nil {
+		t.Error("it revoked the wrong token")
+	}
+}
+
+func TestAReservationComesBackThroughTheCooldownThatItsDeletionLeft(t *testing.T) {
+	mac, x := record.MAC{2}, addr("10.0.0.9")
+	for _, spec := range []record.Reservation{{Address: x, MAC: mac}, {Address: x, Holder: record.Holder{Owner: "a"}}} {
+		h := newHarness(t)
+		h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Cooldown: time.Hour}})
+		h.ok(&command.CreateReservation{Spec: spec})
+		h.ok(&command.Allocate{Address: x, Owner: "a", Details: record.Details{MAC: mac}})
+		h.ok(&command.Release{Owner: "a"})
+		before := lasting(h.state)
+		h.advance(time.Second)
+		undo := h.undoOf(&command.DeleteReservation{Address: x})
+		undo.Role = record.Allocator
+		h.ok(undo)
+		checkLasting(t, h, before, "a deleted reservation")
+		h.usage(web, "254 0 0 1 253")
+		checkDerived(t, h.Freeze())
 	}
 }

@@ -330,7 +330,11 @@ func (u *reversal) enter(c *record.Change) *record.Error {
 		}
 		u.Tenant = c.Tenant
 	}
-	id := keyOf(c.Record()).space
+	key := keyOf(c.Record())
+	if u.Admin { // A cluster admin's token lies among some tenant's, though it is the cluster's.
+		u.Tenant = cmp.Or(key.holder.Tenant, u.Tenant)
+	}
+	id := key.space
 	if id == 0 {
 		u.Space = record.Default
 		return u.Enter()
