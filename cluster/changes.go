@@ -14,6 +14,7 @@ import (
 	"github.com/allot-ipam/allot/cluster/changelog"
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 	"github.com/allot-ipam/allot/cluster/internal/wire"
+	"github.com/allot-ipam/allot/cluster/store"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -32,6 +33,8 @@ const (
 	changeLogFormat = 2
 
 	defaultChangeLogBytes = 4 << 30
+	// minChangeLogBytes is what the log may grow to even on a crowded disk.
+	minChangeLogBytes = 4 << 20
 	// minChangeAge lets watchers resume where no history is wanted.
 	minChangeAge    = time.Hour
 	maxRenewalAge   = 24 * time.Hour
@@ -163,9 +166,26 @@ func (e *memberEntry) changes(old memberRecord) []record.Change {
 	return []record.Change{c}
 }
 
-// maintainChanges keeps the log within the cluster's settings, and a quarter of the disk.
+// changeRoom is the size that the log had when the disk became crowded, or zero while it is not.
+type changeRoom int64
+
+// limit returns what the disk lets the log take. The log frees nothing for months, so it stops growing well before the
+// node would refuse writes. It does not shrink either: whatever else fills the disk must not erase the past.
+func (r *changeRoom) limit(space store.Space, taken int64) int64 {
+	if space.Available >= min(4*diskMargin, space.Total/2)+2*space.Snapshot {
+		*r = 0
+		return space.Total / 4
+	}
+	if *r == 0 {
+		*r = changeRoom(max(taken, minChangeLogBytes))
+	}
+	return min(space.Total/4, int64(*r))
+}
+
+// maintainChanges keeps the log within the cluster's settings, and the room on the disk.
 func (n *Node) maintainChanges() {
 	log := n.Changes()
+	var room changeRoom
 	for {
 		space, err := n.store.Space()
 		// Until it has caught up, it may not know of settings that keep more.
@@ -179,7 +199,7 @@ func (n *Node) maintainChanges() {
 			if !n.HasCaughtUp() {
 				limits.MaxAge, limits.MaxBytes = 1<<62, 1<<62
 			}
-			limits.MaxBytes = min(limits.MaxBytes, space.Total/4)
+			limits.MaxBytes = min(limits.MaxBytes, room.limit(space, log.Bytes()))
 			if err = log.Maintain(n.ctx, limits, n.config.Wall()); err != nil && !errors.Is(err, syscall.ENOSPC) {
 				n.fail(fmt.Errorf("the change log cannot be written: %w", err))
 			}
@@ -246,17 +266,17 @@ func (n *Node) fetchHole(from raft.ServerID, hole changelog.Span) bool {
 		if err != nil || chunk.Span.Empty() || chunk.Span.Intersect(req.Span) != chunk.Span {
 			return err == nil
 		}
+		took := time.Since(began)
 		if err := n.Changes().Import(chunk); errors.Is(err, changelog.ErrBadChunk) {
 			n.logger.Warn("refused a part of another node's change log", "peer", n.nameOf(from), "error", err)
 			return false
 		} else if err != nil {
 			n.fail(fmt.Errorf("the change log cannot be written: %w", err))
 		}
-		took := time.Since(began)
 		if req.Span.After, req.Bytes = chunk.Span.UpTo, min(2*req.Bytes, maxChunkBytes); took > quickChunk {
 			req.Bytes = max(req.Bytes/4, minChunkBytes)
 		}
-		wait.Sleep(n.ctx, took, nil)
+		wait.Sleep(n.ctx, time.Since(began), nil)
 	}
 	return true
 }

@@ -54,3 +54,21 @@ func TestADiskIsShortBeforeItIsFull(t *testing.T) {
 		}
 	}
 }
+
+func TestTheChangeLogStopsGrowingBeforeTheDiskIsShort(t *testing.T) {
+	const mib = 1 << 20
+	var room changeRoom
+	space, taken := store.Space{Total: 20_000 * mib, Available: 1000 * mib, Snapshot: 50 * mib}, int64(0)
+	for range 100 {
+		next := min(taken+32*mib, room.limit(space, taken))
+		if space.Available, taken = space.Available+taken-next, next; levelOf(space) != diskOK {
+			t.Fatalf("a log of %d MiB has made the disk short", taken/mib)
+		}
+	}
+	if space.Available = 0; taken < 700*mib || room.limit(space, taken) != taken {
+		t.Errorf("of its %d MiB, it may keep %d once something else has filled the disk", taken/mib, room.limit(space, taken)/mib)
+	}
+	if space.Available = 10_000 * mib; room.limit(space, taken) != space.Total/4 {
+		t.Error("it may not grow again once there is room")
+	}
+}

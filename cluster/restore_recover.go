@@ -72,6 +72,9 @@ func Recover(dir string, machine StateMachine, amend func(Recovered) (io.WriterT
 		return done, err
 	}
 	defer func() { err = errors.Join(err, r.changes.close()) }()
+	if r.changes.log != nil {
+		r.changes.log.Hold() // After a dry run or a refusal the node is still in its cluster, which may overwrite the end of its log.
+	}
 	last, err := r.replay(n.store)
 	if err != nil {
 		return done, fmt.Errorf("data directory %s: %w", dir, err)

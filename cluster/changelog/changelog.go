@@ -97,6 +97,8 @@ type Log struct {
 	// appending and importing take further items, if they are not nil. Maintain seals all others.
 	appending, importing *segment
 	segmentBytes         int64
+	// held keeps new items in memory.
+	held bool
 }
 
 // Open reads the segments in dir, which is made when it is first needed. The caller must have it to itself.
@@ -155,6 +157,14 @@ func (l *Log) Append(upTo Position, items []Item) error {
 	return l.add(&l.appending, span, items, nil)
 }
 
+// Hold keeps what is appended from now on off the disk until it is read or synced. It is for entries that may not stand:
+// once written, their items would keep out those of the entries that take their place.
+func (l *Log) Hold() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.held = true
+}
+
 // Skip moves on to the position of a snapshot. What the log lacks before that is a hole.
 func (l *Log) Skip(to Position) {
 	l.mu.Lock()
@@ -187,7 +197,7 @@ func (l *Log) add(head **segment, span Span, items []Item, floors []floor) error
 		*head = nil
 		l.Due.Signal()
 	}
-	if len(s.pending) < flushBytes {
+	if l.held || len(s.pending) < flushBytes {
 		return nil
 	}
 	if err := s.flush(); !errors.Is(err, syscall.ENOSPC) {

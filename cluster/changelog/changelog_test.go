@@ -167,9 +167,29 @@ func TestAHoleIsReportedUntilItIsFilled(t *testing.T) {
 	}
 	late.fetch(whole)
 	late.isWhole()
-	must(0, late.Sync())
-	late.restart(901)
+	late.restart(901) // What was fetched needs no sync.
 	late.isWhole()
+}
+
+func TestWhatTheDiskDoesNotTakeCanBeRead(t *testing.T) {
+	n := newNode(t)
+	must(0, os.WriteFile(n.dir, nil, 0o600))
+	n.write(Account{}, 1, 2)
+	n.isWhole()
+
+	must(0, os.Remove(n.dir))
+	must(0, n.Sync())
+	must(0, n.appending.file.Close())
+	n.appending.file = must(os.Open(n.appending.path)) // for reading only
+	n.write(Account{}, 3, 4)
+	if n.isWhole(); n.Sync() == nil {
+		t.Error("a sync has not told of the failure")
+	}
+	other := newNode(t)
+	other.entries = n.entries
+	other.Skip(n.end())
+	other.fetch(n)
+	other.isWhole()
 }
 
 func TestDamageAnywhereGivesAGapAndNeverAWrongItem(t *testing.T) {

@@ -53,13 +53,12 @@ func (l *Log) End() Position {
 func (l *Log) Read(q Query) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for going := true; going; {
-			s, view, err := l.view(q.Span, q.OldestFirst)
+			s, view := l.view(q.Span, q.OldestFirst)
 			if s == nil {
 				return
 			}
-			if err == nil {
-				going, err = view.search(&q, yield)
-			}
+			var err error
+			going, err = view.search(&q, yield)
 			if err = l.explain(s, err); err != nil {
 				yield(Item{}, err)
 				return
@@ -69,7 +68,7 @@ func (l *Log) Read(q Query) iter.Seq2[Item, error] {
 }
 
 // view returns the first or the last segment in a span, or nil, and a copy of it that needs no lock.
-func (l *Log) view(span Span, first bool) (s, view *segment, err error) {
+func (l *Log) view(span Span, first bool) (s, view *segment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := l.firstAfter(span.After)
@@ -77,17 +76,17 @@ func (l *Log) view(span Span, first bool) (s, view *segment, err error) {
 		i = sort.Search(len(l.segments), func(i int) bool { return !l.segments[i].After.Less(span.UpTo) }) - 1
 	}
 	if i < 0 || i == len(l.segments) || span.Intersect(l.segments[i].Span).Empty() {
-		return nil, nil, nil
+		return nil, nil
 	}
 	if s = l.segments[i]; s.sealed {
-		return s, s, nil
+		return s, s
 	}
 	if len(s.pending) > 0 {
-		err = s.flush()
+		_ = s.flush() // What the disk does not take is read from memory. The next write or sync tells.
 	}
 	view = new(*s)
-	view.Blocks, view.Floors = slices.Clone(s.Blocks), slices.Clone(s.Floors)
-	return s, view, err
+	view.Blocks, view.Floors, view.pending = slices.Clone(s.Blocks), slices.Clone(s.Floors), slices.Clone(s.pending)
+	return s, view
 }
 
 // explain returns nil for an error after which a reader can look again: the segment was replaced, or is now set aside.
@@ -145,7 +144,7 @@ func (s *segment) visit(q *Query, offset int64, yield func(Item, error) bool) (b
 	if !q.admits(b.Oldest, b.Newest) {
 		return true, nil
 	}
-	body, err := frameAt(s.file, offset, kindItem, 512)
+	body, err := frameAt(s, offset, kindItem, 512)
 	if err != nil {
 		return true, err
 	}

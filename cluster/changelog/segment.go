@@ -152,6 +152,23 @@ func (s *segment) flush() (err error) {
 	return err
 }
 
+// ReadAt reads the items and marks, of which the last may be pending.
+func (s *segment) ReadAt(p []byte, offset int64) (n int, err error) {
+	written := s.End - int64(len(s.pending))
+	if offset < written {
+		if n, err = s.file.ReadAt(p[:min(int64(len(p)), written-offset)], offset); err != nil {
+			return n, err
+		}
+	}
+	if n < len(p) && offset < s.End {
+		n += copy(p[n:], s.pending[offset+int64(n)-written:])
+	}
+	if n < len(p) {
+		err = io.EOF
+	}
+	return n, err
+}
+
 // seal returns a flushed segment's durable successor, which shares its file.
 func (s *segment) seal() (*segment, error) {
 	sealed := &segment{summary: s.summary, path: s.path, file: s.file, sealed: true}
@@ -258,14 +275,14 @@ func (s *segment) blockAround(p Position) int {
 	return max(0, sort.Search(len(s.Blocks), func(i int) bool { return p.Less(s.Blocks[i].First) })-1)
 }
 
-// items yields those of a span, in order. The segment must be flushed.
+// items yields those of a span, in order.
 func (s *segment) items(span Span) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		if len(s.Blocks) == 0 {
 			return
 		}
 		at := s.Blocks[s.blockAround(span.After)].Offset
-		for r := bufio.NewReaderSize(io.NewSectionReader(s.file, at, s.End-at), blockBytes); at < s.End; {
+		for r := bufio.NewReaderSize(io.NewSectionReader(s, at, s.End-at), blockBytes); at < s.End; {
 			var it Item
 			kind, body, err := readFrame(r)
 			if at += int64(frameOverhead + len(body)); errors.Is(err, io.EOF) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 )
 
 // Chunk is a stretch of one log on its way into another.
@@ -25,9 +26,9 @@ func (l *Log) Holes() []Span {
 // Export returns the first stretch of a span that the log covers. It ends once it has about that many bytes.
 func (l *Log) Export(span Span, limit int) (Chunk, error) {
 	for {
-		s, view, err := l.view(span, true)
-		if s == nil || err != nil {
-			return Chunk{}, err
+		s, view := l.view(span, true)
+		if s == nil {
+			return Chunk{}, nil
 		}
 		chunk, err := view.export(span.Intersect(view.Span), limit)
 		if err == nil {
@@ -62,7 +63,8 @@ func (s *segment) export(span Span, limit int) (Chunk, error) {
 // ErrBadChunk marks a chunk that [Log.Import] has refused.
 var ErrBadChunk = errors.New("a part of another change log is malformed")
 
-// Import takes in a chunk, unless the log covers some of it already. It is durable after the next [Log.Sync].
+// Import takes in a chunk, unless the log covers some of it already. No replay would bring it back, and its source may
+// be gone by the next snapshot, so it is synced at once if there is room.
 func (l *Log) Import(c Chunk) error {
 	var items []Item
 	for r, last := bytes.NewReader(c.Frames), c.Span.After; ; last = items[len(items)-1].Position {
@@ -80,6 +82,13 @@ func (l *Log) Import(c Chunk) error {
 		items = append(items, it)
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.add(&l.importing, c.Span, items, c.Floors)
+	err := l.add(&l.importing, c.Span, items, c.Floors)
+	l.mu.Unlock()
+	if err == nil {
+		err = l.Sync()
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil
+	}
+	return err
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/allot-ipam/allot/cluster/changelog"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -63,7 +65,8 @@ func (s handlers) ListChanges(ctx context.Context, req *pb.ListChangesRequest) (
 	if err != nil {
 		return nil, err
 	}
-	q.Since, q.Span = max(q.Since, log.Kept()), q.Span.Intersect(changelog.Span{UpTo: log.End})
+	asked, kept := q.Since, log.Kept()
+	q.Since, q.Span = max(asked, kept), q.Span.Intersect(changelog.Span{UpTo: log.End})
 
 	response, passed := &pb.ListChangesResponse{Header: c.Header}, q.Span
 	examined, examinedBytes, bytes := 0, 0, 0
@@ -88,6 +91,15 @@ func (s handlers) ListChanges(ctx context.Context, req *pb.ListChangesRequest) (
 	if response.FollowToken = token(passed.UpTo); passed.Empty() { // This node is behind the one that gave the token.
 		response.FollowToken = token(passed.After)
 	}
-	response.Gaps = formatGaps(log.Gaps(passed.After.Revision, passed.UpTo.Revision, log.Own(filter.Renewals)))
+	gaps := log.Gaps(passed.After.Revision, passed.UpTo.Revision, log.Own(filter.Renewals))
+	if asked < kept { // What is too old to be shown is a gap already, though the log drops it later.
+		own := query.ChangeFilter{Renewals: filter.Renewals}
+		for item := range log.Read(own.Keys(c.Scope), changelog.Query{Span: passed, Since: asked, Until: kept - 1}) {
+			gaps = slices.DeleteFunc(gaps, func(g changelog.Gap) bool { return g.Cause == changelog.Expired && g.UpTo <= item.Revision })
+			gaps = slices.Insert(gaps, 0, changelog.Gap{UpTo: item.Revision, Cause: changelog.Expired})
+			break
+		}
+	}
+	response.Gaps = formatGaps(gaps)
 	return response, log.Err
 }

@@ -2,6 +2,9 @@ package server_test
 
 import (
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -105,5 +108,36 @@ func TestANodeThatInstallsASnapshotFetchesTheChangesBeforeIt(t *testing.T) {
 		c.Kill(late)
 		c.Restart(late)
 		c.AwaitReady()
+	}
+}
+
+func TestChangesThatAreTooOldToBeShownAreAGap(t *testing.T) {
+	a := startNode(t)
+	a.ok("CreateSubnet", `{"tenant": "red", "subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	token := a.ok("ListChanges", `{"tenant": "red"}`).has("gaps", "[]").get("followToken")
+	a.ok("Allocate", `{"tenant": "red", "subnet": "web", "owner": "vm"}`)
+	a.ok("ClusterService/UpdateSettings", `{"settings": {"historyMaxAge": "0s"}, "updateMask": "historyMaxAge"}`)
+	token = a.ok("ListChanges", `{"tenant": "red", "oldestFirst": true, "pageToken": %q}`, token).
+		has("changes", "[]", "gaps.*.cause", "[expired]", "gaps.*.lastRevision", "[2]").get("followToken")
+	a.ok("ListChanges", `{"tenant": "red", "oldestFirst": true, "pageToken": %q}`, token).has("gaps", "[]")
+}
+
+// A survivor's last entries may never have been committed.
+func TestADryRunOfARecoveryLogsNoChanges(t *testing.T) {
+	c := clustertest.Start(t, 1, fsm.NewMachine)
+	node := c.Leader()
+	a := serve(t, node)
+	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/16"}}`)
+	for i := range 8 {
+		a.ok("Allocate", `{"subnet": "web", "owner": "vm%d", "count": 200, "comment": %q}`, i, strings.Repeat("x", 200))
+	}
+	c.Kill(node)
+	dir := filepath.Join(node.Config.DataDir, "changes")
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	_, err := cluster.Recover(node.Config.DataDir, fsm.NewMachine(), func(cluster.Recovered) (io.WriterTo, error) { return nil, nil })
+	if files, _ := os.ReadDir(dir); err != nil || len(files) > 0 {
+		t.Errorf("it has written %v, and failed with %v", files, err)
 	}
 }
