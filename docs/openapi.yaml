@@ -1755,6 +1755,33 @@ paths:
                 $ref: '#/components/schemas/SyncDriverResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ConfirmGrants:
+    post:
+      operationId: IpamService_ConfirmGrants
+      tags:
+        - IpamService
+      summary: ConfirmGrants
+      description: ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ConfirmGrantsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConfirmGrantsResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/MapSubnet:
     post:
       operationId: IpamService_MapSubnet
@@ -2077,33 +2104,6 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ResumeResponse'
-        default:
-          $ref: '#/components/responses/Error'
-  /allot.v1.ClusterService/ConfirmGrants:
-    post:
-      operationId: ClusterService_ConfirmGrants
-      tags:
-        - ClusterService
-      summary: ConfirmGrants
-      description: ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
-      x-allot-role: allocator
-      x-allot-read: false
-      parameters:
-        - $ref: '#/components/parameters/ClusterId'
-        - $ref: '#/components/parameters/Timeout'
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ConfirmGrantsRequest'
-      responses:
-        "200":
-          description: The call succeeded.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ConfirmGrantsResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.ClusterService/GetSettings:
@@ -4910,31 +4910,6 @@ components:
         resumed:
           type: boolean
           description: False if the cluster was not paused.
-    ConfirmGrantsRequest:
-      type: object
-      description: ConfirmGrantsRequest says that all that a client has in use is among its grants.
-      properties:
-        client:
-          type: string
-          description: 'Required: whose grants were compared.'
-        awaitedSync:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Required: the awaitedSync of the listing that they were compared with.'
-        tenant:
-          type: string
-          description: The driver's remoteTenant.
-        space:
-          type: string
-          description: The driver's remoteSpace.
-    ConfirmGrantsResponse:
-      type: object
-      description: ConfirmGrantsResponse says that the cluster no longer waits for the client.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
     Driver:
       type: object
       description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
@@ -5233,6 +5208,31 @@ components:
         repaired:
           type: boolean
           description: This call mended it.
+    ConfirmGrantsRequest:
+      type: object
+      description: ConfirmGrantsRequest says that all that a client has in use is among its grants.
+      properties:
+        client:
+          type: string
+          description: 'Required: whose grants were compared.'
+        awaitedSync:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Required: the awaitedSync of the listing that they were compared with.'
+        tenant:
+          type: string
+          description: The driver's remoteTenant.
+        space:
+          type: string
+          description: The driver's remoteSpace.
+    ConfirmGrantsResponse:
+      type: object
+      description: ConfirmGrantsResponse says that the cluster no longer waits for the client.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
     Host:
       type: object
       description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.

@@ -293,3 +293,12 @@ func TestAPauseOfTheFirstFormatEndsUnderEither(t *testing.T) {
 		h.gives("10.0.0.1", &command.Allocate{Owner: "a", Subnet: web})
 	}
 }
+
+func TestARestoreIsNoChangeThatStandsInTheWayOfAnUndo(t *testing.T) {
+	h := newHarness(t)
+	undo := h.undoOf(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24")}})
+	h.reopen(h.Freeze(), query.Reopening{}, nil)
+	h.scope.Admin = true
+	h.refused("CANNOT_UNDO", h.undoOf(new(command.Resume)))
+	h.ok(undo)
+}

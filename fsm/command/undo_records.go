@@ -139,7 +139,7 @@ func (t *txn) current(r any) any {
 	return nil
 }
 
-// sameContent leaves out what a renewal, a timer or an undo changes, so that one undo can follow another.
+// sameContent leaves out what a renewal, a timer, a restore or an undo changes, so that one undo can follow another.
 // The time of creation counts: it tells a record from a later one that looks alike.
 func sameContent(a, b any) bool { return bytes.Equal(contentOf(a), contentOf(b)) }
 
@@ -169,10 +169,15 @@ func contentOf(r any) []byte {
 	case record.Named:
 		r.GetMeta().Revision, r.GetMeta().By = 0, ""
 	}
-	if d, ok := own.Interface().(*record.Driver); ok {
-		if d.Rejections = nil; d.Token != "" {
-			d.Token = query.HiddenSecret
+	switch r := own.Interface().(type) {
+	case *record.Driver:
+		if r.Rejections = nil; r.Token != "" {
+			r.Token = query.HiddenSecret
 		}
+	case *record.Subnet:
+		r.Doubts = nil
+	case *record.Block:
+		r.Doubts = nil
 	}
 	return codec.Encode(own.Interface())
 }

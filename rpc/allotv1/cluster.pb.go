@@ -1838,125 +1838,6 @@ func (x *ResumeResponse) GetResumed() bool {
 	return false
 }
 
-// ConfirmGrantsRequest says that all that a client has in use is among its grants.
-type ConfirmGrantsRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: whose grants were compared.
-	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
-	// Required: the awaitedSync of the listing that they were compared with.
-	AwaitedSync uint64 `protobuf:"varint,2,opt,name=awaited_sync,json=awaitedSync,proto3" json:"awaited_sync,omitempty"`
-	// The driver's remoteTenant.
-	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// The driver's remoteSpace.
-	Space         string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ConfirmGrantsRequest) Reset() {
-	*x = ConfirmGrantsRequest{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[27]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ConfirmGrantsRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ConfirmGrantsRequest) ProtoMessage() {}
-
-func (x *ConfirmGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[27]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ConfirmGrantsRequest.ProtoReflect.Descriptor instead.
-func (*ConfirmGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{27}
-}
-
-func (x *ConfirmGrantsRequest) GetClient() string {
-	if x != nil {
-		return x.Client
-	}
-	return ""
-}
-
-func (x *ConfirmGrantsRequest) GetAwaitedSync() uint64 {
-	if x != nil {
-		return x.AwaitedSync
-	}
-	return 0
-}
-
-func (x *ConfirmGrantsRequest) GetTenant() string {
-	if x != nil {
-		return x.Tenant
-	}
-	return ""
-}
-
-func (x *ConfirmGrantsRequest) GetSpace() string {
-	if x != nil {
-		return x.Space
-	}
-	return ""
-}
-
-// ConfirmGrantsResponse says that the cluster no longer waits for the client.
-type ConfirmGrantsResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Who answered, and from which state.
-	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ConfirmGrantsResponse) Reset() {
-	*x = ConfirmGrantsResponse{}
-	mi := &file_allot_v1_cluster_proto_msgTypes[28]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ConfirmGrantsResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ConfirmGrantsResponse) ProtoMessage() {}
-
-func (x *ConfirmGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_cluster_proto_msgTypes[28]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ConfirmGrantsResponse.ProtoReflect.Descriptor instead.
-func (*ConfirmGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_cluster_proto_rawDescGZIP(), []int{28}
-}
-
-func (x *ConfirmGrantsResponse) GetHeader() *ResponseHeader {
-	if x != nil {
-		return x.Header
-	}
-	return nil
-}
-
 var File_allot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_allot_v1_cluster_proto_rawDesc = "" +
@@ -2091,14 +1972,7 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
-	"\aresumed\x18\x02 \x01(\bR\aresumed\"\x7f\n" +
-	"\x14ConfirmGrantsRequest\x12\x16\n" +
-	"\x06client\x18\x01 \x01(\tR\x06client\x12!\n" +
-	"\fawaited_sync\x18\x02 \x01(\x04R\vawaitedSync\x12\x16\n" +
-	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
-	"\x05space\x18f \x01(\tR\x05space\"I\n" +
-	"\x15ConfirmGrantsResponse\x120\n" +
-	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header2\xfc\b\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\xa1\b\n" +
 	"\x0eClusterService\x12D\n" +
 	"\x06Status\x12\x17.allot.v1.StatusRequest\x1a\x18.allot.v1.StatusResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
 	"\x04Init\x12\x15.allot.v1.InitRequest\x1a\x16.allot.v1.InitResponse\"\x04\xc0\x9d$\x04\x12M\n" +
@@ -2110,8 +1984,7 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\rPromoteMember\x12\x1e.allot.v1.PromoteMemberRequest\x1a\x1f.allot.v1.PromoteMemberResponse\"\x04\xc0\x9d$\x04\x12Y\n" +
 	"\x0eTransferLeader\x12\x1f.allot.v1.TransferLeaderRequest\x1a .allot.v1.TransferLeaderResponse\"\x04\xc0\x9d$\x04\x12X\n" +
 	"\fSaveSnapshot\x12\x1d.allot.v1.SaveSnapshotRequest\x1a\x1e.allot.v1.SaveSnapshotResponse\"\a\xc0\x9d$\x04\x90\x02\x010\x01\x12A\n" +
-	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\"\x04\xc0\x9d$\x04\x12Y\n" +
-	"\rConfirmGrants\x12\x1e.allot.v1.ConfirmGrantsRequest\x1a\x1f.allot.v1.ConfirmGrantsResponse\"\a\xc0\x9d$\x02\x90\x02\x02\x12S\n" +
+	"\x06Resume\x12\x17.allot.v1.ResumeRequest\x1a\x18.allot.v1.ResumeResponse\"\x04\xc0\x9d$\x04\x12S\n" +
 	"\vGetSettings\x12\x1c.allot.v1.GetSettingsRequest\x1a\x1d.allot.v1.GetSettingsResponse\"\a\xc0\x9d$\x04\x90\x02\x01\x12Y\n" +
 	"\x0eUpdateSettings\x12\x1f.allot.v1.UpdateSettingsRequest\x1a .allot.v1.UpdateSettingsResponse\"\x04\xc0\x9d$\x04B\x8e\x01\n" +
 	"\fcom.allot.v1B\fClusterProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
@@ -2128,7 +2001,7 @@ func file_allot_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_allot_v1_cluster_proto_rawDescData
 }
 
-var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_allot_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_allot_v1_cluster_proto_goTypes = []any{
 	(*Member)(nil),                 // 0: allot.v1.Member
 	(*StatusRequest)(nil),          // 1: allot.v1.StatusRequest
@@ -2157,77 +2030,72 @@ var file_allot_v1_cluster_proto_goTypes = []any{
 	(*SaveSnapshotResponse)(nil),   // 24: allot.v1.SaveSnapshotResponse
 	(*ResumeRequest)(nil),          // 25: allot.v1.ResumeRequest
 	(*ResumeResponse)(nil),         // 26: allot.v1.ResumeResponse
-	(*ConfirmGrantsRequest)(nil),   // 27: allot.v1.ConfirmGrantsRequest
-	(*ConfirmGrantsResponse)(nil),  // 28: allot.v1.ConfirmGrantsResponse
-	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
-	(*ResponseHeader)(nil),         // 30: allot.v1.ResponseHeader
-	(*timestamppb.Timestamp)(nil),  // 31: google.protobuf.Timestamp
-	(Consistency)(0),               // 32: allot.v1.Consistency
-	(*GetSettingsRequest)(nil),     // 33: allot.v1.GetSettingsRequest
-	(*UpdateSettingsRequest)(nil),  // 34: allot.v1.UpdateSettingsRequest
-	(*GetSettingsResponse)(nil),    // 35: allot.v1.GetSettingsResponse
-	(*UpdateSettingsResponse)(nil), // 36: allot.v1.UpdateSettingsResponse
+	(*durationpb.Duration)(nil),    // 27: google.protobuf.Duration
+	(*ResponseHeader)(nil),         // 28: allot.v1.ResponseHeader
+	(*timestamppb.Timestamp)(nil),  // 29: google.protobuf.Timestamp
+	(Consistency)(0),               // 30: allot.v1.Consistency
+	(*GetSettingsRequest)(nil),     // 31: allot.v1.GetSettingsRequest
+	(*UpdateSettingsRequest)(nil),  // 32: allot.v1.UpdateSettingsRequest
+	(*GetSettingsResponse)(nil),    // 33: allot.v1.GetSettingsResponse
+	(*UpdateSettingsResponse)(nil), // 34: allot.v1.UpdateSettingsResponse
 }
 var file_allot_v1_cluster_proto_depIdxs = []int32{
-	29, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
-	30, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
+	27, // 0: allot.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	28, // 1: allot.v1.StatusResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 2: allot.v1.StatusResponse.members:type_name -> allot.v1.Member
 	21, // 3: allot.v1.StatusResponse.memory:type_name -> allot.v1.MemoryUse
 	3,  // 4: allot.v1.StatusResponse.restore:type_name -> allot.v1.Restore
-	31, // 5: allot.v1.Restore.create_time:type_name -> google.protobuf.Timestamp
-	30, // 6: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
-	32, // 7: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
-	30, // 8: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
-	30, // 9: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	29, // 5: allot.v1.Restore.create_time:type_name -> google.protobuf.Timestamp
+	28, // 6: allot.v1.InitResponse.header:type_name -> allot.v1.ResponseHeader
+	30, // 7: allot.v1.StateHashRequest.consistency:type_name -> allot.v1.Consistency
+	28, // 8: allot.v1.StateHashResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 9: allot.v1.RemoveMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 10: allot.v1.RemoveMemberResponse.member:type_name -> allot.v1.Member
-	30, // 11: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 11: allot.v1.AdmitMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 12: allot.v1.AdmitMemberResponse.member:type_name -> allot.v1.Member
-	30, // 13: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 13: allot.v1.DemoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 14: allot.v1.DemoteMemberResponse.member:type_name -> allot.v1.Member
-	30, // 15: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 15: allot.v1.PromoteMemberResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 16: allot.v1.PromoteMemberResponse.member:type_name -> allot.v1.Member
-	30, // 17: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 17: allot.v1.TransferLeaderResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 18: allot.v1.TransferLeaderResponse.member:type_name -> allot.v1.Member
-	30, // 19: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 19: allot.v1.VerifyResponse.header:type_name -> allot.v1.ResponseHeader
 	19, // 20: allot.v1.VerifyResponse.members:type_name -> allot.v1.MemberHash
 	22, // 21: allot.v1.VerifyResponse.violations:type_name -> allot.v1.Violation
-	32, // 22: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
-	30, // 23: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
-	30, // 24: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
-	30, // 25: allot.v1.ConfirmGrantsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 26: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
-	4,  // 27: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
-	6,  // 28: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
-	18, // 29: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
-	8,  // 30: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
-	10, // 31: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
-	12, // 32: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
-	14, // 33: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
-	16, // 34: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
-	23, // 35: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
-	25, // 36: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
-	27, // 37: allot.v1.ClusterService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
-	33, // 38: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
-	34, // 39: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
-	2,  // 40: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
-	5,  // 41: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
-	7,  // 42: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
-	20, // 43: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
-	9,  // 44: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
-	11, // 45: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
-	13, // 46: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
-	15, // 47: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
-	17, // 48: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
-	24, // 49: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
-	26, // 50: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
-	28, // 51: allot.v1.ClusterService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
-	35, // 52: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
-	36, // 53: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
-	40, // [40:54] is the sub-list for method output_type
-	26, // [26:40] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	30, // 22: allot.v1.SaveSnapshotRequest.consistency:type_name -> allot.v1.Consistency
+	28, // 23: allot.v1.SaveSnapshotResponse.header:type_name -> allot.v1.ResponseHeader
+	28, // 24: allot.v1.ResumeResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 25: allot.v1.ClusterService.Status:input_type -> allot.v1.StatusRequest
+	4,  // 26: allot.v1.ClusterService.Init:input_type -> allot.v1.InitRequest
+	6,  // 27: allot.v1.ClusterService.StateHash:input_type -> allot.v1.StateHashRequest
+	18, // 28: allot.v1.ClusterService.Verify:input_type -> allot.v1.VerifyRequest
+	8,  // 29: allot.v1.ClusterService.RemoveMember:input_type -> allot.v1.RemoveMemberRequest
+	10, // 30: allot.v1.ClusterService.AdmitMember:input_type -> allot.v1.AdmitMemberRequest
+	12, // 31: allot.v1.ClusterService.DemoteMember:input_type -> allot.v1.DemoteMemberRequest
+	14, // 32: allot.v1.ClusterService.PromoteMember:input_type -> allot.v1.PromoteMemberRequest
+	16, // 33: allot.v1.ClusterService.TransferLeader:input_type -> allot.v1.TransferLeaderRequest
+	23, // 34: allot.v1.ClusterService.SaveSnapshot:input_type -> allot.v1.SaveSnapshotRequest
+	25, // 35: allot.v1.ClusterService.Resume:input_type -> allot.v1.ResumeRequest
+	31, // 36: allot.v1.ClusterService.GetSettings:input_type -> allot.v1.GetSettingsRequest
+	32, // 37: allot.v1.ClusterService.UpdateSettings:input_type -> allot.v1.UpdateSettingsRequest
+	2,  // 38: allot.v1.ClusterService.Status:output_type -> allot.v1.StatusResponse
+	5,  // 39: allot.v1.ClusterService.Init:output_type -> allot.v1.InitResponse
+	7,  // 40: allot.v1.ClusterService.StateHash:output_type -> allot.v1.StateHashResponse
+	20, // 41: allot.v1.ClusterService.Verify:output_type -> allot.v1.VerifyResponse
+	9,  // 42: allot.v1.ClusterService.RemoveMember:output_type -> allot.v1.RemoveMemberResponse
+	11, // 43: allot.v1.ClusterService.AdmitMember:output_type -> allot.v1.AdmitMemberResponse
+	13, // 44: allot.v1.ClusterService.DemoteMember:output_type -> allot.v1.DemoteMemberResponse
+	15, // 45: allot.v1.ClusterService.PromoteMember:output_type -> allot.v1.PromoteMemberResponse
+	17, // 46: allot.v1.ClusterService.TransferLeader:output_type -> allot.v1.TransferLeaderResponse
+	24, // 47: allot.v1.ClusterService.SaveSnapshot:output_type -> allot.v1.SaveSnapshotResponse
+	26, // 48: allot.v1.ClusterService.Resume:output_type -> allot.v1.ResumeResponse
+	33, // 49: allot.v1.ClusterService.GetSettings:output_type -> allot.v1.GetSettingsResponse
+	34, // 50: allot.v1.ClusterService.UpdateSettings:output_type -> allot.v1.UpdateSettingsResponse
+	38, // [38:51] is the sub-list for method output_type
+	25, // [25:38] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_cluster_proto_init() }
@@ -2244,7 +2112,7 @@ func file_allot_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_cluster_proto_rawDesc), len(file_allot_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1229,6 +1229,125 @@ func (x *Drift) GetRepaired() bool {
 	return false
 }
 
+// ConfirmGrantsRequest says that all that a client has in use is among its grants.
+type ConfirmGrantsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: whose grants were compared.
+	Client string `protobuf:"bytes,1,opt,name=client,proto3" json:"client,omitempty"`
+	// Required: the awaitedSync of the listing that they were compared with.
+	AwaitedSync uint64 `protobuf:"varint,2,opt,name=awaited_sync,json=awaitedSync,proto3" json:"awaited_sync,omitempty"`
+	// The driver's remoteTenant.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The driver's remoteSpace.
+	Space         string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmGrantsRequest) Reset() {
+	*x = ConfirmGrantsRequest{}
+	mi := &file_allot_v1_driver_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmGrantsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmGrantsRequest) ProtoMessage() {}
+
+func (x *ConfirmGrantsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_driver_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmGrantsRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmGrantsRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_driver_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ConfirmGrantsRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
+func (x *ConfirmGrantsRequest) GetAwaitedSync() uint64 {
+	if x != nil {
+		return x.AwaitedSync
+	}
+	return 0
+}
+
+func (x *ConfirmGrantsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ConfirmGrantsRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+// ConfirmGrantsResponse says that the cluster no longer waits for the client.
+type ConfirmGrantsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header        *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmGrantsResponse) Reset() {
+	*x = ConfirmGrantsResponse{}
+	mi := &file_allot_v1_driver_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmGrantsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmGrantsResponse) ProtoMessage() {}
+
+func (x *ConfirmGrantsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_driver_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmGrantsResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmGrantsResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_driver_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConfirmGrantsResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
 var File_allot_v1_driver_proto protoreflect.FileDescriptor
 
 const file_allot_v1_driver_proto_rawDesc = "" +
@@ -1330,7 +1449,14 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1a\n" +
-	"\brepaired\x18\x05 \x01(\bR\brepaired*\x88\x01\n" +
+	"\brepaired\x18\x05 \x01(\bR\brepaired\"\x7f\n" +
+	"\x14ConfirmGrantsRequest\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\tR\x06client\x12!\n" +
+	"\fawaited_sync\x18\x02 \x01(\x04R\vawaitedSync\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\"I\n" +
+	"\x15ConfirmGrantsResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header*\x88\x01\n" +
 	"\tDriftKind\x12\x1a\n" +
 	"\x16DRIFT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DRIFT_KIND_LEAKED\x10\x01\x12\x16\n" +
@@ -1352,7 +1478,7 @@ func file_allot_v1_driver_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_driver_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_driver_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_allot_v1_driver_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_allot_v1_driver_proto_goTypes = []any{
 	(DriftKind)(0),                // 0: allot.v1.DriftKind
 	(*Driver)(nil),                // 1: allot.v1.Driver
@@ -1370,43 +1496,46 @@ var file_allot_v1_driver_proto_goTypes = []any{
 	(*SyncDriverRequest)(nil),     // 13: allot.v1.SyncDriverRequest
 	(*SyncDriverResponse)(nil),    // 14: allot.v1.SyncDriverResponse
 	(*Drift)(nil),                 // 15: allot.v1.Drift
-	nil,                           // 16: allot.v1.Driver.LabelsEntry
-	nil,                           // 17: allot.v1.ListDriversRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 20: allot.v1.ResponseHeader
-	(Consistency)(0),              // 21: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 22: google.protobuf.FieldMask
+	(*ConfirmGrantsRequest)(nil),  // 16: allot.v1.ConfirmGrantsRequest
+	(*ConfirmGrantsResponse)(nil), // 17: allot.v1.ConfirmGrantsResponse
+	nil,                           // 18: allot.v1.Driver.LabelsEntry
+	nil,                           // 19: allot.v1.ListDriversRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 22: allot.v1.ResponseHeader
+	(Consistency)(0),              // 23: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 24: google.protobuf.FieldMask
 }
 var file_allot_v1_driver_proto_depIdxs = []int32{
-	18, // 0: allot.v1.Driver.timeout:type_name -> google.protobuf.Duration
-	16, // 1: allot.v1.Driver.labels:type_name -> allot.v1.Driver.LabelsEntry
-	19, // 2: allot.v1.Driver.create_time:type_name -> google.protobuf.Timestamp
+	20, // 0: allot.v1.Driver.timeout:type_name -> google.protobuf.Duration
+	18, // 1: allot.v1.Driver.labels:type_name -> allot.v1.Driver.LabelsEntry
+	21, // 2: allot.v1.Driver.create_time:type_name -> google.protobuf.Timestamp
 	1,  // 3: allot.v1.CreateDriverRequest.driver:type_name -> allot.v1.Driver
-	20, // 4: allot.v1.CreateDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	22, // 4: allot.v1.CreateDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 5: allot.v1.CreateDriverResponse.driver:type_name -> allot.v1.Driver
-	21, // 6: allot.v1.GetDriverRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 7: allot.v1.GetDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 6: allot.v1.GetDriverRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 7: allot.v1.GetDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 8: allot.v1.GetDriverResponse.driver:type_name -> allot.v1.Driver
 	2,  // 9: allot.v1.GetDriverResponse.usage:type_name -> allot.v1.DriverUsage
-	17, // 10: allot.v1.ListDriversRequest.labels:type_name -> allot.v1.ListDriversRequest.LabelsEntry
-	21, // 11: allot.v1.ListDriversRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 12: allot.v1.ListDriversResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 10: allot.v1.ListDriversRequest.labels:type_name -> allot.v1.ListDriversRequest.LabelsEntry
+	23, // 11: allot.v1.ListDriversRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 12: allot.v1.ListDriversResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 13: allot.v1.ListDriversResponse.drivers:type_name -> allot.v1.Driver
 	1,  // 14: allot.v1.UpdateDriverRequest.driver:type_name -> allot.v1.Driver
-	22, // 15: allot.v1.UpdateDriverRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 16: allot.v1.UpdateDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 15: allot.v1.UpdateDriverRequest.update_mask:type_name -> google.protobuf.FieldMask
+	22, // 16: allot.v1.UpdateDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 17: allot.v1.UpdateDriverResponse.driver:type_name -> allot.v1.Driver
-	20, // 18: allot.v1.DeleteDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	22, // 18: allot.v1.DeleteDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 19: allot.v1.DeleteDriverResponse.driver:type_name -> allot.v1.Driver
-	20, // 20: allot.v1.SyncDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	22, // 20: allot.v1.SyncDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	15, // 21: allot.v1.SyncDriverResponse.drift:type_name -> allot.v1.Drift
 	0,  // 22: allot.v1.Drift.kind:type_name -> allot.v1.DriftKind
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	22, // 23: allot.v1.ConfirmGrantsResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_driver_proto_init() }
@@ -1421,7 +1550,7 @@ func file_allot_v1_driver_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_driver_proto_rawDesc), len(file_allot_v1_driver_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xdf+\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xba,\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
@@ -97,7 +97,8 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\fUpdateDriver\x12\x1d.allot.v1.UpdateDriverRequest\x1a\x1e.allot.v1.UpdateDriverResponse\"\x04\xc0\x9d$\x04\x12S\n" +
 	"\fDeleteDriver\x12\x1d.allot.v1.DeleteDriverRequest\x1a\x1e.allot.v1.DeleteDriverResponse\"\x04\xc0\x9d$\x04\x12P\n" +
 	"\n" +
-	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\a\xc0\x9d$\x04\x90\x02\x02\x12M\n" +
+	"SyncDriver\x12\x1b.allot.v1.SyncDriverRequest\x1a\x1c.allot.v1.SyncDriverResponse\"\a\xc0\x9d$\x04\x90\x02\x02\x12Y\n" +
+	"\rConfirmGrants\x12\x1e.allot.v1.ConfirmGrantsRequest\x1a\x1f.allot.v1.ConfirmGrantsResponse\"\a\xc0\x9d$\x02\x90\x02\x02\x12M\n" +
 	"\tMapSubnet\x12\x1a.allot.v1.MapSubnetRequest\x1a\x1b.allot.v1.MapSubnetResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12F\n" +
 	"\x06Export\x12\x17.allot.v1.ExportRequest\x1a\x18.allot.v1.ExportResponse\"\a\xc0\x9d$\x01\x90\x02\x010\x01\x12A\n" +
 	"\x06Import\x12\x17.allot.v1.ImportRequest\x1a\x18.allot.v1.ImportResponse\"\x04\xc0\x9d$\x03B\x8b\x01\n" +
@@ -169,77 +170,79 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*UpdateDriverRequest)(nil),       // 62: allot.v1.UpdateDriverRequest
 	(*DeleteDriverRequest)(nil),       // 63: allot.v1.DeleteDriverRequest
 	(*SyncDriverRequest)(nil),         // 64: allot.v1.SyncDriverRequest
-	(*MapSubnetRequest)(nil),          // 65: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 66: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 67: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 68: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 69: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 70: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 71: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 72: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 73: allot.v1.BatchResponse
-	(*UpdateAllocationResponse)(nil),  // 74: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 75: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 76: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 77: allot.v1.ListChangesResponse
-	(*UndoResponse)(nil),              // 78: allot.v1.UndoResponse
-	(*WatchResponse)(nil),             // 79: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 80: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 81: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 82: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 83: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 84: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 85: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 86: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 87: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 88: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 89: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 90: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 91: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 92: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 93: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 94: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 95: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 96: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 97: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 98: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 99: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 100: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 101: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 102: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 103: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 104: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 105: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 106: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 107: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 108: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 109: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 110: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 111: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 112: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 113: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 114: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 115: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 116: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 117: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 118: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 119: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 120: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 121: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 122: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 123: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 124: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 125: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 126: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 127: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 128: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 129: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 130: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 131: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 132: allot.v1.SyncDriverResponse
-	(*MapSubnetResponse)(nil),         // 133: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 134: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 135: allot.v1.ImportResponse
+	(*ConfirmGrantsRequest)(nil),      // 65: allot.v1.ConfirmGrantsRequest
+	(*MapSubnetRequest)(nil),          // 66: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 67: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 68: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 69: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 70: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 71: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 72: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 73: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 74: allot.v1.BatchResponse
+	(*UpdateAllocationResponse)(nil),  // 75: allot.v1.UpdateAllocationResponse
+	(*ReconcileResponse)(nil),         // 76: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 77: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 78: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 79: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 80: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 81: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 82: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 83: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 84: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 85: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 86: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 87: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 88: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 89: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 90: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 91: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 92: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 93: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 94: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 95: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 96: allot.v1.DeleteSubnetResponse
+	(*CreateTenantResponse)(nil),      // 97: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 98: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 99: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 100: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 101: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 102: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 103: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 104: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 105: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 106: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 107: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 108: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 109: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 110: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 111: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 112: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 113: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 114: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 115: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 116: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 117: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 118: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 119: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 120: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 121: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 122: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 123: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 124: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 125: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 126: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 127: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 128: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 129: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 130: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 131: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 132: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 133: allot.v1.SyncDriverResponse
+	(*ConfirmGrantsResponse)(nil),     // 134: allot.v1.ConfirmGrantsResponse
+	(*MapSubnetResponse)(nil),         // 135: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 136: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 137: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -307,79 +310,81 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	62,  // 62: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
 	63,  // 63: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
 	64,  // 64: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	65,  // 65: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	66,  // 66: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	67,  // 67: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	68,  // 68: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	69,  // 69: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	70,  // 70: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	71,  // 71: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	72,  // 72: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	73,  // 73: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	74,  // 74: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	75,  // 75: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	76,  // 76: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	77,  // 77: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	78,  // 78: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
-	79,  // 79: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	80,  // 80: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	81,  // 81: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	82,  // 82: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	83,  // 83: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	84,  // 84: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	85,  // 85: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	86,  // 86: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	87,  // 87: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	88,  // 88: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	89,  // 89: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	90,  // 90: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	91,  // 91: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	92,  // 92: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	93,  // 93: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	94,  // 94: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	95,  // 95: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	96,  // 96: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	97,  // 97: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	98,  // 98: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	99,  // 99: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	100, // 100: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	101, // 101: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	102, // 102: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	103, // 103: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	104, // 104: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	105, // 105: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	106, // 106: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	107, // 107: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	108, // 108: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	109, // 109: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	110, // 110: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	111, // 111: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	112, // 112: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	113, // 113: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	114, // 114: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	115, // 115: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	116, // 116: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	117, // 117: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	118, // 118: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	119, // 119: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	120, // 120: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	121, // 121: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	122, // 122: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	123, // 123: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	124, // 124: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	125, // 125: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	126, // 126: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	127, // 127: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	128, // 128: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	129, // 129: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	130, // 130: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	131, // 131: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	132, // 132: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	133, // 133: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	134, // 134: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	135, // 135: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	68,  // [68:136] is the sub-list for method output_type
-	0,   // [0:68] is the sub-list for method input_type
+	65,  // 65: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	66,  // 66: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	67,  // 67: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	68,  // 68: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	69,  // 69: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	70,  // 70: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	71,  // 71: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	72,  // 72: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	73,  // 73: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	74,  // 74: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	75,  // 75: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	76,  // 76: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	77,  // 77: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	78,  // 78: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	79,  // 79: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	80,  // 80: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	81,  // 81: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	82,  // 82: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	83,  // 83: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	84,  // 84: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	85,  // 85: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	86,  // 86: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	87,  // 87: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	88,  // 88: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	89,  // 89: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	90,  // 90: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	91,  // 91: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	92,  // 92: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	93,  // 93: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	94,  // 94: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	95,  // 95: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	96,  // 96: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	97,  // 97: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	98,  // 98: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	99,  // 99: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	100, // 100: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	101, // 101: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	102, // 102: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	103, // 103: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	104, // 104: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	105, // 105: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	106, // 106: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	107, // 107: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	108, // 108: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	109, // 109: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	110, // 110: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	111, // 111: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	112, // 112: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	113, // 113: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	114, // 114: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	115, // 115: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	116, // 116: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	117, // 117: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	118, // 118: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	119, // 119: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	120, // 120: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	121, // 121: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	122, // 122: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	123, // 123: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	124, // 124: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	125, // 125: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	126, // 126: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	127, // 127: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	128, // 128: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	129, // 129: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	130, // 130: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	131, // 131: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	132, // 132: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	133, // 133: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	134, // 134: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	135, // 135: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	136, // 136: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	137, // 137: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	69,  // [69:138] is the sub-list for method output_type
+	0,   // [0:69] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name

@@ -39,8 +39,8 @@ const (
 // driverStub calls one URL of a driver.
 type driverStub struct {
 	allotv1connect.DriverServiceClient
-	// cluster is only for a driver that has shown itself to be an allot cluster.
-	cluster allotv1connect.ClusterServiceClient
+	// ipam is only for a driver that has shown itself to be an allot cluster.
+	ipam allotv1connect.IpamServiceClient
 }
 
 // Link is the way to one driver.
@@ -79,7 +79,7 @@ func Dial(d *record.Driver) (*Link, error) {
 			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(bearer(d.Token)))
 		l.stubs = append(l.stubs, driverStub{
 			DriverServiceClient: allotv1connect.NewDriverServiceClient(web, u.String(), options),
-			cluster:             allotv1connect.NewClusterServiceClient(web, u.String(), options),
+			ipam:                allotv1connect.NewIpamServiceClient(web, u.String(), options),
 		})
 	}
 	if len(l.stubs) == 0 {
@@ -261,7 +261,7 @@ func (l *Link) GrantsPage(ctx context.Context, token string, size int) (page *al
 // confirm tells a restored cluster that all that is in use here is among its grants.
 func (l *Link) confirm(ctx context.Context, awaited uint64) error {
 	_, err := l.call(ctx, func(ctx context.Context, stub driverStub) error {
-		_, err := stub.cluster.ConfirmGrants(ctx, &allotv1.ConfirmGrantsRequest{
+		_, err := stub.ipam.ConfirmGrants(ctx, &allotv1.ConfirmGrantsRequest{
 			Client: l.config.Client, AwaitedSync: awaited, Tenant: l.config.RemoteTenant, Space: l.config.RemoteSpace,
 		})
 		return err

@@ -62,9 +62,6 @@ const (
 	ClusterServiceSaveSnapshotProcedure = "/allot.v1.ClusterService/SaveSnapshot"
 	// ClusterServiceResumeProcedure is the fully-qualified name of the ClusterService's Resume RPC.
 	ClusterServiceResumeProcedure = "/allot.v1.ClusterService/Resume"
-	// ClusterServiceConfirmGrantsProcedure is the fully-qualified name of the ClusterService's
-	// ConfirmGrants RPC.
-	ClusterServiceConfirmGrantsProcedure = "/allot.v1.ClusterService/ConfirmGrants"
 	// ClusterServiceGetSettingsProcedure is the fully-qualified name of the ClusterService's
 	// GetSettings RPC.
 	ClusterServiceGetSettingsProcedure = "/allot.v1.ClusterService/GetSettings"
@@ -103,8 +100,6 @@ type ClusterServiceClient interface {
 	// Resume lets automatic allocation go on after a restore or a recovery. It is failed_precondition while a node
 	// of the old cluster answers, and until every region that holds delegations has synced or is named as gone.
 	Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error)
-	// ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
-	ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error)
 	// GetSettings returns the cluster-wide settings.
 	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
 	// UpdateSettings changes them.
@@ -191,13 +186,6 @@ func NewClusterServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(clusterServiceMethods.ByName("Resume")),
 			connect.WithClientOptions(opts...),
 		),
-		confirmGrants: connect.NewClient[allotv1.ConfirmGrantsRequest, allotv1.ConfirmGrantsResponse](
-			httpClient,
-			baseURL+ClusterServiceConfirmGrantsProcedure,
-			connect.WithSchema(clusterServiceMethods.ByName("ConfirmGrants")),
-			connect.WithIdempotency(connect.IdempotencyIdempotent),
-			connect.WithClientOptions(opts...),
-		),
 		getSettings: connect.NewClient[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse](
 			httpClient,
 			baseURL+ClusterServiceGetSettingsProcedure,
@@ -227,7 +215,6 @@ type clusterServiceClient struct {
 	transferLeader *connect.Client[allotv1.TransferLeaderRequest, allotv1.TransferLeaderResponse]
 	saveSnapshot   *connect.Client[allotv1.SaveSnapshotRequest, allotv1.SaveSnapshotResponse]
 	resume         *connect.Client[allotv1.ResumeRequest, allotv1.ResumeResponse]
-	confirmGrants  *connect.Client[allotv1.ConfirmGrantsRequest, allotv1.ConfirmGrantsResponse]
 	getSettings    *connect.Client[allotv1.GetSettingsRequest, allotv1.GetSettingsResponse]
 	updateSettings *connect.Client[allotv1.UpdateSettingsRequest, allotv1.UpdateSettingsResponse]
 }
@@ -327,15 +314,6 @@ func (c *clusterServiceClient) Resume(ctx context.Context, req *allotv1.ResumeRe
 	return nil, err
 }
 
-// ConfirmGrants calls allot.v1.ClusterService.ConfirmGrants.
-func (c *clusterServiceClient) ConfirmGrants(ctx context.Context, req *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error) {
-	response, err := c.confirmGrants.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
 // GetSettings calls allot.v1.ClusterService.GetSettings.
 func (c *clusterServiceClient) GetSettings(ctx context.Context, req *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {
 	response, err := c.getSettings.CallUnary(ctx, connect.NewRequest(req))
@@ -384,8 +362,6 @@ type ClusterServiceHandler interface {
 	// Resume lets automatic allocation go on after a restore or a recovery. It is failed_precondition while a node
 	// of the old cluster answers, and until every region that holds delegations has synced or is named as gone.
 	Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error)
-	// ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
-	ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error)
 	// GetSettings returns the cluster-wide settings.
 	GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error)
 	// UpdateSettings changes them.
@@ -468,13 +444,6 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 		connect.WithSchema(clusterServiceMethods.ByName("Resume")),
 		connect.WithHandlerOptions(opts...),
 	)
-	clusterServiceConfirmGrantsHandler := connect.NewUnaryHandlerSimple(
-		ClusterServiceConfirmGrantsProcedure,
-		svc.ConfirmGrants,
-		connect.WithSchema(clusterServiceMethods.ByName("ConfirmGrants")),
-		connect.WithIdempotency(connect.IdempotencyIdempotent),
-		connect.WithHandlerOptions(opts...),
-	)
 	clusterServiceGetSettingsHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceGetSettingsProcedure,
 		svc.GetSettings,
@@ -512,8 +481,6 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 			clusterServiceSaveSnapshotHandler.ServeHTTP(w, r)
 		case ClusterServiceResumeProcedure:
 			clusterServiceResumeHandler.ServeHTTP(w, r)
-		case ClusterServiceConfirmGrantsProcedure:
-			clusterServiceConfirmGrantsHandler.ServeHTTP(w, r)
 		case ClusterServiceGetSettingsProcedure:
 			clusterServiceGetSettingsHandler.ServeHTTP(w, r)
 		case ClusterServiceUpdateSettingsProcedure:
@@ -569,10 +536,6 @@ func (UnimplementedClusterServiceHandler) SaveSnapshot(context.Context, *allotv1
 
 func (UnimplementedClusterServiceHandler) Resume(context.Context, *allotv1.ResumeRequest) (*allotv1.ResumeResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.Resume is not implemented"))
-}
-
-func (UnimplementedClusterServiceHandler) ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.ClusterService.ConfirmGrants is not implemented"))
 }
 
 func (UnimplementedClusterServiceHandler) GetSettings(context.Context, *allotv1.GetSettingsRequest) (*allotv1.GetSettingsResponse, error) {

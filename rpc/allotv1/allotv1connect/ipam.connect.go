@@ -189,6 +189,9 @@ const (
 	IpamServiceDeleteDriverProcedure = "/allot.v1.IpamService/DeleteDriver"
 	// IpamServiceSyncDriverProcedure is the fully-qualified name of the IpamService's SyncDriver RPC.
 	IpamServiceSyncDriverProcedure = "/allot.v1.IpamService/SyncDriver"
+	// IpamServiceConfirmGrantsProcedure is the fully-qualified name of the IpamService's ConfirmGrants
+	// RPC.
+	IpamServiceConfirmGrantsProcedure = "/allot.v1.IpamService/ConfirmGrants"
 	// IpamServiceMapSubnetProcedure is the fully-qualified name of the IpamService's MapSubnet RPC.
 	IpamServiceMapSubnetProcedure = "/allot.v1.IpamService/MapSubnet"
 	// IpamServiceExportProcedure is the fully-qualified name of the IpamService's Export RPC.
@@ -347,6 +350,8 @@ type IpamServiceClient interface {
 	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
 	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
 	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
+	// ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
+	ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error)
 	// MapSubnet counts a subnet's usage part by part.
 	MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error)
 	// Export streams a tenant's plan and holdings, all from one revision.
@@ -783,6 +788,13 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithIdempotency(connect.IdempotencyIdempotent),
 			connect.WithClientOptions(opts...),
 		),
+		confirmGrants: connect.NewClient[allotv1.ConfirmGrantsRequest, allotv1.ConfirmGrantsResponse](
+			httpClient,
+			baseURL+IpamServiceConfirmGrantsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ConfirmGrants")),
+			connect.WithIdempotency(connect.IdempotencyIdempotent),
+			connect.WithClientOptions(opts...),
+		),
 		mapSubnet: connect.NewClient[allotv1.MapSubnetRequest, allotv1.MapSubnetResponse](
 			httpClient,
 			baseURL+IpamServiceMapSubnetProcedure,
@@ -873,6 +885,7 @@ type ipamServiceClient struct {
 	updateDriver      *connect.Client[allotv1.UpdateDriverRequest, allotv1.UpdateDriverResponse]
 	deleteDriver      *connect.Client[allotv1.DeleteDriverRequest, allotv1.DeleteDriverResponse]
 	syncDriver        *connect.Client[allotv1.SyncDriverRequest, allotv1.SyncDriverResponse]
+	confirmGrants     *connect.Client[allotv1.ConfirmGrantsRequest, allotv1.ConfirmGrantsResponse]
 	mapSubnet         *connect.Client[allotv1.MapSubnetRequest, allotv1.MapSubnetResponse]
 	export            *connect.Client[allotv1.ExportRequest, allotv1.ExportResponse]
 	_import           *connect.Client[allotv1.ImportRequest, allotv1.ImportResponse]
@@ -1459,6 +1472,15 @@ func (c *ipamServiceClient) SyncDriver(ctx context.Context, req *allotv1.SyncDri
 	return nil, err
 }
 
+// ConfirmGrants calls allot.v1.IpamService.ConfirmGrants.
+func (c *ipamServiceClient) ConfirmGrants(ctx context.Context, req *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error) {
+	response, err := c.confirmGrants.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // MapSubnet calls allot.v1.IpamService.MapSubnet.
 func (c *ipamServiceClient) MapSubnet(ctx context.Context, req *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error) {
 	response, err := c.mapSubnet.CallUnary(ctx, connect.NewRequest(req))
@@ -1632,6 +1654,8 @@ type IpamServiceHandler interface {
 	DeleteDriver(context.Context, *allotv1.DeleteDriverRequest) (*allotv1.DeleteDriverResponse, error)
 	// SyncDriver shows where the cluster and a driver disagree, and repairs that on request.
 	SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error)
+	// ConfirmGrants tells a restored cluster that a region has synced with it. The region's SyncDriver calls it.
+	ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error)
 	// MapSubnet counts a subnet's usage part by part.
 	MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error)
 	// Export streams a tenant's plan and holdings, all from one revision.
@@ -2064,6 +2088,13 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithIdempotency(connect.IdempotencyIdempotent),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceConfirmGrantsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceConfirmGrantsProcedure,
+		svc.ConfirmGrants,
+		connect.WithSchema(ipamServiceMethods.ByName("ConfirmGrants")),
+		connect.WithIdempotency(connect.IdempotencyIdempotent),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceMapSubnetHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceMapSubnetProcedure,
 		svc.MapSubnet,
@@ -2216,6 +2247,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceDeleteDriverHandler.ServeHTTP(w, r)
 		case IpamServiceSyncDriverProcedure:
 			ipamServiceSyncDriverHandler.ServeHTTP(w, r)
+		case IpamServiceConfirmGrantsProcedure:
+			ipamServiceConfirmGrantsHandler.ServeHTTP(w, r)
 		case IpamServiceMapSubnetProcedure:
 			ipamServiceMapSubnetHandler.ServeHTTP(w, r)
 		case IpamServiceExportProcedure:
@@ -2489,6 +2522,10 @@ func (UnimplementedIpamServiceHandler) DeleteDriver(context.Context, *allotv1.De
 
 func (UnimplementedIpamServiceHandler) SyncDriver(context.Context, *allotv1.SyncDriverRequest) (*allotv1.SyncDriverResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.SyncDriver is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ConfirmGrants(context.Context, *allotv1.ConfirmGrantsRequest) (*allotv1.ConfirmGrantsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ConfirmGrants is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) MapSubnet(context.Context, *allotv1.MapSubnetRequest) (*allotv1.MapSubnetResponse, error) {

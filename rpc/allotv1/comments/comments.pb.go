@@ -880,14 +880,6 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ResumeRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.ConfirmGrantsRequest.client":
-		return "Required: whose grants were compared."
-	case "allot.v1.ConfirmGrantsRequest.awaited_sync":
-		return "Required: the awaitedSync of the listing that they were compared with."
-	case "allot.v1.ConfirmGrantsRequest.tenant":
-		return "The driver's remoteTenant."
-	case "allot.v1.ConfirmGrantsRequest.space":
-		return "The driver's remoteSpace."
 	case "allot.v1.Driver.name":
 		return "Required: unique among drivers."
 	case "allot.v1.Driver.urls":
@@ -980,6 +972,14 @@ func Of(field string) string {
 		return "What is wrong, or why the repair failed."
 	case "allot.v1.Drift.repaired":
 		return "This call mended it."
+	case "allot.v1.ConfirmGrantsRequest.client":
+		return "Required: whose grants were compared."
+	case "allot.v1.ConfirmGrantsRequest.awaited_sync":
+		return "Required: the awaitedSync of the listing that they were compared with."
+	case "allot.v1.ConfirmGrantsRequest.tenant":
+		return "The driver's remoteTenant."
+	case "allot.v1.ConfirmGrantsRequest.space":
+		return "The driver's remoteSpace."
 	case "allot.v1.Host.name":
 		return "Required: unique among hosts."
 	case "allot.v1.Host.labels":
