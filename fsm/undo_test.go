@@ -176,7 +176,8 @@ func checkUndoInOneStep(t failer, h harness, revisions []command.LoggedRevision,
 
 func TestEveryOperationCanBeUndoneAndRedoneOrSaysWhyNot(t *testing.T) {
 	refusals := map[string]string{
-		"*command.RevokeToken": record.ReasonCannotUndo, "*command.Renew": record.ReasonCannotUndo, "*command.Delegate": record.ReasonDelegated,
+		"*command.RevokeToken": record.ReasonCannotUndo, "*command.Renew": record.ReasonCannotUndo,
+		"*command.Delegate": record.ReasonDelegated,
 	}
 	for _, op := range everyOperation(t) {
 		h, name := fullHarness(t), fmt.Sprintf("%T", op)
@@ -225,7 +226,8 @@ func TestAnUndoneReleaseIsANewHoldingOfTheOldAge(t *testing.T) {
 	undo.Role = record.TenantAdmin
 	result := h.ok(undo)
 	a := h.state.AllocationAt(old.Space, old.Address)
-	if a.Since != result.Revision || a.Created != old.Created || !reflect.DeepEqual(a.Details, details) || a.Lease.Deadline != h.now+time.Hour {
+	if a.Since != result.Revision || a.Created != old.Created || !reflect.DeepEqual(a.Details, details) ||
+		a.Lease.Deadline != h.now+time.Hour {
 		t.Errorf("%+v came back as %+v", *old, *a)
 	}
 	if result.Undone.Changes != 1000 || len(h.LastChanges()) != 1000 || h.LastChanges()[1].Type != record.Created {
@@ -279,7 +281,9 @@ func TestAnUndoMeetsTheRulesOfWhatItStandsFor(t *testing.T) {
 func TestAnUndoChangesNothingThatCameLater(t *testing.T) {
 	h := newHarness(t)
 	h.subnet("web", "10.0.0.0/24")
-	block := h.undoOf(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "b"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}}})
+	block := h.undoOf(&command.CreateBlock{
+		Block: record.Block{Meta: record.Meta{Name: "b"}, Prefixes: []netip.Prefix{prefix("10.0.0.0/8")}},
+	})
 	subnet := h.undoOf(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "later"}}, Block: "b", Bits: 24})
 	h.refused(record.ReasonInUse, block)
 	h.ok(subnet)
@@ -336,7 +340,9 @@ func TestAReservationComesBackThroughTheCooldownThatItsDeletionLeft(t *testing.T
 	mac, x := record.MAC{2}, addr("10.0.0.9")
 	for _, spec := range []record.Reservation{{Address: x, MAC: mac}, {Address: x, Holder: record.Holder{Owner: "a"}}} {
 		h := newHarness(t)
-		h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Cooldown: time.Hour}})
+		h.ok(&command.CreateSubnet{
+			Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Cooldown: time.Hour},
+		})
 		h.ok(&command.CreateReservation{Spec: spec})
 		h.ok(&command.Allocate{Address: x, Owner: "a", Details: record.Details{MAC: mac}})
 		h.ok(&command.Release{Owner: "a"})

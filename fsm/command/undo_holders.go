@@ -58,7 +58,8 @@ func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) 
 	}
 	u.yieldCooldown(&record.Cooldown{Space: was.Space, Address: was.Address, Holder: was.Holder})
 	op := &ImportAllocation{
-		Address: was.Address, Holder: was.Holder, Details: was.Details, Host: was.Host, Floating: was.Floating, AllowGateway: was.AllowGateway,
+		Address: was.Address, Holder: was.Holder, Details: was.Details, Host: was.Host, Floating: was.Floating,
+		AllowGateway: was.AllowGateway,
 	}
 	if err := op.apply(u.txn); err != nil {
 		return err

@@ -98,7 +98,8 @@ func TestALargeImportIsUndoneInStepsThatCanBeRepeated(t *testing.T) {
 	for part := 1; part <= 3; part++ {
 		var records []string
 		for i := range 1000 {
-			records = append(records, fmt.Sprintf(`{"allocation": {"address": "10.0.%d.%d", "owner": "vm%d-%d"}}`, 4*part+i/250, i%250, part, i))
+			records = append(records,
+				fmt.Sprintf(`{"allocation": {"address": "10.0.%d.%d", "owner": "vm%d-%d"}}`, 4*part+i/250, i%250, part, i))
 		}
 		a.ok("Import", `{"requestId": "a/b", "part": %d, "records": [%s]}`, part, strings.Join(records, ",")).has("written", "true")
 	}
