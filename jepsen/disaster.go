@@ -40,7 +40,7 @@ func runDisaster(ctx context.Context, bed *faults.Testbed, calls traffic.Config,
 	if err := bed.Restore(ctx); err != nil {
 		return window, nil, err
 	}
-	window.Evidence = fmt.Sprint("all data was deleted, and the restored cluster was resumed after ", time.Since(struck).Round(time.Millisecond))
+	window.Evidence = fmt.Sprint("wiped, restored and resumed in ", time.Since(struck).Round(time.Millisecond))
 	window.TookHold = true
 	disaster, err := load.Survey(ctx)
 	if err != nil {

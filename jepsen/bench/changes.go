@@ -115,10 +115,11 @@ func (s *session) queryLog(ctx context.Context, node *loggedNode) error {
 		return err
 	}
 	for range queries {
-		if err := ask(&byAddress, &allotv1.ListChangesRequest{Address: node.addresses[rand.N(len(node.addresses))].String()}, 2); err != nil {
+		address, name := node.addresses[rand.N(len(node.addresses))], fmt.Sprint("named-", rand.N(namesInLog))
+		if err := ask(&byAddress, &allotv1.ListChangesRequest{Address: address.String()}, 2); err != nil {
 			return err
 		}
-		if err := ask(&byName, &allotv1.ListChangesRequest{Kind: "subnet", Name: fmt.Sprint("named-", rand.N(namesInLog))}, 1); err != nil {
+		if err := ask(&byName, &allotv1.ListChangesRequest{Kind: "subnet", Name: name}, 1); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func main() {
 	pflag.DurationVar(&o.soak, "soak", 10*time.Minute, "how long the soak row allocates and releases")
 	pflag.Float64Var(&o.scale, "scale", 1, "multiply the sizes, --settle and --soak by this, to try the harness out")
 	pflag.StringVar(&o.allot, "allot", "bin/allot", "the allot `program`")
-	pflag.StringVar(&o.allotWithoutLog, "allot-without-log", "bin/bench/allot-without-log", "the allot `program` that keeps no change log")
+	pflag.StringVar(&o.allotWithoutLog, "allot-without-log", "bin/bench/allot-without-log", "an allot `program` with no change log")
 	pflag.StringVar(&o.etcd, "etcd", "bin/bench/etcd", "the etcd `program`")
 	pflag.StringVar(&o.postgres, "postgres", "", "the `folder` of initdb and postgres (default: PATH, then Debian's)")
 	pflag.StringVar(&o.directory, "dir", "/var/tmp", "a `folder` on the disk to measure")
@@ -98,7 +98,8 @@ func (o *options) prepare(args []string) ([]row, error) {
 	for _, name := range o.systems {
 		switch name {
 		case allot:
-			if o.allot, err = findProgram(o.allot); err == nil && slices.ContainsFunc(rows, func(r row) bool { return r.name == logCostRow }) {
+			o.allot, err = findProgram(o.allot)
+			if err == nil && slices.ContainsFunc(rows, func(r row) bool { return r.name == logCostRow }) {
 				o.allotWithoutLog, err = findProgram(o.allotWithoutLog)
 			}
 		case etcd:

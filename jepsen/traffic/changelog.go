@@ -30,7 +30,8 @@ const (
 var digestTable = crc64.MakeTable(crc64.ECMA)
 
 func keepAllChanges(ctx context.Context, admin *caller) error {
-	return admin.create(ctx, "settings", &allotv1.UpdateSettingsRequest{Settings: &allotv1.Settings{HistoryMaxAge: durationpb.New(keptFor)}})
+	settings := &allotv1.Settings{HistoryMaxAge: durationpb.New(keptFor)}
+	return admin.create(ctx, "settings", &allotv1.UpdateSettingsRequest{Settings: settings})
 }
 
 // readLogs reads every node's change log up to a revision. A node gets a while to fetch what it is missing.
@@ -82,13 +83,14 @@ func (t *Traffic) readLog(ctx context.Context, m *member, revision uint64) (log 
 				// Without tokens every caller is an admin, and gets more than its tenant's.
 				if c.Revision <= revision && c.Tenant == request.Tenant {
 					log.Entries = append(log.Entries, history.Logged{
-						Revision: c.Revision, Request: t.opOf(c.RequestId), Kind: intern(c.Kind), Name: intern(c.Name), Action: intern(c.Action),
-						Digest: crc64.Checksum(encoded, digestTable),
+						Revision: c.Revision, Request: t.opOf(c.RequestId), Digest: crc64.Checksum(encoded, digestTable),
+						Kind: intern(c.Kind), Name: intern(c.Name), Action: intern(c.Action),
 					})
 				}
 			}
 			for _, g := range page.Gaps {
-				if gap := (history.Gap{After: g.AfterRevision, UpTo: g.LastRevision, Cause: g.Cause}); gaps != nil && !slices.Contains(*gaps, gap) {
+				gap := history.Gap{After: g.AfterRevision, UpTo: g.LastRevision, Cause: g.Cause}
+				if gaps != nil && !slices.Contains(*gaps, gap) {
 					*gaps = append(*gaps, gap)
 				}
 			}

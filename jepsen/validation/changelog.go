@@ -1,6 +1,7 @@
 package validation
 
 import (
+	"net/netip"
 	"slices"
 	"sort"
 
@@ -122,10 +123,14 @@ func (l *changeLog) hasRows(op *history.Op, own []history.Logged) {
 		return
 	}
 	for _, row := range call.Rows {
-		if row.Outcome == history.RowCreated && !slices.ContainsFunc(own, func(e history.Logged) bool { return e.Name == row.Address.String() }) {
+		if row.Outcome == history.RowCreated && !lists(own, row.Address, "created") {
 			l.check.violate("%s lists %v, without the row %s of %s", l.Node, own, row, op)
 		}
 	}
+}
+
+func lists(entries []history.Logged, address netip.Addr, action string) bool {
+	return slices.ContainsFunc(entries, func(e history.Logged) bool { return e.Name == address.String() && e.Action == action })
 }
 
 // describes reports whether the changes of a revision are an operation's, and name the addresses that it was told of.
@@ -137,7 +142,7 @@ func describes(entries []history.Logged, op *history.Op) bool {
 		action := map[history.Verb]string{history.Allocate: "created", history.Release: "deleted"}[call.Verb]
 		for _, h := range call.Holdings {
 			held := call.Verb == history.Allocate && h.Revision != op.Revision
-			if !held && !slices.ContainsFunc(entries, func(e history.Logged) bool { return e.Name == h.Address.String() && e.Action == action }) {
+			if !held && !lists(entries, h.Address, action) {
 				return false
 			}
 		}

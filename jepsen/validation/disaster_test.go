@@ -22,15 +22,20 @@ func TestARestoreMayLoseTwoSecondsButNotGiveThemAgain(t *testing.T) {
 		"an older write is lost": {
 			spoil: func(d *history.Disaster) { delete(d.Restored, d.Receipts[199].Address) }, want: "another 2.01s", unsafe: true,
 		},
-		"an earlier holding is lost": {spoil: func(d *history.Disaster) { delete(d.Restored, old.Address) }, want: "long before", unsafe: true},
-		"a lost address is given":    {spoil: func(d *history.Disaster) { d.Given[999] = d.Receipts[399].Address }, want: "again", unsafe: true},
-		"the load was too short":     {spoil: func(d *history.Disaster) { d.Receipts = d.Receipts[200:] }, want: "old enough"},
-		"too few are given":          {spoil: func(d *history.Disaster) { d.Given = d.Given[1:] }, want: "given afterwards"},
+		"an earlier holding is lost": {
+			spoil: func(d *history.Disaster) { delete(d.Restored, old.Address) }, want: "long before", unsafe: true,
+		},
+		"a lost address is given": {
+			spoil: func(d *history.Disaster) { d.Given[999] = d.Receipts[399].Address }, want: "again", unsafe: true,
+		},
+		"the load was too short": {spoil: func(d *history.Disaster) { d.Receipts = d.Receipts[200:] }, want: "old enough"},
+		"too few are given":      {spoil: func(d *history.Disaster) { d.Given = d.Given[1:] }, want: "given afterwards"},
 	} {
 		d := &history.Disaster{Struck: 4 * time.Second, Restored: map[netip.Addr]string{old.Address: old.Owner}}
 		next := netip.MustParseAddr("172.16.0.2")
 		for i := range 400 {
-			d.Receipts = append(d.Receipts, history.Receipt{Address: next, Owner: fmt.Sprint(i), At: time.Duration(i) * 10 * time.Millisecond})
+			at := time.Duration(i) * 10 * time.Millisecond
+			d.Receipts = append(d.Receipts, history.Receipt{Address: next, Owner: fmt.Sprint(i), At: at})
 			if i < 300 {
 				d.Restored[next] = fmt.Sprint(i)
 			}
