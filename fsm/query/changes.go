@@ -153,7 +153,7 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 		}
 	}
 	if c.Ending != 0 {
-		keys = append(keys, hashedKey(byEnding, ""))
+		keys = append(keys, hashedKey(byEnding, ""), historyKey(p.space, p.address))
 	}
 	add(bySubject, c.Actor)
 	add(byRequest, c.RequestID)

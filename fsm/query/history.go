@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"math"
 	"net/netip"
@@ -53,6 +54,16 @@ func (s *State) historyEntry(c *record.Change) *record.HistoryEntry {
 		Allocation: a, Subnet: c.Subnet.WithoutOptions(), Cause: c.Cause, Ended: c.Wall, Revision: c.Revision, Actor: c.Actor,
 	}
 }
+
+// historyKey has the space, so that what other tenants do with the same address costs a history nothing.
+func historyKey(space record.SpaceID, addr netip.Addr) uint64 {
+	var text [8 + 16]byte
+	octets := addr.As16()
+	return hashedKey(byEnding, append(binary.BigEndian.AppendUint64(text[:0], uint64(space)), octets[:]...))
+}
+
+// HistoryKeys returns the keys of the changes that have ended a holding of an address.
+func (v *View) HistoryKeys(addr netip.Addr) []KeyRange { return only(historyKey(v.SpaceID, addr)) }
 
 // EndingKeys returns the keys of the changes that have ended a holding.
 func EndingKeys() []KeyRange { return only(hashedKey(byEnding, "")) }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"net/netip"
 	"strconv"
 
 	"github.com/allot-ipam/allot/cluster/changelog"
-	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
@@ -31,10 +29,11 @@ func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (
 		return nil, err
 	}
 	// A holding has ended by the time that the next begins.
-	filter, upTo := query.ChangeFilter{Within: netip.PrefixFrom(addr, addr.BitLen())}, cmp.Or(before, math.MaxUint64)
+	upTo := cmp.Or(before, math.MaxUint64)
+	q := changelog.Query{Span: changelog.Revisions(0, upTo), Since: max(at, log.Kept())}
 	entries, more := log.ListHistory(addr, at, before, pg.Size, func(yield func(*record.Change) bool) {
-		for _, change := range log.Read(filter.Keys(c.Scope), changelog.Query{Span: changelog.Revisions(0, upTo), Since: max(at, log.Kept())}) {
-			if !yield(change) {
+		for _, change := range log.Read(log.HistoryKeys(addr), q) {
+			if ctx.Err() != nil || !yield(change) {
 				return
 			}
 		}
@@ -51,5 +50,5 @@ func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (
 		response.NextPageToken = pg.Token(strconv.FormatUint(after, 10))
 	}
 	response.Gaps = formatGaps(log.Gaps(after, upTo, log.Own(false)))
-	return response, log.Err
+	return response, cmp.Or(ctx.Err(), log.Err)
 }
