@@ -35,7 +35,8 @@ var mayImport = map[string][]string{
 var layers = map[string][]string{
 	"fsm": {".", "command", "query", "internal/state", "internal/retry", "record", "internal/codec internal/table internal/seq"},
 	"cluster": {
-		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store changelog internal/wire", "internal/wait",
+		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store changelog internal/wire",
+		"internal/wait",
 	},
 	"rpc/server":             {".", "internal/importer", "internal/call", "internal/convert", "internal/apierr"},
 	"cmd/allot/internal/cli": {".", "plan address admin data", "session", "bind", "clierr", "render"},

@@ -85,7 +85,9 @@ func Recover(dir string, machine StateMachine, amend func(Recovered) (io.WriterT
 	done = Recovered{Name: self.Name, OldClusterID: self.ClusterID, LastIndex: last.Index, LastTerm: last.Term}
 	done.Replaces = []record.Predecessor{{ClusterID: self.ClusterID, RaftAddresses: addressesOf(peers, r.records())}}
 	if replacedBy != nil {
-		done.Replaces = append(done.Replaces, record.Predecessor{ClusterID: replacedBy.ClusterID, RaftAddresses: []string{replacedBy.RaftAddr}})
+		done.Replaces = append(done.Replaces, record.Predecessor{
+			ClusterID: replacedBy.ClusterID, RaftAddresses: []string{replacedBy.RaftAddr},
+		})
 	}
 	state, err := amend(done)
 	if err != nil || state == nil {

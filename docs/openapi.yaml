@@ -6744,7 +6744,7 @@ components:
           description: '"expired" if they were older than historyMaxAge. "displaced" if they made room for their tenant''s newer ones. "missing" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore.'
     ListChangesRequest:
       type: object
-      description: ListChangesRequest asks for the changes that pass every filter given. A tenant gets those to its own records, and a cluster admin who names no tenant gets all.
+      description: ListChangesRequest asks for the changes that pass every filter given. A tenant gets those to its own records, and a cluster admin who names no other tenant gets all.
       properties:
         address:
           type: string

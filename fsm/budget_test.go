@@ -298,7 +298,8 @@ func TestTheBudgetOutlastsASnapshotButNotARestore(t *testing.T) {
 	h.voterMemory = 1 << 30
 	h.advance(0)
 	s := must(ReadSnapshot(bytes.NewReader(snapshotOf(h.Freeze()))))
-	if got, reopened := s.MemoryUse().Budget, must(s.Reopen(query.Reopening{Now: time.Now()}, nil)).MemoryUse().Budget; got != 256<<20 || reopened != 0 {
+	if got, reopened := s.MemoryUse().Budget, must(s.Reopen(query.Reopening{Now: time.Now()}, nil)).MemoryUse().Budget; got != 256<<20 ||
+		reopened != 0 {
 		t.Errorf("%d, and after a restore %d", got, reopened)
 	}
 }

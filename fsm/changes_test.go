@@ -38,7 +38,8 @@ func checkLogged(t failer, h *harness) {
 			}
 		}
 		filters := []query.ChangeFilter{
-			{}, {Kind: query.KindOf(c.Record())}, {Name: query.NameOf(c.Record())}, {Owner: "a"}, {Subject: c.Actor}, {RequestID: c.RequestID},
+			{}, {Kind: query.KindOf(c.Record())}, {Name: query.NameOf(c.Record())}, {Owner: "a"}, {Subject: c.Actor},
+			{RequestID: c.RequestID},
 			{Within: prefix("10.0.0.0/28")}, {Within: prefix("0.0.0.0/0")}, {Within: prefix("::/0")},
 		}
 		if a, err := netip.ParseAddr(query.NameOf(c.Record())); err == nil {

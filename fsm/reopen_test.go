@@ -73,7 +73,9 @@ func allocating(op command.Allocate) taker {
 
 func carving(bits ...uint8) taker {
 	return func(h *harness, name string) []string {
-		r := h.send("", &command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: name}}, Block: "site", Bits: bits[h.ids%len(bits)]})
+		r := h.send("", &command.CreateSubnet{
+			Subnet: record.Subnet{Meta: record.Meta{Name: name}}, Block: "site", Bits: bits[h.ids%len(bits)],
+		})
 		if r.Err != nil {
 			return nil
 		}
@@ -143,11 +145,14 @@ func TestWhatLostWritesTookIsGivenLast(t *testing.T) {
 	for _, strategy := range []string{"next", "lowest", "random"} {
 		// Within its stripes, nobody can tell what "random" took.
 		safe := func(ordered, random int) int { return map[bool]int{false: ordered, true: random}[strategy == "random"] }
-		scenarios[strategy] = scenario{plan: subnets(strategy, "10.0.0.0/24"), next: one, kept: 10, lost: 40, safe: safe(204, 127), room: 254}
+		scenarios[strategy] = scenario{
+			plan: subnets(strategy, "10.0.0.0/24"), next: one, kept: 10, lost: 40, safe: safe(204, 127), room: 254,
+		}
 		scenarios[strategy+", IPv6"] = scenario{plan: subnets(strategy, "2001:db8::/64"), next: one, kept: 10, lost: 40, safe: 100}
 		scenarios[strategy+", runs"] = scenario{plan: subnets(strategy, "10.0.0.0/22"), next: runs, kept: 3, lost: 20, safe: safe(200, 80)}
 		scenarios[strategy+", spilling"] = scenario{
-			plan: subnets(strategy, "10.0.1.0/28", "10.0.0.0/28", "10.0.2.0/24"), next: one, kept: 10, lost: 30, safe: safe(242, 127), room: 282,
+			plan: subnets(strategy, "10.0.1.0/28", "10.0.0.0/28", "10.0.2.0/24"), next: one, kept: 10, lost: 30, safe: safe(242, 127),
+			room: 282,
 		}
 	}
 	for name, c := range scenarios {

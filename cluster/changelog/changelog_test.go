@@ -271,6 +271,10 @@ func TestOldItemsExpire(t *testing.T) {
 	if n.maintain(roomy); len(n.read(everything())) != len(kept) {
 		t.Error("a jump of this node's clock has dropped items")
 	}
+	n.write(Account{}, 1)
+	if n.maintain(roomy); len(n.read(everything())) < 90-90/4 {
+		t.Errorf("a jump of the leader's clock has left %d items", len(n.read(everything())))
+	}
 }
 
 func FuzzImport(f *testing.F) {

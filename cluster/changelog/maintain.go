@@ -23,8 +23,7 @@ func (l *Log) Maintain(ctx context.Context, limits Limits, now time.Time) error 
 	for _, step := range []func(Limits, int64) (bool, error){l.sealNext, l.expire, l.expireBrief, l.displace, l.merge} {
 		for again := true; again && ctx.Err() == nil; {
 			var err error
-			// No item is older than the newest one says, so that a wrong clock on this node alone drops nothing.
-			if again, err = step(limits, min(now.UnixNano(), l.newest())); err != nil {
+			if again, err = step(limits, min(now.UnixNano(), l.clock(limits.MaxAge/4))); err != nil {
 				return err
 			}
 		}
@@ -32,23 +31,29 @@ func (l *Log) Maintain(ctx context.Context, limits Limits, now time.Time) error 
 	return nil
 }
 
-func (l *Log) newest() int64 {
+// clock tells the time by the items, and takes no step between them as longer than most. So a clock that jumps ahead,
+// this node's or the leader's, does not age the log by more than that.
+func (l *Log) clock(most time.Duration) (now int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range slices.Backward(l.segments) {
-		if _, newest := s.times(); len(s.Blocks) > 0 {
-			return newest
+	var last int64
+	for _, s := range l.segments {
+		for _, b := range s.Blocks {
+			if last == 0 {
+				now, last = b.Oldest, b.Oldest
+			}
+			now, last = now+max(-int64(most), min(b.Newest-last, int64(most))), b.Newest
 		}
 	}
-	return 0
+	return now
 }
 
-func (l *Log) sealNext(limits Limits, now int64) (bool, error) {
+func (l *Log) sealNext(limits Limits, _ int64) (bool, error) {
 	l.mu.Lock()
 	l.segmentBytes = min(maxSegmentBytes, limits.MaxBytes/16)
 	for _, head := range []**segment{&l.appending, &l.importing} {
 		if s := *head; s != nil {
-			if oldest, _ := s.times(); oldest < now-int64(limits.MaxAge/8) || s.weight() >= l.segmentBytes {
+			if oldest, newest := s.times(); len(s.Blocks) > 0 && newest-oldest > int64(limits.MaxAge/8) || s.weight() >= l.segmentBytes {
 				*head = nil
 			}
 		}

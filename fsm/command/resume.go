@@ -92,7 +92,8 @@ func (op *ResumeTokens) apply(t *txn) *record.Error {
 	if op.AllTenants && t.Admin {
 		suspended = t.SuspendedTokens.All()
 	} else if k := t.TokensByName.Get(pivot); op.Name != "" && (k == nil || !t.SeesToken(k)) {
-		return record.NotFound.Errorf(record.ReasonTokenNotFound, "tenant %q has no token %q; list its tokens for the names", t.Tenant, op.Name)
+		return record.NotFound.Errorf(record.ReasonTokenNotFound,
+			"tenant %q has no token %q; list its tokens for the names", t.Tenant, op.Name)
 	}
 	var tokens []*record.Token
 	tokens, t.result.More = seq.Take(seq.Filter(countWork(t, suspended), t.SeesToken), stepRecords)

@@ -252,7 +252,7 @@ func (x *Gap) GetCause() string {
 }
 
 // ListChangesRequest asks for the changes that pass every filter given. A tenant gets those to its own
-// records, and a cluster admin who names no tenant gets all.
+// records, and a cluster admin who names no other tenant gets all.
 type ListChangesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only changes to this address; or, for a CIDR, to the addresses, subnets and blocks in it.

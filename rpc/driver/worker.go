@@ -68,7 +68,8 @@ func (w *Worker) link(name string) (*Link, error) {
 	}
 	if len(d.URLs) == 0 {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New(
-			"this cluster is a clone, so the driver has no URL and the original's grants are safe; `allot driver update` can give it another"))
+			"this cluster is a clone, so the driver has no URL and the original's grants are safe; "+
+				"`allot driver update` can give it another"))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

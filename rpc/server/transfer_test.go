@@ -72,7 +72,8 @@ func TestEveryKindOfRecordSurvivesExportAndImport(t *testing.T) {
 	for _, r := range want.GetRecords() {
 		kinds[string(r.ProtoReflect().WhichOneof(r.ProtoReflect().Descriptor().Oneofs().Get(0)).Name())] = true
 	}
-	if len(kinds) != int(new(allotv1.Record).ProtoReflect().Descriptor().Fields().ByName("tenant").Number()) { // Later ones are only logged.
+	// The kinds after it are only in the change log.
+	if len(kinds) != int(new(allotv1.Record).ProtoReflect().Descriptor().Fields().ByName("tenant").Number()) {
 		t.Fatalf("the export has only %v", kinds)
 	}
 	revision := to.ok("Import", "%s", protojson.Format(want)).has("written", "true").get("header.revision")

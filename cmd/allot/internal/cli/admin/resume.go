@@ -76,7 +76,8 @@ func resumeTokensCommand(s *session.Session) *cobra.Command {
 
 The restore may have lost a token's revocation, so first look through
 "allot token list --all-tenants", and revoke those again.`,
-		Help: bind.Help{"all": "all of the tenant's tokens, or every tenant's for a cluster admin without --tenant (the default without NAME)"},
+		Help: bind.Help{"all": "all of the tenant's tokens, or every tenant's for a cluster admin without --tenant (the default without " +
+			"NAME)"},
 	}, func(r *allotv1.ResumeTokensResponse) render.Table {
 		return render.Sentence("Tokens that work again: %d.", r.GetResumed())
 	})

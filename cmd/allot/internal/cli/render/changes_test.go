@@ -42,7 +42,8 @@ After revision 1 at 2026-03-01T14:30:00Z
     + replica: yes`,
 		},
 		"a hidden difference, in a dry run": {
-			changes: `{"action": "updated", "kind": "driver", "name": "far", "before": {"driver": {}}, "after": {"driver": {"revision": 3}}}`,
+			changes: `{"action": "updated", "kind": "driver", "name": "far",
+				"before": {"driver": {}}, "after": {"driver": {"revision": 3}}}`,
 			want: `
   updated driver far
     (only what the log does not show, such as a secret)`,
