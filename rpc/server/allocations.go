@@ -106,7 +106,7 @@ func finishRelease(ctx context.Context, c *call.Call, req *pb.ReleaseRequest, fi
 	response := &pb.ReleaseResponse{Released: c.FormatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
 	var err error
 	if first.More {
-		err = c.WriteInSteps(ctx, req, parseRelease(c, req), first, func(step *command.Result) {
+		err = c.WriteInSteps(ctx, parseRelease(c, req), first, func(step *command.Result) {
 			response.MoreReleased += uint64(len(step.Holdings.Allocations))
 		})
 	}

@@ -156,6 +156,6 @@ func (s handlers) EndCooling(ctx context.Context, req *pb.EndCoolingRequest) (*p
 		return nil, err
 	}
 	ended := uint64(result.Count)
-	err = c.WriteInSteps(ctx, req, op, result, func(step *command.Result) { ended += uint64(step.Count) })
+	err = c.WriteInSteps(ctx, op, result, func(step *command.Result) { ended += uint64(step.Count) })
 	return &pb.EndCoolingResponse{Header: c.Header, Ended: ended}, err
 }

@@ -72,6 +72,6 @@ func (s handlers) ResumeTokens(ctx context.Context, req *pb.ResumeTokensRequest)
 		return nil, err
 	}
 	resumed := result.Count
-	err = c.WriteInSteps(ctx, req, op, result, func(step *command.Result) { resumed += step.Count })
+	err = c.WriteInSteps(ctx, op, result, func(step *command.Result) { resumed += step.Count })
 	return &pb.ResumeTokensResponse{Header: c.Header, Resumed: resumed}, err
 }

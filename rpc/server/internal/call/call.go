@@ -30,6 +30,8 @@ type Call struct {
 	// Header is set once the call has been carried out.
 	Header  *pb.ResponseHeader
 	comment string
+	// lastID is the request id of the last command that was encoded.
+	lastID string
 	// batch is nil unless the call is an operation of one.
 	batch *batch
 }

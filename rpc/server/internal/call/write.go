@@ -42,7 +42,8 @@ func IsDryRun(req any) bool {
 
 // Encode makes a command of an operation, unless the call has failed.
 func (c *Call) Encode(req WriteRequest, op command.Operation) ([]byte, error) {
-	caller := c.Caller(c.RequestID(req))
+	c.lastID = c.RequestID(req)
+	caller := c.Caller(c.lastID)
 	if err := c.Ready(); err != nil {
 		return nil, err
 	}
@@ -132,11 +133,10 @@ func (b *Backend) Preview(ctx context.Context, encoded []byte) (*command.Result,
 // WriteInSteps repeats an operation for as long as its result says that there is more to do.
 // first is the result of the write that began the job. Each step has a requestId of its own, so a
 // repeat of the call does no step twice.
-func (c *Call) WriteInSteps(ctx context.Context, req WriteRequest, op command.Operation, first *command.Result,
-	each func(*command.Result)) error {
+func (c *Call) WriteInSteps(ctx context.Context, op command.Operation, first *command.Result, each func(*command.Result)) error {
 	c.batch = nil // The replies of the steps are no part of its own.
 	for step, more := 1, first.More; more; step++ {
-		caller := c.Caller(fmt.Sprintf("%s\n%d", c.RequestID(req), step)) // No caller's id has a line break.
+		caller := c.Caller(fmt.Sprintf("%s\n%d", c.lastID, step)) // No caller's id has a line break.
 		result, err := c.commit(ctx, command.Command{Caller: caller, Operation: op}.Encode())
 		if err != nil {
 			f := *apierr.Classify(err)
