@@ -134,7 +134,11 @@ func (w *Worker) lead(ctx context.Context) {
 		var open []*record.Intent
 		var pending []string
 		var version uint64
-		w.machine.View(func(s *query.State) { open, pending, version = s.PendingDriverWork() })
+		var paused bool
+		w.machine.View(func(s *query.State) {
+			open, pending, version = s.PendingDriverWork()
+			paused = s.Paused
+		})
 		still := make(map[uint64]*task, len(open))
 		for _, in := range open {
 			if still[in.ID] = serving[in.ID]; still[in.ID] != nil {
@@ -150,8 +154,9 @@ func (w *Worker) lead(ctx context.Context) {
 			still[in.ID] = start(in.Calls, func() { w.serve(ctx, in, ahead, doubt) })
 		}
 		serving = still
+		// Until a restored cluster resumes, a lost write or the old cluster may be using what it takes to be free.
 		for _, driver := range pending {
-			if t := releasing[driver]; t == nil || t.finished() {
+			if t := releasing[driver]; !paused && (t == nil || t.finished()) {
 				releasing[driver] = start(nil, func() { w.releaseAll(ctx, driver) })
 			}
 		}

@@ -206,6 +206,29 @@ func TestACloneLeavesTheOriginalAndItsGrantsAlone(t *testing.T) {
 	}
 }
 
+func TestARestoredRegionGivesNothingBackUntilItResumes(t *testing.T) {
+	t.Parallel()
+	above := newFixture(t, 1)
+	global := above.Nodes()[0]
+	above.cli(global, "block", "create", "all", "10.0.0.0/16")
+	production, original := newRegion(t, "eu", global)
+	cidr := production.carve(original, "site")
+
+	f, restored := restoreElsewhere(t, production.backUp(original))
+	f.cli(restored, "subnet", "delete", "site")
+	f.cli(restored, "subnet", "create", "later", "10.0.200.0/24") // So its leader has looked at what it owes the driver.
+	above.wantText(above.cli(global, "subnet", "list"), cidr, "10.0.200.0/24")
+
+	original.Kill()
+	f.cli(restored, "cluster", "resume")
+	f.must(rig.Await(f.ctx, func(context.Context) error {
+		if strings.Contains(above.cli(global, "subnet", "list"), cidr) {
+			return fmt.Errorf("%s has not been given back", cidr)
+		}
+		return nil
+	}))
+}
+
 func TestTokensAreSuspendedAndTheAdminHasAWayIn(t *testing.T) {
 	t.Parallel()
 	for _, how := range []string{"restore", "recover"} {
