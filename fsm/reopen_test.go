@@ -307,3 +307,39 @@ func TestARestoreIsNoChangeThatStandsInTheWayOfAnUndo(t *testing.T) {
 	h.refused("CANNOT_UNDO", h.undoOf(new(command.Resume)))
 	h.ok(undo)
 }
+
+func TestATenantCanNeitherVouchForAnAdminsRegionNorAddANamelessOne(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "192.0.2.0/24")
+	h.ok(&command.Allocate{Subnet: web, Owner: record.DelegateOwner(""), Interface: "k"})
+	h.scope.Admin, h.scope.Space = true, "public"
+	all := []netip.Prefix{prefix("10.0.0.0/16")}
+	h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "all"}, Prefixes: all}})
+	h.ok(&command.Delegate{To: record.Delegation{Client: "eu", Key: "k"}, Within: all, Bits: 24})
+	h.reopen(h.Freeze(), query.Reopening{}, nil)
+	admin, confirm := h.scope, &command.ConfirmGrants{Client: "eu", Restore: h.view().AwaitsSync("eu")}
+
+	h.scope.Admin, h.scope.Tenant = false, "red"
+	h.ok(confirm)
+	h.scope = admin
+	h.refused("REGION_NOT_SYNCED", new(command.Resume))
+	h.ok(confirm)
+	h.ok(new(command.Resume))
+}
+
+func TestDoubtsOutliveAChangeOfTheirSubnetsPrefix(t *testing.T) {
+	for _, strategy := range []string{"next", "lowest", "random"} {
+		for cidr, room := range map[string]int{"10.0.0.0/26": 62, "10.0.0.192/26": 62, "10.0.0.0/23": 510} {
+			h := newHarness(t)
+			h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Strategy: strategy}})
+			h.reopen(h.Freeze(), query.Reopening{}, nil)
+			h.ok(&command.UpdateSubnet{Subnet: web, Spec: record.Subnet{Prefix: prefix(cidr)}, Fields: []string{"cidr"}})
+			h.reopen(h.Freeze(), query.Reopening{}, nil)
+			h.ok(new(command.Resume))
+			got := h.take(room+1, allocating(command.Allocate{Subnet: web}))
+			if len(got) != room || slices.ContainsFunc(got, func(a string) bool { return !prefix(cidr).Contains(addr(a)) }) {
+				t.Errorf("%s under %s gave %v", cidr, strategy, got)
+			}
+		}
+	}
+}

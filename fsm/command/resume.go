@@ -64,9 +64,7 @@ func (op *ConfirmGrants) apply(t *txn) *record.Error {
 		t.result.Repeated = true
 	case op.Restore:
 		r := *t.LastRestore()
-		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(region record.Region) bool {
-			return region.Is(op.Client, t.SpaceID, t.Tenant)
-		})
+		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(region record.Region) bool { return t.IsRegion(op.Client, region) })
 		r.Revision, r.By = t.change(), t.origin.Actor
 		t.PutRestore(&r)
 	default:

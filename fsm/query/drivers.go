@@ -165,10 +165,15 @@ func (v *View) DelegatedSubnet(d record.Delegation) *state.Subnet {
 	return nil
 }
 
+// IsRegion reports whether the caller's client of some name is that region.
+func (v *View) IsRegion(client string, r record.Region) bool {
+	return r.Client == client && r.Space == v.SpaceID && (r.Space != record.PublicSpace || r.Tenant == v.Tenant || r.Tenant == "" && v.Admin)
+}
+
 // AwaitsSync returns the revision at which the cluster was restored, if it waits for a client to sync; or else zero.
 func (v *View) AwaitsSync(client string) uint64 {
 	r := v.LastRestore()
-	if r == nil || !slices.ContainsFunc(r.Awaited, func(region record.Region) bool { return region.Is(client, v.SpaceID, v.Tenant) }) {
+	if r == nil || !slices.ContainsFunc(r.Awaited, func(region record.Region) bool { return v.IsRegion(client, region) }) {
 		return 0
 	}
 	return r.Since

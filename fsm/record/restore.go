@@ -29,11 +29,6 @@ type Predecessor struct {
 type Region struct {
 	Client string  `cbor:"1,keyasint"`
 	Space  SpaceID `cbor:"2,keyasint"`
-	// Tenant is set only in the public space, where several may have a client of one name.
+	// Tenant is set only in the public space, where several may have a client of one name. There, none stands for a cluster admin.
 	Tenant string `cbor:"3,keyasint,omitzero"`
-}
-
-// Is reports whether a client that calls as a tenant, in a space, is this one.
-func (r Region) Is(client string, space SpaceID, tenant string) bool {
-	return r.Client == client && r.Space == space && (r.Tenant == "" || r.Tenant == tenant)
 }

@@ -143,7 +143,8 @@ func (s *State) regions() (found []record.Region) {
 		}
 	}
 	for a := range s.allocations.All() {
-		if client, ok := strings.CutPrefix(a.Owner, record.DelegateOwner("")); ok {
+		// Anyone may choose such an owner, but a grant always has a client and a key.
+		if client, ok := strings.CutPrefix(a.Owner, record.DelegateOwner("")); ok && client != "" && a.Interface != "" {
 			add(client, a.Space, a.Tenant)
 		}
 	}
