@@ -41,6 +41,8 @@ type undoSelection struct {
 	// oldest is the oldest revision of the run so far, and skipped are those that stand.
 	oldest  uint64
 	skipped []uint64
+	// writer is the subject of the run's newest write.
+	writer string
 }
 
 // changesAt yields all that the log has of a revision, in order, whoever may see them.
@@ -94,6 +96,12 @@ func (u *undoSelection) readStep(before uint64) *command.Undo {
 		c := changes[0]
 		if count >= undoStepChanges || bytes >= undoStepBytes || count > 0 && bytes+weigh(changes) > maxUndoBytes {
 			step.Next = found[i-1][0].Revision
+			break
+		}
+		// Each tenant chooses its own request ids, so among all of them one id may stand for unrelated writes.
+		if u.writer = cmp.Or(u.writer, c.Actor); u.log.Admin && c.Actor != u.writer {
+			step.Refusal = record.Precondition.Errorf(record.ReasonCannotUndo,
+				"both %s and %s have written under that request id; say whose writes to undo with subject", u.writer, c.Actor)
 			break
 		}
 		switch u.oldest = c.Revision; {

@@ -142,3 +142,15 @@ func TestUndoingASubjectsWritesLeavesOthersAndCanBeRepeated(t *testing.T) {
 		ci.ok("GetSubnet", `{"name": "web"}`).has("subnet.priority", "0")
 	}
 }
+
+func TestAnAdminsUndoSparesATenantThatChoseTheSameRequestID(t *testing.T) {
+	t.Parallel()
+	admin := serve(t, startCluster(t, 1).Leader(), withAuth).bearing(setupToken)
+	red, blue := admin.bearing(admin.newToken("red", "ci", "TENANT_ADMIN")), admin.bearing(admin.newToken("blue", "ci", "TENANT_ADMIN"))
+	for _, tenant := range []api{red, blue} {
+		tenant.ok("CreateSubnet", `{"requestId": "job-1", "subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	}
+	admin.call("Undo", `{"ofRequestId": "job-1"}`).fails("failed_precondition", "CANNOT_UNDO", "token:blue/ci and token:red/ci")
+	admin.ok("Undo", `{"ofRequestId": "job-1", "subject": "token:red/ci"}`).has("changes.*.tenant", "[red]")
+	blue.ok("GetSubnet", `{"name": "web"}`)
+}
