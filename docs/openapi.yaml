@@ -6741,7 +6741,7 @@ components:
           description: The last.
         cause:
           type: string
-          description: '"expired" if they were older than historyMaxAge. "displaced" if they made room for their tenant''s newer ones. "missing" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore.'
+          description: '"expired" if they were older than historyMaxAge. "displaced" if they made room for their tenant''s newer ones. "missing" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0. "restored" if a restore has skipped them.'
     ListChangesRequest:
       type: object
       description: ListChangesRequest asks for the changes that pass every filter given. A tenant gets those to its own records, and a cluster admin who names no other tenant gets all.

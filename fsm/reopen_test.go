@@ -331,7 +331,9 @@ func TestDoubtsOutliveAChangeOfTheirSubnetsPrefix(t *testing.T) {
 	for _, strategy := range []string{"next", "lowest", "random"} {
 		for cidr, room := range map[string]int{"10.0.0.0/26": 62, "10.0.0.192/26": 62, "10.0.0.0/23": 510} {
 			h := newHarness(t)
-			h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Strategy: strategy}})
+			h.ok(&command.CreateSubnet{
+				Subnet: record.Subnet{Meta: record.Meta{Name: "web"}, Prefix: prefix("10.0.0.0/24"), Strategy: strategy},
+			})
 			h.reopen(h.Freeze(), query.Reopening{}, nil)
 			h.ok(&command.UpdateSubnet{Subnet: web, Spec: record.Subnet{Prefix: prefix(cidr)}, Fields: []string{"cidr"}})
 			h.reopen(h.Freeze(), query.Reopening{}, nil)

@@ -287,3 +287,15 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestTheJumpOfARestoreIsToldFromMissingItems(t *testing.T) {
+	for index, want := range map[uint64]GapCause{1: Restored, 103: Restored, 5000: Missing} {
+		n := newNode(t)
+		for range 100 {
+			n.write(Account{}, 1)
+		}
+		if n.Skip(EndOf(1<<50, index)); !slices.Equal(n.Gaps(anyone), []Gap{{After: 100, UpTo: 1 << 50, Cause: want}}) {
+			t.Errorf("at index %d, the gaps are %v", index, n.Gaps(anyone))
+		}
+	}
+}

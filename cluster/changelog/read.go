@@ -170,6 +170,8 @@ const (
 	Expired
 	// Displaced items made room for newer ones of their account.
 	Displaced
+	// Restored is where the revision jumps, since the cluster was restored or recovered. What was lost then lies there.
+	Restored
 )
 
 // Gap says that items of the revisions after one and up to another may be lacking.
@@ -202,6 +204,10 @@ func (l *Log) Gaps(concerns func(Account) bool) (gaps []Gap) {
 		gap := Gap{After: hole.After.Revision, UpTo: hole.UpTo.Revision, Cause: Missing}
 		if hole.After.Seq != math.MaxUint32 && gap.After > 0 { // It begins within that revision.
 			gap.After--
+		}
+		// A restore starts the index anew, and a recovery moves it on a little. No run of entries so short takes so many revisions.
+		if hole.UpTo.Index == 1 || hole.UpTo.Index-hole.After.Index <= 8 && gap.UpTo-gap.After > 1_000_000 {
+			gap.Cause = Restored
 		}
 		if gap.After < gap.UpTo {
 			gaps = append(gaps, gap)

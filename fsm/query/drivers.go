@@ -167,7 +167,8 @@ func (v *View) DelegatedSubnet(d record.Delegation) *state.Subnet {
 
 // IsRegion reports whether the caller's client of some name is that region.
 func (v *View) IsRegion(client string, r record.Region) bool {
-	return r.Client == client && r.Space == v.SpaceID && (r.Space != record.PublicSpace || r.Tenant == v.Tenant || r.Tenant == "" && v.Admin)
+	return r.Client == client && r.Space == v.SpaceID &&
+		(r.Space != record.PublicSpace || r.Tenant == v.Tenant || r.Tenant == "" && v.Admin)
 }
 
 // AwaitsSync returns the revision at which the cluster was restored, if it waits for a client to sync; or else zero.

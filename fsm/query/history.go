@@ -38,10 +38,18 @@ func (v *View) ListHistory(
 			return e.Allocation.Space == v.SpaceID && e.Allocation.Address == addr
 		})(yield)
 	}
-	return seq.Take(seq.Filter(entries, func(e *record.HistoryEntry) bool {
+	matching := seq.Filter(entries, func(e *record.HistoryEntry) bool {
 		return (e.Allocation.Tenant == v.Tenant || v.Admin) &&
 			(at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
-	}), limit)
+	})
+	if at == 0 {
+		return seq.Take(matching, limit)
+	}
+	// An undo gives a new holding the creation time of an old one, so the earliest match is the holder of that moment.
+	for e := range matching {
+		page = []*record.HistoryEntry{e}
+	}
+	return page, false
 }
 
 // historyEntry returns nil unless a change has ended a holding that is among its tenant's latest.

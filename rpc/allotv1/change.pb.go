@@ -194,7 +194,7 @@ type Gap struct {
 	// The last.
 	LastRevision uint64 `protobuf:"varint,2,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
 	// "expired" if they were older than historyMaxAge. "displaced" if they made room for their tenant's newer ones. "missing" if the
-	// node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore.
+	// node has yet to fetch them, or no node has them, as before an upgrade from 1.0. "restored" if a restore has skipped them.
 	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -22,7 +22,7 @@ const (
 )
 
 var gapCauses = map[changelog.GapCause]string{
-	changelog.Missing: "missing", changelog.Expired: "expired", changelog.Displaced: "displaced",
+	changelog.Missing: "missing", changelog.Expired: "expired", changelog.Displaced: "displaced", changelog.Restored: "restored",
 }
 
 func formatGaps(gaps []changelog.Gap) (out []*pb.Gap) {

@@ -141,3 +141,14 @@ func TestADryRunOfARecoveryLogsNoChanges(t *testing.T) {
 		t.Errorf("it has written %v, and failed with %v", files, err)
 	}
 }
+
+func TestAnUndoneReleaseDoesNotGiveAMomentTwoHolders(t *testing.T) {
+	a := startNode(t)
+	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	a.ok("Allocate", `{"address": "10.0.0.9", "owner": "a"}`)
+	released := a.ok("Release", `{"owner": "a"}`).get("header.revision")
+	moment := a.ok("Allocate", `{"address": "10.0.0.9", "owner": "b"}`).get("allocations.0.createTime")
+	a.ok("Release", `{"owner": "b"}`)
+	a.ok("Undo", `{"revision": %q}`, released)
+	a.ok("ListHistory", `{"address": "10.0.0.9", "time": %q}`, moment).has("entries.*.allocation.owner", "[b]")
+}

@@ -185,6 +185,8 @@ func (u *undoSelection) whyLacking(revision uint64) string {
 	switch {
 	case len(gaps) == 0:
 		return "; see `allot log` for what can be undone"
+	case gaps[0].Cause == changelog.Restored:
+		return "; it is from before a restore, which did not bring it"
 	case gaps[0].Cause == changelog.Missing:
 		return "; this node lacks that part of the log, so try another"
 	}

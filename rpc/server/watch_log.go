@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -95,7 +96,7 @@ func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) (
 	if gaps := log.Gaps(w.position, upTo, needed); len(gaps) > 0 {
 		return nil, 0, apierr.Refused(record.TooOld.Errorf(record.ReasonWatchTooOld,
 			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision",
-			gaps[len(gaps)-1].UpTo, w.position), nil)
+			slices.MaxFunc(gaps, func(a, b changelog.Gap) int { return cmp.Compare(a.UpTo, b.UpTo) }).UpTo, w.position), nil)
 	}
 	events, refusal := subscription.Pass(log.View, events)
 	if refusal != nil {

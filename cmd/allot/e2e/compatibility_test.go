@@ -68,11 +68,9 @@ func (r released) wantKept(what string, got, want any, ignored ...string) {
 	}
 }
 
-// serveAsBefore starts a node, and checks that it and a newcomer answer every read as the release did.
+// serveAsBefore checks that a running node and a newcomer answer every read as the release did.
 func (r released) serveAsBefore(node *rig.Node) {
 	r.t.Helper()
-	r.start(node)
-	r.awaitHealthy()
 	for _, member := range r.grow([]*rig.Node{node}, 1) {
 		for call, got := range r.answers(member, r.calls) {
 			r.wantKept(member.Name+": "+call, got, r.said[call])
@@ -81,10 +79,9 @@ func (r released) serveAsBefore(node *rig.Node) {
 	r.cli(node, "cluster", "verify")
 }
 
-// goOn checks what no listing shows: where a strategy had got to, and whom an address rests for.
+// goOn checks what no listing shows: whom an address rests for, and how long a lease has left.
 func (r released) goOn(node *rig.Node) {
 	r.t.Helper()
-	r.wantText(r.cli(node, "ip", "alloc", "web", "--tenant", "red", "--owner", "later"), "10.0.0.10 ")
 	r.wantText(r.refused("--server", node.URL, "ip", "alloc", "--tenant", "red", "--owner", "other", "--address", "10.0.0.20"),
 		"ADDRESS_COOLING")
 	r.cli(node, "ip", "alloc", "--tenant", "red", "--owner", "cooling", "--address", "10.0.0.20")
@@ -101,15 +98,25 @@ func (r released) openData(node *rig.Node) {
 	r.must(err)
 	defer archive.Close()
 	r.must(os.CopyFS(node.DataDir, archive))
+	r.start(node)
+	r.awaitHealthy()
 	r.serveAsBefore(node)
 	r.goOn(node)
+	// No listing shows where a strategy had got to.
+	r.wantText(r.cli(node, "ip", "alloc", "web", "--tenant", "red", "--owner", "later"), "10.0.0.10 ")
 }
 
 func (r released) restoreBackup(node *rig.Node) {
 	r.cli(nil, "snapshot", "restore", filepath.Join(r.dir, releasedBackup), "--data-dir", node.DataDir, "--name", node.Name)
+	r.start(node)
+	r.awaitHealthy()
+	r.cli(node, "token", "revoke", regexp.MustCompile(`restore-\d+`).FindString(r.cli(node, "token", "list")))
 	r.serveAsBefore(node)
-	r.cli(node, "cluster", "resume")
+	r.cli(node, "cluster", "resume", "--gone", "us")
 	r.goOn(node)
+	if given := r.cli(node, "ip", "alloc", "web", "--tenant", "red", "--owner", "later"); strings.Contains(given, "10.0.0.10 ") {
+		r.t.Errorf("the first address is the one that a lost write would have got:\n%s", given)
+	}
 }
 
 func (r released) repeatCalls(node *rig.Node) {

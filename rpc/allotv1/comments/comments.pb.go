@@ -1511,7 +1511,7 @@ func Of(field string) string {
 	case "allot.v1.Gap.last_revision":
 		return "The last."
 	case "allot.v1.Gap.cause":
-		return "\"expired\" if they were older than historyMaxAge. \"displaced\" if they made room for their tenant's newer ones. \"missing\" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0 or across a restore."
+		return "\"expired\" if they were older than historyMaxAge. \"displaced\" if they made room for their tenant's newer ones. \"missing\" if the node has yet to fetch them, or no node has them, as before an upgrade from 1.0. \"restored\" if a restore has skipped them."
 	case "allot.v1.ListChangesRequest.address":
 		return "Only changes to this address; or, for a CIDR, to the addresses, subnets and blocks in it."
 	case "allot.v1.ListChangesRequest.kind":

@@ -3,6 +3,7 @@ package call
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -21,6 +22,8 @@ type ChangeReader struct {
 	// Err is set if a read has ended early.
 	Err error
 	log *changelog.Log
+	// holes are those from before the first read. One may be filled just after a read has passed it.
+	holes []changelog.Gap
 }
 
 // ReadChanges returns a reader that is as fresh as the request demands.
@@ -39,6 +42,7 @@ func (c *Call) ReadChanges(ctx context.Context, req FreshnessRequest) (*ChangeRe
 			"the change log of node %s has not reached revision %d; retry, or ask another node", c.Backend.Node.Name(), r.Revision())
 	}
 	r.End = changelog.Revisions(0, r.Revision()).Intersect(changelog.Span{UpTo: r.log.End()}).UpTo
+	r.holes = slices.DeleteFunc(r.log.Gaps(r.Own(false)), func(gap changelog.Gap) bool { return gap.Cause != changelog.Missing })
 	return r, nil
 }
 
@@ -70,7 +74,12 @@ func (r *ChangeReader) Read(keys []query.KeyRange, q changelog.Query) iter.Seq2[
 
 // Gaps returns those among the revisions after one and up to another that concern some accounts. Call it after reading.
 func (r *ChangeReader) Gaps(after, upTo uint64, concerns func(changelog.Account) bool) (gaps []changelog.Gap) {
-	for _, gap := range r.log.Gaps(concerns) {
+	latest := slices.DeleteFunc(r.log.Gaps(concerns), func(gap changelog.Gap) bool {
+		return slices.ContainsFunc(r.holes, func(hole changelog.Gap) bool {
+			return gap.Cause == hole.Cause && hole.After <= gap.After && gap.UpTo <= hole.UpTo
+		})
+	})
+	for _, gap := range append(latest, r.holes...) {
 		if gap.After < upTo && after < gap.UpTo {
 			gaps = append(gaps, gap)
 		}

@@ -38,6 +38,7 @@ func TestEveryNamedRecordOfAnExportHasAKind(t *testing.T) {
 		r.ProtoReflect().Mutable(field)
 		switch m := Unwrap(r).(type) {
 		case *pb.Block, *pb.Subnet: // They have operations of their own.
+		case *pb.Driver: // It is only in the change log.
 		case Named:
 			if KindOf(m) == nil {
 				t.Errorf("exportedKinds lacks the %s", field.Name())

@@ -184,7 +184,8 @@ func Chosen(holder proto.Message) proto.Message {
 var gapWords = map[string]string{
 	"expired":   "note: the changes of %s are older than the log keeps",
 	"displaced": "note: changes of %s have made room for newer ones",
-	"missing":   "warning: this node lacks the changes of %s; another may have them, unless an upgrade or a restore came since",
+	"missing":   "warning: this node lacks the changes of %s; another may have them, unless an upgrade came since",
+	"restored":  "note: a restore has skipped %s; any changes among those are not on record",
 }
 
 // WarnOfGaps says once of each gap that an answer from the change log may be incomplete.
