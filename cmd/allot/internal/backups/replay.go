@@ -245,6 +245,9 @@ func (a *Archive) shortOf(c *cursor) error {
 	if c.arrived || len(a.files) == 0 || a.files[len(a.files)-1].index <= c.Index() {
 		return nil
 	}
+	if c.machine.Revision() == 0 {
+		return fmt.Errorf("%v lacks its first changes, though it has later data: add another node's archive%s", a, a.damageNote())
+	}
 	return fmt.Errorf("%v lacks what came after revision %d, though it has later data: add another node's archive, "+
 		"or take that state with --until %[2]d%s", a, c.machine.Revision(), a.damageNote())
 }
