@@ -101,7 +101,7 @@ func (n *node) fetch(from *node) {
 func (n *node) files() []string { return must(filepath.Glob(filepath.Join(n.dir, "*"+segmentSuffix))) }
 
 func TestQueriesAgreeWithAListThroughCrashes(t *testing.T) {
-	random, n, snapshot := rand.New(rand.NewPCG(1, 2)), newNode(t), 0
+	random, n := rand.New(rand.NewPCG(1, 2)), newNode(t)
 	n.maintain(Limits{MaxAge: roomy.MaxAge, MaxBytes: 4 << 20})
 	for range 60 {
 		for range random.IntN(120) {
@@ -114,12 +114,11 @@ func TestQueriesAgreeWithAListThroughCrashes(t *testing.T) {
 		switch random.IntN(4) {
 		case 0:
 			must(0, n.Sync())
-			snapshot = len(n.entries)
 		case 1:
 			n.maintain(Limits{MaxAge: roomy.MaxAge, MaxBytes: 4 << 20})
 		case 2: // A power cut takes the end of what was written since the last sync.
 			must(0, n.Sync())
-			snapshot = len(n.entries)
+			snapshot := len(n.entries)
 			for range 20 {
 				n.write(Account{Name: "red"}, 7)
 			}

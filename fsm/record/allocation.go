@@ -185,11 +185,11 @@ type SubnetInfo struct {
 	Options *Options     `cbor:"5,keyasint,omitzero"`
 }
 
-func (n *SubnetInfo) Pack(p *codec.Packer) {
-	p.Text(&n.Name, &n.Network)
-	p.Prefix(&n.Prefix)
-	p.Addr(&n.Gateway)
-	codec.PackRare(p, &n.Options)
+func (l *SubnetInfo) Pack(p *codec.Packer) {
+	p.Text(&l.Name, &l.Network)
+	p.Prefix(&l.Prefix)
+	p.Addr(&l.Gateway)
+	codec.PackRare(p, &l.Options)
 }
 
 // OptionBytes is about the size of its options in a reply.

@@ -95,7 +95,7 @@ func collectChanges(s scrape, log *changelog.Log) {
 	for _, gap := range log.Gaps(func(changelog.Account) bool { return false }) {
 		if gap.Cause == changelog.Expired {
 			expired = gap.UpTo
-		} else { // What would have expired by now is not missed.
+		} else if gap.Cause == changelog.Missing { // What would have expired by now is not missed.
 			missing += max(gap.UpTo, expired) - max(gap.After, expired)
 		}
 	}
