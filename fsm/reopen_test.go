@@ -345,3 +345,17 @@ func TestDoubtsOutliveAChangeOfTheirSubnetsPrefix(t *testing.T) {
 		}
 	}
 }
+
+func TestRegionsPastTheLimitHoldUpAResumeToo(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("web", "10.0.0.0/16")
+	resume := new(command.Resume)
+	for i := range 1001 {
+		h.ok(&command.Allocate{Subnet: web, Owner: record.DelegateOwner(fmt.Sprint("r", i)), Interface: "k"})
+		resume.Gone = append(resume.Gone, fmt.Sprint("r", i))
+	}
+	h.reopen(h.Freeze(), query.Reopening{}, nil)
+	h.refused("REGION_NOT_SYNCED", resume)
+	resume.Gone = append(resume.Gone, "all-others")
+	h.ok(resume)
+}

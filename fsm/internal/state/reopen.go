@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -120,9 +121,13 @@ func (s *State) describeRestore(how Reopening, end *State, revision uint64) *rec
 	seen := map[record.Region]bool{}
 	for _, region := range slices.Concat(old.Awaited, s.regions(), end.regions()) {
 		// One whose space is lost could not sync, and has nothing to lose here.
-		if !seen[region] && len(r.Awaited) < maxRegions && s.SpaceWithID(region.Space) != nil {
+		if !seen[region] && s.SpaceWithID(region.Space) != nil {
 			seen[region], r.Awaited = true, append(r.Awaited, region)
 		}
+	}
+	if len(r.Awaited) > maxRegions {
+		// It lies in no space, so it never syncs, and an operator must vouch for the rest.
+		r.Awaited = append(slices.Clone(r.Awaited[:maxRegions-1]), record.Region{Client: "all-others", Space: math.MaxUint64})
 	}
 	return r
 }
