@@ -93,9 +93,10 @@ func collectMembers(s scrape, status cluster.Status) {
 func collectChanges(s scrape, log *changelog.Log) {
 	var expired, missing uint64
 	for _, gap := range log.Gaps(func(changelog.Account) bool { return false }) {
-		if gap.Cause == changelog.Expired {
+		switch gap.Cause {
+		case changelog.Expired:
 			expired = gap.UpTo
-		} else if gap.Cause == changelog.Missing { // What would have expired by now is not missed.
+		case changelog.Missing: // What would have expired by now is not missed.
 			missing += max(gap.UpTo, expired) - max(gap.After, expired)
 		}
 	}
