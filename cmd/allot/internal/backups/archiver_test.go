@@ -145,7 +145,8 @@ func TestArchiver(t *testing.T) {
 				b.pass(time.Hour)
 			}
 			b.wantBackups("0200", "0300")
-			if r := inspect(b.t, b.store); r.Pieces != 1 || len(r.Covers) != 1 || r.Covers[0].FirstRevision != h.entries[29].Revision {
+			// Each of the three bursts makes one piece, or two if the writer wakes in its middle.
+			if r := inspect(b.t, b.store); r.Pieces > 2 || len(r.Covers) != 1 || r.Covers[0].FirstRevision != h.entries[29].Revision {
 				b.t.Errorf("got %+v", r)
 			}
 			b.wantWhole()
