@@ -1,6 +1,8 @@
 package alloc
 
 import (
+	"iter"
+	"math/bits"
 	"sync"
 
 	"github.com/bits-and-blooms/bitset"
@@ -138,33 +140,57 @@ func (b *bitmap) nextClear(level uint64, position uint128) (uint128, bool) {
 	return join(index, bit)
 }
 
-// count is the number of unmasked members within an interval. It visits only stored chunks.
-func (b *bitmap) count(within interval) uint64 {
-	if b.chunks == nil {
-		return 0
-	}
-	firstIndex, firstBit := split(within.first)
-	lastIndex, lastBit := split(within.last)
-	var total uint64
-	b.chunks.Ascend(chunk{key: firstIndex}, func(c chunk) bool {
-		if lastIndex.less(c.key) {
-			return false
+// within yields the stored chunks of level 0 that overlap an interval, each without its bits outside that.
+func (b *bitmap) within(span interval) iter.Seq[chunk] {
+	return func(yield func(chunk) bool) {
+		if b.chunks == nil {
+			return
 		}
-		from, to := uint(0), uint(chunkBits)
-		if c.key == firstIndex {
-			from = firstBit
-		}
-		if c.key == lastIndex {
-			to = lastBit + 1
-		}
-		if b.mask != nil {
-			for i := range c.words {
-				c.words[i] &^= b.mask[i]
+		firstIndex, firstBit := split(span.first)
+		lastIndex, lastBit := split(span.last)
+		b.chunks.Ascend(chunk{key: firstIndex}, func(c chunk) bool {
+			if c.key == firstIndex {
+				c.clear(0, firstBit)
 			}
+			if c.key == lastIndex {
+				c.clear(lastBit+1, chunkBits)
+			}
+			return !lastIndex.less(c.key) && yield(c)
+		})
+	}
+}
+
+// clear unsets the bits from one on, up to but without another.
+func (c *chunk) clear(from, to uint) {
+	for i := range c.words {
+		start := uint(i) * 64
+		below := func(bit uint) uint64 { return 1<<(max(bit, start)-start) - 1 }
+		c.words[i] &^= below(to) &^ below(from)
+	}
+}
+
+// add sets the bits of a chunk of level 0.
+func (b *bitmap) add(more chunk) {
+	c := b.load(0, more.key)
+	wasFull := b.full(c)
+	if c.bits().InPlaceUnion(more.bits()); c.bits().Any() {
+		b.store(c)
+	}
+	if b.full(c) != wasFull {
+		b.put(1, c.key, true)
+	}
+}
+
+// count is the number of unmasked members within an interval. It visits only stored chunks.
+func (b *bitmap) count(span interval) (total uint64) {
+	for c := range b.within(span) {
+		for i, word := range c.words {
+			if b.mask != nil {
+				word &^= b.mask[i]
+			}
+			total += uint64(bits.OnesCount64(word))
 		}
-		total += uint64(c.bits().OnesBetween(from, to))
-		return true
-	})
+	}
 	return total
 }
 

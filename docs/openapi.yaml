@@ -33,7 +33,7 @@ paths:
       tags:
         - IpamService
       summary: Allocate
-      description: Allocate ensures that (tenant, space, owner, interface) holds addresses. The same request again returns the same ones; a request that differs from what is held in its target, address or count fails with already_exists.
+      description: Allocate ensures that (tenant, space, owner, interface) holds addresses. The same request again returns the same ones; a request that differs from what is held in its target, address or count fails with already_exists. A request for a family that the interface lacks adds that.
       x-allot-role: allocator
       x-allot-read: false
       parameters:
@@ -189,6 +189,33 @@ paths:
                 $ref: '#/components/schemas/BatchResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Transact:
+    post:
+      operationId: IpamService_Transact
+      tags:
+        - IpamService
+      summary: Transact
+      description: 'Transact carries out many operations as one write: all or none. Each needs the role of its own call. A refusal names the step.'
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TransactRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TransactResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/UpdateAllocation:
     post:
       operationId: IpamService_UpdateAllocation
@@ -214,6 +241,87 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/UpdateAllocationResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/TransferAddresses:
+    post:
+      operationId: IpamService_TransferAddresses
+      tags:
+        - IpamService
+      summary: TransferAddresses
+      description: TransferAddresses hands addresses to another holder, with no moment in which nobody has them.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TransferAddressesRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TransferAddressesResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Renumber:
+    post:
+      operationId: IpamService_Renumber
+      tags:
+        - IpamService
+      summary: Renumber
+      description: Renumber gives holders an address in another subnet beside their own, which is marked as leaving; or finishes or aborts that. The same request again passes over those that have begun.
+      x-allot-role: allocator
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RenumberRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RenumberResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/AddFamily:
+    post:
+      operationId: IpamService_AddFamily
+      tags:
+        - IpamService
+      summary: AddFamily
+      description: AddFamily gives the holders on a network the family that they lack. It can be run again.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AddFamilyRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AddFamilyResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.IpamService/Reconcile:
@@ -756,6 +864,114 @@ paths:
                 $ref: '#/components/schemas/DeleteSubnetResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/SplitSubnet:
+    post:
+      operationId: IpamService_SplitSubnet
+      tags:
+        - IpamService
+      summary: SplitSubnet
+      description: SplitSubnet cuts a subnet into parts that keep its holders. It is refused if one of those would become a network, broadcast or gateway address.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SplitSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SplitSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/MergeSubnets:
+    post:
+      operationId: IpamService_MergeSubnets
+      tags:
+        - IpamService
+      summary: MergeSubnets
+      description: MergeSubnets makes one subnet of neighbours that form one prefix. Their other gateways stay reserved.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MergeSubnetsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MergeSubnetsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/MoveSubnet:
+    post:
+      operationId: IpamService_MoveSubnet
+      tags:
+        - IpamService
+      summary: MoveSubnet
+      description: MoveSubnet moves a subnet to another network, block or space.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MoveSubnetRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MoveSubnetResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Rename:
+    post:
+      operationId: IpamService_Rename
+      tags:
+        - IpamService
+      summary: Rename
+      description: Rename gives a record another name. All that refers to it follows.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RenameRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RenameResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/CreateTenant:
     post:
       operationId: IpamService_CreateTenant
@@ -1186,6 +1402,33 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/DeleteBlockResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/MoveBlock:
+    post:
+      operationId: IpamService_MoveBlock
+      tags:
+        - IpamService
+      summary: MoveBlock
+      description: MoveBlock moves a block to another parent or space.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MoveBlockRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MoveBlockResponse'
         default:
           $ref: '#/components/responses/Error'
   /allot.v1.IpamService/ListFreePrefixes:
@@ -2516,6 +2759,26 @@ components:
         stale:
           type: boolean
           description: The node may be behind the cluster, so a local read may miss recent writes.
+        dryRun:
+          $ref: '#/components/schemas/DryRun'
+          description: Set if the call was a dry run. The revision is then that of the state on which it was tried.
+    DryRun:
+      type: object
+      description: DryRun is what a write would change.
+      properties:
+        changes:
+          type: array
+          items:
+            type: object
+            required:
+              - '@type'
+            additionalProperties: true
+          description: 'The first of the changes, in order: up to 1000. Each is an allot.v1.Change without revision and time.'
+        changeCount:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many changes there would be in all.
     ErrorDetail:
       type: object
       description: ErrorDetail is attached to every error that allot itself raises.
@@ -2529,6 +2792,12 @@ components:
         header:
           $ref: '#/components/schemas/ResponseHeader'
           description: Who refused, and from which state. A not_found can be stale like any other read.
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Which operation of a transaction was refused, counted from 1. Zero for any other error.
     Subnet:
       type: object
       description: Subnet is one CIDR that holds addresses. Subnets of a space never overlap.
@@ -2766,6 +3035,19 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
     UpdateSubnetResponse:
       type: object
       description: UpdateSubnetResponse has the subnet as it now is.
@@ -2901,6 +3183,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     DeleteSubnetResponse:
       type: object
       description: DeleteSubnetResponse has the subnet as it last was.
@@ -3048,6 +3333,15 @@ components:
         handover:
           $ref: '#/components/schemas/Handover'
           description: Output only. Set while a machine that had it before its mac was changed may still use it. Until then, a DHCP server must give the new MAC no lease.
+        leaving:
+          type: boolean
+          description: Output only. It is being renumbered, and ends when that is finished.
+        replacedBy:
+          type: string
+          description: 'Output only. While it is leaving: the address that takes its place.'
+        replaces:
+          type: string
+          description: 'Output only. During a renumbering: the leaving address whose place it takes.'
     Handover:
       type: object
       description: Handover is the wait for a machine to stop using an address that now has another MAC.
@@ -3103,7 +3397,7 @@ components:
           description: 'In place of subnet: take from this network, in each family that it has.'
         family:
           $ref: '#/components/schemas/Family'
-          description: 'Take only this family from the network. Default: each that it has.'
+          description: 'Take only this family from the network, beside any addresses of the other that the interface holds. Default: each that it has.'
         host:
           type: string
           description: Use only subnets that serve this host. Without it, a network passes over the subnets that have a hostSelector.
@@ -3136,6 +3430,11 @@ components:
         add:
           type: boolean
           description: 'With addresses: add them to what the interface holds, and leave the rest alone. The reply has only them. Default: an interface that holds others is refused.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3150,7 +3449,7 @@ components:
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
     AllocateResponse:
       type: object
-      description: AllocateResponse has what the owner's interface now holds.
+      description: AllocateResponse has what the owner's interface now holds, of the families that the request is for.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
@@ -3213,6 +3512,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     ReleaseResponse:
       type: object
       description: ReleaseResponse has what was freed, which may be nothing.
@@ -3258,6 +3560,11 @@ components:
           examples:
             - 3600s
           description: The holder's machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. With this and no ttl, no lease is extended.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless everything to be renewed has this revision. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3270,6 +3577,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     RenewResponse:
       type: object
       description: RenewResponse has what is held.
@@ -3313,6 +3623,19 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
     UpdateAllocationResponse:
       type: object
       description: UpdateAllocationResponse has what was selected, as it is now.
@@ -3332,6 +3655,11 @@ components:
         address:
           type: string
           description: 'Required: the address, without a prefix length.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the allocation has this revision. In a transaction, that guards the other steps. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3525,6 +3853,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     CreateTokenResponse:
       type: object
       description: CreateTokenResponse has the token.
@@ -3599,6 +3930,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     RevokeTokenResponse:
       type: object
       description: RevokeTokenResponse has the token as it was.
@@ -3631,6 +3965,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     ResumeTokensResponse:
       type: object
       description: ResumeTokensResponse counts the tokens.
@@ -3644,87 +3981,6 @@ components:
           minimum: 0
           maximum: 4294967295
           description: How many were suspended until now.
-    BatchRequest:
-      type: object
-      description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
-      properties:
-        operations:
-          type: array
-          items:
-            $ref: '#/components/schemas/Operation'
-          description: At most 1024, which together may ask for at most 16384 addresses.
-        skipDriverWaits:
-          type: boolean
-          description: 'Do not let a slow driver hold up the others: an operation that waits for one ends in DRIVER_PENDING, and a repeat with its requestId gets the outcome.'
-        tenant:
-          type: string
-          description: 'The tenant of the operations that name none. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space of the operations that name none. Default: the tenant''s "default".'
-        comment:
-          type: string
-          description: 'The comment of the operations that have none. Default: none.'
-    Operation:
-      type: object
-      description: Operation is the request of one call. Give each write a requestId, so that the batch is safe to send again. A dry run cannot be one. It has one of `allocate`, `release`, `renew`, `lookup`.
-      properties:
-        allocate:
-          $ref: '#/components/schemas/AllocateRequest'
-          description: A call of Allocate.
-        release:
-          $ref: '#/components/schemas/ReleaseRequest'
-          description: A call of Release.
-        renew:
-          $ref: '#/components/schemas/RenewRequest'
-          description: A call of Renew.
-        lookup:
-          $ref: '#/components/schemas/LookupRequest'
-          description: A call of Lookup.
-    BatchResponse:
-      type: object
-      description: BatchResponse has a result for each operation, in the same order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Its revision is the highest of the results'.
-        results:
-          type: array
-          items:
-            $ref: '#/components/schemas/OperationResult'
-          description: One for each operation.
-    OperationResult:
-      type: object
-      description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`.
-      properties:
-        allocate:
-          $ref: '#/components/schemas/AllocateResponse'
-          description: The answer of Allocate.
-        release:
-          $ref: '#/components/schemas/ReleaseResponse'
-          description: The answer of Release.
-        renew:
-          $ref: '#/components/schemas/RenewResponse'
-          description: The answer of Renew.
-        lookup:
-          $ref: '#/components/schemas/LookupResponse'
-          description: The answer of Lookup.
-        error:
-          $ref: '#/components/schemas/OperationError'
-          description: The operation failed.
-    OperationError:
-      type: object
-      description: OperationError is why one operation failed.
-      properties:
-        code:
-          type: string
-          description: 'As Connect spells it: "resource_exhausted".'
-        message:
-          type: string
-          description: The thing, the cause and the way out, for people.
-        detail:
-          $ref: '#/components/schemas/ErrorDetail'
-          description: The cause, for programs.
     Block:
       type: object
       description: Block is prefixes of one family that subnets and child blocks are carved from. Whatever lies inside it belongs to it, whichever was made first.
@@ -3977,6 +4233,19 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
     UpdateBlockResponse:
       type: object
       description: UpdateBlockResponse has the block as it now is.
@@ -4011,6 +4280,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     DeleteBlockResponse:
       type: object
       description: DeleteBlockResponse has the block as it last was.
@@ -4207,6 +4479,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     CreateClaimResponse:
       type: object
       description: CreateClaimResponse has the claim.
@@ -4238,6 +4513,11 @@ components:
         host:
           type: string
           description: 'Required: the host that the owner runs on.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the claim''s revision is this one. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -4250,6 +4530,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     BindClaimResponse:
       type: object
       description: BindClaimResponse has the claim with its allocations.
@@ -4383,6 +4666,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     DeleteClaimResponse:
       type: object
       description: DeleteClaimResponse has the claim as it was.
@@ -4396,6 +4682,2642 @@ components:
         deleted:
           type: boolean
           description: False if there was none. Nothing else but the header is set then.
+    Driver:
+      type: object
+      description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among drivers.'
+        urls:
+          type: array
+          items:
+            type: string
+          description: 'Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means https if ca is set and http if not.'
+        token:
+          type: string
+          description: 'Input only. The bearer token to send. Default: none.'
+        hasToken:
+          type: boolean
+          description: Output only. It has a token.
+        ca:
+          type: string
+          description: 'PEM certificates of the authorities to trust. Default: the system''s.'
+        insecure:
+          type: boolean
+          description: Allow plain http to hosts other than loopback.
+        client:
+          type: string
+          description: 'What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster''s id and the driver''s name.'
+        remoteTenant:
+          type: string
+          description: 'The tenant to name in each call. It cannot be changed. Default: none.'
+        remoteSpace:
+          type: string
+          description: 'The space to name in each call. It cannot be changed. Default: none.'
+        timeout:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a request waits for it, from 100ms to 20s. Default: 4s.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    DriverUsage:
+      type: object
+      description: DriverUsage counts the cluster's business with a driver.
+      properties:
+        held:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Addresses and subnets that it has granted.
+        pending:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Requests that wait for its answer.
+        releasing:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Releases that it has not confirmed yet.
+        refused:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: Answers that were refused since the last repair. Only the latest 32 are kept.
+    CreateDriverRequest:
+      type: object
+      description: CreateDriverRequest describes a new driver.
+      properties:
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: 'Required: it needs a name and urls.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateDriverResponse:
+      type: object
+      description: CreateDriverResponse has the new driver.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: The driver, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetDriverRequest:
+      type: object
+      description: GetDriverRequest names one driver.
+      properties:
+        name:
+          type: string
+          description: 'Required: the driver''s name.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetDriverResponse:
+      type: object
+      description: GetDriverResponse has the driver.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: The driver.
+        usage:
+          $ref: '#/components/schemas/DriverUsage'
+          description: What it has granted, and what waits for it.
+    ListDriversRequest:
+      type: object
+      description: ListDriversRequest asks for a page of drivers.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListDriversResponse:
+      type: object
+      description: ListDriversResponse is a page of drivers in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        drivers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Driver'
+          description: The drivers on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateDriverRequest:
+      type: object
+      description: UpdateDriverRequest changes the driver that driver.name names.
+      properties:
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdateDriverResponse:
+      type: object
+      description: UpdateDriverResponse has the driver as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: The driver as it now is.
+    DeleteDriverRequest:
+      type: object
+      description: DeleteDriverRequest names a driver that no block or subnet names. Releases that it has not confirmed are given up.
+      properties:
+        name:
+          type: string
+          description: 'Required: the driver''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteDriverResponse:
+      type: object
+      description: DeleteDriverResponse has the driver as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: The driver as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    SyncDriverRequest:
+      type: object
+      description: SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
+      properties:
+        name:
+          type: string
+          description: 'Required: the driver''s name.'
+        repair:
+          type: boolean
+          description: Mend what can be mended. It never takes an address from its holder.
+    SyncDriverResponse:
+      type: object
+      description: SyncDriverResponse has where the two disagree.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        drift:
+          type: array
+          items:
+            $ref: '#/components/schemas/Drift'
+          description: At most 1000.
+        more:
+          type: boolean
+          description: There is more than one call takes.
+        agreed:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: On how many addresses and subnets they agree.
+        confirmed:
+          type: boolean
+          description: The driver is a restored cluster that waited for this one to sync, and has been told that it has.
+    Drift:
+      type: object
+      description: Drift is one disagreement.
+      properties:
+        kind:
+          $ref: '#/components/schemas/DriftKind'
+          description: How the two disagree.
+        resource:
+          type: string
+          description: An address, or a subnet's CIDR.
+        key:
+          type: string
+          description: The idempotency key, if there is one.
+        detail:
+          type: string
+          description: What is wrong, or why the repair failed.
+        repaired:
+          type: boolean
+          description: This call mended it.
+    ConfirmGrantsRequest:
+      type: object
+      description: ConfirmGrantsRequest says that all that a client has in use is among its grants.
+      properties:
+        client:
+          type: string
+          description: 'Required: whose grants were compared.'
+        awaitedSync:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Required: the awaitedSync of the listing that they were compared with.'
+        tenant:
+          type: string
+          description: The driver's remoteTenant.
+        space:
+          type: string
+          description: The driver's remoteSpace.
+    ConfirmGrantsResponse:
+      type: object
+      description: ConfirmGrantsResponse says that the cluster no longer waits for the client.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+    AttachFloatingRequest:
+      type: object
+      description: AttachFloatingRequest points a floating address at a fixed one.
+      properties:
+        address:
+          type: string
+          description: 'Required: the floating address, which lies in space.'
+        fixedAddress:
+          type: string
+          description: 'Required: an address that the tenant holds, and that is not floating itself.'
+        fixedSpace:
+          type: string
+          description: 'The space of the fixed address. Default: the tenant''s "default".'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    AttachFloatingResponse:
+      type: object
+      description: AttachFloatingResponse has the floating address.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: The floating address as it now is.
+    DetachFloatingRequest:
+      type: object
+      description: DetachFloatingRequest points a floating address at nothing.
+      properties:
+        address:
+          type: string
+          description: 'Required: the floating address.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless it has this revision. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DetachFloatingResponse:
+      type: object
+      description: DetachFloatingResponse has the floating address, which is still held.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        allocation:
+          $ref: '#/components/schemas/Allocation'
+          description: The floating address as it now is.
+    TransferAddressesRequest:
+      type: object
+      description: TransferAddressesRequest hands addresses to another holder. They keep their leases, labels and descriptions.
+      properties:
+        address:
+          type: string
+          description: 'Only this address. Default: all that the owner has in the space, with its reservations and claims.'
+        owner:
+          type: string
+          description: 'Required: the present holder.'
+        interface:
+          type: string
+          description: Only what this interface has. Given as "", it means the unnamed interface; left out, every interface.
+        toOwner:
+          type: string
+          description: 'The new holder. Default: the same owner.'
+        toInterface:
+          type: string
+          description: 'The new holder''s interface. Default: the one of the same name.'
+        toTenant:
+          type: string
+          description: 'For a cluster admin, in the public space: the new holder''s tenant. Default: the same tenant.'
+        mac:
+          type: string
+          description: 'The new holder''s MAC address, or "" for none. Default: the same, unless the old interface goes on using that.'
+        hostname:
+          type: string
+          description: 'The new holder''s DNS name, or "" for none. Default: the same.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    TransferAddressesResponse:
+      type: object
+      description: TransferAddressesResponse has what has changed hands.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: With their new holder, in address order.
+        transferred:
+          type: boolean
+          description: False if the new holder had the address already. Nothing was changed then.
+        otherCount:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many reservations and claims went along.
+    RenumberRequest:
+      type: object
+      description: RenumberRequest begins, finishes or aborts the move of holders to another subnet. It needs owner, from or both.
+      properties:
+        owner:
+          type: string
+          description: 'Only this owner. Default: every holder of the tenant in from, which needs a tenant admin.'
+        interface:
+          type: string
+          description: Only this interface of the owner. Given as "", it means the unnamed interface; left out, every interface.
+        from:
+          type: string
+          description: 'The name or CIDR of the subnet to leave. Default: the one in which the owner has addresses of the family of to.'
+        to:
+          type: string
+          description: The name or CIDR of the subnet to move to. Required, except with finish or abort.
+        keepOffset:
+          type: boolean
+          description: Give each the address that lies as far into the new subnet as its old one does into the old.
+        finish:
+          type: boolean
+          description: Release the old addresses. Their floating addresses and reservations go to the new ones. With from and to, so do the reservations that nobody holds.
+        abort:
+          type: boolean
+          description: Release the new addresses, and keep the old ones.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'With owner: refuse with aborted unless each old address has this revision. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    RenumberResponse:
+      type: object
+      description: RenumberResponse says which address takes the place of which.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        replacements:
+          type: array
+          items:
+            $ref: '#/components/schemas/Replacement'
+          description: 'The first of those that are under way now, or that the call has finished or aborted, by old address: up to 4096.'
+        count:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many there are in all.
+        skipped:
+          type: array
+          items:
+            $ref: '#/components/schemas/SkippedAddress'
+          description: 'The first of the addresses that it has left alone: up to 100.'
+        skippedCount:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many of those there are in all.
+    Replacement:
+      type: object
+      description: Replacement is an old address and the new one.
+      properties:
+        from:
+          type: string
+          description: The address that is left.
+        to:
+          type: string
+          description: The address that takes its place.
+        owner:
+          type: string
+          description: Who holds both. Empty for a reservation by MAC.
+        interface:
+          type: string
+          description: Which of the owner's interfaces does.
+    SkippedAddress:
+      type: object
+      description: SkippedAddress is an address that a write for many holders has left alone.
+      properties:
+        address:
+          type: string
+          description: The address.
+        owner:
+          type: string
+          description: Who holds or reserves it.
+        interface:
+          type: string
+          description: Which of the owner's interfaces does.
+        reason:
+          type: string
+          description: 'The cause, for programs: the reason of an error.'
+        message:
+          type: string
+          description: The cause and the way out, for people.
+    AddFamilyRequest:
+      type: object
+      description: AddFamilyRequest gives each of the tenant's holders on a network the family that it lacks.
+      properties:
+        network:
+          type: string
+          description: 'Required: the network''s name.'
+        family:
+          $ref: '#/components/schemas/Family'
+          description: 'Add only this family. Default: whichever of the network''s a holder lacks.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    AddFamilyResponse:
+      type: object
+      description: AddFamilyResponse says what was added.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        allocations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allocation'
+          description: 'The first of the new addresses, without their subnets'' options: up to 4096.'
+        count:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many there are in all.
+        skipped:
+          type: array
+          items:
+            $ref: '#/components/schemas/SkippedAddress'
+          description: 'The first of the holders that could get none, each by an address that it has: up to 100.'
+        skippedCount:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many of those there are in all.
+    Host:
+      type: object
+      description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among hosts.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: What subnets' hostSelectors match, such as its rack.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    PutHostRequest:
+      type: object
+      description: PutHostRequest describes a host in full.
+      properties:
+        host:
+          $ref: '#/components/schemas/Host'
+          description: 'Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        clearDescription:
+          type: boolean
+          description: Remove its description.
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    PutHostResponse:
+      type: object
+      description: PutHostResponse has the host as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host as it now is.
+    GetHostRequest:
+      type: object
+      description: GetHostRequest names one host.
+      properties:
+        name:
+          type: string
+          description: 'Required: the host''s name.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetHostResponse:
+      type: object
+      description: GetHostResponse has the host.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host.
+    ListHostsRequest:
+      type: object
+      description: ListHostsRequest asks for a page of hosts.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListHostsResponse:
+      type: object
+      description: ListHostsResponse is a page of hosts in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        hosts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Host'
+          description: The hosts on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteHostRequest:
+      type: object
+      description: DeleteHostRequest names the host to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the host''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteHostResponse:
+      type: object
+      description: DeleteHostResponse has the host as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Network:
+      type: object
+      description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the networks of its space.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateNetworkRequest:
+      type: object
+      description: CreateNetworkRequest describes a new network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+          description: 'Required: it needs a name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateNetworkResponse:
+      type: object
+      description: CreateNetworkResponse has the new network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetNetworkRequest:
+      type: object
+      description: GetNetworkRequest names one network.
+      properties:
+        name:
+          type: string
+          description: 'Required: the network''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetNetworkResponse:
+      type: object
+      description: GetNetworkResponse has the network.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network.
+    ListNetworksRequest:
+      type: object
+      description: ListNetworksRequest asks for a page of networks.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListNetworksResponse:
+      type: object
+      description: ListNetworksResponse is a page of networks in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        networks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Network'
+          description: The networks on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateNetworkRequest:
+      type: object
+      description: UpdateNetworkRequest changes a network.
+      properties:
+        network:
+          $ref: '#/components/schemas/Network'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdateNetworkResponse:
+      type: object
+      description: UpdateNetworkResponse has the network as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network as it now is.
+    DeleteNetworkRequest:
+      type: object
+      description: DeleteNetworkRequest names the network to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the network''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteNetworkResponse:
+      type: object
+      description: DeleteNetworkResponse has the network as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Policy:
+      type: object
+      description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the policies of its space.'
+        offsets:
+          type: array
+          items:
+            type: string
+          description: Excluded offsets, each "a" or "a..b". 0 is the subnet's first address and -1 its last, so "-3..-2" is two addresses. What falls outside a subnet is ignored.
+        lastOctets:
+          type: array
+          items:
+            type: integer
+            format: int64
+            minimum: 0
+            maximum: 4294967295
+          description: Exclude every address whose last byte has one of these values.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreatePolicyRequest:
+      type: object
+      description: CreatePolicyRequest describes a new policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: 'Required: it needs a name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreatePolicyResponse:
+      type: object
+      description: CreatePolicyResponse has the new policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetPolicyRequest:
+      type: object
+      description: GetPolicyRequest names one policy.
+      properties:
+        name:
+          type: string
+          description: 'Required: the policy''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetPolicyResponse:
+      type: object
+      description: GetPolicyResponse has the policy.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy.
+    ListPoliciesRequest:
+      type: object
+      description: ListPoliciesRequest asks for a page of policies.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListPoliciesResponse:
+      type: object
+      description: ListPoliciesResponse is a page of policies in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Policy'
+          description: The policies on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdatePolicyRequest:
+      type: object
+      description: UpdatePolicyRequest changes a policy.
+      properties:
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdatePolicyResponse:
+      type: object
+      description: UpdatePolicyResponse has the policy as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy as it now is.
+    DeletePolicyRequest:
+      type: object
+      description: DeletePolicyRequest names the policy to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the policy''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeletePolicyResponse:
+      type: object
+      description: DeletePolicyResponse has the policy as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Reservation:
+      type: object
+      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
+      properties:
+        address:
+          type: string
+          description: 'The pinned address. Default: the next free one of subnet.'
+        subnet:
+          type: string
+          description: The subnet that it lies in, by name or CIDR. Needed only without address.
+        owner:
+          type: string
+          description: The owner that it is kept for. Give this or mac.
+        interface:
+          type: string
+          description: 'That owner''s interface. Default: the unnamed one, "".'
+        mac:
+          type: string
+          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        tenant:
+          type: string
+          description: Output only. The tenant that it is kept for.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateReservationRequest:
+      type: object
+      description: CreateReservationRequest pins an address that is free, or that the client holds.
+      properties:
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateReservationResponse:
+      type: object
+      description: CreateReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+        notApplied:
+          type: array
+          items:
+            type: string
+          description: The fields of a repeat that differ from what is there, and were not applied.
+    GetReservationRequest:
+      type: object
+      description: GetReservationRequest asks whom an address is pinned to.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetReservationResponse:
+      type: object
+      description: GetReservationResponse has the reservation.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation.
+    ListReservationsRequest:
+      type: object
+      description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
+      properties:
+        subnet:
+          type: string
+          description: Only those in this subnet, by name or CIDR.
+        network:
+          type: string
+          description: Only those on this network.
+        owner:
+          type: string
+          description: Only those for this owner.
+        mac:
+          type: string
+          description: Only those for this MAC address.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListReservationsResponse:
+      type: object
+      description: ListReservationsResponse is a page of reservations in address order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reservation'
+          description: The reservations on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    DeleteReservationRequest:
+      type: object
+      description: DeleteReservationRequest unpins an address. Whoever holds it keeps it.
+      properties:
+        address:
+          type: string
+          description: 'Required: the pinned address.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the reservation has this revision. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteReservationResponse:
+      type: object
+      description: DeleteReservationResponse has the reservation as it was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        reservation:
+          $ref: '#/components/schemas/Reservation'
+          description: The reservation as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Space:
+      type: object
+      description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the spaces of its tenant.'
+        tenant:
+          type: string
+          description: Output only. Whose it is; empty for the public space.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    CreateSpaceRequest:
+      type: object
+      description: CreateSpaceRequest describes a new space.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the spaces of the tenant, and neither "default" nor "public".'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateSpaceResponse:
+      type: object
+      description: CreateSpaceResponse has the new space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetSpaceRequest:
+      type: object
+      description: GetSpaceRequest names one space.
+      properties:
+        name:
+          type: string
+          description: 'Required: the space''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetSpaceResponse:
+      type: object
+      description: GetSpaceResponse has the space.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space.
+    ListSpacesRequest:
+      type: object
+      description: ListSpacesRequest asks for a page of spaces.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListSpacesResponse:
+      type: object
+      description: ListSpacesResponse is a page of spaces in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        spaces:
+          type: array
+          items:
+            $ref: '#/components/schemas/Space'
+          description: The spaces on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateSpaceRequest:
+      type: object
+      description: UpdateSpaceRequest changes a space.
+      properties:
+        space:
+          $ref: '#/components/schemas/Space'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdateSpaceResponse:
+      type: object
+      description: UpdateSpaceResponse has the space as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space as it now is.
+    DeleteSpaceRequest:
+      type: object
+      description: DeleteSpaceRequest names the space to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the space''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteSpaceResponse:
+      type: object
+      description: DeleteSpaceResponse has the space as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    RenameRequest:
+      type: object
+      description: RenameRequest gives a record another name.
+      properties:
+        kind:
+          type: string
+          description: 'Required: "subnet", "block", "network", "policy" or "space"; or, for a cluster admin, "host" or "driver".'
+        name:
+          type: string
+          description: 'Required: its present name, or a subnet''s CIDR.'
+        newName:
+          type: string
+          description: 'Required: a name that is free.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    RenameResponse:
+      type: object
+      description: RenameResponse has the record under its new name. It has one of `subnet`, `block`, `network`, `policy`, `space`, `host`, `driver`.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: The subnet as it now is.
+        block:
+          $ref: '#/components/schemas/Block'
+          description: The block as it now is.
+        network:
+          $ref: '#/components/schemas/Network'
+          description: The network as it now is.
+        policy:
+          $ref: '#/components/schemas/Policy'
+          description: The policy as it now is.
+        space:
+          $ref: '#/components/schemas/Space'
+          description: The space as it now is.
+        host:
+          $ref: '#/components/schemas/Host'
+          description: The host as it now is.
+        driver:
+          $ref: '#/components/schemas/Driver'
+          description: The driver as it now is.
+    SplitSubnetRequest:
+      type: object
+      description: SplitSubnetRequest cuts a subnet into equal parts.
+      properties:
+        name:
+          type: string
+          description: 'Required: the subnet''s name or CIDR.'
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Required: the length of the parts, of which there may be at most 256.'
+        names:
+          type: array
+          items:
+            type: string
+          description: 'A name for each part, in address order. Default: the first keeps the name, and the others get NAME-2, NAME-3 and so on.'
+        gateways:
+          type: array
+          items:
+            type: string
+          description: 'Gateways, each for the part that it lies in; or "none" for all. Default: the part that has the gateway keeps it, and the others get theirs at the same distance from their start or their end.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the subnet''s revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    SplitSubnetResponse:
+      type: object
+      description: SplitSubnetResponse has the parts.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        subnets:
+          type: array
+          items:
+            $ref: '#/components/schemas/Subnet'
+          description: In address order, each with its gateway.
+    MergeSubnetsRequest:
+      type: object
+      description: MergeSubnetsRequest makes one subnet of neighbours. A setting in which they differ must be chosen, by subnet or by settingsFrom.
+      properties:
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: 'The settings to choose. Its name is that of the result. Default: the name and the gateway of the first in names.'
+        names:
+          type: array
+          items:
+            type: string
+          description: 'Required: the names or CIDRs of 2 to 256 subnets, which together form one prefix.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields that subnet chooses; one that is listed but left out is cleared. Default: those that are set.'
+        settingsFrom:
+          type: string
+          description: 'One of names, whose settings hold wherever they differ and subnet does not choose. Default: refuse then.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the highest of their revisions is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    MergeSubnetsResponse:
+      type: object
+      description: MergeSubnetsResponse has the result.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: The merged subnet.
+        reservedGateways:
+          type: array
+          items:
+            type: string
+          description: The addresses that were gateways, and are now reserved.
+    MoveSubnetRequest:
+      type: object
+      description: MoveSubnetRequest puts a subnet elsewhere in the plan. Its addresses stay what they are.
+      properties:
+        name:
+          type: string
+          description: 'Required: the subnet''s name or CIDR.'
+        toNetwork:
+          type: string
+          description: 'The network to join, or "" for none. Default: its own; in another space, the one of that name.'
+        toBlock:
+          type: string
+          description: 'The block to lie directly in, or "" for none. The blocks that it leaves give up its prefix. Default: where its prefix lies.'
+        toSpace:
+          type: string
+          description: 'The space to move to, with its holders. Default: its own.'
+        extend:
+          type: boolean
+          description: Let toBlock gain the prefix, if that lies outside it.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the subnet''s revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    MoveSubnetResponse:
+      type: object
+      description: MoveSubnetResponse has the subnet in its new place.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        subnet:
+          $ref: '#/components/schemas/Subnet'
+          description: The subnet as it now is.
+    MoveBlockRequest:
+      type: object
+      description: MoveBlockRequest puts a block elsewhere in the plan, with all that lies in it.
+      properties:
+        name:
+          type: string
+          description: 'Required: the block''s name.'
+        toParent:
+          type: string
+          description: 'The block to lie directly in, or "" for none. The blocks that it leaves give up its prefixes. Default: where those lie.'
+        toSpace:
+          type: string
+          description: 'The space to move to, with its blocks, subnets and holders. Default: its own.'
+        extend:
+          type: boolean
+          description: Let toParent gain the prefixes, if those lie outside it.
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless the block''s revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    MoveBlockResponse:
+      type: object
+      description: MoveBlockResponse has the block in its new place.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        block:
+          $ref: '#/components/schemas/Block'
+          description: The block as it now is.
+    Tenant:
+      type: object
+      description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among tenants.'
+        maxAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold, in all spaces together. Default: no limit.'
+        maxPublicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'The most addresses that it may hold in the public space. Default: no limit.'
+        blockQuotas:
+          type: object
+          additionalProperties:
+            type: string
+          description: How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        addresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it holds.
+        publicAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. Those of them in the public space.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        restingAddresses:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The addresses that it has given up and that still rest. They count toward its quotas.
+        stateBytes:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The memory that its records take on every node, as the budget counts it.
+    CreateTenantRequest:
+      type: object
+      description: CreateTenantRequest describes a new tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: 'Required: it needs a name.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateTenantResponse:
+      type: object
+      description: CreateTenantResponse has the new tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetTenantRequest:
+      type: object
+      description: GetTenantRequest names one tenant.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetTenantResponse:
+      type: object
+      description: GetTenantResponse has the tenant.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant.
+    ListTenantsRequest:
+      type: object
+      description: ListTenantsRequest asks for a page of tenants.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListTenantsResponse:
+      type: object
+      description: ListTenantsResponse is a page of tenants in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenants:
+          type: array
+          items:
+            $ref: '#/components/schemas/Tenant'
+          description: The tenants on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateTenantRequest:
+      type: object
+      description: UpdateTenantRequest changes a tenant.
+      properties:
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdateTenantResponse:
+      type: object
+      description: UpdateTenantResponse has the tenant as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant as it now is.
+    DeleteTenantRequest:
+      type: object
+      description: DeleteTenantRequest names the tenant to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteTenantResponse:
+      type: object
+      description: DeleteTenantResponse has the tenant as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        tenant:
+          $ref: '#/components/schemas/Tenant'
+          description: The tenant as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    EndCoolingRequest:
+      type: object
+      description: EndCoolingRequest frees all that a tenant has left resting.
+      properties:
+        name:
+          type: string
+          description: 'Required: the tenant''s name. It need not exist any more.'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    EndCoolingResponse:
+      type: object
+      description: EndCoolingResponse says how much was freed.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        ended:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: How many addresses stopped resting.
+    BatchRequest:
+      type: object
+      description: BatchRequest carries independent operations, which cost far less together than apart. Its writes are applied in order, and its lookups after them.
+      properties:
+        operations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Operation'
+          description: At most 1024, which together may ask for at most 16384 addresses.
+        skipDriverWaits:
+          type: boolean
+          description: 'Do not let a slow driver hold up the others: an operation that waits for one ends in DRIVER_PENDING, and a repeat with its requestId gets the outcome.'
+        tenant:
+          type: string
+          description: 'The tenant of the operations that name none. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space of the operations that name none. Default: the tenant''s "default".'
+        comment:
+          type: string
+          description: 'The comment of the operations that have none. Default: none.'
+    Operation:
+      type: object
+      description: Operation is the request of one call, which cannot be a dry run by itself. A batch takes the first four kinds; give each of its writes a requestId, so that it is safe to send again. A transaction takes all kinds, and its own requestId stands for theirs. It has one of `allocate`, `release`, `renew`, `lookup`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
+      properties:
+        allocate:
+          $ref: '#/components/schemas/AllocateRequest'
+          description: A call of Allocate.
+        release:
+          $ref: '#/components/schemas/ReleaseRequest'
+          description: A call of Release.
+        renew:
+          $ref: '#/components/schemas/RenewRequest'
+          description: A call of Renew.
+        lookup:
+          $ref: '#/components/schemas/LookupRequest'
+          description: A call of Lookup.
+        updateAllocation:
+          $ref: '#/components/schemas/UpdateAllocationRequest'
+          description: A call of UpdateAllocation, in a transaction.
+        attachFloating:
+          $ref: '#/components/schemas/AttachFloatingRequest'
+          description: A call of AttachFloating, in a transaction.
+        detachFloating:
+          $ref: '#/components/schemas/DetachFloatingRequest'
+          description: A call of DetachFloating, in a transaction.
+        createClaim:
+          $ref: '#/components/schemas/CreateClaimRequest'
+          description: A call of CreateClaim, in a transaction.
+        bindClaim:
+          $ref: '#/components/schemas/BindClaimRequest'
+          description: A call of BindClaim, in a transaction.
+        deleteClaim:
+          $ref: '#/components/schemas/DeleteClaimRequest'
+          description: A call of DeleteClaim, in a transaction.
+        createReservation:
+          $ref: '#/components/schemas/CreateReservationRequest'
+          description: A call of CreateReservation, in a transaction.
+        deleteReservation:
+          $ref: '#/components/schemas/DeleteReservationRequest'
+          description: A call of DeleteReservation, in a transaction.
+        createSubnet:
+          $ref: '#/components/schemas/CreateSubnetRequest'
+          description: A call of CreateSubnet, in a transaction.
+        updateSubnet:
+          $ref: '#/components/schemas/UpdateSubnetRequest'
+          description: A call of UpdateSubnet, in a transaction.
+        deleteSubnet:
+          $ref: '#/components/schemas/DeleteSubnetRequest'
+          description: A call of DeleteSubnet, in a transaction.
+        createBlock:
+          $ref: '#/components/schemas/CreateBlockRequest'
+          description: A call of CreateBlock, in a transaction.
+        updateBlock:
+          $ref: '#/components/schemas/UpdateBlockRequest'
+          description: A call of UpdateBlock, in a transaction.
+        deleteBlock:
+          $ref: '#/components/schemas/DeleteBlockRequest'
+          description: A call of DeleteBlock, in a transaction.
+        createNetwork:
+          $ref: '#/components/schemas/CreateNetworkRequest'
+          description: A call of CreateNetwork, in a transaction.
+        updateNetwork:
+          $ref: '#/components/schemas/UpdateNetworkRequest'
+          description: A call of UpdateNetwork, in a transaction.
+        deleteNetwork:
+          $ref: '#/components/schemas/DeleteNetworkRequest'
+          description: A call of DeleteNetwork, in a transaction.
+        createPolicy:
+          $ref: '#/components/schemas/CreatePolicyRequest'
+          description: A call of CreatePolicy, in a transaction.
+        updatePolicy:
+          $ref: '#/components/schemas/UpdatePolicyRequest'
+          description: A call of UpdatePolicy, in a transaction.
+        deletePolicy:
+          $ref: '#/components/schemas/DeletePolicyRequest'
+          description: A call of DeletePolicy, in a transaction.
+        createSpace:
+          $ref: '#/components/schemas/CreateSpaceRequest'
+          description: A call of CreateSpace, in a transaction.
+        updateSpace:
+          $ref: '#/components/schemas/UpdateSpaceRequest'
+          description: A call of UpdateSpace, in a transaction.
+        deleteSpace:
+          $ref: '#/components/schemas/DeleteSpaceRequest'
+          description: A call of DeleteSpace, in a transaction.
+        createTenant:
+          $ref: '#/components/schemas/CreateTenantRequest'
+          description: A call of CreateTenant, in a transaction.
+        updateTenant:
+          $ref: '#/components/schemas/UpdateTenantRequest'
+          description: A call of UpdateTenant, in a transaction.
+        deleteTenant:
+          $ref: '#/components/schemas/DeleteTenantRequest'
+          description: A call of DeleteTenant, in a transaction.
+        putHost:
+          $ref: '#/components/schemas/PutHostRequest'
+          description: A call of PutHost, in a transaction.
+        deleteHost:
+          $ref: '#/components/schemas/DeleteHostRequest'
+          description: A call of DeleteHost, in a transaction.
+        createDriver:
+          $ref: '#/components/schemas/CreateDriverRequest'
+          description: A call of CreateDriver, in a transaction.
+        updateDriver:
+          $ref: '#/components/schemas/UpdateDriverRequest'
+          description: A call of UpdateDriver, in a transaction.
+        deleteDriver:
+          $ref: '#/components/schemas/DeleteDriverRequest'
+          description: A call of DeleteDriver, in a transaction.
+        rename:
+          $ref: '#/components/schemas/RenameRequest'
+          description: A call of Rename, in a transaction.
+        splitSubnet:
+          $ref: '#/components/schemas/SplitSubnetRequest'
+          description: A call of SplitSubnet, in a transaction.
+        mergeSubnets:
+          $ref: '#/components/schemas/MergeSubnetsRequest'
+          description: A call of MergeSubnets, in a transaction.
+        moveSubnet:
+          $ref: '#/components/schemas/MoveSubnetRequest'
+          description: A call of MoveSubnet, in a transaction.
+        moveBlock:
+          $ref: '#/components/schemas/MoveBlockRequest'
+          description: A call of MoveBlock, in a transaction.
+        transferAddresses:
+          $ref: '#/components/schemas/TransferAddressesRequest'
+          description: A call of TransferAddresses, in a transaction.
+        renumber:
+          $ref: '#/components/schemas/RenumberRequest'
+          description: A call of Renumber, in a transaction.
+        addFamily:
+          $ref: '#/components/schemas/AddFamilyRequest'
+          description: A call of AddFamily, in a transaction.
+    BatchResponse:
+      type: object
+      description: BatchResponse has a result for each operation, in the same order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Its revision is the highest of the results'.
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/OperationResult'
+          description: One for each operation.
+    OperationResult:
+      type: object
+      description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
+      properties:
+        allocate:
+          $ref: '#/components/schemas/AllocateResponse'
+          description: The answer of Allocate.
+        release:
+          $ref: '#/components/schemas/ReleaseResponse'
+          description: The answer of Release.
+        renew:
+          $ref: '#/components/schemas/RenewResponse'
+          description: The answer of Renew.
+        lookup:
+          $ref: '#/components/schemas/LookupResponse'
+          description: The answer of Lookup.
+        error:
+          $ref: '#/components/schemas/OperationError'
+          description: The operation failed.
+        updateAllocation:
+          $ref: '#/components/schemas/UpdateAllocationResponse'
+          description: The answer of UpdateAllocation.
+        attachFloating:
+          $ref: '#/components/schemas/AttachFloatingResponse'
+          description: The answer of AttachFloating.
+        detachFloating:
+          $ref: '#/components/schemas/DetachFloatingResponse'
+          description: The answer of DetachFloating.
+        createClaim:
+          $ref: '#/components/schemas/CreateClaimResponse'
+          description: The answer of CreateClaim.
+        bindClaim:
+          $ref: '#/components/schemas/BindClaimResponse'
+          description: The answer of BindClaim.
+        deleteClaim:
+          $ref: '#/components/schemas/DeleteClaimResponse'
+          description: The answer of DeleteClaim.
+        createReservation:
+          $ref: '#/components/schemas/CreateReservationResponse'
+          description: The answer of CreateReservation.
+        deleteReservation:
+          $ref: '#/components/schemas/DeleteReservationResponse'
+          description: The answer of DeleteReservation.
+        createSubnet:
+          $ref: '#/components/schemas/CreateSubnetResponse'
+          description: The answer of CreateSubnet.
+        updateSubnet:
+          $ref: '#/components/schemas/UpdateSubnetResponse'
+          description: The answer of UpdateSubnet.
+        deleteSubnet:
+          $ref: '#/components/schemas/DeleteSubnetResponse'
+          description: The answer of DeleteSubnet.
+        createBlock:
+          $ref: '#/components/schemas/CreateBlockResponse'
+          description: The answer of CreateBlock.
+        updateBlock:
+          $ref: '#/components/schemas/UpdateBlockResponse'
+          description: The answer of UpdateBlock.
+        deleteBlock:
+          $ref: '#/components/schemas/DeleteBlockResponse'
+          description: The answer of DeleteBlock.
+        createNetwork:
+          $ref: '#/components/schemas/CreateNetworkResponse'
+          description: The answer of CreateNetwork.
+        updateNetwork:
+          $ref: '#/components/schemas/UpdateNetworkResponse'
+          description: The answer of UpdateNetwork.
+        deleteNetwork:
+          $ref: '#/components/schemas/DeleteNetworkResponse'
+          description: The answer of DeleteNetwork.
+        createPolicy:
+          $ref: '#/components/schemas/CreatePolicyResponse'
+          description: The answer of CreatePolicy.
+        updatePolicy:
+          $ref: '#/components/schemas/UpdatePolicyResponse'
+          description: The answer of UpdatePolicy.
+        deletePolicy:
+          $ref: '#/components/schemas/DeletePolicyResponse'
+          description: The answer of DeletePolicy.
+        createSpace:
+          $ref: '#/components/schemas/CreateSpaceResponse'
+          description: The answer of CreateSpace.
+        updateSpace:
+          $ref: '#/components/schemas/UpdateSpaceResponse'
+          description: The answer of UpdateSpace.
+        deleteSpace:
+          $ref: '#/components/schemas/DeleteSpaceResponse'
+          description: The answer of DeleteSpace.
+        createTenant:
+          $ref: '#/components/schemas/CreateTenantResponse'
+          description: The answer of CreateTenant.
+        updateTenant:
+          $ref: '#/components/schemas/UpdateTenantResponse'
+          description: The answer of UpdateTenant.
+        deleteTenant:
+          $ref: '#/components/schemas/DeleteTenantResponse'
+          description: The answer of DeleteTenant.
+        putHost:
+          $ref: '#/components/schemas/PutHostResponse'
+          description: The answer of PutHost.
+        deleteHost:
+          $ref: '#/components/schemas/DeleteHostResponse'
+          description: The answer of DeleteHost.
+        createDriver:
+          $ref: '#/components/schemas/CreateDriverResponse'
+          description: The answer of CreateDriver.
+        updateDriver:
+          $ref: '#/components/schemas/UpdateDriverResponse'
+          description: The answer of UpdateDriver.
+        deleteDriver:
+          $ref: '#/components/schemas/DeleteDriverResponse'
+          description: The answer of DeleteDriver.
+        rename:
+          $ref: '#/components/schemas/RenameResponse'
+          description: The answer of Rename.
+        splitSubnet:
+          $ref: '#/components/schemas/SplitSubnetResponse'
+          description: The answer of SplitSubnet.
+        mergeSubnets:
+          $ref: '#/components/schemas/MergeSubnetsResponse'
+          description: The answer of MergeSubnets.
+        moveSubnet:
+          $ref: '#/components/schemas/MoveSubnetResponse'
+          description: The answer of MoveSubnet.
+        moveBlock:
+          $ref: '#/components/schemas/MoveBlockResponse'
+          description: The answer of MoveBlock.
+        transferAddresses:
+          $ref: '#/components/schemas/TransferAddressesResponse'
+          description: The answer of TransferAddresses.
+        renumber:
+          $ref: '#/components/schemas/RenumberResponse'
+          description: The answer of Renumber.
+        addFamily:
+          $ref: '#/components/schemas/AddFamilyResponse'
+          description: The answer of AddFamily.
+    OperationError:
+      type: object
+      description: OperationError is why one operation failed.
+      properties:
+        code:
+          type: string
+          description: 'As Connect spells it: "resource_exhausted".'
+        message:
+          type: string
+          description: The thing, the cause and the way out, for people.
+        detail:
+          $ref: '#/components/schemas/ErrorDetail'
+          description: The cause, for programs.
+    TransactRequest:
+      type: object
+      description: TransactRequest carries operations that take effect together, under one revision, or not at all. Each sees what those before it did.
+      properties:
+        operations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Operation'
+          description: At most 4096, which together may ask for at most 16384 addresses. None may need a driver's answer. A lookup that finds nothing refuses the transaction.
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        tenant:
+          type: string
+          description: 'The tenant of the operations that name none. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space of the operations that name none. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'The comment of the operations that have none. Default: none.'
+    TransactResponse:
+      type: object
+      description: TransactResponse has a result for each operation, in the same order. If one is refused, the call fails instead.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/OperationResult'
+          description: One for each operation. None is an error, and none has a header.
     Settings:
       type: object
       description: Settings hold for the whole cluster, and are replicated like any record.
@@ -4473,6 +7395,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     UpdateSettingsResponse:
       type: object
       description: UpdateSettingsResponse has the settings as they are now.
@@ -4900,6 +7825,9 @@ components:
         comment:
           type: string
           description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
     ResumeResponse:
       type: object
       description: ResumeResponse says whether there was a pause to end.
@@ -4910,1598 +7838,6 @@ components:
         resumed:
           type: boolean
           description: False if the cluster was not paused.
-    Driver:
-      type: object
-      description: Driver is another IPAM, which decides for the blocks and subnets that name it. Drivers are cluster-wide, and only cluster admins see them.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among drivers.'
-        urls:
-          type: array
-          items:
-            type: string
-          description: 'Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means https if ca is set and http if not.'
-        token:
-          type: string
-          description: 'Input only. The bearer token to send. Default: none.'
-        hasToken:
-          type: boolean
-          description: Output only. It has a token.
-        ca:
-          type: string
-          description: 'PEM certificates of the authorities to trust. Default: the system''s.'
-        insecure:
-          type: boolean
-          description: Allow plain http to hosts other than loopback.
-        client:
-          type: string
-          description: 'What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster''s id and the driver''s name.'
-        remoteTenant:
-          type: string
-          description: 'The tenant to name in each call. It cannot be changed. Default: none.'
-        remoteSpace:
-          type: string
-          description: 'The space to name in each call. It cannot be changed. Default: none.'
-        timeout:
-          type: string
-          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
-          examples:
-            - 3600s
-          description: 'How long a request waits for it, from 100ms to 20s. Default: 4s.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    DriverUsage:
-      type: object
-      description: DriverUsage counts the cluster's business with a driver.
-      properties:
-        held:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: Addresses and subnets that it has granted.
-        pending:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: Requests that wait for its answer.
-        releasing:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: Releases that it has not confirmed yet.
-        refused:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: Answers that were refused since the last repair. Only the latest 32 are kept.
-    CreateDriverRequest:
-      type: object
-      description: CreateDriverRequest describes a new driver.
-      properties:
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: 'Required: it needs a name and urls.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreateDriverResponse:
-      type: object
-      description: CreateDriverResponse has the new driver.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: The driver, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetDriverRequest:
-      type: object
-      description: GetDriverRequest names one driver.
-      properties:
-        name:
-          type: string
-          description: 'Required: the driver''s name.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetDriverResponse:
-      type: object
-      description: GetDriverResponse has the driver.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: The driver.
-        usage:
-          $ref: '#/components/schemas/DriverUsage'
-          description: What it has granted, and what waits for it.
-    ListDriversRequest:
-      type: object
-      description: ListDriversRequest asks for a page of drivers.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListDriversResponse:
-      type: object
-      description: ListDriversResponse is a page of drivers in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        drivers:
-          type: array
-          items:
-            $ref: '#/components/schemas/Driver'
-          description: The drivers on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateDriverRequest:
-      type: object
-      description: UpdateDriverRequest changes the driver that driver.name names.
-      properties:
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    UpdateDriverResponse:
-      type: object
-      description: UpdateDriverResponse has the driver as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: The driver as it now is.
-    DeleteDriverRequest:
-      type: object
-      description: DeleteDriverRequest names a driver that no block or subnet names. Releases that it has not confirmed are given up.
-      properties:
-        name:
-          type: string
-          description: 'Required: the driver''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteDriverResponse:
-      type: object
-      description: DeleteDriverResponse has the driver as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        driver:
-          $ref: '#/components/schemas/Driver'
-          description: The driver as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    SyncDriverRequest:
-      type: object
-      description: SyncDriverRequest compares the cluster's records with a driver's. It is safe beside traffic.
-      properties:
-        name:
-          type: string
-          description: 'Required: the driver''s name.'
-        repair:
-          type: boolean
-          description: Mend what can be mended. It never takes an address from its holder.
-    SyncDriverResponse:
-      type: object
-      description: SyncDriverResponse has where the two disagree.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        drift:
-          type: array
-          items:
-            $ref: '#/components/schemas/Drift'
-          description: At most 1000.
-        more:
-          type: boolean
-          description: There is more than one call takes.
-        agreed:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: On how many addresses and subnets they agree.
-        confirmed:
-          type: boolean
-          description: The driver is a restored cluster that waited for this one to sync, and has been told that it has.
-    Drift:
-      type: object
-      description: Drift is one disagreement.
-      properties:
-        kind:
-          $ref: '#/components/schemas/DriftKind'
-          description: How the two disagree.
-        resource:
-          type: string
-          description: An address, or a subnet's CIDR.
-        key:
-          type: string
-          description: The idempotency key, if there is one.
-        detail:
-          type: string
-          description: What is wrong, or why the repair failed.
-        repaired:
-          type: boolean
-          description: This call mended it.
-    ConfirmGrantsRequest:
-      type: object
-      description: ConfirmGrantsRequest says that all that a client has in use is among its grants.
-      properties:
-        client:
-          type: string
-          description: 'Required: whose grants were compared.'
-        awaitedSync:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Required: the awaitedSync of the listing that they were compared with.'
-        tenant:
-          type: string
-          description: The driver's remoteTenant.
-        space:
-          type: string
-          description: The driver's remoteSpace.
-    ConfirmGrantsResponse:
-      type: object
-      description: ConfirmGrantsResponse says that the cluster no longer waits for the client.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-    Host:
-      type: object
-      description: Host is a machine. Hosts are cluster-wide, and only cluster admins write them.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among hosts.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: What subnets' hostSelectors match, such as its rack.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    PutHostRequest:
-      type: object
-      description: PutHostRequest describes a host in full.
-      properties:
-        host:
-          $ref: '#/components/schemas/Host'
-          description: 'Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        clearDescription:
-          type: boolean
-          description: Remove its description.
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    PutHostResponse:
-      type: object
-      description: PutHostResponse has the host as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host as it now is.
-    GetHostRequest:
-      type: object
-      description: GetHostRequest names one host.
-      properties:
-        name:
-          type: string
-          description: 'Required: the host''s name.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetHostResponse:
-      type: object
-      description: GetHostResponse has the host.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host.
-    ListHostsRequest:
-      type: object
-      description: ListHostsRequest asks for a page of hosts.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListHostsResponse:
-      type: object
-      description: ListHostsResponse is a page of hosts in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        hosts:
-          type: array
-          items:
-            $ref: '#/components/schemas/Host'
-          description: The hosts on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    DeleteHostRequest:
-      type: object
-      description: DeleteHostRequest names the host to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the host''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteHostResponse:
-      type: object
-      description: DeleteHostResponse has the host as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        host:
-          $ref: '#/components/schemas/Host'
-          description: The host as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Network:
-      type: object
-      description: Network is an L2 segment or a routed group. Subnets join it through their own network field.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the networks of its space.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        assignedTo:
-          type: string
-          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
-        shared:
-          type: boolean
-          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateNetworkRequest:
-      type: object
-      description: CreateNetworkRequest describes a new network.
-      properties:
-        network:
-          $ref: '#/components/schemas/Network'
-          description: 'Required: it needs a name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreateNetworkResponse:
-      type: object
-      description: CreateNetworkResponse has the new network.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetNetworkRequest:
-      type: object
-      description: GetNetworkRequest names one network.
-      properties:
-        name:
-          type: string
-          description: 'Required: the network''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetNetworkResponse:
-      type: object
-      description: GetNetworkResponse has the network.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network.
-    ListNetworksRequest:
-      type: object
-      description: ListNetworksRequest asks for a page of networks.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListNetworksResponse:
-      type: object
-      description: ListNetworksResponse is a page of networks in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        networks:
-          type: array
-          items:
-            $ref: '#/components/schemas/Network'
-          description: The networks on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateNetworkRequest:
-      type: object
-      description: UpdateNetworkRequest changes a network.
-      properties:
-        network:
-          $ref: '#/components/schemas/Network'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    UpdateNetworkResponse:
-      type: object
-      description: UpdateNetworkResponse has the network as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network as it now is.
-    DeleteNetworkRequest:
-      type: object
-      description: DeleteNetworkRequest names the network to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the network''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteNetworkResponse:
-      type: object
-      description: DeleteNetworkResponse has the network as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        network:
-          $ref: '#/components/schemas/Network'
-          description: The network as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Policy:
-      type: object
-      description: Policy is a reusable set of exclusions, relative to whichever subnet names it.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the policies of its space.'
-        offsets:
-          type: array
-          items:
-            type: string
-          description: Excluded offsets, each "a" or "a..b". 0 is the subnet's first address and -1 its last, so "-3..-2" is two addresses. What falls outside a subnet is ignored.
-        lastOctets:
-          type: array
-          items:
-            type: integer
-            format: int64
-            minimum: 0
-            maximum: 4294967295
-          description: Exclude every address whose last byte has one of these values.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        assignedTo:
-          type: string
-          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
-        shared:
-          type: boolean
-          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreatePolicyRequest:
-      type: object
-      description: CreatePolicyRequest describes a new policy.
-      properties:
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: 'Required: it needs a name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreatePolicyResponse:
-      type: object
-      description: CreatePolicyResponse has the new policy.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetPolicyRequest:
-      type: object
-      description: GetPolicyRequest names one policy.
-      properties:
-        name:
-          type: string
-          description: 'Required: the policy''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetPolicyResponse:
-      type: object
-      description: GetPolicyResponse has the policy.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy.
-    ListPoliciesRequest:
-      type: object
-      description: ListPoliciesRequest asks for a page of policies.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListPoliciesResponse:
-      type: object
-      description: ListPoliciesResponse is a page of policies in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policies:
-          type: array
-          items:
-            $ref: '#/components/schemas/Policy'
-          description: The policies on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdatePolicyRequest:
-      type: object
-      description: UpdatePolicyRequest changes a policy.
-      properties:
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    UpdatePolicyResponse:
-      type: object
-      description: UpdatePolicyResponse has the policy as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy as it now is.
-    DeletePolicyRequest:
-      type: object
-      description: DeletePolicyRequest names the policy to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the policy''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeletePolicyResponse:
-      type: object
-      description: DeletePolicyResponse has the policy as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        policy:
-          $ref: '#/components/schemas/Policy'
-          description: The policy as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Reservation:
-      type: object
-      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
-      properties:
-        address:
-          type: string
-          description: 'The pinned address. Default: the next free one of subnet.'
-        subnet:
-          type: string
-          description: The subnet that it lies in, by name or CIDR. Needed only without address.
-        owner:
-          type: string
-          description: The owner that it is kept for. Give this or mac.
-        interface:
-          type: string
-          description: 'That owner''s interface. Default: the unnamed one, "".'
-        mac:
-          type: string
-          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        tenant:
-          type: string
-          description: Output only. The tenant that it is kept for.
-        space:
-          type: string
-          description: Output only. The space that it lies in.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateReservationRequest:
-      type: object
-      description: CreateReservationRequest pins an address that is free, or that the client holds.
-      properties:
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreateReservationResponse:
-      type: object
-      description: CreateReservationResponse has the reservation.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-        notApplied:
-          type: array
-          items:
-            type: string
-          description: The fields of a repeat that differ from what is there, and were not applied.
-    GetReservationRequest:
-      type: object
-      description: GetReservationRequest asks whom an address is pinned to.
-      properties:
-        address:
-          type: string
-          description: 'Required: the pinned address.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetReservationResponse:
-      type: object
-      description: GetReservationResponse has the reservation.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation.
-    ListReservationsRequest:
-      type: object
-      description: ListReservationsRequest asks for a page of the reservations that pass every filter given.
-      properties:
-        subnet:
-          type: string
-          description: Only those in this subnet, by name or CIDR.
-        network:
-          type: string
-          description: Only those on this network.
-        owner:
-          type: string
-          description: Only those for this owner.
-        mac:
-          type: string
-          description: Only those for this MAC address.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListReservationsResponse:
-      type: object
-      description: ListReservationsResponse is a page of reservations in address order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservations:
-          type: array
-          items:
-            $ref: '#/components/schemas/Reservation'
-          description: The reservations on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    DeleteReservationRequest:
-      type: object
-      description: DeleteReservationRequest unpins an address. Whoever holds it keeps it.
-      properties:
-        address:
-          type: string
-          description: 'Required: the pinned address.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless the reservation has this revision. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteReservationResponse:
-      type: object
-      description: DeleteReservationResponse has the reservation as it was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        reservation:
-          $ref: '#/components/schemas/Reservation'
-          description: The reservation as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Space:
-      type: object
-      description: Space is where addresses are unique, like a VRF. Each tenant has a private "default" and may make more. "public" is one space common to all tenants.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the spaces of its tenant.'
-        tenant:
-          type: string
-          description: Output only. Whose it is; empty for the public space.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-    CreateSpaceRequest:
-      type: object
-      description: CreateSpaceRequest describes a new space.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among the spaces of the tenant, and neither "default" nor "public".'
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreateSpaceResponse:
-      type: object
-      description: CreateSpaceResponse has the new space.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetSpaceRequest:
-      type: object
-      description: GetSpaceRequest names one space.
-      properties:
-        name:
-          type: string
-          description: 'Required: the space''s name.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetSpaceResponse:
-      type: object
-      description: GetSpaceResponse has the space.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space.
-    ListSpacesRequest:
-      type: object
-      description: ListSpacesRequest asks for a page of spaces.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListSpacesResponse:
-      type: object
-      description: ListSpacesResponse is a page of spaces in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        spaces:
-          type: array
-          items:
-            $ref: '#/components/schemas/Space'
-          description: The spaces on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateSpaceRequest:
-      type: object
-      description: UpdateSpaceRequest changes a space.
-      properties:
-        space:
-          $ref: '#/components/schemas/Space'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    UpdateSpaceResponse:
-      type: object
-      description: UpdateSpaceResponse has the space as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space as it now is.
-    DeleteSpaceRequest:
-      type: object
-      description: DeleteSpaceRequest names the space to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the space''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteSpaceResponse:
-      type: object
-      description: DeleteSpaceResponse has the space as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        space:
-          $ref: '#/components/schemas/Space'
-          description: The space as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    Tenant:
-      type: object
-      description: Tenant is whom spaces and allocations belong to. One comes into being with the first thing that is created for it; only cluster admins write it directly.
-      properties:
-        name:
-          type: string
-          description: 'Required: unique among tenants.'
-        maxAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'The most addresses that it may hold, in all spaces together. Default: no limit.'
-        maxPublicAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'The most addresses that it may hold in the public space. Default: no limit.'
-        blockQuotas:
-          type: object
-          additionalProperties:
-            type: string
-          description: How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal.
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Keys and values of your own.
-        description:
-          type: string
-          description: Free text of up to 4 KiB, which may have several lines.
-        revision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The revision of its last change.
-        createTime:
-          type: string
-          format: date-time
-          description: Output only. When it was made.
-        addresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The addresses that it holds.
-        publicAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. Those of them in the public space.
-        changedBy:
-          type: string
-          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
-        restingAddresses:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The addresses that it has given up and that still rest. They count toward its quotas.
-        stateBytes:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: Output only. The memory that its records take on every node, as the budget counts it.
-    CreateTenantRequest:
-      type: object
-      description: CreateTenantRequest describes a new tenant.
-      properties:
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: 'Required: it needs a name.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    CreateTenantResponse:
-      type: object
-      description: CreateTenantResponse has the new tenant.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant, with its defaults filled in.
-        created:
-          type: boolean
-          description: False if it was there already. Nothing was changed then.
-    GetTenantRequest:
-      type: object
-      description: GetTenantRequest names one tenant.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name.'
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-    GetTenantResponse:
-      type: object
-      description: GetTenantResponse has the tenant.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant.
-    ListTenantsRequest:
-      type: object
-      description: ListTenantsRequest asks for a page of tenants.
-      properties:
-        labels:
-          type: object
-          additionalProperties:
-            type: string
-          description: Only those that have all of these labels.
-        consistency:
-          $ref: '#/components/schemas/Consistency'
-          description: 'How fresh the answer must be. Default: local.'
-        minRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
-        pageSize:
-          type: integer
-          format: int64
-          minimum: 0
-          maximum: 4294967295
-          description: The most items to return. Default 100; at most 1000.
-        pageToken:
-          type: string
-          description: 'The nextPageToken of the page before. Default: the first page.'
-    ListTenantsResponse:
-      type: object
-      description: ListTenantsResponse is a page of tenants in name order.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenants:
-          type: array
-          items:
-            $ref: '#/components/schemas/Tenant'
-          description: The tenants on this page.
-        nextPageToken:
-          type: string
-          description: Empty on the last page.
-    UpdateTenantRequest:
-      type: object
-      description: UpdateTenantRequest changes a tenant.
-      properties:
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: 'Required: its name says which one.'
-        updateMask:
-          type: string
-          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    UpdateTenantResponse:
-      type: object
-      description: UpdateTenantResponse has the tenant as it now is.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant as it now is.
-    DeleteTenantRequest:
-      type: object
-      description: DeleteTenantRequest names the tenant to remove.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DeleteTenantResponse:
-      type: object
-      description: DeleteTenantResponse has the tenant as it last was.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        tenant:
-          $ref: '#/components/schemas/Tenant'
-          description: The tenant as it last was.
-        deleted:
-          type: boolean
-          description: False if there was none. Nothing else but the header is set then.
-    EndCoolingRequest:
-      type: object
-      description: EndCoolingRequest frees all that a tenant has left resting.
-      properties:
-        name:
-          type: string
-          description: 'Required: the tenant''s name. It need not exist any more.'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    EndCoolingResponse:
-      type: object
-      description: EndCoolingResponse says how much was freed.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        ended:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: How many addresses stopped resting.
     Record:
       type: object
       description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`.
@@ -6725,6 +8061,9 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: The revision that it reverses, if an undo made it.
+        operation:
+          type: string
+          description: 'What the change is a part of: "rename", "split", "merge", "move", "transfer", "renumber" or "add-family". Empty for any other write.'
     Gap:
       type: object
       description: Gap is a run of revisions of which the answering node may lack changes.
@@ -7025,80 +8364,6 @@ components:
         cidr:
           type: string
           description: The prefix, if it is one.
-    AttachFloatingRequest:
-      type: object
-      description: AttachFloatingRequest points a floating address at a fixed one.
-      properties:
-        address:
-          type: string
-          description: 'Required: the floating address, which lies in space.'
-        fixedAddress:
-          type: string
-          description: 'Required: an address that the tenant holds, and that is not floating itself.'
-        fixedSpace:
-          type: string
-          description: 'The space of the fixed address. Default: the tenant''s "default".'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    AttachFloatingResponse:
-      type: object
-      description: AttachFloatingResponse has the floating address.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        allocation:
-          $ref: '#/components/schemas/Allocation'
-          description: The floating address as it now is.
-    DetachFloatingRequest:
-      type: object
-      description: DetachFloatingRequest points a floating address at nothing.
-      properties:
-        address:
-          type: string
-          description: 'Required: the floating address.'
-        ifRevision:
-          type: string
-          format: uint64
-          pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless it has this revision. Default: no condition.'
-        tenant:
-          type: string
-          description: 'The tenant to act as. Default: the caller''s own.'
-        space:
-          type: string
-          description: 'The address space. Default: the tenant''s "default".'
-        requestId:
-          type: string
-          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
-        comment:
-          type: string
-          description: 'Why, for the change log: up to 1 KiB. Default: none.'
-    DetachFloatingResponse:
-      type: object
-      description: DetachFloatingResponse has the floating address, which is still held.
-      properties:
-        header:
-          $ref: '#/components/schemas/ResponseHeader'
-          description: Who answered, and from which state.
-        allocation:
-          $ref: '#/components/schemas/Allocation'
-          description: The floating address as it now is.
     HistoryEntry:
       type: object
       description: HistoryEntry is one holder's time with an address.
@@ -7527,12 +8792,18 @@ components:
         - END_CAUSE_FORCED: It was released by address, with force.
         - END_CAUSE_EXPIRED: Its lease ran out.
         - END_CAUSE_RECONCILED: Reconcile found its owner gone.
+        - END_CAUSE_TRANSFERRED: It was handed to another holder.
+        - END_CAUSE_MOVED: Its subnet was moved to another space.
+        - END_CAUSE_RENUMBERED: A renumbering was finished or aborted.
       enum:
         - END_CAUSE_UNSPECIFIED
         - END_CAUSE_RELEASED
         - END_CAUSE_FORCED
         - END_CAUSE_EXPIRED
         - END_CAUSE_RECONCILED
+        - END_CAUSE_TRANSFERRED
+        - END_CAUSE_MOVED
+        - END_CAUSE_RENUMBERED
     EventKind:
       type: string
       description: |-

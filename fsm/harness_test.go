@@ -205,3 +205,14 @@ func granted[T any](value T, err *record.Error) T {
 	}
 	return value
 }
+
+// Preview returns what a command would do to the current state, in a cluster of that format. The result's revision is the current one.
+func (h *harness) Preview(cmd []byte, format uint64, wall time.Time) (*command.Result, error) {
+	c, err := command.Decode(cmd, format)
+	if err != nil {
+		return nil, err
+	}
+	result := h.Scratch(format).Try(c.Command, wall)
+	result.Revision = h.Revision()
+	return result, nil
+}

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -122,20 +123,6 @@ func (m *Machine) LastRestore() (r *record.Restore) {
 	return r
 }
 
-// Preview returns what a command would do to the current state, which it leaves
-// alone, in a cluster of that format. The result's revision is the current one.
-func (m *Machine) Preview(cmd []byte, format uint64, wall time.Time) (*command.Result, error) {
-	c, err := command.Decode(cmd, format)
-	if err != nil {
-		return nil, err
-	}
-	scratch := m.Scratch(format)
-	revision := scratch.Revision()
-	result := scratch.Try(c.Command, wall)
-	result.Revision = revision
-	return result, nil
-}
-
 // announce wakes whoever waits for a change. It needs the write lock.
 func (m *Machine) announce() {
 	m.frozen = nil
@@ -163,11 +150,11 @@ func (m *Machine) Freeze() *query.State {
 	return m.frozen
 }
 
-// Copy returns a frozen state's copy, which the caller may change.
+// Copy returns a copy that the caller may change: of a frozen state or, with nil, of the current one.
 func (m *Machine) Copy(frozen *query.State) *query.State {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &query.State{State: frozen.Fork()}
+	return &query.State{State: cmp.Or(frozen, m.state).Fork()}
 }
 
 func (m *Machine) Revision() uint64 {

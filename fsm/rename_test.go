@@ -10,14 +10,11 @@ import (
 
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/internal/state"
-	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// rename changes a name in the tables, as an operation would.
 func rename[T any](h *harness, c *state.Catalog[T], name, to string) {
-	c.Rename(granted(query.Find(granted(h.state.In(h.scope)), c, name)), to)
-	h.frozen = nil
+	h.ok(&command.Rename{Kind: c.Kind, Record: record.Ref{Name: name}, NewName: to})
 }
 
 // renamedHarness is fullHarness with a floating address attached, and then a new name for all that is referred to.
@@ -71,7 +68,9 @@ func TestWhatRefersToARecordFollowsItsRename(t *testing.T) {
 func giveOtherID[T any](c *state.Catalog[T], r *T, space record.SpaceID, name string) {
 	*record.MetaOf(r) = record.Meta{Space: space, Name: strings.ToUpper(name)}
 	c.Put(r)
-	c.Rename(r, name)
+	renamed := *r
+	record.MetaOf(&renamed).Name = name
+	c.Rename(r, &renamed)
 	c.Delete(c.Named(space, name))
 }
 

@@ -10,20 +10,22 @@ import (
 )
 
 // Scratch is a copy of a state on which commands are tried, one after another.
-type Scratch struct{ *query.State }
+type Scratch struct {
+	*query.State
+	// Publish, if set, gets each change.
+	Publish func(*record.Change)
+}
 
 // Scratch returns a copy of the current state, under the rules of a format. It copies no records.
 func (m *Machine) Scratch(format uint64) Scratch {
-	m.mu.Lock()
-	s := m.state.Fork()
-	m.mu.Unlock()
+	s := m.Copy(nil)
 	s.UpgradeFormat(format)
-	return Scratch{&query.State{State: s}}
+	return Scratch{State: s}
 }
 
 // Try applies a command. One that needs a driver is refused.
 func (s Scratch) Try(c command.Command, wall time.Time) *command.Result {
-	runner := command.Runner{Keep: func(r *command.Result) bool { return r.Intent == 0 }}
+	runner := command.Runner{Publish: s.Publish, Keep: func(r *command.Result) bool { return r.Intent == 0 }}
 	result, _ := runner.Run(s.State, &command.Received{Command: c, Key: retry.NewKey(c.Tenant, c.RequestID)}, wall)
 	if result.Intent == 0 {
 		return result

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
-	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -42,10 +41,13 @@ type Allocate struct {
 	// the place of Subnet, Network, Address, Count and Family.
 	Addresses []netip.Addr
 	// Add lets the interface hold others beside Addresses.
-	Add bool `since:"2"`
+	Add        bool   `since:"2"`
+	IfRevision uint64 `since:"2"`
 
 	// binds says that it stands for a pending claim, which holds its MAC already.
 	binds bool
+	// fresh passes over what is kept for the client.
+	fresh bool
 }
 
 func (op *Allocate) count() int {
@@ -74,6 +76,13 @@ func (op *Allocate) apply(t *txn) *record.Error {
 	holder := t.HolderOf(op.Owner, op.Interface)
 	held := t.CollectHeld(t.SpaceID, holder)
 	t.work += 4 * len(held)
+	if op.IfRevision != 0 && len(held) == 0 {
+		return record.Aborted.Errorf(record.ReasonRevisionMismatch,
+			"%s holds nothing, and so nothing at revision %d; decide afresh", holder, op.IfRevision)
+	}
+	if err := checkRevisions(held, op.IfRevision); err != nil {
+		return err
+	}
 	switch claim := t.ClaimOf(t.SpaceID, holder); {
 	case len(held) == 0 && claim != nil:
 		return record.Precondition.Errorf(record.ReasonClaimPending, "%s waits for a host; bind it or delete it", claim)
@@ -82,39 +91,11 @@ func (op *Allocate) apply(t *txn) *record.Error {
 		t.result.Created = true
 	case op.Add:
 		held, err = op.addTo(t, held)
-	case !op.satisfiedBy(t, held, named):
-		anyHost := *op
-		if anyHost.Host = ""; op.Network == "" && t.HasFormat(2) && anyHost.satisfiedBy(t, held, named) {
-			_, unknown := t.hostLabels(op.Host)
-			return cmp.Or(unknown, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
-				"host %q cannot reach %s; see the hostSelector of its subnet",
-				op.Host, t.nameHolders(slices.Values(held))))
-		}
-		return record.Exists.Errorf(record.ReasonHoldsOther,
-			"this request differs from what its owner and interface hold already: %s; release that first, or name another interface",
-			t.nameHolders(slices.Values(held)))
 	default:
-		if err := op.checkKeepsLeases(t, held); err != nil {
-			return err
-		}
-		term := t.lease(op.TTL)
-		for i, a := range held {
-			held[i] = t.extend(a, term, op.InUseFor)
-		}
+		held, err = op.repeat(t, held, named)
 	}
 	t.result.Holdings = t.HoldingsOf(held...)
 	return err
-}
-
-// checkKeepsLeases refuses a repeat that would make a lease permanent.
-func (op *Allocate) checkKeepsLeases(t *txn, held []*record.Allocation) *record.Error {
-	if !t.HasFormat(2) || op.TTL != 0 || !slices.ContainsFunc(held, (*record.Allocation).IsLease) {
-		return nil
-	}
-	return record.Precondition.Errorf(record.ReasonIsLease,
-		"%s is a lease, and this request has no ttl; to extend it, give a ttl or renew it; "+
-			"to make it permanent, update it and clear its ttl",
-		t.nameHolders(seq.Filter(slices.Values(held), (*record.Allocation).IsLease)))
 }
 
 // grant gives an interface addresses that it does not hold, and returns them in order.
@@ -259,49 +240,10 @@ func (t *txn) emptyNetworkError(name string) *record.Error {
 		"network %q has no subnet of the family wanted that tenant %q may use; add one", name, t.Tenant)
 }
 
-// satisfiedBy reports whether held is what the request asks for.
-func (op *Allocate) satisfiedBy(t *txn, held []*record.Allocation, named *state.Subnet) bool {
-	if len(op.Addresses) > 0 {
-		return slices.EqualFunc(held, op.Addresses, func(a *record.Allocation, addr netip.Addr) bool {
-			return a.Address == addr && a.Floating == op.Floating && (!t.HasFormat(2) || op.reaches(t, a))
-		})
-	}
-	var perFamily [2]int
-	hasAddress := !op.Address.IsValid()
-	for _, a := range held {
-		n := t.SubnetContaining(a.Space, a.Address)
-		elsewhere := named != nil && n.Prefix != named.Prefix || named == nil && n.Network != op.Network
-		if elsewhere || !op.Family.Includes(a.Address) || a.Floating != op.Floating || !op.reaches(t, a) {
-			return false
-		}
-		perFamily[record.FamilyOf(a.Address)/6]++
-		hasAddress = hasAddress || a.Address == op.Address
-	}
-	if !hasAddress || slices.ContainsFunc(perFamily[:], func(count int) bool { return count != 0 && count != op.count() }) {
-		return false
-	}
-	if named != nil || op.Family != 0 || !slices.Contains(perFamily[:], 0) {
-		return true
-	}
-	// One family is all of it if the network had no other at the grant, or has none now.
-	return held[0].SoleFamily || seq.Find(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)), func(n *state.Subnet) bool {
-		return t.MayUse(&n.Meta) && perFamily[record.FamilyOf(n.Prefix.Addr())/6] == 0
-	}) == nil
-}
-
-// reaches reports whether the request's host, if it names one, can use what is held.
-func (op *Allocate) reaches(t *txn, a *record.Allocation) bool {
-	if op.Host == "" || op.Host == a.Host {
-		return true
-	}
-	host, err := t.hostLabels(op.Host)
-	return err == nil && host.Match(t.SubnetContaining(a.Space, a.Address).HostSelector)
-}
-
 func (op *Allocate) Pack(p *codec.Packer) {
 	p.Text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
-	noted := op.Notes != record.Notes{}
-	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted)
+	noted, guarded := op.Notes != record.Notes{}, op.IfRevision != 0
+	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted, &guarded)
 	p.Prefix(&op.Subnet.Prefix)
 	p.Addr(&op.Address)
 	codec.PackNumber(p, &op.Count)
@@ -312,47 +254,7 @@ func (op *Allocate) Pack(p *codec.Packer) {
 	for i := range codec.PackList(p, &op.Addresses) {
 		p.Addr(&op.Addresses[i])
 	}
-}
-
-// addTo gives an interface those of op.Addresses that it lacks, and extends the others. What
-// else it holds stays as it is. It returns op.Addresses as they are held, in order.
-func (op *Allocate) addTo(t *txn, held []*record.Allocation) (listed []*record.Allocation, err *record.Error) {
-	holder, lacking := held[0].Holder, *op
-	lacking.Addresses = nil
-	for _, addr := range op.Addresses {
-		if a := t.AllocationAt(t.SpaceID, addr); a != nil && a.Holder == holder {
-			if listed = append(listed, a); !op.reaches(t, a) {
-				return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
-					"host %q cannot reach %s; see its subnet's hostSelector", op.Host, a)
-			}
-		} else {
-			lacking.Addresses = append(lacking.Addresses, addr)
-		}
+	if guarded {
+		codec.PackNumber(p, &op.IfRevision)
 	}
-	total := len(held) + len(lacking.Addresses)
-	switch {
-	case total > 2*record.MaxCount:
-		return nil, record.Invalid.Errorf(record.ReasonTooMany,
-			"%s would hold more than %d addresses; name another interface", holder, 2*record.MaxCount)
-	case held[0].Floating != op.Floating:
-		return nil, record.Exists.Errorf(record.ReasonHoldsOther,
-			"%s would hold both floating and fixed addresses; name another interface", holder)
-	}
-	if err := cmp.Or(checkCopies(total, &op.Details, maxCopiedBytes), op.checkKeepsLeases(t, listed)); err != nil {
-		return nil, err
-	}
-	var granted []*record.Allocation
-	if len(lacking.Addresses) > 0 {
-		if granted, err = lacking.grant(t, nil, 0); err != nil {
-			return nil, err
-		}
-		t.result.Created = true
-	}
-	term := t.lease(op.TTL)
-	for i, a := range listed {
-		listed[i] = t.extend(a, term, op.InUseFor)
-	}
-	listed = append(listed, granted...)
-	slices.SortFunc(listed, record.CompareAddresses)
-	return listed, nil
 }

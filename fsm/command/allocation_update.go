@@ -24,6 +24,7 @@ type UpdateAllocation struct {
 	AllowGateway bool          `cbor:"12,keyasint,omitzero" since:"2" mask:"allow_gateway"`
 	// Unused is as in [Release].
 	Unused bool `cbor:"20,keyasint,omitzero" since:"2"`
+	LabelEdit
 }
 
 func (op *UpdateAllocation) apply(t *txn) *record.Error {
@@ -45,6 +46,9 @@ func (op *UpdateAllocation) apply(t *txn) *record.Error {
 	var growth int64
 	for i, a := range held {
 		if patched[i], err = op.patched(t, *a); err != nil {
+			return err
+		}
+		if err := checkCopies(len(held), &patched[i].Details, 2*maxCopiedBytes); err != nil && op.AddLabels != nil {
 			return err
 		}
 		growth += patched[i].Bytes() - a.Bytes()
@@ -86,7 +90,7 @@ func (op *UpdateAllocation) patched(t *txn, a record.Allocation) (*record.Alloca
 			}
 		}
 	}
-	return &a, nil
+	return &a, op.edit(&a.Labels)
 }
 
 // checkNewMAC skips the segments in checked, and adds a's.

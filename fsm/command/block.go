@@ -161,11 +161,7 @@ func (t *txn) placeBlock(spec record.Block, old *state.Block, carved bool) *reco
 		t.Blocks.Put(&moved)
 	}
 	if len(added)+len(removed) > 0 {
-		b.Free = t.ComputeFree(&spec)
-		for _, p := range spec.Prefixes {
-			children := seq.Count(t.SubnetsOverlapping(t.SpaceID, p)) + seq.Count(t.BlockPrefixesOverlapping(t.SpaceID, spec.Name, p))
-			t.work += recordWork * children
-		}
+		b.Free = t.computeFree(&spec)
 	}
 	// Each extension adds to them, so their number needs a bound of its own.
 	if len(added) > 0 && t.rebuilding() && len(b.Doubts) < maxBlockPrefixes {
@@ -178,6 +174,14 @@ func (t *txn) placeBlock(spec record.Block, old *state.Block, carved bool) *reco
 	t.ChangeFree(parent, removed, added)
 	t.result.Block = &b.Block
 	return nil
+}
+
+// computeFree counts its work.
+func (t *txn) computeFree(b *record.Block) *alloc.FreeSpace {
+	for _, p := range b.Prefixes {
+		t.work += recordWork * (seq.Count(t.SubnetsOverlapping(b.Space, p)) + seq.Count(t.BlockPrefixesOverlapping(b.Space, b.Name, p)))
+	}
+	return t.ComputeFree(b)
 }
 
 // adoptions checks the prefixes that a block gains, and returns the blocks inside them.
@@ -228,6 +232,7 @@ type UpdateBlock struct {
 	Remove     []netip.Prefix `cbor:"5,keyasint,omitempty"`
 	// MaySetDriver is as in [CreateSubnet].
 	MaySetDriver bool `cbor:"6,keyasint,omitzero"`
+	LabelEdit
 }
 
 func (op *UpdateBlock) apply(t *txn) *record.Error {
@@ -236,7 +241,7 @@ func (op *UpdateBlock) apply(t *txn) *record.Error {
 		return err
 	}
 	spec := old.Block
-	if err := patch(&spec, &op.Block, op.Fields...); err != nil {
+	if err := cmp.Or(patch(&spec, &op.Block, op.Fields...), op.edit(&spec.Labels)); err != nil {
 		return err
 	}
 	if t.Restricted() && !codec.Same(spec.TenantQuota, old.TenantQuota) {

@@ -109,9 +109,10 @@ func countFree(subnets []*state.Subnet) (shared, apart int) {
 
 // BindClaim names a claim's host. It sets Result.Claim.
 type BindClaim struct {
-	Owner     string `cbor:"1,keyasint"`
-	Interface string `cbor:"2,keyasint,omitzero"`
-	Host      string `cbor:"3,keyasint"`
+	Owner      string `cbor:"1,keyasint"`
+	Interface  string `cbor:"2,keyasint,omitzero"`
+	Host       string `cbor:"3,keyasint"`
+	IfRevision uint64 `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 func (op *BindClaim) apply(t *txn) *record.Error {
@@ -120,6 +121,9 @@ func (op *BindClaim) apply(t *txn) *record.Error {
 		return err
 	}
 	old := status.Claim
+	if err := checkRevision(old, old.Revision, op.IfRevision); err != nil {
+		return err
+	}
 	switch {
 	case old.Pending():
 		_, err = claimRequest(old, op.Host).grant(t, nil, old.Needed())

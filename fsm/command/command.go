@@ -85,6 +85,16 @@ var kinds = []reflect.Type{
 	47: reflect.TypeFor[*Undo](),
 	48: reflect.TypeFor[*ConfirmGrants](),
 	49: reflect.TypeFor[*ResumeTokens](),
+	50: reflect.TypeFor[*Transact](),
+	51: reflect.TypeFor[*Lookup](),
+	52: reflect.TypeFor[*Rename](),
+	53: reflect.TypeFor[*SplitSubnet](),
+	54: reflect.TypeFor[*MergeSubnets](),
+	55: reflect.TypeFor[*MoveSubnet](),
+	56: reflect.TypeFor[*MoveBlock](),
+	57: reflect.TypeFor[*TransferAddresses](),
+	58: reflect.TypeFor[*Renumber](),
+	59: reflect.TypeFor[*AddFamily](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.

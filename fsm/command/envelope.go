@@ -15,7 +15,7 @@ import (
 
 // A command travels and is logged as an envelope:
 //
-//	envelopeMark  format  caller  count  (kind operation)...
+//	envelopeMark  format  caller  kind  operation
 //
 // Its format is the oldest that can carry what it holds. The format of the log entry around it,
 // which is never older, decides the rules.
@@ -28,12 +28,22 @@ func (c Command) Encode() []byte {
 	kind := kindOf(c.Operation)
 	p := codec.Packer{Data: append(make([]byte, 0, 128), envelopeMark, byte(c.minFormat(kind)))}
 	c.Pack(&p)
-	p.Data = append(p.Data, 1, kind)
-	if op, ok := c.Operation.(codec.Packable); ok {
+	return appendOperation(append(p.Data, kind), c.Operation)
+}
+
+func appendOperation(dst []byte, op Operation) []byte {
+	if op, ok := op.(codec.Packable); ok {
+		p := codec.Packer{Data: dst}
 		op.Pack(&p)
 		return p.Data
 	}
-	return append(p.Data, codec.Encode(c.Operation)...)
+	return append(dst, codec.Encode(op)...)
+}
+
+// newOperation needs a number in kinds.
+func newOperation(kind byte) Operation {
+	op, _ := reflect.New(kinds[kind].Elem()).Interface().(Operation)
+	return op
 }
 
 func kindOf(op Operation) byte {
@@ -71,12 +81,10 @@ func openEnvelope(data []byte, caller *Caller) (e envelope, err error) {
 	switch {
 	case err != nil:
 		return e, err
-	case len(rest) < 2 || rest[0] == 0:
+	case len(rest) == 0:
 		return e, fmt.Errorf("is %w: it has no operation", codec.ErrDamaged)
-	case rest[0] != 1:
-		return e, fmt.Errorf("has %d operations where this version applies one, so it was %w", rest[0], codec.ErrNewerFormat)
 	}
-	e.kind, e.body = rest[1], rest[2:]
+	e.kind, e.body = rest[0], rest[1:]
 	return e, nil
 }
 
@@ -100,7 +108,7 @@ func Decode(data []byte, format uint64) (*Received, error) {
 	case int(e.kind) >= len(kinds):
 		return nil, fmt.Errorf("command of unknown kind %d was %w", e.kind, codec.ErrNewerFormat)
 	}
-	c.Operation, _ = reflect.New(kinds[e.kind].Elem()).Interface().(Operation)
+	c.Operation = newOperation(e.kind)
 	if err := codec.Decode(e.body, c.Operation); err != nil {
 		return nil, fmt.Errorf("command of kind %d %w", e.kind, err)
 	}

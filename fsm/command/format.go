@@ -73,6 +73,6 @@ func InFormat(cmd []byte, format uint64) []byte {
 	if err != nil || e.format > record.FirstFormat {
 		return cmd // Whoever decodes it refuses it.
 	}
-	const before, after = 2, 2 // the mark and the format; the count and the kind
+	const before, after = 2, 1 // the mark and the format; the kind
 	return slices.Concat([]byte{e.kind}, cmd[before:len(cmd)-len(e.body)-after], e.body)
 }

@@ -52,6 +52,8 @@ type ImportAllocation struct {
 	AllowGateway bool `cbor:"13,keyasint,omitzero" since:"2"`
 	// Handover has no Until.
 	Handover *record.Handover `cbor:"14,keyasint,omitzero" since:"2"`
+	// Renumbering holds from the import of the second of its two addresses on.
+	Renumbering *record.Renumbering `cbor:"15,keyasint,omitzero" since:"2"`
 }
 
 func (op *ImportAllocation) apply(t *txn) *record.Error {
@@ -64,11 +66,8 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 	case len(held) >= 2*record.MaxCount:
 		return record.Invalid.Errorf(record.ReasonTooMany,
 			"%s would hold more than %d addresses; give each its own interface", holder, 2*record.MaxCount)
-	case len(held) > 0 && held[0].Floating != op.Floating:
-		return record.Exists.Errorf(record.ReasonHoldsOther,
-			"%s would hold both floating and fixed addresses; name another interface", holder)
 	}
-	if err := checkCopies(len(held)+1, &op.Details, 2*maxCopiedBytes); err != nil {
+	if err := cmp.Or(checkBeside(held, 1, op.Floating), checkCopies(len(held)+1, &op.Details, 2*maxCopiedBytes)); err != nil {
 		return err
 	}
 	request := &Allocate{
@@ -85,7 +84,25 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 	if t.result.Created = true; err == nil && t.HasFormat(2) {
 		t.result.Excused = cmp.Or(t.result.Excused, t.checkPlacement(t.AllocationAt(t.SpaceID, op.Address)))
 	}
+	if err == nil && op.Renumbering != nil {
+		return t.importRenumbering(t.AllocationAt(t.SpaceID, op.Address), op.Renumbering)
+	}
 	return err
+}
+
+func (t *txn) importRenumbering(a *record.Allocation, r *record.Renumbering) *record.Error {
+	switch peer := t.AllocationAt(a.Space, r.Peer); {
+	case peer == nil:
+	case peer.Holder != a.Holder || peer.Renumbering != nil || peer.Address == a.Address || peer.Address.Is4() != a.Address.Is4():
+		return record.Precondition.Errorf(record.ReasonRenumbering,
+			"%s cannot be in a renumbering with %s; that needs another address of its family and its holder, which is in none", a, r.Peer)
+	default:
+		t.revise(a, func(next *record.Allocation) { next.Renumbering = r })
+		t.revise(peer, func(next *record.Allocation) {
+			next.Renumbering = &record.Renumbering{Peer: a.Address, Leaving: !r.Leaving}
+		})
+	}
+	return nil
 }
 
 // checkPlacement says why no request could have had what an import has brought, or returns nil.

@@ -43,16 +43,29 @@ func (t *txn) withdrawIntents(owner string, iface *string) {
 	}
 }
 
-// openIntent records a command whose run has left questions. It sets Result.Intent.
-func (t *txn) openIntent(c *Received) *record.Error {
+// awaited returns an intent's Awaits.
+func awaited(calls []record.DriverCall) string {
 	var drivers []string
-	for _, a := range t.calls {
+	for _, a := range calls {
 		if a.Reply == nil && !slices.Contains(drivers, a.Request.Driver) {
 			drivers = append(drivers, a.Request.Driver)
 		}
 	}
 	slices.Sort(drivers)
-	awaits := strings.Join(drivers, " and ")
+	return strings.Join(drivers, " and ")
+}
+
+func commandOf(in *record.Intent) *Received {
+	c, err := Decode(in.Command, record.CommandFormat)
+	if err != nil {
+		panic("command: an intent's command was read once, but now: " + err.Error())
+	}
+	return c
+}
+
+// openIntent records a command whose run has left questions. It sets Result.Intent.
+func (t *txn) openIntent(c *Received) *record.Error {
+	awaits := awaited(t.calls)
 	if _, full := seq.Take(seq.Filter(t.Intents.All(), func(in *record.Intent) bool { return in.Awaits == awaits }), maxWaiting-1); full {
 		return record.Unavailable.Errorf(record.ReasonDriverUnavailable,
 			"%d requests wait for driver %s already; try again later", maxWaiting, awaits)
@@ -93,10 +106,7 @@ func (op *Answer) apply(t *txn) *record.Error {
 	if in == nil {
 		return record.NotFound.Errorf(record.ReasonIntentNotFound, "intent %d is closed", op.Intent)
 	}
-	c, err := Decode(in.Command, record.CommandFormat)
-	if err != nil {
-		panic("command: an intent's command was read once, but now: " + err.Error())
-	}
+	c := commandOf(in)
 	calls, replies := slices.Clone(in.Calls), op.Replies
 	for i := range calls {
 		if calls[i].Reply != nil {
@@ -125,7 +135,8 @@ func (op *Answer) apply(t *txn) *record.Error {
 		again.execute(c)
 		t.result = again.result
 	}
-	t.changed, t.updates, t.origin = again.changed, again.updates, again.origin
+	t.changed, t.updates, t.origin, t.cause = again.changed, again.updates, again.origin, again.cause
+	t.part, t.operation = again.part, again.operation
 	t.changes = append(t.changes, again.changes...)
 	if t.change(); t.result.Intent == 0 {
 		t.recordGrants(again.calls, t.result.Err == nil)

@@ -22,6 +22,13 @@ func (t *txn) extend(a *record.Allocation, term *record.Lease, inUseFor time.Dur
 	if a.Lease == nil || term != nil && term.Deadline <= a.Lease.Deadline {
 		term = a.Lease
 	}
+	// Whichever address of a renumbering its holder renews, it keeps both.
+	if peer := t.peerOf(a); peer != nil {
+		if t.MarkSeen(peer); term != nil && peer.IsLease() && peer.Lease.Deadline < term.Deadline {
+			t.updates = record.Renewed
+			t.revise(peer, func(next *record.Allocation) { next.Lease = term })
+		}
+	}
 	inUseUntil := max(a.InUseUntil, t.after(inUseFor))
 	if term == a.Lease && inUseUntil == a.InUseUntil {
 		t.MarkSeen(a)
@@ -49,12 +56,13 @@ type Renew struct {
 	TTL time.Duration `cbor:"4,keyasint,omitzero"`
 	// InUseFor is how long the holder's machine may use the addresses whatever becomes of
 	// them, as under a DHCP lease. With it, a TTL of zero extends no lease.
-	InUseFor time.Duration `cbor:"5,keyasint,omitzero"`
+	InUseFor   time.Duration `cbor:"5,keyasint,omitzero"`
+	IfRevision uint64        `cbor:"6,keyasint,omitzero" since:"2"`
 }
 
 func (op *Renew) apply(t *txn) *record.Error {
 	held, err := t.requireHeld(op.Owner, op.Interface, op.Address)
-	if err != nil {
+	if err = cmp.Or(err, checkRevisions(held, op.IfRevision)); err != nil {
 		return err
 	}
 	for i, a := range held {

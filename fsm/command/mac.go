@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
@@ -62,10 +63,15 @@ func (t *txn) checkJoin(n *state.Subnet, network string) *record.Error {
 	if network == "" {
 		return nil
 	}
+	return t.checkMACsIn(n.Prefix, query.Segment{Network: network, Subnet: n.Prefix})
+}
+
+// checkMACsIn says whether the holders in a prefix may use their MACs on a segment.
+func (t *txn) checkMACsIn(prefix netip.Prefix, on query.Segment) *record.Error {
 	checked := map[record.MAC]bool{}
-	for a := range countWork(t, t.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr())) {
+	for a := range countWork(t, t.AllocationsIn(t.SpaceID, prefix, prefix.Addr())) {
 		if !checked[a.MAC] {
-			if err := t.checkMAC(query.Segment{Network: network, Subnet: n.Prefix}, a.Holder, a.MAC); err != nil {
+			if err := t.checkMAC(on, a.Holder, a.MAC); err != nil {
 				return err
 			}
 			checked[a.MAC] = true

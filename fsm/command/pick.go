@@ -98,6 +98,9 @@ func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Sub
 			if len(kept) == limit || subnetWith(subnets, r.Address) == nil {
 				continue
 			}
+			if own := t.AllocationAt(r.Space, r.Address); own != nil && own.Holder == holder && t.HasFormat(2) {
+				continue // It is being given another beside that one.
+			}
 			if busy := t.checkVacant(r.Address, holder, mac); busy != nil {
 				err = cmp.Or(err, busy)
 			} else {
@@ -129,7 +132,11 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 		return err
 	}
 	goal := len(p.picks) + p.op.count()
-	kept, err := p.keptFor(p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC, subnets, p.op.count())
+	wanted := p.op.count()
+	if p.op.fresh {
+		wanted = 0
+	}
+	kept, err := p.keptFor(p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC, subnets, wanted)
 	if err != nil {
 		return err
 	}

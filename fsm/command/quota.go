@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -15,23 +16,28 @@ func (t *txn) checkAddressQuota(more int) *record.Error {
 	if more <= 0 || n == nil || n.MaxAddresses == nil && n.MaxPublicAddresses == nil {
 		return nil
 	}
-	check := func(limit *uint64, held uint64, what string) *record.Error {
-		if limit == nil || held+uint64(more) <= *limit {
+	before := t.QuotaUsageOf(t.Tenant)
+	after := before
+	after.Add(t.SpaceID, more)
+	return t.checkQuotas(n, before, after)
+}
+
+// checkQuotas says whether a tenant's usage may go from one to another.
+func (t *txn) checkQuotas(n *record.Tenant, before, after record.QuotaUsage) *record.Error {
+	check := func(limit *uint64, before, after uint64, what string) *record.Error {
+		if limit == nil || after <= max(*limit, before) {
 			return nil
 		}
 		advice := "release some, or have it raised"
-		if cooling := t.FootprintOf(t.Tenant).Cooling; cooling > 0 {
+		if cooling := t.FootprintOf(n.Name).Cooling; cooling > 0 {
 			advice += fmt.Sprintf("; %d are resting, and count until that ends or an admin runs `allot tenant end-cooling`", cooling)
 		}
 		return record.Exhausted.Errorf(record.ReasonQuotaExceeded,
 			"%s holds, reserves, claims or rests %d %s and asks for %d more, but its quota is %d; %s",
-			n, held, what, more, *limit, advice)
+			n, before, what, after-before, *limit, advice)
 	}
-	held := t.QuotaUsageOf(t.Tenant)
-	if err := check(n.MaxAddresses, held.Addresses, "addresses"); err != nil || t.SpaceID != record.PublicSpace {
-		return err
-	}
-	return check(n.MaxPublicAddresses, held.Public, "public addresses")
+	return cmp.Or(check(n.MaxAddresses, before.Addresses, after.Addresses, "addresses"),
+		check(n.MaxPublicAddresses, before.Public, after.Public, "public addresses"))
 }
 
 // checkCarveQuota says whether a restricted caller may also have prefixes, which

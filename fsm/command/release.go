@@ -101,11 +101,15 @@ func (t *txn) endAll(held []*record.Allocation, cause record.Cause, quarantine t
 	}
 }
 
-// end is the one way in which a holding ends.
+// end gives an address up. In a renumbering, the other address is what is left, and takes its floating addresses.
 func (t *txn) end(a *record.Allocation, cause record.Cause, quarantine time.Duration) {
 	t.change()
+	peer := t.peerOf(a)
 	for _, floating := range slices.Collect(t.AttachedTo(a.Space, a.Address)) {
-		t.setTarget(floating, nil)
+		t.setTarget(floating, t.successor(floating.Target, peer))
+	}
+	if peer != nil {
+		t.revise(peer, func(next *record.Allocation) { next.Renumbering = nil })
 	}
 	n := t.SubnetContaining(a.Space, a.Address)
 	t.DeleteAllocation(a)
@@ -130,15 +134,15 @@ func (op *Release) Pack(p *codec.Packer) {
 	codec.PackNumber(p, &op.Quarantine)
 }
 
-// addHistory adds a holding that has just ended to the history.
-func (t *txn) keepsHistory() bool {
-	return t.Settings().HistoryCount != 0 && t.Settings().HistoryAge != 0
+// entersHistory leaves out a holding that ends in the revision in which it began. Nobody has seen it, and the next may begin there too.
+func (t *txn) entersHistory(a *record.Allocation) bool {
+	return t.Settings().HistoryCount != 0 && t.Settings().HistoryAge != 0 && a.Since != t.Revision()
 }
 
-// addHistory only counts under format 2, where the change log has the rest.
+// addHistory adds a holding that has just ended to the history. It only counts under format 2, where the change log has the rest.
 func (t *txn) addHistory(a *record.Allocation, subnet *record.SubnetInfo, cause record.Cause) {
 	switch t.cause = cause; {
-	case !t.keepsHistory():
+	case !t.entersHistory(a):
 	case t.HasFormat(2):
 		t.SetEndings(a.Tenant, t.Endings(a.Tenant)+1)
 	default:

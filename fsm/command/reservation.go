@@ -13,6 +13,8 @@ import (
 type CreateReservation struct {
 	Spec   record.Reservation `cbor:"1,keyasint"`
 	Subnet record.Ref         `cbor:"2,keyasint,omitzero"`
+	// another asks for one more, beside any that the client has in the subnet.
+	another bool
 }
 
 func (op *CreateReservation) apply(t *txn) *record.Error {
@@ -20,14 +22,14 @@ func (op *CreateReservation) apply(t *txn) *record.Error {
 	r.Space, r.Tenant = t.SpaceID, t.Tenant
 	request := &Allocate{
 		Owner: r.Owner, Interface: r.Interface, Subnet: op.Subnet, Address: r.Address, Details: record.Details{MAC: r.MAC},
-		AllowGateway: t.importing,
+		AllowGateway: t.importing, fresh: op.another,
 	}
 	n, err := request.namedSubnet(t)
 	if err != nil {
 		return err
 	}
 	for old := range countWork(t, t.ReservationsFor(r.Space, r.Holder, r.MAC)) {
-		if old.Address == r.Address || !r.Address.IsValid() && n.Prefix.Contains(old.Address) {
+		if old.Address == r.Address || !r.Address.IsValid() && !op.another && n.Prefix.Contains(old.Address) {
 			t.result.Reservation = t.ReservationStatus(old)
 			return nil
 		}

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"cmp"
+
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
@@ -98,19 +100,24 @@ type Update[T any] struct {
 	IfRevision uint64   `cbor:"3,keyasint,omitzero"`
 	// OrCreate adds the record if there is none of that name.
 	OrCreate bool `cbor:"4,keyasint,omitzero"`
+	LabelEdit
 }
 
 func (op *Update[T]) apply(t *txn) *record.Error {
 	k := resourceOf[T](t)
 	old, err := findToChange(t, k.catalog, record.MetaOf(&op.Spec).Name, op.IfRevision)
 	if old == nil && op.OrCreate && op.IfRevision == 0 {
-		return (&Create[T]{Spec: op.Spec}).apply(t)
+		create := &Create[T]{Spec: op.Spec}
+		if err := op.edit(&record.MetaOf(&create.Spec).Labels); err != nil {
+			return err
+		}
+		return create.apply(t)
 	}
 	if err != nil {
 		return err
 	}
 	next := *old
-	if err := patch(&next, &op.Spec, op.Fields...); err != nil {
+	if err := cmp.Or(patch(&next, &op.Spec, op.Fields...), op.edit(&record.MetaOf(&next).Labels)); err != nil {
 		return err
 	}
 	if codec.Same(old, &next) {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"net/netip"
 	"reflect"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
@@ -41,10 +42,20 @@ type Result struct {
 	Deferred bool `cbor:"25,keyasint,omitzero" since:"2"`
 	// Footprint is that of Tenant.
 	Footprint record.Footprint `cbor:"26,keyasint,omitzero" since:"2"`
-	// Count is how many cooldowns an [EndCooling] has ended, or tokens a [ResumeTokens] has resumed.
+	// Count is how many cooldowns an [EndCooling] has ended, or tokens a [ResumeTokens] has resumed, or
+	// reservations and claims a [TransferAddresses] has handed over.
 	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
 	// Undone is the outcome of an [Undo].
 	Undone Undone `cbor:"35,keyasint,omitzero" since:"2"`
+	// Steps are the encoded results of a [Transact].
+	Steps [][]byte `cbor:"36,keyasint,omitzero" since:"2"`
+	// Attached are the floating addresses that a [Lookup] has found.
+	Attached []record.Holdings `cbor:"37,keyasint,omitzero" since:"2"`
+	// Subnets are the parts of a [SplitSubnet], and Gateways what a [MergeSubnets] has reserved.
+	Subnets  []*record.Subnet `cbor:"38,keyasint,omitzero" since:"2"`
+	Gateways []netip.Addr     `cbor:"39,keyasint,omitzero" since:"2"`
+	// Progress is the outcome of a [Renumber] or an [AddFamily].
+	Progress *Progress `cbor:"40,keyasint,omitzero" since:"2"`
 }
 
 // ResultField returns the field that has a record of type T.
@@ -59,7 +70,7 @@ func ResultField[T any](r *Result) **T {
 
 // AppendTo packs the commonest kind of result, and leaves the others to CBOR.
 func (r *Result) AppendTo(p *codec.Packer) {
-	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More {
+	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More || r.Repeated || r.Count != 0 || r.Attached != nil || r.Progress != nil {
 		p.Data = append(p.Data, codec.Encode(r)...)
 		return
 	}

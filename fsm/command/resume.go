@@ -40,8 +40,8 @@ func (op *Resume) apply(t *txn) *record.Error {
 		return nil
 	}
 	r := *cmp.Or(t.LastRestore(), new(record.Restore)) // A pause that began under format 1 has no record.
-	awaited := seq.Filter(slices.Values(r.Awaited), func(region record.Region) bool { return !slices.Contains(op.Gone, region.Client) })
-	if names := nameSome(awaited, func(region record.Region) string { return strconv.Quote(region.Client) }); names != "" {
+	missing := seq.Filter(slices.Values(r.Awaited), func(region record.Region) bool { return !slices.Contains(op.Gone, region.Client) })
+	if names := nameSome(missing, func(region record.Region) string { return strconv.Quote(region.Client) }); names != "" {
 		return record.Precondition.Errorf(record.ReasonRegionNotSynced,
 			"these regions hold delegations, may hold more than this cluster knows, and have not synced: %s; "+
 				"run `allot driver sync DRIVER --repair` in each, or name those that are gone for good with --gone", names)

@@ -24,6 +24,8 @@ type CreateSubnet struct {
 	MaySetDriver bool `cbor:"5,keyasint,omitzero"`
 	// within, if set, is the part of Block to carve from.
 	within netip.Prefix
+	// since, if set, is the place that it has had among the subnets of its network.
+	since uint64
 }
 
 // at returns the subnet as it would be with a prefix.
@@ -71,7 +73,7 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 	}
 
 	t.stamp(&n.Meta)
-	n.Space, n.Since = t.SpaceID, n.Revision
+	n.Space, n.Since = t.SpaceID, cmp.Or(op.since, n.Revision)
 	t.work += t.MarkOccupied(n)
 	if t.rebuilding() {
 		n.Doubts = n.Doubt(false)

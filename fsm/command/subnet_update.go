@@ -25,6 +25,7 @@ type UpdateSubnet struct {
 	DefaultGateway bool `cbor:"6,keyasint,omitzero"`
 	// MaySetDriver is as in [CreateSubnet].
 	MaySetDriver bool `cbor:"7,keyasint,omitzero"`
+	LabelEdit
 }
 
 func (op *UpdateSubnet) apply(t *txn) *record.Error {
@@ -79,7 +80,7 @@ func (op *UpdateSubnet) apply(t *txn) *record.Error {
 func (op *UpdateSubnet) patched(old *state.Subnet) (record.Subnet, *record.Error) {
 	spec := old.Subnet
 	fields := slices.DeleteFunc(slices.Clone(op.Fields), func(field string) bool { return field == "prefix_length" })
-	if err := patch(&spec, &op.Spec, fields...); err != nil {
+	if err := cmp.Or(patch(&spec, &op.Spec, fields...), op.edit(&spec.Labels)); err != nil {
 		return spec, err
 	}
 	if spec.Options != old.Options {
@@ -138,6 +139,9 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 		wayOut := "release them first"
 		if n.Gateway != old.Gateway && t.AllocationAt(n.Space, n.Gateway) != nil {
 			wayOut += ", or update the router among them with allowGateway"
+		}
+		if n.Prefix.Bits() > old.Prefix.Bits() && t.HasFormat(2) {
+			wayOut += ", or split the subnet"
 		}
 		return nil, record.Precondition.Errorf(record.ReasonWouldStrand,
 			"after this change %s could not keep %s; %s", t.describe(old), stranded, wayOut)

@@ -44,6 +44,7 @@ func (t *txn) validateDeleteTenant(n *record.Tenant) *record.Error {
 		return record.Precondition.Errorf(record.ReasonInUse, "%s still has %s; delete that first", n, content)
 	}
 	t.Spaces.Delete(t.SpaceWithID(n.DefaultSpace))
+	t.DropAliases(n.DefaultSpace)
 	t.SetEndings(n.Name, 0)
 	return nil
 }
@@ -67,5 +68,6 @@ func (t *txn) validateDeleteSpace(s *record.Space) *record.Error {
 	if content := t.FirstInSpace(s.ID, func(*record.Meta) bool { return true }); content != nil {
 		return record.Precondition.Errorf(record.ReasonInUse, "%s still has %s; delete what is in it first", s, content)
 	}
+	t.DropAliases(s.ID)
 	return nil
 }

@@ -20,6 +20,13 @@ type txn struct {
 	importing, skipDrivers bool
 	// changed says that it has taken a revision.
 	changed bool
+	// enrolled says that the scope's tenant has a record.
+	enrolled bool
+	// part and operation go into its changes: see beginPart.
+	part      uint64
+	operation record.Operation
+	// weighed is how much of changes loggedBytes has counted.
+	weighed struct{ changes, bytes int }
 	// updates and deletions are the types that its changes are reported as.
 	updates, deletions record.ChangeType
 	// cause is why the holdings end that it ends.
@@ -72,7 +79,7 @@ func (t *txn) execute(c *Received) {
 	if err != nil {
 		t.Rollback(start)
 		if t.changes = t.changes[:0]; t.changed {
-			t.changed, t.SpaceID = false, space
+			t.changed, t.enrolled, t.SpaceID = false, false, space
 		}
 	}
 	if err == errDriverPending {
@@ -88,7 +95,9 @@ func (t *txn) execute(c *Received) {
 // space, from this moment, so an operation of several steps calls it after each.
 func (t *txn) collect() {
 	t.Report(func(before, after any) {
-		t.changes = append(t.changes, record.Change{Wall: t.wall, Origin: t.origin, Type: t.updates, Before: before, After: after})
+		t.changes = append(t.changes, record.Change{
+			Wall: t.wall, Origin: t.origin, Type: t.updates, Before: before, After: after, Part: t.part, Operation: t.operation,
+		})
 		c := &t.changes[len(t.changes)-1]
 		switch {
 		case before == nil:
@@ -97,12 +106,30 @@ func (t *txn) collect() {
 			c.Type = t.deletions
 		}
 		t.Locate(c)
-		if _, ended := before.(*record.Allocation); ended && after == nil {
-			if c.Cause = t.cause; t.keepsHistory() {
+		if was, is := as[record.Allocation](before), as[record.Allocation](after); was != nil && (is == nil || is.Since != was.Since) {
+			if c.Cause = t.cause; t.entersHistory(was) {
 				c.Ending = t.Endings(c.Tenant)
 			}
 		}
 	})
+}
+
+// beginPart ends one step of the command, and begins the next. An undo reverses the parts one by one, last first, so each must leave
+// the state sound.
+func (t *txn) beginPart(operation record.Operation) {
+	t.collect()
+	t.part, t.operation, t.updates = t.part+1, operation, record.Updated
+}
+
+// attempt runs a part of an operation that may be refused by itself, and that collects nothing.
+func (t *txn) attempt(run func() *record.Error) *record.Error {
+	start, changed, enrolled := t.Savepoint(), t.changed, t.enrolled
+	err := run()
+	if err != nil && err != errDriverPending {
+		t.Rollback(start)
+		t.changed, t.enrolled = changed, enrolled
+	}
+	return err
 }
 
 // commit publishes the changes, unless publish is nil, and counts them.
@@ -124,6 +151,9 @@ func (t *txn) change() uint64 {
 	if !t.changed {
 		t.changed = true
 		t.NextRevision()
+	}
+	if !t.enrolled {
+		t.enrolled = true
 		if t.Tenant != "" && (t.SpaceID == 0 || t.SpaceID == record.PublicSpace) && t.Tenants.Named(0, t.Tenant) == nil {
 			t.AddTenant(&record.Tenant{Meta: record.Meta{Name: t.Tenant, Revision: t.Revision(), Created: t.wall, By: t.origin.Actor}})
 			t.SpaceID = t.SpaceNamed(t.Space).ID

@@ -47,22 +47,31 @@ type LoggedRevision struct {
 func NewLoggedRevision(changes []*record.Change) LoggedRevision {
 	r := LoggedRevision{Revision: changes[0].Revision, Wall: changes[0].Wall}
 	for _, c := range changes {
-		bare := record.Change{Type: c.Type, Before: c.Before, After: c.After, Tenant: c.Tenant, TenantID: c.TenantID}
-		if c.Subnet != nil {
-			bare.Subnet = &record.SubnetInfo{Name: c.Subnet.Name, Gateway: c.Subnet.Gateway}
-		}
 		if c.Type != record.Renewed { // A lease is never shortened, since its holder relies on it.
-			r.Changes = append(r.Changes, query.AppendChange(nil, &bare))
+			r.Changes = append(r.Changes, appendForUndo(nil, c))
 		}
 	}
 	return r
 }
 
+func appendForUndo(dst []byte, c *record.Change) []byte {
+	bare := record.Change{
+		Type: c.Type, Before: c.Before, After: c.After, Tenant: c.Tenant, TenantID: c.TenantID, Part: c.Part, Operation: c.Operation,
+	}
+	if c.Subnet != nil {
+		bare.Subnet = &record.SubnetInfo{Name: c.Subnet.Name, Gateway: c.Subnet.Gateway}
+	}
+	return query.AppendChange(dst, &bare)
+}
+
+// loggedChangeOverhead is what a change takes in a command beyond its own bytes.
+const loggedChangeOverhead = 3
+
 // Bytes is about what it takes in a command.
 func (r *LoggedRevision) Bytes() int {
 	bytes := 32
 	for _, data := range r.Changes {
-		bytes += 3 + len(data)
+		bytes += loggedChangeOverhead + len(data)
 	}
 	return bytes
 }
@@ -70,7 +79,7 @@ func (r *LoggedRevision) Bytes() int {
 func (r *LoggedRevision) decode() (changes []*record.Change, refusal *record.Error) {
 	for _, data := range r.Changes {
 		c, err := query.DecodeChange(data, r.Revision, r.Wall)
-		if err != nil || c.Before != nil && c.After != nil && keyOf(c.Before) != keyOf(c.After) {
+		if err != nil || c.Before != nil && c.After != nil && keyOf(c.Before) != keyOf(c.After) && c.Operation != record.Rename {
 			return nil, cannotUndo("one of its changes is of a sort that this release cannot reverse")
 		}
 		changes = append(changes, c)
@@ -162,7 +171,7 @@ func (r *LoggedRevision) revocation() *record.Revocation {
 	return nil
 }
 
-// reversal is the undoing of one revision.
+// reversal is the undoing of one part of a revision. What is said here of the revision is about that part.
 type reversal struct {
 	*txn
 	op       *Undo
@@ -176,17 +185,28 @@ type reversal struct {
 	pending bool
 }
 
+// reverse undoes the parts of a revision, last first.
 func (op *Undo) reverse(t *txn, r *LoggedRevision) *record.Error {
 	changes, err := r.decode()
-	if op.blocked = nil; err != nil {
-		return err
+	op.blocked = nil
+	for end := len(changes); end > 0 && err == nil; {
+		start := end - 1
+		for start > 0 && changes[start-1].Part == changes[start].Part {
+			start--
+		}
+		u := &reversal{txn: t, op: op, revision: r, caller: t.Scope, net: map[recordKey]*record.Change{}}
+		err, end = u.run(changes[start:end]), start
 	}
-	u := &reversal{txn: t, op: op, revision: r, caller: t.Scope, net: map[recordKey]*record.Change{}}
-	space := t.SpaceID
-	defer func() { t.Scope, t.SpaceID, t.importing = u.caller, space, false }()
+	return err
+}
+
+func (u *reversal) run(changes []*record.Change) *record.Error {
+	space := u.SpaceID
+	defer func() { u.Scope, u.SpaceID, u.importing = u.caller, space, false }()
 	// What was there may be older than its block's rules, or than the draining of its subnet.
-	t.importing = op.Role >= record.TenantAdmin
-	t.work += recordWork * len(changes)
+	u.importing = u.op.Role >= record.TenantAdmin
+	u.work += recordWork * len(changes)
+	u.beginPart(opposite(changes[0].Operation))
 
 	// A tenant's first write also gives it a record, with which its change log would go.
 	var tenant *record.Change
@@ -203,29 +223,40 @@ func (op *Undo) reverse(t *txn, r *LoggedRevision) *record.Error {
 	}
 	for _, c := range changes {
 		if err := u.check(c); err != nil {
-			op.blocked = c
+			u.op.blocked = c
 			return err
 		}
 	}
+	if err := u.putBack(changes); err != nil {
+		return err
+	}
+	if tenant != nil && u.caller.Admin && sameContent(u.current(tenant.After), tenant.After) {
+		u.removeUnusedTenant(tenant)
+	}
+	return nil
+}
 
-	// A claim rules what its holder may get, and a cooldown gives way to a holder, so those come before and after the rest.
-	slices.Reverse(changes)
-	for _, phase := range []struct {
+func (u *reversal) putBack(changes []*record.Change) *record.Error {
+	type phase struct {
 		changes []*record.Change
 		do      func(*record.Change) *record.Error
-	}{{u.order, u.withdrawClaim}, {changes, u.restore}, {u.order, u.restoreClaim}, {u.order, u.restoreCooldown}} {
+	}
+	// A claim rules what its holder may get, and a cooldown gives way to a holder, so those come before and after the rest.
+	phases := []phase{{u.order, u.withdrawClaim}, {changes, u.restore}, {u.order, u.restoreClaim}, {u.order, u.restoreCooldown}}
+	if whole := u.reverseWhole(changes[0]); whole != nil {
+		phases = []phase{{u.order[:1], whole}}
+	}
+	slices.Reverse(changes)
+	for _, phase := range phases {
 		for _, c := range phase.changes {
-			if err = u.step(c, phase.do); err != nil && !u.pending {
-				op.blocked = cmp.Or(op.blocked, c)
+			if err := u.step(c, phase.do); err != nil && !u.pending {
+				u.op.blocked = cmp.Or(u.op.blocked, c)
 				return err
 			}
 		}
 	}
 	if u.pending {
 		return errDriverPending
-	}
-	if tenant != nil && u.caller.Admin && sameContent(t.current(tenant.After), tenant.After) {
-		u.removeUnusedTenant(tenant)
 	}
 	return nil
 }
@@ -278,6 +309,7 @@ func changedSince(r, now, left any) *record.Error {
 // step runs a part of the reversal, and takes its changes. It refuses if that has changed a record that the revision did not.
 func (u *reversal) step(c *record.Change, do func(*record.Change) *record.Error) *record.Error {
 	u.result = Result{}
+	from := len(u.changes)
 	err := do(c)
 	if excused := u.result.Excused; err == nil && excused != nil && excused.Reason != record.ReasonNoSubnetForHost {
 		err = excused // An import is spared these rules, but an undo is not. A host's labels may change under its addresses.
@@ -285,7 +317,6 @@ func (u *reversal) step(c *record.Change, do func(*record.Change) *record.Error)
 	if u.pending = u.pending || err == errDriverPending; err != nil {
 		return err
 	}
-	from := len(u.changes)
 	u.collect()
 	u.changes = u.changes[:from+len(joinChanges(u.changes[from:]))]
 	for i := from; i < len(u.changes); i++ {
@@ -307,7 +338,7 @@ func joinChanges(changes []record.Change) []record.Change {
 	for _, c := range changes {
 		last := len(joined) - 1
 		if last < 0 || joined[last].After == nil || c.Before == nil || query.KindOf(c.Before) == "" ||
-			keyOf(joined[last].After) != keyOf(c.Before) {
+			keyOf(joined[last].After) != keyOf(c.Before) || joined[last].Part != c.Part {
 			joined = append(joined, c)
 			continue
 		}

@@ -34,6 +34,9 @@ func (u *reversal) restoreAllocation(c *record.Change, now, was *record.Allocati
 	if was.Handover != nil && was.Handover.Until > u.Now && a.Handover == nil && (now == nil || now.MAC == was.MAC) {
 		a = u.revise(a, func(next *record.Allocation) { next.Handover = was.Handover })
 	}
+	if !codec.Same(a.Renumbering, was.Renumbering) {
+		a = u.revise(a, func(next *record.Allocation) { next.Renumbering = was.Renumbering })
+	}
 	if codec.Same(a.Target, was.Target) {
 		return nil
 	}

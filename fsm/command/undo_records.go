@@ -295,13 +295,7 @@ func (u *reversal) restoreSubnet(now, was *record.Subnet) *record.Error {
 		fields := codec.MaskNames[record.Subnet]()
 		return (&UpdateSubnet{Subnet: record.Ref{Name: now.Name}, Spec: *was, Fields: fields, MaySetDriver: admin}).apply(u.txn)
 	}
-	if err := (&CreateSubnet{Subnet: *was, MaySetDriver: admin}).apply(u.txn); err != nil {
-		return err
-	}
-	n := *u.Subnets.Named(u.SpaceID, was.Name)
-	n.Since = was.Since // That is its place among the subnets of its network.
-	u.Subnets.Put(&n)
-	return nil
+	return (&CreateSubnet{Subnet: *was, MaySetDriver: admin, since: was.Since}).apply(u.txn)
 }
 
 func (u *reversal) restoreBlock(now, was *record.Block) *record.Error {
@@ -346,7 +340,7 @@ func (u *reversal) adoptedBy(b *record.Block, within []netip.Prefix) (blocks []*
 			}
 		}
 		for n := range countWork(u.txn, u.SubnetsOverlapping(b.Space, p)) {
-			if n.Since < u.revision.Revision && state.Contains(p, n.Prefix) && u.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
+			if n.Since <= u.revision.Revision && state.Contains(p, n.Prefix) && u.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
 				prefixes = append(prefixes, n.Prefix)
 			}
 		}

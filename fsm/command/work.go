@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/netip"
 
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -22,6 +23,35 @@ const (
 	maxPolicyWork = 4_000_000
 )
 
+// A write of many records stays small enough to be undone, and to hold others up only briefly.
+const (
+	// maxLoggedBytes bounds its changes, and leaves an [Undo] of them room in one command.
+	maxLoggedBytes = 3584 << 10
+	// maxBulkWork bounds a transaction, or ends a step of a larger job.
+	maxBulkWork = 32 * 4096 * recordWork
+)
+
+// loggedBytes returns what an undo of the command so far would have to carry.
+func (t *txn) loggedBytes() int {
+	t.collect()
+	var data []byte
+	for w := &t.weighed; w.changes < len(t.changes); w.changes++ {
+		if c := &t.changes[w.changes]; query.KindOf(c.Record()) != "" {
+			data = appendForUndo(data[:0], c)
+			w.bytes += loggedChangeOverhead + len(data)
+		}
+	}
+	return t.weighed.bytes
+}
+
+func (t *txn) checkUndoable(wayOut string) *record.Error {
+	if t.loggedBytes() > maxLoggedBytes {
+		return record.Invalid.Errorf(record.ReasonTooMany,
+			"this would change more than %d KiB of records, which is the limit for one write; %s", maxLoggedBytes>>10, wayOut)
+	}
+	return nil
+}
+
 // Cost is work done, and the bytes of replies.
 type Cost struct{ Work, Bytes int }
 
@@ -37,7 +67,8 @@ func (c Cost) Reaches(limit Cost) bool { return c.Work >= limit.Work || c.Bytes 
 // baseWork is what an operation costs before it has visited anything.
 func baseWork(op Operation) int {
 	switch op.(type) {
-	case *Allocate, *Release, *Renew, *UpdateAllocation, *Attach, *ImportAllocation, *CreateReservation, *DeleteReservation:
+	case *Allocate, *Release, *Renew, *UpdateAllocation, *Attach, *ImportAllocation, *CreateReservation, *DeleteReservation,
+		*Lookup, *Transact, *TransferAddresses:
 		return recordWork / 4
 	}
 	return planWork

@@ -118,6 +118,8 @@ func (c *storedChange) Pack(p *codec.Packer) {
 	codec.PackNumber(p, &c.Cause)
 	codec.PackNumber(p, &c.Ending)
 	codec.PackNumber(p, &c.Undoes)
+	codec.PackNumber(p, &c.Part)
+	codec.PackNumber(p, &c.Operation)
 	p.Text(&c.Actor, &c.Source, &c.RequestID, &c.Comment, &c.Tenant, &c.Space, &c.Block)
 	if inSubnet {
 		if p.Reading {

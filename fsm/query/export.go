@@ -103,7 +103,9 @@ func (e *exporter) plan(space *record.Space) {
 		e.emit(&out, nil)
 	}
 	// A network tries its older subnets first, so their order is part of the plan.
-	slices.SortFunc(subnets, func(a, b *state.Subnet) int { return cmp.Compare(a.Since, b.Since) })
+	slices.SortFunc(subnets, func(a, b *state.Subnet) int {
+		return cmp.Or(cmp.Compare(a.Since, b.Since), a.Prefix.Compare(b.Prefix))
+	})
 	for _, n := range subnets {
 		e.emit(&n.Subnet, nil)
 	}

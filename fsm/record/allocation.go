@@ -90,15 +90,27 @@ type Allocation struct {
 	InUseUntil time.Duration `cbor:"19,keyasint,omitzero"`
 	// Handover is nil unless a machine with another MAC may still use it.
 	Handover *Handover `cbor:"20,keyasint,omitzero" since:"2"`
+	// Renumbering is nil unless it takes the place of another address, or another takes its place.
+	Renumbering *Renumbering `cbor:"22,keyasint,omitzero" since:"2"`
 }
+
+// Renumbering ties an address that is being left to the one that takes its place. Both have one, and one holder.
+type Renumbering struct {
+	Peer    netip.Addr `cbor:"1,keyasint"`
+	Leaving bool       `cbor:"2,keyasint,omitzero"`
+}
+
+// Leaving and Arriving report which side of a renumbering it is.
+func (a *Allocation) Leaving() bool  { return a.Renumbering != nil && a.Renumbering.Leaving }
+func (a *Allocation) Arriving() bool { return a.Renumbering != nil && !a.Renumbering.Leaving }
 
 func (a *Allocation) String() string { return fmt.Sprintf("%s (%s)", a.Address, a.Holder) }
 
 func (a *Allocation) IsLease() bool { return a.Lease != nil }
 
 func (a *Allocation) Pack(p *codec.Packer) {
-	leased, handedOver, noted := a.Lease != nil, a.Handover != nil, a.Notes != Notes{}
-	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted); leased && p.Reading {
+	leased, handedOver, noted, paired := a.Lease != nil, a.Handover != nil, a.Notes != Notes{}, a.Renumbering != nil
+	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted, &paired); leased && p.Reading {
 		a.Lease = new(Lease)
 	}
 	codec.PackNumber(p, &a.Space)
@@ -117,6 +129,9 @@ func (a *Allocation) Pack(p *codec.Packer) {
 	}
 	if handedOver {
 		codec.PackRare(p, &a.Handover)
+	}
+	if paired {
+		codec.PackRare(p, &a.Renumbering)
 	}
 }
 

@@ -17,6 +17,26 @@ func (t ChangeType) String() string {
 	return [...]string{"", "created", "updated", "renewed", "deleted", "expired", "admitted"}[min(t, Admitted)]
 }
 
+// Operation is a write whose changes mean something only together. It is zero for any other.
+type Operation uint8
+
+// The operations are stored, so their numbers are fixed.
+const (
+	Rename Operation = 1
+	Split  Operation = 2
+	Merge  Operation = 3
+	// Move stays in one space.
+	Move        Operation = 4
+	MoveToSpace Operation = 5
+	Transfer    Operation = 6
+	Renumber    Operation = 7
+	AddFamily   Operation = 8
+)
+
+func (o Operation) String() string {
+	return [...]string{"", "rename", "split", "merge", "move", "move", "transfer", "renumber", "add-family"}[min(o, AddFamily)]
+}
+
 // Origin is who asked for a change, and why. It is empty for what the cluster does by itself.
 type Origin struct {
 	Actor string `json:"actor,omitempty"`
@@ -39,6 +59,9 @@ type Change struct {
 	Count uint64
 	// Undoes is the revision that it reverses, if an undo made it.
 	Undoes uint64
+	// Part tells apart the steps of its write, which an undo reverses one by one. Operation is what that step is of.
+	Part      uint64
+	Operation Operation
 
 	// The rest says where the record was at that moment.
 

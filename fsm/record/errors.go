@@ -29,6 +29,8 @@ type Error struct {
 	Reason string `cbor:"2,keyasint"`
 	// Message names the thing, the cause and the way out.
 	Message string `cbor:"3,keyasint"`
+	// Step is that of a transaction which was refused, counted from 1.
+	Step uint32 `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -36,6 +38,11 @@ func (e *Error) Error() string { return e.Message }
 // Errorf returns a refusal with this code.
 func (c Code) Errorf(reason, format string, args ...any) *Error {
 	return &Error{Code: c, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// StepMessage returns the message of a transaction's refusal, given that of its operation at an index.
+func StepMessage(index, steps int, message string) string {
+	return fmt.Sprintf("step %d of %d (operations[%d]) was refused, so nothing was changed: %s", index+1, steps, index, message)
 }
 
 var (

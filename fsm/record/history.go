@@ -6,10 +6,13 @@ type Cause uint8
 
 // The causes are stored, so their numbers are fixed.
 const (
-	CauseReleased   Cause = 1
-	CauseForced     Cause = 2
-	CauseExpired    Cause = 3
-	CauseReconciled Cause = 4
+	CauseReleased    Cause = 1
+	CauseForced      Cause = 2
+	CauseExpired     Cause = 3
+	CauseReconciled  Cause = 4
+	CauseTransferred Cause = 5
+	CauseMoved       Cause = 6
+	CauseRenumbered  Cause = 7
 )
 
 // HistoryEntry is one holder's time with an address. Only Allocation and Subnet are set

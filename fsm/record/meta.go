@@ -14,6 +14,9 @@ const (
 	Public = "public"
 )
 
+// MaxNameBytes bounds the name of anything but a host.
+const MaxNameBytes = 63
+
 // SpaceID stands for a space in records and keys. Ids are never reused, and
 // zero is a space with nothing in it.
 type SpaceID uint64
@@ -81,6 +84,12 @@ type Label struct {
 
 // Labels is sorted by key. A slice is far smaller than a map, and has one order.
 type Labels []Label
+
+// One record may have this many labels, whose keys and values take this much together.
+const (
+	MaxLabels     = 64
+	MaxLabelBytes = 8 << 10
+)
 
 // NewLabels sorts a map's pairs. It returns nil if there are none.
 func NewLabels(pairs map[string]string) Labels {

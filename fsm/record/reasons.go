@@ -95,7 +95,7 @@ const (
 	ReasonBlockFull = "BLOCK_FULL" // resource_exhausted
 	// Something still lies in, or refers to, what would be removed.
 	ReasonInUse = "IN_USE" // failed_precondition
-	// A built-in tenant or space cannot be deleted.
+	// A built-in tenant or space cannot be deleted or renamed.
 	ReasonBuiltIn = "BUILT_IN" // failed_precondition
 	// After the change a subnet could not keep an address that is held or reserved.
 	ReasonWouldStrand = "WOULD_STRAND" // failed_precondition
@@ -105,6 +105,10 @@ const (
 	ReasonDelegated = "DELEGATED" // failed_precondition
 	// The record is not at ifRevision.
 	ReasonRevisionMismatch = "REVISION_MISMATCH" // aborted
+	// The subnets to merge leave a gap, do not form one prefix, or lie in different blocks.
+	ReasonNotNeighbours = "NOT_NEIGHBOURS" // failed_precondition
+	// The subnets to merge differ in a setting that the request does not choose. The message names it.
+	ReasonSettingsDiffer = "SETTINGS_DIFFER" // failed_precondition
 	// An imported record exists with other values.
 	ReasonDiffers = "DIFFERS" // already_exists
 )
@@ -147,6 +151,8 @@ const (
 	ReasonWrongHolder = "WRONG_HOLDER" // failed_precondition
 	// The holder has a lease, and the request asks for a permanent address.
 	ReasonIsLease = "IS_LEASE" // failed_precondition
+	// The address is part of a renumbering, which must be finished or aborted first.
+	ReasonRenumbering = "RENUMBERING" // failed_precondition
 	// The holder has a claim that waits for a host.
 	ReasonClaimPending = "CLAIM_PENDING" // failed_precondition
 	// The subnet derives one address from the holder's MAC, and the request has no MAC, or a count.
@@ -181,7 +187,7 @@ const (
 	ReasonDriverRefused = "DRIVER_REFUSED" // failed_precondition
 	// The driver's answer is malformed, or conflicts with this cluster's records.
 	ReasonDriverDrift = "DRIVER_DRIFT" // failed_precondition
-	// The request cannot be met where a driver grants the addresses or prefixes.
+	// The request cannot be met where a driver grants the addresses or prefixes, as when it is a step of a transaction.
 	ReasonDriverDecides = "DRIVER_DECIDES" // failed_precondition
 	// Only a driver could decide this dry run, and a dry run asks none.
 	ReasonDriverNotAsked = "DRIVER_NOT_ASKED" // failed_precondition

@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/allot-ipam/allot/alloc"
@@ -35,6 +36,12 @@ type Subnet struct {
 	Doubts []alloc.Doubt `cbor:"26,keyasint,omitzero" since:"2"`
 }
 
+// MaxRanges bounds each of a subnet's Ranges and Exclude, and MaxRoutes its routes.
+const (
+	MaxRanges = 1024
+	MaxRoutes = 64
+)
+
 // The strategies that have rules of their own. StrategyEUI64 derives the address from the holder's MAC.
 const (
 	StrategyEUI64  = "eui64"
@@ -65,6 +72,12 @@ type Delegation struct {
 
 // DelegateOwner returns the owner of a client's addresses. Each one's interface is its key.
 func DelegateOwner(client string) string { return "driver:" + client }
+
+// IsDelegated reports whether a is a grant to a client. Anyone may choose such an owner, but a grant always has a client and a key.
+func (a *Allocation) IsDelegated() bool {
+	client, ok := strings.CutPrefix(a.Owner, DelegateOwner(""))
+	return ok && client != "" && a.Interface != ""
+}
 
 // Ref refers to a subnet by exactly one of its name and its prefix.
 type Ref struct {

@@ -129,7 +129,13 @@ type Allocation struct {
 	AllowGateway bool `protobuf:"varint,23,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	// Output only. Set while a machine that had it before its mac was changed may still use it.
 	// Until then, a DHCP server must give the new MAC no lease.
-	Handover      *Handover `protobuf:"bytes,40,opt,name=handover,proto3" json:"handover,omitempty"`
+	Handover *Handover `protobuf:"bytes,40,opt,name=handover,proto3" json:"handover,omitempty"`
+	// Output only. It is being renumbered, and ends when that is finished.
+	Leaving bool `protobuf:"varint,41,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// Output only. While it is leaving: the address that takes its place.
+	ReplacedBy string `protobuf:"bytes,42,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
+	// Output only. During a renumbering: the leaving address whose place it takes.
+	Replaces      string `protobuf:"bytes,43,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,6 +345,27 @@ func (x *Allocation) GetHandover() *Handover {
 	return nil
 }
 
+func (x *Allocation) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+func (x *Allocation) GetReplacedBy() string {
+	if x != nil {
+		return x.ReplacedBy
+	}
+	return ""
+}
+
+func (x *Allocation) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
+}
+
 // Handover is the wait for a machine to stop using an address that now has another MAC.
 type Handover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +446,7 @@ type AllocateRequest struct {
 	AllowGateway bool `protobuf:"varint,9,opt,name=allow_gateway,json=allowGateway,proto3" json:"allow_gateway,omitempty"`
 	// In place of subnet: take from this network, in each family that it has.
 	Network string `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
-	// Take only this family from the network. Default: each that it has.
+	// Take only this family from the network, beside any addresses of the other that the interface holds. Default: each that it has.
 	Family Family `protobuf:"varint,11,opt,name=family,proto3,enum=allot.v1.Family" json:"family,omitempty"`
 	// Use only subnets that serve this host. Without it, a network passes over the
 	// subnets that have a hostSelector.
@@ -443,6 +470,8 @@ type AllocateRequest struct {
 	// With addresses: add them to what the interface holds, and leave the rest alone. The reply
 	// has only them. Default: an interface that holds others is refused.
 	Add bool `protobuf:"varint,40,opt,name=add,proto3" json:"add,omitempty"`
+	// Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition.
+	IfRevision uint64 `protobuf:"varint,41,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -625,6 +654,13 @@ func (x *AllocateRequest) GetAdd() bool {
 	return false
 }
 
+func (x *AllocateRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
 func (x *AllocateRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -653,7 +689,7 @@ func (x *AllocateRequest) GetComment() string {
 	return ""
 }
 
-// AllocateResponse has what the owner's interface now holds.
+// AllocateResponse has what the owner's interface now holds, of the families that the request is for.
 type AllocateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Who answered, and from which state.
@@ -758,7 +794,9 @@ type ReleaseRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -877,6 +915,13 @@ func (x *ReleaseRequest) GetComment() string {
 	return ""
 }
 
+func (x *ReleaseRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 // ReleaseResponse has what was freed, which may be nothing.
 type ReleaseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -967,6 +1012,8 @@ type RenewRequest struct {
 	// under a DHCP lease. One that is released or expires sooner rests until then, for all
 	// but a request with the same MAC. With this and no ttl, no lease is extended.
 	InUseFor *durationpb.Duration `protobuf:"bytes,5,opt,name=in_use_for,json=inUseFor,proto3" json:"in_use_for,omitempty"`
+	// Refuse with aborted unless everything to be renewed has this revision. Default: no condition.
+	IfRevision uint64 `protobuf:"varint,6,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -974,7 +1021,9 @@ type RenewRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1044,6 +1093,13 @@ func (x *RenewRequest) GetInUseFor() *durationpb.Duration {
 	return nil
 }
 
+func (x *RenewRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
 func (x *RenewRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -1070,6 +1126,13 @@ func (x *RenewRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *RenewRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // RenewResponse has what is held.
@@ -1148,7 +1211,13 @@ type UpdateAllocationRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1239,6 +1308,27 @@ func (x *UpdateAllocationRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateAllocationRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateAllocationRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateAllocationRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateAllocationResponse has what was selected, as it is now.
 type UpdateAllocationResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1299,6 +1389,8 @@ type LookupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the address, without a prefix length.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// Refuse with aborted unless the allocation has this revision. In a transaction, that guards the other steps. Default: no condition.
+	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1346,6 +1438,13 @@ func (x *LookupRequest) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+func (x *LookupRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
 }
 
 func (x *LookupRequest) GetTenant() string {
@@ -1689,7 +1788,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\a\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\b\n" +
 	"\n" +
 	"Allocation\x12\x1e\n" +
 	"\aaddress\x18\x01 \x01(\tB\x04Н$\x01R\aaddress\x12\x1c\n" +
@@ -1721,13 +1820,17 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"changed_by\x18\x15 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12+\n" +
 	"\x03ttl\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12#\n" +
 	"\rallow_gateway\x18\x17 \x01(\bR\fallowGateway\x124\n" +
-	"\bhandover\x18( \x01(\v2\x12.allot.v1.HandoverB\x04Н$\x01R\bhandover\x1a9\n" +
+	"\bhandover\x18( \x01(\v2\x12.allot.v1.HandoverB\x04Н$\x01R\bhandover\x12\x1e\n" +
+	"\aleaving\x18) \x01(\bB\x04ȝ$\x01R\aleaving\x12%\n" +
+	"\vreplaced_by\x18* \x01(\tB\x04Н$\x01R\n" +
+	"replacedBy\x12 \n" +
+	"\breplaces\x18+ \x01(\tB\x04Н$\x01R\breplaces\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
-	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xa6\x06\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xc7\x06\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1752,7 +1855,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\taddresses\x18\x11 \x03(\tR\taddresses\x127\n" +
 	"\n" +
 	"in_use_for\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x10\n" +
-	"\x03add\x18( \x01(\bR\x03add\x12\x16\n" +
+	"\x03add\x18( \x01(\bR\x03add\x12\x1f\n" +
+	"\vif_revision\x18) \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1766,7 +1871,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1f\n" +
 	"\vnot_applied\x18\x04 \x03(\tR\n" +
-	"notApplied\"\x83\x03\n" +
+	"notApplied\"\x9c\x03\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1784,31 +1889,35 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acommentB\f\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRunB\f\n" +
 	"\n" +
 	"_interface\"\xbf\x01\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\x12#\n" +
 	"\rcooling_ended\x18\x03 \x01(\bR\fcoolingEnded\x12#\n" +
-	"\rmore_released\x18\x04 \x01(\x04R\fmoreReleased\"\xbc\x02\n" +
+	"\rmore_released\x18\x04 \x01(\x04R\fmoreReleased\"\xf6\x02\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12+\n" +
 	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x127\n" +
 	"\n" +
-	"in_use_for\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x16\n" +
+	"in_use_for\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x1f\n" +
+	"\vif_revision\x18\x06 \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acommentB\f\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRunB\f\n" +
 	"\n" +
 	"_interface\"y\n" +
 	"\rRenewResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
-	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xac\x02\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xf9\x03\n" +
 	"\x17UpdateAllocationRequest\x124\n" +
 	"\n" +
 	"allocation\x18\x01 \x01(\v2\x14.allot.v1.AllocationR\n" +
@@ -1822,12 +1931,21 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x84\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12O\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v20.allot.v1.UpdateAllocationRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
 	"\x18UpdateAllocationResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
-	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xb3\x01\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xd4\x01\n" +
 	"\rLookupRequest\x12\x18\n" +
-	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1f\n" +
+	"\vif_revision\x18\x02 \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -1884,7 +2002,7 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_allot_v1_allocation_proto_goTypes = []any{
 	(Family)(0),                      // 0: allot.v1.Family
 	(*Allocation)(nil),               // 1: allot.v1.Allocation
@@ -1903,52 +2021,54 @@ var file_allot_v1_allocation_proto_goTypes = []any{
 	(*ListAllocationsResponse)(nil),  // 14: allot.v1.ListAllocationsResponse
 	nil,                              // 15: allot.v1.Allocation.LabelsEntry
 	nil,                              // 16: allot.v1.AllocateRequest.LabelsEntry
-	nil,                              // 17: allot.v1.ListAllocationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
-	(*SubnetOptions)(nil),            // 19: allot.v1.SubnetOptions
-	(*durationpb.Duration)(nil),      // 20: google.protobuf.Duration
-	(*ResponseHeader)(nil),           // 21: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil),    // 22: google.protobuf.FieldMask
-	(Consistency)(0),                 // 23: allot.v1.Consistency
+	nil,                              // 17: allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	nil,                              // 18: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),            // 20: allot.v1.SubnetOptions
+	(*durationpb.Duration)(nil),      // 21: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 22: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil),    // 23: google.protobuf.FieldMask
+	(Consistency)(0),                 // 24: allot.v1.Consistency
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
 	15, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	18, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	19, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
-	18, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
-	20, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
+	19, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	20, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	19, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
+	21, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
 	2,  // 5: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
-	18, // 6: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
+	19, // 6: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
 	16, // 7: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
 	0,  // 8: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	20, // 9: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	20, // 10: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
-	21, // 11: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	21, // 9: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	21, // 10: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	22, // 11: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 12: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	20, // 13: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	21, // 14: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	21, // 13: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	22, // 14: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 15: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	20, // 16: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	20, // 17: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
-	21, // 18: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	21, // 16: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	21, // 17: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	22, // 18: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 19: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
 	1,  // 20: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	22, // 21: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	21, // 22: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 23: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	23, // 24: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	21, // 25: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 26: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 27: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	17, // 28: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	23, // 29: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	21, // 30: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 31: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	23, // 21: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	17, // 22: allot.v1.UpdateAllocationRequest.add_labels:type_name -> allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	22, // 23: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 24: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	24, // 25: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 26: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 27: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 28: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	18, // 29: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	24, // 30: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 31: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 32: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -1966,7 +2086,7 @@ func file_allot_v1_allocation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -105,8 +105,8 @@ func (x *BatchRequest) GetComment() string {
 	return ""
 }
 
-// Operation is the request of one call. Give each write a requestId, so that the batch is
-// safe to send again. A dry run cannot be one.
+// Operation is the request of one call, which cannot be a dry run by itself. A batch takes the first four kinds; give each of its writes
+// a requestId, so that it is safe to send again. A transaction takes all kinds, and its own requestId stands for theirs.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Request:
@@ -115,6 +115,45 @@ type Operation struct {
 	//	*Operation_Release
 	//	*Operation_Renew
 	//	*Operation_Lookup
+	//	*Operation_UpdateAllocation
+	//	*Operation_AttachFloating
+	//	*Operation_DetachFloating
+	//	*Operation_CreateClaim
+	//	*Operation_BindClaim
+	//	*Operation_DeleteClaim
+	//	*Operation_CreateReservation
+	//	*Operation_DeleteReservation
+	//	*Operation_CreateSubnet
+	//	*Operation_UpdateSubnet
+	//	*Operation_DeleteSubnet
+	//	*Operation_CreateBlock
+	//	*Operation_UpdateBlock
+	//	*Operation_DeleteBlock
+	//	*Operation_CreateNetwork
+	//	*Operation_UpdateNetwork
+	//	*Operation_DeleteNetwork
+	//	*Operation_CreatePolicy
+	//	*Operation_UpdatePolicy
+	//	*Operation_DeletePolicy
+	//	*Operation_CreateSpace
+	//	*Operation_UpdateSpace
+	//	*Operation_DeleteSpace
+	//	*Operation_CreateTenant
+	//	*Operation_UpdateTenant
+	//	*Operation_DeleteTenant
+	//	*Operation_PutHost
+	//	*Operation_DeleteHost
+	//	*Operation_CreateDriver
+	//	*Operation_UpdateDriver
+	//	*Operation_DeleteDriver
+	//	*Operation_Rename
+	//	*Operation_SplitSubnet
+	//	*Operation_MergeSubnets
+	//	*Operation_MoveSubnet
+	//	*Operation_MoveBlock
+	//	*Operation_TransferAddresses
+	//	*Operation_Renumber
+	//	*Operation_AddFamily
 	Request       isOperation_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -193,6 +232,357 @@ func (x *Operation) GetLookup() *LookupRequest {
 	return nil
 }
 
+func (x *Operation) GetUpdateAllocation() *UpdateAllocationRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateAllocation); ok {
+			return x.UpdateAllocation
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetAttachFloating() *AttachFloatingRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_AttachFloating); ok {
+			return x.AttachFloating
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDetachFloating() *DetachFloatingRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DetachFloating); ok {
+			return x.DetachFloating
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateClaim() *CreateClaimRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateClaim); ok {
+			return x.CreateClaim
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetBindClaim() *BindClaimRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_BindClaim); ok {
+			return x.BindClaim
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteClaim() *DeleteClaimRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteClaim); ok {
+			return x.DeleteClaim
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateReservation() *CreateReservationRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateReservation); ok {
+			return x.CreateReservation
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteReservation() *DeleteReservationRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteReservation); ok {
+			return x.DeleteReservation
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateSubnet() *CreateSubnetRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateSubnet); ok {
+			return x.CreateSubnet
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateSubnet() *UpdateSubnetRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateSubnet); ok {
+			return x.UpdateSubnet
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteSubnet() *DeleteSubnetRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteSubnet); ok {
+			return x.DeleteSubnet
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateBlock() *CreateBlockRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateBlock); ok {
+			return x.CreateBlock
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateBlock() *UpdateBlockRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateBlock); ok {
+			return x.UpdateBlock
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteBlock() *DeleteBlockRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteBlock); ok {
+			return x.DeleteBlock
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateNetwork() *CreateNetworkRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateNetwork); ok {
+			return x.CreateNetwork
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateNetwork() *UpdateNetworkRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateNetwork); ok {
+			return x.UpdateNetwork
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteNetwork() *DeleteNetworkRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteNetwork); ok {
+			return x.DeleteNetwork
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreatePolicy() *CreatePolicyRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreatePolicy); ok {
+			return x.CreatePolicy
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdatePolicy() *UpdatePolicyRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdatePolicy); ok {
+			return x.UpdatePolicy
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeletePolicy() *DeletePolicyRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeletePolicy); ok {
+			return x.DeletePolicy
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateSpace() *CreateSpaceRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateSpace); ok {
+			return x.CreateSpace
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateSpace() *UpdateSpaceRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateSpace); ok {
+			return x.UpdateSpace
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteSpace() *DeleteSpaceRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteSpace); ok {
+			return x.DeleteSpace
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateTenant() *CreateTenantRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateTenant); ok {
+			return x.CreateTenant
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateTenant() *UpdateTenantRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateTenant); ok {
+			return x.UpdateTenant
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteTenant() *DeleteTenantRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteTenant); ok {
+			return x.DeleteTenant
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetPutHost() *PutHostRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_PutHost); ok {
+			return x.PutHost
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteHost() *DeleteHostRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteHost); ok {
+			return x.DeleteHost
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreateDriver() *CreateDriverRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreateDriver); ok {
+			return x.CreateDriver
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateDriver() *UpdateDriverRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdateDriver); ok {
+			return x.UpdateDriver
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeleteDriver() *DeleteDriverRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeleteDriver); ok {
+			return x.DeleteDriver
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetRename() *RenameRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_Rename); ok {
+			return x.Rename
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetSplitSubnet() *SplitSubnetRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_SplitSubnet); ok {
+			return x.SplitSubnet
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetMergeSubnets() *MergeSubnetsRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_MergeSubnets); ok {
+			return x.MergeSubnets
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetMoveSubnet() *MoveSubnetRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_MoveSubnet); ok {
+			return x.MoveSubnet
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetMoveBlock() *MoveBlockRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_MoveBlock); ok {
+			return x.MoveBlock
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetTransferAddresses() *TransferAddressesRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_TransferAddresses); ok {
+			return x.TransferAddresses
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetRenumber() *RenumberRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_Renumber); ok {
+			return x.Renumber
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetAddFamily() *AddFamilyRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_AddFamily); ok {
+			return x.AddFamily
+		}
+	}
+	return nil
+}
+
 type isOperation_Request interface {
 	isOperation_Request()
 }
@@ -217,6 +607,201 @@ type Operation_Lookup struct {
 	Lookup *LookupRequest `protobuf:"bytes,4,opt,name=lookup,proto3,oneof"`
 }
 
+type Operation_UpdateAllocation struct {
+	// A call of UpdateAllocation, in a transaction.
+	UpdateAllocation *UpdateAllocationRequest `protobuf:"bytes,20,opt,name=update_allocation,json=updateAllocation,proto3,oneof"`
+}
+
+type Operation_AttachFloating struct {
+	// A call of AttachFloating, in a transaction.
+	AttachFloating *AttachFloatingRequest `protobuf:"bytes,21,opt,name=attach_floating,json=attachFloating,proto3,oneof"`
+}
+
+type Operation_DetachFloating struct {
+	// A call of DetachFloating, in a transaction.
+	DetachFloating *DetachFloatingRequest `protobuf:"bytes,22,opt,name=detach_floating,json=detachFloating,proto3,oneof"`
+}
+
+type Operation_CreateClaim struct {
+	// A call of CreateClaim, in a transaction.
+	CreateClaim *CreateClaimRequest `protobuf:"bytes,23,opt,name=create_claim,json=createClaim,proto3,oneof"`
+}
+
+type Operation_BindClaim struct {
+	// A call of BindClaim, in a transaction.
+	BindClaim *BindClaimRequest `protobuf:"bytes,24,opt,name=bind_claim,json=bindClaim,proto3,oneof"`
+}
+
+type Operation_DeleteClaim struct {
+	// A call of DeleteClaim, in a transaction.
+	DeleteClaim *DeleteClaimRequest `protobuf:"bytes,25,opt,name=delete_claim,json=deleteClaim,proto3,oneof"`
+}
+
+type Operation_CreateReservation struct {
+	// A call of CreateReservation, in a transaction.
+	CreateReservation *CreateReservationRequest `protobuf:"bytes,26,opt,name=create_reservation,json=createReservation,proto3,oneof"`
+}
+
+type Operation_DeleteReservation struct {
+	// A call of DeleteReservation, in a transaction.
+	DeleteReservation *DeleteReservationRequest `protobuf:"bytes,27,opt,name=delete_reservation,json=deleteReservation,proto3,oneof"`
+}
+
+type Operation_CreateSubnet struct {
+	// A call of CreateSubnet, in a transaction.
+	CreateSubnet *CreateSubnetRequest `protobuf:"bytes,28,opt,name=create_subnet,json=createSubnet,proto3,oneof"`
+}
+
+type Operation_UpdateSubnet struct {
+	// A call of UpdateSubnet, in a transaction.
+	UpdateSubnet *UpdateSubnetRequest `protobuf:"bytes,29,opt,name=update_subnet,json=updateSubnet,proto3,oneof"`
+}
+
+type Operation_DeleteSubnet struct {
+	// A call of DeleteSubnet, in a transaction.
+	DeleteSubnet *DeleteSubnetRequest `protobuf:"bytes,30,opt,name=delete_subnet,json=deleteSubnet,proto3,oneof"`
+}
+
+type Operation_CreateBlock struct {
+	// A call of CreateBlock, in a transaction.
+	CreateBlock *CreateBlockRequest `protobuf:"bytes,31,opt,name=create_block,json=createBlock,proto3,oneof"`
+}
+
+type Operation_UpdateBlock struct {
+	// A call of UpdateBlock, in a transaction.
+	UpdateBlock *UpdateBlockRequest `protobuf:"bytes,32,opt,name=update_block,json=updateBlock,proto3,oneof"`
+}
+
+type Operation_DeleteBlock struct {
+	// A call of DeleteBlock, in a transaction.
+	DeleteBlock *DeleteBlockRequest `protobuf:"bytes,33,opt,name=delete_block,json=deleteBlock,proto3,oneof"`
+}
+
+type Operation_CreateNetwork struct {
+	// A call of CreateNetwork, in a transaction.
+	CreateNetwork *CreateNetworkRequest `protobuf:"bytes,34,opt,name=create_network,json=createNetwork,proto3,oneof"`
+}
+
+type Operation_UpdateNetwork struct {
+	// A call of UpdateNetwork, in a transaction.
+	UpdateNetwork *UpdateNetworkRequest `protobuf:"bytes,35,opt,name=update_network,json=updateNetwork,proto3,oneof"`
+}
+
+type Operation_DeleteNetwork struct {
+	// A call of DeleteNetwork, in a transaction.
+	DeleteNetwork *DeleteNetworkRequest `protobuf:"bytes,36,opt,name=delete_network,json=deleteNetwork,proto3,oneof"`
+}
+
+type Operation_CreatePolicy struct {
+	// A call of CreatePolicy, in a transaction.
+	CreatePolicy *CreatePolicyRequest `protobuf:"bytes,37,opt,name=create_policy,json=createPolicy,proto3,oneof"`
+}
+
+type Operation_UpdatePolicy struct {
+	// A call of UpdatePolicy, in a transaction.
+	UpdatePolicy *UpdatePolicyRequest `protobuf:"bytes,38,opt,name=update_policy,json=updatePolicy,proto3,oneof"`
+}
+
+type Operation_DeletePolicy struct {
+	// A call of DeletePolicy, in a transaction.
+	DeletePolicy *DeletePolicyRequest `protobuf:"bytes,39,opt,name=delete_policy,json=deletePolicy,proto3,oneof"`
+}
+
+type Operation_CreateSpace struct {
+	// A call of CreateSpace, in a transaction.
+	CreateSpace *CreateSpaceRequest `protobuf:"bytes,40,opt,name=create_space,json=createSpace,proto3,oneof"`
+}
+
+type Operation_UpdateSpace struct {
+	// A call of UpdateSpace, in a transaction.
+	UpdateSpace *UpdateSpaceRequest `protobuf:"bytes,41,opt,name=update_space,json=updateSpace,proto3,oneof"`
+}
+
+type Operation_DeleteSpace struct {
+	// A call of DeleteSpace, in a transaction.
+	DeleteSpace *DeleteSpaceRequest `protobuf:"bytes,42,opt,name=delete_space,json=deleteSpace,proto3,oneof"`
+}
+
+type Operation_CreateTenant struct {
+	// A call of CreateTenant, in a transaction.
+	CreateTenant *CreateTenantRequest `protobuf:"bytes,43,opt,name=create_tenant,json=createTenant,proto3,oneof"`
+}
+
+type Operation_UpdateTenant struct {
+	// A call of UpdateTenant, in a transaction.
+	UpdateTenant *UpdateTenantRequest `protobuf:"bytes,44,opt,name=update_tenant,json=updateTenant,proto3,oneof"`
+}
+
+type Operation_DeleteTenant struct {
+	// A call of DeleteTenant, in a transaction.
+	DeleteTenant *DeleteTenantRequest `protobuf:"bytes,45,opt,name=delete_tenant,json=deleteTenant,proto3,oneof"`
+}
+
+type Operation_PutHost struct {
+	// A call of PutHost, in a transaction.
+	PutHost *PutHostRequest `protobuf:"bytes,46,opt,name=put_host,json=putHost,proto3,oneof"`
+}
+
+type Operation_DeleteHost struct {
+	// A call of DeleteHost, in a transaction.
+	DeleteHost *DeleteHostRequest `protobuf:"bytes,47,opt,name=delete_host,json=deleteHost,proto3,oneof"`
+}
+
+type Operation_CreateDriver struct {
+	// A call of CreateDriver, in a transaction.
+	CreateDriver *CreateDriverRequest `protobuf:"bytes,48,opt,name=create_driver,json=createDriver,proto3,oneof"`
+}
+
+type Operation_UpdateDriver struct {
+	// A call of UpdateDriver, in a transaction.
+	UpdateDriver *UpdateDriverRequest `protobuf:"bytes,49,opt,name=update_driver,json=updateDriver,proto3,oneof"`
+}
+
+type Operation_DeleteDriver struct {
+	// A call of DeleteDriver, in a transaction.
+	DeleteDriver *DeleteDriverRequest `protobuf:"bytes,50,opt,name=delete_driver,json=deleteDriver,proto3,oneof"`
+}
+
+type Operation_Rename struct {
+	// A call of Rename, in a transaction.
+	Rename *RenameRequest `protobuf:"bytes,51,opt,name=rename,proto3,oneof"`
+}
+
+type Operation_SplitSubnet struct {
+	// A call of SplitSubnet, in a transaction.
+	SplitSubnet *SplitSubnetRequest `protobuf:"bytes,52,opt,name=split_subnet,json=splitSubnet,proto3,oneof"`
+}
+
+type Operation_MergeSubnets struct {
+	// A call of MergeSubnets, in a transaction.
+	MergeSubnets *MergeSubnetsRequest `protobuf:"bytes,53,opt,name=merge_subnets,json=mergeSubnets,proto3,oneof"`
+}
+
+type Operation_MoveSubnet struct {
+	// A call of MoveSubnet, in a transaction.
+	MoveSubnet *MoveSubnetRequest `protobuf:"bytes,54,opt,name=move_subnet,json=moveSubnet,proto3,oneof"`
+}
+
+type Operation_MoveBlock struct {
+	// A call of MoveBlock, in a transaction.
+	MoveBlock *MoveBlockRequest `protobuf:"bytes,55,opt,name=move_block,json=moveBlock,proto3,oneof"`
+}
+
+type Operation_TransferAddresses struct {
+	// A call of TransferAddresses, in a transaction.
+	TransferAddresses *TransferAddressesRequest `protobuf:"bytes,56,opt,name=transfer_addresses,json=transferAddresses,proto3,oneof"`
+}
+
+type Operation_Renumber struct {
+	// A call of Renumber, in a transaction.
+	Renumber *RenumberRequest `protobuf:"bytes,57,opt,name=renumber,proto3,oneof"`
+}
+
+type Operation_AddFamily struct {
+	// A call of AddFamily, in a transaction.
+	AddFamily *AddFamilyRequest `protobuf:"bytes,58,opt,name=add_family,json=addFamily,proto3,oneof"`
+}
+
 func (*Operation_Allocate) isOperation_Request() {}
 
 func (*Operation_Release) isOperation_Request() {}
@@ -224,6 +809,84 @@ func (*Operation_Release) isOperation_Request() {}
 func (*Operation_Renew) isOperation_Request() {}
 
 func (*Operation_Lookup) isOperation_Request() {}
+
+func (*Operation_UpdateAllocation) isOperation_Request() {}
+
+func (*Operation_AttachFloating) isOperation_Request() {}
+
+func (*Operation_DetachFloating) isOperation_Request() {}
+
+func (*Operation_CreateClaim) isOperation_Request() {}
+
+func (*Operation_BindClaim) isOperation_Request() {}
+
+func (*Operation_DeleteClaim) isOperation_Request() {}
+
+func (*Operation_CreateReservation) isOperation_Request() {}
+
+func (*Operation_DeleteReservation) isOperation_Request() {}
+
+func (*Operation_CreateSubnet) isOperation_Request() {}
+
+func (*Operation_UpdateSubnet) isOperation_Request() {}
+
+func (*Operation_DeleteSubnet) isOperation_Request() {}
+
+func (*Operation_CreateBlock) isOperation_Request() {}
+
+func (*Operation_UpdateBlock) isOperation_Request() {}
+
+func (*Operation_DeleteBlock) isOperation_Request() {}
+
+func (*Operation_CreateNetwork) isOperation_Request() {}
+
+func (*Operation_UpdateNetwork) isOperation_Request() {}
+
+func (*Operation_DeleteNetwork) isOperation_Request() {}
+
+func (*Operation_CreatePolicy) isOperation_Request() {}
+
+func (*Operation_UpdatePolicy) isOperation_Request() {}
+
+func (*Operation_DeletePolicy) isOperation_Request() {}
+
+func (*Operation_CreateSpace) isOperation_Request() {}
+
+func (*Operation_UpdateSpace) isOperation_Request() {}
+
+func (*Operation_DeleteSpace) isOperation_Request() {}
+
+func (*Operation_CreateTenant) isOperation_Request() {}
+
+func (*Operation_UpdateTenant) isOperation_Request() {}
+
+func (*Operation_DeleteTenant) isOperation_Request() {}
+
+func (*Operation_PutHost) isOperation_Request() {}
+
+func (*Operation_DeleteHost) isOperation_Request() {}
+
+func (*Operation_CreateDriver) isOperation_Request() {}
+
+func (*Operation_UpdateDriver) isOperation_Request() {}
+
+func (*Operation_DeleteDriver) isOperation_Request() {}
+
+func (*Operation_Rename) isOperation_Request() {}
+
+func (*Operation_SplitSubnet) isOperation_Request() {}
+
+func (*Operation_MergeSubnets) isOperation_Request() {}
+
+func (*Operation_MoveSubnet) isOperation_Request() {}
+
+func (*Operation_MoveBlock) isOperation_Request() {}
+
+func (*Operation_TransferAddresses) isOperation_Request() {}
+
+func (*Operation_Renumber) isOperation_Request() {}
+
+func (*Operation_AddFamily) isOperation_Request() {}
 
 // BatchResponse has a result for each operation, in the same order.
 type BatchResponse struct {
@@ -291,6 +954,45 @@ type OperationResult struct {
 	//	*OperationResult_Renew
 	//	*OperationResult_Lookup
 	//	*OperationResult_Error
+	//	*OperationResult_UpdateAllocation
+	//	*OperationResult_AttachFloating
+	//	*OperationResult_DetachFloating
+	//	*OperationResult_CreateClaim
+	//	*OperationResult_BindClaim
+	//	*OperationResult_DeleteClaim
+	//	*OperationResult_CreateReservation
+	//	*OperationResult_DeleteReservation
+	//	*OperationResult_CreateSubnet
+	//	*OperationResult_UpdateSubnet
+	//	*OperationResult_DeleteSubnet
+	//	*OperationResult_CreateBlock
+	//	*OperationResult_UpdateBlock
+	//	*OperationResult_DeleteBlock
+	//	*OperationResult_CreateNetwork
+	//	*OperationResult_UpdateNetwork
+	//	*OperationResult_DeleteNetwork
+	//	*OperationResult_CreatePolicy
+	//	*OperationResult_UpdatePolicy
+	//	*OperationResult_DeletePolicy
+	//	*OperationResult_CreateSpace
+	//	*OperationResult_UpdateSpace
+	//	*OperationResult_DeleteSpace
+	//	*OperationResult_CreateTenant
+	//	*OperationResult_UpdateTenant
+	//	*OperationResult_DeleteTenant
+	//	*OperationResult_PutHost
+	//	*OperationResult_DeleteHost
+	//	*OperationResult_CreateDriver
+	//	*OperationResult_UpdateDriver
+	//	*OperationResult_DeleteDriver
+	//	*OperationResult_Rename
+	//	*OperationResult_SplitSubnet
+	//	*OperationResult_MergeSubnets
+	//	*OperationResult_MoveSubnet
+	//	*OperationResult_MoveBlock
+	//	*OperationResult_TransferAddresses
+	//	*OperationResult_Renumber
+	//	*OperationResult_AddFamily
 	Result        isOperationResult_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -378,6 +1080,357 @@ func (x *OperationResult) GetError() *OperationError {
 	return nil
 }
 
+func (x *OperationResult) GetUpdateAllocation() *UpdateAllocationResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateAllocation); ok {
+			return x.UpdateAllocation
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetAttachFloating() *AttachFloatingResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_AttachFloating); ok {
+			return x.AttachFloating
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDetachFloating() *DetachFloatingResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DetachFloating); ok {
+			return x.DetachFloating
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateClaim() *CreateClaimResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateClaim); ok {
+			return x.CreateClaim
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetBindClaim() *BindClaimResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_BindClaim); ok {
+			return x.BindClaim
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteClaim() *DeleteClaimResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteClaim); ok {
+			return x.DeleteClaim
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateReservation() *CreateReservationResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateReservation); ok {
+			return x.CreateReservation
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteReservation() *DeleteReservationResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteReservation); ok {
+			return x.DeleteReservation
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateSubnet() *CreateSubnetResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateSubnet); ok {
+			return x.CreateSubnet
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateSubnet() *UpdateSubnetResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateSubnet); ok {
+			return x.UpdateSubnet
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteSubnet() *DeleteSubnetResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteSubnet); ok {
+			return x.DeleteSubnet
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateBlock() *CreateBlockResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateBlock); ok {
+			return x.CreateBlock
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateBlock() *UpdateBlockResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateBlock); ok {
+			return x.UpdateBlock
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteBlock() *DeleteBlockResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteBlock); ok {
+			return x.DeleteBlock
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateNetwork() *CreateNetworkResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateNetwork); ok {
+			return x.CreateNetwork
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateNetwork() *UpdateNetworkResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateNetwork); ok {
+			return x.UpdateNetwork
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteNetwork() *DeleteNetworkResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteNetwork); ok {
+			return x.DeleteNetwork
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreatePolicy() *CreatePolicyResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreatePolicy); ok {
+			return x.CreatePolicy
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdatePolicy() *UpdatePolicyResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdatePolicy); ok {
+			return x.UpdatePolicy
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeletePolicy() *DeletePolicyResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeletePolicy); ok {
+			return x.DeletePolicy
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateSpace() *CreateSpaceResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateSpace); ok {
+			return x.CreateSpace
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateSpace() *UpdateSpaceResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateSpace); ok {
+			return x.UpdateSpace
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteSpace() *DeleteSpaceResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteSpace); ok {
+			return x.DeleteSpace
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateTenant() *CreateTenantResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateTenant); ok {
+			return x.CreateTenant
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateTenant() *UpdateTenantResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateTenant); ok {
+			return x.UpdateTenant
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteTenant() *DeleteTenantResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteTenant); ok {
+			return x.DeleteTenant
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetPutHost() *PutHostResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_PutHost); ok {
+			return x.PutHost
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteHost() *DeleteHostResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteHost); ok {
+			return x.DeleteHost
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreateDriver() *CreateDriverResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreateDriver); ok {
+			return x.CreateDriver
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdateDriver() *UpdateDriverResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdateDriver); ok {
+			return x.UpdateDriver
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeleteDriver() *DeleteDriverResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeleteDriver); ok {
+			return x.DeleteDriver
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetRename() *RenameResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_Rename); ok {
+			return x.Rename
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetSplitSubnet() *SplitSubnetResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_SplitSubnet); ok {
+			return x.SplitSubnet
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetMergeSubnets() *MergeSubnetsResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_MergeSubnets); ok {
+			return x.MergeSubnets
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetMoveSubnet() *MoveSubnetResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_MoveSubnet); ok {
+			return x.MoveSubnet
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetMoveBlock() *MoveBlockResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_MoveBlock); ok {
+			return x.MoveBlock
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetTransferAddresses() *TransferAddressesResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_TransferAddresses); ok {
+			return x.TransferAddresses
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetRenumber() *RenumberResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_Renumber); ok {
+			return x.Renumber
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetAddFamily() *AddFamilyResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_AddFamily); ok {
+			return x.AddFamily
+		}
+	}
+	return nil
+}
+
 type isOperationResult_Result interface {
 	isOperationResult_Result()
 }
@@ -407,6 +1460,201 @@ type OperationResult_Error struct {
 	Error *OperationError `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
 }
 
+type OperationResult_UpdateAllocation struct {
+	// The answer of UpdateAllocation.
+	UpdateAllocation *UpdateAllocationResponse `protobuf:"bytes,20,opt,name=update_allocation,json=updateAllocation,proto3,oneof"`
+}
+
+type OperationResult_AttachFloating struct {
+	// The answer of AttachFloating.
+	AttachFloating *AttachFloatingResponse `protobuf:"bytes,21,opt,name=attach_floating,json=attachFloating,proto3,oneof"`
+}
+
+type OperationResult_DetachFloating struct {
+	// The answer of DetachFloating.
+	DetachFloating *DetachFloatingResponse `protobuf:"bytes,22,opt,name=detach_floating,json=detachFloating,proto3,oneof"`
+}
+
+type OperationResult_CreateClaim struct {
+	// The answer of CreateClaim.
+	CreateClaim *CreateClaimResponse `protobuf:"bytes,23,opt,name=create_claim,json=createClaim,proto3,oneof"`
+}
+
+type OperationResult_BindClaim struct {
+	// The answer of BindClaim.
+	BindClaim *BindClaimResponse `protobuf:"bytes,24,opt,name=bind_claim,json=bindClaim,proto3,oneof"`
+}
+
+type OperationResult_DeleteClaim struct {
+	// The answer of DeleteClaim.
+	DeleteClaim *DeleteClaimResponse `protobuf:"bytes,25,opt,name=delete_claim,json=deleteClaim,proto3,oneof"`
+}
+
+type OperationResult_CreateReservation struct {
+	// The answer of CreateReservation.
+	CreateReservation *CreateReservationResponse `protobuf:"bytes,26,opt,name=create_reservation,json=createReservation,proto3,oneof"`
+}
+
+type OperationResult_DeleteReservation struct {
+	// The answer of DeleteReservation.
+	DeleteReservation *DeleteReservationResponse `protobuf:"bytes,27,opt,name=delete_reservation,json=deleteReservation,proto3,oneof"`
+}
+
+type OperationResult_CreateSubnet struct {
+	// The answer of CreateSubnet.
+	CreateSubnet *CreateSubnetResponse `protobuf:"bytes,28,opt,name=create_subnet,json=createSubnet,proto3,oneof"`
+}
+
+type OperationResult_UpdateSubnet struct {
+	// The answer of UpdateSubnet.
+	UpdateSubnet *UpdateSubnetResponse `protobuf:"bytes,29,opt,name=update_subnet,json=updateSubnet,proto3,oneof"`
+}
+
+type OperationResult_DeleteSubnet struct {
+	// The answer of DeleteSubnet.
+	DeleteSubnet *DeleteSubnetResponse `protobuf:"bytes,30,opt,name=delete_subnet,json=deleteSubnet,proto3,oneof"`
+}
+
+type OperationResult_CreateBlock struct {
+	// The answer of CreateBlock.
+	CreateBlock *CreateBlockResponse `protobuf:"bytes,31,opt,name=create_block,json=createBlock,proto3,oneof"`
+}
+
+type OperationResult_UpdateBlock struct {
+	// The answer of UpdateBlock.
+	UpdateBlock *UpdateBlockResponse `protobuf:"bytes,32,opt,name=update_block,json=updateBlock,proto3,oneof"`
+}
+
+type OperationResult_DeleteBlock struct {
+	// The answer of DeleteBlock.
+	DeleteBlock *DeleteBlockResponse `protobuf:"bytes,33,opt,name=delete_block,json=deleteBlock,proto3,oneof"`
+}
+
+type OperationResult_CreateNetwork struct {
+	// The answer of CreateNetwork.
+	CreateNetwork *CreateNetworkResponse `protobuf:"bytes,34,opt,name=create_network,json=createNetwork,proto3,oneof"`
+}
+
+type OperationResult_UpdateNetwork struct {
+	// The answer of UpdateNetwork.
+	UpdateNetwork *UpdateNetworkResponse `protobuf:"bytes,35,opt,name=update_network,json=updateNetwork,proto3,oneof"`
+}
+
+type OperationResult_DeleteNetwork struct {
+	// The answer of DeleteNetwork.
+	DeleteNetwork *DeleteNetworkResponse `protobuf:"bytes,36,opt,name=delete_network,json=deleteNetwork,proto3,oneof"`
+}
+
+type OperationResult_CreatePolicy struct {
+	// The answer of CreatePolicy.
+	CreatePolicy *CreatePolicyResponse `protobuf:"bytes,37,opt,name=create_policy,json=createPolicy,proto3,oneof"`
+}
+
+type OperationResult_UpdatePolicy struct {
+	// The answer of UpdatePolicy.
+	UpdatePolicy *UpdatePolicyResponse `protobuf:"bytes,38,opt,name=update_policy,json=updatePolicy,proto3,oneof"`
+}
+
+type OperationResult_DeletePolicy struct {
+	// The answer of DeletePolicy.
+	DeletePolicy *DeletePolicyResponse `protobuf:"bytes,39,opt,name=delete_policy,json=deletePolicy,proto3,oneof"`
+}
+
+type OperationResult_CreateSpace struct {
+	// The answer of CreateSpace.
+	CreateSpace *CreateSpaceResponse `protobuf:"bytes,40,opt,name=create_space,json=createSpace,proto3,oneof"`
+}
+
+type OperationResult_UpdateSpace struct {
+	// The answer of UpdateSpace.
+	UpdateSpace *UpdateSpaceResponse `protobuf:"bytes,41,opt,name=update_space,json=updateSpace,proto3,oneof"`
+}
+
+type OperationResult_DeleteSpace struct {
+	// The answer of DeleteSpace.
+	DeleteSpace *DeleteSpaceResponse `protobuf:"bytes,42,opt,name=delete_space,json=deleteSpace,proto3,oneof"`
+}
+
+type OperationResult_CreateTenant struct {
+	// The answer of CreateTenant.
+	CreateTenant *CreateTenantResponse `protobuf:"bytes,43,opt,name=create_tenant,json=createTenant,proto3,oneof"`
+}
+
+type OperationResult_UpdateTenant struct {
+	// The answer of UpdateTenant.
+	UpdateTenant *UpdateTenantResponse `protobuf:"bytes,44,opt,name=update_tenant,json=updateTenant,proto3,oneof"`
+}
+
+type OperationResult_DeleteTenant struct {
+	// The answer of DeleteTenant.
+	DeleteTenant *DeleteTenantResponse `protobuf:"bytes,45,opt,name=delete_tenant,json=deleteTenant,proto3,oneof"`
+}
+
+type OperationResult_PutHost struct {
+	// The answer of PutHost.
+	PutHost *PutHostResponse `protobuf:"bytes,46,opt,name=put_host,json=putHost,proto3,oneof"`
+}
+
+type OperationResult_DeleteHost struct {
+	// The answer of DeleteHost.
+	DeleteHost *DeleteHostResponse `protobuf:"bytes,47,opt,name=delete_host,json=deleteHost,proto3,oneof"`
+}
+
+type OperationResult_CreateDriver struct {
+	// The answer of CreateDriver.
+	CreateDriver *CreateDriverResponse `protobuf:"bytes,48,opt,name=create_driver,json=createDriver,proto3,oneof"`
+}
+
+type OperationResult_UpdateDriver struct {
+	// The answer of UpdateDriver.
+	UpdateDriver *UpdateDriverResponse `protobuf:"bytes,49,opt,name=update_driver,json=updateDriver,proto3,oneof"`
+}
+
+type OperationResult_DeleteDriver struct {
+	// The answer of DeleteDriver.
+	DeleteDriver *DeleteDriverResponse `protobuf:"bytes,50,opt,name=delete_driver,json=deleteDriver,proto3,oneof"`
+}
+
+type OperationResult_Rename struct {
+	// The answer of Rename.
+	Rename *RenameResponse `protobuf:"bytes,51,opt,name=rename,proto3,oneof"`
+}
+
+type OperationResult_SplitSubnet struct {
+	// The answer of SplitSubnet.
+	SplitSubnet *SplitSubnetResponse `protobuf:"bytes,52,opt,name=split_subnet,json=splitSubnet,proto3,oneof"`
+}
+
+type OperationResult_MergeSubnets struct {
+	// The answer of MergeSubnets.
+	MergeSubnets *MergeSubnetsResponse `protobuf:"bytes,53,opt,name=merge_subnets,json=mergeSubnets,proto3,oneof"`
+}
+
+type OperationResult_MoveSubnet struct {
+	// The answer of MoveSubnet.
+	MoveSubnet *MoveSubnetResponse `protobuf:"bytes,54,opt,name=move_subnet,json=moveSubnet,proto3,oneof"`
+}
+
+type OperationResult_MoveBlock struct {
+	// The answer of MoveBlock.
+	MoveBlock *MoveBlockResponse `protobuf:"bytes,55,opt,name=move_block,json=moveBlock,proto3,oneof"`
+}
+
+type OperationResult_TransferAddresses struct {
+	// The answer of TransferAddresses.
+	TransferAddresses *TransferAddressesResponse `protobuf:"bytes,56,opt,name=transfer_addresses,json=transferAddresses,proto3,oneof"`
+}
+
+type OperationResult_Renumber struct {
+	// The answer of Renumber.
+	Renumber *RenumberResponse `protobuf:"bytes,57,opt,name=renumber,proto3,oneof"`
+}
+
+type OperationResult_AddFamily struct {
+	// The answer of AddFamily.
+	AddFamily *AddFamilyResponse `protobuf:"bytes,58,opt,name=add_family,json=addFamily,proto3,oneof"`
+}
+
 func (*OperationResult_Allocate) isOperationResult_Result() {}
 
 func (*OperationResult_Release) isOperationResult_Result() {}
@@ -416,6 +1664,84 @@ func (*OperationResult_Renew) isOperationResult_Result() {}
 func (*OperationResult_Lookup) isOperationResult_Result() {}
 
 func (*OperationResult_Error) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateAllocation) isOperationResult_Result() {}
+
+func (*OperationResult_AttachFloating) isOperationResult_Result() {}
+
+func (*OperationResult_DetachFloating) isOperationResult_Result() {}
+
+func (*OperationResult_CreateClaim) isOperationResult_Result() {}
+
+func (*OperationResult_BindClaim) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteClaim) isOperationResult_Result() {}
+
+func (*OperationResult_CreateReservation) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteReservation) isOperationResult_Result() {}
+
+func (*OperationResult_CreateSubnet) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateSubnet) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteSubnet) isOperationResult_Result() {}
+
+func (*OperationResult_CreateBlock) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateBlock) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteBlock) isOperationResult_Result() {}
+
+func (*OperationResult_CreateNetwork) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateNetwork) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteNetwork) isOperationResult_Result() {}
+
+func (*OperationResult_CreatePolicy) isOperationResult_Result() {}
+
+func (*OperationResult_UpdatePolicy) isOperationResult_Result() {}
+
+func (*OperationResult_DeletePolicy) isOperationResult_Result() {}
+
+func (*OperationResult_CreateSpace) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateSpace) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteSpace) isOperationResult_Result() {}
+
+func (*OperationResult_CreateTenant) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateTenant) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteTenant) isOperationResult_Result() {}
+
+func (*OperationResult_PutHost) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteHost) isOperationResult_Result() {}
+
+func (*OperationResult_CreateDriver) isOperationResult_Result() {}
+
+func (*OperationResult_UpdateDriver) isOperationResult_Result() {}
+
+func (*OperationResult_DeleteDriver) isOperationResult_Result() {}
+
+func (*OperationResult_Rename) isOperationResult_Result() {}
+
+func (*OperationResult_SplitSubnet) isOperationResult_Result() {}
+
+func (*OperationResult_MergeSubnets) isOperationResult_Result() {}
+
+func (*OperationResult_MoveSubnet) isOperationResult_Result() {}
+
+func (*OperationResult_MoveBlock) isOperationResult_Result() {}
+
+func (*OperationResult_TransferAddresses) isOperationResult_Result() {}
+
+func (*OperationResult_Renumber) isOperationResult_Result() {}
+
+func (*OperationResult_AddFamily) isOperationResult_Result() {}
 
 // OperationError is why one operation failed.
 type OperationError struct {
@@ -481,11 +1807,158 @@ func (x *OperationError) GetDetail() *ErrorDetail {
 	return nil
 }
 
+// TransactRequest carries operations that take effect together, under one revision, or not at all. Each sees what those before it did.
+type TransactRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 4096, which together may ask for at most 16384 addresses. None may need a driver's answer. A lookup that finds
+	// nothing refuses the transaction.
+	Operations []*Operation `protobuf:"bytes,1,rep,name=operations,proto3" json:"operations,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The tenant of the operations that name none. Default: the caller's own.
+	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The address space of the operations that name none. Default: the tenant's "default".
+	Space string `protobuf:"bytes,102,opt,name=space,proto3" json:"space,omitempty"`
+	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
+	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The comment of the operations that have none. Default: none.
+	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactRequest) Reset() {
+	*x = TransactRequest{}
+	mi := &file_allot_v1_batch_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactRequest) ProtoMessage() {}
+
+func (x *TransactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_batch_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
+func (*TransactRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_batch_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TransactRequest) GetOperations() []*Operation {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+func (x *TransactRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *TransactRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *TransactRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *TransactRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *TransactRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+// TransactResponse has a result for each operation, in the same order. If one is refused, the call fails instead.
+type TransactResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who answered, and from which state.
+	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// One for each operation. None is an error, and none has a header.
+	Results       []*OperationResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactResponse) Reset() {
+	*x = TransactResponse{}
+	mi := &file_allot_v1_batch_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactResponse) ProtoMessage() {}
+
+func (x *TransactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_batch_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
+func (*TransactResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_batch_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TransactResponse) GetHeader() *ResponseHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *TransactResponse) GetResults() []*OperationResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 var File_allot_v1_batch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\xb7\x01\n" +
+	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\"\xb7\x01\n" +
 	"\fBatchRequest\x123\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x13.allot.v1.OperationR\n" +
@@ -493,27 +1966,128 @@ const file_allot_v1_batch_proto_rawDesc = "" +
 	"\x11skip_driver_waits\x18\x02 \x01(\bR\x0fskipDriverWaits\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\xe8\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\xef\x16\n" +
 	"\tOperation\x127\n" +
 	"\ballocate\x18\x01 \x01(\v2\x19.allot.v1.AllocateRequestH\x00R\ballocate\x124\n" +
 	"\arelease\x18\x02 \x01(\v2\x18.allot.v1.ReleaseRequestH\x00R\arelease\x12.\n" +
 	"\x05renew\x18\x03 \x01(\v2\x16.allot.v1.RenewRequestH\x00R\x05renew\x121\n" +
-	"\x06lookup\x18\x04 \x01(\v2\x17.allot.v1.LookupRequestH\x00R\x06lookupB\t\n" +
+	"\x06lookup\x18\x04 \x01(\v2\x17.allot.v1.LookupRequestH\x00R\x06lookup\x12P\n" +
+	"\x11update_allocation\x18\x14 \x01(\v2!.allot.v1.UpdateAllocationRequestH\x00R\x10updateAllocation\x12J\n" +
+	"\x0fattach_floating\x18\x15 \x01(\v2\x1f.allot.v1.AttachFloatingRequestH\x00R\x0eattachFloating\x12J\n" +
+	"\x0fdetach_floating\x18\x16 \x01(\v2\x1f.allot.v1.DetachFloatingRequestH\x00R\x0edetachFloating\x12A\n" +
+	"\fcreate_claim\x18\x17 \x01(\v2\x1c.allot.v1.CreateClaimRequestH\x00R\vcreateClaim\x12;\n" +
+	"\n" +
+	"bind_claim\x18\x18 \x01(\v2\x1a.allot.v1.BindClaimRequestH\x00R\tbindClaim\x12A\n" +
+	"\fdelete_claim\x18\x19 \x01(\v2\x1c.allot.v1.DeleteClaimRequestH\x00R\vdeleteClaim\x12S\n" +
+	"\x12create_reservation\x18\x1a \x01(\v2\".allot.v1.CreateReservationRequestH\x00R\x11createReservation\x12S\n" +
+	"\x12delete_reservation\x18\x1b \x01(\v2\".allot.v1.DeleteReservationRequestH\x00R\x11deleteReservation\x12D\n" +
+	"\rcreate_subnet\x18\x1c \x01(\v2\x1d.allot.v1.CreateSubnetRequestH\x00R\fcreateSubnet\x12D\n" +
+	"\rupdate_subnet\x18\x1d \x01(\v2\x1d.allot.v1.UpdateSubnetRequestH\x00R\fupdateSubnet\x12D\n" +
+	"\rdelete_subnet\x18\x1e \x01(\v2\x1d.allot.v1.DeleteSubnetRequestH\x00R\fdeleteSubnet\x12A\n" +
+	"\fcreate_block\x18\x1f \x01(\v2\x1c.allot.v1.CreateBlockRequestH\x00R\vcreateBlock\x12A\n" +
+	"\fupdate_block\x18  \x01(\v2\x1c.allot.v1.UpdateBlockRequestH\x00R\vupdateBlock\x12A\n" +
+	"\fdelete_block\x18! \x01(\v2\x1c.allot.v1.DeleteBlockRequestH\x00R\vdeleteBlock\x12G\n" +
+	"\x0ecreate_network\x18\" \x01(\v2\x1e.allot.v1.CreateNetworkRequestH\x00R\rcreateNetwork\x12G\n" +
+	"\x0eupdate_network\x18# \x01(\v2\x1e.allot.v1.UpdateNetworkRequestH\x00R\rupdateNetwork\x12G\n" +
+	"\x0edelete_network\x18$ \x01(\v2\x1e.allot.v1.DeleteNetworkRequestH\x00R\rdeleteNetwork\x12D\n" +
+	"\rcreate_policy\x18% \x01(\v2\x1d.allot.v1.CreatePolicyRequestH\x00R\fcreatePolicy\x12D\n" +
+	"\rupdate_policy\x18& \x01(\v2\x1d.allot.v1.UpdatePolicyRequestH\x00R\fupdatePolicy\x12D\n" +
+	"\rdelete_policy\x18' \x01(\v2\x1d.allot.v1.DeletePolicyRequestH\x00R\fdeletePolicy\x12A\n" +
+	"\fcreate_space\x18( \x01(\v2\x1c.allot.v1.CreateSpaceRequestH\x00R\vcreateSpace\x12A\n" +
+	"\fupdate_space\x18) \x01(\v2\x1c.allot.v1.UpdateSpaceRequestH\x00R\vupdateSpace\x12A\n" +
+	"\fdelete_space\x18* \x01(\v2\x1c.allot.v1.DeleteSpaceRequestH\x00R\vdeleteSpace\x12D\n" +
+	"\rcreate_tenant\x18+ \x01(\v2\x1d.allot.v1.CreateTenantRequestH\x00R\fcreateTenant\x12D\n" +
+	"\rupdate_tenant\x18, \x01(\v2\x1d.allot.v1.UpdateTenantRequestH\x00R\fupdateTenant\x12D\n" +
+	"\rdelete_tenant\x18- \x01(\v2\x1d.allot.v1.DeleteTenantRequestH\x00R\fdeleteTenant\x125\n" +
+	"\bput_host\x18. \x01(\v2\x18.allot.v1.PutHostRequestH\x00R\aputHost\x12>\n" +
+	"\vdelete_host\x18/ \x01(\v2\x1b.allot.v1.DeleteHostRequestH\x00R\n" +
+	"deleteHost\x12D\n" +
+	"\rcreate_driver\x180 \x01(\v2\x1d.allot.v1.CreateDriverRequestH\x00R\fcreateDriver\x12D\n" +
+	"\rupdate_driver\x181 \x01(\v2\x1d.allot.v1.UpdateDriverRequestH\x00R\fupdateDriver\x12D\n" +
+	"\rdelete_driver\x182 \x01(\v2\x1d.allot.v1.DeleteDriverRequestH\x00R\fdeleteDriver\x121\n" +
+	"\x06rename\x183 \x01(\v2\x17.allot.v1.RenameRequestH\x00R\x06rename\x12A\n" +
+	"\fsplit_subnet\x184 \x01(\v2\x1c.allot.v1.SplitSubnetRequestH\x00R\vsplitSubnet\x12D\n" +
+	"\rmerge_subnets\x185 \x01(\v2\x1d.allot.v1.MergeSubnetsRequestH\x00R\fmergeSubnets\x12>\n" +
+	"\vmove_subnet\x186 \x01(\v2\x1b.allot.v1.MoveSubnetRequestH\x00R\n" +
+	"moveSubnet\x12;\n" +
+	"\n" +
+	"move_block\x187 \x01(\v2\x1a.allot.v1.MoveBlockRequestH\x00R\tmoveBlock\x12S\n" +
+	"\x12transfer_addresses\x188 \x01(\v2\".allot.v1.TransferAddressesRequestH\x00R\x11transferAddresses\x127\n" +
+	"\brenumber\x189 \x01(\v2\x19.allot.v1.RenumberRequestH\x00R\brenumber\x12;\n" +
+	"\n" +
+	"add_family\x18: \x01(\v2\x1a.allot.v1.AddFamilyRequestH\x00R\taddFamilyB\t\n" +
 	"\arequest\"v\n" +
 	"\rBatchResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x123\n" +
-	"\aresults\x18\x02 \x03(\v2\x19.allot.v1.OperationResultR\aresults\"\xa3\x02\n" +
+	"\aresults\x18\x02 \x03(\v2\x19.allot.v1.OperationResultR\aresults\"\xd1\x17\n" +
 	"\x0fOperationResult\x128\n" +
 	"\ballocate\x18\x01 \x01(\v2\x1a.allot.v1.AllocateResponseH\x00R\ballocate\x125\n" +
 	"\arelease\x18\x02 \x01(\v2\x19.allot.v1.ReleaseResponseH\x00R\arelease\x12/\n" +
 	"\x05renew\x18\x03 \x01(\v2\x17.allot.v1.RenewResponseH\x00R\x05renew\x122\n" +
 	"\x06lookup\x18\x04 \x01(\v2\x18.allot.v1.LookupResponseH\x00R\x06lookup\x120\n" +
-	"\x05error\x18\x0f \x01(\v2\x18.allot.v1.OperationErrorH\x00R\x05errorB\b\n" +
+	"\x05error\x18\x0f \x01(\v2\x18.allot.v1.OperationErrorH\x00R\x05error\x12Q\n" +
+	"\x11update_allocation\x18\x14 \x01(\v2\".allot.v1.UpdateAllocationResponseH\x00R\x10updateAllocation\x12K\n" +
+	"\x0fattach_floating\x18\x15 \x01(\v2 .allot.v1.AttachFloatingResponseH\x00R\x0eattachFloating\x12K\n" +
+	"\x0fdetach_floating\x18\x16 \x01(\v2 .allot.v1.DetachFloatingResponseH\x00R\x0edetachFloating\x12B\n" +
+	"\fcreate_claim\x18\x17 \x01(\v2\x1d.allot.v1.CreateClaimResponseH\x00R\vcreateClaim\x12<\n" +
+	"\n" +
+	"bind_claim\x18\x18 \x01(\v2\x1b.allot.v1.BindClaimResponseH\x00R\tbindClaim\x12B\n" +
+	"\fdelete_claim\x18\x19 \x01(\v2\x1d.allot.v1.DeleteClaimResponseH\x00R\vdeleteClaim\x12T\n" +
+	"\x12create_reservation\x18\x1a \x01(\v2#.allot.v1.CreateReservationResponseH\x00R\x11createReservation\x12T\n" +
+	"\x12delete_reservation\x18\x1b \x01(\v2#.allot.v1.DeleteReservationResponseH\x00R\x11deleteReservation\x12E\n" +
+	"\rcreate_subnet\x18\x1c \x01(\v2\x1e.allot.v1.CreateSubnetResponseH\x00R\fcreateSubnet\x12E\n" +
+	"\rupdate_subnet\x18\x1d \x01(\v2\x1e.allot.v1.UpdateSubnetResponseH\x00R\fupdateSubnet\x12E\n" +
+	"\rdelete_subnet\x18\x1e \x01(\v2\x1e.allot.v1.DeleteSubnetResponseH\x00R\fdeleteSubnet\x12B\n" +
+	"\fcreate_block\x18\x1f \x01(\v2\x1d.allot.v1.CreateBlockResponseH\x00R\vcreateBlock\x12B\n" +
+	"\fupdate_block\x18  \x01(\v2\x1d.allot.v1.UpdateBlockResponseH\x00R\vupdateBlock\x12B\n" +
+	"\fdelete_block\x18! \x01(\v2\x1d.allot.v1.DeleteBlockResponseH\x00R\vdeleteBlock\x12H\n" +
+	"\x0ecreate_network\x18\" \x01(\v2\x1f.allot.v1.CreateNetworkResponseH\x00R\rcreateNetwork\x12H\n" +
+	"\x0eupdate_network\x18# \x01(\v2\x1f.allot.v1.UpdateNetworkResponseH\x00R\rupdateNetwork\x12H\n" +
+	"\x0edelete_network\x18$ \x01(\v2\x1f.allot.v1.DeleteNetworkResponseH\x00R\rdeleteNetwork\x12E\n" +
+	"\rcreate_policy\x18% \x01(\v2\x1e.allot.v1.CreatePolicyResponseH\x00R\fcreatePolicy\x12E\n" +
+	"\rupdate_policy\x18& \x01(\v2\x1e.allot.v1.UpdatePolicyResponseH\x00R\fupdatePolicy\x12E\n" +
+	"\rdelete_policy\x18' \x01(\v2\x1e.allot.v1.DeletePolicyResponseH\x00R\fdeletePolicy\x12B\n" +
+	"\fcreate_space\x18( \x01(\v2\x1d.allot.v1.CreateSpaceResponseH\x00R\vcreateSpace\x12B\n" +
+	"\fupdate_space\x18) \x01(\v2\x1d.allot.v1.UpdateSpaceResponseH\x00R\vupdateSpace\x12B\n" +
+	"\fdelete_space\x18* \x01(\v2\x1d.allot.v1.DeleteSpaceResponseH\x00R\vdeleteSpace\x12E\n" +
+	"\rcreate_tenant\x18+ \x01(\v2\x1e.allot.v1.CreateTenantResponseH\x00R\fcreateTenant\x12E\n" +
+	"\rupdate_tenant\x18, \x01(\v2\x1e.allot.v1.UpdateTenantResponseH\x00R\fupdateTenant\x12E\n" +
+	"\rdelete_tenant\x18- \x01(\v2\x1e.allot.v1.DeleteTenantResponseH\x00R\fdeleteTenant\x126\n" +
+	"\bput_host\x18. \x01(\v2\x19.allot.v1.PutHostResponseH\x00R\aputHost\x12?\n" +
+	"\vdelete_host\x18/ \x01(\v2\x1c.allot.v1.DeleteHostResponseH\x00R\n" +
+	"deleteHost\x12E\n" +
+	"\rcreate_driver\x180 \x01(\v2\x1e.allot.v1.CreateDriverResponseH\x00R\fcreateDriver\x12E\n" +
+	"\rupdate_driver\x181 \x01(\v2\x1e.allot.v1.UpdateDriverResponseH\x00R\fupdateDriver\x12E\n" +
+	"\rdelete_driver\x182 \x01(\v2\x1e.allot.v1.DeleteDriverResponseH\x00R\fdeleteDriver\x122\n" +
+	"\x06rename\x183 \x01(\v2\x18.allot.v1.RenameResponseH\x00R\x06rename\x12B\n" +
+	"\fsplit_subnet\x184 \x01(\v2\x1d.allot.v1.SplitSubnetResponseH\x00R\vsplitSubnet\x12E\n" +
+	"\rmerge_subnets\x185 \x01(\v2\x1e.allot.v1.MergeSubnetsResponseH\x00R\fmergeSubnets\x12?\n" +
+	"\vmove_subnet\x186 \x01(\v2\x1c.allot.v1.MoveSubnetResponseH\x00R\n" +
+	"moveSubnet\x12<\n" +
+	"\n" +
+	"move_block\x187 \x01(\v2\x1b.allot.v1.MoveBlockResponseH\x00R\tmoveBlock\x12T\n" +
+	"\x12transfer_addresses\x188 \x01(\v2#.allot.v1.TransferAddressesResponseH\x00R\x11transferAddresses\x128\n" +
+	"\brenumber\x189 \x01(\v2\x1a.allot.v1.RenumberResponseH\x00R\brenumber\x12<\n" +
+	"\n" +
+	"add_family\x18: \x01(\v2\x1b.allot.v1.AddFamilyResponseH\x00R\taddFamilyB\b\n" +
 	"\x06result\"m\n" +
 	"\x0eOperationError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12-\n" +
-	"\x06detail\x18\x03 \x01(\v2\x15.allot.v1.ErrorDetailR\x06detailB\x8c\x01\n" +
+	"\x06detail\x18\x03 \x01(\v2\x15.allot.v1.ErrorDetailR\x06detail\"\xc6\x01\n" +
+	"\x0fTransactRequest\x123\n" +
+	"\n" +
+	"operations\x18\x01 \x03(\v2\x13.allot.v1.OperationR\n" +
+	"operations\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x16\n" +
+	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
+	"\n" +
+	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
+	"\acomment\x18l \x01(\tR\acomment\"y\n" +
+	"\x10TransactResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x123\n" +
+	"\aresults\x18\x02 \x03(\v2\x19.allot.v1.OperationResultR\aresultsB\x8c\x01\n" +
 	"\fcom.allot.v1B\n" +
 	"BatchProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
@@ -529,43 +2103,204 @@ func file_allot_v1_batch_proto_rawDescGZIP() []byte {
 	return file_allot_v1_batch_proto_rawDescData
 }
 
-var file_allot_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_allot_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_allot_v1_batch_proto_goTypes = []any{
-	(*BatchRequest)(nil),     // 0: allot.v1.BatchRequest
-	(*Operation)(nil),        // 1: allot.v1.Operation
-	(*BatchResponse)(nil),    // 2: allot.v1.BatchResponse
-	(*OperationResult)(nil),  // 3: allot.v1.OperationResult
-	(*OperationError)(nil),   // 4: allot.v1.OperationError
-	(*AllocateRequest)(nil),  // 5: allot.v1.AllocateRequest
-	(*ReleaseRequest)(nil),   // 6: allot.v1.ReleaseRequest
-	(*RenewRequest)(nil),     // 7: allot.v1.RenewRequest
-	(*LookupRequest)(nil),    // 8: allot.v1.LookupRequest
-	(*ResponseHeader)(nil),   // 9: allot.v1.ResponseHeader
-	(*AllocateResponse)(nil), // 10: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),  // 11: allot.v1.ReleaseResponse
-	(*RenewResponse)(nil),    // 12: allot.v1.RenewResponse
-	(*LookupResponse)(nil),   // 13: allot.v1.LookupResponse
-	(*ErrorDetail)(nil),      // 14: allot.v1.ErrorDetail
+	(*BatchRequest)(nil),              // 0: allot.v1.BatchRequest
+	(*Operation)(nil),                 // 1: allot.v1.Operation
+	(*BatchResponse)(nil),             // 2: allot.v1.BatchResponse
+	(*OperationResult)(nil),           // 3: allot.v1.OperationResult
+	(*OperationError)(nil),            // 4: allot.v1.OperationError
+	(*TransactRequest)(nil),           // 5: allot.v1.TransactRequest
+	(*TransactResponse)(nil),          // 6: allot.v1.TransactResponse
+	(*AllocateRequest)(nil),           // 7: allot.v1.AllocateRequest
+	(*ReleaseRequest)(nil),            // 8: allot.v1.ReleaseRequest
+	(*RenewRequest)(nil),              // 9: allot.v1.RenewRequest
+	(*LookupRequest)(nil),             // 10: allot.v1.LookupRequest
+	(*UpdateAllocationRequest)(nil),   // 11: allot.v1.UpdateAllocationRequest
+	(*AttachFloatingRequest)(nil),     // 12: allot.v1.AttachFloatingRequest
+	(*DetachFloatingRequest)(nil),     // 13: allot.v1.DetachFloatingRequest
+	(*CreateClaimRequest)(nil),        // 14: allot.v1.CreateClaimRequest
+	(*BindClaimRequest)(nil),          // 15: allot.v1.BindClaimRequest
+	(*DeleteClaimRequest)(nil),        // 16: allot.v1.DeleteClaimRequest
+	(*CreateReservationRequest)(nil),  // 17: allot.v1.CreateReservationRequest
+	(*DeleteReservationRequest)(nil),  // 18: allot.v1.DeleteReservationRequest
+	(*CreateSubnetRequest)(nil),       // 19: allot.v1.CreateSubnetRequest
+	(*UpdateSubnetRequest)(nil),       // 20: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),       // 21: allot.v1.DeleteSubnetRequest
+	(*CreateBlockRequest)(nil),        // 22: allot.v1.CreateBlockRequest
+	(*UpdateBlockRequest)(nil),        // 23: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 24: allot.v1.DeleteBlockRequest
+	(*CreateNetworkRequest)(nil),      // 25: allot.v1.CreateNetworkRequest
+	(*UpdateNetworkRequest)(nil),      // 26: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 27: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 28: allot.v1.CreatePolicyRequest
+	(*UpdatePolicyRequest)(nil),       // 29: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 30: allot.v1.DeletePolicyRequest
+	(*CreateSpaceRequest)(nil),        // 31: allot.v1.CreateSpaceRequest
+	(*UpdateSpaceRequest)(nil),        // 32: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 33: allot.v1.DeleteSpaceRequest
+	(*CreateTenantRequest)(nil),       // 34: allot.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),       // 35: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 36: allot.v1.DeleteTenantRequest
+	(*PutHostRequest)(nil),            // 37: allot.v1.PutHostRequest
+	(*DeleteHostRequest)(nil),         // 38: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 39: allot.v1.CreateDriverRequest
+	(*UpdateDriverRequest)(nil),       // 40: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 41: allot.v1.DeleteDriverRequest
+	(*RenameRequest)(nil),             // 42: allot.v1.RenameRequest
+	(*SplitSubnetRequest)(nil),        // 43: allot.v1.SplitSubnetRequest
+	(*MergeSubnetsRequest)(nil),       // 44: allot.v1.MergeSubnetsRequest
+	(*MoveSubnetRequest)(nil),         // 45: allot.v1.MoveSubnetRequest
+	(*MoveBlockRequest)(nil),          // 46: allot.v1.MoveBlockRequest
+	(*TransferAddressesRequest)(nil),  // 47: allot.v1.TransferAddressesRequest
+	(*RenumberRequest)(nil),           // 48: allot.v1.RenumberRequest
+	(*AddFamilyRequest)(nil),          // 49: allot.v1.AddFamilyRequest
+	(*ResponseHeader)(nil),            // 50: allot.v1.ResponseHeader
+	(*AllocateResponse)(nil),          // 51: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 52: allot.v1.ReleaseResponse
+	(*RenewResponse)(nil),             // 53: allot.v1.RenewResponse
+	(*LookupResponse)(nil),            // 54: allot.v1.LookupResponse
+	(*UpdateAllocationResponse)(nil),  // 55: allot.v1.UpdateAllocationResponse
+	(*AttachFloatingResponse)(nil),    // 56: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 57: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 58: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 59: allot.v1.BindClaimResponse
+	(*DeleteClaimResponse)(nil),       // 60: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 61: allot.v1.CreateReservationResponse
+	(*DeleteReservationResponse)(nil), // 62: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 63: allot.v1.CreateSubnetResponse
+	(*UpdateSubnetResponse)(nil),      // 64: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 65: allot.v1.DeleteSubnetResponse
+	(*CreateBlockResponse)(nil),       // 66: allot.v1.CreateBlockResponse
+	(*UpdateBlockResponse)(nil),       // 67: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 68: allot.v1.DeleteBlockResponse
+	(*CreateNetworkResponse)(nil),     // 69: allot.v1.CreateNetworkResponse
+	(*UpdateNetworkResponse)(nil),     // 70: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 71: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 72: allot.v1.CreatePolicyResponse
+	(*UpdatePolicyResponse)(nil),      // 73: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 74: allot.v1.DeletePolicyResponse
+	(*CreateSpaceResponse)(nil),       // 75: allot.v1.CreateSpaceResponse
+	(*UpdateSpaceResponse)(nil),       // 76: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 77: allot.v1.DeleteSpaceResponse
+	(*CreateTenantResponse)(nil),      // 78: allot.v1.CreateTenantResponse
+	(*UpdateTenantResponse)(nil),      // 79: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 80: allot.v1.DeleteTenantResponse
+	(*PutHostResponse)(nil),           // 81: allot.v1.PutHostResponse
+	(*DeleteHostResponse)(nil),        // 82: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 83: allot.v1.CreateDriverResponse
+	(*UpdateDriverResponse)(nil),      // 84: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 85: allot.v1.DeleteDriverResponse
+	(*RenameResponse)(nil),            // 86: allot.v1.RenameResponse
+	(*SplitSubnetResponse)(nil),       // 87: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 88: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 89: allot.v1.MoveSubnetResponse
+	(*MoveBlockResponse)(nil),         // 90: allot.v1.MoveBlockResponse
+	(*TransferAddressesResponse)(nil), // 91: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 92: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 93: allot.v1.AddFamilyResponse
+	(*ErrorDetail)(nil),               // 94: allot.v1.ErrorDetail
 }
 var file_allot_v1_batch_proto_depIdxs = []int32{
 	1,  // 0: allot.v1.BatchRequest.operations:type_name -> allot.v1.Operation
-	5,  // 1: allot.v1.Operation.allocate:type_name -> allot.v1.AllocateRequest
-	6,  // 2: allot.v1.Operation.release:type_name -> allot.v1.ReleaseRequest
-	7,  // 3: allot.v1.Operation.renew:type_name -> allot.v1.RenewRequest
-	8,  // 4: allot.v1.Operation.lookup:type_name -> allot.v1.LookupRequest
-	9,  // 5: allot.v1.BatchResponse.header:type_name -> allot.v1.ResponseHeader
-	3,  // 6: allot.v1.BatchResponse.results:type_name -> allot.v1.OperationResult
-	10, // 7: allot.v1.OperationResult.allocate:type_name -> allot.v1.AllocateResponse
-	11, // 8: allot.v1.OperationResult.release:type_name -> allot.v1.ReleaseResponse
-	12, // 9: allot.v1.OperationResult.renew:type_name -> allot.v1.RenewResponse
-	13, // 10: allot.v1.OperationResult.lookup:type_name -> allot.v1.LookupResponse
-	4,  // 11: allot.v1.OperationResult.error:type_name -> allot.v1.OperationError
-	14, // 12: allot.v1.OperationError.detail:type_name -> allot.v1.ErrorDetail
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 1: allot.v1.Operation.allocate:type_name -> allot.v1.AllocateRequest
+	8,  // 2: allot.v1.Operation.release:type_name -> allot.v1.ReleaseRequest
+	9,  // 3: allot.v1.Operation.renew:type_name -> allot.v1.RenewRequest
+	10, // 4: allot.v1.Operation.lookup:type_name -> allot.v1.LookupRequest
+	11, // 5: allot.v1.Operation.update_allocation:type_name -> allot.v1.UpdateAllocationRequest
+	12, // 6: allot.v1.Operation.attach_floating:type_name -> allot.v1.AttachFloatingRequest
+	13, // 7: allot.v1.Operation.detach_floating:type_name -> allot.v1.DetachFloatingRequest
+	14, // 8: allot.v1.Operation.create_claim:type_name -> allot.v1.CreateClaimRequest
+	15, // 9: allot.v1.Operation.bind_claim:type_name -> allot.v1.BindClaimRequest
+	16, // 10: allot.v1.Operation.delete_claim:type_name -> allot.v1.DeleteClaimRequest
+	17, // 11: allot.v1.Operation.create_reservation:type_name -> allot.v1.CreateReservationRequest
+	18, // 12: allot.v1.Operation.delete_reservation:type_name -> allot.v1.DeleteReservationRequest
+	19, // 13: allot.v1.Operation.create_subnet:type_name -> allot.v1.CreateSubnetRequest
+	20, // 14: allot.v1.Operation.update_subnet:type_name -> allot.v1.UpdateSubnetRequest
+	21, // 15: allot.v1.Operation.delete_subnet:type_name -> allot.v1.DeleteSubnetRequest
+	22, // 16: allot.v1.Operation.create_block:type_name -> allot.v1.CreateBlockRequest
+	23, // 17: allot.v1.Operation.update_block:type_name -> allot.v1.UpdateBlockRequest
+	24, // 18: allot.v1.Operation.delete_block:type_name -> allot.v1.DeleteBlockRequest
+	25, // 19: allot.v1.Operation.create_network:type_name -> allot.v1.CreateNetworkRequest
+	26, // 20: allot.v1.Operation.update_network:type_name -> allot.v1.UpdateNetworkRequest
+	27, // 21: allot.v1.Operation.delete_network:type_name -> allot.v1.DeleteNetworkRequest
+	28, // 22: allot.v1.Operation.create_policy:type_name -> allot.v1.CreatePolicyRequest
+	29, // 23: allot.v1.Operation.update_policy:type_name -> allot.v1.UpdatePolicyRequest
+	30, // 24: allot.v1.Operation.delete_policy:type_name -> allot.v1.DeletePolicyRequest
+	31, // 25: allot.v1.Operation.create_space:type_name -> allot.v1.CreateSpaceRequest
+	32, // 26: allot.v1.Operation.update_space:type_name -> allot.v1.UpdateSpaceRequest
+	33, // 27: allot.v1.Operation.delete_space:type_name -> allot.v1.DeleteSpaceRequest
+	34, // 28: allot.v1.Operation.create_tenant:type_name -> allot.v1.CreateTenantRequest
+	35, // 29: allot.v1.Operation.update_tenant:type_name -> allot.v1.UpdateTenantRequest
+	36, // 30: allot.v1.Operation.delete_tenant:type_name -> allot.v1.DeleteTenantRequest
+	37, // 31: allot.v1.Operation.put_host:type_name -> allot.v1.PutHostRequest
+	38, // 32: allot.v1.Operation.delete_host:type_name -> allot.v1.DeleteHostRequest
+	39, // 33: allot.v1.Operation.create_driver:type_name -> allot.v1.CreateDriverRequest
+	40, // 34: allot.v1.Operation.update_driver:type_name -> allot.v1.UpdateDriverRequest
+	41, // 35: allot.v1.Operation.delete_driver:type_name -> allot.v1.DeleteDriverRequest
+	42, // 36: allot.v1.Operation.rename:type_name -> allot.v1.RenameRequest
+	43, // 37: allot.v1.Operation.split_subnet:type_name -> allot.v1.SplitSubnetRequest
+	44, // 38: allot.v1.Operation.merge_subnets:type_name -> allot.v1.MergeSubnetsRequest
+	45, // 39: allot.v1.Operation.move_subnet:type_name -> allot.v1.MoveSubnetRequest
+	46, // 40: allot.v1.Operation.move_block:type_name -> allot.v1.MoveBlockRequest
+	47, // 41: allot.v1.Operation.transfer_addresses:type_name -> allot.v1.TransferAddressesRequest
+	48, // 42: allot.v1.Operation.renumber:type_name -> allot.v1.RenumberRequest
+	49, // 43: allot.v1.Operation.add_family:type_name -> allot.v1.AddFamilyRequest
+	50, // 44: allot.v1.BatchResponse.header:type_name -> allot.v1.ResponseHeader
+	3,  // 45: allot.v1.BatchResponse.results:type_name -> allot.v1.OperationResult
+	51, // 46: allot.v1.OperationResult.allocate:type_name -> allot.v1.AllocateResponse
+	52, // 47: allot.v1.OperationResult.release:type_name -> allot.v1.ReleaseResponse
+	53, // 48: allot.v1.OperationResult.renew:type_name -> allot.v1.RenewResponse
+	54, // 49: allot.v1.OperationResult.lookup:type_name -> allot.v1.LookupResponse
+	4,  // 50: allot.v1.OperationResult.error:type_name -> allot.v1.OperationError
+	55, // 51: allot.v1.OperationResult.update_allocation:type_name -> allot.v1.UpdateAllocationResponse
+	56, // 52: allot.v1.OperationResult.attach_floating:type_name -> allot.v1.AttachFloatingResponse
+	57, // 53: allot.v1.OperationResult.detach_floating:type_name -> allot.v1.DetachFloatingResponse
+	58, // 54: allot.v1.OperationResult.create_claim:type_name -> allot.v1.CreateClaimResponse
+	59, // 55: allot.v1.OperationResult.bind_claim:type_name -> allot.v1.BindClaimResponse
+	60, // 56: allot.v1.OperationResult.delete_claim:type_name -> allot.v1.DeleteClaimResponse
+	61, // 57: allot.v1.OperationResult.create_reservation:type_name -> allot.v1.CreateReservationResponse
+	62, // 58: allot.v1.OperationResult.delete_reservation:type_name -> allot.v1.DeleteReservationResponse
+	63, // 59: allot.v1.OperationResult.create_subnet:type_name -> allot.v1.CreateSubnetResponse
+	64, // 60: allot.v1.OperationResult.update_subnet:type_name -> allot.v1.UpdateSubnetResponse
+	65, // 61: allot.v1.OperationResult.delete_subnet:type_name -> allot.v1.DeleteSubnetResponse
+	66, // 62: allot.v1.OperationResult.create_block:type_name -> allot.v1.CreateBlockResponse
+	67, // 63: allot.v1.OperationResult.update_block:type_name -> allot.v1.UpdateBlockResponse
+	68, // 64: allot.v1.OperationResult.delete_block:type_name -> allot.v1.DeleteBlockResponse
+	69, // 65: allot.v1.OperationResult.create_network:type_name -> allot.v1.CreateNetworkResponse
+	70, // 66: allot.v1.OperationResult.update_network:type_name -> allot.v1.UpdateNetworkResponse
+	71, // 67: allot.v1.OperationResult.delete_network:type_name -> allot.v1.DeleteNetworkResponse
+	72, // 68: allot.v1.OperationResult.create_policy:type_name -> allot.v1.CreatePolicyResponse
+	73, // 69: allot.v1.OperationResult.update_policy:type_name -> allot.v1.UpdatePolicyResponse
+	74, // 70: allot.v1.OperationResult.delete_policy:type_name -> allot.v1.DeletePolicyResponse
+	75, // 71: allot.v1.OperationResult.create_space:type_name -> allot.v1.CreateSpaceResponse
+	76, // 72: allot.v1.OperationResult.update_space:type_name -> allot.v1.UpdateSpaceResponse
+	77, // 73: allot.v1.OperationResult.delete_space:type_name -> allot.v1.DeleteSpaceResponse
+	78, // 74: allot.v1.OperationResult.create_tenant:type_name -> allot.v1.CreateTenantResponse
+	79, // 75: allot.v1.OperationResult.update_tenant:type_name -> allot.v1.UpdateTenantResponse
+	80, // 76: allot.v1.OperationResult.delete_tenant:type_name -> allot.v1.DeleteTenantResponse
+	81, // 77: allot.v1.OperationResult.put_host:type_name -> allot.v1.PutHostResponse
+	82, // 78: allot.v1.OperationResult.delete_host:type_name -> allot.v1.DeleteHostResponse
+	83, // 79: allot.v1.OperationResult.create_driver:type_name -> allot.v1.CreateDriverResponse
+	84, // 80: allot.v1.OperationResult.update_driver:type_name -> allot.v1.UpdateDriverResponse
+	85, // 81: allot.v1.OperationResult.delete_driver:type_name -> allot.v1.DeleteDriverResponse
+	86, // 82: allot.v1.OperationResult.rename:type_name -> allot.v1.RenameResponse
+	87, // 83: allot.v1.OperationResult.split_subnet:type_name -> allot.v1.SplitSubnetResponse
+	88, // 84: allot.v1.OperationResult.merge_subnets:type_name -> allot.v1.MergeSubnetsResponse
+	89, // 85: allot.v1.OperationResult.move_subnet:type_name -> allot.v1.MoveSubnetResponse
+	90, // 86: allot.v1.OperationResult.move_block:type_name -> allot.v1.MoveBlockResponse
+	91, // 87: allot.v1.OperationResult.transfer_addresses:type_name -> allot.v1.TransferAddressesResponse
+	92, // 88: allot.v1.OperationResult.renumber:type_name -> allot.v1.RenumberResponse
+	93, // 89: allot.v1.OperationResult.add_family:type_name -> allot.v1.AddFamilyResponse
+	94, // 90: allot.v1.OperationError.detail:type_name -> allot.v1.ErrorDetail
+	1,  // 91: allot.v1.TransactRequest.operations:type_name -> allot.v1.Operation
+	50, // 92: allot.v1.TransactResponse.header:type_name -> allot.v1.ResponseHeader
+	3,  // 93: allot.v1.TransactResponse.results:type_name -> allot.v1.OperationResult
+	94, // [94:94] is the sub-list for method output_type
+	94, // [94:94] is the sub-list for method input_type
+	94, // [94:94] is the sub-list for extension type_name
+	94, // [94:94] is the sub-list for extension extendee
+	0,  // [0:94] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_batch_proto_init() }
@@ -574,12 +2309,64 @@ func file_allot_v1_batch_proto_init() {
 		return
 	}
 	file_allot_v1_allocation_proto_init()
+	file_allot_v1_block_proto_init()
+	file_allot_v1_claim_proto_init()
 	file_allot_v1_common_proto_init()
+	file_allot_v1_driver_proto_init()
+	file_allot_v1_floating_proto_init()
+	file_allot_v1_holders_proto_init()
+	file_allot_v1_host_proto_init()
+	file_allot_v1_network_proto_init()
+	file_allot_v1_policy_proto_init()
+	file_allot_v1_reservation_proto_init()
+	file_allot_v1_reshape_proto_init()
+	file_allot_v1_space_proto_init()
+	file_allot_v1_subnet_proto_init()
+	file_allot_v1_tenant_proto_init()
 	file_allot_v1_batch_proto_msgTypes[1].OneofWrappers = []any{
 		(*Operation_Allocate)(nil),
 		(*Operation_Release)(nil),
 		(*Operation_Renew)(nil),
 		(*Operation_Lookup)(nil),
+		(*Operation_UpdateAllocation)(nil),
+		(*Operation_AttachFloating)(nil),
+		(*Operation_DetachFloating)(nil),
+		(*Operation_CreateClaim)(nil),
+		(*Operation_BindClaim)(nil),
+		(*Operation_DeleteClaim)(nil),
+		(*Operation_CreateReservation)(nil),
+		(*Operation_DeleteReservation)(nil),
+		(*Operation_CreateSubnet)(nil),
+		(*Operation_UpdateSubnet)(nil),
+		(*Operation_DeleteSubnet)(nil),
+		(*Operation_CreateBlock)(nil),
+		(*Operation_UpdateBlock)(nil),
+		(*Operation_DeleteBlock)(nil),
+		(*Operation_CreateNetwork)(nil),
+		(*Operation_UpdateNetwork)(nil),
+		(*Operation_DeleteNetwork)(nil),
+		(*Operation_CreatePolicy)(nil),
+		(*Operation_UpdatePolicy)(nil),
+		(*Operation_DeletePolicy)(nil),
+		(*Operation_CreateSpace)(nil),
+		(*Operation_UpdateSpace)(nil),
+		(*Operation_DeleteSpace)(nil),
+		(*Operation_CreateTenant)(nil),
+		(*Operation_UpdateTenant)(nil),
+		(*Operation_DeleteTenant)(nil),
+		(*Operation_PutHost)(nil),
+		(*Operation_DeleteHost)(nil),
+		(*Operation_CreateDriver)(nil),
+		(*Operation_UpdateDriver)(nil),
+		(*Operation_DeleteDriver)(nil),
+		(*Operation_Rename)(nil),
+		(*Operation_SplitSubnet)(nil),
+		(*Operation_MergeSubnets)(nil),
+		(*Operation_MoveSubnet)(nil),
+		(*Operation_MoveBlock)(nil),
+		(*Operation_TransferAddresses)(nil),
+		(*Operation_Renumber)(nil),
+		(*Operation_AddFamily)(nil),
 	}
 	file_allot_v1_batch_proto_msgTypes[3].OneofWrappers = []any{
 		(*OperationResult_Allocate)(nil),
@@ -587,6 +2374,45 @@ func file_allot_v1_batch_proto_init() {
 		(*OperationResult_Renew)(nil),
 		(*OperationResult_Lookup)(nil),
 		(*OperationResult_Error)(nil),
+		(*OperationResult_UpdateAllocation)(nil),
+		(*OperationResult_AttachFloating)(nil),
+		(*OperationResult_DetachFloating)(nil),
+		(*OperationResult_CreateClaim)(nil),
+		(*OperationResult_BindClaim)(nil),
+		(*OperationResult_DeleteClaim)(nil),
+		(*OperationResult_CreateReservation)(nil),
+		(*OperationResult_DeleteReservation)(nil),
+		(*OperationResult_CreateSubnet)(nil),
+		(*OperationResult_UpdateSubnet)(nil),
+		(*OperationResult_DeleteSubnet)(nil),
+		(*OperationResult_CreateBlock)(nil),
+		(*OperationResult_UpdateBlock)(nil),
+		(*OperationResult_DeleteBlock)(nil),
+		(*OperationResult_CreateNetwork)(nil),
+		(*OperationResult_UpdateNetwork)(nil),
+		(*OperationResult_DeleteNetwork)(nil),
+		(*OperationResult_CreatePolicy)(nil),
+		(*OperationResult_UpdatePolicy)(nil),
+		(*OperationResult_DeletePolicy)(nil),
+		(*OperationResult_CreateSpace)(nil),
+		(*OperationResult_UpdateSpace)(nil),
+		(*OperationResult_DeleteSpace)(nil),
+		(*OperationResult_CreateTenant)(nil),
+		(*OperationResult_UpdateTenant)(nil),
+		(*OperationResult_DeleteTenant)(nil),
+		(*OperationResult_PutHost)(nil),
+		(*OperationResult_DeleteHost)(nil),
+		(*OperationResult_CreateDriver)(nil),
+		(*OperationResult_UpdateDriver)(nil),
+		(*OperationResult_DeleteDriver)(nil),
+		(*OperationResult_Rename)(nil),
+		(*OperationResult_SplitSubnet)(nil),
+		(*OperationResult_MergeSubnets)(nil),
+		(*OperationResult_MoveSubnet)(nil),
+		(*OperationResult_MoveBlock)(nil),
+		(*OperationResult_TransferAddresses)(nil),
+		(*OperationResult_Renumber)(nil),
+		(*OperationResult_AddFamily)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -594,7 +2420,7 @@ func file_allot_v1_batch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_batch_proto_rawDesc), len(file_allot_v1_batch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -793,7 +793,13 @@ type UpdateBlockRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -891,6 +897,27 @@ func (x *UpdateBlockRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateBlockRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateBlockRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateBlockRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateBlockResponse has the block as it now is.
 type UpdateBlockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -960,7 +987,9 @@ type DeleteBlockRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1035,6 +1064,13 @@ func (x *DeleteBlockRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteBlockRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteBlockResponse has the block as it last was.
@@ -1362,7 +1398,7 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.allot.v1.BlockUsageR\x05value:\x028\x01\"\xc0\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.allot.v1.BlockUsageR\x05value:\x028\x01\"\x88\x04\n" +
 	"\x12UpdateBlockRequest\x12%\n" +
 	"\x05block\x18\x01 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1375,10 +1411,17 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"n\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12J\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2+.allot.v1.UpdateBlockRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"n\n" +
 	"\x13UpdateBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\xb0\x01\n" +
+	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\xc9\x01\n" +
 	"\x12DeleteBlockRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -1387,7 +1430,8 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x88\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x88\x01\n" +
 	"\x13DeleteBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12\x18\n" +
@@ -1422,7 +1466,7 @@ func file_allot_v1_block_proto_rawDescGZIP() []byte {
 	return file_allot_v1_block_proto_rawDescData
 }
 
-var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_allot_v1_block_proto_goTypes = []any{
 	(*Block)(nil),                    // 0: allot.v1.Block
 	(*BlockUsage)(nil),               // 1: allot.v1.BlockUsage
@@ -1441,40 +1485,42 @@ var file_allot_v1_block_proto_goTypes = []any{
 	nil,                              // 14: allot.v1.Block.LabelsEntry
 	nil,                              // 15: allot.v1.ListBlocksRequest.LabelsEntry
 	nil,                              // 16: allot.v1.ListBlocksResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),           // 18: allot.v1.ResponseHeader
-	(Consistency)(0),                 // 19: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil),    // 20: google.protobuf.FieldMask
+	nil,                              // 17: allot.v1.UpdateBlockRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),           // 19: allot.v1.ResponseHeader
+	(Consistency)(0),                 // 20: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
 }
 var file_allot_v1_block_proto_depIdxs = []int32{
 	14, // 0: allot.v1.Block.labels:type_name -> allot.v1.Block.LabelsEntry
-	17, // 1: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
+	18, // 1: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 2: allot.v1.CreateBlockRequest.block:type_name -> allot.v1.Block
-	18, // 3: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 3: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 4: allot.v1.CreateBlockResponse.block:type_name -> allot.v1.Block
-	19, // 5: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
-	18, // 6: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	20, // 5: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 6: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.GetBlockResponse.block:type_name -> allot.v1.Block
 	1,  // 8: allot.v1.GetBlockResponse.usage:type_name -> allot.v1.BlockUsage
 	15, // 9: allot.v1.ListBlocksRequest.labels:type_name -> allot.v1.ListBlocksRequest.LabelsEntry
-	19, // 10: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
-	18, // 11: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
+	20, // 10: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 11: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 12: allot.v1.ListBlocksResponse.blocks:type_name -> allot.v1.Block
 	16, // 13: allot.v1.ListBlocksResponse.usage:type_name -> allot.v1.ListBlocksResponse.UsageEntry
 	0,  // 14: allot.v1.UpdateBlockRequest.block:type_name -> allot.v1.Block
-	20, // 15: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
-	18, // 16: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 17: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
-	18, // 18: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 19: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
-	19, // 20: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
-	18, // 21: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 22: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 15: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
+	17, // 16: allot.v1.UpdateBlockRequest.add_labels:type_name -> allot.v1.UpdateBlockRequest.AddLabelsEntry
+	19, // 17: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
+	19, // 19: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 20: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
+	20, // 21: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 22: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_block_proto_init() }
@@ -1489,7 +1535,7 @@ func file_allot_v1_block_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_block_proto_rawDesc), len(file_allot_v1_block_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -53,7 +53,9 @@ type Change struct {
 	// The call's requestId, or the one that the server gave it.
 	RequestId string `protobuf:"bytes,13,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// The revision that it reverses, if an undo made it.
-	Undoes        uint64 `protobuf:"varint,14,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	Undoes uint64 `protobuf:"varint,14,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// What the change is a part of: "rename", "split", "merge", "move", "transfer", "renumber" or "add-family". Empty for any other write.
+	Operation     string `protobuf:"bytes,15,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +186,13 @@ func (x *Change) GetUndoes() uint64 {
 		return x.Undoes
 	}
 	return 0
+}
+
+func (x *Change) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
 }
 
 // Gap is a run of revisions of which the answering node may lack changes.
@@ -537,7 +546,7 @@ var File_allot_v1_change_proto protoreflect.FileDescriptor
 
 const file_allot_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/change.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/transfer.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x03\n" +
+	"\x15allot/v1/change.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x17allot/v1/transfer.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x03\n" +
 	"\x06Change\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
@@ -554,7 +563,8 @@ const file_allot_v1_change_proto_rawDesc = "" +
 	"\x06source\x18\f \x01(\tR\x06source\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\r \x01(\tR\trequestId\x12\x16\n" +
-	"\x06undoes\x18\x0e \x01(\x04R\x06undoes\"g\n" +
+	"\x06undoes\x18\x0e \x01(\x04R\x06undoes\x12\x1c\n" +
+	"\toperation\x18\x0f \x01(\tR\toperation\"g\n" +
 	"\x03Gap\x12%\n" +
 	"\x0eafter_revision\x18\x01 \x01(\x04R\rafterRevision\x12#\n" +
 	"\rlast_revision\x18\x02 \x01(\x04R\flastRevision\x12\x14\n" +

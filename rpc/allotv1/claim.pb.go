@@ -306,7 +306,9 @@ type CreateClaimRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +448,13 @@ func (x *CreateClaimRequest) GetComment() string {
 	return ""
 }
 
+func (x *CreateClaimRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 // CreateClaimResponse has the claim.
 type CreateClaimResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -528,6 +537,8 @@ type BindClaimRequest struct {
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	// Required: the host that the owner runs on.
 	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	// Refuse with aborted unless the claim's revision is this one. Default: no condition.
+	IfRevision uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -535,7 +546,9 @@ type BindClaimRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +604,13 @@ func (x *BindClaimRequest) GetHost() string {
 	return ""
 }
 
+func (x *BindClaimRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
 func (x *BindClaimRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -617,6 +637,13 @@ func (x *BindClaimRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *BindClaimRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // BindClaimResponse has the claim with its allocations.
@@ -1037,7 +1064,9 @@ type DeleteClaimRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,6 +1148,13 @@ func (x *DeleteClaimRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteClaimRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteClaimResponse has the claim as it was.
@@ -1215,7 +1251,7 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"changed_by\x18\x11 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbf\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x04\n" +
 	"\x12CreateClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
@@ -1234,7 +1270,8 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\x1a9\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x01\n" +
@@ -1243,16 +1280,19 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1f\n" +
 	"\vnot_applied\x18\x04 \x03(\tR\n" +
-	"notApplied\"\xc1\x01\n" +
+	"notApplied\"\xfb\x01\n" +
 	"\x10BindClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x12\n" +
-	"\x04host\x18\x03 \x01(\tR\x04host\x12\x16\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x1f\n" +
+	"\vif_revision\x18\x04 \x01(\x04R\n" +
+	"ifRevision\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"l\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"l\n" +
 	"\x11BindClaimResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim\"\xfe\x01\n" +
@@ -1285,7 +1325,7 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x12ListClaimsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
 	"\x06claims\x18\x02 \x03(\v2\x0f.allot.v1.ClaimR\x06claims\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd0\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xe9\x01\n" +
 	"\x12DeleteClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x1f\n" +
@@ -1295,7 +1335,8 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x88\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x88\x01\n" +
 	"\x13DeleteClaimResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05claim\x18\x02 \x01(\v2\x0f.allot.v1.ClaimR\x05claim\x12\x18\n" +

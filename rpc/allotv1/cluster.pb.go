@@ -1727,7 +1727,9 @@ type ResumeRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1781,6 +1783,13 @@ func (x *ResumeRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *ResumeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // ResumeResponse says whether there was a pause to end.
@@ -1964,12 +1973,13 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\\\n" +
 	"\x14SaveSnapshotResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\\\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"u\n" +
 	"\rResumeRequest\x12\x12\n" +
 	"\x04gone\x18\x01 \x03(\tR\x04gone\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\\\n" +
 	"\x0eResumeResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
 	"\aresumed\x18\x02 \x01(\bR\aresumed2\xa1\b\n" +

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	descriptorpb "google.golang.org/protobuf/types/descriptorpb"
+	anypb "google.golang.org/protobuf/types/known/anypb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -144,7 +145,9 @@ type ResponseHeader struct {
 	// The name of the node that answered.
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// The node may be behind the cluster, so a local read may miss recent writes.
-	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	// Set if the call was a dry run. The revision is then that of the state on which it was tried.
+	DryRun        *DryRun `protobuf:"bytes,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +210,68 @@ func (x *ResponseHeader) GetStale() bool {
 	return false
 }
 
+func (x *ResponseHeader) GetDryRun() *DryRun {
+	if x != nil {
+		return x.DryRun
+	}
+	return nil
+}
+
+// DryRun is what a write would change.
+type DryRun struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first of the changes, in order: up to 1000. Each is an allot.v1.Change without revision and time.
+	Changes []*anypb.Any `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// How many changes there would be in all.
+	ChangeCount   uint64 `protobuf:"varint,2,opt,name=change_count,json=changeCount,proto3" json:"change_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DryRun) Reset() {
+	*x = DryRun{}
+	mi := &file_allot_v1_common_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DryRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DryRun) ProtoMessage() {}
+
+func (x *DryRun) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_common_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DryRun.ProtoReflect.Descriptor instead.
+func (*DryRun) Descriptor() ([]byte, []int) {
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DryRun) GetChanges() []*anypb.Any {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *DryRun) GetChangeCount() uint64 {
+	if x != nil {
+		return x.ChangeCount
+	}
+	return 0
+}
+
 // ErrorDetail is attached to every error that allot itself raises.
 type ErrorDetail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -215,14 +280,16 @@ type ErrorDetail struct {
 	// What became of a write.
 	Outcome WriteOutcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=allot.v1.WriteOutcome" json:"outcome,omitempty"`
 	// Who refused, and from which state. A not_found can be stale like any other read.
-	Header        *ResponseHeader `protobuf:"bytes,3,opt,name=header,proto3" json:"header,omitempty"`
+	Header *ResponseHeader `protobuf:"bytes,3,opt,name=header,proto3" json:"header,omitempty"`
+	// Which operation of a transaction was refused, counted from 1. Zero for any other error.
+	Step          uint32 `protobuf:"varint,4,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ErrorDetail) Reset() {
 	*x = ErrorDetail{}
-	mi := &file_allot_v1_common_proto_msgTypes[1]
+	mi := &file_allot_v1_common_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +301,7 @@ func (x *ErrorDetail) String() string {
 func (*ErrorDetail) ProtoMessage() {}
 
 func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_common_proto_msgTypes[1]
+	mi := &file_allot_v1_common_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +314,7 @@ func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorDetail.ProtoReflect.Descriptor instead.
 func (*ErrorDetail) Descriptor() ([]byte, []int) {
-	return file_allot_v1_common_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ErrorDetail) GetReason() string {
@@ -269,6 +336,13 @@ func (x *ErrorDetail) GetHeader() *ResponseHeader {
 		return x.Header
 	}
 	return nil
+}
+
+func (x *ErrorDetail) GetStep() uint32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
 }
 
 var file_allot_v1_common_proto_extTypes = []protoimpl.ExtensionInfo{
@@ -307,17 +381,22 @@ var File_allot_v1_common_proto protoreflect.FileDescriptor
 
 const file_allot_v1_common_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/common.proto\x12\ballot.v1\x1a google/protobuf/descriptor.proto\"u\n" +
+	"\x15allot/v1/common.proto\x12\ballot.v1\x1a\x19google/protobuf/any.proto\x1a google/protobuf/descriptor.proto\"\xa0\x01\n" +
 	"\x0eResponseHeader\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x14\n" +
-	"\x05stale\x18\x04 \x01(\bR\x05stale\"\x89\x01\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\x12)\n" +
+	"\adry_run\x18\x05 \x01(\v2\x10.allot.v1.DryRunR\x06dryRun\"[\n" +
+	"\x06DryRun\x12.\n" +
+	"\achanges\x18\x01 \x03(\v2\x14.google.protobuf.AnyR\achanges\x12!\n" +
+	"\fchange_count\x18\x02 \x01(\x04R\vchangeCount\"\x9d\x01\n" +
 	"\vErrorDetail\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x120\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.allot.v1.WriteOutcomeR\aoutcome\x120\n" +
-	"\x06header\x18\x03 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header*_\n" +
+	"\x06header\x18\x03 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\rR\x04step*_\n" +
 	"\vConsistency\x12\x1b\n" +
 	"\x17CONSISTENCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CONSISTENCY_LOCAL\x10\x01\x12\x1c\n" +
@@ -343,24 +422,28 @@ func file_allot_v1_common_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_allot_v1_common_proto_goTypes = []any{
 	(Consistency)(0),                  // 0: allot.v1.Consistency
 	(WriteOutcome)(0),                 // 1: allot.v1.WriteOutcome
 	(*ResponseHeader)(nil),            // 2: allot.v1.ResponseHeader
-	(*ErrorDetail)(nil),               // 3: allot.v1.ErrorDetail
-	(*descriptorpb.FieldOptions)(nil), // 4: google.protobuf.FieldOptions
+	(*DryRun)(nil),                    // 3: allot.v1.DryRun
+	(*ErrorDetail)(nil),               // 4: allot.v1.ErrorDetail
+	(*anypb.Any)(nil),                 // 5: google.protobuf.Any
+	(*descriptorpb.FieldOptions)(nil), // 6: google.protobuf.FieldOptions
 }
 var file_allot_v1_common_proto_depIdxs = []int32{
-	1, // 0: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
-	2, // 1: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
-	4, // 2: allot.v1.derived:extendee -> google.protobuf.FieldOptions
-	4, // 3: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	2, // [2:4] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 0: allot.v1.ResponseHeader.dry_run:type_name -> allot.v1.DryRun
+	5, // 1: allot.v1.DryRun.changes:type_name -> google.protobuf.Any
+	1, // 2: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
+	2, // 3: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
+	6, // 4: allot.v1.derived:extendee -> google.protobuf.FieldOptions
+	6, // 5: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	4, // [4:6] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_common_proto_init() }
@@ -374,7 +457,7 @@ func file_allot_v1_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_common_proto_rawDesc), len(file_allot_v1_common_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 2,
 			NumServices:   0,
 		},

@@ -341,7 +341,9 @@ type CreateDriverRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +397,13 @@ func (x *CreateDriverRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *CreateDriverRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // CreateDriverResponse has the new driver.
@@ -747,7 +756,13 @@ type UpdateDriverRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -817,6 +832,27 @@ func (x *UpdateDriverRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateDriverRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateDriverRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateDriverRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateDriverResponse has the driver as it now is.
 type UpdateDriverResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -883,7 +919,9 @@ type DeleteDriverRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -944,6 +982,13 @@ func (x *DeleteDriverRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteDriverRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteDriverResponse has the driver as it last was.
@@ -1379,12 +1424,13 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\rR\x04held\x12\x18\n" +
 	"\apending\x18\x02 \x01(\rR\apending\x12\x1c\n" +
 	"\treleasing\x18\x03 \x01(\rR\treleasing\x12\x18\n" +
-	"\arefused\x18\x04 \x01(\rR\arefused\"x\n" +
+	"\arefused\x18\x04 \x01(\rR\arefused\"\x91\x01\n" +
 	"\x13CreateDriverRequest\x12(\n" +
 	"\x06driver\x18\x01 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14CreateDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +
@@ -1410,7 +1456,7 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\x13ListDriversResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\adrivers\x18\x02 \x03(\v2\x10.allot.v1.DriverR\adrivers\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd6\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x9f\x03\n" +
 	"\x13UpdateDriverRequest\x12(\n" +
 	"\x06driver\x18\x01 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1419,17 +1465,25 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"r\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12K\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2,.allot.v1.UpdateDriverRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x14UpdateDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"\x83\x01\n" +
+	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\"\x9c\x01\n" +
 	"\x13DeleteDriverRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14DeleteDriverResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06driver\x18\x02 \x01(\v2\x10.allot.v1.DriverR\x06driver\x12\x18\n" +
@@ -1478,7 +1532,7 @@ func file_allot_v1_driver_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_driver_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_driver_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_allot_v1_driver_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_allot_v1_driver_proto_goTypes = []any{
 	(DriftKind)(0),                // 0: allot.v1.DriftKind
 	(*Driver)(nil),                // 1: allot.v1.Driver
@@ -1500,42 +1554,44 @@ var file_allot_v1_driver_proto_goTypes = []any{
 	(*ConfirmGrantsResponse)(nil), // 17: allot.v1.ConfirmGrantsResponse
 	nil,                           // 18: allot.v1.Driver.LabelsEntry
 	nil,                           // 19: allot.v1.ListDriversRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 22: allot.v1.ResponseHeader
-	(Consistency)(0),              // 23: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 24: google.protobuf.FieldMask
+	nil,                           // 20: allot.v1.UpdateDriverRequest.AddLabelsEntry
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 23: allot.v1.ResponseHeader
+	(Consistency)(0),              // 24: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 25: google.protobuf.FieldMask
 }
 var file_allot_v1_driver_proto_depIdxs = []int32{
-	20, // 0: allot.v1.Driver.timeout:type_name -> google.protobuf.Duration
+	21, // 0: allot.v1.Driver.timeout:type_name -> google.protobuf.Duration
 	18, // 1: allot.v1.Driver.labels:type_name -> allot.v1.Driver.LabelsEntry
-	21, // 2: allot.v1.Driver.create_time:type_name -> google.protobuf.Timestamp
+	22, // 2: allot.v1.Driver.create_time:type_name -> google.protobuf.Timestamp
 	1,  // 3: allot.v1.CreateDriverRequest.driver:type_name -> allot.v1.Driver
-	22, // 4: allot.v1.CreateDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 4: allot.v1.CreateDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 5: allot.v1.CreateDriverResponse.driver:type_name -> allot.v1.Driver
-	23, // 6: allot.v1.GetDriverRequest.consistency:type_name -> allot.v1.Consistency
-	22, // 7: allot.v1.GetDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 6: allot.v1.GetDriverRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 7: allot.v1.GetDriverResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 8: allot.v1.GetDriverResponse.driver:type_name -> allot.v1.Driver
 	2,  // 9: allot.v1.GetDriverResponse.usage:type_name -> allot.v1.DriverUsage
 	19, // 10: allot.v1.ListDriversRequest.labels:type_name -> allot.v1.ListDriversRequest.LabelsEntry
-	23, // 11: allot.v1.ListDriversRequest.consistency:type_name -> allot.v1.Consistency
-	22, // 12: allot.v1.ListDriversResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 11: allot.v1.ListDriversRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 12: allot.v1.ListDriversResponse.header:type_name -> allot.v1.ResponseHeader
 	1,  // 13: allot.v1.ListDriversResponse.drivers:type_name -> allot.v1.Driver
 	1,  // 14: allot.v1.UpdateDriverRequest.driver:type_name -> allot.v1.Driver
-	24, // 15: allot.v1.UpdateDriverRequest.update_mask:type_name -> google.protobuf.FieldMask
-	22, // 16: allot.v1.UpdateDriverResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 17: allot.v1.UpdateDriverResponse.driver:type_name -> allot.v1.Driver
-	22, // 18: allot.v1.DeleteDriverResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 19: allot.v1.DeleteDriverResponse.driver:type_name -> allot.v1.Driver
-	22, // 20: allot.v1.SyncDriverResponse.header:type_name -> allot.v1.ResponseHeader
-	15, // 21: allot.v1.SyncDriverResponse.drift:type_name -> allot.v1.Drift
-	0,  // 22: allot.v1.Drift.kind:type_name -> allot.v1.DriftKind
-	22, // 23: allot.v1.ConfirmGrantsResponse.header:type_name -> allot.v1.ResponseHeader
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	25, // 15: allot.v1.UpdateDriverRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 16: allot.v1.UpdateDriverRequest.add_labels:type_name -> allot.v1.UpdateDriverRequest.AddLabelsEntry
+	23, // 17: allot.v1.UpdateDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 18: allot.v1.UpdateDriverResponse.driver:type_name -> allot.v1.Driver
+	23, // 19: allot.v1.DeleteDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 20: allot.v1.DeleteDriverResponse.driver:type_name -> allot.v1.Driver
+	23, // 21: allot.v1.SyncDriverResponse.header:type_name -> allot.v1.ResponseHeader
+	15, // 22: allot.v1.SyncDriverResponse.drift:type_name -> allot.v1.Drift
+	0,  // 23: allot.v1.Drift.kind:type_name -> allot.v1.DriftKind
+	23, // 24: allot.v1.ConfirmGrantsResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_driver_proto_init() }
@@ -1550,7 +1606,7 @@ func file_allot_v1_driver_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_driver_proto_rawDesc), len(file_allot_v1_driver_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,6 +36,12 @@ const (
 	EndCause_END_CAUSE_EXPIRED EndCause = 3
 	// Reconcile found its owner gone.
 	EndCause_END_CAUSE_RECONCILED EndCause = 4
+	// It was handed to another holder.
+	EndCause_END_CAUSE_TRANSFERRED EndCause = 5
+	// Its subnet was moved to another space.
+	EndCause_END_CAUSE_MOVED EndCause = 6
+	// A renumbering was finished or aborted.
+	EndCause_END_CAUSE_RENUMBERED EndCause = 7
 )
 
 // Enum value maps for EndCause.
@@ -46,6 +52,9 @@ var (
 		2: "END_CAUSE_FORCED",
 		3: "END_CAUSE_EXPIRED",
 		4: "END_CAUSE_RECONCILED",
+		5: "END_CAUSE_TRANSFERRED",
+		6: "END_CAUSE_MOVED",
+		7: "END_CAUSE_RENUMBERED",
 	}
 	EndCause_value = map[string]int32{
 		"END_CAUSE_UNSPECIFIED": 0,
@@ -53,6 +62,9 @@ var (
 		"END_CAUSE_FORCED":      2,
 		"END_CAUSE_EXPIRED":     3,
 		"END_CAUSE_RECONCILED":  4,
+		"END_CAUSE_TRANSFERRED": 5,
+		"END_CAUSE_MOVED":       6,
+		"END_CAUSE_RENUMBERED":  7,
 	}
 )
 
@@ -375,13 +387,16 @@ const file_allot_v1_history_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\aentries\x18\x02 \x03(\v2\x16.allot.v1.HistoryEntryR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12!\n" +
-	"\x04gaps\x18\x04 \x03(\v2\r.allot.v1.GapR\x04gaps*\x84\x01\n" +
+	"\x04gaps\x18\x04 \x03(\v2\r.allot.v1.GapR\x04gaps*\xce\x01\n" +
 	"\bEndCause\x12\x19\n" +
 	"\x15END_CAUSE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_CAUSE_RELEASED\x10\x01\x12\x14\n" +
 	"\x10END_CAUSE_FORCED\x10\x02\x12\x15\n" +
 	"\x11END_CAUSE_EXPIRED\x10\x03\x12\x18\n" +
-	"\x14END_CAUSE_RECONCILED\x10\x04B\x8e\x01\n" +
+	"\x14END_CAUSE_RECONCILED\x10\x04\x12\x19\n" +
+	"\x15END_CAUSE_TRANSFERRED\x10\x05\x12\x13\n" +
+	"\x0fEND_CAUSE_MOVED\x10\x06\x12\x18\n" +
+	"\x14END_CAUSE_RENUMBERED\x10\aB\x8e\x01\n" +
 	"\fcom.allot.v1B\fHistoryProtoP\x01Z/github.com/allot-ipam/allot/rpc/allotv1;allotv1\xa2\x02\x03AXX\xaa\x02\bAllot.V1\xca\x02\bAllot\\V1\xe2\x02\x14Allot\\V1\\GPBMetadata\xea\x02\tAllot::V1b\x06proto3"
 
 var (

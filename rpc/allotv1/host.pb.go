@@ -126,7 +126,13 @@ type PutHostRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +200,27 @@ func (x *PutHostRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *PutHostRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *PutHostRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *PutHostRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
 }
 
 // PutHostResponse has the host as it now is.
@@ -526,7 +553,9 @@ type DeleteHostRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -587,6 +616,13 @@ func (x *DeleteHostRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteHostRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteHostResponse has the host as it last was.
@@ -669,7 +705,7 @@ const file_allot_v1_host_proto_rawDesc = "" +
 	"changed_by\x18\x05 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x02\n" +
 	"\x0ePutHostRequest\x12\"\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostR\x04host\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -677,7 +713,14 @@ const file_allot_v1_host_proto_rawDesc = "" +
 	"\x11clear_description\x18\x03 \x01(\bR\x10clearDescription\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"g\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12F\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2'.allot.v1.PutHostRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +
 	"\x0fPutHostResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\"\n" +
 	"\x04host\x18\x02 \x01(\v2\x0e.allot.v1.HostR\x04host\"\x80\x01\n" +
@@ -701,14 +744,15 @@ const file_allot_v1_host_proto_rawDesc = "" +
 	"\x11ListHostsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12$\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x0e.allot.v1.HostR\x05hosts\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x81\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x9a\x01\n" +
 	"\x11DeleteHostRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x84\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x84\x01\n" +
 	"\x12DeleteHostResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\"\n" +
 	"\x04host\x18\x02 \x01(\v2\x0e.allot.v1.HostR\x04host\x12\x18\n" +
@@ -727,7 +771,7 @@ func file_allot_v1_host_proto_rawDescGZIP() []byte {
 	return file_allot_v1_host_proto_rawDescData
 }
 
-var file_allot_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_allot_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_allot_v1_host_proto_goTypes = []any{
 	(*Host)(nil),                  // 0: allot.v1.Host
 	(*PutHostRequest)(nil),        // 1: allot.v1.PutHostRequest
@@ -739,31 +783,33 @@ var file_allot_v1_host_proto_goTypes = []any{
 	(*DeleteHostRequest)(nil),     // 7: allot.v1.DeleteHostRequest
 	(*DeleteHostResponse)(nil),    // 8: allot.v1.DeleteHostResponse
 	nil,                           // 9: allot.v1.Host.LabelsEntry
-	nil,                           // 10: allot.v1.ListHostsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 12: allot.v1.ResponseHeader
-	(Consistency)(0),              // 13: allot.v1.Consistency
+	nil,                           // 10: allot.v1.PutHostRequest.AddLabelsEntry
+	nil,                           // 11: allot.v1.ListHostsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 13: allot.v1.ResponseHeader
+	(Consistency)(0),              // 14: allot.v1.Consistency
 }
 var file_allot_v1_host_proto_depIdxs = []int32{
 	9,  // 0: allot.v1.Host.labels:type_name -> allot.v1.Host.LabelsEntry
-	11, // 1: allot.v1.Host.create_time:type_name -> google.protobuf.Timestamp
+	12, // 1: allot.v1.Host.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 2: allot.v1.PutHostRequest.host:type_name -> allot.v1.Host
-	12, // 3: allot.v1.PutHostResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.PutHostResponse.host:type_name -> allot.v1.Host
-	13, // 5: allot.v1.GetHostRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 6: allot.v1.GetHostResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.GetHostResponse.host:type_name -> allot.v1.Host
-	10, // 8: allot.v1.ListHostsRequest.labels:type_name -> allot.v1.ListHostsRequest.LabelsEntry
-	13, // 9: allot.v1.ListHostsRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 10: allot.v1.ListHostsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.ListHostsResponse.hosts:type_name -> allot.v1.Host
-	12, // 12: allot.v1.DeleteHostResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.DeleteHostResponse.host:type_name -> allot.v1.Host
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 3: allot.v1.PutHostRequest.add_labels:type_name -> allot.v1.PutHostRequest.AddLabelsEntry
+	13, // 4: allot.v1.PutHostResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 5: allot.v1.PutHostResponse.host:type_name -> allot.v1.Host
+	14, // 6: allot.v1.GetHostRequest.consistency:type_name -> allot.v1.Consistency
+	13, // 7: allot.v1.GetHostResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 8: allot.v1.GetHostResponse.host:type_name -> allot.v1.Host
+	11, // 9: allot.v1.ListHostsRequest.labels:type_name -> allot.v1.ListHostsRequest.LabelsEntry
+	14, // 10: allot.v1.ListHostsRequest.consistency:type_name -> allot.v1.Consistency
+	13, // 11: allot.v1.ListHostsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 12: allot.v1.ListHostsResponse.hosts:type_name -> allot.v1.Host
+	13, // 13: allot.v1.DeleteHostResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.DeleteHostResponse.host:type_name -> allot.v1.Host
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_host_proto_init() }
@@ -778,7 +824,7 @@ func file_allot_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_host_proto_rawDesc), len(file_allot_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

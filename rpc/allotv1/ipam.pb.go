@@ -24,15 +24,19 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xba,\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\x812\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\x06Lookup\x12\x17.allot.v1.LookupRequest\x1a\x18.allot.v1.LookupResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12_\n" +
 	"\x0fListAllocations\x12 .allot.v1.ListAllocationsRequest\x1a!.allot.v1.ListAllocationsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12>\n" +
 	"\x05Renew\x12\x16.allot.v1.RenewRequest\x1a\x17.allot.v1.RenewResponse\"\x04\xc0\x9d$\x02\x12>\n" +
-	"\x05Batch\x12\x16.allot.v1.BatchRequest\x1a\x17.allot.v1.BatchResponse\"\x04\xc0\x9d$\x01\x12_\n" +
-	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\"\x04\xc0\x9d$\x02\x12J\n" +
+	"\x05Batch\x12\x16.allot.v1.BatchRequest\x1a\x17.allot.v1.BatchResponse\"\x04\xc0\x9d$\x01\x12G\n" +
+	"\bTransact\x12\x19.allot.v1.TransactRequest\x1a\x1a.allot.v1.TransactResponse\"\x04\xc0\x9d$\x02\x12_\n" +
+	"\x10UpdateAllocation\x12!.allot.v1.UpdateAllocationRequest\x1a\".allot.v1.UpdateAllocationResponse\"\x04\xc0\x9d$\x02\x12b\n" +
+	"\x11TransferAddresses\x12\".allot.v1.TransferAddressesRequest\x1a#.allot.v1.TransferAddressesResponse\"\x04\xc0\x9d$\x02\x12G\n" +
+	"\bRenumber\x12\x19.allot.v1.RenumberRequest\x1a\x1a.allot.v1.RenumberResponse\"\x04\xc0\x9d$\x02\x12J\n" +
+	"\tAddFamily\x12\x1a.allot.v1.AddFamilyRequest\x1a\x1b.allot.v1.AddFamilyResponse\"\x04\xc0\x9d$\x03\x12J\n" +
 	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\"\x04\xc0\x9d$\x02\x12S\n" +
 	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\vListChanges\x12\x1c.allot.v1.ListChangesRequest\x1a\x1d.allot.v1.ListChangesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
@@ -54,7 +58,12 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\tGetSubnet\x12\x1a.allot.v1.GetSubnetRequest\x1a\x1b.allot.v1.GetSubnetResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\vListSubnets\x12\x1c.allot.v1.ListSubnetsRequest\x1a\x1d.allot.v1.ListSubnetsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\fUpdateSubnet\x12\x1d.allot.v1.UpdateSubnetRequest\x1a\x1e.allot.v1.UpdateSubnetResponse\"\x04\xc0\x9d$\x03\x12S\n" +
-	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fDeleteSubnet\x12\x1d.allot.v1.DeleteSubnetRequest\x1a\x1e.allot.v1.DeleteSubnetResponse\"\x04\xc0\x9d$\x03\x12P\n" +
+	"\vSplitSubnet\x12\x1c.allot.v1.SplitSubnetRequest\x1a\x1d.allot.v1.SplitSubnetResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\fMergeSubnets\x12\x1d.allot.v1.MergeSubnetsRequest\x1a\x1e.allot.v1.MergeSubnetsResponse\"\x04\xc0\x9d$\x03\x12M\n" +
+	"\n" +
+	"MoveSubnet\x12\x1b.allot.v1.MoveSubnetRequest\x1a\x1c.allot.v1.MoveSubnetResponse\"\x04\xc0\x9d$\x03\x12A\n" +
+	"\x06Rename\x12\x17.allot.v1.RenameRequest\x1a\x18.allot.v1.RenameResponse\"\x04\xc0\x9d$\x03\x12S\n" +
 	"\fCreateTenant\x12\x1d.allot.v1.CreateTenantRequest\x1a\x1e.allot.v1.CreateTenantResponse\"\x04\xc0\x9d$\x04\x12M\n" +
 	"\tGetTenant\x12\x1a.allot.v1.GetTenantRequest\x1a\x1b.allot.v1.GetTenantResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\vListTenants\x12\x1c.allot.v1.ListTenantsRequest\x1a\x1d.allot.v1.ListTenantsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
@@ -73,7 +82,8 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
 	"ListBlocks\x12\x1b.allot.v1.ListBlocksRequest\x1a\x1c.allot.v1.ListBlocksResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\vUpdateBlock\x12\x1c.allot.v1.UpdateBlockRequest\x1a\x1d.allot.v1.UpdateBlockResponse\"\x04\xc0\x9d$\x03\x12P\n" +
-	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\"\x04\xc0\x9d$\x03\x12b\n" +
+	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\"\x04\xc0\x9d$\x03\x12J\n" +
+	"\tMoveBlock\x12\x1a.allot.v1.MoveBlockRequest\x1a\x1b.allot.v1.MoveBlockResponse\"\x04\xc0\x9d$\x03\x12b\n" +
 	"\x10ListFreePrefixes\x12!.allot.v1.ListFreePrefixesRequest\x1a\".allot.v1.ListFreePrefixesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
 	"\rCreateNetwork\x12\x1e.allot.v1.CreateNetworkRequest\x1a\x1f.allot.v1.CreateNetworkResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\n" +
@@ -111,138 +121,156 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*ListAllocationsRequest)(nil),    // 3: allot.v1.ListAllocationsRequest
 	(*RenewRequest)(nil),              // 4: allot.v1.RenewRequest
 	(*BatchRequest)(nil),              // 5: allot.v1.BatchRequest
-	(*UpdateAllocationRequest)(nil),   // 6: allot.v1.UpdateAllocationRequest
-	(*ReconcileRequest)(nil),          // 7: allot.v1.ReconcileRequest
-	(*ListHistoryRequest)(nil),        // 8: allot.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),        // 9: allot.v1.ListChangesRequest
-	(*UndoRequest)(nil),               // 10: allot.v1.UndoRequest
-	(*WatchRequest)(nil),              // 11: allot.v1.WatchRequest
-	(*AttachFloatingRequest)(nil),     // 12: allot.v1.AttachFloatingRequest
-	(*DetachFloatingRequest)(nil),     // 13: allot.v1.DetachFloatingRequest
-	(*CreateClaimRequest)(nil),        // 14: allot.v1.CreateClaimRequest
-	(*BindClaimRequest)(nil),          // 15: allot.v1.BindClaimRequest
-	(*GetClaimRequest)(nil),           // 16: allot.v1.GetClaimRequest
-	(*ListClaimsRequest)(nil),         // 17: allot.v1.ListClaimsRequest
-	(*DeleteClaimRequest)(nil),        // 18: allot.v1.DeleteClaimRequest
-	(*CreateReservationRequest)(nil),  // 19: allot.v1.CreateReservationRequest
-	(*GetReservationRequest)(nil),     // 20: allot.v1.GetReservationRequest
-	(*ListReservationsRequest)(nil),   // 21: allot.v1.ListReservationsRequest
-	(*DeleteReservationRequest)(nil),  // 22: allot.v1.DeleteReservationRequest
-	(*CreateSubnetRequest)(nil),       // 23: allot.v1.CreateSubnetRequest
-	(*GetSubnetRequest)(nil),          // 24: allot.v1.GetSubnetRequest
-	(*ListSubnetsRequest)(nil),        // 25: allot.v1.ListSubnetsRequest
-	(*UpdateSubnetRequest)(nil),       // 26: allot.v1.UpdateSubnetRequest
-	(*DeleteSubnetRequest)(nil),       // 27: allot.v1.DeleteSubnetRequest
-	(*CreateTenantRequest)(nil),       // 28: allot.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),          // 29: allot.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),        // 30: allot.v1.ListTenantsRequest
-	(*UpdateTenantRequest)(nil),       // 31: allot.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),       // 32: allot.v1.DeleteTenantRequest
-	(*EndCoolingRequest)(nil),         // 33: allot.v1.EndCoolingRequest
-	(*CreateSpaceRequest)(nil),        // 34: allot.v1.CreateSpaceRequest
-	(*GetSpaceRequest)(nil),           // 35: allot.v1.GetSpaceRequest
-	(*ListSpacesRequest)(nil),         // 36: allot.v1.ListSpacesRequest
-	(*UpdateSpaceRequest)(nil),        // 37: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 38: allot.v1.DeleteSpaceRequest
-	(*CreateBlockRequest)(nil),        // 39: allot.v1.CreateBlockRequest
-	(*GetBlockRequest)(nil),           // 40: allot.v1.GetBlockRequest
-	(*ListBlocksRequest)(nil),         // 41: allot.v1.ListBlocksRequest
-	(*UpdateBlockRequest)(nil),        // 42: allot.v1.UpdateBlockRequest
-	(*DeleteBlockRequest)(nil),        // 43: allot.v1.DeleteBlockRequest
-	(*ListFreePrefixesRequest)(nil),   // 44: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 45: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 46: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 47: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 48: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 49: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 50: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 51: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 52: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 53: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 54: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 55: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 56: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 57: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 58: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 59: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 60: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 61: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 62: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 63: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 64: allot.v1.SyncDriverRequest
-	(*ConfirmGrantsRequest)(nil),      // 65: allot.v1.ConfirmGrantsRequest
-	(*MapSubnetRequest)(nil),          // 66: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 67: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 68: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 69: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 70: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 71: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 72: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 73: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 74: allot.v1.BatchResponse
-	(*UpdateAllocationResponse)(nil),  // 75: allot.v1.UpdateAllocationResponse
-	(*ReconcileResponse)(nil),         // 76: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 77: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 78: allot.v1.ListChangesResponse
-	(*UndoResponse)(nil),              // 79: allot.v1.UndoResponse
-	(*WatchResponse)(nil),             // 80: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 81: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 82: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 83: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 84: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 85: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 86: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 87: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 88: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 89: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 90: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 91: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 92: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 93: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 94: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 95: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 96: allot.v1.DeleteSubnetResponse
-	(*CreateTenantResponse)(nil),      // 97: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 98: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 99: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 100: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 101: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 102: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 103: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 104: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 105: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 106: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 107: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 108: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 109: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 110: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 111: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 112: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 113: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 114: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 115: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 116: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 117: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 118: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 119: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 120: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 121: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 122: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 123: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 124: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 125: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 126: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 127: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 128: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 129: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 130: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 131: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 132: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 133: allot.v1.SyncDriverResponse
-	(*ConfirmGrantsResponse)(nil),     // 134: allot.v1.ConfirmGrantsResponse
-	(*MapSubnetResponse)(nil),         // 135: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 136: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 137: allot.v1.ImportResponse
+	(*TransactRequest)(nil),           // 6: allot.v1.TransactRequest
+	(*UpdateAllocationRequest)(nil),   // 7: allot.v1.UpdateAllocationRequest
+	(*TransferAddressesRequest)(nil),  // 8: allot.v1.TransferAddressesRequest
+	(*RenumberRequest)(nil),           // 9: allot.v1.RenumberRequest
+	(*AddFamilyRequest)(nil),          // 10: allot.v1.AddFamilyRequest
+	(*ReconcileRequest)(nil),          // 11: allot.v1.ReconcileRequest
+	(*ListHistoryRequest)(nil),        // 12: allot.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),        // 13: allot.v1.ListChangesRequest
+	(*UndoRequest)(nil),               // 14: allot.v1.UndoRequest
+	(*WatchRequest)(nil),              // 15: allot.v1.WatchRequest
+	(*AttachFloatingRequest)(nil),     // 16: allot.v1.AttachFloatingRequest
+	(*DetachFloatingRequest)(nil),     // 17: allot.v1.DetachFloatingRequest
+	(*CreateClaimRequest)(nil),        // 18: allot.v1.CreateClaimRequest
+	(*BindClaimRequest)(nil),          // 19: allot.v1.BindClaimRequest
+	(*GetClaimRequest)(nil),           // 20: allot.v1.GetClaimRequest
+	(*ListClaimsRequest)(nil),         // 21: allot.v1.ListClaimsRequest
+	(*DeleteClaimRequest)(nil),        // 22: allot.v1.DeleteClaimRequest
+	(*CreateReservationRequest)(nil),  // 23: allot.v1.CreateReservationRequest
+	(*GetReservationRequest)(nil),     // 24: allot.v1.GetReservationRequest
+	(*ListReservationsRequest)(nil),   // 25: allot.v1.ListReservationsRequest
+	(*DeleteReservationRequest)(nil),  // 26: allot.v1.DeleteReservationRequest
+	(*CreateSubnetRequest)(nil),       // 27: allot.v1.CreateSubnetRequest
+	(*GetSubnetRequest)(nil),          // 28: allot.v1.GetSubnetRequest
+	(*ListSubnetsRequest)(nil),        // 29: allot.v1.ListSubnetsRequest
+	(*UpdateSubnetRequest)(nil),       // 30: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),       // 31: allot.v1.DeleteSubnetRequest
+	(*SplitSubnetRequest)(nil),        // 32: allot.v1.SplitSubnetRequest
+	(*MergeSubnetsRequest)(nil),       // 33: allot.v1.MergeSubnetsRequest
+	(*MoveSubnetRequest)(nil),         // 34: allot.v1.MoveSubnetRequest
+	(*RenameRequest)(nil),             // 35: allot.v1.RenameRequest
+	(*CreateTenantRequest)(nil),       // 36: allot.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),          // 37: allot.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),        // 38: allot.v1.ListTenantsRequest
+	(*UpdateTenantRequest)(nil),       // 39: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 40: allot.v1.DeleteTenantRequest
+	(*EndCoolingRequest)(nil),         // 41: allot.v1.EndCoolingRequest
+	(*CreateSpaceRequest)(nil),        // 42: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),           // 43: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),         // 44: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),        // 45: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 46: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),        // 47: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),           // 48: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),         // 49: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),        // 50: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 51: allot.v1.DeleteBlockRequest
+	(*MoveBlockRequest)(nil),          // 52: allot.v1.MoveBlockRequest
+	(*ListFreePrefixesRequest)(nil),   // 53: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 54: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 55: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 56: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 57: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 58: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 59: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 60: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 61: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 62: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 63: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 64: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 65: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 66: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 67: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 68: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 69: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 70: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 71: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 72: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 73: allot.v1.SyncDriverRequest
+	(*ConfirmGrantsRequest)(nil),      // 74: allot.v1.ConfirmGrantsRequest
+	(*MapSubnetRequest)(nil),          // 75: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 76: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 77: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 78: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 79: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 80: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 81: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 82: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 83: allot.v1.BatchResponse
+	(*TransactResponse)(nil),          // 84: allot.v1.TransactResponse
+	(*UpdateAllocationResponse)(nil),  // 85: allot.v1.UpdateAllocationResponse
+	(*TransferAddressesResponse)(nil), // 86: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 87: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 88: allot.v1.AddFamilyResponse
+	(*ReconcileResponse)(nil),         // 89: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 90: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 91: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 92: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 93: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 94: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 95: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 96: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 97: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 98: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 99: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 100: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 101: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 102: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 103: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 104: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 105: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 106: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 107: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 108: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 109: allot.v1.DeleteSubnetResponse
+	(*SplitSubnetResponse)(nil),       // 110: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 111: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 112: allot.v1.MoveSubnetResponse
+	(*RenameResponse)(nil),            // 113: allot.v1.RenameResponse
+	(*CreateTenantResponse)(nil),      // 114: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 115: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 116: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 117: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 118: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 119: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 120: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 121: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 122: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 123: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 124: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 125: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 126: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 127: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 128: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 129: allot.v1.DeleteBlockResponse
+	(*MoveBlockResponse)(nil),         // 130: allot.v1.MoveBlockResponse
+	(*ListFreePrefixesResponse)(nil),  // 131: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 132: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 133: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 134: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 135: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 136: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 137: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 138: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 139: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 140: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 141: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 142: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 143: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 144: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 145: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 146: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 147: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 148: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 149: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 150: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 151: allot.v1.SyncDriverResponse
+	(*ConfirmGrantsResponse)(nil),     // 152: allot.v1.ConfirmGrantsResponse
+	(*MapSubnetResponse)(nil),         // 153: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 154: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 155: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -251,140 +279,158 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	3,   // 3: allot.v1.IpamService.ListAllocations:input_type -> allot.v1.ListAllocationsRequest
 	4,   // 4: allot.v1.IpamService.Renew:input_type -> allot.v1.RenewRequest
 	5,   // 5: allot.v1.IpamService.Batch:input_type -> allot.v1.BatchRequest
-	6,   // 6: allot.v1.IpamService.UpdateAllocation:input_type -> allot.v1.UpdateAllocationRequest
-	7,   // 7: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
-	8,   // 8: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
-	9,   // 9: allot.v1.IpamService.ListChanges:input_type -> allot.v1.ListChangesRequest
-	10,  // 10: allot.v1.IpamService.Undo:input_type -> allot.v1.UndoRequest
-	11,  // 11: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
-	12,  // 12: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
-	13,  // 13: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
-	14,  // 14: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
-	15,  // 15: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
-	16,  // 16: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
-	17,  // 17: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
-	18,  // 18: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
-	19,  // 19: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
-	20,  // 20: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
-	21,  // 21: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
-	22,  // 22: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
-	23,  // 23: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
-	24,  // 24: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
-	25,  // 25: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
-	26,  // 26: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
-	27,  // 27: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
-	28,  // 28: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
-	29,  // 29: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
-	30,  // 30: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
-	31,  // 31: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
-	32,  // 32: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
-	33,  // 33: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
-	34,  // 34: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
-	35,  // 35: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
-	36,  // 36: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
-	37,  // 37: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
-	38,  // 38: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
-	39,  // 39: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
-	40,  // 40: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
-	41,  // 41: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
-	42,  // 42: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
-	43,  // 43: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
-	44,  // 44: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	45,  // 45: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	46,  // 46: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	47,  // 47: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	48,  // 48: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	49,  // 49: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	50,  // 50: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	51,  // 51: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	52,  // 52: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	53,  // 53: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	54,  // 54: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	55,  // 55: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	56,  // 56: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	57,  // 57: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	58,  // 58: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	59,  // 59: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	60,  // 60: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	61,  // 61: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	62,  // 62: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	63,  // 63: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	64,  // 64: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	65,  // 65: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
-	66,  // 66: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	67,  // 67: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	68,  // 68: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	69,  // 69: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	70,  // 70: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	71,  // 71: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	72,  // 72: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	73,  // 73: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	74,  // 74: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	75,  // 75: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	76,  // 76: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	77,  // 77: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	78,  // 78: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	79,  // 79: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
-	80,  // 80: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	81,  // 81: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	82,  // 82: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	83,  // 83: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	84,  // 84: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	85,  // 85: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	86,  // 86: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	87,  // 87: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	88,  // 88: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	89,  // 89: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	90,  // 90: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	91,  // 91: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	92,  // 92: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	93,  // 93: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	94,  // 94: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	95,  // 95: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	96,  // 96: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	97,  // 97: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	98,  // 98: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	99,  // 99: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	100, // 100: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	101, // 101: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	102, // 102: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	103, // 103: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	104, // 104: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	105, // 105: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	106, // 106: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	107, // 107: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	108, // 108: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	109, // 109: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	110, // 110: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	111, // 111: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	112, // 112: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	113, // 113: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	114, // 114: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	115, // 115: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	116, // 116: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	117, // 117: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	118, // 118: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	119, // 119: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	120, // 120: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	121, // 121: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	122, // 122: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	123, // 123: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	124, // 124: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	125, // 125: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	126, // 126: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	127, // 127: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	128, // 128: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	129, // 129: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	130, // 130: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	131, // 131: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	132, // 132: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	133, // 133: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	134, // 134: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
-	135, // 135: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	136, // 136: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	137, // 137: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	69,  // [69:138] is the sub-list for method output_type
-	0,   // [0:69] is the sub-list for method input_type
+	6,   // 6: allot.v1.IpamService.Transact:input_type -> allot.v1.TransactRequest
+	7,   // 7: allot.v1.IpamService.UpdateAllocation:input_type -> allot.v1.UpdateAllocationRequest
+	8,   // 8: allot.v1.IpamService.TransferAddresses:input_type -> allot.v1.TransferAddressesRequest
+	9,   // 9: allot.v1.IpamService.Renumber:input_type -> allot.v1.RenumberRequest
+	10,  // 10: allot.v1.IpamService.AddFamily:input_type -> allot.v1.AddFamilyRequest
+	11,  // 11: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
+	12,  // 12: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
+	13,  // 13: allot.v1.IpamService.ListChanges:input_type -> allot.v1.ListChangesRequest
+	14,  // 14: allot.v1.IpamService.Undo:input_type -> allot.v1.UndoRequest
+	15,  // 15: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
+	16,  // 16: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
+	17,  // 17: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
+	18,  // 18: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
+	19,  // 19: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
+	20,  // 20: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
+	21,  // 21: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
+	22,  // 22: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
+	23,  // 23: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
+	24,  // 24: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
+	25,  // 25: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
+	26,  // 26: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
+	27,  // 27: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
+	28,  // 28: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
+	29,  // 29: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
+	30,  // 30: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
+	31,  // 31: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
+	32,  // 32: allot.v1.IpamService.SplitSubnet:input_type -> allot.v1.SplitSubnetRequest
+	33,  // 33: allot.v1.IpamService.MergeSubnets:input_type -> allot.v1.MergeSubnetsRequest
+	34,  // 34: allot.v1.IpamService.MoveSubnet:input_type -> allot.v1.MoveSubnetRequest
+	35,  // 35: allot.v1.IpamService.Rename:input_type -> allot.v1.RenameRequest
+	36,  // 36: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
+	37,  // 37: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
+	38,  // 38: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
+	39,  // 39: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
+	40,  // 40: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
+	41,  // 41: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
+	42,  // 42: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	43,  // 43: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	44,  // 44: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	45,  // 45: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	46,  // 46: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	47,  // 47: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	48,  // 48: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	49,  // 49: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	50,  // 50: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	51,  // 51: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	52,  // 52: allot.v1.IpamService.MoveBlock:input_type -> allot.v1.MoveBlockRequest
+	53,  // 53: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	54,  // 54: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	55,  // 55: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	56,  // 56: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	57,  // 57: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	58,  // 58: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	59,  // 59: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	60,  // 60: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	61,  // 61: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	62,  // 62: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	63,  // 63: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	64,  // 64: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	65,  // 65: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	66,  // 66: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	67,  // 67: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	68,  // 68: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	69,  // 69: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	70,  // 70: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	71,  // 71: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	72,  // 72: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	73,  // 73: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	74,  // 74: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	75,  // 75: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	76,  // 76: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	77,  // 77: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	78,  // 78: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	79,  // 79: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	80,  // 80: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	81,  // 81: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	82,  // 82: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	83,  // 83: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	84,  // 84: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
+	85,  // 85: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	86,  // 86: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
+	87,  // 87: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
+	88,  // 88: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
+	89,  // 89: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	90,  // 90: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	91,  // 91: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	92,  // 92: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	93,  // 93: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	94,  // 94: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	95,  // 95: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	96,  // 96: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	97,  // 97: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	98,  // 98: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	99,  // 99: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	100, // 100: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	101, // 101: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	102, // 102: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	103, // 103: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	104, // 104: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	105, // 105: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	106, // 106: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	107, // 107: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	108, // 108: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	109, // 109: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	110, // 110: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
+	111, // 111: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
+	112, // 112: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
+	113, // 113: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
+	114, // 114: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	115, // 115: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	116, // 116: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	117, // 117: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	118, // 118: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	119, // 119: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	120, // 120: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	121, // 121: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	122, // 122: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	123, // 123: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	124, // 124: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	125, // 125: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	126, // 126: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	127, // 127: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	128, // 128: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	129, // 129: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	130, // 130: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
+	131, // 131: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	132, // 132: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	133, // 133: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	134, // 134: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	135, // 135: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	136, // 136: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	137, // 137: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	138, // 138: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	139, // 139: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	140, // 140: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	141, // 141: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	142, // 142: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	143, // 143: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	144, // 144: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	145, // 145: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	146, // 146: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	147, // 147: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	148, // 148: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	149, // 149: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	150, // 150: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	151, // 151: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	152, // 152: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	153, // 153: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	154, // 154: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	155, // 155: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	78,  // [78:156] is the sub-list for method output_type
+	0,   // [0:78] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -404,11 +450,13 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_driver_proto_init()
 	file_allot_v1_floating_proto_init()
 	file_allot_v1_history_proto_init()
+	file_allot_v1_holders_proto_init()
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
 	file_allot_v1_reconcile_proto_init()
 	file_allot_v1_reservation_proto_init()
+	file_allot_v1_reshape_proto_init()
 	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()

@@ -154,7 +154,9 @@ type CreateNetworkRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +224,13 @@ func (x *CreateNetworkRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *CreateNetworkRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // CreateNetworkResponse has the new network.
@@ -605,7 +614,13 @@ type UpdateNetworkRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -689,6 +704,27 @@ func (x *UpdateNetworkRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateNetworkRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateNetworkRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateNetworkRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateNetworkResponse has the network as it now is.
 type UpdateNetworkResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -758,7 +794,9 @@ type DeleteNetworkRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -833,6 +871,13 @@ func (x *DeleteNetworkRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteNetworkRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteNetworkResponse has the network as it last was.
@@ -919,14 +964,15 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"changed_by\x18\b \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaa\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x01\n" +
 	"\x14CreateNetworkRequest\x12+\n" +
 	"\anetwork\x18\x01 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x90\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x90\x01\n" +
 	"\x15CreateNetworkResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12+\n" +
 	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12\x18\n" +
@@ -955,7 +1001,7 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x14ListNetworksResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12-\n" +
 	"\bnetworks\x18\x02 \x03(\v2\x11.allot.v1.NetworkR\bnetworks\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x88\x02\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd2\x03\n" +
 	"\x14UpdateNetworkRequest\x12+\n" +
 	"\anetwork\x18\x01 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -966,10 +1012,17 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"v\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12L\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2-.allot.v1.UpdateNetworkRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"v\n" +
 	"\x15UpdateNetworkResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12+\n" +
-	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\"\xb2\x01\n" +
+	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\"\xcb\x01\n" +
 	"\x14DeleteNetworkRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -978,7 +1031,8 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x90\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x90\x01\n" +
 	"\x15DeleteNetworkResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12+\n" +
 	"\anetwork\x18\x02 \x01(\v2\x11.allot.v1.NetworkR\anetwork\x12\x18\n" +
@@ -997,7 +1051,7 @@ func file_allot_v1_network_proto_rawDescGZIP() []byte {
 	return file_allot_v1_network_proto_rawDescData
 }
 
-var file_allot_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_allot_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_allot_v1_network_proto_goTypes = []any{
 	(*Network)(nil),               // 0: allot.v1.Network
 	(*CreateNetworkRequest)(nil),  // 1: allot.v1.CreateNetworkRequest
@@ -1012,35 +1066,37 @@ var file_allot_v1_network_proto_goTypes = []any{
 	(*DeleteNetworkResponse)(nil), // 10: allot.v1.DeleteNetworkResponse
 	nil,                           // 11: allot.v1.Network.LabelsEntry
 	nil,                           // 12: allot.v1.ListNetworksRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 14: allot.v1.ResponseHeader
-	(Consistency)(0),              // 15: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 16: google.protobuf.FieldMask
+	nil,                           // 13: allot.v1.UpdateNetworkRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 15: allot.v1.ResponseHeader
+	(Consistency)(0),              // 16: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
 }
 var file_allot_v1_network_proto_depIdxs = []int32{
 	11, // 0: allot.v1.Network.labels:type_name -> allot.v1.Network.LabelsEntry
-	13, // 1: allot.v1.Network.create_time:type_name -> google.protobuf.Timestamp
+	14, // 1: allot.v1.Network.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 2: allot.v1.CreateNetworkRequest.network:type_name -> allot.v1.Network
-	14, // 3: allot.v1.CreateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	15, // 3: allot.v1.CreateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 4: allot.v1.CreateNetworkResponse.network:type_name -> allot.v1.Network
-	15, // 5: allot.v1.GetNetworkRequest.consistency:type_name -> allot.v1.Consistency
-	14, // 6: allot.v1.GetNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 5: allot.v1.GetNetworkRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 6: allot.v1.GetNetworkResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.GetNetworkResponse.network:type_name -> allot.v1.Network
 	12, // 8: allot.v1.ListNetworksRequest.labels:type_name -> allot.v1.ListNetworksRequest.LabelsEntry
-	15, // 9: allot.v1.ListNetworksRequest.consistency:type_name -> allot.v1.Consistency
-	14, // 10: allot.v1.ListNetworksResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 9: allot.v1.ListNetworksRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 10: allot.v1.ListNetworksResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 11: allot.v1.ListNetworksResponse.networks:type_name -> allot.v1.Network
 	0,  // 12: allot.v1.UpdateNetworkRequest.network:type_name -> allot.v1.Network
-	16, // 13: allot.v1.UpdateNetworkRequest.update_mask:type_name -> google.protobuf.FieldMask
-	14, // 14: allot.v1.UpdateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.UpdateNetworkResponse.network:type_name -> allot.v1.Network
-	14, // 16: allot.v1.DeleteNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 17: allot.v1.DeleteNetworkResponse.network:type_name -> allot.v1.Network
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 13: allot.v1.UpdateNetworkRequest.update_mask:type_name -> google.protobuf.FieldMask
+	13, // 14: allot.v1.UpdateNetworkRequest.add_labels:type_name -> allot.v1.UpdateNetworkRequest.AddLabelsEntry
+	15, // 15: allot.v1.UpdateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.UpdateNetworkResponse.network:type_name -> allot.v1.Network
+	15, // 17: allot.v1.DeleteNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.DeleteNetworkResponse.network:type_name -> allot.v1.Network
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_network_proto_init() }
@@ -1055,7 +1111,7 @@ func file_allot_v1_network_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_network_proto_rawDesc), len(file_allot_v1_network_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -172,7 +172,9 @@ type CreatePolicyRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *CreatePolicyRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *CreatePolicyRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // CreatePolicyResponse has the new policy.
@@ -623,7 +632,13 @@ type UpdatePolicyRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -707,6 +722,27 @@ func (x *UpdatePolicyRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdatePolicyRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdatePolicyRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdatePolicyRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdatePolicyResponse has the policy as it now is.
 type UpdatePolicyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -776,7 +812,9 @@ type DeletePolicyRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -851,6 +889,13 @@ func (x *DeletePolicyRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeletePolicyRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeletePolicyResponse has the policy as it last was.
@@ -941,14 +986,15 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	" \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbf\x01\n" +
 	"\x13CreatePolicyRequest\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14CreatePolicyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12\x18\n" +
@@ -977,7 +1023,7 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x14ListPoliciesResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12,\n" +
 	"\bpolicies\x18\x02 \x03(\v2\x10.allot.v1.PolicyR\bpolicies\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x84\x02\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xcd\x03\n" +
 	"\x13UpdatePolicyRequest\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -988,10 +1034,17 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"r\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12K\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2,.allot.v1.UpdatePolicyRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x14UpdatePolicyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\"\xb1\x01\n" +
+	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\"\xca\x01\n" +
 	"\x13DeletePolicyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -1000,7 +1053,8 @@ const file_allot_v1_policy_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14DeletePolicyResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06policy\x18\x02 \x01(\v2\x10.allot.v1.PolicyR\x06policy\x12\x18\n" +
@@ -1019,7 +1073,7 @@ func file_allot_v1_policy_proto_rawDescGZIP() []byte {
 	return file_allot_v1_policy_proto_rawDescData
 }
 
-var file_allot_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_allot_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_allot_v1_policy_proto_goTypes = []any{
 	(*Policy)(nil),                // 0: allot.v1.Policy
 	(*CreatePolicyRequest)(nil),   // 1: allot.v1.CreatePolicyRequest
@@ -1034,35 +1088,37 @@ var file_allot_v1_policy_proto_goTypes = []any{
 	(*DeletePolicyResponse)(nil),  // 10: allot.v1.DeletePolicyResponse
 	nil,                           // 11: allot.v1.Policy.LabelsEntry
 	nil,                           // 12: allot.v1.ListPoliciesRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 14: allot.v1.ResponseHeader
-	(Consistency)(0),              // 15: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 16: google.protobuf.FieldMask
+	nil,                           // 13: allot.v1.UpdatePolicyRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 15: allot.v1.ResponseHeader
+	(Consistency)(0),              // 16: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
 }
 var file_allot_v1_policy_proto_depIdxs = []int32{
 	11, // 0: allot.v1.Policy.labels:type_name -> allot.v1.Policy.LabelsEntry
-	13, // 1: allot.v1.Policy.create_time:type_name -> google.protobuf.Timestamp
+	14, // 1: allot.v1.Policy.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 2: allot.v1.CreatePolicyRequest.policy:type_name -> allot.v1.Policy
-	14, // 3: allot.v1.CreatePolicyResponse.header:type_name -> allot.v1.ResponseHeader
+	15, // 3: allot.v1.CreatePolicyResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 4: allot.v1.CreatePolicyResponse.policy:type_name -> allot.v1.Policy
-	15, // 5: allot.v1.GetPolicyRequest.consistency:type_name -> allot.v1.Consistency
-	14, // 6: allot.v1.GetPolicyResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 5: allot.v1.GetPolicyRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 6: allot.v1.GetPolicyResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.GetPolicyResponse.policy:type_name -> allot.v1.Policy
 	12, // 8: allot.v1.ListPoliciesRequest.labels:type_name -> allot.v1.ListPoliciesRequest.LabelsEntry
-	15, // 9: allot.v1.ListPoliciesRequest.consistency:type_name -> allot.v1.Consistency
-	14, // 10: allot.v1.ListPoliciesResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 9: allot.v1.ListPoliciesRequest.consistency:type_name -> allot.v1.Consistency
+	15, // 10: allot.v1.ListPoliciesResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 11: allot.v1.ListPoliciesResponse.policies:type_name -> allot.v1.Policy
 	0,  // 12: allot.v1.UpdatePolicyRequest.policy:type_name -> allot.v1.Policy
-	16, // 13: allot.v1.UpdatePolicyRequest.update_mask:type_name -> google.protobuf.FieldMask
-	14, // 14: allot.v1.UpdatePolicyResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.UpdatePolicyResponse.policy:type_name -> allot.v1.Policy
-	14, // 16: allot.v1.DeletePolicyResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 17: allot.v1.DeletePolicyResponse.policy:type_name -> allot.v1.Policy
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 13: allot.v1.UpdatePolicyRequest.update_mask:type_name -> google.protobuf.FieldMask
+	13, // 14: allot.v1.UpdatePolicyRequest.add_labels:type_name -> allot.v1.UpdatePolicyRequest.AddLabelsEntry
+	15, // 15: allot.v1.UpdatePolicyResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.UpdatePolicyResponse.policy:type_name -> allot.v1.Policy
+	15, // 17: allot.v1.DeletePolicyResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.DeletePolicyResponse.policy:type_name -> allot.v1.Policy
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_policy_proto_init() }
@@ -1077,7 +1133,7 @@ func file_allot_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_policy_proto_rawDesc), len(file_allot_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,7 +36,7 @@ const (
 	ReasonBlockNotFound = "BLOCK_NOT_FOUND"
 	// The request is over the size limit of its call.
 	ReasonBodyTooLarge = "BODY_TOO_LARGE"
-	// A built-in tenant or space cannot be deleted.
+	// A built-in tenant or space cannot be deleted or renamed.
 	ReasonBuiltIn = "BUILT_IN"
 	// The caller gave up, or stopped reading a stream.
 	ReasonCanceled = "CANCELED"
@@ -70,7 +70,7 @@ const (
 	ReasonDiffers = "DIFFERS"
 	// The subnet takes no new holders.
 	ReasonDraining = "DRAINING"
-	// The request cannot be met where a driver grants the addresses or prefixes.
+	// The request cannot be met where a driver grants the addresses or prefixes, as when it is a step of a transaction.
 	ReasonDriverDecides = "DRIVER_DECIDES"
 	// The driver's answer is malformed, or conflicts with this cluster's records.
 	ReasonDriverDrift = "DRIVER_DRIFT"
@@ -134,6 +134,8 @@ const (
 	ReasonNotFloating = "NOT_FLOATING"
 	// The node belongs to no cluster yet.
 	ReasonNotInitialized = "NOT_INITIALIZED"
+	// The subnets to merge leave a gap, do not form one prefix, or lie in different blocks.
+	ReasonNotNeighbours = "NOT_NEIGHBOURS"
 	// The record is only shared with the tenant, which cannot change it.
 	ReasonNotYours = "NOT_YOURS"
 	// No leader with a quorum answered in time. The outcome says whether a write may have been applied.
@@ -158,6 +160,8 @@ const (
 	ReasonRegionNotSynced = "REGION_NOT_SYNCED"
 	// The node no longer has the dry run that this import continues. Begin again from the first record.
 	ReasonRehearsalLost = "REHEARSAL_LOST"
+	// The address is part of a renumbering, which must be finished or aborted first.
+	ReasonRenumbering = "RENUMBERING"
 	// The requestId came with another request in the last 60 seconds.
 	ReasonRequestIDReused = "REQUEST_ID_REUSED"
 	// The tenant has no reservation of the address.
@@ -170,6 +174,8 @@ const (
 	ReasonRoleRequired = "ROLE_REQUIRED"
 	// Another token has the secret given.
 	ReasonSecretTaken = "SECRET_TAKEN"
+	// The subnets to merge differ in a setting that the request does not choose. The message names it.
+	ReasonSettingsDiffer = "SETTINGS_DIFFER"
 	// The node is stopping. Resume the watch on another.
 	ReasonShuttingDown = "SHUTTING_DOWN"
 	// The tenant has no such space.

@@ -238,7 +238,9 @@ type UpdateSettingsRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,13 @@ func (x *UpdateSettingsRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *UpdateSettingsRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // UpdateSettingsResponse has the settings as they are now.
@@ -381,7 +390,7 @@ const file_allot_v1_settings_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"w\n" +
 	"\x13GetSettingsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
-	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettings\"\xde\x01\n" +
+	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettings\"\xf7\x01\n" +
 	"\x15UpdateSettingsRequest\x12.\n" +
 	"\bsettings\x18\x01 \x01(\v2\x12.allot.v1.SettingsR\bsettings\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -390,7 +399,8 @@ const file_allot_v1_settings_proto_rawDesc = "" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"z\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"z\n" +
 	"\x16UpdateSettingsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12.\n" +
 	"\bsettings\x18\x02 \x01(\v2\x12.allot.v1.SettingsR\bsettingsB\x8f\x01\n" +

@@ -138,7 +138,9 @@ type CreateSpaceRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +215,13 @@ func (x *CreateSpaceRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *CreateSpaceRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // CreateSpaceResponse has the new space.
@@ -576,7 +585,13 @@ type UpdateSpaceRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +668,27 @@ func (x *UpdateSpaceRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateSpaceRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateSpaceRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateSpaceRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateSpaceResponse has the space as it now is.
 type UpdateSpaceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -720,7 +756,9 @@ type DeleteSpaceRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -788,6 +826,13 @@ func (x *DeleteSpaceRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteSpaceRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteSpaceResponse has the space as it last was.
@@ -871,7 +916,7 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"changed_by\x18\x06 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb1\x02\n" +
 	"\x12CreateSpaceRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12@\n" +
 	"\x06labels\x18\x02 \x03(\v2(.allot.v1.CreateSpaceRequest.LabelsEntryR\x06labels\x12 \n" +
@@ -879,7 +924,8 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\x1a9\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x01\n" +
@@ -909,7 +955,7 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"\x12ListSpacesResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
 	"\x06spaces\x18\x02 \x03(\v2\x0f.allot.v1.SpaceR\x06spaces\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xea\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xb2\x03\n" +
 	"\x12UpdateSpaceRequest\x12%\n" +
 	"\x05space\x18\x01 \x01(\v2\x0f.allot.v1.SpaceR\x05space\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -919,10 +965,17 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"n\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12J\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2+.allot.v1.UpdateSpaceRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"n\n" +
 	"\x13UpdateSpaceResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\"\x9a\x01\n" +
+	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\"\xb3\x01\n" +
 	"\x12DeleteSpaceRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -930,7 +983,8 @@ const file_allot_v1_space_proto_rawDesc = "" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x88\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x88\x01\n" +
 	"\x13DeleteSpaceResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceR\x05space\x12\x18\n" +
@@ -950,7 +1004,7 @@ func file_allot_v1_space_proto_rawDescGZIP() []byte {
 	return file_allot_v1_space_proto_rawDescData
 }
 
-var file_allot_v1_space_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_allot_v1_space_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_allot_v1_space_proto_goTypes = []any{
 	(*Space)(nil),                 // 0: allot.v1.Space
 	(*CreateSpaceRequest)(nil),    // 1: allot.v1.CreateSpaceRequest
@@ -966,35 +1020,37 @@ var file_allot_v1_space_proto_goTypes = []any{
 	nil,                           // 11: allot.v1.Space.LabelsEntry
 	nil,                           // 12: allot.v1.CreateSpaceRequest.LabelsEntry
 	nil,                           // 13: allot.v1.ListSpacesRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 15: allot.v1.ResponseHeader
-	(Consistency)(0),              // 16: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
+	nil,                           // 14: allot.v1.UpdateSpaceRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 16: allot.v1.ResponseHeader
+	(Consistency)(0),              // 17: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 18: google.protobuf.FieldMask
 }
 var file_allot_v1_space_proto_depIdxs = []int32{
 	11, // 0: allot.v1.Space.labels:type_name -> allot.v1.Space.LabelsEntry
-	14, // 1: allot.v1.Space.create_time:type_name -> google.protobuf.Timestamp
+	15, // 1: allot.v1.Space.create_time:type_name -> google.protobuf.Timestamp
 	12, // 2: allot.v1.CreateSpaceRequest.labels:type_name -> allot.v1.CreateSpaceRequest.LabelsEntry
-	15, // 3: allot.v1.CreateSpaceResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 3: allot.v1.CreateSpaceResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 4: allot.v1.CreateSpaceResponse.space:type_name -> allot.v1.Space
-	16, // 5: allot.v1.GetSpaceRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 6: allot.v1.GetSpaceResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 5: allot.v1.GetSpaceRequest.consistency:type_name -> allot.v1.Consistency
+	16, // 6: allot.v1.GetSpaceResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 7: allot.v1.GetSpaceResponse.space:type_name -> allot.v1.Space
 	13, // 8: allot.v1.ListSpacesRequest.labels:type_name -> allot.v1.ListSpacesRequest.LabelsEntry
-	16, // 9: allot.v1.ListSpacesRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 10: allot.v1.ListSpacesResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 9: allot.v1.ListSpacesRequest.consistency:type_name -> allot.v1.Consistency
+	16, // 10: allot.v1.ListSpacesResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 11: allot.v1.ListSpacesResponse.spaces:type_name -> allot.v1.Space
 	0,  // 12: allot.v1.UpdateSpaceRequest.space:type_name -> allot.v1.Space
-	17, // 13: allot.v1.UpdateSpaceRequest.update_mask:type_name -> google.protobuf.FieldMask
-	15, // 14: allot.v1.UpdateSpaceResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.UpdateSpaceResponse.space:type_name -> allot.v1.Space
-	15, // 16: allot.v1.DeleteSpaceResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 17: allot.v1.DeleteSpaceResponse.space:type_name -> allot.v1.Space
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	18, // 13: allot.v1.UpdateSpaceRequest.update_mask:type_name -> google.protobuf.FieldMask
+	14, // 14: allot.v1.UpdateSpaceRequest.add_labels:type_name -> allot.v1.UpdateSpaceRequest.AddLabelsEntry
+	16, // 15: allot.v1.UpdateSpaceResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 16: allot.v1.UpdateSpaceResponse.space:type_name -> allot.v1.Space
+	16, // 17: allot.v1.DeleteSpaceResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.DeleteSpaceResponse.space:type_name -> allot.v1.Space
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_space_proto_init() }
@@ -1009,7 +1065,7 @@ func file_allot_v1_space_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_space_proto_rawDesc), len(file_allot_v1_space_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -731,7 +731,13 @@ type UpdateSubnetRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -813,6 +819,27 @@ func (x *UpdateSubnetRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *UpdateSubnetRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateSubnetRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateSubnetRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
 }
 
 // UpdateSubnetResponse has the subnet as it now is.
@@ -1242,7 +1269,9 @@ type DeleteSubnetRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1324,6 +1353,13 @@ func (x *DeleteSubnetRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteSubnetRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteSubnetResponse has the subnet as it last was.
@@ -1666,7 +1702,7 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x14CreateSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\"\x84\x02\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated\"\xcd\x03\n" +
 	"\x13UpdateSubnetRequest\x12(\n" +
 	"\x06subnet\x18\x01 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1677,7 +1713,14 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"r\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12K\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2,.allot.v1.UpdateSubnetRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x14UpdateSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\"\xb0\x01\n" +
@@ -1715,7 +1758,7 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.allot.v1.UsageR\x05value:\x028\x01\"\xc9\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.allot.v1.UsageR\x05value:\x028\x01\"\xe2\x01\n" +
 	"\x13DeleteSubnetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
@@ -1725,7 +1768,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14DeleteSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12\x18\n" +
@@ -1757,7 +1801,7 @@ func file_allot_v1_subnet_proto_rawDescGZIP() []byte {
 	return file_allot_v1_subnet_proto_rawDescData
 }
 
-var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_allot_v1_subnet_proto_goTypes = []any{
 	(*Subnet)(nil),                // 0: allot.v1.Subnet
 	(*SubnetOptions)(nil),         // 1: allot.v1.SubnetOptions
@@ -1778,50 +1822,52 @@ var file_allot_v1_subnet_proto_goTypes = []any{
 	(*MapCell)(nil),               // 16: allot.v1.MapCell
 	nil,                           // 17: allot.v1.Subnet.LabelsEntry
 	nil,                           // 18: allot.v1.Subnet.HostSelectorEntry
-	nil,                           // 19: allot.v1.ListSubnetsRequest.LabelsEntry
-	nil,                           // 20: allot.v1.ListSubnetsResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*ResponseHeader)(nil),        // 23: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil), // 24: google.protobuf.FieldMask
-	(Consistency)(0),              // 25: allot.v1.Consistency
+	nil,                           // 19: allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	nil,                           // 20: allot.v1.ListSubnetsRequest.LabelsEntry
+	nil,                           // 21: allot.v1.ListSubnetsResponse.UsageEntry
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*ResponseHeader)(nil),        // 24: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 25: google.protobuf.FieldMask
+	(Consistency)(0),              // 26: allot.v1.Consistency
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
 	17, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
-	21, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
+	22, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
 	18, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
 	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
-	22, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
+	23, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
 	2,  // 5: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	22, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
+	23, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
 	0,  // 7: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	23, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	24, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 9: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
 	0,  // 10: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	24, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	23, // 12: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	25, // 14: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 15: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 16: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 17: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	19, // 18: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	25, // 19: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 20: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 21: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	20, // 22: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	23, // 23: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 24: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	25, // 25: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 26: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	16, // 27: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
-	3,  // 28: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
-	3,  // 29: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	25, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	19, // 12: allot.v1.UpdateSubnetRequest.add_labels:type_name -> allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	24, // 13: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	26, // 15: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	24, // 16: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 17: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 18: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	20, // 19: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	26, // 20: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	24, // 21: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 22: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	21, // 23: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	24, // 24: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 25: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	26, // 26: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	24, // 27: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 28: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
+	3,  // 29: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
+	3,  // 30: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }
@@ -1836,7 +1882,7 @@ func file_allot_v1_subnet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_subnet_proto_rawDesc), len(file_allot_v1_subnet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -187,7 +187,9 @@ type CreateTenantRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +243,13 @@ func (x *CreateTenantRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *CreateTenantRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // CreateTenantResponse has the new tenant.
@@ -584,7 +593,13 @@ type UpdateTenantRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Labels to set, beside those that it has.
+	AddLabels map[string]string `protobuf:"bytes,110,rep,name=add_labels,json=addLabels,proto3" json:"add_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels to take off.
+	RemoveLabels  []string `protobuf:"bytes,111,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +669,27 @@ func (x *UpdateTenantRequest) GetComment() string {
 	return ""
 }
 
+func (x *UpdateTenantRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpdateTenantRequest) GetAddLabels() map[string]string {
+	if x != nil {
+		return x.AddLabels
+	}
+	return nil
+}
+
+func (x *UpdateTenantRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // UpdateTenantResponse has the tenant as it now is.
 type UpdateTenantResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -719,7 +755,9 @@ type DeleteTenantRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +818,13 @@ func (x *DeleteTenantRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *DeleteTenantRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // DeleteTenantResponse has the tenant as it last was.
@@ -854,7 +899,9 @@ type EndCoolingRequest struct {
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Why, for the change log: up to 1 KiB. Default: none.
-	Comment       string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,108,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Only say what would happen. Nothing is changed or remembered.
+	DryRun        bool `protobuf:"varint,109,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -908,6 +955,13 @@ func (x *EndCoolingRequest) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *EndCoolingRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // EndCoolingResponse says how much was freed.
@@ -995,12 +1049,13 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
 	"\x0e_max_addressesB\x17\n" +
-	"\x15_max_public_addresses\"x\n" +
+	"\x15_max_public_addresses\"\x91\x01\n" +
 	"\x13CreateTenantRequest\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14CreateTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
@@ -1025,7 +1080,7 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"\x13ListTenantsResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\atenants\x18\x02 \x03(\v2\x10.allot.v1.TenantR\atenants\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xd6\x01\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\x9f\x03\n" +
 	"\x13UpdateTenantRequest\x12(\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -1034,26 +1089,35 @@ const file_allot_v1_tenant_proto_rawDesc = "" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"r\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\x12K\n" +
+	"\n" +
+	"add_labels\x18n \x03(\v2,.allot.v1.UpdateTenantRequest.AddLabelsEntryR\taddLabels\x12#\n" +
+	"\rremove_labels\x18o \x03(\tR\fremoveLabels\x1a<\n" +
+	"\x0eAddLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
 	"\x14UpdateTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
-	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\"\x83\x01\n" +
+	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\"\x9c\x01\n" +
 	"\x13DeleteTenantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
 	"ifRevision\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\x8c\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x8c\x01\n" +
 	"\x14DeleteTenantResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x10.allot.v1.TenantR\x06tenant\x12\x18\n" +
-	"\adeleted\x18\x03 \x01(\bR\adeleted\"`\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"y\n" +
 	"\x11EndCoolingRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\\\n" +
+	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\\\n" +
 	"\x12EndCoolingResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\x04R\x05endedB\x8d\x01\n" +
@@ -1071,7 +1135,7 @@ func file_allot_v1_tenant_proto_rawDescGZIP() []byte {
 	return file_allot_v1_tenant_proto_rawDescData
 }
 
-var file_allot_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_allot_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_allot_v1_tenant_proto_goTypes = []any{
 	(*Tenant)(nil),                // 0: allot.v1.Tenant
 	(*CreateTenantRequest)(nil),   // 1: allot.v1.CreateTenantRequest
@@ -1089,37 +1153,39 @@ var file_allot_v1_tenant_proto_goTypes = []any{
 	nil,                           // 13: allot.v1.Tenant.BlockQuotasEntry
 	nil,                           // 14: allot.v1.Tenant.LabelsEntry
 	nil,                           // 15: allot.v1.ListTenantsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 17: allot.v1.ResponseHeader
-	(Consistency)(0),              // 18: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 19: google.protobuf.FieldMask
+	nil,                           // 16: allot.v1.UpdateTenantRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),        // 18: allot.v1.ResponseHeader
+	(Consistency)(0),              // 19: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 20: google.protobuf.FieldMask
 }
 var file_allot_v1_tenant_proto_depIdxs = []int32{
 	13, // 0: allot.v1.Tenant.block_quotas:type_name -> allot.v1.Tenant.BlockQuotasEntry
 	14, // 1: allot.v1.Tenant.labels:type_name -> allot.v1.Tenant.LabelsEntry
-	16, // 2: allot.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	17, // 2: allot.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 3: allot.v1.CreateTenantRequest.tenant:type_name -> allot.v1.Tenant
-	17, // 4: allot.v1.CreateTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	18, // 4: allot.v1.CreateTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 5: allot.v1.CreateTenantResponse.tenant:type_name -> allot.v1.Tenant
-	18, // 6: allot.v1.GetTenantRequest.consistency:type_name -> allot.v1.Consistency
-	17, // 7: allot.v1.GetTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 6: allot.v1.GetTenantRequest.consistency:type_name -> allot.v1.Consistency
+	18, // 7: allot.v1.GetTenantResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 8: allot.v1.GetTenantResponse.tenant:type_name -> allot.v1.Tenant
 	15, // 9: allot.v1.ListTenantsRequest.labels:type_name -> allot.v1.ListTenantsRequest.LabelsEntry
-	18, // 10: allot.v1.ListTenantsRequest.consistency:type_name -> allot.v1.Consistency
-	17, // 11: allot.v1.ListTenantsResponse.header:type_name -> allot.v1.ResponseHeader
+	19, // 10: allot.v1.ListTenantsRequest.consistency:type_name -> allot.v1.Consistency
+	18, // 11: allot.v1.ListTenantsResponse.header:type_name -> allot.v1.ResponseHeader
 	0,  // 12: allot.v1.ListTenantsResponse.tenants:type_name -> allot.v1.Tenant
 	0,  // 13: allot.v1.UpdateTenantRequest.tenant:type_name -> allot.v1.Tenant
-	19, // 14: allot.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
-	17, // 15: allot.v1.UpdateTenantResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 16: allot.v1.UpdateTenantResponse.tenant:type_name -> allot.v1.Tenant
-	17, // 17: allot.v1.DeleteTenantResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 18: allot.v1.DeleteTenantResponse.tenant:type_name -> allot.v1.Tenant
-	17, // 19: allot.v1.EndCoolingResponse.header:type_name -> allot.v1.ResponseHeader
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	20, // 14: allot.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
+	16, // 15: allot.v1.UpdateTenantRequest.add_labels:type_name -> allot.v1.UpdateTenantRequest.AddLabelsEntry
+	18, // 16: allot.v1.UpdateTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 17: allot.v1.UpdateTenantResponse.tenant:type_name -> allot.v1.Tenant
+	18, // 18: allot.v1.DeleteTenantResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 19: allot.v1.DeleteTenantResponse.tenant:type_name -> allot.v1.Tenant
+	18, // 20: allot.v1.EndCoolingResponse.header:type_name -> allot.v1.ResponseHeader
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_tenant_proto_init() }
@@ -1135,7 +1201,7 @@ func file_allot_v1_tenant_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_tenant_proto_rawDesc), len(file_allot_v1_tenant_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

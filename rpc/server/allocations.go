@@ -40,6 +40,7 @@ func parseAllocate(c *call.Call, req *pb.AllocateRequest) *command.Allocate {
 		Floating:     req.GetFloating(),
 		Add:          req.GetAdd(),
 		InUseFor:     c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
+		IfRevision:   req.GetIfRevision(),
 	}
 	exact := req.GetAddress() != ""
 	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*record.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
@@ -127,7 +128,7 @@ func parseRenew(c *call.Call, req *pb.RenewRequest) command.Operation {
 	c.Text("interface", req.GetInterface())
 	return &command.Renew{
 		Owner: c.Owner(req), Interface: req.Interface, Address: c.Addr("address", req.GetAddress()), TTL: c.TTL("ttl", req.GetTtl()),
-		InUseFor: c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
+		InUseFor: c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration), IfRevision: req.GetIfRevision(),
 	}
 }
 
@@ -143,7 +144,7 @@ func (s handlers) UpdateAllocation(ctx context.Context, req *pb.UpdateAllocation
 		Address:   c.Addr("allocation.address", in.GetAddress()),
 		Details:   c.Details("allocation.", in), IfRevision: req.GetIfRevision(),
 		TTL: c.TTL("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(), Unused: req.GetUnused(),
-		Fields: c.Mask(in, req.GetUpdateMask()),
+		Fields: c.Mask(in, req.GetUpdateMask()), LabelEdit: c.LabelEdit(req),
 	}
 	c.Check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
 	result, err := c.Write(ctx, req, op)
@@ -158,24 +159,30 @@ func (s handlers) Lookup(ctx context.Context, req *pb.LookupRequest) (*pb.Lookup
 }
 
 func lookup(ctx context.Context, c *call.Call, req *pb.LookupRequest) (*pb.LookupResponse, error) {
-	addr := c.Address(req)
+	op := parseLookup(c, req)
 	var found record.Holdings
 	var attached []record.Holdings
 	if err := c.View(ctx, req, func(v *query.View) (err *record.Error) {
-		if found, err = v.Lookup(addr); err == nil {
-			attached = v.Attached(found.Allocations[0])
-		}
+		found, attached, err = op.Read(v)
 		return err
 	}); err != nil {
 		return nil, err
 	}
+	return formatLookup(c, found, attached), nil
+}
+
+func parseLookup(c *call.Call, req *pb.LookupRequest) *command.Lookup {
+	return &command.Lookup{Address: c.Address(req), IfRevision: req.GetIfRevision()}
+}
+
+func formatLookup(c *call.Call, found record.Holdings, attached []record.Holdings) *pb.LookupResponse {
 	response := &pb.LookupResponse{Header: c.Header, Allocation: c.FormatHoldings(found)[0]}
 	for _, h := range attached {
 		floating := c.FormatHoldings(h)[0]
 		floating.Space = h.Allocations[0].Target.From
 		response.Floating = append(response.Floating, floating)
 	}
-	return response, nil
+	return response
 }
 
 func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRequest) (*pb.ListAllocationsResponse, error) {

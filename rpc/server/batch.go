@@ -27,18 +27,35 @@ type step struct {
 	err       error
 }
 
-func (s handlers) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchResponse, error) {
-	began, c, operations := time.Now(), s.Begin(ctx, req), req.GetOperations()
-	addresses := 0
+// operationList is a batch or a transaction.
+type operationList interface {
+	proto.Message
+	GetOperations() []*pb.Operation
+}
+
+func operationLimit(list proto.Message) int {
+	if _, ok := list.(*pb.TransactRequest); ok {
+		return maxSteps
+	}
+	return maxOperations
+}
+
+// admitOperations checks the limits of a list, and makes room for it. It counts as no more calls than the largest batch.
+func admitOperations(c *call.Call, list operationList) {
+	operations, addresses := list.GetOperations(), 0
 	for _, operation := range operations {
 		addresses += int(min(operation.GetAllocate().GetCount(), record.MaxCount)) + len(operation.GetAllocate().GetAddresses())
 	}
-	c.CheckItems("operations", len(operations), maxOperations)
+	c.CheckItems("operations", len(operations), operationLimit(list))
 	c.Check(addresses <= maxBatchAddresses, "operations", "ask for %d addresses, and the limit is %d", addresses, maxBatchAddresses)
 	if c.ReserveReply(len(operations)); c.Err == nil && len(operations) > 1 {
-		c.Err = c.Origin.Take(limit.Calls, len(operations)-1)
+		c.Err = c.Origin.Take(limit.Calls, min(len(operations), maxOperations)-1)
 	}
-	if c.Err != nil {
+}
+
+func (s handlers) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchResponse, error) {
+	began, c, operations := time.Now(), s.Begin(ctx, req), req.GetOperations()
+	if admitOperations(c, req); c.Err != nil {
 		return nil, c.Err
 	}
 
@@ -91,7 +108,6 @@ func (st *step) prepare() ([]byte, error) {
 	switch request := st.operation.GetRequest().(type) {
 	case *pb.Operation_Allocate:
 		st.open(allotv1connect.IpamServiceAllocateProcedure, request.Allocate)
-		st.Check(!request.Allocate.GetDryRun(), "dryRun", "cannot be part of a batch; call Allocate")
 		st.allocate = parseAllocate(&st.Call, request.Allocate)
 		return st.Encode(request.Allocate, st.allocate)
 	case *pb.Operation_Release:
@@ -103,9 +119,12 @@ func (st *step) prepare() ([]byte, error) {
 	case *pb.Operation_Lookup:
 		st.open(allotv1connect.IpamServiceLookupProcedure, request.Lookup)
 		return nil, nil
+	case nil:
+		return nil, cmp.Or(checkKnown(st.operation.ProtoReflect()),
+			apierr.Invalid("operations", "one is empty; give allocate, release, renew or lookup"))
 	}
-	return nil, cmp.Or(checkKnown(st.operation.ProtoReflect()),
-		apierr.Invalid("operations", "one is empty; give allocate, release, renew or lookup"))
+	return nil, apierr.Invalid("operations", "a batch takes only allocate, release, renew and lookup; send %s in a transaction",
+		st.operation.ProtoReflect().WhichOneof(operationKinds).JSONName())
 }
 
 // open does what the guard, the interceptor and [call.Backend.Begin] do for a call by itself.
@@ -113,6 +132,7 @@ func (st *step) open(procedure string, req proto.Message) {
 	st.procedure = procedure
 	st.RequireRole(rules[procedure].role, procedure)
 	st.Err = cmp.Or(st.Err, checkKnown(st.operation.ProtoReflect()), checkKnown(req.ProtoReflect()))
+	st.Check(!call.IsDryRun(req), "dryRun", "cannot be part of a batch; make that call by itself, or try a transaction")
 	st.EnterScope(req)
 }
 

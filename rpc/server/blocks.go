@@ -31,7 +31,7 @@ func (s handlers) UpdateBlock(ctx context.Context, req *pb.UpdateBlockRequest) (
 	result, err := c.Write(ctx, req, &command.UpdateBlock{
 		Block: c.Block(req.GetBlock()), Fields: c.Mask(req.GetBlock(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
 		Add: c.Prefixes("addCidrs", req.GetAddCidrs()), Remove: c.Prefixes("removeCidrs", req.GetRemoveCidrs()),
-		MaySetDriver: c.IsClusterAdmin(),
+		MaySetDriver: c.IsClusterAdmin(), LabelEdit: c.LabelEdit(req),
 	})
 	if err != nil {
 		return nil, err

@@ -11,13 +11,13 @@ import (
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
 // One page of changes looks through no more than this, whatever its filters let pass.
 const (
 	maxChangesExamined = 50_000
-	maxChangePageBytes = 2 << 20
 	maxExaminedBytes   = 32 << 20
 )
 
@@ -73,7 +73,7 @@ func (s handlers) ListChanges(ctx context.Context, req *pb.ListChangesRequest) (
 	for item, change := range log.Read(filter.Keys(c.Scope), q) {
 		_, isToken := change.Record().(*record.Token)
 		wanted := log.SeesChange(change) && filter.Matches(change) && (!isToken || c.Origin.Identity.Role >= record.TenantAdmin)
-		if wanted && (len(response.Changes) == pg.Size || bytes >= maxChangePageBytes) ||
+		if wanted && (len(response.Changes) == pg.Size || bytes >= call.MaxChangeBytes) ||
 			examined == maxChangesExamined || examinedBytes >= maxExaminedBytes {
 			if q.OldestFirst {
 				passed.UpTo = item.Previous()

@@ -31,6 +31,7 @@ func (s handlers) BindClaim(ctx context.Context, req *pb.BindClaimRequest) (*pb.
 	h := c.Holder(req)
 	result, err := c.Write(ctx, req, &command.BindClaim{
 		Owner: h.Owner, Interface: h.Interface, Host: c.HostName("host", c.Require("host", req.GetHost())),
+		IfRevision: req.GetIfRevision(),
 	})
 	if err != nil {
 		return nil, err

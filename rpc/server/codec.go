@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/fsm/record"
-	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
@@ -82,8 +81,8 @@ func (c strictCodec) Unmarshal(data []byte, value any) error {
 	}
 	var err error
 	// A batch far past its limit is not decoded, which would take a hundred times its size.
-	if _, ok := m.(*pb.BatchRequest); ok && c.countParts(data) > 16*maxOperations {
-		err = fmt.Errorf("it has far more than %d operations", maxOperations)
+	if _, ok := m.(operationList); ok && c.countParts(data) > 16*operationLimit(m) {
+		err = fmt.Errorf("it has far more than %d operations", operationLimit(m))
 	} else {
 		err = c.unmarshal(data, m)
 	}

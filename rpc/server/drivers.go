@@ -30,12 +30,11 @@ func (s handlers) UpdateDriver(ctx context.Context, req *pb.UpdateDriverRequest)
 	c := s.Begin(ctx, req)
 	op := &command.Update[record.Driver]{
 		Spec: c.Driver(req.GetDriver()), Fields: c.Mask(req.GetDriver(), req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
+		LabelEdit: c.LabelEdit(req),
 	}
 	// The settings are checked as they would be together. Each call checks them again.
-	if encoded, err := c.Encode(req, op); err == nil {
-		if result, err := s.Preview(ctx, encoded); err == nil && result.Err == nil {
-			checkReachable(c, result.Driver)
-		}
+	if result, _, err := c.Preview(ctx, op); err == nil {
+		checkReachable(c, result.Driver)
 	}
 	r, err := writeNamed(ctx, c, req, op, convert.Drivers.FormatResult)
 	return &pb.UpdateDriverResponse{Header: r.header, Driver: r.message}, err

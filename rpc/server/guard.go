@@ -149,6 +149,7 @@ const (
 
 	maxClaimWait      = 20 * time.Second
 	maxOperations     = 1024
+	maxSteps          = 4096
 	maxBatchAddresses = 16384
 )
 

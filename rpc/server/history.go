@@ -13,10 +13,13 @@ import (
 )
 
 var endCauses = map[record.Cause]pb.EndCause{
-	record.CauseReleased:   pb.EndCause_END_CAUSE_RELEASED,
-	record.CauseForced:     pb.EndCause_END_CAUSE_FORCED,
-	record.CauseExpired:    pb.EndCause_END_CAUSE_EXPIRED,
-	record.CauseReconciled: pb.EndCause_END_CAUSE_RECONCILED,
+	record.CauseReleased:    pb.EndCause_END_CAUSE_RELEASED,
+	record.CauseForced:      pb.EndCause_END_CAUSE_FORCED,
+	record.CauseExpired:     pb.EndCause_END_CAUSE_EXPIRED,
+	record.CauseReconciled:  pb.EndCause_END_CAUSE_RECONCILED,
+	record.CauseTransferred: pb.EndCause_END_CAUSE_TRANSFERRED,
+	record.CauseMoved:       pb.EndCause_END_CAUSE_MOVED,
+	record.CauseRenumbered:  pb.EndCause_END_CAUSE_RENUMBERED,
 }
 
 func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {

@@ -29,7 +29,7 @@ func (s *Server) interceptor() connect.UnaryInterceptorFunc {
 			rule := rules[req.Spec().Procedure]
 			request, _ := req.Any().(proto.Message)
 			resource := rule.resourceIn(request)
-			if f := cmp.Or(s.validate(req.Header(), request), rule.checkOneSpace(request, resource)); f != nil {
+			if f := cmp.Or(s.validate(req.Header(), request), rule.checkOneSpace(request, resource, record.Default)); f != nil {
 				return nil, s.wireError(ctx, f, rule.write)
 			}
 			response, err := next(ctx, req)
@@ -55,20 +55,20 @@ func (s *Server) validate(header http.Header, request proto.Message) *apierr.Err
 		return cmp.Or(s.calls.RequireCluster(), apierr.New(connect.CodeFailedPrecondition, record.ReasonWrongCluster,
 			"node %s belongs to cluster %s, not %.64q; check the endpoints and the pinned id", s.calls.Node.Name(), id, pinned))
 	}
-	if batch, ok := request.(*pb.BatchRequest); ok {
-		return checkKnown(batch.ProtoReflect()) // Each operation answers for itself.
+	if _, ok := request.(operationList); ok {
+		return checkKnown(request.ProtoReflect()) // Each operation answers for itself.
 	}
 	return checkDecoded(request.ProtoReflect())
 }
 
 // checkOneSpace refuses a resource that names another space than the one in which its request acts.
-func (r rule) checkOneSpace(request, resource proto.Message) *apierr.Error {
+func (r rule) checkOneSpace(request, resource proto.Message, defaultSpace string) *apierr.Error {
 	type inSpace interface{ GetSpace() string }
 	outer, ok := request.(inSpace)
 	if !ok {
 		return nil
 	}
-	space := cmp.Or(outer.GetSpace(), record.Default)
+	space := cmp.Or(outer.GetSpace(), defaultSpace)
 	if inner, ok := resource.(inSpace); ok && cmp.Or(inner.GetSpace(), space) != space {
 		return apierr.Invalid(r.resource.JSONName()+".space",
 			"is %.64q, but the request acts in space %.64q; set the request's own space", inner.GetSpace(), space)
@@ -101,7 +101,7 @@ func (s *Server) describe(ctx context.Context, err error, isWrite bool) (*apierr
 	if f.Code == connect.CodeInternal {
 		s.log.Error("call failed", "error", err)
 	}
-	detail := &pb.ErrorDetail{Reason: f.Reason, Header: f.Header}
+	detail := &pb.ErrorDetail{Reason: f.Reason, Header: f.Header, Step: f.Step}
 	if detail.Header == nil {
 		detail.Header = s.calls.CurrentHeader()
 	}

@@ -27,6 +27,7 @@ type reply[M any] struct {
 
 type updateRequest interface {
 	call.WriteRequest
+	convert.LabelEditRequest
 	GetUpdateMask() *fieldmaskpb.FieldMask
 	GetIfRevision() uint64
 }
@@ -69,7 +70,9 @@ func updateNamed[T any, M convert.Named](
 	ctx context.Context, s handlers, req updateRequest, k convert.Kind[T, M], in M,
 ) (reply[M], error) {
 	c := s.Begin(ctx, req)
-	op := &command.Update[T]{Spec: k.Parse(&c.Parser, in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision()}
+	op := &command.Update[T]{
+		Spec: k.Parse(&c.Parser, in), Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision(), LabelEdit: c.LabelEdit(req),
+	}
 	return writeNamed(ctx, c, req, op, k.FormatResult)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
@@ -41,14 +42,23 @@ func (s handlers) CreatePolicy(ctx context.Context, req *pb.CreatePolicyRequest)
 }
 
 func (s handlers) UpdatePolicy(ctx context.Context, req *pb.UpdatePolicyRequest) (*pb.UpdatePolicyResponse, error) {
-	unlock, err := s.policyEdits.Lock(ctx, s.Begin(ctx, req).Scope.Tenant)
+	done, err := s.awaitPolicyTurn(ctx, s.Begin(ctx, req))
 	if err != nil {
 		return nil, err
 	}
-	// It lays out all its subnets in one step, so the tenant's next such step waits for as long again.
-	defer func(began time.Time) { time.AfterFunc(time.Since(began), unlock) }(time.Now())
+	defer done()
 	r, err := updateNamed(ctx, s, req, convert.Policies, req.GetPolicy())
 	return &pb.UpdatePolicyResponse{Header: r.header, Policy: r.message}, err
+}
+
+// awaitPolicyTurn paces a tenant's edits of policies. Each lays out all its subnets in one step, so the next waits for as long again.
+func (s handlers) awaitPolicyTurn(ctx context.Context, c *call.Call) (done func(), err error) {
+	if c.Origin.Step != nil {
+		return func() {}, nil // Its transaction waits.
+	}
+	unlock, err := s.policyEdits.Lock(ctx, c.Scope.Tenant)
+	began := time.Now()
+	return func() { time.AfterFunc(time.Since(began), unlock) }, err
 }
 
 func (s handlers) DeletePolicy(ctx context.Context, req *pb.DeletePolicyRequest) (*pb.DeletePolicyResponse, error) {
@@ -95,10 +105,10 @@ func (s handlers) ListSpaces(ctx context.Context, req *pb.ListSpacesRequest) (*p
 
 func (s handlers) PutHost(ctx context.Context, req *pb.PutHostRequest) (*pb.PutHostResponse, error) {
 	c, in := s.Begin(ctx, req), req.GetHost()
-	op := &command.Update[record.Host]{Spec: c.Host(in), IfRevision: req.GetIfRevision(), OrCreate: true}
+	op := &command.Update[record.Host]{Spec: c.Host(in), IfRevision: req.GetIfRevision(), OrCreate: true, LabelEdit: c.LabelEdit(req)}
 	describes := in.GetDescription() != "" || req.GetClearDescription()
 	c.Check(in.GetDescription() == "" || !req.GetClearDescription(), "clearDescription", "does not go with a description")
-	if !describes || len(in.GetLabels()) > 0 {
+	if !describes && len(op.AddLabels)+len(op.RemoveLabels) == 0 || len(in.GetLabels()) > 0 {
 		op.Fields = append(op.Fields, "labels")
 	}
 	if describes {

@@ -56,6 +56,15 @@ func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.
 	if err != nil {
 		return nil, err
 	}
+	if op.DryRun {
+		due := new(command.Reconcile)
+		for _, a := range result.Holdings.Allocations {
+			due.Candidates = append(due.Candidates, query.LeakCandidate{Address: a.Address, Revision: a.Revision})
+		}
+		if _, c.Header.DryRun, err = c.Preview(ctx, due); err != nil {
+			return nil, err
+		}
+	}
 	return &pb.ReconcileResponse{
 		Header: c.Header, Released: c.FormatHoldings(result.Holdings), Spared: result.Spared, More: result.More,
 	}, nil

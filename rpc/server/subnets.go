@@ -35,7 +35,7 @@ func (s handlers) UpdateSubnet(ctx context.Context, req *pb.UpdateSubnetRequest)
 	c, in := s.Begin(ctx, req), req.GetSubnet()
 	result, err := c.Write(ctx, req, &command.UpdateSubnet{
 		Subnet: c.Ref("subnet.name", c.Require("subnet.name", in.GetName())), Spec: c.Subnet(in),
-		Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision(),
+		Fields: c.Mask(in, req.GetUpdateMask()), IfRevision: req.GetIfRevision(), LabelEdit: c.LabelEdit(req),
 		Bits: c.Bits("subnet.prefixLength", in.GetPrefixLength()), DefaultGateway: in.GetGateway() == "", MaySetDriver: c.IsClusterAdmin(),
 	})
 	if err != nil {

@@ -45,7 +45,7 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 		return nil, err
 	}
 	response := &pb.CreateTokenResponse{Header: c.Header, Token: convert.FormatToken(result.Token), Created: !result.Repeated}
-	if result.Token.Digest == op.Spec.Digest {
+	if result.Token.Digest == op.Spec.Digest && !req.GetDryRun() {
 		response.Secret = text
 	}
 	return response, nil

@@ -130,7 +130,7 @@ func tryUndo(scratch fsm.Scratch, c command.Command, publish func(*record.Change
 
 // addChange reports whether the response had room for the change.
 func addChange(response *pb.UndoResponse, c *record.Change, bytes *int) bool {
-	if len(response.Changes) == convert.MaxPageSize || *bytes >= maxChangePageBytes {
+	if len(response.Changes) == convert.MaxPageSize || *bytes >= call.MaxChangeBytes {
 		return false
 	}
 	shown := convert.FormatChange(c)

@@ -87,14 +87,13 @@ func (c *Catalog[T]) After(space record.SpaceID, name string) iter.Seq[*T] {
 	return seq.Filter(inSpace, func(r *T) bool { return record.MetaOf(r).Name != name })
 }
 
-// Rename gives a record a name that is free. It keeps its id, so what refers to it follows without being written.
+// Rename puts renamed, whose name is free, in the place of r. It keeps its id, so what refers to it follows without being written.
 // Tenants are referred to by their names, which therefore never change.
-func (c *Catalog[T]) Rename(r *T, name string) {
-	renamed := *r
-	m := record.MetaOf(&renamed)
-	c.state.swapIDs(c.number, m.Space, m.Name, name)
-	m.Name = name
-	c.Replace(r, &renamed)
+func (c *Catalog[T]) Rename(r, renamed *T) {
+	if c.number != subnetKind {
+		c.state.moveID(c.number, record.MetaOf(r), record.MetaOf(renamed).Name)
+	}
+	c.Replace(r, renamed)
 }
 
 type anyCatalog interface {

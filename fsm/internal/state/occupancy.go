@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/internal/table"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -41,6 +42,8 @@ func (s *State) Mutable(n *Subnet) *Subnet {
 type choice struct {
 	occupancy   *Occupancy
 	taken, last netip.Addr
+	// at is its place among the writes. An earlier step of the command may have freed the address that it takes.
+	at table.Savepoint
 }
 
 // Take marks a free address of a mutable subnet, so that the next choice passes it over. The caller must put its record, or roll back.
@@ -48,12 +51,12 @@ func (s *State) Take(n *Subnet, addr netip.Addr) {
 	if !n.Pool.Take(addr) {
 		panic("state: " + n.String() + " offered " + addr.String() + ", which is taken")
 	}
-	s.choices = append(s.choices, choice{occupancy: n.Occupancy, taken: addr, last: n.Last})
+	s.choices = append(s.choices, choice{occupancy: n.Occupancy, taken: addr, last: n.Last, at: s.db.Savepoint()})
 }
 
 // SetLast notes the address that a mutable subnet has chosen.
 func (s *State) SetLast(n *Subnet, addr netip.Addr) {
-	s.choices, n.Last = append(s.choices, choice{occupancy: n.Occupancy, last: n.Last}), addr
+	s.choices, n.Last = append(s.choices, choice{occupancy: n.Occupancy, last: n.Last, at: s.db.Savepoint()}), addr
 }
 
 // MarkOccupied takes in a new subnet's pool all that is occupied in its prefix. It returns how many records that took.
@@ -75,6 +78,48 @@ func (s *State) MarkOccupied(n *Subnet) (visited int) {
 	for other := range s.SubnetsWithGatewayIn(n.Space, n.Prefix) {
 		take(other.Gateway, 0, 0)
 	}
+	return visited
+}
+
+// Inherit is MarkOccupied for a subnet whose prefix some others have had, which are gone or about to be replaced. It copies their
+// bitmaps, and so visits no allocation.
+func (s *State) Inherit(n *Subnet, olds []*Subnet) (visited int) {
+	for _, old := range olds {
+		if old.Prefix.Overlaps(n.Prefix) {
+			if n.Pool.TakeFrom(old.Pool); n.Prefix.Contains(old.Last) && !n.Last.IsValid() {
+				n.Last = old.Last
+			}
+		}
+	}
+	for _, old := range olds {
+		if old.hasOutsideGateway() && !s.Occupied(n.Space, old.Gateway) {
+			n.Pool.Free(old.Gateway)
+		}
+	}
+	// What is taken is held, but for these.
+	var idle uint64
+	usable := n.Pool.Usable()
+	count := func(addr netip.Addr, isIdle bool) {
+		if visited++; isIdle && usable.Contains(addr) {
+			idle++
+		}
+	}
+	for c := range s.CooldownsIn(n.Space, n.Prefix) {
+		count(c.Address, true)
+	}
+	n.Cooling = idle
+	for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		count(r.Address, s.AllocationAt(r.Space, r.Address) == nil && s.CooldownAt(r.Space, r.Address) == nil)
+	}
+	var last netip.Addr
+	for other := range s.SubnetsWithGatewayIn(n.Space, n.Prefix) {
+		if other.Gateway != last && !other.Prefix.Overlaps(n.Prefix) {
+			last = other.Gateway
+			n.Pool.Take(last)
+			count(last, !s.Occupied(n.Space, last))
+		}
+	}
+	n.Used = n.Pool.CountTaken() - idle
 	return visited
 }
 

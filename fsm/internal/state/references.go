@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/allot-ipam/allot/fsm/internal/table"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -12,8 +13,12 @@ import (
 // as they are written and searched, and back as they are read, so no code outside this file meets an id.
 //
 // An id is a string, and until a rename it is the name itself. That costs no bytes, and suits a record that
-// outlives what it names, as an allocation may outlive its host. A rename swaps the ids of the old name and
-// the new one, so that each name always has exactly one id, and each id one name.
+// outlives what it names, as an allocation may outlive its host. A rename leaves an alias, by which the new
+// name has the old id. A name whose own id is in use that way gets a spare one: itself, with some spareMarks.
+// So a record has two aliases at most, however often it is renamed.
+
+// spareMark is in no name.
+const spareMark = "\x00"
 
 // The numbers of the kinds that are referred to by name.
 const (
@@ -25,13 +30,21 @@ const (
 	driverKind  = 19
 )
 
-// alias is a name that is not its own id.
+// subnetKind is referred to by nothing: what lies in a subnet is a matter of addresses.
+const subnetKind = 5
+
+// alias gives a name its id. It outlives a deleted record, since references may, and goes with its space.
 type alias struct {
 	Kind  uint8          `cbor:"1,keyasint"`
 	Space record.SpaceID `cbor:"2,keyasint,omitzero"`
 	Name  string         `cbor:"3,keyasint"`
 	ID    string         `cbor:"4,keyasint"`
+	// Tenant is charged for it.
+	Tenant string `cbor:"5,keyasint,omitzero"`
 }
+
+// AliasBytes is what one takes.
+func AliasBytes(name, id string) int64 { return 256 + record.TextBytes(name, id) }
 
 type aliasTables struct {
 	aliases     *table.Table[alias]
@@ -44,7 +57,7 @@ func (s *State) declareAliases() {
 		less: func(a, b *alias) bool {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Space, b.Space), cmp.Compare(a.Name, b.Name)) < 0
 		},
-		charge: func(a *alias, sign int64) { s.charge("", sign*(128+record.TextBytes(a.Name, a.ID)), 0) },
+		charge: func(a *alias, sign int64) { s.charge(a.Tenant, sign*AliasBytes(a.Name, a.ID), 0) },
 		derive: func(_, _ *alias) { s.lastSubnet = nil },
 		check:  func(a *alias) error { return checkUnique(s.aliasesByID, a) },
 	})
@@ -54,16 +67,28 @@ func (s *State) declareAliases() {
 	}, nil)
 }
 
-func (s *State) swapIDs(kind uint8, space record.SpaceID, one, other string) {
-	pair := [2]*alias{{Kind: kind, Space: space, Name: one, ID: other}, {Kind: kind, Space: space, Name: other, ID: one}}
-	for _, a := range pair {
-		resolver{state: s, toID: true, write: true}.resolve(kind, space, &a.ID)
+// moveID has a record's id stand for a new name.
+func (s *State) moveID(kind uint8, m *record.Meta, name string) {
+	vacated := &alias{Kind: kind, Space: m.Space, Name: m.Name, ID: m.Name, Tenant: s.OwnerOf(m)}
+	moved := &alias{Kind: kind, Space: m.Space, Name: name, ID: m.Name, Tenant: vacated.Tenant}
+	resolver{state: s, toID: true, write: true}.resolve(kind, m.Space, &moved.ID)
+	s.aliases.Delete(vacated)
+	s.aliases.Delete(moved)
+	s.aliases.Put(moved)
+	for s.aliasesByID.Get(vacated) != nil {
+		vacated.ID += spareMark
 	}
-	s.aliases.Delete(pair[0])
-	s.aliases.Delete(pair[1])
-	for _, a := range pair {
-		if a.Name != a.ID {
-			s.aliases.Put(a)
+	if vacated.ID != vacated.Name {
+		s.aliases.Put(vacated)
+	}
+}
+
+// DropAliases forgets the renames in a space that is deleted.
+func (s *State) DropAliases(space record.SpaceID) {
+	for _, kind := range []uint8{spaceKind, networkKind, policyKind, blockKind} {
+		pivot := &alias{Kind: kind, Space: space}
+		for _, a := range slices.Collect(s.aliases.Span(pivot, func(a *alias) bool { return a.Kind == kind && a.Space == space })) {
+			s.aliases.Delete(a)
 		}
 	}
 }
@@ -98,8 +123,10 @@ func (r resolver) resolve(kind uint8, space record.SpaceID, ref *string) int {
 	}
 	a := from.Get(&alias{Kind: kind, Space: space, Name: *ref, ID: *ref})
 	switch {
-	case a == nil:
+	case a == nil && !strings.HasSuffix(*ref, spareMark):
 		return 0
+	case a == nil && r.write:
+		*ref = strings.TrimRight(*ref, spareMark)
 	case r.write && r.toID:
 		*ref = a.ID
 	case r.write:

@@ -148,9 +148,8 @@ func (s *State) regions() (found []record.Region) {
 		}
 	}
 	for a := range s.allocations.All() {
-		// Anyone may choose such an owner, but a grant always has a client and a key.
-		if client, ok := strings.CutPrefix(a.Owner, record.DelegateOwner("")); ok && client != "" && a.Interface != "" {
-			add(client, a.Space, a.Tenant)
+		if a.IsDelegated() {
+			add(strings.TrimPrefix(a.Owner, record.DelegateOwner("")), a.Space, a.Tenant)
 		}
 	}
 	return found

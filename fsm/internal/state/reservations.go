@@ -57,3 +57,9 @@ func (s *State) ReservationsFor(space record.SpaceID, holder record.Holder, mac 
 		return r.Space == space && r.Holder == holder && r.MAC == mac
 	})
 }
+
+// ReservationsOfOwner yields those for any interface of an owner, in all spaces.
+func (s *State) ReservationsOfOwner(tenant, owner string) iter.Seq[*record.Reservation] {
+	pivot := &record.Reservation{Holder: record.Holder{Tenant: tenant, Owner: owner}}
+	return s.reservationsByClient.Span(pivot, func(r *record.Reservation) bool { return r.Tenant == tenant && r.Owner == owner })
+}

@@ -170,11 +170,12 @@ func (s *State) Savepoint() Savepoint {
 
 // Rollback undoes all that was written since a savepoint, the revision included.
 func (s *State) Rollback(to Savepoint) {
-	s.db.Rollback(to.log)
 	for _, c := range slices.Backward(s.choices[to.choices:]) {
+		s.db.Rollback(c.at)
 		c.occupancy.Pool.Free(c.taken)
 		c.occupancy.Last = c.last
 	}
+	s.db.Rollback(to.log)
 	s.counters, s.choices = to.counters, slices.Delete(s.choices, to.choices, len(s.choices))
 }
 

@@ -33,7 +33,7 @@ type subnetTables struct {
 func (s *State) declareSubnets() {
 	markGateways := counting(s.markGateway, func(a, b *Subnet) bool { return a.Gateway == b.Gateway && a.Prefix == b.Prefix })
 	s.Subnets = declareNamed(s, InSpace, record.ReasonSubnetNotFound, kind[Subnet]{
-		name: "subnet", number: 5, less: subnetPrefixOrder, references: subnetReferences, check: s.checkSubnet,
+		name: "subnet", number: subnetKind, less: subnetPrefixOrder, references: subnetReferences, check: s.checkSubnet,
 		derive: func(before, after *Subnet) {
 			s.lastSubnet = nil
 			markGateways(before, after)
@@ -46,15 +46,16 @@ func (s *State) declareSubnets() {
 
 func subnetReferences(n *Subnet, r resolver) int {
 	changed := r.resolve(networkKind, n.Space, &n.Network) + r.resolve(policyKind, n.Space, &n.Policy) + r.resolve(driverKind, 0, &n.Driver)
-	if n.Info != nil && (n.Info.Name != n.Name || n.Info.Network != n.Network) {
+	if n.Info != nil && n.Info.Network != n.Network {
 		if changed++; r.write {
-			n.Info = infoOf(&n.Subnet)
+			n.Info = InfoOf(&n.Subnet)
 		}
 	}
 	return changed
 }
 
-func infoOf(n *record.Subnet) *record.SubnetInfo {
+// InfoOf returns what a subnet's holders need to know of it.
+func InfoOf(n *record.Subnet) *record.SubnetInfo {
 	return &record.SubnetInfo{Name: n.Name, Prefix: n.Prefix, Gateway: n.Gateway, Network: n.Network, Options: n.Options}
 }
 
@@ -94,7 +95,7 @@ func subnetTenantOrder(a, b *Subnet) bool {
 
 func subnetNetworkOrder(a, b *Subnet) bool {
 	return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Network, b.Network),
-		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), cmp.Compare(a.Name, b.Name)) < 0
+		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), a.Prefix.Addr().Compare(b.Prefix.Addr())) < 0
 }
 
 // SubnetAt is a pivot for subnetPrefixOrder. The zero address comes first.
@@ -104,7 +105,7 @@ func SubnetAt(space record.SpaceID, addr netip.Addr) *Subnet {
 
 // NewSubnet checks spec on its own, and returns it with nothing taken. shapes may be nil.
 func (s *State) NewSubnet(spec record.Subnet, policy *record.Policy, shapes *alloc.Shapes) (*Subnet, *record.Error) {
-	n := &Subnet{Subnet: spec, Occupancy: &Occupancy{epoch: s.epoch}, Info: infoOf(&spec)}
+	n := &Subnet{Subnet: spec, Occupancy: &Occupancy{epoch: s.epoch}, Info: InfoOf(&spec)}
 	var err error
 	if n.Picker, err = alloc.StrategyNamed(spec.Strategy); err == nil {
 		n.Pool, err = shapes.NewPool(spec.Layout(policy))

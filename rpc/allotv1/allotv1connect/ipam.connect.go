@@ -46,9 +46,18 @@ const (
 	IpamServiceRenewProcedure = "/allot.v1.IpamService/Renew"
 	// IpamServiceBatchProcedure is the fully-qualified name of the IpamService's Batch RPC.
 	IpamServiceBatchProcedure = "/allot.v1.IpamService/Batch"
+	// IpamServiceTransactProcedure is the fully-qualified name of the IpamService's Transact RPC.
+	IpamServiceTransactProcedure = "/allot.v1.IpamService/Transact"
 	// IpamServiceUpdateAllocationProcedure is the fully-qualified name of the IpamService's
 	// UpdateAllocation RPC.
 	IpamServiceUpdateAllocationProcedure = "/allot.v1.IpamService/UpdateAllocation"
+	// IpamServiceTransferAddressesProcedure is the fully-qualified name of the IpamService's
+	// TransferAddresses RPC.
+	IpamServiceTransferAddressesProcedure = "/allot.v1.IpamService/TransferAddresses"
+	// IpamServiceRenumberProcedure is the fully-qualified name of the IpamService's Renumber RPC.
+	IpamServiceRenumberProcedure = "/allot.v1.IpamService/Renumber"
+	// IpamServiceAddFamilyProcedure is the fully-qualified name of the IpamService's AddFamily RPC.
+	IpamServiceAddFamilyProcedure = "/allot.v1.IpamService/AddFamily"
 	// IpamServiceReconcileProcedure is the fully-qualified name of the IpamService's Reconcile RPC.
 	IpamServiceReconcileProcedure = "/allot.v1.IpamService/Reconcile"
 	// IpamServiceListHistoryProcedure is the fully-qualified name of the IpamService's ListHistory RPC.
@@ -100,6 +109,15 @@ const (
 	// IpamServiceDeleteSubnetProcedure is the fully-qualified name of the IpamService's DeleteSubnet
 	// RPC.
 	IpamServiceDeleteSubnetProcedure = "/allot.v1.IpamService/DeleteSubnet"
+	// IpamServiceSplitSubnetProcedure is the fully-qualified name of the IpamService's SplitSubnet RPC.
+	IpamServiceSplitSubnetProcedure = "/allot.v1.IpamService/SplitSubnet"
+	// IpamServiceMergeSubnetsProcedure is the fully-qualified name of the IpamService's MergeSubnets
+	// RPC.
+	IpamServiceMergeSubnetsProcedure = "/allot.v1.IpamService/MergeSubnets"
+	// IpamServiceMoveSubnetProcedure is the fully-qualified name of the IpamService's MoveSubnet RPC.
+	IpamServiceMoveSubnetProcedure = "/allot.v1.IpamService/MoveSubnet"
+	// IpamServiceRenameProcedure is the fully-qualified name of the IpamService's Rename RPC.
+	IpamServiceRenameProcedure = "/allot.v1.IpamService/Rename"
 	// IpamServiceCreateTenantProcedure is the fully-qualified name of the IpamService's CreateTenant
 	// RPC.
 	IpamServiceCreateTenantProcedure = "/allot.v1.IpamService/CreateTenant"
@@ -135,6 +153,8 @@ const (
 	IpamServiceUpdateBlockProcedure = "/allot.v1.IpamService/UpdateBlock"
 	// IpamServiceDeleteBlockProcedure is the fully-qualified name of the IpamService's DeleteBlock RPC.
 	IpamServiceDeleteBlockProcedure = "/allot.v1.IpamService/DeleteBlock"
+	// IpamServiceMoveBlockProcedure is the fully-qualified name of the IpamService's MoveBlock RPC.
+	IpamServiceMoveBlockProcedure = "/allot.v1.IpamService/MoveBlock"
 	// IpamServiceListFreePrefixesProcedure is the fully-qualified name of the IpamService's
 	// ListFreePrefixes RPC.
 	IpamServiceListFreePrefixesProcedure = "/allot.v1.IpamService/ListFreePrefixes"
@@ -204,7 +224,8 @@ const (
 type IpamServiceClient interface {
 	// Allocate ensures that (tenant, space, owner, interface) holds addresses. The
 	// same request again returns the same ones; a request that differs from what is
-	// held in its target, address or count fails with already_exists.
+	// held in its target, address or count fails with already_exists. A request for a
+	// family that the interface lacks adds that.
 	Allocate(context.Context, *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error)
 	// Release frees addresses after checking their holder. Releasing what nobody
 	// holds succeeds; an address that another owner holds is failed_precondition.
@@ -219,9 +240,19 @@ type IpamServiceClient interface {
 	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
 	// Without a quorum, one that has a write fails as a whole.
 	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
+	// Transact carries out many operations as one write: all or none. Each needs the role of its own call.
+	// A refusal names the step.
+	Transact(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error)
 	// UpdateAllocation changes labels, hostname, MAC, lease or allowGateway. On one network, or in a
 	// subnet on none, a MAC belongs to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
+	// TransferAddresses hands addresses to another holder, with no moment in which nobody has them.
+	TransferAddresses(context.Context, *allotv1.TransferAddressesRequest) (*allotv1.TransferAddressesResponse, error)
+	// Renumber gives holders an address in another subnet beside their own, which is marked as leaving; or finishes or aborts that.
+	// The same request again passes over those that have begun.
+	Renumber(context.Context, *allotv1.RenumberRequest) (*allotv1.RenumberResponse, error)
+	// AddFamily gives the holders on a network the family that they lack. It can be run again.
+	AddFamily(context.Context, *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
@@ -273,6 +304,15 @@ type IpamServiceClient interface {
 	UpdateSubnet(context.Context, *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error)
 	// DeleteSubnet removes a subnet. One that has holders is failed_precondition.
 	DeleteSubnet(context.Context, *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error)
+	// SplitSubnet cuts a subnet into parts that keep its holders. It is refused if one of those would become a network,
+	// broadcast or gateway address.
+	SplitSubnet(context.Context, *allotv1.SplitSubnetRequest) (*allotv1.SplitSubnetResponse, error)
+	// MergeSubnets makes one subnet of neighbours that form one prefix. Their other gateways stay reserved.
+	MergeSubnets(context.Context, *allotv1.MergeSubnetsRequest) (*allotv1.MergeSubnetsResponse, error)
+	// MoveSubnet moves a subnet to another network, block or space.
+	MoveSubnet(context.Context, *allotv1.MoveSubnetRequest) (*allotv1.MoveSubnetResponse, error)
+	// Rename gives a record another name. All that refers to it follows.
+	Rename(context.Context, *allotv1.RenameRequest) (*allotv1.RenameResponse, error)
 	// CreateTenant adds a tenant.
 	CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error)
 	// GetTenant returns one tenant.
@@ -307,6 +347,8 @@ type IpamServiceClient interface {
 	UpdateBlock(context.Context, *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error)
 	// DeleteBlock removes a block that has nothing in it.
 	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
+	// MoveBlock moves a block to another parent or space.
+	MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error)
 	// ListFreePrefixes pages through a block's free space.
 	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
 	// CreateNetwork adds a network.
@@ -409,10 +451,34 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("Batch")),
 			connect.WithClientOptions(opts...),
 		),
+		transact: connect.NewClient[allotv1.TransactRequest, allotv1.TransactResponse](
+			httpClient,
+			baseURL+IpamServiceTransactProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Transact")),
+			connect.WithClientOptions(opts...),
+		),
 		updateAllocation: connect.NewClient[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse](
 			httpClient,
 			baseURL+IpamServiceUpdateAllocationProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("UpdateAllocation")),
+			connect.WithClientOptions(opts...),
+		),
+		transferAddresses: connect.NewClient[allotv1.TransferAddressesRequest, allotv1.TransferAddressesResponse](
+			httpClient,
+			baseURL+IpamServiceTransferAddressesProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("TransferAddresses")),
+			connect.WithClientOptions(opts...),
+		),
+		renumber: connect.NewClient[allotv1.RenumberRequest, allotv1.RenumberResponse](
+			httpClient,
+			baseURL+IpamServiceRenumberProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Renumber")),
+			connect.WithClientOptions(opts...),
+		),
+		addFamily: connect.NewClient[allotv1.AddFamilyRequest, allotv1.AddFamilyResponse](
+			httpClient,
+			baseURL+IpamServiceAddFamilyProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("AddFamily")),
 			connect.WithClientOptions(opts...),
 		),
 		reconcile: connect.NewClient[allotv1.ReconcileRequest, allotv1.ReconcileResponse](
@@ -550,6 +616,30 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteSubnet")),
 			connect.WithClientOptions(opts...),
 		),
+		splitSubnet: connect.NewClient[allotv1.SplitSubnetRequest, allotv1.SplitSubnetResponse](
+			httpClient,
+			baseURL+IpamServiceSplitSubnetProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("SplitSubnet")),
+			connect.WithClientOptions(opts...),
+		),
+		mergeSubnets: connect.NewClient[allotv1.MergeSubnetsRequest, allotv1.MergeSubnetsResponse](
+			httpClient,
+			baseURL+IpamServiceMergeSubnetsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("MergeSubnets")),
+			connect.WithClientOptions(opts...),
+		),
+		moveSubnet: connect.NewClient[allotv1.MoveSubnetRequest, allotv1.MoveSubnetResponse](
+			httpClient,
+			baseURL+IpamServiceMoveSubnetProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("MoveSubnet")),
+			connect.WithClientOptions(opts...),
+		),
+		rename: connect.NewClient[allotv1.RenameRequest, allotv1.RenameResponse](
+			httpClient,
+			baseURL+IpamServiceRenameProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Rename")),
+			connect.WithClientOptions(opts...),
+		),
 		createTenant: connect.NewClient[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse](
 			httpClient,
 			baseURL+IpamServiceCreateTenantProcedure,
@@ -650,6 +740,12 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			httpClient,
 			baseURL+IpamServiceDeleteBlockProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteBlock")),
+			connect.WithClientOptions(opts...),
+		),
+		moveBlock: connect.NewClient[allotv1.MoveBlockRequest, allotv1.MoveBlockResponse](
+			httpClient,
+			baseURL+IpamServiceMoveBlockProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("MoveBlock")),
 			connect.WithClientOptions(opts...),
 		),
 		listFreePrefixes: connect.NewClient[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse](
@@ -826,7 +922,11 @@ type ipamServiceClient struct {
 	listAllocations   *connect.Client[allotv1.ListAllocationsRequest, allotv1.ListAllocationsResponse]
 	renew             *connect.Client[allotv1.RenewRequest, allotv1.RenewResponse]
 	batch             *connect.Client[allotv1.BatchRequest, allotv1.BatchResponse]
+	transact          *connect.Client[allotv1.TransactRequest, allotv1.TransactResponse]
 	updateAllocation  *connect.Client[allotv1.UpdateAllocationRequest, allotv1.UpdateAllocationResponse]
+	transferAddresses *connect.Client[allotv1.TransferAddressesRequest, allotv1.TransferAddressesResponse]
+	renumber          *connect.Client[allotv1.RenumberRequest, allotv1.RenumberResponse]
+	addFamily         *connect.Client[allotv1.AddFamilyRequest, allotv1.AddFamilyResponse]
 	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
 	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
 	listChanges       *connect.Client[allotv1.ListChangesRequest, allotv1.ListChangesResponse]
@@ -848,6 +948,10 @@ type ipamServiceClient struct {
 	listSubnets       *connect.Client[allotv1.ListSubnetsRequest, allotv1.ListSubnetsResponse]
 	updateSubnet      *connect.Client[allotv1.UpdateSubnetRequest, allotv1.UpdateSubnetResponse]
 	deleteSubnet      *connect.Client[allotv1.DeleteSubnetRequest, allotv1.DeleteSubnetResponse]
+	splitSubnet       *connect.Client[allotv1.SplitSubnetRequest, allotv1.SplitSubnetResponse]
+	mergeSubnets      *connect.Client[allotv1.MergeSubnetsRequest, allotv1.MergeSubnetsResponse]
+	moveSubnet        *connect.Client[allotv1.MoveSubnetRequest, allotv1.MoveSubnetResponse]
+	rename            *connect.Client[allotv1.RenameRequest, allotv1.RenameResponse]
 	createTenant      *connect.Client[allotv1.CreateTenantRequest, allotv1.CreateTenantResponse]
 	getTenant         *connect.Client[allotv1.GetTenantRequest, allotv1.GetTenantResponse]
 	listTenants       *connect.Client[allotv1.ListTenantsRequest, allotv1.ListTenantsResponse]
@@ -864,6 +968,7 @@ type ipamServiceClient struct {
 	listBlocks        *connect.Client[allotv1.ListBlocksRequest, allotv1.ListBlocksResponse]
 	updateBlock       *connect.Client[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse]
 	deleteBlock       *connect.Client[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse]
+	moveBlock         *connect.Client[allotv1.MoveBlockRequest, allotv1.MoveBlockResponse]
 	listFreePrefixes  *connect.Client[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse]
 	createNetwork     *connect.Client[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse]
 	getNetwork        *connect.Client[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse]
@@ -945,9 +1050,45 @@ func (c *ipamServiceClient) Batch(ctx context.Context, req *allotv1.BatchRequest
 	return nil, err
 }
 
+// Transact calls allot.v1.IpamService.Transact.
+func (c *ipamServiceClient) Transact(ctx context.Context, req *allotv1.TransactRequest) (*allotv1.TransactResponse, error) {
+	response, err := c.transact.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // UpdateAllocation calls allot.v1.IpamService.UpdateAllocation.
 func (c *ipamServiceClient) UpdateAllocation(ctx context.Context, req *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
 	response, err := c.updateAllocation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// TransferAddresses calls allot.v1.IpamService.TransferAddresses.
+func (c *ipamServiceClient) TransferAddresses(ctx context.Context, req *allotv1.TransferAddressesRequest) (*allotv1.TransferAddressesResponse, error) {
+	response, err := c.transferAddresses.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Renumber calls allot.v1.IpamService.Renumber.
+func (c *ipamServiceClient) Renumber(ctx context.Context, req *allotv1.RenumberRequest) (*allotv1.RenumberResponse, error) {
+	response, err := c.renumber.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AddFamily calls allot.v1.IpamService.AddFamily.
+func (c *ipamServiceClient) AddFamily(ctx context.Context, req *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error) {
+	response, err := c.addFamily.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1139,6 +1280,42 @@ func (c *ipamServiceClient) DeleteSubnet(ctx context.Context, req *allotv1.Delet
 	return nil, err
 }
 
+// SplitSubnet calls allot.v1.IpamService.SplitSubnet.
+func (c *ipamServiceClient) SplitSubnet(ctx context.Context, req *allotv1.SplitSubnetRequest) (*allotv1.SplitSubnetResponse, error) {
+	response, err := c.splitSubnet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// MergeSubnets calls allot.v1.IpamService.MergeSubnets.
+func (c *ipamServiceClient) MergeSubnets(ctx context.Context, req *allotv1.MergeSubnetsRequest) (*allotv1.MergeSubnetsResponse, error) {
+	response, err := c.mergeSubnets.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// MoveSubnet calls allot.v1.IpamService.MoveSubnet.
+func (c *ipamServiceClient) MoveSubnet(ctx context.Context, req *allotv1.MoveSubnetRequest) (*allotv1.MoveSubnetResponse, error) {
+	response, err := c.moveSubnet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Rename calls allot.v1.IpamService.Rename.
+func (c *ipamServiceClient) Rename(ctx context.Context, req *allotv1.RenameRequest) (*allotv1.RenameResponse, error) {
+	response, err := c.rename.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // CreateTenant calls allot.v1.IpamService.CreateTenant.
 func (c *ipamServiceClient) CreateTenant(ctx context.Context, req *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error) {
 	response, err := c.createTenant.CallUnary(ctx, connect.NewRequest(req))
@@ -1277,6 +1454,15 @@ func (c *ipamServiceClient) UpdateBlock(ctx context.Context, req *allotv1.Update
 // DeleteBlock calls allot.v1.IpamService.DeleteBlock.
 func (c *ipamServiceClient) DeleteBlock(ctx context.Context, req *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
 	response, err := c.deleteBlock.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// MoveBlock calls allot.v1.IpamService.MoveBlock.
+func (c *ipamServiceClient) MoveBlock(ctx context.Context, req *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error) {
+	response, err := c.moveBlock.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1508,7 +1694,8 @@ func (c *ipamServiceClient) Import(ctx context.Context, req *allotv1.ImportReque
 type IpamServiceHandler interface {
 	// Allocate ensures that (tenant, space, owner, interface) holds addresses. The
 	// same request again returns the same ones; a request that differs from what is
-	// held in its target, address or count fails with already_exists.
+	// held in its target, address or count fails with already_exists. A request for a
+	// family that the interface lacks adds that.
 	Allocate(context.Context, *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error)
 	// Release frees addresses after checking their holder. Releasing what nobody
 	// holds succeeds; an address that another owner holds is failed_precondition.
@@ -1523,9 +1710,19 @@ type IpamServiceHandler interface {
 	// Batch carries many allocations, releases, renewals and lookups, each with its own result.
 	// Without a quorum, one that has a write fails as a whole.
 	Batch(context.Context, *allotv1.BatchRequest) (*allotv1.BatchResponse, error)
+	// Transact carries out many operations as one write: all or none. Each needs the role of its own call.
+	// A refusal names the step.
+	Transact(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error)
 	// UpdateAllocation changes labels, hostname, MAC, lease or allowGateway. On one network, or in a
 	// subnet on none, a MAC belongs to one owner and interface; a second use is already_exists.
 	UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error)
+	// TransferAddresses hands addresses to another holder, with no moment in which nobody has them.
+	TransferAddresses(context.Context, *allotv1.TransferAddressesRequest) (*allotv1.TransferAddressesResponse, error)
+	// Renumber gives holders an address in another subnet beside their own, which is marked as leaving; or finishes or aborts that.
+	// The same request again passes over those that have begun.
+	Renumber(context.Context, *allotv1.RenumberRequest) (*allotv1.RenumberResponse, error)
+	// AddFamily gives the holders on a network the family that they lack. It can be run again.
+	AddFamily(context.Context, *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
@@ -1577,6 +1774,15 @@ type IpamServiceHandler interface {
 	UpdateSubnet(context.Context, *allotv1.UpdateSubnetRequest) (*allotv1.UpdateSubnetResponse, error)
 	// DeleteSubnet removes a subnet. One that has holders is failed_precondition.
 	DeleteSubnet(context.Context, *allotv1.DeleteSubnetRequest) (*allotv1.DeleteSubnetResponse, error)
+	// SplitSubnet cuts a subnet into parts that keep its holders. It is refused if one of those would become a network,
+	// broadcast or gateway address.
+	SplitSubnet(context.Context, *allotv1.SplitSubnetRequest) (*allotv1.SplitSubnetResponse, error)
+	// MergeSubnets makes one subnet of neighbours that form one prefix. Their other gateways stay reserved.
+	MergeSubnets(context.Context, *allotv1.MergeSubnetsRequest) (*allotv1.MergeSubnetsResponse, error)
+	// MoveSubnet moves a subnet to another network, block or space.
+	MoveSubnet(context.Context, *allotv1.MoveSubnetRequest) (*allotv1.MoveSubnetResponse, error)
+	// Rename gives a record another name. All that refers to it follows.
+	Rename(context.Context, *allotv1.RenameRequest) (*allotv1.RenameResponse, error)
 	// CreateTenant adds a tenant.
 	CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error)
 	// GetTenant returns one tenant.
@@ -1611,6 +1817,8 @@ type IpamServiceHandler interface {
 	UpdateBlock(context.Context, *allotv1.UpdateBlockRequest) (*allotv1.UpdateBlockResponse, error)
 	// DeleteBlock removes a block that has nothing in it.
 	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
+	// MoveBlock moves a block to another parent or space.
+	MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error)
 	// ListFreePrefixes pages through a block's free space.
 	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
 	// CreateNetwork adds a network.
@@ -1709,10 +1917,34 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(ipamServiceMethods.ByName("Batch")),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceTransactHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceTransactProcedure,
+		svc.Transact,
+		connect.WithSchema(ipamServiceMethods.ByName("Transact")),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceUpdateAllocationHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceUpdateAllocationProcedure,
 		svc.UpdateAllocation,
 		connect.WithSchema(ipamServiceMethods.ByName("UpdateAllocation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceTransferAddressesHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceTransferAddressesProcedure,
+		svc.TransferAddresses,
+		connect.WithSchema(ipamServiceMethods.ByName("TransferAddresses")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceRenumberHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceRenumberProcedure,
+		svc.Renumber,
+		connect.WithSchema(ipamServiceMethods.ByName("Renumber")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceAddFamilyHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceAddFamilyProcedure,
+		svc.AddFamily,
+		connect.WithSchema(ipamServiceMethods.ByName("AddFamily")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceReconcileHandler := connect.NewUnaryHandlerSimple(
@@ -1850,6 +2082,30 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteSubnet")),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceSplitSubnetHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceSplitSubnetProcedure,
+		svc.SplitSubnet,
+		connect.WithSchema(ipamServiceMethods.ByName("SplitSubnet")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceMergeSubnetsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceMergeSubnetsProcedure,
+		svc.MergeSubnets,
+		connect.WithSchema(ipamServiceMethods.ByName("MergeSubnets")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceMoveSubnetHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceMoveSubnetProcedure,
+		svc.MoveSubnet,
+		connect.WithSchema(ipamServiceMethods.ByName("MoveSubnet")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceRenameHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceRenameProcedure,
+		svc.Rename,
+		connect.WithSchema(ipamServiceMethods.ByName("Rename")),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceCreateTenantHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceCreateTenantProcedure,
 		svc.CreateTenant,
@@ -1950,6 +2206,12 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		IpamServiceDeleteBlockProcedure,
 		svc.DeleteBlock,
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteBlock")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceMoveBlockHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceMoveBlockProcedure,
+		svc.MoveBlock,
+		connect.WithSchema(ipamServiceMethods.ByName("MoveBlock")),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceListFreePrefixesHandler := connect.NewUnaryHandlerSimple(
@@ -2129,8 +2391,16 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceRenewHandler.ServeHTTP(w, r)
 		case IpamServiceBatchProcedure:
 			ipamServiceBatchHandler.ServeHTTP(w, r)
+		case IpamServiceTransactProcedure:
+			ipamServiceTransactHandler.ServeHTTP(w, r)
 		case IpamServiceUpdateAllocationProcedure:
 			ipamServiceUpdateAllocationHandler.ServeHTTP(w, r)
+		case IpamServiceTransferAddressesProcedure:
+			ipamServiceTransferAddressesHandler.ServeHTTP(w, r)
+		case IpamServiceRenumberProcedure:
+			ipamServiceRenumberHandler.ServeHTTP(w, r)
+		case IpamServiceAddFamilyProcedure:
+			ipamServiceAddFamilyHandler.ServeHTTP(w, r)
 		case IpamServiceReconcileProcedure:
 			ipamServiceReconcileHandler.ServeHTTP(w, r)
 		case IpamServiceListHistoryProcedure:
@@ -2173,6 +2443,14 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceUpdateSubnetHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteSubnetProcedure:
 			ipamServiceDeleteSubnetHandler.ServeHTTP(w, r)
+		case IpamServiceSplitSubnetProcedure:
+			ipamServiceSplitSubnetHandler.ServeHTTP(w, r)
+		case IpamServiceMergeSubnetsProcedure:
+			ipamServiceMergeSubnetsHandler.ServeHTTP(w, r)
+		case IpamServiceMoveSubnetProcedure:
+			ipamServiceMoveSubnetHandler.ServeHTTP(w, r)
+		case IpamServiceRenameProcedure:
+			ipamServiceRenameHandler.ServeHTTP(w, r)
 		case IpamServiceCreateTenantProcedure:
 			ipamServiceCreateTenantHandler.ServeHTTP(w, r)
 		case IpamServiceGetTenantProcedure:
@@ -2205,6 +2483,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceUpdateBlockHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteBlockProcedure:
 			ipamServiceDeleteBlockHandler.ServeHTTP(w, r)
+		case IpamServiceMoveBlockProcedure:
+			ipamServiceMoveBlockHandler.ServeHTTP(w, r)
 		case IpamServiceListFreePrefixesProcedure:
 			ipamServiceListFreePrefixesHandler.ServeHTTP(w, r)
 		case IpamServiceCreateNetworkProcedure:
@@ -2288,8 +2568,24 @@ func (UnimplementedIpamServiceHandler) Batch(context.Context, *allotv1.BatchRequ
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Batch is not implemented"))
 }
 
+func (UnimplementedIpamServiceHandler) Transact(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Transact is not implemented"))
+}
+
 func (UnimplementedIpamServiceHandler) UpdateAllocation(context.Context, *allotv1.UpdateAllocationRequest) (*allotv1.UpdateAllocationResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdateAllocation is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) TransferAddresses(context.Context, *allotv1.TransferAddressesRequest) (*allotv1.TransferAddressesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.TransferAddresses is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Renumber(context.Context, *allotv1.RenumberRequest) (*allotv1.RenumberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Renumber is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) AddFamily(context.Context, *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.AddFamily is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
@@ -2376,6 +2672,22 @@ func (UnimplementedIpamServiceHandler) DeleteSubnet(context.Context, *allotv1.De
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteSubnet is not implemented"))
 }
 
+func (UnimplementedIpamServiceHandler) SplitSubnet(context.Context, *allotv1.SplitSubnetRequest) (*allotv1.SplitSubnetResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.SplitSubnet is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) MergeSubnets(context.Context, *allotv1.MergeSubnetsRequest) (*allotv1.MergeSubnetsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.MergeSubnets is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) MoveSubnet(context.Context, *allotv1.MoveSubnetRequest) (*allotv1.MoveSubnetResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.MoveSubnet is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Rename(context.Context, *allotv1.RenameRequest) (*allotv1.RenameResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Rename is not implemented"))
+}
+
 func (UnimplementedIpamServiceHandler) CreateTenant(context.Context, *allotv1.CreateTenantRequest) (*allotv1.CreateTenantResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreateTenant is not implemented"))
 }
@@ -2438,6 +2750,10 @@ func (UnimplementedIpamServiceHandler) UpdateBlock(context.Context, *allotv1.Upd
 
 func (UnimplementedIpamServiceHandler) DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.MoveBlock is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {

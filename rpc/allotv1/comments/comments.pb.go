@@ -14,12 +14,20 @@ func Of(field string) string {
 		return "The name of the node that answered."
 	case "allot.v1.ResponseHeader.stale":
 		return "The node may be behind the cluster, so a local read may miss recent writes."
+	case "allot.v1.ResponseHeader.dry_run":
+		return "Set if the call was a dry run. The revision is then that of the state on which it was tried."
+	case "allot.v1.DryRun.changes":
+		return "The first of the changes, in order: up to 1000. Each is an allot.v1.Change without revision and time."
+	case "allot.v1.DryRun.change_count":
+		return "How many changes there would be in all."
 	case "allot.v1.ErrorDetail.reason":
 		return "A stable, machine-readable cause in UPPER_SNAKE_CASE, such as SUBNET_FULL."
 	case "allot.v1.ErrorDetail.outcome":
 		return "What became of a write."
 	case "allot.v1.ErrorDetail.header":
 		return "Who refused, and from which state. A not_found can be stale like any other read."
+	case "allot.v1.ErrorDetail.step":
+		return "Which operation of a transaction was refused, counted from 1. Zero for any other error."
 	case "allot.v1.Subnet.name":
 		return "Required: unique in the space."
 	case "allot.v1.Subnet.cidr":
@@ -130,6 +138,12 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateSubnetRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateSubnetRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateSubnetRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateSubnetRequest.remove_labels":
+		return "The keys of labels to take off."
 	case "allot.v1.GetSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.GetSubnetRequest.tenant":
@@ -176,6 +190,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteSubnetRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteSubnetRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.MapSubnetRequest.name":
 		return "Required: the subnet's name or CIDR."
 	case "allot.v1.MapSubnetRequest.within":
@@ -242,6 +258,12 @@ func Of(field string) string {
 		return "Its holder is a router, so it may be the gateway of a subnet."
 	case "allot.v1.Allocation.handover":
 		return "Output only. Set while a machine that had it before its mac was changed may still use it. Until then, a DHCP server must give the new MAC no lease."
+	case "allot.v1.Allocation.leaving":
+		return "Output only. It is being renumbered, and ends when that is finished."
+	case "allot.v1.Allocation.replaced_by":
+		return "Output only. While it is leaving: the address that takes its place."
+	case "allot.v1.Allocation.replaces":
+		return "Output only. During a renumbering: the leaving address whose place it takes."
 	case "allot.v1.Handover.mac":
 		return "That machine's MAC; empty if the allocation had none."
 	case "allot.v1.Handover.end_time":
@@ -269,7 +291,7 @@ func Of(field string) string {
 	case "allot.v1.AllocateRequest.network":
 		return "In place of subnet: take from this network, in each family that it has."
 	case "allot.v1.AllocateRequest.family":
-		return "Take only this family from the network. Default: each that it has."
+		return "Take only this family from the network, beside any addresses of the other that the interface holds. Default: each that it has."
 	case "allot.v1.AllocateRequest.host":
 		return "Use only subnets that serve this host. Without it, a network passes over the subnets that have a hostSelector."
 	case "allot.v1.AllocateRequest.contiguous":
@@ -286,6 +308,8 @@ func Of(field string) string {
 		return "The holder's machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. Default: no such time."
 	case "allot.v1.AllocateRequest.add":
 		return "With addresses: add them to what the interface holds, and leave the rest alone. The reply has only them. Default: an interface that holds others is refused."
+	case "allot.v1.AllocateRequest.if_revision":
+		return "Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition."
 	case "allot.v1.AllocateRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.AllocateRequest.space":
@@ -318,6 +342,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ReleaseRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.ReleaseRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.RenewRequest.owner":
 		return "Required: the holder."
 	case "allot.v1.RenewRequest.interface":
@@ -328,6 +354,8 @@ func Of(field string) string {
 		return "Let each lease last at least this long from now. Default: its last ttl."
 	case "allot.v1.RenewRequest.in_use_for":
 		return "The holder's machine may use the addresses for this long whatever becomes of them, as under a DHCP lease. One that is released or expires sooner rests until then, for all but a request with the same MAC. With this and no ttl, no lease is extended."
+	case "allot.v1.RenewRequest.if_revision":
+		return "Refuse with aborted unless everything to be renewed has this revision. Default: no condition."
 	case "allot.v1.RenewRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.RenewRequest.space":
@@ -336,6 +364,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.RenewRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.RenewRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.UpdateAllocationRequest.allocation":
 		return "Required: its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold."
 	case "allot.v1.UpdateAllocationRequest.update_mask":
@@ -352,8 +382,16 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateAllocationRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateAllocationRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateAllocationRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateAllocationRequest.remove_labels":
+		return "The keys of labels to take off."
 	case "allot.v1.LookupRequest.address":
 		return "Required: the address, without a prefix length."
+	case "allot.v1.LookupRequest.if_revision":
+		return "Refuse with aborted unless the allocation has this revision. In a transaction, that guards the other steps. Default: no condition."
 	case "allot.v1.LookupRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.LookupRequest.space":
@@ -428,6 +466,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.CreateTokenRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateTokenRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.ListTokensRequest.all_tenants":
 		return "Include other tenants' tokens. For cluster admins."
 	case "allot.v1.ListTokensRequest.tenant":
@@ -448,6 +488,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.RevokeTokenRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.RevokeTokenRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.ResumeTokensRequest.name":
 		return "Resume the tenant's token of this name."
 	case "allot.v1.ResumeTokensRequest.all":
@@ -458,40 +500,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ResumeTokensRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.BatchRequest.operations":
-		return "At most 1024, which together may ask for at most 16384 addresses."
-	case "allot.v1.BatchRequest.skip_driver_waits":
-		return "Do not let a slow driver hold up the others: an operation that waits for one ends in DRIVER_PENDING, and a repeat with its requestId gets the outcome."
-	case "allot.v1.BatchRequest.tenant":
-		return "The tenant of the operations that name none. Default: the caller's own."
-	case "allot.v1.BatchRequest.space":
-		return "The address space of the operations that name none. Default: the tenant's \"default\"."
-	case "allot.v1.BatchRequest.comment":
-		return "The comment of the operations that have none. Default: none."
-	case "allot.v1.Operation.allocate":
-		return "A call of Allocate."
-	case "allot.v1.Operation.release":
-		return "A call of Release."
-	case "allot.v1.Operation.renew":
-		return "A call of Renew."
-	case "allot.v1.Operation.lookup":
-		return "A call of Lookup."
-	case "allot.v1.OperationResult.allocate":
-		return "The answer of Allocate."
-	case "allot.v1.OperationResult.release":
-		return "The answer of Release."
-	case "allot.v1.OperationResult.renew":
-		return "The answer of Renew."
-	case "allot.v1.OperationResult.lookup":
-		return "The answer of Lookup."
-	case "allot.v1.OperationResult.error":
-		return "The operation failed."
-	case "allot.v1.OperationError.code":
-		return "As Connect spells it: \"resource_exhausted\"."
-	case "allot.v1.OperationError.message":
-		return "The thing, the cause and the way out, for people."
-	case "allot.v1.OperationError.detail":
-		return "The cause, for programs."
+	case "allot.v1.ResumeTokensRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.Block.name":
 		return "Required: unique among the blocks of its space."
 	case "allot.v1.Block.cidrs":
@@ -590,6 +600,12 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateBlockRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateBlockRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateBlockRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateBlockRequest.remove_labels":
+		return "The keys of labels to take off."
 	case "allot.v1.DeleteBlockRequest.name":
 		return "Required: the block's name."
 	case "allot.v1.DeleteBlockRequest.if_revision":
@@ -602,6 +618,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteBlockRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteBlockRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.ListFreePrefixesRequest.block":
 		return "Required: the block's name."
 	case "allot.v1.ListFreePrefixesRequest.prefix_length":
@@ -684,12 +702,16 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.CreateClaimRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateClaimRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.BindClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.BindClaimRequest.interface":
 		return "The claim's interface. Default: the unnamed one, \"\"."
 	case "allot.v1.BindClaimRequest.host":
 		return "Required: the host that the owner runs on."
+	case "allot.v1.BindClaimRequest.if_revision":
+		return "Refuse with aborted unless the claim's revision is this one. Default: no condition."
 	case "allot.v1.BindClaimRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.BindClaimRequest.space":
@@ -698,6 +720,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.BindClaimRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.BindClaimRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.GetClaimRequest.owner":
 		return "Required: the claim's owner."
 	case "allot.v1.GetClaimRequest.interface":
@@ -746,6 +770,1016 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.DeleteClaimRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteClaimRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Driver.name":
+		return "Required: unique among drivers."
+	case "allot.v1.Driver.urls":
+		return "Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means https if ca is set and http if not."
+	case "allot.v1.Driver.token":
+		return "Input only. The bearer token to send. Default: none."
+	case "allot.v1.Driver.has_token":
+		return "Output only. It has a token."
+	case "allot.v1.Driver.ca":
+		return "PEM certificates of the authorities to trust. Default: the system's."
+	case "allot.v1.Driver.insecure":
+		return "Allow plain http to hosts other than loopback."
+	case "allot.v1.Driver.client":
+		return "What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster's id and the driver's name."
+	case "allot.v1.Driver.remote_tenant":
+		return "The tenant to name in each call. It cannot be changed. Default: none."
+	case "allot.v1.Driver.remote_space":
+		return "The space to name in each call. It cannot be changed. Default: none."
+	case "allot.v1.Driver.timeout":
+		return "How long a request waits for it, from 100ms to 20s. Default: 4s."
+	case "allot.v1.Driver.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Driver.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Driver.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Driver.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Driver.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.DriverUsage.held":
+		return "Addresses and subnets that it has granted."
+	case "allot.v1.DriverUsage.pending":
+		return "Requests that wait for its answer."
+	case "allot.v1.DriverUsage.releasing":
+		return "Releases that it has not confirmed yet."
+	case "allot.v1.DriverUsage.refused":
+		return "Answers that were refused since the last repair. Only the latest 32 are kept."
+	case "allot.v1.CreateDriverRequest.driver":
+		return "Required: it needs a name and urls."
+	case "allot.v1.CreateDriverRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateDriverRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetDriverRequest.name":
+		return "Required: the driver's name."
+	case "allot.v1.GetDriverRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetDriverRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListDriversRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListDriversRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListDriversRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListDriversRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListDriversRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateDriverRequest.driver":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateDriverRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateDriverRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateDriverRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateDriverRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateDriverRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateDriverRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeleteDriverRequest.name":
+		return "Required: the driver's name."
+	case "allot.v1.DeleteDriverRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteDriverRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteDriverRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteDriverRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.SyncDriverRequest.name":
+		return "Required: the driver's name."
+	case "allot.v1.SyncDriverRequest.repair":
+		return "Mend what can be mended. It never takes an address from its holder."
+	case "allot.v1.Drift.kind":
+		return "How the two disagree."
+	case "allot.v1.Drift.resource":
+		return "An address, or a subnet's CIDR."
+	case "allot.v1.Drift.key":
+		return "The idempotency key, if there is one."
+	case "allot.v1.Drift.detail":
+		return "What is wrong, or why the repair failed."
+	case "allot.v1.Drift.repaired":
+		return "This call mended it."
+	case "allot.v1.ConfirmGrantsRequest.client":
+		return "Required: whose grants were compared."
+	case "allot.v1.ConfirmGrantsRequest.awaited_sync":
+		return "Required: the awaitedSync of the listing that they were compared with."
+	case "allot.v1.ConfirmGrantsRequest.tenant":
+		return "The driver's remoteTenant."
+	case "allot.v1.ConfirmGrantsRequest.space":
+		return "The driver's remoteSpace."
+	case "allot.v1.AttachFloatingRequest.address":
+		return "Required: the floating address, which lies in space."
+	case "allot.v1.AttachFloatingRequest.fixed_address":
+		return "Required: an address that the tenant holds, and that is not floating itself."
+	case "allot.v1.AttachFloatingRequest.fixed_space":
+		return "The space of the fixed address. Default: the tenant's \"default\"."
+	case "allot.v1.AttachFloatingRequest.if_revision":
+		return "Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition."
+	case "allot.v1.AttachFloatingRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.AttachFloatingRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.AttachFloatingRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.AttachFloatingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.AttachFloatingRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.DetachFloatingRequest.address":
+		return "Required: the floating address."
+	case "allot.v1.DetachFloatingRequest.if_revision":
+		return "Refuse with aborted unless it has this revision. Default: no condition."
+	case "allot.v1.DetachFloatingRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DetachFloatingRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DetachFloatingRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DetachFloatingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DetachFloatingRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.TransferAddressesRequest.address":
+		return "Only this address. Default: all that the owner has in the space, with its reservations and claims."
+	case "allot.v1.TransferAddressesRequest.owner":
+		return "Required: the present holder."
+	case "allot.v1.TransferAddressesRequest.interface":
+		return "Only what this interface has. Given as \"\", it means the unnamed interface; left out, every interface."
+	case "allot.v1.TransferAddressesRequest.to_owner":
+		return "The new holder. Default: the same owner."
+	case "allot.v1.TransferAddressesRequest.to_interface":
+		return "The new holder's interface. Default: the one of the same name."
+	case "allot.v1.TransferAddressesRequest.to_tenant":
+		return "For a cluster admin, in the public space: the new holder's tenant. Default: the same tenant."
+	case "allot.v1.TransferAddressesRequest.mac":
+		return "The new holder's MAC address, or \"\" for none. Default: the same, unless the old interface goes on using that."
+	case "allot.v1.TransferAddressesRequest.hostname":
+		return "The new holder's DNS name, or \"\" for none. Default: the same."
+	case "allot.v1.TransferAddressesRequest.if_revision":
+		return "Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition."
+	case "allot.v1.TransferAddressesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.TransferAddressesRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.TransferAddressesRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.TransferAddressesRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.TransferAddressesRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.RenumberRequest.owner":
+		return "Only this owner. Default: every holder of the tenant in from, which needs a tenant admin."
+	case "allot.v1.RenumberRequest.interface":
+		return "Only this interface of the owner. Given as \"\", it means the unnamed interface; left out, every interface."
+	case "allot.v1.RenumberRequest.from":
+		return "The name or CIDR of the subnet to leave. Default: the one in which the owner has addresses of the family of to."
+	case "allot.v1.RenumberRequest.to":
+		return "The name or CIDR of the subnet to move to. Required, except with finish or abort."
+	case "allot.v1.RenumberRequest.keep_offset":
+		return "Give each the address that lies as far into the new subnet as its old one does into the old."
+	case "allot.v1.RenumberRequest.finish":
+		return "Release the old addresses. Their floating addresses and reservations go to the new ones. With from and to, so do the reservations that nobody holds."
+	case "allot.v1.RenumberRequest.abort":
+		return "Release the new addresses, and keep the old ones."
+	case "allot.v1.RenumberRequest.if_revision":
+		return "With owner: refuse with aborted unless each old address has this revision. Default: no condition."
+	case "allot.v1.RenumberRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.RenumberRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.RenumberRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.RenumberRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.RenumberRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Replacement.from":
+		return "The address that is left."
+	case "allot.v1.Replacement.to":
+		return "The address that takes its place."
+	case "allot.v1.Replacement.owner":
+		return "Who holds both. Empty for a reservation by MAC."
+	case "allot.v1.Replacement.interface":
+		return "Which of the owner's interfaces does."
+	case "allot.v1.SkippedAddress.address":
+		return "The address."
+	case "allot.v1.SkippedAddress.owner":
+		return "Who holds or reserves it."
+	case "allot.v1.SkippedAddress.interface":
+		return "Which of the owner's interfaces does."
+	case "allot.v1.SkippedAddress.reason":
+		return "The cause, for programs: the reason of an error."
+	case "allot.v1.SkippedAddress.message":
+		return "The cause and the way out, for people."
+	case "allot.v1.AddFamilyRequest.network":
+		return "Required: the network's name."
+	case "allot.v1.AddFamilyRequest.family":
+		return "Add only this family. Default: whichever of the network's a holder lacks."
+	case "allot.v1.AddFamilyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.AddFamilyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.AddFamilyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.AddFamilyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.AddFamilyRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Host.name":
+		return "Required: unique among hosts."
+	case "allot.v1.Host.labels":
+		return "What subnets' hostSelectors match, such as its rack."
+	case "allot.v1.Host.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Host.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Host.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Host.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.PutHostRequest.host":
+		return "Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone."
+	case "allot.v1.PutHostRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.PutHostRequest.clear_description":
+		return "Remove its description."
+	case "allot.v1.PutHostRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.PutHostRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.PutHostRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.PutHostRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.PutHostRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.GetHostRequest.name":
+		return "Required: the host's name."
+	case "allot.v1.GetHostRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetHostRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListHostsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListHostsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListHostsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListHostsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListHostsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.DeleteHostRequest.name":
+		return "Required: the host's name."
+	case "allot.v1.DeleteHostRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteHostRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteHostRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteHostRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Network.name":
+		return "Required: unique among the networks of its space."
+	case "allot.v1.Network.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Network.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Network.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Network.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Network.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Network.assigned_to":
+		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
+	case "allot.v1.Network.shared":
+		return "In the public space: every tenant may use it. Only a cluster admin sets this."
+	case "allot.v1.Network.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateNetworkRequest.network":
+		return "Required: it needs a name."
+	case "allot.v1.CreateNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreateNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateNetworkRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetNetworkRequest.name":
+		return "Required: the network's name."
+	case "allot.v1.GetNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetNetworkRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetNetworkRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListNetworksRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListNetworksRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListNetworksRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListNetworksRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListNetworksRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListNetworksRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListNetworksRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateNetworkRequest.network":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateNetworkRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateNetworkRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdateNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdateNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateNetworkRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateNetworkRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateNetworkRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeleteNetworkRequest.name":
+		return "Required: the network's name."
+	case "allot.v1.DeleteNetworkRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteNetworkRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteNetworkRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeleteNetworkRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteNetworkRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteNetworkRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Policy.name":
+		return "Required: unique among the policies of its space."
+	case "allot.v1.Policy.offsets":
+		return "Excluded offsets, each \"a\" or \"a..b\". 0 is the subnet's first address and -1 its last, so \"-3..-2\" is two addresses. What falls outside a subnet is ignored."
+	case "allot.v1.Policy.last_octets":
+		return "Exclude every address whose last byte has one of these values."
+	case "allot.v1.Policy.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Policy.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Policy.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Policy.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Policy.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Policy.assigned_to":
+		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
+	case "allot.v1.Policy.shared":
+		return "In the public space: every tenant may use it. Only a cluster admin sets this."
+	case "allot.v1.Policy.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreatePolicyRequest.policy":
+		return "Required: it needs a name."
+	case "allot.v1.CreatePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreatePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreatePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreatePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreatePolicyRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetPolicyRequest.name":
+		return "Required: the policy's name."
+	case "allot.v1.GetPolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetPolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetPolicyRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetPolicyRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoliciesRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListPoliciesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListPoliciesRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListPoliciesRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListPoliciesRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoliciesRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListPoliciesRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdatePolicyRequest.policy":
+		return "Required: its name says which one."
+	case "allot.v1.UpdatePolicyRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdatePolicyRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdatePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdatePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdatePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdatePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdatePolicyRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdatePolicyRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdatePolicyRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeletePolicyRequest.name":
+		return "Required: the policy's name."
+	case "allot.v1.DeletePolicyRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeletePolicyRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeletePolicyRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeletePolicyRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeletePolicyRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeletePolicyRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Reservation.address":
+		return "The pinned address. Default: the next free one of subnet."
+	case "allot.v1.Reservation.subnet":
+		return "The subnet that it lies in, by name or CIDR. Needed only without address."
+	case "allot.v1.Reservation.owner":
+		return "The owner that it is kept for. Give this or mac."
+	case "allot.v1.Reservation.interface":
+		return "That owner's interface. Default: the unnamed one, \"\"."
+	case "allot.v1.Reservation.mac":
+		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
+	case "allot.v1.Reservation.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Reservation.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Reservation.tenant":
+		return "Output only. The tenant that it is kept for."
+	case "allot.v1.Reservation.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Reservation.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Reservation.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Reservation.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateReservationRequest.reservation":
+		return "Required: it needs an owner or a mac, and an address or a subnet."
+	case "allot.v1.CreateReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreateReservationRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateReservationRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateReservationRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetReservationRequest.address":
+		return "Required: the pinned address."
+	case "allot.v1.GetReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetReservationRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetReservationRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListReservationsRequest.subnet":
+		return "Only those in this subnet, by name or CIDR."
+	case "allot.v1.ListReservationsRequest.network":
+		return "Only those on this network."
+	case "allot.v1.ListReservationsRequest.owner":
+		return "Only those for this owner."
+	case "allot.v1.ListReservationsRequest.mac":
+		return "Only those for this MAC address."
+	case "allot.v1.ListReservationsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListReservationsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListReservationsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListReservationsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListReservationsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListReservationsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListReservationsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.DeleteReservationRequest.address":
+		return "Required: the pinned address."
+	case "allot.v1.DeleteReservationRequest.if_revision":
+		return "Refuse with aborted unless the reservation has this revision. Default: no condition."
+	case "allot.v1.DeleteReservationRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteReservationRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeleteReservationRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteReservationRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteReservationRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Space.name":
+		return "Required: unique among the spaces of its tenant."
+	case "allot.v1.Space.tenant":
+		return "Output only. Whose it is; empty for the public space."
+	case "allot.v1.Space.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Space.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Space.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Space.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Space.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.CreateSpaceRequest.name":
+		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
+	case "allot.v1.CreateSpaceRequest.labels":
+		return "Keys and values of your own."
+	case "allot.v1.CreateSpaceRequest.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.CreateSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateSpaceRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetSpaceRequest.name":
+		return "Required: the space's name."
+	case "allot.v1.GetSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetSpaceRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetSpaceRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListSpacesRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListSpacesRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListSpacesRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListSpacesRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListSpacesRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListSpacesRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateSpaceRequest.space":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateSpaceRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateSpaceRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdateSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateSpaceRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateSpaceRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateSpaceRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeleteSpaceRequest.name":
+		return "Required: the space's name."
+	case "allot.v1.DeleteSpaceRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteSpaceRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteSpaceRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteSpaceRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteSpaceRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.RenameRequest.kind":
+		return "Required: \"subnet\", \"block\", \"network\", \"policy\" or \"space\"; or, for a cluster admin, \"host\" or \"driver\"."
+	case "allot.v1.RenameRequest.name":
+		return "Required: its present name, or a subnet's CIDR."
+	case "allot.v1.RenameRequest.new_name":
+		return "Required: a name that is free."
+	case "allot.v1.RenameRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.RenameRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.RenameRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.RenameRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.RenameRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.RenameRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.SplitSubnetRequest.name":
+		return "Required: the subnet's name or CIDR."
+	case "allot.v1.SplitSubnetRequest.prefix_length":
+		return "Required: the length of the parts, of which there may be at most 256."
+	case "allot.v1.SplitSubnetRequest.names":
+		return "A name for each part, in address order. Default: the first keeps the name, and the others get NAME-2, NAME-3 and so on."
+	case "allot.v1.SplitSubnetRequest.gateways":
+		return "Gateways, each for the part that it lies in; or \"none\" for all. Default: the part that has the gateway keeps it, and the others get theirs at the same distance from their start or their end."
+	case "allot.v1.SplitSubnetRequest.if_revision":
+		return "Refuse with aborted unless the subnet's revision is this one. Default: no condition."
+	case "allot.v1.SplitSubnetRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.SplitSubnetRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.SplitSubnetRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.SplitSubnetRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.SplitSubnetRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.MergeSubnetsRequest.subnet":
+		return "The settings to choose. Its name is that of the result. Default: the name and the gateway of the first in names."
+	case "allot.v1.MergeSubnetsRequest.names":
+		return "Required: the names or CIDRs of 2 to 256 subnets, which together form one prefix."
+	case "allot.v1.MergeSubnetsRequest.update_mask":
+		return "The fields that subnet chooses; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.MergeSubnetsRequest.settings_from":
+		return "One of names, whose settings hold wherever they differ and subnet does not choose. Default: refuse then."
+	case "allot.v1.MergeSubnetsRequest.if_revision":
+		return "Refuse with aborted unless the highest of their revisions is this one. Default: no condition."
+	case "allot.v1.MergeSubnetsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.MergeSubnetsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.MergeSubnetsRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.MergeSubnetsRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.MergeSubnetsRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.MoveSubnetRequest.name":
+		return "Required: the subnet's name or CIDR."
+	case "allot.v1.MoveSubnetRequest.to_network":
+		return "The network to join, or \"\" for none. Default: its own; in another space, the one of that name."
+	case "allot.v1.MoveSubnetRequest.to_block":
+		return "The block to lie directly in, or \"\" for none. The blocks that it leaves give up its prefix. Default: where its prefix lies."
+	case "allot.v1.MoveSubnetRequest.to_space":
+		return "The space to move to, with its holders. Default: its own."
+	case "allot.v1.MoveSubnetRequest.extend":
+		return "Let toBlock gain the prefix, if that lies outside it."
+	case "allot.v1.MoveSubnetRequest.if_revision":
+		return "Refuse with aborted unless the subnet's revision is this one. Default: no condition."
+	case "allot.v1.MoveSubnetRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.MoveSubnetRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.MoveSubnetRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.MoveSubnetRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.MoveSubnetRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.MoveBlockRequest.name":
+		return "Required: the block's name."
+	case "allot.v1.MoveBlockRequest.to_parent":
+		return "The block to lie directly in, or \"\" for none. The blocks that it leaves give up its prefixes. Default: where those lie."
+	case "allot.v1.MoveBlockRequest.to_space":
+		return "The space to move to, with its blocks, subnets and holders. Default: its own."
+	case "allot.v1.MoveBlockRequest.extend":
+		return "Let toParent gain the prefixes, if those lie outside it."
+	case "allot.v1.MoveBlockRequest.if_revision":
+		return "Refuse with aborted unless the block's revision is this one. Default: no condition."
+	case "allot.v1.MoveBlockRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.MoveBlockRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.MoveBlockRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.MoveBlockRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.MoveBlockRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Tenant.name":
+		return "Required: unique among tenants."
+	case "allot.v1.Tenant.max_addresses":
+		return "The most addresses that it may hold, in all spaces together. Default: no limit."
+	case "allot.v1.Tenant.max_public_addresses":
+		return "The most addresses that it may hold in the public space. Default: no limit."
+	case "allot.v1.Tenant.block_quotas":
+		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
+	case "allot.v1.Tenant.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Tenant.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Tenant.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Tenant.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Tenant.addresses":
+		return "Output only. The addresses that it holds."
+	case "allot.v1.Tenant.public_addresses":
+		return "Output only. Those of them in the public space."
+	case "allot.v1.Tenant.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.Tenant.resting_addresses":
+		return "Output only. The addresses that it has given up and that still rest. They count toward its quotas."
+	case "allot.v1.Tenant.state_bytes":
+		return "Output only. The memory that its records take on every node, as the budget counts it."
+	case "allot.v1.CreateTenantRequest.tenant":
+		return "Required: it needs a name."
+	case "allot.v1.CreateTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateTenantRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetTenantRequest.name":
+		return "Required: the tenant's name."
+	case "allot.v1.GetTenantRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetTenantRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListTenantsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListTenantsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListTenantsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListTenantsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListTenantsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateTenantRequest.tenant":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateTenantRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateTenantRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateTenantRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateTenantRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateTenantRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeleteTenantRequest.name":
+		return "Required: the tenant's name."
+	case "allot.v1.DeleteTenantRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteTenantRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteTenantRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteTenantRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.EndCoolingRequest.name":
+		return "Required: the tenant's name. It need not exist any more."
+	case "allot.v1.EndCoolingRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.EndCoolingRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.EndCoolingRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.BatchRequest.operations":
+		return "At most 1024, which together may ask for at most 16384 addresses."
+	case "allot.v1.BatchRequest.skip_driver_waits":
+		return "Do not let a slow driver hold up the others: an operation that waits for one ends in DRIVER_PENDING, and a repeat with its requestId gets the outcome."
+	case "allot.v1.BatchRequest.tenant":
+		return "The tenant of the operations that name none. Default: the caller's own."
+	case "allot.v1.BatchRequest.space":
+		return "The address space of the operations that name none. Default: the tenant's \"default\"."
+	case "allot.v1.BatchRequest.comment":
+		return "The comment of the operations that have none. Default: none."
+	case "allot.v1.Operation.allocate":
+		return "A call of Allocate."
+	case "allot.v1.Operation.release":
+		return "A call of Release."
+	case "allot.v1.Operation.renew":
+		return "A call of Renew."
+	case "allot.v1.Operation.lookup":
+		return "A call of Lookup."
+	case "allot.v1.Operation.update_allocation":
+		return "A call of UpdateAllocation, in a transaction."
+	case "allot.v1.Operation.attach_floating":
+		return "A call of AttachFloating, in a transaction."
+	case "allot.v1.Operation.detach_floating":
+		return "A call of DetachFloating, in a transaction."
+	case "allot.v1.Operation.create_claim":
+		return "A call of CreateClaim, in a transaction."
+	case "allot.v1.Operation.bind_claim":
+		return "A call of BindClaim, in a transaction."
+	case "allot.v1.Operation.delete_claim":
+		return "A call of DeleteClaim, in a transaction."
+	case "allot.v1.Operation.create_reservation":
+		return "A call of CreateReservation, in a transaction."
+	case "allot.v1.Operation.delete_reservation":
+		return "A call of DeleteReservation, in a transaction."
+	case "allot.v1.Operation.create_subnet":
+		return "A call of CreateSubnet, in a transaction."
+	case "allot.v1.Operation.update_subnet":
+		return "A call of UpdateSubnet, in a transaction."
+	case "allot.v1.Operation.delete_subnet":
+		return "A call of DeleteSubnet, in a transaction."
+	case "allot.v1.Operation.create_block":
+		return "A call of CreateBlock, in a transaction."
+	case "allot.v1.Operation.update_block":
+		return "A call of UpdateBlock, in a transaction."
+	case "allot.v1.Operation.delete_block":
+		return "A call of DeleteBlock, in a transaction."
+	case "allot.v1.Operation.create_network":
+		return "A call of CreateNetwork, in a transaction."
+	case "allot.v1.Operation.update_network":
+		return "A call of UpdateNetwork, in a transaction."
+	case "allot.v1.Operation.delete_network":
+		return "A call of DeleteNetwork, in a transaction."
+	case "allot.v1.Operation.create_policy":
+		return "A call of CreatePolicy, in a transaction."
+	case "allot.v1.Operation.update_policy":
+		return "A call of UpdatePolicy, in a transaction."
+	case "allot.v1.Operation.delete_policy":
+		return "A call of DeletePolicy, in a transaction."
+	case "allot.v1.Operation.create_space":
+		return "A call of CreateSpace, in a transaction."
+	case "allot.v1.Operation.update_space":
+		return "A call of UpdateSpace, in a transaction."
+	case "allot.v1.Operation.delete_space":
+		return "A call of DeleteSpace, in a transaction."
+	case "allot.v1.Operation.create_tenant":
+		return "A call of CreateTenant, in a transaction."
+	case "allot.v1.Operation.update_tenant":
+		return "A call of UpdateTenant, in a transaction."
+	case "allot.v1.Operation.delete_tenant":
+		return "A call of DeleteTenant, in a transaction."
+	case "allot.v1.Operation.put_host":
+		return "A call of PutHost, in a transaction."
+	case "allot.v1.Operation.delete_host":
+		return "A call of DeleteHost, in a transaction."
+	case "allot.v1.Operation.create_driver":
+		return "A call of CreateDriver, in a transaction."
+	case "allot.v1.Operation.update_driver":
+		return "A call of UpdateDriver, in a transaction."
+	case "allot.v1.Operation.delete_driver":
+		return "A call of DeleteDriver, in a transaction."
+	case "allot.v1.Operation.rename":
+		return "A call of Rename, in a transaction."
+	case "allot.v1.Operation.split_subnet":
+		return "A call of SplitSubnet, in a transaction."
+	case "allot.v1.Operation.merge_subnets":
+		return "A call of MergeSubnets, in a transaction."
+	case "allot.v1.Operation.move_subnet":
+		return "A call of MoveSubnet, in a transaction."
+	case "allot.v1.Operation.move_block":
+		return "A call of MoveBlock, in a transaction."
+	case "allot.v1.Operation.transfer_addresses":
+		return "A call of TransferAddresses, in a transaction."
+	case "allot.v1.Operation.renumber":
+		return "A call of Renumber, in a transaction."
+	case "allot.v1.Operation.add_family":
+		return "A call of AddFamily, in a transaction."
+	case "allot.v1.OperationResult.allocate":
+		return "The answer of Allocate."
+	case "allot.v1.OperationResult.release":
+		return "The answer of Release."
+	case "allot.v1.OperationResult.renew":
+		return "The answer of Renew."
+	case "allot.v1.OperationResult.lookup":
+		return "The answer of Lookup."
+	case "allot.v1.OperationResult.error":
+		return "The operation failed."
+	case "allot.v1.OperationResult.update_allocation":
+		return "The answer of UpdateAllocation."
+	case "allot.v1.OperationResult.attach_floating":
+		return "The answer of AttachFloating."
+	case "allot.v1.OperationResult.detach_floating":
+		return "The answer of DetachFloating."
+	case "allot.v1.OperationResult.create_claim":
+		return "The answer of CreateClaim."
+	case "allot.v1.OperationResult.bind_claim":
+		return "The answer of BindClaim."
+	case "allot.v1.OperationResult.delete_claim":
+		return "The answer of DeleteClaim."
+	case "allot.v1.OperationResult.create_reservation":
+		return "The answer of CreateReservation."
+	case "allot.v1.OperationResult.delete_reservation":
+		return "The answer of DeleteReservation."
+	case "allot.v1.OperationResult.create_subnet":
+		return "The answer of CreateSubnet."
+	case "allot.v1.OperationResult.update_subnet":
+		return "The answer of UpdateSubnet."
+	case "allot.v1.OperationResult.delete_subnet":
+		return "The answer of DeleteSubnet."
+	case "allot.v1.OperationResult.create_block":
+		return "The answer of CreateBlock."
+	case "allot.v1.OperationResult.update_block":
+		return "The answer of UpdateBlock."
+	case "allot.v1.OperationResult.delete_block":
+		return "The answer of DeleteBlock."
+	case "allot.v1.OperationResult.create_network":
+		return "The answer of CreateNetwork."
+	case "allot.v1.OperationResult.update_network":
+		return "The answer of UpdateNetwork."
+	case "allot.v1.OperationResult.delete_network":
+		return "The answer of DeleteNetwork."
+	case "allot.v1.OperationResult.create_policy":
+		return "The answer of CreatePolicy."
+	case "allot.v1.OperationResult.update_policy":
+		return "The answer of UpdatePolicy."
+	case "allot.v1.OperationResult.delete_policy":
+		return "The answer of DeletePolicy."
+	case "allot.v1.OperationResult.create_space":
+		return "The answer of CreateSpace."
+	case "allot.v1.OperationResult.update_space":
+		return "The answer of UpdateSpace."
+	case "allot.v1.OperationResult.delete_space":
+		return "The answer of DeleteSpace."
+	case "allot.v1.OperationResult.create_tenant":
+		return "The answer of CreateTenant."
+	case "allot.v1.OperationResult.update_tenant":
+		return "The answer of UpdateTenant."
+	case "allot.v1.OperationResult.delete_tenant":
+		return "The answer of DeleteTenant."
+	case "allot.v1.OperationResult.put_host":
+		return "The answer of PutHost."
+	case "allot.v1.OperationResult.delete_host":
+		return "The answer of DeleteHost."
+	case "allot.v1.OperationResult.create_driver":
+		return "The answer of CreateDriver."
+	case "allot.v1.OperationResult.update_driver":
+		return "The answer of UpdateDriver."
+	case "allot.v1.OperationResult.delete_driver":
+		return "The answer of DeleteDriver."
+	case "allot.v1.OperationResult.rename":
+		return "The answer of Rename."
+	case "allot.v1.OperationResult.split_subnet":
+		return "The answer of SplitSubnet."
+	case "allot.v1.OperationResult.merge_subnets":
+		return "The answer of MergeSubnets."
+	case "allot.v1.OperationResult.move_subnet":
+		return "The answer of MoveSubnet."
+	case "allot.v1.OperationResult.move_block":
+		return "The answer of MoveBlock."
+	case "allot.v1.OperationResult.transfer_addresses":
+		return "The answer of TransferAddresses."
+	case "allot.v1.OperationResult.renumber":
+		return "The answer of Renumber."
+	case "allot.v1.OperationResult.add_family":
+		return "The answer of AddFamily."
+	case "allot.v1.OperationError.code":
+		return "As Connect spells it: \"resource_exhausted\"."
+	case "allot.v1.OperationError.message":
+		return "The thing, the cause and the way out, for people."
+	case "allot.v1.OperationError.detail":
+		return "The cause, for programs."
+	case "allot.v1.TransactRequest.operations":
+		return "At most 4096, which together may ask for at most 16384 addresses. None may need a driver's answer. A lookup that finds nothing refuses the transaction."
+	case "allot.v1.TransactRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.TransactRequest.tenant":
+		return "The tenant of the operations that name none. Default: the caller's own."
+	case "allot.v1.TransactRequest.space":
+		return "The address space of the operations that name none. Default: the tenant's \"default\"."
+	case "allot.v1.TransactRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.TransactRequest.comment":
+		return "The comment of the operations that have none. Default: none."
 	case "allot.v1.Settings.history_max_age":
 		return "How long the change log, and so the history, keeps a change. Default: 90 days."
 	case "allot.v1.Settings.history_max_count":
@@ -772,6 +1806,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.UpdateSettingsRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateSettingsRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.Member.name":
 		return "The --name that it was started with."
 	case "allot.v1.Member.voter":
@@ -880,530 +1916,8 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ResumeRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Driver.name":
-		return "Required: unique among drivers."
-	case "allot.v1.Driver.urls":
-		return "Required: where its DriverService is, tried in turn. Each is a base URL or host:port, which means https if ca is set and http if not."
-	case "allot.v1.Driver.token":
-		return "Input only. The bearer token to send. Default: none."
-	case "allot.v1.Driver.has_token":
-		return "Output only. It has a token."
-	case "allot.v1.Driver.ca":
-		return "PEM certificates of the authorities to trust. Default: the system's."
-	case "allot.v1.Driver.insecure":
-		return "Allow plain http to hosts other than loopback."
-	case "allot.v1.Driver.client":
-		return "What this cluster calls itself there. No two clusters may share one, and it cannot be changed. Default: the cluster's id and the driver's name."
-	case "allot.v1.Driver.remote_tenant":
-		return "The tenant to name in each call. It cannot be changed. Default: none."
-	case "allot.v1.Driver.remote_space":
-		return "The space to name in each call. It cannot be changed. Default: none."
-	case "allot.v1.Driver.timeout":
-		return "How long a request waits for it, from 100ms to 20s. Default: 4s."
-	case "allot.v1.Driver.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Driver.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Driver.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Driver.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Driver.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.DriverUsage.held":
-		return "Addresses and subnets that it has granted."
-	case "allot.v1.DriverUsage.pending":
-		return "Requests that wait for its answer."
-	case "allot.v1.DriverUsage.releasing":
-		return "Releases that it has not confirmed yet."
-	case "allot.v1.DriverUsage.refused":
-		return "Answers that were refused since the last repair. Only the latest 32 are kept."
-	case "allot.v1.CreateDriverRequest.driver":
-		return "Required: it needs a name and urls."
-	case "allot.v1.CreateDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreateDriverRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetDriverRequest.name":
-		return "Required: the driver's name."
-	case "allot.v1.GetDriverRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetDriverRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListDriversRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListDriversRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListDriversRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListDriversRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListDriversRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateDriverRequest.driver":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateDriverRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateDriverRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.UpdateDriverRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DeleteDriverRequest.name":
-		return "Required: the driver's name."
-	case "allot.v1.DeleteDriverRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteDriverRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteDriverRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.SyncDriverRequest.name":
-		return "Required: the driver's name."
-	case "allot.v1.SyncDriverRequest.repair":
-		return "Mend what can be mended. It never takes an address from its holder."
-	case "allot.v1.Drift.kind":
-		return "How the two disagree."
-	case "allot.v1.Drift.resource":
-		return "An address, or a subnet's CIDR."
-	case "allot.v1.Drift.key":
-		return "The idempotency key, if there is one."
-	case "allot.v1.Drift.detail":
-		return "What is wrong, or why the repair failed."
-	case "allot.v1.Drift.repaired":
-		return "This call mended it."
-	case "allot.v1.ConfirmGrantsRequest.client":
-		return "Required: whose grants were compared."
-	case "allot.v1.ConfirmGrantsRequest.awaited_sync":
-		return "Required: the awaitedSync of the listing that they were compared with."
-	case "allot.v1.ConfirmGrantsRequest.tenant":
-		return "The driver's remoteTenant."
-	case "allot.v1.ConfirmGrantsRequest.space":
-		return "The driver's remoteSpace."
-	case "allot.v1.Host.name":
-		return "Required: unique among hosts."
-	case "allot.v1.Host.labels":
-		return "What subnets' hostSelectors match, such as its rack."
-	case "allot.v1.Host.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Host.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Host.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Host.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.PutHostRequest.host":
-		return "Required: its name, and all the labels that it is to have. A put that only sets or clears the description leaves the labels alone, and one without a description leaves that alone."
-	case "allot.v1.PutHostRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.PutHostRequest.clear_description":
-		return "Remove its description."
-	case "allot.v1.PutHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.PutHostRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetHostRequest.name":
-		return "Required: the host's name."
-	case "allot.v1.GetHostRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetHostRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListHostsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListHostsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListHostsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListHostsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListHostsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.DeleteHostRequest.name":
-		return "Required: the host's name."
-	case "allot.v1.DeleteHostRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteHostRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteHostRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Network.name":
-		return "Required: unique among the networks of its space."
-	case "allot.v1.Network.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Network.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Network.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Network.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Network.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Network.assigned_to":
-		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
-	case "allot.v1.Network.shared":
-		return "In the public space: every tenant may use it. Only a cluster admin sets this."
-	case "allot.v1.Network.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateNetworkRequest.network":
-		return "Required: it needs a name."
-	case "allot.v1.CreateNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreateNetworkRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetNetworkRequest.name":
-		return "Required: the network's name."
-	case "allot.v1.GetNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetNetworkRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetNetworkRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListNetworksRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListNetworksRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListNetworksRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListNetworksRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListNetworksRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListNetworksRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListNetworksRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateNetworkRequest.network":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateNetworkRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateNetworkRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdateNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.UpdateNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.UpdateNetworkRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DeleteNetworkRequest.name":
-		return "Required: the network's name."
-	case "allot.v1.DeleteNetworkRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteNetworkRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteNetworkRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeleteNetworkRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteNetworkRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Policy.name":
-		return "Required: unique among the policies of its space."
-	case "allot.v1.Policy.offsets":
-		return "Excluded offsets, each \"a\" or \"a..b\". 0 is the subnet's first address and -1 its last, so \"-3..-2\" is two addresses. What falls outside a subnet is ignored."
-	case "allot.v1.Policy.last_octets":
-		return "Exclude every address whose last byte has one of these values."
-	case "allot.v1.Policy.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Policy.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Policy.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Policy.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Policy.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Policy.assigned_to":
-		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
-	case "allot.v1.Policy.shared":
-		return "In the public space: every tenant may use it. Only a cluster admin sets this."
-	case "allot.v1.Policy.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreatePolicyRequest.policy":
-		return "Required: it needs a name."
-	case "allot.v1.CreatePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreatePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreatePolicyRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetPolicyRequest.name":
-		return "Required: the policy's name."
-	case "allot.v1.GetPolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetPolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetPolicyRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetPolicyRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListPoliciesRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListPoliciesRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListPoliciesRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListPoliciesRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListPoliciesRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListPoliciesRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListPoliciesRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdatePolicyRequest.policy":
-		return "Required: its name says which one."
-	case "allot.v1.UpdatePolicyRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdatePolicyRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdatePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdatePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.UpdatePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.UpdatePolicyRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DeletePolicyRequest.name":
-		return "Required: the policy's name."
-	case "allot.v1.DeletePolicyRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeletePolicyRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeletePolicyRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeletePolicyRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeletePolicyRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Reservation.address":
-		return "The pinned address. Default: the next free one of subnet."
-	case "allot.v1.Reservation.subnet":
-		return "The subnet that it lies in, by name or CIDR. Needed only without address."
-	case "allot.v1.Reservation.owner":
-		return "The owner that it is kept for. Give this or mac."
-	case "allot.v1.Reservation.interface":
-		return "That owner's interface. Default: the unnamed one, \"\"."
-	case "allot.v1.Reservation.mac":
-		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
-	case "allot.v1.Reservation.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Reservation.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Reservation.tenant":
-		return "Output only. The tenant that it is kept for."
-	case "allot.v1.Reservation.space":
-		return "Output only. The space that it lies in."
-	case "allot.v1.Reservation.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Reservation.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Reservation.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateReservationRequest.reservation":
-		return "Required: it needs an owner or a mac, and an address or a subnet."
-	case "allot.v1.CreateReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.CreateReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreateReservationRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetReservationRequest.address":
-		return "Required: the pinned address."
-	case "allot.v1.GetReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.GetReservationRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetReservationRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListReservationsRequest.subnet":
-		return "Only those in this subnet, by name or CIDR."
-	case "allot.v1.ListReservationsRequest.network":
-		return "Only those on this network."
-	case "allot.v1.ListReservationsRequest.owner":
-		return "Only those for this owner."
-	case "allot.v1.ListReservationsRequest.mac":
-		return "Only those for this MAC address."
-	case "allot.v1.ListReservationsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListReservationsRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListReservationsRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.ListReservationsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListReservationsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListReservationsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListReservationsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.DeleteReservationRequest.address":
-		return "Required: the pinned address."
-	case "allot.v1.DeleteReservationRequest.if_revision":
-		return "Refuse with aborted unless the reservation has this revision. Default: no condition."
-	case "allot.v1.DeleteReservationRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteReservationRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DeleteReservationRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteReservationRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Space.name":
-		return "Required: unique among the spaces of its tenant."
-	case "allot.v1.Space.tenant":
-		return "Output only. Whose it is; empty for the public space."
-	case "allot.v1.Space.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Space.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Space.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Space.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Space.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.CreateSpaceRequest.name":
-		return "Required: unique among the spaces of the tenant, and neither \"default\" nor \"public\"."
-	case "allot.v1.CreateSpaceRequest.labels":
-		return "Keys and values of your own."
-	case "allot.v1.CreateSpaceRequest.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.CreateSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.CreateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreateSpaceRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetSpaceRequest.name":
-		return "Required: the space's name."
-	case "allot.v1.GetSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.GetSpaceRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetSpaceRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListSpacesRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListSpacesRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.ListSpacesRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListSpacesRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListSpacesRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListSpacesRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateSpaceRequest.space":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateSpaceRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateSpaceRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.UpdateSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.UpdateSpaceRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DeleteSpaceRequest.name":
-		return "Required: the space's name."
-	case "allot.v1.DeleteSpaceRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteSpaceRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DeleteSpaceRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteSpaceRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.Tenant.name":
-		return "Required: unique among tenants."
-	case "allot.v1.Tenant.max_addresses":
-		return "The most addresses that it may hold, in all spaces together. Default: no limit."
-	case "allot.v1.Tenant.max_public_addresses":
-		return "The most addresses that it may hold in the public space. Default: no limit."
-	case "allot.v1.Tenant.block_quotas":
-		return "How much it may carve from a public block, by the block's name, in place of the block's own tenantQuota. Each is a number of addresses in decimal."
-	case "allot.v1.Tenant.labels":
-		return "Keys and values of your own."
-	case "allot.v1.Tenant.description":
-		return "Free text of up to 4 KiB, which may have several lines."
-	case "allot.v1.Tenant.revision":
-		return "Output only. The revision of its last change."
-	case "allot.v1.Tenant.create_time":
-		return "Output only. When it was made."
-	case "allot.v1.Tenant.addresses":
-		return "Output only. The addresses that it holds."
-	case "allot.v1.Tenant.public_addresses":
-		return "Output only. Those of them in the public space."
-	case "allot.v1.Tenant.changed_by":
-		return "Output only. Who changed it last: the subject of a credential, or an IP address."
-	case "allot.v1.Tenant.resting_addresses":
-		return "Output only. The addresses that it has given up and that still rest. They count toward its quotas."
-	case "allot.v1.Tenant.state_bytes":
-		return "Output only. The memory that its records take on every node, as the budget counts it."
-	case "allot.v1.CreateTenantRequest.tenant":
-		return "Required: it needs a name."
-	case "allot.v1.CreateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.CreateTenantRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.GetTenantRequest.name":
-		return "Required: the tenant's name."
-	case "allot.v1.GetTenantRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.GetTenantRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListTenantsRequest.labels":
-		return "Only those that have all of these labels."
-	case "allot.v1.ListTenantsRequest.consistency":
-		return "How fresh the answer must be. Default: local."
-	case "allot.v1.ListTenantsRequest.min_revision":
-		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
-	case "allot.v1.ListTenantsRequest.page_size":
-		return "The most items to return. Default 100; at most 1000."
-	case "allot.v1.ListTenantsRequest.page_token":
-		return "The nextPageToken of the page before. Default: the first page."
-	case "allot.v1.UpdateTenantRequest.tenant":
-		return "Required: its name says which one."
-	case "allot.v1.UpdateTenantRequest.update_mask":
-		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
-	case "allot.v1.UpdateTenantRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.UpdateTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.UpdateTenantRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DeleteTenantRequest.name":
-		return "Required: the tenant's name."
-	case "allot.v1.DeleteTenantRequest.if_revision":
-		return "Refuse with aborted unless its revision is this one. Default: no condition."
-	case "allot.v1.DeleteTenantRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DeleteTenantRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.EndCoolingRequest.name":
-		return "Required: the tenant's name. It need not exist any more."
-	case "allot.v1.EndCoolingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.EndCoolingRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.ResumeRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.Record.host":
 		return "Only a cluster admin imports one."
 	case "allot.v1.Record.space":
@@ -1506,6 +2020,8 @@ func Of(field string) string {
 		return "The call's requestId, or the one that the server gave it."
 	case "allot.v1.Change.undoes":
 		return "The revision that it reverses, if an undo made it."
+	case "allot.v1.Change.operation":
+		return "What the change is a part of: \"rename\", \"split\", \"merge\", \"move\", \"transfer\", \"renumber\" or \"add-family\". Empty for any other write."
 	case "allot.v1.Gap.after_revision":
 		return "The revision before the first."
 	case "allot.v1.Gap.last_revision":
@@ -1618,34 +2134,6 @@ func Of(field string) string {
 		return "The address, if it is one."
 	case "allot.v1.Grant.cidr":
 		return "The prefix, if it is one."
-	case "allot.v1.AttachFloatingRequest.address":
-		return "Required: the floating address, which lies in space."
-	case "allot.v1.AttachFloatingRequest.fixed_address":
-		return "Required: an address that the tenant holds, and that is not floating itself."
-	case "allot.v1.AttachFloatingRequest.fixed_space":
-		return "The space of the fixed address. Default: the tenant's \"default\"."
-	case "allot.v1.AttachFloatingRequest.if_revision":
-		return "Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition."
-	case "allot.v1.AttachFloatingRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.AttachFloatingRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.AttachFloatingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.AttachFloatingRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
-	case "allot.v1.DetachFloatingRequest.address":
-		return "Required: the floating address."
-	case "allot.v1.DetachFloatingRequest.if_revision":
-		return "Refuse with aborted unless it has this revision. Default: no condition."
-	case "allot.v1.DetachFloatingRequest.tenant":
-		return "The tenant to act as. Default: the caller's own."
-	case "allot.v1.DetachFloatingRequest.space":
-		return "The address space. Default: the tenant's \"default\"."
-	case "allot.v1.DetachFloatingRequest.request_id":
-		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
-	case "allot.v1.DetachFloatingRequest.comment":
-		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.HistoryEntry.allocation":
 		return "As it last was; its createTime is when the holding began."
 	case "allot.v1.HistoryEntry.end_time":

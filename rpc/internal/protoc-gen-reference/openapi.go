@@ -199,6 +199,8 @@ var jsonForms = map[string]object{
 	"uint64": {"type", "string", "format", "uint64", "pattern", `^[0-9]+$`},
 	"double": {"type", "number", "format", "double"},
 
+	// Its other properties are those of the message that @type names.
+	"Any":       {"type", "object", "required", []string{"@type"}, "additionalProperties", true},
 	"Timestamp": {"type", "string", "format", "date-time"},
 	"FieldMask": {"type", "string", "pattern", `^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$`},
 	// The format "duration" would mean ISO 8601.

@@ -25,6 +25,8 @@ type Error struct {
 	MaybeApplied bool
 	// Header is the state that decided; nil for the node's current one.
 	Header *pb.ResponseHeader
+	// Step is as in [record.Error].
+	Step uint32
 }
 
 func (f *Error) Error() string { return f.Message }
@@ -50,7 +52,7 @@ var refusalCodes = map[record.Code]connect.Code{
 // Refused passes on what the state machine decided.
 func Refused(err *record.Error, header *pb.ResponseHeader) *Error {
 	return &Error{
-		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header,
+		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header, Step: err.Step,
 		// This refusal is not remembered, so a copy that forwarding sent earlier could still apply.
 		MaybeApplied: err.Reason == record.ReasonOverloaded,
 	}

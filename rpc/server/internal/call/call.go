@@ -34,6 +34,8 @@ type Call struct {
 	lastID string
 	// batch is nil unless the call is an operation of one.
 	batch *batch
+	// dryRun is nil unless the call's writes are only tried.
+	dryRun *dryRun
 }
 
 // Begin reads the request's tenant and space, where it has such fields. The credential
@@ -42,6 +44,9 @@ func (b *Backend) Begin(ctx context.Context, req any) *Call {
 	o := OriginOf(ctx)
 	c := &Call{Backend: b, Origin: o}
 	c.Scope = query.Scope{Tenant: o.Identity.Tenant, Space: record.Default}
+	if o.Step != nil {
+		o.Step.inherit(c, req)
+	}
 	c.EnterScope(req)
 	return c
 }
@@ -91,7 +96,7 @@ func (c *Call) Ready() error {
 
 // ReserveReply fails the call unless the node has room for a reply of that many items.
 func (c *Call) ReserveReply(items int) {
-	if items > 1 && c.Err == nil {
+	if items > 1 && c.Err == nil && !c.Origin.Step.answered() {
 		c.Err = c.Origin.Take(limit.Bytes, items*bytesPerItem)
 	}
 }

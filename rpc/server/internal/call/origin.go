@@ -32,6 +32,8 @@ type Origin struct {
 	Ticket  *limit.Ticket
 	// Operator says that a cluster admin controls the cluster, in room that no tenant shares.
 	Operator bool
+	// Step is set while a handler serves an operation of a transaction.
+	Step *Step
 }
 
 type originKey struct{}

@@ -25,12 +25,15 @@ const DriverWait = 5 * time.Second
 
 // Write has the cluster commit and apply an operation.
 func (c *Call) Write(ctx context.Context, req WriteRequest, op command.Operation) (*command.Result, error) {
+	if step := c.Origin.Step; step != nil {
+		return step.write(c, req, op)
+	}
 	encoded, err := c.Encode(req, op)
+	if err == nil && IsDryRun(req) {
+		err = c.beginDryRun(ctx)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if IsDryRun(req) {
-		return c.checkResult(c.Backend.Preview(ctx, encoded))
 	}
 	return c.commit(ctx, encoded)
 }
@@ -76,6 +79,9 @@ func (c *Call) RequestID(req WriteRequest) string {
 }
 
 func (c *Call) commit(ctx context.Context, encoded []byte) (*command.Result, error) {
+	if c.dryRun != nil {
+		return c.checkResult(c.rehearse(ctx, encoded))
+	}
 	outcomes, err := c.Propose(ctx, [][]byte{encoded})
 	if err != nil {
 		return nil, err
@@ -99,6 +105,9 @@ func (c *Call) checkResult(result *command.Result, err error) (*command.Result, 
 	if c.SetHeader(result.Revision, false); result.Err != nil {
 		return nil, apierr.Refused(result.Err, c.Header)
 	}
+	if c.dryRun != nil {
+		c.Header.DryRun = &c.dryRun.outcome
+	}
 	return result, nil
 }
 
@@ -119,17 +128,6 @@ func (b *Backend) awaitDrivers(ctx context.Context, result *command.Result, wait
 	return result, err
 }
 
-// Preview tries a command on a copy of the state, as fresh as a linearizable read's.
-func (b *Backend) Preview(ctx context.Context, encoded []byte) (*command.Result, error) {
-	if err := b.ConfirmToken(ctx); err != nil {
-		return nil, err
-	}
-	if err := b.Node.RequireFormat(command.FormatOf(encoded)); err != nil {
-		return nil, err
-	}
-	return b.Machine.Preview(encoded, b.Node.Format(), time.Now())
-}
-
 // WriteInSteps repeats an operation for as long as its result says that there is more to do.
 // first is the result of the write that began the job. Each step has a requestId of its own, so a
 // repeat of the call does no step twice.
@@ -138,7 +136,9 @@ func (c *Call) WriteInSteps(ctx context.Context, op command.Operation, first *co
 	for step, more := 1, first.More; more; step++ {
 		caller := c.Caller(fmt.Sprintf("%s\n%d", c.lastID, step)) // No caller's id has a line break.
 		result, err := c.commit(ctx, command.Command{Caller: caller, Operation: op}.Encode())
-		if err != nil {
+		if err != nil && c.dryRun != nil {
+			return err
+		} else if err != nil {
 			f := *apierr.Classify(err)
 			f.Message, f.MaybeApplied = "a part is done, so repeat the call for the rest: "+f.Message, true
 			return &f

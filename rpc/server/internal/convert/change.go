@@ -2,12 +2,15 @@ package convert
 
 import (
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
@@ -46,16 +49,29 @@ func FormatChange(c *record.Change) *pb.Change {
 	return &pb.Change{
 		Revision: c.Revision, Time: FormatTime(c.Wall), Subject: c.Actor, Source: c.Source, RequestId: c.RequestID, Comment: c.Comment,
 		Kind: query.KindOf(c.Record()), Name: query.NameOf(c.Record()), Action: c.Type.String(), Tenant: c.Tenant, Space: c.Space,
-		Before: f.formatChanged(c, c.Before), After: f.formatChanged(c, c.After), Undoes: c.Undoes,
+		Before: f.formatChanged(c, c.Before), After: f.formatChanged(c, c.After), Undoes: c.Undoes, Operation: c.Operation.String(),
 	}
 }
 
 // SetOtherSubject relies on an event's kinds being named as a record's are.
 func SetOtherSubject(out *pb.Event, o *query.Other) {
 	f := &Formatter{Scope: query.Scope{Tenant: o.Change.Tenant, Space: o.Change.Space}}
-	shown, event := f.formatChanged(o.Change, o.Record).ProtoReflect(), out.ProtoReflect()
-	kind := shown.WhichOneof(recordKinds)
-	event.Set(event.Descriptor().Fields().ByName(kind.Name()), shown.Get(kind))
+	copyKind(out, f.formatChanged(o.Change, o.Record))
+}
+
+// FormatRenamed relies on the response's kinds being named as a record's are.
+func (f *Formatter) FormatRenamed(out *pb.RenameResponse, result *command.Result) {
+	for _, r := range []any{result.Subnet, result.Block, result.Network, result.Policy, result.Space, result.Host, result.Driver} {
+		if !reflect.ValueOf(r).IsNil() {
+			copyKind(out, f.formatChanged(&record.Change{Block: result.SubnetBlock}, r))
+		}
+	}
+}
+
+// copyKind sets the field of out that is named as the record's kind.
+func copyKind(out proto.Message, r *pb.Record) {
+	to, kind := out.ProtoReflect(), r.ProtoReflect().WhichOneof(recordKinds)
+	to.Set(to.Descriptor().Fields().ByName(kind.Name()), r.ProtoReflect().Get(kind))
 }
 
 func (f *Formatter) formatChanged(c *record.Change, r any) *pb.Record {

@@ -1,6 +1,8 @@
 package convert
 
 import (
+	"cmp"
+
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -89,10 +91,25 @@ func (f *Formatter) FormatAllocation(a *record.Allocation, link *record.SubnetIn
 	if a.Handover != nil {
 		out.Handover = &pb.Handover{Mac: FormatMAC(a.Handover.MAC), EndTime: FormatTime(a.Handover.Ends)}
 	}
+	if out.Leaving = a.Leaving(); out.Leaving {
+		out.ReplacedBy = a.Renumbering.Peer.String()
+	} else if a.Arriving() {
+		out.Replaces = a.Renumbering.Peer.String()
+	}
 	if a.Target != nil {
 		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
 	}
 	return out
+}
+
+// Renumbering returns nil for an allocation that is in none.
+func (p *Parser) Renumbering(in *pb.Allocation) *record.Renumbering {
+	next, last := p.Addr("replacedBy", in.GetReplacedBy()), p.Addr("replaces", in.GetReplaces())
+	if !next.IsValid() && !last.IsValid() {
+		return nil
+	}
+	p.Check(next.IsValid() != last.IsValid(), "replaces", "cannot be given together with replacedBy")
+	return &record.Renumbering{Peer: cmp.Or(next, last), Leaving: next.IsValid()}
 }
 
 // sharedOptions formats a subnet's options once for a run of its addresses.

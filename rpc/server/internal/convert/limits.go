@@ -1,20 +1,24 @@
 package convert
 
-import "time"
+import (
+	"time"
+
+	"github.com/allot-ipam/allot/fsm/record"
+)
 
 // The manual states each of these.
 const (
-	maxNameBytes        = 63
+	maxNameBytes        = record.MaxNameBytes
 	maxTextBytes        = 255
 	maxDescriptionBytes = 4 << 10
 	MaxCommentBytes     = 1 << 10
 	MaxRequestIDBytes   = 128
-	maxLabels           = 64
+	maxLabels           = record.MaxLabels
 	maxLabelValueBytes  = 1024
-	maxLabelBytes       = 8 << 10
-	MaxRanges           = 1024
+	maxLabelBytes       = record.MaxLabelBytes
+	MaxRanges           = record.MaxRanges
 	maxOptionItems      = 32
-	maxRoutes           = 64
+	maxRoutes           = record.MaxRoutes
 	maxHostNameBytes    = 253
 	maxCredentialBytes  = 64 << 10 // a driver's token and authorities together
 

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
@@ -206,6 +207,25 @@ func (p *Parser) Labels(field string, pairs map[string]string) record.Labels {
 	}
 	p.Check(size <= maxLabelBytes, field, "is %d bytes in all, and the limit is %d", size, maxLabelBytes)
 	return labels
+}
+
+// LabelEditRequest is an update.
+type LabelEditRequest interface {
+	GetAddLabels() map[string]string
+	GetRemoveLabels() []string
+}
+
+func (p *Parser) LabelEdit(req LabelEditRequest) command.LabelEdit {
+	edit := command.LabelEdit{AddLabels: p.Labels("addLabels", req.GetAddLabels())}
+	if p.CheckItems("removeLabels", len(req.GetRemoveLabels()), maxLabels) {
+		for _, key := range req.GetRemoveLabels() {
+			_, added := req.GetAddLabels()[p.Text("removeLabels", key)]
+			p.Check(key != "" && !strings.ContainsAny(key, "=,"), "removeLabels", "%q is no key; give the key alone, without a value", key)
+			p.Check(!added, "removeLabels", "has %q, which addLabels has too; choose one", key)
+			edit.RemoveLabels = append(edit.RemoveLabels, key)
+		}
+	}
+	return edit
 }
 
 func (p *Parser) Prefixes(field string, values []string) []netip.Prefix {

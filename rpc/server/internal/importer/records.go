@@ -183,7 +183,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 	op := &command.ImportAllocation{
 		Address: im.Address(in), Holder: im.Holder(in), Details: im.Details("", in), Host: im.HostName("host", in.GetHost()),
 		Floating: in.GetFloating(), TTL: ttl,
-		AllowGateway: in.GetAllowGateway(),
+		AllowGateway: in.GetAllowGateway(), Renumbering: im.Renumbering(in),
 	}
 	attach := &command.Attach{
 		Address: op.Address, Fixed: im.Addr("fixedAddress", in.GetFixedAddress()),
@@ -209,12 +209,15 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 				Interface: op.Interface}) {
 				return nil
 			}
-			return im.FormatHoldings(held)[0]
+			current := im.FormatHoldings(held)[0]
+			current.Replaces, current.ReplacedBy = "", ""
+			return current
 		},
 		canonical: func() convert.Message {
 			out := proto.CloneOf(in) // Its other fields have only one spelling.
 			out.Address, out.FixedAddress = convert.FormatAddr(op.Address), convert.FormatAddr(attach.Fixed)
 			out.Mac, out.Description = convert.FormatMAC(op.MAC), op.Description
+			out.Replaces, out.ReplacedBy = "", "" // Only a renumbering changes those of an address that is there.
 			return out
 		},
 		// When a lease ends differs from one moment to the next. Whether it is one must agree.
