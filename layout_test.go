@@ -36,7 +36,7 @@ var layers = map[string][]string{
 	"fsm": {".", "command", "query", "internal/state", "internal/retry", "record", "internal/codec internal/table internal/seq"},
 	"cluster": {
 		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store changelog internal/wire",
-		"internal/wait",
+		"internal/wait internal/fsync",
 	},
 	"rpc/server":             {".", "internal/importer", "internal/call", "internal/convert", "internal/apierr"},
 	"cmd/allot/internal/cli": {".", "plan address admin data", "session", "bind", "clierr", "render"},

@@ -20,6 +20,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/allot-ipam/allot/cluster/internal/fsync"
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
@@ -231,7 +232,7 @@ func (l *Log) Sync() error {
 			return err
 		}
 	}
-	return errors.Join(syncDirectory(l.dir), syncDirectory(filepath.Dir(l.dir)))
+	return errors.Join(fsync.Path(l.dir), fsync.Path(filepath.Dir(l.dir)))
 }
 
 // Close writes nothing: what was not synced is still in the Raft log.
@@ -242,12 +243,4 @@ func (l *Log) Close() (err error) {
 		err = errors.Join(err, s.close())
 	}
 	return err
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/allot-ipam/allot/cluster/internal/fsync"
 )
 
 // Limits say how much a log keeps.
@@ -262,7 +264,7 @@ func (l *Log) replace(old []*segment, draft *segment) error {
 		draft.discard()
 		return err
 	}
-	err = syncDirectory(l.dir)
+	err = fsync.Path(l.dir)
 	for i, s := range old {
 		if err = errors.Join(err, s.close()); i > 0 && err == nil {
 			err = os.Remove(s.path)

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+
+	"github.com/allot-ipam/allot/cluster/internal/fsync"
 )
 
 const (
@@ -185,7 +187,7 @@ func (s *segment) seal() (*segment, error) {
 	trailer := appendFrame(nil, kindTrailer, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(at)) })
 	_, err := s.file.WriteAt(trailer, at+int64(len(frame)))
 	sealed.size = at + int64(len(frame)) + trailerBytes
-	return sealed, errors.Join(err, s.file.Sync(), syncDirectory(filepath.Dir(s.path)), syncDirectory(filepath.Dir(filepath.Dir(s.path))))
+	return sealed, errors.Join(err, s.file.Sync(), fsync.Path(filepath.Dir(s.path)), fsync.Path(filepath.Dir(filepath.Dir(s.path))))
 }
 
 func (s *segment) close() error {

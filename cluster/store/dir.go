@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/allot-ipam/allot/cluster/internal/fsync"
 )
 
 const (
@@ -75,15 +77,7 @@ func makeDirectory(dir string) error {
 	if err := os.Mkdir(dir, directoryMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncPath(parent)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return fsync.Path(parent)
 }
 
 func loadOrCreateIdentity(dir string, o Options) (string, error) {
@@ -142,7 +136,7 @@ func create(dir, nodeID string, o Options) error {
 	if err := os.WriteFile(draft, []byte(formatIdentity(firstFormat, nodeID)), fileMode); err != nil {
 		return err
 	}
-	if err := errors.Join(syncPath(draft), syncPath(dir)); err != nil {
+	if err := errors.Join(fsync.Path(draft), fsync.Path(dir)); err != nil {
 		return err
 	}
 	if err := os.RemoveAll(path); err != nil {
@@ -151,13 +145,13 @@ func create(dir, nodeID string, o Options) error {
 	if err := createDatabase(path, nodeID, &guard{stuckAfter: o.StuckAfter}); err != nil {
 		return err
 	}
-	if err := syncPath(dir); err != nil {
+	if err := fsync.Path(dir); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, filepath.Join(dir, identityFile)); err != nil {
 		return err
 	}
-	return syncPath(dir)
+	return fsync.Path(dir)
 }
 
 // RaiseFormat durably marks the directory, so that a release which does not know that
@@ -184,13 +178,13 @@ func raiseIdentity(dir string, format int) error {
 	if err := os.WriteFile(next, []byte(formatIdentity(format, nodeID)), fileMode); err != nil {
 		return err
 	}
-	if err := syncPath(next); err != nil {
+	if err := fsync.Path(next); err != nil {
 		return err
 	}
 	if err := os.Rename(next, path); err != nil {
 		return err
 	}
-	return syncPath(dir)
+	return fsync.Path(dir)
 }
 
 func formatIdentity(version int, nodeID string) string {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot-ipam/allot/cluster/internal/fsync"
 	"github.com/allot-ipam/allot/cluster/internal/wait"
 )
 
@@ -174,7 +175,7 @@ func (s *snapshotStore) commit(file raft.SnapshotSink, record snapshotRecord) er
 		}
 		// The file store syncs the files and the parent, but not the
 		// directory that names the files.
-		return syncPath(s.path(record.ID))
+		return fsync.Path(s.path(record.ID))
 	})
 	if err != nil {
 		return err
@@ -218,7 +219,7 @@ func (s *snapshotSink) Write(data []byte) (n int, err error) {
 			return err
 		}
 		s.unsynced = 0
-		return syncPath(s.store.path(s.record.ID+unfinishedSuffix, snapshotStateFile))
+		return fsync.Path(s.store.path(s.record.ID+unfinishedSuffix, snapshotStateFile))
 	})
 	s.record.StateSum = crc32.Update(s.record.StateSum, crc32.IEEETable, data[:n])
 	return n, err

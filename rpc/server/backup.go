@@ -36,13 +36,7 @@ func (s handlers) saveSnapshot(ctx context.Context, req *pb.SaveSnapshotRequest,
 		return err
 	}
 	state := s.Machine.Copy(log.State)
-	state.AddHistory(func(yield func(*record.Change) bool) {
-		for _, change := range log.Read(query.EndingKeys(), changelog.Query{Span: changelog.Span{UpTo: log.End}, Since: log.Kept()}) {
-			if !yield(change) {
-				return
-			}
-		}
-	}, time.Now())
+	state.AddHistory(log.Changes(query.EndingKeys(), changelog.Query{Span: changelog.Span{UpTo: log.End}, Since: log.Kept()}), time.Now())
 	if log.Err != nil {
 		return log.Err
 	}

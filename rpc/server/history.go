@@ -34,13 +34,7 @@ func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (
 	// A holding has ended by the time that the next begins.
 	upTo := cmp.Or(before, math.MaxUint64)
 	q := changelog.Query{Span: changelog.Revisions(0, upTo), Since: max(at, log.Kept())}
-	entries, more := log.ListHistory(addr, at, before, pg.Size, func(yield func(*record.Change) bool) {
-		for _, change := range log.Read(log.HistoryKeys(addr), q) {
-			if ctx.Err() != nil || !yield(change) {
-				return
-			}
-		}
-	})
+	entries, more := log.ListHistory(addr, at, before, pg.Size, log.Changes(log.HistoryKeys(addr), q))
 	response, after := &pb.ListHistoryResponse{Header: c.Header}, uint64(0)
 	for _, e := range entries {
 		response.Entries = append(response.Entries, &pb.HistoryEntry{
@@ -53,5 +47,5 @@ func (s handlers) ListHistory(ctx context.Context, req *pb.ListHistoryRequest) (
 		response.NextPageToken = pg.Token(strconv.FormatUint(after, 10))
 	}
 	response.Gaps = formatGaps(log.Gaps(after, upTo, log.Own(false)))
-	return response, cmp.Or(ctx.Err(), log.Err)
+	return response, log.Err
 }

@@ -141,12 +141,13 @@ func TestArchiver(t *testing.T) {
 		"the newest backups stay, with their pieces": func(b *bed) {
 			b.start(0, 10)
 			for range 3 {
-				b.apply(10)
+				b.apply(1)
+				synctest.Wait() // The writer takes the first of a burst at once, and the rest together.
+				b.apply(9)
 				b.pass(time.Hour)
 			}
 			b.wantBackups("0200", "0300")
-			// Each of the three bursts makes one piece, or two if the writer wakes in its middle.
-			if r := inspect(b.t, b.store); r.Pieces > 2 || len(r.Covers) != 1 || r.Covers[0].FirstRevision != h.entries[29].Revision {
+			if r := inspect(b.t, b.store); r.Pieces != 2 || len(r.Covers) != 1 || r.Covers[0].FirstRevision != h.entries[29].Revision {
 				b.t.Errorf("got %+v", r)
 			}
 			b.wantWhole()

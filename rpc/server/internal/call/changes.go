@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -22,13 +23,15 @@ type ChangeReader struct {
 	// Err is set if a read has ended early.
 	Err error
 	log *changelog.Log
+	// canceled is the error of the call's context.
+	canceled func() error
 	// holes are those from before the first read. One may be filled just after a read has passed it.
 	holes []changelog.Gap
 }
 
 // ReadChanges returns a reader that is as fresh as the request demands.
 func (c *Call) ReadChanges(ctx context.Context, req FreshnessRequest) (*ChangeReader, error) {
-	r := &ChangeReader{log: c.Backend.Node.Changes()}
+	r := &ChangeReader{log: c.Backend.Node.Changes(), canceled: ctx.Err}
 	if err := c.Scan(ctx, req, func(v *query.View) *record.Error {
 		r.View = v
 		return nil
@@ -65,10 +68,17 @@ func (r *ChangeReader) Read(keys []query.KeyRange, q changelog.Query) iter.Seq2[
 				r.Err = apierr.New(connect.CodeUnavailable, record.ReasonChangeLogUnreadable,
 					"this node cannot read its change log; ask another: %v", err)
 			}
-			if err != nil || !yield(item, c) {
+			if r.Err = cmp.Or(r.Err, r.canceled()); r.Err != nil || !yield(item, c) {
 				return
 			}
 		}
+	}
+}
+
+// Changes is Read without the items.
+func (r *ChangeReader) Changes(keys []query.KeyRange, q changelog.Query) iter.Seq[*record.Change] {
+	return func(yield func(*record.Change) bool) {
+		r.Read(keys, q)(func(_ changelog.Item, c *record.Change) bool { return yield(c) })
 	}
 }
 
