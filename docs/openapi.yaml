@@ -8588,7 +8588,7 @@ components:
           description: Where the change log may lack writes of the run, which then stand. Only the last call of a run has them.
     WatchRequest:
       type: object
-      description: WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.
+      description: 'WatchRequest asks for the changes in one space that pass every filter given. A filter on a field that a kind lacks, such as a subnet''s owner, leaves that kind out. Its names are those of the revision that it starts after, and follow each rename. A watch of allocations or reservations ends with WATCH_TOO_OLD when some enter or leave its filter without an event: by a split, a merge, a change of network, or because another record takes the name.'
       properties:
         afterRevision:
           type: string
@@ -8628,7 +8628,7 @@ components:
           description: 'The address space. Default: the tenant''s "default".'
     WatchResponse:
       type: object
-      description: WatchResponse has all of one revision's changes that pass the filters. The first message has none, and neither has the one that is sent every two seconds while nothing passes.
+      description: 'WatchResponse has all of one revision''s changes that pass the filters: a revision never spans messages. The first message has none, and neither has the one that is sent every two seconds while nothing passes.'
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
@@ -8638,9 +8638,52 @@ components:
           items:
             $ref: '#/components/schemas/Event'
           description: The changes.
+        renames:
+          type: array
+          items:
+            $ref: '#/components/schemas/Renamed'
+          description: The revision's renames, in order, whatever the filters. What refers to a renamed record gets no event, so a copy of it must be given the new name.
+        names:
+          $ref: '#/components/schemas/WatchNames'
+          description: Set once one of the request's names has changed. Resume with these.
+    Renamed:
+      type: object
+      description: 'Renamed says that a record has another name. A watch that gets its kind also has two events for it: the old name is deleted, and the new one created.'
+      properties:
+        kind:
+          $ref: '#/components/schemas/EventKind'
+          description: A subnet, block, network, policy, space, host or driver.
+        oldName:
+          type: string
+          description: The name that it had.
+        newName:
+          type: string
+          description: The name that it has.
+        eventsBefore:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many of the message's events came before it, and so have the old name.
+    WatchNames:
+      type: object
+      description: WatchNames are the fields of a WatchRequest as they are at a message's revision.
+      properties:
+        space:
+          type: string
+          description: The address space.
+        subnet:
+          type: string
+          description: Empty if the request names none.
+        network:
+          type: string
+          description: Empty if the request names none.
+        host:
+          type: string
+          description: Empty if the request names none.
     Event:
       type: object
-      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. It has one of `allocation`, `claim`, `reservation`, `subnet`, `block`, `network`, `policy`, `space`, `host`, `tenant`, `driver`, `token`, `settings`, `member`, `restore`. The thing as it is after the change; if it is gone, as it last was.
+      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. For a watch of one owner, what is transferred to that owner is created, and what is transferred to another is deleted. It has one of `allocation`, `claim`, `reservation`, `subnet`, `block`, `network`, `policy`, `space`, `host`, `tenant`, `driver`, `token`, `settings`, `member`, `restore`. The thing as it is after the change; if it is gone, as it last was.
       properties:
         type:
           $ref: '#/components/schemas/EventType'
@@ -8839,7 +8882,7 @@ components:
       description: |-
         EventType is what happened.
 
-        - EVENT_TYPE_UPDATED: It was edited, bound, attached or detached.
+        - EVENT_TYPE_UPDATED: It was edited, bound, attached, detached or transferred. A subnet may have another CIDR.
         - EVENT_TYPE_RENEWED: Its lease was extended.
         - EVENT_TYPE_DELETED: It was released or deleted.
         - EVENT_TYPE_EXPIRED: Its time ran out, and it is gone.

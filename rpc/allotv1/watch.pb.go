@@ -126,7 +126,7 @@ type EventType int32
 const (
 	EventType_EVENT_TYPE_UNSPECIFIED EventType = 0
 	EventType_EVENT_TYPE_CREATED     EventType = 1
-	// It was edited, bound, attached or detached.
+	// It was edited, bound, attached, detached or transferred. A subnet may have another CIDR.
 	EventType_EVENT_TYPE_UPDATED EventType = 2
 	// Its lease was extended.
 	EventType_EVENT_TYPE_RENEWED EventType = 3
@@ -189,6 +189,10 @@ func (EventType) EnumDescriptor() ([]byte, []int) {
 
 // WatchRequest asks for the changes in one space that pass every filter given. A
 // filter on a field that a kind lacks, such as a subnet's owner, leaves that kind out.
+// Its names are those of the revision that it starts after, and follow each rename.
+// A watch of allocations or reservations ends with WATCH_TOO_OLD when some enter or
+// leave its filter without an event: by a split, a merge, a change of network, or
+// because another record takes the name.
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Send the changes after this revision: that of a list's first page, or of the
@@ -316,15 +320,20 @@ func (x *WatchRequest) GetSpace() string {
 	return ""
 }
 
-// WatchResponse has all of one revision's changes that pass the filters. The first
-// message has none, and neither has the one that is sent every two seconds while
-// nothing passes.
+// WatchResponse has all of one revision's changes that pass the filters: a
+// revision never spans messages. The first message has none, and neither has the one
+// that is sent every two seconds while nothing passes.
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its revision is that of the events, and the one to resume after.
 	Header *ResponseHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	// The changes.
-	Events        []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	Events []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	// The revision's renames, in order, whatever the filters. What refers to a renamed
+	// record gets no event, so a copy of it must be given the new name.
+	Renames []*Renamed `protobuf:"bytes,3,rep,name=renames,proto3" json:"renames,omitempty"`
+	// Set once one of the request's names has changed. Resume with these.
+	Names         *WatchNames `protobuf:"bytes,4,opt,name=names,proto3" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,8 +382,170 @@ func (x *WatchResponse) GetEvents() []*Event {
 	return nil
 }
 
+func (x *WatchResponse) GetRenames() []*Renamed {
+	if x != nil {
+		return x.Renames
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetNames() *WatchNames {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// Renamed says that a record has another name. A watch that gets its kind also has
+// two events for it: the old name is deleted, and the new one created.
+type Renamed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A subnet, block, network, policy, space, host or driver.
+	Kind EventKind `protobuf:"varint,1,opt,name=kind,proto3,enum=allot.v1.EventKind" json:"kind,omitempty"`
+	// The name that it had.
+	OldName string `protobuf:"bytes,2,opt,name=old_name,json=oldName,proto3" json:"old_name,omitempty"`
+	// The name that it has.
+	NewName string `protobuf:"bytes,3,opt,name=new_name,json=newName,proto3" json:"new_name,omitempty"`
+	// How many of the message's events came before it, and so have the old name.
+	EventsBefore  uint32 `protobuf:"varint,4,opt,name=events_before,json=eventsBefore,proto3" json:"events_before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renamed) Reset() {
+	*x = Renamed{}
+	mi := &file_allot_v1_watch_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renamed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renamed) ProtoMessage() {}
+
+func (x *Renamed) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_watch_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renamed.ProtoReflect.Descriptor instead.
+func (*Renamed) Descriptor() ([]byte, []int) {
+	return file_allot_v1_watch_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Renamed) GetKind() EventKind {
+	if x != nil {
+		return x.Kind
+	}
+	return EventKind_EVENT_KIND_UNSPECIFIED
+}
+
+func (x *Renamed) GetOldName() string {
+	if x != nil {
+		return x.OldName
+	}
+	return ""
+}
+
+func (x *Renamed) GetNewName() string {
+	if x != nil {
+		return x.NewName
+	}
+	return ""
+}
+
+func (x *Renamed) GetEventsBefore() uint32 {
+	if x != nil {
+		return x.EventsBefore
+	}
+	return 0
+}
+
+// WatchNames are the fields of a WatchRequest as they are at a message's revision.
+type WatchNames struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address space.
+	Space string `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
+	// Empty if the request names none.
+	Subnet string `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// Empty if the request names none.
+	Network string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	// Empty if the request names none.
+	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchNames) Reset() {
+	*x = WatchNames{}
+	mi := &file_allot_v1_watch_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchNames) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchNames) ProtoMessage() {}
+
+func (x *WatchNames) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_watch_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchNames.ProtoReflect.Descriptor instead.
+func (*WatchNames) Descriptor() ([]byte, []int) {
+	return file_allot_v1_watch_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WatchNames) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *WatchNames) GetSubnet() string {
+	if x != nil {
+		return x.Subnet
+	}
+	return ""
+}
+
+func (x *WatchNames) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *WatchNames) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 // Event is one change to one thing. An update passes a filter if the thing passed
-// it before or passes it now.
+// it before or passes it now. For a watch of one owner, what is transferred to that
+// owner is created, and what is transferred to another is deleted.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What happened.
@@ -409,7 +580,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_allot_v1_watch_proto_msgTypes[2]
+	mi := &file_allot_v1_watch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +592,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_watch_proto_msgTypes[2]
+	mi := &file_allot_v1_watch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +605,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_allot_v1_watch_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_watch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetType() EventType {
@@ -729,10 +900,23 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x11\n" +
-	"\x0f_after_revision\"j\n" +
+	"\x0f_after_revision\"\xc3\x01\n" +
 	"\rWatchResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12'\n" +
-	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\"\xb3\x06\n" +
+	"\x06events\x18\x02 \x03(\v2\x0f.allot.v1.EventR\x06events\x12+\n" +
+	"\arenames\x18\x03 \x03(\v2\x11.allot.v1.RenamedR\arenames\x12*\n" +
+	"\x05names\x18\x04 \x01(\v2\x14.allot.v1.WatchNamesR\x05names\"\x8d\x01\n" +
+	"\aRenamed\x12'\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x13.allot.v1.EventKindR\x04kind\x12\x19\n" +
+	"\bold_name\x18\x02 \x01(\tR\aoldName\x12\x19\n" +
+	"\bnew_name\x18\x03 \x01(\tR\anewName\x12#\n" +
+	"\revents_before\x18\x04 \x01(\rR\feventsBefore\"h\n" +
+	"\n" +
+	"WatchNames\x12\x14\n" +
+	"\x05space\x18\x01 \x01(\tR\x05space\x12\x16\n" +
+	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x18\n" +
+	"\anetwork\x18\x03 \x01(\tR\anetwork\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"\xb3\x06\n" +
 	"\x05Event\x12'\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x13.allot.v1.EventTypeR\x04type\x126\n" +
 	"\n" +
@@ -799,59 +983,64 @@ func file_allot_v1_watch_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_watch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_allot_v1_watch_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_allot_v1_watch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_allot_v1_watch_proto_goTypes = []any{
 	(EventKind)(0),                // 0: allot.v1.EventKind
 	(EventType)(0),                // 1: allot.v1.EventType
 	(*WatchRequest)(nil),          // 2: allot.v1.WatchRequest
 	(*WatchResponse)(nil),         // 3: allot.v1.WatchResponse
-	(*Event)(nil),                 // 4: allot.v1.Event
-	nil,                           // 5: allot.v1.WatchRequest.LabelsEntry
-	(*ResponseHeader)(nil),        // 6: allot.v1.ResponseHeader
-	(*Allocation)(nil),            // 7: allot.v1.Allocation
-	(*Claim)(nil),                 // 8: allot.v1.Claim
-	(*Reservation)(nil),           // 9: allot.v1.Reservation
-	(*Subnet)(nil),                // 10: allot.v1.Subnet
-	(*Block)(nil),                 // 11: allot.v1.Block
-	(*Network)(nil),               // 12: allot.v1.Network
-	(*Policy)(nil),                // 13: allot.v1.Policy
-	(*Space)(nil),                 // 14: allot.v1.Space
-	(*Host)(nil),                  // 15: allot.v1.Host
-	(*Tenant)(nil),                // 16: allot.v1.Tenant
-	(*Driver)(nil),                // 17: allot.v1.Driver
-	(*Token)(nil),                 // 18: allot.v1.Token
-	(*Settings)(nil),              // 19: allot.v1.Settings
-	(*Member)(nil),                // 20: allot.v1.Member
-	(*Restore)(nil),               // 21: allot.v1.Restore
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Renamed)(nil),               // 4: allot.v1.Renamed
+	(*WatchNames)(nil),            // 5: allot.v1.WatchNames
+	(*Event)(nil),                 // 6: allot.v1.Event
+	nil,                           // 7: allot.v1.WatchRequest.LabelsEntry
+	(*ResponseHeader)(nil),        // 8: allot.v1.ResponseHeader
+	(*Allocation)(nil),            // 9: allot.v1.Allocation
+	(*Claim)(nil),                 // 10: allot.v1.Claim
+	(*Reservation)(nil),           // 11: allot.v1.Reservation
+	(*Subnet)(nil),                // 12: allot.v1.Subnet
+	(*Block)(nil),                 // 13: allot.v1.Block
+	(*Network)(nil),               // 14: allot.v1.Network
+	(*Policy)(nil),                // 15: allot.v1.Policy
+	(*Space)(nil),                 // 16: allot.v1.Space
+	(*Host)(nil),                  // 17: allot.v1.Host
+	(*Tenant)(nil),                // 18: allot.v1.Tenant
+	(*Driver)(nil),                // 19: allot.v1.Driver
+	(*Token)(nil),                 // 20: allot.v1.Token
+	(*Settings)(nil),              // 21: allot.v1.Settings
+	(*Member)(nil),                // 22: allot.v1.Member
+	(*Restore)(nil),               // 23: allot.v1.Restore
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 }
 var file_allot_v1_watch_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.WatchRequest.kinds:type_name -> allot.v1.EventKind
-	5,  // 1: allot.v1.WatchRequest.labels:type_name -> allot.v1.WatchRequest.LabelsEntry
-	6,  // 2: allot.v1.WatchResponse.header:type_name -> allot.v1.ResponseHeader
-	4,  // 3: allot.v1.WatchResponse.events:type_name -> allot.v1.Event
-	1,  // 4: allot.v1.Event.type:type_name -> allot.v1.EventType
-	7,  // 5: allot.v1.Event.allocation:type_name -> allot.v1.Allocation
-	8,  // 6: allot.v1.Event.claim:type_name -> allot.v1.Claim
-	9,  // 7: allot.v1.Event.reservation:type_name -> allot.v1.Reservation
-	10, // 8: allot.v1.Event.subnet:type_name -> allot.v1.Subnet
-	11, // 9: allot.v1.Event.block:type_name -> allot.v1.Block
-	12, // 10: allot.v1.Event.network:type_name -> allot.v1.Network
-	13, // 11: allot.v1.Event.policy:type_name -> allot.v1.Policy
-	14, // 12: allot.v1.Event.space:type_name -> allot.v1.Space
-	15, // 13: allot.v1.Event.host:type_name -> allot.v1.Host
-	16, // 14: allot.v1.Event.tenant:type_name -> allot.v1.Tenant
-	17, // 15: allot.v1.Event.driver:type_name -> allot.v1.Driver
-	18, // 16: allot.v1.Event.token:type_name -> allot.v1.Token
-	19, // 17: allot.v1.Event.settings:type_name -> allot.v1.Settings
-	20, // 18: allot.v1.Event.member:type_name -> allot.v1.Member
-	21, // 19: allot.v1.Event.restore:type_name -> allot.v1.Restore
-	22, // 20: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	7,  // 1: allot.v1.WatchRequest.labels:type_name -> allot.v1.WatchRequest.LabelsEntry
+	8,  // 2: allot.v1.WatchResponse.header:type_name -> allot.v1.ResponseHeader
+	6,  // 3: allot.v1.WatchResponse.events:type_name -> allot.v1.Event
+	4,  // 4: allot.v1.WatchResponse.renames:type_name -> allot.v1.Renamed
+	5,  // 5: allot.v1.WatchResponse.names:type_name -> allot.v1.WatchNames
+	0,  // 6: allot.v1.Renamed.kind:type_name -> allot.v1.EventKind
+	1,  // 7: allot.v1.Event.type:type_name -> allot.v1.EventType
+	9,  // 8: allot.v1.Event.allocation:type_name -> allot.v1.Allocation
+	10, // 9: allot.v1.Event.claim:type_name -> allot.v1.Claim
+	11, // 10: allot.v1.Event.reservation:type_name -> allot.v1.Reservation
+	12, // 11: allot.v1.Event.subnet:type_name -> allot.v1.Subnet
+	13, // 12: allot.v1.Event.block:type_name -> allot.v1.Block
+	14, // 13: allot.v1.Event.network:type_name -> allot.v1.Network
+	15, // 14: allot.v1.Event.policy:type_name -> allot.v1.Policy
+	16, // 15: allot.v1.Event.space:type_name -> allot.v1.Space
+	17, // 16: allot.v1.Event.host:type_name -> allot.v1.Host
+	18, // 17: allot.v1.Event.tenant:type_name -> allot.v1.Tenant
+	19, // 18: allot.v1.Event.driver:type_name -> allot.v1.Driver
+	20, // 19: allot.v1.Event.token:type_name -> allot.v1.Token
+	21, // 20: allot.v1.Event.settings:type_name -> allot.v1.Settings
+	22, // 21: allot.v1.Event.member:type_name -> allot.v1.Member
+	23, // 22: allot.v1.Event.restore:type_name -> allot.v1.Restore
+	24, // 23: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_watch_proto_init() }
@@ -875,7 +1064,7 @@ func file_allot_v1_watch_proto_init() {
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()
 	file_allot_v1_watch_proto_msgTypes[0].OneofWrappers = []any{}
-	file_allot_v1_watch_proto_msgTypes[2].OneofWrappers = []any{
+	file_allot_v1_watch_proto_msgTypes[4].OneofWrappers = []any{
 		(*Event_Allocation)(nil),
 		(*Event_Claim)(nil),
 		(*Event_Reservation)(nil),
@@ -898,7 +1087,7 @@ func file_allot_v1_watch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_watch_proto_rawDesc), len(file_allot_v1_watch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

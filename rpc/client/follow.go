@@ -21,6 +21,7 @@ const heartbeat = 2 * time.Second
 // Follow is Watch that outlives its connection. It yields messages in revision
 // order with no gap and no repeated event, among them the empty ones, whose
 // revision is a position to resume from. An error is the last thing that it yields.
+// A message has the whole of its revision. The request's names follow each rename.
 //
 // It moves to the next endpoint when a stream breaks, falls silent or stays stale.
 // Until the first message it gives up as any call does; after that it tries for as
@@ -152,5 +153,9 @@ func (f *follower) deliver(message *allotv1.WatchResponse) bool {
 		f.client.config.Logger.Info("watch resumed", "revision", f.request.GetAfterRevision(), "node", header.GetNode())
 	}
 	f.started, f.clusterID, f.request.AfterRevision = true, header.GetClusterId(), &revision
+	if names := message.GetNames(); names != nil {
+		r := f.request
+		r.Space, r.Subnet, r.Network, r.Host = names.GetSpace(), names.GetSubnet(), names.GetNetwork(), names.GetHost()
+	}
 	return f.yield(message, nil)
 }

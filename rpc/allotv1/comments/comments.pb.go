@@ -2220,6 +2220,22 @@ func Of(field string) string {
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.WatchRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.Renamed.kind":
+		return "A subnet, block, network, policy, space, host or driver."
+	case "allot.v1.Renamed.old_name":
+		return "The name that it had."
+	case "allot.v1.Renamed.new_name":
+		return "The name that it has."
+	case "allot.v1.Renamed.events_before":
+		return "How many of the message's events came before it, and so have the old name."
+	case "allot.v1.WatchNames.space":
+		return "The address space."
+	case "allot.v1.WatchNames.subnet":
+		return "Empty if the request names none."
+	case "allot.v1.WatchNames.network":
+		return "Empty if the request names none."
+	case "allot.v1.WatchNames.host":
+		return "Empty if the request names none."
 	case "allot.v1.Event.type":
 		return "What happened."
 	case "allot.v1.Event.allocation":
