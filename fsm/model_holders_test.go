@@ -45,8 +45,13 @@ func (m *model) allocate(op *command.Allocate) bool {
 		held = held.where(func(a netip.Addr) bool { return a == op.Address })
 	}
 	targets, count := m.targets(op), max(1, int(op.Count))
-	if m.addresses = held; len(held) > 0 {
-		leases := held.where(func(a netip.Addr) bool { return m.held[a].Lease != nil })
+	if len(held) > 0 && op.Address.IsValid() && len(held.ofFamily(record.FamilyOf(op.Address))) == 0 {
+		one := *op // It adds that family, and speaks of no other.
+		op, one.Family = &one, cmp.Or(op.Family, record.FamilyOf(op.Address))
+		targets = m.targets(op)
+	}
+	if m.addresses = m.concerned(op, targets, held); len(m.addresses) > 0 {
+		leases := m.addresses.where(func(a netip.Addr) bool { return m.held[a].Lease != nil })
 		return m.repeats(op, targets, count) && (op.TTL > 0 || len(leases) == 0)
 	}
 	last := maps.Clone(m.last)
@@ -73,6 +78,22 @@ func (m *model) allocate(op *command.Allocate) bool {
 	}
 	m.last, m.created = last, true
 	return true
+}
+
+func (s set) ofFamily(f record.Family) set { return s.where(f.Includes) }
+
+// concerned returns those of held that are of the families that a request speaks of.
+func (m *model) concerned(op *command.Allocate, targets []*record.Subnet, held set) set {
+	if op.Network == "" && len(targets) > 0 {
+		return held.ofFamily(record.FamilyOf(targets[0].Prefix.Addr()))
+	}
+	there := held.where(func(a netip.Addr) bool {
+		return m.anySubnet(func(n *record.Subnet) bool { return n.Prefix.Contains(a) && n.Network == op.Network })
+	})
+	if op.Family != 0 || len(there) == 0 {
+		return held.ofFamily(op.Family)
+	}
+	return held.where(func(a netip.Addr) bool { return len(there.ofFamily(record.FamilyOf(a))) > 0 })
 }
 
 // pick returns up to count addresses from the subnets of one family.
