@@ -16,6 +16,7 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -121,6 +122,52 @@ func (g greed) call() call {
 		func(n int) command.Operation {
 			return &command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: fmt.Sprint(n), Labels: labels(n)}}}
 		},
+		g.liveChange(allocate, subnet, owner),
+	)
+}
+
+// liveChange draws a call that changes many records at once. Most make what they change, since little else is sure to be there.
+func (g greed) liveChange(allocate call, subnet func(int) record.Subnet, owner func(int) string) call {
+	d, scope := g.drawer, query.Scope{Tenant: record.Default, Space: record.Default}
+	steps, long, parts := oneOf(d, 1, 100), strings.Repeat("n", oneOf(d, 1, 40)), oneOf(d, 1, 8)
+	onNew := func(change func(s record.Subnet) []command.Operation) call {
+		return func(n int) command.Operation {
+			s := subnet(n)
+			return transactIn(scope, slices.Insert(change(s), 0, command.Operation(&command.CreateSubnet{Subnet: s}))...)
+		}
+	}
+	split := func(s record.Subnet) command.Operation {
+		return &command.SplitSubnet{Subnet: record.Ref{Name: s.Name}, Bits: uint8(s.Prefix.Bits() + parts)}
+	}
+	return oneOf(d,
+		func(n int) command.Operation {
+			var ops []command.Operation
+			for i := range steps {
+				ops = append(ops, allocate(n*steps+i))
+			}
+			return transactIn(scope, ops...)
+		},
+		func(int) command.Operation { return &command.Lookup{Address: addr("10.0.0.1")} },
+		func(n int) command.Operation {
+			return &command.Rename{Kind: "subnet", Record: record.Ref{Prefix: prefix("10.0.0.0/8")}, NewName: fmt.Sprint(long, n)}
+		},
+		onNew(func(s record.Subnet) []command.Operation { return []command.Operation{split(s)} }),
+		onNew(func(s record.Subnet) []command.Operation {
+			return []command.Operation{split(s), &command.MergeSubnets{Subnets: []record.Ref{{Name: s.Name}, {Name: s.Name + "-2"}}}}
+		}),
+		onNew(func(s record.Subnet) []command.Operation {
+			return []command.Operation{&command.MoveSubnet{Subnet: record.Ref{Name: s.Name}, Destination: command.Destination{Block: new("")}}}
+		}),
+		func(n int) command.Operation {
+			return &command.MoveBlock{Name: "all", Destination: command.Destination{Space: fmt.Sprint(n / 2)}}
+		},
+		func(n int) command.Operation {
+			return &command.TransferAddresses{Owner: owner(n), ToOwner: owner(n) + long}
+		},
+		func(n int) command.Operation {
+			return &command.Renumber{From: record.Ref{Name: "six"}, To: record.Ref{Name: fmt.Sprint("s", n/2)}}
+		},
+		func(int) command.Operation { return &command.AddFamily{Network: "n"} },
 	)
 }
 

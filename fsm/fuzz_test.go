@@ -40,10 +40,12 @@ func fullHarness(t failer) *harness {
 		Subnet: record.Subnet{Meta: record.Meta{Name: "s2"}, Network: "n1", Policy: "p1", Prefix: prefix("2001:db8::/64")},
 	})
 	h.ok(&command.Allocate{Network: "n1", Owner: "c", Host: "h"})
+	h.ok(&command.Allocate{Network: "n1", Owner: "one family", Family: 4})
 	h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "spare"}}})
 	h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "spare"}}})
 	h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "spare"}, Parent: "b1"}, Bits: 24})
 	h.subnet("spare", "192.0.2.0/28")
+	h.subnet("beside", "192.0.2.16/28")
 	h.ok(&command.Allocate{Address: addr("10.0.0.9"), Owner: "float", Floating: true, TTL: time.Hour})
 	h.ok(&command.Allocate{Subnet: web, Owner: "gone"})
 	h.ok(&command.Release{Owner: "gone", Quarantine: time.Hour})
@@ -124,6 +126,16 @@ func everyOperation(t failer) []command.Operation {
 		}})}},
 		&command.ConfirmGrants{Client: "c", Restore: 1},
 		&command.ResumeTokens{Name: "ci"},
+		transact(&command.Release{Owner: "a"}, &command.Allocate{Address: addr("10.0.0.1"), Owner: "b"}, &command.DeleteBlock{Name: "spare"}),
+		&command.Lookup{Address: addr("10.0.0.1")},
+		&command.Rename{Kind: "network", Record: record.Ref{Name: "n1"}, NewName: "new"},
+		&command.SplitSubnet{Subnet: web, Bits: 18},
+		&command.MergeSubnets{Subnets: []record.Ref{{Name: "spare"}, {Name: "beside"}}},
+		&command.MoveSubnet{Subnet: web, Destination: command.Destination{Space: "lab"}},
+		&command.MoveBlock{Name: "spare", Destination: command.Destination{Block: new("b2"), Extend: true}},
+		&command.TransferAddresses{Owner: "a", ToOwner: "new"},
+		&command.Renumber{Owner: "a", To: record.Ref{Name: "beside"}},
+		&command.AddFamily{Network: "n1"},
 	}
 }
 

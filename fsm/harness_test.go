@@ -124,6 +124,19 @@ func (h *harness) subnet(name, cidr string) {
 	h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: name}, Prefix: prefix(cidr)}})
 }
 
+// transact returns a transaction in the default space, of a cluster admin.
+func transact(ops ...command.Operation) *command.Transact {
+	return transactIn(query.Scope{Tenant: record.Default, Space: record.Default, Admin: true}, ops...)
+}
+
+func transactIn(scope query.Scope, ops ...command.Operation) *command.Transact {
+	all := new(command.Transact)
+	for _, op := range ops {
+		all.Steps = append(all.Steps, command.Step{Scope: scope, Operation: op})
+	}
+	return all
+}
+
 // usage checks a subnet's "total used cooling reserved free".
 func (h *harness) usage(ref record.Ref, want string) {
 	h.t.Helper()

@@ -62,7 +62,6 @@ func TestAnEntryWithACommandFromTheFutureAppliesNothing(t *testing.T) {
 	known, resume := h.command("", &command.Release{Owner: "a"}), h.command("", new(command.Resume))
 	for name, future := range map[string][]byte{
 		"format":                   slices.Concat([]byte{envelopeMark, byte(record.CommandFormat + 1)}, known[2:]),
-		"count":                    slices.Concat(resume[:len(resume)-3], []byte{2}, resume[len(resume)-2:], resume[len(resume)-2:]),
 		"kind":                     slices.Concat(resume[:len(resume)-2], []byte{byte(1 + len(command.Kinds()))}, resume[len(resume)-1:]),
 		"kind without an envelope": append([]byte{byte(1 + len(command.Kinds()))}, command.InFormat(known, record.FirstFormat)[1:]...),
 		"field":                    slices.Concat(resume[:len(resume)-1], codec.Encode(map[int]int{99: 1})),

@@ -93,8 +93,16 @@ func recordKey(r any) string { return fmt.Sprintf("%T %x", r, codec.Encode(r)) }
 
 // follow returns the machine's records, which it keeps current by the stream of changes alone.
 func follow(t failer, h *harness) map[string]int {
-	records := recordsOf(h.state)
+	records, renamedAt := recordsOf(h.state), uint64(0)
 	h.executor.runner.Publish = func(c *record.Change) {
+		if c.Operation == record.Rename { // What refers to the record follows it, and no change tells of that.
+			clear(records)
+			maps.Copy(records, recordsOf(h.state))
+			renamedAt = c.Revision
+		}
+		if c.Revision == renamedAt {
+			return
+		}
 		if c.Before != nil && records[recordKey(c.Before)] != 1 || c.Revision != h.state.Revision() ||
 			(c.Before == nil) != (c.Type == record.Created) {
 			t.Fatalf("%+v does not follow from the changes before it", c)

@@ -14,9 +14,9 @@ import (
 
 // DB is a set of tables.
 type DB struct {
-	// trees has one for each index, in the order of declaration. The first declared of them have their index.
-	trees    []tree
-	declared int
+	// trees has one for each index, in the order of declaration. tables has the table of each that has been declared.
+	trees  []tree
+	tables []target
 
 	log []write
 	// told is how much of the log has been reported.
@@ -92,13 +92,13 @@ func (db *DB) record(w write) {
 	}
 }
 
-// Contents yields every stored row of every index, with the index's number, so that two DBs can be compared.
+// Contents yields every row of every index as it is read, with the index's number, so that two DBs can be compared.
 func (db *DB) Contents() iter.Seq2[int, any] {
 	return func(yield func(int, any) bool) {
 		going := true
 		for i, t := range db.trees {
 			t.Scan(func(it item) bool {
-				going = going && yield(i, t.typed(it))
+				going = going && yield(i, db.tables[i].read(t.typed(it)))
 				return going
 			})
 		}

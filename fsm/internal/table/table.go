@@ -33,11 +33,11 @@ func New[T any](db *DB, order Order[T], options Options[T]) *Table[T] {
 
 // AddIndex declares another order of the rows. It must come before the first write.
 func (t *Table[T]) AddIndex(order Order[T]) *Index[T] {
-	if t.db.declared == len(t.db.trees) {
+	if len(t.db.tables) == len(t.db.trees) {
 		t.db.trees = append(t.db.trees, newTree(order.Less))
 	}
-	x := &Index[T]{tree: t.db.trees[t.db.declared], order: order, table: t}
-	t.db.declared++
+	x := &Index[T]{tree: t.db.trees[len(t.db.tables)], order: order, table: t}
+	t.db.tables = append(t.db.tables, t)
 	t.indexes = append(t.indexes, x)
 	return x
 }
