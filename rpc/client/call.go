@@ -81,7 +81,7 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	fields := message.Descriptor().Fields()
 	if batch, ok := message.Interface().(*allotv1.BatchRequest); ok {
 		call.readOnly, call.repeatable = c.prepareBatch(batch), true
-	} else if check, ok := message.Interface().(*allotv1.ImportRequest); ok && check.GetDryRun() {
+	} else if trial, ok := message.Interface().(interface{ GetDryRun() bool }); ok && trial.GetDryRun() {
 		call.readOnly = true
 	} else if fields.ByName("request_id") != nil {
 		call.requestID = fill(message, "request_id", rand.Text())

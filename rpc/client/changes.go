@@ -65,3 +65,17 @@ func (c *Client) FollowChanges(ctx context.Context, request *allotv1.ListChanges
 		}
 	}
 }
+
+// DryRunChanges returns what the dry run that has this header would change, in order. It returns none for any other
+// call. There may be more than a header holds: its dryRun.changeCount says how many in all.
+func DryRunChanges(header *allotv1.ResponseHeader) ([]*allotv1.Change, error) {
+	var changes []*allotv1.Change
+	for _, packed := range header.GetDryRun().GetChanges() {
+		change := new(allotv1.Change)
+		if err := packed.UnmarshalTo(change); err != nil {
+			return nil, fmt.Errorf("a change of the dry run cannot be read: %w", err)
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}

@@ -5,7 +5,8 @@
 // The loop knows no RPC by name. It goes by the schema:
 //
 //   - A request with a request_id is a write. It is given one if it has none, so
-//     that the cluster applies it at most once however often it is sent.
+//     that the cluster applies it at most once however often it is sent. With dry_run set it is
+//     no write: it is repeated freely, and never counts as maybe applied.
 //   - A request with a min_revision is a read. That field is raised to the
 //     highest revision that any reply to this client's writes has shown.
 //   - Any other RPC is repeated only if it is declared idempotent or free of side effects.

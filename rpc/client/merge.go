@@ -41,7 +41,7 @@ const (
 
 // Allocate ensures that an owner's interface holds addresses.
 func (c *Client) Allocate(ctx context.Context, req *allotv1.AllocateRequest) (*allotv1.AllocateResponse, error) {
-	if req.GetDryRun() || int(req.GetCount())+len(req.GetAddresses()) > maxMergedAddresses {
+	if int(req.GetCount())+len(req.GetAddresses()) > maxMergedAddresses {
 		return c.IpamServiceClient.Allocate(ctx, req)
 	}
 	return merged(ctx, &c.writes, fieldAllocate, req, c.IpamServiceClient.Allocate, (*allotv1.OperationResult).GetAllocate)
@@ -77,7 +77,8 @@ func merged[Request proto.Message, Response withHeader](ctx context.Context, b *
 	alone func(context.Context, Request) (Response, error), pick func(*allotv1.OperationResult) Response,
 ) (none Response, err error) {
 	c := b.client
-	if c.config.NoMerge || dial.Ended(ctx) != nil {
+	trial, mayBeTried := any(req).(interface{ GetDryRun() bool })
+	if c.config.NoMerge || mayBeTried && trial.GetDryRun() || dial.Ended(ctx) != nil {
 		return alone(ctx, req)
 	}
 	var buffer [256]byte

@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryWritingCommandSendsItsComment(t *testing.T) {
-	withoutID := []string{"import", "ip batch", "token create", "cluster remove", "cluster admit", "cluster demote", "cluster promote"}
+	withoutID := []string{"import", "token create", "cluster remove", "cluster admit", "cluster demote", "cluster promote"}
 	for _, cmd := range runnable(wholeTree()) {
 		path := strings.Join(pathOf(cmd), " ")
 		if cmd.Flags().Lookup("request-id") == nil && !slices.Contains(withoutID, path) || path == "log" {

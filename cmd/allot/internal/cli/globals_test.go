@@ -87,6 +87,7 @@ func sampleLine(t *testing.T, cmd *cobra.Command) []string {
 		"import":        {writeFile(t, "Name,CIDR\nweb,10.0.0.0/24\n")},
 		"snapshot save": {filepath.Join(t.TempDir(), "backup")},
 		"ip reconcile":  {"--label=a=b", "--live=vm"},
+		"subnet split":  {"web", "--prefix-length=25"},
 		"undo":          {"1"},
 		"token create":  {"ci", "--role=reader"},
 		"bench":         {"--callers=1", "--max-held=1", "--duration=1ms"},

@@ -29,7 +29,7 @@ func notApplied(r interface{ GetNotApplied() []string }, wayOut string) string {
 
 func ipCommands(s *session.Session) *cobra.Command {
 	return session.Group("ip", "Allocate, release and look up addresses",
-		reconcileCommand(s), batchCommand(s),
+		reconcileCommand(s), batchCommand(s), transferCommand(s), renumberCommand(s),
 
 		session.RPC(s, (*client.Client).Allocate, bind.Spec{
 			Use:   "alloc [SUBNET]",
@@ -143,13 +143,13 @@ func repeatedAllocation(r *allotv1.AllocateResponse) string {
 func isPermanent(a *allotv1.Allocation) bool { return a.GetExpireTime() == nil }
 
 func allocationTable(allocations []*allotv1.Allocation) render.Table {
-	const headings = "ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION EXPIRES FLOATING TENANT"
+	const headings = "ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION EXPIRES FLOATING TENANT STATE REPLACED-BY"
 	return render.Columns(headings, allocations, func(a *allotv1.Allocation) []any {
 		return []any{
 			a.GetAddress(), a.GetSubnet(), a.GetGateway(), a.GetOwner(), a.GetInterface(), a.GetRevision(), a.GetExpireTime(),
-			render.Attachment(a), publicTenant(a),
+			render.Attachment(a), publicTenant(a), map[bool]string{true: "leaving"}[a.GetLeaving()], a.GetReplacedBy(),
 		}
-	}).DropEmpty("EXPIRES", "FLOATING", "TENANT")
+	}).DropEmpty("EXPIRES", "FLOATING", "TENANT", "STATE", "REPLACED-BY")
 }
 
 func floatingTable[Reply interface{ GetAllocation() *allotv1.Allocation }](r Reply) render.Table {

@@ -75,7 +75,7 @@ func reconcileCommand(s *session.Session) *cobra.Command {
 			if total == nil {
 				return err
 			}
-			t := allocationTable(total.GetReleased()).WithNote(reconcileSummary(total, request.GetDryRun()))
+			t := allocationTable(total.GetReleased()).WithNote(reconcileSummary(total, request.GetDryRun())).ForDryRunToo()
 			return errors.Join(err, s.Print(cmd, request, total, t))
 		})
 	}

@@ -48,7 +48,7 @@ func driverCommands(s *session.Session) *cobra.Command {
 			Help:    driverHelp, Adapt: adaptDriverField, Omit: []string{"client", "remote-tenant", "remote-space"},
 		}),
 		session.Delete(s, (*client.Client).DeleteDriver, " that no block or subnet names, and give up its unconfirmed releases"),
-		syncCommand(s), checkCommand(s),
+		session.Rename(s, "driver"), syncCommand(s), checkCommand(s),
 	)
 }
 
@@ -82,7 +82,9 @@ if drift remains. Each call may take 30s, unless --timeout is given.`,
 		Help:    bind.Help{"repair": "mend what can be mended; no holder loses an address"},
 		Names:   "driver", NoVariable: []string{"repair"},
 	})
+	dryRun := cmd.Flags().Bool("dry-run", false, "only show the disagreements, even with --repair")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request.Repair = request.GetRepair() && !*dryRun
 		s.Timeout = s.TimeoutOr(client.MaxRetry)
 		return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
 			total, err := syncAll(func() (*allotv1.SyncDriverResponse, error) {

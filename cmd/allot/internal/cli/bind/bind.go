@@ -22,7 +22,7 @@ import (
 // as its flag does, "if-revision", at whatever depth the field lies.
 type Spec struct {
 	// Use is the command's name, then the fields that are given by position, in
-	// upper case: "create NAME CIDR". One in brackets is optional and is a flag too.
+	// upper case: "create NAME CIDR". One in brackets is optional and is a flag too. A list that ends in "..." takes all the rest.
 	Use                  string
 	Short, Long, Example string
 	// File is an argument that is no field, "FILE" or "[PATH]", for a command that has no other.
@@ -39,6 +39,8 @@ type Spec struct {
 	NoVariable []string
 	// Selectors are the flags of an update that say what to change, not how.
 	Selectors []string
+	// EditsAreOptional is for a request with an update mask that has work to do even if no field is given.
+	EditsAreOptional bool
 	// OnePage is for a list that may be too long ever to end.
 	OnePage bool
 	// Untimed is for a method that decides itself how long it may take.
@@ -54,6 +56,7 @@ func Command(request proto.Message, spec Spec, suggest func(kind string) cobra.C
 	cmd := &cobra.Command{Use: spec.Use, Short: spec.Short, Long: spec.Long, Example: spec.Example}
 	fields := spec.leaves(request.ProtoReflect, request.ProtoReflect().Descriptor(), "")
 	for _, f := range fields {
+		f.suggest = suggest
 		if f.complete = suggest(f.Name); f.Name == "name" {
 			f.complete = suggest(spec.Names)
 		}
@@ -69,7 +72,7 @@ func Command(request proto.Message, spec Spec, suggest func(kind string) cobra.C
 	for _, word := range strings.Fields(spec.Use)[1:] {
 		i := slices.IndexFunc(fields, func(f *Field) bool { return f.Name == argumentName(word) })
 		mustf(i >= 0, "%q: the request has no field %s", spec.Use, word)
-		arguments = append(arguments, position{fields[i], word[0] == '['})
+		arguments = append(arguments, position{fields[i], word[0] == '[', strings.HasSuffix(word, "...")})
 		if word[0] != '[' {
 			fields = slices.Delete(fields, i, i+1)
 		}
@@ -77,7 +80,8 @@ func Command(request proto.Message, spec Spec, suggest func(kind string) cobra.C
 	required := addFlags(cmd, fields, spec.Help)
 	setMask := func() error { return nil }
 	if FieldOf(request, UpdateMask) != nil {
-		setMask = bindMask(cmd, request, slices.DeleteFunc(fields, func(f *Field) bool { return slices.Contains(spec.Selectors, f.Name) }))
+		fields = slices.DeleteFunc(fields, func(f *Field) bool { return slices.Contains(spec.Selectors, f.Name) })
+		setMask = bindMask(cmd, request, fields, spec.EditsAreOptional)
 	}
 	RefuseVariables(cmd, spec.NoVariable...)
 
@@ -194,23 +198,31 @@ type positions []position
 
 type position struct {
 	*Field
-	optional bool
+	optional, takesRest bool
 }
 
 // Args checks the count of arguments that are no fields. Each is written as in a usage line: "FILE", or "[PATH]" if it is optional.
 func Args(words ...string) cobra.PositionalArgs {
 	var p positions
 	for _, word := range words {
-		p = append(p, position{&Field{Name: argumentName(word)}, word[0] == '['})
+		p = append(p, position{&Field{Name: argumentName(word)}, word[0] == '[', false})
 	}
 	return p.check
 }
 
-func argumentName(word string) string { return strings.ToLower(strings.Trim(word, "[]")) }
+func argumentName(word string) string { return strings.ToLower(strings.Trim(word, "[].")) }
+
+// at returns the position of an argument, or nil if there is none for it.
+func (p positions) at(index int) *position {
+	if last := len(p) - 1; index <= last || last >= 0 && p[last].takesRest {
+		return &p[min(index, last)]
+	}
+	return nil
+}
 
 // check runs before variables are applied, so an argument may override one.
 func (p positions) check(cmd *cobra.Command, args []string) error {
-	if len(args) > len(p) {
+	if len(args) > len(p) && p.at(len(p)) == nil {
 		return clierr.Usagef("unexpected argument %q: the form is %q", args[len(p)], cmd.UseLine())
 	}
 	for i, position := range p {
@@ -218,7 +230,7 @@ func (p positions) check(cmd *cobra.Command, args []string) error {
 		if i >= len(args) && !position.optional {
 			return clierr.Usagef("%s is missing: the form is %q", label, cmd.UseLine())
 		}
-		if i < len(args) && cmd.Flags().Changed(position.Name) {
+		if i < len(args) && position.optional && cmd.Flags().Changed(position.Name) {
 			return clierr.Usagef("%s is given twice: drop the argument or --%s", label, position.Name)
 		}
 	}
@@ -226,17 +238,21 @@ func (p positions) check(cmd *cobra.Command, args []string) error {
 }
 
 func (p positions) set(args []string) error {
-	for i, arg := range args[:min(len(args), len(p))] {
-		if err := p[i].Set(arg); err != nil {
-			return clierr.Usagef("invalid %s %q: %w", strings.ToUpper(p[i].Name), arg, err)
+	for i, arg := range args {
+		position := p.at(i)
+		if position == nil { // It is no field.
+			break
+		}
+		if err := position.Set(arg); err != nil {
+			return clierr.Usagef("invalid %s %q: %w", strings.ToUpper(position.Name), arg, err)
 		}
 	}
 	return nil
 }
 
 func (p positions) complete(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) < len(p) {
-		return p[len(args)].complete(cmd, args, prefix)
+	if position := p.at(len(args)); position != nil {
+		return position.complete(cmd, args, prefix)
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }

@@ -30,6 +30,7 @@ type Field struct {
 	kind       string // what help shows after the flag
 	parse      parser // for one value or one element
 	complete   cobra.CompletionFunc
+	suggest    func(kind string) cobra.CompletionFunc
 }
 
 // A parser returns a value of the Go type that the generated code has for the field.
@@ -59,6 +60,9 @@ func (f *Field) FromFile(read func(path string) (string, error)) {
 	f.kind, f.complete = "file", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	f.parse = func(path string) (any, error) { return read(path) }
 }
+
+// CompleteAs has shells complete the field with the names of a kind of record.
+func (f *Field) CompleteAs(kind string) { f.complete = f.suggest(kind) }
 
 func (f *Field) repeats() bool { return f.descriptor.IsList() || f.descriptor.IsMap() }
 

@@ -14,12 +14,15 @@ type Help map[string]string
 
 // commonHelp describes the fields that many requests have, and that the CLI treats in its own way.
 var commonHelp = Help{
-	"request-id":  "makes a repeat safe: for 60 seconds it gets the first outcome (default: a random one)",
-	"consistency": "local answers from one node's memory; linearizable confirms with a quorum first (default local)",
-	"page-size":   "how many items to fetch in each call; all pages are shown (default 1000)",
-	"page-token":  "start from this nextPageToken of an API response",
-	"comment":     "why, for the change log",
-	"if-revision": "refuse unless the revision is still this one",
+	"request-id":    "makes a repeat safe: for 60 seconds it gets the first outcome (default: a random one)",
+	"consistency":   "local answers from one node's memory; linearizable confirms with a quorum first (default local)",
+	"page-size":     "how many items to fetch in each call; all pages are shown (default 1000)",
+	"page-token":    "start from this nextPageToken of an API response",
+	"dry-run":       "print the changes that it would make, and make none",
+	"add-labels":    "labels to set, keeping the others",
+	"remove-labels": "the keys of labels to take off, keeping the others",
+	"comment":       "why, for the change log",
+	"if-revision":   "refuse unless the revision is still this one",
 }
 
 // LinearizableHelp describes --consistency where the default is linearizable.

@@ -21,9 +21,9 @@ var unclearable = []string{"cidr", "cidrs", "prefix-length", "urls", "history-ma
 
 // bindMask makes an update change exactly the fields whose flags are given, and
 // those that --clear names. fields are the command's flags. What it returns sets the mask, once those are parsed.
-func bindMask(cmd *cobra.Command, request proto.Message, fields []*Field) func() error {
+func bindMask(cmd *cobra.Command, request proto.Message, fields []*Field, optional bool) func() error {
 	edits := slices.DeleteFunc(slices.Clone(fields), func(f *Field) bool {
-		return slices.Contains([]string{"if-revision", "request-id", "comment"}, f.Name)
+		return slices.Contains([]string{"if-revision", "request-id", "comment", "dry-run"}, f.Name)
 	})
 	var clearable []string
 	for _, f := range edits {
@@ -62,7 +62,7 @@ func bindMask(cmd *cobra.Command, request proto.Message, fields []*Field) func()
 			}
 		}
 		given := slices.DeleteFunc(slices.Clone(edits), func(f *Field) bool { return !cleared[f.Name] && !flags.Changed(f.Name) })
-		if len(given) == 0 {
+		if len(given) == 0 && !optional {
 			return clierr.Usagef("nothing to change: %s", remedy)
 		}
 		paths := &fieldmaskpb.FieldMask{}

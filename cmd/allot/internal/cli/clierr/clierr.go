@@ -42,6 +42,16 @@ func Reword(call error, format string, args ...any) error {
 	return rewordedError{fmt.Errorf(format, args...), call}
 }
 
+type hintedError struct {
+	error
+	hint string
+}
+
+func (e hintedError) Unwrap() error { return e.error }
+
+// WithHint adds a command's own way out to a failed call. It may be "".
+func WithHint(call error, hint string) error { return hintedError{call, hint} }
+
 // Unchanged is the error of a call that counts as a write, but changes nothing that a user could check.
 func Unchanged(call error) error { return Reword(call, "%s (%s)", client.Message(call), causeOf(call)) }
 
@@ -65,6 +75,7 @@ type diagnosis struct {
 	Hint         string `json:"hint,omitempty"`
 	MaybeApplied bool   `json:"maybeApplied"`
 	RequestID    string `json:"requestId,omitempty"`
+	Step         int    `json:"step,omitempty"`
 
 	status int
 	cause  string // follows the message in text
@@ -108,7 +119,10 @@ func diagnose(cmd *cobra.Command, err error, hint func(error) string) diagnosis 
 		d.status = own.ExitStatus()
 	case called && !isReworded:
 		d.Message, d.cause, d.Hint = failure.Message(), " ("+causeOf(err)+")", hint(err)
-		if client.MaybeApplied(err) {
+		if own, ok := errors.AsType[hintedError](err); ok {
+			d.Hint = strings.TrimSpace(own.hint + "\n" + d.Hint)
+		}
+		if d.Step = client.Step(err); client.MaybeApplied(err) {
 			d.MaybeApplied, d.RequestID, d.status = true, client.RequestID(err), exitMaybeApplied
 		}
 	}

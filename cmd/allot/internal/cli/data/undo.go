@@ -94,11 +94,9 @@ func undo(
 			return total, clierr.Partial(clierr.Reword(err,
 				"%s\nThe undo stopped with the writes from revision %d on reversed. The same command goes on from there",
 				client.Message(err), next.GetBeforeRevision()))
-		case client.MaybeApplied(err) && !request.GetDryRun(): // The usual hint would have the call's own id given as --request-id.
+		case client.MaybeApplied(err): // The usual hint would have the call's own id given as --request-id.
 			return nil, clierr.Partial(clierr.Reword(err, "%s\nThe undo may have been made. The same command is safe to repeat",
 				client.Message(err)))
-		case client.MaybeApplied(err):
-			return nil, clierr.Unchanged(err)
 		case err != nil:
 			return nil, err
 		}

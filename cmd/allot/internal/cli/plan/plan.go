@@ -30,7 +30,8 @@ func spaceCommands(s *session.Session) *cobra.Command {
 					return []any{s.GetName(), s.GetTenant(), s.GetLabels()}
 				})
 			}),
-		session.Update(s, (*client.Client).UpdateSpace, bind.Spec{Example: "  allot space update lab --label vrf=12"}),
+		session.Update(s, (*client.Client).UpdateSpace, bind.Spec{Example: "  allot space update lab --add-label vrf=12"}),
+		session.Rename(s, "space", "tenant"),
 		session.Delete(s, (*client.Client).DeleteSpace, " that has nothing in it"),
 	)
 }
@@ -45,7 +46,8 @@ func networkCommands(s *session.Session) *cobra.Command {
 				return []any{n.GetName(), access(n), n.GetLabels()}
 			})
 		}),
-		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Example: "  allot network update prod --label vlan=12"}),
+		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Example: "  allot network update prod --add-label vlan=12"}),
+		session.Rename(s, "network", "tenant", "space"), addFamilyCommand(s),
 		session.Delete(s, (*client.Client).DeleteNetwork, " that has no subnets"),
 	)
 }
@@ -65,6 +67,7 @@ func policyCommands(s *session.Session) *cobra.Command {
 		session.Update(s, (*client.Client).UpdatePolicy, bind.Spec{
 			Example: "  allot policy update infra --offset 2..19 --clear last-octets", Help: help,
 		}),
+		session.Rename(s, "policy", "tenant", "space"),
 		session.Delete(s, (*client.Client).DeletePolicy, " that no subnet names"),
 	)
 }
@@ -72,7 +75,7 @@ func policyCommands(s *session.Session) *cobra.Command {
 func hostCommands(s *session.Session) *cobra.Command {
 	return session.Group("host", "Manage hosts, whose labels say which subnets serve them",
 		session.RPC(s, (*client.Client).PutHost, bind.Spec{
-			Use: "put NAME", Short: "Add a host, or replace all of its labels or its description", Names: "host",
+			Use: "put NAME", Short: "Add a host, or change its labels or its description", Names: "host",
 			Example: "  allot host put rack1-a --label rack=1,region=ams",
 			Help:    bind.Help{"labels": "what a subnet's --host-selector matches"},
 		}, render.Record),
@@ -80,6 +83,7 @@ func hostCommands(s *session.Session) *cobra.Command {
 		session.List(s, (*client.Client).ListHosts, "List the cluster's hosts", func(r *allotv1.ListHostsResponse) render.Table {
 			return render.Columns("NAME LABELS", r.GetHosts(), func(h *allotv1.Host) []any { return []any{h.GetName(), h.GetLabels()} })
 		}),
+		session.Rename(s, "host"),
 		session.Delete(s, (*client.Client).DeleteHost, ""),
 	)
 }
@@ -115,6 +119,7 @@ func blockCommands(s *session.Session) *cobra.Command {
 		session.Update(s, (*client.Client).UpdateBlock, bind.Spec{
 			Example: "  allot block update corp --add-cidr 172.16.0.0/12", Help: help, Omit: []string{"parent", "prefix-length"},
 		}),
+		session.Rename(s, "block", "tenant", "space"), moveBlockCommand(s),
 		session.Delete(s, (*client.Client).DeleteBlock, " that has nothing in it"),
 
 		session.RPC(s, (*client.Client).ListFreePrefixes, bind.Spec{
@@ -166,6 +171,7 @@ func subnetCommands(s *session.Session) *cobra.Command {
   allot subnet update web --prefix-length 23
   allot subnet update web --draining=false`,
 		}),
+		session.Rename(s, "subnet", "tenant", "space"), splitCommand(s), mergeCommand(s), moveSubnetCommand(s),
 
 		session.RPC(s, (*client.Client).DeleteSubnet, bind.Spec{
 			Use: "delete NAME", Short: "Remove a subnet that has no holders", Names: "subnet", NoVariable: []string{"revoke"},

@@ -18,16 +18,17 @@ import (
 // Changes shows changes in the order given, field by field, under a heading for each write.
 // What has no time, as in a dry run, has no heading.
 func Changes(changes []*allotv1.Change) (t Table) {
-	var last []string
+	var lastHeading, lastComment string
 	for _, c := range changes {
-		if heading := writeHeading(c); !slices.Equal(heading, last) {
+		heading := writeHeading(c)
+		if heading != lastHeading {
 			if t.Rows != nil {
 				t.Rows = append(t.Rows, nil)
 			}
-			for _, line := range heading {
-				t.Rows = append(t.Rows, []string{line})
-			}
-			last = heading
+			t.Rows, lastHeading, lastComment = append(t.Rows, []string{heading}), heading, ""
+		}
+		if c.GetComment() != lastComment && heading != "" { // Each step of a transaction may have its own.
+			t.Rows, lastComment = append(t.Rows, []string{"Comment: " + Cell(c.GetComment())}), c.GetComment()
 		}
 		t.Rows = append(t.Rows, []string{"  " + changeTitle(c)})
 		for _, line := range differences(c) {
@@ -37,9 +38,9 @@ func Changes(changes []*allotv1.Change) (t Table) {
 	return t
 }
 
-func writeHeading(c *allotv1.Change) []string {
+func writeHeading(c *allotv1.Change) string {
 	if c.GetTime() == nil {
-		return nil
+		return ""
 	}
 	line := fmt.Sprintf("Revision %d at %s", c.GetRevision(), Cell(c.GetTime()))
 	if c.GetKind() == "member" { // It takes no revision.
@@ -57,10 +58,7 @@ func writeHeading(c *allotv1.Change) []string {
 	if c.GetUndoes() != 0 {
 		line += fmt.Sprint(", undoing revision ", c.GetUndoes())
 	}
-	if c.GetComment() == "" {
-		return []string{line}
-	}
-	return []string{line, "Comment: " + Cell(c.GetComment())}
+	return line
 }
 
 func changeTitle(c *allotv1.Change) string {
@@ -70,6 +68,9 @@ func changeTitle(c *allotv1.Change) string {
 	}
 	if c.GetTenant() != "" && c.GetTenant() != "default" && c.GetKind() != "tenant" {
 		title += " of tenant " + word(c.GetTenant())
+	}
+	if c.GetOperation() != "" {
+		title += " (" + word(c.GetOperation()) + ")"
 	}
 	return title
 }

@@ -14,7 +14,7 @@ import (
 // lineOrder has, for each message that needs it, the fields whose lines come first and, after "...", those that come last.
 // All others stand between, in the schema's order.
 var lineOrder = map[protoreflect.Name]string{
-	"Allocation": "address owner interface mac hostname host labels expire_time handover floating attached allow_gateway " +
+	"Allocation": "address leaving replaced_by replaces owner interface mac hostname host labels expire_time handover floating attached allow_gateway " +
 		"subnet network cidr gateway options",
 	"Block":       "name cidrs parent driver",
 	"Claim":       "owner interface network state host allocations expire_time ... labels",
@@ -41,6 +41,24 @@ var captions = map[string]string{
 // RecordField returns the field of a response that has its record: the one after the header.
 func RecordField(response proto.Message) protoreflect.FieldDescriptor {
 	return response.ProtoReflect().Descriptor().Fields().ByNumber(2)
+}
+
+// Records returns what a response is about: the records in its field after the header, or the one of several kinds that it has.
+func Records(response proto.Message) (records []proto.Message) {
+	message, f := response.ProtoReflect(), RecordField(response)
+	if oneof := f.ContainingOneof(); oneof != nil {
+		f = message.WhichOneof(oneof)
+	}
+	switch {
+	case f == nil || f.Message() == nil || f.IsMap() || !message.Has(f):
+	case f.IsList():
+		for i, list := 0, message.Get(f).List(); i < list.Len(); i++ {
+			records = append(records, list.Get(i).Message().Interface())
+		}
+	default:
+		records = append(records, message.Get(f).Message().Interface())
+	}
+	return records
 }
 
 // Record shows the record in a response, a line for each field that has a value, and then its usage if the response has that.

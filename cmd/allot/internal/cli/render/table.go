@@ -4,6 +4,7 @@ package render
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -28,6 +29,10 @@ type Table struct {
 	Note string
 	// Failure is for a result that is bad news. The command ends with it after printing, in either format.
 	Failure error
+	// SuitsDryRun says that nothing in it speaks of a change as made, so that a dry run shows it after the changes.
+	SuitsDryRun bool
+	// below are further tables, each with columns of its own.
+	below [][][]string
 }
 
 // Columns makes a table with a row for each item, under headings that are
@@ -107,10 +112,35 @@ func (t Table) NoteIf(condition bool, note string) Table {
 
 func (t Table) WithNote(note string) Table { return t.NoteIf(true, note) }
 
+func (t Table) ForDryRunToo() Table {
+	t.SuitsDryRun = true
+	return t
+}
+
+// Then adds another table after an empty line, with its note and its failure.
+func (t Table) Then(next Table) Table {
+	if len(next.Rows) > 0 && len(t.Rows) > 0 {
+		t.below = append(slices.Clip(t.below), [][]string{nil})
+	}
+	t.below = slices.Concat(t.below, [][][]string{next.Rows}, next.below)
+	t.Note, t.Failure = strings.TrimSpace(t.Note+"\n"+next.Note), cmp.Or(t.Failure, next.Failure)
+	return t
+}
+
+// Count is a note that says how many there are of something, and whether all of them are shown.
+func Count(what string, count uint64, shown int) string {
+	if count > uint64(shown) {
+		return fmt.Sprintf("%s: %d, of which the first %d are shown.", what, count, shown)
+	}
+	return fmt.Sprintf("%s: %d.", what, count)
+}
+
 // Write prints the rows on stdout and the note on stderr.
 func (t Table) Write(stdout, stderr io.Writer) error {
-	if err := writeAligned(stdout, t.Rows); err != nil {
-		return err
+	for _, rows := range append([][][]string{t.Rows}, t.below...) {
+		if err := writeAligned(stdout, rows); err != nil {
+			return err
+		}
 	}
 	if t.Note != "" {
 		fmt.Fprintln(stderr, t.Note)

@@ -26,15 +26,15 @@ func (s *Session) completion(name string) cobra.CompletionFunc {
 		return bind.Choices("next", "lowest", "random", "eui64")
 	case "context":
 		return contextNames
-	case "tenant", "assigned-to":
+	case "tenant", "assigned-to", "to-tenant":
 		return names(s, (*client.Client).ListTenants, (*allotv1.ListTenantsResponse).GetTenants)
-	case "space", "spaces", "fixed-space":
+	case "space", "spaces", "fixed-space", "to-space":
 		return names(s, (*client.Client).ListSpaces, (*allotv1.ListSpacesResponse).GetSpaces)
-	case "block", "parent":
+	case "block", "parent", "to-block", "to-parent":
 		return names(s, (*client.Client).ListBlocks, (*allotv1.ListBlocksResponse).GetBlocks)
-	case "network":
+	case "network", "to-network":
 		return names(s, (*client.Client).ListNetworks, (*allotv1.ListNetworksResponse).GetNetworks)
-	case "subnet":
+	case "subnet", "from", "to", "settings-from":
 		return names(s, (*client.Client).ListSubnets, (*allotv1.ListSubnetsResponse).GetSubnets)
 	case "policy":
 		return names(s, (*client.Client).ListPolicies, (*allotv1.ListPoliciesResponse).GetPolicies)

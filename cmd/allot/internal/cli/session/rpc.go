@@ -55,6 +55,7 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 			if !spec.Untimed {
 				call = WithTimeout(s, call)
 			}
+			noteDroppedLabels := s.watchLabels(cmd, request)
 			var answer Reply
 			if spec.OnePage {
 				answer, err = call(ctx, request)
@@ -64,6 +65,7 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 			if err != nil {
 				return err
 			}
+			defer noteDroppedLabels(ctx, c, answer.GetHeader())
 			return s.Print(cmd, request, answer, show(answer, request))
 		})
 	}
@@ -152,6 +154,22 @@ func Update[Request proto.Message, Reply Response](s *Session, method Method[Req
 	spec.Use, spec.Names = "update NAME", kindOf[Reply]()
 	spec.Short = "Change the given fields of a " + spec.Names + "; a list or a map is replaced whole"
 	return RPC(s, method, spec, render.Record)
+}
+
+// Rename returns the command that renames a record. scope is those of "tenant" and "space" in which that kind lies.
+func Rename(s *Session, kind string, scope ...string) *cobra.Command {
+	rename := func(c *client.Client, ctx context.Context, request *allotv1.RenameRequest) (*allotv1.RenameResponse, error) {
+		request.Kind = kind
+		return c.Rename(ctx, request)
+	}
+	return Calls(RPCWithRequest(s, rename, bind.Spec{
+		Use: "rename OLD NEW", Short: "Give a " + kind + " another name; all that refers to it follows", Names: kind, Omit: []string{"kind"},
+		Adapt: func(f *bind.Field) {
+			f.Name = cmp.Or(map[string]string{"name": "old", "new-name": "new"}[f.Name], f.Name)
+		},
+	}, func(_ *allotv1.RenameResponse, request *allotv1.RenameRequest) render.Table {
+		return render.Sentence("Renamed %s %s to %s.", kind, request.GetName(), request.GetNewName())
+	}), scope...)
 }
 
 // Delete returns the command that removes a record. condition ends its description.

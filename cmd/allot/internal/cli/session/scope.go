@@ -36,6 +36,20 @@ func hasScope(request protoreflect.Message, name protoreflect.Name) bool {
 	return f != nil && f.Kind() == protoreflect.StringKind
 }
 
+// cutSpace reads THING or THING@SPACE. within is the space that the command has named so far, or "".
+func cutSpace(text, within string) (thing, space string, _ error) {
+	thing, space, found := strings.Cut(text, "@")
+	switch {
+	case !found:
+		return text, within, nil
+	case thing == "" || space == "":
+		return "", "", clierr.Usagef("%q is incomplete: give an address or a name, then @, then its space", text)
+	case within != "" && within != space:
+		return "", "", clierr.Usagef("%q names one space, and the rest of the command another, %q: name the same in both", text, within)
+	}
+	return thing, space, nil
+}
+
 // SplitSpaces reads THING@SPACE, which is how tables and imports print a thing of another
 // space. No address or name has an @ of its own. Like any argument, it wins over a variable.
 // Only what the command acts on can move it to another space: what that refers to must be there too.
@@ -52,24 +66,29 @@ func (s *Session) SplitSpaces(request protoreflect.Message) error {
 	}
 	split := func(name protoreflect.Name, within string) (space string, err error) {
 		text := textOf(request, name)
-		thing, space, found := strings.Cut(text, "@")
-		switch {
-		case !found:
-			return within, nil
-		case thing == "" || space == "":
-			return "", clierr.Usagef("%q is incomplete: give an address or a name, then @, then its space", text)
-		case within != "" && within != space:
-			return "", clierr.Usagef("%q names one space, and the rest of the command another, %q: name the same in both", text, within)
+		thing, space, err := cutSpace(text, within)
+		if err == nil && thing != text {
+			set(name, thing)
 		}
-		set(name, thing)
-		return space, nil
+		return space, err
 	}
 
 	usual, space := cmp.Or(s.Config.Space, "default"), ""
 	if s.WasTyped("space") {
 		space = usual
 	}
-	for i, name := range []protoreflect.Name{"address", "name", "subnet", "network", "block", "parent", "policy", "within", "contains"} {
+	if f := bind.FieldOf(request.Interface(), "names"); f != nil && request.Has(f) {
+		for i, names := 0, request.Mutable(f).List(); i < names.Len(); i++ {
+			thing, named, err := cutSpace(names.Get(i).String(), space)
+			if space = named; err != nil {
+				return err
+			}
+			names.Set(i, protoreflect.ValueOfString(thing))
+		}
+	}
+	for i, name := range []protoreflect.Name{
+		"address", "name", "subnet", "network", "block", "parent", "policy", "within", "contains", "from", "to", "settings_from",
+	} {
 		// An update's subject is a record that exists, perhaps under one name in several spaces.
 		if i == 2 && bind.FieldOf(request.Interface(), bind.UpdateMask) != nil {
 			space = cmp.Or(space, usual)

@@ -114,14 +114,19 @@ func (s *Session) Run(cmd *cobra.Command, work func(context.Context, *client.Cli
 	return work(ctx, c)
 }
 
-// Print shows the answer to request as JSON, or else as t.
-func (s *Session) Print(cmd *cobra.Command, request proto.Message, answer Response, t render.Table) error {
+// Print shows the answer to request as JSON, or else as t. For a dry run it shows the changes instead of t.
+func (s *Session) Print(cmd *cobra.Command, request proto.Message, answer Response, t render.Table) (err error) {
 	render.WarnIfStale(cmd.ErrOrStderr(), answer.GetHeader())
 	if past, ok := answer.(interface{ GetGaps() []*allotv1.Gap }); ok {
 		render.WarnOfGaps(cmd.ErrOrStderr(), past.GetGaps())
 	}
 	if preview, ok := request.(interface{ GetDryRun() bool }); ok && preview.GetDryRun() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing was changed.")
+	}
+	if answer.GetHeader().GetDryRun() != nil {
+		if t, err = foreseen(answer.GetHeader(), t); err != nil {
+			return err
+		}
 	}
 	return s.PrintValue(cmd, render.APIJSON(answer), t)
 }
