@@ -3434,7 +3434,7 @@ components:
           type: string
           format: uint64
           pattern: ^[0-9]+$
-          description: 'Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition.'
+          description: 'Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds. Default: no condition.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

@@ -157,6 +157,7 @@ func (d drawer) operation(scope query.Scope) command.Operation {
 			Fields: []string{"labels"}, OrCreate: true,
 		},
 		&command.Delete[record.Tenant]{Name: tenant},
+		d.holderChange(scope), d.holderChange(scope), d.holderChange(scope), d.holderChange(scope), d.holderChange(scope),
 		&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}},
 		&command.Delete[record.Space]{Name: "lab"},
 		&command.Update[record.Host]{

@@ -113,7 +113,7 @@ func checkChange(t failer, before *query.State, now time.Duration, kind record.C
 }
 
 func checkHoldings(t failer, s *query.State, seen map[netip.Addr]*record.Allocation) {
-	held, users := map[netip.Addr]*record.Allocation{}, map[record.MAC]record.Holder{}
+	held, users := map[netip.Addr]*record.Allocation{}, map[string]record.Holder{}
 	for a := range s.AllocationsOfSpace(granted(s.In(query.Scope{Tenant: record.Default, Space: record.Default})).SpaceID) {
 		held[a.Address] = a
 		if a.Lease != nil && a.Lease.Deadline <= s.Now {
@@ -122,11 +122,11 @@ func checkHoldings(t failer, s *query.State, seen map[netip.Addr]*record.Allocat
 		if a.Target != nil && s.AllocationAt(a.Target.Space, a.Target.Address) == nil {
 			t.Fatalf("%s is attached to what nobody holds", a)
 		}
-		if a.MAC != (record.MAC{}) && s.SubnetContaining(a.Space, a.Address).Network != "" {
-			if other, used := users[a.MAC]; used && other != a.Holder {
+		if network := s.SubnetContaining(a.Space, a.Address).Network; a.MAC != (record.MAC{}) && network != "" {
+			if other, used := users[network+a.MAC.String()]; used && other != a.Holder {
 				t.Fatalf("%s shares a MAC with %s", a, other)
 			}
-			users[a.MAC] = a.Holder
+			users[network+a.MAC.String()] = a.Holder
 		}
 	}
 	if !maps.EqualFunc(held, seen, codec.Same) {

@@ -51,6 +51,7 @@ func (m *model) allocate(op *command.Allocate) bool {
 		targets = m.targets(op)
 	}
 	if m.addresses = m.concerned(op, targets, held); len(m.addresses) > 0 {
+		m.addresses = m.side(op, targets, count)
 		leases := m.addresses.where(func(a netip.Addr) bool { return m.held[a].Lease != nil })
 		return m.repeats(op, targets, count) && (op.TTL > 0 || len(leases) == 0)
 	}
@@ -153,7 +154,7 @@ func (m *model) release(op *command.Release) bool {
 		}
 	}
 	for _, a := range m.addresses {
-		delete(m.held, a)
+		m.end(a)
 	}
 	return true
 }

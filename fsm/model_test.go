@@ -119,6 +119,12 @@ func (m *model) apply(op command.Operation) bool {
 		p := m.policies[op.Name]
 		return p == nil || !m.sees(p.Access) || m.edits(p.Access) &&
 			!m.anySubnet(func(s *record.Subnet) bool { return s.Policy == op.Name }) && forget(m.policies, op.Name)
+	case *command.TransferAddresses:
+		return m.transfer(op)
+	case *command.Renumber:
+		return m.renumber(op)
+	case *command.AddFamily:
+		return m.addFamily(op)
 	case *command.Allocate:
 		return m.allocate(op)
 	case *command.Release:

@@ -107,6 +107,7 @@ func describeState(s *query.State) string {
 // works out from the records.
 func checkDerived(t failer, s *query.State) {
 	t.Helper()
+	checkRenumberings(t, s)
 	rebuilt := must(ReadSnapshot(bytes.NewReader(snapshotOf(s))))
 	if got, want := describeState(s), describeState(rebuilt); got != want {
 		t.Fatalf("the state has\n%s\nbut its records make it\n%s", got, want)

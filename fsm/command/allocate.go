@@ -76,11 +76,7 @@ func (op *Allocate) apply(t *txn) *record.Error {
 	holder := t.HolderOf(op.Owner, op.Interface)
 	held := t.CollectHeld(t.SpaceID, holder)
 	t.work += 4 * len(held)
-	if op.IfRevision != 0 && len(held) == 0 {
-		return record.Aborted.Errorf(record.ReasonRevisionMismatch,
-			"%s holds nothing, and so nothing at revision %d; decide afresh", holder, op.IfRevision)
-	}
-	if err := checkRevisions(held, op.IfRevision); err != nil {
+	if err := op.checkGuard(t, held, named); err != nil {
 		return err
 	}
 	switch claim := t.ClaimOf(t.SpaceID, holder); {

@@ -37,11 +37,29 @@ func (op *Allocate) repeat(t *txn, held []*record.Allocation, named *state.Subne
 	if err := op.checkKeepsLeases(t, own); err != nil {
 		return nil, err
 	}
-	term := t.lease(op.TTL)
-	for i, a := range own {
-		own[i] = t.extend(a, term, op.InUseFor)
-	}
+	op.extend(t, own)
 	return own, nil
+}
+
+func (op *Allocate) extend(t *txn, held []*record.Allocation) {
+	term := t.lease(op.TTL)
+	t.extendAll(held, op.InUseFor, func(*record.Allocation) *record.Lease { return term })
+}
+
+// checkGuard compares IfRevision with the addresses that the request speaks of, or with all if it adds a family. Families are
+// added at different revisions, so no one number might fit them all.
+func (op *Allocate) checkGuard(t *txn, held []*record.Allocation, named *state.Subnet) *record.Error {
+	if op.IfRevision == 0 {
+		return nil
+	}
+	if len(held) == 0 {
+		return record.Aborted.Errorf(record.ReasonRevisionMismatch,
+			"%s holds nothing, and so nothing at revision %d; decide afresh", t.HolderOf(op.Owner, op.Interface), op.IfRevision)
+	}
+	if own := op.concerned(t, held, named); len(own) > 0 {
+		held = own
+	}
+	return checkRevisions(held, op.IfRevision)
 }
 
 func without(held []*record.Allocation, drop func(*record.Allocation) bool) []*record.Allocation {
@@ -216,10 +234,7 @@ func (op *Allocate) addTo(t *txn, held []*record.Allocation) (listed []*record.A
 		}
 		t.result.Created = true
 	}
-	term := t.lease(op.TTL)
-	for i, a := range listed {
-		listed[i] = t.extend(a, term, op.InUseFor)
-	}
+	op.extend(t, listed)
 	listed = append(listed, granted...)
 	slices.SortFunc(listed, record.CompareAddresses)
 	return listed, nil

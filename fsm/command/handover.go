@@ -67,7 +67,7 @@ func (h *handover) reservation(r *record.Reservation, next record.Reservation) *
 }
 
 func (h *handover) checkGain(from, to string, addr netip.Addr, growth int64) *record.Error {
-	if n := h.SubnetContaining(h.SpaceID, addr); from != to && !n.Shared && n.Tenant != to {
+	if n := h.SubnetContaining(h.SpaceID, addr); from != to && !n.Shared && n.Tenant != "" && n.Tenant != to {
 		return record.Precondition.Errorf(record.ReasonAssignedElsewhere, "tenant %q may not use %s; share that subnet first", to, n)
 	}
 	h.noteUsage(to)

@@ -16,6 +16,23 @@ func (t *txn) lease(ttl time.Duration) *record.Lease {
 	return &record.Lease{TTL: ttl, Deadline: t.Now + ttl, Ends: t.wall + int64(ttl)}
 }
 
+// extendAll replaces each of held by its extension under the term that termOf gives it.
+func (t *txn) extendAll(held []*record.Allocation, inUseFor time.Duration, termOf func(*record.Allocation) *record.Lease) {
+	// The extension of one address of a renumbering may revise the other, before or after that one's turn.
+	current := func(a *record.Allocation) *record.Allocation {
+		if a.Renumbering == nil {
+			return a
+		}
+		return t.AllocationAt(a.Space, a.Address)
+	}
+	for i, a := range held {
+		held[i] = t.extend(current(a), termOf(a), inUseFor)
+	}
+	for i, a := range held {
+		held[i] = current(a)
+	}
+}
+
 // extend returns a under the longer of its own term and term, where nil is forever,
 // and in use for at least that long.
 func (t *txn) extend(a *record.Allocation, term *record.Lease, inUseFor time.Duration) *record.Allocation {
@@ -65,13 +82,12 @@ func (op *Renew) apply(t *txn) *record.Error {
 	if err = cmp.Or(err, checkRevisions(held, op.IfRevision)); err != nil {
 		return err
 	}
-	for i, a := range held {
-		term := a.Lease
-		if term != nil && (op.TTL != 0 || op.InUseFor == 0) {
-			term = t.lease(cmp.Or(op.TTL, term.TTL))
+	t.extendAll(held, op.InUseFor, func(a *record.Allocation) *record.Lease {
+		if a.IsLease() && (op.TTL != 0 || op.InUseFor == 0) {
+			return t.lease(cmp.Or(op.TTL, a.Lease.TTL))
 		}
-		held[i] = t.extend(a, term, op.InUseFor)
-	}
+		return a.Lease
+	})
 	t.result.Holdings = t.HoldingsOf(held...)
 	return nil
 }

@@ -131,7 +131,7 @@ func (r *renumbering) wanted(a *record.Allocation) bool {
 	case r.from != nil && !r.from.Prefix.Contains(a.Address):
 		return false
 	case r.op.Stage != Begin:
-		return a.Leaving() && (r.to == nil || r.to.Prefix.Contains(a.Renumbering.Peer))
+		return a.Leaving() && r.peerOf(a) != nil && (r.to == nil || r.to.Prefix.Contains(a.Renumbering.Peer))
 	case r.to.Prefix.Contains(a.Address):
 		return r.from != nil && !a.Arriving()
 	}

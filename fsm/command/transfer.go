@@ -72,7 +72,7 @@ func (op *TransferAddresses) apply(t *txn) *record.Error {
 // isDone reports whether a has the holder that the request would give it.
 func (op *TransferAddresses) isDone(t *txn, a *record.Allocation) bool {
 	from := record.Holder{Tenant: t.Tenant, Owner: op.Owner, Interface: *cmp.Or(op.Interface, &a.Interface)}
-	if t.Admin {
+	if t.Admin { // As in a lookup, a cluster admin need not name the tenant of an address.
 		from.Tenant = a.Tenant
 	}
 	return op.successor(from) == a.Holder

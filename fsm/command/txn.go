@@ -1,6 +1,7 @@
 package command
 
 import (
+	"slices"
 	"time"
 
 	"github.com/allot-ipam/allot/fsm/query"
@@ -124,10 +125,14 @@ func (t *txn) beginPart(operation record.Operation) {
 // attempt runs a part of an operation that may be refused by itself, and that collects nothing.
 func (t *txn) attempt(run func() *record.Error) *record.Error {
 	start, changed, enrolled := t.Savepoint(), t.changed, t.enrolled
+	calls := slices.Clone(t.calls)
 	err := run()
 	if err != nil && err != errDriverPending {
 		t.Rollback(start)
 		t.changed, t.enrolled = changed, enrolled
+		for i := range calls { // What a driver has granted to this part goes back to it.
+			t.calls[i].Used = calls[i].Used
+		}
 	}
 	return err
 }

@@ -470,7 +470,8 @@ type AllocateRequest struct {
 	// With addresses: add them to what the interface holds, and leave the rest alone. The reply
 	// has only them. Default: an interface that holds others is refused.
 	Add bool `protobuf:"varint,40,opt,name=add,proto3" json:"add,omitempty"`
-	// Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition.
+	// Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds.
+	// Default: no condition.
 	IfRevision uint64 `protobuf:"varint,41,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`

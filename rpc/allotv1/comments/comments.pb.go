@@ -309,7 +309,7 @@ func Of(field string) string {
 	case "allot.v1.AllocateRequest.add":
 		return "With addresses: add them to what the interface holds, and leave the rest alone. The reply has only them. Default: an interface that holds others is refused."
 	case "allot.v1.AllocateRequest.if_revision":
-		return "Refuse with aborted unless the interface holds something, and all of that has this revision. Default: no condition."
+		return "Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds. Default: no condition."
 	case "allot.v1.AllocateRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.AllocateRequest.space":
