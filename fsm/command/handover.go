@@ -41,6 +41,10 @@ func (h *handover) begin(a *record.Allocation) {
 
 // allocation puts next in the place of a. Between tenants those are two changes, so that each sees only its own record.
 func (h *handover) allocation(a, next *record.Allocation) *record.Error {
+	if a.IsDelegated() || next.IsDelegated() {
+		return record.Precondition.Errorf(record.ReasonDelegated,
+			"%s would go to or from a driver client, which would not know of that; transfer it there", a)
+	}
 	if err := h.checkGain(a.Tenant, next.Tenant, a.Address, next.Bytes()-a.Bytes()); err != nil {
 		return err
 	}

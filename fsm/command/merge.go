@@ -97,6 +97,9 @@ func (op *MergeSubnets) settle(t *txn, olds []*state.Subnet, prefix netip.Prefix
 	}
 	spec = base.Subnet
 	spec.Name, spec.Prefix = cmp.Or(op.Spec.Name, olds[0].Name), prefix
+	if prefix.Contains(olds[0].Gateway) && prefix.Contains(spec.Gateway) {
+		spec.Gateway = olds[0].Gateway
+	}
 	for _, old := range olds {
 		spec.Since, spec.Created = min(spec.Since, old.Since), min(spec.Created, old.Created)
 	}

@@ -130,6 +130,8 @@ func (r *renumbering) wanted(a *record.Allocation) bool {
 	switch {
 	case r.from != nil && !r.from.Prefix.Contains(a.Address):
 		return false
+	case r.op.Stage == Finish && r.op.Owner == "" && a.Renumbering == nil:
+		return true // It is named as one that stays.
 	case r.op.Stage != Begin:
 		return a.Leaving() && r.peerOf(a) != nil && (r.to == nil || r.to.Prefix.Contains(a.Renumbering.Peer))
 	case r.to.Prefix.Contains(a.Address):
@@ -241,6 +243,10 @@ func (r *renumbering) pair(a *record.Allocation) *record.Error {
 func (r *renumbering) leaveOld(found *record.Allocation) *record.Error {
 	old := r.AllocationAt(found.Space, found.Address) // A floating one may have followed its target since.
 	arriving := r.peerOf(old)
+	if arriving == nil {
+		r.skip(old.Address, old.Holder, record.ReasonInUse)
+		return nil
+	}
 	if reserved := r.ReservationAt(old.Space, old.Address); reserved != nil {
 		moved := *reserved
 		moved.Address, moved.CoolUntil, moved.Revision, moved.By = arriving.Address, 0, r.change(), r.origin.Actor
@@ -301,7 +307,15 @@ func (r *renumbering) moveReservation(old *record.Reservation) (err *record.Erro
 		return err
 	}
 	create.Spec.CoolUntil, create.another = 0, true
-	if err := cmp.Or((&DeleteReservation{Address: old.Address}).apply(r.txn), create.apply(r.txn)); err != nil {
+	if err := (&DeleteReservation{Address: old.Address}).apply(r.txn); err != nil {
+		return err
+	}
+	// The renumbering may have begun with keepOffset, so the same offset comes first in any case.
+	n := r.SubnetContaining(r.SpaceID, r.to.Prefix.Addr())
+	if addr, fits := alloc.AtSameOffset(old.Address, r.from.Prefix, n.Prefix); fits && !n.Pool.Taken(addr) && canKeep(n, addr, false) {
+		create.Spec.Address = addr
+	}
+	if err := create.apply(r.txn); err != nil {
 		return err
 	}
 	r.report(old.Address, r.result.Reservation.Reservation.Address, old.Holder)

@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -147,8 +148,7 @@ func (r *reshaping) checkKept(news []*state.Subnet) *record.Error {
 	var stranded []string
 	count := 0
 	for _, n := range news {
-		r.work += int(n.Used) / 16
-		for addr := range n.Pool.AllTaken() {
+		for addr := range r.suspects(n) {
 			if canKeep(n, addr, false) {
 				continue
 			}
@@ -168,6 +168,15 @@ func (r *reshaping) checkKept(news []*state.Subnet) *record.Error {
 	return record.Precondition.Errorf(record.ReasonWouldStrand,
 		"%s; renumber or release those first, choose other gateways, or let a routed subnet use its first and last address",
 		strings.Join(stranded, "; "))
+}
+
+// suspects yields the addresses that n may be unable to keep, in order. Only with exclusions can that be any.
+func (r *reshaping) suspects(n *state.Subnet) iter.Seq[netip.Addr] {
+	if n.Policy != "" || len(n.Exclude) > 0 {
+		return countWork(r.txn, n.Pool.AllTaken())
+	}
+	whole := alloc.RangeOf(n.Prefix)
+	return seq.Filter(slices.Values(slices.Compact([]netip.Addr{whole.First, n.Gateway, whole.Last})), n.Pool.Taken)
 }
 
 // strandedAt names what is at an address that no ordinary holder can have, unless that may stay.

@@ -49,10 +49,8 @@ func (u *reversal) restoreAllocation(c *record.Change, now, was *record.Allocati
 
 // holdAgain begins a new holding, with the age of the old one. A lease gets its full length, since its holder could not renew it.
 func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) *record.Error {
-	newer := seq.Filter(u.HeldBy(was.Space, was.Holder), func(a *record.Allocation) bool { return a.Created > u.revision.Wall })
-	if held := u.nameHolders(newer); held != "" {
-		return record.Exists.Errorf(record.ReasonHoldsOther,
-			"the holder of %s has been given %s since; undo the later change first", was.Address, held)
+	if err := u.checkGivenNothingSince(was); err != nil {
+		return err
 	}
 	// An import takes whoever holds a subnet's own gateway for its router.
 	n := u.SubnetContaining(was.Space, was.Address)
@@ -72,6 +70,16 @@ func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) 
 			a.Lease = u.lease(was.Lease.TTL)
 		}
 	})
+	return nil
+}
+
+// checkGivenNothingSince refuses to give an address back to a holder that has another in its place. Its own request would fit no more.
+func (u *reversal) checkGivenNothingSince(was *record.Allocation) *record.Error {
+	newer := seq.Filter(u.HeldBy(was.Space, was.Holder), func(a *record.Allocation) bool { return a.Created > u.revision.Wall })
+	if held := u.nameHolders(newer); held != "" {
+		return record.Exists.Errorf(record.ReasonHoldsOther,
+			"the holder of %s has been given %s since; undo the later change first", was.Address, held)
+	}
 	return nil
 }
 

@@ -136,7 +136,7 @@ func (u *reversal) handBack() *record.Error {
 			now := u.AllocationAt(was.Space, was.Address)
 			next := *now
 			next.Holder, next.Details, next.Created = was.Holder, was.Details, was.Created
-			err = h.allocation(now, &next)
+			err = cmp.Or(u.checkGivenNothingSince(was), h.allocation(now, &next))
 		case *record.Reservation:
 			if c.After == nil {
 				return errMalformedPart()

@@ -113,6 +113,7 @@ func writeForHolders(
 
 var whySkipped = map[string]string{
 	record.ReasonRenumbering:      "it is in another renumbering; finish or abort that first",
+	record.ReasonInUse:            "it is in no renumbering, and stays; renumber again to take it along",
 	record.ReasonDelegated:        "it was handed to a driver client; renumber it there",
 	record.ReasonAddressIsGateway: "it is a gateway, or would be one; allocate the router's new address by itself",
 	record.ReasonMACRequired:      "the new address is derived from a MAC, and its holder has none, or several addresses",

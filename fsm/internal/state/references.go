@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/allot-ipam/allot/fsm/internal/table"
@@ -14,7 +15,7 @@ import (
 //
 // An id is a string, and until a rename it is the name itself. That costs no bytes, and suits a record that
 // outlives what it names, as an allocation may outlive its host. A rename leaves an alias, by which the new
-// name has the old id. A name whose own id is in use that way gets a spare one: itself, with some spareMarks.
+// name has the old id. A name whose own id is in use that way gets a spare one: itself, a spareMark and the revision.
 // So a record has two aliases at most, however often it is renamed.
 
 // spareMark is in no name.
@@ -76,7 +77,7 @@ func (s *State) moveID(kind uint8, m *record.Meta, name string) {
 	s.aliases.Delete(moved)
 	s.aliases.Put(moved)
 	for s.aliasesByID.Get(vacated) != nil {
-		vacated.ID += spareMark
+		vacated.ID += spareMark + strconv.FormatUint(s.Revision(), 36)
 	}
 	if vacated.ID != vacated.Name {
 		s.aliases.Put(vacated)
@@ -123,10 +124,10 @@ func (r resolver) resolve(kind uint8, space record.SpaceID, ref *string) int {
 	}
 	a := from.Get(&alias{Kind: kind, Space: space, Name: *ref, ID: *ref})
 	switch {
-	case a == nil && !strings.HasSuffix(*ref, spareMark):
+	case a == nil && !strings.Contains(*ref, spareMark):
 		return 0
 	case a == nil && r.write:
-		*ref = strings.TrimRight(*ref, spareMark)
+		*ref, _, _ = strings.Cut(*ref, spareMark)
 	case r.write && r.toID:
 		*ref = a.ID
 	case r.write:
