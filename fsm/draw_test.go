@@ -51,7 +51,7 @@ func (d drawer) scope() query.Scope {
 }
 
 func (d drawer) meta(scope query.Scope, name string) record.Meta {
-	if !scope.Admin {
+	if !scope.Admin || scope.Space != record.Public {
 		return record.Meta{Name: name}
 	}
 	return record.Meta{

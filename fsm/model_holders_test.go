@@ -13,7 +13,7 @@ import (
 // available is what n may choose by itself.
 func (s *modelSpace) available(n *record.Subnet) set {
 	return usable(n).where(func(a netip.Addr) bool {
-		return !s.isHeld(a) && !s.isGateway(a) && !excluded(n, s.policies[n.Policy], a)
+		return !s.isTaken(a) && !s.isGateway(a) && !excluded(n, s.policies[n.Policy], a)
 	})
 }
 
@@ -33,7 +33,7 @@ func (m *model) targets(op *command.Allocate) (targets []*record.Subnet) {
 		}
 	}
 	slices.SortFunc(targets, func(a, b *record.Subnet) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since))
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), a.Prefix.Addr().Compare(b.Prefix.Addr()))
 	})
 	return slices.DeleteFunc(targets, func(n *record.Subnet) bool { return op.Family != 0 && n.Prefix.Addr().Is4() != (op.Family == 4) })
 }
@@ -101,7 +101,7 @@ func (m *model) concerned(op *command.Allocate, targets []*record.Subnet, held s
 func (m *model) pick(op *command.Allocate, subnets []*record.Subnet, count int, last map[string]netip.Addr) (picked set) {
 	if i := slices.IndexFunc(subnets, func(n *record.Subnet) bool { return n.Prefix.Contains(op.Address) }); i >= 0 {
 		n, a := subnets[i], op.Address
-		asRouter := (a == n.Gateway || m.isGateway(a) && usable(n).has(a)) && op.AllowGateway && !m.isHeld(a) &&
+		asRouter := (a == n.Gateway || m.isGateway(a) && usable(n).has(a)) && op.AllowGateway && !m.isTaken(a) &&
 			!excluded(n, m.policies[n.Policy], a)
 		if !n.Draining && (asRouter || m.available(n).has(a)) {
 			return set{a}

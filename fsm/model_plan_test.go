@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -164,8 +165,8 @@ func defaultGateway(p netip.Prefix) netip.Addr {
 }
 
 func excluded(n *record.Subnet, policy *record.Policy, a netip.Addr) bool {
-	if policy == nil {
-		return false
+	if own := slices.Contains(n.Exclude, alloc.Range{First: a, Last: a}); own || policy == nil {
+		return own
 	}
 	all := setOf(n.Prefix)
 	at, size := int64(slices.Index(all, a)), int64(len(all))
@@ -183,7 +184,10 @@ func (s *modelSpace) sound(n, old *record.Subnet, policy *record.Policy) bool {
 	if g := n.Gateway; g.IsValid() && g.Is4() != n.Prefix.Addr().Is4() || g.Is4() && n.Prefix.Contains(g) && !usable(n).has(g) {
 		return false
 	}
-	return !slices.ContainsFunc(setOf(old.Prefix).where(s.isHeld), func(a netip.Addr) bool {
+	if slices.ContainsFunc(n.Exclude, func(r alloc.Range) bool { return !n.Prefix.Contains(r.First) }) {
+		return false
+	}
+	return !slices.ContainsFunc(setOf(old.Prefix).where(s.isTaken), func(a netip.Addr) bool {
 		if !n.Prefix.Contains(a) || excluded(n, policy, a) {
 			return true
 		}
@@ -264,7 +268,7 @@ func (m *model) mayRouteBy(g netip.Addr, old *record.Subnet) bool {
 		switch {
 		case home == old || !home.Prefix.Contains(g):
 			return false
-		case m.isHeld(g):
+		case m.isHeld(g), m.isReserved(g) && !m.isGateway(g):
 			return !m.sees(home.Access) || !m.held[g].AllowGateway && g != home.Gateway
 		}
 		return !m.edits(home.Access) && (!m.sees(home.Access) || !m.isGateway(g))

@@ -61,6 +61,8 @@ type modelSpace struct {
 	policies map[string]*record.Policy
 	networks map[string]*record.Network
 	held     map[netip.Addr]record.Allocation
+	// reserved has the former gateways of merged subnets.
+	reserved map[netip.Addr]record.Holder
 	// last is the address that each subnet chose last.
 	last map[string]netip.Addr
 }
@@ -69,6 +71,7 @@ func newModelSpace() *modelSpace {
 	return &modelSpace{
 		blocks: map[string]*record.Block{}, subnets: map[string]*record.Subnet{}, policies: map[string]*record.Policy{},
 		networks: map[string]*record.Network{}, held: map[netip.Addr]record.Allocation{}, last: map[string]netip.Addr{},
+		reserved: map[netip.Addr]record.Holder{},
 	}
 }
 
@@ -82,6 +85,8 @@ type model struct {
 	// addresses and created are the result that it predicts.
 	addresses set
 	created   bool
+	// unmodelled says that it cannot predict what would follow.
+	unmodelled bool
 }
 
 func (m *model) apply(op command.Operation) bool {
@@ -101,7 +106,7 @@ func (m *model) apply(op command.Operation) bool {
 	case *command.DeleteSubnet:
 		n := m.subnets[op.Subnet.Name]
 		return n == nil || !m.sees(n.Access) || m.edits(n.Access) && m.mayCarve(m.innermost(setOf(n.Prefix))) &&
-			len(setOf(n.Prefix).where(m.isHeld)) == 0 && forget(m.subnets, n.Name) && forget(m.last, n.Name)
+			len(setOf(n.Prefix).where(m.isTaken)) == 0 && forget(m.subnets, n.Name) && forget(m.last, n.Name)
 	case *command.Create[record.Network]:
 		n := op.Spec
 		n.Access = m.access(n.Access)

@@ -72,6 +72,7 @@ func (op *MergeSubnets) find(t *txn) (olds []*state.Subnet, whole netip.Prefix, 
 			newest = n
 		}
 		olds, prefixes = append(olds, n), append(prefixes, n.Prefix)
+		t.work += layoutWork(&n.Subnet, nil)
 	}
 	if len(olds) < 2 {
 		return nil, whole, record.Invalid.Errorf(record.ReasonInvalidField, "names: needs at least two subnets")
@@ -179,7 +180,7 @@ func joinRanges(spec *record.Subnet, olds []*state.Subnet) bool {
 	for _, old := range olds {
 		none := old.Subnet
 		switch chooseNothing(&none); {
-		case old.Ranges == nil:
+		case len(old.Ranges) == 0:
 			ranges = append(ranges, alloc.RangeOf(old.Prefix))
 		case !slices.Equal(old.Ranges, none.Ranges):
 			ranges = append(ranges, old.Ranges...)
@@ -247,7 +248,8 @@ func joinRoutes(spec *record.Subnet, olds []*state.Subnet) bool {
 		routes := routesOf(&old.Subnet)
 		for _, route := range routes {
 			i := slices.IndexFunc(joined, func(other record.Route) bool { return other.Destination == route.Destination })
-			if agree = agree && (i < 0 || slices.Contains(joined, route)); i < 0 && throughHolder(route) {
+			// One too many is enough for the refusal, and bounds the search.
+			if agree = agree && (i < 0 || slices.Contains(joined, route)); i < 0 && throughHolder(route) && len(joined) <= record.MaxRoutes {
 				joined = append(joined, route)
 			}
 		}

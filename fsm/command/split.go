@@ -41,12 +41,13 @@ func (op *SplitSubnet) apply(t *txn) *record.Error {
 		spec := &specs[i]
 		spec.Name, spec.Prefix, spec.Gateway = op.name(old, i), prefix, op.gateway(t, old, prefix)
 		spec.Exclude, spec.Options = rangesWithin(old.Exclude, prefix), optionsOfPart(&old.Subnet, spec)
-		if spec.Ranges = rangesWithin(old.Ranges, prefix); spec.Ranges == nil && old.Ranges != nil {
+		if spec.Ranges = rangesWithin(old.Ranges, prefix); spec.Ranges == nil && len(old.Ranges) > 0 {
 			chooseNothing(spec)
 		}
 		t.carryExclusions(spec, []*state.Subnet{old})
 	}
 	t.beginPart(record.Split)
+	old = t.Subnets.Get(old) // Ending a reservation may have copied its bitmap.
 	parts, err := (&reshaping{txn: t, olds: []*state.Subnet{old}}).replaceBy(specs)
 	if err != nil {
 		return err

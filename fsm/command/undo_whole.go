@@ -31,6 +31,8 @@ func (u *reversal) reverseWhole(first *record.Change) func(*record.Change) *reco
 		do = u.renameBack
 	case (operation == record.Split || operation == record.Merge) && kind == "subnet":
 		do = u.reshapeBack
+	case (operation == record.Split || operation == record.Merge) && kind == "reservation" && first.After == nil:
+		do = u.reserveGatewaysAgain
 	case operation == record.Move && kind == "block":
 		do = u.moveBlocksBack
 	case operation == record.MoveToSpace:
@@ -90,6 +92,22 @@ func (u *reversal) reshapeBack() *record.Error {
 	return err
 }
 
+// reserveGatewaysAgain does as a merge does, which neither a cooldown nor a quota stops.
+func (u *reversal) reserveGatewaysAgain() *record.Error {
+	reservations, _ := sides[record.Reservation](u)
+	for _, r := range reservations {
+		if n := u.SubnetContaining(r.Space, r.Address); n == nil || !canKeep(n, r.Address, false) {
+			return record.Precondition.Errorf(record.ReasonChangedSince, "%s can no longer be reserved; undo the later change first", r.Address)
+		}
+		if other := u.SubnetWithGateway(r.Space, r.Address); other != nil {
+			return u.gatewayError(r.Address, other)
+		}
+		r.Revision, r.By = u.change(), u.origin.Actor
+		u.Reservations.Put(&r)
+	}
+	return u.checkReservationsFit()
+}
+
 func (u *reversal) moveBlocksBack() *record.Error {
 	specs, left := sides[record.Block](u)
 	if len(specs) != len(u.order) || len(left) != len(u.order) {
@@ -100,20 +118,26 @@ func (u *reversal) moveBlocksBack() *record.Error {
 }
 
 func (u *reversal) moveSpaceBack() *record.Error {
-	home := u.SpaceWithID(u.SpaceID)
+	home, owner := u.SpaceWithID(u.SpaceID), u.Tenant
 	m := &relocation{txn: u.txn}
 	var movedBlocks []record.Block
 	var movedSubnets []record.Subnet
 	m.blocks, movedBlocks = sides[record.Block](u)
 	m.subnets, movedSubnets = sides[record.Subnet](u)
 	slices.Reverse(m.blocks)
-	// The records that are there now are surely of the tenant, whoever's they were before.
 	arrived := slices.IndexFunc(u.order, func(c *record.Change) bool { return c.Before == nil })
 	if arrived < 0 || len(m.blocks) != len(movedBlocks) || len(m.subnets) != len(movedSubnets) || len(m.blocks)+len(m.subnets) == 0 {
 		return errMalformedPart()
 	}
 	if err := u.enter(u.order[arrived]); err != nil {
 		return err
+	}
+	// It acts as the tenant of the space that is not public, whoever the records are for in the one that is.
+	if u.SpaceID == record.PublicSpace {
+		u.Tenant = owner
+	}
+	if home == nil || u.SpaceNamed(home.Name) == nil || u.SpaceNamed(home.Name).ID != home.ID {
+		return errMalformedPart()
 	}
 	if len(m.blocks) > 0 {
 		top := u.Blocks.Named(u.SpaceID, m.blocks[0].Name)
