@@ -13,8 +13,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -115,6 +117,33 @@ func TestAMergedWriteWithoutAnAnswerMayHaveBeenApplied(t *testing.T) {
 		t.Fatalf("got %v and %v, after %d single calls", failure, other, via.singles.Load())
 	}
 }
+
+func TestADryRunIsNeverMerged(t *testing.T) {
+	endpoint := startWeb(t, "10.0.0.0/24")
+	_, err := newClient(t, client.Config{Tenant: "red"}, endpoint).Allocate(t.Context(),
+		&allotv1.AllocateRequest{Subnet: "web", Owner: "a", Ttl: durationpb.New(time.Hour)})
+	must(t, err)
+	via := newConvoy(t, endpoint, false)
+	c := newClient(t, client.Config{Tenant: "red"}, via.url)
+	const rounds = 4
+	errs := make(chan error, 3*rounds)
+	for range rounds {
+		go func() { errs <- errorOf(c.Release(t.Context(), &allotv1.ReleaseRequest{Owner: "a", DryRun: true})) }()
+		go func() { errs <- errorOf(c.Renew(t.Context(), &allotv1.RenewRequest{Owner: "a", DryRun: true})) }()
+		go func() {
+			errs <- errorOf(c.Allocate(t.Context(), &allotv1.AllocateRequest{Subnet: "web", Owner: "b", DryRun: true}))
+		}()
+	}
+	for poll := time.Tick(time.Millisecond); via.singles.Load() < 3*rounds && via.batches.Load() == 0; {
+		<-poll
+	}
+	via.open()
+	for range 3 * rounds {
+		must(t, <-errs)
+	}
+}
+
+func errorOf[Response any](_ Response, err error) error { return err }
 
 func TestAnIdleClientMergesNothing(t *testing.T) {
 	via := newConvoy(t, startWeb(t, "10.0.0.0/24"), false)

@@ -50,7 +50,7 @@ delete. Later steps see earlier ones, and if one is refused, nothing is changed.
 		Example: `  echo '{"operations": [{"allocate": {"subnet": "web", "owner": "vm-1"}},
                         {"release": {"owner": "vm-0"}}]}' | allot ip batch
   allot ip batch --atomic --dry-run < change.json`,
-		Omit: []string{"operations"},
+		Omit: []string{"operations"}, NoVariable: []string{"request-id"},
 		Help: bind.Help{"request-id": "with --atomic, makes a repeat safe: for 60 seconds it gets the first outcome (default: a random one)"},
 	})
 	var encoding textfile.Encoding
@@ -79,7 +79,11 @@ func parseInput(text, call string, request proto.Message) error {
 func (b *batchRunner) transact(text string) error {
 	request := new(allotv1.TransactRequest)
 	if err := parseInput(text, "Transact", request); err != nil {
-		return err
+		batch := new(allotv1.BatchRequest) // It has skipDriverWaits too, which means nothing where no step waits.
+		if parseInput(text, "Batch", batch) != nil {
+			return err
+		}
+		request = asTransaction(batch)
 	}
 	request.Comment = cmp.Or(request.GetComment(), b.flags.GetComment())
 	request.RequestId = cmp.Or(request.GetRequestId(), b.flags.GetRequestId())
@@ -93,6 +97,12 @@ func (b *batchRunner) transact(text string) error {
 		}
 		return b.Print(b.cmd, request, answer, transactionTable(answer))
 	})
+}
+
+func asTransaction(batch *allotv1.BatchRequest) *allotv1.TransactRequest {
+	return &allotv1.TransactRequest{
+		Operations: batch.GetOperations(), Tenant: batch.GetTenant(), Space: batch.GetSpace(), Comment: batch.GetComment(),
+	}
 }
 
 // lineOfStep returns where an operation begins in a request's JSON, or 0. Both are counted from 1.
@@ -147,7 +157,8 @@ func (b *batchRunner) batch(text string) error {
 func tryBatch(
 	ctx context.Context, batch *allotv1.BatchRequest, try func(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error),
 ) (*allotv1.BatchResponse, error) {
-	request := &allotv1.TransactRequest{DryRun: true, Tenant: batch.GetTenant(), Space: batch.GetSpace(), Comment: batch.GetComment()}
+	request := asTransaction(batch)
+	request.DryRun, request.Operations = true, nil
 	var places []int                              // of its steps in the batch
 	for _, lookups := range []bool{false, true} { // A batch's lookups come after its writes.
 		for i, o := range batch.GetOperations() {

@@ -40,7 +40,8 @@ func foreseen(header *allotv1.ResponseHeader, done render.Table) (render.Table, 
 
 // watchLabels prepares a write that replaces all of a record's labels. What it returns names those that the write has taken off.
 func (s *Session) watchLabels(cmd *cobra.Command, request proto.Message) func(context.Context, *client.Client, *allotv1.ResponseHeader) {
-	if bind.FieldOf(request, "add_labels") == nil || !cmd.Flags().Changed("labels") {
+	replaces := cmd.Flags().Changed("labels") || cmd.Name() == "put" && !cmd.Flags().Changed("remove-labels")
+	if !replaces || bind.FieldOf(request, "add_labels") == nil {
 		return func(context.Context, *client.Client, *allotv1.ResponseHeader) {}
 	}
 	// The write's own changes are exact, where a read before it could race with another editor.
@@ -57,7 +58,7 @@ func (s *Session) watchLabels(cmd *cobra.Command, request proto.Message) func(co
 			changes, verb = logged.GetChanges(), "took"
 		}
 		if keys := droppedLabels(changes); len(keys) > 0 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "note: --label replaces all labels, so it %s off %s. --add-label keeps the others.\n",
+			fmt.Fprintf(cmd.ErrOrStderr(), "note: this replaces all labels, so it %s off %s. --add-label keeps the others.\n",
 				verb, render.Cell(strings.Join(keys, ", ")))
 		}
 	}
