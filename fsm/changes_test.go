@@ -85,7 +85,7 @@ func FuzzDecodeChange(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if c, err := query.DecodeChange(data, 1, 1); err == nil {
-			if _, _ = query.EventOf(c); len(query.AppendKeys(nil, c)) == 0 {
+			if _ = query.AppendEvents(nil, c); len(query.AppendKeys(nil, c)) == 0 {
 				t.Errorf("%+v has no key", c)
 			}
 		}

@@ -89,7 +89,7 @@ func (m *Machine) publish(c *record.Change) {
 		return
 	}
 	m.logged = append(m.logged, *c)
-	if e, ok := query.EventOf(c); ok {
+	for _, e := range query.AppendEvents(make([]query.Event, 0, 2), c) {
 		m.journal.add(e)
 	}
 }

@@ -24,6 +24,8 @@ const maxTopicRevisions = 512
 
 type topic struct {
 	subscribers int
+	// tenants are those of all who have subscribed.
+	tenants map[string]bool
 	// revisions are all those after since that concern the audience, in order.
 	since     uint64
 	revisions []uint64
@@ -43,6 +45,10 @@ func (j *journal) notify(s query.Subject, revision uint64) {
 	if s == nil || len(j.topics) == 0 {
 		return
 	}
+	if r, ok := s.(*query.Renamed); ok {
+		j.notifyRename(r, revision)
+		return
+	}
 	x := query.AttributesOf(s)
 	touch := func(tenant string) {
 		if j.touch(audience{space: x.Space, tenant: tenant}, revision); x.Holder.Owner != "" {
@@ -60,6 +66,15 @@ func (j *journal) notify(s query.Subject, revision uint64) {
 			if a.space == record.PublicSpace {
 				j.touch(a, revision)
 			}
+		}
+	}
+}
+
+// notifyRename touches the audiences that may see it, whatever owner they watch.
+func (j *journal) notifyRename(r *query.Renamed, revision uint64) {
+	for a, t := range j.topics {
+		if r.Kind == "space" && t.tenants[r.Tenant] || r.Kind != "space" && (r.Is.Space == 0 || r.Is.Space == a.space) {
+			j.touch(a, revision)
 		}
 	}
 }
@@ -92,6 +107,8 @@ type Subscription struct {
 	machine *Machine
 	scope   query.Scope
 	filter  *query.WatchFilter
+	// space, once it is known, finds the scope's space under any name.
+	space record.SpaceID
 
 	// These are nil until it is first used, and follow a restore or a space's new id.
 	journal  *journal
@@ -99,10 +116,27 @@ type Subscription struct {
 	topic    *topic
 }
 
-// Subscribe costs the machine nothing for the changes that scope cannot see.
-func (m *Machine) Subscribe(scope query.Scope, f *query.WatchFilter) *Subscription {
-	return &Subscription{machine: m, scope: scope, filter: f}
+// Subscribe costs the machine nothing for the changes that scope cannot see. The id of its space may be zero, for that which has
+// the name now. The filter's names follow the renames that are read.
+func (m *Machine) Subscribe(scope query.Scope, space record.SpaceID, f *query.WatchFilter) *Subscription {
+	f.Space = scope.Space
+	return &Subscription{machine: m, scope: scope, space: space, filter: f}
 }
+
+// Enter returns the subscription's view of a state.
+func (s *Subscription) Enter(st *query.State) (*query.View, *record.Error) {
+	if space := st.SpaceWithID(s.space); space != nil {
+		s.scope.Space = space.Name
+	}
+	v, err := st.In(s.scope)
+	if err == nil {
+		s.space = v.SpaceID
+	}
+	return v, err
+}
+
+// Scope has the name that its space had in the last state that it entered.
+func (s *Subscription) Scope() query.Scope { return s.scope }
 
 func (s *Subscription) Close() {
 	s.machine.mu.Lock()
@@ -126,10 +160,11 @@ func (s *Subscription) join(a audience) {
 	s.leave()
 	s.journal, s.audience = s.machine.journal, a
 	if s.topic = s.journal.topics[a]; s.topic == nil {
-		s.topic = &topic{since: s.machine.state.Revision(), news: make(chan struct{})}
+		s.topic = &topic{since: s.machine.state.Revision(), news: make(chan struct{}), tenants: map[string]bool{}}
 		s.journal.topics[a] = s.topic
 	}
 	s.topic.subscribers++
+	s.topic.tenants[s.scope.Tenant] = true
 }
 
 // view calls read as [Machine.View] does, with the subscription on the right topic.
@@ -139,10 +174,10 @@ func (s *Subscription) view(read func(*query.View)) (err *record.Error) {
 		current := false
 		s.machine.View(func(st *query.State) {
 			var v *query.View
-			if v, err = st.In(s.scope); err != nil {
+			if v, err = s.Enter(st); err != nil {
 				return
 			}
-			wanted = audienceOf(v, s.filter.Owner)
+			wanted = audienceOf(v, s.filter)
 			if current = s.topic != nil && s.journal == s.machine.journal && s.audience == wanted; current {
 				read(v)
 			}
@@ -154,7 +189,11 @@ func (s *Subscription) view(read func(*query.View)) (err *record.Error) {
 	}
 }
 
-func audienceOf(v *query.View, owner string) audience {
+func audienceOf(v *query.View, f *query.WatchFilter) audience {
+	owner := f.Owner
+	if f.Subnet != (record.Ref{}) || f.Network != "" {
+		owner = "" // It must hear of the subnets, which have none.
+	}
 	switch {
 	case v.SpaceID == 0:
 		return audience{tenant: v.Tenant}
@@ -187,6 +226,7 @@ func (s *Subscription) AwaitChange(ctx context.Context, after uint64) {
 
 // Changes returns some of the changes after a revision, and the revision up to which none is
 // left out. It holds up Apply only to find its place. If it refuses a revision as too old, the change log may still have it.
+// Changes beside an error are the last ones before it.
 func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64, err *record.Error) {
 	var v *query.View
 	var pieces [][]query.Event
@@ -200,24 +240,8 @@ func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64
 	if tooOld != nil {
 		return nil, 0, tooOld
 	}
-	changes, err = s.Pass(v, pieces...)
+	changes, err = s.filter.PassAll(v, pieces...)
 	return changes, max(upTo, after), err
-}
-
-// Pass returns the events as the subscriber gets them. Only those of a [query.Other] need a frozen view.
-func (s *Subscription) Pass(v *query.View, pieces ...[]query.Event) (changes []query.Event, err *record.Error) {
-	for _, part := range pieces {
-		for _, c := range part {
-			if gone, ok := c.Subject.(query.SpaceDeleted); ok && gone.Tenant == s.scope.Tenant && gone.Name == s.scope.Space {
-				return nil, record.TooOld.Errorf(record.ReasonWatchTooOld,
-					"space %q was deleted at revision %d; list again, and watch from the first page's revision", s.scope.Space, c.Revision)
-			}
-			if c, ok := s.filter.Pass(v, c); ok {
-				changes = append(changes, c)
-			}
-		}
-	}
-	return changes, nil
 }
 
 // locate returns about a page of changes, among them all up to upTo that concern the subscription.

@@ -14,7 +14,7 @@ import (
 
 // Changes reads once, as a watcher that has just come.
 func (h *harness) Changes(scope query.Scope, f *query.WatchFilter, after uint64) ([]query.Event, uint64, *record.Error) {
-	s := h.Subscribe(scope, f)
+	s := h.Subscribe(scope, 0, f)
 	defer s.Close()
 	return s.Changes(after)
 }
@@ -107,10 +107,10 @@ func TestASubscriptionMissesNothingAndWakesOnlyForWhatItMaySee(t *testing.T) {
 		for _, scope := range []query.Scope{{Tenant: "red", Space: record.Default}, {Tenant: "red", Space: record.Public},
 			{Tenant: record.Default, Space: record.Public, Admin: true}} {
 			for _, f := range []*query.WatchFilter{{AllTenants: true}, {Owner: "a"}} {
-				watchers = append(watchers, &watcher{Subscription: h.Subscribe(scope, f)})
+				watchers = append(watchers, &watcher{Subscription: h.Subscribe(scope, 0, f)})
 			}
 		}
-		idle := h.Subscribe(query.Scope{Tenant: "idle", Space: record.Default}, new(query.WatchFilter))
+		idle := h.Subscribe(query.Scope{Tenant: "idle", Space: record.Default}, 0, new(query.WatchFilter))
 		_, _, _ = idle.Changes(0)
 		news := idle.topic.news
 		for _, data := range drawLog(t) {

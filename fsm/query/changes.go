@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -75,6 +76,10 @@ func (s *State) Locate(c *record.Change) {
 		c.Subnet = s.SubnetContaining(p.space, p.address).Info
 	case *record.Subnet:
 		c.Block = s.BlockContaining(r.Space, r.Prefix).NameOrRoot()
+		if was, ok := c.Before.(*record.Subnet); ok {
+			c.Occupied = seq.First(s.AllocationsIn(was.Space, was.Prefix, was.Prefix.Addr())) != nil ||
+				seq.First(s.ReservationsIn(was.Space, was.Prefix, was.Prefix.Addr())) != nil
+		}
 	}
 	// What passes from one tenant to another, or to all, is the cluster's business.
 	if was := placeOf(c.Before).meta; p.meta == nil {
@@ -109,6 +114,7 @@ const (
 	byEnding        = 'e'
 	byRenewal       = 'l'
 	byTenantRenewal = 'm'
+	byRename        = 'w'
 )
 
 // hashedKey is FNV-1a, which hash/fnv offers only with an allocation.
@@ -181,6 +187,9 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 	if c.Before != nil && c.After != nil {
 		if was := placeOf(c.Before); was.name != p.name || was.holder != p.holder || !slices.Equal(was.prefixes, p.prefixes) {
 			addPlace(was)
+		}
+		if r := RenameOf(c); r != nil {
+			keys = append(keys, renameKey(r.Is.Space))
 		}
 	}
 	return keys
@@ -272,7 +281,7 @@ func (v *View) SeesChange(c *record.Change) bool {
 // WatchKeys returns ranges in which each change has a key that a watcher of the view's space may get.
 func (v *View) WatchKeys() []KeyRange {
 	if v.SpaceID == record.PublicSpace {
-		return only(hashedKey(byPublicSpace, ""))
+		return append(v.RenameKeys(), only(hashedKey(byPublicSpace, ""))...)
 	}
-	return only(hashedKey(byTenant, v.Tenant), hashedKey(byTenantRenewal, v.Tenant))
+	return append(v.RenameKeys(), only(hashedKey(byTenant, v.Tenant), hashedKey(byTenantRenewal, v.Tenant))...)
 }

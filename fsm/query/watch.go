@@ -8,17 +8,19 @@ import (
 
 // Event is a change as watchers get it.
 type Event struct {
-	Revision uint64
+	Revision, Part uint64
 	// Wall is in Unix nanoseconds.
 	Wall  int64
 	Actor string
 	Type  record.ChangeType
-	// Subject is an *Allocation, *Claim, *Reservation, *SubnetStatus (without usage) or *Other.
+	// Subject is an *Allocation, *Claim, *Reservation, *SubnetStatus (without usage), *Other or *Renamed.
 	Subject Subject
 	// Before is what an updated subject was.
 	Before Subject
 	// Subnet is that of an allocation or a reservation.
 	Subnet *record.SubnetInfo
+	// Occupied is as in [record.Change]. Renames says that only the subject's name has changed.
+	Occupied, Renames bool
 }
 
 // Bytes is about its size in a reply.
@@ -29,9 +31,21 @@ func (e Event) Bytes() int {
 	return e.Subject.Weight() + e.Subnet.OptionBytes()
 }
 
-// EventOf returns what watchers get of a change, if anything.
-func EventOf(c *record.Change) (e Event, ok bool) {
-	e = Event{Revision: c.Revision, Wall: c.Wall, Actor: c.Actor, Type: c.Type, Subnet: c.Subnet}
+// AppendEvents appends what all watchers get of a change: its rename, its event, both or neither.
+func AppendEvents(events []Event, c *record.Change) []Event {
+	r := RenameOf(c)
+	if r != nil {
+		events = append(events, Event{Revision: c.Revision, Part: c.Part, Subject: r})
+	}
+	if e, ok := eventOf(c); ok {
+		e.Renames = r != nil
+		events = append(events, e)
+	}
+	return events
+}
+
+func eventOf(c *record.Change) (e Event, ok bool) {
+	e = Event{Revision: c.Revision, Part: c.Part, Wall: c.Wall, Actor: c.Actor, Type: c.Type, Subnet: c.Subnet, Occupied: c.Occupied}
 	subject := func(r any) Subject {
 		if n, ok := r.(*record.Subnet); ok {
 			return &SubnetStatus{Subnet: n, Block: c.Block}
@@ -120,10 +134,11 @@ func AttributesOf(s Subject) Attributes {
 
 // WatchFilter narrows a watch. A zero field lets everything pass.
 type WatchFilter struct {
-	Kinds                Kinds
-	Subnet               record.Ref
-	Network, Owner, Host string
-	Labels               record.Labels
+	// WatchNames are as of the last revision that has passed. The space is not filtered by its name.
+	WatchNames
+	Kinds  Kinds
+	Owner  string
+	Labels record.Labels
 	// AllTenants has effect only for a cluster admin.
 	AllTenants bool
 	// OtherKinds pass only if they are listed here, as the change log names them.
@@ -136,7 +151,8 @@ func (f *WatchFilter) Check(v *View) *record.Error {
 	return err
 }
 
-// match says whether the viewer may see s, and whether s passes the filter. Only for an [Other] does it read the state.
+// match says whether the viewer may see s, and whether s passes the filter. A watcher of one owner sees no other's.
+// Only for an [Other] does it read the state.
 func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible, passes bool) {
 	if o, ok := s.(*Other); ok {
 		return f.matchOther(v, o)
@@ -151,16 +167,20 @@ func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible,
 	if visible = x.Holder.Tenant == v.Tenant || f.AllTenants && v.Admin; x.Plan != nil {
 		visible = v.Sees(x.Plan)
 	}
-	visible = visible && x.Space == v.SpaceID
-	return visible, visible && (f.Kinds == 0 || f.Kinds&x.kind != 0) &&
-		(f.Subnet.Name == "" || f.Subnet.Name == x.subnet) && (!f.Subnet.Prefix.IsValid() || f.Subnet.Prefix == x.prefix) &&
-		(f.Network == "" || f.Network == x.network) && (f.Owner == "" || f.Owner == x.Holder.Owner) &&
+	visible = visible && x.Space == v.SpaceID && (f.Owner == "" || f.Owner == x.Holder.Owner)
+	return visible, visible && (f.Kinds == 0 || f.Kinds&x.kind != 0) && f.covers(x) &&
 		(f.Host == "" || f.Host == x.host) && x.labels.Match(f.Labels)
 }
 
-// Pass returns e as the viewer gets it. What a change shows to the viewer or hides
+// covers says whether something lies in the filter's subnet and network.
+func (f *WatchFilter) covers(x Attributes) bool {
+	return (f.Subnet.Name == "" || f.Subnet.Name == x.subnet) && (!f.Subnet.Prefix.IsValid() || f.Subnet.Prefix == x.prefix) &&
+		(f.Network == "" || f.Network == x.network)
+}
+
+// pass returns e as the viewer gets it. What a change shows to the viewer or hides
 // from it is created or deleted, as far as it can tell.
-func (f *WatchFilter) Pass(v *View, e Event) (Event, bool) {
+func (f *WatchFilter) pass(v *View, e Event) (Event, bool) {
 	visible, passes := f.match(v, e.Subject, e.Subnet)
 	wasVisible, passed := f.match(v, e.Before, e.Subnet)
 	switch {

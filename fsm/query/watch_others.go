@@ -36,7 +36,7 @@ func (f *WatchFilter) OtherEvent(c *record.Change, size int) (Event, bool) {
 		return Event{}, false
 	}
 	c = AsShown(c)
-	e := Event{Revision: c.Revision, Wall: c.Wall, Actor: c.Actor, Type: c.Type}
+	e := Event{Revision: c.Revision, Part: c.Part, Wall: c.Wall, Actor: c.Actor, Type: c.Type, Renames: RenameOf(c) != nil}
 	if e.Subject = (&Other{Change: c, Record: c.Record(), weight: record.BaseWeight + size}); c.Before != nil && c.After != nil {
 		e.Before = &Other{Change: c, Record: c.Before, weight: e.Subject.Weight()}
 	}
@@ -67,7 +67,7 @@ func (f *WatchFilter) Keys(v *View) []KeyRange {
 	case !v.Admin:
 		return append(v.WatchKeys(), only(hashedKey(byTenant, v.Tenant))...)
 	}
-	keys := only(hashedKey(byKind, "space"), hashedKey(byKind, "tenant"))
+	keys := append(v.RenameKeys(), only(hashedKey(byKind, "space"), hashedKey(byKind, "tenant"))...)
 	for _, kind := range f.OtherKinds {
 		keys = append(keys, only(hashedKey(byKind, kind))...)
 	}
@@ -84,7 +84,7 @@ func (f *WatchFilter) Needs(v *View, tenant string, renewals bool) bool {
 		return false
 	}
 	ofAllTenants := func(kind string) bool { return kind == "space" || kind == "tenant" || kind == "token" }
-	return tenant == v.Tenant ||
+	return tenant == v.Tenant || tenant == "" && !renewals || // A host's rename is the cluster's own.
 		v.SpaceID == record.PublicSpace && (tenant == "" || v.Admin && (f.AllTenants || !renewals)) ||
-		v.Admin && !renewals && f.OtherKinds != nil && (tenant == "" || slices.ContainsFunc(f.OtherKinds, ofAllTenants))
+		v.Admin && !renewals && slices.ContainsFunc(f.OtherKinds, ofAllTenants)
 }

@@ -74,6 +74,8 @@ type Change struct {
 	// Subnet is that of an allocation or a reservation, and Block that of a subnet.
 	Subnet *SubnetInfo
 	Block  string
+	// Occupied says that something is held or reserved in the prefix that a subnet had.
+	Occupied bool
 	// Cause is set when an allocation ends. Ending counts the holdings of its tenant that have
 	// ended, with this one, and is zero if it is not part of their history.
 	Cause  Cause

@@ -53,17 +53,20 @@ func (s handlers) GetClaim(ctx context.Context, req *pb.GetClaimRequest) (*pb.Ge
 	c := s.Begin(ctx, req)
 	h, wait := c.Holder(req), c.Duration("wait", req.GetWait(), maxClaimWait)
 	var found record.ClaimStatus
+	var space record.SpaceID
 	get := func(v *query.View) (err *record.Error) {
+		space = v.SpaceID
 		found, err = v.GetClaim(h.Owner, h.Interface)
 		return err
 	}
 	err := c.View(ctx, req, get)
 	if err == nil && wait > 0 && found.Claim.Pending() {
-		changes := s.Machine.Subscribe(c.Scope, &query.WatchFilter{Owner: h.Owner})
+		changes := s.Machine.Subscribe(c.Scope, space, &query.WatchFilter{Owner: h.Owner})
 		defer changes.Close()
 		s.await(ctx, wait, func(ctx context.Context) {
 			changes.Await(ctx, func(v *query.View) bool { return get(v) != nil || !found.Claim.Pending() })
 		})
+		c.Scope = changes.Scope() // The space may have been renamed meanwhile.
 		err = c.View(ctx, req, get)
 	}
 	if err != nil {

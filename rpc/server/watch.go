@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -47,6 +48,10 @@ type watcher struct {
 	// logRead is how far it has read the change log, and behind says that it stopped before the end.
 	logRead changelog.Position
 	behind  bool
+	// logCall is the call in the tenant's default space, which no rename can take away.
+	logCall *call.Call
+	// names is nil until one of the request's has changed.
+	names *pb.WatchNames
 }
 
 func (s handlers) Watch(ctx context.Context, req *pb.WatchRequest, stream *connect.ServerStream[pb.WatchResponse]) error {
@@ -56,9 +61,11 @@ func (s handlers) Watch(ctx context.Context, req *pb.WatchRequest, stream *conne
 func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb.WatchResponse) error) error {
 	c := s.Begin(ctx, req)
 	w := &watcher{Call: c, server: s.Server, stream: send, filter: query.WatchFilter{
-		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
-		Owner: c.Text("owner", req.GetOwner()), Host: c.HostName("host", req.GetHost()),
-		Labels: c.Labels("labels", req.GetLabels()), AllTenants: c.AllTenants(req.GetAllTenants()),
+		WatchNames: query.WatchNames{
+			Space: c.Scope.Space, Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
+			Host: c.HostName("host", req.GetHost()),
+		},
+		Owner: c.Text("owner", req.GetOwner()), Labels: c.Labels("labels", req.GetLabels()), AllTenants: c.AllTenants(req.GetAllTenants()),
 	}}
 	for _, kind := range req.GetKinds() {
 		if other := otherKinds[kind]; other != "" {
@@ -68,28 +75,42 @@ func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb
 		c.Check(eventKinds[kind] != 0, "kinds", "%s is no kind; use one such as EVENT_KIND_ALLOCATION", kind)
 		w.filter.Kinds |= eventKinds[kind]
 	}
-	if req.AfterRevision == nil {
-		w.logRead = s.Node.Changes().End()
-	}
-	err := c.View(ctx, &pb.LookupRequest{MinRevision: req.GetAfterRevision()}, func(v *query.View) *record.Error {
-		if req.AfterRevision != nil {
-			// What the filter names may be gone, and that is among the changes to come.
-			w.position = req.GetAfterRevision()
-			return nil
-		}
-		w.position = v.Revision()
-		return w.filter.Check(v)
-	})
+	w.logCall = new(*c)
+	w.logCall.Scope.Space = record.Default
+	space, err := w.begin(ctx, req.AfterRevision)
 	if err != nil {
 		return err
 	}
-	return w.run(ctx)
+	return w.run(ctx, space)
+}
+
+// begin sets the position, and returns the id of the space.
+func (w *watcher) begin(ctx context.Context, after *uint64) (space record.SpaceID, err error) {
+	if after == nil {
+		w.logRead = w.Backend.Node.Changes().End()
+		err = w.View(ctx, new(pb.LookupRequest), func(v *query.View) *record.Error {
+			w.position, space = v.Revision(), v.SpaceID
+			return w.filter.Check(v)
+		})
+		return space, err
+	}
+	// What the filter names may be gone, and that is among the changes to come.
+	w.position = *after
+	asked := w.filter.WatchNames
+	err = w.logCall.View(ctx, &pb.LookupRequest{MinRevision: *after}, func(*query.View) *record.Error { return nil })
+	if err != nil || asked == (query.WatchNames{Space: record.Default}) || asked == (query.WatchNames{Space: record.Public}) {
+		return 0, err
+	}
+	if space, err = w.findNames(ctx); w.filter.WatchNames != asked {
+		w.tellNames(w.filter.WatchNames)
+	}
+	return space, err
 }
 
 // run ends only with an error.
-func (w *watcher) run(ctx context.Context) error {
+func (w *watcher) run(ctx context.Context, space record.SpaceID) error {
 	s := w.server
-	subscription := s.calls.Machine.Subscribe(w.Scope, &w.filter)
+	subscription := s.calls.Machine.Subscribe(w.Scope, space, &w.filter)
 	defer subscription.Close()
 	for {
 		changes, upTo, err := w.read(ctx, subscription)
@@ -97,10 +118,13 @@ func (w *watcher) run(ctx context.Context) error {
 		if f := w.checkCredential(); f != nil {
 			return f
 		}
-		if err != nil {
+		if err != nil && len(changes) == 0 {
 			return err
 		}
-		if err := w.deliver(changes, upTo); err != nil {
+		if err != nil {
+			upTo = changes[len(changes)-1].Revision
+		}
+		if err := cmp.Or(w.deliver(changes, upTo), err); err != nil {
 			return err
 		}
 		s.await(ctx, progressInterval-time.Since(w.lastSent), func(ctx context.Context) {
@@ -120,15 +144,15 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
-// read returns the next events, and the revision up to which none is left out.
+// read returns the next events, and the revision up to which none is left out. Events beside an error are the last before it.
 func (w *watcher) read(ctx context.Context, subscription *fsm.Subscription) ([]query.Event, uint64, error) {
 	if w.filter.OtherKinds == nil {
 		changes, upTo, refusal := subscription.Changes(w.position)
 		if refusal == nil {
 			return changes, upTo, nil
 		}
-		if refusal.Reason != record.ReasonWatchTooOld {
-			return nil, 0, apierr.Refused(refusal, nil)
+		if refusal.Reason != record.ReasonWatchTooOld || len(changes) > 0 {
+			return changes, 0, apierr.Refused(refusal, nil)
 		}
 	}
 	return w.readLog(ctx, subscription)
@@ -148,7 +172,7 @@ func (w *watcher) checkCredential() *apierr.Error {
 // deliver sends changes, a message for each revision and for each member's, and moves on to upTo.
 func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 	if w.lastSent.IsZero() {
-		if err := w.send(w.position, nil); err != nil {
+		if err := w.send(w.position, new(pb.WatchResponse)); err != nil {
 			return err
 		}
 	}
@@ -163,7 +187,7 @@ func (w *watcher) deliver(changes []query.Event, upTo uint64) error {
 		changes = changes[count:]
 	}
 	if w.position = upTo; time.Since(w.lastSent) >= progressInterval {
-		return w.send(upTo, nil)
+		return w.send(upTo, new(pb.WatchResponse))
 	}
 	return nil
 }
@@ -186,16 +210,21 @@ func (w *watcher) sendRevision(changes []query.Event) error {
 			return apierr.Overloaded(exceeded)
 		}
 	}
-	events := make([]*pb.Event, len(changes))
-	for i, change := range changes {
-		events[i] = formatEvent(w.Call, change)
+	message := &pb.WatchResponse{Events: make([]*pb.Event, 0, len(changes))}
+	for _, change := range changes {
+		if r, ok := change.Subject.(*query.Renamed); ok {
+			w.noteRename(message, r)
+		} else {
+			message.Events = append(message.Events, formatEvent(w.Call, change))
+		}
 	}
-	return w.send(changes[0].Revision, events)
+	return w.send(changes[0].Revision, message)
 }
 
-func (w *watcher) send(revision uint64, events []*pb.Event) error {
+func (w *watcher) send(revision uint64, message *pb.WatchResponse) error {
 	w.lastSent = time.Now()
-	return w.stream(&pb.WatchResponse{Header: w.Backend.Header(revision, w.Backend.Node.Stale()), Events: events})
+	message.Header, message.Names = w.Backend.Header(revision, w.Backend.Node.Stale()), w.names
+	return w.stream(message)
 }
 
 func formatEvent(c *call.Call, change query.Event) *pb.Event {

@@ -70,9 +70,13 @@ func (w *watcher) unread(end changelog.Position) changelog.Span {
 
 // readLog returns the events of some revisions after the position, and the last of those revisions.
 func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) ([]query.Event, uint64, error) {
-	log, err := w.ReadChanges(ctx, new(pb.LookupRequest))
+	log, err := w.logCall.ReadChanges(ctx, new(pb.LookupRequest))
 	if err != nil {
 		return nil, 0, err
+	}
+	var refusal *record.Error
+	if log.View, refusal = subscription.Enter(log.State); refusal != nil {
+		return nil, 0, apierr.Refused(refusal, nil)
 	}
 	var events []query.Event
 	span, upTo, last, bytes := w.unread(log.End), log.Revision(), w.position, 0
@@ -85,9 +89,7 @@ func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) (
 			continue
 		}
 		last, bytes = c.Revision, bytes+len(item.Data)
-		if e, ok := query.EventOf(c); ok {
-			events = append(events, e)
-		}
+		events = query.AppendEvents(events, c)
 		if e, ok := w.filter.OtherEvent(c, len(item.Data)); ok {
 			events = append(events, e)
 		}
@@ -98,14 +100,16 @@ func (w *watcher) readLog(ctx context.Context, subscription *fsm.Subscription) (
 			"this node has the changes after revision %d, but not all after %d; list again, and watch from the first page's revision",
 			slices.MaxFunc(gaps, func(a, b changelog.Gap) int { return cmp.Compare(a.UpTo, b.UpTo) }).UpTo, w.position), nil)
 	}
-	events, refusal := subscription.Pass(log.View, events)
-	if refusal != nil {
-		return nil, 0, apierr.Refused(refusal, nil)
+	if log.Err != nil { // The last revision may be incomplete.
+		return nil, 0, log.Err
+	}
+	if events, refusal = w.filter.PassAll(log.View, events); refusal != nil {
+		return events, 0, apierr.Refused(refusal, nil)
 	}
 	if w.behind = upTo < log.Revision(); !span.Empty() {
 		w.logRead = span.UpTo
 	}
-	return events, upTo, log.Err
+	return events, upTo, nil
 }
 
 // awaitLog returns once the log may have more. A member's change wakes nobody, and is found when ctx ends.

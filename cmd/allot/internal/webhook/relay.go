@@ -28,6 +28,27 @@ type Relay struct {
 	PositionFile string
 	// Until, if set, is the last revision to deliver.
 	Until uint64
+	// Asked are the names that the user gave, and Names what they had become at the saved position.
+	Asked, Names Names
+}
+
+// Names are those of a watch's space and filters.
+type Names struct {
+	Space   string `json:"space,omitempty"`
+	Subnet  string `json:"subnet,omitempty"`
+	Network string `json:"network,omitempty"`
+	Host    string `json:"host,omitempty"`
+}
+
+// NamesOf takes a request, or a message's names.
+func NamesOf(m interface {
+	GetSpace() string
+	GetSubnet() string
+	GetNetwork() string
+	GetHost() string
+},
+) Names {
+	return Names{Space: m.GetSpace(), Subnet: m.GetSubnet(), Network: m.GetNetwork(), Host: m.GetHost()}
 }
 
 // Run returns nil once it has passed Until, and otherwise the first error.
@@ -38,7 +59,13 @@ func (r Relay) Run(ctx context.Context, watch iter.Seq2[*allotv1.WatchResponse, 
 			return err
 		}
 		position := Position{ClusterID: message.GetHeader().GetClusterId(), Revision: message.GetHeader().GetRevision()}
-		if len(message.GetEvents()) > 0 {
+		if message.GetNames() != nil {
+			r.Names = NamesOf(message.GetNames())
+		}
+		if r.Names != (Names{}) {
+			position.Asked, position.Names = r.Asked, r.Names
+		}
+		if len(message.GetEvents())+len(message.GetRenames()) > 0 {
 			if r.Until != 0 && position.Revision > r.Until {
 				return nil
 			}
@@ -64,6 +91,9 @@ func (r Relay) Run(ctx context.Context, watch iter.Seq2[*allotv1.WatchResponse, 
 type Position struct {
 	ClusterID string `json:"clusterId"`
 	Revision  uint64 `json:"revision,string"`
+	// Asked and Names are as in [Relay], once a rename has been followed.
+	Asked Names `json:"asked,omitzero"`
+	Names Names `json:"names,omitzero"`
 }
 
 // LoadPosition reads what a relay saved. If none has, the error is [os.ErrNotExist].
@@ -76,10 +106,12 @@ func LoadPosition(path string) (Position, error) {
 	var fields struct {
 		ClusterID string      `json:"clusterId"`
 		Revision  json.Number `json:"revision"`
+		Asked     Names       `json:"asked"`
+		Names     Names       `json:"names"`
 	}
 	if json.Unmarshal(content, &fields) == nil && fields.ClusterID != "" {
 		if revision, err := strconv.ParseUint(fields.Revision.String(), 10, 64); err == nil {
-			return Position{ClusterID: fields.ClusterID, Revision: revision}, nil
+			return Position{ClusterID: fields.ClusterID, Revision: revision, Asked: fields.Asked, Names: fields.Names}, nil
 		}
 	}
 	return Position{}, fmt.Errorf(`%s is not a position, which looks like {"clusterId":"…","revision":"42"}: `+

@@ -73,12 +73,12 @@ func watchCommand(s *session.Session) *cobra.Command {
 		}
 		request.Tenant, request.Space = s.Config.Tenant, s.Config.Space
 		s.Config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		r := webhook.Relay{PositionFile: w.positionFile, Until: w.until}
+		r := webhook.Relay{PositionFile: w.positionFile, Until: w.until, Asked: webhook.NamesOf(request)}
 		var err error
 		if r.Deliver, err = destination(s, cmd, w, request); err != nil {
 			return err
 		}
-		if err := resume(s, w.positionFile, request); err != nil {
+		if err := resume(s, &r, request); err != nil {
 			return err
 		}
 		return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
@@ -135,7 +135,8 @@ func readSecrets(files []string) (secrets []string, _ error) {
 }
 
 // resume starts request from the saved position, if there is one, and pins its cluster.
-func resume(s *session.Session, positionFile string, request *allotv1.WatchRequest) error {
+func resume(s *session.Session, r *webhook.Relay, request *allotv1.WatchRequest) error {
+	positionFile := r.PositionFile
 	if positionFile == "" {
 		return nil
 	}
@@ -150,6 +151,9 @@ func resume(s *session.Session, positionFile string, request *allotv1.WatchReque
 		return clierr.Usagef("--cluster-id is %s, but %s is a position in cluster %s", pinned, positionFile, position.ClusterID)
 	}
 	s.Config.ClusterID, request.AfterRevision = position.ClusterID, &position.Revision
+	if n := position.Names; n != (webhook.Names{}) && position.Asked == r.Asked {
+		r.Names, request.Space, request.Subnet, request.Network, request.Host = n, n.Space, n.Subnet, n.Network, n.Host
+	}
 	s.Config.Logger.Info("resuming from the saved position", "revision", position.Revision)
 	return nil
 }
@@ -177,8 +181,17 @@ func explainWatchEnd(err error, positionFile string) error {
 func writeEvents(w io.Writer, asJSON bool, message *allotv1.WatchResponse) error {
 	var lines bytes.Buffer
 	revision := message.GetHeader().GetRevision()
-	for _, event := range message.GetEvents() {
-		if !asJSON {
+	events, renames := message.GetEvents(), message.GetRenames()
+	for i := 0; i <= len(events); i++ {
+		for ; len(renames) > 0 && int(renames[0].GetEventsBefore()) <= i; renames = renames[1:] {
+			if err := writeRename(&lines, asJSON, revision, renames[0]); err != nil {
+				return err
+			}
+		}
+		if i == len(events) {
+			break
+		}
+		if event := events[i]; !asJSON {
 			kind, name, details := summarizeEvent(event)
 			line := fmt.Sprintf("%s  %d  %-7s  %-11s  %s  %s",
 				render.Cell(event.GetTime()), revision, render.Cell(event.GetType()), kind, render.Cell(name), pairs(details))
@@ -188,6 +201,16 @@ func writeEvents(w io.Writer, asJSON bool, message *allotv1.WatchResponse) error
 		}
 	}
 	_, err := lines.WriteTo(w)
+	return err
+}
+
+// writeRename has a line of the shape that an event has. A rename has no time of its own.
+func writeRename(w io.Writer, asJSON bool, revision uint64, r *allotv1.Renamed) error {
+	if asJSON {
+		return render.WriteJSONLine(w, map[string]any{"revision": strconv.FormatUint(revision, 10), "renamed": render.APIJSON(r)})
+	}
+	_, err := fmt.Fprintf(w, "%s  %d  renamed  %-11s  %s  to=%s\n",
+		render.EmptyCell, revision, render.Cell(r.GetKind()), render.Cell(r.GetOldName()), render.Cell(r.GetNewName()))
 	return err
 }
 
