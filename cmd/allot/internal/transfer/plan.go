@@ -79,6 +79,8 @@ type Plan struct {
 	order    map[string]int                // of the parts, by name
 	problems []importfile.Problem          // of the files themselves
 	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
+	// firstCheck is the header of the check's first call.
+	firstCheck *allotv1.ResponseHeader
 }
 
 func (p *Plan) addProblem(at importfile.Place, message string) {

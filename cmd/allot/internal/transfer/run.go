@@ -79,13 +79,18 @@ func (p *Plan) note(batch []int32, response *allotv1.ImportResponse) {
 	}
 }
 
+// Foreseen returns, field by field, the first of the changes that Check has found.
+func (p *Plan) Foreseen() ([]*allotv1.Change, error) { return client.DryRunChanges(p.firstCheck) }
+
 // Check finds what the cluster would do with each record, and changes nothing.
 func (p *Plan) Check(ctx context.Context, t Target) error {
 	batches, total := p.batches(func(*row) bool { return true })
 	return client.Rehearse(ctx, t.call, len(batches),
 		func(i int) *allotv1.ImportRequest { return p.request(t, batches[i]) },
 		func(i int, response *allotv1.ImportResponse) {
-			p.note(batches[i], response)
+			if p.note(batches[i], response); i == 0 {
+				p.firstCheck = response.GetHeader()
+			}
 			t.Progress("Checking", int(slices.Max(batches[i]))+1, total)
 		})
 }

@@ -49,6 +49,13 @@ func (c *Call) rehearse(ctx context.Context, encoded []byte) (*command.Result, e
 	return result, nil
 }
 
+// Watch returns a scratch state whose changes go into the call's header, for a dry run that tries its commands by itself.
+func (c *Call) Watch(scratch fsm.Scratch) fsm.Scratch {
+	c.dryRun = new(dryRun)
+	c.Header.DryRun, scratch.Publish = &c.dryRun.outcome, c.foresee
+	return scratch
+}
+
 // foresee adds a change to the outcome, if the change log would show it to the caller.
 func (c *Call) foresee(change *record.Change) {
 	if !query.IsLogged(change) || !c.IsClusterAdmin() && change.Tenant != c.Scope.Tenant {

@@ -88,6 +88,9 @@ func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.Im
 }
 
 func plan(c *call.Call, req *pb.ImportRequest, scratch fsm.Scratch) ([]item, *pb.ImportResponse) {
+	if req.GetDryRun() && req.GetRehearsal() == "" { // Every import is checked first, so only one call of a long check pays for this.
+		scratch = c.Watch(scratch)
+	}
 	items, response := make([]item, len(req.GetRecords())), &pb.ImportResponse{Header: c.Header}
 	// The change log leaves out what follows the line break.
 	id, now := fmt.Sprintf("%s\n%d", c.RequestID(req), req.GetPart()), time.Now()

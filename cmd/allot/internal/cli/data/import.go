@@ -223,13 +223,11 @@ func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) e
 		listProblems(stderr, s.Problems)
 	default:
 		if im.dryRun {
-			for change := range plan.Changes() {
-				fmt.Fprintln(stdout, render.Cell(change))
-			}
+			err = listChanges(stdout, stderr, plan)
 		}
-		err = render.Columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Counts) []any {
+		err = cmp.Or(err, render.Columns("KIND CREATED UPDATED UNCHANGED SKIPPED", s.Kinds, func(t transfer.Counts) []any {
 			return []any{t.Kind, t.Created, t.Updated, t.Unchanged, t.Skipped}
-		}).Write(stdout, stderr)
+		}).Write(stdout, stderr))
 		for _, why := range slices.Sorted(maps.Keys(s.Skipped)) {
 			fmt.Fprintf(stderr, "Skipped %s: %s.\n", render.Plural(s.Skipped[why], "record"), render.Cell(why))
 		}
@@ -248,6 +246,15 @@ func (im *importer) summarize(plan *transfer.Plan, tenant string, written int) e
 		fmt.Fprintf(stderr, "To take it back: allot undo --request-id %s\n", s.RequestID)
 	}
 	return errors.Join(err, stdout.Flush(), stderr.Flush())
+}
+
+// listChanges prints a line for each record that would be written or skipped, and then the first changes field by field.
+func listChanges(stdout, stderr *bufio.Writer, plan *transfer.Plan) error {
+	for change := range plan.Changes() {
+		fmt.Fprintln(stdout, render.Cell(change))
+	}
+	changes, err := plan.Foreseen()
+	return cmp.Or(err, render.Changes(changes).Write(stdout, stderr))
 }
 
 // importHints say what to do at the command line about a reason. Each is given once.
