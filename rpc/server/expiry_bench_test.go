@@ -24,11 +24,7 @@ func BenchmarkMassExpiry(b *testing.B) {
 	a := serve(b, leader)
 	a.ok("CreateSubnet", `{"subnet": {"name": "leases", "cidr": "10.0.0.0/8"}}`)
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "11.0.0.0/8"}}`)
-	c, err := client.New(client.Config{Endpoints: []string{a.url}})
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer c.Close()
+	c := benchClient(b, a)
 	leased := func() (count int64) {
 		leader.Machine.View(func(s *query.State) {
 			v, _ := s.In(query.Scope{Tenant: record.Default, Space: record.Default})
