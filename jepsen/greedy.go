@@ -45,7 +45,7 @@ func startGreedyTenants(ctx context.Context, bed *faults.Testbed) (*greedyTenant
 	var strikes []greedy.Strike
 	for i, abuse := range []greedy.Abuse{
 		greedy.RenewBatches, greedy.IdleRenewals, greedy.RefusedBatches, greedy.LongCooldowns, greedy.LargeOwners,
-		greedy.IdleWatchers(1, 3000), greedy.ClaimWaits(1, 3000),
+		greedy.RefusedTransactions, greedy.Reshapes, greedy.IdleWatchers(1, 3000), greedy.ClaimWaits(1, 3000),
 	} {
 		if err == nil {
 			var strike greedy.Strike

@@ -1,6 +1,7 @@
 package greedy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,6 +165,46 @@ func LargeOwners(ctx context.Context, s Target, name, url string) (Strike, error
 			return nil, fmt.Errorf("%d addresses of %d were released", got, want)
 		}
 		return outcomeOf(err)
+	}, err
+}
+
+// RefusedTransactions has every node allocate 4,000 addresses and take them back, since the last step is refused.
+func RefusedTransactions(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, nil)
+	request := &allotv1.TransactRequest{Tenant: name}
+	for i := range s.sized(4000) {
+		step := &allotv1.AllocateRequest{Owner: fmt.Sprint(i), Subnet: "web"}
+		request.Operations = append(request.Operations, &allotv1.Operation{Request: &allotv1.Operation_Allocate{Allocate: step}})
+	}
+	last := &allotv1.LookupRequest{Address: "10.0.0.0"}
+	request.Operations = append(request.Operations, &allotv1.Operation{Request: &allotv1.Operation_Lookup{Lookup: last}})
+	return func(ctx context.Context, url string) (Outcomes, error) {
+		_, err := t.At(url).Transact(ctx, request)
+		return outcomeOf(err)
+	}, err
+}
+
+// Reshapes renumbers a subnet of 4,000 holders and aborts that, and splits the new subnet into 256 and undoes that.
+func Reshapes(ctx context.Context, s Target, name, url string) (Strike, error) {
+	t, err := s.newSubnetOwner(ctx, name, url, nil)
+	if err == nil {
+		subnet := &allotv1.Subnet{Name: "new", Cidr: "11.0.0.0/8"}
+		_, err = t.At(url).CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Tenant: name, Subnet: subnet})
+	}
+	for i := 0; i < 4 && err == nil; i++ {
+		_, err = t.batch(ctx, url, s.sized(1000), func() *allotv1.Operation {
+			request := &allotv1.AllocateRequest{Owner: fmt.Sprint(t.next()), Subnet: "web"}
+			return &allotv1.Operation{Request: &allotv1.Operation_Allocate{Allocate: request}}
+		})
+	}
+	return func(ctx context.Context, url string) (Outcomes, error) {
+		_, begun := t.At(url).Renumber(ctx, &allotv1.RenumberRequest{Tenant: name, From: "web", To: "new"})
+		split, cut := t.At(url).SplitSubnet(ctx, &allotv1.SplitSubnetRequest{Tenant: name, Name: "new", PrefixLength: 16})
+		if cut == nil {
+			_, cut = t.At(url).Undo(ctx, &allotv1.UndoRequest{Tenant: name, Revision: split.GetHeader().GetRevision()})
+		}
+		_, aborted := t.At(url).Renumber(ctx, &allotv1.RenumberRequest{Tenant: name, From: "web", Abort: true})
+		return outcomeOf(cmp.Or(begun, cut, aborted))
 	}, err
 }
 

@@ -10,6 +10,8 @@ type ChangeLog struct {
 	Failure string
 	// Entries are in the order of their revisions.
 	Entries []Logged
+	// Steps are those of the plan that is changed while in use.
+	Steps []Step
 	// Gaps concern all changes, and RenewalGaps renewals too or alone.
 	Gaps, RenewalGaps []Gap
 }

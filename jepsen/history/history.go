@@ -137,6 +137,8 @@ type History struct {
 	Lifecycle *Lifecycle
 	// Pools is nil if the run had no such workload.
 	Pools *Pools
+	// ReshapeWatches follow the plan that is changed while in use.
+	ReshapeWatches []*Watch
 }
 
 // Replica is what one node held at one revision, by linearizable reads.

@@ -13,7 +13,9 @@ type Watch struct {
 	// Subnet, if set, is its filter.
 	Subnet netip.Prefix
 	// After is the revision of the listing.
-	After    uint64
+	After uint64
+	// Start is that listing, in a watch of the reshaped plan.
+	Start    []Piece
 	Messages []Message
 	// Last marks the watch that was still open when the run ended.
 	Last bool
@@ -38,6 +40,8 @@ type Message struct {
 	At       time.Duration
 	Revision uint64
 	Events   []Event
+	// Edits take the place of Events in a watch of the reshaped plan.
+	Edits []Edit
 }
 
 func (m Message) String() string {

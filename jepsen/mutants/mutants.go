@@ -102,6 +102,13 @@ func All() []Mutant {
 			new:    "err := error(nil)",
 		},
 		{
+			Name: "half-transaction", Defect: "a refused transaction keeps its earlier steps",
+			Faults: []string{"kill-leader"},
+			file:   "fsm/command/txn.go",
+			old:    "if err != nil {\n\t\tt.Rollback(start)",
+			new:    "if err != nil && err.Step == 0 {\n\t\tt.Rollback(start)",
+		},
+		{
 			Name: "no-doubts", Defect: "a restored cluster chooses on from where the archive ends",
 			Faults: []string{"kill-one", faults.DestroyAll},
 			file:   "fsm/internal/state/reopen.go",

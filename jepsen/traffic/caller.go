@@ -57,6 +57,9 @@ type caller struct {
 
 // send makes one call, of the RPC that the request is named for.
 func send(ctx context.Context, api *client.Client, request proto.Message) (reply, error) {
+	if export, ok := request.(*allotv1.ExportRequest); ok {
+		return exportWhole(ctx, api, export)
+	}
 	rpc := reflect.ValueOf(api).MethodByName(strings.TrimSuffix(string(proto.MessageName(request).Name()), "Request"))
 	results := rpc.Call([]reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(request)})
 	err, _ := results[1].Interface().(error)

@@ -82,6 +82,7 @@ func (t *Traffic) readLog(ctx context.Context, m *member, revision uint64) (log 
 				}
 				// Without tokens every caller is an admin, and gets more than its tenant's.
 				if c.Revision <= revision && c.Tenant == request.Tenant {
+					log.Steps = t.addChange(log.Steps, c)
 					log.Entries = append(log.Entries, history.Logged{
 						Revision: c.Revision, Request: t.opOf(c.RequestId), Digest: crc64.Checksum(encoded, digestTable),
 						Kind: intern(c.Kind), Name: intern(c.Name), Action: intern(c.Action),

@@ -22,8 +22,11 @@ type duplicate struct {
 }
 
 func (c *caller) planDuplicate(op *history.Op, request proto.Message, response reply) {
-	// An import is checked anew each time, so its repeat tells what is there by then.
-	if _, imported := response.(*allotv1.ImportResponse); imported || c.rand.IntN(duplicateOneIn) != 0 {
+	// An import is checked anew each time, and a dry run tried anew, so their repeats tell what is there by then. An undo's
+	// reply has as much as the node's change log does.
+	_, imported := response.(*allotv1.ImportResponse)
+	call, _ := op.Detail.(*history.ReshapeCall)
+	if imported || call != nil && (call.DryRun || call.Undoes != 0) || c.rand.IntN(duplicateOneIn) != 0 {
 		return
 	}
 	op.Digest = digest(response)

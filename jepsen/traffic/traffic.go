@@ -104,11 +104,12 @@ type share struct {
 
 func workloads(driverURL string) []share {
 	return []share{
-		{workload: &recycling{}, weight: 9},
+		{workload: &recycling{}, weight: 6},
 		{workload: &ledger{}, weight: 1},
 		{workload: &planning{}, weight: 4},
 		{workload: &lifecycle{}, weight: 2},
 		{workload: &pools{driverURL: driverURL}, weight: 3},
+		{workload: &reshaping{}, weight: 3},
 	}
 }
 
@@ -226,7 +227,8 @@ func (t *Traffic) Stop(ctx context.Context) (*history.History, error) {
 
 	h := &history.History{Began: t.began}
 	h.Pools = t.finishPools(ctx, func() { h.Final = t.readFinal(ctx) })
-	h.Lifecycle = &history.Lifecycle{Racks: racks(), Watches: t.finishWatches(ctx, h.Final[0].Revision)}
+	watches := t.finishWatches(ctx, h.Final[0].Revision)
+	h.Lifecycle, h.ReshapeWatches = &history.Lifecycle{Racks: racks(), Watches: watches[lifecycleName]}, watches[reshapingName]
 	h.ChangeLogs = t.readLogs(ctx, h.Final[0].Revision)
 	for _, s := range t.shares {
 		h.Kinds = append(h.Kinds, s.kinds()...)

@@ -25,11 +25,12 @@ const (
 	longestAbsence = 8 * time.Second
 )
 
-// A watcher follows the lifecycle workload's space. It goes round the nodes, and
+// A watcher follows the space of the lifecycle or the reshaping workload. It goes round the nodes, and
 // resumes on each after the last message that it got. It trusts the streams and
 // drops nothing, so that a repeat reaches the history.
 type watcher struct {
 	*caller
+	space string
 	// subnet, if set, is its filter.
 	subnet    netip.Prefix
 	staysAway bool
@@ -41,19 +42,32 @@ type watcher struct {
 
 func (t *Traffic) startWatchers(ctx context.Context) {
 	ctx, t.stopWatchers = context.WithCancel(ctx)
-	for i, subnet := range []netip.Prefix{{}, {}, {}, netip.MustParsePrefix(leasedCIDR)} {
-		w := &watcher{caller: t.newCaller(), subnet: subnet, staysAway: i == 0, turn: i}
-		t.watchers = append(t.watchers, w)
+	t.watchers = []*watcher{
+		{space: lifecycleName, staysAway: true}, {space: lifecycleName}, {space: lifecycleName},
+		{space: lifecycleName, subnet: netip.MustParsePrefix(leasedCIDR)},
+		{space: reshapingName, staysAway: true}, {space: reshapingName},
+	}
+	for i, w := range t.watchers {
+		w.caller, w.turn = t.newCaller(), i
 		t.watching.Go(func() {
 			for ctx.Err() == nil {
-				if op := w.readLife(ctx, &history.LifeCall{Verb: history.ListHeld}, true); op.Outcome == history.OK {
-					watch := &history.Watch{Watcher: i, Subnet: subnet, After: op.Revision}
+				if op, start := w.list(ctx); op.Outcome == history.OK {
+					watch := &history.Watch{Watcher: i, Subnet: w.subnet, After: op.Revision, Start: start}
 					w.watches = append(w.watches, watch)
 					w.follow(ctx, watch)
 				}
 			}
 		})
 	}
+}
+
+// list makes the read that a watch starts from.
+func (w *watcher) list(ctx context.Context) (*history.Op, []history.Piece) {
+	if w.space == lifecycleName {
+		return w.readLife(ctx, &history.LifeCall{Verb: history.ListHeld}, true), nil
+	}
+	op := w.exportReshaped(ctx, true)
+	return op, op.Detail.(*history.ReshapeCall).Pieces
 }
 
 // follow returns when ctx ends, or when no node has the changes that it needs.
@@ -100,7 +114,7 @@ func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) e
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(time.Duration(w.rand.Int64N(int64(longestStream)))>>w.rand.IntN(3), cancel).Stop()
-	request := &allotv1.WatchRequest{Space: lifecycleName, AfterRevision: new(watch.Reached())}
+	request := &allotv1.WatchRequest{Space: w.space, AfterRevision: new(watch.Reached())}
 	if w.subnet.IsValid() {
 		request.Subnet = w.subnet.String()
 	}
@@ -113,6 +127,10 @@ func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) e
 	for stream.Receive() {
 		message := history.Message{Node: node.Name, At: w.traffic.now(), Revision: stream.Msg().GetHeader().GetRevision()}
 		for _, e := range stream.Msg().Events {
+			if piece, ok := pieceOf(e); ok && w.space == reshapingName {
+				message.Edits = append(message.Edits, history.Edit{Piece: piece, Gone: e.Type == allotv1.EventType_EVENT_TYPE_DELETED})
+				continue
+			}
 			event := history.Event{Change: history.Change(e.Type), Record: allocationRecord(e.GetAllocation())}
 			if claim := e.GetClaim(); claim != nil {
 				event.Record = claimRecord(claim)
@@ -125,8 +143,8 @@ func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) e
 	return stream.Err()
 }
 
-// finishWatches lets the watchers that have no filter reach a revision, and stops all.
-func (t *Traffic) finishWatches(ctx context.Context, revision uint64) (watches []*history.Watch) {
+// finishWatches lets the watchers that have no filter reach a revision, and stops all. It returns the watches by space.
+func (t *Traffic) finishWatches(ctx context.Context, revision uint64) map[string][]*history.Watch {
 	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
 	defer cancel()
 	for _, w := range t.watchers {
@@ -134,8 +152,9 @@ func (t *Traffic) finishWatches(ctx context.Context, revision uint64) (watches [
 	}
 	t.stopWatchers()
 	t.watching.Wait()
+	watches := map[string][]*history.Watch{}
 	for _, w := range t.watchers {
-		watches = append(watches, w.watches...)
+		watches[w.space] = append(watches[w.space], w.watches...)
 	}
 	return watches
 }
