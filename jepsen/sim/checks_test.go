@@ -7,6 +7,9 @@ import (
 
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
+	"github.com/allot-ipam/allot/jepsen/history"
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 func TestTheInvariantsNoticeEachKindOfViolation(t *testing.T) {
@@ -19,7 +22,13 @@ func TestTheInvariantsNoticeEachKindOfViolation(t *testing.T) {
 		"entry 5 after entry 7": func(l *invariants) { l.applied("n1", 7, 5, 1, []byte("a")) },
 		"at revision 3":         func(l *invariants) { l.reached("n2", 3, [32]byte{2}) },
 		"write is lost":         func(l *invariants) { l.saw(write, l.floor(), 2) },
-		"first applied":         func(l *invariants) { l.acknowledged(write, []byte("never applied"), []byte("done")) },
+		"half of a write":       func(l *invariants) { l.whole("n1", []history.Piece{{Prefix: history.Cut}}) },
+		"or a dry run":          func(l *invariants) { l.leftNothing("n1", []history.Piece{{Request: voidMark}}) },
+		"made 1 changes at revision 4": func(l *invariants) {
+			l.logged([]record.Change{{Revision: 4, Space: planSpace}})
+			l.logged([]record.Change{{Revision: 5, Space: planSpace}})
+		},
+		"first applied": func(l *invariants) { l.acknowledged(write, []byte("never applied"), []byte("done")) },
 	} {
 		var got string
 		l := newInvariants(&trace{}, func(format string, args ...any) { got += fmt.Sprintf(format, args...) })
@@ -29,6 +38,32 @@ func TestTheInvariantsNoticeEachKindOfViolation(t *testing.T) {
 		l.saw(write, 0, 3)
 		if violate(l); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPlannersAnswerMustFitItsChanges(t *testing.T) {
+	labels := func(keys ...string) *record.Allocation {
+		a := new(record.Allocation)
+		for _, key := range keys {
+			a.Labels = append(a.Labels, record.Label{Key: key})
+		}
+		return a
+	}
+	edit := &command.UpdateAllocation{LabelEdit: command.LabelEdit{AddLabels: labels("c").Labels, RemoveLabels: []string{"b"}}}
+	sound := []*record.Change{{Before: labels("a", "b"), After: labels("a", "c")}}
+	if err := checkOutcome(&call{}, edit, sound); err != nil {
+		t.Error(err)
+	}
+	for name, err := range map[string]error{
+		"a lost label":          checkOutcome(&call{}, edit, []*record.Change{{Before: labels("a", "b"), After: labels("c")}}),
+		"another revision":      checkOutcome(&call{revision: 1}, edit, sound),
+		"refused with changes":  checkOutcome(&call{refusal: allotv1.ReasonAddressNotHeld}, edit, sound),
+		"an undeserved refusal": checkOutcome(&call{refusal: allotv1.ReasonOverlap}, edit, nil),
+		"a doomed one succeeds": checkOutcome(&call{kind: refused}, transaction(), nil),
+	} {
+		if err == nil {
+			t.Errorf("%s went unnoticed", name)
 		}
 	}
 }

@@ -21,14 +21,17 @@ const (
 	allocateNext verb = "allocate next"
 	release      verb = "release"
 	lookup       verb = "look up"
-	other        verb = "write" // one that the model leaves out
+	// The model leaves these out.
+	other   verb = "write"
+	reshape verb = "reshape"
 )
 
 // call is a request, with all its attempts.
 type call struct {
 	request uint64
 	verb    verb
-	first   *host // the node that is tried first
+	kind    string // of a reshape
+	first   *host  // the node that is tried first
 	// The answer supplies the address of allocateNext, and the owner of lookup.
 	address netip.Addr
 	owner   string
@@ -45,6 +48,9 @@ type call struct {
 
 func (c *call) String() string {
 	text := fmt.Sprintf("request %d (%s %v, %q)", c.request, c.verb, c.address, c.owner)
+	if c.verb == reshape {
+		text = fmt.Sprintf("request %d (%s)", c.request, c.kind)
+	}
 	if !c.answered {
 		return fmt.Sprintf("%s with no answer, maybe applied: %t", text, c.maybeApplied)
 	}

@@ -120,6 +120,9 @@ func (p *process) Apply(entry fsm.Entry) ([][]byte, error) {
 	outcomes, err := p.Machine.Apply(entry)
 	if err == nil {
 		p.host.world.invariants.decided(entry.Commands, outcomes)
+		if p.host.world.invariants.logged(p.LastChanges()) {
+			p.checkPlan()
+		}
 		if p.Revision()%hashEvery == 0 {
 			p.compareState()
 		}
@@ -136,6 +139,7 @@ func (p *process) Restore(snapshot io.Reader) error {
 	if p.host.process.Load() == p {
 		p.host.world.installs.Add(1)
 	}
+	p.checkPlan()
 	p.compareState()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/record"
 )
 
 // hashEvery is how many revisions lie between comparisons of whole states.
@@ -22,7 +23,8 @@ type invariants struct {
 	mu       sync.Mutex
 	entries  map[uint64]witnessed[entry] // by index
 	states   map[uint64]witnessed[[sha256.Size]byte]
-	outcomes map[string][]byte // the first of each command
+	outcomes map[string][]byte           // the first of each command
+	changes  map[string][]*record.Change // of the planners, by request
 	// latest is the highest revision that a caller has been told of by a write or a linearizable read.
 	latest uint64
 }
@@ -49,6 +51,7 @@ func newInvariants(t *trace, fail func(string, ...any)) *invariants {
 	return &invariants{
 		trace: t, fail: fail,
 		entries: map[uint64]witnessed[entry]{}, states: map[uint64]witnessed[[sha256.Size]byte]{}, outcomes: map[string][]byte{},
+		changes: map[string][]*record.Change{},
 	}
 }
 

@@ -4,8 +4,8 @@
 //
 //	an episode     sim.go, world.go, host.go
 //	the machines   network.go, sockets.go, stream.go, disk.go
-//	the attack     faults.go, operator.go, traffic.go
-//	the checks     invariants.go all the time, history.go at the end; trace.go explains a failure
+//	the attack     faults.go, operator.go, traffic.go, reshaping.go
+//	the checks     invariants.go and whole.go all the time, history.go at the end; trace.go explains a failure
 package sim
 
 import (
@@ -26,6 +26,8 @@ const Forked = "replicas diverge"
 type Counts struct {
 	Simulated                        time.Duration
 	Faults, Terms, Installs, Answers int64
+	// Reshapes counts the planners' writes that have had their effect, by kind.
+	Reshapes map[string]int
 }
 
 // Episode is the life of one cluster.
@@ -38,11 +40,13 @@ type Episode struct {
 // and stops it. Call it inside a synctest bubble, and Judge outside.
 func Play(dir string, length time.Duration) *Episode {
 	w := newWorld(dir, drawCluster()...)
-	e := &Episode{traffic: &traffic{world: w}}
+	e := &Episode{Counts: Counts{Reshapes: map[string]int{}}}
+	e.traffic = &traffic{world: w, reshapes: e.Reshapes}
 	w.drawMachines()
 	w.faultMix = drawFaultMix()
-	if w.formCluster() && e.traffic.createSubnets() {
-		e.attack(length)
+	planners := pick(0, 2)
+	if w.formCluster() && e.traffic.createSubnets() && (planners == 0 || e.traffic.createPlan()) {
+		e.attack(length, planners)
 		e.traffic.readFinalState()
 	}
 	w.close()
@@ -109,7 +113,7 @@ func drawFaultMix() faultMix {
 	}
 }
 
-func (e *Episode) attack(length time.Duration) {
+func (e *Episode) attack(length time.Duration, planners int) {
 	w := e.traffic.world
 	ctx, cancel := context.WithTimeout(w.ctx, length)
 	defer cancel()
@@ -128,6 +132,9 @@ func (e *Episode) attack(length time.Duration) {
 	}
 	for range 4 {
 		attackers.Go(func() { e.traffic.run(ctx, pause) })
+	}
+	for range planners {
+		attackers.Go(func() { e.traffic.reshape(ctx, min(pause, 2*time.Second)) })
 	}
 	if chance(0.5) {
 		attackers.Go(func() { w.operate(ctx) })
@@ -163,6 +170,12 @@ func (c *Counts) Add(other Counts) {
 	c.Simulated += other.Simulated
 	c.Faults, c.Terms = c.Faults+other.Faults, c.Terms+other.Terms
 	c.Installs, c.Answers = c.Installs+other.Installs, c.Answers+other.Answers
+	if c.Reshapes == nil {
+		c.Reshapes = map[string]int{}
+	}
+	for kind, count := range other.Reshapes {
+		c.Reshapes[kind] += count
+	}
 }
 
 func (c Counts) String() string {

@@ -64,7 +64,7 @@ func TestSimulation(t *testing.T) {
 		}
 		begun++
 		// Chance alone must not leave a run with nothing to show.
-		return !t.Failed() && (begun <= least || time.Since(began) < *simFor || total.Terms < 20 && begun < 40)
+		return !t.Failed() && (begun <= least || time.Since(began) < *simFor || (total.Terms < 20 || len(total.Unreached()) > 0) && begun < 40)
 	}
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
@@ -76,8 +76,9 @@ func TestSimulation(t *testing.T) {
 	players.Wait()
 	took := time.Since(began)
 	t.Logf("in %v: %v; an hour takes %v", took.Round(time.Second), total, time.Duration(took.Seconds()/total.Simulated.Hours())*time.Second)
-	if !t.Failed() && (total.Terms < 20 || total.Faults == 0 || total.Answers == 0) {
-		t.Error("the run proves too little")
+	t.Log("changes to the plan:", total.Reshapes)
+	if !t.Failed() && (total.Terms < 20 || total.Faults == 0 || total.Answers == 0 || len(total.Unreached()) > 0) {
+		t.Error("the run proves too little; it lacks", total.Unreached())
 	}
 }
 

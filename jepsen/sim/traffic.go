@@ -37,6 +37,8 @@ type traffic struct {
 
 	historyMu sync.Mutex
 	history   []*call
+	// reshapes counts the planners' writes that have had their effect, by kind.
+	reshapes map[string]int
 }
 
 // createSubnets reports whether it could.
@@ -88,7 +90,11 @@ func (t *traffic) record(c *call) {
 // write repeats a request through any node until it has an answer, or the caller gives up.
 func (t *traffic) write(c *call, operation command.Operation) {
 	c.request = t.requests.Add(1)
-	c.command = command.Command{Caller: command.Caller{Scope: scope(), RequestID: fmt.Sprint(c.request)}, Operation: operation}.Encode()
+	caller := command.Caller{Scope: scope(), RequestID: fmt.Sprint(c.request)}
+	if c.verb == reshape {
+		caller.Scope = planScope()
+	}
+	c.command = command.Command{Caller: caller, Operation: operation}.Encode()
 	c.began = t.trace.note("caller", "begins request %d", c.request)
 	defer t.record(c)
 	floor := t.invariants.floor()
