@@ -83,9 +83,9 @@ type Server struct {
 	stop func()
 }
 
-// Server returns one whose cache is loaded.
-func (s *Site) Server(times lease.Times) *Server {
-	added := &Server{site: s, Manager: lease.NewManager(s.connect(), slog.New(slog.DiscardHandler), times)}
+// Server returns one whose cache is loaded. served is as its flags would have it.
+func (s *Site) Server(times lease.Times, served ...string) *Server {
+	added := &Server{site: s, Manager: lease.NewManager(s.connect(), slog.New(slog.DiscardHandler), times, served...)}
 	s.servers = append(s.servers, added)
 	s.tb.Cleanup(added.Freeze)
 	added.Thaw()

@@ -65,6 +65,8 @@ type syncer struct {
 	mu       sync.Mutex
 	mirror   *mirror // the latest consistent one
 	marks    marks
+	names    *listwatch.Names
+	absorbed map[string]*lease.Subnet
 	changed  chan struct{} // holds a token while the files may lag the mirror or the marks
 	unmarked chan struct{} // holds a token while the marks may lag the mirror
 }
@@ -73,6 +75,7 @@ func newSyncer(config Config, env backend.Env, cluster Cluster, reload func() er
 	s := &syncer{
 		config: config, cluster: cluster, tenant: env.Tenant, space: env.Space, log: env.Logger, ready: env.Ready,
 		metrics: newMetrics(env.Metrics), marks: marks{}, changed: make(chan struct{}, 1), unmarked: make(chan struct{}, 1),
+		names: listwatch.NewNames(env.Logger, config.Serve), absorbed: map[string]*lease.Subnet{},
 	}
 	s.publisher = &publisher{dir: config.Dir, log: env.Logger, reload: func() error {
 		err := reload()
@@ -119,6 +122,7 @@ func (s *syncer) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.names, m.absorbed = s.names, s.absorbed
 	s.metrics.lists.Inc()
 	request := &allotv1.WatchRequest{AfterRevision: new(m.position), Kinds: []allotv1.EventKind{
 		allotv1.EventKind_EVENT_KIND_SUBNET, allotv1.EventKind_EVENT_KIND_ALLOCATION, allotv1.EventKind_EVENT_KIND_RESERVATION,

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/lease"
 	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -22,11 +24,15 @@ type Cluster interface {
 // mirror is a copy of one space.
 type mirror struct {
 	origin       origin
-	subnets      map[string]*allotv1.Subnet      // by name
+	subnets      listwatch.Subnets
 	allocations  map[string]*allotv1.Allocation  // by address
 	reservations map[string]*allotv1.Reservation // by address
 	// edits has, by address, the revision of the last change that was no renewal.
 	edits map[string]uint64
+
+	// names outlives a mirror, and so does absorbed. That has, by tag, the subnets that have become part of a larger one.
+	names    *listwatch.Names
+	absorbed map[string]*lease.Subnet
 
 	// writes is whether the token may.
 	writes bool
@@ -40,7 +46,8 @@ type mirror struct {
 
 func newMirror() *mirror {
 	return &mirror{
-		subnets:      map[string]*allotv1.Subnet{},
+		subnets:      listwatch.Subnets{},
+		absorbed:     map[string]*lease.Subnet{},
 		allocations:  map[string]*allotv1.Allocation{},
 		reservations: map[string]*allotv1.Reservation{},
 		edits:        map[string]uint64{},
@@ -72,13 +79,35 @@ func (m *mirror) consistent() bool { return m.position >= m.newest }
 // as events, ours and those of other back ends, and must not call for more marks.
 func (m *mirror) apply(message *allotv1.WatchResponse) (edited bool) {
 	m.position = message.GetHeader().GetRevision()
-	for _, event := range message.GetEvents() {
-		edited = m.set(event, m.position) || edited
-	}
+	m.names.Follow(message, m.subnets)
+	m.noteAbsorbed(message)
+	m.subnets.Replay(message, func(event *allotv1.Event) { edited = m.set(event, m.position) || edited })
 	if m.consistent() && !message.GetHeader().GetStale() {
 		m.current = time.Now()
 	}
 	return edited
+}
+
+// noteAbsorbed takes a message that has yet to be applied.
+func (m *mirror) noteAbsorbed(message *allotv1.WatchResponse) {
+	var olds, news []*lease.Subnet
+	for _, event := range message.GetEvents() {
+		if event.GetSubnet() == nil {
+			continue
+		}
+		if old, err := lease.ParseSubnet(m.subnets[event.GetSubnet().GetName()]); err == nil {
+			olds = append(olds, old)
+		}
+		if n, err := lease.ParseSubnet(event.GetSubnet()); err == nil && !listwatch.Removed(event) {
+			news = append(news, n)
+		}
+	}
+	for _, old := range olds {
+		first := old.Prefix.Addr()
+		if slices.ContainsFunc(news, func(n *lease.Subnet) bool { return n.Prefix.Contains(first) && n.Prefix.Addr() != first }) {
+			m.absorbed[tag(old.Prefix)] = old
+		}
+	}
 }
 
 func (m *mirror) set(event *allotv1.Event, revision uint64) (edited bool) {
@@ -88,7 +117,7 @@ func (m *mirror) set(event *allotv1.Event, revision uint64) (edited bool) {
 	gone := listwatch.Removed(event)
 	switch subject := event.GetSubject().(type) {
 	case *allotv1.Event_Subnet:
-		record(m.subnets, subject.Subnet.GetName(), subject.Subnet, gone)
+		m.subnets.Set(event)
 	case *allotv1.Event_Allocation:
 		record(m.allocations, subject.Allocation.GetAddress(), subject.Allocation, gone)
 		m.edit(subject.Allocation.GetAddress(), revision)

@@ -46,7 +46,9 @@ type rendering struct {
 // subnet is one that is served.
 type subnet struct {
 	*lease.Subnet
-	tag                         string
+	tag string
+	// link is alike for the subnets that share one.
+	link                        string
 	leaseTime, margin, cooldown time.Duration
 }
 
@@ -58,6 +60,8 @@ type host struct {
 	addr          netip.Addr
 	mac, hostname string
 	reserved      bool // and not allocated
+	leaving       bool
+	replaces      netip.Addr
 	since         time.Time
 	owner, iface  string
 	edited        uint64 // as in mirror.edits
@@ -74,16 +78,21 @@ func render(m *mirror, config Config, allowed leaseLimit) *rendering {
 		fmt.Fprintf(&r.conf, "%s=%s\n", include[0], path)
 	}
 
-	subnets := r.served(m, config)
+	r.subnets = r.served(m, config)
 	if len(m.subnets) == 0 {
 		r.warn("%s has no subnet, so nothing is served; check --tenant and --space", m.origin)
 	}
-	r.subnets = slices.SortedFunc(maps.Values(subnets), func(a, b *subnet) int { return a.Prefix.Compare(b.Prefix) })
 	for _, s := range r.subnets {
 		r.subnetRange(s)
 		r.subnetOptions(s)
 	}
-	hosts := hostsOf(m, subnets)
+	// Until its restart, dnsmasq has the ranges from before a merge. Without their options it would name itself as the router.
+	for _, tag := range slices.Sorted(maps.Keys(m.absorbed)) {
+		if s := containing(r.subnets, m.absorbed[tag].Prefix.Addr()); s != nil && s.tag != tag {
+			r.subnetOptions(&subnet{Subnet: m.absorbed[tag], tag: tag})
+		}
+	}
+	hosts := hostsOf(m, r.subnets)
 	chosen := choose(hosts)
 	for _, h := range hosts {
 		r.name(h, config.Domain)
@@ -91,10 +100,10 @@ func render(m *mirror, config Config, allowed leaseLimit) *rendering {
 			r.bound = append(r.bound, h)
 		}
 	}
-	warned := map[string]bool{"": true}
+	warned, moved := map[string]bool{"": true}, arrivals(r.bound, allowed)
 	for _, h := range r.bound {
 		leaseTime, warning := allowed(h)
-		if leaseTime > 0 {
+		if leaseTime > 0 && !(h.leaving && moved[h.station()]) {
 			r.host(h, leaseTime)
 		}
 		if leaseTime <= h.subnet.leaseTime/2 {
@@ -111,22 +120,45 @@ func (r *rendering) warn(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
 }
 
-// served returns the subnets that config asks for, by name.
-func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
-	subnets, found := map[string]*subnet{}, map[string]bool{}
-	for name, s := range m.subnets {
-		wanted := len(config.Serve) == 0
-		for _, alias := range []string{name, s.GetCidr(), s.GetNetwork()} {
-			if slices.Contains(config.Serve, alias) {
-				wanted, found[alias] = true, true
+// station is a MAC on a link.
+type station struct{ link, mac string }
+
+func (h *host) station() station { return station{h.subnet.link, h.mac} }
+
+// arrivals returns the machines that a renumbering has given a line. Their leaving addresses get none, so that dnsmasq refuses those.
+func arrivals(hosts []*host, allowed leaseLimit) map[station]bool {
+	moved := map[station]bool{}
+	for _, h := range hosts {
+		if h.replaces.IsValid() {
+			if leaseTime, _ := allowed(h); leaseTime > 0 {
+				moved[h.station()] = true
 			}
 		}
-		if n, err := lease.ParseSubnet(s); wanted && err == nil {
+	}
+	return moved
+}
+
+// served returns the subnets that config asks for, in address order.
+func (r *rendering) served(m *mirror, config Config) (subnets []*subnet) {
+	found := map[string]bool{}
+	for name, s := range m.subnets {
+		n, err := lease.ParseSubnet(s)
+		if err != nil {
+			continue
+		}
+		wanted := len(config.Serve) == 0
+		for _, given := range config.Serve {
+			if given == name || given == s.GetNetwork() || m.names.Network(given) == s.GetNetwork() || m.names.Area(given).Overlaps(n.Prefix) {
+				wanted, found[given] = true, true
+			}
+		}
+		if wanted {
 			leaseTime := max(cmp.Or(s.GetOptions().GetDhcpLeaseTime().AsDuration(), config.LeaseTime), minLeaseTime)
-			subnets[name] = &subnet{
+			subnets = append(subnets, &subnet{
+				link:   fmt.Sprintf("%q %q", cmp.Or(s.GetNetwork(), s.GetCidr()), s.GetHostSelector()),
 				Subnet: n, tag: tag(n.Prefix), cooldown: s.GetCooldown().AsDuration(),
 				leaseTime: leaseTime, margin: margin(leaseTime, config.Interval),
-			}
+			})
 		}
 	}
 	for _, name := range config.Serve {
@@ -135,7 +167,22 @@ func (r *rendering) served(m *mirror, config Config) map[string]*subnet {
 			r.warn("no subnet is called %q, or is on a network of that name", name)
 		}
 	}
+	slices.SortFunc(subnets, func(a, b *subnet) int { return a.Prefix.Compare(b.Prefix) })
 	return subnets
+}
+
+// containing takes subnets in address order. The subnet that an allocation names is only the one that it was in at its last change.
+func containing(subnets []*subnet, addr netip.Addr) *subnet {
+	i, found := slices.BinarySearchFunc(subnets, addr, func(s *subnet, addr netip.Addr) int {
+		if s.Prefix.Contains(addr) {
+			return 0
+		}
+		return s.Prefix.Addr().Compare(addr)
+	})
+	if !found {
+		return nil
+	}
+	return subnets[i]
 }
 
 // subnetRange lets dnsmasq answer on the subnet, but choose no address itself.
@@ -156,10 +203,10 @@ func (r *rendering) subnetRange(s *subnet) {
 }
 
 // hostsOf returns one host for each held address of subnets, in address order.
-func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
+func hostsOf(m *mirror, subnets []*subnet) (hosts []*host) {
 	add := func(address, mac string, h host) {
-		var err error
-		if h.addr, err = alloc.ParseAddr(address); err != nil || h.subnet == nil {
+		h.addr, _ = alloc.ParseAddr(address)
+		if h.subnet = containing(subnets, h.addr); h.subnet == nil {
 			return
 		}
 		if parsed, err := net.ParseMAC(mac); err == nil && len(parsed) == 6 {
@@ -169,20 +216,21 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 		hosts = append(hosts, &h)
 	}
 	for address, a := range m.allocations {
-		mac := cmp.Or(a.GetMac(), m.reservations[address].GetMac())
+		mac := cmp.Or(a.GetMac(), m.reservations[address].GetMac(), m.reservations[a.GetReplaces()].GetMac())
 		// No interface asks for a floating address, which a router translates. In a handover, the
 		// old MAC may have a lease, from this dnsmasq or another server.
 		if a.GetFloating() || a.GetHandover() != nil {
 			mac = ""
 		}
+		replaces, _ := netip.ParseAddr(a.GetReplaces())
 		add(address, mac, host{
-			subnet: subnets[a.GetSubnet()], hostname: a.GetHostname(), since: a.GetCreateTime().AsTime(),
+			leaving: a.GetLeaving(), replaces: replaces, hostname: a.GetHostname(), since: a.GetCreateTime().AsTime(),
 			owner: a.GetOwner(), iface: a.GetInterface(),
 		})
 	}
 	for address, r := range m.reservations {
 		if m.allocations[address] == nil {
-			add(address, r.GetMac(), host{subnet: subnets[r.GetSubnet()], reserved: true, since: r.GetCreateTime().AsTime()})
+			add(address, r.GetMac(), host{reserved: true, since: r.GetCreateTime().AsTime()})
 		}
 	}
 	slices.SortFunc(hosts, func(a, b *host) int { return a.addr.Compare(b.addr) })
@@ -190,15 +238,17 @@ func hostsOf(m *mirror, subnets map[string]*subnet) (hosts []*host) {
 }
 
 // choose picks one address for each MAC in each subnet: an allocation before a
-// reservation, then the oldest, so that a newcomer cannot renumber a running machine.
+// reservation, then the oldest, so that a newcomer cannot renumber a running machine. A replacement
+// within one subnet is picked beside the address that it replaces.
 func choose(hosts []*host) map[*host]bool {
 	type key struct {
 		subnet *subnet
 		mac    string
+		beside bool
 	}
 	best := map[key]*host{}
 	for _, h := range hosts {
-		k := key{h.subnet, h.mac}
+		k := key{h.subnet, h.mac, h.subnet.Prefix.Contains(h.replaces)}
 		if other := best[k]; h.mac != "" && (other == nil || h.preferredTo(other)) {
 			best[k] = h
 		}

@@ -82,11 +82,20 @@ func (lm *Manager) acquire(ctx context.Context, v *view, b binding, commit bool)
 		case !entitled || !b.subnet.Prefix.Contains(r.addr) || r.addr != b.addr && b.addr.IsValid():
 		case r.awaitsHandover(v.Machine):
 			return Lease{}, errHandover
+		case !v.current && v.segment.Containing(r.replacedBy) != nil, !describes(b.subnet, a):
+			return Lease{}, errStale
 		default:
-			lease, err = Lease{Addr: r.addr, Subnet: b.subnet, Hostname: r.hostname, Time: length}, nil
+			if lease, err = (Lease{Addr: r.addr, Subnet: b.subnet, Hostname: r.hostname, Time: length}), nil; commit {
+				err = lm.keepAdded(ctx, r, t)
+			}
 		}
 	}
 	return lease, err
+}
+
+// describes reports whether n has the mask and the gateway that the cluster gives for an address.
+func describes(n *Subnet, a *allotv1.Allocation) bool {
+	return a.GetCidr() == n.Prefix.String() && n.ParseAddr(a.GetGateway()) == n.Gateway
 }
 
 func (lm *Manager) lookup(ctx context.Context, addr netip.Addr) ([]*allotv1.Allocation, error) {
@@ -145,8 +154,9 @@ func (lm *Manager) takeReserved(ctx context.Context, v *view, b binding, t lifet
 		sameFamily := b.subnet.sameFamily(other.addr)
 		switch {
 		case !other.held.madeByDHCP():
-		case lm.isReserved(other.addr), !sameFamily && other.held.wasReserved():
+		case lm.isReserved(other.addr), !sameFamily && (other.held.wasReserved() || other.held.added):
 			request.Owner, request.Interface, request.Add = other.held.owner, other.held.iface, true
+			request.Labels = map[string]string{reservedLabel: familyName(b.addr)}
 		default:
 			if err := lm.evict(ctx, other.held, sameFamily); err != nil {
 				return nil, err

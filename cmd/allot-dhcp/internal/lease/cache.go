@@ -22,6 +22,7 @@ const (
 type Cache struct {
 	client *client.Client
 	logger *slog.Logger
+	names  *listwatch.Names
 	loaded chan struct{}
 	once   sync.Once // closes loaded
 
@@ -31,9 +32,10 @@ type Cache struct {
 	moved chan struct{}
 }
 
-// NewCache returns a cache that is empty until [Cache.Run] has loaded it.
-func NewCache(c *client.Client, logger *slog.Logger) *Cache {
-	return &Cache{client: c, logger: logger, loaded: make(chan struct{}), state: newState(), moved: make(chan struct{})}
+// NewCache returns a cache that is empty until [Cache.Run] has loaded it. served has the names of all links.
+func NewCache(c *client.Client, logger *slog.Logger, served ...string) *Cache {
+	names := listwatch.NewNames(logger, served)
+	return &Cache{client: c, logger: logger, names: names, loaded: make(chan struct{}), state: newState(names), moved: make(chan struct{})}
 }
 
 // Loaded is closed once the space has been listed.
@@ -44,7 +46,7 @@ func (c *Cache) Loaded() <-chan struct{} { return c.loaded }
 func (c *Cache) Run(ctx context.Context) error {
 	started := false
 	for {
-		listed := newState()
+		listed := newState(c.names)
 		first, _, err := listwatch.List(ctx, c.client, listed.apply)
 		if err == nil {
 			listed.clusterID, listed.revision = first.GetClusterId(), first.GetRevision()

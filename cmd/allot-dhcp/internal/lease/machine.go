@@ -45,6 +45,8 @@ const (
 	reserved
 	// dynamic: we allocated it to the machine's identifier.
 	dynamic
+	// added: the cluster gave it to the holder of the MAC's lease in the other family.
+	added
 )
 
 // binding is an address that a machine may use.
@@ -65,6 +67,8 @@ type view struct {
 	fixed []binding
 	// leases are its dynamic ones.
 	leases []binding
+	// left are those that a renumbering has moved it away from.
+	left []binding
 	// sameMAC is all that is held under its MAC, with each one's subnet.
 	sameMAC []binding
 	// owned is all that its owner holds.
@@ -80,14 +84,17 @@ func (c *Cache) view(m *Machine) *view {
 	v := &view{Machine: m, owned: slices.Clone(s.byOwner[m.Owner])}
 	v.segment = slices.DeleteFunc(s.segment(m.Link), func(n *Subnet) bool { return n.Prefix.Addr().Is6() != m.IPv6 })
 
+	var besides []binding
 	for _, r := range s.byMAC[m.MAC] {
 		v.sameMAC = append(v.sameMAC, binding{addr: r.addr, subnet: s.containing(r.addr), held: r})
 		switch n := v.segment.Containing(r.addr); {
 		case n == nil || r.floating:
 		case !r.madeByDHCP():
 			v.fixed = append(v.fixed, binding{kind: allocated, addr: r.addr, subnet: n, held: r})
-		case s.reservations[r.addr] == m.MAC:
+		case s.reservations[r.addr] == m.MAC, s.reservations[r.replaces] == m.MAC: // The reservation follows at the end.
 			v.fixed = append(v.fixed, binding{kind: reserved, addr: r.addr, subnet: n, held: r})
+		case r.added:
+			besides = append(besides, binding{kind: added, addr: r.addr, subnet: n, held: r})
 		case n.Dynamic && r.wasReserved(): // Its reservation was deleted.
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
@@ -102,6 +109,12 @@ func (c *Cache) view(m *Machine) *view {
 			v.leases = append(v.leases, binding{kind: dynamic, addr: r.addr, subnet: n, held: r})
 		}
 	}
+	if len(v.leases) > 0 { // An address that was added takes none away.
+		v.leases = append(v.leases, besides...)
+	} else if len(v.fixed) == 0 {
+		v.fixed = besides
+	}
+	v.moveOn()
 	// Every server must choose alike, whatever order it learnt things in.
 	order := func(a, b binding) int { return cmp.Or(int(a.kind-b.kind), a.addr.Compare(b.addr)) }
 	slices.SortFunc(v.fixed, order)
@@ -150,6 +163,9 @@ func (v *view) bindings() []binding {
 // iface is the interface for a new dynamic lease in n. It only keeps apart the leases of one
 // owner, and has all servers ask alike.
 func (v *view) iface(n *Subnet) string {
+	if name := v.vacatedInterface(n); name != "" {
+		return name
+	}
 	name := n.Prefix.String()
 	if v.IAID != "" {
 		name += "/" + v.IAID

@@ -73,8 +73,8 @@ type Manager struct {
 }
 
 // NewManager returns a manager, whose cache the caller must run.
-func NewManager(c *client.Client, logger *slog.Logger, times Times) *Manager {
-	return &Manager{Cache: NewCache(c, logger), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
+func NewManager(c *client.Client, logger *slog.Logger, times Times, served ...string) *Manager {
+	return &Manager{Cache: NewCache(c, logger, served...), times: times, catchingUp: make(chan struct{}, maxCatchingUp)}
 }
 
 // Offer chooses an address, and holds it briefly. The machine may not use it yet.
@@ -227,7 +227,8 @@ func hasReason(err error, reasons ...string) bool {
 
 // stale reports whether a fresher cache might have asked for something else.
 func stale(err error) bool {
-	return errors.Is(err, errStale) || hasReason(err, allotv1.ReasonAddressNotHeld, allotv1.ReasonHoldsOther, allotv1.ReasonMACInUse)
+	return errors.Is(err, errStale) || hasReason(err, allotv1.ReasonAddressNotHeld, allotv1.ReasonHoldsOther, allotv1.ReasonMACInUse,
+		allotv1.ReasonSubnetNotFound)
 }
 
 // denied reports whether the cluster said that the machine cannot have the address.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -12,7 +13,7 @@ import (
 )
 
 // Release ends the machine's lease on addr. What someone else allocated stays, but no longer
-// counts as in use.
+// counts as in use. So does what was added to a lease, and either address of a renumbering, whose release would finish or abort it.
 func (lm *Manager) Release(ctx context.Context, m *Machine, addr netip.Addr) error {
 	b, err := lm.heldBinding(ctx, m, addr)
 	switch r := lm.record(addr); {
@@ -20,7 +21,7 @@ func (lm *Manager) Release(ctx context.Context, m *Machine, addr netip.Addr) err
 		return lm.markUnused(ctx, m, r)
 	case err != nil:
 		return err
-	case b.kind == allocated:
+	case b.kind == allocated, b.kind == added, b.held.renumbering():
 		return lm.markUnused(ctx, m, b.held)
 	}
 	return lm.release(ctx, m, b.held, nil)
@@ -62,7 +63,7 @@ func (lm *Manager) heldBinding(ctx context.Context, m *Machine, addr netip.Addr)
 		if len(v.segment) == 0 {
 			return nil, ErrNoLink
 		}
-		if b := find(append(v.fixed, v.leases...), addr); b != nil && b.held != nil && !b.held.awaitsHandover(m) {
+		if b := find(slices.Concat(v.fixed, v.leases, v.left), addr); b != nil && b.held != nil && !b.held.awaitsHandover(m) {
 			return b, nil
 		}
 		if fresh {

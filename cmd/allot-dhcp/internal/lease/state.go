@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -18,6 +19,10 @@ type record struct {
 	owner, iface, mac, hostname string
 	floating                    bool
 	revision                    uint64
+	// added is as wasAdded says.
+	added bool
+	// replacedBy and replaces are zero outside a renumbering.
+	replacedBy, replaces netip.Addr
 	// handover is nil unless a machine that had it under another MAC may still use it.
 	handover *allotv1.Handover
 	// expires is zero if it is permanent.
@@ -35,6 +40,9 @@ func parseRecord(a *allotv1.Allocation) (*record, error) {
 		addr: addr, owner: a.GetOwner(), iface: a.GetInterface(), mac: a.GetMac(), hostname: a.GetHostname(),
 		floating: a.GetFloating(), handover: a.GetHandover(), revision: a.GetRevision(), firstSeen: time.Now(),
 	}
+	r.added = r.madeByDHCP() && wasAdded(a, addr)
+	r.replacedBy, _ = netip.ParseAddr(a.GetReplacedBy())
+	r.replaces, _ = netip.ParseAddr(a.GetReplaces())
 	if a.GetExpireTime() != nil {
 		r.expires = a.GetExpireTime().AsTime()
 	}
@@ -74,6 +82,7 @@ type state struct {
 	// revision is how far the copy is complete. Single records may be newer.
 	revision uint64
 	subnetIndex
+	subnets        listwatch.Subnets
 	records        map[netip.Addr]*record
 	byMAC, byOwner index[*record]
 	// reservations has each reservation's MAC, which is empty if it is for an owner.
@@ -81,26 +90,27 @@ type state struct {
 	reservedByMAC index[netip.Addr]
 }
 
-func newState() *state {
+func newState(names *listwatch.Names) *state {
 	return &state{
-		subnetIndex: subnetIndex{byName: map[string]*Subnet{}, byNetwork: map[string]Segment{}},
-		records:     map[netip.Addr]*record{}, byMAC: index[*record]{}, byOwner: index[*record]{},
+		subnetIndex: subnetIndex{names: names, byName: map[string]*Subnet{}, byNetwork: map[string]Segment{}}, subnets: listwatch.Subnets{},
+		records: map[netip.Addr]*record{}, byMAC: index[*record]{}, byOwner: index[*record]{},
 		reservations: map[netip.Addr]string{}, reservedByMAC: index[netip.Addr]{},
 	}
 }
 
-func (s *state) advance(message *allotv1.WatchResponse) error {
+// advance applies one revision. Subnets may overlap until it returns.
+func (s *state) advance(message *allotv1.WatchResponse) (err error) {
 	revision := message.GetHeader().GetRevision()
-	for _, event := range message.GetEvents() {
-		if err := s.apply(event, revision); err != nil {
-			return err
-		}
+	s.names.Follow(message, s.subnets)
+	s.subnets.Replay(message, func(event *allotv1.Event) { err = cmp.Or(err, s.apply(event, revision)) })
+	if err == nil {
+		s.revision = revision
 	}
-	s.revision = revision
-	return nil
+	return err
 }
 
 func (s *state) apply(event *allotv1.Event, revision uint64) error {
+	s.subnets.Set(event)
 	switch gone := listwatch.Removed(event); {
 	case event.GetAllocation() != nil:
 		r, err := parseRecord(event.GetAllocation())

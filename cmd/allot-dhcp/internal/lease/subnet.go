@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/allot-dhcp/internal/listwatch"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -136,6 +137,7 @@ func (s Segment) Containing(addr netip.Addr) *Subnet {
 
 // subnetIndex indexes the subnets of a space, which never overlap.
 type subnetIndex struct {
+	names     *listwatch.Names
 	byName    map[string]*Subnet
 	byNetwork map[string]Segment
 	byAddress []*Subnet
@@ -186,10 +188,14 @@ func (p *subnetIndex) remove(name string) {
 // if they have the same host selector: different ones mark a routed network's racks.
 func (p *subnetIndex) segment(link Link) (s Segment) {
 	for _, name := range link.Names {
-		if _, isNetwork := p.byNetwork[name]; isNetwork {
-			s = p.extend(s, name, nil)
-		} else if n := p.named(name); n != nil && !slices.Contains(s, n) {
-			s = append(s, n)
+		if network := cmp.Or(p.used(name), p.used(p.names.Network(name))); network != "" {
+			s = p.extend(s, network, nil)
+			continue
+		}
+		for _, n := range p.named(name) {
+			if !slices.Contains(s, n) {
+				s = append(s, n)
+			}
 		}
 	}
 	if !link.Addr.IsValid() || s.Containing(link.Addr) != nil {
@@ -199,6 +205,14 @@ func (p *subnetIndex) segment(link Link) (s Segment) {
 		return p.extend(Segment{n}, n.network, n.selector)
 	}
 	return nil
+}
+
+// used returns a network's name if it has a subnet, and else "".
+func (p *subnetIndex) used(network string) string {
+	if len(p.byNetwork[network]) == 0 {
+		return ""
+	}
+	return network
 }
 
 func (p *subnetIndex) extend(s Segment, network string, selector map[string]string) Segment {
@@ -211,15 +225,21 @@ func (p *subnetIndex) extend(s Segment, network string, selector map[string]stri
 	return s
 }
 
-// named finds a subnet by its name or its CIDR.
-func (p *subnetIndex) named(name string) *Subnet {
+// named returns the subnet of that name, and those that have the addresses of a CIDR or of what the name once stood for.
+func (p *subnetIndex) named(name string) (s Segment) {
 	if n := p.byName[name]; n != nil {
-		return n
+		s = append(s, n)
 	}
-	if prefix, err := netip.ParsePrefix(name); err == nil {
-		if n := p.containing(prefix.Addr()); n != nil && n.Prefix == prefix {
-			return n
-		}
+	area := p.names.Area(name)
+	if !area.IsValid() {
+		return s
 	}
-	return nil
+	i, _ := p.position(area.Addr())
+	if i > 0 && p.byAddress[i-1].Prefix.Overlaps(area) {
+		i--
+	}
+	for ; i < len(p.byAddress) && p.byAddress[i].Prefix.Overlaps(area); i++ {
+		s = append(s, p.byAddress[i])
+	}
+	return s
 }

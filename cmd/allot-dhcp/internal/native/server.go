@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,7 +51,7 @@ type server struct {
 }
 
 func (s *server) Run(ctx context.Context, env backend.Env) error {
-	manager := lease.NewManager(env.Client, env.Logger, s.times)
+	manager := lease.NewManager(env.Client, env.Logger, s.times, slices.Concat(slices.Collect(maps.Values(s.interfaces))...)...)
 	listeners, err := s.listen(manager)
 	closeAll := func() {
 		for _, l := range listeners {
