@@ -221,6 +221,9 @@ func (u *reversal) run(changes []*record.Change) *record.Error {
 			u.net[keyOf(c.Record())] = u.order[len(u.order)-1]
 		}
 	}
+	if changes = u.passOverDeparted(changes); len(changes) == 0 {
+		return nil
+	}
 	for _, c := range changes {
 		if err := u.check(c); err != nil {
 			u.op.blocked = c
