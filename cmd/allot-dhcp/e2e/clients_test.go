@@ -16,10 +16,11 @@ import (
 // and hostname. It configures the interface, and records its environment as one line.
 const script = `#!/bin/sh
 export reason="${reason:-$1}"
+configure() { ip -4 address flush dev eth0 && ip address add "$1" dev eth0 && ip route replace default via "$2"; }
 case $reason in
-BOUND) ip address replace "$new_ip_address/$new_subnet_mask" dev eth0 ;;
+BOUND) configure "$new_ip_address/$new_subnet_mask" "$new_routers" ;;
 BOUND6) ip address replace "$new_ip6_address/64" dev eth0 ;;
-bound) ip address replace "$ip/$mask" dev eth0 && ip route replace default via "$router" ;;
+bound) configure "$ip/$mask" "$router" ;;
 esac
 echo "$(env | tr '\n' '\t')" >>"$0.events"
 `
@@ -85,8 +86,20 @@ type guest struct {
 }
 
 func (s *site) guest(p *program, on segment, mac string) *guest {
-	g := &guest{machine: s.machine(p.name), program: p, mac: mac}
-	g.plug("eth0", on, mac)
+	m := s.machine(p.name)
+	m.plug("eth0", on, mac)
+	return m.run(p, mac)
+}
+
+// beside starts another client on the same interface.
+func (g *guest) beside(p *program) *guest {
+	m := &machine{site: g.site, namespace: g.namespace, dir: g.path(p.name)}
+	g.check(os.Mkdir(m.dir, 0o700))
+	return m.run(p, g.mac)
+}
+
+func (m *machine) run(p *program, mac string) *guest {
+	g := &guest{machine: m, program: p, mac: mac}
 	// A child forked meanwhile would hold the script open for writing, and so keep it from running.
 	g.succeed("install", "-m", "700", g.write("script.txt", script), g.path("script"))
 	g.write("script.events", "")
@@ -158,4 +171,21 @@ func (g *guest) skipRenewals(address string) {
 	for g.seen < len(g.events()) {
 		g.renew(address)
 	}
+}
+
+// settle waits until the client's latest lease is as wanted: an address, and in IPv4 its mask and router.
+func (g *guest) settle(want string) {
+	g.Helper()
+	g.await(func(context.Context) error {
+		got := ""
+		for _, e := range g.events() {
+			if reason := e["reason"]; reason == g.program.bound || slices.Contains(g.program.renewed, reason) {
+				got = fmt.Sprintln(e[g.program.address], e["new_subnet_mask"], e["subnet"], e["new_routers"], e["router"])
+			}
+		}
+		if got = strings.Join(strings.Fields(got), " "); got != want {
+			return fmt.Errorf("%s of %s has %q; want %q", g.program.name, g.mac, got, want)
+		}
+		return nil
+	})
 }

@@ -174,3 +174,29 @@ func TestIntegrationDnsmasqKeepsALeasedAddressFromANewMAC(t *testing.T) {
 		t.Errorf("a mistyped tenant left %q", hosts)
 	}
 }
+
+func TestIntegrationDnsmasqMovesAMachineAndMovesItBack(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.cluster(1, subnet4(77, "lan", time.Hour), subnet4(78, "lan", time.Hour))
+	lan := s.segment()
+	server := c.server(lan, "10.77.0.1/24", "10.78.0.1/24")
+	c.allocate(mac(1), "", "10.77.0.20")
+	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"), "--reload-interval", "100ms")
+	s.await(func(context.Context) error {
+		_, err := os.Stat(server.path("files/allot.conf"))
+		return err
+	})
+	server.dnsmasq(server.path("files/allot.conf"), "--dhcp-authoritative")
+	server.awaitReady(backEnd)
+	vm := s.guest(udhcpc, lan, mac(1))
+	vm.settle("10.77.0.20 255.255.255.0 10.77.0.1")
+	c.traffic().repeat(time.Second, func(context.Context, int) error { return vm.process.Signal(syscall.SIGUSR1) })
+
+	_, err := c.api.Renumber(t.Context(), &allotv1.RenumberRequest{From: "v4-77", To: "v4-78", KeepOffset: true})
+	s.check(err)
+	vm.settle("10.78.0.20 255.255.255.0 10.78.0.1")
+	_, err = c.api.Renumber(t.Context(), &allotv1.RenumberRequest{From: "v4-77", Abort: true})
+	s.check(err)
+	vm.settle("10.77.0.20 255.255.255.0 10.77.0.1")
+}

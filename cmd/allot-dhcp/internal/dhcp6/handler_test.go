@@ -200,3 +200,14 @@ func TestInformationIsRefreshedAsOftenAsALease(t *testing.T) {
 	want(t, "not asked for", refresh(l.send(inform, 1)), "0s")
 	want(t, "beside a lease", refresh(l.send(request, 1, ia(1), asking)), "0s")
 }
+
+func TestARenewalEndsALeavingAddressBesideItsReplacement(t *testing.T) {
+	t.Parallel()
+	l := start(t, dhcptest.Dynamic("old", "fd00::/64", "fd00::100-fd00::1ff"), dhcptest.Dynamic("then", "fd01::/64"))
+	l.bind(1, "fd00::100")
+	l.Do(l.API.Renumber(t.Context(), &allotv1.RenumberRequest{From: "old", To: "then", KeepOffset: true}))
+	want(t, "Renew", l.send(renew, 1, ia(1, "fd00::100")), "reply [fd01::100 -fd00::100]")
+	want(t, "Renew of both", l.send(renew, 1, ia(1, "fd00::100", "fd01::100")), "reply [fd01::100 -fd00::100]")
+	l.Do(l.API.Renumber(t.Context(), &allotv1.RenumberRequest{From: "old", Abort: true}))
+	want(t, "Renew after an abort", l.send(renew, 1, ia(1, "fd01::100")), "reply [fd00::100 -fd01::100]")
+}
