@@ -35,7 +35,7 @@ func (c *cluster) plan() proto.Message {
 	subnets, err := c.api.ListSubnets(c.site.Context(), &allotv1.ListSubnetsRequest{Consistency: linearizable})
 	c.site.check(err)
 	for _, n := range subnets.GetSubnets() {
-		n.Revision, n.Usage = 0, nil
+		n.Revision = 0
 	}
 	return &allotv1.ListSubnetsResponse{Subnets: subnets.GetSubnets()}
 }
