@@ -25,6 +25,8 @@ type Caller struct {
 	Importing bool
 	// SkipDrivers says that a cluster admin vouches for what a driver would be asked to confirm.
 	SkipDrivers bool
+	// Client is set for a driver client, which may know the space by a former name.
+	Client string `since:"2"`
 }
 
 // Operation is one kind of write. Its text has been parsed and its sizes
@@ -116,9 +118,13 @@ type Command struct {
 func (c *Caller) Pack(p *codec.Packer) {
 	p.Text(&c.Tenant, &c.Space, &c.RequestID, &c.Actor)
 	noted := c.Source != "" || c.Comment != ""
-	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers, &noted)
+	ofClient := c.Client != ""
+	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers, &noted, &ofClient)
 	if codec.PackNumber(p, &c.Token); noted {
 		p.Text(&c.Source, &c.Comment)
+	}
+	if ofClient {
+		p.Text(&c.Client)
 	}
 }
 

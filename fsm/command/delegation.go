@@ -16,6 +16,17 @@ func checkNotDelegated(n *state.Subnet, wayOut string) *record.Error {
 	return record.Precondition.Errorf(record.ReasonDelegated, "%s was handed to the driver client %q; %s", n, n.Delegation.Client, wayOut)
 }
 
+// checkNoClient refuses to replace a subnet that a driver client draws addresses from, since it asks for those by the prefix.
+func (t *txn) checkNoClient(n *state.Subnet) *record.Error {
+	a := seq.First(t.DelegatedFrom(n.Space, n.Prefix.Addr()))
+	if a == nil || !n.Prefix.Contains(a.Address) {
+		return nil
+	}
+	return record.Precondition.Errorf(record.ReasonDelegated,
+		"%s was handed to a driver client, which knows %s by its prefix; make another subnet in both clusters, and renumber in the client's",
+		a.Address, n)
+}
+
 // Delegate ensures that a client's key holds a prefix of a block. It sets Result.Subnet.
 type Delegate struct {
 	To record.Delegation `cbor:"1,keyasint"`

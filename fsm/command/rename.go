@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/state"
@@ -44,7 +45,7 @@ func (op *Rename) apply(t *txn) *record.Error {
 				return record.Precondition.Errorf(record.ReasonBuiltIn, "space %q is built in, and keeps its name to itself", name)
 			}
 		}
-		return renameResource(t, op, t.Spaces)
+		return op.space(t)
 	}
 	return record.Invalid.Errorf(record.ReasonInvalidField,
 		"kind: %q cannot be renamed; use subnet, block, network, policy, space, host or driver", op.Kind)
@@ -65,6 +66,29 @@ func (op *Rename) subnet(t *txn) *record.Error {
 		return err
 	}
 	return t.reportSubnet(n)
+}
+
+func (op *Rename) space(t *txn) *record.Error {
+	old, err := findToChange(t, t.Spaces, op.Record.Name, op.IfRevision)
+	if err != nil {
+		return err
+	}
+	renamed := *old
+	renamed.Name = op.NewName
+	renamed.FormerNames = slices.DeleteFunc(append(slices.Clone(old.FormerNames), old.Name), func(name string) bool { return name == op.NewName })
+	if len(renamed.FormerNames) > record.MaxFormerNames {
+		if t.HasDelegations(old.ID) {
+			return record.Precondition.Errorf(record.ReasonDelegated,
+				"%s has driver clients, which may know it by any of its %d former names; choose one of those: %s",
+				old, record.MaxFormerNames, strings.Join(old.FormerNames, ", "))
+		}
+		renamed.FormerNames = renamed.FormerNames[1:]
+	}
+	if err := t.checkBudget(renamed.Bytes() - old.Bytes()); err != nil {
+		return err
+	}
+	t.result.Space, err = putRenamed(t, t.Spaces, old, &renamed)
+	return err
 }
 
 func renameResource[T any](t *txn, op *Rename, c *state.Catalog[T]) (err *record.Error) {

@@ -32,7 +32,8 @@ type reshaping struct {
 func (t *txn) checkReshapable(olds []*state.Subnet) (b *state.Block, err *record.Error) {
 	b = t.BlockContaining(t.SpaceID, olds[0].Prefix)
 	for _, old := range olds {
-		if err := cmp.Or(t.mayChange(old, 0), checkNotDelegated(old, "change it there"), checkNoDriver(old, old.Driver)); err != nil {
+		if err := cmp.Or(t.mayChange(old, 0), checkNotDelegated(old, "change it there"), checkNoDriver(old, old.Driver),
+			t.checkNoClient(old)); err != nil {
 			return nil, err
 		}
 		if t.BlockContaining(t.SpaceID, old.Prefix).NameOrRoot() != b.NameOrRoot() {

@@ -30,7 +30,7 @@ var allRules = []any{
 	},
 	rules[record.Space]{
 		validate: (*txn).validateSpace, validateDelete: (*txn).validateDeleteSpace,
-		inherit: func(s, old *record.Space) { s.ID = old.ID },
+		inherit: func(s, old *record.Space) { s.ID, s.FormerNames = old.ID, old.FormerNames },
 	},
 	rules[record.Network]{validateDelete: (*txn).validateDeleteNetwork},
 	rules[record.Policy]{validate: (*txn).validatePolicy, validateDelete: (*txn).validateDeletePolicy},

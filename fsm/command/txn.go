@@ -72,6 +72,11 @@ func (t *txn) begin(s *query.State, c *Received, wall int64) {
 
 // execute sets t.result. If that is a refusal, the state is as it was.
 func (t *txn) execute(c *Received) {
+	if c.Client != "" {
+		var looked int
+		t.Space, looked = t.SpaceOfClient(t.Scope, c.Client)
+		t.work += looked
+	}
 	start, err := t.Savepoint(), t.Enter()
 	space := t.SpaceID
 	if err == nil {

@@ -155,6 +155,9 @@ func contentOf(r any) []byte {
 		}
 		return new(record.Lease)
 	}
+	if space, ok := own.Interface().(*record.Space); ok {
+		space.FormerNames = nil // They outlast the undoing of a rename.
+	}
 	switch r := own.Interface().(type) {
 	case *record.Allocation:
 		r.Revision, r.By, r.Since, r.Touched, r.InUseUntil, r.Handover, r.Lease = 0, "", 0, 0, 0, nil, anyTerm(r.Lease)

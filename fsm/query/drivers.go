@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"iter"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -148,7 +149,42 @@ func (s *State) InUseUnder(driver string, granted record.GrantedRange) bool {
 
 func (v *View) delegatedPrefix(client string) string {
 	sum := sha256.Sum256([]byte(v.Tenant + "\x00" + client))
-	return fmt.Sprintf("delegated-%x-", sum[:6])
+	return fmt.Sprintf("%s%x-", delegatedMark, sum[:6])
+}
+
+const delegatedMark = "delegated-"
+
+// HasDelegations reports whether any driver client holds something in a space.
+func (s *State) HasDelegations(space record.SpaceID) bool {
+	n := seq.First(s.Subnets.After(space, delegatedMark))
+	return n != nil && strings.HasPrefix(n.Name, delegatedMark) || seq.First(s.DelegatedFrom(space, netip.Addr{})) != nil
+}
+
+// SpaceOfClient returns the present name of the space that a driver client means, and how many it has looked at. Of those that have
+// or had the name, it is the one where the client holds something or is awaited; or else the one that has it; or else the newest.
+func (s *State) SpaceOfClient(scope Scope, client string) (name string, looked int) {
+	v := &View{State: s, Scope: scope}
+	knows := func(space *record.Space) bool {
+		v.SpaceID = space.ID
+		held, _ := v.ListDelegations(client, "", 1)
+		return len(held) > 0 || v.AwaitsSync(client) != 0
+	}
+	named, name := v.SpaceNamed(scope.Space), scope.Space
+	if named != nil && knows(named) {
+		return name, 0
+	}
+	for space := range s.RenamedSpaces(v.spaceScope(record.Default)) {
+		if looked++; !slices.Contains(space.FormerNames, scope.Space) {
+			continue
+		}
+		if knows(space) {
+			return space.Name, looked
+		}
+		if named == nil {
+			name = space.Name
+		}
+	}
+	return name, looked
 }
 
 // DelegatedName lets a key find its subnet, and a client's subnets stand together.

@@ -15,7 +15,12 @@ import (
 type Space struct {
 	Meta
 	ID SpaceID `cbor:"10,keyasint,omitzero"`
+	// FormerNames, oldest first, still find it for a driver client, whose record of it never changes.
+	FormerNames []string `cbor:"11,keyasint,omitempty" since:"2"`
 }
+
+// MaxFormerNames bounds a space's.
+const MaxFormerNames = 8
 
 func (s *Space) String() string { return fmt.Sprintf("space %q", s.Name) }
 

@@ -56,6 +56,7 @@ func (in *Intent) Bytes() int64 {
 // Bytes is all that a kind of record without fields of its own takes.
 func (m *Meta) Bytes() int64 { return 256 + TextBytes(m.Name, m.Description) + m.Labels.Bytes() }
 
+func (s *Space) Bytes() int64  { return s.Meta.Bytes() + TextBytes(s.FormerNames...) }
 func (n *Tenant) Bytes() int64 { return n.Meta.Bytes() + 160*int64(len(n.BlockQuotas)) }
 func (p *Policy) Bytes() int64 {
 	return p.Meta.Bytes() + 24*int64(len(p.Offsets)) + int64(len(p.LastOctets))

@@ -48,7 +48,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	if err != nil {
 		return nil, err
 	}
-	l, err := w.link(name)
+	l, err := w.link(before.DriverNamed(name))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrListing, client.Message(err))
 	}
@@ -65,7 +65,9 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{Worker: w, link: l, listed: listed, before: before.GrantKeys(name), after: after.GrantKeys(name)}
+	// Under a name that it has lost meanwhile, its newest grants would look like leaks.
+	now := after.DriverNameSince(before.State, name)
+	c := &comparison{Worker: w, link: l, name: now, listed: listed, before: before.GrantKeys(name), after: after.GrantKeys(now)}
 	found, agreed := c.compare(after)
 	response := &allotv1.SyncDriverResponse{Agreed: uint32(agreed), More: len(found) > maxDrift}
 	found = found[:min(len(found), maxDrift)]
@@ -121,7 +123,9 @@ func repairAll(ctx context.Context, found []drift) bool {
 
 type comparison struct {
 	*Worker
-	link   *Link
+	link *Link
+	// name is the driver's in the later reading.
+	name   string
 	listed map[string]record.GrantedRange
 	// before and after are from [query.State.GrantKeys].
 	before, after map[string]bool
@@ -135,7 +139,7 @@ func (c *comparison) add(kind allotv1.DriftKind, granted record.GrantedRange, ke
 }
 
 func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
-	name := c.link.config.Name
+	name := c.name
 	unknownKeys := map[record.GrantedRange][]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.listed)) {
 		_, was := c.before[key]
@@ -193,7 +197,7 @@ func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 }
 
 func (c *comparison) regrant(u record.RangeInUse, adopt string) func(context.Context) error {
-	return c.repairWith(&command.Regrant{Driver: c.link.config.Name, InUse: u, Adopt: adopt})
+	return c.repairWith(&command.Regrant{Driver: c.name, InUse: u, Adopt: adopt})
 }
 
 func (c *comparison) repairWith(op command.Operation) func(context.Context) error {

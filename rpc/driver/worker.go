@@ -56,15 +56,13 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 }
 
-// link follows a driver's record.
-func (w *Worker) link(name string) (*Link, error) {
+// link takes a record from the same state as the work that it is for, since by now its name may be another driver's.
+func (w *Worker) link(d *record.Driver) (*Link, error) {
 	if err := w.node.CheckNotReplaced(); err != nil { // The grants are the successor's now.
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
 	}
-	var d *record.Driver
-	w.machine.View(func(s *query.State) { d = s.DriverNamed(name) })
 	if d == nil {
-		return nil, fmt.Errorf("driver %q was deleted", name)
+		return nil, errors.New("the driver was deleted")
 	}
 	if len(d.URLs) == 0 {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New(
@@ -73,7 +71,7 @@ func (w *Worker) link(name string) (*Link, error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if old := w.links[name]; old != nil && old.config.Revision == d.Revision {
+	if old := w.links[d.Name]; old != nil && old.config.Revision == d.Revision {
 		return old, nil
 	} else if old != nil {
 		old.Close()
@@ -82,7 +80,7 @@ func (w *Worker) link(name string) (*Link, error) {
 	if err != nil {
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	w.links[name] = l
+	w.links[d.Name] = l
 	return l, nil
 }
 
@@ -135,9 +133,13 @@ func (w *Worker) lead(ctx context.Context) {
 		var pending []string
 		var version uint64
 		var paused bool
+		drivers := map[string]*record.Driver{}
 		w.machine.View(func(s *query.State) {
 			open, pending, version = s.PendingDriverWork()
 			paused = s.Paused
+			for d := range s.Drivers.All() {
+				drivers[d.Name] = d
+			}
 		})
 		still := make(map[uint64]*task, len(open))
 		for _, in := range open {
@@ -151,7 +153,7 @@ func (w *Worker) lead(ctx context.Context) {
 				}
 			}
 			doubt := inherited
-			still[in.ID] = start(in.Calls, func() { w.serve(ctx, in, ahead, doubt) })
+			still[in.ID] = start(in.Calls, func() { w.serve(ctx, in, drivers, ahead, doubt) })
 		}
 		serving = still
 		// Until a restored cluster resumes, a lost write or the old cluster may be using what it takes to be free.
@@ -176,14 +178,14 @@ func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 }
 
 // serve makes an intent's calls, and commits the replies.
-func (w *Worker) serve(ctx context.Context, in *record.Intent, ahead []*task, doubt bool) {
+func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[string]*record.Driver, ahead []*task, doubt bool) {
 	open := slices.DeleteFunc(slices.Clone(in.Calls), func(c record.DriverCall) bool { return c.Reply != nil })
 	answer := &command.Answer{Intent: in.ID, Replies: make([]record.DriverReply, len(open))}
 	began := time.Now()
 	var calls sync.WaitGroup
 	for i := range open {
 		calls.Go(func() {
-			answer.Replies[i] = w.allocate(ctx, &open[i], began, ahead)
+			answer.Replies[i] = w.allocate(ctx, drivers[open[i].Request.Driver], &open[i], began, ahead)
 			answer.Replies[i].InDoubt = answer.Replies[i].InDoubt || doubt
 		})
 	}
@@ -198,8 +200,9 @@ func (w *Worker) serve(ctx context.Context, in *record.Intent, ahead []*task, do
 	}
 }
 
-func (w *Worker) allocate(ctx context.Context, call *record.DriverCall, began time.Time, ahead []*task) (reply record.DriverReply) {
-	l, err := w.link(call.Request.Driver)
+func (w *Worker) allocate(ctx context.Context, d *record.Driver, call *record.DriverCall, began time.Time, ahead []*task) record.DriverReply {
+	var reply record.DriverReply
+	l, err := w.link(d)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
 		defer cancel()
@@ -239,7 +242,10 @@ func takenOrFull(err error) bool {
 func (w *Worker) releaseAll(ctx context.Context, driver string) {
 	for after := ""; ctx.Err() == nil; {
 		var pending []*record.Grant
-		w.machine.View(func(s *query.State) { pending = s.PendingReleases(driver, after, releaseBatch) })
+		var d *record.Driver
+		w.machine.View(func(s *query.State) {
+			d, pending = s.DriverNamed(driver), s.PendingReleases(driver, after, releaseBatch)
+		})
 		if len(pending) == 0 && after == "" {
 			return
 		}
@@ -247,7 +253,7 @@ func (w *Worker) releaseAll(ctx context.Context, driver string) {
 			after = pending[len(pending)-1].Key
 		}
 		var keys []string
-		l, err := w.link(driver)
+		l, err := w.link(d)
 		if err == nil {
 			keys = w.release(ctx, l, pending)
 		}

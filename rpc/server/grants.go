@@ -27,7 +27,7 @@ func note(c *call.Call, field, value string) record.Labels {
 }
 
 func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequest) (*pb.AllocateSubnetResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	op := &command.Delegate{
 		To: c.Delegation(req.GetClient(), req.GetKey()), Exact: c.Prefix("cidr", req.GetCidr()),
 		Within: c.Prefixes("within", req.GetWithin()),
@@ -43,13 +43,13 @@ func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequ
 }
 
 func (s handlers) ReleaseSubnet(ctx context.Context, req *pb.ReleaseSubnetRequest) (*pb.ReleaseSubnetResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	_, err := c.Write(ctx, keyed{}, &command.Undelegate{From: c.Delegation(req.GetClient(), req.GetKey())})
 	return &pb.ReleaseSubnetResponse{Header: c.Header}, err
 }
 
 func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRequest) (*pb.AllocateAddressResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	to, mac := c.Delegation(req.GetClient(), req.GetKey()), c.MAC("mac", req.GetMac())
 	op := &command.Allocate{
 		Owner: record.DelegateOwner(to.Client), Interface: to.Key, Subnet: record.Ref{
@@ -73,7 +73,7 @@ func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRe
 }
 
 func (s handlers) ReleaseAddress(ctx context.Context, req *pb.ReleaseAddressRequest) (*pb.ReleaseAddressResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	from := c.Delegation(req.GetClient(), req.GetKey())
 	_, err := c.Write(ctx, keyed{}, &command.Release{Owner: record.DelegateOwner(from.Client), Interface: &from.Key})
 	return &pb.ReleaseAddressResponse{Header: c.Header}, err
@@ -82,7 +82,14 @@ func (s handlers) ReleaseAddress(ctx context.Context, req *pb.ReleaseAddressRequ
 func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
 	c := s.Begin(ctx, req)
 	client, pg, response := c.Client(req.GetClient()), c.Page("grants", req), new(pb.ListGrantsResponse)
-	return response, c.Scan(ctx, call.Linearizable, func(v *query.View) *record.Error {
+	scope := c.Scope
+	c.Scope.Space = record.Default // The name may be a former one.
+	return response, c.Scan(ctx, call.Linearizable, func(now *query.View) *record.Error {
+		scope.Space, _ = now.SpaceOfClient(scope, client)
+		v, err := now.In(scope)
+		if err != nil {
+			return err
+		}
 		found, more := v.ListDelegations(client, pg.After, pg.Size)
 		for _, d := range found {
 			grant := &pb.Grant{Key: d.Key, Address: d.String()}

@@ -57,7 +57,7 @@ func (s handlers) checkPredecessorsStopped(ctx context.Context) error {
 }
 
 func (s handlers) ConfirmGrants(ctx context.Context, req *pb.ConfirmGrantsRequest) (*pb.ConfirmGrantsResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	_, err := c.Write(ctx, keyed{}, &command.ConfirmGrants{Client: c.Client(req.GetClient()), Restore: req.GetAwaitedSync()})
 	return &pb.ConfirmGrantsResponse{Header: c.Header}, err
 }

@@ -156,8 +156,8 @@ func TestAWatchOfAnOwnerGetsATransferAsADeletionOrACreation(t *testing.T) {
 	a.ok("Allocate", `{"subnet": "web", "owner": "old"}`)
 	a.ok("TransferAddresses", `{"owner": "old", "toOwner": "last"}`)
 	from.expect("created allocation", "deleted allocation")
-	to("+last(default web  )")
-	all("+old; last(default web  )")
+	to("+last(default web net )")
+	all("+old; last(default web net )")
 }
 
 func TestATenantHearsOfNoRenameThatItMayNotSee(t *testing.T) {

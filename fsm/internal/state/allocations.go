@@ -20,6 +20,7 @@ type allocationTables struct {
 	allocations                                                       *table.Table[record.Allocation]
 	allocationsByHolder, allocationsByMAC, allocationsByHostname      *table.Index[record.Allocation]
 	allocationsByDeadline, allocationsByTarget, allocationsByHandover *table.Index[record.Allocation]
+	allocationsDelegated                                              *table.Index[record.Allocation]
 	lastSeen                                                          *table.Table[lastSeen]
 }
 
@@ -48,6 +49,7 @@ func (s *State) declareAllocations() {
 	s.allocationsByHostname = index(s.allocations, hostnameOrder, func(a *record.Allocation) bool { return a.Hostname != "" })
 	s.allocationsByDeadline = index(s.allocations, leaseOrder, (*record.Allocation).IsLease)
 	s.allocationsByTarget = index(s.allocations, targetOrder, func(a *record.Allocation) bool { return a.Target != nil })
+	s.allocationsDelegated = index(s.allocations, addressOrder, (*record.Allocation).IsDelegated)
 	s.allocationsByHandover = index(s.allocations, handoverOrder, func(a *record.Allocation) bool { return a.Handover != nil })
 }
 
@@ -150,6 +152,13 @@ func (s *State) AllocationsIn(space record.SpaceID, prefix netip.Prefix, from ne
 // AllocationsOfSpace yields all of a space's, in address order.
 func (s *State) AllocationsOfSpace(space record.SpaceID) iter.Seq[*record.Allocation] {
 	return s.allocations.Span(&record.Allocation{Space: space}, func(a *record.Allocation) bool { return a.Space == space })
+}
+
+// DelegatedFrom yields a space's grants to driver clients, in order from an address on.
+func (s *State) DelegatedFrom(space record.SpaceID, from netip.Addr) iter.Seq[*record.Allocation] {
+	return s.allocationsDelegated.Span(&record.Allocation{Space: space, Address: from}, func(a *record.Allocation) bool {
+		return a.Space == space
+	})
 }
 
 // HeldBy yields what one interface holds, in address order.

@@ -94,6 +94,13 @@ func (s *State) DropAliases(space record.SpaceID) {
 	}
 }
 
+// DriverNameSince returns what the driver is called that had a name in an earlier state.
+func (s *State) DriverNameSince(earlier *State, name string) string {
+	resolver{state: earlier, toID: true, write: true}.resolve(driverKind, 0, &name)
+	resolver{state: s, write: true}.resolve(driverKind, 0, &name)
+	return name
+}
+
 // resolver turns names into ids, or ids into names.
 type resolver struct {
 	state *State

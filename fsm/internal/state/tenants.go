@@ -2,17 +2,18 @@ package state
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/allot-ipam/allot/fsm/internal/table"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
 type tenantTables struct {
-	Tenants               *Catalog[record.Tenant]
-	tenantsByDefaultSpace *table.Index[record.Tenant]
-	Spaces                *Catalog[record.Space]
-	spacesByID            *table.Index[record.Space]
-	usage                 *table.Table[tenantUsage]
+	Tenants                   *Catalog[record.Tenant]
+	tenantsByDefaultSpace     *table.Index[record.Tenant]
+	Spaces                    *Catalog[record.Space]
+	spacesByID, renamedSpaces *table.Index[record.Space]
+	usage                     *table.Table[tenantUsage]
 }
 
 func (s *State) declareTenants() {
@@ -20,6 +21,8 @@ func (s *State) declareTenants() {
 		name: "space", number: spaceKind, check: func(r *record.Space) error { return checkSameName(r, s.spacesByID.Get(r)) },
 	})
 	s.spacesByID = index(s.Spaces.Table, func(a, b *record.Space) bool { return a.ID < b.ID }, nil)
+	s.renamedSpaces = index(s.Spaces.Table, func(a, b *record.Space) bool { return a.Space < b.Space || a.Space == b.Space && a.ID < b.ID },
+		func(r *record.Space) bool { return len(r.FormerNames) > 0 })
 	s.Tenants = declareNamed(s, ClusterWide, record.ReasonTenantNotFound, kind[record.Tenant]{
 		name: "tenant", number: 7,
 		references: func(n *record.Tenant, r resolver) (changed int) {
@@ -64,6 +67,12 @@ func (s *State) PutTenant(n *record.Tenant) {
 // SpaceWithID returns nil if there is none.
 func (s *State) SpaceWithID(id record.SpaceID) *record.Space {
 	return s.spacesByID.Get(&record.Space{ID: id})
+}
+
+// RenamedSpaces yields those of the tenant with a default space that have former names, oldest first.
+func (s *State) RenamedSpaces(defaultSpace record.SpaceID) iter.Seq[*record.Space] {
+	pivot := &record.Space{Meta: record.Meta{Space: defaultSpace}}
+	return s.renamedSpaces.Span(pivot, func(r *record.Space) bool { return r.Space == defaultSpace })
 }
 
 // OwnerOf returns the tenant whose space a named record is in, or else to whom it is assigned, if anyone.

@@ -13,7 +13,7 @@ const rowAction = (verb, record, act) =>
     verb);
 
 export const allocationTable = (allocations, { showSubnet } = {}) => table(allocations, (a) => a.address, {
-  Address: (a) => [link("address", a.address), a.floating && badge("floating")],
+  Address: (a) => [link("address", a.address), a.floating && badge("floating"), a.leaving && badge("leaving", "warn")],
   Subnet: (a) => showSubnet && link("subnet", a.subnet),
   Tenant: (a) => allTenants() && a.tenant,
   Owner: holder,

@@ -24,8 +24,12 @@ const holding = (a) => facts({
   Owner: holder(a), Tenant: allTenants() && a.tenant, Hostname: a.hostname, MAC: mono(a.mac), Host: a.host, Labels: labels(a.labels),
   Description: a.description,
   "Attached to": a.fixedAddress && [mono(a.fixedAddress), muted(` in ${a.fixedSpace}`)],
+  "Replaced by": a.replacedBy && link("address", a.replacedBy), Replaces: a.replaces && link("address", a.replaces),
   Since: time(a.createTime), Expires: time(a.expireTime) ?? "Never", "Changed by": a.changedBy,
 });
+
+const outcomes = { END_CAUSE_TRANSFERRED: "handed to another holder", END_CAUSE_MOVED: "moved to another space" };
+const outcome = (cause) => outcomes[cause] ?? words(cause, "END_CAUSE_");
 
 const history = (entries) => table(entries, (entry) => `${entry.allocation.revision} ${entry.endRevision}`, {
   Owner: (entry) => holder(entry.allocation),
@@ -33,7 +37,7 @@ const history = (entries) => table(entries, (entry) => `${entry.allocation.revis
   MAC: (entry) => mono(entry.allocation.mac),
   From: (entry) => time(entry.allocation.createTime),
   Until: (entry) => time(entry.endTime),
-  Outcome: (entry) => entry.endTime ? [badge(words(entry.endCause, "END_CAUSE_")), entry.endedBy && muted(` by ${entry.endedBy}`)]
+  Outcome: (entry) => entry.endTime ? [badge(outcome(entry.endCause)), entry.endedBy && muted(` by ${entry.endedBy}`)]
     : badge("holds it now", "good"),
 });
 
@@ -55,7 +59,7 @@ export async function address({ scope, name, params }) {
     heading({
       trail: [subnet?.block && link("block", subnet.block), subnet && link("subnet", subnet.name)], title: address,
       tags: [(allocation || map) && h("span.badge", null, h(`i.swatch.${state}`), state), address === subnet?.gateway && badge("gateway"),
-        allocation?.floating && badge("floating")],
+        allocation?.floating && badge("floating"), allocation?.leaving && badge("leaving", "warn")],
       note: subnet && `In ${subnet.cidr}`,
       actions: usable && [
         !pinned && button("Reserve", () => reserve(subnet, address)),

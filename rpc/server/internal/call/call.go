@@ -30,6 +30,8 @@ type Call struct {
 	// Header is set once the call has been carried out.
 	Header  *pb.ResponseHeader
 	comment string
+	// client is as in [command.Caller].
+	client string
 	// lastID is the request id of the last command that was encoded.
 	lastID string
 	// batch is nil unless the call is an operation of one.
@@ -67,6 +69,15 @@ func (c *Call) EnterScope(req any) {
 		c.RequireRole(record.ClusterAdmin, "naming another tenant")
 	}
 	c.Scope.Admin = c.Scope.Tenant == own && c.IsClusterAdmin()
+}
+
+// BeginForClient is Begin for a driver client's write, which finds a space by a former name too. Only format 2 has those.
+func (b *Backend) BeginForClient(ctx context.Context, req interface{ GetClient() string }) *Call {
+	c := b.Begin(ctx, req)
+	if b.Node.Format() > record.FirstFormat && c.Scope.Space != record.Default && c.Scope.Space != record.Public {
+		c.client = req.GetClient()
+	}
+	return c
 }
 
 // IsClusterAdmin is also true of one who acts as another tenant.

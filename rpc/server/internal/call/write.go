@@ -61,6 +61,7 @@ func (c *Call) Caller(requestID string) command.Caller {
 	}
 	return command.Caller{
 		Scope: c.Scope, Actor: who.Actor, Source: who.Source, Comment: who.Comment, Token: c.Origin.Identity.Token, RequestID: requestID,
+		Client: c.client,
 	}
 }
 
