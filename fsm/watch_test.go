@@ -132,3 +132,19 @@ func TestASubscriptionMissesNothingAndWakesOnlyForWhatItMaySee(t *testing.T) {
 		}
 	})
 }
+
+// A wait for a claim is such an Await.
+func TestAWaitOutlastsTheRenameOfItsSpace(t *testing.T) {
+	h := newHarness(t)
+	lab := &command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}}
+	id := h.ok(lab).Space.ID
+	s := h.Subscribe(query.Scope{Tenant: record.Default, Space: "lab"}, id, &query.WatchFilter{Owner: "a"})
+	defer s.Close()
+	h.ok(&command.Rename{Kind: "space", Record: record.Ref{Name: "lab"}, NewName: "prod"})
+	h.ok(lab)
+	var seen record.SpaceID
+	s.Await(t.Context(), func(v *query.View) bool { seen = v.SpaceID; return true })
+	if seen != id || s.Scope().Space != "prod" {
+		t.Fatalf("it waits in space %d, %q", seen, s.Scope().Space)
+	}
+}

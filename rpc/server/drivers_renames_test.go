@@ -60,7 +60,7 @@ func TestADelegationGoesOnThroughRenamesOnBothSides(t *testing.T) {
 		d.rename("", "block", "corp", "firm")
 		d.global.rename("prod", "block", "corp", "all")
 		d.planParent("lab")
-	}, "CreateSubnet", `{"subnet": {"name": "cut", "block": "corp"}, "prefixLength": 24}`).has("subnet.block", "firm")
+	}, "CreateSubnet", `{"subnet": {"name": "cut", "block": "corp", "prefixLength": 24}}`).has("subnet.block", "firm")
 	d.ok("SyncDriver", `{"name": "parent"}`).has("agreed", "3", "drift", "[]")
 
 	// These releases are owed under one name, and delivered under another.

@@ -1,9 +1,18 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -175,4 +184,64 @@ func TestATenantHearsOfNoRenameThatItMayNotSee(t *testing.T) {
 	admin.rename("public", "subnet", "all", "ours")
 	red.ok("Allocate", `{"space": "public", "subnet": "ours", "owner": "last"}`)
 	check("all>ours@0; +last(public ours  )")
+}
+
+func TestFollowResumesOnAnotherNodeUnderTheNewNames(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 2)
+	a := serve(t, c.Leader())
+	proxy := func(to api) http.Handler {
+		p := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(to.url, "http://")})
+		p.ErrorLog = log.New(io.Discard, "", 0)
+		return p
+	}
+	first := httptest.NewServer(proxy(a))
+	defer first.Close()
+	plan := func() {
+		a.ok("CreateSpace", `{"name": "lab"}`)
+		a.ok("CreateSubnet", `{"space": "lab", "subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	}
+	plan()
+	second := serve(t, c.Followers()[0])
+	var resumed atomic.Bool
+	late := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !resumed.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		proxy(second).ServeHTTP(w, r)
+	}))
+	defer late.Close()
+	follower, err := client.New(client.Config{Endpoints: []string{first.URL, late.URL}, Space: "lab"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var renamed bool
+	for m, err := range follower.Follow(ctx, &allotv1.WatchRequest{Subnet: "web"}) {
+		switch events := m.GetEvents(); {
+		case err != nil:
+			t.Fatal(err)
+		case !renamed:
+			renamed = true
+			a.rename("lab", "subnet", "web", "www")
+			a.rename("", "space", "lab", "prod")
+			plan()
+			a.ok("CreateSubnet", `{"space": "prod", "subnet": {"name": "web", "cidr": "10.1.0.0/24"}}`)
+			a.ok("Allocate", `{"space": "prod", "subnet": "www", "owner": "before"}`)
+		case len(events) > 0 && events[0].GetAllocation().GetOwner() == "before":
+			resumed.Store(true)
+			_ = first.Listener.Close()
+			first.CloseClientConnections()
+			a.ok("Allocate", `{"space": "lab", "subnet": "web", "owner": "other"}`)
+			a.ok("Allocate", `{"space": "prod", "subnet": "web", "owner": "other"}`)
+			a.ok("Allocate", `{"space": "prod", "subnet": "www", "owner": "last"}`)
+		case len(events) > 0 && resumed.Load():
+			if got := events[0].GetAllocation(); got.GetOwner() != "last" || m.GetHeader().GetNode() == c.Leader().Name() {
+				t.Errorf("got %v", m)
+			}
+			return
+		}
+	}
 }

@@ -174,9 +174,45 @@ func TestCheck(t *testing.T) {
 	s.ok("CHECK", whole)
 	s.ok("CHECK", with("10.0.0.2/24", "fd00::2/64", "192.0.2.1/24"))
 	s.fails(103, "10.0.0.2", "CHECK", with("10.0.0.3/24", "fd00::2/64"))
+	s.fails(103, "fd00::2", "CHECK", with("10.0.0.2/24"))
 	s.fails(7, "prevResult", "CHECK", input{container: "c1"})
 	s.check(s.api.Release(t.Context(), &allotv1.ReleaseRequest{Address: "fd00::2", Force: true}))
 	s.fails(103, "fd00::2", "CHECK", whole)
 	s.ok("DEL", whole)
 	s.fails(103, "no address", "CHECK", whole)
+}
+
+func TestAContainerStaysSoundWhileItsNetworkChanges(t *testing.T) {
+	s := newSite(t, lan("v4", "10.0.0.0/24"))
+	with := func(addresses ...string) input {
+		var ips []object
+		for _, address := range addresses {
+			ips = append(ips, object{"address": address})
+		}
+		return input{container: "c1", top: object{"prevResult": object{"ips": ips}}}
+	}
+	s.adds(input{container: "c1"}, "10.0.0.2/24")
+	for _, n := range []*allotv1.Subnet{lan("v6", "fd00::/64"), lan("new", "10.1.0.0/24")} {
+		s.check(s.api.CreateSubnet(t.Context(), &allotv1.CreateSubnetRequest{Subnet: n}))
+	}
+	s.check(s.api.AddFamily(t.Context(), &allotv1.AddFamilyRequest{Network: lan("", "").GetNetwork(), Family: allotv1.Family_FAMILY_IPV6}))
+	s.check(s.api.Renumber(t.Context(), &allotv1.RenumberRequest{From: "v4", To: "new"}))
+	s.ok("CHECK", with("10.0.0.2/24"))
+	s.ok("CHECK", with("10.1.0.2/24", "fd00::2/64"))
+	s.adds(input{container: "c1"}, "10.1.0.2/24", "fd00::2/64")
+	s.check(s.api.Renumber(t.Context(), &allotv1.RenumberRequest{From: "v4", Finish: true}))
+	s.fails(103, "10.1.0.2", "CHECK", with("10.0.0.2/24"))
+	s.ok("DEL", with("10.0.0.2/24"))
+	s.want("addresses held", len(s.allocations()), "0")
+}
+
+func TestTwoNodesWithOneContainerIDReleaseOnlyTheirOwnFamily(t *testing.T) {
+	s := newSite(t, dualStack()...)
+	s.adds(input{container: "c1", ipam: object{"family": "ipv4"}}, "10.0.0.2/24")
+	other := input{container: "c1", ipam: object{"family": "ipv6", "node": "node-2"}}
+	s.adds(other, "fd00::2/64")
+	other.top = object{"prevResult": object{"ips": []object{{"address": "fd00::2/64"}}}}
+	s.ok("DEL", other)
+	s.want("addresses held", len(s.allocations()), "1")
+	s.want("the address left", s.allocations()[0].GetAddress(), "10.0.0.2")
 }

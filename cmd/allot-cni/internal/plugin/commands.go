@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"connectrpc.com/connect"
 	"github.com/containernetworking/cni/pkg/types"
@@ -171,27 +172,55 @@ func (c *call) del(ctx context.Context) error {
 		return err
 	}
 	// A DEL follows every failed ADD, so also one that checkNode refused.
-	if err := c.checkNode(held); err != nil && !c.wasGiven(held) {
-		fmt.Fprintf(c.stderr, "allot-cni: released nothing: %v\n", err)
-		return nil
+	foreign := slices.DeleteFunc(slices.Clone(held), func(a *allotv1.Allocation) bool {
+		return c.checkNode([]*allotv1.Allocation{a}) == nil || c.wasGiven(held, a.GetLabels()[labelNode])
+	})
+	if len(foreign) == 0 {
+		_, err = c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner()})
+		return err
 	}
-	_, err = c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner()})
-	return err
+	// Two nodes with the same container id may each have got one family.
+	own := slices.DeleteFunc(held, func(a *allotv1.Allocation) bool { return a.GetLabels()[labelNode] == "" || slices.Contains(foreign, a) })
+	for _, a := range own {
+		if _, err := c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner(), Address: a.GetAddress()}); err != nil {
+			return err
+		}
+	}
+	what := "nothing"
+	if len(own) > 0 {
+		what = "only this node's addresses"
+	}
+	fmt.Fprintf(c.stderr, "allot-cni: released %s: %v\n", what, c.checkNode(foreign))
+	return nil
 }
 
-// wasGiven reports whether prevResult has one of the addresses. Then the runtime got them from an
+// wasGiven reports whether prevResult has one of the addresses that name a node. Then the runtime got them from an
 // ADD of this attachment, whatever its node was called at the time.
-func (c *call) wasGiven(held []*allotv1.Allocation) bool {
+func (c *call) wasGiven(held []*allotv1.Allocation, node string) bool {
 	if c.PrevResult == nil {
 		return false
 	}
 	for _, ip := range c.PrevResult.IPs {
 		address, ok := parseAddress(ip.Address)
-		if ok && slices.ContainsFunc(held, func(a *allotv1.Allocation) bool { return a.GetAddress() == address.String() }) {
+		if ok && slices.ContainsFunc(held, func(a *allotv1.Allocation) bool {
+			return a.GetAddress() == address.String() && a.GetLabels()[labelNode] == node
+		}) {
 			return true
 		}
 	}
 	return false
+}
+
+// mayLack reports whether a container is sound without an address: it has the other side of a renumbering,
+// or the address's family was added since its ADD.
+func mayLack(a *allotv1.Allocation, has []*allotv1.Allocation) bool {
+	sameFamily := func(b *allotv1.Allocation) bool {
+		return strings.Contains(a.GetAddress(), ":") == strings.Contains(b.GetAddress(), ":")
+	}
+	return slices.ContainsFunc(has, func(b *allotv1.Allocation) bool {
+		return b.GetAddress() == cmp.Or(a.GetReplaces(), a.GetReplacedBy()) ||
+			a.GetCreateTime().AsTime().After(b.GetCreateTime().AsTime()) && !slices.ContainsFunc(has, sameFamily)
+	})
 }
 
 // check allows further addresses in prevResult, which other plugins of the chain may have added.
@@ -217,8 +246,9 @@ func (c *call) check(ctx context.Context) error {
 	if len(held) == 0 {
 		return lost("%s holds no address", c.owner())
 	}
+	has := slices.DeleteFunc(slices.Clone(held), func(a *allotv1.Allocation) bool { return !listed[a.GetAddress()] })
 	for _, a := range held {
-		if !listed[a.GetAddress()] {
+		if !listed[a.GetAddress()] && !mayLack(a, has) {
 			return lost("%s holds %s, which prevResult lacks", c.owner(), a.GetAddress())
 		}
 		delete(listed, a.GetAddress())
