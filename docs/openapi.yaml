@@ -2761,7 +2761,7 @@ components:
           description: The node may be behind the cluster, so a local read may miss recent writes.
         dryRun:
           $ref: '#/components/schemas/DryRun'
-          description: Set if the call was a dry run. The revision is then that of the state on which it was tried.
+          description: Set if the call was a dry run. The revision is then that of the state on which it was tried. Import and Undo leave it out, since their own replies say what would change.
     DryRun:
       type: object
       description: DryRun is what a write would change.

@@ -147,6 +147,7 @@ type ResponseHeader struct {
 	// The node may be behind the cluster, so a local read may miss recent writes.
 	Stale bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
 	// Set if the call was a dry run. The revision is then that of the state on which it was tried.
+	// Import and Undo leave it out, since their own replies say what would change.
 	DryRun        *DryRun `protobuf:"bytes,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -33,7 +33,7 @@ func (s handlers) UpdateDriver(ctx context.Context, req *pb.UpdateDriverRequest)
 		LabelEdit: c.LabelEdit(req),
 	}
 	// The settings are checked as they would be together. Each call checks them again.
-	if result, _, err := c.Preview(ctx, op); err == nil {
+	if result, err := c.Preview(ctx, op); err == nil {
 		checkReachable(c, result.Driver)
 	}
 	r, err := writeNamed(ctx, c, req, op, convert.Drivers.FormatResult)

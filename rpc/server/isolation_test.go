@@ -85,6 +85,9 @@ var aims = []map[string]string{
 	{"address": "10.0.0.3"},
 	{"address": "10.0.1.2", "owner": "other"},
 	{"subnet": "guess", "mac": "02:00:00:00:00:01"},
+	{"owner": "guess", "address": "10.0.0.2", "to_owner": "other", "to": "guess", "from": "guess"},
+	{"owner": "guess", "to_owner": "other", "from": "10.0.1.0/24", "finish": "true", "dry_run": "true"},
+	{"name": "guess", "kind": "subnet", "new_name": "other", "to_space": "default", "from": "guess", "to": "10.0.1.0/24"},
 }
 
 func TestNoRPCShowsOrChangesAnotherTenantsData(t *testing.T) {

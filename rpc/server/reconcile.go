@@ -17,9 +17,6 @@ import (
 
 const defaultGrace = time.Minute
 
-// logged hides a request's dryRun from [call.Call.Write], for an operation that has its own.
-type logged struct{ call.WriteRequest }
-
 func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.ReconcileResponse, error) {
 	c := s.Begin(ctx, req)
 	filter := query.Filter{
@@ -52,7 +49,11 @@ func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.
 	}); err != nil {
 		return nil, err
 	}
-	result, err := c.Write(ctx, logged{req}, op)
+	var write call.WriteRequest = req
+	if op.DryRun {
+		write = keyed{} // It goes through the log, and must leave the requestId to the real call.
+	}
+	result, err := c.Write(ctx, write, op)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (s handlers) Reconcile(ctx context.Context, req *pb.ReconcileRequest) (*pb.
 		for _, a := range result.Holdings.Allocations {
 			due.Candidates = append(due.Candidates, query.LeakCandidate{Address: a.Address, Revision: a.Revision})
 		}
-		if _, c.Header.DryRun, err = c.Preview(ctx, due); err != nil {
+		if _, err = c.Write(ctx, req, due); err != nil {
 			return nil, err
 		}
 	}

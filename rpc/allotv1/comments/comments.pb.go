@@ -15,7 +15,7 @@ func Of(field string) string {
 	case "allot.v1.ResponseHeader.stale":
 		return "The node may be behind the cluster, so a local read may miss recent writes."
 	case "allot.v1.ResponseHeader.dry_run":
-		return "Set if the call was a dry run. The revision is then that of the state on which it was tried."
+		return "Set if the call was a dry run. The revision is then that of the state on which it was tried. Import and Undo leave it out, since their own replies say what would change."
 	case "allot.v1.DryRun.changes":
 		return "The first of the changes, in order: up to 1000. Each is an allot.v1.Change without revision and time."
 	case "allot.v1.DryRun.change_count":

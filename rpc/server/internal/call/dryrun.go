@@ -72,9 +72,8 @@ func (c *Call) foresee(change *record.Change) {
 }
 
 // Preview returns what an operation would do, and leaves the call as it is.
-func (c *Call) Preview(ctx context.Context, op command.Operation) (*command.Result, *pb.DryRun, error) {
+func (c *Call) Preview(ctx context.Context, op command.Operation) (*command.Result, error) {
 	trial, origin := *c, *c.Origin
 	trial.Origin, origin.Step = &origin, nil
-	result, err := trial.Write(ctx, &pb.TransactRequest{DryRun: true}, op)
-	return result, trial.Header.GetDryRun(), err
+	return trial.Write(ctx, &pb.TransactRequest{DryRun: true}, op)
 }

@@ -19,9 +19,11 @@ var ErrTaken = errors.New("the operation is a step of a transaction")
 
 func (s *Step) answered() bool { return s != nil && s.Result != nil }
 
-// inherit leaves the transaction's space to the requests that act in one. An earlier step may have yet to create it.
+// inherit leaves the transaction's tenant and space to the requests that act in one. This step or a later one may create them.
 func (s *Step) inherit(c *Call, req any) {
-	c.Scope.Tenant = s.Tenant
+	if _, ok := req.(interface{ GetTenant() string }); ok {
+		c.Scope.Tenant = s.Tenant
+	}
 	if _, ok := req.(interface{ GetSpace() string }); ok {
 		c.Scope.Space = s.Space
 	}
