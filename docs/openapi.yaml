@@ -5137,6 +5137,9 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition.'
+        add:
+          type: boolean
+          description: 'Let the new holder''s interface have them beside others of their family. Default: one that holds any is refused.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

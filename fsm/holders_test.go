@@ -45,7 +45,7 @@ func (d drawer) holderChange(scope query.Scope) command.Operation {
 	case 0:
 		return &command.AddFamily{Network: d.network(), Family: oneOf[record.Family](d, 0, 0, 4, 6)}
 	case 1, 2:
-		op := &command.TransferAddresses{Owner: d.owner(), ToOwner: d.owner(), Address: oneOf(d, netip.Addr{}, d.address())}
+		op := &command.TransferAddresses{Owner: d.owner(), ToOwner: d.owner(), Address: oneOf(d, netip.Addr{}, d.address()), Add: d.oneIn(2)}
 		assignIf(scope.Admin, &op.ToTenant, oneOf(d, "", "red", "blue"))
 		return op
 	}
@@ -106,7 +106,7 @@ func (d drawer) lifecycleChange(query.Scope) command.Operation {
 	address := addr(fmt.Sprintf("10.0.%d.%d", 1+d.below(3), 1+d.below(6)))
 	transfer := &command.TransferAddresses{
 		Owner: owner(), ToOwner: owner(), Address: oneOf(d, netip.Addr{}, address), Interface: oneOf(d, nil, nil, new(""), new("vip")),
-		ToInterface: oneOf(d, nil, nil, nil, new("vip")), MAC: oneOf(d, nil, nil, nil, &record.MAC{}, &record.MAC{2, 2}),
+		ToInterface: oneOf(d, nil, nil, nil, new("vip")), MAC: oneOf(d, nil, nil, nil, &record.MAC{}, &record.MAC{2, 2}), Add: d.oneIn(2),
 	}
 	return oneOf[command.Operation](d, transfer, transfer, transfer,
 		d.renumbering(owner(), rack(), rack()), d.renumbering(owner(), rack(), rack()), d.renumbering(owner(), rack(), rack()),

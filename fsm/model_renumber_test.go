@@ -63,7 +63,11 @@ func (m *model) transfer(op *command.TransferAddresses) bool {
 		}
 		m.addresses = m.addresses.where(func(a netip.Addr) bool { return a == op.Address || m.peerOf(a) == op.Address })
 	}
+	has := universe.where(func(a netip.Addr) bool { return m.held[a].Holder == to })
 	for _, a := range m.addresses {
+		if !op.Add && len(has.ofFamily(record.FamilyOf(a))) > 0 {
+			return false
+		}
 		if n := m.subnetOf(a); to.Tenant != from.Tenant && n.Tenant != to.Tenant && n.Tenant != "" {
 			return false
 		}
@@ -81,7 +85,7 @@ func (m *model) renumber(op *command.Renumber) bool {
 	switch {
 	case hidden(op.From, from), hidden(op.To, to), op.Owner != "" && len(all) == 0,
 		from != nil && to != nil && !oneFamily([]netip.Prefix{from.Prefix, to.Prefix}),
-		from != nil && from == to && (op.Owner == "" || op.KeepOffset):
+		from != nil && from == to && op.Stage == command.Begin && (op.Owner == "" || op.KeepOffset):
 		return false
 	}
 	old := all.where(func(a netip.Addr) bool { return from == nil || from.Prefix.Contains(a) })
@@ -91,7 +95,7 @@ func (m *model) renumber(op *command.Renumber) bool {
 				m.end(map[command.Stage]netip.Addr{command.Finish: a, command.Abort: peer}[op.Stage])
 			}
 		}
-		return true
+		return op.Stage == command.Abort || op.Owner == "" || to == nil || all.meets(setOf(to.Prefix))
 	}
 	old = old.ofFamily(record.FamilyOf(to.Prefix.Addr())).where(func(a netip.Addr) bool {
 		return !to.Prefix.Contains(a) || from == to && !m.isArriving(a)

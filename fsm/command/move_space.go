@@ -208,7 +208,7 @@ func (m *relocation) placePlan() *record.Error {
 		if i == 0 {
 			spec.Parent = m.BlockContaining(m.SpaceID, spec.Prefixes[0]).NameOrRoot()
 		}
-		if err := cmp.Or(checkNameFree(m.txn, m.Blocks, spec.Name), m.create(&CreateBlock{Block: spec}, i > 0)); err != nil {
+		if err := cmp.Or(checkNewName(m.txn, m.Blocks, spec.Name), m.create(&CreateBlock{Block: spec}, i > 0)); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,14 @@ func checkNameFree[T any](t *txn, c *state.Catalog[T], name string) *record.Erro
 		"the %s name %q is taken in the public space, which all tenants share; choose another", c.Kind, name)
 }
 
+// checkNewName is checkNameFree for a record that exists, or comes from one that does.
+func checkNewName[T any](t *txn, c *state.Catalog[T], name string) *record.Error {
+	if other, err := query.Find(t.View, c, name); err == nil {
+		return record.Exists.Errorf(record.ReasonNameTaken, "%s has that name already; choose another, or rename that first", record.AsNamed(other))
+	}
+	return checkNameFree(t, c, name)
+}
+
 // patch copies the fields that an update mask names.
 func patch[T any](to, from *T, fields ...string) *record.Error {
 	for _, field := range fields {

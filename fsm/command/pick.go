@@ -305,6 +305,9 @@ func (p *picker) exhaustedError(subnets []*state.Subnet, found int) *record.Erro
 		cooling += n.Cooling
 	}
 	wayOut := "release some or use another subnet"
+	if p.HasFormat(2) && slices.ContainsFunc(subnets, func(n *state.Subnet) bool { return len(n.Ranges) > 0 }) {
+		wayOut = "widen the ranges, " + wayOut
+	}
 	switch {
 	case cooling == 1:
 		wayOut = "1 address is cooling down, so wait, " + wayOut

@@ -111,7 +111,7 @@ func putRenamed[T any](t *txn, c *state.Catalog[T], old, renamed *T) (*T, *recor
 	if was.Name == m.Name {
 		return old, nil
 	}
-	if err := cmp.Or(checkNameFree(t, c, m.Name), t.checkBudget(state.AliasBytes(was.Name, m.Name)*2)); err != nil {
+	if err := cmp.Or(checkNewName(t, c, m.Name), t.checkBudget(state.AliasBytes(was.Name, m.Name)*2)); err != nil {
 		return nil, err
 	}
 	t.stamp(m)

@@ -118,7 +118,7 @@ func (r *renumbering) findSubnets() (err *record.Error) {
 	case r.from == nil || r.to == nil:
 	case r.from.Prefix.Addr().Is4() != r.to.Prefix.Addr().Is4():
 		return record.Invalid.Errorf(record.ReasonInvalidField, "to: %s is not of the family of %s; add that family instead", r.to, r.from)
-	case r.from.Prefix == r.to.Prefix && (op.Owner == "" || op.KeepOffset):
+	case r.from.Prefix == r.to.Prefix && op.Stage == Begin && (op.Owner == "" || op.KeepOffset):
 		return record.Invalid.Errorf(record.ReasonInvalidField,
 			"to: is the subnet to leave; only a single owner can get another address there, and without keepOffset")
 	}
@@ -131,7 +131,7 @@ func (r *renumbering) wanted(a *record.Allocation) bool {
 	case r.from != nil && !r.from.Prefix.Contains(a.Address):
 		return false
 	case r.op.Stage == Finish && r.op.Owner == "" && a.Renumbering == nil:
-		return true // It is named as one that stays.
+		return r.to == nil || r.to.Prefix != r.from.Prefix // It is named as one that stays.
 	case r.op.Stage != Begin:
 		return a.Leaving() && r.peerOf(a) != nil && (r.to == nil || r.to.Prefix.Contains(a.Renumbering.Peer))
 	case r.to.Prefix.Contains(a.Address):
@@ -152,6 +152,9 @@ func (r *renumbering) selected() ([]*record.Allocation, *record.Error) {
 	old := without(held, func(a *record.Allocation) bool { return !r.wanted(a) })
 	if op.Stage == Begin {
 		err = r.checkUnambiguous(held, old)
+	} else if op.Stage == Finish && len(old) == 0 && !op.After.IsValid() && r.to != nil && !r.hasArrived(held) {
+		err = record.NotFound.Errorf(record.ReasonAddressNotHeld,
+			"owner %q holds %s, and nothing in %s; begin the renumbering first", op.Owner, r.nameHolders(slices.Values(held)), r.to)
 	}
 	old = without(old, func(a *record.Allocation) bool { return !op.After.Less(a.Address) })
 	if limit := stepLimit(r.to); len(old) > limit {
@@ -160,9 +163,13 @@ func (r *renumbering) selected() ([]*record.Allocation, *record.Error) {
 	return old, cmp.Or(err, checkRevisions(old, op.IfRevision))
 }
 
+func (r *renumbering) hasArrived(held []*record.Allocation) bool {
+	return slices.ContainsFunc(held, func(a *record.Allocation) bool { return r.to.Prefix.Contains(a.Address) })
+}
+
 // checkUnambiguous refuses an owner that has nothing to move and has not arrived, or that has something in several subnets.
 func (r *renumbering) checkUnambiguous(held, old []*record.Allocation) *record.Error {
-	if len(old) == 0 && !slices.ContainsFunc(held, func(a *record.Allocation) bool { return r.to.Prefix.Contains(a.Address) }) {
+	if len(old) == 0 && !r.hasArrived(held) {
 		return record.NotFound.Errorf(record.ReasonAddressNotHeld,
 			"owner %q holds %s, of which none is in the subnet to leave and of the family of %s",
 			r.op.Owner, r.nameHolders(slices.Values(held)), r.to)

@@ -112,7 +112,7 @@ func (r *reshaping) prepare(specs []record.Subnet) (news []*state.Subnet, err *r
 
 func (r *reshaping) newSubnet(spec record.Subnet) (*state.Subnet, *record.Error) {
 	if !slices.ContainsFunc(r.olds, func(old *state.Subnet) bool { return old.Name == spec.Name }) {
-		if err := checkNameFree(r.txn, r.Subnets, spec.Name); err != nil {
+		if err := checkNewName(r.txn, r.Subnets, spec.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -167,7 +167,7 @@ func (r *reshaping) checkKept(news []*state.Subnet) *record.Error {
 		stranded = append(stranded, fmt.Sprintf("and so would %d more", count-mostNamed))
 	}
 	return record.Precondition.Errorf(record.ReasonWouldStrand,
-		"%s; renumber or release those first, choose other gateways, or let a routed subnet use its first and last address",
+		"%s; release those, or renumber them and finish that; or choose other gateways, or let a routed subnet use its first and last address",
 		strings.Join(stranded, "; "))
 }
 

@@ -63,7 +63,7 @@ func (op *SplitSubnet) prefixes(old *state.Subnet) ([]netip.Prefix, *record.Erro
 	most := min(old.Prefix.Bits()+bits.Len(MaxParts-1), old.Prefix.Addr().BitLen())
 	if int(op.Bits) <= old.Prefix.Bits() || int(op.Bits) > most {
 		return nil, record.Invalid.Errorf(record.ReasonInvalidField,
-			"prefixLength: %s cannot be split into /%d; the parts must be longer than /%d and no longer than /%d, since there may be %d",
+			"prefixLength: %s cannot be split into /%d; give a length above %d and up to %d, for at most %d parts",
 			old, op.Bits, old.Prefix.Bits(), most, MaxParts)
 	}
 	prefixes := alloc.Split(old.Prefix, int(op.Bits))

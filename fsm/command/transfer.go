@@ -24,6 +24,8 @@ type TransferAddresses struct {
 	MAC         *record.MAC `cbor:"10,keyasint,omitzero"`
 	Hostname    *string     `cbor:"11,keyasint,omitzero"`
 	IfRevision  uint64      `cbor:"12,keyasint,omitzero"`
+	// Add lets the new holder have others of their family.
+	Add bool `cbor:"13,keyasint,omitzero"`
 }
 
 // belongings are what changes hands.
@@ -54,7 +56,7 @@ func (op *TransferAddresses) apply(t *txn) *record.Error {
 		return nil
 	}
 	all, err := op.selected(t)
-	if err = cmp.Or(err, checkRevisions(all.allocations, op.IfRevision)); err != nil {
+	if err = cmp.Or(err, checkRevisions(all.allocations, op.IfRevision), op.checkReceivers(t, all.allocations)); err != nil {
 		return err
 	}
 	t.beginPart(record.Transfer)
@@ -67,6 +69,23 @@ func (op *TransferAddresses) apply(t *txn) *record.Error {
 	}
 	t.result.Holdings = t.HoldingsOf(h.begun...)
 	return cmp.Or(h.finish(), t.checkUndoable("name an interface or an address"))
+}
+
+// checkReceivers keeps two machines from becoming one interface by mistake. The receiver's own request would fit no more.
+func (op *TransferAddresses) checkReceivers(t *txn, allocations []*record.Allocation) *record.Error {
+	held := map[record.Holder][]*record.Allocation{}
+	for _, a := range allocations {
+		to := op.successor(a.Holder)
+		if _, known := held[to]; !known {
+			held[to] = t.CollectHeld(a.Space, to)
+			t.work += len(held[to])
+		}
+		if !op.Add && holdsFamilyOf(held[to], a.Address) {
+			return record.Exists.Errorf(record.ReasonHoldsOther,
+				"the new holder has %s already; name another toInterface, or set add to give it both", t.nameHolders(slices.Values(held[to])))
+		}
+	}
+	return nil
 }
 
 // isDone reports whether a has the holder that the request would give it.

@@ -42,6 +42,8 @@ type TransferAddressesRequest struct {
 	Hostname *string `protobuf:"bytes,8,opt,name=hostname,proto3,oneof" json:"hostname,omitempty"`
 	// Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,9,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Let the new holder's interface have them beside others of their family. Default: one that holds any is refused.
+	Add bool `protobuf:"varint,10,opt,name=add,proto3" json:"add,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -147,6 +149,13 @@ func (x *TransferAddressesRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *TransferAddressesRequest) GetAdd() bool {
+	if x != nil {
+		return x.Add
+	}
+	return false
 }
 
 func (x *TransferAddressesRequest) GetTenant() string {
@@ -835,7 +844,7 @@ var File_allot_v1_holders_proto protoreflect.FileDescriptor
 
 const file_allot_v1_holders_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/holders.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\xda\x03\n" +
+	"\x16allot/v1/holders.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\xec\x03\n" +
 	"\x18TransferAddressesRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12!\n" +
@@ -846,7 +855,9 @@ const file_allot_v1_holders_proto_rawDesc = "" +
 	"\x03mac\x18\a \x01(\tH\x02R\x03mac\x88\x01\x01\x12\x1f\n" +
 	"\bhostname\x18\b \x01(\tH\x03R\bhostname\x88\x01\x01\x12\x1f\n" +
 	"\vif_revision\x18\t \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x12\x10\n" +
+	"\x03add\x18\n" +
+	" \x01(\bR\x03add\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -19,7 +19,7 @@ func (s handlers) TransferAddresses(ctx context.Context, req *pb.TransferAddress
 	op := &command.TransferAddresses{
 		Address: c.Addr("address", req.GetAddress()), Owner: c.Owner(req), Interface: req.Interface,
 		ToTenant: c.Name("toTenant", req.GetToTenant()), ToOwner: c.Text("toOwner", req.GetToOwner()), ToInterface: req.ToInterface,
-		Hostname: req.Hostname, IfRevision: req.GetIfRevision(),
+		Hostname: req.Hostname, Add: req.GetAdd(), IfRevision: req.GetIfRevision(),
 	}
 	c.Text("interface", req.GetInterface())
 	c.Text("toInterface", req.GetToInterface())
