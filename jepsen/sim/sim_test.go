@@ -64,7 +64,8 @@ func TestSimulation(t *testing.T) {
 		}
 		begun++
 		// Chance alone must not leave a run with nothing to show.
-		return !t.Failed() && (begun <= least || time.Since(began) < *simFor || (total.Terms < 20 || len(total.Unreached()) > 0) && begun < 40)
+		thin := total.Terms < 20 || len(total.Unreached()) > 0
+		return !t.Failed() && (begun <= least || time.Since(began) < *simFor || thin && begun < 40)
 	}
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {

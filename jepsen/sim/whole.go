@@ -77,7 +77,8 @@ func (l *invariants) logged(changes []record.Change) (found bool) {
 	defer l.mu.Unlock()
 	for request, own := range byRequest {
 		if first := l.changes[request]; first != nil && (first[0].Revision != own[0].Revision || len(first) != len(own)) {
-			l.fail("request %s made %d changes at revision %d, and %d at %d", request, len(first), first[0].Revision, len(own), own[0].Revision)
+			l.fail("request %s made %d changes at revision %d, and %d at %d",
+				request, len(first), first[0].Revision, len(own), own[0].Revision)
 		}
 		l.changes[request] = own
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -86,7 +85,8 @@ func (w *reshaping) step(ctx context.Context, c *caller, _ int) {
 	}
 	op.Kind, op.Start = kind, c.traffic.now()
 	if c.reshape(ctx, op, request); op.Changed && call.AddLabel == "" && c.rand.IntN(5) == 0 {
-		c.reshape(ctx, c.newOp(reshapingName, "undo", &history.ReshapeCall{Undoes: op.Revision}), &allotv1.UndoRequest{Revision: op.Revision})
+		undo := c.newOp(reshapingName, "undo", &history.ReshapeCall{Undoes: op.Revision})
+		c.reshape(ctx, undo, &allotv1.UndoRequest{Revision: op.Revision})
 	}
 	if !c.failsOver { // The Go client promises a caller its own writes only in lookups and lists.
 		w.read(ctx, c, c.coinFlip())
@@ -121,7 +121,8 @@ func recut(ctx context.Context, c *caller, _ *history.ReshapeCall, _ uint64) (st
 		return "", nil
 	case 1:
 		return "split", &allotv1.SplitSubnetRequest{
-			Space: reshapingName, Name: parts[0].Name, PrefixLength: uint32(history.Cut.Bits() + oneOf(c, 1, 2)), IfRevision: parts[0].Revision,
+			Space: reshapingName, Name: parts[0].Name, PrefixLength: uint32(history.Cut.Bits() + oneOf(c, 1, 2)),
+			IfRevision: parts[0].Revision,
 		}
 	default:
 		request := &allotv1.MergeSubnetsRequest{Space: reshapingName}
@@ -137,7 +138,8 @@ func renameCut(ctx context.Context, c *caller, _ *history.ReshapeCall, id uint64
 	if len(parts) == 0 {
 		return "", nil
 	}
-	return "rename", &allotv1.RenameRequest{Space: reshapingName, Kind: "subnet", Name: oneOf(c, parts...).Name, NewName: fmt.Sprint("cut", id)}
+	name := oneOf(c, parts...).Name
+	return "rename", &allotv1.RenameRequest{Space: reshapingName, Kind: "subnet", Name: name, NewName: fmt.Sprint("cut", id)}
 }
 
 func roam(ctx context.Context, c *caller, _ *history.ReshapeCall, _ uint64) (string, proto.Message) {
@@ -208,9 +210,10 @@ func (*reshaping) read(ctx context.Context, c *caller, linearizable bool) {
 	case 0:
 		c.exportReshaped(ctx, linearizable)
 	case 1:
-		c.readReshaped(ctx, "list-changes", &history.ReshapeCall{}, &allotv1.ListChangesRequest{Space: reshapingName, PageSize: 32}, linearizable)
+		request := &allotv1.ListChangesRequest{Space: reshapingName, PageSize: 32}
+		c.readReshaped(ctx, "list-changes", &history.ReshapeCall{}, request, linearizable)
 	default:
-		address := oneOf(c, []netip.Prefix{history.Handed, history.Handed, history.Roaming, history.Labelled}...).Addr().Next()
+		address := oneOf(c, history.Handed, history.Handed, history.Roaming, history.Labelled).Addr().Next()
 		request := &allotv1.LookupRequest{Space: reshapingName, Address: address.String()}
 		c.readReshaped(ctx, "lookup", &history.ReshapeCall{Address: address}, request, linearizable)
 	}

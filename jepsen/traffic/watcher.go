@@ -113,7 +113,11 @@ func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) e
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer time.AfterFunc(time.Duration(w.rand.Int64N(int64(longestStream)))>>w.rand.IntN(3), cancel).Stop()
+	stay := time.Duration(w.rand.Int64N(int64(longestStream))) >> w.rand.IntN(3)
+	if w.traffic.stopping.Load() {
+		stay = longestStream // The last revisions may have no event for it, and then only an empty message tells of them.
+	}
+	defer time.AfterFunc(stay, cancel).Stop()
 	request := &allotv1.WatchRequest{Space: w.space, AfterRevision: new(watch.Reached())}
 	if w.subnet.IsValid() {
 		request.Subnet = w.subnet.String()
@@ -143,12 +147,14 @@ func (w *watcher) stream(ctx context.Context, node Node, watch *history.Watch) e
 	return stream.Err()
 }
 
-// finishWatches lets the watchers that have no filter reach a revision, and stops all. It returns the watches by space.
+// finishWatches lets the lifecycle's watchers that have no filter reach a revision, and stops all. It returns the watches by space.
 func (t *Traffic) finishWatches(ctx context.Context, revision uint64) map[string][]*history.Watch {
 	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
 	defer cancel()
 	for _, w := range t.watchers {
-		wait.Until(ctx, quietTimeout, readerPause, func() bool { return w.subnet.IsValid() || w.reached.Load() >= revision })
+		if w.space == lifecycleName && !w.subnet.IsValid() {
+			wait.Until(ctx, quietTimeout, readerPause, func() bool { return w.reached.Load() >= revision })
+		}
 	}
 	t.stopWatchers()
 	t.watching.Wait()

@@ -32,7 +32,8 @@ func stored(p history.Piece) history.Piece {
 }
 
 func (x *reshaped) newReplay(source string, revision uint64, start []history.Piece) *replay {
-	p := &replay{reshaped: x, source: source, revision: revision, pieces: map[place]history.Piece{}, found: map[uint64]map[place]history.Piece{}}
+	p := &replay{reshaped: x, source: source, revision: revision}
+	p.pieces, p.found = map[place]history.Piece{}, map[uint64]map[place]history.Piece{}
 	for _, piece := range start {
 		p.pieces[placeOf(piece)] = stored(piece)
 	}

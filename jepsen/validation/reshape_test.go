@@ -85,7 +85,8 @@ func (s *reshapeScript) write(kind string, gone []history.Piece, put ...history.
 func newReshapeScript() *reshapeScript {
 	s := &reshapeScript{writes: map[string]*history.Op{}, log: history.ChangeLog{Node: "n1"}}
 	roaming := []history.Piece{subnetNamed("roaming", "10.6.0.0/24"), heldBy("r", "10.6.0.1"), heldBy("r", "10.6.0.2")}
-	whole, halves := subnetNamed("cut", "10.1.0.0/24"), []history.Piece{subnetNamed("cut", "10.1.0.0/25"), subnetNamed("b", "10.1.0.128/25")}
+	whole := subnetNamed("cut", "10.1.0.0/24")
+	halves := []history.Piece{subnetNamed("cut", "10.1.0.0/25"), subnetNamed("b", "10.1.0.128/25")}
 	s.write("set-up", nil, append(roaming, whole, labelledWith("a"), heldBy("old", "10.2.0.1"), heldBy("old", "10.2.0.2"),
 		heldBy("mover", "10.3.0.1"), heldBy("mover", "10.3.0.2"), heldBy("d0", "10.5.0.1"), heldBy("d1", "10.5.0.2"))...)
 	s.write("transact", nil, teamOf(uint64(len(s.ops)+1))...)
@@ -120,7 +121,8 @@ func (s *reshapeScript) stepOf(write string) *history.Step {
 
 func (s *reshapeScript) judge() *Check {
 	h := &history.History{
-		ReshapeWatches: []*history.Watch{&s.watch}, ChangeLogs: []history.ChangeLog{s.log}, Final: []history.Replica{{Revision: s.revision()}},
+		ReshapeWatches: []*history.Watch{&s.watch}, ChangeLogs: []history.ChangeLog{s.log},
+		Final: []history.Replica{{Revision: s.revision()}},
 	}
 	for _, op := range s.ops {
 		h.Ops = append(h.Ops, *op)
@@ -201,7 +203,9 @@ func TestTheReshapedPlanHasOneHistory(t *testing.T) {
 		"a dry run is logged":           {func(s *reshapeScript) { s.stepOf("rename").Request = s.writes["dry"].ID }, "dryRun=true"},
 		"a doomed transaction succeeds": {func(s *reshapeScript) { s.writes["doomed"].Outcome = history.OK }, "must be refused"},
 		"a label is overwritten":        {func(s *reshapeScript) { s.write("racing", nil, labelledWith("c")).AddLabel = "c" }, "label b"},
-		"a label is not added":          {func(s *reshapeScript) { s.write("idle", nil, labelledWith("b")).AddLabel = "c" }, "edit is lost"},
+		"a label is not added": {func(s *reshapeScript) {
+			s.write("idle", nil, labelledWith("b")).AddLabel = "c"
+		}, "edit is lost"},
 		"an undo puts back something else": {func(s *reshapeScript) {
 			s.write("bad undo", nil, subnetNamed("other", "10.1.0.0/24")).Undoes = s.writes["rename"].Revision
 		}, "after"},
