@@ -109,7 +109,7 @@ func (a aimer) move() command.Operation {
 }
 
 // transaction has steps that other draws, and others that need the step before them.
-func (a aimer) transaction(other func(query.Scope) command.Operation) command.Operation {
+func (a aimer) transaction(other func(query.Scope) command.Operation) *command.Transact {
 	var ops []command.Operation
 	for range 1 + a.below(3) {
 		n, owner := a.someSubnet(), a.owner()
@@ -171,4 +171,17 @@ func (a aimer) furnishing(query.Scope) command.Operation {
 		&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: "h"}}, OrCreate: true},
 		a.blockEdit(a.scope),
 	)
+}
+
+// blindChange knows no state, so it often begins with making the subnet that it changes.
+func (d drawer) blindChange(scope query.Scope) command.Operation {
+	a := aimer{drawer: d, scope: scope}
+	if d.oneIn(2) {
+		return oneOf(d, a.rename, a.rename, a.move, a.split, a.merge)()
+	}
+	create, _ := a.filling(scope).(*command.CreateSubnet)
+	a.subnets = []record.Subnet{create.Subnet}
+	all := transactIn(scope, create, a.filling(scope))
+	all.Steps = append(all.Steps, a.transaction(d.modelled).Steps...)
+	return all
 }

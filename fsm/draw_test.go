@@ -146,6 +146,9 @@ func (d drawer) holding(query.Scope) command.Operation {
 
 // operation returns any operation, also those that the model leaves out.
 func (d drawer) operation(scope query.Scope) command.Operation {
+	if d.oneIn(8) {
+		return d.blindChange(scope)
+	}
 	if !d.oneIn(4) {
 		return d.modelled(scope)
 	}

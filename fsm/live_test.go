@@ -216,7 +216,7 @@ func TestALiveChangeIsOneRevisionThatCanBeUndoneAndRedone(t *testing.T) {
 				continue
 			}
 			h.advance(time.Second)
-			op := oneOf(d, a.liveChange(), a.liveChange(), a.transaction(d.operation))
+			op := oneOf[command.Operation](d, a.liveChange(), a.liveChange(), a.transaction(d.operation))
 			before, revision := lasting(h.state), h.Revision()
 			if d.oneIn(2) {
 				h.Freeze()

@@ -1,10 +1,12 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -97,4 +99,83 @@ func TestNoOutcomeDependsOnAnID(t *testing.T) {
 		}
 		checkDerived(t, renamed.Freeze())
 	})
+}
+
+func TestARenameCostsTheSameWithAnyNumberOfHolders(t *testing.T) {
+	costs := func(holders uint16) (all []int) {
+		h := labHarness(t)
+		h.scope.Space = "lab"
+		h.ok(&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: "old"}}, OrCreate: true})
+		h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "old"}}})
+		h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "old"}}})
+		h.ok(blockOf("old", "10.0.0.0/8"))
+		h.plan("old", "10.0.0.0/16", record.Subnet{Network: "old", Policy: "old"})
+		h.ok(&command.Allocate{Network: "old", Host: "old", Owner: "a", Count: holders, TTL: time.Hour})
+		for _, kind := range []string{"subnet", "block", "network", "policy", "host"} {
+			h.ok(&command.Rename{Kind: kind, Record: record.Ref{Name: "old"}, NewName: "new"})
+			all = append(all, h.executor.spent.total.Work, len(h.LastChanges()))
+		}
+		rename(h, h.state.Spaces, "lab", "new")
+		all = append(all, h.executor.spent.total.Work, len(h.LastChanges()))
+		h.scope.Space = "new"
+		held := h.ok(&command.Renew{Owner: "a"}).Holdings
+		printsAs(t, "new new new", held.Allocations[0].Host, held.Subnets[0].Name, held.Subnets[0].Network)
+		return all
+	}
+	printsAs(t, fmt.Sprint(costs(1)), costs(1000))
+}
+
+func TestManyRenamesLeaveNoMoreThanOne(t *testing.T) {
+	h, name := fullHarness(t), "n1"
+	var first int64
+	for i := range 200 {
+		next := fmt.Sprint("n", 1000+i)
+		rename(h, h.state.Networks, name, next)
+		name, first = next, cmp.Or(first, h.state.FootprintOf(record.Default).Bytes)
+	}
+	printsAs(t, fmt.Sprint(first, " ", name), h.state.FootprintOf(record.Default).Bytes, h.subnetNamed("s1").Network)
+}
+
+func TestAnAllocationKeepsTheNameOfAHostThatIsGone(t *testing.T) {
+	h := fullHarness(t)
+	hostOf := func(owner string) string { return h.ok(&command.Renew{Owner: owner}).Holdings.Allocations[0].Host }
+	addHost := func(name, owner string) {
+		h.ok(&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: name}}, OrCreate: true})
+		h.ok(&command.Allocate{Network: "n1", Owner: owner, Host: name, TTL: time.Hour})
+	}
+	addHost("first", "x")
+	rename(h, h.state.Hosts, "first", "second")
+	addHost("first", "y")
+	h.ok(&command.Delete[record.Host]{Name: "first"})
+	h.ok(&command.Delete[record.Host]{Name: "second"})
+	h.restart()
+	printsAs(t, "second first", hostOf("x"), hostOf("y"))
+	// Another host takes those names in turn, and leaves them again.
+	for _, names := range [][2]string{{"h", "first"}, {"first", "second"}, {"second", "third"}} {
+		rename(h, h.state.Hosts, names[0], names[1])
+	}
+	printsAs(t, "second first", hostOf("x"), hostOf("y"))
+	checkDerived(t, h.Freeze())
+}
+
+func TestARequestThatWaitsForADriverOutlastsARename(t *testing.T) {
+	for kind, name := range map[string]string{"subnet": "far", "network": "lan", "host": "h", "driver": "far", "space": "lab", "block": "top"} {
+		h := labHarness(t)
+		h.scope.Space = "lab"
+		h.driver("far")
+		h.ok(&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: "h"}}, OrCreate: true})
+		h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "lan"}}})
+		spec, top := record.Subnet{Meta: record.Meta{Name: "far"}, Prefix: prefix("10.0.0.0/24"), Network: "lan", Driver: "far"}, blockOf("top", "10.1.0.0/16")
+		top.Block.Driver, top.MaySetDriver = "far", true
+		h.ok(&command.CreateSubnet{Subnet: spec, MaySetDriver: true})
+		h.ok(top)
+		bySubnet, byNetwork := h.ok(&command.Allocate{Subnet: far, Owner: "a"}), h.ok(&command.Allocate{Network: "lan", Host: "h", Owner: "b"})
+		carved := h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "carved"}, Network: "lan"}, Block: "top", Bits: 24})
+		h.ok(&command.Rename{Kind: kind, Record: record.Ref{Name: name}, NewName: "new"})
+		h.restart()
+		h.scope.Space = record.Default
+		h.gives("10.0.0.7", grants(bySubnet, "10.0.0.7/32"))
+		h.gives("10.0.0.8", grants(byNetwork, "10.0.0.8/32"))
+		printsAs(t, `subnet "carved" (10.1.5.0/24)`, h.ok(grants(carved, "10.1.5.0/24")).Subnet)
+	}
 }
