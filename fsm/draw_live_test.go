@@ -46,7 +46,7 @@ func (a aimer) someSubnet() record.Subnet {
 }
 
 func (a aimer) someBlock() string {
-	return oneOf(a.drawer, append([]string{a.block()}, a.blocks...)...)
+	return oneOf(a.drawer, slices.Concat([]string{a.block()}, a.blocks, a.blocks)...)
 }
 
 func (a aimer) liveChange() command.Operation {
@@ -127,6 +127,9 @@ func (a aimer) transaction(other func(query.Scope) command.Operation) *command.T
 			ops = append(ops, a.liveChange())
 		default:
 			ops = append(ops, other(a.scope))
+			if _, nested := ops[len(ops)-1].(*command.Transact); nested {
+				ops[len(ops)-1] = a.liveChange()
+			}
 		}
 	}
 	if a.oneIn(6) {
@@ -135,8 +138,13 @@ func (a aimer) transaction(other func(query.Scope) command.Operation) *command.T
 	return transactIn(a.scope, ops...)
 }
 
-// filling makes a subnet that is large enough to split, or a holder in one.
+// filling makes a subnet that is large enough to split, a holder in one, or a block around one.
 func (a aimer) filling(scope query.Scope) command.Operation {
+	if len(a.subnets) > 0 && a.oneIn(4) {
+		p := a.someSubnet().Prefix
+		around := must(p.Addr().Prefix(max(p.Bits()-a.below(3), p.Addr().BitLen()-5)))
+		return &command.CreateBlock{Block: record.Block{Meta: a.meta(scope, a.block()), Prefixes: []netip.Prefix{around}}}
+	}
 	if len(a.subnets) > 0 && !a.oneIn(3) {
 		return &command.Allocate{Owner: a.owner(), Subnet: record.Ref{Name: a.someSubnet().Name}}
 	}

@@ -116,6 +116,7 @@ func (m *model) merge(op *command.MergeSubnets) bool {
 	}
 	n := *base
 	n.Name, n.Prefix = cmp.Or(op.Spec.Name, olds[0].Name), whole.pieces()[0]
+	assignIf(whole.has(n.Gateway) && whole.has(olds[0].Gateway), &n.Gateway, olds[0].Gateway)
 	chosen := slices.Contains(op.Fields, "gateway")
 	assignIf(chosen, &n.Gateway, op.Spec.Gateway)
 	settings := func(n *record.Subnet) any {

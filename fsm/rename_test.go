@@ -156,6 +156,10 @@ func TestAnAllocationKeepsTheNameOfAHostThatIsGone(t *testing.T) {
 	}
 	printsAs(t, "second first", hostOf("x"), hostOf("y"))
 	checkDerived(t, h.Freeze())
+	hash := h.Freeze().Hash()
+	if h.restart(); h.Freeze().Hash() != hash {
+		t.Error("a node that restores the snapshot has another state")
+	}
 }
 
 func TestARequestThatWaitsForADriverOutlastsARename(t *testing.T) {

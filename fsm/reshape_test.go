@@ -81,8 +81,8 @@ func TestASplitSendsAllToTheRightPartAndAMergeJoinsItAgain(t *testing.T) {
 
 	parts := h.reversibly(&command.SplitSubnet{Subnet: web, Bits: 25}).Subnets
 	for i, want := range []string{
-		`subnet "web" (10.0.0.0/25) 10.0.0.1 [10.0.0.100-10.0.0.127] [10.0.0.120-10.0.0.127] 9000 [{10.1.0.0/16 10.0.0.1}] 1h0m0s`,
-		`subnet "web-2" (10.0.0.128/25) 10.0.0.129 [10.0.0.128-10.0.0.149] [10.0.0.128-10.0.0.135] 9000 ` +
+		`subnet "web" (10.0.0.0/25) 10.0.0.1 [10.0.0.100-10.0.0.127] [10.0.0.120/29] 9000 [{10.1.0.0/16 10.0.0.1}] 1h0m0s`,
+		`subnet "web-2" (10.0.0.128/25) 10.0.0.129 [10.0.0.128-10.0.0.149] [10.0.0.128/29] 9000 ` +
 			`[{10.1.0.0/16 10.0.0.129} {10.2.0.0/16 10.0.0.200}] 1h0m0s`,
 	} {
 		n := parts[i]
@@ -135,7 +135,7 @@ func TestWhatAPolicyHasExcludedStaysExcluded(t *testing.T) {
 	h.ok(&command.Update[record.Policy]{
 		Spec: record.Policy{Meta: record.Meta{Name: "ends"}, Offsets: []alloc.OffsetRange{{Offset: 200, Length: 2}}}, Fields: []string{"offsets"},
 	})
-	printsAs(t, "[10.0.0.130-10.0.0.132 10.0.0.200-10.0.0.201]", h.reversibly(split).Subnets[1].Exclude)
+	printsAs(t, "[10.0.0.130-10.0.0.132 10.0.0.200/31]", h.reversibly(split).Subnets[1].Exclude)
 }
 
 func TestEachPartGetsAGateway(t *testing.T) {

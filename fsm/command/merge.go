@@ -182,7 +182,7 @@ func joinRanges(spec *record.Subnet, olds []*state.Subnet) bool {
 		switch chooseNothing(&none); {
 		case len(old.Ranges) == 0:
 			ranges = append(ranges, alloc.RangeOf(old.Prefix))
-		case !slices.Equal(old.Ranges, none.Ranges):
+		case !slices.Equal(old.Ranges, none.Ranges) || old.Draining != none.Draining:
 			ranges = append(ranges, old.Ranges...)
 		}
 	}

@@ -253,7 +253,7 @@ func rangesWithin(ranges []alloc.Range, prefix netip.Prefix) (parts []alloc.Rang
 }
 
 // chooseNothing keeps a subnet from choosing any address by itself. With no ranges it would choose everywhere, so it gets
-// one that has no such address.
+// one that has no such address. Where there is none, it drains.
 func chooseNothing(spec *record.Subnet) {
 	switch first := spec.Prefix.Addr(); {
 	case spec.Prefix.Contains(spec.Gateway):
@@ -261,7 +261,7 @@ func chooseNothing(spec *record.Subnet) {
 	case !spec.UseEnds && !alloc.Usable(spec.Prefix).Contains(first):
 		spec.Ranges = []alloc.Range{{First: first, Last: first}}
 	default:
-		spec.Ranges, spec.Draining = nil, true
+		spec.Ranges, spec.Draining = []alloc.Range{{First: first, Last: first}}, true
 	}
 }
 

@@ -27,6 +27,7 @@ type allocationTables struct {
 func (s *State) declareAllocations() {
 	s.allocations = declare(s, kind[record.Allocation]{
 		name: "allocation", number: 6, less: addressOrder, rank: addressRank,
+		outlives: true,
 		references: func(a *record.Allocation, r resolver) (changed int) {
 			if a.Target != nil {
 				target := own(r, &a.Target)

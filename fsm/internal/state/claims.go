@@ -19,6 +19,7 @@ type claimTables struct {
 func (s *State) declareClaims() {
 	s.Claims = declare(s, kind[record.Claim]{
 		name: "claim", number: 15, less: claimOrder,
+		outlives: true,
 		references: func(c *record.Claim, r resolver) int {
 			return r.resolve(networkKind, c.Space, &c.Network) + r.resolve(hostKind, 0, &c.Host)
 		},

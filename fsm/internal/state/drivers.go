@@ -23,6 +23,7 @@ func (s *State) declareDrivers() {
 	s.Drivers = declareNamed(s, ClusterWide, record.ReasonDriverNotFound, kind[record.Driver]{name: "driver", number: driverKind})
 	s.Grants = declare(s, kind[record.Grant]{
 		number: 20, less: grantKeyOrder,
+		outlives: true,
 		references: func(g *record.Grant, r resolver) int {
 			return r.resolve(driverKind, 0, &g.Driver) + r.resolve(blockKind, g.Space, &g.Block)
 		},
@@ -38,6 +39,7 @@ func (s *State) declareDrivers() {
 	s.GrantsReleasing = index(s.Grants, grantKeyOrder, func(g *record.Grant) bool { return g.Releasing })
 	s.Intents = declare(s, kind[record.Intent]{
 		number: 21, less: func(a, b *record.Intent) bool { return a.ID < b.ID },
+		outlives: true,
 		references: func(in *record.Intent, r resolver) (changed int) {
 			for i := range ownAll(r, &in.Calls) {
 				request := &in.Calls[i].Request

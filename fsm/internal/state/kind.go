@@ -1,6 +1,9 @@
 package state
 
-import "github.com/allot-ipam/allot/fsm/internal/table"
+import (
+	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/table"
+)
 
 // kind declares a table. Only its order is required.
 type kind[T any] struct {
@@ -17,6 +20,8 @@ type kind[T any] struct {
 	rank func(*T) uint64
 	// references hands each of a record's references to the resolver, and sums what that returns.
 	references func(*T, resolver) int
+	// outlives says that a record may refer to one that is gone. Its check must then add nothing to it.
+	outlives bool
 	// charge adds a record to its tenant's footprint, or with a sign of -1 takes it off.
 	charge func(r *T, sign int64)
 	// derive keeps up what else follows from a record: see [table.Options].
@@ -90,18 +95,27 @@ func (d *declared[T]) chargeAll() {
 }
 
 func (d *declared[T]) section() section {
-	return newSection(d.number, d.since, d.timed, d.table.Stored(), func(r *T) error {
-		if d.table.Load != nil {
-			r = d.table.Load(r)
+	return newSection(d.number, d.since, d.timed, d.table.Stored(), d.load)
+}
+
+func (d *declared[T]) load(stored *T) error {
+	r := stored
+	if d.table.Load != nil {
+		r = d.table.Load(stored)
+	}
+	if d.check != nil {
+		if err := d.check(r); err != nil {
+			return err
 		}
-		if d.check != nil {
-			if err := d.check(r); err != nil {
-				return err
-			}
+	}
+	if d.table.Store != nil {
+		// The name of a deleted record may have another id by now. A reference keeps its own, as it does on the other nodes.
+		if r = d.table.Store(r); d.outlives && r != stored && !codec.Same(r, stored) {
+			r = stored
 		}
-		d.table.Put(r)
-		return nil
-	})
+	}
+	d.table.PutStored(r)
+	return nil
 }
 
 // RecordCounts counts the records by the name of their kind, such as "subnet".

@@ -21,6 +21,11 @@ import (
 // spareMark is in no name.
 const spareMark = "\x00"
 
+func unmarked(text string) string {
+	name, _, _ := strings.Cut(text, spareMark)
+	return name
+}
+
 // The numbers of the kinds that are referred to by name.
 const (
 	spaceKind   = 4
@@ -74,7 +79,14 @@ func (s *State) moveID(kind uint8, m *record.Meta, name string) {
 	moved := &alias{Kind: kind, Space: m.Space, Name: name, ID: m.Name, Tenant: vacated.Tenant}
 	resolver{state: s, toID: true, write: true}.resolve(kind, m.Space, &moved.ID)
 	s.aliases.Delete(vacated)
-	s.aliases.Delete(moved)
+	if displaced := s.aliases.Get(moved); displaced != nil {
+		// A deleted record may have had the name by a rename. What still refers to that one keeps the name too.
+		if s.aliases.Delete(displaced); unmarked(displaced.ID) != name {
+			kept := *displaced
+			kept.Name += spareMark + kept.ID
+			s.aliases.Put(&kept)
+		}
+	}
 	s.aliases.Put(moved)
 	for s.aliasesByID.Get(vacated) != nil {
 		vacated.ID += spareMark + strconv.FormatUint(s.Revision(), 36)
@@ -134,11 +146,11 @@ func (r resolver) resolve(kind uint8, space record.SpaceID, ref *string) int {
 	case a == nil && !strings.Contains(*ref, spareMark):
 		return 0
 	case a == nil && r.write:
-		*ref, _, _ = strings.Cut(*ref, spareMark)
+		*ref = unmarked(*ref)
 	case r.write && r.toID:
 		*ref = a.ID
 	case r.write:
-		*ref = a.Name
+		*ref = unmarked(a.Name)
 	}
 	return 1
 }

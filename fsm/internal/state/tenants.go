@@ -25,6 +25,7 @@ func (s *State) declareTenants() {
 		func(r *record.Space) bool { return len(r.FormerNames) > 0 })
 	s.Tenants = declareNamed(s, ClusterWide, record.ReasonTenantNotFound, kind[record.Tenant]{
 		name: "tenant", number: 7,
+		outlives: true,
 		references: func(n *record.Tenant, r resolver) (changed int) {
 			for i := range ownAll(r, &n.BlockQuotas) {
 				changed += r.resolve(blockKind, record.PublicSpace, &n.BlockQuotas[i].Block)

@@ -43,10 +43,10 @@ func (t *Table[T]) AddIndex(order Order[T]) *Index[T] {
 }
 
 // Put adds a row, in the place of any that has its key.
-func (t *Table[T]) Put(row *T) {
-	stored := t.toStored(row)
-	t.write(stored, stored, !t.Unreported)
-}
+func (t *Table[T]) Put(row *T) { t.PutStored(t.toStored(row)) }
+
+// PutStored is Put for a row in its stored form.
+func (t *Table[T]) PutStored(stored *T) { t.write(stored, stored, !t.Unreported) }
 
 // Replace puts a row in the place of old, whose key may differ. The new key must be free then.
 func (t *Table[T]) Replace(old, row *T) { t.write(t.toStored(old), t.toStored(row), !t.Unreported) }
