@@ -51,7 +51,7 @@ delete. Later steps see earlier ones, and if one is refused, nothing is changed.
                         {"release": {"owner": "vm-0"}}]}' | allot ip batch
   allot ip batch --atomic --dry-run < change.json`,
 		Omit: []string{"operations"}, NoVariable: []string{"request-id"},
-		Help: bind.Help{"request-id": "with --atomic, makes a repeat safe: for 60 seconds it gets the first outcome (default: a random one)"},
+		Help: bind.Help{"request-id": "with --atomic: for 60 seconds a repeat gets the first outcome (default: a random one)"},
 	})
 	var encoding textfile.Encoding
 	bind.Encoding(b.cmd, &encoding)
@@ -71,7 +71,8 @@ delete. Later steps see earlier ones, and if one is refused, nothing is changed.
 
 func parseInput(text, call string, request proto.Message) error {
 	if err := protojson.Unmarshal([]byte(text), request); err != nil {
-		return clierr.Usagef("standard input is no %s request in UTF-8 JSON, so nothing was sent: %s", call, apitext.ExplainJSON(err.Error()))
+		return clierr.Usagef("standard input is no %s request in UTF-8 JSON, so nothing was sent: %s",
+			call, apitext.ExplainJSON(err.Error()))
 	}
 	return nil
 }
@@ -135,7 +136,8 @@ func (b *batchRunner) batch(text string) error {
 	}
 	for i, o := range request.GetOperations() {
 		if kind := kindOf(o); !slices.Contains([]string{"", "allocate", "release", "renew", "lookup"}, kind) {
-			return clierr.Usagef("operation %d, on line %d, is %s, which needs --atomic; nothing was sent", i+1, lineOfStep(text, i+1), kind)
+			return clierr.Usagef("operation %d, on line %d, is %s, which needs --atomic; nothing was sent",
+				i+1, lineOfStep(text, i+1), kind)
 		}
 	}
 	request.Comment = cmp.Or(request.GetComment(), b.flags.GetComment())
@@ -155,7 +157,8 @@ func (b *batchRunner) batch(text string) error {
 
 // tryBatch stands in for the dry run that Batch lacks: it tries a transaction, and again without each step that is refused.
 func tryBatch(
-	ctx context.Context, batch *allotv1.BatchRequest, try func(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error),
+	ctx context.Context, batch *allotv1.BatchRequest,
+	try func(context.Context, *allotv1.TransactRequest) (*allotv1.TransactResponse, error),
 ) (*allotv1.BatchResponse, error) {
 	request := asTransaction(batch)
 	request.DryRun, request.Operations = true, nil
@@ -237,7 +240,8 @@ func transactionTable(answer *allotv1.TransactResponse) render.Table {
 	return render.Columns("STEP OPERATION RESULT NOT-APPLIED", answer.GetResults(), func(r *allotv1.OperationResult) []any {
 		number++
 		return []any{number, kindOf(r), subjectsOf(r), r.GetAllocate().GetNotApplied()}
-	}).DropEmpty("NOT-APPLIED").WithNote(fmt.Sprintf("All steps hold as of revision %d.", answer.GetHeader().GetRevision())).Then(passedOver)
+	}).DropEmpty("NOT-APPLIED").
+		WithNote(fmt.Sprintf("All steps hold as of revision %d.", answer.GetHeader().GetRevision())).Then(passedOver)
 }
 
 func batchTable(answer *allotv1.BatchResponse, dryRun bool) render.Table {

@@ -14,8 +14,8 @@ import (
 // lineOrder has, for each message that needs it, the fields whose lines come first and, after "...", those that come last.
 // All others stand between, in the schema's order.
 var lineOrder = map[protoreflect.Name]string{
-	"Allocation": "address leaving replaced_by replaces owner interface mac hostname host labels expire_time handover floating attached allow_gateway " +
-		"subnet network cidr gateway options",
+	"Allocation": "address leaving replaced_by replaces owner interface mac hostname host labels expire_time handover " +
+		"floating attached allow_gateway subnet network cidr gateway options",
 	"Block":       "name cidrs parent driver",
 	"Claim":       "owner interface network state host allocations expire_time ... labels",
 	"Driver":      "name urls client remote_tenant remote_space has_token",

@@ -163,7 +163,8 @@ func Rename(s *Session, kind string, scope ...string) *cobra.Command {
 		return c.Rename(ctx, request)
 	}
 	return Calls(RPCWithRequest(s, rename, bind.Spec{
-		Use: "rename OLD NEW", Short: "Give a " + kind + " another name; all that refers to it follows", Names: kind, Omit: []string{"kind"},
+		Use: "rename OLD NEW", Short: "Give a " + kind + " another name; all that refers to it follows",
+		Names: kind, Omit: []string{"kind"},
 		Adapt: func(f *bind.Field) {
 			f.Name = cmp.Or(map[string]string{"name": "old", "new-name": "new"}[f.Name], f.Name)
 		},
