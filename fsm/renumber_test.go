@@ -124,7 +124,7 @@ func TestASubnetIsRenumberedWithItsReservations(t *testing.T) {
 	h.ok(&command.Release{Owner: "squatter"})
 	h.progressed("10.0.0.9>10.1.0.9 10.0.0.1:ADDRESS_IS_GATEWAY 10.0.0.30:RENUMBERING", h.reversible(op))
 	op.Stage = command.Finish
-	h.progressed("10.0.0.9>10.1.0.9 10.0.0.20>10.1.0.20", h.reversible(op))
+	h.progressed("10.0.0.9>10.1.0.9 10.0.0.20>10.1.0.20 10.0.0.1:IN_USE", h.reversible(op))
 	if h.reservedAt("10.1.0.9").Owner != "vm" || h.reservedAt("10.1.0.20").Owner != "asleep" || !h.at("10.0.0.30").Leaving() {
 		t.Error("a reservation has not followed, or another renumbering was finished")
 	}

@@ -17,7 +17,7 @@ func TestARenumberingOutlastsAnExportInEitherFormat(t *testing.T) {
 		as(tenant, "subnet create old --cidr 10.1.0.0/24")
 		as(tenant, "subnet create new --cidr 10.0.0.0/24")
 	}
-	as("source", "ip alloc --subnet old --owner vm")
+	as("source", "ip alloc old --owner vm")
 	as("source", "ip renumber --owner vm --to new")
 	for format, export := range map[string]string{"jsonl": "export", "csv": "export --sheet addresses"} {
 		path := filepath.Join(t.TempDir(), "all."+format)
