@@ -26,7 +26,8 @@ func newMove(t *testing.T) *harness {
 func (h *harness) subnetOnLAN(name, cidr, strategy string) {
 	h.t.Helper()
 	h.ok(&command.CreateSubnet{
-		Subnet: record.Subnet{Meta: record.Meta{Name: name}, Prefix: prefix(cidr), Network: "lan", Strategy: strategy}, DefaultGateway: true,
+		Subnet:         record.Subnet{Meta: record.Meta{Name: name}, Prefix: prefix(cidr), Network: "lan", Strategy: strategy},
+		DefaultGateway: true,
 	})
 }
 
@@ -144,7 +145,8 @@ func TestARenumberingAsksTheDriverOnceForAll(t *testing.T) {
 
 	pending := h.ok(op)
 	h.restart()
-	h.progressed("10.5.0.1>10.0.0.7 10.5.0.2>10.0.0.8 10.5.0.3>10.0.0.9", h.ok(grants(pending, "10.0.0.7/32", "10.0.0.8/32", "10.0.0.9/32")))
+	h.progressed("10.5.0.1>10.0.0.7 10.5.0.2>10.0.0.8 10.5.0.3>10.0.0.9",
+		h.ok(grants(pending, "10.0.0.7/32", "10.0.0.8/32", "10.0.0.9/32")))
 	h.ok(&command.Renumber{Owner: "b", Stage: command.Abort})
 	h.ok(&command.Renumber{From: oldSubnet, Stage: command.Finish})
 	h.owes("10.0.0.4 10.0.0.5 10.0.0.9")

@@ -31,7 +31,8 @@ func (op *AddFamily) apply(t *txn) *record.Error {
 	if err != nil {
 		return err
 	}
-	subnets := slices.Collect(seq.Filter(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)), func(n *state.Subnet) bool { return t.MayUse(&n.Meta) }))
+	subnets := slices.Collect(seq.Filter(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)),
+		func(n *state.Subnet) bool { return t.MayUse(&n.Meta) }))
 	var has [2]bool
 	var areas []netip.Prefix
 	for _, n := range subnets {

@@ -119,7 +119,8 @@ func (op *Allocate) addsFamily(t *txn, held, own []*record.Allocation) bool {
 // addFamily describes the new addresses as the interface is described already, where the request does not.
 func (op *Allocate) addFamily(t *txn, held []*record.Allocation, named *state.Subnet) ([]*record.Allocation, *record.Error) {
 	request, like := *op, held[0]
-	request.MAC, request.Hostname, request.Notes = cmp.Or(op.MAC, like.MAC), cmp.Or(op.Hostname, like.Hostname), cmp.Or(op.Notes, like.Notes)
+	request.MAC, request.Hostname = cmp.Or(op.MAC, like.MAC), cmp.Or(op.Hostname, like.Hostname)
+	request.Notes = cmp.Or(op.Notes, like.Notes)
 	if request.Host = cmp.Or(op.Host, t.knownHost(like)); op.Labels == nil {
 		request.Labels = like.Labels
 	}

@@ -58,7 +58,9 @@ func (b *bulk) skip(addr netip.Addr, holder record.Holder, reason string) {
 }
 
 // page returns up to limit of the tenant's allocations in prefixes, which are in order, that follow an address and are wanted.
-func (b *bulk) page(prefixes []netip.Prefix, after netip.Addr, limit int, wanted func(*record.Allocation) bool) (page []*record.Allocation) {
+func (b *bulk) page(
+	prefixes []netip.Prefix, after netip.Addr, limit int, wanted func(*record.Allocation) bool,
+) (page []*record.Allocation) {
 	visited := 0
 	for _, p := range prefixes {
 		from := p.Addr()

@@ -134,7 +134,8 @@ func (h *handover) checkHolder(a *record.Allocation) *record.Error {
 // checkTies looks at the records that a shares its holder or its tenant with.
 func (h *handover) checkTies(a *record.Allocation) *record.Error {
 	if r := h.ReservationAt(a.Space, a.Address); r != nil && !r.IsFor(a.Holder, a.MAC) {
-		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved for another; delete that reservation first", a.Address)
+		return record.Precondition.Errorf(record.ReasonAddressReserved,
+			"%s is reserved for another; delete that reservation first", a.Address)
 	}
 	if peer := h.peerOf(a); a.Renumbering != nil && (peer == nil || peer.Holder != a.Holder) {
 		return renumberingError(a)

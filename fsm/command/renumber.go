@@ -176,7 +176,8 @@ func (r *renumbering) checkUnambiguous(held, old []*record.Allocation) *record.E
 	}
 	if subnets := r.HoldingsOf(without(old, (*record.Allocation).Arriving)...).Subnets; len(subnets) > 1 {
 		return record.Invalid.Errorf(record.ReasonInvalidField,
-			"from: is required, or else interface, since owner %q has addresses in both %q and %q", r.op.Owner, subnets[0].Name, subnets[1].Name)
+			"from: is required, or else interface, since owner %q has addresses in both %q and %q",
+			r.op.Owner, subnets[0].Name, subnets[1].Name)
 	}
 	return nil
 }
@@ -214,7 +215,8 @@ func (r *renumbering) exactAddress(old netip.Addr) (netip.Addr, *record.Error) {
 	}
 	addr, fits := alloc.AtSameOffset(old, r.SubnetContaining(r.SpaceID, old).Prefix, r.to.Prefix)
 	if !fits {
-		return addr, record.Invalid.Errorf(record.ReasonAddressOutsideSubnet, "%s is too small to keep its offset; leave out keepOffset", r.to)
+		return addr, record.Invalid.Errorf(record.ReasonAddressOutsideSubnet,
+			"%s is too small to keep its offset; leave out keepOffset", r.to)
 	}
 	return addr, nil
 }

@@ -168,7 +168,8 @@ func (op *TransferAddresses) handOver(h *handover, all belongings) *record.Error
 		if err := h.allocation(a, &next); err != nil {
 			return err
 		}
-		if r := h.ReservationAt(a.Space, a.Address); r != nil && (op.Address.IsValid() || r.Owner == "") && !r.IsFor(next.Holder, next.MAC) {
+		if r := h.ReservationAt(a.Space, a.Address); r != nil && (op.Address.IsValid() || r.Owner == "") &&
+			!r.IsFor(next.Holder, next.MAC) {
 			all.reservations = append(all.reservations, r)
 		}
 	}
@@ -208,7 +209,8 @@ func (t *txn) keepsMAC(a *record.Allocation, leaving []*record.Allocation) bool 
 func (op *TransferAddresses) handOverClaim(h *handover, c *record.Claim) *record.Error {
 	next := *c
 	if next.Holder = op.successor(c.Holder); c.Pending() && next.Tenant != c.Tenant {
-		return record.Precondition.Errorf(record.ReasonClaimPending, "%s waits for a host, and so cannot change tenant; bind it or delete it", c)
+		return record.Precondition.Errorf(record.ReasonClaimPending,
+			"%s waits for a host, and so cannot change tenant; bind it or delete it", c)
 	}
 	op.describe(&next.Details)
 	h.dropClaim(c)

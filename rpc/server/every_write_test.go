@@ -133,7 +133,8 @@ func TestEveryDryRunChangesNothingAndForeseesWhatIsLogged(t *testing.T) {
 			some := slices.DeleteFunc(slices.Clone(changes), func(c any) bool {
 				return (follow(c, []string{"kind"}) == "cooldown") != (kind == "cooldown")
 			})
-			want := a.ok("ListChanges", `{"revision": %d, "kind": %q, "subject": "token:default/setup", "oldestFirst": true, "renewals": true}`,
+			want := a.ok("ListChanges",
+				`{"revision": %d, "kind": %q, "subject": "token:default/setup", "oldestFirst": true, "renewals": true}`,
 				before.Revision()+1, kind).without("changes", "revision", "requestId")
 			if got := (reply{t, some}).without("", "@type", "revision", "requestId"); got != want || len(changes) == 0 {
 				t.Errorf("%v foresaw\n%s\nand logged\n%s", w, got, want)
@@ -143,7 +144,8 @@ func TestEveryDryRunChangesNothingAndForeseesWhatIsLogged(t *testing.T) {
 	// Batch's operations are independent. The others change the members, which are no records, or need a restored cluster.
 	others := []string{"Batch", "RemoveMember", "AdmitMember", "DemoteMember", "PromoteMember", "Resume", "ResumeTokens"}
 	for path, method := range everyRPC {
-		if name := string(method.Name()); method.Input().Fields().ByName("comment") != nil && !tried[name] && !slices.Contains(others, name) {
+		name := string(method.Name())
+		if method.Input().Fields().ByName("comment") != nil && !tried[name] && !slices.Contains(others, name) {
 			t.Errorf("%s is not tried", path)
 		}
 	}

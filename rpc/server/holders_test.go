@@ -24,7 +24,8 @@ func TestHistoryNamesBothHoldersOfATransferredAddress(t *testing.T) {
 	a.ok("Undo", `{"revision": 3}`)
 	a.ok("ListHistory", `{"address": "10.0.0.9"}`).has("entries.*.allocation.owner", "[old new old]",
 		"entries.*.endCause", "[END_CAUSE_UNSPECIFIED END_CAUSE_TRANSFERRED END_CAUSE_TRANSFERRED]")
-	a.ok("ListHistory", `{"address": "10.0.0.9", "time": %q}`, done.get("allocations.0.createTime")).has("entries.*.allocation.owner", "[new]")
+	a.ok("ListHistory", `{"address": "10.0.0.9", "time": %q}`, done.get("allocations.0.createTime")).
+		has("entries.*.allocation.owner", "[new]")
 }
 
 func TestATransferBetweenTenantsShowsNeitherTheOthersRecord(t *testing.T) {

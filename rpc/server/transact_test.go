@@ -120,8 +120,9 @@ func TestATransactionIsAllOrNothingAndCanBeRetriedAndUndone(t *testing.T) {
 			"results.4.allocate.allocations.*.space", "[lab lab]", "results.4.allocate.allocations.0.tenant", "red")
 	}
 	a.transact(fields+`"requestId": "r", `, steps[:3]...).has("details.0.debug.reason", "REQUEST_ID_REUSED")
-	a.ok("ListChanges", `{"ofRequestId": "r", "oldestFirst": true}`).has("changes.*.kind", "[tenant host space subnet allocation allocation]",
-		"changes.*.comment", "[all all all all own own]")
+	a.ok("ListChanges", `{"ofRequestId": "r", "oldestFirst": true}`).
+		has("changes.*.kind", "[tenant host space subnet allocation allocation]",
+			"changes.*.comment", "[all all all all own own]")
 	a.ok("Lookup", `{"tenant": "red", "space": "lab", "address": "10.0.0.2", "ifRevision": 1}`)
 	a.call("Lookup", `{"tenant": "red", "space": "lab", "address": "10.0.0.2", "ifRevision": 2}`).has("code", "aborted")
 	a.ok("Undo", `{"revision": 1}`).has("header.revision", "2")
