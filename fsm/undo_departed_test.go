@@ -26,7 +26,9 @@ func TestAnUndoForManyHoldersPassesOverThoseThatHaveLeft(t *testing.T) {
 	newcomer := h.undoOf(&command.Allocate{Address: addr("10.0.1.3"), Owner: "newcomer"})
 
 	// A holder that is there, and has changed, still stands in the way.
-	edited := h.undoOf(&command.UpdateAllocation{Address: addr("10.0.1.1"), Details: record.Details{Hostname: "x"}, Fields: []string{"hostname"}})
+	edited := h.undoOf(&command.UpdateAllocation{
+		Address: addr("10.0.1.1"), Details: record.Details{Hostname: "x"}, Fields: []string{"hostname"},
+	})
 	h.refused(record.ReasonChangedSince, finished)
 	for _, undo := range []*command.Undo{edited, finished, begun, added, newcomer} {
 		h.ok(undo)

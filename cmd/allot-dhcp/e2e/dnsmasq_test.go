@@ -182,7 +182,8 @@ func TestIntegrationDnsmasqMovesAMachineAndMovesItBack(t *testing.T) {
 	lan := s.segment()
 	server := c.server(lan, "10.77.0.1/24", "10.78.0.1/24")
 	c.allocate(mac(1), "", "10.77.0.20")
-	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"), "--reload-interval", "100ms")
+	backEnd := server.backEnd("dnsmasq", "--dir", server.path("files"), "--pid-file", server.path("dnsmasq.pid"),
+		"--reload-interval", "100ms")
 	s.await(func(context.Context) error {
 		_, err := os.Stat(server.path("files/allot.conf"))
 		return err

@@ -47,7 +47,8 @@ func (c *cluster) populate() {
 		if address := fmt.Sprintf("10.64.%d.%d", i/256, i%256); i%10 == 0 && i < 512 {
 			gaps.Addresses = append(gaps.Addresses, address)
 		} else {
-			fill.Add(&allotv1.AllocateRequest{Owner: fmt.Sprint("vm-", i), Address: address, Mac: fmt.Sprintf("02:00:00:01:%02x:%02x", i/256, i%256)})
+			mac := fmt.Sprintf("02:00:00:01:%02x:%02x", i/256, i%256)
+			fill.Add(&allotv1.AllocateRequest{Owner: fmt.Sprint("vm-", i), Address: address, Mac: mac})
 		}
 	}
 	_, err := fill.Add(gaps).Commit(c.site.Context())

@@ -79,7 +79,8 @@ func (t *traffic) churn(name string, network *atomic.Pointer[string]) *atomic.In
 	const stay = 5
 	return t.repeat(20*time.Millisecond, func(ctx context.Context, round int) error {
 		request := &allotv1.AllocateRequest{Owner: fmt.Sprint(name, round), Network: *network.Load(), Family: allotv1.Family_FAMILY_IPV4}
-		if _, err := t.api.Allocate(ctx, request); err != nil && client.Reason(err) != allotv1.ReasonNetworkNotFound { // It is being renamed.
+		// The network may just have been renamed.
+		if _, err := t.api.Allocate(ctx, request); err != nil && client.Reason(err) != allotv1.ReasonNetworkNotFound {
 			return err
 		}
 		_, err := t.api.Release(ctx, &allotv1.ReleaseRequest{Owner: fmt.Sprint(name, round-stay)})

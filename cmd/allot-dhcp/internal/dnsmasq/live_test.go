@@ -74,7 +74,8 @@ func TestTheFilesFollowChangesOfThePlan(t *testing.T) {
 			}
 			dhcptest.Want(t, "the mirror", []any{len(m.subnets), m.subnets["low"].GetNetwork()}, "[2 site]")
 			// The second is for a dnsmasq that still has both ranges.
-			wantLines(t, after(site.API.MergeSubnets(t.Context(), &allotv1.MergeSubnetsRequest{Names: []string{"low", "web-2"}})), routers...)
+			merge := &allotv1.MergeSubnetsRequest{Names: []string{"low", "web-2"}}
+			wantLines(t, after(site.API.MergeSubnets(t.Context(), merge)), routers...)
 			wantLines(t, lines(&render(m, config, fullLeases).conf)[3:4], "dhcp-range=set:allot-10.0.0.0,10.0.0.0,static,255.255.255.0")
 		})
 	}

@@ -103,7 +103,7 @@ func render(m *mirror, config Config, allowed leaseLimit) *rendering {
 	warned, moved := map[string]bool{"": true}, arrivals(r.bound, allowed)
 	for _, h := range r.bound {
 		leaseTime, warning := allowed(h)
-		if leaseTime > 0 && !(h.leaving && moved[h.station()]) {
+		if leaseTime > 0 && (!h.leaving || !moved[h.station()]) {
 			r.host(h, leaseTime)
 		}
 		if leaseTime <= h.subnet.leaseTime/2 {
@@ -148,7 +148,8 @@ func (r *rendering) served(m *mirror, config Config) (subnets []*subnet) {
 		}
 		wanted := len(config.Serve) == 0
 		for _, given := range config.Serve {
-			if given == name || given == s.GetNetwork() || m.names.Network(given) == s.GetNetwork() || m.names.Area(given).Overlaps(n.Prefix) {
+			onNetwork := given == s.GetNetwork() || m.names.Network(given) == s.GetNetwork()
+			if given == name || onNetwork || m.names.Area(given).Overlaps(n.Prefix) {
 				wanted, found[given] = true, true
 			}
 		}

@@ -49,7 +49,8 @@ func TestARenumberingMovesTheMachineAndAnAbortMovesItBack(t *testing.T) {
 			lagging.Freeze()
 			moves(begin(), old, moved)
 			wantSilence(t, lagging, machine(1), old)
-			want(t, "the end of the old lease", site.Holder(old).GetExpireTime().AsTime(), site.Holder(moved).GetExpireTime().AsTime().String())
+			ends := site.Holder(moved).GetExpireTime().AsTime()
+			want(t, "the end of the old lease", site.Holder(old).GetExpireTime().AsTime(), ends.String())
 
 			moves(&allotv1.RenumberRequest{From: "web", Abort: true}, moved, old)
 			site.WantUsage("web", 1, 0)
@@ -148,7 +149,8 @@ func TestLeasesRenewAcrossChangesOfThePlan(t *testing.T) {
 			site.Do(site.API.TransferAddresses(t.Context(), &allotv1.TransferAddressesRequest{Owner: "vm", ToOwner: "heir"}))
 			site.Do(site.API.MergeSubnets(t.Context(), &allotv1.MergeSubnetsRequest{Names: []string{"low", "high"}}))
 			renew("low 10.0.0.0/24 10.0.0.1")
-			site.Do(site.API.CreateBlock(t.Context(), &allotv1.CreateBlockRequest{Block: &allotv1.Block{Name: "b", Cidrs: []string{"10.1.0.0/16"}}}))
+			block := &allotv1.Block{Name: "b", Cidrs: []string{"10.1.0.0/16"}}
+			site.Do(site.API.CreateBlock(t.Context(), &allotv1.CreateBlockRequest{Block: block}))
 			site.Do(site.API.MoveSubnet(t.Context(), &allotv1.MoveSubnetRequest{Name: "low", ToBlock: new("b"), Extend: true}))
 			renew("low 10.0.0.0/24 10.0.0.1")
 			site.WantUsage("low", 3, 0)
@@ -172,8 +174,8 @@ func TestAnAddedFamilyIsServedAndLastsAsLongAsTheLease(t *testing.T) {
 				t.Helper()
 				site.WaitForCaches()
 				assign(t, s, machine(1), "10.0.0.100")
-				if v4, v6 := site.Holder("10.0.0.100"), site.Holder("fd00::100"); v6.GetExpireTime().AsTime().Before(v4.GetExpireTime().AsTime()) ||
-					v4.GetMac() != v6.GetMac() {
+				v4, v6 := site.Holder("10.0.0.100"), site.Holder("fd00::100")
+				if v6.GetExpireTime().AsTime().Before(v4.GetExpireTime().AsTime()) || v4.GetMac() != v6.GetMac() {
 					t.Fatalf("%v does not go along with %v", v6, v4)
 				}
 			}
