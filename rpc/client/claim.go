@@ -39,8 +39,9 @@ func (c *Client) AwaitClaim(ctx context.Context, request *allotv1.GetClaimReques
 		case response.GetHeader().GetStale():
 			c.endpoints.leave(asked)
 		}
-		poll.Consistency, poll.Space = request.GetConsistency(), cmp.Or(response.GetClaim().GetSpace(), poll.Space) // It follows a rename.
-		if !dial.Sleep(ctx, firstBackoff) {                                                                         // A node that is stopping answers at once.
+		// It follows a rename.
+		poll.Consistency, poll.Space = request.GetConsistency(), cmp.Or(response.GetClaim().GetSpace(), poll.Space)
+		if !dial.Sleep(ctx, firstBackoff) { // A node that is stopping answers at once.
 			return nil, interrupted(dial.Ended(ctx), nil)
 		}
 	}
