@@ -75,7 +75,8 @@ func (op *Rename) space(t *txn) *record.Error {
 	}
 	renamed := *old
 	renamed.Name = op.NewName
-	renamed.FormerNames = slices.DeleteFunc(append(slices.Clone(old.FormerNames), old.Name), func(name string) bool { return name == op.NewName })
+	known := append(slices.Clone(old.FormerNames), old.Name)
+	renamed.FormerNames = slices.DeleteFunc(known, func(name string) bool { return name == op.NewName })
 	if len(renamed.FormerNames) > record.MaxFormerNames {
 		if t.HasDelegations(old.ID) {
 			return record.Precondition.Errorf(record.ReasonDelegated,

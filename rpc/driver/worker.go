@@ -200,8 +200,8 @@ func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[strin
 	}
 }
 
-func (w *Worker) allocate(ctx context.Context, d *record.Driver, call *record.DriverCall, began time.Time, ahead []*task) record.DriverReply {
-	var reply record.DriverReply
+func (w *Worker) allocate(ctx context.Context, d *record.Driver, call *record.DriverCall, began time.Time, ahead []*task,
+) (reply record.DriverReply) {
 	l, err := w.link(d)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
