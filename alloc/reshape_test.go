@@ -41,7 +41,8 @@ func TestTakingFromOtherPoolsAgreesWithANaiveSet(t *testing.T) {
 			narrow := must(NewPool(Layout{Prefix: part, UseEnds: true}))
 			narrow.TakeFrom(wide)
 			want := slices.DeleteFunc(slices.Clone(run), func(addr netip.Addr) bool { return !part.Contains(addr) })
-			if got := slices.Collect(narrow.AllTaken()); !slices.Equal(got, want) || narrow.Available().Int64() != Size(part).Int64()-int64(len(want)) {
+			if got := slices.Collect(narrow.AllTaken()); !slices.Equal(got, want) ||
+				narrow.Available().Int64() != Size(part).Int64()-int64(len(want)) {
 				t.Fatalf("%s took %v, and has %s left; want %v", part, got, narrow.Available(), want)
 			}
 			checkBitmap(t, &narrow.taken)
@@ -65,7 +66,8 @@ func TestRangeArithmeticAgreesWithANaiveSet(t *testing.T) {
 		layout, part := s.drawLayout(t), s.drawPart(t)
 		in := func(ranges []Range, addr netip.Addr) bool { return slices.ContainsFunc(ranges, covering(addr)) }
 		left := Subtract(layout.Ranges, layout.Exclude)
-		if !slices.Equal(addressesIn(left...), s.where(func(addr netip.Addr) bool { return in(layout.Ranges, addr) && !in(layout.Exclude, addr) })) {
+		stays := func(addr netip.Addr) bool { return in(layout.Ranges, addr) && !in(layout.Exclude, addr) }
+		if !slices.Equal(addressesIn(left...), s.where(stays)) {
 			t.Fatalf("%v less %v is %v", layout.Ranges, layout.Exclude, left)
 		}
 		for _, r := range layout.Ranges {

@@ -156,7 +156,8 @@ func (g greed) liveChange(allocate call, subnet func(int) record.Subnet, owner f
 			return []command.Operation{split(s), &command.MergeSubnets{Subnets: []record.Ref{{Name: s.Name}, {Name: s.Name + "-2"}}}}
 		}),
 		onNew(func(s record.Subnet) []command.Operation {
-			return []command.Operation{&command.MoveSubnet{Subnet: record.Ref{Name: s.Name}, Destination: command.Destination{Block: new("")}}}
+			out := command.Destination{Block: new("")}
+			return []command.Operation{&command.MoveSubnet{Subnet: record.Ref{Name: s.Name}, Destination: out}}
 		}),
 		func(n int) command.Operation {
 			return &command.MoveBlock{Name: "all", Destination: command.Destination{Space: fmt.Sprint(n / 2)}}

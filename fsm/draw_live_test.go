@@ -164,9 +164,9 @@ func (a aimer) furnishing(query.Scope) command.Operation {
 	}
 	some := []alloc.Range{{First: x, Last: oneOf(a.drawer, x, x.Next().Next())}}
 	spec := record.Subnet{Ranges: some, Exclude: some, Cooldown: time.Hour, Network: a.network(), Gateway: x}
-	return oneOf[command.Operation](a.drawer,
-		&command.UpdateSubnet{Subnet: ref, Spec: spec, Fields: []string{oneOf(a.drawer, "ranges", "exclude", "cooldown", "network", "gateway")}},
-		&command.UpdateSubnet{Subnet: ref, Spec: spec, Fields: []string{oneOf(a.drawer, "ranges", "exclude", "cooldown", "network", "gateway")}},
+	field := oneOf(a.drawer, "ranges", "exclude", "cooldown", "network", "gateway")
+	edit := &command.UpdateSubnet{Subnet: ref, Spec: spec, Fields: []string{field}}
+	return oneOf[command.Operation](a.drawer, edit, edit,
 		&command.CreateReservation{Spec: record.Reservation{Holder: record.Holder{Owner: owner}, Address: x}},
 		&command.Allocate{Owner: owner, Address: oneOf(a.drawer, x, cmp.Or(n.Gateway, x)), AllowGateway: true},
 		&command.Allocate{Owner: owner, Subnet: ref, Details: record.Details{MAC: record.MAC{2, byte(a.below(3))}}, TTL: time.Hour},

@@ -94,7 +94,8 @@ func gatewayOfPart(old *record.Subnet, part netip.Prefix) netip.Addr {
 	}
 	at := slices.Index(whole, old.Gateway)
 	assignIf(at >= len(whole)/2, &at, at-len(whole)+len(own))
-	if len(own) > 2 && at >= 0 && at < len(own) && (own[at].Is6() || usable(&record.Subnet{Prefix: part, UseEnds: old.UseEnds}).has(own[at])) {
+	if len(own) > 2 && at >= 0 && at < len(own) &&
+		(own[at].Is6() || usable(&record.Subnet{Prefix: part, UseEnds: old.UseEnds}).has(own[at])) {
 		return own[at]
 	}
 	return defaultGateway(part)
@@ -124,7 +125,8 @@ func (m *model) merge(op *command.MergeSubnets) bool {
 	}
 	for _, old := range olds {
 		alike := settings(old) == settings(base) && (chosen || old.Gateway == n.Gateway || whole.has(old.Gateway) && whole.has(n.Gateway))
-		if old.Access != n.Access || !alike && op.SettingsFrom.Name == "" || m.innermost(setOf(old.Prefix)) != m.innermost(setOf(base.Prefix)) {
+		if old.Access != n.Access || !alike && op.SettingsFrom.Name == "" ||
+			m.innermost(setOf(old.Prefix)) != m.innermost(setOf(base.Prefix)) {
 			return false
 		}
 		n.Since = min(n.Since, old.Since)
@@ -187,7 +189,9 @@ func (m *model) inheritedExclusions(n *record.Subnet, olds []*record.Subnet) (ra
 		return s.Policy == n.Policy && usable(s).has(a) && excluded(&record.Subnet{Prefix: s.Prefix}, offsets, a)
 	}
 	for _, a := range setOf(n.Prefix) {
-		if slices.ContainsFunc(olds, func(old *record.Subnet) bool { return excluded(old, nil, a) || byOffsets(old, a) && !byOffsets(n, a) }) {
+		if slices.ContainsFunc(olds, func(old *record.Subnet) bool {
+			return excluded(old, nil, a) || byOffsets(old, a) && !byOffsets(n, a)
+		}) {
 			ranges = append(ranges, alloc.Range{First: a, Last: a})
 		}
 	}
@@ -251,7 +255,8 @@ func (m *model) moveBlock(op *command.MoveBlock, to *model) bool {
 	if top == nil || !m.edits(top.Access) {
 		return false
 	}
-	blocks := slices.DeleteFunc(slices.Collect(maps.Values(m.blocks)), func(b *record.Block) bool { return !slices.Contains(m.ancestry(b), top) })
+	blocks := slices.DeleteFunc(slices.Collect(maps.Values(m.blocks)),
+		func(b *record.Block) bool { return !slices.Contains(m.ancestry(b), top) })
 	subnets := slices.DeleteFunc(slices.Collect(maps.Values(m.subnets)), func(n *record.Subnet) bool {
 		return !setOf(n.Prefix).within(setOf(top.Prefixes...))
 	})
@@ -283,7 +288,8 @@ func (m *model) relocate(to *model, from *record.Block, blocks []*record.Block, 
 	for _, n := range subnets {
 		network, policy := to.networks[n.Network], to.policies[n.Policy]
 		if !m.edits(n.Access) || to.subnets[n.Name] != nil || !to.mayRouteBy(n.Gateway, nil) ||
-			n.Network != "" && (network == nil || !to.sees(network.Access)) || n.Policy != "" && (policy == nil || !to.sees(policy.Access)) {
+			n.Network != "" && (network == nil || !to.sees(network.Access)) ||
+			n.Policy != "" && (policy == nil || !to.sees(policy.Access)) {
 			return false
 		}
 		for _, a := range setOf(n.Prefix).where(m.isTaken) {

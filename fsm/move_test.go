@@ -35,10 +35,14 @@ func TestABlockIsPutAroundSubnetsAndTheyMoveBetweenBlocks(t *testing.T) {
 	h.refused(record.ReasonOutsideBlock, move)
 	move.Extend = true
 	result, v := h.reversibly(move), h.view()
-	printsAs(t, "west 65280 [10.0.0.0/24 10.1.0.0/16]", result.SubnetBlock, granted(v.GetBlock("east")).Total, granted(v.GetBlock("west")).Prefixes)
+	printsAs(t, "west 65280 [10.0.0.0/24 10.1.0.0/16]",
+		result.SubnetBlock, granted(v.GetBlock("east")).Total, granted(v.GetBlock("west")).Prefixes)
 
-	printsAs(t, "east", h.reversibly(&command.MoveBlock{Name: "west", Destination: command.Destination{Block: new("east"), Extend: true}}).Block.Parent)
-	h.refused(record.ReasonInvalidField, &command.MoveBlock{Name: "east", Destination: command.Destination{Block: new("west"), Extend: true}})
+	into := func(name, parent string) command.Operation {
+		return &command.MoveBlock{Name: name, Destination: command.Destination{Block: &parent, Extend: true}}
+	}
+	printsAs(t, "east", h.reversibly(into("west", "east")).Block.Parent)
+	h.refused(record.ReasonInvalidField, into("east", "west"))
 	h.usage(web, "254 1 0 0 253")
 }
 
@@ -91,7 +95,8 @@ func TestAMoveMeetsTheRulesOfThePublicSpace(t *testing.T) {
 	h.scope = red
 	h.subnet("web", "10.0.0.0/24")
 	h.ok(&command.Allocate{Subnet: web, Owner: "a", Count: 2})
-	in, out := &command.MoveSubnet{Subnet: web, Destination: toSpace(record.Public)}, &command.MoveSubnet{Subnet: web, Destination: toSpace(record.Default)}
+	in := &command.MoveSubnet{Subnet: web, Destination: toSpace(record.Public)}
+	out := &command.MoveSubnet{Subnet: web, Destination: toSpace(record.Default)}
 	h.refused(record.ReasonAdminOnly, in)
 	pool := blockOf("pool", "10.0.0.0/8")
 	pool.Block.Shared = true
@@ -108,7 +113,8 @@ func TestAMoveMeetsTheRulesOfThePublicSpace(t *testing.T) {
 	h.refused(record.ReasonWouldStrand, out)
 	h.scope = red
 	h.subnet("db", "10.0.1.0/24")
-	if message := h.refused(record.ReasonOverlap, &command.MoveSubnet{Subnet: record.Ref{Name: "db"}, Destination: in.Destination}); strings.Contains(message, "secret") {
+	message := h.refused(record.ReasonOverlap, &command.MoveSubnet{Subnet: record.Ref{Name: "db"}, Destination: in.Destination})
+	if strings.Contains(message, "secret") {
 		t.Error(message)
 	}
 	h.scope = redPublic

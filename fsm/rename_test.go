@@ -163,18 +163,23 @@ func TestAnAllocationKeepsTheNameOfAHostThatIsGone(t *testing.T) {
 }
 
 func TestARequestThatWaitsForADriverOutlastsARename(t *testing.T) {
-	for kind, name := range map[string]string{"subnet": "far", "network": "lan", "host": "h", "driver": "far", "space": "lab", "block": "top"} {
+	for kind, name := range map[string]string{
+		"subnet": "far", "network": "lan", "host": "h", "driver": "far", "space": "lab", "block": "top",
+	} {
 		h := labHarness(t)
 		h.scope.Space = "lab"
 		h.driver("far")
 		h.ok(&command.Update[record.Host]{Spec: record.Host{Meta: record.Meta{Name: "h"}}, OrCreate: true})
 		h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "lan"}}})
-		spec, top := record.Subnet{Meta: record.Meta{Name: "far"}, Prefix: prefix("10.0.0.0/24"), Network: "lan", Driver: "far"}, blockOf("top", "10.1.0.0/16")
+		spec := record.Subnet{Meta: record.Meta{Name: "far"}, Prefix: prefix("10.0.0.0/24"), Network: "lan", Driver: "far"}
+		top := blockOf("top", "10.1.0.0/16")
 		top.Block.Driver, top.MaySetDriver = "far", true
 		h.ok(&command.CreateSubnet{Subnet: spec, MaySetDriver: true})
 		h.ok(top)
-		bySubnet, byNetwork := h.ok(&command.Allocate{Subnet: far, Owner: "a"}), h.ok(&command.Allocate{Network: "lan", Host: "h", Owner: "b"})
-		carved := h.ok(&command.CreateSubnet{Subnet: record.Subnet{Meta: record.Meta{Name: "carved"}, Network: "lan"}, Block: "top", Bits: 24})
+		bySubnet := h.ok(&command.Allocate{Subnet: far, Owner: "a"})
+		byNetwork := h.ok(&command.Allocate{Network: "lan", Host: "h", Owner: "b"})
+		spec = record.Subnet{Meta: record.Meta{Name: "carved"}, Network: "lan"}
+		carved := h.ok(&command.CreateSubnet{Subnet: spec, Block: "top", Bits: 24})
 		h.ok(&command.Rename{Kind: kind, Record: record.Ref{Name: name}, NewName: "new"})
 		h.restart()
 		h.scope.Space = record.Default

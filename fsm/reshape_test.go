@@ -97,7 +97,8 @@ func TestASplitSendsAllToTheRightPartAndAMergeJoinsItAgain(t *testing.T) {
 	h.gives("10.0.0.141", &command.Allocate{Subnet: web2, Owner: "pinned"})
 
 	n := h.reversibly(merging("web", "web-2")).Subnet
-	printsAs(t, fmt.Sprint(&whole, whole.Gateway, whole.Ranges, whole.Exclude, whole.Options), fmt.Sprint(n, n.Gateway, n.Ranges, n.Exclude, n.Options))
+	printsAs(t, fmt.Sprint(&whole, whole.Gateway, whole.Ranges, whole.Exclude, whole.Options),
+		fmt.Sprint(n, n.Gateway, n.Ranges, n.Exclude, n.Options))
 }
 
 func TestAPartWithoutRangesChoosesNothing(t *testing.T) {
@@ -133,7 +134,8 @@ func TestWhatAPolicyHasExcludedStaysExcluded(t *testing.T) {
 	printsAs(t, "[10.0.0.125-10.0.0.126 10.0.0.130-10.0.0.132]", h.reversibly(merging("web", "web-2")).Subnet.Exclude)
 
 	h.ok(&command.Update[record.Policy]{
-		Spec: record.Policy{Meta: record.Meta{Name: "ends"}, Offsets: []alloc.OffsetRange{{Offset: 200, Length: 2}}}, Fields: []string{"offsets"},
+		Spec:   record.Policy{Meta: record.Meta{Name: "ends"}, Offsets: []alloc.OffsetRange{{Offset: 200, Length: 2}}},
+		Fields: []string{"offsets"},
 	})
 	printsAs(t, "[10.0.0.130-10.0.0.132 10.0.0.200/31]", h.reversibly(split).Subnets[1].Exclude)
 }
@@ -167,7 +169,8 @@ func TestASplitNamesWhomItWouldStrand(t *testing.T) {
 	h.hold("10.0.0.130", "safe")
 	h.ok(&command.CreateReservation{Spec: record.Reservation{Holder: record.Holder{Owner: "first"}, Address: addr("10.0.0.128")}})
 	message := h.refused(record.ReasonWouldStrand, &command.SplitSubnet{Subnet: web, Bits: 25})
-	mentions(t, message, `"last"`, "broadcast address of 10.0.0.0/25", `"first"`, "network address of 10.0.0.128/25", `"second"`, "gateway of")
+	mentions(t, message, `"last"`, "broadcast address of 10.0.0.0/25", `"first"`, "network address of 10.0.0.128/25",
+		`"second"`, "gateway of")
 	if strings.Contains(message, "safe") {
 		t.Error(message)
 	}

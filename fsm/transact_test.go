@@ -33,7 +33,9 @@ func TestATransactionIsAllOrNothing(t *testing.T) {
 
 func TestATransactionRefusesWhatADriverHasASayIn(t *testing.T) {
 	h := fullHarness(t)
-	h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "far"}, Prefixes: blockOf("", "172.16.0.0/16").Block.Prefixes, Driver: "far"}, MaySetDriver: true})
+	driven := blockOf("far", "172.16.0.0/16")
+	driven.Block.Driver, driven.MaySetDriver = "far", true
+	h.ok(driven)
 	for _, op := range []command.Operation{
 		&command.Allocate{Subnet: far, Owner: "new"},
 		&command.Allocate{Address: addr("198.51.100.20"), Owner: "new"},
@@ -45,7 +47,8 @@ func TestATransactionRefusesWhatADriverHasASayIn(t *testing.T) {
 		&command.MoveSubnet{Subnet: web, Destination: command.Destination{Block: new("far"), Extend: true}},
 		&command.MoveBlock{Name: "far", Destination: toSpace("lab")},
 	} {
-		mentions(t, h.refused(record.ReasonDriverDecides, transact(&command.Release{Owner: "a"}, op)), `"far"`, record.StepMessage(1, 2, ""))
+		mentions(t, h.refused(record.ReasonDriverDecides, transact(&command.Release{Owner: "a"}, op)),
+			`"far"`, record.StepMessage(1, 2, ""))
 	}
 }
 

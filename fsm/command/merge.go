@@ -80,7 +80,8 @@ func (op *MergeSubnets) find(t *txn) (olds []*state.Subnet, whole netip.Prefix, 
 	joined := alloc.Merge(prefixes, nil)
 	if len(joined) != 1 {
 		return nil, whole, record.Precondition.Errorf(record.ReasonNotNeighbours,
-			"these subnets cover %s, which is not one prefix; name all the subnets of one, and create any that it lacks", prefixList(joined))
+			"these subnets cover %s, which is not one prefix; name all the subnets of one, and create any that it lacks",
+			prefixList(joined))
 	}
 	return olds, joined[0], checkRevision(newest, newest.Revision, op.IfRevision)
 }
@@ -248,8 +249,9 @@ func joinRoutes(spec *record.Subnet, olds []*state.Subnet) bool {
 		routes := routesOf(&old.Subnet)
 		for _, route := range routes {
 			i := slices.IndexFunc(joined, func(other record.Route) bool { return other.Destination == route.Destination })
+			agree = agree && (i < 0 || slices.Contains(joined, route))
 			// One too many is enough for the refusal, and bounds the search.
-			if agree = agree && (i < 0 || slices.Contains(joined, route)); i < 0 && throughHolder(route) && len(joined) <= record.MaxRoutes {
+			if i < 0 && throughHolder(route) && len(joined) <= record.MaxRoutes {
 				joined = append(joined, route)
 			}
 		}

@@ -117,8 +117,8 @@ func (r *reshaping) newSubnet(spec record.Subnet) (*state.Subnet, *record.Error)
 		}
 	}
 	if max(len(spec.Ranges), len(spec.Exclude)) > record.MaxRanges || spec.Options != nil && len(spec.Options.Routes) > record.MaxRoutes {
-		return nil, record.Invalid.Errorf(record.ReasonTooMany, "%s would have more than %d ranges or exclusions, or %d routes; remove some",
-			&spec, record.MaxRanges, record.MaxRoutes)
+		return nil, record.Invalid.Errorf(record.ReasonTooMany,
+			"%s would have more than %d ranges or exclusions, or %d routes; remove some", &spec, record.MaxRanges, record.MaxRoutes)
 	}
 	policy, err := r.checkReferences(&spec, &r.olds[0].Subnet)
 	if err != nil {

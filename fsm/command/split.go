@@ -96,7 +96,8 @@ func (op *SplitSubnet) name(old *state.Subnet, index int) string {
 // gateway returns that of a part. If a merge has reserved it, it ends that reservation.
 func (op *SplitSubnet) gateway(t *txn, old *state.Subnet, part netip.Prefix) netip.Addr {
 	holder := record.Holder{Tenant: t.keeperOf(old), Owner: formerGatewayOwner(part)}
-	former := seq.Find(t.ReservationsFor(t.SpaceID, holder, record.MAC{}), func(r *record.Reservation) bool { return part.Contains(r.Address) })
+	former := seq.Find(t.ReservationsFor(t.SpaceID, holder, record.MAC{}),
+		func(r *record.Reservation) bool { return part.Contains(r.Address) })
 	var addr netip.Addr
 	switch i := slices.IndexFunc(op.Gateways, part.Contains); {
 	case op.NoGateways:

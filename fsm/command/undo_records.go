@@ -343,7 +343,8 @@ func (u *reversal) adoptedBy(b *record.Block, within []netip.Prefix) (blocks []*
 			}
 		}
 		for n := range countWork(u.txn, u.SubnetsOverlapping(b.Space, p)) {
-			if n.Since <= u.revision.Revision && state.Contains(p, n.Prefix) && u.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
+			if n.Since <= u.revision.Revision && state.Contains(p, n.Prefix) &&
+				u.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
 				prefixes = append(prefixes, n.Prefix)
 			}
 		}

@@ -97,7 +97,8 @@ func (u *reversal) reserveGatewaysAgain() *record.Error {
 	reservations, _ := sides[record.Reservation](u)
 	for _, r := range reservations {
 		if n := u.SubnetContaining(r.Space, r.Address); n == nil || !canKeep(n, r.Address, false) {
-			return record.Precondition.Errorf(record.ReasonChangedSince, "%s can no longer be reserved; undo the later change first", r.Address)
+			return record.Precondition.Errorf(record.ReasonChangedSince,
+				"%s can no longer be reserved; undo the later change first", r.Address)
 		}
 		if other := u.SubnetWithGateway(r.Space, r.Address); other != nil {
 			return u.gatewayError(r.Address, other)
