@@ -172,7 +172,7 @@ func joinSettings(spec *record.Subnet, olds []*state.Subnet) (differing []string
 // joinGateways lets one gateway stand for those in the subnets, which stay reserved. None, or one elsewhere, is another setting.
 func joinGateways(spec *record.Subnet, olds []*state.Subnet) bool {
 	return !slices.ContainsFunc(olds, func(old *state.Subnet) bool {
-		return old.Gateway != spec.Gateway && !(spec.Prefix.Contains(old.Gateway) && spec.Prefix.Contains(spec.Gateway))
+		return old.Gateway != spec.Gateway && (!spec.Prefix.Contains(old.Gateway) || !spec.Prefix.Contains(spec.Gateway))
 	})
 }
 

@@ -155,7 +155,8 @@ func (d *Destination) changeBlock(t *txn, moved record.Named, prefixes []netip.P
 	for i := range left {
 		if left[i].Prefixes = alloc.Merge(left[i].Prefixes, prefixes); len(left[i].Prefixes) == 0 {
 			return record.Precondition.Errorf(record.ReasonInUse,
-				"%s has nothing but %s, and would be left without a prefix; move that block instead", t.describe(&left[i]), prefixList(prefixes))
+				"%s has nothing but %s, and would be left without a prefix; move that block instead",
+				t.describe(&left[i]), prefixList(prefixes))
 		}
 	}
 	for i := range entered {
@@ -235,7 +236,8 @@ func (t *txn) checkNesting(b, old *state.Block) *record.Error {
 	lost := alloc.Merge(old.Prefixes, b.Prefixes)
 	for _, p := range lost {
 		if child := seq.First(t.BlockPrefixesOverlapping(b.Space, b.Name, p)); child != nil {
-			return record.Precondition.Errorf(record.ReasonInUse, "%s of %s overlaps block %q; move or delete that first", p, b, child.Block)
+			return record.Precondition.Errorf(record.ReasonInUse,
+				"%s of %s overlaps block %q; move or delete that first", p, b, child.Block)
 		}
 	}
 	for _, p := range slices.Concat(lost, alloc.Merge(b.Prefixes, old.Prefixes)) {

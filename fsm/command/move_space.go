@@ -150,7 +150,8 @@ func (m *relocation) checkHoldersMayLeave(top record.Named) *record.Error {
 		switch foreign = foreign || a.Tenant != m.Tenant; {
 		case foreign:
 		case a.IsDelegated():
-			return record.Precondition.Errorf(record.ReasonDelegated, "%s was handed to a driver client, which looks for it in this space", a)
+			return record.Precondition.Errorf(record.ReasonDelegated,
+				"%s was handed to a driver client, which looks for it in this space", a)
 		case a.Renumbering != nil && !m.moves(m.from, a.Renumbering.Peer):
 			return renumberingError(a)
 		}
