@@ -34,7 +34,8 @@ func checkNameFree[T any](t *txn, c *state.Catalog[T], name string) *record.Erro
 // checkNewName is checkNameFree for a record that exists, or comes from one that does.
 func checkNewName[T any](t *txn, c *state.Catalog[T], name string) *record.Error {
 	if other, err := query.Find(t.View, c, name); err == nil {
-		return record.Exists.Errorf(record.ReasonNameTaken, "%s has that name already; choose another, or rename that first", record.AsNamed(other))
+		return record.Exists.Errorf(record.ReasonNameTaken,
+			"%s has that name already; choose another, or rename that first", record.AsNamed(other))
 	}
 	return checkNameFree(t, c, name)
 }

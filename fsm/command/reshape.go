@@ -167,7 +167,8 @@ func (r *reshaping) checkKept(news []*state.Subnet) *record.Error {
 		stranded = append(stranded, fmt.Sprintf("and so would %d more", count-mostNamed))
 	}
 	return record.Precondition.Errorf(record.ReasonWouldStrand,
-		"%s; release those, or renumber them and finish that; or choose other gateways, or let a routed subnet use its first and last address",
+		"%s; release those, or renumber them and finish that; "+
+			"or choose other gateways, or let a routed subnet use its first and last address",
 		strings.Join(stranded, "; "))
 }
 

@@ -16,7 +16,7 @@ type Space struct {
 	Meta
 	ID SpaceID `cbor:"10,keyasint,omitzero"`
 	// FormerNames, oldest first, still find it for a driver client, whose record of it never changes.
-	FormerNames []string `cbor:"11,keyasint,omitempty" since:"2"`
+	FormerNames []string `cbor:"11,keyasint,omitzero" since:"2"`
 }
 
 // MaxFormerNames bounds a space's.
