@@ -5139,7 +5139,7 @@ components:
           description: 'Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition.'
         add:
           type: boolean
-          description: 'Let the new holder''s interface have them beside others of their family. Default: one that holds any is refused.'
+          description: Let the new holder's interface have them beside others of their family, which is otherwise refused.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

@@ -45,7 +45,9 @@ func (d drawer) holderChange(scope query.Scope) command.Operation {
 	case 0:
 		return &command.AddFamily{Network: d.network(), Family: oneOf[record.Family](d, 0, 0, 4, 6)}
 	case 1, 2:
-		op := &command.TransferAddresses{Owner: d.owner(), ToOwner: d.owner(), Address: oneOf(d, netip.Addr{}, d.address()), Add: d.oneIn(2)}
+		op := &command.TransferAddresses{
+			Owner: d.owner(), ToOwner: d.owner(), Address: oneOf(d, netip.Addr{}, d.address()), Add: d.oneIn(2),
+		}
 		assignIf(scope.Admin, &op.ToTenant, oneOf(d, "", "red", "blue"))
 		return op
 	}

@@ -23,7 +23,7 @@ func (t *txn) checkNoClient(n *state.Subnet) *record.Error {
 		return nil
 	}
 	return record.Precondition.Errorf(record.ReasonDelegated,
-		"%s was handed to a driver client, which knows %s by its prefix; make another subnet in both clusters, and renumber in the client's",
+		"%s was handed to a driver client, which knows %s by its prefix; make another subnet in both clusters, and renumber there",
 		a.Address, n)
 }
 

@@ -82,7 +82,8 @@ func (op *TransferAddresses) checkReceivers(t *txn, allocations []*record.Alloca
 		}
 		if !op.Add && holdsFamilyOf(held[to], a.Address) {
 			return record.Exists.Errorf(record.ReasonHoldsOther,
-				"the new holder has %s already; name another toInterface, or set add to give it both", t.nameHolders(slices.Values(held[to])))
+				"the new holder has %s already; name another toInterface, or set add to give it both",
+				t.nameHolders(slices.Values(held[to])))
 		}
 	}
 	return nil

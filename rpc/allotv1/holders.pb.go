@@ -42,7 +42,7 @@ type TransferAddressesRequest struct {
 	Hostname *string `protobuf:"bytes,8,opt,name=hostname,proto3,oneof" json:"hostname,omitempty"`
 	// Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,9,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
-	// Let the new holder's interface have them beside others of their family. Default: one that holds any is refused.
+	// Let the new holder's interface have them beside others of their family, which is otherwise refused.
 	Add bool `protobuf:"varint,10,opt,name=add,proto3" json:"add,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`

@@ -933,7 +933,7 @@ func Of(field string) string {
 	case "allot.v1.TransferAddressesRequest.if_revision":
 		return "Refuse with aborted unless every allocation to be handed over has this revision. Default: no condition."
 	case "allot.v1.TransferAddressesRequest.add":
-		return "Let the new holder's interface have them beside others of their family. Default: one that holds any is refused."
+		return "Let the new holder's interface have them beside others of their family, which is otherwise refused."
 	case "allot.v1.TransferAddressesRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.TransferAddressesRequest.space":

@@ -180,7 +180,9 @@ func (c *call) del(ctx context.Context) error {
 		return err
 	}
 	// Two nodes with the same container id may each have got one family.
-	own := slices.DeleteFunc(held, func(a *allotv1.Allocation) bool { return a.GetLabels()[labelNode] == "" || slices.Contains(foreign, a) })
+	own := slices.DeleteFunc(held, func(a *allotv1.Allocation) bool {
+		return a.GetLabels()[labelNode] == "" || slices.Contains(foreign, a)
+	})
 	for _, a := range own {
 		if _, err := c.api.Release(ctx, &allotv1.ReleaseRequest{Owner: c.owner(), Address: a.GetAddress()}); err != nil {
 			return err
