@@ -35,3 +35,20 @@ func TestAnUndoForManyHoldersPassesOverThoseThatHaveLeft(t *testing.T) {
 	}
 	checkLasting(t, h, first, "the undos")
 }
+
+// The wall clock stands still here, as it does within one entry. It may also go back.
+func TestAnUndoGivesNoAddressBackToAHolderThatHasGotAnother(t *testing.T) {
+	for _, loss := range []command.Operation{&command.Release{Owner: "vm"}, &command.TransferAddresses{Owner: "vm", ToOwner: "heir"}} {
+		h := newHarness(t)
+		h.subnet("web", "10.0.0.0/24")
+		h.ok(&command.Allocate{Address: addr("10.0.0.5"), Owner: "vm"})
+		lost := h.undoOf(loss)
+		h.ok(&command.Allocate{Address: addr("10.0.0.6"), Owner: "vm"})
+		h.refused(record.ReasonHoldsOther, lost)
+		// The other one is no older for having been brought back.
+		h.ok(h.undoOf(&command.Release{Owner: "vm"}))
+		h.refused(record.ReasonHoldsOther, lost)
+		h.ok(&command.Release{Owner: "vm"})
+		h.ok(lost)
+	}
+}

@@ -68,7 +68,7 @@ func lasting(s *query.State) []string {
 			lease.Set(reflect.ValueOf(new(record.Lease)))
 		}
 		if a, ok := own.Interface().(*record.Allocation); ok {
-			a.Since = 0
+			a.Since, a.Continues = 0, 0
 		}
 		records[fmt.Sprint(own.Interface(), " ", recordKey(own.Interface()))] = true
 	}

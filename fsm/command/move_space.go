@@ -250,7 +250,7 @@ func (m *relocation) placeHolders(h *handover) *record.Error {
 			return m.coolingError(c)
 		}
 		moved := *a
-		if moved.Space = m.SpaceID; a.Target != nil {
+		if moved.Space, moved.Continues = m.SpaceID, a.FirstGranted(); a.Target != nil {
 			moved.Target = m.retarget(a.Target, m.Space)
 		}
 		h.begin(&moved)

@@ -162,7 +162,7 @@ func (op *TransferAddresses) selectAddress(t *txn) (all belongings, err *record.
 func (op *TransferAddresses) handOver(h *handover, all belongings) *record.Error {
 	for _, a := range all.allocations {
 		next := *a
-		next.Holder, next.Created = op.successor(a.Holder), h.wall
+		next.Holder, next.Created, next.Continues = op.successor(a.Holder), h.wall, 0
 		if op.describe(&next.Details); op.MAC == nil && op.Address.IsValid() && h.keepsMAC(a, all.allocations) {
 			next.MAC = record.MAC{}
 		}

@@ -66,7 +66,7 @@ func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) 
 		return err
 	}
 	u.revise(u.AllocationAt(was.Space, was.Address), func(a *record.Allocation) {
-		if a.Created, a.SoleFamily = was.Created, was.SoleFamily; was.IsLease() {
+		if a.Created, a.Continues, a.SoleFamily = was.Created, was.FirstGranted(), was.SoleFamily; was.IsLease() {
 			a.Lease = u.lease(was.Lease.TTL)
 		}
 	})
@@ -75,7 +75,7 @@ func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) 
 
 // checkGivenNothingSince refuses to give an address back to a holder that has another in its place. Its own request would fit no more.
 func (u *reversal) checkGivenNothingSince(was *record.Allocation) *record.Error {
-	newer := seq.Filter(u.HeldBy(was.Space, was.Holder), func(a *record.Allocation) bool { return a.Created > u.revision.Wall })
+	newer := seq.Filter(u.HeldBy(was.Space, was.Holder), func(a *record.Allocation) bool { return a.FirstGranted() > u.revision.Revision })
 	if held := u.nameHolders(newer); held != "" {
 		return record.Exists.Errorf(record.ReasonHoldsOther,
 			"the holder of %s has been given %s since; undo the later change first", was.Address, held)

@@ -160,6 +160,7 @@ func contentOf(r any) []byte {
 	}
 	switch r := own.Interface().(type) {
 	case *record.Allocation:
+		r.Continues = 0
 		r.Revision, r.By, r.Since, r.Touched, r.InUseUntil, r.Handover, r.Lease = 0, "", 0, 0, 0, nil, anyTerm(r.Lease)
 	case *record.Reservation:
 		r.Revision, r.By, r.CoolUntil = 0, "", 0

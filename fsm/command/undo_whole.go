@@ -160,7 +160,7 @@ func (u *reversal) handBack() *record.Error {
 			}
 			now := u.AllocationAt(was.Space, was.Address)
 			next := *now
-			next.Holder, next.Details, next.Created = was.Holder, was.Details, was.Created
+			next.Holder, next.Details, next.Created, next.Continues = was.Holder, was.Details, was.Created, was.FirstGranted()
 			err = cmp.Or(u.checkGivenNothingSince(was), h.allocation(now, &next))
 		case *record.Reservation:
 			if c.After == nil {

@@ -92,7 +92,12 @@ type Allocation struct {
 	Handover *Handover `cbor:"20,keyasint,omitzero" since:"2"`
 	// Renumbering is nil unless it takes the place of another address, or another takes its place.
 	Renumbering *Renumbering `cbor:"22,keyasint,omitzero" since:"2"`
+	// Continues is set if an undo has brought it back, or it has changed space: see [Allocation.FirstGranted].
+	Continues uint64 `cbor:"23,keyasint,omitzero" since:"2"`
 }
+
+// FirstGranted returns the revision at which its holder was given the address in the first place.
+func (a *Allocation) FirstGranted() uint64 { return cmp.Or(a.Continues, a.Since) }
 
 // Renumbering ties an address that is being left to the one that takes its place. Both have one, and one holder.
 type Renumbering struct {
@@ -110,7 +115,8 @@ func (a *Allocation) IsLease() bool { return a.Lease != nil }
 
 func (a *Allocation) Pack(p *codec.Packer) {
 	leased, handedOver, noted, paired := a.Lease != nil, a.Handover != nil, a.Notes != Notes{}, a.Renumbering != nil
-	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted, &paired); leased && p.Reading {
+	continued := a.Continues != 0
+	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted, &paired, &continued); leased && p.Reading {
 		a.Lease = new(Lease)
 	}
 	codec.PackNumber(p, &a.Space)
@@ -132,6 +138,9 @@ func (a *Allocation) Pack(p *codec.Packer) {
 	}
 	if paired {
 		codec.PackRare(p, &a.Renumbering)
+	}
+	if continued {
+		codec.PackNumber(p, &a.Continues)
 	}
 }
 
