@@ -34,6 +34,10 @@ func TestAnUndoForManyHoldersPassesOverThoseThatHaveLeft(t *testing.T) {
 		h.ok(undo)
 	}
 	checkLasting(t, h, first, "the undos")
+
+	added = h.undoOf(&command.AddFamily{Network: "lan"})
+	h.ok(&command.Release{Owner: "stays"})
+	h.refused(record.ReasonChangedSince, added)
 }
 
 // The wall clock stands still here, as it does within one entry. It may also go back.

@@ -31,6 +31,9 @@ func (u *reversal) passOverDeparted(changes []*record.Change) []*record.Change {
 		}
 		return false
 	}
+	if !u.op.Run && !slices.ContainsFunc(u.order, func(c *record.Change) bool { return !passed(c) }) {
+		return changes // The refusal then names the later change.
+	}
 	for _, c := range u.order {
 		if passed(c) {
 			delete(u.net, keyOf(c.Record()))
