@@ -32,7 +32,7 @@ func (op *AddFamily) apply(t *txn) *record.Error {
 		return err
 	}
 	subnets := slices.Collect(seq.Filter(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)),
-		func(n *state.Subnet) bool { return t.MayUse(&n.Meta) }))
+		func(n *state.Subnet) bool { return t.MayUse(n) }))
 	var has [2]bool
 	var areas []netip.Prefix
 	for _, n := range subnets {

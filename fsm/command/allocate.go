@@ -146,7 +146,7 @@ func (op *Allocate) namedSubnet(t *txn) (*state.Subnet, *record.Error) {
 		_, err := query.Find(t.View, t.Networks, op.Network)
 		return nil, err
 	case op.Subnet == record.Ref{}:
-		if n := t.SubnetContaining(t.SpaceID, op.Address); n != nil && t.Sees(&n.Meta) {
+		if n := t.SubnetContaining(t.SpaceID, op.Address); n != nil && t.Sees(n) {
 			return n, nil
 		}
 		return nil, query.NotFound(t.View, t.Subnets, "that contains "+op.Address.String())
@@ -169,7 +169,7 @@ func (op *Allocate) sources(t *txn, named *state.Subnet) ([][]*state.Subnet, *re
 		return op.listSources(t)
 	case named == nil:
 		return op.networkSources(t, host)
-	case !t.MayUse(&named.Meta):
+	case !t.MayUse(named):
 		return nil, record.Precondition.Errorf(record.ReasonAssignedElsewhere,
 			"%s is assigned to tenant %q; act as that tenant", named, named.Tenant)
 	case named.Delegation != record.Delegation{}:
@@ -200,7 +200,7 @@ func (op *Allocate) networkSources(t *txn, host record.Labels) (families [][]*st
 	var has [2]bool
 	addressFound := !op.Address.IsValid()
 	for n := range countWork(t, t.SubnetsOn(t.SpaceID, op.Network)) {
-		if !t.MayUse(&n.Meta) || !op.Family.Includes(n.Prefix.Addr()) {
+		if !t.MayUse(n) || !op.Family.Includes(n.Prefix.Addr()) {
 			continue
 		}
 		i := record.FamilyOf(n.Prefix.Addr()) / 6

@@ -196,7 +196,7 @@ func (op *Allocate) satisfiedBy(t *txn, held []*record.Allocation, named *state.
 	}
 	// One family is all of it if the network had no other at the grant, or has none now.
 	return held[0].SoleFamily || seq.Find(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)), func(n *state.Subnet) bool {
-		return t.MayUse(&n.Meta) && perFamily[record.FamilyOf(n.Prefix.Addr())/6] == 0
+		return t.MayUse(n) && perFamily[record.FamilyOf(n.Prefix.Addr())/6] == 0
 	}) == nil
 }
 

@@ -66,7 +66,7 @@ func (op *CreateBlock) apply(t *txn) *record.Error {
 func (op *CreateBlock) repeats(t *txn, spec record.Block, old *state.Block) bool {
 	parent := t.Blocks.Named(t.SpaceID, spec.Parent)
 	switch {
-	case !t.MayEdit(&old.Meta):
+	case !t.MayEdit(old):
 		return false
 	case spec.Parent == "" && t.HasFormat(2):
 		spec.Parent = old.Parent
@@ -304,7 +304,7 @@ func (op *DeleteBlock) apply(t *txn) *record.Error {
 
 // checkMayDelete stops a tenant from deleting what it could not carve again.
 func (t *txn) checkMayDelete(r record.Named, from *state.Block) *record.Error {
-	if t.Restricted() && (from == nil || !t.MayUse(&from.Meta)) {
+	if t.Restricted() && (from == nil || !t.MayUse(from)) {
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"%s was handed to tenant %q by a cluster admin, who alone can take it back", r, t.Tenant)
 	}

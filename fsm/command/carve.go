@@ -85,7 +85,7 @@ func (t *txn) checkNamedBlock(name string, actual *state.Block, prefixes []netip
 // checkRoom says whether the caller may occupy prefixes, which lie directly in
 // b, or in no block if b is nil.
 func (t *txn) checkRoom(b *state.Block, prefixes []netip.Prefix) *record.Error {
-	if t.Restricted() && (b == nil || !t.MayUse(&b.Meta)) {
+	if t.Restricted() && (b == nil || !t.MayUse(b)) {
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"%s lies in no public block that tenant %q may carve from; only a cluster admin can put something there",
 			prefixList(prefixes), t.Tenant)
@@ -94,7 +94,7 @@ func (t *txn) checkRoom(b *state.Block, prefixes []netip.Prefix) *record.Error {
 		return nil
 	}
 	// What an import brings may be older than the block's rules.
-	exempt := t.importing && t.MayEdit(&b.Meta)
+	exempt := t.importing && t.MayEdit(b)
 	for _, p := range prefixes {
 		if err := checkLength(b, p.Bits()); err != nil && !exempt {
 			return err

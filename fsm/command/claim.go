@@ -62,7 +62,7 @@ func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
 	var byFamily [2][]*state.Subnet
 	c.Needs, c.OwnSubnets = [2]uint16{}, false
 	for n := range countWork(t, t.SubnetsOn(c.Space, c.Network)) {
-		if addr := n.Prefix.Addr(); t.MayUse(&n.Meta) && c.Family.Includes(addr) {
+		if addr := n.Prefix.Addr(); t.MayUse(n) && c.Family.Includes(addr) {
 			byFamily[record.FamilyOf(addr)/6] = append(byFamily[record.FamilyOf(addr)/6], n)
 			c.OwnSubnets = c.OwnSubnets || !n.Shared
 		}

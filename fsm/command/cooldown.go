@@ -33,7 +33,7 @@ func (op *EndCooling) apply(t *txn) *record.Error {
 
 // endCooldown cuts a cooldown short, for whoever may edit its subnet.
 func (t *txn) endCooldown(addr netip.Addr) *record.Error {
-	if n := t.SubnetContaining(t.SpaceID, addr); t.Restricted() && (n == nil || !t.MayEdit(&n.Meta)) {
+	if n := t.SubnetContaining(t.SpaceID, addr); t.Restricted() && (n == nil || !t.MayEdit(n)) {
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"%s is in no subnet of tenant %q's own; a cluster admin can end its cooling", addr, t.Tenant)
 	}

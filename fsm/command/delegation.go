@@ -51,7 +51,7 @@ func (op *Delegate) apply(t *txn) *record.Error {
 	var err *record.Error
 	for _, area := range areas {
 		b := t.BlockContaining(t.SpaceID, area)
-		if b == nil || !t.Sees(&b.Meta) {
+		if b == nil || !t.Sees(b) {
 			continue
 		}
 		create.Block, create.Bits, create.within = b.Name, op.Bits, area

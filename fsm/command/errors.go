@@ -51,7 +51,7 @@ func unknownField(field string) *record.Error {
 
 // describe names a record for a message, unless the caller may not see it.
 func (t *txn) describe(r record.Named) string {
-	if !t.Sees(r.GetMeta()) {
+	if !t.Sees(r) {
 		return "something of another tenant's"
 	}
 	return r.String()

@@ -20,14 +20,14 @@ func (t *txn) checkGateway(n, old *state.Subnet) *record.Error {
 	}
 	home := t.SubnetContaining(t.SpaceID, addr)
 	if home == nil || old != nil && home.Prefix == old.Prefix ||
-		t.IsGateway(home, addr) && t.Sees(&home.Meta) && t.AllocationAt(t.SpaceID, addr) == nil {
+		t.IsGateway(home, addr) && t.Sees(home) && t.AllocationAt(t.SpaceID, addr) == nil {
 		return nil
 	}
 	held, reserved := t.AllocationAt(t.SpaceID, addr), t.ReservationAt(t.SpaceID, addr)
 	switch {
-	case held != nil && t.IsRouter(held) && t.Sees(&home.Meta):
+	case held != nil && t.IsRouter(held) && t.Sees(home):
 		return nil
-	case !t.MayEdit(&home.Meta):
+	case !t.MayEdit(home):
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"the gateway %s lies in %s, where only a cluster admin can set an address aside",
 			addr, t.describe(home))

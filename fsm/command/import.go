@@ -13,7 +13,7 @@ import (
 // An import is mostly ordinary commands with Caller.Importing set. The two below make what no single request could.
 
 // importsInto reports whether the command may put a holder in n although it is draining.
-func (t *txn) importsInto(n *state.Subnet) bool { return t.importing && t.MayEdit(&n.Meta) }
+func (t *txn) importsInto(n *state.Subnet) bool { return t.importing && t.MayEdit(n) }
 
 // allowImport lets an import break a rule that format 1 lacks, so that what was stored under that
 // comes back whole. It sets Result.Excused.

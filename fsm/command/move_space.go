@@ -122,7 +122,7 @@ func appendUpTo[T any](list []T, more iter.Seq[T], limit int) []T {
 
 func (m *relocation) checkPlanMayLeave() *record.Error {
 	check := func(r record.Named, driver string) *record.Error {
-		if !m.Sees(r.GetMeta()) {
+		if !m.Sees(r) {
 			return record.Denied.Errorf(record.ReasonAdminOnly, "something of another tenant's lies in it, and cannot leave this space")
 		}
 		return cmp.Or(m.mayChange(r, 0), checkNoDriver(r, driver))

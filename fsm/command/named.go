@@ -23,7 +23,7 @@ func checkNameFree[T any](t *txn, c *state.Catalog[T], name string) *record.Erro
 	switch other := c.Named(query.ScopeOf(t.View, c, name), name); {
 	case other == nil:
 		return nil
-	case t.Sees(record.MetaOf(other)):
+	case t.Sees(record.AsNamed(other)):
 		return record.Exists.Errorf(record.ReasonNameTaken,
 			"%s exists already, and is not what this request asks for; update it, or choose another name", record.AsNamed(other))
 	}
@@ -61,7 +61,7 @@ func (t *txn) ignoreNotFound(err *record.Error) *record.Error {
 
 // mayChange checks the caller's right to edit a record that it sees, and ifRevision.
 func (t *txn) mayChange(r record.Named, ifRevision uint64) *record.Error {
-	if !t.MayEdit(r.GetMeta()) {
+	if !t.MayEdit(r) {
 		return record.Denied.Errorf(record.ReasonNotYours, "%s is only shared with tenant %q; a cluster admin can change it", r, t.Tenant)
 	}
 	return checkRevision(r, r.GetMeta().Revision, ifRevision)

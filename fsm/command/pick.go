@@ -330,7 +330,7 @@ func (p *picker) describePart(subnets []*state.Subnet) string {
 	case p.op.Host != "":
 		return fmt.Sprintf("the part of %s that serves host %q, which is %s,", side, p.op.Host, names)
 	case seq.Find(p.SubnetsOn(p.SpaceID, p.op.Network), func(n *state.Subnet) bool {
-		return len(n.HostSelector) > 0 && family.Includes(n.Prefix.Addr()) && p.MayUse(&n.Meta)
+		return len(n.HostSelector) > 0 && family.Includes(n.Prefix.Addr()) && p.MayUse(n)
 	}) != nil:
 		return fmt.Sprintf("the part of %s that needs no host, which is %s,", side, names)
 	}

@@ -26,7 +26,7 @@ func (t *txn) validatePolicy(p *record.Policy, old *record.Policy) *record.Error
 	var growth int64
 	shapes := new(alloc.Shapes)
 	for n := range t.subnetsWithPolicy(p) {
-		if !t.MayEdit(&n.Meta) {
+		if !t.MayEdit(n) {
 			return record.Denied.Errorf(record.ReasonAdminOnly,
 				"%s also governs a subnet that is not tenant %q's; a cluster admin can change it", p, t.Tenant)
 		}

@@ -87,7 +87,7 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 // repeats reports whether old is what this very request makes.
 func (op *CreateSubnet) repeats(t *txn, spec record.Subnet, old *state.Subnet) bool {
 	b := t.BlockContaining(t.SpaceID, old.Prefix)
-	if op.Block == "" && !t.HasFormat(2) || op.Block != "" && op.Block != b.NameOrRoot() || !t.MayEdit(&old.Meta) {
+	if op.Block == "" && !t.HasFormat(2) || op.Block != "" && op.Block != b.NameOrRoot() || !t.MayEdit(old) {
 		return false
 	}
 	prefix := spec.Prefix

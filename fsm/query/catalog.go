@@ -36,7 +36,7 @@ func ScopeOf[T any](v *View, c *state.Catalog[T], name string) record.SpaceID {
 
 // Find returns a record that the caller may see.
 func Find[T any](v *View, c *state.Catalog[T], name string) (*T, *record.Error) {
-	if r := c.Named(ScopeOf(v, c, name), name); r != nil && v.Sees(record.MetaOf(r)) {
+	if r := c.Named(ScopeOf(v, c, name), name); r != nil && v.Sees(record.AsNamed(r)) {
 		return r, nil
 	}
 	return nil, NotFound(v, c, strconv.Quote(name))

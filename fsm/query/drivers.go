@@ -195,7 +195,7 @@ func (v *View) DelegatedName(d record.Delegation) string {
 
 // DelegatedSubnet returns what a client's key holds, or nil.
 func (v *View) DelegatedSubnet(d record.Delegation) *state.Subnet {
-	if n := v.Subnets.Named(v.SpaceID, v.DelegatedName(d)); n != nil && n.Delegation == d && v.Sees(&n.Meta) {
+	if n := v.Subnets.Named(v.SpaceID, v.DelegatedName(d)); n != nil && n.Delegation == d && v.Sees(n) {
 		return n
 	}
 	return nil
@@ -236,7 +236,7 @@ func (v *View) ListDelegations(client, after string, limit int) (page []Delegate
 					break
 				}
 				held := Delegated{GrantedRange: record.PrefixRange(n.Prefix), Key: n.Delegation.Key, Cursor: subnets + n.Name}
-				if n.Delegation.Client == client && v.Sees(&n.Meta) && !yield(held) {
+				if n.Delegation.Client == client && v.Sees(n) && !yield(held) {
 					return
 				}
 			}

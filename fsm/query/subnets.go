@@ -31,7 +31,7 @@ func (v *View) FindSubnet(ref record.Ref) (*state.Subnet, *record.Error) {
 	if !ref.Prefix.IsValid() {
 		return Find(v, v.Subnets, ref.Name)
 	}
-	if n := v.SubnetContaining(v.SpaceID, ref.Prefix.Addr()); n != nil && n.Prefix == ref.Prefix && v.Sees(&n.Meta) {
+	if n := v.SubnetContaining(v.SpaceID, ref.Prefix.Addr()); n != nil && n.Prefix == ref.Prefix && v.Sees(n) {
 		return n, nil
 	}
 	return nil, NotFound(v, v.Subnets, ref.String())
@@ -68,7 +68,7 @@ type SubnetFilter struct {
 }
 
 func (f *SubnetFilter) matches(v *View, n *state.Subnet) bool {
-	return v.Sees(&n.Meta) && n.Labels.Match(f.Labels) &&
+	return v.Sees(n) && n.Labels.Match(f.Labels) &&
 		(f.Network == "" || n.Network == f.Network) &&
 		(!f.Contains.IsValid() || state.Contains(n.Prefix, f.Contains)) &&
 		(!f.Within.IsValid() || state.Contains(f.Within, n.Prefix)) &&

@@ -33,6 +33,8 @@ type Scope struct {
 	// Admin is a cluster admin acting as itself, who sees and may change the whole
 	// plan of the public space.
 	Admin bool
+	// Limits are those of a scoped credential, and nil for any other.
+	Limits *record.Limits `since:"2"`
 }
 
 // View is a state as one scope sees it. Its exported methods are the queries.
@@ -63,22 +65,23 @@ func (v *View) Enter() *record.Error {
 	return nil
 }
 
-// Outside the public space a view reaches only its own tenant's records, so the
+// Outside the public space a view reaches only its own tenant's records, so apart from the limits, the
 // three rules below concern that space alone.
 
 // Sees reports whether the caller may know of a record.
-func (v *View) Sees(m *record.Meta) bool { return m.Shared || v.MayEdit(m) }
+func (v *View) Sees(r Planned) bool { return (r.GetMeta().Shared || v.owns(r.GetMeta())) && v.reaches(r) }
 
-// MayEdit reports whether the caller may change a record.
-func (v *View) MayEdit(m *record.Meta) bool {
-	return m.Space != record.PublicSpace || v.Admin || m.Tenant == v.Tenant
-}
+// MayEdit reports whether the caller may change a record. Apply also judges each change that a scoped credential makes.
+func (v *View) MayEdit(r Planned) bool { return v.owns(r.GetMeta()) && v.reaches(r) }
 
 // MayUse is narrower than Sees: an admin who takes from what is assigned to a
 // tenant must act as that tenant.
-func (v *View) MayUse(m *record.Meta) bool {
-	return m.Space != record.PublicSpace || m.Shared || m.Tenant == v.Tenant || v.Admin && m.Tenant == ""
+func (v *View) MayUse(r Planned) bool {
+	m := r.GetMeta()
+	return (m.Space != record.PublicSpace || m.Shared || m.Tenant == v.Tenant || v.Admin && m.Tenant == "") && v.reaches(r)
 }
+
+func (v *View) owns(m *record.Meta) bool { return m.Space != record.PublicSpace || v.Admin || m.Tenant == v.Tenant }
 
 // Restricted reports whether the caller is a mere tenant of the public space.
 func (v *View) Restricted() bool { return v.SpaceID == record.PublicSpace && !v.Admin }

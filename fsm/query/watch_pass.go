@@ -119,7 +119,7 @@ func (p *passage) noteExtent(e Event) {
 	if e.Type == record.Deleted {
 		was, is = is, nil
 	}
-	sees := func(n *SubnetStatus) bool { return n != nil && n.Space == p.view.SpaceID && p.view.Sees(&n.Meta) }
+	sees := func(n *SubnetStatus) bool { return n != nil && n.Space == p.view.SpaceID && p.view.Sees(n) }
 	if !sees(was) && !sees(is) {
 		return
 	}
