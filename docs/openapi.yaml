@@ -2779,6 +2779,19 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: How many changes there would be in all.
+    InheritedLabel:
+      type: object
+      description: 'InheritedLabel is a label that a record has from one around it. The nearest source of a key wins: the record itself, an address''s subnet, the network, then the blocks from the innermost out.'
+      properties:
+        value:
+          type: string
+          description: The label's value.
+        kind:
+          type: string
+          description: 'The kind of record that has the label: "subnet", "network" or "block".'
+        name:
+          type: string
+          description: That record's name.
     ErrorDetail:
       type: object
       description: ErrorDetail is attached to every error that allot itself raises.
@@ -2829,6 +2842,11 @@ components:
           additionalProperties:
             type: string
           description: Keys and values of your own.
+        inheritedLabels:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/InheritedLabel'
+          description: 'Output only. In a get or a list: the labels that it has from its network and its blocks, by key.'
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -3100,19 +3118,25 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Only those that have all of these labels.
+          description: Only those that have or inherit all of these labels.
         network:
           type: string
           description: Only those of this network.
         block:
           type: string
-          description: Only those that lie directly in this block.
+          description: Only those in this block, at any depth.
         contains:
           type: string
           description: Only the one that contains this address or CIDR.
         within:
           type: string
           description: Only those inside this CIDR.
+        ownLabels:
+          type: boolean
+          description: Match labels against stored labels only, not inherited ones.
+        direct:
+          type: boolean
+          description: 'With block: only those that lie in none of its child blocks.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3283,6 +3307,11 @@ components:
           additionalProperties:
             type: string
           description: Keys and values of your own.
+        inheritedLabels:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/InheritedLabel'
+          description: 'Output only. In a lookup, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key.'
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -3725,6 +3754,12 @@ components:
         floating:
           type: boolean
           description: Only floating addresses.
+        inheritLabels:
+          type: boolean
+          description: 'Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that frees what it lists: anyone who labels a subnet or a block would widen that list.'
+        block:
+          type: string
+          description: Only those in this block, at any depth.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -4028,6 +4063,11 @@ components:
           additionalProperties:
             type: string
           description: Keys and values of your own.
+        inheritedLabels:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/InheritedLabel'
+          description: 'Output only. In a get or a list: the labels that it has from the blocks around it, by key.'
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -4145,13 +4185,16 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: Only those that have all of these labels.
+          description: Only those that have or inherit all of these labels.
         parent:
           type: string
           description: Only the children of this block.
         contains:
           type: string
           description: Only those that contain this address or CIDR.
+        ownLabels:
+          type: boolean
+          description: Match labels against stored labels only, not inherited ones.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -6023,6 +6066,11 @@ components:
           additionalProperties:
             type: string
           description: Keys and values of your own.
+        inheritedLabels:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/InheritedLabel'
+          description: 'Output only. In a get, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key.'
         description:
           type: string
           description: Free text of up to 4 KiB, which may have several lines.
@@ -6136,6 +6184,12 @@ components:
           additionalProperties:
             type: string
           description: Only those that have all of these labels.
+        inheritLabels:
+          type: boolean
+          description: 'Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that frees what it lists: anyone who labels a subnet or a block would widen that list.'
+        block:
+          type: string
+          description: Only those in this block, at any depth.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

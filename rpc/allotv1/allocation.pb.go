@@ -98,6 +98,8 @@ type Allocation struct {
 	Hostname string `protobuf:"bytes,9,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Output only. In a lookup, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key.
+	InheritedLabels map[string]*InheritedLabel `protobuf:"bytes,93,rep,name=inherited_labels,json=inheritedLabels,proto3" json:"inherited_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// The holder's tenant.
@@ -236,6 +238,13 @@ func (x *Allocation) GetHostname() string {
 func (x *Allocation) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Allocation) GetInheritedLabels() map[string]*InheritedLabel {
+	if x != nil {
+		return x.InheritedLabels
 	}
 	return nil
 }
@@ -1563,6 +1572,11 @@ type ListAllocationsRequest struct {
 	AllTenants bool `protobuf:"varint,9,opt,name=all_tenants,json=allTenants,proto3" json:"all_tenants,omitempty"`
 	// Only floating addresses.
 	Floating bool `protobuf:"varint,10,opt,name=floating,proto3" json:"floating,omitempty"`
+	// Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that
+	// frees what it lists: anyone who labels a subnet or a block would widen that list.
+	InheritLabels bool `protobuf:"varint,93,opt,name=inherit_labels,json=inheritLabels,proto3" json:"inherit_labels,omitempty"`
+	// Only those in this block, at any depth.
+	Block string `protobuf:"bytes,94,opt,name=block,proto3" json:"block,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1679,6 +1693,20 @@ func (x *ListAllocationsRequest) GetFloating() bool {
 	return false
 }
 
+func (x *ListAllocationsRequest) GetInheritLabels() bool {
+	if x != nil {
+		return x.InheritLabels
+	}
+	return false
+}
+
+func (x *ListAllocationsRequest) GetBlock() string {
+	if x != nil {
+		return x.Block
+	}
+	return ""
+}
+
 func (x *ListAllocationsRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -1789,7 +1817,8 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\b\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\n" +
+	"\n" +
 	"\n" +
 	"Allocation\x12\x1e\n" +
 	"\aaddress\x18\x01 \x01(\tB\x04Н$\x01R\aaddress\x12\x1c\n" +
@@ -1802,7 +1831,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x03mac\x18\b \x01(\tR\x03mac\x12\x1a\n" +
 	"\bhostname\x18\t \x01(\tR\bhostname\x128\n" +
 	"\x06labels\x18\n" +
-	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12 \n" +
+	" \x03(\v2 .allot.v1.Allocation.LabelsEntryR\x06labels\x12Z\n" +
+	"\x10inherited_labels\x18] \x03(\v2).allot.v1.Allocation.InheritedLabelsEntryB\x04ȝ$\x01R\x0finheritedLabels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +
 	"\x06tenant\x18\v \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
 	"\x05space\x18\f \x01(\tB\x04Н$\x01R\x05space\x12A\n" +
@@ -1828,7 +1858,10 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\breplaces\x18+ \x01(\tB\x04Н$\x01R\breplaces\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
+	"\x14InheritedLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"S\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
 	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xc7\x06\n" +
@@ -1956,7 +1989,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
 	"allocation\x18\x02 \x01(\v2\x14.allot.v1.AllocationR\n" +
 	"allocation\x120\n" +
-	"\bfloating\x18\x03 \x03(\v2\x14.allot.v1.AllocationR\bfloating\"\xbe\x04\n" +
+	"\bfloating\x18\x03 \x03(\v2\x14.allot.v1.AllocationR\bfloating\"\xfb\x04\n" +
 	"\x16ListAllocationsRequest\x12\x16\n" +
 	"\x06subnet\x18\x01 \x01(\tR\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x10\n" +
@@ -1969,7 +2002,9 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\vall_tenants\x18\t \x01(\bR\n" +
 	"allTenants\x12\x1a\n" +
 	"\bfloating\x18\n" +
-	" \x01(\bR\bfloating\x12\x16\n" +
+	" \x01(\bR\bfloating\x12%\n" +
+	"\x0einherit_labels\x18] \x01(\bR\rinheritLabels\x12\x14\n" +
+	"\x05block\x18^ \x01(\tR\x05block\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -2003,7 +2038,7 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_allot_v1_allocation_proto_goTypes = []any{
 	(Family)(0),                      // 0: allot.v1.Family
 	(*Allocation)(nil),               // 1: allot.v1.Allocation
@@ -2021,55 +2056,59 @@ var file_allot_v1_allocation_proto_goTypes = []any{
 	(*ListAllocationsRequest)(nil),   // 13: allot.v1.ListAllocationsRequest
 	(*ListAllocationsResponse)(nil),  // 14: allot.v1.ListAllocationsResponse
 	nil,                              // 15: allot.v1.Allocation.LabelsEntry
-	nil,                              // 16: allot.v1.AllocateRequest.LabelsEntry
-	nil,                              // 17: allot.v1.UpdateAllocationRequest.AddLabelsEntry
-	nil,                              // 18: allot.v1.ListAllocationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
-	(*SubnetOptions)(nil),            // 20: allot.v1.SubnetOptions
-	(*durationpb.Duration)(nil),      // 21: google.protobuf.Duration
-	(*ResponseHeader)(nil),           // 22: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil),    // 23: google.protobuf.FieldMask
-	(Consistency)(0),                 // 24: allot.v1.Consistency
+	nil,                              // 16: allot.v1.Allocation.InheritedLabelsEntry
+	nil,                              // 17: allot.v1.AllocateRequest.LabelsEntry
+	nil,                              // 18: allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	nil,                              // 19: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 20: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),            // 21: allot.v1.SubnetOptions
+	(*durationpb.Duration)(nil),      // 22: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 23: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil),    // 24: google.protobuf.FieldMask
+	(Consistency)(0),                 // 25: allot.v1.Consistency
+	(*InheritedLabel)(nil),           // 26: allot.v1.InheritedLabel
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
 	15, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	19, // 1: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	20, // 2: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
-	19, // 3: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
-	21, // 4: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
-	2,  // 5: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
-	19, // 6: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
-	16, // 7: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	0,  // 8: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	21, // 9: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	21, // 10: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
-	22, // 11: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 12: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	21, // 13: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	22, // 14: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 15: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	21, // 16: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	21, // 17: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
-	22, // 18: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 19: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
-	1,  // 20: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	23, // 21: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	17, // 22: allot.v1.UpdateAllocationRequest.add_labels:type_name -> allot.v1.UpdateAllocationRequest.AddLabelsEntry
-	22, // 23: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 24: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	24, // 25: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	22, // 26: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 27: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 28: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	18, // 29: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	24, // 30: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	22, // 31: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 32: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 1: allot.v1.Allocation.inherited_labels:type_name -> allot.v1.Allocation.InheritedLabelsEntry
+	20, // 2: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	21, // 3: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	20, // 4: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
+	22, // 5: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
+	2,  // 6: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
+	20, // 7: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
+	17, // 8: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 9: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	22, // 10: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	22, // 11: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	23, // 12: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 13: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	22, // 14: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	23, // 15: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 16: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	22, // 17: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	22, // 18: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	23, // 19: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 20: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 21: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	24, // 22: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	18, // 23: allot.v1.UpdateAllocationRequest.add_labels:type_name -> allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	23, // 24: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 25: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	25, // 26: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 27: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 28: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 29: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	19, // 30: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	25, // 31: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	23, // 32: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 33: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	26, // 34: allot.v1.Allocation.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -2087,7 +2126,7 @@ func file_allot_v1_allocation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -47,6 +47,8 @@ type Block struct {
 	TenantQuota string `protobuf:"bytes,8,opt,name=tenant_quota,json=tenantQuota,proto3" json:"tenant_quota,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Output only. In a get or a list: the labels that it has from the blocks around it, by key.
+	InheritedLabels map[string]*InheritedLabel `protobuf:"bytes,93,rep,name=inherited_labels,json=inheritedLabels,proto3" json:"inherited_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The revision of its last change.
@@ -157,6 +159,13 @@ func (x *Block) GetTenantQuota() string {
 func (x *Block) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Block) GetInheritedLabels() map[string]*InheritedLabel {
+	if x != nil {
+		return x.InheritedLabels
 	}
 	return nil
 }
@@ -585,12 +594,14 @@ func (x *GetBlockResponse) GetUsage() *BlockUsage {
 // ListBlocksRequest asks for a page of blocks.
 type ListBlocksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only those that have all of these labels.
+	// Only those that have or inherit all of these labels.
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Only the children of this block.
 	Parent string `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
 	// Only those that contain this address or CIDR.
 	Contains string `protobuf:"bytes,3,opt,name=contains,proto3" json:"contains,omitempty"`
+	// Match labels against stored labels only, not inherited ones.
+	OwnLabels bool `protobuf:"varint,93,opt,name=own_labels,json=ownLabels,proto3" json:"own_labels,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -656,6 +667,13 @@ func (x *ListBlocksRequest) GetContains() string {
 		return x.Contains
 	}
 	return ""
+}
+
+func (x *ListBlocksRequest) GetOwnLabels() bool {
+	if x != nil {
+		return x.OwnLabels
+	}
+	return false
 }
 
 func (x *ListBlocksRequest) GetTenant() string {
@@ -1323,7 +1341,7 @@ var File_allot_v1_block_proto protoreflect.FileDescriptor
 
 const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x05\n" +
+	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x06\n" +
 	"\x05Block\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x14\n" +
 	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x1c\n" +
@@ -1333,7 +1351,8 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x15default_prefix_length\x18\x06 \x01(\rR\x13defaultPrefixLength\x12*\n" +
 	"\x11max_prefix_length\x18\a \x01(\rR\x0fmaxPrefixLength\x12!\n" +
 	"\ftenant_quota\x18\b \x01(\tR\vtenantQuota\x123\n" +
-	"\x06labels\x18\t \x03(\v2\x1b.allot.v1.Block.LabelsEntryR\x06labels\x12 \n" +
+	"\x06labels\x18\t \x03(\v2\x1b.allot.v1.Block.LabelsEntryR\x06labels\x12U\n" +
+	"\x10inherited_labels\x18] \x03(\v2$.allot.v1.Block.InheritedLabelsEntryB\x04ȝ$\x01R\x0finheritedLabels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12 \n" +
 	"\brevision\x18\n" +
 	" \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
@@ -1348,7 +1367,10 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x06driver\x18\x10 \x01(\tR\x06driver\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
+	"\x14InheritedLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"N\n" +
 	"\n" +
 	"BlockUsage\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\tR\x05total\x12\x16\n" +
@@ -1375,11 +1397,13 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x10GetBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
 	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\x12*\n" +
-	"\x05usage\x18\x03 \x01(\v2\x14.allot.v1.BlockUsageR\x05usage\"\x89\x03\n" +
+	"\x05usage\x18\x03 \x01(\v2\x14.allot.v1.BlockUsageR\x05usage\"\xa8\x03\n" +
 	"\x11ListBlocksRequest\x12?\n" +
 	"\x06labels\x18\x01 \x03(\v2'.allot.v1.ListBlocksRequest.LabelsEntryR\x06labels\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x1a\n" +
-	"\bcontains\x18\x03 \x01(\tR\bcontains\x12\x16\n" +
+	"\bcontains\x18\x03 \x01(\tR\bcontains\x12\x1d\n" +
+	"\n" +
+	"own_labels\x18] \x01(\bR\townLabels\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -1466,7 +1490,7 @@ func file_allot_v1_block_proto_rawDescGZIP() []byte {
 	return file_allot_v1_block_proto_rawDescData
 }
 
-var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_allot_v1_block_proto_goTypes = []any{
 	(*Block)(nil),                    // 0: allot.v1.Block
 	(*BlockUsage)(nil),               // 1: allot.v1.BlockUsage
@@ -1483,44 +1507,48 @@ var file_allot_v1_block_proto_goTypes = []any{
 	(*ListFreePrefixesRequest)(nil),  // 12: allot.v1.ListFreePrefixesRequest
 	(*ListFreePrefixesResponse)(nil), // 13: allot.v1.ListFreePrefixesResponse
 	nil,                              // 14: allot.v1.Block.LabelsEntry
-	nil,                              // 15: allot.v1.ListBlocksRequest.LabelsEntry
-	nil,                              // 16: allot.v1.ListBlocksResponse.UsageEntry
-	nil,                              // 17: allot.v1.UpdateBlockRequest.AddLabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),           // 19: allot.v1.ResponseHeader
-	(Consistency)(0),                 // 20: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
+	nil,                              // 15: allot.v1.Block.InheritedLabelsEntry
+	nil,                              // 16: allot.v1.ListBlocksRequest.LabelsEntry
+	nil,                              // 17: allot.v1.ListBlocksResponse.UsageEntry
+	nil,                              // 18: allot.v1.UpdateBlockRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),           // 20: allot.v1.ResponseHeader
+	(Consistency)(0),                 // 21: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil),    // 22: google.protobuf.FieldMask
+	(*InheritedLabel)(nil),           // 23: allot.v1.InheritedLabel
 }
 var file_allot_v1_block_proto_depIdxs = []int32{
 	14, // 0: allot.v1.Block.labels:type_name -> allot.v1.Block.LabelsEntry
-	18, // 1: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: allot.v1.CreateBlockRequest.block:type_name -> allot.v1.Block
-	19, // 3: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.CreateBlockResponse.block:type_name -> allot.v1.Block
-	20, // 5: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 6: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.GetBlockResponse.block:type_name -> allot.v1.Block
-	1,  // 8: allot.v1.GetBlockResponse.usage:type_name -> allot.v1.BlockUsage
-	15, // 9: allot.v1.ListBlocksRequest.labels:type_name -> allot.v1.ListBlocksRequest.LabelsEntry
-	20, // 10: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 11: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 12: allot.v1.ListBlocksResponse.blocks:type_name -> allot.v1.Block
-	16, // 13: allot.v1.ListBlocksResponse.usage:type_name -> allot.v1.ListBlocksResponse.UsageEntry
-	0,  // 14: allot.v1.UpdateBlockRequest.block:type_name -> allot.v1.Block
-	21, // 15: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
-	17, // 16: allot.v1.UpdateBlockRequest.add_labels:type_name -> allot.v1.UpdateBlockRequest.AddLabelsEntry
-	19, // 17: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 18: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
-	19, // 19: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 20: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
-	20, // 21: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
-	19, // 22: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 23: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	15, // 1: allot.v1.Block.inherited_labels:type_name -> allot.v1.Block.InheritedLabelsEntry
+	19, // 2: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
+	0,  // 3: allot.v1.CreateBlockRequest.block:type_name -> allot.v1.Block
+	20, // 4: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 5: allot.v1.CreateBlockResponse.block:type_name -> allot.v1.Block
+	21, // 6: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 7: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 8: allot.v1.GetBlockResponse.block:type_name -> allot.v1.Block
+	1,  // 9: allot.v1.GetBlockResponse.usage:type_name -> allot.v1.BlockUsage
+	16, // 10: allot.v1.ListBlocksRequest.labels:type_name -> allot.v1.ListBlocksRequest.LabelsEntry
+	21, // 11: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 12: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.ListBlocksResponse.blocks:type_name -> allot.v1.Block
+	17, // 14: allot.v1.ListBlocksResponse.usage:type_name -> allot.v1.ListBlocksResponse.UsageEntry
+	0,  // 15: allot.v1.UpdateBlockRequest.block:type_name -> allot.v1.Block
+	22, // 16: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
+	18, // 17: allot.v1.UpdateBlockRequest.add_labels:type_name -> allot.v1.UpdateBlockRequest.AddLabelsEntry
+	20, // 18: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 19: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
+	20, // 20: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 21: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
+	21, // 22: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
+	20, // 23: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
+	23, // 24: allot.v1.Block.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	1,  // 25: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_block_proto_init() }
@@ -1535,7 +1563,7 @@ func file_allot_v1_block_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_block_proto_rawDesc), len(file_allot_v1_block_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -273,6 +273,71 @@ func (x *DryRun) GetChangeCount() uint64 {
 	return 0
 }
 
+// InheritedLabel is a label that a record has from one around it. The nearest source of a key wins: the record
+// itself, an address's subnet, the network, then the blocks from the innermost out.
+type InheritedLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The label's value.
+	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// The kind of record that has the label: "subnet", "network" or "block".
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// That record's name.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InheritedLabel) Reset() {
+	*x = InheritedLabel{}
+	mi := &file_allot_v1_common_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InheritedLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InheritedLabel) ProtoMessage() {}
+
+func (x *InheritedLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_common_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InheritedLabel.ProtoReflect.Descriptor instead.
+func (*InheritedLabel) Descriptor() ([]byte, []int) {
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *InheritedLabel) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *InheritedLabel) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *InheritedLabel) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // ErrorDetail is attached to every error that allot itself raises.
 type ErrorDetail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -290,7 +355,7 @@ type ErrorDetail struct {
 
 func (x *ErrorDetail) Reset() {
 	*x = ErrorDetail{}
-	mi := &file_allot_v1_common_proto_msgTypes[2]
+	mi := &file_allot_v1_common_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +367,7 @@ func (x *ErrorDetail) String() string {
 func (*ErrorDetail) ProtoMessage() {}
 
 func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_common_proto_msgTypes[2]
+	mi := &file_allot_v1_common_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +380,7 @@ func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorDetail.ProtoReflect.Descriptor instead.
 func (*ErrorDetail) Descriptor() ([]byte, []int) {
-	return file_allot_v1_common_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ErrorDetail) GetReason() string {
@@ -392,7 +457,11 @@ const file_allot_v1_common_proto_rawDesc = "" +
 	"\adry_run\x18\x05 \x01(\v2\x10.allot.v1.DryRunR\x06dryRun\"[\n" +
 	"\x06DryRun\x12.\n" +
 	"\achanges\x18\x01 \x03(\v2\x14.google.protobuf.AnyR\achanges\x12!\n" +
-	"\fchange_count\x18\x02 \x01(\x04R\vchangeCount\"\x9d\x01\n" +
+	"\fchange_count\x18\x02 \x01(\x04R\vchangeCount\"N\n" +
+	"\x0eInheritedLabel\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\x9d\x01\n" +
 	"\vErrorDetail\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x120\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.allot.v1.WriteOutcomeR\aoutcome\x120\n" +
@@ -423,23 +492,24 @@ func file_allot_v1_common_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_allot_v1_common_proto_goTypes = []any{
 	(Consistency)(0),                  // 0: allot.v1.Consistency
 	(WriteOutcome)(0),                 // 1: allot.v1.WriteOutcome
 	(*ResponseHeader)(nil),            // 2: allot.v1.ResponseHeader
 	(*DryRun)(nil),                    // 3: allot.v1.DryRun
-	(*ErrorDetail)(nil),               // 4: allot.v1.ErrorDetail
-	(*anypb.Any)(nil),                 // 5: google.protobuf.Any
-	(*descriptorpb.FieldOptions)(nil), // 6: google.protobuf.FieldOptions
+	(*InheritedLabel)(nil),            // 4: allot.v1.InheritedLabel
+	(*ErrorDetail)(nil),               // 5: allot.v1.ErrorDetail
+	(*anypb.Any)(nil),                 // 6: google.protobuf.Any
+	(*descriptorpb.FieldOptions)(nil), // 7: google.protobuf.FieldOptions
 }
 var file_allot_v1_common_proto_depIdxs = []int32{
 	3, // 0: allot.v1.ResponseHeader.dry_run:type_name -> allot.v1.DryRun
-	5, // 1: allot.v1.DryRun.changes:type_name -> google.protobuf.Any
+	6, // 1: allot.v1.DryRun.changes:type_name -> google.protobuf.Any
 	1, // 2: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
 	2, // 3: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
-	6, // 4: allot.v1.derived:extendee -> google.protobuf.FieldOptions
-	6, // 5: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
+	7, // 4: allot.v1.derived:extendee -> google.protobuf.FieldOptions
+	7, // 5: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
 	6, // [6:6] is the sub-list for method output_type
 	6, // [6:6] is the sub-list for method input_type
 	6, // [6:6] is the sub-list for extension type_name
@@ -458,7 +528,7 @@ func file_allot_v1_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_common_proto_rawDesc), len(file_allot_v1_common_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 2,
 			NumServices:   0,
 		},

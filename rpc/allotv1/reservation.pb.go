@@ -37,6 +37,8 @@ type Reservation struct {
 	Mac string `protobuf:"bytes,5,opt,name=mac,proto3" json:"mac,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Output only. In a get, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key.
+	InheritedLabels map[string]*InheritedLabel `protobuf:"bytes,93,rep,name=inherited_labels,json=inheritedLabels,proto3" json:"inherited_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The tenant that it is kept for.
@@ -121,6 +123,13 @@ func (x *Reservation) GetMac() string {
 func (x *Reservation) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Reservation) GetInheritedLabels() map[string]*InheritedLabel {
+	if x != nil {
+		return x.InheritedLabels
 	}
 	return nil
 }
@@ -481,6 +490,11 @@ type ListReservationsRequest struct {
 	Mac string `protobuf:"bytes,4,opt,name=mac,proto3" json:"mac,omitempty"`
 	// Only those that have all of these labels.
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that
+	// frees what it lists: anyone who labels a subnet or a block would widen that list.
+	InheritLabels bool `protobuf:"varint,93,opt,name=inherit_labels,json=inheritLabels,proto3" json:"inherit_labels,omitempty"`
+	// Only those in this block, at any depth.
+	Block string `protobuf:"bytes,94,opt,name=block,proto3" json:"block,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -560,6 +574,20 @@ func (x *ListReservationsRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *ListReservationsRequest) GetInheritLabels() bool {
+	if x != nil {
+		return x.InheritLabels
+	}
+	return false
+}
+
+func (x *ListReservationsRequest) GetBlock() string {
+	if x != nil {
+		return x.Block
+	}
+	return ""
 }
 
 func (x *ListReservationsRequest) GetTenant() string {
@@ -836,14 +864,15 @@ var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
+	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x05\n" +
 	"\vReservation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
 	"\x06subnet\x18\x02 \x01(\tB\x04ȝ$\x01R\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x10\n" +
 	"\x03mac\x18\x05 \x01(\tR\x03mac\x129\n" +
-	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12 \n" +
+	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12[\n" +
+	"\x10inherited_labels\x18] \x03(\v2*.allot.v1.Reservation.InheritedLabelsEntryB\x04ȝ$\x01R\x0finheritedLabels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +
 	"\x06tenant\x18\a \x01(\tB\x04ȝ$\x01R\x06tenant\x12\x1a\n" +
 	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
@@ -855,7 +884,10 @@ const file_allot_v1_reservation_proto_rawDesc = "" +
 	"changed_by\x18\v \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
+	"\x14InheritedLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"\xd3\x01\n" +
 	"\x18CreateReservationRequest\x127\n" +
 	"\vreservation\x18\x01 \x01(\v2\x15.allot.v1.ReservationR\vreservation\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
@@ -878,13 +910,15 @@ const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\fmin_revision\x18i \x01(\x04R\vminRevision\"\x83\x01\n" +
 	"\x16GetReservationResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x127\n" +
-	"\vreservation\x18\x02 \x01(\v2\x15.allot.v1.ReservationR\vreservation\"\xbb\x03\n" +
+	"\vreservation\x18\x02 \x01(\v2\x15.allot.v1.ReservationR\vreservation\"\xf8\x03\n" +
 	"\x17ListReservationsRequest\x12\x16\n" +
 	"\x06subnet\x18\x01 \x01(\tR\x06subnet\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x10\n" +
 	"\x03mac\x18\x04 \x01(\tR\x03mac\x12E\n" +
-	"\x06labels\x18\x05 \x03(\v2-.allot.v1.ListReservationsRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06labels\x18\x05 \x03(\v2-.allot.v1.ListReservationsRequest.LabelsEntryR\x06labels\x12%\n" +
+	"\x0einherit_labels\x18] \x01(\bR\rinheritLabels\x12\x14\n" +
+	"\x05block\x18^ \x01(\tR\x05block\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -927,7 +961,7 @@ func file_allot_v1_reservation_proto_rawDescGZIP() []byte {
 	return file_allot_v1_reservation_proto_rawDescData
 }
 
-var file_allot_v1_reservation_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_allot_v1_reservation_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_allot_v1_reservation_proto_goTypes = []any{
 	(*Reservation)(nil),               // 0: allot.v1.Reservation
 	(*CreateReservationRequest)(nil),  // 1: allot.v1.CreateReservationRequest
@@ -939,31 +973,35 @@ var file_allot_v1_reservation_proto_goTypes = []any{
 	(*DeleteReservationRequest)(nil),  // 7: allot.v1.DeleteReservationRequest
 	(*DeleteReservationResponse)(nil), // 8: allot.v1.DeleteReservationResponse
 	nil,                               // 9: allot.v1.Reservation.LabelsEntry
-	nil,                               // 10: allot.v1.ListReservationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),     // 11: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),            // 12: allot.v1.ResponseHeader
-	(Consistency)(0),                  // 13: allot.v1.Consistency
+	nil,                               // 10: allot.v1.Reservation.InheritedLabelsEntry
+	nil,                               // 11: allot.v1.ListReservationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),     // 12: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),            // 13: allot.v1.ResponseHeader
+	(Consistency)(0),                  // 14: allot.v1.Consistency
+	(*InheritedLabel)(nil),            // 15: allot.v1.InheritedLabel
 }
 var file_allot_v1_reservation_proto_depIdxs = []int32{
 	9,  // 0: allot.v1.Reservation.labels:type_name -> allot.v1.Reservation.LabelsEntry
-	11, // 1: allot.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: allot.v1.CreateReservationRequest.reservation:type_name -> allot.v1.Reservation
-	12, // 3: allot.v1.CreateReservationResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.CreateReservationResponse.reservation:type_name -> allot.v1.Reservation
-	13, // 5: allot.v1.GetReservationRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 6: allot.v1.GetReservationResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.GetReservationResponse.reservation:type_name -> allot.v1.Reservation
-	10, // 8: allot.v1.ListReservationsRequest.labels:type_name -> allot.v1.ListReservationsRequest.LabelsEntry
-	13, // 9: allot.v1.ListReservationsRequest.consistency:type_name -> allot.v1.Consistency
-	12, // 10: allot.v1.ListReservationsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.ListReservationsResponse.reservations:type_name -> allot.v1.Reservation
-	12, // 12: allot.v1.DeleteReservationResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.DeleteReservationResponse.reservation:type_name -> allot.v1.Reservation
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 1: allot.v1.Reservation.inherited_labels:type_name -> allot.v1.Reservation.InheritedLabelsEntry
+	12, // 2: allot.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	0,  // 3: allot.v1.CreateReservationRequest.reservation:type_name -> allot.v1.Reservation
+	13, // 4: allot.v1.CreateReservationResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 5: allot.v1.CreateReservationResponse.reservation:type_name -> allot.v1.Reservation
+	14, // 6: allot.v1.GetReservationRequest.consistency:type_name -> allot.v1.Consistency
+	13, // 7: allot.v1.GetReservationResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 8: allot.v1.GetReservationResponse.reservation:type_name -> allot.v1.Reservation
+	11, // 9: allot.v1.ListReservationsRequest.labels:type_name -> allot.v1.ListReservationsRequest.LabelsEntry
+	14, // 10: allot.v1.ListReservationsRequest.consistency:type_name -> allot.v1.Consistency
+	13, // 11: allot.v1.ListReservationsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 12: allot.v1.ListReservationsResponse.reservations:type_name -> allot.v1.Reservation
+	13, // 13: allot.v1.DeleteReservationResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 14: allot.v1.DeleteReservationResponse.reservation:type_name -> allot.v1.Reservation
+	15, // 15: allot.v1.Reservation.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_reservation_proto_init() }
@@ -978,7 +1016,7 @@ func file_allot_v1_reservation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_reservation_proto_rawDesc), len(file_allot_v1_reservation_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,6 +45,8 @@ type Subnet struct {
 	Strategy string `protobuf:"bytes,6,opt,name=strategy,proto3" json:"strategy,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Output only. In a get or a list: the labels that it has from its network and its blocks, by key.
+	InheritedLabels map[string]*InheritedLabel `protobuf:"bytes,93,rep,name=inherited_labels,json=inheritedLabels,proto3" json:"inherited_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Free text of up to 4 KiB, which may have several lines.
 	Description string `protobuf:"bytes,50,opt,name=description,proto3" json:"description,omitempty"`
 	// Output only. The space that it lies in.
@@ -166,6 +168,13 @@ func (x *Subnet) GetStrategy() string {
 func (x *Subnet) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Subnet) GetInheritedLabels() map[string]*InheritedLabel {
+	if x != nil {
+		return x.InheritedLabels
 	}
 	return nil
 }
@@ -1046,16 +1055,20 @@ func (x *GetSubnetResponse) GetUsage() *Usage {
 // ListSubnetsRequest asks for a page of a space's subnets.
 type ListSubnetsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only those that have all of these labels.
+	// Only those that have or inherit all of these labels.
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Only those of this network.
 	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
-	// Only those that lie directly in this block.
+	// Only those in this block, at any depth.
 	Block string `protobuf:"bytes,3,opt,name=block,proto3" json:"block,omitempty"`
 	// Only the one that contains this address or CIDR.
 	Contains string `protobuf:"bytes,4,opt,name=contains,proto3" json:"contains,omitempty"`
 	// Only those inside this CIDR.
 	Within string `protobuf:"bytes,5,opt,name=within,proto3" json:"within,omitempty"`
+	// Match labels against stored labels only, not inherited ones.
+	OwnLabels bool `protobuf:"varint,93,opt,name=own_labels,json=ownLabels,proto3" json:"own_labels,omitempty"`
+	// With block: only those that lie in none of its child blocks.
+	Direct bool `protobuf:"varint,94,opt,name=direct,proto3" json:"direct,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1135,6 +1148,20 @@ func (x *ListSubnetsRequest) GetWithin() string {
 		return x.Within
 	}
 	return ""
+}
+
+func (x *ListSubnetsRequest) GetOwnLabels() bool {
+	if x != nil {
+		return x.OwnLabels
+	}
+	return false
+}
+
+func (x *ListSubnetsRequest) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
 }
 
 func (x *ListSubnetsRequest) GetTenant() string {
@@ -1631,7 +1658,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\b\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\t\n" +
 	"\x06Subnet\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1639,7 +1666,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06ranges\x18\x04 \x03(\tR\x06ranges\x12\x18\n" +
 	"\aexclude\x18\x05 \x03(\tR\aexclude\x12\x1a\n" +
 	"\bstrategy\x18\x06 \x01(\tR\bstrategy\x124\n" +
-	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12 \n" +
+	"\x06labels\x18\a \x03(\v2\x1c.allot.v1.Subnet.LabelsEntryR\x06labels\x12V\n" +
+	"\x10inherited_labels\x18] \x03(\v2%.allot.v1.Subnet.InheritedLabelsEntryB\x04ȝ$\x01R\x0finheritedLabels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12\x1a\n" +
 	"\x05space\x18\b \x01(\tB\x04Н$\x01R\x05space\x12 \n" +
 	"\brevision\x18\t \x01(\x04B\x04ȝ$\x01R\brevision\x12A\n" +
@@ -1665,7 +1693,10 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\fdelegated_to\x18\x19 \x01(\tB\x04Н$\x01R\vdelegatedTo\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
+	"\x14InheritedLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\x1a?\n" +
 	"\x11HostSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd7\x02\n" +
@@ -1733,13 +1764,16 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x11GetSubnetResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12(\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetR\x06subnet\x12%\n" +
-	"\x05usage\x18\x03 \x01(\v2\x0f.allot.v1.UsageR\x05usage\"\xbb\x03\n" +
+	"\x05usage\x18\x03 \x01(\v2\x0f.allot.v1.UsageR\x05usage\"\xf2\x03\n" +
 	"\x12ListSubnetsRequest\x12@\n" +
 	"\x06labels\x18\x01 \x03(\v2(.allot.v1.ListSubnetsRequest.LabelsEntryR\x06labels\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x14\n" +
 	"\x05block\x18\x03 \x01(\tR\x05block\x12\x1a\n" +
 	"\bcontains\x18\x04 \x01(\tR\bcontains\x12\x16\n" +
-	"\x06within\x18\x05 \x01(\tR\x06within\x12\x16\n" +
+	"\x06within\x18\x05 \x01(\tR\x06within\x12\x1d\n" +
+	"\n" +
+	"own_labels\x18] \x01(\bR\townLabels\x12\x16\n" +
+	"\x06direct\x18^ \x01(\bR\x06direct\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x127\n" +
 	"\vconsistency\x18h \x01(\x0e2\x15.allot.v1.ConsistencyR\vconsistency\x12!\n" +
@@ -1801,7 +1835,7 @@ func file_allot_v1_subnet_proto_rawDescGZIP() []byte {
 	return file_allot_v1_subnet_proto_rawDescData
 }
 
-var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_allot_v1_subnet_proto_goTypes = []any{
 	(*Subnet)(nil),                // 0: allot.v1.Subnet
 	(*SubnetOptions)(nil),         // 1: allot.v1.SubnetOptions
@@ -1821,53 +1855,57 @@ var file_allot_v1_subnet_proto_goTypes = []any{
 	(*MapSubnetResponse)(nil),     // 15: allot.v1.MapSubnetResponse
 	(*MapCell)(nil),               // 16: allot.v1.MapCell
 	nil,                           // 17: allot.v1.Subnet.LabelsEntry
-	nil,                           // 18: allot.v1.Subnet.HostSelectorEntry
-	nil,                           // 19: allot.v1.UpdateSubnetRequest.AddLabelsEntry
-	nil,                           // 20: allot.v1.ListSubnetsRequest.LabelsEntry
-	nil,                           // 21: allot.v1.ListSubnetsResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*ResponseHeader)(nil),        // 24: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil), // 25: google.protobuf.FieldMask
-	(Consistency)(0),              // 26: allot.v1.Consistency
+	nil,                           // 18: allot.v1.Subnet.InheritedLabelsEntry
+	nil,                           // 19: allot.v1.Subnet.HostSelectorEntry
+	nil,                           // 20: allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	nil,                           // 21: allot.v1.ListSubnetsRequest.LabelsEntry
+	nil,                           // 22: allot.v1.ListSubnetsResponse.UsageEntry
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*ResponseHeader)(nil),        // 25: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 26: google.protobuf.FieldMask
+	(Consistency)(0),              // 27: allot.v1.Consistency
+	(*InheritedLabel)(nil),        // 28: allot.v1.InheritedLabel
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
 	17, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
-	22, // 1: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
-	18, // 2: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
-	1,  // 3: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
-	23, // 4: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
-	2,  // 5: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	23, // 6: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
-	0,  // 7: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	24, // 8: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 9: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	0,  // 10: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	25, // 11: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	19, // 12: allot.v1.UpdateSubnetRequest.add_labels:type_name -> allot.v1.UpdateSubnetRequest.AddLabelsEntry
-	24, // 13: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 14: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	26, // 15: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	24, // 16: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 17: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 18: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	20, // 19: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	26, // 20: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	24, // 21: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 22: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	21, // 23: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	24, // 24: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 25: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	26, // 26: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	24, // 27: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	16, // 28: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
-	3,  // 29: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
-	3,  // 30: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	18, // 1: allot.v1.Subnet.inherited_labels:type_name -> allot.v1.Subnet.InheritedLabelsEntry
+	23, // 2: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
+	19, // 3: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
+	1,  // 4: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
+	24, // 5: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
+	2,  // 6: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
+	24, // 7: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
+	0,  // 8: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	25, // 9: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 10: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	0,  // 11: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	26, // 12: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 13: allot.v1.UpdateSubnetRequest.add_labels:type_name -> allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	25, // 14: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 15: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	27, // 16: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 17: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	3,  // 19: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	21, // 20: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	27, // 21: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 22: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 23: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	22, // 24: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	25, // 25: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 26: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	27, // 27: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 28: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	16, // 29: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
+	3,  // 30: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
+	28, // 31: allot.v1.Subnet.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	3,  // 32: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }
@@ -1882,7 +1920,7 @@ func file_allot_v1_subnet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_subnet_proto_rawDesc), len(file_allot_v1_subnet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

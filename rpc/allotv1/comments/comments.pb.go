@@ -20,6 +20,12 @@ func Of(field string) string {
 		return "The first of the changes, in order: up to 1000. Each is an allot.v1.Change without revision and time."
 	case "allot.v1.DryRun.change_count":
 		return "How many changes there would be in all."
+	case "allot.v1.InheritedLabel.value":
+		return "The label's value."
+	case "allot.v1.InheritedLabel.kind":
+		return "The kind of record that has the label: \"subnet\", \"network\" or \"block\"."
+	case "allot.v1.InheritedLabel.name":
+		return "That record's name."
 	case "allot.v1.ErrorDetail.reason":
 		return "A stable, machine-readable cause in UPPER_SNAKE_CASE, such as SUBNET_FULL."
 	case "allot.v1.ErrorDetail.outcome":
@@ -42,6 +48,8 @@ func Of(field string) string {
 		return "How a free address is chosen: \"next\" (the default) goes on after the last one given and wraps, so a released address is reused last; \"lowest\" packs them; \"random\" scatters them; \"eui64\" derives one from the holder's MAC, in a /64."
 	case "allot.v1.Subnet.labels":
 		return "Keys and values of your own."
+	case "allot.v1.Subnet.inherited_labels":
+		return "Output only. In a get or a list: the labels that it has from its network and its blocks, by key."
 	case "allot.v1.Subnet.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Subnet.space":
@@ -155,15 +163,19 @@ func Of(field string) string {
 	case "allot.v1.GetSubnetRequest.min_revision":
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.ListSubnetsRequest.labels":
-		return "Only those that have all of these labels."
+		return "Only those that have or inherit all of these labels."
 	case "allot.v1.ListSubnetsRequest.network":
 		return "Only those of this network."
 	case "allot.v1.ListSubnetsRequest.block":
-		return "Only those that lie directly in this block."
+		return "Only those in this block, at any depth."
 	case "allot.v1.ListSubnetsRequest.contains":
 		return "Only the one that contains this address or CIDR."
 	case "allot.v1.ListSubnetsRequest.within":
 		return "Only those inside this CIDR."
+	case "allot.v1.ListSubnetsRequest.own_labels":
+		return "Match labels against stored labels only, not inherited ones."
+	case "allot.v1.ListSubnetsRequest.direct":
+		return "With block: only those that lie in none of its child blocks."
 	case "allot.v1.ListSubnetsRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ListSubnetsRequest.space":
@@ -228,6 +240,8 @@ func Of(field string) string {
 		return "The holder's DNS name."
 	case "allot.v1.Allocation.labels":
 		return "Keys and values of your own."
+	case "allot.v1.Allocation.inherited_labels":
+		return "Output only. In a lookup, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key."
 	case "allot.v1.Allocation.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Allocation.tenant":
@@ -420,6 +434,10 @@ func Of(field string) string {
 		return "Include other tenants' allocations. For cluster admins, in the public space."
 	case "allot.v1.ListAllocationsRequest.floating":
 		return "Only floating addresses."
+	case "allot.v1.ListAllocationsRequest.inherit_labels":
+		return "Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that frees what it lists: anyone who labels a subnet or a block would widen that list."
+	case "allot.v1.ListAllocationsRequest.block":
+		return "Only those in this block, at any depth."
 	case "allot.v1.ListAllocationsRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ListAllocationsRequest.space":
@@ -520,6 +538,8 @@ func Of(field string) string {
 		return "In the public space: how many addresses each tenant may carve from it, in decimal. Default: no limit."
 	case "allot.v1.Block.labels":
 		return "Keys and values of your own."
+	case "allot.v1.Block.inherited_labels":
+		return "Output only. In a get or a list: the labels that it has from the blocks around it, by key."
 	case "allot.v1.Block.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Block.revision":
@@ -565,11 +585,13 @@ func Of(field string) string {
 	case "allot.v1.GetBlockRequest.min_revision":
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.ListBlocksRequest.labels":
-		return "Only those that have all of these labels."
+		return "Only those that have or inherit all of these labels."
 	case "allot.v1.ListBlocksRequest.parent":
 		return "Only the children of this block."
 	case "allot.v1.ListBlocksRequest.contains":
 		return "Only those that contain this address or CIDR."
+	case "allot.v1.ListBlocksRequest.own_labels":
+		return "Match labels against stored labels only, not inherited ones."
 	case "allot.v1.ListBlocksRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ListBlocksRequest.space":
@@ -1248,6 +1270,8 @@ func Of(field string) string {
 		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
 	case "allot.v1.Reservation.labels":
 		return "Keys and values of your own."
+	case "allot.v1.Reservation.inherited_labels":
+		return "Output only. In a get, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key."
 	case "allot.v1.Reservation.description":
 		return "Free text of up to 4 KiB, which may have several lines."
 	case "allot.v1.Reservation.tenant":
@@ -1292,6 +1316,10 @@ func Of(field string) string {
 		return "Only those for this MAC address."
 	case "allot.v1.ListReservationsRequest.labels":
 		return "Only those that have all of these labels."
+	case "allot.v1.ListReservationsRequest.inherit_labels":
+		return "Match labels against inherited labels too, and fill in inheritedLabels. Leave it unset in a program that frees what it lists: anyone who labels a subnet or a block would widen that list."
+	case "allot.v1.ListReservationsRequest.block":
+		return "Only those in this block, at any depth."
 	case "allot.v1.ListReservationsRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ListReservationsRequest.space":
