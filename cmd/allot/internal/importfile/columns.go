@@ -32,7 +32,7 @@ var (
 
 	// columnlessFields get no column unless a title lists them: a server derives them, or they share another's.
 	columnlessFields = strings.Fields("revision create_time changed_by tenant prefix_length cidr gateway network handover " +
-		"options cidrs block")
+		"options cidrs block inherited_labels")
 	// sharedColumns has the field that stands in for a column's own in the sheet's other kind.
 	sharedColumns = map[protoreflect.Name]protoreflect.Name{"cidr": "cidrs", "parent": "block"}
 	// exportOnlyFields have titles that mean other things in other people's sheets, so they count only beside a Kind column.
