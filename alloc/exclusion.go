@@ -3,6 +3,7 @@ package alloc
 import (
 	"math/big"
 	"math/bits"
+	"net/netip"
 
 	"github.com/bits-and-blooms/bitset"
 )
@@ -33,6 +34,12 @@ func (o OffsetRange) within(whole interval) (interval, bool) {
 		return interval{whole.last.sub(far), whole.last.sub(near)}, true
 	}
 	return interval{whole.first.add(near), whole.first.add(far)}, true
+}
+
+// Covers reports whether it has an address of a prefix.
+func (o OffsetRange) Covers(prefix netip.Prefix, addr netip.Addr) bool {
+	span, ok := o.within(intervalOf(RangeOf(prefix)))
+	return ok && span.contains(offsetOf(addr))
 }
 
 // octetMask is a set of values of an address's last byte. It lines up with a

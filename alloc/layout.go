@@ -121,8 +121,10 @@ type plan struct {
 	excluded intervals
 	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
-	octets    *octetMask
-	// shift, if set, is to be added to those two, which belong to another prefix of the same shape.
+	// laidOut is automatic with nothing withheld.
+	laidOut intervals
+	octets  *octetMask
+	// shift, if set, is to be added to those intervals, which belong to another prefix of the same shape.
 	shift *uint128
 	// ranks is nil unless there are many automatic intervals.
 	ranks *ranks
@@ -162,6 +164,7 @@ func compile(l Layout) (*plan, error) {
 		special = append(special, intervalOf(Range{l.Gateway, l.Gateway}))
 	}
 	p.automatic = p.automatic.without(merged(special)).without(p.excluded)
+	p.laidOut = p.automatic
 	if len(p.automatic) > rankStride {
 		p.ranks = new(p.countAutomatic())
 	}

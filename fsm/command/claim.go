@@ -78,7 +78,8 @@ func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
 		kept, _ := t.keptFor(c.Holder, c.MAC, subnets, int(c.Count))
 		c.Needs[i] = c.Count - uint16(t.countReserved(kept))
 		shared, apart := countFree(subnets)
-		if need := int(c.Count) - len(kept); need > max(0, max(0, shared-common[i])+apart-own[i]) {
+		ranged := t.roomInRanges(c.Holder, subnets, int(c.Count)-len(kept))
+		if need := int(c.Count) - len(kept) - ranged; need > max(0, max(0, shared-common[i])+apart-own[i]) {
 			return record.Exhausted.Errorf(record.ReasonSubnetFull,
 				"the IPv%d side of network %q has %d free addresses, and lacks room for %d more beside its pending claims; "+
 					"release some or add a subnet",

@@ -73,7 +73,7 @@ func (t *txn) nameReservations(reservations iter.Seq[*record.Reservation]) strin
 		if r.Tenant != t.Tenant && !t.Admin {
 			return r.Address.String() + " (another tenant)"
 		}
-		return fmt.Sprintf("%s (%s)", r.Address, r.Client())
+		return fmt.Sprintf("%s (%s)", r.Extent(), r.Client())
 	})
 }
 

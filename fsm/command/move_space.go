@@ -263,7 +263,7 @@ func (m *relocation) placeHolders(h *handover) *record.Error {
 	for _, r := range m.reservations {
 		moved := *r
 		moved.Space, moved.Revision, moved.By = m.SpaceID, m.Revision(), m.origin.Actor
-		if err := m.checkArrival(r.Address, m.heldByRouter(&moved)); err != nil {
+		if err := m.checkArrival(r.Address, m.heldByRouter(&moved)); err != nil && !r.IsRange() {
 			return err
 		}
 		m.Reservations.Put(&moved)

@@ -116,7 +116,7 @@ func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Sub
 	t.work += len(cooling) * (1 + len(subnets)/8)
 	for _, r := range cooling {
 		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != record.StrategyEUI64 &&
-			n.Pool.Classify(r.Address) == alloc.Automatic && r.AvailableTo(holder, mac, false, t.Now) &&
+			t.isOfferedTo(holder, n, r.Address) && r.AvailableTo(holder, mac, false, t.Now) &&
 			t.ReservationAt(r.Space, r.Address) == nil && t.SubnetWithGateway(r.Space, r.Address) == nil {
 			kept = append(kept, pick{addr: r.Address})
 		}
@@ -144,6 +144,9 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 		if p.picks = append(p.picks, kept...); len(p.picks) == goal {
 			return nil
 		}
+	}
+	if p.fromRanges(subnets, goal) {
+		return nil
 	}
 	var refusal *record.Error
 	for _, n := range subnets {
@@ -246,6 +249,8 @@ func (t *txn) checkVacant(addr netip.Addr, holder record.Holder, mac record.MAC)
 			"%s is reserved for %s; ask for another address, or delete the reservation", addr, reserved.Client())
 	case cooling != nil && !cooling.AvailableTo(holder, mac, reserved != nil, t.Now):
 		return t.coolingError(cooling)
+	case reserved == nil:
+		return t.checkOutsideRanges(addr, holder)
 	}
 	return nil
 }

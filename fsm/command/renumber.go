@@ -292,7 +292,7 @@ func (r *renumbering) moveIdleReservations() *record.Error {
 	limit := stepLimit(r.to)
 	idle, more := seq.Take(seq.Filter(countWork(r.txn, r.ReservationsIn(r.SpaceID, r.from.Prefix, r.from.Prefix.Addr())),
 		func(old *record.Reservation) bool {
-			return old.Tenant == r.Tenant && (r.op.Owner == "" || old.Is(r.op.Owner, r.op.Interface)) &&
+			return !old.IsRange() && old.Tenant == r.Tenant && (r.op.Owner == "" || old.Is(r.op.Owner, r.op.Interface)) &&
 				!strings.HasPrefix(old.Owner, formerGatewayMark) && !r.IsGateway(r.from, old.Address) &&
 				r.AllocationAt(old.Space, old.Address) == nil
 		}), limit)
@@ -321,7 +321,8 @@ func (r *renumbering) moveReservation(old *record.Reservation) (err *record.Erro
 	}
 	// The renumbering may have begun with keepOffset, so the same offset comes first in any case.
 	n := r.SubnetContaining(r.SpaceID, r.to.Prefix.Addr())
-	if addr, fits := alloc.AtSameOffset(old.Address, r.from.Prefix, n.Prefix); fits && !n.Pool.Taken(addr) && canKeep(n, addr, false) {
+	if addr, fits := alloc.AtSameOffset(old.Address, r.from.Prefix, n.Prefix); fits && !n.Pool.Taken(addr) && canKeep(n, addr, false) &&
+		r.checkOutsideRanges(addr, old.Holder) == nil {
 		create.Spec.Address = addr
 	}
 	if err := create.apply(r.txn); err != nil {

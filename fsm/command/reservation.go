@@ -8,7 +8,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// CreateReservation reserves Spec.Address, or with none the next free one of Subnet.
+// CreateReservation reserves Spec.Address or a range, or with none the next free one of Subnet.
 // It sets Result.Reservation and Result.Created.
 type CreateReservation struct {
 	Spec   record.Reservation `cbor:"1,keyasint"`
@@ -27,6 +27,9 @@ func (op *CreateReservation) apply(t *txn) *record.Error {
 	n, err := request.namedSubnet(t)
 	if err != nil {
 		return err
+	}
+	if r.IsRange() {
+		return t.reserveRange(r, n)
 	}
 	for old := range countWork(t, t.ReservationsFor(r.Space, r.Holder, r.MAC)) {
 		if old.Address == r.Address || !r.Address.IsValid() && !op.another && n.Prefix.Contains(old.Address) {
@@ -90,19 +93,29 @@ func (op *CreateReservation) address(t *txn, r *record.Reservation, request *All
 type DeleteReservation struct {
 	Address    netip.Addr `cbor:"1,keyasint"`
 	IfRevision uint64     `cbor:"2,keyasint,omitzero"`
+	// Last is that of a range.
+	Last netip.Addr `cbor:"50,keyasint,omitzero" since:"2"`
 }
 
 func (op *DeleteReservation) apply(t *txn) *record.Error {
-	reserved, err := t.GetReservation(op.Address)
+	reserved, err := t.FindReservation(op.Address, op.Last)
 	if err != nil {
 		return t.ignoreNotFound(err)
 	}
 	r := reserved.Reservation
+	if r.IsRange() && r.Last != op.Last && r.Last != r.Address {
+		return record.Precondition.Errorf(record.ReasonAddressReserved,
+			"%s is only a part of %s; name the whole range to delete it", op.Address, r)
+	}
 	if err := checkRevision(r, r.Revision, op.IfRevision); err != nil {
 		return err
 	}
 	t.change()
 	t.Reservations.Delete(r)
+	if t.result.Reservation = reserved; r.IsRange() {
+		t.work += rangeWork(t.SubnetContaining(r.Space, r.Address))
+		return nil
+	}
 	if r.CoolUntil > t.Now && t.AllocationAt(r.Space, r.Address) == nil {
 		cooling := record.Cooldown{Space: r.Space, Address: r.Address, Holder: r.Holder}
 		if old := t.CooldownAt(r.Space, r.Address); old != nil {
@@ -112,6 +125,5 @@ func (op *DeleteReservation) apply(t *txn) *record.Error {
 		t.Cooldowns.Put(&cooling)
 	}
 	t.releaseAddressGrants(r.Space, r.Address)
-	t.result.Reservation = reserved
 	return nil
 }

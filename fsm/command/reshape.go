@@ -96,6 +96,9 @@ func (r *reshaping) prepare(specs []record.Subnet) (news []*state.Subnet, err *r
 			return nil, record.Invalid.Errorf(record.ReasonInvalidField, "names: has %q twice; give each part its own", spec.Name)
 		}
 		n, err := r.newSubnet(spec)
+		if err == nil {
+			err = r.checkRangesKept(n)
+		}
 		if err != nil {
 			return nil, err
 		}

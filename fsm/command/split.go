@@ -35,6 +35,10 @@ func (op *SplitSubnet) apply(t *txn) *record.Error {
 		return err
 	}
 	t.beginPart(record.Split)
+	if err := t.cutRanges(old, prefixes); err != nil {
+		return err
+	}
+	t.beginPart(record.Split)
 	specs := make([]record.Subnet, len(prefixes))
 	for i, prefix := range prefixes {
 		specs[i] = old.Subnet

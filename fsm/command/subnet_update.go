@@ -41,7 +41,7 @@ func (op *UpdateSubnet) apply(t *txn) *record.Error {
 		return t.reportSubnet(old)
 	}
 	if err := cmp.Or(checkNotDelegated(old, "change it there"), t.assignAccess(&spec.Meta, &old.Meta),
-		t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver)); err != nil {
+		t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver), t.checkNoRanges(old, spec.Driver)); err != nil {
 		return err
 	}
 	policy, err := t.checkReferences(&spec, &old.Subnet)
@@ -130,8 +130,9 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 		n.Pool, n.Used, n.Cooling = old.Pool.Clone(), old.Used, old.Cooling
 		return n, nil
 	}
+	locksOut := func(tenant string) bool { return n.Access != old.Access && !n.Shared && tenant != n.Tenant }
 	strands := func(addr netip.Addr, tenant string, router bool) bool {
-		return !canKeep(n, addr, router || addr == old.Gateway) || n.Access != old.Access && !n.Shared && tenant != n.Tenant
+		return !canKeep(n, addr, router || addr == old.Gateway) || locksOut(tenant)
 	}
 	held := countWork(t, t.AllocationsIn(old.Space, old.Prefix, old.Prefix.Addr()))
 	held = seq.Filter(held, func(a *record.Allocation) bool { return strands(a.Address, a.Tenant, a.AllowGateway) })
@@ -147,7 +148,12 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 			"after this change %s could not keep %s; %s", t.describe(old), stranded, wayOut)
 	}
 	reserved := countWork(t, t.ReservationsIn(old.Space, old.Prefix, old.Prefix.Addr()))
-	reserved = seq.Filter(reserved, func(r *record.Reservation) bool { return strands(r.Address, r.Tenant, t.heldByRouter(r)) })
+	reserved = seq.Filter(reserved, func(r *record.Reservation) bool {
+		if r.IsRange() {
+			return !n.Prefix.Contains(r.Address) || !n.Prefix.Contains(r.Last) || locksOut(r.Tenant)
+		}
+		return strands(r.Address, r.Tenant, t.heldByRouter(r))
+	})
 	if stranded := t.nameReservations(reserved); stranded != "" {
 		return nil, record.Precondition.Errorf(record.ReasonWouldStrand,
 			"after this change %s could not keep the reservations of %s; delete them first", t.describe(old), stranded)

@@ -119,7 +119,7 @@ func (op *Lookup) apply(t *txn) (err *record.Error) {
 // Read returns an address's holder, and the floating addresses that are attached to it.
 func (op *Lookup) Read(v *query.View) (found record.Holdings, attached []record.Holdings, err *record.Error) {
 	if found, err = v.Lookup(op.Address); err != nil {
-		return found, nil, err
+		return found, nil, v.ExplainedError(op.Address)
 	}
 	return found, v.Attached(found.Allocations[0]), checkRevisions(found.Allocations, op.IfRevision)
 }

@@ -176,7 +176,7 @@ func (op *TransferAddresses) handOver(h *handover, all belongings) *record.Error
 	}
 	for _, r := range all.reservations {
 		next := *r
-		if a := h.AllocationAt(r.Space, r.Address); a == nil {
+		if a := h.AllocationAt(r.Space, r.Address); a == nil || r.IsRange() {
 			next.Holder = op.successor(r.Holder)
 		} else if next.Tenant = a.Tenant; !next.IsFor(a.Holder, a.MAC) {
 			next.Holder, next.MAC = a.Holder, record.MAC{}

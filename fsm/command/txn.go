@@ -39,6 +39,8 @@ type txn struct {
 	work int
 	// calls are the command's questions to drivers, with the replies so far.
 	calls []record.DriverCall
+	// undoing is the revision that is being reversed. A range that was there by then keeps nobody from what they had in it.
+	undoing uint64
 }
 
 // Runner applies one command after another.

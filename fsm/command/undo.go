@@ -202,7 +202,8 @@ func (op *Undo) reverse(t *txn, r *LoggedRevision) *record.Error {
 
 func (u *reversal) run(changes []*record.Change) *record.Error {
 	space := u.SpaceID
-	defer func() { u.Scope, u.SpaceID, u.importing = u.caller, space, false }()
+	defer func() { u.Scope, u.SpaceID, u.importing, u.undoing = u.caller, space, false, 0 }()
+	u.undoing = u.revision.Revision
 	// What was there may be older than its block's rules, or than the draining of its subnet.
 	u.importing = u.op.Role >= record.TenantAdmin
 	u.work += recordWork * len(changes)

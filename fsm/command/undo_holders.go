@@ -109,7 +109,10 @@ func (u *reversal) editBack(now, was, left *record.Allocation) *record.Error {
 
 func (u *reversal) restoreReservation(now, was *record.Reservation) *record.Error {
 	if was == nil {
-		return (&DeleteReservation{Address: now.Address}).apply(u.txn)
+		return (&DeleteReservation{Address: now.Address, Last: now.Last}).apply(u.txn)
+	}
+	if was.IsRange() {
+		return u.restoreRange(was)
 	}
 	// A cooldown gives a MAC no right to its address, so the reservation passes through the hands of an owner.
 	spec := *was

@@ -23,7 +23,9 @@ type recordKey struct {
 	space   record.SpaceID
 	name    string
 	address netip.Addr
-	holder  record.Holder
+	// last is that of a reserved range.
+	last   netip.Addr
+	holder record.Holder
 }
 
 func keyOf(r any) recordKey {
@@ -32,7 +34,7 @@ func keyOf(r any) recordKey {
 	case *record.Allocation:
 		key.space, key.address = r.Space, r.Address
 	case *record.Reservation:
-		key.space, key.address = r.Space, r.Address
+		key.space, key.address, key.last = r.Space, r.Address, r.Last
 	case *record.Cooldown:
 		key.space, key.address = r.Space, r.Address
 	case *record.Claim:
@@ -116,7 +118,7 @@ func (t *txn) current(r any) any {
 	case *record.Allocation:
 		return orNil(t.AllocationAt(r.Space, r.Address))
 	case *record.Reservation:
-		return orNil(t.ReservationAt(r.Space, r.Address))
+		return orNil(t.Reservations.Get(r))
 	case *record.Claim:
 		return orNil(t.ClaimOf(r.Space, r.Holder))
 	case *record.Token:

@@ -31,6 +31,9 @@ func (u *reversal) reverseWhole(first *record.Change) func(*record.Change) *reco
 		do = u.renameBack
 	case (operation == record.Split || operation == record.Merge) && kind == "subnet":
 		do = u.reshapeBack
+	case (operation == record.Split || operation == record.Merge) && kind == "reservation" &&
+		as[record.Reservation](first.Record()).IsRange():
+		do = u.recutRangesBack
 	case (operation == record.Split || operation == record.Merge) && kind == "reservation" && first.After == nil:
 		do = u.reserveGatewaysAgain
 	case operation == record.Move && kind == "block":
@@ -166,7 +169,7 @@ func (u *reversal) handBack() *record.Error {
 			if c.After == nil {
 				return errMalformedPart()
 			}
-			now, next := u.ReservationAt(was.Space, was.Address), *was
+			now, next := u.Reservations.Get(was), *was
 			next.CoolUntil = now.CoolUntil
 			err = h.reservation(now, next)
 		}
@@ -201,7 +204,7 @@ func (u *reversal) checkRestoredClaim(c *record.Claim) *record.Error {
 func (u *reversal) checkReservationsFit() *record.Error {
 	reservations, _ := sides[record.Reservation](u)
 	for _, r := range reservations {
-		if a := u.AllocationAt(r.Space, r.Address); a != nil && !r.IsFor(a.Holder, a.MAC) {
+		if a := u.AllocationAt(r.Space, r.Address); a != nil && !r.IsRange() && !r.IsFor(a.Holder, a.MAC) {
 			return changedSince(a, a, nil)
 		}
 	}

@@ -55,6 +55,9 @@ func placeOf(r any) (p place) {
 
 // NameOf returns the name of a record in the change log: its own, its address, or a claim's owner.
 func NameOf(r any) string {
+	if reserved, ok := r.(*record.Reservation); ok {
+		return reserved.Extent()
+	}
 	p := placeOf(r)
 	if p.address.IsValid() {
 		return p.address.String()

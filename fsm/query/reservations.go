@@ -21,6 +21,20 @@ func (v *View) GetReservation(addr netip.Addr) (record.ReservationStatus, *recor
 	return v.ReservationStatus(r), nil
 }
 
+// FindReservation returns the tenant's range from first to last. With no last it returns what reserves first, be that a range.
+func (v *View) FindReservation(first, last netip.Addr) (record.ReservationStatus, *record.Error) {
+	key := &record.Reservation{Space: v.SpaceID, Address: first, Last: last}
+	r := v.Reservations.Get(key)
+	if r == nil && !key.IsRange() {
+		r = v.RangeAt(v.SpaceID, first)
+	}
+	if r == nil || r.Tenant != v.Tenant || !v.ReachesHolding(r.Space, r.Address, r.Owner) {
+		return record.ReservationStatus{}, record.NotFound.Errorf(record.ReasonReservationNotFound,
+			"tenant %q has no reservation of %s in space %q", v.Tenant, key.Extent(), v.Space)
+	}
+	return v.ReservationStatus(r), nil
+}
+
 // ListReservations is [View.ListAllocations] for reservations. Of f it heeds the subnet,
 // network, owner, MAC and labels.
 func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []record.ReservationStatus, more bool, err *record.Error) {
@@ -38,7 +52,12 @@ func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []r
 				f.Owner != "" && r.Owner != f.Owner || !r.Labels.Match(f.Labels) {
 				continue
 			}
-			if len(page) == limit {
+			// The next page begins after an address, so a pin and the range that begins with it stay together.
+			switch paired := len(page) > 0 && page[len(page)-1].Reservation.Address == r.Address; {
+			case len(page) < limit, paired && limit == 1:
+			case paired:
+				return page[:limit-1], true, nil
+			default:
 				return page, true, nil
 			}
 			page = append(page, v.ReservationStatus(r))

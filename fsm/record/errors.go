@@ -31,6 +31,8 @@ type Error struct {
 	Message string `cbor:"3,keyasint"`
 	// Step is that of a transaction which was refused, counted from 1.
 	Step uint32 `cbor:"4,keyasint,omitzero" since:"2"`
+	// Explanation is set by a lookup that finds no holder. It is not remembered, so a transaction has only the message.
+	Explanation *Explanation `cbor:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }

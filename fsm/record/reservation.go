@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/allot-ipam/allot/alloc"
 )
 
 // Reservation keeps an address for a client of one tenant: an owner's interface
-// or, if Owner is empty, a MAC.
+// or, if Owner is empty, a MAC. A range is kept for an owner, or with none from everybody.
 type Reservation struct {
 	Space   SpaceID    `cbor:"1,keyasint,omitzero"`
 	Address netip.Addr `cbor:"2,keyasint,omitzero"`
@@ -22,6 +24,10 @@ type Reservation struct {
 	CoolUntil time.Duration `cbor:"11,keyasint,omitzero"`
 	// By is who changed it last.
 	By string `cbor:"12,keyasint,omitzero"`
+	// Last makes it a range that begins at Address. One address that is kept from everybody is a range too.
+	Last netip.Addr `cbor:"50,keyasint,omitzero" since:"2"`
+	// Since is the revision at which a range was first reserved.
+	Since uint64 `cbor:"51,keyasint,omitzero" since:"2"`
 }
 
 // ReservationStatus is a reservation with the name of its subnet.
@@ -31,17 +37,45 @@ type ReservationStatus struct {
 }
 
 func (r *Reservation) String() string {
-	return fmt.Sprintf("the reservation of %s for %s", r.Address, r.Client())
+	if r.IsForNobody() {
+		return "the reservation of " + r.Extent()
+	}
+	return fmt.Sprintf("the reservation of %s for %s", r.Extent(), r.Client())
+}
+
+func (r *Reservation) IsRange() bool { return r.Last.IsValid() }
+
+func (r *Reservation) IsForNobody() bool { return r.IsRange() && r.Owner == "" }
+
+// Range returns the addresses of a range.
+func (r *Reservation) Range() alloc.Range { return alloc.Range{First: r.Address, Last: r.Last} }
+
+// Extent is its address as the API has it. An owner's range of one address is spelled out, since it has other rules than a pin.
+func (r *Reservation) Extent() string {
+	switch {
+	case !r.IsRange():
+		return r.Address.String()
+	case r.Address == r.Last && r.Owner != "":
+		return r.Address.String() + "-" + r.Last.String()
+	}
+	return r.Range().String()
 }
 
 func (r *Reservation) Client() string {
+	if r.IsForNobody() {
+		return "no owner"
+	}
 	if r.Owner == "" {
 		return "MAC " + r.MAC.String()
 	}
 	return r.Holder.String()
 }
 
+// IsFor reports whether a client may have it. A range that names no interface serves all of its owner's.
 func (r *Reservation) IsFor(holder Holder, mac MAC) bool {
+	if r.IsRange() {
+		return r.Owner != "" && r.Tenant == holder.Tenant && r.Owner == holder.Owner && (r.Interface == "" || r.Interface == holder.Interface)
+	}
 	if r.Owner == "" {
 		return r.Tenant == holder.Tenant && r.MAC == mac
 	}

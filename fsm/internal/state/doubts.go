@@ -72,7 +72,7 @@ func (s *State) givenBy(end *State, n *Subnet) (given []netip.Addr) {
 		}
 	}
 	for r := range end.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-		if own := s.ReservationAt(r.Space, r.Address); own == nil || own.Holder != r.Holder {
+		if own := s.ReservationAt(r.Space, r.Address); !r.IsRange() && (own == nil || own.Holder != r.Holder) {
 			given = append(given, r.Address)
 		}
 	}

@@ -61,6 +61,7 @@ func (s *State) SetLast(n *Subnet, addr netip.Addr) {
 
 // MarkOccupied takes in a new subnet's pool all that is occupied in its prefix. It returns how many records that took.
 func (s *State) MarkOccupied(n *Subnet) (visited int) {
+	visited = s.withholdRanges(n)
 	take := func(addr netip.Addr, used, cooling int) {
 		visited++
 		n.Pool.Take(addr)
@@ -70,7 +71,9 @@ func (s *State) MarkOccupied(n *Subnet) (visited int) {
 		take(a.Address, 1, 0)
 	}
 	for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-		take(r.Address, 0, 0)
+		if !r.IsRange() {
+			take(r.Address, 0, 0)
+		}
 	}
 	for c := range s.CooldownsIn(n.Space, n.Prefix) {
 		take(c.Address, 0, 1)
@@ -84,6 +87,7 @@ func (s *State) MarkOccupied(n *Subnet) (visited int) {
 // Inherit is MarkOccupied for a subnet whose prefix some others have had, which are gone or about to be replaced. It copies their
 // bitmaps, and so visits no allocation.
 func (s *State) Inherit(n *Subnet, olds []*Subnet) (visited int) {
+	visited = s.withholdRanges(n)
 	for _, old := range olds {
 		if old.Prefix.Overlaps(n.Prefix) {
 			if n.Pool.TakeFrom(old.Pool); n.Prefix.Contains(old.Last) && !n.Last.IsValid() {
@@ -109,7 +113,7 @@ func (s *State) Inherit(n *Subnet, olds []*Subnet) (visited int) {
 	}
 	n.Cooling = idle
 	for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-		count(r.Address, s.AllocationAt(r.Space, r.Address) == nil && s.CooldownAt(r.Space, r.Address) == nil)
+		count(r.Address, !r.IsRange() && s.AllocationAt(r.Space, r.Address) == nil && s.CooldownAt(r.Space, r.Address) == nil)
 	}
 	var last netip.Addr
 	for other := range s.SubnetsWithGatewayIn(n.Space, n.Prefix) {
@@ -158,6 +162,10 @@ func (s *State) countAllocation(a *record.Allocation, step int) {
 }
 
 func (s *State) countReservation(r *record.Reservation, step int) {
+	if r.IsRange() {
+		s.countRange(r, step)
+		return
+	}
 	s.mark(r.Space, r.Address, step, 0, 0)
 	if s.AllocationAt(r.Space, r.Address) == nil {
 		s.setAside(r.Tenant, r.Space, step)

@@ -78,7 +78,7 @@ func (s *State) checkSubnet(stored *Subnet) error {
 func (n *Subnet) Bytes() int64 {
 	const spanBytes = 40 // for each run of addresses
 	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() +
-		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.Spans())
+		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.LayoutSpans())
 	if n.Options != nil {
 		bytes += 256 + 2*int64(n.Info.OptionBytes())
 	}
