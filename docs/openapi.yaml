@@ -3343,7 +3343,7 @@ components:
           description: It can be attached to a fixed address.
         fixedAddress:
           type: string
-          description: The fixed address that it is attached to, if any.
+          description: The fixed address that it is attached to, if any; of several, the first.
         fixedSpace:
           type: string
           description: The space of that fixed address.
@@ -3371,6 +3371,36 @@ components:
         replaces:
           type: string
           description: 'Output only. During a renumbering: the leaving address whose place it takes.'
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/Sharer'
+          description: Who shares it, in order, as the routers of a VRRP group do. Its owner alone holds it.
+        moreTargets:
+          type: array
+          items:
+            $ref: '#/components/schemas/FixedTarget'
+          description: The fixed addresses that it is attached to besides fixedAddress, in the order of attaching.
+    Sharer:
+      type: object
+      description: Sharer is a member of a shared address, in the holder's tenant.
+      properties:
+        owner:
+          type: string
+          description: 'Required: who uses the address.'
+        interface:
+          type: string
+          description: 'On which of its interfaces. Default: the unnamed one.'
+    FixedTarget:
+      type: object
+      description: FixedTarget is a fixed address that a floating one is attached to.
+      properties:
+        address:
+          type: string
+          description: The fixed address.
+        space:
+          type: string
+          description: Its space.
     Handover:
       type: object
       description: Handover is the wait for a machine to stop using an address that now has another MAC.
@@ -3464,6 +3494,11 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds. Default: no condition.'
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/Sharer'
+          description: Who shares the addresses, as with VRRP or anycast; at most 256. The owner, their group, alone holds them.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3495,14 +3530,14 @@ components:
           type: array
           items:
             type: string
-          description: The fields of a repeat that differ from what is there, and were not applied. An update can change mac, hostname, labels, ttl and allowGateway; host and contiguous need a new allocation.
+          description: The fields of a repeat that differ from what is there, and were not applied. An update can change mac, hostname, labels, members, ttl and allowGateway; host and contiguous need a new allocation.
     ReleaseRequest:
       type: object
       description: ReleaseRequest gives addresses back.
       properties:
         owner:
           type: string
-          description: 'Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space.'
+          description: 'Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space. Of an address that the owner only shares, it takes that member away.'
         interface:
           type: string
           description: Release only what this interface holds. Given as "", it means the unnamed interface; left out, every interface.
@@ -3564,6 +3599,16 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: An owner with more than one write takes is released in steps. This counts the addresses of the later steps, which `released` leaves out.
+        left:
+          type: array
+          items:
+            type: string
+          description: The shared addresses that the owner was a member of, and has left. They stay held.
+        moreLeft:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: As moreReleased, for `left`.
     RenewRequest:
       type: object
       description: RenewRequest extends leases.
@@ -3631,7 +3676,7 @@ components:
         updateMask:
           type: string
           pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
-          description: 'Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.'
+          description: 'Which of labels, description, hostname, mac, members, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.'
         ifRevision:
           type: string
           format: uint64
@@ -3640,6 +3685,16 @@ components:
         unused:
           type: boolean
           description: The machine has let go of the addresses, so an earlier inUseFor no longer counts, and a new mac need not wait for it.
+        addMembers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Sharer'
+          description: Members to add, beside those that it has.
+        removeMembers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Sharer'
+          description: Members to take away, before any are added. One without an interface stands for all of that owner's.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -3727,7 +3782,7 @@ components:
           description: Only those in this subnet, by name or CIDR.
         owner:
           type: string
-          description: Only those of this owner.
+          description: Only those that this owner holds, or shares as a member.
         mac:
           type: string
           description: Only those with this MAC address.
@@ -5085,6 +5140,9 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition.'
+        add:
+          type: boolean
+          description: 'Attach it to this fixed address too, of at most 16. Default: a move replaces all that it is attached to.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5112,7 +5170,7 @@ components:
           description: The floating address as it now is.
     DetachFloatingRequest:
       type: object
-      description: DetachFloatingRequest points a floating address at nothing.
+      description: DetachFloatingRequest points a floating address at nothing, or at one fixed address less.
       properties:
         address:
           type: string
@@ -5122,6 +5180,12 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless it has this revision. Default: no condition.'
+        fixedAddress:
+          type: string
+          description: 'Detach it only from this fixed address. Default: from all.'
+        fixedSpace:
+          type: string
+          description: 'The space of that fixed address. Default: the tenant''s "default".'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -5218,7 +5282,7 @@ components:
           format: int64
           minimum: 0
           maximum: 4294967295
-          description: How many reservations and claims went along.
+          description: How many reservations, claims and memberships of shared addresses went along.
     RenumberRequest:
       type: object
       description: RenumberRequest begins, finishes or aborts the move of holders to another subnet. It needs owner, from or both.

@@ -13,7 +13,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// A large outcome is remembered without the labels and notes of its allocations and the options of their
+// A large outcome is remembered without the labels, notes and sharing of its allocations and the options of their
 // subnets. A repeat takes those from the records, or from format 1's history. So what a
 // release has ended stays whole, for as long as there is room.
 
@@ -80,9 +80,9 @@ func withoutDetails(r command.Result) *command.Result {
 	for _, h := range []*record.Holdings{&r.Holdings, &r.Claim.Holdings} {
 		h.Allocations, h.Subnets = slices.Clone(h.Allocations), slices.Clone(h.Subnets)
 		for i, a := range h.Allocations {
-			if a.Labels != nil || a.Notes != (record.Notes{}) {
+			if a.Labels != nil || a.Notes != (record.Notes{}) || a.Sharing != nil {
 				h.Allocations[i] = new(*a)
-				h.Allocations[i].Labels, h.Allocations[i].Notes = nil, record.Notes{}
+				h.Allocations[i].Labels, h.Allocations[i].Notes, h.Allocations[i].Sharing = nil, record.Notes{}, nil
 			}
 		}
 		for i := range h.Subnets {
@@ -107,7 +107,7 @@ func restoreOutcome(s *query.State, o retry.Outcome) []byte {
 	for _, h := range []record.Holdings{r.Holdings, r.Claim.Holdings} {
 		for _, a := range h.Allocations {
 			if now := s.AllocationAt(a.Space, a.Address); now != nil && now.Since == a.Since {
-				a.Labels, a.Notes = now.Labels, now.Notes
+				a.Labels, a.Notes, a.Sharing = now.Labels, now.Notes, now.Sharing
 			} else if ended := s.HistoryByAddress.Get(&record.HistoryEntry{Allocation: a}); ended != nil {
 				a.Labels, a.Notes = ended.Allocation.Labels, ended.Allocation.Notes
 			}

@@ -54,6 +54,9 @@ func (j *journal) notify(s query.Subject, revision uint64) {
 		if j.touch(audience{space: x.Space, tenant: tenant}, revision); x.Holder.Owner != "" {
 			j.touch(audience{space: x.Space, tenant: tenant, owner: x.Holder.Owner}, revision)
 		}
+		for _, m := range x.Members {
+			j.touch(audience{space: x.Space, tenant: tenant, owner: m.Owner}, revision)
+		}
 	}
 	switch touch(""); {
 	case x.Space != record.PublicSpace:

@@ -43,6 +43,8 @@ type Allocate struct {
 	// Add lets the interface hold others beside Addresses.
 	Add        bool   `since:"2"`
 	IfRevision uint64 `since:"2"`
+	// Members share each address that is granted.
+	Members record.Members `since:"2"`
 
 	// binds says that it stands for a pending claim, which holds its MAC already.
 	binds bool
@@ -105,6 +107,11 @@ func (op *Allocate) grant(
 	}
 	holder := t.HolderOf(op.Owner, op.Interface)
 	like := record.Allocation{Holder: holder, Details: op.Details, Host: op.Host}
+	like.SetMembers(record.NewMembers(op.Members))
+	t.work += len(families) * op.count() * len(op.Members)
+	if err := checkMembers(len(families)*op.count(), like.Members()); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(op.checkMAC(t, families), t.checkBudget(int64(len(families)*op.count())*like.Bytes())); err != nil {
 		return nil, err
 	}
@@ -121,6 +128,7 @@ func (op *Allocate) grant(
 			Revision: revision, Since: revision, Created: t.wall, Touched: t.Now, By: t.origin.Actor, InUseUntil: t.after(op.InUseFor),
 			SoleFamily:   op.Network != "" && op.Family == 0 && len(families) == 1,
 			AllowGateway: t.HasFormat(2) && op.AllowGateway && (p.addr == op.Address || len(op.Addresses) > 0),
+			Sharing:      like.Sharing,
 		}
 		for _, edit := range edits {
 			edit(granted[i])
@@ -239,7 +247,8 @@ func (t *txn) emptyNetworkError(name string) *record.Error {
 func (op *Allocate) Pack(p *codec.Packer) {
 	p.Text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
 	noted, guarded := op.Notes != record.Notes{}, op.IfRevision != 0
-	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted, &guarded)
+	shared := op.Members != nil
+	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted, &guarded, &shared)
 	p.Prefix(&op.Subnet.Prefix)
 	p.Addr(&op.Address)
 	codec.PackNumber(p, &op.Count)
@@ -252,5 +261,8 @@ func (op *Allocate) Pack(p *codec.Packer) {
 	}
 	if guarded {
 		codec.PackNumber(p, &op.IfRevision)
+	}
+	if shared {
+		p.CBOR(&op.Members)
 	}
 }

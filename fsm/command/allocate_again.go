@@ -124,6 +124,9 @@ func (op *Allocate) addFamily(t *txn, held []*record.Allocation, named *state.Su
 	if request.Host = cmp.Or(op.Host, t.knownHost(like)); op.Labels == nil {
 		request.Labels = like.Labels
 	}
+	if op.Members == nil {
+		request.Members = like.Members()
+	}
 	if len(op.Addresses) > 0 {
 		return request.addTo(t, held)
 	}

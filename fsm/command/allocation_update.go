@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -25,6 +26,8 @@ type UpdateAllocation struct {
 	// Unused is as in [Release].
 	Unused bool `cbor:"20,keyasint,omitzero" since:"2"`
 	LabelEdit
+	Members record.Members `cbor:"45,keyasint,omitzero" since:"2" mask:"members"`
+	MemberEdit
 }
 
 func (op *UpdateAllocation) apply(t *txn) *record.Error {
@@ -51,6 +54,12 @@ func (op *UpdateAllocation) apply(t *txn) *record.Error {
 		if err := checkCopies(len(held), &patched[i].Details, 2*maxCopiedBytes); err != nil && op.AddLabels != nil {
 			return err
 		}
+		if members := patched[i].Members(); members.Size() > a.Members().Size() {
+			if err := checkMembers(len(held), members); err != nil {
+				return err
+			}
+		}
+		t.work += len(patched[i].Members())
 		growth += patched[i].Bytes() - a.Bytes()
 		if mac := patched[i].MAC; mac != a.MAC {
 			if err := t.checkNewMAC(a, mac, checked); err != nil {
@@ -70,7 +79,7 @@ func (op *UpdateAllocation) apply(t *txn) *record.Error {
 		}
 	}
 	t.result.Holdings = t.HoldingsOf(held...)
-	return nil
+	return op.editPeers(t, held)
 }
 
 func (op *UpdateAllocation) patched(t *txn, a record.Allocation) (*record.Allocation, *record.Error) {
@@ -78,6 +87,8 @@ func (op *UpdateAllocation) patched(t *txn, a record.Allocation) (*record.Alloca
 		switch field {
 		case "ttl":
 			a.Lease = t.lease(op.TTL)
+		case "members":
+			a.SetMembers(record.NewMembers(op.Members))
 		case "allow_gateway":
 			if a.AllowGateway && !op.AllowGateway && t.IsGateway(t.SubnetContaining(a.Space, a.Address), a.Address) {
 				return nil, record.Precondition.Errorf(record.ReasonAddressIsGateway,
@@ -90,7 +101,7 @@ func (op *UpdateAllocation) patched(t *txn, a record.Allocation) (*record.Alloca
 			}
 		}
 	}
-	return &a, op.edit(&a.Labels)
+	return &a, cmp.Or(op.edit(&a.Labels), op.editMembers(&a))
 }
 
 // checkNewMAC skips the segments in checked, and adds a's.

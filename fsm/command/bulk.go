@@ -126,6 +126,6 @@ func (t *txn) grantBeside(
 	a *record.Allocation, request Allocate, named *state.Subnet, edit func(*record.Allocation),
 ) ([]*record.Allocation, *record.Error) {
 	request.Owner, request.Interface, request.Details, request.Floating = a.Owner, a.Interface, a.Details, a.Floating
-	request.Host = t.knownHost(a)
+	request.Host, request.Members = t.knownHost(a), a.Members()
 	return request.grant(t, named, 0, func(next *record.Allocation) { next.Host, next.Lease = a.Host, a.Lease }, edit)
 }

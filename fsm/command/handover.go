@@ -45,6 +45,9 @@ func (h *handover) allocation(a, next *record.Allocation) *record.Error {
 		return record.Precondition.Errorf(record.ReasonDelegated,
 			"%s would go to or from a driver client, which would not know of that; transfer it there", a)
 	}
+	if next.Tenant != a.Tenant && len(a.Members()) > 0 {
+		return record.Precondition.Errorf(record.ReasonInUse, "%s has members, which stay with their tenant; remove them first", a.Address)
+	}
 	if err := h.checkGain(a.Tenant, next.Tenant, a.Address, next.Bytes()-a.Bytes()); err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (h *handover) checkTies(a *record.Allocation) *record.Error {
 	}
 	foreign := func(other *record.Allocation) bool { return other != nil && other.Tenant != a.Tenant }
 	if seq.Find(countWork(h.txn, h.AttachedTo(a.Space, a.Address)), foreign) != nil ||
-		a.Target != nil && foreign(h.AllocationAt(a.Target.Space, a.Target.Address)) {
+		slices.ContainsFunc(a.Targets(), func(to record.Target) bool { return foreign(h.AllocationAt(to.Space, to.Address)) }) {
 		return record.Precondition.Errorf(record.ReasonInUse,
 			"%s is attached to an address that stays with its tenant; detach the floating one first", a.Address)
 	}

@@ -54,6 +54,7 @@ type ImportAllocation struct {
 	Handover *record.Handover `cbor:"14,keyasint,omitzero" since:"2"`
 	// Renumbering holds from the import of the second of its two addresses on.
 	Renumbering *record.Renumbering `cbor:"15,keyasint,omitzero" since:"2"`
+	Members     record.Members      `cbor:"45,keyasint,omitzero" since:"2"`
 }
 
 func (op *ImportAllocation) apply(t *txn) *record.Error {
@@ -72,7 +73,7 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 	}
 	request := &Allocate{
 		Owner: op.Owner, Interface: op.Interface, Addresses: []netip.Addr{op.Address}, Details: op.Details, AllowGateway: true,
-		Floating: op.Floating,
+		Floating: op.Floating, Members: op.Members,
 	}
 	_, err := request.grant(t, nil, 0, func(a *record.Allocation) {
 		a.Host, a.Lease, a.SoleFamily, a.AllowGateway = op.Host, t.leaseUntil(op.Ends, op.TTL), true, op.AllowGateway

@@ -250,14 +250,13 @@ func (m *relocation) placeHolders(h *handover) *record.Error {
 			return m.coolingError(c)
 		}
 		moved := *a
-		if moved.Space, moved.Continues = m.SpaceID, a.FirstGranted(); a.Target != nil {
-			moved.Target = m.retarget(a.Target, m.Space)
-		}
+		moved.Space, moved.Continues = m.SpaceID, a.FirstGranted()
+		moved.SetTargets(m.retarget(a, m.Space))
 		h.begin(&moved)
 	}
 	for _, a := range m.allocations {
 		for _, floating := range slices.Collect(m.AttachedTo(m.from, a.Address)) {
-			m.setTarget(floating, m.retarget(floating.Target, floating.Target.From))
+			m.setTargets(floating, m.retarget(floating, floating.Target.From))
 		}
 	}
 	for _, r := range m.reservations {
@@ -292,11 +291,14 @@ func (m *relocation) checkArrival(addr netip.Addr, router bool) *record.Error {
 	return nil
 }
 
-// retarget returns a target as it is after the move, for a floating address in the named space.
-func (m *relocation) retarget(target *record.Target, from string) *record.Target {
-	moved := *target
-	if moved.From = from; m.moves(target.Space, target.Address) {
-		moved.Space, moved.SpaceName = m.SpaceID, m.Space
+// retarget returns the targets of a floating address as they are after the move, when it lies in the named space.
+func (m *relocation) retarget(floating *record.Allocation, from string) []record.Target {
+	targets := floating.Targets()
+	for i := range targets {
+		moved := &targets[i]
+		if moved.From = from; m.moves(moved.Space, moved.Address) {
+			moved.Space, moved.SpaceName = m.SpaceID, m.Space
+		}
 	}
-	return &moved
+	return targets
 }

@@ -32,6 +32,7 @@ func (op *Allocate) NotApplied(held []*record.Allocation) []string {
 		names.addIf(op.Host != "" && op.Host != a.Host, "host")
 		names.addIf(op.TTL != 0 && !a.IsLease(), "ttl")
 		names.addIf(op.AllowGateway && !a.AllowGateway && (a.Address == op.Address || len(op.Addresses) > 0), "allowGateway")
+		names.addIf(slices.ContainsFunc(op.Members, func(m record.Sharer) bool { return !a.Members().Contains(m) }), "members")
 		gap := i > 0 && a.Address.Is4() == held[i-1].Address.Is4() && a.Address != held[i-1].Address.Next()
 		names.addIf(op.Contiguous && gap, "contiguous")
 	}

@@ -14,7 +14,7 @@ import (
 // Release frees what an owner holds, or with Force an address whoever in the
 // tenant holds it. It sets Result.Holdings to what was freed. Without Address it
 // also withdraws the owner's pending claims, and its requests that wait for a driver. If that is
-// too much for one command, it does a part and sets Result.More.
+// too much for one command, it does a part and sets Result.More. Where the owner is only a member, it leaves: see Result.Left.
 type Release struct {
 	Owner string
 	// Interface is nil for all of the owner's interfaces.
@@ -56,6 +56,9 @@ func (op *Release) apply(t *txn) *record.Error {
 		}
 		t.withdrawIntents(op.Owner, op.Interface)
 	}
+	if err := op.leaveShared(t); err != nil {
+		return err
+	}
 	cause := record.CauseReleased
 	if op.Force {
 		cause = record.CauseForced
@@ -84,6 +87,8 @@ func (op *Release) selected(t *txn) ([]*record.Allocation, *record.Error) {
 			"%s is held by another tenant, which alone can release it", op.Address)
 	case op.Force || a.Is(op.Owner, op.Interface):
 		return []*record.Allocation{a}, nil
+	case op.isByMember(t, a):
+		return nil, nil
 	default:
 		return nil, record.Precondition.Errorf(record.ReasonWrongHolder,
 			"%s is held by %s; name that holder, or set force", op.Address, a.Holder)
@@ -106,7 +111,7 @@ func (t *txn) end(a *record.Allocation, cause record.Cause, quarantine time.Dura
 	t.change()
 	peer := t.peerOf(a)
 	for _, floating := range slices.Collect(t.AttachedTo(a.Space, a.Address)) {
-		t.setTarget(floating, t.successor(floating.Target, peer))
+		t.setTargets(floating, t.targetsAfter(floating, a, peer))
 	}
 	if peer != nil {
 		t.revise(peer, func(next *record.Allocation) { next.Renumbering = nil })

@@ -50,16 +50,18 @@ func (t *txn) peerOf(a *record.Allocation) *record.Allocation {
 	return nil
 }
 
-// successor returns where a floating address goes whose target ends: to that one's peer, if it has one with room.
-func (t *txn) successor(target *record.Target, peer *record.Allocation) *record.Target {
-	if peer == nil {
-		return nil
+// targetsAfter returns those of a floating address once one of them has ended. That one's peer takes its place, if it has one with room.
+func (t *txn) targetsAfter(floating, ended, peer *record.Allocation) []record.Target {
+	targets := floating.Targets()
+	i := slices.IndexFunc(targets, record.Target{Space: ended.Space, Address: ended.Address}.SameAddress)
+	if peer != nil {
+		next := targets[i]
+		if next.Address = peer.Address; !slices.ContainsFunc(targets, next.SameAddress) && !t.isFullyAttached(next) {
+			targets[i] = next
+			return targets
+		}
 	}
-	next := *target
-	if next.Address = peer.Address; t.isFullyAttached(&next) {
-		return nil
-	}
-	return &next
+	return slices.Delete(targets, i, i+1)
 }
 
 func renumberingError(a *record.Allocation) *record.Error {
@@ -225,18 +227,19 @@ func (r *renumbering) pair(a *record.Allocation) *record.Error {
 	if r.counts[a.Holder] == 0 {
 		r.counts[a.Holder] = seq.Count(countWork(r.txn, r.HeldBy(a.Space, a.Holder)))
 	}
-	if r.counts[a.Holder]++; r.counts[a.Holder] > 2*record.MaxCount || a.Target != nil && r.isFullyAttached(a.Target) {
+	if r.counts[a.Holder]++; r.counts[a.Holder] > 2*record.MaxCount || slices.ContainsFunc(a.Targets(), r.isFullyAttached) {
 		return record.Invalid.Errorf(record.ReasonTooMany,
 			"its interface would hold more than %d addresses, or its fixed address have more than %d floating ones; release some",
 			2*record.MaxCount, maxAttached)
 	}
 	exact, err := r.exactAddress(a.Address)
-	if err != nil {
+	if err = cmp.Or(err, r.checkBudget(a.Sharing.Bytes())); err != nil {
 		return err
 	}
 	to := r.SubnetContaining(a.Space, r.to.Prefix.Addr()) // An earlier pick may have replaced it with a mutable copy.
 	granted, err := r.grantBeside(a, Allocate{Address: exact}, to, func(next *record.Allocation) {
-		next.SoleFamily, next.Target, next.Renumbering = a.SoleFamily, a.Target, &record.Renumbering{Peer: a.Address}
+		next.SoleFamily, next.Target, next.Sharing = a.SoleFamily, a.Target, a.Sharing
+		next.Renumbering = &record.Renumbering{Peer: a.Address}
 	})
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ type Result struct {
 	// Footprint is that of Tenant.
 	Footprint record.Footprint `cbor:"26,keyasint,omitzero" since:"2"`
 	// Count is how many cooldowns an [EndCooling] has ended, or tokens a [ResumeTokens] has resumed, or
-	// reservations and claims a [TransferAddresses] has handed over.
+	// reservations, claims and memberships a [TransferAddresses] has handed over.
 	Count uint32 `cbor:"27,keyasint,omitzero" since:"2"`
 	// Undone is the outcome of an [Undo].
 	Undone Undone `cbor:"35,keyasint,omitzero" since:"2"`
@@ -56,6 +56,8 @@ type Result struct {
 	Gateways []netip.Addr     `cbor:"39,keyasint,omitzero" since:"2"`
 	// Progress is the outcome of a [Renumber] or an [AddFamily].
 	Progress *Progress `cbor:"40,keyasint,omitzero" since:"2"`
+	// Left are the shared addresses that a [Release] has taken a member from.
+	Left []netip.Addr `cbor:"45,keyasint,omitzero" since:"2"`
 }
 
 // ResultField returns the field that has a record of type T.
@@ -70,7 +72,8 @@ func ResultField[T any](r *Result) **T {
 
 // AppendTo packs the commonest kind of result, and leaves the others to CBOR.
 func (r *Result) AppendTo(p *codec.Packer) {
-	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More || r.Repeated || r.Count != 0 || r.Attached != nil || r.Progress != nil {
+	if len(r.Holdings.Allocations) == 0 || r.Spared != 0 || r.More || r.Repeated || r.Count != 0 || r.Attached != nil ||
+		r.Progress != nil || r.Left != nil {
 		p.Data = append(p.Data, codec.Encode(r)...)
 		return
 	}

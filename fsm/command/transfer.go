@@ -33,6 +33,8 @@ type belongings struct {
 	allocations  []*record.Allocation
 	reservations []*record.Reservation
 	claims       []*record.Claim
+	// shared are the addresses of others that the owner is a member of.
+	shared []*record.Allocation
 }
 
 func (op *TransferAddresses) successor(h record.Holder) record.Holder {
@@ -109,10 +111,12 @@ func (op *TransferAddresses) selected(t *txn) (all belongings, err *record.Error
 	all.reservations, moreReserved = seq.Take(seq.Filter(countWork(t, t.ReservationsOfOwner(t.Tenant, op.Owner)),
 		func(r *record.Reservation) bool { return r.Space == t.SpaceID && r.Is(op.Owner, op.Interface) }), query.MaxSelected)
 	all.claims, moreClaimed = seq.Take(countWork(t, t.ClaimsOf(op.Owner, op.Interface)), query.MaxSelected)
-	switch holders := all.holders(); {
-	case moreReserved || moreClaimed:
+	var moreShared bool
+	all.shared, moreShared = t.selectUpTo(t.sharedWith(op.Owner, op.Interface), query.MaxSelected, maxSelectedBytes)
+	switch holders := op.holders(all); {
+	case moreReserved || moreClaimed || moreShared:
 		return all, record.Invalid.Errorf(record.ReasonTooMany,
-			"owner %q has more than %d reservations or claims; name an interface", op.Owner, query.MaxSelected)
+			"owner %q has more than %d reservations, claims or memberships; name an interface", op.Owner, query.MaxSelected)
 	case len(holders) == 0:
 		_, err = t.requireHeld(op.Owner, op.Interface, op.Address)
 	case len(holders) > 1 && (op.ToInterface != nil || op.MAC != nil && *op.MAC != record.MAC{}):
@@ -124,7 +128,14 @@ func (op *TransferAddresses) selected(t *txn) (all belongings, err *record.Error
 	return all, err
 }
 
-func (all *belongings) holders() (holders []record.Holder) {
+func (op *TransferAddresses) holders(all belongings) (holders []record.Holder) {
+	for _, a := range all.shared {
+		for _, m := range a.Members() {
+			if m.Is(op.Owner, op.Interface) {
+				holders = append(holders, record.Holder{Tenant: a.Tenant, Owner: m.Owner, Interface: m.Interface})
+			}
+		}
+	}
 	for _, a := range all.allocations {
 		holders = append(holders, a.Holder)
 	}
@@ -166,7 +177,8 @@ func (op *TransferAddresses) handOver(h *handover, all belongings) *record.Error
 		if op.describe(&next.Details); op.MAC == nil && op.Address.IsValid() && h.keepsMAC(a, all.allocations) {
 			next.MAC = record.MAC{}
 		}
-		if err := h.allocation(a, &next); err != nil {
+		next.SetMembers(op.renamed(a.Members()))
+		if err := cmp.Or(checkMembers(1, next.Members()), h.allocation(a, &next)); err != nil {
 			return err
 		}
 		if r := h.ReservationAt(a.Space, a.Address); r != nil && (op.Address.IsValid() || r.Owner == "") &&
@@ -190,7 +202,12 @@ func (op *TransferAddresses) handOver(h *handover, all belongings) *record.Error
 			return err
 		}
 	}
-	h.result.Count = uint32(len(all.reservations) + len(all.claims))
+	for _, a := range all.shared {
+		if err := op.handOverMembership(h.txn, a); err != nil {
+			return err
+		}
+	}
+	h.result.Count = uint32(len(all.reservations) + len(all.claims) + len(all.shared))
 	return nil
 }
 

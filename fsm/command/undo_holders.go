@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/seq"
@@ -37,14 +38,18 @@ func (u *reversal) restoreAllocation(c *record.Change, now, was *record.Allocati
 	if !codec.Same(a.Renumbering, was.Renumbering) {
 		a = u.revise(a, func(next *record.Allocation) { next.Renumbering = was.Renumbering })
 	}
-	if codec.Same(a.Target, was.Target) {
+	if slices.Equal(a.Targets(), was.Targets()) {
 		return nil
 	}
-	attach := &Attach{Address: a.Address, IfRevision: a.Revision}
-	if was.Target != nil {
-		attach.Fixed, attach.FixedSpace = was.Target.Address, was.Target.SpaceName
+	var fixed []FixedRef
+	for _, target := range was.Targets() {
+		fixed = append(fixed, FixedRef{Address: target.Address, Space: target.SpaceName})
 	}
-	return attach.apply(u.txn)
+	targets, err := u.findTargets(fixed)
+	if err == nil {
+		_, err = u.attach(a, targets)
+	}
+	return err
 }
 
 // holdAgain begins a new holding, with the age of the old one. A lease gets its full length, since its holder could not renew it.
@@ -60,7 +65,7 @@ func (u *reversal) holdAgain(was *record.Allocation, subnet *record.SubnetInfo) 
 	u.yieldCooldown(&record.Cooldown{Space: was.Space, Address: was.Address, Holder: was.Holder})
 	op := &ImportAllocation{
 		Address: was.Address, Holder: was.Holder, Details: was.Details, Host: was.Host, Floating: was.Floating,
-		AllowGateway: was.AllowGateway,
+		AllowGateway: was.AllowGateway, Members: was.Members(),
 	}
 	if err := op.apply(u.txn); err != nil {
 		return err
@@ -96,8 +101,8 @@ func (u *reversal) yieldCooldown(to *record.Cooldown) {
 // editBack leaves the lease alone unless the change had set it.
 func (u *reversal) editBack(now, was, left *record.Allocation) *record.Error {
 	op := &UpdateAllocation{
-		Address: was.Address, Details: was.Details, AllowGateway: was.AllowGateway,
-		Fields: append(codec.MaskNames[record.Details](), "allow_gateway"),
+		Address: was.Address, Details: was.Details, AllowGateway: was.AllowGateway, Members: was.Members(),
+		Fields: append(codec.MaskNames[record.Details](), "allow_gateway", "members"),
 	}
 	if now.IsLease() != was.IsLease() || left != nil && !codec.Same(left.Lease, was.Lease) {
 		if op.Fields = append(op.Fields, "ttl"); was.IsLease() {

@@ -162,7 +162,12 @@ func (u *reversal) handBack() *record.Error {
 				return errMalformedPart()
 			}
 			now := u.AllocationAt(was.Space, was.Address)
+			if now.Holder == was.Holder { // Only a member was transferred.
+				err = u.setMembers(now, was.Members())
+				break
+			}
 			next := *now
+			next.SetMembers(was.Members())
 			next.Holder, next.Details, next.Created, next.Continues = was.Holder, was.Details, was.Created, was.FirstGranted()
 			err = cmp.Or(u.checkGivenNothingSince(was), h.allocation(now, &next))
 		case *record.Reservation:

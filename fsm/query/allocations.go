@@ -35,7 +35,7 @@ type Filter struct {
 
 func (f *Filter) matches(v *View, a *record.Allocation) bool {
 	return (a.Tenant == v.Tenant || f.AllTenants && v.Admin) &&
-		(f.Owner == "" || a.Owner == f.Owner) &&
+		(f.Owner == "" || a.Owner == f.Owner || a.Members().Has(f.Owner, nil)) &&
 		(f.MAC == record.MAC{} || a.MAC == f.MAC) &&
 		(f.Hostname == "" || state.SameHostname(a.Hostname, f.Hostname)) &&
 		(!f.Floating || a.Floating) &&
@@ -96,7 +96,9 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 	case f.Hostname != "":
 		found = v.WithHostname(v.SpaceID, f.Hostname, from)
 	case f.Owner != "":
-		found = slices.Values(slices.SortedFunc(v.OwnedBy(v.SpaceID, record.Holder{Owner: f.Owner}), record.CompareAddresses))
+		all := slices.AppendSeq(slices.Collect(v.OwnedBy(v.SpaceID, record.Holder{Owner: f.Owner})), v.sharedWith(f))
+		slices.SortFunc(all, record.CompareAddresses)
+		found = slices.Values(slices.CompactFunc(all, func(a, b *record.Allocation) bool { return a.Address == b.Address }))
 	default:
 		return func(yield func(*record.Allocation) bool) {
 			for _, area := range areas {
@@ -111,6 +113,13 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 	return seq.Filter(found, func(a *record.Allocation) bool {
 		return slices.ContainsFunc(areas, func(area netip.Prefix) bool { return area.Contains(a.Address) })
 	})
+}
+
+func (v *View) sharedWith(f *Filter) iter.Seq[*record.Allocation] {
+	if f.AllTenants && v.Admin {
+		return v.SharedWith(v.SpaceID, "", f.Owner, nil)
+	}
+	return v.SharedWith(v.SpaceID, v.Tenant, f.Owner, nil)
 }
 
 func later(a, b netip.Addr) netip.Addr {
@@ -147,7 +156,7 @@ type LeakCandidate struct {
 	Revision uint64
 }
 
-// LeakCandidates returns the oldest allocations that pass f and whose owners are not
+// LeakCandidates returns the oldest allocations that pass f and whose owners and members are not
 // alive, and whether there are more. Call it on a frozen state.
 func (v *View) LeakCandidates(f Filter, alive map[string]bool) (candidates []LeakCandidate, more bool, err *record.Error) {
 	areas, err := f.areas(v)
@@ -155,7 +164,7 @@ func (v *View) LeakCandidates(f Filter, alive map[string]bool) (candidates []Lea
 		return nil, false, err
 	}
 	found := slices.SortedStableFunc(seq.Filter(v.candidates(&f, areas, netip.Addr{}), func(a *record.Allocation) bool {
-		return f.matches(v, a) && !alive[a.Owner]
+		return f.matches(v, a) && !alive[a.Owner] && !slices.ContainsFunc(a.Members(), func(m record.Sharer) bool { return alive[m.Owner] })
 	}), func(a, b *record.Allocation) int { return cmp.Compare(v.LastSeen(a), v.LastSeen(b)) })
 	for _, a := range found[:min(len(found), MaxSelected)] {
 		candidates = append(candidates, LeakCandidate{Address: a.Address, Revision: a.Revision})

@@ -22,13 +22,14 @@ type place struct {
 	// address is set for what is one, and prefixes for what has some.
 	address  netip.Addr
 	prefixes []netip.Prefix
+	members  record.Members
 }
 
 // placeOf takes nil too.
 func placeOf(r any) (p place) {
 	switch r := r.(type) {
 	case *record.Allocation:
-		return place{space: r.Space, holder: r.Holder, address: r.Address}
+		return place{space: r.Space, holder: r.Holder, address: r.Address, members: r.Members()}
 	case *record.Reservation:
 		return place{space: r.Space, holder: r.Holder, address: r.Address}
 	case *record.Cooldown:
@@ -184,6 +185,9 @@ func AppendKeys(keys []uint64, c *record.Change) []uint64 {
 		}
 	}
 	addPlace(p)
+	for _, m := range record.NewMembers(p.members, placeOf(c.Before).members) {
+		add(byOwner, m.Owner)
+	}
 	if _, common := c.Record().(*record.Allocation); !common {
 		add(byKind, KindOf(c.Record()))
 	}
@@ -265,7 +269,7 @@ func (f *ChangeFilter) Matches(c *record.Change) bool {
 		is(f.Kind, KindOf(c.Record())) && is(f.Space, c.Space) && is(f.Subject, c.Actor) && is(f.RequestID, c.RequestID) &&
 		slices.ContainsFunc([]any{c.Before, c.After}, func(r any) bool {
 			p := placeOf(r)
-			return r != nil && (f.Name == "" || f.Name == NameOf(r)) && is(f.Owner, p.holder.Owner) &&
+			return r != nil && (f.Name == "" || f.Name == NameOf(r)) && (is(f.Owner, p.holder.Owner) || p.members.Has(f.Owner, nil)) &&
 				(!f.Within.IsValid() || f.Within.Contains(p.address) || slices.ContainsFunc(p.prefixes, func(prefix netip.Prefix) bool {
 					return f.Within.Contains(prefix.Addr()) && f.Within.Bits() <= prefix.Bits()
 				}))

@@ -106,6 +106,8 @@ type Attributes struct {
 	// Plan is set for a part of the plan, and Holder for all else.
 	Plan   *record.Meta
 	Holder record.Holder
+	// Members are those of a shared address.
+	Members record.Members
 
 	kind                  Kinds
 	subnet, network, host string
@@ -117,7 +119,7 @@ type Attributes struct {
 func AttributesOf(s Subject) Attributes {
 	switch s := s.(type) {
 	case *record.Allocation:
-		return Attributes{kind: Allocations, Space: s.Space, Holder: s.Holder, host: s.Host, labels: s.Labels}
+		return Attributes{kind: Allocations, Space: s.Space, Holder: s.Holder, Members: s.Members(), host: s.Host, labels: s.Labels}
 	case *record.Claim:
 		return Attributes{kind: Claims, Space: s.Space, Holder: s.Holder, network: s.Network, host: s.Host, labels: s.Labels}
 	case *record.Reservation:
@@ -167,7 +169,7 @@ func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible,
 	if visible = x.Holder.Tenant == v.Tenant || f.AllTenants && v.Admin; x.Plan != nil {
 		visible = v.Sees(x.Plan)
 	}
-	visible = visible && x.Space == v.SpaceID && (f.Owner == "" || f.Owner == x.Holder.Owner)
+	visible = visible && x.Space == v.SpaceID && (f.Owner == "" || f.Owner == x.Holder.Owner || x.Members.Has(f.Owner, nil))
 	return visible, visible && (f.Kinds == 0 || f.Kinds&x.kind != 0) && f.covers(x) &&
 		(f.Host == "" || f.Host == x.host) && x.labels.Match(f.Labels)
 }

@@ -80,7 +80,7 @@ type Allocation struct {
 	AllowGateway bool `cbor:"21,keyasint,omitzero" since:"2"`
 	// Lease is nil if it is permanent.
 	Lease *Lease `cbor:"15,keyasint,omitzero"`
-	// Target is nil unless it is floating and attached.
+	// Target is nil unless it is floating and attached. It is the first of [Allocation.Targets].
 	Target *Target `cbor:"16,keyasint,omitzero"`
 	// Touched is the cluster time of its last change.
 	Touched time.Duration `cbor:"17,keyasint,omitzero"`
@@ -94,6 +94,8 @@ type Allocation struct {
 	Renumbering *Renumbering `cbor:"22,keyasint,omitzero" since:"2"`
 	// Continues is set if an undo has brought it back, or it has changed space: see [Allocation.FirstGranted].
 	Continues uint64 `cbor:"23,keyasint,omitzero" since:"2"`
+	// Sharing is nil unless it has members, or several targets.
+	Sharing *Sharing `cbor:"45,keyasint,omitzero" since:"2"`
 }
 
 // FirstGranted returns the revision at which its holder was given the address in the first place.
@@ -116,7 +118,9 @@ func (a *Allocation) IsLease() bool { return a.Lease != nil }
 func (a *Allocation) Pack(p *codec.Packer) {
 	leased, handedOver, noted, paired := a.Lease != nil, a.Handover != nil, a.Notes != Notes{}, a.Renumbering != nil
 	continued := a.Continues != 0
-	if p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted, &paired, &continued); leased && p.Reading {
+	shared := a.Sharing != nil
+	p.Flags(&a.SoleFamily, &a.Floating, &leased, &a.AllowGateway, &handedOver, &noted, &paired, &continued, &shared)
+	if leased && p.Reading {
 		a.Lease = new(Lease)
 	}
 	codec.PackNumber(p, &a.Space)
@@ -141,6 +145,9 @@ func (a *Allocation) Pack(p *codec.Packer) {
 	}
 	if continued {
 		codec.PackNumber(p, &a.Continues)
+	}
+	if shared {
+		codec.PackRare(p, &a.Sharing)
 	}
 }
 

@@ -31,8 +31,34 @@ func (l Labels) Bytes() (bytes int64) {
 
 func (d *Details) Bytes() int64 { return TextBytes(d.Hostname, d.Description) + d.Labels.Bytes() }
 
+// Bytes has room for each member's row in the table by member.
+func (l Members) Bytes() (bytes int64) {
+	for _, m := range l {
+		bytes += 160 + TextBytes(m.Owner, m.Interface)
+	}
+	return bytes
+}
+
+func (l Members) TextSize() (size int) {
+	for _, m := range l {
+		size += len(m.Owner) + len(m.Interface)
+	}
+	return size
+}
+
+// Size is their share of a Weight.
+func (l Members) Size() int { return 48*len(l) + l.TextSize() }
+
+// Bytes takes nil too. A target counts alike whatever its spaces are called, since a rename does not write it.
+func (s *Sharing) Bytes() int64 {
+	if s == nil {
+		return 0
+	}
+	return 48 + s.Members.Bytes() + 320*int64(len(s.MoreTargets))
+}
+
 func (a *Allocation) Bytes() int64 {
-	return holdingBytes + TextBytes(a.Owner, a.Interface, a.Host) + a.Details.Bytes()
+	return holdingBytes + TextBytes(a.Owner, a.Interface, a.Host) + a.Details.Bytes() + a.Sharing.Bytes()
 }
 
 func (r *Reservation) Bytes() int64 {
@@ -73,7 +99,8 @@ func (b *Block) Bytes() int64 {
 const BaseWeight = 320
 
 func (a *Allocation) Weight() int {
-	return BaseWeight + len(a.Owner) + len(a.Interface) + len(a.Hostname) + len(a.Host) + a.Labels.Size() + a.NotesSize()
+	return BaseWeight + len(a.Owner) + len(a.Interface) + len(a.Hostname) + len(a.Host) + a.Labels.Size() + a.NotesSize() +
+		a.Members().Size() + 128*len(a.MoreTargets())
 }
 
 func (c *Claim) Weight() int { return 2*BaseWeight + c.Labels.Size() + c.NotesSize() }

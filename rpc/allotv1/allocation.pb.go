@@ -119,7 +119,7 @@ type Allocation struct {
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// It can be attached to a fixed address.
 	Floating bool `protobuf:"varint,18,opt,name=floating,proto3" json:"floating,omitempty"`
-	// The fixed address that it is attached to, if any.
+	// The fixed address that it is attached to, if any; of several, the first.
 	FixedAddress string `protobuf:"bytes,19,opt,name=fixed_address,json=fixedAddress,proto3" json:"fixed_address,omitempty"`
 	// The space of that fixed address.
 	FixedSpace string `protobuf:"bytes,20,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
@@ -137,7 +137,11 @@ type Allocation struct {
 	// Output only. While it is leaving: the address that takes its place.
 	ReplacedBy string `protobuf:"bytes,42,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
 	// Output only. During a renumbering: the leaving address whose place it takes.
-	Replaces      string `protobuf:"bytes,43,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Replaces string `protobuf:"bytes,43,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// Who shares it, in order, as the routers of a VRRP group do. Its owner alone holds it.
+	Members []*Sharer `protobuf:"bytes,67,rep,name=members,proto3" json:"members,omitempty"`
+	// The fixed addresses that it is attached to besides fixedAddress, in the order of attaching.
+	MoreTargets   []*FixedTarget `protobuf:"bytes,68,rep,name=more_targets,json=moreTargets,proto3" json:"more_targets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +379,130 @@ func (x *Allocation) GetReplaces() string {
 	return ""
 }
 
+func (x *Allocation) GetMembers() []*Sharer {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Allocation) GetMoreTargets() []*FixedTarget {
+	if x != nil {
+		return x.MoreTargets
+	}
+	return nil
+}
+
+// Sharer is a member of a shared address, in the holder's tenant.
+type Sharer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required: who uses the address.
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// On which of its interfaces. Default: the unnamed one.
+	Interface     string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sharer) Reset() {
+	*x = Sharer{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sharer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sharer) ProtoMessage() {}
+
+func (x *Sharer) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sharer.ProtoReflect.Descriptor instead.
+func (*Sharer) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sharer) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Sharer) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+// FixedTarget is a fixed address that a floating one is attached to.
+type FixedTarget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fixed address.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// Its space.
+	Space         string `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixedTarget) Reset() {
+	*x = FixedTarget{}
+	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixedTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixedTarget) ProtoMessage() {}
+
+func (x *FixedTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixedTarget.ProtoReflect.Descriptor instead.
+func (*FixedTarget) Descriptor() ([]byte, []int) {
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FixedTarget) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *FixedTarget) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
 // Handover is the wait for a machine to stop using an address that now has another MAC.
 type Handover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -388,7 +516,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	mi := &file_allot_v1_allocation_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +528,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[1]
+	mi := &file_allot_v1_allocation_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +541,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Handover) GetMac() string {
@@ -482,6 +610,8 @@ type AllocateRequest struct {
 	// Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds.
 	// Default: no condition.
 	IfRevision uint64 `protobuf:"varint,41,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Who shares the addresses, as with VRRP or anycast; at most 256. The owner, their group, alone holds them.
+	Members []*Sharer `protobuf:"bytes,67,rep,name=members,proto3" json:"members,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -496,7 +626,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	mi := &file_allot_v1_allocation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +638,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[2]
+	mi := &file_allot_v1_allocation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +651,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AllocateRequest) GetOwner() string {
@@ -671,6 +801,13 @@ func (x *AllocateRequest) GetIfRevision() uint64 {
 	return 0
 }
 
+func (x *AllocateRequest) GetMembers() []*Sharer {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
 func (x *AllocateRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -710,7 +847,7 @@ type AllocateResponse struct {
 	// nothing else was changed, not even labels.
 	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// The fields of a repeat that differ from what is there, and were not applied. An update can change
-	// mac, hostname, labels, ttl and allowGateway; host and contiguous need a new allocation.
+	// mac, hostname, labels, members, ttl and allowGateway; host and contiguous need a new allocation.
 	NotApplied    []string `protobuf:"bytes,4,rep,name=not_applied,json=notApplied,proto3" json:"not_applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -718,7 +855,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[3]
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +867,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[3]
+	mi := &file_allot_v1_allocation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +880,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AllocateResponse) GetHeader() *ResponseHeader {
@@ -778,7 +915,7 @@ func (x *AllocateResponse) GetNotApplied() []string {
 type ReleaseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds
-	// in the space.
+	// in the space. Of an address that the owner only shares, it takes that member away.
 	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	// Release only what this interface holds. Given as "", it means the unnamed
 	// interface; left out, every interface.
@@ -813,7 +950,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[4]
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +962,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[4]
+	mi := &file_allot_v1_allocation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +975,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReleaseRequest) GetOwner() string {
@@ -943,14 +1080,18 @@ type ReleaseResponse struct {
 	CoolingEnded bool `protobuf:"varint,3,opt,name=cooling_ended,json=coolingEnded,proto3" json:"cooling_ended,omitempty"`
 	// An owner with more than one write takes is released in steps. This counts the addresses of the
 	// later steps, which `released` leaves out.
-	MoreReleased  uint64 `protobuf:"varint,4,opt,name=more_released,json=moreReleased,proto3" json:"more_released,omitempty"`
+	MoreReleased uint64 `protobuf:"varint,4,opt,name=more_released,json=moreReleased,proto3" json:"more_released,omitempty"`
+	// The shared addresses that the owner was a member of, and has left. They stay held.
+	Left []string `protobuf:"bytes,67,rep,name=left,proto3" json:"left,omitempty"`
+	// As moreReleased, for `left`.
+	MoreLeft      uint64 `protobuf:"varint,68,opt,name=more_left,json=moreLeft,proto3" json:"more_left,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1103,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[5]
+	mi := &file_allot_v1_allocation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1116,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReleaseResponse) GetHeader() *ResponseHeader {
@@ -1002,6 +1143,20 @@ func (x *ReleaseResponse) GetCoolingEnded() bool {
 func (x *ReleaseResponse) GetMoreReleased() uint64 {
 	if x != nil {
 		return x.MoreReleased
+	}
+	return 0
+}
+
+func (x *ReleaseResponse) GetLeft() []string {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *ReleaseResponse) GetMoreLeft() uint64 {
+	if x != nil {
+		return x.MoreLeft
 	}
 	return 0
 }
@@ -1040,7 +1195,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1207,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[6]
+	mi := &file_allot_v1_allocation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1220,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RenewRequest) GetOwner() string {
@@ -1158,7 +1313,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1325,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[7]
+	mi := &file_allot_v1_allocation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1338,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RenewResponse) GetHeader() *ResponseHeader {
@@ -1206,7 +1361,7 @@ type UpdateAllocationRequest struct {
 	// Required: its address selects one allocation, which must be the owner's if that is given too.
 	// Without an address, owner and interface select all that they hold.
 	Allocation *Allocation `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	// Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but
+	// Which of labels, description, hostname, mac, members, ttl and allowGateway to change; one that is listed but
 	// left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Refuse with aborted unless everything selected has this revision. Default: no condition.
@@ -1214,6 +1369,10 @@ type UpdateAllocationRequest struct {
 	// The machine has let go of the addresses, so an earlier inUseFor no longer counts, and a new
 	// mac need not wait for it.
 	Unused bool `protobuf:"varint,40,opt,name=unused,proto3" json:"unused,omitempty"`
+	// Members to add, beside those that it has.
+	AddMembers []*Sharer `protobuf:"bytes,67,rep,name=add_members,json=addMembers,proto3" json:"add_members,omitempty"`
+	// Members to take away, before any are added. One without an interface stands for all of that owner's.
+	RemoveMembers []*Sharer `protobuf:"bytes,68,rep,name=remove_members,json=removeMembers,proto3" json:"remove_members,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1234,7 +1393,7 @@ type UpdateAllocationRequest struct {
 
 func (x *UpdateAllocationRequest) Reset() {
 	*x = UpdateAllocationRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1405,7 @@ func (x *UpdateAllocationRequest) String() string {
 func (*UpdateAllocationRequest) ProtoMessage() {}
 
 func (x *UpdateAllocationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[8]
+	mi := &file_allot_v1_allocation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1418,7 @@ func (x *UpdateAllocationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAllocationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAllocationRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateAllocationRequest) GetAllocation() *Allocation {
@@ -1288,6 +1447,20 @@ func (x *UpdateAllocationRequest) GetUnused() bool {
 		return x.Unused
 	}
 	return false
+}
+
+func (x *UpdateAllocationRequest) GetAddMembers() []*Sharer {
+	if x != nil {
+		return x.AddMembers
+	}
+	return nil
+}
+
+func (x *UpdateAllocationRequest) GetRemoveMembers() []*Sharer {
+	if x != nil {
+		return x.RemoveMembers
+	}
+	return nil
 }
 
 func (x *UpdateAllocationRequest) GetTenant() string {
@@ -1352,7 +1525,7 @@ type UpdateAllocationResponse struct {
 
 func (x *UpdateAllocationResponse) Reset() {
 	*x = UpdateAllocationResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[9]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1537,7 @@ func (x *UpdateAllocationResponse) String() string {
 func (*UpdateAllocationResponse) ProtoMessage() {}
 
 func (x *UpdateAllocationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[9]
+	mi := &file_allot_v1_allocation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1550,7 @@ func (x *UpdateAllocationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAllocationResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAllocationResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpdateAllocationResponse) GetHeader() *ResponseHeader {
@@ -1415,7 +1588,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[10]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1600,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[10]
+	mi := &file_allot_v1_allocation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1613,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LookupRequest) GetAddress() string {
@@ -1500,7 +1673,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[11]
+	mi := &file_allot_v1_allocation_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1685,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[11]
+	mi := &file_allot_v1_allocation_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1698,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LookupResponse) GetHeader() *ResponseHeader {
@@ -1554,7 +1727,7 @@ type ListAllocationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only those in this subnet, by name or CIDR.
 	Subnet string `protobuf:"bytes,1,opt,name=subnet,proto3" json:"subnet,omitempty"`
-	// Only those of this owner.
+	// Only those that this owner holds, or shares as a member.
 	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	// Only those with this MAC address.
 	Mac string `protobuf:"bytes,3,opt,name=mac,proto3" json:"mac,omitempty"`
@@ -1595,7 +1768,7 @@ type ListAllocationsRequest struct {
 
 func (x *ListAllocationsRequest) Reset() {
 	*x = ListAllocationsRequest{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[12]
+	mi := &file_allot_v1_allocation_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1780,7 @@ func (x *ListAllocationsRequest) String() string {
 func (*ListAllocationsRequest) ProtoMessage() {}
 
 func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[12]
+	mi := &file_allot_v1_allocation_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1793,7 @@ func (x *ListAllocationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsRequest.ProtoReflect.Descriptor instead.
 func (*ListAllocationsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListAllocationsRequest) GetSubnet() string {
@@ -1764,7 +1937,7 @@ type ListAllocationsResponse struct {
 
 func (x *ListAllocationsResponse) Reset() {
 	*x = ListAllocationsResponse{}
-	mi := &file_allot_v1_allocation_proto_msgTypes[13]
+	mi := &file_allot_v1_allocation_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1949,7 @@ func (x *ListAllocationsResponse) String() string {
 func (*ListAllocationsResponse) ProtoMessage() {}
 
 func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_allocation_proto_msgTypes[13]
+	mi := &file_allot_v1_allocation_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1962,7 @@ func (x *ListAllocationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAllocationsResponse.ProtoReflect.Descriptor instead.
 func (*ListAllocationsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_allocation_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListAllocationsResponse) GetHeader() *ResponseHeader {
@@ -1817,8 +1990,7 @@ var File_allot_v1_allocation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\n" +
-	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\n" +
-	"\n" +
+	"\x19allot/v1/allocation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\v\n" +
 	"\n" +
 	"Allocation\x12\x1e\n" +
 	"\aaddress\x18\x01 \x01(\tB\x04Н$\x01R\aaddress\x12\x1c\n" +
@@ -1855,16 +2027,24 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\aleaving\x18) \x01(\bB\x04ȝ$\x01R\aleaving\x12%\n" +
 	"\vreplaced_by\x18* \x01(\tB\x04Н$\x01R\n" +
 	"replacedBy\x12 \n" +
-	"\breplaces\x18+ \x01(\tB\x04Н$\x01R\breplaces\x1a9\n" +
+	"\breplaces\x18+ \x01(\tB\x04Н$\x01R\breplaces\x12*\n" +
+	"\amembers\x18C \x03(\v2\x10.allot.v1.SharerR\amembers\x12>\n" +
+	"\fmore_targets\x18D \x03(\v2\x15.allot.v1.FixedTargetB\x04Н$\x01R\vmoreTargets\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
 	"\x14InheritedLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"<\n" +
+	"\x06Sharer\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
+	"\tinterface\x18\x02 \x01(\tR\tinterface\"=\n" +
+	"\vFixedTarget\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05space\x18\x02 \x01(\tR\x05space\"S\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
-	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xc7\x06\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xf3\x06\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
@@ -1891,7 +2071,8 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"in_use_for\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\binUseFor\x12\x10\n" +
 	"\x03add\x18( \x01(\bR\x03add\x12\x1f\n" +
 	"\vif_revision\x18) \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x12*\n" +
+	"\amembers\x18C \x03(\v2\x10.allot.v1.SharerR\amembers\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1926,12 +2107,14 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
 	"\adry_run\x18m \x01(\bR\x06dryRunB\f\n" +
 	"\n" +
-	"_interface\"\xbf\x01\n" +
+	"_interface\"\xf0\x01\n" +
 	"\x0fReleaseResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\breleased\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\breleased\x12#\n" +
 	"\rcooling_ended\x18\x03 \x01(\bR\fcoolingEnded\x12#\n" +
-	"\rmore_released\x18\x04 \x01(\x04R\fmoreReleased\"\xf6\x02\n" +
+	"\rmore_released\x18\x04 \x01(\x04R\fmoreReleased\x12\x12\n" +
+	"\x04left\x18C \x03(\tR\x04left\x12\x1b\n" +
+	"\tmore_left\x18D \x01(\x04R\bmoreLeft\"\xf6\x02\n" +
 	"\fRenewRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12!\n" +
 	"\tinterface\x18\x02 \x01(\tH\x00R\tinterface\x88\x01\x01\x12\x18\n" +
@@ -1951,7 +2134,7 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"_interface\"y\n" +
 	"\rRenewResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x126\n" +
-	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xf9\x03\n" +
+	"\vallocations\x18\x02 \x03(\v2\x14.allot.v1.AllocationR\vallocations\"\xe5\x04\n" +
 	"\x17UpdateAllocationRequest\x124\n" +
 	"\n" +
 	"allocation\x18\x01 \x01(\v2\x14.allot.v1.AllocationR\n" +
@@ -1960,7 +2143,10 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"updateMask\x12\x1f\n" +
 	"\vif_revision\x18\x03 \x01(\x04R\n" +
 	"ifRevision\x12\x16\n" +
-	"\x06unused\x18( \x01(\bR\x06unused\x12\x16\n" +
+	"\x06unused\x18( \x01(\bR\x06unused\x121\n" +
+	"\vadd_members\x18C \x03(\v2\x10.allot.v1.SharerR\n" +
+	"addMembers\x127\n" +
+	"\x0eremove_members\x18D \x03(\v2\x10.allot.v1.SharerR\rremoveMembers\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -2038,77 +2224,84 @@ func file_allot_v1_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_allot_v1_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_allot_v1_allocation_proto_goTypes = []any{
 	(Family)(0),                      // 0: allot.v1.Family
 	(*Allocation)(nil),               // 1: allot.v1.Allocation
-	(*Handover)(nil),                 // 2: allot.v1.Handover
-	(*AllocateRequest)(nil),          // 3: allot.v1.AllocateRequest
-	(*AllocateResponse)(nil),         // 4: allot.v1.AllocateResponse
-	(*ReleaseRequest)(nil),           // 5: allot.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),          // 6: allot.v1.ReleaseResponse
-	(*RenewRequest)(nil),             // 7: allot.v1.RenewRequest
-	(*RenewResponse)(nil),            // 8: allot.v1.RenewResponse
-	(*UpdateAllocationRequest)(nil),  // 9: allot.v1.UpdateAllocationRequest
-	(*UpdateAllocationResponse)(nil), // 10: allot.v1.UpdateAllocationResponse
-	(*LookupRequest)(nil),            // 11: allot.v1.LookupRequest
-	(*LookupResponse)(nil),           // 12: allot.v1.LookupResponse
-	(*ListAllocationsRequest)(nil),   // 13: allot.v1.ListAllocationsRequest
-	(*ListAllocationsResponse)(nil),  // 14: allot.v1.ListAllocationsResponse
-	nil,                              // 15: allot.v1.Allocation.LabelsEntry
-	nil,                              // 16: allot.v1.Allocation.InheritedLabelsEntry
-	nil,                              // 17: allot.v1.AllocateRequest.LabelsEntry
-	nil,                              // 18: allot.v1.UpdateAllocationRequest.AddLabelsEntry
-	nil,                              // 19: allot.v1.ListAllocationsRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 20: google.protobuf.Timestamp
-	(*SubnetOptions)(nil),            // 21: allot.v1.SubnetOptions
-	(*durationpb.Duration)(nil),      // 22: google.protobuf.Duration
-	(*ResponseHeader)(nil),           // 23: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil),    // 24: google.protobuf.FieldMask
-	(Consistency)(0),                 // 25: allot.v1.Consistency
-	(*InheritedLabel)(nil),           // 26: allot.v1.InheritedLabel
+	(*Sharer)(nil),                   // 2: allot.v1.Sharer
+	(*FixedTarget)(nil),              // 3: allot.v1.FixedTarget
+	(*Handover)(nil),                 // 4: allot.v1.Handover
+	(*AllocateRequest)(nil),          // 5: allot.v1.AllocateRequest
+	(*AllocateResponse)(nil),         // 6: allot.v1.AllocateResponse
+	(*ReleaseRequest)(nil),           // 7: allot.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),          // 8: allot.v1.ReleaseResponse
+	(*RenewRequest)(nil),             // 9: allot.v1.RenewRequest
+	(*RenewResponse)(nil),            // 10: allot.v1.RenewResponse
+	(*UpdateAllocationRequest)(nil),  // 11: allot.v1.UpdateAllocationRequest
+	(*UpdateAllocationResponse)(nil), // 12: allot.v1.UpdateAllocationResponse
+	(*LookupRequest)(nil),            // 13: allot.v1.LookupRequest
+	(*LookupResponse)(nil),           // 14: allot.v1.LookupResponse
+	(*ListAllocationsRequest)(nil),   // 15: allot.v1.ListAllocationsRequest
+	(*ListAllocationsResponse)(nil),  // 16: allot.v1.ListAllocationsResponse
+	nil,                              // 17: allot.v1.Allocation.LabelsEntry
+	nil,                              // 18: allot.v1.Allocation.InheritedLabelsEntry
+	nil,                              // 19: allot.v1.AllocateRequest.LabelsEntry
+	nil,                              // 20: allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	nil,                              // 21: allot.v1.ListAllocationsRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 22: google.protobuf.Timestamp
+	(*SubnetOptions)(nil),            // 23: allot.v1.SubnetOptions
+	(*durationpb.Duration)(nil),      // 24: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 25: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil),    // 26: google.protobuf.FieldMask
+	(Consistency)(0),                 // 27: allot.v1.Consistency
+	(*InheritedLabel)(nil),           // 28: allot.v1.InheritedLabel
 }
 var file_allot_v1_allocation_proto_depIdxs = []int32{
-	15, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
-	16, // 1: allot.v1.Allocation.inherited_labels:type_name -> allot.v1.Allocation.InheritedLabelsEntry
-	20, // 2: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
-	21, // 3: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
-	20, // 4: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
-	22, // 5: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
-	2,  // 6: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
-	20, // 7: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
-	17, // 8: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
-	0,  // 9: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
-	22, // 10: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
-	22, // 11: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
-	23, // 12: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 13: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
-	22, // 14: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
-	23, // 15: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 16: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
-	22, // 17: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
-	22, // 18: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
-	23, // 19: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 20: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
-	1,  // 21: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
-	24, // 22: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
-	18, // 23: allot.v1.UpdateAllocationRequest.add_labels:type_name -> allot.v1.UpdateAllocationRequest.AddLabelsEntry
-	23, // 24: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 25: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
-	25, // 26: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 27: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 28: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
-	1,  // 29: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
-	19, // 30: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
-	25, // 31: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
-	23, // 32: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 33: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
-	26, // 34: allot.v1.Allocation.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	17, // 0: allot.v1.Allocation.labels:type_name -> allot.v1.Allocation.LabelsEntry
+	18, // 1: allot.v1.Allocation.inherited_labels:type_name -> allot.v1.Allocation.InheritedLabelsEntry
+	22, // 2: allot.v1.Allocation.create_time:type_name -> google.protobuf.Timestamp
+	23, // 3: allot.v1.Allocation.options:type_name -> allot.v1.SubnetOptions
+	22, // 4: allot.v1.Allocation.expire_time:type_name -> google.protobuf.Timestamp
+	24, // 5: allot.v1.Allocation.ttl:type_name -> google.protobuf.Duration
+	4,  // 6: allot.v1.Allocation.handover:type_name -> allot.v1.Handover
+	2,  // 7: allot.v1.Allocation.members:type_name -> allot.v1.Sharer
+	3,  // 8: allot.v1.Allocation.more_targets:type_name -> allot.v1.FixedTarget
+	22, // 9: allot.v1.Handover.end_time:type_name -> google.protobuf.Timestamp
+	19, // 10: allot.v1.AllocateRequest.labels:type_name -> allot.v1.AllocateRequest.LabelsEntry
+	0,  // 11: allot.v1.AllocateRequest.family:type_name -> allot.v1.Family
+	24, // 12: allot.v1.AllocateRequest.ttl:type_name -> google.protobuf.Duration
+	24, // 13: allot.v1.AllocateRequest.in_use_for:type_name -> google.protobuf.Duration
+	2,  // 14: allot.v1.AllocateRequest.members:type_name -> allot.v1.Sharer
+	25, // 15: allot.v1.AllocateResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 16: allot.v1.AllocateResponse.allocations:type_name -> allot.v1.Allocation
+	24, // 17: allot.v1.ReleaseRequest.quarantine:type_name -> google.protobuf.Duration
+	25, // 18: allot.v1.ReleaseResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 19: allot.v1.ReleaseResponse.released:type_name -> allot.v1.Allocation
+	24, // 20: allot.v1.RenewRequest.ttl:type_name -> google.protobuf.Duration
+	24, // 21: allot.v1.RenewRequest.in_use_for:type_name -> google.protobuf.Duration
+	25, // 22: allot.v1.RenewResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.RenewResponse.allocations:type_name -> allot.v1.Allocation
+	1,  // 24: allot.v1.UpdateAllocationRequest.allocation:type_name -> allot.v1.Allocation
+	26, // 25: allot.v1.UpdateAllocationRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 26: allot.v1.UpdateAllocationRequest.add_members:type_name -> allot.v1.Sharer
+	2,  // 27: allot.v1.UpdateAllocationRequest.remove_members:type_name -> allot.v1.Sharer
+	20, // 28: allot.v1.UpdateAllocationRequest.add_labels:type_name -> allot.v1.UpdateAllocationRequest.AddLabelsEntry
+	25, // 29: allot.v1.UpdateAllocationResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 30: allot.v1.UpdateAllocationResponse.allocations:type_name -> allot.v1.Allocation
+	27, // 31: allot.v1.LookupRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 32: allot.v1.LookupResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 33: allot.v1.LookupResponse.allocation:type_name -> allot.v1.Allocation
+	1,  // 34: allot.v1.LookupResponse.floating:type_name -> allot.v1.Allocation
+	21, // 35: allot.v1.ListAllocationsRequest.labels:type_name -> allot.v1.ListAllocationsRequest.LabelsEntry
+	27, // 36: allot.v1.ListAllocationsRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 37: allot.v1.ListAllocationsResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 38: allot.v1.ListAllocationsResponse.allocations:type_name -> allot.v1.Allocation
+	28, // 39: allot.v1.Allocation.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_allocation_proto_init() }
@@ -2118,15 +2311,15 @@ func file_allot_v1_allocation_proto_init() {
 	}
 	file_allot_v1_common_proto_init()
 	file_allot_v1_subnet_proto_init()
-	file_allot_v1_allocation_proto_msgTypes[4].OneofWrappers = []any{}
 	file_allot_v1_allocation_proto_msgTypes[6].OneofWrappers = []any{}
+	file_allot_v1_allocation_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_allocation_proto_rawDesc), len(file_allot_v1_allocation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,8 @@ type AttachFloatingRequest struct {
 	// Refuse with aborted unless the floating address has this revision. Required to move one that is
 	// attached elsewhere. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Attach it to this fixed address too, of at most 16. Default: a move replaces all that it is attached to.
+	Add bool `protobuf:"varint,67,opt,name=add,proto3" json:"add,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -103,6 +105,13 @@ func (x *AttachFloatingRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *AttachFloatingRequest) GetAdd() bool {
+	if x != nil {
+		return x.Add
+	}
+	return false
 }
 
 func (x *AttachFloatingRequest) GetTenant() string {
@@ -195,13 +204,17 @@ func (x *AttachFloatingResponse) GetAllocation() *Allocation {
 	return nil
 }
 
-// DetachFloatingRequest points a floating address at nothing.
+// DetachFloatingRequest points a floating address at nothing, or at one fixed address less.
 type DetachFloatingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required: the floating address.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// Refuse with aborted unless it has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Detach it only from this fixed address. Default: from all.
+	FixedAddress string `protobuf:"bytes,67,opt,name=fixed_address,json=fixedAddress,proto3" json:"fixed_address,omitempty"`
+	// The space of that fixed address. Default: the tenant's "default".
+	FixedSpace string `protobuf:"bytes,68,opt,name=fixed_space,json=fixedSpace,proto3" json:"fixed_space,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -258,6 +271,20 @@ func (x *DetachFloatingRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *DetachFloatingRequest) GetFixedAddress() string {
+	if x != nil {
+		return x.FixedAddress
+	}
+	return ""
+}
+
+func (x *DetachFloatingRequest) GetFixedSpace() string {
+	if x != nil {
+		return x.FixedSpace
+	}
+	return ""
 }
 
 func (x *DetachFloatingRequest) GetTenant() string {
@@ -354,14 +381,15 @@ var File_allot_v1_floating_proto protoreflect.FileDescriptor
 
 const file_allot_v1_floating_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/floating.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\x98\x02\n" +
+	"\x17allot/v1/floating.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x15allot/v1/common.proto\"\xaa\x02\n" +
 	"\x15AttachFloatingRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12#\n" +
 	"\rfixed_address\x18\x02 \x01(\tR\ffixedAddress\x12\x1f\n" +
 	"\vfixed_space\x18\x03 \x01(\tR\n" +
 	"fixedSpace\x12\x1f\n" +
 	"\vif_revision\x18\x04 \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x12\x10\n" +
+	"\x03add\x18C \x01(\bR\x03add\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -372,11 +400,14 @@ const file_allot_v1_floating_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x124\n" +
 	"\n" +
 	"allocation\x18\x02 \x01(\v2\x14.allot.v1.AllocationR\n" +
-	"allocation\"\xd2\x01\n" +
+	"allocation\"\x98\x02\n" +
 	"\x15DetachFloatingRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x12#\n" +
+	"\rfixed_address\x18C \x01(\tR\ffixedAddress\x12\x1f\n" +
+	"\vfixed_space\x18D \x01(\tR\n" +
+	"fixedSpace\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

@@ -202,7 +202,7 @@ type TransferAddressesResponse struct {
 	Allocations []*Allocation `protobuf:"bytes,2,rep,name=allocations,proto3" json:"allocations,omitempty"`
 	// False if the new holder had the address already. Nothing was changed then.
 	Transferred bool `protobuf:"varint,3,opt,name=transferred,proto3" json:"transferred,omitempty"`
-	// How many reservations and claims went along.
+	// How many reservations, claims and memberships of shared addresses went along.
 	OtherCount    uint32 `protobuf:"varint,4,opt,name=other_count,json=otherCount,proto3" json:"other_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -41,6 +41,7 @@ func parseAllocate(c *call.Call, req *pb.AllocateRequest) *command.Allocate {
 		Add:          req.GetAdd(),
 		InUseFor:     c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 		IfRevision:   req.GetIfRevision(),
+		Members:      c.Members("members", req.GetMembers()),
 	}
 	exact := req.GetAddress() != ""
 	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*record.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
@@ -105,10 +106,14 @@ func parseRelease(c *call.Call, req *pb.ReleaseRequest) command.Operation {
 // finishRelease releases the rest of a large owner.
 func finishRelease(ctx context.Context, c *call.Call, req *pb.ReleaseRequest, first *command.Result) (*pb.ReleaseResponse, error) {
 	response := &pb.ReleaseResponse{Released: c.FormatHoldings(first.Holdings), CoolingEnded: first.CoolingEnded}
+	for _, addr := range first.Left {
+		response.Left = append(response.Left, addr.String())
+	}
 	var err error
 	if first.More {
 		err = c.WriteInSteps(ctx, parseRelease(c, req), first, func(step *command.Result) {
 			response.MoreReleased += uint64(len(step.Holdings.Allocations))
+			response.MoreLeft += uint64(len(step.Left))
 		})
 	}
 	response.Header = c.Header
@@ -144,7 +149,10 @@ func (s handlers) UpdateAllocation(ctx context.Context, req *pb.UpdateAllocation
 		Address:   c.Addr("allocation.address", in.GetAddress()),
 		Details:   c.Details("allocation.", in), IfRevision: req.GetIfRevision(),
 		TTL: c.TTL("allocation.ttl", in.GetTtl()), AllowGateway: in.GetAllowGateway(), Unused: req.GetUnused(),
-		Fields: c.Mask(in, req.GetUpdateMask()), LabelEdit: c.LabelEdit(req),
+		Fields: c.Mask(in, req.GetUpdateMask()), LabelEdit: c.LabelEdit(req), Members: c.Members("allocation.members", in.GetMembers()),
+		MemberEdit: command.MemberEdit{
+			AddMembers: c.Members("addMembers", req.GetAddMembers()), RemoveMembers: c.Members("removeMembers", req.GetRemoveMembers()),
+		},
 	}
 	c.Check(op.Owner != "" || in.GetAddress() != "", "allocation.address", "is required, unless owner is given")
 	result, err := c.Write(ctx, req, op)
@@ -223,6 +231,7 @@ func (s handlers) AttachFloating(ctx context.Context, req *pb.AttachFloatingRequ
 		Fixed:      c.Addr("fixedAddress", c.Require("fixedAddress", req.GetFixedAddress())),
 		FixedSpace: c.NameOr("fixedSpace", req.GetFixedSpace(), record.Default),
 		IfRevision: req.GetIfRevision(),
+		Add:        req.GetAdd(),
 	})
 	if err != nil {
 		return nil, err
@@ -232,7 +241,11 @@ func (s handlers) AttachFloating(ctx context.Context, req *pb.AttachFloatingRequ
 
 func (s handlers) DetachFloating(ctx context.Context, req *pb.DetachFloatingRequest) (*pb.DetachFloatingResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &command.Attach{Address: c.Address(req), IfRevision: req.GetIfRevision()})
+	op := &command.Attach{Address: c.Address(req), Fixed: c.Addr("fixedAddress", req.GetFixedAddress()), IfRevision: req.GetIfRevision()}
+	if op.Remove = op.Fixed.IsValid(); op.Remove {
+		op.FixedSpace = c.NameOr("fixedSpace", req.GetFixedSpace(), record.Default)
+	}
+	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
 	}

@@ -17,14 +17,16 @@ import (
 
 // allocationTables are reached only through the methods in this file, so that how allocations are stored can change here alone.
 type allocationTables struct {
-	allocations                                                       *table.Table[record.Allocation]
-	allocationsByHolder, allocationsByMAC, allocationsByHostname      *table.Index[record.Allocation]
-	allocationsByDeadline, allocationsByTarget, allocationsByHandover *table.Index[record.Allocation]
-	allocationsDelegated                                              *table.Index[record.Allocation]
-	lastSeen                                                          *table.Table[lastSeen]
+	allocations                                                  *table.Table[record.Allocation]
+	allocationsByHolder, allocationsByMAC, allocationsByHostname *table.Index[record.Allocation]
+	allocationsByDeadline, allocationsByHandover                 *table.Index[record.Allocation]
+	allocationsDelegated                                         *table.Index[record.Allocation]
+	lastSeen                                                     *table.Table[lastSeen]
 }
 
 func (s *State) declareAllocations() {
+	s.declareSharing()
+	count := counting(s.countAllocation, func(a, b *record.Allocation) bool { return a.Tenant == b.Tenant })
 	s.allocations = declare(s, kind[record.Allocation]{
 		name: "allocation", number: 6, less: addressOrder, rank: addressRank,
 		outlives: true,
@@ -33,10 +35,19 @@ func (s *State) declareAllocations() {
 				target := own(r, &a.Target)
 				changed = r.resolveSpace(target.Space, &target.SpaceName) + r.resolveSpace(a.Space, &target.From)
 			}
+			if len(a.MoreTargets()) > 0 {
+				more := ownAll(r, &own(r, &a.Sharing).MoreTargets)
+				for i := range more {
+					changed += r.resolveSpace(more[i].Space, &more[i].SpaceName) + r.resolveSpace(a.Space, &more[i].From)
+				}
+			}
 			return changed + r.resolve(hostKind, 0, &a.Host)
 		},
 		charge: func(a *record.Allocation, sign int64) { s.charge(a.Tenant, sign*a.Bytes(), 0) },
-		derive: counting(s.countAllocation, func(a, b *record.Allocation) bool { return a.Tenant == b.Tenant }),
+		derive: func(before, after *record.Allocation) {
+			count(before, after)
+			s.deriveSharing(before, after)
+		},
 		check: func(a *record.Allocation) error {
 			if n := s.SubnetContaining(a.Space, a.Address); n == nil || n.Pool.Taken(a.Address) {
 				return fmt.Errorf("%s is held twice or lies in no subnet", a.Address)
@@ -49,7 +60,6 @@ func (s *State) declareAllocations() {
 	s.allocationsByMAC = index(s.allocations, macOrder, func(a *record.Allocation) bool { return a.MAC != record.MAC{} })
 	s.allocationsByHostname = index(s.allocations, hostnameOrder, func(a *record.Allocation) bool { return a.Hostname != "" })
 	s.allocationsByDeadline = index(s.allocations, leaseOrder, (*record.Allocation).IsLease)
-	s.allocationsByTarget = index(s.allocations, targetOrder, func(a *record.Allocation) bool { return a.Target != nil })
 	s.allocationsDelegated = index(s.allocations, addressOrder, (*record.Allocation).IsDelegated)
 	s.allocationsByHandover = index(s.allocations, handoverOrder, func(a *record.Allocation) bool { return a.Handover != nil })
 }
@@ -116,11 +126,6 @@ func hostnameOrder(a, b *record.Allocation) bool {
 
 func leaseOrder(a, b *record.Allocation) bool {
 	return cmp.Or(cmp.Compare(a.Lease.Deadline, b.Lease.Deadline), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
-}
-
-func targetOrder(a, b *record.Allocation) bool {
-	return cmp.Or(cmp.Compare(a.Target.Space, b.Target.Space), a.Target.Address.Compare(b.Target.Address),
-		cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
 }
 
 func handoverOrder(a, b *record.Allocation) bool {
@@ -204,12 +209,6 @@ func (s *State) WithHostname(space record.SpaceID, name string, from netip.Addr)
 	return s.allocationsByHostname.Span(pivot, func(a *record.Allocation) bool {
 		return a.Space == space && SameHostname(a.Hostname, name)
 	})
-}
-
-// AttachedTo yields the floating addresses of a fixed one.
-func (s *State) AttachedTo(space record.SpaceID, addr netip.Addr) iter.Seq[*record.Allocation] {
-	pivot := &record.Allocation{Target: &record.Target{Space: space, Address: addr}}
-	return s.allocationsByTarget.Span(pivot, func(a *record.Allocation) bool { return a.Target.Space == space && a.Target.Address == addr })
 }
 
 // FirstLease returns the allocation whose lease ends first, or nil.

@@ -61,6 +61,7 @@ type tables struct {
 	blockTables
 	subnetTables
 	allocationTables
+	sharingTables
 	reservationTables
 	cooldownTables
 	claimTables

@@ -261,7 +261,7 @@ func Of(field string) string {
 	case "allot.v1.Allocation.floating":
 		return "It can be attached to a fixed address."
 	case "allot.v1.Allocation.fixed_address":
-		return "The fixed address that it is attached to, if any."
+		return "The fixed address that it is attached to, if any; of several, the first."
 	case "allot.v1.Allocation.fixed_space":
 		return "The space of that fixed address."
 	case "allot.v1.Allocation.changed_by":
@@ -278,6 +278,18 @@ func Of(field string) string {
 		return "Output only. While it is leaving: the address that takes its place."
 	case "allot.v1.Allocation.replaces":
 		return "Output only. During a renumbering: the leaving address whose place it takes."
+	case "allot.v1.Allocation.members":
+		return "Who shares it, in order, as the routers of a VRRP group do. Its owner alone holds it."
+	case "allot.v1.Allocation.more_targets":
+		return "The fixed addresses that it is attached to besides fixedAddress, in the order of attaching."
+	case "allot.v1.Sharer.owner":
+		return "Required: who uses the address."
+	case "allot.v1.Sharer.interface":
+		return "On which of its interfaces. Default: the unnamed one."
+	case "allot.v1.FixedTarget.address":
+		return "The fixed address."
+	case "allot.v1.FixedTarget.space":
+		return "Its space."
 	case "allot.v1.Handover.mac":
 		return "That machine's MAC; empty if the allocation had none."
 	case "allot.v1.Handover.end_time":
@@ -324,6 +336,8 @@ func Of(field string) string {
 		return "With addresses: add them to what the interface holds, and leave the rest alone. The reply has only them. Default: an interface that holds others is refused."
 	case "allot.v1.AllocateRequest.if_revision":
 		return "Refuse with aborted unless the addresses that it repeats have this revision; if it adds a family, all that the interface holds. Default: no condition."
+	case "allot.v1.AllocateRequest.members":
+		return "Who shares the addresses, as with VRRP or anycast; at most 256. The owner, their group, alone holds them."
 	case "allot.v1.AllocateRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.AllocateRequest.space":
@@ -333,7 +347,7 @@ func Of(field string) string {
 	case "allot.v1.AllocateRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.ReleaseRequest.owner":
-		return "Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space."
+		return "Required, except with force or endCooling: the holder. Alone, it releases all that the owner holds in the space. Of an address that the owner only shares, it takes that member away."
 	case "allot.v1.ReleaseRequest.interface":
 		return "Release only what this interface holds. Given as \"\", it means the unnamed interface; left out, every interface."
 	case "allot.v1.ReleaseRequest.address":
@@ -383,11 +397,15 @@ func Of(field string) string {
 	case "allot.v1.UpdateAllocationRequest.allocation":
 		return "Required: its address selects one allocation, which must be the owner's if that is given too. Without an address, owner and interface select all that they hold."
 	case "allot.v1.UpdateAllocationRequest.update_mask":
-		return "Which of labels, description, hostname, mac, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set."
+		return "Which of labels, description, hostname, mac, members, ttl and allowGateway to change; one that is listed but left out is cleared. Clearing ttl makes a lease permanent. Default: those that are set."
 	case "allot.v1.UpdateAllocationRequest.if_revision":
 		return "Refuse with aborted unless everything selected has this revision. Default: no condition."
 	case "allot.v1.UpdateAllocationRequest.unused":
 		return "The machine has let go of the addresses, so an earlier inUseFor no longer counts, and a new mac need not wait for it."
+	case "allot.v1.UpdateAllocationRequest.add_members":
+		return "Members to add, beside those that it has."
+	case "allot.v1.UpdateAllocationRequest.remove_members":
+		return "Members to take away, before any are added. One without an interface stands for all of that owner's."
 	case "allot.v1.UpdateAllocationRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.UpdateAllocationRequest.space":
@@ -417,7 +435,7 @@ func Of(field string) string {
 	case "allot.v1.ListAllocationsRequest.subnet":
 		return "Only those in this subnet, by name or CIDR."
 	case "allot.v1.ListAllocationsRequest.owner":
-		return "Only those of this owner."
+		return "Only those that this owner holds, or shares as a member."
 	case "allot.v1.ListAllocationsRequest.mac":
 		return "Only those with this MAC address."
 	case "allot.v1.ListAllocationsRequest.hostname":
@@ -912,6 +930,8 @@ func Of(field string) string {
 		return "The space of the fixed address. Default: the tenant's \"default\"."
 	case "allot.v1.AttachFloatingRequest.if_revision":
 		return "Refuse with aborted unless the floating address has this revision. Required to move one that is attached elsewhere. Default: no condition."
+	case "allot.v1.AttachFloatingRequest.add":
+		return "Attach it to this fixed address too, of at most 16. Default: a move replaces all that it is attached to."
 	case "allot.v1.AttachFloatingRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.AttachFloatingRequest.space":
@@ -926,6 +946,10 @@ func Of(field string) string {
 		return "Required: the floating address."
 	case "allot.v1.DetachFloatingRequest.if_revision":
 		return "Refuse with aborted unless it has this revision. Default: no condition."
+	case "allot.v1.DetachFloatingRequest.fixed_address":
+		return "Detach it only from this fixed address. Default: from all."
+	case "allot.v1.DetachFloatingRequest.fixed_space":
+		return "The space of that fixed address. Default: the tenant's \"default\"."
 	case "allot.v1.DetachFloatingRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.DetachFloatingRequest.space":

@@ -152,7 +152,9 @@ func (c *call) held(ctx context.Context) (held []*allotv1.Allocation, err error)
 		if err != nil {
 			return nil, ignoreNotFound(err)
 		}
-		held = append(held, a)
+		if a.GetOwner() == c.owner() { // The list also has what the owner only shares.
+			held = append(held, a)
+		}
 	}
 	return held, nil
 }

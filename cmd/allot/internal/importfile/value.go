@@ -38,6 +38,11 @@ func parseField(m protoreflect.Message, field protoreflect.FieldDescriptor, text
 			m.Mutable(field).Map().Set(protoreflect.ValueOfString(key).MapKey(), protoreflect.ValueOfString(value))
 		}
 		return err
+	case field.Name() == "members":
+		for _, member := range parseMembers(text) {
+			m.Mutable(field).List().Append(protoreflect.ValueOfMessage(member.ProtoReflect()))
+		}
+		return nil
 	case field.IsList():
 		text = spacedJoin.ReplaceAllStringFunc(strings.ReplaceAll(text, " via ", "="), func(join string) string {
 			return strings.ReplaceAll(trim(join), "–", "-")
@@ -79,6 +84,10 @@ func parseValue(field protoreflect.FieldDescriptor, text string) (value protoref
 		message, err = parseDuration(text)
 	case "Timestamp":
 		message, err = parseTime(text)
+	case "FixedTarget":
+		address, space, _ := strings.Cut(text, "@")
+		address, err = normalize("fixed_address", address)
+		message = &allotv1.FixedTarget{Address: address, Space: space}
 	default:
 		message, err = parseRoute(text)
 	}
@@ -158,6 +167,22 @@ func parsePairs(text string) (map[string]string, error) {
 	return pairs, nil
 }
 
+// parseMembers reads `owner=interface, other, "a, b"`.
+func parseMembers(text string) (members []*allotv1.Sharer) {
+	for rest := trim(text); rest != ""; {
+		member := new(allotv1.Sharer)
+		quoted, _ := strconv.QuotedPrefix(rest) // It is empty if there are no quotes.
+		if i := strings.IndexAny(rest[len(quoted):], "=,"); i >= 0 && rest[len(quoted)+i] == '=' {
+			member.Owner, rest, _ = cutWord(rest, "=")
+			member.Interface, rest, _ = cutWord(rest, ",")
+		} else {
+			member.Owner, rest, _ = cutWord(rest, ",")
+		}
+		members = append(members, member)
+	}
+	return members
+}
+
 // cutWord is strings.Cut for a word that may be in quotes.
 func cutWord(text, end string) (word, rest string, found bool) {
 	if quoted, err := strconv.QuotedPrefix(text); err == nil && text[0] == '"' {
@@ -213,6 +238,10 @@ func formatValue(value protoreflect.Value) string {
 		return m.AsTime().Format(time.RFC3339Nano)
 	case *allotv1.Route:
 		return strings.TrimSuffix(m.GetDestination()+"="+m.GetVia(), "=")
+	case *allotv1.Sharer:
+		return strings.TrimSuffix(formatWord(m.GetOwner())+"="+formatWord(m.GetInterface()), "=")
+	case *allotv1.FixedTarget:
+		return strings.TrimSuffix(m.GetAddress()+"@"+m.GetSpace(), "@")
 	}
 	panic("importfile: a column has a type that cannot be written")
 }

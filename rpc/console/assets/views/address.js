@@ -24,6 +24,8 @@ const holding = (a) => facts({
   Owner: holder(a), Tenant: allTenants() && a.tenant, Hostname: a.hostname, MAC: mono(a.mac), Host: a.host, Labels: labels(a.labels),
   Description: a.description,
   "Attached to": a.fixedAddress && [mono(a.fixedAddress), muted(` in ${a.fixedSpace}`)],
+  "Also attached to": a.moreTargets?.map((target) => `${target.address} in ${target.space}`).join(", "),
+  Members: a.members?.map((member) => (member.interface ? `${member.owner} (${member.interface})` : member.owner)).join(", "),
   "Replaced by": a.replacedBy && link("address", a.replacedBy), Replaces: a.replaces && link("address", a.replaces),
   Since: time(a.createTime), Expires: time(a.expireTime) ?? "Never", "Changed by": a.changedBy,
 });

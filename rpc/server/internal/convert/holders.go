@@ -99,6 +99,10 @@ func (f *Formatter) FormatAllocation(a *record.Allocation, link *record.SubnetIn
 	if a.Target != nil {
 		out.FixedAddress, out.FixedSpace = a.Target.Address.String(), a.Target.SpaceName
 	}
+	for _, target := range a.MoreTargets() {
+		out.MoreTargets = append(out.MoreTargets, &pb.FixedTarget{Address: target.Address.String(), Space: target.SpaceName})
+	}
+	out.Members = FormatMembers(a.Members())
 	return out
 }
 

@@ -183,11 +183,11 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 	op := &command.ImportAllocation{
 		Address: im.Address(in), Holder: im.Holder(in), Details: im.Details("", in), Host: im.HostName("host", in.GetHost()),
 		Floating: in.GetFloating(), TTL: ttl,
-		AllowGateway: in.GetAllowGateway(), Renumbering: im.Renumbering(in),
+		AllowGateway: in.GetAllowGateway(), Renumbering: im.Renumbering(in), Members: im.Members("members", in.GetMembers()),
 	}
 	attach := &command.Attach{
 		Address: op.Address, Fixed: im.Addr("fixedAddress", in.GetFixedAddress()),
-		FixedSpace: im.NameOr("fixedSpace", in.GetFixedSpace(), record.Default),
+		FixedSpace: im.NameOr("fixedSpace", in.GetFixedSpace(), record.Default), More: im.MoreTargets(in),
 	}
 	var expired bool
 	op.Ends, expired = im.ends("expireTime", in.GetExpireTime())
@@ -217,6 +217,10 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 			out := proto.CloneOf(in) // Its other fields have only one spelling.
 			out.Address, out.FixedAddress = convert.FormatAddr(op.Address), convert.FormatAddr(attach.Fixed)
 			out.Mac, out.Description = convert.FormatMAC(op.MAC), op.Description
+			out.Members, out.MoreTargets = convert.FormatMembers(op.Members), nil
+			for _, fixed := range attach.More {
+				out.MoreTargets = append(out.MoreTargets, &pb.FixedTarget{Address: convert.FormatAddr(fixed.Address), Space: fixed.Space})
+			}
 			out.Replaces, out.ReplacedBy = "", "" // Only a renumbering changes those of an address that is there.
 			return out
 		},
@@ -234,9 +238,12 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 			return im.try(attach)
 		},
 		update: func(fields []string) error {
-			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return strings.HasPrefix(field, "fixed_") })
+			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
+				return strings.HasPrefix(field, "fixed_") || field == "more_targets"
+			})
 			update := &command.UpdateAllocation{
 				Address: op.Address, Owner: op.Owner, Details: im.Details("", in), AllowGateway: op.AllowGateway, Fields: details,
+				Members: op.Members,
 			}
 			if op.Ends != 0 && slices.Contains(fields, "ttl") {
 				update.TTL = max(convert.MinTTL, time.Unix(0, op.Ends).Sub(im.now).Round(time.Second))

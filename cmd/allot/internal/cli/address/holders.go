@@ -25,7 +25,7 @@ func transferCommand(s *session.Session) *cobra.Command {
 		NoVariable: []string{"to-owner", "to-interface", "to-tenant", "mac", "hostname"},
 	}, func(r *allotv1.TransferAddressesResponse) render.Table {
 		return allocationTable(r.GetAllocations()).
-			NoteIf(r.GetOtherCount() > 0, fmt.Sprintf("Reservations and claims that went along: %d.", r.GetOtherCount())).
+			NoteIf(r.GetOtherCount() > 0, fmt.Sprintf("Reservations, claims and memberships that went along: %d.", r.GetOtherCount())).
 			NoteIf(!r.GetTransferred(), "The new holder has it already: nothing was changed.")
 	})
 }

@@ -38,11 +38,13 @@ func ipCommands(s *session.Session) *cobra.Command {
   allot ip alloc web --owner vm-1 --interface eth1 --count 4
   allot ip alloc --owner db-1 --address 10.0.0.50
   allot ip alloc --network prod --host rack1-a --owner vm-2
-  allot ip alloc web --owner job-7 --ttl 1h`,
+  allot ip alloc web --owner job-7 --ttl 1h
+  allot ip alloc web --owner vrrp-7 --member r1=eth0 --member r2=eth0`,
 			Help: bind.Help{
 				"subnet":     "the name or CIDR of the subnet to take from; or give --network or --address",
 				"in-use-for": "keep the addresses from other machines for this long, even after a release",
 				"add":        "add --addresses to what the interface holds already",
+				"members":    "who shares the addresses, as OWNER or OWNER=INTERFACE; --owner, their group, alone holds them",
 			},
 		}, func(r *allotv1.AllocateResponse) render.Table {
 			return allocationTable(r.GetAllocations()).NoteIf(!r.GetCreated(), repeatedAllocation(r))
@@ -63,23 +65,28 @@ func ipCommands(s *session.Session) *cobra.Command {
 
 		session.RPC(s, (*client.Client).UpdateAllocation, bind.Spec{
 			Use:   "update [ADDRESS]",
-			Short: "Change the labels, description, hostname, MAC or lease of an address, or of all that an interface holds",
+			Short: "Change the labels, description, hostname, MAC, members or lease of an address, or of all that an interface holds",
 			Example: `  allot ip update 10.0.0.50 --hostname db-1.example --clear labels
   allot ip update --owner vm-1 --interface eth1 --mac 02:00:00:00:00:07
-  allot ip update --owner job-7 --clear ttl`,
+  allot ip update --owner job-7 --clear ttl
+  allot ip update --owner vrrp-7 --add-member r3=eth0 --remove-member r1`,
 			Help: bind.Help{
-				"address":       "change this address",
-				"owner":         "change what this owner holds; with an address, refuse unless it is this owner's",
-				"interface":     "the owner's interface (default: the unnamed one)",
-				"mac":           "the new MAC address",
-				"hostname":      "the new DNS name",
-				"labels":        "the new labels, which replace all",
-				"ttl":           "make it a lease that ends this long from now; --clear ttl makes it permanent",
-				"allow-gateway": "the holder is a router, so the address may be a subnet's gateway",
-				"unused":        "the old machine has let go, so the new MAC need not wait for its DHCP lease to end",
+				"address":        "change this address",
+				"owner":          "change what this owner holds; with an address, refuse unless it is this owner's",
+				"interface":      "the owner's interface (default: the unnamed one)",
+				"mac":            "the new MAC address",
+				"hostname":       "the new DNS name",
+				"labels":         "the new labels, which replace all",
+				"members":        "the new members, as OWNER or OWNER=INTERFACE, which replace all",
+				"add-members":    "members to add, as OWNER or OWNER=INTERFACE",
+				"remove-members": "members to take away; an OWNER alone stands for all its interfaces",
+				"ttl":            "make it a lease that ends this long from now; --clear ttl makes it permanent",
+				"allow-gateway":  "the holder is a router, so the address may be a subnet's gateway",
+				"unused":         "the old machine has let go, so the new MAC need not wait for its DHCP lease to end",
 			},
 			Selectors: []string{"address", "owner", "interface"},
-			Omit:      strings.Fields("subnet cidr gateway network host options expire-time floating fixed-address fixed-space"),
+			Omit: strings.Fields("subnet cidr gateway network host options expire-time floating " +
+				"fixed-address fixed-space more-targets"),
 		}, updateTable),
 
 		session.RPCWithRequest(s, (*client.Client).Release, bind.Spec{
@@ -89,7 +96,7 @@ func ipCommands(s *session.Session) *cobra.Command {
   allot ip release 10.0.0.50 --owner db-1
   allot ip release 10.0.0.50 --force`,
 			Help: bind.Help{
-				"owner":       "the holder; alone, it releases all that the owner holds in the space",
+				"owner":       "the holder; alone, it releases all that the owner holds in the space, and leaves what it shares",
 				"interface":   `release only what this interface holds; "" is the unnamed one`,
 				"force":       "release the address whoever holds it",
 				"unused":      "the machine has let go, so an earlier --in-use-for no longer counts",
@@ -111,12 +118,16 @@ func ipCommands(s *session.Session) *cobra.Command {
 			Use:   "attach ADDRESS FIXED-ADDRESS",
 			Short: "Point a floating address at a fixed one, or move it there",
 			Example: `  allot ip attach 203.0.113.7 10.0.0.2 --space public
-  allot ip attach 203.0.113.7 10.0.0.3 --space public --if-revision 41`,
-			Help: bind.Help{"if-revision": "refuse unless the floating address still has this revision; a move needs it"},
+  allot ip attach 203.0.113.7 10.0.0.3 --space public --if-revision 41
+  allot ip attach 203.0.113.7 10.0.0.4 --space public --add`,
+			Help: bind.Help{
+				"if-revision": "refuse unless the floating address still has this revision; a move needs it",
+				"add":         "attach it to this fixed address too, and keep the others",
+			},
 		}, floatingTable),
 
 		session.RPC(s, (*client.Client).DetachFloating, bind.Spec{
-			Use: "detach ADDRESS", Short: "Point a floating address at nothing, and keep it",
+			Use: "detach ADDRESS [FIXED-ADDRESS]", Short: "Detach a floating address from one fixed address or from all, and keep it",
 		}, floatingTable),
 
 		session.RPC(s, (*client.Client).ListHistory, bind.Spec{
@@ -143,13 +154,14 @@ func repeatedAllocation(r *allotv1.AllocateResponse) string {
 func isPermanent(a *allotv1.Allocation) bool { return a.GetExpireTime() == nil }
 
 func allocationTable(allocations []*allotv1.Allocation) render.Table {
-	const headings = "ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION EXPIRES FLOATING TENANT STATE REPLACED-BY"
+	const headings = "ADDRESS SUBNET GATEWAY OWNER INTERFACE REVISION EXPIRES FLOATING TENANT STATE REPLACED-BY MEMBERS"
 	return render.Columns(headings, allocations, func(a *allotv1.Allocation) []any {
 		return []any{
 			a.GetAddress(), a.GetSubnet(), a.GetGateway(), a.GetOwner(), a.GetInterface(), a.GetRevision(), a.GetExpireTime(),
 			render.Attachment(a), publicTenant(a), map[bool]string{true: "leaving"}[a.GetLeaving()], a.GetReplacedBy(),
+			render.Members(a),
 		}
-	}).DropEmpty("EXPIRES", "FLOATING", "TENANT", "STATE", "REPLACED-BY")
+	}).DropEmpty("EXPIRES", "FLOATING", "TENANT", "STATE", "REPLACED-BY", "MEMBERS")
 }
 
 func floatingTable[Reply interface{ GetAllocation() *allotv1.Allocation }](r Reply) render.Table {
@@ -157,13 +169,14 @@ func floatingTable[Reply interface{ GetAllocation() *allotv1.Allocation }](r Rep
 }
 
 func updateTable(r *allotv1.UpdateAllocationResponse) render.Table {
-	const headings = "ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION EXPIRES"
+	const headings = "ADDRESS OWNER INTERFACE MAC HOSTNAME LABELS REVISION EXPIRES MEMBERS"
 	handover := slices.ContainsFunc(r.GetAllocations(), func(a *allotv1.Allocation) bool { return a.GetHandover() != nil })
 	return render.Columns(headings, r.GetAllocations(), func(a *allotv1.Allocation) []any {
 		return []any{
 			a.GetAddress(), a.GetOwner(), a.GetInterface(), a.GetMac(), a.GetHostname(), a.GetLabels(), a.GetRevision(), a.GetExpireTime(),
+			render.Members(a),
 		}
-	}).DropEmpty("EXPIRES").NoteIf(handover,
+	}).DropEmpty("EXPIRES", "MEMBERS").NoteIf(handover,
 		"DHCP gives it to a new MAC once the old machine's lease ends or is released. If that machine is gone, repeat this with --unused.")
 }
 
@@ -185,9 +198,19 @@ func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) r
 	case request.GetEndCooling():
 		return render.Sentence("%s is not cooling down now.", request.GetAddress())
 	}
-	return allocationTable(r.GetReleased()).
-		NoteIf(len(r.GetReleased()) == 0, "Nothing was held in this tenant and space, so nothing was released.").
-		NoteIf(r.GetMoreReleased() > 0, fmt.Sprintf("%d more were released too.", r.GetMoreReleased()))
+	var notes []string
+	if r.GetMoreReleased() > 0 {
+		notes = append(notes, fmt.Sprintf("%d more were released too.", r.GetMoreReleased()))
+	}
+	if left := strings.Join(r.GetLeft(), ", "); left != "" {
+		if r.GetMoreLeft() > 0 {
+			left += fmt.Sprintf(" and %d more", r.GetMoreLeft())
+		}
+		notes = append(notes, fmt.Sprintf("No longer a member of %s; a shared address stays with its holder.", left))
+	} else if len(r.GetReleased()) == 0 {
+		notes = append(notes, "Nothing was held in this tenant and space, so nothing was released.")
+	}
+	return allocationTable(r.GetReleased()).NoteIf(notes != nil, strings.Join(notes, " "))
 }
 
 // publicTenant is "" outside the public space, where an owner's name says whose an

@@ -235,7 +235,8 @@ func summarizeEvent(event *allotv1.Event) (kind, name string, details []any) {
 		a := subject.Allocation
 		return "allocation", a.GetAddress(), []any{
 			"subnet", a.GetSubnet(), "owner", a.GetOwner(), "interface", a.GetInterface(), "host", a.GetHost(),
-			"mac", a.GetMac(), "hostname", a.GetHostname(), "floating", render.Attachment(a), "expires", a.GetExpireTime(),
+			"mac", a.GetMac(), "hostname", a.GetHostname(), "floating", render.Attachment(a), "members", render.Members(a),
+			"expires", a.GetExpireTime(),
 			"tenant", publicTenant(a),
 		}
 	case *allotv1.Event_Claim:

@@ -159,6 +159,8 @@ func parserFor(descriptor protoreflect.FieldDescriptor) (kind string, parse pars
 			return "time", parseTime
 		case "allot.v1.Route":
 			return "route", parseRoute
+		case "allot.v1.Sharer":
+			return "member", parseMember
 		}
 	}
 	return "", nil
@@ -232,6 +234,18 @@ func parseRoute(text string) (any, error) {
 		return nil, errors.New("give CIDR=NEXT_HOP, or a CIDR alone if it is on the link")
 	}
 	return &allotv1.Route{Destination: destination, Via: via}, nil
+}
+
+// parseMember cuts at the last "=", so that an owner may have one.
+func parseMember(text string) (any, error) {
+	member := &allotv1.Sharer{Owner: text}
+	if i := strings.LastIndex(text, "="); i >= 0 {
+		member.Owner, member.Interface = text[:i], text[i+1:]
+	}
+	if member.GetOwner() == "" {
+		return nil, errors.New("give OWNER or OWNER=INTERFACE")
+	}
+	return member, nil
 }
 
 func enumParser(enum protoreflect.EnumDescriptor) parser {

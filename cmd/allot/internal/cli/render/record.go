@@ -14,7 +14,7 @@ import (
 // lineOrder has, for each message that needs it, the fields whose lines come first and, after "...", those that come last.
 // All others stand between, in the schema's order.
 var lineOrder = map[protoreflect.Name]string{
-	"Allocation": "address leaving replaced_by replaces owner interface mac hostname host labels expire_time handover " +
+	"Allocation": "address leaving replaced_by replaces owner interface members mac hostname host labels expire_time handover " +
 		"floating attached allow_gateway subnet network cidr gateway options",
 	"Block":       "name cidrs parent driver",
 	"Claim":       "owner interface network state host allocations expire_time ... labels",
@@ -89,7 +89,7 @@ func derived(record, response proto.Message) map[string]any {
 		}
 		return map[string]any{
 			"handover": r.GetHandover().GetEndTime(), "floating": Attachment(r), "attached": attached,
-			"fixed_address": "", "fixed_space": "", "ttl": "",
+			"fixed_address": "", "fixed_space": "", "more_targets": "", "ttl": "",
 		}
 	}
 	return nil
@@ -184,7 +184,28 @@ func Attachment(a *allotv1.Allocation) string {
 	case a.GetFixedAddress() == "":
 		return "detached"
 	}
-	return inSpace(a.GetFixedAddress(), a.GetFixedSpace(), a.GetSpace())
+	text := inSpace(a.GetFixedAddress(), a.GetFixedSpace(), a.GetSpace())
+	for _, target := range a.GetMoreTargets() {
+		text += "," + inSpace(target.GetAddress(), target.GetSpace(), a.GetSpace())
+	}
+	return text
+}
+
+// Member spells one as its flag takes it.
+func Member(m *allotv1.Sharer) string {
+	if m.GetInterface() == "" && !strings.Contains(m.GetOwner(), "=") {
+		return m.GetOwner()
+	}
+	return m.GetOwner() + "=" + m.GetInterface()
+}
+
+// Members lists those who share an address.
+func Members(a *allotv1.Allocation) string {
+	var all []string
+	for _, m := range a.GetMembers() {
+		all = append(all, Member(m))
+	}
+	return strings.Join(all, ",")
 }
 
 // inSpace names an address's space if it is not the one at hand.

@@ -202,6 +202,10 @@ func Cell(value any) string {
 		}
 	case *allotv1.Route:
 		text = strings.TrimSuffix(value.GetDestination()+"="+value.GetVia(), "=")
+	case *allotv1.Sharer:
+		text = Member(value)
+	case *allotv1.FixedTarget:
+		text = inSpace(value.GetAddress(), value.GetSpace(), "default")
 	case protoreflect.Enum:
 		text = Spell(value.Descriptor(), value.Number())
 	default:
