@@ -138,6 +138,14 @@ func (f *FreeSpace) BestFit(bits int) (fit netip.Prefix, ok bool) {
 	return fit, fit.IsValid()
 }
 
+// Largest returns the largest, then lowest, piece, or zero if the set is empty.
+func (f *FreeSpace) Largest() (largest netip.Prefix) {
+	if last, ok := f.bySize.Max(); ok {
+		largest, _ = f.BestFit(last.Bits())
+	}
+	return largest
+}
+
 func (f *FreeSpace) Size() *big.Int { return f.units(0) }
 
 func (f *FreeSpace) Count(bits int) *big.Int {

@@ -100,6 +100,14 @@ groups:
         annotations:
           summary: "Subnet {{ $labels.subnet }} is over 90% full."
 
+      # A node that has no forecast reports NaN, which min passes over.
+      - alert: AllotFillingUp
+        expr: min by (job, tenant, space, kind, name, family) (allot_capacity_exhaustion_seconds) < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "At its present rate, {{ $labels.kind }} {{ $labels.name }} is full within 14 days."
+
       - alert: AllotBackupFailing
         expr: increase(allot_backup_failures_total[15m]) > 0
         labels: {severity: warning}

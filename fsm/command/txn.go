@@ -19,6 +19,8 @@ type txn struct {
 	origin record.Origin
 	// importing and skipDrivers are as in [Caller].
 	importing, skipDrivers bool
+	// imported is how importing began: an undo and a move borrow the rules of an import.
+	imported bool
 	// changed says that it has taken a revision.
 	changed bool
 	// enrolled says that the scope's tenant has a record.
@@ -69,6 +71,7 @@ func (t *txn) begin(s *query.State, c *Received, wall int64) {
 	*t = txn{
 		View: &t.view, view: query.View{State: s, Scope: c.Scope}, wall: wall, seed: c.Key.Seed() ^ s.Revision(), origin: c.origin(),
 		importing: c.Importing, skipDrivers: c.SkipDrivers, updates: record.Updated, deletions: record.Deleted, changes: t.changes[:0],
+		imported: c.Importing,
 	}
 }
 
@@ -105,6 +108,7 @@ func (t *txn) collect() {
 	t.Report(func(before, after any) {
 		t.changes = append(t.changes, record.Change{
 			Wall: t.wall, Origin: t.origin, Type: t.updates, Before: before, After: after, Part: t.part, Operation: t.operation,
+			Imported: t.imported,
 		})
 		c := &t.changes[len(t.changes)-1]
 		switch {

@@ -111,7 +111,7 @@ func (c *storedChange) Pack(p *codec.Packer) {
 		kind, p.Data = p.Data[0], p.Data[1:]
 	}
 	before, after, inSubnet := c.Before != nil, c.After != nil, c.Subnet != nil
-	p.Flags(&before, &after, &inSubnet, &c.Occupied)
+	p.Flags(&before, &after, &inSubnet, &c.Occupied, &c.Imported)
 	codec.PackNumber(p, &c.Type)
 	codec.PackNumber(p, &c.Count)
 	codec.PackNumber(p, &c.TenantID)

@@ -62,6 +62,8 @@ type Change struct {
 	// Part tells apart the steps of its write, which an undo reverses one by one. Operation is what that step is of.
 	Part      uint64
 	Operation Operation
+	// Imported says that an import made it, and so recorded what was so already.
+	Imported bool
 
 	// The rest says where the record was at that moment.
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
+	"github.com/allot-ipam/allot/rpc/capacity"
 )
 
 // DefaultSubnets is how many of the fullest subnets a node reports unless told otherwise.
@@ -37,6 +38,7 @@ type Set struct {
 	general, tenants *prometheus.Registry
 	calls            calls
 	syncs, batches   prometheus.Histogram
+	growth *capacity.Tracker
 }
 
 // New returns a set that reports on no node yet, since a node needs
@@ -62,10 +64,14 @@ func New() *Set {
 // Attach makes the set report on a node, and on up to that many subnets. Call it once.
 func (s *Set) Attach(node *cluster.Node, machine *fsm.Machine, subnets int) {
 	s.general.MustRegister(nodeCollector(node, machine))
+	s.growth = capacity.NewTracker(node.Changes)
 	if subnets > 0 {
-		s.tenants.MustRegister(subnetCollector(node, machine, subnets))
+		s.tenants.MustRegister(subnetCollector(node, machine, subnets), capacityCollector(node, machine, s.growth, subnets))
 	}
 }
+
+// Growth returns the node's tracker, so that calls and scrapes read the change log once between them. It is nil before [Set.Attach].
+func (s *Set) Growth() *capacity.Tracker { return s.growth }
 
 // Registerer takes further metrics. They must say nothing of any tenant.
 func (s *Set) Registerer() prometheus.Registerer { return s.general }

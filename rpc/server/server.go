@@ -30,6 +30,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
 	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/capacity"
 	"github.com/allot-ipam/allot/rpc/console"
 	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/limit"
@@ -82,6 +83,7 @@ type Server struct {
 	publicLimiter *limit.Limiter
 	http          *http.Server
 	imports       importer.Importer
+	growth *capacity.Tracker
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -109,6 +111,7 @@ func New(c Config) *Server {
 	if s.metrics == nil {
 		s.metrics = metrics.New()
 	}
+	s.growth = cmp.Or(s.metrics.Growth(), capacity.NewTracker(c.Node.Changes))
 	s.calls = &call.Backend{Node: c.Node, Machine: c.Machine, Drivers: driver.NewWorker(c.Node, c.Machine, s.log)}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)

@@ -49,6 +49,7 @@ func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
 	t.Parallel()
 	f := newPromtoolFixture(t, 1, "--backup-dir", t.TempDir())
 	f.createSubnet("192.0.2.0/24", "")
+	f.cli(f.Nodes()[0], "block", "create", "corp", "10.0.0.0/8")
 	f.cli(f.Nodes()[0], "driver", "create", "itself", f.Nodes()[0].URL)
 	scrape := f.awaitMetrics(f.Nodes()[0], "allot_member_lag_entries.*")
 

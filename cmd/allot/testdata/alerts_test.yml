@@ -178,6 +178,26 @@ tests:
           - exp_labels: {severity: warning, job: a, tenant: red, space: lab, subnet: web}
             exp_annotations: {summary: "Subnet web is over 90% full."}
 
+  - interval: 5m
+    input_series:
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="ams", family="ipv4"}'
+        values: 864000x14
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n2", tenant="red", space="lab", kind="block", name="ams", family="ipv4"}'
+        values: NaNx14
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="slow", family="ipv4"}'
+        values: 1300000x14
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="young", family="ipv4"}'
+        values: NaNx14
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="flat", family="ipv4"}'
+        values: Infx14
+    alert_rule_test:
+      - {alertname: AllotFillingUp, eval_time: 59m}
+      - alertname: AllotFillingUp
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, tenant: red, space: lab, kind: block, name: ams, family: ipv4}
+            exp_annotations: {summary: "At its present rate, block ams is full within 14 days."}
+
   - interval: 1m
     input_series:
       - {series: 'allot_backup_failures_total{job="a", instance="n1"}', values: 0 0 0 1x9}

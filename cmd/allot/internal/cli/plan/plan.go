@@ -17,6 +17,7 @@ import (
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{
 		spaceCommands(s), blockCommands(s), networkCommands(s), subnetCommands(s), policyCommands(s), hostCommands(s), treeCommand(s),
+		capacityCommand(s),
 	}
 }
 
