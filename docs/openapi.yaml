@@ -1431,6 +1431,33 @@ paths:
                 $ref: '#/components/schemas/MoveBlockResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetCapacity:
+    post:
+      operationId: IpamService_GetCapacity
+      tags:
+        - IpamService
+      summary: GetCapacity
+      description: GetCapacity ranks a space's subnets, networks, blocks and pools by fullness, and says when each fills at its present rate.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetCapacityRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetCapacityResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/ListFreePrefixes:
     post:
       operationId: IpamService_ListFreePrefixes
@@ -7439,6 +7466,130 @@ components:
           items:
             $ref: '#/components/schemas/OperationResult'
           description: One for each operation. None is an error, and none has a header.
+    Capacity:
+      type: object
+      description: Capacity says how full a subnet, one family of a network, a block or a pool is, or several of one kind together.
+      properties:
+        kind:
+          type: string
+          description: '"subnet", "network", "block" or "pool".'
+        name:
+          type: string
+          description: Its name. For a sum it is the label's value, and empty for what lacks the label.
+        family:
+          type: string
+          description: '"ipv4" or "ipv6"; for a pool, "vlan", "vni" or "mac".'
+        unit:
+          type: string
+          description: 'What is counted: "addresses", "numbers", or for an IPv6 block that is larger than one, "/64s".'
+        used:
+          type: string
+          description: How many are held, cooling or carved, in decimal.
+        free:
+          type: string
+          description: How many can still be chosen, in decimal.
+        fullness:
+          type: number
+          format: double
+          description: used / (used + free).
+        week:
+          $ref: '#/components/schemas/Growth'
+          description: Its growth in the last 7 days. Absent with too little history.
+        month:
+          $ref: '#/components/schemas/Growth'
+          description: Its growth in the last 30 days. Absent with too little history.
+        fillTime:
+          type: string
+          format: date-time
+          description: The sooner of the times at which it fills. Absent if neither week nor month has one.
+        shortHistory:
+          type: string
+          description: 'Why month, or week too, is absent: "young", "gap" (in this node''s change log), "retention" (historyMaxAge is too short), or "reading" (the node is still reading its change log; ask again).'
+        largestFree:
+          type: string
+          description: 'Of blocks: the largest free prefix, if there is one.'
+        fits:
+          type: string
+          description: 'Of blocks, if the request has fits: how many such prefixes can still be carved, in decimal.'
+        members:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Of a sum: how many it adds up.'
+    Growth:
+      type: object
+      description: Growth is the trend of a number of days.
+      properties:
+        change:
+          type: number
+          format: double
+          description: What was taken less what was given back, in the unit of its capacity.
+        fillTime:
+          type: string
+          format: date-time
+          description: When nothing is free any more at that rate. Absent if it does not grow, or not within 100 years.
+    GetCapacityRequest:
+      type: object
+      description: GetCapacityRequest chooses what to report on.
+      properties:
+        kinds:
+          type: array
+          items:
+            type: string
+          description: 'Only these of subnet, network, block and pool. Default: all; with fits, blocks; with by, all but networks.'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only what has all of these labels, its own or inherited.
+        block:
+          type: string
+          description: Only this block and what lies beneath it.
+        fits:
+          type: string
+          description: Count how many prefixes of this length, such as /24, each block still has room for.
+        by:
+          type: string
+          description: Add up by the value of this label, each kind and family apart.
+        limit:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'How many to return, the fullest first, at most 10000. Default: 100.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetCapacityResponse:
+      type: object
+      description: GetCapacityResponse has the fullest.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        capacities:
+          type: array
+          items:
+            $ref: '#/components/schemas/Capacity'
+          description: The fullest first. Subnets that are draining or have at most two addresses come last.
+        count:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many there are, with those beyond the limit.
     Settings:
       type: object
       description: Settings hold for the whole cluster, and are replicated like any record.

@@ -135,8 +135,8 @@ func (s *State) AllCapacities() (all []*Capacity) {
 }
 
 func (s *survey) run() []*Capacity {
-	for kind, visit := range map[string]func(){"subnet": s.subnets, "network": s.networks, "block": s.blocks} {
-		if s.filter.wants(kind) {
+	for i, visit := range []func(){s.subnets, s.networks, s.blocks} {
+		if s.filter.wants(CapacityKinds[i]) {
 			visit()
 		}
 	}
@@ -146,19 +146,20 @@ func (s *survey) run() []*Capacity {
 	return s.found.all
 }
 
-// report takes a capacity if its labels pass. Those are worked out only if they matter.
-func (s *survey) report(c *Capacity, m *record.Meta, labelsOf func() record.Labels) {
-	var labels record.Labels
-	if len(s.filter.Labels) > 0 || s.filter.By != "" {
-		labels = labelsOf()
+// report takes a capacity if its labels pass. Its lineage, if it has one, is worked out only if that matters.
+func (s *survey) report(c *Capacity, m *record.Meta, lineage func() Lineage) {
+	var above Lineage
+	if lineage != nil && (len(s.filter.Labels) > 0 || s.filter.By != "") {
+		above = lineage()
 	}
 	switch {
-	case !labels.Match(s.filter.Labels):
+	case !above.Match(m.Labels, s.filter.Labels):
 	case s.filter.By == "":
 		c.Tenant = s.OwnerOf(m)
 		s.found.all = append(s.found.all, c)
 	default:
-		s.found.add(c.Kind, labels.Map()[s.filter.By], c).Members++
+		value, _ := above.Value(m.Labels, s.filter.By)
+		s.found.add(c.Kind, value, c).Members++
 	}
 }
 
@@ -197,7 +198,7 @@ func familyName(p netip.Prefix) string {
 func (s *survey) subnets() {
 	for n := range s.Subnets.After(s.SpaceID, "") {
 		if c := s.ofSubnet(n); c != nil {
-			s.report(c, &n.Meta, func() record.Labels { return n.Labels })
+			s.report(c, &n.Meta, func() Lineage { return s.SubnetLineage(&n.Subnet) })
 		}
 	}
 }
@@ -216,7 +217,7 @@ func (s *survey) networks() {
 			}
 		}
 		for _, c := range families.all {
-			s.report(c, &network.Meta, func() record.Labels { return network.Labels })
+			s.report(c, &network.Meta, nil)
 		}
 	}
 }
@@ -224,7 +225,7 @@ func (s *survey) networks() {
 func (s *survey) blocks() {
 	for b := range s.Blocks.After(s.SpaceID, "") {
 		if s.Sees(b) && (s.filter.Block == "" || s.beneath(b)) {
-			s.report(s.ofBlock(b), &b.Meta, func() record.Labels { return b.Labels })
+			s.report(s.ofBlock(b), &b.Meta, func() Lineage { return s.BlockLineage(&b.Block) })
 		}
 	}
 }

@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\x812\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x17allot/v1/capacity.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xd62\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
@@ -83,7 +83,8 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"ListBlocks\x12\x1b.allot.v1.ListBlocksRequest\x1a\x1c.allot.v1.ListBlocksResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12P\n" +
 	"\vUpdateBlock\x12\x1c.allot.v1.UpdateBlockRequest\x1a\x1d.allot.v1.UpdateBlockResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\vDeleteBlock\x12\x1c.allot.v1.DeleteBlockRequest\x1a\x1d.allot.v1.DeleteBlockResponse\"\x04\xc0\x9d$\x03\x12J\n" +
-	"\tMoveBlock\x12\x1a.allot.v1.MoveBlockRequest\x1a\x1b.allot.v1.MoveBlockResponse\"\x04\xc0\x9d$\x03\x12b\n" +
+	"\tMoveBlock\x12\x1a.allot.v1.MoveBlockRequest\x1a\x1b.allot.v1.MoveBlockResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\vGetCapacity\x12\x1c.allot.v1.GetCapacityRequest\x1a\x1d.allot.v1.GetCapacityResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12b\n" +
 	"\x10ListFreePrefixes\x12!.allot.v1.ListFreePrefixesRequest\x1a\".allot.v1.ListFreePrefixesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
 	"\rCreateNetwork\x12\x1e.allot.v1.CreateNetworkRequest\x1a\x1f.allot.v1.CreateNetworkResponse\"\x04\xc0\x9d$\x03\x12P\n" +
 	"\n" +
@@ -168,109 +169,111 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*UpdateBlockRequest)(nil),        // 50: allot.v1.UpdateBlockRequest
 	(*DeleteBlockRequest)(nil),        // 51: allot.v1.DeleteBlockRequest
 	(*MoveBlockRequest)(nil),          // 52: allot.v1.MoveBlockRequest
-	(*ListFreePrefixesRequest)(nil),   // 53: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 54: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 55: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 56: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 57: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 58: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 59: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 60: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 61: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 62: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 63: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 64: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 65: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 66: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 67: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 68: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 69: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 70: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 71: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 72: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 73: allot.v1.SyncDriverRequest
-	(*ConfirmGrantsRequest)(nil),      // 74: allot.v1.ConfirmGrantsRequest
-	(*MapSubnetRequest)(nil),          // 75: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 76: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 77: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 78: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 79: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 80: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 81: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 82: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 83: allot.v1.BatchResponse
-	(*TransactResponse)(nil),          // 84: allot.v1.TransactResponse
-	(*UpdateAllocationResponse)(nil),  // 85: allot.v1.UpdateAllocationResponse
-	(*TransferAddressesResponse)(nil), // 86: allot.v1.TransferAddressesResponse
-	(*RenumberResponse)(nil),          // 87: allot.v1.RenumberResponse
-	(*AddFamilyResponse)(nil),         // 88: allot.v1.AddFamilyResponse
-	(*ReconcileResponse)(nil),         // 89: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 90: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 91: allot.v1.ListChangesResponse
-	(*UndoResponse)(nil),              // 92: allot.v1.UndoResponse
-	(*WatchResponse)(nil),             // 93: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 94: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 95: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 96: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 97: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 98: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 99: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 100: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 101: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 102: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 103: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 104: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 105: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 106: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 107: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 108: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 109: allot.v1.DeleteSubnetResponse
-	(*SplitSubnetResponse)(nil),       // 110: allot.v1.SplitSubnetResponse
-	(*MergeSubnetsResponse)(nil),      // 111: allot.v1.MergeSubnetsResponse
-	(*MoveSubnetResponse)(nil),        // 112: allot.v1.MoveSubnetResponse
-	(*RenameResponse)(nil),            // 113: allot.v1.RenameResponse
-	(*CreateTenantResponse)(nil),      // 114: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 115: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 116: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 117: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 118: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 119: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 120: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 121: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 122: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 123: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 124: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 125: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 126: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 127: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 128: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 129: allot.v1.DeleteBlockResponse
-	(*MoveBlockResponse)(nil),         // 130: allot.v1.MoveBlockResponse
-	(*ListFreePrefixesResponse)(nil),  // 131: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 132: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 133: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 134: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 135: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 136: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 137: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 138: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 139: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 140: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 141: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 142: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 143: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 144: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 145: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 146: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 147: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 148: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 149: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 150: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 151: allot.v1.SyncDriverResponse
-	(*ConfirmGrantsResponse)(nil),     // 152: allot.v1.ConfirmGrantsResponse
-	(*MapSubnetResponse)(nil),         // 153: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 154: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 155: allot.v1.ImportResponse
+	(*GetCapacityRequest)(nil),        // 53: allot.v1.GetCapacityRequest
+	(*ListFreePrefixesRequest)(nil),   // 54: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 55: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 56: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 57: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 58: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 59: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 60: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 61: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 62: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 63: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 64: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 65: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 66: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 67: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 68: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 69: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 70: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 71: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 72: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 73: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 74: allot.v1.SyncDriverRequest
+	(*ConfirmGrantsRequest)(nil),      // 75: allot.v1.ConfirmGrantsRequest
+	(*MapSubnetRequest)(nil),          // 76: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 77: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 78: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 79: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 80: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 81: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 82: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 83: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 84: allot.v1.BatchResponse
+	(*TransactResponse)(nil),          // 85: allot.v1.TransactResponse
+	(*UpdateAllocationResponse)(nil),  // 86: allot.v1.UpdateAllocationResponse
+	(*TransferAddressesResponse)(nil), // 87: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 88: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 89: allot.v1.AddFamilyResponse
+	(*ReconcileResponse)(nil),         // 90: allot.v1.ReconcileResponse
+	(*ListHistoryResponse)(nil),       // 91: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 92: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 93: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 94: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 95: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 96: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 97: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 98: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 99: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 100: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 101: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 102: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 103: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 104: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 105: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 106: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 107: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 108: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 109: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 110: allot.v1.DeleteSubnetResponse
+	(*SplitSubnetResponse)(nil),       // 111: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 112: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 113: allot.v1.MoveSubnetResponse
+	(*RenameResponse)(nil),            // 114: allot.v1.RenameResponse
+	(*CreateTenantResponse)(nil),      // 115: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 116: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 117: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 118: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 119: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 120: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 121: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 122: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 123: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 124: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 125: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 126: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 127: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 128: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 129: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 130: allot.v1.DeleteBlockResponse
+	(*MoveBlockResponse)(nil),         // 131: allot.v1.MoveBlockResponse
+	(*GetCapacityResponse)(nil),       // 132: allot.v1.GetCapacityResponse
+	(*ListFreePrefixesResponse)(nil),  // 133: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 134: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 135: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 136: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 137: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 138: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 139: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 140: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 141: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 142: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 143: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 144: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 145: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 146: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 147: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 148: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 149: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 150: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 151: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 152: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 153: allot.v1.SyncDriverResponse
+	(*ConfirmGrantsResponse)(nil),     // 154: allot.v1.ConfirmGrantsResponse
+	(*MapSubnetResponse)(nil),         // 155: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 156: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 157: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -326,111 +329,113 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	50,  // 50: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
 	51,  // 51: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
 	52,  // 52: allot.v1.IpamService.MoveBlock:input_type -> allot.v1.MoveBlockRequest
-	53,  // 53: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	54,  // 54: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	55,  // 55: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	56,  // 56: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	57,  // 57: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	58,  // 58: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	59,  // 59: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	60,  // 60: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	61,  // 61: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	62,  // 62: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	63,  // 63: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	64,  // 64: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	65,  // 65: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	66,  // 66: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	67,  // 67: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	68,  // 68: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	69,  // 69: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	70,  // 70: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	71,  // 71: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	72,  // 72: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	73,  // 73: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	74,  // 74: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
-	75,  // 75: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	76,  // 76: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	77,  // 77: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	78,  // 78: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	79,  // 79: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	80,  // 80: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	81,  // 81: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	82,  // 82: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	83,  // 83: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	84,  // 84: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
-	85,  // 85: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	86,  // 86: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
-	87,  // 87: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
-	88,  // 88: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
-	89,  // 89: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	90,  // 90: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	91,  // 91: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	92,  // 92: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
-	93,  // 93: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	94,  // 94: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	95,  // 95: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	96,  // 96: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	97,  // 97: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	98,  // 98: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	99,  // 99: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	100, // 100: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	101, // 101: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	102, // 102: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	103, // 103: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	104, // 104: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	105, // 105: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	106, // 106: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	107, // 107: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	108, // 108: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	109, // 109: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	110, // 110: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
-	111, // 111: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
-	112, // 112: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
-	113, // 113: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
-	114, // 114: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	115, // 115: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	116, // 116: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	117, // 117: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	118, // 118: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	119, // 119: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	120, // 120: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	121, // 121: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	122, // 122: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	123, // 123: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	124, // 124: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	125, // 125: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	126, // 126: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	127, // 127: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	128, // 128: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	129, // 129: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	130, // 130: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
-	131, // 131: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	132, // 132: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	133, // 133: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	134, // 134: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	135, // 135: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	136, // 136: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	137, // 137: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	138, // 138: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	139, // 139: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	140, // 140: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	141, // 141: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	142, // 142: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	143, // 143: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	144, // 144: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	145, // 145: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	146, // 146: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	147, // 147: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	148, // 148: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	149, // 149: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	150, // 150: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	151, // 151: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	152, // 152: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
-	153, // 153: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	154, // 154: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	155, // 155: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	78,  // [78:156] is the sub-list for method output_type
-	0,   // [0:78] is the sub-list for method input_type
+	53,  // 53: allot.v1.IpamService.GetCapacity:input_type -> allot.v1.GetCapacityRequest
+	54,  // 54: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	55,  // 55: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	56,  // 56: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	57,  // 57: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	58,  // 58: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	59,  // 59: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	60,  // 60: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	61,  // 61: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	62,  // 62: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	63,  // 63: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	64,  // 64: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	65,  // 65: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	66,  // 66: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	67,  // 67: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	68,  // 68: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	69,  // 69: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	70,  // 70: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	71,  // 71: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	72,  // 72: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	73,  // 73: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	74,  // 74: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	75,  // 75: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	76,  // 76: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	77,  // 77: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	78,  // 78: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	79,  // 79: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	80,  // 80: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	81,  // 81: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	82,  // 82: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	83,  // 83: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	84,  // 84: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	85,  // 85: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
+	86,  // 86: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	87,  // 87: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
+	88,  // 88: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
+	89,  // 89: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
+	90,  // 90: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	91,  // 91: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	92,  // 92: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	93,  // 93: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	94,  // 94: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	95,  // 95: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	96,  // 96: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	97,  // 97: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	98,  // 98: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	99,  // 99: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	100, // 100: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	101, // 101: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	102, // 102: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	103, // 103: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	104, // 104: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	105, // 105: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	106, // 106: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	107, // 107: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	108, // 108: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	109, // 109: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	110, // 110: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	111, // 111: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
+	112, // 112: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
+	113, // 113: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
+	114, // 114: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
+	115, // 115: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	116, // 116: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	117, // 117: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	118, // 118: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	119, // 119: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	120, // 120: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	121, // 121: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	122, // 122: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	123, // 123: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	124, // 124: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	125, // 125: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	126, // 126: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	127, // 127: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	128, // 128: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	129, // 129: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	130, // 130: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	131, // 131: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
+	132, // 132: allot.v1.IpamService.GetCapacity:output_type -> allot.v1.GetCapacityResponse
+	133, // 133: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	134, // 134: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	135, // 135: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	136, // 136: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	137, // 137: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	138, // 138: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	139, // 139: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	140, // 140: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	141, // 141: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	142, // 142: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	143, // 143: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	144, // 144: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	145, // 145: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	146, // 146: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	147, // 147: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	148, // 148: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	149, // 149: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	150, // 150: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	151, // 151: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	152, // 152: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	153, // 153: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	154, // 154: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	155, // 155: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	156, // 156: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	157, // 157: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	79,  // [79:158] is the sub-list for method output_type
+	0,   // [0:79] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -445,6 +450,7 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_auth_proto_init()
 	file_allot_v1_batch_proto_init()
 	file_allot_v1_block_proto_init()
+	file_allot_v1_capacity_proto_init()
 	file_allot_v1_change_proto_init()
 	file_allot_v1_claim_proto_init()
 	file_allot_v1_driver_proto_init()

@@ -80,16 +80,16 @@ func TestSubnetSeriesAreBoundedAndCanBeWithheld(t *testing.T) {
 		limit, series int
 		seesTenants   bool
 	}{
-		{limit: 3, seesTenants: true, series: 15},
-		{limit: 100, seesTenants: true, series: 50},
+		{limit: 3, seesTenants: true, series: 3 * (5 + 6)},
+		{limit: 100, seesTenants: true, series: 10 * (5 + 6)},
 		{limit: 0, seesTenants: true},
 		{limit: 100},
 	} {
 		s := New()
 		s.Attach(node.Node, node.Machine, c.limit)
 		text := scrapeOf(s, c.seesTenants)
-		for _, private := range []string{"secret", `"10.77.`, "tenant="} {
-			if got := strings.Count(text, private); got != c.series {
+		for private, want := range map[string]int{"secret": c.series, `"10.77.`: c.series / 11 * 5, "tenant=": c.series} {
+			if got := strings.Count(text, private); got != want {
 				t.Errorf("%+v: %s occurs %d times", c, private, got)
 			}
 		}

@@ -183,13 +183,13 @@ tests:
       - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="ams", family="ipv4"}'
         values: 864000x14
       - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n2", tenant="red", space="lab", kind="block", name="ams", family="ipv4"}'
-        values: NaNx14
+        values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN
       - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="slow", family="ipv4"}'
         values: 1300000x14
       - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="young", family="ipv4"}'
-        values: NaNx14
+        values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN
       - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", kind="block", name="flat", family="ipv4"}'
-        values: Infx14
+        values: Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf
     alert_rule_test:
       - {alertname: AllotFillingUp, eval_time: 59m}
       - alertname: AllotFillingUp

@@ -155,6 +155,8 @@ const (
 	IpamServiceDeleteBlockProcedure = "/allot.v1.IpamService/DeleteBlock"
 	// IpamServiceMoveBlockProcedure is the fully-qualified name of the IpamService's MoveBlock RPC.
 	IpamServiceMoveBlockProcedure = "/allot.v1.IpamService/MoveBlock"
+	// IpamServiceGetCapacityProcedure is the fully-qualified name of the IpamService's GetCapacity RPC.
+	IpamServiceGetCapacityProcedure = "/allot.v1.IpamService/GetCapacity"
 	// IpamServiceListFreePrefixesProcedure is the fully-qualified name of the IpamService's
 	// ListFreePrefixes RPC.
 	IpamServiceListFreePrefixesProcedure = "/allot.v1.IpamService/ListFreePrefixes"
@@ -349,6 +351,8 @@ type IpamServiceClient interface {
 	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
 	// MoveBlock moves a block to another parent or space.
 	MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error)
+	// GetCapacity ranks a space's subnets, networks, blocks and pools by fullness, and says when each fills at its present rate.
+	GetCapacity(context.Context, *allotv1.GetCapacityRequest) (*allotv1.GetCapacityResponse, error)
 	// ListFreePrefixes pages through a block's free space.
 	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
 	// CreateNetwork adds a network.
@@ -748,6 +752,13 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("MoveBlock")),
 			connect.WithClientOptions(opts...),
 		),
+		getCapacity: connect.NewClient[allotv1.GetCapacityRequest, allotv1.GetCapacityResponse](
+			httpClient,
+			baseURL+IpamServiceGetCapacityProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetCapacity")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 		listFreePrefixes: connect.NewClient[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse](
 			httpClient,
 			baseURL+IpamServiceListFreePrefixesProcedure,
@@ -969,6 +980,7 @@ type ipamServiceClient struct {
 	updateBlock       *connect.Client[allotv1.UpdateBlockRequest, allotv1.UpdateBlockResponse]
 	deleteBlock       *connect.Client[allotv1.DeleteBlockRequest, allotv1.DeleteBlockResponse]
 	moveBlock         *connect.Client[allotv1.MoveBlockRequest, allotv1.MoveBlockResponse]
+	getCapacity       *connect.Client[allotv1.GetCapacityRequest, allotv1.GetCapacityResponse]
 	listFreePrefixes  *connect.Client[allotv1.ListFreePrefixesRequest, allotv1.ListFreePrefixesResponse]
 	createNetwork     *connect.Client[allotv1.CreateNetworkRequest, allotv1.CreateNetworkResponse]
 	getNetwork        *connect.Client[allotv1.GetNetworkRequest, allotv1.GetNetworkResponse]
@@ -1469,6 +1481,15 @@ func (c *ipamServiceClient) MoveBlock(ctx context.Context, req *allotv1.MoveBloc
 	return nil, err
 }
 
+// GetCapacity calls allot.v1.IpamService.GetCapacity.
+func (c *ipamServiceClient) GetCapacity(ctx context.Context, req *allotv1.GetCapacityRequest) (*allotv1.GetCapacityResponse, error) {
+	response, err := c.getCapacity.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ListFreePrefixes calls allot.v1.IpamService.ListFreePrefixes.
 func (c *ipamServiceClient) ListFreePrefixes(ctx context.Context, req *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {
 	response, err := c.listFreePrefixes.CallUnary(ctx, connect.NewRequest(req))
@@ -1819,6 +1840,8 @@ type IpamServiceHandler interface {
 	DeleteBlock(context.Context, *allotv1.DeleteBlockRequest) (*allotv1.DeleteBlockResponse, error)
 	// MoveBlock moves a block to another parent or space.
 	MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error)
+	// GetCapacity ranks a space's subnets, networks, blocks and pools by fullness, and says when each fills at its present rate.
+	GetCapacity(context.Context, *allotv1.GetCapacityRequest) (*allotv1.GetCapacityResponse, error)
 	// ListFreePrefixes pages through a block's free space.
 	ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error)
 	// CreateNetwork adds a network.
@@ -2214,6 +2237,13 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(ipamServiceMethods.ByName("MoveBlock")),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceGetCapacityHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetCapacityProcedure,
+		svc.GetCapacity,
+		connect.WithSchema(ipamServiceMethods.ByName("GetCapacity")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceListFreePrefixesHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceListFreePrefixesProcedure,
 		svc.ListFreePrefixes,
@@ -2485,6 +2515,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceDeleteBlockHandler.ServeHTTP(w, r)
 		case IpamServiceMoveBlockProcedure:
 			ipamServiceMoveBlockHandler.ServeHTTP(w, r)
+		case IpamServiceGetCapacityProcedure:
+			ipamServiceGetCapacityHandler.ServeHTTP(w, r)
 		case IpamServiceListFreePrefixesProcedure:
 			ipamServiceListFreePrefixesHandler.ServeHTTP(w, r)
 		case IpamServiceCreateNetworkProcedure:
@@ -2754,6 +2786,10 @@ func (UnimplementedIpamServiceHandler) DeleteBlock(context.Context, *allotv1.Del
 
 func (UnimplementedIpamServiceHandler) MoveBlock(context.Context, *allotv1.MoveBlockRequest) (*allotv1.MoveBlockResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.MoveBlock is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetCapacity(context.Context, *allotv1.GetCapacityRequest) (*allotv1.GetCapacityResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetCapacity is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) ListFreePrefixes(context.Context, *allotv1.ListFreePrefixesRequest) (*allotv1.ListFreePrefixesResponse, error) {

@@ -1834,6 +1834,58 @@ func Of(field string) string {
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.TransactRequest.comment":
 		return "The comment of the operations that have none. Default: none."
+	case "allot.v1.Capacity.kind":
+		return "\"subnet\", \"network\", \"block\" or \"pool\"."
+	case "allot.v1.Capacity.name":
+		return "Its name. For a sum it is the label's value, and empty for what lacks the label."
+	case "allot.v1.Capacity.family":
+		return "\"ipv4\" or \"ipv6\"; for a pool, \"vlan\", \"vni\" or \"mac\"."
+	case "allot.v1.Capacity.unit":
+		return "What is counted: \"addresses\", \"numbers\", or for an IPv6 block that is larger than one, \"/64s\"."
+	case "allot.v1.Capacity.used":
+		return "How many are held, cooling or carved, in decimal."
+	case "allot.v1.Capacity.free":
+		return "How many can still be chosen, in decimal."
+	case "allot.v1.Capacity.fullness":
+		return "used / (used + free)."
+	case "allot.v1.Capacity.week":
+		return "Its growth in the last 7 days. Absent with too little history."
+	case "allot.v1.Capacity.month":
+		return "Its growth in the last 30 days. Absent with too little history."
+	case "allot.v1.Capacity.fill_time":
+		return "The sooner of the times at which it fills. Absent if neither week nor month has one."
+	case "allot.v1.Capacity.short_history":
+		return "Why month, or week too, is absent: \"young\", \"gap\" (in this node's change log), \"retention\" (historyMaxAge is too short), or \"reading\" (the node is still reading its change log; ask again)."
+	case "allot.v1.Capacity.largest_free":
+		return "Of blocks: the largest free prefix, if there is one."
+	case "allot.v1.Capacity.fits":
+		return "Of blocks, if the request has fits: how many such prefixes can still be carved, in decimal."
+	case "allot.v1.Capacity.members":
+		return "Of a sum: how many it adds up."
+	case "allot.v1.Growth.change":
+		return "What was taken less what was given back, in the unit of its capacity."
+	case "allot.v1.Growth.fill_time":
+		return "When nothing is free any more at that rate. Absent if it does not grow, or not within 100 years."
+	case "allot.v1.GetCapacityRequest.kinds":
+		return "Only these of subnet, network, block and pool. Default: all; with fits, blocks; with by, all but networks."
+	case "allot.v1.GetCapacityRequest.labels":
+		return "Only what has all of these labels, its own or inherited."
+	case "allot.v1.GetCapacityRequest.block":
+		return "Only this block and what lies beneath it."
+	case "allot.v1.GetCapacityRequest.fits":
+		return "Count how many prefixes of this length, such as /24, each block still has room for."
+	case "allot.v1.GetCapacityRequest.by":
+		return "Add up by the value of this label, each kind and family apart."
+	case "allot.v1.GetCapacityRequest.limit":
+		return "How many to return, the fullest first, at most 10000. Default: 100."
+	case "allot.v1.GetCapacityRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetCapacityRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetCapacityRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetCapacityRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.Settings.history_max_age":
 		return "How long the change log, and so the history, keeps a change. Default: 90 days."
 	case "allot.v1.Settings.history_max_count":
