@@ -193,7 +193,7 @@ func TestLiveChangesAreNoGrowthAndLoseNone(t *testing.T) {
 	s.want(only("subnet"), "subnet low ipv4 92/418 +21 +90", "subnet annex ipv4 10/244 +0 +0", "subnet found ipv4 0/254 young")
 	s.want(only("block"), "block corp ipv4 1024/64512 +0 +0")
 
-	s.do(&command.Create[record.Space]{Record: record.Space{Meta: meta("lab")}},
+	s.do(&command.Create[record.Space]{Spec: record.Space{Meta: meta("lab")}},
 		&command.MoveSubnet{Subnet: record.Ref{Name: "low"}, Destination: command.Destination{Space: "lab"}})
 	s.caller.Space = "lab"
 	s.want(only("subnet"), "subnet low ipv4 92/418 young")
@@ -204,7 +204,7 @@ func TestLiveChangesAreNoGrowthAndLoseNone(t *testing.T) {
 func TestBlocksAndSums(t *testing.T) {
 	s := newSite(t)
 	s.do(block("corp", "10.0.0.0/16", "region", "eu"), block("ams", "10.0.0.0/18"), block("nyc", "10.0.64.0/18", "region", "us"),
-		block("six", "2001:db8::/56", "region", "eu"), &command.Create[record.Network]{Record: record.Network{Meta: meta("lan")}})
+		block("six", "2001:db8::/56", "region", "eu"), &command.Create[record.Network]{Spec: record.Network{Meta: meta("lan")}})
 	s.days(8, func(i int) {
 		four, six := subnet(fmt.Sprint("a", i), fmt.Sprintf("10.0.%d.0/24", i)), subnet(fmt.Sprint("b", i), fmt.Sprintf("2001:db8:0:%d::/64", i))
 		four.Subnet.Network = "lan"
@@ -251,7 +251,7 @@ func TestTooLittleHistoryGivesNoForecast(t *testing.T) {
 	s.want(only("subnet"), "subnet web ipv4 63/191 +7 +30")
 
 	s.caller.Admin = true
-	s.do(&command.UpdateSettings{Settings: record.Settings{HistoryAge: 10 * day}, Fields: []string{"history_max_age"}})
+	s.do(&command.UpdateSettings{Spec: record.Settings{HistoryAge: 10 * day}, Fields: []string{"history_max_age"}})
 	s.want(only("subnet"), "subnet web ipv4 63/191 +7 retention")
 
 	ended, cancel := context.WithCancel(t.Context())
