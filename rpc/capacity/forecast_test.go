@@ -206,7 +206,8 @@ func TestBlocksAndSums(t *testing.T) {
 	s.do(block("corp", "10.0.0.0/16", "region", "eu"), block("ams", "10.0.0.0/18"), block("nyc", "10.0.64.0/18", "region", "us"),
 		block("six", "2001:db8::/56", "region", "eu"), &command.Create[record.Network]{Spec: record.Network{Meta: meta("lan")}})
 	s.days(8, func(i int) {
-		four, six := subnet(fmt.Sprint("a", i), fmt.Sprintf("10.0.%d.0/24", i)), subnet(fmt.Sprint("b", i), fmt.Sprintf("2001:db8:0:%d::/64", i))
+		four := subnet(fmt.Sprint("a", i), fmt.Sprintf("10.0.%d.0/24", i))
+		six := subnet(fmt.Sprint("b", i), fmt.Sprintf("2001:db8:0:%d::/64", i))
 		four.Subnet.Network = "lan"
 		s.do(four, six)
 		s.take(four.Subnet.Name, 3)

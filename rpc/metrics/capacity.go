@@ -50,7 +50,8 @@ func collectForecast(s scrape, f *capacity.Forecast, now time.Time) {
 	} else if fills := f.Fills(); !fills.IsZero() {
 		left = max(fills.Sub(now).Seconds(), 0)
 	}
-	s.gauge("allot_capacity_exhaustion_seconds", "Time until it is full; +Inf if it does not grow, NaN with too little history.", left, labels)
+	s.gauge("allot_capacity_exhaustion_seconds",
+		"Time until it is full; +Inf if it does not grow, NaN with too little history.", left, labels)
 	for window, trend := range map[string]*capacity.Trend{"7d": f.Week, "30d": f.Month} {
 		change := math.NaN()
 		if labels["window"] = window; trend != nil {
