@@ -290,3 +290,33 @@ func TestEachChangeIsDecodedOnce(t *testing.T) {
 		t.Errorf("three changes took %d decodings", got)
 	}
 }
+
+func TestAnUndoTakesBackOnlyWhatWasGrowth(t *testing.T) {
+	s := newSite(t)
+	undoLast := func() {
+		var changes []*record.Change
+		for _, c := range s.machine.LastChanges() {
+			changes = append(changes, &c)
+		}
+		s.caller.Importing = false
+		s.do(&command.Undo{Role: record.TenantAdmin, Revisions: []command.LoggedRevision{command.NewLoggedRevision(changes)}})
+	}
+	s.do(subnet("web", "10.0.0.0/24"))
+	s.days(8, func(int) { s.take("web", 1) })
+	s.take("web", 5)
+	undoLast()
+	s.caller.Importing = true
+	s.take("web", 20)
+	undoLast()
+	s.want(only("subnet"), "subnet web ipv4 8/246 +7 young")
+}
+
+func TestAScopedTokenSumsOnlyItsOwnSubnets(t *testing.T) {
+	s := newSite(t)
+	own, other := subnet("own", "10.0.0.0/24"), subnet("other", "10.0.1.0/24")
+	own.Subnet.Network, other.Subnet.Network = "lan", "lan"
+	s.do(block("corp", "10.0.0.0/16"), &command.Create[record.Network]{Spec: record.Network{Meta: meta("lan")}}, own, other)
+	s.days(8, func(int) { s.take("other", 1) })
+	s.caller.Limits = record.NewLimits(nil, []string{"own"}, nil, nil, nil)
+	s.want(query.CapacityFilter{}, "subnet own ipv4 0/254 +0 young", "network lan ipv4 0/254 +0 young")
+}
