@@ -31,6 +31,21 @@ type Filter struct {
 	Floating                       bool
 	// AllTenants has effect only for a cluster admin.
 	AllTenants bool
+	Block      string
+	// InheritLabels lets inherited labels pass for Labels. It is never for a list that decides what is freed.
+	InheritLabels bool
+
+	lineageOf func(netip.Addr) Lineage
+}
+
+func (f *Filter) matchesLabels(v *View, addr netip.Addr, own record.Labels) bool {
+	if matches := own.Match(f.Labels); matches || !f.InheritLabels {
+		return matches
+	}
+	if f.lineageOf == nil {
+		f.lineageOf = v.AddressLineages()
+	}
+	return f.lineageOf(addr).Match(own, f.Labels)
 }
 
 func (f *Filter) matches(v *View, a *record.Allocation) bool {
@@ -41,8 +56,10 @@ func (f *Filter) matches(v *View, a *record.Allocation) bool {
 		(!f.Floating || a.Floating) &&
 		(f.Host == "" || a.Host == f.Host) &&
 		(!f.Within.IsValid() || f.Within.Contains(a.Address)) &&
-		a.Labels.Match(f.Labels)
+		f.matchesLabels(v, a.Address, a.Labels)
 }
+
+var everywhere = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
 
 // areas returns the prefixes to search, in address order.
 func (f *Filter) areas(v *View) ([]netip.Prefix, *record.Error) {
@@ -67,9 +84,9 @@ func (f *Filter) areas(v *View) ([]netip.Prefix, *record.Error) {
 	case f.Within.IsValid():
 		areas = append(areas, f.Within)
 	default:
-		areas = append(areas, netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0))
+		areas = everywhere
 	}
-	return areas, nil
+	return v.withinBlock(f.Block, areas)
 }
 
 // ListAllocations returns up to limit allocations after an address (zero: from the

@@ -15,10 +15,13 @@ import (
 type BlockStatus struct {
 	*record.Block
 	Total, Free *big.Int
+	Inherited   []InheritedLabel
 }
 
-func blockStatus(b *state.Block) BlockStatus {
-	return BlockStatus{Block: &b.Block, Total: alloc.SizeOf(b.Prefixes), Free: b.Free.Size()}
+func (v *View) blockStatus(b *state.Block) BlockStatus {
+	return BlockStatus{
+		Block: &b.Block, Total: alloc.SizeOf(b.Prefixes), Free: b.Free.Size(), Inherited: v.BlockLineage(&b.Block).Inherited(b.Labels),
+	}
 }
 
 func (v *View) GetBlock(name string) (BlockStatus, *record.Error) {
@@ -26,25 +29,55 @@ func (v *View) GetBlock(name string) (BlockStatus, *record.Error) {
 	if err != nil {
 		return BlockStatus{}, err
 	}
-	return blockStatus(b), nil
+	return v.blockStatus(b), nil
 }
 
-// ListBlocks returns a page of blocks, and whether more follow. A parent, or a
-// prefix that they must contain, narrows it.
-func (v *View) ListBlocks(page Page, parent string, containing netip.Prefix) (found []BlockStatus, more bool, err *record.Error) {
-	if parent != "" {
-		if _, err := v.GetBlock(parent); err != nil {
+// BlockFilter narrows a list of blocks. A zero field lets everything pass.
+type BlockFilter struct {
+	Parent   string
+	Contains netip.Prefix
+	// OwnLabels leaves inherited labels out of account.
+	OwnLabels bool
+}
+
+// ListBlocks returns a page of blocks, and whether more follow.
+func (v *View) ListBlocks(page Page, f BlockFilter) (found []BlockStatus, more bool, err *record.Error) {
+	if f.Parent != "" {
+		if _, err := Find(v, v.Blocks, f.Parent); err != nil {
 			return nil, false, err
 		}
 	}
+	contains := func(p netip.Prefix) bool { return state.Contains(p, f.Contains) }
 	blocks, more := seq.Take(seq.Filter(v.Blocks.After(v.SpaceID, page.After), func(b *state.Block) bool {
-		return page.matches(v, &b.Meta) && (parent == "" || b.Parent == parent) &&
-			(!containing.IsValid() || slices.ContainsFunc(b.Prefixes, func(p netip.Prefix) bool { return state.Contains(p, containing) }))
+		return v.Sees(b) && (f.Parent == "" || b.Parent == f.Parent) &&
+			(!f.Contains.IsValid() || slices.ContainsFunc(b.Prefixes, contains)) &&
+			(b.Labels.Match(page.Labels) || !f.OwnLabels && v.BlockLineage(&b.Block).Match(b.Labels, page.Labels))
 	}), page.Limit)
 	for _, b := range blocks {
-		found = append(found, blockStatus(b))
+		found = append(found, v.blockStatus(b))
 	}
 	return found, more, nil
+}
+
+// withinBlock returns the parts of areas that lie in a block, or with "" all of them. Both are in address order.
+func (v *View) withinBlock(name string, areas []netip.Prefix) (parts []netip.Prefix, err *record.Error) {
+	if name == "" {
+		return areas, nil
+	}
+	b, err := Find(v, v.Blocks, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, area := range areas {
+		for _, p := range b.Prefixes {
+			if state.Contains(p, area) {
+				parts = append(parts, area)
+			} else if state.Contains(area, p) {
+				parts = append(parts, p)
+			}
+		}
+	}
+	return parts, nil
 }
 
 // FreePrefixes is a page of a block's free space.

@@ -29,8 +29,9 @@ type InheritedLabel struct {
 	Kind, Name string
 }
 
-func (l Lineage) with(v *View, kind string, m *record.Meta) Lineage {
-	if len(m.Labels) == 0 || !v.Sees(m) {
+func (l Lineage) with(v *View, kind string, r Planned) Lineage {
+	m := r.GetMeta()
+	if len(m.Labels) == 0 || !v.Sees(r) {
 		return l
 	}
 	return append(l, LabelSource{Kind: kind, Name: m.Name, Labels: m.Labels})
@@ -38,7 +39,7 @@ func (l Lineage) with(v *View, kind string, m *record.Meta) Lineage {
 
 func (l Lineage) withBlocks(v *View, innermost *state.Block) Lineage {
 	for b := innermost; b != nil; b = v.Blocks.Named(b.Space, b.Parent) {
-		l = l.with(v, v.Blocks.Kind, &b.Meta)
+		l = l.with(v, v.Blocks.Kind, b)
 	}
 	return l
 }
@@ -51,7 +52,7 @@ func (v *View) BlockLineage(b *record.Block) Lineage {
 // SubnetLineage returns what a subnet inherits from.
 func (v *View) SubnetLineage(n *record.Subnet) (l Lineage) {
 	if network := v.Networks.Named(n.Space, n.Network); network != nil {
-		l = l.with(v, v.Networks.Kind, &network.Meta)
+		l = l.with(v, v.Networks.Kind, network)
 	}
 	return l.withBlocks(v, v.BlockContaining(n.Space, n.Prefix))
 }
@@ -67,7 +68,7 @@ func (v *View) AddressLineages() func(netip.Addr) Lineage {
 			if n == nil {
 				return nil
 			}
-			subnet, last = n.Prefix, append(Lineage(nil).with(v, v.Subnets.Kind, &n.Meta), v.SubnetLineage(&n.Subnet)...)
+			subnet, last = n.Prefix, append(Lineage(nil).with(v, v.Subnets.Kind, n), v.SubnetLineage(&n.Subnet)...)
 		}
 		return last
 	}

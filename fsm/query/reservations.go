@@ -36,7 +36,7 @@ func (v *View) FindReservation(first, last netip.Addr) (record.ReservationStatus
 }
 
 // ListReservations is [View.ListAllocations] for reservations. Of f it heeds the subnet,
-// network, owner, MAC and labels.
+// network, block, owner, MAC and labels.
 func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []record.ReservationStatus, more bool, err *record.Error) {
 	areas, err := f.areas(v)
 	if err != nil {
@@ -49,7 +49,7 @@ func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []r
 		}
 		for r := range candidates {
 			if r.Tenant != v.Tenant || !after.Less(r.Address) || !area.Contains(r.Address) ||
-				f.Owner != "" && r.Owner != f.Owner || !r.Labels.Match(f.Labels) {
+				f.Owner != "" && r.Owner != f.Owner || !f.matchesLabels(v, r.Address, r.Labels) {
 				continue
 			}
 			// The next page begins after an address, so a pin and the range that begins with it stay together.

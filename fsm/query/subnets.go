@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"iter"
 	"math/big"
 	"net/netip"
 	"slices"
@@ -24,6 +25,8 @@ type SubnetStatus struct {
 	// Block is the name of the block that it lies in, if any.
 	Block string
 	Usage Usage
+	// Inherited is empty in a watch.
+	Inherited []InheritedLabel
 }
 
 // FindSubnet returns a subnet that the caller may see.
@@ -48,8 +51,11 @@ func usageOf(total *big.Int, used, cooling uint64, free *big.Int) Usage {
 	return u
 }
 
-func (s *State) subnetStatus(n *state.Subnet) SubnetStatus {
-	return SubnetStatus{Subnet: &n.Subnet, Block: s.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n)}
+func (v *View) subnetStatus(n *state.Subnet) SubnetStatus {
+	return SubnetStatus{
+		Subnet: &n.Subnet, Block: v.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n),
+		Inherited: v.SubnetLineage(&n.Subnet).Inherited(n.Labels),
+	}
 }
 
 func (v *View) GetSubnet(ref record.Ref) (SubnetStatus, *record.Error) {
@@ -65,14 +71,17 @@ type SubnetFilter struct {
 	Labels           record.Labels
 	Network, Block   string
 	Contains, Within netip.Prefix
+	// OwnLabels leaves inherited labels out of account, and Direct leaves out what lies in the children of Block.
+	OwnLabels, Direct bool
 }
 
 func (f *SubnetFilter) matches(v *View, n *state.Subnet) bool {
-	return v.Sees(n) && n.Labels.Match(f.Labels) &&
+	return v.Sees(n) &&
 		(f.Network == "" || n.Network == f.Network) &&
 		(!f.Contains.IsValid() || state.Contains(n.Prefix, f.Contains)) &&
 		(!f.Within.IsValid() || state.Contains(f.Within, n.Prefix)) &&
-		(f.Block == "" || v.BlockContaining(n.Space, n.Prefix).NameOrRoot() == f.Block)
+		(!f.Direct || v.BlockContaining(n.Space, n.Prefix).NameOrRoot() == f.Block) &&
+		(n.Labels.Match(f.Labels) || !f.OwnLabels && v.SubnetLineage(&n.Subnet).Match(n.Labels, f.Labels))
 }
 
 // ListSubnets returns up to limit subnets that begin after an address (zero: from
@@ -81,17 +90,22 @@ func (v *View) ListSubnets(f SubnetFilter, after netip.Addr, limit int) (page []
 	if f.Network != "" {
 		_, err = Find(v, v.Networks, f.Network)
 	}
-	if f.Block != "" && err == nil {
-		_, err = Find(v, v.Blocks, f.Block)
+	areas := everywhere
+	if f.Within.IsValid() {
+		areas = []netip.Prefix{f.Within}
+	}
+	if f.Contains.IsValid() {
+		areas = []netip.Prefix{netip.PrefixFrom(f.Contains.Addr(), f.Contains.Addr().BitLen())}
+	}
+	if err == nil {
+		areas, err = v.withinBlock(f.Block, areas)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	found := v.Subnets.Span(state.SubnetAt(v.SpaceID, later(after, f.Within.Addr())), func(n *state.Subnet) bool {
-		return n.Space == v.SpaceID && (!f.Within.IsValid() || f.Within.Contains(n.Prefix.Addr()))
-	})
-	if f.Contains.IsValid() {
-		found = v.SubnetsOverlapping(v.SpaceID, netip.PrefixFrom(f.Contains.Addr(), f.Contains.Addr().BitLen()))
+	found := v.subnetsIn(areas, after)
+	if f.Contains.IsValid() && len(areas) > 0 {
+		found = v.SubnetsOverlapping(v.SpaceID, areas[0])
 	}
 	found = seq.Filter(found, func(n *state.Subnet) bool { return after.Less(n.Prefix.Addr()) && f.matches(v, n) })
 	subnets, more := seq.Take(found, limit)
@@ -99,6 +113,20 @@ func (v *View) ListSubnets(f SubnetFilter, after netip.Addr, limit int) (page []
 		page = append(page, v.subnetStatus(n))
 	}
 	return page, more, nil
+}
+
+// subnetsIn yields the subnets that begin in areas, from an address on.
+func (v *View) subnetsIn(areas []netip.Prefix, from netip.Addr) iter.Seq[*state.Subnet] {
+	return func(yield func(*state.Subnet) bool) {
+		for _, area := range areas {
+			within := func(n *state.Subnet) bool { return n.Space == v.SpaceID && area.Contains(n.Prefix.Addr()) }
+			for n := range v.Subnets.Span(state.SubnetAt(v.SpaceID, later(from, area.Addr())), within) {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // SubnetLoad is how full one subnet is, named for someone who sees all tenants.

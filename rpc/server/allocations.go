@@ -170,13 +170,18 @@ func lookup(ctx context.Context, c *call.Call, req *pb.LookupRequest) (*pb.Looku
 	op := parseLookup(c, req)
 	var found record.Holdings
 	var attached []record.Holdings
+	var inherited []query.InheritedLabel
 	if err := c.View(ctx, req, func(v *query.View) (err *record.Error) {
-		found, attached, err = op.Read(v)
+		if found, attached, err = op.Read(v); err == nil {
+			inherited = v.AddressLineages()(op.Address).Inherited(found.Allocations[0].Labels)
+		}
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return formatLookup(c, found, attached), nil
+	response := formatLookup(c, found, attached)
+	response.Allocation.InheritedLabels = convert.FormatInherited(inherited)
+	return response, nil
 }
 
 func parseLookup(c *call.Call, req *pb.LookupRequest) *command.Lookup {
@@ -206,18 +211,28 @@ func (s handlers) ListAllocations(ctx context.Context, req *pb.ListAllocationsRe
 		Labels:     c.Labels("labels", req.GetLabels()),
 		Floating:   req.GetFloating(),
 		AllTenants: c.AllTenants(req.GetAllTenants()),
+		Block:      c.Name("block", req.GetBlock()),
+
+		InheritLabels: req.GetInheritLabels(),
 	}
 	pg := c.Page("allocations", req)
 	after := c.AfterAddr(pg)
 	var found record.Holdings
 	var more bool
+	var lineageOf func(netip.Addr) query.Lineage
 	if err := c.Scan(ctx, req, func(v *query.View) (err *record.Error) {
 		found, more, err = v.ListAllocations(filter, after, pg.Size)
+		lineageOf = v.AddressLineages() // The state is frozen, so it outlives the scan.
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	response := &pb.ListAllocationsResponse{Header: c.Header, Allocations: c.FormatHoldings(found)}
+	if filter.InheritLabels {
+		for i, a := range found.Allocations {
+			response.Allocations[i].InheritedLabels = convert.FormatInherited(lineageOf(a.Address).Inherited(a.Labels))
+		}
+	}
 	if more {
 		response.NextPageToken = pg.Token(found.Allocations[len(found.Allocations)-1].Address.String())
 	}

@@ -55,7 +55,7 @@ func (s handlers) GetBlock(ctx context.Context, req *pb.GetBlockRequest) (*pb.Ge
 	return response, c.View(ctx, req, func(v *query.View) *record.Error {
 		b, err := v.GetBlock(name)
 		if err == nil {
-			response.Header, response.Block, response.Usage = c.Header, c.FormatBlock(b.Block), convert.FormatBlockUsage(b)
+			response.Header, response.Block, response.Usage = c.Header, c.FormatBlockStatus(b), convert.FormatBlockUsage(b)
 		}
 		return err
 	})
@@ -64,15 +64,17 @@ func (s handlers) GetBlock(ctx context.Context, req *pb.GetBlockRequest) (*pb.Ge
 func (s handlers) ListBlocks(ctx context.Context, req *pb.ListBlocksRequest) (*pb.ListBlocksResponse, error) {
 	c := s.Begin(ctx, req)
 	pg, wanted := namePage(c, req)
-	parent, containing := c.Name("parent", req.GetParent()), c.Area("contains", req.GetContains())
+	filter := query.BlockFilter{
+		Parent: c.Name("parent", req.GetParent()), Contains: c.Area("contains", req.GetContains()), OwnLabels: req.GetOwnLabels(),
+	}
 	usage := map[string]*pb.BlockUsage{}
 	blocks, next, err := call.FetchPage(ctx, c, req, pg,
 		func(v *query.View) ([]query.BlockStatus, bool, *record.Error) {
-			return v.ListBlocks(wanted, parent, containing)
+			return v.ListBlocks(wanted, filter)
 		},
 		func(b query.BlockStatus) *pb.Block {
 			usage[b.Name] = convert.FormatBlockUsage(b)
-			return c.FormatBlock(b.Block)
+			return c.FormatBlockStatus(b)
 		},
 		func(b query.BlockStatus) string { return b.Name })
 	return &pb.ListBlocksResponse{Header: c.Header, Blocks: blocks, Usage: usage, NextPageToken: next}, err

@@ -2,12 +2,14 @@ package server
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
 func (s handlers) CreateReservation(ctx context.Context, req *pb.CreateReservationRequest) (*pb.CreateReservationResponse, error) {
@@ -35,11 +37,21 @@ func (s handlers) DeleteReservation(ctx context.Context, req *pb.DeleteReservati
 func (s handlers) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {
 	c := s.Begin(ctx, req)
 	addr := c.Address(req)
-	found, err := call.Fetch(ctx, c, req, func(v *query.View) (record.ReservationStatus, *record.Error) { return v.GetReservation(addr) })
+	var lineage query.Lineage
+	found, err := call.Fetch(ctx, c, req, func(v *query.View) (record.ReservationStatus, *record.Error) {
+		lineage = v.AddressLineages()(addr)
+		return v.GetReservation(addr)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetReservationResponse{Header: c.Header, Reservation: c.FormatReservation(found)}, nil
+	return &pb.GetReservationResponse{Header: c.Header, Reservation: inheritingReservation(c, found, lineage)}, nil
+}
+
+func inheritingReservation(c *call.Call, r record.ReservationStatus, lineage query.Lineage) *pb.Reservation {
+	out := c.FormatReservation(r)
+	out.InheritedLabels = convert.FormatInherited(lineage.Inherited(r.Reservation.Labels))
+	return out
 }
 
 func (s handlers) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
@@ -47,13 +59,21 @@ func (s handlers) ListReservations(ctx context.Context, req *pb.ListReservations
 	filter := query.Filter{
 		Subnet: c.Ref("subnet", req.GetSubnet()), Network: c.Name("network", req.GetNetwork()),
 		Owner: c.Text("owner", req.GetOwner()), MAC: c.MAC("mac", req.GetMac()), Labels: c.Labels("labels", req.GetLabels()),
+		Block: c.Name("block", req.GetBlock()), InheritLabels: req.GetInheritLabels(),
 	}
 	pg := c.Page("reservations", req)
 	after := c.AfterAddr(pg)
+	lineageOf := func(netip.Addr) query.Lineage { return nil }
 	found, next, err := call.FetchPage(ctx, c, req, pg,
 		func(v *query.View) ([]record.ReservationStatus, bool, *record.Error) {
+			if filter.InheritLabels {
+				lineageOf = v.AddressLineages()
+			}
 			return v.ListReservations(filter, after, pg.Size)
 		},
-		c.FormatReservation, func(r record.ReservationStatus) string { return r.Reservation.Address.String() })
+		func(r record.ReservationStatus) *pb.Reservation {
+			return inheritingReservation(c, r, lineageOf(r.Reservation.Address))
+		},
+		func(r record.ReservationStatus) string { return r.Reservation.Address.String() })
 	return &pb.ListReservationsResponse{Header: c.Header, Reservations: found, NextPageToken: next}, err
 }

@@ -52,7 +52,7 @@ func (s handlers) GetSubnet(ctx context.Context, req *pb.GetSubnetRequest) (*pb.
 		return nil, err
 	}
 	return &pb.GetSubnetResponse{
-		Header: c.Header, Subnet: c.FormatSubnet(found.Subnet, found.Block), Usage: convert.FormatUsage(found.Usage),
+		Header: c.Header, Subnet: c.FormatSubnetStatus(found), Usage: convert.FormatUsage(found.Usage),
 	}, nil
 }
 
@@ -75,7 +75,9 @@ func (s handlers) ListSubnets(ctx context.Context, req *pb.ListSubnetsRequest) (
 	filter := query.SubnetFilter{
 		Labels: c.Labels("labels", req.GetLabels()), Network: c.Name("network", req.GetNetwork()), Block: c.Name("block", req.GetBlock()),
 		Contains: c.Area("contains", req.GetContains()), Within: c.Area("within", req.GetWithin()),
+		OwnLabels: req.GetOwnLabels(), Direct: req.GetDirect(),
 	}
+	c.Check(!filter.Direct || filter.Block != "", "direct", "needs block")
 	pg := c.Page("subnets", req)
 	after, usage := c.AfterAddr(pg), map[string]*pb.Usage{}
 	subnets, next, err := call.FetchPage(ctx, c, req, pg,
@@ -84,7 +86,7 @@ func (s handlers) ListSubnets(ctx context.Context, req *pb.ListSubnetsRequest) (
 		},
 		func(n query.SubnetStatus) *pb.Subnet {
 			usage[n.Name] = convert.FormatUsage(n.Usage)
-			return c.FormatSubnet(n.Subnet, n.Block)
+			return c.FormatSubnetStatus(n)
 		},
 		func(n query.SubnetStatus) string { return n.Prefix.Addr().String() })
 	return &pb.ListSubnetsResponse{Header: c.Header, Subnets: subnets, Usage: usage, NextPageToken: next}, err

@@ -11,6 +11,15 @@ export function count(value) {
   return `${mantissa}×10${exponent.replace(/\d/g, (digit) => superscripts[digit])}`;
 }
 
+/** Some of a block's total addresses: in /64s, rounded down to hundredths, if the block has at least one. */
+export function blockCount(value, total) {
+  if (BigInt(total) < 1n << 64n || BigInt(value) === 0n) return count(value);
+  const hundredths = BigInt(value) * 100n >> 64n;
+  if (hundredths === 0n) return "<0.01 /64s";
+  const fraction = hundredths % 100n ? `.${String(hundredths % 100n).padStart(2, "0")}` : "";
+  return `${exact(hundredths / 100n)}${fraction} ${hundredths === 100n ? "/64" : "/64s"}`;
+}
+
 export const plural = (value, one, many = `${one}s`) => `${count(value)} ${BigInt(value) === 1n ? one : many}`;
 export const sum = (values) => values.reduce((total, value) => total + BigInt(value), 0n);
 

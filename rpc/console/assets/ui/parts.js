@@ -14,11 +14,16 @@ export const button = (label, onclick, kind = "plain") => h(`button.button.${kin
 export const primary = (label, onclick) => button([icon("plus"), label], onclick, "primary");
 
 /** @param {Object<string, string>} map */
-export function labels(map) {
-  const entries = Object.entries(map ?? {});
-  return entries.length > 0 && h("span.labels", null, entries.map(([key, value]) =>
-    h("a.label", { href: href("search", `${key}=${value}`), title: `${key}=${value}` }, muted(`${key}=`), value)));
+export function labels(own, inherited) {
+  const chip = (tag, key, value, source = "") =>
+    h(tag, { href: href("search", `${key}=${value}`), title: `${key}=${value}${source}` }, muted(`${key}=`), value);
+  const chips = [...Object.entries(own ?? {}).map(([key, value]) => chip("a.label", key, value)),
+    ...Object.entries(inherited ?? {}).map(([key, l]) => chip("a.label.inherited", key, l.value, `, from ${l.kind} ${l.name}`))];
+  return chips.length > 0 && h("span.labels", null, chips);
 }
+
+/** A description on one line, for a table. */
+export const describe = (text) => text && h("span.summary", { title: text }, text);
 
 /** A page's heading. trail has links to what it lies in, or is left out at the top. */
 export function heading({ trail, title, tags, note, description, actions }) {
@@ -66,9 +71,10 @@ export function meter(usage, parts) {
     x += width;
     return svg("rect", { class: part, x: `${x - width}%`, width: `${width}%`, height: "100%" });
   });
+  const amount = parts[0] === "carved" ? format.blockCount : format.exact;
   const tight = parts[0] === "used" && nearlyFull(usage);
   return h(tight ? "span.meter.tight" : "span.meter",
-    { title: [...parts, "free"].map((part) => `${format.exact(usage[part])} ${part}`).join(", ") },
+    { title: [...parts, "free"].map((part) => `${amount(usage[part], usage.total)} ${part}`).join(", ") },
     svg("svg", { "aria-hidden": "true" }, bars), h("span", null, format.percent(usage[parts[0]], usage.total)));
 }
 

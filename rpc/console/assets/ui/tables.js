@@ -3,9 +3,10 @@
 import { h } from "../lib/dom.js";
 import { allTenants, may } from "../lib/session.js";
 import { release, unreserve } from "./actions.js";
-import { badge, labels, link, meter, mono, muted, table, time } from "./parts.js";
+import { badge, describe, labels, link, meter, mono, muted, table, time } from "./parts.js";
 
 export const holder = (record) => record.owner && [link("search", record.owner), record.interface && muted(` ${record.interface}`)];
+export const vlan = (subnet) => String(subnet.vlan || "");
 export const subnetMeter = (usage) => meter(usage, ["used", "cooling", "reserved"]);
 
 const rowAction = (verb, record, act) =>
@@ -36,6 +37,8 @@ export const reservationTable = (reservations) => table(reservations, (r) => r.a
 export const subnetTable = ({ subnets, usage }) => table(subnets, (s) => s.name, {
   Name: (s) => link("subnet", s.name),
   Prefix: (s) => mono(s.cidr),
+  VLAN: vlan,
+  Description: (s) => describe(s.description),
   Labels: (s) => labels(s.labels),
   Usage: (s) => subnetMeter(usage[s.name]),
 });

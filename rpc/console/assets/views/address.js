@@ -21,7 +21,8 @@ const vacancies = {
 };
 
 const holding = (a) => facts({
-  Owner: holder(a), Tenant: allTenants() && a.tenant, Hostname: a.hostname, MAC: mono(a.mac), Host: a.host, Labels: labels(a.labels),
+  Owner: holder(a), Tenant: allTenants() && a.tenant, Hostname: a.hostname, MAC: mono(a.mac), Host: a.host,
+  Labels: labels(a.labels, a.inheritedLabels),
   Description: a.description,
   "Attached to": a.fixedAddress && [mono(a.fixedAddress), muted(` in ${a.fixedSpace}`)],
   "Also attached to": a.moreTargets?.map((target) => `${target.address} in ${target.space}`).join(", "),

@@ -14,7 +14,7 @@ import { legend, zoomTrail } from "../ui/zoom.js";
 const mostMaps = 8;
 
 async function map(scope, block, children, whole, area, carve) {
-  const request = { ...scope, block: block.name, pageSize: 1000 };
+  const request = { ...scope, block: block.name, direct: true, pageSize: 1000 };
   const [inside, above] = await Promise.all([call("ListSubnets", { ...request, within: ip.cidr(area) }),
     call("ListSubnets", { ...request, contains: ip.cidr(area) })]);
   const pieces = [
@@ -31,7 +31,7 @@ export async function block({ scope, name, params }) {
   const [{ block, usage }, children, subnets, free] = await Promise.all([
     call("GetBlock", { ...scope, name }),
     listAll("ListBlocks", "blocks", { ...scope, parent: name }),
-    call("ListSubnets", { ...scope, block: name, ...page("after") }),
+    call("ListSubnets", { ...scope, block: name, direct: true, ...page("after") }),
     call("ListFreePrefixes", { ...scope, block: name, ...page("free", 8) }).catch(unless("permission_denied")),
   ]);
   const carve = may.plan() && ((cidr) => createSubnet({ block: name, cidr }));
@@ -41,13 +41,15 @@ export async function block({ scope, name, params }) {
   const complete = scope.space !== "public" || may.administer();
   const maps = complete ? await Promise.all(wholes.slice(0, mostMaps).map((whole) =>
     map(scope, block, children.blocks, whole, zoom ?? whole, carve))) : [];
+  const amount = (title, value, ...rest) => ({ ...figure(title, value, ...rest), value: format.blockCount(value, usage.total) });
   return [
-    heading({ trail: [block.parent && link("block", block.parent)], title: name, tags: [mono(block.cidrs.join(", ")), labels(block.labels)],
+    heading({ trail: [block.parent && link("block", block.parent)], title: name,
+      tags: [mono(block.cidrs.join(", ")), labels(block.labels, block.inheritedLabels)],
       description: block.description, actions: carve && primary("New subnet", () => carve()) }),
     usage && stats([
-      figure("Addresses", usage.total, `in ${format.plural(block.cidrs.length, "prefix", "prefixes")}`),
-      figure("Carved", usage.carved, `${format.percent(usage.carved, usage.total)} in subnets and blocks`, "carved"),
-      figure("Free", usage.free, `${format.percent(usage.free, usage.total)} left to carve`, "free"),
+      amount("Addresses", usage.total, `in ${format.plural(block.cidrs.length, "prefix", "prefixes")}`),
+      amount("Carved", usage.carved, `${format.percent(usage.carved, usage.total)} in subnets and blocks`, "carved"),
+      amount("Free", usage.free, `${format.percent(usage.free, usage.total)} left to carve`, "free"),
     ]),
     h("div.split", null,
       maps.length > 0 && card("Block map", wholes.length > mostMaps && `The first ${mostMaps} prefixes`, maps),

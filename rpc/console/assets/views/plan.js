@@ -7,9 +7,9 @@ import * as ip from "../lib/ip.js";
 import { may } from "../lib/session.js";
 import { createSubnet } from "../ui/actions.js";
 import { icon } from "../ui/icons.js";
-import { badge, card, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, stats,
+import { badge, card, describe, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, stats,
   table } from "../ui/parts.js";
-import { subnetMeter } from "../ui/tables.js";
+import { subnetMeter, vlan } from "../ui/tables.js";
 
 const pageSize = 200;
 /** The names of the blocks that the user has opened or closed. */
@@ -80,8 +80,10 @@ export async function plan({ scope, params }) {
     card("Blocks and subnets", null, table(items, (item) => `${item.kind} ${item.record.name}`, {
       Name: name,
       Prefix: (item) => mono(item.cidrs.join(", ")),
+      VLAN: ({ record }) => vlan(record),
+      Description: (item) => describe(item.record.description),
       Labels: (item) => labels(item.record.labels),
-      Addresses: ({ kind, usage }) => usage && (kind === "block" ? muted(`${format.count(usage.carved)} carved`)
+      Addresses: ({ kind, usage }) => usage && (kind === "block" ? muted(`${format.blockCount(usage.carved, usage.total)} carved`)
         : [format.count(usage.used), muted(` of ${format.count(usage.total)}`)]),
       Usage: ({ kind, usage }) => kind === "block" ? meter(usage, ["carved"]) : subnetMeter(usage),
     }), pager("after", subnets, { from: subnets.subnets.at(-1)?.cidr }))];

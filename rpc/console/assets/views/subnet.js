@@ -43,7 +43,7 @@ export async function subnet({ scope, name, params: { within } }) {
     heading({
       trail: [subnet.block && link("block", subnet.block)], title: subnet.name, note: settings(subnet), description: subnet.description,
       tags: [mono(subnet.cidr), subnet.draining && badge("draining", "warn"),
-        subnet.delegatedTo && badge(`delegated to ${subnet.delegatedTo}`), labels(subnet.labels)],
+        subnet.delegatedTo && badge(`delegated to ${subnet.delegatedTo}`), labels(subnet.labels, subnet.inheritedLabels)],
       actions: may.allocate() && [button("Reserve", () => reserve(subnet)), primary("Allocate", () => allocate(subnet))],
     }),
     usage && stats([part("Used", "used"), part("Cooling", "cooling", "resting after release"),

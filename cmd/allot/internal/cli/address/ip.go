@@ -108,7 +108,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 			Use: "lookup ADDRESS", Short: "Show who holds an address, and the floating addresses that are attached to it",
 		}, render.Record),
 
-		session.RPC(s, (*client.Client).ListAllocations, bind.Spec{
+		session.ListAddresses(s, (*client.Client).ListAllocations, bind.Spec{
 			Use:   "list [SUBNET]",
 			Short: "List allocations in address order",
 			Help:  bind.Help{"all-tenants": "in the public space: include other tenants' allocations"},

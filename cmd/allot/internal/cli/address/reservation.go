@@ -30,7 +30,7 @@ func reservationCommands(s *session.Session) *cobra.Command {
 			Use: "get ADDRESS", Short: "Show whom an address is pinned to",
 		}, render.Record),
 
-		session.RPC(s, (*client.Client).ListReservations, bind.Spec{
+		session.ListAddresses(s, (*client.Client).ListReservations, bind.Spec{
 			Use: "list [SUBNET]", Short: "List reservations in address order",
 		}, func(r *allotv1.ListReservationsResponse) render.Table {
 			return render.Columns("ADDRESS SUBNET OWNER INTERFACE MAC LABELS", r.GetReservations(), func(r *allotv1.Reservation) []any {

@@ -123,7 +123,7 @@ func blockCommands(s *session.Session) *cobra.Command {
 		session.Rename(s, "block", "tenant", "space"), moveBlockCommand(s),
 		session.Delete(s, (*client.Client).DeleteBlock, " that has nothing in it"),
 
-		session.RPC(s, (*client.Client).ListFreePrefixes, bind.Spec{
+		session.RPCWithRequest(s, (*client.Client).ListFreePrefixes, bind.Spec{
 			Use:     "free BLOCK",
 			Short:   "List a block's free space in address order, a page at a time",
 			Example: "  allot block free corp --prefix-length 24",
@@ -132,9 +132,13 @@ func blockCommands(s *session.Session) *cobra.Command {
 				"page-token": "go on where an earlier page ended",
 			},
 			OnePage: true, // An IPv6 /32 has four billion /64s.
-		}, func(r *allotv1.ListFreePrefixesResponse) render.Table {
+		}, func(r *allotv1.ListFreePrefixesResponse, request *allotv1.ListFreePrefixesRequest) render.Table {
 			t := render.Columns("CIDR", r.GetCidrs(), func(cidr string) []any { return []any{cidr} })
-			t.Note = fmt.Sprintf("Free in all: %s.", r.GetCount())
+			count := r.GetCount()
+			if request.GetPrefixLength() == 0 { // It counts addresses.
+				count = render.BlockCount(count, count)
+			}
+			t.Note = fmt.Sprintf("Free in all: %s.", count)
 			return t.NoteIf(r.GetNextPageToken() != "", t.Note+" For more, add --page-token "+r.GetNextPageToken())
 		}),
 	)
@@ -143,7 +147,11 @@ func blockCommands(s *session.Session) *cobra.Command {
 func blockTable(r *allotv1.ListBlocksResponse) render.Table {
 	return render.Columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL DRIVER", r.GetBlocks(), func(b *allotv1.Block) []any {
 		u := r.GetUsage()[b.GetName()]
-		return []any{b.GetName(), b.GetCidrs(), b.GetParent(), access(b), u.GetCarved(), u.GetFree(), u.GetTotal(), b.GetDriver()}
+		count := func(n string) string { return render.BlockCount(n, u.GetTotal()) }
+		return []any{
+			b.GetName(), b.GetCidrs(), b.GetParent(), access(b),
+			count(u.GetCarved()), count(u.GetFree()), count(u.GetTotal()), b.GetDriver(),
+		}
 	}).DropEmpty("DRIVER")
 }
 

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -23,9 +25,10 @@ func treeCommand(s *session.Session) *cobra.Command {
 	cmd := s.Command(request, bind.Spec{
 		Use:     "tree",
 		Short:   "Print a space's blocks and subnets, nested, and how full they are",
-		Example: "  allot tree --space public",
+		Example: "  allot tree --space public\n  allot tree --show-label region --sort -usage",
 		Only:    []string{"consistency", "min-revision", "page-size"},
 	})
+	layout := session.LayoutFlags(cmd, new(allotv1.Block).ProtoReflect().Descriptor())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
 			blocks, err := session.AllPages(ctx, request, session.WithTimeout(s, c.ListBlocks))
@@ -43,10 +46,9 @@ func treeCommand(s *session.Session) *cobra.Command {
 				header = subnets.GetHeader()
 			}
 			render.WarnIfStale(cmd.ErrOrStderr(), header)
-			roots := buildTree(blocks, subnets)
-			t := render.Table{Rows: [][]string{strings.Fields("NAME KIND CIDR ACCESS USAGE USED FREE")}}
-			for _, root := range roots {
-				t.Rows = root.draw(t.Rows, "", "")
+			roots, t, err := buildTree(branches(blocks, subnets), layout)
+			if err != nil {
+				return err
 			}
 			return s.PrintValue(cmd, map[string]any{"header": render.APIJSON(header), "tree": roots}, t)
 		})
@@ -61,43 +63,70 @@ type branch struct {
 	Usage    json.Marshaler `json:"usage"`
 	Children []*branch      `json:"children"`
 
-	name, parent, kind, access string
-	cidrs                      []string
-	used, free                 string
+	record       proto.Message
+	name, parent string
+	cidrs        []string
+	// values become row, with the columns that the layout adds.
+	values []any
+	row    []string
 }
 
-// buildTree returns the outermost branches. Those include whatever lies in a block
-// that the caller cannot see.
-func buildTree(blocks *allotv1.ListBlocksResponse, subnets *allotv1.ListSubnetsResponse) []*branch {
-	var all []*branch
-	named := map[string]*branch{}
+// branches returns all blocks and subnets in address order, not yet nested.
+func branches(blocks *allotv1.ListBlocksResponse, subnets *allotv1.ListSubnetsResponse) (all []*branch) {
 	for _, b := range blocks.GetBlocks() {
-		usage := blocks.GetUsage()[b.GetName()]
-		named[b.GetName()] = &branch{
-			Block: render.APIJSON(b), Usage: render.APIJSON(usage), Children: []*branch{}, kind: "block",
-			name: b.GetName(), parent: b.GetParent(), access: access(b), cidrs: b.GetCidrs(),
-			used: usage.GetCarved(), free: usage.GetFree(),
-		}
-		all = append(all, named[b.GetName()])
+		u := blocks.GetUsage()[b.GetName()]
+		all = append(all, &branch{
+			Block: render.APIJSON(b), Usage: render.APIJSON(u), Children: []*branch{},
+			record: b, name: b.GetName(), parent: b.GetParent(), cidrs: b.GetCidrs(),
+			values: []any{
+				b.GetName(), "block", b.GetCidrs(), access(b), bar(u.GetCarved(), u.GetFree()),
+				render.BlockCount(u.GetCarved(), u.GetTotal()), render.BlockCount(u.GetFree(), u.GetTotal()),
+			},
+		})
 	}
 	for _, s := range subnets.GetSubnets() {
-		usage := subnets.GetUsage()[s.GetName()]
+		u := subnets.GetUsage()[s.GetName()]
 		all = append(all, &branch{
-			Subnet: render.APIJSON(s), Usage: render.APIJSON(usage), Children: []*branch{}, kind: "subnet",
-			name: s.GetName(), parent: s.GetBlock(), access: access(s), cidrs: []string{s.GetCidr()},
-			used: usage.GetUsed(), free: usage.GetFree(),
+			Subnet: render.APIJSON(s), Usage: render.APIJSON(u), Children: []*branch{},
+			record: s, name: s.GetName(), parent: s.GetBlock(), cidrs: []string{s.GetCidr()},
+			values: []any{
+				s.GetName(), "subnet", s.GetCidr(), access(s), bar(u.GetUsed(), u.GetFree()), u.GetUsed(), render.ShortCount(u.GetFree()),
+			},
 		})
 	}
 	slices.SortStableFunc(all, func(a, b *branch) int { return a.start().Compare(b.start()) })
-	roots := []*branch{}
+	return all
+}
+
+// buildTree returns the outermost branches, and the table of all. Those include whatever lies in a block
+// that the caller cannot see. The layout sorts the children of each block among themselves.
+func buildTree(all []*branch, layout *render.Layout) (roots []*branch, t render.Table, err error) {
+	var records []proto.Message
+	blocks := map[string]*branch{}
 	for _, b := range all {
-		if parent := named[b.parent]; parent != nil {
+		if records = append(records, b.record); b.Block != nil {
+			blocks[b.name] = b
+		}
+	}
+	flat := render.Columns("NAME KIND CIDR ACCESS USAGE USED FREE", all, func(b *branch) []any { return b.values })
+	flat, order, err := layout.Apply(flat, records)
+	if err != nil {
+		return nil, t, clierr.Usage(err)
+	}
+	roots, t.Rows = []*branch{}, [][]string{flat.Rows[0]}
+	for place, i := range order {
+		b := all[i]
+		b.row = flat.Rows[place+1]
+		if parent := blocks[b.parent]; parent != nil {
 			parent.Children = append(parent.Children, b)
 		} else {
 			roots = append(roots, b)
 		}
 	}
-	return roots
+	for _, root := range roots {
+		t.Rows = root.draw(t.Rows, "", "")
+	}
+	return roots, t, nil
 }
 
 func (b *branch) start() netip.Addr {
@@ -111,10 +140,8 @@ func (b *branch) start() netip.Addr {
 // draw appends the branch's row, which starts with lead, and those of its
 // children, which start with indent.
 func (b *branch) draw(rows [][]string, lead, indent string) [][]string {
-	rows = append(rows, []string{
-		lead + render.Cell(b.name), b.kind, render.Cell(b.cidrs), render.Cell(b.access),
-		bar(b.used, b.free), render.Cell(b.used), render.Cell(b.free),
-	})
+	b.row[0] = lead + b.row[0]
+	rows = append(rows, b.row)
 	for i, child := range b.Children {
 		if i < len(b.Children)-1 {
 			rows = child.draw(rows, indent+"├─ ", indent+"│  ")
@@ -126,7 +153,7 @@ func (b *branch) draw(rows [][]string, lead, indent string) [][]string {
 }
 
 // bar draws used as a share of used and free, which are decimal. It is full only
-// if nothing is free, and otherwise empty only if nothing is used.
+// if nothing is free, and otherwise empty only if it says 0%.
 func bar(usedText, freeText string) string {
 	const width = 10
 	used, usedOK := new(big.Int).SetString(usedText, 10)
@@ -139,6 +166,6 @@ func bar(usedText, freeText string) string {
 		share := new(big.Int).Mul(used, big.NewInt(100))
 		percent = int(share.Quo(share, free.Add(free, used)).Int64())
 	}
-	filled := max(percent*width/100, used.Sign())
+	filled := max(percent*width/100, min(percent, 1))
 	return fmt.Sprintf("[%s%s] %3d%%", strings.Repeat("#", filled), strings.Repeat(".", width-filled), percent)
 }

@@ -14,18 +14,18 @@ import (
 // lineOrder has, for each message that needs it, the fields whose lines come first and, after "...", those that come last.
 // All others stand between, in the schema's order.
 var lineOrder = map[protoreflect.Name]string{
-	"Allocation": "address leaving replaced_by replaces owner interface members mac hostname host labels expire_time handover " +
-		"floating attached allow_gateway subnet network cidr gateway options",
+	"Allocation": "address leaving replaced_by replaces owner interface members mac hostname host labels inherited_labels " +
+		"expire_time handover floating attached allow_gateway subnet network cidr gateway options",
 	"Block":       "name cidrs parent driver",
 	"Claim":       "owner interface network state host allocations expire_time ... labels",
 	"Driver":      "name urls client remote_tenant remote_space has_token",
-	"Reservation": "... labels",
+	"Reservation": "... labels inherited_labels",
 	"Subnet":      "name cidr block driver delegated_to gateway ranges exclude policy strategy cooldown network",
 	"Tenant":      "... labels revision changed_by create_time addresses public_addresses resting_addresses state_bytes",
 }
 
 // lastLines end every record.
-const lastLines = " tenant space assigned_to shared labels revision changed_by create_time"
+const lastLines = " tenant space assigned_to shared labels inherited_labels revision changed_by create_time"
 
 // shownWhenZero are the fields whose zero does not mean "not set".
 var shownWhenZero = strings.Fields(`revision has_token history_max_count
@@ -34,7 +34,7 @@ var shownWhenZero = strings.Fields(`revision has_token history_max_count
 // captions has the fields, and the words in fields, that are not shown as they are spelt.
 var captions = map[string]string{
 	"create_time": "Created", "expire_time": "Expires", "allocations": "Addresses", "dhcp_dynamic": "Dynamic DHCP",
-	"has_token": "Token", "ca": "Own CA",
+	"has_token": "Token", "inherited_labels": "Inherited", "ca": "Own CA",
 	"cidr": "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP", "urls": "URLs",
 }
 
@@ -67,7 +67,7 @@ func Record[Response proto.Message](response Response) Table {
 	record := message.Get(RecordField(response)).Message()
 	pairs := fieldLines(record, derived(record.Interface(), response))
 	if usage := message.Descriptor().Fields().ByName("usage"); usage != nil && message.Has(usage) {
-		pairs = append(pairs, fieldLines(message.Get(usage).Message(), nil)...)
+		pairs = append(pairs, fieldLines(message.Get(usage).Message(), derived(message.Get(usage).Message().Interface(), response))...)
 	}
 	return Properties(pairs...)
 }
@@ -77,6 +77,11 @@ func derived(record, response proto.Message) map[string]any {
 	switch r := record.(type) {
 	case *allotv1.Subnet, *allotv1.Block:
 		return map[string]any{"prefix_length": ""}
+	case *allotv1.BlockUsage:
+		total := r.GetTotal()
+		return map[string]any{
+			"total": BlockCount(total, total), "carved": BlockCount(r.GetCarved(), total), "free": BlockCount(r.GetFree(), total),
+		}
 	case *allotv1.Driver:
 		return map[string]any{"token": "", "ca": IfSet(r.GetCa() != "")}
 	case *allotv1.Claim:
@@ -103,6 +108,8 @@ func fieldLines(message protoreflect.Message, derived map[string]any) (pairs []a
 		case isDerived:
 			pairs = append(pairs, caption(name), value)
 		case f == nil || !message.Has(f) && !slices.Contains(shownWhenZero, name):
+		case name == "inherited_labels":
+			pairs = append(pairs, caption(name), inheritance(message.Interface().(inheritor)))
 		case name == "description":
 			pairs = append(pairs, caption(name), paragraph(message.Get(f).String()))
 		case f.Message() != nil && f.Cardinality() != protoreflect.Repeated && f.Message().FullName().Parent() != "google.protobuf":
@@ -112,6 +119,16 @@ func fieldLines(message protoreflect.Message, derived map[string]any) (pairs []a
 		}
 	}
 	return pairs
+}
+
+// inheritance has a line for each inherited label.
+func inheritance(record inheritor) paragraph {
+	var lines []string
+	for key, label := range record.GetInheritedLabels() {
+		lines = append(lines, Cell(key+"="+label.GetValue())+" (from "+label.GetKind()+" "+Cell(label.GetName())+")")
+	}
+	slices.Sort(lines)
+	return paragraph(strings.Join(lines, "\n"))
 }
 
 func orderedFields(message protoreflect.MessageDescriptor) []string {

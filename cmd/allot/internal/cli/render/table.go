@@ -33,6 +33,8 @@ type Table struct {
 	SuitsDryRun bool
 	// below are further tables, each with columns of its own.
 	below [][][]string
+	// dropped has the headings of the columns that were left out for being empty.
+	dropped []string
 }
 
 // Columns makes a table with a row for each item, under headings that are
@@ -54,6 +56,7 @@ func (t Table) DropEmpty(headings ...string) Table {
 	for _, heading := range headings {
 		i := slices.Index(t.Rows[0], heading)
 		if !slices.ContainsFunc(t.Rows[1:], func(row []string) bool { return row[i] != EmptyCell }) {
+			t.dropped = append(slices.Clip(t.dropped), heading)
 			for r, row := range t.Rows {
 				t.Rows[r] = slices.Delete(row, i, i+1)
 			}

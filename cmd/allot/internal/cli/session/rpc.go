@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
+	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -46,6 +47,10 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 ) *cobra.Command {
 	request := newMessage[Request]()
 	cmd := s.Command(request, spec)
+	var layout *render.Layout
+	if cmd.Name() == "list" {
+		layout = LayoutFlags(cmd, render.RecordField(newMessage[Reply]()).Message())
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := s.SplitSpaces(request.ProtoReflect()); err != nil {
 			return err
@@ -66,7 +71,15 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 				return err
 			}
 			defer noteDroppedLabels(ctx, c, answer.GetHeader())
-			return s.Print(cmd, request, answer, show(answer, request))
+			t := show(answer, request)
+			if layout != nil {
+				var order []int
+				if t, order, err = layout.Apply(t, render.Records(answer)); err != nil {
+					return clierr.Usage(err)
+				}
+				render.Reorder(answer, order)
+			}
+			return s.Print(cmd, request, answer, t)
 		})
 	}
 	return cmd
