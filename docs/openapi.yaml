@@ -351,6 +351,33 @@ paths:
                 $ref: '#/components/schemas/ReconcileResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/Search:
+    post:
+      operationId: IpamService_Search
+      tags:
+        - IpamService
+      summary: Search
+      description: Search finds records of any kind, in every space that the caller sees, best match first.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SearchRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SearchResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/ListHistory:
     post:
       operationId: IpamService_ListHistory
@@ -8781,6 +8808,117 @@ components:
         more:
           type: boolean
           description: There was more to release than one call takes. Call again.
+    SearchRequest:
+      type: object
+      description: SearchRequest asks for the records that fit a text, of any kind and in every space that the caller sees.
+      properties:
+        query:
+          type: string
+          description: 'Required: part of a hostname, owner, name or description, in any case; an address, its start or a CIDR; a MAC; a label as key=value; or a VLAN or VNI.'
+        past:
+          type: boolean
+          description: Also find former holders.
+        limit:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most results to return. Default 100; at most 1000.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    SearchResponse:
+      type: object
+      description: SearchResponse has the records that fit best.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/SearchResult'
+          description: Best match first.
+        more:
+          type: boolean
+          description: More records fit than the limit allows, but none of them better.
+        incomplete:
+          type: boolean
+          description: The search reached its bound on work before it had looked everywhere, so any record may be lacking.
+        gaps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Gap'
+          description: 'With past: the revisions in which holdings may have ended that this node does not know of.'
+    SearchResult:
+      type: object
+      description: SearchResult is a record that fits. What its kind does not have is empty.
+      properties:
+        kind:
+          type: string
+          description: '"allocation", "reservation", "claim", "subnet", "block", "network", "pool", "policy", "space" or "host".'
+        space:
+          type: string
+          description: The space that it lies in.
+        name:
+          type: string
+          description: Its name, its address, or a claim's owner.
+        matched:
+          type: string
+          description: 'What fits: "name", "hostname", "owner", "member", "description", "address", "mac", "label", "inherited label", "vlan" or "vni".'
+        exact:
+          type: boolean
+          description: Whether all of that fits, and not just a part.
+        tenant:
+          type: string
+          description: The tenant of its holder.
+        owner:
+          type: string
+          description: Its holder's owner.
+        interface:
+          type: string
+          description: Its holder's interface.
+        hostname:
+          type: string
+          description: Its holder's hostname.
+        mac:
+          type: string
+          description: Its holder's MAC.
+        subnet:
+          type: string
+          description: The name of the subnet that its address lies in.
+        cidrs:
+          type: array
+          items:
+            type: string
+          description: The prefixes of a subnet or a block.
+        description:
+          type: string
+          description: What people have written about it.
+        endTime:
+          type: string
+          format: date-time
+          description: 'Set only for a former holder: when the holding ended.'
+        vlan:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The VLAN of a network or a subnet.
+        vni:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The VNI of a network or a subnet.
     UndoRequest:
       type: object
       description: UndoRequest names one write, or a run of them. Give revision; or ofRequestId; or since and subject.

@@ -28,13 +28,14 @@ type Machine struct {
 	advanced chan struct{}
 	executor *executor
 	journal  *journal
+	search   *query.SearchIndex
 	// logged are the changes of the last entry that are for the change log.
 	logged []record.Change
 }
 
 func NewMachine() *Machine {
 	m := &Machine{state: &query.State{State: state.New()}, advanced: make(chan struct{}), journal: newJournal(0)}
-	m.executor = newExecutor(m.state, m.publish)
+	m.executor, m.search = newExecutor(m.state, m.publish), query.NewSearchIndex(m.Freeze)
 	return m
 }
 
@@ -85,6 +86,7 @@ func (m *Machine) publish(c *record.Change) {
 	if n, ok := c.After.(*record.Tenant); ok && c.Type == record.Created {
 		m.journal.touch(audience{tenant: n.Name}, c.Revision) // Its default space has an id now.
 	}
+	m.search.Note(c)
 	if !query.IsLogged(c) {
 		return
 	}
@@ -149,6 +151,9 @@ func (m *Machine) Freeze() *query.State {
 	}
 	return m.frozen
 }
+
+// SearchIndex returns the index for searching a state from [Machine.Freeze].
+func (m *Machine) SearchIndex() *query.SearchIndex { return m.search }
 
 // Copy returns a copy that the caller may change: of a frozen state or, with nil, of the current one.
 func (m *Machine) Copy(frozen *query.State) *query.State {
@@ -235,6 +240,7 @@ func (m *Machine) Adopt(s *query.State) {
 		close(t.news) // Their subscriptions move to the new journal.
 	}
 	m.state, m.executor, m.journal = s, executor, newJournal(s.Revision())
+	m.search.Reset()
 	m.announce()
 }
 

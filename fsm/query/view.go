@@ -69,7 +69,9 @@ func (v *View) Enter() *record.Error {
 // three rules below concern that space alone.
 
 // Sees reports whether the caller may know of a record.
-func (v *View) Sees(r Planned) bool { return (r.GetMeta().Shared || v.owns(r.GetMeta())) && v.reaches(r) }
+func (v *View) Sees(r Planned) bool {
+	return (r.GetMeta().Shared || v.owns(r.GetMeta())) && v.reaches(r)
+}
 
 // MayEdit reports whether the caller may change a record. Apply also judges each change that a scoped credential makes.
 func (v *View) MayEdit(r Planned) bool { return v.owns(r.GetMeta()) && v.reaches(r) }
@@ -81,7 +83,9 @@ func (v *View) MayUse(r Planned) bool {
 	return (m.Space != record.PublicSpace || m.Shared || m.Tenant == v.Tenant || v.Admin && m.Tenant == "") && v.reaches(r)
 }
 
-func (v *View) owns(m *record.Meta) bool { return m.Space != record.PublicSpace || v.Admin || m.Tenant == v.Tenant }
+func (v *View) owns(m *record.Meta) bool {
+	return m.Space != record.PublicSpace || v.Admin || m.Tenant == v.Tenant
+}
 
 // Restricted reports whether the caller is a mere tenant of the public space.
 func (v *View) Restricted() bool { return v.SpaceID == record.PublicSpace && !v.Admin }

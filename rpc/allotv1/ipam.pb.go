@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x17allot/v1/capacity.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xd62\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x17allot/v1/capacity.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x15allot/v1/search.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\x9c3\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
@@ -37,7 +37,8 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\x11TransferAddresses\x12\".allot.v1.TransferAddressesRequest\x1a#.allot.v1.TransferAddressesResponse\"\x04\xc0\x9d$\x02\x12G\n" +
 	"\bRenumber\x12\x19.allot.v1.RenumberRequest\x1a\x1a.allot.v1.RenumberResponse\"\x04\xc0\x9d$\x02\x12J\n" +
 	"\tAddFamily\x12\x1a.allot.v1.AddFamilyRequest\x1a\x1b.allot.v1.AddFamilyResponse\"\x04\xc0\x9d$\x03\x12J\n" +
-	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\"\x04\xc0\x9d$\x02\x12S\n" +
+	"\tReconcile\x12\x1a.allot.v1.ReconcileRequest\x1a\x1b.allot.v1.ReconcileResponse\"\x04\xc0\x9d$\x02\x12D\n" +
+	"\x06Search\x12\x17.allot.v1.SearchRequest\x1a\x18.allot.v1.SearchResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\vListHistory\x12\x1c.allot.v1.ListHistoryRequest\x1a\x1d.allot.v1.ListHistoryResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
 	"\vListChanges\x12\x1c.allot.v1.ListChangesRequest\x1a\x1d.allot.v1.ListChangesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12;\n" +
 	"\x04Undo\x12\x15.allot.v1.UndoRequest\x1a\x16.allot.v1.UndoResponse\"\x04\xc0\x9d$\x02\x12C\n" +
@@ -128,152 +129,154 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*RenumberRequest)(nil),           // 9: allot.v1.RenumberRequest
 	(*AddFamilyRequest)(nil),          // 10: allot.v1.AddFamilyRequest
 	(*ReconcileRequest)(nil),          // 11: allot.v1.ReconcileRequest
-	(*ListHistoryRequest)(nil),        // 12: allot.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),        // 13: allot.v1.ListChangesRequest
-	(*UndoRequest)(nil),               // 14: allot.v1.UndoRequest
-	(*WatchRequest)(nil),              // 15: allot.v1.WatchRequest
-	(*AttachFloatingRequest)(nil),     // 16: allot.v1.AttachFloatingRequest
-	(*DetachFloatingRequest)(nil),     // 17: allot.v1.DetachFloatingRequest
-	(*CreateClaimRequest)(nil),        // 18: allot.v1.CreateClaimRequest
-	(*BindClaimRequest)(nil),          // 19: allot.v1.BindClaimRequest
-	(*GetClaimRequest)(nil),           // 20: allot.v1.GetClaimRequest
-	(*ListClaimsRequest)(nil),         // 21: allot.v1.ListClaimsRequest
-	(*DeleteClaimRequest)(nil),        // 22: allot.v1.DeleteClaimRequest
-	(*CreateReservationRequest)(nil),  // 23: allot.v1.CreateReservationRequest
-	(*GetReservationRequest)(nil),     // 24: allot.v1.GetReservationRequest
-	(*ListReservationsRequest)(nil),   // 25: allot.v1.ListReservationsRequest
-	(*DeleteReservationRequest)(nil),  // 26: allot.v1.DeleteReservationRequest
-	(*CreateSubnetRequest)(nil),       // 27: allot.v1.CreateSubnetRequest
-	(*GetSubnetRequest)(nil),          // 28: allot.v1.GetSubnetRequest
-	(*ListSubnetsRequest)(nil),        // 29: allot.v1.ListSubnetsRequest
-	(*UpdateSubnetRequest)(nil),       // 30: allot.v1.UpdateSubnetRequest
-	(*DeleteSubnetRequest)(nil),       // 31: allot.v1.DeleteSubnetRequest
-	(*SplitSubnetRequest)(nil),        // 32: allot.v1.SplitSubnetRequest
-	(*MergeSubnetsRequest)(nil),       // 33: allot.v1.MergeSubnetsRequest
-	(*MoveSubnetRequest)(nil),         // 34: allot.v1.MoveSubnetRequest
-	(*RenameRequest)(nil),             // 35: allot.v1.RenameRequest
-	(*CreateTenantRequest)(nil),       // 36: allot.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),          // 37: allot.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),        // 38: allot.v1.ListTenantsRequest
-	(*UpdateTenantRequest)(nil),       // 39: allot.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),       // 40: allot.v1.DeleteTenantRequest
-	(*EndCoolingRequest)(nil),         // 41: allot.v1.EndCoolingRequest
-	(*CreateSpaceRequest)(nil),        // 42: allot.v1.CreateSpaceRequest
-	(*GetSpaceRequest)(nil),           // 43: allot.v1.GetSpaceRequest
-	(*ListSpacesRequest)(nil),         // 44: allot.v1.ListSpacesRequest
-	(*UpdateSpaceRequest)(nil),        // 45: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 46: allot.v1.DeleteSpaceRequest
-	(*CreateBlockRequest)(nil),        // 47: allot.v1.CreateBlockRequest
-	(*GetBlockRequest)(nil),           // 48: allot.v1.GetBlockRequest
-	(*ListBlocksRequest)(nil),         // 49: allot.v1.ListBlocksRequest
-	(*UpdateBlockRequest)(nil),        // 50: allot.v1.UpdateBlockRequest
-	(*DeleteBlockRequest)(nil),        // 51: allot.v1.DeleteBlockRequest
-	(*MoveBlockRequest)(nil),          // 52: allot.v1.MoveBlockRequest
-	(*GetCapacityRequest)(nil),        // 53: allot.v1.GetCapacityRequest
-	(*ListFreePrefixesRequest)(nil),   // 54: allot.v1.ListFreePrefixesRequest
-	(*CreateNetworkRequest)(nil),      // 55: allot.v1.CreateNetworkRequest
-	(*GetNetworkRequest)(nil),         // 56: allot.v1.GetNetworkRequest
-	(*ListNetworksRequest)(nil),       // 57: allot.v1.ListNetworksRequest
-	(*UpdateNetworkRequest)(nil),      // 58: allot.v1.UpdateNetworkRequest
-	(*DeleteNetworkRequest)(nil),      // 59: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 60: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 61: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 62: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 63: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 64: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 65: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 66: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 67: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 68: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 69: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 70: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 71: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 72: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 73: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 74: allot.v1.SyncDriverRequest
-	(*ConfirmGrantsRequest)(nil),      // 75: allot.v1.ConfirmGrantsRequest
-	(*MapSubnetRequest)(nil),          // 76: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 77: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 78: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 79: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 80: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 81: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 82: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 83: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 84: allot.v1.BatchResponse
-	(*TransactResponse)(nil),          // 85: allot.v1.TransactResponse
-	(*UpdateAllocationResponse)(nil),  // 86: allot.v1.UpdateAllocationResponse
-	(*TransferAddressesResponse)(nil), // 87: allot.v1.TransferAddressesResponse
-	(*RenumberResponse)(nil),          // 88: allot.v1.RenumberResponse
-	(*AddFamilyResponse)(nil),         // 89: allot.v1.AddFamilyResponse
-	(*ReconcileResponse)(nil),         // 90: allot.v1.ReconcileResponse
-	(*ListHistoryResponse)(nil),       // 91: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 92: allot.v1.ListChangesResponse
-	(*UndoResponse)(nil),              // 93: allot.v1.UndoResponse
-	(*WatchResponse)(nil),             // 94: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 95: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 96: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 97: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 98: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 99: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 100: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 101: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 102: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 103: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 104: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 105: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 106: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 107: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 108: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 109: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 110: allot.v1.DeleteSubnetResponse
-	(*SplitSubnetResponse)(nil),       // 111: allot.v1.SplitSubnetResponse
-	(*MergeSubnetsResponse)(nil),      // 112: allot.v1.MergeSubnetsResponse
-	(*MoveSubnetResponse)(nil),        // 113: allot.v1.MoveSubnetResponse
-	(*RenameResponse)(nil),            // 114: allot.v1.RenameResponse
-	(*CreateTenantResponse)(nil),      // 115: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 116: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 117: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 118: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 119: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 120: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 121: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 122: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 123: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 124: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 125: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 126: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 127: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 128: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 129: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 130: allot.v1.DeleteBlockResponse
-	(*MoveBlockResponse)(nil),         // 131: allot.v1.MoveBlockResponse
-	(*GetCapacityResponse)(nil),       // 132: allot.v1.GetCapacityResponse
-	(*ListFreePrefixesResponse)(nil),  // 133: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 134: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 135: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 136: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 137: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 138: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 139: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 140: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 141: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 142: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 143: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 144: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 145: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 146: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 147: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 148: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 149: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 150: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 151: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 152: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 153: allot.v1.SyncDriverResponse
-	(*ConfirmGrantsResponse)(nil),     // 154: allot.v1.ConfirmGrantsResponse
-	(*MapSubnetResponse)(nil),         // 155: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 156: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 157: allot.v1.ImportResponse
+	(*SearchRequest)(nil),             // 12: allot.v1.SearchRequest
+	(*ListHistoryRequest)(nil),        // 13: allot.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),        // 14: allot.v1.ListChangesRequest
+	(*UndoRequest)(nil),               // 15: allot.v1.UndoRequest
+	(*WatchRequest)(nil),              // 16: allot.v1.WatchRequest
+	(*AttachFloatingRequest)(nil),     // 17: allot.v1.AttachFloatingRequest
+	(*DetachFloatingRequest)(nil),     // 18: allot.v1.DetachFloatingRequest
+	(*CreateClaimRequest)(nil),        // 19: allot.v1.CreateClaimRequest
+	(*BindClaimRequest)(nil),          // 20: allot.v1.BindClaimRequest
+	(*GetClaimRequest)(nil),           // 21: allot.v1.GetClaimRequest
+	(*ListClaimsRequest)(nil),         // 22: allot.v1.ListClaimsRequest
+	(*DeleteClaimRequest)(nil),        // 23: allot.v1.DeleteClaimRequest
+	(*CreateReservationRequest)(nil),  // 24: allot.v1.CreateReservationRequest
+	(*GetReservationRequest)(nil),     // 25: allot.v1.GetReservationRequest
+	(*ListReservationsRequest)(nil),   // 26: allot.v1.ListReservationsRequest
+	(*DeleteReservationRequest)(nil),  // 27: allot.v1.DeleteReservationRequest
+	(*CreateSubnetRequest)(nil),       // 28: allot.v1.CreateSubnetRequest
+	(*GetSubnetRequest)(nil),          // 29: allot.v1.GetSubnetRequest
+	(*ListSubnetsRequest)(nil),        // 30: allot.v1.ListSubnetsRequest
+	(*UpdateSubnetRequest)(nil),       // 31: allot.v1.UpdateSubnetRequest
+	(*DeleteSubnetRequest)(nil),       // 32: allot.v1.DeleteSubnetRequest
+	(*SplitSubnetRequest)(nil),        // 33: allot.v1.SplitSubnetRequest
+	(*MergeSubnetsRequest)(nil),       // 34: allot.v1.MergeSubnetsRequest
+	(*MoveSubnetRequest)(nil),         // 35: allot.v1.MoveSubnetRequest
+	(*RenameRequest)(nil),             // 36: allot.v1.RenameRequest
+	(*CreateTenantRequest)(nil),       // 37: allot.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),          // 38: allot.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),        // 39: allot.v1.ListTenantsRequest
+	(*UpdateTenantRequest)(nil),       // 40: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 41: allot.v1.DeleteTenantRequest
+	(*EndCoolingRequest)(nil),         // 42: allot.v1.EndCoolingRequest
+	(*CreateSpaceRequest)(nil),        // 43: allot.v1.CreateSpaceRequest
+	(*GetSpaceRequest)(nil),           // 44: allot.v1.GetSpaceRequest
+	(*ListSpacesRequest)(nil),         // 45: allot.v1.ListSpacesRequest
+	(*UpdateSpaceRequest)(nil),        // 46: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 47: allot.v1.DeleteSpaceRequest
+	(*CreateBlockRequest)(nil),        // 48: allot.v1.CreateBlockRequest
+	(*GetBlockRequest)(nil),           // 49: allot.v1.GetBlockRequest
+	(*ListBlocksRequest)(nil),         // 50: allot.v1.ListBlocksRequest
+	(*UpdateBlockRequest)(nil),        // 51: allot.v1.UpdateBlockRequest
+	(*DeleteBlockRequest)(nil),        // 52: allot.v1.DeleteBlockRequest
+	(*MoveBlockRequest)(nil),          // 53: allot.v1.MoveBlockRequest
+	(*GetCapacityRequest)(nil),        // 54: allot.v1.GetCapacityRequest
+	(*ListFreePrefixesRequest)(nil),   // 55: allot.v1.ListFreePrefixesRequest
+	(*CreateNetworkRequest)(nil),      // 56: allot.v1.CreateNetworkRequest
+	(*GetNetworkRequest)(nil),         // 57: allot.v1.GetNetworkRequest
+	(*ListNetworksRequest)(nil),       // 58: allot.v1.ListNetworksRequest
+	(*UpdateNetworkRequest)(nil),      // 59: allot.v1.UpdateNetworkRequest
+	(*DeleteNetworkRequest)(nil),      // 60: allot.v1.DeleteNetworkRequest
+	(*CreatePolicyRequest)(nil),       // 61: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 62: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 63: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 64: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 65: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 66: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 67: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 68: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 69: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 70: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 71: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 72: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 73: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 74: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 75: allot.v1.SyncDriverRequest
+	(*ConfirmGrantsRequest)(nil),      // 76: allot.v1.ConfirmGrantsRequest
+	(*MapSubnetRequest)(nil),          // 77: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 78: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 79: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 80: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 81: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 82: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 83: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 84: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 85: allot.v1.BatchResponse
+	(*TransactResponse)(nil),          // 86: allot.v1.TransactResponse
+	(*UpdateAllocationResponse)(nil),  // 87: allot.v1.UpdateAllocationResponse
+	(*TransferAddressesResponse)(nil), // 88: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 89: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 90: allot.v1.AddFamilyResponse
+	(*ReconcileResponse)(nil),         // 91: allot.v1.ReconcileResponse
+	(*SearchResponse)(nil),            // 92: allot.v1.SearchResponse
+	(*ListHistoryResponse)(nil),       // 93: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 94: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 95: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 96: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 97: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 98: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 99: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 100: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 101: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 102: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 103: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 104: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 105: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 106: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 107: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 108: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 109: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 110: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 111: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 112: allot.v1.DeleteSubnetResponse
+	(*SplitSubnetResponse)(nil),       // 113: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 114: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 115: allot.v1.MoveSubnetResponse
+	(*RenameResponse)(nil),            // 116: allot.v1.RenameResponse
+	(*CreateTenantResponse)(nil),      // 117: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 118: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 119: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 120: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 121: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 122: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 123: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 124: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 125: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 126: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 127: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 128: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 129: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 130: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 131: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 132: allot.v1.DeleteBlockResponse
+	(*MoveBlockResponse)(nil),         // 133: allot.v1.MoveBlockResponse
+	(*GetCapacityResponse)(nil),       // 134: allot.v1.GetCapacityResponse
+	(*ListFreePrefixesResponse)(nil),  // 135: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 136: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 137: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 138: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 139: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 140: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 141: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 142: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 143: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 144: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 145: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 146: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 147: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 148: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 149: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 150: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 151: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 152: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 153: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 154: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 155: allot.v1.SyncDriverResponse
+	(*ConfirmGrantsResponse)(nil),     // 156: allot.v1.ConfirmGrantsResponse
+	(*MapSubnetResponse)(nil),         // 157: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 158: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 159: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -288,154 +291,156 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	9,   // 9: allot.v1.IpamService.Renumber:input_type -> allot.v1.RenumberRequest
 	10,  // 10: allot.v1.IpamService.AddFamily:input_type -> allot.v1.AddFamilyRequest
 	11,  // 11: allot.v1.IpamService.Reconcile:input_type -> allot.v1.ReconcileRequest
-	12,  // 12: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
-	13,  // 13: allot.v1.IpamService.ListChanges:input_type -> allot.v1.ListChangesRequest
-	14,  // 14: allot.v1.IpamService.Undo:input_type -> allot.v1.UndoRequest
-	15,  // 15: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
-	16,  // 16: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
-	17,  // 17: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
-	18,  // 18: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
-	19,  // 19: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
-	20,  // 20: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
-	21,  // 21: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
-	22,  // 22: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
-	23,  // 23: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
-	24,  // 24: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
-	25,  // 25: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
-	26,  // 26: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
-	27,  // 27: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
-	28,  // 28: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
-	29,  // 29: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
-	30,  // 30: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
-	31,  // 31: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
-	32,  // 32: allot.v1.IpamService.SplitSubnet:input_type -> allot.v1.SplitSubnetRequest
-	33,  // 33: allot.v1.IpamService.MergeSubnets:input_type -> allot.v1.MergeSubnetsRequest
-	34,  // 34: allot.v1.IpamService.MoveSubnet:input_type -> allot.v1.MoveSubnetRequest
-	35,  // 35: allot.v1.IpamService.Rename:input_type -> allot.v1.RenameRequest
-	36,  // 36: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
-	37,  // 37: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
-	38,  // 38: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
-	39,  // 39: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
-	40,  // 40: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
-	41,  // 41: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
-	42,  // 42: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
-	43,  // 43: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
-	44,  // 44: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
-	45,  // 45: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
-	46,  // 46: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
-	47,  // 47: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
-	48,  // 48: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
-	49,  // 49: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
-	50,  // 50: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
-	51,  // 51: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
-	52,  // 52: allot.v1.IpamService.MoveBlock:input_type -> allot.v1.MoveBlockRequest
-	53,  // 53: allot.v1.IpamService.GetCapacity:input_type -> allot.v1.GetCapacityRequest
-	54,  // 54: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
-	55,  // 55: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
-	56,  // 56: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
-	57,  // 57: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
-	58,  // 58: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
-	59,  // 59: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	60,  // 60: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	61,  // 61: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	62,  // 62: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	63,  // 63: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	64,  // 64: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	65,  // 65: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	66,  // 66: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	67,  // 67: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	68,  // 68: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	69,  // 69: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	70,  // 70: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	71,  // 71: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	72,  // 72: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	73,  // 73: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	74,  // 74: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	75,  // 75: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
-	76,  // 76: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	77,  // 77: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	78,  // 78: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	79,  // 79: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	80,  // 80: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	81,  // 81: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	82,  // 82: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	83,  // 83: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	84,  // 84: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	85,  // 85: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
-	86,  // 86: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	87,  // 87: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
-	88,  // 88: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
-	89,  // 89: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
-	90,  // 90: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	91,  // 91: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	92,  // 92: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	93,  // 93: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
-	94,  // 94: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	95,  // 95: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	96,  // 96: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	97,  // 97: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	98,  // 98: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	99,  // 99: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	100, // 100: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	101, // 101: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	102, // 102: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	103, // 103: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	104, // 104: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	105, // 105: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	106, // 106: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	107, // 107: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	108, // 108: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	109, // 109: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	110, // 110: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	111, // 111: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
-	112, // 112: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
-	113, // 113: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
-	114, // 114: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
-	115, // 115: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	116, // 116: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	117, // 117: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	118, // 118: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	119, // 119: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	120, // 120: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	121, // 121: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	122, // 122: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	123, // 123: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	124, // 124: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	125, // 125: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	126, // 126: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	127, // 127: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	128, // 128: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	129, // 129: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	130, // 130: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	131, // 131: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
-	132, // 132: allot.v1.IpamService.GetCapacity:output_type -> allot.v1.GetCapacityResponse
-	133, // 133: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	134, // 134: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	135, // 135: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	136, // 136: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	137, // 137: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	138, // 138: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	139, // 139: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	140, // 140: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	141, // 141: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	142, // 142: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	143, // 143: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	144, // 144: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	145, // 145: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	146, // 146: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	147, // 147: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	148, // 148: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	149, // 149: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	150, // 150: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	151, // 151: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	152, // 152: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	153, // 153: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	154, // 154: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
-	155, // 155: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	156, // 156: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	157, // 157: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	79,  // [79:158] is the sub-list for method output_type
-	0,   // [0:79] is the sub-list for method input_type
+	12,  // 12: allot.v1.IpamService.Search:input_type -> allot.v1.SearchRequest
+	13,  // 13: allot.v1.IpamService.ListHistory:input_type -> allot.v1.ListHistoryRequest
+	14,  // 14: allot.v1.IpamService.ListChanges:input_type -> allot.v1.ListChangesRequest
+	15,  // 15: allot.v1.IpamService.Undo:input_type -> allot.v1.UndoRequest
+	16,  // 16: allot.v1.IpamService.Watch:input_type -> allot.v1.WatchRequest
+	17,  // 17: allot.v1.IpamService.AttachFloating:input_type -> allot.v1.AttachFloatingRequest
+	18,  // 18: allot.v1.IpamService.DetachFloating:input_type -> allot.v1.DetachFloatingRequest
+	19,  // 19: allot.v1.IpamService.CreateClaim:input_type -> allot.v1.CreateClaimRequest
+	20,  // 20: allot.v1.IpamService.BindClaim:input_type -> allot.v1.BindClaimRequest
+	21,  // 21: allot.v1.IpamService.GetClaim:input_type -> allot.v1.GetClaimRequest
+	22,  // 22: allot.v1.IpamService.ListClaims:input_type -> allot.v1.ListClaimsRequest
+	23,  // 23: allot.v1.IpamService.DeleteClaim:input_type -> allot.v1.DeleteClaimRequest
+	24,  // 24: allot.v1.IpamService.CreateReservation:input_type -> allot.v1.CreateReservationRequest
+	25,  // 25: allot.v1.IpamService.GetReservation:input_type -> allot.v1.GetReservationRequest
+	26,  // 26: allot.v1.IpamService.ListReservations:input_type -> allot.v1.ListReservationsRequest
+	27,  // 27: allot.v1.IpamService.DeleteReservation:input_type -> allot.v1.DeleteReservationRequest
+	28,  // 28: allot.v1.IpamService.CreateSubnet:input_type -> allot.v1.CreateSubnetRequest
+	29,  // 29: allot.v1.IpamService.GetSubnet:input_type -> allot.v1.GetSubnetRequest
+	30,  // 30: allot.v1.IpamService.ListSubnets:input_type -> allot.v1.ListSubnetsRequest
+	31,  // 31: allot.v1.IpamService.UpdateSubnet:input_type -> allot.v1.UpdateSubnetRequest
+	32,  // 32: allot.v1.IpamService.DeleteSubnet:input_type -> allot.v1.DeleteSubnetRequest
+	33,  // 33: allot.v1.IpamService.SplitSubnet:input_type -> allot.v1.SplitSubnetRequest
+	34,  // 34: allot.v1.IpamService.MergeSubnets:input_type -> allot.v1.MergeSubnetsRequest
+	35,  // 35: allot.v1.IpamService.MoveSubnet:input_type -> allot.v1.MoveSubnetRequest
+	36,  // 36: allot.v1.IpamService.Rename:input_type -> allot.v1.RenameRequest
+	37,  // 37: allot.v1.IpamService.CreateTenant:input_type -> allot.v1.CreateTenantRequest
+	38,  // 38: allot.v1.IpamService.GetTenant:input_type -> allot.v1.GetTenantRequest
+	39,  // 39: allot.v1.IpamService.ListTenants:input_type -> allot.v1.ListTenantsRequest
+	40,  // 40: allot.v1.IpamService.UpdateTenant:input_type -> allot.v1.UpdateTenantRequest
+	41,  // 41: allot.v1.IpamService.DeleteTenant:input_type -> allot.v1.DeleteTenantRequest
+	42,  // 42: allot.v1.IpamService.EndCooling:input_type -> allot.v1.EndCoolingRequest
+	43,  // 43: allot.v1.IpamService.CreateSpace:input_type -> allot.v1.CreateSpaceRequest
+	44,  // 44: allot.v1.IpamService.GetSpace:input_type -> allot.v1.GetSpaceRequest
+	45,  // 45: allot.v1.IpamService.ListSpaces:input_type -> allot.v1.ListSpacesRequest
+	46,  // 46: allot.v1.IpamService.UpdateSpace:input_type -> allot.v1.UpdateSpaceRequest
+	47,  // 47: allot.v1.IpamService.DeleteSpace:input_type -> allot.v1.DeleteSpaceRequest
+	48,  // 48: allot.v1.IpamService.CreateBlock:input_type -> allot.v1.CreateBlockRequest
+	49,  // 49: allot.v1.IpamService.GetBlock:input_type -> allot.v1.GetBlockRequest
+	50,  // 50: allot.v1.IpamService.ListBlocks:input_type -> allot.v1.ListBlocksRequest
+	51,  // 51: allot.v1.IpamService.UpdateBlock:input_type -> allot.v1.UpdateBlockRequest
+	52,  // 52: allot.v1.IpamService.DeleteBlock:input_type -> allot.v1.DeleteBlockRequest
+	53,  // 53: allot.v1.IpamService.MoveBlock:input_type -> allot.v1.MoveBlockRequest
+	54,  // 54: allot.v1.IpamService.GetCapacity:input_type -> allot.v1.GetCapacityRequest
+	55,  // 55: allot.v1.IpamService.ListFreePrefixes:input_type -> allot.v1.ListFreePrefixesRequest
+	56,  // 56: allot.v1.IpamService.CreateNetwork:input_type -> allot.v1.CreateNetworkRequest
+	57,  // 57: allot.v1.IpamService.GetNetwork:input_type -> allot.v1.GetNetworkRequest
+	58,  // 58: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
+	59,  // 59: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
+	60,  // 60: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
+	61,  // 61: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	62,  // 62: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	63,  // 63: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	64,  // 64: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	65,  // 65: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	66,  // 66: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	67,  // 67: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	68,  // 68: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	69,  // 69: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	70,  // 70: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	71,  // 71: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	72,  // 72: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	73,  // 73: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	74,  // 74: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	75,  // 75: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	76,  // 76: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	77,  // 77: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	78,  // 78: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	79,  // 79: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	80,  // 80: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	81,  // 81: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	82,  // 82: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	83,  // 83: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	84,  // 84: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	85,  // 85: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	86,  // 86: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
+	87,  // 87: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	88,  // 88: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
+	89,  // 89: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
+	90,  // 90: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
+	91,  // 91: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	92,  // 92: allot.v1.IpamService.Search:output_type -> allot.v1.SearchResponse
+	93,  // 93: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	94,  // 94: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	95,  // 95: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	96,  // 96: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	97,  // 97: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	98,  // 98: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	99,  // 99: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	100, // 100: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	101, // 101: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	102, // 102: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	103, // 103: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	104, // 104: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	105, // 105: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	106, // 106: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	107, // 107: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	108, // 108: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	109, // 109: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	110, // 110: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	111, // 111: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	112, // 112: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	113, // 113: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
+	114, // 114: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
+	115, // 115: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
+	116, // 116: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
+	117, // 117: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	118, // 118: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	119, // 119: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	120, // 120: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	121, // 121: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	122, // 122: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	123, // 123: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	124, // 124: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	125, // 125: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	126, // 126: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	127, // 127: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	128, // 128: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	129, // 129: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	130, // 130: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	131, // 131: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	132, // 132: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	133, // 133: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
+	134, // 134: allot.v1.IpamService.GetCapacity:output_type -> allot.v1.GetCapacityResponse
+	135, // 135: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	136, // 136: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	137, // 137: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	138, // 138: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	139, // 139: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	140, // 140: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	141, // 141: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	142, // 142: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	143, // 143: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	144, // 144: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	145, // 145: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	146, // 146: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	147, // 147: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	148, // 148: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	149, // 149: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	150, // 150: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	151, // 151: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	152, // 152: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	153, // 153: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	154, // 154: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	155, // 155: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	156, // 156: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	157, // 157: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	158, // 158: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	159, // 159: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	80,  // [80:160] is the sub-list for method output_type
+	0,   // [0:80] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -463,6 +468,7 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_reconcile_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_reshape_proto_init()
+	file_allot_v1_search_proto_init()
 	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_tenant_proto_init()

@@ -20,7 +20,7 @@ type allocationTables struct {
 	allocations                                                  *table.Table[record.Allocation]
 	allocationsByHolder, allocationsByMAC, allocationsByHostname *table.Index[record.Allocation]
 	allocationsByDeadline, allocationsByHandover                 *table.Index[record.Allocation]
-	allocationsDelegated                                         *table.Index[record.Allocation]
+	allocationsDelegated, publicAllocations                      *table.Index[record.Allocation]
 	lastSeen                                                     *table.Table[lastSeen]
 }
 
@@ -61,6 +61,7 @@ func (s *State) declareAllocations() {
 	s.allocationsByHostname = index(s.allocations, hostnameOrder, func(a *record.Allocation) bool { return a.Hostname != "" })
 	s.allocationsByDeadline = index(s.allocations, leaseOrder, (*record.Allocation).IsLease)
 	s.allocationsDelegated = index(s.allocations, addressOrder, (*record.Allocation).IsDelegated)
+	s.publicAllocations = index(s.allocations, tenantOrder, func(a *record.Allocation) bool { return a.Space == record.PublicSpace })
 	s.allocationsByHandover = index(s.allocations, handoverOrder, func(a *record.Allocation) bool { return a.Handover != nil })
 }
 
@@ -106,6 +107,10 @@ func holderOrder(a, b *record.Allocation) bool {
 		return a.Interface < b.Interface
 	}
 	return a.Address.Less(b.Address)
+}
+
+func tenantOrder(a, b *record.Allocation) bool {
+	return a.Tenant < b.Tenant || a.Tenant == b.Tenant && a.Address.Less(b.Address)
 }
 
 func macOrder(a, b *record.Allocation) bool {
@@ -158,6 +163,12 @@ func (s *State) AllocationsIn(space record.SpaceID, prefix netip.Prefix, from ne
 // AllocationsOfSpace yields all of a space's, in address order.
 func (s *State) AllocationsOfSpace(space record.SpaceID) iter.Seq[*record.Allocation] {
 	return s.allocations.Span(&record.Allocation{Space: space}, func(a *record.Allocation) bool { return a.Space == space })
+}
+
+// PublicAllocationsOf yields a tenant's in the public space, in order from an address on.
+func (s *State) PublicAllocationsOf(tenant string, from netip.Addr) iter.Seq[*record.Allocation] {
+	pivot := &record.Allocation{Space: record.PublicSpace, Address: from, Holder: record.Holder{Tenant: tenant}}
+	return s.publicAllocations.Span(pivot, func(a *record.Allocation) bool { return a.Tenant == tenant })
 }
 
 // DelegatedFrom yields a space's grants to driver clients, in order from an address on.

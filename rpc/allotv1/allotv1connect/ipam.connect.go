@@ -60,6 +60,8 @@ const (
 	IpamServiceAddFamilyProcedure = "/allot.v1.IpamService/AddFamily"
 	// IpamServiceReconcileProcedure is the fully-qualified name of the IpamService's Reconcile RPC.
 	IpamServiceReconcileProcedure = "/allot.v1.IpamService/Reconcile"
+	// IpamServiceSearchProcedure is the fully-qualified name of the IpamService's Search RPC.
+	IpamServiceSearchProcedure = "/allot.v1.IpamService/Search"
 	// IpamServiceListHistoryProcedure is the fully-qualified name of the IpamService's ListHistory RPC.
 	IpamServiceListHistoryProcedure = "/allot.v1.IpamService/ListHistory"
 	// IpamServiceListChangesProcedure is the fully-qualified name of the IpamService's ListChanges RPC.
@@ -257,6 +259,8 @@ type IpamServiceClient interface {
 	AddFamily(context.Context, *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
+	// Search finds records of any kind, in every space that the caller sees, best match first.
+	Search(context.Context, *allotv1.SearchRequest) (*allotv1.SearchResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
 	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
@@ -489,6 +493,13 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			httpClient,
 			baseURL+IpamServiceReconcileProcedure,
 			connect.WithSchema(ipamServiceMethods.ByName("Reconcile")),
+			connect.WithClientOptions(opts...),
+		),
+		search: connect.NewClient[allotv1.SearchRequest, allotv1.SearchResponse](
+			httpClient,
+			baseURL+IpamServiceSearchProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("Search")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
 		listHistory: connect.NewClient[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse](
@@ -939,6 +950,7 @@ type ipamServiceClient struct {
 	renumber          *connect.Client[allotv1.RenumberRequest, allotv1.RenumberResponse]
 	addFamily         *connect.Client[allotv1.AddFamilyRequest, allotv1.AddFamilyResponse]
 	reconcile         *connect.Client[allotv1.ReconcileRequest, allotv1.ReconcileResponse]
+	search            *connect.Client[allotv1.SearchRequest, allotv1.SearchResponse]
 	listHistory       *connect.Client[allotv1.ListHistoryRequest, allotv1.ListHistoryResponse]
 	listChanges       *connect.Client[allotv1.ListChangesRequest, allotv1.ListChangesResponse]
 	undo              *connect.Client[allotv1.UndoRequest, allotv1.UndoResponse]
@@ -1110,6 +1122,15 @@ func (c *ipamServiceClient) AddFamily(ctx context.Context, req *allotv1.AddFamil
 // Reconcile calls allot.v1.IpamService.Reconcile.
 func (c *ipamServiceClient) Reconcile(ctx context.Context, req *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
 	response, err := c.reconcile.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Search calls allot.v1.IpamService.Search.
+func (c *ipamServiceClient) Search(ctx context.Context, req *allotv1.SearchRequest) (*allotv1.SearchResponse, error) {
+	response, err := c.search.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1746,6 +1767,8 @@ type IpamServiceHandler interface {
 	AddFamily(context.Context, *allotv1.AddFamilyRequest) (*allotv1.AddFamilyResponse, error)
 	// Reconcile releases the allocations of a scope whose owners are not listed as alive.
 	Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error)
+	// Search finds records of any kind, in every space that the caller sees, best match first.
+	Search(context.Context, *allotv1.SearchRequest) (*allotv1.SearchResponse, error)
 	// ListHistory tells who has held an address, and how each holding ended.
 	ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error)
 	// ListChanges pages through the change log, newest first. Only a tenant admin gets the changes to tokens.
@@ -1974,6 +1997,13 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		IpamServiceReconcileProcedure,
 		svc.Reconcile,
 		connect.WithSchema(ipamServiceMethods.ByName("Reconcile")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceSearchHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceSearchProcedure,
+		svc.Search,
+		connect.WithSchema(ipamServiceMethods.ByName("Search")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
 	ipamServiceListHistoryHandler := connect.NewUnaryHandlerSimple(
@@ -2433,6 +2463,8 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceAddFamilyHandler.ServeHTTP(w, r)
 		case IpamServiceReconcileProcedure:
 			ipamServiceReconcileHandler.ServeHTTP(w, r)
+		case IpamServiceSearchProcedure:
+			ipamServiceSearchHandler.ServeHTTP(w, r)
 		case IpamServiceListHistoryProcedure:
 			ipamServiceListHistoryHandler.ServeHTTP(w, r)
 		case IpamServiceListChangesProcedure:
@@ -2622,6 +2654,10 @@ func (UnimplementedIpamServiceHandler) AddFamily(context.Context, *allotv1.AddFa
 
 func (UnimplementedIpamServiceHandler) Reconcile(context.Context, *allotv1.ReconcileRequest) (*allotv1.ReconcileResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Reconcile is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) Search(context.Context, *allotv1.SearchRequest) (*allotv1.SearchResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.Search is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) ListHistory(context.Context, *allotv1.ListHistoryRequest) (*allotv1.ListHistoryResponse, error) {

@@ -2288,6 +2288,50 @@ func Of(field string) string {
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.LiveOwners.owners":
 		return "Each exactly as its allocations spell it."
+	case "allot.v1.SearchRequest.query":
+		return "Required: part of a hostname, owner, name or description, in any case; an address, its start or a CIDR; a MAC; a label as key=value; or a VLAN or VNI."
+	case "allot.v1.SearchRequest.past":
+		return "Also find former holders."
+	case "allot.v1.SearchRequest.limit":
+		return "The most results to return. Default 100; at most 1000."
+	case "allot.v1.SearchRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.SearchRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.SearchRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.SearchResult.kind":
+		return "\"allocation\", \"reservation\", \"claim\", \"subnet\", \"block\", \"network\", \"pool\", \"policy\", \"space\" or \"host\"."
+	case "allot.v1.SearchResult.space":
+		return "The space that it lies in."
+	case "allot.v1.SearchResult.name":
+		return "Its name, its address, or a claim's owner."
+	case "allot.v1.SearchResult.matched":
+		return "What fits: \"name\", \"hostname\", \"owner\", \"member\", \"description\", \"address\", \"mac\", \"label\", \"inherited label\", \"vlan\" or \"vni\"."
+	case "allot.v1.SearchResult.exact":
+		return "Whether all of that fits, and not just a part."
+	case "allot.v1.SearchResult.tenant":
+		return "The tenant of its holder."
+	case "allot.v1.SearchResult.owner":
+		return "Its holder's owner."
+	case "allot.v1.SearchResult.interface":
+		return "Its holder's interface."
+	case "allot.v1.SearchResult.hostname":
+		return "Its holder's hostname."
+	case "allot.v1.SearchResult.mac":
+		return "Its holder's MAC."
+	case "allot.v1.SearchResult.subnet":
+		return "The name of the subnet that its address lies in."
+	case "allot.v1.SearchResult.cidrs":
+		return "The prefixes of a subnet or a block."
+	case "allot.v1.SearchResult.description":
+		return "What people have written about it."
+	case "allot.v1.SearchResult.end_time":
+		return "Set only for a former holder: when the holding ended."
+	case "allot.v1.SearchResult.vlan":
+		return "The VLAN of a network or a subnet."
+	case "allot.v1.SearchResult.vni":
+		return "The VNI of a network or a subnet."
 	case "allot.v1.UndoRequest.revision":
 		return "The revision of the write to reverse."
 	case "allot.v1.UndoRequest.of_request_id":

@@ -16,7 +16,7 @@ import (
 )
 
 func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s), logCommand(s)}
+	return []*cobra.Command{ipCommands(s), claimCommands(s), reservationCommands(s), watchCommand(s), logCommand(s), searchCommand(s)}
 }
 
 // notApplied is a sentence to add to the note on a repeat, or "".
