@@ -180,12 +180,6 @@ func (s *searcher) searchPlan(in *searchedSpace) {
 	for n := range within(s, in.Networks.After(in.SpaceID, ""), FitWhole) {
 		s.offerNamed(in.Space, n, noMatch, nil)
 	}
-	inSpace := func(n *state.Subnet) bool { return n.Space == in.SpaceID }
-	for n := range within(s, in.Subnets.Span(state.SubnetAt(in.SpaceID, netip.Addr{}), inSpace), FitWhole) {
-		m := noMatch
-		s.matchPrefix(&m, n.Prefix)
-		s.offerNamed(in.Space, &n.Subnet, m, func() Lineage { return s.counted(in.SubnetLineage(&n.Subnet)) })
-	}
 	for b := range within(s, in.Blocks.After(in.SpaceID, ""), FitWhole) {
 		m := noMatch
 		for _, p := range b.Prefixes {
@@ -196,6 +190,13 @@ func (s *searcher) searchPlan(in *searchedSpace) {
 	}
 	for p := range within(s, in.Policies.After(in.SpaceID, ""), FitWhole) {
 		s.offerNamed(in.Space, p, noMatch, nil)
+	}
+	// Subnets come last, since they are the likeliest to use up the limit.
+	inSpace := func(n *state.Subnet) bool { return n.Space == in.SpaceID }
+	for n := range within(s, in.Subnets.Span(state.SubnetAt(in.SpaceID, netip.Addr{}), inSpace), FitWhole) {
+		m := noMatch
+		s.matchPrefix(&m, n.Prefix)
+		s.offerNamed(in.Space, &n.Subnet, m, func() Lineage { return s.counted(in.SubnetLineage(&n.Subnet)) })
 	}
 }
 
