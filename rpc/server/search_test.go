@@ -17,6 +17,6 @@ func TestSearchSpansSpacesAndThePast(t *testing.T) {
 	for _, text := range []string{"alice", "10.0.0.2", "0200.5e10.0001"} {
 		a.ok("Search", `{"query": %q, "past": true}`, text).has("results.0.owner", "laptop", "results.0.name", "10.0.0.2")
 	}
-	a.call("Search", `{"query": " "}`).fails("invalid_argument", "INVALID_ARGUMENT", "query")
-	a.call("Search", `{"query": "a", "limit": 1001}`).fails("invalid_argument", "INVALID_ARGUMENT", "limit")
+	a.call("Search", `{"query": " "}`).fails("invalid_argument", "INVALID_FIELD", "query")
+	a.call("Search", `{"query": "a", "limit": 1001}`).fails("invalid_argument", "INVALID_FIELD", "limit")
 }
