@@ -152,7 +152,8 @@ func newCrowd(t *testing.T, space string) crowd {
 }
 
 func (c crowd) details() record.Details {
-	return record.Details{Hostname: fmt.Sprintf("%s-%d.Example.com.", []string{"Web", "db", "küche"}[c.random.IntN(3)], c.random.IntN(1e5))}
+	role := []string{"Web", "db", "küche"}[c.random.IntN(3)]
+	return record.Details{Hostname: fmt.Sprintf("%s-%d.Example.com.", role, c.random.IntN(1e5))}
 }
 
 func (c crowd) newcomer() *command.Allocate {

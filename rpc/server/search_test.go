@@ -4,7 +4,7 @@ import "testing"
 
 func TestSearchSpansSpacesAndThePast(t *testing.T) {
 	a := startNode(t)
-	a.ok("CreateSpace", `{"space": {"name": "lab"}}`)
+	a.ok("CreateSpace", `{"name": "lab"}`)
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
 	a.ok("CreateSubnet", `{"subnet": {"name": "alices", "space": "lab", "cidr": "10.0.0.0/24"}}`)
 	a.ok("Allocate", `{"subnet": "web", "owner": "laptop", "hostname": "Alice.example.com", "mac": "02:00:5e:10:00:01"}`)
