@@ -171,7 +171,8 @@ func (a aimer) furnishing(query.Scope) command.Operation {
 		&command.Allocate{Owner: owner, Address: oneOf(a.drawer, x, cmp.Or(n.Gateway, x)), AllowGateway: true},
 		&command.Allocate{Owner: owner, Subnet: ref, Details: record.Details{MAC: record.MAC{2, byte(a.below(3))}}, TTL: time.Hour},
 		&command.Allocate{Owner: "floats " + owner, Subnet: ref, Floating: true},
-		&command.Attach{Address: x, Fixed: y, FixedSpace: a.scope.Space},
+		&command.Attach{Address: x, Fixed: y, FixedSpace: a.scope.Space, Add: a.oneIn(2)},
+		&command.UpdateAllocation{Address: x, MemberEdit: command.MemberEdit{AddMembers: membersNamed(owner, a.owner())}},
 		&command.Release{Address: x, Force: true, Quarantine: oneOf(a.drawer, 0, time.Hour)},
 		transactIn(a.scope, &command.CreateClaim{
 			Spec: record.Claim{Holder: record.Holder{Owner: "pod " + owner}, Network: n.Network}, BindWithin: time.Hour,

@@ -175,6 +175,7 @@ func (d drawer) operation(scope query.Scope) command.Operation {
 			Fields: []string{oneOf(d, "strategy", "host_selector", "ranges", "exclude")},
 		},
 		&command.Allocate{Owner: d.owner(), Network: d.network(), TTL: 20 * time.Second, Floating: d.oneIn(2)},
+		&command.Allocate{Owner: d.owner(), Subnet: d.subnet(), Members: membersNamed(d.owner(), d.owner())},
 		&command.Release{Owner: d.owner(), Quarantine: 30 * time.Second},
 		&command.Allocate{Owner: d.owner(), Subnet: d.subnet(), InUseFor: time.Minute},
 		&command.DeleteReservation{Address: d.address()},

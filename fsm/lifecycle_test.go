@@ -41,7 +41,7 @@ func (d drawer) lifecycle(query.Scope) command.Operation {
 		&command.Renew{Owner: owner, TTL: seconds()},
 		&command.UpdateAllocation{Owner: owner, Details: details, Fields: []string{"mac"}},
 		&command.Attach{Address: address(), Fixed: address(), FixedSpace: record.Default},
-		&command.Attach{Address: address(), Fixed: address(), FixedSpace: record.Default},
+		&command.Attach{Address: address(), Fixed: address(), FixedSpace: record.Default, Add: true},
 		&command.CreateReservation{Spec: record.Reservation{Address: address(), Holder: holder}},
 		&command.CreateReservation{Spec: record.Reservation{MAC: record.MAC{2, 1}}, Subnet: rack},
 		&command.DeleteReservation{Address: address()},
@@ -119,7 +119,7 @@ func checkHoldings(t failer, s *query.State, seen map[netip.Addr]*record.Allocat
 		if a.Lease != nil && a.Lease.Deadline <= s.Now {
 			t.Fatalf("%s outlasts its lease", a)
 		}
-		if a.Target != nil && s.AllocationAt(a.Target.Space, a.Target.Address) == nil {
+		if slices.ContainsFunc(a.Targets(), func(to record.Target) bool { return s.AllocationAt(to.Space, to.Address) == nil }) {
 			t.Fatalf("%s is attached to what nobody holds", a)
 		}
 		if network := s.SubnetContaining(a.Space, a.Address).Network; a.MAC != (record.MAC{}) && network != "" {
