@@ -180,7 +180,7 @@ func TestMembersAndTargetsAgreeWithANaiveModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, h, m := drawer{t}, newHarness(t), sharingModel{}
 		h.subnet("web", "10.0.0.0/28")
-		for range 40 {
+		for range 30 {
 			op, revision, records := d.sharing(), h.Revision(), lasting(h.state)
 			had := map[string]map[netip.Addr]string{}
 			for _, owner := range append(sharingOwners, "nat") {

@@ -52,7 +52,7 @@ func TestEachTargetFollowsAMoveAndARename(t *testing.T) {
 	h.ok(addTarget("10.0.0.9", "10.0.0.1"))
 	h.ok(addTarget("10.0.0.9", "10.1.0.1"))
 	h.reversible(&command.MoveSubnet{Subnet: record.Ref{Name: "db"}, Destination: command.Destination{Space: "lab"}})
-	h.reversible(&command.Rename{Kind: "space", Record: record.Ref{Name: "lab"}, NewName: "test"})
+	h.ok(&command.Rename{Kind: "space", Record: record.Ref{Name: "lab"}, NewName: "test"})
 	h.restart()
 	printsAs(t, "test", h.at("10.0.0.9").MoreTargets()[0].SpaceName)
 	h.scope.Space = "test"

@@ -210,6 +210,9 @@ func releaseTable(r *allotv1.ReleaseResponse, request *allotv1.ReleaseRequest) r
 	} else if len(r.GetReleased()) == 0 {
 		notes = append(notes, "Nothing was held in this tenant and space, so nothing was released.")
 	}
+	if len(r.GetReleased()) == 0 && len(r.GetLeft()) > 0 {
+		return render.Sentence("%s", strings.Join(notes, " "))
+	}
 	return allocationTable(r.GetReleased()).NoteIf(notes != nil, strings.Join(notes, " "))
 }
 
