@@ -1647,6 +1647,141 @@ paths:
                 $ref: '#/components/schemas/DeleteNetworkResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/CreatePool:
+    post:
+      operationId: IpamService_CreatePool
+      tags:
+        - IpamService
+      summary: CreatePool
+      description: CreatePool adds a pool of VLANs, VNIs or MACs. It takes in those that are in use already.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreatePoolRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreatePoolResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/GetPool:
+    post:
+      operationId: IpamService_GetPool
+      tags:
+        - IpamService
+      summary: GetPool
+      description: GetPool returns one pool with its usage, and tells who has a number.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetPoolRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetPoolResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/ListPools:
+    post:
+      operationId: IpamService_ListPools
+      tags:
+        - IpamService
+      summary: ListPools
+      description: ListPools pages through pools.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListPoolsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListPoolsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/UpdatePool:
+    post:
+      operationId: IpamService_UpdatePool
+      tags:
+        - IpamService
+      summary: UpdatePool
+      description: UpdatePool changes a pool. It cannot give up a number that is in use.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdatePoolRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdatePoolResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.IpamService/DeletePool:
+    post:
+      operationId: IpamService_DeletePool
+      tags:
+        - IpamService
+      summary: DeletePool
+      description: DeletePool removes a pool none of whose numbers is in use.
+      x-allot-role: tenant-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeletePoolRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeletePoolResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.IpamService/CreatePolicy:
     post:
       operationId: IpamService_CreatePolicy
@@ -2970,6 +3105,24 @@ components:
         delegatedTo:
           type: string
           description: Output only. The client that it was handed to through DriverService. It gives out nothing here.
+        vlan:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Its VLAN, from 1 to 4094. On a network, it shows that one''s. Default: none, or the lowest free one of vlanPool.'
+        vlanPool:
+          type: string
+          description: 'The pool that its VLAN is from. Default: the one that vlan lies in, if any.'
+        vni:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Its VNI, from 1 to 16777215. On a network, it shows that one''s. Default: none, or the lowest free one of vniPool.'
+        vniPool:
+          type: string
+          description: 'The pool that its VNI is from. Default: the one that vni lies in, if any.'
     SubnetOptions:
       type: object
       description: SubnetOptions is handed to every holder with its address.
@@ -3491,6 +3644,9 @@ components:
         mac:
           type: string
           description: The interface's MAC address, in any usual spelling.
+        macPool:
+          type: string
+          description: 'Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none.'
         hostname:
           type: string
           description: The holder's DNS name.
@@ -4596,6 +4752,9 @@ components:
         mac:
           type: string
           description: The interface's MAC address, in any usual spelling.
+        macPool:
+          type: string
+          description: 'Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none.'
         hostname:
           type: string
           description: The holder's DNS name.
@@ -5703,6 +5862,24 @@ components:
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        vlan:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Its VLAN, from 1 to 4094. Default: none, or the lowest free one of vlanPool.'
+        vlanPool:
+          type: string
+          description: 'The pool that its VLAN is from. Default: the one that vlan lies in, if any.'
+        vni:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'Its VNI, from 1 to 16777215. Default: none, or the lowest free one of vniPool.'
+        vniPool:
+          type: string
+          description: 'The pool that its VNI is from. Default: the one that vni lies in, if any.'
     CreateNetworkRequest:
       type: object
       description: CreateNetworkRequest describes a new network.
@@ -6157,6 +6334,306 @@ components:
         policy:
           $ref: '#/components/schemas/Policy'
           description: The policy as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    Pool:
+      type: object
+      description: Pool is a set of VLANs, VNIs or MACs, each of which has at most one holder in it. The VLAN and VNI pools of a space may overlap, as those of two sites do. Its MAC pools may not.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the pools of its space.'
+        kind:
+          type: string
+          description: 'Required: "vlan", "vni" or "mac".'
+        ranges:
+          type: array
+          items:
+            type: string
+          description: 'Its numbers, each "a" or "a-b": "100-199", or "02:00:5e:00:00:00-02:00:5e:00:ff:ff".'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the one tenant that it belongs to. Only a cluster admin sets this.'
+        shared:
+          type: boolean
+          description: 'In the public space: every tenant may use it. Only a cluster admin sets this.'
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+    PoolUsage:
+      type: object
+      description: PoolUsage counts a pool's numbers.
+      properties:
+        total:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: All of them.
+        used:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Those that a record has.
+        free:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The others.
+    NumberHolder:
+      type: object
+      description: NumberHolder says who has a number of a pool.
+      properties:
+        number:
+          type: string
+          description: The VLAN, VNI or MAC.
+        kind:
+          type: string
+          description: '"network", "subnet", "allocation", "claim" or "reservation". Empty, as is all below, if the caller may not see it.'
+        name:
+          type: string
+          description: The name of a network or a subnet, or the address of an allocation or a reservation.
+        owner:
+          type: string
+          description: The owner that has a MAC.
+        interface:
+          type: string
+          description: That owner's interface.
+    CreatePoolRequest:
+      type: object
+      description: CreatePoolRequest describes a new pool.
+      properties:
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: 'Required: it needs a name, a kind and ranges.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreatePoolResponse:
+      type: object
+      description: CreatePoolResponse has the new pool.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: The pool, with its defaults filled in.
+        created:
+          type: boolean
+          description: False if it was there already. Nothing was changed then.
+    GetPoolRequest:
+      type: object
+      description: GetPoolRequest names one pool.
+      properties:
+        name:
+          type: string
+          description: 'Required: the pool''s name.'
+        number:
+          type: string
+          description: 'Also say who has this VLAN, VNI or MAC. Default: none.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetPoolResponse:
+      type: object
+      description: GetPoolResponse has the pool.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: The pool.
+        usage:
+          $ref: '#/components/schemas/PoolUsage'
+          description: How full it is.
+        holder:
+          $ref: '#/components/schemas/NumberHolder'
+          description: Who has the number that was asked for. Not set if that is free.
+    ListPoolsRequest:
+      type: object
+      description: ListPoolsRequest asks for a page of pools.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListPoolsResponse:
+      type: object
+      description: ListPoolsResponse is a page of pools in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        pools:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pool'
+          description: The pools on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+        usage:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/PoolUsage'
+          description: How full each is, by its name.
+    UpdatePoolRequest:
+      type: object
+      description: UpdatePoolRequest changes a pool.
+      properties:
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdatePoolResponse:
+      type: object
+      description: UpdatePoolResponse has the pool as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: The pool as it now is.
+    DeletePoolRequest:
+      type: object
+      description: DeletePoolRequest names the pool to remove.
+      properties:
+        name:
+          type: string
+          description: 'Required: the pool''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeletePoolResponse:
+      type: object
+      description: DeletePoolResponse has the pool as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: The pool as it last was.
         deleted:
           type: boolean
           description: False if there was none. Nothing else but the header is set then.
@@ -6619,7 +7096,7 @@ components:
       properties:
         kind:
           type: string
-          description: 'Required: "subnet", "block", "network", "policy" or "space"; or, for a cluster admin, "host" or "driver".'
+          description: 'Required: "subnet", "block", "network", "policy", "pool" or "space"; or, for a cluster admin, "host" or "driver".'
         name:
           type: string
           description: 'Required: its present name, or a subnet''s CIDR.'
@@ -6648,7 +7125,7 @@ components:
           description: Only say what would happen. Nothing is changed or remembered.
     RenameResponse:
       type: object
-      description: RenameResponse has the record under its new name. It has one of `subnet`, `block`, `network`, `policy`, `space`, `host`, `driver`.
+      description: RenameResponse has the record under its new name. It has one of `subnet`, `block`, `network`, `policy`, `space`, `host`, `driver`, `pool`.
       properties:
         header:
           $ref: '#/components/schemas/ResponseHeader'
@@ -6674,6 +7151,9 @@ components:
         driver:
           $ref: '#/components/schemas/Driver'
           description: The driver as it now is.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: The pool as it now is.
     SplitSubnetRequest:
       type: object
       description: SplitSubnetRequest cuts a subnet into equal parts.
@@ -7165,7 +7645,7 @@ components:
           description: 'The comment of the operations that have none. Default: none.'
     Operation:
       type: object
-      description: Operation is the request of one call, which cannot be a dry run by itself. A batch takes the first four kinds; give each of its writes a requestId, so that it is safe to send again. A transaction takes all kinds, and its own requestId stands for theirs. It has one of `allocate`, `release`, `renew`, `lookup`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
+      description: Operation is the request of one call, which cannot be a dry run by itself. A batch takes the first four kinds; give each of its writes a requestId, so that it is safe to send again. A transaction takes all kinds, and its own requestId stands for theirs. It has one of `allocate`, `release`, `renew`, `lookup`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createPool`, `updatePool`, `deletePool`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
       properties:
         allocate:
           $ref: '#/components/schemas/AllocateRequest'
@@ -7239,6 +7719,15 @@ components:
         deletePolicy:
           $ref: '#/components/schemas/DeletePolicyRequest'
           description: A call of DeletePolicy, in a transaction.
+        createPool:
+          $ref: '#/components/schemas/CreatePoolRequest'
+          description: A call of CreatePool, in a transaction.
+        updatePool:
+          $ref: '#/components/schemas/UpdatePoolRequest'
+          description: A call of UpdatePool, in a transaction.
+        deletePool:
+          $ref: '#/components/schemas/DeletePoolRequest'
+          description: A call of DeletePool, in a transaction.
         createSpace:
           $ref: '#/components/schemas/CreateSpaceRequest'
           description: A call of CreateSpace, in a transaction.
@@ -7310,7 +7799,7 @@ components:
           description: One for each operation.
     OperationResult:
       type: object
-      description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
+      description: OperationResult is what the call would have answered by itself, except that a response's header has only revision and stale. It has one of `allocate`, `release`, `renew`, `lookup`, `error`, `updateAllocation`, `attachFloating`, `detachFloating`, `createClaim`, `bindClaim`, `deleteClaim`, `createReservation`, `deleteReservation`, `createSubnet`, `updateSubnet`, `deleteSubnet`, `createBlock`, `updateBlock`, `deleteBlock`, `createNetwork`, `updateNetwork`, `deleteNetwork`, `createPolicy`, `updatePolicy`, `deletePolicy`, `createPool`, `updatePool`, `deletePool`, `createSpace`, `updateSpace`, `deleteSpace`, `createTenant`, `updateTenant`, `deleteTenant`, `putHost`, `deleteHost`, `createDriver`, `updateDriver`, `deleteDriver`, `rename`, `splitSubnet`, `mergeSubnets`, `moveSubnet`, `moveBlock`, `transferAddresses`, `renumber`, `addFamily`.
       properties:
         allocate:
           $ref: '#/components/schemas/AllocateResponse'
@@ -7387,6 +7876,15 @@ components:
         deletePolicy:
           $ref: '#/components/schemas/DeletePolicyResponse'
           description: The answer of DeletePolicy.
+        createPool:
+          $ref: '#/components/schemas/CreatePoolResponse'
+          description: The answer of CreatePool.
+        updatePool:
+          $ref: '#/components/schemas/UpdatePoolResponse'
+          description: The answer of UpdatePool.
+        deletePool:
+          $ref: '#/components/schemas/DeletePoolResponse'
+          description: The answer of DeletePool.
         createSpace:
           $ref: '#/components/schemas/CreateSpaceResponse'
           description: The answer of CreateSpace.
@@ -8139,7 +8637,7 @@ components:
           description: False if the cluster was not paused.
     Record:
       type: object
-      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`.
+      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported, but for pools. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`, `pool`.
       properties:
         host:
           $ref: '#/components/schemas/Host'
@@ -8189,6 +8687,9 @@ components:
         restore:
           $ref: '#/components/schemas/Restore'
           description: Only in the change log.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: Before the networks and subnets that name it.
         ttl:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -8330,7 +8831,7 @@ components:
           description: The write's comment.
         kind:
           type: string
-          description: 'The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network", "policy", "reservation", "restore", "settings", "space", "subnet", "tenant" or "token".'
+          description: 'The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network", "policy", "pool", "reservation", "restore", "settings", "space", "subnet", "tenant" or "token".'
         action:
           type: string
           description: '"created", "updated", "renewed", "deleted" or "expired"; or "admitted" for a removed member that may join again.'
@@ -9062,7 +9563,7 @@ components:
       properties:
         kind:
           $ref: '#/components/schemas/EventKind'
-          description: A subnet, block, network, policy, space, host or driver.
+          description: A subnet, block, network, policy, pool, space, host or driver.
         oldName:
           type: string
           description: The name that it had.
@@ -9093,7 +9594,7 @@ components:
           description: Empty if the request names none.
     Event:
       type: object
-      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. For a watch of one owner, what is transferred to that owner is created, and what is transferred to another is deleted. It has one of `allocation`, `claim`, `reservation`, `subnet`, `block`, `network`, `policy`, `space`, `host`, `tenant`, `driver`, `token`, `settings`, `member`, `restore`. The thing as it is after the change; if it is gone, as it last was.
+      description: Event is one change to one thing. An update passes a filter if the thing passed it before or passes it now. For a watch of one owner, what is transferred to that owner is created, and what is transferred to another is deleted. It has one of `allocation`, `claim`, `reservation`, `subnet`, `block`, `network`, `policy`, `space`, `host`, `tenant`, `driver`, `token`, `settings`, `member`, `restore`, `pool`. The thing as it is after the change; if it is gone, as it last was.
       properties:
         type:
           $ref: '#/components/schemas/EventType'
@@ -9143,6 +9644,9 @@ components:
         restore:
           $ref: '#/components/schemas/Restore'
           description: How a restored cluster began, and whether it is still paused.
+        pool:
+          $ref: '#/components/schemas/Pool'
+          description: A pool of numbers, without its usage.
         time:
           type: string
           format: date-time
@@ -9287,6 +9791,7 @@ components:
         - EVENT_KIND_SETTINGS
         - EVENT_KIND_MEMBER
         - EVENT_KIND_RESTORE
+        - EVENT_KIND_POOL
     EventType:
       type: string
       description: |-

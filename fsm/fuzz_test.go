@@ -44,6 +44,7 @@ func fullHarness(t failer) *harness {
 	h.ok(&command.Create[record.Network]{Spec: record.Network{Meta: record.Meta{Name: "spare"}}})
 	h.ok(&command.Create[record.Policy]{Spec: record.Policy{Meta: record.Meta{Name: "spare"}}})
 	h.ok(&command.CreateBlock{Block: record.Block{Meta: record.Meta{Name: "spare"}, Parent: "b1"}, Bits: 24})
+	h.ok(newPool("spare", record.VLANs, 100, 199))
 	h.subnet("spare", "192.0.2.0/28")
 	h.subnet("beside", "192.0.2.16/28")
 	h.ok(&command.Allocate{Address: addr("10.0.0.9"), Owner: "float", Floating: true, TTL: time.Hour})
@@ -124,6 +125,9 @@ func everyOperation(t failer) []command.Operation {
 		&command.Undo{Role: record.TenantAdmin, Revisions: []command.LoggedRevision{command.NewLoggedRevision([]*record.Change{{
 			Revision: 1, Type: record.Created, After: full.Networks.Named(2, "spare"), Tenant: record.Default, TenantID: 2,
 		}})}},
+		newPool("new", record.MACs, firstMAC, firstMAC+9),
+		&command.Update[record.Pool]{Spec: newPool("spare", record.VLANs, 100, 299).Spec, Fields: []string{"ranges"}},
+		&command.Delete[record.Pool]{Name: "spare"},
 		&command.ConfirmGrants{Client: "c", Restore: 1},
 		&command.ResumeTokens{Name: "ci"},
 		transact(&command.Release{Owner: "a"}, &command.Allocate{Address: addr("10.0.0.1"), Owner: "b"},

@@ -43,6 +43,8 @@ type Allocate struct {
 	// Add lets the interface hold others beside Addresses.
 	Add        bool   `since:"2"`
 	IfRevision uint64 `since:"2"`
+	// MACPool chooses the MAC, or must have the one that is given.
+	MACPool string `since:"2"`
 	// Members share each address that is granted.
 	Members record.Members `since:"2"`
 
@@ -79,6 +81,9 @@ func (op *Allocate) apply(t *txn) *record.Error {
 	held := t.CollectHeld(t.SpaceID, holder)
 	t.work += 4 * len(held)
 	if err := op.checkGuard(t, held, named); err != nil {
+		return err
+	}
+	if op, err = op.withPooledMAC(t, held); err != nil {
 		return err
 	}
 	switch claim := t.ClaimOf(t.SpaceID, holder); {
@@ -248,7 +253,8 @@ func (op *Allocate) Pack(p *codec.Packer) {
 	p.Text(&op.Owner, &op.Interface, &op.Subnet.Name, &op.Network, &op.Host)
 	noted, guarded := op.Notes != record.Notes{}, op.IfRevision != 0
 	shared := op.Members != nil
-	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted, &guarded, &shared)
+	pooled := op.MACPool != ""
+	p.Flags(&op.AllowGateway, &op.Contiguous, &op.Floating, &op.Add, &noted, &guarded, &shared, &pooled)
 	p.Prefix(&op.Subnet.Prefix)
 	p.Addr(&op.Address)
 	codec.PackNumber(p, &op.Count)
@@ -258,6 +264,9 @@ func (op *Allocate) Pack(p *codec.Packer) {
 	op.PackDetails(p, noted)
 	for i := range codec.PackList(p, &op.Addresses) {
 		p.Addr(&op.Addresses[i])
+	}
+	if pooled {
+		p.Text(&op.MACPool)
 	}
 	if guarded {
 		codec.PackNumber(p, &op.IfRevision)

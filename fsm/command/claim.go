@@ -17,6 +17,8 @@ type CreateClaim struct {
 	Spec record.Claim `cbor:"1,keyasint"`
 	// BindWithin is how long it may stay pending. It must be positive.
 	BindWithin time.Duration `cbor:"2,keyasint"`
+	// MACPool is as in [Allocate].
+	MACPool string `cbor:"40,keyasint,omitzero" since:"2"`
 	// admitted says that it was found to have room once, and has its Needs.
 	admitted bool
 }
@@ -25,6 +27,9 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 	c := op.Spec
 	c.Space, c.Tenant, c.Count = t.SpaceID, t.Tenant, max(c.Count, 1)
 	if _, err := query.Find(t.View, t.Networks, c.Network); err != nil {
+		return err
+	}
+	if err := op.takeMAC(t, &c); err != nil {
 		return err
 	}
 	if old := t.ClaimOf(c.Space, c.Holder); old != nil {

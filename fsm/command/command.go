@@ -97,6 +97,9 @@ var kinds = []reflect.Type{
 	57: reflect.TypeFor[*TransferAddresses](),
 	58: reflect.TypeFor[*Renumber](),
 	59: reflect.TypeFor[*AddFamily](),
+	60: reflect.TypeFor[*Create[record.Pool]](),
+	61: reflect.TypeFor[*Update[record.Pool]](),
+	62: reflect.TypeFor[*Delete[record.Pool]](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.
@@ -107,6 +110,7 @@ type NamedResult struct {
 	Policy  *record.Policy  `cbor:"12,keyasint,omitzero"`
 	Host    *record.Host    `cbor:"13,keyasint,omitzero"`
 	Driver  *record.Driver  `cbor:"20,keyasint,omitzero"`
+	Pool    *record.Pool    `cbor:"41,keyasint,omitzero" since:"2"`
 }
 
 // Command is one write.

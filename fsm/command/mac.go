@@ -22,6 +22,9 @@ func (t *txn) checkMAC(on query.Segment, holder record.Holder, mac record.MAC) *
 
 // checkMACHeld is checkMAC without the pending claims.
 func (t *txn) checkMACHeld(on query.Segment, holder record.Holder, mac record.MAC) *record.Error {
+	if err := t.checkPooledMAC(holder, mac); err != nil {
+		return err
+	}
 	if mac == (record.MAC{}) || on.Network == "" && !t.HasFormat(2) {
 		return nil
 	}

@@ -124,9 +124,11 @@ func (op *MergeSubnets) settle(t *txn, olds []*state.Subnet, prefix netip.Prefix
 			"the subnets differ in %s; give the value of each, or name the subnet whose settings hold as settingsFrom",
 			jsonNames(differing))
 	}
+	joined := spec.Tags
 	if err := patch(&spec, &chosen, op.Fields...); err != nil {
 		return spec, err
 	}
+	t.retag(&spec.Tags, joined, op.Fields)
 	if spec.Options = spec.Options.OrNil(); !slices.Contains(op.Fields, "exclude") {
 		t.carryExclusions(&spec, olds)
 	}
@@ -147,9 +149,11 @@ func joinSettings(spec *record.Subnet, olds []*state.Subnet) (differing []string
 	// Each returns false for a disagreement.
 	joins := map[string]func(*record.Subnet, []*state.Subnet) bool{
 		"gateway": joinGateways, "ranges": joinRanges, "exclude": joinExclusions, "labels": joinLabels,
-		"description": joinDescriptions, "options.routes": joinRoutes,
+		"description": joinDescriptions, "options.routes": joinRoutes, "vlan": joinTags(record.VLANs), "vni": joinTags(record.VNIs),
 	}
-	fields := slices.DeleteFunc(codec.MaskNames[record.Subnet](), func(field string) bool { return field == "cidr" || field == "options" })
+	fields := slices.DeleteFunc(codec.MaskNames[record.Subnet](), func(field string) bool {
+		return field == "cidr" || field == "options" || strings.HasSuffix(field, "_pool") // A pool goes with its number.
+	})
 	for _, option := range codec.MaskNames[record.Options]() {
 		fields = append(fields, "options."+option)
 	}

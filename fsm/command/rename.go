@@ -35,6 +35,8 @@ func (op *Rename) apply(t *txn) *record.Error {
 		return renameResource(t, op, t.Networks)
 	case "policy":
 		return renameResource(t, op, t.Policies)
+	case "pool":
+		return renameResource(t, op, t.Pools)
 	case "host":
 		return renameResource(t, op, t.Hosts)
 	case "driver":
@@ -48,7 +50,7 @@ func (op *Rename) apply(t *txn) *record.Error {
 		return op.space(t)
 	}
 	return record.Invalid.Errorf(record.ReasonInvalidField,
-		"kind: %q cannot be renamed; use subnet, block, network, policy, space, host or driver", op.Kind)
+		"kind: %q cannot be renamed; use subnet, block, network, policy, pool, space, host or driver", op.Kind)
 }
 
 func (op *Rename) subnet(t *txn) *record.Error {
@@ -149,7 +151,7 @@ func namesIn(op Operation) map[string][]*string {
 	type names = map[string][]*string
 	switch op := op.(type) {
 	case *Allocate:
-		return names{"subnet": {&op.Subnet.Name}, "network": {&op.Network}, "host": {&op.Host}}
+		return names{"subnet": {&op.Subnet.Name}, "network": {&op.Network}, "host": {&op.Host}, "pool": {&op.MACPool}}
 	case *ImportAllocation:
 		return names{"host": {&op.Host}}
 	case *BindClaim:
@@ -161,7 +163,10 @@ func namesIn(op Operation) map[string][]*string {
 	case *AddFamily:
 		return names{"network": {&op.Network}}
 	case *CreateSubnet:
-		return names{"block": {&op.Block}, "network": {&op.Subnet.Network}, "policy": {&op.Subnet.Policy}, "driver": {&op.Subnet.Driver}}
+		return names{
+			"block": {&op.Block}, "network": {&op.Subnet.Network}, "policy": {&op.Subnet.Policy}, "driver": {&op.Subnet.Driver},
+			"pool": {&op.Subnet.VLANPool, &op.Subnet.VNIPool},
+		}
 	case *CreateBlock:
 		return names{"block": {&op.Block.Parent}, "driver": {&op.Block.Driver}}
 	case *Regrant:

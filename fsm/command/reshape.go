@@ -77,6 +77,11 @@ func (r *reshaping) replaceBy(specs []record.Subnet) ([]*state.Subnet, *record.E
 			r.Subnets.Put(n)
 		}
 	}
+	for _, n := range news {
+		if err := r.checkTags(r.Subnets.Kind, n.Name, n.Tags); err != nil {
+			return nil, err
+		}
+	}
 	return news, cmp.Or(r.checkKept(news), r.checkMACs(news))
 }
 
@@ -124,6 +129,9 @@ func (r *reshaping) newSubnet(spec record.Subnet) (*state.Subnet, *record.Error)
 			"%s would have more than %d ranges or exclusions, or %d routes; remove some", &spec, record.MaxRanges, record.MaxRoutes)
 	}
 	policy, err := r.checkReferences(&spec, &r.olds[0].Subnet)
+	if i := slices.IndexFunc(r.olds, func(old *state.Subnet) bool { return old.Tags == spec.Tags }); err == nil {
+		err = r.settleSubnetTags(&spec, r.olds[max(i, 0)].Tags)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type rules[T any] struct {
 	validateDelete func(t *txn, r *T) *record.Error
 	// inherit copies the record's own fields that no request sets.
 	inherit func(r, old *T)
+	// adjust makes the fields that an update leaves out go with those that it lists.
+	adjust func(t *txn, r, old *T, fields []string)
 	// adminOnly kinds are few, and may be the way out of a full state, so the memory budget does not hold them back.
 	adminOnly bool
 }
@@ -32,7 +34,12 @@ var allRules = []any{
 		validate: (*txn).validateSpace, validateDelete: (*txn).validateDeleteSpace,
 		inherit: func(s, old *record.Space) { s.ID, s.FormerNames = old.ID, old.FormerNames },
 	},
-	rules[record.Network]{validateDelete: (*txn).validateDeleteNetwork},
+	rules[record.Network]{
+		validate: (*txn).validateNetwork, validateDelete: (*txn).validateDeleteNetwork,
+		inherit: func(n, old *record.Network) { keepTags(&n.Tags, old.Tags) },
+		adjust:  func(t *txn, n, old *record.Network, fields []string) { t.retag(&n.Tags, old.Tags, fields) },
+	},
+	rules[record.Pool]{validate: (*txn).validatePool, validateDelete: (*txn).validateDeletePool},
 	rules[record.Policy]{validate: (*txn).validatePolicy, validateDelete: (*txn).validateDeletePolicy},
 	rules[record.Host]{validateDelete: (*txn).validateDeleteHost, adminOnly: true},
 	rules[record.Driver]{
@@ -119,6 +126,9 @@ func (op *Update[T]) apply(t *txn) *record.Error {
 	next := *old
 	if err := cmp.Or(patch(&next, &op.Spec, op.Fields...), op.edit(&record.MetaOf(&next).Labels)); err != nil {
 		return err
+	}
+	if k.adjust != nil {
+		k.adjust(t, &next, old, op.Fields)
 	}
 	if codec.Same(old, &next) {
 		return k.report(old)

@@ -48,6 +48,9 @@ func (op *SplitSubnet) apply(t *txn) *record.Error {
 		if spec.Ranges = rangesWithin(old.Ranges, prefix); spec.Ranges == nil && len(old.Ranges) > 0 {
 			chooseNothing(spec)
 		}
+		if i > 0 { // A number has one holder.
+			spec.Tags = record.Tags{}
+		}
 		t.carryExclusions(spec, []*state.Subnet{old})
 	}
 	t.beginPart(record.Split)
@@ -58,7 +61,7 @@ func (op *SplitSubnet) apply(t *txn) *record.Error {
 	}
 	t.result = Result{SubnetBlock: t.BlockContaining(old.Space, old.Prefix).NameOrRoot()}
 	for _, n := range parts {
-		t.result.Subnets = append(t.result.Subnets, &n.Subnet)
+		t.result.Subnets = append(t.result.Subnets, t.AsShown(&n.Subnet))
 	}
 	return t.checkUndoable("split it into fewer parts first")
 }

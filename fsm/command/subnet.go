@@ -50,6 +50,9 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 		return err
 	}
 	policy, err := t.checkReferences(&spec, new(record.Subnet))
+	if err == nil {
+		err = t.tagSubnet(&spec, record.Tags{})
+	}
 	if err == nil && !prefix.IsValid() {
 		prefix, err = t.carve(op.Block, op.within, op.Bits, spec.Name)
 	}
@@ -95,12 +98,14 @@ func (op *CreateSubnet) repeats(t *txn, spec record.Subnet, old *state.Subnet) b
 		prefix = old.Prefix
 	}
 	spec = op.at(spec, prefix)
+	t.dropShownTags(&spec)
+	keepTags(&spec.Tags, old.Tags)
 	spec.Revision, spec.Created, spec.Since, spec.By, spec.Doubts = old.Revision, old.Created, old.Since, old.By, old.Doubts
 	return codec.Same(&spec, &old.Subnet)
 }
 
 func (t *txn) reportSubnet(n *state.Subnet) *record.Error {
-	t.result.Subnet, t.result.SubnetBlock = &n.Subnet, t.BlockContaining(n.Space, n.Prefix).NameOrRoot()
+	t.result.Subnet, t.result.SubnetBlock = t.AsShown(&n.Subnet), t.BlockContaining(n.Space, n.Prefix).NameOrRoot()
 	return nil
 }
 

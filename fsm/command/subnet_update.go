@@ -37,7 +37,8 @@ func (op *UpdateSubnet) apply(t *txn) *record.Error {
 	if err != nil {
 		return err
 	}
-	if codec.Same(&spec, &old.Subnet) {
+	t.retag(&spec.Tags, old.Tags, op.Fields)
+	if t.dropShownTags(&spec); codec.Same(&spec, &old.Subnet) {
 		return t.reportSubnet(old)
 	}
 	if err := cmp.Or(checkNotDelegated(old, "change it there"), t.assignAccess(&spec.Meta, &old.Meta),
@@ -45,6 +46,9 @@ func (op *UpdateSubnet) apply(t *txn) *record.Error {
 		return err
 	}
 	policy, err := t.checkReferences(&spec, &old.Subnet)
+	if err == nil {
+		err = t.tagSubnet(&spec, old.Tags)
+	}
 	if err != nil {
 		return err
 	}

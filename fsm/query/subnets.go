@@ -53,7 +53,7 @@ func usageOf(total *big.Int, used, cooling uint64, free *big.Int) Usage {
 
 func (v *View) subnetStatus(n *state.Subnet) SubnetStatus {
 	return SubnetStatus{
-		Subnet: &n.Subnet, Block: v.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n),
+		Subnet: v.AsShown(&n.Subnet), Block: v.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n),
 		Inherited: v.SubnetLineage(&n.Subnet).Inherited(n.Labels),
 	}
 }

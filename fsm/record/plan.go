@@ -27,6 +27,7 @@ func (s *Space) String() string { return fmt.Sprintf("space %q", s.Name) }
 // Network is an L2 segment or a routed group of subnets.
 type Network struct {
 	Meta
+	Tags
 }
 
 func (n *Network) String() string { return fmt.Sprintf("network %q", n.Name) }

@@ -69,6 +69,8 @@ const (
 	ReasonNetworkNotFound = "NETWORK_NOT_FOUND" // not_found
 	// There is no such policy.
 	ReasonPolicyNotFound = "POLICY_NOT_FOUND" // not_found
+	// There is no such pool.
+	ReasonPoolNotFound = "POOL_NOT_FOUND" // not_found
 	// The tenant has no reservation of the address.
 	ReasonReservationNotFound = "RESERVATION_NOT_FOUND" // not_found
 	// The tenant has no such space.
@@ -157,7 +159,13 @@ const (
 	ReasonClaimPending = "CLAIM_PENDING" // failed_precondition
 	// The subnet derives one address from the holder's MAC, and the request has no MAC, or a count.
 	ReasonMACRequired = "MAC_REQUIRED" // invalid_argument
-	// Another holder on the same link has the MAC.
+	// The pool has no free number.
+	ReasonPoolFull = "POOL_FULL" // resource_exhausted
+	// The VLAN, VNI or MAC is not in the pool that the request names.
+	ReasonOutsidePool = "OUTSIDE_POOL" // invalid_argument
+	// Another network or subnet has the VLAN or VNI in its pool.
+	ReasonNumberTaken = "NUMBER_TAKEN" // already_exists
+	// Another holder on the same link has the MAC, or for one in a pool, another in the space.
 	ReasonMACInUse = "MAC_IN_USE" // already_exists
 	// The address to attach or detach is a fixed one.
 	ReasonNotFloating = "NOT_FLOATING" // failed_precondition

@@ -13,6 +13,8 @@ import (
 // Subnet is one prefix that holds addresses.
 type Subnet struct {
 	Meta
+	// Tags are zero while it is on a network.
+	Tags
 	Prefix netip.Prefix `cbor:"10,keyasint,omitzero" mask:"cidr"`
 	// Gateway is zero if there is none.
 	Gateway      netip.Addr    `cbor:"11,keyasint,omitzero" mask:"gateway"`

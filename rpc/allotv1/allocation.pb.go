@@ -573,6 +573,8 @@ type AllocateRequest struct {
 	Count uint32 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
 	// The interface's MAC address, in any usual spelling.
 	Mac string `protobuf:"bytes,6,opt,name=mac,proto3" json:"mac,omitempty"`
+	// Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none.
+	MacPool string `protobuf:"bytes,60,opt,name=mac_pool,json=macPool,proto3" json:"mac_pool,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Keys and values of your own.
@@ -692,6 +694,13 @@ func (x *AllocateRequest) GetCount() uint32 {
 func (x *AllocateRequest) GetMac() string {
 	if x != nil {
 		return x.Mac
+	}
+	return ""
+}
+
+func (x *AllocateRequest) GetMacPool() string {
+	if x != nil {
+		return x.MacPool
 	}
 	return ""
 }
@@ -2044,14 +2053,15 @@ const file_allot_v1_allocation_proto_rawDesc = "" +
 	"\x05space\x18\x02 \x01(\tR\x05space\"S\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\tR\x03mac\x125\n" +
-	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xf3\x06\n" +
+	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\x8e\a\n" +
 	"\x0fAllocateRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x1c\n" +
 	"\tinterface\x18\x03 \x01(\tR\tinterface\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\rR\x05count\x12\x10\n" +
-	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x1a\n" +
+	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x19\n" +
+	"\bmac_pool\x18< \x01(\tR\amacPool\x12\x1a\n" +
 	"\bhostname\x18\a \x01(\tR\bhostname\x12=\n" +
 	"\x06labels\x18\b \x03(\v2%.allot.v1.AllocateRequest.LabelsEntryR\x06labels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12#\n" +

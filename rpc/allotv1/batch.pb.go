@@ -135,6 +135,9 @@ type Operation struct {
 	//	*Operation_CreatePolicy
 	//	*Operation_UpdatePolicy
 	//	*Operation_DeletePolicy
+	//	*Operation_CreatePool
+	//	*Operation_UpdatePool
+	//	*Operation_DeletePool
 	//	*Operation_CreateSpace
 	//	*Operation_UpdateSpace
 	//	*Operation_DeleteSpace
@@ -407,6 +410,33 @@ func (x *Operation) GetDeletePolicy() *DeletePolicyRequest {
 	if x != nil {
 		if x, ok := x.Request.(*Operation_DeletePolicy); ok {
 			return x.DeletePolicy
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetCreatePool() *CreatePoolRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_CreatePool); ok {
+			return x.CreatePool
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdatePool() *UpdatePoolRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_UpdatePool); ok {
+			return x.UpdatePool
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetDeletePool() *DeletePoolRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Operation_DeletePool); ok {
+			return x.DeletePool
 		}
 	}
 	return nil
@@ -707,6 +737,21 @@ type Operation_DeletePolicy struct {
 	DeletePolicy *DeletePolicyRequest `protobuf:"bytes,39,opt,name=delete_policy,json=deletePolicy,proto3,oneof"`
 }
 
+type Operation_CreatePool struct {
+	// A call of CreatePool, in a transaction.
+	CreatePool *CreatePoolRequest `protobuf:"bytes,60,opt,name=create_pool,json=createPool,proto3,oneof"`
+}
+
+type Operation_UpdatePool struct {
+	// A call of UpdatePool, in a transaction.
+	UpdatePool *UpdatePoolRequest `protobuf:"bytes,61,opt,name=update_pool,json=updatePool,proto3,oneof"`
+}
+
+type Operation_DeletePool struct {
+	// A call of DeletePool, in a transaction.
+	DeletePool *DeletePoolRequest `protobuf:"bytes,62,opt,name=delete_pool,json=deletePool,proto3,oneof"`
+}
+
 type Operation_CreateSpace struct {
 	// A call of CreateSpace, in a transaction.
 	CreateSpace *CreateSpaceRequest `protobuf:"bytes,40,opt,name=create_space,json=createSpace,proto3,oneof"`
@@ -850,6 +895,12 @@ func (*Operation_UpdatePolicy) isOperation_Request() {}
 
 func (*Operation_DeletePolicy) isOperation_Request() {}
 
+func (*Operation_CreatePool) isOperation_Request() {}
+
+func (*Operation_UpdatePool) isOperation_Request() {}
+
+func (*Operation_DeletePool) isOperation_Request() {}
+
 func (*Operation_CreateSpace) isOperation_Request() {}
 
 func (*Operation_UpdateSpace) isOperation_Request() {}
@@ -974,6 +1025,9 @@ type OperationResult struct {
 	//	*OperationResult_CreatePolicy
 	//	*OperationResult_UpdatePolicy
 	//	*OperationResult_DeletePolicy
+	//	*OperationResult_CreatePool
+	//	*OperationResult_UpdatePool
+	//	*OperationResult_DeletePool
 	//	*OperationResult_CreateSpace
 	//	*OperationResult_UpdateSpace
 	//	*OperationResult_DeleteSpace
@@ -1255,6 +1309,33 @@ func (x *OperationResult) GetDeletePolicy() *DeletePolicyResponse {
 	if x != nil {
 		if x, ok := x.Result.(*OperationResult_DeletePolicy); ok {
 			return x.DeletePolicy
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetCreatePool() *CreatePoolResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_CreatePool); ok {
+			return x.CreatePool
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetUpdatePool() *UpdatePoolResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_UpdatePool); ok {
+			return x.UpdatePool
+		}
+	}
+	return nil
+}
+
+func (x *OperationResult) GetDeletePool() *DeletePoolResponse {
+	if x != nil {
+		if x, ok := x.Result.(*OperationResult_DeletePool); ok {
+			return x.DeletePool
 		}
 	}
 	return nil
@@ -1560,6 +1641,21 @@ type OperationResult_DeletePolicy struct {
 	DeletePolicy *DeletePolicyResponse `protobuf:"bytes,39,opt,name=delete_policy,json=deletePolicy,proto3,oneof"`
 }
 
+type OperationResult_CreatePool struct {
+	// The answer of CreatePool.
+	CreatePool *CreatePoolResponse `protobuf:"bytes,60,opt,name=create_pool,json=createPool,proto3,oneof"`
+}
+
+type OperationResult_UpdatePool struct {
+	// The answer of UpdatePool.
+	UpdatePool *UpdatePoolResponse `protobuf:"bytes,61,opt,name=update_pool,json=updatePool,proto3,oneof"`
+}
+
+type OperationResult_DeletePool struct {
+	// The answer of DeletePool.
+	DeletePool *DeletePoolResponse `protobuf:"bytes,62,opt,name=delete_pool,json=deletePool,proto3,oneof"`
+}
+
 type OperationResult_CreateSpace struct {
 	// The answer of CreateSpace.
 	CreateSpace *CreateSpaceResponse `protobuf:"bytes,40,opt,name=create_space,json=createSpace,proto3,oneof"`
@@ -1704,6 +1800,12 @@ func (*OperationResult_CreatePolicy) isOperationResult_Result() {}
 func (*OperationResult_UpdatePolicy) isOperationResult_Result() {}
 
 func (*OperationResult_DeletePolicy) isOperationResult_Result() {}
+
+func (*OperationResult_CreatePool) isOperationResult_Result() {}
+
+func (*OperationResult_UpdatePool) isOperationResult_Result() {}
+
+func (*OperationResult_DeletePool) isOperationResult_Result() {}
 
 func (*OperationResult_CreateSpace) isOperationResult_Result() {}
 
@@ -1958,7 +2060,7 @@ var File_allot_v1_batch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\"\xb7\x01\n" +
+	"\x14allot/v1/batch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\"\xb7\x01\n" +
 	"\fBatchRequest\x123\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x13.allot.v1.OperationR\n" +
@@ -1966,7 +2068,7 @@ const file_allot_v1_batch_proto_rawDesc = "" +
 	"\x11skip_driver_waits\x18\x02 \x01(\bR\x0fskipDriverWaits\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\xef\x16\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\xaf\x18\n" +
 	"\tOperation\x127\n" +
 	"\ballocate\x18\x01 \x01(\v2\x19.allot.v1.AllocateRequestH\x00R\ballocate\x124\n" +
 	"\arelease\x18\x02 \x01(\v2\x18.allot.v1.ReleaseRequestH\x00R\arelease\x12.\n" +
@@ -1992,7 +2094,13 @@ const file_allot_v1_batch_proto_rawDesc = "" +
 	"\x0edelete_network\x18$ \x01(\v2\x1e.allot.v1.DeleteNetworkRequestH\x00R\rdeleteNetwork\x12D\n" +
 	"\rcreate_policy\x18% \x01(\v2\x1d.allot.v1.CreatePolicyRequestH\x00R\fcreatePolicy\x12D\n" +
 	"\rupdate_policy\x18& \x01(\v2\x1d.allot.v1.UpdatePolicyRequestH\x00R\fupdatePolicy\x12D\n" +
-	"\rdelete_policy\x18' \x01(\v2\x1d.allot.v1.DeletePolicyRequestH\x00R\fdeletePolicy\x12A\n" +
+	"\rdelete_policy\x18' \x01(\v2\x1d.allot.v1.DeletePolicyRequestH\x00R\fdeletePolicy\x12>\n" +
+	"\vcreate_pool\x18< \x01(\v2\x1b.allot.v1.CreatePoolRequestH\x00R\n" +
+	"createPool\x12>\n" +
+	"\vupdate_pool\x18= \x01(\v2\x1b.allot.v1.UpdatePoolRequestH\x00R\n" +
+	"updatePool\x12>\n" +
+	"\vdelete_pool\x18> \x01(\v2\x1b.allot.v1.DeletePoolRequestH\x00R\n" +
+	"deletePool\x12A\n" +
 	"\fcreate_space\x18( \x01(\v2\x1c.allot.v1.CreateSpaceRequestH\x00R\vcreateSpace\x12A\n" +
 	"\fupdate_space\x18) \x01(\v2\x1c.allot.v1.UpdateSpaceRequestH\x00R\vupdateSpace\x12A\n" +
 	"\fdelete_space\x18* \x01(\v2\x1c.allot.v1.DeleteSpaceRequestH\x00R\vdeleteSpace\x12D\n" +
@@ -2019,7 +2127,7 @@ const file_allot_v1_batch_proto_rawDesc = "" +
 	"\arequest\"v\n" +
 	"\rBatchResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x123\n" +
-	"\aresults\x18\x02 \x03(\v2\x19.allot.v1.OperationResultR\aresults\"\xd1\x17\n" +
+	"\aresults\x18\x02 \x03(\v2\x19.allot.v1.OperationResultR\aresults\"\x94\x19\n" +
 	"\x0fOperationResult\x128\n" +
 	"\ballocate\x18\x01 \x01(\v2\x1a.allot.v1.AllocateResponseH\x00R\ballocate\x125\n" +
 	"\arelease\x18\x02 \x01(\v2\x19.allot.v1.ReleaseResponseH\x00R\arelease\x12/\n" +
@@ -2046,7 +2154,13 @@ const file_allot_v1_batch_proto_rawDesc = "" +
 	"\x0edelete_network\x18$ \x01(\v2\x1f.allot.v1.DeleteNetworkResponseH\x00R\rdeleteNetwork\x12E\n" +
 	"\rcreate_policy\x18% \x01(\v2\x1e.allot.v1.CreatePolicyResponseH\x00R\fcreatePolicy\x12E\n" +
 	"\rupdate_policy\x18& \x01(\v2\x1e.allot.v1.UpdatePolicyResponseH\x00R\fupdatePolicy\x12E\n" +
-	"\rdelete_policy\x18' \x01(\v2\x1e.allot.v1.DeletePolicyResponseH\x00R\fdeletePolicy\x12B\n" +
+	"\rdelete_policy\x18' \x01(\v2\x1e.allot.v1.DeletePolicyResponseH\x00R\fdeletePolicy\x12?\n" +
+	"\vcreate_pool\x18< \x01(\v2\x1c.allot.v1.CreatePoolResponseH\x00R\n" +
+	"createPool\x12?\n" +
+	"\vupdate_pool\x18= \x01(\v2\x1c.allot.v1.UpdatePoolResponseH\x00R\n" +
+	"updatePool\x12?\n" +
+	"\vdelete_pool\x18> \x01(\v2\x1c.allot.v1.DeletePoolResponseH\x00R\n" +
+	"deletePool\x12B\n" +
 	"\fcreate_space\x18( \x01(\v2\x1d.allot.v1.CreateSpaceResponseH\x00R\vcreateSpace\x12B\n" +
 	"\fupdate_space\x18) \x01(\v2\x1d.allot.v1.UpdateSpaceResponseH\x00R\vupdateSpace\x12B\n" +
 	"\fdelete_space\x18* \x01(\v2\x1d.allot.v1.DeleteSpaceResponseH\x00R\vdeleteSpace\x12E\n" +
@@ -2136,171 +2250,183 @@ var file_allot_v1_batch_proto_goTypes = []any{
 	(*CreatePolicyRequest)(nil),       // 28: allot.v1.CreatePolicyRequest
 	(*UpdatePolicyRequest)(nil),       // 29: allot.v1.UpdatePolicyRequest
 	(*DeletePolicyRequest)(nil),       // 30: allot.v1.DeletePolicyRequest
-	(*CreateSpaceRequest)(nil),        // 31: allot.v1.CreateSpaceRequest
-	(*UpdateSpaceRequest)(nil),        // 32: allot.v1.UpdateSpaceRequest
-	(*DeleteSpaceRequest)(nil),        // 33: allot.v1.DeleteSpaceRequest
-	(*CreateTenantRequest)(nil),       // 34: allot.v1.CreateTenantRequest
-	(*UpdateTenantRequest)(nil),       // 35: allot.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),       // 36: allot.v1.DeleteTenantRequest
-	(*PutHostRequest)(nil),            // 37: allot.v1.PutHostRequest
-	(*DeleteHostRequest)(nil),         // 38: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 39: allot.v1.CreateDriverRequest
-	(*UpdateDriverRequest)(nil),       // 40: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 41: allot.v1.DeleteDriverRequest
-	(*RenameRequest)(nil),             // 42: allot.v1.RenameRequest
-	(*SplitSubnetRequest)(nil),        // 43: allot.v1.SplitSubnetRequest
-	(*MergeSubnetsRequest)(nil),       // 44: allot.v1.MergeSubnetsRequest
-	(*MoveSubnetRequest)(nil),         // 45: allot.v1.MoveSubnetRequest
-	(*MoveBlockRequest)(nil),          // 46: allot.v1.MoveBlockRequest
-	(*TransferAddressesRequest)(nil),  // 47: allot.v1.TransferAddressesRequest
-	(*RenumberRequest)(nil),           // 48: allot.v1.RenumberRequest
-	(*AddFamilyRequest)(nil),          // 49: allot.v1.AddFamilyRequest
-	(*ResponseHeader)(nil),            // 50: allot.v1.ResponseHeader
-	(*AllocateResponse)(nil),          // 51: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 52: allot.v1.ReleaseResponse
-	(*RenewResponse)(nil),             // 53: allot.v1.RenewResponse
-	(*LookupResponse)(nil),            // 54: allot.v1.LookupResponse
-	(*UpdateAllocationResponse)(nil),  // 55: allot.v1.UpdateAllocationResponse
-	(*AttachFloatingResponse)(nil),    // 56: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 57: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 58: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 59: allot.v1.BindClaimResponse
-	(*DeleteClaimResponse)(nil),       // 60: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 61: allot.v1.CreateReservationResponse
-	(*DeleteReservationResponse)(nil), // 62: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 63: allot.v1.CreateSubnetResponse
-	(*UpdateSubnetResponse)(nil),      // 64: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 65: allot.v1.DeleteSubnetResponse
-	(*CreateBlockResponse)(nil),       // 66: allot.v1.CreateBlockResponse
-	(*UpdateBlockResponse)(nil),       // 67: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 68: allot.v1.DeleteBlockResponse
-	(*CreateNetworkResponse)(nil),     // 69: allot.v1.CreateNetworkResponse
-	(*UpdateNetworkResponse)(nil),     // 70: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 71: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 72: allot.v1.CreatePolicyResponse
-	(*UpdatePolicyResponse)(nil),      // 73: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 74: allot.v1.DeletePolicyResponse
-	(*CreateSpaceResponse)(nil),       // 75: allot.v1.CreateSpaceResponse
-	(*UpdateSpaceResponse)(nil),       // 76: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 77: allot.v1.DeleteSpaceResponse
-	(*CreateTenantResponse)(nil),      // 78: allot.v1.CreateTenantResponse
-	(*UpdateTenantResponse)(nil),      // 79: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 80: allot.v1.DeleteTenantResponse
-	(*PutHostResponse)(nil),           // 81: allot.v1.PutHostResponse
-	(*DeleteHostResponse)(nil),        // 82: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 83: allot.v1.CreateDriverResponse
-	(*UpdateDriverResponse)(nil),      // 84: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 85: allot.v1.DeleteDriverResponse
-	(*RenameResponse)(nil),            // 86: allot.v1.RenameResponse
-	(*SplitSubnetResponse)(nil),       // 87: allot.v1.SplitSubnetResponse
-	(*MergeSubnetsResponse)(nil),      // 88: allot.v1.MergeSubnetsResponse
-	(*MoveSubnetResponse)(nil),        // 89: allot.v1.MoveSubnetResponse
-	(*MoveBlockResponse)(nil),         // 90: allot.v1.MoveBlockResponse
-	(*TransferAddressesResponse)(nil), // 91: allot.v1.TransferAddressesResponse
-	(*RenumberResponse)(nil),          // 92: allot.v1.RenumberResponse
-	(*AddFamilyResponse)(nil),         // 93: allot.v1.AddFamilyResponse
-	(*ErrorDetail)(nil),               // 94: allot.v1.ErrorDetail
+	(*CreatePoolRequest)(nil),         // 31: allot.v1.CreatePoolRequest
+	(*UpdatePoolRequest)(nil),         // 32: allot.v1.UpdatePoolRequest
+	(*DeletePoolRequest)(nil),         // 33: allot.v1.DeletePoolRequest
+	(*CreateSpaceRequest)(nil),        // 34: allot.v1.CreateSpaceRequest
+	(*UpdateSpaceRequest)(nil),        // 35: allot.v1.UpdateSpaceRequest
+	(*DeleteSpaceRequest)(nil),        // 36: allot.v1.DeleteSpaceRequest
+	(*CreateTenantRequest)(nil),       // 37: allot.v1.CreateTenantRequest
+	(*UpdateTenantRequest)(nil),       // 38: allot.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),       // 39: allot.v1.DeleteTenantRequest
+	(*PutHostRequest)(nil),            // 40: allot.v1.PutHostRequest
+	(*DeleteHostRequest)(nil),         // 41: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 42: allot.v1.CreateDriverRequest
+	(*UpdateDriverRequest)(nil),       // 43: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 44: allot.v1.DeleteDriverRequest
+	(*RenameRequest)(nil),             // 45: allot.v1.RenameRequest
+	(*SplitSubnetRequest)(nil),        // 46: allot.v1.SplitSubnetRequest
+	(*MergeSubnetsRequest)(nil),       // 47: allot.v1.MergeSubnetsRequest
+	(*MoveSubnetRequest)(nil),         // 48: allot.v1.MoveSubnetRequest
+	(*MoveBlockRequest)(nil),          // 49: allot.v1.MoveBlockRequest
+	(*TransferAddressesRequest)(nil),  // 50: allot.v1.TransferAddressesRequest
+	(*RenumberRequest)(nil),           // 51: allot.v1.RenumberRequest
+	(*AddFamilyRequest)(nil),          // 52: allot.v1.AddFamilyRequest
+	(*ResponseHeader)(nil),            // 53: allot.v1.ResponseHeader
+	(*AllocateResponse)(nil),          // 54: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 55: allot.v1.ReleaseResponse
+	(*RenewResponse)(nil),             // 56: allot.v1.RenewResponse
+	(*LookupResponse)(nil),            // 57: allot.v1.LookupResponse
+	(*UpdateAllocationResponse)(nil),  // 58: allot.v1.UpdateAllocationResponse
+	(*AttachFloatingResponse)(nil),    // 59: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 60: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 61: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 62: allot.v1.BindClaimResponse
+	(*DeleteClaimResponse)(nil),       // 63: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 64: allot.v1.CreateReservationResponse
+	(*DeleteReservationResponse)(nil), // 65: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 66: allot.v1.CreateSubnetResponse
+	(*UpdateSubnetResponse)(nil),      // 67: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 68: allot.v1.DeleteSubnetResponse
+	(*CreateBlockResponse)(nil),       // 69: allot.v1.CreateBlockResponse
+	(*UpdateBlockResponse)(nil),       // 70: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 71: allot.v1.DeleteBlockResponse
+	(*CreateNetworkResponse)(nil),     // 72: allot.v1.CreateNetworkResponse
+	(*UpdateNetworkResponse)(nil),     // 73: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 74: allot.v1.DeleteNetworkResponse
+	(*CreatePolicyResponse)(nil),      // 75: allot.v1.CreatePolicyResponse
+	(*UpdatePolicyResponse)(nil),      // 76: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 77: allot.v1.DeletePolicyResponse
+	(*CreatePoolResponse)(nil),        // 78: allot.v1.CreatePoolResponse
+	(*UpdatePoolResponse)(nil),        // 79: allot.v1.UpdatePoolResponse
+	(*DeletePoolResponse)(nil),        // 80: allot.v1.DeletePoolResponse
+	(*CreateSpaceResponse)(nil),       // 81: allot.v1.CreateSpaceResponse
+	(*UpdateSpaceResponse)(nil),       // 82: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 83: allot.v1.DeleteSpaceResponse
+	(*CreateTenantResponse)(nil),      // 84: allot.v1.CreateTenantResponse
+	(*UpdateTenantResponse)(nil),      // 85: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 86: allot.v1.DeleteTenantResponse
+	(*PutHostResponse)(nil),           // 87: allot.v1.PutHostResponse
+	(*DeleteHostResponse)(nil),        // 88: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 89: allot.v1.CreateDriverResponse
+	(*UpdateDriverResponse)(nil),      // 90: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 91: allot.v1.DeleteDriverResponse
+	(*RenameResponse)(nil),            // 92: allot.v1.RenameResponse
+	(*SplitSubnetResponse)(nil),       // 93: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 94: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 95: allot.v1.MoveSubnetResponse
+	(*MoveBlockResponse)(nil),         // 96: allot.v1.MoveBlockResponse
+	(*TransferAddressesResponse)(nil), // 97: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 98: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 99: allot.v1.AddFamilyResponse
+	(*ErrorDetail)(nil),               // 100: allot.v1.ErrorDetail
 }
 var file_allot_v1_batch_proto_depIdxs = []int32{
-	1,  // 0: allot.v1.BatchRequest.operations:type_name -> allot.v1.Operation
-	7,  // 1: allot.v1.Operation.allocate:type_name -> allot.v1.AllocateRequest
-	8,  // 2: allot.v1.Operation.release:type_name -> allot.v1.ReleaseRequest
-	9,  // 3: allot.v1.Operation.renew:type_name -> allot.v1.RenewRequest
-	10, // 4: allot.v1.Operation.lookup:type_name -> allot.v1.LookupRequest
-	11, // 5: allot.v1.Operation.update_allocation:type_name -> allot.v1.UpdateAllocationRequest
-	12, // 6: allot.v1.Operation.attach_floating:type_name -> allot.v1.AttachFloatingRequest
-	13, // 7: allot.v1.Operation.detach_floating:type_name -> allot.v1.DetachFloatingRequest
-	14, // 8: allot.v1.Operation.create_claim:type_name -> allot.v1.CreateClaimRequest
-	15, // 9: allot.v1.Operation.bind_claim:type_name -> allot.v1.BindClaimRequest
-	16, // 10: allot.v1.Operation.delete_claim:type_name -> allot.v1.DeleteClaimRequest
-	17, // 11: allot.v1.Operation.create_reservation:type_name -> allot.v1.CreateReservationRequest
-	18, // 12: allot.v1.Operation.delete_reservation:type_name -> allot.v1.DeleteReservationRequest
-	19, // 13: allot.v1.Operation.create_subnet:type_name -> allot.v1.CreateSubnetRequest
-	20, // 14: allot.v1.Operation.update_subnet:type_name -> allot.v1.UpdateSubnetRequest
-	21, // 15: allot.v1.Operation.delete_subnet:type_name -> allot.v1.DeleteSubnetRequest
-	22, // 16: allot.v1.Operation.create_block:type_name -> allot.v1.CreateBlockRequest
-	23, // 17: allot.v1.Operation.update_block:type_name -> allot.v1.UpdateBlockRequest
-	24, // 18: allot.v1.Operation.delete_block:type_name -> allot.v1.DeleteBlockRequest
-	25, // 19: allot.v1.Operation.create_network:type_name -> allot.v1.CreateNetworkRequest
-	26, // 20: allot.v1.Operation.update_network:type_name -> allot.v1.UpdateNetworkRequest
-	27, // 21: allot.v1.Operation.delete_network:type_name -> allot.v1.DeleteNetworkRequest
-	28, // 22: allot.v1.Operation.create_policy:type_name -> allot.v1.CreatePolicyRequest
-	29, // 23: allot.v1.Operation.update_policy:type_name -> allot.v1.UpdatePolicyRequest
-	30, // 24: allot.v1.Operation.delete_policy:type_name -> allot.v1.DeletePolicyRequest
-	31, // 25: allot.v1.Operation.create_space:type_name -> allot.v1.CreateSpaceRequest
-	32, // 26: allot.v1.Operation.update_space:type_name -> allot.v1.UpdateSpaceRequest
-	33, // 27: allot.v1.Operation.delete_space:type_name -> allot.v1.DeleteSpaceRequest
-	34, // 28: allot.v1.Operation.create_tenant:type_name -> allot.v1.CreateTenantRequest
-	35, // 29: allot.v1.Operation.update_tenant:type_name -> allot.v1.UpdateTenantRequest
-	36, // 30: allot.v1.Operation.delete_tenant:type_name -> allot.v1.DeleteTenantRequest
-	37, // 31: allot.v1.Operation.put_host:type_name -> allot.v1.PutHostRequest
-	38, // 32: allot.v1.Operation.delete_host:type_name -> allot.v1.DeleteHostRequest
-	39, // 33: allot.v1.Operation.create_driver:type_name -> allot.v1.CreateDriverRequest
-	40, // 34: allot.v1.Operation.update_driver:type_name -> allot.v1.UpdateDriverRequest
-	41, // 35: allot.v1.Operation.delete_driver:type_name -> allot.v1.DeleteDriverRequest
-	42, // 36: allot.v1.Operation.rename:type_name -> allot.v1.RenameRequest
-	43, // 37: allot.v1.Operation.split_subnet:type_name -> allot.v1.SplitSubnetRequest
-	44, // 38: allot.v1.Operation.merge_subnets:type_name -> allot.v1.MergeSubnetsRequest
-	45, // 39: allot.v1.Operation.move_subnet:type_name -> allot.v1.MoveSubnetRequest
-	46, // 40: allot.v1.Operation.move_block:type_name -> allot.v1.MoveBlockRequest
-	47, // 41: allot.v1.Operation.transfer_addresses:type_name -> allot.v1.TransferAddressesRequest
-	48, // 42: allot.v1.Operation.renumber:type_name -> allot.v1.RenumberRequest
-	49, // 43: allot.v1.Operation.add_family:type_name -> allot.v1.AddFamilyRequest
-	50, // 44: allot.v1.BatchResponse.header:type_name -> allot.v1.ResponseHeader
-	3,  // 45: allot.v1.BatchResponse.results:type_name -> allot.v1.OperationResult
-	51, // 46: allot.v1.OperationResult.allocate:type_name -> allot.v1.AllocateResponse
-	52, // 47: allot.v1.OperationResult.release:type_name -> allot.v1.ReleaseResponse
-	53, // 48: allot.v1.OperationResult.renew:type_name -> allot.v1.RenewResponse
-	54, // 49: allot.v1.OperationResult.lookup:type_name -> allot.v1.LookupResponse
-	4,  // 50: allot.v1.OperationResult.error:type_name -> allot.v1.OperationError
-	55, // 51: allot.v1.OperationResult.update_allocation:type_name -> allot.v1.UpdateAllocationResponse
-	56, // 52: allot.v1.OperationResult.attach_floating:type_name -> allot.v1.AttachFloatingResponse
-	57, // 53: allot.v1.OperationResult.detach_floating:type_name -> allot.v1.DetachFloatingResponse
-	58, // 54: allot.v1.OperationResult.create_claim:type_name -> allot.v1.CreateClaimResponse
-	59, // 55: allot.v1.OperationResult.bind_claim:type_name -> allot.v1.BindClaimResponse
-	60, // 56: allot.v1.OperationResult.delete_claim:type_name -> allot.v1.DeleteClaimResponse
-	61, // 57: allot.v1.OperationResult.create_reservation:type_name -> allot.v1.CreateReservationResponse
-	62, // 58: allot.v1.OperationResult.delete_reservation:type_name -> allot.v1.DeleteReservationResponse
-	63, // 59: allot.v1.OperationResult.create_subnet:type_name -> allot.v1.CreateSubnetResponse
-	64, // 60: allot.v1.OperationResult.update_subnet:type_name -> allot.v1.UpdateSubnetResponse
-	65, // 61: allot.v1.OperationResult.delete_subnet:type_name -> allot.v1.DeleteSubnetResponse
-	66, // 62: allot.v1.OperationResult.create_block:type_name -> allot.v1.CreateBlockResponse
-	67, // 63: allot.v1.OperationResult.update_block:type_name -> allot.v1.UpdateBlockResponse
-	68, // 64: allot.v1.OperationResult.delete_block:type_name -> allot.v1.DeleteBlockResponse
-	69, // 65: allot.v1.OperationResult.create_network:type_name -> allot.v1.CreateNetworkResponse
-	70, // 66: allot.v1.OperationResult.update_network:type_name -> allot.v1.UpdateNetworkResponse
-	71, // 67: allot.v1.OperationResult.delete_network:type_name -> allot.v1.DeleteNetworkResponse
-	72, // 68: allot.v1.OperationResult.create_policy:type_name -> allot.v1.CreatePolicyResponse
-	73, // 69: allot.v1.OperationResult.update_policy:type_name -> allot.v1.UpdatePolicyResponse
-	74, // 70: allot.v1.OperationResult.delete_policy:type_name -> allot.v1.DeletePolicyResponse
-	75, // 71: allot.v1.OperationResult.create_space:type_name -> allot.v1.CreateSpaceResponse
-	76, // 72: allot.v1.OperationResult.update_space:type_name -> allot.v1.UpdateSpaceResponse
-	77, // 73: allot.v1.OperationResult.delete_space:type_name -> allot.v1.DeleteSpaceResponse
-	78, // 74: allot.v1.OperationResult.create_tenant:type_name -> allot.v1.CreateTenantResponse
-	79, // 75: allot.v1.OperationResult.update_tenant:type_name -> allot.v1.UpdateTenantResponse
-	80, // 76: allot.v1.OperationResult.delete_tenant:type_name -> allot.v1.DeleteTenantResponse
-	81, // 77: allot.v1.OperationResult.put_host:type_name -> allot.v1.PutHostResponse
-	82, // 78: allot.v1.OperationResult.delete_host:type_name -> allot.v1.DeleteHostResponse
-	83, // 79: allot.v1.OperationResult.create_driver:type_name -> allot.v1.CreateDriverResponse
-	84, // 80: allot.v1.OperationResult.update_driver:type_name -> allot.v1.UpdateDriverResponse
-	85, // 81: allot.v1.OperationResult.delete_driver:type_name -> allot.v1.DeleteDriverResponse
-	86, // 82: allot.v1.OperationResult.rename:type_name -> allot.v1.RenameResponse
-	87, // 83: allot.v1.OperationResult.split_subnet:type_name -> allot.v1.SplitSubnetResponse
-	88, // 84: allot.v1.OperationResult.merge_subnets:type_name -> allot.v1.MergeSubnetsResponse
-	89, // 85: allot.v1.OperationResult.move_subnet:type_name -> allot.v1.MoveSubnetResponse
-	90, // 86: allot.v1.OperationResult.move_block:type_name -> allot.v1.MoveBlockResponse
-	91, // 87: allot.v1.OperationResult.transfer_addresses:type_name -> allot.v1.TransferAddressesResponse
-	92, // 88: allot.v1.OperationResult.renumber:type_name -> allot.v1.RenumberResponse
-	93, // 89: allot.v1.OperationResult.add_family:type_name -> allot.v1.AddFamilyResponse
-	94, // 90: allot.v1.OperationError.detail:type_name -> allot.v1.ErrorDetail
-	1,  // 91: allot.v1.TransactRequest.operations:type_name -> allot.v1.Operation
-	50, // 92: allot.v1.TransactResponse.header:type_name -> allot.v1.ResponseHeader
-	3,  // 93: allot.v1.TransactResponse.results:type_name -> allot.v1.OperationResult
-	94, // [94:94] is the sub-list for method output_type
-	94, // [94:94] is the sub-list for method input_type
-	94, // [94:94] is the sub-list for extension type_name
-	94, // [94:94] is the sub-list for extension extendee
-	0,  // [0:94] is the sub-list for field type_name
+	1,   // 0: allot.v1.BatchRequest.operations:type_name -> allot.v1.Operation
+	7,   // 1: allot.v1.Operation.allocate:type_name -> allot.v1.AllocateRequest
+	8,   // 2: allot.v1.Operation.release:type_name -> allot.v1.ReleaseRequest
+	9,   // 3: allot.v1.Operation.renew:type_name -> allot.v1.RenewRequest
+	10,  // 4: allot.v1.Operation.lookup:type_name -> allot.v1.LookupRequest
+	11,  // 5: allot.v1.Operation.update_allocation:type_name -> allot.v1.UpdateAllocationRequest
+	12,  // 6: allot.v1.Operation.attach_floating:type_name -> allot.v1.AttachFloatingRequest
+	13,  // 7: allot.v1.Operation.detach_floating:type_name -> allot.v1.DetachFloatingRequest
+	14,  // 8: allot.v1.Operation.create_claim:type_name -> allot.v1.CreateClaimRequest
+	15,  // 9: allot.v1.Operation.bind_claim:type_name -> allot.v1.BindClaimRequest
+	16,  // 10: allot.v1.Operation.delete_claim:type_name -> allot.v1.DeleteClaimRequest
+	17,  // 11: allot.v1.Operation.create_reservation:type_name -> allot.v1.CreateReservationRequest
+	18,  // 12: allot.v1.Operation.delete_reservation:type_name -> allot.v1.DeleteReservationRequest
+	19,  // 13: allot.v1.Operation.create_subnet:type_name -> allot.v1.CreateSubnetRequest
+	20,  // 14: allot.v1.Operation.update_subnet:type_name -> allot.v1.UpdateSubnetRequest
+	21,  // 15: allot.v1.Operation.delete_subnet:type_name -> allot.v1.DeleteSubnetRequest
+	22,  // 16: allot.v1.Operation.create_block:type_name -> allot.v1.CreateBlockRequest
+	23,  // 17: allot.v1.Operation.update_block:type_name -> allot.v1.UpdateBlockRequest
+	24,  // 18: allot.v1.Operation.delete_block:type_name -> allot.v1.DeleteBlockRequest
+	25,  // 19: allot.v1.Operation.create_network:type_name -> allot.v1.CreateNetworkRequest
+	26,  // 20: allot.v1.Operation.update_network:type_name -> allot.v1.UpdateNetworkRequest
+	27,  // 21: allot.v1.Operation.delete_network:type_name -> allot.v1.DeleteNetworkRequest
+	28,  // 22: allot.v1.Operation.create_policy:type_name -> allot.v1.CreatePolicyRequest
+	29,  // 23: allot.v1.Operation.update_policy:type_name -> allot.v1.UpdatePolicyRequest
+	30,  // 24: allot.v1.Operation.delete_policy:type_name -> allot.v1.DeletePolicyRequest
+	31,  // 25: allot.v1.Operation.create_pool:type_name -> allot.v1.CreatePoolRequest
+	32,  // 26: allot.v1.Operation.update_pool:type_name -> allot.v1.UpdatePoolRequest
+	33,  // 27: allot.v1.Operation.delete_pool:type_name -> allot.v1.DeletePoolRequest
+	34,  // 28: allot.v1.Operation.create_space:type_name -> allot.v1.CreateSpaceRequest
+	35,  // 29: allot.v1.Operation.update_space:type_name -> allot.v1.UpdateSpaceRequest
+	36,  // 30: allot.v1.Operation.delete_space:type_name -> allot.v1.DeleteSpaceRequest
+	37,  // 31: allot.v1.Operation.create_tenant:type_name -> allot.v1.CreateTenantRequest
+	38,  // 32: allot.v1.Operation.update_tenant:type_name -> allot.v1.UpdateTenantRequest
+	39,  // 33: allot.v1.Operation.delete_tenant:type_name -> allot.v1.DeleteTenantRequest
+	40,  // 34: allot.v1.Operation.put_host:type_name -> allot.v1.PutHostRequest
+	41,  // 35: allot.v1.Operation.delete_host:type_name -> allot.v1.DeleteHostRequest
+	42,  // 36: allot.v1.Operation.create_driver:type_name -> allot.v1.CreateDriverRequest
+	43,  // 37: allot.v1.Operation.update_driver:type_name -> allot.v1.UpdateDriverRequest
+	44,  // 38: allot.v1.Operation.delete_driver:type_name -> allot.v1.DeleteDriverRequest
+	45,  // 39: allot.v1.Operation.rename:type_name -> allot.v1.RenameRequest
+	46,  // 40: allot.v1.Operation.split_subnet:type_name -> allot.v1.SplitSubnetRequest
+	47,  // 41: allot.v1.Operation.merge_subnets:type_name -> allot.v1.MergeSubnetsRequest
+	48,  // 42: allot.v1.Operation.move_subnet:type_name -> allot.v1.MoveSubnetRequest
+	49,  // 43: allot.v1.Operation.move_block:type_name -> allot.v1.MoveBlockRequest
+	50,  // 44: allot.v1.Operation.transfer_addresses:type_name -> allot.v1.TransferAddressesRequest
+	51,  // 45: allot.v1.Operation.renumber:type_name -> allot.v1.RenumberRequest
+	52,  // 46: allot.v1.Operation.add_family:type_name -> allot.v1.AddFamilyRequest
+	53,  // 47: allot.v1.BatchResponse.header:type_name -> allot.v1.ResponseHeader
+	3,   // 48: allot.v1.BatchResponse.results:type_name -> allot.v1.OperationResult
+	54,  // 49: allot.v1.OperationResult.allocate:type_name -> allot.v1.AllocateResponse
+	55,  // 50: allot.v1.OperationResult.release:type_name -> allot.v1.ReleaseResponse
+	56,  // 51: allot.v1.OperationResult.renew:type_name -> allot.v1.RenewResponse
+	57,  // 52: allot.v1.OperationResult.lookup:type_name -> allot.v1.LookupResponse
+	4,   // 53: allot.v1.OperationResult.error:type_name -> allot.v1.OperationError
+	58,  // 54: allot.v1.OperationResult.update_allocation:type_name -> allot.v1.UpdateAllocationResponse
+	59,  // 55: allot.v1.OperationResult.attach_floating:type_name -> allot.v1.AttachFloatingResponse
+	60,  // 56: allot.v1.OperationResult.detach_floating:type_name -> allot.v1.DetachFloatingResponse
+	61,  // 57: allot.v1.OperationResult.create_claim:type_name -> allot.v1.CreateClaimResponse
+	62,  // 58: allot.v1.OperationResult.bind_claim:type_name -> allot.v1.BindClaimResponse
+	63,  // 59: allot.v1.OperationResult.delete_claim:type_name -> allot.v1.DeleteClaimResponse
+	64,  // 60: allot.v1.OperationResult.create_reservation:type_name -> allot.v1.CreateReservationResponse
+	65,  // 61: allot.v1.OperationResult.delete_reservation:type_name -> allot.v1.DeleteReservationResponse
+	66,  // 62: allot.v1.OperationResult.create_subnet:type_name -> allot.v1.CreateSubnetResponse
+	67,  // 63: allot.v1.OperationResult.update_subnet:type_name -> allot.v1.UpdateSubnetResponse
+	68,  // 64: allot.v1.OperationResult.delete_subnet:type_name -> allot.v1.DeleteSubnetResponse
+	69,  // 65: allot.v1.OperationResult.create_block:type_name -> allot.v1.CreateBlockResponse
+	70,  // 66: allot.v1.OperationResult.update_block:type_name -> allot.v1.UpdateBlockResponse
+	71,  // 67: allot.v1.OperationResult.delete_block:type_name -> allot.v1.DeleteBlockResponse
+	72,  // 68: allot.v1.OperationResult.create_network:type_name -> allot.v1.CreateNetworkResponse
+	73,  // 69: allot.v1.OperationResult.update_network:type_name -> allot.v1.UpdateNetworkResponse
+	74,  // 70: allot.v1.OperationResult.delete_network:type_name -> allot.v1.DeleteNetworkResponse
+	75,  // 71: allot.v1.OperationResult.create_policy:type_name -> allot.v1.CreatePolicyResponse
+	76,  // 72: allot.v1.OperationResult.update_policy:type_name -> allot.v1.UpdatePolicyResponse
+	77,  // 73: allot.v1.OperationResult.delete_policy:type_name -> allot.v1.DeletePolicyResponse
+	78,  // 74: allot.v1.OperationResult.create_pool:type_name -> allot.v1.CreatePoolResponse
+	79,  // 75: allot.v1.OperationResult.update_pool:type_name -> allot.v1.UpdatePoolResponse
+	80,  // 76: allot.v1.OperationResult.delete_pool:type_name -> allot.v1.DeletePoolResponse
+	81,  // 77: allot.v1.OperationResult.create_space:type_name -> allot.v1.CreateSpaceResponse
+	82,  // 78: allot.v1.OperationResult.update_space:type_name -> allot.v1.UpdateSpaceResponse
+	83,  // 79: allot.v1.OperationResult.delete_space:type_name -> allot.v1.DeleteSpaceResponse
+	84,  // 80: allot.v1.OperationResult.create_tenant:type_name -> allot.v1.CreateTenantResponse
+	85,  // 81: allot.v1.OperationResult.update_tenant:type_name -> allot.v1.UpdateTenantResponse
+	86,  // 82: allot.v1.OperationResult.delete_tenant:type_name -> allot.v1.DeleteTenantResponse
+	87,  // 83: allot.v1.OperationResult.put_host:type_name -> allot.v1.PutHostResponse
+	88,  // 84: allot.v1.OperationResult.delete_host:type_name -> allot.v1.DeleteHostResponse
+	89,  // 85: allot.v1.OperationResult.create_driver:type_name -> allot.v1.CreateDriverResponse
+	90,  // 86: allot.v1.OperationResult.update_driver:type_name -> allot.v1.UpdateDriverResponse
+	91,  // 87: allot.v1.OperationResult.delete_driver:type_name -> allot.v1.DeleteDriverResponse
+	92,  // 88: allot.v1.OperationResult.rename:type_name -> allot.v1.RenameResponse
+	93,  // 89: allot.v1.OperationResult.split_subnet:type_name -> allot.v1.SplitSubnetResponse
+	94,  // 90: allot.v1.OperationResult.merge_subnets:type_name -> allot.v1.MergeSubnetsResponse
+	95,  // 91: allot.v1.OperationResult.move_subnet:type_name -> allot.v1.MoveSubnetResponse
+	96,  // 92: allot.v1.OperationResult.move_block:type_name -> allot.v1.MoveBlockResponse
+	97,  // 93: allot.v1.OperationResult.transfer_addresses:type_name -> allot.v1.TransferAddressesResponse
+	98,  // 94: allot.v1.OperationResult.renumber:type_name -> allot.v1.RenumberResponse
+	99,  // 95: allot.v1.OperationResult.add_family:type_name -> allot.v1.AddFamilyResponse
+	100, // 96: allot.v1.OperationError.detail:type_name -> allot.v1.ErrorDetail
+	1,   // 97: allot.v1.TransactRequest.operations:type_name -> allot.v1.Operation
+	53,  // 98: allot.v1.TransactResponse.header:type_name -> allot.v1.ResponseHeader
+	3,   // 99: allot.v1.TransactResponse.results:type_name -> allot.v1.OperationResult
+	100, // [100:100] is the sub-list for method output_type
+	100, // [100:100] is the sub-list for method input_type
+	100, // [100:100] is the sub-list for extension type_name
+	100, // [100:100] is the sub-list for extension extendee
+	0,   // [0:100] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_batch_proto_init() }
@@ -2318,6 +2444,7 @@ func file_allot_v1_batch_proto_init() {
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
+	file_allot_v1_pool_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_reshape_proto_init()
 	file_allot_v1_space_proto_init()
@@ -2348,6 +2475,9 @@ func file_allot_v1_batch_proto_init() {
 		(*Operation_CreatePolicy)(nil),
 		(*Operation_UpdatePolicy)(nil),
 		(*Operation_DeletePolicy)(nil),
+		(*Operation_CreatePool)(nil),
+		(*Operation_UpdatePool)(nil),
+		(*Operation_DeletePool)(nil),
 		(*Operation_CreateSpace)(nil),
 		(*Operation_UpdateSpace)(nil),
 		(*Operation_DeleteSpace)(nil),
@@ -2394,6 +2524,9 @@ func file_allot_v1_batch_proto_init() {
 		(*OperationResult_CreatePolicy)(nil),
 		(*OperationResult_UpdatePolicy)(nil),
 		(*OperationResult_DeletePolicy)(nil),
+		(*OperationResult_CreatePool)(nil),
+		(*OperationResult_UpdatePool)(nil),
+		(*OperationResult_DeletePool)(nil),
 		(*OperationResult_CreateSpace)(nil),
 		(*OperationResult_UpdateSpace)(nil),
 		(*OperationResult_DeleteSpace)(nil),

@@ -34,7 +34,7 @@ type Change struct {
 	// The write's comment.
 	Comment string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
 	// The kind of record: "allocation", "block", "claim", "cooldown", "driver", "host", "member", "network",
-	// "policy", "reservation", "restore", "settings", "space", "subnet", "tenant" or "token".
+	// "policy", "pool", "reservation", "restore", "settings", "space", "subnet", "tenant" or "token".
 	Kind string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
 	// "created", "updated", "renewed", "deleted" or "expired"; or "admitted" for a removed member that may join again.
 	Action string `protobuf:"bytes,6,opt,name=action,proto3" json:"action,omitempty"`

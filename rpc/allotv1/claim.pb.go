@@ -289,6 +289,8 @@ type CreateClaimRequest struct {
 	Count uint32 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
 	// The interface's MAC address, in any usual spelling.
 	Mac string `protobuf:"bytes,6,opt,name=mac,proto3" json:"mac,omitempty"`
+	// Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none.
+	MacPool string `protobuf:"bytes,60,opt,name=mac_pool,json=macPool,proto3" json:"mac_pool,omitempty"`
 	// The holder's DNS name.
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Keys and values of your own, which its allocations get too.
@@ -381,6 +383,13 @@ func (x *CreateClaimRequest) GetCount() uint32 {
 func (x *CreateClaimRequest) GetMac() string {
 	if x != nil {
 		return x.Mac
+	}
+	return ""
+}
+
+func (x *CreateClaimRequest) GetMacPool() string {
+	if x != nil {
+		return x.MacPool
 	}
 	return ""
 }
@@ -1251,14 +1260,15 @@ const file_allot_v1_claim_proto_rawDesc = "" +
 	"changed_by\x18\x11 \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf3\x04\n" +
 	"\x12CreateClaimRequest\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
 	"\anetwork\x18\x03 \x01(\tR\anetwork\x12(\n" +
 	"\x06family\x18\x04 \x01(\x0e2\x10.allot.v1.FamilyR\x06family\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\rR\x05count\x12\x10\n" +
-	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x1a\n" +
+	"\x03mac\x18\x06 \x01(\tR\x03mac\x12\x19\n" +
+	"\bmac_pool\x18< \x01(\tR\amacPool\x12\x1a\n" +
 	"\bhostname\x18\a \x01(\tR\bhostname\x12@\n" +
 	"\x06labels\x18\b \x03(\v2(.allot.v1.CreateClaimRequest.LabelsEntryR\x06labels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12+\n" +

@@ -24,7 +24,7 @@ var File_allot_v1_ipam_proto protoreflect.FileDescriptor
 
 const file_allot_v1_ipam_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x17allot/v1/capacity.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x15allot/v1/search.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\x9c3\n" +
+	"\x13allot/v1/ipam.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x17allot/v1/capacity.proto\x1a\x15allot/v1/change.proto\x1a\x14allot/v1/claim.proto\x1a\x15allot/v1/driver.proto\x1a\x17allot/v1/floating.proto\x1a\x16allot/v1/history.proto\x1a\x16allot/v1/holders.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x18allot/v1/reconcile.proto\x1a\x1aallot/v1/reservation.proto\x1a\x16allot/v1/reshape.proto\x1a\x15allot/v1/search.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x17allot/v1/transfer.proto\x1a\x13allot/v1/undo.proto\x1a\x14allot/v1/watch.proto2\xa16\n" +
 	"\vIpamService\x12G\n" +
 	"\bAllocate\x12\x19.allot.v1.AllocateRequest\x1a\x1a.allot.v1.AllocateResponse\"\x04\xc0\x9d$\x02\x12D\n" +
 	"\aRelease\x12\x18.allot.v1.ReleaseRequest\x1a\x19.allot.v1.ReleaseResponse\"\x04\xc0\x9d$\x02\x12D\n" +
@@ -92,7 +92,15 @@ const file_allot_v1_ipam_proto_rawDesc = "" +
 	"GetNetwork\x12\x1b.allot.v1.GetNetworkRequest\x1a\x1c.allot.v1.GetNetworkResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
 	"\fListNetworks\x12\x1d.allot.v1.ListNetworksRequest\x1a\x1e.allot.v1.ListNetworksResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
 	"\rUpdateNetwork\x12\x1e.allot.v1.UpdateNetworkRequest\x1a\x1f.allot.v1.UpdateNetworkResponse\"\x04\xc0\x9d$\x03\x12V\n" +
-	"\rDeleteNetwork\x12\x1e.allot.v1.DeleteNetworkRequest\x1a\x1f.allot.v1.DeleteNetworkResponse\"\x04\xc0\x9d$\x03\x12S\n" +
+	"\rDeleteNetwork\x12\x1e.allot.v1.DeleteNetworkRequest\x1a\x1f.allot.v1.DeleteNetworkResponse\"\x04\xc0\x9d$\x03\x12M\n" +
+	"\n" +
+	"CreatePool\x12\x1b.allot.v1.CreatePoolRequest\x1a\x1c.allot.v1.CreatePoolResponse\"\x04\xc0\x9d$\x03\x12G\n" +
+	"\aGetPool\x12\x18.allot.v1.GetPoolRequest\x1a\x19.allot.v1.GetPoolResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12M\n" +
+	"\tListPools\x12\x1a.allot.v1.ListPoolsRequest\x1a\x1b.allot.v1.ListPoolsResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12M\n" +
+	"\n" +
+	"UpdatePool\x12\x1b.allot.v1.UpdatePoolRequest\x1a\x1c.allot.v1.UpdatePoolResponse\"\x04\xc0\x9d$\x03\x12M\n" +
+	"\n" +
+	"DeletePool\x12\x1b.allot.v1.DeletePoolRequest\x1a\x1c.allot.v1.DeletePoolResponse\"\x04\xc0\x9d$\x03\x12S\n" +
 	"\fCreatePolicy\x12\x1d.allot.v1.CreatePolicyRequest\x1a\x1e.allot.v1.CreatePolicyResponse\"\x04\xc0\x9d$\x03\x12M\n" +
 	"\tGetPolicy\x12\x1a.allot.v1.GetPolicyRequest\x1a\x1b.allot.v1.GetPolicyResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12V\n" +
 	"\fListPolicies\x12\x1d.allot.v1.ListPoliciesRequest\x1a\x1e.allot.v1.ListPoliciesResponse\"\a\xc0\x9d$\x01\x90\x02\x01\x12S\n" +
@@ -178,105 +186,115 @@ var file_allot_v1_ipam_proto_goTypes = []any{
 	(*ListNetworksRequest)(nil),       // 58: allot.v1.ListNetworksRequest
 	(*UpdateNetworkRequest)(nil),      // 59: allot.v1.UpdateNetworkRequest
 	(*DeleteNetworkRequest)(nil),      // 60: allot.v1.DeleteNetworkRequest
-	(*CreatePolicyRequest)(nil),       // 61: allot.v1.CreatePolicyRequest
-	(*GetPolicyRequest)(nil),          // 62: allot.v1.GetPolicyRequest
-	(*ListPoliciesRequest)(nil),       // 63: allot.v1.ListPoliciesRequest
-	(*UpdatePolicyRequest)(nil),       // 64: allot.v1.UpdatePolicyRequest
-	(*DeletePolicyRequest)(nil),       // 65: allot.v1.DeletePolicyRequest
-	(*PutHostRequest)(nil),            // 66: allot.v1.PutHostRequest
-	(*GetHostRequest)(nil),            // 67: allot.v1.GetHostRequest
-	(*ListHostsRequest)(nil),          // 68: allot.v1.ListHostsRequest
-	(*DeleteHostRequest)(nil),         // 69: allot.v1.DeleteHostRequest
-	(*CreateDriverRequest)(nil),       // 70: allot.v1.CreateDriverRequest
-	(*GetDriverRequest)(nil),          // 71: allot.v1.GetDriverRequest
-	(*ListDriversRequest)(nil),        // 72: allot.v1.ListDriversRequest
-	(*UpdateDriverRequest)(nil),       // 73: allot.v1.UpdateDriverRequest
-	(*DeleteDriverRequest)(nil),       // 74: allot.v1.DeleteDriverRequest
-	(*SyncDriverRequest)(nil),         // 75: allot.v1.SyncDriverRequest
-	(*ConfirmGrantsRequest)(nil),      // 76: allot.v1.ConfirmGrantsRequest
-	(*MapSubnetRequest)(nil),          // 77: allot.v1.MapSubnetRequest
-	(*ExportRequest)(nil),             // 78: allot.v1.ExportRequest
-	(*ImportRequest)(nil),             // 79: allot.v1.ImportRequest
-	(*AllocateResponse)(nil),          // 80: allot.v1.AllocateResponse
-	(*ReleaseResponse)(nil),           // 81: allot.v1.ReleaseResponse
-	(*LookupResponse)(nil),            // 82: allot.v1.LookupResponse
-	(*ListAllocationsResponse)(nil),   // 83: allot.v1.ListAllocationsResponse
-	(*RenewResponse)(nil),             // 84: allot.v1.RenewResponse
-	(*BatchResponse)(nil),             // 85: allot.v1.BatchResponse
-	(*TransactResponse)(nil),          // 86: allot.v1.TransactResponse
-	(*UpdateAllocationResponse)(nil),  // 87: allot.v1.UpdateAllocationResponse
-	(*TransferAddressesResponse)(nil), // 88: allot.v1.TransferAddressesResponse
-	(*RenumberResponse)(nil),          // 89: allot.v1.RenumberResponse
-	(*AddFamilyResponse)(nil),         // 90: allot.v1.AddFamilyResponse
-	(*ReconcileResponse)(nil),         // 91: allot.v1.ReconcileResponse
-	(*SearchResponse)(nil),            // 92: allot.v1.SearchResponse
-	(*ListHistoryResponse)(nil),       // 93: allot.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),       // 94: allot.v1.ListChangesResponse
-	(*UndoResponse)(nil),              // 95: allot.v1.UndoResponse
-	(*WatchResponse)(nil),             // 96: allot.v1.WatchResponse
-	(*AttachFloatingResponse)(nil),    // 97: allot.v1.AttachFloatingResponse
-	(*DetachFloatingResponse)(nil),    // 98: allot.v1.DetachFloatingResponse
-	(*CreateClaimResponse)(nil),       // 99: allot.v1.CreateClaimResponse
-	(*BindClaimResponse)(nil),         // 100: allot.v1.BindClaimResponse
-	(*GetClaimResponse)(nil),          // 101: allot.v1.GetClaimResponse
-	(*ListClaimsResponse)(nil),        // 102: allot.v1.ListClaimsResponse
-	(*DeleteClaimResponse)(nil),       // 103: allot.v1.DeleteClaimResponse
-	(*CreateReservationResponse)(nil), // 104: allot.v1.CreateReservationResponse
-	(*GetReservationResponse)(nil),    // 105: allot.v1.GetReservationResponse
-	(*ListReservationsResponse)(nil),  // 106: allot.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 107: allot.v1.DeleteReservationResponse
-	(*CreateSubnetResponse)(nil),      // 108: allot.v1.CreateSubnetResponse
-	(*GetSubnetResponse)(nil),         // 109: allot.v1.GetSubnetResponse
-	(*ListSubnetsResponse)(nil),       // 110: allot.v1.ListSubnetsResponse
-	(*UpdateSubnetResponse)(nil),      // 111: allot.v1.UpdateSubnetResponse
-	(*DeleteSubnetResponse)(nil),      // 112: allot.v1.DeleteSubnetResponse
-	(*SplitSubnetResponse)(nil),       // 113: allot.v1.SplitSubnetResponse
-	(*MergeSubnetsResponse)(nil),      // 114: allot.v1.MergeSubnetsResponse
-	(*MoveSubnetResponse)(nil),        // 115: allot.v1.MoveSubnetResponse
-	(*RenameResponse)(nil),            // 116: allot.v1.RenameResponse
-	(*CreateTenantResponse)(nil),      // 117: allot.v1.CreateTenantResponse
-	(*GetTenantResponse)(nil),         // 118: allot.v1.GetTenantResponse
-	(*ListTenantsResponse)(nil),       // 119: allot.v1.ListTenantsResponse
-	(*UpdateTenantResponse)(nil),      // 120: allot.v1.UpdateTenantResponse
-	(*DeleteTenantResponse)(nil),      // 121: allot.v1.DeleteTenantResponse
-	(*EndCoolingResponse)(nil),        // 122: allot.v1.EndCoolingResponse
-	(*CreateSpaceResponse)(nil),       // 123: allot.v1.CreateSpaceResponse
-	(*GetSpaceResponse)(nil),          // 124: allot.v1.GetSpaceResponse
-	(*ListSpacesResponse)(nil),        // 125: allot.v1.ListSpacesResponse
-	(*UpdateSpaceResponse)(nil),       // 126: allot.v1.UpdateSpaceResponse
-	(*DeleteSpaceResponse)(nil),       // 127: allot.v1.DeleteSpaceResponse
-	(*CreateBlockResponse)(nil),       // 128: allot.v1.CreateBlockResponse
-	(*GetBlockResponse)(nil),          // 129: allot.v1.GetBlockResponse
-	(*ListBlocksResponse)(nil),        // 130: allot.v1.ListBlocksResponse
-	(*UpdateBlockResponse)(nil),       // 131: allot.v1.UpdateBlockResponse
-	(*DeleteBlockResponse)(nil),       // 132: allot.v1.DeleteBlockResponse
-	(*MoveBlockResponse)(nil),         // 133: allot.v1.MoveBlockResponse
-	(*GetCapacityResponse)(nil),       // 134: allot.v1.GetCapacityResponse
-	(*ListFreePrefixesResponse)(nil),  // 135: allot.v1.ListFreePrefixesResponse
-	(*CreateNetworkResponse)(nil),     // 136: allot.v1.CreateNetworkResponse
-	(*GetNetworkResponse)(nil),        // 137: allot.v1.GetNetworkResponse
-	(*ListNetworksResponse)(nil),      // 138: allot.v1.ListNetworksResponse
-	(*UpdateNetworkResponse)(nil),     // 139: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkResponse)(nil),     // 140: allot.v1.DeleteNetworkResponse
-	(*CreatePolicyResponse)(nil),      // 141: allot.v1.CreatePolicyResponse
-	(*GetPolicyResponse)(nil),         // 142: allot.v1.GetPolicyResponse
-	(*ListPoliciesResponse)(nil),      // 143: allot.v1.ListPoliciesResponse
-	(*UpdatePolicyResponse)(nil),      // 144: allot.v1.UpdatePolicyResponse
-	(*DeletePolicyResponse)(nil),      // 145: allot.v1.DeletePolicyResponse
-	(*PutHostResponse)(nil),           // 146: allot.v1.PutHostResponse
-	(*GetHostResponse)(nil),           // 147: allot.v1.GetHostResponse
-	(*ListHostsResponse)(nil),         // 148: allot.v1.ListHostsResponse
-	(*DeleteHostResponse)(nil),        // 149: allot.v1.DeleteHostResponse
-	(*CreateDriverResponse)(nil),      // 150: allot.v1.CreateDriverResponse
-	(*GetDriverResponse)(nil),         // 151: allot.v1.GetDriverResponse
-	(*ListDriversResponse)(nil),       // 152: allot.v1.ListDriversResponse
-	(*UpdateDriverResponse)(nil),      // 153: allot.v1.UpdateDriverResponse
-	(*DeleteDriverResponse)(nil),      // 154: allot.v1.DeleteDriverResponse
-	(*SyncDriverResponse)(nil),        // 155: allot.v1.SyncDriverResponse
-	(*ConfirmGrantsResponse)(nil),     // 156: allot.v1.ConfirmGrantsResponse
-	(*MapSubnetResponse)(nil),         // 157: allot.v1.MapSubnetResponse
-	(*ExportResponse)(nil),            // 158: allot.v1.ExportResponse
-	(*ImportResponse)(nil),            // 159: allot.v1.ImportResponse
+	(*CreatePoolRequest)(nil),         // 61: allot.v1.CreatePoolRequest
+	(*GetPoolRequest)(nil),            // 62: allot.v1.GetPoolRequest
+	(*ListPoolsRequest)(nil),          // 63: allot.v1.ListPoolsRequest
+	(*UpdatePoolRequest)(nil),         // 64: allot.v1.UpdatePoolRequest
+	(*DeletePoolRequest)(nil),         // 65: allot.v1.DeletePoolRequest
+	(*CreatePolicyRequest)(nil),       // 66: allot.v1.CreatePolicyRequest
+	(*GetPolicyRequest)(nil),          // 67: allot.v1.GetPolicyRequest
+	(*ListPoliciesRequest)(nil),       // 68: allot.v1.ListPoliciesRequest
+	(*UpdatePolicyRequest)(nil),       // 69: allot.v1.UpdatePolicyRequest
+	(*DeletePolicyRequest)(nil),       // 70: allot.v1.DeletePolicyRequest
+	(*PutHostRequest)(nil),            // 71: allot.v1.PutHostRequest
+	(*GetHostRequest)(nil),            // 72: allot.v1.GetHostRequest
+	(*ListHostsRequest)(nil),          // 73: allot.v1.ListHostsRequest
+	(*DeleteHostRequest)(nil),         // 74: allot.v1.DeleteHostRequest
+	(*CreateDriverRequest)(nil),       // 75: allot.v1.CreateDriverRequest
+	(*GetDriverRequest)(nil),          // 76: allot.v1.GetDriverRequest
+	(*ListDriversRequest)(nil),        // 77: allot.v1.ListDriversRequest
+	(*UpdateDriverRequest)(nil),       // 78: allot.v1.UpdateDriverRequest
+	(*DeleteDriverRequest)(nil),       // 79: allot.v1.DeleteDriverRequest
+	(*SyncDriverRequest)(nil),         // 80: allot.v1.SyncDriverRequest
+	(*ConfirmGrantsRequest)(nil),      // 81: allot.v1.ConfirmGrantsRequest
+	(*MapSubnetRequest)(nil),          // 82: allot.v1.MapSubnetRequest
+	(*ExportRequest)(nil),             // 83: allot.v1.ExportRequest
+	(*ImportRequest)(nil),             // 84: allot.v1.ImportRequest
+	(*AllocateResponse)(nil),          // 85: allot.v1.AllocateResponse
+	(*ReleaseResponse)(nil),           // 86: allot.v1.ReleaseResponse
+	(*LookupResponse)(nil),            // 87: allot.v1.LookupResponse
+	(*ListAllocationsResponse)(nil),   // 88: allot.v1.ListAllocationsResponse
+	(*RenewResponse)(nil),             // 89: allot.v1.RenewResponse
+	(*BatchResponse)(nil),             // 90: allot.v1.BatchResponse
+	(*TransactResponse)(nil),          // 91: allot.v1.TransactResponse
+	(*UpdateAllocationResponse)(nil),  // 92: allot.v1.UpdateAllocationResponse
+	(*TransferAddressesResponse)(nil), // 93: allot.v1.TransferAddressesResponse
+	(*RenumberResponse)(nil),          // 94: allot.v1.RenumberResponse
+	(*AddFamilyResponse)(nil),         // 95: allot.v1.AddFamilyResponse
+	(*ReconcileResponse)(nil),         // 96: allot.v1.ReconcileResponse
+	(*SearchResponse)(nil),            // 97: allot.v1.SearchResponse
+	(*ListHistoryResponse)(nil),       // 98: allot.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),       // 99: allot.v1.ListChangesResponse
+	(*UndoResponse)(nil),              // 100: allot.v1.UndoResponse
+	(*WatchResponse)(nil),             // 101: allot.v1.WatchResponse
+	(*AttachFloatingResponse)(nil),    // 102: allot.v1.AttachFloatingResponse
+	(*DetachFloatingResponse)(nil),    // 103: allot.v1.DetachFloatingResponse
+	(*CreateClaimResponse)(nil),       // 104: allot.v1.CreateClaimResponse
+	(*BindClaimResponse)(nil),         // 105: allot.v1.BindClaimResponse
+	(*GetClaimResponse)(nil),          // 106: allot.v1.GetClaimResponse
+	(*ListClaimsResponse)(nil),        // 107: allot.v1.ListClaimsResponse
+	(*DeleteClaimResponse)(nil),       // 108: allot.v1.DeleteClaimResponse
+	(*CreateReservationResponse)(nil), // 109: allot.v1.CreateReservationResponse
+	(*GetReservationResponse)(nil),    // 110: allot.v1.GetReservationResponse
+	(*ListReservationsResponse)(nil),  // 111: allot.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 112: allot.v1.DeleteReservationResponse
+	(*CreateSubnetResponse)(nil),      // 113: allot.v1.CreateSubnetResponse
+	(*GetSubnetResponse)(nil),         // 114: allot.v1.GetSubnetResponse
+	(*ListSubnetsResponse)(nil),       // 115: allot.v1.ListSubnetsResponse
+	(*UpdateSubnetResponse)(nil),      // 116: allot.v1.UpdateSubnetResponse
+	(*DeleteSubnetResponse)(nil),      // 117: allot.v1.DeleteSubnetResponse
+	(*SplitSubnetResponse)(nil),       // 118: allot.v1.SplitSubnetResponse
+	(*MergeSubnetsResponse)(nil),      // 119: allot.v1.MergeSubnetsResponse
+	(*MoveSubnetResponse)(nil),        // 120: allot.v1.MoveSubnetResponse
+	(*RenameResponse)(nil),            // 121: allot.v1.RenameResponse
+	(*CreateTenantResponse)(nil),      // 122: allot.v1.CreateTenantResponse
+	(*GetTenantResponse)(nil),         // 123: allot.v1.GetTenantResponse
+	(*ListTenantsResponse)(nil),       // 124: allot.v1.ListTenantsResponse
+	(*UpdateTenantResponse)(nil),      // 125: allot.v1.UpdateTenantResponse
+	(*DeleteTenantResponse)(nil),      // 126: allot.v1.DeleteTenantResponse
+	(*EndCoolingResponse)(nil),        // 127: allot.v1.EndCoolingResponse
+	(*CreateSpaceResponse)(nil),       // 128: allot.v1.CreateSpaceResponse
+	(*GetSpaceResponse)(nil),          // 129: allot.v1.GetSpaceResponse
+	(*ListSpacesResponse)(nil),        // 130: allot.v1.ListSpacesResponse
+	(*UpdateSpaceResponse)(nil),       // 131: allot.v1.UpdateSpaceResponse
+	(*DeleteSpaceResponse)(nil),       // 132: allot.v1.DeleteSpaceResponse
+	(*CreateBlockResponse)(nil),       // 133: allot.v1.CreateBlockResponse
+	(*GetBlockResponse)(nil),          // 134: allot.v1.GetBlockResponse
+	(*ListBlocksResponse)(nil),        // 135: allot.v1.ListBlocksResponse
+	(*UpdateBlockResponse)(nil),       // 136: allot.v1.UpdateBlockResponse
+	(*DeleteBlockResponse)(nil),       // 137: allot.v1.DeleteBlockResponse
+	(*MoveBlockResponse)(nil),         // 138: allot.v1.MoveBlockResponse
+	(*GetCapacityResponse)(nil),       // 139: allot.v1.GetCapacityResponse
+	(*ListFreePrefixesResponse)(nil),  // 140: allot.v1.ListFreePrefixesResponse
+	(*CreateNetworkResponse)(nil),     // 141: allot.v1.CreateNetworkResponse
+	(*GetNetworkResponse)(nil),        // 142: allot.v1.GetNetworkResponse
+	(*ListNetworksResponse)(nil),      // 143: allot.v1.ListNetworksResponse
+	(*UpdateNetworkResponse)(nil),     // 144: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkResponse)(nil),     // 145: allot.v1.DeleteNetworkResponse
+	(*CreatePoolResponse)(nil),        // 146: allot.v1.CreatePoolResponse
+	(*GetPoolResponse)(nil),           // 147: allot.v1.GetPoolResponse
+	(*ListPoolsResponse)(nil),         // 148: allot.v1.ListPoolsResponse
+	(*UpdatePoolResponse)(nil),        // 149: allot.v1.UpdatePoolResponse
+	(*DeletePoolResponse)(nil),        // 150: allot.v1.DeletePoolResponse
+	(*CreatePolicyResponse)(nil),      // 151: allot.v1.CreatePolicyResponse
+	(*GetPolicyResponse)(nil),         // 152: allot.v1.GetPolicyResponse
+	(*ListPoliciesResponse)(nil),      // 153: allot.v1.ListPoliciesResponse
+	(*UpdatePolicyResponse)(nil),      // 154: allot.v1.UpdatePolicyResponse
+	(*DeletePolicyResponse)(nil),      // 155: allot.v1.DeletePolicyResponse
+	(*PutHostResponse)(nil),           // 156: allot.v1.PutHostResponse
+	(*GetHostResponse)(nil),           // 157: allot.v1.GetHostResponse
+	(*ListHostsResponse)(nil),         // 158: allot.v1.ListHostsResponse
+	(*DeleteHostResponse)(nil),        // 159: allot.v1.DeleteHostResponse
+	(*CreateDriverResponse)(nil),      // 160: allot.v1.CreateDriverResponse
+	(*GetDriverResponse)(nil),         // 161: allot.v1.GetDriverResponse
+	(*ListDriversResponse)(nil),       // 162: allot.v1.ListDriversResponse
+	(*UpdateDriverResponse)(nil),      // 163: allot.v1.UpdateDriverResponse
+	(*DeleteDriverResponse)(nil),      // 164: allot.v1.DeleteDriverResponse
+	(*SyncDriverResponse)(nil),        // 165: allot.v1.SyncDriverResponse
+	(*ConfirmGrantsResponse)(nil),     // 166: allot.v1.ConfirmGrantsResponse
+	(*MapSubnetResponse)(nil),         // 167: allot.v1.MapSubnetResponse
+	(*ExportResponse)(nil),            // 168: allot.v1.ExportResponse
+	(*ImportResponse)(nil),            // 169: allot.v1.ImportResponse
 }
 var file_allot_v1_ipam_proto_depIdxs = []int32{
 	0,   // 0: allot.v1.IpamService.Allocate:input_type -> allot.v1.AllocateRequest
@@ -340,107 +358,117 @@ var file_allot_v1_ipam_proto_depIdxs = []int32{
 	58,  // 58: allot.v1.IpamService.ListNetworks:input_type -> allot.v1.ListNetworksRequest
 	59,  // 59: allot.v1.IpamService.UpdateNetwork:input_type -> allot.v1.UpdateNetworkRequest
 	60,  // 60: allot.v1.IpamService.DeleteNetwork:input_type -> allot.v1.DeleteNetworkRequest
-	61,  // 61: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
-	62,  // 62: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
-	63,  // 63: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
-	64,  // 64: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
-	65,  // 65: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
-	66,  // 66: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
-	67,  // 67: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
-	68,  // 68: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
-	69,  // 69: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
-	70,  // 70: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
-	71,  // 71: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
-	72,  // 72: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
-	73,  // 73: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
-	74,  // 74: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
-	75,  // 75: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
-	76,  // 76: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
-	77,  // 77: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
-	78,  // 78: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
-	79,  // 79: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
-	80,  // 80: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
-	81,  // 81: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
-	82,  // 82: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
-	83,  // 83: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
-	84,  // 84: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
-	85,  // 85: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
-	86,  // 86: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
-	87,  // 87: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
-	88,  // 88: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
-	89,  // 89: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
-	90,  // 90: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
-	91,  // 91: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
-	92,  // 92: allot.v1.IpamService.Search:output_type -> allot.v1.SearchResponse
-	93,  // 93: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
-	94,  // 94: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
-	95,  // 95: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
-	96,  // 96: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
-	97,  // 97: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
-	98,  // 98: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
-	99,  // 99: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
-	100, // 100: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
-	101, // 101: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
-	102, // 102: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
-	103, // 103: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
-	104, // 104: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
-	105, // 105: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
-	106, // 106: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
-	107, // 107: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
-	108, // 108: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
-	109, // 109: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
-	110, // 110: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
-	111, // 111: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
-	112, // 112: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
-	113, // 113: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
-	114, // 114: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
-	115, // 115: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
-	116, // 116: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
-	117, // 117: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
-	118, // 118: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
-	119, // 119: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
-	120, // 120: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
-	121, // 121: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
-	122, // 122: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
-	123, // 123: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
-	124, // 124: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
-	125, // 125: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
-	126, // 126: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
-	127, // 127: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
-	128, // 128: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
-	129, // 129: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
-	130, // 130: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
-	131, // 131: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
-	132, // 132: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
-	133, // 133: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
-	134, // 134: allot.v1.IpamService.GetCapacity:output_type -> allot.v1.GetCapacityResponse
-	135, // 135: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
-	136, // 136: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
-	137, // 137: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
-	138, // 138: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
-	139, // 139: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
-	140, // 140: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
-	141, // 141: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
-	142, // 142: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
-	143, // 143: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
-	144, // 144: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
-	145, // 145: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
-	146, // 146: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
-	147, // 147: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
-	148, // 148: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
-	149, // 149: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
-	150, // 150: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
-	151, // 151: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
-	152, // 152: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
-	153, // 153: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
-	154, // 154: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
-	155, // 155: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
-	156, // 156: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
-	157, // 157: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
-	158, // 158: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
-	159, // 159: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
-	80,  // [80:160] is the sub-list for method output_type
-	0,   // [0:80] is the sub-list for method input_type
+	61,  // 61: allot.v1.IpamService.CreatePool:input_type -> allot.v1.CreatePoolRequest
+	62,  // 62: allot.v1.IpamService.GetPool:input_type -> allot.v1.GetPoolRequest
+	63,  // 63: allot.v1.IpamService.ListPools:input_type -> allot.v1.ListPoolsRequest
+	64,  // 64: allot.v1.IpamService.UpdatePool:input_type -> allot.v1.UpdatePoolRequest
+	65,  // 65: allot.v1.IpamService.DeletePool:input_type -> allot.v1.DeletePoolRequest
+	66,  // 66: allot.v1.IpamService.CreatePolicy:input_type -> allot.v1.CreatePolicyRequest
+	67,  // 67: allot.v1.IpamService.GetPolicy:input_type -> allot.v1.GetPolicyRequest
+	68,  // 68: allot.v1.IpamService.ListPolicies:input_type -> allot.v1.ListPoliciesRequest
+	69,  // 69: allot.v1.IpamService.UpdatePolicy:input_type -> allot.v1.UpdatePolicyRequest
+	70,  // 70: allot.v1.IpamService.DeletePolicy:input_type -> allot.v1.DeletePolicyRequest
+	71,  // 71: allot.v1.IpamService.PutHost:input_type -> allot.v1.PutHostRequest
+	72,  // 72: allot.v1.IpamService.GetHost:input_type -> allot.v1.GetHostRequest
+	73,  // 73: allot.v1.IpamService.ListHosts:input_type -> allot.v1.ListHostsRequest
+	74,  // 74: allot.v1.IpamService.DeleteHost:input_type -> allot.v1.DeleteHostRequest
+	75,  // 75: allot.v1.IpamService.CreateDriver:input_type -> allot.v1.CreateDriverRequest
+	76,  // 76: allot.v1.IpamService.GetDriver:input_type -> allot.v1.GetDriverRequest
+	77,  // 77: allot.v1.IpamService.ListDrivers:input_type -> allot.v1.ListDriversRequest
+	78,  // 78: allot.v1.IpamService.UpdateDriver:input_type -> allot.v1.UpdateDriverRequest
+	79,  // 79: allot.v1.IpamService.DeleteDriver:input_type -> allot.v1.DeleteDriverRequest
+	80,  // 80: allot.v1.IpamService.SyncDriver:input_type -> allot.v1.SyncDriverRequest
+	81,  // 81: allot.v1.IpamService.ConfirmGrants:input_type -> allot.v1.ConfirmGrantsRequest
+	82,  // 82: allot.v1.IpamService.MapSubnet:input_type -> allot.v1.MapSubnetRequest
+	83,  // 83: allot.v1.IpamService.Export:input_type -> allot.v1.ExportRequest
+	84,  // 84: allot.v1.IpamService.Import:input_type -> allot.v1.ImportRequest
+	85,  // 85: allot.v1.IpamService.Allocate:output_type -> allot.v1.AllocateResponse
+	86,  // 86: allot.v1.IpamService.Release:output_type -> allot.v1.ReleaseResponse
+	87,  // 87: allot.v1.IpamService.Lookup:output_type -> allot.v1.LookupResponse
+	88,  // 88: allot.v1.IpamService.ListAllocations:output_type -> allot.v1.ListAllocationsResponse
+	89,  // 89: allot.v1.IpamService.Renew:output_type -> allot.v1.RenewResponse
+	90,  // 90: allot.v1.IpamService.Batch:output_type -> allot.v1.BatchResponse
+	91,  // 91: allot.v1.IpamService.Transact:output_type -> allot.v1.TransactResponse
+	92,  // 92: allot.v1.IpamService.UpdateAllocation:output_type -> allot.v1.UpdateAllocationResponse
+	93,  // 93: allot.v1.IpamService.TransferAddresses:output_type -> allot.v1.TransferAddressesResponse
+	94,  // 94: allot.v1.IpamService.Renumber:output_type -> allot.v1.RenumberResponse
+	95,  // 95: allot.v1.IpamService.AddFamily:output_type -> allot.v1.AddFamilyResponse
+	96,  // 96: allot.v1.IpamService.Reconcile:output_type -> allot.v1.ReconcileResponse
+	97,  // 97: allot.v1.IpamService.Search:output_type -> allot.v1.SearchResponse
+	98,  // 98: allot.v1.IpamService.ListHistory:output_type -> allot.v1.ListHistoryResponse
+	99,  // 99: allot.v1.IpamService.ListChanges:output_type -> allot.v1.ListChangesResponse
+	100, // 100: allot.v1.IpamService.Undo:output_type -> allot.v1.UndoResponse
+	101, // 101: allot.v1.IpamService.Watch:output_type -> allot.v1.WatchResponse
+	102, // 102: allot.v1.IpamService.AttachFloating:output_type -> allot.v1.AttachFloatingResponse
+	103, // 103: allot.v1.IpamService.DetachFloating:output_type -> allot.v1.DetachFloatingResponse
+	104, // 104: allot.v1.IpamService.CreateClaim:output_type -> allot.v1.CreateClaimResponse
+	105, // 105: allot.v1.IpamService.BindClaim:output_type -> allot.v1.BindClaimResponse
+	106, // 106: allot.v1.IpamService.GetClaim:output_type -> allot.v1.GetClaimResponse
+	107, // 107: allot.v1.IpamService.ListClaims:output_type -> allot.v1.ListClaimsResponse
+	108, // 108: allot.v1.IpamService.DeleteClaim:output_type -> allot.v1.DeleteClaimResponse
+	109, // 109: allot.v1.IpamService.CreateReservation:output_type -> allot.v1.CreateReservationResponse
+	110, // 110: allot.v1.IpamService.GetReservation:output_type -> allot.v1.GetReservationResponse
+	111, // 111: allot.v1.IpamService.ListReservations:output_type -> allot.v1.ListReservationsResponse
+	112, // 112: allot.v1.IpamService.DeleteReservation:output_type -> allot.v1.DeleteReservationResponse
+	113, // 113: allot.v1.IpamService.CreateSubnet:output_type -> allot.v1.CreateSubnetResponse
+	114, // 114: allot.v1.IpamService.GetSubnet:output_type -> allot.v1.GetSubnetResponse
+	115, // 115: allot.v1.IpamService.ListSubnets:output_type -> allot.v1.ListSubnetsResponse
+	116, // 116: allot.v1.IpamService.UpdateSubnet:output_type -> allot.v1.UpdateSubnetResponse
+	117, // 117: allot.v1.IpamService.DeleteSubnet:output_type -> allot.v1.DeleteSubnetResponse
+	118, // 118: allot.v1.IpamService.SplitSubnet:output_type -> allot.v1.SplitSubnetResponse
+	119, // 119: allot.v1.IpamService.MergeSubnets:output_type -> allot.v1.MergeSubnetsResponse
+	120, // 120: allot.v1.IpamService.MoveSubnet:output_type -> allot.v1.MoveSubnetResponse
+	121, // 121: allot.v1.IpamService.Rename:output_type -> allot.v1.RenameResponse
+	122, // 122: allot.v1.IpamService.CreateTenant:output_type -> allot.v1.CreateTenantResponse
+	123, // 123: allot.v1.IpamService.GetTenant:output_type -> allot.v1.GetTenantResponse
+	124, // 124: allot.v1.IpamService.ListTenants:output_type -> allot.v1.ListTenantsResponse
+	125, // 125: allot.v1.IpamService.UpdateTenant:output_type -> allot.v1.UpdateTenantResponse
+	126, // 126: allot.v1.IpamService.DeleteTenant:output_type -> allot.v1.DeleteTenantResponse
+	127, // 127: allot.v1.IpamService.EndCooling:output_type -> allot.v1.EndCoolingResponse
+	128, // 128: allot.v1.IpamService.CreateSpace:output_type -> allot.v1.CreateSpaceResponse
+	129, // 129: allot.v1.IpamService.GetSpace:output_type -> allot.v1.GetSpaceResponse
+	130, // 130: allot.v1.IpamService.ListSpaces:output_type -> allot.v1.ListSpacesResponse
+	131, // 131: allot.v1.IpamService.UpdateSpace:output_type -> allot.v1.UpdateSpaceResponse
+	132, // 132: allot.v1.IpamService.DeleteSpace:output_type -> allot.v1.DeleteSpaceResponse
+	133, // 133: allot.v1.IpamService.CreateBlock:output_type -> allot.v1.CreateBlockResponse
+	134, // 134: allot.v1.IpamService.GetBlock:output_type -> allot.v1.GetBlockResponse
+	135, // 135: allot.v1.IpamService.ListBlocks:output_type -> allot.v1.ListBlocksResponse
+	136, // 136: allot.v1.IpamService.UpdateBlock:output_type -> allot.v1.UpdateBlockResponse
+	137, // 137: allot.v1.IpamService.DeleteBlock:output_type -> allot.v1.DeleteBlockResponse
+	138, // 138: allot.v1.IpamService.MoveBlock:output_type -> allot.v1.MoveBlockResponse
+	139, // 139: allot.v1.IpamService.GetCapacity:output_type -> allot.v1.GetCapacityResponse
+	140, // 140: allot.v1.IpamService.ListFreePrefixes:output_type -> allot.v1.ListFreePrefixesResponse
+	141, // 141: allot.v1.IpamService.CreateNetwork:output_type -> allot.v1.CreateNetworkResponse
+	142, // 142: allot.v1.IpamService.GetNetwork:output_type -> allot.v1.GetNetworkResponse
+	143, // 143: allot.v1.IpamService.ListNetworks:output_type -> allot.v1.ListNetworksResponse
+	144, // 144: allot.v1.IpamService.UpdateNetwork:output_type -> allot.v1.UpdateNetworkResponse
+	145, // 145: allot.v1.IpamService.DeleteNetwork:output_type -> allot.v1.DeleteNetworkResponse
+	146, // 146: allot.v1.IpamService.CreatePool:output_type -> allot.v1.CreatePoolResponse
+	147, // 147: allot.v1.IpamService.GetPool:output_type -> allot.v1.GetPoolResponse
+	148, // 148: allot.v1.IpamService.ListPools:output_type -> allot.v1.ListPoolsResponse
+	149, // 149: allot.v1.IpamService.UpdatePool:output_type -> allot.v1.UpdatePoolResponse
+	150, // 150: allot.v1.IpamService.DeletePool:output_type -> allot.v1.DeletePoolResponse
+	151, // 151: allot.v1.IpamService.CreatePolicy:output_type -> allot.v1.CreatePolicyResponse
+	152, // 152: allot.v1.IpamService.GetPolicy:output_type -> allot.v1.GetPolicyResponse
+	153, // 153: allot.v1.IpamService.ListPolicies:output_type -> allot.v1.ListPoliciesResponse
+	154, // 154: allot.v1.IpamService.UpdatePolicy:output_type -> allot.v1.UpdatePolicyResponse
+	155, // 155: allot.v1.IpamService.DeletePolicy:output_type -> allot.v1.DeletePolicyResponse
+	156, // 156: allot.v1.IpamService.PutHost:output_type -> allot.v1.PutHostResponse
+	157, // 157: allot.v1.IpamService.GetHost:output_type -> allot.v1.GetHostResponse
+	158, // 158: allot.v1.IpamService.ListHosts:output_type -> allot.v1.ListHostsResponse
+	159, // 159: allot.v1.IpamService.DeleteHost:output_type -> allot.v1.DeleteHostResponse
+	160, // 160: allot.v1.IpamService.CreateDriver:output_type -> allot.v1.CreateDriverResponse
+	161, // 161: allot.v1.IpamService.GetDriver:output_type -> allot.v1.GetDriverResponse
+	162, // 162: allot.v1.IpamService.ListDrivers:output_type -> allot.v1.ListDriversResponse
+	163, // 163: allot.v1.IpamService.UpdateDriver:output_type -> allot.v1.UpdateDriverResponse
+	164, // 164: allot.v1.IpamService.DeleteDriver:output_type -> allot.v1.DeleteDriverResponse
+	165, // 165: allot.v1.IpamService.SyncDriver:output_type -> allot.v1.SyncDriverResponse
+	166, // 166: allot.v1.IpamService.ConfirmGrants:output_type -> allot.v1.ConfirmGrantsResponse
+	167, // 167: allot.v1.IpamService.MapSubnet:output_type -> allot.v1.MapSubnetResponse
+	168, // 168: allot.v1.IpamService.Export:output_type -> allot.v1.ExportResponse
+	169, // 169: allot.v1.IpamService.Import:output_type -> allot.v1.ImportResponse
+	85,  // [85:170] is the sub-list for method output_type
+	0,   // [0:85] is the sub-list for method input_type
 	0,   // [0:0] is the sub-list for extension type_name
 	0,   // [0:0] is the sub-list for extension extendee
 	0,   // [0:0] is the sub-list for field type_name
@@ -465,6 +493,7 @@ func file_allot_v1_ipam_proto_init() {
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
+	file_allot_v1_pool_proto_init()
 	file_allot_v1_reconcile_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_reshape_proto_init()

@@ -44,7 +44,15 @@ type Network struct {
 	// In the public space: every tenant may use it. Only a cluster admin sets this.
 	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,8,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,8,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// Its VLAN, from 1 to 4094. Default: none, or the lowest free one of vlanPool.
+	Vlan uint32 `protobuf:"varint,60,opt,name=vlan,proto3" json:"vlan,omitempty"`
+	// The pool that its VLAN is from. Default: the one that vlan lies in, if any.
+	VlanPool string `protobuf:"bytes,61,opt,name=vlan_pool,json=vlanPool,proto3" json:"vlan_pool,omitempty"`
+	// Its VNI, from 1 to 16777215. Default: none, or the lowest free one of vniPool.
+	Vni uint32 `protobuf:"varint,62,opt,name=vni,proto3" json:"vni,omitempty"`
+	// The pool that its VNI is from. Default: the one that vni lies in, if any.
+	VniPool       string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +146,34 @@ func (x *Network) GetShared() bool {
 func (x *Network) GetChangedBy() string {
 	if x != nil {
 		return x.ChangedBy
+	}
+	return ""
+}
+
+func (x *Network) GetVlan() uint32 {
+	if x != nil {
+		return x.Vlan
+	}
+	return 0
+}
+
+func (x *Network) GetVlanPool() string {
+	if x != nil {
+		return x.VlanPool
+	}
+	return ""
+}
+
+func (x *Network) GetVni() uint32 {
+	if x != nil {
+		return x.Vni
+	}
+	return 0
+}
+
+func (x *Network) GetVniPool() string {
+	if x != nil {
+		return x.VniPool
 	}
 	return ""
 }
@@ -948,7 +984,7 @@ var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x03\n" +
+	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x03\n" +
 	"\aNetwork\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12 \n" +
@@ -961,7 +997,11 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"assignedTo\x12\x16\n" +
 	"\x06shared\x18\a \x01(\bR\x06shared\x12#\n" +
 	"\n" +
-	"changed_by\x18\b \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
+	"changed_by\x18\b \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x12\n" +
+	"\x04vlan\x18< \x01(\rR\x04vlan\x12\x1b\n" +
+	"\tvlan_pool\x18= \x01(\tR\bvlanPool\x12\x10\n" +
+	"\x03vni\x18> \x01(\rR\x03vni\x12\x19\n" +
+	"\bvni_pool\x18? \x01(\tR\avniPool\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x01\n" +

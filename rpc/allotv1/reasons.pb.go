@@ -110,7 +110,7 @@ const (
 	ReasonIsLease = "IS_LEASE"
 	// The block does not hand out prefixes of this length.
 	ReasonLengthNotAllowed = "LENGTH_NOT_ALLOWED"
-	// Another holder on the same link has the MAC.
+	// Another holder on the same link has the MAC, or for one in a pool, another in the space.
 	ReasonMACInUse = "MAC_IN_USE"
 	// The subnet derives one address from the holder's MAC, and the request has no MAC, or a count.
 	ReasonMACRequired = "MAC_REQUIRED"
@@ -142,16 +142,24 @@ const (
 	ReasonNoQuorum = "NO_QUORUM"
 	// The host cannot reach the subnet, or any of the network's subnets.
 	ReasonNoSubnetForHost = "NO_SUBNET_FOR_HOST"
+	// Another network or subnet has the VLAN or VNI in its pool.
+	ReasonNumberTaken = "NUMBER_TAKEN"
 	// The cluster cannot resume, since a node of the one that it replaces still answers. The message names it.
 	ReasonOldClusterRunning = "OLD_CLUSTER_RUNNING"
 	// The prefix is not inside the block that it must lie in.
 	ReasonOutsideBlock = "OUTSIDE_BLOCK"
+	// The VLAN, VNI or MAC is not in the pool that the request names.
+	ReasonOutsidePool = "OUTSIDE_POOL"
 	// The prefix overlaps another subnet or block, or contains another subnet's gateway.
 	ReasonOverlap = "OVERLAP"
 	// The node or the cluster has too much under way. Retry shortly.
 	ReasonOverloaded = "OVERLOADED"
 	// There is no such policy.
 	ReasonPolicyNotFound = "POLICY_NOT_FOUND"
+	// The pool has no free number.
+	ReasonPoolFull = "POOL_FULL"
+	// There is no such pool.
+	ReasonPoolNotFound = "POOL_NOT_FOUND"
 	// The tenant would go over a quota.
 	ReasonQuotaExceeded = "QUOTA_EXCEEDED"
 	// The caller is over its rate. Retry shortly.

@@ -25,7 +25,7 @@ const (
 // RenameRequest gives a record another name.
 type RenameRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: "subnet", "block", "network", "policy" or "space"; or, for a cluster admin, "host" or "driver".
+	// Required: "subnet", "block", "network", "policy", "pool" or "space"; or, for a cluster admin, "host" or "driver".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Required: its present name, or a subnet's CIDR.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -154,6 +154,7 @@ type RenameResponse struct {
 	//	*RenameResponse_Space
 	//	*RenameResponse_Host
 	//	*RenameResponse_Driver
+	//	*RenameResponse_Pool
 	Record        isRenameResponse_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -266,6 +267,15 @@ func (x *RenameResponse) GetDriver() *Driver {
 	return nil
 }
 
+func (x *RenameResponse) GetPool() *Pool {
+	if x != nil {
+		if x, ok := x.Record.(*RenameResponse_Pool); ok {
+			return x.Pool
+		}
+	}
+	return nil
+}
+
 type isRenameResponse_Record interface {
 	isRenameResponse_Record()
 }
@@ -305,6 +315,11 @@ type RenameResponse_Driver struct {
 	Driver *Driver `protobuf:"bytes,8,opt,name=driver,proto3,oneof"`
 }
 
+type RenameResponse_Pool struct {
+	// The pool as it now is.
+	Pool *Pool `protobuf:"bytes,60,opt,name=pool,proto3,oneof"`
+}
+
 func (*RenameResponse_Subnet) isRenameResponse_Record() {}
 
 func (*RenameResponse_Block) isRenameResponse_Record() {}
@@ -318,6 +333,8 @@ func (*RenameResponse_Space) isRenameResponse_Record() {}
 func (*RenameResponse_Host) isRenameResponse_Record() {}
 
 func (*RenameResponse_Driver) isRenameResponse_Record() {}
+
+func (*RenameResponse_Pool) isRenameResponse_Record() {}
 
 // SplitSubnetRequest cuts a subnet into equal parts.
 type SplitSubnetRequest struct {
@@ -1070,7 +1087,7 @@ var File_allot_v1_reshape_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reshape_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/reshape.proto\x12\ballot.v1\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a google/protobuf/field_mask.proto\"\xf3\x01\n" +
+	"\x16allot/v1/reshape.proto\x12\ballot.v1\x1a\x14allot/v1/block.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a google/protobuf/field_mask.proto\"\xf3\x01\n" +
 	"\rRenameRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -1082,7 +1099,7 @@ const file_allot_v1_reshape_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
 	"\acomment\x18l \x01(\tR\acomment\x12\x17\n" +
-	"\adry_run\x18m \x01(\bR\x06dryRun\"\xf7\x02\n" +
+	"\adry_run\x18m \x01(\bR\x06dryRun\"\x9d\x03\n" +
 	"\x0eRenameResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\x06subnet\x18\x02 \x01(\v2\x10.allot.v1.SubnetH\x00R\x06subnet\x12'\n" +
@@ -1091,7 +1108,8 @@ const file_allot_v1_reshape_proto_rawDesc = "" +
 	"\x06policy\x18\x05 \x01(\v2\x10.allot.v1.PolicyH\x00R\x06policy\x12'\n" +
 	"\x05space\x18\x06 \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12$\n" +
 	"\x04host\x18\a \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12*\n" +
-	"\x06driver\x18\b \x01(\v2\x10.allot.v1.DriverH\x00R\x06driverB\b\n" +
+	"\x06driver\x18\b \x01(\v2\x10.allot.v1.DriverH\x00R\x06driver\x12$\n" +
+	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04poolB\b\n" +
 	"\x06record\"\xa0\x02\n" +
 	"\x12SplitSubnetRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
@@ -1199,7 +1217,8 @@ var file_allot_v1_reshape_proto_goTypes = []any{
 	(*Space)(nil),                 // 15: allot.v1.Space
 	(*Host)(nil),                  // 16: allot.v1.Host
 	(*Driver)(nil),                // 17: allot.v1.Driver
-	(*fieldmaskpb.FieldMask)(nil), // 18: google.protobuf.FieldMask
+	(*Pool)(nil),                  // 18: allot.v1.Pool
+	(*fieldmaskpb.FieldMask)(nil), // 19: google.protobuf.FieldMask
 }
 var file_allot_v1_reshape_proto_depIdxs = []int32{
 	10, // 0: allot.v1.RenameResponse.header:type_name -> allot.v1.ResponseHeader
@@ -1210,21 +1229,22 @@ var file_allot_v1_reshape_proto_depIdxs = []int32{
 	15, // 5: allot.v1.RenameResponse.space:type_name -> allot.v1.Space
 	16, // 6: allot.v1.RenameResponse.host:type_name -> allot.v1.Host
 	17, // 7: allot.v1.RenameResponse.driver:type_name -> allot.v1.Driver
-	10, // 8: allot.v1.SplitSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	11, // 9: allot.v1.SplitSubnetResponse.subnets:type_name -> allot.v1.Subnet
-	11, // 10: allot.v1.MergeSubnetsRequest.subnet:type_name -> allot.v1.Subnet
-	18, // 11: allot.v1.MergeSubnetsRequest.update_mask:type_name -> google.protobuf.FieldMask
-	10, // 12: allot.v1.MergeSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	11, // 13: allot.v1.MergeSubnetsResponse.subnet:type_name -> allot.v1.Subnet
-	10, // 14: allot.v1.MoveSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	11, // 15: allot.v1.MoveSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	10, // 16: allot.v1.MoveBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	12, // 17: allot.v1.MoveBlockResponse.block:type_name -> allot.v1.Block
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	18, // 8: allot.v1.RenameResponse.pool:type_name -> allot.v1.Pool
+	10, // 9: allot.v1.SplitSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	11, // 10: allot.v1.SplitSubnetResponse.subnets:type_name -> allot.v1.Subnet
+	11, // 11: allot.v1.MergeSubnetsRequest.subnet:type_name -> allot.v1.Subnet
+	19, // 12: allot.v1.MergeSubnetsRequest.update_mask:type_name -> google.protobuf.FieldMask
+	10, // 13: allot.v1.MergeSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	11, // 14: allot.v1.MergeSubnetsResponse.subnet:type_name -> allot.v1.Subnet
+	10, // 15: allot.v1.MoveSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	11, // 16: allot.v1.MoveSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	10, // 17: allot.v1.MoveBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	12, // 18: allot.v1.MoveBlockResponse.block:type_name -> allot.v1.Block
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_reshape_proto_init() }
@@ -1238,6 +1258,7 @@ func file_allot_v1_reshape_proto_init() {
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
+	file_allot_v1_pool_proto_init()
 	file_allot_v1_space_proto_init()
 	file_allot_v1_subnet_proto_init()
 	file_allot_v1_reshape_proto_msgTypes[1].OneofWrappers = []any{
@@ -1248,6 +1269,7 @@ func file_allot_v1_reshape_proto_init() {
 		(*RenameResponse_Space)(nil),
 		(*RenameResponse_Host)(nil),
 		(*RenameResponse_Driver)(nil),
+		(*RenameResponse_Pool)(nil),
 	}
 	file_allot_v1_reshape_proto_msgTypes[6].OneofWrappers = []any{}
 	file_allot_v1_reshape_proto_msgTypes[8].OneofWrappers = []any{}

@@ -88,7 +88,15 @@ type Subnet struct {
 	Driver string `protobuf:"bytes,24,opt,name=driver,proto3" json:"driver,omitempty"`
 	// Output only. The client that it was handed to through DriverService. It gives out
 	// nothing here.
-	DelegatedTo   string `protobuf:"bytes,25,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
+	DelegatedTo string `protobuf:"bytes,25,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
+	// Its VLAN, from 1 to 4094. On a network, it shows that one's. Default: none, or the lowest free one of vlanPool.
+	Vlan uint32 `protobuf:"varint,60,opt,name=vlan,proto3" json:"vlan,omitempty"`
+	// The pool that its VLAN is from. Default: the one that vlan lies in, if any.
+	VlanPool string `protobuf:"bytes,61,opt,name=vlan_pool,json=vlanPool,proto3" json:"vlan_pool,omitempty"`
+	// Its VNI, from 1 to 16777215. On a network, it shows that one's. Default: none, or the lowest free one of vniPool.
+	Vni uint32 `protobuf:"varint,62,opt,name=vni,proto3" json:"vni,omitempty"`
+	// The pool that its VNI is from. Default: the one that vni lies in, if any.
+	VniPool       string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +316,34 @@ func (x *Subnet) GetDriver() string {
 func (x *Subnet) GetDelegatedTo() string {
 	if x != nil {
 		return x.DelegatedTo
+	}
+	return ""
+}
+
+func (x *Subnet) GetVlan() uint32 {
+	if x != nil {
+		return x.Vlan
+	}
+	return 0
+}
+
+func (x *Subnet) GetVlanPool() string {
+	if x != nil {
+		return x.VlanPool
+	}
+	return ""
+}
+
+func (x *Subnet) GetVni() uint32 {
+	if x != nil {
+		return x.Vni
+	}
+	return 0
+}
+
+func (x *Subnet) GetVniPool() string {
+	if x != nil {
+		return x.VniPool
 	}
 	return ""
 }
@@ -1658,7 +1694,8 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\t\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\n" +
+	"\n" +
 	"\x06Subnet\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1690,7 +1727,11 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
 	"changed_by\x18\x17 \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x16\n" +
 	"\x06driver\x18\x18 \x01(\tR\x06driver\x12'\n" +
-	"\fdelegated_to\x18\x19 \x01(\tB\x04Н$\x01R\vdelegatedTo\x1a9\n" +
+	"\fdelegated_to\x18\x19 \x01(\tB\x04Н$\x01R\vdelegatedTo\x12\x12\n" +
+	"\x04vlan\x18< \x01(\rR\x04vlan\x12\x1b\n" +
+	"\tvlan_pool\x18= \x01(\tR\bvlanPool\x12\x10\n" +
+	"\x03vni\x18> \x01(\rR\x03vni\x12\x19\n" +
+	"\bvni_pool\x18? \x01(\tR\avniPool\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +

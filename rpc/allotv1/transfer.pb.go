@@ -84,7 +84,7 @@ func (ImportOutcome) EnumDescriptor() ([]byte, []int) {
 
 // Record is one item of an export or an import. Its own space field says where it lies. An
 // import ignores what a server derives, such as revisions and an allocation's subnet. The
-// kinds are numbered in the order in which they can be imported.
+// kinds are numbered in the order in which they can be imported, but for pools.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -105,6 +105,7 @@ type Record struct {
 	//	*Record_Member
 	//	*Record_Cooldown
 	//	*Record_Restore
+	//	*Record_Pool
 	Kind isRecord_Kind `protobuf_oneof:"kind"`
 	// The length of a lease when it is renewed, or that of a claim's addresses.
 	Ttl *durationpb.Duration `protobuf:"bytes,20,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -295,6 +296,15 @@ func (x *Record) GetRestore() *Restore {
 	return nil
 }
 
+func (x *Record) GetPool() *Pool {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Pool); ok {
+			return x.Pool
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetTtl() *durationpb.Duration {
 	if x != nil {
 		return x.Ttl
@@ -394,6 +404,11 @@ type Record_Restore struct {
 	Restore *Restore `protobuf:"bytes,16,opt,name=restore,proto3,oneof"`
 }
 
+type Record_Pool struct {
+	// Before the networks and subnets that name it.
+	Pool *Pool `protobuf:"bytes,60,opt,name=pool,proto3,oneof"`
+}
+
 func (*Record_Host) isRecord_Kind() {}
 
 func (*Record_Space) isRecord_Kind() {}
@@ -425,6 +440,8 @@ func (*Record_Member) isRecord_Kind() {}
 func (*Record_Cooldown) isRecord_Kind() {}
 
 func (*Record_Restore) isRecord_Kind() {}
+
+func (*Record_Pool) isRecord_Kind() {}
 
 // ExportRequest asks for a tenant's plan and holdings.
 type ExportRequest struct {
@@ -854,7 +871,7 @@ var File_allot_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc1\x06\n" +
+	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe7\x06\n" +
 	"\x06Record\x12$\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12'\n" +
 	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12-\n" +
@@ -874,7 +891,8 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\bsettings\x18\r \x01(\v2\x12.allot.v1.SettingsH\x00R\bsettings\x12*\n" +
 	"\x06member\x18\x0e \x01(\v2\x10.allot.v1.MemberH\x00R\x06member\x122\n" +
 	"\bcooldown\x18\x0f \x01(\v2\x14.allot.v1.AllocationH\x00R\bcooldown\x12-\n" +
-	"\arestore\x18\x10 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12+\n" +
+	"\arestore\x18\x10 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12$\n" +
+	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04pool\x12+\n" +
 	"\x03ttl\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12%\n" +
 	"\x0edelegation_key\x18\x15 \x01(\tR\rdelegationKeyB\x06\n" +
 	"\x04kind\"\x9b\x01\n" +
@@ -956,10 +974,11 @@ var file_allot_v1_transfer_proto_goTypes = []any{
 	(*Settings)(nil),            // 19: allot.v1.Settings
 	(*Member)(nil),              // 20: allot.v1.Member
 	(*Restore)(nil),             // 21: allot.v1.Restore
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
-	(Consistency)(0),            // 23: allot.v1.Consistency
-	(*ResponseHeader)(nil),      // 24: allot.v1.ResponseHeader
-	(*OperationError)(nil),      // 25: allot.v1.OperationError
+	(*Pool)(nil),                // 22: allot.v1.Pool
+	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
+	(Consistency)(0),            // 24: allot.v1.Consistency
+	(*ResponseHeader)(nil),      // 25: allot.v1.ResponseHeader
+	(*OperationError)(nil),      // 26: allot.v1.OperationError
 }
 var file_allot_v1_transfer_proto_depIdxs = []int32{
 	7,  // 0: allot.v1.Record.host:type_name -> allot.v1.Host
@@ -978,20 +997,21 @@ var file_allot_v1_transfer_proto_depIdxs = []int32{
 	20, // 13: allot.v1.Record.member:type_name -> allot.v1.Member
 	13, // 14: allot.v1.Record.cooldown:type_name -> allot.v1.Allocation
 	21, // 15: allot.v1.Record.restore:type_name -> allot.v1.Restore
-	22, // 16: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
-	23, // 17: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
-	24, // 18: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 19: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
-	1,  // 20: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
-	24, // 21: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
-	6,  // 22: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
-	0,  // 23: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
-	25, // 24: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	22, // 16: allot.v1.Record.pool:type_name -> allot.v1.Pool
+	23, // 17: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
+	24, // 18: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
+	25, // 19: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 20: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
+	1,  // 21: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
+	25, // 22: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
+	6,  // 23: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
+	0,  // 24: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
+	26, // 25: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_transfer_proto_init() }
@@ -1010,6 +1030,7 @@ func file_allot_v1_transfer_proto_init() {
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
+	file_allot_v1_pool_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_settings_proto_init()
 	file_allot_v1_space_proto_init()
@@ -1032,6 +1053,7 @@ func file_allot_v1_transfer_proto_init() {
 		(*Record_Member)(nil),
 		(*Record_Cooldown)(nil),
 		(*Record_Restore)(nil),
+		(*Record_Pool)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -51,6 +51,7 @@ const (
 	EventKind_EVENT_KIND_MEMBER EventKind = 14
 	// For cluster admins.
 	EventKind_EVENT_KIND_RESTORE EventKind = 15
+	EventKind_EVENT_KIND_POOL    EventKind = 16
 )
 
 // Enum value maps for EventKind.
@@ -72,6 +73,7 @@ var (
 		13: "EVENT_KIND_SETTINGS",
 		14: "EVENT_KIND_MEMBER",
 		15: "EVENT_KIND_RESTORE",
+		16: "EVENT_KIND_POOL",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED": 0,
@@ -90,6 +92,7 @@ var (
 		"EVENT_KIND_SETTINGS":    13,
 		"EVENT_KIND_MEMBER":      14,
 		"EVENT_KIND_RESTORE":     15,
+		"EVENT_KIND_POOL":        16,
 	}
 )
 
@@ -400,7 +403,7 @@ func (x *WatchResponse) GetNames() *WatchNames {
 // two events for it: the old name is deleted, and the new one created.
 type Renamed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A subnet, block, network, policy, space, host or driver.
+	// A subnet, block, network, policy, pool, space, host or driver.
 	Kind EventKind `protobuf:"varint,1,opt,name=kind,proto3,enum=allot.v1.EventKind" json:"kind,omitempty"`
 	// The name that it had.
 	OldName string `protobuf:"bytes,2,opt,name=old_name,json=oldName,proto3" json:"old_name,omitempty"`
@@ -569,6 +572,7 @@ type Event struct {
 	//	*Event_Settings
 	//	*Event_Member
 	//	*Event_Restore
+	//	*Event_Pool
 	Subject isEvent_Subject `protobuf_oneof:"subject"`
 	// When it happened, by the leader's clock.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
@@ -757,6 +761,15 @@ func (x *Event) GetRestore() *Restore {
 	return nil
 }
 
+func (x *Event) GetPool() *Pool {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Pool); ok {
+			return x.Pool
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
@@ -850,6 +863,11 @@ type Event_Restore struct {
 	Restore *Restore `protobuf:"bytes,18,opt,name=restore,proto3,oneof"`
 }
 
+type Event_Pool struct {
+	// A pool of numbers, without its usage.
+	Pool *Pool `protobuf:"bytes,60,opt,name=pool,proto3,oneof"`
+}
+
 func (*Event_Allocation) isEvent_Subject() {}
 
 func (*Event_Claim) isEvent_Subject() {}
@@ -880,11 +898,13 @@ func (*Event_Member) isEvent_Subject() {}
 
 func (*Event_Restore) isEvent_Subject() {}
 
+func (*Event_Pool) isEvent_Subject() {}
+
 var File_allot_v1_watch_proto protoreflect.FileDescriptor
 
 const file_allot_v1_watch_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/watch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
+	"\x14allot/v1/watch.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
 	"\fWatchRequest\x12*\n" +
 	"\x0eafter_revision\x18\x01 \x01(\x04H\x00R\rafterRevision\x88\x01\x01\x12)\n" +
 	"\x05kinds\x18\x02 \x03(\x0e2\x13.allot.v1.EventKindR\x05kinds\x12\x16\n" +
@@ -916,7 +936,7 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x05space\x18\x01 \x01(\tR\x05space\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x18\n" +
 	"\anetwork\x18\x03 \x01(\tR\anetwork\x12\x12\n" +
-	"\x04host\x18\x04 \x01(\tR\x04host\"\xb3\x06\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"\xd9\x06\n" +
 	"\x05Event\x12'\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x13.allot.v1.EventTypeR\x04type\x126\n" +
 	"\n" +
@@ -936,11 +956,12 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x05token\x18\x0f \x01(\v2\x0f.allot.v1.TokenH\x00R\x05token\x120\n" +
 	"\bsettings\x18\x10 \x01(\v2\x12.allot.v1.SettingsH\x00R\bsettings\x12*\n" +
 	"\x06member\x18\x11 \x01(\v2\x10.allot.v1.MemberH\x00R\x06member\x12-\n" +
-	"\arestore\x18\x12 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12.\n" +
+	"\arestore\x18\x12 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12$\n" +
+	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04pool\x12.\n" +
 	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\a \x01(\tR\tchangedByB\t\n" +
-	"\asubject*\x87\x03\n" +
+	"\asubject*\x9c\x03\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15EVENT_KIND_ALLOCATION\x10\x01\x12\x14\n" +
@@ -958,7 +979,8 @@ const file_allot_v1_watch_proto_rawDesc = "" +
 	"\x10EVENT_KIND_TOKEN\x10\f\x12\x17\n" +
 	"\x13EVENT_KIND_SETTINGS\x10\r\x12\x15\n" +
 	"\x11EVENT_KIND_MEMBER\x10\x0e\x12\x16\n" +
-	"\x12EVENT_KIND_RESTORE\x10\x0f*\xb8\x01\n" +
+	"\x12EVENT_KIND_RESTORE\x10\x0f\x12\x13\n" +
+	"\x0fEVENT_KIND_POOL\x10\x10*\xb8\x01\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12EVENT_TYPE_CREATED\x10\x01\x12\x16\n" +
@@ -1009,7 +1031,8 @@ var file_allot_v1_watch_proto_goTypes = []any{
 	(*Settings)(nil),              // 21: allot.v1.Settings
 	(*Member)(nil),                // 22: allot.v1.Member
 	(*Restore)(nil),               // 23: allot.v1.Restore
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Pool)(nil),                  // 24: allot.v1.Pool
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_allot_v1_watch_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.WatchRequest.kinds:type_name -> allot.v1.EventKind
@@ -1035,12 +1058,13 @@ var file_allot_v1_watch_proto_depIdxs = []int32{
 	21, // 20: allot.v1.Event.settings:type_name -> allot.v1.Settings
 	22, // 21: allot.v1.Event.member:type_name -> allot.v1.Member
 	23, // 22: allot.v1.Event.restore:type_name -> allot.v1.Restore
-	24, // 23: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	24, // 23: allot.v1.Event.pool:type_name -> allot.v1.Pool
+	25, // 24: allot.v1.Event.time:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_watch_proto_init() }
@@ -1058,6 +1082,7 @@ func file_allot_v1_watch_proto_init() {
 	file_allot_v1_host_proto_init()
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
+	file_allot_v1_pool_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_settings_proto_init()
 	file_allot_v1_space_proto_init()
@@ -1080,6 +1105,7 @@ func file_allot_v1_watch_proto_init() {
 		(*Event_Settings)(nil),
 		(*Event_Member)(nil),
 		(*Event_Restore)(nil),
+		(*Event_Pool)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

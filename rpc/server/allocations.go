@@ -41,8 +41,10 @@ func parseAllocate(c *call.Call, req *pb.AllocateRequest) *command.Allocate {
 		Add:          req.GetAdd(),
 		InUseFor:     c.Duration("inUseFor", req.GetInUseFor(), convert.MaxDuration),
 		IfRevision:   req.GetIfRevision(),
+		MACPool:      c.Name("macPool", req.GetMacPool()),
 		Members:      c.Members("members", req.GetMembers()),
 	}
+	c.CheckUnicast(op.MAC)
 	exact := req.GetAddress() != ""
 	if op.Addresses = convert.List(&c.Parser, "addresses", req.GetAddresses(), 2*record.MaxCount, alloc.ParseAddr); len(op.Addresses) > 0 {
 		c.Check(!exact && req.GetSubnet()+op.Network == "" && op.Family == 0 && req.GetCount() == 0 && !op.Contiguous,

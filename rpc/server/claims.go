@@ -15,7 +15,8 @@ import (
 
 func (s handlers) CreateClaim(ctx context.Context, req *pb.CreateClaimRequest) (*pb.CreateClaimResponse, error) {
 	c := s.Begin(ctx, req)
-	op := &command.CreateClaim{Spec: c.Claim(req)}
+	op := &command.CreateClaim{Spec: c.Claim(req), MACPool: c.Name("macPool", req.GetMacPool())}
+	c.CheckUnicast(op.Spec.MAC)
 	op.Spec.TTL, op.BindWithin = c.TTL("ttl", req.GetTtl()), cmp.Or(c.TTL("bindWithin", req.GetBindWithin()), convert.DefaultBindWithin)
 	result, err := c.Write(ctx, req, op)
 	if err != nil {

@@ -44,6 +44,7 @@ var stepKinds = func() map[protoreflect.MessageDescriptor]stepKind {
 	kinds := map[protoreflect.MessageDescriptor]stepKind{}
 	for _, k := range []stepKind{
 		stepOf(handlers.lookupInStep),
+		stepOf(handlers.CreatePool), stepOf(handlers.UpdatePool), stepOf(handlers.DeletePool),
 		stepOf(handlers.Allocate), stepOf(handlers.Release), stepOf(handlers.Renew),
 		stepOf(handlers.UpdateAllocation), stepOf(handlers.AttachFloating), stepOf(handlers.DetachFloating),
 		stepOf(handlers.CreateClaim), stepOf(handlers.BindClaim), stepOf(handlers.DeleteClaim),

@@ -30,6 +30,7 @@ var otherKinds = map[pb.EventKind]string{
 	pb.EventKind_EVENT_KIND_BLOCK:    "block",
 	pb.EventKind_EVENT_KIND_NETWORK:  "network",
 	pb.EventKind_EVENT_KIND_POLICY:   "policy",
+	pb.EventKind_EVENT_KIND_POOL:     "pool",
 	pb.EventKind_EVENT_KIND_SPACE:    "space",
 	pb.EventKind_EVENT_KIND_HOST:     "host",
 	pb.EventKind_EVENT_KIND_TENANT:   "tenant",

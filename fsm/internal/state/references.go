@@ -34,6 +34,7 @@ const (
 	policyKind  = 10
 	blockKind   = 11
 	driverKind  = 19
+	poolKind    = 27
 )
 
 // subnetKind is referred to by nothing: what lies in a subnet is a matter of addresses.
@@ -98,7 +99,7 @@ func (s *State) moveID(kind uint8, m *record.Meta, name string) {
 
 // DropAliases forgets the renames in a space that is deleted.
 func (s *State) DropAliases(space record.SpaceID) {
-	for _, kind := range []uint8{spaceKind, networkKind, policyKind, blockKind} {
+	for _, kind := range []uint8{spaceKind, networkKind, policyKind, blockKind, poolKind} {
 		pivot := &alias{Kind: kind, Space: space}
 		for _, a := range slices.Collect(s.aliases.Span(pivot, func(a *alias) bool { return a.Kind == kind && a.Space == space })) {
 			s.aliases.Delete(a)

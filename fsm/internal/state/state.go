@@ -58,6 +58,7 @@ type tables struct {
 	Hosts    *Catalog[record.Host]
 	Networks *Catalog[record.Network]
 	Policies *Catalog[record.Policy]
+	poolTables
 	blockTables
 	subnetTables
 	allocationTables
@@ -77,7 +78,11 @@ func (s *State) declare() {
 	s.declareTenants()
 	s.declareTokens()
 	s.Hosts = declareNamed(s, ClusterWide, record.ReasonHostNotFound, kind[record.Host]{name: "host", number: hostKind})
-	s.Networks = declareNamed(s, InSpace, record.ReasonNetworkNotFound, kind[record.Network]{name: "network", number: networkKind})
+	s.declarePools()
+	s.Networks = declareNamed(s, InSpace, record.ReasonNetworkNotFound, kind[record.Network]{
+		name: "network", number: networkKind,
+		references: func(n *record.Network, r resolver) int { return tagReferences(n.Space, &n.Tags, r) },
+	})
 	s.Policies = declareNamed(s, InSpace, record.ReasonPolicyNotFound, kind[record.Policy]{name: "policy", number: policyKind})
 	s.declareBlocks()
 	s.declareSubnets()
@@ -85,6 +90,7 @@ func (s *State) declare() {
 	s.declareReservations()
 	s.declareCooldowns()
 	s.declareClaims()
+	s.followNumbers()
 	s.declareDrivers()
 	s.declareLastSeen()
 	s.declareHistory()

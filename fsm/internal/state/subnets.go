@@ -46,6 +46,7 @@ func (s *State) declareSubnets() {
 
 func subnetReferences(n *Subnet, r resolver) int {
 	changed := r.resolve(networkKind, n.Space, &n.Network) + r.resolve(policyKind, n.Space, &n.Policy) + r.resolve(driverKind, 0, &n.Driver)
+	changed += tagReferences(n.Space, &n.Tags, r)
 	if n.Info != nil && n.Info.Network != n.Network {
 		if changed++; r.write {
 			n.Info = InfoOf(&n.Subnet)
@@ -77,7 +78,7 @@ func (s *State) checkSubnet(stored *Subnet) error {
 // Bytes includes the pool, with nothing taken.
 func (n *Subnet) Bytes() int64 {
 	const spanBytes = 40 // for each run of addresses
-	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() +
+	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() + n.TagBytes() +
 		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.LayoutSpans())
 	if n.Options != nil {
 		bytes += 256 + 2*int64(n.Info.OptionBytes())

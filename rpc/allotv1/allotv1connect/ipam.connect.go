@@ -176,6 +176,16 @@ const (
 	// IpamServiceDeleteNetworkProcedure is the fully-qualified name of the IpamService's DeleteNetwork
 	// RPC.
 	IpamServiceDeleteNetworkProcedure = "/allot.v1.IpamService/DeleteNetwork"
+	// IpamServiceCreatePoolProcedure is the fully-qualified name of the IpamService's CreatePool RPC.
+	IpamServiceCreatePoolProcedure = "/allot.v1.IpamService/CreatePool"
+	// IpamServiceGetPoolProcedure is the fully-qualified name of the IpamService's GetPool RPC.
+	IpamServiceGetPoolProcedure = "/allot.v1.IpamService/GetPool"
+	// IpamServiceListPoolsProcedure is the fully-qualified name of the IpamService's ListPools RPC.
+	IpamServiceListPoolsProcedure = "/allot.v1.IpamService/ListPools"
+	// IpamServiceUpdatePoolProcedure is the fully-qualified name of the IpamService's UpdatePool RPC.
+	IpamServiceUpdatePoolProcedure = "/allot.v1.IpamService/UpdatePool"
+	// IpamServiceDeletePoolProcedure is the fully-qualified name of the IpamService's DeletePool RPC.
+	IpamServiceDeletePoolProcedure = "/allot.v1.IpamService/DeletePool"
 	// IpamServiceCreatePolicyProcedure is the fully-qualified name of the IpamService's CreatePolicy
 	// RPC.
 	IpamServiceCreatePolicyProcedure = "/allot.v1.IpamService/CreatePolicy"
@@ -369,6 +379,16 @@ type IpamServiceClient interface {
 	UpdateNetwork(context.Context, *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error)
 	// DeleteNetwork removes a network that has no subnets.
 	DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error)
+	// CreatePool adds a pool of VLANs, VNIs or MACs. It takes in those that are in use already.
+	CreatePool(context.Context, *allotv1.CreatePoolRequest) (*allotv1.CreatePoolResponse, error)
+	// GetPool returns one pool with its usage, and tells who has a number.
+	GetPool(context.Context, *allotv1.GetPoolRequest) (*allotv1.GetPoolResponse, error)
+	// ListPools pages through pools.
+	ListPools(context.Context, *allotv1.ListPoolsRequest) (*allotv1.ListPoolsResponse, error)
+	// UpdatePool changes a pool. It cannot give up a number that is in use.
+	UpdatePool(context.Context, *allotv1.UpdatePoolRequest) (*allotv1.UpdatePoolResponse, error)
+	// DeletePool removes a pool none of whose numbers is in use.
+	DeletePool(context.Context, *allotv1.DeletePoolRequest) (*allotv1.DeletePoolResponse, error)
 	// CreatePolicy adds a policy.
 	CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error)
 	// GetPolicy returns one policy.
@@ -809,6 +829,38 @@ func NewIpamServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(ipamServiceMethods.ByName("DeleteNetwork")),
 			connect.WithClientOptions(opts...),
 		),
+		createPool: connect.NewClient[allotv1.CreatePoolRequest, allotv1.CreatePoolResponse](
+			httpClient,
+			baseURL+IpamServiceCreatePoolProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("CreatePool")),
+			connect.WithClientOptions(opts...),
+		),
+		getPool: connect.NewClient[allotv1.GetPoolRequest, allotv1.GetPoolResponse](
+			httpClient,
+			baseURL+IpamServiceGetPoolProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("GetPool")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listPools: connect.NewClient[allotv1.ListPoolsRequest, allotv1.ListPoolsResponse](
+			httpClient,
+			baseURL+IpamServiceListPoolsProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("ListPools")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updatePool: connect.NewClient[allotv1.UpdatePoolRequest, allotv1.UpdatePoolResponse](
+			httpClient,
+			baseURL+IpamServiceUpdatePoolProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("UpdatePool")),
+			connect.WithClientOptions(opts...),
+		),
+		deletePool: connect.NewClient[allotv1.DeletePoolRequest, allotv1.DeletePoolResponse](
+			httpClient,
+			baseURL+IpamServiceDeletePoolProcedure,
+			connect.WithSchema(ipamServiceMethods.ByName("DeletePool")),
+			connect.WithClientOptions(opts...),
+		),
 		createPolicy: connect.NewClient[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse](
 			httpClient,
 			baseURL+IpamServiceCreatePolicyProcedure,
@@ -999,6 +1051,11 @@ type ipamServiceClient struct {
 	listNetworks      *connect.Client[allotv1.ListNetworksRequest, allotv1.ListNetworksResponse]
 	updateNetwork     *connect.Client[allotv1.UpdateNetworkRequest, allotv1.UpdateNetworkResponse]
 	deleteNetwork     *connect.Client[allotv1.DeleteNetworkRequest, allotv1.DeleteNetworkResponse]
+	createPool        *connect.Client[allotv1.CreatePoolRequest, allotv1.CreatePoolResponse]
+	getPool           *connect.Client[allotv1.GetPoolRequest, allotv1.GetPoolResponse]
+	listPools         *connect.Client[allotv1.ListPoolsRequest, allotv1.ListPoolsResponse]
+	updatePool        *connect.Client[allotv1.UpdatePoolRequest, allotv1.UpdatePoolResponse]
+	deletePool        *connect.Client[allotv1.DeletePoolRequest, allotv1.DeletePoolResponse]
 	createPolicy      *connect.Client[allotv1.CreatePolicyRequest, allotv1.CreatePolicyResponse]
 	getPolicy         *connect.Client[allotv1.GetPolicyRequest, allotv1.GetPolicyResponse]
 	listPolicies      *connect.Client[allotv1.ListPoliciesRequest, allotv1.ListPoliciesResponse]
@@ -1565,6 +1622,51 @@ func (c *ipamServiceClient) DeleteNetwork(ctx context.Context, req *allotv1.Dele
 	return nil, err
 }
 
+// CreatePool calls allot.v1.IpamService.CreatePool.
+func (c *ipamServiceClient) CreatePool(ctx context.Context, req *allotv1.CreatePoolRequest) (*allotv1.CreatePoolResponse, error) {
+	response, err := c.createPool.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetPool calls allot.v1.IpamService.GetPool.
+func (c *ipamServiceClient) GetPool(ctx context.Context, req *allotv1.GetPoolRequest) (*allotv1.GetPoolResponse, error) {
+	response, err := c.getPool.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListPools calls allot.v1.IpamService.ListPools.
+func (c *ipamServiceClient) ListPools(ctx context.Context, req *allotv1.ListPoolsRequest) (*allotv1.ListPoolsResponse, error) {
+	response, err := c.listPools.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdatePool calls allot.v1.IpamService.UpdatePool.
+func (c *ipamServiceClient) UpdatePool(ctx context.Context, req *allotv1.UpdatePoolRequest) (*allotv1.UpdatePoolResponse, error) {
+	response, err := c.updatePool.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeletePool calls allot.v1.IpamService.DeletePool.
+func (c *ipamServiceClient) DeletePool(ctx context.Context, req *allotv1.DeletePoolRequest) (*allotv1.DeletePoolResponse, error) {
+	response, err := c.deletePool.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // CreatePolicy calls allot.v1.IpamService.CreatePolicy.
 func (c *ipamServiceClient) CreatePolicy(ctx context.Context, req *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error) {
 	response, err := c.createPolicy.CallUnary(ctx, connect.NewRequest(req))
@@ -1877,6 +1979,16 @@ type IpamServiceHandler interface {
 	UpdateNetwork(context.Context, *allotv1.UpdateNetworkRequest) (*allotv1.UpdateNetworkResponse, error)
 	// DeleteNetwork removes a network that has no subnets.
 	DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error)
+	// CreatePool adds a pool of VLANs, VNIs or MACs. It takes in those that are in use already.
+	CreatePool(context.Context, *allotv1.CreatePoolRequest) (*allotv1.CreatePoolResponse, error)
+	// GetPool returns one pool with its usage, and tells who has a number.
+	GetPool(context.Context, *allotv1.GetPoolRequest) (*allotv1.GetPoolResponse, error)
+	// ListPools pages through pools.
+	ListPools(context.Context, *allotv1.ListPoolsRequest) (*allotv1.ListPoolsResponse, error)
+	// UpdatePool changes a pool. It cannot give up a number that is in use.
+	UpdatePool(context.Context, *allotv1.UpdatePoolRequest) (*allotv1.UpdatePoolResponse, error)
+	// DeletePool removes a pool none of whose numbers is in use.
+	DeletePool(context.Context, *allotv1.DeletePoolRequest) (*allotv1.DeletePoolResponse, error)
 	// CreatePolicy adds a policy.
 	CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error)
 	// GetPolicy returns one policy.
@@ -2313,6 +2425,38 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(ipamServiceMethods.ByName("DeleteNetwork")),
 		connect.WithHandlerOptions(opts...),
 	)
+	ipamServiceCreatePoolHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceCreatePoolProcedure,
+		svc.CreatePool,
+		connect.WithSchema(ipamServiceMethods.ByName("CreatePool")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceGetPoolHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceGetPoolProcedure,
+		svc.GetPool,
+		connect.WithSchema(ipamServiceMethods.ByName("GetPool")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceListPoolsHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceListPoolsProcedure,
+		svc.ListPools,
+		connect.WithSchema(ipamServiceMethods.ByName("ListPools")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceUpdatePoolHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceUpdatePoolProcedure,
+		svc.UpdatePool,
+		connect.WithSchema(ipamServiceMethods.ByName("UpdatePool")),
+		connect.WithHandlerOptions(opts...),
+	)
+	ipamServiceDeletePoolHandler := connect.NewUnaryHandlerSimple(
+		IpamServiceDeletePoolProcedure,
+		svc.DeletePool,
+		connect.WithSchema(ipamServiceMethods.ByName("DeletePool")),
+		connect.WithHandlerOptions(opts...),
+	)
 	ipamServiceCreatePolicyHandler := connect.NewUnaryHandlerSimple(
 		IpamServiceCreatePolicyProcedure,
 		svc.CreatePolicy,
@@ -2561,6 +2705,16 @@ func NewIpamServiceHandler(svc IpamServiceHandler, opts ...connect.HandlerOption
 			ipamServiceUpdateNetworkHandler.ServeHTTP(w, r)
 		case IpamServiceDeleteNetworkProcedure:
 			ipamServiceDeleteNetworkHandler.ServeHTTP(w, r)
+		case IpamServiceCreatePoolProcedure:
+			ipamServiceCreatePoolHandler.ServeHTTP(w, r)
+		case IpamServiceGetPoolProcedure:
+			ipamServiceGetPoolHandler.ServeHTTP(w, r)
+		case IpamServiceListPoolsProcedure:
+			ipamServiceListPoolsHandler.ServeHTTP(w, r)
+		case IpamServiceUpdatePoolProcedure:
+			ipamServiceUpdatePoolHandler.ServeHTTP(w, r)
+		case IpamServiceDeletePoolProcedure:
+			ipamServiceDeletePoolHandler.ServeHTTP(w, r)
 		case IpamServiceCreatePolicyProcedure:
 			ipamServiceCreatePolicyHandler.ServeHTTP(w, r)
 		case IpamServiceGetPolicyProcedure:
@@ -2850,6 +3004,26 @@ func (UnimplementedIpamServiceHandler) UpdateNetwork(context.Context, *allotv1.U
 
 func (UnimplementedIpamServiceHandler) DeleteNetwork(context.Context, *allotv1.DeleteNetworkRequest) (*allotv1.DeleteNetworkResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeleteNetwork is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) CreatePool(context.Context, *allotv1.CreatePoolRequest) (*allotv1.CreatePoolResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.CreatePool is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) GetPool(context.Context, *allotv1.GetPoolRequest) (*allotv1.GetPoolResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.GetPool is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) ListPools(context.Context, *allotv1.ListPoolsRequest) (*allotv1.ListPoolsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.ListPools is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) UpdatePool(context.Context, *allotv1.UpdatePoolRequest) (*allotv1.UpdatePoolResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.UpdatePool is not implemented"))
+}
+
+func (UnimplementedIpamServiceHandler) DeletePool(context.Context, *allotv1.DeletePoolRequest) (*allotv1.DeletePoolResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("allot.v1.IpamService.DeletePool is not implemented"))
 }
 
 func (UnimplementedIpamServiceHandler) CreatePolicy(context.Context, *allotv1.CreatePolicyRequest) (*allotv1.CreatePolicyResponse, error) {

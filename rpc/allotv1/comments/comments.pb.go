@@ -88,6 +88,14 @@ func Of(field string) string {
 		return "The driver that decides its addresses. Default: the built-in allocator. Only a cluster admin sets this."
 	case "allot.v1.Subnet.delegated_to":
 		return "Output only. The client that it was handed to through DriverService. It gives out nothing here."
+	case "allot.v1.Subnet.vlan":
+		return "Its VLAN, from 1 to 4094. On a network, it shows that one's. Default: none, or the lowest free one of vlanPool."
+	case "allot.v1.Subnet.vlan_pool":
+		return "The pool that its VLAN is from. Default: the one that vlan lies in, if any."
+	case "allot.v1.Subnet.vni":
+		return "Its VNI, from 1 to 16777215. On a network, it shows that one's. Default: none, or the lowest free one of vniPool."
+	case "allot.v1.Subnet.vni_pool":
+		return "The pool that its VNI is from. Default: the one that vni lies in, if any."
 	case "allot.v1.SubnetOptions.dns_servers":
 		return "Addresses of DNS servers."
 	case "allot.v1.SubnetOptions.search_domains":
@@ -306,6 +314,8 @@ func Of(field string) string {
 		return "How many addresses of each family, all or none. Default 1; at most 1024."
 	case "allot.v1.AllocateRequest.mac":
 		return "The interface's MAC address, in any usual spelling."
+	case "allot.v1.AllocateRequest.mac_pool":
+		return "Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none."
 	case "allot.v1.AllocateRequest.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.AllocateRequest.labels":
@@ -724,6 +734,8 @@ func Of(field string) string {
 		return "How many addresses of each family. Default 1; at most 1024."
 	case "allot.v1.CreateClaimRequest.mac":
 		return "The interface's MAC address, in any usual spelling."
+	case "allot.v1.CreateClaimRequest.mac_pool":
+		return "Give the interface the lowest free MAC of this pool, or check that mac is one of it. Default: none."
 	case "allot.v1.CreateClaimRequest.hostname":
 		return "The holder's DNS name."
 	case "allot.v1.CreateClaimRequest.labels":
@@ -1120,6 +1132,14 @@ func Of(field string) string {
 		return "In the public space: every tenant may use it. Only a cluster admin sets this."
 	case "allot.v1.Network.changed_by":
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.Network.vlan":
+		return "Its VLAN, from 1 to 4094. Default: none, or the lowest free one of vlanPool."
+	case "allot.v1.Network.vlan_pool":
+		return "The pool that its VLAN is from. Default: the one that vlan lies in, if any."
+	case "allot.v1.Network.vni":
+		return "Its VNI, from 1 to 16777215. Default: none, or the lowest free one of vniPool."
+	case "allot.v1.Network.vni_pool":
+		return "The pool that its VNI is from. Default: the one that vni lies in, if any."
 	case "allot.v1.CreateNetworkRequest.network":
 		return "Required: it needs a name."
 	case "allot.v1.CreateNetworkRequest.tenant":
@@ -1281,6 +1301,116 @@ func Of(field string) string {
 	case "allot.v1.DeletePolicyRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.DeletePolicyRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Pool.name":
+		return "Required: unique among the pools of its space."
+	case "allot.v1.Pool.kind":
+		return "Required: \"vlan\", \"vni\" or \"mac\"."
+	case "allot.v1.Pool.ranges":
+		return "Its numbers, each \"a\" or \"a-b\": \"100-199\", or \"02:00:5e:00:00:00-02:00:5e:00:ff:ff\"."
+	case "allot.v1.Pool.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Pool.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Pool.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Pool.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Pool.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Pool.assigned_to":
+		return "In the public space: the one tenant that it belongs to. Only a cluster admin sets this."
+	case "allot.v1.Pool.shared":
+		return "In the public space: every tenant may use it. Only a cluster admin sets this."
+	case "allot.v1.Pool.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.PoolUsage.total":
+		return "All of them."
+	case "allot.v1.PoolUsage.used":
+		return "Those that a record has."
+	case "allot.v1.PoolUsage.free":
+		return "The others."
+	case "allot.v1.NumberHolder.number":
+		return "The VLAN, VNI or MAC."
+	case "allot.v1.NumberHolder.kind":
+		return "\"network\", \"subnet\", \"allocation\", \"claim\" or \"reservation\". Empty, as is all below, if the caller may not see it."
+	case "allot.v1.NumberHolder.name":
+		return "The name of a network or a subnet, or the address of an allocation or a reservation."
+	case "allot.v1.NumberHolder.owner":
+		return "The owner that has a MAC."
+	case "allot.v1.NumberHolder.interface":
+		return "That owner's interface."
+	case "allot.v1.CreatePoolRequest.pool":
+		return "Required: it needs a name, a kind and ranges."
+	case "allot.v1.CreatePoolRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreatePoolRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreatePoolRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreatePoolRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreatePoolRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetPoolRequest.name":
+		return "Required: the pool's name."
+	case "allot.v1.GetPoolRequest.number":
+		return "Also say who has this VLAN, VNI or MAC. Default: none."
+	case "allot.v1.GetPoolRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetPoolRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetPoolRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetPoolRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoolsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListPoolsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListPoolsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListPoolsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListPoolsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListPoolsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListPoolsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdatePoolRequest.pool":
+		return "Required: its name says which one."
+	case "allot.v1.UpdatePoolRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdatePoolRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdatePoolRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdatePoolRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdatePoolRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdatePoolRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdatePoolRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdatePoolRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdatePoolRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeletePoolRequest.name":
+		return "Required: the pool's name."
+	case "allot.v1.DeletePoolRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeletePoolRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeletePoolRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeletePoolRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeletePoolRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeletePoolRequest.dry_run":
 		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.Reservation.address":
 		return "The pinned address. Default: the next free one of subnet."
@@ -1449,7 +1579,7 @@ func Of(field string) string {
 	case "allot.v1.DeleteSpaceRequest.dry_run":
 		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.RenameRequest.kind":
-		return "Required: \"subnet\", \"block\", \"network\", \"policy\" or \"space\"; or, for a cluster admin, \"host\" or \"driver\"."
+		return "Required: \"subnet\", \"block\", \"network\", \"policy\", \"pool\" or \"space\"; or, for a cluster admin, \"host\" or \"driver\"."
 	case "allot.v1.RenameRequest.name":
 		return "Required: its present name, or a subnet's CIDR."
 	case "allot.v1.RenameRequest.new_name":
@@ -1690,6 +1820,12 @@ func Of(field string) string {
 		return "A call of UpdatePolicy, in a transaction."
 	case "allot.v1.Operation.delete_policy":
 		return "A call of DeletePolicy, in a transaction."
+	case "allot.v1.Operation.create_pool":
+		return "A call of CreatePool, in a transaction."
+	case "allot.v1.Operation.update_pool":
+		return "A call of UpdatePool, in a transaction."
+	case "allot.v1.Operation.delete_pool":
+		return "A call of DeletePool, in a transaction."
 	case "allot.v1.Operation.create_space":
 		return "A call of CreateSpace, in a transaction."
 	case "allot.v1.Operation.update_space":
@@ -1778,6 +1914,12 @@ func Of(field string) string {
 		return "The answer of UpdatePolicy."
 	case "allot.v1.OperationResult.delete_policy":
 		return "The answer of DeletePolicy."
+	case "allot.v1.OperationResult.create_pool":
+		return "The answer of CreatePool."
+	case "allot.v1.OperationResult.update_pool":
+		return "The answer of UpdatePool."
+	case "allot.v1.OperationResult.delete_pool":
+		return "The answer of DeletePool."
 	case "allot.v1.OperationResult.create_space":
 		return "The answer of CreateSpace."
 	case "allot.v1.OperationResult.update_space":
@@ -2056,6 +2198,8 @@ func Of(field string) string {
 		return "Only in the change log: an address that rests, and who held it last."
 	case "allot.v1.Record.restore":
 		return "Only in the change log."
+	case "allot.v1.Record.pool":
+		return "Before the networks and subnets that name it."
 	case "allot.v1.Record.ttl":
 		return "The length of a lease when it is renewed, or that of a claim's addresses."
 	case "allot.v1.Record.delegation_key":
@@ -2107,7 +2251,7 @@ func Of(field string) string {
 	case "allot.v1.Change.comment":
 		return "The write's comment."
 	case "allot.v1.Change.kind":
-		return "The kind of record: \"allocation\", \"block\", \"claim\", \"cooldown\", \"driver\", \"host\", \"member\", \"network\", \"policy\", \"reservation\", \"restore\", \"settings\", \"space\", \"subnet\", \"tenant\" or \"token\"."
+		return "The kind of record: \"allocation\", \"block\", \"claim\", \"cooldown\", \"driver\", \"host\", \"member\", \"network\", \"policy\", \"pool\", \"reservation\", \"restore\", \"settings\", \"space\", \"subnet\", \"tenant\" or \"token\"."
 	case "allot.v1.Change.action":
 		return "\"created\", \"updated\", \"renewed\", \"deleted\" or \"expired\"; or \"admitted\" for a removed member that may join again."
 	case "allot.v1.Change.before":
@@ -2371,7 +2515,7 @@ func Of(field string) string {
 	case "allot.v1.WatchRequest.space":
 		return "The address space. Default: the tenant's \"default\"."
 	case "allot.v1.Renamed.kind":
-		return "A subnet, block, network, policy, space, host or driver."
+		return "A subnet, block, network, policy, pool, space, host or driver."
 	case "allot.v1.Renamed.old_name":
 		return "The name that it had."
 	case "allot.v1.Renamed.new_name":
@@ -2418,6 +2562,8 @@ func Of(field string) string {
 		return "A member, without what is measured."
 	case "allot.v1.Event.restore":
 		return "How a restored cluster began, and whether it is still paused."
+	case "allot.v1.Event.pool":
+		return "A pool of numbers, without its usage."
 	case "allot.v1.Event.time":
 		return "When it happened, by the leader's clock."
 	case "allot.v1.Event.changed_by":

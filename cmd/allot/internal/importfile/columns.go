@@ -37,7 +37,7 @@ var (
 	sharedColumns = map[protoreflect.Name]protoreflect.Name{"cidr": "cidrs", "parent": "block"}
 	// exportOnlyFields have titles that mean other things in other people's sheets, so they count only beside a Kind column.
 	exportOnlyFields = strings.Fields("parent policy priority assigned_to shared driver delegated_to delegation_key ttl host " +
-		"fixed_address fixed_space members more_targets")
+		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets")
 )
 
 // aliases are further titles, folded.

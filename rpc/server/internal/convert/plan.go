@@ -18,7 +18,7 @@ import (
 )
 
 // exportedKinds are those of this file that export and import carry.
-var exportedKinds = []ExportedKind{Hosts, Spaces, Networks, Policies, Tenants}
+var exportedKinds = []ExportedKind{Hosts, Spaces, Pools, Networks, Policies, Tenants}
 
 var Networks = Kind[record.Network, *pb.Network]{
 	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: query.Get[record.Network], List: query.List[record.Network],
@@ -26,7 +26,7 @@ var Networks = Kind[record.Network, *pb.Network]{
 }
 
 func (p *Parser) network(in *pb.Network) record.Network {
-	return record.Network{Meta: p.Meta("network.", in)}
+	return record.Network{Meta: p.Meta("network.", in), Tags: p.tags("network.", in)}
 }
 
 func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
@@ -34,6 +34,7 @@ func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
 		Name: r.Name, Labels: r.Labels.Map(), Revision: r.Revision, CreateTime: FormatTime(r.Created), ChangedBy: r.By,
 		Description: r.Description,
 		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
+		Vlan: r.VLAN, VlanPool: r.VLANPool, Vni: r.VNI, VniPool: r.VNIPool,
 	}
 }
 

@@ -17,6 +17,7 @@ const NoGateway = "none"
 func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
 	out := record.Subnet{
 		Meta:         p.unnamedMeta("subnet.", in),
+		Tags:         p.tags("subnet.", in),
 		Prefix:       p.Prefix("subnet.cidr", in.GetCidr()),
 		Ranges:       p.ranges("subnet.ranges", in.GetRanges()),
 		Exclude:      p.ranges("subnet.exclude", in.GetExclude()),
@@ -66,6 +67,10 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 		Cooldown:        FormatDuration(n.Cooldown),
 		Driver:          n.Driver,
 		DelegatedTo:     n.Delegation.Client,
+		Vlan:            n.VLAN,
+		VlanPool:        n.VLANPool,
+		Vni:             n.VNI,
+		VniPool:         n.VNIPool,
 	}
 }
 

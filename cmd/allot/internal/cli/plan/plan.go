@@ -16,7 +16,8 @@ import (
 
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{
-		spaceCommands(s), blockCommands(s), networkCommands(s), subnetCommands(s), policyCommands(s), hostCommands(s), treeCommand(s),
+		spaceCommands(s), blockCommands(s), networkCommands(s), subnetCommands(s), policyCommands(s), poolCommands(s), hostCommands(s),
+		treeCommand(s),
 		capacityCommand(s),
 	}
 }

@@ -36,6 +36,7 @@ var captions = map[string]string{
 	"create_time": "Created", "expire_time": "Expires", "allocations": "Addresses", "dhcp_dynamic": "Dynamic DHCP",
 	"has_token": "Token", "inherited_labels": "Inherited", "ca": "Own CA",
 	"cidr": "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP", "urls": "URLs",
+	"vlan": "VLAN", "vni": "VNI",
 }
 
 // RecordField returns the field of a response that has its record: the one after the header.

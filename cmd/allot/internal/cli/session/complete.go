@@ -36,6 +36,8 @@ func (s *Session) completion(name string) cobra.CompletionFunc {
 		return names(s, (*client.Client).ListNetworks, (*allotv1.ListNetworksResponse).GetNetworks)
 	case "subnet", "from", "to", "settings-from":
 		return names(s, (*client.Client).ListSubnets, (*allotv1.ListSubnetsResponse).GetSubnets)
+	case "pool", "vlan-pool", "vni-pool", "mac-pool":
+		return names(s, (*client.Client).ListPools, (*allotv1.ListPoolsResponse).GetPools)
 	case "policy":
 		return names(s, (*client.Client).ListPolicies, (*allotv1.ListPoliciesResponse).GetPolicies)
 	case "host":
