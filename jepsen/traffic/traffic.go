@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	defaultCallers = 38
+	defaultCallers = 40
 	// One reader of each node reads locally, and the others linearizably.
 	readersPerNode = 3
 	readerPause    = 5 * time.Millisecond
@@ -50,7 +50,7 @@ type Config struct {
 	Nodes func() []Node
 	// Seed fixes each caller's choices, though not how callers interleave.
 	Seed uint64
-	// Callers is how many make writes. The default is 38, and each workload gets
+	// Callers is how many make writes. The default is 40, and each workload gets
 	// at least one.
 	Callers int
 	// Client is the template of every client. Endpoints and time-outs are replaced.
@@ -110,6 +110,7 @@ func workloads(driverURL string) []share {
 		{workload: &lifecycle{}, weight: 2},
 		{workload: &pools{driverURL: driverURL}, weight: 3},
 		{workload: &reshaping{}, weight: 3},
+		{workload: &numbers{}, weight: 1},
 	}
 }
 

@@ -141,6 +141,7 @@ func Validate(h *history.History, config Config) []Check {
 		{"reconcile frees only the dead", checkReconcile, safety},
 		{"driver agrees", checkDriver, safety},
 		{"imports hold", checkImports, safety},
+		{"one holder of a number", checkNumbers, safety},
 		{"no half of a write", checkWholeWrites, safety},
 		{"repeated requests", checkDuplicates, safety},
 		{"local reads", checkLocalReads, safety},

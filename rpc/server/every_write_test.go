@@ -25,6 +25,8 @@ var everyStep = []write{
 	{"UpdateDriver", `{"driver": {"name": "far", "timeout": "3s"}}`},
 	{"CreatePolicy", `{"policy": {"name": "p", "offsets": ["1..3"]}}`},
 	{"UpdatePolicy", `{"policy": {"name": "p", "offsets": ["1..4"]}}`},
+	{"CreatePool", `{"pool": {"name": "v", "kind": "vlan", "ranges": ["100-199"]}}`},
+	{"UpdatePool", `{"pool": {"name": "v", "ranges": ["100-299"]}}`},
 	{"CreateNetwork", `{"network": {"name": "lan"}}`},
 	{"UpdateNetwork", `{"network": {"name": "lan", "description": "why"}}`},
 	{"CreateBlock", `{"block": {"name": "b", "cidrs": ["10.9.0.0/16"]}}`},
@@ -57,8 +59,9 @@ var everyStep = []write{
 	{"Release", `{"owner": "heir"}`},
 	{"DeleteSubnet", `{"name": "six"}`},
 	{"DeleteBlock", `{"space": "lab", "name": "b"}`},
-	{"CreateNetwork", `{"network": {"name": "spare"}}`},
+	{"CreateNetwork", `{"network": {"name": "spare", "vlanPool": "v"}}`},
 	{"DeleteNetwork", `{"name": "spare"}`},
+	{"DeletePool", `{"name": "v"}`},
 	{"DeletePolicy", `{"name": "p"}`},
 	{"DeleteDriver", `{"name": "far"}`},
 	{"DeleteHost", `{"name": "h"}`},
@@ -160,6 +163,7 @@ func TestTwoEditorsKeepEachOthersLabelsOnEveryKind(t *testing.T) {
 	subjects := map[protoreflect.Name]string{
 		"tenant": `"name": "red"`, "space": `"name": "lab"`, "host": `"name": "h"`, "driver": `"name": "far"`, "policy": `"name": "p"`,
 		"network": `"name": "lan"`, "block": `"name": "kept"`, "subnet": `"name": "old"`, "allocation": `"owner": "vm"`,
+		"pool": `"name": "v"`,
 	}
 	a.ok("CreateBlock", `{"block": {"name": "kept", "cidrs": ["10.20.0.0/16"]}}`)
 	for path, method := range everyRPC {

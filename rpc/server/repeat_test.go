@@ -70,6 +70,7 @@ func TestEveryKindSaysWhetherItWasCreatedOrDeleted(t *testing.T) {
 		"Block":       {`{"block": {"name": "x", "cidrs": ["10.2.0.0/16"]}}`, x},
 		"Network":     {`{"network": {"name": "x"}}`, x},
 		"Policy":      {`{"policy": {"name": "x", "offsets": ["1..3"]}}`, x},
+		"Pool":        {`{"pool": {"name": "x", "kind": "vni", "ranges": ["1-9"]}}`, x},
 		"Tenant":      {`{"tenant": {"name": "x", "maxAddresses": 5}}`, x},
 		"Driver":      {`{"driver": {"name": "x", "urls": ["https://127.0.0.1:1"]}}`, x},
 		"Space":       {x, x},

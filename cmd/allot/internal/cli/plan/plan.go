@@ -1,4 +1,4 @@
-// Package plan has the commands that lay out the address plan: spaces, blocks, networks, subnets, policies and hosts.
+// Package plan has the commands that lay out the address plan: spaces, blocks, networks, subnets, policies, pools and hosts.
 package plan
 
 import (
@@ -48,7 +48,7 @@ func networkCommands(s *session.Session) *cobra.Command {
 				return []any{n.GetName(), access(n), n.GetLabels()}
 			})
 		}),
-		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Example: "  allot network update prod --add-label vlan=12"}),
+		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Example: "  allot network update prod --vlan 12"}),
 		session.Rename(s, "network", "tenant", "space"), addFamilyCommand(s),
 		session.Delete(s, (*client.Client).DeleteNetwork, " that has no subnets"),
 	)
