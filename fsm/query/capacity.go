@@ -135,7 +135,7 @@ func (s *State) AllCapacities() (all []*Capacity) {
 }
 
 func (s *survey) run() []*Capacity {
-	for i, visit := range []func(){s.subnets, s.networks, s.blocks} {
+	for i, visit := range []func(){s.subnets, s.networks, s.blocks, s.pools} {
 		if s.filter.wants(CapacityKinds[i]) {
 			visit()
 		}
@@ -219,6 +219,20 @@ func (s *survey) networks() {
 		for _, c := range families.all {
 			s.report(c, &network.Meta, nil)
 		}
+	}
+}
+
+func (s *survey) pools() {
+	for p := range s.Pools.After(s.SpaceID, "") {
+		if !s.Sees(p) || s.filter.Block != "" {
+			continue
+		}
+		usage := s.UsageOfPool(p)
+		s.report(&Capacity{
+			Kind: "pool", Name: p.Name, Family: string(p.Kind), Unit: "numbers",
+			Used: new(big.Int).SetUint64(usage.Used), Free: new(big.Int).SetUint64(usage.Free),
+			parts: []part{{key: poolKey(p.Space, p.Name), created: p.Created, unit: 1}},
+		}, &p.Meta, nil)
 	}
 }
 

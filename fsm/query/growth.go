@@ -59,6 +59,12 @@ func (t *tally) add(on int64, amount float64) {
 	t.days = append(t.days, daySum{day: on, sum: amount})
 }
 
+func (t *tally) addAll(other *tally) {
+	for _, d := range other.days {
+		t.add(d.day, d.sum)
+	}
+}
+
 // sum takes the day in which start lies in proportion.
 func (t *tally) sum(start int64) (sum float64) {
 	for _, d := range t.days {
@@ -75,6 +81,9 @@ type Growth struct {
 	reshaped map[tallyKey]uint64
 	today    int64
 	now      int64
+	// macs are those that were counted for one revision.
+	macs        map[macStep]bool
+	macRevision uint64
 }
 
 // Age drops the days that have become too old by a wall time. Call it before [Growth.Add].
@@ -127,6 +136,12 @@ func (g *Growth) Add(s *State, c *record.Change) {
 	case *record.Block:
 		g.follow(c, &r.Meta, subnetsInBlock, blocksInBlock)
 		g.addBlock(s, c, r)
+	case *record.Pool:
+		g.follow(c, &r.Meta, takenInPool)
+	}
+	if isDemand(c) {
+		g.addNumbers(s, c, c.Before, -1)
+		g.addNumbers(s, c, c.After, 1)
 	}
 }
 
@@ -186,6 +201,9 @@ func (g *Growth) follow(c *record.Change, m *record.Meta, kinds ...tallied) {
 			old := tallyKey{of: of, space: was.GetMeta().Space, name: was.GetMeta().Name}
 			if t := g.tallies[old]; t != nil {
 				delete(g.tallies, old)
+				if early := g.tallies[key]; early != nil { // A MAC counts toward the name that its pool has by now.
+					t.addAll(early)
+				}
 				g.tallies[key] = t
 			}
 		}
@@ -236,9 +254,7 @@ func (g *Growth) Settle(s *State, earlier func(netip.Prefix) iter.Seq[*record.Ch
 			}
 			heir.since, heir.revision = max(heir.since, old.since), max(heir.revision, old.revision)
 			if cut = !state.Contains(n.Prefix, key.prefix); !cut {
-				for _, d := range old.days {
-					heir.add(d.day, d.sum)
-				}
+				heir.addAll(old)
 			}
 		}
 		if !cut {

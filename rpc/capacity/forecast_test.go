@@ -320,3 +320,23 @@ func TestAScopedTokenSumsOnlyItsOwnSubnets(t *testing.T) {
 	s.caller.Limits = record.NewLimits(nil, []string{"own"}, nil, nil, nil)
 	s.want(query.CapacityFilter{}, "subnet own ipv4 0/254 +0 young", "network lan ipv4 0/254 +0 young")
 }
+
+func TestPoolsGrowByNumberNotByAddress(t *testing.T) {
+	s := newSite(t)
+	pool := func(name string, kind record.NumberKind, first uint64) command.Operation {
+		return &command.Create[record.Pool]{
+			Spec: record.Pool{Meta: meta(name), Kind: kind, Ranges: []record.NumberRange{{First: first, Last: first + 99}}},
+		}
+	}
+	const firstMAC = 2 << 40
+	s.do(subnet("web", "10.0.0.0/24"), subnet("six", "2001:db8::/64"), pool("site", record.VLANs, 100), pool("nics", record.MACs, firstMAC))
+	s.days(8, func(i int) {
+		owner, details := fmt.Sprint("vm", i), record.Details{MAC: record.MACOf(firstMAC + uint64(i))}
+		s.do(&command.Create[record.Network]{Spec: record.Network{Meta: meta(owner), Tags: record.Tags{VLANPool: "site"}}},
+			&command.Allocate{Subnet: record.Ref{Name: "web"}, Owner: owner, Details: details, Count: 2},
+			&command.Allocate{Subnet: record.Ref{Name: "six"}, Owner: owner, Details: details})
+	})
+	s.do(&command.Rename{Kind: "pool", Record: record.Ref{Name: "nics"}, NewName: "macs"},
+		&command.Rename{Kind: "pool", Record: record.Ref{Name: "site"}, NewName: "vlans"}, &command.Release{Owner: "vm0"})
+	s.want(only("pool"), "pool vlans vlan 8/92 +7 young", "pool macs mac 7/93 +6 young")
+}
