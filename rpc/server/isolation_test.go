@@ -75,6 +75,8 @@ func aim(m protoreflect.Message, guesses map[string]string, top bool) {
 var aims = []map[string]string{
 	{},
 	{"all_tenants": "true"},
+	{"query": "hid", "past": "true"},
+	{"query": "10.0.", "past": "true"},
 	{"name": "guess", "labels": "guess"},
 	{"name": "guess-other", "cidr": "10.0.1.0/25"},
 	{"owner": "guess", "interface": "guess", "host": "h"},
