@@ -194,7 +194,7 @@ func (s *Subscription) view(read func(*query.View)) (err *record.Error) {
 
 func audienceOf(v *query.View, f *query.WatchFilter) audience {
 	owner := f.Owner
-	if f.Subnet != (record.Ref{}) || f.Network != "" {
+	if f.Subnet != (record.Ref{}) || f.Network != "" || v.Limits.WithinSpace() {
 		owner = "" // It must hear of the subnets, which have none.
 	}
 	switch {
@@ -228,23 +228,28 @@ func (s *Subscription) AwaitChange(ctx context.Context, after uint64) {
 }
 
 // Changes returns some of the changes after a revision, and the revision up to which none is
-// left out. It holds up Apply only to find its place. If it refuses a revision as too old, the change log may still have it.
-// Changes beside an error are the last ones before it.
+// left out. It holds up Apply only to find its place, and to apply limits. If it refuses a revision as too old, the change log may
+// still have it. Changes beside an error are the last ones before it.
 func (s *Subscription) Changes(after uint64) (changes []query.Event, upTo uint64, err *record.Error) {
 	var v *query.View
 	var pieces [][]query.Event
-	var tooOld *record.Error
+	var tooOld, end *record.Error
 	if err = s.view(func(now *query.View) {
 		v = now
 		pieces, upTo, tooOld = s.locate(after, now.Revision())
+		if v.Limits != nil { // They are judged against the state.
+			changes, end = s.filter.PassAll(v, pieces...)
+		}
 	}); err != nil {
 		return nil, 0, err
 	}
 	if tooOld != nil {
 		return nil, 0, tooOld
 	}
-	changes, err = s.filter.PassAll(v, pieces...)
-	return changes, max(upTo, after), err
+	if v.Limits == nil {
+		changes, end = s.filter.PassAll(v, pieces...)
+	}
+	return changes, max(upTo, after), end
 }
 
 // locate returns about a page of changes, among them all up to upTo that concern the subscription.

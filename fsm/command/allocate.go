@@ -80,6 +80,9 @@ func (op *Allocate) apply(t *txn) *record.Error {
 	holder := t.HolderOf(op.Owner, op.Interface)
 	held := t.CollectHeld(t.SpaceID, holder)
 	t.work += 4 * len(held)
+	if t.Limits != nil && slices.ContainsFunc(held, func(a *record.Allocation) bool { return !t.ReachesRecord(a) }) {
+		return t.OutOfScope("what %s holds already", holder)
+	}
 	if err := op.checkGuard(t, held, named); err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ func (b *bulk) page(
 			if b.more = len(page) == limit || visited == 16*MaxHoldersPerStep; b.more {
 				return page
 			}
-			if visited, b.Last = visited+1, a.Address; a.Address != after && a.Tenant == b.Tenant && wanted(a) {
+			if visited, b.Last = visited+1, a.Address; a.Address != after && a.Tenant == b.Tenant && b.ReachesRecord(a) && wanted(a) {
 				page = append(page, a)
 			}
 		}

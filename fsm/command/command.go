@@ -122,13 +122,17 @@ type Command struct {
 func (c *Caller) Pack(p *codec.Packer) {
 	p.Text(&c.Tenant, &c.Space, &c.RequestID, &c.Actor)
 	noted := c.Source != "" || c.Comment != ""
-	ofClient := c.Client != ""
-	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers, &noted, &ofClient)
+	ofClient, limited := c.Client != "", c.Limits != nil
+	p.Flags(&c.Admin, &c.Importing, &c.SkipDrivers, &noted, &ofClient, &limited)
 	if codec.PackNumber(p, &c.Token); noted {
 		p.Text(&c.Source, &c.Comment)
 	}
 	if ofClient {
 		p.Text(&c.Client)
+	}
+	if limited {
+		codec.PackRare(p, &c.Limits)
+		p.Broken = p.Broken || c.Limits == nil
 	}
 }
 

@@ -38,6 +38,9 @@ func (t *txn) endCooldown(addr netip.Addr) *record.Error {
 			"%s is in no subnet of tenant %q's own; a cluster admin can end its cooling", addr, t.Tenant)
 	}
 	if c := t.CooldownAt(t.SpaceID, addr); c != nil {
+		if !t.ReachesRecord(c) {
+			return t.OutOfScope("the last holder of %s", addr)
+		}
 		t.finishCooldown(c)
 		t.result.CoolingEnded = t.HasFormat(2)
 	}

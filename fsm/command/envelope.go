@@ -130,6 +130,10 @@ func fingerprint(kind byte, scope query.Scope, body []byte) uint64 {
 	if scope.Admin { // Its outcome may show what others of its tenant must not see.
 		text[1] = 1
 	}
+	if key := scope.Limits.Key(); key != "" { // Nor must a scoped credential get another's outcome.
+		text[1] |= 2
+		text = append(binary.AppendUvarint(text, uint64(len(key))), key...)
+	}
 	text = binary.AppendUvarint(text, uint64(len(scope.Space)))
 	sum := sha256.Sum256(append(append(text, scope.Space...), body...))
 	return binary.BigEndian.Uint64(sum[:])

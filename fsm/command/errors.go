@@ -51,6 +51,9 @@ func unknownField(field string) *record.Error {
 
 // describe names a record for a message, unless the caller may not see it.
 func (t *txn) describe(r record.Named) string {
+	if !t.ReachesRecord(r) {
+		return "something outside this credential's scope"
+	}
 	if !t.Sees(r) {
 		return "something of another tenant's"
 	}
@@ -60,6 +63,9 @@ func (t *txn) describe(r record.Named) string {
 // nameHolders names a few holders for a message; "" if there are none.
 func (t *txn) nameHolders(held iter.Seq[*record.Allocation]) string {
 	return nameSome(held, func(a *record.Allocation) string {
+		if !t.ReachesRecord(a) {
+			return "an address outside this credential's scope"
+		}
 		if a.Tenant != t.Tenant && !t.Admin {
 			return a.Address.String() + " (another tenant)"
 		}
@@ -70,6 +76,9 @@ func (t *txn) nameHolders(held iter.Seq[*record.Allocation]) string {
 // nameReservations names a few reservations for a message; "" if there are none.
 func (t *txn) nameReservations(reservations iter.Seq[*record.Reservation]) string {
 	return nameSome(reservations, func(r *record.Reservation) string {
+		if !t.ReachesRecord(r) {
+			return "an address outside this credential's scope"
+		}
 		if r.Tenant != t.Tenant && !t.Admin {
 			return r.Address.String() + " (another tenant)"
 		}

@@ -124,12 +124,12 @@ func (t *txn) isFullyAttached(target record.Target) bool {
 
 func (t *txn) findTargets(refs []FixedRef) (targets []record.Target, err *record.Error) {
 	for _, ref := range refs {
-		there, err := t.In(query.Scope{Tenant: t.Tenant, Space: ref.Space})
+		there, err := t.In(query.Scope{Tenant: t.Tenant, Space: ref.Space, Limits: t.Limits})
 		if err != nil {
 			return nil, err
 		}
 		switch fixed := t.AllocationAt(there.SpaceID, ref.Address); {
-		case fixed == nil || fixed.Tenant != t.Tenant:
+		case fixed == nil || fixed.Tenant != t.Tenant || !t.ReachesRecord(fixed):
 			return nil, there.NotHeldError(ref.Address)
 		case fixed.Floating:
 			return nil, record.Precondition.Errorf(record.ReasonNotFixed, "%s is a floating address itself; name a fixed one", fixed)

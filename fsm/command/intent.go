@@ -34,7 +34,8 @@ func (t *txn) withdrawIntents(owner string, iface *string) {
 		return
 	}
 	for _, in := range slices.Collect(seq.Filter(countWork(t, t.Intents.All()), func(in *record.Intent) bool {
-		return in.For != nil && !in.Withdrawn && in.For.Space == t.SpaceID && in.For.Tenant == t.Tenant && in.For.Is(owner, iface)
+		return in.For != nil && !in.Withdrawn && in.For.Space == t.SpaceID && in.For.Tenant == t.Tenant && in.For.Is(owner, iface) &&
+			(!t.Limits.WithinSpace() || commandOf(in).Limits.Key() == t.Limits.Key()) // Another's may be for any subnet.
 	})) {
 		t.change()
 		withdrawn := *in

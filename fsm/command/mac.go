@@ -39,6 +39,9 @@ func (t *txn) checkMACHeld(on query.Segment, holder record.Holder, mac record.MA
 }
 
 func (t *txn) macInUseError(on query.Segment, mac record.MAC, tenant string, user fmt.Stringer) *record.Error {
+	if !t.ReachesRecord(user) {
+		return record.Exists.Errorf(record.ReasonMACInUse, "%s, MAC %s belongs to %s; use another MAC", on, mac, outsider)
+	}
 	if tenant != t.Tenant && !t.Admin {
 		return record.Exists.Errorf(record.ReasonMACInUse, "%s, MAC %s belongs to another tenant; use another MAC", on, mac)
 	}

@@ -236,7 +236,7 @@ func (t *txn) checkVacant(addr netip.Addr, holder record.Holder, mac record.MAC)
 	if other := t.AllocationAt(t.SpaceID, addr); other != nil {
 		by := "another tenant"
 		if other.Tenant == t.Tenant {
-			by = other.Holder.String()
+			by = t.nameHolder(other)
 		}
 		return record.Exists.Errorf(record.ReasonAddressTaken, "%s is held by %s; ask for another address", addr, by)
 	}
@@ -244,6 +244,8 @@ func (t *txn) checkVacant(addr netip.Addr, holder record.Holder, mac record.MAC)
 	switch {
 	case reserved != nil && reserved.Tenant != t.Tenant:
 		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved by another tenant; ask for another address", addr)
+	case reserved != nil && !reserved.IsFor(holder, mac) && !t.ReachesRecord(reserved):
+		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved for %s; ask for another address", addr, outsider)
 	case reserved != nil && !reserved.IsFor(holder, mac):
 		return record.Precondition.Errorf(record.ReasonAddressReserved,
 			"%s is reserved for %s; ask for another address, or delete the reservation", addr, reserved.Client())

@@ -35,7 +35,7 @@ func (op *Reconcile) apply(t *txn) *record.Error {
 	for _, candidate := range op.Candidates {
 		a := t.AllocationAt(t.SpaceID, candidate.Address)
 		switch {
-		case a == nil || a.Tenant != t.Tenant:
+		case a == nil || a.Tenant != t.Tenant || !t.ReachesRecord(a):
 		case a.Revision != candidate.Revision:
 			t.result.Spared++
 		case t.Now-t.LastSeen(a) < op.Grace:

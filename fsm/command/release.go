@@ -80,11 +80,15 @@ func (op *Release) selected(t *txn) ([]*record.Allocation, *record.Error) {
 		return t.selectOwned(op.Owner, op.Interface)
 	}
 	switch a := t.AllocationAt(t.SpaceID, op.Address); {
-	case a == nil, a.Tenant != t.Tenant && !t.Sees(&t.SubnetContaining(t.SpaceID, a.Address).Meta):
+	case a == nil, a.Tenant != t.Tenant && !t.Sees(t.SubnetContaining(t.SpaceID, a.Address)):
 		return nil, nil
 	case a.Tenant != t.Tenant:
 		return nil, record.Precondition.Errorf(record.ReasonWrongHolder,
 			"%s is held by another tenant, which alone can release it", op.Address)
+	case !t.ReachesRecord(a) && op.Force:
+		return nil, t.OutOfScope("the holder of %s", op.Address)
+	case !t.ReachesRecord(a):
+		return nil, record.Precondition.Errorf(record.ReasonWrongHolder, "%s is held by %s, and stays so", op.Address, outsider)
 	case op.Force || a.Is(op.Owner, op.Interface):
 		return []*record.Allocation{a}, nil
 	case op.isByMember(t, a):

@@ -297,7 +297,7 @@ func (r *renumbering) moveIdleReservations() *record.Error {
 		func(old *record.Reservation) bool {
 			return !old.IsRange() && old.Tenant == r.Tenant && (r.op.Owner == "" || old.Is(r.op.Owner, r.op.Interface)) &&
 				!strings.HasPrefix(old.Owner, formerGatewayMark) && !r.IsGateway(r.from, old.Address) &&
-				r.AllocationAt(old.Space, old.Address) == nil
+				r.AllocationAt(old.Space, old.Address) == nil && r.ReachesRecord(old)
 		}), limit)
 	r.more, r.Last = more, alloc.RangeOf(r.from.Prefix).Last
 	for i, old := range idle {

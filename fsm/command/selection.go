@@ -21,9 +21,16 @@ const (
 
 func (t *txn) owned(owner string, iface *string) iter.Seq[*record.Allocation] {
 	if iface != nil {
-		return countWork(t, t.HeldBy(t.SpaceID, t.HolderOf(owner, *iface)))
+		return t.withinLimits(countWork(t, t.HeldBy(t.SpaceID, t.HolderOf(owner, *iface))))
 	}
-	return countWork(t, t.OwnedBy(t.SpaceID, t.HolderOf(owner, "")))
+	return t.withinLimits(countWork(t, t.OwnedBy(t.SpaceID, t.HolderOf(owner, ""))))
+}
+
+func (t *txn) withinLimits(held iter.Seq[*record.Allocation]) iter.Seq[*record.Allocation] {
+	if t.Limits == nil {
+		return held
+	}
+	return seq.Filter(held, func(a *record.Allocation) bool { return t.ReachesRecord(a) })
 }
 
 // selectOwned returns what an owner holds on one interface or, with nil, on all,
@@ -75,7 +82,7 @@ func (t *txn) requireHeld(owner string, iface *string, addr netip.Addr) ([]*reco
 	}
 	if !addr.IsValid() {
 		held, err := t.selectOwned(owner, iface)
-		if other := seq.First(t.OwnedBy(t.SpaceID, t.HolderOf(owner, ""))); err == nil && len(held) == 0 && other != nil {
+		if other := seq.First(t.withinLimits(t.OwnedBy(t.SpaceID, t.HolderOf(owner, "")))); err == nil && len(held) == 0 && other != nil {
 			err = record.NotFound.Errorf(record.ReasonAddressNotHeld,
 				"owner %q holds nothing on interface %q, but holds %s; name that interface or address",
 				owner, holder.Interface, other)
@@ -86,7 +93,7 @@ func (t *txn) requireHeld(owner string, iface *string, addr netip.Addr) ([]*reco
 		return held, err
 	}
 	switch a := t.AllocationAt(t.SpaceID, addr); {
-	case a != nil && a.Tenant == t.Tenant && (owner == "" || a.Is(owner, iface)):
+	case a != nil && a.Tenant == t.Tenant && t.ReachesRecord(a) && (owner == "" || a.Is(owner, iface)):
 		return []*record.Allocation{a}, nil
 	case owner == "":
 		return nil, t.NotHeldError(addr)

@@ -13,7 +13,7 @@ const maxTokens = 10_000
 
 // CreateToken adds a token. It sets Result.Token.
 type CreateToken struct {
-	// Spec has a name, a role, a digest and notes.
+	// Spec has a name, a role, a digest, notes, and perhaps limits that are not pinned.
 	Spec record.Token `cbor:"1,keyasint"`
 	// Lifetime is in nanoseconds, and zero for ever.
 	Lifetime int64 `cbor:"2,keyasint,omitzero"`
@@ -22,19 +22,22 @@ type CreateToken struct {
 // identity leaves out the digest, which differs in a retry if the server makes the secret.
 func (op *CreateToken) identity() []byte {
 	return codec.Encode(&CreateToken{
-		Spec: record.Token{Name: op.Spec.Name, Role: op.Spec.Role, Notes: op.Spec.Notes}, Lifetime: op.Lifetime,
+		Spec: record.Token{Name: op.Spec.Name, Role: op.Spec.Role, Notes: op.Spec.Notes, Limits: op.Spec.Limits}, Lifetime: op.Lifetime,
 	})
 }
 
 func (op *CreateToken) apply(t *txn) *record.Error {
 	k := record.Token{Tenant: t.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest, Notes: op.Spec.Notes}
+	if err := op.pinLimits(t, &k); err != nil {
+		return err
+	}
 	_, full := seq.Take(countWork(t, t.TokensOf(t.Tenant)), maxTokens-1)
 	switch old := t.TokensByName.Get(&k); {
 	case !t.SeesToken(&k):
 		return record.Denied.Errorf(record.ReasonAdminOnly,
 			"only a cluster admin who names no other tenant can make a cluster admin's token")
 	case old != nil && t.HasFormat(2) && old.Digest == k.Digest && old.Role == k.Role && old.Notes == k.Notes &&
-		max(0, old.Expires-old.Created) == op.Lifetime:
+		max(0, old.Expires-old.Created) == op.Lifetime && codec.Same(t.CurrentLimits(old.Limits), t.CurrentLimits(k.Limits)):
 		t.result.Token, t.result.Repeated = old, true
 		return nil
 	case k.Name == record.SetupToken || old != nil:
@@ -53,6 +56,21 @@ func (op *CreateToken) apply(t *txn) *record.Error {
 	t.Tokens.Put(&k)
 	t.result.Token = &k
 	return nil
+}
+
+func (op *CreateToken) pinLimits(t *txn, k *record.Token) (err *record.Error) {
+	asked := op.Spec.Limits
+	switch {
+	case asked == nil:
+		return nil
+	case k.Role == record.ClusterAdmin:
+		return record.Invalid.Errorf(record.ReasonInvalidField, "scope: a cluster admin's token cannot have one; choose a lower role")
+	case t.Tenants.Named(0, t.Tenant) == nil:
+		t.change() // Its default space needs an id.
+	}
+	t.work += recordWork * len(asked.Spaces) * (len(asked.Subnets) + len(asked.Networks) + len(asked.Blocks)) / 8
+	k.Limits, err = t.Pin(asked, k.ID())
+	return err
 }
 
 // RevokeToken ends a token. It sets Result.Token.
@@ -86,7 +104,7 @@ func (op *RevokeToken) apply(t *txn) *record.Error {
 // revoke one. Both are nil for any other command, none of which ends a token.
 func TokenChange(data []byte, wall time.Time) (created *record.Token, revoked *record.Revocation) {
 	if c, op, ok := decodeAs[*CreateToken](data); ok {
-		created = &record.Token{Tenant: c.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest}
+		created = &record.Token{Tenant: c.Tenant, Name: op.Spec.Name, Role: op.Spec.Role, Digest: op.Spec.Digest, Limits: op.Spec.Limits}
 		if op.Lifetime != 0 {
 			created.Expires = wall.UnixNano() + op.Lifetime
 		}

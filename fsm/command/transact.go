@@ -16,6 +16,7 @@ type Transact struct {
 
 // Step is one operation of a [Transact].
 type Step struct {
+	// Scope gets the limits of the command.
 	query.Scope
 	// Comment stands for the command's, unless it is empty.
 	Comment   string
@@ -27,6 +28,7 @@ func (op *Transact) apply(t *txn) *record.Error {
 	var encoded codec.Packer
 	for i, step := range op.Steps {
 		t.beginPart(0)
+		step.Limits = t.Limits
 		t.Scope, t.enrolled, t.origin.Comment, t.result = step.Scope, false, cmp.Or(step.Comment, comment), Result{}
 		err := t.runStep(step.Operation)
 		if err == nil {
@@ -50,7 +52,7 @@ func (t *txn) runStep(op Operation) *record.Error {
 		return err
 	}
 	t.advanceSeed()
-	err := op.apply(t)
+	err := t.applyWithinLimits(op)
 	t.work += baseWork(op) + len(t.result.Holdings.Allocations)
 	switch {
 	case err == errDriverPending:

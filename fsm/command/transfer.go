@@ -109,7 +109,10 @@ func (op *TransferAddresses) selected(t *txn) (all belongings, err *record.Error
 	}
 	var moreReserved, moreClaimed bool
 	all.reservations, moreReserved = seq.Take(seq.Filter(countWork(t, t.ReservationsOfOwner(t.Tenant, op.Owner)),
-		func(r *record.Reservation) bool { return r.Space == t.SpaceID && r.Is(op.Owner, op.Interface) }), query.MaxSelected)
+		func(r *record.Reservation) bool {
+			return r.Space == t.SpaceID && r.Is(op.Owner, op.Interface) && t.ReachesRecord(r)
+		}),
+		query.MaxSelected)
 	all.claims, moreClaimed = seq.Take(countWork(t, t.ClaimsOf(op.Owner, op.Interface)), query.MaxSelected)
 	var moreShared bool
 	all.shared, moreShared = t.selectUpTo(t.sharedWith(op.Owner, op.Interface), query.MaxSelected, maxSelectedBytes)

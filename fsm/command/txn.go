@@ -85,7 +85,7 @@ func (t *txn) execute(c *Received) {
 	start, err := t.Savepoint(), t.Enter()
 	space := t.SpaceID
 	if err == nil {
-		err = c.Operation.apply(t)
+		err = t.applyWithinLimits(c.Operation)
 	}
 	if err != nil {
 		t.Rollback(start)

@@ -269,6 +269,8 @@ func (u *reversal) putBack(changes []*record.Change) *record.Error {
 func (u *reversal) check(c *record.Change) *record.Error {
 	r := c.Record()
 	switch role := u.roleFor(c); {
+	case !u.ReachesChange(c):
+		return u.OutOfScope("a part of it")
 	case !u.SeesChange(c):
 		return record.Denied.Errorf(record.ReasonAdminOnly, "it is not tenant %q's; a cluster admin can undo it", u.Tenant)
 	case role == 0:
@@ -323,6 +325,9 @@ func (u *reversal) step(c *record.Change, do func(*record.Change) *record.Error)
 	}
 	u.collect()
 	u.changes = u.changes[:from+len(joinChanges(u.changes[from:]))]
+	if err := u.checkChanges(u.changes[from:]); err != nil {
+		return err
+	}
 	for i := from; i < len(u.changes); i++ {
 		made := &u.changes[i]
 		made.Undoes, made.Revision = u.revision.Revision, u.Revision()

@@ -15,7 +15,7 @@ import (
 // Lookup returns the tenant's allocation of addr. A cluster admin finds any tenant's.
 func (v *View) Lookup(addr netip.Addr) (record.Holdings, *record.Error) {
 	a := v.AllocationAt(v.SpaceID, addr)
-	if a == nil || a.Tenant != v.Tenant && !v.Admin {
+	if a == nil || !v.SeesHolding(a.Space, a.Address, a.Holder) {
 		return record.Holdings{}, v.NotHeldError(addr)
 	}
 	return v.HoldingsOf(a), nil
@@ -56,7 +56,7 @@ func (f *Filter) matches(v *View, a *record.Allocation) bool {
 		(!f.Floating || a.Floating) &&
 		(f.Host == "" || a.Host == f.Host) &&
 		(!f.Within.IsValid() || f.Within.Contains(a.Address)) &&
-		f.matchesLabels(v, a.Address, a.Labels)
+		f.matchesLabels(v, a.Address, a.Labels) && v.ReachesRecord(a)
 }
 
 var everywhere = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
@@ -148,14 +148,19 @@ func later(a, b netip.Addr) netip.Addr {
 
 // NotHeldError says that the tenant does not hold addr.
 func (v *View) NotHeldError(addr netip.Addr) *record.Error {
+	if v.Limits != nil {
+		return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s has no holder within this credential's scope in space %q", addr, v.Space)
+	}
 	return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s is not allocated to tenant %q in space %q", addr, v.Tenant, v.Space)
 }
 
 // Attached returns the floating addresses of a fixed one, each on its own since
 // they may lie in different spaces.
-func (s *State) Attached(fixed *record.Allocation) (floating []record.Holdings) {
-	for a := range s.AttachedTo(fixed.Space, fixed.Address) {
-		floating = append(floating, s.HoldingsOf(a))
+func (v *View) Attached(fixed *record.Allocation) (floating []record.Holdings) {
+	for a := range v.AttachedTo(fixed.Space, fixed.Address) {
+		if v.ReachesRecord(a) {
+			floating = append(floating, v.HoldingsOf(a))
+		}
 	}
 	return floating
 }

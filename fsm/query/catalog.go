@@ -20,7 +20,9 @@ type Page struct {
 	Labels record.Labels
 }
 
-func (p Page) matches(v *View, m *record.Meta) bool { return v.Sees(m) && m.Labels.Match(p.Labels) }
+func (p Page) matches(v *View, r Planned) bool {
+	return v.Sees(r) && r.GetMeta().Labels.Match(p.Labels)
+}
 
 // ScopeOf returns the Meta.Space that a record of that name has for the caller.
 func ScopeOf[T any](v *View, c *state.Catalog[T], name string) record.SpaceID {
@@ -46,6 +48,8 @@ func Find[T any](v *View, c *state.Catalog[T], name string) (*T, *record.Error) 
 func NotFound[T any](v *View, c *state.Catalog[T], ref string) *record.Error {
 	where, wayOut := "there is", "check the name, or create it"
 	switch {
+	case v.Limits != nil && c.Scope != state.ClusterWide:
+		where, wayOut = "this credential's scope has", "check the name and the space, and see the scope with `allot whoami`"
 	case c.Scope != state.InSpace:
 	case v.Restricted():
 		where, wayOut = `space "public" has`, fmt.Sprintf("check the name, or have it shared with tenant %q", v.Tenant)
@@ -64,7 +68,7 @@ func Get[T any](v *View, name string) (*T, *record.Error) {
 func List[T any](v *View, page Page) (records []*T, more bool) {
 	c := state.CatalogOf[T](v.State.State)
 	after := c.After(ScopeOf(v, c, ""), page.After)
-	return seq.Take(seq.Filter(after, func(r *T) bool { return page.matches(v, record.MetaOf(r)) }), page.Limit)
+	return seq.Take(seq.Filter(after, func(r *T) bool { return page.matches(v, record.AsNamed(r)) }), page.Limit)
 }
 
 // GetTenant returns a tenant. For all but a cluster admin, there is only its own.
@@ -80,7 +84,7 @@ func (v *View) ListTenants(page Page) (tenants []*record.Tenant, more bool) {
 	if v.Admin {
 		return List[record.Tenant](v, page)
 	}
-	if own := v.Tenants.Named(0, v.Tenant); own != nil && own.Name > page.After && page.matches(v, &own.Meta) {
+	if own := v.Tenants.Named(0, v.Tenant); own != nil && own.Name > page.After && page.matches(v, own) {
 		tenants = append(tenants, own)
 	}
 	return tenants, false
@@ -107,7 +111,7 @@ func (v *View) SpaceNamed(name string) *record.Space {
 
 // GetSpace returns one of the tenant's spaces, or the public one.
 func (v *View) GetSpace(name string) (*record.Space, *record.Error) {
-	if space := v.SpaceNamed(name); space != nil {
+	if space := v.SpaceNamed(name); space != nil && v.reaches(space) {
 		return space, nil
 	}
 	return Get[record.Space](v, name)
@@ -118,7 +122,7 @@ func (v *View) ListSpaces(page Page) (spaces []*record.Space, more bool) {
 	spaces, more = List[record.Space](v, page)
 	for _, name := range []string{record.Default, record.Public} {
 		space := v.SpaceNamed(name)
-		if name > page.After && page.matches(v, &space.Meta) && !slices.Contains(spaces, space) {
+		if name > page.After && page.matches(v, space) && !slices.Contains(spaces, space) {
 			spaces = append(spaces, space)
 		}
 	}
@@ -126,8 +130,10 @@ func (v *View) ListSpaces(page Page) (spaces []*record.Space, more bool) {
 	return spaces[:min(len(spaces), page.Limit)], more || len(spaces) > page.Limit
 }
 
-// SeesToken keeps a tenant's own admins from a cluster admin's token, which lies among theirs.
-func (v *View) SeesToken(k *record.Token) bool { return k.Role < record.ClusterAdmin || v.Admin }
+// SeesToken keeps a tenant's own admins from a cluster admin's token, which lies among theirs. A scoped one sees none.
+func (v *View) SeesToken(k *record.Token) bool {
+	return v.Limits == nil && (k.Role < record.ClusterAdmin || v.Admin)
+}
 
 // ListTokens returns up to limit of the tenant's tokens, or with all every tenant's, that
 // follow a tenant and name, and whether more follow.
@@ -136,5 +142,12 @@ func (v *View) ListTokens(all bool, after record.Token, limit int) (page []*reco
 		after = record.Token{Tenant: v.Tenant}
 	}
 	from := v.TokensByName.Span(&after, func(k *record.Token) bool { return all || k.Tenant == v.Tenant })
-	return seq.Take(seq.Filter(from, func(k *record.Token) bool { return state.TokenNameOrder(&after, k) && v.SeesToken(k) }), limit)
+	page, more = seq.Take(seq.Filter(from, func(k *record.Token) bool { return state.TokenNameOrder(&after, k) && v.SeesToken(k) }), limit)
+	for i, k := range page {
+		if k.Limits != nil {
+			page[i] = new(*k)
+			page[i].Limits = v.CurrentLimits(k.Limits)
+		}
+	}
+	return page, more
 }

@@ -276,8 +276,10 @@ func (f *ChangeFilter) Matches(c *record.Change) bool {
 		})
 }
 
-// SeesChange reports whether a change is the caller's own, or the caller a cluster admin.
-func (v *View) SeesChange(c *record.Change) bool {
+// SeesChange reports whether a change is the caller's own and within its limits, or the caller a cluster admin.
+func (v *View) SeesChange(c *record.Change) bool { return v.ownsChange(c) && v.ReachesChange(c) }
+
+func (v *View) ownsChange(c *record.Change) bool {
 	if v.Admin || c.Tenant != v.Tenant {
 		return v.Admin
 	}

@@ -10,9 +10,10 @@ import (
 
 // claimsFrom yields the tenant's claims from an owner's interface on.
 func (v *View) claimsFrom(owner, iface string, within func(*record.Claim) bool) iter.Seq[*record.Claim] {
-	return v.Claims.Span(&record.Claim{Space: v.SpaceID, Holder: v.HolderOf(owner, iface)}, func(c *record.Claim) bool {
+	all := v.Claims.Span(&record.Claim{Space: v.SpaceID, Holder: v.HolderOf(owner, iface)}, func(c *record.Claim) bool {
 		return c.Space == v.SpaceID && c.Tenant == v.Tenant && within(c)
 	})
+	return seq.Filter(all, v.ReachesClaim)
 }
 
 // ClaimsOf yields the claims of an owner's interface, or with nil of all.
@@ -29,7 +30,7 @@ func (s *State) ClaimStatus(c *record.Claim) record.ClaimStatus {
 func (v *View) GetClaim(owner, iface string) (record.ClaimStatus, *record.Error) {
 	holder := v.HolderOf(owner, iface)
 	c := v.ClaimOf(v.SpaceID, holder)
-	if c == nil {
+	if c == nil || !v.ReachesClaim(c) {
 		return record.ClaimStatus{}, record.NotFound.Errorf(record.ReasonClaimNotFound,
 			"%s has no claim in space %q; it may have expired, so create one", holder, v.Space)
 	}

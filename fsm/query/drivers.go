@@ -243,7 +243,7 @@ func (v *View) ListDelegations(client, after string, limit int) (page []Delegate
 		}
 		for a := range v.OwnedBy(v.SpaceID, v.HolderOf(record.DelegateOwner(client), lastKey)) {
 			held := Delegated{GrantedRange: record.AddressRange(a.Address), Key: a.Interface, Cursor: addresses + a.Interface}
-			if a.Interface != lastKey && !yield(held) {
+			if a.Interface != lastKey && v.ReachesRecord(a) && !yield(held) {
 				return
 			}
 		}

@@ -41,7 +41,7 @@ func (v *View) Export(names []string) (iter.Seq[Exported], *record.Error) {
 			}
 		}
 		// Quotas come last: they name blocks, and may be below what is held.
-		if tenant := v.Tenants.Named(0, v.Tenant); whole && tenant != nil {
+		if tenant := v.Tenants.Named(0, v.Tenant); whole && tenant != nil && v.Limits == nil {
 			e.emit(tenant, nil)
 		}
 	}, nil
@@ -55,7 +55,7 @@ type exporter struct {
 }
 
 func (e *exporter) emit(r any, subnet *record.SubnetInfo) bool {
-	e.stopped = e.stopped || !e.yield(Exported{Space: e.name, Record: r, Subnet: subnet})
+	e.stopped = e.stopped || e.ReachesRecord(r) && !e.yield(Exported{Space: e.name, Record: r, Subnet: subnet})
 	return !e.stopped
 }
 
@@ -69,7 +69,7 @@ func exportAll[T any](e *exporter, records iter.Seq[*T]) {
 
 // concerns leaves out what a cluster admin sees of other tenants.
 func (e *exporter) concerns(m *record.Meta) bool {
-	return e.Sees(m) && (m.Tenant == "" || m.Tenant == e.Tenant)
+	return (m.Shared || e.owns(m)) && (m.Tenant == "" || m.Tenant == e.Tenant)
 }
 
 func (e *exporter) plan(space *record.Space) {
@@ -97,7 +97,7 @@ func (e *exporter) plan(space *record.Space) {
 	slices.SortStableFunc(blocks, func(a, b *state.Block) int { return depth(a) - depth(b) })
 	for _, b := range blocks {
 		out := b.Block
-		if parent := e.Blocks.Named(b.Space, b.Parent); parent != nil && !e.concerns(&parent.Meta) {
+		if parent := e.Blocks.Named(b.Space, b.Parent); parent != nil && (!e.concerns(&parent.Meta) || !e.reaches(parent)) {
 			out.Parent = ""
 		}
 		e.emit(&out, nil)

@@ -25,7 +25,7 @@ func (v *View) ListHistory(
 			return
 		}
 		for c := range logged {
-			if e := v.historyEntry(c); e != nil && v.SeesChange(c) {
+			if e := v.historyEntry(c); e != nil && v.ownsChange(c) {
 				if a := e.Allocation; a.Space == v.SpaceID && a.Address == addr && a.Since < before {
 					if before = a.Since; !yield(e) { // After a restore from an archive, the table may have it too.
 						return
@@ -39,7 +39,7 @@ func (v *View) ListHistory(
 		})(yield)
 	}
 	matching := seq.Filter(entries, func(e *record.HistoryEntry) bool {
-		return (e.Allocation.Tenant == v.Tenant || v.Admin) &&
+		return (e.Allocation.Tenant == v.Tenant || v.Admin) && v.reachedAt(e.Allocation, e.Subnet, cmp.Or(e.Revision, v.Revision())) &&
 			(at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
 	})
 	if at == 0 {

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -37,14 +38,17 @@ func (v *View) ReachesAddress(space record.SpaceID, addr netip.Addr) bool {
 		v.InBlocks(v.BlockContaining(space, netip.PrefixFrom(addr, addr.BitLen())))
 }
 
-// ReachesClaim asks for all of its network, since a claim may be served by any subnet there.
+// ReachesClaim asks for all that a claim holds or, while it holds nothing, for every subnet that could serve it.
 func (v *View) ReachesClaim(c *record.Claim) bool {
-	if !v.Limits.WithinSpace() {
-		return v.Limits.AllowOwner(c.Owner) && v.ReachesSpace(c.Space)
+	l := v.Limits
+	if reached := l.AllowOwner(c.Owner) && v.ReachesSpace(c.Space); !reached || !l.WithinSpace() {
+		return reached
 	}
-	return v.Limits.AllowOwner(c.Owner) && v.ReachesSpace(c.Space) && v.onNetworks(c.Space, c.Network) &&
-		(len(v.Limits.Subnets)+len(v.Limits.Blocks) == 0 || v.reachesSubnetOn(c.Space, c.Network)) &&
-		seq.Find(v.HeldBy(c.Space, c.Holder), func(a *record.Allocation) bool { return !v.ReachesAddress(a.Space, a.Address) }) == nil
+	if held := v.HeldBy(c.Space, c.Holder); seq.First(held) != nil {
+		return seq.Find(held, func(a *record.Allocation) bool { return !v.ReachesAddress(a.Space, a.Address) }) == nil
+	}
+	return v.onNetworks(c.Space, c.Network) && (len(l.Subnets)+len(l.Blocks) == 0 || v.reachesSubnetOn(c.Space, c.Network) &&
+		seq.Find(v.SubnetsOn(c.Space, c.Network), func(n *state.Subnet) bool { return !v.reachesSubnet(&n.Subnet) }) == nil)
 }
 
 // ReachesSpace reports whether any of a space lies within the limits.
@@ -69,6 +73,8 @@ func (v *View) reaches(r Planned) bool {
 		return v.reachesSubnet(&r.Subnet)
 	case *record.Subnet:
 		return v.reachesSubnet(r)
+	case *SubnetStatus:
+		return v.reachesSubnet(r.Subnet)
 	case *state.Block:
 		return v.reachesBlock(&r.Block)
 	case *record.Block:
@@ -80,10 +86,10 @@ func (v *View) reaches(r Planned) bool {
 		return v.ReachesSpace(r.ID)
 	case *record.Host, *record.Tenant:
 		return true
-	case *record.Meta:
-		return !l.WithinSpace() && v.ReachesSpace(r.Space)
+	case *record.Policy:
+		return v.ReachesSpace(r.Space)
 	}
-	return r.GetMeta().Space != 0 && v.ReachesSpace(r.GetMeta().Space)
+	return !l.WithinSpace() && r.GetMeta().Space != 0 && v.ReachesSpace(r.GetMeta().Space)
 }
 
 func named(limits []record.Limit, m *record.Meta) bool {
@@ -137,4 +143,64 @@ func (v *View) ReachesRecord(r any) bool {
 	}
 	p := placeOf(r)
 	return p.address.IsValid() && v.ReachesHolding(p.space, p.address, p.holder.Owner)
+}
+
+// ReachesChange reports whether a record lay within the limits both before and after a change.
+func (v *View) ReachesChange(c *record.Change) bool {
+	return v.Limits == nil || (c.Before == nil || v.reachedAt(c.Before, c.Subnet, c.Revision)) &&
+		(c.After == nil || v.reachedAt(c.After, c.Subnet, c.Revision))
+}
+
+// reachedAt is ReachesRecord for a record of the past, whose subnet may be gone, and another be in its place.
+func (v *View) reachedAt(r any, in *record.SubnetInfo, revision uint64) bool {
+	if in == nil || !v.Limits.WithinSpace() {
+		return v.ReachesRecord(r)
+	}
+	p := placeOf(r)
+	if n := v.SubnetContaining(p.space, p.address); n != nil && n.Since <= revision {
+		return v.ReachesRecord(r)
+	}
+	return v.Limits.AllowOwner(p.holder.Owner) &&
+		v.reachesSubnet(&record.Subnet{Meta: record.Meta{Space: p.space, Name: in.Name}, Prefix: in.Prefix, Network: in.Network})
+}
+
+// OutOfScope refuses something that the limits do not leave.
+func (v *View) OutOfScope(format string, args ...any) *record.Error {
+	return record.Denied.Errorf(record.ReasonOutOfScope,
+		"%s is outside this credential's scope; see that with `allot whoami`, or use another credential", fmt.Sprintf(format, args...))
+}
+
+// CheckSpace refuses the view's space if it lies outside the limits.
+func (v *View) CheckSpace() *record.Error {
+	if !v.ReachesSpace(v.SpaceID) {
+		return v.OutOfScope("space %q", v.Space)
+	}
+	return nil
+}
+
+// CheckClient refuses a driver client that has grants outside the limits. It would take a partial list for the whole, and ask
+// for the rest again.
+func (v *View) CheckClient(client string) *record.Error {
+	if v.Limits == nil {
+		return nil
+	}
+	whole := *v
+	whole.Limits = nil
+	held, _ := whole.ListDelegations(client, "", record.MaxCount)
+	for _, d := range held {
+		if !v.ReachesHolding(v.SpaceID, d.Prefix.Addr(), record.DelegateOwner(client)) {
+			return v.OutOfScope("a grant of driver client %q", client)
+		}
+	}
+	return v.CheckSpace()
+}
+
+// refreshLimits takes a token's from the state, where they have followed the renames since the call came in.
+func (v *View) refreshLimits() {
+	if v.Limits == nil || v.Limits.Token == 0 {
+		return
+	}
+	if k := v.TokenWithID(v.Limits.Token); k != nil && k.Limits != nil {
+		v.Limits = k.Limits
+	}
 }

@@ -14,7 +14,7 @@ func (s *State) ReservationStatus(r *record.Reservation) record.ReservationStatu
 // GetReservation returns the tenant's reservation of addr.
 func (v *View) GetReservation(addr netip.Addr) (record.ReservationStatus, *record.Error) {
 	r := v.ReservationAt(v.SpaceID, addr)
-	if r == nil || r.Tenant != v.Tenant {
+	if r == nil || r.Tenant != v.Tenant || !v.ReachesRecord(r) {
 		return record.ReservationStatus{}, record.NotFound.Errorf(record.ReasonReservationNotFound,
 			"tenant %q has no reservation of %s in space %q", v.Tenant, addr, v.Space)
 	}
@@ -49,7 +49,7 @@ func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []r
 		}
 		for r := range candidates {
 			if r.Tenant != v.Tenant || !after.Less(r.Address) || !area.Contains(r.Address) ||
-				f.Owner != "" && r.Owner != f.Owner || !f.matchesLabels(v, r.Address, r.Labels) {
+				f.Owner != "" && r.Owner != f.Owner || !f.matchesLabels(v, r.Address, r.Labels) || !v.ReachesRecord(r) {
 				continue
 			}
 			// The next page begins after an address, so a pin and the range that begins with it stay together.

@@ -54,9 +54,14 @@ func (s *State) In(scope Scope) (*View, *record.Error) {
 	return v, nil
 }
 
-// Enter finds the space that the scope names.
+// Enter finds the space that the scope names. The default one stands in where a call has none, so that limits
+// leave it open, though empty: see [View.CheckSpace].
 func (v *View) Enter() *record.Error {
+	v.refreshLimits()
 	space := v.SpaceNamed(v.Space)
+	if v.Limits != nil && len(v.Limits.Spaces) > 0 && v.Space != record.Default && (space == nil || !v.ReachesSpace(space.ID)) {
+		return v.OutOfScope("space %q", v.Space)
+	}
 	if space == nil {
 		return record.NotFound.Errorf(record.ReasonSpaceNotFound,
 			"tenant %q has no space %q; check the name, or create it", v.Tenant, v.Space)

@@ -154,8 +154,8 @@ func (f *WatchFilter) Check(v *View) *record.Error {
 }
 
 // match says whether the viewer may see s, and whether s passes the filter. A watcher of one owner sees no other's.
-// Only for an [Other] does it read the state.
-func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible, passes bool) {
+// Only for an [Other], or under limits, does it read the state.
+func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo, revision uint64) (visible, passes bool) {
 	if o, ok := s.(*Other); ok {
 		return f.matchOther(v, o)
 	}
@@ -167,9 +167,10 @@ func (f *WatchFilter) match(v *View, s Subject, in *record.SubnetInfo) (visible,
 		x.subnet, x.prefix, x.network = in.Name, in.Prefix, in.Network
 	}
 	if visible = x.Holder.Tenant == v.Tenant || f.AllTenants && v.Admin; x.Plan != nil {
-		visible = v.Sees(x.Plan)
+		visible = x.Plan.Shared || v.owns(x.Plan)
 	}
-	visible = visible && x.Space == v.SpaceID && (f.Owner == "" || f.Owner == x.Holder.Owner || x.Members.Has(f.Owner, nil))
+	visible = visible && x.Space == v.SpaceID && (f.Owner == "" || f.Owner == x.Holder.Owner || x.Members.Has(f.Owner, nil)) &&
+		v.reachedAt(s, in, revision)
 	return visible, visible && (f.Kinds == 0 || f.Kinds&x.kind != 0) && f.covers(x) &&
 		(f.Host == "" || f.Host == x.host) && x.labels.Match(f.Labels)
 }
@@ -183,8 +184,8 @@ func (f *WatchFilter) covers(x Attributes) bool {
 // pass returns e as the viewer gets it. What a change shows to the viewer or hides
 // from it is created or deleted, as far as it can tell.
 func (f *WatchFilter) pass(v *View, e Event) (Event, bool) {
-	visible, passes := f.match(v, e.Subject, e.Subnet)
-	wasVisible, passed := f.match(v, e.Before, e.Subnet)
+	visible, passes := f.match(v, e.Subject, e.Subnet, e.Revision)
+	wasVisible, passed := f.match(v, e.Before, e.Subnet, e.Revision)
 	switch {
 	case e.Before != nil && !wasVisible:
 		e.Type = record.Created

@@ -49,7 +49,7 @@ func (f *WatchFilter) matchOther(v *View, o *Other) (visible, passes bool) {
 	if p.space == 0 {
 		visible = v.SeesChange(o.Change)
 	} else {
-		visible = p.space == v.SpaceID && v.Sees(p.meta)
+		visible = p.space == v.SpaceID && (p.meta.Shared || v.owns(p.meta)) && v.ReachesRecord(o.Record)
 	}
 	var labels record.Labels
 	if p.meta != nil {

@@ -70,7 +70,9 @@ func (p *passage) add(e Event) {
 		}
 		return
 	case *Renamed:
-		if p.view.SeesRename(s) {
+		if p.view.shiftsLimits(s) {
+			p.end = fmt.Sprintf("a %s of the credential's scope was renamed", s.Kind)
+		} else if p.view.SeesRename(s) {
 			e.Subject = p.follow(*s)
 			p.passed = append(p.passed, e)
 		}
@@ -102,7 +104,7 @@ func (p *passage) follow(r Renamed) *Renamed {
 
 // addRenamed lets whoever keeps records by name drop the old one, without knowing of renames.
 func (p *passage) addRenamed(e Event) {
-	if _, passes := p.match(p.view, e.Subject, nil); passes {
+	if _, passes := p.match(p.view, e.Subject, nil, e.Revision); passes {
 		gone := e
 		gone.Type, gone.Subject, gone.Before = record.Deleted, e.Before, nil
 		e.Type, e.Before = record.Created, nil
@@ -112,7 +114,8 @@ func (p *passage) addRenamed(e Event) {
 
 func (p *passage) noteExtent(e Event) {
 	is, ok := e.Subject.(*SubnetStatus)
-	if !ok || p.Subnet == (record.Ref{}) && p.Network == "" || p.Kinds != 0 && p.Kinds&(Allocations|Reservations) == 0 {
+	narrowed := p.Subnet != (record.Ref{}) || p.Network != "" || p.view.Limits.WithinSpace()
+	if !ok || !narrowed || p.Kinds != 0 && p.Kinds&(Allocations|Reservations) == 0 {
 		return
 	}
 	was, _ := e.Before.(*SubnetStatus)
@@ -127,11 +130,11 @@ func (p *passage) noteExtent(e Event) {
 	if was != nil && e.Occupied {
 		x.occupied = append(x.occupied, was.Prefix)
 	}
-	if was != nil && p.covers(AttributesOf(was)) {
+	if was != nil && p.covers(AttributesOf(was)) && p.view.reaches(was) {
 		x.had = append(x.had, was.Prefix)
 	}
 	if is != nil {
-		if x.all = append(x.all, is.Prefix); p.covers(AttributesOf(is)) {
+		if x.all = append(x.all, is.Prefix); p.covers(AttributesOf(is)) && p.view.reaches(is) {
 			x.has = append(x.has, is.Prefix)
 		}
 	}

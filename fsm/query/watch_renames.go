@@ -16,6 +16,8 @@ type Renamed struct {
 	ID     record.SpaceID
 	// Names is set if one of the watch's own has followed it.
 	Names *WatchNames
+	// was and is are the records of Was and Is.
+	was, is record.Named
 }
 
 // WatchNames are those of a watch at some revision.
@@ -37,7 +39,7 @@ func RenameOf(c *record.Change) *Renamed {
 	if !wasNamed || !isNamed || was.GetMeta().Name == is.GetMeta().Name {
 		return nil
 	}
-	r := &Renamed{Kind: KindOf(is), Was: was.GetMeta(), Is: is.GetMeta()}
+	r := &Renamed{Kind: KindOf(is), Was: was.GetMeta(), Is: is.GetMeta(), was: was, is: is}
 	if space, ok := is.(*record.Space); ok {
 		r.Tenant, r.ID = c.Tenant, space.ID
 	}
@@ -45,7 +47,7 @@ func RenameOf(c *record.Change) *Renamed {
 }
 
 // SeesRename reports whether the records of the view's space may refer to what was renamed, and the caller may know of that.
-// It does not read the state.
+// It reads the state only under limits.
 func (v *View) SeesRename(r *Renamed) bool {
 	switch r.Kind {
 	case "host":
@@ -53,9 +55,16 @@ func (v *View) SeesRename(r *Renamed) bool {
 	case "driver":
 		return v.Admin
 	case "space": // A floating address names the space of its target.
-		return r.Tenant == v.Tenant
+		return r.Tenant == v.Tenant && v.ReachesSpace(r.ID)
 	}
-	return r.Is.Space == v.SpaceID && v.Sees(r.Is)
+	return r.Is.Space == v.SpaceID && v.Sees(r.is)
+}
+
+// shiftsLimits reports whether a rename changes what the limits mean, or the name by which the events before it are judged.
+func (v *View) shiftsLimits(r *Renamed) bool {
+	l := v.Limits
+	return l.WithinSpace() && r.Is.Space == v.SpaceID && (l.Token == 0 || r.Kind == "network" && len(l.Networks) > 0) &&
+		v.Sees(r.was) != v.Sees(r.is)
 }
 
 // renameKey is that of the renames among the names of one [record.Meta.Space].
@@ -92,5 +101,5 @@ func (v *View) SharesNames(r any, kind string) bool {
 	case kind == "space":
 		return m.Space == v.spaceScope(record.Default)
 	}
-	return kind == "host" || m.Space == v.SpaceID && v.Sees(m)
+	return kind == "host" || m.Space == v.SpaceID && (m.Shared || v.owns(m)) && v.ReachesRecord(r)
 }

@@ -3,7 +3,10 @@ package record
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/allot-ipam/allot/fsm/internal/codec"
 )
 
 // MaxLimits bounds the values of each kind in [Limits].
@@ -18,6 +21,19 @@ type Limits struct {
 	Networks      []Limit  `cbor:"3,keyasint,omitempty"`
 	Blocks        []Limit  `cbor:"4,keyasint,omitempty"`
 	OwnerPrefixes []string `cbor:"5,keyasint,omitempty"`
+	// Token is the id of the token that has them, and zero for a mapping's.
+	Token uint64 `cbor:"6,keyasint,omitzero"`
+}
+
+// Key tells one credential's limits from another's. That of a token outlasts renames.
+func (l *Limits) Key() string {
+	switch {
+	case l == nil:
+		return ""
+	case l.Token != 0:
+		return strconv.FormatUint(l.Token, 10)
+	}
+	return string(codec.Encode(l))
 }
 
 // Limit names a record. That of a token is pinned: it means the record that had the name when the token was made, whatever
@@ -30,6 +46,8 @@ type Limit struct {
 	Space SpaceID `cbor:"3,keyasint,omitzero"`
 	// Birth tells the record from a later one in its place: it is a subnet's Since, or else Meta.Created.
 	Birth int64 `cbor:"4,keyasint,omitzero"`
+	// Gone is set only for display.
+	Gone bool `cbor:"5,keyasint,omitzero"`
 }
 
 func (l Limit) String() string {

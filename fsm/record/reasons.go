@@ -41,6 +41,8 @@ const (
 	ReasonRoleRequired = "ROLE_REQUIRED" // permission_denied
 	// Only a cluster admin may set this field or touch this record.
 	ReasonAdminOnly = "ADMIN_ONLY" // permission_denied
+	// The credential is scoped, and the call reaches outside its scope or would widen it.
+	ReasonOutOfScope = "OUT_OF_SCOPE" // permission_denied
 	// The record is only shared with the tenant, which cannot change it.
 	ReasonNotYours = "NOT_YOURS" // permission_denied
 	// A node without credentials was called under a host name that is not its own.

@@ -65,7 +65,7 @@ func (r *Reservation) Bytes() int64 {
 	return holdingBytes + TextBytes(r.Owner, r.Interface, r.Description) + r.Labels.Bytes()
 }
 func (r *Cooldown) Bytes() int64 { return holdingBytes + TextBytes(r.Owner, r.Interface) }
-func (k *Token) Bytes() int64    { return 256 + TextBytes(k.Name, k.Description) }
+func (k *Token) Bytes() int64    { return 256 + TextBytes(k.Name, k.Description) + k.Limits.Bytes() }
 
 func (c *Claim) Bytes() int64 {
 	return holdingBytes + TextBytes(c.Owner, c.Interface, c.Network, c.Host) + c.Details.Bytes()

@@ -40,6 +40,8 @@ type Token struct {
 	Revoked bool `cbor:"9,keyasint,omitzero"`
 	// Suspended is set by a restore, which may have lost the token's revocation.
 	Suspended bool `cbor:"10,keyasint,omitzero" since:"2"`
+	// Limits are nil unless it is scoped.
+	Limits *Limits `cbor:"55,keyasint,omitzero" since:"2"`
 	Notes
 }
 

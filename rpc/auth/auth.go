@@ -24,6 +24,8 @@ type Identity struct {
 	// Tenant is a valid tenant name.
 	Tenant string
 	Role   record.Role
+	// Limits are nil unless the credential is scoped. A cluster admin's never is.
+	Limits *record.Limits
 	// Expiry is when the credential ends; zero for never.
 	Expiry time.Time
 	// Token is the id of one of allot's own tokens, by which Apply checks it again.

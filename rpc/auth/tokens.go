@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -83,7 +84,7 @@ func (t *Tokens) Authenticate(ctx context.Context, credential string) (Identity,
 		return Identity{}, suspendedError{token.SuspendedError()}
 	}
 	identity := Identity{Subject: "token:" + token.Tenant + "/" + token.Name, Tenant: token.Tenant, Role: token.Role, Token: token.ID()}
-	if token.Expires != 0 {
+	if identity.Limits = token.Limits; token.Expires != 0 {
 		identity.Expiry = time.Unix(0, token.Expires)
 	}
 	return identity, nil
@@ -141,7 +142,7 @@ func expired(token *record.Token) bool {
 	return token.Expires != 0 && time.Now().UnixNano() >= token.Expires
 }
 
-func equalTokens(a, b *record.Token) bool { return a != nil && *a == *b }
+func equalTokens(a, b *record.Token) bool { return reflect.DeepEqual(a, b) }
 
 func (t *Tokens) readLog() (*loggedTokens, error) {
 	t.mu.Lock()

@@ -41,7 +41,7 @@ func parsePosition(text string) (p changelog.Position, err error) {
 
 func (s handlers) ListChanges(ctx context.Context, req *pb.ListChangesRequest) (*pb.ListChangesResponse, error) {
 	c := s.Begin(ctx, req)
-	c.Scope.Space = record.Default // The request's space is a filter, and may be gone.
+	c.LeaveSpace() // The request's space is a filter, and may be gone.
 	filter, pg := c.ChangeFilter(req), c.Page("changes", req)
 	token := func(p changelog.Position) string {
 		return pg.Token(fmt.Sprintf(positionLayout, p.Revision, p.Index, p.Seq))

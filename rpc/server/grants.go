@@ -83,10 +83,13 @@ func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*p
 	c := s.Begin(ctx, req)
 	client, pg, response := c.Client(req.GetClient()), c.Page("grants", req), new(pb.ListGrantsResponse)
 	scope := c.Scope
-	c.Scope.Space = record.Default // The name may be a former one.
+	c.LeaveSpace() // The name may be a former one.
 	return response, c.Scan(ctx, call.Linearizable, func(now *query.View) *record.Error {
 		scope.Space, _ = now.SpaceOfClient(scope, client)
 		v, err := now.In(scope)
+		if err == nil {
+			err = v.CheckClient(client)
+		}
 		if err != nil {
 			return err
 		}

@@ -20,6 +20,9 @@ func (s handlers) GetIdentity(ctx context.Context, _ *pb.GetIdentityRequest) (*p
 	response := &pb.GetIdentityResponse{
 		Header: s.CurrentHeader(), Subject: identity.Subject, Tenant: identity.Tenant, Role: pb.Role(identity.Role),
 	}
+	if identity.Limits != nil {
+		s.Machine.View(func(now *query.State) { response.Scope = convert.FormatLimits(now.CurrentLimits(identity.Limits)) })
+	}
 	if !identity.Expiry.IsZero() {
 		response.ExpireTime = convert.FormatTime(identity.Expiry.UnixNano())
 	}
@@ -32,7 +35,7 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 		Spec:     record.Token{Name: c.RequiredName("name", req.GetName()), Role: record.Role(req.GetRole()), Digest: secret.Digest(text)},
 		Lifetime: int64(c.TTL("ttl", req.GetTtl())),
 	}
-	op.Spec.Notes = c.Notes("", req)
+	op.Spec.Notes, op.Spec.Limits = c.Notes("", req), c.Limits(req.GetScope())
 	c.Check(pb.Role_ROLE_READER <= req.GetRole() && req.GetRole() <= pb.Role_ROLE_CLUSTER_ADMIN,
 		"role", "must be ROLE_READER, ROLE_ALLOCATOR, ROLE_TENANT_ADMIN or ROLE_CLUSTER_ADMIN")
 	c.Check(secret.WellFormed(text), "secret",
@@ -74,6 +77,9 @@ func (s handlers) ListTokens(ctx context.Context, req *pb.ListTokensRequest) (*p
 	var after record.Token
 	after.Tenant, after.Name, _ = strings.Cut(pg.After, "/")
 	tokens, next, err := call.FetchPage(ctx, c, req, pg, func(v *query.View) ([]*record.Token, bool, *record.Error) {
+		if v.Limits != nil {
+			return nil, false, v.OutOfScope("managing tokens")
+		}
 		found, more := v.ListTokens(all, after, pg.Size)
 		setup := s.tokens.SetupToken()
 		if setup != nil && v.Admin && (all || v.Tenant == setup.Tenant) && v.TokenWith(setup.Digest) == nil &&

@@ -163,6 +163,8 @@ func (u *undoSelection) add(step *command.Undo, changes []*record.Change) *recor
 	switch {
 	case !whole:
 		return changeNotFound("the change log has only a part of revision %d%s", revision, u.whyLacking(revision))
+	case len(own) < len(changes) && !timers && u.log.Limits != nil:
+		return command.UndoRefusal(revision, u.log.OutOfScope("a part of it"))
 	case len(own) < len(changes) && !timers:
 		return command.UndoRefusal(revision, record.Denied.Errorf(record.ReasonAdminOnly,
 			"it also changed what is not tenant %q's; a cluster admin can undo it", u.log.Tenant))

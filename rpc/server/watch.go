@@ -76,7 +76,7 @@ func (s handlers) watch(ctx context.Context, req *pb.WatchRequest, send func(*pb
 		w.filter.Kinds |= eventKinds[kind]
 	}
 	w.logCall = new(*c)
-	w.logCall.Scope.Space = record.Default
+	w.logCall.LeaveSpace()
 	space, err := w.begin(ctx, req.AfterRevision)
 	if err != nil {
 		return err
@@ -97,7 +97,12 @@ func (w *watcher) begin(ctx context.Context, after *uint64) (space record.SpaceI
 	// What the filter names may be gone, and that is among the changes to come.
 	w.position = *after
 	asked := w.filter.WatchNames
-	err = w.logCall.View(ctx, &pb.LookupRequest{MinRevision: *after}, func(*query.View) *record.Error { return nil })
+	err = w.logCall.View(ctx, &pb.LookupRequest{MinRevision: *after}, func(v *query.View) *record.Error {
+		if asked.Space == record.Default {
+			return v.CheckSpace()
+		}
+		return nil
+	})
 	if err != nil || asked == (query.WatchNames{Space: record.Default}) || asked == (query.WatchNames{Space: record.Public}) {
 		return 0, err
 	}
@@ -162,9 +167,9 @@ func (w *watcher) read(ctx context.Context, subscription *fsm.Subscription) ([]q
 // A role can be taken away, and a revoked secret can be given to another tenant's token.
 func (w *watcher) checkCredential() *apierr.Error {
 	now, f := w.server.identify(w.Origin.Request)
-	if was := w.Origin.Identity; f == nil && (now.Tenant != was.Tenant || now.Role < was.Role) {
+	if was := w.Origin.Identity; f == nil && (now.Tenant != was.Tenant || now.Role < was.Role || now.Limits.Key() != was.Limits.Key()) {
 		return apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRefused,
-			"the credential has lost the tenant or role that it had when the watch began; watch again")
+			"the credential has lost the tenant, role or scope that it had when the watch began; watch again")
 	}
 	return f
 }

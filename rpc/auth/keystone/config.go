@@ -54,7 +54,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.TenantMap, "keystone-tenant-map", nil,
 		"PROJECT=TENANT `pairs`, PROJECT being an id or DOMAIN/NAME; any other project's tenant is its id")
 	flags.StringSliceVar(&c.RoleMap, "keystone-role-map", []string{"reader=reader", "member=allocator", "admin=tenant-admin"},
-		"KEYSTONE-ROLE=ROLE `pairs` for roles on a project")
+		"KEYSTONE-ROLE=ROLE `pairs` for roles on a project; ROLE may be followed by a scope as in token create")
 	flags.StringVar(&c.AdminRole, "keystone-admin-role", "admin",
 		"the Keystone `role` that makes a cluster admin, on the system or the admin project; empty for none")
 	flags.StringVar(&c.AdminProject, "keystone-admin-project", "",

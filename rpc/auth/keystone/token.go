@@ -89,7 +89,10 @@ func (m *mapping) identity(t *token) (identity auth.Identity, err error) {
 	case admin && (m.adminProject == t.Project.ID || m.adminProject == t.Project.fullName()):
 		identity.Role = record.ClusterAdmin
 	default:
-		if identity.Role = m.roles.Highest(roles); identity.Role == 0 {
+		if identity.Role, identity.Limits, err = m.roles.Highest(roles); err != nil {
+			return auth.Identity{}, err
+		}
+		if identity.Role == 0 {
 			return auth.Identity{}, idp.Refuse("none of the user's roles on the project gives a role here; ask the cloud's admin for one")
 		}
 	}

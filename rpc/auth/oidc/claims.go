@@ -73,7 +73,10 @@ func (m *mapping) identity(c claims) (identity auth.Identity, err error) {
 	if m.rolesClaim == "scope" || m.rolesClaim == "scp" { // In any other claim, a space is part of a name.
 		roles = strings.Fields(strings.Join(roles, " "))
 	}
-	if identity.Role = m.roles.Highest(roles); identity.Role == 0 {
+	if identity.Role, identity.Limits, err = m.roles.Highest(roles); err != nil {
+		return auth.Identity{}, err
+	}
+	if identity.Role == 0 {
 		return auth.Identity{}, idp.Refuse("nothing in the claim %q gives a role here; ask the issuer's admin for one", m.rolesClaim)
 	}
 

@@ -39,7 +39,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.RolesClaim, "oidc-roles-claim", "roles",
 		"the `claim` that lists the caller's roles or groups, such as realm_access.roles")
 	flags.StringSliceVar(&c.RoleMap, "oidc-role-map", []string{"reader=reader", "allocator=allocator", "tenant-admin=tenant-admin"},
-		"VALUE=ROLE `pairs` for the roles claim; ROLE may also be cluster-admin")
+		"VALUE=ROLE `pairs` for the roles claim; ROLE may also be cluster-admin, or be followed by a scope as in token create")
 	cobra.CheckErr(cobra.MarkFlagFilename(flags, "oidc-ca-file"))
 }
 

@@ -76,32 +76,6 @@ func parsePairs[T any](pairs []string, parse func(string) (T, error)) (map[strin
 	return parsed, nil
 }
 
-// Roles maps a service's roles or groups to allot's roles.
-type Roles map[string]record.Role
-
-// ParseRoles reads VALUE=ROLE pairs, with no role above most.
-func ParseRoles(pairs []string, most record.Role) (Roles, error) {
-	return parsePairs(pairs, func(text string) (record.Role, error) {
-		var names []string
-		for role := record.Reader; role <= most; role++ {
-			name := strings.ReplaceAll(role.String(), " ", "-")
-			if name == text {
-				return role, nil
-			}
-			names = append(names, name)
-		}
-		return 0, fmt.Errorf("%q is no role that can be given here; use one of %s", text, strings.Join(names, ", "))
-	})
-}
-
-// Highest returns the highest role that values give, or zero.
-func (r Roles) Highest(values []string) (role record.Role) {
-	for _, value := range values {
-		role = max(role, r[value])
-	}
-	return role
-}
-
 var namePattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,62}$`)
 
 // CheckTenant accepts the names that the API accepts.

@@ -30,6 +30,8 @@ type Call struct {
 	// Header is set once the call has been carried out.
 	Header  *pb.ResponseHeader
 	comment string
+	// inSpace says that it reads in its scope's space, which is otherwise only a stand-in.
+	inSpace bool
 	// client is as in [command.Caller].
 	client string
 	// lastID is the request id of the last command that was encoded.
@@ -45,7 +47,7 @@ type Call struct {
 func (b *Backend) Begin(ctx context.Context, req any) *Call {
 	o := OriginOf(ctx)
 	c := &Call{Backend: b, Origin: o}
-	c.Scope = query.Scope{Tenant: o.Identity.Tenant, Space: record.Default}
+	c.Scope = query.Scope{Tenant: o.Identity.Tenant, Space: record.Default, Limits: o.Identity.Limits}
 	if o.Step != nil {
 		o.Step.inherit(c, req)
 	}
@@ -60,7 +62,7 @@ func (c *Call) EnterScope(req any) {
 		c.Scope.Tenant = c.NameOr("tenant", req.GetTenant(), c.Scope.Tenant)
 	}
 	if req, ok := req.(interface{ GetSpace() string }); ok {
-		c.Scope.Space = c.NameOr("space", req.GetSpace(), c.Scope.Space)
+		c.Scope.Space, c.inSpace = c.NameOr("space", req.GetSpace(), c.Scope.Space), true
 	}
 	if req, ok := req.(interface{ GetComment() string }); ok && req.GetComment() != "" {
 		c.comment = c.Paragraph("comment", req.GetComment(), convert.MaxCommentBytes)
@@ -70,6 +72,9 @@ func (c *Call) EnterScope(req any) {
 	}
 	c.Scope.Admin = c.Scope.Tenant == own && c.IsClusterAdmin()
 }
+
+// LeaveSpace is for a call that is not confined to the space that its request names.
+func (c *Call) LeaveSpace() { c.Scope.Space, c.inSpace = record.Default, false }
 
 // BeginForClient is Begin for a driver client's write, which finds a space by a former name too. Only format 2 has those.
 func (b *Backend) BeginForClient(ctx context.Context, req interface{ GetClient() string }) *Call {

@@ -51,7 +51,7 @@ func (c *Call) rehearse(ctx context.Context, encoded []byte) (*command.Result, e
 
 // Watch returns a scratch state whose changes go into the call's header, for a dry run that tries its commands by itself.
 func (c *Call) Watch(scratch fsm.Scratch) fsm.Scratch {
-	c.dryRun = new(dryRun)
+	c.dryRun = &dryRun{scratch: scratch}
 	c.Header.DryRun, scratch.Publish = &c.dryRun.outcome, c.foresee
 	return scratch
 }
@@ -62,6 +62,12 @@ func (c *Call) foresee(change *record.Change) {
 		return
 	}
 	r := c.dryRun
+	if c.Scope.Limits != nil {
+		if v, err := r.scratch.In(query.Scope{Tenant: c.Scope.Tenant, Space: record.Default, Limits: c.Scope.Limits}); err != nil ||
+			!v.ReachesChange(change) {
+			return
+		}
+	}
 	if r.outcome.ChangeCount++; len(r.outcome.Changes) < convert.MaxPageSize && r.bytes < MaxChangeBytes {
 		shown := convert.FormatChange(change)
 		shown.Revision, shown.Time = 0, nil

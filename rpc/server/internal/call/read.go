@@ -79,7 +79,10 @@ func (c *Call) read(ctx context.Context, req FreshnessRequest, open func(func(*q
 			return
 		}
 		var view *query.View
-		if view, refusal = now.In(c.Scope); refusal == nil {
+		if view, refusal = now.In(c.Scope); refusal == nil && c.inSpace {
+			refusal = view.CheckSpace()
+		}
+		if refusal == nil {
 			refusal = run(view)
 		}
 	})

@@ -231,7 +231,7 @@ func FormatSettings(in record.Settings) *pb.Settings {
 func FormatToken(k *record.Token) *pb.Token {
 	return &pb.Token{
 		Name: k.Name, Tenant: k.Tenant, Role: pb.Role(k.Role), ExpireTime: FormatTime(k.Expires), CreateTime: FormatTime(k.Created),
-		Revision: k.Revision, ChangedBy: k.By, Description: k.Description, Suspended: k.Suspended,
+		Revision: k.Revision, ChangedBy: k.By, Description: k.Description, Suspended: k.Suspended, Scope: FormatLimits(k.Limits),
 	}
 }
 

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -49,29 +50,40 @@ func tenantTable(r *allotv1.ListTenantsResponse) render.Table {
 func tokenCommands(s *session.Session) *cobra.Command {
 	return session.Group("token", "Manage allot's own tokens",
 		session.RPC(s, createToken, bind.Spec{
-			Use:     "create NAME",
-			Short:   "Make a token, and print its secret this once",
-			Example: "  (umask 077; allot token create ci --tenant red --role allocator --ttl 90d > ci.token)",
+			Use:   "create NAME",
+			Short: "Make a token, and print its secret this once",
+			Example: "  (umask 077; allot token create ci --tenant red --role allocator --ttl 90d > ci.token)\n" +
+				"  (umask 077; allot token create cni --role allocator --network pods --owner-prefix cni/ > cni.token)",
 			Help: bind.Help{
 				"role": "what it may do, at most what you may (required)",
 			},
 			// A second run draws another secret, so it is never a repeat of the first.
 			Omit: []string{"secret", "request-id"},
+			Adapt: func(f *bind.Field) {
+				if f.Name == "owner-prefixes" {
+					f.Name = "owner-prefix"
+				}
+			},
+			// A variable that is meant for other commands must not widen a scope.
+			NoVariable: []string{"spaces", "subnets", "networks", "blocks", "owner-prefix"},
 		}, func(r *allotv1.CreateTokenResponse) render.Table {
-			t := r.GetToken()
+			t, scope := r.GetToken(), ""
+			if t.GetScope() != nil {
+				scope = " Scope: " + scopeText(t.GetScope()) + "."
+			}
 			return render.Sentence("%s", r.GetSecret()).WithNote(fmt.Sprintf(
-				"Created token %s of tenant %s: role %s, expires %s. Its secret is not shown again.",
-				t.GetName(), t.GetTenant(), render.Cell(t.GetRole()), expiry(t.GetExpireTime())))
+				"Created token %s of tenant %s: role %s, expires %s.%s Its secret is not shown again.",
+				t.GetName(), t.GetTenant(), render.Cell(t.GetRole()), expiry(t.GetExpireTime()), scope))
 		}),
 
 		session.List(s, (*client.Client).ListTokens, "List a tenant's tokens, expired ones included",
 			func(r *allotv1.ListTokensResponse) render.Table {
-				return render.Columns("NAME TENANT ROLE EXPIRES CREATED BY STATE", r.GetTokens(), func(t *allotv1.Token) []any {
+				return render.Columns("NAME TENANT ROLE EXPIRES CREATED BY STATE SCOPE", r.GetTokens(), func(t *allotv1.Token) []any {
 					return []any{
 						t.GetName(), t.GetTenant(), t.GetRole(), expiry(t.GetExpireTime()), t.GetCreateTime(), t.GetChangedBy(),
-						map[bool]string{true: "suspended"}[t.GetSuspended()],
+						map[bool]string{true: "suspended"}[t.GetSuspended()], scopeText(t.GetScope()),
 					}
-				}).DropEmpty("STATE")
+				}).DropEmpty("STATE", "SCOPE")
 			}),
 
 		resumeTokensCommand(s),
@@ -107,9 +119,27 @@ func whoamiCommand(s *session.Session) *cobra.Command {
 		Use: "whoami", Short: "Show who the cluster takes you for",
 	}, func(r *allotv1.GetIdentityResponse) render.Table {
 		return render.Properties(
-			"Subject", r.GetSubject(), "Tenant", r.GetTenant(), "Role", r.GetRole(), "Expires", expiry(r.GetExpireTime()),
+			"Subject", r.GetSubject(), "Tenant", r.GetTenant(), "Role", r.GetRole(), "Scope", scopeText(r.GetScope()),
+			"Expires", expiry(r.GetExpireTime()),
 		)
 	})
+}
+
+// scopeText is empty for nil.
+func scopeText(scope *allotv1.Scope) string {
+	var parts []string
+	add := func(kind string, values []string) {
+		if len(values) > 0 {
+			parts = append(parts, kind+" "+strings.Join(values, ","))
+		}
+	}
+	add("space", scope.GetSpaces())
+	add("subnet", scope.GetSubnets())
+	add("network", scope.GetNetworks())
+	add("block", scope.GetBlocks())
+	add("owner-prefix", scope.GetOwnerPrefixes())
+	add("deleted:", scope.GetDeleted())
+	return strings.Join(parts, "; ")
 }
 
 func expiry(t *timestamppb.Timestamp) string {
