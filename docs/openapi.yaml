@@ -4098,6 +4098,43 @@ components:
         suspended:
           type: boolean
           description: It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation.
+        scope:
+          $ref: '#/components/schemas/Scope'
+          description: Unset if it holds in the whole tenant.
+    Scope:
+      type: object
+      description: Scope narrows a credential to a part of its tenant. The kinds narrow each other, and the up to 64 values of one kind add up.
+      properties:
+        spaces:
+          type: array
+          items:
+            type: string
+          description: 'Only these spaces. Default: "default" beside subnets, networks or blocks, and else all.'
+        subnets:
+          type: array
+          items:
+            type: string
+          description: Only these subnets, by name or CIDR.
+        networks:
+          type: array
+          items:
+            type: string
+          description: Only the subnets on these networks.
+        blocks:
+          type: array
+          items:
+            type: string
+          description: Only what lies in these blocks.
+        ownerPrefixes:
+          type: array
+          items:
+            type: string
+          description: Only the owners that begin with one of these. The plan can then only be read.
+        deleted:
+          type: array
+          items:
+            type: string
+          description: Output only. Those of the names whose records are gone, such as "subnet web". They grant nothing.
     GetIdentityRequest:
       type: object
       description: GetIdentityRequest has no parameters.
@@ -4122,6 +4159,9 @@ components:
           type: string
           format: date-time
           description: When its credential ends; unset for never.
+        scope:
+          $ref: '#/components/schemas/Scope'
+          description: Unset if its credential holds in the whole tenant.
     CreateTokenRequest:
       type: object
       description: CreateTokenRequest describes a new token of the tenant.
@@ -4144,6 +4184,9 @@ components:
         secret:
           type: string
           description: '"allot_" and 32 to 128 random letters, digits, ''-'' or ''_''. Default: the server draws one, which is lost if the reply is. The Go client draws its own.'
+        scope:
+          $ref: '#/components/schemas/Scope'
+          description: 'What it is narrowed to. The records must exist. Not for a cluster admin''s token. Default: the whole tenant.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

@@ -66,7 +66,7 @@ func (op *Attach) targets(t *txn, a *record.Allocation) ([]record.Target, *recor
 		return nil, nil
 	}
 	if op.Remove {
-		there, err := t.In(query.Scope{Tenant: t.Tenant, Space: op.FixedSpace})
+		there, err := t.In(query.Scope{Tenant: t.Tenant, Space: op.FixedSpace, Limits: t.Limits})
 		if err != nil {
 			return nil, err
 		}

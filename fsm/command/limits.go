@@ -184,7 +184,9 @@ func (t *txn) mayMakeHolding(c *record.Change) bool {
 	follows := was != nil && was.Holder == is.Holder && slices.ContainsFunc(had, func(target record.Target) bool {
 		return !slices.ContainsFunc(has, target.SameAddress) && t.ReachesAddress(target.Space, target.Address)
 	})
-	return follows || t.ReachesChange(c)
+	// A member may leave a group whose holder is another.
+	leaves := was != nil && was.Holder == is.Holder && !slices.Equal(members, is.Members()) && t.ReachesAddress(is.Space, is.Address)
+	return follows || leaves || t.ReachesChange(c)
 }
 
 // keepsBounds reports whether a change to the plan, which is within reach before and after, leaves the limits meaning no more than

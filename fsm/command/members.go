@@ -76,7 +76,7 @@ func (t *txn) setMembers(a *record.Allocation, members record.Members) *record.E
 // sharedWith yields the addresses that an owner's interface is a member of, and does not hold itself.
 func (t *txn) sharedWith(owner string, iface *string) iter.Seq[*record.Allocation] {
 	return seq.Filter(countWork(t, t.SharedWith(t.SpaceID, t.Tenant, owner, iface)), func(a *record.Allocation) bool {
-		return !a.Is(owner, iface)
+		return !a.Is(owner, iface) && t.ReachesAddress(a.Space, a.Address)
 	})
 }
 

@@ -87,7 +87,7 @@ func (op *Release) selected(t *txn) ([]*record.Allocation, *record.Error) {
 			"%s is held by another tenant, which alone can release it", op.Address)
 	case !t.ReachesRecord(a) && op.Force:
 		return nil, t.OutOfScope("the holder of %s", op.Address)
-	case !t.ReachesRecord(a):
+	case !t.ReachesRecord(a) && !op.isByMember(t, a):
 		return nil, record.Precondition.Errorf(record.ReasonWrongHolder, "%s is held by %s, and stays so", op.Address, outsider)
 	case op.Force || a.Is(op.Owner, op.Interface):
 		return []*record.Allocation{a}, nil

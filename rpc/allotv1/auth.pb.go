@@ -104,7 +104,9 @@ type Token struct {
 	// Who made it or, in the reply to that call, revoked it.
 	ChangedBy string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	// It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation.
-	Suspended     bool `protobuf:"varint,8,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended bool `protobuf:"varint,8,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Unset if it holds in the whole tenant.
+	Scope         *Scope `protobuf:"bytes,79,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,104 @@ func (x *Token) GetSuspended() bool {
 	return false
 }
 
+func (x *Token) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+// Scope narrows a credential to a part of its tenant. The kinds narrow each other, and the up to 64 values of one kind add up.
+type Scope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only these spaces. Default: "default" beside subnets, networks or blocks, and else all.
+	Spaces []string `protobuf:"bytes,1,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	// Only these subnets, by name or CIDR.
+	Subnets []string `protobuf:"bytes,2,rep,name=subnets,proto3" json:"subnets,omitempty"`
+	// Only the subnets on these networks.
+	Networks []string `protobuf:"bytes,3,rep,name=networks,proto3" json:"networks,omitempty"`
+	// Only what lies in these blocks.
+	Blocks []string `protobuf:"bytes,4,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	// Only the owners that begin with one of these. The plan can then only be read.
+	OwnerPrefixes []string `protobuf:"bytes,5,rep,name=owner_prefixes,json=ownerPrefixes,proto3" json:"owner_prefixes,omitempty"`
+	// Output only. Those of the names whose records are gone, such as "subnet web". They grant nothing.
+	Deleted       []string `protobuf:"bytes,6,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_allot_v1_auth_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_auth_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Scope) GetSpaces() []string {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *Scope) GetSubnets() []string {
+	if x != nil {
+		return x.Subnets
+	}
+	return nil
+}
+
+func (x *Scope) GetNetworks() []string {
+	if x != nil {
+		return x.Networks
+	}
+	return nil
+}
+
+func (x *Scope) GetBlocks() []string {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
+func (x *Scope) GetOwnerPrefixes() []string {
+	if x != nil {
+		return x.OwnerPrefixes
+	}
+	return nil
+}
+
+func (x *Scope) GetDeleted() []string {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
 // GetIdentityRequest has no parameters.
 type GetIdentityRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -211,7 +311,7 @@ type GetIdentityRequest struct {
 
 func (x *GetIdentityRequest) Reset() {
 	*x = GetIdentityRequest{}
-	mi := &file_allot_v1_auth_proto_msgTypes[1]
+	mi := &file_allot_v1_auth_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +323,7 @@ func (x *GetIdentityRequest) String() string {
 func (*GetIdentityRequest) ProtoMessage() {}
 
 func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[1]
+	mi := &file_allot_v1_auth_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +336,7 @@ func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityRequest.ProtoReflect.Descriptor instead.
 func (*GetIdentityRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{2}
 }
 
 // GetIdentityResponse describes the caller.
@@ -251,14 +351,16 @@ type GetIdentityResponse struct {
 	// What it may do.
 	Role Role `protobuf:"varint,4,opt,name=role,proto3,enum=allot.v1.Role" json:"role,omitempty"`
 	// When its credential ends; unset for never.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// Unset if its credential holds in the whole tenant.
+	Scope         *Scope `protobuf:"bytes,79,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetIdentityResponse) Reset() {
 	*x = GetIdentityResponse{}
-	mi := &file_allot_v1_auth_proto_msgTypes[2]
+	mi := &file_allot_v1_auth_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +372,7 @@ func (x *GetIdentityResponse) String() string {
 func (*GetIdentityResponse) ProtoMessage() {}
 
 func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[2]
+	mi := &file_allot_v1_auth_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +385,7 @@ func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityResponse.ProtoReflect.Descriptor instead.
 func (*GetIdentityResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GetIdentityResponse) GetHeader() *ResponseHeader {
@@ -321,6 +423,13 @@ func (x *GetIdentityResponse) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GetIdentityResponse) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
 // CreateTokenRequest describes a new token of the tenant.
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -335,6 +444,8 @@ type CreateTokenRequest struct {
 	// "allot_" and 32 to 128 random letters, digits, '-' or '_'. Default: the server draws one,
 	// which is lost if the reply is. The Go client draws its own.
 	Secret string `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	// What it is narrowed to. The records must exist. Not for a cluster admin's token. Default: the whole tenant.
+	Scope *Scope `protobuf:"bytes,79,opt,name=scope,proto3" json:"scope,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
@@ -349,7 +460,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_allot_v1_auth_proto_msgTypes[3]
+	mi := &file_allot_v1_auth_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +472,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[3]
+	mi := &file_allot_v1_auth_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +485,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -410,6 +521,13 @@ func (x *CreateTokenRequest) GetSecret() string {
 		return x.Secret
 	}
 	return ""
+}
+
+func (x *CreateTokenRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
 }
 
 func (x *CreateTokenRequest) GetTenant() string {
@@ -457,7 +575,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_allot_v1_auth_proto_msgTypes[4]
+	mi := &file_allot_v1_auth_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +587,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[4]
+	mi := &file_allot_v1_auth_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +600,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateTokenResponse) GetHeader() *ResponseHeader {
@@ -534,7 +652,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_allot_v1_auth_proto_msgTypes[5]
+	mi := &file_allot_v1_auth_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +664,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[5]
+	mi := &file_allot_v1_auth_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +677,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListTokensRequest) GetAllTenants() bool {
@@ -619,7 +737,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_allot_v1_auth_proto_msgTypes[6]
+	mi := &file_allot_v1_auth_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +749,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[6]
+	mi := &file_allot_v1_auth_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +762,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListTokensResponse) GetHeader() *ResponseHeader {
@@ -687,7 +805,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_allot_v1_auth_proto_msgTypes[7]
+	mi := &file_allot_v1_auth_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +817,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[7]
+	mi := &file_allot_v1_auth_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +830,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -765,7 +883,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_allot_v1_auth_proto_msgTypes[8]
+	mi := &file_allot_v1_auth_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +895,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[8]
+	mi := &file_allot_v1_auth_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +908,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RevokeTokenResponse) GetHeader() *ResponseHeader {
@@ -835,7 +953,7 @@ type ResumeTokensRequest struct {
 
 func (x *ResumeTokensRequest) Reset() {
 	*x = ResumeTokensRequest{}
-	mi := &file_allot_v1_auth_proto_msgTypes[9]
+	mi := &file_allot_v1_auth_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +965,7 @@ func (x *ResumeTokensRequest) String() string {
 func (*ResumeTokensRequest) ProtoMessage() {}
 
 func (x *ResumeTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[9]
+	mi := &file_allot_v1_auth_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +978,7 @@ func (x *ResumeTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeTokensRequest.ProtoReflect.Descriptor instead.
 func (*ResumeTokensRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResumeTokensRequest) GetName() string {
@@ -918,7 +1036,7 @@ type ResumeTokensResponse struct {
 
 func (x *ResumeTokensResponse) Reset() {
 	*x = ResumeTokensResponse{}
-	mi := &file_allot_v1_auth_proto_msgTypes[10]
+	mi := &file_allot_v1_auth_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1048,7 @@ func (x *ResumeTokensResponse) String() string {
 func (*ResumeTokensResponse) ProtoMessage() {}
 
 func (x *ResumeTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_auth_proto_msgTypes[10]
+	mi := &file_allot_v1_auth_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1061,7 @@ func (x *ResumeTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeTokensResponse.ProtoReflect.Descriptor instead.
 func (*ResumeTokensResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_auth_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_auth_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResumeTokensResponse) GetHeader() *ResponseHeader {
@@ -974,7 +1092,7 @@ var file_allot_v1_auth_proto_extTypes = []protoimpl.ExtensionInfo{
 // Extension fields to descriptorpb.MethodOptions.
 var (
 	// The least role that may make the call. A call without one is refused to everyone. Within a role, the
-	// caller's tenant decides what a call reaches.
+	// caller's tenant and scope decide what a call reaches.
 	//
 	// optional allot.v1.Role role = 74200;
 	E_Role = &file_allot_v1_auth_proto_extTypes[0]
@@ -984,7 +1102,7 @@ var File_allot_v1_auth_proto protoreflect.FileDescriptor
 
 const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
-	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
+	"\x13allot/v1/auth.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\"\n" +
@@ -997,21 +1115,31 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\a \x01(\tR\tchangedBy\x12\x1c\n" +
-	"\tsuspended\x18\b \x01(\bR\tsuspended\"\x14\n" +
-	"\x12GetIdentityRequest\"\xda\x01\n" +
+	"\tsuspended\x18\b \x01(\bR\tsuspended\x12%\n" +
+	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xae\x01\n" +
+	"\x05Scope\x12\x16\n" +
+	"\x06spaces\x18\x01 \x03(\tR\x06spaces\x12\x18\n" +
+	"\asubnets\x18\x02 \x03(\tR\asubnets\x12\x1a\n" +
+	"\bnetworks\x18\x03 \x03(\tR\bnetworks\x12\x16\n" +
+	"\x06blocks\x18\x04 \x03(\tR\x06blocks\x12%\n" +
+	"\x0eowner_prefixes\x18\x05 \x03(\tR\rownerPrefixes\x12\x18\n" +
+	"\adeleted\x18\x06 \x03(\tR\adeleted\"\x14\n" +
+	"\x12GetIdentityRequest\"\x81\x02\n" +
 	"\x13GetIdentityResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
 	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12\"\n" +
 	"\x04role\x18\x04 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12;\n" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"\x9d\x02\n" +
+	"expireTime\x12%\n" +
+	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xc4\x02\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x0e.allot.v1.RoleR\x04role\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12+\n" +
 	"\x03ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
-	"\x06secret\x18\x04 \x01(\tR\x06secret\x12\x16\n" +
+	"\x06secret\x18\x04 \x01(\tR\x06secret\x12%\n" +
+	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
@@ -1086,60 +1214,64 @@ func file_allot_v1_auth_proto_rawDescGZIP() []byte {
 }
 
 var file_allot_v1_auth_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_allot_v1_auth_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_allot_v1_auth_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_allot_v1_auth_proto_goTypes = []any{
 	(Role)(0),                          // 0: allot.v1.Role
 	(*Token)(nil),                      // 1: allot.v1.Token
-	(*GetIdentityRequest)(nil),         // 2: allot.v1.GetIdentityRequest
-	(*GetIdentityResponse)(nil),        // 3: allot.v1.GetIdentityResponse
-	(*CreateTokenRequest)(nil),         // 4: allot.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),        // 5: allot.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),          // 6: allot.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),         // 7: allot.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),         // 8: allot.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),        // 9: allot.v1.RevokeTokenResponse
-	(*ResumeTokensRequest)(nil),        // 10: allot.v1.ResumeTokensRequest
-	(*ResumeTokensResponse)(nil),       // 11: allot.v1.ResumeTokensResponse
-	(*timestamppb.Timestamp)(nil),      // 12: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),             // 13: allot.v1.ResponseHeader
-	(*durationpb.Duration)(nil),        // 14: google.protobuf.Duration
-	(Consistency)(0),                   // 15: allot.v1.Consistency
-	(*descriptorpb.MethodOptions)(nil), // 16: google.protobuf.MethodOptions
+	(*Scope)(nil),                      // 2: allot.v1.Scope
+	(*GetIdentityRequest)(nil),         // 3: allot.v1.GetIdentityRequest
+	(*GetIdentityResponse)(nil),        // 4: allot.v1.GetIdentityResponse
+	(*CreateTokenRequest)(nil),         // 5: allot.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),        // 6: allot.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),          // 7: allot.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),         // 8: allot.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),         // 9: allot.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),        // 10: allot.v1.RevokeTokenResponse
+	(*ResumeTokensRequest)(nil),        // 11: allot.v1.ResumeTokensRequest
+	(*ResumeTokensResponse)(nil),       // 12: allot.v1.ResumeTokensResponse
+	(*timestamppb.Timestamp)(nil),      // 13: google.protobuf.Timestamp
+	(*ResponseHeader)(nil),             // 14: allot.v1.ResponseHeader
+	(*durationpb.Duration)(nil),        // 15: google.protobuf.Duration
+	(Consistency)(0),                   // 16: allot.v1.Consistency
+	(*descriptorpb.MethodOptions)(nil), // 17: google.protobuf.MethodOptions
 }
 var file_allot_v1_auth_proto_depIdxs = []int32{
 	0,  // 0: allot.v1.Token.role:type_name -> allot.v1.Role
-	12, // 1: allot.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
-	12, // 2: allot.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	13, // 3: allot.v1.GetIdentityResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.GetIdentityResponse.role:type_name -> allot.v1.Role
-	12, // 5: allot.v1.GetIdentityResponse.expire_time:type_name -> google.protobuf.Timestamp
-	0,  // 6: allot.v1.CreateTokenRequest.role:type_name -> allot.v1.Role
-	14, // 7: allot.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	13, // 8: allot.v1.CreateTokenResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 9: allot.v1.CreateTokenResponse.token:type_name -> allot.v1.Token
-	15, // 10: allot.v1.ListTokensRequest.consistency:type_name -> allot.v1.Consistency
-	13, // 11: allot.v1.ListTokensResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 12: allot.v1.ListTokensResponse.tokens:type_name -> allot.v1.Token
-	13, // 13: allot.v1.RevokeTokenResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 14: allot.v1.RevokeTokenResponse.token:type_name -> allot.v1.Token
-	13, // 15: allot.v1.ResumeTokensResponse.header:type_name -> allot.v1.ResponseHeader
-	16, // 16: allot.v1.role:extendee -> google.protobuf.MethodOptions
-	0,  // 17: allot.v1.role:type_name -> allot.v1.Role
-	2,  // 18: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
-	4,  // 19: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
-	6,  // 20: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
-	8,  // 21: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
-	10, // 22: allot.v1.AuthService.ResumeTokens:input_type -> allot.v1.ResumeTokensRequest
-	3,  // 23: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
-	5,  // 24: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
-	7,  // 25: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
-	9,  // 26: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
-	11, // 27: allot.v1.AuthService.ResumeTokens:output_type -> allot.v1.ResumeTokensResponse
-	23, // [23:28] is the sub-list for method output_type
-	18, // [18:23] is the sub-list for method input_type
-	17, // [17:18] is the sub-list for extension type_name
-	16, // [16:17] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 1: allot.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	13, // 2: allot.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	2,  // 3: allot.v1.Token.scope:type_name -> allot.v1.Scope
+	14, // 4: allot.v1.GetIdentityResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 5: allot.v1.GetIdentityResponse.role:type_name -> allot.v1.Role
+	13, // 6: allot.v1.GetIdentityResponse.expire_time:type_name -> google.protobuf.Timestamp
+	2,  // 7: allot.v1.GetIdentityResponse.scope:type_name -> allot.v1.Scope
+	0,  // 8: allot.v1.CreateTokenRequest.role:type_name -> allot.v1.Role
+	15, // 9: allot.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	2,  // 10: allot.v1.CreateTokenRequest.scope:type_name -> allot.v1.Scope
+	14, // 11: allot.v1.CreateTokenResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 12: allot.v1.CreateTokenResponse.token:type_name -> allot.v1.Token
+	16, // 13: allot.v1.ListTokensRequest.consistency:type_name -> allot.v1.Consistency
+	14, // 14: allot.v1.ListTokensResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 15: allot.v1.ListTokensResponse.tokens:type_name -> allot.v1.Token
+	14, // 16: allot.v1.RevokeTokenResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 17: allot.v1.RevokeTokenResponse.token:type_name -> allot.v1.Token
+	14, // 18: allot.v1.ResumeTokensResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 19: allot.v1.role:extendee -> google.protobuf.MethodOptions
+	0,  // 20: allot.v1.role:type_name -> allot.v1.Role
+	3,  // 21: allot.v1.AuthService.GetIdentity:input_type -> allot.v1.GetIdentityRequest
+	5,  // 22: allot.v1.AuthService.CreateToken:input_type -> allot.v1.CreateTokenRequest
+	7,  // 23: allot.v1.AuthService.ListTokens:input_type -> allot.v1.ListTokensRequest
+	9,  // 24: allot.v1.AuthService.RevokeToken:input_type -> allot.v1.RevokeTokenRequest
+	11, // 25: allot.v1.AuthService.ResumeTokens:input_type -> allot.v1.ResumeTokensRequest
+	4,  // 26: allot.v1.AuthService.GetIdentity:output_type -> allot.v1.GetIdentityResponse
+	6,  // 27: allot.v1.AuthService.CreateToken:output_type -> allot.v1.CreateTokenResponse
+	8,  // 28: allot.v1.AuthService.ListTokens:output_type -> allot.v1.ListTokensResponse
+	10, // 29: allot.v1.AuthService.RevokeToken:output_type -> allot.v1.RevokeTokenResponse
+	12, // 30: allot.v1.AuthService.ResumeTokens:output_type -> allot.v1.ResumeTokensResponse
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	20, // [20:21] is the sub-list for extension type_name
+	19, // [19:20] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_auth_proto_init() }
@@ -1154,7 +1286,7 @@ func file_allot_v1_auth_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_auth_proto_rawDesc), len(file_allot_v1_auth_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 1,
 			NumServices:   1,
 		},

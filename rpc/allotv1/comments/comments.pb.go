@@ -496,6 +496,20 @@ func Of(field string) string {
 		return "Who made it or, in the reply to that call, revoked it."
 	case "allot.v1.Token.suspended":
 		return "It is refused until ResumeTokens, since a restore or a recovery may have lost its revocation."
+	case "allot.v1.Token.scope":
+		return "Unset if it holds in the whole tenant."
+	case "allot.v1.Scope.spaces":
+		return "Only these spaces. Default: \"default\" beside subnets, networks or blocks, and else all."
+	case "allot.v1.Scope.subnets":
+		return "Only these subnets, by name or CIDR."
+	case "allot.v1.Scope.networks":
+		return "Only the subnets on these networks."
+	case "allot.v1.Scope.blocks":
+		return "Only what lies in these blocks."
+	case "allot.v1.Scope.owner_prefixes":
+		return "Only the owners that begin with one of these. The plan can then only be read."
+	case "allot.v1.Scope.deleted":
+		return "Output only. Those of the names whose records are gone, such as \"subnet web\". They grant nothing."
 	case "allot.v1.CreateTokenRequest.name":
 		return "Required: unique in the tenant."
 	case "allot.v1.CreateTokenRequest.role":
@@ -506,6 +520,8 @@ func Of(field string) string {
 		return "How long it lasts. Default: until it is revoked."
 	case "allot.v1.CreateTokenRequest.secret":
 		return "\"allot_\" and 32 to 128 random letters, digits, '-' or '_'. Default: the server draws one, which is lost if the reply is. The Go client draws its own."
+	case "allot.v1.CreateTokenRequest.scope":
+		return "What it is narrowed to. The records must exist. Not for a cluster admin's token. Default: the whole tenant."
 	case "allot.v1.CreateTokenRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateTokenRequest.request_id":
