@@ -55,7 +55,7 @@ var outsideCalls = map[string]string{
 	"MoveSubnet":        `"name": "empty", "toNetwork": "in"`,
 	"MapSubnet":         `"name": "out"`,
 	"Rename":            `"kind": "subnet", "name": "out", "newName": "new"`,
-	"CreateSpace":       `"space": {"name": "new"}`,
+	"CreateSpace":       `"name": "new"`,
 	"GetSpace":          `"name": "other"`,
 	"ListSpaces":        ``,
 	"UpdateSpace":       `"space": {"name": "other", "description": "x"}, "updateMask": "description"`,
@@ -79,6 +79,7 @@ var outsideCalls = map[string]string{
 	"DeletePolicy":      `"name": "p"`,
 	"Export":            ``,
 	"Import":            `"records": [{"allocation": {"address": "10.2.0.30", "owner": "new"}}]`,
+	"Search":            `"query": "secre", "past": true`,
 	"GetCapacity":       ``,
 	"AllocateSubnet":    `"client": "c", "key": "k2", "cidr": "10.2.8.0/24"`,
 	"ReleaseSubnet":     `"client": "c", "key": "k"`,
@@ -108,9 +109,9 @@ const (
 func listed(names, name string) bool { return strings.Contains(" "+names+" ", " "+name+" ") }
 
 func (a api) furnishForScopes() {
-	for line := range strings.Lines(`CreateSpace "space": {"name": "lab"}
-		CreateSpace "space": {"name": "other", "description": "secret plan"}
-		CreateSpace "space": {"name": "other2"}
+	for line := range strings.Lines(`CreateSpace "name": "lab"
+		CreateSpace "name": "other", "description": "secret plan"
+		CreateSpace "name": "other2"
 		CreatePolicy "policy": {"name": "p", "lastOctets": [7]}
 		CreatePolicy "policy": {"name": "p", "lastOctets": [7], "description": "secret plan"}, "space": "other2"
 		CreateBlock "block": {"name": "in", "cidrs": ["10.1.0.0/16"]}
@@ -222,7 +223,7 @@ func (a api) checkAimed(path string, method protoreflect.MethodDescriptor, reque
 
 func TestAScopedTokenWorksWithin(t *testing.T) {
 	admin := serve(t, startCluster(t, 1).Leader(), withAuth).bearing(setupToken)
-	admin.ok("CreateSpace", `{"space": {"name": "lab"}}`)
+	admin.ok("CreateSpace", `{"name": "lab"}`)
 	admin.ok("CreateNetwork", `{"space": "lab", "network": {"name": "pods"}}`)
 	admin.ok("CreateSubnet", `{"space": "lab", "subnet": {"name": "a", "cidr": "10.0.0.0/24", "network": "pods"}}`)
 	create := func(role, scope string) reply {
