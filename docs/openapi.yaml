@@ -3000,6 +3000,53 @@ components:
           minimum: 0
           maximum: 4294967295
           description: Which operation of a transaction was refused, counted from 1. Zero for any other error.
+        explanation:
+          $ref: '#/components/schemas/AddressExplanation'
+          description: What the address is, if a Lookup has found no holder. A step of a transaction says that only in its message.
+    AddressExplanation:
+      type: object
+      description: AddressExplanation says what an address without a holder is, as far as the caller may know.
+      properties:
+        state:
+          $ref: '#/components/schemas/AddressState'
+          description: What it is.
+        subnet:
+          type: string
+          description: The name of the subnet that it lies in, or whose gateway it is.
+        cidr:
+          type: string
+          description: That subnet's CIDR.
+        block:
+          type: string
+          description: The innermost block around it, if it lies in no subnet.
+        policy:
+          type: string
+          description: The policy that excludes it. Empty if the subnet itself does.
+        rule:
+          type: string
+          description: The rule that excludes it, such as "exclude 10.0.0.8/29" or "last octet 255".
+        reservation:
+          type: string
+          description: The address or range of the reservation that has it. One that cools down may be reserved too.
+        owner:
+          type: string
+          description: The owner that it is reserved for, if any.
+        interface:
+          type: string
+          description: That owner's interface.
+        mac:
+          type: string
+          description: The MAC that it is reserved for, if any.
+        description:
+          type: string
+          description: The reservation's description.
+        coolingUntil:
+          type: string
+          format: date-time
+          description: When its cooldown ends, by this node's clock. It may end later.
+        delegatedTo:
+          type: string
+          description: The driver client that its subnet is delegated to.
     Subnet:
       type: object
       description: Subnet is one CIDR that holds addresses. Subnets of a space never overlap.
@@ -6682,23 +6729,23 @@ components:
           description: False if there was none. Nothing else but the header is set then.
     Reservation:
       type: object
-      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC.'
+      description: 'Reservation pins an address to one client: an owner''s interface, or a MAC. Or it keeps a range for an owner, or from everybody.'
       properties:
         address:
           type: string
-          description: 'The pinned address. Default: the next free one of subnet.'
+          description: 'An address, or a range within one subnet: a-b or a CIDR. Default: the next free one of subnet.'
         subnet:
           type: string
           description: The subnet that it lies in, by name or CIDR. Needed only without address.
         owner:
           type: string
-          description: The owner that it is kept for. Give this or mac.
+          description: The owner that it is kept for. With neither this nor mac, nobody gets it.
         interface:
           type: string
-          description: 'That owner''s interface. Default: the unnamed one, "".'
+          description: 'That owner''s interface. Default: the unnamed one, ""; for a range, all of them.'
         mac:
           type: string
-          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC.'
+          description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range.'
         labels:
           type: object
           additionalProperties:
@@ -6732,11 +6779,11 @@ components:
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
     CreateReservationRequest:
       type: object
-      description: CreateReservationRequest pins an address that is free, or that the client holds.
+      description: CreateReservationRequest pins an address that is free, or that the client holds. A range may contain any that are held, which stay.
       properties:
         reservation:
           $ref: '#/components/schemas/Reservation'
-          description: 'Required: it needs an owner or a mac, and an address or a subnet.'
+          description: 'Required: it needs an address, or a subnet and an owner or a mac.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -6776,7 +6823,7 @@ components:
       properties:
         address:
           type: string
-          description: 'Required: the pinned address.'
+          description: 'Required: a reserved range, or any reserved address.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -6872,7 +6919,7 @@ components:
       properties:
         address:
           type: string
-          description: 'Required: the pinned address.'
+          description: 'Required: the pinned address, or the whole range.'
         ifRevision:
           type: string
           format: uint64
@@ -9709,6 +9756,38 @@ components:
         - CONSISTENCY_UNSPECIFIED
         - CONSISTENCY_LOCAL
         - CONSISTENCY_LINEARIZABLE
+    AddressState:
+      type: string
+      description: |-
+        AddressState is what an address without a holder is.
+
+        - ADDRESS_STATE_UNSPECIFIED: Not used.
+        - ADDRESS_STATE_FREE: Nothing has it. A subnet that drains, or its driver, may still refuse it.
+        - ADDRESS_STATE_GATEWAY: The gateway of a subnet.
+        - ADDRESS_STATE_NETWORK: The first address of its subnet.
+        - ADDRESS_STATE_BROADCAST: The last address of its IPv4 subnet.
+        - ADDRESS_STATE_EXCLUDED: Excluded by its subnet, or by that one's policy.
+        - ADDRESS_STATE_OUTSIDE_RANGES: Outside its subnet's ranges, so it goes only to a request that names it.
+        - ADDRESS_STATE_RESERVED: Reserved, by itself or in a range.
+        - ADDRESS_STATE_COOLING: Cooling down, or in quarantine.
+        - ADDRESS_STATE_DELEGATED: In a subnet that was handed to a driver client.
+        - ADDRESS_STATE_UNAVAILABLE: Not free, for a reason that is another tenant's or outside the caller's scope.
+        - ADDRESS_STATE_IN_BLOCK: In a block, but in no subnet that the caller sees.
+        - ADDRESS_STATE_OUTSIDE_PLAN: In no subnet or block that the caller sees.
+      enum:
+        - ADDRESS_STATE_UNSPECIFIED
+        - ADDRESS_STATE_FREE
+        - ADDRESS_STATE_GATEWAY
+        - ADDRESS_STATE_NETWORK
+        - ADDRESS_STATE_BROADCAST
+        - ADDRESS_STATE_EXCLUDED
+        - ADDRESS_STATE_OUTSIDE_RANGES
+        - ADDRESS_STATE_RESERVED
+        - ADDRESS_STATE_COOLING
+        - ADDRESS_STATE_DELEGATED
+        - ADDRESS_STATE_UNAVAILABLE
+        - ADDRESS_STATE_IN_BLOCK
+        - ADDRESS_STATE_OUTSIDE_PLAN
     WriteOutcome:
       type: string
       description: |-

@@ -168,6 +168,7 @@ func (a aimer) furnishing(query.Scope) command.Operation {
 	edit := &command.UpdateSubnet{Subnet: ref, Spec: spec, Fields: []string{field}}
 	return oneOf[command.Operation](a.drawer, edit, edit,
 		&command.CreateReservation{Spec: record.Reservation{Holder: record.Holder{Owner: owner}, Address: x}},
+		a.reservedRange(x, y), a.reservedRange(x, y),
 		&command.Allocate{Owner: owner, Address: oneOf(a.drawer, x, cmp.Or(n.Gateway, x)), AllowGateway: true},
 		&command.Allocate{Owner: owner, Subnet: ref, Details: record.Details{MAC: record.MAC{2, byte(a.below(3))}}, TTL: time.Hour},
 		&command.Allocate{Owner: "floats " + owner, Subnet: ref, Floating: true},

@@ -179,6 +179,7 @@ func (d drawer) operation(scope query.Scope) command.Operation {
 		&command.Release{Owner: d.owner(), Quarantine: 30 * time.Second},
 		&command.Allocate{Owner: d.owner(), Subnet: d.subnet(), InUseFor: time.Minute},
 		&command.DeleteReservation{Address: d.address()},
+		d.reservedRange(some[0].First, d.address()),
 		&command.EndCooling{Tenant: tenant},
 		&command.CreateReservation{Spec: record.Reservation{Holder: record.Holder{Owner: d.owner()}}, Subnet: d.subnet()},
 		&command.CreateClaim{Spec: record.Claim{Holder: record.Holder{Owner: d.owner()}, Network: d.network()}, BindWithin: time.Minute},

@@ -11,6 +11,7 @@ import (
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	descriptorpb "google.golang.org/protobuf/types/descriptorpb"
 	anypb "google.golang.org/protobuf/types/known/anypb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -79,6 +80,99 @@ func (Consistency) EnumDescriptor() ([]byte, []int) {
 	return file_allot_v1_common_proto_rawDescGZIP(), []int{0}
 }
 
+// AddressState is what an address without a holder is.
+type AddressState int32
+
+const (
+	// Not used.
+	AddressState_ADDRESS_STATE_UNSPECIFIED AddressState = 0
+	// Nothing has it. A subnet that drains, or its driver, may still refuse it.
+	AddressState_ADDRESS_STATE_FREE AddressState = 1
+	// The gateway of a subnet.
+	AddressState_ADDRESS_STATE_GATEWAY AddressState = 2
+	// The first address of its subnet.
+	AddressState_ADDRESS_STATE_NETWORK AddressState = 3
+	// The last address of its IPv4 subnet.
+	AddressState_ADDRESS_STATE_BROADCAST AddressState = 4
+	// Excluded by its subnet, or by that one's policy.
+	AddressState_ADDRESS_STATE_EXCLUDED AddressState = 5
+	// Outside its subnet's ranges, so it goes only to a request that names it.
+	AddressState_ADDRESS_STATE_OUTSIDE_RANGES AddressState = 6
+	// Reserved, by itself or in a range.
+	AddressState_ADDRESS_STATE_RESERVED AddressState = 7
+	// Cooling down, or in quarantine.
+	AddressState_ADDRESS_STATE_COOLING AddressState = 8
+	// In a subnet that was handed to a driver client.
+	AddressState_ADDRESS_STATE_DELEGATED AddressState = 9
+	// Not free, for a reason that is another tenant's or outside the caller's scope.
+	AddressState_ADDRESS_STATE_UNAVAILABLE AddressState = 10
+	// In a block, but in no subnet that the caller sees.
+	AddressState_ADDRESS_STATE_IN_BLOCK AddressState = 11
+	// In no subnet or block that the caller sees.
+	AddressState_ADDRESS_STATE_OUTSIDE_PLAN AddressState = 12
+)
+
+// Enum value maps for AddressState.
+var (
+	AddressState_name = map[int32]string{
+		0:  "ADDRESS_STATE_UNSPECIFIED",
+		1:  "ADDRESS_STATE_FREE",
+		2:  "ADDRESS_STATE_GATEWAY",
+		3:  "ADDRESS_STATE_NETWORK",
+		4:  "ADDRESS_STATE_BROADCAST",
+		5:  "ADDRESS_STATE_EXCLUDED",
+		6:  "ADDRESS_STATE_OUTSIDE_RANGES",
+		7:  "ADDRESS_STATE_RESERVED",
+		8:  "ADDRESS_STATE_COOLING",
+		9:  "ADDRESS_STATE_DELEGATED",
+		10: "ADDRESS_STATE_UNAVAILABLE",
+		11: "ADDRESS_STATE_IN_BLOCK",
+		12: "ADDRESS_STATE_OUTSIDE_PLAN",
+	}
+	AddressState_value = map[string]int32{
+		"ADDRESS_STATE_UNSPECIFIED":    0,
+		"ADDRESS_STATE_FREE":           1,
+		"ADDRESS_STATE_GATEWAY":        2,
+		"ADDRESS_STATE_NETWORK":        3,
+		"ADDRESS_STATE_BROADCAST":      4,
+		"ADDRESS_STATE_EXCLUDED":       5,
+		"ADDRESS_STATE_OUTSIDE_RANGES": 6,
+		"ADDRESS_STATE_RESERVED":       7,
+		"ADDRESS_STATE_COOLING":        8,
+		"ADDRESS_STATE_DELEGATED":      9,
+		"ADDRESS_STATE_UNAVAILABLE":    10,
+		"ADDRESS_STATE_IN_BLOCK":       11,
+		"ADDRESS_STATE_OUTSIDE_PLAN":   12,
+	}
+)
+
+func (x AddressState) Enum() *AddressState {
+	p := new(AddressState)
+	*p = x
+	return p
+}
+
+func (x AddressState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AddressState) Descriptor() protoreflect.EnumDescriptor {
+	return file_allot_v1_common_proto_enumTypes[1].Descriptor()
+}
+
+func (AddressState) Type() protoreflect.EnumType {
+	return &file_allot_v1_common_proto_enumTypes[1]
+}
+
+func (x AddressState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AddressState.Descriptor instead.
+func (AddressState) EnumDescriptor() ([]byte, []int) {
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{1}
+}
+
 // WriteOutcome says whether a failed write may have taken effect.
 type WriteOutcome int32
 
@@ -117,11 +211,11 @@ func (x WriteOutcome) String() string {
 }
 
 func (WriteOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_allot_v1_common_proto_enumTypes[1].Descriptor()
+	return file_allot_v1_common_proto_enumTypes[2].Descriptor()
 }
 
 func (WriteOutcome) Type() protoreflect.EnumType {
-	return &file_allot_v1_common_proto_enumTypes[1]
+	return &file_allot_v1_common_proto_enumTypes[2]
 }
 
 func (x WriteOutcome) Number() protoreflect.EnumNumber {
@@ -130,7 +224,7 @@ func (x WriteOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WriteOutcome.Descriptor instead.
 func (WriteOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_allot_v1_common_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{2}
 }
 
 // ResponseHeader says who answered, and from which state.
@@ -348,7 +442,9 @@ type ErrorDetail struct {
 	// Who refused, and from which state. A not_found can be stale like any other read.
 	Header *ResponseHeader `protobuf:"bytes,3,opt,name=header,proto3" json:"header,omitempty"`
 	// Which operation of a transaction was refused, counted from 1. Zero for any other error.
-	Step          uint32 `protobuf:"varint,4,opt,name=step,proto3" json:"step,omitempty"`
+	Step uint32 `protobuf:"varint,4,opt,name=step,proto3" json:"step,omitempty"`
+	// What the address is, if a Lookup has found no holder. A step of a transaction says that only in its message.
+	Explanation   *AddressExplanation `protobuf:"bytes,73,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +507,167 @@ func (x *ErrorDetail) GetStep() uint32 {
 	return 0
 }
 
+func (x *ErrorDetail) GetExplanation() *AddressExplanation {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
+}
+
+// AddressExplanation says what an address without a holder is, as far as the caller may know.
+type AddressExplanation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it is.
+	State AddressState `protobuf:"varint,1,opt,name=state,proto3,enum=allot.v1.AddressState" json:"state,omitempty"`
+	// The name of the subnet that it lies in, or whose gateway it is.
+	Subnet string `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// That subnet's CIDR.
+	Cidr string `protobuf:"bytes,3,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	// The innermost block around it, if it lies in no subnet.
+	Block string `protobuf:"bytes,4,opt,name=block,proto3" json:"block,omitempty"`
+	// The policy that excludes it. Empty if the subnet itself does.
+	Policy string `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The rule that excludes it, such as "exclude 10.0.0.8/29" or "last octet 255".
+	Rule string `protobuf:"bytes,6,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The address or range of the reservation that has it. One that cools down may be reserved too.
+	Reservation string `protobuf:"bytes,7,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The owner that it is reserved for, if any.
+	Owner string `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	// That owner's interface.
+	Interface string `protobuf:"bytes,9,opt,name=interface,proto3" json:"interface,omitempty"`
+	// The MAC that it is reserved for, if any.
+	Mac string `protobuf:"bytes,10,opt,name=mac,proto3" json:"mac,omitempty"`
+	// The reservation's description.
+	Description string `protobuf:"bytes,11,opt,name=description,proto3" json:"description,omitempty"`
+	// When its cooldown ends, by this node's clock. It may end later.
+	CoolingUntil *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=cooling_until,json=coolingUntil,proto3" json:"cooling_until,omitempty"`
+	// The driver client that its subnet is delegated to.
+	DelegatedTo   string `protobuf:"bytes,13,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddressExplanation) Reset() {
+	*x = AddressExplanation{}
+	mi := &file_allot_v1_common_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddressExplanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddressExplanation) ProtoMessage() {}
+
+func (x *AddressExplanation) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_common_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddressExplanation.ProtoReflect.Descriptor instead.
+func (*AddressExplanation) Descriptor() ([]byte, []int) {
+	return file_allot_v1_common_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AddressExplanation) GetState() AddressState {
+	if x != nil {
+		return x.State
+	}
+	return AddressState_ADDRESS_STATE_UNSPECIFIED
+}
+
+func (x *AddressExplanation) GetSubnet() string {
+	if x != nil {
+		return x.Subnet
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetCidr() string {
+	if x != nil {
+		return x.Cidr
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetBlock() string {
+	if x != nil {
+		return x.Block
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetMac() string {
+	if x != nil {
+		return x.Mac
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *AddressExplanation) GetCoolingUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CoolingUntil
+	}
+	return nil
+}
+
+func (x *AddressExplanation) GetDelegatedTo() string {
+	if x != nil {
+		return x.DelegatedTo
+	}
+	return ""
+}
+
 var file_allot_v1_common_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
@@ -447,7 +704,7 @@ var File_allot_v1_common_proto protoreflect.FileDescriptor
 
 const file_allot_v1_common_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/common.proto\x12\ballot.v1\x1a\x19google/protobuf/any.proto\x1a google/protobuf/descriptor.proto\"\xa0\x01\n" +
+	"\x15allot/v1/common.proto\x12\ballot.v1\x1a\x19google/protobuf/any.proto\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x01\n" +
 	"\x0eResponseHeader\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1a\n" +
@@ -461,16 +718,47 @@ const file_allot_v1_common_proto_rawDesc = "" +
 	"\x0eInheritedLabel\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\x9d\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xdd\x01\n" +
 	"\vErrorDetail\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x120\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.allot.v1.WriteOutcomeR\aoutcome\x120\n" +
 	"\x06header\x18\x03 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
-	"\x04step\x18\x04 \x01(\rR\x04step*_\n" +
+	"\x04step\x18\x04 \x01(\rR\x04step\x12>\n" +
+	"\vexplanation\x18I \x01(\v2\x1c.allot.v1.AddressExplanationR\vexplanation\"\x9e\x03\n" +
+	"\x12AddressExplanation\x12,\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x16.allot.v1.AddressStateR\x05state\x12\x16\n" +
+	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x12\n" +
+	"\x04cidr\x18\x03 \x01(\tR\x04cidr\x12\x14\n" +
+	"\x05block\x18\x04 \x01(\tR\x05block\x12\x16\n" +
+	"\x06policy\x18\x05 \x01(\tR\x06policy\x12\x12\n" +
+	"\x04rule\x18\x06 \x01(\tR\x04rule\x12 \n" +
+	"\vreservation\x18\a \x01(\tR\vreservation\x12\x14\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\x12\x1c\n" +
+	"\tinterface\x18\t \x01(\tR\tinterface\x12\x10\n" +
+	"\x03mac\x18\n" +
+	" \x01(\tR\x03mac\x12 \n" +
+	"\vdescription\x18\v \x01(\tR\vdescription\x12?\n" +
+	"\rcooling_until\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\fcoolingUntil\x12!\n" +
+	"\fdelegated_to\x18\r \x01(\tR\vdelegatedTo*_\n" +
 	"\vConsistency\x12\x1b\n" +
 	"\x17CONSISTENCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CONSISTENCY_LOCAL\x10\x01\x12\x1c\n" +
-	"\x18CONSISTENCY_LINEARIZABLE\x10\x02*g\n" +
+	"\x18CONSISTENCY_LINEARIZABLE\x10\x02*\x85\x03\n" +
+	"\fAddressState\x12\x1d\n" +
+	"\x19ADDRESS_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12ADDRESS_STATE_FREE\x10\x01\x12\x19\n" +
+	"\x15ADDRESS_STATE_GATEWAY\x10\x02\x12\x19\n" +
+	"\x15ADDRESS_STATE_NETWORK\x10\x03\x12\x1b\n" +
+	"\x17ADDRESS_STATE_BROADCAST\x10\x04\x12\x1a\n" +
+	"\x16ADDRESS_STATE_EXCLUDED\x10\x05\x12 \n" +
+	"\x1cADDRESS_STATE_OUTSIDE_RANGES\x10\x06\x12\x1a\n" +
+	"\x16ADDRESS_STATE_RESERVED\x10\a\x12\x19\n" +
+	"\x15ADDRESS_STATE_COOLING\x10\b\x12\x1b\n" +
+	"\x17ADDRESS_STATE_DELEGATED\x10\t\x12\x1d\n" +
+	"\x19ADDRESS_STATE_UNAVAILABLE\x10\n" +
+	"\x12\x1a\n" +
+	"\x16ADDRESS_STATE_IN_BLOCK\x10\v\x12\x1e\n" +
+	"\x1aADDRESS_STATE_OUTSIDE_PLAN\x10\f*g\n" +
 	"\fWriteOutcome\x12\x1d\n" +
 	"\x19WRITE_OUTCOME_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19WRITE_OUTCOME_NOT_APPLIED\x10\x01\x12\x19\n" +
@@ -491,30 +779,36 @@ func file_allot_v1_common_proto_rawDescGZIP() []byte {
 	return file_allot_v1_common_proto_rawDescData
 }
 
-var file_allot_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_allot_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_allot_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_allot_v1_common_proto_goTypes = []any{
 	(Consistency)(0),                  // 0: allot.v1.Consistency
-	(WriteOutcome)(0),                 // 1: allot.v1.WriteOutcome
-	(*ResponseHeader)(nil),            // 2: allot.v1.ResponseHeader
-	(*DryRun)(nil),                    // 3: allot.v1.DryRun
-	(*InheritedLabel)(nil),            // 4: allot.v1.InheritedLabel
-	(*ErrorDetail)(nil),               // 5: allot.v1.ErrorDetail
-	(*anypb.Any)(nil),                 // 6: google.protobuf.Any
-	(*descriptorpb.FieldOptions)(nil), // 7: google.protobuf.FieldOptions
+	(AddressState)(0),                 // 1: allot.v1.AddressState
+	(WriteOutcome)(0),                 // 2: allot.v1.WriteOutcome
+	(*ResponseHeader)(nil),            // 3: allot.v1.ResponseHeader
+	(*DryRun)(nil),                    // 4: allot.v1.DryRun
+	(*InheritedLabel)(nil),            // 5: allot.v1.InheritedLabel
+	(*ErrorDetail)(nil),               // 6: allot.v1.ErrorDetail
+	(*AddressExplanation)(nil),        // 7: allot.v1.AddressExplanation
+	(*anypb.Any)(nil),                 // 8: google.protobuf.Any
+	(*timestamppb.Timestamp)(nil),     // 9: google.protobuf.Timestamp
+	(*descriptorpb.FieldOptions)(nil), // 10: google.protobuf.FieldOptions
 }
 var file_allot_v1_common_proto_depIdxs = []int32{
-	3, // 0: allot.v1.ResponseHeader.dry_run:type_name -> allot.v1.DryRun
-	6, // 1: allot.v1.DryRun.changes:type_name -> google.protobuf.Any
-	1, // 2: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
-	2, // 3: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
-	7, // 4: allot.v1.derived:extendee -> google.protobuf.FieldOptions
-	7, // 5: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	4, // [4:6] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4,  // 0: allot.v1.ResponseHeader.dry_run:type_name -> allot.v1.DryRun
+	8,  // 1: allot.v1.DryRun.changes:type_name -> google.protobuf.Any
+	2,  // 2: allot.v1.ErrorDetail.outcome:type_name -> allot.v1.WriteOutcome
+	3,  // 3: allot.v1.ErrorDetail.header:type_name -> allot.v1.ResponseHeader
+	7,  // 4: allot.v1.ErrorDetail.explanation:type_name -> allot.v1.AddressExplanation
+	1,  // 5: allot.v1.AddressExplanation.state:type_name -> allot.v1.AddressState
+	9,  // 6: allot.v1.AddressExplanation.cooling_until:type_name -> google.protobuf.Timestamp
+	10, // 7: allot.v1.derived:extendee -> google.protobuf.FieldOptions
+	10, // 8: allot.v1.no_update:extendee -> google.protobuf.FieldOptions
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	7,  // [7:9] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_common_proto_init() }
@@ -527,8 +821,8 @@ func file_allot_v1_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_common_proto_rawDesc), len(file_allot_v1_common_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   4,
+			NumEnums:      3,
+			NumMessages:   5,
 			NumExtensions: 2,
 			NumServices:   0,
 		},

@@ -22,18 +22,18 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Reservation pins an address to one client: an owner's interface, or a MAC.
+// Reservation pins an address to one client: an owner's interface, or a MAC. Or it keeps a range for an owner, or from everybody.
 type Reservation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The pinned address. Default: the next free one of subnet.
+	// An address, or a range within one subnet: a-b or a CIDR. Default: the next free one of subnet.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// The subnet that it lies in, by name or CIDR. Needed only without address.
 	Subnet string `protobuf:"bytes,2,opt,name=subnet,proto3" json:"subnet,omitempty"`
-	// The owner that it is kept for. Give this or mac.
+	// The owner that it is kept for. With neither this nor mac, nobody gets it.
 	Owner string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
-	// That owner's interface. Default: the unnamed one, "".
+	// That owner's interface. Default: the unnamed one, ""; for a range, all of them.
 	Interface string `protobuf:"bytes,4,opt,name=interface,proto3" json:"interface,omitempty"`
-	// In place of owner: it is kept for whoever in the tenant allocates with this MAC.
+	// In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range.
 	Mac string `protobuf:"bytes,5,opt,name=mac,proto3" json:"mac,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -176,10 +176,10 @@ func (x *Reservation) GetChangedBy() string {
 	return ""
 }
 
-// CreateReservationRequest pins an address that is free, or that the client holds.
+// CreateReservationRequest pins an address that is free, or that the client holds. A range may contain any that are held, which stay.
 type CreateReservationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: it needs an owner or a mac, and an address or a subnet.
+	// Required: it needs an address, or a subnet and an owner or a mac.
 	Reservation *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -343,7 +343,7 @@ func (x *CreateReservationResponse) GetNotApplied() []string {
 // GetReservationRequest asks whom an address is pinned to.
 type GetReservationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: the pinned address.
+	// Required: a reserved range, or any reserved address.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -699,7 +699,7 @@ func (x *ListReservationsResponse) GetNextPageToken() string {
 // DeleteReservationRequest unpins an address. Whoever holds it keeps it.
 type DeleteReservationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required: the pinned address.
+	// Required: the pinned address, or the whole range.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// Refuse with aborted unless the reservation has this revision. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`

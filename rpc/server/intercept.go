@@ -15,6 +15,7 @@ import (
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
 // clusterIDHeader lets a caller pin the cluster that it means to talk to.
@@ -101,7 +102,7 @@ func (s *Server) describe(ctx context.Context, err error, isWrite bool) (*apierr
 	if f.Code == connect.CodeInternal {
 		s.log.Error("call failed", "error", err)
 	}
-	detail := &pb.ErrorDetail{Reason: f.Reason, Header: f.Header, Step: f.Step}
+	detail := &pb.ErrorDetail{Reason: f.Reason, Header: f.Header, Step: f.Step, Explanation: convert.FormatExplanation(f.Explanation)}
 	if detail.Header == nil {
 		detail.Header = s.calls.CurrentHeader()
 	}

@@ -27,7 +27,9 @@ func (s handlers) CreateReservation(ctx context.Context, req *pb.CreateReservati
 
 func (s handlers) DeleteReservation(ctx context.Context, req *pb.DeleteReservationRequest) (*pb.DeleteReservationResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &command.DeleteReservation{Address: c.Address(req), IfRevision: req.GetIfRevision()})
+	op := &command.DeleteReservation{IfRevision: req.GetIfRevision()}
+	op.Address, op.Last = c.Extent("address", c.Require("address", req.GetAddress()))
+	result, err := c.Write(ctx, req, op)
 	if err != nil || result.Repeated {
 		return &pb.DeleteReservationResponse{Header: c.Header}, err
 	}
@@ -36,11 +38,11 @@ func (s handlers) DeleteReservation(ctx context.Context, req *pb.DeleteReservati
 
 func (s handlers) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {
 	c := s.Begin(ctx, req)
-	addr := c.Address(req)
+	first, last := c.Extent("address", c.Require("address", req.GetAddress()))
 	var lineage query.Lineage
 	found, err := call.Fetch(ctx, c, req, func(v *query.View) (record.ReservationStatus, *record.Error) {
-		lineage = v.AddressLineages()(addr)
-		return v.GetReservation(addr)
+		lineage = v.AddressLineages()(first)
+		return v.FindReservation(first, last)
 	})
 	if err != nil {
 		return nil, err

@@ -34,6 +34,34 @@ func Of(field string) string {
 		return "Who refused, and from which state. A not_found can be stale like any other read."
 	case "allot.v1.ErrorDetail.step":
 		return "Which operation of a transaction was refused, counted from 1. Zero for any other error."
+	case "allot.v1.ErrorDetail.explanation":
+		return "What the address is, if a Lookup has found no holder. A step of a transaction says that only in its message."
+	case "allot.v1.AddressExplanation.state":
+		return "What it is."
+	case "allot.v1.AddressExplanation.subnet":
+		return "The name of the subnet that it lies in, or whose gateway it is."
+	case "allot.v1.AddressExplanation.cidr":
+		return "That subnet's CIDR."
+	case "allot.v1.AddressExplanation.block":
+		return "The innermost block around it, if it lies in no subnet."
+	case "allot.v1.AddressExplanation.policy":
+		return "The policy that excludes it. Empty if the subnet itself does."
+	case "allot.v1.AddressExplanation.rule":
+		return "The rule that excludes it, such as \"exclude 10.0.0.8/29\" or \"last octet 255\"."
+	case "allot.v1.AddressExplanation.reservation":
+		return "The address or range of the reservation that has it. One that cools down may be reserved too."
+	case "allot.v1.AddressExplanation.owner":
+		return "The owner that it is reserved for, if any."
+	case "allot.v1.AddressExplanation.interface":
+		return "That owner's interface."
+	case "allot.v1.AddressExplanation.mac":
+		return "The MAC that it is reserved for, if any."
+	case "allot.v1.AddressExplanation.description":
+		return "The reservation's description."
+	case "allot.v1.AddressExplanation.cooling_until":
+		return "When its cooldown ends, by this node's clock. It may end later."
+	case "allot.v1.AddressExplanation.delegated_to":
+		return "The driver client that its subnet is delegated to."
 	case "allot.v1.Subnet.name":
 		return "Required: unique in the space."
 	case "allot.v1.Subnet.cidr":
@@ -1429,15 +1457,15 @@ func Of(field string) string {
 	case "allot.v1.DeletePoolRequest.dry_run":
 		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.Reservation.address":
-		return "The pinned address. Default: the next free one of subnet."
+		return "An address, or a range within one subnet: a-b or a CIDR. Default: the next free one of subnet."
 	case "allot.v1.Reservation.subnet":
 		return "The subnet that it lies in, by name or CIDR. Needed only without address."
 	case "allot.v1.Reservation.owner":
-		return "The owner that it is kept for. Give this or mac."
+		return "The owner that it is kept for. With neither this nor mac, nobody gets it."
 	case "allot.v1.Reservation.interface":
-		return "That owner's interface. Default: the unnamed one, \"\"."
+		return "That owner's interface. Default: the unnamed one, \"\"; for a range, all of them."
 	case "allot.v1.Reservation.mac":
-		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC."
+		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range."
 	case "allot.v1.Reservation.labels":
 		return "Keys and values of your own."
 	case "allot.v1.Reservation.inherited_labels":
@@ -1455,7 +1483,7 @@ func Of(field string) string {
 	case "allot.v1.Reservation.changed_by":
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
 	case "allot.v1.CreateReservationRequest.reservation":
-		return "Required: it needs an owner or a mac, and an address or a subnet."
+		return "Required: it needs an address, or a subnet and an owner or a mac."
 	case "allot.v1.CreateReservationRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.CreateReservationRequest.space":
@@ -1467,7 +1495,7 @@ func Of(field string) string {
 	case "allot.v1.CreateReservationRequest.dry_run":
 		return "Only say what would happen. Nothing is changed or remembered."
 	case "allot.v1.GetReservationRequest.address":
-		return "Required: the pinned address."
+		return "Required: a reserved range, or any reserved address."
 	case "allot.v1.GetReservationRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.GetReservationRequest.space":
@@ -1503,7 +1531,7 @@ func Of(field string) string {
 	case "allot.v1.ListReservationsRequest.page_token":
 		return "The nextPageToken of the page before. Default: the first page."
 	case "allot.v1.DeleteReservationRequest.address":
-		return "Required: the pinned address."
+		return "Required: the pinned address, or the whole range."
 	case "allot.v1.DeleteReservationRequest.if_revision":
 		return "Refuse with aborted unless the reservation has this revision. Default: no condition."
 	case "allot.v1.DeleteReservationRequest.tenant":

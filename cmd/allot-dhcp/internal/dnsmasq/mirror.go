@@ -122,6 +122,9 @@ func (m *mirror) set(event *allotv1.Event, revision uint64) (edited bool) {
 		record(m.allocations, subject.Allocation.GetAddress(), subject.Allocation, gone)
 		m.edit(subject.Allocation.GetAddress(), revision)
 	case *allotv1.Event_Reservation:
+		if !listwatch.IsPin(subject.Reservation) {
+			break
+		}
 		record(m.reservations, subject.Reservation.GetAddress(), subject.Reservation, gone)
 		m.edit(subject.Reservation.GetAddress(), revision)
 	}

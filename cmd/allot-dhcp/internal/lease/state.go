@@ -133,6 +133,9 @@ func (s *state) apply(event *allotv1.Event, revision uint64) error {
 }
 
 func (s *state) setReservation(in *allotv1.Reservation, gone bool) error {
+	if !listwatch.IsPin(in) {
+		return nil
+	}
 	addr, err := netip.ParseAddr(in.GetAddress())
 	if err != nil {
 		return fmt.Errorf("a reservation: %w", err)

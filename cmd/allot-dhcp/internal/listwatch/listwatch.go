@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"connectrpc.com/connect"
 
@@ -70,4 +71,9 @@ func Transient(err error) bool {
 	code := connect.CodeOf(err)
 	return code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded || code == connect.CodeResourceExhausted ||
 		client.TooOld(err)
+}
+
+// IsPin reports whether a reservation keeps one address for a client. Any other has no MAC, and the nodes keep leases out of it.
+func IsPin(r *allotv1.Reservation) bool {
+	return r.GetOwner()+r.GetMac() != "" && !strings.ContainsAny(r.GetAddress(), "-/")
 }

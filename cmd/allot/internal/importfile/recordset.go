@@ -54,7 +54,7 @@ func (s *recordSet) add(record *allotv1.Record) { s.rows = append(s.rows, Row{s.
 // keep adds a record unless it repeats another, and returns false if it contradicts one.
 func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Prefix, explicit bool) bool {
 	_, kind := resourceOf(record)
-	id := identity{kind, space, record.GetBlock().GetName(), prefix}
+	id := identity{kind, space, cmp.Or(record.GetBlock().GetName(), record.GetReservation().GetAddress()), prefix}
 	if i, again := s.kept[id]; again {
 		if first := s.rows[i]; !proto.Equal(first.Record, record) {
 			what := prefix.String()

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -221,6 +222,13 @@ func (r *row) readName(text string) string {
 
 // readAddress is readPrefix for an allocation or reservation.
 func (r *row) readAddress(space string, before int) {
+	if span, ok := r.reservedRange(); ok {
+		r.record.GetReservation().Address, r.record.GetReservation().Labels = r.cell(r.h.key), r.labels
+		if len(r.Problems) == before {
+			r.keep(r.record, space, netip.PrefixFrom(span.First, span.First.BitLen()), true)
+		}
+		return
+	}
 	addr, ok := r.address(r.h.key)
 	if !ok {
 		return
@@ -240,7 +248,7 @@ func (r *row) readAddress(space string, before int) {
 			r.moveToLabel("owner", &reservation.Owner)
 			r.moveToLabel("interface", &reservation.Interface)
 		}
-		if reservation.GetMac() == "" && reservation.GetOwner() == "" {
+		if reservation.GetMac() == "" && reservation.GetOwner() == "" && !r.explicit {
 			reservation.Owner = r.fallbackOwner("", addr.String())
 		}
 		reservation.Address, reservation.Labels = addr.String(), r.labels
@@ -253,6 +261,14 @@ func (r *row) readAddress(space string, before int) {
 		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.explicit)
 		r.readGatewayMark(space, addr)
 	}
+}
+
+// reservedRange reads a reservation's address as a range. Without a kind, a CIDR is an address and its mask.
+func (r *row) reservedRange() (alloc.Range, bool) {
+	text := r.cell(r.h.key)
+	span, err := alloc.ParseRange(text)
+	return span, err == nil && r.record.GetReservation() != nil && r.h.end == none &&
+		(strings.Contains(text, "-") || r.explicit && span.First != span.Last)
 }
 
 // readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.

@@ -27,6 +27,8 @@ type Error struct {
 	Header *pb.ResponseHeader
 	// Step is as in [record.Error].
 	Step uint32
+	// Explanation is set by a lookup that finds no holder.
+	Explanation *record.Explanation
 }
 
 func (f *Error) Error() string { return f.Message }
@@ -52,7 +54,7 @@ var refusalCodes = map[record.Code]connect.Code{
 // Refused passes on what the state machine decided.
 func Refused(err *record.Error, header *pb.ResponseHeader) *Error {
 	return &Error{
-		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header, Step: err.Step,
+		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header, Step: err.Step, Explanation: err.Explanation,
 		// This refusal is not remembered, so a copy that forwarding sent earlier could still apply.
 		MaybeApplied: err.Reason == record.ReasonOverloaded,
 	}

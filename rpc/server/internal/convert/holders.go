@@ -2,7 +2,10 @@ package convert
 
 import (
 	"cmp"
+	"net/netip"
+	"strings"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
@@ -161,9 +164,20 @@ func (f *Formatter) FormatClaim(status record.ClaimStatus) *pb.Claim {
 	return out
 }
 
+// Extent reads a reservation's address. last is zero for one address, unless that is written as a-a.
+func (p *Parser) Extent(field, value string) (first, last netip.Addr) {
+	if !strings.ContainsAny(value, "-/") {
+		return p.Addr(field, value), last
+	}
+	r := Parsed(p, field, value, alloc.ParseRange)
+	if r.First == r.Last && strings.Contains(value, "/") {
+		return r.First, last
+	}
+	return r.First, r.Last
+}
+
 func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
 	out := record.Reservation{
-		Address: p.Addr("reservation.address", in.GetAddress()),
 		Holder: record.Holder{
 			Owner:     p.Text("reservation.owner", in.GetOwner()),
 			Interface: p.Text("reservation.interface", in.GetInterface()),
@@ -172,7 +186,12 @@ func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
 		Notes: p.Notes("reservation.", in),
 	}
 	p.Check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
-	p.Check(in.GetOwner() != "" || in.GetMac() != "", "reservation.owner", "is required, unless mac is given")
+	out.Address, out.Last = p.Extent("reservation.address", in.GetAddress())
+	if in.GetOwner() == "" && in.GetMac() == "" {
+		p.Check(in.GetAddress() != "" && in.GetInterface() == "", "reservation.owner",
+			"is required with an interface, or without an address or a mac")
+		out.Last = cmp.Or(out.Last, out.Address)
+	}
 	p.Check(in.GetMac() == "" || in.GetOwner()+in.GetInterface() == "", "reservation.mac",
 		"cannot be given together with owner or interface; choose one")
 	return out
@@ -181,7 +200,7 @@ func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
 func (f *Formatter) FormatReservation(pinned record.ReservationStatus) *pb.Reservation {
 	r := pinned.Reservation
 	return &pb.Reservation{
-		Address: r.Address.String(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),
+		Address: r.Extent(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),
 		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: f.Scope.Space, Revision: r.Revision, CreateTime: FormatTime(r.Created),
 		ChangedBy: r.By, Description: r.Description,
 	}

@@ -263,7 +263,7 @@ func (im *item) ensureReservation(in *pb.Reservation) error {
 	return steps{
 		find: func(v *query.View) convert.Message {
 			v.Admin = false // Another tenant's is not found, so that creating it says who has it.
-			if found, err := v.GetReservation(spec.Address); err == nil {
+			if found, err := v.FindReservation(spec.Address, spec.Last); err == nil && found.Reservation.Last == spec.Last {
 				return im.FormatReservation(found)
 			}
 			return nil

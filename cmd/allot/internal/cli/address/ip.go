@@ -105,7 +105,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 		}, releaseTable),
 
 		session.RPC(s, (*client.Client).Lookup, bind.Spec{
-			Use: "lookup ADDRESS", Short: "Show who holds an address, and the floating addresses that are attached to it",
+			Use: "lookup ADDRESS", Short: "Show who holds an address, with its floating addresses; or else what it is",
 		}, render.Record),
 
 		session.ListAddresses(s, (*client.Client).ListAllocations, bind.Spec{

@@ -11,15 +11,16 @@ import (
 )
 
 func reservationCommands(s *session.Session) *cobra.Command {
-	return session.Group("reservation", "Pin addresses to an owner or a MAC ahead of time",
+	return session.Group("reservation", "Pin addresses to an owner or a MAC ahead of time, or set ranges aside",
 		session.RPC(s, (*client.Client).CreateReservation, bind.Spec{
 			Use:   "create [ADDRESS]",
-			Short: "Pin an address, so that only that client is given it",
+			Short: "Pin an address, or reserve a range (a-b or a CIDR), so that nobody else is given it",
 			Example: `  allot reservation create 10.0.0.50 --owner db-1
-  allot reservation create --subnet web --mac 02:00:00:00:00:07`,
+  allot reservation create --subnet web --mac 02:00:00:00:00:07
+  allot reservation create 10.0.0.100-10.0.0.119 --description "load balancers"`,
 			Help: bind.Help{
 				"subnet": "the name or CIDR of the subnet to take from",
-				"owner":  "the owner that it is kept for; or give --mac",
+				"owner":  "the owner that it is kept for; with neither this nor --mac, nobody gets it",
 			},
 		}, func(r *allotv1.CreateReservationResponse) render.Table {
 			return render.Record(r).NoteIf(!r.GetCreated(),
@@ -27,7 +28,7 @@ func reservationCommands(s *session.Session) *cobra.Command {
 		}),
 
 		session.RPC(s, (*client.Client).GetReservation, bind.Spec{
-			Use: "get ADDRESS", Short: "Show whom an address is pinned to",
+			Use: "get ADDRESS", Short: "Show whom an address or a range is reserved for",
 		}, render.Record),
 
 		session.ListAddresses(s, (*client.Client).ListReservations, bind.Spec{
@@ -39,7 +40,7 @@ func reservationCommands(s *session.Session) *cobra.Command {
 		}),
 
 		session.RPC(s, (*client.Client).DeleteReservation, bind.Spec{
-			Use: "delete ADDRESS", Short: "Unpin an address; whoever holds it keeps it",
+			Use: "delete ADDRESS", Short: "Unpin an address, or end a whole range; holders keep what they have",
 		}, func(r *allotv1.DeleteReservationResponse) render.Table {
 			if r.GetReservation() == nil {
 				return session.NothingDeleted("reservation")

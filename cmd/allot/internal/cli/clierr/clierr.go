@@ -3,12 +3,14 @@ package clierr
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/rpc/client"
@@ -76,6 +78,8 @@ type diagnosis struct {
 	MaybeApplied bool   `json:"maybeApplied"`
 	RequestID    string `json:"requestId,omitempty"`
 	Step         int    `json:"step,omitempty"`
+	// Explanation is in the API's JSON.
+	Explanation json.RawMessage `json:"explanation,omitempty"`
 
 	status int
 	cause  string // follows the message in text
@@ -121,6 +125,9 @@ func diagnose(cmd *cobra.Command, err error, hint func(error) string) diagnosis 
 		d.Message, d.cause, d.Hint = failure.Message(), " ("+causeOf(err)+")", hint(err)
 		if own, ok := errors.AsType[hintedError](err); ok {
 			d.Hint = strings.TrimSpace(own.hint + "\n" + d.Hint)
+		}
+		if explanation := client.Detail(err).GetExplanation(); explanation != nil {
+			d.Explanation, _ = protojson.Marshal(explanation) // The message says it too.
 		}
 		if d.Step = client.Step(err); client.MaybeApplied(err) {
 			d.MaybeApplied, d.RequestID, d.status = true, client.RequestID(err), exitMaybeApplied
