@@ -138,7 +138,7 @@ func TestARangeCostsTheSameWhateverItsSize(t *testing.T) {
 		h := newHarness(t)
 		h.subnet("web", "2001:db8::/64")
 		h.ok(reserveRange(text, "a"))
-		h.gives("2001:db8::1:0:0:0 2001:db8::1:0:0:1", &command.Allocate{Owner: "a", Subnet: web, Count: 2, Contiguous: true})
+		h.gives("2001:db8:0:0:1:: 2001:db8::1:0:0:1", &command.Allocate{Owner: "a", Subnet: web, Count: 2, Contiguous: true})
 		bytes = append(bytes, h.state.FootprintOf(record.Default).Bytes)
 	}
 	if bytes[0] != bytes[1] {

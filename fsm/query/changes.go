@@ -31,7 +31,10 @@ func placeOf(r any) (p place) {
 	case *record.Allocation:
 		return place{space: r.Space, holder: r.Holder, address: r.Address, members: r.Members()}
 	case *record.Reservation:
-		return place{space: r.Space, holder: r.Holder, address: r.Address}
+		if r.IsRange() {
+			p.name = r.Extent()
+		}
+		return place{space: r.Space, holder: r.Holder, address: r.Address, name: p.name}
 	case *record.Cooldown:
 		return place{space: r.Space, holder: r.Holder, address: r.Address}
 	case *record.Claim:
@@ -56,11 +59,8 @@ func placeOf(r any) (p place) {
 
 // NameOf returns the name of a record in the change log: its own, its address, or a claim's owner.
 func NameOf(r any) string {
-	if reserved, ok := r.(*record.Reservation); ok {
-		return reserved.Extent()
-	}
 	p := placeOf(r)
-	if p.address.IsValid() {
+	if p.address.IsValid() && p.name == "" {
 		return p.address.String()
 	}
 	return p.name

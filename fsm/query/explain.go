@@ -93,7 +93,8 @@ func (v *View) explainExclusion(n *state.Subnet, addr netip.Addr) *record.Explan
 func (v *View) explainUsable(n *state.Subnet, addr netip.Addr) *record.Explanation {
 	reserved, cooling := v.ReservationCovering(n.Space, addr), v.CooldownAt(n.Space, addr)
 	if v.AllocationAt(n.Space, addr) != nil || v.SubnetWithGateway(n.Space, addr) != nil ||
-		reserved != nil && !v.SeesHolding(n.Space, addr, reserved.Holder) || cooling != nil && !v.SeesHolding(n.Space, addr, cooling.Holder) {
+		reserved != nil && !v.SeesHolding(n.Space, addr, reserved.Holder) ||
+		cooling != nil && !v.SeesHolding(n.Space, addr, cooling.Holder) {
 		return explanationIn(n, record.AddressUnavailable)
 	}
 	e := explanationIn(n, record.AddressFree)

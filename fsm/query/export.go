@@ -124,7 +124,8 @@ func (e *exporter) allocations(floating bool) func(*record.Space) {
 func (e *exporter) reservationsAndClaims(space *record.Space) {
 	for _, ranges := range []bool{false, true} { // A range would keep others from pinning addresses in it.
 		e.Reservations.Walk(&record.Reservation{Space: space.ID}, func(r *record.Reservation) bool {
-			return r.Space == space.ID && (r.IsRange() != ranges || r.Tenant != e.Tenant || e.emit(r, e.SubnetContaining(r.Space, r.Address).Info))
+			return r.Space == space.ID &&
+				(r.IsRange() != ranges || r.Tenant != e.Tenant || e.emit(r, e.SubnetContaining(r.Space, r.Address).Info))
 		})
 	}
 	exportAll(e, e.Claims.Span(&record.Claim{Space: space.ID, Holder: record.Holder{Tenant: e.Tenant}}, func(c *record.Claim) bool {

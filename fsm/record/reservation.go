@@ -74,7 +74,8 @@ func (r *Reservation) Client() string {
 // IsFor reports whether a client may have it. A range that names no interface serves all of its owner's.
 func (r *Reservation) IsFor(holder Holder, mac MAC) bool {
 	if r.IsRange() {
-		return r.Owner != "" && r.Tenant == holder.Tenant && r.Owner == holder.Owner && (r.Interface == "" || r.Interface == holder.Interface)
+		return r.Owner != "" && r.Tenant == holder.Tenant && r.Owner == holder.Owner &&
+			(r.Interface == "" || r.Interface == holder.Interface)
 	}
 	if r.Owner == "" {
 		return r.Tenant == holder.Tenant && r.MAC == mac

@@ -49,3 +49,12 @@ func TestABatchGivesNoMoreRightsThanItsCalls(t *testing.T) {
 		{"lookup": {"address": "10.0.0.2", "tenant": "blue"}}, {"lookup": {"address": "10.0.0.2"}}
 	]}`).has("results.*.error.detail.reason", "[ROLE_REQUIRED ROLE_REQUIRED ROLE_REQUIRED ROLE_REQUIRED ADDRESS_NOT_HELD]")
 }
+
+func TestALookupInABatchExplainsToo(t *testing.T) {
+	a := startNode(t)
+	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
+	a.ok("CreateReservation", `{"reservation": {"address": "10.0.0.16/28"}}`)
+	a.ok("Batch", `{"operations": [{"lookup": {"address": "10.0.0.2"}}, {"lookup": {"address": "10.0.0.17"}},
+		{"lookup": {"address": "10.0.0.255"}}, {"lookup": {"address": "10.9.0.1"}}]}`).has("results.*.error.detail.explanation.state",
+		"[ADDRESS_STATE_FREE ADDRESS_STATE_RESERVED ADDRESS_STATE_BROADCAST ADDRESS_STATE_OUTSIDE_PLAN]")
+}

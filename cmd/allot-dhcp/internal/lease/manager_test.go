@@ -110,6 +110,17 @@ func TestAReservationTakesThePlaceOfADynamicLease(t *testing.T) {
 	wantError(t, commit(t, s, machine(1), "10.0.0.50"), nil)
 }
 
+func TestLeasesKeepOutOfAReservedRange(t *testing.T) {
+	t.Parallel()
+	site := dhcptest.Start(t, 1, web())
+	site.Do(site.API.CreateReservation(t.Context(), &allotv1.CreateReservationRequest{
+		Reservation: &allotv1.Reservation{Address: "10.0.0.90-10.0.0.100", Owner: "lb"},
+	}))
+	s := site.Server(dhcptest.Times)
+	assign(t, s, machine(1), "10.0.0.101")
+	wantError(t, commit(t, s, machine(2), "10.0.0.100"), lease.ErrWrong)
+}
+
 func TestBothFamiliesOnOneNetwork(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

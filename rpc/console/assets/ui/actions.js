@@ -104,7 +104,8 @@ export function unreserve(reservation) {
   const { address, owner, mac, revision } = reservation;
   const scope = scopeOf(reservation);
   ask({
-    title: `Remove the reservation of ${address}?`, verb: "Remove", danger: true, text: `It will no longer be kept for ${owner || mac}.`,
+    title: `Remove the reservation of ${address}?`, verb: "Remove", danger: true,
+    text: `It will no longer be kept${owner || mac ? ` for ${owner || mac}` : ""}.`,
     async submit(_, write) {
       const { deleted } = await write("DeleteReservation", { ...scope, address, ifRevision: revision });
       return deleted ? `Removed the reservation of ${address}` : `${address} was no longer reserved`;

@@ -26,7 +26,7 @@ export const allocationTable = (allocations, { showSubnet } = {}) => table(alloc
 });
 
 export const reservationTable = (reservations) => table(reservations, (r) => r.address, {
-  Address: (r) => link("address", r.address),
+  Address: (r) => /[-/]/.test(r.address) ? mono(r.address) : link("address", r.address),
   Owner: holder,
   MAC: (r) => mono(r.mac),
   Labels: (r) => labels(r.labels),

@@ -54,7 +54,8 @@ var refusalCodes = map[record.Code]connect.Code{
 // Refused passes on what the state machine decided.
 func Refused(err *record.Error, header *pb.ResponseHeader) *Error {
 	return &Error{
-		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header, Step: err.Step, Explanation: err.Explanation,
+		Code: refusalCodes[err.Code], Reason: err.Reason, Message: err.Message, Header: header, Step: err.Step,
+		Explanation: err.Explanation,
 		// This refusal is not remembered, so a copy that forwarding sent earlier could still apply.
 		MaybeApplied: err.Reason == record.ReasonOverloaded,
 	}
