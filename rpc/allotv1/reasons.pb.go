@@ -150,6 +150,8 @@ const (
 	ReasonOutsideBlock = "OUTSIDE_BLOCK"
 	// The VLAN, VNI or MAC is not in the pool that the request names.
 	ReasonOutsidePool = "OUTSIDE_POOL"
+	// The credential is scoped, and the call reaches outside its scope or would widen it.
+	ReasonOutOfScope = "OUT_OF_SCOPE"
 	// The prefix overlaps another subnet or block, or contains another subnet's gateway.
 	ReasonOverlap = "OVERLAP"
 	// The node or the cluster has too much under way. Retry shortly.
