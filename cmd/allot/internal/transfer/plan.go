@@ -198,7 +198,10 @@ func (id identity) label(usual string) string {
 // rank orders records so that each follows those that it needs, blocks among themselves aside.
 func rank(r *allotv1.Record) uint8 {
 	rank := 2 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
-	if r.GetAllocation().GetFloating() {
+	switch {
+	case r.GetPool() != nil: // It needs only its space, and networks and subnets name it.
+		rank = 2*uint8(kinds.Fields().ByName("space").Number()) + 1
+	case r.GetAllocation().GetFloating():
 		rank++
 	}
 	return rank

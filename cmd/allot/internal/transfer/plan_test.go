@@ -37,12 +37,15 @@ func TestRecordsFollowThoseThatTheyNeed(t *testing.T) {
 		`{"block":{"name":"loop","parent":"loop"}}`,
 		`{"subnet":{"cidr":"10.0.0.0/24","space":"lab"}}`,
 		`{"block":{"name":"corp"}}`,
+		`{"network":{"name":"prod","vlanPool":"ams"}}`,
+		`{"pool":{"name":"ams"}}`,
+		`{"space":{"name":"lab"}}`,
 		`{"allocation":{"address":"10.0.0.5"}}`)
 	var got []string
 	for _, r := range plan.rows {
 		got = append(got, identify(r.record(), "default").label("default"))
 	}
-	want := []string{"block corp", "block site", "block rack", "block loop", "subnet 10.0.1.0/24",
+	want := []string{"space lab", "pool ams", "network prod", "block corp", "block site", "block rack", "block loop", "subnet 10.0.1.0/24",
 		"subnet 10.0.0.0/24@lab", "allocation 10.0.0.5", "allocation 10.0.0.9"}
 	if !slices.Equal(got, want) || plan.Duplicates != 1 || len(plan.Problems()) > 0 {
 		t.Errorf("got %q, %d duplicates, problems %v", got, plan.Duplicates, plan.Problems())

@@ -262,6 +262,7 @@ var importHints = map[string]string{
 	allotv1.ReasonSubnetNotFound: `An address needs its subnet. Check --tenant and --space, ` +
 		`add a sheet of subnets to this command, mend the subnet's own line, or use "allot subnet create".`,
 	allotv1.ReasonSpaceNotFound: `A sheet does not make a space. Check --tenant and --space, or create it with "allot space create".`,
+	allotv1.ReasonPoolNotFound:  `A sheet does not make a pool. Create it with "allot pool create", or import an export in JSON Lines.`,
 	allotv1.ReasonDiffers: "To let the files change what is there already, add --update. " +
 		"A reservation or claim must be deleted first.",
 	allotv1.ReasonDriverNotAsked: "To record these without asking their driver, a cluster admin can add --skip-drivers.",
