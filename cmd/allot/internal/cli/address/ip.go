@@ -31,7 +31,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 	return session.Group("ip", "Allocate, release and look up addresses",
 		reconcileCommand(s), batchCommand(s), transferCommand(s), renumberCommand(s),
 
-		session.RPC(s, (*client.Client).Allocate, bind.Spec{
+		session.RPCWithRequest(s, (*client.Client).Allocate, bind.Spec{
 			Use:   "alloc [SUBNET]",
 			Short: "Ensure that an owner holds addresses; a repeat returns the same ones",
 			Example: `  allot ip alloc web --owner vm-1
@@ -46,9 +46,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 				"add":        "add --addresses to what the interface holds already",
 				"members":    "who shares the addresses, as OWNER or OWNER=INTERFACE; --owner, their group, alone holds them",
 			},
-		}, func(r *allotv1.AllocateResponse) render.Table {
-			return allocationTable(r.GetAllocations()).NoteIf(!r.GetCreated(), repeatedAllocation(r))
-		}),
+		}, allocateTable),
 
 		session.RPC(s, (*client.Client).Renew, bind.Spec{
 			Use:     "renew [ADDRESS]",
@@ -138,6 +136,18 @@ func ipCommands(s *session.Session) *cobra.Command {
 			Help: bind.Help{"time": `only who held it at this moment, such as 2026-03-01T14:30:00Z or "2h ago"`},
 		}, historyTable),
 	)
+}
+
+// allocateTable shows the MAC too if a pool chose it.
+func allocateTable(r *allotv1.AllocateResponse, request *allotv1.AllocateRequest) render.Table {
+	t := allocationTable(r.GetAllocations())
+	if request.GetMacPool() != "" {
+		t.Rows[0] = append(t.Rows[0], "MAC")
+		for i, a := range r.GetAllocations() {
+			t.Rows[i+1] = append(t.Rows[i+1], render.Cell(a.GetMac()))
+		}
+	}
+	return t.NoteIf(!r.GetCreated(), repeatedAllocation(r))
 }
 
 func repeatedAllocation(r *allotv1.AllocateResponse) string {

@@ -15,7 +15,7 @@ import (
 
 func searchCommand(s *session.Session) *cobra.Command {
 	return session.RPCWithRequest(s, (*client.Client).Search, bind.Spec{
-		Use:   "search TEXT",
+		Use:   "search TEXT...",
 		Short: "Find records of any kind in all spaces, best match first",
 		Long: `Find records of any kind in all spaces, best match first.
 
@@ -24,6 +24,7 @@ of one, or a CIDR; a MAC in any spelling; a label as key=value; or a VLAN or VNI
 		Example: `  allot search alice-mbp
   allot search 10.20.0.
   allot search region=ams
+  allot search vlan 100
   allot search 0200.5e10.0001 --past`,
 		Adapt: func(f *bind.Field) {
 			if f.Name == "query" {

@@ -22,7 +22,8 @@ import (
 // as its flag does, "if-revision", at whatever depth the field lies.
 type Spec struct {
 	// Use is the command's name, then the fields that are given by position, in
-	// upper case: "create NAME CIDR". One in brackets is optional and is a flag too. A list that ends in "..." takes all the rest.
+	// upper case: "create NAME CIDR". One in brackets is optional and is a flag too. One that ends in "..." takes all the rest:
+	// a list as its items, a text as its words.
 	Use                  string
 	Short, Long, Example string
 	// File is an argument that is no field, "FILE" or "[PATH]", for a command that has no other.
@@ -238,6 +239,9 @@ func (p positions) check(cmd *cobra.Command, args []string) error {
 }
 
 func (p positions) set(args []string) error {
+	if last := len(p) - 1; last >= 0 && len(args) > last && p[last].takesRest && !p[last].repeats() {
+		args = append(slices.Clone(args[:last]), strings.Join(args[last:], " "))
+	}
 	for i, arg := range args {
 		position := p.at(i)
 		if position == nil { // It is no field.

@@ -61,6 +61,17 @@ func (f *Field) FromFile(read func(path string) (string, error)) {
 	f.parse = func(path string) (any, error) { return read(path) }
 }
 
+// Check makes the field refuse the values that check does.
+func (f *Field) Check(check func(text string) error) {
+	parse := f.parse
+	f.parse = func(text string) (any, error) {
+		if err := check(text); err != nil {
+			return nil, err
+		}
+		return parse(text)
+	}
+}
+
 // CompleteAs has shells complete the field with the names of a kind of record.
 func (f *Field) CompleteAs(kind string) { f.complete = f.suggest(kind) }
 
@@ -92,6 +103,10 @@ func (f *Field) Set(text string) error {
 		// Likewise "--count 0" would take an address, and "--if-revision 0" check nothing.
 		if err == nil && slices.Contains([]string{"count", "if-revision", "prefix-length"}, f.Name) && value.Uint() == 0 {
 			return errors.New("it is zero; give 1 or more, or leave it out")
+		}
+		// And "--vlan 0" would give no VLAN, or take one away.
+		if err == nil && (f.Name == "vlan" || f.Name == "vni") && value.Uint() == 0 {
+			return fmt.Errorf("%ss begin at 1; to have none, leave it out, or update with --clear %s", strings.ToUpper(f.Name), f.Name)
 		}
 		if err == nil {
 			f.holder().Set(f.descriptor, value)

@@ -20,7 +20,19 @@ func capacityCommand(s *session.Session) *cobra.Command {
 	return session.RPCWithRequest(s, (*client.Client).GetCapacity, bind.Spec{
 		Use: "capacity", Short: "Show what is fullest, how fast it grows, and when it fills", OnePage: true,
 		Example: "  allot capacity --block ams\n  allot capacity --fits /24\n  allot capacity --by region --kind subnet",
+		Adapt: func(f *bind.Field) {
+			if f.Name == "by" {
+				f.Check(isLabelKey)
+			}
+		},
 	}, capacityTable)
+}
+
+func isLabelKey(text string) error {
+	if key, _, paired := strings.Cut(text, "="); paired {
+		return fmt.Errorf("give only the key, as in --by %s; to narrow the list, use --label %s", key, text)
+	}
+	return nil
 }
 
 var shortHistories = map[string]string{
@@ -37,14 +49,10 @@ func capacityTable(r *allotv1.GetCapacityResponse, request *allotv1.GetCapacityR
 		if why := shortHistories[c.GetShortHistory()]; why != "" && !slices.Contains(reasons, why) {
 			reasons = append(reasons, why)
 		}
-		unit := ""
-		if c.GetUnit() == "/64s" {
-			unit = " /64s"
-		}
 		return []any{
 			c.GetKind(), c.GetName(), c.GetFamily(), render.IfSet(c.GetMembers()), fmt.Sprintf("%d%%", int(c.GetFullness()*100+1e-9)),
-			amount(c.GetUsed()) + unit, amount(c.GetFree()) + unit, growth(c.GetWeek()), growth(c.GetMonth()), fills(c),
-			c.GetLargestFree(), amount(c.GetFits()),
+			amount(c.GetUsed(), c.GetUnit()), amount(c.GetFree(), c.GetUnit()), growth(c.GetWeek()), growth(c.GetMonth()), fills(c),
+			c.GetLargestFree(), render.ShortCount(c.GetFits()),
 		}
 	}).DropEmpty("MEMBERS", "LARGEST-FREE", "FITS")
 	if by := request.GetBy(); by != "" {
@@ -59,12 +67,15 @@ func capacityTable(r *allotv1.GetCapacityResponse, request *allotv1.GetCapacityR
 	return t.NoteIf(len(notes) > 0, strings.Join(notes, " "))
 }
 
-// amount shortens the 20 digits of an IPv6 subnet.
-func amount(decimal string) string {
-	if len(decimal) <= 12 {
-		return decimal
+// amount writes a count as the tree does.
+func amount(decimal, unit string) string {
+	switch {
+	case unit != "/64s":
+		return render.ShortCount(decimal)
+	case decimal == "1":
+		return "1 /64"
 	}
-	return fmt.Sprintf("%s.%se%d", decimal[:1], decimal[1:2], len(decimal)-1)
+	return render.ShortCount(decimal) + " /64s"
 }
 
 func growth(g *allotv1.Growth) string {

@@ -210,8 +210,8 @@ func subnetTable(r *allotv1.ListSubnetsResponse) render.Table {
 	return render.Columns(headings, r.GetSubnets(), func(s *allotv1.Subnet) []any {
 		u := r.GetUsage()[s.GetName()]
 		return []any{
-			s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), u.GetReserved(), u.GetFree(), u.GetTotal(),
-			s.GetDriver(), s.GetDelegatedTo(),
+			s.GetName(), s.GetCidr(), s.GetGateway(), u.GetUsed(), u.GetCooling(), render.ShortCount(u.GetReserved()),
+			render.ShortCount(u.GetFree()), render.ShortCount(u.GetTotal()), s.GetDriver(), s.GetDelegatedTo(),
 		}
 	}).DropEmpty("DRIVER", "DELEGATED-TO")
 }
