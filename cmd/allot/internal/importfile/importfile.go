@@ -27,6 +27,8 @@ type Options struct {
 	Format string
 	// Encoding is that of text without a byte-order mark.
 	Encoding textfile.Encoding
+	// VLANs makes the VLAN column of a sheet without kinds more than a label.
+	VLANs bool
 	// Now decides which leases have ended.
 	Now time.Time
 }

@@ -122,9 +122,36 @@ subnet{cidr:"10.1.0.0/16" space:"Red-Net"`+labels("status", "Active")+`}`, "not 
 	expect(t, "address,vrf,tenant,status,device,interface,dns_name,owner\n10.1.1.5/24,,,active,sw1,eth0,sw1.example,netops",
 		`allocation{address:"10.1.1.5" owner:"sw1" interface:"eth0" hostname:"sw1.example"`+
 			labels("status", "active", "device", "sw1", "owner", "netops")+`}`)
-	expect(t, "start_address,end_address,status\n10.1.1.8/24,10.1.1.9/24,", `
-reservation{address:"10.1.1.8" owner:"imported:10.1.1.8" interface:"10.1.1.8"}
-reservation{address:"10.1.1.9" owner:"imported:10.1.1.8" interface:"10.1.1.9"}`)
+	expect(t, "start_address,end_address,status\n10.1.1.8/24,10.1.1.9/24,", `reservation{address:"10.1.1.8-10.1.1.9"}`)
+}
+
+func TestRowsOfOneVRRPAddressBecomeItsMembers(t *testing.T) {
+	const sheet = "address,role,device,interface,dns_name,description\n" +
+		"10.1.1.1/24,VRRP,r1,eth0,gw,first\n10.1.1.1/24,VRRP,r2,eth1,gw,second\n10.1.1.1/24,VRRP,r1,eth0,gw,first"
+	expect(t, sheet, `allocation{address:"10.1.1.1" owner:"vrrp:10.1.1.1" hostname:"gw" `+
+		`members{owner:"r1" interface:"eth0"} members{owner:"r2" interface:"eth1"}`+labels("role", "VRRP")+`}`, "shared address")
+	if r := readBytes([]byte(strings.ReplaceAll(sheet, "VRRP", "Loopback")), testOptions); len(r.Problems) != 1 {
+		t.Errorf("two devices with one loopback: got the problems %v", r.Problems)
+	}
+}
+
+func TestAVLANColumnGivesVLANsOnlyIfAsked(t *testing.T) {
+	const sheet = "CIDR,Network,VLAN\n10.0.0.0/8,,1\n10.1.0.0/24,,Floor 2 (110)\n10.2.0.0/24,prod,120\nfd00::/64,prod,VLAN 120\n"
+	for asked, want := range map[bool][]uint32{false: {0, 0, 0, 0, 0}, true: {0, 110, 120, 0, 0}} {
+		r := readBytes([]byte(sheet), Options{VLANs: asked})
+		var got []uint32
+		for _, row := range r.rows {
+			got = append(got, row.Record.GetSubnet().GetVlan()+row.Record.GetNetwork().GetVlan())
+		}
+		if !slices.Equal(got, want) || len(r.Problems) > 0 || strings.Contains(fmt.Sprint(r.Notes()), "--vlans") == asked {
+			t.Errorf("asked %t: got %v, problems %v, notes %q", asked, got, r.Problems, r.Notes())
+		}
+	}
+	for _, row := range []string{"10.3.0.0/24,,0", "10.3.0.0/24,,4095", "10.3.0.0/24,,trunk", "10.3.0.0/24,prod,121"} {
+		if r := readBytes([]byte(sheet+row), Options{VLANs: true}); len(r.Problems) != 1 || r.Problems[0].Line != 6 {
+			t.Errorf("%s: got the problems %v", row, r.Problems)
+		}
+	}
 }
 
 func TestPHPIPAM(t *testing.T) {

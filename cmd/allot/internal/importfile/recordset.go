@@ -23,8 +23,6 @@ type recordSet struct {
 	prefixes []prefixRow
 	declared map[identity]declaration
 	implied  map[netip.Prefix]bool
-	// ranged counts the addresses that came from ranges.
-	ranged int
 }
 
 type identity struct {
@@ -57,6 +55,10 @@ func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Pref
 	id := identity{kind, space, cmp.Or(record.GetBlock().GetName(), record.GetReservation().GetAddress()), prefix}
 	if i, again := s.kept[id]; again {
 		if first := s.rows[i]; !proto.Equal(first.Record, record) {
+			if !explicit && share(first.Record.GetAllocation(), record.GetAllocation()) {
+				s.noteRow("rows that joined an earlier one as members of a shared address, which keeps the details that all agree on")
+				return true
+			}
 			what := prefix.String()
 			if prefix.IsSingleIP() {
 				what = prefix.Addr().String()
@@ -145,6 +147,7 @@ func (s *recordSet) finish() {
 		s.notes.add("it has a header, but nothing to import", "")
 	}
 	s.findBlocks()
+	s.readVLANs()
 	s.nameInterfaces()
 	for _, row := range s.rows {
 		s.emit(row)

@@ -7,19 +7,14 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-const (
-	// defaultOwner begins the owner of an address whose row names nobody.
-	defaultOwner = "imported:"
-	// A range becomes a reservation for each address, so a short file must not ask for too many.
-	maxRangeAddresses = 1 << 18
-)
+// defaultOwner begins the owner of an address whose row names nobody.
+const defaultOwner = "imported:"
 
 var freeWords = strings.Fields("free available unused unassigned notinuse notused spare vacant")
 
@@ -248,7 +243,7 @@ func (r *row) readAddress(space string, before int) {
 			r.moveToLabel("owner", &reservation.Owner)
 			r.moveToLabel("interface", &reservation.Interface)
 		}
-		if reservation.GetMac() == "" && reservation.GetOwner() == "" && !r.explicit {
+		if reservation.GetMac() == "" && reservation.GetOwner() == "" && !r.explicit && r.h.end == none {
 			reservation.Owner = r.fallbackOwner("", addr.String())
 		}
 		reservation.Address, reservation.Labels = addr.String(), r.labels
@@ -349,17 +344,7 @@ func (r *row) keepRange(space string, first netip.Addr) {
 		r.problem("%s to %s is no range: give the lower address first, both of one family", first, last)
 		return
 	}
-	r.noteRow("ranges that became a reservation for each address")
-	for addr := first; addr.IsValid() && !last.Less(addr); addr = addr.Next() {
-		if r.ranged++; r.ranged > maxRangeAddresses {
-			r.problem("the ranges up to here have more than %d addresses: put large ones in their subnet's Exclude or Ranges column",
-				maxRangeAddresses)
-			return
-		}
-		record := proto.CloneOf(r.record)
-		record.GetReservation().Address = addr.String()
-		if !r.keep(record, space, netip.PrefixFrom(addr, addr.BitLen()), false) {
-			return
-		}
-	}
+	r.noteRow("ranges that became a reservation each")
+	r.record.GetReservation().Address = first.String() + "-" + last.String()
+	r.keep(r.record, space, netip.PrefixFrom(first, first.BitLen()), true)
 }

@@ -66,11 +66,13 @@ Each call may take 30s, unless --timeout is given.`,
 		"change what is there already to agree with the files; no address changes its holder")
 	flags.BoolVar(&im.target.SkipDrivers, "skip-drivers", false,
 		"for cluster admins: record what lies in a driver's ranges without asking the driver")
+	flags.BoolVar(&im.source.VLANs, "vlans", false,
+		"give each subnet, or its network, the VLAN in a sheet's VLAN column, which is otherwise only a label")
 	flags.StringVar(&im.source.Format, "format", "",
 		"read every file as one of "+strings.Join(importfile.Formats, ", ")+" (default: by its content)")
 	bind.Encoding(cmd, &im.source.Encoding)
 	bind.Comment(cmd, &im.target.Comment)
-	bind.RefuseVariables(cmd, "update", "skip-drivers", "format")
+	bind.RefuseVariables(cmd, "update", "skip-drivers", "vlans", "format")
 	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.Formats...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("format") && !slices.Contains(importfile.Formats, im.source.Format) {
