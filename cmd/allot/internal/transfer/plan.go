@@ -195,12 +195,12 @@ func (id identity) label(usual string) string {
 	return text
 }
 
-// rank orders records so that each follows those that it needs, blocks among themselves aside.
+// rank orders records so that each follows those that it needs, blocks among themselves aside. Half of it tells the kinds apart.
 func rank(r *allotv1.Record) uint8 {
-	rank := 2 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
+	rank := 4 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
 	switch {
 	case r.GetPool() != nil: // It needs only its space, and networks and subnets name it.
-		rank = 2*uint8(kinds.Fields().ByName("space").Number()) + 1
+		rank = 4*uint8(kinds.Fields().ByName("space").Number()) + 2
 	case r.GetAllocation().GetFloating():
 		rank++
 	}

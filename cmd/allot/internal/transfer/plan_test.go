@@ -50,6 +50,9 @@ func TestRecordsFollowThoseThatTheyNeed(t *testing.T) {
 	if !slices.Equal(got, want) || plan.Duplicates != 1 || len(plan.Problems()) > 0 {
 		t.Errorf("got %q, %d duplicates, problems %v", got, plan.Duplicates, plan.Problems())
 	}
+	if counts, _ := plan.Counts(); len(counts) != 6 || counts[1].Kind != "pool" {
+		t.Errorf("counted %v, want each kind once", counts)
+	}
 }
 
 func TestRecordsThatContradictEachOtherAreAProblem(t *testing.T) {
