@@ -282,3 +282,38 @@ func TestASearchCostsLittleAndHoldsUpNoWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestSearchFindsPoolsAndWhatHasAVLAN(t *testing.T) {
+	h := newHarness(t)
+	h.ok(newPool("amsterdam", record.VLANs, 100, 199))
+	h.ok(taggedNetwork("lan", record.Tags{VLANPool: "amsterdam"}))
+	h.ok(taggedSubnet("web", "10.0.0.0/24", "lan", record.Tags{}))
+	h.ok(taggedSubnet("lab", "10.0.1.0/24", "", record.Tags{VLAN: 7, VNI: 100}))
+	for text, want := range map[string]string{
+		"100": "lan lab web", "VLAN 100": "lan web", "vni=100": "lab", "vlan7": "lab", "vlan 0": "", "101": "", "Amst": "amsterdam",
+	} {
+		h.finds(text, want)
+	}
+	h.limited("subnet=lab").finds("100", "lab")
+}
+
+func TestSearchKeepsTheHoldersOfAnEarlierSubnetFromAScope(t *testing.T) {
+	h := newHarness(t)
+	h.subnet("old", "10.0.0.0/24")
+	h.ok(&command.Allocate{Owner: "secret", Address: addr("10.0.0.5")})
+	h.ok(&command.Release{Owner: "secret"})
+	ended := h.LastChanges()[0]
+	h.ok(&command.DeleteSubnet{Subnet: record.Ref{Name: "old"}})
+	h.subnet("new", "10.0.0.0/24")
+	s := h.limited("subnet=new")
+	// A state of format 1, or one that was restored, has former holders in a table.
+	h.state.History.Put(&record.HistoryEntry{
+		Allocation: ended.Before.(*record.Allocation), Subnet: ended.Subnet, Cause: record.CauseReleased, Revision: ended.Revision,
+	})
+	q := query.Search{Query: "secret", Limit: 10, Past: func([]query.KeyRange) iter.Seq[*record.Change] {
+		return slices.Values([]*record.Change(nil))
+	}}
+	if all, scoped := hitNames(h.view().Search(q)), hitNames(s.view().Search(q)); len(all) != 1 || len(scoped) != 0 {
+		t.Errorf("the tenant finds %v, and the scoped token %v", all, scoped)
+	}
+}

@@ -39,8 +39,7 @@ func (v *View) ListHistory(
 		})(yield)
 	}
 	matching := seq.Filter(entries, func(e *record.HistoryEntry) bool {
-		return (e.Allocation.Tenant == v.Tenant || v.Admin) && v.reachedAt(e.Allocation, e.Subnet, cmp.Or(e.Revision, v.Revision())) &&
-			(at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
+		return v.seesHistory(e) && (at == 0 || e.Allocation.Created <= at && (e.Cause == 0 || at < e.Ended))
 	})
 	if at == 0 {
 		return seq.Take(matching, limit)
@@ -88,4 +87,9 @@ func (s *State) AddHistory(ended iter.Seq[*record.Change], now time.Time) {
 			s.History.Put(e)
 		}
 	}
+}
+
+// seesHistory judges a holding by the subnet that it lay in, since another may have taken that one's place.
+func (v *View) seesHistory(e *record.HistoryEntry) bool {
+	return (e.Allocation.Tenant == v.Tenant || v.Admin) && v.reachedAt(e.Allocation, e.Subnet, cmp.Or(e.Revision, v.Revision()))
 }

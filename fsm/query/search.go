@@ -178,7 +178,12 @@ func (s *searcher) offerNamed(space string, r record.Named, m Match, lineage fun
 
 func (s *searcher) searchPlan(in *searchedSpace) {
 	for n := range within(s, in.Networks.After(in.SpaceID, ""), FitWhole) {
-		s.offerNamed(in.Space, n, noMatch, nil)
+		m := noMatch
+		s.matchTags(&m, FitWhole, n.Tags)
+		s.offerNamed(in.Space, n, m, nil)
+	}
+	for p := range within(s, in.Pools.After(in.SpaceID, ""), FitWhole) {
+		s.offerNamed(in.Space, p, noMatch, nil)
 	}
 	for b := range within(s, in.Blocks.After(in.SpaceID, ""), FitWhole) {
 		m := noMatch
@@ -196,6 +201,10 @@ func (s *searcher) searchPlan(in *searchedSpace) {
 	for n := range within(s, in.Subnets.Span(state.SubnetAt(in.SpaceID, netip.Addr{}), inSpace), FitWhole) {
 		m := noMatch
 		s.matchPrefix(&m, n.Prefix)
+		if s.vlan != 0 || s.vni != 0 {
+			s.matchTags(&m, FitWhole, n.Tags)
+			s.matchTags(&m, FitStart, in.AsShown(&n.Subnet).Tags)
+		}
 		s.offerNamed(in.Space, &n.Subnet, m, func() Lineage { return s.counted(in.SubnetLineage(&n.Subnet)) })
 	}
 }

@@ -97,7 +97,7 @@ func (s *searcher) searchPast() {
 		a := e.Allocation
 		s.spendOn(a.Details.Bytes() + a.Members().Bytes())
 		in, m, key := s.byID[a.Space], s.matchAllocation(a, nil), holding{spotOf(a), a.Since}
-		if in != nil && s.takes(m) && !seen[key] && in.SeesHolding(a.Space, a.Address, a.Holder) {
+		if in != nil && s.takes(m) && !seen[key] && in.seesHistory(e) {
 			seen[key], m.slack = true, 0 // The newest come first.
 			s.add(Hit{Match: m, Record: e, Space: in.Space, Subnet: e.Subnet.Name, kind: hitPast})
 		}

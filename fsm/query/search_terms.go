@@ -182,6 +182,15 @@ func (t *terms) matchMAC(m *Match, mac record.MAC) {
 	}
 }
 
+func (t *terms) matchTags(m *Match, fit Fit, tags record.Tags) {
+	if t.vlan != 0 && tags.VLAN == t.vlan {
+		m.improve(fit, "vlan", 0)
+	}
+	if t.vni != 0 && tags.VNI == t.vni {
+		m.improve(fit, "vni", 0)
+	}
+}
+
 // matchPrefix puts the narrowest first of those that are around what was asked for, and the widest of those within.
 func (t *terms) matchPrefix(m *Match, p netip.Prefix) {
 	if p == t.exact {
