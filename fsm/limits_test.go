@@ -157,3 +157,39 @@ func TestLimitsBindAWatch(t *testing.T) {
 		t.Fatalf("a holder came in unannounced, and the watch goes on with %+v", events)
 	}
 }
+
+func TestLimitsLeavePoolsToTakeFromButNotToChange(t *testing.T) {
+	for _, scope := range []string{"subnet=in", "network=in", "block=in", "owner=vm"} {
+		h := twoSites(t)
+		h.ok(newPool("vms", record.MACs, firstMAC, firstMAC+9))
+		h.ok(&command.Allocate{Owner: "secret", Network: "out", MACPool: "vms"})
+		s := h.limited(scope)
+		if got := s.ok(&command.Allocate{Owner: "vm", Network: "in", MACPool: "vms"}).Holdings.Allocations[0].MAC; got.Number() != firstMAC+1 {
+			t.Errorf("%s: got %s", scope, got)
+		}
+		if u := granted(s.view().HolderOfNumber(granted(s.view().GetPool("vms")).Pool, firstMAC)); u == nil || u.Record != nil {
+			t.Errorf("%s: is told %+v", scope, u)
+		}
+		h.ok(newPool("spare", record.VLANs, 100, 199))
+		for _, op := range []command.Operation{
+			h.undoOfLast(), newPool("more", record.VNIs, 1, 9), &command.Delete[record.Pool]{Name: "spare"}, renaming("pool", "spare", "mine"),
+			&command.Update[record.Pool]{Spec: newPool("spare", record.VLANs, 1, 9).Spec, Fields: []string{"ranges"}},
+		} {
+			s.refused(record.ReasonOutOfScope, op)
+		}
+	}
+	h := twoSites(t)
+	h.ok(newPool("ams", record.VLANs, 100, 199))
+	h.limited("block=in").ok(taggedSubnet("new", "10.1.9.0/24", "", record.Tags{VLAN: 150}))
+	h.poolUses("ams", 1)
+}
+
+func TestALookupDoesNotDenyWhatLiesOutsideTheLimits(t *testing.T) {
+	s := twoSites(t).limited("subnet=in")
+	for _, text := range []string{"10.2.0.9", "10.2.9.9", "10.9.9.9"} {
+		err := s.view().ExplainedError(addr(text))
+		if !strings.HasSuffix(err.Message, "in no subnet or block that this credential sees") {
+			t.Error(err)
+		}
+	}
+}

@@ -16,6 +16,11 @@ func (v *View) ExplainedError(addr netip.Addr) *record.Error {
 	err := v.NotHeldError(addr)
 	err.Explanation = v.Explain(addr)
 	err.Message += ": it is " + err.Explanation.String()
+	// What is hidden from the caller may lie there, so it is not told that nothing does.
+	if is := err.Explanation.State; (is == record.AddressInBlock || is == record.AddressOutsidePlan) &&
+		(v.Limits.WithinSpace() || v.Restricted()) {
+		err.Message += " that this credential sees"
+	}
 	return err
 }
 

@@ -62,7 +62,7 @@ func (v *View) ReachesSpace(id record.SpaceID) bool {
 	})
 }
 
-// reaches lets the caller know of what its subnets need: their networks, the hosts, and the policies of their space.
+// reaches lets the caller know of what its subnets need: their networks, the hosts, and the policies and pools of their space.
 func (v *View) reaches(r Planned) bool {
 	l := v.Limits
 	if l == nil {
@@ -86,8 +86,8 @@ func (v *View) reaches(r Planned) bool {
 		return v.ReachesSpace(r.ID)
 	case *record.Host, *record.Tenant:
 		return true
-	case *record.Policy:
-		return v.ReachesSpace(r.Space)
+	case *record.Policy, *record.Pool:
+		return v.ReachesSpace(r.GetMeta().Space)
 	}
 	return !l.WithinSpace() && r.GetMeta().Space != 0 && v.ReachesSpace(r.GetMeta().Space)
 }
