@@ -212,7 +212,7 @@ func TestALiveChangeIsOneRevisionThatCanBeUndoneAndRedone(t *testing.T) {
 			}
 			a := d.aimAt(h)
 			if !d.oneIn(3) {
-				h.send("", oneOf(d, d.operation, a.filling, a.furnishing)(h.scope))
+				h.send("", oneOf(d, d.operation, a.filling, a.furnishing, a.numbering)(h.scope))
 				continue
 			}
 			h.advance(time.Second)

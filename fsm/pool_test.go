@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
@@ -91,6 +92,27 @@ func TestAVLANSurvivesLiveChangesAndTheirUndoing(t *testing.T) {
 	}
 }
 
+func TestAnUndoGivesNoPoolToAVLANThatNamedNone(t *testing.T) {
+	h := newHarness(t)
+	h.ok(taggedSubnet("web", "10.0.0.0/24", "", record.Tags{VLAN: 100}))
+	h.ok(taggedNetwork("lan", record.Tags{VLAN: 101}))
+	h.ok(newPool("ams", record.VLANs, 100, 199))
+	h.ok(&command.Create[record.Space]{Spec: record.Space{Meta: record.Meta{Name: "lab"}}})
+	pooled := record.Tags{VLANPool: "ams"}
+	for _, op := range []command.Operation{
+		&command.DeleteSubnet{Subnet: web}, &command.Delete[record.Network]{Name: "lan"},
+		&command.MoveSubnet{Subnet: web, Destination: command.Destination{Space: "lab"}},
+		&command.UpdateSubnet{Subnet: web, Fields: []string{"vlan"}},
+		&command.UpdateSubnet{Subnet: web, Spec: record.Subnet{Tags: pooled}, Fields: []string{"vlan_pool"}},
+		&command.Update[record.Network]{Spec: taggedNetwork("lan", pooled).Spec, Fields: []string{"vlan_pool"}},
+	} {
+		before := lasting(h.state)
+		h.ok(op)
+		h.ok(h.undoOfLast())
+		checkLasting(t, h, before, op)
+	}
+}
+
 func TestAPooledMACHasOneInterfaceInItsSpace(t *testing.T) {
 	h, mac := newHarness(t), record.MACOf(firstMAC+1)
 	h.ok(newPool("vms", record.MACs, firstMAC, firstMAC+2))
@@ -136,5 +158,75 @@ func TestAPublicPoolTellsNothingOfAnotherTenant(t *testing.T) {
 	}
 	if u := granted(h.view().HolderOfNumber(granted(h.view().GetPool("all")).Pool, 100)); u == nil || u.Name != "" {
 		t.Fatalf("blue is told %+v", u)
+	}
+}
+
+func TestAPoolPassesOverAMACWhoseAddressCoolsDown(t *testing.T) {
+	h := newHarness(t)
+	h.ok(newPool("vms", record.MACs, firstMAC, firstMAC+2))
+	h.ok(taggedNetwork("lan", record.Tags{}))
+	slaac := taggedSubnet("web", "2001:db8::/64", "lan", record.Tags{})
+	slaac.Subnet.Strategy, slaac.Subnet.Cooldown = record.StrategyEUI64, time.Hour
+	h.ok(slaac)
+	gets := func(want uint64, op *command.Allocate) {
+		t.Helper()
+		op.MACPool = "vms"
+		if got := h.ok(op).Holdings.Allocations[0].MAC; got.Number() != want {
+			t.Fatalf("%s got %s, want %s", op.Owner, got, record.MACOf(want))
+		}
+		h.ok(&command.Release{Owner: op.Owner})
+	}
+	gets(firstMAC, &command.Allocate{Owner: "a", Subnet: web})
+	gets(firstMAC+1, &command.Allocate{Owner: "b", Network: "lan"})
+	gets(firstMAC, &command.Allocate{Owner: "a", Subnet: web})
+	claim := record.Claim{Holder: record.Holder{Owner: "c"}, Network: "lan"}
+	if got := h.ok(&command.CreateClaim{Spec: claim, BindWithin: time.Minute, MACPool: "vms"}).Claim.Claim.MAC; got.Number() != firstMAC+2 {
+		t.Fatalf("the claim has %s", got)
+	}
+	h.refused("ADDRESS_COOLING", &command.Allocate{Owner: "d", Subnet: web, MACPool: "vms"})
+}
+
+func TestAPooledMACStaysWithAHolderThatKeepsAnAddressElsewhere(t *testing.T) {
+	h := newHarness(t)
+	h.ok(newPool("vms", record.MACs, firstMAC, firstMAC+2))
+	h.subnet("web", "10.0.0.0/24")
+	h.subnet("six", "2001:db8::/64")
+	h.ok(&command.Allocate{Owner: "vm", Addresses: []netip.Addr{addr("10.0.0.5"), addr("2001:db8::5")}, MACPool: "vms"})
+	given := h.ok(&command.TransferAddresses{Address: addr("10.0.0.5"), Owner: "vm", ToOwner: "heir"}).Holdings.Allocations[0]
+	if given.MAC != (record.MAC{}) {
+		t.Fatalf("%s went along", given.MAC)
+	}
+	h.ok(h.undoOfLast())
+	h.poolUses("vms", 1)
+}
+
+// numbering draws what has to do with pools. Their MACs are those that the other draws use.
+func (a aimer) numbering(scope query.Scope) command.Operation {
+	n, name := a.someSubnet(), oneOf(a.drawer, "v1", "v2")
+	tags := record.Tags{VLAN: oneOf[uint32](a.drawer, 0, 1, 2, 3), VLANPool: oneOf(a.drawer, "", name)}
+	vlans, macs := newPool(name, record.VLANs, 1, oneOf[uint64](a.drawer, 2, 3)), newPool("m", record.MACs, 2<<40, 2<<40|1<<32)
+	vlans.Spec.Meta, macs.Spec.Meta = a.meta(scope, name), a.meta(scope, "m")
+	fields := []string{"vlan", "vlan_pool"}
+	edit := &command.UpdateSubnet{Subnet: record.Ref{Name: n.Name}, Spec: record.Subnet{Tags: tags}, Fields: fields}
+	return oneOf[command.Operation](a.drawer, vlans, vlans, macs, edit, edit, edit,
+		&command.Update[record.Network]{Spec: taggedNetwork(a.network(), tags).Spec, Fields: fields},
+		&command.Allocate{Owner: a.owner(), Subnet: record.Ref{Name: n.Name}, MACPool: "m"},
+		renaming("pool", name, oneOf(a.drawer, "v1", "v2")), &command.Delete[record.Pool]{Name: oneOf(a.drawer, name, "m")})
+}
+
+// checkNumbers fails for a number that has two holders in a pool.
+func checkNumbers(t failer, s *query.State) {
+	for p := range s.Pools.All() {
+		holders := map[uint64]*query.NumberUse{}
+		for u := range s.UsesIn(p, new(int), p.Ranges...) {
+			if other := holders[u.Number]; other == nil {
+				holders[u.Number] = u
+			} else if u.By != "reservation" && !other.SameHolder(u) {
+				t.Fatalf("%s has given %d to both %+v and %+v", p, u.Number, other, u)
+			}
+		}
+		if used := s.UsageOfPool(p).Used; used != uint64(len(holders)) {
+			t.Fatalf("%s counts %d numbers, and has %d in use", p, used, len(holders))
+		}
 	}
 }

@@ -108,6 +108,7 @@ func describeState(s *query.State) string {
 func checkDerived(t failer, s *query.State) {
 	t.Helper()
 	checkRenumberings(t, s)
+	checkNumbers(t, s)
 	rebuilt := must(ReadSnapshot(bytes.NewReader(snapshotOf(s))))
 	if got, want := describeState(s), describeState(rebuilt); got != want {
 		t.Fatalf("the state has\n%s\nbut its records make it\n%s", got, want)

@@ -86,7 +86,7 @@ func (op *Allocate) apply(t *txn) *record.Error {
 	if err := op.checkGuard(t, held, named); err != nil {
 		return err
 	}
-	if op, err = op.withPooledMAC(t, held); err != nil {
+	if op, err = op.withPooledMAC(t, held, named); err != nil {
 		return err
 	}
 	switch claim := t.ClaimOf(t.SpaceID, holder); {

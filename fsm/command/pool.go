@@ -3,9 +3,12 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/internal/seq"
+	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -164,14 +167,17 @@ func (t *txn) numberFrom(p *record.Pool, exact uint64) (uint64, *record.Error) {
 	if err := t.checkNotPaused("give the exact " + p.Kind.Title()); err != nil {
 		return 0, err
 	}
-	if number := t.LowestFree(p, &t.work); number != 0 {
+	if number := t.LowestFree(p, 0, &t.work); number != 0 {
 		return number, nil
 	}
 	return 0, record.Exhausted.Errorf(record.ReasonPoolFull, "%s has no free %s; free one, or add to its ranges", p, p.Kind.Title())
 }
 
 // macFrom returns the MAC of a request that names a pool. has is that of its interface, or nil if the interface is new.
-func (t *txn) macFrom(pool string, asked record.MAC, has *record.MAC) (record.MAC, *record.Error) {
+// The request may take addresses from subnets.
+func (t *txn) macFrom(
+	pool string, holder record.Holder, asked record.MAC, has *record.MAC, subnets iter.Seq[*state.Subnet],
+) (record.MAC, *record.Error) {
 	p, err := t.poolToUse(record.MACs, pool)
 	switch {
 	case err != nil:
@@ -183,11 +189,36 @@ func (t *txn) macFrom(pool string, asked record.MAC, has *record.MAC) (record.MA
 		asked = cmp.Or(asked, *has)
 	}
 	number, err := t.numberFrom(p, asked.Number())
+	if err == nil && asked == (record.MAC{}) {
+		number = t.skipBlockedMACs(p, number, holder, subnets)
+	}
 	return record.MACOf(number), err
 }
 
+// maxDerivedTries bounds the addresses that skipBlockedMACs looks at.
+const maxDerivedTries = 4096
+
+// skipBlockedMACs returns the lowest free MAC whose EUI-64 addresses the holder can have, or else the lowest of all. A MAC is
+// free before the address that it gave has cooled down, and would be chosen for every request until then.
+func (t *txn) skipBlockedMACs(p *record.Pool, lowest uint64, holder record.Holder, subnets iter.Seq[*state.Subnet]) uint64 {
+	deriving := slices.Collect(seq.Filter(countWork(t, subnets), func(n *state.Subnet) bool {
+		return n.Strategy == record.StrategyEUI64 && t.MayUse(n)
+	}))
+	for number, tries := lowest, 0; number != 0 && tries < maxDerivedTries; number = t.LowestFree(p, number+1, &t.work) {
+		mac := record.MACOf(number)
+		if !slices.ContainsFunc(deriving, func(n *state.Subnet) bool {
+			tries, t.work = tries+1, t.work+4
+			addr, err := alloc.EUI64(n.Prefix, mac)
+			return err == nil && t.checkVacant(addr, holder, mac) != nil
+		}) {
+			return number
+		}
+	}
+	return lowest
+}
+
 // withPooledMAC returns the request with the MAC that its pool has for it.
-func (op *Allocate) withPooledMAC(t *txn, held []*record.Allocation) (request *Allocate, err *record.Error) {
+func (op *Allocate) withPooledMAC(t *txn, held []*record.Allocation, named *state.Subnet) (request *Allocate, err *record.Error) {
 	if op.MACPool == "" {
 		return op, nil
 	}
@@ -197,8 +228,14 @@ func (op *Allocate) withPooledMAC(t *txn, held []*record.Allocation) (request *A
 			has = &a.MAC
 		}
 	}
+	subnets := slices.Values([]*state.Subnet(nil))
+	if named != nil {
+		subnets = seq.Of(named)
+	} else if op.Network != "" {
+		subnets = t.SubnetsOn(t.SpaceID, op.Network)
+	}
 	request = new(*op)
-	request.MAC, err = t.macFrom(op.MACPool, op.MAC, has)
+	request.MAC, err = t.macFrom(op.MACPool, t.HolderOf(op.Owner, op.Interface), op.MAC, has, subnets)
 	return request, err
 }
 
@@ -210,7 +247,7 @@ func (op *CreateClaim) takeMAC(t *txn, c *record.Claim) (err *record.Error) {
 		has = &old.MAC
 	}
 	if op.MACPool != "" {
-		c.MAC, err = t.macFrom(op.MACPool, c.MAC, has)
+		c.MAC, err = t.macFrom(op.MACPool, c.Holder, c.MAC, has, t.SubnetsOn(c.Space, c.Network))
 	}
 	if err != nil || old != nil {
 		return err

@@ -22,6 +22,9 @@ func keepTags(tags *record.Tags, old record.Tags) {
 
 // retag lets an update give only a number or only a pool. The other stays if it still fits.
 func (t *txn) retag(tags *record.Tags, old record.Tags, fields []string) {
+	if t.undoing != 0 { // An undo gives both.
+		return
+	}
 	for _, kind := range record.TagKinds {
 		tag := tags.Tag(kind)
 		if p := t.Pools.Named(t.SpaceID, tag.Pool); p == nil || p.Contains(uint64(tag.Number)) {
@@ -67,6 +70,7 @@ func (t *txn) settleTag(kind record.NumberKind, tag *record.Tag) *record.Error {
 	pools := t.poolsWith(kind, *tag)
 	usable := slices.DeleteFunc(slices.Clone(pools), func(p *record.Pool) bool { return !t.MayUse(p) })
 	switch {
+	case t.undoing != 0 && (len(usable) > 0 || t.Admin): // It is older than its pools, and named none.
 	case len(usable) == 1:
 		tag.Pool = usable[0].Name
 	case len(usable) == 0 && len(pools) > 0:

@@ -218,11 +218,12 @@ func (op *TransferAddresses) describe(d *record.Details) {
 	d.MAC, d.Hostname = *cmp.Or(op.MAC, &d.MAC), *cmp.Or(op.Hostname, &d.Hostname)
 }
 
-// keepsMAC reports whether a's holder goes on using a's MAC on that link, with an address that is not among those that leave.
+// keepsMAC reports whether a's holder goes on using a's MAC with an address that is not among those that leave: on that link
+// or, if the MAC lies in a pool, on any.
 func (t *txn) keepsMAC(a *record.Allocation, leaving []*record.Allocation) bool {
-	link := query.SegmentOf(t.SubnetContaining(a.Space, a.Address))
+	link, pooled := query.SegmentOf(t.SubnetContaining(a.Space, a.Address)), t.PoolOfMAC(a.Space, a.MAC) != nil
 	return seq.Find(countWork(t, t.HeldBy(a.Space, a.Holder)), func(other *record.Allocation) bool {
-		return other.MAC == a.MAC && query.SegmentOf(t.SubnetContaining(a.Space, other.Address)) == link &&
+		return other.MAC == a.MAC && (pooled || query.SegmentOf(t.SubnetContaining(a.Space, other.Address)) == link) &&
 			!slices.ContainsFunc(leaving, func(b *record.Allocation) bool { return b.Address == other.Address })
 	}) != nil
 }

@@ -188,11 +188,11 @@ func (s *State) UsageOfPool(p *record.Pool) (u record.PoolUsage) {
 	return u
 }
 
-// LowestFree returns a pool's lowest free number, or zero. It adds its searches to work.
-func (s *State) LowestFree(p *record.Pool, work *int) uint64 {
+// LowestFree returns a pool's lowest free number that is at least from, or zero. It adds its searches to work.
+func (s *State) LowestFree(p *record.Pool, from uint64, work *int) uint64 {
 	own, common := s.numberSet(p.Space, p.Kind, p.Name), s.numberSet(p.Space, p.Kind, "")
 	for _, r := range p.Ranges {
-		for next := own.NextFree(r.First); next <= r.Last; next = own.NextFree(common.NextFree(next)) {
+		for next := own.NextFree(max(r.First, from)); next <= r.Last; next = own.NextFree(common.NextFree(next)) {
 			if *work += 4; !common.Has(next) {
 				return next
 			}
