@@ -164,7 +164,8 @@ func TestLimitsLeavePoolsToTakeFromButNotToChange(t *testing.T) {
 		h.ok(newPool("vms", record.MACs, firstMAC, firstMAC+9))
 		h.ok(&command.Allocate{Owner: "secret", Network: "out", MACPool: "vms"})
 		s := h.limited(scope)
-		if got := s.ok(&command.Allocate{Owner: "vm", Network: "in", MACPool: "vms"}).Holdings.Allocations[0].MAC; got.Number() != firstMAC+1 {
+		held := s.ok(&command.Allocate{Owner: "vm", Network: "in", MACPool: "vms"}).Holdings.Allocations
+		if got := held[0].MAC; got.Number() != firstMAC+1 {
 			t.Errorf("%s: got %s", scope, got)
 		}
 		if u := granted(s.view().HolderOfNumber(granted(s.view().GetPool("vms")).Pool, firstMAC)); u == nil || u.Record != nil {
@@ -172,7 +173,8 @@ func TestLimitsLeavePoolsToTakeFromButNotToChange(t *testing.T) {
 		}
 		h.ok(newPool("spare", record.VLANs, 100, 199))
 		for _, op := range []command.Operation{
-			h.undoOfLast(), newPool("more", record.VNIs, 1, 9), &command.Delete[record.Pool]{Name: "spare"}, renaming("pool", "spare", "mine"),
+			h.undoOfLast(), newPool("more", record.VNIs, 1, 9), &command.Delete[record.Pool]{Name: "spare"},
+			renaming("pool", "spare", "mine"),
 			&command.Update[record.Pool]{Spec: newPool("spare", record.VLANs, 1, 9).Spec, Fields: []string{"ranges"}},
 		} {
 			s.refused(record.ReasonOutOfScope, op)
