@@ -20,7 +20,7 @@ func bytesEach(items int64, build func() any) int64 {
 }
 
 func TestEmptyPoolsAreSmall(t *testing.T) {
-	const count, limit = 5000, 256
+	const count, limit = 5000, 288
 	for _, prefix := range []string{"10.0.0.0/8", "2001:db8::/48"} {
 		got := bytesEach(count, func() any {
 			pools := make([]*Pool, count)

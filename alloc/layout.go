@@ -121,9 +121,9 @@ type plan struct {
 	excluded intervals
 	// automatic ignores octets, which is too periodic to be intervals.
 	automatic intervals
-	// laidOut is automatic with nothing withheld.
-	laidOut intervals
-	octets  *octetMask
+	// base is this plan with nothing withheld, or nil if this is that.
+	base   *plan
+	octets *octetMask
 	// shift, if set, is to be added to those intervals, which belong to another prefix of the same shape.
 	shift *uint128
 	// ranks is nil unless there are many automatic intervals.
@@ -164,7 +164,6 @@ func compile(l Layout) (*plan, error) {
 		special = append(special, intervalOf(Range{l.Gateway, l.Gateway}))
 	}
 	p.automatic = p.automatic.without(merged(special)).without(p.excluded)
-	p.laidOut = p.automatic
 	if len(p.automatic) > rankStride {
 		p.ranks = new(p.countAutomatic())
 	}

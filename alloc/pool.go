@@ -112,7 +112,7 @@ func (p *Pool) availableIn(area interval) (available uint128) {
 func (p *Pool) Spans() int { return len(p.plan.automatic) + len(p.plan.excluded) }
 
 // LayoutSpans is Spans with nothing withheld.
-func (p *Pool) LayoutSpans() int { return len(p.plan.laidOut) + len(p.plan.excluded) }
+func (p *Pool) LayoutSpans() int { return len(p.plan.laidOut()) + len(p.plan.excluded) }
 
 // HasAvailable reports whether Available is at least n, without allocating.
 func (p *Pool) HasAvailable(n uint64) bool { return !p.available.less(uint128{lo: n}) }

@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 )
@@ -28,7 +29,7 @@ func (p *Pool) Offer(r Range) {
 	if !ok {
 		return
 	}
-	back := p.plan.laidOut.without(intervals{p.plan.unshiftedSpan(p.whole())}.without(intervals{p.plan.unshiftedSpan(span)}))
+	back := p.plan.laidOut().without(intervals{p.plan.unshiftedSpan(p.whole())}.without(intervals{p.plan.unshiftedSpan(span)}))
 	others := p.available.sub(p.availableIn(span))
 	p.plan = p.plan.withAutomatic(merged(slices.Concat(p.plan.automatic, back)))
 	p.available = others.add(p.availableIn(span))
@@ -62,8 +63,12 @@ func (p *Pool) PickIn(r Range, doubts []Doubt, n int) (netip.Addr, bool) {
 }
 
 // withAutomatic returns a copy, since clones share a plan.
+// laidOut is automatic with nothing withheld.
+func (p *plan) laidOut() intervals { return cmp.Or(p.base, p).automatic }
+
 func (p *plan) withAutomatic(automatic intervals) *plan {
 	next := *p
+	next.base = cmp.Or(p.base, p)
 	if next.automatic, next.ranks = automatic, nil; len(automatic) > rankStride {
 		next.ranks = new(next.countAutomatic())
 	}

@@ -77,6 +77,15 @@ func giveOtherID[T any](c *state.Catalog[T], r *T, space record.SpaceID, name st
 }
 
 func TestNoOutcomeDependsOnAnID(t *testing.T) {
+	apply := func(h *harness, entry Entry) [][]byte {
+		outcomes := must(h.Apply(entry))
+		for i, outcome := range outcomes {
+			result := must(command.DecodeResult(outcome))
+			result.Footprint.Bytes = 0 // It counts the aliases.
+			outcomes[i] = result.Encode()
+		}
+		return outcomes
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		plain, renamed := newHarness(t), newHarness(t)
 		s := renamed.state
@@ -90,7 +99,7 @@ func TestNoOutcomeDependsOnAnID(t *testing.T) {
 		}
 		for _, data := range drawLog(t) {
 			entry := must(DecodeEntry(data))
-			if want, got := must(plain.Apply(entry)), must(renamed.Apply(entry)); !reflect.DeepEqual(got, want) {
+			if want, got := apply(plain, entry), apply(renamed, entry); !reflect.DeepEqual(got, want) {
 				t.Fatalf("outcomes differ:\n%q\n%q", got, want)
 			}
 			if (drawer{t}).oneIn(20) {

@@ -93,6 +93,7 @@ func TestSearchReadsAQueryInEveryWay(t *testing.T) {
 	if found := h.search("alice", 2); !found.More || fmt.Sprint(hitNames(found)) != "[10.200.0.8 10.20.0.7]" {
 		t.Errorf("with a limit of two it found %v, more: %v", hitNames(found), found.More)
 	}
+	h.scope.Space = record.Default
 	h.scope.Limits = record.NewLimits(nil, []string{"web"}, nil, nil, []string{"alice"})
 	h.finds("alice", "10.20.0.6")
 	h.finds("six", "")

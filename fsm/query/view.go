@@ -34,7 +34,7 @@ type Scope struct {
 	// plan of the public space.
 	Admin bool
 	// Limits are those of a scoped credential, and nil for any other.
-	Limits *record.Limits `since:"2"`
+	Limits *record.Limits `cbor:",omitzero" since:"2"`
 }
 
 // View is a state as one scope sees it. Its exported methods are the queries.

@@ -44,8 +44,8 @@ func TestEveryCommandRefusesTheGlobalFlagsThatItDoesNotTake(t *testing.T) {
 	values := map[string]string{"discover": "true", "insecure-token": "true", "output": "json", "timeout": "1s"}
 	for _, cmd := range runnable(wholeTree()) {
 		cmd.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) {
-			// Export has a --space of its own.
-			if slices.Contains(session.GlobalsOf(cmd), flag.Name) || cmd.Name() == "export" && flag.Name == "space" {
+			ownSpace := slices.Contains([]string{"allot export", "allot token create"}, cmd.CommandPath())
+			if slices.Contains(session.GlobalsOf(cmd), flag.Name) || ownSpace && flag.Name == "space" {
 				return
 			}
 			// The hooks run only after a flag was let through, and keep a server from starting then.

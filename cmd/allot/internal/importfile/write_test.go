@@ -20,7 +20,7 @@ import (
 
 // derivedFields are not written, since a server works them out. Every other field is
 // generated, so a new one is tested as soon as the schema has it.
-var derivedFields = strings.Fields("revision create_time changed_by tenant prefix_length " +
+var derivedFields = strings.Fields("revision create_time changed_by tenant prefix_length inherited_labels " +
 	"Allocation.cidr Allocation.gateway Allocation.network Allocation.options Allocation.handover Allocation.ttl")
 
 type generator struct {
