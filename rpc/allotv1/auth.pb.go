@@ -1116,14 +1116,14 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
 	"changed_by\x18\a \x01(\tR\tchangedBy\x12\x1c\n" +
 	"\tsuspended\x18\b \x01(\bR\tsuspended\x12%\n" +
-	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xae\x01\n" +
+	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xb4\x01\n" +
 	"\x05Scope\x12\x16\n" +
 	"\x06spaces\x18\x01 \x03(\tR\x06spaces\x12\x18\n" +
 	"\asubnets\x18\x02 \x03(\tR\asubnets\x12\x1a\n" +
 	"\bnetworks\x18\x03 \x03(\tR\bnetworks\x12\x16\n" +
 	"\x06blocks\x18\x04 \x03(\tR\x06blocks\x12%\n" +
-	"\x0eowner_prefixes\x18\x05 \x03(\tR\rownerPrefixes\x12\x18\n" +
-	"\adeleted\x18\x06 \x03(\tR\adeleted\"\x14\n" +
+	"\x0eowner_prefixes\x18\x05 \x03(\tR\rownerPrefixes\x12\x1e\n" +
+	"\adeleted\x18\x06 \x03(\tB\x04ȝ$\x01R\adeleted\"\x14\n" +
 	"\x12GetIdentityRequest\"\x81\x02\n" +
 	"\x13GetIdentityResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +

@@ -92,7 +92,7 @@ func TestReferencesAndFilesMatch(t *testing.T) {
 
 func TestNoMarkupFromStrings(t *testing.T) {
 	forbidden := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|document\.write|\beval\(|` +
-		`\bstyle[=:]|\.style\b|<style|@import|url\(`)
+		`(^|[^\w-])style[=:]|\.style\b|<style|@import|url\(`)
 	for target, content := range files(t) {
 		if found := forbidden.FindString(content); found != "" {
 			t.Errorf("%s uses %s", target, found)

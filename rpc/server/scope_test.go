@@ -77,6 +77,11 @@ var outsideCalls = map[string]string{
 	"ListPolicies":      `"space": "other2"`,
 	"UpdatePolicy":      `"policy": {"name": "p", "description": "x"}, "updateMask": "description"`,
 	"DeletePolicy":      `"name": "p"`,
+	"CreatePool":        `"pool": {"name": "new", "kind": "vlan", "ranges": ["300-399"]}`,
+	"GetPool":           `"name": "v", "number": "100"`,
+	"ListPools":         `"space": "other2"`,
+	"UpdatePool":        `"pool": {"name": "v", "description": "x"}, "updateMask": "description"`,
+	"DeletePool":        `"name": "unused"`,
 	"Export":            ``,
 	"Import":            `"records": [{"allocation": {"address": "10.2.0.30", "owner": "new"}}]`,
 	"Search":            `"query": "secre", "past": true`,
@@ -101,7 +106,7 @@ const (
 		"Resume GetSettings UpdateSettings"
 	// planReads are open to a credential that only owners narrow.
 	planReads = "GetSubnet ListSubnets MapSubnet GetSpace ListSpaces GetBlock ListBlocks ListFreePrefixes GetNetwork ListNetworks " +
-		"GetPolicy ListPolicies GetCapacity"
+		"GetPolicy ListPolicies GetPool ListPools GetCapacity"
 	// namelessCalls give no sign of what they reach, so they must fail.
 	namelessCalls = "MapSubnet ListFreePrefixes ConfirmGrants ResumeTokens"
 )
@@ -114,6 +119,10 @@ func (a api) furnishForScopes() {
 		CreateSpace "name": "other2"
 		CreatePolicy "policy": {"name": "p", "lastOctets": [7]}
 		CreatePolicy "policy": {"name": "p", "lastOctets": [7], "description": "secret plan"}, "space": "other2"
+		CreatePool "pool": {"name": "v", "kind": "vlan", "ranges": ["100-199"]}
+		CreatePool "pool": {"name": "unused", "kind": "vlan", "ranges": ["200-299"]}
+		CreatePool "pool": {"name": "v", "kind": "vlan", "ranges": ["100-199"], "description": "secret plan"}, "space": "other2"
+		CreateNetwork "network": {"name": "secret-plan", "vlan": 100}
 		CreateBlock "block": {"name": "in", "cidrs": ["10.1.0.0/16"]}
 		CreateBlock "block": {"name": "out", "cidrs": ["10.2.0.0/16"], "description": "secret plan"}
 		CreateBlock "block": {"name": "empty", "cidrs": ["10.3.0.0/16"]}

@@ -6,7 +6,7 @@ func TestSearchSpansSpacesAndThePast(t *testing.T) {
 	a := startNode(t)
 	a.ok("CreateSpace", `{"name": "lab"}`)
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
-	a.ok("CreateSubnet", `{"subnet": {"name": "alices", "space": "lab", "cidr": "10.0.0.0/24"}}`)
+	a.ok("CreateSubnet", `{"space": "lab", "subnet": {"name": "alices", "cidr": "10.0.0.0/24"}}`)
 	a.ok("Allocate", `{"subnet": "web", "owner": "laptop", "hostname": "Alice.example.com", "mac": "02:00:5e:10:00:01"}`)
 	a.ok("Search", `{"query": "alice"}`).has(
 		"results.0.kind", "allocation", "results.0.space", "default", "results.0.name", "10.0.0.2", "results.0.matched", "hostname",
