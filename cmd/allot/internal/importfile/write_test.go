@@ -61,6 +61,10 @@ func (g generator) value(field protoreflect.FieldDescriptor) any {
 		return g.pick("a", "A", "a.", "global", "default", "public", "24", "null", "ip", "x--y")
 	case "routes":
 		return (&allotv1.Route{Destination: "10.0.0.0/8", Via: g.pick("", "10.0.0.1")}).ProtoReflect()
+	case "members":
+		return (&allotv1.Sharer{Owner: g.text(), Interface: g.pick("", g.text())}).ProtoReflect()
+	case "more_targets":
+		return (&allotv1.FixedTarget{Address: g.pick("10.0.0.1", "::1"), Space: g.pick("", "a", "default")}).ProtoReflect()
 	case "expire_time":
 		return timestamppb.New(time.Unix(0, g.Int64())).ProtoReflect()
 	case "cooldown", "dhcp_lease_time", "ttl":
