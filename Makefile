@@ -88,7 +88,7 @@ jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 jepsen-mutants: build ## Show that the harness catches broken builds (needs root)
 	bin/allot-jepsen mutants
 
-bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for the first three rows)
+bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for the first four rows)
 	@bin/bench/bench --rows $(BENCH) $(BENCHFLAGS)
 
 # etcd is built as allot is, and from a module of its own, which keeps it out of go.mod.

@@ -91,7 +91,7 @@ func (s *session) fillLog(ctx context.Context, name string, changes int) (*logge
 				return err
 			}
 		}
-		owner := t.NewOwner().String()
+		owner := t.NewOwner().Bare()
 		addresses, err := node.AllocateMany(ctx, owner, each)
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (s *session) fillLog(ctx context.Context, name string, changes int) (*logge
 		mu.Lock()
 		node.addresses = append(node.addresses, addresses[rand.N(each)])
 		mu.Unlock()
-		return node.ReleaseAll(ctx, owner, each)
+		return node.ReleaseAll(ctx, owner.Owner, each)
 	})
 	return node, err
 }

@@ -45,7 +45,7 @@ type options struct {
 
 func main() {
 	var o options
-	pflag.StringSliceVar(&o.rows, "rows", []string{"all"}, "`names` of rows: all, quick (the first three), "+strings.Join(rowNames(), ", "))
+	pflag.StringSliceVar(&o.rows, "rows", []string{"all"}, "`names` of rows: all, quick (the first four), "+strings.Join(rowNames(), ", "))
 	pflag.StringSliceVar(&o.systems, "systems", []string{allot, etcd, postgres},
 		"`names` of the systems to run; targets that need another are skipped")
 	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; the leader is killed three times as often")

@@ -34,6 +34,12 @@ func writes(name, of string, route system.Route, callers int) *trial {
 	}}
 }
 
+// bare makes a trial store nothing but an owner with each address.
+func bare(t *trial) *trial {
+	t.bare = true
+	return t
+}
+
 // lookups is the trial that asks for the owners of random addresses, and checks each answer.
 func lookups(name, of string, linearizable bool) *trial {
 	return &trial{name: name, system: of, run: func(ctx context.Context, s *session) error {

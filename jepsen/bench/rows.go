@@ -74,7 +74,10 @@ func writeRows() []row {
 		allot1024   = writes("allot, 1,024 callers", allot, system.Leader, 1024)
 		etcd1024    = writes("etcd, 1,024 callers", etcd, system.Leader, 1024)
 		batched1024 = writes("batched etcd, 1,024 callers", etcd, system.Merged, 1024)
-		plain       = writes("allot, 64 plain connections", allot, system.Plain, 64)
+		allotOwn    = writes("allot, 64 clients", allot, system.Separate, 64)
+		etcdOwn     = writes("etcd, 64 clients", etcd, system.Separate, 64)
+		plain       = bare(writes("allot, 64 plain connections", allot, system.Plain, 64))
+		etcdBare    = bare(writes("etcd, 64 callers, bare records", etcd, system.Leader, 64))
 		allot1      = writes("allot, one caller", allot, system.Leader, 1)
 		etcd1       = writes("etcd, one caller", etcd, system.Leader, 1)
 		follower    = writes("allot, 64 callers at a follower", allot, system.Follower, 64)
@@ -83,25 +86,29 @@ func writeRows() []row {
 		name: "callers-64", title: "Go client, 64 callers",
 		trials: []*trial{allot64, etcd64, batched64, postgres64},
 		checks: []report.Check{
-			faster("64 callers, against etcd", allot64, etcd64, 3),
-			faster("64 callers, against batched etcd", allot64, batched64, 1),
+			faster("64 callers, against etcd", allot64, etcd64, 3.5),
+			beside("64 callers, against batched etcd", rate, allot64, batched64),
 			beside("64 callers, against one node of PostgreSQL", rate, allot64, postgres64),
 		},
+	}, {
+		name: "clients-64", title: "64 callers, each with its own Go client",
+		trials: []*trial{allotOwn, etcdOwn},
+		checks: []report.Check{faster("64 clients, against etcd", allotOwn, etcdOwn, 1.8)},
 	}, {
 		name: "callers-1024", title: "Go client, 1,024 callers",
 		trials: []*trial{allot1024, etcd1024, batched1024},
 		checks: []report.Check{
-			faster("1,024 callers, against etcd", allot1024, etcd1024, 10),
+			faster("1,024 callers, against etcd", allot1024, etcd1024, 7),
 			beside("1,024 callers, against batched etcd", rate, allot1024, batched1024),
 		},
 	}, {
-		name: "plain", title: "Plain Connect calls on 64 connections",
-		trials: []*trial{plain, etcd64},
-		checks: []report.Check{faster("Plain calls, against etcd", plain, etcd64, 1.2)},
-	}, {
 		name: "latency", title: "One caller",
 		trials: []*trial{allot1, etcd1},
-		checks: []report.Check{ratio("One caller, against etcd", p50, allot1.name, etcd1.name, report.AtMost, 1.8)},
+		checks: []report.Check{ratio("One caller, against etcd", p50, allot1.name, etcd1.name, report.AtMost, 1)},
+	}, {
+		name: "plain", title: "Plain Connect calls on 64 connections, bare records",
+		trials: []*trial{plain, etcdBare},
+		checks: []report.Check{faster("Plain calls, against etcd", plain, etcdBare, 1.3)},
 	}, {
 		name: "follower", title: "Go client through a follower, 64 callers",
 		trials: []*trial{follower, allot64},
@@ -165,8 +172,8 @@ func durableRows() []row {
 		allotKilled = &trial{name: "allot, leader killed", system: allot, thrice: true, run: failover}
 		etcdKilled  = &trial{name: "etcd, leader killed", system: etcd, thrice: true, run: failover}
 		allotHeld   = &trial{name: "allot, 1,000,000 allocations", system: allot, run: memory}
-		etcdHeld    = &trial{name: "etcd, 1,000,000 keys", system: etcd, run: memory}
-		grown       = &trial{name: "growth", subjects: []string{smallNode, largeNode}, system: allot, once: true, run: growth}
+		etcdHeld    = &trial{name: "etcd, 1,000,000 allocations", system: etcd, run: memory}
+		grown       = &trial{name: "growth", subjects: []string{smallNode, largeNode}, system: allot, once: true, bare: true, run: growth}
 		soaked      = &trial{name: "whole soak", subjects: soakThirds[:], system: allot, once: true, run: soak}
 		saturated   = writes("allot, full load", allot, system.Leader, 1024)
 	)
@@ -180,7 +187,7 @@ func durableRows() []row {
 	}, {
 		name: "memory", title: "Memory of the largest node",
 		trials: []*trial{allotHeld, etcdHeld},
-		checks: []report.Check{ratio("1,000,000 allocations, against etcd", rss, allotHeld.name, etcdHeld.name, report.AtMost, 1)},
+		checks: []report.Check{ratio("1,000,000 allocations, against etcd", rss, allotHeld.name, etcdHeld.name, report.AtMost, 0.4)},
 	}, {
 		name: "growth", title: "10,000,000 allocations on one node",
 		trials: []*trial{grown},
@@ -218,7 +225,7 @@ func chooseRows(names []string) ([]row, error) {
 		case name == "all":
 			wanted = append(wanted, known...)
 		case name == "quick":
-			wanted = append(wanted, known[:3]...)
+			wanted = append(wanted, known[:4]...)
 		case slices.Contains(known, name):
 			wanted = append(wanted, name)
 		default:

@@ -63,13 +63,13 @@ func TestEveryRowRunsWhatItJudges(t *testing.T) {
 }
 
 func TestRowsThatShareATrialShareRounds(t *testing.T) {
-	rows, err := chooseRows([]string{"quick"})
-	if err != nil || len(rows) != 3 {
+	rows, err := chooseRows([]string{"quick", "follower"})
+	if err != nil || len(rows) != 5 {
 		t.Fatalf("got %d rows and %v", len(rows), err)
 	}
 	trials := trialsWith(rows[0], rows)
-	if !slices.Contains(trials, rows[2].trials[0]) || slices.Contains(trials, rows[1].trials[0]) {
-		t.Error("the first row's rounds should take in plain calls, and not 1,024 callers")
+	if !slices.Contains(trials, rows[4].trials[0]) || slices.Contains(trials, rows[1].trials[0]) {
+		t.Error("the first row's rounds should take in the follower, and not the separate clients")
 	}
 	if _, err := chooseRows([]string{"quik"}); err == nil || !strings.Contains(err.Error(), "quick") {
 		t.Errorf("a misspelt row: got %v", err)

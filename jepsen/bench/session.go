@@ -35,7 +35,9 @@ type trial struct {
 	once, thrice bool
 	// withoutLog runs allot's build that keeps no change log.
 	withoutLog bool
-	run        func(context.Context, *session) error
+	// bare stores nothing but an owner with each address.
+	bare bool
+	run  func(context.Context, *session) error
 }
 
 func (t *trial) rounds(usual int) int {
@@ -62,6 +64,8 @@ type session struct {
 type target[S system.System] struct {
 	system S
 	load.Ledger
+	// record says what an owner stores.
+	record func(load.Owner) load.Record
 }
 
 func (s *session) record(metric string, value float64) {
@@ -84,7 +88,11 @@ func launch[S system.System](ctx context.Context, s *session, start func(context
 	}
 	s.started = append(s.started, started)
 	syscall.Sync() // What came before must not be flushed at this trial's cost.
-	return &target[S]{system: started}, nil
+	t := &target[S]{system: started, record: load.Owner.Filled}
+	if s.trial.bare {
+		t.record = load.Owner.Bare
+	}
+	return t, nil
 }
 
 func (s *session) startAllot(ctx context.Context, nodes int, cidr string) (*target[*system.Allot], error) {
@@ -116,9 +124,18 @@ func (s *session) close() (err error) {
 	return err
 }
 
-// check looks for duplicates and losses.
+// check looks for duplicates, and for losses of whole records or of their fields.
 func (t *target[S]) check(ctx context.Context) error {
-	return t.Check(func(visit func(netip.Addr, string)) error { return t.system.List(ctx, visit) })
+	var altered error
+	err := t.Check(func(visit func(netip.Addr, string)) error {
+		return t.system.List(ctx, func(address netip.Addr, got load.Record) {
+			if owner, ours := load.ParseOwner(got.Owner); ours && altered == nil && !got.Equal(t.record(owner)) {
+				altered = fmt.Errorf("%w: %s was stored as %v, and is now %v", load.ErrLost, address, t.record(owner), got)
+			}
+			visit(address, got.Owner)
+		})
+	})
+	return errors.Join(err, altered)
 }
 
 // A holding is an acknowledged allocation.
@@ -130,7 +147,7 @@ type holding struct {
 // keep allocates for a new owner, for good.
 func (t *target[S]) keep(ctx context.Context, allocate system.Allocate) (holding, error) {
 	owner := t.NewOwner()
-	address, err := allocate(ctx, owner.String())
+	address, err := allocate(ctx, t.record(owner))
 	if err != nil {
 		t.Doubt(owner)
 		return holding{}, err
@@ -142,7 +159,7 @@ func (t *target[S]) keep(ctx context.Context, allocate system.Allocate) (holding
 // borrow allocates for a new owner, until giveBack.
 func (t *target[S]) borrow(ctx context.Context, allocate system.Allocate) (holding, error) {
 	owner := t.NewOwner()
-	address, err := allocate(ctx, owner.String())
+	address, err := allocate(ctx, t.record(owner))
 	if err != nil {
 		return holding{}, err
 	}
@@ -160,7 +177,7 @@ func bulkLoad(ctx context.Context, t *target[*system.Allot], count int, visit fu
 	const each = 1000
 	return load.Each(ctx, 4, (count+each-1)/each, func(ctx context.Context, i int) error {
 		owner := t.NewOwner()
-		addresses, err := t.system.AllocateMany(ctx, owner.String(), min(each, count-i*each))
+		addresses, err := t.system.AllocateMany(ctx, t.record(owner), min(each, count-i*each))
 		for _, address := range addresses {
 			visit(address, owner)
 		}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -18,20 +16,6 @@ var (
 	ErrLost      = errors.New("lost")
 	ErrStray     = errors.New("stray")
 )
-
-// An Owner is the number of one holder. Its name has a fixed width, so that the
-// payload is the same for every system, however many calls it takes.
-type Owner uint64
-
-const firstOwner = 1_000_000_000
-
-func (o Owner) String() string { return "vm-" + strconv.FormatUint(firstOwner+uint64(o), 10) }
-
-func parseOwner(name string) (Owner, bool) {
-	digits, ours := strings.CutPrefix(name, "vm-")
-	number, err := strconv.ParseUint(digits, 10, 64)
-	return Owner(number - firstOwner), ours && err == nil
-}
 
 // A grant has no pointers, so ten million of them cost the collector nothing.
 type grant struct {
@@ -104,7 +88,7 @@ func (l *Ledger) Check(list Listing) error {
 	}
 	found, explained := make([]bool, len(l.grants)), map[Owner]bool{}
 	err := list(func(address netip.Addr, name string) {
-		owner, ours := parseOwner(name)
+		owner, ours := ParseOwner(name)
 		i, granted := slices.BinarySearchFunc(l.grants, grant{address: address.As16()}, byAddress)
 		switch {
 		case granted && found[i]:

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
@@ -72,39 +73,59 @@ func (a *Allot) dial(nodes ...*rig.Node) (*client.Client, error) {
 
 // Connect has every route. The Go client merges calls by itself.
 func (a *Allot) Connect(_ context.Context, route Route, callers int) (Allocate, error) {
-	var api allotv1connect.IpamServiceClient = a.client
 	switch route {
+	case Separate:
+		return separately(callers, func() (Allocate, error) {
+			own, err := a.dial(a.leader)
+			return allocateWith(own), err
+		})
 	case Follower:
 		follower, err := a.dial(a.cluster.Others(a.leader)[0])
-		if err != nil {
-			return nil, err
-		}
-		api = follower
+		return allocateWith(follower), err
 	case Plain:
 		transport := &http.Transport{MaxConnsPerHost: callers, MaxIdleConnsPerHost: callers}
 		a.closers = append(a.closers, transport.CloseIdleConnections)
-		api = allotv1connect.NewIpamServiceClient(&http.Client{Transport: transport}, a.leader.URL)
+		return allocateWith(allotv1connect.NewIpamServiceClient(&http.Client{Transport: transport}, a.leader.URL)), nil
 	}
-	return func(ctx context.Context, owner string) (netip.Addr, error) {
-		answer, err := api.Allocate(ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: owner})
+	return allocateWith(a.client), nil
+}
+
+func allocateWith(api allotv1connect.IpamServiceClient) Allocate {
+	return func(ctx context.Context, record load.Record) (netip.Addr, error) {
+		answer, err := api.Allocate(ctx, Request(record))
 		if err != nil {
 			return netip.Addr{}, err
 		}
-		if !answer.Created || len(answer.Allocations) != 1 || answer.Allocations[0].Owner != owner {
-			return netip.Addr{}, fmt.Errorf("%s asked for one new address, and got %v", owner, answer)
-		}
-		return netip.ParseAddr(answer.Allocations[0].Address)
-	}, nil
+		return granted(record.Owner, answer)
+	}
 }
 
-// AllocateMany gives owner count addresses in one call.
-func (a *Allot) AllocateMany(ctx context.Context, owner string, count int) ([]netip.Addr, error) {
-	answer, err := a.client.Allocate(ctx, &allotv1.AllocateRequest{Subnet: subnet, Owner: owner, Count: uint32(count)})
+// Request asks for one address of the first subnet.
+func Request(r load.Record) *allotv1.AllocateRequest {
+	return &allotv1.AllocateRequest{Subnet: subnet, Owner: r.Owner, Interface: r.Interface, Hostname: r.Hostname, Mac: r.MAC, Labels: r.Labels}
+}
+
+func granted(owner string, answer *allotv1.AllocateResponse) (netip.Addr, error) {
+	if !answer.GetCreated() || len(answer.Allocations) != 1 || answer.Allocations[0].Owner != owner {
+		return netip.Addr{}, fmt.Errorf("%s asked for one new address, and got %v", owner, answer)
+	}
+	return netip.ParseAddr(answer.Allocations[0].Address)
+}
+
+func recordOf(a *allotv1.Allocation) load.Record {
+	return load.Record{Owner: a.Owner, Interface: a.Interface, Hostname: a.Hostname, MAC: a.Mac, Labels: a.Labels}
+}
+
+// AllocateMany gives the record's owner count addresses in one call.
+func (a *Allot) AllocateMany(ctx context.Context, record load.Record, count int) ([]netip.Addr, error) {
+	request := Request(record)
+	request.Count = uint32(count)
+	answer, err := a.client.Allocate(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	if len(answer.Allocations) != count {
-		return nil, fmt.Errorf("%s asked for %d addresses, and got %d", owner, count, len(answer.Allocations))
+		return nil, fmt.Errorf("%s asked for %d addresses, and got %d", record.Owner, count, len(answer.Allocations))
 	}
 	addresses := make([]netip.Addr, count)
 	for i, allocation := range answer.Allocations {
@@ -135,7 +156,7 @@ func (a *Allot) Reader(linearizable bool) Lookup {
 	}
 }
 
-func (a *Allot) List(ctx context.Context, visit func(netip.Addr, string)) error {
+func (a *Allot) List(ctx context.Context, visit func(netip.Addr, load.Record)) error {
 	request := &allotv1.ListAllocationsRequest{PageSize: 1000, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
 	for allocation, err := range client.Items(ctx, a.client.ListAllocations, request, (*allotv1.ListAllocationsResponse).GetAllocations) {
 		if err != nil {
@@ -145,7 +166,7 @@ func (a *Allot) List(ctx context.Context, visit func(netip.Addr, string)) error 
 		if err != nil {
 			return err
 		}
-		visit(address, allocation.Owner)
+		visit(address, recordOf(allocation))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,12 +15,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
-
-// An allocation in etcd is one key, with its owner as the value. That is all
-// that a caller gives allot, which also indexes the owner and chooses the address.
-const keyPrefix = "/" + subnet + "/"
 
 // Etcd is three members. Apart from limits that are raised, they have etcd's defaults.
 type Etcd struct {
@@ -29,6 +27,8 @@ type Etcd struct {
 	urls    []string
 	// anywhere knows all members, and leader the one that led at the start.
 	anywhere, leader *clientv3.Client
+	// separate are those of single callers.
+	separate []*clientv3.Client
 	// taken counts addresses. Callers get disjoint keys from it, so no Txn conflicts.
 	taken atomic.Uint32
 }
@@ -56,7 +56,7 @@ func (e *Etcd) start(ctx context.Context, binary string) (err error) {
 			binary, "--name", node.Name, "--data-dir", node.DataDir, "--initial-cluster", strings.Join(peers, ","),
 			"--listen-client-urls", node.URL, "--advertise-client-urls", node.URL,
 			"--listen-peer-urls", "http://" + node.Raft, "--initial-advertise-peer-urls", "http://" + node.Raft,
-			"--quota-backend-bytes", fmt.Sprint(8 << 30), "--max-txn-ops", fmt.Sprint(maxMerged),
+			"--quota-backend-bytes", fmt.Sprint(8 << 30), "--max-txn-ops", fmt.Sprint(2 * maxMerged),
 			"--log-level", "error", // At "warn" it spends time on logging each slow request.
 		})
 		if err != nil {
@@ -114,14 +114,15 @@ func (e *Etcd) awaitLeader(ctx context.Context) (leader int, err error) {
 	return leader, err
 }
 
-type etcdRecord struct{ key, owner string }
-
-// create is one Txn that puts all the records if none of their keys exists.
+// create is one Txn that puts all the records if none of their addresses is taken.
 func create(ctx context.Context, c *clientv3.Client, records ...etcdRecord) error {
-	absent, puts := make([]clientv3.Cmp, len(records)), make([]clientv3.Op, len(records))
+	absent, puts := make([]clientv3.Cmp, len(records)), make([]clientv3.Op, 0, 2*len(records))
 	for i, record := range records {
 		absent[i] = clientv3.Compare(clientv3.CreateRevision(record.key), "=", 0)
-		puts[i] = clientv3.OpPut(record.key, record.owner)
+		puts = append(puts, clientv3.OpPut(record.key, record.value))
+		if record.indexKey != "" {
+			puts = append(puts, clientv3.OpPut(record.indexKey, record.address))
+		}
 	}
 	answer, err := c.Txn(ctx).If(absent...).Then(puts...).Commit()
 	if err == nil && !answer.Succeeded {
@@ -130,25 +131,44 @@ func create(ctx context.Context, c *clientv3.Client, records ...etcdRecord) erro
 	return err
 }
 
-// Connect has the routes Leader, Merged and Anywhere.
+// Connect has the routes Leader, Separate, Merged and Anywhere.
 func (e *Etcd) Connect(_ context.Context, route Route, callers int) (Allocate, error) {
-	var write func(context.Context, etcdRecord) error
+	direct := func(c *clientv3.Client) Allocate {
+		return e.allocateWith(func(ctx context.Context, record etcdRecord) error { return create(ctx, c, record) })
+	}
 	switch route {
 	case Leader:
-		write = func(ctx context.Context, record etcdRecord) error { return create(ctx, e.leader, record) }
+		return direct(e.leader), nil
+	case Separate:
+		return separately(callers, func() (Allocate, error) {
+			own, err := dialEtcd(e.leader.Endpoints()...)
+			e.separate = append(e.separate, own)
+			return direct(own), err
+		})
 	case Anywhere:
-		write = func(ctx context.Context, record etcdRecord) error { return create(ctx, e.anywhere, record) }
+		return direct(e.anywhere), nil
 	case Merged:
-		write = merge(e.leader, callers)
-	default:
-		return nil, errors.ErrUnsupported
+		return e.allocateWith(merge(e.leader, callers)), nil
 	}
-	return func(ctx context.Context, owner string) (netip.Addr, error) {
-		var octets [4]byte
-		binary.BigEndian.PutUint32(octets[:], 10<<24+e.taken.Add(1))
-		address := netip.AddrFrom4(octets)
-		return address, write(ctx, etcdRecord{keyPrefix + address.String(), owner})
-	}, nil
+	return nil, errors.ErrUnsupported
+}
+
+func (e *Etcd) allocateWith(write func(context.Context, etcdRecord) error) Allocate {
+	return func(ctx context.Context, record load.Record) (netip.Addr, error) {
+		address := NthAddress(e.taken.Add(1))
+		encoded, err := encodeForEtcd(address, record)
+		if err != nil {
+			return address, err
+		}
+		return address, write(ctx, encoded)
+	}
+}
+
+// NthAddress counts from 10.0.0.0.
+func NthAddress(n uint32) netip.Addr {
+	var octets [4]byte
+	binary.BigEndian.PutUint32(octets[:], 10<<24+n)
+	return netip.AddrFrom4(octets)
 }
 
 func (e *Etcd) Reader(linearizable bool) Lookup {
@@ -161,26 +181,57 @@ func (e *Etcd) Reader(linearizable bool) Lookup {
 		if err != nil || len(answer.Kvs) == 0 {
 			return "", err
 		}
-		return string(answer.Kvs[0].Value), nil
+		record, err := decodeFromEtcd(answer.Kvs[0].Value)
+		return record.Owner, err
 	}
 }
 
-// List has large pages, since etcd counts all the remaining keys for each.
-func (e *Etcd) List(ctx context.Context, visit func(netip.Addr, string)) error {
-	for from := keyPrefix; ; {
-		page, err := e.anywhere.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(keyPrefix)), clientv3.WithLimit(100_000))
-		if err != nil {
-			return err
+// List also fails if the index by owner lacks a record.
+func (e *Etcd) List(ctx context.Context, visit func(netip.Addr, load.Record)) error {
+	index := map[string]string{}
+	revision, err := e.scan(ctx, keyPrefix, 0, func(key string, value []byte) error {
+		text := strings.TrimPrefix(key, keyPrefix)
+		address, addressErr := netip.ParseAddr(text)
+		record, err := decodeFromEtcd(value)
+		if !record.IsBare() {
+			index[indexKey(record)] = text
 		}
-		for _, record := range page.Kvs {
-			address, err := netip.ParseAddr(strings.TrimPrefix(string(record.Key), keyPrefix))
-			if err != nil {
-				return err
+		visit(address, record)
+		return errors.Join(addressErr, err)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = e.scan(ctx, indexPrefix, revision, func(key string, value []byte) error {
+		if index[key] != string(value) {
+			return fmt.Errorf("%w: %s leads to %s, which that owner does not hold", load.ErrStray, key, value)
+		}
+		delete(index, key)
+		return nil
+	})
+	if err == nil && len(index) > 0 {
+		return fmt.Errorf("%w: %d keys of the index by owner", load.ErrLost, len(index))
+	}
+	return err
+}
+
+// scan reads at one revision, or with 0 at the latest, and returns it. It has large pages,
+// since etcd counts all the remaining keys for each.
+func (e *Etcd) scan(ctx context.Context, prefix string, revision int64, visit func(key string, value []byte) error) (int64, error) {
+	for from := prefix; ; {
+		page, err := e.anywhere.Get(ctx, from,
+			clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(100_000), clientv3.WithRev(revision))
+		if err != nil {
+			return 0, err
+		}
+		revision = cmp.Or(revision, page.Header.Revision)
+		for _, pair := range page.Kvs {
+			if err := visit(string(pair.Key), pair.Value); err != nil {
+				return 0, err
 			}
-			visit(address, string(record.Value))
 		}
 		if !page.More {
-			return nil
+			return revision, nil
 		}
 		from = string(page.Kvs[len(page.Kvs)-1].Key) + "\x00"
 	}
@@ -205,7 +256,7 @@ func (e *Etcd) Processes() ([]int, error) {
 }
 
 func (e *Etcd) Close() error {
-	for _, c := range []*clientv3.Client{e.anywhere, e.leader} {
+	for _, c := range append(e.separate, e.anywhere, e.leader) {
 		if c != nil {
 			_ = c.Close() // It reports its own cancellation.
 		}

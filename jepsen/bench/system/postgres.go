@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/procfs"
 
+	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
@@ -27,7 +28,7 @@ WITH taken AS (
 	DELETE FROM free WHERE address = (SELECT address FROM free ORDER BY address LIMIT 1 FOR UPDATE SKIP LOCKED)
 	RETURNING address
 )
-INSERT INTO allocations SELECT address, $1 FROM taken RETURNING address`
+INSERT INTO allocations SELECT address, $1, $2, $3, $4, $5 FROM taken RETURNING address`
 
 // Postgres is one server with a list of free addresses. It has no replica.
 type Postgres struct {
@@ -97,7 +98,8 @@ func (p *Postgres) start(ctx context.Context, programs string, free int) error {
 	for _, statement := range []string{
 		fmt.Sprintf("CREATE TABLE free AS SELECT '10.0.0.0'::inet + n AS address FROM generate_series(1, %d) n", free),
 		"ALTER TABLE free ADD PRIMARY KEY (address)",
-		"CREATE TABLE allocations (address inet PRIMARY KEY, owner text NOT NULL)",
+		"CREATE TABLE allocations (address inet PRIMARY KEY, owner uuid NOT NULL, interface text, hostname text, mac macaddr, labels jsonb)",
+		"CREATE INDEX ON allocations (owner)",
 		"VACUUM ANALYZE free",
 	} {
 		if _, err := p.admin.Exec(ctx, statement); err != nil {
@@ -126,7 +128,7 @@ func unprivileged(dataDir string) ([]string, error) {
 	return wrap, os.Chown(dataDir, id, -1)
 }
 
-// Connect has the route Leader. Each caller's connection is open when it returns.
+// Connect has the route Leader, for filled records. Each caller's connection is open when it returns.
 func (p *Postgres) Connect(ctx context.Context, route Route, callers int) (Allocate, error) {
 	if route != Leader {
 		return nil, errors.ErrUnsupported
@@ -143,21 +145,22 @@ func (p *Postgres) Connect(ctx context.Context, route Route, callers int) (Alloc
 		}
 		defer conn.Release()
 	}
-	return func(ctx context.Context, owner string) (address netip.Addr, err error) {
-		err = pool.QueryRow(ctx, takeFree, owner).Scan(&address)
+	return func(ctx context.Context, r load.Record) (address netip.Addr, err error) {
+		err = pool.QueryRow(ctx, takeFree, r.Owner, r.Interface, r.Hostname, r.MAC, r.Labels).Scan(&address)
 		return address, err
 	}, nil
 }
 
-func (p *Postgres) List(ctx context.Context, visit func(netip.Addr, string)) error {
-	rows, err := p.admin.Query(ctx, "SELECT address, owner FROM allocations")
+func (p *Postgres) List(ctx context.Context, visit func(netip.Addr, load.Record)) error {
+	rows, err := p.admin.Query(ctx, "SELECT address, owner::text, interface, hostname, mac::text, labels FROM allocations")
 	if err != nil {
 		return err
 	}
 	var address netip.Addr
-	var owner string
-	_, err = pgx.ForEachRow(rows, []any{&address, &owner}, func() error {
-		visit(address, owner)
+	var r load.Record
+	_, err = pgx.ForEachRow(rows, []any{&address, &r.Owner, &r.Interface, &r.Hostname, &r.MAC, &r.Labels}, func() error {
+		visit(address, r)
+		r.Labels = nil // or the next row would be read into the same map
 		return nil
 	})
 	return err

@@ -13,11 +13,12 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
 )
 
-// Allocate durably gives owner one address.
-type Allocate func(ctx context.Context, owner string) (netip.Addr, error)
+// Allocate durably gives the record's owner one address.
+type Allocate func(ctx context.Context, record load.Record) (netip.Addr, error)
 
 // Lookup returns the owner of an address.
 type Lookup func(ctx context.Context, address netip.Addr) (string, error)
@@ -31,6 +32,8 @@ const (
 	Leader Route = iota
 	// Merged is as Leader, with waiting callers merged into one request.
 	Merged
+	// Separate is as Leader, with a client and a connection for each caller.
+	Separate
 	// Follower is as Leader, but aimed at a follower.
 	Follower
 	// Anywhere is a client that knows all nodes, and so outlives the leader.
@@ -44,7 +47,7 @@ type System interface {
 	// Connect returns a function for that many callers to share, until Close.
 	Connect(ctx context.Context, route Route, callers int) (Allocate, error)
 	// List passes every allocation to visit, with no stale read.
-	List(ctx context.Context, visit func(address netip.Addr, owner string)) error
+	List(ctx context.Context, visit func(address netip.Addr, record load.Record)) error
 	// Processes returns the ids of the servers.
 	Processes() ([]int, error)
 	Close() error
@@ -57,6 +60,23 @@ type Cluster interface {
 	Reader(linearizable bool) Lookup
 	// KillLeader sends SIGKILL, and returns when it did so once the process is gone.
 	KillLeader(ctx context.Context) (time.Time, error)
+}
+
+// separately makes a client for each caller, and lends each to one call at a time.
+func separately(callers int, connect func() (Allocate, error)) (Allocate, error) {
+	idle := make(chan Allocate, callers)
+	for range callers {
+		allocate, err := connect()
+		if err != nil {
+			return nil, err
+		}
+		idle <- allocate
+	}
+	return func(ctx context.Context, record load.Record) (netip.Addr, error) {
+		allocate := <-idle
+		defer func() { idle <- allocate }()
+		return allocate(ctx, record)
+	}, nil
 }
 
 // CPU returns the processor time that the processes have used, user and system.
