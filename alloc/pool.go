@@ -117,6 +117,17 @@ func (p *Pool) LayoutSpans() int { return len(p.plan.laidOut()) + len(p.plan.exc
 // HasAvailable reports whether Available is at least n, without allocating.
 func (p *Pool) HasAvailable(n uint64) bool { return !p.available.less(uint128{lo: n}) }
 
+// AvailableUpTo is Available, but at most limit.
+func (p *Pool) AvailableUpTo(limit uint64) uint64 {
+	if p.HasAvailable(limit) {
+		return limit
+	}
+	return p.available.lo
+}
+
+// HasTaken reports whether any address is taken.
+func (p *Pool) HasTaken() bool { return p.taken.chunks != nil }
+
 func (p *Pool) addrAt(offset uint128) netip.Addr { return offset.addrLike(p.plan.prefix.Addr()) }
 
 // search finds the first available address at or after start, wrapping around.

@@ -99,6 +99,12 @@ func describeState(s *query.State) string {
 		}
 		out.WriteByte('\n')
 	}
+	for index, row := range s.Seating() {
+		if side, ok := row.(*state.SideTally); ok {
+			row = pointers.ReplaceAllString(fmt.Sprint(side), "")
+		}
+		fmt.Fprintln(&out, "seating", index, row)
+	}
 	fmt.Fprintln(&out, s.Revision(), s.LastSpace, s.Paused, s.Format(), s.MemoryUse())
 	return out.String()
 }

@@ -61,7 +61,7 @@ func (f *Filter) matches(v *View, a *record.Allocation) bool {
 
 var everywhere = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
 
-// areas returns the prefixes to search, in address order.
+// areas returns the prefixes to search, in address order. It leaves narrowing them to the network to [View.partsOn].
 func (f *Filter) areas(v *View) ([]netip.Prefix, *record.Error) {
 	if f.Network != "" {
 		if _, err := Find(v, v.Networks, f.Network); err != nil {
@@ -76,11 +76,6 @@ func (f *Filter) areas(v *View) ([]netip.Prefix, *record.Error) {
 			return nil, err
 		}
 		areas = append(areas, n.Prefix)
-	case f.Network != "":
-		for n := range v.SubnetsOn(v.SpaceID, f.Network) {
-			areas = append(areas, n.Prefix)
-		}
-		slices.SortFunc(areas, netip.Prefix.Compare)
 	case f.Within.IsValid():
 		areas = append(areas, f.Within)
 	default:
@@ -118,7 +113,7 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 		found = slices.Values(slices.CompactFunc(all, func(a, b *record.Allocation) bool { return a.Address == b.Address }))
 	default:
 		return func(yield func(*record.Allocation) bool) {
-			for _, area := range areas {
+			for area := range v.heldPartsOn(f.Network, areas, from) {
 				for a := range v.AllocationsIn(v.SpaceID, area, later(from, area.Addr())) {
 					if !yield(a) {
 						return
@@ -128,7 +123,7 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 		}
 	}
 	return seq.Filter(found, func(a *record.Allocation) bool {
-		return slices.ContainsFunc(areas, func(area netip.Prefix) bool { return area.Contains(a.Address) })
+		return slices.ContainsFunc(areas, func(area netip.Prefix) bool { return area.Contains(a.Address) }) && v.isOn(f.Network, a.Address)
 	})
 }
 

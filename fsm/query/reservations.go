@@ -2,6 +2,7 @@ package query
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -42,13 +43,17 @@ func (v *View) ListReservations(f Filter, after netip.Addr, limit int) (page []r
 	if err != nil {
 		return nil, false, err
 	}
-	for _, area := range areas {
+	parts := slices.Values(areas)
+	if f.MAC == (record.MAC{}) {
+		parts = v.partsOn(f.Network, areas, after)
+	}
+	for area := range parts {
 		candidates := v.ReservationsIn(v.SpaceID, area, later(after, area.Addr()))
 		if f.MAC != (record.MAC{}) {
 			candidates = v.ReservationsFor(v.SpaceID, record.Holder{Tenant: v.Tenant}, f.MAC)
 		}
 		for r := range candidates {
-			if r.Tenant != v.Tenant || !after.Less(r.Address) || !area.Contains(r.Address) ||
+			if r.Tenant != v.Tenant || !after.Less(r.Address) || !area.Contains(r.Address) || !v.isOn(f.Network, r.Address) ||
 				f.Owner != "" && r.Owner != f.Owner || !f.matchesLabels(v, r.Address, r.Labels) || !v.ReachesRecord(r) {
 				continue
 			}

@@ -21,6 +21,8 @@ type Occupancy struct {
 	Used    uint64 `cbor:"-"`
 	Cooling uint64 `cbor:"-"`
 	epoch   *byte
+	// side spares each change a search. It counts only if it is of the present epoch.
+	side *SideTally
 }
 
 // Mutable returns n, or if a fork shares its occupancy a copy that has taken its place.
@@ -40,7 +42,7 @@ func (s *State) Mutable(n *Subnet) *Subnet {
 
 // choice is an occupancy's change in place. A rollback frees the address that was taken, if any, and puts Last back.
 type choice struct {
-	occupancy   *Occupancy
+	subnet      *Subnet
 	taken, last netip.Addr
 	// at is its place among the writes. An earlier step of the command may have freed the address that it takes.
 	at table.Savepoint
@@ -48,15 +50,17 @@ type choice struct {
 
 // Take marks a free address of a mutable subnet, so that the next choice passes it over. The caller must put its record, or roll back.
 func (s *State) Take(n *Subnet, addr netip.Addr) {
+	was := n.standing()
 	if !n.Pool.Take(addr) {
 		panic("state: " + n.String() + " offered " + addr.String() + ", which is taken")
 	}
-	s.choices = append(s.choices, choice{occupancy: n.Occupancy, taken: addr, last: n.Last, at: s.db.Savepoint()})
+	s.reseat(n, was)
+	s.choices = append(s.choices, choice{subnet: n, taken: addr, last: n.Last, at: s.db.Savepoint()})
 }
 
 // SetLast notes the address that a mutable subnet has chosen.
 func (s *State) SetLast(n *Subnet, addr netip.Addr) {
-	s.choices, n.Last = append(s.choices, choice{occupancy: n.Occupancy, last: n.Last, at: s.db.Savepoint()}), addr
+	s.choices, n.Last = append(s.choices, choice{subnet: n, last: n.Last, at: s.db.Savepoint()}), addr
 }
 
 // MarkOccupied takes in a new subnet's pool all that is occupied in its prefix. It returns how many records that took.
@@ -146,11 +150,13 @@ func (s *State) mark(space record.SpaceID, addr netip.Addr, step, used, cooling 
 		return
 	}
 	n = s.Mutable(n)
+	was := n.standing()
 	if n.count(addr, used, cooling); step > 0 {
 		n.Pool.Take(addr)
 	} else if !s.Occupied(space, addr) && s.SubnetWithGateway(space, addr) == nil {
 		n.Pool.Free(addr)
 	}
+	s.reseat(n, was)
 }
 
 func (s *State) countAllocation(a *record.Allocation, step int) {

@@ -21,13 +21,18 @@ func rangeOwnerOrder(a, b *record.Reservation) bool {
 
 func (s *State) countRange(r *record.Reservation, step int) {
 	s.setAside(r.Tenant, r.Space, step)
-	switch n := s.SubnetContaining(r.Space, r.Address); {
-	case n == nil:
-	case step > 0:
-		s.Mutable(n).Pool.Withhold(r.Range())
-	default:
-		s.Mutable(n).Pool.Offer(r.Range())
+	n := s.SubnetContaining(r.Space, r.Address)
+	if n == nil {
+		return
 	}
+	n = s.Mutable(n)
+	was := n.standing()
+	if step > 0 {
+		n.Pool.Withhold(r.Range())
+	} else {
+		n.Pool.Offer(r.Range())
+	}
+	s.reseat(n, was)
 }
 
 // withholdRanges lays a new subnet's pool out around the ranges in its prefix, and returns their number.

@@ -97,6 +97,14 @@ func (s *State) moveID(kind uint8, m *record.Meta, name string) {
 	}
 }
 
+// networkID is for the seats, which are changed in place, and so keep ids themselves.
+func (s *State) networkID(space record.SpaceID, name string) string {
+	if !s.aliases.Empty() {
+		resolver{state: s, toID: true, write: true}.resolve(networkKind, space, &name)
+	}
+	return name
+}
+
 // DropAliases forgets the renames in a space that is deleted.
 func (s *State) DropAliases(space record.SpaceID) {
 	for _, kind := range []uint8{spaceKind, networkKind, policyKind, blockKind, poolKind} {

@@ -32,6 +32,8 @@ type State struct {
 	recordBytes, historyBytes int64
 	// driverWorkVersion rises when the leader gets something to ask of a driver. It is not replicated.
 	driverWorkVersion uint64
+	// seating has the seatTables.
+	seating *table.DB
 
 	// epoch differs between a state and every fork of it. Something mutable of another epoch is shared,
 	// and is copied before it is changed.
@@ -61,6 +63,7 @@ type tables struct {
 	poolTables
 	blockTables
 	subnetTables
+	seatTables
 	allocationTables
 	sharingTables
 	reservationTables
@@ -86,6 +89,7 @@ func (s *State) declare() {
 	s.Policies = declareNamed(s, InSpace, record.ReasonPolicyNotFound, kind[record.Policy]{name: "policy", number: policyKind})
 	s.declareBlocks()
 	s.declareSubnets()
+	s.declareSeats()
 	s.declareAllocations()
 	s.declareReservations()
 	s.declareCooldowns()
@@ -106,6 +110,7 @@ type counters struct {
 // New returns the state of a new cluster, under format 1.
 func New() *State {
 	s := &State{counters: counters{LastSpace: record.PublicSpace}, format: record.FirstFormat, epoch: new(byte), db: new(table.DB)}
+	s.seating = new(table.DB)
 	s.declare()
 	s.settings.Put(&record.Settings{HistoryAge: 90 * 24 * time.Hour, HistoryCount: 100_000}) // These are part of the format.
 	public := record.Meta{Space: record.PublicSpace, Name: record.Public, Access: record.Access{Shared: true}}
@@ -117,6 +122,7 @@ func New() *State {
 // Fork returns an independent copy without copying any record. It needs exclusive access to s.
 func (s *State) Fork() *State {
 	fork := *s
+	fork.seating = s.seating.Fork()
 	s.epoch, fork.epoch = new(byte), new(byte)
 	fork.db, fork.tables, fork.choices = s.db.Fork(), tables{}, nil
 	fork.declare()
@@ -179,8 +185,10 @@ func (s *State) Savepoint() Savepoint {
 func (s *State) Rollback(to Savepoint) {
 	for _, c := range slices.Backward(s.choices[to.choices:]) {
 		s.db.Rollback(c.at)
-		c.occupancy.Pool.Free(c.taken)
-		c.occupancy.Last = c.last
+		was := c.subnet.standing()
+		c.subnet.Pool.Free(c.taken)
+		c.subnet.Last = c.last
+		s.reseat(c.subnet, was)
 	}
 	s.db.Rollback(to.log)
 	s.counters, s.choices = to.counters, slices.Delete(s.choices, to.choices, len(s.choices))

@@ -32,10 +32,12 @@ type subnetTables struct {
 
 func (s *State) declareSubnets() {
 	markGateways := counting(s.markGateway, func(a, b *Subnet) bool { return a.Gateway == b.Gateway && a.Prefix == b.Prefix })
+	seat := counting(s.seatSubnet, sameSeat)
 	s.Subnets = declareNamed(s, InSpace, record.ReasonSubnetNotFound, kind[Subnet]{
 		name: "subnet", number: subnetKind, less: subnetPrefixOrder, references: subnetReferences, check: s.checkSubnet,
 		derive: func(before, after *Subnet) {
 			s.lastSubnet = nil
+			seat(before, after) // First, since a gateway may change the pool.
 			markGateways(before, after)
 		},
 	})
@@ -80,6 +82,9 @@ func (n *Subnet) Bytes() int64 {
 	const spanBytes = 40 // for each run of addresses
 	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() + n.TagBytes() +
 		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.LayoutSpans())
+	if n.Network != "" {
+		bytes += seatBytes
+	}
 	if n.Options != nil {
 		bytes += 256 + 2*int64(n.Info.OptionBytes())
 	}
@@ -95,8 +100,12 @@ func subnetTenantOrder(a, b *Subnet) bool {
 }
 
 func subnetNetworkOrder(a, b *Subnet) bool {
-	return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Network, b.Network),
-		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), a.Prefix.Addr().Compare(b.Prefix.Addr())) < 0
+	return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Network, b.Network), CompareTurns(a, b)) < 0
+}
+
+// CompareTurns sorts the subnets of a network in the order in which they are tried.
+func CompareTurns(a, b *Subnet) int {
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), a.Prefix.Addr().Compare(b.Prefix.Addr()))
 }
 
 // SubnetAt is a pivot for subnetPrefixOrder. The zero address comes first.
