@@ -155,7 +155,8 @@ func TestTheFuzzSeedsHaveEveryKind(t *testing.T) {
 	}
 	stored := maps.Collect(itemsOf(snapshotOf(renamedHarness(t).Freeze())))
 	for _, kind := range state.Kinds() {
-		if stored[kind.Number] == nil {
+		// Only format 1 has allocations as records, and the released fixtures have those.
+		if stored[kind.Number] == nil && kind.Type != reflect.TypeFor[record.Allocation]() {
 			t.Errorf("renamedHarness has no %s", kind.Type)
 		}
 	}

@@ -26,6 +26,7 @@ type Machine struct {
 	frozen *query.State
 	// advanced is closed and replaced whenever the state changes.
 	advanced chan struct{}
+	decoder  command.Decoder
 	executor *executor
 	journal  *journal
 	search   *query.SearchIndex
@@ -52,10 +53,11 @@ func (m *Machine) Apply(entry Entry) ([][]byte, error) { return m.ApplyUntil(ent
 
 // ApplyUntil is Apply for a restore to a revision: the commands that come after that are left out, and have no outcome.
 func (m *Machine) ApplyUntil(entry Entry, revision uint64) ([][]byte, error) {
+	defer m.decoder.Reset()
 	commands := make([]*command.Received, len(entry.Commands))
 	for i, data := range entry.Commands {
 		var err error
-		if commands[i], err = command.Decode(data, entry.format()); err != nil {
+		if commands[i], err = m.decoder.Decode(data, entry.format()); err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +76,6 @@ func (m *Machine) ApplyUntil(entry Entry, revision uint64) ([][]byte, error) {
 		if s.Revision() >= revision {
 			break
 		}
-		c.Tenant, c.Actor = record.Intern(c.Tenant), record.Intern(c.Actor)
 		outcomes[i] = m.executor.once(c, entry.Wall)
 	}
 	m.announce()

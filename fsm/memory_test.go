@@ -40,6 +40,18 @@ func TestHugeEmptySubnetsTakeLittleMemory(t *testing.T) {
 	}
 }
 
+func TestAnAddressTakesFewBytes(t *testing.T) {
+	bulky(t)
+	const count, limit = 100_000, 240
+	each := retained(t, func(h *harness) {
+		h.holdFilled(count)
+		h.journal = newJournal(h.Revision()) // It has a bound of its own.
+	}) / count
+	if t.Logf("an address with a filled record takes %d bytes", each); each > limit {
+		t.Errorf("want at most %d", limit)
+	}
+}
+
 func TestScatteredAddressesCostLittleMoreThanConsecutiveOnes(t *testing.T) {
 	bulky(t)
 	holding := func(offset func(i uint64) uint64) int64 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
+	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
@@ -90,7 +91,7 @@ func TestASplitSendsAllToTheRightPartAndAMergeJoinsItAgain(t *testing.T) {
 	}
 	h.usage(web, "126 1 0 105 20")
 	h.usage(web2, "126 1 1 112 12")
-	if now := granted(h.view().Lookup(held.Address)); now.Allocations[0] != held || now.Subnets[0].Name != "web-2" {
+	if now := granted(h.view().Lookup(held.Address)); !codec.Same(now.Allocations[0], held) || now.Subnets[0].Name != "web-2" {
 		t.Errorf("the holder has %+v in %+v", now.Allocations[0], now.Subnets[0])
 	}
 	h.refused(record.ReasonAddressCooling, &command.Allocate{Address: addr("10.0.0.140"), Owner: "other"})

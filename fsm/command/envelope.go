@@ -1,11 +1,13 @@
 package command
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/retry"
@@ -70,21 +72,22 @@ type envelope struct {
 	body []byte
 }
 
-func openEnvelope(data []byte, caller *Caller) (e envelope, err error) {
-	if len(data) < 2 || data[0] != envelopeMark {
-		return openFirstFormat(data, caller)
+// openEnvelope reads all the data of a packer.
+func openEnvelope(p *codec.Packer, caller *Caller) (e envelope, err error) {
+	if len(p.Data) < 2 || p.Data[0] != envelopeMark {
+		return openFirstFormat(p.Data, caller)
 	}
-	if e.format = FormatOf(data); e.format > record.CommandFormat {
+	if e.format = FormatOf(p.Data); e.format > record.CommandFormat {
 		return e, fmt.Errorf("of format %d was %w", e.format, codec.ErrNewerFormat)
 	}
-	rest, err := codec.Unpack(data[2:], caller)
-	switch {
-	case err != nil:
-		return e, err
-	case len(rest) == 0:
+	p.Data = p.Data[2:]
+	switch caller.Pack(p); {
+	case p.Broken:
+		return e, p.Err()
+	case len(p.Data) == 0:
 		return e, fmt.Errorf("is %w: it has no operation", codec.ErrDamaged)
 	}
-	e.kind, e.body = rest[0], rest[1:]
+	e.kind, e.body = p.Data[0], p.Data[1:]
 	return e, nil
 }
 
@@ -98,19 +101,53 @@ type Received struct {
 
 // Decode refuses a command that an entry of that format cannot carry.
 func Decode(data []byte, format uint64) (*Received, error) {
-	c := new(Received)
-	e, err := openEnvelope(data, &c.Caller)
+	d := new(Decoder)
+	return d.Decode(data, format)
+}
+
+// Decoder decodes commands with little garbage. Each lasts until it is reset, though its texts and lists last for good.
+type Decoder struct {
+	packer    codec.Packer
+	received  []Received
+	allocates []Allocate
+}
+
+// Reset makes room for the next entry's commands.
+func (d *Decoder) Reset() {
+	const mostKept = 2048
+	clear(d.received)
+	clear(d.allocates)
+	if d.received, d.allocates = d.received[:0], d.allocates[:0]; cap(d.received) > mostKept {
+		*d = Decoder{}
+	}
+}
+
+// smallCommand is the size up to which the texts of an Allocate share one piece of memory.
+const smallCommand = 384
+
+var allocateKind = kindOf((*Allocate)(nil))
+
+// Decode is as the function.
+func (d *Decoder) Decode(data []byte, format uint64) (*Received, error) {
+	d.received = append(d.received, Received{})
+	c, p := &d.received[len(d.received)-1], &d.packer
+	if *p = (codec.Packer{Data: data, Reading: true}); len(data) <= smallCommand {
+		p.Data, p.Borrowing = bytes.Clone(data), true
+	}
+	e, err := openEnvelope(p, &c.Caller)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("command %w", err)
 	case e.kind == 0:
-		return nil, fmt.Errorf("command is %w: it has no kind", codec.ErrDamaged)
+		err = fmt.Errorf("is %w: it has no kind", codec.ErrDamaged)
 	case int(e.kind) >= len(kinds):
-		return nil, fmt.Errorf("command of unknown kind %d was %w", e.kind, codec.ErrNewerFormat)
+		err = fmt.Errorf("of unknown kind %d was %w", e.kind, codec.ErrNewerFormat)
+	default:
+		if err = d.decodeOperation(c, e); err != nil {
+			err = fmt.Errorf("of kind %d %w", e.kind, err)
+		}
 	}
-	c.Operation = newOperation(e.kind)
-	if err := codec.Decode(e.body, c.Operation); err != nil {
-		return nil, fmt.Errorf("command of kind %d %w", e.kind, err)
+	if err != nil {
+		return nil, fmt.Errorf("command %w", err)
 	}
 	if needed, has := c.minFormat(e.kind), min(e.format, format); needed > has {
 		return nil, fmt.Errorf("command of kind %d is %w: it needs format %d, but came in format %d", e.kind, codec.ErrDamaged, needed, has)
@@ -121,6 +158,19 @@ func Decode(data []byte, format uint64) (*Received, error) {
 	c.Key = retry.NewKey(c.Tenant, c.RequestID)
 	c.Fingerprint = fingerprint(e.kind, c.Scope, e.body)
 	return c, nil
+}
+
+func (d *Decoder) decodeOperation(c *Received, e envelope) error {
+	if e.kind != allocateKind {
+		// Records keep these two, and must not keep the whole command with them.
+		c.Tenant, c.Actor, c.Operation = strings.Clone(c.Tenant), strings.Clone(c.Actor), newOperation(e.kind)
+		return codec.Decode(e.body, c.Operation)
+	}
+	d.allocates = append(d.allocates, Allocate{})
+	op := &d.allocates[len(d.allocates)-1]
+	c.Operation, d.packer.Data = op, e.body
+	op.Pack(&d.packer)
+	return d.packer.End()
 }
 
 // fingerprint digests what a request asks for, to tell a repeat from a reused id.
@@ -141,7 +191,7 @@ func fingerprint(kind byte, scope query.Scope, body []byte) uint64 {
 
 // decodeAs decodes a command only if its operation is a T.
 func decodeAs[T Operation](data []byte) (c *Received, op T, ok bool) {
-	e, err := openEnvelope(data, new(Caller))
+	e, err := openEnvelope(&codec.Packer{Data: data, Reading: true, Borrowing: true}, new(Caller))
 	if err == nil && e.kind == kindOf(op) {
 		if c, err = Decode(data, record.CommandFormat); err == nil {
 			op, ok = c.Operation.(T)

@@ -43,7 +43,7 @@ var (
 func (c *Command) minFormat(kind byte) uint64 {
 	format := formatOfKind(kind)
 	if callerFormat != nil {
-		format = max(format, callerFormat(reflect.ValueOf(c.Caller)))
+		format = max(format, callerFormat(reflect.ValueOf(&c.Caller).Elem()))
 	}
 	if formatOf := operationFormats[kind]; formatOf != nil {
 		format = max(format, formatOf(reflect.ValueOf(c.Operation)))
@@ -69,7 +69,7 @@ func InFormat(cmd []byte, format uint64) []byte {
 	if format > record.FirstFormat || len(cmd) == 0 || cmd[0] != envelopeMark {
 		return cmd
 	}
-	e, err := openEnvelope(cmd, new(Caller))
+	e, err := openEnvelope(&codec.Packer{Data: cmd, Reading: true, Borrowing: true}, new(Caller))
 	if err != nil || e.format > record.FirstFormat {
 		return cmd // Whoever decodes it refuses it.
 	}

@@ -47,7 +47,6 @@ func (op *Transact) apply(t *txn) *record.Error {
 }
 
 func (t *txn) runStep(op Operation) *record.Error {
-	t.Tenant = record.Intern(t.Tenant)
 	if err := t.Enter(); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ type belongings struct {
 
 func (op *TransferAddresses) successor(h record.Holder) record.Holder {
 	return record.Holder{
-		Tenant: record.Intern(cmp.Or(op.ToTenant, h.Tenant)), Owner: cmp.Or(op.ToOwner, h.Owner),
+		Tenant: cmp.Or(op.ToTenant, h.Tenant), Owner: cmp.Or(op.ToOwner, h.Owner),
 		Interface: *cmp.Or(op.ToInterface, &h.Interface),
 	}
 }

@@ -41,6 +41,9 @@ func (g Segment) String() string {
 // It adds to work about as much as visiting that many records in a row takes.
 func (s *State) OtherWithMAC(space record.SpaceID, on Segment, holder record.Holder, mac record.MAC, work *int) *record.Allocation {
 	const searchWork = 16
+	if !s.UsesMAC(space, mac) {
+		return nil
+	}
 	var from netip.Addr
 	if on.Network == "" {
 		from = on.Subnet.Addr()

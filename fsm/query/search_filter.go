@@ -1,7 +1,7 @@
 package query
 
 import (
-	"math/bits"
+	"encoding/binary"
 	"net/netip"
 
 	"github.com/allot-ipam/allot/fsm/record"
@@ -16,9 +16,11 @@ import (
 const (
 	groupSize   = 64
 	segmentSize = 64 * groupSize
-	// segmentCells leaves a filter about a third full if each holder has a UUID and a hostname.
-	segmentCells = 6 * segmentSize
+	// segmentCells leaves a filter under half full if each holder has a UUID and a hostname.
+	segmentCells = 15 * segmentSize / 4
 	codeBits     = 6
+	// shortCodes is how many codes a short run tells apart. Those of rare bytes are folded.
+	shortCodes = 51
 	// A query has several runs, but only one whole.
 	cellsPerRun, cellsPerWhole = 3, 10
 )
@@ -34,6 +36,33 @@ func spotOf(a *record.Allocation) spot { return spot{space: a.Space, octets: a.A
 // address relies on no IPv4-mapped address being allocated.
 func (s spot) address() netip.Addr { return netip.AddrFrom16(s.octets).Unmap() }
 
+func (s spot) bytes() (b [24]byte) {
+	binary.BigEndian.PutUint64(b[:], uint64(s.space))
+	copy(b[8:], s.octets[:])
+	return b
+}
+
+// group lists spots, each as the number of bytes that it shares with the one before, and the others.
+type group []byte
+
+func (g group) with(at, last spot) group {
+	now, before, shared := at.bytes(), last.bytes(), 0
+	for shared < len(now) && now[shared] == before[shared] {
+		shared++
+	}
+	return append(append(g, byte(shared)), now[shared:]...)
+}
+
+func (g group) spots(yield func(spot) bool) {
+	var b [24]byte
+	for len(g) > 0 {
+		g = g[1+copy(b[g[0]:], g[1:]):]
+		if !yield(spot{space: record.SpaceID(binary.BigEndian.Uint64(b[:])), octets: [16]byte(b[8:])}) {
+			return
+		}
+	}
+}
+
 // signature is the bits that some lower-case texts set, and that a search for them asks for.
 type signature struct{ shortRuns, cells []uint32 }
 
@@ -45,20 +74,24 @@ func codeOf(b byte) uint32 {
 	case '-' <= b && b <= '9':
 		return 28 + uint32(b-'-')
 	}
-	return 41 + uint32(b)%23
+	return firstRareCode + uint32(b)%(1<<codeBits-firstRareCode)
 }
 
-const startCode = 1
+const startCode, firstRareCode = 1, 41
 
 // addRuns adds the runs of one to four bytes. atStart says that nothing comes before the text.
 func (g *signature) addRuns(text string, atStart bool) {
-	var run uint32
+	var run, short uint32
 	if atStart {
-		run = startCode
+		run, short = startCode, startCode
 	}
 	for i := range len(text) {
-		run = (run<<codeBits | codeOf(text[i])) % (1 << (4 * codeBits))
-		g.shortRuns = append(g.shortRuns, run%(1<<(3*codeBits)), run%(1<<(2*codeBits)), run%(1<<codeBits))
+		code := codeOf(text[i])
+		if run = (run<<codeBits | code) % (1 << (4 * codeBits)); code >= shortCodes {
+			code = firstRareCode + code%(shortCodes-firstRareCode)
+		}
+		short = short%(shortCodes*shortCodes)*shortCodes + code
+		g.shortRuns = append(g.shortRuns, short, short%(shortCodes*shortCodes), code)
 		if run>>(3*codeBits) != 0 {
 			g.addCells(uint64(run), cellsPerRun)
 		}
@@ -76,31 +109,35 @@ func (g *signature) addCells(hash uint64, count int) {
 
 // segment only ever gains: what has left or changed since is told apart by looking at the state.
 type segment struct {
-	spots     []spot
-	shortRuns *[1 << (3 * codeBits) / 64]uint64
+	size   int
+	last   spot
+	groups [64]group
+
+	shortRuns *[shortCodes*shortCodes*shortCodes/64 + 1]uint64
 	cells     *[segmentCells]uint64
 }
 
 func newSegment() *segment {
-	return &segment{
-		spots: make([]spot, 0, segmentSize), shortRuns: new([1 << (3 * codeBits) / 64]uint64), cells: new([segmentCells]uint64),
-	}
+	return &segment{shortRuns: new([shortCodes*shortCodes*shortCodes/64 + 1]uint64), cells: new([segmentCells]uint64)}
 }
 
 func (s *segment) add(at spot, g *signature) {
-	group := uint64(1) << (len(s.spots) / groupSize)
-	s.spots = append(s.spots, at)
+	in := s.size / groupSize
+	if s.size%groupSize == 0 {
+		s.last, s.groups[in] = spot{}, make(group, 0, 2*groupSize+32)
+	}
+	s.groups[in], s.last, s.size = s.groups[in].with(at, s.last), at, s.size+1
 	for _, run := range g.shortRuns {
 		s.shortRuns[run/64] |= 1 << (run % 64)
 	}
 	for _, cell := range g.cells {
-		s.cells[cell] |= group
+		s.cells[cell] |= 1 << in
 	}
 }
 
 // groupsWith has a bit for each group that may have all of a signature.
 func (s *segment) groupsWith(g *signature) uint64 {
-	groups := uint64(1)<<((len(s.spots)+groupSize-1)/groupSize) - 1
+	groups := uint64(1)<<((s.size+groupSize-1)/groupSize) - 1
 	for _, cell := range g.cells {
 		if groups &= s.cells[cell]; groups == 0 {
 			return 0
@@ -112,10 +149,4 @@ func (s *segment) groupsWith(g *signature) uint64 {
 		}
 	}
 	return groups
-}
-
-// firstGroup returns the spots of the lowest of some groups.
-func firstGroup(spots []spot, groups uint64) []spot {
-	first := bits.TrailingZeros64(groups) * groupSize
-	return spots[first:min(first+groupSize, len(spots))]
 }

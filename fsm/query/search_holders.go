@@ -75,8 +75,8 @@ func (s *searcher) searchTexts(of holdings) {
 	asked := map[int]uint64{}
 	for fit, probe := range s.probes() {
 		for group := range within(s, f.groupsWith(&probe, asked), Fit(fit)) {
-			s.Work += len(group)
-			for _, at := range group {
+			for at := range group.spots {
+				s.Work++
 				s.offerAllocation(s.view.AllocationAt(at.space, at.address()))
 			}
 		}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"iter"
+	"math/bits"
 	"net/netip"
 	"slices"
 	"strings"
@@ -211,23 +212,23 @@ func (f *shelf) file(a *record.Allocation) {
 	for _, label := range a.Labels {
 		g.addWhole(fold(label.Key + "=" + label.Value))
 	}
-	if len(f.segments) == 0 || len(f.segments[len(f.segments)-1].spots) == segmentSize {
+	if len(f.segments) == 0 || f.segments[len(f.segments)-1].size == segmentSize {
 		f.segments = append(f.segments, newSegment())
 	}
 	f.segments[len(f.segments)-1].add(spotOf(a), g)
 }
 
 // groupsWith yields the groups that may have a signature. asked has those of each segment that it has yielded before.
-func (f *shelf) groupsWith(g *signature, asked map[int]uint64) iter.Seq[[]spot] {
-	return func(yield func([]spot) bool) {
+func (f *shelf) groupsWith(g *signature, asked map[int]uint64) iter.Seq[group] {
+	return func(yield func(group) bool) {
+		var all [64]group
 		for at := 0; ; at++ {
-			var spots []spot
 			var groups uint64
-			if at, spots, groups = f.next(at, g); groups == 0 {
+			if at, groups = f.next(at, g, &all); groups == 0 {
 				return
 			}
 			for groups &^= asked[at]; groups != 0; groups &= groups - 1 {
-				if asked[at] |= groups & -groups; !yield(firstGroup(spots, groups)) {
+				if asked[at] |= groups & -groups; !yield(all[bits.TrailingZeros64(groups)]) {
 					return
 				}
 			}
@@ -235,14 +236,15 @@ func (f *shelf) groupsWith(g *signature, asked map[int]uint64) iter.Seq[[]spot] 
 	}
 }
 
-// next finds the first segment from one on that has such groups.
-func (f *shelf) next(from int, g *signature) (at int, spots []spot, groups uint64) {
+// next finds the first segment from one on that has such groups, and copies out all of its own.
+func (f *shelf) next(from int, g *signature, all *[64]group) (at int, groups uint64) {
 	f.filing.Lock()
 	defer f.filing.Unlock()
 	for at = from; at < len(f.segments); at++ {
 		if groups = f.segments[at].groupsWith(g); groups != 0 {
-			return at, f.segments[at].spots, groups
+			*all = f.segments[at].groups
+			return at, groups
 		}
 	}
-	return at, nil, 0
+	return at, 0
 }

@@ -123,9 +123,13 @@ func (a *Allocation) Pack(p *codec.Packer) {
 	if leased && p.Reading {
 		a.Lease = new(Lease)
 	}
-	codec.PackNumber(p, &a.Space)
-	p.Addr(&a.Address)
-	p.Text(&a.Tenant, &a.Owner, &a.Interface, &a.Host, &a.By)
+	if !p.Paged {
+		codec.PackNumber(p, &a.Space)
+		p.Addr(&a.Address)
+	}
+	p.CommonText(&a.Tenant)
+	p.Text(&a.Owner)
+	p.CommonText(&a.Interface, &a.Host, &a.By)
 	a.PackDetails(p, noted)
 	codec.PackNumber(p, &a.Revision)
 	codec.PackNumber(p, &a.Since)
@@ -162,7 +166,7 @@ func (d *Details) PackDetails(p *codec.Packer, noted bool) {
 	}
 	p.Text(&d.Hostname)
 	for i := range codec.PackList(p, &d.Labels) {
-		p.Text(&d.Labels[i].Key, &d.Labels[i].Value)
+		p.CommonText(&d.Labels[i].Key, &d.Labels[i].Value)
 	}
 	if noted {
 		p.CBOR(&d.Notes)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unique"
 )
 
 const (
@@ -64,9 +63,6 @@ func AsNamed[T any](r *T) Named {
 
 // MetaOf needs a record that embeds a [Meta].
 func MetaOf[T any](r *T) *Meta { return AsNamed(r).GetMeta() }
-
-// Intern lets millions of records share the few strings that name their tenants and actors.
-func Intern(name string) string { return unique.Make(name).Value() }
 
 // Notes are what people write about a record of any kind. They decide nothing. Their numbers are free in every record.
 type Notes struct {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"strings"
+	"unsafe"
 )
 
 // Nearly all that a busy cluster encodes is a caller, an Allocate, a Release or holdings. CBOR
@@ -15,6 +17,11 @@ type Packer struct {
 	Data    []byte
 	Reading bool
 	Broken  bool
+	// Paged is for a record in a page, which keeps its key apart, and the texts in Commons. Those are taken from the front too.
+	Paged   bool
+	Commons []string
+	// Borrowing says that the texts that are read may lie in Data and Commons.
+	Borrowing bool
 }
 
 type Packable interface{ Pack(*Packer) }
@@ -23,9 +30,25 @@ type Packable interface{ Pack(*Packer) }
 func Unpack(data []byte, value Packable) (rest []byte, err error) {
 	p := Packer{Data: data, Reading: true}
 	if value.Pack(&p); p.Broken {
-		return nil, fmt.Errorf("is %w: a field is cut short or malformed", ErrDamaged)
+		return nil, p.Err()
 	}
 	return p.Data, nil
+}
+
+// Err says whether it is broken.
+func (p *Packer) Err() error {
+	if p.Broken {
+		return fmt.Errorf("is %w: a field is cut short or malformed", ErrDamaged)
+	}
+	return nil
+}
+
+// End is Err for a packer that should have read all its data.
+func (p *Packer) End() error {
+	if !p.Broken && len(p.Data) > 0 {
+		return fmt.Errorf("is %w: %d bytes follow its end", ErrDamaged, len(p.Data))
+	}
+	return p.Err()
 }
 
 func PackNumber[T ~uint8 | ~uint16 | ~uint64 | ~int64](p *Packer, value *T) {
@@ -41,35 +64,61 @@ func PackNumber[T ~uint8 | ~uint16 | ~uint64 | ~int64](p *Packer, value *T) {
 	p.Data = p.Data[width:]
 }
 
-// length packs a count of things, each of which takes at least a byte.
-func (p *Packer) length(n int) int {
-	count := uint64(n)
-	if PackNumber(p, &count); p.Reading && count > uint64(len(p.Data)) {
-		p.Data, p.Broken = nil, true
-		return 0
-	}
-	return int(count)
-}
-
 // Bytes returns what it read, which aliases the data.
 func (p *Packer) Bytes(value []byte) []byte {
-	n := p.length(len(value))
 	if !p.Reading {
-		p.Data = append(p.Data, value...)
+		p.Data = append(binary.AppendUvarint(p.Data, uint64(len(value))), value...)
 		return nil
 	}
-	read := p.Data[:n]
-	p.Data = p.Data[n:]
+	length, width := binary.Uvarint(p.Data)
+	if width <= 0 || length > uint64(len(p.Data)-width) {
+		p.Data, p.Broken = nil, true
+		return nil
+	}
+	read := p.Data[width:][:length]
+	p.Data = p.Data[width+len(read):]
 	return read
 }
 
 func (p *Packer) Text(values ...*string) {
-	for _, value := range values {
-		if n := p.length(len(*value)); p.Reading {
-			*value, p.Data = string(p.Data[:n]), p.Data[n:]
-		} else {
-			p.Data = append(p.Data, *value...)
+	if !p.Reading {
+		data := p.Data
+		for _, value := range values {
+			data = append(binary.AppendUvarint(data, uint64(len(*value))), *value...)
 		}
+		p.Data = data
+		return
+	}
+	for _, value := range values {
+		switch text := p.Bytes(nil); {
+		case len(text) == 0:
+			*value = ""
+		case p.Borrowing:
+			*value = unsafe.String(&text[0], len(text)) //nolint:gosec // The caller has asked for that.
+		default:
+			*value = string(text)
+		}
+	}
+}
+
+// CommonText is Text for what many records have alike.
+func (p *Packer) CommonText(values ...*string) {
+	switch {
+	case !p.Paged:
+		p.Text(values...)
+	case !p.Reading:
+		for _, value := range values {
+			p.Commons = append(p.Commons, *value)
+		}
+	case len(p.Commons) < len(values):
+		p.Broken = true
+	default:
+		for i, value := range values {
+			if *value = p.Commons[i]; !p.Borrowing {
+				*value = strings.Clone(*value)
+			}
+		}
+		p.Commons = p.Commons[len(values):]
 	}
 }
 
@@ -109,8 +158,15 @@ func (p *Packer) Prefix(value *netip.Prefix) {
 
 // PackList makes room for what is to be read, and returns the list.
 func PackList[S ~[]T, T any](p *Packer, list *S) S {
-	if n := p.length(len(*list)); p.Reading && n > 0 {
-		*list = make(S, n)
+	count := uint64(len(*list))
+	switch PackNumber(p, &count); {
+	case !p.Reading || count == 0:
+	case count > uint64(len(p.Data)+len(p.Commons)):
+		p.Data, p.Broken = nil, true
+	case count <= uint64(cap(*list)):
+		*list = (*list)[:count]
+	default:
+		*list = make(S, count)
 	}
 	return *list
 }

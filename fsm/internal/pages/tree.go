@@ -219,7 +219,7 @@ func (c *Cursor) Value() []byte {
 func (c *Cursor) makeRoom(more int) {
 	switch s, size := c.slot, len(c.slot.page)+more; {
 	case size > cap(s.page):
-		s.page, s.owned = s.page.resized(min(c.tree.pageSize, size+size/8+32)), true
+		s.page, s.owned = s.page.resized(min(c.tree.pageSize, size+size/5+32)), true
 	case !s.owned:
 		s.page, s.owned = s.page.resized(cap(s.page)), true
 	}

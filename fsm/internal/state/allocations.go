@@ -2,140 +2,53 @@ package state
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
-	"fmt"
 	"iter"
-	"math"
 	"net/netip"
 	"strings"
 	"time"
 
+	"github.com/allot-ipam/allot/fsm/internal/pages"
 	"github.com/allot-ipam/allot/fsm/internal/table"
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// allocationTables are reached only through the methods in this file, so that how allocations are stored can change here alone.
+// allocationTables are reached only through the methods in this file. Two reads of one allocation give two pointers.
 type allocationTables struct {
-	allocations                                                  *table.Table[record.Allocation]
-	allocationsByHolder, allocationsByMAC, allocationsByHostname *table.Index[record.Allocation]
-	allocationsByDeadline, allocationsByHandover                 *table.Index[record.Allocation]
-	allocationsDelegated, publicAllocations                      *table.Index[record.Allocation]
-	lastSeen                                                     *table.Table[lastSeen]
+	allocations *table.Writer[record.Allocation]
+	lastSeen    *table.Table[lastSeen]
 }
 
 func (s *State) declareAllocations() {
 	s.declareSharing()
 	count := counting(s.countAllocation, func(a, b *record.Allocation) bool { return a.Tenant == b.Tenant })
-	s.allocations = declare(s, kind[record.Allocation]{
-		name: "allocation", number: 6, less: addressOrder, rank: addressRank,
-		outlives: true,
-		references: func(a *record.Allocation, r resolver) (changed int) {
-			if a.Target != nil {
-				target := own(r, &a.Target)
-				changed = r.resolveSpace(target.Space, &target.SpaceName) + r.resolveSpace(a.Space, &target.From)
-			}
-			if len(a.MoreTargets()) > 0 {
-				more := ownAll(r, &own(r, &a.Sharing).MoreTargets)
-				for i := range more {
-					changed += r.resolveSpace(more[i].Space, &more[i].SpaceName) + r.resolveSpace(a.Space, &more[i].From)
-				}
-			}
-			return changed + r.resolve(hostKind, 0, &a.Host)
-		},
+	k := kind[record.Allocation]{
+		name: "allocation", number: allocationKind, outlives: true, references: allocationReferences, check: s.checkAllocation,
 		charge: func(a *record.Allocation, sign int64) { s.charge(a.Tenant, sign*a.Bytes(), 0) },
 		derive: func(before, after *record.Allocation) {
 			count(before, after)
 			s.deriveSharing(before, after)
 		},
-		check: func(a *record.Allocation) error {
-			if n := s.SubnetContaining(a.Space, a.Address); n == nil || n.Pool.Taken(a.Address) {
-				return fmt.Errorf("%s is held twice or lies in no subnet", a.Address)
-			}
-			a.Tenant, a.By = record.Intern(a.Tenant), record.Intern(a.By)
-			return nil
-		},
-	})
-	s.allocationsByHolder = s.allocations.AddIndex(table.Order[record.Allocation]{Less: holderOrder, Rank: ownerRank})
-	s.allocationsByMAC = index(s.allocations, macOrder, func(a *record.Allocation) bool { return a.MAC != record.MAC{} })
-	s.allocationsByHostname = index(s.allocations, hostnameOrder, func(a *record.Allocation) bool { return a.Hostname != "" })
-	s.allocationsByDeadline = index(s.allocations, leaseOrder, (*record.Allocation).IsLease)
-	s.allocationsDelegated = index(s.allocations, addressOrder, (*record.Allocation).IsDelegated)
-	s.publicAllocations = index(s.allocations, tenantOrder, func(a *record.Allocation) bool { return a.Space == record.PublicSpace })
-	s.allocationsByHandover = index(s.allocations, handoverOrder, func(a *record.Allocation) bool { return a.Handover != nil })
-}
-
-func addressOrder(a, b *record.Allocation) bool {
-	return a.Space < b.Space || a.Space == b.Space && a.Address.Less(b.Address)
-}
-
-// addressRank agrees with addressOrder, as far as its bits go.
-func addressRank(a *record.Allocation) uint64 {
-	const spaceBits = 30
-	if a.Space >= 1<<spaceBits {
-		return math.MaxUint64
 	}
-	rank, octets := uint64(a.Space)<<(64-spaceBits), a.Address.As16()
-	switch {
-	case a.Address.Is4():
-		rank |= 1<<32 | uint64(binary.BigEndian.Uint32(octets[12:]))
-	case a.Address.Is6():
-		rank |= 2<<32 | uint64(binary.BigEndian.Uint32(octets[:]))
+	s.allocations = table.NewWriter(s.db, k.options(s), s.packed.replace)
+	s.stored = append(s.stored, &declared[record.Allocation]{kind: k, writer: s.allocations, rows: &s.packed})
+}
+
+func allocationReferences(a *record.Allocation, r resolver) (changed int) {
+	if a.Target != nil {
+		target := own(r, &a.Target)
+		changed = r.resolveSpace(target.Space, &target.SpaceName) + r.resolveSpace(a.Space, &target.From)
 	}
-	return rank
-}
-
-// ownerRank scatters owners, whose order nothing depends on. Should some collide, they
-// are only as slow as without a rank.
-func ownerRank(a *record.Allocation) (hash uint64) {
-	for i := range len(a.Owner) {
-		hash = (hash + uint64(a.Owner[i])) * 0x9e3779b97f4a7c15
+	if len(a.MoreTargets()) > 0 {
+		more := ownAll(r, &own(r, &a.Sharing).MoreTargets)
+		for i := range more {
+			changed += r.resolveSpace(more[i].Space, &more[i].SpaceName) + r.resolveSpace(a.Space, &more[i].From)
+		}
 	}
-	return hash
-}
-
-// holderOrder puts the owner first, to agree with ownerRank.
-func holderOrder(a, b *record.Allocation) bool {
-	switch {
-	case a.Owner != b.Owner:
-		return a.Owner < b.Owner
-	case a.Space != b.Space:
-		return a.Space < b.Space
-	case a.Tenant != b.Tenant:
-		return a.Tenant < b.Tenant
-	case a.Interface != b.Interface:
-		return a.Interface < b.Interface
-	}
-	return a.Address.Less(b.Address)
-}
-
-func tenantOrder(a, b *record.Allocation) bool {
-	return a.Tenant < b.Tenant || a.Tenant == b.Tenant && a.Address.Less(b.Address)
-}
-
-func macOrder(a, b *record.Allocation) bool {
-	return cmp.Or(bytes.Compare(a.MAC[:], b.MAC[:]), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
-}
-
-func compareHostnames(a, b string) int {
-	return strings.Compare(strings.ToLower(a), strings.ToLower(b))
+	return changed + r.resolve(hostKind, 0, &a.Host)
 }
 
 // SameHostname ignores case.
-func SameHostname(a, b string) bool { return compareHostnames(a, b) == 0 }
-
-func hostnameOrder(a, b *record.Allocation) bool {
-	return cmp.Or(compareHostnames(a.Hostname, b.Hostname),
-		cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
-}
-
-func leaseOrder(a, b *record.Allocation) bool {
-	return cmp.Or(cmp.Compare(a.Lease.Deadline, b.Lease.Deadline), cmp.Compare(a.Space, b.Space), a.Address.Compare(b.Address)) < 0
-}
-
-func handoverOrder(a, b *record.Allocation) bool {
-	return a.Handover.Until < b.Handover.Until || a.Handover.Until == b.Handover.Until && addressOrder(a, b)
-}
+func SameHostname(a, b string) bool { return a == b || strings.ToLower(a) == strings.ToLower(b) } //nolint:staticcheck // As its term does.
 
 // PutAllocation adds or replaces an allocation, which must lie in a subnet.
 func (s *State) PutAllocation(a *record.Allocation) { s.allocations.Put(a) }
@@ -150,47 +63,97 @@ func (s *State) DeleteAllocation(a *record.Allocation) {
 
 // AllocationAt returns whoever holds addr, of any tenant, or nil.
 func (s *State) AllocationAt(space record.SpaceID, addr netip.Addr) *record.Allocation {
-	return s.allocations.Get(&record.Allocation{Space: space, Address: addr})
+	return s.allocations.FromStored(s.packed.get(space, addr))
+}
+
+// IsHeld reports whether AllocationAt would find one.
+func (s *State) IsHeld(space record.SpaceID, addr netip.Addr) bool { return s.packed.has(space, addr) }
+
+func (s *State) decoded(entries iter.Seq[pages.Entry]) iter.Seq[*record.Allocation] {
+	return func(yield func(*record.Allocation) bool) {
+		entries(func(e pages.Entry) bool { return yield(s.allocations.FromStored(decodeAllocation(e))) })
+	}
 }
 
 // AllocationsIn yields the allocations of prefix in address order, from an address in it.
 func (s *State) AllocationsIn(space record.SpaceID, prefix netip.Prefix, from netip.Addr) iter.Seq[*record.Allocation] {
-	return s.allocations.Span(&record.Allocation{Space: space, Address: from}, func(a *record.Allocation) bool {
-		return a.Space == space && prefix.Contains(a.Address)
+	return s.decoded(s.packed.entries(space, prefix, from))
+}
+
+// AllocationsWhere is AllocationsIn for those that wanted accepts, and much faster at passing over the others.
+// Wanted must keep nothing of what it is shown, not even a text.
+func (s *State) AllocationsWhere(
+	space record.SpaceID, prefix netip.Prefix, from netip.Addr, wanted func(*record.Allocation) bool,
+) iter.Seq[*record.Allocation] {
+	return s.decoded(func(yield func(pages.Entry) bool) {
+		var g glance
+		s.packed.entries(space, prefix, from)(func(e pages.Entry) bool { return !wanted(s.allocations.FromStored(g.at(e))) || yield(e) })
 	})
 }
 
 // AllocationsOfSpace yields all of a space's, in address order.
 func (s *State) AllocationsOfSpace(space record.SpaceID) iter.Seq[*record.Allocation] {
-	return s.allocations.Span(&record.Allocation{Space: space}, func(a *record.Allocation) bool { return a.Space == space })
+	return s.decoded(s.packed.entries(space, netip.Prefix{}, netip.Addr{}))
+}
+
+// AddressesHeldIn is AllocationsIn for the addresses alone.
+func (s *State) AddressesHeldIn(space record.SpaceID, prefix netip.Prefix, from netip.Addr) iter.Seq[netip.Addr] {
+	return func(yield func(netip.Addr) bool) {
+		s.packed.entries(space, prefix, from)(func(e pages.Entry) bool {
+			_, addr := parseAddressKey(e.Key)
+			return yield(addr)
+		})
+	}
+}
+
+// visitUnder visits the allocations of a space that an index has under a term, from an address on. It passes over those that are
+// not meant, since another text may have the same hash.
+func (s *State) visitUnder(index allocationIndex, from posting, meant, visit func(*record.Allocation) bool) {
+	s.packed.walk(index, from, len(from.term), func(space record.SpaceID, addr netip.Addr) bool {
+		if space != from.space {
+			return false
+		}
+		a := s.AllocationAt(space, addr)
+		return a == nil || !meant(a) || visit(a)
+	})
+}
+
+func (s *State) under(index allocationIndex, from posting, meant func(*record.Allocation) bool) iter.Seq[*record.Allocation] {
+	return func(yield func(*record.Allocation) bool) { s.visitUnder(index, from, meant, yield) }
+}
+
+// allFrom yields what an index has from a term on.
+func (s *State) allFrom(index allocationIndex, term []byte, space record.SpaceID) iter.Seq[*record.Allocation] {
+	return func(yield func(*record.Allocation) bool) {
+		s.packed.walk(index, posting{term: term, space: space}, 0, func(in record.SpaceID, addr netip.Addr) bool {
+			a := s.AllocationAt(in, addr)
+			return a == nil || yield(a)
+		})
+	}
 }
 
 // PublicAllocationsOf yields a tenant's in the public space, in order from an address on.
 func (s *State) PublicAllocationsOf(tenant string, from netip.Addr) iter.Seq[*record.Allocation] {
-	pivot := &record.Allocation{Space: record.PublicSpace, Address: from, Holder: record.Holder{Tenant: tenant}}
-	return s.publicAllocations.Span(pivot, func(a *record.Allocation) bool { return a.Tenant == tenant })
+	start := posting{appendHash(nil, record.PublicSpace, tenant), record.PublicSpace, from}
+	return s.under(byPublicTenant, start, func(a *record.Allocation) bool { return a.Tenant == tenant })
 }
 
 // DelegatedFrom yields a space's grants to driver clients, in order from an address on.
 func (s *State) DelegatedFrom(space record.SpaceID, from netip.Addr) iter.Seq[*record.Allocation] {
-	return s.allocationsDelegated.Span(&record.Allocation{Space: space, Address: from}, func(a *record.Allocation) bool {
-		return a.Space == space
-	})
+	return s.under(byDelegation, posting{nil, space, from}, (*record.Allocation).IsDelegated)
 }
 
 // HeldBy yields what one interface holds, in address order.
 func (s *State) HeldBy(space record.SpaceID, holder record.Holder) iter.Seq[*record.Allocation] {
-	return s.allocationsByHolder.Span(&record.Allocation{Space: space, Holder: holder}, func(a *record.Allocation) bool {
-		return a.Space == space && a.Holder == holder
-	})
+	start := posting{term: appendHolderTerm(nil, space, holder), space: space}
+	return s.under(byOwner, start, func(a *record.Allocation) bool { return a.Holder == holder })
 }
 
 // CollectHeld is HeldBy for the path that every allocation takes, and leaves no garbage.
 func (s *State) CollectHeld(space record.SpaceID, holder record.Holder) (held []*record.Allocation) {
-	s.allocationsByHolder.Walk(&record.Allocation{Space: space, Holder: holder}, func(a *record.Allocation) bool {
-		if a.Space != space || a.Holder != holder {
-			return false
-		}
+	var buffer keyBuffer
+	start := posting{term: appendHolderTerm(buffer[:0], space, holder), space: space}
+	s.visitUnder(byOwner, start, func(a *record.Allocation) bool { return a.Holder == holder }, func(a *record.Allocation) bool {
 		held = append(held, a)
 		return true
 	})
@@ -200,33 +163,62 @@ func (s *State) CollectHeld(space record.SpaceID, holder record.Holder) (held []
 // OwnedBy yields what an owner's interfaces hold, interface by interface, from that of from on. Without
 // a tenant in from, it yields what owners of that name hold in all tenants.
 func (s *State) OwnedBy(space record.SpaceID, from record.Holder) iter.Seq[*record.Allocation] {
-	return s.allocationsByHolder.Span(&record.Allocation{Space: space, Holder: from}, func(a *record.Allocation) bool {
-		return a.Space == space && a.Owner == from.Owner && (from.Tenant == "" || a.Tenant == from.Tenant)
-	})
+	return func(yield func(*record.Allocation) bool) {
+		term, common := appendHolderTerm(nil, space, from), hashSize
+		if from.Tenant != "" {
+			common += bytes.IndexByte(term[hashSize:], 1) + 1
+		}
+		s.packed.walk(byOwner, posting{term: term, space: space}, common, func(in record.SpaceID, addr netip.Addr) bool {
+			a := s.AllocationAt(in, addr)
+			return a == nil || a.Space != space || a.Owner != from.Owner || from.Tenant != "" && a.Tenant != from.Tenant || yield(a)
+		})
+	}
 }
 
-// WithMAC yields the allocations that have a MAC, in address order, from an address on.
+// WithOwner yields what owners of a name hold in all tenants, in address order, from an address on.
+func (s *State) WithOwner(space record.SpaceID, owner string, from netip.Addr) iter.Seq[*record.Allocation] {
+	return s.under(byOwner, posting{appendOwnerTerm(nil, space, owner), space, from}, func(a *record.Allocation) bool { return a.Owner == owner })
+}
+
+// WithMAC is WithOwner for a MAC.
 func (s *State) WithMAC(space record.SpaceID, mac record.MAC, from netip.Addr) iter.Seq[*record.Allocation] {
-	pivot := &record.Allocation{Space: space, Address: from, Details: record.Details{MAC: mac}}
-	return s.allocationsByMAC.Span(pivot, func(a *record.Allocation) bool { return a.Space == space && a.MAC == mac })
+	return s.under(byMAC, posting{mac[:], space, from}, func(a *record.Allocation) bool { return a.MAC == mac })
+}
+
+// UsesMAC reports whether WithMAC would find any, and leaves no garbage.
+func (s *State) UsesMAC(space record.SpaceID, mac record.MAC) bool {
+	return s.packed.next(byMAC, posting{term: mac[:], space: space}).IsValid()
 }
 
 // WithAnyMAC yields every allocation that has a MAC, by MAC and then by space.
-func (s *State) WithAnyMAC() iter.Seq[*record.Allocation] { return s.allocationsByMAC.All() }
+func (s *State) WithAnyMAC() iter.Seq[*record.Allocation] { return s.allFrom(byMAC, nil, 0) }
 
-// WithHostname is WithMAC for a hostname, in any case.
+// WithHostname is WithOwner for a hostname, in any case.
 func (s *State) WithHostname(space record.SpaceID, name string, from netip.Addr) iter.Seq[*record.Allocation] {
-	pivot := &record.Allocation{Space: space, Address: from, Details: record.Details{Hostname: name}}
-	return s.allocationsByHostname.Span(pivot, func(a *record.Allocation) bool {
-		return a.Space == space && SameHostname(a.Hostname, name)
-	})
+	start := posting{appendHostnameTerm(nil, space, name), space, from}
+	return s.under(byHostname, start, func(a *record.Allocation) bool { return SameHostname(a.Hostname, name) })
+}
+
+// NextLabelled returns the first address, from one on, whose allocation may have a label as its own; or zero.
+// Rarely it has not, and when that happens differs between nodes.
+func (s *State) NextLabelled(space record.SpaceID, label record.Label, from netip.Addr) netip.Addr {
+	var buffer [hashSize]byte
+	return s.packed.next(byLabel, posting{appendHash(buffer[:0], space, label.Key, label.Value), space, from})
 }
 
 // FirstLease returns the allocation whose lease ends first, or nil.
-func (s *State) FirstLease() *record.Allocation { return s.allocationsByDeadline.Min() }
+func (s *State) FirstLease() *record.Allocation { return s.first(byDeadline) }
 
 // FirstHandover returns the allocation whose handover ends first, or nil.
-func (s *State) FirstHandover() *record.Allocation { return s.allocationsByHandover.Min() }
+func (s *State) FirstHandover() *record.Allocation { return s.first(byHandover) }
+
+func (s *State) first(index allocationIndex) (a *record.Allocation) {
+	s.packed.walk(index, posting{}, 0, func(space record.SpaceID, addr netip.Addr) bool {
+		a = s.AllocationAt(space, addr)
+		return false
+	})
+	return a
+}
 
 // HoldingsOf describes allocations, which are in address order.
 func (s *State) HoldingsOf(allocations ...*record.Allocation) record.Holdings {

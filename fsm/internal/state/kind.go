@@ -1,6 +1,8 @@
 package state
 
 import (
+	"iter"
+
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/table"
 )
@@ -17,7 +19,6 @@ type kind[T any] struct {
 	timed bool
 
 	less func(a, b *T) bool
-	rank func(*T) uint64
 	// references hands each of a record's references to the resolver, and sums what that returns.
 	references func(*T, resolver) int
 	// outlives says that a record may refer to one that is gone. Its check must then add nothing to it.
@@ -30,8 +31,7 @@ type kind[T any] struct {
 	check func(*T) error
 }
 
-// declare makes the table of a kind, and has snapshots, hashes and counts include it.
-func declare[T any](s *State, k kind[T]) *table.Table[T] {
+func (k *kind[T]) options(s *State) table.Options[T] {
 	options := table.Options[T]{Unreported: k.timed || k.number == 0, Derive: k.derive}
 	if references := k.references; references != nil {
 		options.Store = func(r *T) *T { return translate(r, references, resolver{state: s, toID: true}) }
@@ -44,9 +44,14 @@ func declare[T any](s *State, k kind[T]) *table.Table[T] {
 			}
 		}
 	}
-	t := table.New(s.db, table.Order[T]{Less: k.less, Rank: k.rank}, options)
+	return options
+}
+
+// declare makes the table of a kind, and has snapshots, hashes and counts include it.
+func declare[T any](s *State, k kind[T]) *table.Table[T] {
+	t := table.New(s.db, table.Order[T]{Less: k.less}, k.options(s))
 	if k.number != 0 {
-		s.stored = append(s.stored, &declared[T]{kind: k, table: t})
+		s.stored = append(s.stored, &declared[T]{kind: k, writer: &t.Writer, rows: t})
 	}
 	return t
 }
@@ -81,40 +86,45 @@ type storedTable interface {
 
 type declared[T any] struct {
 	kind[T]
-	table *table.Table[T]
+	writer *table.Writer[T]
+	rows   interface {
+		Len() int
+		// Stored yields rows that may last only until the next.
+		Stored() iter.Seq[*T]
+	}
 }
 
-func (d *declared[T]) count() (string, int) { return d.name, d.table.Len() }
+func (d *declared[T]) count() (string, int) { return d.name, d.rows.Len() }
 
 func (d *declared[T]) chargeAll() {
 	if d.charge != nil {
-		for r := range d.table.Stored() {
+		for r := range d.rows.Stored() {
 			d.charge(r, 1)
 		}
 	}
 }
 
 func (d *declared[T]) section() section {
-	return newSection(d.number, d.since, d.timed, d.table.Stored(), d.load)
+	return newSection(d.number, d.since, d.timed, d.rows.Stored(), d.load)
 }
 
 func (d *declared[T]) load(stored *T) error {
 	r := stored
-	if d.table.Load != nil {
-		r = d.table.Load(stored)
+	if d.writer.Load != nil {
+		r = d.writer.Load(stored)
 	}
 	if d.check != nil {
 		if err := d.check(r); err != nil {
 			return err
 		}
 	}
-	if d.table.Store != nil {
+	if d.writer.Store != nil {
 		// The name of a deleted record may have another id by now. A reference keeps its own, as it does on the other nodes.
-		if r = d.table.Store(r); d.outlives && r != stored && !codec.Same(r, stored) {
+		if r = d.writer.Store(r); d.outlives && r != stored && !codec.Same(r, stored) {
 			r = stored
 		}
 	}
-	d.table.PutStored(r)
+	d.writer.PutStored(r)
 	return nil
 }
 

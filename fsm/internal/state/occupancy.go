@@ -71,8 +71,8 @@ func (s *State) MarkOccupied(n *Subnet) (visited int) {
 		n.Pool.Take(addr)
 		n.count(addr, used, cooling)
 	}
-	for a := range s.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-		take(a.Address, 1, 0)
+	for addr := range s.AddressesHeldIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+		take(addr, 1, 0)
 	}
 	for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
 		if !r.IsRange() {
@@ -140,7 +140,7 @@ func (o *Occupancy) count(addr netip.Addr, used, cooling int) {
 
 // Occupied reports whether an address is held, reserved or cooling down.
 func (s *State) Occupied(space record.SpaceID, addr netip.Addr) bool {
-	return s.CooldownAt(space, addr) != nil || s.ReservationAt(space, addr) != nil || s.AllocationAt(space, addr) != nil
+	return s.CooldownAt(space, addr) != nil || s.ReservationAt(space, addr) != nil || s.IsHeld(space, addr)
 }
 
 // mark follows a record that has come to an address, with a step of 1, or has gone, with -1. The counts change by used and cooling.

@@ -88,12 +88,12 @@ func (s *State) followNumbers() {
 	followTags(s, s.Networks, func(n *record.Network) *record.Tags { return &n.Tags })
 	followTags(s, s.Subnets, func(n *Subnet) *record.Tags { return &n.Tags })
 	followMAC(s, s.allocations, func(a *record.Allocation) (record.SpaceID, record.MAC) { return a.Space, a.MAC })
-	followMAC(s, s.Claims, func(c *record.Claim) (record.SpaceID, record.MAC) { return c.Space, c.MAC })
-	followMAC(s, s.Reservations, func(r *record.Reservation) (record.SpaceID, record.MAC) { return r.Space, r.MAC })
+	followMAC(s, &s.Claims.Writer, func(c *record.Claim) (record.SpaceID, record.MAC) { return c.Space, c.MAC })
+	followMAC(s, &s.Reservations.Writer, func(r *record.Reservation) (record.SpaceID, record.MAC) { return r.Space, r.MAC })
 }
 
 // follow adds to a table's hook. It tells of the old row, with a step of -1, and then of the new one.
-func follow[T any](t *table.Table[T], tell func(r *T, step int)) {
+func follow[T any](t *table.Writer[T], tell func(r *T, step int)) {
 	first, second := t.Derive, counting(tell, func(_, _ *T) bool { return false })
 	t.Derive = func(before, after *T) {
 		if first != nil {
@@ -104,7 +104,7 @@ func follow[T any](t *table.Table[T], tell func(r *T, step int)) {
 }
 
 func followTags[T any](s *State, c *Catalog[T], tagsOf func(*T) *record.Tags) {
-	follow(c.Table, func(r *T, step int) {
+	follow(&c.Writer, func(r *T, step int) {
 		for _, kind := range record.TagKinds {
 			tag, m := tagsOf(r).Tag(kind), record.MetaOf(r)
 			if tag.Number == 0 {
@@ -122,11 +122,11 @@ func followTags[T any](s *State, c *Catalog[T], tagsOf func(*T) *record.Tags) {
 	})
 }
 
-func followMAC[T any](s *State, t *table.Table[T], macOf func(*T) (record.SpaceID, record.MAC)) {
-	follow(t, func(r *T, _ int) {
+func followMAC[T any](s *State, t *table.Writer[T], macOf func(*T) (record.SpaceID, record.MAC)) {
+	follow(t, func(r *T, step int) {
 		if space, mac := macOf(r); s.PoolOfMAC(space, mac) != nil {
 			only := record.NumberRange{First: mac.Number(), Last: mac.Number()}
-			s.markNumber(space, record.MACs, "", only.First, seq.First(s.macsIn(space, only, new(int))) != nil)
+			s.markNumber(space, record.MACs, "", only.First, step > 0 || seq.First(s.macsIn(space, only, new(int))) != nil)
 		}
 	})
 }
@@ -238,7 +238,7 @@ func (s *State) macsIn(space record.SpaceID, r record.NumberRange, work *int) it
 				yield(&NumberUse{Space: space, Kind: record.MACs, Number: mac.Number(), By: by, Record: user, Holder: holder})
 			return going
 		}
-		s.allocationsByMAC.Walk(&record.Allocation{Space: space, Details: first}, func(a *record.Allocation) bool {
+		s.allFrom(byMAC, first.MAC[:], space)(func(a *record.Allocation) bool {
 			return visit(a.Space, a.MAC, "allocation", a, a.Holder)
 		})
 		s.ClaimsByMAC.Walk(&record.Claim{Space: space, Details: first}, func(c *record.Claim) bool {

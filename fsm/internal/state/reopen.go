@@ -63,7 +63,7 @@ func (s *State) Reopen(how Reopening, end *State) (*State, error) {
 	now, newest := how.Now, max(s.Revision(), end.Revision())
 	// Only the allocation that was written last tells the time. An earlier one may be from a day on which a leader's clock ran ahead.
 	last := &record.Allocation{}
-	for a := range s.allocations.All() {
+	for a := range s.packed.all() {
 		if a.Revision > last.Revision {
 			last = a
 		}
@@ -94,7 +94,7 @@ func (s *State) Reopen(how Reopening, end *State) (*State, error) {
 		lease.Deadline = max(lease.Deadline, next.Now+lease.TTL)
 		return &lease
 	}
-	for a := range s.allocationsByDeadline.All() {
+	for a := range s.allFrom(byDeadline, nil, 0) {
 		renewed := *a
 		renewed.Lease = afresh(*a.Lease)
 		next.allocations.Put(&renewed)
@@ -147,7 +147,7 @@ func (s *State) regions() (found []record.Region) {
 			add(n.Delegation.Client, n.Space, n.Tenant)
 		}
 	}
-	for a := range s.allocations.All() {
+	for a := range s.packed.all() {
 		if a.IsDelegated() {
 			add(strings.TrimPrefix(a.Owner, record.DelegateOwner("")), a.Space, a.Tenant)
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
+	"github.com/allot-ipam/allot/fsm/internal/pages"
 	"github.com/allot-ipam/allot/fsm/internal/retry"
 	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/table"
@@ -70,11 +71,13 @@ func variable[T any](number uint8, since uint64, timed bool, value *T) section {
 }
 
 // sections lists all that a snapshot has, in order. Loading goes through check for each remembered outcome,
-// and puts the format in format, since all records are loaded under the first.
-func (s *State) sections(format *uint64, check func(*retry.Outcome) error) []section {
+// gathers pages in loader, and puts the format in format, since all records are loaded under the first.
+func (s *State) sections(format *uint64, loader *pages.Loader, check func(*retry.Outcome) error) []section {
 	all := []section{variable(1, 0, false, &s.counters), variable(2, 0, true, &s.Now)}
 	for _, t := range s.stored {
-		all = append(all, t.section())
+		if all = append(all, t.section()); all[len(all)-1].Number == allocationKind {
+			all = append(all, s.pageSection(loader))
+		}
 	}
 	all = append(all,
 		newSection(3, 0, true, s.Outcomes.All(), func(o *retry.Outcome) error {
@@ -89,16 +92,21 @@ func (s *State) sections(format *uint64, check func(*retry.Outcome) error) []sec
 
 // Kinds describes all that a snapshot can have.
 func Kinds() (kinds []codec.Kind) {
-	for _, x := range New().sections(nil, nil) {
+	for _, x := range New().sections(nil, nil, nil) {
 		kinds = append(kinds, x.Kind)
 	}
 	return kinds
 }
 
-func (s *State) frames(withTimed bool) iter.Seq[[]byte] {
+// frames yields a whole snapshot, or what is hashed.
+func (s *State) frames(whole bool) iter.Seq[[]byte] {
 	return codec.Frames(func(yield func(uint8, any) bool) {
-		for _, x := range s.sections(&s.format, nil) {
-			if s.HasFormat(x.Since) && (withTimed || !x.timed) && !x.each(yield) {
+		needless := uint8(pageKind)
+		if whole && s.HasFormat(2) {
+			needless = allocationKind
+		}
+		for _, x := range s.sections(&s.format, nil, nil) {
+			if s.HasFormat(x.Since) && (whole || !x.timed) && x.Number != needless && !x.each(yield) {
 				return
 			}
 		}
@@ -126,7 +134,8 @@ func Read(r io.Reader, check func(*retry.Outcome) error) (*State, error) {
 	s := New()
 	format, needed := uint64(record.FirstFormat), uint64(record.FirstFormat)
 	var byNumber [math.MaxUint8 + 1]*section
-	for _, x := range s.sections(&format, check) {
+	var loader pages.Loader
+	for _, x := range s.sections(&format, &loader, check) {
 		byNumber[x.Number] = &x
 	}
 	if err := codec.ReadFrames(r, snapshotMagic, snapshotVersion, func(frame []byte) error {
@@ -137,6 +146,10 @@ func Read(r io.Reader, check func(*retry.Outcome) error) (*State, error) {
 				return err
 			case byNumber[number] == nil:
 				return fmt.Errorf("has a record of unknown kind %d, so it was %w", number, codec.ErrNewerFormat)
+			case number != pageKind:
+				if err := s.takePages(&loader); err != nil {
+					return err
+				}
 			}
 			needed = max(needed, byNumber[number].Since)
 			if frame, err = byNumber[number].load(value); err != nil {
@@ -145,6 +158,9 @@ func Read(r io.Reader, check func(*retry.Outcome) error) (*State, error) {
 		}
 		return nil
 	}); err != nil {
+		return nil, err
+	}
+	if err := s.takePages(&loader); err != nil {
 		return nil, err
 	}
 	if format > record.CommandFormat {

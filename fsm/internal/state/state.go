@@ -40,9 +40,12 @@ type State struct {
 	epoch *byte
 	// lastSubnet is the one whose pool was last written, or nil. The next lookup is most likely for it.
 	lastSubnet *Subnet
+	// lastUsage is likewise the one that was last written.
+	lastUsage *tenantUsage
 	// choices are those since the last commit.
 	choices []choice
 	db      *table.DB
+	packed  allocationPages
 	tables
 }
 
@@ -111,6 +114,7 @@ type counters struct {
 func New() *State {
 	s := &State{counters: counters{LastSpace: record.PublicSpace}, format: record.FirstFormat, epoch: new(byte), db: new(table.DB)}
 	s.seating = new(table.DB)
+	s.packed = newAllocationPages()
 	s.declare()
 	s.settings.Put(&record.Settings{HistoryAge: 90 * 24 * time.Hour, HistoryCount: 100_000}) // These are part of the format.
 	public := record.Meta{Space: record.PublicSpace, Name: record.Public, Access: record.Access{Shared: true}}
@@ -124,7 +128,7 @@ func (s *State) Fork() *State {
 	fork := *s
 	fork.seating = s.seating.Fork()
 	s.epoch, fork.epoch = new(byte), new(byte)
-	fork.db, fork.tables, fork.choices = s.db.Fork(), tables{}, nil
+	fork.db, fork.packed, fork.tables, fork.choices = s.db.Fork(), s.packed.fork(), tables{}, nil
 	fork.declare()
 	fork.Outcomes.Detach()
 	return &fork
@@ -229,4 +233,23 @@ func recordOf(row any) any {
 }
 
 // Contents yields every entry of every index, with the index's number, so that two states can be compared.
-func (s *State) Contents() iter.Seq2[int, any] { return s.db.Contents() }
+func (s *State) Contents() iter.Seq2[int, any] {
+	const firstPacked = 1000
+	return func(yield func(int, any) bool) {
+		for index, row := range s.db.Contents() {
+			if !yield(index, row) {
+				return
+			}
+		}
+		for a := range s.packed.all() {
+			if !yield(firstPacked, s.allocations.FromStored(a)) {
+				return
+			}
+		}
+		for index, entry := range s.packed.postings() {
+			if !yield(firstPacked+1+int(index), entry) {
+				return
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -16,21 +17,31 @@ type tenantUsage struct {
 	epoch          *byte
 }
 
+func (s *State) findUsage(tenant string) *tenantUsage {
+	if u := s.lastUsage; u != nil && u.tenant == tenant {
+		return u
+	}
+	return s.usage.Get(&tenantUsage{tenant: tenant})
+}
+
 func (s *State) usageOf(tenant string) tenantUsage {
-	if u := s.usage.Get(&tenantUsage{tenant: tenant}); u != nil {
+	if u := s.findUsage(tenant); u != nil {
 		return *u
 	}
 	return tenantUsage{tenant: tenant}
 }
 
+// changeUsage keeps nothing of the name, which may lie in a page.
 func (s *State) changeUsage(tenant string, change func(*tenantUsage)) {
-	u := s.usage.Get(&tenantUsage{tenant: tenant})
+	u := s.findUsage(tenant)
 	if u == nil || u.epoch != s.epoch {
-		u = new(s.usageOf(tenant))
+		u = new(s.usageOf(strings.Clone(tenant)))
 		u.epoch = s.epoch
 		s.usage.Put(u)
 	}
+	s.lastUsage = u
 	if change(u); *u == (tenantUsage{tenant: tenant, epoch: s.epoch}) {
+		s.lastUsage = nil
 		s.usage.Delete(u)
 	}
 }

@@ -12,8 +12,6 @@ import (
 // Order says which rows an index has, and how they are sorted. No two of them may be equal in it.
 type Order[T any] struct {
 	Less func(a, b *T) bool
-	// Rank, if set, sorts rows before Less does. It spares a search most of its visits to rows.
-	Rank func(*T) uint64
 	// Only, if set, says which rows belong in the index.
 	Only func(*T) bool
 }
@@ -32,10 +30,7 @@ type tree struct {
 	*rowType
 }
 
-type item struct {
-	rank uint64
-	row  unsafe.Pointer
-}
+type item struct{ row unsafe.Pointer }
 
 type rowType struct {
 	typed func(item) any
@@ -48,43 +43,32 @@ func rowOf[T any](i item) *T { return (*T)(i.row) }
 
 func newTree[T any](less func(a, b *T) bool) tree {
 	return tree{
-		BTreeG: btree.NewBTreeGOptions(func(a, b item) bool {
-			if a.rank != b.rank {
-				return a.rank < b.rank
-			}
-			return less(rowOf[T](a), rowOf[T](b))
-		}, btree.Options{NoLocks: true}),
+		BTreeG:  btree.NewBTreeGOptions(func(a, b item) bool { return less(rowOf[T](a), rowOf[T](b)) }, btree.Options{NoLocks: true}),
 		rowType: &rowType{typed: func(i item) any { return rowOf[T](i) }, pivots: sync.Pool{New: func() any { return new(T) }}},
 	}
 }
 
-func (x *Index[T]) itemOf(row *T) item {
-	i := item{row: unsafe.Pointer(row)} //nolint:gosec // rowOf only turns it back into a *T
-	if x.order.Rank != nil {
-		i.rank = x.order.Rank(row)
-	}
-	return i
+func itemOf[T any](row *T) item {
+	return item{row: unsafe.Pointer(row)} //nolint:gosec // rowOf only turns it back into a *T
 }
 
 func (x *Index[T]) has(row *T) bool { return row != nil && (x.order.Only == nil || x.order.Only(row)) }
 
-func (x *Index[T]) equal(a, b *T) bool {
-	return x.itemOf(a).rank == x.itemOf(b).rank && !x.order.Less(a, b) && !x.order.Less(b, a)
-}
+func (x *Index[T]) equal(a, b *T) bool { return !x.order.Less(a, b) && !x.order.Less(b, a) }
 
-// replace puts after in the place of the row that equals before, and returns that row. Either may be nil.
-func (x *Index[T]) replace(before, after *T) *T {
+// swap puts after in the place of the row that equals before, and returns that row. Either may be nil.
+func (x *Index[T]) swap(before, after *T) *T {
 	var old item
 	leaves, enters := x.has(before), x.has(after)
 	if leaves && enters && (before == after || x.equal(before, after)) {
-		old, _ = x.tree.Set(x.itemOf(after))
+		old, _ = x.tree.Set(itemOf(after))
 		return rowOf[T](old)
 	}
 	if leaves {
-		old, _ = x.tree.Delete(x.itemOf(before))
+		old, _ = x.tree.Delete(itemOf(before))
 	}
 	if enters {
-		if _, taken := x.tree.Set(x.itemOf(after)); taken {
+		if _, taken := x.tree.Set(itemOf(after)); taken {
 			panic(fmt.Sprintf("table: two rows of %T are equal in an index", after))
 		}
 	}
@@ -95,11 +79,11 @@ func (x *Index[T]) replace(before, after *T) *T {
 func (x *Index[T]) search(fill func(pivot *T), visit func(pivot item)) {
 	pivot, _ := x.tree.pivots.Get().(*T)
 	fill(pivot)
-	visit(x.itemOf(x.table.toStored(pivot)))
+	visit(itemOf(x.table.ToStored(pivot)))
 	x.tree.pivots.Put(pivot)
 }
 
-func (x *Index[T]) load(i item) *T { return x.table.fromStored(rowOf[T](i)) }
+func (x *Index[T]) load(i item) *T { return x.table.FromStored(rowOf[T](i)) }
 
 // Get returns the row that equals pivot, or nil.
 func (x *Index[T]) Get(pivot *T) *T { return x.GetBy(func(p *T) { *p = *pivot }) }

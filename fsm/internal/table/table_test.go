@@ -25,8 +25,7 @@ func declare(db *DB, total int) *sums {
 		s.total += cmp.Or(after, &row{}).value - cmp.Or(before, &row{}).value
 	}})
 	s.odd = s.rows.AddIndex(Order[row]{
-		Less: func(a, b *row) bool { return a.key < b.key },
-		Rank: func(r *row) uint64 { return uint64(r.value) },
+		Less: func(a, b *row) bool { return a.value < b.value || a.value == b.value && a.key < b.key },
 		Only: func(r *row) bool { return r.value%2 == 1 },
 	})
 	return s
