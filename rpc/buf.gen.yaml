@@ -12,6 +12,9 @@ plugins:
   - local: [go, tool, -modfile=../.tools/go.mod, protoc-gen-connect-go]
     out: .
     opt: [module=github.com/allot-ipam/allot/rpc, simple]
+  - local: [go, run, ./internal/protoc-gen-fastpb]
+    out: .
+    strategy: all
   - local: [go, run, ./internal/protoc-gen-reference]
     out: ..
     strategy: all
