@@ -15,6 +15,7 @@ import (
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
+	"github.com/allot-ipam/allot/rpc/internal/fastpb"
 	"github.com/allot-ipam/allot/rpc/secret"
 )
 
@@ -62,12 +63,13 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 	// The envelope was made for this call alone, but the message in it is the
 	// caller's. Connect has no setter that works for every message type.
 	slot := reflect.ValueOf(request).Elem().FieldByName("Msg")
-	message := request.Any().(proto.Message).ProtoReflect().New()
-	proto.Merge(message.Interface(), request.Any().(proto.Message))
+	message := clone(request.Any().(proto.Message)).ProtoReflect()
 	slot.Set(reflect.ValueOf(message.Interface()))
 
-	fill(message, "tenant", c.config.Tenant)
-	if _, filters := message.Interface().(*allotv1.ListChangesRequest); !filters {
+	if c.config.Tenant != "" {
+		fill(message, "tenant", c.config.Tenant)
+	}
+	if _, filters := message.Interface().(*allotv1.ListChangesRequest); !filters && c.config.Space != "" {
 		fill(message, "space", c.config.Space)
 	}
 	if create, ok := message.Interface().(*allotv1.CreateTokenRequest); ok && create.GetSecret() == "" {
@@ -107,6 +109,9 @@ func (c *Client) newCall(ctx context.Context, send connect.UnaryFunc, request co
 // checkEncodable is needed because Connect sends an empty message in place of one
 // that it cannot encode.
 func checkEncodable(request proto.Message) error {
+	if _, ok := fastpb.TryAppend(make([]byte, 0, usualRequestBytes), request); ok {
+		return nil
+	}
 	if _, err := proto.Marshal(request); err != nil {
 		return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("the request cannot be encoded: %w", err))
 	}

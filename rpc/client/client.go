@@ -62,14 +62,15 @@ func New(config Config) (*Client, error) {
 	c := &Client{config: config, endpoints: newEndpoints(configured), transport: newTransport(config.TLS)}
 	c.revisions.pinned = config.ClusterID
 
-	interceptor := connect.WithInterceptors(connect.UnaryInterceptorFunc(c.intercept))
-	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, interceptor)
-	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, interceptor)
-	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, interceptor)
-	c.DriverServiceClient = allotv1connect.NewDriverServiceClient(router{c}, routedBase, interceptor)
+	encoding := connect.WithCodec(codec{})
+	options := connect.WithClientOptions(encoding, connect.WithInterceptors(connect.UnaryInterceptorFunc(c.intercept)))
+	c.IpamServiceClient = allotv1connect.NewIpamServiceClient(router{c}, routedBase, options)
+	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, options)
+	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, options)
+	c.DriverServiceClient = allotv1connect.NewDriverServiceClient(router{c}, routedBase, options)
 	c.writes.client, c.localReads.client, c.quorumReads.client, c.writes.writes = c, c, c, true
 	// Compressing a batch's reply would cost more than all its operations.
-	c.batches = allotv1connect.NewIpamServiceClient(router{c}, routedBase, connect.WithAcceptCompression("gzip", nil, nil))
+	c.batches = allotv1connect.NewIpamServiceClient(router{c}, routedBase, encoding, connect.WithAcceptCompression("gzip", nil, nil))
 	if config.Discover {
 		var ctx context.Context
 		ctx, c.stopDiscovery = context.WithCancel(context.Background())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/internal/dial"
+	"github.com/allot-ipam/allot/rpc/internal/fastpb"
 )
 
 // The cost of a call is mostly that of its HTTP request. So the first attempt at one of
@@ -81,9 +82,8 @@ func merged[Request proto.Message, Response withHeader](ctx context.Context, b *
 	if c.config.NoMerge || mayBeTried && trial.GetDryRun() || dial.Ended(ctx) != nil {
 		return alone(ctx, req)
 	}
-	var buffer [256]byte
-	wire, err := proto.MarshalOptions{}.MarshalAppend(buffer[:0], req)
-	if err != nil || len(wire) > maxMergedBytes {
+	wire, ok := fastpb.TryAppend(make([]byte, 0, usualRequestBytes), req)
+	if !ok || len(wire) > maxMergedBytes {
 		return alone(ctx, req)
 	}
 	// A field that is written again overrides, so the caller's request needs no copy.
@@ -253,7 +253,8 @@ func (b *batcher) join(field protowire.Number, request []byte) (shared *sharedBa
 		return b.latest, sendAlone
 	}
 	if b.filling == nil {
-		b.filling = &sharedBatch{opened: time.Now(), done: make(chan struct{}), wire: make([]byte, 0, 4<<10)}
+		room := max(4<<10, len(b.latest.wire)*9/8) // It is likely to be as large as the last.
+		b.filling = &sharedBatch{opened: time.Now(), done: make(chan struct{}), wire: make([]byte, 0, room)}
 	}
 	shared = b.filling
 	shared.wire = protowire.AppendTag(shared.wire, fieldOperations, protowire.BytesType)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -21,6 +22,8 @@ const (
 	clusterIDHeader = "Allot-Cluster-Id"
 	// The router replaces this URL's host on every attempt.
 	routedBase = "http://allot.invalid"
+	// maxJoinedBytes is the size of the transport's buffer.
+	maxJoinedBytes = 4 << 10
 )
 
 // newTransport speaks HTTP/1.1 only. With a connection for each call in flight,
@@ -89,6 +92,9 @@ func (r router) Do(request *http.Request) (*http.Response, error) {
 		e.token.Store(&token)
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
+	if err := joinBody(request); err != nil {
+		return nil, err
+	}
 	response, err := r.client.transport.RoundTrip(request)
 	if cause := tlsFailure(response, err); cause != nil {
 		return nil, unavailablef("%w to %s: %w", ErrTLS, e.endpoint, cause)
@@ -99,6 +105,20 @@ func (r router) Do(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = watchedBody{response.Body, e}
 	return response, nil
+}
+
+// joinBody lets a small request leave in one write. net/http sends the headers ahead of any body that it does
+// not know to be in memory, which costs both ends a system call and the node a wake-up.
+func joinBody(request *http.Request) error {
+	if request.ContentLength <= 0 || request.ContentLength > maxJoinedBytes {
+		return nil
+	}
+	body := make([]byte, request.ContentLength)
+	_, err := io.ReadFull(request.Body, body)
+	err = errors.Join(err, request.Body.Close())
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	return err
 }
 
 // tlsFailure returns the cause if a round trip shows that the two ends disagree
