@@ -23,6 +23,10 @@ func ParseMAC(text string) (net.HardwareAddr, error) {
 }
 
 func readMAC(text string) (net.HardwareAddr, bool) {
+	if len(text) == len("02:00:5e:10:00:01") && text[2] == ':' { // The usual form, which net reads with less garbage.
+		mac, err := net.ParseMAC(text)
+		return mac, err == nil
+	}
 	separator := ":"
 	if i := strings.IndexAny(text, ":-."); i >= 0 {
 		separator = text[i : i+1]

@@ -28,7 +28,7 @@ const envelopeMark = 0xff
 // Encode returns the command as it stands in a log entry.
 func (c Command) Encode() []byte {
 	kind := kindOf(c.Operation)
-	p := codec.Packer{Data: append(make([]byte, 0, 128), envelopeMark, byte(c.minFormat(kind)))}
+	p := codec.Packer{Data: append(make([]byte, 0, 256), envelopeMark, byte(c.minFormat(kind)))}
 	c.Pack(&p)
 	return appendOperation(append(p.Data, kind), c.Operation)
 }

@@ -89,7 +89,7 @@ const (
 
 // NewLabels sorts a map's pairs. It returns nil if there are none.
 func NewLabels(pairs map[string]string) Labels {
-	var labels Labels
+	labels := slices.Grow(Labels(nil), len(pairs))
 	for key, value := range pairs {
 		labels = append(labels, Label{Key: key, Value: value})
 	}

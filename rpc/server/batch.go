@@ -12,6 +12,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/allotv1/allotv1connect"
+	"github.com/allot-ipam/allot/rpc/internal/fastpb"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
@@ -92,7 +93,7 @@ func (s handlers) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchRes
 			} else {
 				st.err = call.BatchTooLarge()
 			}
-			lookupBytes += proto.Size(found)
+			lookupBytes += fastpb.Size(found)
 			st.result.Result = &pb.OperationResult_Lookup{Lookup: found}
 		}
 		s.closeStep(ctx, st, time.Since(began))

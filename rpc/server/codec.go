@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/apitext"
+	"github.com/allot-ipam/allot/rpc/internal/fastpb"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
 
@@ -30,7 +32,7 @@ func strictDecoding() []connect.HandlerOption {
 		},
 		countParts: func(data []byte) int { return bytes.Count(data, []byte("{")) },
 	}
-	binary := strictCodec{marshal: proto.MarshalOptions{}.MarshalAppend, unmarshal: proto.Unmarshal, countParts: countFields}
+	binary := strictCodec{marshal: fastpb.Append, unmarshal: fastpb.Unmarshal, countParts: countFields}
 	return []connect.HandlerOption{json.named("json"), json.named("json; charset=utf-8"), binary.named("proto")}
 }
 
@@ -100,10 +102,8 @@ func checkDecoded(m protoreflect.Message) *apierr.Error {
 	if f := checkKnown(m); f != nil {
 		return f
 	}
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		field := fields.Get(i)
-		if field.Message() == nil || field.IsMap() || !m.Has(field) {
+	for _, field := range nestedFields(m.Descriptor()) {
+		if !m.Has(field) {
 			continue
 		}
 		if f := checkNested(m.Get(field), field.IsList()); f != nil {
@@ -111,6 +111,23 @@ func checkDecoded(m protoreflect.Message) *apierr.Error {
 		}
 	}
 	return nil
+}
+
+// nestedByMessage caches nestedFields.
+var nestedByMessage sync.Map
+
+// nestedFields returns the fields that hold a message or a list of them.
+func nestedFields(message protoreflect.MessageDescriptor) (nested []protoreflect.FieldDescriptor) {
+	if known, ok := nestedByMessage.Load(message); ok {
+		return known.([]protoreflect.FieldDescriptor)
+	}
+	for i := range message.Fields().Len() {
+		if field := message.Fields().Get(i); field.Message() != nil && !field.IsMap() {
+			nested = append(nested, field)
+		}
+	}
+	nestedByMessage.Store(message, nested)
+	return nested
 }
 
 // checkKnown is checkDecoded without the messages inside m.

@@ -40,7 +40,10 @@ func BatchTooLarge() *apierr.Error {
 }
 
 // BeginBatch makes the call a batch. Each operation is then served by a copy of the call.
-func (c *Call) BeginBatch() { c.batch = &batch{backend: c.Backend} }
+func (c *Call) BeginBatch() {
+	c.batch = &batch{backend: c.Backend}
+	c.ShareParts()
+}
 
 // BatchWrite is one write of a batch.
 type BatchWrite struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/internal/fastpb"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 )
@@ -59,7 +60,7 @@ func (o *Origin) Take(r limit.Resource, amount int) *apierr.Error {
 // ChargeReply counts a reply by its real size, as far as that was not expected. A caller that reads
 // slowly keeps it in memory.
 func (o *Origin) ChargeReply(reply proto.Message) *apierr.Error {
-	size := EncodedPerByte * proto.Size(reply)
+	size := EncodedPerByte * fastpb.Size(reply)
 	if size <= SmallReplyBytes {
 		return nil
 	}

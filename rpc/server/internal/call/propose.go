@@ -31,8 +31,9 @@ func (c *Call) Propose(ctx context.Context, commands [][]byte) ([]outcome, error
 	if c.Origin.Operator {
 		j.party = ""
 	}
-	for i := range commands {
-		j.open = append(j.open, i)
+	j.open = make([]int, len(commands))
+	for i := range j.open {
+		j.open[i] = i
 	}
 	if err := j.step(ctx); err != nil {
 		return nil, err
@@ -85,7 +86,7 @@ func (j *job) step(ctx context.Context) error {
 	if j.batch != nil && j.batch.replyBytes >= MaxBatchReplyBytes {
 		return BatchTooLarge()
 	}
-	var commands [][]byte
+	commands := make([][]byte, 0, min(j.window, len(j.open)))
 	for size := 0; len(commands) < min(j.window, len(j.open)) && size < maxStepBytes; {
 		commands = append(commands, j.commands[j.open[len(commands)]])
 		size += len(commands[len(commands)-1])

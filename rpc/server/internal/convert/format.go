@@ -21,6 +21,8 @@ type Formatter struct {
 		from      *record.Options
 		formatted *pb.SubnetOptions
 	}
+	// shared is nil until ShareParts.
+	shared *sharedParts
 }
 
 // FormatAddr gives "" for the zero address.

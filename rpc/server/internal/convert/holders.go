@@ -67,20 +67,25 @@ func (f *Formatter) FormatHoldings(h record.Holdings) []*pb.Allocation {
 }
 
 func (f *Formatter) FormatAllocation(a *record.Allocation, link *record.SubnetInfo) *pb.Allocation {
+	parts := f.shared
+	if parts == nil {
+		parts = new(sharedParts)
+	}
+	parts.update(a, link)
 	out := &pb.Allocation{
 		Address:     a.Address.String(),
 		Subnet:      link.Name,
-		Cidr:        link.Prefix.String(),
-		Gateway:     FormatAddr(link.Gateway),
+		Cidr:        parts.cidrText,
+		Gateway:     parts.gatewayText,
 		Owner:       a.Owner,
 		Interface:   a.Interface,
 		Revision:    a.Revision,
 		Mac:         FormatMAC(a.MAC),
 		Hostname:    a.Hostname,
-		Labels:      a.Labels.Map(),
+		Labels:      parts.labelMap,
 		Tenant:      a.Tenant,
 		Space:       f.Scope.Space,
-		CreateTime:  FormatTime(a.Created),
+		CreateTime:  parts.createTime,
 		ChangedBy:   a.By,
 		Description: a.Description,
 		Network:     link.Network,

@@ -57,10 +57,19 @@ func (p *Parser) TextWithin(field, value string, limit int) string {
 		p.Check(false, field, "is %d bytes long, and the limit is %d", len(value), limit)
 		return ""
 	}
-	if strings.ContainsFunc(value, unicode.IsControl) {
+	if hasControl(value) {
 		p.Check(false, field, "%q has a control character; remove it", value)
 	}
 	return value
+}
+
+func hasControl(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return strings.ContainsFunc(text[i:], unicode.IsControl)
+		}
+	}
+	return false
 }
 
 // Name accepts what may name a resource. No name looks like an address or a
@@ -181,8 +190,8 @@ func (p *Parser) ranges(field string, values []string) []alloc.Range {
 }
 
 func (p *Parser) MAC(field, value string) (mac record.MAC) {
-	if copy(mac[:], Parsed(p, field, value, alloc.ParseMAC)) > 0 {
-		p.Check(mac != record.MAC{}, field, "%q is no interface's address; leave the field out", value)
+	if copy(mac[:], Parsed(p, field, value, alloc.ParseMAC)) > 0 && mac == (record.MAC{}) {
+		p.Check(false, field, "%q is no interface's address; leave the field out", value)
 	}
 	return mac
 }
@@ -201,12 +210,22 @@ func (p *Parser) Labels(field string, pairs map[string]string) record.Labels {
 	}
 	labels, size := record.NewLabels(pairs), 0
 	for _, label := range labels {
+		if isPlainLabel(label) {
+			size += len(label.Key) + len(label.Value)
+			continue
+		}
 		key := p.Text(field+" key", label.Key)
 		p.Check(key != "" && !strings.ContainsAny(key, "=,"), field, "the key %q is empty or has '=' or ','; choose another", key)
 		size += len(key) + len(p.TextWithin(field+"."+key, label.Value, maxLabelValueBytes))
 	}
 	p.Check(size <= maxLabelBytes, field, "is %d bytes in all, and the limit is %d", size, maxLabelBytes)
 	return labels
+}
+
+// isPlainLabel spares a good label the making of the names and arguments for a complaint.
+func isPlainLabel(l record.Label) bool {
+	return l.Key != "" && len(l.Key) <= maxTextBytes && len(l.Value) <= maxLabelValueBytes && !strings.ContainsAny(l.Key, "=,") &&
+		!hasControl(l.Key) && !hasControl(l.Value)
 }
 
 // LabelEditRequest is an update.
