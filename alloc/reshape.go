@@ -74,12 +74,16 @@ func (p *Pool) TakeFrom(other *Pool) {
 }
 
 // AllTaken yields the addresses that are taken, in order. The pool must not be written meanwhile.
-func (p *Pool) AllTaken() iter.Seq[netip.Addr] {
+func (p *Pool) AllTaken() iter.Seq[netip.Addr] { return p.takenIn(intervals{p.whole()}) }
+
+func (p *Pool) takenIn(spans intervals) iter.Seq[netip.Addr] {
 	return func(yield func(netip.Addr) bool) {
-		for c := range p.taken.within(intervalOf(RangeOf(p.plan.prefix))) {
-			for bit := range c.bits().EachSet() {
-				if offset, _ := join(c.key, bit); !yield(p.addrAt(offset)) {
-					return
+		for _, span := range spans {
+			for c := range p.taken.within(span) {
+				for bit := range c.bits().EachSet() {
+					if offset, _ := join(c.key, bit); !yield(p.addrAt(offset)) {
+						return
+					}
 				}
 			}
 		}

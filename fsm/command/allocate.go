@@ -176,7 +176,7 @@ func (op *Allocate) namedSubnet(t *txn) (*state.Subnet, *record.Error) {
 
 // sources returns, for each family that the request gets, the subnets to try in order.
 // For a list, it returns each address's subnet.
-func (op *Allocate) sources(t *txn, named *state.Subnet) ([][]*state.Subnet, *record.Error) {
+func (op *Allocate) sources(t *txn, named *state.Subnet) ([]supply, *record.Error) {
 	host, err := t.hostLabels(op.Host)
 	switch {
 	case err != nil:
@@ -193,10 +193,10 @@ func (op *Allocate) sources(t *txn, named *state.Subnet) ([][]*state.Subnet, *re
 	case !op.Family.Includes(named.Prefix.Addr()):
 		return nil, record.Invalid.Errorf(record.ReasonInvalidField, "family: %s is not IPv%d", named, op.Family)
 	}
-	return [][]*state.Subnet{{named}}, checkServes(named, op.Host, host)
+	return []supply{{t: t, named: named}}, checkServes(named, op.Host, host)
 }
 
-func (op *Allocate) listSources(t *txn) (each [][]*state.Subnet, err *record.Error) {
+func (op *Allocate) listSources(t *txn) (each []supply, err *record.Error) {
 	for _, addr := range op.Addresses {
 		one := &Allocate{Address: addr, Host: op.Host}
 		n, err := one.namedSubnet(t)
@@ -206,35 +206,27 @@ func (op *Allocate) listSources(t *txn) (each [][]*state.Subnet, err *record.Err
 		if err != nil {
 			return nil, err
 		}
-		each = append(each, []*state.Subnet{n})
+		each = append(each, supply{t: t, named: n})
 	}
 	return each, nil
 }
 
-func (op *Allocate) networkSources(t *txn, host record.Labels) (families [][]*state.Subnet, err *record.Error) {
-	var byFamily [2][]*state.Subnet
-	var has [2]bool
+func (op *Allocate) networkSources(t *txn, host record.Labels) (families []supply, err *record.Error) {
 	addressFound := !op.Address.IsValid()
-	for n := range countWork(t, t.SubnetsOn(t.SpaceID, op.Network)) {
-		if !t.MayUse(n) || !op.Family.Includes(n.Prefix.Addr()) {
+	for _, family := range bothFamilies {
+		if cmp.Or(op.Family, family) != family {
 			continue
 		}
-		i := record.FamilyOf(n.Prefix.Addr()) / 6
-		if has[i] = true; host.Match(n.HostSelector) {
-			addressFound = addressFound || n.Prefix.Contains(op.Address)
-			byFamily[i] = append(byFamily[i], n)
-		}
-	}
-	for i, subnets := range byFamily {
-		switch {
-		case subnets != nil:
-			families = append(families, subnets)
-		case has[i] && op.Host == "":
+		switch s := t.supplyFor(op.Network, family, host); {
+		case !s.empty():
+			families, addressFound = append(families, s), addressFound || s.subnetWith(op.Address) != nil
+		case t.wholeSupply(op.Network, family).empty():
+		case op.Host == "":
 			return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
-				"the IPv%d subnets of network %q serve only certain hosts; name the host, or another family", 4+2*i, op.Network)
-		case has[i]:
+				"the IPv%d subnets of network %q serve only certain hosts; name the host, or another family", family, op.Network)
+		default:
 			return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
-				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", 4+2*i, op.Network, op.Host)
+				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", family, op.Network, op.Host)
 		}
 	}
 	switch {

@@ -198,9 +198,15 @@ func (op *Allocate) satisfiedBy(t *txn, held []*record.Allocation, named *state.
 		return true
 	}
 	// One family is all of it if the network had no other at the grant, or has none now.
-	return held[0].SoleFamily || seq.Find(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)), func(n *state.Subnet) bool {
-		return t.MayUse(n) && perFamily[record.FamilyOf(n.Prefix.Addr())/6] == 0
-	}) == nil
+	if held[0].SoleFamily {
+		return true
+	}
+	for i, family := range bothFamilies {
+		if perFamily[i] == 0 && !t.wholeSupply(op.Network, family).empty() {
+			return false
+		}
+	}
+	return true
 }
 
 // reaches reports whether the request's host, if it names one, can use what is held.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/allot-ipam/allot/fsm/internal/seq"
-	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -64,26 +63,25 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 // checkRoomFor sets c.Needs and c.OwnSubnets, and says whether the network as a whole has
 // that many addresses beyond what other claims wait for.
 func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
-	var byFamily [2][]*state.Subnet
 	c.Needs, c.OwnSubnets = [2]uint16{}, false
-	for n := range countWork(t, t.SubnetsOn(c.Space, c.Network)) {
-		if addr := n.Prefix.Addr(); t.MayUse(n) && c.Family.Includes(addr) {
-			byFamily[record.FamilyOf(addr)/6] = append(byFamily[record.FamilyOf(addr)/6], n)
-			c.OwnSubnets = c.OwnSubnets || !n.Shared
+	var supplies [2]*supply
+	for i, family := range bothFamilies {
+		if s := t.wholeSupply(c.Network, family); cmp.Or(c.Family, family) == family && !s.empty() {
+			supplies[i] = s
 		}
 	}
-	if byFamily[0] == nil && byFamily[1] == nil {
+	if supplies == [2]*supply{} {
 		return t.emptyNetworkError(c.Network)
 	}
 	common, own := t.DemandOn(c.Space, c.Network, ""), t.DemandOn(c.Space, c.Network, c.Tenant)
-	for i, subnets := range byFamily {
-		if subnets == nil {
+	for i, from := range supplies {
+		if from == nil {
 			continue
 		}
-		kept, _ := t.keptFor(c.Holder, c.MAC, subnets, int(c.Count))
-		c.Needs[i] = c.Count - uint16(t.countReserved(kept))
-		shared, apart := countFree(subnets)
-		ranged := t.roomInRanges(c.Holder, subnets, int(c.Count)-len(kept))
+		kept, _ := t.keptFor(c.Holder, c.MAC, from, int(c.Count))
+		shared, apart, hasApart := from.room()
+		c.Needs[i], c.OwnSubnets = c.Count-uint16(t.countReserved(kept)), c.OwnSubnets || hasApart
+		ranged := t.roomInRanges(c.Holder, from, int(c.Count)-len(kept))
 		if need := int(c.Count) - len(kept) - ranged; need > max(0, max(0, shared-common[i])+apart-own[i]) {
 			return record.Exhausted.Errorf(record.ReasonSubnetFull,
 				"the IPv%d side of network %q has %d free addresses, and lacks room for %d more beside its pending claims; "+
@@ -92,25 +90,6 @@ func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
 		}
 	}
 	return nil
-}
-
-// countFree counts what the shared subnets can give, and the others, as far as it matters.
-func countFree(subnets []*state.Subnet) (shared, apart int) {
-	const plenty = 1 << 29
-	for _, n := range subnets {
-		free := plenty
-		if !n.Pool.HasAvailable(plenty) {
-			free = int(n.Pool.Available().Int64())
-		}
-		switch {
-		case n.Draining:
-		case n.Shared:
-			shared = min(shared+free, plenty)
-		default:
-			apart = min(apart+free, plenty)
-		}
-	}
-	return shared, apart
 }
 
 // BindClaim names a claim's host. It sets Result.Claim.

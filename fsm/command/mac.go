@@ -49,13 +49,13 @@ func (t *txn) macInUseError(on query.Segment, mac record.MAC, tenant string, use
 }
 
 // checkMAC says whether the request's MAC is free in the subnets that it would take from.
-func (op *Allocate) checkMAC(t *txn, families [][]*state.Subnet) *record.Error {
+func (op *Allocate) checkMAC(t *txn, families []supply) *record.Error {
 	check := t.checkMAC
 	if op.binds { // Of two stored claims with one MAC, the first to be bound gets it.
 		check = t.checkMACHeld
 	}
-	for i, subnets := range families {
-		if on := query.SegmentOf(subnets[0]); i == 0 || on != query.SegmentOf(families[i-1][0]) {
+	for i := range families {
+		if on := families[i].segment(); i == 0 || on != families[i-1].segment() {
 			if err := check(on, t.HolderOf(op.Owner, op.Interface), op.MAC); err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ type picker struct {
 
 // pick finds all of a request's addresses within the tenant's quota, of which
 // setAside are counted already. After a refusal, the command must be rolled back.
-func (op *Allocate) pick(t *txn, families [][]*state.Subnet, setAside int) ([]pick, *record.Error) {
+func (op *Allocate) pick(t *txn, families []supply, setAside int) ([]pick, *record.Error) {
 	p := picker{txn: t, op: op}
 	var err, asking *record.Error
 	for i := 0; i < len(families) && err == nil; i++ {
@@ -39,7 +39,7 @@ func (op *Allocate) pick(t *txn, families [][]*state.Subnet, setAside int) ([]pi
 			// An earlier pick may have replaced the subnet with a mutable copy.
 			err = p.exactly(t.SubnetContaining(t.SpaceID, op.Addresses[i]), op.Addresses[i])
 		} else {
-			err = p.fromFamily(families[i])
+			err = p.fromFamily(&families[i])
 		}
 		if err == errDriverPending { // One intent takes all the questions.
 			err, asking = nil, err
@@ -76,17 +76,10 @@ func (p *picker) add(n *state.Subnet, addr netip.Addr, chosen bool) {
 	p.picks = append(p.picks, pick{subnet: n, addr: addr, chosen: chosen})
 }
 
-func subnetWith(subnets []*state.Subnet, addr netip.Addr) *state.Subnet {
-	if i := slices.IndexFunc(subnets, func(n *state.Subnet) bool { return n.Prefix.Contains(addr) }); i >= 0 {
-		return subnets[i]
-	}
-	return nil
-}
-
-// keptFor returns up to limit addresses of subnets that wait for a client: those
+// keptFor returns up to limit addresses of a supply that wait for a client: those
 // reserved for it, then those that it was the last to hold. It refuses if one that is
 // reserved cannot be had, since another address would be the wrong one.
-func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Subnet, limit int) (kept []pick, err *record.Error) {
+func (t *txn) keptFor(holder record.Holder, mac record.MAC, from *supply, limit int) (kept []pick, err *record.Error) {
 	if t.Reservations.Empty() && t.Cooldowns.Empty() {
 		return nil, nil
 	}
@@ -94,8 +87,7 @@ func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Sub
 		t.ReservationsFor(t.SpaceID, holder, record.MAC{}), t.ReservationsFor(t.SpaceID, record.Holder{Tenant: holder.Tenant}, mac),
 	} {
 		for r := range countWork(t, reservations) {
-			t.work += len(subnets) / 8
-			if len(kept) == limit || subnetWith(subnets, r.Address) == nil {
+			if len(kept) == limit || from.subnetWith(r.Address) == nil {
 				continue
 			}
 			if own := t.AllocationAt(r.Space, r.Address); own != nil && own.Holder == holder && t.HasFormat(2) {
@@ -113,9 +105,9 @@ func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Sub
 	}
 	// One holder may have left any number cooling down, and taking them back is only a courtesy.
 	cooling, _ := seq.Take(t.CooldownsOf(t.SpaceID, holder), 2*record.MaxCount)
-	t.work += len(cooling) * (1 + len(subnets)/8)
+	t.work += len(cooling)
 	for _, r := range cooling {
-		if n := subnetWith(subnets, r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != record.StrategyEUI64 &&
+		if n := from.subnetWith(r.Address); len(kept) < limit && n != nil && !n.Draining && n.Strategy != record.StrategyEUI64 &&
 			t.isOfferedTo(holder, n, r.Address) && r.AvailableTo(holder, mac, false, t.Now) &&
 			t.ReservationAt(r.Space, r.Address) == nil && t.SubnetWithGateway(r.Space, r.Address) == nil {
 			kept = append(kept, pick{addr: r.Address})
@@ -124,8 +116,8 @@ func (t *txn) keptFor(holder record.Holder, mac record.MAC, subnets []*state.Sub
 	return kept, nil
 }
 
-func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
-	if n := subnetWith(subnets, p.op.Address); n != nil {
+func (p *picker) fromFamily(from *supply) *record.Error {
+	if n := from.subnetWith(p.op.Address); n != nil {
 		return p.exactly(n, p.op.Address)
 	}
 	if err := p.checkNotPaused("ask for exact addresses"); err != nil {
@@ -136,7 +128,7 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 	if p.op.fresh {
 		wanted = 0
 	}
-	kept, err := p.keptFor(p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC, subnets, wanted)
+	kept, err := p.keptFor(p.HolderOf(p.op.Owner, p.op.Interface), p.op.MAC, from, wanted)
 	if err != nil {
 		return err
 	}
@@ -145,11 +137,12 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 			return nil
 		}
 	}
-	if p.fromRanges(subnets, goal) {
+	if p.fromRanges(from, goal) {
 		return nil
 	}
 	var refusal *record.Error
-	for _, n := range subnets {
+	var doubted []*state.Subnet
+	for n := range from.open {
 		switch {
 		case n.Draining:
 		case n.Strategy == record.StrategyEUI64:
@@ -164,20 +157,20 @@ func (p *picker) fromFamily(subnets []*state.Subnet) *record.Error {
 			if p.choose(p.Mutable(n), goal, alloc.Clear); len(p.picks) == goal {
 				return nil
 			}
+			if len(n.Doubts) > 0 && n.ChoosesItself() {
+				doubted = append(doubted, n)
+			}
 		}
 	}
 	// Lost writes filled a network's subnets in their order, so the last is the least in doubt.
 	for level := alloc.Far; level <= alloc.Known; level++ {
-		for _, n := range slices.Backward(subnets) {
-			if len(n.Doubts) == 0 || n.Draining || !n.ChoosesItself() {
-				continue
-			}
+		for _, n := range slices.Backward(doubted) {
 			if p.choose(p.Mutable(n), goal, level); len(p.picks) == goal {
 				return nil
 			}
 		}
 	}
-	return cmp.Or(refusal, p.exhaustedError(subnets, len(p.picks)+p.op.count()-goal))
+	return cmp.Or(refusal, p.exhaustedError(from, len(p.picks)+p.op.count()-goal))
 }
 
 // isRun reports whether picks are that many consecutive addresses.
@@ -298,28 +291,21 @@ func drainingError(what string) *record.Error {
 	return record.Precondition.Errorf(record.ReasonDraining, "%s is draining, and takes no new holders; use another subnet", what)
 }
 
-// exhaustedError explains why subnets, which gave found addresses, could not give enough.
-func (p *picker) exhaustedError(subnets []*state.Subnet, found int) *record.Error {
-	what := subnets[0].String()
-	if p.op.Network != "" {
-		what = p.describePart(subnets)
-	}
-	if !slices.ContainsFunc(subnets, func(n *state.Subnet) bool { return !n.Draining }) {
+// exhaustedError explains why a supply, which gave found addresses, could not give enough.
+func (p *picker) exhaustedError(from *supply, found int) *record.Error {
+	what, sum := p.describeSupply(from), from.tally()
+	if sum.Draining == sum.Subnets {
 		return drainingError(what)
 	}
-	var cooling uint64
-	for _, n := range subnets {
-		cooling += n.Cooling
-	}
 	wayOut := "release some or use another subnet"
-	if p.HasFormat(2) && slices.ContainsFunc(subnets, func(n *state.Subnet) bool { return len(n.Ranges) > 0 }) {
+	if p.HasFormat(2) && sum.Ranged > 0 {
 		wayOut = "widen the ranges, " + wayOut
 	}
 	switch {
-	case cooling == 1:
+	case sum.Cooling == 1:
 		wayOut = "1 address is cooling down, so wait, " + wayOut
-	case cooling > 1:
-		wayOut = fmt.Sprintf("%d addresses are cooling down, so wait, %s", cooling, wayOut)
+	case sum.Cooling > 1:
+		wayOut = fmt.Sprintf("%d addresses are cooling down, so wait, %s", sum.Cooling, wayOut)
 	}
 	if p.op.Contiguous {
 		return record.Exhausted.Errorf(record.ReasonSubnetFull, "%s has no %d free addresses in a row; %s", what, p.op.count(), wayOut)
@@ -328,17 +314,16 @@ func (p *picker) exhaustedError(subnets []*state.Subnet, found int) *record.Erro
 		"%s has %d free addresses, and the request needs %d; %s", what, found, p.op.count(), wayOut)
 }
 
-// describePart names the subnets of one family that a request may take from on its network.
-func (p *picker) describePart(subnets []*state.Subnet) string {
-	family := record.FamilyOf(subnets[0].Prefix.Addr())
-	side, names := fmt.Sprintf("the IPv%d side of network %q", family, p.op.Network),
-		nameSome(slices.Values(subnets), (*state.Subnet).String)
+// describeSupply names a subnet, or those of one family that a request may take from on its network.
+func (p *picker) describeSupply(from *supply) string {
+	if from.named != nil {
+		return from.named.String()
+	}
+	side, names := fmt.Sprintf("the IPv%d side of network %q", from.family, from.network), nameSome(from.all, (*state.Subnet).String)
 	switch {
 	case p.op.Host != "":
 		return fmt.Sprintf("the part of %s that serves host %q, which is %s,", side, p.op.Host, names)
-	case seq.Find(p.SubnetsOn(p.SpaceID, p.op.Network), func(n *state.Subnet) bool {
-		return len(n.HostSelector) > 0 && family.Includes(n.Prefix.Addr()) && p.MayUse(n)
-	}) != nil:
+	case seq.First(from.selective) != nil:
 		return fmt.Sprintf("the part of %s that needs no host, which is %s,", side, names)
 	}
 	return side

@@ -232,7 +232,7 @@ func (op *Allocate) withPooledMAC(t *txn, held []*record.Allocation, named *stat
 	if named != nil {
 		subnets = seq.Of(named)
 	} else if op.Network != "" {
-		subnets = t.SubnetsOn(t.SpaceID, op.Network)
+		subnets = t.DerivingSubnetsOn(t.SpaceID, op.Network)
 	}
 	request = new(*op)
 	request.MAC, err = t.macFrom(op.MACPool, t.HolderOf(op.Owner, op.Interface), op.MAC, has, subnets)
@@ -247,7 +247,7 @@ func (op *CreateClaim) takeMAC(t *txn, c *record.Claim) (err *record.Error) {
 		has = &old.MAC
 	}
 	if op.MACPool != "" {
-		c.MAC, err = t.macFrom(op.MACPool, c.Holder, c.MAC, has, t.SubnetsOn(c.Space, c.Network))
+		c.MAC, err = t.macFrom(op.MACPool, c.Holder, c.MAC, has, t.DerivingSubnetsOn(c.Space, c.Network))
 	}
 	if err != nil || old != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/record"
 )
@@ -52,8 +51,8 @@ func (t *txn) checkCarveQuota(b *state.Block, prefixes []netip.Prefix) *record.E
 		if limit == nil {
 			continue
 		}
-		had := t.carvedFrom(b)
-		before, after := alloc.SizeOf(had), alloc.SizeOf(alloc.Merge(append(had, prefixes...), nil))
+		t.work += 4 * (len(b.Prefixes) + len(prefixes))
+		before, after := t.CarvedFrom(b, t.Tenant, prefixes)
 		if after.Cmp(limit) > 0 && after.Cmp(before) > 0 {
 			return record.Exhausted.Errorf(record.ReasonQuotaExceeded,
 				"tenant %q would have %s addresses of %s, but its quota is %s; delete a subnet, or have it raised", t.Tenant, after, b,
@@ -61,20 +60,6 @@ func (t *txn) checkCarveQuota(b *state.Block, prefixes []netip.Prefix) *record.E
 		}
 	}
 	return nil
-}
-
-// carvedFrom returns the part of a public block that the tenant's subnets and blocks cover.
-func (t *txn) carvedFrom(b *state.Block) []netip.Prefix {
-	var owned []netip.Prefix
-	for n := range countWork(t, t.SubnetsAssignedTo(t.Tenant)) {
-		owned = append(owned, n.Prefix)
-	}
-	for other := range countWork(t, t.Blocks.After(record.PublicSpace, "")) {
-		if other.Tenant == t.Tenant && !state.Covers(other.Prefixes, b.Prefixes) {
-			owned = append(owned, other.Prefixes...)
-		}
-	}
-	return alloc.Merge(owned, alloc.Merge(owned, b.Prefixes))
 }
 
 // checkBudget says whether the caller's tenant may add bytes. It may have four times what is then

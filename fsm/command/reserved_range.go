@@ -111,11 +111,11 @@ func (t *txn) isOfferedTo(holder record.Holder, n *state.Subnet, addr netip.Addr
 }
 
 // eachRangeFor visits the ranges of some subnets that a holder takes from.
-func (t *txn) eachRangeFor(holder record.Holder, subnets []*state.Subnet, visit func(netip.Prefix, alloc.Range) bool) {
+func (t *txn) eachRangeFor(holder record.Holder, from *supply, visit func(netip.Prefix, alloc.Range) bool) {
 	if !t.HasOwnedRanges() {
 		return
 	}
-	for _, n := range subnets {
+	for _, n := range from.withRangesOf(holder) {
 		if n.Draining || n.Strategy == record.StrategyEUI64 {
 			continue
 		}
@@ -128,12 +128,12 @@ func (t *txn) eachRangeFor(holder record.Holder, subnets []*state.Subnet, visit 
 }
 
 // fromRanges adds what the holder's own ranges can give, until there are goal picks. It reports whether there are.
-func (p *picker) fromRanges(subnets []*state.Subnet, goal int) bool {
+func (p *picker) fromRanges(from *supply, goal int) bool {
 	length := 1
 	if p.op.Contiguous {
 		length = p.op.count()
 	}
-	p.eachRangeFor(p.HolderOf(p.op.Owner, p.op.Interface), subnets, func(prefix netip.Prefix, r alloc.Range) bool {
+	p.eachRangeFor(p.HolderOf(p.op.Owner, p.op.Interface), from, func(prefix netip.Prefix, r alloc.Range) bool {
 		for len(p.picks) < goal {
 			n := p.SubnetContaining(p.SpaceID, prefix.Addr()) // A pick replaces it with a mutable copy.
 			if p.op.Contiguous {
@@ -154,9 +154,9 @@ func (p *picker) fromRanges(subnets []*state.Subnet, goal int) bool {
 }
 
 // roomInRanges counts what a holder's own ranges can give, up to a limit.
-func (t *txn) roomInRanges(holder record.Holder, subnets []*state.Subnet, limit int) (room int) {
-	t.eachRangeFor(holder, subnets, func(prefix netip.Prefix, r alloc.Range) bool {
-		for pool := subnetWith(subnets, prefix.Addr()).Pool; room < limit; {
+func (t *txn) roomInRanges(holder record.Holder, from *supply, limit int) (room int) {
+	t.eachRangeFor(holder, from, func(prefix netip.Prefix, r alloc.Range) bool {
+		for pool := t.SubnetContaining(t.SpaceID, prefix.Addr()).Pool; room < limit; {
 			addr, found := pool.PickIn(r, nil, 1)
 			if t.work += 4 + pool.Spans()/4; !found {
 				return true

@@ -52,6 +52,13 @@ func checkNoDriver(r record.Named, driver string) *record.Error {
 		"driver %q decides for %s, and knows it as it is; make another beside it and renumber, or clear its driver", driver, r)
 }
 
+func subnetWith(subnets []*state.Subnet, addr netip.Addr) *state.Subnet {
+	if i := slices.IndexFunc(subnets, func(n *state.Subnet) bool { return n.Prefix.Contains(addr) }); i >= 0 {
+		return subnets[i]
+	}
+	return nil
+}
+
 // replaceBy returns the new subnets. One that has the name of an old one is its successor in the change log.
 func (r *reshaping) replaceBy(specs []record.Subnet) ([]*state.Subnet, *record.Error) {
 	news, err := r.prepare(specs)

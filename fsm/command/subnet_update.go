@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 
@@ -138,8 +139,16 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 	strands := func(addr netip.Addr, tenant string, router bool) bool {
 		return !canKeep(n, addr, router || addr == old.Gateway) || locksOut(tenant)
 	}
-	held := countWork(t, t.AllocationsIn(old.Space, old.Prefix, old.Prefix.Addr()))
-	held = seq.Filter(held, func(a *record.Allocation) bool { return strands(a.Address, a.Tenant, a.AllowGateway) })
+	held, reserved := t.AllocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), t.ReservationsIn(old.Space, old.Prefix, old.Prefix.Addr())
+	// A policy may have many subnets, each with more runs of addresses than holders.
+	adopts := n.Pool.MayAdopt(old.Pool) && (shapes == nil || old.Used > uint64(n.Pool.Spans()+old.Pool.Spans()))
+	if adopts {
+		t.work += t.Adopt(n, old) + old.Pool.Spans()/4
+	}
+	if adopts && (n.Access == old.Access || n.Shared) {
+		held, reserved = recordsAmiss(t, n, t.AllocationAt), recordsAmiss(t, n, t.ReservationAt)
+	}
+	held = seq.Filter(countWork(t, held), func(a *record.Allocation) bool { return strands(a.Address, a.Tenant, a.AllowGateway) })
 	if stranded := t.nameHolders(held); stranded != "" {
 		wayOut := "release them first"
 		if n.Gateway != old.Gateway && t.AllocationAt(n.Space, n.Gateway) != nil {
@@ -151,8 +160,7 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 		return nil, record.Precondition.Errorf(record.ReasonWouldStrand,
 			"after this change %s could not keep %s; %s", t.describe(old), stranded, wayOut)
 	}
-	reserved := countWork(t, t.ReservationsIn(old.Space, old.Prefix, old.Prefix.Addr()))
-	reserved = seq.Filter(reserved, func(r *record.Reservation) bool {
+	reserved = seq.Filter(countWork(t, reserved), func(r *record.Reservation) bool {
 		if r.IsRange() {
 			return !n.Prefix.Contains(r.Address) || !n.Prefix.Contains(r.Last) || locksOut(r.Tenant)
 		}
@@ -162,8 +170,22 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 		return nil, record.Precondition.Errorf(record.ReasonWouldStrand,
 			"after this change %s could not keep the reservations of %s; delete them first", t.describe(old), stranded)
 	}
-	t.work += t.MarkOccupied(n)
+	if !adopts {
+		t.work += t.MarkOccupied(n)
+	}
 	return n, nil
+}
+
+// recordsAmiss yields the only records that a subnet may strand once it has adopted a pool. No holder has an excluded last octet,
+// since the old pool had the same.
+func recordsAmiss[T any](t *txn, n *state.Subnet, at func(record.SpaceID, netip.Addr) *T) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for addr := range countWork(t, n.Pool.TakenAmiss()) {
+			if r := at(n.Space, addr); r != nil && !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 func (t *txn) heldByRouter(r *record.Reservation) bool {

@@ -106,6 +106,8 @@ func (v *View) ListSubnets(f SubnetFilter, after netip.Addr, limit int) (page []
 	found := v.subnetsIn(areas, after)
 	if f.Contains.IsValid() && len(areas) > 0 {
 		found = v.SubnetsOverlapping(v.SpaceID, areas[0])
+	} else if len(f.Labels) > 0 || f.Network != "" {
+		found = v.likelySubnets(&f, areas, after)
 	}
 	found = seq.Filter(found, func(n *state.Subnet) bool { return after.Less(n.Prefix.Addr()) && f.matches(v, n) })
 	subnets, more := seq.Take(found, limit)

@@ -177,4 +177,4 @@ func (t *Tags) TagBytes() (bytes int64) {
 }
 
 // Bytes includes its tags.
-func (n *Network) Bytes() int64 { return n.Meta.Bytes() + n.TagBytes() }
+func (n *Network) Bytes() int64 { return n.Meta.Bytes() + n.IndexBytes(0) + n.TagBytes() }

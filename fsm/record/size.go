@@ -10,6 +10,10 @@ const (
 	GrantBytes = 384
 	// FreePrefixBytes is a block's share of each free prefix.
 	FreePrefixBytes = 160
+	// assignedPrefixBytes is what a prefix adds to the sums for its tenant's carving quotas.
+	assignedPrefixBytes = 160
+	// listedLabelBytes is a label's row in the table by label.
+	listedLabelBytes = 128
 )
 
 // TextBytes allows for the allocator's rounding.
@@ -82,6 +86,14 @@ func (in *Intent) Bytes() int64 {
 // Bytes is all that a kind of record without fields of its own takes.
 func (m *Meta) Bytes() int64 { return 256 + TextBytes(m.Name, m.Description) + m.Labels.Bytes() }
 
+// IndexBytes is what a subnet, a network or a block with so many prefixes adds to the tables that follow from it.
+func (m *Meta) IndexBytes(prefixes int) int64 {
+	if m.Tenant == "" {
+		prefixes = 0
+	}
+	return int64(listedLabelBytes*len(m.Labels) + assignedPrefixBytes*prefixes)
+}
+
 func (s *Space) Bytes() int64  { return s.Meta.Bytes() + TextBytes(s.FormerNames...) }
 func (n *Tenant) Bytes() int64 { return n.Meta.Bytes() + 160*int64(len(n.BlockQuotas)) }
 func (p *Policy) Bytes() int64 {
@@ -92,7 +104,7 @@ func (d *Driver) Bytes() int64 {
 }
 
 func (b *Block) Bytes() int64 {
-	return 1024 + b.Meta.Bytes() + 2*FreePrefixBytes*int64(len(b.Prefixes))
+	return 1024 + b.Meta.Bytes() + b.IndexBytes(len(b.Prefixes)) + 2*FreePrefixBytes*int64(len(b.Prefixes))
 }
 
 // BaseWeight is the Weight of an allocation without any text.

@@ -37,12 +37,20 @@ type blockTables struct {
 }
 
 func (s *State) declareBlocks() {
+	list := counting(s.listPrefixes, func(a, b *Block) bool { return a.Parent == b.Parent && slices.Equal(a.Prefixes, b.Prefixes) })
+	carve := counting(func(b *Block, step int) { s.countCarved(&b.Meta, step, b.Prefixes...) },
+		func(a, b *Block) bool { return a.Tenant == b.Tenant && slices.Equal(a.Prefixes, b.Prefixes) })
+	label := followLabels[Block](s, blockKind)
 	s.Blocks = declareNamed(s, InSpace, record.ReasonBlockNotFound, kind[Block]{
 		name: "block", number: blockKind,
 		references: func(b *Block, r resolver) int {
 			return r.resolve(blockKind, b.Space, &b.Parent) + r.resolve(driverKind, 0, &b.Driver)
 		},
-		derive: counting(s.listPrefixes, func(a, b *Block) bool { return a.Parent == b.Parent && slices.Equal(a.Prefixes, b.Prefixes) }),
+		derive: func(before, after *Block) {
+			list(before, after)
+			carve(before, after)
+			label(before, after)
+		},
 		check: func(b *Block) error {
 			if err := b.Validate(); err != nil {
 				return fmt.Errorf("%s: %w", b, err)

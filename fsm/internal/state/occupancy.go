@@ -88,6 +88,15 @@ func (s *State) MarkOccupied(n *Subnet) (visited int) {
 	return visited
 }
 
+// Adopt is MarkOccupied for a subnet that only lays out old's addresses anew: it shares the bitmap, and visits nothing but the
+// reserved ranges. It needs [alloc.Pool.MayAdopt].
+func (s *State) Adopt(n, old *Subnet) (visited int) {
+	visited = s.withholdRanges(n)
+	n.Pool.Adopt(old.Pool)
+	n.Used, n.Cooling = old.Used, old.Cooling
+	return visited
+}
+
 // Inherit is MarkOccupied for a subnet whose prefix some others have had, which are gone or about to be replaced. It copies their
 // bitmaps, and so visits no allocation.
 func (s *State) Inherit(n *Subnet, olds []*Subnet) (visited int) {

@@ -92,5 +92,12 @@ func (s *State) RangesFor(n *Subnet, holder record.Holder) iter.Seq[*record.Rese
 	}), func(r *record.Reservation) bool { return r.IsFor(holder, record.MAC{}) })
 }
 
+// RangesOf yields those of a holder's owner in a space, whatever their interface, in address order.
+func (s *State) RangesOf(space record.SpaceID, holder record.Holder) iter.Seq[*record.Reservation] {
+	return s.rangesByOwner.Span(&record.Reservation{Space: space, Holder: holder}, func(r *record.Reservation) bool {
+		return r.Tenant == holder.Tenant && r.Owner == holder.Owner && r.Space == space
+	})
+}
+
 // HasOwnedRanges reports whether any range has an owner.
 func (s *State) HasOwnedRanges() bool { return !s.rangesByOwner.Empty() }

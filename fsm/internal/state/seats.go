@@ -12,7 +12,7 @@ import (
 )
 
 // Each subnet on a network has a seat. Seats are sorted by who may use them and for which hosts, so that a request meets
-// only those that could serve it. File tallies.go keeps them in step with the subnets and their pools.
+// only those that could serve it. tallies.go keeps them in step with the subnets and their pools.
 
 // seatBytes has room for a seat, and for tallies that it shares with no other.
 const seatBytes = 512

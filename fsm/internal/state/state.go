@@ -67,6 +67,8 @@ type tables struct {
 	blockTables
 	subnetTables
 	seatTables
+	carved   *table.Table[carved]
+	labelled *table.Table[labelled]
 	allocationTables
 	sharingTables
 	reservationTables
@@ -86,13 +88,15 @@ func (s *State) declare() {
 	s.Hosts = declareNamed(s, ClusterWide, record.ReasonHostNotFound, kind[record.Host]{name: "host", number: hostKind})
 	s.declarePools()
 	s.Networks = declareNamed(s, InSpace, record.ReasonNetworkNotFound, kind[record.Network]{
-		name: "network", number: networkKind,
+		name: "network", number: networkKind, derive: followLabels[record.Network](s, networkKind),
 		references: func(n *record.Network, r resolver) int { return tagReferences(n.Space, &n.Tags, r) },
 	})
 	s.Policies = declareNamed(s, InSpace, record.ReasonPolicyNotFound, kind[record.Policy]{name: "policy", number: policyKind})
 	s.declareBlocks()
 	s.declareSubnets()
 	s.declareSeats()
+	s.declareCarved()
+	s.declareLabels()
 	s.declareAllocations()
 	s.declareReservations()
 	s.declareCooldowns()

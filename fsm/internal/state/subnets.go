@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"net/netip"
+	"slices"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/internal/seq"
@@ -25,7 +26,7 @@ type Subnet struct {
 type subnetTables struct {
 	// Subnets are keyed by prefix.
 	Subnets                           *Catalog[Subnet]
-	subnetsByNetwork, subnetsByTenant *table.Index[Subnet]
+	subnetsByNetwork, derivingSubnets *table.Index[Subnet]
 	// SubnetsByGateway has those whose gateway lies outside them.
 	SubnetsByGateway *table.Index[Subnet]
 }
@@ -33,16 +34,23 @@ type subnetTables struct {
 func (s *State) declareSubnets() {
 	markGateways := counting(s.markGateway, func(a, b *Subnet) bool { return a.Gateway == b.Gateway && a.Prefix == b.Prefix })
 	seat := counting(s.seatSubnet, sameSeat)
+	carve := counting(func(n *Subnet, step int) { s.countCarved(&n.Meta, step, n.Prefix) },
+		func(a, b *Subnet) bool { return a.Tenant == b.Tenant && a.Prefix == b.Prefix })
+	label := counting(s.listSubnetLabels, func(a, b *Subnet) bool { return a.Prefix == b.Prefix && slices.Equal(a.Labels, b.Labels) })
 	s.Subnets = declareNamed(s, InSpace, record.ReasonSubnetNotFound, kind[Subnet]{
 		name: "subnet", number: subnetKind, less: subnetPrefixOrder, references: subnetReferences, check: s.checkSubnet,
 		derive: func(before, after *Subnet) {
 			s.lastSubnet = nil
 			seat(before, after) // First, since a gateway may change the pool.
 			markGateways(before, after)
+			carve(before, after)
+			label(before, after)
 		},
 	})
 	s.subnetsByNetwork = index(s.Subnets.Table, subnetNetworkOrder, func(n *Subnet) bool { return n.Network != "" })
-	s.subnetsByTenant = index(s.Subnets.Table, subnetTenantOrder, func(n *Subnet) bool { return n.Tenant != "" })
+	s.derivingSubnets = index(s.Subnets.Table, subnetNetworkOrder, func(n *Subnet) bool {
+		return n.Network != "" && n.Strategy == record.StrategyEUI64
+	})
 	s.SubnetsByGateway = index(s.Subnets.Table, subnetGatewayOrder, (*Subnet).hasOutsideGateway)
 }
 
@@ -80,7 +88,7 @@ func (s *State) checkSubnet(stored *Subnet) error {
 // Bytes includes the pool, with nothing taken.
 func (n *Subnet) Bytes() int64 {
 	const spanBytes = 40 // for each run of addresses
-	bytes := 1280 + n.Meta.Bytes() + n.HostSelector.Bytes() + n.TagBytes() +
+	bytes := 1280 + n.Meta.Bytes() + n.IndexBytes(1) + n.HostSelector.Bytes() + n.TagBytes() +
 		64*int64(len(n.Ranges)+len(n.Exclude)) + spanBytes*int64(n.Pool.LayoutSpans())
 	if n.Network != "" {
 		bytes += seatBytes
@@ -93,10 +101,6 @@ func (n *Subnet) Bytes() int64 {
 
 func subnetPrefixOrder(a, b *Subnet) bool {
 	return a.Space < b.Space || a.Space == b.Space && a.Prefix.Addr().Less(b.Prefix.Addr())
-}
-
-func subnetTenantOrder(a, b *Subnet) bool {
-	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Space, b.Space)) < 0
 }
 
 func subnetNetworkOrder(a, b *Subnet) bool {
@@ -145,6 +149,16 @@ func (s *State) SubnetContaining(space record.SpaceID, addr netip.Addr) *Subnet 
 	return nil
 }
 
+// SubnetFrom returns the first subnet that begins at addr or later, or nil.
+func (s *State) SubnetFrom(space record.SpaceID, addr netip.Addr) *Subnet {
+	var pivot Subnet
+	pivot.Space, pivot.Prefix = space, netip.PrefixFrom(addr, addr.BitLen())
+	if n := ceiling(s.Subnets.Index, &pivot); n != nil && n.Space == space {
+		return n
+	}
+	return nil
+}
+
 // SubnetsOverlapping yields them in address order.
 func (s *State) SubnetsOverlapping(space record.SpaceID, prefix netip.Prefix) iter.Seq[*Subnet] {
 	start := s.SubnetContaining(space, prefix.Addr())
@@ -156,14 +170,17 @@ func (s *State) SubnetsOverlapping(space record.SpaceID, prefix netip.Prefix) it
 
 // SubnetsOn yields a network's subnets in the order in which they are tried.
 func (s *State) SubnetsOn(space record.SpaceID, network string) iter.Seq[*Subnet] {
-	pivot := &Subnet{Subnet: record.Subnet{Meta: record.Meta{Space: space}, Network: network, Priority: math.MinInt32}}
-	return s.subnetsByNetwork.Span(pivot, func(n *Subnet) bool { return n.Space == space && n.Network == network })
+	return subnetsOn(s.subnetsByNetwork, space, network)
 }
 
-// SubnetsAssignedTo yields a tenant's subnets in the public space.
-func (s *State) SubnetsAssignedTo(tenant string) iter.Seq[*Subnet] {
-	pivot := &Subnet{Subnet: record.Subnet{Meta: record.Meta{Access: record.Access{Tenant: tenant}}}}
-	return s.subnetsByTenant.Span(pivot, func(n *Subnet) bool { return n.Tenant == tenant })
+// DerivingSubnetsOn is SubnetsOn for those that derive an address from a MAC.
+func (s *State) DerivingSubnetsOn(space record.SpaceID, network string) iter.Seq[*Subnet] {
+	return subnetsOn(s.derivingSubnets, space, network)
+}
+
+func subnetsOn(x *table.Index[Subnet], space record.SpaceID, network string) iter.Seq[*Subnet] {
+	pivot := &Subnet{Subnet: record.Subnet{Meta: record.Meta{Space: space}, Network: network, Priority: math.MinInt32}}
+	return x.Span(pivot, func(n *Subnet) bool { return n.Space == space && n.Network == network })
 }
 
 // A subnet's gateway may lie in another subnet of its space. That one's pool then has it marked,
