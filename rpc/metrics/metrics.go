@@ -38,7 +38,7 @@ type Set struct {
 	general, tenants *prometheus.Registry
 	calls            calls
 	syncs, batches   prometheus.Histogram
-	growth *capacity.Tracker
+	growth           *capacity.Tracker
 }
 
 // New returns a set that reports on no node yet, since a node needs

@@ -83,7 +83,7 @@ type Server struct {
 	publicLimiter *limit.Limiter
 	http          *http.Server
 	imports       importer.Importer
-	growth *capacity.Tracker
+	growth        *capacity.Tracker
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
