@@ -16,6 +16,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist/release
 BENCH ?= all
+BENCH_NEEDS_1_0 = $(findstring all,$(subst callers,,$(BENCH)))$(findstring restart,$(BENCH))$(findstring import,$(BENCH))
 FUZZTIME ?= 5m
 SIMTIME ?= 5m
 # On a busy machine the end-to-end tests can need more than Go's ten minutes. Each has its own deadline.
@@ -88,7 +89,7 @@ jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 jepsen-mutants: build ## Show that the harness catches broken builds (needs root)
 	bin/allot-jepsen mutants
 
-bench: build bench-build ## Measure beside etcd and PostgreSQL (BENCH=quick for the first four rows)
+bench: build bench-build $(if $(BENCH_NEEDS_1_0),bin/bench/allot-1.0) ## Measure beside etcd and PostgreSQL (BENCH=quick for the first four rows)
 	@bin/bench/bench --rows $(BENCH) $(BENCHFLAGS)
 
 # etcd is built as allot is, and from a module of its own, which keeps it out of go.mod.
@@ -96,6 +97,11 @@ bench-build:
 	go -C jepsen/bench build -o $(CURDIR)/bin/bench/bench .
 	go -C jepsen/bench build -o $(CURDIR)/bin/bench/etcd go.etcd.io/etcd/server/v3
 	go build -o bin/bench/allot-without-log -overlay "$$(go run ./cmd/allot-jepsen overlay no-change-log bin/bench/edits)" ./cmd/allot
+
+# Release 1.0 comes from the history, which a shallow clone lacks.
+bin/bench/allot-1.0:
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive 7beee84 | tar -x -C "$$source" && \
+	go -C "$$source" build -buildvcs=false -o $(CURDIR)/$@ ./cmd/allot
 
 lint: lint-go lint-bench lint-proto lint-python ## Check style, and that generated code is current
 

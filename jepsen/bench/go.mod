@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/allot-ipam/allot => ../..
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/allot-ipam/allot v0.0.0
 	github.com/dustin/go-humanize v1.0.1
 	github.com/google/uuid v1.6.0
@@ -19,7 +20,6 @@ require (
 )
 
 require (
-	connectrpc.com/connect v1.21.1 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cenkalti/backoff/v5 v5.0.3 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -40,12 +40,14 @@ type options struct {
 	scale                  float64
 	allot, etcd, postgres  string
 	allotWithoutLog        string
+	firstRelease           string
 	directory, profilesDir string
 }
 
 func main() {
 	var o options
-	pflag.StringSliceVar(&o.rows, "rows", []string{"all"}, "`names` of rows: all, quick (the first four), "+strings.Join(rowNames(), ", "))
+	pflag.StringSliceVar(&o.rows, "rows", []string{"all"}, "`names` of rows: all, quick (the first four), import, cost, "+
+		strings.Join(rowNames(), ", "))
 	pflag.StringSliceVar(&o.systems, "systems", []string{allot, etcd, postgres},
 		"`names` of the systems to run; targets that need another are skipped")
 	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; the leader is killed three times as often")
@@ -56,6 +58,7 @@ func main() {
 	pflag.Float64Var(&o.scale, "scale", 1, "multiply the sizes, --settle and --soak by this, to try the harness out")
 	pflag.StringVar(&o.allot, "allot", "bin/allot", "the allot `program`")
 	pflag.StringVar(&o.allotWithoutLog, "allot-without-log", "bin/bench/allot-without-log", "an allot `program` with no change log")
+	pflag.StringVar(&o.firstRelease, "allot-1.0", "bin/bench/allot-1.0", "the `program` of release 1.0")
 	pflag.StringVar(&o.etcd, "etcd", "bin/bench/etcd", "the etcd `program`")
 	pflag.StringVar(&o.postgres, "postgres", "", "the `folder` of initdb and postgres (default: PATH, then Debian's)")
 	pflag.StringVar(&o.directory, "dir", "/var/tmp", "a `folder` on the disk to measure")
@@ -99,8 +102,11 @@ func (o *options) prepare(args []string) ([]row, error) {
 		switch name {
 		case allot:
 			o.allot, err = findProgram(o.allot)
-			if err == nil && slices.ContainsFunc(rows, func(r row) bool { return r.name == logCostRow }) {
+			if err == nil && anyTrial(rows, func(t *trial) bool { return t.withoutLog }) {
 				o.allotWithoutLog, err = findProgram(o.allotWithoutLog)
+			}
+			if err == nil && anyTrial(rows, func(t *trial) bool { return t.needsFirstRelease }) {
+				o.firstRelease, err = findProgram(o.firstRelease)
 			}
 		case etcd:
 			o.etcd, err = findProgram(o.etcd)
@@ -129,6 +135,10 @@ func (o *options) prepare(args []string) ([]row, error) {
 		err = os.MkdirAll(o.profilesDir, 0o750)
 	}
 	return rows, err
+}
+
+func anyTrial(rows []row, match func(*trial) bool) bool {
+	return slices.ContainsFunc(rows, func(r row) bool { return slices.ContainsFunc(r.trials, match) })
 }
 
 func findProgram(name string) (string, error) {

@@ -11,25 +11,31 @@ import (
 )
 
 const (
-	rate         = "calls/s"
-	p50          = "ms at p50"
-	p99          = "ms at p99"
-	serverCPU    = "µs of server CPU per call"
-	callerCPU    = "µs of caller CPU per call"
-	elections    = "elections"
-	gap          = "ms without writes"
-	rss          = "MiB of RSS"
-	disk         = "MiB on disk"
-	snapshotted  = "s to snapshot"
-	restarted    = "s to restart"
-	stall        = "ms for the slowest write"
-	addressQuery = "ms to query an address"
-	nameQuery    = "ms to query a name"
-	heap         = "MiB of live heap"
-	moreHeap     = "MiB more of live heap"
+	rate          = "calls/s"
+	p50           = "ms at p50"
+	p99           = "ms at p99"
+	serverCPU     = "µs of server CPU per call"
+	callerCPU     = "µs of caller CPU per call"
+	elections     = "elections"
+	gap           = "ms without writes"
+	rss           = "MiB of RSS"
+	disk          = "MiB on disk"
+	snapshotted   = "s to snapshot"
+	restarted     = "s to restart"
+	stall         = "ms for the slowest write"
+	addressQuery  = "ms to query an address"
+	nameQuery     = "ms to query a name"
+	heap          = "MiB of live heap"
+	moreHeap      = "MiB more of live heap"
+	plainWrite    = "ms for a plain write"
+	stallInWrites = "plain writes' time"
+	rowRate       = "rows/s"
+	exportRate    = "rows/s exported"
+	commandPeak   = "MiB at the CLI's peak"
+	exportPeak    = "MiB at the export's peak"
+	nodePeak      = "MiB at the node's peak"
+	stepCPU       = "µs of server CPU per step"
 )
-
-const logCostRow = "log-cost"
 
 // levelOff is how far the soak's peaks may rise from its middle third to its
 // last. Steady growth from nothing would show as 1.5.
@@ -62,7 +68,8 @@ func ceiling(label, metric, subject string, limit float64) report.Check {
 }
 
 func allRows() []row {
-	return slices.Concat(writeRows(), []row{lookupRow(), fillRow()}, changeLogRows(), durableRows())
+	return slices.Concat(writeRows(), []row{lookupRow(), fillRow()}, changeLogRows(), durableRows(),
+		[]row{restartRow(), snapshotRow(), distanceRow()}, importRows(), costRows())
 }
 
 func writeRows() []row {
@@ -150,7 +157,7 @@ func changeLogRows() []row {
 		sizes       = &trial{name: "log size", subjects: []string{shortLog, longLog}, system: allot, once: true, run: logSize}
 	)
 	return []row{{
-		name: logCostRow, title: "What the change log costs",
+		name: "log-cost", title: "What the change log costs",
 		trials: []*trial{with64, without64, with1024, without1024},
 		checks: []report.Check{
 			faster("64 callers, against no change log", with64, without64, 0.9),
@@ -195,7 +202,6 @@ func durableRows() []row {
 			ratio("Memory at 10,000,000, against 1,000,000", rss, largeNode, smallNode, report.AtMost, 12),
 			ratio("Snapshot at 10,000,000, against 1,000,000", snapshotted, largeNode, smallNode, report.AtMost, 12),
 			ratio("Restart at 10,000,000, against 1,000,000", restarted, largeNode, smallNode, report.AtMost, 12),
-			ceiling("Writes during a snapshot of 1,000,000", stall, smallNode, 100),
 			ceiling("Writes during a snapshot of 10,000,000", stall, largeNode, 100),
 		},
 	}, {
@@ -216,18 +222,19 @@ func rowNames() (names []string) {
 	return names
 }
 
-// chooseRows returns the named rows, in the table's order.
+// chooseRows returns the named rows, in the table's order. A name such as "cost" stands for all that begin with "cost-".
 func chooseRows(names []string) ([]row, error) {
 	known := rowNames()
 	var wanted []string
 	for _, name := range names {
+		group := slices.DeleteFunc(slices.Clone(known), func(row string) bool { return !strings.HasPrefix(row+"-", name+"-") })
 		switch {
 		case name == "all":
 			wanted = append(wanted, known...)
 		case name == "quick":
 			wanted = append(wanted, known[:4]...)
-		case slices.Contains(known, name):
-			wanted = append(wanted, name)
+		case len(group) > 0:
+			wanted = append(wanted, group...)
 		default:
 			return nil, fmt.Errorf("there is no row %q: choose from all, quick, %s", name, strings.Join(known, ", "))
 		}

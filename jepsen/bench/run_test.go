@@ -71,6 +71,9 @@ func TestRowsThatShareATrialShareRounds(t *testing.T) {
 	if !slices.Contains(trials, rows[4].trials[0]) || slices.Contains(trials, rows[1].trials[0]) {
 		t.Error("the first row's rounds should take in the follower, and not the separate clients")
 	}
+	if rows, err := chooseRows([]string{"import"}); err != nil || len(rows) != 2 {
+		t.Errorf("a group of two: got %d rows and %v", len(rows), err)
+	}
 	if _, err := chooseRows([]string{"quik"}); err == nil || !strings.Contains(err.Error(), "quick") {
 		t.Errorf("a misspelt row: got %v", err)
 	}

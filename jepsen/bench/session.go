@@ -18,8 +18,10 @@ import (
 
 const (
 	// roomySubnet outlasts any trial.
-	roomySubnet  = "10.0.0.0/8"
-	startTimeout = time.Minute
+	roomySubnet = "10.0.0.0/8"
+	// asideSubnet is the first subnet of a trial that makes its own.
+	asideSubnet  = "172.16.0.0/24"
+	startTimeout = 2 * time.Minute
 	// postgresCeiling, in calls a second, sizes the free list.
 	postgresCeiling = 60_000
 	mebibyte        = 1 << 20
@@ -35,6 +37,8 @@ type trial struct {
 	once, thrice bool
 	// withoutLog runs allot's build that keeps no change log.
 	withoutLog bool
+	// needsFirstRelease runs release 1.0, at least in part.
+	needsFirstRelease bool
 	// bare stores nothing but an owner with each address.
 	bare bool
 	run  func(context.Context, *session) error
@@ -64,7 +68,7 @@ type session struct {
 type target[S system.System] struct {
 	system S
 	load.Ledger
-	// record says what an owner stores.
+	// record says what an owner stores. It is nil if that varies, and then only owners are checked.
 	record func(load.Owner) load.Record
 }
 
@@ -129,7 +133,7 @@ func (t *target[S]) check(ctx context.Context) error {
 	var altered error
 	err := t.Check(func(visit func(netip.Addr, string)) error {
 		return t.system.List(ctx, func(address netip.Addr, got load.Record) {
-			if owner, ours := load.ParseOwner(got.Owner); ours && altered == nil && !got.Equal(t.record(owner)) {
+			if owner, ours := load.ParseOwner(got.Owner); ours && altered == nil && t.record != nil && !got.Equal(t.record(owner)) {
 				altered = fmt.Errorf("%w: %s was stored as %v, and is now %v", load.ErrLost, address, t.record(owner), got)
 			}
 			visit(address, got.Owner)
@@ -169,18 +173,4 @@ func (t *target[S]) borrow(ctx context.Context, allocate system.Allocate) (holdi
 func giveBack(ctx context.Context, t *target[*system.Allot], h holding) error {
 	t.Return(h.address)
 	return t.system.Release(ctx, h.owner.String(), h.address)
-}
-
-// bulkLoad allocates count addresses, a thousand to an owner and a call, and
-// passes each to visit, from several goroutines.
-func bulkLoad(ctx context.Context, t *target[*system.Allot], count int, visit func(netip.Addr, load.Owner)) error {
-	const each = 1000
-	return load.Each(ctx, 4, (count+each-1)/each, func(ctx context.Context, i int) error {
-		owner := t.NewOwner()
-		addresses, err := t.system.AllocateMany(ctx, t.record(owner), min(each, count-i*each))
-		for _, address := range addresses {
-			visit(address, owner)
-		}
-		return err
-	})
 }

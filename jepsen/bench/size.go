@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"sync"
 	"syscall"
 	"time"
 
@@ -18,10 +17,6 @@ const (
 	smallNode = "1,000,000 allocations"
 	largeNode = "10,000,000 allocations"
 )
-
-// aroundSnapshot widens a snapshot's span to take in the capture of the state
-// before it, and the trimming of the log after it.
-const aroundSnapshot = 500 * time.Millisecond
 
 // memory measures RSS once the retry window has passed. Nothing is timed, so
 // the next trials may load their systems while this one waits.
@@ -69,7 +64,7 @@ func growth(ctx context.Context, s *session) error {
 		for _, node := range nodes {
 			var flags []string
 			if round < s.rounds {
-				flags = []string{"--snapshot-threshold", "64"}
+				flags = frequentSnapshots
 			}
 			syscall.Sync()
 			start := time.Now()
@@ -80,7 +75,7 @@ func growth(ctx context.Context, s *session) error {
 				s.samples.Add(node.name, restarted, time.Since(start).Seconds())
 			}
 			if round < s.rounds {
-				err = s.timeSnapshot(ctx, node)
+				_, err = s.timeSnapshot(ctx, node.target, node.name)
 			} else {
 				err = node.check(ctx)
 			}
@@ -127,50 +122,4 @@ func (s *session) grow(ctx context.Context) ([]grownNode, error) {
 		})
 	}
 	return nodes, measuring.Wait()
-}
-
-// timeSnapshot allocates and releases until the node has written a snapshot.
-func (s *session) timeSnapshot(ctx context.Context, node grownNode) error {
-	const callers = 4
-	allocate, err := node.system.Connect(ctx, system.Leader, callers)
-	if err != nil {
-		return err
-	}
-	type span struct{ start, end time.Time }
-	var mu sync.Mutex
-	var writes []span
-	note := func(start time.Time) {
-		write := span{start, time.Now()}
-		mu.Lock()
-		defer mu.Unlock()
-		writes = append(writes, write)
-	}
-	var snapshot span
-	_, _, err = load.During(ctx, callers, 0, func(ctx context.Context) error {
-		start := time.Now()
-		h, err := node.borrow(ctx, allocate)
-		if err != nil {
-			return err
-		}
-		note(start)
-		defer note(time.Now())
-		return giveBack(ctx, node.target, h)
-	}, func(ctx context.Context) (err error) {
-		if snapshot.start, snapshot.end, err = node.system.AwaitSnapshot(ctx); err != nil {
-			return err
-		}
-		return load.Sleep(ctx, aroundSnapshot)
-	})
-	if err != nil {
-		return err
-	}
-	var slowest time.Duration
-	for _, write := range writes {
-		if write.end.After(snapshot.start.Add(-aroundSnapshot)) {
-			slowest = max(slowest, write.end.Sub(write.start))
-		}
-	}
-	s.samples.Add(node.name, snapshotted, snapshot.end.Sub(snapshot.start).Seconds())
-	s.samples.Add(node.name, stall, milliseconds(slowest))
-	return nil
 }

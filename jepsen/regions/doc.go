@@ -1,4 +1,3 @@
-// Package regions simulates distance between real nodes on loopback, and holds the
-// benchmark of a cluster that spans regions. It needs no privileges and no special
-// build: each node advertises a delaying link in place of its own port.
+// Package regions simulates distance between real nodes on loopback. It needs no privileges
+// and no special build: each node advertises a delaying link in place of its own port.
 package regions

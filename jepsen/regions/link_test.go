@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+const roundTrip = 80 * time.Millisecond
+
 func must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {

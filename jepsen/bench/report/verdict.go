@@ -57,6 +57,8 @@ const (
 type Check struct {
 	Label    string
 	Of, Over Series
+	// OverOnce says that Over has one sample, with which every round is compared.
+	OverOnce bool
 	Bound    Bound
 	Limit    float64
 }
@@ -92,6 +94,9 @@ func (s *Samples) Judge(check Check) Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	of, over, ratio := s.values[check.Of], s.values[check.Over], check.Over != Series{}
+	if check.OverOnce && len(over) == 1 {
+		over = slices.Repeat(over, len(of))
+	}
 	o := Outcome{Check: check}
 	marks := []Verdict{s.standIn[check.Of.Subject], s.standIn[check.Over.Subject]}
 	switch {

@@ -19,6 +19,7 @@ func sampled(of, over []float64) *Samples {
 
 func TestJudge(t *testing.T) {
 	thrice := Check{Of: ours, Over: theirs, Bound: AtLeast, Limit: 3}
+	once := Check{Of: ours, Over: theirs, OverOnce: true, Bound: AtLeast, Limit: 3}
 	half := Check{Of: ours, Over: theirs, Bound: AtMost, Limit: 0.5}
 	ceiling := Check{Of: ours, Bound: AtMost, Limit: 100}
 	for name, c := range map[string]struct {
@@ -38,6 +39,8 @@ func TestJudge(t *testing.T) {
 		"comparison only":         {check: Check{Of: ours, Over: theirs}, of: []float64{1}, over: []float64{10}, want: NoTarget},
 		"nothing measured":        {check: ceiling, want: Failed},
 		"a round is missing":      {check: thrice, of: []float64{90, 90}, over: []float64{10}, want: Failed},
+		"the peer ran once":       {check: once, of: []float64{20, 90, 90}, over: []float64{10}, want: Met},
+		"that run is missing":     {check: once, of: []float64{90}, want: Failed},
 		"the peer did nothing":    {check: thrice, of: []float64{30}, over: []float64{0}, want: Failed},
 		"the peer was left out":   {check: thrice, of: []float64{30}, mark: Skipped, want: Skipped},
 		"good figures, bad check": {check: thrice, of: []float64{90}, over: []float64{10}, mark: Failed, want: Failed},

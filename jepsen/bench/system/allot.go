@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
+
+	"connectrpc.com/connect"
 
 	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
@@ -24,8 +27,11 @@ type Allot struct {
 	leader *rig.Node
 	term   uint64
 	// client serves every call that no route is given for. It tries the leader first.
-	client  *client.Client
-	closers []func()
+	client *client.Client
+	// direct is what API returns, and directly its connections.
+	direct   allotv1connect.IpamServiceClient
+	directly *http.Transport
+	closers  []func()
 }
 
 // StartAllot starts that many nodes in dir. If profiled, they serve profiles.
@@ -51,6 +57,10 @@ func (a *Allot) start(ctx context.Context, nodes int, cidr string) (err error) {
 	if a.client, err = a.dial(append([]*rig.Node{a.leader}, a.cluster.Others(a.leader)...)...); err != nil {
 		return err
 	}
+	a.directly = &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
+	a.closers = append(a.closers, a.directly.CloseIdleConnections)
+	a.direct = allotv1connect.NewIpamServiceClient(&http.Client{Transport: a.directly}, a.leader.URL,
+		connect.WithAcceptCompression("gzip", nil, nil))
 	if err := a.AddSubnet(ctx, subnet, cidr); err != nil {
 		return err
 	}
@@ -102,7 +112,9 @@ func allocateWith(api allotv1connect.IpamServiceClient) Allocate {
 
 // Request asks for one address of the first subnet.
 func Request(r load.Record) *allotv1.AllocateRequest {
-	return &allotv1.AllocateRequest{Subnet: subnet, Owner: r.Owner, Interface: r.Interface, Hostname: r.Hostname, Mac: r.MAC, Labels: r.Labels}
+	return &allotv1.AllocateRequest{
+		Subnet: subnet, Owner: r.Owner, Interface: r.Interface, Hostname: r.Hostname, Mac: r.MAC, Labels: r.Labels,
+	}
 }
 
 func granted(owner string, answer *allotv1.AllocateResponse) (netip.Addr, error) {
@@ -194,8 +206,15 @@ func (a *Allot) KillLeader(ctx context.Context) (time.Time, error) {
 	return at, nil
 }
 
-// Restart runs a lone node again after KillLeader, with these flags, until it is ready.
+// Use makes a lone node's next starts run this program, with these further environment variables.
+func (a *Allot) Use(program string, environment ...string) {
+	a.leader.Wrap = slices.Concat([]string{"env"}, environment, []string{"sh", "-c", `shift; exec "$0" "$@"`, program})
+}
+
+// Restart kills a lone node if it is running, and runs it with these flags until it is ready.
 func (a *Allot) Restart(ctx context.Context, flags ...string) error {
+	a.leader.Kill()
+	a.directly.CloseIdleConnections()
 	a.leader.Args = flags
 	if err := a.leader.Start(); err != nil {
 		return err

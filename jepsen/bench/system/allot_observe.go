@@ -22,30 +22,45 @@ import (
 var (
 	// Raft names a snapshot's folder by term, index and the Unix millisecond of
 	// its start, with ".tmp" added until it is written and synced.
-	finishedSnapshot = regexp.MustCompile(`^\d+-\d+-(\d+)$`)
-	heapBytes        = regexp.MustCompile(`# HeapAlloc = (\d+)`)
-	profileURL       = regexp.MustCompile(`msg=profiling .*url=(\S+)`)
+	snapshotName = regexp.MustCompile(`^\d+-\d+-(\d+)(\.tmp)?$`)
+	heapBytes    = regexp.MustCompile(`# HeapAlloc = (\d+)`)
+	profileURL   = regexp.MustCompile(`msg=profiling .*url=(\S+)`)
 )
 
-// AwaitSnapshot returns when the leader has written a snapshot that it began after this call.
-func (a *Allot) AwaitSnapshot(ctx context.Context) (start, end time.Time, err error) {
-	for called := time.Now(); ; {
-		entries, err := os.ReadDir(filepath.Join(a.leader.DataDir, "snapshots"))
-		if err != nil {
-			return start, end, err
-		}
-		for _, entry := range entries {
-			if match := finishedSnapshot.FindStringSubmatch(entry.Name()); match != nil {
-				milliseconds, err := strconv.ParseInt(match[1], 10, 64)
-				if start = time.UnixMilli(milliseconds); err != nil || start.After(called) {
-					return start, time.Now(), err
-				}
-			}
+// AwaitSnapshot returns when the leader has written a snapshot that it began after since.
+func (a *Allot) AwaitSnapshot(ctx context.Context, since time.Time) (start, end time.Time, err error) {
+	for {
+		start, finished, err := a.firstSnapshot(since)
+		if err != nil || finished {
+			return start, time.Now(), err
 		}
 		if err := load.Sleep(ctx, 5*time.Millisecond); err != nil {
 			return start, end, fmt.Errorf("no snapshot was written: %w", err)
 		}
 	}
+}
+
+// SnapshotBegun reports whether the leader has begun a snapshot after since.
+func (a *Allot) SnapshotBegun(since time.Time) (bool, error) {
+	start, _, err := a.firstSnapshot(since)
+	return !start.IsZero(), err
+}
+
+// firstSnapshot returns a zero start if none has begun after since.
+func (a *Allot) firstSnapshot(since time.Time) (start time.Time, finished bool, err error) {
+	entries, err := os.ReadDir(filepath.Join(a.leader.DataDir, "snapshots"))
+	for _, entry := range entries {
+		if match := snapshotName.FindStringSubmatch(entry.Name()); match != nil {
+			milliseconds, err := strconv.ParseInt(match[1], 10, 64)
+			if err != nil {
+				return start, false, err
+			}
+			if began := time.UnixMilli(milliseconds); began.After(since) && (start.IsZero() || began.Before(start)) {
+				start, finished = began, match[2] == ""
+			}
+		}
+	}
+	return start, finished, err
 }
 
 // Disk returns the bytes in the largest data directory.

@@ -20,7 +20,8 @@ const (
 type etcdRecord struct{ key, value, indexKey, address string }
 
 func encodeForEtcd(address netip.Addr, r load.Record) (etcdRecord, error) {
-	value, err := proto.Marshal(&allotv1.Allocation{Owner: r.Owner, Interface: r.Interface, Hostname: r.Hostname, Mac: r.MAC, Labels: r.Labels})
+	stored := &allotv1.Allocation{Owner: r.Owner, Interface: r.Interface, Hostname: r.Hostname, Mac: r.MAC, Labels: r.Labels}
+	value, err := proto.Marshal(stored)
 	text := address.String()
 	return etcdRecord{key: keyPrefix + text, value: string(value), indexKey: indexKey(r), address: text}, err
 }

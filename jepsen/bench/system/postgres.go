@@ -98,7 +98,8 @@ func (p *Postgres) start(ctx context.Context, programs string, free int) error {
 	for _, statement := range []string{
 		fmt.Sprintf("CREATE TABLE free AS SELECT '10.0.0.0'::inet + n AS address FROM generate_series(1, %d) n", free),
 		"ALTER TABLE free ADD PRIMARY KEY (address)",
-		"CREATE TABLE allocations (address inet PRIMARY KEY, owner uuid NOT NULL, interface text, hostname text, mac macaddr, labels jsonb)",
+		"CREATE TABLE allocations (address inet PRIMARY KEY, owner uuid NOT NULL, " +
+			"interface text, hostname text, mac macaddr, labels jsonb)",
 		"CREATE INDEX ON allocations (owner)",
 		"VACUUM ANALYZE free",
 	} {

@@ -4,6 +4,7 @@ package system
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/allot-ipam/allot/jepsen/bench/load"
 	"github.com/allot-ipam/allot/jepsen/rig"
@@ -81,9 +83,16 @@ func separately(callers int, connect func() (Allocate, error)) (Allocate, error)
 
 // CPU returns the processor time that the processes have used, user and system.
 func CPU(ids ...int) (time.Duration, error) {
-	var seconds float64
-	err := eachStat(ids, func(stat procfs.ProcStat) { seconds += stat.CPUTime() })
-	return time.Duration(seconds * float64(time.Second)), err
+	var sum time.Duration
+	for _, id := range ids {
+		// This is the clock that clock_getcpuclockid(3) gives. /proc counts only hundredths of a second.
+		var used unix.Timespec
+		if err := unix.ClockGettime(int32(^id<<3|2), &used); err != nil {
+			return 0, fmt.Errorf("read the processor time of process %d: %w", id, err)
+		}
+		sum += time.Duration(used.Nano())
+	}
+	return sum, nil
 }
 
 // RSS returns the resident bytes of the largest of a system's processes.
@@ -93,23 +102,18 @@ func RSS(s System) (int, error) {
 		return 0, err
 	}
 	largest := 0
-	err = eachStat(ids, func(stat procfs.ProcStat) { largest = max(largest, stat.ResidentMemory()) })
-	return largest, err
-}
-
-func eachStat(ids []int, visit func(procfs.ProcStat)) error {
 	for _, id := range ids {
 		process, err := procfs.NewProc(id)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		stat, err := process.Stat()
 		if err != nil {
-			return err
+			return 0, err
 		}
-		visit(stat)
+		largest = max(largest, stat.ResidentMemory())
 	}
-	return nil
+	return largest, nil
 }
 
 func spawn(logPath string, command ...[]string) (*rig.Process, error) {
