@@ -18,6 +18,7 @@ import (
 const (
 	boltMagic   = 0xED0CDAED
 	boltVersion = 2
+	logsBucket  = "logs"
 
 	pageHeaderSize   = 16 // id u64, kind u16, count u16, overflow u32
 	elementSize      = 16
@@ -141,7 +142,7 @@ func (w *pageWalk) buckets() error {
 	want := []struct {
 		name    string
 		keySize int
-	}{{name: "conf", keySize: len(valuesKey)}, {name: "logs", keySize: 8}}
+	}{{name: "conf", keySize: len(valuesKey)}, {name: logsBucket, keySize: 8}}
 	root, err := w.read(w.meta.Root)
 	if err != nil {
 		return err

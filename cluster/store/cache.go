@@ -9,7 +9,7 @@ import (
 // The cache spares replication a bolt read and a decode per entry. Raft's own counts only entries.
 const (
 	cachedEntries = 512
-	cachedBytes   = 16 << 20
+	cachedBytes   = 4 << 20
 )
 
 // logCache keeps copies of the newest entries. A leader's own entry lies inside its

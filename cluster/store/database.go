@@ -70,6 +70,7 @@ type database struct {
 	bolt   *raftboltdb.BoltStore
 	guard  *guard
 	onSync func(time.Duration)
+	mapped boltMap
 
 	// Readers use these and never wait for a writer.
 	extent atomic.Pointer[extent]
@@ -121,6 +122,8 @@ func openDatabase(path string, found contents, guard *guard, onSync func(time.Du
 		return err
 	})
 	if err == nil {
+		db.mapped.bolt = boltOf(db.bolt)
+		db.mapped.touch(residentBytes) // Bolt has looked at every page for its free list.
 		db.transaction, err = lastTransaction(path)
 	}
 	if err == nil {
@@ -216,6 +219,8 @@ const (
 	preallocateBytes = 1 << 20
 	// preallocateEvery is how many commits pass between looks at the file.
 	preallocateEvery = 16
+	// preallocatePiece is small, since Linux may cache what is written at once as one unit, and walk it all at each write to a part.
+	preallocatePiece = 16 << 10
 )
 
 // preallocator keeps written zeros ahead of the pages that bolt has used. A sync of blocks that
@@ -251,7 +256,8 @@ func (r *preallocator) extend() {
 	if err != nil || used+preallocateBytes/2 < r.end {
 		return
 	}
-	start := max(used, r.end)
-	r.end = used + preallocateBytes
-	_, _ = file.WriteAt(make([]byte, r.end-start), start)
+	zeros := make([]byte, preallocatePiece)
+	for r.end = max(used, r.end); r.end < used+preallocateBytes; r.end += preallocatePiece {
+		_, _ = file.WriteAt(zeros, r.end)
+	}
 }

@@ -6,8 +6,14 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// sweepStep is how many deleted entries one transaction removes.
-const sweepStep = 1024
+const (
+	// sweepStep is how many deleted entries one transaction removes at most, and sweepBytes about how much.
+	sweepStep  = 1024
+	sweepBytes = 8 << 20
+	// largeEntryBytes is the size from which an entry is followed by spacers.
+	largeEntryBytes = 4 << 10
+	spacers         = 3
+)
 
 // logStore is a raft.LogStore whose entries are checksummed and contiguous,
 // and start no later than just after the snapshot. A call that would break
@@ -27,6 +33,7 @@ func (l *logStore) GetLog(index uint64, out *raft.Log) error {
 		switch {
 		case err == nil:
 			*out = entry
+			l.db.mapped.touch(len(entry.Data))
 			return nil
 		case l.db.closed.Load():
 			return ErrClosed
@@ -50,16 +57,30 @@ func (l *logStore) StoreLogs(entries []*raft.Log) error {
 			// The snapshot bridges the gap, so the log starts afresh.
 			next = extent{First: start, Last: start - 1}
 		}
-		stored := make([]*raft.Log, len(entries), len(entries)+1) // The trailer follows.
+		stored := make([]*raft.Log, len(entries), len(entries)+spacers+1) // The trailer comes last.
+		size := 0
 		for i, entry := range entries {
 			if entry.Index != next.Last+1 {
 				return l.refuse("append entry %d after entry %d", entry.Index, next.Last)
 			}
 			stored[i], next.LastSum = linked(entry, next.LastSum)
-			next.Last = entry.Index
+			next.Last, size = entry.Index, size+len(entry.Data)
 		}
-		return l.db.commitLog(stored, next, 0)
+		defer l.db.mapped.touch(size)
+		return l.db.commitLog(withSpacers(stored), next, 0)
 	})
+}
+
+// withSpacers puts empty entries after a large one. They lie past the log's end, like deleted ones, until real ones replace them.
+// Bolt writes a changed leaf whole, and splits none of under five keys, so each entry would be written three or four times
+// along with its successors. The spacers bring the split forward, which leaves two entries in a leaf, and writes one of them twice.
+func withSpacers(entries []*raft.Log) []*raft.Log {
+	if last := entries[len(entries)-1]; len(last.Data) >= largeEntryBytes {
+		for i := range uint64(spacers) {
+			entries = append(entries, &raft.Log{Index: last.Index + 1 + i})
+		}
+	}
+	return entries
 }
 
 // DeleteRange removes a prefix or a suffix of the log. Either is atomic,
@@ -113,8 +134,11 @@ func (l *logStore) sweepInSteps() error {
 			if err := l.db.commitLog(nil, log, 1); err != nil {
 				return err
 			}
-			count := min(keepFrom-oldest, sweepStep)
-			return l.db.commit(func() error { return l.db.bolt.DeleteRange(oldest, oldest+count-1) })
+			defer l.db.mapped.touch(residentBytes)
+			return l.db.commit(func() error {
+				count := l.db.mapped.entriesWithin(sweepBytes, min(keepFrom-oldest, sweepStep))
+				return l.db.bolt.DeleteRange(oldest, oldest+count-1)
+			})
 		})
 		if err != nil {
 			return err

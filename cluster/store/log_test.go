@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -153,4 +154,45 @@ func TestGapsAreRefused(t *testing.T) {
 			wantRange(t, reopen(t, s), 1, 10)
 		})
 	}
+}
+
+func TestALargeEntryIsWrittenAtMostTwice(t *testing.T) {
+	const count, entryBytes = 40, 128 << 10
+	s := open(t, t.TempDir(), Options{})
+	for _, entry := range entries(1, count, 1, entryBytes) {
+		check(t, s.Log().StoreLog(entry))
+	}
+	stats := s.db.bolt.Stats()
+	if written := stats.TxStats.GetPageAlloc(); written > 2*count*entryBytes {
+		t.Errorf("each was written %.1f times", float64(written)/(count*entryBytes))
+	}
+	s = reopen(t, s)
+	wantRange(t, s, 1, count)
+	if err := s.Log().GetLog(count+1, new(raft.Log)); !errors.Is(err, raft.ErrLogNotFound) {
+		t.Errorf("reading a spacer gave %v", err)
+	}
+}
+
+func BenchmarkAppend(b *testing.B) {
+	for _, size := range []int{200, 12 << 10, 200 << 10} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			s, entry := open(b, b.TempDir(), Options{}), *entries(1, 1, 1, size)[0]
+			for b.ReportAllocs(); b.Loop(); entry.Index++ {
+				check(b, s.Log().StoreLog(&entry))
+			}
+		})
+	}
+}
+
+func TestLargeEntriesAreSweptInSmallerSteps(t *testing.T) {
+	const steps, entryBytes = 3, sweepBytes / 8
+	s := open(t, t.TempDir(), Options{})
+	check(t, s.Log().StoreLogs(entries(1, 8*steps+1, 1, entryBytes)))
+	snapshot(t, s, 8*steps, 1)
+	before := s.db.transaction
+	check(t, s.Log().DeleteRange(1, 8*steps))
+	if got := s.db.transaction - before; got != 1+2*steps { // A trailer comes before each step.
+		t.Errorf("it took %d transactions", got)
+	}
+	wantRange(t, reopen(t, s), 8*steps+1, 8*steps+1)
 }

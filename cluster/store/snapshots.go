@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -13,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -76,10 +79,14 @@ type snapshotStore struct {
 
 	// mu is held while the set of finished snapshots is listed or changed.
 	mu wait.Mutex
+	// verified is the snapshot that was checked as the directory was opened, until it is read.
+	verified string
+	// readers counts the snapshots that are open.
+	readers atomic.Int32
 }
 
 func openSnapshots(dir string, db *database) (*snapshotStore, error) {
-	s := &snapshotStore{dir: dir, db: db, mu: wait.NewMutex()}
+	s := &snapshotStore{dir: dir, db: db, mu: wait.NewMutex(), verified: db.snapshot().ID}
 	return s, db.guard.write("a snapshot", func() (err error) {
 		if err := makeDirectory(s.path()); err != nil {
 			return err
@@ -102,10 +109,33 @@ func (s *snapshotStore) prune(keep func(name string) bool) error {
 	entries, err := os.ReadDir(s.path())
 	for _, entry := range entries {
 		if entry.IsDir() && isSnapshotName(entry.Name()) && !keep(entry.Name()) {
-			err = errors.Join(err, os.RemoveAll(s.path(entry.Name())))
+			err = errors.Join(err, s.remove(entry.Name()))
 		}
 	}
 	return err
+}
+
+// freeStepBytes is how much of a removed snapshot is freed at a time.
+const freeStepBytes = 4 << 20
+
+// remove frees a snapshot's blocks in steps, unless it may still be read. The log's syncs would wait for a file system
+// that frees them all at once. It needs mu, once the store is open.
+func (s *snapshotStore) remove(id string) error {
+	state, err := os.OpenFile(s.path(id, snapshotStateFile), os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return os.RemoveAll(s.path(id))
+	}
+	defer func() { _ = state.Close() }() // It frees what is left.
+	if err := os.RemoveAll(s.path(id)); err != nil {
+		return err
+	}
+	// Somebody may have kept it under another name.
+	if info, err := state.Stat(); err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 && s.readers.Load() == 0 {
+		for size := info.Size() - freeStepBytes; size > 0 && err == nil; size -= freeStepBytes {
+			err = state.Truncate(size)
+		}
+	}
+	return nil
 }
 
 func isSnapshotName(name string) bool {
@@ -132,12 +162,57 @@ func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 
 // Open verifies a snapshot and returns it. If the current one fails, the node
 // can neither restart nor bring a follower up to date, so that is fatal.
-func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	meta, state, err := s.files.Open(id)
-	if err != nil && id == s.db.snapshot().ID {
+func (s *snapshotStore) Open(id string) (meta *raft.SnapshotMeta, state io.ReadCloser, err error) {
+	s.mu.Lock()
+	record, verified := s.db.snapshot(), s.verified == id
+	s.verified = ""
+	s.readers.Add(1)
+	s.mu.Unlock()
+	done := sync.OnceFunc(func() { s.readers.Add(-1) })
+
+	if id == record.ID {
+		meta, state, err = s.openRecorded(record, verified)
+	} else {
+		meta, state, err = s.files.Open(id)
+	}
+	if err == nil {
+		return meta, &snapshotReader{ReadCloser: state, done: done}, nil
+	}
+	if done(); id == s.db.snapshot().ID {
 		err = s.db.guard.fail(damaged("snapshot %s cannot be read (%v)", id, err))
 	}
-	return meta, state, err
+	return nil, nil, err
+}
+
+type snapshotReader struct {
+	io.ReadCloser
+	done func()
+}
+
+func (r *snapshotReader) Close() error {
+	defer r.done()
+	return r.ReadCloser.Close()
+}
+
+// openRecorded goes by the record's checksums. The file store's own is several times slower, and at a start it would repeat
+// the check that has just been made.
+func (s *snapshotStore) openRecorded(record snapshotRecord, verified bool) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	var meta raft.SnapshotMeta
+	text, err := os.ReadFile(s.path(record.ID, snapshotMetaFile))
+	if err == nil && (crc32.ChecksumIEEE(text) != record.MetaSum || json.Unmarshal(text, &meta) != nil) {
+		err = fmt.Errorf("%s fails its checksum", snapshotMetaFile)
+	}
+	if err == nil && !verified {
+		err = verifySnapshotFile(s.dir, record.ID, snapshotStateFile, record.StateSum)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := os.Open(s.path(record.ID, snapshotStateFile))
+	if err != nil {
+		return nil, nil, err
+	}
+	return &meta, state, nil
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
@@ -206,16 +281,12 @@ type snapshotSink struct {
 	unsynced int
 }
 
-// snapshotSyncBytes is how much of a snapshot is synced at a time. The log's syncs would
-// wait behind one of the whole.
-const snapshotSyncBytes = 2 << 20
-
 func (s *snapshotSink) ID() string { return s.record.ID }
 
 func (s *snapshotSink) Write(data []byte) (n int, err error) {
 	err = s.store.write(func() (err error) {
 		n, err = s.file.Write(data)
-		if s.unsynced += n; err != nil || s.unsynced < snapshotSyncBytes {
+		if s.unsynced += n; err != nil || s.unsynced < fsync.StepBytes {
 			return err
 		}
 		s.unsynced = 0

@@ -94,18 +94,14 @@ func (s *Store) open(dir string, o Options) (err error) {
 	if s.nodeID, err = loadOrCreateIdentity(dir, o); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, databaseFile)
-	found, err := verifyDatabase(path, s.nodeID)
+	found, err := verify(dir, s.nodeID)
 	if err != nil {
-		return err
-	}
-	if err := verifySnapshot(dir, found.values.Snapshot); err != nil {
 		return err
 	}
 
 	// All is verified: from here on the directory may change.
 	guard := &guard{stuckAfter: o.StuckAfter}
-	if s.db, err = openDatabase(path, found, guard, o.OnSync); err != nil {
+	if s.db, err = openDatabase(filepath.Join(dir, databaseFile), found, guard, o.OnSync); err != nil {
 		return err
 	}
 	s.log = &logStore{db: s.db}

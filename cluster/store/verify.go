@@ -1,18 +1,21 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"path/filepath"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// verifyDatabase reads the whole database without changing it.
-func verifyDatabase(path, nodeID string) (found contents, err error) {
+// verify reads the whole database, and the snapshot that it names, without changing them.
+func verify(dir, nodeID string) (found contents, err error) {
+	path := filepath.Join(dir, databaseFile)
 	head, err := verifyBoltFile(path)
 	if err != nil {
 		return found, err
@@ -41,7 +44,9 @@ func verifyDatabase(path, nodeID string) (found contents, err error) {
 	if first, covered := found.trailer.Extent.First, found.values.Snapshot.Index; first > covered+1 {
 		return found, damaged("the log starts at entry %d, but the snapshot ends at %d", first, covered)
 	}
-	return found, verifyChain(bolt, found.trailer.Extent)
+	snapshotErr := make(chan error)
+	go func() { snapshotErr <- verifySnapshot(dir, found.values.Snapshot) }()
+	return found, cmp.Or(verifyChain(bolt, found.trailer.Extent), <-snapshotErr)
 }
 
 func readTrailer(bolt *raftboltdb.BoltStore) (found trailer, err error) {
@@ -79,9 +84,9 @@ func requireCurrent(head boltHead, trailer, values stamp) error {
 
 // verifyChain follows the links from the trailer back to the first entry.
 func verifyChain(bolt *raftboltdb.BoltStore, log extent) error {
-	want := log.LastSum
+	want, mapped := log.LastSum, boltMap{bolt: boltOf(bolt)}
 	for index := log.Last; log.holds(index); index-- {
-		_, found, err := readEntry(bolt, index)
+		entry, found, err := readEntry(bolt, index)
 		if err != nil {
 			return err
 		}
@@ -89,6 +94,7 @@ func verifyChain(bolt *raftboltdb.BoltStore, log extent) error {
 			return damaged("log entry %d in %s is not the one last written there", index, databaseFile)
 		}
 		want = found.previous
+		mapped.touch(len(entry.Data))
 	}
 	return nil
 }

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package fsync
+
+import "os"
+
+func writeOut(*os.File, int64, int64) error { return nil }
