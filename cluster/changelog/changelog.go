@@ -228,7 +228,7 @@ func (l *Log) Sync() error {
 		return err
 	}
 	for _, file := range files {
-		if err := file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) { // One that is closed was sealed first.
+		if err := fsync.InSteps(file); err != nil && !errors.Is(err, os.ErrClosed) { // One that is closed was sealed first.
 			return err
 		}
 	}

@@ -68,9 +68,8 @@ type segment struct {
 	file   *os.File
 	sealed bool
 	// size is set once it is sealed, and the rest until then.
-	size int64
-	// index is in the order of the items.
-	index   []indexEntry
+	size    int64
+	index   openIndex
 	shareOf map[Account]int
 	// pending are the bytes before End that are not written yet, and marked how far the last mark reaches.
 	pending []byte
@@ -99,7 +98,7 @@ func (s *segment) note(it *Item, frameBytes int64) {
 	b := &s.Blocks[len(s.Blocks)-1]
 	b.Oldest, b.Newest = min(b.Oldest, it.Wall), max(b.Newest, it.Wall)
 	for _, key := range it.Keys {
-		s.index = append(s.index, indexEntry{high: uint32(key >> 32), low: uint32(key), offset: uint32(s.End)})
+		s.index.add(indexEntry{high: uint32(key >> 32), low: uint32(key), offset: uint32(s.End)})
 	}
 	i, known := s.shareOf[it.Account]
 	if !known {
@@ -119,7 +118,7 @@ func (s *segment) raiseFloor(f floor) {
 }
 
 // weight is about what it takes on disk once it is sealed.
-func (s *segment) weight() int64 { return max(s.size, s.End+indexEntryBytes*int64(len(s.index))) }
+func (s *segment) weight() int64 { return max(s.size, s.End+indexEntryBytes*int64(s.index.len())) }
 
 // times bounds the wall times of its items. Without any, oldest is above newest.
 func (s *segment) times() (oldest, newest int64) {
@@ -176,10 +175,10 @@ func (s *segment) seal() (*segment, error) {
 	sealed := &segment{summary: s.summary, path: s.path, file: s.file, sealed: true}
 	w := bufio.NewWriterSize(io.NewOffsetWriter(s.file, s.End), flushBytes)
 	var pagesBytes int64
-	sealed.Fences, pagesBytes = writeIndex(w, s.index)
+	sealed.Fences, pagesBytes = writeIndex(w, s.index.sorted())
 	frame := appendCBOR(nil, kindSummary, &sealed.summary)
 	_, _ = w.Write(frame) // Flush tells.
-	if err := errors.Join(w.Flush(), s.file.Sync()); err != nil {
+	if err := errors.Join(w.Flush(), fsync.InSteps(s.file)); err != nil {
 		return nil, err
 	}
 	// The trailer vouches for all before it, so that is synced first.
