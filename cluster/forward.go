@@ -12,9 +12,9 @@ import (
 	"github.com/allot-ipam/allot/fsm/command"
 )
 
-// maxForwardsInFlight is how many batches a follower has at the leader at once:
+// forwardsInFlight is how many batches a follower has at the leader at once:
 // enough to fill the leader's entries in flight and the one that is gathering.
-const maxForwardsInFlight = maxEntriesInFlight + 2
+func (c Config) forwardsInFlight() int { return c.entriesInFlight() + 2 }
 
 // The first byte of an encoded result. statusOK is followed by a log index and
 // the outcomes, statusNeedsFormat by a FormatError in JSON, the others by a message.

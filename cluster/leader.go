@@ -16,9 +16,14 @@ import (
 	"github.com/allot-ipam/allot/fsm"
 )
 
-// maxEntriesInFlight lets the leader sync one entry while it replicates
-// another. More would only make the batches smaller.
-const maxEntriesInFlight = 2
+// entriesInFlight lets the leader sync one entry while it replicates another. More would only
+// make the batches smaller, unless the followers are so far that a write would wait for its turn.
+func (c Config) entriesInFlight() int {
+	if c.WAN {
+		return raftfix.MaxAhead
+	}
+	return 2
+}
 
 // leadership is this node's work as the leader of one term.
 type leadership struct {
@@ -48,7 +53,7 @@ func (l *leadership) lead() {
 	close(l.established)
 	l.clock = newClock(l.node.fsm.machine.Now())
 	l.updateMemory()
-	for range maxEntriesInFlight {
+	for range l.node.config.entriesInFlight() {
 		l.node.tasks.Go(l.commitBatches)
 	}
 	l.node.tasks.Go(l.tick)
@@ -76,12 +81,20 @@ func (l *leadership) commitBatches() {
 		entry := fsm.Entry{Format: l.node.Format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
 		entry.Memory = l.memory.Load()
 		l.stamped.Store(entry.Memory)
-		future := l.raft.Apply(wire.Encode(nil, wire.KindCommands, entry.Append(nil)), 0)
+		future := l.raft.Apply(encodeEntry(entry), 0)
 		l.stamping.Unlock()
 
 		l.node.config.OnBatch(len(entry.Commands))
 		b.finish(l.resultOf(future))
+		l.raft.Transport.AnnounceCommit(l.route.term)
 	}
+}
+
+// encodeEntry copies each command once.
+func encodeEntry(entry fsm.Entry) []byte {
+	const framing, lengthBytes = 64, 3
+	room := make([]byte, 0, framing+sizeOf(entry.Commands)+lengthBytes*len(entry.Commands))
+	return wire.EncodeWith(room, wire.KindCommands, entry.Append)
 }
 
 // resultOf outlasts the route: Raft answers when the lead is lost, and may

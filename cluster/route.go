@@ -77,7 +77,7 @@ func (n *Node) openRoute(c *raftfix.Consensus, leader raft.ServerID, term uint64
 		n.tasks.Go(r.local.lead)
 		return r
 	}
-	for range maxForwardsInFlight {
+	for range n.config.forwardsInFlight() {
 		n.tasks.Go(func() { n.forwardBatches(r) })
 	}
 	return r

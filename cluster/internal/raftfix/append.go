@@ -17,6 +17,13 @@ func trim(request *raft.AppendEntriesRequest) {
 	}
 }
 
+func sizeOf(entries []*raft.Log) (bytes int) {
+	for _, entry := range entries {
+		bytes += len(entry.Data)
+	}
+	return bytes
+}
+
 // limitCommit keeps a follower from committing entries that the append says nothing about. Raft
 // commits up to the follower's own last entry, which may be one that a deposed leader logged
 // and nobody else has. It must follow trim.

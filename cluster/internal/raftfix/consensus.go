@@ -72,6 +72,7 @@ func Start(ctx context.Context, o Options) (*Consensus, error) {
 	}
 	t.follows = func(id raft.ServerID) bool { return running.Load().IsMember(id) }
 	t.synced, t.committed = log.await, func() uint64 { return running.Load().CommitIndex() }
+	log.onOverlap = t.sendAhead
 	r, err := newRaft(config, o.FSM, &installedLog{Log: log, snapshotIndex: o.Store.SnapshotIndex}, log, o.Store.Snapshots(), t)
 	if err != nil {
 		_ = t.Close()

@@ -23,7 +23,9 @@ type overlappedLog struct {
 	raft.StableStore
 	// needsFollower reports whether this node leads more voters than itself.
 	needsFollower func() bool
-	latest        atomic.Pointer[logWrite]
+	// onOverlap, if set, is told of the entries whose sync has begun.
+	onOverlap func([]*raft.Log)
+	latest    atomic.Pointer[logWrite]
 }
 
 // logWrite is a sync that may still be under way.
@@ -75,6 +77,9 @@ func (l *overlappedLog) StoreLogs(entries []*raft.Log) error {
 		w.err = l.Log.StoreLogs(entries)
 		close(w.done)
 	}()
+	if l.onOverlap != nil {
+		l.onOverlap(entries)
+	}
 	return nil
 }
 

@@ -24,8 +24,9 @@ const (
 	// noPipelining as MaxRPCsInFlight: Raft's pipeline can block for good
 	// after a rejection, while heartbeats make the follower look healthy. It would
 	// also bypass all that AppendEntries does here for safety.
-	noPipelining       = 1
-	pooledConns        = 3
+	noPipelining = 1
+	// pooledConns are enough for a heartbeat, Raft's append, and all that is sent beside it.
+	pooledConns        = 2 + MaxAhead + maxNotices
 	preVotesPerTimeout = 3
 )
 
@@ -125,16 +126,38 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 	}
 	trim(request)
 	limitCommit(request)
-	err := t.NetworkTransport.AppendEntries(id, target, request, response)
-	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
-	if err == nil {
-		t.follower(id).answered.Store(time.Now())
-		if n := len(request.Entries); n > 0 && response.Success {
-			err = t.synced(request.Entries[n-1].Index)
+	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+		return t.heartbeat(id, target, request, response)
+	}
+	early, err := t.replicate(id, target, request, response)
+	if err != nil {
+		t.holdFailureUntilPeerReturns(id, request.Term)
+	} else if n := len(request.Entries); n > 0 && response.Success {
+		if err = t.synced(request.Entries[n-1].Index); !early {
 			t.pace(t.streams.ctx, id, request.Entries)
 		}
-	} else if !heartbeat {
-		t.holdFailureUntilPeerReturns(id, request.Term)
+	}
+	return err
+}
+
+func (t *Transport) heartbeat(id raft.ServerID, target raft.ServerAddress,
+	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
+	began := time.Now()
+	err := t.call(id, target, request, response)
+	if err == nil {
+		t.follower(id).ahead.noteTrip(time.Since(began))
+	}
+	return err
+}
+
+// call sends an append as it is.
+func (t *Transport) call(id raft.ServerID, target raft.ServerAddress,
+	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
+	err := t.NetworkTransport.AppendEntries(id, target, request, response)
+	if err == nil {
+		t.follower(id).answered.Store(time.Now())
 	}
 	return err
 }
@@ -206,6 +229,7 @@ const (
 type follower struct {
 	called   wait.Wakeup
 	answered atomic.Value // a time.Time
+	ahead    ahead
 }
 
 func (t *Transport) follower(id raft.ServerID) *follower {

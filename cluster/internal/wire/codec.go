@@ -69,11 +69,18 @@ func checksum(data []byte) uint32 {
 
 // Encode appends an envelope whose body is the parts, joined.
 func Encode(dst []byte, k Kind, parts ...[]byte) []byte {
+	return EncodeWith(dst, k, func(dst []byte) []byte {
+		for _, part := range parts {
+			dst = append(dst, part...)
+		}
+		return dst
+	})
+}
+
+// EncodeWith appends an envelope whose body is what fill appends.
+func EncodeWith(dst []byte, k Kind, fill func([]byte) []byte) []byte {
 	start := len(dst)
-	dst = append(dst, Version, byte(k))
-	for _, part := range parts {
-		dst = append(dst, part...)
-	}
+	dst = fill(append(dst, Version, byte(k)))
 	return binary.BigEndian.AppendUint32(dst, checksum(dst[start:]))
 }
 
