@@ -204,7 +204,9 @@ func TestWhatIsNotSentAhead(t *testing.T) {
 		"after a gap":        {entries: commands(3, 1, "a")},
 		"in a new term":      {entries: commands(2, 2, "a")},
 		"a large entry":      {entries: []*raft.Log{{Index: 2, Term: 1, Data: make([]byte, maxAheadBytes+1)}}},
-		"by a former leader": {entries: commands(2, 1, "a"), prepare: func(p *distantPair) { p.leads = func(uint64) bool { return false } }},
+		"by a former leader": {
+			entries: commands(2, 1, "a"), prepare: func(p *distantPair) { p.leads = func(uint64) bool { return false } },
+		},
 		"to a former member": {
 			entries: commands(2, 1, "a"), prepare: func(p *distantPair) { p.follows = func(raft.ServerID) bool { return false } },
 		},
