@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
-	"strings"
 	"unsafe"
 )
 
@@ -20,7 +19,7 @@ type Packer struct {
 	// Paged is for a record in a page, which keeps its key apart, and the texts in Commons. Those are taken from the front too.
 	Paged   bool
 	Commons []string
-	// Borrowing says that the texts that are read may lie in Data and Commons.
+	// Borrowing says that the texts that are read may lie in Data.
 	Borrowing bool
 }
 
@@ -114,9 +113,7 @@ func (p *Packer) CommonText(values ...*string) {
 		p.Broken = true
 	default:
 		for i, value := range values {
-			if *value = p.Commons[i]; !p.Borrowing {
-				*value = strings.Clone(*value)
-			}
+			*value = p.Commons[i]
 		}
 		p.Commons = p.Commons[len(values):]
 	}

@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"net/netip"
+	"strings"
 	"unsafe"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
@@ -72,30 +73,30 @@ func (p *allocationPages) replace(key, after *record.Allocation) (before *record
 	return before
 }
 
-// smallRecord is the size up to which a record's texts share one piece of memory. Whoever keeps one of them keeps them all.
+// smallRecord is the size up to which all of a record's texts share one piece of memory. Whoever keeps one of them keeps them
+// all, and other records keep those of its holder.
 const smallRecord = 192
 
 // decodeAllocation returns a record that has nothing in common with the page.
 func decodeAllocation(e pages.Entry) *record.Allocation {
 	var buffer [16]string
-	p := codec.Packer{Data: e.Value, Commons: e.AppendCommon(buffer[:0]), Reading: true, Paged: true}
-	size := len(p.Data)
-	for _, text := range p.Commons {
+	commons, size := e.AppendCommon(buffer[:0]), len(e.Value)
+	for _, text := range commons {
 		size += len(text)
 	}
-	if size <= smallRecord {
-		own := append(make([]byte, 0, size), p.Data...)
-		p.Data, p.Borrowing = own, true
-		for i, text := range p.Commons {
-			if p.Commons[i] = ""; text != "" {
-				own = append(own, text...)
-				p.Commons[i] = unsafe.String(&own[len(own)-len(text)], len(text)) //nolint:gosec // Nothing writes own again.
-			}
+	own := append(make([]byte, 0, size), e.Value...)
+	for i, text := range commons {
+		if text != "" {
+			own = append(own, text...)
+			commons[i] = unsafe.String(&own[len(own)-len(text)], len(text)) //nolint:gosec // Nothing writes own again.
 		}
 	}
 	a := new(record.Allocation)
 	a.Space, a.Address = parseAddressKey(e.Key)
-	a.Pack(&p)
+	a.Pack(&codec.Packer{Data: own[:len(e.Value)], Commons: commons, Reading: true, Paged: true, Borrowing: true})
+	if size > smallRecord {
+		a.Tenant, a.Owner, a.Interface = strings.Clone(a.Tenant), strings.Clone(a.Owner), strings.Clone(a.Interface)
+	}
 	return a
 }
 
