@@ -65,9 +65,9 @@ func listingSubnets(f query.SubnetFilter, want int) job {
 	}
 }
 
-func listingHeld(after netip.Addr) job {
+func listingHeld(f query.Filter, after netip.Addr) job {
 	return func(h *harness) {
-		page, _, err := granted(h.state.In(h.scope)).ListAllocations(query.Filter{Network: "net"}, after, 6)
+		page, _, err := granted(h.state.In(h.scope)).ListAllocations(f, after, 6)
 		if len(page.Allocations) != 6 {
 			h.t.Fatalf("got %+v and %v", page, err)
 		}
@@ -96,7 +96,7 @@ var planShapes = map[string]planShape{
 			"allocate": takingOne(command.Allocate{}), "claim": claiming,
 			"exact":      takingOne(command.Allocate{Address: nthSubnet(size-1, 4).Prefix.Addr().Next()}),
 			"refuse":     refusing("SUBNET_FULL", &command.Allocate{Owner: "new", Network: "net", Count: 7}),
-			"first page": listingHeld(netip.Addr{}), "late page": listingHeld(nthSubnet(size-5, 4).Prefix.Addr()),
+			"first page": listingHeld(query.Filter{Network: "net"}, netip.Addr{}), "late page": listingHeld(query.Filter{Network: "net"}, nthSubnet(size-5, 4).Prefix.Addr()),
 		}
 	},
 	"one for each host": func(h *harness, size int) map[string]job {
@@ -108,7 +108,7 @@ var planShapes = map[string]planShape{
 		h.ok(&command.Allocate{Owner: "old", Network: "net", Host: "node", Family: 4})
 		h.ok(&command.Allocate{Owner: "older", Network: "net", Host: "node", Family: 6, Count: 5})
 		return map[string]job{
-			"allocate": takingOne(command.Allocate{Host: "node"}), "claim": claiming, "page": listingHeld(netip.Addr{}),
+			"allocate": takingOne(command.Allocate{Host: "node"}), "claim": claiming, "page": listingHeld(query.Filter{Network: "net"}, netip.Addr{}),
 			"repeat":  cycle(&command.Allocate{Owner: "old", Network: "net", Host: "node", Family: 4}),
 			"no host": refusing("NO_SUBNET_FOR_HOST", &command.Allocate{Owner: "new", Network: "net"}),
 		}
@@ -167,12 +167,21 @@ var planShapes = map[string]planShape{
 	"held": func(h *harness, size int) map[string]job {
 		h.subnet("web", "10.0.0.0/8")
 		for i := range size / 100 {
-			h.ok(&command.Allocate{Owner: fmt.Sprint(i), Subnet: web, Count: 1000})
+			h.ok(&command.Allocate{Owner: "large", Interface: fmt.Sprint(i), Subnet: web, Count: 1000})
 		}
+		rare := query.Filter{Labels: labelled("rare", 1), InheritLabels: true}
+		last := h.ok(&command.Allocate{Owner: "large", Subnet: web, Count: 10, Details: record.Details{Labels: rare.Labels}})
 		excluding := func(texts ...string) command.Operation {
 			return &command.UpdateSubnet{Subnet: web, Spec: record.Subnet{Exclude: ranges(texts...)}, Fields: []string{"exclude"}}
 		}
 		return map[string]job{
+			"by owner": listingHeld(query.Filter{Owner: "large"}, last.Holdings.Allocations[0].Address),
+			"by label": listingHeld(rare, netip.Addr{}),
+			"leaks": func(h *harness) {
+				if found, _, _ := granted(h.state.In(h.scope)).LeakCandidates(query.Filter{Labels: rare.Labels}, nil); len(found) != 10 {
+					h.t.Fatalf("got %v", found)
+				}
+			},
 			"exclude": cycle(excluding("10.128.0.0/9"), excluding()),
 			"strand":  refusing("WOULD_STRAND", excluding("10.0.0.9", "10.200.0.0/16")),
 		}

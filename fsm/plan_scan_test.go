@@ -143,7 +143,7 @@ func (c jumble) operation() command.Operation {
 	default:
 		return &command.Allocate{
 			Owner: fmt.Sprint("new", c.ids), Network: c.network(), Host: c.host(), Family: family, Count: anyOf[uint16](c, 1, 1, 5),
-			TTL: time.Minute,
+			TTL: time.Minute, Details: record.Details{Labels: c.labels(2)},
 		}
 	}
 }
@@ -276,10 +276,12 @@ func TestPagesByNetworkAndLabelHaveWhatAScanFinds(t *testing.T) {
 		if !slices.EqualFunc(page, all, func(a, b query.SubnetStatus) bool { return a.Name == b.Name }) {
 			t.Fatalf("%+v after %s: got %v, want %v", f, after, page, all)
 		}
-		got, _, _ := v.ListAllocations(query.Filter{Network: f.Network, Within: within}, after, 1000)
+		got, _, _ := v.ListAllocations(query.Filter{Network: f.Network, Within: within, Labels: f.Labels, InheritLabels: !f.OwnLabels}, after, 1000)
 		held, _, _ := v.ListAllocations(query.Filter{Within: within}, after, 1000)
 		want := slices.DeleteFunc(strings.Fields(addressesOf(held)), func(a string) bool {
-			return f.Network != "" && v.SubnetContaining(v.SpaceID, addr(a)).Network != f.Network
+			own := v.AllocationAt(v.SpaceID, addr(a)).Labels
+			return f.Network != "" && v.SubnetContaining(v.SpaceID, addr(a)).Network != f.Network ||
+				!own.Match(f.Labels) && (f.OwnLabels || !v.AddressLineages()(addr(a)).Match(own, f.Labels))
 		})
 		if addressesOf(got) != strings.Join(want, " ") {
 			t.Fatalf("%+v after %s: got %s, want %s", f, after, addressesOf(got), want)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"go4.org/netipx"
+
 	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -98,8 +100,7 @@ func (v *View) ListAllocations(f Filter, after netip.Addr, limit int) (page reco
 	return v.HoldingsOf(allocations...), more, nil
 }
 
-// candidates yields allocations in areas, in address order, from the index that
-// narrows them best.
+// candidates yields allocations in areas, in address order, from the index that narrows them best.
 func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter.Seq[*record.Allocation] {
 	var found iter.Seq[*record.Allocation]
 	switch {
@@ -108,13 +109,14 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 	case f.Hostname != "":
 		found = v.WithHostname(v.SpaceID, f.Hostname, from)
 	case f.Owner != "":
-		all := slices.AppendSeq(slices.Collect(v.OwnedBy(v.SpaceID, record.Holder{Owner: f.Owner})), v.sharedWith(f))
-		slices.SortFunc(all, record.CompareAddresses)
-		found = slices.Values(slices.CompactFunc(all, func(a, b *record.Allocation) bool { return a.Address == b.Address }))
+		found = v.ofOwner(f, from)
+	case len(f.Labels) > 0:
+		found = v.likelyLabelled(f, areas, from)
 	default:
 		return func(yield func(*record.Allocation) bool) {
+			passes := func(a *record.Allocation) bool { return f.matches(v, a) }
 			for area := range v.heldPartsOn(f.Network, areas, from) {
-				for a := range v.AllocationsIn(v.SpaceID, area, later(from, area.Addr())) {
+				for a := range v.AllocationsWhere(v.SpaceID, area, later(from, area.Addr()), passes) {
 					if !yield(a) {
 						return
 					}
@@ -125,6 +127,71 @@ func (v *View) candidates(f *Filter, areas []netip.Prefix, from netip.Addr) iter
 	return seq.Filter(found, func(a *record.Allocation) bool {
 		return slices.ContainsFunc(areas, func(area netip.Prefix) bool { return area.Contains(a.Address) }) && v.isOn(f.Network, a.Address)
 	})
+}
+
+// ofOwner yields, from an address on, what the filter's owner holds or is a member of.
+func (v *View) ofOwner(f *Filter, from netip.Addr) iter.Seq[*record.Allocation] {
+	return func(yield func(*record.Allocation) bool) {
+		shared := slices.SortedFunc(v.sharedWith(f), record.CompareAddresses)
+		for a := range v.WithOwner(v.SpaceID, f.Owner, from) {
+			for ; len(shared) > 0 && !a.Address.Less(shared[0].Address); shared = shared[1:] {
+				if shared[0].Address != a.Address && !yield(shared[0]) {
+					return
+				}
+			}
+			if !yield(a) {
+				return
+			}
+		}
+		slices.Values(shared)(yield)
+	}
+}
+
+// likelyLabelled yields those in areas, from an address on, that may have the filter's labels. It leaps over the others.
+func (v *View) likelyLabelled(f *Filter, areas []netip.Prefix, from netip.Addr) iter.Seq[*record.Allocation] {
+	return func(yield func(*record.Allocation) bool) {
+		seekers := []seeker{seekAreas(areas)}
+		if f.Network != "" {
+			seekers = append(seekers, v.seekInSubnets(&SubnetFilter{Network: f.Network}))
+		}
+		for _, label := range f.Labels {
+			sources := &union{{seek: func(from netip.Addr) netip.Addr { return v.NextLabelled(v.SpaceID, label, from) }}}
+			if f.InheritLabels {
+				*sources = append(*sources, head{seek: v.seekInSubnets(&SubnetFilter{Labels: record.Labels{label}})})
+			}
+			seekers = append(seekers, sources.seek)
+		}
+		seekers = append(seekers, func(from netip.Addr) netip.Addr {
+			for addr := range v.AddressesHeldIn(v.SpaceID, netip.Prefix{}, from) {
+				return addr
+			}
+			return netip.Addr{}
+		})
+		for at := later(from, netip.IPv4Unspecified()); at.IsValid(); at = following(netip.PrefixFrom(at, at.BitLen())) {
+			if at = seekAll(seekers, at); !at.IsValid() || !yield(v.AllocationAt(v.SpaceID, at)) {
+				return
+			}
+		}
+	}
+}
+
+// seekInSubnets seeks the addresses of the subnets that may pass a filter.
+func (v *View) seekInSubnets(f *SubnetFilter) seeker {
+	var current netip.Prefix
+	return func(from netip.Addr) netip.Addr {
+		if !current.IsValid() || netipx.PrefixLastIP(current).Less(from) {
+			start := from
+			if n := v.SubnetContaining(v.SpaceID, from); n != nil {
+				start = n.Prefix.Addr()
+			}
+			n := seq.First(v.likelySubnets(f, everywhere, start))
+			if n == nil {
+				return netip.Addr{}
+			}
+			current = n.Prefix
+		}
+		return later(from, current.Addr())
+	}
 }
 
 func (v *View) sharedWith(f *Filter) iter.Seq[*record.Allocation] {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/state"
@@ -79,10 +80,15 @@ func withoutSecret(r any) any {
 
 // AppendChange appends a change that [IsLogged], without its secrets, its revision and its time.
 func AppendChange(dst []byte, c *record.Change) []byte {
-	p := codec.Packer{Data: dst}
-	(*storedChange)(c).Pack(&p)
-	return p.Data
+	p, _ := packers.Get().(*codec.Packer)
+	p.Data = dst
+	(*storedChange)(c).Pack(p)
+	dst, p.Data = p.Data, nil
+	packers.Put(p)
+	return dst
 }
+
+var packers = sync.Pool{New: func() any { return new(codec.Packer) }}
 
 // DecodeChange reverses [AppendChange].
 func DecodeChange(data []byte, revision uint64, wall int64) (*record.Change, error) {

@@ -14,9 +14,9 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// A list of subnets by label or network leaps over those that cannot pass.
+// A list by label or network leaps over what cannot pass.
 
-// seeker returns the first address, from one on, at which a subnet that meets some condition may begin; or zero. It must be asked
+// seeker returns the first address, from one on, at which something that meets a condition may begin; or zero. It must be asked
 // in address order.
 type seeker func(from netip.Addr) netip.Addr
 
@@ -52,17 +52,24 @@ func following(p netip.Prefix) netip.Addr {
 	return next
 }
 
+// seekAll returns the first address, from one on, that all seekers agree on; or zero.
+func seekAll(seekers []seeker, at netip.Addr) netip.Addr {
+	for start := (netip.Addr{}); at != start; {
+		start = at
+		for _, seek := range seekers {
+			if at = seek(at); !at.IsValid() {
+				return at
+			}
+		}
+	}
+	return at
+}
+
 // seekSubnet returns the first subnet, from an address on, that all seekers agree on; or nil.
 func (v *View) seekSubnet(seekers []seeker, at netip.Addr) *state.Subnet {
 	for {
-		start := at
-		for _, seek := range seekers {
-			if at = seek(at); !at.IsValid() {
-				return nil
-			}
-		}
-		if at != start {
-			continue
+		if at = seekAll(seekers, at); !at.IsValid() {
+			return nil
 		}
 		n := v.SubnetFrom(v.SpaceID, at)
 		if n == nil || n.Prefix.Addr() == at {
