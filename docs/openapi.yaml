@@ -8854,6 +8854,9 @@ components:
           minimum: 0
           maximum: 4294967295
           description: 'Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0.'
+        prepared:
+          type: string
+          description: 'In place of records: write those that the call of a dry run which returned this would create or update. All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST, send those records instead.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'
@@ -8884,6 +8887,12 @@ components:
         rehearsal:
           type: string
           description: For the next call of a dry run.
+        nextRehearsal:
+          type: string
+          description: For the call after the next, which can therefore be sent before the next is answered.
+        prepared:
+          type: string
+          description: For the write of these records. A dry run that spans calls and has a requestId may return one.
     ImportResult:
       type: object
       description: ImportResult is the fate of one record.

@@ -112,6 +112,7 @@ func everyOperation(t failer) []command.Operation {
 		&command.CreateToken{Spec: record.Token{Name: "new", Role: record.Allocator, Digest: [32]byte{2}}, Lifetime: 1e9},
 		&command.RevokeToken{Name: "ci"},
 		&command.ImportAllocation{Address: addr("10.0.0.77"), Holder: record.Holder{Owner: "a"}, Host: "gone", Ends: 2e18},
+		&command.PackedImport{Address: addr("10.0.0.78"), Holder: record.Holder{Owner: "packed"}, Host: "gone", Ends: 2e18},
 		&command.ImportClaim{Spec: record.Claim{Holder: record.Holder{Owner: "c"}, Network: "n1", Host: "h"}},
 		&command.Create[record.Driver]{Spec: record.Driver{Meta: meta("new"), URLs: []string{"u"}, Client: "new"}},
 		&command.Update[record.Driver]{Spec: record.Driver{Meta: meta("far")}, Fields: fields},

@@ -100,6 +100,7 @@ var kinds = []reflect.Type{
 	60: reflect.TypeFor[*Create[record.Pool]](),
 	61: reflect.TypeFor[*Update[record.Pool]](),
 	62: reflect.TypeFor[*Delete[record.Pool]](),
+	63: reflect.TypeFor[*PackedImport](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.

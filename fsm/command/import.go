@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/allot-ipam/allot/fsm/internal/codec"
 	"github.com/allot-ipam/allot/fsm/internal/seq"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -89,6 +90,25 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 		return t.importRenumbering(t.AllocationAt(t.SpaceID, op.Address), op.Renumbering)
 	}
 	return err
+}
+
+// PackedImport is an [ImportAllocation] in an encoding that is quicker to write and to read, and that format 1 lacks.
+type PackedImport ImportAllocation
+
+func (op *PackedImport) apply(t *txn) *record.Error { return (*ImportAllocation)(op).apply(t) }
+
+func (op *PackedImport) Pack(p *codec.Packer) {
+	p.Addr(&op.Address)
+	p.Text(&op.Tenant, &op.Owner, &op.Interface, &op.Host)
+	noted, shared := op.Notes != record.Notes{}, op.Members != nil
+	p.Flags(&op.Floating, &op.AllowGateway, &noted, &shared)
+	codec.PackNumber(p, &op.Ends)
+	codec.PackNumber(p, &op.TTL)
+	op.PackDetails(p, noted)
+	codec.PackRare(p, &op.Handover)
+	if codec.PackRare(p, &op.Renumbering); shared {
+		p.CBOR(&op.Members)
+	}
 }
 
 func (t *txn) importRenumbering(a *record.Allocation, r *record.Renumbering) *record.Error {

@@ -45,7 +45,7 @@ func (t *txn) checkAsked(op Operation) *record.Error {
 		return t.checkPlanner()
 	case *Allocate:
 		return t.checkTargets(op.Address, op.Owner)
-	case *ImportAllocation, *ImportClaim, *Reconcile, *AddFamily:
+	case *ImportAllocation, *PackedImport, *ImportClaim, *Reconcile, *AddFamily:
 		return t.CheckSpace()
 	case *Release:
 		return t.checkTargets(op.Address, op.Owner)

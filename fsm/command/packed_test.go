@@ -48,7 +48,7 @@ func TestPackingKeepsEveryField(t *testing.T) {
 	held := &heldResult{Revision: 7, Created: true}
 	fillAll(reflect.ValueOf(&held.Holdings).Elem(), new(int))
 	values := []codec.Packable{held}
-	for _, empty := range []codec.Packable{new(Caller), new(Allocate), new(Release), new(record.Allocation)} {
+	for _, empty := range []codec.Packable{new(Caller), new(Allocate), new(Release), new(PackedImport), new(record.Allocation)} {
 		full := reflect.New(reflect.TypeOf(empty).Elem())
 		fillAll(full.Elem(), new(int))
 		values = append(values, empty, full.Interface().(codec.Packable))

@@ -152,6 +152,8 @@ func namesIn(op Operation) map[string][]*string {
 	switch op := op.(type) {
 	case *Allocate:
 		return names{"subnet": {&op.Subnet.Name}, "network": {&op.Network}, "host": {&op.Host}, "pool": {&op.MACPool}}
+	case *PackedImport:
+		return names{"host": {&op.Host}}
 	case *ImportAllocation:
 		return names{"host": {&op.Host}}
 	case *BindClaim:

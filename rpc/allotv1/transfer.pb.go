@@ -601,6 +601,10 @@ type ImportRequest struct {
 	More bool `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`
 	// Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0.
 	Part uint32 `protobuf:"varint,7,opt,name=part,proto3" json:"part,omitempty"`
+	// In place of records: write those that the call of a dry run which returned this would create or update.
+	// All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST,
+	// send those records instead.
+	Prepared string `protobuf:"bytes,8,opt,name=prepared,proto3" json:"prepared,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space of records that name none. Default: the tenant's "default".
@@ -692,6 +696,13 @@ func (x *ImportRequest) GetPart() uint32 {
 	return 0
 }
 
+func (x *ImportRequest) GetPrepared() string {
+	if x != nil {
+		return x.Prepared
+	}
+	return ""
+}
+
 func (x *ImportRequest) GetTenant() string {
 	if x != nil {
 		return x.Tenant
@@ -731,7 +742,11 @@ type ImportResponse struct {
 	// the check and this one.
 	Written bool `protobuf:"varint,3,opt,name=written,proto3" json:"written,omitempty"`
 	// For the next call of a dry run.
-	Rehearsal     string `protobuf:"bytes,4,opt,name=rehearsal,proto3" json:"rehearsal,omitempty"`
+	Rehearsal string `protobuf:"bytes,4,opt,name=rehearsal,proto3" json:"rehearsal,omitempty"`
+	// For the call after the next, which can therefore be sent before the next is answered.
+	NextRehearsal string `protobuf:"bytes,5,opt,name=next_rehearsal,json=nextRehearsal,proto3" json:"next_rehearsal,omitempty"`
+	// For the write of these records. A dry run that spans calls and has a requestId may return one.
+	Prepared      string `protobuf:"bytes,6,opt,name=prepared,proto3" json:"prepared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -790,6 +805,20 @@ func (x *ImportResponse) GetWritten() bool {
 func (x *ImportResponse) GetRehearsal() string {
 	if x != nil {
 		return x.Rehearsal
+	}
+	return ""
+}
+
+func (x *ImportResponse) GetNextRehearsal() string {
+	if x != nil {
+		return x.NextRehearsal
+	}
+	return ""
+}
+
+func (x *ImportResponse) GetPrepared() string {
+	if x != nil {
+		return x.Prepared
 	}
 	return ""
 }
@@ -904,7 +933,7 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x0eExportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\arecords\x18\x02 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xbc\x02\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xd8\x02\n" +
 	"\rImportRequest\x12*\n" +
 	"\arecords\x18\x01 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
 	"\x06update\x18\x02 \x01(\bR\x06update\x12\x17\n" +
@@ -912,17 +941,20 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\trehearsal\x18\x04 \x01(\tR\trehearsal\x12!\n" +
 	"\fskip_drivers\x18\x05 \x01(\bR\vskipDrivers\x12\x12\n" +
 	"\x04more\x18\x06 \x01(\bR\x04more\x12\x12\n" +
-	"\x04part\x18\a \x01(\rR\x04part\x12\x16\n" +
+	"\x04part\x18\a \x01(\rR\x04part\x12\x1a\n" +
+	"\bprepared\x18\b \x01(\tR\bprepared\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
 	"request_id\x18g \x01(\tR\trequestId\x12\x18\n" +
-	"\acomment\x18l \x01(\tR\acomment\"\xac\x01\n" +
+	"\acomment\x18l \x01(\tR\acomment\"\xef\x01\n" +
 	"\x0eImportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x120\n" +
 	"\aresults\x18\x02 \x03(\v2\x16.allot.v1.ImportResultR\aresults\x12\x18\n" +
 	"\awritten\x18\x03 \x01(\bR\awritten\x12\x1c\n" +
-	"\trehearsal\x18\x04 \x01(\tR\trehearsal\"\x9f\x01\n" +
+	"\trehearsal\x18\x04 \x01(\tR\trehearsal\x12%\n" +
+	"\x0enext_rehearsal\x18\x05 \x01(\tR\rnextRehearsal\x12\x1a\n" +
+	"\bprepared\x18\x06 \x01(\tR\bprepared\"\x9f\x01\n" +
 	"\fImportResult\x121\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x17.allot.v1.ImportOutcomeR\aoutcome\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x12.\n" +

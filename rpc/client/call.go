@@ -181,7 +181,7 @@ func (c *call) attempt(ctx context.Context, endpoint *url.URL) attempt {
 	timeout := c.client.config.AttemptTimeout + c.remainingWait()
 	switch request := c.request.Any().(type) {
 	case *allotv1.ImportRequest:
-		timeout += time.Duration(len(request.GetRecords())) * importTimePerRecord
+		timeout += importTime(request)
 	case *allotv1.SyncDriverRequest: // One attempt may take all the time.
 		timeout = max(timeout, MaxRetry)
 	}

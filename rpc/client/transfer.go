@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"net/url"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -18,10 +19,18 @@ const (
 	// importTimePerRecord is what each record adds to the time that a node has for an Import. A
 	// full batch still leaves a call the time to try a second node.
 	importTimePerRecord = 10 * time.Millisecond
+	maxImportRecords    = 1000
 
 	// maxDryRunAttempts ends the contest of two dry runs that keep displacing each other.
 	maxDryRunAttempts = 3
 )
+
+func importTime(request *allotv1.ImportRequest) time.Duration {
+	if request.GetPrepared() != "" {
+		return maxImportRecords * importTimePerRecord
+	}
+	return time.Duration(len(request.GetRecords())) * importTimePerRecord
+}
 
 // Exported is Export with failover. Until the first message it tries the endpoints as
 // any read does. After that it cannot move, since no other node has that revision at hand, so
@@ -94,7 +103,8 @@ func (c *Client) exportFrom(
 
 // Rehearse checks an import of several batches as one dry run, in which each batch meets what
 // those before it would have made. It takes batch(0) to batch(batches-1), sends them with call,
-// which is a client's Import, and passes each reply to checked.
+// which is a client's Import, and passes each reply to checked, in order. Two calls may be under way
+// at once, so that the node reads one batch while it tries another.
 //
 // A dry run lives on one node. If it is lost, Rehearse begins again, twice at most, so a later
 // reply for a batch replaces an earlier one.
@@ -102,20 +112,48 @@ func Rehearse(
 	ctx context.Context, call func(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error),
 	batches int, batch func(int) *allotv1.ImportRequest, checked func(int, *allotv1.ImportResponse),
 ) error {
-	var token string
-	for i, begun := 0, 1; i < batches; {
-		request := proto.CloneOf(batch(i))
-		request.DryRun, request.Rehearsal, request.More = true, token, i < batches-1
-		response, err := call(ctx, request)
-		switch {
-		case Reason(err) == allotv1.ReasonRehearsalLost && begun < maxDryRunAttempts:
-			i, token, begun = 0, "", begun+1
-		case err != nil:
+	for begun := 1; ; begun++ {
+		err := rehearse(ctx, call, batches, batch, checked)
+		if Reason(err) != allotv1.ReasonRehearsalLost || begun == maxDryRunAttempts {
 			return err
-		default:
-			checked(i, response)
-			i, token = i+1, response.GetRehearsal()
 		}
+	}
+}
+
+func rehearse(
+	ctx context.Context, call func(context.Context, *allotv1.ImportRequest) (*allotv1.ImportResponse, error),
+	batches int, batch func(int) *allotv1.ImportRequest, checked func(int, *allotv1.ImportResponse),
+) error {
+	type reply struct {
+		response *allotv1.ImportResponse
+		err      error
+	}
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var sent []chan reply
+	send := func(token string) {
+		request, replied := proto.CloneOf(batch(len(sent))), make(chan reply, 1)
+		sent = append(sent, replied)
+		request.DryRun, request.Rehearsal, request.More = true, token, len(sent) < batches
+		calls.Go(func() {
+			response, err := call(ctx, request)
+			replied <- reply{response, err}
+		})
+	}
+	var last reply
+	for i := range batches {
+		if len(sent) == i {
+			send(last.response.GetRehearsal())
+		}
+		if token := last.response.GetNextRehearsal(); token != "" && len(sent) < batches {
+			send(token)
+		}
+		if last = <-sent[i]; last.err != nil {
+			return last.err
+		}
+		checked(i, last.response)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -66,4 +68,28 @@ func TestOnlyUnfinishedDryRunsCountTowardsTheLimit(t *testing.T) {
 	a.call("Import", begin, 8).fails("resource_exhausted", "OVERLOADED", "other imports")
 	a.ok("Import", `{"tenant": "t7", "dryRun": true, "rehearsal": %q}`, token)
 	a.ok("Import", begin, 8)
+}
+
+func TestADryRunPreparesAWriteForAsLongAsNothingElseChanges(t *testing.T) {
+	t.Parallel()
+	a := startNode(t)
+	a.ok("Import", `{"records": [{"subnet": {"cidr": "10.0.0.0/16"}}]}`)
+	var rehearsal string
+	var prepared []string
+	for part := range 3 {
+		var records []string
+		for i := range 100 {
+			records = append(records, fmt.Sprintf(`{"allocation": {"address": "10.0.%d.%d", "owner": "vm-%[1]d-%[2]d"}}`, part+1, i))
+		}
+		reply := a.ok("Import", `{"requestId": "r", "part": %d, "dryRun": true, "more": %t, "rehearsal": %q, "records": [%s]}`,
+			part, part < 2, rehearsal, strings.Join(records, ","))
+		rehearsal, prepared = reply.get("rehearsal"), append(prepared, reply.get("prepared"))
+	}
+	const write = `{"requestId": %q, "part": %d, "prepared": %q}`
+	a.ok("Import", write, "r", 0, prepared[0]).has("written", "true", "results.99.outcome", "IMPORT_OUTCOME_CREATED")
+	a.ok("Import", write, "r", 1, prepared[1]).has("written", "true")
+	a.ok("Lookup", `{"address": "10.0.2.99"}`).has("allocation.owner", "vm-2-99")
+	a.call("Import", write, "r", 1, prepared[1]).fails("failed_precondition", "REHEARSAL_LOST", "send the records")
+	a.ok("Allocate", `{"address": "10.0.3.7", "owner": "rival"}`)
+	a.call("Import", write, "r", 2, prepared[2]).fails("failed_precondition", "REHEARSAL_LOST", "send the records")
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -59,7 +60,36 @@ var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 func Read(r io.Reader, e *Encoding) (string, error) {
 	var text strings.Builder
 	_, err := io.Copy(&text, NewReader(r, e))
-	return lineEnds.Replace(strings.TrimSuffix(text.String(), "\x1a")), err
+	return withNewlines(strings.TrimSuffix(text.String(), "\x1a")), err
+}
+
+// Pieces yields the text that [Read] returns, in pieces of whole lines. Each but the last comes from about
+// size bytes or more. An error is the last thing that it yields.
+func Pieces(r io.Reader, e *Encoding, size int) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		source := NewReader(r, e)
+		var pending bytes.Buffer
+		for {
+			switch _, err := io.CopyN(&pending, source, int64(max(size, pending.Len()))); {
+			case errors.Is(err, io.EOF):
+				yield(withNewlines(strings.TrimSuffix(pending.String(), "\x1a")), nil)
+				return
+			case err != nil:
+				yield("", err)
+				return
+			}
+			if end := bytes.LastIndexByte(pending.Bytes(), '\n') + 1; end > 0 && !yield(withNewlines(string(pending.Next(end))), nil) {
+				return
+			}
+		}
+	}
+}
+
+func withNewlines(text string) string {
+	if !strings.Contains(text, "\r") {
+		return text
+	}
+	return lineEnds.Replace(text)
 }
 
 // ReadFile is [Read] for a small file of settings or secrets. Its error is an [os.PathError].
@@ -91,7 +121,10 @@ type validator struct {
 
 func (v *validator) Transform(dst, src []byte, atEOF bool) (int, int, error) {
 	n, _, err := encoding.UTF8Validator.Transform(dst, src, atEOF)
-	if bad := bytes.IndexFunc(dst[:n], func(r rune) bool { return r == 0 || v.decoded && r == utf8.RuneError }); bad >= 0 {
+	if bad := bytes.IndexByte(dst[:n], 0); bad >= 0 {
+		n, err = bad, encoding.ErrInvalidUTF8
+	}
+	if bad := bytes.Index(dst[:n], []byte(string(utf8.RuneError))); bad >= 0 && v.decoded {
 		n, err = bad, encoding.ErrInvalidUTF8
 	}
 	v.newlines += bytes.Count(dst[:n], []byte("\n"))

@@ -2270,6 +2270,8 @@ func Of(field string) string {
 		return "With dryRun: more records follow, so return a rehearsal."
 	case "allot.v1.ImportRequest.part":
 		return "Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0."
+	case "allot.v1.ImportRequest.prepared":
+		return "In place of records: write those that the call of a dry run which returned this would create or update. All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST, send those records instead."
 	case "allot.v1.ImportRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ImportRequest.space":

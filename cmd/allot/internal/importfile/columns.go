@@ -110,6 +110,9 @@ func fold(title string) string {
 
 // resourceOf returns a record's resource, and its kind as the Kind column spells it.
 func resourceOf(record *allotv1.Record) (protoreflect.Message, string) {
+	if a := record.GetAllocation(); a != nil {
+		return a.ProtoReflect(), "allocation"
+	}
 	m := record.ProtoReflect()
 	field := m.WhichOneof(m.Descriptor().Oneofs().ByName("kind"))
 	if field == nil {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 const none = -1
@@ -28,6 +30,8 @@ type columnUse struct {
 	label  string
 	// taken says that the row's reader looks at the cell itself.
 	taken bool
+	// ofAllocation is the column's field in an allocation, once a row has found it there.
+	ofAllocation protoreflect.FieldDescriptor
 }
 
 // Columns that NetBox and phpIPAM compute, and which would differ in the next export.

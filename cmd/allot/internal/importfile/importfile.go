@@ -8,12 +8,16 @@ package importfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"time"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/delimited"
+	"github.com/allot-ipam/allot/cmd/allot/internal/packed"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/textfile"
 )
@@ -75,15 +79,16 @@ type File struct {
 
 	options Options
 	at      Place
-	emit    func(Row)
+	take    func(Place, packed.Record)
+	packer  packed.Packer
 	leases  []lease
 	notes   noteList
 }
 
-// Read calls emit for each record in r, in file order, with each space and network before its
-// first use. Leases wait for [File.EmitLeases]. path is where r is from, or "-".
-func Read(path string, r io.Reader, o Options, emit func(Row)) *File {
-	f := &File{options: o, at: Place{File: path}, emit: emit}
+// Read calls take for each record in r, in file order, with each space and network before its
+// first use. Leases wait for [File.EmitLeases]. path is where r is from, or "-". A record is nil if it has text that is not UTF-8.
+func Read(path string, r io.Reader, o Options, take func(Place, packed.Record)) *File {
+	f := &File{options: o, at: Place{File: path}, take: take}
 	err := f.read(bufio.NewReader(r))
 	if bad, ok := errors.AsType[*textfile.Error](err); ok {
 		f.at.Line = bad.Line
@@ -111,23 +116,61 @@ func (f *File) read(r *bufio.Reader) error {
 		f.Format = "xlsx"
 		return f.readWorkbook(r)
 	}
-	switch text, err := textfile.Read(r, encoding); {
+	return f.readText(r)
+}
+
+// readText recognises a text by its start. It streams a sheet, which can be as large as its records.
+func (f *File) readText(r io.Reader) (err error) {
+	pull, stop := iter.Pull2(textfile.Pieces(r, &f.options.Encoding, delimited.SniffedBytes))
+	defer stop()
+	next := func() (string, bool) {
+		piece, failure, more := pull()
+		err = cmp.Or(err, failure)
+		return piece, more
+	}
+	var text strings.Builder
+	readUntil := func(enough func(piece string) bool) string {
+		for piece, more := next(); more; piece, more = next() {
+			if text.WriteString(piece); enough(piece) {
+				break
+			}
+		}
+		return text.String()
+	}
+	format := f.options.Format
+	start := readUntil(func(piece string) bool { return text.Len() >= delimited.SniffedBytes && strings.TrimSpace(piece) != "" })
+	switch {
 	case err != nil:
 		return err
-	case strings.TrimSpace(text) == "":
+	case strings.TrimSpace(start) == "":
 		return errors.New("it is empty")
-	case format == "kea" || format == "" && keaStart.MatchString(text):
-		f.Format = "kea"
-		return f.readKea(text)
-	case format == "dnsmasq" || format == "" && dnsmasqStart.MatchString(text):
-		f.Format = "dnsmasq"
-		f.readDnsmasq(text)
+	case format == "kea" || format == "" && keaStart.MatchString(start):
+		format = "kea"
+	case format == "dnsmasq" || format == "" && dnsmasqStart.MatchString(start):
+		format = "dnsmasq"
 	default:
+		records := f.readDelimited(start, next)
+		if err != nil { // Nothing else is said of a file that is no text.
+			f.Problems, f.notes, f.at.Line = nil, nil, 0
+			return err
+		}
 		f.Format = "csv"
-		f.readDelimited(text)
+		records.finish()
+		return nil
 	}
+	whole := readUntil(func(string) bool { return false })
+	if err != nil {
+		return err
+	}
+	if f.Format = format; format == "kea" {
+		return f.readKea(whole)
+	}
+	f.readDnsmasq(whole)
 	return nil
 }
+
+// emit is how a reader hands over a record.
+func (f *File) emit(row Row) { f.take(row.Place, f.packer.Pack(row.Record)) }
 
 func (f *File) beginPart(name string) { f.at, f.Parts = Place{File: name}, append(f.Parts, name) }
 

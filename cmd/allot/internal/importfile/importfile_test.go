@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/packed"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -28,8 +29,12 @@ type result struct {
 	rows []Row
 }
 
+func collect(rows *[]Row) func(Place, packed.Record) {
+	return func(at Place, record packed.Record) { *rows = append(*rows, Row{at, record.Unpack()}) }
+}
+
 func readBytes(data []byte, o Options) (r result) {
-	r.File = Read("f", bytes.NewReader(data), o, func(row Row) { r.rows = append(r.rows, row) })
+	r.File = Read("f", bytes.NewReader(data), o, collect(&r.rows))
 	r.EmitLeases(func(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, a.BitLen()/2).Masked() })
 	return r
 }
@@ -286,7 +291,7 @@ func TestKeaJournalIncludesItsEarlierParts(t *testing.T) {
 		t.Fatal(err)
 	}
 	var rows []Row
-	file := Read(path, strings.NewReader(current), testOptions, func(row Row) { rows = append(rows, row) })
+	file := Read(path, strings.NewReader(current), testOptions, collect(&rows))
 	file.EmitLeases(func(netip.Addr) netip.Prefix { return netip.Prefix{} })
 	if len(file.Problems) > 0 || len(rows) != 1 || rows[0].File != path+".2" ||
 		rows[0].Record.GetAllocation().GetInterface() != "10.0.0.2" {

@@ -76,11 +76,18 @@ var jsonlStart = regexp.MustCompile(`^\s*\{\s*"`)
 // readJSONL streams, since an export can be far larger than its records.
 func (f *File) readJSONL(r io.Reader) error {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	var opened, closed bool
 	for records := 0; lines.Scan() && lines.Err() == nil; { // After an error, the line is incomplete.
 		f.at.Line++
 		text := bytes.TrimSpace(lines.Bytes())
+		if opened && !closed {
+			if record := f.packer.PackPlainJSON(text); record != nil {
+				records++
+				f.take(f.at, record)
+				continue
+			}
+		}
 		switch count := trailer.FindSubmatch(text); {
 		case len(text) == 0:
 		case !opened:

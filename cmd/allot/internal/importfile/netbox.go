@@ -50,12 +50,12 @@ var vlanCell = regexp.MustCompile(`^(?i:vlan)?\s*(\d+)$|\((\d+)\)$`)
 func (s *recordSet) readVLANs() {
 	networks := map[identity]*allotv1.Network{}
 	for _, row := range s.rows {
-		if n := row.Record.GetNetwork(); n != nil {
+		if n := row.record.GetNetwork(); n != nil {
 			networks[identity{space: n.GetSpace(), name: n.GetName()}] = n
 		}
 	}
 	for _, p := range s.prefixes {
-		subnet := s.rows[p.row].Record.GetSubnet()
+		subnet := s.rows[p.row].record.GetSubnet()
 		text := cmp.Or(subnet.GetLabels()["vlan-id"], subnet.GetLabels()["vlan"])
 		if text == "" || p.explicit {
 			continue
@@ -64,7 +64,7 @@ func (s *recordSet) readVLANs() {
 			s.notes.add("the VLAN is only a label, which pools do not count; --vlans makes it the subnet's VLAN too", "")
 			return
 		}
-		s.at = s.rows[p.row].Place
+		s.at = s.place(s.rows[p.row])
 		var vlan uint64
 		if match := vlanCell.FindStringSubmatch(text); match != nil {
 			vlan, _ = strconv.ParseUint(match[1]+match[2], 10, 32) // One that is too long reads as the largest.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -22,11 +23,23 @@ const maxNameBytes = 63
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
-func trim(text string) string { return strings.TrimFunc(text, isBlank) }
+// isVisibleASCII is true of nearly every byte of a sheet, and spares decoding it.
+func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }
+
+func trim(text string) string {
+	if text == "" || isVisibleASCII(text[0]) && isVisibleASCII(text[len(text)-1]) {
+		return text
+	}
+	return strings.TrimFunc(text, isBlank)
+}
 
 // oneLine replaces line breaks and other control characters, which no field may hold.
 func oneLine(text string) string {
-	if !strings.ContainsFunc(text, unicode.IsControl) {
+	plain := 0
+	for plain < len(text) && (isVisibleASCII(text[plain]) || text[plain] == ' ') {
+		plain++
+	}
+	if !strings.ContainsFunc(text[plain:], unicode.IsControl) {
 		return text
 	}
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
@@ -34,6 +47,8 @@ func oneLine(text string) string {
 
 // placeholders are what people and databases write in an empty cell.
 var placeholders = []string{"-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`}
+
+var maxPlaceholderBytes = len(slices.MaxFunc(placeholders, func(a, b string) int { return len(a) - len(b) }))
 
 // looksLikeAddress reports whether a cell begins with an IP address, even a misspelt one.
 func looksLikeAddress(cell string) bool {
@@ -137,7 +152,20 @@ func normalize(field protoreflect.Name, text string) (string, error) {
 
 var scientific = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
 
+// isCanonicalMAC reports whether text is like 02:00:5e:10:00:01.
+func isCanonicalMAC(text string) bool {
+	for i, c := range []byte(text) {
+		if digit := '0' <= c && c <= '9' || 'a' <= c && c <= 'f'; i%3 == 2 && c != ':' || i%3 != 2 && !digit {
+			return false
+		}
+	}
+	return len(text) == len("02:00:5e:10:00:01")
+}
+
 func normalizeMAC(text string) (string, error) {
+	if isCanonicalMAC(text) {
+		return text, nil
+	}
 	mac, err := alloc.ParseMAC(strings.Join(strings.Fields(strings.TrimPrefix(text, "0x")), ":"))
 	if err != nil && scientific.MatchString(text) {
 		return "", errors.New(quote(text) + " is a MAC that a spreadsheet took for a number; type it again, with colons")

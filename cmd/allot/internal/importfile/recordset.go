@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/allot-ipam/allot/cmd/allot/internal/packed"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -15,14 +16,31 @@ import (
 type recordSet struct {
 	*File
 	// rows wait for the end of the file, since a later one can change an earlier one.
-	rows      []Row
+	rows []waitingRow
+	// sheets names the files or worksheets that they are in.
+	sheets    []string
 	sawHeader bool
-	kept      map[identity]int
+	// kept has the rows of all but allocations, and allocations theirs, by space.
+	kept        map[identity]int
+	allocations map[string]map[address]int32
 	// inferred lists the rows that did not state their kind.
-	inferred []int
+	inferred []int32
 	prefixes []prefixRow
 	declared map[identity]declaration
 	implied  map[netip.Prefix]bool
+}
+
+// A waitingRow has its record either as a message or packed. Allocations are packed, unless they are being changed.
+type waitingRow struct {
+	record      *allotv1.Record
+	packed      packed.Record
+	sheet, line int32
+}
+
+// address is a [netip.Addr] without its pointer.
+type address struct {
+	octets [16]byte
+	is4    bool
 }
 
 type identity struct {
@@ -44,18 +62,68 @@ type declaration struct {
 }
 
 func newRecordSet(f *File) *recordSet {
-	return &recordSet{File: f, kept: map[identity]int{}, declared: map[identity]declaration{}, implied: map[netip.Prefix]bool{}}
+	return &recordSet{
+		File: f, kept: map[identity]int{}, allocations: map[string]map[address]int32{}, declared: map[identity]declaration{},
+		implied: map[netip.Prefix]bool{},
+	}
 }
 
-func (s *recordSet) add(record *allotv1.Record) { s.rows = append(s.rows, Row{s.at, record}) }
+func (s *recordSet) add(record *allotv1.Record) {
+	if len(s.sheets) == 0 || s.sheets[len(s.sheets)-1] != s.at.File {
+		s.sheets = append(s.sheets, s.at.File)
+	}
+	s.rows = append(s.rows, waitingRow{record: record, sheet: int32(len(s.sheets) - 1), line: int32(s.at.Line)})
+	s.pack(&s.rows[len(s.rows)-1])
+}
+
+func (s *recordSet) pack(row *waitingRow) {
+	if row.record.GetAllocation() != nil {
+		if row.packed = s.packer.Pack(row.record); row.packed != nil {
+			row.record = nil
+		}
+	}
+}
+
+// message returns the record for reading.
+func (r *waitingRow) message() *allotv1.Record {
+	if r.record == nil {
+		return r.packed.Unpack()
+	}
+	return r.record
+}
+
+func (s *recordSet) place(row waitingRow) Place {
+	return Place{File: s.sheets[row.sheet], Line: int(row.line)}
+}
+
+// earlier returns the row that is about the same thing as a record. If there is none, the next one that is added will be.
+func (s *recordSet) earlier(record *allotv1.Record, space string, prefix netip.Prefix) (row int, found bool) {
+	if record.GetAllocation() == nil {
+		_, kind := resourceOf(record)
+		id := identity{kind, space, cmp.Or(record.GetBlock().GetName(), record.GetReservation().GetAddress()), prefix}
+		if row, found = s.kept[id]; !found {
+			s.kept[id] = len(s.rows)
+		}
+		return row, found
+	}
+	rows, key := s.allocations[space], address{prefix.Addr().As16(), prefix.Addr().Is4()}
+	if rows == nil {
+		rows = map[address]int32{}
+		s.allocations[space] = rows
+	}
+	at, found := rows[key]
+	if !found {
+		rows[key] = int32(len(s.rows))
+	}
+	return int(at), found
+}
 
 // keep adds a record unless it repeats another, and returns false if it contradicts one.
 func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Prefix, explicit bool) bool {
-	_, kind := resourceOf(record)
-	id := identity{kind, space, cmp.Or(record.GetBlock().GetName(), record.GetReservation().GetAddress()), prefix}
-	if i, again := s.kept[id]; again {
-		if first := s.rows[i]; !proto.Equal(first.Record, record) {
-			if !explicit && share(first.Record.GetAllocation(), record.GetAllocation()) {
+	if i, again := s.earlier(record, space, prefix); again {
+		if first := s.rows[i].message(); !proto.Equal(first, record) {
+			if !explicit && share(first.GetAllocation(), record.GetAllocation()) {
+				s.rows[i].record, s.rows[i].packed = first, nil
 				s.noteRow("rows that joined an earlier one as members of a shared address, which keeps the details that all agree on")
 				return true
 			}
@@ -63,17 +131,16 @@ func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Pref
 			if prefix.IsSingleIP() {
 				what = prefix.Addr().String()
 			}
-			s.problem("%s is also on %s, with other details: keep one, or give each its own space", what, first.relativeTo(s.at))
+			s.problem("%s is also on %s, with other details: keep one, or give each its own space", what, s.place(s.rows[i]).relativeTo(s.at))
 			return false
 		}
 		s.noteRow("repeated rows passed over")
 		return true
 	}
-	s.kept[id] = len(s.rows)
-	if kind == "subnet" || kind == "block" {
+	if record.GetSubnet() != nil || record.GetBlock() != nil {
 		s.prefixes = append(s.prefixes, prefixRow{space, prefix, len(s.rows), explicit})
 	} else if !explicit {
-		s.inferred = append(s.inferred, len(s.rows))
+		s.inferred = append(s.inferred, int32(len(s.rows)))
 	}
 	s.add(record)
 	return true
@@ -146,11 +213,16 @@ func (s *recordSet) finish() {
 	} else if len(s.rows) == 0 && len(s.Problems) == 0 {
 		s.notes.add("it has a header, but nothing to import", "")
 	}
+	s.allocations = nil
 	s.findBlocks()
 	s.readVLANs()
 	s.nameInterfaces()
 	for _, row := range s.rows {
-		s.emit(row)
+		if row.record != nil {
+			s.emit(Row{s.place(row), row.record})
+		} else {
+			s.take(s.place(row), row.packed)
+		}
 	}
 }
 
@@ -161,7 +233,7 @@ func (s *recordSet) findBlocks() {
 	})
 	for i, outer := range s.prefixes {
 		row := &s.rows[outer.row]
-		subnet := row.Record.GetSubnet()
+		subnet := row.record.GetSubnet()
 		if subnet == nil || outer.explicit {
 			continue
 		}
@@ -172,10 +244,10 @@ func (s *recordSet) findBlocks() {
 		if next == len(s.prefixes) || s.prefixes[next].space != outer.space || !outer.prefix.Contains(s.prefixes[next].prefix.Addr()) {
 			continue
 		}
-		s.at = row.Place
+		s.at = s.place(*row)
 		block, fits := asBlock(subnet)
 		if !fits {
-			inner := s.rows[s.prefixes[next].row]
+			inner := s.place(s.rows[s.prefixes[next].row])
 			s.problem("%s contains %s on %s, yet has a subnet's settings, such as a gateway: "+
 				"correct the overlap, or remove them to make it a block",
 				outer.prefix, s.prefixes[next].prefix, inner.relativeTo(s.at))
@@ -183,7 +255,7 @@ func (s *recordSet) findBlocks() {
 		}
 		s.noteRow("prefixes that became blocks, since they contain others")
 		block.Name = cmp.Or(block.GetName(), blockName(outer.prefix))
-		row.Record.Kind = &allotv1.Record_Block{Block: block}
+		row.record.Kind = &allotv1.Record_Block{Block: block}
 	}
 }
 
@@ -199,31 +271,4 @@ func asBlock(subnet *allotv1.Subnet) (*allotv1.Block, bool) {
 		}
 	}
 	return block, true
-}
-
-// nameInterfaces keeps apart the addresses of an owner that has several. Those with one
-// MAC stay together, since on a network a MAC belongs to one interface.
-func (s *recordSet) nameInterfaces() {
-	type holder struct{ space, owner, mac string }
-	each := func(visit func(h holder, line int, address string, iface *string)) {
-		for _, i := range s.inferred {
-			row := s.rows[i]
-			if a := row.Record.GetAllocation(); a != nil && a.GetInterface() == "" {
-				visit(holder{a.GetSpace(), a.GetOwner(), a.GetMac()}, row.Line, a.GetAddress(), &a.Interface)
-			} else if r := row.Record.GetReservation(); r.GetOwner() != "" && r.GetInterface() == "" {
-				visit(holder{r.GetSpace(), r.GetOwner(), ""}, row.Line, r.GetAddress(), &r.Interface)
-			}
-		}
-	}
-	counts, byMAC := map[[2]string]int{}, map[holder]string{}
-	each(func(h holder, _ int, _ string, _ *string) { counts[[2]string{h.space, h.owner}]++ })
-	each(func(h holder, line int, address string, iface *string) {
-		if counts[[2]string{h.space, h.owner}] == 1 {
-			return
-		}
-		if *iface = cmp.Or(byMAC[h], address); h.mac != "" {
-			byMAC[h] = *iface
-		}
-		s.notes.countRow("an owner has several rows and no interface, so the address is the interface", line)
-	})
 }

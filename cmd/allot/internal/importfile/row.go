@@ -36,6 +36,9 @@ var subnetKinds, addressKinds = []string{"subnet", "block"}, []string{"allocatio
 
 // newRecord takes one of those kinds.
 func newRecord(kind string) *allotv1.Record {
+	if kind == "allocation" {
+		return &allotv1.Record{Kind: &allotv1.Record_Allocation{Allocation: new(allotv1.Allocation)}}
+	}
 	record := new(allotv1.Record)
 	record.ProtoReflect().Mutable(record.ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(kind)))
 	return record
@@ -46,7 +49,7 @@ func (r *row) cell(i int) string {
 	switch {
 	case r.explicit:
 		return unescapeFormula(text)
-	case slices.Contains(placeholders, text):
+	case text == "" || len(text) <= maxPlaceholderBytes && slices.Contains(placeholders, text):
 		return ""
 	}
 	return norm.NFC.String(unescapeFormula(text))
@@ -101,7 +104,7 @@ func (r *row) readFields(kind string) {
 			u = r.h.uses[i]
 		}
 		if u.column != nil {
-			if m, field := u.column.locate(r.record, r.resource, true); field != nil {
+			if m, field := r.locate(i); field != nil {
 				r.readField(i, m, field, text)
 				continue
 			} else if r.explicit {
@@ -126,6 +129,19 @@ func (r *row) readFields(kind string) {
 	}
 }
 
+// locate is that of column i. It remembers the fields of an allocation, since most rows are one.
+func (r *row) locate(i int) (protoreflect.Message, protoreflect.FieldDescriptor) {
+	u, isAllocation := &r.h.uses[i], r.record.GetAllocation() != nil
+	if isAllocation && u.ofAllocation != nil {
+		return r.resource, u.ofAllocation
+	}
+	m, field := u.column.locate(r.record, r.resource, true)
+	if isAllocation && m == r.resource {
+		u.ofAllocation = field
+	}
+	return m, field
+}
+
 func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldDescriptor, text string) {
 	c := r.h.uses[i].column
 	if !r.explicit && !c.multiline {
@@ -139,6 +155,8 @@ func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldD
 	}
 	pairs, err := parsePairs(text)
 	switch {
+	case err == nil && r.labels == nil && len(pairs) > 0:
+		r.labels = pairs
 	case err == nil:
 		for key, value := range pairs {
 			r.label(key, value)
@@ -162,8 +180,7 @@ func (r *row) label(key, value string) {
 }
 
 func (r *row) readSpace() string {
-	field := r.resource.Descriptor().Fields().ByName("space")
-	text, rd := r.resource.Get(field).String(), ""
+	text, rd := r.resource.Interface().(interface{ GetSpace() string }).GetSpace(), ""
 	if r.h.vrf != none {
 		text, rd = splitVRF(r.cell(r.h.vrf))
 	}
@@ -171,7 +188,7 @@ func (r *row) readSpace() string {
 		return ""
 	}
 	name := r.declareSpace(text, rd, r.explicit)
-	r.resource.Set(field, protoreflect.ValueOfString(name))
+	r.resource.Set(r.resource.Descriptor().Fields().ByName("space"), protoreflect.ValueOfString(name))
 	return name
 }
 
@@ -260,15 +277,18 @@ func (r *row) readAddress(space string, before int) {
 
 // reservedRange reads a reservation's address as a range. Without a kind, a CIDR is an address and its mask.
 func (r *row) reservedRange() (alloc.Range, bool) {
+	if r.record.GetReservation() == nil || r.h.end != none {
+		return alloc.Range{}, false
+	}
 	text := r.cell(r.h.key)
 	span, err := alloc.ParseRange(text)
-	return span, err == nil && r.record.GetReservation() != nil && r.h.end == none &&
-		(strings.Contains(text, "-") || r.explicit && span.First != span.Last)
+	return span, err == nil && (strings.Contains(text, "-") || r.explicit && span.First != span.Last)
 }
 
 // readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.
 func (r *row) readGatewayMark(space string, addr netip.Addr) {
-	if marked, _ := parseBool(cmp.Or(r.labels["gateway"], r.labels["is-gateway"])); !marked || r.explicit { // Other text is a mere label.
+	mark := cmp.Or(r.labels["gateway"], r.labels["is-gateway"], "no")
+	if marked, _ := parseBool(mark); !marked || r.explicit { // Other text is a mere label.
 		return
 	}
 	if !r.subnet.IsValid() {

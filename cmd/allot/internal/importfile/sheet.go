@@ -31,16 +31,16 @@ var (
 	mistyped = regexp.MustCompile(`^[\d\s.,/]+$|\d+[.,]\w+[.,]\w+[.,/]\w|::|:\w+:\w+:`)
 )
 
-func (f *File) readDelimited(text string) {
+func (f *File) readDelimited(start string, next func() (string, bool)) *recordSet {
 	s := sheet{recordSet: newRecordSet(f), delimited: true}
-	for row := range delimited.Rows(text, delimited.Sniff(text, headerScore)) {
+	for row := range delimited.Stream(start, next, delimited.Sniff(start, headerScore)) {
 		if f.at.Line = row.Line; row.OpenQuote {
 			f.problem("a quote opens a cell here and is not closed: close it, or remove it")
 		} else {
 			s.addRow(row.Cells)
 		}
 	}
-	s.finish()
+	return s.recordSet
 }
 
 func (s *sheet) addRow(cells []string) {

@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"math"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
+	"github.com/allot-ipam/allot/cmd/allot/internal/packed"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -60,6 +61,11 @@ type loader struct {
 	planned prefixSet
 	// gateways has what any record says of each subnet's, by its row's hash.
 	gateways map[uint64]string
+	// runs has the rows, each run of one rank and one file, so that they are neither moved as more come nor sorted one by one.
+	runs [][]row
+	// open has, for each rank, one more than the index of its last run.
+	open [math.MaxUint8 + 1]int
+	rows int
 }
 
 func (l *loader) load() (err error) {
@@ -96,8 +102,11 @@ func (l *loader) load() (err error) {
 			position++
 		}
 	}
+	slices.SortStableFunc(l.runs, func(a, b []row) int { return cmp.Or(cmp.Compare(a[0].rank, b[0].rank), l.fileOf(a[0])-l.fileOf(b[0])) })
+	l.plan.rows, l.runs = slices.Concat(l.runs...), nil
 	l.shareGateways()
-	l.plan.sortAndDedupe()
+	l.plan.orderBlocks()
+	l.plan.dedupe()
 	return err
 }
 
@@ -112,7 +121,7 @@ func (l *loader) read(index int) *importfile.File {
 		defer file.Close()
 		r = file
 	}
-	return importfile.Read(path, r, l.Options, func(r importfile.Row) { l.add(index, l.shown(index, r.Place), r.Record) })
+	return importfile.Read(path, r, l.Options, func(at importfile.Place, r packed.Record) { l.add(index, l.shown(index, at), r) })
 }
 
 // shown puts the name by which a file is shown in place of its path.
@@ -123,31 +132,67 @@ func (l *loader) shown(file int, at importfile.Place) importfile.Place {
 	return at
 }
 
-func (l *loader) add(file int, at importfile.Place, record *allotv1.Record) {
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
+func (l *loader) add(file int, at importfile.Place, data packed.Record) {
 	switch {
-	case err != nil:
+	case data == nil:
 		l.plan.addProblem(at, "the record has text that is not UTF-8")
 		return
 	case len(data) > maxBatchBytes:
 		l.plan.addProblem(at, fmt.Sprintf("the record is larger than %d MiB", maxBatchBytes>>20))
 		return
 	}
+	if in := (part{at.File, file}); len(l.plan.parts) == 0 || l.plan.parts[len(l.plan.parts)-1] != in {
+		l.plan.parts = append(l.plan.parts, in)
+	}
+	r := row{data: data, part: int32(len(l.plan.parts) - 1), line: int32(at.Line)}
+	r.hash, r.rank = l.classify(data)
+	last := l.open[r.rank] - 1
+	if last < 0 || len(l.runs[last]) == maxRunRows || l.fileOf(l.runs[last][0]) != file {
+		l.runs, last = append(l.runs, nil), len(l.runs)
+		l.open[r.rank] = len(l.runs)
+	}
+	l.runs[last] = append(l.runs[last], r)
+	l.plan.Files[file].Records++
+	if l.rows++; l.rows%maxBatchRecords == 0 {
+		l.Progress("Reading", l.rows, 0)
+	}
+}
+
+const maxRunRows = 512
+
+func (l *loader) fileOf(r row) int { return l.plan.parts[r.part].file }
+
+// classify returns the hash of a record's identity, and its rank. It notes what a subnet says.
+func (l *loader) classify(data packed.Record) (hash uint64, _ uint8) {
+	if a, ok := data.Allocation(); ok {
+		return l.classifyAllocation(a)
+	}
+	record := data.Unpack()
 	id := identify(record, l.Space)
-	hash := maphash.Comparable(l.seed, id)
+	hash = maphash.Comparable(l.seed, id)
 	if subnet := record.GetSubnet(); subnet != nil {
 		if l.gateways[hash] = cmp.Or(l.gateways[hash], subnet.GetGateway()); id.space == l.Space {
 			l.planned.add(subnet)
 		}
 	}
-	if in := (part{at.File, file}); len(l.plan.parts) == 0 || l.plan.parts[len(l.plan.parts)-1] != in {
-		l.plan.parts = append(l.plan.parts, in)
+	return hash, rank(record)
+}
+
+func (l *loader) classifyAllocation(a packed.Allocation) (hash uint64, rank uint8) {
+	var buffer [128]byte
+	id := append(buffer[:0], a.Space...)
+	if len(id) == 0 {
+		id = append(id, l.Space...)
 	}
-	last := int32(len(l.plan.parts) - 1)
-	l.plan.rows = append(l.plan.rows, row{data: data, hash: hash, part: last, line: int32(at.Line), rank: rank(record)})
-	if l.plan.Files[file].Records++; len(l.plan.rows)%maxBatchRecords == 0 {
-		l.Progress("Reading", len(l.plan.rows), 0)
+	if address, err := netip.ParseAddr(string(a.Address)); err == nil {
+		id = address.AppendTo(append(id, 0))
+	} else {
+		id = append(append(id, 0), a.Address...)
 	}
+	if rank = allocationRank; a.Floating {
+		rank++
+	}
+	return maphash.Bytes(l.seed, id), rank
 }
 
 // shareGateways gives a subnet the gateway that another file names for it, and says how
@@ -164,7 +209,7 @@ func (l *loader) shareGateways() {
 			guessed[l.plan.parts[r.part].file]++
 		} else if subnet := record.GetSubnet(); subnet != nil && subnet.GetGateway() == "" {
 			subnet.Gateway = gateway
-			r.data, _ = proto.MarshalOptions{Deterministic: true}.Marshal(record) // It has been encoded before.
+			r.data = new(packed.Packer).Pack(record)
 		}
 	}
 	for i, count := range guessed {

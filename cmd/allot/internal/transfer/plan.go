@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
+	"github.com/allot-ipam/allot/cmd/allot/internal/packed"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// A row is a record in wire format, which is far smaller than its message.
+// A row is a record, where it is from, and what becomes of it.
 type row struct {
-	data []byte
+	data packed.Record
 	hash uint64 // of its identity
 	line int32
 	part int32 // in Plan.parts
@@ -26,13 +26,7 @@ type row struct {
 	outcome uint8 // an allotv1.ImportOutcome
 }
 
-func (r *row) record() *allotv1.Record {
-	record := new(allotv1.Record)
-	if err := proto.Unmarshal(r.data, record); err != nil {
-		panic(err) // This process encoded it.
-	}
-	return record
-}
+func (r *row) record() *allotv1.Record { return r.data.Unpack() }
 
 func (r *row) is(outcome allotv1.ImportOutcome) bool {
 	return allotv1.ImportOutcome(r.outcome) == outcome
@@ -81,18 +75,16 @@ type Plan struct {
 	results  map[int]*allotv1.ImportResult // by row, of those that have a note or an error
 	// firstCheck is the header of the check's first call.
 	firstCheck *allotv1.ResponseHeader
+	// checked has the check's calls.
+	checked []batch
 }
 
 func (p *Plan) addProblem(at importfile.Place, message string) {
 	p.problems = append(p.problems, importfile.Problem{Place: at, Message: message})
 }
 
-// sortAndDedupe sorts the rows, and drops those that repeat or contradict an earlier one.
-func (p *Plan) sortAndDedupe() {
-	slices.SortStableFunc(p.rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), p.parts[a.part].file-p.parts[b.part].file)
-	})
-	p.orderBlocks()
+// dedupe drops the rows that repeat or contradict an earlier one.
+func (p *Plan) dedupe() {
 	latest := make(map[uint64]int32, len(p.rows))
 	kept := p.rows[:0]
 	for _, r := range p.rows {
@@ -197,15 +189,14 @@ func (id identity) label(usual string) string {
 
 // rank orders records so that each follows those that it needs, blocks among themselves aside. Half of it tells the kinds apart.
 func rank(r *allotv1.Record) uint8 {
-	rank := 4 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
-	switch {
-	case r.GetPool() != nil: // It needs only its space, and networks and subnets name it.
-		rank = 4*uint8(kinds.Fields().ByName("space").Number()) + 2
-	case r.GetAllocation().GetFloating():
-		rank++
+	if r.GetPool() != nil { // It needs only its space, and networks and subnets name it.
+		return 4*uint8(kinds.Fields().ByName("space").Number()) + 2
 	}
-	return rank
+	return 4 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
 }
+
+// allocationRank is that of a fixed address. A floating one has the next.
+var allocationRank = rank(&allotv1.Record{Kind: &allotv1.Record_Allocation{}})
 
 // contradictions returns the fields and labels that two records both set, to different values.
 func contradictions(a, b protoreflect.Message) (names []string) {

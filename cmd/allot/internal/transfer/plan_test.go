@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/rpc/allotv1"
@@ -129,5 +130,38 @@ func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
 	}
 	if want := []string{"10.0.0.0/24", "10.1.0.0/16", "fd00::/64/00000001", "10.2.0.1"}; !slices.Equal(got, want) {
 		t.Errorf("the leases' interfaces are %q, want %q", got, want)
+	}
+}
+
+func TestAWriteSendsItsRecordsOnceWhatWasPreparedIsLost(t *testing.T) {
+	var lines, calls []string
+	for i := range 4000 {
+		lines = append(lines, fmt.Sprintf(`{"allocation":{"address":"fd00::%x"}}`, i))
+	}
+	plan := load(t, lines...)
+	target := Target{Progress: quiet, Import: func(_ context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+		response := &allotv1.ImportResponse{Results: slices.Repeat([]*allotv1.ImportResult{{Outcome: created}}, maxBatchRecords)}
+		if response.Written = !request.GetDryRun(); request.GetDryRun() {
+			response.Prepared = fmt.Sprint("p", request.GetPart())
+			return response, nil
+		}
+		calls = append(calls, fmt.Sprintf("%d:%d%s", request.GetPart(), len(request.GetRecords()), request.GetPrepared()))
+		if request.GetPrepared() != "p2" {
+			return response, nil
+		}
+		lost := connect.NewError(connect.CodeFailedPrecondition, errors.New("lost"))
+		detail, err := connect.NewErrorDetail(&allotv1.ErrorDetail{Reason: allotv1.ReasonRehearsalLost})
+		if err != nil {
+			return nil, err
+		}
+		lost.AddDetail(detail)
+		return nil, lost
+	}}
+	if err := plan.Check(t.Context(), target); err != nil {
+		t.Fatal(err)
+	}
+	written, err := plan.Write(t.Context(), target)
+	if want := []string{"0:1000", "1:0p1", "2:0p2", "2:1000", "3:1000"}; written != 4000 || err != nil || !slices.Equal(calls, want) {
+		t.Errorf("wrote %d with %q, error %v", written, calls, err)
 	}
 }

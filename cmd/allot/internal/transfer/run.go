@@ -31,40 +31,76 @@ type Target struct {
 	Update, SkipDrivers bool
 	Comment             string
 	Progress            Progress
-	// RequestID is that of all its writes.
+	// RequestID is that of all its writes. A check that has it lets the node prepare them.
 	RequestID string
 }
 
-// batches divides the wanted rows, by index, into what one call takes.
-func (p *Plan) batches(wanted func(*row) bool) (batches [][]int32, total int) {
-	size := 0
+// A batch is the rows of one call, by index.
+type batch struct {
+	rows []int32
+	size int
+	// part is the number of the check's call that had its first row.
+	part int
+	// prepared is the token of its commands, if the node has kept them.
+	prepared string
+}
+
+// batches divides all rows into what one call takes.
+func (p *Plan) batches() (batches []batch) {
 	for i := range p.rows {
-		if !wanted(&p.rows[i]) {
-			continue
+		last, size := len(batches)-1, len(p.rows[i].data)
+		if last < 0 || !batches[last].takes(1, size) {
+			batches, last = append(batches, batch{part: last + 1}), last+1
 		}
-		n := len(p.rows[i].data)
-		if size += n; total == 0 || len(batches[len(batches)-1]) == maxBatchRecords || size > maxBatchBytes {
-			batches, size = append(batches, nil), n
+		batches[last].add(size, int32(i))
+	}
+	return batches
+}
+
+func (b *batch) takes(rows, size int) bool {
+	return len(b.rows)+rows <= maxBatchRecords && b.size+size <= maxBatchBytes
+}
+
+func (b *batch) add(size int, rows ...int32) { b.rows, b.size = append(b.rows, rows...), b.size+size }
+
+// writes returns the batches of the rows that would change. Those of a call that is prepared stay by themselves.
+func (p *Plan) writes() (batches []batch, total int) {
+	for _, checked := range p.checked {
+		next := batch{part: checked.part, prepared: checked.prepared}
+		for _, i := range checked.rows {
+			if r := &p.rows[i]; r.is(created) || r.is(updated) {
+				next.add(len(r.data), i)
+			}
 		}
-		batches[len(batches)-1] = append(batches[len(batches)-1], int32(i))
-		total++
+		total += len(next.rows)
+		switch last := len(batches) - 1; {
+		case len(next.rows) == 0:
+		case last >= 0 && batches[last].prepared+next.prepared == "" && batches[last].takes(len(next.rows), next.size):
+			batches[last].add(next.size, next.rows...)
+		default:
+			batches = append(batches, next)
+		}
 	}
 	return batches, total
 }
 
-func (p *Plan) request(t Target, batch []int32) *allotv1.ImportRequest {
-	request := &allotv1.ImportRequest{Update: t.Update, SkipDrivers: t.SkipDrivers, Space: p.space, Comment: t.Comment}
-	for _, i := range batch {
-		request.Records = append(request.Records, p.rows[i].record())
+func (p *Plan) request(t Target, part int, rows []int32) *allotv1.ImportRequest {
+	request := &allotv1.ImportRequest{
+		Update: t.Update, SkipDrivers: t.SkipDrivers, Space: p.space, Comment: t.Comment, RequestId: t.RequestID, Part: uint32(part),
+		Records: make([]*allotv1.Record, len(rows)),
+	}
+	messages := make([]allotv1.Record, len(rows))
+	for j, i := range rows {
+		request.Records[j] = p.rows[i].data.Wrap(&messages[j])
 	}
 	return request
 }
 
-// call refuses a reply that would leave a record unaccounted for.
-func (t Target) call(ctx context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+// call refuses a reply that would leave one of so many records unaccounted for.
+func (t Target) call(ctx context.Context, request *allotv1.ImportRequest, records int) (*allotv1.ImportResponse, error) {
 	response, err := t.Import(ctx, request)
-	if err == nil && len(response.GetResults()) != len(request.GetRecords()) {
-		return nil, fmt.Errorf("the server gave %d results for %d records", len(response.GetResults()), len(request.GetRecords()))
+	if err == nil && len(response.GetResults()) != records {
+		return nil, fmt.Errorf("the server gave %d results for %d records", len(response.GetResults()), records)
 	}
 	return response, err
 }
@@ -84,14 +120,19 @@ func (p *Plan) Foreseen() ([]*allotv1.Change, error) { return client.DryRunChang
 
 // Check finds what the cluster would do with each record, and changes nothing.
 func (p *Plan) Check(ctx context.Context, t Target) error {
-	batches, total := p.batches(func(*row) bool { return true })
-	return client.Rehearse(ctx, t.call, len(batches),
-		func(i int) *allotv1.ImportRequest { return p.request(t, batches[i]) },
+	p.checked = p.batches()
+	call := func(ctx context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+		return t.call(ctx, request, len(request.GetRecords()))
+	}
+	return client.Rehearse(ctx, call, len(p.checked),
+		func(i int) *allotv1.ImportRequest { return p.request(t, i, p.checked[i].rows) },
 		func(i int, response *allotv1.ImportResponse) {
-			if p.note(batches[i], response); i == 0 {
+			b := &p.checked[i]
+			if p.note(b.rows, response); i == 0 {
 				p.firstCheck = response.GetHeader()
 			}
-			t.Progress("Checking", int(slices.Max(batches[i]))+1, total)
+			b.prepared = response.GetPrepared()
+			t.Progress("Checking", int(slices.Max(b.rows))+1, len(p.rows))
 		})
 }
 
@@ -99,11 +140,22 @@ func (p *Plan) Check(ctx context.Context, t Target) error {
 // to be written. It needs a plan without problems. If another writer's change has made one
 // since, it stops there, and the plan has that problem.
 func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
-	batches, total := p.batches(func(r *row) bool { return r.is(created) || r.is(updated) })
-	for part, batch := range batches {
-		request := p.request(t, batch)
-		request.RequestId, request.Part = t.RequestID, uint32(part)
-		response, err := t.call(ctx, request)
+	batches, total := p.writes()
+	lost := false // what the node has prepared
+	for _, b := range batches {
+		// Until something is known to be written, the caller needs the error of one call to tell whether anything may be.
+		batch, prepared := b.rows, b.prepared != "" && !lost && written > 0
+		var response *allotv1.ImportResponse
+		if prepared {
+			request := p.request(t, b.part, nil)
+			request.Prepared = b.prepared
+			response, err = t.call(ctx, request, len(batch))
+			// A node of an older release does not know the field.
+			lost = client.Reason(err) == allotv1.ReasonRehearsalLost || client.Reason(err) == allotv1.ReasonUnknownField
+		}
+		if !prepared || lost {
+			response, err = t.call(ctx, p.request(t, b.part, batch), len(batch))
+		}
 		if err != nil {
 			return written, err
 		}

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"sync"
 	"sync/atomic"
@@ -31,12 +33,24 @@ type dryRun struct {
 	// grown is what its records have added to the scratch state.
 	grown atomic.Int64
 
+	// prepared has the commands of its calls, by their tokens. The importer's lock guards both of these.
+	prepared      map[string]*prepared
+	preparedBytes int64
+
 	mu      sync.Mutex // held by the call that works on it
 	scratch fsm.Scratch
 	bytes   int64
-	// next is the token of the next call. last is that of the one before, which gets reply again.
-	next, last string
-	reply      *pb.ImportResponse
+	// next is the token of the next call, and afterNext that of the one which must wait for it.
+	next, afterNext string
+	// advanced is closed and replaced with each call.
+	advanced chan struct{}
+	// answered has the last two calls, which may be repeated.
+	answered [2]answer
+}
+
+type answer struct {
+	token string
+	reply *pb.ImportResponse
 }
 
 // Importer serves one node's imports, and keeps at most one dry run for each tenant. The zero value is ready for use.
@@ -58,7 +72,7 @@ func (s *Importer) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
 	if old := s.dryRuns[tenant]; old != nil {
 		old.expiry.Stop()
 	}
-	r := &dryRun{scratch: scratch}
+	r := &dryRun{scratch: scratch, prepared: map[string]*prepared{}, afterNext: rand.Text(), advanced: make(chan struct{})}
 	r.expiry, s.dryRuns[tenant] = time.AfterFunc(dryRunLife, func() { s.end(tenant, r) }), r
 	return r, nil
 }
@@ -67,9 +81,15 @@ func (s *Importer) begin(tenant string, scratch fsm.Scratch) (*dryRun, error) {
 func (s *Importer) checkRoom(own *dryRun, use record.MemoryUse) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	total := use.Records
+	total, spare := use.Records, int64(0)
 	for _, r := range s.dryRuns {
-		total += r.grown.Load()
+		total, spare = total+r.grown.Load(), spare+r.preparedBytes
+	}
+	if total+spare > cmp.Or(use.Budget, maxDryRunBytes) { // Prepared commands only save time, so they go first.
+		for _, r := range s.dryRuns {
+			clear(r.prepared)
+			r.preparedBytes = 0
+		}
 	}
 	if use.Budget > 0 && total > use.Budget && own != nil && own.grown.Load() > use.Budget/256 {
 		return apierr.New(connect.CodeResourceExhausted, record.ReasonOverloaded,
@@ -109,33 +129,62 @@ func (s *Importer) resume(tenant string) *dryRun {
 }
 
 // step runs check on a call's records, unless the call is a repeat.
-func (r *dryRun) step(req *pb.ImportRequest, check func(fsm.Scratch) *pb.ImportResponse) (*pb.ImportResponse, error) {
+func (r *dryRun) step(ctx context.Context, req *pb.ImportRequest, check func(fsm.Scratch) *pb.ImportResponse) (*pb.ImportResponse, error) {
 	lost := apierr.New(connect.CodeFailedPrecondition, record.ReasonRehearsalLost,
 		"this node does not have that dry run: it was on another node, has lapsed, or has given way to a newer one; begin it again")
 	if r == nil {
 		return nil, lost
 	}
+	token, size := req.GetRehearsal(), sizeOf(req)
+	if err := r.awaitTurn(ctx, token); err != nil {
+		return nil, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch token := req.GetRehearsal(); {
-	case token == r.last && r.reply != nil:
-		return r.reply, nil
+	for _, a := range r.answered {
+		if a.token == token && a.reply != nil {
+			return a.reply, nil
+		}
+	}
+	switch {
 	case token != r.next || r.scratch.State == nil:
 		return nil, lost
 	case r.bytes > maxDryRunBytes:
 		return nil, apierr.New(connect.CodeInvalidArgument, record.ReasonTooMany,
 			"a dry run takes at most %d GiB of records; split the import", maxDryRunBytes>>30)
 	}
-	r.bytes += int64(proto.Size(req) + bytesPerRecord*len(req.GetRecords()))
+	r.bytes += size
 	before := r.scratch.MemoryUse().Records
-	r.reply, r.last = check(r.scratch), r.next
+	reply := check(r.scratch)
 	r.grown.Add(r.scratch.MemoryUse().Records - before)
-	if r.next = rand.Text(); req.GetMore() {
-		r.reply.Rehearsal = r.next
+	r.answered, r.next, r.afterNext = [2]answer{r.answered[1], {token, reply}}, r.afterNext, rand.Text()
+	close(r.advanced)
+	if r.advanced = make(chan struct{}); req.GetMore() {
+		reply.Rehearsal, reply.NextRehearsal = r.next, r.afterNext
 	} else {
 		r.scratch = fsm.Scratch{}
 		r.finished.Store(true)
 		r.grown.Store(0)
 	}
-	return r.reply, nil
+	return reply, nil
+}
+
+func sizeOf(req *pb.ImportRequest) int64 {
+	return int64(proto.Size(req) + bytesPerRecord*len(req.GetRecords()))
+}
+
+// awaitTurn holds a call that has overtaken the one before it, for as long as that may still come.
+func (r *dryRun) awaitTurn(ctx context.Context, token string) error {
+	r.mu.Lock()
+	early, advanced := token == r.afterNext, r.advanced
+	r.mu.Unlock()
+	if early {
+		select {
+		case <-advanced:
+		case <-time.After(dryRunLife):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }

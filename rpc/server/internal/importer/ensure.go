@@ -32,11 +32,7 @@ type steps struct {
 }
 
 func (k steps) run(im *item, in convert.Message) error {
-	if placed, ok := in.(interface{ GetSpace() string }); ok {
-		im.Scope.Space = im.NameOr("space", placed.GetSpace(), im.Scope.Space)
-	} else {
-		im.Scope.Space = record.Default
-	}
+	im.enterSpace(in)
 	convert.ClearDerived(in)
 	wanted := k.canonical()
 	if im.Err != nil {
@@ -81,6 +77,14 @@ func (k steps) run(im *item, in convert.Message) error {
 		}
 	}
 	return k.update(fields)
+}
+
+func (im *item) enterSpace(in convert.Message) {
+	if placed, ok := in.(interface{ GetSpace() string }); ok {
+		im.Scope.Space = im.NameOr("space", placed.GetSpace(), im.Scope.Space)
+	} else {
+		im.Scope.Space = record.Default
+	}
 }
 
 func (im *item) skip(why string) error {

@@ -1,12 +1,12 @@
 // Package importer ensures that the records of an Import call exist. It tries each on a copy of the state, where it is compared
-// with what is there (ensure.go), and commits the commands only if no record has a problem. A dry run can span calls (dryrun.go).
+// with what is there (ensure.go), and commits the commands only if no record has a problem. A dry run can span calls (dryrun.go),
+// and keep its commands for the write (prepared.go).
 package importer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"strconv"
 	"time"
 
 	"github.com/allot-ipam/allot/fsm"
@@ -28,16 +28,31 @@ const (
 	problem   = pb.ImportOutcome_IMPORT_OUTCOME_PROBLEM
 )
 
-// item is one record of an import. It finds the commands that the record needs by trying
+// batch is the records of one call. It finds the commands that they need by trying
 // them on a copy of the state, where they meet the very rules that they will meet in the log.
+type batch struct {
+	writes
+	call    *call.Call
+	request *pb.ImportRequest
+	scratch fsm.Scratch
+	now     time.Time
+	items   []item
+	// id begins those of its commands.
+	id string
+	// keeps says that the commands may be committed.
+	keeps bool
+	// number is the place that the record being tried has in the write, and tries counts its commands.
+	number, tries int
+	refused       bool
+}
+
+// item is one record of a batch.
 type item struct {
 	call.Call
-	request  *pb.ImportRequest
-	scratch  fsm.Scratch
-	now      time.Time
-	id       string
-	commands [][]byte
-	result   *pb.ImportResult
+	*batch
+	// ensure is what is left to do once the batch has a state.
+	ensure func() error
+	result *pb.ImportResult
 }
 
 func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportRequest) (*pb.ImportResponse, error) {
@@ -45,6 +60,10 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 	c.RequestID(req)
 	c.CheckItems("records", len(req.GetRecords()), maxImportRecords)
 	c.Check(req.GetDryRun() || req.GetRehearsal() == "" && !req.GetMore(), "rehearsal", "and more need dryRun")
+	c.Check(req.GetPrepared() == "" || !req.GetDryRun() && len(req.GetRecords()) == 0, "prepared", "goes with neither dryRun nor records")
+	if req.GetPrepared() != "" {
+		c.ReserveReply(maxImportRecords)
+	}
 	if c.ReserveReply(len(req.GetRecords())); req.GetSkipDrivers() {
 		c.RequireRole(record.ClusterAdmin, "skipDrivers")
 	}
@@ -55,21 +74,32 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 		return nil, err
 	}
 	c.SetHeader(machine.Revision(), false)
-	if req.GetRehearsal() != "" || req.GetMore() {
-		return s.continueDryRun(c, req)
+	switch {
+	case req.GetRehearsal() != "" || req.GetMore():
+		return s.continueDryRun(ctx, c, req)
+	case req.GetPrepared() != "":
+		w, results, err := s.takePrepared(c, req)
+		if err != nil {
+			return nil, err
+		}
+		return commit(ctx, c, w, results)
 	}
-	items, response := plan(c, req, machine.Scratch(c.Backend.Node.Format()))
-	if req.GetDryRun() || slices.ContainsFunc(response.GetResults(), func(r *pb.ImportResult) bool { return r.GetOutcome() == problem }) {
+	b := parse(c, req, !req.GetDryRun())
+	response := b.plan(machine.Scratch(c.Backend.Node.Format()))
+	if req.GetDryRun() || b.refused {
 		return response, nil
 	}
-	if err := commit(ctx, c, items); err != nil {
-		return nil, err
-	}
-	response.Header, response.Written = c.Header, true
-	return response, nil
+	return commit(ctx, c, &b.writes, response.GetResults())
 }
 
-func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.ImportResponse, err error) {
+func commit(ctx context.Context, c *call.Call, w *writes, results []*pb.ImportResult) (*pb.ImportResponse, error) {
+	if err := w.commit(ctx, c, results); err != nil {
+		return nil, err
+	}
+	return &pb.ImportResponse{Header: c.Header, Results: results, Written: true}, nil
+}
+
+func (s *Importer) continueDryRun(ctx context.Context, c *call.Call, req *pb.ImportRequest) (_ *pb.ImportResponse, err error) {
 	r := s.resume(c.Scope.Tenant)
 	if req.GetRehearsal() == "" {
 		if r, err = s.begin(c.Scope.Tenant, c.Backend.Machine.Scratch(c.Backend.Node.Format())); err != nil {
@@ -81,28 +111,54 @@ func (s *Importer) continueDryRun(c *call.Call, req *pb.ImportRequest) (_ *pb.Im
 	if err := s.checkRoom(r, use); err != nil {
 		return nil, err
 	}
-	return r.step(req, func(scratch fsm.Scratch) *pb.ImportResponse {
-		_, response := plan(c, req, scratch)
+	b := parse(c, req, req.GetRequestId() != "") // while the call before it is tried
+	return r.step(ctx, req, func(scratch fsm.Scratch) *pb.ImportResponse {
+		revision := scratch.Revision()
+		response := b.plan(scratch)
+		response.Prepared = s.prepare(r, b, revision)
 		return response
 	})
 }
 
-func plan(c *call.Call, req *pb.ImportRequest, scratch fsm.Scratch) ([]item, *pb.ImportResponse) {
-	if req.GetDryRun() && req.GetRehearsal() == "" { // Every import is checked first, so only one call of a long check pays for this.
-		scratch = c.Watch(scratch)
-	}
-	items, response := make([]item, len(req.GetRecords())), &pb.ImportResponse{Header: c.Header}
+// parse does what needs no state.
+func parse(c *call.Call, req *pb.ImportRequest, keep bool) *batch {
 	// The change log leaves out what follows the line break.
-	id, now := fmt.Sprintf("%s\n%d", c.RequestID(req), req.GetPart()), time.Now()
+	id := fmt.Sprintf("%s\n%d/", c.RequestID(req), req.GetPart())
+	b := &batch{call: c, request: req, now: time.Now(), items: make([]item, len(req.GetRecords())), id: id, keeps: keep}
+	results := make([]pb.ImportResult, len(b.items))
 	for i, in := range req.GetRecords() {
-		im := &items[i]
-		*im = item{Call: *c, request: req, scratch: scratch, now: now, id: fmt.Sprintf("%s/%d", id, i), result: new(pb.ImportResult)}
+		im := &b.items[i]
+		im.Call, im.batch, im.result = *c, b, &results[i]
 		// What was handed to a tenant in the public space, a cluster admin can put there again.
 		im.Scope.Admin = c.IsClusterAdmin()
-		im.report(im.ensure(in))
-		response.Results = append(response.Results, im.result)
+		im.ensure = im.parseRecord(in)
 	}
-	return items, response
+	return b
+}
+
+func (b *batch) plan(scratch fsm.Scratch) *pb.ImportResponse {
+	// Every import is checked first, so only one call of a long check pays for this.
+	if b.scratch = scratch; b.request.GetDryRun() && b.request.GetRehearsal() == "" {
+		b.scratch = b.call.Watch(scratch)
+	}
+	response := &pb.ImportResponse{Header: b.call.Header, Results: make([]*pb.ImportResult, len(b.items))}
+	for i := range b.items {
+		im, before := &b.items[i], len(b.commands)
+		report(im.result, im.ensure())
+		response.Results[i], b.tries = im.result, 0
+		b.refused = b.refused || im.result.GetOutcome() == problem
+		// The write that follows a dry run has only the records that change something, and must give its commands the same ids.
+		if !b.request.GetDryRun() || isWritten(im.result) {
+			b.number++
+		} else if len(b.commands) > before {
+			b.holdOnlyUntil(b.now)
+		}
+	}
+	return response
+}
+
+func isWritten(r *pb.ImportResult) bool {
+	return r.GetOutcome() == created || r.GetOutcome() == updated
 }
 
 // try applies an operation to the scratch state, and keeps it for the log.
@@ -110,10 +166,14 @@ func (im *item) try(op command.Operation) error {
 	if im.Err != nil {
 		return im.Err
 	}
-	caller := im.Caller(fmt.Sprintf("%s\n%d", im.id, len(im.commands))) // The change log leaves out what follows a line break.
+	caller := im.Caller(im.id + strconv.Itoa(im.number) + "\n" + strconv.Itoa(im.tries))
 	caller.Importing, caller.SkipDrivers = true, im.request.GetSkipDrivers()
 	cmd := command.Command{Operation: op, Caller: caller}
-	if err := im.Backend.Node.RequireFormat(cmd.Format()); err != nil {
+	if allocation, ok := op.(*command.ImportAllocation); ok && im.Backend.Node.Format() > record.FirstFormat {
+		cmd.Operation = (*command.PackedImport)(allocation)
+	}
+	encoded := cmd.Encode()
+	if err := im.Backend.Node.RequireFormat(command.FormatOf(encoded)); err != nil {
 		return err
 	}
 	tried := im.scratch.Try(cmd, im.now)
@@ -122,8 +182,8 @@ func (im *item) try(op command.Operation) error {
 		if tried.Excused != nil {
 			im.result.Warning = tried.Excused.Message
 		}
-		if !im.request.GetDryRun() {
-			im.commands = append(im.commands, cmd.Encode())
+		if im.tries++; im.keeps {
+			im.add(encoded, im.number)
 		}
 		return nil
 	}
@@ -135,31 +195,9 @@ func (im *item) try(op command.Operation) error {
 	return f
 }
 
-func (im *item) report(err error) {
+func report(result *pb.ImportResult, err error) {
 	if err != nil {
 		f := apierr.Classify(err)
-		im.result.Outcome, im.result.Note, im.result.Error = problem, "", f.OperationError(&pb.ErrorDetail{Reason: f.Reason})
+		result.Outcome, result.Note, result.Error = problem, "", f.OperationError(&pb.ErrorDetail{Reason: f.Reason})
 	}
-}
-
-// commit commits the records' commands in order.
-func commit(ctx context.Context, c *call.Call, items []item) error {
-	var commands [][]byte
-	var owners []*item
-	for i := range items {
-		for _, encoded := range items[i].commands {
-			commands, owners = append(commands, encoded), append(owners, &items[i])
-		}
-	}
-	if len(commands) == 0 {
-		return nil
-	}
-	outcomes, err := c.Propose(ctx, commands)
-	for i, outcome := range outcomes {
-		if err = cmp.Or(err, outcome.Err); err == nil {
-			_, refusal := c.ResultOf(ctx, outcome, 0)
-			owners[i].report(refusal)
-		}
-	}
-	return err
 }

@@ -22,7 +22,15 @@ import (
 
 // This file says how each kind of record is imported.
 
-func (im *item) ensure(r *pb.Record) error {
+// parseRecord returns what ensures the record. Only allocations are so many that it pays to parse them beforehand.
+func (im *item) parseRecord(r *pb.Record) (ensure func() error) {
+	if in := r.GetAllocation(); in != nil {
+		return im.parseAllocation(in, im.TTL("ttl", cmp.Or(r.GetTtl(), in.GetTtl())))
+	}
+	return func() error { return im.ensureOther(r) }
+}
+
+func (im *item) ensureOther(r *pb.Record) error {
 	if problem := onlyLogged(r); problem != "" {
 		return apierr.Invalid("records", "%s", problem)
 	}
@@ -31,8 +39,6 @@ func (im *item) ensure(r *pb.Record) error {
 		return im.ensureBlock(in)
 	case *pb.Subnet:
 		return im.ensureSubnet(in, r.GetDelegationKey())
-	case *pb.Allocation:
-		return im.ensureAllocation(in, im.TTL("ttl", cmp.Or(r.GetTtl(), in.GetTtl())))
 	case *pb.Reservation:
 		return im.ensureReservation(in)
 	case *pb.Claim:
@@ -176,10 +182,13 @@ func (im *item) ends(field string, at *timestamppb.Timestamp) (nanos int64, past
 		!im.Check(at.IsValid() && at.AsTime().Sub(im.now) <= convert.MaxDuration, field, "is more than ten years away; leave it out") {
 		return 0, false
 	}
-	return at.AsTime().UnixNano(), !at.AsTime().After(im.now)
+	if past = !at.AsTime().After(im.now); !past {
+		im.holdOnlyUntil(at.AsTime())
+	}
+	return at.AsTime().UnixNano(), past
 }
 
-func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
+func (im *item) parseAllocation(in *pb.Allocation, ttl time.Duration) (ensure func() error) {
 	op := &command.ImportAllocation{
 		Address: im.Address(in), Holder: im.Holder(in), Details: im.Details("", in), Host: im.HostName("host", in.GetHost()),
 		Floating: in.GetFloating(), TTL: ttl,
@@ -196,10 +205,27 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 	}
 	im.Check(in.GetFixedSpace() == "" || in.GetFixedAddress() != "", "fixedSpace", "needs fixedAddress")
 	if expired && im.Err == nil {
-		return im.skip("its lease has ended")
+		return func() error { return im.skip("its lease has ended") }
 	}
 	if op.Ends == 0 && ttl > 0 {
 		op.Ends = im.now.Add(ttl).UnixNano()
+		im.holdOnlyUntil(im.now)
+	}
+	im.enterSpace(in)
+	return func() error { return im.ensureAllocation(in, op, attach) }
+}
+
+func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation, attach *command.Attach) error {
+	create := func() error {
+		if err := im.try(op); err != nil || !attach.Fixed.IsValid() {
+			return err
+		}
+		return im.try(attach)
+	}
+	// For a free address there is nothing to compare.
+	if v, refusal := im.scratch.In(im.Scope); im.Err == nil && refusal == nil && v.AllocationAt(v.SpaceID, op.Address) == nil {
+		im.result.Outcome = created
+		return create()
 	}
 	return steps{
 		// Another holder's is not found, so that creating it says who has it.
@@ -231,12 +257,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 			}
 			return nil
 		},
-		create: func() error {
-			if err := im.try(op); err != nil || !attach.Fixed.IsValid() {
-				return err
-			}
-			return im.try(attach)
-		},
+		create: create,
 		update: func(fields []string) error {
 			details := slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
 				return strings.HasPrefix(field, "fixed_") || field == "more_targets"
@@ -247,6 +268,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, ttl time.Duration) error {
 			}
 			if op.Ends != 0 && slices.Contains(fields, "ttl") {
 				update.TTL = max(convert.MinTTL, time.Unix(0, op.Ends).Sub(im.now).Round(time.Second))
+				im.holdOnlyUntil(im.now)
 			}
 			err := im.try(update)
 			if err != nil || len(details) == len(fields) {
@@ -282,6 +304,7 @@ func (im *item) ensureClaim(in *pb.Claim, ttl time.Duration) error {
 		return im.skip("it has lapsed")
 	}
 	op.Ends = cmp.Or(op.Ends, im.now.Add(convert.DefaultBindWithin).UnixNano())
+	im.holdOnlyUntil(im.now)                         // A bound one depends on the leases of other calls too.
 	in.State = pb.ClaimState_CLAIM_STATE_UNSPECIFIED // Its host says as much.
 	return steps{
 		find: func(v *query.View) convert.Message {

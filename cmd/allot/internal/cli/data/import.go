@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
+
+const importGCPercent = 25
 
 type importer struct {
 	*session.Session
@@ -131,6 +134,10 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	}
 	im.target.Import = session.WithTimeout(im.Session, c.Import)
 
+	// The records are most of the heap, stay to the end and have few pointers, so collecting often costs little.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(importGCPercent))
+	}
 	plan, err := transfer.Load(ctx, im.source)
 	if err != nil {
 		return err
@@ -147,12 +154,14 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	if _, err := session.WithTimeout(im.Session, c.ListSpaces)(ctx, catchUp); err != nil {
 		return err
 	}
+	if !im.dryRun {
+		im.target.RequestID = rand.Text()
+	}
 	if err := plan.Check(ctx, im.target); err != nil {
 		return err
 	}
 	written := 0
 	if len(plan.Problems()) == 0 && !im.dryRun {
-		im.target.RequestID = rand.Text()
 		written, err = plan.Write(ctx, im.target)
 	}
 	progress.Clear()
