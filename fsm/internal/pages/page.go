@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"runtime"
 	"slices"
 	"unsafe"
 )
@@ -81,8 +82,19 @@ func (e *Entry) AppendCommon(dst []string) []string {
 	return dst
 }
 
+// warm reads each cache line of a small page. The processor fetches those side by side, where a search would wait for one after another.
+func (p page) warm() {
+	const line, most = 64, 1024
+	var sum byte
+	for i := 0; i < len(p) && len(p) <= most; i += line {
+		sum += p[i]
+	}
+	runtime.KeepAlive(sum)
+}
+
 // search returns the place of the first key that is not before this one.
 func (p page) search(key []byte) (at int, found bool) {
+	p.warm()
 	entries := p[p.entriesAt():]
 	for end := p.count(); at < end; {
 		middle := (at + end) / 2
