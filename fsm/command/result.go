@@ -81,14 +81,16 @@ func (r *Result) AppendTo(p *codec.Packer) {
 	(*heldResult)(r).Pack(p)
 }
 
-// DecodeResult decodes an outcome.
-func DecodeResult(outcome []byte) (*Result, error) {
-	result := new(Result)
-	var value any = result
-	if len(outcome) > 0 && outcome[0] == packedResult {
-		value, outcome = (*heldResult)(result), outcome[1:]
+// DecodeResult decodes an outcome, which must never change: the texts of its holdings may lie in it.
+func DecodeResult(outcome []byte) (result *Result, err error) {
+	if result = new(Result); len(outcome) > 0 && outcome[0] == packedResult {
+		p := codec.Packer{Data: outcome[1:], Reading: true, Borrowing: true}
+		(*heldResult)(result).Pack(&p)
+		err = p.End()
+	} else {
+		err = codec.Decode(outcome, result)
 	}
-	if err := codec.Decode(outcome, value); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("outcome %w", err)
 	}
 	return result, nil

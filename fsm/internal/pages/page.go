@@ -2,6 +2,7 @@ package pages
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"runtime"
@@ -95,11 +96,19 @@ func (p page) warm() {
 // search returns the place of the first key that is not before this one.
 func (p page) search(key []byte) (at int, found bool) {
 	p.warm()
-	entries := p[p.entriesAt():]
-	for end := p.count(); at < end; {
-		middle := (at + end) / 2
-		head, rest := cutNumber(entries[p.start(middle):])
-		switch order := bytes.Compare(rest[:head>>1], key); {
+	starts, entries, rank := p[headerSize:p.textsAt()], p[p.entriesAt():], rankOf(key)
+	for end := len(starts) / 2; at < end; {
+		middle := int(uint(at+end) / 2)
+		head, rest := cutNumber(entries[binary.LittleEndian.Uint16(starts[2*middle:]):])
+		// Most keys differ in their first eight bytes.
+		order := 0
+		if head>>1 >= 8 {
+			order = cmp.Compare(binary.BigEndian.Uint64(rest), rank)
+		}
+		if order == 0 {
+			order = bytes.Compare(rest[:head>>1], key)
+		}
+		switch {
 		case order == 0:
 			return middle, true
 		case order < 0:
@@ -146,9 +155,13 @@ func (d *draft) write(item *Item, texts []byte) {
 // size is what adding it takes.
 func (d *draft) size() int { return 2 + len(d.entry) + len(d.texts) }
 
-// shift moves the starts of the entries from one on.
+// shift moves the starts of the entries from one on, four at a time. None leaves its two bytes, so none carries into the next.
 func (p page) shift(from, by int) {
-	for starts := p[headerSize+2*from : p.textsAt()]; len(starts) >= 2; starts = starts[2:] {
+	starts := p[headerSize+2*from : p.textsAt()]
+	for ; len(starts) >= 8; starts = starts[8:] {
+		binary.LittleEndian.PutUint64(starts, binary.LittleEndian.Uint64(starts)+uint64(by)*0x0001_0001_0001_0001)
+	}
+	for ; len(starts) >= 2; starts = starts[2:] {
 		binary.LittleEndian.PutUint16(starts, binary.LittleEndian.Uint16(starts)+uint16(by))
 	}
 }
@@ -160,9 +173,13 @@ func (p page) insert(at int, d *draft) page {
 	p = p[:size+d.size()]
 	copy(p[from+d.size():], p[from:size])
 	copy(p[from+2+len(d.texts):], d.entry)
-	copy(p[base+2+len(d.texts):], p[base:from])
-	copy(p[base+2:], d.texts)
-	copy(p[start+2:], p[start:base])
+	if len(d.texts) == 0 {
+		copy(p[start+2:], p[start:from])
+	} else {
+		copy(p[base+2+len(d.texts):], p[base:from])
+		copy(p[base+2:], d.texts)
+		copy(p[start+2:], p[start:base])
+	}
 	binary.LittleEndian.PutUint16(p[start:], uint16(from-base))
 	binary.LittleEndian.PutUint16(p, uint16(count+1))
 	binary.LittleEndian.PutUint32(p[2:], binary.LittleEndian.Uint32(p[2:])+uint32(len(d.texts)))
@@ -256,7 +273,11 @@ func (l *layout) add(item *Item) {
 
 // addFrom adds the entries of a page from one place up to another.
 func (l *layout) addFrom(p page, from, to int) {
-	for i := from; i < to; i++ {
+	for i, plain := from, p.entriesAt() == p.textsAt(); i < to; i++ {
+		if start, end := p.span(i); plain && l.size()+2+end-start <= l.limit {
+			l.starts, l.entries = binary.LittleEndian.AppendUint16(l.starts, uint16(len(l.entries))), append(l.entries, p[start:end]...)
+			continue
+		}
 		e := p.entry(i)
 		l.common = e.AppendCommon(l.common[:0])
 		l.add(&Item{Key: e.Key, Value: e.Value, Common: l.common})

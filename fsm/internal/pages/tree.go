@@ -7,7 +7,9 @@ package pages
 import (
 	"encoding/binary"
 	"iter"
+	"math/bits"
 	"slices"
+	"sort"
 )
 
 // fanout is the most slots that a node has.
@@ -56,30 +58,35 @@ type slot struct {
 }
 
 // rankOf is the start of a key as a number, which spares a search most comparisons of bytes.
-func rankOf[T string | []byte](key T) uint64 {
-	var start [8]byte
-	copy(start[:], key)
-	return binary.BigEndian.Uint64(start[:])
+func rankOf(key []byte) (rank uint64) {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
+	for i, b := range key {
+		rank |= uint64(b) << (56 - 8*i)
+	}
+	return rank
 }
 
 // find returns the slot that a key belongs in.
 func (n *node) find(rank uint64, key []byte) int {
-	at := 1
-	for end := len(n.ranks); at < end; {
-		if middle := (at + end) / 2; n.ranks[middle] < rank || n.ranks[middle] == rank && n.slots[middle].bound <= string(key) {
-			at = middle + 1
-		} else {
-			end = middle
-		}
+	// The search by rank has no branch that the processor could guess wrong.
+	at, ranks := 0, n.ranks
+	for size := len(ranks); size > 1; size -= size / 2 {
+		_, less := bits.Sub64(ranks[at+size/2], rank, 0)
+		at += size / 2 & -int(less)
 	}
-	return at - 1
+	if at+1 == len(ranks) || ranks[at+1] != rank {
+		return at
+	}
+	return at + sort.Search(len(ranks)-at-1, func(i int) bool { return ranks[at+1+i] != rank || n.slots[at+1+i].bound > string(key) })
 }
 
 func (n *node) replace(from, to int, slots ...slot) {
 	n.slots = slices.Replace(n.slots, from, to, slots...)
 	n.ranks = slices.Replace(n.ranks, from, to, make([]uint64, len(slots))...)
 	for i := range slots {
-		n.ranks[from+i] = rankOf(slots[i].bound)
+		n.ranks[from+i] = rankOf([]byte(slots[i].bound))
 	}
 }
 
