@@ -38,6 +38,8 @@ type leadership struct {
 
 	clock    *clock
 	stamping wait.Mutex // makes the order of the log that of the time stamps
+	// latest is closed once the entry that was proposed last has its result. It is guarded by stamping.
+	latest chan struct{}
 
 	// memory is that of the smallest voter. stamped is what the last entry has said of it.
 	memory, stamped atomic.Int64
@@ -73,6 +75,7 @@ func (l *leadership) updateMemory() {
 func (l *leadership) commitBatches() {
 	for wait.For(l.route.ctx, l.route.queue.filled) {
 		l.stamping.Lock()
+		l.gather()
 		b := l.route.queue.take()
 		if len(b) == 0 {
 			l.stamping.Unlock()
@@ -81,12 +84,39 @@ func (l *leadership) commitBatches() {
 		entry := fsm.Entry{Format: l.node.Format(), Time: l.clock.now(), Wall: l.node.config.Wall(), Commands: b.commands()}
 		entry.Memory = l.memory.Load()
 		l.stamped.Store(entry.Memory)
-		future := l.raft.Apply(encodeEntry(entry), 0)
+		future, answered := l.raft.Apply(encodeEntry(entry), 0), make(chan struct{})
+		l.latest = answered
 		l.stamping.Unlock()
 
 		l.node.config.OnBatch(len(entry.Commands))
 		b.finish(l.resultOf(future))
+		close(answered)
 		l.raft.Transport.AnnounceCommit(l.route.term)
+	}
+}
+
+// An entry costs each node as much as some twenty commands do. So one that would overlap another waits
+// for that, until it has worthwhileCommands, but no longer than maxGathering.
+const (
+	worthwhileCommands = 32
+	maxGathering       = 5 * time.Millisecond
+)
+
+// gather needs stamping. Where the followers are far, the round trip is worth more than the processors' time.
+func (l *leadership) gather() {
+	if l.latest == nil || wait.IsClosed(l.latest) || l.node.config.WAN {
+		return
+	}
+	limit := time.NewTimer(maxGathering)
+	defer limit.Stop()
+	for l.route.queue.commands() < worthwhileCommands {
+		select {
+		case <-l.route.queue.filled:
+		case <-l.latest:
+			return
+		case <-limit.C:
+			return
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (b batch) finish(whole result) {
 // forwardedFlow has the batches of followers, each of which has only a few under way.
 const forwardedFlow = "\x00"
 
-// queue gathers proposals while the workers are busy. Nothing waits for a batch
+// queue gathers proposals while the workers are busy. An idle one never waits for a batch
 // to fill: batches grow with the load by themselves. Flows take turns, so one waits
 // behind its own proposals, and hardly behind another's.
 type queue struct {
@@ -144,6 +144,12 @@ func (q *queue) add(p *proposal) error {
 	l.add(p, 1)
 	q.total.add(p, 1)
 	return nil
+}
+
+func (q *queue) commands() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.total.commands
 }
 
 // take claims each flow's oldest proposal in turn, as many as fit a batch.
