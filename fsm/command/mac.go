@@ -75,13 +75,11 @@ func (t *txn) checkJoin(n *state.Subnet, network string) *record.Error {
 // checkMACsIn says whether the holders in a prefix may use their MACs on a segment.
 func (t *txn) checkMACsIn(prefix netip.Prefix, on query.Segment) *record.Error {
 	checked := map[record.MAC]bool{}
-	for a := range countWork(t, t.AllocationsIn(t.SpaceID, prefix, prefix.Addr())) {
-		if !checked[a.MAC] {
-			if err := t.checkMAC(on, a.Holder, a.MAC); err != nil {
-				return err
-			}
-			checked[a.MAC] = true
+	for a := range t.findAllocations(t.SpaceID, prefix, func(a *record.Allocation) bool { return !checked[a.MAC] }) {
+		if err := t.checkMAC(on, a.Holder, a.MAC); err != nil {
+			return err
 		}
+		checked[a.MAC] = true
 	}
 	return nil
 }

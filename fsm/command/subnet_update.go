@@ -139,16 +139,16 @@ func (t *txn) layOut(old *state.Subnet, spec record.Subnet, policy *record.Polic
 	strands := func(addr netip.Addr, tenant string, router bool) bool {
 		return !canKeep(n, addr, router || addr == old.Gateway) || locksOut(tenant)
 	}
-	held, reserved := t.AllocationsIn(old.Space, old.Prefix, old.Prefix.Addr()), t.ReservationsIn(old.Space, old.Prefix, old.Prefix.Addr())
+	strandsHolder := func(a *record.Allocation) bool { return strands(a.Address, a.Tenant, a.AllowGateway) }
+	held, reserved := t.findAllocations(old.Space, old.Prefix, strandsHolder), t.ReservationsIn(old.Space, old.Prefix, old.Prefix.Addr())
 	// A policy may have many subnets, each with more runs of addresses than holders.
 	adopts := n.Pool.MayAdopt(old.Pool) && (shapes == nil || old.Used > uint64(n.Pool.Spans()+old.Pool.Spans()))
 	if adopts {
 		t.work += t.Adopt(n, old) + old.Pool.Spans()/4
 	}
 	if adopts && (n.Access == old.Access || n.Shared) {
-		held, reserved = recordsAmiss(t, n, t.AllocationAt), recordsAmiss(t, n, t.ReservationAt)
+		held, reserved = seq.Filter(countWork(t, recordsAmiss(t, n, t.AllocationAt)), strandsHolder), recordsAmiss(t, n, t.ReservationAt)
 	}
-	held = seq.Filter(countWork(t, held), func(a *record.Allocation) bool { return strands(a.Address, a.Tenant, a.AllowGateway) })
 	if stranded := t.nameHolders(held); stranded != "" {
 		wayOut := "release them first"
 		if n.Gateway != old.Gateway && t.AllocationAt(n.Space, n.Gateway) != nil {

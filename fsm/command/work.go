@@ -84,6 +84,14 @@ func countWork[T any](t *txn, records iter.Seq[T]) iter.Seq[T] {
 	}
 }
 
+// findAllocations counts each allocation of a prefix as work, and copies only those that are wanted. Wanted must keep nothing.
+func (t *txn) findAllocations(in record.SpaceID, prefix netip.Prefix, wanted func(*record.Allocation) bool) iter.Seq[*record.Allocation] {
+	return t.AllocationsWhere(in, prefix, prefix.Addr(), func(a *record.Allocation) bool {
+		t.work++
+		return wanted(a)
+	})
+}
+
 // layoutWork is the most that laying the subnet out under a policy, which may be nil, takes.
 func layoutWork(s *record.Subnet, policy *record.Policy) int {
 	work := 2*recordWork + len(s.Ranges) + len(s.Exclude)

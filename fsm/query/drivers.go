@@ -86,8 +86,8 @@ func (s *State) RangesInUse(driver string) iter.Seq[record.RangeInUse] {
 			})
 		}
 		for n := range seq.Filter(s.Subnets.All(), func(n *state.Subnet) bool { return going && n.Driver == driver }) {
-			for a := range s.AllocationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
-				emit(n.Space, record.AddressRange(a.Address), "")
+			for addr := range s.AddressesHeldIn(n.Space, n.Prefix, n.Prefix.Addr()) {
+				emit(n.Space, record.AddressRange(addr), "")
 			}
 			for r := range s.ReservationsIn(n.Space, n.Prefix, n.Prefix.Addr()) {
 				emit(n.Space, record.AddressRange(r.Address), "")

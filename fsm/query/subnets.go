@@ -197,8 +197,8 @@ func (v *View) MapSubnet(ref record.Ref, area netip.Prefix) (cells []Cell, err *
 	for addr := area.Addr(); area.Contains(addr); {
 		part := netip.PrefixFrom(addr, bits)
 		var used, cooling uint64
-		for a := range v.AllocationsIn(n.Space, part, addr) {
-			if usable.Contains(a.Address) {
+		for held := range v.AddressesHeldIn(n.Space, part, addr) {
+			if usable.Contains(held) {
 				used++
 			}
 		}
