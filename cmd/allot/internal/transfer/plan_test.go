@@ -133,12 +133,50 @@ func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
 	}
 }
 
-func TestAWriteSendsItsRecordsOnceWhatWasPreparedIsLost(t *testing.T) {
-	var lines, calls []string
-	for i := range 4000 {
+func loadFourBatches(t *testing.T) *Plan {
+	t.Helper()
+	var lines []string
+	for i := range 4 * maxBatchRecords {
 		lines = append(lines, fmt.Sprintf(`{"allocation":{"address":"fd00::%x"}}`, i))
 	}
-	plan := load(t, lines...)
+	return load(t, lines...)
+}
+
+func TestAnImportAsksANodeOfTheFirstReleaseForNothingNew(t *testing.T) {
+	var calls []string
+	answer := func(_ context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
+		tokens := request.GetRehearsal() + request.GetPrepared()
+		calls = append(calls, fmt.Sprintf("%d:%d%s", request.GetPart(), len(request.GetRecords()), tokens))
+		response := &allotv1.ImportResponse{Results: slices.Repeat([]*allotv1.ImportResult{{Outcome: created}}, maxBatchRecords)}
+		if response.Written = !request.GetDryRun(); request.GetMore() {
+			response.Rehearsal = fmt.Sprint("r", request.GetPart())
+		}
+		return response, nil
+	}
+	plan, target := loadFourBatches(t), Target{Progress: quiet, RequestID: "id", Import: answer}
+	if err := plan.Check(t.Context(), target); err != nil {
+		t.Fatal(err)
+	}
+	written, err := plan.Write(t.Context(), target)
+	want := []string{"0:1000", "1:1000r0", "2:1000r1", "3:1000r2", "0:1000", "1:1000", "2:1000", "3:1000"}
+	if written != 4000 || err != nil || !slices.Equal(calls, want) {
+		t.Errorf("wrote %d with %q, error %v", written, calls, err)
+	}
+}
+
+func TestAWriteSendsItsRecordsOnceWhatWasPreparedIsLost(t *testing.T) {
+	expectRecordsAfter(t, connect.CodeFailedPrecondition, allotv1.ReasonRehearsalLost)
+}
+
+func TestAWriteSendsItsRecordsOnceItMeetsANodeOfTheFirstRelease(t *testing.T) {
+	expectRecordsAfter(t, connect.CodeInvalidArgument, allotv1.ReasonUnknownField)
+}
+
+// expectRecordsAfter has a node refuse the second prepared write.
+func expectRecordsAfter(t *testing.T, code connect.Code, reason string) {
+	t.Helper()
+	var calls []string
+	plan := loadFourBatches(t)
 	target := Target{Progress: quiet, Import: func(_ context.Context, request *allotv1.ImportRequest) (*allotv1.ImportResponse, error) {
 		response := &allotv1.ImportResponse{Results: slices.Repeat([]*allotv1.ImportResult{{Outcome: created}}, maxBatchRecords)}
 		if response.Written = !request.GetDryRun(); request.GetDryRun() {
@@ -149,8 +187,8 @@ func TestAWriteSendsItsRecordsOnceWhatWasPreparedIsLost(t *testing.T) {
 		if request.GetPrepared() != "p2" {
 			return response, nil
 		}
-		lost := connect.NewError(connect.CodeFailedPrecondition, errors.New("lost"))
-		detail, err := connect.NewErrorDetail(&allotv1.ErrorDetail{Reason: allotv1.ReasonRehearsalLost})
+		lost := connect.NewError(code, errors.New("refused"))
+		detail, err := connect.NewErrorDetail(&allotv1.ErrorDetail{Reason: reason})
 		if err != nil {
 			return nil, err
 		}
