@@ -84,7 +84,7 @@ func (s *Sorter) Fill(t *Tree) {
 		}
 	}
 	s.sort(all, 56)
-	l, item := layout{limit: t.pageSize}, Item{Value: []byte{0}}
+	l, item := layout{limit: t.pageSize, pageSize: t.pageSize}, Item{Value: []byte{0}}
 	for i, r := range all {
 		key, value := s.at(r)
 		if i > 0 && !bytes.Equal(key, item.Key) {

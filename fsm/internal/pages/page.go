@@ -7,6 +7,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -197,6 +198,14 @@ func (p page) remove(at int) page {
 	return p[:from-2+copy(p[from-2:], p[to:])]
 }
 
+// roomFor is the memory that a page of a size gets. Nearly all get the same: pages of many sizes would leave the heap full of holes.
+func roomFor(size, pageSize int) int {
+	if size > pageSize/3 {
+		return max(size, pageSize)
+	}
+	return 2 * size
+}
+
 // resized returns a copy with room for so many bytes in all, and whatever the allocator adds.
 func (p page) resized(size int) page { return append(slices.Grow(page(nil), size), p...) }
 
@@ -253,7 +262,9 @@ func counted(data []byte) ([]byte, bool) {
 // layout makes pages of items that come in order.
 type layout struct {
 	// limit is the size that only a page of one item may pass.
-	limit                  int
+	limit, pageSize int
+	// bounds has the latest pages' bounds.
+	bounds                 strings.Builder
 	starts, texts, entries []byte
 	draft                  draft
 	common                 []string
@@ -284,11 +295,22 @@ func (l *layout) addFrom(p page, from, to int) {
 	}
 }
 
+// bound copies a key to where others lie. By itself it would keep a stretch of the heap in use that has only garbage besides.
+func (l *layout) bound(key []byte) string {
+	const most = 1024
+	if had := l.bounds.Cap(); l.bounds.Len()+len(key) > had {
+		l.bounds.Reset()
+		l.bounds.Grow(max(len(key), min(most, 4*had)))
+	}
+	l.bounds.Write(key)
+	return l.bounds.String()[l.bounds.Len()-len(key):]
+}
+
 func (l *layout) cut() {
-	p := binary.LittleEndian.AppendUint16(slices.Grow([]byte(nil), l.size()), uint16(len(l.starts)/2))
+	p := binary.LittleEndian.AppendUint16(slices.Grow([]byte(nil), roomFor(l.size(), l.pageSize)), uint16(len(l.starts)/2))
 	p = binary.LittleEndian.AppendUint32(p, uint32(len(l.texts)))
 	p = append(append(append(p, l.starts...), l.texts...), l.entries...)
-	l.done = append(l.done, slot{bound: string(page(p).entry(0).Key), page: p, owned: true})
+	l.done = append(l.done, slot{bound: l.bound(page(p).entry(0).Key), page: p, owned: true})
 	l.starts, l.texts, l.entries = l.starts[:0], l.texts[:0], l.entries[:0]
 }
 

@@ -195,7 +195,7 @@ type Cursor struct {
 // Seek prepares a write of a key.
 func (t *Tree) Seek(key []byte) Cursor {
 	if t.writes++; t.scratch == nil {
-		t.scratch = new(scratch)
+		t.scratch = &scratch{layout: layout{pageSize: t.pageSize}}
 	}
 	c, path := Cursor{tree: t}, t.scratch.path[:0]
 	for link, rank := &t.root, rankOf(key); *link != nil; link = &c.slot.node {
@@ -222,11 +222,11 @@ func (c *Cursor) Value() []byte {
 	return c.Entry().Value
 }
 
-// makeRoom gives the cursor a page of its own, with room for more bytes. Pages grow in steps, so that little of any is unused.
+// makeRoom gives the cursor a page of its own, with room for more bytes.
 func (c *Cursor) makeRoom(more int) {
 	switch s, size := c.slot, len(c.slot.page)+more; {
 	case size > cap(s.page):
-		s.page, s.owned = s.page.resized(min(c.tree.pageSize, size+size/5+32)), true
+		s.page, s.owned = s.page.resized(roomFor(size, c.tree.pageSize)), true
 	case !s.owned:
 		s.page, s.owned = s.page.resized(cap(s.page)), true
 	}
@@ -258,7 +258,7 @@ func (c *Cursor) Put(item *Item) {
 		// Keys that rise leave full pages behind them. The new page takes all that is greater, should they fall next.
 		l.add(item)
 		added := l.finish()[0]
-		added.bound, added.page = string(p.entry(c.at-1).Key)+"\x00", added.page.resized(t.pageSize)
+		added.bound, added.page = l.bound(append(slices.Clip(p.entry(c.at-1).Key), 0)), added.page.resized(t.pageSize)
 		t.replacePages(0, 1, *s, added)
 	default:
 		l.limit = min(t.pageSize, (len(p)+d.size()+p.entriesAt()-p.textsAt())*9/16)
@@ -295,7 +295,7 @@ func (t *Tree) tidy() {
 		}
 	}
 	const slack = 128
-	if entries := len(p) - p.entriesAt(); cap(p) > 2*len(p)+slack || p.entriesAt()-p.textsAt() > 2*entries+slack {
+	if entries := len(p) - p.entriesAt(); cap(p) > 4*len(p)+slack || p.entriesAt()-p.textsAt() > 2*entries+slack {
 		l.addFrom(p, 0, p.count())
 		t.replacePages(0, 1, l.finish()...)
 	}
