@@ -76,7 +76,7 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 		Owner: op.Owner, Interface: op.Interface, Addresses: []netip.Addr{op.Address}, Details: op.Details, AllowGateway: true,
 		Floating: op.Floating, Members: op.Members,
 	}
-	_, err := request.grant(t, nil, 0, func(a *record.Allocation) {
+	granted, err := request.grant(t, nil, 0, func(a *record.Allocation) {
 		a.Host, a.Lease, a.SoleFamily, a.AllowGateway = op.Host, t.leaseUntil(op.Ends, op.TTL), true, op.AllowGateway
 		if h := op.Handover; h != nil {
 			a.Handover = &record.Handover{MAC: h.MAC, Until: t.Now + max(time.Duration(h.Ends-t.wall), time.Second), Ends: h.Ends}
@@ -84,10 +84,10 @@ func (op *ImportAllocation) apply(t *txn) *record.Error {
 		}
 	})
 	if t.result.Created = true; err == nil && t.HasFormat(2) {
-		t.result.Excused = cmp.Or(t.result.Excused, t.checkPlacement(t.AllocationAt(t.SpaceID, op.Address)))
+		t.result.Excused = cmp.Or(t.result.Excused, t.checkPlacement(granted[0]))
 	}
 	if err == nil && op.Renumbering != nil {
-		return t.importRenumbering(t.AllocationAt(t.SpaceID, op.Address), op.Renumbering)
+		return t.importRenumbering(granted[0], op.Renumbering)
 	}
 	return err
 }

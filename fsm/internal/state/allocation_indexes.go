@@ -115,20 +115,22 @@ func (t *terms) add(index allocationIndex, data []byte) {
 func (t *terms) bytesOf(x term) []byte { return t.data[x.from:x.to] }
 
 // of takes nil too. The terms come index by index.
-func (t *terms) of(a *record.Allocation) {
+func (t *terms) of(a *record.Allocation, unlisted bool) {
 	if t.data, t.list = t.data[:0], t.list[:0]; a == nil {
 		return
 	}
-	t.add(byOwner, appendOwnerTerm(t.data, a.Space, a.Owner))
+	if !unlisted {
+		t.add(byOwner, appendOwnerTerm(t.data, a.Space, a.Owner))
+	}
 	t.add(byOwner, appendHolderTerm(t.data, a.Space, a.Holder))
 	if a.MAC != (record.MAC{}) {
 		t.add(byMAC, append(t.data, a.MAC[:]...))
 	}
-	if a.Hostname != "" {
+	if a.Hostname != "" && !unlisted {
 		t.add(byHostname, appendHostnameTerm(t.data, a.Space, a.Hostname))
 	}
-	for _, label := range a.Labels {
-		t.add(byLabel, appendHash(t.data, a.Space, label.Key, label.Value))
+	for i := 0; i < len(a.Labels) && !unlisted; i++ {
+		t.add(byLabel, appendHash(t.data, a.Space, a.Labels[i].Key, a.Labels[i].Value))
 	}
 	if a.IsLease() {
 		t.add(byDeadline, appendTimeTerm(t.data, a.Lease.Deadline))
@@ -165,8 +167,8 @@ func appendPosting(dst, term []byte, space record.SpaceID, addr netip.Addr) (key
 // reindex writes only the indexes in which the two differ. Either may be nil.
 func (p *allocationPages) reindex(before, after *record.Allocation) {
 	x := p.scratch
-	x.before.of(before)
-	x.after.of(after)
+	x.before.of(before, p.unlisted)
+	x.after.of(after, p.unlisted)
 	same := func(a, b term) bool { return bytes.Equal(x.before.bytesOf(a), x.after.bytesOf(b)) }
 	allOld, allNew := x.before.list, x.after.list
 	for index := allocationIndex(0); len(allOld)+len(allNew) > 0; index++ {
@@ -267,7 +269,7 @@ func (p *allocationPages) buildIndexes() {
 		buffer  keyBuffer
 	)
 	for a := range p.glances() {
-		t.of(a)
+		t.of(a, false)
 		for _, x := range t.list {
 			sorters[x.index].Add(appendPosting(buffer[:0], t.bytesOf(x), a.Space, a.Address))
 		}

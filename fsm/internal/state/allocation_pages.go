@@ -18,6 +18,8 @@ const recordPageSize = 4096
 type allocationPages struct {
 	records pages.Tree
 	indexes [indexCount]pages.Tree
+	// unlisted says that the terms which only lists need are not kept.
+	unlisted bool
 	// scratch serves one write after another.
 	scratch *writeScratch
 }
@@ -37,7 +39,7 @@ func newAllocationPages() (p allocationPages) {
 }
 
 func (p *allocationPages) fork() (fork allocationPages) {
-	fork.records = p.records.Fork()
+	fork.records, fork.unlisted = p.records.Fork(), p.unlisted
 	for i := range p.indexes {
 		fork.indexes[i] = p.indexes[i].Fork()
 	}

@@ -175,9 +175,21 @@ func (s *State) OwnedBy(space record.SpaceID, from record.Holder) iter.Seq[*reco
 	}
 }
 
+// StopListing makes writes cheaper, for a copy on which commands are only tried. It ends WithOwner, WithHostname and NextLabelled,
+// which no command needs.
+func (s *State) StopListing() { s.packed.unlisted = true }
+
+func (s *State) checkListing() {
+	if s.packed.unlisted {
+		panic("state: this copy keeps no index for lists")
+	}
+}
+
 // WithOwner yields what owners of a name hold in all tenants, in address order, from an address on.
 func (s *State) WithOwner(space record.SpaceID, owner string, from netip.Addr) iter.Seq[*record.Allocation] {
-	return s.under(byOwner, posting{appendOwnerTerm(nil, space, owner), space, from}, func(a *record.Allocation) bool { return a.Owner == owner })
+	s.checkListing()
+	start := posting{appendOwnerTerm(nil, space, owner), space, from}
+	return s.under(byOwner, start, func(a *record.Allocation) bool { return a.Owner == owner })
 }
 
 // WithMAC is WithOwner for a MAC.
@@ -195,6 +207,7 @@ func (s *State) WithAnyMAC() iter.Seq[*record.Allocation] { return s.allFrom(byM
 
 // WithHostname is WithOwner for a hostname, in any case.
 func (s *State) WithHostname(space record.SpaceID, name string, from netip.Addr) iter.Seq[*record.Allocation] {
+	s.checkListing()
 	start := posting{appendHostnameTerm(nil, space, name), space, from}
 	return s.under(byHostname, start, func(a *record.Allocation) bool { return SameHostname(a.Hostname, name) })
 }
@@ -202,6 +215,7 @@ func (s *State) WithHostname(space record.SpaceID, name string, from netip.Addr)
 // NextLabelled returns the first address, from one on, whose allocation may have a label as its own; or zero.
 // Rarely it has not, and when that happens differs between nodes.
 func (s *State) NextLabelled(space record.SpaceID, label record.Label, from netip.Addr) netip.Addr {
+	s.checkListing()
 	var buffer [hashSize]byte
 	return s.packed.next(byLabel, posting{appendHash(buffer[:0], space, label.Key, label.Value), space, from})
 }

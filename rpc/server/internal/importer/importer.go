@@ -85,11 +85,17 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 		return commit(ctx, c, w, results)
 	}
 	b := parse(c, req, !req.GetDryRun())
-	response := b.plan(machine.Scratch(c.Backend.Node.Format()))
+	response := b.plan(newScratch(c))
 	if req.GetDryRun() || b.refused {
 		return response, nil
 	}
 	return commit(ctx, c, &b.writes, response.GetResults())
+}
+
+func newScratch(c *call.Call) fsm.Scratch {
+	scratch := c.Backend.Machine.Scratch(c.Backend.Node.Format())
+	scratch.StopListing()
+	return scratch
 }
 
 func commit(ctx context.Context, c *call.Call, w *writes, results []*pb.ImportResult) (*pb.ImportResponse, error) {
@@ -102,7 +108,7 @@ func commit(ctx context.Context, c *call.Call, w *writes, results []*pb.ImportRe
 func (s *Importer) continueDryRun(ctx context.Context, c *call.Call, req *pb.ImportRequest) (_ *pb.ImportResponse, err error) {
 	r := s.resume(c.Scope.Tenant)
 	if req.GetRehearsal() == "" {
-		if r, err = s.begin(c.Scope.Tenant, c.Backend.Machine.Scratch(c.Backend.Node.Format())); err != nil {
+		if r, err = s.begin(c.Scope.Tenant, newScratch(c)); err != nil {
 			return nil, err
 		}
 	}

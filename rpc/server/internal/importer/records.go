@@ -223,7 +223,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation
 		return im.try(attach)
 	}
 	// For a free address there is nothing to compare.
-	if v, refusal := im.scratch.In(im.Scope); im.Err == nil && refusal == nil && v.AllocationAt(v.SpaceID, op.Address) == nil {
+	if v, refusal := im.scratch.In(im.Scope); im.Err == nil && refusal == nil && !v.IsHeld(v.SpaceID, op.Address) {
 		im.result.Outcome = created
 		return create()
 	}
