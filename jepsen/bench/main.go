@@ -50,9 +50,9 @@ func main() {
 		strings.Join(rowNames(), ", "))
 	pflag.StringSliceVar(&o.systems, "systems", []string{allot, etcd, postgres},
 		"`names` of the systems to run; targets that need another are skipped")
-	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; the leader is killed three times as often")
+	pflag.IntVar(&o.rounds, "rounds", 3, "how often to run each trial; failover kills the leader three times as often")
 	pflag.DurationVar(&o.duration, "duration", 3*time.Second, "how long to measure a rate")
-	pflag.DurationVar(&o.warmUp, "warm-up", 500*time.Millisecond, "how long to load a system before that")
+	pflag.DurationVar(&o.warmUp, "warm-up", 500*time.Millisecond, "how long to load a system before a rate is measured")
 	pflag.DurationVar(&o.memoryDelay, "settle", 70*time.Second, "how long after the last write to measure memory")
 	pflag.DurationVar(&o.soak, "soak", 10*time.Minute, "how long the soak row allocates and releases")
 	pflag.Float64Var(&o.scale, "scale", 1, "multiply the sizes, --settle and --soak by this, to try the harness out")

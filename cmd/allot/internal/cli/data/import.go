@@ -157,7 +157,9 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	if !im.dryRun {
 		im.target.RequestID = rand.Text()
 	}
-	if err := plan.Check(ctx, im.target); err != nil {
+	if err := plan.Check(ctx, im.target); client.Reason(err) == allotv1.ReasonUnknownField {
+		return clierr.Reword(err, "%s\nUpgrade the node, or import with the CLI of its own release", client.Message(err))
+	} else if err != nil {
 		return err
 	}
 	written := 0
@@ -169,9 +171,12 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 		err = cmp.Or(err, im.summarize(plan, tenant, written))
 	}
 	if written > 0 && err != nil || client.MaybeApplied(err) {
-		return clierr.Partial(clierr.Reword(err,
-			"%s\nThe import stopped after writing at least %s. Run it again to finish it.\nTo take it back: allot undo --request-id %s",
-			client.Message(err), render.Plural(written, "record"), im.target.RequestID))
+		wayOn := "Run it again to finish it."
+		if errors.Is(err, transfer.ErrClusterChanged) {
+			wayOn = "Settle the problem above, and run it again to finish it."
+		}
+		return clierr.Partial(clierr.Reword(err, "%s\nThe import stopped after writing at least %s. %s\nTo take it back: allot undo --request-id %s",
+			client.Message(err), render.Plural(written, "record"), wayOn, im.target.RequestID))
 	}
 	return err
 }
