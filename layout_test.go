@@ -33,7 +33,9 @@ var mayImport = map[string][]string{
 // layers has the packages of a folder, top first, with "." for its own. Each may import only those of a
 // later line, so the ones that share a line never import each other. Every package beneath must be listed.
 var layers = map[string][]string{
-	"fsm": {".", "command", "query", "internal/state", "internal/retry", "record", "internal/codec internal/table internal/pages internal/seq"},
+	"fsm": {
+		".", "command", "query", "internal/state", "internal/retry", "record", "internal/codec internal/table internal/pages internal/seq",
+	},
 	"cluster": {
 		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store changelog internal/wire",
 		"internal/wait internal/fsync",

@@ -23,7 +23,9 @@ func filled(i int) *command.Allocate {
 		Subnet: web, Owner: fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]), Interface: "eth0",
 		Details: record.Details{
 			MAC: record.MAC{2, id[16], id[17], id[18], id[19], id[20]}, Hostname: fmt.Sprintf("vm-%07d.ams.example.com", i),
-			Labels: record.Labels{{Key: "env", Value: []string{"prod", "test", "dev"}[id[21]%3]}, {Key: "team", Value: fmt.Sprint("team-", id[22]%24)}},
+			Labels: record.Labels{
+				{Key: "env", Value: []string{"prod", "test", "dev"}[id[21]%3]}, {Key: "team", Value: fmt.Sprint("team-", id[22]%24)},
+			},
 		},
 	}
 }

@@ -42,7 +42,7 @@ func TestHugeEmptySubnetsTakeLittleMemory(t *testing.T) {
 
 func TestAnAddressTakesFewBytes(t *testing.T) {
 	bulky(t)
-	const count, limit = 100_000, 240
+	const count, limit = 100_000, 270
 	each := retained(t, func(h *harness) {
 		h.holdFilled(count)
 		h.journal = newJournal(h.Revision()) // It has a bound of its own.

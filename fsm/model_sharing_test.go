@@ -189,7 +189,8 @@ func TestMembersAndTargetsAgreeWithANaiveModel(t *testing.T) {
 			accepted, left := m.apply(op)
 			result := h.send("", op)
 			if accepted != (result.Err == nil) || !slices.Equal(left, result.Left) {
-				t.Fatalf("%T %+v: got %v and left %v, but the model accepts: %t, and leaves %v", op, op, result.Err, result.Left, accepted, left)
+				t.Fatalf("%T %+v: got %v and left %v, but the model accepts: %t, and leaves %v", op, op, result.Err, result.Left, accepted,
+					left)
 			}
 			for owner, was := range had {
 				h.checkSharesOf(owner, revision, was, m.of(owner))

@@ -96,7 +96,8 @@ var planShapes = map[string]planShape{
 			"allocate": takingOne(command.Allocate{}), "claim": claiming,
 			"exact":      takingOne(command.Allocate{Address: nthSubnet(size-1, 4).Prefix.Addr().Next()}),
 			"refuse":     refusing("SUBNET_FULL", &command.Allocate{Owner: "new", Network: "net", Count: 7}),
-			"first page": listingHeld(query.Filter{Network: "net"}, netip.Addr{}), "late page": listingHeld(query.Filter{Network: "net"}, nthSubnet(size-5, 4).Prefix.Addr()),
+			"first page": listingHeld(query.Filter{Network: "net"}, netip.Addr{}),
+			"late page":  listingHeld(query.Filter{Network: "net"}, nthSubnet(size-5, 4).Prefix.Addr()),
 		}
 	},
 	"one for each host": func(h *harness, size int) map[string]job {
@@ -108,7 +109,8 @@ var planShapes = map[string]planShape{
 		h.ok(&command.Allocate{Owner: "old", Network: "net", Host: "node", Family: 4})
 		h.ok(&command.Allocate{Owner: "older", Network: "net", Host: "node", Family: 6, Count: 5})
 		return map[string]job{
-			"allocate": takingOne(command.Allocate{Host: "node"}), "claim": claiming, "page": listingHeld(query.Filter{Network: "net"}, netip.Addr{}),
+			"allocate": takingOne(command.Allocate{Host: "node"}), "claim": claiming,
+			"page":    listingHeld(query.Filter{Network: "net"}, netip.Addr{}),
 			"repeat":  cycle(&command.Allocate{Owner: "old", Network: "net", Host: "node", Family: 4}),
 			"no host": refusing("NO_SUBNET_FOR_HOST", &command.Allocate{Owner: "new", Network: "net"}),
 		}

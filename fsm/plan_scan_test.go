@@ -276,7 +276,8 @@ func TestPagesByNetworkAndLabelHaveWhatAScanFinds(t *testing.T) {
 		if !slices.EqualFunc(page, all, func(a, b query.SubnetStatus) bool { return a.Name == b.Name }) {
 			t.Fatalf("%+v after %s: got %v, want %v", f, after, page, all)
 		}
-		got, _, _ := v.ListAllocations(query.Filter{Network: f.Network, Within: within, Labels: f.Labels, InheritLabels: !f.OwnLabels}, after, 1000)
+		alike := query.Filter{Network: f.Network, Within: within, Labels: f.Labels, InheritLabels: !f.OwnLabels}
+		got, _, _ := v.ListAllocations(alike, after, 1000)
 		held, _, _ := v.ListAllocations(query.Filter{Within: within}, after, 1000)
 		want := slices.DeleteFunc(strings.Fields(addressesOf(held)), func(a string) bool {
 			own := v.AllocationAt(v.SpaceID, addr(a)).Labels

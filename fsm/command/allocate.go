@@ -226,7 +226,8 @@ func (op *Allocate) networkSources(t *txn, host record.Labels) (families []suppl
 				"the IPv%d subnets of network %q serve only certain hosts; name the host, or another family", family, op.Network)
 		default:
 			return nil, record.Precondition.Errorf(record.ReasonNoSubnetForHost,
-				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", family, op.Network, op.Host)
+				"no IPv%d subnet of network %q serves host %q; see their hostSelectors, or name another family", family, op.Network,
+				op.Host)
 		}
 	}
 	switch {

@@ -52,7 +52,8 @@ func (e *MemberEdit) editPeers(t *txn, held []*record.Allocation) *record.Error 
 func checkMembers(copies int, members record.Members) *record.Error {
 	switch text := members.TextSize(); {
 	case len(members) > record.MaxMembers || text > record.MaxMemberBytes:
-		return record.Invalid.Errorf(record.ReasonTooMany, "that would make %d members of %d bytes, and the limits are %d and %d; remove some",
+		return record.Invalid.Errorf(record.ReasonTooMany,
+			"that would make %d members of %d bytes, and the limits are %d and %d; remove some",
 			len(members), text, record.MaxMembers, record.MaxMemberBytes)
 	case copies*members.Size() > maxCopiedBytes:
 		return record.Invalid.Errorf(record.ReasonTooMany,

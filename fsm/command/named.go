@@ -24,7 +24,8 @@ func checkNameFree[T any](t *txn, c *state.Catalog[T], name string) *record.Erro
 	case other == nil:
 		return nil
 	case !t.ReachesRecord(other):
-		return record.Exists.Errorf(record.ReasonNameTaken, "the %s name %q is taken outside this credential's scope; choose another", c.Kind, name)
+		return record.Exists.Errorf(record.ReasonNameTaken, "the %s name %q is taken outside this credential's scope; choose another",
+			c.Kind, name)
 	case t.Sees(record.AsNamed(other)):
 		return record.Exists.Errorf(record.ReasonNameTaken,
 			"%s exists already, and is not what this request asks for; update it, or choose another name", record.AsNamed(other))

@@ -45,7 +45,8 @@ func (t *txn) validatePool(p, old *record.Pool) *record.Error {
 	// It takes in the numbers that are in use already.
 	for u := range t.UsesIn(p, &t.work, p.Without(old)...) {
 		if other := t.rivalOf(p, u); other != nil {
-			return record.Precondition.Errorf(record.ReasonInUse, "%s cannot take in %s, which both %s and %s have; change one of them first",
+			return record.Precondition.Errorf(record.ReasonInUse,
+				"%s cannot take in %s, which both %s and %s have; change one of them first",
 				p, p.Kind.Describe(u.Number), t.nameUser(u), t.nameUser(other))
 		}
 	}
@@ -150,9 +151,11 @@ func (t *txn) poolToUse(kind record.NumberKind, name string) (*record.Pool, *rec
 	case err != nil:
 		return nil, err
 	case p.Kind != kind:
-		return nil, record.Invalid.Errorf(record.ReasonInvalidField, "%sPool: %s has %ss; name one of %ss", kind, p, p.Kind.Title(), kind.Title())
+		return nil, record.Invalid.Errorf(record.ReasonInvalidField, "%sPool: %s has %ss; name one of %ss", kind, p, p.Kind.Title(),
+			kind.Title())
 	case !t.MayUse(p):
-		return nil, record.Precondition.Errorf(record.ReasonAssignedElsewhere, "%s is assigned to tenant %q; act as that tenant", p, p.Tenant)
+		return nil, record.Precondition.Errorf(record.ReasonAssignedElsewhere, "%s is assigned to tenant %q; act as that tenant", p,
+			p.Tenant)
 	}
 	return p, nil
 }

@@ -211,7 +211,8 @@ func later(a, b netip.Addr) netip.Addr {
 // NotHeldError says that the tenant does not hold addr.
 func (v *View) NotHeldError(addr netip.Addr) *record.Error {
 	if v.Limits != nil {
-		return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s has no holder within this credential's scope in space %q", addr, v.Space)
+		return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s has no holder within this credential's scope in space %q", addr,
+			v.Space)
 	}
 	return record.NotFound.Errorf(record.ReasonAddressNotHeld, "%s is not allocated to tenant %q in space %q", addr, v.Tenant, v.Space)
 }

@@ -83,7 +83,8 @@ func NewLimits(spaces, subnets, networks, blocks, ownerPrefixes []string) *Limit
 		return limits
 	}
 	l := &Limits{
-		Spaces: named(spaces), Subnets: named(subnets), Networks: named(networks), Blocks: named(blocks), OwnerPrefixes: sorted(ownerPrefixes),
+		Spaces: named(spaces), Subnets: named(subnets), Networks: named(networks), Blocks: named(blocks),
+		OwnerPrefixes: sorted(ownerPrefixes),
 	}
 	for i, n := range l.Subnets {
 		if prefix, err := netip.ParsePrefix(n.Name); err == nil {

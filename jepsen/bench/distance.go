@@ -78,8 +78,8 @@ func distance(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	writer := func(subject string, allocate system.Allocate, trips time.Duration) loop {
-		return loop{subject: subject, pause: roundTrip, floor: trips * roundTrip, call: func(ctx context.Context) error {
+	writer := func(subject string, allocate system.Allocate, trips int) loop {
+		return loop{subject: subject, pause: roundTrip, floor: time.Duration(trips) * roundTrip, call: func(ctx context.Context) error {
 			_, err := t.keep(ctx, allocate)
 			return err
 		}}

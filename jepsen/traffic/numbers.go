@@ -77,7 +77,8 @@ func (*numbers) free(ctx context.Context, c *caller, call history.NumberCall) *h
 	call.Frees = true
 	op := c.newOp(numbersName, "free", &call)
 	if call.Pool == vlanPool {
-		r, _ := c.write(ctx, op, &allotv1.DeleteNetworkRequest{Space: numbersName, Name: call.Holder}, c.coinFlip).(*allotv1.DeleteNetworkResponse)
+		r, _ := c.write(ctx, op, &allotv1.DeleteNetworkRequest{Space: numbersName, Name: call.Holder},
+			c.coinFlip).(*allotv1.DeleteNetworkResponse)
 		op.Changed = r.GetDeleted()
 	} else {
 		r, _ := c.write(ctx, op, &allotv1.ReleaseRequest{Space: numbersName, Owner: call.Holder}, c.coinFlip).(*allotv1.ReleaseResponse)

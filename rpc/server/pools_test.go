@@ -11,7 +11,8 @@ func TestPoolsHandOutNumbersAndSurviveExportAndImport(t *testing.T) {
 	t.Parallel()
 	a, to := startNode(t), startNode(t)
 	a.ok("CreateNetwork", `{"network": {"name": "early", "vlan": 100}}`)
-	a.ok("CreatePool", `{"pool": {"name": "ams", "kind": "vlan", "ranges": ["150-199", "100-149", "300"]}}`).has("pool.ranges", "[100-199 300]")
+	a.ok("CreatePool", `{"pool": {"name": "ams", "kind": "vlan", "ranges": ["150-199", "100-149", "300"]}}`).
+		has("pool.ranges", "[100-199 300]")
 	a.ok("CreatePool", `{"pool": {"name": "fra", "kind": "vlan", "ranges": ["100-199"]}}`)
 	a.ok("CreatePool", `{"pool": {"name": "vms", "kind": "mac", "ranges": ["02-00-5E-00-00-00-02-00-5E-00-00-FF"]}}`).
 		has("pool.ranges", "[02:00:5e:00:00:00-02:00:5e:00:00:ff]")
@@ -28,7 +29,8 @@ func TestPoolsHandOutNumbersAndSurviveExportAndImport(t *testing.T) {
 
 	a.call("CreateNetwork", `{"network": {"name": "x", "vlan": 150}}`).fails("invalid_argument", "INVALID_FIELD", "vlanPool")
 	a.call("CreateNetwork", `{"network": {"name": "x", "vlan": 4095}}`).fails("invalid_argument", "INVALID_FIELD", "4094")
-	a.call("Allocate", `{"owner": "x", "subnet": "own", "mac": "01:00:5e:00:00:01"}`).fails("invalid_argument", "INVALID_FIELD", "multicast")
+	a.call("Allocate", `{"owner": "x", "subnet": "own", "mac": "01:00:5e:00:00:01"}`).
+		fails("invalid_argument", "INVALID_FIELD", "multicast")
 	a.call("UpdatePool", `{"pool": {"name": "vms", "ranges": ["1-9"]}}`).fails("invalid_argument", "INVALID_FIELD", "MACs")
 	for _, text := range []string{"", "-", "9-1", "1-2-3", "x", "1-02:00:00:00:00:01"} {
 		a.call("CreatePool", `{"pool": {"name": "x", "kind": "vlan", "ranges": [%q]}}`, text).fails("invalid_argument", "INVALID_FIELD", "")

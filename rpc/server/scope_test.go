@@ -175,9 +175,12 @@ func TestAScopeBindsEveryCall(t *testing.T) {
 		whole.ok("DriverService/AllocateAddress", `{"client": "c", "key": "secret", "subnet": "10.2.6.0/24"}`)
 		whole.ok("Allocate", `{"subnet": "in", "owner": "in/marker"}`)
 		scoped := map[string]api{}
-		for kind, value := range map[string]string{"spaces": "lab", "subnets": "in", "networks": "in", "blocks": "in", "ownerPrefixes": "in/"} {
+		for kind, value := range map[string]string{
+			"spaces": "lab", "subnets": "in", "networks": "in", "blocks": "in", "ownerPrefixes": "in/",
+		} {
 			for _, role := range []string{"READER", "ALLOCATOR", "TENANT_ADMIN"} {
-				token := whole.ok("AuthService/CreateToken", `{"name": "%s-%s", "role": "ROLE_%[2]s", "scope": {%[1]q: [%[3]q]}}`, kind, role, value)
+				token := whole.ok("AuthService/CreateToken", `{"name": "%s-%s", "role": "ROLE_%[2]s", "scope": {%[1]q: [%[3]q]}}`, kind,
+					role, value)
 				scoped[kind+" "+role] = admin.bearing(token.get("secret"))
 				scoped[kind+" "+role].ok("AuthService/GetIdentity", `{}`).has("scope."+kind+".0", value)
 			}
@@ -187,7 +190,7 @@ func TestAScopeBindsEveryCall(t *testing.T) {
 			name := string(method.Name())
 			request, ok := outsideCalls[name]
 			if !ok {
-				if !listed(unboundCalls, name) && !(listed(adminCalls, name) && server.LeastRole(path) == record.ClusterAdmin) {
+				if !listed(unboundCalls, name) && (!listed(adminCalls, name) || server.LeastRole(path) != record.ClusterAdmin) {
 					t.Errorf("%s is not listed", name)
 				}
 				continue

@@ -16,8 +16,10 @@ import (
 //	count (2 bytes)  length of texts (4)  where each entry starts among the entries (2 each)  texts  entries
 //
 // The texts are those that its entries have in common, each behind its length. An entry is the length of its key, doubled, and one
-// more if it has such texts; the key; then if so their number and where each starts, counted from 1 with 0 for the empty one; and the value.
-// Only a page with a single entry can be longer than its tree's page size. Snapshots have pages, so this is part of the format.
+// more if it has such texts; the key; then if so their number and where each starts, counted from 1 with 0 for the empty one;
+// and the value. Only a page with a single entry can be longer than its tree's page size.
+//
+// Snapshots have pages, so this is part of the format.
 type page []byte
 
 const headerSize = 6
@@ -33,10 +35,10 @@ func (p page) start(i int) int { return int(binary.LittleEndian.Uint16(p[headerS
 // span returns where entry i lies in the page. One past the last is empty.
 func (p page) span(i int) (from, to int) {
 	base, count := p.entriesAt(), p.count()
-	switch {
-	case i == count:
+	switch i {
+	case count:
 		return len(p), len(p)
-	case i == count-1:
+	case count - 1:
 		return base + p.start(i), len(p)
 	}
 	return base + p.start(i), base + p.start(i+1)

@@ -109,8 +109,10 @@ func TestNoOrderOfWritesLeavesPagesMostlyUnused(t *testing.T) {
 	const count = 20_000
 	value, long := make([]byte, 50), []string{strings.Repeat("x", 3000)}
 	for name, write := range map[string]func(tree *Tree, i int){
-		"rising":  func(tree *Tree, i int) { put(tree, Item{Key: numberKey(i), Value: value}) },
-		"falling": func(tree *Tree, i int) { put(tree, Item{Key: numberKey(min(i, 100) + (count-i)*min(1, i/100)), Value: value}) },
+		"rising": func(tree *Tree, i int) { put(tree, Item{Key: numberKey(i), Value: value}) },
+		"falling": func(tree *Tree, i int) {
+			put(tree, Item{Key: numberKey(min(i, 100) + (count-i)*min(1, i/100)), Value: value})
+		},
 		"thinned": func(tree *Tree, i int) {
 			if put(tree, Item{Key: numberKey(i), Value: value}); i%50 != 0 {
 				remove(tree, numberKey(i-200))

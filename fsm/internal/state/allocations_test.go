@@ -26,7 +26,8 @@ func drawAllocation(r *rand.Rand) *record.Allocation {
 	a := &record.Allocation{
 		Space: pick(r, testSpaces...), Address: netip.MustParseAddr(fmt.Sprintf(pick(r, "10.0.0.%d", "fd00::%x"), 1+r.IntN(100))),
 		Holder: record.Holder{
-			Tenant: record.Default, Owner: pick(r, "a", "b", record.DelegateOwner("c")), Interface: pick(r, "", "e", "e\x00", "e\x01", "e0"),
+			Tenant: record.Default, Owner: pick(r, "a", "b", record.DelegateOwner("c")),
+			Interface: pick(r, "", "e", "e\x00", "e\x01", "e0"),
 		},
 		Details: record.Details{MAC: record.MAC{5: byte(r.IntN(3))}, Hostname: pick(r, "", "web", "WEB", "db")},
 	}

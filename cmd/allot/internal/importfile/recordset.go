@@ -131,7 +131,8 @@ func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Pref
 			if prefix.IsSingleIP() {
 				what = prefix.Addr().String()
 			}
-			s.problem("%s is also on %s, with other details: keep one, or give each its own space", what, s.place(s.rows[i]).relativeTo(s.at))
+			s.problem("%s is also on %s, with other details: keep one, or give each its own space", what,
+				s.place(s.rows[i]).relativeTo(s.at))
 			return false
 		}
 		s.noteRow("repeated rows passed over")

@@ -61,7 +61,9 @@ func SetOtherSubject(out *pb.Event, o *query.Other) {
 
 // FormatRenamed relies on the response's kinds being named as a record's are.
 func (f *Formatter) FormatRenamed(out *pb.RenameResponse, result *command.Result) {
-	for _, r := range []any{result.Subnet, result.Block, result.Network, result.Policy, result.Pool, result.Space, result.Host, result.Driver} {
+	for _, r := range []any{
+		result.Subnet, result.Block, result.Network, result.Policy, result.Pool, result.Space, result.Host, result.Driver,
+	} {
 		if !reflect.ValueOf(r).IsNil() {
 			copyKind(out, f.formatChanged(&record.Change{Block: result.SubnetBlock}, r))
 		}

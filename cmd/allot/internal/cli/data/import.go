@@ -175,7 +175,8 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 		if errors.Is(err, transfer.ErrClusterChanged) {
 			wayOn = "Settle the problem above, and run it again to finish it."
 		}
-		return clierr.Partial(clierr.Reword(err, "%s\nThe import stopped after writing at least %s. %s\nTo take it back: allot undo --request-id %s",
+		return clierr.Partial(clierr.Reword(err,
+			"%s\nThe import stopped after writing at least %s. %s\nTo take it back: allot undo --request-id %s",
 			client.Message(err), render.Plural(written, "record"), wayOn, im.target.RequestID))
 	}
 	return err

@@ -26,7 +26,8 @@ func poolCommands(s *session.Session) *cobra.Command {
 			Example: "  allot pool get ams\n  allot pool get ams 100",
 		}, showPool),
 		session.List(s, (*client.Client).ListPools, "List a space's pools, and how full they are", poolTable),
-		session.Update(s, (*client.Client).UpdatePool, bind.Spec{Example: "  allot pool update ams --range 100-299", Omit: []string{"kind"}}),
+		session.Update(s, (*client.Client).UpdatePool,
+			bind.Spec{Example: "  allot pool update ams --range 100-299", Omit: []string{"kind"}}),
 		session.Rename(s, "pool", "tenant", "space"),
 		session.Delete(s, (*client.Client).DeletePool, " none of whose numbers is in use"),
 	)
