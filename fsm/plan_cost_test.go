@@ -211,6 +211,7 @@ func (shape planShape) build(t failer, size int, renamed bool) (*harness, map[st
 }
 
 func TestCostFollowsTheJobAndNotThePlan(t *testing.T) {
+	bulky(t)
 	for name, shape := range planShapes {
 		t.Run(name, func(t *testing.T) {
 			small := map[string][2]float64{}
