@@ -16,13 +16,13 @@ import (
 const (
 	groupSize   = 64
 	segmentSize = 64 * groupSize
-	// segmentCells leaves a filter under half full if each holder has a UUID and a hostname.
+	// segmentCells leaves a filter about half full if each holder has a UUID and a hostname.
 	segmentCells = 15 * segmentSize / 4
 	codeBits     = 6
 	// shortCodes is how many codes a short run tells apart. Those of rare bytes are folded.
 	shortCodes = 51
 	// A query has several runs, but only one whole.
-	cellsPerRun, cellsPerWhole = 3, 10
+	cellsPerRun, cellsPerWhole = 3, 15
 )
 
 // spot is where an allocation lies. It has no pointer for the collector to follow.
