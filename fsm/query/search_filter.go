@@ -22,7 +22,7 @@ const (
 	// shortCodes is how many codes a short run tells apart. Those of rare bytes are folded.
 	shortCodes = 51
 	// A query has several runs, but only one whole.
-	cellsPerRun, cellsPerWhole = 3, 15
+	cellsPerRun, cellsPerWhole = 3, 13
 )
 
 // spot is where an allocation lies. It has no pointer for the collector to follow.

@@ -75,11 +75,28 @@ func (s *searcher) searchTexts(of holdings) {
 	asked := map[int]uint64{}
 	for fit, probe := range s.probes() {
 		for group := range within(s, f.groupsWith(&probe, asked), Fit(fit)) {
-			for at := range group.spots {
-				s.Work++
-				s.offerAllocation(s.view.AllocationAt(at.space, at.address()))
-			}
+			s.offerGroup(group)
 		}
+	}
+}
+
+// offerGroup copies only the allocations that fit. Most of a group, and often all, do not.
+func (s *searcher) offerGroup(g group) {
+	spots := func(yield func(record.SpaceID, netip.Addr) bool) {
+		g.spots(func(at spot) bool {
+			s.Work++
+			return yield(at.space, at.address())
+		})
+	}
+	for a := range s.view.AllocationsAmong(spots, func(a *record.Allocation) bool {
+		in := s.byID[a.Space]
+		fits := in != nil && s.takes(s.matchAllocation(a, func() Lineage { return s.counted(in.lineageAt(a.Address)) }))
+		if in != nil && !fits {
+			s.spendOn(a.Details.Bytes() + a.Members().Bytes())
+		}
+		return fits
+	}) {
+		s.offerAllocation(a)
 	}
 }
 

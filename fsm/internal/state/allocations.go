@@ -91,6 +91,20 @@ func (s *State) AllocationsWhere(
 	})
 }
 
+// AllocationsAmong is AllocationsWhere for some addresses, which need not be held.
+func (s *State) AllocationsAmong(
+	addresses iter.Seq2[record.SpaceID, netip.Addr], wanted func(*record.Allocation) bool,
+) iter.Seq[*record.Allocation] {
+	return s.decoded(func(yield func(pages.Entry) bool) {
+		var g glance
+		addresses(func(space record.SpaceID, addr netip.Addr) bool {
+			var buffer keyBuffer
+			e, found := s.packed.records.Get(appendAddressKey(buffer[:0], space, addr))
+			return !found || !wanted(s.allocations.FromStored(g.at(e))) || yield(e)
+		})
+	})
+}
+
 // AllocationsOfSpace yields all of a space's, in address order.
 func (s *State) AllocationsOfSpace(space record.SpaceID) iter.Seq[*record.Allocation] {
 	return s.decoded(s.packed.entries(space, netip.Prefix{}, netip.Addr{}))
