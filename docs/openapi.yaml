@@ -22,6 +22,8 @@ tags:
     description: IpamService manages the address plan and the addresses in it. Any node takes any call.
   - name: ClusterService
     description: ClusterService forms and inspects the cluster.
+  - name: RegionService
+    description: RegionService joins clusters into a tree, and reads across it.
   - name: AuthService
     description: 'AuthService manages allot''s own tokens. A caller sends one, or a credential of an outside identity service, in the header "Authorization: Bearer ...".'
   - name: DriverService
@@ -2592,6 +2594,222 @@ paths:
                 $ref: '#/components/schemas/UpdateSettingsResponse'
         default:
           $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/CreateRegion:
+    post:
+      operationId: RegionService_CreateRegion
+      tags:
+        - RegionService
+      summary: CreateRegion
+      description: CreateRegion adds a region, and a token that can only take, report and return its prefixes.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/GetRegion:
+    post:
+      operationId: RegionService_GetRegion
+      tags:
+        - RegionService
+      summary: GetRegion
+      description: GetRegion returns a region, and what it has reported.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/ListRegions:
+    post:
+      operationId: RegionService_ListRegions
+      tags:
+        - RegionService
+      summary: ListRegions
+      description: ListRegions lists a space's regions, with their prefixes and their room.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListRegionsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListRegionsResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/UpdateRegion:
+    post:
+      operationId: RegionService_UpdateRegion
+      tags:
+        - RegionService
+      summary: UpdateRegion
+      description: UpdateRegion changes a region. What it holds stays its own.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UpdateRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/DeleteRegion:
+    post:
+      operationId: RegionService_DeleteRegion
+      tags:
+        - RegionService
+      summary: DeleteRegion
+      description: DeleteRegion removes a region that holds nothing, and revokes its token.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeleteRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeleteRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/JoinRegion:
+    post:
+      operationId: RegionService_JoinRegion
+      tags:
+        - RegionService
+      summary: JoinRegion
+      description: JoinRegion makes this cluster a region of another, with blocks that grow from there.
+      x-allot-role: cluster-admin
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/JoinRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JoinRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/ReportRegion:
+    post:
+      operationId: RegionService_ReportRegion
+      tags:
+        - RegionService
+      summary: ReportRegion
+      description: ReportRegion is how a region tells its parent of itself. It needs the region's token.
+      x-allot-role: reader
+      x-allot-read: false
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReportRegionRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReportRegionResponse'
+        default:
+          $ref: '#/components/responses/Error'
+  /allot.v1.RegionService/AskRegions:
+    post:
+      operationId: RegionService_AskRegions
+      tags:
+        - RegionService
+      summary: AskRegions
+      description: AskRegions puts one question to this cluster and to all the regions beneath it, side by side.
+      x-allot-role: reader
+      x-allot-read: true
+      parameters:
+        - $ref: '#/components/parameters/ClusterId'
+        - $ref: '#/components/parameters/Timeout'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AskRegionsRequest'
+      responses:
+        "200":
+          description: The call succeeded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AskRegionsResponse'
+        default:
+          $ref: '#/components/responses/Error'
   /allot.v1.AuthService/GetIdentity:
     post:
       operationId: AuthService_GetIdentity
@@ -3047,6 +3265,9 @@ components:
         delegatedTo:
           type: string
           description: The driver client that its subnet is delegated to.
+        region:
+          type: string
+          description: The region that has it, if that client is one.
     Subnet:
       type: object
       description: Subnet is one CIDR that holds addresses. Subnets of a space never overlap.
@@ -3170,6 +3391,46 @@ components:
         vniPool:
           type: string
           description: 'The pool that its VNI is from. Default: the one that vni lies in, if any.'
+        grown:
+          type: boolean
+          description: Its network's growth rule made it, and gives it back when it stays empty. Set it to false to keep the subnet.
+        reported:
+          $ref: '#/components/schemas/ReportedPrefix'
+          description: 'Output only. In a get or a list: what the region that it is delegated to has last said of it.'
+    ReportedPrefix:
+      type: object
+      description: ReportedPrefix is a region's account of a prefix that it was given, or of a subnet in one. Counts are decimal strings.
+      properties:
+        cidr:
+          type: string
+          description: The prefix.
+        kind:
+          type: string
+          description: '"subnet", or "block" for a prefix of a block.'
+        name:
+          type: string
+          description: What the region calls it.
+        description:
+          type: string
+          description: The first 256 bytes of its description.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Its labels, unless they take more than 1 KiB.
+        used:
+          type: string
+          description: The addresses in it that are held or cooling.
+        free:
+          type: string
+          description: The addresses that its subnets can still give.
+        uncarved:
+          type: string
+          description: The addresses in it that lie in no subnet.
+        reportTime:
+          type: string
+          format: date-time
+          description: Output only. When the region last vouched for this, by the clock of the cluster that it told.
     SubnetOptions:
       type: object
       description: SubnetOptions is handed to every holder with its address.
@@ -4182,6 +4443,9 @@ components:
           items:
             type: string
           description: Output only. Those of the names whose records are gone, such as "subnet web". They grant nothing.
+        region:
+          type: string
+          description: Output only. The region whose token it is. It can only take, report and return that region's prefixes.
     GetIdentityRequest:
       type: object
       description: GetIdentityRequest has no parameters.
@@ -4450,6 +4714,42 @@ components:
         driver:
           type: string
           description: 'The driver that decides what is carved from it. Addresses in those subnets are still allocated here. Only a cluster admin sets this. Default: allot itself.'
+        growth:
+          $ref: '#/components/schemas/BlockGrowth'
+          description: 'How it gets prefixes from its parent by itself. Default: it does not.'
+        grownCidrs:
+          type: array
+          items:
+            type: string
+          description: Output only. The parts of cidrs that it has grown, each as it was carved. Only these go back.
+    BlockGrowth:
+      type: object
+      description: BlockGrowth is the rule by which a block gets prefixes from its parent, and gives them back.
+      properties:
+        growFrom:
+          type: string
+          description: The block to carve from, which must be its parent. Clearing it ends the rule.
+        growBy:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The length of each new prefix. A request for more gets what it needs. Default: the parent''s defaultPrefixLength.'
+        keepFree:
+          type: string
+          description: 'Grow ahead of need when fewer addresses are left to carve: a number, or as many as a length such as /20 has. Default: grow only when a request finds no room.'
+        growMax:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The most prefixes to grow. Default: 1024, which is the limit.'
+        shrinkAfter:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a grown prefix stays empty before it goes back. Default: 15 minutes.'
     BlockUsage:
       type: object
       description: BlockUsage counts a block's addresses, as decimal strings.
@@ -5142,6 +5442,9 @@ components:
         changedBy:
           type: string
           description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        joined:
+          type: boolean
+          description: Output only. This cluster has joined it as a region, and so reports to it and syncs with it by itself.
     DriverUsage:
       type: object
       description: DriverUsage counts the cluster's business with a driver.
@@ -5970,6 +6273,66 @@ components:
         vniPool:
           type: string
           description: 'The pool that its VNI is from. Default: the one that vni lies in, if any.'
+        ipv4Growth:
+          $ref: '#/components/schemas/NetworkGrowth'
+          description: 'How it gets IPv4 subnets by itself. Default: it does not.'
+        ipv6Growth:
+          $ref: '#/components/schemas/NetworkGrowth'
+          description: 'How it gets IPv6 subnets by itself. Default: it does not.'
+    NetworkGrowth:
+      type: object
+      description: NetworkGrowth is the rule by which a network gets subnets of one family, and gives them back.
+      properties:
+        growFrom:
+          type: string
+          description: The block to carve subnets from. Clearing it ends the rule.
+        growBy:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The prefix length of each new subnet. Default: the block''s defaultPrefixLength.'
+        keepFree:
+          type: string
+          description: 'Grow ahead of need when fewer addresses are free: a number, or as many as a length such as /24 has. Default: grow only when a request finds no room.'
+        growMax:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The most subnets to grow, for each host if it grows per host. Default: no limit.'
+        shrinkAfter:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'How long a grown subnet stays empty before it goes back. Default: 15 minutes.'
+        growPerHost:
+          type: boolean
+          description: Give each host subnets of its own, when it first needs an address.
+        growLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: The labels of each new subnet.
+        growPolicy:
+          type: string
+          description: The policy of each new subnet.
+        growStrategy:
+          type: string
+          description: 'The strategy of each new subnet. Default: next.'
+        growCooldown:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: 'The cooldown of each new subnet. Default: none.'
+        growWithoutGateway:
+          type: boolean
+          description: Leave each new subnet without a gateway.
+        options:
+          $ref: '#/components/schemas/SubnetOptions'
+          description: The options of each new subnet.
     CreateNetworkRequest:
       type: object
       description: CreateNetworkRequest describes a new network.
@@ -8083,11 +8446,11 @@ components:
           description: One for each operation. None is an error, and none has a header.
     Capacity:
       type: object
-      description: Capacity says how full a subnet, one family of a network, a block or a pool is, or several of one kind together.
+      description: Capacity says how full a subnet, one family of a network, a block, a pool or one family of a region is, or several of one kind together.
       properties:
         kind:
           type: string
-          description: '"subnet", "network", "block" or "pool".'
+          description: '"subnet", "network", "block", "pool" or "region".'
         name:
           type: string
           description: Its name. For a sum it is the label's value, and empty for what lacks the label.
@@ -8132,6 +8495,10 @@ components:
           minimum: 0
           maximum: 4294967295
           description: 'Of a sum: how many it adds up.'
+        reportTime:
+          type: string
+          format: date-time
+          description: 'Of a region: when it last reported.'
     Growth:
       type: object
       description: Growth is the trend of a number of days.
@@ -8152,7 +8519,7 @@ components:
           type: array
           items:
             type: string
-          description: 'Only these of subnet, network, block and pool. Default: all; with fits, blocks; with by, all but networks.'
+          description: 'Only these of subnet, network, block, pool and region. Default: all; with fits, blocks; with by, all but networks.'
         labels:
           type: object
           additionalProperties:
@@ -8449,6 +8816,11 @@ components:
         changedBy:
           type: string
           description: Who changed it last.
+        unsyncedDrivers:
+          type: array
+          items:
+            type: string
+          description: The client names of the drivers that this cluster grows from, and must sync with before Resume.
     InitRequest:
       type: object
       description: InitRequest has no parameters.
@@ -8705,7 +9077,7 @@ components:
           type: array
           items:
             type: string
-          description: The client names of regions that will not sync. What is known to be delegated to them stays so.
+          description: The client names of regions that will not sync, or the names of drivers that cannot be synced with. What is known to be delegated stays so.
         requestId:
           type: string
           description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
@@ -8725,9 +9097,378 @@ components:
         resumed:
           type: boolean
           description: False if the cluster was not paused.
+    Region:
+      type: object
+      description: Region is a cluster that takes its prefixes from this one.
+      properties:
+        name:
+          type: string
+          description: 'Required: unique among the regions of its space, and at most 48 bytes. It never changes.'
+        blocks:
+          type: array
+          items:
+            type: string
+          description: 'Required: the blocks that it may take prefixes from.'
+        urls:
+          type: array
+          items:
+            type: string
+          description: 'Where its API is, for AskRegions, tried in turn. Each is a base URL or host:port. Default: it cannot be asked.'
+        ca:
+          type: string
+          description: 'PEM certificates of the authorities to trust there. Default: the system''s.'
+        insecure:
+          type: boolean
+          description: Allow plain http to hosts other than loopback.
+        clusterId:
+          type: string
+          description: The id of the cluster that has joined as this region. No other can, unless this is cleared or set to that one's id.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Keys and values of your own.
+        description:
+          type: string
+          description: Free text of up to 4 KiB, which may have several lines.
+        revision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Output only. The revision of its last change.
+        createTime:
+          type: string
+          format: date-time
+          description: Output only. When it was made.
+        changedBy:
+          type: string
+          description: 'Output only. Who changed it last: the subject of a credential, or an IP address.'
+        space:
+          type: string
+          description: Output only. The space that it lies in.
+        assignedTo:
+          type: string
+          description: 'In the public space: the tenant whose quota it uses. Default: none.'
+        cidrs:
+          type: array
+          items:
+            type: string
+          description: 'Output only. In a get or a list: the prefixes that it holds, merged. At most 256 are shown.'
+        contactTime:
+          type: string
+          format: date-time
+          description: 'Output only. In a get or a list: when it last reported.'
+        rooms:
+          type: array
+          items:
+            $ref: '#/components/schemas/RegionRoom'
+          description: 'Output only. In a get or a list: its room in each family, as it last reported.'
+    RegionRoom:
+      type: object
+      description: RegionRoom counts what a region has of one family, as decimal strings.
+      properties:
+        family:
+          type: string
+          description: '"ipv4" or "ipv6".'
+        total:
+          type: string
+          description: The addresses of its prefixes.
+        used:
+          type: string
+          description: Those that are held or cooling.
+        free:
+          type: string
+          description: Those that its subnets can still give.
+        uncarved:
+          type: string
+          description: Those that lie in no subnet.
+        lasts:
+          type: string
+          pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
+          examples:
+            - 3600s
+          description: Output only. How long it could go on without another prefix, at the pace of up to a day. Absent if it does not grow, or has reported for less than a minute.
+    CreateRegionRequest:
+      type: object
+      description: CreateRegionRequest describes a new region. Repeated for one whose token is gone, it makes another token.
+      properties:
+        region:
+          $ref: '#/components/schemas/Region'
+          description: 'Required: it needs a name and a block.'
+        secret:
+          type: string
+          description: 'The secret of its token, as in CreateToken. Default: the server draws one.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    CreateRegionResponse:
+      type: object
+      description: CreateRegionResponse has the region, and its token's secret.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          $ref: '#/components/schemas/Region'
+          description: The region.
+        created:
+          type: boolean
+          description: False if the region and its token were there already. Nothing was changed then.
+        secret:
+          type: string
+          description: What the region joins with. It is shown only when the token is made.
+    GetRegionRequest:
+      type: object
+      description: GetRegionRequest names one region.
+      properties:
+        name:
+          type: string
+          description: 'Required: the region''s name.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+    GetRegionResponse:
+      type: object
+      description: GetRegionResponse has the region, and what it has reported.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          $ref: '#/components/schemas/Region'
+          description: The region.
+        prefixes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReportedPrefix'
+          description: Its prefixes, each followed by the subnets in it, in address order.
+        omitted:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many more it has than fit in a report.
+    ListRegionsRequest:
+      type: object
+      description: ListRegionsRequest asks for a page of regions.
+      properties:
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Only those that have all of these labels.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        consistency:
+          $ref: '#/components/schemas/Consistency'
+          description: 'How fresh the answer must be. Default: local.'
+        minRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait.'
+        pageSize:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The most items to return. Default 100; at most 1000.
+        pageToken:
+          type: string
+          description: 'The nextPageToken of the page before. Default: the first page.'
+    ListRegionsResponse:
+      type: object
+      description: ListRegionsResponse is a page of regions in name order.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        regions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Region'
+          description: The regions on this page.
+        nextPageToken:
+          type: string
+          description: Empty on the last page.
+    UpdateRegionRequest:
+      type: object
+      description: UpdateRegionRequest changes a region.
+      properties:
+        region:
+          $ref: '#/components/schemas/Region'
+          description: 'Required: its name says which one.'
+        updateMask:
+          type: string
+          pattern: ^([a-zA-Z0-9.]+(,[a-zA-Z0-9.]+)*)?$
+          description: 'The fields to change; one that is listed but left out is cleared. Default: those that are set.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+        addLabels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Labels to set, beside those that it has.
+        removeLabels:
+          type: array
+          items:
+            type: string
+          description: The keys of labels to take off.
+    UpdateRegionResponse:
+      type: object
+      description: UpdateRegionResponse has the region as it now is.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          $ref: '#/components/schemas/Region'
+          description: The region as it now is.
+    DeleteRegionRequest:
+      type: object
+      description: DeleteRegionRequest names the region to remove, with its token.
+      properties:
+        name:
+          type: string
+          description: 'Required: the region''s name.'
+        ifRevision:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        revoke:
+          type: boolean
+          description: Take back the prefixes that it holds. It is not told, and may go on using them.
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        requestId:
+          type: string
+          description: 'Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+        dryRun:
+          type: boolean
+          description: Only say what would happen. Nothing is changed or remembered.
+    DeleteRegionResponse:
+      type: object
+      description: DeleteRegionResponse has the region as it last was.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          $ref: '#/components/schemas/Region'
+          description: The region as it last was.
+        deleted:
+          type: boolean
+          description: False if there was none. Nothing else but the header is set then.
+    JoinRegionRequest:
+      type: object
+      description: JoinRegionRequest makes this cluster a region of another. It can be repeated, also with a new token or new URLs.
+      properties:
+        urls:
+          type: array
+          items:
+            type: string
+          description: 'Required: where the parent cluster''s API is, tried in turn. Each is a base URL or host:port.'
+        token:
+          type: string
+          description: 'Required: the secret that CreateRegion gave there.'
+        ca:
+          type: string
+          description: 'PEM certificates of the authorities to trust there. Default: the system''s.'
+        insecure:
+          type: boolean
+          description: Allow plain http to hosts other than loopback.
+        driver:
+          type: string
+          description: 'The name of the driver that stands for the parent here. Default: "global".'
+        growBy:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: 'The length of each prefix that the first block takes. Default: a sixteenth of the parent''s block, from /16 to /24, or in IPv6 from /48 to /64.'
+        keepFree:
+          type: string
+          description: 'The spare room of the first block: a number of addresses, or as many as a length such as /20 has. Default: half a prefix.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+        comment:
+          type: string
+          description: 'Why, for the change log: up to 1 KiB. Default: none.'
+    JoinRegionResponse:
+      type: object
+      description: JoinRegionResponse says what the cluster has become.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          type: string
+          description: The region's name.
+        blocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Block'
+          description: The blocks to carve from, which grow from the parent cluster.
     Record:
       type: object
-      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported, but for pools. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`, `pool`.
+      description: Record is one item of an export or an import. Its own space field says where it lies. An import ignores what a server derives, such as revisions and an allocation's subnet. The kinds are numbered in the order in which they can be imported, but for pools. It has one of `host`, `space`, `network`, `policy`, `block`, `subnet`, `allocation`, `reservation`, `claim`, `tenant`, `driver`, `token`, `settings`, `member`, `cooldown`, `restore`, `pool`, `region`.
       properties:
         host:
           $ref: '#/components/schemas/Host'
@@ -8780,6 +9521,9 @@ components:
         pool:
           $ref: '#/components/schemas/Pool'
           description: Before the networks and subnets that name it.
+        region:
+          $ref: '#/components/schemas/Region'
+          description: After its blocks. Only a cluster admin imports one, and it comes without its token.
         ttl:
           type: string
           pattern: ^-?[0-9]+(\.[0-9]{1,9})?s$
@@ -9753,6 +10497,165 @@ components:
         changedBy:
           type: string
           description: 'Who made the call: the subject of a credential, or an IP address. Empty for an expiry.'
+    ReportRegionRequest:
+      type: object
+      description: ReportRegionRequest is a region's account of itself.
+      properties:
+        clusterId:
+          type: string
+          description: 'Required: the id of the cluster that reports.'
+        replaces:
+          type: array
+          items:
+            type: string
+          description: The ids of the clusters that it was restored from.
+        rooms:
+          type: array
+          items:
+            $ref: '#/components/schemas/RegionRoom'
+          description: Its room in each family.
+        detailed:
+          type: boolean
+          description: Whether prefixes is new. Otherwise the earlier list stands.
+        prefixes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReportedPrefix'
+          description: 'Its prefixes and the subnets in them: at most 1000, and 256 KiB.'
+        omitted:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: How many more there are.
+        digest:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: Tells the list that it would send now from any other. If that is the earlier one, it counts as reported again.
+        joining:
+          type: boolean
+          description: 'Only join: keep all that was reported before.'
+    ReportRegionResponse:
+      type: object
+      description: ReportRegionResponse tells a region where it stands.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        region:
+          type: string
+          description: The region's name, which is its client name in DriverService.
+        blocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/OfferedBlock'
+          description: The blocks that it may take from.
+        digest:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: The digest of the list of prefixes that the parent has.
+        grantsDigest:
+          type: string
+          format: uint64
+          pattern: ^[0-9]+$
+          description: A digest of the keys of its grants. If its own differs, it should sync.
+        awaitsSync:
+          type: boolean
+          description: The parent was restored, and waits for this region to sync.
+    OfferedBlock:
+      type: object
+      description: OfferedBlock is a block as a region needs to know it.
+      properties:
+        name:
+          type: string
+          description: Its name in the parent.
+        cidrs:
+          type: array
+          items:
+            type: string
+          description: All that it has, or could grow into.
+        prefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The length of its largest prefix.
+        minPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: As in Block.
+        defaultPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: As in Block.
+        maxPrefixLength:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: As in Block.
+    AskRegionsRequest:
+      type: object
+      description: 'AskRegionsRequest has one question. The tenant and the space of the question itself play no part: each region answers from the space that has joined. It has one of `lookup`, `search`, `changes`.'
+      properties:
+        lookup:
+          $ref: '#/components/schemas/LookupRequest'
+          description: Who holds an address.
+        search:
+          $ref: '#/components/schemas/SearchRequest'
+          description: What fits a text.
+        changes:
+          $ref: '#/components/schemas/ListChangesRequest'
+          description: What has changed. A page token belongs to one cluster, and so needs region.
+        region:
+          type: string
+          description: 'Ask only this one, as an answer names it. Default: all.'
+        tenant:
+          type: string
+          description: 'The tenant to act as. Default: the caller''s own.'
+        space:
+          type: string
+          description: 'The address space. Default: the tenant''s "default".'
+    AskRegionsResponse:
+      type: object
+      description: AskRegionsResponse has an answer, or the reason for none, for each cluster.
+      properties:
+        header:
+          $ref: '#/components/schemas/ResponseHeader'
+          description: Who answered, and from which state.
+        answers:
+          type: array
+          items:
+            $ref: '#/components/schemas/RegionAnswer'
+          description: This cluster's first, then the regions' in name order.
+    RegionAnswer:
+      type: object
+      description: RegionAnswer is what one cluster has said. It has one of `lookup`, `notHeld`, `search`, `changes`, `failure`.
+      properties:
+        region:
+          type: string
+          description: '"." for the cluster that was called, and else the region''s name after those above it, such as "eu/ams".'
+        lookup:
+          $ref: '#/components/schemas/LookupResponse'
+          description: The address's holder there.
+        notHeld:
+          $ref: '#/components/schemas/AddressExplanation'
+          description: The address has no holder there, and is this instead.
+        search:
+          $ref: '#/components/schemas/SearchResponse'
+          description: What fits there.
+        changes:
+          $ref: '#/components/schemas/ListChangesResponse'
+          description: A page of its changes.
+        failure:
+          type: string
+          description: Why there is no answer, from it and from the regions beneath it.
     Consistency:
       type: string
       description: |-

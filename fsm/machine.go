@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,10 +34,13 @@ type Machine struct {
 	search   *query.SearchIndex
 	// logged are the changes of the last entry that are for the change log.
 	logged []record.Change
+	// imported has the spaces whose plans an import has added to since it was last taken.
+	imported map[record.SpaceID]bool
 }
 
 func NewMachine() *Machine {
 	m := &Machine{state: &query.State{State: state.New()}, advanced: make(chan struct{}), journal: newJournal(0)}
+	m.imported = map[record.SpaceID]bool{}
 	m.executor, m.search = newExecutor(m.state, m.publish), query.NewSearchIndex(m.Freeze)
 	return m
 }
@@ -87,7 +92,11 @@ func (m *Machine) publish(c *record.Change) {
 	if n, ok := c.After.(*record.Tenant); ok && c.Type == record.Created {
 		m.journal.touch(audience{tenant: n.Name}, c.Revision) // Its default space has an id now.
 	}
-	m.search.Note(c)
+	if m.search.Note(c); c.Imported {
+		if r, ok := c.After.(record.Named); ok {
+			m.imported[r.GetMeta().Space] = true
+		}
+	}
 	if !query.IsLogged(c) {
 		return
 	}
@@ -111,6 +120,14 @@ func (m *Machine) LastChanges() []record.Change {
 		rest = rest[count:]
 	}
 	return m.logged
+}
+
+// TakeImported returns the spaces whose plans an import has added to since the last call.
+func (m *Machine) TakeImported() []record.SpaceID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer clear(m.imported)
+	return slices.Sorted(maps.Keys(m.imported))
 }
 
 // Settings returns the cluster's.

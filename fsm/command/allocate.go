@@ -108,6 +108,20 @@ func (op *Allocate) apply(t *txn) *record.Error {
 // Of the tenant's quota, setAside addresses are counted already.
 func (op *Allocate) grant(
 	t *txn, named *state.Subnet, setAside int, edits ...func(*record.Allocation),
+) (granted []*record.Allocation, err *record.Error) {
+	if named != nil || len(op.Addresses) > 0 || t.GrowingNetworks.Empty() {
+		return op.take(t, named, setAside, edits)
+	}
+	err = op.growUntil(t, func() (err *record.Error) {
+		granted, err = op.take(t, nil, setAside, edits)
+		return err
+	})
+	return granted, err
+}
+
+// take is grant from the subnets that there are.
+func (op *Allocate) take(
+	t *txn, named *state.Subnet, setAside int, edits []func(*record.Allocation),
 ) ([]*record.Allocation, *record.Error) {
 	families, err := op.sources(t, named)
 	if err != nil {

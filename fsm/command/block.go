@@ -27,18 +27,22 @@ type CreateBlock struct {
 func (op *CreateBlock) apply(t *txn) *record.Error {
 	spec := op.Block
 	spec.Space = t.SpaceID
+	bits := op.Bits
+	if g := spec.Growth; g != nil && len(spec.Prefixes) == 0 { // It begins with one step.
+		spec.Parent, bits = cmp.Or(spec.Parent, g.From), cmp.Or(bits, g.Bits)
+	}
 	if err := cmp.Or(t.assignAccess(&spec.Meta, nil), t.checkDriver(spec.Driver, "", op.MaySetDriver)); err != nil {
 		return err
 	}
 	if err := checkNameFree(t, t.Blocks, spec.Name); err != nil {
-		if old := t.Blocks.Named(t.SpaceID, spec.Name); op.repeats(t, spec, old) {
+		if old := t.Blocks.Named(t.SpaceID, spec.Name); op.repeats(t, spec, bits, old) {
 			t.result.Block = &old.Block
 			return nil
 		}
 		return err
 	}
 	if len(spec.Prefixes) == 0 {
-		prefix, err := t.carve(spec.Parent, netip.Prefix{}, op.Bits, spec.Name)
+		prefix, err := t.carve(spec.Parent, netip.Prefix{}, bits, spec.Name)
 		if err != nil {
 			return err
 		}
@@ -58,13 +62,16 @@ func (op *CreateBlock) apply(t *txn) *record.Error {
 		return err
 	}
 	spec.Parent = parent.NameOrRoot()
+	if err := t.settleBlockGrowth(&spec, nil); err != nil {
+		return err
+	}
 	t.result.Created = true
 	return t.placeBlock(spec, nil, len(op.Block.Prefixes) == 0)
 }
 
 // repeats reports whether old is what this very request makes.
-func (op *CreateBlock) repeats(t *txn, spec record.Block, old *state.Block) bool {
-	parent := t.Blocks.Named(t.SpaceID, spec.Parent)
+func (op *CreateBlock) repeats(t *txn, spec record.Block, bits uint8, old *state.Block) bool {
+	parent, first := t.Blocks.Named(t.SpaceID, spec.Parent), alloc.Merge(old.Prefixes, old.Grown)
 	switch {
 	case !t.MayEdit(old):
 		return false
@@ -72,11 +79,12 @@ func (op *CreateBlock) repeats(t *txn, spec record.Block, old *state.Block) bool
 		spec.Parent = old.Parent
 	case parent == nil:
 		return false
-	case len(spec.Prefixes) == 0 && len(old.Prefixes) == 1 && old.Prefixes[0].Bits() == int(cmp.Or(op.Bits, parent.DefaultBits)):
-		spec.Prefixes = old.Prefixes
+	case len(spec.Prefixes) == 0 && len(first) == 1 && first[0].Bits() == int(cmp.Or(bits, parent.DefaultBits)):
+		spec.Prefixes = first
 	}
 	spec.Revision, spec.Created, spec.By, spec.Doubts = old.Revision, old.Created, old.By, old.Doubts
-	return t.normalizeBlock(&spec, nil) == nil && codec.Same(&spec, &old.Block)
+	spec.Prefixes, spec.Grown = slices.Concat(spec.Prefixes, old.Grown), old.Grown
+	return t.normalizeBlock(&spec, nil) == nil && t.settleBlockGrowth(&spec, &old.Block) == nil && codec.Same(&spec, &old.Block)
 }
 
 // normalizeBlock validates a block, and leaves its prefixes merged and without those to remove.
@@ -85,6 +93,9 @@ func (t *txn) normalizeBlock(b *record.Block, remove []netip.Prefix) *record.Err
 	if err == nil {
 		b.Prefixes = alloc.Merge(b.Prefixes, remove)
 		err = b.Validate()
+	}
+	if err == nil && b.Grown != nil {
+		err = keepGrownWithin(b)
 	}
 	switch {
 	case err != nil:
@@ -142,7 +153,9 @@ func (t *txn) placeBlock(spec record.Block, old *state.Block, carved bool) *reco
 		return err
 	}
 	adopted, err := t.adoptions(&spec, parent, added)
-	if err == nil && !carved {
+	if err == nil && !carved && old == nil {
+		err = t.confirmCarve(parent, spec.Pieces(), spec.Name)
+	} else if err == nil && !carved {
 		err = t.confirmCarve(parent, added, spec.Name)
 	}
 	if err != nil {
@@ -253,7 +266,10 @@ func (op *UpdateBlock) apply(t *txn) *record.Error {
 			return record.Invalid.Errorf(record.ReasonInvalidBlock, "%s has nothing of the family of %s to remove", old, p)
 		}
 	}
-	if err := cmp.Or(t.normalizeBlock(&spec, op.Remove), t.assignAccess(&spec.Meta, &old.Meta),
+	if endsRule(spec.Growth, op.Fields, "growth") {
+		spec.Growth = nil
+	}
+	if err := cmp.Or(t.normalizeBlock(&spec, op.Remove), t.assignAccess(&spec.Meta, &old.Meta), t.settleBlockGrowth(&spec, &old.Block),
 		t.checkDriver(spec.Driver, old.Driver, op.MaySetDriver)); err != nil {
 		return err
 	}
@@ -279,10 +295,10 @@ func (op *DeleteBlock) apply(t *txn) *record.Error {
 		return t.ignoreNotFound(err)
 	}
 	parent := t.Blocks.Named(t.SpaceID, b.Parent)
-	if err := t.checkMayDelete(b, parent); err != nil {
+	if err := cmp.Or(t.checkMayDelete(b, parent), t.checkNotDrawnOn(b)); err != nil {
 		return err
 	}
-	for _, p := range b.Prefixes {
+	for _, p := range b.Pieces() {
 		if !b.Free.Contains(p) {
 			return record.Precondition.Errorf(record.ReasonInUse,
 				"%s still has %s; delete what is in it first", b, t.describe(t.overlappingChild(b, p)))
@@ -292,7 +308,7 @@ func (op *DeleteBlock) apply(t *txn) *record.Error {
 		}
 	}
 	t.change()
-	for _, p := range b.Prefixes {
+	for _, p := range b.Pieces() {
 		t.releaseGrants(b.Space, record.PrefixRange(p), b.Parent)
 	}
 	t.Blocks.Delete(b)

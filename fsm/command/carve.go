@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 
 	"github.com/allot-ipam/allot/alloc"
@@ -21,16 +22,37 @@ func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) 
 		return netip.Prefix{}, record.Invalid.Errorf(record.ReasonInvalidField,
 			"prefixLength: is required, since %s has no defaultPrefixLength", b)
 	}
-	if err := checkLength(b, int(bits)); err != nil {
+	if err := cmp.Or(checkLength(b, int(bits)), t.checkNotPaused("give the exact CIDR")); err != nil {
 		return netip.Prefix{}, err
 	}
-	if err := t.checkNotPaused("give the exact CIDR"); err != nil {
+	prefix, err := t.fit(b, within, bits)
+	if rule := t.RuleOf(record.Grower{Space: b.Space, Block: b.Name}); err != nil && rule != nil && t.MayUse(b) {
+		if cause := t.growBlock(rule, within, bits); cause != nil {
+			return prefix, cannotGrow(record.ReasonBlockFull, fmt.Sprintf("%s has no free /%d", b, bits), cause)
+		}
+		b = t.Blocks.Named(b.Space, b.Name)
+		prefix, err = t.fit(b, within, bits)
+	}
+	if err != nil || b.Driver == "" {
+		return prefix, err
+	}
+	// The local choice stands in for the driver's, so that a refused request never reaches it.
+	if err := t.checkRoom(b, []netip.Prefix{prefix}); err != nil {
 		return netip.Prefix{}, err
 	}
-	area, free := b.Prefixes, b.Free
+	area := b.Prefixes
+	if within.IsValid() && !(t.HasFormat(2) && state.Covers([]netip.Prefix{within}, area)) {
+		area = []netip.Prefix{within}
+	}
+	return t.carveByDriver(b, area, bits, name)
+}
+
+// fit returns the best fit in a part of a block.
+func (t *txn) fit(b *state.Block, within netip.Prefix, bits uint8) (netip.Prefix, *record.Error) {
+	free := b.Free
 	if within.IsValid() {
-		area, free = []netip.Prefix{within}, free.Clone()
-		for _, outside := range alloc.Merge(b.Prefixes, area) {
+		free = free.Clone()
+		for _, outside := range alloc.Merge(b.Prefixes, []netip.Prefix{within}) {
 			free.Remove(outside)
 		}
 		for other := range t.SubnetsWithGatewayIn(t.SpaceID, within) { // Whoever it is delegated to would not know of them.
@@ -47,14 +69,7 @@ func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) 
 			"%s has no free /%d among its %s free addresses; ask for a longer prefix, or add to the block",
 			b, bits, free.Size())
 	}
-	if b.Driver == "" {
-		return prefix, nil
-	}
-	// The local choice stands in for the driver's, so that a refused request never reaches it.
-	if err := t.checkRoom(b, []netip.Prefix{prefix}); err != nil {
-		return netip.Prefix{}, err
-	}
-	return t.carveByDriver(b, area, bits, name)
+	return prefix, nil
 }
 
 func checkLength(b *state.Block, bits int) *record.Error {

@@ -45,7 +45,7 @@ func (op *CreateClaim) apply(t *txn) *record.Error {
 	}
 	var err *record.Error
 	if !op.admitted {
-		err = t.checkRoomFor(&c)
+		err = t.makeRoomFor(&c)
 	}
 	if err := cmp.Or(err, checkCopies(int(c.Count), &c.Details, maxCopiedBytes),
 		t.allowImport(t.checkMAC(query.Segment{Network: c.Network}, c.Holder, c.MAC)), t.checkAddressQuota(c.Needed()),
@@ -66,7 +66,7 @@ func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
 	c.Needs, c.OwnSubnets = [2]uint16{}, false
 	var supplies [2]*supply
 	for i, family := range bothFamilies {
-		if s := t.wholeSupply(c.Network, family); cmp.Or(c.Family, family) == family && !s.empty() {
+		if s := t.wholeSupply(c.Network, family); cmp.Or(c.Family, family) == family && (!s.empty() || t.growsPerHost(c.Network, family)) {
 			supplies[i] = s
 		}
 	}
@@ -82,7 +82,9 @@ func (t *txn) checkRoomFor(c *record.Claim) *record.Error {
 		shared, apart, hasApart := from.room()
 		c.Needs[i], c.OwnSubnets = c.Count-uint16(t.countReserved(kept)), c.OwnSubnets || hasApart
 		ranged := t.roomInRanges(c.Holder, from, int(c.Count)-len(kept))
-		if need := int(c.Count) - len(kept) - ranged; need > max(0, max(0, shared-common[i])+apart-own[i]) {
+		need := int(c.Count) - len(kept) - ranged
+		if need > max(0, max(0, shared-common[i])+apart-own[i]) && !t.growsPerHost(c.Network, from.family) {
+			t.short = from.family
 			return record.Exhausted.Errorf(record.ReasonSubnetFull,
 				"the IPv%d side of network %q has %d free addresses, and lacks room for %d more beside its pending claims; "+
 					"release some or add a subnet",

@@ -101,6 +101,16 @@ var kinds = []reflect.Type{
 	61: reflect.TypeFor[*Update[record.Pool]](),
 	62: reflect.TypeFor[*Delete[record.Pool]](),
 	63: reflect.TypeFor[*PackedImport](),
+	64: reflect.TypeFor[*Grow](),
+	65: reflect.TypeFor[*Shrink](),
+	66: reflect.TypeFor[*CreateRegion](),
+	67: reflect.TypeFor[*Update[record.Region]](),
+	68: reflect.TypeFor[*DeleteRegion](),
+	69: reflect.TypeFor[*ReportRegion](),
+	70: reflect.TypeFor[*JoinRegion](),
+	71: reflect.TypeFor[*Reclaim](),
+	72: reflect.TypeFor[*Forfeit](),
+	73: reflect.TypeFor[*ConfirmSync](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.
@@ -112,6 +122,7 @@ type NamedResult struct {
 	Host    *record.Host    `cbor:"13,keyasint,omitzero"`
 	Driver  *record.Driver  `cbor:"20,keyasint,omitzero"`
 	Pool    *record.Pool    `cbor:"41,keyasint,omitzero" since:"2"`
+	Region  *record.Region  `cbor:"46,keyasint,omitzero" since:"2"`
 }
 
 // Command is one write.

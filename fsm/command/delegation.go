@@ -35,9 +35,14 @@ type Delegate struct {
 	Within []netip.Prefix `cbor:"3,keyasint,omitempty"`
 	Bits   uint8          `cbor:"4,keyasint,omitzero"`
 	Labels record.Labels  `cbor:"5,keyasint,omitempty"`
+	// AsRegion keeps it to the blocks of the region that the client is.
+	AsRegion bool `cbor:"6,keyasint,omitzero" since:"2"`
 }
 
 func (op *Delegate) apply(t *txn) *record.Error {
+	if err := t.checkNotRegion(op.To.Client); err != nil {
+		return err
+	}
 	if n := t.DelegatedSubnet(op.To); n != nil {
 		return t.reportSubnet(n)
 	}
@@ -47,6 +52,9 @@ func (op *Delegate) apply(t *txn) *record.Error {
 	areas := op.Within
 	if op.Exact.IsValid() {
 		areas = []netip.Prefix{op.Exact}
+	}
+	if op.AsRegion {
+		return op.carveForRegion(t, create, areas)
 	}
 	var err *record.Error
 	for _, area := range areas {
@@ -86,6 +94,9 @@ type Undelegate struct {
 }
 
 func (op *Undelegate) apply(t *txn) *record.Error {
+	if err := t.checkNotRegion(op.From.Client); err != nil {
+		return err
+	}
 	if n := t.DelegatedSubnet(op.From); n != nil {
 		return (&DeleteSubnet{Subnet: record.Ref{Name: n.Name}, Revoke: true}).apply(t)
 	}

@@ -57,7 +57,7 @@ func blockRequest(b *state.Block, name string) record.DriverRequest {
 // carveByDriver returns the prefix that b's driver grants, in some part of b.
 func (t *txn) carveByDriver(b *state.Block, within []netip.Prefix, bits uint8, name string) (prefix netip.Prefix, err *record.Error) {
 	req := blockRequest(b, name)
-	req.Within, req.Bits = within, bits
+	req.Within, req.Bits, req.For = within, bits, t.growing
 	err = t.askDriver(req, 1, func(granted netip.Prefix) string {
 		if prefix = granted; !b.Free.Contains(granted) {
 			return "is in use here"
@@ -103,7 +103,7 @@ func (t *txn) askDriver(req record.DriverRequest, count int, check func(netip.Pr
 	}
 	for i := 0; i < len(t.calls) && count > 0; i++ {
 		a := &t.calls[i]
-		if a.Used || a.Reply == nil || !a.Request.Equals(&req) {
+		if a.Used || a.Reply == nil || a.Reply.Shared || !a.Request.Equals(&req) {
 			continue
 		}
 		if a.Reply.Refusal != nil {

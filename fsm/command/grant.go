@@ -76,11 +76,9 @@ type Regrant struct {
 
 func (op *Regrant) apply(t *txn) *record.Error {
 	u := op.InUse
-	t.SpaceID = u.Space
-	req, found := t.requestFor(u)
-	if !found || op.Driver == "" || req.Driver != op.Driver || t.GrantKey(op.Driver, u.Space, u.GrantedRange, u.Block) != u.Key ||
-		t.Grants.Get(&record.Grant{Driver: op.Driver, Key: op.Adopt}) != nil {
-		return record.Aborted.Errorf(record.ReasonRevisionMismatch, "%s has changed meanwhile; sync again", u.GrantedRange)
+	req, stands := t.stillInUse(op.Driver, u)
+	if !stands || t.Grants.Get(&record.Grant{Driver: op.Driver, Key: op.Adopt}) != nil {
+		return changedMeanwhile(u.GrantedRange)
 	}
 	if op.Adopt == "" {
 		req.Exact, req.Bits = u.Prefix, uint8(u.Prefix.Bits())
@@ -89,6 +87,17 @@ func (op *Regrant) apply(t *txn) *record.Error {
 	t.change()
 	t.addGrant(&record.Grant{GrantedRange: u.GrantedRange, Driver: op.Driver, Key: op.Adopt, Space: u.Space, Block: u.Block})
 	return nil
+}
+
+// stillInUse enters u's space, and is requestFor for what a sync has found under a driver.
+func (t *txn) stillInUse(driver string, u record.RangeInUse) (record.DriverRequest, bool) {
+	t.SpaceID = u.Space
+	req, found := t.requestFor(u)
+	return req, found && driver != "" && req.Driver == driver && t.GrantKey(driver, u.Space, u.GrantedRange, u.Block) == u.Key
+}
+
+func changedMeanwhile(granted record.GrantedRange) *record.Error {
+	return record.Aborted.Errorf(record.ReasonRevisionMismatch, "%s has changed meanwhile; sync again", granted)
 }
 
 // requestFor returns what a driver would be asked for u, and whether u is still in use.
@@ -113,7 +122,7 @@ func (t *txn) requestFor(u record.RangeInUse) (req record.DriverRequest, found b
 		return req, false
 	}
 	if child := seq.First(t.BlockPrefixesOverlapping(u.Space, b.Name, u.Prefix)); child != nil {
-		return blockRequest(b, child.Block), child.Prefix == u.Prefix
+		return blockRequest(b, child.Block), slices.Contains(t.Blocks.Named(u.Space, child.Block).Pieces(), u.Prefix)
 	}
 	if n == nil {
 		return req, false

@@ -137,7 +137,7 @@ func (op *Answer) apply(t *txn) *record.Error {
 		t.result = again.result
 	}
 	t.changed, t.updates, t.origin, t.cause = again.changed, again.updates, again.origin, again.cause
-	t.part, t.operation = again.part, again.operation
+	t.part, t.operation, t.automatic = again.part, again.operation, again.automatic
 	t.changes = append(t.changes, again.changes...)
 	if t.change(); t.result.Intent == 0 {
 		t.recordGrants(again.calls, t.result.Err == nil)

@@ -131,7 +131,7 @@ func (t *txn) checkChanges(changes []record.Change) *record.Error {
 	}
 	t.work += len(changes)
 	for _, c := range changes {
-		if c.Revision = t.Revision(); query.IsLogged(&c) && !t.mayMake(&c) {
+		if c.Revision = t.Revision(); query.IsLogged(&c) && c.Operation != record.Grow && !t.mayMake(&c) {
 			return t.OutOfScope("the change that this request makes to a record of kind %s", query.KindOf(c.Record()))
 		}
 	}

@@ -150,6 +150,7 @@ func joinSettings(spec *record.Subnet, olds []*state.Subnet) (differing []string
 	joins := map[string]func(*record.Subnet, []*state.Subnet) bool{
 		"gateway": joinGateways, "ranges": joinRanges, "exclude": joinExclusions, "labels": joinLabels,
 		"description": joinDescriptions, "options.routes": joinRoutes, "vlan": joinTags(record.VLANs), "vni": joinTags(record.VNIs),
+		"grown": joinGrown,
 	}
 	fields := slices.DeleteFunc(codec.MaskNames[record.Subnet](), func(field string) bool {
 		return field == "cidr" || field == "options" || strings.HasSuffix(field, "_pool") // A pool goes with its number.
@@ -178,6 +179,12 @@ func joinGateways(spec *record.Subnet, olds []*state.Subnet) bool {
 	return !slices.ContainsFunc(olds, func(old *state.Subnet) bool {
 		return old.Gateway != spec.Gateway && (!spec.Prefix.Contains(old.Gateway) || !spec.Prefix.Contains(spec.Gateway))
 	})
+}
+
+// joinGrown keeps the whole if any part was to be kept.
+func joinGrown(spec *record.Subnet, olds []*state.Subnet) bool {
+	spec.Grown = !slices.ContainsFunc(olds, func(old *state.Subnet) bool { return !old.Grown })
+	return true
 }
 
 func joinRanges(spec *record.Subnet, olds []*state.Subnet) bool {

@@ -129,7 +129,7 @@ func (m *relocation) checkPlanMayLeave() *record.Error {
 	}
 	for _, spec := range m.blocks {
 		b := m.Blocks.Named(m.from, spec.Name)
-		if err := check(b, b.Driver); err != nil {
+		if err := cmp.Or(check(b, b.Driver), m.checkNotDrawnOn(b)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,9 @@ import (
 )
 
 func (t *txn) validateDeleteNetwork(n *record.Network) *record.Error {
+	if err := t.dropGrown(n); err != nil {
+		return err
+	}
 	if member := seq.First(t.SubnetsOn(n.Space, n.Name)); member != nil {
 		return record.Precondition.Errorf(record.ReasonInUse, "%s still has %s; delete or move its subnets first", n, t.describe(member))
 	}
@@ -43,7 +46,10 @@ func (t *txn) hostLabels(name string) (record.Labels, *record.Error) {
 	if err != nil {
 		return nil, err
 	}
-	return host.Labels, nil
+	if !t.HasFormat(2) {
+		return host.Labels, nil
+	}
+	return host.SelectorLabels(), nil
 }
 
 // checkServes says whether n's hostSelector admits a host. It admits a request that names none.

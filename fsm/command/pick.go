@@ -170,6 +170,9 @@ func (p *picker) fromFamily(from *supply) *record.Error {
 			}
 		}
 	}
+	if refusal == nil {
+		p.short = from.family
+	}
 	return cmp.Or(refusal, p.exhaustedError(from, len(p.picks)+p.op.count()-goal))
 }
 

@@ -47,6 +47,9 @@ func (t *txn) validatePolicy(p *record.Policy, old *record.Policy) *record.Error
 }
 
 func (t *txn) validateDeletePolicy(p *record.Policy) *record.Error {
+	if err := t.checkNotInTemplate(p); err != nil {
+		return err
+	}
 	if n := seq.First(t.subnetsWithPolicy(p)); n != nil {
 		return record.Precondition.Errorf(record.ReasonInUse, "%s is named by %s; change that first", p, t.describe(n))
 	}

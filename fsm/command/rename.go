@@ -38,7 +38,10 @@ func (op *Rename) apply(t *txn) *record.Error {
 	case "pool":
 		return renameResource(t, op, t.Pools)
 	case "host":
-		return renameResource(t, op, t.Hosts)
+		if err := renameResource(t, op, t.Hosts); err != nil {
+			return err
+		}
+		return t.followHost(op.Record.Name, op.NewName)
 	case "driver":
 		return renameResource(t, op, t.Drivers)
 	case "space":
@@ -171,6 +174,10 @@ func namesIn(op Operation) map[string][]*string {
 		}
 	case *CreateBlock:
 		return names{"block": {&op.Block.Parent}, "driver": {&op.Block.Driver}}
+	case *Grow:
+		return names{"block": {&op.For.Block}, "network": {&op.For.Network}, "host": {&op.For.Host}}
+	case *CreateClaim:
+		return names{"network": {&op.Spec.Network}, "pool": {&op.MACPool}}
 	case *Regrant:
 		return names{"driver": {&op.Driver}}
 	}

@@ -36,15 +36,25 @@ var allRules = []any{
 	},
 	rules[record.Network]{
 		validate: (*txn).validateNetwork, validateDelete: (*txn).validateDeleteNetwork,
-		inherit: func(n, old *record.Network) { keepTags(&n.Tags, old.Tags) },
-		adjust:  func(t *txn, n, old *record.Network, fields []string) { t.retag(&n.Tags, old.Tags, fields) },
+		inherit: func(n, old *record.Network) {
+			keepTags(&n.Tags, old.Tags)
+			keepSteps(n, old)
+		},
+		adjust: func(t *txn, n, old *record.Network, fields []string) {
+			t.retag(&n.Tags, old.Tags, fields)
+			endClearedRules(n, fields)
+		},
 	},
 	rules[record.Pool]{validate: (*txn).validatePool, validateDelete: (*txn).validateDeletePool},
 	rules[record.Policy]{validate: (*txn).validatePolicy, validateDelete: (*txn).validateDeletePolicy},
 	rules[record.Host]{validateDelete: (*txn).validateDeleteHost, adminOnly: true},
 	rules[record.Driver]{
 		validate: (*txn).validateDriver, validateDelete: (*txn).validateDeleteDriver, adminOnly: true,
-		inherit: func(d, old *record.Driver) { d.Rejections = old.Rejections },
+		inherit: func(d, old *record.Driver) { d.Rejections, d.Joined = old.Rejections, old.Joined },
+	},
+	rules[record.Region]{
+		validate: (*txn).validateRegion, validateDelete: (*txn).validateDeleteRegion, adminOnly: true,
+		inherit: func(r, old *record.Region) { r.Cluster = cmp.Or(r.Cluster, old.Cluster) },
 	},
 }
 

@@ -58,6 +58,8 @@ type Result struct {
 	Progress *Progress `cbor:"40,keyasint,omitzero" since:"2"`
 	// Left are the shared addresses that a [Release] has taken a member from.
 	Left []netip.Addr `cbor:"45,keyasint,omitzero" since:"2"`
+	// Digest is that of the list of prefixes which a [ReportRegion] has left.
+	Digest uint64 `cbor:"47,keyasint,omitzero" since:"2"`
 }
 
 // ResultField returns the field that has a record of type T.

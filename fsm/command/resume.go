@@ -25,7 +25,7 @@ func (t *txn) rebuilding() bool { return t.Paused && t.HasFormat(2) }
 
 // Resume ends the pause of automatic allocation. It sets Result.Created if there was one.
 type Resume struct {
-	// Gone names the clients of regions that will not sync.
+	// Gone names the clients of regions that will not sync, and the drivers that cannot be synced with.
 	Gone []string `cbor:"1,keyasint,omitzero" since:"2"`
 }
 
@@ -40,13 +40,20 @@ func (op *Resume) apply(t *txn) *record.Error {
 		return nil
 	}
 	r := *cmp.Or(t.LastRestore(), new(record.Restore)) // A pause that began under format 1 has no record.
-	missing := seq.Filter(slices.Values(r.Awaited), func(region record.Region) bool { return !slices.Contains(op.Gone, region.Client) })
-	if names := nameSome(missing, func(region record.Region) string { return strconv.Quote(region.Client) }); names != "" {
+	missing := seq.Filter(slices.Values(r.Awaited), func(region record.DriverClient) bool { return !slices.Contains(op.Gone, region.Client) })
+	if names := nameSome(missing, func(region record.DriverClient) string { return strconv.Quote(region.Client) }); names != "" {
 		return record.Precondition.Errorf(record.ReasonRegionNotSynced,
 			"these regions hold delegations, may hold more than this cluster knows, and have not synced: %s; "+
 				"run `allot driver sync DRIVER --repair` in each, or name those that are gone for good with --gone", names)
 	}
-	r.Paused, r.Awaited, r.Revision, r.By = false, nil, t.change(), t.origin.Actor
+	for d := range t.Drivers.All() {
+		if slices.Contains(r.Unsynced, d.Client) && !slices.Contains(op.Gone, d.Name) {
+			return record.Precondition.Errorf(record.ReasonRegionNotSynced,
+				"the lost writes may have given prefixes back to %s, and another cluster may have them; "+
+					"run `allot driver sync %s --repair` until nothing is missing, or name it with --gone to take that risk", d, d.Name)
+		}
+	}
+	r.Paused, r.Awaited, r.Unsynced, r.Revision, r.By = false, nil, nil, t.change(), t.origin.Actor
 	t.PutRestore(&r)
 	return nil
 }
@@ -59,17 +66,36 @@ type ConfirmGrants struct {
 }
 
 func (op *ConfirmGrants) apply(t *txn) *record.Error {
+	if err := t.checkNotRegion(op.Client); err != nil {
+		return err
+	}
 	switch since := t.AwaitsSync(op.Client); since {
 	case 0:
 		t.result.Repeated = true
 	case op.Restore:
 		r := *t.LastRestore()
-		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(region record.Region) bool { return t.IsRegion(op.Client, region) })
+		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(region record.DriverClient) bool { return t.IsRegion(op.Client, region) })
 		r.Revision, r.By = t.change(), t.origin.Actor
 		t.PutRestore(&r)
 	default:
 		return record.Aborted.Errorf(record.ReasonRevisionMismatch,
 			"the grants were listed before the restore at revision %d; sync again", since)
+	}
+	return nil
+}
+
+// ConfirmSync notes that a restored cluster agrees with a driver that it grows from.
+type ConfirmSync struct {
+	// Client is the driver's.
+	Client string `cbor:"1,keyasint"`
+}
+
+func (op *ConfirmSync) apply(t *txn) *record.Error {
+	if old := t.LastRestore(); old != nil && slices.Contains(old.Unsynced, op.Client) {
+		r := *old
+		r.Unsynced = slices.DeleteFunc(slices.Clone(r.Unsynced), func(client string) bool { return client == op.Client })
+		r.Revision, r.By = t.change(), t.origin.Actor
+		t.PutRestore(&r)
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ type CreateSubnet struct {
 	within netip.Prefix
 	// since, if set, is the place that it has had among the subnets of its network.
 	since uint64
+	// carved says that the subnet's prefix has just been carved from Block.
+	carved bool
 }
 
 // at returns the subnet as it would be with a prefix.
@@ -69,7 +71,7 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 		t.checkGateway(n, nil), checkGrowth(t, n, nil)); err != nil {
 		return err
 	}
-	if spec.Prefix.IsValid() {
+	if spec.Prefix.IsValid() && !op.carved {
 		if err := t.confirmCarve(b, []netip.Prefix{prefix}, spec.Name); err != nil {
 			return err
 		}

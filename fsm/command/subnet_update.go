@@ -88,6 +88,9 @@ func (op *UpdateSubnet) patched(old *state.Subnet) (record.Subnet, *record.Error
 	if err := cmp.Or(patch(&spec, &op.Spec, fields...), op.edit(&spec.Labels)); err != nil {
 		return spec, err
 	}
+	if spec.Network != old.Network && !slices.Contains(fields, "grown") { // Another network's rule did not make it.
+		spec.Grown = false
+	}
 	if spec.Options != old.Options {
 		spec.Options = spec.Options.OrNil()
 	}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/allot-ipam/allot/fsm/internal/state"
@@ -117,7 +118,7 @@ func (t *txn) validateNetwork(n, old *record.Network) *record.Error {
 	if old != nil {
 		was = old.Tags
 	}
-	if err := t.settleTags(&n.Tags, was); err != nil {
+	if err := cmp.Or(t.settleTags(&n.Tags, was), t.settleNetworkGrowth(n, old)); err != nil {
 		return err
 	}
 	return t.checkTags(t.Networks.Kind, n.Name, n.Tags)

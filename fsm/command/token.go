@@ -43,7 +43,7 @@ func (op *CreateToken) apply(t *txn) *record.Error {
 	case k.Name == record.SetupToken || old != nil:
 		return record.Exists.Errorf(record.ReasonNameTaken, "the name of %s is taken; revoke that token, or choose another name", &k)
 	case t.TokenWith(k.Digest) != nil:
-		return record.Exists.Errorf(record.ReasonSecretTaken, "a token has that secret already; leave the secret out, or draw a new one")
+		return errSecretTaken()
 	case !t.Admin && t.checkBudget(k.Bytes()) != nil:
 		return t.checkBudget(k.Bytes())
 	case full:
@@ -56,6 +56,10 @@ func (op *CreateToken) apply(t *txn) *record.Error {
 	t.Tokens.Put(&k)
 	t.result.Token = &k
 	return nil
+}
+
+func errSecretTaken() *record.Error {
+	return record.Exists.Errorf(record.ReasonSecretTaken, "a token has that secret already; leave the secret out, or draw a new one")
 }
 
 func (op *CreateToken) pinLimits(t *txn, k *record.Token) (err *record.Error) {

@@ -17,6 +17,8 @@ type txn struct {
 	// seed is the command's only source of randomness.
 	seed   uint64
 	origin record.Origin
+	// token is as in [Caller].
+	token uint64
 	// importing and skipDrivers are as in [Caller].
 	importing, skipDrivers bool
 	// imported is how importing began: an undo and a move borrow the rules of an import.
@@ -43,6 +45,11 @@ type txn struct {
 	calls []record.DriverCall
 	// undoing is the revision that is being reversed. A range that was there by then keeps nobody from what they had in it.
 	undoing uint64
+	// automatic has the records whose next changes are a growth rule's doing, and growing is the rule at work.
+	automatic map[recordKey]bool
+	growing   record.Grower
+	// short is the family that the last pick found too few addresses of.
+	short record.Family
 }
 
 // Runner applies one command after another.
@@ -71,7 +78,7 @@ func (t *txn) begin(s *query.State, c *Received, wall int64) {
 	*t = txn{
 		View: &t.view, view: query.View{State: s, Scope: c.Scope}, wall: wall, seed: c.Key.Seed() ^ s.Revision(), origin: c.origin(),
 		importing: c.Importing, skipDrivers: c.SkipDrivers, updates: record.Updated, deletions: record.Deleted, changes: t.changes[:0],
-		imported: c.Importing,
+		imported: c.Importing, token: c.Token,
 	}
 }
 
@@ -117,13 +124,16 @@ func (t *txn) collect() {
 		case after == nil:
 			c.Type = t.deletions
 		}
-		t.Locate(c)
+		if t.Locate(c); t.automatic != nil && t.automatic[keyOf(c.Record())] {
+			c.Operation = record.Grow
+		}
 		if was, is := as[record.Allocation](before), as[record.Allocation](after); was != nil && (is == nil || is.Since != was.Since) {
 			if c.Cause = t.cause; t.entersHistory(was) {
 				c.Ending = t.Endings(c.Tenant)
 			}
 		}
 	})
+	t.automatic = nil
 }
 
 // beginPart ends one step of the command, and begins the next. An undo reverses the parts one by one, last first, so each must leave

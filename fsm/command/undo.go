@@ -47,7 +47,8 @@ type LoggedRevision struct {
 func NewLoggedRevision(changes []*record.Change) LoggedRevision {
 	r := LoggedRevision{Revision: changes[0].Revision, Wall: changes[0].Wall}
 	for _, c := range changes {
-		if c.Type != record.Renewed { // A lease is never shortened, since its holder relies on it.
+		// A lease is never shortened, since its holder relies on it. What a rule has grown, it gives back by itself.
+		if c.Type != record.Renewed && c.Operation != record.Grow {
 			r.Changes = append(r.Changes, appendForUndo(nil, c))
 		}
 	}
@@ -150,7 +151,8 @@ func (op *Undo) apply(t *txn) *record.Error {
 	}
 	if done.Changes == 0 && !op.Run && len(op.Revisions) > 0 {
 		return UndoRefusal(op.Revisions[0].Revision,
-			cannotUndo("nothing of it is left to reverse; a lease is never shortened, and a cooldown that has run out stays over"))
+			cannotUndo("nothing of it is left to reverse; a lease is never shortened, a cooldown that has run out stays over, "+
+				"and growth follows its rule"))
 	}
 	t.result = Result{Undone: done}
 	return nil
@@ -331,7 +333,8 @@ func (u *reversal) step(c *record.Change, do func(*record.Change) *record.Error)
 	for i := from; i < len(u.changes); i++ {
 		made := &u.changes[i]
 		made.Undoes, made.Revision = u.revision.Revision, u.Revision()
-		if _, timer := made.Record().(*record.Cooldown); !timer && query.IsLogged(made) && u.net[keyOf(made.Record())] == nil {
+		if _, timer := made.Record().(*record.Cooldown); !timer && made.Operation != record.Grow && query.IsLogged(made) &&
+			u.net[keyOf(made.Record())] == nil {
 			u.op.blocked = &record.Change{Revision: c.Revision, After: made.Record()}
 			return record.Precondition.Errorf(record.ReasonChangedSince,
 				"reversing the change to %s would also change %s, which came to depend on it; undo the later change first",

@@ -183,7 +183,7 @@ func contentOf(r any) []byte {
 	case *record.Subnet:
 		r.Doubts = nil
 	case *record.Block:
-		r.Doubts = nil
+		r.Doubts, r.Prefixes, r.Grown = nil, alloc.Merge(r.Prefixes, r.Grown), nil
 	}
 	return codec.Encode(own.Interface())
 }
@@ -312,6 +312,8 @@ func (u *reversal) restoreBlock(now, was *record.Block) *record.Error {
 	var op Operation = &DeleteBlock{Name: now.Name}
 	lost := now.Prefixes
 	if was != nil {
+		was = new(*was)
+		was.Prefixes = alloc.Merge(slices.Concat(alloc.Merge(was.Prefixes, was.Grown), now.Grown), nil)
 		op = &UpdateBlock{Block: *was, Fields: codec.MaskNames[record.Block](), MaySetDriver: admin}
 		lost = alloc.Merge(lost, was.Prefixes)
 	}

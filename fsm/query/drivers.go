@@ -97,9 +97,16 @@ func (s *State) RangesInUse(driver string) iter.Seq[record.RangeInUse] {
 			}
 		}
 		for b := range seq.Filter(s.Blocks.All(), func(b *state.Block) bool { return going && b.Driver == driver }) {
+			children := map[string]bool{}
 			for _, p := range b.Prefixes {
 				for child := range s.BlockPrefixesOverlapping(b.Space, b.Name, p) {
-					emit(b.Space, record.PrefixRange(child.Prefix), b.Name)
+					if children[child.Block] {
+						continue
+					}
+					children[child.Block] = true
+					for _, piece := range s.Blocks.Named(b.Space, child.Block).Pieces() {
+						emit(b.Space, record.PrefixRange(piece), b.Name)
+					}
 				}
 				for n := range s.SubnetsOverlapping(b.Space, p) {
 					if s.BlockContaining(b.Space, n.Prefix).NameOrRoot() == b.Name {
@@ -202,7 +209,7 @@ func (v *View) DelegatedSubnet(d record.Delegation) *state.Subnet {
 }
 
 // IsRegion reports whether the caller's client of some name is that region.
-func (v *View) IsRegion(client string, r record.Region) bool {
+func (v *View) IsRegion(client string, r record.DriverClient) bool {
 	return r.Client == client && r.Space == v.SpaceID &&
 		(r.Space != record.PublicSpace || r.Tenant == v.Tenant || r.Tenant == "" && v.Admin)
 }
@@ -210,7 +217,7 @@ func (v *View) IsRegion(client string, r record.Region) bool {
 // AwaitsSync returns the revision at which the cluster was restored, if it waits for a client to sync; or else zero.
 func (v *View) AwaitsSync(client string) uint64 {
 	r := v.LastRestore()
-	if r == nil || !slices.ContainsFunc(r.Awaited, func(region record.Region) bool { return v.IsRegion(client, region) }) {
+	if r == nil || !slices.ContainsFunc(r.Awaited, func(region record.DriverClient) bool { return v.IsRegion(client, region) }) {
 		return 0
 	}
 	return r.Since

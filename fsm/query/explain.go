@@ -15,6 +15,10 @@ import (
 func (v *View) ExplainedError(addr netip.Addr) *record.Error {
 	err := v.NotHeldError(addr)
 	err.Explanation = v.Explain(addr)
+	if err.Explanation.InRegion {
+		err.Message = fmt.Sprintf("%s is %s", addr, err.Explanation)
+		return err
+	}
 	err.Message += ": it is " + err.Explanation.String()
 	// What is hidden from the caller may lie there, so it is not told that nothing does.
 	if is := err.Explanation.State; (is == record.AddressInBlock || is == record.AddressOutsidePlan) &&
@@ -38,7 +42,7 @@ func (v *View) Explain(addr netip.Addr) *record.Explanation {
 	switch class, routed := n.Pool.Classify(addr), v.routedThrough(addr); {
 	case n.Delegation != record.Delegation{}:
 		e := explanationIn(n, record.AddressDelegated)
-		e.Client = n.Delegation.Client
+		e.Client, e.InRegion = n.Delegation.Client, v.RegionWith(&n.Subnet) != nil
 		return e
 	case addr == n.Gateway:
 		return explanationIn(n, record.AddressGateway)

@@ -78,12 +78,15 @@ func (e *exporter) plan(space *record.Space) {
 	}
 	var blocks []*state.Block
 	var subnets []*state.Subnet
+	var regions []*record.Region
 	for _, r := range e.PlanOf(space.ID, e.concerns) {
 		switch r := r.(type) {
 		case *state.Block:
 			blocks = append(blocks, r)
 		case *state.Subnet:
 			subnets = append(subnets, r)
+		case *record.Region:
+			regions = append(regions, r)
 		default:
 			e.emit(r, nil)
 		}
@@ -109,6 +112,7 @@ func (e *exporter) plan(space *record.Space) {
 	for _, n := range subnets {
 		e.emit(&n.Subnet, nil)
 	}
+	exportAll(e, slices.Values(regions))
 }
 
 func (e *exporter) allocations(floating bool) func(*record.Space) {

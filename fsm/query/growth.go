@@ -124,7 +124,9 @@ func (g *Growth) restart(key tallyKey, c *record.Change, m *record.Meta) {
 }
 
 // isDemand is false for a change that only records, rearranges or doubles what was there.
-func isDemand(c *record.Change) bool { return !c.Imported && c.Operation == 0 }
+func isDemand(c *record.Change) bool {
+	return !c.Imported && (c.Operation == 0 || c.Operation == record.Grow)
+}
 
 // Add takes the next change of the log. s must be a state that has it.
 func (g *Growth) Add(s *State, c *record.Change) {

@@ -85,7 +85,7 @@ func (s *State) CurrentLimits(l *record.Limits) *record.Limits {
 		return slices.Compact(current)
 	}
 	return &record.Limits{
-		OwnerPrefixes: l.OwnerPrefixes,
+		OwnerPrefixes: l.OwnerPrefixes, Region: l.Region,
 		Spaces: each(l.Spaces, func(l record.Limit) []string {
 			if space := s.SpaceWithID(l.Space); space != nil {
 				return []string{space.Name}

@@ -27,6 +27,9 @@ type SubnetStatus struct {
 	Usage Usage
 	// Inherited is empty in a watch.
 	Inherited []InheritedLabel
+	// Reported is set if a region has it, and has told of it at that wall time.
+	Reported   *record.ReportedPrefix
+	ReportTime int64
 }
 
 // FindSubnet returns a subnet that the caller may see.
@@ -52,7 +55,9 @@ func usageOf(total *big.Int, used, cooling uint64, free *big.Int) Usage {
 }
 
 func (v *View) subnetStatus(n *state.Subnet) SubnetStatus {
+	reported, when := v.ReportedOf(&n.Subnet)
 	return SubnetStatus{
+		Reported: reported, ReportTime: when,
 		Subnet: v.AsShown(&n.Subnet), Block: v.BlockContaining(n.Space, n.Prefix).NameOrRoot(), Usage: subnetUsage(n),
 		Inherited: v.SubnetLineage(&n.Subnet).Inherited(n.Labels),
 	}

@@ -31,10 +31,12 @@ const (
 	Transfer    Operation = 6
 	Renumber    Operation = 7
 	AddFamily   Operation = 8
+	// Grow is the cluster's own doing under a growth rule, even within a caller's write. No scope binds it, and no undo reverses it.
+	Grow Operation = 9
 )
 
 func (o Operation) String() string {
-	return [...]string{"", "rename", "split", "merge", "move", "move", "transfer", "renumber", "add-family"}[min(o, AddFamily)]
+	return [...]string{"", "rename", "split", "merge", "move", "move", "transfer", "renumber", "add-family", "growth"}[min(o, Grow)]
 }
 
 // Origin is who asked for a change, and why. It is empty for what the cluster does by itself.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -25,6 +27,8 @@ type Driver struct {
 	Timeout      time.Duration `cbor:"17,keyasint,omitzero" mask:"timeout"`
 	// Rejections are its latest answers that were refused.
 	Rejections []Rejection `cbor:"18,keyasint,omitempty" mask:"rejections"`
+	// Joined is the space that is a region of the driver, or zero.
+	Joined SpaceID `cbor:"19,keyasint,omitzero" since:"2"`
 }
 
 // Rejection is a driver's answer that was refused.
@@ -138,6 +142,8 @@ type DriverRequest struct {
 	Name     string `cbor:"9,keyasint,omitzero"`
 	Hostname string `cbor:"10,keyasint,omitzero"`
 	MAC      MAC    `cbor:"11,keyasint,omitzero"`
+	// For is set if the prefix is for a growth rule. One answer then serves all the requests that wait for that growth.
+	For Grower `cbor:"12,keyasint,omitzero" since:"2"`
 }
 
 func (r *DriverRequest) Equals(other *DriverRequest) bool {
@@ -151,8 +157,17 @@ type DriverReply struct {
 	Refusal *Error       `cbor:"2,keyasint,omitzero"`
 	// InDoubt says that the key may hold something in spite of the refusal.
 	InDoubt bool `cbor:"3,keyasint,omitzero"`
+	// Shared comes with a refusal that counts for nothing: another request has got the growth, so the command should look again.
+	Shared bool `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 func (r *DriverReply) WellFormed() bool {
 	return r.Prefix.IsValid() != (r.Refusal != nil) && r.Prefix == r.Prefix.Masked()
+}
+
+// KeyIsBefore reports whether a cluster made a grant's key before a revision. A key begins with that of its intent.
+func KeyIsBefore(key string, revision uint64) bool {
+	digits, _, _ := strings.Cut(key, "-")
+	made, err := strconv.ParseUint(digits, 10, 64)
+	return err == nil && made < revision
 }

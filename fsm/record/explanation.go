@@ -43,6 +43,8 @@ type Explanation struct {
 	Quarantine bool
 	// Client is whom its subnet is delegated to.
 	Client string
+	// InRegion says that the client is a region.
+	InRegion bool
 	// Driver and Draining say why a free address may yet be refused.
 	Driver   string
 	Draining bool
@@ -72,6 +74,9 @@ func (e *Explanation) String() string {
 	case AddressCooling:
 		return e.cooling(subnet)
 	case AddressDelegated:
+		if e.InRegion {
+			return fmt.Sprintf("in %s, which region %q has; ask there, or with --all-regions", e.Prefix, e.Client)
+		}
 		return fmt.Sprintf("delegated to client %q with %s; ask there", e.Client, subnet)
 	case AddressUnavailable:
 		return "in " + subnet + ", but not available"

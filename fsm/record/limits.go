@@ -23,6 +23,8 @@ type Limits struct {
 	OwnerPrefixes []string `cbor:"5,keyasint,omitempty"`
 	// Token is the id of the token that has them, and zero for a mapping's.
 	Token uint64 `cbor:"6,keyasint,omitzero"`
+	// Region, which lies in the one space, leaves nothing but the calls by which that region takes, reports and returns prefixes.
+	Region string `cbor:"7,keyasint,omitzero"`
 }
 
 // Key tells one credential's limits from another's. That of a token outlasts renames.

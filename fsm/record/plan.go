@@ -28,6 +28,8 @@ func (s *Space) String() string { return fmt.Sprintf("space %q", s.Name) }
 type Network struct {
 	Meta
 	Tags
+	Growth4 *NetworkGrowth `cbor:"10,keyasint,omitzero" since:"2" mask:"ipv4_growth"`
+	Growth6 *NetworkGrowth `cbor:"11,keyasint,omitzero" since:"2" mask:"ipv6_growth"`
 }
 
 func (n *Network) String() string { return fmt.Sprintf("network %q", n.Name) }
@@ -65,6 +67,9 @@ type Block struct {
 	Driver string `cbor:"16,keyasint,omitzero" mask:"driver"`
 	// Doubts are what writes that a restore has lost may have carved. They are carved last, in this order.
 	Doubts []netip.Prefix `cbor:"17,keyasint,omitzero" since:"2"`
+	Growth *Growth        `cbor:"18,keyasint,omitzero" since:"2" mask:"growth"`
+	// Grown are the parts of Prefixes that Growth has added, sorted and not merged.
+	Grown []netip.Prefix `cbor:"19,keyasint,omitzero" since:"2"`
 }
 
 func (b *Block) String() string { return fmt.Sprintf("block %q", b.Name) }

@@ -177,4 +177,6 @@ func (t *Tags) TagBytes() (bytes int64) {
 }
 
 // Bytes includes its tags.
-func (n *Network) Bytes() int64 { return n.Meta.Bytes() + n.IndexBytes(0) + n.TagBytes() }
+func (n *Network) Bytes() int64 {
+	return n.Meta.Bytes() + n.IndexBytes(0) + n.TagBytes() + n.Growth4.Bytes() + n.Growth6.Bytes()
+}

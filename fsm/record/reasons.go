@@ -59,6 +59,8 @@ const (
 	ReasonBlockNotFound = "BLOCK_NOT_FOUND" // not_found
 	// The holder has no claim. It may have expired.
 	ReasonClaimNotFound = "CLAIM_NOT_FOUND" // not_found
+	// There is no such region.
+	ReasonRegionNotFound = "REGION_NOT_FOUND" // not_found
 	// There is no such driver.
 	ReasonDriverNotFound = "DRIVER_NOT_FOUND" // not_found
 	// There is no such host.
@@ -193,6 +195,8 @@ const (
 	ReasonDriverPending = "DRIVER_PENDING" // unavailable
 	// The driver gave no answer, or too many requests wait for it. Try again with a new requestId.
 	ReasonDriverUnavailable = "DRIVER_UNAVAILABLE" // unavailable
+	// Another cluster has joined as this region, or may have its prefixes.
+	ReasonRegionTaken = "REGION_TAKEN" // failed_precondition
 	// The driver answered with an error.
 	ReasonDriverRefused = "DRIVER_REFUSED" // failed_precondition
 	// The driver's answer is malformed, or conflicts with this cluster's records.
@@ -233,7 +237,7 @@ const (
 	ReasonClusterReplaced = "CLUSTER_REPLACED" // failed_precondition
 	// The cluster cannot resume, since a node of the one that it replaces still answers. The message names it.
 	ReasonOldClusterRunning = "OLD_CLUSTER_RUNNING" // failed_precondition
-	// The cluster cannot resume, since a region that holds delegations has not synced. The message names it.
+	// The cluster cannot resume, since it has not synced with a region, or with a driver that it grows from. The message names it.
 	ReasonRegionNotSynced = "REGION_NOT_SYNCED" // failed_precondition
 	// The node no longer has the changes after that revision. Start again from the current state.
 	ReasonWatchTooOld = "WATCH_TOO_OLD" // out_of_range

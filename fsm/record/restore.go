@@ -12,10 +12,12 @@ type Restore struct {
 	// Replaces are the clusters that must give out nothing once this one has resumed, the latest last.
 	Replaces []Predecessor `cbor:"5,keyasint,omitempty"`
 	// Awaited are the regions that have yet to sync.
-	Awaited  []Region `cbor:"6,keyasint,omitempty"`
-	Revision uint64   `cbor:"7,keyasint,omitzero"`
+	Awaited  []DriverClient `cbor:"6,keyasint,omitempty"`
+	Revision uint64         `cbor:"7,keyasint,omitzero"`
 	// By is who changed it last.
 	By string `cbor:"8,keyasint,omitzero"`
+	// Unsynced has the client names of the drivers that something here grows from. The lost writes may have given prefixes back.
+	Unsynced []string `cbor:"9,keyasint,omitempty"`
 }
 
 // Predecessor is a cluster that another has replaced.
@@ -25,8 +27,8 @@ type Predecessor struct {
 	RaftAddresses []string `cbor:"2,keyasint,omitempty"`
 }
 
-// Region is a client that has this cluster as its driver.
-type Region struct {
+// DriverClient is a cluster that has this one as its driver.
+type DriverClient struct {
 	Client string  `cbor:"1,keyasint"`
 	Space  SpaceID `cbor:"2,keyasint"`
 	// Tenant is set only in the public space, where several may have a client of one name. There, none stands for a cluster admin.

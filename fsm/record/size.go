@@ -104,7 +104,7 @@ func (d *Driver) Bytes() int64 {
 }
 
 func (b *Block) Bytes() int64 {
-	return 1024 + b.Meta.Bytes() + b.IndexBytes(len(b.Prefixes)) + 2*FreePrefixBytes*int64(len(b.Prefixes))
+	return 1024 + b.Meta.Bytes() + b.IndexBytes(len(b.Prefixes)) + 2*FreePrefixBytes*int64(len(b.Prefixes)) + 64*int64(len(b.Grown))
 }
 
 // BaseWeight is the Weight of an allocation without any text.

@@ -36,6 +36,8 @@ type Subnet struct {
 	Delegation Delegation `cbor:"25,keyasint,omitzero"`
 	// Doubts are the addresses that writes which a restore has lost may have taken. They are chosen last.
 	Doubts []alloc.Doubt `cbor:"26,keyasint,omitzero" since:"2"`
+	// Grown says that its network's rule may give it back.
+	Grown bool `cbor:"27,keyasint,omitzero" since:"2" mask:"grown"`
 }
 
 // MaxRanges bounds each of a subnet's Ranges and Exclude, and MaxRoutes its routes.

@@ -225,7 +225,9 @@ type Scope struct {
 	// Only the owners that begin with one of these. The plan can then only be read.
 	OwnerPrefixes []string `protobuf:"bytes,5,rep,name=owner_prefixes,json=ownerPrefixes,proto3" json:"owner_prefixes,omitempty"`
 	// Output only. Those of the names whose records are gone, such as "subnet web". They grant nothing.
-	Deleted       []string `protobuf:"bytes,6,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	Deleted []string `protobuf:"bytes,6,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	// Output only. The region whose token it is. It can only take, report and return that region's prefixes.
+	Region        string `protobuf:"bytes,7,opt,name=region,proto3" json:"region,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +302,13 @@ func (x *Scope) GetDeleted() []string {
 		return x.Deleted
 	}
 	return nil
+}
+
+func (x *Scope) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
 }
 
 // GetIdentityRequest has no parameters.
@@ -1116,14 +1125,15 @@ const file_allot_v1_auth_proto_rawDesc = "" +
 	"\n" +
 	"changed_by\x18\a \x01(\tR\tchangedBy\x12\x1c\n" +
 	"\tsuspended\x18\b \x01(\bR\tsuspended\x12%\n" +
-	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xb4\x01\n" +
+	"\x05scope\x18O \x01(\v2\x0f.allot.v1.ScopeR\x05scope\"\xd2\x01\n" +
 	"\x05Scope\x12\x16\n" +
 	"\x06spaces\x18\x01 \x03(\tR\x06spaces\x12\x18\n" +
 	"\asubnets\x18\x02 \x03(\tR\asubnets\x12\x1a\n" +
 	"\bnetworks\x18\x03 \x03(\tR\bnetworks\x12\x16\n" +
 	"\x06blocks\x18\x04 \x03(\tR\x06blocks\x12%\n" +
 	"\x0eowner_prefixes\x18\x05 \x03(\tR\rownerPrefixes\x12\x1e\n" +
-	"\adeleted\x18\x06 \x03(\tB\x04ȝ$\x01R\adeleted\"\x14\n" +
+	"\adeleted\x18\x06 \x03(\tB\x04ȝ$\x01R\adeleted\x12\x1c\n" +
+	"\x06region\x18\a \x01(\tB\x04ȝ$\x01R\x06region\"\x14\n" +
 	"\x12GetIdentityRequest\"\x81\x02\n" +
 	"\x13GetIdentityResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x18\n" +

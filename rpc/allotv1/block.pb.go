@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -65,7 +66,11 @@ type Block struct {
 	ChangedBy string `protobuf:"bytes,15,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
 	// The driver that decides what is carved from it. Addresses in those subnets are still allocated here.
 	// Only a cluster admin sets this. Default: allot itself.
-	Driver        string `protobuf:"bytes,16,opt,name=driver,proto3" json:"driver,omitempty"`
+	Driver string `protobuf:"bytes,16,opt,name=driver,proto3" json:"driver,omitempty"`
+	// How it gets prefixes from its parent by itself. Default: it does not.
+	Growth *BlockGrowth `protobuf:"bytes,70,opt,name=growth,proto3" json:"growth,omitempty"`
+	// Output only. The parts of cidrs that it has grown, each as it was carved. Only these go back.
+	GrownCidrs    []string `protobuf:"bytes,71,rep,name=grown_cidrs,json=grownCidrs,proto3" json:"grown_cidrs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +231,103 @@ func (x *Block) GetDriver() string {
 	return ""
 }
 
+func (x *Block) GetGrowth() *BlockGrowth {
+	if x != nil {
+		return x.Growth
+	}
+	return nil
+}
+
+func (x *Block) GetGrownCidrs() []string {
+	if x != nil {
+		return x.GrownCidrs
+	}
+	return nil
+}
+
+// BlockGrowth is the rule by which a block gets prefixes from its parent, and gives them back.
+type BlockGrowth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The block to carve from, which must be its parent. Clearing it ends the rule.
+	GrowFrom string `protobuf:"bytes,1,opt,name=grow_from,json=growFrom,proto3" json:"grow_from,omitempty"`
+	// The length of each new prefix. A request for more gets what it needs. Default: the parent's defaultPrefixLength.
+	GrowBy uint32 `protobuf:"varint,2,opt,name=grow_by,json=growBy,proto3" json:"grow_by,omitempty"`
+	// Grow ahead of need when fewer addresses are left to carve: a number, or as many as a length such as /20 has. Default: grow
+	// only when a request finds no room.
+	KeepFree string `protobuf:"bytes,3,opt,name=keep_free,json=keepFree,proto3" json:"keep_free,omitempty"`
+	// The most prefixes to grow. Default: 1024, which is the limit.
+	GrowMax uint32 `protobuf:"varint,4,opt,name=grow_max,json=growMax,proto3" json:"grow_max,omitempty"`
+	// How long a grown prefix stays empty before it goes back. Default: 15 minutes.
+	ShrinkAfter   *durationpb.Duration `protobuf:"bytes,5,opt,name=shrink_after,json=shrinkAfter,proto3" json:"shrink_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlockGrowth) Reset() {
+	*x = BlockGrowth{}
+	mi := &file_allot_v1_block_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlockGrowth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlockGrowth) ProtoMessage() {}
+
+func (x *BlockGrowth) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_block_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlockGrowth.ProtoReflect.Descriptor instead.
+func (*BlockGrowth) Descriptor() ([]byte, []int) {
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BlockGrowth) GetGrowFrom() string {
+	if x != nil {
+		return x.GrowFrom
+	}
+	return ""
+}
+
+func (x *BlockGrowth) GetGrowBy() uint32 {
+	if x != nil {
+		return x.GrowBy
+	}
+	return 0
+}
+
+func (x *BlockGrowth) GetKeepFree() string {
+	if x != nil {
+		return x.KeepFree
+	}
+	return ""
+}
+
+func (x *BlockGrowth) GetGrowMax() uint32 {
+	if x != nil {
+		return x.GrowMax
+	}
+	return 0
+}
+
+func (x *BlockGrowth) GetShrinkAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ShrinkAfter
+	}
+	return nil
+}
+
 // BlockUsage counts a block's addresses, as decimal strings.
 type BlockUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -241,7 +343,7 @@ type BlockUsage struct {
 
 func (x *BlockUsage) Reset() {
 	*x = BlockUsage{}
-	mi := &file_allot_v1_block_proto_msgTypes[1]
+	mi := &file_allot_v1_block_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -253,7 +355,7 @@ func (x *BlockUsage) String() string {
 func (*BlockUsage) ProtoMessage() {}
 
 func (x *BlockUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[1]
+	mi := &file_allot_v1_block_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -266,7 +368,7 @@ func (x *BlockUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUsage.ProtoReflect.Descriptor instead.
 func (*BlockUsage) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *BlockUsage) GetTotal() string {
@@ -311,7 +413,7 @@ type CreateBlockRequest struct {
 
 func (x *CreateBlockRequest) Reset() {
 	*x = CreateBlockRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[2]
+	mi := &file_allot_v1_block_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +425,7 @@ func (x *CreateBlockRequest) String() string {
 func (*CreateBlockRequest) ProtoMessage() {}
 
 func (x *CreateBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[2]
+	mi := &file_allot_v1_block_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +438,7 @@ func (x *CreateBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateBlockRequest.ProtoReflect.Descriptor instead.
 func (*CreateBlockRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateBlockRequest) GetBlock() *Block {
@@ -396,7 +498,7 @@ type CreateBlockResponse struct {
 
 func (x *CreateBlockResponse) Reset() {
 	*x = CreateBlockResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[3]
+	mi := &file_allot_v1_block_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +510,7 @@ func (x *CreateBlockResponse) String() string {
 func (*CreateBlockResponse) ProtoMessage() {}
 
 func (x *CreateBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[3]
+	mi := &file_allot_v1_block_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +523,7 @@ func (x *CreateBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateBlockResponse.ProtoReflect.Descriptor instead.
 func (*CreateBlockResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateBlockResponse) GetHeader() *ResponseHeader {
@@ -464,7 +566,7 @@ type GetBlockRequest struct {
 
 func (x *GetBlockRequest) Reset() {
 	*x = GetBlockRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[4]
+	mi := &file_allot_v1_block_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +578,7 @@ func (x *GetBlockRequest) String() string {
 func (*GetBlockRequest) ProtoMessage() {}
 
 func (x *GetBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[4]
+	mi := &file_allot_v1_block_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +591,7 @@ func (x *GetBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBlockRequest.ProtoReflect.Descriptor instead.
 func (*GetBlockRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetBlockRequest) GetName() string {
@@ -542,7 +644,7 @@ type GetBlockResponse struct {
 
 func (x *GetBlockResponse) Reset() {
 	*x = GetBlockResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[5]
+	mi := &file_allot_v1_block_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +656,7 @@ func (x *GetBlockResponse) String() string {
 func (*GetBlockResponse) ProtoMessage() {}
 
 func (x *GetBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[5]
+	mi := &file_allot_v1_block_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +669,7 @@ func (x *GetBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBlockResponse.ProtoReflect.Descriptor instead.
 func (*GetBlockResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetBlockResponse) GetHeader() *ResponseHeader {
@@ -620,7 +722,7 @@ type ListBlocksRequest struct {
 
 func (x *ListBlocksRequest) Reset() {
 	*x = ListBlocksRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[6]
+	mi := &file_allot_v1_block_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +734,7 @@ func (x *ListBlocksRequest) String() string {
 func (*ListBlocksRequest) ProtoMessage() {}
 
 func (x *ListBlocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[6]
+	mi := &file_allot_v1_block_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +747,7 @@ func (x *ListBlocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlocksRequest.ProtoReflect.Descriptor instead.
 func (*ListBlocksRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListBlocksRequest) GetLabels() map[string]string {
@@ -735,7 +837,7 @@ type ListBlocksResponse struct {
 
 func (x *ListBlocksResponse) Reset() {
 	*x = ListBlocksResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[7]
+	mi := &file_allot_v1_block_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +849,7 @@ func (x *ListBlocksResponse) String() string {
 func (*ListBlocksResponse) ProtoMessage() {}
 
 func (x *ListBlocksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[7]
+	mi := &file_allot_v1_block_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +862,7 @@ func (x *ListBlocksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlocksResponse.ProtoReflect.Descriptor instead.
 func (*ListBlocksResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListBlocksResponse) GetHeader() *ResponseHeader {
@@ -824,7 +926,7 @@ type UpdateBlockRequest struct {
 
 func (x *UpdateBlockRequest) Reset() {
 	*x = UpdateBlockRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[8]
+	mi := &file_allot_v1_block_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +938,7 @@ func (x *UpdateBlockRequest) String() string {
 func (*UpdateBlockRequest) ProtoMessage() {}
 
 func (x *UpdateBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[8]
+	mi := &file_allot_v1_block_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +951,7 @@ func (x *UpdateBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateBlockRequest.ProtoReflect.Descriptor instead.
 func (*UpdateBlockRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateBlockRequest) GetBlock() *Block {
@@ -949,7 +1051,7 @@ type UpdateBlockResponse struct {
 
 func (x *UpdateBlockResponse) Reset() {
 	*x = UpdateBlockResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[9]
+	mi := &file_allot_v1_block_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1063,7 @@ func (x *UpdateBlockResponse) String() string {
 func (*UpdateBlockResponse) ProtoMessage() {}
 
 func (x *UpdateBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[9]
+	mi := &file_allot_v1_block_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1076,7 @@ func (x *UpdateBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateBlockResponse.ProtoReflect.Descriptor instead.
 func (*UpdateBlockResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateBlockResponse) GetHeader() *ResponseHeader {
@@ -1014,7 +1116,7 @@ type DeleteBlockRequest struct {
 
 func (x *DeleteBlockRequest) Reset() {
 	*x = DeleteBlockRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[10]
+	mi := &file_allot_v1_block_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1128,7 @@ func (x *DeleteBlockRequest) String() string {
 func (*DeleteBlockRequest) ProtoMessage() {}
 
 func (x *DeleteBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[10]
+	mi := &file_allot_v1_block_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1141,7 @@ func (x *DeleteBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBlockRequest.ProtoReflect.Descriptor instead.
 func (*DeleteBlockRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteBlockRequest) GetName() string {
@@ -1106,7 +1208,7 @@ type DeleteBlockResponse struct {
 
 func (x *DeleteBlockResponse) Reset() {
 	*x = DeleteBlockResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[11]
+	mi := &file_allot_v1_block_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1220,7 @@ func (x *DeleteBlockResponse) String() string {
 func (*DeleteBlockResponse) ProtoMessage() {}
 
 func (x *DeleteBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[11]
+	mi := &file_allot_v1_block_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1233,7 @@ func (x *DeleteBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBlockResponse.ProtoReflect.Descriptor instead.
 func (*DeleteBlockResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteBlockResponse) GetHeader() *ResponseHeader {
@@ -1180,7 +1282,7 @@ type ListFreePrefixesRequest struct {
 
 func (x *ListFreePrefixesRequest) Reset() {
 	*x = ListFreePrefixesRequest{}
-	mi := &file_allot_v1_block_proto_msgTypes[12]
+	mi := &file_allot_v1_block_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1294,7 @@ func (x *ListFreePrefixesRequest) String() string {
 func (*ListFreePrefixesRequest) ProtoMessage() {}
 
 func (x *ListFreePrefixesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[12]
+	mi := &file_allot_v1_block_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1307,7 @@ func (x *ListFreePrefixesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFreePrefixesRequest.ProtoReflect.Descriptor instead.
 func (*ListFreePrefixesRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListFreePrefixesRequest) GetBlock() string {
@@ -1281,7 +1383,7 @@ type ListFreePrefixesResponse struct {
 
 func (x *ListFreePrefixesResponse) Reset() {
 	*x = ListFreePrefixesResponse{}
-	mi := &file_allot_v1_block_proto_msgTypes[13]
+	mi := &file_allot_v1_block_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1395,7 @@ func (x *ListFreePrefixesResponse) String() string {
 func (*ListFreePrefixesResponse) ProtoMessage() {}
 
 func (x *ListFreePrefixesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_block_proto_msgTypes[13]
+	mi := &file_allot_v1_block_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1408,7 @@ func (x *ListFreePrefixesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFreePrefixesResponse.ProtoReflect.Descriptor instead.
 func (*ListFreePrefixesResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_block_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_block_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListFreePrefixesResponse) GetHeader() *ResponseHeader {
@@ -1341,7 +1443,7 @@ var File_allot_v1_block_proto protoreflect.FileDescriptor
 
 const file_allot_v1_block_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x06\n" +
+	"\x14allot/v1/block.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\a\n" +
 	"\x05Block\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x14\n" +
 	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\x12\x1c\n" +
@@ -1364,13 +1466,22 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x06shared\x18\x0e \x01(\bR\x06shared\x12#\n" +
 	"\n" +
 	"changed_by\x18\x0f \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x16\n" +
-	"\x06driver\x18\x10 \x01(\tR\x06driver\x1a9\n" +
+	"\x06driver\x18\x10 \x01(\tR\x06driver\x12-\n" +
+	"\x06growth\x18F \x01(\v2\x15.allot.v1.BlockGrowthR\x06growth\x12%\n" +
+	"\vgrown_cidrs\x18G \x03(\tB\x04Н$\x01R\n" +
+	"grownCidrs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
 	"\x14InheritedLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\"\xb9\x01\n" +
+	"\vBlockGrowth\x12\x1b\n" +
+	"\tgrow_from\x18\x01 \x01(\tR\bgrowFrom\x12\x17\n" +
+	"\agrow_by\x18\x02 \x01(\rR\x06growBy\x12\x1b\n" +
+	"\tkeep_free\x18\x03 \x01(\tR\bkeepFree\x12\x19\n" +
+	"\bgrow_max\x18\x04 \x01(\rR\agrowMax\x12<\n" +
+	"\fshrink_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vshrinkAfter\"N\n" +
 	"\n" +
 	"BlockUsage\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\tR\x05total\x12\x16\n" +
@@ -1490,65 +1601,69 @@ func file_allot_v1_block_proto_rawDescGZIP() []byte {
 	return file_allot_v1_block_proto_rawDescData
 }
 
-var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_allot_v1_block_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_allot_v1_block_proto_goTypes = []any{
 	(*Block)(nil),                    // 0: allot.v1.Block
-	(*BlockUsage)(nil),               // 1: allot.v1.BlockUsage
-	(*CreateBlockRequest)(nil),       // 2: allot.v1.CreateBlockRequest
-	(*CreateBlockResponse)(nil),      // 3: allot.v1.CreateBlockResponse
-	(*GetBlockRequest)(nil),          // 4: allot.v1.GetBlockRequest
-	(*GetBlockResponse)(nil),         // 5: allot.v1.GetBlockResponse
-	(*ListBlocksRequest)(nil),        // 6: allot.v1.ListBlocksRequest
-	(*ListBlocksResponse)(nil),       // 7: allot.v1.ListBlocksResponse
-	(*UpdateBlockRequest)(nil),       // 8: allot.v1.UpdateBlockRequest
-	(*UpdateBlockResponse)(nil),      // 9: allot.v1.UpdateBlockResponse
-	(*DeleteBlockRequest)(nil),       // 10: allot.v1.DeleteBlockRequest
-	(*DeleteBlockResponse)(nil),      // 11: allot.v1.DeleteBlockResponse
-	(*ListFreePrefixesRequest)(nil),  // 12: allot.v1.ListFreePrefixesRequest
-	(*ListFreePrefixesResponse)(nil), // 13: allot.v1.ListFreePrefixesResponse
-	nil,                              // 14: allot.v1.Block.LabelsEntry
-	nil,                              // 15: allot.v1.Block.InheritedLabelsEntry
-	nil,                              // 16: allot.v1.ListBlocksRequest.LabelsEntry
-	nil,                              // 17: allot.v1.ListBlocksResponse.UsageEntry
-	nil,                              // 18: allot.v1.UpdateBlockRequest.AddLabelsEntry
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),           // 20: allot.v1.ResponseHeader
-	(Consistency)(0),                 // 21: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil),    // 22: google.protobuf.FieldMask
-	(*InheritedLabel)(nil),           // 23: allot.v1.InheritedLabel
+	(*BlockGrowth)(nil),              // 1: allot.v1.BlockGrowth
+	(*BlockUsage)(nil),               // 2: allot.v1.BlockUsage
+	(*CreateBlockRequest)(nil),       // 3: allot.v1.CreateBlockRequest
+	(*CreateBlockResponse)(nil),      // 4: allot.v1.CreateBlockResponse
+	(*GetBlockRequest)(nil),          // 5: allot.v1.GetBlockRequest
+	(*GetBlockResponse)(nil),         // 6: allot.v1.GetBlockResponse
+	(*ListBlocksRequest)(nil),        // 7: allot.v1.ListBlocksRequest
+	(*ListBlocksResponse)(nil),       // 8: allot.v1.ListBlocksResponse
+	(*UpdateBlockRequest)(nil),       // 9: allot.v1.UpdateBlockRequest
+	(*UpdateBlockResponse)(nil),      // 10: allot.v1.UpdateBlockResponse
+	(*DeleteBlockRequest)(nil),       // 11: allot.v1.DeleteBlockRequest
+	(*DeleteBlockResponse)(nil),      // 12: allot.v1.DeleteBlockResponse
+	(*ListFreePrefixesRequest)(nil),  // 13: allot.v1.ListFreePrefixesRequest
+	(*ListFreePrefixesResponse)(nil), // 14: allot.v1.ListFreePrefixesResponse
+	nil,                              // 15: allot.v1.Block.LabelsEntry
+	nil,                              // 16: allot.v1.Block.InheritedLabelsEntry
+	nil,                              // 17: allot.v1.ListBlocksRequest.LabelsEntry
+	nil,                              // 18: allot.v1.ListBlocksResponse.UsageEntry
+	nil,                              // 19: allot.v1.UpdateBlockRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil),    // 20: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 21: google.protobuf.Duration
+	(*ResponseHeader)(nil),           // 22: allot.v1.ResponseHeader
+	(Consistency)(0),                 // 23: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil),    // 24: google.protobuf.FieldMask
+	(*InheritedLabel)(nil),           // 25: allot.v1.InheritedLabel
 }
 var file_allot_v1_block_proto_depIdxs = []int32{
-	14, // 0: allot.v1.Block.labels:type_name -> allot.v1.Block.LabelsEntry
-	15, // 1: allot.v1.Block.inherited_labels:type_name -> allot.v1.Block.InheritedLabelsEntry
-	19, // 2: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 3: allot.v1.CreateBlockRequest.block:type_name -> allot.v1.Block
-	20, // 4: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 5: allot.v1.CreateBlockResponse.block:type_name -> allot.v1.Block
-	21, // 6: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 7: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 8: allot.v1.GetBlockResponse.block:type_name -> allot.v1.Block
-	1,  // 9: allot.v1.GetBlockResponse.usage:type_name -> allot.v1.BlockUsage
-	16, // 10: allot.v1.ListBlocksRequest.labels:type_name -> allot.v1.ListBlocksRequest.LabelsEntry
-	21, // 11: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 12: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 13: allot.v1.ListBlocksResponse.blocks:type_name -> allot.v1.Block
-	17, // 14: allot.v1.ListBlocksResponse.usage:type_name -> allot.v1.ListBlocksResponse.UsageEntry
-	0,  // 15: allot.v1.UpdateBlockRequest.block:type_name -> allot.v1.Block
-	22, // 16: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
-	18, // 17: allot.v1.UpdateBlockRequest.add_labels:type_name -> allot.v1.UpdateBlockRequest.AddLabelsEntry
-	20, // 18: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 19: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
-	20, // 20: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 21: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
-	21, // 22: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
-	20, // 23: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
-	23, // 24: allot.v1.Block.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
-	1,  // 25: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	15, // 0: allot.v1.Block.labels:type_name -> allot.v1.Block.LabelsEntry
+	16, // 1: allot.v1.Block.inherited_labels:type_name -> allot.v1.Block.InheritedLabelsEntry
+	20, // 2: allot.v1.Block.create_time:type_name -> google.protobuf.Timestamp
+	1,  // 3: allot.v1.Block.growth:type_name -> allot.v1.BlockGrowth
+	21, // 4: allot.v1.BlockGrowth.shrink_after:type_name -> google.protobuf.Duration
+	0,  // 5: allot.v1.CreateBlockRequest.block:type_name -> allot.v1.Block
+	22, // 6: allot.v1.CreateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 7: allot.v1.CreateBlockResponse.block:type_name -> allot.v1.Block
+	23, // 8: allot.v1.GetBlockRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 9: allot.v1.GetBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 10: allot.v1.GetBlockResponse.block:type_name -> allot.v1.Block
+	2,  // 11: allot.v1.GetBlockResponse.usage:type_name -> allot.v1.BlockUsage
+	17, // 12: allot.v1.ListBlocksRequest.labels:type_name -> allot.v1.ListBlocksRequest.LabelsEntry
+	23, // 13: allot.v1.ListBlocksRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 14: allot.v1.ListBlocksResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 15: allot.v1.ListBlocksResponse.blocks:type_name -> allot.v1.Block
+	18, // 16: allot.v1.ListBlocksResponse.usage:type_name -> allot.v1.ListBlocksResponse.UsageEntry
+	0,  // 17: allot.v1.UpdateBlockRequest.block:type_name -> allot.v1.Block
+	24, // 18: allot.v1.UpdateBlockRequest.update_mask:type_name -> google.protobuf.FieldMask
+	19, // 19: allot.v1.UpdateBlockRequest.add_labels:type_name -> allot.v1.UpdateBlockRequest.AddLabelsEntry
+	22, // 20: allot.v1.UpdateBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 21: allot.v1.UpdateBlockResponse.block:type_name -> allot.v1.Block
+	22, // 22: allot.v1.DeleteBlockResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 23: allot.v1.DeleteBlockResponse.block:type_name -> allot.v1.Block
+	23, // 24: allot.v1.ListFreePrefixesRequest.consistency:type_name -> allot.v1.Consistency
+	22, // 25: allot.v1.ListFreePrefixesResponse.header:type_name -> allot.v1.ResponseHeader
+	25, // 26: allot.v1.Block.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	2,  // 27: allot.v1.ListBlocksResponse.UsageEntry.value:type_name -> allot.v1.BlockUsage
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_block_proto_init() }
@@ -1563,7 +1678,7 @@ func file_allot_v1_block_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_block_proto_rawDesc), len(file_allot_v1_block_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,10 +22,10 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Capacity says how full a subnet, one family of a network, a block or a pool is, or several of one kind together.
+// Capacity says how full a subnet, one family of a network, a block, a pool or one family of a region is, or several of one kind together.
 type Capacity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "subnet", "network", "block" or "pool".
+	// "subnet", "network", "block", "pool" or "region".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Its name. For a sum it is the label's value, and empty for what lacks the label.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -53,7 +53,9 @@ type Capacity struct {
 	// Of blocks, if the request has fits: how many such prefixes can still be carved, in decimal.
 	Fits string `protobuf:"bytes,13,opt,name=fits,proto3" json:"fits,omitempty"`
 	// Of a sum: how many it adds up.
-	Members       uint32 `protobuf:"varint,14,opt,name=members,proto3" json:"members,omitempty"`
+	Members uint32 `protobuf:"varint,14,opt,name=members,proto3" json:"members,omitempty"`
+	// Of a region: when it last reported.
+	ReportTime    *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=report_time,json=reportTime,proto3" json:"report_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Capacity) GetMembers() uint32 {
 	return 0
 }
 
+func (x *Capacity) GetReportTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReportTime
+	}
+	return nil
+}
+
 // Growth is the trend of a number of days.
 type Growth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -244,7 +253,7 @@ func (x *Growth) GetFillTime() *timestamppb.Timestamp {
 // GetCapacityRequest chooses what to report on.
 type GetCapacityRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only these of subnet, network, block and pool. Default: all; with fits, blocks; with by, all but networks.
+	// Only these of subnet, network, block, pool and region. Default: all; with fits, blocks; with by, all but networks.
 	Kinds []string `protobuf:"bytes,1,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// Only what has all of these labels, its own or inherited.
 	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -436,7 +445,7 @@ var File_allot_v1_capacity_proto protoreflect.FileDescriptor
 
 const file_allot_v1_capacity_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/capacity.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x03\n" +
+	"\x17allot/v1/capacity.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdc\x03\n" +
 	"\bCapacity\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -452,7 +461,9 @@ const file_allot_v1_capacity_proto_rawDesc = "" +
 	"\rshort_history\x18\v \x01(\tR\fshortHistory\x12!\n" +
 	"\flargest_free\x18\f \x01(\tR\vlargestFree\x12\x12\n" +
 	"\x04fits\x18\r \x01(\tR\x04fits\x12\x18\n" +
-	"\amembers\x18\x0e \x01(\rR\amembers\"Y\n" +
+	"\amembers\x18\x0e \x01(\rR\amembers\x12;\n" +
+	"\vreport_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"reportTime\"Y\n" +
 	"\x06Growth\x12\x16\n" +
 	"\x06change\x18\x01 \x01(\x01R\x06change\x127\n" +
 	"\tfill_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bfillTime\"\x81\x03\n" +
@@ -505,16 +516,17 @@ var file_allot_v1_capacity_proto_depIdxs = []int32{
 	1, // 0: allot.v1.Capacity.week:type_name -> allot.v1.Growth
 	1, // 1: allot.v1.Capacity.month:type_name -> allot.v1.Growth
 	5, // 2: allot.v1.Capacity.fill_time:type_name -> google.protobuf.Timestamp
-	5, // 3: allot.v1.Growth.fill_time:type_name -> google.protobuf.Timestamp
-	4, // 4: allot.v1.GetCapacityRequest.labels:type_name -> allot.v1.GetCapacityRequest.LabelsEntry
-	6, // 5: allot.v1.GetCapacityRequest.consistency:type_name -> allot.v1.Consistency
-	7, // 6: allot.v1.GetCapacityResponse.header:type_name -> allot.v1.ResponseHeader
-	0, // 7: allot.v1.GetCapacityResponse.capacities:type_name -> allot.v1.Capacity
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5, // 3: allot.v1.Capacity.report_time:type_name -> google.protobuf.Timestamp
+	5, // 4: allot.v1.Growth.fill_time:type_name -> google.protobuf.Timestamp
+	4, // 5: allot.v1.GetCapacityRequest.labels:type_name -> allot.v1.GetCapacityRequest.LabelsEntry
+	6, // 6: allot.v1.GetCapacityRequest.consistency:type_name -> allot.v1.Consistency
+	7, // 7: allot.v1.GetCapacityResponse.header:type_name -> allot.v1.ResponseHeader
+	0, // 8: allot.v1.GetCapacityResponse.capacities:type_name -> allot.v1.Capacity
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_capacity_proto_init() }

@@ -433,9 +433,11 @@ type Restore struct {
 	// The revision of its last change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Who changed it last.
-	ChangedBy     string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ChangedBy string `protobuf:"bytes,7,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// The client names of the drivers that this cluster grows from, and must sync with before Resume.
+	UnsyncedDrivers []string `protobuf:"bytes,8,rep,name=unsynced_drivers,json=unsyncedDrivers,proto3" json:"unsynced_drivers,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Restore) Reset() {
@@ -515,6 +517,13 @@ func (x *Restore) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *Restore) GetUnsyncedDrivers() []string {
+	if x != nil {
+		return x.UnsyncedDrivers
+	}
+	return nil
 }
 
 // InitRequest has no parameters.
@@ -1722,7 +1731,8 @@ func (x *SaveSnapshotResponse) GetData() []byte {
 // ResumeRequest says that all that is in use has been registered again.
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The client names of regions that will not sync. What is known to be delegated to them stays so.
+	// The client names of regions that will not sync, or the names of drivers that cannot be synced with. What is known to be
+	// delegated stays so.
 	Gone []string `protobuf:"bytes,1,rep,name=gone,proto3" json:"gone,omitempty"`
 	// Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none.
 	RequestId string `protobuf:"bytes,103,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1890,7 +1900,7 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"disk_short\x18\v \x01(\bR\tdiskShort\x12+\n" +
 	"\arestore\x18\x14 \x01(\v2\x11.allot.v1.RestoreR\arestore\x12\x1f\n" +
 	"\vreplaced_by\x18\x15 \x01(\tR\n" +
-	"replacedBy\"\xf4\x01\n" +
+	"replacedBy\"\x9f\x02\n" +
 	"\aRestore\x12;\n" +
 	"\vcreate_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12\x16\n" +
@@ -1900,7 +1910,8 @@ const file_allot_v1_cluster_proto_rawDesc = "" +
 	"\x0fawaited_regions\x18\x05 \x03(\tR\x0eawaitedRegions\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\a \x01(\tR\tchangedBy\"\r\n" +
+	"changed_by\x18\a \x01(\tR\tchangedBy\x12)\n" +
+	"\x10unsynced_drivers\x18\b \x03(\tR\x0funsyncedDrivers\"\r\n" +
 	"\vInitRequest\"@\n" +
 	"\fInitResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\"n\n" +

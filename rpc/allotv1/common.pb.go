@@ -542,7 +542,9 @@ type AddressExplanation struct {
 	// When its cooldown ends, by this node's clock. It may end later.
 	CoolingUntil *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=cooling_until,json=coolingUntil,proto3" json:"cooling_until,omitempty"`
 	// The driver client that its subnet is delegated to.
-	DelegatedTo   string `protobuf:"bytes,13,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
+	DelegatedTo string `protobuf:"bytes,13,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
+	// The region that has it, if that client is one.
+	Region        string `protobuf:"bytes,14,opt,name=region,proto3" json:"region,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -668,6 +670,13 @@ func (x *AddressExplanation) GetDelegatedTo() string {
 	return ""
 }
 
+func (x *AddressExplanation) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
 var file_allot_v1_common_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
@@ -724,7 +733,7 @@ const file_allot_v1_common_proto_rawDesc = "" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.allot.v1.WriteOutcomeR\aoutcome\x120\n" +
 	"\x06header\x18\x03 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12\x12\n" +
 	"\x04step\x18\x04 \x01(\rR\x04step\x12>\n" +
-	"\vexplanation\x18I \x01(\v2\x1c.allot.v1.AddressExplanationR\vexplanation\"\x9e\x03\n" +
+	"\vexplanation\x18I \x01(\v2\x1c.allot.v1.AddressExplanationR\vexplanation\"\xb6\x03\n" +
 	"\x12AddressExplanation\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.allot.v1.AddressStateR\x05state\x12\x16\n" +
 	"\x06subnet\x18\x02 \x01(\tR\x06subnet\x12\x12\n" +
@@ -739,7 +748,8 @@ const file_allot_v1_common_proto_rawDesc = "" +
 	" \x01(\tR\x03mac\x12 \n" +
 	"\vdescription\x18\v \x01(\tR\vdescription\x12?\n" +
 	"\rcooling_until\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\fcoolingUntil\x12!\n" +
-	"\fdelegated_to\x18\r \x01(\tR\vdelegatedTo*_\n" +
+	"\fdelegated_to\x18\r \x01(\tR\vdelegatedTo\x12\x16\n" +
+	"\x06region\x18\x0e \x01(\tR\x06region*_\n" +
 	"\vConsistency\x12\x1b\n" +
 	"\x17CONSISTENCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CONSISTENCY_LOCAL\x10\x01\x12\x1c\n" +

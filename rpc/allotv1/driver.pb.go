@@ -120,7 +120,9 @@ type Driver struct {
 	// Output only. When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only. Who changed it last: the subject of a credential, or an IP address.
-	ChangedBy     string `protobuf:"bytes,14,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	ChangedBy string `protobuf:"bytes,14,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// Output only. This cluster has joined it as a region, and so reports to it and syncs with it by itself.
+	Joined        bool `protobuf:"varint,70,opt,name=joined,proto3" json:"joined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +260,13 @@ func (x *Driver) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *Driver) GetJoined() bool {
+	if x != nil {
+		return x.Joined
+	}
+	return false
 }
 
 // DriverUsage counts the cluster's business with a driver.
@@ -1397,7 +1406,7 @@ var File_allot_v1_driver_proto protoreflect.FileDescriptor
 
 const file_allot_v1_driver_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/driver.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x04\n" +
+	"\x15allot/v1/driver.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x04\n" +
 	"\x06Driver\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04urls\x18\x02 \x03(\tR\x04urls\x12\x14\n" +
@@ -1416,7 +1425,8 @@ const file_allot_v1_driver_proto_rawDesc = "" +
 	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"createTime\x12#\n" +
 	"\n" +
-	"changed_by\x18\x0e \x01(\tB\x04ȝ$\x01R\tchangedBy\x1a9\n" +
+	"changed_by\x18\x0e \x01(\tB\x04ȝ$\x01R\tchangedBy\x12\x1c\n" +
+	"\x06joined\x18F \x01(\bB\x04ȝ$\x01R\x06joined\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"s\n" +

@@ -9,6 +9,7 @@ package allotv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -52,7 +53,11 @@ type Network struct {
 	// Its VNI, from 1 to 16777215. Default: none, or the lowest free one of vniPool.
 	Vni uint32 `protobuf:"varint,62,opt,name=vni,proto3" json:"vni,omitempty"`
 	// The pool that its VNI is from. Default: the one that vni lies in, if any.
-	VniPool       string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
+	VniPool string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
+	// How it gets IPv4 subnets by itself. Default: it does not.
+	Ipv4Growth *NetworkGrowth `protobuf:"bytes,70,opt,name=ipv4_growth,json=ipv4Growth,proto3" json:"ipv4_growth,omitempty"`
+	// How it gets IPv6 subnets by itself. Default: it does not.
+	Ipv6Growth    *NetworkGrowth `protobuf:"bytes,71,opt,name=ipv6_growth,json=ipv6Growth,proto3" json:"ipv6_growth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +183,166 @@ func (x *Network) GetVniPool() string {
 	return ""
 }
 
+func (x *Network) GetIpv4Growth() *NetworkGrowth {
+	if x != nil {
+		return x.Ipv4Growth
+	}
+	return nil
+}
+
+func (x *Network) GetIpv6Growth() *NetworkGrowth {
+	if x != nil {
+		return x.Ipv6Growth
+	}
+	return nil
+}
+
+// NetworkGrowth is the rule by which a network gets subnets of one family, and gives them back.
+type NetworkGrowth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The block to carve subnets from. Clearing it ends the rule.
+	GrowFrom string `protobuf:"bytes,1,opt,name=grow_from,json=growFrom,proto3" json:"grow_from,omitempty"`
+	// The prefix length of each new subnet. Default: the block's defaultPrefixLength.
+	GrowBy uint32 `protobuf:"varint,2,opt,name=grow_by,json=growBy,proto3" json:"grow_by,omitempty"`
+	// Grow ahead of need when fewer addresses are free: a number, or as many as a length such as /24 has. Default: grow only
+	// when a request finds no room.
+	KeepFree string `protobuf:"bytes,3,opt,name=keep_free,json=keepFree,proto3" json:"keep_free,omitempty"`
+	// The most subnets to grow, for each host if it grows per host. Default: no limit.
+	GrowMax uint32 `protobuf:"varint,4,opt,name=grow_max,json=growMax,proto3" json:"grow_max,omitempty"`
+	// How long a grown subnet stays empty before it goes back. Default: 15 minutes.
+	ShrinkAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=shrink_after,json=shrinkAfter,proto3" json:"shrink_after,omitempty"`
+	// Give each host subnets of its own, when it first needs an address.
+	GrowPerHost bool `protobuf:"varint,6,opt,name=grow_per_host,json=growPerHost,proto3" json:"grow_per_host,omitempty"`
+	// The labels of each new subnet.
+	GrowLabels map[string]string `protobuf:"bytes,7,rep,name=grow_labels,json=growLabels,proto3" json:"grow_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The policy of each new subnet.
+	GrowPolicy string `protobuf:"bytes,8,opt,name=grow_policy,json=growPolicy,proto3" json:"grow_policy,omitempty"`
+	// The strategy of each new subnet. Default: next.
+	GrowStrategy string `protobuf:"bytes,9,opt,name=grow_strategy,json=growStrategy,proto3" json:"grow_strategy,omitempty"`
+	// The cooldown of each new subnet. Default: none.
+	GrowCooldown *durationpb.Duration `protobuf:"bytes,10,opt,name=grow_cooldown,json=growCooldown,proto3" json:"grow_cooldown,omitempty"`
+	// Leave each new subnet without a gateway.
+	GrowWithoutGateway bool `protobuf:"varint,11,opt,name=grow_without_gateway,json=growWithoutGateway,proto3" json:"grow_without_gateway,omitempty"`
+	// The options of each new subnet.
+	Options       *SubnetOptions `protobuf:"bytes,12,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkGrowth) Reset() {
+	*x = NetworkGrowth{}
+	mi := &file_allot_v1_network_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkGrowth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkGrowth) ProtoMessage() {}
+
+func (x *NetworkGrowth) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_network_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkGrowth.ProtoReflect.Descriptor instead.
+func (*NetworkGrowth) Descriptor() ([]byte, []int) {
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NetworkGrowth) GetGrowFrom() string {
+	if x != nil {
+		return x.GrowFrom
+	}
+	return ""
+}
+
+func (x *NetworkGrowth) GetGrowBy() uint32 {
+	if x != nil {
+		return x.GrowBy
+	}
+	return 0
+}
+
+func (x *NetworkGrowth) GetKeepFree() string {
+	if x != nil {
+		return x.KeepFree
+	}
+	return ""
+}
+
+func (x *NetworkGrowth) GetGrowMax() uint32 {
+	if x != nil {
+		return x.GrowMax
+	}
+	return 0
+}
+
+func (x *NetworkGrowth) GetShrinkAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ShrinkAfter
+	}
+	return nil
+}
+
+func (x *NetworkGrowth) GetGrowPerHost() bool {
+	if x != nil {
+		return x.GrowPerHost
+	}
+	return false
+}
+
+func (x *NetworkGrowth) GetGrowLabels() map[string]string {
+	if x != nil {
+		return x.GrowLabels
+	}
+	return nil
+}
+
+func (x *NetworkGrowth) GetGrowPolicy() string {
+	if x != nil {
+		return x.GrowPolicy
+	}
+	return ""
+}
+
+func (x *NetworkGrowth) GetGrowStrategy() string {
+	if x != nil {
+		return x.GrowStrategy
+	}
+	return ""
+}
+
+func (x *NetworkGrowth) GetGrowCooldown() *durationpb.Duration {
+	if x != nil {
+		return x.GrowCooldown
+	}
+	return nil
+}
+
+func (x *NetworkGrowth) GetGrowWithoutGateway() bool {
+	if x != nil {
+		return x.GrowWithoutGateway
+	}
+	return false
+}
+
+func (x *NetworkGrowth) GetOptions() *SubnetOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 // CreateNetworkRequest describes a new network.
 type CreateNetworkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -199,7 +364,7 @@ type CreateNetworkRequest struct {
 
 func (x *CreateNetworkRequest) Reset() {
 	*x = CreateNetworkRequest{}
-	mi := &file_allot_v1_network_proto_msgTypes[1]
+	mi := &file_allot_v1_network_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +376,7 @@ func (x *CreateNetworkRequest) String() string {
 func (*CreateNetworkRequest) ProtoMessage() {}
 
 func (x *CreateNetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[1]
+	mi := &file_allot_v1_network_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +389,7 @@ func (x *CreateNetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateNetworkRequest.ProtoReflect.Descriptor instead.
 func (*CreateNetworkRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateNetworkRequest) GetNetwork() *Network {
@@ -284,7 +449,7 @@ type CreateNetworkResponse struct {
 
 func (x *CreateNetworkResponse) Reset() {
 	*x = CreateNetworkResponse{}
-	mi := &file_allot_v1_network_proto_msgTypes[2]
+	mi := &file_allot_v1_network_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +461,7 @@ func (x *CreateNetworkResponse) String() string {
 func (*CreateNetworkResponse) ProtoMessage() {}
 
 func (x *CreateNetworkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[2]
+	mi := &file_allot_v1_network_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +474,7 @@ func (x *CreateNetworkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateNetworkResponse.ProtoReflect.Descriptor instead.
 func (*CreateNetworkResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateNetworkResponse) GetHeader() *ResponseHeader {
@@ -352,7 +517,7 @@ type GetNetworkRequest struct {
 
 func (x *GetNetworkRequest) Reset() {
 	*x = GetNetworkRequest{}
-	mi := &file_allot_v1_network_proto_msgTypes[3]
+	mi := &file_allot_v1_network_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +529,7 @@ func (x *GetNetworkRequest) String() string {
 func (*GetNetworkRequest) ProtoMessage() {}
 
 func (x *GetNetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[3]
+	mi := &file_allot_v1_network_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +542,7 @@ func (x *GetNetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNetworkRequest.ProtoReflect.Descriptor instead.
 func (*GetNetworkRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetNetworkRequest) GetName() string {
@@ -428,7 +593,7 @@ type GetNetworkResponse struct {
 
 func (x *GetNetworkResponse) Reset() {
 	*x = GetNetworkResponse{}
-	mi := &file_allot_v1_network_proto_msgTypes[4]
+	mi := &file_allot_v1_network_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +605,7 @@ func (x *GetNetworkResponse) String() string {
 func (*GetNetworkResponse) ProtoMessage() {}
 
 func (x *GetNetworkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[4]
+	mi := &file_allot_v1_network_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +618,7 @@ func (x *GetNetworkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNetworkResponse.ProtoReflect.Descriptor instead.
 func (*GetNetworkResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetNetworkResponse) GetHeader() *ResponseHeader {
@@ -493,7 +658,7 @@ type ListNetworksRequest struct {
 
 func (x *ListNetworksRequest) Reset() {
 	*x = ListNetworksRequest{}
-	mi := &file_allot_v1_network_proto_msgTypes[5]
+	mi := &file_allot_v1_network_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +670,7 @@ func (x *ListNetworksRequest) String() string {
 func (*ListNetworksRequest) ProtoMessage() {}
 
 func (x *ListNetworksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[5]
+	mi := &file_allot_v1_network_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +683,7 @@ func (x *ListNetworksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNetworksRequest.ProtoReflect.Descriptor instead.
 func (*ListNetworksRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListNetworksRequest) GetLabels() map[string]string {
@@ -585,7 +750,7 @@ type ListNetworksResponse struct {
 
 func (x *ListNetworksResponse) Reset() {
 	*x = ListNetworksResponse{}
-	mi := &file_allot_v1_network_proto_msgTypes[6]
+	mi := &file_allot_v1_network_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +762,7 @@ func (x *ListNetworksResponse) String() string {
 func (*ListNetworksResponse) ProtoMessage() {}
 
 func (x *ListNetworksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[6]
+	mi := &file_allot_v1_network_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +775,7 @@ func (x *ListNetworksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNetworksResponse.ProtoReflect.Descriptor instead.
 func (*ListNetworksResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListNetworksResponse) GetHeader() *ResponseHeader {
@@ -663,7 +828,7 @@ type UpdateNetworkRequest struct {
 
 func (x *UpdateNetworkRequest) Reset() {
 	*x = UpdateNetworkRequest{}
-	mi := &file_allot_v1_network_proto_msgTypes[7]
+	mi := &file_allot_v1_network_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +840,7 @@ func (x *UpdateNetworkRequest) String() string {
 func (*UpdateNetworkRequest) ProtoMessage() {}
 
 func (x *UpdateNetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[7]
+	mi := &file_allot_v1_network_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +853,7 @@ func (x *UpdateNetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNetworkRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNetworkRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateNetworkRequest) GetNetwork() *Network {
@@ -774,7 +939,7 @@ type UpdateNetworkResponse struct {
 
 func (x *UpdateNetworkResponse) Reset() {
 	*x = UpdateNetworkResponse{}
-	mi := &file_allot_v1_network_proto_msgTypes[8]
+	mi := &file_allot_v1_network_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +951,7 @@ func (x *UpdateNetworkResponse) String() string {
 func (*UpdateNetworkResponse) ProtoMessage() {}
 
 func (x *UpdateNetworkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[8]
+	mi := &file_allot_v1_network_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +964,7 @@ func (x *UpdateNetworkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNetworkResponse.ProtoReflect.Descriptor instead.
 func (*UpdateNetworkResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateNetworkResponse) GetHeader() *ResponseHeader {
@@ -839,7 +1004,7 @@ type DeleteNetworkRequest struct {
 
 func (x *DeleteNetworkRequest) Reset() {
 	*x = DeleteNetworkRequest{}
-	mi := &file_allot_v1_network_proto_msgTypes[9]
+	mi := &file_allot_v1_network_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1016,7 @@ func (x *DeleteNetworkRequest) String() string {
 func (*DeleteNetworkRequest) ProtoMessage() {}
 
 func (x *DeleteNetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[9]
+	mi := &file_allot_v1_network_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1029,7 @@ func (x *DeleteNetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNetworkRequest.ProtoReflect.Descriptor instead.
 func (*DeleteNetworkRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteNetworkRequest) GetName() string {
@@ -931,7 +1096,7 @@ type DeleteNetworkResponse struct {
 
 func (x *DeleteNetworkResponse) Reset() {
 	*x = DeleteNetworkResponse{}
-	mi := &file_allot_v1_network_proto_msgTypes[10]
+	mi := &file_allot_v1_network_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1108,7 @@ func (x *DeleteNetworkResponse) String() string {
 func (*DeleteNetworkResponse) ProtoMessage() {}
 
 func (x *DeleteNetworkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_network_proto_msgTypes[10]
+	mi := &file_allot_v1_network_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1121,7 @@ func (x *DeleteNetworkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNetworkResponse.ProtoReflect.Descriptor instead.
 func (*DeleteNetworkResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_network_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_network_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteNetworkResponse) GetHeader() *ResponseHeader {
@@ -984,7 +1149,7 @@ var File_allot_v1_network_proto protoreflect.FileDescriptor
 
 const file_allot_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x03\n" +
+	"\x16allot/v1/network.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/subnet.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\x04\n" +
 	"\aNetwork\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.allot.v1.Network.LabelsEntryR\x06labels\x12 \n" +
@@ -1001,8 +1166,31 @@ const file_allot_v1_network_proto_rawDesc = "" +
 	"\x04vlan\x18< \x01(\rR\x04vlan\x12\x1b\n" +
 	"\tvlan_pool\x18= \x01(\tR\bvlanPool\x12\x10\n" +
 	"\x03vni\x18> \x01(\rR\x03vni\x12\x19\n" +
-	"\bvni_pool\x18? \x01(\tR\avniPool\x1a9\n" +
+	"\bvni_pool\x18? \x01(\tR\avniPool\x128\n" +
+	"\vipv4_growth\x18F \x01(\v2\x17.allot.v1.NetworkGrowthR\n" +
+	"ipv4Growth\x128\n" +
+	"\vipv6_growth\x18G \x01(\v2\x17.allot.v1.NetworkGrowthR\n" +
+	"ipv6Growth\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd3\x04\n" +
+	"\rNetworkGrowth\x12\x1b\n" +
+	"\tgrow_from\x18\x01 \x01(\tR\bgrowFrom\x12\x17\n" +
+	"\agrow_by\x18\x02 \x01(\rR\x06growBy\x12\x1b\n" +
+	"\tkeep_free\x18\x03 \x01(\tR\bkeepFree\x12\x19\n" +
+	"\bgrow_max\x18\x04 \x01(\rR\agrowMax\x12<\n" +
+	"\fshrink_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vshrinkAfter\x12\"\n" +
+	"\rgrow_per_host\x18\x06 \x01(\bR\vgrowPerHost\x12H\n" +
+	"\vgrow_labels\x18\a \x03(\v2'.allot.v1.NetworkGrowth.GrowLabelsEntryR\n" +
+	"growLabels\x12\x1f\n" +
+	"\vgrow_policy\x18\b \x01(\tR\n" +
+	"growPolicy\x12#\n" +
+	"\rgrow_strategy\x18\t \x01(\tR\fgrowStrategy\x12>\n" +
+	"\rgrow_cooldown\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\fgrowCooldown\x120\n" +
+	"\x14grow_without_gateway\x18\v \x01(\bR\x12growWithoutGateway\x121\n" +
+	"\aoptions\x18\f \x01(\v2\x17.allot.v1.SubnetOptionsR\aoptions\x1a=\n" +
+	"\x0fGrowLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x01\n" +
 	"\x14CreateNetworkRequest\x12+\n" +
@@ -1091,52 +1279,62 @@ func file_allot_v1_network_proto_rawDescGZIP() []byte {
 	return file_allot_v1_network_proto_rawDescData
 }
 
-var file_allot_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_allot_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_allot_v1_network_proto_goTypes = []any{
 	(*Network)(nil),               // 0: allot.v1.Network
-	(*CreateNetworkRequest)(nil),  // 1: allot.v1.CreateNetworkRequest
-	(*CreateNetworkResponse)(nil), // 2: allot.v1.CreateNetworkResponse
-	(*GetNetworkRequest)(nil),     // 3: allot.v1.GetNetworkRequest
-	(*GetNetworkResponse)(nil),    // 4: allot.v1.GetNetworkResponse
-	(*ListNetworksRequest)(nil),   // 5: allot.v1.ListNetworksRequest
-	(*ListNetworksResponse)(nil),  // 6: allot.v1.ListNetworksResponse
-	(*UpdateNetworkRequest)(nil),  // 7: allot.v1.UpdateNetworkRequest
-	(*UpdateNetworkResponse)(nil), // 8: allot.v1.UpdateNetworkResponse
-	(*DeleteNetworkRequest)(nil),  // 9: allot.v1.DeleteNetworkRequest
-	(*DeleteNetworkResponse)(nil), // 10: allot.v1.DeleteNetworkResponse
-	nil,                           // 11: allot.v1.Network.LabelsEntry
-	nil,                           // 12: allot.v1.ListNetworksRequest.LabelsEntry
-	nil,                           // 13: allot.v1.UpdateNetworkRequest.AddLabelsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*ResponseHeader)(nil),        // 15: allot.v1.ResponseHeader
-	(Consistency)(0),              // 16: allot.v1.Consistency
-	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
+	(*NetworkGrowth)(nil),         // 1: allot.v1.NetworkGrowth
+	(*CreateNetworkRequest)(nil),  // 2: allot.v1.CreateNetworkRequest
+	(*CreateNetworkResponse)(nil), // 3: allot.v1.CreateNetworkResponse
+	(*GetNetworkRequest)(nil),     // 4: allot.v1.GetNetworkRequest
+	(*GetNetworkResponse)(nil),    // 5: allot.v1.GetNetworkResponse
+	(*ListNetworksRequest)(nil),   // 6: allot.v1.ListNetworksRequest
+	(*ListNetworksResponse)(nil),  // 7: allot.v1.ListNetworksResponse
+	(*UpdateNetworkRequest)(nil),  // 8: allot.v1.UpdateNetworkRequest
+	(*UpdateNetworkResponse)(nil), // 9: allot.v1.UpdateNetworkResponse
+	(*DeleteNetworkRequest)(nil),  // 10: allot.v1.DeleteNetworkRequest
+	(*DeleteNetworkResponse)(nil), // 11: allot.v1.DeleteNetworkResponse
+	nil,                           // 12: allot.v1.Network.LabelsEntry
+	nil,                           // 13: allot.v1.NetworkGrowth.GrowLabelsEntry
+	nil,                           // 14: allot.v1.ListNetworksRequest.LabelsEntry
+	nil,                           // 15: allot.v1.UpdateNetworkRequest.AddLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*SubnetOptions)(nil),         // 18: allot.v1.SubnetOptions
+	(*ResponseHeader)(nil),        // 19: allot.v1.ResponseHeader
+	(Consistency)(0),              // 20: allot.v1.Consistency
+	(*fieldmaskpb.FieldMask)(nil), // 21: google.protobuf.FieldMask
 }
 var file_allot_v1_network_proto_depIdxs = []int32{
-	11, // 0: allot.v1.Network.labels:type_name -> allot.v1.Network.LabelsEntry
-	14, // 1: allot.v1.Network.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: allot.v1.CreateNetworkRequest.network:type_name -> allot.v1.Network
-	15, // 3: allot.v1.CreateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 4: allot.v1.CreateNetworkResponse.network:type_name -> allot.v1.Network
-	16, // 5: allot.v1.GetNetworkRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 6: allot.v1.GetNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 7: allot.v1.GetNetworkResponse.network:type_name -> allot.v1.Network
-	12, // 8: allot.v1.ListNetworksRequest.labels:type_name -> allot.v1.ListNetworksRequest.LabelsEntry
-	16, // 9: allot.v1.ListNetworksRequest.consistency:type_name -> allot.v1.Consistency
-	15, // 10: allot.v1.ListNetworksResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 11: allot.v1.ListNetworksResponse.networks:type_name -> allot.v1.Network
-	0,  // 12: allot.v1.UpdateNetworkRequest.network:type_name -> allot.v1.Network
-	17, // 13: allot.v1.UpdateNetworkRequest.update_mask:type_name -> google.protobuf.FieldMask
-	13, // 14: allot.v1.UpdateNetworkRequest.add_labels:type_name -> allot.v1.UpdateNetworkRequest.AddLabelsEntry
-	15, // 15: allot.v1.UpdateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 16: allot.v1.UpdateNetworkResponse.network:type_name -> allot.v1.Network
-	15, // 17: allot.v1.DeleteNetworkResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 18: allot.v1.DeleteNetworkResponse.network:type_name -> allot.v1.Network
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	12, // 0: allot.v1.Network.labels:type_name -> allot.v1.Network.LabelsEntry
+	16, // 1: allot.v1.Network.create_time:type_name -> google.protobuf.Timestamp
+	1,  // 2: allot.v1.Network.ipv4_growth:type_name -> allot.v1.NetworkGrowth
+	1,  // 3: allot.v1.Network.ipv6_growth:type_name -> allot.v1.NetworkGrowth
+	17, // 4: allot.v1.NetworkGrowth.shrink_after:type_name -> google.protobuf.Duration
+	13, // 5: allot.v1.NetworkGrowth.grow_labels:type_name -> allot.v1.NetworkGrowth.GrowLabelsEntry
+	17, // 6: allot.v1.NetworkGrowth.grow_cooldown:type_name -> google.protobuf.Duration
+	18, // 7: allot.v1.NetworkGrowth.options:type_name -> allot.v1.SubnetOptions
+	0,  // 8: allot.v1.CreateNetworkRequest.network:type_name -> allot.v1.Network
+	19, // 9: allot.v1.CreateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 10: allot.v1.CreateNetworkResponse.network:type_name -> allot.v1.Network
+	20, // 11: allot.v1.GetNetworkRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 12: allot.v1.GetNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.GetNetworkResponse.network:type_name -> allot.v1.Network
+	14, // 14: allot.v1.ListNetworksRequest.labels:type_name -> allot.v1.ListNetworksRequest.LabelsEntry
+	20, // 15: allot.v1.ListNetworksRequest.consistency:type_name -> allot.v1.Consistency
+	19, // 16: allot.v1.ListNetworksResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 17: allot.v1.ListNetworksResponse.networks:type_name -> allot.v1.Network
+	0,  // 18: allot.v1.UpdateNetworkRequest.network:type_name -> allot.v1.Network
+	21, // 19: allot.v1.UpdateNetworkRequest.update_mask:type_name -> google.protobuf.FieldMask
+	15, // 20: allot.v1.UpdateNetworkRequest.add_labels:type_name -> allot.v1.UpdateNetworkRequest.AddLabelsEntry
+	19, // 21: allot.v1.UpdateNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 22: allot.v1.UpdateNetworkResponse.network:type_name -> allot.v1.Network
+	19, // 23: allot.v1.DeleteNetworkResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 24: allot.v1.DeleteNetworkResponse.network:type_name -> allot.v1.Network
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_network_proto_init() }
@@ -1145,13 +1343,14 @@ func file_allot_v1_network_proto_init() {
 		return
 	}
 	file_allot_v1_common_proto_init()
+	file_allot_v1_subnet_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_network_proto_rawDesc), len(file_allot_v1_network_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -166,8 +166,12 @@ const (
 	ReasonQuotaExceeded = "QUOTA_EXCEEDED"
 	// The caller is over its rate. Retry shortly.
 	ReasonRateLimited = "RATE_LIMITED"
-	// The cluster cannot resume, since a region that holds delegations has not synced. The message names it.
+	// There is no such region.
+	ReasonRegionNotFound = "REGION_NOT_FOUND"
+	// The cluster cannot resume, since it has not synced with a region, or with a driver that it grows from. The message names it.
 	ReasonRegionNotSynced = "REGION_NOT_SYNCED"
+	// Another cluster has joined as this region, or may have its prefixes.
+	ReasonRegionTaken = "REGION_TAKEN"
 	// The node no longer has the dry run that this import continues. Begin again from the first record.
 	ReasonRehearsalLost = "REHEARSAL_LOST"
 	// The address is part of a renumbering, which must be finished or aborted first.

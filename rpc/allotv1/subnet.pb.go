@@ -96,7 +96,11 @@ type Subnet struct {
 	// Its VNI, from 1 to 16777215. On a network, it shows that one's. Default: none, or the lowest free one of vniPool.
 	Vni uint32 `protobuf:"varint,62,opt,name=vni,proto3" json:"vni,omitempty"`
 	// The pool that its VNI is from. Default: the one that vni lies in, if any.
-	VniPool       string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
+	VniPool string `protobuf:"bytes,63,opt,name=vni_pool,json=vniPool,proto3" json:"vni_pool,omitempty"`
+	// Its network's growth rule made it, and gives it back when it stays empty. Set it to false to keep the subnet.
+	Grown bool `protobuf:"varint,70,opt,name=grown,proto3" json:"grown,omitempty"`
+	// Output only. In a get or a list: what the region that it is delegated to has last said of it.
+	Reported      *ReportedPrefix `protobuf:"bytes,71,opt,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +352,138 @@ func (x *Subnet) GetVniPool() string {
 	return ""
 }
 
+func (x *Subnet) GetGrown() bool {
+	if x != nil {
+		return x.Grown
+	}
+	return false
+}
+
+func (x *Subnet) GetReported() *ReportedPrefix {
+	if x != nil {
+		return x.Reported
+	}
+	return nil
+}
+
+// ReportedPrefix is a region's account of a prefix that it was given, or of a subnet in one. Counts are decimal strings.
+type ReportedPrefix struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The prefix.
+	Cidr string `protobuf:"bytes,1,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	// "subnet", or "block" for a prefix of a block.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// What the region calls it.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// The first 256 bytes of its description.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// Its labels, unless they take more than 1 KiB.
+	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The addresses in it that are held or cooling.
+	Used string `protobuf:"bytes,6,opt,name=used,proto3" json:"used,omitempty"`
+	// The addresses that its subnets can still give.
+	Free string `protobuf:"bytes,7,opt,name=free,proto3" json:"free,omitempty"`
+	// The addresses in it that lie in no subnet.
+	Uncarved string `protobuf:"bytes,8,opt,name=uncarved,proto3" json:"uncarved,omitempty"`
+	// Output only. When the region last vouched for this, by the clock of the cluster that it told.
+	ReportTime    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=report_time,json=reportTime,proto3" json:"report_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportedPrefix) Reset() {
+	*x = ReportedPrefix{}
+	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportedPrefix) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportedPrefix) ProtoMessage() {}
+
+func (x *ReportedPrefix) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportedPrefix.ProtoReflect.Descriptor instead.
+func (*ReportedPrefix) Descriptor() ([]byte, []int) {
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ReportedPrefix) GetCidr() string {
+	if x != nil {
+		return x.Cidr
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ReportedPrefix) GetUsed() string {
+	if x != nil {
+		return x.Used
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetFree() string {
+	if x != nil {
+		return x.Free
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetUncarved() string {
+	if x != nil {
+		return x.Uncarved
+	}
+	return ""
+}
+
+func (x *ReportedPrefix) GetReportTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReportTime
+	}
+	return nil
+}
+
 // SubnetOptions is handed to every holder with its address.
 type SubnetOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -375,7 +511,7 @@ type SubnetOptions struct {
 
 func (x *SubnetOptions) Reset() {
 	*x = SubnetOptions{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	mi := &file_allot_v1_subnet_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +523,7 @@ func (x *SubnetOptions) String() string {
 func (*SubnetOptions) ProtoMessage() {}
 
 func (x *SubnetOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[1]
+	mi := &file_allot_v1_subnet_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +536,7 @@ func (x *SubnetOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubnetOptions.ProtoReflect.Descriptor instead.
 func (*SubnetOptions) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{1}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SubnetOptions) GetDnsServers() []string {
@@ -479,7 +615,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	mi := &file_allot_v1_subnet_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +627,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[2]
+	mi := &file_allot_v1_subnet_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +640,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Route) GetDestination() string {
@@ -542,7 +678,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[3]
+	mi := &file_allot_v1_subnet_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +690,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[3]
+	mi := &file_allot_v1_subnet_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +703,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetTotal() string {
@@ -626,7 +762,7 @@ type CreateSubnetRequest struct {
 
 func (x *CreateSubnetRequest) Reset() {
 	*x = CreateSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[4]
+	mi := &file_allot_v1_subnet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +774,7 @@ func (x *CreateSubnetRequest) String() string {
 func (*CreateSubnetRequest) ProtoMessage() {}
 
 func (x *CreateSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[4]
+	mi := &file_allot_v1_subnet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +787,7 @@ func (x *CreateSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubnetRequest.ProtoReflect.Descriptor instead.
 func (*CreateSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateSubnetRequest) GetSubnet() *Subnet {
@@ -711,7 +847,7 @@ type CreateSubnetResponse struct {
 
 func (x *CreateSubnetResponse) Reset() {
 	*x = CreateSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[5]
+	mi := &file_allot_v1_subnet_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +859,7 @@ func (x *CreateSubnetResponse) String() string {
 func (*CreateSubnetResponse) ProtoMessage() {}
 
 func (x *CreateSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[5]
+	mi := &file_allot_v1_subnet_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +872,7 @@ func (x *CreateSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSubnetResponse.ProtoReflect.Descriptor instead.
 func (*CreateSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateSubnetResponse) GetHeader() *ResponseHeader {
@@ -789,7 +925,7 @@ type UpdateSubnetRequest struct {
 
 func (x *UpdateSubnetRequest) Reset() {
 	*x = UpdateSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	mi := &file_allot_v1_subnet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +937,7 @@ func (x *UpdateSubnetRequest) String() string {
 func (*UpdateSubnetRequest) ProtoMessage() {}
 
 func (x *UpdateSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[6]
+	mi := &file_allot_v1_subnet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +950,7 @@ func (x *UpdateSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSubnetRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateSubnetRequest) GetSubnet() *Subnet {
@@ -900,7 +1036,7 @@ type UpdateSubnetResponse struct {
 
 func (x *UpdateSubnetResponse) Reset() {
 	*x = UpdateSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	mi := &file_allot_v1_subnet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1048,7 @@ func (x *UpdateSubnetResponse) String() string {
 func (*UpdateSubnetResponse) ProtoMessage() {}
 
 func (x *UpdateSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[7]
+	mi := &file_allot_v1_subnet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1061,7 @@ func (x *UpdateSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSubnetResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateSubnetResponse) GetHeader() *ResponseHeader {
@@ -961,7 +1097,7 @@ type GetSubnetRequest struct {
 
 func (x *GetSubnetRequest) Reset() {
 	*x = GetSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[8]
+	mi := &file_allot_v1_subnet_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1109,7 @@ func (x *GetSubnetRequest) String() string {
 func (*GetSubnetRequest) ProtoMessage() {}
 
 func (x *GetSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[8]
+	mi := &file_allot_v1_subnet_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1122,7 @@ func (x *GetSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubnetRequest.ProtoReflect.Descriptor instead.
 func (*GetSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSubnetRequest) GetName() string {
@@ -1039,7 +1175,7 @@ type GetSubnetResponse struct {
 
 func (x *GetSubnetResponse) Reset() {
 	*x = GetSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[9]
+	mi := &file_allot_v1_subnet_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1187,7 @@ func (x *GetSubnetResponse) String() string {
 func (*GetSubnetResponse) ProtoMessage() {}
 
 func (x *GetSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[9]
+	mi := &file_allot_v1_subnet_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1200,7 @@ func (x *GetSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubnetResponse.ProtoReflect.Descriptor instead.
 func (*GetSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetSubnetResponse) GetHeader() *ResponseHeader {
@@ -1123,7 +1259,7 @@ type ListSubnetsRequest struct {
 
 func (x *ListSubnetsRequest) Reset() {
 	*x = ListSubnetsRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[10]
+	mi := &file_allot_v1_subnet_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1271,7 @@ func (x *ListSubnetsRequest) String() string {
 func (*ListSubnetsRequest) ProtoMessage() {}
 
 func (x *ListSubnetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[10]
+	mi := &file_allot_v1_subnet_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1284,7 @@ func (x *ListSubnetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubnetsRequest.ProtoReflect.Descriptor instead.
 func (*ListSubnetsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListSubnetsRequest) GetLabels() map[string]string {
@@ -1259,7 +1395,7 @@ type ListSubnetsResponse struct {
 
 func (x *ListSubnetsResponse) Reset() {
 	*x = ListSubnetsResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[11]
+	mi := &file_allot_v1_subnet_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1407,7 @@ func (x *ListSubnetsResponse) String() string {
 func (*ListSubnetsResponse) ProtoMessage() {}
 
 func (x *ListSubnetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[11]
+	mi := &file_allot_v1_subnet_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1420,7 @@ func (x *ListSubnetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSubnetsResponse.ProtoReflect.Descriptor instead.
 func (*ListSubnetsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListSubnetsResponse) GetHeader() *ResponseHeader {
@@ -1341,7 +1477,7 @@ type DeleteSubnetRequest struct {
 
 func (x *DeleteSubnetRequest) Reset() {
 	*x = DeleteSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[12]
+	mi := &file_allot_v1_subnet_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1489,7 @@ func (x *DeleteSubnetRequest) String() string {
 func (*DeleteSubnetRequest) ProtoMessage() {}
 
 func (x *DeleteSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[12]
+	mi := &file_allot_v1_subnet_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1502,7 @@ func (x *DeleteSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubnetRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteSubnetRequest) GetName() string {
@@ -1440,7 +1576,7 @@ type DeleteSubnetResponse struct {
 
 func (x *DeleteSubnetResponse) Reset() {
 	*x = DeleteSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[13]
+	mi := &file_allot_v1_subnet_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1588,7 @@ func (x *DeleteSubnetResponse) String() string {
 func (*DeleteSubnetResponse) ProtoMessage() {}
 
 func (x *DeleteSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[13]
+	mi := &file_allot_v1_subnet_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1601,7 @@ func (x *DeleteSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubnetResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteSubnetResponse) GetHeader() *ResponseHeader {
@@ -1510,7 +1646,7 @@ type MapSubnetRequest struct {
 
 func (x *MapSubnetRequest) Reset() {
 	*x = MapSubnetRequest{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[14]
+	mi := &file_allot_v1_subnet_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1658,7 @@ func (x *MapSubnetRequest) String() string {
 func (*MapSubnetRequest) ProtoMessage() {}
 
 func (x *MapSubnetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[14]
+	mi := &file_allot_v1_subnet_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1671,7 @@ func (x *MapSubnetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapSubnetRequest.ProtoReflect.Descriptor instead.
 func (*MapSubnetRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{14}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MapSubnetRequest) GetName() string {
@@ -1593,7 +1729,7 @@ type MapSubnetResponse struct {
 
 func (x *MapSubnetResponse) Reset() {
 	*x = MapSubnetResponse{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[15]
+	mi := &file_allot_v1_subnet_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1741,7 @@ func (x *MapSubnetResponse) String() string {
 func (*MapSubnetResponse) ProtoMessage() {}
 
 func (x *MapSubnetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[15]
+	mi := &file_allot_v1_subnet_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1754,7 @@ func (x *MapSubnetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapSubnetResponse.ProtoReflect.Descriptor instead.
 func (*MapSubnetResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{15}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MapSubnetResponse) GetHeader() *ResponseHeader {
@@ -1648,7 +1784,7 @@ type MapCell struct {
 
 func (x *MapCell) Reset() {
 	*x = MapCell{}
-	mi := &file_allot_v1_subnet_proto_msgTypes[16]
+	mi := &file_allot_v1_subnet_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1796,7 @@ func (x *MapCell) String() string {
 func (*MapCell) ProtoMessage() {}
 
 func (x *MapCell) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_subnet_proto_msgTypes[16]
+	mi := &file_allot_v1_subnet_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1809,7 @@ func (x *MapCell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapCell.ProtoReflect.Descriptor instead.
 func (*MapCell) Descriptor() ([]byte, []int) {
-	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{16}
+	return file_allot_v1_subnet_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MapCell) GetCidr() string {
@@ -1694,8 +1830,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\n" +
-	"\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\v\n" +
 	"\x06Subnet\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1731,7 +1866,9 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x04vlan\x18< \x01(\rR\x04vlan\x12\x1b\n" +
 	"\tvlan_pool\x18= \x01(\tR\bvlanPool\x12\x10\n" +
 	"\x03vni\x18> \x01(\rR\x03vni\x12\x19\n" +
-	"\bvni_pool\x18? \x01(\tR\avniPool\x1a9\n" +
+	"\bvni_pool\x18? \x01(\tR\avniPool\x12\x14\n" +
+	"\x05grown\x18F \x01(\bR\x05grown\x12:\n" +
+	"\breported\x18G \x01(\v2\x18.allot.v1.ReportedPrefixB\x04ȝ$\x01R\breported\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +
@@ -1739,6 +1876,20 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\x1a?\n" +
 	"\x11HostSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x02\n" +
+	"\x0eReportedPrefix\x12\x12\n" +
+	"\x04cidr\x18\x01 \x01(\tR\x04cidr\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12<\n" +
+	"\x06labels\x18\x05 \x03(\v2$.allot.v1.ReportedPrefix.LabelsEntryR\x06labels\x12\x12\n" +
+	"\x04used\x18\x06 \x01(\tR\x04used\x12\x12\n" +
+	"\x04free\x18\a \x01(\tR\x04free\x12\x1a\n" +
+	"\buncarved\x18\b \x01(\tR\buncarved\x12;\n" +
+	"\vreport_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"reportTime\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd7\x02\n" +
 	"\rSubnetOptions\x12\x1f\n" +
@@ -1876,77 +2027,82 @@ func file_allot_v1_subnet_proto_rawDescGZIP() []byte {
 	return file_allot_v1_subnet_proto_rawDescData
 }
 
-var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_allot_v1_subnet_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_allot_v1_subnet_proto_goTypes = []any{
 	(*Subnet)(nil),                // 0: allot.v1.Subnet
-	(*SubnetOptions)(nil),         // 1: allot.v1.SubnetOptions
-	(*Route)(nil),                 // 2: allot.v1.Route
-	(*Usage)(nil),                 // 3: allot.v1.Usage
-	(*CreateSubnetRequest)(nil),   // 4: allot.v1.CreateSubnetRequest
-	(*CreateSubnetResponse)(nil),  // 5: allot.v1.CreateSubnetResponse
-	(*UpdateSubnetRequest)(nil),   // 6: allot.v1.UpdateSubnetRequest
-	(*UpdateSubnetResponse)(nil),  // 7: allot.v1.UpdateSubnetResponse
-	(*GetSubnetRequest)(nil),      // 8: allot.v1.GetSubnetRequest
-	(*GetSubnetResponse)(nil),     // 9: allot.v1.GetSubnetResponse
-	(*ListSubnetsRequest)(nil),    // 10: allot.v1.ListSubnetsRequest
-	(*ListSubnetsResponse)(nil),   // 11: allot.v1.ListSubnetsResponse
-	(*DeleteSubnetRequest)(nil),   // 12: allot.v1.DeleteSubnetRequest
-	(*DeleteSubnetResponse)(nil),  // 13: allot.v1.DeleteSubnetResponse
-	(*MapSubnetRequest)(nil),      // 14: allot.v1.MapSubnetRequest
-	(*MapSubnetResponse)(nil),     // 15: allot.v1.MapSubnetResponse
-	(*MapCell)(nil),               // 16: allot.v1.MapCell
-	nil,                           // 17: allot.v1.Subnet.LabelsEntry
-	nil,                           // 18: allot.v1.Subnet.InheritedLabelsEntry
-	nil,                           // 19: allot.v1.Subnet.HostSelectorEntry
-	nil,                           // 20: allot.v1.UpdateSubnetRequest.AddLabelsEntry
-	nil,                           // 21: allot.v1.ListSubnetsRequest.LabelsEntry
-	nil,                           // 22: allot.v1.ListSubnetsResponse.UsageEntry
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*ResponseHeader)(nil),        // 25: allot.v1.ResponseHeader
-	(*fieldmaskpb.FieldMask)(nil), // 26: google.protobuf.FieldMask
-	(Consistency)(0),              // 27: allot.v1.Consistency
-	(*InheritedLabel)(nil),        // 28: allot.v1.InheritedLabel
+	(*ReportedPrefix)(nil),        // 1: allot.v1.ReportedPrefix
+	(*SubnetOptions)(nil),         // 2: allot.v1.SubnetOptions
+	(*Route)(nil),                 // 3: allot.v1.Route
+	(*Usage)(nil),                 // 4: allot.v1.Usage
+	(*CreateSubnetRequest)(nil),   // 5: allot.v1.CreateSubnetRequest
+	(*CreateSubnetResponse)(nil),  // 6: allot.v1.CreateSubnetResponse
+	(*UpdateSubnetRequest)(nil),   // 7: allot.v1.UpdateSubnetRequest
+	(*UpdateSubnetResponse)(nil),  // 8: allot.v1.UpdateSubnetResponse
+	(*GetSubnetRequest)(nil),      // 9: allot.v1.GetSubnetRequest
+	(*GetSubnetResponse)(nil),     // 10: allot.v1.GetSubnetResponse
+	(*ListSubnetsRequest)(nil),    // 11: allot.v1.ListSubnetsRequest
+	(*ListSubnetsResponse)(nil),   // 12: allot.v1.ListSubnetsResponse
+	(*DeleteSubnetRequest)(nil),   // 13: allot.v1.DeleteSubnetRequest
+	(*DeleteSubnetResponse)(nil),  // 14: allot.v1.DeleteSubnetResponse
+	(*MapSubnetRequest)(nil),      // 15: allot.v1.MapSubnetRequest
+	(*MapSubnetResponse)(nil),     // 16: allot.v1.MapSubnetResponse
+	(*MapCell)(nil),               // 17: allot.v1.MapCell
+	nil,                           // 18: allot.v1.Subnet.LabelsEntry
+	nil,                           // 19: allot.v1.Subnet.InheritedLabelsEntry
+	nil,                           // 20: allot.v1.Subnet.HostSelectorEntry
+	nil,                           // 21: allot.v1.ReportedPrefix.LabelsEntry
+	nil,                           // 22: allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	nil,                           // 23: allot.v1.ListSubnetsRequest.LabelsEntry
+	nil,                           // 24: allot.v1.ListSubnetsResponse.UsageEntry
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*ResponseHeader)(nil),        // 27: allot.v1.ResponseHeader
+	(*fieldmaskpb.FieldMask)(nil), // 28: google.protobuf.FieldMask
+	(Consistency)(0),              // 29: allot.v1.Consistency
+	(*InheritedLabel)(nil),        // 30: allot.v1.InheritedLabel
 }
 var file_allot_v1_subnet_proto_depIdxs = []int32{
-	17, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
-	18, // 1: allot.v1.Subnet.inherited_labels:type_name -> allot.v1.Subnet.InheritedLabelsEntry
-	23, // 2: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
-	19, // 3: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
-	1,  // 4: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
-	24, // 5: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
-	2,  // 6: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
-	24, // 7: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
-	0,  // 8: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	25, // 9: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 10: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	0,  // 11: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
-	26, // 12: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
-	20, // 13: allot.v1.UpdateSubnetRequest.add_labels:type_name -> allot.v1.UpdateSubnetRequest.AddLabelsEntry
-	25, // 14: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 15: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	27, // 16: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 17: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 18: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	3,  // 19: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
-	21, // 20: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
-	27, // 21: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 22: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 23: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
-	22, // 24: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
-	25, // 25: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	0,  // 26: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
-	27, // 27: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 28: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
-	16, // 29: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
-	3,  // 30: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
-	28, // 31: allot.v1.Subnet.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
-	3,  // 32: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	18, // 0: allot.v1.Subnet.labels:type_name -> allot.v1.Subnet.LabelsEntry
+	19, // 1: allot.v1.Subnet.inherited_labels:type_name -> allot.v1.Subnet.InheritedLabelsEntry
+	25, // 2: allot.v1.Subnet.create_time:type_name -> google.protobuf.Timestamp
+	20, // 3: allot.v1.Subnet.host_selector:type_name -> allot.v1.Subnet.HostSelectorEntry
+	2,  // 4: allot.v1.Subnet.options:type_name -> allot.v1.SubnetOptions
+	26, // 5: allot.v1.Subnet.cooldown:type_name -> google.protobuf.Duration
+	1,  // 6: allot.v1.Subnet.reported:type_name -> allot.v1.ReportedPrefix
+	21, // 7: allot.v1.ReportedPrefix.labels:type_name -> allot.v1.ReportedPrefix.LabelsEntry
+	25, // 8: allot.v1.ReportedPrefix.report_time:type_name -> google.protobuf.Timestamp
+	3,  // 9: allot.v1.SubnetOptions.routes:type_name -> allot.v1.Route
+	26, // 10: allot.v1.SubnetOptions.dhcp_lease_time:type_name -> google.protobuf.Duration
+	0,  // 11: allot.v1.CreateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	27, // 12: allot.v1.CreateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 13: allot.v1.CreateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	0,  // 14: allot.v1.UpdateSubnetRequest.subnet:type_name -> allot.v1.Subnet
+	28, // 15: allot.v1.UpdateSubnetRequest.update_mask:type_name -> google.protobuf.FieldMask
+	22, // 16: allot.v1.UpdateSubnetRequest.add_labels:type_name -> allot.v1.UpdateSubnetRequest.AddLabelsEntry
+	27, // 17: allot.v1.UpdateSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 18: allot.v1.UpdateSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	29, // 19: allot.v1.GetSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 20: allot.v1.GetSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 21: allot.v1.GetSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	4,  // 22: allot.v1.GetSubnetResponse.usage:type_name -> allot.v1.Usage
+	23, // 23: allot.v1.ListSubnetsRequest.labels:type_name -> allot.v1.ListSubnetsRequest.LabelsEntry
+	29, // 24: allot.v1.ListSubnetsRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 25: allot.v1.ListSubnetsResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 26: allot.v1.ListSubnetsResponse.subnets:type_name -> allot.v1.Subnet
+	24, // 27: allot.v1.ListSubnetsResponse.usage:type_name -> allot.v1.ListSubnetsResponse.UsageEntry
+	27, // 28: allot.v1.DeleteSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	0,  // 29: allot.v1.DeleteSubnetResponse.subnet:type_name -> allot.v1.Subnet
+	29, // 30: allot.v1.MapSubnetRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 31: allot.v1.MapSubnetResponse.header:type_name -> allot.v1.ResponseHeader
+	17, // 32: allot.v1.MapSubnetResponse.cells:type_name -> allot.v1.MapCell
+	4,  // 33: allot.v1.MapCell.usage:type_name -> allot.v1.Usage
+	30, // 34: allot.v1.Subnet.InheritedLabelsEntry.value:type_name -> allot.v1.InheritedLabel
+	4,  // 35: allot.v1.ListSubnetsResponse.UsageEntry.value:type_name -> allot.v1.Usage
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_subnet_proto_init() }
@@ -1961,7 +2117,7 @@ func file_allot_v1_subnet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_subnet_proto_rawDesc), len(file_allot_v1_subnet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -106,6 +106,7 @@ type Record struct {
 	//	*Record_Cooldown
 	//	*Record_Restore
 	//	*Record_Pool
+	//	*Record_Region
 	Kind isRecord_Kind `protobuf_oneof:"kind"`
 	// The length of a lease when it is renewed, or that of a claim's addresses.
 	Ttl *durationpb.Duration `protobuf:"bytes,20,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -305,6 +306,15 @@ func (x *Record) GetPool() *Pool {
 	return nil
 }
 
+func (x *Record) GetRegion() *Region {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Region); ok {
+			return x.Region
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetTtl() *durationpb.Duration {
 	if x != nil {
 		return x.Ttl
@@ -409,6 +419,11 @@ type Record_Pool struct {
 	Pool *Pool `protobuf:"bytes,60,opt,name=pool,proto3,oneof"`
 }
 
+type Record_Region struct {
+	// After its blocks. Only a cluster admin imports one, and it comes without its token.
+	Region *Region `protobuf:"bytes,70,opt,name=region,proto3,oneof"`
+}
+
 func (*Record_Host) isRecord_Kind() {}
 
 func (*Record_Space) isRecord_Kind() {}
@@ -442,6 +457,8 @@ func (*Record_Cooldown) isRecord_Kind() {}
 func (*Record_Restore) isRecord_Kind() {}
 
 func (*Record_Pool) isRecord_Kind() {}
+
+func (*Record_Region) isRecord_Kind() {}
 
 // ExportRequest asks for a tenant's plan and holdings.
 type ExportRequest struct {
@@ -900,7 +917,7 @@ var File_allot_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe7\x06\n" +
+	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x15allot/v1/region.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\x93\a\n" +
 	"\x06Record\x12$\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12'\n" +
 	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12-\n" +
@@ -921,7 +938,8 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x06member\x18\x0e \x01(\v2\x10.allot.v1.MemberH\x00R\x06member\x122\n" +
 	"\bcooldown\x18\x0f \x01(\v2\x14.allot.v1.AllocationH\x00R\bcooldown\x12-\n" +
 	"\arestore\x18\x10 \x01(\v2\x11.allot.v1.RestoreH\x00R\arestore\x12$\n" +
-	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04pool\x12+\n" +
+	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04pool\x12*\n" +
+	"\x06region\x18F \x01(\v2\x10.allot.v1.RegionH\x00R\x06region\x12+\n" +
 	"\x03ttl\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12%\n" +
 	"\x0edelegation_key\x18\x15 \x01(\tR\rdelegationKeyB\x06\n" +
 	"\x04kind\"\x9b\x01\n" +
@@ -1007,10 +1025,11 @@ var file_allot_v1_transfer_proto_goTypes = []any{
 	(*Member)(nil),              // 20: allot.v1.Member
 	(*Restore)(nil),             // 21: allot.v1.Restore
 	(*Pool)(nil),                // 22: allot.v1.Pool
-	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
-	(Consistency)(0),            // 24: allot.v1.Consistency
-	(*ResponseHeader)(nil),      // 25: allot.v1.ResponseHeader
-	(*OperationError)(nil),      // 26: allot.v1.OperationError
+	(*Region)(nil),              // 23: allot.v1.Region
+	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
+	(Consistency)(0),            // 25: allot.v1.Consistency
+	(*ResponseHeader)(nil),      // 26: allot.v1.ResponseHeader
+	(*OperationError)(nil),      // 27: allot.v1.OperationError
 }
 var file_allot_v1_transfer_proto_depIdxs = []int32{
 	7,  // 0: allot.v1.Record.host:type_name -> allot.v1.Host
@@ -1030,20 +1049,21 @@ var file_allot_v1_transfer_proto_depIdxs = []int32{
 	13, // 14: allot.v1.Record.cooldown:type_name -> allot.v1.Allocation
 	21, // 15: allot.v1.Record.restore:type_name -> allot.v1.Restore
 	22, // 16: allot.v1.Record.pool:type_name -> allot.v1.Pool
-	23, // 17: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
-	24, // 18: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
-	25, // 19: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 20: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
-	1,  // 21: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
-	25, // 22: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
-	6,  // 23: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
-	0,  // 24: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
-	26, // 25: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	23, // 17: allot.v1.Record.region:type_name -> allot.v1.Region
+	24, // 18: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
+	25, // 19: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
+	26, // 20: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 21: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
+	1,  // 22: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
+	26, // 23: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
+	6,  // 24: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
+	0,  // 25: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
+	27, // 26: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_transfer_proto_init() }
@@ -1063,6 +1083,7 @@ func file_allot_v1_transfer_proto_init() {
 	file_allot_v1_network_proto_init()
 	file_allot_v1_policy_proto_init()
 	file_allot_v1_pool_proto_init()
+	file_allot_v1_region_proto_init()
 	file_allot_v1_reservation_proto_init()
 	file_allot_v1_settings_proto_init()
 	file_allot_v1_space_proto_init()
@@ -1086,6 +1107,7 @@ func file_allot_v1_transfer_proto_init() {
 		(*Record_Cooldown)(nil),
 		(*Record_Restore)(nil),
 		(*Record_Pool)(nil),
+		(*Record_Region)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -24,7 +24,7 @@ type Identity struct {
 	// Tenant is a valid tenant name.
 	Tenant string
 	Role   record.Role
-	// Limits are nil unless the credential is scoped. A cluster admin's never is.
+	// Limits are nil unless the credential is scoped. A cluster admin's is only when a parent cluster asks for one.
 	Limits *record.Limits
 	// Expiry is when the credential ends; zero for never.
 	Expiry time.Time
@@ -33,6 +33,16 @@ type Identity struct {
 	// Thumbprint, if set, is the x5t#S256 of the only certificate whose holder may use the
 	// credential. A source cannot see the connection, so the server calls CheckBinding.
 	Thumbprint string
+	// Hops is how many clusters have passed the caller's question down to this one, and zero for any other call.
+	Hops int
+}
+
+// Region returns the region whose token it is, or "".
+func (i *Identity) Region() string {
+	if i.Limits == nil {
+		return ""
+	}
+	return i.Limits.Region
 }
 
 // MaxSubjectBytes bounds Identity.Subject.

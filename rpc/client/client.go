@@ -34,6 +34,7 @@ type Client struct {
 	allotv1connect.ClusterServiceClient
 	allotv1connect.AuthServiceClient
 	allotv1connect.DriverServiceClient
+	allotv1connect.RegionServiceClient
 
 	config    Config
 	endpoints *endpoints
@@ -68,6 +69,7 @@ func New(config Config) (*Client, error) {
 	c.ClusterServiceClient = allotv1connect.NewClusterServiceClient(router{c}, routedBase, options)
 	c.AuthServiceClient = allotv1connect.NewAuthServiceClient(router{c}, routedBase, options)
 	c.DriverServiceClient = allotv1connect.NewDriverServiceClient(router{c}, routedBase, options)
+	c.RegionServiceClient = allotv1connect.NewRegionServiceClient(router{c}, routedBase, options)
 	c.writes.client, c.localReads.client, c.quorumReads.client, c.writes.writes = c, c, c, true
 	// Compressing a batch's reply would cost more than all its operations.
 	c.batches = allotv1connect.NewIpamServiceClient(router{c}, routedBase, encoding, connect.WithAcceptCompression("gzip", nil, nil))

@@ -40,7 +40,8 @@ const (
 type driverStub struct {
 	allotv1connect.DriverServiceClient
 	// ipam is only for a driver that has shown itself to be an allot cluster.
-	ipam allotv1connect.IpamServiceClient
+	ipam    allotv1connect.IpamServiceClient
+	regions allotv1connect.RegionServiceClient
 }
 
 // Link is the way to one driver.
@@ -76,10 +77,11 @@ func Dial(d *record.Driver) (*Link, error) {
 			return nil, fmt.Errorf("%s is neither https nor on loopback; use https, or set insecure", u)
 		}
 		options := connect.WithClientOptions(
-			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(bearer(d.Token)))
+			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(identify(d)))
 		l.stubs = append(l.stubs, driverStub{
 			DriverServiceClient: allotv1connect.NewDriverServiceClient(web, u.String(), options),
 			ipam:                allotv1connect.NewIpamServiceClient(web, u.String(), options),
+			regions:             allotv1connect.NewRegionServiceClient(web, u.String(), options),
 		})
 	}
 	if len(l.stubs) == 0 {
@@ -88,11 +90,17 @@ func Dial(d *record.Driver) (*Link, error) {
 	return l, nil
 }
 
-func bearer(token string) connect.UnaryInterceptorFunc {
+// RegionHeader marks a region's calls, so that a parent which asks nobody for a credential still checks the token.
+const RegionHeader = "Allot-Region"
+
+func identify(d *record.Driver) connect.UnaryInterceptorFunc {
 	return func(next connect.UnaryFunc) connect.UnaryFunc {
 		return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
-			if token != "" {
-				req.Header().Set("Authorization", "Bearer "+token)
+			if d.Token != "" {
+				req.Header().Set("Authorization", "Bearer "+d.Token)
+			}
+			if d.Joined != 0 {
+				req.Header().Set(RegionHeader, d.Client)
 			}
 			return next(ctx, req)
 		}
@@ -267,6 +275,44 @@ func (l *Link) confirm(ctx context.Context, awaited uint64) error {
 		return err
 	})
 	return err
+}
+
+// Report tells a parent cluster of this region.
+func (l *Link) Report(ctx context.Context, request *allotv1.ReportRegionRequest) (reply *allotv1.ReportRegionResponse, err error) {
+	_, err = l.call(ctx, func(ctx context.Context, stub driverStub) (err error) {
+		reply, err = stub.regions.ReportRegion(ctx, request)
+		return err
+	})
+	return reply, err
+}
+
+// Ask puts a question to a region. It tries each URL once, so that one which is down is known at once.
+func (l *Link) Ask(ctx context.Context, request *allotv1.AskRegionsRequest) (reply *allotv1.AskRegionsResponse, err error) {
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	type outcome struct {
+		reply *allotv1.AskRegionsResponse
+		err   error
+	}
+	outcomes, started, ended := make(chan outcome, len(l.stubs)), 0, 0
+	for ended < len(l.stubs) {
+		var hedge <-chan time.Time
+		if started < len(l.stubs) {
+			go func(stub driverStub) {
+				reply, err := stub.regions.AskRegions(ctx, request)
+				outcomes <- outcome{reply, err}
+			}(l.stubs[started])
+			started, hedge = started+1, time.After(l.config.Timeout/time.Duration(len(l.stubs)+1))
+		}
+		select {
+		case o := <-outcomes:
+			if ended, err = ended+1, o.err; !transient(err) {
+				return o.reply, err
+			}
+		case <-hedge: // A node that hangs may not take all the time.
+		}
+	}
+	return nil, err
 }
 
 // Grants returns all that the driver holds for the client, by key.

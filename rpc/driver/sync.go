@@ -3,10 +3,10 @@ package driver
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -36,6 +36,8 @@ type drift struct {
 	*allotv1.Drift
 	granted record.GrantedRange
 	repair  func(context.Context) error
+	// reclaims says that the repair takes a leak into a block.
+	reclaims bool
 }
 
 // Sync compares the cluster's records with a driver's. Any node may call it.
@@ -48,7 +50,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	if err != nil {
 		return nil, err
 	}
-	l, err := w.link(before.DriverNamed(name))
+	l, err := w.Link(before.DriverNamed(name))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrListing, client.Message(err))
 	}
@@ -68,6 +70,7 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	// Under a name that it has lost meanwhile, its newest grants would look like leaks.
 	now := after.DriverNameSince(before.State, name)
 	c := &comparison{Worker: w, link: l, name: now, listed: listed, before: before.GrantKeys(name), after: after.GrantKeys(now)}
+	c.driverPaused = first.GetAwaitedSync() != 0
 	found, agreed := c.compare(after)
 	response := &allotv1.SyncDriverResponse{Agreed: uint32(agreed), More: len(found) > maxDrift}
 	found = found[:min(len(found), maxDrift)]
@@ -77,8 +80,19 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	for _, d := range found {
 		response.Drift = append(response.Drift, d.Drift)
 	}
+	if response.GetMore() || slices.ContainsFunc(found, drift.isOpen) {
+		return response, nil
+	}
 	// While this cluster is paused itself, it does not know all that is in use.
-	if first.GetAwaitedSync() != 0 && !after.Paused && !response.GetMore() && !slices.ContainsFunc(found, drift.isMissing) {
+	if r := after.LastRestore(); after.Paused && r != nil && slices.Contains(r.Unsynced, l.config.Client) {
+		if _, err := w.Do(ctx, Own("sync", &command.ConfirmSync{Client: l.config.Client})); err != nil {
+			return nil, err
+		}
+	} else if c.driverPaused && !after.Paused {
+		if c.inDoubt || spansListing(before, after, name) {
+			response.More = true
+			return response, nil
+		}
 		if err := l.confirm(ctx, first.GetAwaitedSync()); err != nil {
 			return nil, fmt.Errorf("%w: %.500s", ErrConfirming, client.Message(err))
 		}
@@ -87,8 +101,19 @@ func (w *Worker) Sync(ctx context.Context, name string, repair bool) (*allotv1.S
 	return response, nil
 }
 
-func (d drift) isMissing() bool {
-	return d.GetKind() == allotv1.DriftKind_DRIFT_KIND_MISSING && !d.GetRepaired()
+// spansListing reports whether a request waited for the driver all through a listing. Its answer may be from before the restore.
+func spansListing(before, after *query.State, driver string) bool {
+	for in := range before.Intents.All() {
+		if in.Needs(driver) && after.Intents.Get(in) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// isOpen reports whether something that may be in use still lacks its grant.
+func (d drift) isOpen() bool {
+	return (d.GetKind() == allotv1.DriftKind_DRIFT_KIND_MISSING || d.reclaims) && !d.GetRepaired()
 }
 
 func (w *Worker) latest(ctx context.Context) (*query.State, error) {
@@ -130,6 +155,10 @@ type comparison struct {
 	// before and after are from [query.State.GrantKeys].
 	before, after map[string]bool
 	found         []drift
+	// driverPaused says that the driver was restored, and may not know whose a prefix is.
+	driverPaused bool
+	// inDoubt says that a grant was asked for before the listing, and is not in it.
+	inDoubt bool
 }
 
 func (c *comparison) add(kind allotv1.DriftKind, granted record.GrantedRange, key, detail string, repair func(context.Context) error) {
@@ -156,6 +185,8 @@ func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 		case u.Key != "" && c.listed[u.Key] == u.GrantedRange:
 			agreed++
 		case u.Key != "" && !c.before[u.Key]: // It is newer than the listing.
+			_, asked := c.before[u.Key]
+			c.inDoubt = c.inDoubt || asked
 		case len(unknownKeys[u.GrantedRange]) > 0:
 			key := unknownKeys[u.GrantedRange][0]
 			unknownKeys[u.GrantedRange] = unknownKeys[u.GrantedRange][1:]
@@ -163,11 +194,18 @@ func (c *comparison) compare(s *query.State) (_ []drift, agreed int) {
 				"the driver holds it under a key that is not known here", c.regrant(u, key))
 		default:
 			c.add(allotv1.DriftKind_DRIFT_KIND_MISSING, u.GrantedRange, u.Key,
-				"it is in use here, and the driver does not hold it", c.regrant(u, ""))
+				"it is in use here, and the driver does not hold it", c.regain(s, u))
 		}
 	}
 	for granted, keys := range unknownKeys {
 		for _, key := range keys {
+			if op := reclaimOf(s, name, key, granted); op != nil {
+				c.add(allotv1.DriftKind_DRIFT_KIND_LEAKED, granted, key,
+					fmt.Sprintf("the driver holds it, and the lost writes may have used it; a repair adds it to block %q", op.Block),
+					c.repairWith(op))
+				c.found[len(c.found)-1].reclaims = true
+				continue
+			}
 			if s.InUseUnder(name, granted) {
 				c.add(allotv1.DriftKind_DRIFT_KIND_OTHER_KEY, granted, key,
 					"the driver has granted twice what is in use here; release it here, then sync again", nil)
@@ -200,21 +238,64 @@ func (c *comparison) regrant(u record.RangeInUse, adopt string) func(context.Con
 	return c.repairWith(&command.Regrant{Driver: c.name, InUse: u, Adopt: adopt})
 }
 
+// reclaimOf returns what gives a restored cluster back a prefix that its lost writes have taken, or nil.
+func reclaimOf(s *query.State, driver, key string, granted record.GrantedRange) *command.Reclaim {
+	if !s.Paused || !granted.Subnet || s.LastRestore() == nil || !record.KeyIsBefore(key, s.LastRestore().Since) {
+		return nil
+	}
+	for b := range s.GrowingBlocks.All() {
+		if parent := s.Blocks.Named(b.Space, b.Parent); parent != nil && parent.Driver == driver && s.MayTake(parent, granted.Prefix) {
+			return &command.Reclaim{Driver: driver, Key: key, Prefix: granted.Prefix, Space: b.Space, Block: b.Name}
+		}
+	}
+	return nil
+}
+
+// regain asks the driver for what is missing. Where growth rules would go on filling a prefix that is another's, it stops them.
+func (c *comparison) regain(s *query.State, u record.RangeInUse) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := c.regrant(u, "")(ctx)
+		if !errors.Is(err, errTaken) || !u.Subnet || c.driverPaused || c.link.config.Joined == 0 && !s.DriversGrownFrom()[c.name] {
+			return err
+		}
+		// The driver may have been restored since the listing, and a release of this cluster's own may be what stands in the way.
+		if page, err := c.link.GrantsPage(ctx, "", 1); err != nil || page.GetAwaitedSync() != 0 || c.listsSomeOf(u.Prefix) {
+			return errTaken
+		}
+		for {
+			result, err := c.Do(ctx, Own("sync", &command.Forfeit{Driver: c.name, InUse: u}))
+			switch {
+			case err != nil:
+				return err
+			case result.More:
+			case result.Count > 0:
+				return errors.New("the driver has given it to someone else, so the subnets in it drain; " +
+					"release their holders, delete them, and repair again")
+			default:
+				return nil
+			}
+		}
+	}
+}
+
+func (c *comparison) listsSomeOf(prefix netip.Prefix) bool {
+	for _, granted := range c.listed {
+		if granted.Prefix.Overlaps(prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+var errTaken = errors.New("the driver has given it to someone else, so two hold it; release it on one side, then repair again")
+
 func (c *comparison) repairWith(op command.Operation) func(context.Context) error {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*c.link.config.Timeout+5*time.Second)
 		defer cancel()
-		cmd := command.Internal(rand.Text(), op)
-		cmd.Actor = "sync"
-		result, err := c.commit(ctx, cmd)
-		if err == nil {
-			result, err = c.Follow(ctx, result)
-		}
-		if err == nil && result.Err != nil && result.Err.Code == record.Exists {
-			return errors.New("the driver has given it to someone else, so two hold it; release it on one side, then repair again")
-		}
-		if err == nil && result.Err != nil {
-			return result.Err
+		_, err := c.Do(ctx, Own("sync", op))
+		if refusal, refused := errors.AsType[*record.Error](err); refused && refusal.Code == record.Exists {
+			return errTaken
 		}
 		return err
 	}

@@ -56,8 +56,8 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 }
 
-// link takes a record from the same state as the work that it is for, since by now its name may be another driver's.
-func (w *Worker) link(d *record.Driver) (*Link, error) {
+// Link returns the way to a driver. It takes a record from the same state as the work that it is for, since by now its name may be another driver's.
+func (w *Worker) Link(d *record.Driver) (*Link, error) {
 	if err := w.node.CheckNotReplaced(); err != nil { // The grants are the successor's now.
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
 	}
@@ -100,6 +100,18 @@ func (w *Worker) warn(driver, doing string, err error) {
 type task struct {
 	done  chan struct{}
 	calls []record.DriverCall
+	// growth is the question that it puts for a growth rule, or nil. Its refusal is set once the task is done.
+	growth  *record.DriverRequest
+	refusal *record.Error
+}
+
+// growthAskedBy returns an intent's one open question, if that is for a growth rule.
+func growthAskedBy(in *record.Intent) *record.DriverRequest {
+	first := slices.IndexFunc(in.Calls, func(c record.DriverCall) bool { return c.Reply == nil })
+	if first == len(in.Calls)-1 && first >= 0 && in.Calls[first].Request.For != (record.Grower{}) {
+		return &in.Calls[first].Request
+	}
+	return nil
 }
 
 func (t *task) finished() bool {
@@ -121,9 +133,9 @@ func (t *task) conflictsWith(in *record.Intent) bool {
 func (w *Worker) lead(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	start := func(calls []record.DriverCall, work func()) *task {
+	start := func(calls []record.DriverCall, work func(*task)) *task {
 		t := &task{done: make(chan struct{}), calls: calls}
-		tasks.Go(func() { defer close(t.done); work() })
+		tasks.Go(func() { defer close(t.done); work(t) })
 		return t
 	}
 	serving, releasing := map[uint64]*task{}, map[string]*task{}
@@ -147,19 +159,28 @@ func (w *Worker) lead(ctx context.Context) {
 				continue
 			}
 			var ahead []*task
+			var asking *task
+			growth, doubt := growthAskedBy(in), inherited
 			for _, t := range still {
 				if t != nil && t.conflictsWith(in) {
 					ahead = append(ahead, t)
 				}
+				if t != nil && t.growth != nil && growth != nil && t.growth.For == growth.For && t.growth.Equals(growth) {
+					asking = t
+				}
 			}
-			doubt := inherited
-			still[in.ID] = start(in.Calls, func() { w.serve(ctx, in, drivers, ahead, doubt) })
+			if asking != nil {
+				still[in.ID] = start(in.Calls, func(*task) { w.share(ctx, in, asking, doubt) })
+				continue
+			}
+			still[in.ID] = start(in.Calls, func(t *task) { t.refusal = w.serve(ctx, in, drivers, ahead, doubt) })
+			still[in.ID].growth = growth
 		}
 		serving = still
 		// Until a restored cluster resumes, a lost write or the old cluster may be using what it takes to be free.
 		for _, driver := range pending {
 			if t := releasing[driver]; !paused && (t == nil || t.finished()) {
-				releasing[driver] = start(nil, func() { w.releaseAll(ctx, driver) })
+				releasing[driver] = start(nil, func(*task) { w.releaseAll(ctx, driver) })
 			}
 		}
 		w.await(ctx, version, len(pending) > 0)
@@ -177,8 +198,21 @@ func (w *Worker) await(ctx context.Context, version uint64, poll bool) {
 	_ = w.machine.Await(ctx, func(s *query.State) bool { return s.DriverWorkVersion() != version }) // The caller looks again either way.
 }
 
-// serve makes an intent's calls, and commits the replies.
-func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[string]*record.Driver, ahead []*task, doubt bool) {
+// share lets an intent have the outcome of another's call for the same growth. Otherwise each request that finds no room would
+// take a prefix of its own.
+func (w *Worker) share(ctx context.Context, in *record.Intent, asking *task, doubt bool) {
+	<-asking.done
+	reply := record.DriverReply{Refusal: asking.refusal, InDoubt: doubt}
+	if reply.Refusal == nil {
+		reply.Refusal = record.Unavailable.Errorf(record.ReasonDriverPending, "another request has asked the driver")
+		reply.Shared = true
+	}
+	w.answer(ctx, &command.Answer{Intent: in.ID, Replies: []record.DriverReply{reply}})
+}
+
+// serve makes an intent's calls, and commits the replies. It returns the refusal of the first, if any.
+func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[string]*record.Driver, ahead []*task, doubt bool,
+) *record.Error {
 	open := slices.DeleteFunc(slices.Clone(in.Calls), func(c record.DriverCall) bool { return c.Reply != nil })
 	answer := &command.Answer{Intent: in.ID, Replies: make([]record.DriverReply, len(open))}
 	began := time.Now()
@@ -190,6 +224,13 @@ func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[strin
 		})
 	}
 	calls.Wait()
+	if w.answer(ctx, answer); len(open) == 0 {
+		return nil
+	}
+	return answer.Replies[0].Refusal
+}
+
+func (w *Worker) answer(ctx context.Context, answer *command.Answer) {
 	// A deposed leader's calls were cut short, so its replies must not reach the next one's log.
 	for ctx.Err() == nil {
 		result, err := w.commit(ctx, answer.Command())
@@ -202,7 +243,7 @@ func (w *Worker) serve(ctx context.Context, in *record.Intent, drivers map[strin
 
 func (w *Worker) allocate(ctx context.Context, d *record.Driver, call *record.DriverCall, began time.Time, ahead []*task,
 ) (reply record.DriverReply) {
-	l, err := w.link(d)
+	l, err := w.Link(d)
 	if err == nil {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(l.config.Timeout))
 		defer cancel()
@@ -253,16 +294,12 @@ func (w *Worker) releaseAll(ctx context.Context, driver string) {
 			after = pending[len(pending)-1].Key
 		}
 		var keys []string
-		l, err := w.link(d)
+		l, err := w.Link(d)
 		if err == nil {
 			keys = w.release(ctx, l, pending)
 		}
 		if len(keys) > 0 {
-			var result *command.Result
-			result, err = w.commit(ctx, command.Internal(rand.Text(), &command.Released{Driver: driver, Keys: keys}))
-			if err == nil && result.Err != nil {
-				err = result.Err
-			}
+			_, err = w.Do(ctx, Own("", &command.Released{Driver: driver, Keys: keys}))
 		}
 		if err != nil || len(keys) < len(pending) {
 			dial.Sleep(ctx, retryPause)
@@ -302,6 +339,25 @@ func (w *Worker) commit(ctx context.Context, c command.Command) (*command.Result
 		return nil, err
 	}
 	return command.DecodeResult(outcome)
+}
+
+// Do commits a command of the cluster's own, waits for any driver, and returns a refusal as an error.
+func (w *Worker) Do(ctx context.Context, c command.Command) (*command.Result, error) {
+	result, err := w.commit(ctx, c)
+	if err == nil {
+		result, err = w.Follow(ctx, result)
+	}
+	if err == nil && result.Err != nil {
+		return nil, result.Err
+	}
+	return result, err
+}
+
+// Own returns a command that some part of the cluster sends by itself.
+func Own(actor string, op command.Operation) command.Command {
+	c := command.Internal(rand.Text(), op)
+	c.Actor = actor
+	return c
 }
 
 // Follow returns a command's last result, waiting for drivers if the one given names an intent.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"connectrpc.com/connect"
@@ -18,19 +19,20 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/auth"
+	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/region"
 )
 
-// identify says who sent a request. Without authentication, everyone is a cluster admin.
+// identify says who sent a request. Without authentication, everyone is a cluster admin, but for regions and their parents.
 func (s *Server) identify(r *http.Request) (auth.Identity, *apierr.Error) {
-	if s.auth == nil {
-		host, _, _ := net.SplitHostPort(r.RemoteAddr)
-		return auth.Identity{Subject: host, Tenant: record.Default, Role: record.ClusterAdmin}, s.checkSite(r)
-	}
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if credential = strings.TrimSpace(credential); credential == "" || !strings.EqualFold(scheme, "Bearer") {
+	if credential = strings.TrimSpace(credential); s.auth == nil {
+		return s.identifyOpenly(r, credential)
+	}
+	if credential == "" || !strings.EqualFold(scheme, "Bearer") {
 		return auth.Identity{}, apierr.Anonymous(apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRequired,
 			`this cluster needs a credential; send the header "Authorization: Bearer" and a token`))
 	}
@@ -53,6 +55,42 @@ func (s *Server) identify(r *http.Request) (auth.Identity, *apierr.Error) {
 		return auth.Identity{}, apierr.Anonymous(apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRefused, "%v", err))
 	}
 	return identity, apierr.Anonymous(apierr.New(connect.CodeUnavailable, record.ReasonCredentialUnverifiable, "%v", err))
+}
+
+func (s *Server) identifyOpenly(r *http.Request, credential string) (auth.Identity, *apierr.Error) {
+	f := s.checkSite(r)
+	if rule := rules[r.URL.Path]; f == nil && credential != "" && (rule.forRegions || rule.forParents) {
+		identity, err := auth.Sources{s.tokens, s.parents}.Authenticate(r.Context(), credential)
+		if err == nil && (identity.Region() != "" || identity.Hops > 0) {
+			return identity, nil
+		}
+		// A region that was taken for an admin would be served in another space than its own.
+		if rule.forRegions && r.Header.Get(driver.RegionHeader) != "" || rule.forParents && region.IsAssertion(credential) {
+			if errors.Is(err, auth.ErrUnverifiable) {
+				return identity, apierr.New(connect.CodeUnavailable, record.ReasonCredentialUnverifiable, "%v", err)
+			}
+			return identity, apierr.New(connect.CodeUnauthenticated, record.ReasonCredentialRefused, "%v",
+				cmp.Or(err, errors.New("the token is no region's")))
+		}
+	}
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return auth.Identity{Subject: host, Tenant: record.Default, Role: record.ClusterAdmin}, f
+}
+
+// checkCall refuses a call that is beyond the caller's role, or beyond what a region or its parent may do.
+func checkCall(o *call.Origin, r rule) *apierr.Error {
+	refuse := func(format string, args ...any) *apierr.Error {
+		return apierr.New(connect.CodePermissionDenied, record.ReasonOutOfScope, format+"; use another credential", args...)
+	}
+	switch name := o.Identity.Region(); {
+	case name != "" && r.forRegions:
+		return nil
+	case name != "":
+		return refuse("the token of region %q can only take, report and return its prefixes", name)
+	case o.Identity.Hops > 0 && !r.forParents:
+		return refuse("a parent cluster can only call AskRegions")
+	}
+	return o.CheckRole(r.role, o.Request.URL.Path)
 }
 
 // checkSite keeps web pages from a server that asks for no credential. A page can
@@ -101,6 +139,8 @@ type rule struct {
 	write, stream bool
 	// control marks what an operator needs during a flood. For a cluster admin, it has room of its own.
 	control bool
+	// forRegions marks all that a region's token may call, and forParents all that a parent cluster may.
+	forRegions, forParents bool
 	// resource is the request's first field if that is a message, as in CreateSubnet, and else nil.
 	resource protoreflect.FieldDescriptor
 }
@@ -121,6 +161,8 @@ func readRules() map[string]rule {
 	return rules
 }
 
+var regionCalls = []protoreflect.Name{"AllocateSubnet", "ReleaseSubnet", "ListGrants", "ConfirmGrants", "ReportRegion", "GetIdentity"}
+
 func ruleFor(method protoreflect.MethodDescriptor) rule {
 	options, _ := method.Options().(*descriptorpb.MethodOptions)
 	role, _ := proto.GetExtension(options, pb.E_Role).(pb.Role)
@@ -129,6 +171,8 @@ func ruleFor(method protoreflect.MethodDescriptor) rule {
 		write:  options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
 		stream: method.IsStreamingServer(),
 	}
+	r.forRegions = slices.Contains(regionCalls, method.Name())
+	r.forParents = method.Name() == "AskRegions"
 	service := method.Parent().Name()
 	r.control = r.role == record.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
 		strings.Contains(string(method.Name()), "Tenant")

@@ -31,7 +31,7 @@ func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequ
 	op := &command.Delegate{
 		To: c.Delegation(req.GetClient(), req.GetKey()), Exact: c.Prefix("cidr", req.GetCidr()),
 		Within: c.Prefixes("within", req.GetWithin()),
-		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()),
+		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()), AsRegion: c.Origin.Identity.Region() != "",
 	}
 	c.Check((req.GetCidr() == "") != (op.Bits == 0), "cidr", "or prefixLength is required, but not both")
 	c.Check(req.GetCidr() != "" || len(op.Within) > 0, "within", "is required with prefixLength")
@@ -80,7 +80,7 @@ func (s handlers) ReleaseAddress(ctx context.Context, req *pb.ReleaseAddressRequ
 }
 
 func (s handlers) ListGrants(ctx context.Context, req *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
-	c := s.Begin(ctx, req)
+	c := s.BeginForClient(ctx, req)
 	client, pg, response := c.Client(req.GetClient()), c.Page("grants", req), new(pb.ListGrantsResponse)
 	scope := c.Scope
 	c.LeaveSpace() // The name may be a former one.

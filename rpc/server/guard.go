@@ -91,7 +91,7 @@ func (s *Server) enter(o *call.Origin, r rule) (f *apierr.Error) {
 	if f := o.Take(resource, 1); f != nil {
 		return f
 	}
-	return o.CheckRole(r.role, o.Request.URL.Path)
+	return checkCall(o, r)
 }
 
 // boundBody counts a body against its caller: ahead if its size is known, else as it comes.

@@ -5,7 +5,7 @@
 // then strict decoding (codec.go) and the interceptor (intercept.go). Its handler parses text to binary, and either proposes an
 // operation or queries this node's state. It decides nothing that depends on the state. Errors reach the wire in intercept.go.
 //
-// The handlers build on the packages under internal, top first: importer, call, convert and apierr.
+// The handlers build on the packages under internal, top first: importer, region, grower, call, convert and apierr.
 package server
 
 import (
@@ -36,7 +36,9 @@ import (
 	"github.com/allot-ipam/allot/rpc/limit"
 	"github.com/allot-ipam/allot/rpc/metrics"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
+	"github.com/allot-ipam/allot/rpc/server/internal/grower"
 	"github.com/allot-ipam/allot/rpc/server/internal/importer"
+	"github.com/allot-ipam/allot/rpc/server/internal/region"
 )
 
 type Config struct {
@@ -71,6 +73,7 @@ type Server struct {
 	log     *slog.Logger
 	metrics *metrics.Set
 	tokens  *auth.Tokens
+	parents region.Parents
 	auth    auth.Sources // nil without authentication
 	anyHost bool
 	limiter *limit.Limiter
@@ -84,12 +87,13 @@ type Server struct {
 	http          *http.Server
 	imports       importer.Importer
 	growth        *capacity.Tracker
+	agent         *region.Agent
 	// stopping ends when Shutdown begins, and with it every watch and wait.
 	stopping context.Context
 	stop     context.CancelFunc
 }
 
-// handlers implements the four services. The names of their methods do not clash.
+// handlers implements the five services. The names of their methods do not clash.
 type handlers struct {
 	*Server
 	*call.Backend
@@ -99,13 +103,14 @@ type handlers struct {
 func New(c Config) *Server {
 	s := &Server{log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), metrics: c.Metrics, anyHost: c.AnyHost}
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
+	s.parents = region.Parents{Machine: c.Machine}
 	publicLimits := c.Limits
 	publicLimits.Bytes = publicBytes
 	c.Limits.Reserve = true
 	s.limiter, s.publicLimiter = limit.New(c.Limits), limit.New(publicLimits)
 	s.operators = limit.New(limit.Config{Calls: 1024, Streams: 16, Bytes: 32 << 20})
 	if c.Auth != nil {
-		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens}, c.Auth.Sources...)
+		s.tokens.Setup, s.auth = c.Auth.Setup, append(auth.Sources{s.tokens, s.parents}, c.Auth.Sources...)
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if s.metrics == nil {
@@ -113,6 +118,7 @@ func New(c Config) *Server {
 	}
 	s.growth = cmp.Or(s.metrics.Growth(), capacity.NewTracker(c.Node.Changes))
 	s.calls = &call.Backend{Node: c.Node, Machine: c.Machine, Drivers: driver.NewWorker(c.Node, c.Machine, s.log)}
+	s.agent = region.NewAgent(c.Node, c.Machine, s.calls.Drivers, s.log)
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -157,9 +163,10 @@ func (s *Server) routes() http.Handler {
 	mount(allotv1connect.NewClusterServiceHandler(h, api))
 	mount(allotv1connect.NewAuthServiceHandler(h, api))
 	mount(allotv1connect.NewDriverServiceHandler(h, api))
+	mount(allotv1connect.NewRegionServiceHandler(h, api))
 
 	services := []string{allotv1connect.IpamServiceName, allotv1connect.ClusterServiceName, allotv1connect.AuthServiceName,
-		allotv1connect.DriverServiceName}
+		allotv1connect.DriverServiceName, allotv1connect.RegionServiceName}
 	reflector := grpcreflect.NewStaticReflector(services...)
 	mountPublic(grpcreflect.NewHandlerV1(reflector, bounded...))
 	mountPublic(grpcreflect.NewHandlerV1Alpha(reflector, bounded...))
@@ -176,10 +183,12 @@ func seesAllTenants(r *http.Request) bool {
 	return call.OriginOf(r.Context()).Identity.Role == record.ClusterAdmin
 }
 
-// Serve answers calls on listener, and returns nil after Shutdown. It also starts the work
-// with drivers, which lasts until the node stops, since the calls that are drained need it.
+// Serve answers calls on listener, and returns nil after Shutdown. It also starts the leader's work for growth rules and for
+// a parent cluster, and that with drivers, which lasts until the node stops, since the calls that are drained need it.
 func (s *Server) Serve(listener net.Listener) error {
 	go s.calls.Drivers.Run(context.Background())
+	go s.calls.Node.WhileLeading(s.stopping, s.agent.Lead)
+	go s.calls.Node.WhileLeading(s.stopping, grower.New(s.calls.Machine, s.calls.Drivers, s.log).Lead)
 	serve := s.http.Serve
 	if s.http.TLSConfig != nil {
 		serve = func(l net.Listener) error { return s.http.ServeTLS(l, "", "") }

@@ -30,7 +30,8 @@ func (s handlers) GetIdentity(ctx context.Context, _ *pb.GetIdentityRequest) (*p
 }
 
 func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
-	c, text := s.Begin(ctx, req), cmp.Or(req.GetSecret(), secret.New())
+	c := s.Begin(ctx, req)
+	text := s.newSecret(c, req.GetSecret())
 	op := &command.CreateToken{
 		Spec:     record.Token{Name: c.RequiredName("name", req.GetName()), Role: record.Role(req.GetRole()), Digest: secret.Digest(text)},
 		Lifetime: int64(c.TTL("ttl", req.GetTtl())),
@@ -38,11 +39,6 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 	op.Spec.Notes, op.Spec.Limits = c.Notes("", req), c.Limits(req.GetScope())
 	c.Check(pb.Role_ROLE_READER <= req.GetRole() && req.GetRole() <= pb.Role_ROLE_CLUSTER_ADMIN,
 		"role", "must be ROLE_READER, ROLE_ALLOCATOR, ROLE_TENANT_ADMIN or ROLE_CLUSTER_ADMIN")
-	c.Check(secret.WellFormed(text), "secret",
-		"must be %q and 32 to 128 random letters, digits, '-' or '_'; or leave it out", secret.Prefix)
-	if setup := s.tokens.SetupToken(); setup != nil {
-		c.Check(setup.Digest != op.Spec.Digest, "secret", "is in use; leave it out")
-	}
 	result, err := c.Write(ctx, req, op)
 	if err != nil {
 		return nil, err
@@ -52,6 +48,17 @@ func (s handlers) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (
 		response.Secret = text
 	}
 	return response, nil
+}
+
+// newSecret checks the secret that a caller gives a new token, or draws one.
+func (s handlers) newSecret(c *call.Call, given string) string {
+	text := cmp.Or(given, secret.New())
+	c.Check(secret.WellFormed(text), "secret",
+		"must be %q and 32 to 128 random letters, digits, '-' or '_'; or leave it out", secret.Prefix)
+	if setup := s.tokens.SetupToken(); setup != nil {
+		c.Check(setup.Digest != secret.Digest(text), "secret", "is in use; leave it out")
+	}
+	return text
 }
 
 func (s handlers) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {

@@ -44,10 +44,7 @@ type named[T any] interface {
 
 // declareNamed is declare for records that have a name. That is their key, unless k has an order.
 func declareNamed[T any, P named[T]](s *State, scope NameScope, notFound string, k kind[T]) *Catalog[T] {
-	nameOrder := func(a, b *T) bool {
-		x, y := P(a).GetMeta(), P(b).GetMeta()
-		return x.Space < y.Space || x.Space == y.Space && x.Name < y.Name
-	}
+	nameOrder := func(a, b *T) bool { return nameLess(P(a).GetMeta(), P(b).GetMeta()) }
 	keyedByName := k.less == nil
 	if keyedByName {
 		k.less = nameOrder
@@ -127,4 +124,8 @@ func (s *State) PlanOf(space record.SpaceID, matches func(*record.Meta) bool) (p
 		plan = slices.AppendSeq(plan, c.plan(space, matches))
 	}
 	return plan
+}
+
+func nameLess(a, b *record.Meta) bool {
+	return a.Space < b.Space || a.Space == b.Space && a.Name < b.Name
 }

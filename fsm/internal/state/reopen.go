@@ -118,7 +118,13 @@ func (s *State) describeRestore(how Reopening, end *State, revision uint64) *rec
 	if r.Clone {
 		return r // The regions are the original's.
 	}
-	seen := map[record.Region]bool{}
+	grownFrom := s.DriversGrownFrom()
+	for d := range s.Drivers.All() {
+		if grownFrom[d.Name] || d.Joined != 0 {
+			r.Unsynced = append(r.Unsynced, d.Client)
+		}
+	}
+	seen := map[record.DriverClient]bool{}
 	for _, region := range slices.Concat(old.Awaited, s.regions(), end.regions()) {
 		// One whose space is lost could not sync, and has nothing to lose here.
 		if !seen[region] && s.SpaceWithID(region.Space) != nil {
@@ -127,24 +133,29 @@ func (s *State) describeRestore(how Reopening, end *State, revision uint64) *rec
 	}
 	if len(r.Awaited) > maxRegions {
 		// It lies in no space, so it never syncs, and an operator must vouch for the rest.
-		r.Awaited = append(slices.Clone(r.Awaited[:maxRegions-1]), record.Region{Client: "all-others", Space: math.MaxUint64})
+		r.Awaited = append(slices.Clone(r.Awaited[:maxRegions-1]), record.DriverClient{Client: "all-others", Space: math.MaxUint64})
 	}
 	return r
 }
 
 // regions returns the clients that hold delegations, some more than once.
-func (s *State) regions() (found []record.Region) {
+func (s *State) regions() (found []record.DriverClient) {
 	add := func(client string, space record.SpaceID, tenant string) {
 		if space != record.PublicSpace {
 			tenant = ""
 		}
-		if r := (record.Region{Client: client, Space: space, Tenant: tenant}); len(found) == 0 || found[len(found)-1] != r {
+		if r := (record.DriverClient{Client: client, Space: space, Tenant: tenant}); len(found) == 0 || found[len(found)-1] != r {
 			found = append(found, r)
 		}
 	}
 	for n := range s.Subnets.All() {
 		if n.Delegation != (record.Delegation{}) {
 			add(n.Delegation.Client, n.Space, n.Tenant)
+		}
+	}
+	for r := range s.Regions.All() {
+		if r.Cluster != "" {
+			add(r.Name, r.Space, r.Tenant)
 		}
 	}
 	for a := range s.packed.all() {

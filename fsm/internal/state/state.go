@@ -66,6 +66,8 @@ type tables struct {
 	poolTables
 	blockTables
 	subnetTables
+	growthTables
+	regionTables
 	seatTables
 	carved   *table.Table[carved]
 	labelled *table.Table[labelled]
@@ -89,11 +91,16 @@ func (s *State) declare() {
 	s.declarePools()
 	s.Networks = declareNamed(s, InSpace, record.ReasonNetworkNotFound, kind[record.Network]{
 		name: "network", number: networkKind, derive: followLabels[record.Network](s, networkKind),
-		references: func(n *record.Network, r resolver) int { return tagReferences(n.Space, &n.Tags, r) },
+		outlives: true, // An import brings a rule before its block.
+		references: func(n *record.Network, r resolver) int {
+			return tagReferences(n.Space, &n.Tags, r) + growthReferences(n, r)
+		},
 	})
 	s.Policies = declareNamed(s, InSpace, record.ReasonPolicyNotFound, kind[record.Policy]{name: "policy", number: policyKind})
 	s.declareBlocks()
 	s.declareSubnets()
+	s.declareGrowth()
+	s.declareRegions()
 	s.declareSeats()
 	s.declareCarved()
 	s.declareLabels()

@@ -62,6 +62,8 @@ func Of(field string) string {
 		return "When its cooldown ends, by this node's clock. It may end later."
 	case "allot.v1.AddressExplanation.delegated_to":
 		return "The driver client that its subnet is delegated to."
+	case "allot.v1.AddressExplanation.region":
+		return "The region that has it, if that client is one."
 	case "allot.v1.Subnet.name":
 		return "Required: unique in the space."
 	case "allot.v1.Subnet.cidr":
@@ -124,6 +126,28 @@ func Of(field string) string {
 		return "Its VNI, from 1 to 16777215. On a network, it shows that one's. Default: none, or the lowest free one of vniPool."
 	case "allot.v1.Subnet.vni_pool":
 		return "The pool that its VNI is from. Default: the one that vni lies in, if any."
+	case "allot.v1.Subnet.grown":
+		return "Its network's growth rule made it, and gives it back when it stays empty. Set it to false to keep the subnet."
+	case "allot.v1.Subnet.reported":
+		return "Output only. In a get or a list: what the region that it is delegated to has last said of it."
+	case "allot.v1.ReportedPrefix.cidr":
+		return "The prefix."
+	case "allot.v1.ReportedPrefix.kind":
+		return "\"subnet\", or \"block\" for a prefix of a block."
+	case "allot.v1.ReportedPrefix.name":
+		return "What the region calls it."
+	case "allot.v1.ReportedPrefix.description":
+		return "The first 256 bytes of its description."
+	case "allot.v1.ReportedPrefix.labels":
+		return "Its labels, unless they take more than 1 KiB."
+	case "allot.v1.ReportedPrefix.used":
+		return "The addresses in it that are held or cooling."
+	case "allot.v1.ReportedPrefix.free":
+		return "The addresses that its subnets can still give."
+	case "allot.v1.ReportedPrefix.uncarved":
+		return "The addresses in it that lie in no subnet."
+	case "allot.v1.ReportedPrefix.report_time":
+		return "Output only. When the region last vouched for this, by the clock of the cluster that it told."
 	case "allot.v1.SubnetOptions.dns_servers":
 		return "Addresses of DNS servers."
 	case "allot.v1.SubnetOptions.search_domains":
@@ -538,6 +562,8 @@ func Of(field string) string {
 		return "Only the owners that begin with one of these. The plan can then only be read."
 	case "allot.v1.Scope.deleted":
 		return "Output only. Those of the names whose records are gone, such as \"subnet web\". They grant nothing."
+	case "allot.v1.Scope.region":
+		return "Output only. The region whose token it is. It can only take, report and return that region's prefixes."
 	case "allot.v1.CreateTokenRequest.name":
 		return "Required: unique in the tenant."
 	case "allot.v1.CreateTokenRequest.role":
@@ -628,6 +654,20 @@ func Of(field string) string {
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
 	case "allot.v1.Block.driver":
 		return "The driver that decides what is carved from it. Addresses in those subnets are still allocated here. Only a cluster admin sets this. Default: allot itself."
+	case "allot.v1.Block.growth":
+		return "How it gets prefixes from its parent by itself. Default: it does not."
+	case "allot.v1.Block.grown_cidrs":
+		return "Output only. The parts of cidrs that it has grown, each as it was carved. Only these go back."
+	case "allot.v1.BlockGrowth.grow_from":
+		return "The block to carve from, which must be its parent. Clearing it ends the rule."
+	case "allot.v1.BlockGrowth.grow_by":
+		return "The length of each new prefix. A request for more gets what it needs. Default: the parent's defaultPrefixLength."
+	case "allot.v1.BlockGrowth.keep_free":
+		return "Grow ahead of need when fewer addresses are left to carve: a number, or as many as a length such as /20 has. Default: grow only when a request finds no room."
+	case "allot.v1.BlockGrowth.grow_max":
+		return "The most prefixes to grow. Default: 1024, which is the limit."
+	case "allot.v1.BlockGrowth.shrink_after":
+		return "How long a grown prefix stays empty before it goes back. Default: 15 minutes."
 	case "allot.v1.BlockUsage.total":
 		return "All of its addresses."
 	case "allot.v1.BlockUsage.carved":
@@ -898,6 +938,8 @@ func Of(field string) string {
 		return "Output only. When it was made."
 	case "allot.v1.Driver.changed_by":
 		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.Driver.joined":
+		return "Output only. This cluster has joined it as a region, and so reports to it and syncs with it by itself."
 	case "allot.v1.DriverUsage.held":
 		return "Addresses and subnets that it has granted."
 	case "allot.v1.DriverUsage.pending":
@@ -1184,6 +1226,34 @@ func Of(field string) string {
 		return "Its VNI, from 1 to 16777215. Default: none, or the lowest free one of vniPool."
 	case "allot.v1.Network.vni_pool":
 		return "The pool that its VNI is from. Default: the one that vni lies in, if any."
+	case "allot.v1.Network.ipv4_growth":
+		return "How it gets IPv4 subnets by itself. Default: it does not."
+	case "allot.v1.Network.ipv6_growth":
+		return "How it gets IPv6 subnets by itself. Default: it does not."
+	case "allot.v1.NetworkGrowth.grow_from":
+		return "The block to carve subnets from. Clearing it ends the rule."
+	case "allot.v1.NetworkGrowth.grow_by":
+		return "The prefix length of each new subnet. Default: the block's defaultPrefixLength."
+	case "allot.v1.NetworkGrowth.keep_free":
+		return "Grow ahead of need when fewer addresses are free: a number, or as many as a length such as /24 has. Default: grow only when a request finds no room."
+	case "allot.v1.NetworkGrowth.grow_max":
+		return "The most subnets to grow, for each host if it grows per host. Default: no limit."
+	case "allot.v1.NetworkGrowth.shrink_after":
+		return "How long a grown subnet stays empty before it goes back. Default: 15 minutes."
+	case "allot.v1.NetworkGrowth.grow_per_host":
+		return "Give each host subnets of its own, when it first needs an address."
+	case "allot.v1.NetworkGrowth.grow_labels":
+		return "The labels of each new subnet."
+	case "allot.v1.NetworkGrowth.grow_policy":
+		return "The policy of each new subnet."
+	case "allot.v1.NetworkGrowth.grow_strategy":
+		return "The strategy of each new subnet. Default: next."
+	case "allot.v1.NetworkGrowth.grow_cooldown":
+		return "The cooldown of each new subnet. Default: none."
+	case "allot.v1.NetworkGrowth.grow_without_gateway":
+		return "Leave each new subnet without a gateway."
+	case "allot.v1.NetworkGrowth.options":
+		return "The options of each new subnet."
 	case "allot.v1.CreateNetworkRequest.network":
 		return "Required: it needs a name."
 	case "allot.v1.CreateNetworkRequest.tenant":
@@ -2021,7 +2091,7 @@ func Of(field string) string {
 	case "allot.v1.TransactRequest.comment":
 		return "The comment of the operations that have none. Default: none."
 	case "allot.v1.Capacity.kind":
-		return "\"subnet\", \"network\", \"block\" or \"pool\"."
+		return "\"subnet\", \"network\", \"block\", \"pool\" or \"region\"."
 	case "allot.v1.Capacity.name":
 		return "Its name. For a sum it is the label's value, and empty for what lacks the label."
 	case "allot.v1.Capacity.family":
@@ -2048,12 +2118,14 @@ func Of(field string) string {
 		return "Of blocks, if the request has fits: how many such prefixes can still be carved, in decimal."
 	case "allot.v1.Capacity.members":
 		return "Of a sum: how many it adds up."
+	case "allot.v1.Capacity.report_time":
+		return "Of a region: when it last reported."
 	case "allot.v1.Growth.change":
 		return "What was taken less what was given back, in the unit of its capacity."
 	case "allot.v1.Growth.fill_time":
 		return "When nothing is free any more at that rate. Absent if it does not grow, or not within 100 years."
 	case "allot.v1.GetCapacityRequest.kinds":
-		return "Only these of subnet, network, block and pool. Default: all; with fits, blocks; with by, all but networks."
+		return "Only these of subnet, network, block, pool and region. Default: all; with fits, blocks; with by, all but networks."
 	case "allot.v1.GetCapacityRequest.labels":
 		return "Only what has all of these labels, its own or inherited."
 	case "allot.v1.GetCapacityRequest.block":
@@ -2150,6 +2222,8 @@ func Of(field string) string {
 		return "The revision of its last change."
 	case "allot.v1.Restore.changed_by":
 		return "Who changed it last."
+	case "allot.v1.Restore.unsynced_drivers":
+		return "The client names of the drivers that this cluster grows from, and must sync with before Resume."
 	case "allot.v1.StateHashRequest.consistency":
 		return "How fresh the digested state must be. Default: local."
 	case "allot.v1.StateHashRequest.min_revision":
@@ -2203,13 +2277,151 @@ func Of(field string) string {
 	case "allot.v1.SaveSnapshotRequest.min_revision":
 		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
 	case "allot.v1.ResumeRequest.gone":
-		return "The client names of regions that will not sync. What is known to be delegated to them stays so."
+		return "The client names of regions that will not sync, or the names of drivers that cannot be synced with. What is known to be delegated stays so."
 	case "allot.v1.ResumeRequest.request_id":
 		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
 	case "allot.v1.ResumeRequest.comment":
 		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.ResumeRequest.dry_run":
 		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.Region.name":
+		return "Required: unique among the regions of its space, and at most 48 bytes. It never changes."
+	case "allot.v1.Region.blocks":
+		return "Required: the blocks that it may take prefixes from."
+	case "allot.v1.Region.urls":
+		return "Where its API is, for AskRegions, tried in turn. Each is a base URL or host:port. Default: it cannot be asked."
+	case "allot.v1.Region.ca":
+		return "PEM certificates of the authorities to trust there. Default: the system's."
+	case "allot.v1.Region.insecure":
+		return "Allow plain http to hosts other than loopback."
+	case "allot.v1.Region.cluster_id":
+		return "The id of the cluster that has joined as this region. No other can, unless this is cleared or set to that one's id."
+	case "allot.v1.Region.labels":
+		return "Keys and values of your own."
+	case "allot.v1.Region.description":
+		return "Free text of up to 4 KiB, which may have several lines."
+	case "allot.v1.Region.revision":
+		return "Output only. The revision of its last change."
+	case "allot.v1.Region.create_time":
+		return "Output only. When it was made."
+	case "allot.v1.Region.changed_by":
+		return "Output only. Who changed it last: the subject of a credential, or an IP address."
+	case "allot.v1.Region.space":
+		return "Output only. The space that it lies in."
+	case "allot.v1.Region.assigned_to":
+		return "In the public space: the tenant whose quota it uses. Default: none."
+	case "allot.v1.Region.cidrs":
+		return "Output only. In a get or a list: the prefixes that it holds, merged. At most 256 are shown."
+	case "allot.v1.Region.contact_time":
+		return "Output only. In a get or a list: when it last reported."
+	case "allot.v1.Region.rooms":
+		return "Output only. In a get or a list: its room in each family, as it last reported."
+	case "allot.v1.RegionRoom.family":
+		return "\"ipv4\" or \"ipv6\"."
+	case "allot.v1.RegionRoom.total":
+		return "The addresses of its prefixes."
+	case "allot.v1.RegionRoom.used":
+		return "Those that are held or cooling."
+	case "allot.v1.RegionRoom.free":
+		return "Those that its subnets can still give."
+	case "allot.v1.RegionRoom.uncarved":
+		return "Those that lie in no subnet."
+	case "allot.v1.RegionRoom.lasts":
+		return "Output only. How long it could go on without another prefix, at the pace of up to a day. Absent if it does not grow, or has reported for less than a minute."
+	case "allot.v1.CreateRegionRequest.region":
+		return "Required: it needs a name and a block."
+	case "allot.v1.CreateRegionRequest.secret":
+		return "The secret of its token, as in CreateToken. Default: the server draws one."
+	case "allot.v1.CreateRegionRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.CreateRegionRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.CreateRegionRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.CreateRegionRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.CreateRegionRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.GetRegionRequest.name":
+		return "Required: the region's name."
+	case "allot.v1.GetRegionRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.GetRegionRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.GetRegionRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.GetRegionRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListRegionsRequest.labels":
+		return "Only those that have all of these labels."
+	case "allot.v1.ListRegionsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.ListRegionsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.ListRegionsRequest.consistency":
+		return "How fresh the answer must be. Default: local."
+	case "allot.v1.ListRegionsRequest.min_revision":
+		return "Wait up to a second for this revision, and refuse if it does not arrive. Default: do not wait."
+	case "allot.v1.ListRegionsRequest.page_size":
+		return "The most items to return. Default 100; at most 1000."
+	case "allot.v1.ListRegionsRequest.page_token":
+		return "The nextPageToken of the page before. Default: the first page."
+	case "allot.v1.UpdateRegionRequest.region":
+		return "Required: its name says which one."
+	case "allot.v1.UpdateRegionRequest.update_mask":
+		return "The fields to change; one that is listed but left out is cleared. Default: those that are set."
+	case "allot.v1.UpdateRegionRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.UpdateRegionRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.UpdateRegionRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.UpdateRegionRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.UpdateRegionRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.UpdateRegionRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.UpdateRegionRequest.add_labels":
+		return "Labels to set, beside those that it has."
+	case "allot.v1.UpdateRegionRequest.remove_labels":
+		return "The keys of labels to take off."
+	case "allot.v1.DeleteRegionRequest.name":
+		return "Required: the region's name."
+	case "allot.v1.DeleteRegionRequest.if_revision":
+		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteRegionRequest.revoke":
+		return "Take back the prefixes that it holds. It is not told, and may go on using them."
+	case "allot.v1.DeleteRegionRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.DeleteRegionRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.DeleteRegionRequest.request_id":
+		return "Makes retries safe: for 60 seconds, a repeat returns the first outcome. Default: none."
+	case "allot.v1.DeleteRegionRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
+	case "allot.v1.DeleteRegionRequest.dry_run":
+		return "Only say what would happen. Nothing is changed or remembered."
+	case "allot.v1.JoinRegionRequest.urls":
+		return "Required: where the parent cluster's API is, tried in turn. Each is a base URL or host:port."
+	case "allot.v1.JoinRegionRequest.token":
+		return "Required: the secret that CreateRegion gave there."
+	case "allot.v1.JoinRegionRequest.ca":
+		return "PEM certificates of the authorities to trust there. Default: the system's."
+	case "allot.v1.JoinRegionRequest.insecure":
+		return "Allow plain http to hosts other than loopback."
+	case "allot.v1.JoinRegionRequest.driver":
+		return "The name of the driver that stands for the parent here. Default: \"global\"."
+	case "allot.v1.JoinRegionRequest.grow_by":
+		return "The length of each prefix that the first block takes. Default: a sixteenth of the parent's block, from /16 to /24, or in IPv6 from /48 to /64."
+	case "allot.v1.JoinRegionRequest.keep_free":
+		return "The spare room of the first block: a number of addresses, or as many as a length such as /20 has. Default: half a prefix."
+	case "allot.v1.JoinRegionRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.JoinRegionRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.JoinRegionRequest.comment":
+		return "Why, for the change log: up to 1 KiB. Default: none."
 	case "allot.v1.Record.host":
 		return "Only a cluster admin imports one."
 	case "allot.v1.Record.space":
@@ -2244,6 +2456,8 @@ func Of(field string) string {
 		return "Only in the change log."
 	case "allot.v1.Record.pool":
 		return "Before the networks and subnets that name it."
+	case "allot.v1.Record.region":
+		return "After its blocks. Only a cluster admin imports one, and it comes without its token."
 	case "allot.v1.Record.ttl":
 		return "The length of a lease when it is renewed, or that of a claim's addresses."
 	case "allot.v1.Record.delegation_key":
@@ -2614,6 +2828,58 @@ func Of(field string) string {
 		return "When it happened, by the leader's clock."
 	case "allot.v1.Event.changed_by":
 		return "Who made the call: the subject of a credential, or an IP address. Empty for an expiry."
+	case "allot.v1.ReportRegionRequest.cluster_id":
+		return "Required: the id of the cluster that reports."
+	case "allot.v1.ReportRegionRequest.replaces":
+		return "The ids of the clusters that it was restored from."
+	case "allot.v1.ReportRegionRequest.rooms":
+		return "Its room in each family."
+	case "allot.v1.ReportRegionRequest.detailed":
+		return "Whether prefixes is new. Otherwise the earlier list stands."
+	case "allot.v1.ReportRegionRequest.prefixes":
+		return "Its prefixes and the subnets in them: at most 1000, and 256 KiB."
+	case "allot.v1.ReportRegionRequest.omitted":
+		return "How many more there are."
+	case "allot.v1.ReportRegionRequest.digest":
+		return "Tells the list that it would send now from any other. If that is the earlier one, it counts as reported again."
+	case "allot.v1.ReportRegionRequest.joining":
+		return "Only join: keep all that was reported before."
+	case "allot.v1.OfferedBlock.name":
+		return "Its name in the parent."
+	case "allot.v1.OfferedBlock.cidrs":
+		return "All that it has, or could grow into."
+	case "allot.v1.OfferedBlock.prefix_length":
+		return "The length of its largest prefix."
+	case "allot.v1.OfferedBlock.min_prefix_length":
+		return "As in Block."
+	case "allot.v1.OfferedBlock.default_prefix_length":
+		return "As in Block."
+	case "allot.v1.OfferedBlock.max_prefix_length":
+		return "As in Block."
+	case "allot.v1.AskRegionsRequest.lookup":
+		return "Who holds an address."
+	case "allot.v1.AskRegionsRequest.search":
+		return "What fits a text."
+	case "allot.v1.AskRegionsRequest.changes":
+		return "What has changed. A page token belongs to one cluster, and so needs region."
+	case "allot.v1.AskRegionsRequest.region":
+		return "Ask only this one, as an answer names it. Default: all."
+	case "allot.v1.AskRegionsRequest.tenant":
+		return "The tenant to act as. Default: the caller's own."
+	case "allot.v1.AskRegionsRequest.space":
+		return "The address space. Default: the tenant's \"default\"."
+	case "allot.v1.RegionAnswer.region":
+		return "\".\" for the cluster that was called, and else the region's name after those above it, such as \"eu/ams\"."
+	case "allot.v1.RegionAnswer.lookup":
+		return "The address's holder there."
+	case "allot.v1.RegionAnswer.not_held":
+		return "The address has no holder there, and is this instead."
+	case "allot.v1.RegionAnswer.search":
+		return "What fits there."
+	case "allot.v1.RegionAnswer.changes":
+		return "A page of its changes."
+	case "allot.v1.RegionAnswer.failure":
+		return "Why there is no answer, from it and from the regions beneath it."
 	}
 	return ""
 }

@@ -17,6 +17,9 @@ func FormatExplanation(e *record.Explanation) *pb.AddressExplanation {
 	out := &pb.AddressExplanation{
 		State: pb.AddressState(e.State), Subnet: e.Subnet, Block: e.Block, Policy: e.Policy, Rule: e.Rule, DelegatedTo: e.Client,
 	}
+	if e.InRegion {
+		out.Region = e.Client
+	}
 	if e.Prefix.IsValid() {
 		out.Cidr = e.Prefix.String()
 	}

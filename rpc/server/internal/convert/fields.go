@@ -56,15 +56,18 @@ func SetFields(in proto.Message) []string {
 	return fieldPaths(in.ProtoReflect(), protoreflect.Message.Has)
 }
 
-// fieldPaths goes into options, so that setting one leaves the others alone.
+// groups are the fields that only group others.
+var groups = []protoreflect.Name{"options", "growth", "ipv4_growth", "ipv6_growth"}
+
+// fieldPaths goes into groups, so that setting one of their fields leaves the others alone.
 func fieldPaths(m protoreflect.Message, wanted func(protoreflect.Message, protoreflect.FieldDescriptor) bool) (paths []string) {
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch field := fields.Get(i); {
 		case !wanted(m, field):
-		case field.Name() == "options":
+		case slices.Contains(groups, field.Name()):
 			for _, path := range fieldPaths(m.Get(field).Message(), wanted) {
-				paths = append(paths, "options."+path)
+				paths = append(paths, string(field.Name())+"."+path)
 			}
 		default:
 			paths = append(paths, string(field.Name()))

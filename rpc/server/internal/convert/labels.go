@@ -20,7 +20,9 @@ func FormatInherited(labels []query.InheritedLabel) map[string]*pb.InheritedLabe
 // FormatSubnetStatus formats a subnet for a read.
 func (f *Formatter) FormatSubnetStatus(n query.SubnetStatus) *pb.Subnet {
 	out := f.FormatSubnet(n.Subnet, n.Block)
-	out.InheritedLabels = FormatInherited(n.Inherited)
+	if out.InheritedLabels = FormatInherited(n.Inherited); n.Reported != nil {
+		out.Reported = FormatReported(n.Reported, n.ReportTime)
+	}
 	return out
 }
 

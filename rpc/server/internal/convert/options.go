@@ -10,11 +10,10 @@ import (
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-func (p *Parser) options(in *pb.SubnetOptions) *record.Options {
+func (p *Parser) options(at string, in *pb.SubnetOptions) *record.Options {
 	if in == nil {
 		return nil
 	}
-	const at = "subnet.options."
 	out := &record.Options{
 		DNSServers:    List(p, at+"dnsServers", in.GetDnsServers(), maxOptionItems, alloc.ParseAddr),
 		SearchDomains: List(p, at+"searchDomains", in.GetSearchDomains(), maxOptionItems, parseDomain),

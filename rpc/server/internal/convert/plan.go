@@ -17,8 +17,8 @@ import (
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// exportedKinds are those of this file that export and import carry.
-var exportedKinds = []ExportedKind{Hosts, Spaces, Pools, Networks, Policies, Tenants}
+// exportedKinds are those that export and import carry.
+var exportedKinds = []ExportedKind{Hosts, Spaces, Pools, Networks, Policies, Regions, Tenants}
 
 var Networks = Kind[record.Network, *pb.Network]{
 	Parse: (*Parser).network, format: (*Formatter).formatNetwork, Get: query.Get[record.Network], List: query.List[record.Network],
@@ -26,7 +26,11 @@ var Networks = Kind[record.Network, *pb.Network]{
 }
 
 func (p *Parser) network(in *pb.Network) record.Network {
-	return record.Network{Meta: p.Meta("network.", in), Tags: p.tags("network.", in)}
+	return record.Network{
+		Meta: p.Meta("network.", in), Tags: p.tags("network.", in),
+		Growth4: p.networkGrowth("network.ipv4Growth.", in.GetIpv4Growth()),
+		Growth6: p.networkGrowth("network.ipv6Growth.", in.GetIpv6Growth()),
+	}
 }
 
 func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
@@ -35,6 +39,7 @@ func (f *Formatter) formatNetwork(r *record.Network) *pb.Network {
 		Description: r.Description,
 		Space:       f.Scope.Space, AssignedTo: r.Tenant, Shared: r.Shared,
 		Vlan: r.VLAN, VlanPool: r.VLANPool, Vni: r.VNI, VniPool: r.VNIPool,
+		Ipv4Growth: formatNetworkGrowth(r.Growth4), Ipv6Growth: formatNetworkGrowth(r.Growth6),
 	}
 }
 
@@ -180,10 +185,8 @@ var Drivers = Kind[record.Driver, *pb.Driver]{
 
 func (p *Parser) Driver(in *pb.Driver) record.Driver {
 	d := record.Driver{
-		Meta: p.Meta("driver.", in),
-		URLs: List(p, "driver.urls", in.GetUrls(), maxOptionItems, func(url string) (string, error) {
-			return p.TextWithin("driver.urls", url, maxLabelValueBytes), nil
-		}),
+		Meta:  p.Meta("driver.", in),
+		URLs:  p.urls("driver.urls", in.GetUrls()),
 		Token: in.GetToken(), CA: in.GetCa(), Insecure: in.GetInsecure(),
 		Client:       p.nameWithin("driver.client", in.GetClient(), MaxRequestIDBytes),
 		RemoteTenant: p.Text("driver.remoteTenant", in.GetRemoteTenant()),
@@ -197,11 +200,16 @@ func (p *Parser) Driver(in *pb.Driver) record.Driver {
 	return d
 }
 
+func (p *Parser) urls(field string, urls []string) []string {
+	return List(p, field, urls, maxOptionItems, func(url string) (string, error) { return p.TextWithin(field, url, maxLabelValueBytes), nil })
+}
+
 func (f *Formatter) FormatDriver(d *record.Driver) *pb.Driver {
 	return &pb.Driver{
 		Name: d.Name, Urls: slices.Clone(d.URLs), HasToken: d.Token != "", Ca: d.CA, Insecure: d.Insecure,
 		Client: d.Client, RemoteTenant: d.RemoteTenant, RemoteSpace: d.RemoteSpace, Timeout: FormatDuration(d.Timeout),
 		Labels: d.Labels.Map(), Revision: d.Revision, CreateTime: FormatTime(d.Created), ChangedBy: d.By, Description: d.Description,
+		Joined: d.Joined != 0,
 	}
 }
 
@@ -241,6 +249,7 @@ func FormatRestore(r *record.Restore) *pb.Restore {
 		return nil
 	}
 	out := &pb.Restore{CreateTime: FormatTime(r.Created), Paused: r.Paused, Clone: r.Clone, Revision: r.Revision, ChangedBy: r.By}
+	out.UnsyncedDrivers = r.Unsynced
 	for _, p := range r.Replaces {
 		out.Replaces = append(out.Replaces, p.ClusterID)
 	}

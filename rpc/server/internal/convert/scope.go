@@ -28,6 +28,7 @@ func (p *Parser) Limits(in *pb.Scope) *record.Limits {
 		each("networks", in.GetNetworks(), p.Name), each("blocks", in.GetBlocks(), p.Name),
 		each("ownerPrefixes", in.GetOwnerPrefixes(), p.Text))
 	p.Check(len(in.GetDeleted()) == 0, "scope.deleted", "cannot be set; leave it out")
+	p.Check(in.GetRegion() == "", "scope.region", "cannot be set; CreateRegion makes a region's token")
 	p.Check(limits != nil, "scope", "names nothing; leave it out for a token that holds in the whole tenant")
 	return limits
 }
@@ -37,7 +38,7 @@ func FormatLimits(l *record.Limits) *pb.Scope {
 	if l == nil {
 		return nil
 	}
-	out := &pb.Scope{OwnerPrefixes: l.OwnerPrefixes}
+	out := &pb.Scope{OwnerPrefixes: l.OwnerPrefixes, Region: l.Region}
 	names := func(kind string, limits []record.Limit) (names []string) {
 		for _, limit := range limits {
 			if names = append(names, limit.String()); limit.Gone {

@@ -28,7 +28,8 @@ func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
 		HostSelector: p.Labels("subnet.hostSelector", in.GetHostSelector()),
 		Draining:     in.GetDraining(),
 		UseEnds:      in.GetUseFirstAndLast(),
-		Options:      p.options(in.GetOptions()),
+		Options:      p.options("subnet.options.", in.GetOptions()),
+		Grown:        in.GetGrown(),
 		Cooldown:     p.Duration("subnet.cooldown", in.GetCooldown(), MaxDuration),
 		Driver:       p.Name("subnet.driver", in.GetDriver()),
 	}
@@ -71,6 +72,7 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 		VlanPool:        n.VLANPool,
 		Vni:             n.VNI,
 		VniPool:         n.VNIPool,
+		Grown:           n.Grown,
 	}
 }
 
@@ -91,6 +93,7 @@ func (p *Parser) Block(in *pb.Block) record.Block {
 		MaxBits:     p.Bits("block.maxPrefixLength", in.GetMaxPrefixLength()),
 		TenantQuota: p.amount("block.tenantQuota", in.GetTenantQuota()),
 		Driver:      p.Name("block.driver", in.GetDriver()),
+		Growth:      p.blockGrowth(in.GetGrowth()),
 	}
 }
 
@@ -100,6 +103,7 @@ func (f *Formatter) FormatBlock(b *record.Block) *pb.Block {
 		MinPrefixLength: uint32(b.MinBits), DefaultPrefixLength: uint32(b.DefaultBits), MaxPrefixLength: uint32(b.MaxBits),
 		Labels: b.Labels.Map(), Revision: b.Revision, CreateTime: FormatTime(b.Created), ChangedBy: b.By, Description: b.Description,
 		Space: f.Scope.Space, AssignedTo: b.Tenant, Shared: b.Shared, Driver: b.Driver,
+		Growth: formatBlockGrowth(b), GrownCidrs: FormatAll(b.Grown),
 	}
 	if b.TenantQuota != nil {
 		out.TenantQuota = b.TenantQuota.String()

@@ -106,8 +106,8 @@ func differences(in, wanted, current convert.Message) (fields, clashes []string)
 				return !found || value != in.GetLabels()[key]
 			})
 		}
-		// The space says where to look, and the times move on by themselves.
-		if agrees || path == "space" || path == "expire_time" || path == "ttl" || path == "handover" {
+		// The space says where to look, and the times and a block's growth move on by themselves.
+		if agrees || path == "grown_cidrs" || path == "space" || path == "expire_time" || path == "ttl" || path == "handover" {
 			continue
 		}
 		if fields = append(fields, path); present {

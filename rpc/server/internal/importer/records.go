@@ -77,7 +77,7 @@ func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {
 		update:    func(fields []string) error { return im.try(kind.Put(&im.Parser, in, fields)) },
 	}
 	switch in := in.(type) {
-	case *pb.Host:
+	case *pb.Host, *pb.Region:
 		k.adminOnly = true
 	case *pb.Tenant:
 		in.Name, k.adminOnly, k.builtIn = im.Scope.Tenant, true, true
@@ -107,6 +107,11 @@ func (im *item) tryWithTenant(op command.Operation) error {
 
 func (im *item) ensureBlock(in *pb.Block) error {
 	im.Check(len(in.GetCidrs()) > 0, "block.cidrs", "is required")
+	parse := func() record.Block {
+		b := im.Block(in)
+		b.Grown = im.Prefixes("block.grownCidrs", in.GetGrownCidrs())
+		return b
+	}
 	return steps{
 		find: func(v *query.View) convert.Message {
 			if b, err := v.GetBlock(in.GetName()); err == nil {
@@ -115,14 +120,18 @@ func (im *item) ensureBlock(in *pb.Block) error {
 			return nil
 		},
 		canonical: func() convert.Message {
-			b := im.Block(in)
+			b := parse()
 			if im.Err == nil {
 				b.Prefixes = alloc.Merge(b.Prefixes, nil)
 			}
-			return im.FormatBlock(&b)
+			out := im.FormatBlock(&b)
+			if out.Growth == nil { // The record need not name its parent.
+				out.Growth = in.GetGrowth()
+			}
+			return out
 		},
 		create: func() error {
-			return im.tryFor(in, &command.CreateBlock{Block: im.Block(in), MaySetDriver: im.IsClusterAdmin()})
+			return im.tryFor(in, &command.CreateBlock{Block: parse(), MaySetDriver: im.IsClusterAdmin()})
 		},
 		update: func(fields []string) error {
 			return im.try(&command.UpdateBlock{Block: im.Block(in), Fields: fields, MaySetDriver: im.IsClusterAdmin()})

@@ -40,7 +40,7 @@ func spaceCommands(s *session.Session) *cobra.Command {
 
 func networkCommands(s *session.Session) *cobra.Command {
 	return session.Group("network", "Manage networks, which group subnets of both families",
-		session.Create(s, (*client.Client).CreateNetwork, bind.Spec{Example: `  allot network create prod
+		session.Create(s, (*client.Client).CreateNetwork, bind.Spec{Omit: []string{"ipv6-growth"}, Example: `  allot network create prod
   allot subnet create prod-v4 10.0.0.0/24 --network prod`}),
 		session.Get(s, (*client.Client).GetNetwork),
 		session.List(s, (*client.Client).ListNetworks, "List a space's networks", func(r *allotv1.ListNetworksResponse) render.Table {
@@ -48,7 +48,7 @@ func networkCommands(s *session.Session) *cobra.Command {
 				return []any{n.GetName(), access(n), n.GetLabels()}
 			})
 		}),
-		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Example: "  allot network update prod --vlan 12"}),
+		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Omit: []string{"ipv6-growth"}, Example: "  allot network update prod --vlan 12"}),
 		session.Rename(s, "network", "tenant", "space"), addFamilyCommand(s),
 		session.Delete(s, (*client.Client).DeleteNetwork, " that has no subnets"),
 	)
