@@ -69,7 +69,7 @@ func ceiling(label, metric, subject string, limit float64) report.Check {
 
 func allRows() []row {
 	return slices.Concat(writeRows(), []row{lookupRow(), fillRow()}, changeLogRows(), durableRows(),
-		[]row{restartRow(), snapshotRow(), distanceRow()}, importRows(), costRows())
+		[]row{restartRow(), snapshotRow(), distanceRow(), regionalRow(), regionsRow()}, importRows(), costRows())
 }
 
 func writeRows() []row {

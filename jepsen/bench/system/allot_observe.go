@@ -121,7 +121,11 @@ func fetchProfile(ctx context.Context, node *rig.Node, query string) ([]byte, er
 	if match == nil {
 		return nil, fmt.Errorf("%s has not logged where it serves profiles", node.Name)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, match[1]+query, nil)
+	return fetch(ctx, match[1]+query)
+}
+
+func fetch(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
