@@ -26,7 +26,7 @@ type dev struct {
 	urls, commands []string
 }
 
-var nodeLine = regexp.MustCompile(`^  n\d+  (http://\S+)$`)
+var nodeLine = regexp.MustCompile(`^  \w+ +(http://\S+)$`)
 
 // startDev runs a command that starts "allot dev", with path as its PATH.
 func (f *fixture) startDev(path string, command ...string) *dev {
@@ -117,6 +117,20 @@ func TestDevOnPathCallsItselfAllot(t *testing.T) {
 	d := f.startDev(filepath.Dir(f.binary), f.binary, "dev", "--nodes", "1")
 	f.wantText(strings.Join(d.commands, "\n"), "\nallot ")
 	f.wantText(d.paste(false), "10.0.0.2")
+
+	f.must(d.process.Signal(syscall.SIGINT))
+	f.must(d.process.Wait(f.ctx))
+	d.wantNothingLeft()
+}
+
+func TestDevWithRegionsPrintsLinesThatWork(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 0)
+	d := f.startDev(filepath.Dir(f.binary)+":"+os.Getenv("PATH"), f.binary, "dev", "--nodes", "1", "--regions", "3")
+	if len(d.urls) != 4 {
+		t.Fatalf("the nodes are %v, want the global one and three regions", d.urls)
+	}
+	f.wantText(d.paste(false), "10.0.0.2", "10.0.3.", "10.16.0.0/22", "10.32.0.0/22", "[ams] Revision")
 
 	f.must(d.process.Signal(syscall.SIGINT))
 	f.must(d.process.Wait(f.ctx))

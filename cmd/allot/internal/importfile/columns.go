@@ -14,7 +14,7 @@ import (
 // column is a field of a record, as a sheet has it. Reading and writing share these.
 type column struct {
 	title string
-	// field is in the resource, its options or the record.
+	// field is in the resource, its options, its growth rule or the record.
 	field protoreflect.Name
 	// multiline keeps the line breaks of a cell in someone else's sheet.
 	multiline bool
@@ -26,18 +26,20 @@ var (
 	subnetColumns = newColumns("Space, Name, CIDR, Parent, Gateway, Network, Labels, Ranges, Exclude, Strategy, Policy, Priority, "+
 		"Host selector, Draining, Use first and last, Cooldown, DNS servers, Search domains, NTP servers, MTU, Routes, Boot server, "+
 		"Boot file, DHCP dynamic, DHCP lease time, Min prefix length, Default prefix length, Max prefix length, Tenant quota, "+
-		"Assigned to, Shared, Driver, Delegated to, Delegation key", &allotv1.Subnet{}, &allotv1.SubnetOptions{}, &allotv1.Block{})
+		"Assigned to, Shared, Driver, Delegated to, Delegation key", &allotv1.Subnet{}, &allotv1.SubnetOptions{}, &allotv1.Block{},
+		&allotv1.BlockGrowth{})
 	addressColumns = newColumns("Space, Address, Subnet, Owner, Interface, MAC, Hostname, Labels, Expire time, TTL, Host, Floating, "+
 		"Fixed address, Fixed space, Allow gateway", &allotv1.Allocation{}, &allotv1.Reservation{})
 
 	// columnlessFields get no column unless a title lists them: a server derives them, or they share another's.
 	columnlessFields = strings.Fields("revision create_time changed_by tenant prefix_length cidr gateway network handover " +
-		"options cidrs block inherited_labels")
+		"options cidrs block inherited_labels growth reported")
 	// sharedColumns has the field that stands in for a column's own in the sheet's other kind.
 	sharedColumns = map[protoreflect.Name]protoreflect.Name{"cidr": "cidrs", "parent": "block"}
 	// exportOnlyFields have titles that mean other things in other people's sheets, so they count only beside a Kind column.
 	exportOnlyFields = strings.Fields("parent policy priority assigned_to shared driver delegated_to delegation_key ttl host " +
-		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets")
+		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets " +
+		"grown grown_cidrs grow_from grow_by keep_free grow_max shrink_after")
 )
 
 // aliases are further titles, folded.
@@ -136,13 +138,18 @@ func (c *column) locate(
 			return resource, field
 		}
 	}
-	if record.GetSubnet() == nil {
+	var group protoreflect.FieldDescriptor
+	switch {
+	case record.GetSubnet() != nil:
+		group = fields.ByName("options")
+	case record.GetBlock() != nil:
+		group = fields.ByName("growth")
+	default:
 		return nil, nil
 	}
-	options := fields.ByName("options")
-	field := options.Message().Fields().ByName(c.field)
+	field := group.Message().Fields().ByName(c.field)
 	if create && field != nil {
-		return resource.Mutable(options).Message(), field
+		return resource.Mutable(group).Message(), field
 	}
-	return resource.Get(options).Message(), field
+	return resource.Get(group).Message(), field
 }

@@ -192,6 +192,9 @@ func rank(r *allotv1.Record) uint8 {
 	if r.GetPool() != nil { // It needs only its space, and networks and subnets name it.
 		return 4*uint8(kinds.Fields().ByName("space").Number()) + 2
 	}
+	if r.GetRegion() != nil { // It names blocks, and has subnets.
+		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 2
+	}
 	return 4 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
 }
 

@@ -102,9 +102,7 @@ func ipCommands(s *session.Session) *cobra.Command {
 			},
 		}, releaseTable),
 
-		session.RPC(s, (*client.Client).Lookup, bind.Spec{
-			Use: "lookup ADDRESS", Short: "Show who holds an address, with its floating addresses; or else what it is",
-		}, render.Record),
+		lookupCommand(s),
 
 		session.ListAddresses(s, (*client.Client).ListAllocations, bind.Spec{
 			Use:   "list [SUBNET]",

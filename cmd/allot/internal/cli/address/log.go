@@ -26,10 +26,11 @@ var logStarts = []string{"since", "after-revision", "page-token", "oldest-first"
 
 type logReader struct {
 	*session.Session
-	cmd     *cobra.Command
-	request *allotv1.ListChangesRequest
-	limit   uint
-	follow  bool
+	cmd        *cobra.Command
+	request    *allotv1.ListChangesRequest
+	limit      uint
+	follow     bool
+	allRegions *bool
 	// written says that changes have been printed.
 	written bool
 }
@@ -64,6 +65,7 @@ to its own records, and a cluster admin who names no tenant sees all.`,
 	flags.Uint64Var(&l.request.Revision, "revision", 0, "only the changes of this `revision`")
 	flags.UintVar(&l.limit, "limit", defaultLogLimit, "show at most this `number` of changes, or with 0 all")
 	flags.BoolVarP(&l.follow, "follow", "f", false, "show the latest, oldest first, and then each new change until interrupted")
+	l.allRegions = allRegionsFlag(l.cmd)
 	// A variable that was exported for another command, such as ALLOT_NAME, must hide nothing.
 	bind.RefuseVariables(l.cmd, logStarts...)
 	bind.RefuseVariables(l.cmd, "address", "kind", "name", "owner", "subject", "until", "revision", "request-id", "limit", "follow")
@@ -86,6 +88,9 @@ func (l *logReader) checkFlags() error {
 		return clierr.Usagef("--revision is zero; give 1 or more, or leave it out")
 	case given("since") && given("until") && r.GetUntil().AsTime().Before(r.GetSince().AsTime()):
 		return clierr.Usagef("--until is before --since, so nothing would pass: swap them")
+	case *l.allRegions && slices.ContainsFunc([]string{"follow", "revision", "after-revision", "page-token", "min-revision"}, given):
+		return clierr.Usagef("each region has revisions of its own, so --all-regions takes none, no page token and no --follow: " +
+			"choose by --since and --until")
 	case l.follow && (given("until") || given("revision")):
 		return clierr.Usagef("--follow has no end, so it takes neither --until nor --revision")
 	case l.follow && given("limit") && l.hasStart():
@@ -101,14 +106,20 @@ func (l *logReader) run(ctx context.Context, c *client.Client) error {
 		}
 		return nil
 	}
+	if *l.allRegions {
+		return l.listRegions(ctx, c)
+	}
 	found, err := l.list(ctx, c)
 	if err != nil {
 		return err
 	}
-	stopped := fmt.Sprintf("Stopped after %s; --limit 0 shows all.", render.Plural(len(found.GetChanges()), "change"))
-	return l.Print(l.cmd, l.request, found, render.Changes(found.GetChanges()).
-		NoteIf(len(found.GetChanges()) == 0, `No such change is on record. "allot cluster settings get" shows how long they are kept.`).
-		NoteIf(found.GetNextPageToken() != "", stopped))
+	return l.Print(l.cmd, l.request, found, logTable(found.GetChanges(), nil, found.GetNextPageToken() != ""))
+}
+
+func logTable(changes []*allotv1.Change, regions map[*allotv1.Change]string, more bool) render.Table {
+	return render.ChangesOfRegions(changes, regions).
+		NoteIf(len(changes) == 0, `No such change is on record. "allot cluster settings get" shows how long they are kept.`).
+		NoteIf(more, fmt.Sprintf("Stopped after %s; --limit 0 shows all.", render.Plural(len(changes), "change")))
 }
 
 // list merges pages up to the limit. Its nextPageToken and followToken go on from exactly what it has.

@@ -1,6 +1,7 @@
 package address
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -14,7 +15,8 @@ import (
 )
 
 func searchCommand(s *session.Session) *cobra.Command {
-	return session.RPCWithRequest(s, (*client.Client).Search, bind.Spec{
+	request := new(allotv1.SearchRequest)
+	cmd := s.Command(request, bind.Spec{
 		Use:   "search TEXT...",
 		Short: "Find records of any kind in all spaces, best match first",
 		Long: `Find records of any kind in all spaces, best match first.
@@ -31,19 +33,33 @@ of one, or a CIDR; a MAC in any spelling; a label as key=value; or a VLAN or VNI
 				f.Name = "text"
 			}
 		},
-	}, searchTable)
+	})
+	allRegions := allRegionsFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return s.Run(cmd, func(ctx context.Context, c *client.Client) error {
+			if *allRegions {
+				return searchRegions(ctx, s, cmd, c, request)
+			}
+			found, err := session.WithTimeout(s, c.Search)(ctx, request)
+			if err != nil {
+				return err
+			}
+			return s.Print(cmd, request, found, searchTable(found, request, nil))
+		})
+	}
+	return cmd
 }
 
-func searchTable(r *allotv1.SearchResponse, request *allotv1.SearchRequest) render.Table {
-	const headings = "KIND SPACE NAME MATCHED CIDR VLAN VNI SUBNET OWNER HOSTNAME MAC TENANT UNTIL DESCRIPTION"
+func searchTable(r *allotv1.SearchResponse, request *allotv1.SearchRequest, regions map[*allotv1.SearchResult]string) render.Table {
+	const headings = "REGION KIND SPACE NAME MATCHED CIDR VLAN VNI SUBNET OWNER HOSTNAME MAC TENANT UNTIL DESCRIPTION"
 	return render.Columns(headings, r.GetResults(), func(hit *allotv1.SearchResult) []any {
 		tenant := publicTenant(&allotv1.Allocation{Space: hit.GetSpace(), Tenant: hit.GetTenant()})
 		summary, _, _ := strings.Cut(hit.GetDescription(), "\n")
 		return []any{
-			hit.GetKind(), hit.GetSpace(), hit.GetName(), hit.GetMatched(), hit.GetCidrs(), render.IfSet(hit.GetVlan()),
+			regions[hit], hit.GetKind(), hit.GetSpace(), hit.GetName(), hit.GetMatched(), hit.GetCidrs(), render.IfSet(hit.GetVlan()),
 			render.IfSet(hit.GetVni()), hit.GetSubnet(), hit.GetOwner(), hit.GetHostname(), hit.GetMac(), tenant, hit.GetEndTime(), summary,
 		}
-	}).DropEmpty(strings.Fields(headings)[4:]...).
+	}).DropEmpty(strings.Fields(headings)[5:]...).DropEmpty("REGION").
 		NoteIf(len(r.GetResults()) == 0, "Nothing matches.").
 		NoteIf(len(r.GetResults()) == 0 && !request.GetPast(), "Nothing matches. --past looks at former holders too.").
 		NoteIf(r.GetMore(), fmt.Sprintf("More than these %d match: be more exact, or raise --limit.", len(r.GetResults()))).

@@ -1,4 +1,4 @@
-// Package admin has the operator's commands: the cluster and its members, backups, tenants, tokens, drivers and the load test.
+// Package admin has the operator's commands: the cluster and its members, backups, tenants, tokens, drivers, regions and the load test.
 package admin
 
 import (
@@ -16,7 +16,8 @@ import (
 
 func Commands(s *session.Session) []*cobra.Command {
 	return []*cobra.Command{
-		clusterCommands(s), snapshotCommands(s), tenantCommands(s), tokenCommands(s), whoamiCommand(s), driverCommands(s), benchCommand(s),
+		clusterCommands(s), snapshotCommands(s), tenantCommands(s), tokenCommands(s), whoamiCommand(s), driverCommands(s),
+		regionCommands(s), benchCommand(s),
 	}
 }
 

@@ -105,6 +105,9 @@ func statusTable(r *allotv1.StatusResponse) render.Table {
 	if regions := r.GetRestore().GetAwaitedRegions(); len(regions) > 0 {
 		t.AddSentence("Regions that have yet to sync: %s.", strings.Join(regions, ", "))
 	}
+	if clients := r.GetRestore().GetUnsyncedDrivers(); len(clients) > 0 {
+		t.AddSentence("This cluster has yet to sync with its parent, as: %s.", strings.Join(clients, ", "))
+	}
 	if r.GetRestore().GetClone() {
 		t.AddSentence("This cluster is a clone.")
 	}

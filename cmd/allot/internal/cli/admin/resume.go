@@ -41,7 +41,8 @@ func printNextSteps(w io.Writer, dir string, o backups.Outcome) {
 	step(o.SuspendedTokens > 0 || o.TokenFile != "",
 		`Revoke again the tokens that were revoked in the lost writes, "setup" too. Confirm the rest: allot token resume`)
 	step(!o.Clone, "Register what is in use but missing: allot ip alloc --owner OWNER --addresses ADDRESS,...")
-	step(len(o.Regions) > 0, "Sync each region (%s), there: allot driver sync DRIVER --repair", render.Cell(strings.Join(o.Regions, ", ")))
+	step(len(o.Regions) > 0, "Let each region sync (%s). One that has joined does so by itself; in any other: "+
+		"allot driver sync DRIVER --repair", render.Cell(strings.Join(o.Regions, ", ")))
 	step(true, "Let addresses be chosen again: allot cluster resume")
 }
 
@@ -50,8 +51,8 @@ func resumeCommand(s *session.Session) *cobra.Command {
 		Use: "resume", Short: "End the pause after a restore or a recovery, once all that is in use is registered",
 		Long: `End the pause after a restore or a recovery, once all that is in use is registered.
 
-It is refused while a node of the old cluster answers, and until each region that
-holds delegations has run "allot driver sync --repair" or is named with --gone.
+It is refused while a node of the old cluster answers, and until this cluster has
+synced with each of its regions and with its parent, or --gone names them.
 Afterwards, a node of the old cluster that meets this one takes no more writes.`,
 		NoVariable: []string{"gone"},
 	}, func(r *allotv1.ResumeResponse) render.Table {

@@ -133,6 +133,7 @@ func scopeText(scope *allotv1.Scope) string {
 			parts = append(parts, kind+" "+strings.Join(values, ","))
 		}
 	}
+	add("region", strings.Fields(scope.GetRegion()))
 	add("space", scope.GetSpaces())
 	add("subnet", scope.GetSubnets())
 	add("network", scope.GetNetworks())

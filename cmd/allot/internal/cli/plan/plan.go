@@ -40,15 +40,15 @@ func spaceCommands(s *session.Session) *cobra.Command {
 
 func networkCommands(s *session.Session) *cobra.Command {
 	return session.Group("network", "Manage networks, which group subnets of both families",
-		session.Create(s, (*client.Client).CreateNetwork, bind.Spec{Omit: []string{"ipv6-growth"}, Example: `  allot network create prod
-  allot subnet create prod-v4 10.0.0.0/24 --network prod`}),
+		createNetworkCommand(s),
 		session.Get(s, (*client.Client).GetNetwork),
 		session.List(s, (*client.Client).ListNetworks, "List a space's networks", func(r *allotv1.ListNetworksResponse) render.Table {
-			return render.Columns("NAME ACCESS LABELS", r.GetNetworks(), func(n *allotv1.Network) []any {
-				return []any{n.GetName(), access(n), n.GetLabels()}
-			})
+			return render.Columns("NAME ACCESS LABELS GROWS-FROM", r.GetNetworks(), func(n *allotv1.Network) []any {
+				sources := []string{n.GetIpv4Growth().GetGrowFrom(), n.GetIpv6Growth().GetGrowFrom()}
+				return []any{n.GetName(), access(n), n.GetLabels(), strings.Trim(strings.Join(sources, ","), ",")}
+			}).DropEmpty("GROWS-FROM")
 		}),
-		session.Update(s, (*client.Client).UpdateNetwork, bind.Spec{Omit: []string{"ipv6-growth"}, Example: "  allot network update prod --vlan 12"}),
+		updateNetworkCommand(s),
 		session.Rename(s, "network", "tenant", "space"), addFamilyCommand(s),
 		session.Delete(s, (*client.Client).DeleteNetwork, " that has no subnets"),
 	)
@@ -119,7 +119,9 @@ func blockCommands(s *session.Session) *cobra.Command {
 		session.Get(s, (*client.Client).GetBlock),
 		session.List(s, (*client.Client).ListBlocks, "List a space's blocks and how much of them is carved", blockTable),
 		session.Update(s, (*client.Client).UpdateBlock, bind.Spec{
-			Example: "  allot block update corp --add-cidr 172.16.0.0/12", Help: help, Omit: []string{"parent", "prefix-length"},
+			Example: `  allot block update corp --add-cidr 172.16.0.0/12
+  allot block update ams --grow-from corp --grow-by 20 --keep-free 2048`,
+			Help: help, Omit: []string{"parent", "prefix-length"},
 		}),
 		session.Rename(s, "block", "tenant", "space"), moveBlockCommand(s),
 		session.Delete(s, (*client.Client).DeleteBlock, " that has nothing in it"),
@@ -146,14 +148,14 @@ func blockCommands(s *session.Session) *cobra.Command {
 }
 
 func blockTable(r *allotv1.ListBlocksResponse) render.Table {
-	return render.Columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL DRIVER", r.GetBlocks(), func(b *allotv1.Block) []any {
+	return render.Columns("NAME CIDRS PARENT ACCESS CARVED FREE TOTAL DRIVER GROWS-BY", r.GetBlocks(), func(b *allotv1.Block) []any {
 		u := r.GetUsage()[b.GetName()]
 		count := func(n string) string { return render.BlockCount(n, u.GetTotal()) }
 		return []any{
 			b.GetName(), b.GetCidrs(), b.GetParent(), access(b),
-			count(u.GetCarved()), count(u.GetFree()), count(u.GetTotal()), b.GetDriver(),
+			count(u.GetCarved()), count(u.GetFree()), count(u.GetTotal()), b.GetDriver(), render.IfSet(b.GetGrowth().GetGrowBy()),
 		}
-	}).DropEmpty("DRIVER")
+	}).DropEmpty("DRIVER", "GROWS-BY")
 }
 
 func subnetHelp(prefixLength string) bind.Help {
@@ -169,6 +171,7 @@ func subnetCommands(s *session.Session) *cobra.Command {
 	return session.Group("subnet", "Manage subnets, each known by its name or its CIDR",
 		session.Create(s, (*client.Client).CreateSubnet, bind.Spec{
 			Use: "create NAME [CIDR]", Help: subnetHelp("in place of CIDR: the length to carve (default: the block's default)"),
+			Omit: []string{"grown"},
 			Example: `  allot subnet create web 10.0.0.0/24
   allot subnet create db 10.0.1.0/24 --range 10.0.1.100-10.0.1.200 --label site=ams
   allot subnet create app --block corp --prefix-length 26 --route 10.1.0.0/16=10.0.2.1`,

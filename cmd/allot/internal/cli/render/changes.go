@@ -17,10 +17,16 @@ import (
 
 // Changes shows changes in the order given, field by field, under a heading for each write.
 // What has no time, as in a dry run, has no heading.
-func Changes(changes []*allotv1.Change) (t Table) {
+func Changes(changes []*allotv1.Change) Table { return ChangesOfRegions(changes, nil) }
+
+// ChangesOfRegions is [Changes] with the region of each in its heading.
+func ChangesOfRegions(changes []*allotv1.Change, regions map[*allotv1.Change]string) (t Table) {
 	var lastHeading, lastComment string
 	for _, c := range changes {
 		heading := writeHeading(c)
+		if region := regions[c]; region != "" {
+			heading = "[" + word(region) + "] " + heading
+		}
 		if heading != lastHeading {
 			if t.Rows != nil {
 				t.Rows = append(t.Rows, nil)

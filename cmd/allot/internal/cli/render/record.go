@@ -2,8 +2,10 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -19,6 +21,7 @@ var lineOrder = map[protoreflect.Name]string{
 	"Block":       "name cidrs parent driver",
 	"Claim":       "owner interface network state host allocations expire_time ... labels",
 	"Driver":      "name urls client remote_tenant remote_space has_token",
+	"Region":      "name blocks cidrs urls",
 	"Reservation": "... labels inherited_labels",
 	"Subnet":      "name cidr block driver delegated_to gateway ranges exclude policy strategy cooldown network",
 	"Tenant":      "... labels revision changed_by create_time addresses public_addresses resting_addresses state_bytes",
@@ -34,9 +37,21 @@ var shownWhenZero = strings.Fields(`revision has_token history_max_count
 // captions has the fields, and the words in fields, that are not shown as they are spelt.
 var captions = map[string]string{
 	"create_time": "Created", "expire_time": "Expires", "allocations": "Addresses", "dhcp_dynamic": "Dynamic DHCP",
-	"has_token": "Token", "inherited_labels": "Inherited", "ca": "Own CA",
-	"cidr": "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP", "urls": "URLs",
+	"has_token": "Token", "inherited_labels": "Inherited", "ca": "Own CA", "cluster_id": "Joined cluster", "contact_time": "Last contact",
+	"report_time": "Time",
+	"cidr":        "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP", "urls": "URLs",
 	"vlan": "VLAN", "vni": "VNI",
+}
+
+// linePrefixes go before the captions of a message within a record, where those could be taken for another's.
+var linePrefixes = map[string]string{"ipv4_growth": "IPv4", "ipv6_growth": "IPv6", "reported": "Reported"}
+
+// uncapitalized leaves an abbreviation alone.
+func uncapitalized(caption string) string {
+	if unicode.IsUpper(rune(caption[1])) {
+		return caption
+	}
+	return strings.ToLower(caption[:1]) + caption[1:]
 }
 
 // RecordField returns the field of a response that has its record: the one after the header.
@@ -85,6 +100,8 @@ func derived(record, response proto.Message) map[string]any {
 		}
 	case *allotv1.Driver:
 		return map[string]any{"token": "", "ca": IfSet(r.GetCa() != "")}
+	case *allotv1.Region:
+		return map[string]any{"rooms": "", "ca": IfSet(r.GetCa() != "")}
 	case *allotv1.Claim:
 		return map[string]any{"allocations": Addresses(r.GetAllocations())}
 	case *allotv1.Allocation:
@@ -114,7 +131,11 @@ func fieldLines(message protoreflect.Message, derived map[string]any) (pairs []a
 		case name == "description":
 			pairs = append(pairs, caption(name), paragraph(message.Get(f).String()))
 		case f.Message() != nil && f.Cardinality() != protoreflect.Repeated && f.Message().FullName().Parent() != "google.protobuf":
-			pairs = append(pairs, fieldLines(message.Get(f).Message(), nil)...)
+			inner := fieldLines(message.Get(f).Message(), nil)
+			for i := 0; i < len(inner) && linePrefixes[name] != ""; i += 2 {
+				inner[i] = linePrefixes[name] + " " + uncapitalized(fmt.Sprint(inner[i]))
+			}
+			pairs = append(pairs, inner...)
 		default:
 			pairs = append(pairs, caption(name), cellValue(f, message.Get(f)))
 		}

@@ -22,7 +22,7 @@ func (s *Session) completion(name string) cobra.CompletionFunc {
 	switch name {
 	case "output":
 		return bind.Choices(formatTable, formatJSON)
-	case "strategy":
+	case "strategy", "grow-strategy":
 		return bind.Choices("next", "lowest", "random", "eui64")
 	case "context":
 		return contextNames
@@ -30,7 +30,7 @@ func (s *Session) completion(name string) cobra.CompletionFunc {
 		return names(s, (*client.Client).ListTenants, (*allotv1.ListTenantsResponse).GetTenants)
 	case "space", "spaces", "fixed-space", "to-space":
 		return names(s, (*client.Client).ListSpaces, (*allotv1.ListSpacesResponse).GetSpaces)
-	case "block", "parent", "to-block", "to-parent":
+	case "block", "parent", "to-block", "to-parent", "grow-from":
 		return names(s, (*client.Client).ListBlocks, (*allotv1.ListBlocksResponse).GetBlocks)
 	case "network", "to-network":
 		return names(s, (*client.Client).ListNetworks, (*allotv1.ListNetworksResponse).GetNetworks)
@@ -38,12 +38,14 @@ func (s *Session) completion(name string) cobra.CompletionFunc {
 		return names(s, (*client.Client).ListSubnets, (*allotv1.ListSubnetsResponse).GetSubnets)
 	case "pool", "vlan-pool", "vni-pool", "mac-pool":
 		return names(s, (*client.Client).ListPools, (*allotv1.ListPoolsResponse).GetPools)
-	case "policy":
+	case "policy", "grow-policy":
 		return names(s, (*client.Client).ListPolicies, (*allotv1.ListPoliciesResponse).GetPolicies)
 	case "host":
 		return names(s, (*client.Client).ListHosts, (*allotv1.ListHostsResponse).GetHosts)
 	case "driver":
 		return names(s, (*client.Client).ListDrivers, (*allotv1.ListDriversResponse).GetDrivers)
+	case "region":
+		return names(s, (*client.Client).ListRegions, (*allotv1.ListRegionsResponse).GetRegions)
 	case "token":
 		return names(s, (*client.Client).ListTokens, (*allotv1.ListTokensResponse).GetTokens)
 	case "member":
