@@ -89,6 +89,7 @@ func sampleLine(t *testing.T, cmd *cobra.Command) []string {
 		"ip reconcile":  {"--label=a=b", "--live=vm"},
 		"subnet split":  {"web", "--prefix-length=25"},
 		"undo":          {"1"},
+		"region join":   {"x", "--region-token-file=" + writeFile(t, "secret")},
 		"token create":  {"ci", "--role=reader"},
 		"bench":         {"--callers=1", "--max-held=1", "--duration=1ms"},
 

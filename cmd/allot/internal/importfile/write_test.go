@@ -20,7 +20,7 @@ import (
 
 // derivedFields are not written, since a server works them out. Every other field is
 // generated, so a new one is tested as soon as the schema has it.
-var derivedFields = strings.Fields("revision create_time changed_by tenant prefix_length inherited_labels " +
+var derivedFields = strings.Fields("reported revision create_time changed_by tenant prefix_length inherited_labels " +
 	"Allocation.cidr Allocation.gateway Allocation.network Allocation.options Allocation.handover Allocation.ttl")
 
 type generator struct {
@@ -67,7 +67,7 @@ func (g generator) value(field protoreflect.FieldDescriptor) any {
 		return (&allotv1.FixedTarget{Address: g.pick("10.0.0.1", "::1"), Space: g.pick("", "a", "default")}).ProtoReflect()
 	case "expire_time":
 		return timestamppb.New(time.Unix(0, g.Int64())).ProtoReflect()
-	case "cooldown", "dhcp_lease_time", "ttl":
+	case "cooldown", "dhcp_lease_time", "ttl", "shrink_after":
 		unit := []time.Duration{1, time.Second, time.Minute, time.Hour}[g.IntN(4)]
 		return durationpb.New(time.Duration(g.IntN(100)) * unit).ProtoReflect()
 	}
@@ -86,11 +86,11 @@ func (g generator) fill(m protoreflect.Message) {
 	for i := range m.Descriptor().Fields().Len() {
 		field := m.Descriptor().Fields().Get(i)
 		name := string(field.Name())
-		required := slices.Contains([]string{"address", "cidr", "cidrs", "owner", "name", "mtu"}, name)
+		required := slices.Contains([]string{"address", "cidr", "cidrs", "owner", "name", "mtu", "grow_from"}, name)
 		switch {
 		case slices.Contains(derivedFields, name) || slices.Contains(derivedFields, string(m.Descriptor().Name())+"."+name):
 		case !required && g.IntN(3) == 0:
-		case name == "options":
+		case name == "options" || name == "growth":
 			g.fill(m.Mutable(field).Message())
 		case field.IsMap():
 			for range 1 + g.IntN(3) {

@@ -154,9 +154,15 @@ func (o devOptions) listen(index int) (net.Listener, error) {
 		return listener, nil
 	}
 	if index == 0 && !o.freePorts {
-		if listener, err := net.Listen("tcp", defaultAPI); err == nil {
-			return listener, nil
-		}
+		return listenPreferring(defaultAPI)
+	}
+	return net.Listen("tcp", freePort)
+}
+
+// listenPreferring listens on address, or failing that on a free port.
+func listenPreferring(address string) (net.Listener, error) {
+	if listener, err := net.Listen("tcp", address); err == nil {
+		return listener, nil
 	}
 	return net.Listen("tcp", freePort)
 }

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -175,6 +176,20 @@ func TestListenPreferringMovesOffATakenPort(t *testing.T) {
 	defer other.Close()
 	if other.Addr().String() == taken.Addr().String() {
 		t.Error("both listen on", other.Addr())
+	}
+}
+
+func TestDevInsistsOnThePortsThatItIsGiven(t *testing.T) {
+	taken, err := listenAPI(freePort)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	port := uint(taken.Addr().(*net.TCPAddr).Port)
+	for index, o := range []devOptions{{ports: []uint{port, 1}}, {ports: []uint{1, port}}, {ports: []uint{1, port - 1}}} {
+		if _, err := o.listen(index); err == nil || !strings.Contains(err.Error(), taken.Addr().String()) {
+			t.Errorf("node %d with --ports %v: got %v, want a complaint about %s", index, o.ports, err, taken.Addr())
+		}
 	}
 }
 
