@@ -79,8 +79,9 @@ sim: ## Simulate clusters under random faults for SIMTIME (MUTANT=NAME tries a b
 	$(if $(MUTANT),edits=$$(mktemp -d) && trap 'rm -rf "$$edits"' EXIT && overlay=$$(go run ./cmd/allot-jepsen overlay $(MUTANT) "$$edits") &&) \
 	go test $(if $(MUTANT),-overlay "$$overlay") -count=1 -timeout 0 -v -run '^TestSimulation$$' ./jepsen/sim -sim.for $(SIMTIME)
 
-jepsen: ## Run every fault on three nodes, with TLS, tokens and a greedy tenant (some faults need root)
+jepsen: ## Run every fault on three nodes with a greedy tenant, then on two regions (some faults need root)
 	go run ./cmd/allot-jepsen --seed 2 --mixed 8 --secure --greedy $(JEPSEN)
+	go run ./cmd/allot-jepsen regions $(JEPSEN_REGIONS)
 
 jepsen-full: build ## Run twenty seeds on three nodes, and five on five nodes
 	bin/allot-jepsen --seeds 20 --min-acknowledged 1000000 $(JEPSEN)

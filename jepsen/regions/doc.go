@@ -1,3 +1,3 @@
-// Package regions simulates distance between real nodes on loopback. It needs no privileges
+// Package regions simulates distance and cuts between real nodes on loopback. It needs no privileges
 // and no special build: each node advertises a delaying link in place of its own port.
 package regions

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/allot-ipam/allot/jepsen/internal/wait"
@@ -29,6 +30,8 @@ type Link struct {
 	packets net.PacketConn
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+	cut     atomic.Int32 // a Cut
+	stopped atomic.Int64
 }
 
 // NewLink starts a link to target, a host:port. The caller must Close it.
@@ -93,7 +96,7 @@ func (l *Link) Close() error {
 // splice joins near to the target until either hangs up.
 func (l *Link) splice(ctx context.Context, near net.Conn) {
 	defer near.Close()
-	if !wait.Sleep(ctx, 2*l.delay) {
+	if !wait.Sleep(ctx, 2*l.delay) || !l.admits(ctx, false) {
 		return
 	}
 	far, err := new(net.Dialer).DialContext(ctx, "tcp", l.target)
@@ -105,9 +108,9 @@ func (l *Link) splice(ctx context.Context, near net.Conn) {
 	context.AfterFunc(ctx, func() { _, _ = near.Close(), far.Close() }) // frees a blocked write
 	l.workers.Go(func() {
 		defer hangUp()
-		l.carry(ctx, far.Read, near.Write)
+		l.carry(ctx, far.Read, l.guarded(ctx, near, true))
 	})
-	l.carry(ctx, near.Read, far.Write)
+	l.carry(ctx, near.Read, l.guarded(ctx, far, false))
 }
 
 // carry writes what it reads, each piece one delay after it came. It returns when

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -34,6 +35,12 @@ func (c *Cluster) Secure(ctx context.Context, count int) error {
 
 // Access returns the TLS and Token of a cluster admin, which are empty without Secure.
 func (c *Cluster) Access() client.Config { return c.admin }
+
+// Authority returns the certificate that signs the nodes' own, as PEM. It needs Secure.
+func (c *Cluster) Authority() (string, error) {
+	pem, err := os.ReadFile(filepath.Join(c.credentials, "ca.pem"))
+	return string(pem), err
+}
 
 // NewAdmin returns a retrying client of all the present nodes, with [Cluster.Access]. The caller must Close it.
 func (c *Cluster) NewAdmin() (*client.Client, error) {

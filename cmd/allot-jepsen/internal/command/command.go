@@ -59,6 +59,7 @@ func Run() int {
 	flags.StringVar(&o.binary, "binary", "", "an allot built with -tags "+faults.BuildTag+" (default: build one)")
 
 	root.AddCommand(
+		o.regionsCommand(),
 		&cobra.Command{Use: "faults", Short: "List the faults", Args: cobra.NoArgs, Run: listFaults},
 		&cobra.Command{
 			Use: "mutants [NAME...]", Short: "Show that deliberately broken builds are caught: " + strings.Join(mutants.Names(), ", "),
