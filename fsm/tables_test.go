@@ -79,7 +79,7 @@ func recordsOf(s *query.State) map[string]int {
 			records[recordKey(&row.Subnet)] = 1
 		case *state.Block:
 			records[recordKey(&row.Block)] = 1
-		case *record.HistoryEntry:
+		case *record.HistoryEntry, *record.Report:
 		default:
 			if reflect.TypeOf(row).Elem().PkgPath() == reflect.TypeFor[record.Change]().PkgPath() {
 				records[recordKey(row)] = 1

@@ -177,7 +177,8 @@ func checkUndoInOneStep(t failer, h harness, revisions []command.LoggedRevision,
 func TestEveryOperationCanBeUndoneAndRedoneOrSaysWhyNot(t *testing.T) {
 	refusals := map[string]string{
 		"*command.RevokeToken": record.ReasonCannotUndo, "*command.Renew": record.ReasonCannotUndo,
-		"*command.Delegate": record.ReasonDelegated,
+		"*command.Delegate": record.ReasonDelegated, "*command.DeleteRegion": record.ReasonCannotUndo,
+		"*command.Grow": record.ReasonCannotUndo, "*command.Shrink": record.ReasonCannotUndo, "*command.Forfeit": record.ReasonCannotUndo,
 	}
 	for _, op := range everyOperation(t) {
 		h, name := fullHarness(t), fmt.Sprintf("%T", op)
@@ -199,7 +200,7 @@ func TestEveryOperationCanBeUndoneAndRedoneOrSaysWhyNot(t *testing.T) {
 		checkLasting(t, h, before, name)
 		checkDerived(t, h.Freeze())
 		switch op.(type) {
-		case *command.CreateToken:
+		case *command.CreateToken, *command.CreateRegion:
 			h.refused(record.ReasonCannotUndo, redo)
 		case *command.Undelegate:
 			h.refused(record.ReasonDelegated, redo)

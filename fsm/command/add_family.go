@@ -33,7 +33,7 @@ func (op *AddFamily) apply(t *txn) *record.Error {
 	}
 	subnets := slices.Collect(seq.Filter(countWork(t, t.SubnetsOn(t.SpaceID, op.Network)),
 		func(n *state.Subnet) bool { return t.MayUse(n) }))
-	var has [2]bool
+	has := [2]bool{network.Growth4 != nil, network.Growth6 != nil}
 	var areas []netip.Prefix
 	for _, n := range subnets {
 		family := record.FamilyOf(n.Prefix.Addr())

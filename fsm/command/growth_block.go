@@ -2,9 +2,11 @@ package command
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 
+	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/internal/state"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -24,25 +26,38 @@ func (t *txn) growBlock(rule *query.Rule, within netip.Prefix, bits uint8) *reco
 	})
 }
 
-// growOver adds exactly one prefix, if the block lacks it and could have grown it.
-func (t *txn) growOver(b *state.Block, prefix netip.Prefix) *record.Error {
-	rule := t.RuleOf(record.Grower{Space: b.Space, Block: b.Name})
-	if rule == nil || slices.ContainsFunc(b.Prefixes, prefix.Overlaps) {
+// growOver adds what a block lacks of a prefix, if it could have grown that.
+func (t *txn) growOver(name string, prefix netip.Prefix) *record.Error {
+	g := record.Grower{Space: t.SpaceID, Block: name}
+	if t.RuleOf(g) == nil {
 		return nil
 	}
-	return t.underRule(rule, func() *record.Error {
-		if err := t.growOver(t.Blocks.Named(b.Space, b.Parent), prefix); err != nil {
+	for _, piece := range alloc.Merge([]netip.Prefix{prefix}, t.RuleOf(g).Block.Prefixes) {
+		rule := t.RuleOf(g)
+		if err := t.underRule(rule, func() *record.Error { return t.growExactly(rule, piece) }); err != nil {
 			return err
 		}
-		parent := t.Blocks.Named(b.Space, b.Parent)
-		if !parent.Free.Contains(prefix) {
-			return record.Exists.Errorf(record.ReasonOverlap, "%s is not free in the block that %s grows from", prefix, b)
-		}
-		if err := t.confirmCarve(parent, []netip.Prefix{prefix}, b.Name); err != nil {
-			return err
-		}
-		return t.addToBlock(b, prefix)
-	})
+	}
+	return nil
+}
+
+func (t *txn) growExactly(rule *query.Rule, piece netip.Prefix) *record.Error {
+	b := rule.Block
+	if err := t.growOver(b.Parent, piece); err != nil {
+		return err
+	}
+	parent := t.Blocks.Named(b.Space, b.Parent)
+	if !parent.Free.Contains(piece) {
+		return record.Exists.Errorf(record.ReasonOverlap, "%s is not free in the block that %s grows from", piece, b)
+	}
+	// After a restore, regions take back what they hold. The lost writes may have grown that in fewer steps.
+	if err := checkMayGrow(rule); err != nil && !t.Paused {
+		return cannotGrow(record.ReasonBlockFull, fmt.Sprintf("%s lacks %s", b, piece), err)
+	}
+	if err := t.confirmCarve(parent, []netip.Prefix{piece}, b.Name); err != nil {
+		return err
+	}
+	return t.addToBlock(b, piece)
 }
 
 // addToBlock gives a block a prefix of its parent's in which no other block lies. A driver has granted it already.

@@ -14,11 +14,11 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-var dashes = strings.NewReplacer(".", "-", "::", "", ":", "-")
+var dashes = strings.NewReplacer(".", "-", ":", "-")
 
 // templateOf returns the request for the subnet that a rule makes of a prefix.
 func templateOf(n *record.Network, g record.Grower, prefix netip.Prefix) *CreateSubnet {
-	rule, place := n.GrowthOf(g.Family), "-"+dashes.Replace(prefix.Addr().String())
+	rule, place := n.GrowthOf(g.Family), "-"+dashes.Replace(strings.TrimSuffix(prefix.Addr().String(), "::"))
 	spec := record.Subnet{
 		Meta: record.Meta{
 			Name: n.Name[:min(len(n.Name), record.MaxNameBytes-len(place))] + place, Labels: rule.Labels, Access: n.Access,
@@ -179,8 +179,9 @@ func (t *txn) followHost(was, name string) *record.Error {
 	if was == name {
 		return nil
 	}
+	follow := func(spec *record.Subnet) { spec.HostSelector = spec.HostSelector.With(record.HostLabel, name) }
 	for _, n := range slices.Collect(countWork(t, t.SubnetsOfHost(was))) {
-		if err := t.reviseSubnet(n, func(spec *record.Subnet) { spec.HostSelector = spec.HostSelector.With(record.HostLabel, name) }); err != nil {
+		if err := t.reviseSubnet(n, follow); err != nil {
 			return err
 		}
 	}

@@ -123,7 +123,8 @@ func (op *DeleteRegion) apply(t *txn) *record.Error {
 	return (&Delete[record.Region]{Name: op.Name}).apply(t)
 }
 
-// ReportRegion keeps what a region says of itself, and sets Result.Digest. It takes a revision only when another cluster becomes the region.
+// ReportRegion keeps what a region says of itself, and sets Result.Digest. It takes a revision only when another cluster becomes
+// the region.
 type ReportRegion struct {
 	// Report has no times, and Prefixes only if it is Detailed.
 	Report   record.Report `cbor:"1,keyasint"`
@@ -191,7 +192,8 @@ func (t *txn) checkNotRegion(client string) *record.Error {
 	if k := t.TokenOfRegion(r); k != nil && k.ID() == t.token {
 		return nil
 	}
-	return record.Denied.Errorf(record.ReasonNotYours, "client %q is a region, for which only its own token acts; choose another name", client)
+	return record.Denied.Errorf(record.ReasonNotYours,
+		"client %q is a region, for which only its own token acts; choose another name", client)
 }
 
 // carveForRegion makes a delegation in one of a region's blocks.
@@ -201,11 +203,7 @@ func (op *Delegate) carveForRegion(t *txn, create *CreateSubnet, areas []netip.P
 		return err
 	}
 	err = record.Denied.Errorf(record.ReasonOutOfScope, "%s lies in no block of %s; ask for another prefix", prefixList(areas), r)
-	for _, name := range r.Blocks {
-		b := t.Blocks.Named(t.SpaceID, name)
-		if b == nil {
-			continue
-		}
+	for _, b := range t.blocksToTry(r, op.Exact) {
 		reach, parts := t.Reach(b), areas
 		if t.work += len(reach) * len(areas); !op.Exact.IsValid() && state.Covers(areas, reach) {
 			parts = []netip.Prefix{b.Family().Everything()}
@@ -217,7 +215,7 @@ func (op *Delegate) carveForRegion(t *txn, create *CreateSubnet, areas []netip.P
 			create.Block, create.Bits, create.within = b.Name, op.Bits, area
 			err = t.attempt(func() *record.Error {
 				if op.Exact.IsValid() {
-					if err := t.growOver(b, op.Exact); err != nil {
+					if err := t.growOver(b.Name, op.Exact); err != nil {
 						return err
 					}
 				}
@@ -229,4 +227,18 @@ func (op *Delegate) carveForRegion(t *txn, create *CreateSubnet, areas []netip.P
 		}
 	}
 	return err
+}
+
+// blocksToTry returns a region's blocks. One that has some of an exact prefix comes alone, since no other could grow over that.
+func (t *txn) blocksToTry(r *record.Region, exact netip.Prefix) (blocks []*state.Block) {
+	for _, name := range r.Blocks {
+		switch b := t.Blocks.Named(r.Space, name); {
+		case b == nil:
+		case slices.ContainsFunc(b.Prefixes, exact.Overlaps):
+			return []*state.Block{b}
+		default:
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks
 }

@@ -60,10 +60,11 @@ func (op *JoinRegion) apply(t *txn) *record.Error {
 func (t *txn) mirror(driver string, offer record.Block) *record.Error {
 	blocks := t.BlocksOfDriver(t.SpaceID, driver)
 	t.work += t.Blocks.Len()
-	lacking := offer.Prefixes
+	name, lacking := driver+"-"+offer.Name, offer.Prefixes
+	name = name[:min(len(name), record.MaxNameBytes)]
 	var kin *record.Block
 	for _, b := range blocks {
-		if rest := alloc.Merge(lacking, b.Prefixes); !slices.Equal(rest, lacking) {
+		if rest := alloc.Merge(lacking, b.Prefixes); !slices.Equal(rest, lacking) || kin == nil && b.Name == name {
 			kin, lacking = b, rest
 		}
 	}
@@ -73,8 +74,7 @@ func (t *txn) mirror(driver string, offer record.Block) *record.Error {
 	case kin != nil:
 		return (&UpdateBlock{Block: record.Block{Meta: record.Meta{Name: kin.Name}}, Add: lacking, MaySetDriver: true}).apply(t)
 	}
-	name := driver + "-" + offer.Name
-	offer.Name, offer.Driver = name[:min(len(name), record.MaxNameBytes)], driver
+	offer.Name, offer.Driver = name, driver
 	return (&CreateBlock{Block: offer, MaySetDriver: true}).apply(t)
 }
 
@@ -91,7 +91,8 @@ type Reclaim struct {
 func (op *Reclaim) apply(t *txn) *record.Error {
 	granted, b := record.PrefixRange(op.Prefix), t.Blocks.Named(op.Space, op.Block)
 	// Once the cluster has resumed, a release of the key may be under way.
-	if b == nil || !t.Paused || !op.Prefix.IsValid() || t.Grants.Get(&record.Grant{Driver: op.Driver, Key: op.Key}) != nil {
+	if b == nil || !t.Paused || !op.Prefix.IsValid() || op.Prefix != op.Prefix.Masked() ||
+		t.Grants.Get(&record.Grant{Driver: op.Driver, Key: op.Key}) != nil {
 		return changedMeanwhile(granted)
 	}
 	parent := t.Blocks.Named(op.Space, b.Parent)
@@ -124,7 +125,10 @@ func (op *Forfeit) apply(t *txn) *record.Error {
 	}
 	t.view = *t.OwnerView(&t.Blocks.Named(u.Space, u.Block).Meta)
 	t.Admin = true
-	goes := func(n *state.Subnet) bool { return n.Delegation.Client != "" || n.Grown && t.IsEmpty(n) }
+	// A wider delegation stays: its other part would be free here while its region still uses it.
+	goes := func(n *state.Subnet) bool {
+		return n.Delegation.Client != "" && state.Contains(u.Prefix, n.Prefix) || n.Grown && t.IsEmpty(n)
+	}
 	open, more := seq.Take(seq.Filter(countWork(t, t.SubnetsOverlapping(u.Space, u.Prefix)), func(n *state.Subnet) bool {
 		return !n.Draining || goes(n)
 	}), stepRecords)
@@ -142,6 +146,9 @@ func (op *Forfeit) apply(t *txn) *record.Error {
 	t.result = Result{More: more, Count: uint32(seq.Count(t.SubnetsOverlapping(u.Space, u.Prefix)))}
 	if more || seq.First(t.BlockPrefixesOverlapping(u.Space, u.Block, u.Prefix)) == nil {
 		return nil
+	}
+	if n := t.SubnetContaining(u.Space, u.Prefix.Addr()); n != nil && !state.Contains(u.Prefix, n.Prefix) {
+		return nil // No block may end within a subnet. The prefix stays missing, and can be forfeited once that is gone.
 	}
 	t.releaseGrants(u.Space, u.GrantedRange, u.Block)
 	return t.evict(u.Block, u.Prefix)

@@ -173,7 +173,7 @@ func namesIn(op Operation) map[string][]*string {
 			"pool": {&op.Subnet.VLANPool, &op.Subnet.VNIPool},
 		}
 	case *CreateBlock:
-		return names{"block": {&op.Block.Parent}, "driver": {&op.Block.Driver}}
+		return names{"block": {&op.Block.Parent, &cmp.Or(op.Block.Growth, new(record.Growth)).From}, "driver": {&op.Block.Driver}}
 	case *Grow:
 		return names{"block": {&op.For.Block}, "network": {&op.For.Network}, "host": {&op.For.Host}}
 	case *CreateClaim:

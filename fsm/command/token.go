@@ -118,6 +118,9 @@ func TokenChange(data []byte, wall time.Time) (created *record.Token, revoked *r
 			*revoked = record.RevocationOf(op.Setup)
 		}
 	}
+	if c, op, ok := decodeAs[*DeleteRegion](data); ok {
+		revoked = &record.Revocation{Tenant: c.Tenant, Name: (&record.Region{Meta: record.Meta{Name: op.Name}}).TokenName()}
+	}
 	if _, op, ok := decodeAs[*Undo](data); ok && len(op.Revisions) > 0 {
 		revoked = op.Revisions[0].revocation()
 	}

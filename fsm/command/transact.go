@@ -95,7 +95,7 @@ func decodeStep(data []byte) Operation {
 		return nil
 	}
 	switch op := newOperation(data[0]); op.(type) {
-	case *Transact, *Undo, *Answer, *Regrant, *CreateToken, *RevokeToken:
+	case *Transact, *Undo, *Answer, *Regrant, *CreateToken, *RevokeToken, *CreateRegion, *DeleteRegion:
 		// These run other commands, or are read before they are applied: see [TokenChange].
 	default:
 		if codec.Decode(data[1:], op) == nil {

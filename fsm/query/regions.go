@@ -113,8 +113,11 @@ func (s *State) Account(space record.SpaceID, driver string) *record.Report {
 		whole.Uncarved.Set(alloc.Size(g.Prefix))
 		for n := range s.SubnetsOverlapping(space, g.Prefix) {
 			part := s.describeSubnet(n)
+			if n.Prefix.Bits() < g.Prefix.Bits() {
+				narrow(&part, g.Prefix)
+			}
 			whole.Add(&part.Tally)
-			if whole.Uncarved.Sub(&whole.Uncarved, alloc.Size(n.Prefix)); !whole.OfBlock {
+			if whole.Uncarved.Sub(&whole.Uncarved, alloc.Size(part.Prefix)); !whole.OfBlock {
 				continue
 			}
 			if all++; len(inside) < record.MaxReported {
@@ -140,6 +143,18 @@ func (s *State) Account(space record.SpaceID, driver string) *record.Report {
 		}
 	}
 	return report
+}
+
+// narrow leaves one grant's share of a subnet that spans several. The shares go by size, and add up to the whole.
+func narrow(p *record.ReportedPrefix, grant netip.Prefix) {
+	first := new(big.Int).SetBytes(grant.Addr().AsSlice())
+	first.Sub(first, new(big.Int).SetBytes(p.Prefix.Addr().AsSlice()))
+	end, size := new(big.Int).Add(first, alloc.Size(grant)), alloc.Size(p.Prefix)
+	share := func(count *big.Int) *big.Int {
+		before, through := new(big.Int).Mul(count, first), new(big.Int).Mul(count, end)
+		return through.Sub(through.Div(through, size), before.Div(before, size))
+	}
+	p.Prefix, p.Used, p.Free = grant, *share(&p.Used), *share(&p.Free)
 }
 
 func describeNamed(m *record.Meta, prefix netip.Prefix) record.ReportedPrefix {

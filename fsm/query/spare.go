@@ -39,7 +39,7 @@ func (s *State) RuleOf(g record.Grower) *Rule {
 	if b := s.Blocks.Named(g.Space, g.Block); b != nil && b.Growth != nil && b.Parent != "" {
 		return &Rule{Growth: b.Growth, For: g, Block: b, state: s}
 	}
-	if n := s.Networks.Named(g.Space, g.Network); n != nil && n.GrowthOf(g.Family) != nil {
+	if n := s.Networks.Named(g.Space, g.Network); n != nil && (g.Family == 4 || g.Family == 6) && n.GrowthOf(g.Family) != nil {
 		return &Rule{Growth: &n.GrowthOf(g.Family).Growth, For: g, Network: n, state: s}
 	}
 	return nil
@@ -53,8 +53,10 @@ func (r *Rule) AtLimit() bool {
 	if r.Max == 0 {
 		return false
 	}
-	grown, full := seq.Take(r.state.GrownFor(r.For), int(r.Max)-1)
-	r.Work += len(grown)
+	_, full := seq.Take(seq.Filter(r.state.GrownFor(r.For), func(n *state.Subnet) bool {
+		r.Work++
+		return n.Tenant == "" || n.Tenant == r.Network.Tenant // No tenant uses up the limit of a shared network with its own.
+	}), int(r.Max)-1)
 	return full
 }
 
