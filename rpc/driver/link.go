@@ -51,6 +51,7 @@ type Link struct {
 	stubs     []driverStub
 	preferred atomic.Uint32
 	slots     chan struct{}
+	lineage   []string
 }
 
 // Dial checks a driver's settings. It connects only when it is called.
@@ -77,7 +78,7 @@ func Dial(d *record.Driver) (*Link, error) {
 			return nil, fmt.Errorf("%s is neither https nor on loopback; use https, or set insecure", u)
 		}
 		options := connect.WithClientOptions(
-			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(identify(d)))
+			connect.WithProtoJSON(), connect.WithReadMaxBytes(maxReplyBytes), connect.WithInterceptors(l.identify()))
 		l.stubs = append(l.stubs, driverStub{
 			DriverServiceClient: allotv1connect.NewDriverServiceClient(web, u.String(), options),
 			ipam:                allotv1connect.NewIpamServiceClient(web, u.String(), options),
@@ -90,10 +91,15 @@ func Dial(d *record.Driver) (*Link, error) {
 	return l, nil
 }
 
-// RegionHeader marks a region's calls, so that a parent which asks nobody for a credential still checks the token.
-const RegionHeader = "Allot-Region"
+const (
+	// RegionHeader marks a region's calls, so that a parent which asks nobody for a credential still checks the token.
+	RegionHeader = "Allot-Region"
+	// LineageHeader has a value for each id of [Worker.Lineage], so that a parent can refuse a cluster that has lost its region.
+	LineageHeader = "Allot-Region-Cluster"
+)
 
-func identify(d *record.Driver) connect.UnaryInterceptorFunc {
+func (l *Link) identify() connect.UnaryInterceptorFunc {
+	d := l.config
 	return func(next connect.UnaryFunc) connect.UnaryFunc {
 		return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
 			if d.Token != "" {
@@ -101,6 +107,9 @@ func identify(d *record.Driver) connect.UnaryInterceptorFunc {
 			}
 			if d.Joined != 0 {
 				req.Header().Set(RegionHeader, d.Client)
+				for _, id := range l.lineage {
+					req.Header().Add(LineageHeader, id)
+				}
 			}
 			return next(ctx, req)
 		}

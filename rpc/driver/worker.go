@@ -56,7 +56,8 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 }
 
-// Link returns the way to a driver. It takes a record from the same state as the work that it is for, since by now its name may be another driver's.
+// Link returns the way to a driver. It takes a record from the same state as the work that it is for, since by now
+// its name may be another driver's.
 func (w *Worker) Link(d *record.Driver) (*Link, error) {
 	if err := w.node.CheckNotReplaced(); err != nil { // The grants are the successor's now.
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
@@ -69,9 +70,10 @@ func (w *Worker) Link(d *record.Driver) (*Link, error) {
 			"this cluster is a clone, so the driver has no URL and the original's grants are safe; "+
 				"`allot driver update` can give it another"))
 	}
+	lineage := w.Lineage()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if old := w.links[d.Name]; old != nil && old.config.Revision == d.Revision {
+	if old := w.links[d.Name]; old != nil && old.config.Revision == d.Revision && slices.Equal(old.lineage, lineage) {
 		return old, nil
 	} else if old != nil {
 		old.Close()
@@ -80,8 +82,19 @@ func (w *Worker) Link(d *record.Driver) (*Link, error) {
 	if err != nil {
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	w.links[d.Name] = l
+	l.lineage, w.links[d.Name] = lineage, l
 	return l, nil
+}
+
+// Lineage returns the cluster's id, and then those of the clusters that it was restored from.
+func (w *Worker) Lineage() []string {
+	ids := []string{w.node.ClusterID()}
+	if r := w.machine.LastRestore(); r != nil {
+		for _, old := range r.Replaces {
+			ids = append(ids, old.ClusterID)
+		}
+	}
+	return ids
 }
 
 func (w *Worker) warn(driver, doing string, err error) {

@@ -141,7 +141,7 @@ type rule struct {
 	control bool
 	// forRegions marks all that a region's token may call, and forParents all that a parent cluster may.
 	forRegions, forParents bool
-	// resource is the request's first field if that is a message, as in CreateSubnet, and else nil.
+	// resource is the request's first field if that is a message, as in CreateSubnet, and else nil. A question is none.
 	resource protoreflect.FieldDescriptor
 }
 
@@ -177,7 +177,7 @@ func ruleFor(method protoreflect.MethodDescriptor) rule {
 	r.control = r.role == record.ClusterAdmin || service == "ClusterService" || service == "AuthService" ||
 		strings.Contains(string(method.Name()), "Tenant")
 	if first := method.Input().Fields().ByNumber(1); first != nil && first.Message() != nil &&
-		first.Cardinality() != protoreflect.Repeated {
+		first.Cardinality() != protoreflect.Repeated && !r.forParents {
 		r.resource = first
 	}
 	return r

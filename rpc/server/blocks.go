@@ -17,7 +17,8 @@ func (s handlers) CreateBlock(ctx context.Context, req *pb.CreateBlockRequest) (
 	op := &command.CreateBlock{
 		Block: c.Block(in), Bits: c.Bits("block.prefixLength", in.GetPrefixLength()), MaySetDriver: c.IsClusterAdmin(),
 	}
-	c.Check(len(in.GetCidrs()) > 0 || in.GetParent() != "" || in.GetGrowth().GetGrowFrom() != "", "block.cidrs", "is required, unless parent is given")
+	c.Check(len(in.GetCidrs()) > 0 || in.GetParent() != "" || in.GetGrowth().GetGrowFrom() != "",
+		"block.cidrs", "is required, unless parent or growth.growFrom is given")
 	c.Check(len(in.GetCidrs()) == 0 || op.Bits == 0, "block.prefixLength", "cannot be given together with cidrs; choose one")
 	result, err := c.Write(ctx, req, op)
 	if err != nil {

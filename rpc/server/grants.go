@@ -3,11 +3,14 @@ package server
 import (
 	"context"
 
+	"connectrpc.com/connect"
+
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/call"
 )
 
@@ -31,7 +34,8 @@ func (s handlers) AllocateSubnet(ctx context.Context, req *pb.AllocateSubnetRequ
 	op := &command.Delegate{
 		To: c.Delegation(req.GetClient(), req.GetKey()), Exact: c.Prefix("cidr", req.GetCidr()),
 		Within: c.Prefixes("within", req.GetWithin()),
-		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()), AsRegion: c.Origin.Identity.Region() != "",
+		Bits:   c.Bits("prefixLength", req.GetPrefixLength()), Labels: note(c, "name", req.GetName()),
+		AsRegion: c.Origin.Identity.Region() != "",
 	}
 	c.Check((req.GetCidr() == "") != (op.Bits == 0), "cidr", "or prefixLength is required, but not both")
 	c.Check(req.GetCidr() != "" || len(op.Within) > 0, "within", "is required with prefixLength")
@@ -65,6 +69,15 @@ func (s handlers) AllocateAddress(ctx context.Context, req *pb.AllocateAddressRe
 		op.Address, err = alloc.EUI64(op.Subnet.Prefix, mac)
 		c.Check(err == nil, "eui64", "%v", err)
 	}
+	// A region's token could not release the address, so its syncs would never end.
+	s.Machine.View(func(now *query.State) {
+		if v, err := now.In(c.Scope); err == nil && c.Err == nil {
+			if r := now.Regions.Named(v.SpaceID, to.Client); r != nil && r.Cluster != "" && now.OwnerView(&r.Meta).Tenant == v.Tenant {
+				c.Err = apierr.New(connect.CodePermissionDenied, record.ReasonNotYours,
+					"client %q is a region, which takes only prefixes; choose another name", to.Client)
+			}
+		}
+	})
 	result, err := c.Write(ctx, keyed{}, op)
 	if err != nil {
 		return nil, err

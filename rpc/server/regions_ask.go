@@ -5,12 +5,14 @@ import (
 	"context"
 	"strings"
 
+	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
+	"github.com/allot-ipam/allot/rpc/server/internal/call"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 	"github.com/allot-ipam/allot/rpc/server/internal/region"
 )
@@ -70,8 +72,7 @@ func (s handlers) answer(ctx context.Context, req *pb.AskRegionsRequest) (*pb.Re
 		question.Lookup.Tenant, question.Lookup.Space, question.Lookup.MinRevision = req.GetTenant(), req.GetSpace(), 0
 		found, err := s.Lookup(ctx, question.Lookup)
 		if err != nil && apierr.Classify(err).Explanation != nil {
-			own.Answer = &pb.RegionAnswer_NotHeld{NotHeld: convert.FormatExplanation(apierr.Classify(err).Explanation)}
-			return own, nil
+			return notHeld(ctx, apierr.Classify(err))
 		}
 		own.Answer = &pb.RegionAnswer_Lookup{Lookup: found}
 		return own, err
@@ -87,4 +88,16 @@ func (s handlers) answer(ctx context.Context, req *pb.AskRegionsRequest) (*pb.Re
 		return own, err
 	}
 	return own, nil
+}
+
+// notHeld answers for an address without a holder. Such an answer has no header to say that it is stale, so then it is none.
+func notHeld(ctx context.Context, f *apierr.Error) (*pb.RegionAnswer, error) {
+	const stale = "the node that was asked knows of no holder, but is out of touch with its leader; ask again"
+	switch {
+	case !f.Header.GetStale():
+		return &pb.RegionAnswer{Region: region.Here, Answer: &pb.RegionAnswer_NotHeld{NotHeld: convert.FormatExplanation(f.Explanation)}}, nil
+	case call.OriginOf(ctx).Identity.Hops > 0: // The parent tries the next URL.
+		return nil, apierr.New(connect.CodeUnavailable, record.ReasonBehind, stale)
+	}
+	return &pb.RegionAnswer{Region: region.Here, Answer: &pb.RegionAnswer_Failure{Failure: stale}}, nil
 }

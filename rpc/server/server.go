@@ -103,7 +103,7 @@ type handlers struct {
 func New(c Config) *Server {
 	s := &Server{log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), metrics: c.Metrics, anyHost: c.AnyHost}
 	s.tokens = &auth.Tokens{Node: c.Node, Machine: c.Machine}
-	s.parents = region.Parents{Machine: c.Machine}
+	s.parents = region.Parents{Node: c.Node, Machine: c.Machine}
 	publicLimits := c.Limits
 	publicLimits.Bytes = publicBytes
 	c.Limits.Reserve = true
@@ -118,7 +118,7 @@ func New(c Config) *Server {
 	}
 	s.growth = cmp.Or(s.metrics.Growth(), capacity.NewTracker(c.Node.Changes))
 	s.calls = &call.Backend{Node: c.Node, Machine: c.Machine, Drivers: driver.NewWorker(c.Node, c.Machine, s.log)}
-	s.agent = region.NewAgent(c.Node, c.Machine, s.calls.Drivers, s.log)
+	s.agent = region.NewAgent(c.Machine, s.calls.Drivers, s.log)
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)

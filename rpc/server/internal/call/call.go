@@ -76,39 +76,6 @@ func (c *Call) EnterScope(req any) {
 // LeaveSpace is for a call that is not confined to the space that its request names.
 func (c *Call) LeaveSpace() { c.Scope.Space, c.inSpace = record.Default, false }
 
-// BeginForClient is Begin for a driver client's call, which finds a space by a former name too. Only format 2 has those.
-func (b *Backend) BeginForClient(ctx context.Context, req interface{ GetClient() string }) *Call {
-	c := b.Begin(ctx, req)
-	if region := c.Origin.Identity.Region(); region != "" {
-		if c = b.BeginForRegion(ctx); req.GetClient() != region {
-			c.Err = cmp.Or(c.Err, apierr.New(connect.CodePermissionDenied, record.ReasonOutOfScope,
-				"this token is region %q's, and acts for no other client", region))
-		}
-	}
-	if b.Node.Format() > record.FirstFormat && c.Scope.Space != record.Default && c.Scope.Space != record.Public {
-		c.client = req.GetClient()
-	}
-	return c
-}
-
-// BeginForRegion is Begin for a region's token. The call acts for the region's owner, in its space.
-func (b *Backend) BeginForRegion(ctx context.Context) *Call {
-	c := b.Begin(ctx, nil)
-	if c.Origin.Identity.Region() == "" {
-		c.Err = apierr.New(connect.CodePermissionDenied, record.ReasonRoleRequired,
-			"this call needs a region's token, which `allot region create` gives")
-		return c
-	}
-	b.Machine.View(func(now *query.State) {
-		if region, refusal := now.RegionOfToken(c.Scope.Limits); refusal != nil {
-			c.Err = apierr.Refused(refusal, nil)
-		} else {
-			c.Scope = now.OwnerView(&region.Meta).Scope
-		}
-	})
-	return c
-}
-
 // IsClusterAdmin is also true of one who acts as another tenant.
 func (c *Call) IsClusterAdmin() bool { return c.Origin.Identity.Role == record.ClusterAdmin }
 

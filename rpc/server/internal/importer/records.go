@@ -16,6 +16,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
+	"github.com/allot-ipam/allot/rpc/driver"
 	"github.com/allot-ipam/allot/rpc/server/internal/apierr"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
@@ -77,8 +78,13 @@ func (im *item) ensureNamed(kind convert.ExportedKind, in convert.Named) error {
 		update:    func(fields []string) error { return im.try(kind.Put(&im.Parser, in, fields)) },
 	}
 	switch in := in.(type) {
-	case *pb.Host, *pb.Region:
+	case *pb.Host:
 		k.adminOnly = true
+	case *pb.Region:
+		if k.adminOnly = true; len(in.GetUrls()) > 0 { // Whether plain http will do may be in the stored record. Each call checks that.
+			_, err := driver.Dial(&record.Driver{URLs: in.GetUrls(), CA: in.GetCa(), Insecure: true})
+			im.Check(err == nil, "region", "%v", err)
+		}
 	case *pb.Tenant:
 		in.Name, k.adminOnly, k.builtIn = im.Scope.Tenant, true, true
 	case *pb.Space:

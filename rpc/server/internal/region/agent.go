@@ -3,6 +3,7 @@
 package region
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -13,7 +14,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/cluster"
 	"github.com/allot-ipam/allot/fsm"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -42,14 +42,13 @@ const (
 
 // Agent speaks for a node's cluster to the parents that it has joined.
 type Agent struct {
-	node    *cluster.Node
 	machine *fsm.Machine
 	drivers *driver.Worker
 	log     *slog.Logger
 }
 
-func NewAgent(node *cluster.Node, machine *fsm.Machine, drivers *driver.Worker, log *slog.Logger) *Agent {
-	return &Agent{node: node, machine: machine, drivers: drivers, log: log}
+func NewAgent(machine *fsm.Machine, drivers *driver.Worker, log *slog.Logger) *Agent {
+	return &Agent{machine: machine, drivers: drivers, log: log}
 }
 
 // joinedDrivers returns their client names, which a rename leaves alone.
@@ -122,7 +121,7 @@ func (l *liaison) run(ctx context.Context) {
 		if err := l.exchange(ctx, s, d); err != nil && ctx.Err() == nil {
 			if rest *= 2; time.Since(l.warned) > warnEvery {
 				l.warned = time.Now()
-				l.log.Warn("this region is out of touch with its parent", "driver", d.Name, "error", fmt.Sprintf("%.500s", client.Message(err)))
+				l.log.Warn("this region is out of step with its parent", "driver", d.Name, "error", fmt.Sprintf("%.500s", client.Message(err)))
 			}
 		}
 	}
@@ -138,11 +137,8 @@ func draftReport(s *query.State, d *record.Driver) *pb.ReportRegionRequest {
 
 // introduce says in a report which cluster this is.
 func (a *Agent) introduce(report *pb.ReportRegionRequest) *pb.ReportRegionRequest {
-	if report.ClusterId = a.node.ClusterID(); a.machine.LastRestore() != nil {
-		for _, old := range a.machine.LastRestore().Replaces {
-			report.Replaces = append(report.Replaces, old.ClusterID)
-		}
-	}
+	lineage := a.drivers.Lineage()
+	report.ClusterId, report.Replaces = lineage[0], lineage[1:]
 	return report
 }
 
@@ -172,18 +168,17 @@ func (l *liaison) exchange(ctx context.Context, s *query.State, d *record.Driver
 	if l.reported, l.digest = time.Now(), reply.GetDigest(); report.GetDetailed() {
 		l.allowance -= size
 	}
-	if err := l.followOffers(ctx, s, d, reply.GetBlocks()); err != nil {
-		return err
-	}
+	// An offer that cannot be followed, as when it overlaps a block here, must not hold up a sync.
+	offersErr := l.followOffers(ctx, s, d, reply.GetBlocks())
 	// Only now is it known that the parent takes this cluster for the region, so that a grant which it does not know is its own leak.
 	if reply.GetAwaitsSync() {
 		l.syncPause = min(l.syncPause, lookEvery)
 	}
 	l.unsettled = l.unsettled || reply.GetAwaitsSync() || reply.GetGrantsDigest() != s.GrantsDigest(d.Name)
 	if !l.unsettled || time.Now().Before(l.nextSync) && !reply.GetAwaitsSync() {
-		return nil
+		return offersErr
 	}
-	return l.sync(ctx, d, s.Paused)
+	return cmp.Or(l.sync(ctx, d, s.Paused), offersErr)
 }
 
 func (l *liaison) sync(ctx context.Context, d *record.Driver, paused bool) error {

@@ -46,6 +46,9 @@ func Ask(ctx context.Context, v *query.View, caller auth.Identity, regions []*re
 				answers = []*pb.RegionAnswer{{Region: Here, Answer: &pb.RegionAnswer_Failure{Failure: describe(err)}}}
 			}
 			for _, answer := range answers {
+				if answer.GetAnswer() == nil {
+					answer.Answer = &pb.RegionAnswer_Failure{Failure: "its answer is of a kind that is not known here; upgrade this cluster"}
+				}
 				answer.Region = strings.TrimSuffix(r.Name+"/"+answer.GetRegion(), "/"+Here)
 			}
 			each[i] = answers

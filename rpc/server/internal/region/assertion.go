@@ -61,12 +61,18 @@ func assert(token *record.Token, region string, caller auth.Identity, scope quer
 }
 
 // Parents is the source of the credentials with which parent clusters ask this one.
-type Parents struct{ Machine *fsm.Machine }
+type Parents struct {
+	Node    auth.Replica
+	Machine *fsm.Machine
+}
 
 // Authenticate gives a reader of the space that has joined. In the public space, that is the caller's own tenant or a cluster admin.
 func (p Parents) Authenticate(_ context.Context, credential string) (identity auth.Identity, err error) {
 	if !IsAssertion(credential) {
 		return identity, auth.ErrOtherKind
+	}
+	if !p.Node.HasCaughtUp() { // It may not know of the join, or of a new token.
+		return identity, fmt.Errorf("%w: this node has not caught up with its cluster; retry, or ask another node", auth.ErrUnverifiable)
 	}
 	var said claims
 	token, err := jwt.ParseSigned(strings.TrimPrefix(credential, assertionPrefix), []jose.SignatureAlgorithm{jose.HS256})
@@ -86,7 +92,8 @@ func (p Parents) Authenticate(_ context.Context, credential string) (identity au
 		return auth.Identity{}, fmt.Errorf("%w: this cluster has not joined with the token that its parent has; run `allot region join` here",
 			auth.ErrRefused)
 	case said.Expiry == nil || said.ValidateWithLeeway(jwt.Expected{}, clockLeeway) != nil:
-		return auth.Identity{}, fmt.Errorf("%w: the clocks of the two clusters are over %s apart; set them", auth.ErrRefused, clockLeeway)
+		return auth.Identity{}, fmt.Errorf("%w: the assertion is out of date by this cluster's clock; set the two clusters' clocks to within %s",
+			auth.ErrRefused, clockLeeway)
 	}
 	return identity, nil
 }

@@ -27,6 +27,7 @@ var afresh = new(pb.CreateBlockRequest)
 // Join makes the call's space a region of the cluster that parent leads to. The first block's rule gets what is set in first.
 func (a *Agent) Join(ctx context.Context, c *call.Call, parent record.Driver, first record.Growth) (*pb.JoinRegionResponse, error) {
 	// The parent takes the first cluster that calls for the region, so this one must be able to write, in a format that has regions.
+	// Trying a command of that format which changes nothing shows both.
 	if _, err := c.Preview(ctx, new(command.ConfirmSync)); err != nil {
 		return nil, err
 	}
@@ -56,6 +57,10 @@ func (a *Agent) Join(ctx context.Context, c *call.Call, parent record.Driver, fi
 		b, err := a.ensureBlock(ctx, c, d, offer, ruleFor(reply.GetBlocks()[i], offer.Family(), first))
 		if err != nil {
 			return nil, err
+		}
+		if g := b.Growth; cmp.Or(first.Bits, g.Bits) != g.Bits || cmp.Or(first.KeepFree, g.KeepFree) != g.KeepFree {
+			return nil, apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
+				"this cluster has joined, but %s has another rule already, which stays; change it with `allot block update`", b)
 		}
 		response.Blocks, first = append(response.Blocks, c.FormatBlock(b)), record.Growth{}
 	}
