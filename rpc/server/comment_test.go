@@ -9,8 +9,8 @@ import (
 )
 
 func TestEveryWriteTakesAComment(t *testing.T) {
-	// The first four change no record. ConfirmGrants and DriverService are called by other clusters, which have none to give.
-	without := []string{"Init", "Verify", "TransferLeader", "SyncDriver", "ConfirmGrants"}
+	// The first four change no record. The others and DriverService are called by other clusters, which have none to give.
+	without := []string{"Init", "Verify", "TransferLeader", "SyncDriver", "ConfirmGrants", "ReportRegion"}
 	for path, method := range everyRPC {
 		options, _ := method.Options().(*descriptorpb.MethodOptions)
 		writes := options.GetIdempotencyLevel() != descriptorpb.MethodOptions_NO_SIDE_EFFECTS &&

@@ -79,6 +79,10 @@ var otherWrites = []write{
 	{"ClusterService/UpdateSettings", `{"settings": {"historyMaxCount": 500}}`},
 	{"AuthService/CreateToken", `{"name": "ci", "role": "ROLE_READER"}`},
 	{"AuthService/RevokeToken", `{"name": "ci"}`},
+	{"CreateBlock", `{"block": {"name": "eu", "cidrs": ["10.64.0.0/12"]}}`},
+	{"RegionService/CreateRegion", `{"region": {"name": "eu", "blocks": ["eu"]}}`},
+	{"RegionService/UpdateRegion", `{"region": {"name": "eu", "description": "why"}}`},
+	{"RegionService/DeleteRegion", `{"name": "eu"}`},
 }
 
 // with returns the body with more fields.
@@ -144,8 +148,8 @@ func TestEveryDryRunChangesNothingAndForeseesWhatIsLogged(t *testing.T) {
 			}
 		}
 	}
-	// Batch's operations are independent. The others change the members, which are no records, or need a restored cluster.
-	others := []string{"Batch", "RemoveMember", "AdmitMember", "DemoteMember", "PromoteMember", "Resume", "ResumeTokens"}
+	// Batch's operations are independent. The others change the members, which are no records, or need a restored cluster or a parent.
+	others := []string{"Batch", "RemoveMember", "AdmitMember", "DemoteMember", "PromoteMember", "Resume", "ResumeTokens", "JoinRegion"}
 	for path, method := range everyRPC {
 		name := string(method.Name())
 		if method.Input().Fields().ByName("comment") != nil && !tried[name] && !slices.Contains(others, name) {
@@ -163,16 +167,19 @@ func TestTwoEditorsKeepEachOthersLabelsOnEveryKind(t *testing.T) {
 	subjects := map[protoreflect.Name]string{
 		"tenant": `"name": "red"`, "space": `"name": "lab"`, "host": `"name": "h"`, "driver": `"name": "far"`, "policy": `"name": "p"`,
 		"network": `"name": "lan"`, "block": `"name": "kept"`, "subnet": `"name": "old"`, "allocation": `"owner": "vm"`,
-		"pool": `"name": "v"`,
+		"pool": `"name": "v"`, "region": `"name": "eu"`,
 	}
 	a.ok("CreateBlock", `{"block": {"name": "kept", "cidrs": ["10.20.0.0/16"]}}`)
+	a.ok("RegionService/CreateRegion", `{"region": {"name": "eu", "blocks": ["kept"]}}`)
 	for path, method := range everyRPC {
 		name, fields := string(method.Name()), method.Input().Fields()
 		if !strings.HasPrefix(name, "Update") && name != "PutHost" || fields.ByNumber(1).Message().Fields().ByName("labels") == nil {
 			continue
 		}
 		kind := fields.ByNumber(1).Name()
-		edit := func(own, rest string) reply { return a.call(name, `{%q: {%s%s}, %s}`, kind, subjects[kind], own, rest) }
+		edit := func(own, rest string) reply {
+			return a.call(strings.TrimPrefix(path, "/allot.v1."), `{%q: {%s%s}, %s}`, kind, subjects[kind], own, rest)
+		}
 		before := edit(`, "labels": {"gone": "1", "kept": "1"}, "description": "why"`, `"comment": ""`).has("message", "<nil>")
 		var editors sync.WaitGroup
 		for _, rest := range []string{`"addLabels": {"a": "1"}`, `"addLabels": {"b": "1"}, "removeLabels": ["gone", "never"]`} {

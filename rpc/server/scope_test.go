@@ -96,17 +96,21 @@ var outsideCalls = map[string]string{
 	"ListTokens":        ``,
 	"RevokeToken":       `"name": "secret"`,
 	"ResumeTokens":      `"all": true`,
+	"GetRegion":         `"name": "far", "space": "other2"`,
+	"ListRegions":       `"space": "other2"`,
+	"AskRegions":        `"lookup": {"address": "10.2.0.9"}`,
 }
 
 const (
-	// unboundCalls show nothing that a scope divides, and adminCalls need a role that takes no scope.
-	unboundCalls = "GetIdentity Status GetHost ListHosts GetTenant ListTenants"
+	// unboundCalls show nothing that a scope divides, and adminCalls need a role that takes no scope. ReportRegion needs a
+	// region's token.
+	unboundCalls = "GetIdentity Status GetHost ListHosts GetTenant ListTenants ReportRegion"
 	adminCalls   = "CreateTenant UpdateTenant DeleteTenant EndCooling PutHost DeleteHost CreateDriver GetDriver ListDrivers UpdateDriver " +
 		"DeleteDriver SyncDriver Init StateHash Verify RemoveMember AdmitMember DemoteMember PromoteMember TransferLeader SaveSnapshot " +
-		"Resume GetSettings UpdateSettings"
+		"Resume GetSettings UpdateSettings CreateRegion UpdateRegion DeleteRegion JoinRegion"
 	// planReads are open to a credential that only owners narrow.
 	planReads = "GetSubnet ListSubnets MapSubnet GetSpace ListSpaces GetBlock ListBlocks ListFreePrefixes GetNetwork ListNetworks " +
-		"GetPolicy ListPolicies GetPool ListPools GetCapacity"
+		"GetPolicy ListPolicies GetPool ListPools GetCapacity GetRegion ListRegions"
 	// namelessCalls give no sign of what they reach, so they must fail.
 	namelessCalls = "MapSubnet ListFreePrefixes ConfirmGrants ResumeTokens"
 )
@@ -169,6 +173,9 @@ func TestAScopeBindsEveryCall(t *testing.T) {
 	for _, tenant := range []string{"default", "red"} {
 		whole := admin.bearing(admin.newToken(tenant, "whole", "TENANT_ADMIN"))
 		whole.furnishForScopes()
+		whole.ok("CreateBlock", `{"space": "other2", "block": {"name": "far", "cidrs": ["10.4.0.0/16"]}}`)
+		admin.ok("RegionService/CreateRegion",
+			`{"tenant": %q, "space": "other2", "region": {"name": "far", "blocks": ["far"], "description": "secret plan"}}`, tenant)
 		whole.ok("DriverService/AllocateAddress", `{"client": "c", "key": "secret", "subnet": "10.2.1.0/24"}`)
 		whole.ok("DriverService/ReleaseAddress", `{"client": "c", "key": "secret"}`)
 		whole.ok("CreateSubnet", `{"subnet": {"name": "lent", "cidr": "10.2.6.0/24"}}`)
