@@ -100,13 +100,31 @@ groups:
         annotations:
           summary: "Subnet {{ $labels.subnet }} is over 90% full."
 
-      # A node that has no forecast reports NaN, which min passes over.
+      # A node that has no forecast reports NaN, which min passes over. A region keeps little spare room, and gets more when it asks.
       - alert: AllotFillingUp
-        expr: min by (job, tenant, space, kind, name, family) (allot_capacity_exhaustion_seconds) < 14 * 86400
+        expr: min by (job, tenant, space, kind, name, family) (allot_capacity_exhaustion_seconds{kind!="region"}) < 14 * 86400
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "At its present rate, {{ $labels.kind }} {{ $labels.name }} is full within 14 days."
+
+      - alert: AllotRegionSilent
+        # One that has never reported has 0.
+        expr: time() - max by (job, tenant, space, name) (allot_region_last_contact_timestamp_seconds > 0) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Region {{ $labels.name }} has stopped reporting, and may be living on its spare room. See allot region list."
+
+      - alert: AllotSilentRegionRunningOut
+        expr: >-
+          min by (job, tenant, space, name, family) (allot_capacity_exhaustion_seconds{kind="region"}) < 6 * 3600
+          and on (job, tenant, space, name)
+          time() - max by (job, tenant, space, name) (allot_region_last_contact_timestamp_seconds > 0) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Region {{ $labels.name }} has stopped reporting, and at its last pace runs out of {{ $labels.family }} within 6 hours."
 
       - alert: AllotBackupFailing
         expr: increase(allot_backup_failures_total[15m]) > 0

@@ -12,9 +12,12 @@ import (
 )
 
 // CapacityKinds are what has a [Capacity].
-var CapacityKinds = []string{"subnet", "network", "block", "pool"}
+var CapacityKinds = []string{"subnet", "network", "block", "pool", "region"}
 
-// Capacity is how full a subnet, one family of a network, a block or a pool is, or a sum of several.
+// linkBits is the length of the prefixes in which larger IPv6 ones are counted.
+const linkBits = 64
+
+// Capacity is how full a subnet, a block, a pool, or one family of a network or a region is, or a sum of several.
 type Capacity struct {
 	// Tenant is empty for what is public and assigned to none.
 	Tenant, Space string
@@ -27,9 +30,14 @@ type Capacity struct {
 	Fits        *big.Int
 	// Members counts the parts of a sum.
 	Members int
-	// Routine says that its running out is no news: it drains, or is a link of one or two addresses.
+	// Routine says that its running out is no news: it drains, is a link of one or two addresses, or its network can grow another.
 	Routine bool
-	parts   []part
+	// Headroom is about how much its growth rule could still add. A sum has none, since its parts may grow from one block.
+	Headroom float64
+	// Reported is when a region last reported, and RunsOut when it would need another prefix, or zero. Both are wall times, and in a
+	// sum the earliest.
+	Reported, RunsOut int64
+	parts             []part
 }
 
 // A part is one of the tallies that a capacity grows by.
@@ -66,8 +74,12 @@ func (c *Capacity) add(other *Capacity) {
 	if p := other.LargestFree; p.IsValid() && (!c.LargestFree.IsValid() || p.Bits() < c.LargestFree.Bits()) {
 		c.LargestFree = p
 	}
+	c.Reported, c.RunsOut = earliest(c.Reported, other.Reported), earliest(c.RunsOut, other.RunsOut)
 	c.parts = append(c.parts, other.parts...)
 }
+
+// earliest passes over a zero.
+func earliest(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // sums adds up capacities of one kind and name, and keeps families and units apart.
 type sums struct {
@@ -113,6 +125,7 @@ type survey struct {
 	*View
 	filter CapacityFilter
 	found  sums
+	room   headroom
 }
 
 // Capacities returns those that the caller may see, in no order. It visits the space's whole plan, so call it on a frozen state.
@@ -135,7 +148,8 @@ func (s *State) AllCapacities() (all []*Capacity) {
 }
 
 func (s *survey) run() []*Capacity {
-	for i, visit := range []func(){s.subnets, s.networks, s.blocks, s.pools} {
+	s.room = newHeadroom(s.State, s.Sees)
+	for i, visit := range []func(){s.subnets, s.networks, s.blocks, s.pools, s.regions} {
 		if s.filter.wants(CapacityKinds[i]) {
 			visit()
 		}
@@ -198,6 +212,7 @@ func familyName(p netip.Prefix) string {
 func (s *survey) subnets() {
 	for n := range s.Subnets.After(s.SpaceID, "") {
 		if c := s.ofSubnet(n); c != nil {
+			c.Routine = c.Routine || s.room.relieves(n)
 			s.report(c, &n.Meta, func() Lineage { return s.SubnetLineage(&n.Subnet) })
 		}
 	}
@@ -217,9 +232,58 @@ func (s *survey) networks() {
 			}
 		}
 		for _, c := range families.all {
+			s.addRule(c, network)
 			s.report(c, &network.Meta, nil)
 		}
 	}
+}
+
+// addRule gives one side of a network the room that its rule can add, and the history of the subnets that it has given back.
+func (s *survey) addRule(c *Capacity, network *record.Network) {
+	g := record.Grower{Space: network.Space, Network: network.Name, Family: 4}
+	if c.Family == "ipv6" {
+		g.Family = 6
+	}
+	rule := network.GrowthOf(g.Family)
+	if rule == nil {
+		return
+	}
+	c.Headroom = s.room.of(g)
+	if from := s.Blocks.Named(g.Space, rule.From); from != nil && s.Sees(from) && (s.filter.Block == "" || s.beneath(from)) {
+		c.parts = append(c.parts, part{key: returnedKey(g), created: network.Created, unit: 1})
+	}
+}
+
+// regions leaves out one that has not reported.
+func (s *survey) regions() {
+	beneath := func(block string) bool { return s.beneath(s.Blocks.Named(s.SpaceID, block)) }
+	for r := range s.Regions.After(s.SpaceID, "") {
+		report := s.ReportOf(r)
+		if report == nil || !s.Sees(r) || s.filter.Block != "" && !slices.ContainsFunc(r.Blocks, beneath) {
+			continue
+		}
+		for i := range report.Rooms {
+			s.report(ofRoom(report, &report.Rooms[i]), &r.Meta, nil)
+		}
+	}
+}
+
+func ofRoom(report *record.Report, room *record.Room) *Capacity {
+	c := &Capacity{
+		Kind: "region", Name: report.Region, Family: familyName(room.Family.Everything()), Unit: "addresses", Reported: report.Contact,
+		Used: new(big.Int).Set(&room.Used), Free: new(big.Int).Add(&room.Free, &room.Uncarved),
+	}
+	if links := new(big.Int).Rsh(&room.Total, linkBits); links.Cmp(big.NewInt(1)) > 0 {
+		c.Unit = "/64s"
+		if c.Free.Rsh(&room.Uncarved, linkBits); c.Free.Cmp(links) > 0 { // A report need not add up.
+			c.Free.Set(links)
+		}
+		c.Used.Sub(links, c.Free)
+	}
+	if lasts, known := report.Lasts(room); known {
+		c.RunsOut = report.Contact + int64(lasts)
+	}
+	return c
 }
 
 func (s *survey) pools() {
@@ -246,12 +310,12 @@ func (s *survey) blocks() {
 
 // ofBlock leaves a block's children out of it for a sum, where each address counts for the innermost block that has it.
 func (s *survey) ofBlock(b *state.Block) *Capacity {
-	const linkBits = 64
 	c := &Capacity{Kind: "block", Name: b.Name, Family: familyName(b.Prefixes[0]), Unit: "addresses", LargestFree: b.Free.Largest()}
 	total, unitBits, unit := alloc.SizeOf(b.Prefixes), uint(0), 1.0
 	if c.Free = b.Free.Size(); slices.ContainsFunc(b.Prefixes, func(p netip.Prefix) bool { return p.Addr().Is6() && p.Bits() < linkBits }) {
 		c.Unit, c.Free, unitBits, unit = "/64s", b.Free.Count(linkBits), linkBits, 1<<linkBits
 	}
+	c.Headroom = s.room.of(record.Grower{Space: b.Space, Block: b.Name}) / unit
 	c.parts = []part{{key: tallyKey{of: subnetsInBlock, space: b.Space, name: b.Name}, created: b.Created, unit: unit}}
 	if s.filter.By == "" {
 		c.parts = append(c.parts, part{key: tallyKey{of: blocksInBlock, space: b.Space, name: b.Name}, created: b.Created, unit: unit})

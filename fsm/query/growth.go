@@ -33,7 +33,19 @@ const (
 	subnetsInBlock
 	blocksInBlock
 	takenInPool
+	// heldInDoomed is for a subnet whose deletion is yet to be read.
+	heldInDoomed
+	// The grown subnets that a network has lost are counted together.
+	heldInReturned4
+	heldInReturned6
 )
+
+func returnedKey(g record.Grower) tallyKey {
+	if g.Family == 4 {
+		return tallyKey{of: heldInReturned4, space: g.Space, name: g.Network}
+	}
+	return tallyKey{of: heldInReturned6, space: g.Space, name: g.Network}
+}
 
 func subnetKey(n *record.Subnet) tallyKey { return tallyKey{space: n.Space, prefix: n.Prefix} }
 
@@ -132,9 +144,16 @@ func isDemand(c *record.Change) bool {
 func (g *Growth) Add(s *State, c *record.Change) {
 	switch r := c.Record().(type) {
 	case *record.Allocation:
-		g.addHolding(s, c, r)
+		if !g.addHolding(s, c, r) && c.Subnet != nil {
+			g.countHolding(tallyKey{of: heldInDoomed, space: r.Space, prefix: c.Subnet.Prefix}, c, r)
+		}
 	case *record.Subnet:
+		if c.After == nil {
+			g.bequeath(c, r)
+		}
 		g.addSubnet(s, c, r)
+	case *record.Network:
+		g.follow(c, &r.Meta, heldInReturned4, heldInReturned6)
 	case *record.Block:
 		g.follow(c, &r.Meta, subnetsInBlock, blocksInBlock)
 		g.addBlock(s, c, r)
@@ -147,18 +166,39 @@ func (g *Growth) Add(s *State, c *record.Change) {
 	}
 }
 
-// addHolding counts toward the subnet that has the address now.
-func (g *Growth) addHolding(s *State, c *record.Change, a *record.Allocation) {
-	if c.Before != nil && c.After != nil || !isDemand(c) || a.Arriving() {
-		return
+// addHolding counts toward the subnet that has the address now, and reports whether that was there by then.
+func (g *Growth) addHolding(s *State, c *record.Change, a *record.Allocation) bool {
+	n := s.SubnetContaining(a.Space, a.Address)
+	if n == nil || n.Since > c.Revision {
+		return false
 	}
-	if n := s.SubnetContaining(a.Space, a.Address); n != nil && n.Since <= c.Revision {
-		if c.After != nil {
-			g.count(subnetKey(&n.Subnet), c, 1)
-		} else {
-			g.count(subnetKey(&n.Subnet), c, -1)
+	g.countHolding(subnetKey(&n.Subnet), c, a)
+	return true
+}
+
+func (g *Growth) countHolding(key tallyKey, c *record.Change, a *record.Allocation) {
+	switch {
+	case !isDemand(c) || a.Arriving():
+	case c.Before == nil:
+		g.count(key, c, 1)
+	case c.After == nil:
+		g.count(key, c, -1)
+	}
+}
+
+// bequeath leaves the history of a grown subnet that is deleted to its network. Without those releases, a network whose holders
+// only move on to newer subnets would seem to grow.
+func (g *Growth) bequeath(c *record.Change, n *record.Subnet) {
+	doomed := tallyKey{of: heldInDoomed, space: n.Space, prefix: n.Prefix}
+	if n.Grown && isDemand(c) {
+		for _, key := range []tallyKey{subnetKey(n), doomed} {
+			if t := g.tallies[key]; t != nil {
+				g.tally(returnedKey(GrowerOf(n))).addAll(t)
+			}
 		}
+		delete(g.tallies, subnetKey(n))
 	}
+	delete(g.tallies, doomed)
 }
 
 func sizeOf(prefixes ...netip.Prefix) (size float64) {

@@ -147,16 +147,17 @@ type SubnetLoad struct {
 }
 
 // Fullest returns up to limit subnets of all tenants, the fullest first. It leaves
-// out those whose running out is no news: draining ones, and links of one or two
-// addresses. It visits every subnet, so call it on a frozen state.
+// out those whose running out is no news: draining ones, links of one or two addresses,
+// and those whose network can grow another. It visits every subnet, so call it on a frozen state.
 func (s *State) Fullest(limit int) []SubnetLoad {
 	type ranked struct {
 		*state.Subnet
 		fullness float64
 	}
 	var all []ranked
+	room := newHeadroom(s, func(Planned) bool { return true })
 	for n := range s.Subnets.All() {
-		if total, _ := n.Pool.Total().Float64(); n.Draining || total <= 2 {
+		if total, _ := n.Pool.Total().Float64(); n.Draining || total <= 2 || room.relieves(n) {
 			continue
 		}
 		taken := float64(n.Used + n.Cooling)

@@ -36,15 +36,18 @@ type Trend struct {
 // Forecast is a capacity and where it is going.
 type Forecast struct {
 	*query.Capacity
-	// Week and Month are nil if there is too little history, and ShortHistory then says why.
+	// Week and Month are nil if there is too little history, and ShortHistory then says why. A region has none of the three.
 	Week, Month  *Trend
 	ShortHistory string
 	// rank is the fullness, or below zero if that is no news.
 	rank float64
 }
 
-// Fills returns the sooner of the trends' times, or zero.
+// Fills returns the sooner of the trends' times, or the time at which a region needs another prefix, or zero.
 func (f *Forecast) Fills() (soonest time.Time) {
+	if f.RunsOut != 0 {
+		return time.Unix(0, f.RunsOut).Truncate(time.Second)
+	}
 	for _, t := range []*Trend{f.Week, f.Month} {
 		if t != nil && !t.Fills.IsZero() && (soonest.IsZero() || t.Fills.Before(soonest)) {
 			soonest = t.Fills
@@ -56,14 +59,18 @@ func (f *Forecast) Fills() (soonest time.Time) {
 // Forecasts returns those of some capacities of a frozen state, the fullest first.
 func (t *Tracker) Forecasts(ctx context.Context, s *query.State, capacities []*query.Capacity, now time.Time) []*Forecast {
 	forecasts := make([]*Forecast, len(capacities))
+	var local []*Forecast
 	for i, c := range capacities {
-		forecasts[i] = &Forecast{Capacity: c, ShortHistory: reading, rank: c.Fullness()}
+		forecasts[i] = &Forecast{Capacity: c, rank: c.Fullness()}
+		if c.Reported == 0 {
+			forecasts[i].ShortHistory, local = reading, append(local, forecasts[i])
+		}
 		if c.Routine {
 			forecasts[i].rank -= 2
 		}
 	}
-	if len(forecasts) > 0 && t.catchUp(ctx, s, now) {
-		t.addTrends(s, forecasts, now)
+	if len(local) > 0 && t.catchUp(ctx, s, now) {
+		t.addTrends(s, local, now)
 	}
 	slices.SortFunc(forecasts, func(a, b *Forecast) int {
 		if a.rank != b.rank {
@@ -105,7 +112,7 @@ func (t *Tracker) addTrends(s *query.State, forecasts []*Forecast, now time.Time
 
 func project(c *query.Capacity, change float64, window time.Duration, now time.Time) *Trend {
 	free, _ := c.Free.Float64()
-	if left := free / change * float64(window); change > 0 && left < float64(horizon) {
+	if left := (free + c.Headroom) / change * float64(window); change > 0 && left < float64(horizon) {
 		return &Trend{Change: change, Fills: now.Add(time.Duration(left)).Truncate(time.Second)}
 	}
 	return &Trend{Change: change}

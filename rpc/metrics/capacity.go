@@ -45,18 +45,39 @@ func collectForecast(s scrape, f *capacity.Forecast, now time.Time) {
 			float64(f.LargestFree.Bits()), labels)
 	}
 	left := math.Inf(1)
-	if f.Week == nil {
+	if f.Week == nil && f.Reported == 0 {
 		left = math.NaN()
 	} else if fills := f.Fills(); !fills.IsZero() {
 		left = max(fills.Sub(now).Seconds(), 0)
 	}
 	s.gauge("allot_capacity_exhaustion_seconds",
 		"Time until it is full; +Inf if it does not grow, NaN with too little history.", left, labels)
+	if f.Reported != 0 {
+		return
+	}
 	for window, trend := range map[string]*capacity.Trend{"7d": f.Week, "30d": f.Month} {
 		change := math.NaN()
 		if labels["window"] = window; trend != nil {
 			change = trend.Change
 		}
 		s.gauge("allot_capacity_growth", "What it has gained in the window; NaN with too little history.", change, labels)
+	}
+}
+
+// regionCollector reports on every region, however full.
+func regionCollector(node *cluster.Node, machine *fsm.Machine) collector {
+	return func(s scrape) {
+		if !node.HasCaughtUp() {
+			return
+		}
+		state := machine.Freeze()
+		for r := range state.Regions.All() {
+			var contact time.Duration
+			if report := state.ReportOf(r); report != nil {
+				contact = time.Duration(report.Contact)
+			}
+			s.gauge("allot_region_last_contact_timestamp_seconds", "When a region last reported, or 0 if it never has.", contact.Seconds(),
+				prometheus.Labels{"tenant": state.OwnerOf(&r.Meta), "space": state.SpaceWithID(r.Space).Name, "name": r.Name})
+		}
 	}
 }

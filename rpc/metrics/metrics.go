@@ -66,7 +66,8 @@ func (s *Set) Attach(node *cluster.Node, machine *fsm.Machine, subnets int) {
 	s.general.MustRegister(nodeCollector(node, machine))
 	s.growth = capacity.NewTracker(node.Changes)
 	if subnets > 0 {
-		s.tenants.MustRegister(subnetCollector(node, machine, subnets), capacityCollector(node, machine, s.growth, subnets))
+		s.tenants.MustRegister(subnetCollector(node, machine, subnets), capacityCollector(node, machine, s.growth, subnets),
+			regionCollector(node, machine))
 	}
 }
 

@@ -42,7 +42,7 @@ func (s handlers) GetCapacity(ctx context.Context, req *pb.GetCapacityRequest) (
 
 func parseCapacityKind(text string) (string, error) {
 	if !slices.Contains(query.CapacityKinds, text) {
-		return "", errors.New("use subnet, network, block or pool")
+		return "", errors.New("use subnet, network, block, pool or region")
 	}
 	return text, nil
 }
@@ -59,7 +59,7 @@ func formatForecast(f *capacity.Forecast) *pb.Capacity {
 	out := &pb.Capacity{
 		Kind: f.Kind, Name: f.Name, Family: f.Family, Unit: f.Unit, Used: f.Used.String(), Free: f.Free.String(), Fullness: f.Fullness(),
 		Week: formatTrend(f.Week), Month: formatTrend(f.Month), FillTime: formatFill(f.Fills()), ShortHistory: f.ShortHistory,
-		Members: uint32(f.Members),
+		Members: uint32(f.Members), ReportTime: convert.FormatTime(f.Reported),
 	}
 	if f.LargestFree.IsValid() {
 		out.LargestFree = f.LargestFree.String()

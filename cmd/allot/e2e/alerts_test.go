@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 const (
@@ -50,6 +52,9 @@ func TestIntegrationLiveMetricsMatchTheRulesAndTheManual(t *testing.T) {
 	f := newPromtoolFixture(t, 1, "--backup-dir", t.TempDir())
 	f.createSubnet("192.0.2.0/24", "")
 	f.cli(f.Nodes()[0], "block", "create", "corp", "10.0.0.0/8")
+	_, err := f.client(f.Nodes()[0]).CreateRegion(f.ctx,
+		&allotv1.CreateRegionRequest{Region: &allotv1.Region{Name: "ams", Blocks: []string{"corp"}}})
+	f.must(err)
 	f.cli(f.Nodes()[0], "driver", "create", "itself", f.Nodes()[0].URL)
 	scrape := f.awaitMetrics(f.Nodes()[0], "allot_member_lag_entries.*")
 

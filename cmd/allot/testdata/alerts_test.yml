@@ -200,6 +200,35 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'allot_region_last_contact_timestamp_seconds{job="a", instance="n1", tenant="red", space="lab", name="ams"}', values: 60x70}
+      - {series: 'allot_region_last_contact_timestamp_seconds{job="a", instance="n1", tenant="red", space="lab", name="fra"}', values: 60x70}
+      - {series: 'allot_region_last_contact_timestamp_seconds{job="a", instance="n1", tenant="red", space="lab", name="lon"}', values: 0+60x70}
+      - {series: 'allot_region_last_contact_timestamp_seconds{job="a", instance="n2", tenant="red", space="lab", name="lon"}', values: 60x70}
+      - {series: 'allot_region_last_contact_timestamp_seconds{job="a", instance="n1", tenant="red", space="lab", name="new"}', values: 0x70}
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", name="ams", kind="region", family="ipv4"}'
+        values: 3600x70
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", name="fra", kind="region", family="ipv4"}'
+        values: 86400x70
+      - series: 'allot_capacity_exhaustion_seconds{job="a", instance="n1", tenant="red", space="lab", name="lon", kind="region", family="ipv4"}'
+        values: 3600x70
+    alert_rule_test:
+      - {alertname: AllotRegionSilent, eval_time: 7m}
+      - alertname: AllotRegionSilent
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, tenant: red, space: lab, name: ams}
+            exp_annotations: {summary: "Region ams has stopped reporting, and may be living on its spare room. See allot region list."}
+          - exp_labels: {severity: warning, job: a, tenant: red, space: lab, name: fra}
+            exp_annotations: {summary: "Region fra has stopped reporting, and may be living on its spare room. See allot region list."}
+      - alertname: AllotSilentRegionRunningOut
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a, tenant: red, space: lab, name: ams, family: ipv4}
+            exp_annotations: {summary: "Region ams has stopped reporting, and at its last pace runs out of ipv4 within 6 hours."}
+      - {alertname: AllotFillingUp, eval_time: 65m}
+
+  - interval: 1m
+    input_series:
       - {series: 'allot_backup_failures_total{job="a", instance="n1"}', values: 0 0 0 1x9}
       - {series: 'allot_backup_failures_total{job="a", instance="n2"}', values: 4x9}
     alert_rule_test:

@@ -26,8 +26,8 @@ let watch = null;
 let drawing = 0, shown = null;
 /** The cluster has changed since the latest drawing began, and the next may begin at this time. */
 let outdated = false, notBefore = 0;
-/** When the pickers' lists are next read. */
-let namesDue = 0;
+/** When the pickers' lists are next read, and when a page with a region's report is: that changes without the revision. */
+let namesDue = 0, reportsDue = Infinity;
 
 async function start() {
   try {
@@ -115,6 +115,7 @@ async function draw() {
   shell.main.ariaBusy = false;
   if (passing && hash === shown) return shell.showHealth({ state: "offline", error });
   show(route, hash, h("div", null, content));
+  reportsDue = shell.main.querySelector(".age") ? performance.now() + 5000 : Infinity;
 }
 
 function show({ view, name }, hash, content) {
@@ -132,5 +133,5 @@ function show({ view, name }, hash, content) {
 addEventListener("hashchange", navigate);
 addEventListener("allot:refresh", draw);
 document.addEventListener("visibilitychange", syncWatch);
-setInterval(() => outdated && !document.hidden && performance.now() >= notBefore && draw(), 200);
+setInterval(() => (outdated || performance.now() >= reportsDue) && !document.hidden && performance.now() >= notBefore && draw(), 200);
 start();

@@ -6,12 +6,15 @@ import * as ip from "../lib/ip.js";
 import { href } from "../lib/route.js";
 import { levelBits, zoomTo } from "./zoom.js";
 
-/** @typedef {{kind: "subnet"|"block", name: string, prefix: import("../lib/ip.js").Prefix, usage?: import("../lib/api.js").Usage}} Piece */
+/**
+ * @typedef {{kind: "subnet"|"block", name: string, title?: string, prefix: import("../lib/ip.js").Prefix,
+ *   usage?: import("../lib/api.js").Usage}} Piece
+ */
 
 const clip = (text, length) => text.length > length ? `${text.slice(0, length - 1)}…` : text;
 
-function tile({ kind, name, prefix, usage }, { x, y, width, height }, attributes) {
-  const label = `${name} ${ip.cidr(prefix)}${usage ? `, ${percent(usage.used, usage.total)} used` : ""}`;
+function tile({ kind, name, title = name, prefix, usage }, { x, y, width, height }, attributes) {
+  const label = `${title} ${ip.cidr(prefix)}${usage ? `, ${percent(usage.used, usage.total)} used` : ""}`;
   const box = { x: `${x}%`, y: `${y}%`, width: `${width}%`, height: `${height}%` };
   return svg(attributes ? "a" : "g",
     { class: `tile ${kind}${usage ? ` heat${Math.floor(share(usage.used, usage.total) / 30)}` : ""}`, "aria-label": label, ...attributes },
@@ -20,7 +23,7 @@ function tile({ kind, name, prefix, usage }, { x, y, width, height }, attributes
       width >= 6 && height >= 6 ? [
         svg("rect", { width: "100%", height: "100%", rx: 6 }),
         svg("text", { x: 9, y: 18 },
-          width >= 12 ? clip(name, Math.floor(width * 0.85)) : { free: "Free", mixed: "+" }[kind] ?? clip(name, 4)),
+          width >= 12 ? clip(title, Math.floor(width * 0.85)) : { free: "Free", mixed: "+" }[kind] ?? clip(title, 4)),
         height >= 12 && svg("text", { x: 9, y: 35, class: "mono" },
           width >= 25 || width >= 12 && prefix.width === 32 ? ip.cidr(prefix) : `/${prefix.bits}`),
         usage && height >= 25 && svg("text", { x: 9, y: "100%", dy: -11 }, `${percent(usage.used, usage.total)} used`),

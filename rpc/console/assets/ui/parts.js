@@ -5,13 +5,21 @@ import * as format from "../lib/format.js";
 import { current, href, withParams } from "../lib/route.js";
 import { icon } from "./icons.js";
 
-export const link = (view, name) => h(view === "address" ? "a.mono" : "a", { href: href(view, name) }, name);
+export const link = (view, name, text = name) => h(view === "address" ? "a.mono" : "a", { href: href(view, name) }, text);
 export const mono = (text) => text && h("span.mono", null, text);
 export const muted = (text) => h("span.muted", null, text);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, null, text);
 export const time = (timestamp) => timestamp && h("time", { datetime: timestamp, title: timestamp }, format.date(timestamp));
 export const button = (label, onclick, kind = "plain") => h(`button.button.${kind}`, { type: "button", onclick }, label);
 export const primary = (label, onclick) => button([icon("plus"), label], onclick, "primary");
+
+/** The age of a region's account of a prefix. A region that has none to give is marked too. */
+export function reportAge(reported) {
+  if (!reported?.reportTime) return h("span.badge.warn.age", null, "not reported yet");
+  const seconds = Math.max(1, Math.round((Date.now() - Date.parse(reported.reportTime)) / 1000));
+  return h(`span.badge.age.${seconds > 60 ? "warn" : "plain"}`, { title: reported.reportTime },
+    `reported ${format.duration(`${seconds}s`)} ago`);
+}
 
 /** @param {Object<string, string>} map */
 export function labels(own, inherited) {

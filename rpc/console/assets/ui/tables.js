@@ -1,9 +1,10 @@
 // The lists that several views share.
 
 import { h } from "../lib/dom.js";
+import { reportedUsage, shown } from "../lib/regions.js";
 import { allTenants, may } from "../lib/session.js";
 import { release, unreserve } from "./actions.js";
-import { badge, describe, labels, link, meter, mono, muted, table, time } from "./parts.js";
+import { badge, describe, labels, link, meter, mono, muted, reportAge, table, time } from "./parts.js";
 
 export const holder = (record) => record.owner && [link("search", record.owner), record.interface && muted(` ${record.interface}`)];
 export const vlan = (subnet) => String(subnet.vlan || "");
@@ -35,10 +36,20 @@ export const reservationTable = (reservations) => table(reservations, (r) => r.a
 });
 
 export const subnetTable = ({ subnets, usage }) => table(subnets, (s) => s.name, {
-  Name: (s) => link("subnet", s.name),
+  Name: (s) => link("subnet", s.name, shown(s).title),
   Prefix: (s) => mono(s.cidr),
   VLAN: vlan,
-  Description: (s) => describe(s.description),
-  Labels: (s) => labels(s.labels),
-  Usage: (s) => subnetMeter(usage[s.name]),
+  Description: (s) => describe(shown(s).description),
+  Labels: (s) => labels(shown(s).labels),
+  Usage: (s) => subnetMeter(shown(s, usage[s.name]).usage),
+  Report: (s) => s.region && reportAge(s.reported),
+});
+
+/** Subnets that a region has reported. They have no pages here. */
+export const reportedTable = (prefixes) => table(prefixes, (p) => p.cidr, {
+  Name: (p) => p.name,
+  Prefix: (p) => mono(p.cidr),
+  Description: (p) => describe(p.description),
+  Labels: (p) => labels(p.labels),
+  Usage: (p) => subnetMeter(reportedUsage(p)),
 });

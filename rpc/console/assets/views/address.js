@@ -4,10 +4,12 @@ import { call, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import * as ip from "../lib/ip.js";
+import { getRegion, markRegions, reportedIn, shown } from "../lib/regions.js";
 import { allTenants, may } from "../lib/session.js";
 import { allocate, release, reserve } from "../ui/actions.js";
 import { stateOf } from "../ui/addressmap.js";
-import { badge, button, card, empty, facts, heading, labels, link, mono, muted, page, pager, primary, table, time } from "../ui/parts.js";
+import { badge, button, card, empty, facts, heading, labels, link, mono, muted, page, pager, primary, reportAge, table,
+  time } from "../ui/parts.js";
 import { holder, reservationTable } from "../ui/tables.js";
 
 const vacancies = {
@@ -44,6 +46,21 @@ const history = (entries) => table(entries, (entry) => `${entry.allocation.revis
     : badge("holds it now", "good"),
 });
 
+/** Only the region knows who holds one of its addresses. */
+async function regional(scope, subnet, prefix) {
+  const address = ip.address(prefix), { title } = shown(subnet);
+  const inside = reportedIn(subnet, subnet.reported && await getRegion(scope, subnet.region));
+  const there = inside.find((p) => ip.contains(ip.parse(p.cidr), prefix));
+  return [
+    heading({
+      trail: [subnet.block && link("block", subnet.block), link("subnet", subnet.name, title)], title: address,
+      tags: reportAge(subnet.reported), note: there ? `In ${there.cidr}, the region's subnet ${there.name}` : `In ${subnet.cidr}`,
+    }),
+    card("Holder", null, empty("subnet", `Region ${subnet.region} has this address`,
+      ["To see who holds it, run ", h("code", null, `allot ip lookup ${address} --all-regions`), "."])),
+  ];
+}
+
 /** @param {import("../lib/route.js").Route} route */
 export async function address({ scope, name, params }) {
   const prefix = ip.parse(name);
@@ -55,6 +72,8 @@ export async function address({ scope, name, params }) {
     call("ListHistory", { ...scope, address, ...page("after") }),
     call("GetReservation", { ...scope, address }).catch(unless("not_found")),
   ]);
+  if (subnet) await markRegions(scope, [subnet]);
+  if (subnet?.region) return regional(scope, subnet, prefix);
   const map = subnet && !allocation && await call("MapSubnet", { ...scope, name: subnet.name, within }).catch(unless("permission_denied"));
   const state = allocation ? "used" : map ? stateOf(map.cells[0].usage) : subnet ? "unknown" : "outside";
   const usable = may.allocate() && subnet && state !== "unusable";

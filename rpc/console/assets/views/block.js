@@ -4,6 +4,7 @@ import { call, listAll, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import * as ip from "../lib/ip.js";
+import { markRegions, shown } from "../lib/regions.js";
 import { may } from "../lib/session.js";
 import { createSubnet } from "../ui/actions.js";
 import { blockMap } from "../ui/blockmap.js";
@@ -17,10 +18,11 @@ async function map(scope, block, children, whole, area, carve) {
   const request = { ...scope, block: block.name, direct: true, pageSize: 1000 };
   const [inside, above] = await Promise.all([call("ListSubnets", { ...request, within: ip.cidr(area) }),
     call("ListSubnets", { ...request, contains: ip.cidr(area) })]);
+  await markRegions(scope, [...above.subnets, ...inside.subnets]);
   const pieces = [
     ...children.flatMap(({ name, cidrs }) => cidrs.map((cidr) => ({ kind: "block", name, prefix: ip.parse(cidr) }))),
     ...[above, inside].flatMap(({ subnets, usage }) =>
-      subnets.map(({ name, cidr }) => ({ kind: "subnet", name, prefix: ip.parse(cidr), usage: usage[name] }))),
+      subnets.map((s) => ({ kind: "subnet", name: s.name, prefix: ip.parse(s.cidr), ...shown(s, usage[s.name]) }))),
   ];
   return h("div.map", null, zoomTrail(whole, area), blockMap(area, pieces, inside.nextPageToken ? pieces.at(-1).prefix.last : null, carve),
     h("footer", null, legend({ used: "Subnet, stronger when fuller", carved: "Block", mixed: "Smaller pieces", free: "Free" })));
@@ -34,6 +36,7 @@ export async function block({ scope, name, params }) {
     call("ListSubnets", { ...scope, block: name, direct: true, ...page("after") }),
     call("ListFreePrefixes", { ...scope, block: name, ...page("free", 8) }).catch(unless("permission_denied")),
   ]);
+  await markRegions(scope, subnets.subnets);
   const carve = may.plan() && ((cidr) => createSubnet({ block: name, cidr }));
   const zoom = ip.parse(params.within ?? "");
   const wholes = block.cidrs.map(ip.parse).filter((whole) => !zoom || ip.contains(whole, zoom));

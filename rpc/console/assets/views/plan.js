@@ -4,21 +4,25 @@ import { call, listAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import * as ip from "../lib/ip.js";
+import { getRegion, markRegions, reportedIn, reportedUsage, shown } from "../lib/regions.js";
 import { may } from "../lib/session.js";
 import { createSubnet } from "../ui/actions.js";
 import { icon } from "../ui/icons.js";
-import { badge, card, describe, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, stats,
-  table } from "../ui/parts.js";
+import { badge, card, describe, empty, figure, heading, labels, link, meter, mono, muted, nearlyFull, page, pager, primary, reportAge,
+  stats, table } from "../ui/parts.js";
 import { subnetMeter, vlan } from "../ui/tables.js";
 
 const pageSize = 200;
-/** The names of the blocks that the user has opened or closed. */
+/** Each open region takes a call, so a page with more starts with them closed. */
+const mostOpenRegions = 8;
+/** The keys of the rows that the user has opened or closed. */
 const toggled = new Set();
+const keyOf = ({ kind, record }) => `${kind} ${kind === "reported" ? record.cidr : record.name}`;
 
 /** Rows in tree order. Of the blocks, a page has those above its subnets and those that start among them, after from. */
 function rows(blocks, subnets, from) {
   const node = (kind, record, parent, cidrs, usage) =>
-    ({ kind, record, parent, cidrs, usage: usage[record.name], prefix: ip.parse(cidrs[0] ?? "::/0"), children: [] });
+    ({ kind, record, parent, cidrs, ...shown(record, usage[record.name]), prefix: ip.parse(cidrs[0] ?? "::/0"), children: [] });
   const byName = new Map(blocks.blocks.map((b) => [b.name, node("block", b, b.parent, b.cidrs, blocks.usage)]));
   const leaves = subnets.subnets.map((s) => node("subnet", s, s.block, [s.cidr], subnets.usage));
   const onPage = ({ prefix }) =>
@@ -33,26 +37,42 @@ function rows(blocks, subnets, from) {
   }
   [...leaves, ...[...byName.values()].filter(onPage)].forEach(place);
   const flatten = ({ children }, depth) => children.sort((a, b) => ip.compare(a.prefix, b.prefix)).flatMap((item) => {
-    const open = (item.children.length <= pageSize) !== toggled.has(item.record.name);
+    const open = (item.children.length <= pageSize) !== toggled.has(keyOf(item));
     return [{ ...item, depth, open }, ...open ? flatten(item, depth + 1) : []];
   });
   return flatten(root, 0);
 }
 
-function name({ kind, record, depth, open, children }) {
+/** Puts the subnets that regions have reported beneath their prefixes. */
+async function withReported(scope, items) {
+  const holders = new Set(items.map(({ record }) => record.region).filter(Boolean)), asked = new Map();
+  return (await Promise.all(items.map(async (item) => {
+    const { region, reported } = item.record;
+    if (reported?.kind !== "block") return item;
+    if ((holders.size <= mostOpenRegions) === toggled.has(keyOf(item))) return { ...item, open: false, folds: true };
+    if (!asked.has(region)) asked.set(region, getRegion(scope, region));
+    const inside = reportedIn(item.record, await asked.get(region)).map((p) =>
+      ({ kind: "reported", record: p, cidrs: [p.cidr], ...shown(p, reportedUsage(p)), depth: item.depth + 1, children: [] }));
+    return [{ ...item, open: true, folds: inside.length > 0 }, ...inside];
+  }))).flat();
+}
+
+function name(item) {
+  const { kind, record, title, depth, open, folds, children } = item, afar = kind === "reported";
   const onclick = () => {
-    if (!toggled.delete(record.name)) toggled.add(record.name);
+    if (!toggled.delete(keyOf(item))) toggled.add(keyOf(item));
     dispatchEvent(new Event("allot:refresh"));
   };
   return h(`span.branch.${kind}`, null, Array.from({ length: depth }, () => h("i.indent")),
-    children.length ? h("button.twist", { type: "button", "aria-expanded": String(open), "aria-label": `Contents of ${record.name}`,
+    folds || children.length ? h("button.twist", { type: "button", "aria-expanded": String(open), "aria-label": `Contents of ${title}`,
       onclick }, icon("chevron")) : h("i.twist"),
-    icon(kind), link(kind, record.name), record.draining && badge("draining", "warn"), record.delegatedTo && badge("delegated"));
+    icon(afar ? "subnet" : kind), afar ? title : link(kind, record.name, title), record.draining && badge("draining", "warn"),
+    record.region ? reportAge(record.reported) : record.delegatedTo && badge("delegated"));
 }
 
 function summary(blocks, subnets, partial) {
-  const usages = Object.values(subnets.usage);
-  const v4 = subnets.subnets.filter((s) => !s.cidr.includes(":")).map((s) => subnets.usage[s.name]).filter(Boolean);
+  const usagesOf = (list) => list.map((s) => shown(s, subnets.usage[s.name]).usage).filter(Boolean);
+  const usages = usagesOf(subnets.subnets), v4 = usagesOf(subnets.subnets.filter((s) => !s.cidr.includes(":")));
   const total = (list, field) => format.sum(list.map((usage) => usage[field]));
   const tight = usages.filter(nearlyFull).length;
   const note = (text) => partial ? "on this page" : text;
@@ -70,19 +90,20 @@ export async function plan({ scope, params }) {
     call("ListSubnets", { ...scope, ...page("after", pageSize) })]);
   const create = () => may.plan() && primary("New subnet", () => createSubnet());
   const top = heading({ title: "Address plan", note: `Blocks and subnets of the space ${scope.space || "default"}`, actions: create() });
-  const items = rows(blocks, subnets, params.after && ip.parse(params.from ?? ""));
+  await markRegions(scope, subnets.subnets);
+  const items = await withReported(scope, rows(blocks, subnets, params.after && ip.parse(params.from ?? "")));
   if (!items.length && !params.after) {
     const advice = may.plan() ? ["Create one, or bring a spreadsheet with ", h("code", null, "allot import"), "."]
       : "An admin of this tenant can create one.";
     return [top, h("section.card", null, empty("subnet", "No subnets yet", ["Addresses are given out from subnets. ", advice], create()))];
   }
   return [top, summary(blocks, subnets, params.after || subnets.nextPageToken),
-    card("Blocks and subnets", null, table(items, (item) => `${item.kind} ${item.record.name}`, {
+    card("Blocks and subnets", null, table(items, keyOf, {
       Name: name,
       Prefix: (item) => mono(item.cidrs.join(", ")),
       VLAN: ({ record }) => vlan(record),
-      Description: (item) => describe(item.record.description),
-      Labels: (item) => labels(item.record.labels),
+      Description: (item) => describe(item.description),
+      Labels: (item) => labels(item.labels),
       Addresses: ({ kind, usage }) => usage && (kind === "block" ? muted(`${format.blockCount(usage.carved, usage.total)} carved`)
         : [format.count(usage.used), muted(` of ${format.count(usage.total)}`)]),
       Usage: ({ kind, usage }) => kind === "block" ? meter(usage, ["carved"]) : subnetMeter(usage),

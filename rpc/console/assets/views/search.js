@@ -3,6 +3,7 @@
 import { call, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as ip from "../lib/ip.js";
+import { markRegions } from "../lib/regions.js";
 import { allTenants } from "../lib/session.js";
 import { card, empty, heading, page, pager } from "../ui/parts.js";
 import { allocationTable, reservationTable, subnetTable } from "../ui/tables.js";
@@ -42,12 +43,14 @@ export async function search(route) {
   const misfit = unless("invalid_argument", "not_found");
   const named = async () => {
     const reply = !text.includes("/") && await call("GetSubnet", { ...scope, name: text }).catch(misfit);
+    if (reply) await markRegions(scope, [reply.subnet]);
     return reply && card("Subnet of this name", null,
       subnetTable({ subnets: [reply.subnet], usage: { [reply.subnet.name]: reply.usage } }));
   };
   const cards = !text ? [] : await Promise.all([named(), ...queries(text).map(async ([title, list, filter], i) => {
     const request = { ...scope, ...filter, ...page(`after${i}`), ...(list === "allocations" && { allTenants: allTenants() }) };
     const reply = await call(lists[list].method, request).catch(misfit);
+    await markRegions(scope, reply?.subnets ?? []);
     return (reply?.[list].length > 0 || reply?.nextPageToken) && card(title, null, lists[list].show(reply), pager(`after${i}`, reply));
   })]);
   return [

@@ -44,17 +44,26 @@ var shortHistories = map[string]string{
 
 func capacityTable(r *allotv1.GetCapacityResponse, request *allotv1.GetCapacityRequest) render.Table {
 	var reasons, notes []string
-	const headings = "KIND NAME FAMILY MEMBERS FULL USED FREE 7-DAYS 30-DAYS FILLS LARGEST-FREE FITS"
+	const headings = "KIND NAME FAMILY MEMBERS FULL USED FREE 7-DAYS 30-DAYS FILLS LARGEST-FREE FITS REPORTED"
+	now := time.Now()
 	t := render.Columns(headings, r.GetCapacities(), func(c *allotv1.Capacity) []any {
 		if why := shortHistories[c.GetShortHistory()]; why != "" && !slices.Contains(reasons, why) {
 			reasons = append(reasons, why)
 		}
+		week, month := growth(c.GetWeek()), growth(c.GetMonth())
+		if c.GetReportTime() != nil {
+			week, month = "", ""
+		}
 		return []any{
 			c.GetKind(), c.GetName(), c.GetFamily(), render.IfSet(c.GetMembers()), fmt.Sprintf("%d%%", int(c.GetFullness()*100+1e-9)),
-			amount(c.GetUsed(), c.GetUnit()), amount(c.GetFree(), c.GetUnit()), growth(c.GetWeek()), growth(c.GetMonth()), fills(c),
-			c.GetLargestFree(), render.ShortCount(c.GetFits()),
+			amount(c.GetUsed(), c.GetUnit()), amount(c.GetFree(), c.GetUnit()), week, month, fills(c, now),
+			c.GetLargestFree(), render.ShortCount(c.GetFits()), age(c.GetReportTime(), now),
 		}
-	}).DropEmpty("MEMBERS", "LARGEST-FREE", "FITS")
+	}).DropEmpty("MEMBERS", "LARGEST-FREE", "FITS", "REPORTED")
+	regionFills := func(c *allotv1.Capacity) bool { return c.GetReportTime() != nil && c.GetFillTime() != nil }
+	if slices.ContainsFunc(r.GetCapacities(), regionFills) {
+		notes = append(notes, "A region FILLS then only if it gets no further prefix.")
+	}
 	if by := request.GetBy(); by != "" {
 		notes = append(notes, fmt.Sprintf("NAME is the value of the label %s.", render.Cell(by)))
 	}
@@ -91,11 +100,11 @@ func growth(g *allotv1.Growth) string {
 	}
 }
 
-func fills(c *allotv1.Capacity) string {
+func fills(c *allotv1.Capacity, now time.Time) string {
 	switch {
-	case c.GetFree() == "0":
+	case c.GetFree() == "0" && !c.GetFillTime().AsTime().After(now.Add(time.Hour)): // A later time is that of what can still grow.
 		return "full"
-	case c.GetWeek() == nil:
+	case c.GetWeek() == nil && c.GetReportTime() == nil:
 		return "?"
 	case c.GetFillTime() == nil:
 		return ""

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -46,26 +48,35 @@ func treeCommand(s *session.Session) *cobra.Command {
 				header = subnets.GetHeader()
 			}
 			render.WarnIfStale(cmd.ErrOrStderr(), header)
-			roots, t, err := buildTree(branches(blocks, subnets), layout)
+			regions, err := regionsWith(ctx, subnets, session.WithTimeout(s, c.GetRegion))
 			if err != nil {
 				return err
 			}
-			return s.PrintValue(cmd, map[string]any{"header": render.APIJSON(header), "tree": roots}, t)
+			roots, t, err := buildTree(regions.graft(branches(blocks, subnets), time.Now()), layout)
+			if err != nil {
+				return err
+			}
+			return s.PrintValue(cmd, map[string]any{"header": render.APIJSON(header), "tree": roots}, t.WithNote(regions.omissions()))
 		})
 	}
 	return cmd
 }
 
-// A branch is a block with what lies in it, or a subnet.
+// A branch is a block with what lies in it, a subnet, or what a region has reported.
 type branch struct {
-	Block    json.Marshaler `json:"block,omitempty"`
-	Subnet   json.Marshaler `json:"subnet,omitempty"`
-	Usage    json.Marshaler `json:"usage"`
+	Block  json.Marshaler `json:"block,omitempty"`
+	Subnet json.Marshaler `json:"subnet,omitempty"`
+	Usage  json.Marshaler `json:"usage,omitempty"`
+	// Region is set on a region's prefixes, and on the subnets in them. Those have Reported in place of Subnet and Usage.
+	Region   string         `json:"region,omitempty"`
+	Reported json.Marshaler `json:"reported,omitempty"`
 	Children []*branch      `json:"children"`
 
 	record       proto.Message
 	name, parent string
-	cidrs        []string
+	// within is the region's prefix that it lies in.
+	within *branch
+	cidrs  []string
 	// values become row, with the columns that the layout adds.
 	values []any
 	row    []string
@@ -80,7 +91,7 @@ func branches(blocks *allotv1.ListBlocksResponse, subnets *allotv1.ListSubnetsRe
 			record: b, name: b.GetName(), parent: b.GetParent(), cidrs: b.GetCidrs(),
 			values: []any{
 				b.GetName(), "block", b.GetCidrs(), access(b), bar(u.GetCarved(), u.GetFree()),
-				render.BlockCount(u.GetCarved(), u.GetTotal()), render.BlockCount(u.GetFree(), u.GetTotal()),
+				render.BlockCount(u.GetCarved(), u.GetTotal()), render.BlockCount(u.GetFree(), u.GetTotal()), "",
 			},
 		})
 	}
@@ -90,7 +101,8 @@ func branches(blocks *allotv1.ListBlocksResponse, subnets *allotv1.ListSubnetsRe
 			Subnet: render.APIJSON(s), Usage: render.APIJSON(u), Children: []*branch{},
 			record: s, name: s.GetName(), parent: s.GetBlock(), cidrs: []string{s.GetCidr()},
 			values: []any{
-				s.GetName(), "subnet", s.GetCidr(), access(s), bar(u.GetUsed(), u.GetFree()), u.GetUsed(), render.ShortCount(u.GetFree()),
+				s.GetName(), "subnet", s.GetCidr(), access(s), bar(u.GetUsed(), u.GetFree()),
+				u.GetUsed(), render.ShortCount(u.GetFree()), "",
 			},
 		})
 	}
@@ -108,8 +120,8 @@ func buildTree(all []*branch, layout *render.Layout) (roots []*branch, t render.
 			blocks[b.name] = b
 		}
 	}
-	flat := render.Columns("NAME KIND CIDR ACCESS USAGE USED FREE", all, func(b *branch) []any { return b.values })
-	flat, order, err := layout.Apply(flat, records)
+	flat := render.Columns("NAME KIND CIDR ACCESS USAGE USED FREE REPORTED", all, func(b *branch) []any { return b.values })
+	flat, order, err := layout.Apply(flat.DropEmpty("REPORTED"), records)
 	if err != nil {
 		return nil, t, clierr.Usage(err)
 	}
@@ -117,7 +129,7 @@ func buildTree(all []*branch, layout *render.Layout) (roots []*branch, t render.
 	for place, i := range order {
 		b := all[i]
 		b.row = flat.Rows[place+1]
-		if parent := blocks[b.parent]; parent != nil {
+		if parent := cmp.Or(b.within, blocks[b.parent]); parent != nil {
 			parent.Children = append(parent.Children, b)
 		} else {
 			roots = append(roots, b)
