@@ -286,6 +286,20 @@ func TestNothingGrowsOrShrinksWhileTheClusterIsPaused(t *testing.T) {
 	h.shrinks(true, h.lan(""), "10.0.0.8/29")
 }
 
+func TestASubnetThatIsPassedOverStaysIdle(t *testing.T) {
+	h := growingLAN(t)
+	h.ok(onLAN("a", 15))
+	h.ok(&command.Release{Owner: "a"})
+	h.reopen(h.Freeze(), query.Reopening{}, nil) // Now the first subnets are in doubt, and are tried in vain.
+	h.ok(new(command.Resume))
+	_, before := h.Freeze().SurveyGrowth()
+	h.ok(onLAN("b", 1))
+	_, after := h.Freeze().SurveyGrowth()
+	if len(after) != 2 || after[0] != before[0] || after[1] != before[1] {
+		t.Fatalf("the idle subnets were %v, and are %v; want the first two as they were", before, after)
+	}
+}
+
 func TestARuleIsCheckedAsItIsWrittenAndKeepsWhatItNames(t *testing.T) {
 	h := growingLAN(t)
 	h.ok(blockOf("site6", "fd00::/48"))

@@ -154,7 +154,7 @@ func (p *picker) fromFamily(from *supply) *record.Error {
 				return refusal
 			}
 		case n.Pool.HasAvailable(1):
-			if p.choose(p.Mutable(n), goal, alloc.Clear); len(p.picks) == goal {
+			if p.choose(n, goal, alloc.Clear); len(p.picks) == goal {
 				return nil
 			}
 			if len(n.Doubts) > 0 && n.ChoosesItself() {
@@ -165,7 +165,7 @@ func (p *picker) fromFamily(from *supply) *record.Error {
 	// Lost writes filled a network's subnets in their order, so the last is the least in doubt.
 	for level := alloc.Far; level <= alloc.Known; level++ {
 		for _, n := range slices.Backward(doubted) {
-			if p.choose(p.Mutable(n), goal, level); len(p.picks) == goal {
+			if p.choose(n, goal, level); len(p.picks) == goal {
 				return nil
 			}
 		}
@@ -188,11 +188,17 @@ func isRun(picks []pick, length int) bool {
 
 // choose adds what n can give at a level of doubt, until there are goal picks.
 func (p *picker) choose(n *state.Subnet, goal int, level alloc.Level) {
+	if len(n.Doubts) > 0 || p.op.Contiguous {
+		n = p.Subnets.Get(n) // It may give nothing, and a growth rule takes a copy for a sign of use.
+	} else {
+		n = p.Mutable(n)
+	}
 	hint := alloc.Hint{Last: n.Last, Seed: p.seed + uint64(len(p.picks))}
 	if p.op.Contiguous {
 		p.work += int(n.Used+n.Cooling)/2 + n.Pool.Spans() // It may pass every gap.
 		addr, found := p.find(n, level, hint, p.op.count())
 		for ; found && len(p.picks) < goal; addr = addr.Next() {
+			n = p.Mutable(n)
 			p.add(n, addr, true)
 		}
 		return
@@ -202,6 +208,7 @@ func (p *picker) choose(n *state.Subnet, goal int, level alloc.Level) {
 		if !found {
 			return
 		}
+		n = p.Mutable(n)
 		p.add(n, addr, true)
 		hint.Last = addr
 	}
