@@ -64,7 +64,8 @@ func (regions regionReports) graft(all []*branch, now time.Time) (grafted []*bra
 		prefix, _ := netip.ParsePrefix(s.GetCidr()) // One that is unreadable contains nothing.
 		for _, p := range region.GetPrefixes() {
 			if part, _ := netip.ParsePrefix(p.GetCidr()); p.GetKind() == "subnet" && prefix.Contains(part.Addr()) {
-				record := overlay(&allotv1.Subnet{Cidr: p.GetCidr(), Labels: whole.GetLabels(), InheritedLabels: s.GetInheritedLabels()}, p)
+				bare := &allotv1.Subnet{Cidr: p.GetCidr(), Labels: whole.GetLabels(), InheritedLabels: s.GetInheritedLabels()}
+				record := overlay(bare, p)
 				grafted = append(grafted, &branch{
 					Region: b.Region, Reported: render.APIJSON(p), Children: []*branch{},
 					record: record, within: b, values: reportedValues(p.GetName(), "subnet", record, p, now),

@@ -34,7 +34,10 @@ func TestTheTreeShowsWhatRegionsReport(t *testing.T) {
 	}
 	ams := &allotv1.GetRegionResponse{Omitted: 3, Prefixes: []*allotv1.ReportedPrefix{
 		whole,
-		{Cidr: "10.0.0.0/24", Kind: "subnet", Name: "web", Description: "a\x1b[2J", Used: "51", Free: "203", Uncarved: "0", ReportTime: then},
+		{
+			Cidr: "10.0.0.0/24", Kind: "subnet", Name: "web", Description: "a\x1b[2J",
+			Used: "51", Free: "203", Uncarved: "0", ReportTime: then,
+		},
 		{Cidr: "10.0.1.0/24", Kind: "subnet", Name: "below", Used: "0", Free: "0", Uncarved: "0", ReportTime: then},
 		{Cidr: "10.9.0.0/24", Kind: "subnet", Name: "elsewhere"},
 	}}
@@ -77,7 +80,10 @@ func TestTheTreeShowsWhatRegionsReport(t *testing.T) {
 func TestCapacityOfARegionAndOfWhatCanGrow(t *testing.T) {
 	later, then := timestamppb.New(time.Date(2100, 1, 2, 0, 0, 0, 0, time.UTC)), timestamppb.New(time.Now().Add(-3*time.Hour))
 	wantRows(t, capacityTable(&allotv1.GetCapacityResponse{Capacities: []*allotv1.Capacity{
-		{Kind: "network", Name: "pods", Family: "ipv4", Used: "14", Free: "0", Fullness: 1, Week: &allotv1.Growth{Change: 7}, FillTime: later},
+		{
+			Kind: "network", Name: "pods", Family: "ipv4", Used: "14", Free: "0", Fullness: 1,
+			Week: &allotv1.Growth{Change: 7}, FillTime: later,
+		},
 		{Kind: "region", Name: "ams", Family: "ipv4", Used: "1", Free: "3", Fullness: 0.25, ReportTime: then, FillTime: later},
 		{Kind: "region", Name: "ams", Family: "ipv6", Unit: "/64s", Used: "0", Free: "4", ReportTime: then},
 	}}, nil),
