@@ -105,7 +105,8 @@ func (regions regionReports) omissions() string {
 	var notes []string
 	for _, name := range slices.Sorted(maps.Keys(regions)) {
 		if omitted := regions[name].GetOmitted(); omitted > 0 {
-			notes = append(notes, fmt.Sprintf("Region %s has %d more than fit in its report; ask it for those.", render.Cell(name), omitted))
+			notes = append(notes,
+				fmt.Sprintf("Region %s has %d more than fit in its report; ask it for those.", render.Cell(name), omitted))
 		}
 	}
 	return strings.Join(notes, "\n")
