@@ -40,7 +40,9 @@ var layers = map[string][]string{
 		"clustertest", ".", "backup internal/faultswitch", "internal/raftfix internal/gossip", "store changelog internal/wire",
 		"internal/wait internal/fsync",
 	},
-	"rpc/server":             {".", "internal/importer internal/region internal/grower", "internal/call", "internal/convert", "internal/apierr"},
+	"rpc/server": {
+		".", "internal/importer internal/region internal/grower", "internal/call", "internal/convert", "internal/apierr",
+	},
 	"cmd/allot/internal/cli": {".", "plan address admin data", "session", "bind", "clierr", "render"},
 }
 

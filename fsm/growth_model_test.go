@@ -125,7 +125,8 @@ func TestRandomGrowthKeepsThePlanSoundAndLeaksNothing(t *testing.T) {
 		r.ok(grants(pending, "10.0.0.0/27"))
 		r.ok(growingBlock("rack", record.Growth{From: "site", Bits: 28, Max: 3}))
 		r.ok(growingNetwork("lan", record.NetworkGrowth{
-			Growth: record.Growth{From: r.oneOf("site", "world"), Bits: 29, KeepFree: record.Amount{Count: 2 * seed}}, Cooldown: time.Minute,
+			Growth:   record.Growth{From: r.oneOf("site", "world"), Bits: 29, KeepFree: record.Amount{Count: 2 * seed}},
+			Cooldown: time.Minute,
 		}))
 		r.ok(growingNetwork("pods", record.NetworkGrowth{
 			Growth: record.Growth{From: "rack", Bits: 29, KeepFree: record.Amount{Count: seed}}, PerHost: true,

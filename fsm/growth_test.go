@@ -174,7 +174,8 @@ func TestAGrownSubnetWhoseNameIsTakenGetsAnother(t *testing.T) {
 
 func TestAClaimGrowsTheRoomThatItWaitsFor(t *testing.T) {
 	claim := func(owner string) command.Operation {
-		return &command.CreateClaim{Spec: record.Claim{Holder: record.Holder{Owner: owner}, Network: "lan", Count: 4}, BindWithin: time.Hour}
+		spec := record.Claim{Holder: record.Holder{Owner: owner}, Network: "lan", Count: 4}
+		return &command.CreateClaim{Spec: spec, BindWithin: time.Hour}
 	}
 	h := growingLAN(t)
 	h.ok(claim("a"))
@@ -396,7 +397,8 @@ func farSite(t *testing.T, keepFree uint64) *harness {
 	h := newHarness(t)
 	h.driver("far")
 	h.ok(blockUnder("world", "10.0.0.0/16", "far"))
-	h.ok(grants(h.ok(growingBlock("site", record.Growth{From: "world", Bits: 24, KeepFree: record.Amount{Count: keepFree}})), "10.0.0.0/24"))
+	rule := record.Growth{From: "world", Bits: 24, KeepFree: record.Amount{Count: keepFree}}
+	h.ok(grants(h.ok(growingBlock("site", rule)), "10.0.0.0/24"))
 	return h
 }
 
@@ -472,7 +474,8 @@ func TestAScopedTokenSetsOffOnlyGrowthThatItCanUse(t *testing.T) {
 	h := nestedBlocks(t)
 	h.ok(growingNetwork("lan", bySite()))
 	h.limited("network=lan").refused("BLOCK_NOT_FOUND", &command.Update[record.Network]{
-		Spec: growingNetwork("lan", record.NetworkGrowth{Growth: record.Growth{From: "world"}}).Spec, Fields: []string{"ipv4_growth.grow_from"},
+		Spec:   growingNetwork("lan", record.NetworkGrowth{Growth: record.Growth{From: "world"}}).Spec,
+		Fields: []string{"ipv4_growth.grow_from"},
 	})
 	h.limited("block=site").refused("BLOCK_NOT_FOUND", &command.UpdateBlock{
 		Block: growingBlock("site", record.Growth{}).Block, Fields: []string{"growth.grow_max"},

@@ -220,7 +220,8 @@ func TestAnAccountCountsEachAddressOnce(t *testing.T) {
 	h = twoGrants(t)
 	h.subnet("web", "10.0.0.0/23")
 	h.ok(&command.Allocate{Subnet: web, Owner: "a", Count: 3})
-	if got := account(); !strings.HasPrefix(got, "512 3 507 0; site 10.0.0.0/24 1 253 0; web 10.0.0.0/24 1 253 0; site 10.0.1.0/24 2 254 0") {
+	const want = "512 3 507 0; site 10.0.0.0/24 1 253 0; web 10.0.0.0/24 1 253 0; site 10.0.1.0/24 2 254 0; web 10.0.1.0/24 2 254 0"
+	if got := account(); got != want {
 		t.Errorf("with a subnet that spans both grants, the account is %s", got)
 	}
 }

@@ -273,6 +273,7 @@ func TestAResumeWaitsForRegionsThroughASecondRestore(t *testing.T) {
 	h.reopen(h.Freeze(), query.Reopening{}, nil)
 	first := h.view().AwaitsSync("c")
 	h.reopen(h.Freeze(), query.Reopening{}, nil)
+	h.ok(&command.ConfirmSync{Client: "up"})
 	h.refused("REVISION_MISMATCH", &command.ConfirmGrants{Client: "c", Restore: first})
 	h.refused("REGION_NOT_SYNCED", &command.Resume{Gone: []string{"us"}})
 	h.ok(&command.ConfirmGrants{Client: "c", Restore: h.view().AwaitsSync("c")})

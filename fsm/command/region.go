@@ -39,7 +39,8 @@ func (t *txn) validateRegion(r, old *record.Region) *record.Error {
 			return err
 		}
 		if !t.OwnerView(&r.Meta).MayUse(b) {
-			return record.Precondition.Errorf(record.ReasonAssignedElsewhere, "%s is assigned to tenant %q; act as that tenant", b, b.Tenant)
+			return record.Precondition.Errorf(record.ReasonAssignedElsewhere,
+				"%s is assigned to tenant %q; act as that tenant", b, b.Tenant)
 		}
 	}
 	return nil
@@ -174,7 +175,8 @@ func (op *ReportRegion) bind(t *txn, r *record.Region) *record.Error {
 		return record.Precondition.Errorf(record.ReasonRegionTaken,
 			"%s holds prefixes already, which may be another cluster's; "+wayOut, r, r.Name, op.Cluster)
 	case r.Cluster != "" && !slices.Contains(op.Replaces, r.Cluster):
-		return record.Precondition.Errorf(record.ReasonRegionTaken, "cluster %s has joined as %s; "+wayOut, r.Cluster, r, r.Name, op.Cluster)
+		return record.Precondition.Errorf(record.ReasonRegionTaken,
+			"cluster %s has joined as %s; "+wayOut, r.Cluster, r, r.Name, op.Cluster)
 	}
 	bound := *r
 	bound.Cluster = op.Cluster

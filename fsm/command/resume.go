@@ -40,7 +40,7 @@ func (op *Resume) apply(t *txn) *record.Error {
 		return nil
 	}
 	r := *cmp.Or(t.LastRestore(), new(record.Restore)) // A pause that began under format 1 has no record.
-	missing := seq.Filter(slices.Values(r.Awaited), func(region record.DriverClient) bool { return !slices.Contains(op.Gone, region.Client) })
+	missing := seq.Filter(slices.Values(r.Awaited), func(c record.DriverClient) bool { return !slices.Contains(op.Gone, c.Client) })
 	if names := nameSome(missing, func(region record.DriverClient) string { return strconv.Quote(region.Client) }); names != "" {
 		return record.Precondition.Errorf(record.ReasonRegionNotSynced,
 			"these regions hold delegations, may hold more than this cluster knows, and have not synced: %s; "+
@@ -74,7 +74,7 @@ func (op *ConfirmGrants) apply(t *txn) *record.Error {
 		t.result.Repeated = true
 	case op.Restore:
 		r := *t.LastRestore()
-		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(region record.DriverClient) bool { return t.IsRegion(op.Client, region) })
+		r.Awaited = slices.DeleteFunc(slices.Clone(r.Awaited), func(c record.DriverClient) bool { return t.IsRegion(op.Client, c) })
 		r.Revision, r.By = t.change(), t.origin.Actor
 		t.PutRestore(&r)
 	default:

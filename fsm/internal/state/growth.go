@@ -42,7 +42,8 @@ func growthReferences(n *record.Network, r resolver) (changed int) {
 
 // GrowingNetworksOf yields those of one space.
 func (s *State) GrowingNetworksOf(space record.SpaceID) iter.Seq[*record.Network] {
-	return s.GrowingNetworks.Span(&record.Network{Meta: record.Meta{Space: space}}, func(n *record.Network) bool { return n.Space == space })
+	pivot := &record.Network{Meta: record.Meta{Space: space}}
+	return s.GrowingNetworks.Span(pivot, func(n *record.Network) bool { return n.Space == space })
 }
 
 func hostPivot(space record.SpaceID, network, host string, addr netip.Addr) *Subnet {
