@@ -82,7 +82,8 @@ func (s handlers) GetRegion(ctx context.Context, req *pb.GetRegionRequest) (*pb.
 		for i := range report.Prefixes {
 			// A region is believed only about what it holds.
 			p := &report.Prefixes[i]
-			if n := v.SubnetContaining(r.Space, p.Prefix.Addr()); n != nil && n.Prefix.Bits() <= p.Prefix.Bits() && n.Delegation.Client == r.Name {
+			n := v.SubnetContaining(r.Space, p.Prefix.Addr())
+			if n != nil && n.Prefix.Bits() <= p.Prefix.Bits() && n.Delegation.Client == r.Name {
 				response.Prefixes = append(response.Prefixes, convert.FormatReported(p, report.Vouched))
 			}
 		}
@@ -110,7 +111,8 @@ const maxReplaced = 16
 func (s handlers) ReportRegion(ctx context.Context, req *pb.ReportRegionRequest) (*pb.ReportRegionResponse, error) {
 	c := s.BeginForRegion(ctx)
 	op := &command.ReportRegion{
-		Report: c.Report(req), Detailed: req.GetDetailed(), Joining: req.GetJoining(), Cluster: c.RequiredName("clusterId", req.GetClusterId()),
+		Report: c.Report(req), Detailed: req.GetDetailed(), Joining: req.GetJoining(),
+		Cluster: c.RequiredName("clusterId", req.GetClusterId()),
 		Replaces: convert.List(&c.Parser, "replaces", req.GetReplaces(), maxReplaced, func(id string) (string, error) {
 			return c.Name("replaces", id), nil
 		}),

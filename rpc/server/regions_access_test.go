@@ -53,7 +53,8 @@ func TestARegionsTokenActsOnlyAsThatRegionInItsBlocks(t *testing.T) {
 	const take, report = "DriverService/AllocateSubnet", "RegionService/ReportRegion"
 	regions := map[string]api{}
 	for name, cidr := range map[string]string{"ams": "10.16.0.0/24", "sfo": "10.32.0.0/24"} {
-		regions[name] = global.bearing(global.ok("RegionService/CreateRegion", `{"region": {"name": %q, "blocks": [%[1]q]}}`, name).get("secret"))
+		created := global.ok("RegionService/CreateRegion", `{"region": {"name": %q, "blocks": [%[1]q]}}`, name)
+		regions[name] = global.bearing(created.get("secret"))
 		regions[name].ok(report, `{"clusterId": %q}`, "of-"+name).has("region", name, "blocks.*.name", "["+name+"]")
 		regions[name].ok(take, `{"client": %q, "key": "k", "cidr": %q}`, name, cidr)
 	}
@@ -65,7 +66,8 @@ func TestARegionsTokenActsOnlyAsThatRegionInItsBlocks(t *testing.T) {
 	if r := ams.call(take, `{"client": "ams", "key": "x", "cidr": "10.16.0.0/15"}`); r.get("cidr") != "<nil>" {
 		t.Errorf("it took more than its block: %v", r.body)
 	}
-	ams.ok(take, `{"client": "ams", "key": "wide", "within": ["10.0.0.0/8"], "prefixLength": 24, "space": "lab"}`).has("cidr", "10.16.1.0/24")
+	ams.ok(take, `{"client": "ams", "key": "wide", "within": ["10.0.0.0/8"], "prefixLength": 24, "space": "lab"}`).
+		has("cidr", "10.16.1.0/24")
 	global.ok("ListSubnets", `{"space": "lab"}`).has("subnets", "[]")
 
 	asSfo := map[string]string{
@@ -85,7 +87,8 @@ func TestARegionsTokenActsOnlyAsThatRegionInItsBlocks(t *testing.T) {
 		{"cidr": "10.32.0.0/24", "name": "false"}]}`)
 	global.ok("RegionService/GetRegion", `{"name": "ams"}`).has("prefixes.*.name", "[own]")
 	ams.ok("DriverService/ReleaseSubnet", `{"client": "ams", "key": "wide"}`)
-	global.ok("ListSubnets", `{}`).has("subnets.*.cidr", "[10.1.0.0/24 10.16.0.0/24 10.32.0.0/24]", "subnets.*.reported.name", "[<nil> own <nil>]")
+	global.ok("ListSubnets", `{}`).has("subnets.*.cidr", "[10.1.0.0/24 10.16.0.0/24 10.32.0.0/24]",
+		"subnets.*.reported.name", "[<nil> own <nil>]")
 }
 
 func TestOnlyAClusterAdminSaysWhereARegionIs(t *testing.T) {
@@ -117,7 +120,8 @@ func TestAskingTheRegions(t *testing.T) {
 	reader := global.bearing(global.newToken("", "reader", "READER"))
 	for _, caller := range []api{global, reader} {
 		for _, question := range []string{
-			`"lookup": {"address": "10.16.0.2", "space": "lab"}`, `"search": {"query": "vm-", "tenant": "red", "past": true}`, `"changes": {}`,
+			`"lookup": {"address": "10.16.0.2", "space": "lab"}`, `"search": {"query": "vm-", "tenant": "red", "past": true}`,
+			`"changes": {}`,
 		} {
 			r := caller.ok(ask, `{%s}`, question).has("answers.*.region", "[. ams sfo]").unanswered("")
 			if said := r.get("answers.1"); !strings.Contains(said, "vm-joined") || strings.Contains(said, "hidden") {
@@ -198,8 +202,10 @@ func TestClustersWithoutAuthenticationKeepToTheirSpaces(t *testing.T) {
 		get("secret")
 	ams.ok("CreateSpace", `{"name": "lab"}`)
 	const join = `{%s, "urls": [%q], "token": %q}`
-	ams.call("RegionService/JoinRegion", join, here, global.url, secret.New()).fails("failed_precondition", "DRIVER_REFUSED", "no such token")
-	ams.ok("RegionService/JoinRegion", join, here, global.url, token).has("blocks.0.cidrs", "[fd00::/48]", "blocks.0.growth.keepFree", "/49")
+	ams.call("RegionService/JoinRegion", join, here, global.url, secret.New()).
+		fails("failed_precondition", "DRIVER_REFUSED", "no such token")
+	ams.ok("RegionService/JoinRegion", join, here, global.url, token).
+		has("blocks.0.cidrs", "[fd00::/48]", "blocks.0.growth.keepFree", "/49")
 	ams.ok("CreateSubnet", `{%s, "subnet": {"name": "web", "block": "six", "prefixLength": 64}}`, here)
 	ams.ok("Allocate", `{%s, "subnet": "web", "owner": "vm"}`, here)
 	global.ok("ListSubnets", `{%s}`, there).has("subnets.*.cidr", "[fd00::/48]")

@@ -95,7 +95,8 @@ func notHeld(ctx context.Context, f *apierr.Error) (*pb.RegionAnswer, error) {
 	const stale = "the node that was asked knows of no holder, but is out of touch with its leader; ask again"
 	switch {
 	case !f.Header.GetStale():
-		return &pb.RegionAnswer{Region: region.Here, Answer: &pb.RegionAnswer_NotHeld{NotHeld: convert.FormatExplanation(f.Explanation)}}, nil
+		is := convert.FormatExplanation(f.Explanation)
+		return &pb.RegionAnswer{Region: region.Here, Answer: &pb.RegionAnswer_NotHeld{NotHeld: is}}, nil
 	case call.OriginOf(ctx).Identity.Hops > 0: // The parent tries the next URL.
 		return nil, apierr.New(connect.CodeUnavailable, record.ReasonBehind, stale)
 	}

@@ -173,7 +173,7 @@ func TestOnlyOneClusterIsARegion(t *testing.T) {
 	ams.ok("RegionService/JoinRegion", join, ams.up.url, ams.secret, 24).has("blocks.*.name", "[ams]", "header.revision", before)
 	ams.call("RegionService/JoinRegion", join, ams.up.url, ams.secret, 20).fails("already_exists", "DIFFERS", "block update")
 
-	second.call("RegionService/JoinRegion", join, global.url, ams.secret, 24).fails("failed_precondition", "REGION_TAKEN", "--cluster-id")
+	second.call("RegionService/JoinRegion", join, global.url, ams.secret, 24).fails("failed_precondition", "REGION_TAKEN", "region update")
 	second.call("RegionService/JoinRegion", join, global.url, global.newToken("", "plain", "TENANT_ADMIN"), 24).
 		fails("failed_precondition", "DRIVER_REFUSED", "region's token")
 	id := second.ok("ListDrivers", `{}`).has("drivers", "[]").get("header.clusterId")
@@ -281,7 +281,8 @@ func TestABlockGrowsThroughAPlainDriver(t *testing.T) {
 		global.url, global.newToken("", "eu", "TENANT_ADMIN"))
 	site.ok("CreateBlock", `{"block": {"name": "far", "cidrs": ["10.16.0.0/16"], "driver": "up"}}`)
 	site.ok("CreateBlock", `{"block": {"name": "near", "parent": "far", "prefixLength": 24}}`)
-	site.ok("UpdateBlock", `{"block": {"name": "near", "growth": {"growFrom": "far", "growBy": 24, "keepFree": "128", "shrinkAfter": "1s"}}}`)
+	site.ok("UpdateBlock",
+		`{"block": {"name": "near", "growth": {"growFrom": "far", "growBy": 24, "keepFree": "128", "shrinkAfter": "1s"}}}`)
 	site.ok("CreateSubnet", `{"subnet": {"name": "web", "block": "near", "prefixLength": 24}}`)
 	site.await("block.cidrs", "[10.16.0.0/23]", "GetBlock", `{"name": "near"}`)
 	global.ok("ListSubnets", `{}`).has("subnets.*.delegatedTo", "[eu eu]")

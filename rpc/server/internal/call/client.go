@@ -52,8 +52,8 @@ func (c *Call) checkLineage(ctx context.Context) *apierr.Error {
 	}
 	if id := rival(); id != "" {
 		return apierr.New(connect.CodeFailedPrecondition, record.ReasonRegionTaken,
-			"cluster %s has joined as region %q; if this cluster is meant to have it, run `allot region update %[2]s --cluster-id %.64[3]s` "+
-				"in the parent", id, c.Origin.Identity.Region(), lineage[0])
+			"cluster %s has joined as region %q; if this cluster is meant to have it, "+
+				"run `allot region update %[2]s --joined-cluster %.64[3]s` in the parent", id, c.Origin.Identity.Region(), lineage[0])
 	}
 	return nil
 }

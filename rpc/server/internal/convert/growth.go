@@ -24,7 +24,8 @@ type growthMessage interface {
 func (p *Parser) growth(at string, in growthMessage) record.Growth {
 	return record.Growth{
 		From: p.Name(at+"growFrom", in.GetGrowFrom()), Bits: p.Bits(at+"growBy", in.GetGrowBy()),
-		KeepFree: p.Amount(at+"keepFree", in.GetKeepFree()), Max: in.GetGrowMax(), ShrinkAfter: p.TTL(at+"shrinkAfter", in.GetShrinkAfter()),
+		KeepFree: p.Amount(at+"keepFree", in.GetKeepFree()), Max: in.GetGrowMax(),
+		ShrinkAfter: p.TTL(at+"shrinkAfter", in.GetShrinkAfter()),
 	}
 }
 
@@ -90,6 +91,7 @@ func formatNetworkGrowth(g *record.NetworkGrowth) *pb.NetworkGrowth {
 	return &pb.NetworkGrowth{
 		GrowFrom: g.From, GrowBy: uint32(g.Bits), KeepFree: formatAmount(g.KeepFree), GrowMax: g.Max,
 		ShrinkAfter: FormatDuration(g.ShrinkAfter), GrowPerHost: g.PerHost, GrowLabels: g.Labels.Map(), GrowPolicy: g.Policy,
-		GrowStrategy: g.Strategy, GrowCooldown: FormatDuration(g.Cooldown), GrowWithoutGateway: g.NoGateway, Options: formatOptions(g.Options),
+		GrowStrategy: g.Strategy, GrowCooldown: FormatDuration(g.Cooldown), GrowWithoutGateway: g.NoGateway,
+		Options: formatOptions(g.Options),
 	}
 }

@@ -201,7 +201,9 @@ func (p *Parser) Driver(in *pb.Driver) record.Driver {
 }
 
 func (p *Parser) urls(field string, urls []string) []string {
-	return List(p, field, urls, maxOptionItems, func(url string) (string, error) { return p.TextWithin(field, url, maxLabelValueBytes), nil })
+	return List(p, field, urls, maxOptionItems, func(url string) (string, error) {
+		return p.TextWithin(field, url, maxLabelValueBytes), nil
+	})
 }
 
 func (f *Formatter) FormatDriver(d *record.Driver) *pb.Driver {

@@ -119,7 +119,9 @@ func (p *Parser) Report(in *pb.ReportRegionRequest) record.Report {
 	for _, room := range in.GetRooms() {
 		family := map[string]record.Family{"ipv4": 4, "ipv6": 6}[room.GetFamily()]
 		p.Check(family != 0 && (out.Rooms == nil || out.Rooms[0].Family != family), "rooms.family", "must be ipv4 or ipv6, each once")
-		out.Rooms = append(out.Rooms, record.Room{Tally: p.tally("rooms.", room), Family: family, Total: p.count("rooms.total", room.GetTotal())})
+		out.Rooms = append(out.Rooms, record.Room{
+			Tally: p.tally("rooms.", room), Family: family, Total: p.count("rooms.total", room.GetTotal()),
+		})
 	}
 	for _, item := range in.GetPrefixes() {
 		reported := record.ReportedPrefix{

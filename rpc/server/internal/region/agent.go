@@ -121,7 +121,8 @@ func (l *liaison) run(ctx context.Context) {
 		if err := l.exchange(ctx, s, d); err != nil && ctx.Err() == nil {
 			if rest *= 2; time.Since(l.warned) > warnEvery {
 				l.warned = time.Now()
-				l.log.Warn("this region is out of step with its parent", "driver", d.Name, "error", fmt.Sprintf("%.500s", client.Message(err)))
+				l.log.Warn("this region is out of step with its parent",
+					"driver", d.Name, "error", fmt.Sprintf("%.500s", client.Message(err)))
 			}
 		}
 	}

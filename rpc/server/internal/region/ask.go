@@ -47,7 +47,7 @@ func Ask(ctx context.Context, v *query.View, caller auth.Identity, regions []*re
 			}
 			for _, answer := range answers {
 				if answer.GetAnswer() == nil {
-					answer.Answer = &pb.RegionAnswer_Failure{Failure: "its answer is of a kind that is not known here; upgrade this cluster"}
+					answer.Answer = &pb.RegionAnswer_Failure{Failure: "its answer is of an unknown kind; upgrade this cluster"}
 				}
 				answer.Region = strings.TrimSuffix(r.Name+"/"+answer.GetRegion(), "/"+Here)
 			}

@@ -89,10 +89,12 @@ func (p Parents) Authenticate(_ context.Context, credential string) (identity au
 	}
 	switch {
 	case identity.Hops < 1:
-		return auth.Identity{}, fmt.Errorf("%w: this cluster has not joined with the token that its parent has; run `allot region join` here",
+		return auth.Identity{}, fmt.Errorf(
+			"%w: this cluster has not joined with the token that its parent has; run `allot region join` here",
 			auth.ErrRefused)
 	case said.Expiry == nil || said.ValidateWithLeeway(jwt.Expected{}, clockLeeway) != nil:
-		return auth.Identity{}, fmt.Errorf("%w: the assertion is out of date by this cluster's clock; set the two clusters' clocks to within %s",
+		return auth.Identity{}, fmt.Errorf(
+			"%w: the assertion is out of date by this cluster's clock; set the two clusters' clocks to within %s",
 			auth.ErrRefused, clockLeeway)
 	}
 	return identity, nil

@@ -161,7 +161,9 @@ func (a *Agent) followOffers(ctx context.Context, s *query.State, d *record.Driv
 	}
 	for _, offer := range offers {
 		if mirror, added := mirrorOf(s, d, offer), alloc.Merge(offer.Prefixes, known); mirror != nil && len(added) > 0 {
-			c := driver.Own("sync", &command.UpdateBlock{Block: record.Block{Meta: record.Meta{Name: mirror.Name}}, Add: added, MaySetDriver: true})
+			c := driver.Own("sync", &command.UpdateBlock{
+				Block: record.Block{Meta: record.Meta{Name: mirror.Name}}, Add: added, MaySetDriver: true,
+			})
 			c.Scope = s.OwnerView(&mirror.Meta).Scope
 			if _, err := a.drivers.Do(ctx, c); err != nil {
 				return err
