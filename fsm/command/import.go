@@ -132,7 +132,7 @@ func (t *txn) checkPlacement(a *record.Allocation) *record.Error {
 		return t.gatewayError(a.Address, other)
 	}
 	if host := t.Hosts.Named(0, a.Host); host != nil {
-		return checkServes(t.SubnetContaining(a.Space, a.Address), host.Name, host.Labels)
+		return checkServes(t.SubnetContaining(a.Space, a.Address), host.Name, host.SelectorLabels())
 	}
 	return nil
 }

@@ -169,7 +169,7 @@ func (op *ReportRegion) apply(t *txn) *record.Error {
 }
 
 func (op *ReportRegion) bind(t *txn, r *record.Region) *record.Error {
-	const wayOut = "if this cluster is meant to have it, run `allot region update %s --cluster-id %s` in the parent"
+	const wayOut = "if this cluster is meant to have it, run `allot region update %s --joined-cluster %s` in the parent"
 	switch {
 	case r.Cluster == "" && seq.First(t.DelegatedTo(r)) != nil:
 		return record.Precondition.Errorf(record.ReasonRegionTaken,

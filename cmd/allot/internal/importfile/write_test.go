@@ -43,7 +43,7 @@ func (g generator) value(field protoreflect.FieldDescriptor) any {
 	switch field.Name() {
 	case "address":
 		return fmt.Sprintf(g.pick("10.0.0.%d", "2001:db8::1:%d"), g.row)
-	case "cidr", "cidrs":
+	case "cidr", "cidrs", "grown_cidrs":
 		return fmt.Sprintf(g.pick("10.%d.0.0/16", "10.%d.0.0/24", "2001:db8:1%d::/48"), g.row)
 	case "gateway":
 		return g.pick("none", "10.0.0.1")
