@@ -1877,7 +1877,7 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.allot.v1.InheritedLabelR\x05value:\x028\x01\x1a?\n" +
 	"\x11HostSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x02\n" +
 	"\x0eReportedPrefix\x12\x12\n" +
 	"\x04cidr\x18\x01 \x01(\tR\x04cidr\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1886,8 +1886,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2$.allot.v1.ReportedPrefix.LabelsEntryR\x06labels\x12\x12\n" +
 	"\x04used\x18\x06 \x01(\tR\x04used\x12\x12\n" +
 	"\x04free\x18\a \x01(\tR\x04free\x12\x1a\n" +
-	"\buncarved\x18\b \x01(\tR\buncarved\x12;\n" +
-	"\vreport_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"\buncarved\x18\b \x01(\tR\buncarved\x12A\n" +
+	"\vreport_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampB\x04ȝ$\x01R\n" +
 	"reportTime\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

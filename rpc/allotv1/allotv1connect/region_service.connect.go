@@ -5,14 +5,12 @@
 package allotv1connect
 
 import (
+	connect "connectrpc.com/connect"
 	context "context"
 	errors "errors"
+	allotv1 "github.com/allot-ipam/allot/rpc/allotv1"
 	http "net/http"
 	strings "strings"
-
-	connect "connectrpc.com/connect"
-
-	allotv1 "github.com/allot-ipam/allot/rpc/allotv1"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
