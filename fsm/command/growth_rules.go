@@ -23,12 +23,19 @@ func endsRule(g *record.Growth, fields []string, path string) bool {
 }
 
 func endClearedRules(n *record.Network, fields []string) {
-	if n.Growth4 != nil && endsRule(&n.Growth4.Growth, fields, "ipv4_growth") {
-		n.Growth4 = nil
+	end := func(g *record.NetworkGrowth, path string) *record.NetworkGrowth {
+		if g == nil || !endsRule(&g.Growth, fields, path) {
+			return g
+		}
+		// Settings that come without a rule stay, and so are refused.
+		template := *g
+		template.Options = g.Options.OrNil()
+		if !slices.Contains(fields, path+".grow_from") && !codec.Same(&template, new(record.NetworkGrowth)) {
+			return g
+		}
+		return nil
 	}
-	if n.Growth6 != nil && endsRule(&n.Growth6.Growth, fields, "ipv6_growth") {
-		n.Growth6 = nil
-	}
+	n.Growth4, n.Growth6 = end(n.Growth4, "ipv4_growth"), end(n.Growth6, "ipv6_growth")
 }
 
 // keepSteps fills in the lengths that a repeated request leaves to the block.
@@ -50,7 +57,7 @@ func badRule(field, format string, args ...any) *record.Error {
 // settleRule gives a rule of a record its step, and checks it against the block that it names.
 func (t *txn) settleRule(g *record.Growth, of *record.Meta, family record.Family) *record.Error {
 	if g.From == "" {
-		return badRule("growFrom", "is required; name the block to grow from")
+		return badRule("growFrom", "is required, since these settings belong to a growth rule; name the block to grow from")
 	}
 	// An import brings networks before blocks. The rule meets its block's conditions when it first grows.
 	if !t.imported || !t.Limits.WholeSpaces() || t.Blocks.Named(t.SpaceID, g.From) != nil {

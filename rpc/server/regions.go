@@ -99,6 +99,8 @@ func (s handlers) JoinRegion(ctx context.Context, req *pb.JoinRegionRequest) (*p
 		Name: cmp.Or(req.GetDriver(), "global"), Urls: req.GetUrls(), Token: req.GetToken(), Ca: req.GetCa(), Insecure: req.GetInsecure(),
 	})
 	first := record.Growth{Bits: c.Bits("growBy", req.GetGrowBy()), KeepFree: c.Amount("keepFree", req.GetKeepFree())}
+	c.Check(req.GetKeepFree() == "" || first.KeepFree != record.Amount{}, "keepFree",
+		"is zero, so a cut would stop the region as soon as it is full; if that is meant, join without it and then update the block")
 	if err := c.Ready(); err != nil {
 		return nil, err
 	}

@@ -127,6 +127,7 @@ func mirrorOf(s *query.State, d *record.Driver, offer record.Block) *record.Bloc
 // ensureBlock returns the block that grows from an offer, which it makes if there is none.
 func (a *Agent) ensureBlock(ctx context.Context, c *call.Call, d *record.Driver, offer record.Block, rule record.Growth,
 ) (found *record.Block, err error) {
+	name := offer.Name
 	if err := c.Scan(ctx, call.Linearizable, func(v *query.View) *record.Error {
 		mirror := mirrorOf(v.State, d, offer)
 		if mirror == nil {
@@ -135,12 +136,16 @@ func (a *Agent) ensureBlock(ctx context.Context, c *call.Call, d *record.Driver,
 		if rule.From = mirror.Name; v.GrowingChild(d.Joined, mirror.Name) != nil {
 			found = &v.GrowingChild(d.Joined, mirror.Name).Block
 		}
+		if v.Blocks.Named(d.Joined, name) != nil { // As in a driver client, which has its own block for all of the parent's.
+			name += "-" + d.Client
+			name = name[:min(len(name), record.MaxNameBytes)]
+		}
 		return nil
 	}); err != nil || found != nil {
 		return found, err
 	}
 	result, err := c.Write(ctx, afresh, &command.CreateBlock{
-		Block: record.Block{Meta: record.Meta{Name: offer.Name}, DefaultBits: offer.DefaultBits, Growth: &rule},
+		Block: record.Block{Meta: record.Meta{Name: name}, DefaultBits: offer.DefaultBits, Growth: &rule},
 	})
 	if err != nil {
 		return nil, err

@@ -121,12 +121,18 @@ func whereabouts(answers []*allotv1.RegionAnswer) string {
 			at = a
 		}
 	}
-	e := at.GetNotHeld()
-	text := fmt.Sprintf(": in %s it is %s", render.Cell(regionName(at)), strings.ReplaceAll(render.Cell(e.GetState()), "-", " "))
-	if place := cmp.Or(e.GetSubnet(), e.GetBlock()); place != "" {
-		text += " (" + render.Cell(place) + ")"
+	e, where := at.GetNotHeld(), "here"
+	if at.GetRegion() != "." {
+		where = "in " + render.Cell(at.GetRegion())
 	}
-	return text
+	state := strings.ReplaceAll(render.Cell(e.GetState()), "-", " ")
+	switch {
+	case e.GetSubnet() != "":
+		state += " (" + render.Cell(e.GetSubnet()) + ")"
+	case e.GetBlock() != "":
+		state = "in block " + render.Cell(e.GetBlock()) + ", but in no subnet"
+	}
+	return fmt.Sprintf(": %s it is %s", where, state)
 }
 
 const defaultSearchLimit = 100

@@ -98,6 +98,9 @@ func (f *Field) Set(text string) error {
 	if text == "" && !f.descriptor.HasPresence() {
 		return errEmpty
 	}
+	if f.Name == "grow-by" { // It stands beside --keep-free, which needs the slash.
+		text = strings.TrimPrefix(text, "/")
+	}
 	if !f.repeats() {
 		value, err := f.parse.value(text)
 		// Likewise "--count 0" would take an address, and "--if-revision 0" check nothing.
