@@ -41,7 +41,7 @@ func (t *txn) carve(block string, within netip.Prefix, bits uint8, name string) 
 		return netip.Prefix{}, err
 	}
 	area := b.Prefixes
-	if within.IsValid() && !(t.HasFormat(2) && state.Covers([]netip.Prefix{within}, area)) {
+	if within.IsValid() && (!t.HasFormat(2) || !state.Covers([]netip.Prefix{within}, area)) {
 		area = []netip.Prefix{within}
 	}
 	return t.carveByDriver(b, area, bits, name)

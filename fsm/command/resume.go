@@ -44,7 +44,8 @@ func (op *Resume) apply(t *txn) *record.Error {
 	if names := nameSome(missing, func(region record.DriverClient) string { return strconv.Quote(region.Client) }); names != "" {
 		return record.Precondition.Errorf(record.ReasonRegionNotSynced,
 			"these regions hold delegations, may hold more than this cluster knows, and have not synced: %s; "+
-				"run `allot driver sync DRIVER --repair` in each, or name those that are gone for good with --gone", names)
+				"one that has joined does so once its token is resumed; in any other run `allot driver sync DRIVER --repair`, "+
+				"or name those that are gone for good with --gone", names)
 	}
 	for d := range t.Drivers.All() {
 		if slices.Contains(r.Unsynced, d.Client) && !slices.Contains(op.Gone, d.Name) {

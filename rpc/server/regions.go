@@ -119,6 +119,7 @@ func (s handlers) ReportRegion(ctx context.Context, req *pb.ReportRegionRequest)
 			return c.Name("replaces", id), nil
 		}),
 	}
+	c.Check(op.Cluster != s.Node.ClusterID(), "clusterId", "is the parent's own; join in the regional cluster")
 	op.Report.Region = c.Origin.Identity.Region()
 	result, err := c.Write(ctx, keyed{}, op)
 	if err != nil {
